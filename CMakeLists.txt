@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(rehome VERSION 0.1.0 LANGUAGES C CXX)
+
+option(REHOME_TESTS "Build the tests and the fake plugins" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections -fstack-protector-strong)
+add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(zstd REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Poco REQUIRED COMPONENTS Net NetSSL)
+
+# The build tree has the layout of an installation, so the program finds its parts the same way in both.
+set(REHOME_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(REHOME_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/rehome)
+set(REHOME_SHARE_DIR ${PROJECT_BINARY_DIR}/share/rehome)
+
+add_subdirectory(sdk)
+add_subdirectory(core)
+add_subdirectory(plugins)
+if(REHOME_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,27 @@
+# The default wiring. A box's own `plugins:` and `hooks:` are laid over it, so there is no need to edit it.
+# A hook that neither file covers is off.
+
+plugins:
+  source: {library: source}
+  sealer: {library: sealer}
+  landing: {library: landing}
+  replica: {library: replica}
+  archive: {library: archive}
+  store-dir: {library: store-dir}
+  registry: {library: registry}
+  settings: {library: settings}
+  runtime-process: {library: runtime-process}
+  event-log: {library: event-log}
+
+hooks:
+  source: source
+  sealer: sealer
+  landing: landing
+  replica: replica
+  archive: archive
+  store: store-dir
+  registry: registry
+  settings: settings
+  runtime: runtime-process
+  log_event: [event-log]
+  progress: core

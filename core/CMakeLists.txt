@@ -1,0 +1,20 @@
+# One static library for each folder, each on top of those that it names.
+function(rehome_core_library folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    add_library(rehome_${folder} INTERFACE)
+    return()
+  endif()
+  add_library(rehome_${folder} STATIC ${sources})
+  target_link_libraries(rehome_${folder} PUBLIC ${ARGN})
+endfunction()
+
+rehome_core_library(config rehome_model yaml-cpp)
+rehome_core_library(wiring rehome_config spdlog::spdlog ${CMAKE_DL_LIBS})
+rehome_core_library(moves rehome_wiring)
+rehome_core_library(agent rehome_moves)
+rehome_core_library(console rehome_moves Poco::Net Poco::NetSSL)
+rehome_core_library(cli rehome_agent rehome_console CLI11::CLI11)
+
+configure_file(${PROJECT_SOURCE_DIR}/config/wiring.yaml ${REHOME_SHARE_DIR}/wiring.yaml COPYONLY)

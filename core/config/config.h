@@ -1,0 +1,90 @@
+// A box's YAML, as checked and typed settings.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sdk/model/app.h"
+#include "sdk/model/box.h"
+#include "sdk/model/context.h"
+#include "sdk/model/record.h"
+
+namespace rehome {
+
+// Where something was set.
+struct Origin {
+  Path file;
+  int line = 0;
+
+  std::string str() const { return line > 0 ? text("{}:{}", file, line) : file.native(); }
+};
+
+struct PluginEntry {
+  Path library;  // Resolved, also for a bundled name.
+  Value config;
+  Origin origin;
+};
+
+// What one entry under `hooks:` says.
+struct Binding {
+  enum class Kind { off, plugins, stub, script };
+  Kind kind = Kind::off;
+  std::vector<std::string> plugins;  // Keys of Config::plugins, or `core_provider`.
+  Outcome stub_outcome = Outcome::ok;
+  Value stub_result;
+  std::vector<std::string> command;
+  std::optional<Duration> timeout;
+  Origin origin;
+  bool by_group = false;  // The entry named the hook's group, not the hook.
+};
+
+// The provider of the hooks that the program serves itself.
+constexpr const char* core_provider = "core";
+
+struct MoveSettings {
+  std::vector<Mode> modes{Mode::offline, Mode::live};
+  int64_t max_moves = 1;
+  Duration heartbeat = 20s;
+  int64_t reserve_bytes = int64_t{64} << 20U;  // What a move must leave free on this box.
+};
+
+struct ConsoleSettings {
+  std::string address = "127.0.0.1";
+  int64_t port = 7070;
+  Path certificate_file;  // With `private_key_file`, it turns TLS on.
+  Path private_key_file;
+  Duration request_timeout = 10s;  // For a client to send its whole request.
+};
+
+struct Config {
+  Path file;
+  BoxInfo box;
+  bool has_data_store = true;  // False under `data_store: off`: nothing can move here.
+  std::map<std::string, App> apps;
+  MoveSettings moves;
+  ConsoleSettings console;
+  Level log_level = Level::info;
+  std::map<std::string, PluginEntry> plugins;
+  // By hook: the entry that wins, with groups spelled out and the default wiring laid under the box's.
+  // A hook that no entry covers is absent.
+  std::map<std::string, Binding> hooks;
+};
+
+// Where the program's own files are.
+struct Installation {
+  Path plugin_dir;
+  Path default_wiring;
+
+  // Beside the running program: ../lib/rehome and ../share/rehome/wiring.yaml.
+  static Installation find();
+};
+
+// Each is one line: "FILE:LINE: what is wrong; what to do".
+using Problems = std::vector<std::string>;
+
+// Reports every problem in one run. It reads the two files, and touches nothing else.
+tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
+
+}  // namespace rehome

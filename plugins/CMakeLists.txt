@@ -1,0 +1,28 @@
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(rehome_plugin_common STATIC ${common_sources})
+target_link_libraries(rehome_plugin_common PUBLIC rehome_model PRIVATE zstd::libzstd_shared)
+
+add_custom_target(plugins)
+
+# Builds the folder's sources as the bundled plugin of the folder's name. The arguments are the libraries
+# that it links. Everything but plugin.cpp also forms the library NAME-parts, for unit tests.
+function(rehome_bundled_plugin)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
+  file(GLOB parts CONFIGURE_DEPENDS *.cpp)
+  list(FILTER parts EXCLUDE REGEX "/plugin\\.cpp$")
+  if(parts)
+    add_library(${name}-parts STATIC ${parts})
+    target_link_libraries(${name}-parts PUBLIC rehome_model ${ARGN})
+  else()
+    add_library(${name}-parts INTERFACE)
+    target_link_libraries(${name}-parts INTERFACE rehome_model ${ARGN})
+  endif()
+  rehome_shared_object(${name} NAME ${name} DIRECTORY ${REHOME_PLUGIN_DIR} SOURCES plugin.cpp LINK ${name}-parts)
+  add_dependencies(plugins ${name})
+endfunction()
+
+file(GLOB plugin_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS plugin_lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,78 @@
+// An app as a box's YAML declares it, and an instance of it on that box.
+#pragma once
+
+#include "sdk/model/names.h"
+#include "sdk/support/codec.h"
+#include "sdk/support/env_file.h"
+
+namespace rehome {
+
+REHOME_ENUM(Integrity, quick, full, off)
+
+// Both are 0 for an app that listens on no port.
+struct PortRange {
+  int64_t first = 0;
+  int64_t last = 0;
+  REHOME_FIELDS(first, last)
+};
+
+// With neither `http` nor `command`, an app is healthy once it accepts connections on its port or, if it
+// has none, once it runs.
+struct Health {
+  std::string http;
+  std::vector<std::string> command;
+  Duration timeout = 30s;
+  Duration soak = 0s;
+  REHOME_FIELDS(http, command, timeout, soak)
+};
+
+// Which part of an instance's directory moves, and how. Patterns are shell globs on paths relative to the
+// directory; one without a slash matches a name at any depth, and a match covers all that is below it.
+struct Selection {
+  std::vector<std::string> exclude;
+  // A file with SQLite's header is a database if it matches. Any other file moves as plain bytes.
+  std::vector<std::string> databases{"*"};
+  int64_t max_entries = 1'000'000;
+  int64_t max_bytes = int64_t{1} << 40U;
+  REHOME_FIELDS(exclude, databases, max_entries, max_bytes)
+};
+
+// {port}, {host} and {dir} stand unfilled in the commands and variables.
+struct App {
+  AppName name;
+  std::vector<std::string> command;
+  PortRange ports;
+  Variables env;
+  Variables box_env;
+  Health health;
+  std::string user;                  // Empty: the agent's.
+  std::string dir;                   // Empty: under data_dir. It may hold {host}.
+  std::vector<std::string> version;  // A command that prints the name of the build.
+  Selection selection;
+  std::vector<std::string> outside;  // Globs of databases that it may open outside its directory.
+  Integrity integrity = Integrity::quick;
+  std::vector<Region> regions;  // Empty: any.
+  bool movable = true;
+  Duration stop_timeout = 10s;
+  std::string runtime;  // A plugin that serves the runtime hooks for this app. Empty: as wired.
+  REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
+                regions, movable, stop_timeout, runtime)
+};
+
+// Where an instance's parts are on this box. Any of them may be absent.
+struct Instance {
+  HostName host;
+  App app;
+  int64_t port = 0;
+  Path dir;
+  Path env_file;
+  Path config_file;  // Its settings, rendered.
+  Path key_file;     // The instance key that a box minted.
+  Path marker_file;
+  Path run_dir;  // The runtime's own: the fence, process state and the app's log.
+  REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir)
+};
+
+constexpr const char* instance_key_variable = "REHOME_INSTANCE_KEY";
+
+}  // namespace rehome

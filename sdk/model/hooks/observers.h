@@ -1,0 +1,61 @@
+// Hooks through which a deployment takes part in a move, or hears of it.
+#pragma once
+
+#include "sdk/model/app.h"
+#include "sdk/model/hook.h"
+#include "sdk/model/record.h"
+
+namespace rehome {
+
+REHOME_ENUM(PageLevel, warning, incident)
+
+struct Page {
+  PageLevel level = PageLevel::incident;
+  std::string subject;
+  std::string body;  // Ends in a command to paste.
+  HostName host;
+  std::string move;  // Empty when there is none.
+  BoxName box;
+  std::string rule;
+  Time time;
+  std::string key;  // The same for every page about one cause.
+  bool firing = true;
+  REHOME_FIELDS(level, subject, body, host, move, box, rule, time, key, firing)
+};
+
+// An instance's place on the box that makes the call.
+struct MoveMoment {
+  HostName host;
+  AppName app;
+  MoveId move;
+  Mode mode = Mode::offline;
+  BoxName box;
+  BoxName source;
+  BoxName target;
+  Path dir;
+  int64_t port = 0;
+  REHOME_FIELDS(host, app, move, mode, box, source, target, dir, port)
+};
+
+namespace hooks {
+
+constexpr unsigned observing = trait::observer | trait::leaf;
+
+inline constexpr Hook<MoveMoment> route_pause{"route.pause", trait::leaf | trait::effect,
+                                              "Holds the host's requests back, before the source stops the app."};
+inline constexpr Hook<MoveMoment> route_point{"route.point", trait::leaf | trait::effect,
+                                              "Points the host's requests at the box that is about to serve."};
+inline constexpr Hook<MoveMoment> route_resume{"route.resume", trait::leaf | trait::effect,
+                                               "Lets the host's requests flow again."};
+inline constexpr Hook<MoveMoment> before_cut{
+    "before_cut", trait::leaf | trait::effect, "Runs on the holder before it stops the app; the move waits until it is ok."};
+inline constexpr Hook<MoveMoment> before_start{
+    "before_start", trait::leaf | trait::effect,
+    "Runs on the target after the last check and before the first start, and may edit the landed files."};
+inline constexpr Hook<Page> page{"page", observing, "Tells an operator that something needs a person."};
+inline constexpr Hook<Event> log_event{"log_event", trait::observer,
+                                       "Records a transition; it may hear of the same one twice."};
+inline constexpr Hook<MoveMoment> after_open{"after_open", observing, "Hears, on the target, that it has opened."};
+
+}  // namespace hooks
+}  // namespace rehome

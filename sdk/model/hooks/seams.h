@@ -1,0 +1,40 @@
+// Hooks that serve tests and display.
+#pragma once
+
+#include "sdk/model/hook.h"
+#include "sdk/model/names.h"
+
+namespace rehome {
+
+struct ClockReading {
+  std::optional<Time> now;  // Nothing: the system's time.
+  Duration offset = 0ms;
+  REHOME_FIELDS(now, offset)
+};
+
+struct FaultPoint {
+  std::string point;
+  REHOME_FIELDS(point)
+};
+
+// A role begins an activity by naming it with its total. Those that do the work add the bytes done.
+struct ProgressStep {
+  HostName host;
+  int64_t advanced = 0;
+  std::string activity;
+  int64_t total = 0;
+  REHOME_FIELDS(host, advanced, activity, total)
+};
+
+namespace hooks {
+
+inline constexpr Hook<Nothing, ClockReading> clock{
+    "clock", trait::seam | trait::leaf, "Gives the wall-clock time; when off, the system's clock is used."};
+inline constexpr Hook<FaultPoint> fault{
+    "fault", trait::seam | trait::leaf,
+    "Is called at a named point after every side effect, so that a test can crash or fail there."};
+inline constexpr Hook<ProgressStep> progress{"progress", trait::seam,
+                                             "Hears how many bytes a move has handled, for the status view."};
+
+}  // namespace hooks
+}  // namespace rehome

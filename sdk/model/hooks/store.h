@@ -1,0 +1,84 @@
+// The store: objects under keys, with compare-and-swap.
+//
+// `store` is a URL; empty means the box's control store. A key is segments of letters, digits, '-', '_'
+// and '.', joined by '/'; no segment begins with '.', and no key is a folder of another. A version is
+// opaque and never empty, and differs whenever the bytes do. Code::not_found means that the store was
+// reached and has no such object: a store out of reach waits with Code::unavailable.
+#pragma once
+
+#include "sdk/model/hook.h"
+
+namespace rehome {
+
+struct StoreAddress {
+  std::string store;
+  REHOME_FIELDS(store)
+};
+
+struct ObjectAddress {
+  std::string store;
+  std::string key;
+  REHOME_FIELDS(store, key)
+};
+
+struct ObjectVersion {
+  std::string version;
+  REHOME_FIELDS(version)
+};
+
+REHOME_ENUM(PutCondition, always, if_absent, if_match)
+
+struct PutRequest {
+  std::string store;
+  std::string key;
+  PutCondition condition = PutCondition::always;
+  std::string version;  // For if_match.
+  REHOME_FIELDS(store, key, condition, version)
+};
+
+struct ListRequest {
+  std::string store;
+  std::string prefix;  // Empty, or ending in '/'.
+  REHOME_FIELDS(store, prefix)
+};
+
+struct ListedObject {
+  std::string key;
+  int64_t size = 0;
+  // Differs between two listings whenever the bytes do. It need not serve for if_match.
+  std::string stamp;
+  REHOME_FIELDS(key, size, stamp)
+};
+
+struct Listing {
+  std::vector<ListedObject> objects;
+  REHOME_FIELDS(objects)
+};
+
+struct WaitRequest {
+  std::string store;
+  std::string key;
+  std::string version;  // Empty: absent.
+  Duration timeout = 0ms;
+  REHOME_FIELDS(store, key, version, timeout)
+};
+
+namespace hooks {
+
+inline constexpr Hook<StoreAddress> store_prepare{
+    "store.prepare", trait::safety, "Makes a store that does not exist yet ready for use, and leaves one that does."};
+inline constexpr Hook<ObjectAddress, ObjectVersion> store_get{
+    "store.get", trait::safety, "Writes an object's bytes to the output stream and gives their version."};
+inline constexpr Hook<PutRequest, ObjectVersion> store_put{
+    "store.put", trait::safety | trait::effect,
+    "Stores the input stream atomically and durably, or fails with conflict if the condition does not hold."};
+inline constexpr Hook<ListRequest, Listing> store_list{
+    "store.list", trait::safety, "Lists every object below a prefix, at any depth, in the order of their keys."};
+inline constexpr Hook<ObjectAddress> store_remove{"store.remove", trait::safety | trait::effect,
+                                                  "Removes an object if it is there."};
+inline constexpr Hook<WaitRequest, ObjectVersion> store_wait{
+    "store.wait", trait::safety,
+    "Gives an object's version (empty if absent) as soon as it differs from the given one, or at the timeout."};
+
+}  // namespace hooks
+}  // namespace rehome

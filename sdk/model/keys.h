@@ -1,0 +1,44 @@
+// Where everything is in the store.
+#pragma once
+
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/names.h"
+
+namespace rehome::keys {
+
+constexpr const char* records = "records/";
+constexpr const char* fleet = "fleet/";
+constexpr const char* tokens = "tokens/";
+constexpr const char* move_lock = "lock.json";
+constexpr const char* serial = "serial";
+
+inline ObjectAddress control(std::string key) { return {"", std::move(key)}; }
+
+inline ObjectAddress record(const HostName& host) { return control(text("{}{}.json", records, host)); }
+inline ObjectAddress fleet_entry(const BoxName& box) { return control(text("{}{}.json", fleet, box)); }
+inline ObjectAddress settings(const HostName& host) { return control(text("settings/{}.age", host)); }
+inline ObjectAddress settings_ack(const HostName& host, const BoxName& box) {
+  return control(text("acks/{}/{}.json", host, box));
+}
+inline std::string events(const HostName& host) { return text("events/{}/", host); }
+inline ObjectAddress event(const HostName& host, int64_t revision) {
+  return control(text("{}{:010}.json", events(host), revision));
+}
+
+// An operation is a move's id or, for rounds sent ahead, a lane's.
+inline ObjectAddress report(const HostName& host, std::string_view operation, std::string_view role,
+                            const BoxName& box) {
+  return control(text("moves/{}/{}/{}.{}.json", host, operation, role, box));
+}
+inline ObjectAddress progress(const HostName& host, std::string_view operation, const BoxName& box) {
+  return report(host, operation, "progress", box);
+}
+inline ObjectAddress seal(const HostName& host, const MoveId& move) {
+  return control(text("moves/{}/{}/seal.age", host, move));
+}
+
+// These are in a data store.
+inline std::string lease(const HostName& host, const BoxName& box) { return text("leases/{}/{}.json", host, box); }
+inline std::string lane(const HostName& host, const LaneId& id) { return text("lanes/{}/{}/", host, id); }
+
+}  // namespace rehome::keys

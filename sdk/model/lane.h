@@ -1,0 +1,40 @@
+// Data in transit. A lane is a chain of rounds from one box to another, under one prefix of a data store.
+// The first round holds everything, and each later one what changed. A round is a set of segments.
+#pragma once
+
+#include "sdk/model/names.h"
+#include "sdk/support/codec.h"
+#include "sdk/support/digest.h"
+
+namespace rehome {
+
+// One stored object. The digest is of its stored bytes, and is what authenticates them.
+struct Segment {
+  std::string key;
+  int64_t size = 0;
+  Digest digest;
+  REHOME_FIELDS(key, size, digest)
+};
+
+struct Database {
+  Path path;             // Relative to the instance's directory.
+  int64_t position = 0;  // Rises with each round in which it changed.
+  int64_t size = 0;
+  Digest digest;
+  REHOME_FIELDS(path, position, size, digest)
+};
+
+struct Round {
+  static constexpr int64_t format = 1;
+  RoundId id;
+  std::optional<RoundId> base;
+  std::vector<Segment> database_segments;
+  std::vector<Segment> file_segments;
+  // The whole directory as of this round.
+  std::vector<Database> databases;
+  Digest files;
+  int64_t bytes = 0;
+  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes)
+};
+
+}  // namespace rehome

@@ -1,0 +1,61 @@
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+constexpr int most_lost_races = 200;
+constexpr int most_doubts = 3;
+
+Status put_over(Context& context, const ObjectAddress& address, const std::optional<StoredBytes>& present,
+                std::string_view bytes) {
+  const PutRequest request{address.store, address.key, present ? PutCondition::if_match : PutCondition::if_absent,
+                           present ? present->version : ""};
+  TRY(context.call(hooks::store_put, request, Streams::from(bytes)));
+  return {};
+}
+
+Failure in_doubt(Error error) {
+  error.outcome = Outcome::unknown;
+  return Failure(std::move(error));
+}
+
+}  // namespace
+
+Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address, size_t limit) {
+  StoredBytes stored;
+  Result<ObjectVersion> got = context.call(hooks::store_get, address, Streams::into(stored.bytes, limit));
+  if (failed_with(got, Code::not_found)) return std::nullopt;
+  if (failed_with(got, Code::corrupt)) return unreadable(address.key, got.error().reason);
+  stored.version = TRY(std::move(got)).version;
+  return stored;
+}
+
+Status put_bytes(Context& context, const ObjectAddress& address, std::string_view bytes) {
+  TRY(context.call(hooks::store_put, {address.store, address.key}, Streams::from(bytes)));
+  return {};
+}
+
+Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
+  std::vector<std::string> doubted;
+  std::optional<Error> doubt;
+  for (int attempt = 0; attempt < most_lost_races; ++attempt) {
+    Result<std::optional<StoredBytes>> read = get_bytes(context, address);
+    if (!read) return doubt ? in_doubt(*doubt) : Failure(read.error());
+    const std::optional<StoredBytes>& present = *read;
+    for (const std::string& bytes : doubted) {
+      if (present && present->bytes == bytes) return {};
+    }
+    if (doubt && doubted.size() == most_doubts) return in_doubt(*doubt);
+
+    std::optional<std::string> next = TRY(decide(present ? std::optional(present->bytes) : std::nullopt));
+    if (!next) return {};
+    Status written = put_over(context, address, present, *next);
+    if (written || failed_with(written, Code::forbidden)) return written;
+    if (failed_with(written, Code::conflict)) continue;
+    doubt = written.error();
+    doubted.push_back(std::move(*next));
+  }
+  return waiting(Code::conflict, "{} keeps changing under other writers", address.key);
+}
+
+}  // namespace rehome

@@ -1,0 +1,59 @@
+// Reading and writing whole objects in the store.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "sdk/model/context.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/support/document.h"
+
+namespace rehome {
+
+constexpr size_t control_object_limit = size_t{32} << 20U;
+
+struct StoredBytes {
+  std::string bytes;
+  std::string version;
+};
+
+// Nothing when the object is absent.
+Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address,
+                                             size_t limit = control_object_limit);
+Status put_bytes(Context& context, const ObjectAddress& address, std::string_view bytes);
+
+// Given the present bytes, or nothing for an absent object: the bytes to write, or nothing to leave it.
+using DecideBytes = std::function<Result<std::optional<std::string>>(const std::optional<std::string>&)>;
+
+// The one way to update an object by compare-and-swap. `decide` runs again after each lost race, and may
+// then be shown the effect of its own write, if that was in doubt. A write in doubt is settled by reading
+// it back or by another swap; if neither works, the outcome is unknown.
+Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide);
+
+template <class T>
+Result<std::optional<T>> get_object(Context& context, const ObjectAddress& address) {
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
+  if (!stored) return std::nullopt;
+  return TRY(from_document<T>(stored->bytes, address.key));
+}
+
+template <class T>
+Status put_object(Context& context, const ObjectAddress& address, const T& object) {
+  return put_bytes(context, address, to_document(object));
+}
+
+// `swap_bytes` for a document: `decide` takes std::optional<T> and returns Result<std::optional<T>>.
+// An unreadable object is reported, and never overwritten.
+template <class T, class Decide>
+Status swap_object(Context& context, const ObjectAddress& address, Decide decide) {
+  return swap_bytes(context, address, [&](const std::optional<std::string>& bytes) -> Result<std::optional<std::string>> {
+    std::optional<T> present;
+    if (bytes) present = TRY(from_document<T>(*bytes, address.key));
+    const std::optional<T> next = TRY(decide(std::move(present)));
+    if (!next) return std::nullopt;
+    return to_document(*next);
+  });
+}
+
+}  // namespace rehome

@@ -1,0 +1,121 @@
+// The record: who holds an instance, and its move. It is the only authority, and only the core writes it.
+#pragma once
+
+#include "sdk/model/names.h"
+#include "sdk/support/codec.h"
+#include "sdk/support/digest.h"
+
+namespace rehome {
+
+REHOME_ENUM(Mode, offline, live)
+REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing, reverting,
+            rolling_back)
+// What takes a move from one state to the next.
+REHOME_ENUM(Step, start, cut, seal, sealed, flip, landed, probe, open, finish, abort)
+REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
+
+// A box's data store. Other boxes learn of it through the control store, so it comes with proof that
+// somebody who holds the key named it.
+struct DataStore {
+  std::string url;  // Empty: the control store.
+  std::string proof;
+  REHOME_FIELDS(url, proof)
+  bool operator==(const DataStore&) const = default;
+};
+
+struct Lane {
+  LaneId id;
+  DataStore store;
+  REHOME_FIELDS(id, store)
+};
+
+// Rounds sent ahead, with no move in flight.
+struct Staging {
+  Lane lane;
+  BoxName target;
+  int64_t request = 0;  // Each `move stage` raises it, and asks for one more round.
+  REHOME_FIELDS(lane, target, request)
+};
+
+// Something that a source keeps.
+struct LeftBehind {
+  BoxName box;
+  Path path;
+  std::string reason;
+  REHOME_FIELDS(box, path, reason)
+};
+
+struct Move {
+  MoveId id;
+  Mode mode = Mode::offline;
+  State state = State::none;
+  Region from;
+  Region to;
+  BoxName source;  // The holder when the move began.
+  BoxName target;
+  std::vector<BoxName> boxes;  // The source boxes, the holder first.
+  Lane lane;
+  int64_t generation = 0;  // When the move began.
+  std::string requested_by;
+  Time started_at;
+  std::optional<BoxName> sealer;
+  std::optional<Digest> seal;
+  std::optional<std::string> stuck;  // Why a person is needed.
+  std::vector<LeftBehind> left;
+  std::optional<int64_t> pause_ms;
+  REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at, sealer,
+                seal, stuck, left, pause_ms)
+};
+
+struct LastMove {
+  MoveId id;
+  MoveOutcome outcome = MoveOutcome::done;
+  BoxName source;
+  BoxName target;
+  Time ended_at;
+  std::optional<int64_t> pause_ms;
+  std::vector<LeftBehind> left;
+  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left)
+};
+
+// One transition.
+struct Event {
+  static constexpr int64_t format = 1;
+  HostName host;
+  Incarnation incarnation;
+  int64_t revision = 0;  // Of the record that it made, which orders a host's events.
+  MoveId move;
+  Step step = Step::start;
+  State from = State::none;
+  State to = State::none;
+  std::string by;
+  Time at;
+  REHOME_FIELDS(host, incarnation, revision, move, step, from, to, by, at)
+};
+
+// What the operator wants of the holder. A deleted record stays, so that no swap can meet a missing key.
+REHOME_ENUM(Wish, running, stopped, deleted)
+
+struct Record {
+  static constexpr int64_t format = 1;
+  HostName host;
+  std::string account;
+  AppName app;
+  Incarnation incarnation;
+  Region region;
+  BoxName holder;
+  int64_t generation = 0;
+  int64_t revision = 0;  // Rises with every write, through all incarnations.
+  Wish wish = Wish::running;
+  std::optional<Staging> staging;
+  std::optional<Move> move;
+  std::optional<LastMove> last;
+  // The newest move's transitions. They are written with the state, so a crash cannot lose one.
+  std::vector<Event> history;
+  REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move, last,
+                history)
+
+  State state() const { return move ? move->state : State::none; }
+};
+
+}  // namespace rehome

@@ -1,0 +1,35 @@
+// Running a short command to its end, with no shell.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sdk/support/env_file.h"
+#include "sdk/support/files.h"
+#include "sdk/support/time.h"
+#include "sdk/support/users.h"
+
+namespace rehome {
+
+struct Command {
+  std::vector<std::string> arguments;    // A first one without a slash is looked up in PATH.
+  Path directory;                        // Empty: this process's.
+  std::optional<Variables> environment;  // Nothing: this process's.
+  std::optional<User> user;              // Nothing: this process's.
+  std::string input;
+  Duration timeout = 30s;
+  size_t output_limit = size_t{1} << 20U;  // Of each stream; what comes after is dropped.
+};
+
+struct Finished {
+  int exit_status = 0;  // 128 plus the signal for one that was killed.
+  std::string output;
+  std::string errors;
+};
+
+// Safe with other threads running. The command inherits no descriptor or signal mask. One that cannot be
+// started fails. At the timeout its process group is killed, and the outcome is unknown.
+Result<Finished> run_command(const Command& command);
+
+}  // namespace rehome

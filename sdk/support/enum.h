@@ -1,0 +1,42 @@
+// Enums whose enumerators are also their names in JSON, YAML and messages.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#define REHOME_ENUM(Name, ...)      \
+  enum class Name { __VA_ARGS__ }; \
+  constexpr std::string_view spellings(Name) { return #__VA_ARGS__; }
+
+namespace rehome {
+
+template <class T>
+concept NamedEnum = std::is_enum_v<T> && requires(T value) { spellings(value); };
+
+// The words of "a, b, c".
+std::vector<std::string_view> split_names(std::string_view names);
+
+template <NamedEnum T>
+const std::vector<std::string_view>& names_of() {
+  static const std::vector<std::string_view> names = split_names(spellings(T{}));
+  return names;
+}
+
+template <NamedEnum T>
+std::string_view name_of(T value) {
+  return names_of<T>().at(static_cast<size_t>(value));
+}
+
+template <NamedEnum T>
+std::optional<T> enum_named(std::string_view name) {
+  const auto& names = names_of<T>();
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == name) return static_cast<T>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace rehome
