@@ -1,6 +1,7 @@
 // Running a short command to its end, with no shell.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Command {
   std::string input;
   Duration timeout = 30s;
   size_t output_limit = size_t{1} << 20U;  // Of each stream; what comes after is dropped.
+  std::function<bool()> cancelled;         // If set, asked now and then; true acts as the timeout does.
 };
 
 struct Finished {
@@ -29,7 +31,8 @@ struct Finished {
 };
 
 // Safe with other threads running. The command inherits no descriptor or signal mask. One that cannot be
-// started fails. At the timeout its process group is killed, and the outcome is unknown.
+// started fails. At the timeout its process group is killed, and the outcome is unknown. It is killed
+// too if this process dies. What it leaves running in the background is not waited for.
 Result<Finished> run_command(const Command& command);
 
 }  // namespace rehome

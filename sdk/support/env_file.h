@@ -13,6 +13,8 @@ using Variables = std::map<std::string, std::string>;
 
 bool is_variable_name(std::string_view name);
 
+// Only earlier variables of the same file expand, and nothing is run. What could be misread, such as `$(...)`
+// or an unset variable, is refused: docs/apps.md has the syntax.
 // An error gives `file_name` and a line, and never a value.
 Result<Variables> parse_env_file(std::string_view content, std::string_view file_name);
 // The same variables always give the same bytes, which `parse_env_file` and a shell both read back.

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <string>
+#include <vector>
 
 #include "sdk/support/files.h"
 
@@ -18,5 +19,7 @@ struct User {
 
 // By name or number; "" is whoever runs this process. Code::not_found when there is no such user.
 Result<User> find_user(const std::string& name);
+// The primary group and the supplementary ones.
+std::vector<gid_t> groups_of(const User& user);
 
 }  // namespace rehome
