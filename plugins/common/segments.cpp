@@ -1,0 +1,171 @@
+#include "plugins/common/segments.h"
+
+#include <zstd.h>
+
+#include <deque>
+#include <future>
+
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+// Enough to keep two cores busy while one segment waits for the store. Each holds at most two forms of its
+// bytes at a time, which bounds the memory of a transfer.
+constexpr size_t most_in_flight = 3;
+constexpr int compression_level = 1;
+// Leaves room for the longest age header, and for the tags of the chunks.
+constexpr size_t stored_limit = ZSTD_COMPRESSBOUND(segment_limit) + (size_t{128} << 10U);
+
+// Unlike an assignment, this frees the old bytes for certain.
+void replace(std::string& bytes, std::string next) { bytes.swap(next); }
+
+Result<std::string> compress(std::string_view plaintext) {
+  std::string packed(ZSTD_compressBound(plaintext.size()), '\0');
+  const size_t size =
+      ZSTD_compress(packed.data(), packed.size(), plaintext.data(), plaintext.size(), compression_level);
+  if (ZSTD_isError(size) != 0) {
+    return caused_by(waiting(Code::unavailable, "cannot compress a segment"), ZSTD_getErrorName(size));
+  }
+  packed.resize(size);
+  return packed;
+}
+
+// A frame need not state its size, and others may follow it.
+size_t room_for(std::string_view packed) {
+  const bool one_frame = ZSTD_findFrameCompressedSize(packed.data(), packed.size()) == packed.size();
+  const uint64_t stated = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  return one_frame && stated < segment_limit ? stated : segment_limit;
+}
+
+Result<std::string> decompress(std::string_view packed) {
+  std::string plaintext(room_for(packed), '\0');
+  const size_t size = ZSTD_decompress(plaintext.data(), plaintext.size(), packed.data(), packed.size());
+  if (ZSTD_isError(size) != 0) {
+    return caused_by(failure(Code::corrupt, "it is not zstd data of a segment's size"),
+                     ZSTD_getErrorName(size));
+  }
+  plaintext.resize(size);
+  return plaintext;
+}
+
+Result<Segment> store_segment(Context& context, const Key& key, const ObjectAddress& address,
+                              std::string bytes) {
+  replace(bytes, TRY(compress(bytes)));
+  replace(bytes, key.encrypt(bytes));
+  TRY(put_bytes(context, address, bytes));
+  return Segment{address.key, static_cast<int64_t>(bytes.size()), sha256(bytes)};
+}
+
+Failure unusable(const Segment& segment, std::string_view why) {
+  return failure(Code::corrupt, "the segment {} cannot be used: {}", segment.key, why);
+}
+
+Result<std::string> download(Context& context, const std::string& store, const Segment& segment) {
+  const auto size = static_cast<size_t>(segment.size);
+  if (size > stored_limit) return unusable(segment, "it is larger than a segment can be");
+  std::string bytes;
+  bytes.reserve(size);
+  const Result<ObjectVersion> got =
+      context.call(hooks::store_get, {store, segment.key}, Streams::into(bytes, size));
+  if (failed_with(got, Code::not_found)) return unusable(segment, "it is missing from the store");
+  if (!got && got.error().code != Code::corrupt) return Failure(got.error());
+  if (!got || bytes.size() != size) return unusable(segment, "it does not have the size that was sent");
+  if (sha256(bytes) != segment.digest) return unusable(segment, "it does not have the digest that was sent");
+  return bytes;
+}
+
+Result<std::string> fetch_segment(Context& context, const Key& key, const std::string& store,
+                                  const Segment& segment) {
+  Result<std::string> packed = key.decrypt(TRY(download(context, store, segment)));
+  Result<std::string> plaintext = packed.and_then(decompress);
+  if (!plaintext) return caused_by(unusable(segment, plaintext.error().reason), plaintext.error().cause);
+  return plaintext;
+}
+
+}  // namespace
+
+class SegmentSender::Pipeline {
+ public:
+  Pipeline(Context& context, Key key, std::string store, std::string prefix, std::string suffix)
+      : context_(context),
+        key_(std::move(key)),
+        store_(std::move(store)),
+        prefix_(std::move(prefix)),
+        suffix_(std::move(suffix)) {}
+
+  Status send(std::string plaintext) {
+    if (status_ && plaintext.size() > segment_limit) {
+      status_ = failure(Code::invalid, "a segment under {} is larger than a segment can be", prefix_);
+    }
+    while (status_ && (in_flight_.size() == most_in_flight || oldest_is_done())) collect_oldest();
+    if (status_) status_ = context_.carry_on();
+    if (!status_) return status_;
+    ObjectAddress address{store_, text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_)};
+    in_flight_.push_back(std::async(store_segment, std::ref(context_), std::cref(key_), std::move(address),
+                                    std::move(plaintext)));
+    return {};
+  }
+
+  Result<std::vector<Segment>> finish() {
+    while (!in_flight_.empty()) collect_oldest();
+    if (!status_) return Failure(status_.error());
+    return stored_;
+  }
+
+ private:
+  bool oldest_is_done() const {
+    return !in_flight_.empty() && in_flight_.front().wait_for(0s) == std::future_status::ready;
+  }
+
+  void collect_oldest() {
+    Result<Segment> segment = in_flight_.front().get();
+    in_flight_.pop_front();
+    if (segment) {
+      stored_.push_back(std::move(*segment));
+    } else if (status_) {
+      status_ = Failure(segment.error());
+    }
+  }
+
+  Context& context_;
+  Key key_;
+  std::string store_;
+  std::string prefix_;
+  std::string suffix_;
+  int64_t count_ = 0;
+  Status status_;
+  std::vector<Segment> stored_;
+  // Last, because its destruction waits for the threads that use the members above.
+  std::deque<std::future<Result<Segment>>> in_flight_;
+};
+
+SegmentSender::SegmentSender(Context& context, const Key& key, std::string store, std::string prefix,
+                             std::string suffix)
+    : pipeline_(
+          std::make_unique<Pipeline>(context, key, std::move(store), std::move(prefix), std::move(suffix))) {}
+
+SegmentSender::~SegmentSender() = default;
+
+Status SegmentSender::send(std::string plaintext) { return pipeline_->send(std::move(plaintext)); }
+
+Result<std::vector<Segment>> SegmentSender::finish() { return pipeline_->finish(); }
+
+Status receive_segments(Context& context, const Key& key, const std::string& store,
+                        const std::vector<Segment>& segments,
+                        const std::function<Status(std::string_view)>& use) {
+  std::deque<std::future<Result<std::string>>> in_flight;
+  auto next = segments.begin();
+  while (next != segments.end() || !in_flight.empty()) {
+    TRY(context.carry_on());
+    for (; next != segments.end() && in_flight.size() < most_in_flight; ++next) {
+      in_flight.push_back(std::async([&, next] { return fetch_segment(context, key, store, *next); }));
+    }
+    const std::string plaintext = TRY(in_flight.front().get());
+    in_flight.pop_front();
+    TRY(use(plaintext));
+  }
+  return {};
+}
+
+}  // namespace rehome
