@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "core/config/sections.h"
+
+namespace rehome::config {
+namespace {
+
+void read_ports(const Setting& setting, PortRange& ports) {
+  constexpr int64_t last_port = 65535;
+  if (!setting.present()) return;
+  if (!setting.is(Node::Kind::scalar)) {
+    setting.expected("a port such as 8081, or a range such as 20000-20999");
+    return;
+  }
+  const std::vector<std::string_view> ends = split(setting.node().text, '-');
+  ports = {whole_number(trim(ends.front())).value_or(0), whole_number(trim(ends.back())).value_or(0)};
+  if (ends.size() > 2 || ports.first < 1 || ports.first > ports.last || ports.last > last_port) {
+    setting.complain(text("{} is not a port from 1 to {}, or a range such as 20000-20999",
+                          shown(setting.node().text), last_port));
+  }
+}
+
+void read_variables(const Setting& setting, Variables& variables) {
+  for (const Setting& entry : setting.entries()) {
+    if (!is_variable_name(entry.node().key)) {
+      entry.complain("this is not a variable name; use letters, digits and '_', and begin with no digit");
+    }
+    entry.read(variables[entry.node().key]);
+  }
+}
+
+void read_health(const Setting& setting, bool has_port, Health& health) {
+  Section section(setting);
+  if (const Setting http = section["http"]; http.read(health.http)) {
+    const auto is_blank = [](unsigned char c) { return c <= ' '; };
+    if (!health.http.starts_with('/') || std::any_of(health.http.begin(), health.http.end(), is_blank)) {
+      http.complain("expected a path such as /healthz, with no spaces");
+    }
+    if (!has_port) http.complain("the app has no port to ask; give it a 'port'");
+  }
+  if (section["command"].read_command(health.command) && !health.http.empty()) {
+    setting.complain("it has both 'http' and 'command'; keep one of them");
+  }
+  section["timeout"].read(health.timeout);
+  section["soak"].read(health.soak, 0ms);
+}
+
+void refuse_port_placeholders(const Setting& setting) {
+  if (setting.is(Node::Kind::scalar) && setting.node().text.find("{port}") != std::string::npos) {
+    setting.complain("it uses {port}, but the app has no port; give it a 'port'");
+  }
+  if (!setting.is(Node::Kind::list) && !setting.is(Node::Kind::map)) return;
+  for (const Setting& inner : setting.is(Node::Kind::map) ? setting.entries() : setting.items()) {
+    refuse_port_placeholders(inner);
+  }
+}
+
+// As written, or once symlinks are followed.
+bool contains(const Path& outer, const Path& inner) {
+  const auto leads = [](const Path& a, const Path& b) {
+    return !a.empty() && std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first == a.end();
+  };
+  std::error_code unreadable;
+  return leads(outer, inner) ||
+         leads(weakly_canonical(outer, unreadable), weakly_canonical(inner, unreadable));
+}
+
+Path directory_of_store(const std::string& url) {
+  return url.starts_with(file_scheme) ? url.substr(file_scheme.size()) : "";
+}
+
+// A move sends the whole directory away and parks it, so it must hold nothing of rehome's own.
+void check_dir(const Setting& setting, const Path& dir, const Config& config) {
+  const std::initializer_list<std::pair<std::string_view, Path>> own{
+      {"data_dir", config.box.data_dir},
+      {"key_file", config.box.key_file},
+      {"the store", directory_of_store(config.box.store)},
+      {"the data store", directory_of_store(config.box.data_store)},
+      {"this config file", config.file}};
+  for (const auto& [name, path] : own) {
+    if (!contains(dir, path) && !contains(path, dir)) continue;
+    setting.complain(text("{} {} {}; give the app a directory of its own", shown(dir.native()),
+                          contains(dir, path) ? "contains" : "is inside", name));
+    return;
+  }
+  if (dir.native().find("{port}") != std::string::npos || dir.native().find("{dir}") != std::string::npos) {
+    setting.complain("only {host} is filled in here");
+  }
+}
+
+void read_selection(Section& section, Selection& selection) {
+  section["exclude"].read(selection.exclude);
+  section["databases"].read(selection.databases);
+  section["max_entries"].read(selection.max_entries, 1, 1'000'000'000);
+  section["max_bytes"].read_size(selection.max_bytes);
+}
+
+}  // namespace
+
+App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
+  App app;
+  entry.accept(AppName::parse(entry.node().key), app.name);
+  Section section(entry);
+  // Another runtime may know how to start the app without being told.
+  const Setting runtime = section["runtime"];
+  wiring.read_plugin_name(runtime, app.runtime);
+  (runtime.present() ? section["command"] : section.required("command")).read_command(app.command);
+  const Setting port = section["port"];
+  read_ports(port, app.ports);
+  read_variables(section["env"], app.env);
+  read_variables(section["box_env"], app.box_env);
+  read_health(section["health"], port.present(), app.health);
+  section["user"].read(app.user);
+  Path dir;
+  if (const Setting setting = section["dir"]; setting.read(dir)) check_dir(setting, dir, config);
+  app.dir = dir;
+  section["version"].read_command(app.version);
+  read_selection(section, app.selection);
+  section["outside"].read(app.outside);
+  section["integrity"].read(app.integrity);
+  section["regions"].read(app.regions);
+  section["movable"].read(app.movable);
+  section["stop_timeout"].read(app.stop_timeout, 0ms);
+  if (!port.present()) {
+    for (const char* key : {"command", "env", "box_env", "health", "version"}) {
+      refuse_port_placeholders(entry.child(key));
+    }
+  }
+  return app;
+}
+
+}  // namespace rehome::config

@@ -1,0 +1,157 @@
+#include "core/config/config.h"
+
+#include "core/config/sections.h"
+
+namespace rehome {
+namespace config {
+namespace {
+
+// The path in file:///PATH, file://localhost/PATH, file://./PATH or file:PATH. Nothing for file://WORD/PATH,
+// which is as likely to lack a slash as to be relative.
+std::optional<std::string_view> path_in_file_url(std::string_view url) {
+  if (!url.starts_with(file_scheme)) return url.substr(url.find(':') + 1);
+  url.remove_prefix(file_scheme.size());
+  if (url.starts_with("localhost/")) return url.substr(url.find('/'));
+  if (url.starts_with('/') || url.starts_with('.')) return url;
+  return std::nullopt;
+}
+
+// A store's URL may hold credentials, so no problem quotes it.
+void read_store(const Setting& setting, std::string& url) {
+  std::string written;
+  if (!setting.read(written)) return;
+  Path directory;
+  if (written.starts_with("file:")) {
+    const std::string_view path = path_in_file_url(written).value_or("");
+    if (!path.empty()) directory = resolve(setting.directory(), path);
+    if (path.empty()) setting.complain("write file:///PATH with three slashes, or ./PATH beside this file");
+  } else if (written.find("://") != std::string::npos) {
+    url = written;
+  } else if (written.substr(0, written.find('/')).find(':') != std::string::npos) {
+    setting.complain("expected a path, or a URL such as file:///srv/rehome");
+  } else {
+    setting.read(directory);
+  }
+  if (!directory.empty()) url = std::string(file_scheme) + directory.native();
+}
+
+void read_box(Section& top, Config& config) {
+  BoxInfo& box = config.box;
+  top.required("box").read(box.name);
+  box.region = Region::parse("home").value();
+  top["region"].read(box.region);
+  top.required("data_dir").read(box.data_dir);
+  top.required("key_file").read(box.key_file);
+  const Setting store = top.required("store");
+  const Setting data_store = top["data_store"];
+  const auto is_off = [](const Setting& setting) {
+    return setting.present() && setting.node().text == "off";
+  };
+  if (is_off(store)) store.complain("only data_store can be off; give a URL such as file:///srv/rehome");
+  read_store(store, box.store);
+  config.has_data_store = !is_off(data_store);
+  if (config.has_data_store) read_store(data_store, box.data_store);
+  if (box.data_store == box.store) box.data_store.clear();
+}
+
+void read_moves(const Setting& setting, Config& config) {
+  // One late heartbeat must not make a box silent.
+  constexpr int heartbeats_to_silence = 3;
+  Section section(setting);
+  section["modes"].read(config.moves.modes);
+  section["max_moves"].read(config.moves.max_moves, 1, 1000);
+  section["reserve"].read_size(config.moves.reserve_bytes);
+  const Setting heartbeat = section["heartbeat"];
+  const Setting silent_after = section["silent_after"];
+  const bool heartbeat_known = heartbeat.read(config.moves.heartbeat) || !heartbeat.present();
+  const bool silence_known = silent_after.read(config.box.silent_after) || !silent_after.present();
+  if (heartbeat_known && silence_known &&
+      config.box.silent_after < config.moves.heartbeat * heartbeats_to_silence) {
+    (silent_after.present() ? silent_after : heartbeat)
+        .complain(text("silent_after ({}) must be at least {} times heartbeat ({})",
+                       format_duration(config.box.silent_after), heartbeats_to_silence,
+                       format_duration(config.moves.heartbeat)));
+  }
+}
+
+void read_listen(const Setting& setting, ConsoleSettings& console) {
+  std::string written;
+  if (!setting.read(written)) return;
+  const size_t colon = written.rfind(':');
+  const std::string host = written.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  console.address = bracketed ? host.substr(1, host.size() - 2) : host;
+  console.port = colon == std::string::npos ? -1 : whole_number(written.substr(colon + 1)).value_or(-1);
+  if (console.address.empty() ||
+      console.address.find_first_of(bracketed ? "[]/ " : "[]/ :") != std::string::npos || console.port < 0 ||
+      console.port > UINT16_MAX) {
+    setting.complain(
+        text(R"({} is not HOST:PORT, such as "127.0.0.1:7070" or "[::1]:7070")", shown(written)));
+  }
+}
+
+void read_console(const Setting& setting, ConsoleSettings& console) {
+  Section section(setting);
+  read_listen(section["listen"], console);
+  section["request_timeout"].read(console.request_timeout);
+  Section tls(section["tls"]);
+  tls.required("certificate").read(console.certificate_file);
+  tls.required("key").read(console.private_key_file);
+}
+
+Config read_config(const Setting& box_file, const Setting& default_wiring, const Path& plugin_dir) {
+  Config config{.file = box_file.origin().file};
+  Section top(box_file, "x-");
+  read_box(top, config);
+  top["log_level"].read(config.log_level);
+  read_moves(top["moves"], config);
+  read_console(top["console"], config.console);
+
+  bool allow_unsafe_stubs = false;
+  top["allow_unsafe_stubs"].read(allow_unsafe_stubs);
+  WiringReader wiring(config, plugin_dir);
+  Section defaults(default_wiring);
+  wiring.read(defaults, allow_unsafe_stubs);
+  wiring.read(top, allow_unsafe_stubs);
+
+  for (const Setting& entry : top["apps"].entries())
+    config.apps[entry.node().key] = read_app(entry, config, wiring);
+  return config;
+}
+
+Path from_here(const Path& path) {
+  std::error_code no_working_directory;
+  return resolve(std::filesystem::current_path(no_working_directory), path);
+}
+
+}  // namespace
+}  // namespace config
+
+Installation Installation::find() {
+  std::error_code no_proc;
+  const Path prefix = std::filesystem::read_symlink("/proc/self/exe", no_proc).parent_path().parent_path();
+  return {prefix / "lib/rehome", prefix / "share/rehome/wiring.yaml"};
+}
+
+tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation) {
+  config::Source box{config::from_here(file)};
+  config::Source defaults{config::from_here(installation.default_wiring)};
+  const std::optional<config::Node> box_root = parse_yaml(box);
+  const config::Node default_root = parse_yaml(defaults).value_or(config::Node());
+  Config loaded;
+  if (box_root) {
+    loaded = config::read_config({box, *box_root}, {defaults, default_root},
+                                 config::from_here(installation.plugin_dir));
+  }
+
+  Problems problems;
+  for (const config::Source* source : {&defaults, &box}) {
+    for (const auto& [line, what] : source->problems) {
+      problems.push_back(text("{}: {}", Origin{source->file, line}, what));
+    }
+  }
+  if (!problems.empty()) return tl::make_unexpected(std::move(problems));
+  return loaded;
+}
+
+}  // namespace rehome

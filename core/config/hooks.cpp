@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <array>
+
+#include "core/config/sections.h"
+#include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/seams.h"
+
+namespace rehome::config {
+namespace {
+
+constexpr std::string_view off = "off";
+
+// Only what JSON would take for a number or a truth is one, so 0755 and +4420 keep their spelling.
+Value scalar_value(const Node& node) {
+  if (node.quoted) return Value::string(node.text);
+  const Value parsed = parse_json(node.text).value_or(Value());
+  const bool is_real = parsed.kind() == Value::Kind::real && node.text.find('.') != std::string::npos;
+  const bool is_typed =
+      is_real || parsed.kind() == Value::Kind::integer || parsed.kind() == Value::Kind::boolean;
+  return is_typed ? parsed : Value::string(node.text);
+}
+
+// A plugin does not know where the file is, so `{file: PATH}` is resolved here, against `directory` if given.
+Value value_of(const Node& node, const Path& directory = {}) {
+  if (node.kind == Node::Kind::null) return {};
+  if (node.kind == Node::Kind::scalar) return scalar_value(node);
+  Value value = node.kind == Node::Kind::list ? Value::list() : Value::map();
+  for (const Node& item : node.items) {
+    if (node.kind == Node::Kind::list) {
+      value.append(value_of(item, directory));
+    } else if (!directory.empty() && node.items.size() == 1 && item.key == "file" && !item.text.empty()) {
+      value.add(item.key, Value::string(resolve(directory, item.text)));
+    } else {
+      value.add(item.key, value_of(item, directory));
+    }
+  }
+  return value;
+}
+
+Choices hooks_and_groups() {
+  Choices names;
+  for (const CataloguedHook& hook : catalogue()) names.insert(names.end(), {hook.name, hook.group()});
+  return names;
+}
+
+// Why `binding` cannot serve `hook`, or nothing when it can.
+std::optional<std::string> objection(const CataloguedHook& hook, const Setting& entry, const Binding& binding,
+                                     bool allow_unsafe_stubs) {
+  if (entry.is(Node::Kind::list) && !hook.is(trait::observer)) {
+    return text("{} takes one provider, not a list", hook.name);
+  }
+  const bool names_core = std::count(binding.plugins.begin(), binding.plugins.end(), core_provider) > 0;
+  if (names_core && hook.name != std::string_view(hooks::progress.name)) {
+    return text("'core' serves only {}; name a plugin", hooks::progress.name);
+  }
+  if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
+    return text("a script cannot serve {}, which is not a leaf hook; name a plugin", hook.name);
+  }
+  if (binding.kind != Binding::Kind::stub || binding.stub_outcome != Outcome::ok) return std::nullopt;
+  if (hook.is(trait::safety) && !allow_unsafe_stubs) {
+    return text(
+        "{} is a safety hook, and a stub that succeeds can lose data; that needs 'allow_unsafe_stubs: true'",
+        hook.name);
+  }
+  if (const Status fits = hook.check_answer(binding.stub_result); !fits) {
+    return text("the stub's 'result' is not an answer that {} may give: {}", hook.name, fits.error().reason);
+  }
+  return std::nullopt;
+}
+
+bool read_stub(const Setting& stub, const Setting& result, Binding& binding) {
+  constexpr std::array outcomes{Outcome::ok, Outcome::wait, Outcome::fail};
+  binding.kind = Binding::Kind::stub;
+  if (result.present()) binding.stub_result = value_of(result.node());
+  const std::optional<size_t> chosen = stub.choose({"ok", "wait", "fail"});
+  if (chosen) binding.stub_outcome = outcomes.at(*chosen);
+  return chosen.has_value();
+}
+
+bool read_script(const Setting& exec, Binding& binding) {
+  binding.kind = Binding::Kind::script;
+  if (!exec.read_command(binding.command)) return false;
+  // A bare name is looked up in PATH.
+  std::string& program = binding.command.front();
+  if (program.find('/') != std::string::npos) program = resolve(exec.directory(), program);
+  return true;
+}
+
+}  // namespace
+
+void WiringReader::read(Section& file, bool allow_unsafe_stubs) {
+  for (const Setting& entry : file["plugins"].entries()) read_plugin(entry);
+  read_hooks(file["hooks"], allow_unsafe_stubs);
+}
+
+void WiringReader::read_plugin(const Setting& entry) {
+  std::string name = entry.node().key;
+  entry.accept(parse_label(name, "plugin name"), name);
+  if (name == off || name == core_provider)
+    entry.complain("this name has a meaning under 'hooks'; choose another");
+
+  PluginEntry& plugin = config_.plugins[name] = {.origin = entry.origin()};
+  Section section(entry);
+  if (const Setting library = section.required("library"); library.read(plugin.library)) {
+    const std::string& written = library.node().text;
+    const bool is_path = written.find('/') != std::string::npos || written.ends_with(".so");
+    if (!is_path) plugin.library = resolve(plugin_dir_, written + ".so");
+  }
+  if (const Setting given = section["config"]; given.present())
+    plugin.config = value_of(given.node(), given.directory());
+  if (const Setting isolation = section["isolation"]; isolation.choose({"none", "process"}) == 1U) {
+    isolation.complain(
+        "'process' is not supported by this release; write 'none' to load the plugin in the agent");
+  }
+  if (const Setting pin = section["sha256"]; pin.present()) {
+    pin.complain("pinning a library is not supported by this release; remove the key to load it unchecked");
+  }
+}
+
+bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
+  if (!setting.read(out)) return false;
+  if (config_.plugins.contains(out)) return true;
+  std::vector<std::string> known;
+  for (const Path file : list_directory(plugin_dir_).value_or(std::vector<std::string>())) {
+    if (file.extension() == ".so") known.push_back(file.stem());
+  }
+  if (std::count(known.begin(), known.end(), out) > 0) {
+    config_.plugins[out] = {.library = resolve(plugin_dir_, out + ".so"), .origin = setting.origin()};
+    return true;
+  }
+  std::set<std::string_view> valid(known.begin(), known.end());
+  for (const auto& [name, plugin] : config_.plugins) valid.insert(name);
+  return setting.complain(text("unknown plugin {}, neither bundled nor under 'plugins'; {}", shown(out),
+                               suggest(out, {valid.begin(), valid.end()})));
+}
+
+void WiringReader::read_hooks(const Setting& hooks, bool allow_unsafe_stubs) {
+  const Choices valid = hooks_and_groups();
+  for (const Setting& entry : hooks.entries()) {
+    const std::string& name = entry.node().key;
+    if (std::count(valid.begin(), valid.end(), name) == 0)
+      entry.complain("unknown hook; " + suggest(name, valid));
+    std::optional<Binding> binding = read_binding(entry);
+    if (!binding) continue;
+    for (const CataloguedHook& hook : catalogue()) {
+      binding->by_group = hook.name != name;
+      if (binding->by_group && (hook.group() != name || hooks.child(hook.name).present())) continue;
+      if (const auto why = objection(hook, entry, *binding, allow_unsafe_stubs)) {
+        entry.complain(*why);
+        break;
+      }
+      config_.hooks[hook.name] = *binding;
+    }
+  }
+}
+
+std::optional<Binding> WiringReader::read_binding(const Setting& entry) {
+  Binding binding{.origin = entry.origin()};
+  bool good = true;
+  if (entry.is(Node::Kind::null)) {
+    good = entry.expected("a plugin's name, off, {stub: ...} or {exec: [...]}");
+  } else if (entry.is(Node::Kind::map)) {
+    good = read_binding_map(entry, binding);
+  } else if (entry.node().text != off) {
+    good = read_providers(entry.is(Node::Kind::list) ? entry.items() : std::vector{entry}, binding);
+  }
+  return good ? std::optional(std::move(binding)) : std::nullopt;
+}
+
+bool WiringReader::read_providers(const std::vector<Setting>& names, Binding& binding) {
+  bool good = true;
+  for (const Setting& setting : names) {
+    std::string name = setting.node().text;
+    if (name != core_provider && !read_plugin_name(setting, name)) {
+      good = false;
+    } else if (std::count(binding.plugins.begin(), binding.plugins.end(), name) > 0) {
+      good = setting.complain(text("{} is listed twice; keep one", shown(name)));
+    }
+    binding.kind = Binding::Kind::plugins;
+    binding.plugins.push_back(std::move(name));
+  }
+  return good;
+}
+
+bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
+  Section section(entry);
+  const Setting stub = section["stub"];
+  const Setting result = section["result"];
+  const Setting exec = section["exec"];
+  const Setting plugin = section["plugin"];
+  const Setting timeout = section["timeout"];
+  if (Duration limit{}; timeout.read(limit)) binding.timeout = limit;
+  if (stub.present() && timeout.present()) timeout.complain("a stub answers at once; remove this key");
+  if (!stub.present() && result.present()) result.complain("only a stub has a result; remove this key");
+  const std::array given{stub.present(), exec.present(), plugin.present()};
+  if (std::count(given.begin(), given.end(), true) != 1) {
+    return entry.complain("it needs exactly one of 'stub', 'exec' and 'plugin'");
+  }
+  if (stub.present()) return read_stub(stub, result, binding);
+  return exec.present() ? read_script(exec, binding) : read_providers({plugin}, binding);
+}
+
+}  // namespace rehome::config

@@ -1,0 +1,34 @@
+// The readers of a config's larger sections.
+#pragma once
+
+#include "core/config/setting.h"
+
+namespace rehome::config {
+
+// Reads `plugins:` and `hooks:` into a Config, each file's over those of the file before.
+class WiringReader {
+ public:
+  WiringReader(Config& config, Path plugin_dir) : config_(config), plugin_dir_(std::move(plugin_dir)) {}
+
+  void read(Section& file, bool allow_unsafe_stubs);
+  // A bundled plugin that has no entry gets one.
+  bool read_plugin_name(const Setting& setting, std::string& out);
+
+ private:
+  void read_plugin(const Setting& entry);
+  void read_hooks(const Setting& hooks, bool allow_unsafe_stubs);
+  std::optional<Binding> read_binding(const Setting& entry);
+  bool read_providers(const std::vector<Setting>& names, Binding& binding);
+  bool read_binding_map(const Setting& entry, Binding& binding);
+
+  Config& config_;
+  Path plugin_dir_;
+};
+
+// `config` has the box's paths and stores already, which an app's directory must keep clear of.
+App read_app(const Setting& entry, const Config& config, WiringReader& wiring);
+
+// What the URL of a directory store begins with. Its path follows as it is.
+constexpr std::string_view file_scheme = "file://";
+
+}  // namespace rehome::config
