@@ -1,0 +1,89 @@
+// A store in a directory, which may be on a network file system.
+#include <algorithm>
+
+#include "plugins/store-dir/reading.h"
+#include "plugins/store-dir/watcher.h"
+#include "plugins/store-dir/writing.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::store_dir {
+namespace {
+
+constexpr Duration cancellation_lag = 40ms;
+// inotify does not hear of another machine's writes.
+constexpr Duration reread_interval = 1s;
+
+Result<Path> path_of(const Call& call, const std::string& store) {
+  return root_of(store.empty() ? call.box().store : store);
+}
+
+Result<Root> open_root(const Call& call, const std::string& store, Root::Access access) {
+  return Root::open(TRY(path_of(call, store)), access);
+}
+
+Status prepare(Call& call, const StoreAddress& address) {
+  return prepare_store(TRY(path_of(call, address.store)), call);
+}
+
+Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
+  const ObjectKey key = TRY(parse_key(address.key));
+  const Root root = TRY(open_root(call, address.store, Root::Access::read));
+  std::string version = TRY(read_object(root, key, call, call.streams()));
+  if (version.empty()) return failure(Code::not_found, "the store has no {}", key.whole);
+  return ObjectVersion{std::move(version)};
+}
+
+Result<ObjectVersion> put(Call& call, const PutRequest& request) {
+  const Root root = TRY(open_root(call, request.store, Root::Access::write));
+  std::string version = TRY(put_object(root, request, call));
+  return ObjectVersion{std::move(version)};
+}
+
+Result<Listing> list(Call& call, const ListRequest& request) {
+  const Root root = TRY(open_root(call, request.store, Root::Access::read));
+  return list_objects(root, request.prefix, call);
+}
+
+Status remove(Call& call, const ObjectAddress& address) {
+  const ObjectKey key = TRY(parse_key(address.key));
+  const Root root = TRY(open_root(call, address.store, Root::Access::write));
+  return remove_object(root, key, call);
+}
+
+// The root is opened anew each time, so that a wait neither misses its removal nor keeps it mounted.
+Result<std::string> version_now(const Call& call, const Path& path, const ObjectKey& key) {
+  const Root root = TRY(Root::open(path, Root::Access::read));
+  return read_object(root, key, call);
+}
+
+Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
+  const ObjectKey key = TRY(parse_key(request.key));
+  const Path path = TRY(path_of(call, request.store));
+  const Deadline timeout(request.timeout);
+  while (true) {
+    Watcher::Watch watch(call.state<Watcher>(), path, key);
+    std::string version = TRY(version_now(call, path, key));
+    if (version != request.version || timeout.passed()) return ObjectVersion{std::move(version)};
+    const Deadline reread(std::min(timeout.left(), reread_interval));
+    do {
+      TRY(call.carry_on());
+    } while (!watch.stirs_within(std::min(reread.left(), cancellation_lag)) && !reread.passed());
+  }
+}
+
+sdk::Plugin describe() {
+  Provider provider("store-dir");
+  provider.keep([](const Setup&) { return std::make_shared<Watcher>(); });
+  provider.provide(hooks::store_prepare, prepare);
+  provider.provide(hooks::store_get, get);
+  provider.provide(hooks::store_put, put);
+  provider.provide(hooks::store_list, list);
+  provider.provide(hooks::store_remove, remove);
+  provider.provide(hooks::store_wait, wait);
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::store_dir
+
+REHOME_EXPORT_PLUGIN(rehome::store_dir::describe)
