@@ -48,8 +48,9 @@ struct EnsureRowRequest {
   HostName host;
   AppName app;
   Incarnation incarnation;
-  PortRange ports;
-  Path dir;
+  PortRange
+      ports;  // A row keeps a port that is in it, or else takes the lowest free one. Empty: any will do.
+  Path dir;   // Empty: the row keeps its own.
   std::string hold;  // Empty: a new row is unheld, and one that is there keeps its hold.
   REHOME_FIELDS(host, app, incarnation, ports, dir, hold)
 };
@@ -115,13 +116,14 @@ namespace hooks {
 
 inline constexpr Hook<HostRequest, MaybeRow> registry_row{"registry.row", trait::safety,
                                                           "Gives the host's row, or none."};
-inline constexpr Hook<Nothing, Rows> registry_rows{"registry.rows", trait::safety, "Gives every row, by host."};
+inline constexpr Hook<Nothing, Rows> registry_rows{"registry.rows", trait::safety,
+                                                   "Gives every row, by host."};
 inline constexpr Hook<EnsureRowRequest, Row> registry_ensure_row{
     "registry.ensure_row", trait::safety | trait::effect,
     "Creates or updates the row, with a port of the range and the given hold; conflict if it is another "
     "incarnation's, or if other rows have all the ports or the directory."};
-inline constexpr Hook<HoldRequest> registry_hold{
-    "registry.hold", trait::safety | trait::effect, "Holds the row for an operation, unless another has it."};
+inline constexpr Hook<HoldRequest> registry_hold{"registry.hold", trait::safety | trait::effect,
+                                                 "Holds the row for an operation, unless another has it."};
 inline constexpr Hook<HoldRequest> registry_release_hold{
     "registry.release_hold", trait::safety | trait::effect,
     "Releases the operation's hold; a row that is not held is left as it is."};
@@ -130,15 +132,18 @@ inline constexpr Hook<HoldRequest> registry_delete_if_held{
     "Deletes the row with its timers if the operation holds it; ok with no row, and conflict for any other."};
 inline constexpr Hook<HostRequest, Timers> registry_timers{"registry.timers", 0, "Gives the host's timers."};
 inline constexpr Hook<PutTimerRequest> registry_put_timer{
-    "registry.put_timer", trait::effect, "Adds or replaces a timer of an unheld row, and updates its next due."};
+    "registry.put_timer", trait::effect,
+    "Adds or replaces a timer of an unheld row, and updates its next due."};
 inline constexpr Hook<RemoveTimerRequest> registry_remove_timer{
-    "registry.remove_timer", trait::effect, "Removes a timer of an unheld row, and updates its next due."};
+    "registry.remove_timer", trait::effect,
+    "Removes a timer of an unheld row, and updates its next due; not_found if it has no such timer."};
 inline constexpr Hook<RescheduleRequest> registry_reschedule_timer{
     "registry.reschedule_timer", trait::effect,
     "Moves a timer of an unheld row from one due time to another, and updates its next due; conflict if it "
     "has any other due time."};
 inline constexpr Hook<LoadTimersRequest> registry_load_timers{
-    "registry.load_timers", trait::effect, "Replaces all timers of a row that the operation holds."};
+    "registry.load_timers", trait::effect,
+    "Replaces all timers of a row that the operation holds, and leaves its next due."};
 inline constexpr Hook<NextDueRequest> registry_set_next_due{
     "registry.set_next_due", trait::effect, "Sets the next due of a row that the operation holds."};
 inline constexpr Hook<ReplicationRequest> registry_set_replication{

@@ -1,0 +1,112 @@
+#include "plugins/registry/sql.h"
+
+#include <sqlite3.h>
+
+#include <thread>
+
+namespace rehome::registry {
+namespace {
+
+constexpr Duration busy_pause = 1ms;
+constexpr Duration busy_timeout = 30s;
+
+// SQLite's own handler backs off to 100 ms, which a move's pause cannot spare, and cannot be cancelled.
+int try_again(void* context, int tries) {
+  if (tries >= busy_timeout / busy_pause || static_cast<const Context*>(context)->time_left() == 0ms)
+    return 0;
+  std::this_thread::sleep_for(busy_pause);
+  return 1;
+}
+
+int bind(sqlite3_stmt* statement, int index, const Parameter& parameter) {
+  if (const auto* bytes = std::get_if<std::string_view>(&parameter)) {
+    const char* data = bytes->empty() ? "" : bytes->data();
+    return sqlite3_bind_text64(statement, index, data, bytes->size(), SQLITE_STATIC, SQLITE_UTF8);
+  }
+  const auto& number = std::get<std::optional<int64_t>>(parameter);
+  return number ? sqlite3_bind_int64(statement, index, *number) : sqlite3_bind_null(statement, index);
+}
+
+}  // namespace
+
+std::string Columns::bytes(int column) const {
+  const void* data = sqlite3_column_blob(statement_, column);
+  if (data == nullptr) return "";
+  return {static_cast<const char*>(data), static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+std::optional<int64_t> Columns::number(int column) const {
+  if (sqlite3_column_type(statement_, column) == SQLITE_NULL) return std::nullopt;
+  return sqlite3_column_int64(statement_, column);
+}
+
+Connection::Connection(sqlite3* handle, Path path) : handle_(handle, sqlite3_close), path_(std::move(path)) {}
+
+Result<Connection> Connection::open(const Path& path) {
+  sqlite3* handle = nullptr;
+  const int opened = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE, nullptr);
+  Connection connection(handle, path);
+  if (opened != SQLITE_OK) return connection.last_error();
+  return connection;
+}
+
+bool Connection::has_moved() const {
+  int moved = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
+void Connection::wait_as_long_as(const Context* context) {
+  sqlite3_busy_handler(handle_.get(), context ? try_again : nullptr, const_cast<Context*>(context));
+}
+
+Status Connection::run_script(const char* statements) const {
+  if (sqlite3_exec(handle_.get(), statements, nullptr, nullptr, nullptr) != SQLITE_OK) return last_error();
+  return {};
+}
+
+Status Connection::run(const char* statement, Parameters parameters) const {
+  return each(statement, parameters, [](const Columns&) { return Status(); });
+}
+
+Status Connection::each(const char* query, Parameters parameters,
+                        const std::function<Status(const Columns&)>& use) const {
+  sqlite3_stmt* prepared = nullptr;
+  if (sqlite3_prepare_v2(handle_.get(), query, -1, &prepared, nullptr) != SQLITE_OK) return last_error();
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
+  int index = 0;
+  for (const Parameter& parameter : parameters) {
+    if (bind(prepared, ++index, parameter) != SQLITE_OK) return last_error();
+  }
+  for (int step = sqlite3_step(prepared); step != SQLITE_DONE; step = sqlite3_step(prepared)) {
+    if (step != SQLITE_ROW) return last_error();
+    TRY(use(Columns(prepared)));
+  }
+  return {};
+}
+
+Result<std::optional<int64_t>> Connection::number(const char* query, Parameters parameters) const {
+  std::optional<int64_t> found;
+  TRY(each(query, parameters, [&](const Columns& columns) {
+    found = columns.number(0);
+    return Status();
+  }));
+  return found;
+}
+
+Failure Connection::last_error() const {
+  const std::string cause = sqlite3_errmsg(handle_.get());
+  switch (sqlite3_errcode(handle_.get())) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+      return caused_by(failure(Code::corrupt, "the registry {} is damaged; restore it from a backup", path_),
+                       cause);
+    case SQLITE_BUSY:
+      return caused_by(waiting(Code::unavailable, "another process keeps the registry {} locked", path_),
+                       cause);
+    default:
+      return caused_by(waiting(Code::unavailable, "cannot use the registry {}", path_), cause);
+  }
+}
+
+}  // namespace rehome::registry
