@@ -58,7 +58,10 @@ struct SentDatabases {
 struct SentFiles {
   std::vector<Segment> segments;
   Digest digest;
-  REHOME_FIELDS(segments, digest)
+  // Of all files as this round read them, without holes or databases. `Round::bytes` must be no less, since
+  // archive.apply writes no more than that; a survey's figure may be, as files grow after it.
+  int64_t bytes = 0;
+  REHOME_FIELDS(segments, digest, bytes)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
