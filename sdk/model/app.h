@@ -33,7 +33,7 @@ struct Selection {
   // A file with SQLite's header is a database if it matches. Any other file moves as plain bytes.
   std::vector<std::string> databases{"*"};
   int64_t max_entries = 1'000'000;
-  int64_t max_bytes = int64_t{1} << 40U;
+  int64_t max_bytes = int64_t{256} << 30U;
   REHOME_FIELDS(exclude, databases, max_entries, max_bytes)
 };
 

@@ -1,0 +1,39 @@
+// Where an operator's requests about moves go: to the store, or to a console.
+#pragma once
+
+#include "core/moves/view.h"
+
+namespace rehome {
+
+REHOME_ENUM(Verb, seal, flip, open, finish, abort)
+
+// As it was written, and not yet checked. Exactly one must be given; `to` is a box or else a region.
+struct Destination {
+  std::optional<std::string> box;
+  std::optional<std::string> region;
+  std::optional<std::string> to;
+  REHOME_FIELDS(box, region, to)
+};
+
+// The methods that change a move give the view that follows.
+class Desk {
+ public:
+  Desk() = default;
+  Desk(const Desk&) = delete;
+  Desk& operator=(const Desk&) = delete;
+  virtual ~Desk() = default;
+
+  virtual Refusable<View> status(const HostName& host) = 0;
+  // Of each instance that is moving or staged.
+  virtual Refusable<std::vector<View>> list() = 0;
+  virtual Refusable<std::vector<Event>> log(const HostName& host) = 0;
+  virtual Refusable<Plan> plan(const HostName& host, Mode mode, const Destination& destination) = 0;
+  virtual Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) = 0;
+  virtual Refusable<View> stage(const HostName& host, const Destination& destination) = 0;
+  virtual Refusable<View> give(const HostName& host, Verb verb) = 0;
+  // Returns within `patience`, and sooner if it can tell that something may have changed since the last
+  // time that it returned.
+  virtual void await_change(Duration patience) = 0;
+};
+
+}  // namespace rehome

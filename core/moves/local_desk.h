@@ -1,0 +1,32 @@
+// The desk that works on the store directly.
+#pragma once
+
+#include "core/moves/desk.h"
+#include "core/wiring/task.h"
+
+namespace rehome {
+
+// Cheap to make, and for one thread.
+class LocalDesk final : public Desk {
+ public:
+  // `operator_name` goes into the record and the event log.
+  LocalDesk(Task& task, std::string operator_name) : task_(task), operator_(std::move(operator_name)) {}
+
+  Refusable<View> status(const HostName& host) override;
+  Refusable<std::vector<View>> list() override;
+  Refusable<std::vector<Event>> log(const HostName& host) override;
+  Refusable<Plan> plan(const HostName& host, Mode mode, const Destination& destination) override;
+  Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) override;
+  Refusable<View> stage(const HostName& host, const Destination& destination) override;
+  Refusable<View> give(const HostName& host, Verb verb) override;
+  void await_change(Duration patience) override;
+
+ private:
+  View view_after(const Record& written);
+
+  Task& task_;
+  std::string operator_;
+  std::string serial_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,18 @@
+// Which roles this box can play.
+#pragma once
+
+#include "core/wiring/wiring.h"
+#include "sdk/model/fleet.h"
+
+namespace rehome {
+
+// A role is armed when it is wired, and so is every hook that it needs, however indirectly. A hook whose
+// provider cannot be used counts as missing too, even one that the role could do without if it were off:
+// no move should begin that is bound to be refused half-way.
+RoleState arming_of(const Wiring& wiring, const HookInfo& role);
+std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring);
+
+// Starts every plugin in use, and says of each that cannot serve why not.
+Problems wiring_problems(const Wiring& wiring);
+
+}  // namespace rehome

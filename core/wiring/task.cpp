@@ -1,0 +1,26 @@
+#include "core/wiring/task.h"
+
+#include "core/wiring/wiring.h"
+
+namespace rehome {
+
+Task::Task(Wiring& wiring, std::stop_token stop) : wiring_(wiring), stop_(std::move(stop)) {}
+
+Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
+    : wiring_(caller.wiring_),
+      stop_(caller.stop_),
+      hook_(&hook),
+      deadline_(std::min(timeout, caller.deadline_.left())),
+      depth_(caller.depth_ + 1) {}
+
+Result<Value> Task::invoke(const char* hook, const Value& args, const Streams& streams) {
+  return wiring_.dispatch(*this, hook, args, streams).result;
+}
+
+bool Task::is_wired(const HookInfo& hook) const { return wiring_.is_wired(hook.name); }
+
+Duration Task::time_left() const { return stop_.stop_requested() ? 0ms : deadline_.left(); }
+
+void Task::log(Level level, std::string_view message) const { wiring_.log().write(level, message); }
+
+}  // namespace rehome

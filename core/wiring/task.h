@@ -1,0 +1,44 @@
+// The core's side of a Context.
+#pragma once
+
+#include <atomic>
+#include <stop_token>
+
+#include "sdk/model/context.h"
+
+namespace rehome {
+
+class Wiring;
+
+// One piece of the core's work, or one call that it led to.
+class Task final : public Context {
+ public:
+  // The core's own, which has no deadline and is cancelled through `stop`.
+  explicit Task(Wiring& wiring, std::stop_token stop = {});
+  // A provider's, while it serves `hook` for `caller`.
+  Task(const Task& caller, const HookInfo& hook, Duration timeout);
+
+  Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override;
+  bool is_wired(const HookInfo& hook) const override;
+  Duration time_left() const override;
+  void log(Level level, std::string_view message) const override;
+  int stubbed_answers() const override { return stubbed_; }
+
+  Wiring& wiring() const { return wiring_; }
+  // Null for the core's own.
+  const HookInfo* hook() const { return hook_; }
+  int depth() const { return depth_; }
+  void note_stubbed_answer() { ++stubbed_; }
+
+  static constexpr Duration no_deadline = 24h * 365 * 100;
+
+ private:
+  Wiring& wiring_;
+  std::stop_token stop_;
+  const HookInfo* hook_ = nullptr;
+  Deadline deadline_{no_deadline};
+  int depth_ = 0;
+  std::atomic<int> stubbed_ = 0;
+};
+
+}  // namespace rehome

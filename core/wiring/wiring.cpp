@@ -1,0 +1,124 @@
+#include "core/wiring/wiring.h"
+
+#include "core/wiring/script.h"
+#include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/keys.h"
+
+namespace rehome {
+namespace {
+
+constexpr Duration usual_timeout = 60s;
+constexpr int deepest_call = 16;
+
+bool writes_to_store(const HookInfo& hook) {
+  const std::string_view name = hook.name;
+  return name == hooks::store_put.name || name == hooks::store_remove.name;
+}
+
+// Only the core writes records and the move lock, so that no plugin can reach an illegal state.
+bool is_reserved(const std::string& key) {
+  return key.starts_with(keys::records) || key == keys::move_lock || key.starts_with('/') || key.starts_with('.') ||
+         key.find("/.") != std::string::npos;
+}
+
+Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
+  if (caller.hook() == nullptr) return {};
+  if (find_hook(caller.hook()->name) == nullptr) {
+    return failure(Code::forbidden, "a plugin may call no hook while it starts");
+  }
+  if (caller.depth() >= deepest_call) return failure(Code::forbidden, "hooks call {} in a circle", hook.name);
+  if (writes_to_store(hook) && is_reserved(args["key"].as_string())) {
+    return failure(Code::forbidden, "{} may not write {}: only the core does", caller.hook()->name,
+                   args["key"].as_string());
+  }
+  return {};
+}
+
+// "sealer/store.put/leases": who made which side effect, and on what kind of object.
+std::string point_after(const Task& caller, const HookInfo& hook, const Value& args) {
+  const std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
+  if (!writes_to_store(hook)) return point;
+  const std::vector<std::string_view> parts = split(args["key"].as_string(), '/');
+  return text("{}/{}", point, split(parts.front() == "moves" ? parts.back() : parts.front(), '.').front());
+}
+
+Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
+  if (binding.stub_outcome == Outcome::ok) return binding.stub_result;
+  return Failure(Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
+}
+
+}  // namespace
+
+Wiring::Wiring(Config config) : config_(std::move(config)), log_(config_.log_level) {
+  for (const auto& [name, entry] : config_.plugins) plugins_[name] = std::make_unique<Plugin>(*this, name, entry);
+}
+
+const Binding* Wiring::binding(std::string_view hook) const {
+  const auto found = config_.hooks.find(std::string(hook));
+  return found != config_.hooks.end() ? &found->second : nullptr;
+}
+
+bool Wiring::is_wired(std::string_view hook) const {
+  const Binding* bound = binding(hook);
+  if (bound == nullptr || bound->kind == Binding::Kind::off) return false;
+  if (bound->kind != Binding::Kind::plugins || !bound->by_group) return true;
+  // A group may have gained hooks since its plugin was written.
+  for (const std::string& name : bound->plugins) {
+    if (name == core_provider || !plugin(name).readiness() || plugin(name).provided(hook) != nullptr) return true;
+  }
+  return false;
+}
+
+Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                               Duration timeout) {
+  const CataloguedHook* known = find_hook(hook);
+  if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
+  if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
+  if (!is_wired(hook)) return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
+
+  const Binding& bound = *binding(hook);
+  const Duration allowed = bound.timeout.value_or(known->is(trait::bulk) ? Task::no_deadline : usual_timeout);
+  Task task(caller, *known, std::min(timeout, allowed));
+  Reply reply{answer(task, bound, args, streams)};
+  reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
+  if (reply.stubbed) caller.note_stubbed_answer();
+
+  if (reply.result && known->is(trait::effect)) {
+    if (Status survived = caller.fault_point(point_after(caller, *known, args)); !survived) {
+      survived.error().outcome = Outcome::unknown;
+      reply.result = Failure(survived.error());
+    }
+  }
+  return reply;
+}
+
+Result<Value> Wiring::answer(Task& task, const Binding& binding, const Value& args, const Streams& streams) {
+  if (binding.kind == Binding::Kind::stub) {
+    task.note_stubbed_answer();
+    return stub_answer(*task.hook(), binding);
+  }
+  if (binding.kind == Binding::Kind::script) return run_script(task, binding.command, args);
+  if (const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
+      !runtime.empty() && std::string_view(task.hook()->name).starts_with("runtime.")) {
+    if (!plugins_.contains(runtime)) return failure(Code::unavailable, "there is no plugin {}", runtime);
+    return plugin(runtime).call(task, args, streams);
+  }
+  return ask_plugins(task, binding, args, streams);
+}
+
+// Each of an observer's providers is asked, whatever the others said.
+Result<Value> Wiring::ask_plugins(Task& task, const Binding& binding, const Value& args, const Streams& streams) {
+  Result<Value> first;
+  for (const std::string& name : binding.plugins) {
+    if (name != core_provider) {
+      Result<Value> result = plugin(name).call(task, args, streams);
+      if (first) first = std::move(result);
+    } else if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end()) {
+      builtin->second(args);
+    }
+  }
+  return first;
+}
+
+}  // namespace rehome

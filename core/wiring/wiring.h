@@ -1,0 +1,53 @@
+// The hook table: takes each call to whatever the config wires it to.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "core/config/config.h"
+#include "core/wiring/log.h"
+#include "core/wiring/plugin.h"
+#include "core/wiring/task.h"
+
+namespace rehome {
+
+// Any thread may use it. To call hooks, make a Task on it.
+class Wiring {
+ public:
+  explicit Wiring(Config config);
+  Wiring(const Wiring&) = delete;
+  Wiring& operator=(const Wiring&) = delete;
+
+  const Config& config() const { return config_; }
+  Log& log() { return log_; }
+
+  // Says what a hook that is wired to `core` does in this process; by default, nothing. Call this before
+  // any other thread uses the wiring.
+  using Builtin = std::function<void(const Value& args)>;
+  void serve(const HookInfo& hook, Builtin builtin) { builtins_[hook.name] = std::move(builtin); }
+
+  // Null when no entry covers the hook.
+  const Binding* binding(std::string_view hook) const;
+  Plugin& plugin(const std::string& name) const { return *plugins_.at(name); }
+  // A provider that failed to start counts as wired.
+  bool is_wired(std::string_view hook) const;
+
+  struct Reply {
+    Result<Value> result;
+    bool stubbed = false;
+  };
+  Reply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                 Duration timeout = Task::no_deadline);
+
+ private:
+  Result<Value> answer(Task& task, const Binding& binding, const Value& args, const Streams& streams);
+  Result<Value> ask_plugins(Task& task, const Binding& binding, const Value& args, const Streams& streams);
+
+  Config config_;
+  Log log_;
+  std::map<std::string, Builtin> builtins_;
+  std::map<std::string, std::unique_ptr<Plugin>> plugins_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,48 @@
+#include "sdk/model/catalogue.h"
+
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/roles.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/seams.h"
+#include "sdk/model/hooks/settings.h"
+#include "sdk/model/hooks/store.h"
+
+namespace rehome {
+namespace {
+
+template <class Answer>
+Status check_answer(const Value& value) {
+  TRY(decode<Answer>(value));
+  return {};
+}
+
+template <class... Hooks>
+std::vector<CataloguedHook> list(const Hooks&... all) {
+  return {CataloguedHook{all, schema_of<typename Hooks::Args>, schema_of<typename Hooks::Answer>,
+                         check_answer<typename Hooks::Answer>}...};
+}
+
+}  // namespace
+
+std::string_view CataloguedHook::group() const {
+  const std::string_view whole = name;
+  return whole.substr(0, whole.find('.'));
+}
+
+const std::vector<CataloguedHook>& catalogue() {
+  using namespace hooks;
+  static const std::vector<CataloguedHook> all = list(
+source, sealer, landing, rollback, watch, landing_row, landing_warm_cache, landing_key_adoption, landing_lease, landing_db, landing_files, landing_config, landing_env, landing_env_pin, landing_timers, landing_next_due, landing_replication, landing_release, store_prepare, store_get, store_put, store_list, store_remove, store_wait, registry_row, registry_rows, registry_ensure_row, registry_hold, registry_release_hold, registry_delete_if_held, registry_timers, registry_put_timer, registry_remove_timer, registry_reschedule_timer, registry_load_timers, registry_set_next_due, registry_set_replication, registry_due, runtime_start, runtime_stop, runtime_status, runtime_fence, runtime_stop_evidence, runtime_outside_databases, runtime_probe, runtime_environment, runtime_post, runtime_version, replica_checkpoint, replica_send, replica_apply, replica_digest, replica_verify, archive_survey, archive_send, archive_apply, archive_assemble, archive_digest, archive_copy, settings_read, settings_change, settings_render, route_pause, route_point, route_resume, before_cut, before_start, page, log_event, after_open, hooks::clock, fault, progress);
+  return all;
+}
+
+const CataloguedHook* find_hook(std::string_view name) {
+  for (const CataloguedHook& hook : catalogue()) {
+    if (hook.name == name) return &hook;
+  }
+  return nullptr;
+}
+
+}  // namespace rehome

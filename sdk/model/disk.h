@@ -1,0 +1,62 @@
+// Where everything is under a box's data_dir, and the small documents that core and roles share there.
+#pragma once
+
+#include "sdk/model/app.h"
+#include "sdk/support/document.h"
+
+namespace rehome {
+
+class Disk {
+ public:
+  explicit Disk(Path data_dir) : root_(std::move(data_dir)) {}
+
+  const Path& root() const { return root_; }
+  Path identity_file() const { return root_ / "disk.json"; }
+  Path agent_lock() const { return root_ / "agent.lock"; }
+  Path host_lock(const HostName& host) const { return root_ / "locks" / host.str(); }
+  Path event_outbox() const { return root_ / "outbox" / "events"; }
+  Path journals() const { return root_ / "journals"; }
+  Path journal(const HostName& host, std::string_view operation, std::string_view role) const {
+    return journals() / host.str() / text("{}.{}.json", operation, role);
+  }
+  // What the sender of a lane remembers of its rounds.
+  Path lane_state(const LaneId& lane) const { return root_ / "lanes" / lane.str(); }
+
+  // With port 0, and the directory that the app's config gives it.
+  Instance locate(const HostName& host, const App& app) const;
+
+  // A folder from which a rename reaches `path`: data_dir for what is inside it, and otherwise a hidden
+  // folder beside `path`, which may be on another file system.
+  Path workshop_for(const Path& path) const;
+
+ private:
+  Path root_;
+};
+
+bool is_within(const Path& path, const Path& directory);
+// rehome cannot rename such a directory.
+bool is_mount_point(const Path& path);
+// Where the last component leads, if it is a symlink, even to nothing.
+Path behind_symlinks(Path path);
+
+struct DiskIdentity {
+  static constexpr int64_t format = 1;
+  DiskId id;
+  BoxName box;
+  // Stores that this box has used. It never creates one of these anew, so an outage cannot pass for an
+  // empty store.
+  std::vector<std::string> stores;
+  REHOME_FIELDS(id, box, stores)
+};
+
+// Says which placement of an instance the data beside it belongs to.
+struct Marker {
+  static constexpr int64_t format = 1;
+  Incarnation incarnation;
+  int64_t generation = 0;
+  // The boot in which the start check last passed, while the app is meant to run.
+  std::string checked_in_boot;
+  REHOME_FIELDS(incarnation, generation, checked_in_boot)
+};
+
+}  // namespace rehome

@@ -1,0 +1,39 @@
+#include "sdk/model/fleet.h"
+
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+
+const FleetApp* FleetEntry::app(const AppName& name) const {
+  for (const FleetApp& each : apps) {
+    if (each.name == name) return &each;
+  }
+  return nullptr;
+}
+
+const ServedHost* FleetEntry::served(const HostName& host) const {
+  for (const ServedHost& each : hosts) {
+    if (each.host == host) return &each;
+  }
+  return nullptr;
+}
+
+Result<std::optional<FleetEntry>> read_fleet_entry(Context& context, const BoxName& box) {
+  const ObjectAddress address = keys::fleet_entry(box);
+  std::optional<FleetEntry> entry = TRY(get_object<FleetEntry>(context, address));
+  if (entry && entry->box != box) return unreadable(address.key, "it belongs to another box");
+  if (entry && entry->forgotten) return std::nullopt;
+  return entry;
+}
+
+DataStore name_data_store(const Key& key, const std::string& url) {
+  return {url, url.empty() ? "" : key.keyed_hash("data store", url).str()};
+}
+
+Result<std::string> trusted_url(const Key& key, const DataStore& store) {
+  if (name_data_store(key, store.url) == store) return store.url;
+  return failure(Code::corrupt, "the move's data store was not named by a box that holds this key");
+}
+
+}  // namespace rehome

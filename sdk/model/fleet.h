@@ -1,0 +1,71 @@
+// What each box says of itself.
+#pragma once
+
+#include "sdk/model/context.h"
+#include "sdk/model/record.h"
+#include "sdk/support/key.h"
+
+namespace rehome {
+
+// The formats and the protocol of a move. Boxes can take part in one together if they share a number.
+constexpr int64_t move_protocol = 1;
+
+struct FleetApp {
+  AppName name;
+  bool movable = true;
+  std::vector<Region> regions;
+  std::string problem;  // Why the box cannot run the app, if it cannot.
+  bool full = false;    // Its ports, or its one directory, are taken.
+  int64_t free_bytes = 0;
+  std::vector<std::string> exclude;
+  std::vector<std::string> outside;
+  REHOME_FIELDS(name, movable, regions, problem, full, free_bytes, exclude, outside)
+};
+
+// An instance whose row is not held.
+struct ServedHost {
+  HostName host;
+  bool running = false;
+  int64_t bytes = 0;
+  int64_t revision = 0;  // Of the record that the box last acted on.
+  std::string problem;   // Why the app is not running or not healthy, if it should be.
+  REHOME_FIELDS(host, running, bytes, revision, problem)
+};
+
+struct RoleState {
+  bool armed = false;
+  std::vector<std::string> missing;
+  REHOME_FIELDS(armed, missing)
+};
+
+struct FleetEntry {
+  static constexpr int64_t format = 1;
+  BoxName box;
+  Region region;
+  DiskId disk;
+  Time at;
+  std::string version;
+  std::vector<int64_t> protocols;
+  std::string key_fingerprint;
+  std::optional<DataStore> data_store;
+  std::map<std::string, RoleState> roles;
+  std::vector<FleetApp> apps;
+  std::vector<ServedHost> hosts;
+  bool signed_off = false;  // The agent ended in good order. Its apps may still run.
+  bool forgotten = false;   // The name is free. The entry stays, so that no swap can meet a missing key.
+  REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
+                signed_off, forgotten)
+
+  bool is_fresh(Time now, Duration silent_after) const { return now - at < silent_after; }
+  const FleetApp* app(const AppName& name) const;
+  const ServedHost* served(const HostName& host) const;
+};
+
+// Nothing for a box that never joined, or was forgotten.
+Result<std::optional<FleetEntry>> read_fleet_entry(Context& context, const BoxName& box);
+
+DataStore name_data_store(const Key& key, const std::string& url);
+// The URL, unless its proof is wrong.
+Result<std::string> trusted_url(const Key& key, const DataStore& store);
+
+}  // namespace rehome

@@ -1,0 +1,111 @@
+// Roles: what the agent calls, under the host's lock, for its box's part in a move.
+//
+// A role does what the record's state asks of it, and can do so again at any time. It keeps a journal at
+// Disk::journal for as long as it has anything to undo or clear away. An error that it returns becomes
+// the reason in its report.
+#pragma once
+
+#include "sdk/model/hook.h"
+#include "sdk/model/seal.h"
+
+namespace rehome {
+
+struct RoleRequest {
+  Record record;
+  Instance instance;
+  DiskId disk;
+  // This role's last report on this box, if the store is known to hold it.
+  std::optional<Report> stored_report;
+  // When not empty: an operation that the record no longer shows, whose journal the role is to settle and
+  // remove, doing nothing else.
+  std::string settle;
+  REHOME_FIELDS(record, instance, disk, stored_report, settle)
+};
+
+// A step that the core checks against its table, and then writes.
+struct Proposal {
+  Step step = Step::sealed;
+  std::optional<Digest> seal;
+  REHOME_FIELDS(step, seal)
+};
+
+// Something for which an operator is to be paged, once per move.
+struct Alert {
+  std::string rule;
+  std::string subject;
+  REHOME_FIELDS(rule, subject)
+};
+
+struct RoleAnswer {
+  std::optional<Findings> findings;
+  std::optional<Proposal> proposal;
+  bool again = false;     // Call again as soon as the report is stored.
+  bool released = false;  // The hold has just been released: start the app, and then report.
+  std::vector<Alert> alerts;
+  REHOME_FIELDS(findings, proposal, again, released, alerts)
+};
+
+struct ItemRequest {
+  Record record;
+  Instance instance;
+  DiskId disk;
+  std::optional<Seal> seal;  // Authenticated. Only the row is checked without it.
+  REHOME_FIELDS(record, instance, disk, seal)
+};
+
+struct ItemAnswer {
+  std::string detail;  // Something worth knowing, though the item is ok.
+  REHOME_FIELDS(detail)
+};
+
+using RoleHook = Hook<RoleRequest, RoleAnswer>;
+// An item states a fact about the target and makes it true. It waits for what may mend by itself, and
+// fails when its input contradicts the seal or a repair did not take.
+using ItemHook = Hook<ItemRequest, ItemAnswer>;
+
+namespace hooks {
+
+constexpr unsigned any_role = trait::role | trait::safety | trait::bulk;
+constexpr unsigned safety_item = trait::safety | trait::bulk;
+
+inline constexpr RoleHook source{"source", any_role,
+                                 "Holds, fences and stops the instance and proves it; later parks it or serves again."};
+inline constexpr RoleHook sealer{"sealer", any_role, "Sets the tombstone, sends rounds and writes the seal."};
+inline constexpr RoleHook landing{"landing", any_role,
+                                  "Applies rounds on the target, checks every item, and then opens or reverts."};
+inline constexpr RoleHook rollback{"rollback", any_role, "Brings a probing target's writes home; live moves need it."};
+inline constexpr RoleHook watch{"watch", any_role, "Pages about moves that are overdue."};
+
+inline constexpr ItemHook landing_row{"landing.row", safety_item, "The target's row is held for this move."};
+inline constexpr ItemHook landing_warm_cache{
+    "landing.warm-cache", safety_item, "Nothing older than the move is at the instance's paths, or open there."};
+inline constexpr ItemHook landing_key_adoption{
+    "landing.key-adoption", 0, "No instance key that this box minted earlier can win over the carried one."};
+inline constexpr ItemHook landing_lease{"landing.lease", safety_item,
+                                        "The target's lease is absent, lifted or no longer live."};
+inline constexpr ItemHook landing_db{
+    "landing.db", safety_item, "The staged objects are the sealed ones, and each database has its digest and is sound."};
+inline constexpr ItemHook landing_files{"landing.files", safety_item,
+                                        "The tree and the env file are in place, with the sealed digests."};
+inline constexpr ItemHook landing_config{
+    "landing.config", 0, "The config file equals a fresh render of the settings, and is acknowledged."};
+inline constexpr ItemHook landing_env{"landing.env", 0,
+                                      "The env file and the instance key in effect are the source's."};
+inline constexpr ItemHook landing_env_pin{"landing.env-pin", 0,
+                                          "The launch environment equals the source's, box settings aside."};
+inline constexpr ItemHook landing_timers{"landing.timers", 0, "The registry has exactly the sealed timers."};
+inline constexpr ItemHook landing_next_due{"landing.next-due", 0, "The row has the sealed next due."};
+inline constexpr ItemHook landing_replication{"landing.replication", 0,
+                                              "The row has the sealed replication setting."};
+inline constexpr ItemHook landing_release{"landing.release", safety_item,
+                                          "The build that would run here is the sealed one."};
+
+// In the order of `landing_items`.
+inline constexpr std::array all_landing_items{
+    &landing_row, &landing_warm_cache, &landing_key_adoption, &landing_lease,  &landing_db,       &landing_files,
+    &landing_config, &landing_env,     &landing_env_pin,      &landing_timers, &landing_next_due, &landing_replication,
+    &landing_release};
+inline constexpr std::array all_roles{&source, &sealer, &landing, &rollback, &watch};
+
+}  // namespace hooks
+}  // namespace rehome

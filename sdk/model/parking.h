@@ -1,0 +1,29 @@
+// Parking: renaming aside what other tools would delete.
+#pragma once
+
+#include "sdk/model/context.h"
+#include "sdk/model/disk.h"
+
+namespace rehome {
+
+// Parks an instance's paths under parked/HOST/LABEL, on the file system where each is. The label says
+// when and why, such as "mv_1a2b-source".
+class Parking {
+ public:
+  Parking(Context& context, Disk disk, const Instance& instance, std::string label)
+      : context_(context), disk_(std::move(disk)), instance_(instance), label_(std::move(label)) {}
+
+  // Does nothing for an absent path, and never replaces what was parked before.
+  Status park(const Path& path) const;
+  // The directory, the env file, the config file, the minted key and the marker. A directory that is a
+  // mount point stays where it is.
+  Status park_all() const;
+
+ private:
+  Context& context_;
+  Disk disk_;
+  const Instance& instance_;
+  std::string label_;
+};
+
+}  // namespace rehome

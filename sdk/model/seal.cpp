@@ -1,0 +1,67 @@
+#include "sdk/model/seal.h"
+
+#include <algorithm>
+
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+constexpr std::string_view purpose = "seal";
+
+Failure invalid(std::string_view why) { return failure(Code::corrupt, "the seal {}", why); }
+
+bool all_items_pass(const Seal& seal) {
+  return std::all_of(sealer_items.begin(), sealer_items.end(), [&](const char* id) {
+    return std::any_of(seal.items.begin(), seal.items.end(),
+                       [&](const Item& item) { return item.id == id && item.passes(); });
+  });
+}
+
+Status check_against(const Seal& seal, const Record& record, const Move& move) {
+  if (seal.host != record.host || seal.incarnation != record.incarnation || seal.account != record.account ||
+      seal.app != record.app) {
+    return invalid("is another instance's");
+  }
+  if (seal.move != move.id) return invalid("is another move's");
+  if (seal.sealer != move.sealer) return invalid("was not written by the recorded sealer");
+  if (seal.tombstone != move.id) return invalid("does not name this move's tombstone");
+  if (seal.generation != move.generation || seal.target != move.target || seal.lane.id != move.lane.id ||
+      seal.lane.store != move.lane.store) {
+    return invalid("and the record disagree about the move");
+  }
+  if (seal.rounds.empty() || !all_items_pass(seal)) return invalid("has an item that is not ok");
+  return {};
+}
+
+}  // namespace
+
+std::vector<Segment> Seal::objects() const {
+  std::vector<Segment> all{carry};
+  for (const Round& round : rounds) {
+    all.insert(all.end(), round.database_segments.begin(), round.database_segments.end());
+    all.insert(all.end(), round.file_segments.begin(), round.file_segments.end());
+  }
+  return all;
+}
+
+std::string seal_bytes(const Key& key, const Seal& seal) { return key.close_envelope(purpose, to_document(seal)); }
+
+Result<Seal> open_seal(const Key& key, const Record& record, std::string_view bytes) {
+  const Result<std::string> body = key.open_envelope(purpose, bytes);
+  if (!body) return caused_by(invalid("was not made with this box's key"), body.error().str());
+  Seal seal = TRY(from_document<Seal>(*body, "the seal"));
+  TRY(check_against(seal, record, record.move.value()));
+  return seal;
+}
+
+Result<Seal> read_seal(Context& context, const Key& key, const Record& record) {
+  const Move& move = record.move.value();
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context, keys::seal(record.host, move.id)));
+  if (!stored) return invalid("is missing from the store");
+  if (sha256(stored->bytes) != move.seal) return invalid("is not the one that the record cites");
+  return open_seal(key, record, stored->bytes);
+}
+
+}  // namespace rehome

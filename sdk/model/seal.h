@@ -1,0 +1,54 @@
+// The seal: the write-once statement of exactly what the stopped instance held. It is stored in an
+// envelope, so that only a holder of the key can read or make one.
+#pragma once
+
+#include "sdk/model/app.h"
+#include "sdk/model/context.h"
+#include "sdk/model/lane.h"
+#include "sdk/model/report.h"
+#include "sdk/support/key.h"
+
+namespace rehome {
+
+struct Seal {
+  static constexpr int64_t format = 1;
+  std::string account;
+  AppName app;
+  HostName host;
+  Incarnation incarnation;
+  MoveId move;
+  int64_t generation = 0;
+  BoxName sealer;
+  BoxName target;
+  MoveId tombstone;
+
+  Lane lane;
+  std::vector<Round> rounds;  // The last describes the stopped directory.
+  Segment carry;              // The env file, the minted key and the timers.
+  Selection selection;
+
+  // Keyed hashes.
+  std::optional<Digest> env_file;
+  std::optional<Digest> instance_key;
+  std::map<std::string, Digest> environment;
+  std::vector<std::string> box_variables;
+  Digest timers;
+
+  std::optional<Time> next_due;
+  std::optional<Duration> replication;
+  std::string build;
+  std::vector<Item> items;
+  REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds, carry,
+                selection, env_file, instance_key, environment, box_variables, timers, next_due, replication, build,
+                items)
+
+  std::vector<Segment> objects() const;
+};
+
+std::string seal_bytes(const Key& key, const Seal& seal);
+// Fails with Code::corrupt unless the bytes are an authentic, complete seal of the record's move.
+Result<Seal> open_seal(const Key& key, const Record& record, std::string_view bytes);
+// The seal that the record cites. One that is missing or altered fails; one that cannot be read now waits.
+Result<Seal> read_seal(Context& context, const Key& key, const Record& record);
+
+}  // namespace rehome
