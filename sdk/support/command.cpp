@@ -37,14 +37,6 @@ void collect(Fd& reader, std::string& bytes, size_t limit) {
   }
 }
 
-// Opening /dev/stdout anew takes the pipe's ownership. If that cannot be given, neither can the user be
-// switched to, which has the better error.
-Result<Pipe> pipe_for(const Command& command) {
-  Pipe pipe = TRY(Pipe::make());
-  if (command.user) std::ignore = ::fchown(pipe.writer.get(), command.user->uid, command.user->gid);
-  return pipe;
-}
-
 Failure cut_short(Code code, std::string reason) {
   return Failure(Error{Outcome::unknown, code, std::move(reason)});
 }
@@ -54,8 +46,8 @@ Failure cut_short(Code code, std::string reason) {
 Result<Finished> run_command(const Command& command) {
   const Deadline deadline(command.timeout);
   const File input = TRY(file_holding(command.input));
-  Pipe output = TRY(pipe_for(command));
-  Pipe errors = TRY(pipe_for(command));
+  Pipe output = TRY(Pipe::make_for(command.user));
+  Pipe errors = TRY(Pipe::make_for(command.user));
   Child child = TRY(spawn(command, {input.fd(), output.writer.get(), errors.writer.get()}));
   output.writer = Fd();
   errors.writer = Fd();

@@ -134,12 +134,12 @@ Failure describe(const Command& command, Setback setback) {
   if (setback.step == Step::prepare)
     return waiting(Code::unavailable, "cannot make a process for {}", program);
   if (setback.step == Step::switch_user) {
-    return failure(Code::forbidden, "cannot run {} as {}; run rehome as root or as that user", program, user);
+    return failure(Code::invalid, "cannot run {} as {}; run rehome as root or as that user", program, user);
   }
   if (setback.step == Step::enter_directory) {
     if (absent)
       return failure(Code::not_found, "cannot run {} in {}, which is absent", program, command.directory);
-    return failure(Code::forbidden, "{} cannot enter {}; check its owner and mode, and those of its parents",
+    return failure(Code::invalid, "{} cannot enter {}; check its owner and mode, and those of its parents",
                    user, command.directory);
   }
   if (absent) {
@@ -188,6 +188,13 @@ Result<Pipe> Pipe::make() {
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os_error(errno, "cannot make", "a pipe");
   ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
   return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+Result<Pipe> Pipe::make_for(const std::optional<User>& user) {
+  Pipe pipe = TRY(make());
+  // Whoever may not do this may not switch to the user either, and that has the better error.
+  if (user) std::ignore = ::fchown(pipe.writer.get(), user->uid, user->gid);
+  return pipe;
 }
 
 Fd open_process(pid_t pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }

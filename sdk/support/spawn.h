@@ -8,6 +8,8 @@ namespace rehome {
 // Both ends close on exec, and reading never blocks.
 struct Pipe {
   static Result<Pipe> make();
+  // One that `user` owns, so that its programs can open it again as /dev/stdout.
+  static Result<Pipe> make_for(const std::optional<User>& user);
   Fd reader;
   Fd writer;
 };

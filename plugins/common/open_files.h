@@ -1,0 +1,28 @@
+// Which processes use which files. Paths are compared as each process sees them, and a process that this
+// user may not look into shows nothing. No POSIX lock of the calling process is disturbed.
+#pragma once
+
+#include "plugins/common/processes.h"
+#include "sdk/model/app.h"
+
+namespace rehome {
+
+struct Descriptor {
+  int64_t number = 0;
+  std::string target;  // A path, or something like "socket:[1234]".
+};
+
+// Nothing when they cannot be seen.
+Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& process);
+
+// Those of `suspects` that have a database below `directory` open, or any file there open or mapped for
+// writing. Deleted and excluded files do not count, and neither does this process.
+Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, const Path& directory,
+                                         const Selection& selection);
+
+// The SQLite databases that `processes` have open, but for those below `directory` and those that a glob
+// of `allowed` covers. Sorted.
+Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& processes, const Path& directory,
+                                                 const std::vector<std::string>& allowed);
+
+}  // namespace rehome

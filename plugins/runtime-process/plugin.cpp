@@ -1,0 +1,33 @@
+// Runs each instance as a tree of plain processes, under a supervisor that outlives the agent.
+#include "plugins/runtime-process/environment.h"
+#include "plugins/runtime-process/lifecycle.h"
+#include "plugins/runtime-process/queries.h"
+#include "sdk/model/hooks/seams.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::runtime {
+namespace {
+
+Result<LaunchEnvironment> environment(Call& /*call*/, const InstanceRequest& request) {
+  return portable_environment(request.instance);
+}
+
+sdk::Plugin describe() {
+  Provider provider("runtime-process");
+  provider.provide(hooks::runtime_start, start, {}, {hooks::fault});
+  provider.provide(hooks::runtime_stop, stop);
+  provider.provide(hooks::runtime_status, status);
+  provider.provide(hooks::runtime_fence, fence);
+  provider.provide(hooks::runtime_stop_evidence, stop_evidence);
+  provider.provide(hooks::runtime_outside_databases, outside_databases);
+  provider.provide(hooks::runtime_probe, probe);
+  provider.provide(hooks::runtime_environment, environment);
+  provider.provide(hooks::runtime_post, post);
+  provider.provide(hooks::runtime_version, version);
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::runtime
+
+REHOME_EXPORT_PLUGIN(rehome::runtime::describe)
