@@ -1,0 +1,1 @@
+rehome_test(registry_test LINK SQLite::SQLite3 LOADS registry)

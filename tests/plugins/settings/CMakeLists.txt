@@ -1,0 +1,1 @@
+rehome_test(settings_test LOADS settings store-dir)
