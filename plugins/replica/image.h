@@ -1,0 +1,34 @@
+// A database's image: its file as a full checkpoint would leave it. With no commit in a WAL, that is the
+// file byte for byte, whatever it holds. SQLite is not involved, and no lock is taken.
+#pragma once
+
+#include "plugins/replica/place.h"
+#include "plugins/replica/wal.h"
+
+namespace rehome::replica {
+
+class Image {
+ public:
+  // Nothing when the database is absent.
+  static Result<std::optional<Image>> open(const Context& context, const Place& place);
+
+  int64_t size() const { return size_; }
+  // How the files were before anything was read. While it still holds, what was read is exact.
+  const Stamp& stamp() const { return stamp_; }
+  // Fills all of `bytes`, with zeros for what a writer has cut off meanwhile. Any thread may call it.
+  Status read(int64_t offset, std::span<char> bytes) const;
+
+ private:
+  Image(File file, const Stamp& stamp) : file_(std::move(file)), stamp_(stamp) {}
+  Status add_wal(const Context& context, const Place& place);
+
+  File file_;
+  Stamp stamp_;
+  std::optional<Wal> wal_;
+  int64_t size_ = 0;
+};
+
+// Waits unless the files at `place` still have that stamp.
+Status require_unchanged(const Place& place, const Stamp& stamp);
+
+}  // namespace rehome::replica

@@ -1,0 +1,42 @@
+// Where a database and its sidecars lie. The app owns that directory and may be changing it, so nothing
+// here follows a symlink, and anything but a regular file counts as absent.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "sdk/support/files.h"
+
+namespace rehome::replica {
+
+constexpr std::string_view wal_suffix = "-wal";
+constexpr std::string_view journal_suffix = "-journal";
+
+// Inode, size, mtime and ctime of a database and of its WAL.
+using Stamp = std::array<std::array<int64_t, 6>, 2>;
+
+class Place {
+ public:
+  // Symlinks in `root` itself are the operator's, and are followed.
+  static Result<Place> find(const Path& root, const Path& relative);
+  static Result<Place> of(const Path& file);
+
+  const Path& path() const { return path_; }
+  // For reading: the database, or its sidecar with that suffix.
+  Result<std::optional<File>> open(std::string_view suffix = "") const;
+  Result<Stamp> stamp() const;
+
+ private:
+  Place(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
+  std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
+  Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
+
+  Fd directory_;  // None when it is absent.
+  Path path_;
+};
+
+// Up to `size` bytes: fewer where the file ends.
+Result<std::string> read_part(const File& file, int64_t offset, size_t size);
+
+}  // namespace rehome::replica

@@ -1,0 +1,43 @@
+// The replica: moves SQLite databases in rounds of changed pages. docs/formats-data.md has the formats.
+#include "plugins/replica/apply.h"
+#include "plugins/replica/journal.h"
+#include "plugins/replica/scan.h"
+#include "plugins/replica/send.h"
+#include "plugins/replica/verify.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::replica {
+namespace {
+
+// From replica.send, Code::not_found means a forgotten base round, and never a file that is missing for now.
+Error unless_about_the_base(Error error) {
+  if (error.code == Code::not_found && error.outcome == Outcome::wait) error.code = Code::unavailable;
+  return error;
+}
+
+Result<SentDatabases> send(Call& call, const SendRequest& request) {
+  return Key::load(call.box().key_file)
+      .and_then([&](const Key& key) { return send_round(call, key, request); })
+      .map_error(unless_about_the_base);
+}
+
+Result<DatabaseFiles> apply(Call& call, const ApplyRequest& request) {
+  const Key key = TRY(Key::load(call.box().key_file));
+  return apply_round(call, key, request);
+}
+
+sdk::Plugin describe() {
+  Provider provider("replica");
+  provider.provide(hooks::replica_checkpoint, roll_back_hot_journals, {}, {hooks::fault});
+  provider.provide(hooks::replica_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::replica_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::replica_digest, digest_databases, {}, {hooks::progress});
+  provider.provide(hooks::replica_verify, verify_databases);
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::replica
+
+REHOME_EXPORT_PLUGIN(rehome::replica::describe)

@@ -1,0 +1,69 @@
+#include "plugins/replica/scan.h"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include "plugins/replica/tree.h"
+
+namespace rehome::replica {
+namespace {
+
+constexpr int64_t chunk_size = int64_t{2} << 20U;
+constexpr size_t most_in_flight = 3;
+
+Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
+  chunk.offset = offset;
+  chunk.bytes.resize(static_cast<size_t>(std::min(chunk_size, image.size() - offset)));
+  TRY(image.read(offset, chunk.bytes));
+  chunk.hashes.clear();
+  Sha256 hasher;
+  for (size_t at = 0; at < chunk.bytes.size(); at += block_size) {
+    chunk.hashes += hasher.update(std::string_view(chunk.bytes).substr(at, block_size)).finish().bytes();
+  }
+  return chunk;
+}
+
+}  // namespace
+
+Result<Digest> Scanner::scan(const Image& image, const Use& use) {
+  const std::launch launch = image.size() > chunk_size ? std::launch::async : std::launch::deferred;
+  TreeHasher tree;
+  std::deque<std::future<Result<Chunk>>> in_flight;
+  int64_t next = 0;
+  while (next < image.size() || !in_flight.empty()) {
+    TRY(context_.carry_on());
+    for (; next < image.size() && in_flight.size() < most_in_flight; next += chunk_size) {
+      in_flight.push_back(std::async(launch, fill, std::cref(image), next, spare_chunk()));
+    }
+    Chunk chunk = TRY(in_flight.front().get());
+    in_flight.pop_front();
+    tree.add_blocks(chunk.hashes);
+    if (use) TRY(use(chunk));
+    progress_.advance(chunk.bytes.size());
+    spare_.push_back(std::move(chunk));
+  }
+  return tree.finish(image.size());
+}
+
+Chunk Scanner::spare_chunk() {
+  if (spare_.empty()) return {};
+  Chunk chunk = std::move(spare_.back());
+  spare_.pop_back();
+  return chunk;
+}
+
+Result<Digests> digest_databases(Context& context, const DatabaseDigestRequest& request) {
+  Scanner scanner(context, request.host);
+  Digests answer;
+  for (const DatabaseFile& database : request.databases) {
+    const Place place = TRY(Place::of(database.file));
+    const std::optional<Image> image = TRY(Image::open(context, place));
+    if (!image) return waiting(Code::not_found, "the database {} is missing", database.path);
+    answer.digests.push_back(TRY(scanner.scan(*image)));
+    TRY(require_unchanged(place, image->stamp()));
+  }
+  return answer;
+}
+
+}  // namespace rehome::replica

@@ -1,0 +1,39 @@
+// Reading images from end to end, and hashing them on several cores.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "plugins/replica/image.h"
+#include "plugins/replica/progress.h"
+#include "sdk/model/hooks/data.h"
+
+namespace rehome::replica {
+
+// Consecutive blocks, and the hashes of those very bytes, end to end.
+struct Chunk {
+  int64_t offset = 0;
+  std::string bytes;
+  std::string hashes;
+};
+
+class Scanner {
+ public:
+  using Use = std::function<Status(const Chunk&)>;
+
+  Scanner(Context& context, const HostName& host) : context_(context), progress_(context, host) {}
+
+  // Calls `use`, if there is one, on this thread with each chunk in order. Gives the image's digest.
+  Result<Digest> scan(const Image& image, const Use& use = {});
+
+ private:
+  Chunk spare_chunk();
+
+  Context& context_;
+  Progress progress_;
+  std::vector<Chunk> spare_;  // For their buffers.
+};
+
+Result<Digests> digest_databases(Context& context, const DatabaseDigestRequest& request);
+
+}  // namespace rehome::replica

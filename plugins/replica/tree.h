@@ -1,0 +1,31 @@
+// An image's digest: a SHA-256 tree over its blocks, whose shape depends on the image's size alone. One who
+// keeps the nodes can account for a changed block by hashing one node on each level.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sdk/support/digest.h"
+
+namespace rehome::replica {
+
+// The unit of hashing and of sending, and SQLite's usual page. It is the same for every database, so that
+// nothing depends on a header that may be broken, or on a page size that may change.
+constexpr size_t block_size = 4096;
+
+// Keeps only the unfinished node of each level.
+class TreeHasher {
+ public:
+  // The hashes of the next blocks, end to end.
+  void add_blocks(std::string_view hashes);
+  Digest finish(int64_t image_size);
+
+ private:
+  void add(size_t level, std::string_view hash);
+  void close_node(size_t level);
+
+  Sha256 hasher_;
+  std::vector<std::string> levels_{1};
+};
+
+}  // namespace rehome::replica

@@ -1,0 +1,11 @@
+// replica.verify: SQLite's own check of database files that have no commits in a WAL.
+#pragma once
+
+#include "sdk/model/context.h"
+#include "sdk/model/hooks/data.h"
+
+namespace rehome::replica {
+
+Result<Warnings> verify_databases(Context& context, const VerifyRequest& request);
+
+}  // namespace rehome::replica
