@@ -1,0 +1,28 @@
+// Users and groups, between their numbers and their names on this box.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "plugins/archive/entry.h"
+#include "sdk/support/error.h"
+
+namespace rehome::archiving {
+
+// Asks the system once for each.
+class Accounts {
+ public:
+  enum class Table { users, groups };
+  explicit Accounts(Table table) : table_(table) {}
+
+  Result<Owner> with_id(uint32_t id);
+  Result<std::optional<uint32_t>> id_of(const std::string& name);
+
+ private:
+  Table table_;
+  std::map<uint32_t, std::string> names_;
+  std::map<std::string, std::optional<uint32_t>> ids_;
+};
+
+}  // namespace rehome::archiving

@@ -1,0 +1,28 @@
+// Making changes to a tree under construction.
+#pragma once
+
+#include "plugins/archive/changes.h"
+#include "plugins/archive/tree.h"
+
+namespace rehome::archiving {
+
+// It makes directories, symlinks and content, all private and writable. Links, databases and metadata wait
+// for `complete_tree`: so no mode is ever in a later change's way, and no write shows under a second name.
+class Builder final : public Changes {
+ public:
+  explicit Builder(Tree& tree) : tree_(tree) {}
+
+  Status remove(const std::string& path) override;
+  Status put(const Entry& entry) override;
+  Status patch(const Entry& entry) override;
+  Status write(int64_t offset, std::string_view bytes) override;
+  Status punch(const Extent& hole) override;
+
+ private:
+  Status open_file(const Place& place, const Entry& entry);
+
+  Tree& tree_;
+  File latest_{Fd(), Path()};
+};
+
+}  // namespace rehome::archiving

@@ -1,0 +1,59 @@
+// A copy is built beside its place and renamed into it, so it is either absent or whole.
+#include <limits>
+
+#include "plugins/archive/builder.h"
+#include "plugins/archive/complete.h"
+#include "plugins/archive/handlers.h"
+#include "plugins/archive/recheck.h"
+#include "plugins/archive/scan.h"
+
+namespace rehome::archiving {
+namespace {
+
+Status check_places(const Path& from, const Path& to) {
+  if (TRY(is_present(to))) return failure(Code::conflict, "{} exists already; a copy replaces nothing", to);
+  std::error_code error;
+  const Path real_from = std::filesystem::canonical(from, error);
+  if (error) return os_error(error.value(), "cannot open", from.native());
+  const Path real_to = std::filesystem::weakly_canonical(to, error);
+  if (error) return os_error(error.value(), "cannot inspect", to.native());
+  if (is_below(real_to.relative_path().native(), real_from.relative_path().native())) {
+    return failure(Code::invalid, "{} cannot be copied to {}, which is inside it", from, to);
+  }
+  return {};
+}
+
+Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& draft) {
+  constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
+  const Scope scope{request.from};
+  Limits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
+  LedgerWriter ledger =
+      TRY(LedgerWriter::create(ledger_path(draft.parent_path(), draft.filename().native())));
+  Tree tree = TRY(Tree::open(draft));
+  Builder builder(tree);
+  Scanned scanned =
+      TRY(scan(call, {.scope = scope, .limits = &limits, .ledger = &ledger, .changes = &builder}));
+  TRY(confirm_unchanged(call, scope, ledger));
+  TRY(complete_tree(call, tree, {.ledger = ledger.draft(), .user = request.user}));
+  TRY(call.fault_point("archive.copied"));
+  return Warnings{std::move(scanned.notes)};
+}
+
+}  // namespace
+
+Result<Warnings> copy(Call& call, const CopyRequest& request) {
+  const Path to =
+      std::filesystem::absolute(request.to.has_filename() ? request.to : request.to.parent_path());
+  TRY(check_places(request.from, to));
+  TRY(make_directories(to.parent_path(), passable_directory));
+  const Path draft = temporary_of(to);
+  TRY(remove_durably(draft));
+  Result<Warnings> warnings = build_copy(call, request, draft);
+  const Status placed = warnings ? rename_durably(draft, to) : Failure(warnings.error());
+  if (placed) return warnings;
+  const Status removed = remove_durably(draft);
+  if (!removed) call.log(Level::warning, removed.error().str());
+  return Failure(placed.error());
+}
+
+}  // namespace rehome::archiving

@@ -1,0 +1,50 @@
+// What the archive keeps of one name in a tree, content aside.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "plugins/archive/fields.h"
+#include "sdk/support/enum.h"
+
+namespace rehome::archiving {
+
+// A link is a further name of a file, a symlink or a database.
+REHOME_ENUM(Kind, directory, file, symlink, link, database)
+
+struct Moment {
+  int64_t seconds = 0;
+  int64_t nanoseconds = 0;
+  bool operator==(const Moment&) const = default;
+};
+
+// The name is empty when the number has none.
+struct Owner {
+  int64_t id = 0;
+  std::string name;
+  bool operator==(const Owner&) const = default;
+};
+
+using Xattrs = std::map<std::string, std::string>;
+constexpr std::string_view xattr_namespace = "user.";
+
+struct Entry {
+  Kind kind = Kind::file;
+  std::string path;
+  int64_t mode = 0;
+  Owner user;
+  Owner group;
+  Moment mtime;
+  int64_t size = 0;    // Of a file.
+  std::string target;  // What a symlink says, or the path that a link shares.
+  Xattrs xattrs;
+  bool operator==(const Entry&) const = default;
+};
+
+// An entry takes the rest of its line.
+void write_entry(Line& line, const Entry& entry);
+// Nothing unless it is one that a walk could have found.
+std::optional<Entry> read_entry(Fields& fields);
+
+}  // namespace rehome::archiving

@@ -1,0 +1,16 @@
+// The archive's hooks. sdk/model/hooks/data.h has their contracts.
+#pragma once
+
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/data.h"
+
+namespace rehome::archiving {
+
+Result<Survey> survey(Call& call, const TreeRequest& request);
+Result<SentFiles> send(Call& call, const SendRequest& request);
+Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request);
+Status apply(Call& call, const ApplyRequest& request);
+Result<Assembled> assemble(Call& call, const AssembleRequest& request);
+Result<Warnings> copy(Call& call, const CopyRequest& request);
+
+}  // namespace rehome::archiving

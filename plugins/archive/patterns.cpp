@@ -1,0 +1,61 @@
+#include "plugins/archive/patterns.h"
+
+#include <fnmatch.h>
+
+#include <clocale>
+
+#include "plugins/archive/paths.h"
+
+namespace rehome::archiving {
+namespace {
+
+// For this thread only.
+class PlainLocale {
+ public:
+  PlainLocale() : plain_(::newlocale(LC_ALL_MASK, "C", nullptr)), before_(::uselocale(plain_)) {}
+  PlainLocale(const PlainLocale&) = delete;
+  PlainLocale& operator=(const PlainLocale&) = delete;
+  ~PlainLocale() {
+    ::uselocale(before_);
+    if (plain_) ::freelocale(plain_);
+  }
+
+ private:
+  locale_t plain_;
+  locale_t before_;
+};
+
+bool any_matches(const std::vector<std::string>& globs, std::string_view subject) {
+  if (globs.empty()) return false;
+  const PlainLocale plain;
+  const std::string terminated(subject);
+  for (const std::string& glob : globs) {
+    if (::fnmatch(glob.c_str(), terminated.c_str(), FNM_PATHNAME) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Patterns::Patterns(const std::vector<std::string>& globs) {
+  for (std::string_view glob : globs) {
+    auto& kind = glob.find('/') == std::string_view::npos ? for_names_ : for_paths_;
+    if (glob.starts_with("./")) glob.remove_prefix(2);
+    if (glob.starts_with('/')) glob.remove_prefix(1);
+    if (glob.ends_with('/')) glob.remove_suffix(1);
+    kind.emplace_back(glob);
+  }
+}
+
+bool Patterns::matches(std::string_view path) const {
+  return any_matches(for_names_, name_part(path)) || any_matches(for_paths_, path);
+}
+
+bool Patterns::covers(std::string_view path) const {
+  for (; !path.empty(); path = parent_part(path)) {
+    if (matches(path)) return true;
+  }
+  return false;
+}
+
+}  // namespace rehome::archiving

@@ -1,0 +1,24 @@
+// The globs of a Selection.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rehome::archiving {
+
+// They match bytes, so that boxes agree whatever their locales.
+class Patterns {
+ public:
+  explicit Patterns(const std::vector<std::string>& globs);
+
+  bool matches(std::string_view path) const;
+  // It matches, or a directory above it does.
+  bool covers(std::string_view path) const;
+
+ private:
+  std::vector<std::string> for_names_;
+  std::vector<std::string> for_paths_;
+};
+
+}  // namespace rehome::archiving

@@ -1,0 +1,24 @@
+// The archive: moves everything in an instance's directory but the content of its databases.
+#include "plugins/archive/handlers.h"
+#include "sdk/model/hooks/seams.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::archiving {
+namespace {
+
+sdk::Plugin describe() {
+  Provider provider("archive");
+  provider.provide(hooks::archive_survey, survey);
+  provider.provide(hooks::archive_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::archive_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::archive_assemble, assemble, {}, {hooks::fault});
+  provider.provide(hooks::archive_digest, digest, {}, {hooks::progress});
+  provider.provide(hooks::archive_copy, copy, {}, {hooks::fault});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::archiving
+
+REHOME_EXPORT_PLUGIN(rehome::archiving::describe)

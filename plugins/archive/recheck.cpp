@@ -1,0 +1,87 @@
+#include "plugins/archive/recheck.h"
+
+#include "plugins/archive/describe.h"
+
+namespace rehome::archiving {
+namespace {
+
+class Rechecker {
+ public:
+  Rechecker(const Context& context, const Scope& scope, LedgerReader ledger)
+      : context_(context),
+        scope_(scope),
+        ledger_(std::move(ledger)),
+        describer_(scope),
+        unseen_(scope.databases) {}
+
+  Status visit(const Found& found) {
+    if (found.stays_behind()) return {};
+    if (!ledger_.current()) return changed(found.path);
+    const std::string& expected = ledger_.current()->entry.path;
+    if (expected != found.path) return changed(std::min(expected, found.path, comes_before));
+    if (found.is_refused() || !TRY(is_same(*ledger_.current(), found))) return changed(found.path);
+    if (found.sort == Sort::database) unseen_.erase(found.path);
+    describer_.keep(found);
+    return ledger_.next();
+  }
+
+  Status finish() const {
+    if (ledger_.current()) return changed(ledger_.current()->entry.path);
+    return unseen_.empty() ? Status() : changed(*unseen_.begin());
+  }
+
+ private:
+  Failure changed(std::string_view path) const {
+    return waiting(Code::conflict, "{} changed while the directory was being read; stop what writes to it",
+                   shown(scope_.top, path));
+  }
+
+  Result<bool> is_same(const Listed& listed, const Found& found) {
+    if (listed.entry.kind == Kind::file) {
+      if (!has_same_stamp(listed, found.status)) return false;
+      return listed.settled ? true : has_same_content(found);
+    }
+    std::optional<Entry> entry = TRY(describer_.describe(found));
+    if (entry && entry->kind != Kind::symlink) entry->mtime = listed.entry.mtime;
+    return entry == listed.entry;
+  }
+
+  // Only blocks of zeros may come and go: merely reading can turn a reserved range from a hole into data.
+  Result<bool> has_same_content(const Found& found) {
+    const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
+    if (!opened) return false;
+    BlockReader reader(opened->file, found.status.st_size);
+    while (const std::optional<Block> block = TRY(reader.next())) {
+      TRY(context_.carry_on());
+      if (block->hash == Digest()) continue;
+      TRY(skip_zeros());
+      const std::optional<Block>& listed = ledger_.block();
+      if (!listed || listed->index != block->index || listed->hash != block->hash) return false;
+      TRY(ledger_.next_block());
+    }
+    TRY(skip_zeros());
+    return !ledger_.block();
+  }
+
+  Status skip_zeros() {
+    while (ledger_.block() && ledger_.block()->hash == Digest()) TRY(ledger_.next_block());
+    return {};
+  }
+
+  const Context& context_;
+  const Scope& scope_;
+  LedgerReader ledger_;
+  Describer describer_;
+  std::set<std::string> unseen_;
+};
+
+}  // namespace
+
+Status confirm_unchanged(const Context& context, const Scope& scope, const LedgerWriter& scanned) {
+  LedgerReader ledger = TRY(LedgerReader::open_draft(scanned));
+  Rechecker rechecker(context, scope, std::move(ledger));
+  TRY(walk(context, scope, [&](const Found& found) { return rechecker.visit(found); }));
+  return rechecker.finish();
+}
+
+}  // namespace rehome::archiving

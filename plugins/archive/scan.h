@@ -1,0 +1,31 @@
+// Reading a tree against the ledger of an earlier reading. Sending, digesting and copying are all this.
+#pragma once
+
+#include "plugins/archive/changes.h"
+#include "plugins/archive/ledger.h"
+#include "plugins/archive/limits.h"
+
+namespace rehome::archiving {
+
+struct ScanPlan {
+  HostName host;  // For progress.
+  Scope scope;
+  LedgerReader base;
+  // Reads even the files that `base` shows to be unchanged.
+  bool read_all = false;
+  // Each may be null. Without limits nothing is refused, and what would be changes the digest.
+  Limits* limits = nullptr;
+  LedgerWriter* ledger = nullptr;  // Is closed at the end.
+  Changes* changes = nullptr;
+};
+
+// The digest, the ledger and the changes describe one and the same tree, however the real one changes.
+struct Scanned {
+  Digest digest;
+  int64_t bytes = 0;        // Of files, without holes.
+  std::vector<Note> notes;  // What stays behind.
+};
+
+Result<Scanned> scan(Context& context, ScanPlan plan);
+
+}  // namespace rehome::archiving

@@ -1,0 +1,63 @@
+#include "plugins/archive/stillness.h"
+
+#include <fcntl.h>
+
+#include <charconv>
+
+#include "sdk/support/files.h"
+#include "sdk/support/time.h"
+
+namespace rehome::archiving {
+namespace {
+
+// A process that has ended, or is not ours to look at, has nothing.
+std::vector<std::string> names_in(const Path& directory) {
+  return list_directory(directory).value_or(std::vector<std::string>());
+}
+
+void add_open_files(const Path& process, std::set<ino_t>& inodes) {
+  for (const std::string& number : names_in(process / "fd")) {
+    const Path link = process / "fd" / number;
+    struct stat access {};
+    if (::lstat(link.c_str(), &access) != 0 || (access.st_mode & S_IWUSR) == 0) continue;
+    // Cached attributes, so that somebody else's dead network mount cannot hang the walk.
+    struct statx file {};
+    if (::statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0) continue;
+    if (S_ISREG(file.stx_mode)) inodes.insert(file.stx_ino);
+  }
+}
+
+// A line is "range rwxs offset device inode path". Any shared mapping counts, as it may be made writable.
+void add_mapped_files(const Path& process, std::set<ino_t>& inodes) {
+  const std::string maps = read_file(process / "maps").value_or("");
+  for (const std::string_view line : split(maps, '\n')) {
+    if (line.find("s ") == std::string_view::npos) continue;
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() < 5 || !fields[1].ends_with('s')) continue;
+    ino_t inode = 0;
+    std::from_chars(fields[4].begin(), fields[4].end(), inode);
+    inodes.insert(inode);
+  }
+}
+
+}  // namespace
+
+Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
+  const Path processes = "/proc";
+  for (const std::string& name : names_in(processes)) {
+    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+    add_open_files(processes / name, written_);
+    add_mapped_files(processes / name, written_);
+  }
+}
+
+bool Stillness::is_settled(const struct stat& status) const {
+  // The kernel's clock ticks at least every 10 ms. A time with no fraction hints at a coarser file system.
+  const Duration tick = status.st_ctim.tv_nsec == 0 ? 2050ms : 50ms;
+  const Duration changed =
+      std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1'000'000);
+  const auto began = std::chrono::floor<Duration>(began_.time_since_epoch());
+  return changed + tick < began && !written_.contains(status.st_ino);
+}
+
+}  // namespace rehome::archiving
