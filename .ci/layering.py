@@ -1,0 +1,97 @@
+"""Checks that dependencies point one way, core -> sdk <- plugins, in the sources and in the binaries."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+C_SUFFIXES = (".c", ".h", ".cpp", ".hpp")
+ENTRY_POINT = "rehome_plugin_entry"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
+# A C++ header has no suffix.
+STANDARD_HEADER = re.compile(
+    r"[a-z_]+|(assert|ctype|errno|float|inttypes|limits|math|stdarg|stdbool|stddef|stdint|stdio|stdlib"
+    r"|string|time)\.h")
+# What only plugins may link, with the prefix of its symbols.
+PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
+
+
+def folders_open_to(file: Path) -> list[str] | None:
+    """What a file may include of the project, or None for anything."""
+    if file.is_relative_to("sdk/include"):
+        return ["sdk/include"]
+    return {
+        "sdk": ["sdk"],
+        "core": ["core", "sdk"],
+        "plugins": ["/".join(file.parts[:2]), "plugins/common", "sdk"],
+    }.get(file.parts[0])
+
+
+def included_file(root: Path, includer: Path, name: str) -> Path | None:
+    """The project's file that an #include names, if it names one."""
+    for folder in (includer.parent, root, root / "sdk/include"):
+        found = (folder / name).resolve()
+        if found.is_file() and found.is_relative_to(root):
+            return found.relative_to(root)
+    return None
+
+
+def check_includes(root: Path, files: list[Path]) -> list[str]:
+    problems = []
+    for file in files:
+        relative = file.relative_to(root)
+        allowed = folders_open_to(relative)
+        for number, line in enumerate(file.read_text(errors="replace").splitlines(), 1):
+            include = INCLUDE.match(line)
+            if allowed is None or include is None:
+                continue
+            name = include[1]
+            target = included_file(root, file, name)
+            if target is not None and not any(target.is_relative_to(folder) for folder in allowed):
+                problems.append(f"{relative}:{number}: includes {target}, outside {', '.join(allowed)}")
+            if target is None and allowed == ["sdk/include"] and not STANDARD_HEADER.fullmatch(name):
+                problems.append(f"{relative}:{number}: includes {name}, which is not a standard header")
+    return problems
+
+
+def output_of(*command: str | Path) -> str:
+    environment = {**os.environ, "LC_ALL": "C"}
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
+
+
+def symbols_of(binary: Path, *options: str) -> list[str]:
+    return [line.split()[0] for line in output_of("nm", "--format=posix", *options, binary).splitlines()]
+
+
+def check_program(build: Path) -> list[str]:
+    program = build / "bin/rehome"
+    if not program.is_file():
+        return [f"{program}: was not built"]
+    needed = re.findall(r"\(NEEDED\).*\[(.+?)\.so", output_of("readelf", "--dynamic", program))
+    symbols = symbols_of(program)
+    problems = [f"{program}: links {library}, which is for plugins"
+                for library, prefix in PLUGIN_LIBRARIES.items()
+                if library in needed or any(symbol.startswith(prefix) for symbol in symbols)]
+    if ENTRY_POINT in symbols:
+        problems.append(f"{program}: holds a plugin's entry point")
+    link_command = shlex.split(output_of("ninja", "-C", build, "-t", "commands", "-s", "bin/rehome"))
+    return problems + [f"{program}: holds plugin code, from {word}" for word in link_command
+                       if word.endswith((".o", ".a")) and not os.path.isabs(word)
+                       and "plugins" in Path(word).parts]
+
+
+def check_plugin(library: Path) -> list[str]:
+    if not library.is_file():
+        return [f"{library}: was not built"]
+    exported = symbols_of(library, "--dynamic", "--defined-only")
+    if exported == [ENTRY_POINT]:
+        return []
+    return [f"{library}: must export only {ENTRY_POINT}, but exports {', '.join(exported[:5]) or 'nothing'}"]
+
+
+def check_binaries(root: Path, build: Path) -> list[str]:
+    problems = check_program(build)
+    for source in sorted(root.glob("plugins/*/CMakeLists.txt")):
+        problems += check_plugin(build / "lib/rehome" / f"{source.parent.name}.so")
+    return problems

@@ -1,0 +1,93 @@
+"""Runs every linter on the checkout, or on the files given. `./dev lint` sets the environment for it."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import layering
+import tidy
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def project_files(build: Path) -> list[Path]:
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(ROOT):
+        subfolders[:] = [name for name in subfolders if is_source_folder(Path(folder, name), build)]
+        files += (Path(folder, name) for name in names)
+    return sorted(file for file in files if file.is_file())
+
+
+def is_source_folder(folder: Path, build: Path) -> bool:
+    hidden = folder.name.startswith(".") and folder.name != ".ci"
+    return not (hidden or folder == build or (folder / "CMakeCache.txt").exists())
+
+
+def language(file: Path) -> str:
+    if file.suffix in layering.C_SUFFIXES:
+        return "c"
+    if file.suffix:
+        return file.suffix[1:]
+    with file.open("rb") as stream:
+        interpreter = re.match(rb"#!.*\b(?:(sh|bash)|(python3?))\b", stream.readline(200))
+    if interpreter is None:
+        return ""
+    return "sh" if interpreter[1] else "py"
+
+
+def passes(command: list[str], files: list[Path]) -> bool:
+    names = [os.path.relpath(file, ROOT) for file in files]
+    return not files or subprocess.run(command + names, cwd=ROOT, check=False).returncode == 0
+
+
+def is_layered(build: Path | None, files: list[Path]) -> bool:
+    problems = layering.check_includes(ROOT, files)
+    if build is not None:
+        problems += layering.check_binaries(ROOT, build)
+    for problem in problems:
+        print(problem)
+    return not problems
+
+
+def main(arguments: list[str]) -> int:
+    build = Path(os.environ["REHOME_BUILD"])
+    cache = Path(os.environ["REHOME_LINT_CACHE"])
+    jobs = int(os.environ["REHOME_JOBS"])
+    whole = not arguments
+    files = project_files(build) if whole else [Path(argument).resolve() for argument in arguments]
+    for file in files:
+        if not file.is_file() or not file.is_relative_to(ROOT):
+            print(f"lint: {file} is not a file of this checkout", file=sys.stderr)
+            return 2
+
+    c, shell, python = ([file for file in files if language(file) == name] for name in ("c", "sh", "py"))
+    typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+    # In a whole run, headers are checked as part of what includes them.
+    units = [file for file in c if not whole or file.suffix in (".c", ".cpp")]
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", f"--cache-dir={build}/mypy"]
+    linters: dict[str, Callable[[], bool]] = {
+        "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror"], c),
+        "shellcheck": lambda: passes(["shellcheck", "--external-sources"], shell),
+        "flake8": lambda: passes([sys.executable, "-m", "flake8", "--max-line-length=110"], python),
+        "mypy": lambda: passes(mypy, typed),
+        "layering": lambda: is_layered(build if whole else None, c),
+        "clang-tidy": lambda: tidy.Tidy(ROOT, build, cache).check(units, jobs),
+    }
+    failed = []
+    for name, linter in linters.items():
+        started = time.monotonic()
+        if not linter():
+            failed.append(name)
+        print(f"lint: {name} {'FAILED' if name in failed else 'ok'} in {time.monotonic() - started:.1f} s",
+              flush=True)
+    if failed:
+        print(f"lint: failed: {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

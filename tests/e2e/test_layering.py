@@ -1,0 +1,114 @@
+"""The layering check passes on this project, and fails on each thing that it is there to find."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / ".ci"))
+import layering  # noqa: E402
+
+HEADERS = ["core/a.h", "plugins/one/a.h", "plugins/two/a.h", "plugins/common/a.h", "sdk/model/a.h",
+           "sdk/include/rehome/a.h", "tests/kit/a.h"]
+MAIN = "int main(void) { return 0; }\n"
+ENTRY = "int rehome_plugin_entry(void) { return 0; }\n"
+
+
+def write(path, content=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content)
+    return path
+
+
+def include_problems(root, file, header):
+    for name in HEADERS:
+        write(root / name)
+    return layering.check_includes(root, [write(root / file, f"// A file.\n#include {header}\n")])
+
+
+def binary_problems(root, main=MAIN, link="", plugin=ENTRY):
+    """Builds a program and one plugin, laid out as the real ones are."""
+    build = root / "build"
+    write(root / "plugins/one/CMakeLists.txt")
+    write(build / "main.c", main)
+    write(build / "plugin.c", plugin)
+    write(build / "role.c", "int role(void) { return 0; }\n")
+    write(build / "build.ninja", f"""
+rule cc
+  command = cc -o $out $in $flags
+build plugins/one/role.o: cc role.c
+  flags = -c
+build bin/rehome: cc main.c || plugins/one/role.o
+  flags = {link}
+build lib/rehome/one.so: cc plugin.c
+  flags = -shared -fPIC
+""")
+    subprocess.run(["ninja", "-C", build], check=True)
+    return layering.check_binaries(root, build)
+
+
+def test_this_project_is_layered():
+    files = [file for folder in ("core", "plugins", "sdk") for file in (ROOT / folder).rglob("*")
+             if file.suffix in layering.C_SUFFIXES]
+    assert files
+    assert layering.check_includes(ROOT, files) == []
+    assert layering.check_binaries(ROOT, Path(os.environ.get("REHOME_BUILD", ROOT / "build"))) == []
+
+
+@pytest.mark.parametrize("file, header", [
+    ("core/x.cpp", '"sdk/model/a.h"'),
+    ("core/x.cpp", "<fmt/core.h>"),
+    ("plugins/one/x.cpp", '"a.h"'),
+    ("plugins/one/x.cpp", '"plugins/common/a.h"'),
+    ("sdk/include/rehome/x.h", "<rehome/a.h>"),
+    ("sdk/include/rehome/x.h", "<stdint.h>"),
+    ("sdk/include/rehome/x.hpp", "<string_view>"),
+    ("tests/x.cpp", '"plugins/one/a.h"'),
+])
+def test_an_include_that_points_the_right_way_passes(tmp_path, file, header):
+    assert include_problems(tmp_path, file, header) == []
+
+
+@pytest.mark.parametrize("file, header", [
+    ("core/x.cpp", '"plugins/common/a.h"'),
+    ("core/x.cpp", "<plugins/one/a.h>"),
+    ("core/x.cpp", '"tests/kit/a.h"'),
+    ("plugins/one/x.cpp", '"core/a.h"'),
+    ("plugins/one/x.cpp", '"../two/a.h"'),
+    ("plugins/common/x.cpp", '"plugins/one/a.h"'),
+    ("sdk/model/x.cpp", '"core/a.h"'),
+    ("sdk/model/x.cpp", '"plugins/common/a.h"'),
+    ("sdk/include/rehome/x.h", '"sdk/model/a.h"'),
+    ("sdk/include/rehome/x.h", "<fmt/core.h>"),
+    ("sdk/include/rehome/x.h", "<sqlite3.h>"),
+])
+def test_an_include_that_points_the_wrong_way_is_named_with_its_line(tmp_path, file, header):
+    [problem] = include_problems(tmp_path, file, header)
+    assert problem.startswith(f"{file}:2: includes ")
+
+
+def test_binaries_that_keep_the_rules_pass(tmp_path):
+    assert binary_problems(tmp_path) == []
+
+
+@pytest.mark.parametrize("change, words", [
+    ({"link": "-Wl,--no-as-needed -lsqlite3"}, "links libsqlite3"),
+    ({"link": "-Wl,--no-as-needed -larchive"}, "links libarchive"),
+    ({"link": "-Wl,-u,ZSTD_versionNumber -l:libzstd.a"}, "links libzstd"),
+    ({"link": "plugins/one/role.o"}, "holds plugin code"),
+    ({"main": MAIN + ENTRY}, "holds a plugin's entry point"),
+    ({"plugin": ENTRY + "int extra;\n"}, "exports extra"),
+    ({"plugin": ""}, "exports nothing"),
+])
+def test_a_binary_that_breaks_a_rule_is_named(tmp_path, change, words):
+    [problem] = binary_problems(tmp_path, **change)
+    assert words in problem
+
+
+def test_a_plugin_that_was_not_built_does_not_pass(tmp_path):
+    write(tmp_path / "plugins/two/CMakeLists.txt")
+    [problem] = binary_problems(tmp_path)
+    assert problem.endswith("two.so: was not built")
