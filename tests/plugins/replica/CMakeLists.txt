@@ -1,0 +1,1 @@
+rehome_test(replica_test LINK replica-parts LOADS replica store-dir)

@@ -1,0 +1,146 @@
+#include "plugins/replica/verify.h"
+
+#include "plugins/replica/connection.h"
+#include "tests/kit/watched_context.h"
+#include "tests/plugins/replica/fixture.h"
+
+namespace rehome::testing {
+namespace {
+
+class Verify : public ReplicaTest {
+ protected:
+  // Runs `sql` as an app that has a collation and a function of its own.
+  void run_with_extensions(const std::string& sql) {
+    const Sql app(db);
+    sqlite3_create_collation(app.handle(), "backwards", SQLITE_UTF8, nullptr,
+                             [](void*, int a_size, const void* a, int b_size, const void* b) {
+                               return sqlite3_strnicmp(static_cast<const char*>(b),
+                                                       static_cast<const char*>(a), std::min(a_size, b_size));
+                             });
+    sqlite3_create_function(
+        app.handle(), "twice", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, nullptr,
+        [](sqlite3_context* call, int, sqlite3_value** values) {
+          sqlite3_result_int(call, 2 * sqlite3_value_int(values[0]));
+        },
+        nullptr, nullptr);
+    app.run(sql);
+  }
+
+  std::string only_warning() {
+    const std::vector<Note> warnings = must(verify(db)).warnings;
+    EXPECT_EQ(warnings.size(), 1);
+    EXPECT_EQ(warnings.at(0).path, "data/shop.db");
+    return warnings.at(0).reason;
+  }
+
+  void expect_refused(Integrity integrity) {
+    const Error error = error_in(verify(db, integrity));
+    EXPECT_EQ(error.code, Code::corrupt);
+    EXPECT_EQ(error.outcome, Outcome::fail);
+    EXPECT_THAT(error.reason,
+                AllOf(HasSubstr("data/shop.db"), HasSubstr("`databases`"), HasSubstr("`integrity: off`")));
+  }
+
+  void damage_last_page() { overwrite(db, must(inspect(db))->st_size - 4096, std::string(4096, '\x55')); }
+};
+
+TEST_F(Verify, AWalDatabaseOfAnyNamePassesAndNoByteOrSidecarIsWritten) {
+  Sql(db).run("PRAGMA journal_mode = wal;" + add_rows(100));
+  const Path odd = dir / "a b?mode=rwc&x=%41#\xff\n.db";
+  std::filesystem::rename(db, odd);
+  const auto before = contents_of(dir);
+  EXPECT_TRUE(must(verify(odd, Integrity::quick)).warnings.empty());
+  EXPECT_TRUE(must(verify("/" + odd.native(), Integrity::full)).warnings.empty());
+  EXPECT_EQ(contents_of(dir), before);
+}
+
+TEST_F(Verify, WhatSqliteBringsAlongNeedsNoWarning) {
+  Sql(db).run(R"(
+      CREATE TABLE doc(body, n AS (json_extract(body, '$.n')) NOT NULL);
+      CREATE INDEX doc_n ON doc(json_extract(body, '$.n'));
+      CREATE VIEW docs AS SELECT * FROM doc;
+      CREATE VIRTUAL TABLE "se""arch" USING fts5(body);
+      CREATE VIRTUAL TABLE old_search USING fts4(body);
+      CREATE VIRTUAL TABLE places USING rtree(id, low, high);
+      INSERT INTO doc VALUES ('{"n": 1}');)");
+  EXPECT_TRUE(must(verify(db)).warnings.empty());
+}
+
+TEST_F(Verify, DamageIsRefusedWithTheSettingsThatGetPastIt) {
+  Sql(db).run(add_rows(100));
+  damage_last_page();
+  expect_refused(Integrity::quick);
+  expect_refused(Integrity::full);
+  EXPECT_TRUE(must(verify(db, Integrity::off)).warnings.empty());
+  std::filesystem::resize_file(db, 8192);
+  expect_refused(Integrity::quick);
+  overwrite(db, 16, std::string(84, '\x55'));
+  expect_refused(Integrity::quick);
+}
+
+TEST_F(Verify, OnlyTheFullCheckComparesAnIndexWithItsTable) {
+  Sql(db).run(
+      "CREATE TABLE p(a, b); CREATE INDEX i ON p(a); INSERT INTO p VALUES (1, 2); PRAGMA writable_schema = "
+      "ON;"
+      "UPDATE sqlite_master SET sql = 'CREATE INDEX i ON p(b)' WHERE name = 'i'");
+  EXPECT_TRUE(must(verify(db, Integrity::quick)).warnings.empty());
+  expect_refused(Integrity::full);
+}
+
+TEST_F(Verify, AMissingCollationIsAWarningThatHidesNoDamage) {
+  run_with_extensions(
+      "CREATE TABLE w(word TEXT COLLATE backwards UNIQUE); INSERT INTO w VALUES ('a'), ('b'), ('c');"
+      "CREATE TABLE k(word TEXT COLLATE backwards PRIMARY KEY) WITHOUT ROWID; INSERT INTO k SELECT * FROM "
+      "w;" +
+      add_rows(100));
+  EXPECT_THAT(only_warning(), HasSubstr("collation"));
+  damage_last_page();
+  expect_refused(Integrity::quick);
+}
+
+TEST_F(Verify, AMissingFunctionIsAWarningThatHidesNoDamage) {
+  run_with_extensions(
+      "CREATE TABLE n(x CHECK (twice(x) > 0)); CREATE INDEX i ON n(twice(x)); INSERT INTO n VALUES (1);" +
+      add_rows(100));
+  EXPECT_THAT(only_warning(), HasSubstr("function"));
+  damage_last_page();
+  expect_refused(Integrity::full);
+}
+
+TEST_F(Verify, AMissingFunctionInAGeneratedColumnIsAWarning) {
+  run_with_extensions("CREATE TABLE n(x, y AS (twice(x)) NOT NULL); INSERT INTO n VALUES (1)");
+  EXPECT_THAT(only_warning(), HasSubstr("function"));
+}
+
+TEST_F(Verify, AMissingModuleIsAWarning) {
+  Sql(db).run(add_rows(1) +
+              "PRAGMA writable_schema = ON; INSERT INTO sqlite_master VALUES "
+              "('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING vec0(embedding float[4])')");
+  EXPECT_THAT(only_warning(), HasSubstr("module"));
+}
+
+TEST_F(Verify, APathTooLongForSqliteIsAWarningAndAMissingFileWaits) {
+  EXPECT_EQ(error_in(verify(db)).outcome, Outcome::wait);
+  Sql(db).run(add_rows(1));
+  const Path deep = dir / std::string(250, 'a') / std::string(250, 'b');
+  must(make_directories(deep));
+  std::filesystem::rename(db, deep / "app.db");
+  db = deep / "app.db";
+  EXPECT_THAT(only_warning(), HasSubstr("path"));
+}
+
+TEST_F(Verify, CancellationInterruptsSqliteAndIsNeverTakenForAVerdict) {
+  Sql(db).run(add_rows(1));
+  WatchedContext context(box.context());
+  context.cancel();
+  EXPECT_EQ(error_in(replica::verify_databases(context, {{{"app.db", db}}})).code, Code::cancelled);
+  const auto endless =
+      replica::Connection::open(db, replica::Connection::Access::immutable)
+          .value()
+          .query(context,
+                 "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n");
+  EXPECT_EQ(endless.error().code, SQLITE_INTERRUPT);
+}
+
+}  // namespace
+}  // namespace rehome::testing

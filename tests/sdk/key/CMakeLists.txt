@@ -1,0 +1,1 @@
+rehome_test(key_test)
