@@ -61,13 +61,13 @@ class TreeBuilder final : public YAML::EventHandler {
     YAML::anchor_t anchor;
   };
 
-  [[noreturn]] void give_up(const std::string& why) const { throw YAML::ParserException(mark_, why); }
+  [[noreturn]] void give_up(const std::string& why) const { throw YAML::RepresentationException(mark_, why); }
   void complain(int line, std::string what) { source_.problems.emplace(line, std::move(what)); }
 
   void charge(const Node& node, size_t depth) {
     size_ += sizeof node + node.key.size() + node.text.size();
-    if (size_ > largest_tree) give_up("it holds too many values, with its aliases spelled out");
-    if (depth > deepest_tree) give_up(text("it is nested more than {} deep", deepest_tree));
+    if (size_ > largest_tree) give_up("the file holds too many values, with its aliases spelled out");
+    if (depth > deepest_tree) give_up(text("the file is nested more than {} deep", deepest_tree));
     for (const Node& item : node.items) charge(item, depth + 1);
   }
 
@@ -140,6 +140,25 @@ int line_at(std::string_view content, size_t offset) {
   return 1 + static_cast<int>(std::count(content.begin(), content.begin() + offset, '\n'));
 }
 
+// The parser notices the usual slips late, and names none of them.
+std::pair<int, std::string> explained(const YAML::Exception& error, std::string_view content) {
+  const int last = std::min(error.mark.line + 1, line_at(content, content.size() - 1));
+  int number = 0;
+  std::string_view code;
+  for (const std::string_view line : split(content, '\n')) {
+    if (++number > last) break;
+    code = line.substr(0, line.find('#'));
+    const bool has_tab = code.find('\t') < code.find_first_not_of(" \t") && !trim(code).empty();
+    if (has_tab) return {number, "bad YAML: this line is indented with a tab; use spaces"};
+    if (code.find("\u00A0") < code.find_first_of("\"'")) {
+      return {number, "bad YAML: this line has a no-break space; type a plain one"};
+    }
+  }
+  const bool may_lack_quotes = code.find_first_of("{*") != std::string_view::npos;
+  return {last, text("bad YAML: {}{}", escape_controls(error.msg),
+                     may_lack_quotes ? R"(; text such as "{port}" or "*.log" needs quotes)" : "")};
+}
+
 std::optional<Node> parse_text(const std::string& content, Source& source) {
   // yaml-cpp lets an unclosed quote swallow the rest of a file that ends in a line break.
   std::istringstream stream(content + (content.ends_with('\n') ? "#" : "\n#"));
@@ -156,15 +175,16 @@ std::optional<Node> parse_text(const std::string& content, Source& source) {
       }
     }
     return root;
+  } catch (const YAML::RepresentationException& refusal) {
+    source.problems.emplace(refusal.mark.line + 1, refusal.msg);
   } catch (const YAML::Exception& error) {
     if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
       source.problems.emplace(builder.last_line(), "bad YAML: a quote here or below is never closed");
     } else {
-      const int line = std::min(error.mark.line + 1, line_at(content, content.size() - 1));
-      source.problems.emplace(line, text("bad YAML: {}", escape_controls(error.msg)));
+      source.problems.insert(explained(error, content));
     }
-    return std::nullopt;
   }
+  return std::nullopt;
 }
 
 }  // namespace

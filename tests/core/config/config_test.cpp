@@ -158,7 +158,10 @@ TEST_F(ConfigTest, AMapsOwnKeysWinOverMergedOnesAndAnEarlierMergeOverALater) {
 TEST_F(ConfigTest, BrokenYamlIsRefusedWithItsLine) {
   expect_problems({{"region: [ie", "bad YAML"},
                    {"region: a: b", "bad YAML"},
-                   {"region: *nowhere", "bad YAML"},
+                   {"x-a: [*.log]", "needs quotes"},
+                   {"x-a: [localhost:{port}]", "needs quotes"},
+                   {"region:\u00A0ie\nlog_level: info", "no-break space"},
+                   {"\tregion: ie", "with a tab"},
                    {"region: \"ie\nlog_level: debug\n", "never closed"},
                    {"x-loop: &loop [*loop]", "inside its own anchor"},
                    {"region: !env REGION", "the tag '!env'"},
