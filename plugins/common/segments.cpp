@@ -2,9 +2,7 @@
 
 #include <zstd.h>
 
-#include <deque>
-#include <future>
-
+#include "plugins/common/ordered_work.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
@@ -98,12 +96,13 @@ class SegmentSender::Pipeline {
     if (status_ && plaintext.size() > segment_limit) {
       status_ = failure(Code::invalid, "a segment under {} is larger than a segment can be", prefix_);
     }
-    while (status_ && (in_flight_.size() == most_in_flight || oldest_is_done())) collect_oldest();
+    while (status_ && (in_flight_.full() || in_flight_.next_is_ready())) collect_oldest();
     if (status_) status_ = context_.carry_on();
     if (!status_) return status_;
     ObjectAddress address{store_, text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_)};
-    in_flight_.push_back(std::async(store_segment, std::ref(context_), std::cref(key_), std::move(address),
-                                    std::move(plaintext)));
+    in_flight_.add([this, address = std::move(address), bytes = std::move(plaintext)]() mutable {
+      return store_segment(context_, key_, address, std::move(bytes));
+    });
     return {};
   }
 
@@ -114,13 +113,8 @@ class SegmentSender::Pipeline {
   }
 
  private:
-  bool oldest_is_done() const {
-    return !in_flight_.empty() && in_flight_.front().wait_for(0s) == std::future_status::ready;
-  }
-
   void collect_oldest() {
-    Result<Segment> segment = in_flight_.front().get();
-    in_flight_.pop_front();
+    Result<Segment> segment = in_flight_.take();
     if (segment) {
       stored_.push_back(std::move(*segment));
     } else if (status_) {
@@ -137,7 +131,7 @@ class SegmentSender::Pipeline {
   Status status_;
   std::vector<Segment> stored_;
   // Last, because its destruction waits for the threads that use the members above.
-  std::deque<std::future<Result<Segment>>> in_flight_;
+  OrderedWork<Result<Segment>> in_flight_{most_in_flight};
 };
 
 SegmentSender::SegmentSender(Context& context, const Key& key, std::string store, std::string prefix,
@@ -154,15 +148,14 @@ Result<std::vector<Segment>> SegmentSender::finish() { return pipeline_->finish(
 Status receive_segments(Context& context, const Key& key, const std::string& store,
                         const std::vector<Segment>& segments,
                         const std::function<Status(std::string_view)>& use) {
-  std::deque<std::future<Result<std::string>>> in_flight;
+  OrderedWork<Result<std::string>> in_flight(most_in_flight);
   auto next = segments.begin();
   while (next != segments.end() || !in_flight.empty()) {
     TRY(context.carry_on());
-    for (; next != segments.end() && in_flight.size() < most_in_flight; ++next) {
-      in_flight.push_back(std::async([&, next] { return fetch_segment(context, key, store, *next); }));
+    for (; next != segments.end() && !in_flight.full(); ++next) {
+      in_flight.add([&, next] { return fetch_segment(context, key, store, *next); });
     }
-    const std::string plaintext = TRY(in_flight.front().get());
-    in_flight.pop_front();
+    const std::string plaintext = TRY(in_flight.take());
     TRY(use(plaintext));
   }
   return {};

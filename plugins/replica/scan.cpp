@@ -1,16 +1,15 @@
 #include "plugins/replica/scan.h"
 
 #include <algorithm>
-#include <deque>
-#include <future>
 
+#include "plugins/common/ordered_work.h"
 #include "plugins/replica/tree.h"
 
 namespace rehome::replica {
 namespace {
 
-constexpr int64_t chunk_size = int64_t{2} << 20U;
-constexpr size_t most_in_flight = 3;
+constexpr int64_t chunk_size = int64_t{1} << 20U;
+constexpr size_t most_in_flight = 4;
 
 Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
   chunk.offset = offset;
@@ -27,17 +26,16 @@ Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
 }  // namespace
 
 Result<Digest> Scanner::scan(const Image& image, const Use& use) {
-  const std::launch launch = image.size() > chunk_size ? std::launch::async : std::launch::deferred;
   TreeHasher tree;
-  std::deque<std::future<Result<Chunk>>> in_flight;
+  OrderedWork<Result<Chunk>> in_flight(most_in_flight);
   int64_t next = 0;
   while (next < image.size() || !in_flight.empty()) {
     TRY(context_.carry_on());
-    for (; next < image.size() && in_flight.size() < most_in_flight; next += chunk_size) {
-      in_flight.push_back(std::async(launch, fill, std::cref(image), next, spare_chunk()));
+    for (; next < image.size() && !in_flight.full(); next += chunk_size) {
+      in_flight.add(
+          [&image, next, chunk = spare_chunk()]() mutable { return fill(image, next, std::move(chunk)); });
     }
-    Chunk chunk = TRY(in_flight.front().get());
-    in_flight.pop_front();
+    Chunk chunk = TRY(in_flight.take());
     tree.add_blocks(chunk.hashes);
     if (use) TRY(use(chunk));
     progress_.advance(chunk.bytes.size());
