@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -56,15 +57,19 @@ bool may_belong_to_database(std::string_view path) {
 }
 
 // By the rules of `Selection`.
-bool is_covered(const std::vector<std::string>& globs, const Path& path) {
-  for (const std::string& glob : globs) {
-    if (::fnmatch(glob.c_str(), path.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0) return true;
-    if (glob.find('/') != std::string::npos) continue;
-    for (const Path& name : path) {
-      if (::fnmatch(glob.c_str(), name.c_str(), 0) == 0) return true;
-    }
+bool covers(std::string glob, const Path& path) {
+  if (glob.find('/') == std::string::npos) {
+    return std::ranges::any_of(
+        path, [&](const Path& name) { return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
   }
-  return false;
+  if (glob.starts_with("./")) glob.erase(0, 2);
+  if (glob.starts_with('/')) glob.erase(0, 1);
+  if (glob.ends_with('/')) glob.pop_back();
+  return ::fnmatch(glob.c_str(), path.relative_path().c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+}
+
+bool is_covered(const std::vector<std::string>& globs, const Path& path) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) { return covers(glob, path); });
 }
 
 // What the kernel's name for each file below `directory` begins with.

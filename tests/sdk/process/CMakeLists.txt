@@ -1,0 +1,1 @@
+rehome_test(process_test)
