@@ -31,9 +31,10 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
       TRY(LedgerWriter::create(ledger_path(draft.parent_path(), draft.filename().native())));
   Tree tree = TRY(Tree::open(draft));
   Builder builder(tree);
+  const Digest glance = TRY(glance_at(call, scope));
   Scanned scanned =
       TRY(scan(call, {.scope = scope, .limits = &limits, .ledger = &ledger, .changes = &builder}));
-  TRY(confirm_unchanged(call, scope, ledger));
+  TRY(confirm_unchanged(call, scope, glance, ledger));
   TRY(complete_tree(call, tree, {.ledger = ledger.draft(), .user = request.user}));
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};

@@ -45,7 +45,13 @@ std::string child_path(std::string_view directory, std::string_view name) {
 }
 
 std::string shown(const Path& top, std::string_view path) {
-  return escape_controls(path.empty() ? top.native() : child_path(top.native(), path));
+  constexpr size_t most = 240;
+  const std::string whole = path.empty() ? top.native() : child_path(top.native(), path);
+  std::string written = escape_controls(whole);
+  for (size_t end = std::min(most, whole.size()) / 2; written.size() > most; --end) {
+    written = escape_controls(text("{}...{}", whole.substr(0, end), whole.substr(whole.size() - end)));
+  }
+  return written;
 }
 
 std::string Place::as_path() const { return text("/proc/self/fd/{}/{}", directory, name); }

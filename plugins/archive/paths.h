@@ -22,7 +22,7 @@ bool is_below(std::string_view path, std::string_view directory);
 std::string_view parent_part(std::string_view path);
 std::string_view name_part(std::string_view path);
 std::string child_path(std::string_view directory, std::string_view name);
-// For a message.
+// For a message. A long one loses its middle, so that the advice after it is not cut off.
 std::string shown(const Path& top, std::string_view path);
 
 // A name in an open directory. Whatever is done through it follows no symlink.

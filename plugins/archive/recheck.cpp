@@ -5,6 +5,21 @@
 namespace rehome::archiving {
 namespace {
 
+void add_to_glance(Sha256& glance, const Found& found) {
+  if (found.stays_behind()) return;
+  const struct stat& status = found.status;
+  Line line;
+  line.text(found.path).number(status.st_mode).number(status.st_uid).number(status.st_gid);
+  if (found.sort == Sort::file || found.sort == Sort::symlink) {
+    const Stamp stamp = stamp_of(status);
+    line.number(stamp.inode)
+        .number(stamp.ctime.seconds)
+        .number(stamp.ctime.nanoseconds)
+        .number(status.st_size);
+  }
+  glance.update(line.str());
+}
+
 class Rechecker {
  public:
   Rechecker(const Context& context, const Scope& scope, LedgerReader ledger)
@@ -16,6 +31,7 @@ class Rechecker {
 
   Status visit(const Found& found) {
     if (found.stays_behind()) return {};
+    add_to_glance(glance_, found);
     if (!ledger_.current()) return changed(found.path);
     const std::string& expected = ledger_.current()->entry.path;
     if (expected != found.path) return changed(std::min(expected, found.path, comes_before));
@@ -25,14 +41,15 @@ class Rechecker {
     return ledger_.next();
   }
 
-  Status finish() const {
+  Status finish(const Digest& first_glance) {
     if (ledger_.current()) return changed(ledger_.current()->entry.path);
-    return unseen_.empty() ? Status() : changed(*unseen_.begin());
+    if (!unseen_.empty()) return changed(*unseen_.begin());
+    return glance_.finish() == first_glance ? Status() : changed("");
   }
 
  private:
   Failure changed(std::string_view path) const {
-    return waiting(Code::conflict, "{} changed while the directory was being read; stop what writes to it",
+    return waiting(Code::conflict, "{} changed while it was being read; stop what writes to it",
                    shown(scope_.top, path));
   }
 
@@ -73,15 +90,26 @@ class Rechecker {
   LedgerReader ledger_;
   Describer describer_;
   std::set<std::string> unseen_;
+  Sha256 glance_;
 };
 
 }  // namespace
 
-Status confirm_unchanged(const Context& context, const Scope& scope, const LedgerWriter& scanned) {
+Result<Digest> glance_at(const Context& context, const Scope& scope) {
+  Sha256 glance;
+  TRY(walk(context, scope, [&](const Found& found) {
+    add_to_glance(glance, found);
+    return Status();
+  }));
+  return glance.finish();
+}
+
+Status confirm_unchanged(const Context& context, const Scope& scope, const Digest& glance,
+                         const LedgerWriter& scanned) {
   LedgerReader ledger = TRY(LedgerReader::open_draft(scanned));
   Rechecker rechecker(context, scope, std::move(ledger));
   TRY(walk(context, scope, [&](const Found& found) { return rechecker.visit(found); }));
-  return rechecker.finish();
+  return rechecker.finish(glance);
 }
 
 }  // namespace rehome::archiving

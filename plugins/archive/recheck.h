@@ -6,8 +6,13 @@
 
 namespace rehome::archiving {
 
-// Walks it again, and waits if it differs from the ledger that the scan wrote, or lacks a listed database.
-// The mtimes of directories and databases do not count: merely opening a database changes them.
-Status confirm_unchanged(const Context& context, const Scope& scope, const LedgerWriter& scanned);
+// Taken before the scan, which cannot itself notice a change ahead of it. It reads no content.
+Result<Digest> glance_at(const Context& context, const Scope& scope);
+
+// Walks it again, and waits if it differs from the glance or from the ledger that the scan wrote, or lacks
+// a listed database. The mtimes of directories and databases do not count: opening a database may change
+// them.
+Status confirm_unchanged(const Context& context, const Scope& scope, const Digest& glance,
+                         const LedgerWriter& scanned);
 
 }  // namespace rehome::archiving

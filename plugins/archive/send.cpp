@@ -21,13 +21,14 @@ Result<SentFiles> send_difference(Call& call, const SendRequest& request, Ledger
   SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar");
   Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
 
+  const Digest glance = request.stopped ? TRY(glance_at(call, scope)) : Digest();
   // An exact round trusts no timestamp: a writer that /proc hides from this process could defeat them.
   ScanPlan plan{request.host, scope, std::move(base), request.stopped, &limits, &ledger, &packer};
   const Scanned scanned = TRY(scan(call, std::move(plan)));
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
-  if (request.stopped) TRY(confirm_unchanged(call, scope, ledger));
+  if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
   TRY(ledger.publish());
   TRY(call.fault_point("archive.remembered"));
   return SentFiles{std::move(segments), scanned.digest, scanned.bytes};
