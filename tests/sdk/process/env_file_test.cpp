@@ -78,7 +78,7 @@ TEST(EnvFile, RefusesWhatCouldBeMisreadByLineAndWithoutTheValue) {
       {"A=${OK#hunter2}", "only ${NAME}"},
       {"A=${OK", "only ${NAME}"},
       {"A='hunter2\nB=2", "never closes"},
-      {"A=\"hunter2\\\"", "never closes"},
+      {R"(A="hunter2\")", "never closes"},
       {"A=hunter2's\nB=it's", "inside a word"},
       {"A=1 B=hunter2", "two variables"},
       {"A=hunter2;B=2", "semicolon"},
