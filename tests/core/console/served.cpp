@@ -61,7 +61,7 @@ Served::Served(const std::string& settings)
   server.emplace(must(ConsoleServer::start(wiring, open_desk)));
 }
 
-std::string Served::token_for(std::string_view name, std::string_view role) {
+std::string Served::token_for(std::string_view name, std::string_view role) const {
   return granted(tokens.create(must(TokenName::parse(name)), must(TokenRole::parse(role))));
 }
 

@@ -29,7 +29,7 @@ class Served {
   // `settings` are further entries of the config's `console` map, each after a comma.
   explicit Served(const std::string& settings = "");
 
-  std::string token_for(std::string_view name, std::string_view role);
+  std::string token_for(std::string_view name, std::string_view role) const;
   uint16_t port() const;
   // A line for each call on the desk: who, what and with which arguments.
   std::vector<std::string> asked();
