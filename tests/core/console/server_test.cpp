@@ -48,7 +48,7 @@ class Console : public ::testing::Test {
   std::string ask(std::string_view method, std::string_view path, std::string_view body = "") {
     return reply_to(served, request(method, path, served.operator_token, body));
   }
-  Value stored_token(std::string_view name) {
+  Value stored_token(std::string_view name) const {
     return must(parse_json(must(read_file(served.box.store_dir() / text("tokens/{}.json", name)))));
   }
 
