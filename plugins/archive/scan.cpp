@@ -109,7 +109,7 @@ class Scanner {
   }
 
   bool was_file(const Found& found) const {
-    return earlier(found) && earlier(found)->entry.kind == Kind::file;
+    return earlier(found) != nullptr && earlier(found)->entry.kind == Kind::file;
   }
 
   bool is_unchanged(const Found& found) const {

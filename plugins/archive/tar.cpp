@@ -67,7 +67,7 @@ Status TarWriter::begin() {
   archive_.reset(archive_write_new());
   archive* writer = archive_.get();
   const bool opened =
-      writer && archive_write_set_format_pax(writer) == ARCHIVE_OK &&
+      writer != nullptr && archive_write_set_format_pax(writer) == ARCHIVE_OK &&
       archive_write_set_options(writer, "hdrcharset=BINARY,xattrheader=SCHILY") == ARCHIVE_OK &&
       archive_write_set_bytes_per_block(writer, 0) == ARCHIVE_OK &&
       archive_write_open(writer, &bytes_, nullptr, append_to, nullptr) == ARCHIVE_OK;
