@@ -59,8 +59,8 @@ struct View {
   Serving serving = Serving::unknown;
   std::optional<StagingView> staging;
   std::optional<Progress> progress;
-  REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting, can_abort,
-                failed, stuck, items, reports, left, last, holder, serving, staging, progress)
+  REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
+                can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress)
 };
 
 // What `--dry-run` shows.

@@ -34,20 +34,22 @@ const char* lend(const std::string& bytes, size_t* length) {
   return bytes.c_str();
 }
 
-void explain(const rehome_call* call, rehome_code code, const char* reason, size_t reason_length, const char* cause,
-             size_t cause_length) noexcept {
+void explain(const rehome_call* call, rehome_code code, const char* reason, size_t reason_length,
+             const char* cause, size_t cause_length) noexcept {
   const OpenCall& open = open_call(call);
   const std::lock_guard lock(open.mutex);
-  open.explanation = error_of(REHOME_FAIL, code, escape_controls({reason, std::min(reason_length, longest_reason)}),
-                              {cause, cause_length});
+  open.explanation =
+      error_of(REHOME_FAIL, code, escape_controls({reason, std::min(reason_length, longest_reason)}),
+               {cause, cause_length});
 }
 
 rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept {
-  if (request == nullptr || request->size < sizeof(rehome_request) || request->hook == nullptr) return REHOME_FAIL;
+  if (request == nullptr || request->size < sizeof(rehome_request) || request->hook == nullptr)
+    return REHOME_FAIL;
   Task& task = *open_call(call).task;
-  Wiring::Reply reply =
-      task.wiring().dispatch(task, request->hook, in(request->args), streams_of(request->input, request->output),
-                             request->timeout_ms > 0 ? Duration(request->timeout_ms) : Task::no_deadline);
+  Wiring::Reply reply = task.wiring().dispatch(
+      task, request->hook, in(request->args), streams_of(request->input, request->output),
+      request->timeout_ms > 0 ? Duration(request->timeout_ms) : Task::no_deadline);
   request->stubbed = reply.stubbed ? 1 : 0;
   Value unwanted;
   Value& result = request->result != nullptr ? out(request->result) : unwanted;
@@ -72,7 +74,8 @@ constexpr rehome_host host{
     .as_bool = [](const rehome_value* value) { return in(value).as_bool() ? 1 : 0; },
     .as_int = [](const rehome_value* value) { return in(value).as_int(); },
     .as_double = [](const rehome_value* value) { return in(value).as_double(); },
-    .as_string = [](const rehome_value* value, size_t* length) { return lend(in(value).as_string(), length); },
+    .as_string = [](const rehome_value* value,
+                    size_t* length) { return lend(in(value).as_string(), length); },
     .count = [](const rehome_value* value) { return in(value).items().size(); },
     .at =
         [](const rehome_value* value, size_t index) {
@@ -96,8 +99,10 @@ constexpr rehome_host host{
     .set_bool = [](rehome_value* value, int32_t truth) { out(value) = Value::boolean(truth != 0); },
     .set_int = [](rehome_value* value, int64_t number) { out(value) = Value::integer(number); },
     .set_double = [](rehome_value* value, double number) { out(value) = Value::real(number); },
-    .set_string = [](rehome_value* value, const char* bytes,
-                     size_t length) noexcept { out(value) = Value::string(std::string(bytes, bytes + length)); },
+    .set_string =
+        [](rehome_value* value, const char* bytes, size_t length) noexcept {
+          out(value) = Value::string(std::string(bytes, bytes + length));
+        },
     .set_list = [](rehome_value* value) { out(value) = Value::list(); },
     .set_map = [](rehome_value* value) { out(value) = Value::map(); },
     .append = [](rehome_value* list) noexcept { return opaque(&out(list).append({})); },
@@ -117,8 +122,10 @@ constexpr rehome_host host{
           open_call(call).task->log(static_cast<Level>(known), {message, length});
         },
     .time_left_ms = [](const rehome_call* call) { return open_call(call).task->time_left().count(); },
-    .is_wired = [](const rehome_call* call,
-                   const char* hook) noexcept { return open_call(call).task->wiring().is_wired(hook) ? 1 : 0; },
+    .is_wired =
+        [](const rehome_call* call, const char* hook) noexcept {
+          return open_call(call).task->wiring().is_wired(hook) ? 1 : 0;
+        },
     .invoke = invoke,
 };
 
@@ -129,7 +136,8 @@ Result<Value> call_across(Task& task, const char* hook, const Value& args, const
   Value result;
   const OfferedStreams offered(streams);
   const OpenCall call{
-      {sizeof(rehome_call), &host, hook, opaque(&args), opaque(&result), offered.input(), offered.output()}, &task};
+      {sizeof(rehome_call), &host, hook, opaque(&args), opaque(&result), offered.input(), offered.output()},
+      &task};
   const rehome_outcome outcome = enter(&call);
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;

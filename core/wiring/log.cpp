@@ -11,7 +11,8 @@ namespace rehome {
 namespace {
 
 spdlog::level::level_enum spdlog_level(Level level) {
-  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                              spdlog::level::err};
   return levels.at(static_cast<size_t>(level));
 }
 

@@ -41,7 +41,8 @@ Status check_description(const rehome_plugin* plugin) {
   if (plugin->size < least_plugin_size || plugin->name == nullptr || plugin->hooks == nullptr) {
     return failure(Code::invalid, "its description lacks a size, a name or a list of hooks");
   }
-  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook) TRY(check_hook(*plugin, **hook));
+  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook)
+    TRY(check_hook(*plugin, **hook));
   return {};
 }
 
@@ -49,7 +50,8 @@ Status check_description(const rehome_plugin* plugin) {
 Result<const rehome_plugin*> load(const Path& library) {
   if (!TRY(is_present(library))) return failure(Code::not_found, "there is no such file");
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle == nullptr) return failure(Code::invalid, "it is not a shared library that loads here ({})", ::dlerror());
+  if (handle == nullptr)
+    return failure(Code::invalid, "it is not a shared library that loads here ({})", ::dlerror());
   auto* entry = reinterpret_cast<decltype(&rehome_plugin_entry)>(::dlsym(handle, "rehome_plugin_entry"));
   if (entry == nullptr) return failure(Code::invalid, "it does not export the symbol rehome_plugin_entry");
   const rehome_plugin* description = entry();
@@ -72,7 +74,8 @@ const Status& Plugin::readiness() {
 }
 
 Failure Plugin::unusable(std::string_view what, std::string cause) const {
-  return caused_by(failure(Code::unavailable, "plugin {} ({}) {}", name_, entry_.library, what), std::move(cause));
+  return caused_by(failure(Code::unavailable, "plugin {} ({}) {}", name_, entry_.library, what),
+                   std::move(cause));
 }
 
 Status Plugin::start() {
@@ -100,7 +103,8 @@ const rehome_hook* Plugin::provided(std::string_view hook) {
 Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams) {
   TRY(readiness());
   const rehome_hook* hook = provided(task.hook()->name);
-  if (hook == nullptr) return failure(Code::unavailable, "plugin {} does not provide {}", name_, task.hook()->name);
+  if (hook == nullptr)
+    return failure(Code::unavailable, "plugin {} does not provide {}", name_, task.hook()->name);
   std::unique_lock turn(one_at_a_time_, std::defer_lock);
   if ((description_->flags & REHOME_REENTRANT) == 0) turn.lock();
   return call_across(task, hook->name, args, streams,

@@ -18,8 +18,8 @@ bool writes_to_store(const HookInfo& hook) {
 
 // Only the core writes records and the move lock, so that no plugin can reach an illegal state.
 bool is_reserved(const std::string& key) {
-  return key.starts_with(keys::records) || key == keys::move_lock || key.starts_with('/') || key.starts_with('.') ||
-         key.find("/.") != std::string::npos;
+  return key.starts_with(keys::records) || key == keys::move_lock || key.starts_with('/') ||
+         key.starts_with('.') || key.find("/.") != std::string::npos;
 }
 
 Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
@@ -37,7 +37,7 @@ Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
 
 // "sealer/store.put/leases": who made which side effect, and on what kind of object.
 std::string point_after(const Task& caller, const HookInfo& hook, const Value& args) {
-  const std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
+  std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
   if (!writes_to_store(hook)) return point;
   const std::vector<std::string_view> parts = split(args["key"].as_string(), '/');
   return text("{}/{}", point, split(parts.front() == "moves" ? parts.back() : parts.front(), '.').front());
@@ -45,13 +45,15 @@ std::string point_after(const Task& caller, const HookInfo& hook, const Value& a
 
 Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
   if (binding.stub_outcome == Outcome::ok) return binding.stub_result;
-  return Failure(Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
+  return Failure(
+      Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
 }
 
 }  // namespace
 
 Wiring::Wiring(Config config) : config_(std::move(config)), log_(config_.log_level) {
-  for (const auto& [name, entry] : config_.plugins) plugins_[name] = std::make_unique<Plugin>(*this, name, entry);
+  for (const auto& [name, entry] : config_.plugins)
+    plugins_[name] = std::make_unique<Plugin>(*this, name, entry);
 }
 
 const Binding* Wiring::binding(std::string_view hook) const {
@@ -65,7 +67,8 @@ bool Wiring::is_wired(std::string_view hook) const {
   if (bound->kind != Binding::Kind::plugins || !bound->by_group) return true;
   // A group may have gained hooks since its plugin was written.
   for (const std::string& name : bound->plugins) {
-    if (name == core_provider || !plugin(name).readiness() || plugin(name).provided(hook) != nullptr) return true;
+    if (name == core_provider || !plugin(name).readiness() || plugin(name).provided(hook) != nullptr)
+      return true;
   }
   return false;
 }
@@ -75,7 +78,8 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
   const CataloguedHook* known = find_hook(hook);
   if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
   if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
-  if (!is_wired(hook)) return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
+  if (!is_wired(hook))
+    return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
 
   const Binding& bound = *binding(hook);
   const Duration allowed = bound.timeout.value_or(known->is(trait::bulk) ? Task::no_deadline : usual_timeout);
@@ -108,7 +112,8 @@ Result<Value> Wiring::answer(Task& task, const Binding& binding, const Value& ar
 }
 
 // Each of an observer's providers is asked, whatever the others said.
-Result<Value> Wiring::ask_plugins(Task& task, const Binding& binding, const Value& args, const Streams& streams) {
+Result<Value> Wiring::ask_plugins(Task& task, const Binding& binding, const Value& args,
+                                  const Streams& streams) {
   Result<Value> first;
   for (const std::string& name : binding.plugins) {
     if (name != core_provider) {

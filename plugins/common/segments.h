@@ -38,6 +38,7 @@ class SegmentSender {
 // Fetches a few ahead, and calls `use` on this thread, in order, with each plaintext that is whole and has
 // matched its segment's size and digest. One that is absent or does not match fails with Code::corrupt.
 Status receive_segments(Context& context, const Key& key, const std::string& store,
-                        const std::vector<Segment>& segments, const std::function<Status(std::string_view)>& use);
+                        const std::vector<Segment>& segments,
+                        const std::function<Status(std::string_view)>& use);
 
 }  // namespace rehome

@@ -26,7 +26,9 @@ Streams streams_of(const rehome_reader* input, const rehome_writer* output) {
 }
 
 OfferedStreams::OfferedStreams(const Streams& streams)
-    : streams_(streams), reader_{sizeof(rehome_reader), this, read}, writer_{sizeof(rehome_writer), this, write} {}
+    : streams_(streams),
+      reader_{sizeof(rehome_reader), this, read},
+      writer_{sizeof(rehome_writer), this, write} {}
 
 int64_t OfferedStreams::read(void* self, char* buffer, size_t capacity) noexcept {
   auto& offered = *static_cast<OfferedStreams*>(self);
@@ -44,8 +46,8 @@ int32_t OfferedStreams::write(void* self, const char* bytes, size_t length) noex
 
 Error error_of(rehome_outcome outcome, rehome_code code, std::string_view reason, std::string_view cause) {
   return {outcome == REHOME_WAIT || outcome == REHOME_FAIL ? static_cast<Outcome>(outcome) : Outcome::unknown,
-          code >= 0 && code <= REHOME_CODE_FORBIDDEN ? static_cast<Code>(code) : Code::other, std::string(reason),
-          std::string(cause)};
+          code >= 0 && code <= REHOME_CODE_FORBIDDEN ? static_cast<Code>(code) : Code::other,
+          std::string(reason), std::string(cause)};
 }
 
 }  // namespace rehome

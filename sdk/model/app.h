@@ -57,6 +57,9 @@ struct App {
   std::string runtime;  // A plugin that serves the runtime hooks for this app. Empty: as wired.
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
                 regions, movable, stop_timeout, runtime)
+
+  // False for the stand-in of an app that the box's config lacks.
+  bool is_known() const { return !command.empty() || !runtime.empty(); }
 };
 
 // Where an instance's parts are on this box. Any of them may be absent.

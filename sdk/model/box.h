@@ -11,9 +11,9 @@ struct BoxInfo {
   Region region;
   Path data_dir;
   Path key_file;
-  std::string store;                  // The control store's URL.
-  std::string data_store;             // This box's data store; empty when that is the control store.
-  Duration silent_after = 2min;       // A box whose fleet entry is older is silent, and a report stale.
+  std::string store;             // The control store's URL.
+  std::string data_store;        // This box's data store; empty when that is the control store.
+  Duration silent_after = 2min;  // A box whose fleet entry is older is silent, and a report stale.
   REHOME_FIELDS(name, region, data_dir, key_file, store, data_store, silent_after)
 };
 

@@ -33,10 +33,13 @@ Time Context::now() {
   return Time::now();
 }
 
-Status Context::fault_point(std::string_view point) { return call_if_wired(hooks::fault, {std::string(point)}); }
+Status Context::fault_point(std::string_view point) {
+  return call_if_wired(hooks::fault, {std::string(point)});
+}
 
 Failure Context::malformed_answer(const HookInfo& hook, const Error& error) {
-  return Failure(Error{Outcome::unknown, Code::other, text("{} gave a malformed result ({})", hook.name, error.reason)});
+  return Failure(
+      Error{Outcome::unknown, Code::other, text("{} gave a malformed result ({})", hook.name, error.reason)});
 }
 
 }  // namespace rehome

@@ -13,7 +13,6 @@ class Disk {
   const Path& root() const { return root_; }
   Path identity_file() const { return root_ / "disk.json"; }
   Path agent_lock() const { return root_ / "agent.lock"; }
-  Path host_lock(const HostName& host) const { return root_ / "locks" / host.str(); }
   Path event_outbox() const { return root_ / "outbox" / "events"; }
   Path journals() const { return root_ / "journals"; }
   Path journal(const HostName& host, std::string_view operation, std::string_view role) const {
@@ -21,6 +20,10 @@ class Disk {
   }
   // What the sender of a lane remembers of its rounds.
   Path lane_state(const LaneId& lane) const { return root_ / "lanes" / lane.str(); }
+
+  // Whoever starts, stops, creates or moves an instance on this box holds its lock.
+  Result<FileLock> lock_host(const HostName& host) const;
+  Result<FileLock> try_lock_host(const HostName& host) const;
 
   // With port 0, and the directory that the app's config gives it.
   Instance locate(const HostName& host, const App& app) const;
@@ -30,8 +33,15 @@ class Disk {
   Path workshop_for(const Path& path) const;
 
  private:
+  Result<Path> lock_file(const HostName& host) const;
+
   Path root_;
 };
+
+// Makes the folders that the instance's directory and files go into, so that its user can pass through.
+Status make_room_for(const Instance& instance);
+// Whether there is a directory with something in it, or anything else, at `path`.
+Result<bool> holds_anything(const Path& path);
 
 bool is_within(const Path& path, const Path& directory);
 // rehome cannot rename such a directory.

@@ -38,7 +38,9 @@ inline ObjectAddress seal(const HostName& host, const MoveId& move) {
 }
 
 // These are in a data store.
-inline std::string lease(const HostName& host, const BoxName& box) { return text("leases/{}/{}.json", host, box); }
+inline std::string lease(const HostName& host, const BoxName& box) {
+  return text("leases/{}/{}.json", host, box);
+}
 inline std::string lane(const HostName& host, const LaneId& id) { return text("lanes/{}/{}/", host, id); }
 
 }  // namespace rehome::keys

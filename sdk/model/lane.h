@@ -35,6 +35,13 @@ struct Round {
   Digest files;
   int64_t bytes = 0;
   REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes)
+
+  int64_t database_bytes() const {
+    int64_t sum = 0;
+    for (const Database& database : databases) sum += database.size;
+    return sum;
+  }
+  int64_t file_bytes() const { return bytes - database_bytes(); }
 };
 
 }  // namespace rehome

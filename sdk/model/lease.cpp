@@ -46,7 +46,8 @@ Status LeaseSlot::take(const DiskId& disk) const {
 
 Status LeaseSlot::give_up(const DiskId& disk) const {
   return change([&](const Lease& lease) -> Result<Lease> {
-    return lease.state == LeaseState::taken && lease.disk == disk ? Lease{host_, LeaseState::free, box_.name} : lease;
+    return lease.state == LeaseState::taken && lease.disk == disk ? Lease{host_, LeaseState::free, box_.name}
+                                                                  : lease;
   });
 }
 

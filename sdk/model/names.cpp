@@ -12,10 +12,14 @@ constexpr size_t longest_label = 63;
 // Leaves room for a prefix and a suffix within a file name's 255 bytes.
 constexpr size_t longest_host = 230;
 
-bool is_alphanumeric(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'); }
+bool is_alphanumeric(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
 
 bool is_label(std::string_view label, std::string_view punctuation) {
-  const auto allowed = [&](char c) { return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos; };
+  const auto allowed = [&](char c) {
+    return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+  };
   return !label.empty() && label.size() <= longest_label && is_alphanumeric(label.front()) &&
          std::all_of(label.begin(), label.end(), allowed);
 }
@@ -30,8 +34,9 @@ Result<std::string> parse_host_name(std::string_view written) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   const std::vector<std::string_view> labels = split(host, '.');
-  if (host.size() > longest_host ||
-      !std::all_of(labels.begin(), labels.end(), [](std::string_view label) { return is_label(label, "-_"); })) {
+  if (host.size() > longest_host || !std::all_of(labels.begin(), labels.end(), [](std::string_view label) {
+        return is_label(label, "-_");
+      })) {
     return failure(Code::invalid,
                    "'{}' is not a host name: use dot-separated labels of letters, digits, '-' and '_', {} "
                    "characters in all at most",

@@ -8,7 +8,8 @@ constexpr int most_doubts = 3;
 
 Status put_over(Context& context, const ObjectAddress& address, const std::optional<StoredBytes>& present,
                 std::string_view bytes) {
-  const PutRequest request{address.store, address.key, present ? PutCondition::if_match : PutCondition::if_absent,
+  const PutRequest request{address.store, address.key,
+                           present ? PutCondition::if_match : PutCondition::if_absent,
                            present ? present->version : ""};
   TRY(context.call(hooks::store_put, request, Streams::from(bytes)));
   return {};

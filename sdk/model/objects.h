@@ -47,13 +47,14 @@ Status put_object(Context& context, const ObjectAddress& address, const T& objec
 // An unreadable object is reported, and never overwritten.
 template <class T, class Decide>
 Status swap_object(Context& context, const ObjectAddress& address, Decide decide) {
-  return swap_bytes(context, address, [&](const std::optional<std::string>& bytes) -> Result<std::optional<std::string>> {
-    std::optional<T> present;
-    if (bytes) present = TRY(from_document<T>(*bytes, address.key));
-    const std::optional<T> next = TRY(decide(std::move(present)));
-    if (!next) return std::nullopt;
-    return to_document(*next);
-  });
+  return swap_bytes(context, address,
+                    [&](const std::optional<std::string>& bytes) -> Result<std::optional<std::string>> {
+                      std::optional<T> present;
+                      if (bytes) present = TRY(from_document<T>(*bytes, address.key));
+                      const std::optional<T> next = TRY(decide(std::move(present)));
+                      if (!next) return std::nullopt;
+                      return to_document(*next);
+                    });
 }
 
 }  // namespace rehome

@@ -24,7 +24,12 @@ Status Parking::park(const Path& path) const {
 
 Status Parking::park_all() const {
   if (!is_mount_point(instance_.dir)) TRY(park(instance_.dir));
-  for (const Path& path : {instance_.env_file, instance_.config_file, instance_.key_file, instance_.marker_file}) {
+  return park_files();
+}
+
+Status Parking::park_files() const {
+  for (const Path& path :
+       {instance_.env_file, instance_.config_file, instance_.key_file, instance_.marker_file}) {
     TRY(park(path));
     // A half-written one holds secrets, and nothing that the whole one lacks.
     TRY(remove_durably(temporary_of(path)));

@@ -15,8 +15,9 @@ class Parking {
 
   // Does nothing for an absent path, and never replaces what was parked before.
   Status park(const Path& path) const;
-  // The directory, the env file, the config file, the minted key and the marker. A directory that is a
-  // mount point stays where it is.
+  // The env file, the config file, the minted key and the marker.
+  Status park_files() const;
+  // Those and the directory, unless that is a mount point.
   Status park_all() const;
 
  private:

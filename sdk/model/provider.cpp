@@ -56,8 +56,8 @@ void pour(const Value& value, const sdk::Sink& sink) {
 }
 
 rehome_outcome refuse(const sdk::Call& call, const Error& error) {
-  return call.refuse(static_cast<rehome_outcome>(error.outcome), static_cast<rehome_code>(error.code), error.reason,
-                     error.cause);
+  return call.refuse(static_cast<rehome_outcome>(error.outcome), static_cast<rehome_code>(error.code),
+                     error.reason, error.cause);
 }
 
 struct Started {
@@ -75,13 +75,14 @@ class HostedCall final : public Call {
     const sdk::OwnedValue result(call_.raw()->host);
     const OfferedStreams offered(streams);
     pour(args, sent.sink());
-    rehome_request request{sizeof(rehome_request), hook, sent.get(), result.get(), offered.input(), offered.output()};
+    rehome_request request{sizeof(rehome_request), hook, sent.get(), result.get(), offered.input(),
+                           offered.output()};
     const rehome_outcome outcome = call_.invoke(request);
     if (request.stubbed != 0) ++stubbed_;
     if (offered.error()) return Failure(*offered.error());
     if (outcome == REHOME_OK) return copy_of(result.view());
-    return Failure(
-        error_of(outcome, request.code, result.view()["reason"].as_string(), result.view()["cause"].as_string()));
+    return Failure(error_of(outcome, request.code, result.view()["reason"].as_string(),
+                            result.view()["cause"].as_string()));
   }
 
   bool is_wired(const HookInfo& hook) const override { return call_.is_wired(hook.name); }
@@ -124,7 +125,8 @@ void Provider::keep(MakeState make_state) {
   });
 }
 
-void Provider::provide_untyped(const HookInfo& hook, Untyped handle, const Hooks& needs, const Hooks& can_use) {
+void Provider::provide_untyped(const HookInfo& hook, Untyped handle, const Hooks& needs,
+                               const Hooks& can_use) {
   const auto handler = [untyped = std::move(handle)](sdk::Call& raw) -> rehome_outcome {
     HostedCall call(raw);
     const Result<Value> result = untyped(call, copy_of(raw.args()));

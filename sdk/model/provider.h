@@ -33,7 +33,8 @@ class Provider {
 
   // `handle` takes (Call&, const Args&) and returns Result<Answer>, or Status for a hook with no answer.
   template <class Args, class Answer, class Handle>
-  void provide(const Hook<Args, Answer>& hook, Handle handle, const Hooks& needs = {}, const Hooks& can_use = {}) {
+  void provide(const Hook<Args, Answer>& hook, Handle handle, const Hooks& needs = {},
+               const Hooks& can_use = {}) {
     const auto untyped = [handle](Call& call, const Value& value) -> Result<Value> {
       const Args args = TRY(decode<Args>(value));
       if constexpr (std::is_same_v<Answer, Nothing>) {

@@ -8,8 +8,8 @@
 namespace rehome {
 
 REHOME_ENUM(Mode, offline, live)
-REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing, reverting,
-            rolling_back)
+REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing,
+            reverting, rolling_back)
 // What takes a move from one state to the next.
 REHOME_ENUM(Step, start, cut, seal, sealed, flip, landed, probe, open, finish, abort)
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
@@ -63,8 +63,8 @@ struct Move {
   std::optional<std::string> stuck;  // Why a person is needed.
   std::vector<LeftBehind> left;
   std::optional<int64_t> pause_ms;
-  REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at, sealer,
-                seal, stuck, left, pause_ms)
+  REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
+                sealer, seal, stuck, left, pause_ms)
 };
 
 struct LastMove {
@@ -112,8 +112,8 @@ struct Record {
   std::optional<LastMove> last;
   // The newest move's transitions. They are written with the state, so a crash cannot lose one.
   std::vector<Event> history;
-  REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move, last,
-                history)
+  REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
+                last, history)
 
   State state() const { return move ? move->state : State::none; }
 };

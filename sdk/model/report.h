@@ -8,8 +8,8 @@
 namespace rehome {
 
 REHOME_ENUM(Part, source, sealer, target)
-REHOME_ENUM(Phase, stopping, stopped, parked, gone, sealing, sealed, lifted, preparing, landing, landed, opened,
-            reverted, failed)
+REHOME_ENUM(Phase, stopping, stopped, parked, gone, sealing, sealed, lifted, preparing, landing, landed,
+            opened, reverted, failed)
 REHOME_ENUM(ItemStatus, ok, waiting, failed, stubbed, unchecked)
 
 // One line of a move's manifest.
@@ -24,8 +24,9 @@ struct Item {
 
 // The manifest, in the order in which each owner works.
 inline constexpr std::array sealer_items{"tombstone", "db-tail", "archive", "carry", "audit"};
-inline constexpr std::array landing_items{"row", "warm-cache", "key-adoption", "lease",    "db",          "files",  "config",
-                                   "env", "env-pin",    "timers",       "next-due", "replication", "release"};
+inline constexpr std::array landing_items{"row",      "warm-cache",  "key-adoption", "lease",   "db",
+                                          "files",    "config",      "env",          "env-pin", "timers",
+                                          "next-due", "replication", "release"};
 
 // What a role found in one pass.
 struct Findings {
@@ -52,8 +53,8 @@ struct Findings {
   // With no move in flight: the last stage request that was met.
   int64_t staged = 0;
 
-  REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished, paused_at,
-                tombstone, cleared_to_open, staged)
+  REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
+                paused_at, tombstone, cleared_to_open, staged)
 };
 
 struct Report {

@@ -46,7 +46,9 @@ std::vector<Segment> Seal::objects() const {
   return all;
 }
 
-std::string seal_bytes(const Key& key, const Seal& seal) { return key.close_envelope(purpose, to_document(seal)); }
+std::string seal_bytes(const Key& key, const Seal& seal) {
+  return key.close_envelope(purpose, to_document(seal));
+}
 
 Result<Seal> open_seal(const Key& key, const Record& record, std::string_view bytes) {
   const Result<std::string> body = key.open_envelope(purpose, bytes);

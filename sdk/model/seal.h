@@ -38,9 +38,9 @@ struct Seal {
   std::optional<Duration> replication;
   std::string build;
   std::vector<Item> items;
-  REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds, carry,
-                selection, env_file, instance_key, environment, box_variables, timers, next_due, replication, build,
-                items)
+  REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
+                carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
+                replication, build, items)
 
   std::vector<Segment> objects() const;
 };

@@ -55,7 +55,9 @@ Value container_schema(Value::Kind kind, Value element);
 Value nullable_schema(Value schema);
 
 template <class T>
-concept Struct = requires { T::field_names(); };
+concept Struct = requires {
+  T::field_names();
+};
 template <class T>
 concept Parsed = requires(const T& value) {
   T::parse(std::string_view());
@@ -72,12 +74,12 @@ inline constexpr Operations operations{
     [](const Value& value, void* object) { return Of<T>::decode(value, *static_cast<T*>(object)); },
     Of<T>::schema, Parsed<T> || NamedEnum<T> || Struct<T>};
 
-#define REHOME_PLAIN_CODEC(Type)                                                \
-  template <>                                                                   \
-  struct Of<Type> {                                                             \
-    static Value encode(const Type& object);                                    \
+#define REHOME_PLAIN_CODEC(Type)                                                  \
+  template <>                                                                     \
+  struct Of<Type> {                                                               \
+    static Value encode(const Type& object);                                      \
     static Status decode(const Value& value, std::type_identity_t<Type>& object); \
-    static Value schema();                                                      \
+    static Value schema();                                                        \
   }
 REHOME_PLAIN_CODEC(bool);
 REHOME_PLAIN_CODEC(int64_t);
@@ -150,7 +152,8 @@ struct Of<std::map<std::string, T>> {
   static Status decode(const Value& value, std::map<std::string, T>& object) {
     TRY(expect_kind(value, Value::Kind::map));
     object.clear();
-    for (size_t i = 0; i < value.keys().size(); ++i) TRY(Of<T>::decode(value.items()[i], object[value.keys()[i]]));
+    for (size_t i = 0; i < value.keys().size(); ++i)
+      TRY(Of<T>::decode(value.items()[i], object[value.keys()[i]]));
     return {};
   }
   static Value schema() { return container_schema(Value::Kind::map, Of<T>::schema()); }
@@ -176,8 +179,9 @@ struct Of<T> {
   }
   template <class Use>
   static auto with_fields(T& object, Use use) {
-    return object.visit_fields(
-        [&]<class... Types>(Types&... fields) { return use({Field{&fields, &operations<Types>}...}); });
+    return object.visit_fields([&]<class... Types>(Types&... fields) {
+      return use({Field{&fields, &operations<Types>}...});
+    });
   }
 };
 

@@ -59,14 +59,14 @@ Digest sha256(std::string_view bytes) { return Sha256().update(bytes).finish(); 
 
 Digest hmac_sha256(std::string_view key, std::string_view message) {
   Digest digest;
-  require_crypto(HMAC(EVP_sha256(), in(key), length(key), in(message), message.size(), out(digest), nullptr) !=
-                 nullptr);
+  require_crypto(
+      HMAC(EVP_sha256(), in(key), length(key), in(message), message.size(), out(digest), nullptr) != nullptr);
   return digest;
 }
 
 Digest hkdf_sha256(std::string_view secret, std::string_view salt, std::string_view info) {
-  const std::unique_ptr<EVP_PKEY_CTX, void (*)(EVP_PKEY_CTX*)> kdf(EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nullptr),
-                                                                   EVP_PKEY_CTX_free);
+  const std::unique_ptr<EVP_PKEY_CTX, void (*)(EVP_PKEY_CTX*)> kdf(
+      EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nullptr), EVP_PKEY_CTX_free);
   Digest digest;
   size_t size = Digest::size;
   require_crypto(kdf && EVP_PKEY_derive_init(kdf.get()) == 1 &&

@@ -7,14 +7,16 @@
 #include <type_traits>
 #include <vector>
 
-#define REHOME_ENUM(Name, ...)      \
+#define REHOME_ENUM(Name, ...)     \
   enum class Name { __VA_ARGS__ }; \
   constexpr std::string_view spellings(Name) { return #__VA_ARGS__; }
 
 namespace rehome {
 
 template <class T>
-concept NamedEnum = std::is_enum_v<T> && requires(T value) { spellings(value); };
+concept NamedEnum = std::is_enum_v<T> && requires(T value) {
+  spellings(value);
+};
 
 // The words of "a, b, c".
 std::vector<std::string_view> split_names(std::string_view names);

@@ -19,7 +19,8 @@ Failure failed(std::string_view action, const Path& path) { return os_error(errn
 Path parent_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : Path("."); }
 
 Result<std::vector<std::string>> names_in(Fd directory, const Path& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(::fcntl(directory.get(), F_DUPFD_CLOEXEC, 0)), ::closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(::fcntl(directory.get(), F_DUPFD_CLOEXEC, 0)),
+                                                   ::closedir);
   if (!stream) return failed("cannot list", path);
   std::vector<std::string> names;
   errno = 0;
@@ -77,7 +78,8 @@ Result<struct stat> File::status() const {
 Result<size_t> File::read_at(int64_t offset, std::span<char> buffer) const {
   size_t done = 0;
   while (done < buffer.size()) {
-    const ssize_t got = ::pread(fd(), &buffer[done], buffer.size() - done, offset + static_cast<int64_t>(done));
+    const ssize_t got =
+        ::pread(fd(), &buffer[done], buffer.size() - done, offset + static_cast<int64_t>(done));
     if (got == 0) break;
     if (got < 0 && errno != EINTR) return failed("cannot read", path_);
     if (got > 0) done += static_cast<size_t>(got);
@@ -177,7 +179,9 @@ Status make_directories(const Path& directory, mode_t mode) {
   return sync_directory(parent);
 }
 
-Status sync_directory(const Path& directory) { return TRY(File::open(directory, O_RDONLY | O_DIRECTORY)).sync(); }
+Status sync_directory(const Path& directory) {
+  return TRY(File::open(directory, O_RDONLY | O_DIRECTORY)).sync();
+}
 
 Path temporary_of(const Path& path) { return path.parent_path() / ("." + path.filename().native() + ".tmp"); }
 

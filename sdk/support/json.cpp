@@ -64,7 +64,8 @@ Result<Value> value_of(const Json& json) {
 }  // namespace
 
 std::string to_json(const Value& value, JsonStyle style) {
-  return json_of(value).dump(style == JsonStyle::indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+  return json_of(value).dump(style == JsonStyle::indented ? 2 : -1, ' ', false,
+                             Json::error_handler_t::replace);
 }
 
 Result<Value> parse_json(std::string_view json) {

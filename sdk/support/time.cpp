@@ -61,8 +61,8 @@ std::string Time::str() const {
   const std::time_t seconds = unix_ms / 1000;
   std::tm parts{};
   ::gmtime_r(&seconds, &parts);
-  return text("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
-              parts.tm_hour, parts.tm_min, parts.tm_sec, unix_ms % 1000);
+  return text("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+              parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, unix_ms % 1000);
 }
 
 Duration Deadline::left() const {

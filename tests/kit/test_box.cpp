@@ -17,7 +17,8 @@ bool eventually(const std::function<bool()>& condition) {
 }
 
 ScratchDir::ScratchDir() {
-  std::string name = std::filesystem::canonical(std::filesystem::temp_directory_path()) / "rehome-test-XXXXXX";
+  std::string name =
+      std::filesystem::canonical(std::filesystem::temp_directory_path()) / "rehome-test-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr || ::chmod(name.c_str(), 0755) != 0) {
     throw std::runtime_error("cannot make a scratch directory");
   }
@@ -33,7 +34,9 @@ Installation built_installation() {
   return {build / "lib/rehome", build / "share/rehome/wiring.yaml"};
 }
 
-Path fake_plugin(std::string_view name) { return Path(REHOME_BUILD_DIR) / "tests/fakes" / text("{}.so", name); }
+Path fake_plugin(std::string_view name) {
+  return Path(REHOME_BUILD_DIR) / "tests/fakes" / text("{}.so", name);
+}
 
 struct TestBox::Wired {
   explicit Wired(Config config) : wiring(std::move(config)), task(wiring) {}

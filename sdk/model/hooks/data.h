@@ -68,7 +68,7 @@ struct SentFiles {
 struct ApplyRequest {
   HostName host;
   std::string store;
-  Round round;  // Authenticated by the caller.
+  Round round;   // Authenticated by the caller.
   Path staging;  // The provider's own, and empty before the first round.
   REHOME_FIELDS(host, store, round, staging)
 };
@@ -149,11 +149,14 @@ inline constexpr Hook<DatabaseFiles> replica_checkpoint{
     "replica.checkpoint", data_writer,
     "Brings a stopped app's databases to their last commit where a hot journal stands in the way."};
 inline constexpr Hook<SendRequest, SentDatabases> replica_send{
-    "replica.send", data_writer, "Stores the pages that changed since the base round, commits in a WAL included."};
+    "replica.send", data_writer,
+    "Stores the pages that changed since the base round, commits in a WAL included."};
 inline constexpr Hook<ApplyRequest, DatabaseFiles> replica_apply{
-    "replica.apply", data_writer, "Applies a round's pages durably, and says where each of its databases is staged."};
+    "replica.apply", data_writer,
+    "Applies a round's pages durably, and says where each of its databases is staged."};
 inline constexpr Hook<DatabaseDigestRequest, Digests> replica_digest{
-    "replica.digest", data_reader, "Reads databases in full, commits in a WAL included, and gives their digests."};
+    "replica.digest", data_reader,
+    "Reads databases in full, commits in a WAL included, and gives their digests."};
 inline constexpr Hook<VerifyRequest, Warnings> replica_verify{
     "replica.verify", data_reader,
     "Runs SQLite's integrity check without changing a byte; a check that cannot run is a warning."};
@@ -165,14 +168,16 @@ inline constexpr Hook<SendRequest, SentFiles> archive_send{
     "archive.send", data_writer,
     "Stores what changed since the base round as pax tar: everything but the content of databases."};
 inline constexpr Hook<ApplyRequest> archive_apply{
-    "archive.apply", data_writer, "Applies a round's files durably, and writes nothing outside the staging directory."};
+    "archive.apply", data_writer,
+    "Applies a round's files durably, and writes nothing outside the staging directory."};
 inline constexpr Hook<AssembleRequest, Assembled> archive_assemble{
     "archive.assemble", data_writer,
     "Links the staged databases into the staged tree, and gives everything its owner, mode and time."};
 inline constexpr Hook<TreeDigestRequest, TreeDigest> archive_digest{
     "archive.digest", data_reader, "Gives the digest of a directory, as archive.send does for what it sent."};
 inline constexpr Hook<CopyRequest, Warnings> archive_copy{
-    "archive.copy", data_writer, "Copies a directory on this box byte for byte, with all that a move would keep."};
+    "archive.copy", data_writer,
+    "Copies a directory on this box byte for byte, with all that a move would keep."};
 
 }  // namespace hooks
 }  // namespace rehome

@@ -40,7 +40,7 @@ struct RoleAnswer {
   std::optional<Findings> findings;
   std::optional<Proposal> proposal;
   bool again = false;     // Call again as soon as the report is stored.
-  bool released = false;  // The hold has just been released: start the app, and then report.
+  bool released = false;  // The hold is released. The agent starts the app before it reports that.
   std::vector<Alert> alerts;
   REHOME_FIELDS(findings, proposal, again, released, alerts)
 };
@@ -68,23 +68,27 @@ namespace hooks {
 constexpr unsigned any_role = trait::role | trait::safety | trait::bulk;
 constexpr unsigned safety_item = trait::safety | trait::bulk;
 
-inline constexpr RoleHook source{"source", any_role,
-                                 "Holds, fences and stops the instance and proves it; later parks it or serves again."};
+inline constexpr RoleHook source{
+    "source", any_role,
+    "Holds, fences and stops the instance and proves it; later parks it or serves again."};
 inline constexpr RoleHook sealer{"sealer", any_role, "Sets the tombstone, sends rounds and writes the seal."};
-inline constexpr RoleHook landing{"landing", any_role,
-                                  "Applies rounds on the target, checks every item, and then opens or reverts."};
-inline constexpr RoleHook rollback{"rollback", any_role, "Brings a probing target's writes home; live moves need it."};
+inline constexpr RoleHook landing{
+    "landing", any_role, "Applies rounds on the target, checks every item, and then opens or reverts."};
+inline constexpr RoleHook rollback{"rollback", any_role,
+                                   "Brings a probing target's writes home; live moves need it."};
 inline constexpr RoleHook watch{"watch", any_role, "Pages about moves that are overdue."};
 
 inline constexpr ItemHook landing_row{"landing.row", safety_item, "The target's row is held for this move."};
 inline constexpr ItemHook landing_warm_cache{
-    "landing.warm-cache", safety_item, "Nothing older than the move is at the instance's paths, or open there."};
+    "landing.warm-cache", safety_item,
+    "Nothing older than the move is at the instance's paths, or open there."};
 inline constexpr ItemHook landing_key_adoption{
     "landing.key-adoption", 0, "No instance key that this box minted earlier can win over the carried one."};
 inline constexpr ItemHook landing_lease{"landing.lease", safety_item,
                                         "The target's lease is absent, lifted or no longer live."};
 inline constexpr ItemHook landing_db{
-    "landing.db", safety_item, "The staged objects are the sealed ones, and each database has its digest and is sound."};
+    "landing.db", safety_item,
+    "The staged objects are the sealed ones, and each database has its digest and is sound."};
 inline constexpr ItemHook landing_files{"landing.files", safety_item,
                                         "The tree and the env file are in place, with the sealed digests."};
 inline constexpr ItemHook landing_config{
@@ -102,9 +106,9 @@ inline constexpr ItemHook landing_release{"landing.release", safety_item,
 
 // In the order of `landing_items`.
 inline constexpr std::array all_landing_items{
-    &landing_row, &landing_warm_cache, &landing_key_adoption, &landing_lease,  &landing_db,       &landing_files,
-    &landing_config, &landing_env,     &landing_env_pin,      &landing_timers, &landing_next_due, &landing_replication,
-    &landing_release};
+    &landing_row,      &landing_warm_cache,  &landing_key_adoption, &landing_lease,   &landing_db,
+    &landing_files,    &landing_config,      &landing_env,          &landing_env_pin, &landing_timers,
+    &landing_next_due, &landing_replication, &landing_release};
 inline constexpr std::array all_roles{&source, &sealer, &landing, &rollback, &watch};
 
 }  // namespace hooks

@@ -82,7 +82,8 @@ inline constexpr Hook<InstanceRequest> runtime_stop{
     "runtime.stop", trait::safety | trait::effect | trait::bulk,
     "Ends the app's whole process tree, politely until `stop_timeout`, and no other process."};
 inline constexpr Hook<InstanceRequest, RunState> runtime_status{
-    "runtime.status", trait::safety, "Says, cheaply and without changing anything, whether the app runs or is fenced."};
+    "runtime.status", trait::safety,
+    "Says, cheaply and without changing anything, whether the app runs or is fenced."};
 inline constexpr Hook<FenceRequest> runtime_fence{"runtime.fence", trait::safety | trait::effect,
                                                   "Sets or lifts the durable ban on starting the instance."};
 inline constexpr Hook<InstanceRequest, StopEvidence> runtime_stop_evidence{
@@ -90,16 +91,17 @@ inline constexpr Hook<InstanceRequest, StopEvidence> runtime_stop_evidence{
     "Names every process that could still write to the instance's data, and signals none."};
 inline constexpr Hook<InstanceRequest, OutsideDatabases> runtime_outside_databases{
     "runtime.outside_databases", 0,
-    "Names the SQLite databases that the app has open outside its directory, except those that `outside` lists."};
-inline constexpr Hook<ProbeRequest> runtime_probe{
-    "runtime.probe", trait::bulk,
-    "Is ok once the app passes its health check; waits if it has not yet, and fails if it has exited or has a "
-    "database open outside its directory."};
+    "Names the SQLite databases that the app has open outside its directory, except those that `outside` "
+    "lists."};
+inline constexpr Hook<ProbeRequest> runtime_probe{"runtime.probe", trait::bulk,
+                                                  "Is ok once the app passes its health check; waits if it "
+                                                  "has not yet, and fails if it has exited or has a "
+                                                  "database open outside its directory."};
 inline constexpr Hook<InstanceRequest, LaunchEnvironment> runtime_environment{
     "runtime.environment", 0, "Composes the variables that the app would be started with."};
-inline constexpr Hook<PostRequest> runtime_post{
-    "runtime.post", 0,
-    "Fires a timer as an HTTP POST; waits only if the app certainly did not get it, and fails unless it answers 2xx."};
+inline constexpr Hook<PostRequest> runtime_post{"runtime.post", 0,
+                                                "Fires a timer as an HTTP POST; waits only if the app "
+                                                "certainly did not get it, and fails unless it answers 2xx."};
 inline constexpr Hook<InstanceRequest, BuildName> runtime_version{
     "runtime.version", 0, "Names the build that would run here, by the app's `version` command."};
 

@@ -66,19 +66,22 @@ struct WaitRequest {
 namespace hooks {
 
 inline constexpr Hook<StoreAddress> store_prepare{
-    "store.prepare", trait::safety, "Makes a store that does not exist yet ready for use, and leaves one that does."};
+    "store.prepare", trait::safety,
+    "Makes a store that does not exist yet ready for use, and leaves one that does."};
 inline constexpr Hook<ObjectAddress, ObjectVersion> store_get{
     "store.get", trait::safety, "Writes an object's bytes to the output stream and gives their version."};
 inline constexpr Hook<PutRequest, ObjectVersion> store_put{
     "store.put", trait::safety | trait::effect,
     "Stores the input stream atomically and durably, or fails with conflict if the condition does not hold."};
 inline constexpr Hook<ListRequest, Listing> store_list{
-    "store.list", trait::safety, "Lists every object below a prefix, at any depth, in the order of their keys."};
+    "store.list", trait::safety,
+    "Lists every object below a prefix, at any depth, in the order of their keys."};
 inline constexpr Hook<ObjectAddress> store_remove{"store.remove", trait::safety | trait::effect,
                                                   "Removes an object if it is there."};
 inline constexpr Hook<WaitRequest, ObjectVersion> store_wait{
     "store.wait", trait::safety,
-    "Gives an object's version (empty if absent) as soon as it differs from the given one, or at the timeout."};
+    "Gives an object's version (empty if absent) as soon as it differs from the given one, or at the "
+    "timeout."};
 
 }  // namespace hooks
 }  // namespace rehome

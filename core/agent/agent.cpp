@@ -1,0 +1,229 @@
+#include "core/agent/agent.h"
+
+#include "core/agent/identity.h"
+#include "core/agent/placement.h"
+#include "core/moves/evidence.h"
+#include "core/moves/records.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/keys.h"
+
+namespace rehome {
+namespace {
+
+constexpr int most_jobs_of_a_kind = 16;
+// How often apps that exit and timers that are new get noticed. This costs no request to the store.
+constexpr Duration local_interval = 500ms;
+// How late a missed bump of the serial can make anything.
+constexpr Duration listing_interval = 30s;
+
+// Commands take the lock for a moment to see whether an agent runs, and a killed agent takes one to end.
+Result<FileLock> take_agent_lock(const Disk& disk) {
+  for (const Deadline patience(1s);; std::this_thread::sleep_for(10ms)) {
+    Result<FileLock> lock = FileLock::try_take(disk.agent_lock());
+    if (!failed_with(lock, Code::conflict) || patience.passed()) return lock;
+  }
+}
+
+}  // namespace
+
+// One kind of turn for one host: when the next is due, and the thread that takes it.
+class Agent::Job {
+ public:
+  void prompt() { prompted_ = true; }
+  void cancel() { thread_.request_stop(); }
+  bool is_running() const { return thread_.joinable(); }
+  Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
+
+  // `turn` gives the time until the next.
+  void start(Wiring& wiring, Waker& waker, std::function<Duration(Task&)> turn) {
+    prompted_ = done_ = false;
+    thread_ = std::jthread([this, &wiring, &waker, take = std::move(turn)](const std::stop_token& stop) {
+      Task task(wiring, stop);
+      wait_ = take(task);
+      done_ = true;
+      waker.wake();
+    });
+  }
+
+  // Says whether a turn has just ended.
+  bool collect() {
+    if (!is_running() || !done_) return false;
+    thread_.join();
+    due_ = Deadline(wait_);
+    return true;
+  }
+
+ private:
+  bool prompted_ = false;
+  Deadline due_{Task::no_deadline};
+  Duration wait_ = 0ms;
+  std::atomic<bool> done_ = false;
+  std::jthread thread_;
+};
+
+struct Agent::Host {
+  Host(Station& station, const HostName& name) : keeper(station, name), roles(station, name, keeper) {}
+
+  Keeper keeper;
+  RoleRunner roles;
+  std::string operation;  // That this box takes part in, by the last record read.
+  State state = State::none;
+  Job keeping;
+  Job moving;
+};
+
+Result<std::unique_ptr<Agent>> Agent::join(Wiring& wiring) {
+  Task task(wiring);
+  const Disk disk(wiring.config().box.data_dir);
+  const DiskId id = TRY(claim_disk(task, wiring.config()));
+  Result<FileLock> lock = take_agent_lock(disk);
+  if (failed_with(lock, Code::conflict)) {
+    return failure(Code::conflict, "another agent holds the lock on {}; a data_dir has one agent",
+                   disk.root());
+  }
+  auto agent = std::make_unique<Agent>(wiring, TRY(std::move(lock)), id);
+  TRY(agent->take_stock(task));
+  // With the store out of reach the agent starts all the same, to look after its apps.
+  if (Status joined = agent->station_.heartbeat.flush(); failed_with(joined, Code::forbidden)) TRY(joined);
+  return agent;
+}
+
+Agent::Agent(Wiring& wiring, FileLock lock, const DiskId& disk)
+    : lock_(std::move(lock)), station_(wiring, disk) {}
+
+Agent::~Agent() {
+  for (auto& [name, each] : hosts_) {
+    each->keeping.cancel();
+    each->moving.cancel();
+  }
+  hosts_.clear();
+  station_.heartbeat.sign_off();
+}
+
+Agent::Host& Agent::host(const HostName& name) {
+  std::unique_ptr<Host>& found = hosts_[name];
+  if (!found) found = std::make_unique<Host>(station_, name);
+  return *found;
+}
+
+// What this box has, whatever the store says or fails to say.
+Status Agent::take_stock(Task& task) {
+  for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
+    if (row.hold.empty()) station_.heartbeat.set_served(row.host, ServedHost{row.host});
+    host(row.host).keeping.prompt();
+  }
+  for (const std::string& name : TRY(list_directory(station_.disk.journals()))) {
+    if (const Result<HostName> known = HostName::parse(name)) host(*known).moving.prompt();
+  }
+  return {};
+}
+
+void Agent::watch_serial(const std::stop_token& stop) {
+  Task task(station_.wiring, stop);
+  Waker never;
+  for (std::string version; !stop.stop_requested();) {
+    const Result<ObjectVersion> seen =
+        task.call(hooks::store_wait, {"", keys::serial, version, listing_interval});
+    if (!seen) never.sleep(stop, local_interval);
+    if (seen) version = seen->version;
+    store_changed_ = true;
+    waker_.wake();
+  }
+}
+
+Status Agent::read_records(Task& task) {
+  const BoxName& box = station_.config.box.name;
+  for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
+    const std::optional<HostName> name = name_in_key<HostName>(object.key, keys::records);
+    if (!name || stamps_[object.key] == object.stamp) continue;
+    const Result<std::optional<Record>> read = read_record(task, *name);
+    if (!read) task.log(Level::warning, read.error().str());
+    if (!read || !*read) continue;
+    stamps_[object.key] = object.stamp;
+
+    const Record& record = **read;
+    const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
+    if (record.holder != box && operation.empty() && !hosts_.contains(*name)) continue;
+    Host& each = host(*name);
+    // Long work is worth finishing unless what it was for has been called off.
+    const bool reverts = record.state() == State::reverting && each.state != State::reverting;
+    if (reverts || (!record.move && !each.operation.empty() && operation != each.operation))
+      each.moving.cancel();
+    if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
+    each.operation = operation;
+    each.state = record.state();
+    each.keeping.cancel();
+    each.keeping.prompt();
+  }
+  // What changed may also have been another box's report.
+  for (auto& [name, each] : hosts_) {
+    if (!each->operation.empty() && (each->moving.is_running() || !each->roles.has_failed()))
+      each->moving.prompt();
+  }
+  return {};
+}
+
+void Agent::check_apps_and_timers(Task& task) {
+  for (const HostName& name : station_.heartbeat.running_hosts()) {
+    const std::optional<Row> row = task.call(hooks::registry_row, {name}).value_or(MaybeRow{}).row;
+    const Result<RunState> state =
+        row ? task.call(hooks::runtime_status, {locate_instance(station_.config, name, row->app, row)})
+            : RunState{};
+    const bool has_timer_due = row && row->next_due && *row->next_due <= task.now();
+    if ((state && !state->running) || has_timer_due) host(name).keeping.prompt();
+  }
+}
+
+// Starts the turns that are due, and gives the time until the next.
+Duration Agent::schedule() {
+  int keeping = 0;
+  int moving = 0;
+  for (auto& [name, each] : hosts_) {
+    each->keeping.collect();
+    if (each->moving.collect()) each->keeping.prompt();
+    keeping += each->keeping.is_running() ? 1 : 0;
+    moving += each->moving.is_running() ? 1 : 0;
+  }
+  Duration wait = Task::no_deadline;
+  const auto consider = [&](Job& job, int& running, const auto& turn) {
+    if (job.is_running() || running >= most_jobs_of_a_kind) return;
+    if (const Duration left = job.time_to_turn(); left > 0ms) {
+      wait = std::min(wait, left);
+      return;
+    }
+    job.start(station_.wiring, waker_, turn);
+    ++running;
+  };
+  for (auto& entry : hosts_) {
+    Host& each = *entry.second;
+    if (station_.heartbeat.has_joined()) {
+      consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
+    }
+    consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
+      const Result<FileLock> lock = station_.disk.try_lock_host(name);
+      if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
+      return lock ? each.keeper.turn(task) : 100ms;
+    });
+  }
+  return wait;
+}
+
+Status Agent::run(const std::stop_token& stop) {
+  Task task(station_.wiring, stop);
+  station_.heartbeat.start();
+  const std::jthread watcher([this](const std::stop_token& done) { watch_serial(done); });
+  for (Deadline next_look; !stop.stop_requested() && !station_.heartbeat.was_displaced();) {
+    if (store_changed_.exchange(false)) {
+      const Status read = read_records(task);
+      if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
+    }
+    if (next_look.passed()) {
+      check_apps_and_timers(task);
+      next_look = Deadline(local_interval);
+    }
+    waker_.sleep(stop, std::min(schedule(), next_look.left()));
+  }
+  return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
+}
+
+}  // namespace rehome

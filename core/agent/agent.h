@@ -1,0 +1,40 @@
+// The agent: its passes decide which instances need a turn, and give each a thread for it.
+#pragma once
+
+#include "core/agent/role_runner.h"
+
+namespace rehome {
+
+class Agent {
+ public:
+  // Takes the lock on data_dir, and the box's name. Nothing runs yet.
+  static Result<std::unique_ptr<Agent>> join(Wiring& wiring);
+
+  Agent(Wiring& wiring, FileLock lock, const DiskId& disk);
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  ~Agent();
+
+  // Makes passes until `stop`, or until another disk takes the box's name. Apps are left running.
+  Status run(const std::stop_token& stop);
+
+ private:
+  class Job;
+  struct Host;
+
+  Host& host(const HostName& name);
+  void watch_serial(const std::stop_token& stop);
+  Status read_records(Task& task);
+  Status take_stock(Task& task);
+  void check_apps_and_timers(Task& task);
+  Duration schedule();
+
+  FileLock lock_;
+  Station station_;
+  Waker waker_;
+  std::atomic<bool> store_changed_ = true;
+  std::map<std::string, std::string> stamps_;  // By key: of the records as they were last read.
+  std::map<HostName, std::unique_ptr<Host>> hosts_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,79 @@
+#include "core/agent/courier.h"
+
+#include "core/moves/events.h"
+
+namespace rehome {
+namespace {
+
+template <class T>
+T take_all(std::mutex& mutex, T& queue) {
+  const std::lock_guard lock(mutex);
+  return std::exchange(queue, {});
+}
+
+}  // namespace
+
+Courier::Courier(Wiring& wiring)
+    : wiring_(wiring), thread_([this](const std::stop_token& stop) { deliver(stop); }) {}
+
+void Courier::log_event(const Event& event) {
+  Task task(wiring_);
+  queue_event(task, Disk(wiring_.config().box.data_dir), event);
+  waker_.wake();
+}
+
+void Courier::page(const Record& record, const Alert& alert) {
+  Task task(wiring_);
+  const std::string move = record.move ? record.move->id.str() : "";
+  const Page page{.subject = text("{}: {}", record.host, alert.subject),
+                  .body = text("{}.\n\nrehome move status {}", alert.subject, record.host),
+                  .host = record.host,
+                  .move = move,
+                  .box = wiring_.config().box.name,
+                  .rule = alert.rule,
+                  .time = task.now(),
+                  .key = text("{}/{}/{}", record.host, move, alert.rule)};
+  const std::lock_guard lock(mutex_);
+  if (!fired_.insert(page.key).second) return;
+  if (!task.is_wired(hooks::page))
+    return task.log(Level::warning, text("{} (no pager is wired)", page.subject));
+  pages_.push_back(page);
+  waker_.wake();
+}
+
+void Courier::after_open(const MoveMoment& moment) {
+  const std::lock_guard lock(mutex_);
+  openings_.push_back(moment);
+  waker_.wake();
+}
+
+bool Courier::deliver_pages(Task& task) {
+  bool all_taken = true;
+  for (const Page& page : take_all(mutex_, pages_)) {
+    const Result<Nothing> taken = task.call(hooks::page, page);
+    if (taken) continue;
+    task.log(Level::warning, text("the page '{}' was not taken: {}", page.subject, taken.error()));
+    const std::lock_guard lock(mutex_);
+    pages_.push_back(page);
+    all_taken = false;
+  }
+  return all_taken;
+}
+
+void Courier::deliver(const std::stop_token& stop) {
+  Backoff backoff(1s, 1min);
+  while (!stop.stop_requested()) {
+    Task task(wiring_, stop);
+    const bool paged = deliver_pages(task);
+    for (const MoveMoment& moment : take_all(mutex_, openings_)) {
+      const Status heard = task.call_if_wired(hooks::after_open, moment);
+      if (!heard) task.log(Level::warning, text("{}: after_open: {}", moment.host, heard.error()));
+    }
+    const bool logged = flush_events(task, Disk(wiring_.config().box.data_dir));
+    if (paged && logged) backoff.reset();
+    // Commands also leave events in the outbox, and cannot wake this thread.
+    waker_.sleep(stop, paged && logged ? wiring_.config().moves.heartbeat : backoff.next());
+  }
+}
+
+}  // namespace rehome

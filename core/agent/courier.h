@@ -1,0 +1,38 @@
+// Calls the observers from a thread of its own, so that they never hold a move up.
+#pragma once
+
+#include <deque>
+#include <set>
+#include <thread>
+
+#include "core/agent/waker.h"
+#include "core/wiring/wiring.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/roles.h"
+
+namespace rehome {
+
+// Events wait on disk. Pages wait in memory, and are tried again until a pager takes them.
+class Courier {
+ public:
+  explicit Courier(Wiring& wiring);
+
+  void log_event(const Event& event);
+  // Does nothing when this rule has fired for this host and move before.
+  void page(const Record& record, const Alert& alert);
+  void after_open(const MoveMoment& moment);
+
+ private:
+  void deliver(const std::stop_token& stop);
+  bool deliver_pages(Task& task);
+
+  Wiring& wiring_;
+  std::mutex mutex_;
+  std::set<std::string> fired_;
+  std::deque<Page> pages_;
+  std::deque<MoveMoment> openings_;
+  Waker waker_;
+  std::jthread thread_;
+};
+
+}  // namespace rehome

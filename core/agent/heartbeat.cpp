@@ -1,0 +1,145 @@
+#include "core/agent/heartbeat.h"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
+#include "core/agent/placement.h"
+#include "core/wiring/arming.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+int64_t free_bytes_at(Path path) {
+  struct statvfs found {};
+  while (::statvfs(path.c_str(), &found) != 0 && path.has_relative_path()) path = path.parent_path();
+  return static_cast<int64_t>(found.f_bavail * found.f_frsize);
+}
+
+// Held rows are on their way in or out, and do not count.
+bool is_full(const App& app, bool has_one_dir, const std::vector<Row>& rows) {
+  int64_t ports_taken = 0;
+  for (const Row& row : rows) {
+    if (!row.hold.empty()) continue;
+    if (has_one_dir && row.app == app.name) return true;
+    if (row.port != 0 && row.port >= app.ports.first && row.port <= app.ports.last) ++ports_taken;
+  }
+  return ports_taken > app.ports.last - app.ports.first;
+}
+
+FleetApp describe(const App& app, const Config& config, const std::vector<Row>& rows) {
+  const size_t placeholder = app.dir.find("{host}");
+  const bool has_one_dir = !app.dir.empty() && placeholder == std::string::npos;
+  const Path place = app.dir.empty() ? config.box.data_dir : behind_symlinks(app.dir.substr(0, placeholder));
+  std::string problem = problem_with(app);
+  if (has_one_dir && is_mount_point(place))
+    problem = text("its dir {} is a mount point; use a folder below it", place);
+  return {app.name,
+          app.movable,
+          app.regions,
+          problem,
+          is_full(app, has_one_dir, rows),
+          free_bytes_at(place) - config.moves.reserve_bytes,
+          app.selection.exclude,
+          app.outside};
+}
+
+}  // namespace
+
+Heartbeat::Heartbeat(Wiring& wiring, DiskId disk)
+    : wiring_(wiring), disk_(std::move(disk)), roles_(arming_of_roles(wiring)) {}
+
+void Heartbeat::start() {
+  thread_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
+}
+
+void Heartbeat::sign_off() {
+  thread_ = {};
+  signed_off_ = true;
+  stale_ = true;
+  if (joined_) static_cast<void>(flush());
+}
+
+void Heartbeat::beat(const std::stop_token& stop) {
+  const Duration interval = wiring_.config().moves.heartbeat;
+  for (Deadline next(interval); !stop.stop_requested();) {
+    if (next.passed()) {
+      stale_ = true;
+      next = Deadline(interval);
+    }
+    const Status flushed = flush();
+    if (!flushed)
+      wiring_.log().write(Level::warning, text("the fleet entry cannot be written: {}", flushed.error()));
+    waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
+  }
+}
+
+void Heartbeat::mark_stale() {
+  stale_ = true;
+  waker_.wake();
+}
+
+void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>& served) {
+  const std::lock_guard lock(mutex_);
+  const auto present = served_.find(host);
+  if (!served) {
+    if (served_.erase(host) > 0) mark_stale();
+  } else if (present == served_.end() || encode(present->second) != encode(*served)) {
+    served_[host] = *served;
+    mark_stale();
+  }
+}
+
+std::vector<HostName> Heartbeat::running_hosts() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<HostName> hosts;
+  for (const auto& [host, served] : served_) {
+    if (served.running) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+FleetEntry Heartbeat::entry(Context& context) const {
+  const Config& config = wiring_.config();
+  FleetEntry entry{config.box.name, config.box.region, disk_,
+                   context.now(),   release_version(), {move_protocol}};
+  if (const Result<Key> key = Key::load(config.box.key_file)) {
+    entry.key_fingerprint = key->fingerprint();
+    if (config.has_data_store) entry.data_store = name_data_store(*key, config.box.data_store);
+  } else {
+    context.log(Level::warning, text("nothing can move to or from this box: {}", key.error()));
+  }
+  entry.roles = roles_;
+  entry.signed_off = signed_off_;
+  const std::vector<Row> rows = context.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
+  for (const auto& [name, app] : config.apps) entry.apps.push_back(describe(app, config, rows));
+  const std::lock_guard lock(mutex_);
+  for (const auto& [host, served] : served_) entry.hosts.push_back(served);
+  return entry;
+}
+
+Status Heartbeat::flush() {
+  const std::lock_guard turn(publishing_);
+  if (!stale_.exchange(false)) return {};
+  Task task(wiring_);
+  const BoxName& box = wiring_.config().box.name;
+  const auto claim = [&](const std::optional<FleetEntry>& present) -> Result<std::optional<FleetEntry>> {
+    if (present && present->box != box)
+      return unreadable(keys::fleet_entry(box).key, "it belongs to another box");
+    if (!present || present->forgotten || present->disk == disk_) return entry(task);
+    displaced_ = true;
+    return failure(
+        Code::forbidden,
+        "the box name {} belongs to disk {}, and this is disk {}; choose another name, or run `rehome box "
+        "forget {}` if that disk is gone for good",
+        box, present->disk, disk_, box);
+  };
+  Status written = swap_object<FleetEntry>(task, keys::fleet_entry(box), claim);
+  if (written) joined_ = true;
+  if (!written) stale_ = true;
+  return written;
+}
+
+}  // namespace rehome

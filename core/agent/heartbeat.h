@@ -1,0 +1,52 @@
+// This box's fleet entry.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "core/agent/waker.h"
+#include "core/wiring/wiring.h"
+#include "sdk/model/fleet.h"
+
+namespace rehome {
+
+// Publishes the entry at every beat and soon after every change. Any thread may use it.
+class Heartbeat {
+ public:
+  Heartbeat(Wiring& wiring, DiskId disk);
+
+  void start();
+  // Ends the beats, and says so in the entry.
+  void sign_off();
+
+  // With nothing: the host is not served here.
+  void set_served(const HostName& host, const std::optional<ServedHost>& served);
+  std::vector<HostName> running_hosts() const;
+
+  // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
+  // belongs to another disk.
+  Status flush();
+  // Whether the store has accepted that the box's name is this disk's, and whether it has refused to.
+  bool has_joined() const { return joined_; }
+  bool was_displaced() const { return displaced_; }
+
+ private:
+  FleetEntry entry(Context& context) const;
+  void beat(const std::stop_token& stop);
+  void mark_stale();
+
+  Wiring& wiring_;
+  DiskId disk_;
+  std::map<std::string, RoleState> roles_;
+  mutable std::mutex mutex_;
+  std::map<HostName, ServedHost> served_;
+  std::mutex publishing_;
+  std::atomic<bool> stale_ = true;
+  std::atomic<bool> joined_ = false;
+  std::atomic<bool> displaced_ = false;
+  std::atomic<bool> signed_off_ = false;
+  Waker waker_;
+  std::jthread thread_;
+};
+
+}  // namespace rehome

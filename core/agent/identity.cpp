@@ -1,0 +1,54 @@
+#include "core/agent/identity.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sdk/model/hooks/store.h"
+
+namespace rehome {
+namespace {
+
+// Says whether there was any.
+Result<bool> add_new_stores(Context& context, const Config& config, std::vector<std::string>& known) {
+  const size_t before = known.size();
+  for (const std::string& store : {config.box.store, config.box.data_store}) {
+    if (store.empty() || std::find(known.begin(), known.end(), store) != known.end()) continue;
+    TRY(context.call_if_wired(hooks::store_prepare, {store}));
+    known.push_back(store);
+  }
+  return known.size() > before;
+}
+
+}  // namespace
+
+Status prepare_new_stores(Context& context, const Config& config) {
+  std::optional<DiskIdentity> identity =
+      TRY(load_document<DiskIdentity>(Disk(config.box.data_dir).identity_file()));
+  std::vector<std::string> known = identity ? identity->stores : std::vector<std::string>();
+  TRY(add_new_stores(context, config, known));
+  return {};
+}
+
+Result<DiskId> claim_disk(Context& context, const Config& config) {
+  const Disk disk(config.box.data_dir);
+  TRY(make_directories(disk.root(), passable_directory));
+  const Path lock_file = disk.root() / "disk.lock";
+  if (const auto found = TRY(inspect(lock_file)); found && found->st_uid != ::geteuid()) {
+    return failure(Code::forbidden, "{} is kept by the user with id {}; run this as that user", disk.root(),
+                   found->st_uid);
+  }
+  const FileLock lock = TRY(FileLock::take(lock_file));
+  const std::optional<DiskIdentity> stored = TRY(load_document<DiskIdentity>(disk.identity_file()));
+  DiskIdentity identity = stored.value_or(DiskIdentity{DiskId::random(), config.box.name});
+  if (identity.box != config.box.name) {
+    return failure(Code::forbidden,
+                   "{} belongs to box {}, not {}; restore `box`, or give this box a data_dir of its own",
+                   disk.root(), identity.box, config.box.name);
+  }
+  if (TRY(add_new_stores(context, config, identity.stores)))
+    TRY(save_document(disk.identity_file(), identity));
+  return identity.id;
+}
+
+}  // namespace rehome

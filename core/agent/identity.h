@@ -1,0 +1,16 @@
+// This box's disk id, and its first contact with a store.
+#pragma once
+
+#include "core/config/config.h"
+#include "sdk/model/disk.h"
+
+namespace rehome {
+
+// Creates the stores that this box has never used, if they do not exist. It writes nothing on this box.
+Status prepare_new_stores(Context& context, const Config& config);
+
+// For whoever is about to keep instances in data_dir. Makes it and its disk id if need be, and refuses one
+// that is another user's or another box's.
+Result<DiskId> claim_disk(Context& context, const Config& config);
+
+}  // namespace rehome

@@ -1,0 +1,223 @@
+#include "core/agent/keeper.h"
+
+#include "core/agent/placement.h"
+#include "core/agent/timers.h"
+#include "core/moves/records.h"
+#include "core/moves/transitions.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/settings.h"
+#include "sdk/model/lease.h"
+
+namespace rehome {
+namespace {
+
+constexpr Duration measuring_interval = 5min;
+
+Result<std::string> boot_id() { return std::string(trim(TRY(read_file("/proc/sys/kernel/random/boot_id")))); }
+
+// The half of the start check that is about this disk. The record's half is settled by the caller.
+Result<Marker> marker_that_matches(const Record& record, const Instance& instance) {
+  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (!marker) return failure(Code::forbidden, "its marker is missing");
+  if (marker->incarnation != record.incarnation) {
+    return failure(Code::forbidden, "its data belongs to an earlier instance of that name");
+  }
+  if (marker->generation != record.generation) {
+    return failure(Code::forbidden, "its data is of generation {}, and the record has {}", marker->generation,
+                   record.generation);
+  }
+  if (!TRY(is_present(instance.dir)))
+    return failure(Code::forbidden, "its directory {} is missing", instance.dir);
+  return *marker;
+}
+
+Status mint_key_if_none(Task& task, const Instance& instance) {
+  if (TRY(is_present(instance.key_file)) || !task.is_wired(hooks::runtime_environment)) return {};
+  if (TRY(task.call(hooks::runtime_environment, {instance})).variables.contains(instance_key_variable))
+    return {};
+  TRY(write_durably(instance.key_file, random_hex(32) + "\n"));
+  return task.fault_point("core.key");
+}
+
+Status note_check(Task& task, const Instance& instance, Marker marker, const std::string& boot) {
+  if (marker.checked_in_boot == boot) return {};
+  marker.checked_in_boot = boot;
+  TRY(save_document(instance.marker_file, marker));
+  return task.fault_point("core.marker");
+}
+
+}  // namespace
+
+Duration Keeper::turn(Task& task) {
+  next_turn_ = Task::no_deadline;
+  const Status kept = reconcile(task);
+  if (kept) {
+    retries_.reset();
+  } else if (!failed_with(kept, Code::cancelled)) {
+    task.log(Level::warning, text("{}: {}", host_, kept.error()));
+  }
+  if (!kept) come_back_in(retries_.next());
+  if (served_) {
+    const bool serves = served_->running && healthy_since_;
+    served_->problem = kept || serves || failed_with(kept, Code::cancelled) ? "" : kept.error().reason;
+  } else {
+    healthy_since_.reset();
+    restarts_.reset();
+    next_start_ = measured_until_ = {};
+  }
+  station_.heartbeat.set_served(host_, served_);
+  return next_turn_;
+}
+
+Status Keeper::reconcile(Task& task) {
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  const bool is_held = row && !row->hold.empty();
+  if (!row || is_held) served_.reset();
+  if (is_held && row->hold != creation_hold && row->hold != retirement_hold) return {};
+  if (row && !is_held && !served_) served_ = ServedHost{host_};
+
+  const Result<std::optional<Record>> read = read_record(task, host_);
+  if (!read) return served_ ? keep_without_store(task, *row, read.error()) : Failure(read.error());
+  const std::optional<Record>& record = *read;
+  const bool is_placed_here =
+      record && record->wish != Wish::deleted && record->holder == station_.config.box.name;
+  if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
+    return keep(task, *record, row);
+  }
+  if (!row) return {};
+  // Only a record can take an instance away. A store that has lost the record must not.
+  if (!record && !is_held) {
+    return keep_without_store(task, *row, failure(Code::corrupt, "the store has no record of it").value());
+  }
+  if (record && record->move && record->incarnation == row->incarnation && !is_held &&
+      record->move->source == station_.config.box.name) {
+    return {};
+  }
+  task.log(Level::info, text("{}: the record no longer places it here, so it is stopped and parked", host_));
+  served_.reset();
+  TRY(retire_instance(task, station_.config, station_.disk_id, *row));
+  come_back_in(0ms);
+  return {};
+}
+
+Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& found) {
+  // During a move the roles make the rows, so that a target's is born held.
+  if (!found && record.move) return {};
+  if (found && found->hold == creation_hold)
+    TRY(task.call(hooks::registry_release_hold, {host_, creation_hold}));
+  if (!served_) served_ = ServedHost{host_};
+  Instance instance = locate_instance(station_.config, host_, record.app, found);
+  const bool running = TRY(is_running(task, instance));
+  if (!found || (!running && instance.app.is_known())) {
+    const EnsureRowRequest wanted{host_, record.app, record.incarnation, instance.app.ports, instance.dir};
+    instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
+  }
+  served_->revision = record.revision;
+
+  if (record.wish == Wish::stopped) {
+    TRY(stop(task, instance));
+  } else if (!running && lets_holder_run(record.state())) {
+    TRY(start_checked(task, record, instance));
+  }
+  if (served_->running) TRY(look_after(task, instance));
+  measure(task, instance);
+  if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
+    TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
+    rendered_revision_ = record.revision;
+  }
+  return {};
+}
+
+// A serving app is never stopped for want of the store. One that exits is started again only during an
+// outage, and only if the start check has passed since this boot; a fence still bans it.
+Status Keeper::keep_without_store(Task& task, const Row& row, const Error& outage) {
+  const Instance instance = locate_instance(station_.config, host_, row.app, row);
+  if (!TRY(is_running(task, instance)) && outage.code != Code::corrupt) {
+    const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+    if (marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id())) {
+      TRY(launch(task, instance));
+    }
+  }
+  if (served_->running) TRY(look_after(task, instance));
+  return Failure(outage);
+}
+
+Result<bool> Keeper::is_running(Task& task, const Instance& instance) {
+  served_->running = TRY(task.call(hooks::runtime_status, {instance})).running;
+  if (!served_->running) healthy_since_.reset();
+  return served_->running;
+}
+
+Status Keeper::stop(Task& task, const Instance& instance) {
+  if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file))) {
+    TRY(note_check(task, instance, *marker, ""));
+  }
+  TRY(task.call(hooks::runtime_stop, {instance}));
+  if (served_->running) task.log(Level::info, text("{}: stopped", host_));
+  served_->running = false;
+  healthy_since_.reset();
+  restarts_.reset();
+  next_start_ = {};
+  return LeaseSlot(task, station_.config.box, host_).give_up(station_.disk_id);
+}
+
+Status Keeper::start_checked(Task& task, const Record& record, const Instance& instance) {
+  Result<Marker> marker = marker_that_matches(record, instance);
+  if (!marker && marker.error().outcome == Outcome::fail) {
+    marker.error().reason = text("the start check refuses to start it on box {}: {}",
+                                 station_.config.box.name, marker.error().reason);
+    station_.courier.page(record, {"start-check", marker.error().reason});
+  }
+  TRY(marker);
+  TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
+  rendered_revision_ = record.revision;
+  TRY(mint_key_if_none(task, instance));
+  TRY(LeaseSlot(task, station_.config.box, host_).take(station_.disk_id));
+  const std::string boot = TRY(boot_id());
+  TRY(note_check(task, instance, *marker, boot));
+  return launch(task, instance);
+}
+
+Status Keeper::launch(Task& task, const Instance& instance) {
+  if (!instance.app.is_known())
+    return failure(Code::invalid, "this box no longer knows app {}", instance.app.name);
+  if (!next_start_.passed()) {
+    come_back_in(next_start_.left());
+    return waiting(Code::other, "the app keeps exiting; see {}", instance.run_dir / "app.log");
+  }
+  if (stayed_up_.passed()) restarts_.reset();
+  const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
+  next_start_ = Deadline(restarts_.next());
+  stayed_up_ = Deadline(1min);
+  served_->running = true;
+  task.log(Level::info, text("{}: started as process {}{}", host_, state.pid,
+                             instance.port != 0 ? text(" on port {}", instance.port) : ""));
+  return {};
+}
+
+Status Keeper::look_after(Task& task, const Instance& instance) {
+  if (!healthy_since_) {
+    const Status healthy = task.call_if_wired(hooks::runtime_probe, {instance, instance.app.health.timeout});
+    if (!healthy) TRY(is_running(task, instance));
+    TRY(healthy);
+    healthy_since_ = task.now();
+  }
+  // A timer that has begun is seen through: this is how the stop of a move drains it.
+  Task uninterrupted(station_.wiring);
+  if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance)))
+    come_back_in(*wait);
+  return {};
+}
+
+// For the start gate's check of free space.
+void Keeper::measure(Task& task, const Instance& instance) {
+  if (measured_until_.passed()) {
+    const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+    if (survey) served_->bytes = survey->bytes;
+    if (!failed_with(survey, Code::cancelled)) measured_until_ = Deadline(measuring_interval);
+  }
+  if (served_->running) come_back_in(measured_until_.left());
+}
+
+}  // namespace rehome

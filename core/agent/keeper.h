@@ -1,0 +1,45 @@
+// Keeps one instance as its record says, whenever no operation holds it: has a row for it, starts it after
+// the start check, stops it, fires its timers, and gives it up when it is no longer this box's.
+#pragma once
+
+#include "core/agent/station.h"
+#include "sdk/model/hooks/registry.h"
+
+namespace rehome {
+
+class Keeper {
+ public:
+  Keeper(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
+
+  // Call it under the host's lock. Gives the time until the next turn, if one is needed unprompted.
+  Duration turn(Task& task);
+  // When the app last became healthy, if it is.
+  std::optional<Time> healthy_since() const { return healthy_since_; }
+
+ private:
+  Status reconcile(Task& task);
+  Status keep(Task& task, const Record& record, const std::optional<Row>& found);
+  Status keep_without_store(Task& task, const Row& row, const Error& outage);
+  Status stop(Task& task, const Instance& instance);
+  Status start_checked(Task& task, const Record& record, const Instance& instance);
+  Status launch(Task& task, const Instance& instance);
+  Result<bool> is_running(Task& task, const Instance& instance);
+  Status look_after(Task& task, const Instance& instance);
+  void measure(Task& task, const Instance& instance);
+  void come_back_in(Duration wait) { next_turn_ = std::min(next_turn_, wait); }
+
+  Station& station_;
+  HostName host_;
+  std::optional<ServedHost> served_;
+  std::optional<Time> healthy_since_;
+  int64_t rendered_revision_ = 0;
+  Duration next_turn_ = Task::no_deadline;
+  Backoff retries_{200ms, 10s};
+  // An app that keeps exiting is started less and less often, until it has stayed up for a while.
+  Backoff restarts_{200ms, 30s};
+  Deadline next_start_;
+  Deadline stayed_up_;
+  Deadline measured_until_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,190 @@
+#include "core/agent/placement.h"
+
+#include <unistd.h>
+
+#include "core/agent/identity.h"
+#include "core/moves/records.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/lease.h"
+#include "sdk/model/parking.h"
+#include "sdk/support/users.h"
+
+namespace rehome {
+namespace {
+
+Path copy_in_progress(const Disk& disk, const Instance& instance) {
+  return disk.workshop_for(instance.dir) / "staging" / ("new-" + instance.host.str());
+}
+
+Refusable<void> check_name_is_free(const std::optional<Record>& record) {
+  if (!record || record->wish == Wish::deleted) return {};
+  return refuse(RefusalCode::already_exists, "{} exists already, on box {}; choose another host name",
+                record->host, record->holder);
+}
+
+// A copy of files that are being written could be torn, and nobody would know.
+Status check_source(Context& context, Instance instance, const Path& from) {
+  if (std::error_code unknown; !std::filesystem::is_directory(from, unknown)) {
+    return failure(Code::invalid, "{} is not a directory", from);
+  }
+  if (is_within(instance.dir, from)) return failure(Code::invalid, "{} cannot be copied into itself", from);
+  instance.dir = from;
+  const StopEvidence evidence = TRY(context.call(hooks::runtime_stop_evidence, {instance}));
+  if (evidence.strays.empty()) return {};
+  return failure(Code::conflict, "process {} ({}) is using {}; stop it first, so that the copy is whole",
+                 evidence.strays[0].pid, evidence.strays[0].name, from);
+}
+
+Status make_empty_directory(const Path& path, const App& app) {
+  TRY(make_directories(path));
+  const User user = TRY(find_user(app.user));
+  if (user.uid != ::geteuid() && ::chown(path.c_str(), user.uid, user.gid) != 0) {
+    return os_error(errno, "cannot set the owner of", path.native());
+  }
+  return {};
+}
+
+Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
+               const std::optional<std::string>& env, const Marker& marker) {
+  TRY(Parking(context, disk, instance, text("{}-found", marker.incarnation)).park_all());
+  TRY(make_room_for(instance));
+  const Path copy = copy_in_progress(disk, instance);
+  TRY(remove_durably(copy));
+  TRY(make_directories(copy.parent_path()));
+  if (wanted.from.empty()) {
+    TRY(make_empty_directory(copy, instance.app));
+  } else {
+    for (const Note& note :
+         TRY(context.call(hooks::archive_copy, {wanted.from, copy, instance.app.user})).warnings) {
+      context.log(Level::warning, text("{}: {}", wanted.from / note.path, note.reason));
+    }
+  }
+  TRY(rename_durably(copy, instance.dir));
+  if (env) TRY(write_durably(instance.env_file, *env));
+  TRY(save_document(instance.marker_file, marker));
+  return context.call_if_wired(hooks::runtime_fence, {instance, false});
+}
+
+// Everything that can be checked before anything is changed. Gives the env file's bytes.
+Refusable<std::optional<std::string>> check_input(Context& context, const Path& data_dir,
+                                                  const Instance& instance, const NewInstance& wanted) {
+  if (const std::string problem = problem_with(instance.app); !problem.empty()) {
+    return refuse(RefusalCode::app_unknown, "this box cannot run app {}: {}", wanted.app, problem);
+  }
+  if (is_within(data_dir, instance.dir)) {
+    return refuse(RefusalCode::invalid_request, "this host's directory, {}, would hold data_dir",
+                  instance.dir);
+  }
+  if (!instance.app.dir.empty() &&
+      (is_mount_point(instance.dir) || TRY(locally(holds_anything(instance.dir))))) {
+    return refuse(
+        RefusalCode::already_exists,
+        "{} is in use or a mount point; give the app another `dir`, or rename it and name it with --from",
+        instance.dir);
+  }
+  if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
+  if (wanted.env_file.empty()) return std::nullopt;
+  std::string env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
+  TRY(locally(parse_env_file(env, wanted.env_file.native())));
+  return env;
+}
+
+// With no record of the host, a row is what a deleted instance or a crash left for the agent to clear.
+Refusable<void> clear_old_row(Context& context, const Config& config, const DiskId& disk,
+                              const HostName& host, bool was_deleted) {
+  const std::optional<Row> row = TRY(locally(context.call(hooks::registry_row, {host}))).row;
+  if (!row) return {};
+  if (row->hold == creation_hold || row->hold == retirement_hold || (was_deleted && row->hold.empty())) {
+    return locally(retire_instance(context, config, disk, *row));
+  }
+  return refuse(RefusalCode::already_exists,
+                "this box still has a row for {}; let its agent run, and check that `store` is the right one",
+                host);
+}
+
+}  // namespace
+
+Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
+                         const std::optional<Row>& row) {
+  const auto known = config.apps.find(app.str());
+  Instance instance =
+      Disk(config.box.data_dir).locate(host, known != config.apps.end() ? known->second : App{app});
+  if (!row) return instance;
+  instance.port = row->port;
+  // Editing `dir` moves no data. The new place counts once the old one is gone.
+  if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = behind_symlinks(row->dir);
+  return instance;
+}
+
+std::string problem_with(const App& app) {
+  const Result<User> user = find_user(app.user);
+  if (!user && !app.user.empty()) return text("its user {} does not exist there; create it", app.user);
+  if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
+    return text("only an agent that runs as root can run it as user {}", app.user);
+  }
+  const std::string program = app.command.empty() ? "" : app.command.front();
+  if (program.starts_with('/') && program.find('{') == std::string::npos &&
+      ::access(program.c_str(), X_OK) != 0) {
+    return text("its program {} is not installed there", program);
+  }
+  return "";
+}
+
+Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted) {
+  const HostName& host = wanted.host;
+  if (!config.apps.contains(wanted.app.str())) {
+    return refuse(RefusalCode::app_unknown, "this box does not know app {}; add it to `apps` in {}",
+                  wanted.app, config.file);
+  }
+  const Disk disk(config.box.data_dir);
+  const DiskId disk_id = TRY(locally(claim_disk(context, config)));
+  TRY(check_name_is_free(TRY(read_record(context, host))));
+  const FileLock lock = TRY(locally(disk.lock_host(host)));
+  const std::optional<Record> earlier = TRY(read_record(context, host));
+  TRY(check_name_is_free(earlier));
+  TRY(clear_old_row(context, config, disk_id, host, earlier.has_value()));
+  const Instance instance = locate_instance(config, host, wanted.app, std::nullopt);
+  const std::optional<std::string> env = TRY(check_input(context, disk.root(), instance, wanted));
+
+  const Record record{
+      host, wanted.account, wanted.app, Incarnation::random(), config.box.region, config.box.name, 1,
+      0,    wanted.wish};
+  const Result<Row> row =
+      context.call(hooks::registry_ensure_row,
+                   {host, wanted.app, record.incarnation, instance.app.ports, instance.dir, creation_hold});
+  if (failed_with(row, Code::conflict)) return refuse(RefusalCode::no_space, "{}", row.error().reason);
+  TRY(locally(row));
+  const auto publish = [&]() -> Refusable<Record> {
+    TRY(locally(lay_out(context, disk, instance, wanted, env, {record.incarnation, record.generation})));
+    return change_record(context, host,
+                         [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+                           if (present && present->incarnation == record.incarnation) return std::nullopt;
+                           TRY(check_name_is_free(present));
+                           return record;
+                         });
+  };
+  Refusable<Record> created = publish();
+  if (created) {
+    TRY(locally(context.call(hooks::registry_release_hold, {host, creation_hold})));
+  } else if (created.error().code != RefusalCode::store_unavailable) {
+    TRY(locally(retire_instance(context, config, disk_id, *row)));
+  }
+  return created;
+}
+
+Status retire_instance(Context& context, const Config& config, const DiskId& disk_id, const Row& row) {
+  const Disk disk(config.box.data_dir);
+  const Instance instance = locate_instance(config, row.host, row.app, row);
+  const std::string hold = row.hold.empty() ? retirement_hold : row.hold;
+  TRY(context.call(hooks::registry_hold, {row.host, hold}));
+  TRY(context.call(hooks::runtime_fence, {instance, true}));
+  TRY(context.call(hooks::runtime_stop, {instance}));
+  TRY(Parking(context, disk, instance, text("{}-retired", row.incarnation)).park_all());
+  TRY(remove_durably(copy_in_progress(disk, instance)));
+  TRY(LeaseSlot(context, config.box, row.host).give_up(disk_id));
+  TRY(context.call(hooks::registry_delete_if_held, {row.host, hold}));
+  return {};
+}
+
+}  // namespace rehome

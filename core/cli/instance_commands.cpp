@@ -1,0 +1,175 @@
+#include "core/agent/identity.h"
+#include "core/agent/placement.h"
+#include "core/cli/commands.h"
+#include "core/moves/records.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/hooks/runtime.h"
+
+namespace rehome {
+namespace {
+
+// From `dir` on, it is about the box that asks.
+struct InstanceLine {
+  HostName host;
+  AppName app;
+  BoxName box;
+  Region region;
+  int64_t generation = 0;
+  std::string account;
+  Incarnation incarnation;
+  Wish wanted = Wish::running;
+  State move = State::none;
+  std::string problem;
+  std::optional<Path> dir;
+  std::optional<int64_t> port;
+  bool running = false;
+  std::optional<int64_t> pid;
+  std::optional<Path> env_file;
+  std::optional<Path> log;
+  REHOME_FIELDS(host, app, box, region, generation, account, incarnation, wanted, move, problem, dir, port,
+                running, pid, env_file, log)
+};
+
+Refusable<InstanceLine> describe(Task& task, const Record& record) {
+  InstanceLine line{record.host,    record.app,         record.holder, record.region, record.generation,
+                    record.account, record.incarnation, record.wish,   record.state()};
+  const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {record.host}))).row;
+  if (!row) return line;
+  const Instance instance = locate_instance(task.wiring().config(), record.host, row->app, row);
+  const RunState state = TRY(locally(task.call(hooks::runtime_status, {instance})));
+  line.dir = instance.dir;
+  if (instance.port != 0) line.port = instance.port;
+  line.running = state.running;
+  if (state.running) line.pid = state.pid;
+  line.env_file = instance.env_file;
+  line.log = instance.run_dir / "app.log";
+  return line;
+}
+
+Refusable<Exit> print_instance(Shell& shell, const Record& record) {
+  Task& task = *TRY(shell.task());
+  InstanceLine line = TRY(describe(task, record));
+  const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
+  if (const ServedHost* served = holder ? holder->served(record.host) : nullptr)
+    line.problem = served->problem;
+  const Value fields = encode(line);
+  std::vector<std::vector<std::string>> rows;
+  for (size_t i = 0; i < fields.keys().size(); ++i) {
+    const Value& field = fields.items()[i];
+    const std::string shown = field.kind() == Value::Kind::string ? field.as_string() : to_json(field);
+    if (!field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
+  }
+  return shell.print(fields, table(rows));
+}
+
+Refusable<Path> path_given(const Words& words, const char* option) {
+  if (!words.has(option)) return Path();
+  std::error_code error;
+  Path path = std::filesystem::canonical(words[option], error);
+  if (error) return refuse(RefusalCode::invalid_request, "{} {}: {}", option, words[option], error.message());
+  return path;
+}
+
+Refusable<Exit> create(Shell& shell, const Words& words) {
+  NewInstance wanted;
+  wanted.host = TRY(words.host());
+  wanted.app = TRY(words.as<AppName>("--app"));
+  wanted.account = words.has("--account") ? TRY(words.as<AccountName>("--account")).str() : "default";
+  wanted.from = TRY(path_given(words, "--from"));
+  wanted.env_file = words["--env-file"];
+  if (words.has("--stopped")) wanted.wish = Wish::stopped;
+  Task& task = *TRY(shell.task());
+  return print_instance(shell, TRY(create_instance(task, shell.config(), wanted)));
+}
+
+Refusable<Exit> show(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  return print_instance(shell, TRY(read_instance(*TRY(shell.task()), host)));
+}
+
+Refusable<Exit> list(Shell& shell, const Words& /*words*/) {
+  Task& task = *TRY(shell.task());
+  TRY(prepare_new_stores(task, shell.config()));
+  std::vector<InstanceLine> lines;
+  std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
+  for (const Record& record : TRY(read_instances(task))) {
+    lines.push_back(TRY(describe(task, record)));
+    rows.push_back({record.host.str(), record.app.str(), record.holder.str(), record.region.str(),
+                    std::string(name_of(record.wish)),
+                    record.move ? std::string(name_of(record.state())) : ""});
+  }
+  return shell.print(encode(lines), table(rows));
+}
+
+bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>& holder) {
+  const BoxInfo& here = task.wiring().config().box;
+  const Path lock = Disk(here.data_dir).agent_lock();
+  if (record.holder == here.name && (!is_present(lock).value_or(true) || FileLock::try_take(lock)))
+    return false;
+  return holder && !holder->signed_off && holder->is_fresh(task.now(), here.silent_after);
+}
+
+// The holder's fleet entry says which revision of the record it has acted on, and what came of that.
+Refusable<void> await_holder(Shell& shell, const Record& record) {
+  Task& task = *TRY(shell.task());
+  for (const Deadline patience(5min); !patience.passed(); TRY(shell.desk())->await_change(25ms)) {
+    const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
+    if (!has_agent(task, record, holder)) {
+      Shell::say(text("box {} has no agent running; it will do this when it has", record.holder));
+      return {};
+    }
+    const ServedHost* served = holder->served(record.host);
+    if (served == nullptr && record.wish == Wish::deleted) return {};
+    if (served == nullptr || served->revision < record.revision) continue;
+    if (!served->problem.empty()) return refuse(RefusalCode::failed, "{}: {}", record.host, served->problem);
+    return {};
+  }
+  return refuse(RefusalCode::failed, "the record is written, but box {} has not acted on it yet; see its log",
+                record.holder);
+}
+
+Action wish_for(Wish wish) {
+  return [wish](Shell& shell, const Words& words) -> Refusable<Exit> {
+    const HostName host = TRY(words.host());
+    const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+      Record record = TRY(existing(present, host));
+      if (record.move) {
+        return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
+                      record.move->id);
+      }
+      record.wish = wish;
+      if (wish == Wish::deleted) record.staging.reset();
+      return record;
+    };
+    const Record record = TRY(change_record(*TRY(shell.task()), host, with_wish));
+    if (!words.has("--no-wait")) TRY(await_holder(shell, record));
+    if (wish == Wish::deleted)
+      Shell::say(text("box {} keeps the data, under parked/{}", record.holder, host));
+    return print_instance(shell, record);
+  };
+}
+
+}  // namespace
+
+void add_instance_commands(const Menu& top) {
+  constexpr const char* host_help = "The instance's host name";
+  const Menu instance = top.group("instance", "Copies of an app, each with its data");
+  instance.command("create", "Make an instance on this box; its agent starts it", create)
+      .argument("HOST", host_help)
+      .required("--app", "APP", "One of the config's apps")
+      .option("--from", "DIR", "Copy its data from this directory")
+      .option("--env-file", "FILE", "Copy its variables from this file")
+      .option("--account", "NAME", "Whose it is")
+      .flag("--stopped", "Do not start it");
+  instance.command("list", "Show every instance", list);
+  instance.command("show", "Show where an instance is, and what this box has of it", show)
+      .argument("HOST", host_help);
+  for (const Menu& command :
+       {instance.command("start", "Have its box run it", wish_for(Wish::running)),
+        instance.command("stop", "Have its box stop it", wish_for(Wish::stopped)),
+        instance.command("delete", "Have its box stop it and park its data", wish_for(Wish::deleted))}) {
+    command.argument("HOST", host_help).flag("--no-wait", "Return as soon as the record is written");
+  }
+}
+
+}  // namespace rehome

@@ -1,0 +1,90 @@
+#include "core/cli/commands.h"
+#include "core/moves/records.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/hooks/settings.h"
+
+namespace rehome {
+namespace {
+
+struct SettingLine {
+  std::string name;
+  std::optional<std::string> value;
+  REHOME_FIELDS(name, value)
+};
+
+Refusable<Exit> print_settings(Shell& shell, const Record& record, bool with_values) {
+  std::vector<SettingLine> lines;
+  std::string shown;
+  const Settings settings =
+      TRY(TRY(shell.task())->call(hooks::settings_read, {record.host, record.incarnation}));
+  for (const auto& [name, value] : settings.variables) {
+    lines.push_back({name, with_values ? std::optional(value) : std::nullopt});
+    shown += with_values ? text("{}={}\n", name, value) : name + "\n";
+  }
+  return shell.print(encode(lines), shown);
+}
+
+// Settings that the holder cannot open would keep the app from starting.
+Refusable<void> check_key(Task& task, const Record& record) {
+  const Key key = TRY(locally(Key::load(task.wiring().config().box.key_file)));
+  const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
+  if (!holder || holder->key_fingerprint.empty() || holder->key_fingerprint == key.fingerprint()) return {};
+  return refuse(RefusalCode::key_mismatch, "the key_file here is not the key of box {}; copy it here",
+                record.holder);
+}
+
+Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
+                       const std::vector<std::string>& unset) {
+  const HostName host = TRY(words.host());
+  Task& task = *TRY(shell.task());
+  const Record record = TRY(read_instance(task, host));
+  TRY(check_key(task, record));
+  const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
+  if (failed_with(changed, Code::invalid))
+    return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
+  TRY(changed);
+  // A new revision of the record makes its boxes render the settings again.
+  TRY(change_record(task, host, [](const std::optional<Record>& present) { return present; }));
+  Shell::say("The app gets this at its next start.");
+  return print_settings(shell, record, false);
+}
+
+Refusable<Exit> set(Shell& shell, const Words& words) {
+  Variables variables;
+  for (const std::string& assignment : words.all("SETTING")) {
+    const size_t equals = assignment.find('=');
+    // What is wrong is not quoted, as it may be a secret.
+    if (equals == std::string::npos || !is_variable_name(assignment.substr(0, equals))) {
+      return refuse(RefusalCode::invalid_request,
+                    "write each setting as NAME=VALUE, with letters, digits and '_' in NAME");
+    }
+    variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return change(shell, words, variables, {});
+}
+
+Refusable<Exit> unset(Shell& shell, const Words& words) {
+  return change(shell, words, {}, words.all("NAME"));
+}
+
+Refusable<Exit> list(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  return print_settings(shell, TRY(read_instance(*TRY(shell.task()), host)), words.has("--values"));
+}
+
+}  // namespace
+
+void add_setting_commands(const Menu& top) {
+  const Menu setting = top.group("setting", "An instance's variables, kept encrypted in the store");
+  setting.command("set", "Set variables", set)
+      .argument("HOST", "The instance")
+      .arguments("SETTING", "NAME=VALUE");
+  setting.command("unset", "Remove variables", unset)
+      .argument("HOST", "The instance")
+      .arguments("NAME", "A variable");
+  setting.command("list", "Show the variables' names", list)
+      .argument("HOST", "The instance")
+      .flag("--values", "Show their values too");
+}
+
+}  // namespace rehome

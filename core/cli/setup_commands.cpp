@@ -1,0 +1,240 @@
+// init, keygen, check, hooks and agent.
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "core/agent/agent.h"
+#include "core/agent/identity.h"
+#include "core/agent/placement.h"
+#include "core/cli/commands.h"
+#include "core/wiring/arming.h"
+#include "sdk/model/catalogue.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+constexpr const char* config_template =
+    R"(# rehome's config for this box. `rehome check` tries it. Relative paths are relative to this file.
+box: {box}
+region: {region}
+data_dir: {data_dir}
+key_file: key.txt  # The same on every box. Without it, nothing in the store can be read.
+store: {store}  # Every box must reach the same store: a shared file system, for a directory.
+
+apps:
+  # shop:
+  #   command: [/usr/bin/shop, --listen, "127.0.0.1:{port}"]  # Runs in the instance's directory.
+  #   port: 8081  # Or a range, such as 20000-20999, for many instances.
+  #   health: {http: /healthz}
+)";
+
+struct KeyFile {
+  Path key_file;
+  std::string recipient;
+  std::optional<Path> config;
+  REHOME_FIELDS(key_file, recipient, config)
+};
+
+struct Checkup {
+  bool ok = false;
+  std::map<std::string, RoleState> roles;
+  Problems problems;
+  REHOME_FIELDS(ok, roles, problems)
+};
+
+struct HookLine {
+  std::string hook;
+  std::string provider;
+  std::string origin;
+  bool safety = false;
+  bool leaf = false;
+  std::string contract;
+  Value args;
+  Value result;
+  REHOME_FIELDS(hook, provider, origin, safety, leaf, contract, args, result)
+};
+
+Refusable<void> write_new(const Path& file, std::string_view content, mode_t mode) {
+  if (TRY(locally(is_present(file)))) {
+    return refuse(RefusalCode::already_exists, "{} exists already, and rehome will not overwrite it", file);
+  }
+  TRY(locally(make_directories(std::filesystem::absolute(file).parent_path(), 0755)));
+  return locally(write_durably(file, content, mode));
+}
+
+Refusable<Exit> keygen(Shell& shell, const Words& words) {
+  const Key key = Key::generate();
+  TRY(write_new(words["FILE"], key.file_text(), private_file));
+  return shell.print(encode(KeyFile{words["FILE"], key.recipient()}),
+                     text("wrote {}; give every box a copy, and keep one safe", words["FILE"]));
+}
+
+BoxName name_of_this_machine() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return BoxName::parse(split(name.data(), '.').front()).value_or(BoxName::parse("box-1").value());
+}
+
+Refusable<Key> key_for_new_box(const Path& file, const Words& words) {
+  const std::optional<Key> given =
+      words.has("--key") ? std::optional(TRY(locally(Key::load(words["--key"])))) : std::nullopt;
+  if (!TRY(locally(is_present(file)))) {
+    const Key key = given.value_or(Key::generate());
+    TRY(write_new(file, key.file_text(), private_file));
+    return key;
+  }
+  const Key present = TRY(locally(Key::load(file)));
+  if (!given || given->recipient() == present.recipient()) return present;
+  return refuse(RefusalCode::already_exists, "{} holds another key, and rehome will not overwrite it", file);
+}
+
+Refusable<Exit> init(Shell& shell, const Words& words) {
+  const Path file = std::filesystem::absolute(shell.config_file()).lexically_normal();
+  if (TRY(locally(is_present(file))))
+    return refuse(RefusalCode::already_exists, "{} exists already; edit it", file);
+  const bool is_system = is_within(file, "/etc");
+  const BoxName box = words.has("--box") ? TRY(words.as<BoxName>("--box")) : name_of_this_machine();
+  const std::string region = words.has("--region") ? TRY(words.as<Region>("--region")).str() : "home";
+  std::string store = is_system ? "file:///srv/rehome" : text("file://{}", file.parent_path() / "store");
+  if (words.has("--store")) store = words["--store"];
+  if (store.find(':') == std::string::npos)
+    store = text("file://{}", std::filesystem::absolute(store).lexically_normal());
+
+  std::string content = replace_all(config_template, "{box}", box.str());
+  content = replace_all(replace_all(content, "{region}", region), "{data_dir}",
+                        is_system ? "/var/lib/rehome" : "data");
+  content = replace_all(content, "{store}", to_json(Value::string(store)));
+  const Path key_file = file.parent_path() / "key.txt";
+  const Key key = TRY(key_for_new_box(key_file, words));
+  TRY(write_new(file, content, 0644));
+  return shell.print(
+      encode(KeyFile{key_file, key.recipient(), file}),
+      text("wrote {} and {}\nNext: add an app to it, then run `rehome check` and `rehome agent`.", file,
+           key_file));
+}
+
+Status try_store(Task& task, const std::string& store) {
+  const ObjectAddress probe{store, "probes/" + random_hex(8)};
+  TRY(swap_bytes(task, probe,
+                 [](const std::optional<std::string>&) { return std::optional<std::string>("probe\n"); }));
+  TRY(task.call(hooks::store_remove, probe));
+  return {};
+}
+
+Problems problems_of_config(const Wiring& wiring, const std::map<std::string, RoleState>& roles) {
+  Problems problems = wiring_problems(wiring);
+  for (const auto& [role, state] : roles) {
+    if (!state.armed && wiring.is_wired(role)) {
+      problems.push_back(
+          text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
+    }
+  }
+  if (const Result<Key> key = Key::load(wiring.config().box.key_file); !key)
+    problems.push_back(key.error().str());
+  for (const auto& [name, app] : wiring.config().apps) {
+    const std::string problem = problem_with(app);
+    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
+  }
+  return problems;
+}
+
+Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
+  const Refusable<Task*> loaded = shell.task();
+  if (!loaded && loaded.error().code == RefusalCode::invalid_config && shell.wants_json()) {
+    Checkup broken;
+    for (const std::string_view line : split(loaded.error().error, '\n')) broken.problems.emplace_back(line);
+    shell.print(encode(broken), "");
+    Shell::say(loaded.error().error);
+    return Exit::usage;
+  }
+  Task& task = *TRY(loaded);
+  Checkup checkup{.roles = arming_of_roles(task.wiring())};
+  checkup.problems = problems_of_config(task.wiring(), checkup.roles);
+  const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
+  Status stores = prepare_new_stores(task, shell.config());
+  if (stores) stores = try_store(task, "");
+  if (stores && !shell.config().box.data_store.empty())
+    stores = try_store(task, shell.config().box.data_store);
+  if (!stores) checkup.problems.push_back(text("the store cannot be used: {}", stores.error()));
+  checkup.ok = checkup.problems.empty();
+
+  std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
+  for (const RoleHook* role : hooks::all_roles) {
+    const RoleState& state = checkup.roles.at(role->name);
+    const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
+    rows.push_back({role->name, state.armed ? "armed" : unarmed});
+  }
+  shell.print(encode(checkup),
+              text("{}\n{}", table(rows),
+                   checkup.ok ? "config, plugins, key and store are ok" : join(checkup.problems, "\n")));
+  return checkup.ok ? Exit::done : when_not_ok;
+}
+
+std::string provider_of(const Wiring& wiring, const char* hook) {
+  if (!wiring.is_wired(hook)) return "off";
+  const Binding& binding = *wiring.binding(hook);
+  if (binding.kind == Binding::Kind::stub) return text("stub: {}", binding.stub_outcome);
+  return binding.kind == Binding::Kind::script ? text("exec: {}", binding.command.front())
+                                               : join(binding.plugins);
+}
+
+Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
+  const Wiring& wiring = TRY(shell.task())->wiring();
+  std::vector<HookLine> lines;
+  std::vector<std::vector<std::string>> rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
+  for (const CataloguedHook& hook : catalogue()) {
+    const Binding* binding = wiring.binding(hook.name);
+    const HookLine& line = lines.emplace_back(
+        HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
+                 hook.is(trait::safety), hook.is(trait::leaf), hook.contract, hook.args_schema(),
+                 hook.answer_schema()});
+    rows.push_back({line.hook, line.provider, line.safety ? "yes" : "", line.origin});
+  }
+  return shell.print(encode(lines), table(rows));
+}
+
+Refusable<Exit> run_agent(Shell& shell, const Words& /*words*/) {
+  hold_signals();
+  Task& task = *TRY(shell.task());
+  for (const std::string& problem : problems_of_config(task.wiring(), arming_of_roles(task.wiring()))) {
+    task.log(Level::warning, problem);
+  }
+  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(task.wiring())));
+  const BoxInfo& box = shell.config().box;
+  task.log(Level::info,
+           text("box {} in region {} is ready, with rehome {}", box.name, box.region, release_version()));
+  Status outcome;
+  std::jthread passes([&](const std::stop_token& stop) {
+    outcome = agent->run(stop);
+    if (!stop.stop_requested()) ::kill(::getpid(), SIGTERM);
+  });
+  for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = await_signal(1h)) {
+    if (signal == SIGHUP)
+      task.log(Level::warning,
+               "the agent reads its config only at its start; restart it, and apps keep running");
+  }
+  passes = {};
+  TRY(locally(outcome));
+  task.log(Level::info, "the agent ends; apps keep running");
+  return Exit::done;
+}
+
+}  // namespace
+
+void add_setup_commands(const Menu& top) {
+  top.command("init", "Write a commented config, and make a key or join with the given one", init)
+      .option("--key", "FILE", "The key of the boxes to join")
+      .option("--box", "NAME", "This box's name; else the machine's")
+      .option("--region", "NAME", "This box's region; else home")
+      .option("--store", "URL", "The store that the boxes share");
+  top.command("keygen", "Make a deployment's key, an age identity", keygen)
+      .argument("FILE", "Where to write it");
+  top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
+  top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
+  top.command("agent", "Run this box's instances, and its part in moves", run_agent);
+}
+
+}  // namespace rehome

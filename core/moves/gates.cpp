@@ -1,0 +1,243 @@
+#include "core/moves/gates.h"
+
+#include <algorithm>
+
+namespace rehome {
+namespace {
+
+using Objection = std::optional<Refusal>;
+using Condition = Objection (*)(const Evidence&);
+
+// Adds what the box itself says, or that it says nothing.
+std::string with_reason(std::string sentence, const Evidence& evidence, Part role, const BoxName& box) {
+  const Report* report = evidence.report(role, box);
+  const FleetEntry* entry = evidence.fleet.find(box);
+  if (entry == nullptr || !entry->is_fresh(evidence.now, evidence.silent_after)) {
+    return text("{}, and is silent; start its agent", sentence);
+  }
+  if (report != nullptr && !report->findings.reason.empty())
+    return text("{}: {}", sentence, report->findings.reason);
+  return sentence + "; wait for it";
+}
+
+Objection stale(const Evidence& evidence, const Report& report) {
+  if (evidence.is_fresh(report)) return std::nullopt;
+  return refusal(RefusalCode::report_stale,
+                 "the {}'s report from {} is older than {}; check that its agent runs and its clock is right",
+                 report.role, report.box, format_duration(evidence.silent_after));
+}
+
+Objection not_stopped(const Evidence& evidence, const BoxName& box) {
+  return Refusal(RefusalCode::not_stopped,
+                 with_reason(text("{} has not proven the stop", box), evidence, Part::source, box));
+}
+
+Objection sources_are_fenced(const Evidence& evidence) {
+  for (const BoxName& box : evidence.move().boxes) {
+    const Report* report = evidence.report(Part::source, box);
+    if (report == nullptr) return not_stopped(evidence, box);
+    if (Objection objection = stale(evidence, *report)) return objection;
+    if (!report->findings.held || !report->findings.fenced) return not_stopped(evidence, box);
+  }
+  return std::nullopt;
+}
+
+// This and the other conditions on sources come after sources_are_fenced, so the reports are there.
+Objection stop_is_proven(const Evidence& evidence) {
+  for (const BoxName& box : evidence.move().boxes) {
+    if (!evidence.report(Part::source, box)->findings.stopped) return not_stopped(evidence, box);
+  }
+  return std::nullopt;
+}
+
+Objection nothing_is_left_running(const Evidence& evidence) {
+  for (const BoxName& box : evidence.move().boxes) {
+    const Findings& found = evidence.report(Part::source, box)->findings;
+    if (found.process_left || found.unfinished) {
+      const char* what =
+          found.process_left ? "a process at the instance's data" : "an unfinished file operation";
+      return Refusal(RefusalCode::process_left,
+                     with_reason(text("{} has {}", box, what), evidence, Part::source, box));
+    }
+  }
+  return std::nullopt;
+}
+
+Objection no_source_serves(const Evidence& evidence) {
+  for (const BoxName& box : evidence.move().boxes) {
+    if (const auto broken = evidence.fleet.unreadable.find(box); broken != evidence.fleet.unreadable.end()) {
+      return Refusal(Error{Outcome::fail, Code::corrupt, broken->second});
+    }
+    const FleetEntry* entry = evidence.fleet.find(box);
+    if (entry == nullptr || entry->served(evidence.record.host) != nullptr) {
+      return refusal(RefusalCode::not_stopped,
+                     "the fleet entry of {} does not yet show that it has let {} go; wait for it", box,
+                     evidence.record.host);
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<BoxName> boxes_with_data(const Evidence& evidence) {
+  std::vector<BoxName> boxes = evidence.move().boxes;
+  std::erase_if(boxes,
+                [&](const BoxName& box) { return !evidence.report(Part::source, box)->findings.has_data; });
+  return boxes;
+}
+
+Objection data_is_on_one_box(const Evidence& evidence) {
+  const std::vector<BoxName> boxes = boxes_with_data(evidence);
+  if (boxes.size() <= 1) return std::nullopt;
+  return refusal(RefusalCode::data_on_several_boxes,
+                 "{} all have data at the paths of {}; move it aside on each but the holder, {}, or abort",
+                 join(boxes), evidence.record.host, evidence.move().source);
+}
+
+Objection seal_is_valid(const Evidence& evidence) {
+  if (!evidence.seal_problem) return std::nullopt;
+  return refusal(RefusalCode::seal_invalid, "{}; run `rehome move abort {}` and move again",
+                 *evidence.seal_problem, evidence.record.host);
+}
+
+Objection tombstone_stands(const Evidence& evidence) {
+  const BoxName& sealer = evidence.move().sealer.value();
+  const Report* report = evidence.report(Part::sealer, sealer);
+  if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
+  if (report != nullptr && report->findings.tombstone == evidence.move().id) return std::nullopt;
+  return Refusal(
+      RefusalCode::tombstone_missing,
+      with_reason(text("{} does not show this move's tombstone", sealer), evidence, Part::sealer, sealer));
+}
+
+Objection landing_items_pass(const Evidence& evidence) {
+  const BoxName& target = evidence.move().target;
+  const Report* report = evidence.report(Part::target, target);
+  if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
+  std::vector<std::string> unmet(landing_items.begin(), landing_items.end());
+  for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
+    if (item.passes()) std::erase(unmet, item.id);
+  }
+  if (unmet.empty()) return std::nullopt;
+  return Refusal(RefusalCode::items_not_ok,
+                 with_reason(text("{} has items that are not ok ({})", target, join(unmet)), evidence,
+                             Part::target, target));
+}
+
+Objection has_reached(const Evidence& evidence, Part role, const BoxName& box, Phase phase,
+                      std::string_view deed) {
+  const Report* report = evidence.report(role, box);
+  if (report != nullptr && report->findings.phase == phase && !report->findings.unfinished)
+    return std::nullopt;
+  return Refusal(RefusalCode::not_settled,
+                 with_reason(text("{} has not yet {}", box, deed), evidence, role, box));
+}
+
+Objection sources_have_reached(const Evidence& evidence, Phase phase, std::string_view deed) {
+  for (const BoxName& box : evidence.move().boxes) {
+    if (Objection objection = has_reached(evidence, Part::source, box, phase, deed)) return objection;
+  }
+  return std::nullopt;
+}
+
+Objection sealer_has_reached(const Evidence& evidence, Phase phase) {
+  const std::optional<BoxName>& sealer = evidence.move().sealer;
+  return sealer ? has_reached(evidence, Part::sealer, *sealer, phase, "lifted the tombstone") : std::nullopt;
+}
+
+Objection target_has_opened(const Evidence& evidence) {
+  return has_reached(evidence, Part::target, evidence.move().target, Phase::opened, "opened");
+}
+Objection sources_have_parked(const Evidence& evidence) {
+  return sources_have_reached(evidence, Phase::parked, "parked its copy");
+}
+Objection sources_are_gone(const Evidence& evidence) {
+  return sources_have_reached(evidence, Phase::gone, "deleted its row");
+}
+Objection sources_have_reverted(const Evidence& evidence) {
+  return sources_have_reached(evidence, Phase::reverted, "reverted");
+}
+Objection tombstone_is_lifted(const Evidence& evidence) {
+  return sealer_has_reached(evidence, Phase::lifted);
+}
+Objection sealer_has_reverted(const Evidence& evidence) {
+  return sealer_has_reached(evidence, Phase::reverted);
+}
+
+Objection sealer_is_at_work(const Evidence& evidence) {
+  const BoxName& sealer = evidence.move().sealer.value();
+  return Refusal(RefusalCode::wrong_state,
+                 with_reason(text("{} has not yet sealed", sealer), evidence, Part::sealer, sealer));
+}
+
+Objection target_is_at_work(const Evidence& evidence) {
+  const BoxName& target = evidence.move().target;
+  return Refusal(RefusalCode::wrong_state,
+                 with_reason(text("{} has not yet landed", target), evidence, Part::target, target));
+}
+
+// Of the verb that is next in `state`.
+std::vector<Condition> conditions_in(State state) {
+  switch (state) {
+    case State::stopping:
+      return {sources_are_fenced, stop_is_proven, no_source_serves, data_is_on_one_box};
+    case State::sealing:
+      return {sealer_is_at_work};
+    case State::sealed:
+      return {seal_is_valid, sources_are_fenced, nothing_is_left_running, stop_is_proven};
+    case State::landing:
+      return {target_is_at_work};
+    case State::landed:
+      return {sources_are_fenced, nothing_is_left_running, stop_is_proven,
+              tombstone_stands,   seal_is_valid,           landing_items_pass};
+    case State::open:
+      return {target_has_opened, sources_have_parked};
+    case State::finishing:
+      return {tombstone_is_lifted, sources_are_gone};
+    case State::reverting:
+      return {sealer_has_reverted, sources_have_reverted};
+    default:
+      return {};
+  }
+}
+
+Objection objection_to_abort(const Record& record) {
+  if (record.state() != State::open && record.state() != State::finishing) return std::nullopt;
+  return refusal(RefusalCode::already_open,
+                 "{} is already open on {}; finish this move, and then move it back", record.host,
+                 record.holder);
+}
+
+}  // namespace
+
+std::optional<Verb> next_verb(const Record& record) {
+  const State state = record.state();
+  if (state == State::open || state == State::finishing || state == State::reverting) return Verb::finish;
+  if (!record.move || record.move->mode == Mode::live) return std::nullopt;
+  if (state == State::stopping) return Verb::seal;
+  return state == State::sealing || state == State::sealed ? Verb::flip : Verb::open;
+}
+
+std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence) {
+  const Record& record = evidence.record;
+  if (!record.move) {
+    return refusal(RefusalCode::no_move, "{} is not moving; begin with `rehome move start`", record.host);
+  }
+  if (verb == Verb::abort) return objection_to_abort(record);
+  if (const std::optional<Verb> next = next_verb(record); next != verb) {
+    return refusal(RefusalCode::wrong_state, "{} does not apply while the move of {} is in state {}; {}",
+                   verb, record.host, record.state(),
+                   next ? text("the next step is `rehome move {} {}`", *next, record.host)
+                        : "its agents go on by themselves");
+  }
+  for (const Condition condition : conditions_in(record.state())) {
+    if (Objection objection = condition(evidence)) return objection;
+  }
+  return std::nullopt;
+}
+
+BoxName choose_sealer(const Evidence& evidence) {
+  const std::vector<BoxName> boxes = boxes_with_data(evidence);
+  return boxes.empty() ? evidence.move().boxes.at(0) : boxes.front();
+}
+
+}  // namespace rehome

@@ -1,0 +1,18 @@
+// The gates of a move in flight, as pure functions. The verbs and the status view both ask here.
+#pragma once
+
+#include "core/moves/desk.h"
+#include "core/moves/evidence.h"
+
+namespace rehome {
+
+// Why `verb` may not be given now, or nothing when it may.
+std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence);
+
+// The verb that takes the move forward, now or once the boxes have done their part.
+std::optional<Verb> next_verb(const Record& record);
+
+// The one source box that has the data, or else the first.
+BoxName choose_sealer(const Evidence& evidence);
+
+}  // namespace rehome

@@ -1,0 +1,214 @@
+#include "core/moves/local_desk.h"
+
+#include <thread>
+
+#include "core/moves/events.h"
+#include "core/moves/gates.h"
+#include "core/moves/records.h"
+#include "core/moves/start_gate.h"
+#include "core/moves/status.h"
+#include "core/moves/transitions.h"
+#include "core/wiring/wiring.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+const Config& config_of(const Task& task) { return task.wiring().config(); }
+
+Refusable<StartEvidence> gather_for_start(Task& task, const Record& record, Mode mode,
+                                          const Destination& destination) {
+  const Config& config = config_of(task);
+  StartEvidence evidence{config, record, mode, destination, task.now()};
+  evidence.slots = TRY(read_counting_slots(task));
+  evidence.fleet = TRY(read_fleet(task));
+  evidence.key_fingerprint = TRY(locally(Key::load(config.box.key_file))).fingerprint();
+  return evidence;
+}
+
+Refusable<Plan> cleared(Plan plan) {
+  if (!plan.ok) return tl::unexpected(plan.blockers.front());
+  return plan;
+}
+
+// Rounds that were sent ahead are reused only if they lie where this move would put them.
+Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
+  const DataStore& store = evidence.fleet.find(target)->data_store.value();
+  const std::optional<Staging>& staging = evidence.record.staging;
+  const bool reusable = staging && staging->target == target && staging->lane.store == store;
+  return reusable ? staging->lane : Lane{LaneId::random(), store};
+}
+
+// On the holder, a dry run can also look at the directory itself.
+void add_survey(Task& task, const Record& record, Plan& plan) {
+  const Config& config = config_of(task);
+  const auto app = config.apps.find(record.app.str());
+  if (record.holder != config.box.name || record.move || app == config.apps.end()) return;
+  const Instance instance = Disk(config.box.data_dir).locate(record.host, app->second);
+  const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+  if (survey) {
+    plan.bytes = survey->bytes;
+    for (const Note& note : survey->notes)
+      plan.left.push_back({record.holder, instance.dir / note.path, note.reason});
+  } else if (survey.error().outcome == Outcome::fail) {
+    plan.blockers.emplace_back(RefusalCode::not_movable, survey.error().reason);
+    plan.ok = false;
+  }
+}
+
+Transition transition_for(Verb verb, const Evidence& evidence, const std::string& by) {
+  Transition transition{enum_named<Step>(name_of(verb)).value(),
+                        Actor::person,
+                        evidence.record.incarnation,
+                        evidence.move(),
+                        by,
+                        evidence.now};
+  Move& move = transition.move;
+  if (verb == Verb::seal) {
+    move.sealer = choose_sealer(evidence);
+    // What the holder sent ahead is no base for another box's data.
+    if (move.sealer != move.source) move.lane.id = LaneId::random();
+  }
+  if (verb == Verb::finish) {
+    move.left = left_behind(evidence);
+    move.pause_ms = measured_pause_ms(evidence);
+  }
+  return transition;
+}
+
+// A box that died just after its own transition never logged it. The record's history still has it.
+void close_move(Task& task, const Record& record) {
+  free_slot(task, record.last->id);
+  for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
+    if (event.revision != record.history.back().revision)
+      announce_event(task, Disk(config_of(task).box.data_dir), event);
+  }
+}
+
+Refusable<View> view_from_store(Task& task, const Record& record) {
+  const Evidence evidence = TRY(gather_evidence(task, config_of(task), record));
+  View view = view_of(evidence);
+  if (const std::optional<BoxName> busy = busy_box(evidence)) {
+    view.progress = get_object<Progress>(task, keys::progress(record.host, operation_of(record), *busy))
+                        .value_or(std::nullopt);
+    if (view.progress && view.progress->state != view.state) view.progress.reset();
+  }
+  return view;
+}
+
+}  // namespace
+
+Refusable<View> LocalDesk::status(const HostName& host) {
+  const Record record = TRY(read_instance(task_, host));
+  return view_from_store(task_, record);
+}
+
+// The write has succeeded, so trouble with reading the reports must not make it look refused.
+View LocalDesk::view_after(const Record& written) {
+  Refusable<View> view = view_from_store(task_, written);
+  return view ? *view : view_of({written, task_.now()});
+}
+
+Refusable<std::vector<View>> LocalDesk::list() {
+  std::vector<View> views;
+  for (const Record& record : TRY(read_instances(task_))) {
+    if (record.move || record.staging) views.push_back(TRY(view_from_store(task_, record)));
+  }
+  return views;
+}
+
+Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
+  const Record record = TRY(read_instance(task_, host));
+  return TRY(read_events(task_, record));
+}
+
+Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
+  const Record record = TRY(read_instance(task_, host));
+  Plan plan = plan_move(TRY(gather_for_start(task_, record, mode, destination)));
+  add_survey(task_, record, plan);
+  return plan;
+}
+
+Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
+  const Record seen = TRY(read_instance(task_, host));
+  StartEvidence evidence = TRY(gather_for_start(task_, seen, mode, destination));
+  TRY(cleared(plan_move(evidence)));
+  const MoveId id = MoveId::random();
+  TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
+
+  evidence.slots.clear();
+  const auto with_move = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    evidence.record = TRY(existing(present, host));
+    const Record& record = evidence.record;
+    const Plan plan = TRY(cleared(plan_move(evidence)));
+    const BoxName& target = plan.target.value();
+    const Move move{id,
+                    mode,
+                    State::none,
+                    record.region,
+                    evidence.fleet.find(target)->region,
+                    record.holder,
+                    target,
+                    plan.boxes,
+                    lane_to(evidence, target),
+                    record.generation,
+                    operator_,
+                    evidence.now};
+    return TRY(locally(
+        after(record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
+  };
+  Refusable<Record> written = change_record(task_, host, with_move);
+  // After an error from the store the write may yet land, so only a plain refusal frees the slot.
+  if (!written && http_status(written.error().code) < 500) free_slot(task_, id);
+  const Record record = TRY(std::move(written));
+  announce_event(task_, Disk(config_of(task_).box.data_dir), record.history.front());
+  return view_after(record);
+}
+
+Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
+  const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, host));
+    const StartEvidence evidence = TRY(gather_for_start(task_, record, Mode::offline, destination));
+    const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
+    record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
+    return record;
+  };
+  return view_after(TRY(change_record(task_, host, with_request)));
+}
+
+Refusable<View> LocalDesk::give(const HostName& host, Verb verb) {
+  std::optional<Event> made;
+  const auto with_step = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, host));
+    made.reset();
+    if (verb == Verb::abort && record.staging) {
+      record.staging.reset();
+      return record;
+    }
+    // An abort rests on nothing but the record, so nothing else that is broken can stand in its way.
+    Evidence evidence{record, task_.now()};
+    if (verb != Verb::abort) evidence = TRY(gather_evidence(task_, config_of(task_), record));
+    if (std::optional<Refusal> objection = first_objection(verb, evidence)) return tl::unexpected(*objection);
+    if (verb == Verb::abort && !can_abort(record.state())) return std::nullopt;
+    record = TRY(locally(after(record, transition_for(verb, evidence, operator_))));
+    made = record.history.back();
+    return record;
+  };
+  const Record record = TRY(change_record(task_, host, with_step));
+  if (made && made->to == State::none && !record.move) close_move(task_, record);
+  if (made) announce_event(task_, Disk(config_of(task_).box.data_dir), *made);
+  return view_after(record);
+}
+
+void LocalDesk::await_change(Duration patience) {
+  const Result<ObjectVersion> seen = task_.call(hooks::store_wait, {"", keys::serial, serial_, patience});
+  if (seen) {
+    serial_ = seen->version;
+  } else {
+    std::this_thread::sleep_for(patience);
+  }
+}
+
+}  // namespace rehome

@@ -1,0 +1,93 @@
+#include "core/moves/records.h"
+
+#include <algorithm>
+
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+namespace {
+
+struct Serial {
+  static constexpr int64_t format = 1;
+  Time at;
+  REHOME_FIELDS(at)
+};
+
+Status check_owner(const std::optional<Record>& record, const HostName& host) {
+  if (record && record->host != host) return unreadable(keys::record(host).key, "it belongs to another host");
+  return {};
+}
+
+// Whether a transition that was in doubt did land, and others have written since.
+bool shows_transition_of(const Record& present, const Record& attempted) {
+  if (attempted.history.empty() || attempted.history.back().revision != attempted.revision) return false;
+  const Value made = encode(attempted.history.back());
+  return std::any_of(present.history.begin(), present.history.end(),
+                     [&](const Event& event) { return encode(event) == made; });
+}
+
+}  // namespace
+
+Result<std::optional<Record>> read_record(Context& context, const HostName& host) {
+  std::optional<Record> record = TRY(get_object<Record>(context, keys::record(host)));
+  TRY(check_owner(record, host));
+  return record;
+}
+
+Refusable<Record> existing(const std::optional<Record>& record, const HostName& host) {
+  if (record && record->wish != Wish::deleted) return *record;
+  return refuse(RefusalCode::no_instance,
+                "there is no instance {}; `rehome instance list` shows those there are", host);
+}
+
+Refusable<Record> read_instance(Context& context, const HostName& host) {
+  const std::optional<Record> record = TRY(read_record(context, host));
+  return existing(record, host);
+}
+
+Result<std::vector<Record>> read_instances(Context& context) {
+  std::vector<Record> records;
+  for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
+    const std::optional<HostName> host = name_in_key<HostName>(object.key, keys::records);
+    if (!host) continue;
+    Result<std::optional<Record>> read = read_record(context, *host);
+    if (failed_with(read, Code::corrupt)) {
+      context.log(Level::warning, read.error().str());
+    } else if (std::optional<Record> record = TRY(std::move(read)); record && record->wish != Wish::deleted) {
+      records.push_back(std::move(*record));
+    }
+  }
+  return records;
+}
+
+Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide) {
+  std::optional<Record> standing;
+  std::optional<Refusal> refused;
+  bool wrote = false;
+  const auto next_of = [&](const std::optional<Record>& present) -> Result<std::optional<Record>> {
+    TRY(check_owner(present, host));
+    const bool landed = wrote && present && shows_transition_of(*present, *standing);
+    standing = present;
+    if (landed) return std::nullopt;
+    Refusable<std::optional<Record>> next = decide(present);
+    wrote = next && *next;
+    if (!next) refused = next.error();
+    if (!wrote) return std::nullopt;
+    standing = std::move(*next);
+    standing->revision = (present ? present->revision : 0) + 1;
+    return standing;
+  };
+  TRY(swap_object<Record>(context, keys::record(host), next_of));
+  if (refused) return tl::unexpected(*refused);
+  if (wrote) bump_serial(context);
+  return standing.value();
+}
+
+void bump_serial(Context& context) {
+  const Status bumped = put_object(context, keys::control(keys::serial), Serial{context.now()});
+  if (!bumped)
+    context.log(Level::warning, text("other boxes may be slow to notice a change: {}", bumped.error()));
+}
+
+}  // namespace rehome

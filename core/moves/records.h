@@ -1,0 +1,39 @@
+// Reading records, and the one place that writes them.
+#pragma once
+
+#include <functional>
+
+#include "core/moves/refusal.h"
+#include "sdk/model/context.h"
+#include "sdk/model/record.h"
+
+namespace rehome {
+
+// Nothing for a host that never had one. A deleted instance still has a record.
+Result<std::optional<Record>> read_record(Context& context, const HostName& host);
+// Refuses an absent or deleted one.
+Refusable<Record> existing(const std::optional<Record>& record, const HostName& host);
+Refusable<Record> read_instance(Context& context, const HostName& host);
+
+// Of a key that is `prefix`, a name and ".json".
+template <class NameType>
+std::optional<NameType> name_in_key(std::string_view key, std::string_view prefix) {
+  constexpr std::string_view suffix = ".json";
+  if (!key.starts_with(prefix) || !key.ends_with(suffix)) return std::nullopt;
+  const std::string_view written = key.substr(prefix.size(), key.size() - prefix.size() - suffix.size());
+  const Result<NameType> name = NameType::parse(written);
+  return name && name->str() == written ? std::optional(*name) : std::nullopt;
+}
+
+// Every instance that exists. One broken record never hides another: it is logged, and left out.
+Result<std::vector<Record>> read_instances(Context& context);
+
+// Given the stored record: the one to write, or nothing to leave it. It runs again after a lost race.
+using DecideRecord = std::function<Refusable<std::optional<Record>>(const std::optional<Record>&)>;
+// Writes by compare-and-swap, as the next revision, and wakes the agents. Gives the record that stands.
+Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide);
+
+// Tells whoever waits on the store that something has changed. A missed bump only delays them.
+void bump_serial(Context& context);
+
+}  // namespace rehome

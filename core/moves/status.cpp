@@ -1,0 +1,151 @@
+#include "core/moves/status.h"
+
+#include <algorithm>
+
+#include "core/moves/gates.h"
+#include "core/moves/transitions.h"
+
+namespace rehome {
+namespace {
+
+// An item's status comes from its owner's report, and no other.
+ItemView item_view(const char* id, const char* owner, const Report* report, ItemStatus unreported) {
+  if (report != nullptr) {
+    for (const Item& item : report->findings.items) {
+      if (item.id == id) return {id, owner, item.status, item.detail};
+    }
+  }
+  return {id, owner, unreported};
+}
+
+std::vector<ItemView> manifest(const Evidence& evidence) {
+  const std::optional<Move>& move = evidence.record.move;
+  const ItemStatus unreported = move ? ItemStatus::waiting : ItemStatus::unchecked;
+  const Report* sealer = move && move->sealer ? evidence.report(Part::sealer, *move->sealer) : nullptr;
+  const Report* target = move ? evidence.report(Part::target, move->target) : nullptr;
+  std::vector<ItemView> items{{"eligible", "start", move ? ItemStatus::ok : ItemStatus::unchecked}};
+  for (const char* id : sealer_items) items.push_back(item_view(id, "sealer", sealer, unreported));
+  for (const char* id : landing_items) items.push_back(item_view(id, "landing", target, unreported));
+  items.push_back(
+      {"outside-paths", "operator", ItemStatus::unchecked,
+       "paths outside the instance's directory, and those that `exclude` lists, are not carried"});
+  items.push_back({"system", "operator", ItemStatus::unchecked,
+                   "the program, its user, DNS and certificates are not carried"});
+  return items;
+}
+
+Serving serving(const Evidence& evidence) {
+  const Record& record = evidence.record;
+  const FleetEntry* holder = evidence.fleet.find(record.holder);
+  if (holder == nullptr || !holder->is_fresh(evidence.now, evidence.silent_after)) return Serving::unknown;
+  const ServedHost* served = holder->served(record.host);
+  if (served != nullptr && !served->problem.empty()) return Serving::unhealthy;
+  if (served != nullptr && served->running) return Serving::running;
+  return record.wish == Wish::running && lets_holder_run(record.state()) ? Serving::starting
+                                                                         : Serving::stopped;
+}
+
+bool has_met_request(const Evidence& evidence, Part role, const BoxName& box) {
+  const Report* report = evidence.report(role, box);
+  return report != nullptr && report->findings.staged >= evidence.record.staging->request;
+}
+
+void describe_staging(const Evidence& evidence, View& view) {
+  const std::optional<BoxName> busy = busy_box(evidence);
+  view.staging = {evidence.record.staging->target, !busy};
+  view.can_abort = true;
+  if (!busy) return;
+  const bool sending = *busy == evidence.record.holder;
+  view.waiting = text("{} has not yet {} the round", *busy, sending ? "sent" : "applied");
+  const Report* report = evidence.report(sending ? Part::sealer : Part::target, *busy);
+  if (report != nullptr && !report->findings.reason.empty()) view.waiting += ": " + report->findings.reason;
+}
+
+void describe_move(const Evidence& evidence, View& view) {
+  const Move& move = evidence.move();
+  view.id = move.id;
+  view.mode = move.mode;
+  view.from = move.from;
+  view.to = move.to;
+  view.source = move.source;
+  view.target = move.target;
+  view.sealer = move.sealer;
+  view.boxes = move.boxes;
+  view.requested_by = move.requested_by;
+  view.can_abort = can_abort(move.state);
+  view.stuck = move.stuck;
+  view.left = left_behind(evidence);
+  const std::optional<Verb> next = next_verb(evidence.record);
+  if (!next) return;
+  view.next = name_of(*next);
+  if (const std::optional<Refusal> objection = first_objection(*next, evidence)) {
+    view.waiting = objection->error;
+    view.failed =
+        objection->code == RefusalCode::seal_invalid || objection->code == RefusalCode::data_on_several_boxes;
+  }
+}
+
+// A reverting move does not wait for its target, so the target cannot fail it.
+bool holds_things_up(const Report& report, State state) {
+  return report.findings.phase == Phase::failed && report.state == state &&
+         !(state == State::reverting && report.role == Part::target);
+}
+
+}  // namespace
+
+View view_of(const Evidence& evidence) {
+  const Record& record = evidence.record;
+  View view{.host = record.host,
+            .state = record.state(),
+            .items = manifest(evidence),
+            .last = record.last,
+            .holder = record.holder,
+            .serving = serving(evidence)};
+  if (record.move) {
+    describe_move(evidence, view);
+  } else if (record.staging) {
+    describe_staging(evidence, view);
+  } else if (record.last) {
+    view.left = record.last->left;
+  }
+  for (const Report& report : evidence.reports) {
+    view.reports.push_back({report.role, report.box, report.findings.phase, report.at,
+                            evidence.is_fresh(report), report.findings.reason, report.stubbed});
+    view.failed = view.failed || holds_things_up(report, view.state);
+  }
+  return view;
+}
+
+std::vector<LeftBehind> left_behind(const Evidence& evidence) {
+  if (evidence.record.state() == State::reverting) return {};
+  if (!evidence.move().left.empty()) return evidence.move().left;
+  std::vector<LeftBehind> left;
+  for (const Report& report : evidence.reports) {
+    left.insert(left.end(), report.findings.left.begin(), report.findings.left.end());
+  }
+  return left;
+}
+
+std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const Report* stopped = evidence.report(Part::source, move.source);
+  const Report* resumed =
+      move.state == State::reverting ? stopped : evidence.report(Part::target, move.target);
+  if (stopped == nullptr || resumed == nullptr || !stopped->findings.paused_at || !resumed->resumed_at) {
+    return move.pause_ms;
+  }
+  return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
+}
+
+std::optional<BoxName> busy_box(const Evidence& evidence) {
+  const Record& record = evidence.record;
+  if (record.staging) {
+    if (!has_met_request(evidence, Part::sealer, record.holder)) return record.holder;
+    if (!has_met_request(evidence, Part::target, record.staging->target)) return record.staging->target;
+  }
+  if (record.state() == State::sealing) return record.move->sealer;
+  if (record.state() == State::landing) return record.move->target;
+  return std::nullopt;
+}
+
+}  // namespace rehome

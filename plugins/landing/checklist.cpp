@@ -1,0 +1,69 @@
+#include "plugins/landing/checklist.h"
+
+#include <algorithm>
+
+#include "plugins/common/handover.h"
+#include "plugins/common/items.h"
+
+namespace rehome::landing {
+namespace {
+
+std::vector<std::string_view> prerequisites_of(std::string_view id) {
+  if (id == "db") return {"warm-cache"};
+  if (id == "files") return {"warm-cache", "db"};
+  if (id == "env" || id == "env-pin") return {"key-adoption", "files", "config"};
+  if (id == "release") return {"files"};
+  return {};
+}
+
+const Item* unmet_prerequisite(std::string_view id, const std::vector<Item>& earlier) {
+  const std::vector<std::string_view> needed = prerequisites_of(id);
+  for (const Item& item : earlier) {
+    if (!item.passes() && std::find(needed.begin(), needed.end(), item.id) != needed.end()) return &item;
+  }
+  return nullptr;
+}
+
+Item call_item(Call& call, size_t index, const ItemRequest& request) {
+  return check_item(call, request.record.host, landing_items.at(index), [&]() -> Result<std::string> {
+    TRY(call.carry_on());
+    return TRY(call.call(*hooks::all_landing_items.at(index), request)).detail;
+  });
+}
+
+void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& detail) {
+  while (items.size() < landing_items.size())
+    items.push_back({landing_items.at(items.size()), status, detail});
+}
+
+}  // namespace
+
+Item check_row(Call& call, const RoleRequest& request) {
+  return call_item(call, 0, {request.record, request.instance, request.disk});
+}
+
+Checked check_all_items(Call& call, const RoleRequest& request) {
+  Checked checked{{check_row(call, request)}};
+  std::vector<Item>& items = checked.items;
+  if (!items.front().passes()) {
+    fill_rest(items, ItemStatus::waiting, "it waits for row");
+    return checked;
+  }
+  const Item sealed = check_item(call, request.record.host, "seal", [&]() -> Result<std::string> {
+    const Key key = TRY(load_box_key(call.box()));
+    checked.seal = TRY(read_seal(call, key, request.record));
+    return "";
+  });
+  if (!sealed.passes()) fill_rest(items, sealed.status, sealed.detail);
+
+  const ItemRequest item_request{request.record, request.instance, request.disk, checked.seal};
+  while (items.size() < landing_items.size()) {
+    const char* id = landing_items.at(items.size());
+    const Item* blocker = unmet_prerequisite(id, items);
+    items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
+                                       : call_item(call, items.size(), item_request));
+  }
+  return checked;
+}
+
+}  // namespace rehome::landing

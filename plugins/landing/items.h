@@ -1,0 +1,33 @@
+// The landing's items. Each is a hook of its own, whose contract is in the catalogue.
+#pragma once
+
+#include "plugins/landing/site.h"
+
+namespace rehome::landing {
+
+using ItemResult = Result<ItemAnswer>;
+
+// placement_items.cpp
+ItemResult row(Call& call, const ItemRequest& request);
+ItemResult warm_cache(Call& call, const ItemRequest& request);
+ItemResult lease(Call& call, const ItemRequest& request);
+
+// data_items.cpp
+ItemResult db(Call& call, const ItemRequest& request);
+ItemResult files(Call& call, const ItemRequest& request);
+
+// launch_items.cpp
+ItemResult key_adoption(Call& call, const ItemRequest& request);
+ItemResult config(Call& call, const ItemRequest& request);
+ItemResult env(Call& call, const ItemRequest& request);
+ItemResult env_pin(Call& call, const ItemRequest& request);
+ItemResult release(Call& call, const ItemRequest& request);
+// The env file's share of `files`.
+Status land_env_file(Call& call, const ItemRequest& request);
+
+// registry_items.cpp
+ItemResult timers(Call& call, const ItemRequest& request);
+ItemResult next_due(Call& call, const ItemRequest& request);
+ItemResult replication(Call& call, const ItemRequest& request);
+
+}  // namespace rehome::landing

@@ -1,0 +1,107 @@
+// The items about how the app will be launched: key-adoption, config, env, env-pin and release.
+#include <set>
+
+#include "plugins/common/handover.h"
+#include "plugins/landing/items.h"
+#include "sdk/model/hooks/settings.h"
+
+namespace rehome::landing {
+namespace {
+
+// Makes a small file hold `wanted`, or be absent. What it held before is parked.
+Status land_file(Call& call, const ItemRequest& request, const Path& file,
+                 const std::optional<std::string>& wanted) {
+  const Result<std::optional<std::string>> present = read_if_present(file);
+  if (present && *present == wanted) return {};
+  TRY(parking_for(call, request).park(file));
+  if (!wanted) return {};
+  TRY(write_durably(file, *wanted));
+  return call.fault_point("landing.file");
+}
+
+Result<bool> has_sealed_env_file(const Key& key, const ItemRequest& request) {
+  return hash_secret(key, TRY(read_if_present(request.instance.env_file))) == request.seal.value().env_file;
+}
+
+std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
+                                      const std::map<std::string, Digest>& other) {
+  std::set<std::string> names;
+  for (const auto& [name, hash] : one) {
+    if (!other.contains(name) || other.at(name) != hash) names.insert(name);
+  }
+  for (const auto& [name, hash] : other) {
+    if (!one.contains(name)) names.insert(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Status land_env_file(Call& call, const ItemRequest& request) {
+  const Key key = TRY(load_box_key(call.box()));
+  if (has_sealed_env_file(key, request).value_or(false)) return {};
+  TRY(land_file(call, request, request.instance.env_file, TRY(get_carry(call, key, *request.seal)).env_file));
+  if (TRY(has_sealed_env_file(key, request))) return {};
+  return failure(Code::corrupt, "the carried env file does not have the sealed digest");
+}
+
+ItemResult key_adoption(Call& call, const ItemRequest& request) {
+  const Key key = TRY(load_box_key(call.box()));
+  TRY(land_file(call, request, request.instance.key_file,
+                TRY(get_carry(call, key, request.seal.value())).minted_key));
+  return {};
+}
+
+ItemResult config(Call& call, const ItemRequest& request) {
+  const Record& record = request.record;
+  const RenderRequest render{record.host, record.incarnation, request.instance.config_file,
+                             record.move.value().id, false};
+  Result<Nothing> rendered = call.call(hooks::settings_render, render);
+  if (failed_with(rendered, Code::conflict)) {
+    TRY(parking_for(call, request).park(render.file));
+    rendered = call.call(hooks::settings_render, render);
+  }
+  TRY(rendered);
+  return {};
+}
+
+ItemResult env(Call& call, const ItemRequest& request) {
+  const Key key = TRY(load_box_key(call.box()));
+  if (!TRY(has_sealed_env_file(key, request)))
+    return failure(Code::conflict, "the env file is not the source's");
+  const LaunchEnvironment environment = TRY(call.call(hooks::runtime_environment, {request.instance}));
+  if (hash_secret(key, instance_key_in(environment)) == request.seal->instance_key) return {};
+  return failure(Code::conflict,
+                 "the {} in effect here is not the source's; undo the setting that changed it, or abort",
+                 instance_key_variable);
+}
+
+ItemResult env_pin(Call& call, const ItemRequest& request) {
+  const Key key = TRY(load_box_key(call.box()));
+  const Seal& seal = request.seal.value();
+  const LaunchEnvironment here = TRY(call.call(hooks::runtime_environment, {request.instance}));
+  std::set<std::string> differing = differing_names(seal.environment, hash_variables(key, here.variables));
+  for (const std::string& name : seal.box_variables) differing.erase(name);
+  for (const std::string& name : here.box_names) differing.erase(name);
+  if (differing.empty()) return {};
+  return failure(
+      Code::conflict,
+      "these variables differ from the source's: {}; make the app's `env` and the settings as they were at "
+      "the seal, or list them under `box_env`",
+      join(differing));
+}
+
+ItemResult release(Call& call, const ItemRequest& request) {
+  const std::string& sealed = request.seal.value().build;
+  const std::string build = TRY(call.call(hooks::runtime_version, {request.instance})).build;
+  if (build == sealed)
+    return ItemAnswer{build.empty() ? "the app has no `version` command, so no build is compared" : ""};
+  const auto named = [](const std::string& name) {
+    return name.empty() ? "no named build" : text("'{}'", name);
+  };
+  return failure(Code::conflict,
+                 "the source ran {}, and this box would run {}; install the same build here, or abort",
+                 named(sealed), named(build));
+}
+
+}  // namespace rehome::landing

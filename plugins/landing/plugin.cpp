@@ -1,0 +1,42 @@
+#include "plugins/landing/items.h"
+#include "plugins/landing/landing.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/settings.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::landing {
+namespace {
+
+sdk::Plugin describe() {
+  using namespace hooks;
+  Provider provider("landing");
+  Provider::Hooks needs{store_get,     store_put,     store_remove,  registry_row,  registry_release_hold,
+                        runtime_fence, runtime_start, replica_apply, archive_apply, registry_delete_if_held};
+  for (const ItemHook* item : all_landing_items) needs.push_back(*item);
+  provider.provide(hooks::landing, play, needs, {before_start, route_point, route_resume});
+
+  provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
+  provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence});
+  provider.provide(landing_key_adoption, key_adoption, {store_get});
+  provider.provide(landing_lease, lease, {store_get, store_put});
+  provider.provide(landing_db, db, {store_list, replica_apply, replica_digest, replica_verify});
+  provider.provide(landing_files, files,
+                   {store_get, replica_apply, replica_digest, replica_verify, archive_apply, archive_assemble,
+                    archive_digest});
+  provider.provide(landing_config, config, {settings_render});
+  provider.provide(landing_env, env, {runtime_environment});
+  provider.provide(landing_env_pin, env_pin, {runtime_environment});
+  provider.provide(landing_timers, timers, {store_get, registry_timers, registry_load_timers});
+  provider.provide(landing_next_due, next_due, {registry_row, registry_set_next_due});
+  provider.provide(landing_replication, replication, {registry_row, registry_set_replication});
+  provider.provide(landing_release, release, {runtime_version});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::landing
+
+REHOME_EXPORT_PLUGIN(rehome::landing::describe)

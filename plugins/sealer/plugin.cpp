@@ -1,0 +1,27 @@
+#include "plugins/sealer/sealer.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/settings.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::sealer {
+namespace {
+
+sdk::Plugin describe() {
+  using namespace hooks;
+  Provider provider("sealer");
+  provider.provide(
+      hooks::sealer, play,
+      {store_get, store_put, store_list, store_remove, registry_row, registry_timers, runtime_status,
+       runtime_stop_evidence, runtime_environment, runtime_version, replica_checkpoint, replica_send,
+       replica_digest, archive_survey, archive_send, archive_digest},
+      {settings_render});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::sealer
+
+REHOME_EXPORT_PLUGIN(rehome::sealer::describe)

@@ -1,0 +1,26 @@
+#include "plugins/source/source.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::source {
+namespace {
+
+sdk::Plugin describe() {
+  using namespace hooks;
+  Provider provider("source");
+  provider.provide(hooks::source, play,
+                   {registry_row, registry_rows, registry_ensure_row, registry_release_hold,
+                    registry_delete_if_held, runtime_status, runtime_fence, runtime_stop,
+                    runtime_stop_evidence, runtime_start, archive_survey, store_get, store_put},
+                   {runtime_outside_databases, before_cut, route_pause, route_point, route_resume});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::source
+
+REHOME_EXPORT_PLUGIN(rehome::source::describe)

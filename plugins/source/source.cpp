@@ -1,0 +1,258 @@
+#include "plugins/source/source.h"
+
+#include "plugins/common/items.h"
+#include "plugins/common/journal.h"
+#include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/lease.h"
+#include "sdk/model/parking.h"
+
+namespace rehome::source {
+namespace {
+
+// It is saved before the row is held, so a box with no journal has changed nothing.
+struct Entries {
+  static constexpr int64_t format = 1;
+  std::optional<Time> paused_at;
+  std::vector<LeftBehind> left;
+  bool parking = false;
+  bool parked = false;
+  bool released = false;
+  REHOME_FIELDS(paused_at, left, parking, parked, released)
+};
+
+class Source {
+ public:
+  Source(Call& call, const RoleRequest& request, Journal<Entries> journal)
+      : call_(call),
+        request_(request),
+        record_(request.record),
+        move_(record_.move.value()),
+        instance_(request.instance),
+        journal_(std::move(journal)),
+        is_holder_(move_.source == call.box().name) {}
+
+  Result<RoleAnswer> play() {
+    if (!is_holder_) TRY(disown_foreign_directory());
+    switch (move_.state) {
+      case State::stopping:
+      case State::sealing:
+      case State::sealed:
+      case State::landing:
+      case State::landed:
+      case State::probing:
+        return stop();
+      case State::open:
+        return park();
+      case State::finishing:
+        return leave();
+      case State::reverting:
+        return revert();
+      default:
+        return RoleAnswer{};
+    }
+  }
+
+ private:
+  HoldRequest hold() const { return {record_.host, move_.id.str()}; }
+  MoveMoment moment() const { return moment_of(record_, instance_, call_.box().name); }
+  RoleAnswer answer(Phase phase) const {
+    return {Findings{.phase = phase, .left = journal_->left, .paused_at = journal_->paused_at}};
+  }
+
+  // An app with one fixed directory may have another instance in it on this box.
+  Status disown_foreign_directory() {
+    for (const Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) {
+      if (row.host == record_.host || row.dir != instance_.dir) continue;
+      instance_.dir = Disk(call_.box().data_dir).locate(record_.host, App{record_.app}).dir;
+    }
+    return {};
+  }
+
+  Result<bool> has_data() const {
+    return TRY(is_present(instance_.marker_file)) || TRY(holds_anything(instance_.dir));
+  }
+
+  // Whatever would refuse the move later is better found while the app still serves.
+  Status check_before_stopping() {
+    if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance_.marker_file))) {
+      if (marker->incarnation != record_.incarnation || marker->generation != move_.generation) {
+        return failure(Code::conflict, "the data on box {} is not of the record's generation; abort",
+                       call_.box().name);
+      }
+      if (!TRY(is_present(instance_.dir))) {
+        return failure(Code::not_found, "the directory {} is missing; bring it back, or abort",
+                       instance_.dir);
+      }
+    }
+    if (!TRY(has_data())) return {};
+    journal_->left.clear();
+    for (const Note& note :
+         TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection})).notes) {
+      journal_->left.push_back({call_.box().name, instance_.dir / note.path, note.reason});
+    }
+    if (!call_.is_wired(hooks::runtime_outside_databases)) return {};
+    const OutsideDatabases outside = TRY(call_.call(hooks::runtime_outside_databases, {instance_}));
+    if (outside.paths.empty()) return {};
+    return failure(
+        Code::conflict,
+        "the app has {} open, outside its directory, and that would stay behind; move it in, or list it "
+        "under the app's `outside`",
+        join(outside.paths));
+  }
+
+  Status begin() {
+    if (is_holder_) {
+      TRY(check_before_stopping());
+      TRY(call_.call_if_wired(hooks::before_cut, moment()));
+      journal_->paused_at = call_.now();
+    }
+    return journal_.save("begun");
+  }
+
+  Status hold_and_fence() {
+    const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
+    if (!row || row->hold != move_.id.str() || row->incarnation != record_.incarnation) {
+      TRY(call_.call(hooks::registry_ensure_row, {record_.host,
+                                                  record_.app,
+                                                  record_.incarnation,
+                                                  {},
+                                                  is_holder_ ? instance_.dir : Path(),
+                                                  move_.id.str()}));
+    }
+    if (!TRY(call_.call(hooks::runtime_status, {instance_})).fenced)
+      TRY(call_.call(hooks::runtime_fence, {instance_, true}));
+    return {};
+  }
+
+  Result<RoleAnswer> stop() {
+    if (!journal_.exists()) TRY(begin());
+    TRY(hold_and_fence());
+    const bool was_proven = request_.stored_report && request_.stored_report->findings.stopped;
+    if (is_holder_ && move_.state == State::stopping && !was_proven)
+      TRY(call_.call_if_wired(hooks::route_pause, moment()));
+    StopEvidence evidence =
+        was_proven ? TRY(call_.call(hooks::runtime_stop_evidence, {instance_})) : StopEvidence{};
+    if (!was_proven || !evidence.survivors.empty()) {
+      TRY(call_.call(hooks::runtime_stop, {instance_}));
+      evidence = TRY(call_.call(hooks::runtime_stop_evidence, {instance_}));
+    }
+
+    const Status stopped = require_stop(evidence);
+    RoleAnswer result = answer(stopped ? Phase::stopped : Phase::stopping);
+    Findings& findings = *result.findings;
+    findings.held = findings.fenced = true;
+    findings.stopped = stopped.has_value();
+    findings.process_left = !stopped;
+    findings.has_data = TRY(has_data());
+    findings.unfinished = journal_->parking && !journal_->parked;
+    if (!stopped) findings.reason = stopped.error().reason;
+    if (!evidence.strays.empty())
+      result.alerts.push_back({"stray-process", text("on box {}, {}", call_.box().name, findings.reason)});
+    return result;
+  }
+
+  Status park_once() {
+    if (journal_->parked) return {};
+    if (!journal_->parking) {
+      if (is_mount_point(instance_.dir)) {
+        journal_->left.push_back(
+            {call_.box().name, instance_.dir, "it is a mount point, so it cannot be parked"});
+      }
+      journal_->parking = true;
+      TRY(journal_.save("parking"));
+    }
+    if (is_holder_ || move_.sealer == call_.box().name) {
+      TRY(Parking(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id)).park_all());
+    }
+    TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
+    journal_->parked = true;
+    return journal_.save("parked");
+  }
+
+  Result<RoleAnswer> park() {
+    TRY(park_once());
+    return answer(Phase::parked);
+  }
+
+  // The fence stays, until the instance next lands here.
+  Result<RoleAnswer> leave() {
+    TRY(park_once());
+    TRY(call_.call(hooks::registry_delete_if_held, hold()));
+    return answer(Phase::gone);
+  }
+
+  // The generation has risen if the holder changed and changed back. No writer ran on the target.
+  Status renew_marker() {
+    std::optional<Marker> marker = TRY(load_document<Marker>(instance_.marker_file));
+    if (!marker || marker->incarnation != record_.incarnation || marker->generation != move_.generation ||
+        marker->generation == record_.generation) {
+      return {};
+    }
+    marker->generation = record_.generation;
+    TRY(save_document(instance_.marker_file, *marker));
+    return call_.fault_point("source.marker");
+  }
+
+  Status serve_again() {
+    TRY(renew_marker());
+    TRY(call_.call(hooks::runtime_fence, {instance_, false}));
+    const Result<Nothing> released = call_.call(hooks::registry_release_hold, hold());
+    // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
+    if (!failed_with(released, Code::not_found) && !failed_with(released, Code::conflict)) TRY(released);
+    journal_->released = true;
+    return journal_.save("released");
+  }
+
+  Result<RoleAnswer> revert() {
+    if (!journal_.exists()) return answer(Phase::reverted);
+    if (!is_holder_) {
+      const Result<Nothing> deleted = call_.call(hooks::registry_delete_if_held, hold());
+      if (!failed_with(deleted, Code::conflict)) TRY(deleted);
+      return answer(Phase::reverted);
+    }
+    // The agent starts the app between these two calls, so that requests resume on an app that is there.
+    const bool was_released = journal_->released;
+    if (!was_released) TRY(serve_again());
+    const bool reported = request_.stored_report && request_.stored_report->findings.phase == Phase::reverted;
+    if (was_released && !reported) {
+      TRY(call_.call_if_wired(hooks::route_point, moment()));
+      TRY(call_.call_if_wired(hooks::route_resume, moment()));
+    }
+    RoleAnswer result = answer(was_released ? Phase::reverted : Phase::stopped);
+    result.released = true;
+    result.again = !was_released;
+    return result;
+  }
+
+  Call& call_;
+  const RoleRequest& request_;
+  const Record& record_;
+  const Move& move_;
+  Instance instance_;
+  Journal<Entries> journal_;
+  bool is_holder_;
+};
+
+}  // namespace
+
+Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  if (request.settle.empty() && !record.move) return RoleAnswer{};
+  const std::string operation = request.settle.empty() ? record.move->id.str() : request.settle;
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, operation, hooks::source));
+  if (request.settle.empty()) return Source(call, request, std::move(journal)).play();
+
+  // No move ends before its sources are done. If the row is held all the same, the record was changed by
+  // other means, and the instance stays fenced until a person has looked.
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
+  if (row && row->hold == operation) {
+    return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
+                   operation);
+  }
+  TRY(journal.remove());
+  return RoleAnswer{};
+}
+
+}  // namespace rehome::source

@@ -1,0 +1,20 @@
+add_custom_target(fakes)
+
+# Builds NAME.so from SOURCE on the public headers alone. Further arguments are definitions.
+function(rehome_fake name source)
+  rehome_shared_object(fake-${name} NAME ${name} DIRECTORY ${REHOME_FAKE_DIR} SOURCES ${source})
+  target_compile_definitions(fake-${name} PRIVATE ${ARGN})
+  target_compile_options(fake-${name} PRIVATE -Wpedantic)
+  set_target_properties(fake-${name} PROPERTIES C_EXTENSIONS OFF CXX_STANDARD 17)
+  add_dependencies(fakes fake-${name})
+endfunction()
+
+rehome_fake(failing-start broken.c)
+rehome_fake(other-major broken.c MAJOR=2)
+rehome_fake(newer-minor broken.c MINOR=99)
+rehome_fake(no-symbol broken.c NO_SYMBOL)
+rehome_fake(short-struct broken.c SIZE=16)
+rehome_fake(serial-store broken.c HOOK="store.get")
+rehome_fake(recorder recorder.c)
+rehome_fake(faults faults.cpp)
+rehome_fake(rogue rogue.cpp)
