@@ -18,7 +18,7 @@ import ledger
 BUILD = Path(os.environ.get("REHOME_BUILD", Path(__file__).parents[2] / "build")).resolve()
 REHOME = BUILD / "bin" / "rehome"
 HOST = "acme.example.com"
-PATIENCE = 120  # Seconds that no working machine needs.
+PATIENCE = int(os.environ.get("REHOME_TEST_PATIENCE", 120))  # Seconds that no working machine needs.
 LANDING_ITEMS = ["row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin",
                  "timers", "next-due", "replication", "release"]
 
@@ -76,6 +76,23 @@ def merged(base, changes):
         else:
             result[key] = value
     return result
+
+
+def is_alive(process):
+    """Of a process as the runtime records it. A pid alone may have been given to another."""
+    try:
+        fields = Path(f"/proc/{process['pid']}/stat").read_text().rsplit(")", 1)[1].split()
+    except OSError:
+        return False
+    return fields[0] != "Z" and int(fields[19]) == process["started"]
+
+
+def end_supervisor(supervisor):
+    """Apps outlive their agents. A supervisor that is told to end takes its app's tree with it."""
+    if is_alive(supervisor):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(supervisor["pid"], signal.SIGTERM)
+        until(lambda: not is_alive(supervisor))
 
 
 def rehome(*arguments, status=0, **options):
@@ -317,19 +334,14 @@ class Cluster:
         assert (view["state"], view["last"]["outcome"]) == ("none", "aborted")
         return view
 
-    def end_apps(self):
-        """Through the product itself, and whatever state a test left: an agent stops what is fenced."""
-        for box in self.boxes:
-            for state in box.data.glob("run/*/process.json"):
-                end_recorded_processes(state)
-
     def close(self):
         for load in self.loads:
             load.stop()
         for process in self.children + [box.agent for box in self.boxes if box.agent]:
             process.kill()
             process.communicate()
-        self.end_apps()
+        for state in self.root.glob("*/data/run/*/process.json"):
+            end_supervisor(read_json(state)["supervisor"])
         two_writers = (self.witness / "two-writers").exists()
         for claim in self.reserved:
             claim.close()

@@ -1,0 +1,160 @@
+"""The crash sweep.
+
+A scenario first runs undisturbed, which lists the fault points that each agent passes. It then runs once for
+each of those, with that agent killed there and started again at once, while a client keeps writing.
+"""
+import collections
+import contextlib
+import json
+
+import pytest
+
+from harness import HOST, PATIENCE, read_json, replace, until
+
+# How often an agent passes these depends on timing, so each is tried once, and need not be reached.
+TIMED = {f"core/store.put/{kind}" for kind in ("fleet", "serial", "progress")} | {"log_event/store.put/events"}
+# These are written once in each pass, and the number of passes depends on timing. Each that comes is tried.
+REPORTS = {f"core/store.put/{role}" for role in ("source", "sealer", "target")}
+MOST_REPORTS = 10
+
+
+class Sweep:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        quiet = {"heartbeat": "20s"}
+        self.source, self.target = (cluster.box(name, moves=quiet).with_faults().start() for name in "ab")
+        (cluster.root / "env").write_text("GREETING=hello\n")
+        self.source.create("--env-file", cluster.root / "env")
+        self.source.run("setting", "set", HOST, "COLOUR=green")
+        self.timers = self.source.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+        self.source.registry("UPDATE instances SET replication = 60000")
+        self.source.write(50)
+        self.key = self.source.environment()["REHOME_INSTANCE_KEY"]
+        self.load = cluster.load(self.source, self.target, rate=30)
+        self.kills = 0
+
+    def revive(self):
+        for box in (self.source, self.target):
+            if box.agent.poll() is not None:
+                assert box.agent.returncode == -9, box.log()
+                self.kills += 1
+                box.start()
+
+    def command(self, *arguments, status=0):
+        process = self.cluster.ops.spawn("--json", "move", *arguments)
+        until(lambda: self.revive() or process.poll() is not None, arguments)
+        output, errors = process.communicate(timeout=PATIENCE)
+        self.cluster.children.remove(process)
+        assert process.returncode == status, output + errors
+        return json.loads(output)
+
+    def arm(self, side=None, point=None, time=None):
+        for box in (self.source, self.target):
+            (box.faults / "points").write_text("")
+        if side:
+            replace(getattr(self, side).faults / "kill", f"{point} {time}")
+
+    def move(self, fault):
+        self.arm(*fault)
+        self.command("stage", HOST, "--to", self.target.name)
+        assert self.command("run", HOST, "--to", self.target.name, "--offline")["last"]["outcome"] == "done"
+        return self.target
+
+    def abort_from(self, state, fault):
+        with contextlib.ExitStack() as blocked:
+            if state == "sealing":
+                blocked.enter_context(self.source.blocked_at("sealer/archive.send"))
+                self.cluster.advance(self.target, "stopping")
+                self.cluster.verb("seal")
+                until(lambda: self.cluster.item("archive")["detail"])
+            elif state == "landing":
+                blocked.enter_context(self.target.blocked_at("landing.config/settings.render"))
+                self.cluster.advance(self.target, "sealed")
+                self.cluster.verb("flip")
+                self.cluster.await_item("files", "ok")
+            else:
+                self.cluster.advance(self.target, state)
+                self.cluster.await_item("row", "ok")
+            # With the agents away, the points are those of the abort alone.
+            for box in (self.source, self.target):
+                box.stop()
+        assert self.cluster.verb("abort")["state"] == "reverting"
+        self.arm(*fault)
+        self.source.start()
+        self.target.start()
+        until(lambda: self.revive() or self.phases() == {"reverted"})
+        assert self.command("follow", HOST, status=4)["last"]["outcome"] == "aborted"
+        return self.source
+
+    def phases(self):
+        return {report["phase"] for report in self.cluster.view()["reports"]}
+
+    def is_settled(self):
+        self.revive()
+        folders = [box.data / name for box in (self.source, self.target) for name in ("journals", "lanes", "staging", "cache")]
+        return not any(list(folder.glob("*/*" if folder.name == "journals" else "*")) for folder in folders)
+
+    def run(self, scenario, fault=()):
+        """Gives the points that were passed, once the promises have been checked."""
+        parked, kills = self.source.parked("data/app.db"), self.kills
+        holder = scenario(fault)
+        other = self.source if holder is self.target else self.target
+        until(self.is_settled)
+        points = {side: collections.Counter((getattr(self, side).faults / "points").read_text().split())
+                  for side in ("source", "target")}
+        if fault:
+            trigger = getattr(self, fault[0]).faults / "kill"
+            try:
+                trigger.unlink()
+                assert fault[1] in TIMED | REPORTS, "the point was not reached"
+            except FileNotFoundError:
+                until(lambda: self.revive() or self.kills > kills)
+
+        acked = len(self.load.acked)
+        until(lambda: len(self.load.acked) > acked + 1)
+        assert self.load.acked[-1][2] == holder.port and not other.serves()
+        assert not (self.cluster.witness / "two-writers").exists()
+        assert self.load.lost(holder.dir()) == []
+        found = holder.environment()
+        assert (found["GREETING"], found["COLOUR"], found["REHOME_INSTANCE_KEY"]) == ("hello", "green", self.key)
+        assert holder.json("timer", "list", HOST) == self.timers
+        assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
+        assert other.registry("SELECT * FROM instances") == [] and not other.dir().exists()
+        assert len(self.source.parked("data/app.db")) == len(parked) + (holder is self.target)
+        assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []
+        until(lambda: self.cluster.view()["serving"] == "running")
+        self.source, self.target = holder, other
+        return points
+
+
+def faults_in(points, sides):
+    for side in sides:
+        for point, count in sorted(points[side].items()):
+            times = 1 if point in TIMED else min(count, MOST_REPORTS) if point in REPORTS else count
+            yield from ((side, point, time) for time in range(1, times + 1))
+
+
+def sweep(cluster, record_property, name, scenario_of, sides, share=(0, 1)):
+    swept = Sweep(cluster)
+    scenario = scenario_of(swept)
+    # Every run but the first two finds what an earlier one left, such as a fence, so those do not count.
+    for _ in range(3):
+        points = swept.run(scenario)
+    faults = list(faults_in(points, sides))[share[0]::share[1]]
+    for fault in faults:
+        print("killing at", fault)
+        swept.run(scenario, fault)
+    assert swept.kills >= sum(point not in TIMED | REPORTS for _, point, _ in faults) > 0
+    record_property("figure", f"crash sweep, {name}: killed at {swept.kills} of {len(faults)} fault points")
+
+
+@pytest.mark.parametrize("half", [0, 1])
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
+    sweep(cluster, record_property, f"move, {side}, half {half + 1}", lambda swept: swept.move, [side], (half, 2))
+
+
+@pytest.mark.parametrize("state", ["stopping", "sealing", "sealed", "landing", "landed"])
+def test_an_abort_survives_a_crash_at_every_fault_point(cluster, record_property, state):
+    sweep(cluster, record_property, f"abort from {state}", lambda swept: lambda fault: swept.abort_from(state, fault),
+          ["source", "target"])

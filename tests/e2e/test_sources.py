@@ -1,0 +1,118 @@
+"""The stop: source boxes, stray processes, and what is found before any downtime."""
+import os
+import sqlite3
+
+from harness import HOST, until
+
+
+def start(cluster, target):
+    return cluster.verb("start", "--to", target.name, "--offline")
+
+
+def test_every_box_of_the_source_region_must_prove_the_stop(cluster, a, b):
+    other = cluster.box("ie-2", region="ie", apps=None).start()
+    with other.away():
+        assert start(cluster, b)["boxes"] == ["ie-1", "ie-2"]
+        until(lambda: "ie-2" in cluster.view()["waiting"])
+        assert cluster.verb("seal", status=3)["code"] == "not_stopped"
+    assert cluster.verb("follow")["last"]["outcome"] == "done"
+    assert b.entries() == [1] and other.registry("SELECT * FROM instances") == []
+
+
+def test_data_on_a_second_source_box_stops_the_seal_and_both_copies_are_kept(cluster, a, b):
+    other = cluster.box("ie-2", region="ie").start()
+    other.dir().mkdir(parents=True)
+    (other.dir() / "notes").write_text("somebody's")
+    assert cluster.move(b, status=4)["failed"]
+    assert cluster.verb("seal", status=3)["code"] == "data_on_several_boxes"
+    cluster.abort()
+    assert a.serves() and (other.dir() / "notes").read_text() == "somebody's"
+    assert other.registry("SELECT * FROM instances") == []
+
+
+def test_a_box_of_another_region_is_not_consulted(cluster, a, b):
+    cluster.box("us-1", region="us", hooks={"source": "off"}).start().kill()
+    assert cluster.move(b)["last"]["outcome"] == "done"
+
+
+def test_a_stray_process_is_never_killed_but_waited_for_and_paged_once(cluster, a, b):
+    a.recording("page")
+    stray = sqlite3.connect(a.dir() / "app.db", isolation_level=None)
+    stray.execute("SELECT * FROM ledger").fetchall()
+    start(cluster, b)
+    until(lambda: str(os.getpid()) in cluster.view()["waiting"])
+    cluster.await_passes(a, "source")
+    assert cluster.verb("seal", status=3)["code"] == "not_stopped"
+    (page,) = until(lambda: a.heard("page"))
+    assert (page["rule"], page["level"], page["host"], page["firing"]) == ("stray-process", "incident", HOST, True)
+    assert page["body"].endswith(f"rehome move status {HOST}")
+    stray.execute("INSERT INTO ledger VALUES(7)")
+    stray.close()
+    cluster.verb("follow")
+    assert b.entries() == [1, 7]
+
+
+def test_a_process_that_turns_up_after_the_seal_holds_up_the_flip(cluster, a, b):
+    cluster.advance(b, "sealed")
+    with open(a.dir() / "app.db", "rb"):
+        cluster.await_passes(a, "source")
+        assert cluster.verb("flip", status=3)["code"] == "process_left"
+    cluster.verb("follow")
+
+
+def test_what_cannot_move_is_found_while_the_app_still_serves(cluster, a, b):
+    a.configure(app={"max_entries": 2})
+    pid = a.json("instance", "show", HOST)["pid"]
+    assert "max_entries" in a.json("move", "start", HOST, "--to", b.name, "--offline", "--dry-run",
+                                   status=3)["blockers"][0]["error"]
+    assert "max_entries" in cluster.move(b, status=4)["waiting"]
+    cluster.abort()
+    assert a.json("instance", "show", HOST)["pid"] == pid
+
+
+def test_an_app_with_a_database_outside_its_directory_is_refused_unless_that_is_listed(cluster, b):
+    elsewhere = cluster.root / "elsewhere.db"
+    sqlite3.connect(elsewhere).executescript("CREATE TABLE t(x)").connection.close()
+    a = cluster.box("a")
+    plain = a.config["apps"]["ledger"]["command"]
+    a.configure(app={"command": ["/bin/sh", "-c", f'exec "$@" 7<{elsewhere}', "sh", *plain], "outside": [str(elsewhere)]})
+    a.start().create()
+    a.configure(app={"outside": None})
+    assert str(elsewhere) in cluster.move(b, status=4)["waiting"] and a.serves()
+    a.configure(app={"outside": [str(elsewhere)]})
+    assert cluster.verb("follow")["last"]["outcome"] == "done"
+
+
+def test_a_fenced_source_does_not_start_the_app_after_a_restart(cluster, a, b):
+    cluster.advance(b, "stopping")
+    a.kill()
+    # Even with the hold gone and the store out of reach, the fence alone is enough.
+    a.registry("UPDATE instances SET hold = ''")
+    cluster.store.rename(cluster.root / "unmounted")
+    a.start()
+    until(lambda: "fenced" in a.log())
+    assert not a.serves()
+    (cluster.root / "unmounted").rename(cluster.store)
+    cluster.verb("follow")
+    assert b.entries() == [1]
+
+
+def test_a_missing_directory_is_never_moved_as_an_empty_one(cluster, a, b):
+    a.run("instance", "stop", HOST)
+    a.dir().rename(a.root / "unmounted")
+    assert "is missing" in cluster.move(b, status=4)["waiting"]
+    (a.root / "unmounted").rename(a.dir())
+    cluster.verb("follow")
+    assert b.entries() == [1]
+
+
+def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(cluster, a, b):
+    for box in (a, b):
+        box.recording("route", "before_cut", "after_open")
+    cluster.advance(b, "landed")
+    cluster.abort()
+    assert (a.heard(), b.heard()) == (["before_cut", "route.pause", "route.point", "route.resume"], [])
+    cluster.move(b)
+    until(lambda: b.heard() == ["route.point", "route.resume", "after_open"])
+    (pointed,) = b.heard("route.point")
+    assert (pointed["host"], pointed["box"], pointed["port"]) == (HOST, "uk-1", b.port)
