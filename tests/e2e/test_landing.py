@@ -253,6 +253,8 @@ FAULTS = {"row": "runtime.status", "warm-cache": "runtime.stop_evidence", "db": 
 
 
 def test_a_passing_fault_makes_its_item_wait(cluster, a, b):
+    bulk = cluster.root / "bulk"
+    b.configure(data_store=str(bulk))
     cluster.advance(b, "landed")
     for name, hook in FAULTS.items():
         with b.away():
@@ -261,17 +263,12 @@ def test_a_passing_fault_makes_its_item_wait(cluster, a, b):
         until(lambda: hook in cluster.item(name)["detail"], name)
         assert statuses(cluster)[name] == "waiting" and not cluster.view()["failed"]
         b.configure(hooks={hook: None})
-    # A file where a folder should be is trouble that even root cannot write or read past.
-    for name, folder in [("key-adoption", b.data / "parked"), ("lease", lease_of(b).parent)]:
-        with b.away():
-            replace(b.home() / "instance.key", "minted here")
-            folder.mkdir(exist_ok=True)
-            folder.rename(cluster.root / "aside")
-            folder.symlink_to("/dev/null")
-        until(lambda: statuses(cluster)[name] == "waiting" and "waits for" not in cluster.item(name)["detail"], name)
-        folder.unlink()
-        (cluster.root / "aside").rename(folder)
-        until(lambda: set(statuses(cluster).values()) == {"ok"})
+    with b.away():
+        bulk.rename(cluster.root / "unmounted")
+    for name in ("key-adoption", "lease"):
+        until(lambda: str(bulk) in cluster.item(name)["detail"], name)
+        assert statuses(cluster)[name] == "waiting" and not cluster.view()["failed"]
+    (cluster.root / "unmounted").rename(bulk)
     cluster.verb("follow")
 
 

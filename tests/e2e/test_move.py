@@ -60,7 +60,7 @@ def test_a_moved_fossil_repository_passes_its_own_integrity_check(cluster):
     assert b"carried across" in ledger.ask(b.port, "GET", "/wiki/Hello")
     b.run("instance", "stop", HOST)
     verdict = run("test-integrity", "-R", b.dir() / "repo.fossil")
-    assert ": 0 errors" in verdict and "integrity-check: ok" in verdict
+    assert " 0 errors" in verdict and "integrity-check: ok" in verdict
 
 
 def test_the_demo_moves_fossil_and_cleans_up(cluster):

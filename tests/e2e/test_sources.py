@@ -61,6 +61,8 @@ def test_a_process_that_turns_up_after_the_seal_holds_up_the_flip(cluster, a, b)
 
 
 def test_what_cannot_move_is_found_while_the_app_still_serves(cluster, a, b):
+    for name in ("one", "two", "three"):
+        (a.dir() / name).touch()
     a.configure(app={"max_entries": 2})
     pid = a.json("instance", "show", HOST)["pid"]
     assert "max_entries" in a.json("move", "start", HOST, "--to", b.name, "--offline", "--dry-run",
