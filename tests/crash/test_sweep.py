@@ -11,11 +11,11 @@ import pytest
 
 from harness import HOST, PATIENCE, read_json, replace, until
 
-# How often an agent passes these depends on timing, so each is tried once, and need not be reached.
-TIMED = {f"core/store.put/{kind}" for kind in ("fleet", "serial", "progress")} | {"log_event/store.put/events"}
-# These are written once in each pass, and the number of passes depends on timing. Each that comes is tried.
-REPORTS = {f"core/store.put/{role}" for role in ("source", "sealer", "target")}
-MOST_REPORTS = 10
+# Threads of their own pass these, so each is tried once, and need not come in time.
+BACKGROUND = {"core/store.put/fleet", "core/store.put/progress", "log_event/store.put/events"}
+# Some points come once in each pass, and the number of passes depends on timing. So a point must be reached
+# for its first time, and is tried for each later one, up to this many.
+MOST_TIMES = 10
 
 
 class Sweep:
@@ -57,7 +57,13 @@ class Sweep:
     def move(self, fault):
         self.arm(*fault)
         self.command("stage", HOST, "--to", self.target.name)
-        assert self.command("run", HOST, "--to", self.target.name, "--offline")["last"]["outcome"] == "done"
+        self.command("start", HOST, "--to", self.target.name, "--offline")
+        for verb in ("seal", "flip", "open"):
+            self.command(verb, HOST, "--wait")
+        # A quick finish would leave the staged archive to the sealer, and the target's points untried.
+        journal = self.target.data / "journals" / HOST / f"{self.cluster.record()['move']['id']}.landing.json"
+        until(lambda: self.revive() or (noted := read_json(journal))["released"] and not noted["staged_archive"])
+        assert self.command("follow", HOST)["last"]["outcome"] == "done"
         return self.target
 
     def abort_from(self, state, fault):
@@ -106,7 +112,7 @@ class Sweep:
             trigger = getattr(self, fault[0]).faults / "kill"
             try:
                 trigger.unlink()
-                assert fault[1] in TIMED | REPORTS, "the point was not reached"
+                assert fault[1] in BACKGROUND or fault[2] > 1, "the point was not reached"
             except FileNotFoundError:
                 until(lambda: self.revive() or self.kills > kills)
 
@@ -130,21 +136,21 @@ class Sweep:
 def faults_in(points, sides):
     for side in sides:
         for point, count in sorted(points[side].items()):
-            times = 1 if point in TIMED else min(count, MOST_REPORTS) if point in REPORTS else count
+            times = 1 if point in BACKGROUND else min(count, MOST_TIMES)
             yield from ((side, point, time) for time in range(1, times + 1))
 
 
 def sweep(cluster, record_property, name, scenario_of, sides, share=(0, 1)):
     swept = Sweep(cluster)
     scenario = scenario_of(swept)
-    # Every run but the first two finds what an earlier one left, such as a fence, so those do not count.
+    # Later runs find what an earlier one left, such as a fence, so the points are taken from the third.
     for _ in range(3):
         points = swept.run(scenario)
     faults = list(faults_in(points, sides))[share[0]::share[1]]
     for fault in faults:
         print("killing at", fault)
         swept.run(scenario, fault)
-    assert swept.kills >= sum(point not in TIMED | REPORTS for _, point, _ in faults) > 0
+    assert swept.kills >= sum(point not in BACKGROUND and time == 1 for _, point, time in faults) > 0
     record_property("figure", f"crash sweep, {name}: killed at {swept.kills} of {len(faults)} fault points")
 
 
