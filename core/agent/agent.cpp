@@ -4,6 +4,7 @@
 #include "core/agent/placement.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
+#include "core/moves/transitions.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
 
@@ -199,6 +200,8 @@ Duration Agent::schedule() {
     if (station_.heartbeat.has_joined()) {
       consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
     }
+    // A keeper that waits for an unhealthy app must not get the lock ahead of the stop.
+    if (each.moving.is_running() && !lets_holder_run(each.state)) continue;
     consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());

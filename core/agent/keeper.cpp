@@ -8,13 +8,12 @@
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
+#include "sdk/support/boot.h"
 
 namespace rehome {
 namespace {
 
 constexpr Duration measuring_interval = 5min;
-
-Result<std::string> boot_id() { return std::string(trim(TRY(read_file("/proc/sys/kernel/random/boot_id")))); }
 
 // The half of the start check that is about this disk. The record's half is settled by the caller.
 Result<Marker> marker_that_matches(const Record& record, const Instance& instance) {

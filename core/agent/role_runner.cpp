@@ -100,7 +100,10 @@ Result<bool> RoleRunner::step(Task& task) {
     record = TRY(read_record(task, host_));
     if (!record) return false;
     for (const OldJournal& old : TRY(old_journals(station_.disk, *record))) {
-      TRY(settle(task, *record, old.operation, *old.role));
+      const Status settled = settle(task, *record, old.operation, *old.role);
+      // A lane is only staged copies, whose store may be gone for good. It holds no later move up.
+      if (!old.operation.starts_with(name_kinds::Lane::prefix)) TRY(settled);
+      held_up_ = held_up_ || !settled;
     }
   }
   const std::vector<Duty> duties = duties_of(*record, station_.config.box.name);

@@ -15,6 +15,7 @@ std::string with_reason(std::string sentence, const Evidence& evidence, Part rol
   if (entry == nullptr || !entry->is_fresh(evidence.now, evidence.silent_after)) {
     return text("{}, and is silent; start its agent", sentence);
   }
+  if (entry->signed_off) return text("{}, and its agent has ended; start it", sentence);
   if (report != nullptr && !report->findings.reason.empty())
     return text("{}: {}", sentence, report->findings.reason);
   return sentence + "; wait for it";
@@ -109,6 +110,16 @@ Objection tombstone_stands(const Evidence& evidence) {
       with_reason(text("{} does not show this move's tombstone", sealer), evidence, Part::sealer, sealer));
 }
 
+Objection source_data_is_as_sealed(const Evidence& evidence) {
+  const BoxName& sealer = evidence.move().sealer.value();
+  for (const Item& item : evidence.report(Part::sealer, sealer)->findings.items) {
+    if (item.passes()) continue;
+    return refusal(RefusalCode::items_not_ok, "the item {} is not ok on {}: {}", item.id, sealer,
+                   item.detail);
+  }
+  return std::nullopt;
+}
+
 Objection landing_items_pass(const Evidence& evidence) {
   const BoxName& target = evidence.move().target;
   const Report* report = evidence.report(Part::target, target);
@@ -187,8 +198,8 @@ std::vector<Condition> conditions_in(State state) {
     case State::landing:
       return {target_is_at_work};
     case State::landed:
-      return {sources_are_fenced, nothing_is_left_running, stop_is_proven,
-              tombstone_stands,   seal_is_valid,           landing_items_pass};
+      return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_stands,
+              seal_is_valid,      source_data_is_as_sealed, landing_items_pass};
     case State::open:
       return {target_has_opened, sources_have_parked};
     case State::finishing:

@@ -14,8 +14,20 @@ struct Serial {
   REHOME_FIELDS(at)
 };
 
-Status check_owner(const std::optional<Record>& record, const HostName& host) {
-  if (record && record->host != host) return unreadable(keys::record(host).key, "it belongs to another host");
+// What every reader relies on, beyond the fields' types.
+bool is_coherent(const Record& record) {
+  if (!record.move) return true;
+  const Move& move = *record.move;
+  const bool may_lack_sealer = move.state <= State::stopping || move.state == State::reverting;
+  const bool may_lack_seal = may_lack_sealer || move.state == State::sealing;
+  return move.state != State::none && !record.staging && !move.boxes.empty() &&
+         (move.sealer || may_lack_sealer) && (move.seal || may_lack_seal);
+}
+
+Status check_record(const std::optional<Record>& record, const HostName& host) {
+  if (!record) return {};
+  if (record->host != host) return unreadable(keys::record(host).key, "it belongs to another host");
+  if (!is_coherent(*record)) return unreadable(keys::record(host).key, "its move lacks what its state needs");
   return {};
 }
 
@@ -31,7 +43,7 @@ bool shows_transition_of(const Record& present, const Record& attempted) {
 
 Result<std::optional<Record>> read_record(Context& context, const HostName& host) {
   std::optional<Record> record = TRY(get_object<Record>(context, keys::record(host)));
-  TRY(check_owner(record, host));
+  TRY(check_record(record, host));
   return record;
 }
 
@@ -66,7 +78,7 @@ Refusable<Record> change_record(Context& context, const HostName& host, const De
   std::optional<Refusal> refused;
   bool wrote = false;
   const auto next_of = [&](const std::optional<Record>& present) -> Result<std::optional<Record>> {
-    TRY(check_owner(present, host));
+    TRY(check_record(present, host));
     const bool landed = wrote && present && shows_transition_of(*present, *standing);
     standing = present;
     if (landed) return std::nullopt;

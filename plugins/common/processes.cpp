@@ -76,8 +76,6 @@ Result<std::optional<std::vector<int64_t>>> list_proc_numbers(const Path& direct
   return numbers;
 }
 
-Result<std::string> boot_id() { return std::string(trim(TRY(read_file("/proc/sys/kernel/random/boot_id")))); }
-
 Result<std::optional<Process>> find_process(int64_t pid) {
   Path proc = text("/proc/{}", pid);
   const std::string stat = TRY(read_proc_file(proc / "stat")).value_or("");

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sdk/support/boot.h"
 #include "sdk/support/codec.h"
 
 namespace rehome {
@@ -25,7 +26,6 @@ struct Process {
   Path proc;                 // The directory that shows its descriptors and memory.
 };
 
-Result<std::string> boot_id();
 Result<std::optional<Process>> find_process(int64_t pid);
 Result<bool> is_alive(ProcessId id);
 // Without kernel threads.

@@ -2,6 +2,7 @@
 // renames the whole into place. Whichever finds the landed directory changed parks it and starts over.
 #include "plugins/common/handover.h"
 #include "plugins/common/receiver.h"
+#include "plugins/common/sealed_data.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
@@ -11,18 +12,6 @@ namespace {
 
 // A staged copy that differs is made once more from the store before the seal is blamed.
 constexpr int tries = 2;
-
-// Changes whenever any of the files does, or is replaced. Empty when one is not a regular file.
-std::string stamp_of(const std::vector<DatabaseFile>& databases) {
-  Sha256 stamp;
-  for (const DatabaseFile& database : databases) {
-    const std::optional<struct stat> found = inspect(database.file).value_or(std::nullopt);
-    if (!found || !S_ISREG(found->st_mode)) return "";
-    stamp.update(text("{} {} {}.{} {}.{}\n", found->st_ino, found->st_size, found->st_mtim.tv_sec,
-                      found->st_mtim.tv_nsec, found->st_ctim.tv_sec, found->st_ctim.tv_nsec));
-  }
-  return stamp.finish().str();
-}
 
 class Directory {
  public:
@@ -96,22 +85,7 @@ class Directory {
     return {};
   }
 
-  std::vector<DatabaseFile> landed_databases() const {
-    std::vector<DatabaseFile> files;
-    files.reserve(last_.databases.size());
-    for (const Database& database : last_.databases) files.push_back({database.path, dir_ / database.path});
-    return files;
-  }
-
-  Result<bool> have_sealed_digests(const std::vector<DatabaseFile>& databases) {
-    std::map<Path, Digest> sealed;
-    for (const Database& database : last_.databases) sealed[database.path] = database.digest;
-    begin_activity(call_, seal_.host, "checking databases", last_.database_bytes());
-    const Digests found = TRY(call_.call(hooks::replica_digest, {seal_.host, databases}));
-    std::map<Path, Digest> read;
-    for (size_t i = 0; i < found.digests.size(); ++i) read[databases.at(i).path] = found.digests[i];
-    return read == sealed;
-  }
+  std::vector<DatabaseFile> landed_databases() const { return databases_in(dir_, database_paths(last_)); }
 
   // False for databases that differ from the seal. Ones that are as sealed and unsound fail.
   Result<bool> are_sealed(const std::vector<DatabaseFile>& databases) {
@@ -119,7 +93,8 @@ class Directory {
     if (stamp.empty()) return false;
     if (stamp == journal_->verified) return true;
     const int stubs_before = call_.stubbed_answers();
-    if (!TRY(have_sealed_digests(databases))) return false;
+    begin_activity(call_, seal_.host, "checking databases", last_.database_bytes());
+    if (!TRY(have_digests_of(call_, seal_.host, last_, databases))) return false;
     std::vector<std::string> warnings;
     for (const Note& note :
          TRY(call_.call(hooks::replica_verify, {databases, request_.instance.app.integrity})).warnings) {
@@ -140,15 +115,8 @@ class Directory {
   }
 
   Result<bool> is_sealed(const Path& tree) {
-    TreeDigestRequest request{seal_.host, tree, seal_.selection};
-    for (const Database& database : last_.databases) request.databases.push_back(database.path);
-    request.cache = hash_cache(call_, seal_.move.str());
-    TRY(make_directories(request.cache.parent_path()));
     begin_activity(call_, seal_.host, "checking files", last_.file_bytes());
-    const Result<TreeDigest> found = call_.call(hooks::archive_digest, request);
-    // What the archive would refuse to send cannot be what it sent.
-    if (!found && found.error().outcome == Outcome::fail) return false;
-    return TRY(found).digest == last_.files;
+    return has_files_of(call_, seal_.host, last_, tree, seal_.selection, hash_cache(call_, seal_.move.str()));
   }
 
   Status park_landed() {

@@ -1,6 +1,7 @@
 #include "plugins/sealer/sealer.h"
 
 #include "plugins/common/items.h"
+#include "plugins/common/sealed_data.h"
 #include "plugins/sealer/sealing.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
@@ -15,7 +16,8 @@ struct Entries {
   // The seal, noted before it is stored: a write that lands late can then only be of these very bytes.
   std::string seal;
   std::vector<Item> items;
-  REHOME_FIELDS(seal, items)
+  std::string audited;  // The databases' stamp when they last had the sealed digests.
+  REHOME_FIELDS(seal, items, audited)
 };
 
 Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
@@ -65,16 +67,54 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   if (journal->seal.empty()) {
     const Key key = TRY(load_box_key(call.box()));
     Sender sender = TRY(Sender::open(call, key, record.host, record.move->lane));
-    const Seal made = Sealing(call, key, request, sender).run();
+    Sealing sealing(call, key, request, sender);
+    const Seal made = sealing.run();
     if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
       return RoleAnswer{findings};
     journal->seal = seal_bytes(key, made);
     journal->items = made.items;
+    journal->audited = sealing.audited_stamp();
     TRY(journal.save("sealed"));
   }
   TRY(store_seal(call, keys::seal(record.host, record.move->id), journal->seal));
   RoleAnswer answer = TRY(show_tombstone(call, record, journal->items));
   answer.proposal = {Step::sealed, sha256(journal->seal)};
+  return answer;
+}
+
+// The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
+// behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
+Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Record& record = request.record;
+  const Path& dir = request.instance.dir;
+  if (!TRY(is_present(dir))) return {};
+  const Key key = TRY(load_box_key(call.box()));
+  const Seal sealed = TRY(open_seal(key, record, journal->seal));
+  const Round& round = sealed.rounds.back();
+  const std::vector<DatabaseFile> databases = databases_in(dir, database_paths(round));
+  const std::string stamp = stamp_of(databases);
+  if (stamp != journal->audited && !stamp.empty() &&
+      TRY(have_digests_of(call, record.host, round, databases))) {
+    journal->audited = stamp;
+    TRY(journal.save("audited"));
+  }
+  if (stamp == journal->audited &&
+      TRY(has_files_of(call, record.host, round, dir, sealed.selection, audit_cache(call, *record.move)))) {
+    return {};
+  }
+  return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
+}
+
+Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+  Findings& findings = *answer.findings;
+  if (findings.items.empty() || findings.phase == Phase::failed) return answer;
+  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+    TRY(check_unchanged(call, request, journal));
+    return "";
+  });
+  if (!audit.passes()) findings.items.back() = audit;
+  explain_unmet(findings, Phase::sealed);
   return answer;
 }
 
@@ -85,7 +125,11 @@ Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vecto
     TRY(lease.lift_tombstone(record.move->id));
     return RoleAnswer{.findings = Findings{.phase = Phase::sealed, .items = items}, .again = true};
   }
-  TRY(Sender::drop(call, record.host, record.move->lane.id.str()));
+  // The target's data store may be what an abort is about. The lane is then dropped after the move.
+  const Status dropped = Sender::drop(call, record.host, record.move->lane.id.str());
+  if (done != Phase::reverted) TRY(dropped);
+  if (!dropped)
+    call.log(Level::warning, text("{}: the staged objects stay for now: {}", record.host, dropped.error()));
   return RoleAnswer{Findings{.phase = done, .items = items}};
 }
 
@@ -111,6 +155,10 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   switch (record.state()) {
     case State::sealing:
       return seal(call, request, journal);
+    case State::sealed:
+    case State::landing:
+    case State::landed:
+      return stand_by_seal(call, request, journal);
     case State::finishing:
       return clear_away(call, record, journal->items, Phase::lifted);
     case State::reverting:

@@ -1,19 +1,15 @@
 #include "plugins/sealer/sealing.h"
 
 #include "plugins/common/items.h"
+#include "plugins/common/sealed_data.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::sealer {
-namespace {
 
-DatabaseFiles files_of(const Path& dir, const std::vector<Path>& databases) {
-  DatabaseFiles files;
-  for (const Path& path : databases) files.databases.push_back({path, dir / path});
-  return files;
+Path audit_cache(const Call& call, const Move& move) {
+  return Disk(call.box().data_dir).lane_state(move.lane.id) / "audited";
 }
-
-}  // namespace
 
 Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender& sender)
     : call_(call),
@@ -63,7 +59,7 @@ Status Sealing::send_databases() {
     TRY(make_directories(instance_.dir));
   }
   survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
-  TRY(call_.call(hooks::replica_checkpoint, files_of(instance_.dir, survey_.databases)));
+  TRY(call_.call(hooks::replica_checkpoint, {databases_in(instance_.dir, survey_.databases)}));
   // Rolling a journal back can empty a database, or end a super-journal.
   survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
   TRY(sender_.begin(instance_, survey_, true));
@@ -105,16 +101,12 @@ Status Sealing::describe_launch() {
 Status Sealing::audit() {
   const Round& round = sender_.round();
   begin_activity(call_, record_.host, "auditing", survey_.bytes);
-  const Survey again = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
-  const Digests databases = TRY(
-      call_.call(hooks::replica_digest, {record_.host, files_of(instance_.dir, again.databases).databases}));
-  const TreeDigest files =
-      TRY(call_.call(hooks::archive_digest, {record_.host, instance_.dir, seal_.selection, again.databases}));
-  std::map<Path, Digest> read;
-  for (size_t i = 0; i < databases.digests.size(); ++i) read[again.databases.at(i)] = databases.digests[i];
-  std::map<Path, Digest> sent;
-  for (const Database& database : round.databases) sent[database.path] = database.digest;
-  if (read != sent || files.digest != round.files) {
+  const Path cache = audit_cache(call_, move_);
+  TRY(remove_durably(cache));
+  const std::vector<DatabaseFile> databases = databases_in(instance_.dir, survey_.databases);
+  audited_stamp_ = stamp_of(databases);
+  if (!TRY(have_digests_of(call_, record_.host, round, databases)) ||
+      !TRY(has_files_of(call_, record_.host, round, instance_.dir, seal_.selection, cache))) {
     return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
   }
   TRY(require_stopped_here());

@@ -5,11 +5,16 @@
 
 namespace rehome::sealer {
 
+// Where the audit leaves the files' hashes, so that later passes can tell cheaply that nothing has changed.
+Path audit_cache(const Call& call, const Move& move);
+
 // Goes through the sealer's items until one does not pass. The seal is whole if all of them do.
 class Sealing {
  public:
   Sealing(Call& call, const Key& key, const RoleRequest& request, Sender& sender);
   Seal run();
+  // Of the databases, as the audit read them.
+  const std::string& audited_stamp() const { return audited_stamp_; }
 
  private:
   Status require_stopped_here() const;
@@ -28,6 +33,7 @@ class Sealing {
   Sender& sender_;
   Survey survey_;
   Seal seal_;
+  std::string audited_stamp_;
 };
 
 }  // namespace rehome::sealer

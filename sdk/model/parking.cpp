@@ -1,22 +1,16 @@
 #include "sdk/model/parking.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace rehome {
 
 Status Parking::park(const Path& path) const {
-  const std::optional<struct stat> found = TRY(inspect(path));
-  if (!found) return {};
+  if (!TRY(is_present(path))) return {};
   const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
   const Path folder = workshop / "parked" / instance_.host.str() / label_;
   TRY(make_directories(folder));
   Path place = folder / path.filename();
   for (int copy = 2; TRY(is_present(place)); ++copy) place = folder / text("{}.{}", path.filename(), copy);
-  // Only root can move a directory that it may not write to.
-  if (S_ISDIR(found->st_mode) && (found->st_mode & S_IWUSR) == 0 && ::geteuid() != 0) {
-    ::chmod(path.c_str(), found->st_mode | S_IWUSR);
-  }
   TRY(rename_durably(path, place));
   context_.log(Level::info, text("{}: parked {} as {}", instance_.host, path, place));
   return context_.fault_point(path == instance_.dir ? "park.directory" : "park.file");

@@ -38,7 +38,10 @@ def measure(workload, staged):
         until(lambda: load.acked[-1][2] == target.port)
         load.stop()
         assert load.lost(target.dir()) == [], "acknowledged writes were lost"
-        return {**figures, "pause (s)": load.pause(), "source (MiB)": peak_mib(source), "target (MiB)": peak_mib(target)}
+        return {
+            **figures, "pause (s)": load.pause(), "source (MiB)": peak_mib(source), "target (MiB)":
+            peak_mib(target)
+        }
     finally:
         cluster.close()
 
@@ -50,9 +53,9 @@ def main(workload, runs=3):
         print("after a stage:" if staged else "with no stage:")
         for name in results[0]:
             values = [result[name] for result in results]
-            print(f"  {name:14} median {statistics.median(values):6.1f}, from {min(values):.1f} to {max(values):.1f}")
+            print(f"  {name:14} {statistics.median(values):6.1f} ({min(values):.1f} to {max(values):.1f})")
             worst = max(worst, *values) if "MiB" in name else worst
-    return 0 if worst < MEMORY_TARGET_MIB else f"an agent took {worst:.0f} MiB; the target is {MEMORY_TARGET_MIB}"
+    return 0 if worst < MEMORY_TARGET_MIB else f"an agent took {worst:.0f} MiB, which misses the target"
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ class Sweep:
         (cluster.root / "env").write_text("GREETING=hello\n")
         self.source.create("--env-file", cluster.root / "env")
         self.source.run("setting", "set", HOST, "COLOUR=green")
-        self.timers = self.source.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+        self.timers = self.source.json("timer", "add", HOST, "daily", "--every", "1d", "--post",
+                                       "/timer/daily")
         self.source.registry("UPDATE instances SET replication = 60000")
         self.source.write(50)
         self.key = self.source.environment()["REHOME_INSTANCE_KEY"]
@@ -62,7 +63,8 @@ class Sweep:
             self.command(verb, HOST, "--wait")
         # A quick finish would leave the staged archive to the sealer, and the target's points untried.
         journal = self.target.data / "journals" / HOST / f"{self.cluster.record()['move']['id']}.landing.json"
-        until(lambda: self.revive() or (noted := read_json(journal))["released"] and not noted["staged_archive"])
+        until(lambda: self.revive() or
+              (noted := read_json(journal))["released"] and not noted["staged_archive"])
         assert self.command("follow", HOST)["last"]["outcome"] == "done"
         return self.target
 
@@ -97,7 +99,10 @@ class Sweep:
 
     def is_settled(self):
         self.revive()
-        folders = [box.data / name for box in (self.source, self.target) for name in ("journals", "lanes", "staging", "cache")]
+        folders = [
+            box.data / name for box in (self.source, self.target)
+            for name in ("journals", "lanes", "staging", "cache")
+        ]
         return not any(list(folder.glob("*/*" if folder.name == "journals" else "*")) for folder in folders)
 
     def run(self, scenario, fault=()):
@@ -106,8 +111,10 @@ class Sweep:
         holder = scenario(fault)
         other = self.source if holder is self.target else self.target
         until(self.is_settled)
-        points = {side: collections.Counter((getattr(self, side).faults / "points").read_text().split())
-                  for side in ("source", "target")}
+        points = {
+            side: collections.Counter((getattr(self, side).faults / "points").read_text().split())
+            for side in ("source", "target")
+        }
         if fault:
             trigger = getattr(self, fault[0]).faults / "kill"
             try:
@@ -122,7 +129,8 @@ class Sweep:
         assert not (self.cluster.witness / "two-writers").exists()
         assert self.load.lost(holder.dir()) == []
         found = holder.environment()
-        assert (found["GREETING"], found["COLOUR"], found["REHOME_INSTANCE_KEY"]) == ("hello", "green", self.key)
+        assert (found["GREETING"], found["COLOUR"], found["REHOME_INSTANCE_KEY"]) == ("hello", "green",
+                                                                                      self.key)
         assert holder.json("timer", "list", HOST) == self.timers
         assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
         assert other.registry("SELECT * FROM instances") == [] and not other.dir().exists()
@@ -157,10 +165,11 @@ def sweep(cluster, record_property, name, scenario_of, sides, share=(0, 1)):
 @pytest.mark.parametrize("half", [0, 1])
 @pytest.mark.parametrize("side", ["source", "target"])
 def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
-    sweep(cluster, record_property, f"move, {side}, half {half + 1}", lambda swept: swept.move, [side], (half, 2))
+    sweep(cluster, record_property, f"move, {side}, half {half + 1}", lambda swept: swept.move, [side],
+          (half, 2))
 
 
 @pytest.mark.parametrize("state", ["stopping", "sealing", "sealed", "landing", "landed"])
 def test_an_abort_survives_a_crash_at_every_fault_point(cluster, record_property, state):
-    sweep(cluster, record_property, f"abort from {state}", lambda swept: lambda fault: swept.abort_from(state, fault),
-          ["source", "target"])
+    sweep(cluster, record_property, f"abort from {state}",
+          lambda swept: lambda fault: swept.abort_from(state, fault), ["source", "target"])

@@ -19,8 +19,10 @@ BUILD = Path(os.environ.get("REHOME_BUILD", Path(__file__).parents[2] / "build")
 REHOME = BUILD / "bin" / "rehome"
 HOST = "acme.example.com"
 PATIENCE = int(os.environ.get("REHOME_TEST_PATIENCE", 120))  # Seconds that no working machine needs.
-LANDING_ITEMS = ["row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin",
-                 "timers", "next-due", "replication", "release"]
+LANDING_ITEMS = [
+    "row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin", "timers",
+    "next-due", "replication", "release"
+]
 
 
 def fake(name):
@@ -43,6 +45,7 @@ def snapshot(root):
         if path.is_symlink():
             return os.readlink(path)
         return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
     return {str(path.relative_to(root)): content(path) for path in sorted(root.rglob("*"))}
 
 
@@ -98,7 +101,7 @@ def end_supervisor(supervisor):
 def rehome(*arguments, status=0, **options):
     done = subprocess.run([REHOME, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE,
                           **options)
-    assert status is None or done.returncode == status, f"{arguments}: {done.returncode}\n{done.stdout}{done.stderr}"
+    assert status in (None, done.returncode), f"{arguments}: {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 
@@ -114,11 +117,15 @@ class Box:
         self.agent = None
         self.config = {
             "box": name, "data_dir": "data", "key_file": str(cluster.key), "store": f"file://{cluster.store}",
-            "moves": {"heartbeat": "500ms", "silent_after": "10m"},
-            "apps": {"ledger": {
-                "command": ["/usr/bin/python3", "-S", str(cluster.root / "ledger.py")], "port": self.port,
-                "env": {"PORT": "{port}", "WITNESS": str(cluster.witness)},
-                "health": {"http": "/healthz", "timeout": f"{PATIENCE}s"}}}}
+            "moves": {"heartbeat": "500ms", "silent_after": "10m"}, "apps": {
+                "ledger": {
+                    "command": ["/usr/bin/python3", "-S",
+                                str(cluster.root / "ledger.py")], "port": self.port, "env":
+                    {"PORT": "{port}", "WITNESS":
+                     str(cluster.witness)}, "health": {"http": "/healthz", "timeout": f"{PATIENCE}s"}
+                }
+            }
+        }
         self.configure(**config)
 
     def configure(self, app=None, **changes):
@@ -193,7 +200,7 @@ class Box:
         assert ledger.ask(self.port, "POST", f"/write/{n}") is not None
 
     def entries(self):
-        return [n for (n,) in ledger.query(self.dir(), "SELECT n FROM ledger")]
+        return [n for (n, ) in ledger.query(self.dir(), "SELECT n FROM ledger")]
 
     def environment(self):
         return json.loads(ledger.ask(self.port, "GET", "/env"))
@@ -228,7 +235,6 @@ class Box:
 
 class Cluster:
     """`ops` is an operator's machine, which has the key and the store and runs no agent."""
-
     def __init__(self):
         self.root = Path(tempfile.mkdtemp(prefix="rehome-e2e-")).resolve()
         self.root.chmod(0o755)
@@ -326,6 +332,7 @@ class Cluster:
             view = self.view()
             assert not view["failed"], view["waiting"]
             return not view["waiting"] and view
+
         return until(is_open, "an open gate")
 
     def abort(self):

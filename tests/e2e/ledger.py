@@ -66,8 +66,9 @@ def serve(witness):
             if n % 50 == 0:
                 Path(f"files/upload-{n}").write_bytes(os.urandom(20000))
             db.execute("BEGIN IMMEDIATE")
-            db.execute("INSERT OR IGNORE INTO ledger VALUES(?)", (n,))
-            db.execute("UPDATE events SET token=? WHERE id=?", (os.urandom(16).hex(), n * 2654435761 % rows + 1))
+            db.execute("INSERT OR IGNORE INTO ledger VALUES(?)", (n, ))
+            db.execute("UPDATE events SET token=? WHERE id=?",
+                       (os.urandom(16).hex(), n * 2654435761 % rows + 1))
             db.execute("COMMIT")
 
         def log_message(self, *_):
@@ -101,7 +102,6 @@ def query(directory, sql):
 
 class Load(threading.Thread):
     """Writes at a steady rate to whichever port answers, for at most `seconds`."""
-
     def __init__(self, ports, rate=100, seconds=1800):
         super().__init__(daemon=True)
         self.ports, self.rate, self.until = list(ports), rate, time.monotonic() + seconds
@@ -128,9 +128,11 @@ class Load(threading.Thread):
     def lost(self, directory):
         """The acknowledged entries that `directory` does not hold."""
         acked = [n for n, _, _ in self.acked]
-        held = {n for (n,) in query(directory, "SELECT n FROM ledger")}
-        return [n for n in acked
-                if n not in held or (n % 50 == 0 and not Path(directory, f"files/upload-{n}").exists())]
+        held = {n for (n, ) in query(directory, "SELECT n FROM ledger")}
+        return [
+            n for n in acked
+            if n not in held or (n % 50 == 0 and not Path(directory, f"files/upload-{n}").exists())
+        ]
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def test_a_lost_or_broken_record_stops_nothing_and_blocks_no_other_instance(clus
     assert a.serves()
 
 
-@pytest.mark.parametrize("spoil, reason", [({"generation": 7}, "generation 7"), ({"incarnation": "in_old"}, "earlier instance")])
+@pytest.mark.parametrize("spoil, reason", [({"generation": 7}, "generation 7"),
+                                           ({"incarnation": "in_old"}, "earlier instance")])
 def test_the_start_check_refuses_a_marker_that_does_not_match_and_pages_once(cluster, a, spoil, reason):
     a.recording("page").run("instance", "stop", HOST)
     marker = (a.home() / "marker.json").read_text()
@@ -131,7 +132,8 @@ def test_a_create_that_is_killed_leaves_the_name_free_or_the_instance_whole(clus
     site = cluster.root / "site"
     site.mkdir()
     (site / "page").write_text("content")
-    for point, exists in [("core/archive.copy", False), ("core/runtime.fence", False), ("core/store.put/records", True)]:
+    for point, exists in [("core/archive.copy", False), ("core/runtime.fence", False),
+                          ("core/store.put/records", True)]:
         replace(a.faults / "kill", f"{point} 1")
         (a.faults / "points").write_text("")
         a.run("instance", "create", HOST, "--app", "ledger", "--from", site, status=-signal.SIGKILL)
@@ -164,9 +166,9 @@ def test_a_box_name_belongs_to_one_disk_until_the_box_is_forgotten(cluster, b):
     assert "rehome box forget uk-1" in twin.run("agent", status=1).stderr
     assert cluster.ops.refusal("box", "forget", "uk-1")["code"] == "box_in_use"
     assert cluster.ops.refusal("box", "forget", "nobody")["code"] == "not_found"
-    (listed,) = cluster.ops.json("box", "list")
-    assert (listed["box"], listed["region"], listed["fresh"], listed["roles"]) == (
-        "uk-1", "uk", True, ["landing", "sealer", "source"])
+    (listed, ) = cluster.ops.json("box", "list")
+    assert (listed["box"], listed["region"], listed["fresh"],
+            listed["roles"]) == ("uk-1", "uk", True, ["landing", "sealer", "source"])
     b.stop()
     cluster.ops.run("box", "forget", "uk-1")
     assert cluster.ops.json("box", "list") == []

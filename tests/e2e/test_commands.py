@@ -14,8 +14,8 @@ def test_init_writes_a_config_that_checks_and_a_second_box_joins_with_its_key(cl
     made = json.loads(rehome("--json", "init", env={**os.environ, "REHOME_CONFIG": str(first)}).stdout)
     assert (first.parent / "key.txt").stat().st_mode & 0o777 == 0o600
     assert "ok" in rehome("check", "--config", first).stdout
-    joined = rehome("init", "--json", "--config", second, "--key", made["key_file"], "--box", "two", "--region", "no",
-                    "--store", first.parent / "store")
+    joined = rehome("init", "--json", "--config", second, "--key", made["key_file"], "--box", "two",
+                    "--region", "no", "--store", first.parent / "store")
     assert json.loads(joined.stdout)["recipient"] == made["recipient"]
     rehome("check", "--config", second)
     for again in (["init", "--config", first], ["keygen", made["key_file"]]):
@@ -26,10 +26,13 @@ def test_init_writes_a_config_that_checks_and_a_second_box_joins_with_its_key(cl
 
 def test_a_bad_config_is_reported_whole_with_exit_status_2(cluster):
     file = cluster.root / "bad.yaml"
-    file.write_text("box: a\ndata_dir: data\nkey_file: k\nstore: ./s\nregoin: ie\nhooks:\n  landing.timer: off\n")
+    file.write_text(
+        "box: a\ndata_dir: data\nkey_file: k\nstore: ./s\nregoin: ie\nhooks:\n  landing.timer: off\n")
     problems = json.loads(rehome("--config", file, "--json", "check", status=2).stdout)["problems"]
-    assert len(problems) == 2 and f"{file}:5" in problems[0] and "region" in problems[0] and "landing.timers" in problems[1]
-    assert json.loads(rehome("--config", file, "--json", "box", "list", status=2).stdout)["code"] == "invalid_config"
+    assert len(problems) == 2 and f"{file}:5" in problems[0] and "region" in problems[
+        0] and "landing.timers" in problems[1]
+    assert json.loads(rehome("--config", file, "--json", "box", "list",
+                             status=2).stdout)["code"] == "invalid_config"
 
 
 @pytest.mark.parametrize("arguments, words", [
@@ -51,10 +54,12 @@ def test_create_refuses_bad_input_and_leaves_nothing(cluster):
     site.mkdir()
     (cluster.root / "env").write_text("GOOD=1\nBAD='hush\n")
     assert a.refusal("instance", "create", HOST, "--app", "shop")["code"] == "app_unknown"
-    refused = a.json("instance", "create", HOST, "--app", "ledger", "--env-file", cluster.root / "env", status=1)
+    refused = a.json("instance", "create", HOST, "--app", "ledger", "--env-file", cluster.root / "env",
+                     status=1)
     assert "2" in refused["error"] and "hush" not in refused["error"]
     with open(site / "busy", "w"):
-        assert str(os.getpid()) in a.json("instance", "create", HOST, "--app", "ledger", "--from", site, status=1)["error"]
+        assert str(os.getpid()) in a.json("instance", "create", HOST, "--app", "ledger", "--from", site,
+                                          status=1)["error"]
     assert a.json("instance", "list") == [] and not a.home().exists()
 
 
@@ -67,7 +72,8 @@ def test_the_move_commands_work_through_a_console_with_no_config(cluster, a, b):
 
     def remote(secret, *arguments, status=0):
         environment = {"REHOME_TOKEN": secret, "REHOME_CONFIG": "/no/such/file"}
-        return json.loads(rehome("--json", "--console", url, "move", *arguments, env=environment, status=status).stdout)
+        return json.loads(
+            rehome("--json", "--console", url, "move", *arguments, env=environment, status=status).stdout)
 
     secret = token(cluster, "deploy-bot", "operator")
     assert remote(secret, "status", HOST) == cluster.view()
@@ -90,7 +96,8 @@ def test_members_and_bad_tokens_get_the_very_bytes_of_an_unknown_route(cluster, 
     def ask(method, path, secret):
         with socket.create_connection((host, int(port))) as connection:
             authorization = f"Authorization: Bearer {secret}\r\n" if secret else ""
-            connection.sendall(f"{method} {path} HTTP/1.1\r\nHost: x\r\n{authorization}Content-Length: 1\r\n\r\n{{".encode())
+            connection.sendall(
+                f"{method} {path} HTTP/1.1\r\nHost: x\r\n{authorization}Content-Length: 1\r\n\r\n{{".encode())
             return connection.makefile("rb").read()
 
     operator, revoked = token(cluster, "ops", "operator"), token(cluster, "former", "operator")

@@ -9,13 +9,15 @@ ROOT = Path(__file__).parents[2]
 RUNBOOK = (ROOT / "docs" / "runbook.md").read_text()
 REASON = re.compile(r'\b(?:waiting|failure)\(\s*Code::(\w+),\s*((?:"(?:[^"\\]|\\.)*"\s*)+)')
 
-# These never reach the status view: commands check them first, the roles handle them, or only a bug gives them.
+# These never reach the status view: commands check them first, roles handle them, or only a bug gives them.
 NEVER_SHOWN = re.compile("|".join([
-    r"^\{\}$", "the caller", "is not a key", "is not a host name", "is not a valid", "the prefix", "the store has no",
-    "has changed since it was read", "exists already", "cannot be copied", "is not a directory", "is not a path below",
-    "its own base", "a segment under", "is larger than", "a hold needs", "is not a range", "timer", "a setting's name",
-    "the settings of .* would be", "has a NUL byte, which", "is longer than a variable", "no port to send", "it is not zstd",
-    "its data is of", "a plugin may call", "there is no hook"]))
+    r"^\{\}$", "the caller", "is not a key", "is not a host name", "is not a valid", "the prefix",
+    "the store has no", "has changed since it was read", "exists already", "cannot be copied",
+    "is not a directory", "is not a path below", "its own base", "a segment under", "is larger than",
+    "a hold needs", "is not a range", "timer", "a setting's name", "the settings of .* would be",
+    "has a NUL byte, which", "is longer than a variable", "no port to send", "it is not zstd",
+    "its data is of", "a plugin may call", "there is no hook"
+]))
 
 
 def reasons_in(*patterns):
@@ -25,15 +27,17 @@ def reasons_in(*patterns):
 
 
 def test_the_runbook_has_every_refusal_code():
-    codes = read_json(ROOT / "docs" / "openapi.json")["components"]["schemas"]["Refusal"]["properties"]["code"]["enum"]
+    codes = read_json(ROOT / "docs" /
+                      "openapi.json")["components"]["schemas"]["Refusal"]["properties"]["code"]["enum"]
     assert len(codes) > 30 and [code for code in codes if f"`{code}`" not in RUNBOOK] == []
 
 
 def test_the_runbook_has_every_reason_that_a_role_or_its_plugins_can_give():
     first_cells = re.findall(r"^\| (`.*?) \|", RUNBOOK[RUNBOOK.index("## Reasons"):], re.MULTILINE)
     parts = [part.replace("…", "{}") for cell in first_cells for part in re.findall("`(.*?)`", cell)]
-    reasons = set(reasons_in("plugins/*/*.cpp", "sdk/model/*.cpp", "core/wiring/wiring.cpp", "core/wiring/script.cpp",
-                             "core/agent/role_runner.cpp"))
+    reasons = set(
+        reasons_in("plugins/*/*.cpp", "sdk/model/*.cpp", "core/wiring/wiring.cpp", "core/wiring/script.cpp",
+                   "core/agent/role_runner.cpp"))
     assert len(reasons) > 100
     assert sorted(reason for reason in reasons
                   if not NEVER_SHOWN.search(reason) and not any(part in reason for part in parts)) == []
@@ -45,7 +49,9 @@ def test_every_link_between_the_docs_leads_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
 
 
 def test_the_plugin_of_the_architecture_page_builds_and_is_paged(cluster, a):

@@ -43,12 +43,16 @@ def write_lease(box, **fields):
 
 def facts(box):
     """All that the items have landed."""
-    return (snapshot(box.home()), box.registry("SELECT host, port, dir, hold, next_due, replication FROM instances"),
+    return (snapshot(box.home()),
+            box.registry("SELECT host, port, dir, hold, next_due, replication FROM instances"),
             box.registry("SELECT * FROM timers"))
 
 
 def identities(box):
-    paths = [*box.home().rglob("*"), box.data / "registry.db", box.cluster.store / "acks" / HOST / f"{box.name}.json"]
+    paths = [
+        *box.home().rglob("*"), box.data / "registry.db",
+        box.cluster.store / "acks" / HOST / f"{box.name}.json"
+    ]
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in paths}
 
 
@@ -64,13 +68,17 @@ def flip_a_byte(path, at=-1):
 
 def test_everything_that_an_instance_has_arrives(cluster, a, b):
     key = a.environment()["REHOME_INSTANCE_KEY"]
-    carried = [a.registry(sql) for sql in ("SELECT * FROM timers", "SELECT next_due, replication FROM instances")]
+    carried = [
+        a.registry(sql) for sql in ("SELECT * FROM timers", "SELECT next_due, replication FROM instances")
+    ]
     cluster.move(b)
     found = b.environment()
-    assert [found[name] for name in ("GREETING", "MULTI", "COLOUR", "PORT", "REHOME_INSTANCE_KEY")] == [
-        "it costs $5", "one\ntwo", "green", str(b.port), key]
+    assert [found[name] for name in ("GREETING", "MULTI", "COLOUR", "PORT", "REHOME_INSTANCE_KEY")
+            ] == ["it costs $5", "one\ntwo", "green", str(b.port), key]
     assert (b.home() / "app.env").read_bytes() == ENV
-    assert [b.registry(sql) for sql in ("SELECT * FROM timers", "SELECT next_due, replication FROM instances")] == carried
+    assert [
+        b.registry(sql) for sql in ("SELECT * FROM timers", "SELECT next_due, replication FROM instances")
+    ] == carried
 
 
 def test_what_is_right_is_left_untouched_by_later_passes_and_by_a_new_agent(cluster, a, b):
@@ -93,7 +101,8 @@ REPAIRS = {
     "warm-cache journal": (lambda b: (b.dir() / "app.db-journal").write_text("old"), "app.db-journal"),
     "warm-cache litestream": (lambda b: (b.dir() / ".app.db-litestream").mkdir(), ".app.db-litestream"),
     "key-adoption absent": (lambda b: (b.home() / "instance.key").unlink(), None),
-    "key-adoption different": (lambda b: (b.home() / "instance.key").write_text("minted here"), "instance.key"),
+    "key-adoption different": (lambda b:
+                               (b.home() / "instance.key").write_text("minted here"), "instance.key"),
     "db absent": (lambda b: (b.dir() / "app.db").unlink(), "data"),
     "db different": (lambda b: flip_a_byte(b.dir() / "app.db"), "data"),
     "files absent": (lambda b: shutil.rmtree(b.dir()), None),
@@ -148,8 +157,10 @@ def test_a_live_lease_is_waited_for_until_its_owner_is_silent(cluster, a, b):
     owner = cluster.box("us-1", region="us").start()
     owner.stop()
     entry = cluster.store / "fleet" / "us-1.json"
-    replace(lease_of(b), json.dumps({"format": 1, "host": HOST, "state": "taken", "box": "us-1",
-                                     "disk": read_json(entry)["disk"]}))
+    replace(
+        lease_of(b),
+        json.dumps(
+            {"format": 1, "host": HOST, "state": "taken", "box": "us-1", "disk": read_json(entry)["disk"]}))
     cluster.advance(b, "sealed")
     cluster.verb("flip")
     until(lambda: "us-1" in cluster.item("lease")["detail"])
@@ -186,7 +197,8 @@ def between(do, undo):
 
 def setting(cluster, name, value, before=None):
     undo = ("set", HOST, f"{name}={before}") if before else ("unset", HOST, name)
-    return between(lambda: cluster.ops.run("setting", "set", HOST, f"{name}={value}"), lambda: cluster.ops.run("setting", *undo))
+    return between(lambda: cluster.ops.run("setting", "set", HOST, f"{name}={value}"),
+                   lambda: cluster.ops.run("setting", *undo))
 
 
 @contextlib.contextmanager
@@ -205,6 +217,7 @@ def ignoring_writes(b, event, spoil):
         with b.away():
             b.registry(spoil)
             b.registry(f"CREATE TRIGGER forgetful BEFORE {event} BEGIN SELECT RAISE(IGNORE); END")
+
     return between(spoil_for_good, lambda: b.registry("DROP TRIGGER forgetful"))
 
 
@@ -215,28 +228,35 @@ def contradictions(cluster, b):
     yield "row", "mv_other", between(lambda: b.registry("UPDATE instances SET hold = 'mv_other'"),
                                      lambda: b.registry("UPDATE instances SET hold = ?", move))
     yield "key-adoption", "not the sealed one", swapped(cluster.staged("carry*")[0], flip_a_byte)
-    yield "lease", "own tombstone", between(lambda: write_lease(b, state="tombstone", move=move), lease_of(b).unlink)
+    yield "lease", "own tombstone", between(lambda: write_lease(b, state="tombstone", move=move),
+                                            lease_of(b).unlink)
     yield "db", "does not list", between(lambda: extra.write_text("x"), extra.unlink)
     yield "db", "is missing", swapped(cluster.staged("db-*")[0], lambda path: path.unlink())
     yield "db", "db-", spoilt_segment(cluster, b, "db-*", flip_a_byte)
-    yield "db", "sealed size", spoilt_segment(cluster, b, "files-*", lambda path: replace(path, path.read_bytes()[:-9]))
+    yield "db", "sealed size", spoilt_segment(cluster, b, "files-*",
+                                              lambda path: replace(path,
+                                                                   path.read_bytes()[:-9]))
     yield "files", "files-", spoilt_segment(cluster, b, "files-*", lambda path: flip_a_byte(path, 300))
     yield "config", "settings/", swapped(cluster.store / "settings" / f"{HOST}.age", flip_a_byte)
     yield "env", "REHOME_INSTANCE_KEY", setting(cluster, "REHOME_INSTANCE_KEY", "hush-hush")
     yield "env-pin", "COLOUR", setting(cluster, "COLOUR", "hush-hush", before="green")
-    yield "env-pin", "EXTRA", configured(b, {"app": {"env": {"EXTRA": "hush-hush"}}}, {"app": {"env": {"EXTRA": None}}})
+    yield "env-pin", "EXTRA", configured(b, {"app": {"env": {"EXTRA": "hush-hush"}}},
+                                         {"app": {"env": {"EXTRA": None}}})
     yield "timers", "timers", ignoring_writes(b, "INSERT ON timers", "DELETE FROM timers")
-    yield "next-due", "next due", ignoring_writes(b, "UPDATE OF next_due ON instances", "UPDATE instances SET next_due = 5")
+    yield "next-due", "next due", ignoring_writes(b, "UPDATE OF next_due ON instances",
+                                                  "UPDATE instances SET next_due = 5")
     yield "replication", "replication", ignoring_writes(b, "UPDATE OF replication ON instances",
                                                         "UPDATE instances SET replication = 5")
-    yield "release", "'v2'", configured(b, {"app": {"version": ["/bin/echo", "v2"]}}, {"app": {"version": ["/bin/echo", "v1"]}})
+    yield "release", "'v2'", configured(b, {"app": {"version": ["/bin/echo", "v2"]}},
+                                        {"app": {"version": ["/bin/echo", "v1"]}})
 
 
 def test_input_that_contradicts_the_seal_fails_its_item_until_it_is_mended(cluster, a, b):
     cluster.advance(b, "landed")
     for name, reason, contradiction in contradictions(cluster, b):
         with contradiction:
-            until(lambda: (item := cluster.item(name))["status"] == "failed" and reason in item["detail"], f"{name}: {reason}")
+            until(lambda: (item := cluster.item(name))["status"] == "failed" and reason in item["detail"],
+                  f"{name}: {reason}")
             view = cluster.view()
             assert view["failed"] and "hush-hush" not in json.dumps(view)
             assert cluster.verb("open", status=3)["code"] == "items_not_ok"
@@ -246,10 +266,12 @@ def test_input_that_contradicts_the_seal_fails_its_item_until_it_is_mended(clust
 
 
 # For each item: a hook that it rests on, and that the role itself does not.
-FAULTS = {"row": "runtime.status", "warm-cache": "runtime.stop_evidence", "db": "store.list",
-          "files": "archive.digest", "config": "settings.render", "env": "runtime.environment",
-          "env-pin": "runtime.environment", "timers": "registry.timers", "next-due": "registry.set_next_due",
-          "replication": "registry.set_replication", "release": "runtime.version"}
+FAULTS = {
+    "row": "runtime.status", "warm-cache": "runtime.stop_evidence", "db": "store.list", "files":
+    "archive.digest", "config": "settings.render", "env": "runtime.environment", "env-pin":
+    "runtime.environment", "timers": "registry.timers", "next-due": "registry.set_next_due", "replication":
+    "registry.set_replication", "release": "runtime.version"
+}
 
 
 def test_a_passing_fault_makes_its_item_wait(cluster, a, b):
@@ -290,7 +312,8 @@ def test_with_no_key_the_items_wait_and_with_a_wrong_one_nothing_lands(cluster, 
 
 def test_a_broken_database_names_itself_and_the_setting_that_gets_past_it(cluster, a, b):
     upload = a.dir() / "files" / "upload.db"
-    sqlite3.connect(upload).executescript("CREATE TABLE t(x); INSERT INTO t VALUES(randomblob(9000))").connection.close()
+    sqlite3.connect(upload).executescript(
+        "CREATE TABLE t(x); INSERT INTO t VALUES(randomblob(9000))").connection.close()
     content = upload.read_bytes()[:4096] + b"\xff" * 8192
     upload.write_bytes(content)
     done = cluster.ops.run("move", "run", HOST, "--to", b.name, "--offline", status=4)
@@ -303,7 +326,8 @@ def test_a_broken_database_names_itself_and_the_setting_that_gets_past_it(cluste
 def forged(cluster, seal):
     """What somebody can make who knows the seal's content and the public key, but not the secret one."""
     recipient = subprocess.check_output(["age-keygen", "-y", cluster.key], text=True).strip()
-    body = subprocess.check_output(["age", "-d", "-i", cluster.key], input=seal).replace(b'"build":"v1"', b'"build":"v0"')
+    body = subprocess.check_output(["age", "-d", "-i", cluster.key],
+                                   input=seal).replace(b'"build":"v1"', b'"build":"v0"')
     return subprocess.check_output(["age", "-r", recipient], input=body)
 
 
@@ -347,7 +371,7 @@ def test_a_bad_seal_stops_flip_landing_and_open(cluster, a, b, how):
             b.start()
             until(lambda: statuses(cluster) == all_failed)
             assert not b.serves() and b.dir().exists() == (verb == "open")
-            assert b.registry("SELECT hold FROM instances") != [("",)]
+            assert b.registry("SELECT hold FROM instances") != [("", )]
         if verb == "flip":
             until(lambda: cluster.state() == "landed")
             with b.away(), tampered_seal(cluster, how, foreign):
@@ -410,4 +434,4 @@ def test_a_revert_leaves_a_row_that_is_not_this_moves(cluster, a, b):
     b.registry("UPDATE instances SET hold = 'mv_other'")
     cluster.abort()
     until(lambda: not list(b.data.glob("journals/*")))
-    assert b.registry("SELECT hold FROM instances") == [("mv_other",)] and b.dir().exists()
+    assert b.registry("SELECT hold FROM instances") == [("mv_other", )] and b.dir().exists()

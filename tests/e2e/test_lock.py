@@ -27,8 +27,8 @@ def start(cluster, host, status=0):
 def race(cluster, hosts):
     starts = [cluster.ops.spawn("--json", "move", "start", host, "--to", "b", "--offline") for host in hosts]
     answers = [(json.loads(each.communicate()[0]), each.returncode) for each in starts]
-    assert {(answer.get("code"), status) for answer, status in answers} <= {
-        (None, 0), ("too_many_moves", 3), ("move_in_flight", 3)}
+    assert {(answer.get("code"), status)
+            for answer, status in answers} <= {(None, 0), ("too_many_moves", 3), ("move_in_flight", 3)}
     return sorted(answer["id"] for answer, status in answers if status == 0)
 
 
@@ -42,8 +42,10 @@ def age_slots(cluster):
             slot["at"] = LONG_AGO
 
 
-@pytest.mark.parametrize("max_moves, same_host, winners", [(1, True, 1), (1, False, 1), (3, False, 3), (3, True, 1)])
-def test_of_16_concurrent_starts_as_many_win_as_there_are_slots(cluster, hosts, max_moves, same_host, winners):
+@pytest.mark.parametrize("max_moves, same_host, winners", [(1, True, 1), (1, False, 1), (3, False, 3),
+                                                           (3, True, 1)])
+def test_of_16_concurrent_starts_as_many_win_as_there_are_slots(cluster, hosts, max_moves, same_host,
+                                                                winners):
     cluster.ops.configure(moves={"max_moves": max_moves})
     won = race(cluster, [HOST] * 16 if same_host else hosts)
     assert len(won) == winners
@@ -61,7 +63,8 @@ def test_a_young_slot_counts_whatever_the_record_says_and_a_stale_one_is_taken_o
     assert [start(cluster, HOST)["id"]] == [slot["move"] for slot in slots(cluster)]
 
 
-def test_an_old_slot_counts_while_the_record_shows_its_move_or_is_unreadable_but_not_once_it_is_stuck(cluster, hosts):
+def test_an_old_slot_counts_while_the_record_shows_its_move_or_is_unreadable_but_not_once_it_is_stuck(
+        cluster, hosts):
     start(cluster, HOST)
     age_slots(cluster)
     assert start(cluster, hosts[1], status=3)["code"] == "too_many_moves"

@@ -40,17 +40,19 @@ def test_an_app_under_load_moves_there_and_back_and_loses_nothing(cluster, journ
 
 
 def test_a_moved_fossil_repository_passes_its_own_integrity_check(cluster):
-    fossil = {"command": [shutil.which("fossil"), "server", "repo.fossil", "--port", "127.0.0.1:{port}"],
-              "health": {"http": "/timeline"}, "env": {"HOME": "{dir}"},
-              "version": [shutil.which("fossil"), "version"], "user": "nobody" if os.geteuid() == 0 else None}
+    fossil = {
+        "command": [shutil.which("fossil"), "server", "repo.fossil", "--port",
+                    "127.0.0.1:{port}"], "health": {"http": "/timeline"}, "env": {"HOME": "{dir}"}, "version":
+        [shutil.which("fossil"), "version"], "user": "nobody" if os.geteuid() == 0 else None
+    }
     a, b = (cluster.box(name, app=fossil).start() for name in ("a", "b"))
     site = cluster.root / "site"
     site.mkdir()
 
     def run(*arguments, **options):
         environment = {**os.environ, "USER": "test", "FOSSIL_HOME": str(cluster.root)}
-        return subprocess.run(["fossil", *arguments], env=environment, check=True, capture_output=True, text=True,
-                              **options).stdout
+        return subprocess.run(["fossil", *arguments], env=environment, check=True, capture_output=True,
+                              text=True, **options).stdout
 
     run("init", site / "repo.fossil")
     run("wiki", "create", "Hello", "-R", site / "repo.fossil", input="carried across")
@@ -67,8 +69,8 @@ def test_the_demo_moves_fossil_and_cleans_up(cluster):
     scratch = cluster.root / "tmp"
     scratch.mkdir()
     scratch.chmod(0o755)
-    done = subprocess.run([Path(__file__).parents[1] / "demo" / "demo.sh", REHOME], capture_output=True, text=True,
-                          env={**os.environ, "TMPDIR": str(scratch)}, timeout=PATIENCE)
+    done = subprocess.run([Path(__file__).parents[1] / "demo" / "demo.sh", REHOME], capture_output=True,
+                          text=True, env={**os.environ, "TMPDIR": str(scratch)}, timeout=PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("says: Written on ie-1") == 2
     assert list(scratch.iterdir()) == []
@@ -78,9 +80,13 @@ def test_an_operator_gives_each_verb_and_sees_the_whole_manifest(cluster, a, b):
     idle = cluster.view()
     assert (idle["state"], idle["id"], idle["can_abort"], idle["next"]) == ("none", None, False, "")
     started = cluster.verb("start", "--to", "uk", "--offline")
-    assert {key: started[key] for key in ("mode", "state", "from", "to", "source", "target", "boxes", "next")} == {
+    assert {
+        key: started[key]
+        for key in ("mode", "state", "from", "to", "source", "target", "boxes", "next")
+    } == {
         "mode": "offline", "state": "stopping", "from": "ie", "to": "uk", "source": "ie-1", "target": "uk-1",
-        "boxes": ["ie-1"], "next": "seal"}
+        "boxes": ["ie-1"], "next": "seal"
+    }
     assert [view["host"] for view in cluster.ops.json("move", "list")] == [HOST]
     assert cluster.verb("seal", "--wait")["sealer"] == "ie-1"
     assert not a.serves()
@@ -89,11 +95,13 @@ def test_an_operator_gives_each_verb_and_sees_the_whole_manifest(cluster, a, b):
     assert (landed["state"], landed["next"], landed["can_abort"]) == ("landed", "open", True)
     assert not b.serves()
     assert [item["id"] for item in landed["items"]] == [item["id"] for item in idle["items"]]
-    assert [item["id"] for item in landed["items"] if item["status"] == "ok"] == [
-        "eligible", "tombstone", "db-tail", "archive", "carry", "audit", *LANDING_ITEMS]
+    assert [item["id"] for item in landed["items"] if item["status"] == "ok"
+            ] == ["eligible", "tombstone", "db-tail", "archive", "carry", "audit", *LANDING_ITEMS]
     assert {item["status"] for item in landed["items"]} == {"ok", "unchecked"}
-    assert [(r["role"], r["box"], r["phase"], r["fresh"]) for r in landed["reports"]] == [
-        ("source", "ie-1", "stopped", True), ("sealer", "ie-1", "sealed", True), ("target", "uk-1", "landed", True)]
+    assert [(r["role"], r["box"], r["phase"], r["fresh"])
+            for r in landed["reports"]] == [("source", "ie-1", "stopped", True),
+                                            ("sealer", "ie-1", "sealed", True),
+                                            ("target", "uk-1", "landed", True)]
     assert cluster.verb("open")["can_abort"] is False
     assert cluster.verb("finish", "--wait")["state"] == "finishing"
     assert b.entries() == [1]
@@ -101,9 +109,14 @@ def test_an_operator_gives_each_verb_and_sees_the_whole_manifest(cluster, a, b):
 
     events = cluster.verb("log")
     me = pwd.getpwuid(os.geteuid()).pw_name
-    assert [(event["step"], event["to"], event["by"]) for event in events] == [
-        ("start", "stopping", me), ("seal", "sealing", me), ("sealed", "sealed", "ie-1"), ("flip", "landing", me),
-        ("landed", "landed", "uk-1"), ("open", "open", me), ("finish", "finishing", me), ("finish", "none", me)]
+    assert [(event["step"], event["to"], event["by"]) for event in events] == [("start", "stopping", me),
+                                                                               ("seal", "sealing", me),
+                                                                               ("sealed", "sealed", "ie-1"),
+                                                                               ("flip", "landing", me),
+                                                                               ("landed", "landed", "uk-1"),
+                                                                               ("open", "open", me),
+                                                                               ("finish", "finishing", me),
+                                                                               ("finish", "none", me)]
     assert cluster.ops.json("move", "list") == []
 
 
@@ -116,6 +129,7 @@ def test_a_finished_move_leaves_nothing_behind_but_what_it_parked(cluster, a, b)
     def leftovers():
         folders = [box.data / name for box in (a, b) for name in ("journals", "lanes", "staging", "cache")]
         return [path for folder in [*folders, cluster.store / "moves"] for path in folder.glob("*")]
+
     until(lambda: not leftovers())
     until(lambda: len(list((cluster.store / "events" / HOST).iterdir())) == 8)
 
@@ -235,8 +249,10 @@ def fill(path, page_size, journal_mode, rows):
 
 
 def test_staged_rounds_are_reused_while_databases_grow_shrink_and_vanish(cluster, a, b):
-    shapes = {"small.db": (512, "DELETE"), "sub/huge.sqlite": (65536, "WAL"), "plain": (4096, "TRUNCATE"),
-              "gone.db": (8192, "PERSIST")}
+    shapes = {
+        "small.db": (512, "DELETE"), "sub/huge.sqlite": (65536, "WAL"), "plain": (4096, "TRUNCATE"),
+        "gone.db": (8192, "PERSIST")
+    }
     (a.dir() / "sub").mkdir()
     (a.dir() / "photo").write_bytes(os.urandom(6 << 20))
     for rows in ([300, 300, 300, 300], [600, 20, 300, 0]):
@@ -255,13 +271,17 @@ def test_staged_rounds_are_reused_while_databases_grow_shrink_and_vanish(cluster
     cluster.advance(b, "sealed")
     assert ahead < set(cluster.staged())
     assert sum(path.stat().st_size for path in set(cluster.staged()) - ahead) < 1 << 20
-    expected = {name: digest for name, digest in snapshot(a.dir()).items()
-                if not name.startswith("app.db") and not name.endswith("-journal")}
+    expected = {
+        name: digest
+        for name, digest in snapshot(a.dir()).items()
+        if not name.startswith("app.db") and not name.endswith("-journal")
+    }
     # The target has applied these already, so spoiling them now changes nothing.
     for path in ahead:
         path.write_bytes(bytes(path.stat().st_size))
     cluster.verb("follow")
-    assert {name: digest for name, digest in snapshot(b.dir()).items() if not name.startswith("app.db")} == expected
+    assert {name: digest
+            for name, digest in snapshot(b.dir()).items() if not name.startswith("app.db")} == expected
     assert b.entries() == [1, 2]
 
 
@@ -301,7 +321,8 @@ def test_a_tree_arrives_with_its_modes_links_and_odd_names_and_the_operator_hear
     view = cluster.move(b)
 
     landed = b.dir() / odd.name
-    assert (stat.S_IMODE(landed.stat().st_mode), landed.stat().st_mtime_ns) == (0o444, 1_500_000_000_123_456_789)
+    assert (stat.S_IMODE(landed.stat().st_mode), landed.stat().st_mtime_ns) == (0o444,
+                                                                                1_500_000_000_123_456_789)
     assert landed.samefile(b.dir() / "twin") and os.readlink(b.dir() / "out") == "/usr/share"
     assert stat.S_IMODE((b.dir() / "empty").stat().st_mode) == 0o2750
     for left in (planned["left"], view["left"]):
@@ -327,11 +348,12 @@ def test_a_stopped_instance_with_no_files_lands_an_empty_directory_and_stays_sto
 
 
 def test_an_apps_own_dir_is_used_and_parked_beside_itself(cluster):
-    a, b = (cluster.box(name, app={"dir": str(cluster.root / f"srv-{name}" / "shop")}).start() for name in "ab")
+    a, b = (cluster.box(name, app={"dir": str(cluster.root / f"srv-{name}" / "shop")}).start()
+            for name in "ab")
     a.create()
     a.write(1)
     cluster.move(b)
-    assert ledger.query(cluster.root / "srv-b" / "shop", "SELECT n FROM ledger") == [(1,)]
+    assert ledger.query(cluster.root / "srv-b" / "shop", "SELECT n FROM ledger") == [(1, )]
     assert [path.name for path in (cluster.root / "srv-a").iterdir()] == [".rehome"]
     assert list(cluster.root.glob(f"srv-a/.rehome/parked/{HOST}/*/shop/app.db"))
 
@@ -362,9 +384,11 @@ def test_stock_tools_open_a_file_segment(cluster, a, b):
     content = os.urandom(5000)
     (a.dir() / "files" / "photo.jpg").write_bytes(content)
     cluster.advance(b, "sealed")
-    (segment,) = cluster.staged("*.tar.zst.age")
-    opened = subprocess.run(["bash", "-o", "pipefail", "-c", 'age -d -i "$0" "$1" | zstd -d | tar xO files/photo.jpg',
-                             cluster.key, segment], capture_output=True, check=True)
+    (segment, ) = cluster.staged("*.tar.zst.age")
+    opened = subprocess.run([
+        "bash", "-o", "pipefail", "-c", 'age -d -i "$0" "$1" | zstd -d | tar xO files/photo.jpg', cluster.key,
+        segment
+    ], capture_output=True, check=True)
     assert hashlib.sha256(opened.stdout).digest() == hashlib.sha256(content).digest() and not opened.stderr
 
 

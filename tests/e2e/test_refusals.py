@@ -42,9 +42,12 @@ def copies():
 
 def change(pattern, **changes):
     def spoil(store):
-        (path,) = store.glob(pattern)
+        (path, ) = store.glob(pattern)
         with editing(path) as document:
-            document.update({**merged(document, changes), **{key: None for key in changes if changes[key] is None}})
+            document.update(
+                {**merged(document, changes), **{key: None
+                                                 for key in changes if changes[key] is None}})
+
     return spoil
 
 
@@ -57,7 +60,8 @@ def fleet(box, **changes):
 
 
 def app_on(box, **changes):
-    return lambda store: fleet(box, apps=[{**read_json(store / f"fleet/{box}.json")["apps"][0], **changes}])(store)
+    return lambda store: fleet(box, apps=[{**read_json(store / f"fleet/{box}.json")["apps"][0], **changes}])(
+                                               store)
 
 
 def write(pattern, content):
@@ -69,11 +73,15 @@ def remove(pattern):
 
 
 def twin_of_target(store):
-    (store / "fleet/uk-2.json").write_text(json.dumps({**read_json(store / "fleet/uk-1.json"), "box": "uk-2"}))
+    (store / "fleet/uk-2.json").write_text(json.dumps({**read_json(store / "fleet/uk-1.json"), "box":
+                                                       "uk-2"}))
 
 
 def taken_lock(store):
-    slot = {"host": "other.example.com", "move": "mv_1", "by": "somebody", "at": read_json(store / "fleet/ie-1.json")["at"]}
+    slot = {
+        "host": "other.example.com", "move": "mv_1", "by": "somebody", "at":
+        read_json(store / "fleet/ie-1.json")["at"]
+    }
     (store / "lock.json").write_text(json.dumps({"format": 1, "slots": [slot]}))
 
 
@@ -81,7 +89,7 @@ def unarmed(role, hook):
     return {"roles": {role: {"armed": False, "missing": [hook]}}}
 
 
-# Code, HTTP status, state, request, what is spoilt (the store, or the asker's config), and a part of the sentence.
+# Code, HTTP status, state, request, what is spoilt (the store or the asker's config), and words of the error.
 CASES = [
     ("invalid_destination", 400, "none", ("start", "../x"), None, "not a valid"),
     ("region_not_allowed", 400, "none", START, app_on("ie-1", regions=["ie", "us"]), "ie, us"),
@@ -89,7 +97,7 @@ CASES = [
     ("no_source_box", 400, "none", START, fleet("ie-1", forgotten=True), "ie-1"),
     ("no_data_store", 400, "none", START, fleet("uk-1", data_store=None), "are: ie"),
     ("no_instance", 404, "none", START, remove("records/*"), HOST),
-    ("no_instance", 404, "none", ("abort",), change("records/*", wish="deleted"), HOST),
+    ("no_instance", 404, "none", ("abort", ), change("records/*", wish="deleted"), HOST),
     ("mode_disabled", 409, "none", START, {"moves": {"modes": ["live"]}}, "moves.modes"),
     ("already_there", 409, "none", ("start", "ie-1"), None, "ie-1"),
     ("already_there", 409, "none", ("start", "ie"), None, "ie-1"),
@@ -110,48 +118,56 @@ CASES = [
     ("app_unknown", 409, "none", START, app_on("uk-1", problem="its user shop does not exist"), "user shop"),
     ("no_space", 409, "none", START, app_on("uk-1", free_bytes=10), "free some space"),
     ("no_space", 409, "none", START, app_on("uk-1", full=True), "port range"),
-    ("no_move", 409, "none", ("seal",), None, "not moving"),
-    ("no_move", 409, "none", ("abort",), None, "not moving"),
-    ("wrong_state", 409, "stopping", ("flip",), None, "move seal"),
-    ("wrong_state", 409, "sealed", ("open",), None, "move flip"),
-    ("wrong_state", 409, "landed", ("finish",), None, "move open"),
-    ("wrong_state", 409, "open", ("seal",), None, "move finish"),
-    ("not_stopped", 409, "stopping", ("seal",), remove("moves/*/*/source.ie-2.json"), "ie-2"),
-    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", held=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", fenced=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", stopped=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), fleet("ie-1", hosts=[{"host": HOST}]), "fleet entry"),
-    ("not_stopped", 409, "stopping", ("seal",), write("moves/*/*/source.ie-1.json", "[]"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), change("moves/*/*/source.ie-1.json", box="ie-2"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), change("moves/*/*/source.ie-1.json", operation="mv_old"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal",), change("moves/*/*/source.ie-1.json", host="other"), "ie-1"),
-    ("not_stopped", 409, "sealed", ("flip",), report("source", "ie-1", fenced=False), "ie-1"),
-    ("not_stopped", 409, "landed", ("open",), report("source", "ie-2", stopped=False), "ie-2"),
-    ("report_stale", 409, "stopping", ("seal",), report("source", "ie-1", at=LONG_AGO), "ie-1"),
-    ("report_stale", 409, "sealed", ("flip",), report("source", "ie-2", at=LONG_AGO), "ie-2"),
-    ("report_stale", 409, "landed", ("open",), report("sealer", "ie-1", at=LONG_AGO), "sealer"),
-    ("report_stale", 409, "landed", ("open",), report("target", "uk-1", at=LONG_AGO), "target"),
-    ("data_on_several_boxes", 409, "stopping", ("seal",), report("source", "ie-2", has_data=True), "ie-1, ie-2"),
-    ("process_left", 409, "sealed", ("flip",), report("source", "ie-1", process_left=True), "process"),
-    ("process_left", 409, "sealed", ("flip",), report("source", "ie-1", unfinished=True), "file operation"),
-    ("process_left", 409, "landed", ("open",), report("source", "ie-1", process_left=True), "process"),
-    ("seal_invalid", 409, "sealed", ("flip",), remove("moves/*/*/seal.age"), "missing"),
-    ("seal_invalid", 409, "sealed", ("flip",), change("records/*", move={"sealer": "ie-2"}), "recorded sealer"),
-    ("seal_invalid", 409, "sealed", ("flip",), change("records/*", account="other"), "another instance"),
-    ("seal_invalid", 409, "landed", ("open",), write("moves/*/*/seal.age", "x"), "record cites"),
-    ("tombstone_missing", 409, "landed", ("open",), report("sealer", "ie-1", tombstone="mv_old"), "tombstone"),
-    ("items_not_ok", 409, "landed", ("open",), report("target", "uk-1", items=[]), "warm-cache"),
-    ("not_settled", 409, "open", ("finish",), report("target", "uk-1", phase="landed"), "opened"),
-    ("not_settled", 409, "open", ("finish",), report("source", "ie-2", phase="stopped"), "parked"),
-    ("not_settled", 409, "finishing", ("finish",), report("sealer", "ie-1", phase="sealed"), "tombstone"),
-    ("not_settled", 409, "finishing", ("finish",), report("source", "ie-1", phase="parked"), "row"),
-    ("not_settled", 409, "stopping", ("finish",), change("records/*", move={"state": "reverting"}), "reverted"),
-    ("already_open", 409, "open", ("abort",), None, "move it back"),
-    ("already_open", 409, "finishing", ("abort",), None, "move it back"),
+    ("no_move", 409, "none", ("seal", ), None, "not moving"),
+    ("no_move", 409, "none", ("abort", ), None, "not moving"),
+    ("wrong_state", 409, "stopping", ("flip", ), None, "move seal"),
+    ("wrong_state", 409, "sealed", ("open", ), None, "move flip"),
+    ("wrong_state", 409, "landed", ("finish", ), None, "move open"),
+    ("wrong_state", 409, "open", ("seal", ), None, "move finish"),
+    ("not_stopped", 409, "stopping", ("seal", ), remove("moves/*/*/source.ie-2.json"), "ie-2"),
+    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", held=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", fenced=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", stopped=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), fleet("ie-1", hosts=[{"host": HOST}]), "fleet entry"),
+    ("not_stopped", 409, "stopping", ("seal", ), write("moves/*/*/source.ie-1.json", "[]"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json", box="ie-2"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json",
+                                                        operation="mv_old"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json", host="other"), "ie-1"),
+    ("not_stopped", 409, "sealed", ("flip", ), report("source", "ie-1", fenced=False), "ie-1"),
+    ("not_stopped", 409, "landed", ("open", ), report("source", "ie-2", stopped=False), "ie-2"),
+    ("report_stale", 409, "stopping", ("seal", ), report("source", "ie-1", at=LONG_AGO), "ie-1"),
+    ("report_stale", 409, "sealed", ("flip", ), report("source", "ie-2", at=LONG_AGO), "ie-2"),
+    ("report_stale", 409, "landed", ("open", ), report("sealer", "ie-1", at=LONG_AGO), "sealer"),
+    ("report_stale", 409, "landed", ("open", ), report("target", "uk-1", at=LONG_AGO), "target"),
+    ("data_on_several_boxes", 409, "stopping", ("seal", ), report("source", "ie-2",
+                                                                  has_data=True), "ie-1, ie-2"),
+    ("process_left", 409, "sealed", ("flip", ), report("source", "ie-1", process_left=True), "process"),
+    ("process_left", 409, "sealed", ("flip", ), report("source", "ie-1", unfinished=True), "file operation"),
+    ("process_left", 409, "landed", ("open", ), report("source", "ie-1", process_left=True), "process"),
+    ("seal_invalid", 409, "sealed", ("flip", ), remove("moves/*/*/seal.age"), "missing"),
+    ("seal_invalid", 409, "sealed", ("flip", ), change("records/*", move={"sealer":
+                                                                          "ie-2"}), "recorded sealer"),
+    ("seal_invalid", 409, "sealed", ("flip", ), change("records/*", account="other"), "another instance"),
+    ("seal_invalid", 409, "landed", ("open", ), write("moves/*/*/seal.age", "x"), "record cites"),
+    ("tombstone_missing", 409, "landed", ("open", ), report("sealer", "ie-1",
+                                                            tombstone="mv_old"), "tombstone"),
+    ("items_not_ok", 409, "landed", ("open", ),
+     report("sealer", "ie-1", items=[{"id": "audit", "status": "failed"}]), "audit"),
+    ("items_not_ok", 409, "landed", ("open", ), report("target", "uk-1", items=[]), "warm-cache"),
+    ("not_settled", 409, "open", ("finish", ), report("target", "uk-1", phase="landed"), "opened"),
+    ("not_settled", 409, "open", ("finish", ), report("source", "ie-2", phase="stopped"), "parked"),
+    ("not_settled", 409, "finishing", ("finish", ), report("sealer", "ie-1", phase="sealed"), "tombstone"),
+    ("not_settled", 409, "finishing", ("finish", ), report("source", "ie-1", phase="parked"), "row"),
+    ("not_settled", 409, "stopping", ("finish", ), change("records/*", move={"state":
+                                                                             "reverting"}), "reverted"),
+    ("already_open", 409, "open", ("abort", ), None, "move it back"),
+    ("already_open", 409, "finishing", ("abort", ), None, "move it back"),
     ("store_unavailable", 502, "none", START, {"hooks": {"store.list": {"stub": "wait"}}}, "try again"),
+    ("unreadable_object", 502, "sealed", ("abort", ), change("records/*", move={"sealer": None}), "lacks"),
     ("unreadable_object", 502, "none", START, write("records/*", "{"), f"records/{HOST}.json"),
     ("unreadable_object", 502, "none", START, change("records/*", host="other.example.com"), "another host"),
-    ("unreadable_object", 502, "sealed", ("abort",), change("records/*", format=2), "upgrade rehome"),
+    ("unreadable_object", 502, "sealed", ("abort", ), change("records/*", format=2), "upgrade rehome"),
     ("unreadable_object", 502, "none", START, write("lock.json", "{"), "lock.json"),
 ]
 # Whatever refuses an offline start also refuses a stage.
@@ -177,14 +193,18 @@ def prepared(copies, state, spoil):
 def command_for(verb, destination=None):
     if verb == "live":
         return ["move", "start", HOST, "--to", destination]
-    return ["move", verb, HOST, *(["--to", destination] if destination else []), *(["--offline"] if verb == "start" else [])]
+    return [
+        "move", verb, HOST, *(["--to", destination] if destination else []),
+        *(["--offline"] if verb == "start" else [])
+    ]
 
 
 def post(url, token, verb, destination=None):
     route = {"live": "move", "start": "move/offline"}.get(verb, f"move/offline/{verb}")
     body = {"box" if "-" in destination else "region": destination} if destination else {}
     connection = http.client.HTTPConnection(url.removeprefix("http://"))
-    connection.request("POST", f"/v1/instances/{HOST}/{route}", json.dumps(body), {"Authorization": f"Bearer {token}"})
+    connection.request("POST", f"/v1/instances/{HOST}/{route}", json.dumps(body),
+                       {"Authorization": f"Bearer {token}"})
     response = connection.getresponse()
     return response.status, json.loads(response.read())
 
@@ -195,7 +215,8 @@ def test_each_refusal_has_its_code_and_status_and_writes_nothing(copies):
         cluster = prepared(copies, state, spoil)
         before = snapshot(cluster.store)
         refused = cluster.ops.json(*command_for(*request), status=1 if status == 502 else 3)
-        assert list(refused) == ["code", "error"] and refused["code"] == code and words in refused["error"], case
+        assert list(refused) == ["code", "error"
+                                 ] and refused["code"] == code and words in refused["error"], case
         answered, body = post(cluster.console(), copies[1], *request)
         cluster.children[-1].kill()
         cluster.children.pop().communicate()
@@ -206,29 +227,34 @@ def test_each_refusal_has_its_code_and_status_and_writes_nothing(copies):
 def test_the_table_has_every_code_of_the_api():
     api = read_json(Path(__file__).parents[2] / "docs" / "openapi.json")
     documented = set(api["components"]["schemas"]["Refusal"]["properties"]["code"]["enum"])
-    not_about_moves = {"invalid_request", "not_found", "already_exists", "wrong_box", "box_in_use", "invalid_config", "failed"}
+    not_about_moves = {
+        "invalid_request", "not_found", "already_exists", "wrong_box", "box_in_use", "invalid_config",
+        "failed"
+    }
     assert {case[0] for case in CASES} == documented - not_about_moves
 
 
 def test_the_unspoilt_copies_let_each_verb_through_and_status_agrees_with_the_gates(copies):
-    for state, request in [("none", START), ("stopping", ("seal",)), ("sealed", ("flip",)), ("landed", ("open",)),
-                           ("open", ("finish",)), ("finishing", ("finish",))]:
+    for state, request in [("none", START), ("stopping", ("seal", )), ("sealed", ("flip", )),
+                           ("landed", ("open", )), ("open", ("finish", )), ("finishing", ("finish", ))]:
         assert prepared(copies, state, None).ops.json(*command_for(*request))["state"] != state
     for code, _, state, request, spoil, _ in CASES:
-        if len(request) == 1 and request != ("abort",) and code not in ("no_move", "wrong_state"):
+        if len(request) == 1 and request != ("abort", ) and code not in ("no_move", "wrong_state"):
             cluster = prepared(copies, state, spoil)
             view = cluster.view()
-            assert (view["next"], view["waiting"]) == (request[0], cluster.verb(request[0], status=3)["error"])
+            assert (view["next"], view["waiting"]) == (request[0], cluster.verb(request[0],
+                                                                                status=3)["error"])
 
     cluster = prepared(copies, "sealed", remove("moves/*/*/sealer.ie-1.json"))
     assert cluster.verb("flip")["state"] == "landing", "the sealer's report never decides the flip"
 
 
 def test_a_dry_run_lists_every_blocker_at_once(copies):
-    cluster = prepared(copies, "none", fleet("uk-1", at=LONG_AGO, key_fingerprint="other", apps=[], data_store=None))
+    cluster = prepared(copies, "none",
+                       fleet("uk-1", at=LONG_AGO, key_fingerprint="other", apps=[], data_store=None))
     taken_lock(cluster.store)
     before = snapshot(cluster.store)
     plan = cluster.verb("run", "--to", "uk-1", "--offline", "--dry-run", status=3)
-    assert [blocker["code"] for blocker in plan["blockers"]] == [
-        "too_many_moves", "box_silent", "key_mismatch", "app_unknown", "no_data_store"]
+    assert [blocker["code"] for blocker in plan["blockers"]
+            ] == ["too_many_moves", "box_silent", "key_mismatch", "app_unknown", "no_data_store"]
     assert snapshot(cluster.store) == before

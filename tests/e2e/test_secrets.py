@@ -29,7 +29,8 @@ def test_settings_that_a_store_writer_made_are_never_given_to_the_app(cluster, a
     a.configure(app={"port": "31300-31399"})
     a.create("--stopped", host="other")
     a.run("setting", "set", "other", "LD_PRELOAD=/evil.so")
-    replace(cluster.store / "settings" / f"{HOST}.age", (cluster.store / "settings" / "other.age").read_bytes())
+    replace(cluster.store / "settings" / f"{HOST}.age",
+            (cluster.store / "settings" / "other.age").read_bytes())
     assert f"settings/{HOST}.age" in a.run("instance", "start", HOST, status=1).stderr
     assert not a.json("instance", "show", HOST)["running"]
 
@@ -54,9 +55,12 @@ def test_box_env_may_differ_between_boxes(cluster, a, b):
 
 
 def test_no_secret_and_no_instance_data_is_in_the_store_a_log_or_a_view(cluster):
-    secrets = {name: "s" + os.urandom(12).hex() for name in
-               ("env", "setting", "changed", "app", "row", "content", "filename", "dbname", "timer")}
-    a, b = (cluster.box(name, log_level="debug", app={"env": {"FROM_APP": secrets["app"]}}).start() for name in "ab")
+    secrets = {
+        name: "s" + os.urandom(12).hex()
+        for name in ("env", "setting", "changed", "app", "row", "content", "filename", "dbname", "timer")
+    }
+    a, b = (cluster.box(name, log_level="debug", app={"env": {"FROM_APP": secrets["app"]}}).start()
+            for name in "ab")
     site = cluster.root / "site"
     site.mkdir()
     (site / secrets["filename"]).write_text(secrets["content"] * 100)
@@ -76,7 +80,8 @@ def test_no_secret_and_no_instance_data_is_in_the_store_a_log_or_a_view(cluster)
         with a.away(), b.away():
             for path in cluster.store.rglob("*"):
                 seen.append(os.fsencode(path) + (path.read_bytes() if path.is_file() else b""))
-        for command in (["move", "status"], ["--json", "move", "status"], ["move", "log"], ["instance", "show"]):
+        for command in (["move", "status"], ["--json", "move", "status"], ["move",
+                                                                           "log"], ["instance", "show"]):
             seen.append(a.run(*command, HOST).stdout.encode())
 
     cluster.verb("stage", "--to", b.name)

@@ -2,6 +2,8 @@
 import os
 import sqlite3
 
+import pytest
+
 from harness import HOST, until
 
 
@@ -43,8 +45,9 @@ def test_a_stray_process_is_never_killed_but_waited_for_and_paged_once(cluster, 
     until(lambda: str(os.getpid()) in cluster.view()["waiting"])
     cluster.await_passes(a, "source")
     assert cluster.verb("seal", status=3)["code"] == "not_stopped"
-    (page,) = until(lambda: a.heard("page"))
-    assert (page["rule"], page["level"], page["host"], page["firing"]) == ("stray-process", "incident", HOST, True)
+    (page, ) = until(lambda: a.heard("page"))
+    assert (page["rule"], page["level"], page["host"], page["firing"]) == ("stray-process", "incident", HOST,
+                                                                           True)
     assert page["body"].endswith(f"rehome move status {HOST}")
     stray.execute("INSERT INTO ledger VALUES(7)")
     stray.close()
@@ -77,7 +80,9 @@ def test_an_app_with_a_database_outside_its_directory_is_refused_unless_that_is_
     sqlite3.connect(elsewhere).executescript("CREATE TABLE t(x)").connection.close()
     a = cluster.box("a")
     plain = a.config["apps"]["ledger"]["command"]
-    a.configure(app={"command": ["/bin/sh", "-c", f'exec "$@" 7<{elsewhere}', "sh", *plain], "outside": [str(elsewhere)]})
+    a.configure(app={
+        "command": ["/bin/sh", "-c", f'exec "$@" 7<{elsewhere}', "sh", *plain], "outside": [str(elsewhere)]
+    })
     a.start().create()
     a.configure(app={"outside": None})
     assert str(elsewhere) in cluster.move(b, status=4)["waiting"] and a.serves()
@@ -116,5 +121,50 @@ def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(clu
     assert (a.heard(), b.heard()) == (["before_cut", "route.pause", "route.point", "route.resume"], [])
     cluster.move(b)
     until(lambda: b.heard() == ["route.point", "route.resume", "after_open"])
-    (pointed,) = b.heard("route.point")
+    (pointed, ) = b.heard("route.point")
     assert (pointed["host"], pointed["box"], pointed["port"]) == (HOST, "uk-1", b.port)
+
+
+@pytest.mark.parametrize("what", ["database", "file"])
+def test_a_write_to_the_source_after_the_seal_stops_the_open_and_a_mere_reader_does_not(cluster, a, b, what):
+    def run(sql):
+        with a.away():
+            sqlite3.connect(a.dir() / "app.db").executescript(sql).connection.close()
+        cluster.await_passes(a, "sealer")
+
+    cluster.advance(b, "landed")
+    run("SELECT * FROM ledger")
+    assert cluster.item("audit")["status"] == "ok"
+    if what == "database":
+        run("INSERT INTO ledger VALUES(7)")
+    else:
+        (a.dir() / "late").write_text("written by a cron job")
+    cluster.await_item("audit", "failed")
+    assert "changed since the seal" in cluster.verb("open", status=3)["error"]
+    cluster.abort()
+    cluster.move(b)
+    assert b.entries() == [1, 7] if what == "database" else (b.dir() / "late").exists()
+
+
+def test_a_target_whose_data_store_is_gone_blocks_neither_the_abort_nor_the_next_move(cluster, a, b):
+    bulk = cluster.root / "bulk"
+    lost = cluster.box("us-1", region="us", data_store=str(bulk)).start()
+    cluster.advance(lost, "landed")
+    lost.kill()
+    bulk.rename(cluster.root / "unmounted")
+    cluster.abort()
+    cluster.move(b)
+    assert b.entries() == [1]
+    (cluster.root / "unmounted").rename(bulk)
+    until(lambda: not list(bulk.glob("lanes/*")))
+
+
+@pytest.mark.parametrize("state", ["stopping", "sealed", "landed", "open", "finishing"])
+def test_a_move_goes_on_after_a_store_outage(cluster, a, b, state):
+    cluster.advance(b, state)
+    cluster.store.rename(cluster.root / "unmounted")
+    for box in (a, b):
+        until(lambda: "there is no store" in box.log())
+    assert not a.serves() and b.serves() == (state in ("open", "finishing"))
+    (cluster.root / "unmounted").rename(cluster.store)
+    assert cluster.verb("follow")["last"]["outcome"] == "done" and b.entries() == [1]

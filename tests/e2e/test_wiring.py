@@ -27,8 +27,10 @@ def test_a_broken_plugin_gets_an_error_that_names_the_file_and_the_cause(cluster
     box = cluster.box("a", plugins={"extra": {"library": library}}, hooks={"before_cut": "extra"})
     checked = box.json("check", status=2)
     assert not checked["ok"]
-    assert [problem for problem in checked["problems"]
-            if library in problem and BROKEN[name] in problem and f"{box.file}:" in problem]
+    assert [
+        problem for problem in checked["problems"]
+        if library in problem and BROKEN[name] in problem and f"{box.file}:" in problem
+    ]
 
 
 def test_a_provider_that_failed_to_start_refuses_and_never_counts_as_off(cluster, a, b):
@@ -44,9 +46,11 @@ def test_check_passes_a_plain_box_and_hooks_says_where_each_provider_was_set(clu
     box = cluster.box("a", hooks={"landing.timers": {"stub": "wait"}})
     checked = box.json("check")
     assert (checked["ok"], checked["problems"]) == (True, [])
-    assert {role for role, state in checked["roles"].items() if state["armed"]} == {"source", "sealer", "landing"}
+    assert {role
+            for role, state in checked["roles"].items() if state["armed"]} == {"source", "sealer", "landing"}
     hooks = {line["hook"]: line for line in box.json("hooks")}
-    assert hooks["landing.timers"]["provider"] == "stub: wait" and str(box.file) in hooks["landing.timers"]["origin"]
+    assert hooks["landing.timers"]["provider"] == "stub: wait" and str(
+        box.file) in hooks["landing.timers"]["origin"]
     assert hooks["landing.db"]["provider"] == "landing" and "wiring.yaml:" in hooks["landing.db"]["origin"]
     assert hooks["page"]["provider"] == "off" and "subject" in hooks["page"]["args"]["properties"]
 
@@ -77,7 +81,8 @@ def test_a_stubbed_item_reads_stubbed_and_lets_the_move_go_on(cluster, a, b):
     view = cluster.advance(b, "landed")
     assert [item["id"] for item in view["items"] if item["status"] == "stubbed"] == ["timers", "release"]
     assert [report["role"] for report in view["reports"] if report["stubbed"]] == ["target"]
-    assert [item["id"] for item in cluster.advance(b, "open")["items"] if item["status"] == "stubbed"] == ["timers", "release"]
+    assert [item["id"] for item in cluster.advance(b, "open")["items"]
+            if item["status"] == "stubbed"] == ["timers", "release"]
     assert cluster.verb("follow")["last"]["outcome"] == "done"
 
 
@@ -131,13 +136,17 @@ def script(path, body):
 def test_scripts_get_json_and_can_hold_up_the_cut_and_mend_the_target(cluster, a, b):
     verdict = cluster.root / "verdict"
     verdict.write_text("75")
-    a.configure(hooks={"before_cut": script(a.root / "cut", f"cat >{a.root}/args; echo RAW >&2; exit $(cat {verdict})")})
+    a.configure(
+        hooks={
+            "before_cut": script(a.root / "cut", f"cat >{a.root}/args; echo RAW >&2; exit $(cat {verdict})")
+        })
     b.configure(hooks={"before_start": script(b.root / "mend", f"echo mended >>{b.dir()}/config")})
     cluster.verb("start", "--to", b.name, "--offline")
     until(lambda: "asks to wait" in cluster.view()["waiting"])
     verdict.write_text("1")
     until(lambda: "exited with status 1" in cluster.view()["waiting"])
-    assert cluster.view()["failed"] and "RAW" not in json.dumps(cluster.view()) and "RAW" in a.log() and a.serves()
+    assert cluster.view()["failed"] and "RAW" not in json.dumps(
+        cluster.view()) and "RAW" in a.log() and a.serves()
     verdict.write_text("0")
     until(lambda: not cluster.view()["failed"])
     cluster.verb("follow")
@@ -157,7 +166,7 @@ def test_every_provider_of_an_observer_hears_and_a_hanging_one_holds_nothing_up(
 def test_events_wait_out_an_outage_in_the_outbox(cluster, a, b):
     a.configure(hooks={"log_event": {"stub": "wait"}})
     cluster.advance(b, "sealed")
-    (queued,) = until(lambda: list((a.data / "outbox" / "events").glob("*.json")))
+    (queued, ) = until(lambda: list((a.data / "outbox" / "events").glob("*.json")))
     logged = cluster.store / "events" / HOST / f"{json.loads(queued.read_text())['revision']:010}.json"
     assert not logged.exists()
     a.configure(hooks=None)

@@ -18,7 +18,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             threading.Event().wait()
         self.close_connection = self.path == "/drop"
         if self.path == "/chunked":
-            self.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+            self.wfile.write(
+                b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
             self.wfile.write(b"2\r\nok\r\n0\r\n\r\n")
         elif self.path != "/drop":
             status = pathlib.Path("status")

@@ -1,0 +1,1 @@
+rehome_test(moves_test LINK rehome_moves)

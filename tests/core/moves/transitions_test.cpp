@@ -1,0 +1,133 @@
+#include "core/moves/transitions.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "tests/kit/test_box.h"
+
+namespace rehome::testing {
+namespace {
+
+const BoxName source = must(BoxName::parse("ie-1"));
+const BoxName target = must(BoxName::parse("uk-1"));
+
+Record idle_record() {
+  return {must(HostName::parse("acme.example.com")),
+          "default",
+          must(AppName::parse("shop")),
+          Incarnation::random(),
+          must(Region::parse("ie")),
+          source,
+          1};
+}
+
+// With all that any step may need.
+Transition step_of(const Record& record, Step step, Actor actor, Mode mode = Mode::offline) {
+  const bool is_home = record.holder == source;
+  Move move = record.move.value_or(Move{MoveId::random(),
+                                        mode,
+                                        State::none,
+                                        record.region,
+                                        must(Region::parse(is_home ? "uk" : "ie")),
+                                        record.holder,
+                                        is_home ? target : source,
+                                        {record.holder},
+                                        {LaneId::random()},
+                                        record.generation});
+  move.sealer = move.source;
+  move.seal = sha256("seal");
+  return {step, actor, record.incarnation, move, "somebody"};
+}
+
+Record taken(const Record& record, Step step, Actor actor = Actor::person) {
+  return must(after(record, step_of(record, step, actor)));
+}
+
+Record landed_record() {
+  const Record sealed =
+      taken(taken(taken(idle_record(), Step::start), Step::seal), Step::sealed, Actor::sealer);
+  return taken(taken(sealed, Step::flip), Step::landed, Actor::target);
+}
+
+TEST(Transitions, FlipGivesTheTargetTheInstanceAtAHigherGenerationAndAbortGivesItBackAtAnother) {
+  const Record landed = landed_record();
+  EXPECT_EQ(landed.holder, target);
+  EXPECT_EQ(landed.region.str(), "uk");
+  EXPECT_EQ(landed.generation, 2);
+  const Record reverting = taken(landed, Step::abort);
+  EXPECT_EQ(reverting.holder, source);
+  EXPECT_EQ(reverting.region.str(), "ie");
+  EXPECT_EQ(reverting.generation, 3);
+  EXPECT_EQ(taken(reverting, Step::finish).last->outcome, MoveOutcome::aborted);
+}
+
+TEST(Transitions, TheLoserOfARaceIsToldThatTheRecordHasMovedOn) {
+  const Record landed = landed_record();
+  const Transition open = step_of(landed, Step::open, Actor::person);
+  const Transition abort = step_of(landed, Step::abort, Actor::person);
+  EXPECT_EQ(error_in(after(must(after(landed, open)), abort)).code, Code::conflict);
+  EXPECT_EQ(error_in(after(must(after(landed, abort)), open)).code, Code::conflict);
+}
+
+TEST(Transitions, AStepOfAnotherMoveOrIncarnationIsAConflict) {
+  const Record landed = landed_record();
+  Transition other = step_of(landed, Step::open, Actor::person);
+  other.move.id = MoveId::random();
+  EXPECT_EQ(error_in(after(landed, other)).code, Code::conflict);
+  other = step_of(landed, Step::open, Actor::person);
+  other.incarnation = Incarnation::random();
+  EXPECT_EQ(error_in(after(landed, other)).code, Code::conflict);
+}
+
+TEST(Transitions, NoBoxMayGiveAnOperatorsVerbInAnOfflineMove) {
+  const Record landed = landed_record();
+  for (const Actor actor : {Actor::source, Actor::sealer, Actor::target, Actor::watcher}) {
+    EXPECT_EQ(error_in(after(landed, step_of(landed, Step::open, actor))).code, Code::forbidden);
+    EXPECT_EQ(error_in(after(landed, step_of(landed, Step::abort, actor))).code, Code::forbidden);
+  }
+}
+
+TEST(Transitions, AStepChangesOnlyWhatItIsAbout) {
+  const Record sealing = taken(taken(idle_record(), Step::start), Step::seal);
+  Transition sealed = step_of(sealing, Step::sealed, Actor::sealer);
+  sealed.move.target = source;
+  EXPECT_EQ(must(after(sealing, sealed)).move->target, target);
+  sealed.move.seal.reset();
+  EXPECT_EQ(error_in(after(sealing, sealed)).code, Code::forbidden);
+}
+
+void expect_sound(const Record& before, const Record& next) {
+  EXPECT_EQ(next.revision, before.revision + 1);
+  EXPECT_EQ(next.generation, before.generation + (next.holder != before.holder ? 1 : 0));
+  if (before.state() == State::open || before.state() == State::finishing) {
+    EXPECT_EQ(next.holder, before.holder) << "there is no way back from open";
+  }
+  if (!next.move) return;
+  const bool target_holds = next.state() >= State::landing && next.state() <= State::finishing;
+  EXPECT_EQ(next.holder, target_holds ? next.move->target : next.move->source);
+  EXPECT_TRUE(!target_holds || next.move->seal);
+  EXPECT_FALSE(before.state() == State::probing && next.state() == State::reverting)
+      << "the target may have writes";
+}
+
+TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
+  std::mt19937 random(1);
+  const auto any = [&]<class Enum>(Enum) { return static_cast<Enum>(random() % names_of<Enum>().size()); };
+  std::set<std::tuple<Mode, Step, State>> reached;
+  Record record = idle_record();
+  for (int i = 0; i < 60'000; ++i) {
+    const Transition transition = step_of(record, any(Step{}), any(Actor{}), any(Mode{}));
+    // Anybody may abort a live move, so few would get far.
+    if (transition.step == Step::abort && random() % 8 != 0) continue;
+    const Result<Record> next = after(record, transition);
+    if (!next) continue;
+    expect_sound(record, *next);
+    reached.emplace(transition.move.mode, transition.step, record.state());
+    record = *next;
+  }
+  EXPECT_EQ(reached.size(), transition_table().size());
+}
+
+}  // namespace
+}  // namespace rehome::testing

@@ -1,0 +1,1 @@
+rehome_test(model_test LOADS store-dir)
