@@ -4,7 +4,7 @@
 #include "core/agent/placement.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
-#include "core/moves/transitions.h"
+
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
 
@@ -83,6 +83,7 @@ Result<std::unique_ptr<Agent>> Agent::join(Wiring& wiring) {
                    disk.root());
   }
   auto agent = std::make_unique<Agent>(wiring, TRY(std::move(lock)), id);
+  TRY(check_is_no_clone(task, wiring.config(), id));
   TRY(agent->take_stock(task));
   // With the store out of reach the agent starts all the same, to look after its apps.
   if (Status joined = agent->station_.heartbeat.flush(); failed_with(joined, Code::forbidden)) TRY(joined);
@@ -200,8 +201,8 @@ Duration Agent::schedule() {
     if (station_.heartbeat.has_joined()) {
       consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
     }
-    // A keeper that waits for an unhealthy app must not get the lock ahead of the stop.
-    if (each.moving.is_running() && !lets_holder_run(each.state)) continue;
+    // Its probes and timers must not come between two steps of a move.
+    if (each.moving.is_running() && each.state != State::none) continue;
     consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());

@@ -8,39 +8,38 @@
 #include "core/wiring/arming.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
+#include "sdk/support/boot.h"
 
 namespace rehome {
 namespace {
 
-int64_t free_bytes_at(Path path) {
+int64_t free_bytes_at(const Path& path) {
   struct statvfs found {};
-  while (::statvfs(path.c_str(), &found) != 0 && path.has_relative_path()) path = path.parent_path();
+  ::statvfs(nearest_present(path).c_str(), &found);
   return static_cast<int64_t>(found.f_bavail * found.f_frsize);
 }
 
-// Held rows are on their way in or out, and do not count.
-bool is_full(const App& app, bool has_one_dir, const std::vector<Row>& rows) {
-  int64_t ports_taken = 0;
+// Those that have taken all of the app's ports, or its one directory; none while there is room.
+std::vector<HostName> hosts_in_the_way(const App& app, bool has_one_dir, const std::vector<Row>& rows) {
+  std::vector<HostName> on_ports;
   for (const Row& row : rows) {
-    if (!row.hold.empty()) continue;
-    if (has_one_dir && row.app == app.name) return true;
-    if (row.port != 0 && row.port >= app.ports.first && row.port <= app.ports.last) ++ports_taken;
+    if (has_one_dir && row.app == app.name && !row.dir.empty()) return {row.host};
+    if (row.port != 0 && row.port >= app.ports.first && row.port <= app.ports.last)
+      on_ports.push_back(row.host);
   }
-  return ports_taken > app.ports.last - app.ports.first;
+  if (std::cmp_less_equal(on_ports.size(), app.ports.last - app.ports.first)) on_ports.clear();
+  return on_ports;
 }
 
 FleetApp describe(const App& app, const Config& config, const std::vector<Row>& rows) {
   const size_t placeholder = app.dir.find("{host}");
   const bool has_one_dir = !app.dir.empty() && placeholder == std::string::npos;
   const Path place = app.dir.empty() ? config.box.data_dir : behind_symlinks(app.dir.substr(0, placeholder));
-  std::string problem = problem_with(app);
-  if (has_one_dir && is_mount_point(place))
-    problem = text("its dir {} is a mount point; use a folder below it", place);
   return {app.name,
           app.movable,
           app.regions,
-          problem,
-          is_full(app, has_one_dir, rows),
+          problem_with(app),
+          hosts_in_the_way(app, has_one_dir, rows),
           free_bytes_at(place) - config.moves.reserve_bytes,
           app.selection.exclude,
           app.outside};
@@ -113,6 +112,7 @@ FleetEntry Heartbeat::entry(Context& context) const {
   }
   entry.roles = roles_;
   entry.signed_off = signed_off_;
+  entry.boot = boot_id().value_or("");
   const std::vector<Row> rows = context.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
   for (const auto& [name, app] : config.apps) entry.apps.push_back(describe(app, config, rows));
   const std::lock_guard lock(mutex_);

@@ -22,6 +22,8 @@ class Heartbeat {
   // With nothing: the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<HostName> running_hosts() const;
+  // Says that rows or free space may have changed.
+  void mark_stale();
 
   // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
   // belongs to another disk.
@@ -33,7 +35,6 @@ class Heartbeat {
  private:
   FleetEntry entry(Context& context) const;
   void beat(const std::stop_token& stop);
-  void mark_stale();
 
   Wiring& wiring_;
   DiskId disk_;

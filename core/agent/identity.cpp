@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
-#include "sdk/model/hooks/store.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+#include "sdk/support/boot.h"
 
 namespace rehome {
 namespace {
@@ -28,6 +31,25 @@ Status prepare_new_stores(Context& context, const Config& config) {
   std::vector<std::string> known = identity ? identity->stores : std::vector<std::string>();
   TRY(add_new_stores(context, config, known));
   return {};
+}
+
+Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk) {
+  const auto is_elsewhere = [&](const std::optional<FleetEntry>& entry) {
+    return entry && entry->disk == disk && entry->boot != boot_id().value_or("") &&
+           entry->is_fresh(context.now(), config.box.silent_after);
+  };
+  const ObjectAddress address = keys::fleet_entry(config.box.name);
+  const std::optional<StoredBytes> seen = get_bytes(context, address).value_or(std::nullopt);
+  if (!seen || !is_elsewhere(read_fleet_entry(context, config.box.name).value_or(std::nullopt))) return {};
+  context.log(Level::info,
+              "this box was heard from in another boot just now; listening for a clone before it starts");
+  const Result<ObjectVersion> now =
+      context.call(hooks::store_wait, {"", address.key, seen->version, config.moves.heartbeat * 3 / 2});
+  if (!now || now->version == seen->version) return {};
+  return failure(Code::forbidden,
+                 "another machine runs box {} with a copy of this data_dir; give this one another name and "
+                 "an empty data_dir",
+                 config.box.name);
 }
 
 Result<DiskId> claim_disk(Context& context, const Config& config) {

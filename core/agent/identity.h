@@ -13,4 +13,8 @@ Status prepare_new_stores(Context& context, const Config& config);
 // that is another user's or another box's.
 Result<DiskId> claim_disk(Context& context, const Config& config);
 
+// A machine that was cloned with its disk would pass every other check. If the box's entry is fresh and from
+// another boot, this waits for a heartbeat and a half, and fails if somebody renews it.
+Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk);
+
 }  // namespace rehome

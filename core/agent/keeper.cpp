@@ -8,28 +8,13 @@
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
+#include "sdk/model/marker.h"
 #include "sdk/support/boot.h"
 
 namespace rehome {
 namespace {
 
 constexpr Duration measuring_interval = 5min;
-
-// The half of the start check that is about this disk. The record's half is settled by the caller.
-Result<Marker> marker_that_matches(const Record& record, const Instance& instance) {
-  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  if (!marker) return failure(Code::forbidden, "its marker is missing");
-  if (marker->incarnation != record.incarnation) {
-    return failure(Code::forbidden, "its data belongs to an earlier instance of that name");
-  }
-  if (marker->generation != record.generation) {
-    return failure(Code::forbidden, "its data is of generation {}, and the record has {}", marker->generation,
-                   record.generation);
-  }
-  if (!TRY(is_present(instance.dir)))
-    return failure(Code::forbidden, "its directory {} is missing", instance.dir);
-  return *marker;
-}
 
 Status mint_key_if_none(Task& task, const Instance& instance) {
   if (TRY(is_present(instance.key_file)) || !task.is_wired(hooks::runtime_environment)) return {};
@@ -48,7 +33,8 @@ Status note_check(Task& task, const Instance& instance, Marker marker, const std
 
 }  // namespace
 
-Duration Keeper::turn(Task& task) {
+Duration Keeper::turn(Task& task, Extent extent) {
+  extent_ = extent;
   next_turn_ = Task::no_deadline;
   const Status kept = reconcile(task);
   if (kept) {
@@ -108,6 +94,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(station_.config, host_, record.app, found);
   const bool running = TRY(is_running(task, instance));
+  const Status one_place = found ? check_has_one_place(station_.config, *found) : Status();
   if (!found || (!running && instance.app.is_known())) {
     const EnsureRowRequest wanted{host_, record.app, record.incarnation, instance.app.ports, instance.dir};
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
@@ -117,6 +104,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   if (record.wish == Wish::stopped) {
     TRY(stop(task, instance));
   } else if (!running && lets_holder_run(record.state())) {
+    TRY(one_place);
     TRY(start_checked(task, record, instance));
   }
   if (served_->running) TRY(look_after(task, instance));
@@ -125,7 +113,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
     TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
     rendered_revision_ = record.revision;
   }
-  return {};
+  return record.wish == Wish::stopped ? Status() : one_place;
 }
 
 // A serving app is never stopped for want of the store. One that exits is started again only during an
@@ -135,6 +123,7 @@ Status Keeper::keep_without_store(Task& task, const Row& row, const Error& outag
   if (!TRY(is_running(task, instance)) && outage.code != Code::corrupt) {
     const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
     if (marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id())) {
+      TRY(check_has_one_place(station_.config, row));
       TRY(launch(task, instance));
     }
   }
@@ -162,7 +151,7 @@ Status Keeper::stop(Task& task, const Instance& instance) {
 }
 
 Status Keeper::start_checked(Task& task, const Record& record, const Instance& instance) {
-  Result<Marker> marker = marker_that_matches(record, instance);
+  Result<Marker> marker = matching_marker(instance, record.incarnation, record.generation);
   if (!marker && marker.error().outcome == Outcome::fail) {
     marker.error().reason = text("the start check refuses to start it on box {}: {}",
                                  station_.config.box.name, marker.error().reason);
@@ -202,6 +191,7 @@ Status Keeper::look_after(Task& task, const Instance& instance) {
     TRY(healthy);
     healthy_since_ = task.now();
   }
+  if (extent_ == Extent::start_only) return {};
   // A timer that has begun is seen through: this is how the stop of a move drains it.
   Task uninterrupted(station_.wiring);
   if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance)))
@@ -211,7 +201,7 @@ Status Keeper::look_after(Task& task, const Instance& instance) {
 
 // For the start gate's check of free space.
 void Keeper::measure(Task& task, const Instance& instance) {
-  if (measured_until_.passed()) {
+  if (extent_ == Extent::whole && measured_until_.passed()) {
     const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
     if (survey) served_->bytes = survey->bytes;
     if (!failed_with(survey, Code::cancelled)) measured_until_ = Deadline(measuring_interval);

@@ -11,8 +11,10 @@ class Keeper {
  public:
   Keeper(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
 
+  // While a move waits for the app, timers and measuring would only lengthen its pause.
+  enum class Extent { whole, start_only };
   // Call it under the host's lock. Gives the time until the next turn, if one is needed unprompted.
-  Duration turn(Task& task);
+  Duration turn(Task& task, Extent extent = Extent::whole);
   // When the app last became healthy, if it is.
   std::optional<Time> healthy_since() const { return healthy_since_; }
 
@@ -30,6 +32,7 @@ class Keeper {
 
   Station& station_;
   HostName host_;
+  Extent extent_ = Extent::whole;
   std::optional<ServedHost> served_;
   std::optional<Time> healthy_since_;
   int64_t rendered_revision_ = 0;

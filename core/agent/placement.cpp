@@ -17,6 +17,20 @@ Path copy_in_progress(const Disk& disk, const Instance& instance) {
   return disk.workshop_for(instance.dir) / "staging" / ("new-" + instance.host.str());
 }
 
+// A program in the instance's own directory, or on a PATH of the app's own, cannot be looked for.
+bool is_installed(const App& app) {
+  const std::string& program = app.command.front();
+  if (program.find('{') != std::string::npos) return true;
+  if (program.find('/') != std::string::npos)
+    return !program.starts_with('/') || ::access(program.c_str(), X_OK) == 0;
+  const char* path = std::getenv("PATH");
+  if (path == nullptr || app.env.contains("PATH") || app.box_env.contains("PATH")) return true;
+  for (const std::string_view folder : split(path, ':')) {
+    if (::access((Path(folder) / program).c_str(), X_OK) == 0) return true;
+  }
+  return false;
+}
+
 Refusable<void> check_name_is_free(const std::optional<Record>& record) {
   if (!record || record->wish == Wish::deleted) return {};
   return refuse(RefusalCode::already_exists, "{} exists already, on box {}; choose another host name",
@@ -77,7 +91,7 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
                   instance.dir);
   }
   if (!instance.app.dir.empty() &&
-      (is_mount_point(instance.dir) || TRY(locally(holds_anything(instance.dir))))) {
+      (!why_not_renamable(instance.dir).empty() || TRY(locally(holds_anything(instance.dir))))) {
     return refuse(
         RefusalCode::already_exists,
         "{} is in use or a mount point; give the app another `dir`, or rename it and name it with --from",
@@ -123,12 +137,25 @@ std::string problem_with(const App& app) {
   if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
     return text("only an agent that runs as root can run it as user {}", app.user);
   }
-  const std::string program = app.command.empty() ? "" : app.command.front();
-  if (program.starts_with('/') && program.find('{') == std::string::npos &&
-      ::access(program.c_str(), X_OK) != 0) {
-    return text("its program {} is not installed there", program);
+  if (!app.command.empty() && !is_installed(app))
+    return text("its program {} is not installed there", app.command.front());
+  if (app.dir.empty()) return "";
+  const std::string why = why_not_renamable(behind_symlinks(app.dir));
+  return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
+}
+
+Status check_has_one_place(const Config& config, const Row& row) {
+  const Instance configured = locate_instance(config, row.host, row.app, std::nullopt);
+  std::error_code absent;
+  if (row.dir.empty() || !configured.app.is_known() ||
+      std::filesystem::equivalent(row.dir, configured.dir, absent) || !TRY(is_present(row.dir)) ||
+      !TRY(holds_anything(configured.dir))) {
+    return {};
   }
-  return "";
+  return failure(Code::conflict,
+                 "it has data both at {}, where it last ran, and at {}, where the config puts it; stop it, "
+                 "and rename the stale one aside",
+                 row.dir, configured.dir);
 }
 
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted) {

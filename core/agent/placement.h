@@ -17,6 +17,9 @@ constexpr const char* retirement_hold = "retire";
 Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
                          const std::optional<Row>& row);
 
+// After data_dir or the app's `dir` was copied, there is no telling which copy has the last write.
+Status check_has_one_place(const Config& config, const Row& row);
+
 // Why this box could not run the app, or empty.
 std::string problem_with(const App& app);
 

@@ -45,6 +45,8 @@ Findings findings_after(const Error& error, Part part, const std::optional<Repor
   Findings findings{first_phases.at(static_cast<size_t>(part)), error.reason};
   if (previous && previous->findings.phase != Phase::failed) findings.phase = previous->findings.phase;
   if (previous) findings.paused_at = previous->findings.paused_at;
+  // No gate reads items after open, and they are not checked again.
+  if (previous && previous->findings.cleared_to_open) findings.items = previous->findings.items;
   if (error.outcome == Outcome::fail) findings.phase = Phase::failed;
   return findings;
 }
@@ -126,6 +128,7 @@ Status RoleRunner::settle(Task& task, const Record& record, const std::string& o
   RoleRequest request = TRY(request_for(task, record));
   request.settle = operation;
   TRY(ask(task, role, request));
+  station_.heartbeat.mark_stale();
   if (!TRY(is_present(station_.disk.journal(host_, operation, role.name)))) return {};
   return waiting(Code::other, "the role {} has not yet settled {}", role.name, operation);
 }
@@ -142,6 +145,10 @@ Result<RoleAnswer> RoleRunner::ask(Task& task, const RoleHook& role, const RoleR
     if (told_unarmed_.insert(role.name).second)
       task.log(Level::warning, text("{}: {}", host_, unarmed.value()));
     return unarmed;
+  }
+  if (&role == &hooks::source && request.record.state() == State::stopping) {
+    const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+    if (row) TRY(check_has_one_place(station_.config, *row));
   }
   Result<RoleAnswer> answer = task.call(role, request);
   if (!answer && !failed_with(answer, Code::cancelled)) {
@@ -166,14 +173,16 @@ Result<bool> RoleRunner::perform(Task& task, const Record& record, const Duty& d
   if (!answer.findings) return false;
 
   Report report{host_, operation_, duty.part, box, {}, record.state(), *answer.findings, stubbed};
+  report.revision = record.revision;
   if (previous) report.resumed_at = previous->resumed_at;
   const bool is_new_phase = !previous || previous->findings.phase != report.findings.phase;
   // The report then shows an app that serves, or a fleet entry that has let go of it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))
-    keeper_.turn(task);
+    keeper_.turn(task, Keeper::Extent::start_only);
   if (record.move && answer.released && !report.resumed_at) report.resumed_at = keeper_.healthy_since();
   if (is_new_phase)
     task.log(Level::info, text("{}: {} is {} in {}", host_, duty.part, report.findings.phase, operation_));
+  if (is_new_phase) station_.heartbeat.mark_stale();
   held_up_ = held_up_ || !report.findings.reason.empty();
   failed_ = failed_ || report.findings.phase == Phase::failed;
   TRY(publish(task, report));
@@ -193,7 +202,8 @@ Status RoleRunner::publish(Task& task, Report report) {
   report.at = task.now();
   TRY(put_object(task, keys::report(host_, operation_, name_of(report.role), report.box), report));
   stored_[report.role] = report;
-  if (!previous || previous->state != report.state || encode(previous->findings) != encode(report.findings)) {
+  if (!previous || previous->revision != report.revision ||
+      encode(previous->findings) != encode(report.findings)) {
     bump_serial(task);
   }
   return {};

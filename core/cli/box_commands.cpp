@@ -50,9 +50,8 @@ Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   for (const auto& [name, entry] : fleet.boxes) {
     const BoxLine& line =
         lines.emplace_back(line_of(entry, entry.is_fresh(task.now(), shell.config().box.silent_after)));
-    std::string agent = line.fresh && !entry.signed_off
-                            ? "fresh"
-                            : text("{} since {}", entry.signed_off ? "ended" : "silent", entry.at);
+    std::string agent =
+        line.fresh ? "fresh" : text("{} since {}", entry.signed_off ? "ended" : "silent", entry.at);
     rows.push_back({name.str(), line.region.str(), agent, std::to_string(line.hosts.size()),
                     join(line.roles, ","), join(line.apps, ",")});
   }
@@ -75,8 +74,7 @@ Refusable<Exit> forget_box(Shell& shell, const Words& words) {
   const auto forget = [&](std::optional<FleetEntry> entry) -> Result<std::optional<FleetEntry>> {
     if (!entry) {
       refused = refusal(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
-    } else if (!entry->signed_off && !entry->forgotten &&
-               entry->is_fresh(task.now(), shell.config().box.silent_after)) {
+    } else if (!entry->forgotten && entry->is_fresh(task.now(), shell.config().box.silent_after)) {
       refused =
           refusal(RefusalCode::box_in_use,
                   "box {} was heard from at {}; end its agent, or wait until it is silent", box, entry->at);

@@ -77,6 +77,9 @@ Refusable<Exit> create(Shell& shell, const Words& words) {
   wanted.account = words.has("--account") ? TRY(words.as<AccountName>("--account")).str() : "default";
   wanted.from = TRY(path_given(words, "--from"));
   wanted.env_file = words["--env-file"];
+  if (words.has("--env-file") && !is_present(wanted.env_file).value_or(true)) {
+    return refuse(RefusalCode::invalid_request, "--env-file {}: there is no such file", wanted.env_file);
+  }
   if (words.has("--stopped")) wanted.wish = Wish::stopped;
   Task& task = *TRY(shell.task());
   return print_instance(shell, TRY(create_instance(task, shell.config(), wanted)));
@@ -106,7 +109,7 @@ bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>
   const Path lock = Disk(here.data_dir).agent_lock();
   if (record.holder == here.name && (!is_present(lock).value_or(true) || FileLock::try_take(lock)))
     return false;
-  return holder && !holder->signed_off && holder->is_fresh(task.now(), here.silent_after);
+  return holder && holder->is_fresh(task.now(), here.silent_after);
 }
 
 // The holder's fleet entry says which revision of the record it has acted on, and what came of that.

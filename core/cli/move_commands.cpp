@@ -98,14 +98,15 @@ Refusable<Exit> follow_to_end(Shell& shell, Desk& desk, const View& first) {
   Follower follower(shell, desk, first);
   return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
     if (view.id != first.id) {
-      if (view.serving == Serving::unhealthy) {
-        Shell::say(text("The app is not healthy on box {}; `rehome instance show {}` says why.", view.holder,
-                        view.host));
-      }
-      return view.last && view.last->id == first.id && view.last->outcome == MoveOutcome::done
-                 ? Exit::done
-                 : Exit::move_failed;
+      if (!view.last || view.last->id != first.id || view.last->outcome != MoveOutcome::done)
+        return Exit::move_failed;
+      if (view.serving != Serving::unhealthy) return Exit::done;
+      Shell::say(text(
+          "The data has moved, but the app is not healthy on box {}; `rehome instance show {}` says why.",
+          view.holder, view.host));
+      return Exit::error;
     }
+    if (view.failed) return std::nullopt;
     if (const std::optional<Verb> verb = enum_named<Verb>(view.next)) TRY(follower.try_to_give(*verb));
     return std::nullopt;
   });
@@ -146,8 +147,10 @@ Refusable<Exit> stage(Shell& shell, const Words& words) {
   Desk& desk = *TRY(shell.desk());
   return Follower(shell, desk, TRY(desk.stage(host, destination_in(words))))
       .until([](View& view) -> std::optional<Exit> {
-        if (!view.staging) return Exit::move_failed;
-        return view.staging->ready ? std::optional(Exit::done) : std::nullopt;
+        if (view.staging) return view.staging->ready ? std::optional(Exit::done) : std::nullopt;
+        Shell::say(view.id ? "A move has begun, and takes over what was staged."
+                           : "The staged copy was dropped.");
+        return Exit::move_failed;
       });
 }
 

@@ -73,7 +73,12 @@ std::string describe(const View& view) {
   std::string lines = headline(view) + "\n";
   if (view.stuck) lines += text("stuck: {}\n", *view.stuck);
   if (!view.next.empty()) lines += text("next: rehome move {} {}\n", view.next, view.host);
-  if (!view.waiting.empty()) lines += text("{}: {}\n", view.failed ? "failed" : "waiting", view.waiting);
+  if (!view.waiting.empty()) lines += text("waiting: {}\n", view.waiting);
+  for (const ReportView& report : view.reports) {
+    if (view.failed && report.phase == Phase::failed && !view.waiting.ends_with(report.reason)) {
+      lines += text("failed on {}: {}\n", report.box, report.reason);
+    }
+  }
   if (view.progress) lines += progress_line(*view.progress) + "\n";
   if (!view.id && view.last) lines += last_line(*view.last);
   lines += left_lines(view.left);
@@ -106,7 +111,7 @@ void ProgressDisplay::say(const std::string& line) {
 }
 
 void ProgressDisplay::show(const View& view) {
-  if (view.id || view.staging) say(headline(view));
+  if (view.id || (view.staging && !view.staging->ready)) say(headline(view));
   for (const ItemView& item : view.items) {
     const bool is_news =
         item.status != ItemStatus::unchecked && (item.status != ItemStatus::waiting || !item.detail.empty());

@@ -123,9 +123,9 @@ class ConsoleDesk final : public Desk {
     } catch (const Poco::Exception& error) {
       return refuse(RefusalCode::failed, "no answer from the console at {} ({}); {}", url_.toString(),
                     escape_controls(error.displayText()),
-                    may_have_acted
-                        ? "the request may have taken effect, so look before you try again"
-                        : "check the URL, that it runs and, for https, that its certificate is trusted");
+                    may_have_acted ? "the request may have taken effect, so look before you try again"
+                                   : "check the URL, that it runs and, for https, that its certificate is "
+                                     "trusted (see --ca-file)");
     }
   }
 

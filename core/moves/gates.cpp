@@ -8,19 +8,6 @@ namespace {
 using Objection = std::optional<Refusal>;
 using Condition = Objection (*)(const Evidence&);
 
-// Adds what the box itself says, or that it says nothing.
-std::string with_reason(std::string sentence, const Evidence& evidence, Part role, const BoxName& box) {
-  const Report* report = evidence.report(role, box);
-  const FleetEntry* entry = evidence.fleet.find(box);
-  if (entry == nullptr || !entry->is_fresh(evidence.now, evidence.silent_after)) {
-    return text("{}, and is silent; start its agent", sentence);
-  }
-  if (entry->signed_off) return text("{}, and its agent has ended; start it", sentence);
-  if (report != nullptr && !report->findings.reason.empty())
-    return text("{}: {}", sentence, report->findings.reason);
-  return sentence + "; wait for it";
-}
-
 Objection stale(const Evidence& evidence, const Report& report) {
   if (evidence.is_fresh(report)) return std::nullopt;
   return refusal(RefusalCode::report_stale,
@@ -128,6 +115,12 @@ Objection landing_items_pass(const Evidence& evidence) {
   for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
     if (item.passes()) std::erase(unmet, item.id);
   }
+  // A revision that no transition made is a change of settings, which an older report knows nothing of.
+  const Record& record = evidence.record;
+  if (unmet.empty() && !record.history.empty() && record.history.back().revision < record.revision &&
+      report->revision < record.revision) {
+    unmet = {"config", "env", "env-pin"};
+  }
   if (unmet.empty()) return std::nullopt;
   return Refusal(RefusalCode::items_not_ok,
                  with_reason(text("{} has items that are not ok ({})", target, join(unmet)), evidence,
@@ -219,6 +212,18 @@ Objection objection_to_abort(const Record& record) {
 }
 
 }  // namespace
+
+std::string with_reason(std::string sentence, const Evidence& evidence, Part role, const BoxName& box) {
+  const Report* report = evidence.report(role, box);
+  const FleetEntry* entry = evidence.fleet.find(box);
+  if (entry == nullptr || entry->is_silent(evidence.now, evidence.silent_after)) {
+    return text("{}, and is silent; start its agent", sentence);
+  }
+  if (entry->signed_off) return text("{}, and its agent has ended; start it", sentence);
+  if (report != nullptr && !report->findings.reason.empty())
+    return text("{}: {}", sentence, report->findings.reason);
+  return sentence + "; wait for it";
+}
 
 std::optional<Verb> next_verb(const Record& record) {
   const State state = record.state();

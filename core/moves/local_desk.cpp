@@ -11,6 +11,7 @@
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/keys.h"
+#include "sdk/model/marker.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
@@ -47,7 +48,9 @@ void add_survey(Task& task, const Record& record, Plan& plan) {
   const auto app = config.apps.find(record.app.str());
   if (record.holder != config.box.name || record.move || app == config.apps.end()) return;
   const Instance instance = Disk(config.box.data_dir).locate(record.host, app->second);
-  const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+  const Status fit = check_is_fit_to_move(instance, record.holder, record.incarnation, record.generation);
+  const Result<Survey> survey =
+      fit ? task.call(hooks::archive_survey, {instance.dir, instance.app.selection}) : Failure(fit.error());
   if (survey) {
     plan.bytes = survey->bytes;
     for (const Note& note : survey->notes)

@@ -133,8 +133,8 @@ class Planner {
   void choose_target() {
     if (written_.empty()) return;
     if (candidates_.empty()) {
-      block(RefusalCode::no_target_box, "no box answers to '{}'; start its agent, or see `rehome box list`",
-            written_);
+      block(RefusalCode::no_target_box, "there is no {} '{}'; start its agent, or see `rehome box list`",
+            evidence_.destination.region ? "box in a region" : "box or region", written_);
     } else if (candidates_.size() > 1) {
       block(RefusalCode::ambiguous_target, "region {} has several boxes; name one of {}", written_,
             join(candidates_));
@@ -171,8 +171,10 @@ class Planner {
     for (const std::string& name : needed) {
       const auto found = box.roles.find(name);
       if (found != box.roles.end() && found->second.armed) continue;
-      block(RefusalCode::not_armed, "box {} has not armed the role {}, for want of {}; {}", box.box, name,
-            found != box.roles.end() ? join(found->second.missing) : name,
+      const std::vector<std::string> missing =
+          found != box.roles.end() ? found->second.missing : std::vector{name};
+      block(RefusalCode::not_armed, "box {} has not armed the role {}{}; {}", box.box, name,
+            missing == std::vector{name} ? "" : ", for want of " + join(missing),
             name == "rollback" ? "a live move needs it, so move with --offline" : "run `rehome check` there");
     }
   }
@@ -215,7 +217,8 @@ class Planner {
     plan_.bytes = served != nullptr ? served->bytes : 0;
     // What was staged there already takes up its share.
     const bool is_staged = record_.staging && record_.staging->target == target_->box;
-    if (app.full) {
+    // A row that the host itself has there is from an aborted move, and goes before this one begins.
+    if (!app.filled_by.empty() && !has(app.filled_by, record_.host)) {
       block(RefusalCode::no_space,
             "box {} has no port or directory left for app {}; give it a port range, and {{host}} in `dir`",
             target_->box, record_.app);

@@ -56,9 +56,8 @@ void describe_staging(const Evidence& evidence, View& view) {
   view.can_abort = true;
   if (!busy) return;
   const bool sending = *busy == evidence.record.holder;
-  view.waiting = text("{} has not yet {} the round", *busy, sending ? "sent" : "applied");
-  const Report* report = evidence.report(sending ? Part::sealer : Part::target, *busy);
-  if (report != nullptr && !report->findings.reason.empty()) view.waiting += ": " + report->findings.reason;
+  view.waiting = with_reason(text("{} has not yet {} the round", *busy, sending ? "sent" : "applied"),
+                             evidence, sending ? Part::sealer : Part::target, *busy);
 }
 
 void describe_move(const Evidence& evidence, View& view) {

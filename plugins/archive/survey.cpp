@@ -37,9 +37,9 @@ Result<bool> has_sqlite_header(const Path& top, const Found& found) {
   return header == sqlite_header;
 }
 
-bool is_in_sidecar(std::string_view path, const std::set<std::string>& databases) {
-  for (bool is_directory = false; !path.empty(); path = parent_part(path), is_directory = true) {
-    const std::optional<std::string> database = database_beside(path, is_directory);
+bool is_in_litestream_folder(std::string_view path, const std::set<std::string>& databases) {
+  for (path = parent_part(path); !path.empty(); path = parent_part(path)) {
+    const std::optional<std::string> database = database_beside(path, true);
     if (database && databases.contains(*database)) return true;
   }
   return false;
@@ -59,14 +59,15 @@ Result<std::set<std::string>> find_databases(const Context& context, const Scope
     }
     return {};
   }));
-  // A sidecar's path is longer than its database's, which is so decided first.
+  // Litestream's folder has a longer path than its database, which is so decided first.
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.path.size() < b.path.size(); });
   std::set<std::string> databases;
   std::map<Inode, const Candidate*> chosen;
   for (const Candidate& candidate : candidates) {
     const Candidate*& rival = chosen[candidate.inode];
-    if (is_in_sidecar(candidate.path, databases) || (rival && rival->sidecars >= candidate.sidecars))
+    if (is_in_litestream_folder(candidate.path, databases) ||
+        (rival && rival->sidecars >= candidate.sidecars))
       continue;
     if (rival) databases.erase(rival->path);
     databases.insert(candidate.path);

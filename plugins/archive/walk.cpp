@@ -67,7 +67,7 @@ class Walker {
     return names;
   }
 
-  bool is_sidecar(const Found& found) const {
+  bool is_named_as_sidecar(const Found& found) const {
     const std::optional<std::string> database = database_beside(found.path, S_ISDIR(found.status.st_mode));
     return database && scope_.databases.contains(*database);
   }
@@ -75,12 +75,15 @@ class Walker {
   Status look_at(Found found) const {
     if (excluded_.matches(found.path)) {
       found.sort = Sort::excluded;
-      return is_sidecar(found) ? Status() : visit_(found);
+      return is_named_as_sidecar(found) ? Status() : visit_(found);
     }
     if (::fstatat(found.place.directory, found.place.name.c_str(), &found.status, AT_SYMLINK_NOFOLLOW) != 0) {
       return means_vanished(errno) ? Status() : unreadable(found);
     }
-    if (is_sidecar(found)) return {};
+    if (is_named_as_sidecar(found) &&
+        (S_ISDIR(found.status.st_mode) || has_sidecar_content(found.place.directory, found.place.name))) {
+      return {};
+    }
     found.sort = sort_of(found.path, found.status.st_mode, scope_);
     return found.sort == Sort::directory ? enter(std::move(found)) : visit_(found);
   }

@@ -12,6 +12,8 @@ namespace {
 
 // A staged copy that differs is made once more from the store before the seal is blamed.
 constexpr int tries = 2;
+// Each repair parks a whole copy, so one that does not take must not fill the disk.
+constexpr int most_repairs = 3;
 
 class Directory {
  public:
@@ -39,7 +41,8 @@ class Directory {
 
   Status land_tree() {
     if (TRY(is_landed(journal_))) {
-      if (TRY(is_sealed(dir_))) return {};
+      if (TRY(is_sealed(dir_)))
+        return std::exchange(journal_->repairs, 0) > 0 ? journal_.save("repaired") : Status();
       TRY(park_landed());
     }
     for (int attempt = 0; attempt < tries; ++attempt) {
@@ -120,6 +123,11 @@ class Directory {
   }
 
   Status park_landed() {
+    if (++journal_->repairs > most_repairs) {
+      return failure(Code::conflict,
+                     "{} keeps changing after it has landed; stop what writes there, and rename it aside",
+                     dir_);
+    }
     call_.log(Level::warning,
               text("{}: the landed directory has changed, so it is landed again", seal_.host));
     TRY(receiver_.reset());

@@ -97,8 +97,12 @@ class Landing {
   Result<RoleAnswer> land() const {
     TRY(take_part());
     RoleAnswer answer = verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
-    if (move_.state == State::landing && answer.findings->phase == Phase::landed)
+    if (move_.state != State::landing || answer.findings->phase != Phase::landed) return answer;
+    // A second pass judges the directory in its place, as open will. Any trouble must show before then.
+    if (request_.stored_report && request_.stored_report->findings.phase == Phase::landed &&
+        TRY(journal())->repairs == 0)
       answer.proposal = {Step::landed};
+    answer.again = true;
     return answer;
   }
 

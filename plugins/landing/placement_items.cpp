@@ -1,15 +1,42 @@
 // The items that clear the way: row, warm-cache and lease.
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include "plugins/common/items.h"
+#include "plugins/common/sidecar_content.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::landing {
 namespace {
 
-// SQLite would take any of these for a part of the landed database.
+// SQLite would take any of these for a part of the landed database. The rule is the archive's, so nothing
+// that was sealed is parked.
 Status park_sidecars(const Parking& parking, const Path& database) {
-  for (const char* suffix : {"-wal", "-shm", "-journal"}) TRY(parking.park(database.native() + suffix));
-  return parking.park(database.parent_path() / text(".{}-litestream", database.filename()));
+  for (const std::string_view suffix : sidecar_suffixes) {
+    const std::string path = database.native() + std::string(suffix);
+    if (has_sidecar_content(AT_FDCWD, path)) TRY(parking.park(path));
+  }
+  const Path litestream = database.parent_path() / text(".{}-litestream", database.filename());
+  const std::optional<struct stat> found = TRY(inspect(litestream));
+  return found && S_ISDIR(found->st_mode) ? parking.park(litestream) : Status();
+}
+
+// Otherwise this would come to light only after open. An app with a runtime or a health command of its own
+// may be behind a proxy.
+Status require_free_port(const Instance& instance) {
+  if (instance.port == 0 || !instance.app.runtime.empty() || !instance.app.health.command.empty()) return {};
+  const Fd trial(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  ::setsockopt(trial.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const sockaddr_in address{AF_INET, htons(static_cast<uint16_t>(instance.port)), {htonl(INADDR_LOOPBACK)}};
+  if (::bind(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+      errno != EADDRINUSE)
+    return {};
+  return waiting(Code::conflict,
+                 "another process has the app's port, {}; end it, or give the app another `port`",
+                 instance.port);
 }
 
 }  // namespace
@@ -26,7 +53,9 @@ ItemResult row(Call& call, const ItemRequest& request) {
   if (found && !found->hold.empty() && found->hold != move) {
     return failure(Code::conflict, "the row is held by another operation, {}", found->hold);
   }
-  if (!found || found->hold != move) {
+  const bool has_port_of_app =
+      found && found->port >= instance.app.ports.first && found->port <= instance.app.ports.last;
+  if (!found || found->hold != move || (!has_port_of_app && instance.app.ports.first != 0)) {
     TRY(call.call(hooks::registry_ensure_row,
                   {record.host, record.app, record.incarnation, instance.app.ports, instance.dir, move}));
   }
@@ -44,6 +73,7 @@ ItemResult warm_cache(Call& call, const ItemRequest& request) {
     evidence = TRY(call.call(hooks::runtime_stop_evidence, {instance}));
   }
   TRY(require_stop(evidence));
+  TRY(require_free_port(instance));
 
   const Parking parking = parking_for(call, request);
   TRY(parking.park(instance.marker_file));
@@ -53,8 +83,9 @@ ItemResult warm_cache(Call& call, const ItemRequest& request) {
     }
     return {};
   }
-  if (is_mount_point(instance.dir))
-    return failure(Code::invalid, "{} is a mount point; use a folder below it", instance.dir);
+  if (const std::string why = why_not_renamable(instance.dir); !why.empty()) {
+    return failure(Code::invalid, "nothing can land at {}, as {}", instance.dir, why);
+  }
   TRY(parking.park(instance.dir));
   return {};
 }

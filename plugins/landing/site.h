@@ -17,13 +17,14 @@ struct Entries {
   // Of the database files as they were when they had their digests and were sound.
   std::string verified;
   std::string warnings;
+  int64_t repairs = 0;  // In a row, with no pass between them that found the directory right.
   // From here on the app may have run, so nothing compares or parks its data.
   bool opening = false;
   bool released = false;
   std::vector<Item> items;  // As they were last checked.
   std::string store;
   std::vector<std::string> staged_archive;
-  REHOME_FIELDS(dir, identity, verified, warnings, opening, released, items, store, staged_archive)
+  REHOME_FIELDS(dir, identity, verified, warnings, repairs, opening, released, items, store, staged_archive)
 };
 
 Result<Journal<Entries>> open_journal(Call& call, const HostName& host, const std::string& move);

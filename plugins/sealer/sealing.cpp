@@ -4,6 +4,7 @@
 #include "plugins/common/sealed_data.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
+#include "sdk/model/marker.h"
 
 namespace rehome::sealer {
 
@@ -51,13 +52,7 @@ Status Sealing::set_tombstone() {
 
 Status Sealing::send_databases() {
   TRY(require_stopped_here());
-  if (!TRY(is_present(instance_.dir))) {
-    if (TRY(is_present(instance_.marker_file)))
-      return failure(Code::not_found, "the directory {} is missing", instance_.dir);
-    // No source box has any data, so an empty directory moves.
-    instance_.dir = Disk(call_.box().data_dir).lane_state(move_.lane.id) / "empty";
-    TRY(make_directories(instance_.dir));
-  }
+  TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
   survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
   TRY(call_.call(hooks::replica_checkpoint, {databases_in(instance_.dir, survey_.databases)}));
   // Rolling a journal back can empty a database, or end a super-journal.

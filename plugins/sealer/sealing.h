@@ -29,7 +29,7 @@ class Sealing {
   const Key& key_;
   const Record& record_;
   const Move& move_;
-  Instance instance_;
+  const Instance& instance_;
   Sender& sender_;
   Survey survey_;
   Seal seal_;

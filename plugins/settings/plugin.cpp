@@ -51,11 +51,21 @@ Status acknowledge(Call& call, const HostName& host, const Acknowledgement& want
   return swap_object<Acknowledgement>(call, keys::settings_ack(host, call.box().name), decide);
 }
 
+// Unsetting the last variable leaves an object too. So with none, the file may be the last copy.
+Status check_not_lost(Call& call, const RenderRequest& request) {
+  const std::optional<struct stat> rendered = TRY(inspect(request.file));
+  const ObjectAddress address = keys::settings(request.host);
+  if (!rendered || rendered->st_size == 0 || TRY(get_bytes(call, address))) return {};
+  return failure(Code::corrupt, "the store has lost {}; restore it, or set the variables of {} again",
+                 address.key, request.file);
+}
+
 Status render(Call& call, const RenderRequest& request) {
   if (!request.file.is_absolute()) return failure(Code::invalid, "a config file needs an absolute path");
   const Key key = TRY(Key::load(call.box().key_file));
   const Variables variables = TRY(read_variables(call, key, {request.host, request.incarnation}));
   const std::string content = variables.empty() ? "" : render_env_file(variables);
+  if (content.empty() && request.replace) TRY(check_not_lost(call, request));
   TRY(make_file_equal(call, request, content));
   if (!request.move) return {};
   // With the host and the move in it, equal digests do not give away that settings are equal.

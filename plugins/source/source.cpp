@@ -6,6 +6,7 @@
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/lease.h"
+#include "sdk/model/marker.h"
 #include "sdk/model/parking.h"
 
 namespace rehome::source {
@@ -74,19 +75,18 @@ class Source {
     return TRY(is_present(instance_.marker_file)) || TRY(holds_anything(instance_.dir));
   }
 
+  // Another source box may have the data and seal it, but could not carry these.
+  Status check_has_no_timers() const {
+    const Result<Timers> found = call_.call(hooks::registry_timers, {record_.host});
+    if (failed_with(found, Code::not_found) || TRY(found).timers.empty()) return {};
+    return failure(Code::conflict, "box {} has the timers but not the data; bring the data back, or abort",
+                   call_.box().name);
+  }
+
   // Whatever would refuse the move later is better found while the app still serves.
   Status check_before_stopping() {
-    if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance_.marker_file))) {
-      if (marker->incarnation != record_.incarnation || marker->generation != move_.generation) {
-        return failure(Code::conflict, "the data on box {} is not of the record's generation; abort",
-                       call_.box().name);
-      }
-      if (!TRY(is_present(instance_.dir))) {
-        return failure(Code::not_found, "the directory {} is missing; bring it back, or abort",
-                       instance_.dir);
-      }
-    }
-    if (!TRY(has_data())) return {};
+    if (!TRY(has_data())) return check_has_no_timers();
+    TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
     journal_->left.clear();
     for (const Note& note :
          TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection})).notes) {
@@ -156,9 +156,9 @@ class Source {
   Status park_once() {
     if (journal_->parked) return {};
     if (!journal_->parking) {
-      if (is_mount_point(instance_.dir)) {
-        journal_->left.push_back(
-            {call_.box().name, instance_.dir, "it is a mount point, so it cannot be parked"});
+      if (const std::string why = why_not_renamable(instance_.dir);
+          !why.empty() && TRY(is_present(instance_.dir))) {
+        journal_->left.push_back({call_.box().name, instance_.dir, "it cannot be parked, as " + why});
       }
       journal_->parking = true;
       TRY(journal_.save("parking"));

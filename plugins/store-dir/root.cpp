@@ -26,7 +26,7 @@ constexpr auto longest_lock_pause = 2000us;
 
 Failure no_store(const Path& path) {
   return waiting(Code::unavailable,
-                 "there is no store at {}: mount it, or make a new one there with `rehome init`", path);
+                 "there is no store at {}: mount it or, in a new deployment, start an agent", path);
 }
 
 Failure not_ours(const Path& path) {

@@ -1,10 +1,20 @@
 #include "sdk/model/disk.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 namespace rehome {
+namespace {
+
+// A rename cannot leave its mount, even for another of the same file system.
+uint64_t mount_of(const Path& path) {
+  struct statx found {};
+  return ::statx(AT_FDCWD, path.c_str(), 0, STATX_MNT_ID, &found) == 0 ? found.stx_mnt_id : 0;
+}
+
+}  // namespace
 
 Result<Path> Disk::lock_file(const HostName& host) const {
   TRY(make_directories(root_ / "locks"));
@@ -33,7 +43,9 @@ Instance Disk::locate(const HostName& host, const App& app) const {
 }
 
 Path Disk::workshop_for(const Path& path) const {
-  return is_within(path, root_) ? root_ : path.parent_path() / ".rehome";
+  const bool is_reachable = is_within(path, root_) &&
+                            mount_of(nearest_present(path.parent_path())) == mount_of(nearest_present(root_));
+  return is_reachable ? root_ : path.parent_path() / ".rehome";
 }
 
 Status make_room_for(const Instance& instance) {
@@ -51,10 +63,16 @@ bool is_within(const Path& path, const Path& directory) {
   return std::mismatch(directory.begin(), directory.end(), path.begin(), path.end()).first == directory.end();
 }
 
-bool is_mount_point(const Path& path) {
-  struct statx found {};
-  return ::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
-         (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+std::string why_not_renamable(const Path& dir) {
+  const Path parent = nearest_present(dir.parent_path());
+  if (mount_of(nearest_present(dir)) != mount_of(parent)) return "it is a mount point";
+  if (::faccessat(AT_FDCWD, parent.c_str(), W_OK | X_OK, AT_EACCESS) == 0) return "";
+  return text("the agent may not write to {}", parent);
+}
+
+Path nearest_present(Path path) {
+  while (::access(path.c_str(), F_OK) != 0 && path.has_relative_path()) path = path.parent_path();
+  return path;
 }
 
 Path behind_symlinks(Path path) {

@@ -28,8 +28,8 @@ class Disk {
   // With port 0, and the directory that the app's config gives it.
   Instance locate(const HostName& host, const App& app) const;
 
-  // A folder from which a rename reaches `path`: data_dir for what is inside it, and otherwise a hidden
-  // folder beside `path`, which may be on another file system.
+  // A folder from which a rename reaches `path`: data_dir for what is inside it and on its mount, and
+  // otherwise a hidden folder beside `path`.
   Path workshop_for(const Path& path) const;
 
  private:
@@ -44,8 +44,10 @@ Status make_room_for(const Instance& instance);
 Result<bool> holds_anything(const Path& path);
 
 bool is_within(const Path& path, const Path& directory);
-// rehome cannot rename such a directory.
-bool is_mount_point(const Path& path);
+// Why this process could neither park `dir` nor land one there, as a clause; or empty.
+std::string why_not_renamable(const Path& dir);
+// Itself, or else the nearest folder above it that is there.
+Path nearest_present(Path path);
 // Where the last component leads, if it is a symlink, even to nothing.
 Path behind_symlinks(Path path);
 

@@ -15,11 +15,12 @@ struct FleetApp {
   bool movable = true;
   std::vector<Region> regions;
   std::string problem;  // Why the box cannot run the app, if it cannot.
-  bool full = false;    // Its ports, or its one directory, are taken.
+  // The hosts that have taken all of its ports, or its one directory. Empty while there is room.
+  std::vector<HostName> filled_by;
   int64_t free_bytes = 0;
   std::vector<std::string> exclude;
   std::vector<std::string> outside;
-  REHOME_FIELDS(name, movable, regions, problem, full, free_bytes, exclude, outside)
+  REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside)
 };
 
 // An instance whose row is not held.
@@ -53,10 +54,15 @@ struct FleetEntry {
   std::vector<ServedHost> hosts;
   bool signed_off = false;  // The agent ended in good order. Its apps may still run.
   bool forgotten = false;   // The name is free. The entry stays, so that no swap can meet a missing key.
+  std::string boot;         // Tells a machine from its clone, which has the same disk id.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten)
+                signed_off, forgotten, boot)
 
-  bool is_fresh(Time now, Duration silent_after) const { return now - at < silent_after; }
+  bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
+  // Whether an agent can be expected to act there.
+  bool is_fresh(Time now, Duration silent_after) const {
+    return !signed_off && !is_silent(now, silent_after);
+  }
   const FleetApp* app(const AppName& name) const;
   const ServedHost* served(const HostName& host) const;
 };

@@ -19,7 +19,7 @@ Result<Lease> LeaseSlot::read() const {
 Result<bool> LeaseSlot::is_live(const Lease& lease) const {
   if (lease.state != LeaseState::taken) return false;
   const std::optional<FleetEntry> owner = TRY(read_fleet_entry(context_, lease.box));
-  return owner && owner->disk == lease.disk && owner->is_fresh(context_.now(), box_.silent_after);
+  return owner && owner->disk == lease.disk && !owner->is_silent(context_.now(), box_.silent_after);
 }
 
 Status LeaseSlot::change(const std::function<Result<Lease>(Lease)>& decide) const {

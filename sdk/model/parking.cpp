@@ -17,7 +17,7 @@ Status Parking::park(const Path& path) const {
 }
 
 Status Parking::park_all() const {
-  if (!is_mount_point(instance_.dir)) TRY(park(instance_.dir));
+  if (why_not_renamable(instance_.dir).empty()) TRY(park(instance_.dir));
   return park_files();
 }
 

@@ -17,7 +17,7 @@ class Parking {
   Status park(const Path& path) const;
   // The env file, the config file, the minted key and the marker.
   Status park_files() const;
-  // Those and the directory, unless that is a mount point.
+  // Those and the directory, unless that cannot be renamed.
   Status park_all() const;
 
  private:

@@ -68,7 +68,8 @@ struct Report {
   Findings findings;
   bool stubbed = false;            // Some of it rests on a stub.
   std::optional<Time> resumed_at;  // When the app was healthy here.
-  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at)
+  int64_t revision = 0;            // Of the record that the box acted on.
+  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision)
 };
 
 // How far a box has come with a long piece of work. For display only.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <memory>
 
@@ -141,6 +142,8 @@ Result<std::optional<struct stat>> inspect(const Path& path) {
   struct stat found {};
   if (::lstat(path.c_str(), &found) == 0) return found;
   if (errno == ENOENT) return std::nullopt;
+  // No file can have a name that long, as when a suffix is added to a name of 255 bytes.
+  if (errno == ENAMETOOLONG && path.filename().native().size() > NAME_MAX) return std::nullopt;
   return failed("cannot inspect", path);
 }
 

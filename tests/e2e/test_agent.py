@@ -2,10 +2,13 @@
 import os
 import shutil
 import signal
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import HOST, editing, read_json, replace, until
+from harness import HOST, PATIENCE, editing, read_json, replace, until
 
 
 def pid(box, host=HOST):
@@ -166,7 +169,7 @@ def test_a_box_name_belongs_to_one_disk_until_the_box_is_forgotten(cluster, b):
     assert "rehome box forget uk-1" in twin.run("agent", status=1).stderr
     assert cluster.ops.refusal("box", "forget", "uk-1")["code"] == "box_in_use"
     assert cluster.ops.refusal("box", "forget", "nobody")["code"] == "not_found"
-    (listed, ) = cluster.ops.json("box", "list")
+    (listed,) = cluster.ops.json("box", "list")
     assert (listed["box"], listed["region"], listed["fresh"],
             listed["roles"]) == ("uk-1", "uk", True, ["landing", "sealer", "source"])
     b.stop()
@@ -202,3 +205,73 @@ def test_agents_are_woken_by_the_store_and_not_by_their_heartbeat(cluster):
     a.create()
     cluster.verb("stage", "--to", b.name)
     assert cluster.move(b)["last"]["outcome"] == "done"
+
+
+def test_a_port_that_another_incoming_move_has_taken_refuses_the_start(cluster, a, b):
+    other = cluster.box("us-1", region="us").start()
+    other.create("--stopped", host="other")
+    cluster.ops.configure(moves={"max_moves": 2})
+    cluster.advance(b, "landed")
+    second = ("move", "run", "other", "--to", b.name, "--offline")
+    assert cluster.ops.refusal(*second)["code"] == "no_space"
+    cluster.abort()
+    until(lambda: cluster.ops.json(*second, "--dry-run", status=None)["ok"])
+
+
+def test_move_run_says_so_when_the_app_does_not_come_up_on_the_target(cluster, a, b):
+    b.configure(app={"command": ["/bin/false"]})
+    view = cluster.move(b, status=1)
+    assert (view["last"]["outcome"], view["serving"]) == ("done", "unhealthy") and b.entries() == [1]
+
+
+def test_a_program_that_is_not_on_the_targets_path_refuses_the_start(cluster, a, b):
+    b.configure(app={"command": ["no-such-program-anywhere"]})
+    assert "no-such-program-anywhere" in cluster.move(b, status=3)["error"]
+    assert not b.json("check", status=2)["ok"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_a_dir_whose_parent_the_agent_may_not_write_to_refuses_the_start(cluster, a, b):
+    (b.root / "srv" / "shop").mkdir(parents=True)
+    (b.root / "srv").chmod(0o555)
+    b.configure(app={"dir": "srv/shop"})
+    assert "may not write to" in cluster.move(b, status=3)["error"]
+
+
+def test_a_copied_data_dir_starts_nothing_until_only_one_copy_is_left(cluster, a, b):
+    a.run("instance", "stop", HOST)
+    with a.away():
+        subprocess.run(["cp", "-a", a.data, a.root / "copy"], check=True)
+        a.configure(data_dir="copy")
+    assert "has data both at" in a.run("instance", "start", HOST, status=1).stderr
+    assert "has data both at" in cluster.move(b, status=4)["waiting"]
+    cluster.abort()
+    shutil.rmtree(a.data)
+    (a.root / "data").symlink_to("copy")
+    until(a.serves)
+    assert a.entries() == [1]
+
+
+def test_instances_may_be_on_another_file_system_than_data_dir(cluster, a):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        b = cluster.box("b").start()
+        (b.data / "instances").symlink_to(elsewhere)
+        cluster.move(b)
+        b.write(2)
+        cluster.move(a)
+        assert a.entries() == [1, 2] and list(Path(elsewhere).glob("*/.rehome/parked/*/*/data/app.db"))
+
+
+def test_a_clone_of_a_running_box_is_refused_and_a_reboot_is_not(cluster, b):
+    entry = cluster.store / "fleet" / "uk-1.json"
+    b.kill()
+    with editing(entry) as fields:
+        fields["boot"] = "another boot"
+    b.configure(moves={"heartbeat": "30s"})
+    clone = b.spawn("agent")
+    assert "listening for a clone" in clone.stderr.readline()
+    with editing(entry) as fields:
+        fields["nonce"] = "the original's next heartbeat"
+    assert "another machine" in clone.communicate(timeout=PATIENCE)[1] and clone.returncode == 1
+    b.configure(moves={"heartbeat": "100ms"})
+    b.start()

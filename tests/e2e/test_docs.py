@@ -14,9 +14,9 @@ NEVER_SHOWN = re.compile("|".join([
     r"^\{\}$", "the caller", "is not a key", "is not a host name", "is not a valid", "the prefix",
     "the store has no", "has changed since it was read", "exists already", "cannot be copied",
     "is not a directory", "is not a path below", "its own base", "a segment under", "is larger than",
-    "a hold needs", "is not a range", "timer", "a setting's name", "the settings of .* would be",
-    "has a NUL byte, which", "is longer than a variable", "no port to send", "it is not zstd",
-    "its data is of", "a plugin may call", "there is no hook"
+    "a hold needs", "is not a range", "the timer .* needs", "has no timer", "answered the timer",
+    "a setting's name", "the settings of .* would be", "has a NUL byte, which", "is longer than a variable",
+    "no port to send", "it is not zstd", "a plugin may call", "there is no hook"
 ]))
 
 
@@ -37,7 +37,7 @@ def test_the_runbook_has_every_reason_that_a_role_or_its_plugins_can_give():
     parts = [part.replace("…", "{}") for cell in first_cells for part in re.findall("`(.*?)`", cell)]
     reasons = set(
         reasons_in("plugins/*/*.cpp", "sdk/model/*.cpp", "core/wiring/wiring.cpp", "core/wiring/script.cpp",
-                   "core/agent/role_runner.cpp"))
+                   "core/agent/role_runner.cpp", "core/agent/keeper.cpp"))
     assert len(reasons) > 100
     assert sorted(reason for reason in reasons
                   if not NEVER_SHOWN.search(reason) and not any(part in reason for part in parts)) == []

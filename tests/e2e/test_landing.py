@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import socket
 import sqlite3
 import subprocess
 
@@ -96,9 +97,10 @@ def test_what_is_right_is_left_untouched_by_later_passes_and_by_a_new_agent(clus
 REPAIRS = {
     "row absent": (lambda b: b.registry("DELETE FROM instances"), None),
     "row unheld": (lambda b: b.registry("UPDATE instances SET hold = ''"), None),
-    "warm-cache wal": (lambda b: (b.dir() / "app.db-wal").write_text("old"), "app.db-wal"),
-    "warm-cache shm": (lambda b: (b.dir() / "app.db-shm").write_text("old"), "app.db-shm"),
-    "warm-cache journal": (lambda b: (b.dir() / "app.db-journal").write_text("old"), "app.db-journal"),
+    "warm-cache wal": (lambda b: (b.dir() / "app.db-wal").write_bytes(b"\x37\x7f\x06\x82old"), "app.db-wal"),
+    "warm-cache shm": (lambda b: (b.dir() / "app.db-shm").write_bytes(bytes(32768)), "app.db-shm"),
+    "warm-cache journal": (lambda b: (b.dir() / "app.db-journal").write_bytes(b"\xd9\xd5\x05\xf9old"),
+                           "app.db-journal"),
     "warm-cache litestream": (lambda b: (b.dir() / ".app.db-litestream").mkdir(), ".app.db-litestream"),
     "key-adoption absent": (lambda b: (b.home() / "instance.key").unlink(), None),
     "key-adoption different": (lambda b:
@@ -317,7 +319,8 @@ def test_a_broken_database_names_itself_and_the_setting_that_gets_past_it(cluste
     content = upload.read_bytes()[:4096] + b"\xff" * 8192
     upload.write_bytes(content)
     done = cluster.ops.run("move", "run", HOST, "--to", b.name, "--offline", status=4)
-    assert "files/upload.db" in done.stdout and "integrity: off" in done.stdout and "rehome move abort" in done.stderr
+    assert "files/upload.db" in done.stdout and "integrity: off" in done.stdout
+    assert "rehome move abort" in done.stderr
     b.configure(app={"integrity": "off"})
     cluster.verb("follow")
     assert (b.dir() / "files" / "upload.db").read_bytes() == content
@@ -371,7 +374,7 @@ def test_a_bad_seal_stops_flip_landing_and_open(cluster, a, b, how):
             b.start()
             until(lambda: statuses(cluster) == all_failed)
             assert not b.serves() and b.dir().exists() == (verb == "open")
-            assert b.registry("SELECT hold FROM instances") != [("", )]
+            assert b.registry("SELECT hold FROM instances") != [("",)]
         if verb == "flip":
             until(lambda: cluster.state() == "landed")
             with b.away(), tampered_seal(cluster, how, foreign):
@@ -435,3 +438,45 @@ def test_a_revert_leaves_a_row_that_is_not_this_moves(cluster, a, b):
     cluster.abort()
     until(lambda: not list(b.data.glob("journals/*")))
     assert b.registry("SELECT hold FROM instances") == [("mv_other", )] and b.dir().exists()
+
+
+def test_names_that_are_long_or_like_a_sidecars_arrive_and_land_once(cluster, a, b):
+    for name in ("n" * 255, "trip", "work", "work-journal"):
+        shutil.copy(a.dir() / "app.db", a.dir() / name)
+    (a.dir() / "trip-journal").mkdir()
+    (a.dir() / "trip-wal").write_text("an upload")
+    (a.dir() / ".trip-litestream").write_text("another")
+    cluster.advance(b, "landed")
+    cluster.await_passes(b, "target")
+    expected = {name: digest for name, digest in snapshot(a.dir()).items() if not name.startswith("app.db")}
+    cluster.verb("follow")
+    assert {name: digest for name, digest in snapshot(b.dir()).items() if name in expected} == expected
+    assert b.parked("*") == []
+
+
+def test_a_repair_that_does_not_take_fails_instead_of_filling_the_disk(cluster, a, b):
+    meddler = b.root / "meddler"
+    meddler.write_text(f"#!/bin/sh\ntouch {b.dir()}/meddled\necho v1\n")
+    meddler.chmod(0o755)
+    b.configure(app={"version": [str(meddler)]})
+    assert "keeps changing" in cluster.move(b, status=4)["waiting"]
+    cluster.await_passes(b, "target")
+    assert cluster.state() == "landing" and len(b.parked("data*")) == 3
+
+
+def test_a_port_that_is_taken_on_the_target_is_found_before_open(cluster, a, b):
+    with socket.create_server(("127.0.0.1", b.port)):
+        cluster.advance(b, "sealed")
+        cluster.verb("flip")
+        until(lambda: f"port, {b.port}" in cluster.item("warm-cache")["detail"])
+        b.port = cluster.free_port()
+        b.configure(app={"port": b.port})
+        cluster.verb("follow")
+    assert b.serves()
+
+
+def test_open_waits_for_a_report_that_knows_of_a_changed_setting(cluster, a, b):
+    cluster.advance(b, "landed")
+    b.kill()
+    assert "env-pin" in a.run("setting", "set", HOST, "COLOUR=red").stderr
+    assert cluster.verb("open", status=3)["code"] == "items_not_ok"

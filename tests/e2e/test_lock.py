@@ -1,4 +1,4 @@
-"""The move lock. Agents are stopped here, so a move stays in the state that its start gave it."""
+"""The move lock. Agents are dead here, so a move stays in the state that its start gave it."""
 import json
 
 import pytest
@@ -16,7 +16,7 @@ def hosts(cluster):
     for host in names:
         a.create("--stopped", host=host)
     for box in (a, b):
-        box.start().stop()
+        box.start().kill()
     return names
 
 

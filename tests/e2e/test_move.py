@@ -190,7 +190,7 @@ def test_a_target_that_was_away_reverts_late_and_then_takes_a_new_move(cluster, 
 
 
 def test_move_run_exits_with_4_when_somebody_aborts(cluster, a, b):
-    a.stop()
+    a.kill()
     run = cluster.ops.spawn("--json", "move", "run", HOST, "--to", b.name, "--offline")
     until(lambda: cluster.state() == "stopping")
     cluster.verb("abort")
@@ -200,7 +200,7 @@ def test_move_run_exits_with_4_when_somebody_aborts(cluster, a, b):
 
 
 def test_interrupting_move_run_leaves_the_move_going_and_says_how_to_follow_it(cluster, a, b):
-    a.stop()
+    a.kill()
     run = cluster.ops.spawn("move", "run", HOST, "--to", b.name, "--offline")
     assert "stopping" in run.stderr.readline()
     run.send_signal(signal.SIGINT)
@@ -384,7 +384,7 @@ def test_stock_tools_open_a_file_segment(cluster, a, b):
     content = os.urandom(5000)
     (a.dir() / "files" / "photo.jpg").write_bytes(content)
     cluster.advance(b, "sealed")
-    (segment, ) = cluster.staged("*.tar.zst.age")
+    (segment,) = cluster.staged("*.tar.zst.age")
     opened = subprocess.run([
         "bash", "-o", "pipefail", "-c", 'age -d -i "$0" "$1" | zstd -d | tar xO files/photo.jpg', cluster.key,
         segment

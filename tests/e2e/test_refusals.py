@@ -3,7 +3,7 @@
 Real agents take one move through its states, and the store is copied in each. A case starts from a copy,
 with no agent running, and spoils one thing.
 """
-import contextlib
+
 import http.client
 import json
 import shutil
@@ -29,10 +29,11 @@ def copies():
         for state in ("none", "stopping", "sealed", "landed", "open", "finishing"):
             if state != "none":
                 cluster.advance(b, state)
-            with contextlib.ExitStack() as stack:
-                for box in agents:
-                    stack.enter_context(box.away())
-                shutil.copytree(cluster.store, cluster.root / "copies" / state)
+            for box in agents:
+                box.kill()
+            shutil.copytree(cluster.store, cluster.root / "copies" / state)
+            for box in agents:
+                box.start()
         for box in agents:
             box.stop()
         yield cluster, token
@@ -42,7 +43,7 @@ def copies():
 
 def change(pattern, **changes):
     def spoil(store):
-        (path, ) = store.glob(pattern)
+        (path,) = store.glob(pattern)
         with editing(path) as document:
             document.update(
                 {**merged(document, changes), **{key: None
@@ -97,7 +98,7 @@ CASES = [
     ("no_source_box", 400, "none", START, fleet("ie-1", forgotten=True), "ie-1"),
     ("no_data_store", 400, "none", START, fleet("uk-1", data_store=None), "are: ie"),
     ("no_instance", 404, "none", START, remove("records/*"), HOST),
-    ("no_instance", 404, "none", ("abort", ), change("records/*", wish="deleted"), HOST),
+    ("no_instance", 404, "none", ("abort",), change("records/*", wish="deleted"), HOST),
     ("mode_disabled", 409, "none", START, {"moves": {"modes": ["live"]}}, "moves.modes"),
     ("already_there", 409, "none", ("start", "ie-1"), None, "ie-1"),
     ("already_there", 409, "none", ("start", "ie"), None, "ie-1"),
@@ -108,6 +109,7 @@ CASES = [
     ("ambiguous_target", 409, "none", ("start", "uk"), twin_of_target, "uk-1, uk-2"),
     ("box_silent", 409, "none", START, fleet("uk-1", at=LONG_AGO), "uk-1"),
     ("box_silent", 409, "none", START, fleet("ie-2", at=LONG_AGO), "ie-2"),
+    ("box_silent", 409, "none", START, fleet("uk-1", signed_off=True), "start its agent"),
     ("box_too_old", 409, "none", START, fleet("uk-1", protocols=[0]), "upgrade"),
     ("not_armed", 409, "none", START, fleet("uk-1", **unarmed("landing", "replica.apply")), "replica.apply"),
     ("not_armed", 409, "none", START, fleet("ie-2", **unarmed("sealer", "archive.send")), "archive.send"),
@@ -117,57 +119,57 @@ CASES = [
     ("app_unknown", 409, "none", START, fleet("uk-1", apps=[]), "ledger"),
     ("app_unknown", 409, "none", START, app_on("uk-1", problem="its user shop does not exist"), "user shop"),
     ("no_space", 409, "none", START, app_on("uk-1", free_bytes=10), "free some space"),
-    ("no_space", 409, "none", START, app_on("uk-1", full=True), "port range"),
-    ("no_move", 409, "none", ("seal", ), None, "not moving"),
-    ("no_move", 409, "none", ("abort", ), None, "not moving"),
-    ("wrong_state", 409, "stopping", ("flip", ), None, "move seal"),
-    ("wrong_state", 409, "sealed", ("open", ), None, "move flip"),
-    ("wrong_state", 409, "landed", ("finish", ), None, "move open"),
-    ("wrong_state", 409, "open", ("seal", ), None, "move finish"),
-    ("not_stopped", 409, "stopping", ("seal", ), remove("moves/*/*/source.ie-2.json"), "ie-2"),
-    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", held=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", fenced=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), report("source", "ie-1", stopped=False), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), fleet("ie-1", hosts=[{"host": HOST}]), "fleet entry"),
-    ("not_stopped", 409, "stopping", ("seal", ), write("moves/*/*/source.ie-1.json", "[]"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json", box="ie-2"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json",
-                                                        operation="mv_old"), "ie-1"),
-    ("not_stopped", 409, "stopping", ("seal", ), change("moves/*/*/source.ie-1.json", host="other"), "ie-1"),
-    ("not_stopped", 409, "sealed", ("flip", ), report("source", "ie-1", fenced=False), "ie-1"),
-    ("not_stopped", 409, "landed", ("open", ), report("source", "ie-2", stopped=False), "ie-2"),
-    ("report_stale", 409, "stopping", ("seal", ), report("source", "ie-1", at=LONG_AGO), "ie-1"),
-    ("report_stale", 409, "sealed", ("flip", ), report("source", "ie-2", at=LONG_AGO), "ie-2"),
-    ("report_stale", 409, "landed", ("open", ), report("sealer", "ie-1", at=LONG_AGO), "sealer"),
-    ("report_stale", 409, "landed", ("open", ), report("target", "uk-1", at=LONG_AGO), "target"),
-    ("data_on_several_boxes", 409, "stopping", ("seal", ), report("source", "ie-2",
-                                                                  has_data=True), "ie-1, ie-2"),
-    ("process_left", 409, "sealed", ("flip", ), report("source", "ie-1", process_left=True), "process"),
-    ("process_left", 409, "sealed", ("flip", ), report("source", "ie-1", unfinished=True), "file operation"),
-    ("process_left", 409, "landed", ("open", ), report("source", "ie-1", process_left=True), "process"),
-    ("seal_invalid", 409, "sealed", ("flip", ), remove("moves/*/*/seal.age"), "missing"),
-    ("seal_invalid", 409, "sealed", ("flip", ), change("records/*", move={"sealer":
-                                                                          "ie-2"}), "recorded sealer"),
-    ("seal_invalid", 409, "sealed", ("flip", ), change("records/*", account="other"), "another instance"),
-    ("seal_invalid", 409, "landed", ("open", ), write("moves/*/*/seal.age", "x"), "record cites"),
-    ("tombstone_missing", 409, "landed", ("open", ), report("sealer", "ie-1",
-                                                            tombstone="mv_old"), "tombstone"),
-    ("items_not_ok", 409, "landed", ("open", ),
+    ("no_space", 409, "none", START, app_on("uk-1", filled_by=["other"]), "port range"),
+    ("no_move", 409, "none", ("seal",), None, "not moving"),
+    ("no_move", 409, "none", ("abort",), None, "not moving"),
+    ("wrong_state", 409, "stopping", ("flip",), None, "move seal"),
+    ("wrong_state", 409, "sealed", ("open",), None, "move flip"),
+    ("wrong_state", 409, "landed", ("finish",), None, "move open"),
+    ("wrong_state", 409, "open", ("seal",), None, "move finish"),
+    ("not_stopped", 409, "stopping", ("seal",), remove("moves/*/*/source.ie-2.json"), "ie-2"),
+    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", held=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", fenced=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",), report("source", "ie-1", stopped=False), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",), fleet("ie-1", hosts=[{"host": HOST}]), "fleet entry"),
+    ("not_stopped", 409, "stopping", ("seal",), write("moves/*/*/source.ie-1.json", "[]"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",), change("moves/*/*/source.ie-1.json", box="ie-2"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",),
+     change("moves/*/*/source.ie-1.json", operation="mv_old"), "ie-1"),
+    ("not_stopped", 409, "stopping", ("seal",), change("moves/*/*/source.ie-1.json", host="other"), "ie-1"),
+    ("not_stopped", 409, "sealed", ("flip",), report("source", "ie-1", fenced=False), "ie-1"),
+    ("not_stopped", 409, "landed", ("open",), report("source", "ie-2", stopped=False), "ie-2"),
+    ("report_stale", 409, "stopping", ("seal",), report("source", "ie-1", at=LONG_AGO), "ie-1"),
+    ("report_stale", 409, "sealed", ("flip",), report("source", "ie-2", at=LONG_AGO), "ie-2"),
+    ("report_stale", 409, "landed", ("open",), report("sealer", "ie-1", at=LONG_AGO), "sealer"),
+    ("report_stale", 409, "landed", ("open",), report("target", "uk-1", at=LONG_AGO), "target"),
+    ("data_on_several_boxes", 409, "stopping", ("seal",),
+     report("source", "ie-2", has_data=True), "ie-1, ie-2"),
+    ("process_left", 409, "sealed", ("flip",), report("source", "ie-1", process_left=True), "process"),
+    ("process_left", 409, "sealed", ("flip",), report("source", "ie-1", unfinished=True), "file operation"),
+    ("process_left", 409, "landed", ("open",), report("source", "ie-1", process_left=True), "process"),
+    ("seal_invalid", 409, "sealed", ("flip",), remove("moves/*/*/seal.age"), "missing"),
+    ("seal_invalid", 409, "sealed", ("flip",),
+     change("records/*", move={"sealer": "ie-2"}), "recorded sealer"),
+    ("seal_invalid", 409, "sealed", ("flip",), change("records/*", account="other"), "another instance"),
+    ("seal_invalid", 409, "landed", ("open",), write("moves/*/*/seal.age", "x"), "record cites"),
+    ("tombstone_missing", 409, "landed", ("open",),
+     report("sealer", "ie-1", tombstone="mv_old"), "tombstone"),
+    ("items_not_ok", 409, "landed", ("open",),
      report("sealer", "ie-1", items=[{"id": "audit", "status": "failed"}]), "audit"),
-    ("items_not_ok", 409, "landed", ("open", ), report("target", "uk-1", items=[]), "warm-cache"),
-    ("not_settled", 409, "open", ("finish", ), report("target", "uk-1", phase="landed"), "opened"),
-    ("not_settled", 409, "open", ("finish", ), report("source", "ie-2", phase="stopped"), "parked"),
-    ("not_settled", 409, "finishing", ("finish", ), report("sealer", "ie-1", phase="sealed"), "tombstone"),
-    ("not_settled", 409, "finishing", ("finish", ), report("source", "ie-1", phase="parked"), "row"),
-    ("not_settled", 409, "stopping", ("finish", ), change("records/*", move={"state":
-                                                                             "reverting"}), "reverted"),
-    ("already_open", 409, "open", ("abort", ), None, "move it back"),
-    ("already_open", 409, "finishing", ("abort", ), None, "move it back"),
+    ("items_not_ok", 409, "landed", ("open",), report("target", "uk-1", items=[]), "warm-cache"),
+    ("not_settled", 409, "open", ("finish",), report("target", "uk-1", phase="landed"), "opened"),
+    ("not_settled", 409, "open", ("finish",), report("source", "ie-2", phase="stopped"), "parked"),
+    ("not_settled", 409, "finishing", ("finish",), report("sealer", "ie-1", phase="sealed"), "tombstone"),
+    ("not_settled", 409, "finishing", ("finish",), report("source", "ie-1", phase="parked"), "row"),
+    ("not_settled", 409, "stopping", ("finish",),
+     change("records/*", move={"state": "reverting"}), "reverted"),
+    ("already_open", 409, "open", ("abort",), None, "move it back"),
+    ("already_open", 409, "finishing", ("abort",), None, "move it back"),
     ("store_unavailable", 502, "none", START, {"hooks": {"store.list": {"stub": "wait"}}}, "try again"),
-    ("unreadable_object", 502, "sealed", ("abort", ), change("records/*", move={"sealer": None}), "lacks"),
+    ("unreadable_object", 502, "sealed", ("abort",), change("records/*", move={"sealer": None}), "lacks"),
     ("unreadable_object", 502, "none", START, write("records/*", "{"), f"records/{HOST}.json"),
     ("unreadable_object", 502, "none", START, change("records/*", host="other.example.com"), "another host"),
-    ("unreadable_object", 502, "sealed", ("abort", ), change("records/*", format=2), "upgrade rehome"),
+    ("unreadable_object", 502, "sealed", ("abort",), change("records/*", format=2), "upgrade rehome"),
     ("unreadable_object", 502, "none", START, write("lock.json", "{"), "lock.json"),
 ]
 # Whatever refuses an offline start also refuses a stage.
@@ -235,11 +237,11 @@ def test_the_table_has_every_code_of_the_api():
 
 
 def test_the_unspoilt_copies_let_each_verb_through_and_status_agrees_with_the_gates(copies):
-    for state, request in [("none", START), ("stopping", ("seal", )), ("sealed", ("flip", )),
-                           ("landed", ("open", )), ("open", ("finish", )), ("finishing", ("finish", ))]:
+    for state, request in [("none", START), ("stopping", ("seal",)), ("sealed", ("flip",)),
+                           ("landed", ("open",)), ("open", ("finish",)), ("finishing", ("finish",))]:
         assert prepared(copies, state, None).ops.json(*command_for(*request))["state"] != state
     for code, _, state, request, spoil, _ in CASES:
-        if len(request) == 1 and request != ("abort", ) and code not in ("no_move", "wrong_state"):
+        if len(request) == 1 and request != ("abort",) and code not in ("no_move", "wrong_state"):
             cluster = prepared(copies, state, spoil)
             view = cluster.view()
             assert (view["next"], view["waiting"]) == (request[0], cluster.verb(request[0],

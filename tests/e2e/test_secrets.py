@@ -111,3 +111,14 @@ def test_a_reason_is_a_fixed_sentence_and_the_raw_error_goes_to_the_log_once(clu
         cluster.await_passes(b, "target")
         assert b.log().count("RAW-FAULT-TEXT") == 1
         assert "RAW-FAULT-TEXT" not in str(cluster.view())
+
+
+def test_settings_that_the_store_has_lost_are_not_taken_for_none(cluster, a, b):
+    a.run("setting", "set", HOST, "TOKEN=precious")
+    until(lambda: "precious" in (a.home() / "settings.env").read_text())
+    (cluster.store / "settings" / f"{HOST}.age").unlink()
+    assert "the store has lost" in cluster.move(b, status=4)["waiting"]
+    assert "precious" in (a.home() / "settings.env").read_text()
+    a.run("setting", "set", HOST, "TOKEN=precious")
+    cluster.verb("follow")
+    assert b.environment()["TOKEN"] == "precious"

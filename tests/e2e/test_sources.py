@@ -1,10 +1,11 @@
 """The stop: source boxes, stray processes, and what is found before any downtime."""
 import os
 import sqlite3
+import subprocess
 
 import pytest
 
-from harness import HOST, until
+from harness import HOST, editing, until
 
 
 def start(cluster, target):
@@ -13,10 +14,11 @@ def start(cluster, target):
 
 def test_every_box_of_the_source_region_must_prove_the_stop(cluster, a, b):
     other = cluster.box("ie-2", region="ie", apps=None).start()
-    with other.away():
-        assert start(cluster, b)["boxes"] == ["ie-1", "ie-2"]
-        until(lambda: "ie-2" in cluster.view()["waiting"])
-        assert cluster.verb("seal", status=3)["code"] == "not_stopped"
+    other.kill()
+    assert start(cluster, b)["boxes"] == ["ie-1", "ie-2"]
+    until(lambda: "ie-2" in cluster.view()["waiting"])
+    assert cluster.verb("seal", status=3)["code"] == "not_stopped"
+    other.start()
     assert cluster.verb("follow")["last"]["outcome"] == "done"
     assert b.entries() == [1] and other.registry("SELECT * FROM instances") == []
 
@@ -45,7 +47,7 @@ def test_a_stray_process_is_never_killed_but_waited_for_and_paged_once(cluster, 
     until(lambda: str(os.getpid()) in cluster.view()["waiting"])
     cluster.await_passes(a, "source")
     assert cluster.verb("seal", status=3)["code"] == "not_stopped"
-    (page, ) = until(lambda: a.heard("page"))
+    (page,) = until(lambda: a.heard("page"))
     assert (page["rule"], page["level"], page["host"], page["firing"]) == ("stray-process", "incident", HOST,
                                                                            True)
     assert page["body"].endswith(f"rehome move status {HOST}")
@@ -104,13 +106,48 @@ def test_a_fenced_source_does_not_start_the_app_after_a_restart(cluster, a, b):
     assert b.entries() == [1]
 
 
-def test_a_missing_directory_is_never_moved_as_an_empty_one(cluster, a, b):
+@pytest.mark.parametrize("missing", ["data", "marker.json", "."])
+def test_missing_data_is_never_moved_as_an_empty_instance(cluster, a, b, missing):
     a.run("instance", "stop", HOST)
-    a.dir().rename(a.root / "unmounted")
-    assert "is missing" in cluster.move(b, status=4)["waiting"]
-    (a.root / "unmounted").rename(a.dir())
+    path = a.home() / missing
+    path.rename(a.root / "unmounted")
+    assert not a.json("move", "run", HOST, "--to", b.name, "--offline", "--dry-run", status=3)["ok"]
+    assert "does not have the data" in cluster.move(b, status=4)["waiting"]
+    (a.root / "unmounted").rename(path)
     cluster.verb("follow")
     assert b.entries() == [1]
+
+
+@pytest.mark.parametrize("generation, outcome", [(1, "done"), (0, "aborted")])
+def test_the_one_box_with_data_seals_unless_its_copy_is_stale(cluster, a, b, generation, outcome):
+    other = cluster.box("ie-2", region="ie").start()
+    a.run("instance", "stop", HOST)
+    other.home().parent.mkdir()
+    a.home().rename(other.home())
+    with editing(other.home() / "marker.json") as marker:
+        marker["generation"] = generation
+    if outcome == "done":
+        assert cluster.advance(b, "sealed")["sealer"] == "ie-2"
+        cluster.verb("follow")
+        assert b.entries() == [1] and other.parked("data/app.db")
+    else:
+        assert "generation 0" in cluster.move(b, status=4)["waiting"]
+        cluster.abort()
+        assert other.entries() == [1] and not b.dir().exists()
+
+
+def test_a_directory_that_is_a_mount_point_is_left_with_a_reason(cluster, b):
+    a = cluster.box("a").start()
+    a.create("--stopped")
+    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", a.dir()], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount")
+    try:
+        (a.dir() / "file").write_text("kept")
+        (left,) = cluster.move(b)["left"]
+        assert left["path"] == str(a.dir()) and "mount point" in left["reason"]
+        assert (a.dir() / "file").read_text() == (b.dir() / "file").read_text() == "kept"
+    finally:
+        subprocess.run(["umount", "--lazy", a.dir()], check=True)
 
 
 def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(cluster, a, b):
@@ -121,7 +158,7 @@ def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(clu
     assert (a.heard(), b.heard()) == (["before_cut", "route.pause", "route.point", "route.resume"], [])
     cluster.move(b)
     until(lambda: b.heard() == ["route.point", "route.resume", "after_open"])
-    (pointed, ) = b.heard("route.point")
+    (pointed,) = b.heard("route.point")
     assert (pointed["host"], pointed["box"], pointed["port"]) == (HOST, "uk-1", b.port)
 
 

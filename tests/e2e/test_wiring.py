@@ -34,7 +34,7 @@ def test_a_broken_plugin_gets_an_error_that_names_the_file_and_the_cause(cluster
 
 
 def test_a_provider_that_failed_to_start_refuses_and_never_counts_as_off(cluster, a, b):
-    a.stop()
+    a.kill()
     cluster.verb("start", "--to", b.name, "--offline")
     a.configure(plugins={"extra": {"library": fake("failing-start")}}, hooks={"before_cut": "extra"})
     a.start()
@@ -166,7 +166,7 @@ def test_every_provider_of_an_observer_hears_and_a_hanging_one_holds_nothing_up(
 def test_events_wait_out_an_outage_in_the_outbox(cluster, a, b):
     a.configure(hooks={"log_event": {"stub": "wait"}})
     cluster.advance(b, "sealed")
-    (queued, ) = until(lambda: list((a.data / "outbox" / "events").glob("*.json")))
+    (queued,) = until(lambda: list((a.data / "outbox" / "events").glob("*.json")))
     logged = cluster.store / "events" / HOST / f"{json.loads(queued.read_text())['revision']:010}.json"
     assert not logged.exists()
     a.configure(hooks=None)

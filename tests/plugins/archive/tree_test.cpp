@@ -55,10 +55,23 @@ void fill_with_every_kind(const Path& top) {
   set_mtime(top, 1'500'000'000, 123'456'789);
 }
 
+constexpr const char* wal_beginning = "\x37\x7f\x06\x82";
+
+TEST_F(ArchiveSurvey, CarriesWhatHasOnlyTheNameOfASidecar) {
+  write_file(source / "notes", database_bytes());
+  write_file(source / "notes-wal", "a text");
+  write_file(source / "notes-shm/file", "in a directory");
+  write_file(source / "notes-journal", database_bytes());
+  EXPECT_THAT(must(survey()).databases, ElementsAre("notes", "notes-journal"));
+  const Path tree = land();
+  EXPECT_EQ(must(read_file(tree / "notes-wal")), "a text");
+  EXPECT_THAT(must(list_directory(tree)), ElementsAre("notes", "notes-journal", "notes-shm", "notes-wal"));
+}
+
 TEST_F(ArchiveSurvey, FindsDatabasesByTheirHeaderAndCountsNoSidecar) {
   write_file(source / "data/store", database_bytes());
-  write_file(source / "data/store-wal", "frames");
-  write_file(source / "data/store-journal", database_bytes());
+  write_file(source / "data/store-wal", wal_beginning);
+  write_file(source / "data/store-journal", "\xd9\xd5\x05\xf9");
   write_file(source / "data/.store-litestream/copy.db", database_bytes());
   write_file(source / "data.db", database_bytes());
   write_file(source / "fake.db", "SQLite format 3!");
@@ -88,7 +101,7 @@ TEST_F(ArchiveSurvey, ListsTheNameOfADatabaseThatHasTheSidecars) {
   write_file(source / "a.db", database_bytes());
   fs::create_hard_link(source / "a.db", source / "live.db");
   fs::create_hard_link(source / "a.db", source / "z.db");
-  write_file(source / "live.db-wal", "frames");
+  write_file(source / "live.db-wal", wal_beginning);
   EXPECT_THAT(must(survey()).databases, ElementsAre("live.db"));
   const Path tree = land();
   EXPECT_THAT(must(list_directory(tree)), ElementsAre("a.db", "live.db", "z.db"));
@@ -278,10 +291,10 @@ TEST_F(ArchiveDigest, IgnoresWhatMayDifferBetweenBoxes) {
   punch(source / "dir/file", 4 * kib, mib - 4 * kib);
   set_mtime(source / "dir/file", 1000, 2);
   set_mtime(source / "dir", 2000);
-  for (const char* path :
-       {"app.db", "app.db-wal", "app.db-shm", "app.db-journal", ".app.db-litestream/x", "tmp"}) {
-    write_file(source / path, "other");
-  }
+  for (const char* path : {"app.db", ".app.db-litestream/x", "tmp"}) write_file(source / path, "other");
+  write_file(source / "app.db-wal", wal_beginning);
+  write_file(source / "app.db-shm", std::string(32 * kib, '\0'));
+  write_file(source / "app.db-journal", "");
   check(::mkfifo((source / "fifo").c_str(), 0600));
   if (::geteuid() == 0) check(::chown((source / "dir").c_str(), 1, 1));
   EXPECT_EQ(digest_of(source), before);
@@ -322,7 +335,7 @@ TEST_F(ArchiveDigest, TellsOfDamageToAStagedTreeWhichIsNoError) {
 
 TEST_F(ArchiveCopy, TakesEverythingAndWarnsOfWhatItCannot) {
   fill_with_every_kind(source);
-  write_file(source / "app.db-wal", "frames");
+  write_file(source / "app.db-wal", wal_beginning);
   write_file(source / ".app.db-litestream/x", random_bytes(mib));
   check(::mkfifo((source / "fifo").c_str(), 0600));
   const Path to = box.scratch() / "instances/copy";

@@ -145,8 +145,11 @@ TEST_F(InstanceSettings, ReplaceADifferentFileOnlyWhenAllowed) {
   EXPECT_EQ(error_in(render(MoveId::random(), false)).code, Code::conflict);
   EXPECT_EQ(must(read_file(file)), "LOCAL=1\n");
   EXPECT_FALSE(must(get_bytes(box.context(), ack)));
+  EXPECT_EQ(error_in(render()).code, Code::corrupt)
+      << "with nothing in the store, the file may be the last copy";
+  must(change({{"A", "1"}}));
   must(render());
-  EXPECT_EQ(must(read_file(file)), "");
+  EXPECT_EQ(must(read_file(file)), render_env_file({{"A", "1"}}));
 }
 
 TEST_F(InstanceSettings, StayRenderedThroughAStoreOutage) {

@@ -1,0 +1,16 @@
+// Telling SQLite's own files from uploads that merely have their names.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace rehome {
+
+constexpr std::array<std::string_view, 3> sidecar_suffixes{"-wal", "-journal", "-shm"};
+
+// Of a name that ends in one of the suffixes, relative to a directory's descriptor: whether it is a regular
+// file that begins as SQLite's would. One that has vanished or cannot be read is taken for SQLite's.
+bool has_sidecar_content(int directory, const std::string& name);
+
+}  // namespace rehome

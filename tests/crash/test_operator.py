@@ -1,0 +1,34 @@
+"""The operator's own process writes the lock and the record, and can be killed between the two."""
+import collections
+import signal
+
+from harness import HOST, editing, read_json, replace
+
+
+def test_move_run_can_be_killed_at_each_of_its_fault_points(cluster, a, b, record_property):
+    ops = cluster.ops.with_faults()
+    load = cluster.load(a, b, rate=30)
+    cluster.move(b)
+    points = collections.Counter((ops.faults / "points").read_text().split())
+    # Whether it has to log an agent's transition as well depends on timing.
+    points["log_event/store.put/events"] = points["core/store.put/records"]
+    source, target = b, a
+    for point, time in ((point, time) for point, count in points.items() for time in range(1, count + 1)):
+        (ops.faults / "points").write_text("")
+        replace(ops.faults / "kill", f"{point} {time}")
+        ops.run("move", "run", HOST, "--to", target.name, "--offline", status=-signal.SIGKILL)
+        if cluster.state() != "none":
+            cluster.verb("follow")
+        # A slot that was left behind stops counting once it is old.
+        with editing(cluster.store / "lock.json") as lock:
+            for slot in lock["slots"]:
+                slot["at"] = "2020-01-01T00:00:00Z"
+        if cluster.record()["holder"] == source.name:
+            cluster.move(target)
+        assert target.serves() and not source.serves() and load.lost(target.dir()) == [], (point, time)
+        last = cluster.record()["last"]["id"]
+        assert len([event for event in cluster.verb("log") if event["move"] == last]) == 8, (point, time)
+        source, target = target, source
+    cluster.move(target)
+    assert read_json(cluster.store / "lock.json")["slots"] == []
+    record_property("figure", f"crash sweep, the command: killed at {sum(points.values())} fault points")
