@@ -133,8 +133,23 @@ void Agent::watch_serial(const std::stop_token& stop) {
   }
 }
 
-Status Agent::read_records(Task& task) {
+void Agent::heed(const Record& record) {
   const BoxName& box = station_.config.box.name;
+  const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
+  if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
+  Host& each = host(record.host);
+  // Long work is worth finishing unless what it was for has been called off.
+  const bool reverts = record.state() == State::reverting && each.state != State::reverting;
+  if (reverts || (!record.move && !each.operation.empty() && operation != each.operation))
+    each.moving.cancel();
+  if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
+  each.operation = operation;
+  each.state = record.state();
+  each.keeping.cancel();
+  each.keeping.prompt();
+}
+
+Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
     const std::optional<HostName> name = name_in_key<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
@@ -143,19 +158,7 @@ Status Agent::read_records(Task& task) {
     if (!read || !*read) continue;
     stamps_[object.key] = object.stamp;
 
-    const Record& record = **read;
-    const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
-    if (record.holder != box && operation.empty() && !hosts_.contains(*name)) continue;
-    Host& each = host(*name);
-    // Long work is worth finishing unless what it was for has been called off.
-    const bool reverts = record.state() == State::reverting && each.state != State::reverting;
-    if (reverts || (!record.move && !each.operation.empty() && operation != each.operation))
-      each.moving.cancel();
-    if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
-    each.operation = operation;
-    each.state = record.state();
-    each.keeping.cancel();
-    each.keeping.prompt();
+    heed(**read);
   }
   // What changed may also have been another box's report.
   for (auto& [name, each] : hosts_) {

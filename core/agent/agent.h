@@ -24,6 +24,7 @@ class Agent {
 
   Host& host(const HostName& name);
   void watch_serial(const std::stop_token& stop);
+  void heed(const Record& record);
   Status read_records(Task& task);
   Status take_stock(Task& task);
   void check_apps_and_timers(Task& task);

@@ -119,43 +119,23 @@ Refusable<void> clear_old_row(Context& context, const Config& config, const Disk
 
 }  // namespace
 
-Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
-                         const std::optional<Row>& row) {
-  const auto known = config.apps.find(app.str());
-  Instance instance =
-      Disk(config.box.data_dir).locate(host, known != config.apps.end() ? known->second : App{app});
-  if (!row) return instance;
-  instance.port = row->port;
-  // Editing `dir` moves no data. The new place counts once the old one is gone.
-  if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = behind_symlinks(row->dir);
-  return instance;
-}
-
 std::string problem_with(const App& app) {
   const Result<User> user = find_user(app.user);
   if (!user && !app.user.empty()) return text("its user {} does not exist there; create it", app.user);
   if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
     return text("only an agent that runs as root can run it as user {}", app.user);
   }
-  if (!app.command.empty() && !is_installed(app))
-    return text("its program {} is not installed there", app.command.front());
+  if (!app.command.empty() && !is_installed(app)) {
+    const std::string& program = app.command.front();
+    return program.starts_with('/') ? text("its program {} is not installed there", program)
+                                    : text(
+                                          "its program {} is not on the agent's PATH there; give its full "
+                                          "path, or PATH under `env`",
+                                          program);
+  }
   if (app.dir.empty()) return "";
   const std::string why = why_not_renamable(behind_symlinks(app.dir));
   return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
-}
-
-Status check_has_one_place(const Config& config, const Row& row) {
-  const Instance configured = locate_instance(config, row.host, row.app, std::nullopt);
-  std::error_code absent;
-  if (row.dir.empty() || !configured.app.is_known() ||
-      std::filesystem::equivalent(row.dir, configured.dir, absent) || !TRY(is_present(row.dir)) ||
-      !TRY(holds_anything(configured.dir))) {
-    return {};
-  }
-  return failure(Code::conflict,
-                 "it has data both at {}, where it last ran, and at {}, where the config puts it; stop it, "
-                 "and rename the stale one aside",
-                 row.dir, configured.dir);
 }
 
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted) {

@@ -1,7 +1,7 @@
-// An instance's place on this box: finding it, creating it and giving it up.
+// An instance's place on this box: creating it and giving it up.
 #pragma once
 
-#include "core/config/config.h"
+#include "core/moves/locate.h"
 #include "core/moves/refusal.h"
 #include "sdk/model/disk.h"
 #include "sdk/model/hooks/registry.h"
@@ -12,13 +12,6 @@ namespace rehome {
 // lock and finds one has found the remains of a crash.
 constexpr const char* creation_hold = "create";
 constexpr const char* retirement_hold = "retire";
-
-// For an app that this box does not know, the command is empty.
-Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
-                         const std::optional<Row>& row);
-
-// After data_dir or the app's `dir` was copied, there is no telling which copy has the last write.
-Status check_has_one_place(const Config& config, const Row& row);
 
 // Why this box could not run the app, or empty.
 std::string problem_with(const App& app);

@@ -17,7 +17,7 @@ std::string headline(const View& view) {
   if (view.id)
     return text("{}: {} ({} move {} from {} to {})", view.host, view.state, *view.mode, *view.id,
                 *view.source, *view.target);
-  const std::string place = text("{}: on box {}, {}", view.host, view.holder, view.serving);
+  std::string place = text("{}: on box {}, {}", view.host, view.holder, view.serving);
   if (!view.staging) return place;
   return text("{}; {} {}", place, view.staging->ready ? "staged on" : "staging to", view.staging->target);
 }

@@ -213,7 +213,8 @@ Objection objection_to_abort(const Record& record) {
 
 }  // namespace
 
-std::string with_reason(std::string sentence, const Evidence& evidence, Part role, const BoxName& box) {
+std::string with_reason(const std::string& sentence, const Evidence& evidence, Part role,
+                        const BoxName& box) {
   const Report* report = evidence.report(role, box);
   const FleetEntry* entry = evidence.fleet.find(box);
   if (entry == nullptr || entry->is_silent(evidence.now, evidence.silent_after)) {

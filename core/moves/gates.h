@@ -13,7 +13,7 @@ std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence);
 std::optional<Verb> next_verb(const Record& record);
 
 // Adds to a sentence about `box` what the box itself says, or that it says nothing.
-std::string with_reason(std::string sentence, const Evidence& evidence, Part role, const BoxName& box);
+std::string with_reason(const std::string& sentence, const Evidence& evidence, Part role, const BoxName& box);
 
 // The one source box that has the data, or else the first.
 BoxName choose_sealer(const Evidence& evidence);

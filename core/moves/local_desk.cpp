@@ -4,6 +4,7 @@
 
 #include "core/moves/events.h"
 #include "core/moves/gates.h"
+#include "core/moves/locate.h"
 #include "core/moves/records.h"
 #include "core/moves/start_gate.h"
 #include "core/moves/status.h"
@@ -45,10 +46,12 @@ Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
 // On the holder, a dry run can also look at the directory itself.
 void add_survey(Task& task, const Record& record, Plan& plan) {
   const Config& config = config_of(task);
-  const auto app = config.apps.find(record.app.str());
-  if (record.holder != config.box.name || record.move || app == config.apps.end()) return;
-  const Instance instance = Disk(config.box.data_dir).locate(record.host, app->second);
-  const Status fit = check_is_fit_to_move(instance, record.holder, record.incarnation, record.generation);
+
+  if (record.holder != config.box.name || record.move) return;
+  const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow{}).row;
+  const Instance instance = locate_instance(config, record.host, record.app, row);
+  Status fit = check_is_fit_to_move(instance, record.holder, record.incarnation, record.generation);
+  if (fit && row) fit = check_has_one_place(config, *row);
   const Result<Survey> survey =
       fit ? task.call(hooks::archive_survey, {instance.dir, instance.app.selection}) : Failure(fit.error());
   if (survey) {

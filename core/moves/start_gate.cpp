@@ -107,7 +107,8 @@ class Planner {
   void check_not_moving() {
     std::vector<Slot> slots = evidence_.slots;
     if (record_.move) {
-      block(RefusalCode::move_in_flight, "{} is already in move {}, in state {}; see `rehome move status {}`",
+      block(RefusalCode::move_in_flight,
+            "{} is already in move {}, in state {}; `rehome move follow {}` takes that to its end",
             record_.host, record_.move->id, record_.state(), record_.host);
       std::erase_if(slots, [&](const Slot& slot) { return slot.host == record_.host; });
     }
@@ -154,7 +155,12 @@ class Planner {
   }
 
   void check_participant(const FleetEntry& box, const char* role, const char* other_role) {
-    if (!box.is_fresh(evidence_.now, evidence_.config.box.silent_after)) {
+    if (box.signed_off) {
+      block(RefusalCode::box_silent,
+            "box {} has had no agent since {}; start its agent, or `rehome box forget {}` if it is gone for "
+            "good",
+            box.box, box.at, box.box);
+    } else if (box.is_silent(evidence_.now, evidence_.config.box.silent_after)) {
       block(RefusalCode::box_silent,
             "box {} has been silent since {}; start its agent and check its clock, or `rehome box forget {}` "
             "if it is "

@@ -87,7 +87,7 @@ void describe_move(const Evidence& evidence, View& view) {
 // A reverting move does not wait for its target, so the target cannot fail it.
 bool holds_things_up(const Report& report, State state) {
   return report.findings.phase == Phase::failed && report.state == state &&
-         !(state == State::reverting && report.role == Part::target);
+         (state != State::reverting || report.role != Part::target);
 }
 
 }  // namespace

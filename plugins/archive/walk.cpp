@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -72,8 +73,19 @@ class Walker {
     return database && scope_.databases.contains(*database);
   }
 
+  // A database that moves as plain bytes is whole only with its WAL or journal, whatever `exclude` says.
+  bool completes_plain_database(const Found& found) const {
+    const std::optional<std::string> database = database_beside(found.path, false);
+    if (!database || found.path.ends_with("-shm") || scope_.databases.contains(*database) ||
+        excluded_.matches(*database))
+      return false;
+    const std::string name(name_part(*database));
+    return ::faccessat(found.place.directory, name.c_str(), F_OK, 0) == 0 &&
+           has_sidecar_content(found.place.directory, found.place.name);
+  }
+
   Status look_at(Found found) const {
-    if (excluded_.matches(found.path)) {
+    if (excluded_.matches(found.path) && !completes_plain_database(found)) {
       found.sort = Sort::excluded;
       return is_named_as_sidecar(found) ? Status() : visit_(found);
     }

@@ -8,6 +8,13 @@
 
 namespace rehome {
 
+// How far one half of a staging directory has come. The last round that was begun may be half applied.
+struct Applied {
+  std::vector<RoundId> begun;
+  int64_t done = 0;
+  REHOME_FIELDS(begun, done)
+};
+
 // What is staged is only ever a copy, so it may be thrown away. `role` names the journal's owner.
 class Receiver {
  public:
@@ -25,11 +32,6 @@ class Receiver {
   Status reset();
 
  private:
-  struct Applied {
-    std::vector<RoundId> begun;
-    int64_t done = 0;
-    REHOME_FIELDS(begun, done)
-  };
   struct Entries {
     static constexpr int64_t format = 1;
     Path staging;

@@ -252,6 +252,13 @@ def test_a_copied_data_dir_starts_nothing_until_only_one_copy_is_left(cluster, a
     assert a.entries() == [1]
 
 
+def test_editing_an_apps_dir_moves_no_data_and_the_instance_still_moves(cluster, a, b):
+    a.configure(app={"dir": "srv/{host}"})
+    assert a.json("move", "run", HOST, "--to", b.name, "--offline", "--dry-run")["ok"]
+    cluster.move(b)
+    assert b.entries() == [1]
+
+
 def test_instances_may_be_on_another_file_system_than_data_dir(cluster, a):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
         b = cluster.box("b").start()

@@ -88,6 +88,16 @@ TEST_F(ArchiveSurvey, FindsDatabasesByTheirHeaderAndCountsNoSidecar) {
   EXPECT_EQ(status_of(tree / "data.db").st_ino, status_of(box.scratch() / "replica/data.db").st_ino);
 }
 
+TEST_F(ArchiveSurvey, NeverExcludesTheWalOfADatabaseThatMovesAsPlainBytes) {
+  selection.databases = {"main.db"};
+  selection.exclude = {"*-wal", "cache.db"};
+  for (const std::string name : {"main.db", "plain.db", "cache.db"}) {
+    write_file(source / name, database_bytes());
+    write_file(source / (name + "-wal"), wal_beginning);
+  }
+  EXPECT_THAT(must(list_directory(land())), ElementsAre("main.db", "plain.db", "plain.db-wal"));
+}
+
 TEST_F(ArchiveSurvey, TakesAnUploadedDatabaseAsPlainBytes) {
   selection.databases = {"db/"};
   write_file(source / "db/deep/app.db", database_bytes());
