@@ -64,11 +64,17 @@ Status Sealing::send_databases() {
 Status Sealing::send_files() { return sender_.send_files(); }
 
 Status Sealing::carry() {
+  constexpr const char* name = "carry.json.age";
+  // A sealing that was cut short just after its round leaves one, which this seal would not list.
+  if (const std::optional<RoundId>& base = sender_.round().base) {
+    TRY(call_.call(hooks::store_remove, {sender_.store(), sender_.prefix_of(*base) + name}));
+  }
   Carry carry;
   carry.env_file = TRY(read_if_present(instance_.env_file));
   carry.minted_key = TRY(read_if_present(instance_.key_file));
   carry.timers = TRY(call_.call(hooks::registry_timers, {record_.host})).timers;
-  seal_.carry = TRY(put_carry(call_, key_, {sender_.store(), sender_.prefix() + "carry.json.age"}, carry));
+  seal_.carry =
+      TRY(put_carry(call_, key_, {sender_.store(), sender_.prefix_of(sender_.round().id) + name}, carry));
   seal_.env_file = hash_secret(key_, carry.env_file);
   seal_.timers = hash_timers(key_, carry.timers);
   const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;

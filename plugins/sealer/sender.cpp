@@ -23,10 +23,12 @@ Status Sender::drop(Call& call, const HostName& host, const std::string& lane) {
   return sender.journal_.remove();
 }
 
-std::string Sender::prefix() const { return text("{}{}/", keys::lane(host_, lane_), round_.id); }
+std::string Sender::prefix_of(const RoundId& round) const {
+  return text("{}{}/", keys::lane(host_, lane_), round);
+}
 
 Status Sender::remove_objects(const RoundId& round) const {
-  const ListRequest all{store(), text("{}{}/", keys::lane(host_, lane_), round)};
+  const ListRequest all{store(), prefix_of(round)};
   for (const ListedObject& object : TRY(call_->call(hooks::store_list, all)).objects) {
     TRY(call_->call(hooks::store_remove, {store(), object.key}));
   }
@@ -52,7 +54,7 @@ Status Sender::begin(const Instance& instance, const Survey& survey, bool stoppe
               instance.app.selection,
               survey.databases,
               store(),
-              prefix(),
+              prefix_of(round_.id),
               round_.id,
               round_.base,
               Path(),

@@ -17,9 +17,10 @@ class Sender {
   const std::vector<Round>& rounds() const { return journal_->rounds; }
   int64_t request_met() const { return journal_->request; }
   const std::string& store() const { return journal_->store; }
-  // The round in the making, and where its objects go.
+  // The round in the making.
   const Round& round() const { return round_; }
-  std::string prefix() const;
+  // Where a round's objects go.
+  std::string prefix_of(const RoundId& round) const;
 
   // A round is made by these four, in order. One that is never committed is cleared by the next `begin`.
   Status begin(const Instance& instance, const Survey& survey, bool stopped);

@@ -9,7 +9,7 @@ import json
 
 import pytest
 
-from harness import HOST, PATIENCE, read_json, replace, until
+from harness import HOST, PATIENCE, matching, read_json, replace, until
 
 # Threads of their own pass these, so each is tried once, and need not come in time.
 BACKGROUND = {"core/store.put/fleet", "core/store.put/progress", "log_event/store.put/events"}
@@ -71,10 +71,11 @@ class Sweep:
     def abort_from(self, state, fault):
         with contextlib.ExitStack() as blocked:
             if state == "sealing":
-                blocked.enter_context(self.source.blocked_at("sealer/archive.send"))
                 self.cluster.advance(self.target, "stopping")
+                self.cluster.await_item("row", "ok")
+                self.arm("source", "sealer/archive.send", 1)
                 self.cluster.verb("seal")
-                until(lambda: self.cluster.item("archive")["detail"])
+                self.source.agent.wait(PATIENCE)
             elif state == "landing":
                 blocked.enter_context(self.target.blocked_at("landing.config/settings.render"))
                 self.cluster.advance(self.target, "sealed")
@@ -85,7 +86,7 @@ class Sweep:
                 self.cluster.await_item("row", "ok")
             # With the agents away, the points are those of the abort alone.
             for box in (self.source, self.target):
-                box.stop()
+                box.kill()
         assert self.cluster.verb("abort")["state"] == "reverting"
         self.arm(*fault)
         self.source.start()
@@ -103,7 +104,7 @@ class Sweep:
             box.data / name for box in (self.source, self.target)
             for name in ("journals", "lanes", "staging", "cache")
         ]
-        return not any(list(folder.glob("*/*" if folder.name == "journals" else "*")) for folder in folders)
+        return not any(matching(folder, "*/*" if folder.name == "journals" else "*") for folder in folders)
 
     def run(self, scenario, fault=()):
         """Gives the points that were passed, once the promises have been checked."""

@@ -1,5 +1,6 @@
 """Real boxes for tests: a config, a data_dir and an agent process each, around one directory store."""
 import contextlib
+import glob
 import hashlib
 import json
 import os
@@ -37,6 +38,11 @@ def until(condition, what=None, patience=PATIENCE):
         time.sleep(pause)
         pause = min(0.1, pause * 1.5)
     return found
+
+
+def matching(root, pattern):
+    """Unlike Path.glob, this does not mind folders that an agent removes meanwhile."""
+    return sorted(root / name for name in glob.glob(pattern, root_dir=root, include_hidden=True))
 
 
 def snapshot(root):
@@ -191,7 +197,7 @@ class Box:
         return self.home(host) / "data"
 
     def parked(self, pattern):
-        return sorted(self.data.glob(f"parked/{HOST}/*/{pattern}"))
+        return matching(self.data, f"parked/{HOST}/*/{pattern}")
 
     def serves(self):
         return ledger.ask(self.port, "GET", "/healthz") is not None
@@ -295,7 +301,7 @@ class Cluster:
         return self.store / "moves" / HOST / self.record()["move"]["id"] / "seal.age"
 
     def staged(self, pattern="*"):
-        return sorted(path for path in self.store.glob(f"lanes/*/*/*/{pattern}"))
+        return matching(self.store, f"lanes/*/*/*/{pattern}")
 
     def view(self, host=HOST):
         return self.ops.json("move", "status", host)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import ledger
-from harness import HOST, LANDING_ITEMS, PATIENCE, REHOME, read_json, snapshot, until
+from harness import HOST, LANDING_ITEMS, PATIENCE, REHOME, matching, read_json, snapshot, until
 
 
 @pytest.mark.parametrize("journal_mode", ["WAL", "DELETE"])
@@ -128,7 +128,7 @@ def test_a_finished_move_leaves_nothing_behind_but_what_it_parked(cluster, a, b)
 
     def leftovers():
         folders = [box.data / name for box in (a, b) for name in ("journals", "lanes", "staging", "cache")]
-        return [path for folder in [*folders, cluster.store / "moves"] for path in folder.glob("*")]
+        return [path for folder in [*folders, cluster.store / "moves"] for path in matching(folder, "*")]
 
     until(lambda: not leftovers())
     until(lambda: len(list((cluster.store / "events" / HOST).iterdir())) == 8)
