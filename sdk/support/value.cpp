@@ -65,6 +65,10 @@ Value& Value::add(std::string key, Value item) {
   return items_.emplace_back(std::move(item));
 }
 
-bool Value::operator==(const Value& other) const = default;
+// Not defaulted: clang 16 crashes on a defaulted comparison that is recursive.
+bool Value::operator==(const Value& other) const {
+  return kind_ == other.kind_ && integer_ == other.integer_ && real_ == other.real_ &&
+         bytes_ == other.bytes_ && keys_ == other.keys_ && items_ == other.items_;
+}
 
 }  // namespace rehome
