@@ -45,7 +45,8 @@ Duration Keeper::turn(Task& task, Extent extent) {
   if (!kept) come_back_in(retries_.next());
   if (served_) {
     const bool serves = served_->running && healthy_since_;
-    served_->problem = kept || serves || failed_with(kept, Code::cancelled) ? "" : kept.error().reason;
+    // An interrupted turn has learnt nothing, so what was wrong before still stands.
+    if (!failed_with(kept, Code::cancelled)) served_->problem = kept || serves ? "" : kept.error().reason;
   } else {
     healthy_since_.reset();
     restarts_.reset();

@@ -118,9 +118,11 @@ class Sweep:
         }
         if fault:
             trigger = getattr(self, fault[0]).faults / "kill"
+            if fault[1] not in BACKGROUND and fault[2] == 1:
+                # A point comes after its side effect, so the last one may come after all looks settled.
+                until(lambda: not trigger.exists(), f"the point {fault}")
             try:
                 trigger.unlink()
-                assert fault[1] in BACKGROUND or fault[2] > 1, "the point was not reached"
             except FileNotFoundError:
                 until(lambda: self.revive() or self.kills > kills)
 

@@ -234,7 +234,7 @@ def test_the_status_shows_how_many_bytes_are_done(cluster, a, b):
     a.configure(hooks={"fault": {"exec": [str(slow)]}, "runtime.version": {"stub": "wait"}})
     cluster.advance(b, "stopping")
     cluster.verb("seal")
-    progress = until(lambda: cluster.view()["progress"])
+    progress = until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"] and shown)
     assert (progress["box"], progress["activity"]) == ("ie-1", "sending")
     assert 0 < progress["bytes"] <= progress["total"] and progress["total"] > 12 << 20
 

@@ -26,8 +26,8 @@ rehome_outcome at_point(Call& call) {
   std::string wanted;
   if (int time = 0; std::ifstream(dir + "/kill") >> wanted >> time && wanted == point &&
                     times_reached(dir, point) >= time) {
-    std::remove((dir + "/kill").c_str());
-    std::raise(SIGKILL);
+    // The test may be withdrawing the file just now. Whoever removes it has decided.
+    if (std::remove((dir + "/kill").c_str()) == 0) std::raise(SIGKILL);
   }
   if (std::ifstream(dir + "/block") >> wanted && wanted == point) {
     return call.refuse(REHOME_WAIT, REHOME_CODE_UNAVAILABLE, "a fault was injected", "RAW-FAULT-TEXT");
