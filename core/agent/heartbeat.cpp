@@ -42,7 +42,8 @@ FleetApp describe(const App& app, const Config& config, const std::vector<Row>& 
           hosts_in_the_way(app, has_one_dir, rows),
           free_bytes_at(place) - config.moves.reserve_bytes,
           app.selection.exclude,
-          app.outside};
+          app.outside,
+          app.health.soak};
 }
 
 }  // namespace

@@ -54,6 +54,15 @@ void read_box(Section& top, Config& config) {
   if (box.data_store == box.store) box.data_store.clear();
 }
 
+void read_deadlines(const Setting& setting, Deadlines& deadlines) {
+  Section section(setting);
+  section["preparing"].read(deadlines.preparing);
+  section["cut"].read(deadlines.cut);
+  section["landing"].read(deadlines.landing);
+  section["release"].read(deadlines.release);
+  section["outage"].read(deadlines.outage);
+}
+
 void read_moves(const Setting& setting, Config& config) {
   // One late heartbeat must not make a box silent.
   constexpr int heartbeats_to_silence = 3;
@@ -61,6 +70,7 @@ void read_moves(const Setting& setting, Config& config) {
   section["modes"].read(config.moves.modes);
   section["max_moves"].read(config.moves.max_moves, 1, 1000);
   section["reserve"].read_size(config.moves.reserve_bytes);
+  read_deadlines(section["deadlines"], config.moves.deadlines);
   const Setting heartbeat = section["heartbeat"];
   const Setting silent_after = section["silent_after"];
   const bool heartbeat_known = heartbeat.read(config.moves.heartbeat) || !heartbeat.present();

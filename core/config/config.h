@@ -43,11 +43,21 @@ struct Binding {
 // The provider of the hooks that the program serves itself.
 constexpr const char* core_provider = "core";
 
+// Of a live move. Each box judges by its own.
+struct Deadlines {
+  Duration preparing = 6h;
+  Duration cut = 5min;
+  Duration landing = 2min;
+  Duration release = 10min;  // Of a rollback's target.
+  Duration outage = 10s;     // How long a stopped source waits for the store before it serves again.
+};
+
 struct MoveSettings {
   std::vector<Mode> modes{Mode::offline, Mode::live};
   int64_t max_moves = 1;
   Duration heartbeat = 20s;
   int64_t reserve_bytes = int64_t{64} << 20U;  // What a move must leave free on this box.
+  Deadlines deadlines;
 };
 
 struct ConsoleSettings {

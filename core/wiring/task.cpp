@@ -6,6 +6,13 @@ namespace rehome {
 
 Task::Task(Wiring& wiring, std::stop_token stop) : wiring_(wiring), stop_(std::move(stop)) {}
 
+Task::Task(const Task& whole, Duration timeout)
+    : wiring_(whole.wiring_),
+      stop_(whole.stop_),
+      hook_(whole.hook_),
+      deadline_(std::min(timeout, whole.deadline_.left())),
+      depth_(whole.depth_) {}
+
 Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
     : wiring_(caller.wiring_),
       stop_(caller.stop_),

@@ -15,6 +15,8 @@ class Task final : public Context {
  public:
   // The core's own, which has no deadline and is cancelled through `stop`.
   explicit Task(Wiring& wiring, std::stop_token stop = {});
+  // A part of `whole` that has less time.
+  Task(const Task& whole, Duration timeout);
   // A provider's, while it serves `hook` for `caller`.
   Task(const Task& caller, const HookInfo& hook, Duration timeout);
 

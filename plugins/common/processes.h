@@ -5,18 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "sdk/model/process_id.h"
 #include "sdk/support/boot.h"
-#include "sdk/support/codec.h"
 
 namespace rehome {
-
-// Names one process for the whole of a boot, which a pid alone does not.
-struct ProcessId {
-  int64_t pid = 0;
-  int64_t started = 0;  // Clock ticks since boot.
-  auto operator<=>(const ProcessId&) const = default;
-  REHOME_FIELDS(pid, started)
-};
 
 struct Process {
   ProcessId id;

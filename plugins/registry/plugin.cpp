@@ -30,6 +30,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::registry_timers, transaction(Intent::read, timers_of));
   provider.provide(hooks::registry_ensure_row, transaction(Intent::create, ensure_row));
   provider.provide(hooks::registry_hold, transaction(Intent::change, hold_row));
+  provider.provide(hooks::registry_hand_over_hold, transaction(Intent::change, hand_over_hold));
   provider.provide(hooks::registry_release_hold, transaction(Intent::change, release_hold));
   provider.provide(hooks::registry_delete_if_held, transaction(Intent::change, delete_if_held));
   provider.provide(hooks::registry_put_timer, transaction(Intent::change, put_timer));

@@ -103,17 +103,15 @@ Result<Row> existing_row(const Connection& db, const HostName& host) {
   return std::move(*found.row);
 }
 
-Result<Row> unheld_row(const Connection& db, const HostName& host) {
+Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold) {
   Row row = TRY(existing_row(db, host));
-  TRY(expect_hold(row, ""));
+  TRY(expect_hold(row, hold));
   return row;
 }
 
 Result<Row> row_held_by(const Connection& db, const HostName& host, const std::string& operation) {
   TRY(expect_named(operation));
-  Row row = TRY(existing_row(db, host));
-  TRY(expect_hold(row, operation));
-  return row;
+  return row_with_hold(db, host, operation);
 }
 
 Status save_row(const Connection& db, const Row& row) {
@@ -158,6 +156,14 @@ Status hold_row(const Connection& db, const HoldRequest& request) {
   return save_row(db, row);
 }
 
+Status hand_over_hold(const Connection& db, const HandOverRequest& request) {
+  TRY(expect_named(request.to));
+  Row row = TRY(existing_row(db, request.host));
+  if (!row.hold.empty() && row.hold != request.to) TRY(expect_hold(row, request.from));
+  row.hold = request.to;
+  return save_row(db, row);
+}
+
 Status release_hold(const Connection& db, const HoldRequest& request) {
   Row row = TRY(existing_row(db, request.host));
   if (row.hold.empty()) return {};
@@ -181,8 +187,7 @@ Status set_next_due(const Connection& db, const NextDueRequest& request) {
 }
 
 Status set_replication(const Connection& db, const ReplicationRequest& request) {
-  Row row = TRY(existing_row(db, request.host));
-  TRY(expect_hold(row, request.operation));
+  Row row = TRY(row_with_hold(db, request.host, request.operation));
   row.replication = request.replication;
   return save_row(db, row);
 }

@@ -11,6 +11,7 @@ Result<Rows> all_rows(const Connection& db, const Nothing& request);
 Result<Rows> due_rows(const Connection& db, const DueRequest& request);
 Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request);
 Status hold_row(const Connection& db, const HoldRequest& request);
+Status hand_over_hold(const Connection& db, const HandOverRequest& request);
 Status release_hold(const Connection& db, const HoldRequest& request);
 Status delete_if_held(const Connection& db, const HoldRequest& request);
 Status set_next_due(const Connection& db, const NextDueRequest& request);
@@ -18,7 +19,7 @@ Status set_replication(const Connection& db, const ReplicationRequest& request);
 
 // What the hooks on timers build on.
 Result<Row> existing_row(const Connection& db, const HostName& host);
-Result<Row> unheld_row(const Connection& db, const HostName& host);
+Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold);
 Result<Row> row_held_by(const Connection& db, const HostName& host, const std::string& operation);
 // Writes nothing if the row is already so.
 Status save_row(const Connection& db, const Row& row);

@@ -43,13 +43,13 @@ Result<Timers> timers_of(const Connection& db, const HostRequest& request) {
 }
 
 Status put_timer(const Connection& db, const PutTimerRequest& request) {
-  const Row row = TRY(unheld_row(db, request.host));
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
   TRY(write_timer(db, request.host, request.timer));
   return update_next_due(db, row);
 }
 
 Status remove_timer(const Connection& db, const RemoveTimerRequest& request) {
-  const Row row = TRY(unheld_row(db, request.host));
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
   if (!TRY(due_of(db, request.host, request.name))) {
     return failure(Code::not_found, "{} has no timer named {}", request.host, request.name);
   }
@@ -58,7 +58,7 @@ Status remove_timer(const Connection& db, const RemoveTimerRequest& request) {
 }
 
 Status reschedule_timer(const Connection& db, const RescheduleRequest& request) {
-  const Row row = TRY(unheld_row(db, request.host));
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
   if (TRY(due_of(db, request.host, request.name)) != request.from.unix_ms) {
     return failure(Code::conflict, "the timer {} of {} has changed since it was read", request.name,
                    request.host);

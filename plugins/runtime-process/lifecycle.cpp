@@ -102,14 +102,15 @@ Result<RunState> status(Call& /*call*/, const InstanceRequest& request) {
   return RunState{.running = tree.has_value(), .pid = tree ? tree->main.pid : 0, .fenced = fenced};
 }
 
-Result<StopEvidence> stop_evidence(Call& /*call*/, const InstanceRequest& request) {
+Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& request) {
   const Instance& instance = request.instance;
   const std::optional<Tree> tree = TRY(RunDir(instance).last_tree());
   std::vector<Process> others = TRY(list_processes());
   std::vector<Process> survivors;
   if (tree) survivors = TRY(members_among(others, *tree));
   std::erase_if(others, [&](const Process& other) {
-    return std::ranges::any_of(survivors, [&](const Process& survivor) { return survivor.id == other.id; });
+    return std::ranges::any_of(survivors, [&](const Process& survivor) { return survivor.id == other.id; }) ||
+           std::ranges::find(request.readers, other.id) != request.readers.end();
   });
   const std::vector<Process> strays = TRY(find_strays(others, instance.dir, instance.app.selection));
   return StopEvidence{.survivors = named(survivors), .strays = named(strays)};

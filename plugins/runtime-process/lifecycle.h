@@ -10,6 +10,6 @@ Result<RunState> start(Call& call, const InstanceRequest& request);
 Status stop(Call& call, const InstanceRequest& request);
 Status fence(Call& call, const FenceRequest& request);
 Result<RunState> status(Call& call, const InstanceRequest& request);
-Result<StopEvidence> stop_evidence(Call& call, const InstanceRequest& request);
+Result<StopEvidence> stop_evidence(Call& call, const EvidenceRequest& request);
 
 }  // namespace rehome::runtime

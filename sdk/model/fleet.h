@@ -20,7 +20,8 @@ struct FleetApp {
   int64_t free_bytes = 0;
   std::vector<std::string> exclude;
   std::vector<std::string> outside;
-  REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside)
+  Duration soak = 0s;
+  REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak)
 };
 
 // An instance whose row is not held.

@@ -36,6 +36,15 @@ inline ObjectAddress progress(const HostName& host, std::string_view operation, 
 inline ObjectAddress seal(const HostName& host, const MoveId& move) {
   return control(text("moves/{}/{}/seal.age", host, move));
 }
+inline ObjectAddress stop_report(const HostName& host, const MoveId& move) {
+  return control(text("moves/{}/{}/stop.age", host, move));
+}
+inline ObjectAddress return_writer(const HostName& host, const MoveId& move) {
+  return control(text("moves/{}/{}/writer.json", host, move));
+}
+inline ObjectAddress return_seal(const HostName& host, const MoveId& move) {
+  return control(text("moves/{}/{}/return.age", host, move));
+}
 
 // These are in a data store.
 inline std::string lease(const HostName& host, const BoxName& box) {

@@ -21,7 +21,11 @@ struct Database {
   int64_t position = 0;  // Rises with each round in which it changed.
   int64_t size = 0;
   Digest digest;
-  REHOME_FIELDS(path, position, size, digest)
+  // The round has it as it was after some one commit. Otherwise it may be torn.
+  bool whole = false;
+  // Of its tables, indexes, views, triggers and user_version. A stopped round has it, if it can be read.
+  std::optional<Digest> schema;
+  REHOME_FIELDS(path, position, size, digest, whole, schema)
 };
 
 struct Round {

@@ -6,15 +6,6 @@ namespace {
 constexpr int most_lost_races = 200;
 constexpr int most_doubts = 3;
 
-Status put_over(Context& context, const ObjectAddress& address, const std::optional<StoredBytes>& present,
-                std::string_view bytes) {
-  const PutRequest request{address.store, address.key,
-                           present ? PutCondition::if_match : PutCondition::if_absent,
-                           present ? present->version : ""};
-  TRY(context.call(hooks::store_put, request, Streams::from(bytes)));
-  return {};
-}
-
 Failure in_doubt(Error error) {
   error.outcome = Outcome::unknown;
   return Failure(std::move(error));
@@ -36,6 +27,25 @@ Status put_bytes(Context& context, const ObjectAddress& address, std::string_vie
   return {};
 }
 
+Result<StoredBytes> put_over(Context& context, const ObjectAddress& address,
+                             const std::optional<StoredBytes>& present, std::string bytes) {
+  const PutRequest request{address.store, address.key,
+                           present ? PutCondition::if_match : PutCondition::if_absent,
+                           present ? present->version : ""};
+  std::string version = TRY(context.call(hooks::store_put, request, Streams::from(bytes))).version;
+  return StoredBytes{std::move(bytes), std::move(version)};
+}
+
+Result<std::string> publish_once(Context& context, const ObjectAddress& address, const std::string& bytes) {
+  if (put_over(context, address, std::nullopt, bytes)) return bytes;
+  std::string standing;
+  TRY(swap_bytes(context, address, [&](const std::optional<std::string>& present) {
+    standing = present.value_or(bytes);
+    return present ? std::nullopt : std::optional(bytes);
+  }));
+  return standing;
+}
+
 Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
   std::vector<std::string> doubted;
   std::optional<Error> doubt;
@@ -50,8 +60,9 @@ Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBy
 
     std::optional<std::string> next = TRY(decide(present ? std::optional(present->bytes) : std::nullopt));
     if (!next) return {};
-    Status written = put_over(context, address, present, *next);
-    if (written || failed_with(written, Code::forbidden)) return written;
+    const Result<StoredBytes> written = put_over(context, address, present, *next);
+    if (written) return {};
+    if (failed_with(written, Code::forbidden)) return Failure(written.error());
     if (failed_with(written, Code::conflict)) continue;
     doubt = written.error();
     doubted.push_back(std::move(*next));

@@ -43,6 +43,13 @@ Status put_object(Context& context, const ObjectAddress& address, const T& objec
   return put_bytes(context, address, to_document(object));
 }
 
+// One swap over a copy that was read or written earlier, which saves the read. Gives what is now stored.
+// After any error, only `swap_bytes` can tell what stands.
+Result<StoredBytes> put_over(Context& context, const ObjectAddress& address,
+                             const std::optional<StoredBytes>& present, std::string bytes);
+// Create-only. Gives the bytes that stand, which are another's if that came first.
+Result<std::string> publish_once(Context& context, const ObjectAddress& address, const std::string& bytes);
+
 // `swap_bytes` for a document: `decide` takes std::optional<T> and returns Result<std::optional<T>>.
 // An unreadable object is reported, and never overwritten.
 template <class T, class Decide>

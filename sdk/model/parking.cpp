@@ -4,12 +4,16 @@
 
 namespace rehome {
 
+Path Parking::place_of(const Path& path) const {
+  const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
+  return workshop / "parked" / instance_.host.str() / label_ / path.filename();
+}
+
 Status Parking::park(const Path& path) const {
   if (!TRY(is_present(path))) return {};
-  const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
-  const Path folder = workshop / "parked" / instance_.host.str() / label_;
+  Path place = place_of(path);
+  const Path folder = place.parent_path();
   TRY(make_directories(folder));
-  Path place = folder / path.filename();
   for (int copy = 2; TRY(is_present(place)); ++copy) place = folder / text("{}.{}", path.filename(), copy);
   TRY(rename_durably(path, place));
   context_.log(Level::info, text("{}: parked {} as {}", instance_.host, path, place));

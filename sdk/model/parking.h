@@ -13,6 +13,8 @@ class Parking {
   Parking(Context& context, Disk disk, const Instance& instance, std::string label)
       : context_(context), disk_(std::move(disk)), instance_(instance), label_(std::move(label)) {}
 
+  // Where `path` goes the first time that it is parked under this label.
+  Path place_of(const Path& path) const;
   // Does nothing for an absent path, and never replaces what was parked before.
   Status park(const Path& path) const;
   // The env file, the config file, the minted key and the marker.

@@ -1,6 +1,8 @@
 // The record: who holds an instance, and its move. It is the only authority, and only the core writes it.
 #pragma once
 
+#include <algorithm>
+
 #include "sdk/model/names.h"
 #include "sdk/support/codec.h"
 #include "sdk/support/digest.h"
@@ -10,8 +12,9 @@ namespace rehome {
 REHOME_ENUM(Mode, offline, live)
 REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing,
             reverting, rolling_back)
-// What takes a move from one state to the next.
-REHOME_ENUM(Step, start, cut, seal, sealed, flip, landed, probe, open, finish, abort)
+// What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
+REHOME_ENUM(Step, start, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck, recovered, retry,
+            target_lost, source_lost, accept_difference)
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
 
 // A box's data store. Other boxes learn of it through the control store, so it comes with proof that
@@ -45,6 +48,13 @@ struct LeftBehind {
   REHOME_FIELDS(box, path, reason)
 };
 
+struct Rollback {
+  RollbackId id;
+  Lane lane;               // For the target's writes.
+  bool recovered = false;  // The source has taken the instance back, so the target's copy is out of date.
+  REHOME_FIELDS(id, lane, recovered)
+};
+
 struct Move {
   MoveId id;
   Mode mode = Mode::offline;
@@ -63,8 +73,19 @@ struct Move {
   std::optional<std::string> stuck;  // Why a person is needed.
   std::vector<LeftBehind> left;
   std::optional<int64_t> pause_ms;
+  std::optional<DataStore> source_store;  // Nothing if the source has none: a return then uses the lane's.
+  Duration soak = 0s;                     // The target's, for whoever judges a deadline.
+  std::string reason;                     // Why it goes back, if it does.
+  std::optional<Rollback> rollback;
+  int64_t retries = 0;        // The retry epoch.
+  std::vector<BoxName> lost;  // An operator has vouched that these are off.
+  bool difference_accepted = false;
+  std::string warning;
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
-                sealer, seal, stuck, left, pause_ms)
+                sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
+                difference_accepted, warning)
+
+  bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
 
 struct LastMove {
@@ -75,7 +96,10 @@ struct LastMove {
   Time ended_at;
   std::optional<int64_t> pause_ms;
   std::vector<LeftBehind> left;
-  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left)
+  std::string reason;
+  std::vector<BoxName> lost;
+  std::string warning;
+  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning)
 };
 
 // One transition.

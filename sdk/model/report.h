@@ -9,7 +9,8 @@ namespace rehome {
 
 REHOME_ENUM(Part, source, sealer, target)
 REHOME_ENUM(Phase, stopping, stopped, parked, gone, sealing, sealed, lifted, preparing, landing, landed,
-            opened, reverted, failed)
+            opened, reverted, failed, probing, releasing, released, returning, returned, cleaning, cleaned,
+            recovering, recovered)
 REHOME_ENUM(ItemStatus, ok, waiting, failed, stubbed, unchecked)
 
 // One line of a move's manifest.
@@ -41,8 +42,8 @@ struct Findings {
   bool stopped = false;       // By stop evidence gathered in this pass.
   bool process_left = false;  // The evidence was gathered, and showed a process.
   bool has_data = false;
-  bool unfinished = false;  // A file operation has begun and not ended.
-  std::optional<Time> paused_at;
+  bool unfinished = false;        // A file operation has begun and not ended.
+  std::optional<Time> paused_at;  // A target's too, in a rollback.
 
   // The sealer's: whose tombstone it saw in this pass.
   std::optional<MoveId> tombstone;
@@ -50,11 +51,14 @@ struct Findings {
   // The target's: every item was checked again in the open state.
   bool cleared_to_open = false;
 
-  // With no move in flight: the last stage request that was met.
+  // With no move in flight: the last stage request that was met. While preparing: how many rounds were sent,
+  // or applied and checked.
   int64_t staged = 0;
+  // While preparing: as far as this role goes, the cut may begin.
+  bool ready = false;
 
   REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
-                paused_at, tombstone, cleared_to_open, staged)
+                paused_at, tombstone, cleared_to_open, staged, ready)
 };
 
 struct Report {
@@ -71,6 +75,14 @@ struct Report {
   int64_t revision = 0;            // Of the record that the box acted on.
   REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision)
 };
+
+// Null when there is none.
+inline const Report* find_report(const std::vector<Report>& reports, Part role, const BoxName& box) {
+  for (const Report& each : reports) {
+    if (each.role == role && each.box == box) return &each;
+  }
+  return nullptr;
+}
 
 // How far a box has come with a long piece of work. For display only.
 struct Progress {

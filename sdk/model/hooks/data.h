@@ -8,6 +8,7 @@
 #include "sdk/model/app.h"
 #include "sdk/model/hook.h"
 #include "sdk/model/lane.h"
+#include "sdk/model/process_id.h"
 
 namespace rehome {
 
@@ -46,7 +47,14 @@ struct SendRequest {
   // False while the app runs: the round may then be torn, and a later one mends it. True when nothing
   // writes: the round is exact, and whatever changes under it makes the call wait.
   bool stopped = false;
-  REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped)
+  // A live move's round, which should cost what changed, since an audit will follow. The replica goes on
+  // following the WAL databases until a stopped round or replica.unfollow.
+  bool live = false;
+  // For a round that goes back: what this box learnt of `base` when it received that, and which serves in
+  // place of `state_dir`'s memory. It is ApplyRequest::memory for the replica, and for the archive
+  // TreeDigestRequest::cache of a tree with that round's digest. It is only read.
+  Path learnt;
+  REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt)
 };
 
 struct SentDatabases {
@@ -70,7 +78,13 @@ struct ApplyRequest {
   std::string store;
   Round round;   // Authenticated by the caller.
   Path staging;  // The provider's own, and empty before the first round.
-  REHOME_FIELDS(host, store, round, staging)
+  // The replica's own directory, which outlives `staging`, for the hashes of what it has applied. Optional.
+  Path memory;
+  // When not empty: a stopped directory that holds what `round` describes, under `selection`. The staging is
+  // then begun as a copy of that, in place of this round and all before it, and no segment is read.
+  Path seed;
+  std::optional<Selection> selection;
+  REHOME_FIELDS(host, store, round, staging, memory, seed, selection)
 };
 
 struct DatabaseFile {
@@ -81,7 +95,19 @@ struct DatabaseFile {
 
 struct DatabaseFiles {
   std::vector<DatabaseFile> databases;
-  REHOME_FIELDS(databases)
+  // From replica.apply with a `memory`: the digest of each file as it now is, by hashing what was written.
+  std::vector<Digest> digests;
+  REHOME_FIELDS(databases, digests)
+};
+
+struct FollowedHost {
+  HostName host;
+  REHOME_FIELDS(host)
+};
+
+struct Readers {
+  std::vector<ProcessId> readers;
+  REHOME_FIELDS(readers)
 };
 
 struct DatabaseDigestRequest {
@@ -110,7 +136,10 @@ struct AssembleRequest {
   Path staging;  // As given to archive.apply.
   std::vector<DatabaseFile> databases;
   std::string user;  // The app's. Empty: owners go by name.
-  REHOME_FIELDS(staging, databases, user)
+  // More rounds may follow. It does what it can now, so that the last call costs what changed after this
+  // one, and it links no database. The tree that it gives serves only to warm a digest's cache.
+  bool ahead = false;
+  REHOME_FIELDS(staging, databases, user, ahead)
 };
 
 struct Assembled {
@@ -151,6 +180,11 @@ inline constexpr Hook<DatabaseFiles> replica_checkpoint{
 inline constexpr Hook<SendRequest, SentDatabases> replica_send{
     "replica.send", data_writer,
     "Stores the pages that changed since the base round, commits in a WAL included."};
+inline constexpr Hook<FollowedHost, Readers> replica_readers{
+    "replica.readers", trait::safety,
+    "Names the processes with which the replica follows the host's databases, and which only read them."};
+inline constexpr Hook<FollowedHost> replica_unfollow{"replica.unfollow", trait::safety,
+                                                     "Stops following the host's databases, if it does."};
 inline constexpr Hook<ApplyRequest, DatabaseFiles> replica_apply{
     "replica.apply", data_writer,
     "Applies a round's pages durably, and says where each of its databases is staged."};

@@ -34,14 +34,15 @@ struct MoveMoment {
   BoxName target;
   Path dir;
   int64_t port = 0;
-  REHOME_FIELDS(host, app, move, mode, box, source, target, dir, port)
+  std::string reason;  // Why the move goes back, if it does.
+  REHOME_FIELDS(host, app, move, mode, box, source, target, dir, port, reason)
 };
 
 // The record must have a move.
 inline MoveMoment moment_of(const Record& record, const Instance& instance, const BoxName& box) {
   const Move& move = record.move.value();
-  return {record.host, record.app,  move.id,      move.mode,    box,
-          move.source, move.target, instance.dir, instance.port};
+  return {record.host, record.app,  move.id,      move.mode,     box,
+          move.source, move.target, instance.dir, instance.port, move.reason};
 }
 
 namespace hooks {
@@ -50,7 +51,7 @@ constexpr unsigned observing = trait::observer | trait::leaf;
 
 inline constexpr Hook<MoveMoment> route_pause{
     "route.pause", trait::leaf | trait::effect,
-    "Holds the host's requests back, before the source stops the app."};
+    "Holds the host's requests back, before the box that serves them stops the app."};
 inline constexpr Hook<MoveMoment> route_point{
     "route.point", trait::leaf | trait::effect,
     "Points the host's requests at the box that is about to serve."};
@@ -61,12 +62,14 @@ inline constexpr Hook<MoveMoment> before_cut{
     "Runs on the holder before it stops the app; the move waits until it is ok."};
 inline constexpr Hook<MoveMoment> before_start{
     "before_start", trait::leaf | trait::effect,
-    "Runs on the target after the last check and before the first start, and may edit the landed files."};
+    "Runs where data has landed, after the last check and before the first start, and may edit the files."};
 inline constexpr Hook<Page> page{"page", observing, "Tells an operator that something needs a person."};
 inline constexpr Hook<Event> log_event{"log_event", trait::observer,
                                        "Records a transition; it may hear of the same one twice."};
 inline constexpr Hook<MoveMoment> after_open{"after_open", observing,
                                              "Hears, on the target, that it has opened."};
+inline constexpr Hook<MoveMoment> after_rollback{
+    "after_rollback", observing, "Hears, on the source, that it has recovered from a rollback."};
 
 }  // namespace hooks
 }  // namespace rehome

@@ -61,21 +61,31 @@ struct HoldRequest {
   REHOME_FIELDS(host, operation)
 };
 
+struct HandOverRequest {
+  HostName host;
+  std::string from;
+  std::string to;
+  REHOME_FIELDS(host, from, to)
+};
+
 struct Timers {
   std::vector<Timer> timers;  // By name.
   REHOME_FIELDS(timers)
 };
 
+// In these three, `operation` is the row's hold: empty, or the move that is probing the app.
 struct PutTimerRequest {
   HostName host;
   Timer timer;
-  REHOME_FIELDS(host, timer)
+  std::string operation;
+  REHOME_FIELDS(host, timer, operation)
 };
 
 struct RemoveTimerRequest {
   HostName host;
   TimerName name;
-  REHOME_FIELDS(host, name)
+  std::string operation;
+  REHOME_FIELDS(host, name, operation)
 };
 
 struct RescheduleRequest {
@@ -83,7 +93,8 @@ struct RescheduleRequest {
   TimerName name;
   Time from;
   Time to;
-  REHOME_FIELDS(host, name, from, to)
+  std::string operation;
+  REHOME_FIELDS(host, name, from, to, operation)
 };
 
 struct LoadTimersRequest {
@@ -124,6 +135,9 @@ inline constexpr Hook<EnsureRowRequest, Row> registry_ensure_row{
     "incarnation's, or if other rows have all the ports or the directory."};
 inline constexpr Hook<HoldRequest> registry_hold{"registry.hold", trait::safety | trait::effect,
                                                  "Holds the row for an operation, unless another has it."};
+inline constexpr Hook<HandOverRequest> registry_hand_over_hold{
+    "registry.hand_over_hold", trait::safety | trait::effect,
+    "Gives the row to one operation if the other holds it or none does; conflict if a third does."};
 inline constexpr Hook<HoldRequest> registry_release_hold{
     "registry.release_hold", trait::safety | trait::effect,
     "Releases the operation's hold; a row that is not held is left as it is."};
@@ -133,13 +147,15 @@ inline constexpr Hook<HoldRequest> registry_delete_if_held{
 inline constexpr Hook<HostRequest, Timers> registry_timers{"registry.timers", 0, "Gives the host's timers."};
 inline constexpr Hook<PutTimerRequest> registry_put_timer{
     "registry.put_timer", trait::effect,
-    "Adds or replaces a timer of an unheld row, and updates its next due."};
+    "Adds or replaces a timer of a row with the given hold, and updates its next due."};
 inline constexpr Hook<RemoveTimerRequest> registry_remove_timer{
     "registry.remove_timer", trait::effect,
-    "Removes a timer of an unheld row, and updates its next due; not_found if it has no such timer."};
+    "Removes a timer of a row with the given hold, and updates its next due; not_found if it has no such "
+    "timer."};
 inline constexpr Hook<RescheduleRequest> registry_reschedule_timer{
     "registry.reschedule_timer", trait::effect,
-    "Moves a timer of an unheld row from one due time to another, and updates its next due; conflict if it "
+    "Moves a timer of a row with the given hold from one due time to another, and updates its next due; "
+    "conflict if it "
     "has any other due time."};
 inline constexpr Hook<LoadTimersRequest> registry_load_timers{
     "registry.load_timers", trait::effect,

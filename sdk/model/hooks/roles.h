@@ -1,4 +1,5 @@
-// Roles: what the agent calls, under the host's lock, for its box's part in a move.
+// Roles: what the agent calls for its box's part in a move. It holds the host's lock, except while rounds are
+// sent beside an app that serves.
 //
 // A role does what the record's state asks of it, and can do so again at any time. It keeps a journal at
 // Disk::journal for as long as it has anything to undo or clear away. An error that it returns becomes
@@ -19,14 +20,20 @@ struct RoleRequest {
   // When not empty: an operation that the record no longer shows, whose journal the role is to settle and
   // remove, doing nothing else.
   std::string settle;
-  REHOME_FIELDS(record, instance, disk, stored_report, settle)
+  // The newest that the agent knows: this box's own, stored or not, and while preparing the other box's.
+  std::vector<Report> reports;
+  // The store has been out of reach for too long in a live cut, and `record` is the last that was seen. A
+  // sealer that has not tried to write its seal answers that it has reverted, and does nothing else.
+  bool cut_off = false;
+  REHOME_FIELDS(record, instance, disk, stored_report, settle, reports, cut_off)
 };
 
 // A step that the core checks against its table, and then writes.
 struct Proposal {
   Step step = Step::sealed;
   std::optional<Digest> seal;
-  REHOME_FIELDS(step, seal)
+  std::string reason;  // Why the move is stuck; or, with `recovered`, a warning.
+  REHOME_FIELDS(step, seal, reason)
 };
 
 // Something for which an operator is to be paged, once per move.
@@ -42,7 +49,9 @@ struct RoleAnswer {
   bool again = false;     // Call again as soon as the report is stored.
   bool released = false;  // The hold is released. The agent starts the app before it reports that.
   std::vector<Alert> alerts;
-  REHOME_FIELDS(findings, proposal, again, released, alerts)
+  std::optional<Time> resumed_at;     // Of an app that the role started itself: when requests reached it.
+  std::optional<Duration> come_back;  // Call again after this long at the latest.
+  REHOME_FIELDS(findings, proposal, again, released, alerts, resumed_at, come_back)
 };
 
 struct ItemRequest {
@@ -50,7 +59,13 @@ struct ItemRequest {
   Instance instance;
   DiskId disk;
   std::optional<Seal> seal;  // Authenticated. Only the row is checked without it.
-  REHOME_FIELDS(record, instance, disk, seal)
+  // The app still serves on the source, and `seal` is how it would be sealed now. Data is staged and checked,
+  // and not put in place.
+  bool ahead = false;
+  // On a rollback's source, where `seal` is the return seal: the move's own, whose rounds come first.
+  std::optional<Seal> base;
+  Path seed;  // When not empty: a directory that holds what `base` describes.
+  REHOME_FIELDS(record, instance, disk, seal, ahead, base, seed)
 };
 
 struct ItemAnswer {

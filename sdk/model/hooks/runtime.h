@@ -4,6 +4,7 @@
 
 #include "sdk/model/app.h"
 #include "sdk/model/hook.h"
+#include "sdk/model/process_id.h"
 
 namespace rehome {
 
@@ -29,6 +30,12 @@ struct FoundProcess {
   int64_t pid = 0;
   std::string name;  // The program's, with no arguments.
   REHOME_FIELDS(pid, name)
+};
+
+struct EvidenceRequest {
+  Instance instance;
+  std::vector<ProcessId> readers;  // rehome's own, which are no strays.
+  REHOME_FIELDS(instance, readers)
 };
 
 // The stop is proven when both lists are empty.
@@ -86,7 +93,7 @@ inline constexpr Hook<InstanceRequest, RunState> runtime_status{
     "Says, cheaply and without changing anything, whether the app runs or is fenced."};
 inline constexpr Hook<FenceRequest> runtime_fence{"runtime.fence", trait::safety | trait::effect,
                                                   "Sets or lifts the durable ban on starting the instance."};
-inline constexpr Hook<InstanceRequest, StopEvidence> runtime_stop_evidence{
+inline constexpr Hook<EvidenceRequest, StopEvidence> runtime_stop_evidence{
     "runtime.stop_evidence", trait::safety,
     "Names every process that could still write to the instance's data, and signals none."};
 inline constexpr Hook<InstanceRequest, OutsideDatabases> runtime_outside_databases{
