@@ -5,6 +5,7 @@ plugins:
   source: {library: source}
   sealer: {library: sealer}
   landing: {library: landing}
+  rollback: {library: rollback}
   replica: {library: replica}
   archive: {library: archive}
   store-dir: {library: store-dir}
@@ -17,6 +18,7 @@ hooks:
   source: source
   sealer: sealer
   landing: landing
+  rollback: rollback
   replica: replica
   archive: archive
   store: store-dir

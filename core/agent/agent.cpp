@@ -69,6 +69,7 @@ struct Agent::Host {
   RoleRunner roles;
   std::string operation;  // That this box takes part in, by the last record read.
   State state = State::none;
+  int64_t retries = 0;
   Job keeping;
   Job moving;
 };
@@ -139,8 +140,10 @@ void Agent::heed(const Record& record) {
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
   // Long work is worth finishing unless what it was for has been called off.
-  const bool reverts = record.state() == State::reverting && each.state != State::reverting;
-  if (reverts || (!record.move && !each.operation.empty() && operation != each.operation))
+  const bool turns_back = record.state() >= State::reverting && record.state() != each.state;
+  const int64_t retries = record.move ? record.move->retries : 0;
+  const bool was_resolved = retries > std::exchange(each.retries, retries);
+  if (turns_back || was_resolved || (!record.move && !each.operation.empty() && operation != each.operation))
     each.moving.cancel();
   if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
   each.operation = operation;
@@ -205,7 +208,7 @@ Duration Agent::schedule() {
       consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
     }
     // Its probes and timers must not come between two steps of a move.
-    if (each.moving.is_running() && each.state != State::none) continue;
+    if (each.moving.is_running() && each.state > State::preparing) continue;
     consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());

@@ -22,17 +22,19 @@ void Courier::log_event(const Event& event) {
   waker_.wake();
 }
 
-void Courier::page(const Record& record, const Alert& alert) {
+void Courier::page(const Record& record, const Alert& alert, PageLevel level, int64_t occasion) {
   Task task(wiring_);
   const std::string move = record.move ? record.move->id.str() : "";
-  const Page page{.subject = text("{}: {}", record.host, alert.subject),
-                  .body = text("{}.\n\nrehome move status {}", alert.subject, record.host),
-                  .host = record.host,
-                  .move = move,
-                  .box = wiring_.config().box.name,
-                  .rule = alert.rule,
-                  .time = task.now(),
-                  .key = text("{}/{}/{}", record.host, move, alert.rule)};
+  const Page page{
+      .level = level,
+      .subject = text("{}: {}", record.host, alert.subject),
+      .body = text("{}.\n\nrehome move status {}", alert.subject, record.host),
+      .host = record.host,
+      .move = move,
+      .box = wiring_.config().box.name,
+      .rule = alert.rule,
+      .time = task.now(),
+      .key = text("{}/{}/{}{}", record.host, move, alert.rule, occasion > 0 ? text("/{}", occasion) : "")};
   const std::lock_guard lock(mutex_);
   if (!fired_.insert(page.key).second) return;
   if (!task.is_wired(hooks::page))
@@ -41,9 +43,9 @@ void Courier::page(const Record& record, const Alert& alert) {
   waker_.wake();
 }
 
-void Courier::after_open(const MoveMoment& moment) {
+void Courier::tell(const Hook<MoveMoment>& observer, const MoveMoment& moment) {
   const std::lock_guard lock(mutex_);
-  openings_.push_back(moment);
+  moments_.emplace_back(&observer, moment);
   waker_.wake();
 }
 
@@ -65,9 +67,9 @@ void Courier::deliver(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     Task task(wiring_, stop);
     const bool paged = deliver_pages(task);
-    for (const MoveMoment& moment : take_all(mutex_, openings_)) {
-      const Status heard = task.call_if_wired(hooks::after_open, moment);
-      if (!heard) task.log(Level::warning, text("{}: after_open: {}", moment.host, heard.error()));
+    for (const auto& [observer, moment] : take_all(mutex_, moments_)) {
+      const Status heard = task.call_if_wired(*observer, moment);
+      if (!heard) task.log(Level::warning, text("{}: {}: {}", moment.host, observer->name, heard.error()));
     }
     const bool logged = flush_events(task, Disk(wiring_.config().box.data_dir));
     if (paged && logged) backoff.reset();

@@ -18,9 +18,10 @@ class Courier {
   explicit Courier(Wiring& wiring);
 
   void log_event(const Event& event);
-  // Does nothing when this rule has fired for this host and move before.
-  void page(const Record& record, const Alert& alert);
-  void after_open(const MoveMoment& moment);
+  // Does nothing when this rule has fired for this host, move and `occasion` before.
+  void page(const Record& record, const Alert& alert, PageLevel level = PageLevel::incident,
+            int64_t occasion = 0);
+  void tell(const Hook<MoveMoment>& observer, const MoveMoment& moment);
 
  private:
   void deliver(const std::stop_token& stop);
@@ -30,7 +31,7 @@ class Courier {
   std::mutex mutex_;
   std::set<std::string> fired_;
   std::deque<Page> pages_;
-  std::deque<MoveMoment> openings_;
+  std::deque<std::pair<const Hook<MoveMoment>*, MoveMoment>> moments_;
   Waker waker_;
   std::jthread thread_;
 };

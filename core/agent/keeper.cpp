@@ -16,21 +16,6 @@ namespace {
 
 constexpr Duration measuring_interval = 5min;
 
-Status mint_key_if_none(Task& task, const Instance& instance) {
-  if (TRY(is_present(instance.key_file)) || !task.is_wired(hooks::runtime_environment)) return {};
-  if (TRY(task.call(hooks::runtime_environment, {instance})).variables.contains(instance_key_variable))
-    return {};
-  TRY(write_durably(instance.key_file, random_hex(32) + "\n"));
-  return task.fault_point("core.key");
-}
-
-Status note_check(Task& task, const Instance& instance, Marker marker, const std::string& boot) {
-  if (marker.checked_in_boot == boot) return {};
-  marker.checked_in_boot = boot;
-  TRY(save_document(instance.marker_file, marker));
-  return task.fault_point("core.marker");
-}
-
 }  // namespace
 
 Duration Keeper::turn(Task& task, Extent extent) {
@@ -60,7 +45,7 @@ Status Keeper::reconcile(Task& task) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   const bool is_held = row && !row->hold.empty();
   if (!row || is_held) served_.reset();
-  if (is_held && row->hold != creation_hold && row->hold != retirement_hold) return {};
+  if (is_held && row->hold != creation_hold && row->hold != retirement_hold) return keep_held(task, *row);
   if (row && !is_held && !served_) served_ = ServedHost{host_};
 
   const Result<std::optional<Record>> read = read_record(task, host_);
@@ -85,6 +70,18 @@ Status Keeper::reconcile(Task& task) {
   TRY(retire_instance(task, station_.config, station_.disk_id, *row));
   come_back_in(0ms);
   return {};
+}
+
+// An app on probe is its move's to start and to judge, but it serves, so its timers fire.
+Status Keeper::keep_held(Task& task, const Row& row) {
+  if (extent_ == Extent::start_only || !row.next_due) return {};
+  const Instance instance = locate_instance(station_.config, host_, row.app, row);
+  if (const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
+      !state.running || state.fenced)
+    return {};
+  const std::optional<Record> record = TRY(read_record(task, host_));
+  if (!record || record->state() != State::probing || record->move->id.str() != row.hold) return {};
+  return fire_timers(task, instance, row.hold);
 }
 
 Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& found) {
@@ -140,7 +137,7 @@ Result<bool> Keeper::is_running(Task& task, const Instance& instance) {
 
 Status Keeper::stop(Task& task, const Instance& instance) {
   if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file))) {
-    TRY(note_check(task, instance, *marker, ""));
+    TRY(note_start_check(task, instance, *marker, ""));
   }
   TRY(task.call(hooks::runtime_stop, {instance}));
   if (served_->running) task.log(Level::info, text("{}: stopped", host_));
@@ -161,10 +158,7 @@ Status Keeper::start_checked(Task& task, const Record& record, const Instance& i
   TRY(marker);
   TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
   rendered_revision_ = record.revision;
-  TRY(mint_key_if_none(task, instance));
-  TRY(LeaseSlot(task, station_.config.box, host_).take(station_.disk_id));
-  const std::string boot = TRY(boot_id());
-  TRY(note_check(task, instance, *marker, boot));
+  TRY(prepare_start(task, station_.config.box, station_.disk_id, instance, *marker));
   return launch(task, instance);
 }
 
@@ -192,10 +186,13 @@ Status Keeper::look_after(Task& task, const Instance& instance) {
     TRY(healthy);
     healthy_since_ = task.now();
   }
-  if (extent_ == Extent::start_only) return {};
+  return extent_ == Extent::start_only ? Status() : fire_timers(task, instance, "");
+}
+
+Status Keeper::fire_timers(Task& task, const Instance& instance, const std::string& hold) {
   // A timer that has begun is seen through: this is how the stop of a move drains it.
   Task uninterrupted(station_.wiring);
-  if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance)))
+  if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
     come_back_in(*wait);
   return {};
 }

@@ -20,6 +20,7 @@ class Keeper {
 
  private:
   Status reconcile(Task& task);
+  Status keep_held(Task& task, const Row& row);
   Status keep(Task& task, const Record& record, const std::optional<Row>& found);
   Status keep_without_store(Task& task, const Row& row, const Error& outage);
   Status stop(Task& task, const Instance& instance);
@@ -27,6 +28,7 @@ class Keeper {
   Status launch(Task& task, const Instance& instance);
   Result<bool> is_running(Task& task, const Instance& instance);
   Status look_after(Task& task, const Instance& instance);
+  Status fire_timers(Task& task, const Instance& instance, const std::string& hold);
   void measure(Task& task, const Instance& instance);
   void come_back_in(Duration wait) { next_turn_ = std::min(next_turn_, wait); }
 

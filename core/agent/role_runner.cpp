@@ -2,239 +2,218 @@
 
 #include <algorithm>
 
-#include "core/agent/placement.h"
 #include "core/moves/evidence.h"
-#include "core/moves/records.h"
-#include "core/moves/transitions.h"
-#include "core/wiring/arming.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
 
 namespace rehome {
 namespace {
 
-constexpr int most_steps = 16;
+constexpr int most_steps = 32;
 constexpr Duration pace_in_a_move = 2s;
 
-struct OldJournal {
-  std::string operation;
-  const RoleHook* role;
-};
-
-bool is_current(const Record& record, std::string_view operation) {
-  return operation == operation_of(record) || (record.move && operation == record.move->lane.id.str());
-}
-
-Result<std::vector<OldJournal>> old_journals(const Disk& disk, const Record& record) {
-  std::vector<OldJournal> old;
-  for (const std::string& name : TRY(list_directory(disk.journals() / record.host.str()))) {
-    const std::string operation = name.substr(0, name.find('.'));
-    for (const RoleHook* role : hooks::all_roles) {
-      if (disk.journal(record.host, operation, role->name).filename() == name &&
-          !is_current(record, operation)) {
-        old.push_back({operation, role});
-      }
-    }
-  }
-  return old;
-}
-
 // A role that could not do its pass keeps its phase, and claims nothing else.
-Findings findings_after(const Error& error, Part part, const std::optional<Report>& previous) {
+Findings findings_after(const Error& error, const Duty& duty, const Record& record, const Report* previous) {
   constexpr std::array first_phases{Phase::stopping, Phase::sealing, Phase::preparing};
-  Findings findings{first_phases.at(static_cast<size_t>(part)), error.reason};
-  if (previous && previous->findings.phase != Phase::failed) findings.phase = previous->findings.phase;
-  if (previous) findings.paused_at = previous->findings.paused_at;
+  Findings findings{first_phases.at(static_cast<size_t>(duty.part)), error.reason};
+  if (record.state() == State::preparing) findings.phase = Phase::preparing;
+  if (previous != nullptr && previous->findings.phase != Phase::failed)
+    findings.phase = previous->findings.phase;
   // No gate reads items after open, and they are not checked again.
-  if (previous && previous->findings.cleared_to_open) findings.items = previous->findings.items;
+  if (previous != nullptr && previous->findings.cleared_to_open) findings.items = previous->findings.items;
   if (error.outcome == Outcome::fail) findings.phase = Phase::failed;
   return findings;
 }
 
 }  // namespace
 
-std::vector<Duty> duties_of(const Record& record, const BoxName& box) {
-  const std::optional<Move>& move = record.move;
-  std::vector<Duty> duties;
-  if (move && std::find(move->boxes.begin(), move->boxes.end(), box) != move->boxes.end()) {
-    duties.push_back({&hooks::source, Part::source});
-  }
-  if (move ? move->sealer == box : record.staging && record.holder == box) {
-    // The tombstone has to go before the source can serve again.
-    duties.insert(record.state() == State::reverting ? duties.begin() : duties.end(),
-                  {&hooks::sealer, Part::sealer});
-  }
-  if (move ? move->target == box : record.staging && record.staging->target == box) {
-    duties.push_back({&hooks::landing, Part::target});
-  }
-  return duties;
-}
+RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
+    : station_(station),
+      box_(station.config.box.name),
+      host_(host),
+      keeper_(keeper),
+      cursor_(host),
+      reporter_(station, host),
+      caller_(station, host),
+      helm_(station, cursor_, reporter_) {}
 
 Duration RoleRunner::turn(Task& task) {
   const Deadline clock(Task::no_deadline);
-  Result<bool> again = true;
-  for (int steps = 0; again && *again && steps < most_steps; ++steps) again = step(task);
+  Result<Next> next = Next::read;
+  for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
+  // An interrupted turn still tells what it has done.
+  Task uninterrupted(station_.wiring);
+  if (const Status told = helm_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
+      !told && next)
+    next = Failure(told.error());
   station_.progress.close(host_);
-  if (!again && !failed_with(again, Code::cancelled))
-    task.log(Level::warning, text("{}: {}", host_, again.error()));
+  if (next) {
+    outage_.reset();
+    served_without_store_ = false;
+  } else if (!failed_with(next, Code::cancelled)) {
+    task.log(Level::warning, text("{}: {}", host_, next.error()));
+    if (const Status served = outlast_outage(task); !served)
+      task.log(Level::warning, text("{}: {}", host_, served.error()));
+  }
+  lock_.reset();
+  return time_to_next_turn(!next || *next != Next::rest, Task::no_deadline - clock.left());
+}
 
-  // Work that takes long is repeated less often, but soon enough to keep the reports fresh.
-  const Duration spent = Task::no_deadline - clock.left();
-  const Duration longest = station_.config.moves.heartbeat;
-  if (!again || *again || held_up_)
+// Work that takes long is repeated less often, but soon enough to keep the reports fresh.
+Duration RoleRunner::time_to_next_turn(bool was_cut_short, Duration spent) {
+  Duration longest = std::min(station_.config.moves.heartbeat, come_back_);
+  if (active_ && cursor_.record() && cursor_.record()->move)
+    longest = std::min(longest, std::max(100ms, helm_.time_left()));
+  if (outage_ && !outage_->passed()) longest = std::min(longest, outage_->left());
+  if (was_cut_short || held_up_)
     return std::min(longest, std::max(retries_.next(), failed_ ? 2 * spent : 0ms));
   retries_.reset();
   if (!active_) return Task::no_deadline;
-  return operation_.starts_with(name_kinds::Lane::prefix)
-             ? longest
-             : std::min(longest, std::max(pace_in_a_move, 10 * spent));
+  return cursor_.record()->move ? std::min(longest, std::max(pace_in_a_move, 10 * spent)) : longest;
 }
 
-Result<bool> RoleRunner::step(Task& task) {
+Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   TRY(task.carry_on());
   active_ = held_up_ = failed_ = false;
-  std::optional<Record> record = TRY(read_record(task, host_));
-  if (!record) return false;
-  // Rounds that are sent ahead run beside the keeper. All else excludes it, and so waits for its timers.
-  std::optional<FileLock> lock;
-  if (record->move || !TRY(old_journals(station_.disk, *record)).empty()) {
-    lock.emplace(TRY(station_.disk.lock_host(host_)));
-    record = TRY(read_record(task, host_));
-    if (!record) return false;
-    for (const OldJournal& old : TRY(old_journals(station_.disk, *record))) {
-      const Status settled = settle(task, *record, old.operation, *old.role);
-      // A lane is only staged copies, whose store may be gone for good. It holds no later move up.
-      if (!old.operation.starts_with(name_kinds::Lane::prefix)) TRY(settled);
-      held_up_ = held_up_ || !settled;
-    }
-  }
-  const std::vector<Duty> duties = duties_of(*record, station_.config.box.name);
-  if (const std::string current = duties.empty() ? "" : operation_of(*record); current != operation_) {
-    TRY(forget_reports(task, operation_));
-    operation_ = current;
-    stored_.clear();
-    told_unarmed_.clear();
-  }
+  come_back_ = Task::no_deadline;
+  if (how == Next::read) TRY(helm_.write(task));
+  TRY(take_stock(task, how == Next::read));
+  if (!cursor_.record()) return Next::rest;
+  const Record record = *cursor_.record();
+  const std::vector<Duty> duties = duties_of(record, box_);
+  TRY(reporter_.turn_to(task, duties.empty() ? "" : operation_of(record)));
   active_ = !duties.empty();
-  station_.progress.open(*record);
-  bool again = false;
-  for (const Duty& duty : duties) again = TRY(perform(task, *record, duty)) || again;
-  return again;
-}
-
-Status RoleRunner::settle(Task& task, const Record& record, const std::string& operation,
-                          const RoleHook& role) {
-  TRY(forget_reports(task, operation));
-  RoleRequest request = TRY(request_for(task, record));
-  request.settle = operation;
-  TRY(ask(task, role, request));
-  station_.heartbeat.mark_stale();
-  if (!TRY(is_present(station_.disk.journal(host_, operation, role.name)))) return {};
-  return waiting(Code::other, "the role {} has not yet settled {}", role.name, operation);
-}
-
-Result<RoleRequest> RoleRunner::request_for(Task& task, const Record& record) const {
-  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-  return RoleRequest{record, locate_instance(station_.config, host_, record.app, row), station_.disk_id};
-}
-
-Result<RoleAnswer> RoleRunner::ask(Task& task, const RoleHook& role, const RoleRequest& request) {
-  if (const RoleState state = arming_of(station_.wiring, role); !state.armed) {
-    const Failure unarmed = waiting(Code::not_wired, "the role {} is not armed on box {}, for want of {}",
-                                    role.name, station_.config.box.name, join(state.missing));
-    if (told_unarmed_.insert(role.name).second)
-      task.log(Level::warning, text("{}: {}", host_, unarmed.value()));
-    return unarmed;
+  if (!active_) return Next::rest;
+  if (record.move && TRY(helm_.judge(task))) return Next::go_on;
+  if (awaits_cut(record, box_)) {
+    if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left())))) return Next::read;
+    come_back_ = 0ms;
+    return Next::rest;
   }
-  if (&role == &hooks::source && request.record.state() == State::stopping) {
-    const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-    if (row) TRY(check_has_one_place(station_.config, *row));
+  station_.progress.open(record);
+  Next next = Next::rest;
+  for (const Duty& duty : duties) {
+    // The stop was proven a moment ago, in a step that is not even written yet.
+    if (cursor_.has_unwritten_steps() && duty.part == Part::source) continue;
+    next = std::max(next, TRY(perform(task, record, duty)));
+    if (next == Next::go_on) break;
   }
-  Result<RoleAnswer> answer = task.call(role, request);
-  if (!answer && !failed_with(answer, Code::cancelled)) {
-    task.log(Level::warning, text("{}: {}: {}", host_, role.name, answer.error()));
-  }
-  return answer;
+  return next;
 }
 
-Result<bool> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {
-  const BoxName& box = station_.config.box.name;
-  if (!stored_.contains(duty.part))
-    stored_[duty.part] = TRY(read_report(task, host_, operation_, duty.part, box));
-  const std::optional<Report> previous = stored_[duty.part];
-  RoleRequest request = TRY(request_for(task, record));
-  request.stored_report = previous;
-  const int stubs_before = task.stubbed_answers();
-  const Result<RoleAnswer> asked = ask(task, *duty.role, request);
+// Rounds that are sent ahead run beside the keeper. All else excludes it, and so waits for its timers.
+Status RoleRunner::take_stock(Task& task, bool read) {
+  if (read) TRY(cursor_.read(task));
+  if (!cursor_.record()) return {};
+  const bool has_old_journals = !TRY(caller_.old_journals(*cursor_.record())).empty();
+  if (!lock_ && (has_old_journals || !works_beside_app(*cursor_.record(), box_))) {
+    lock_.emplace(TRY(station_.disk.lock_host(host_)));
+    TRY(cursor_.read(task));
+    if (!cursor_.record()) return {};
+  }
+  if (lock_) TRY(settle_old_journals(task));
+  if (works_beside_app(*cursor_.record(), box_)) lock_.reset();
+  return {};
+}
+
+Status RoleRunner::settle_old_journals(Task& task) {
+  const Record& record = cursor_.record().value();
+  const std::vector<RoleCaller::OldJournal> journals = TRY(caller_.old_journals(record));
+  if (journals.empty()) return {};
+  TRY(reporter_.flush(task));
+  helm_.tidy_after(task, record);
+  for (const RoleCaller::OldJournal& old : journals) {
+    const Status settled = reporter_.remove_reports(task, old.operation).and_then([&] {
+      return caller_.settle(task, record, old);
+    });
+    // A lane is only staged copies, whose store may be gone for good. It holds no later move up.
+    if (!old.operation.starts_with(name_kinds::Lane::prefix)) TRY(settled);
+    held_up_ = held_up_ || !settled;
+  }
+  return {};
+}
+
+Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {
+  RoleRequest request = TRY(caller_.request_for(task, record));
+  Task bounded(task, record.move ? helm_.time_left() : Task::no_deadline);
+  const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
-  const RoleAnswer answer = asked ? *asked : RoleAnswer{findings_after(asked.error(), duty.part, previous)};
-  const bool stubbed = task.stubbed_answers() > stubs_before;
+  if (!bounded.carry_on()) return Next::read;
   for (const Alert& alert : answer.alerts) station_.courier.page(record, alert);
-  if (!answer.findings) return false;
+  if (!answer.findings) return Next::rest;
 
-  Report report{host_, operation_, duty.part, box, {}, record.state(), *answer.findings, stubbed};
+  Report report{host_,      reporter_.operation(), duty.part,        box_,
+                task.now(), record.state(),        *answer.findings, bounded.stubbed_answers() > 0};
   report.revision = record.revision;
-  if (previous) report.resumed_at = previous->resumed_at;
-  const bool is_new_phase = !previous || previous->findings.phase != report.findings.phase;
+  report_on(task, request, answer, report);
+  held_up_ = held_up_ || !report.findings.reason.empty();
+  failed_ = failed_ || report.findings.phase == Phase::failed;
+  come_back_ = std::min(come_back_, answer.come_back.value_or(come_back_));
+  if (!is_in_pause(record, box_)) TRY(reporter_.flush(task));
+
+  if (!record.move && answer.proposal)
+    return failure(Code::forbidden, "the {} proposed a step with no move in flight", duty.part);
+  if (record.move && TRY(helm_.steer(task, report, answer.proposal))) return Next::go_on;
+  return answer.again ? Next::read : Next::rest;
+}
+
+// An error of the role's becomes its findings. One that is returned is the agent's own.
+Result<RoleAnswer> RoleRunner::answer_of(Task& task, const Duty& duty, RoleRequest& request) {
+  const Record& record = request.record;
+  request.stored_report = TRY(reporter_.stored(task, duty.part));
+  request.reports = reporter_.newest();
+  if (record.state() == State::preparing && duty.part != Part::target) {
+    const std::optional<Report> other =
+        TRY(read_report(task, host_, reporter_.operation(), Part::target, record.move->target));
+    if (other) request.reports.push_back(*other);
+  }
+  const Report* previous = find_report(request.reports, duty.part, box_);
+  if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
+  const Result<RoleAnswer> asked = caller_.ask(task, *duty.role, request);
+  return asked ? *asked : RoleAnswer{findings_after(asked.error(), duty, record, previous)};
+}
+
+// Completes the report, once the keeper has seen to what the role has held or released.
+void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report) {
+  const Record& record = request.record;
+  const Report* previous = find_report(request.reports, report.role, box_);
+  const Phase phase = report.findings.phase;
+  const bool is_new_phase = previous == nullptr || previous->findings.phase != phase;
+  if (previous != nullptr) {
+    report.resumed_at = previous->resumed_at;
+    if (!report.findings.paused_at) report.findings.paused_at = previous->findings.paused_at;
+  }
   // The report then shows an app that serves, or a fleet entry that has let go of it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))
     keeper_.turn(task, Keeper::Extent::start_only);
+  if (!report.resumed_at) report.resumed_at = answer.resumed_at;
   if (record.move && answer.released && !report.resumed_at) report.resumed_at = keeper_.healthy_since();
-  if (is_new_phase)
-    task.log(Level::info, text("{}: {} is {} in {}", host_, duty.part, report.findings.phase, operation_));
-  if (is_new_phase) station_.heartbeat.mark_stale();
-  held_up_ = held_up_ || !report.findings.reason.empty();
-  failed_ = failed_ || report.findings.phase == Phase::failed;
-  TRY(publish(task, report));
-
-  if (is_new_phase && report.findings.phase == Phase::opened) {
-    station_.courier.after_open(moment_of(record, TRY(request_for(task, record)).instance, box));
+  reporter_.add(report);
+  if (!is_new_phase) return;
+  task.log(Level::info, text("{}: {} is {} in {}", host_, report.role, phase, report.operation));
+  if (phase == Phase::opened || phase == Phase::recovered) {
+    station_.courier.tell(phase == Phase::opened ? hooks::after_open : hooks::after_rollback,
+                          moment_of(record, request.instance, box_));
   }
-  if (answer.proposal) TRY(propose(task, record, duty.part, *answer.proposal));
-  return answer.again || answer.proposal;
 }
 
-Status RoleRunner::publish(Task& task, Report report) {
-  TRY(station_.heartbeat.flush());
-  const std::optional<Report> previous = stored_[report.role];
-  // If the write is in doubt, the next pass reads what the store really has.
-  stored_.erase(report.role);
-  report.at = task.now();
-  TRY(put_object(task, keys::report(host_, operation_, name_of(report.role), report.box), report));
-  stored_[report.role] = report;
-  if (!previous || previous->revision != report.revision ||
-      encode(previous->findings) != encode(report.findings)) {
-    bump_serial(task);
-  }
-  return {};
-}
-
-Status RoleRunner::propose(Task& task, const Record& record, Part part, const Proposal& proposal) {
-  if (!record.move) return failure(Code::forbidden, "the {} proposed a step with no move in flight", part);
-  Transition transition{proposal.step, enum_named<Actor>(name_of(part)).value(), record.incarnation,
-                        *record.move,  station_.config.box.name.str(),           task.now()};
-  transition.move.seal = proposal.seal;
-  Result<Record> next = record;
-  const auto with_step = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
-    next = after(TRY(existing(present, host_)), transition);
-    return next ? std::optional(*next) : std::nullopt;
-  };
-  if (const Refusable<Record> written = change_record(task, host_, with_step); !written) {
-    return caused_by(waiting(Code::unavailable, "{}", written.error().error), written.error().cause);
-  }
-  // The loser of a race leaves no trace, and decides again.
-  if (failed_with(next, Code::conflict)) return {};
-  station_.courier.log_event(TRY(std::move(next)).history.back());
-  return {};
-}
-
-Status RoleRunner::forget_reports(Task& task, const std::string& operation) const {
-  if (operation.empty()) return {};
-  const BoxName& box = station_.config.box.name;
-  for (const std::string_view part : names_of<Part>()) {
-    TRY(task.call(hooks::store_remove, keys::report(host_, operation, part, box)));
-  }
-  TRY(task.call(hooks::store_remove, keys::progress(host_, operation, box)));
+// With no seal, no other box can ever start the app in this move. So a source that has not tried to write
+// one, and journals that it never will, may serve again with no word from the store.
+Status RoleRunner::outlast_outage(Task& task) {
+  const std::optional<Record>& seen = cursor_.record();
+  if (!seen || !is_in_pause(*seen, box_) || seen->move->source != box_) return {};
+  if (!outage_) outage_.emplace(station_.config.moves.deadlines.outage);
+  if (!outage_->passed() || served_without_store_) return {};
+  if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
+  RoleRequest request = TRY(caller_.request_for(task, *seen));
+  request.cut_off = true;
+  const std::optional<Findings> sealer = TRY(caller_.ask(task, hooks::sealer, request)).findings;
+  if (!sealer || sealer->phase != Phase::reverted) return {};
+  task.log(Level::warning,
+           text("{}: the store is out of reach, so the move is given up and the app serves here", host_));
+  request.record.move->state = State::reverting;
+  TRY(caller_.ask(task, hooks::source, request));
+  keeper_.turn(task, Keeper::Extent::start_only);
+  TRY(caller_.ask(task, hooks::source, request));
+  served_without_store_ = true;
   return {};
 }
 

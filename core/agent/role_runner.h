@@ -1,25 +1,18 @@
-// Plays this box's part in one instance's moves: calls its roles, stores their reports, and writes the
-// transitions that they propose.
+// Plays this box's part in one instance's moves: calls its roles, and has their findings reported and acted
+// on.
 #pragma once
 
+#include "core/agent/duties.h"
+#include "core/agent/helm.h"
 #include "core/agent/keeper.h"
-#include "sdk/model/hooks/roles.h"
+#include "core/agent/role_caller.h"
 
 namespace rehome {
-
-struct Duty {
-  const RoleHook* role;
-  Part part;
-};
-
-// What the record asks of `box`, in the order of doing it.
-std::vector<Duty> duties_of(const Record& record, const BoxName& box);
 
 // For one thread at a time.
 class RoleRunner {
  public:
-  RoleRunner(Station& station, HostName host, Keeper& keeper)
-      : station_(station), host_(std::move(host)), keeper_(keeper) {}
+  RoleRunner(Station& station, const HostName& host, Keeper& keeper);
 
   // Gives the time until the next turn, if one is needed unprompted.
   Duration turn(Task& task);
@@ -27,25 +20,33 @@ class RoleRunner {
   bool has_failed() const { return failed_; }
 
  private:
-  // These two say whether to go round again at once.
-  Result<bool> step(Task& task);
-  Result<bool> perform(Task& task, const Record& record, const Duty& duty);
-  Status settle(Task& task, const Record& record, const std::string& operation, const RoleHook& role);
-  Result<RoleRequest> request_for(Task& task, const Record& record) const;
-  Result<RoleAnswer> ask(Task& task, const RoleHook& role, const RoleRequest& request);
-  Status publish(Task& task, Report report);
-  Status propose(Task& task, const Record& record, Part part, const Proposal& proposal);
-  Status forget_reports(Task& task, const std::string& operation) const;
+  // What a turn does next: end; read the record and go round again; or go round with the cursor's record.
+  enum class Next { rest, read, go_on };
+
+  Result<Next> step(Task& task, Next how);
+  Status take_stock(Task& task, bool read);
+  Status settle_old_journals(Task& task);
+  Result<Next> perform(Task& task, const Record& record, const Duty& duty);
+  Result<RoleAnswer> answer_of(Task& task, const Duty& duty, RoleRequest& request);
+  void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
+  Status outlast_outage(Task& task);
+  Duration time_to_next_turn(bool was_cut_short, Duration spent);
 
   Station& station_;
+  const BoxName& box_;
   HostName host_;
   Keeper& keeper_;
-  std::string operation_;
-  std::map<Part, std::optional<Report>> stored_;  // Of `operation_`, once read or written.
-  std::set<std::string> told_unarmed_;
+  RecordCursor cursor_;
+  Reporter reporter_;
+  RoleCaller caller_;
+  Helm helm_;
+  std::optional<FileLock> lock_;
+  std::optional<Deadline> outage_;
+  bool served_without_store_ = false;
   bool active_ = false;
   bool held_up_ = false;
   bool failed_ = false;
+  Duration come_back_ = Task::no_deadline;
   Backoff retries_{100ms, 5s};
 };
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "core/agent/duties.h"
 #include "core/agent/identity.h"
-#include "core/agent/role_runner.h"
 #include "core/cli/commands.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"

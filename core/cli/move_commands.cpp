@@ -28,10 +28,13 @@ class Follower {
       Refusable<std::optional<Exit>> verdict = look(view_);
       if (verdict && *verdict) return end(**verdict, "");
       if (!verdict) TRY(bear(verdict.error()));
+      if (view_.stuck) return end(Exit::move_failed, ways_out(view_));
       if (has_failed())
         return end(Exit::move_failed, how_to_go_on("The move cannot go on as it is. Mend that"));
       if (await_signal(0ms) != 0)
-        return end(Exit::error, how_to_go_on("Interrupted. The move stays as it is; wait"));
+        return end(Exit::error,
+                   how_to_go_on(view_.mode == Mode::live ? "Interrupted. The move goes on by itself; wait"
+                                                         : "Interrupted. The move stays as it is; wait"));
       if (changes_ != before) continue;
       desk_.await_change(redraw_interval);
       Refusable<View> next = desk_.status(view_.host);
@@ -67,7 +70,7 @@ class Follower {
 
   // A failure from before this command may have been mended since, so the box gets one more pass.
   bool has_failed() const {
-    return view_.stuck || (view_.failed && (old_failure_.empty() || failure_stamp() != old_failure_));
+    return view_.failed && (old_failure_.empty() || failure_stamp() != old_failure_);
   }
 
   std::string how_to_go_on(std::string_view beginning) const {
@@ -106,7 +109,8 @@ Refusable<Exit> follow_to_end(Shell& shell, Desk& desk, const View& first) {
           view.holder, view.host));
       return Exit::error;
     }
-    if (view.failed) return std::nullopt;
+    // A live move's agents give its verbs, unless the one that would is lost.
+    if (view.failed || (view.mode == Mode::live && view.lost.empty())) return std::nullopt;
     if (const std::optional<Verb> verb = enum_named<Verb>(view.next)) TRY(follower.try_to_give(*verb));
     return std::nullopt;
   });
@@ -172,6 +176,31 @@ Action give(Verb verb) {
   };
 }
 
+std::string flag_of(Resolution resolution) {
+  return "--" + replace_all(std::string(name_of(resolution)), "_", "-");
+}
+
+Refusable<Exit> resolve(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  std::vector<Resolution> given;
+  for (const std::string_view name : names_of<Resolution>()) {
+    const Resolution resolution = enum_named<Resolution>(name).value();
+    if (words.has(flag_of(resolution))) given.push_back(resolution);
+  }
+  if (given.size() != 1) {
+    return refuse(RefusalCode::invalid_request,
+                  "give one of --retry, --target-lost, --source-lost and --accept-difference");
+  }
+  Desk& desk = *TRY(shell.desk());
+  Refusable<View> view = desk.resolve(host, {given.front()});
+  if (!view && view.error().code == RefusalCode::confirmation_needed && words.has("--yes")) {
+    const std::string& loss = view.error().error;
+    Shell::say(loss.substr(0, loss.rfind(';')) + ".");
+    view = desk.resolve(host, {given.front(), true});
+  }
+  return print_view(shell, TRY(std::move(view)));
+}
+
 Refusable<Exit> status(Shell& shell, const Words& words) {
   const HostName host = TRY(words.host());
   return print_view(shell, TRY(TRY(shell.desk())->status(host)));
@@ -228,6 +257,12 @@ void add_move_commands(const Menu& top) {
   }
   about_host("abort", "Go back to the source, at any time before open; or drop a staged copy",
              give(Verb::abort));
+  about_host("resolve", "Get a move out of being stuck, or past a box that is gone", resolve)
+      .flag("--retry", "The cause is mended: run the stuck phase again")
+      .flag("--target-lost", "The target is off: the source recovers without its writes")
+      .flag("--source-lost", "The source is off: go on from its seal, or end the move if there is none")
+      .flag("--accept-difference", "Finish despite a failed audit; the source's copy stays parked")
+      .flag("--yes", "Accept the loss that the last three describe");
   about_host("status", "Show a move: its state, what it waits for, and every item", status);
   about_host("log", "Show every transition, with who made it and when", log);
   move.command("list", "Show the moves in flight, and staged copies", list);

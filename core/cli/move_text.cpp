@@ -32,9 +32,15 @@ std::string progress_line(const Progress& progress) {
   return text("{}, {}/s, {} left", line, format_bytes(per_second), format_duration(left));
 }
 
+std::string labelled(std::string_view label, const std::string& value) {
+  return value.empty() ? "" : text("{}: {}\n", label, value);
+}
+
 std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
-              last.pause_ms ? text(", with a pause of {}", format_duration(Duration(*last.pause_ms))) : "");
+              last.pause_ms ? text(", with a pause of {}", format_duration(Duration(*last.pause_ms))) : "") +
+         labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
+         labelled("warning", last.warning);
 }
 
 std::string left_lines(const std::vector<LeftBehind>& left) {
@@ -71,9 +77,11 @@ std::string item_marks(const View& view, std::string_view owner) {
 
 std::string describe(const View& view) {
   std::string lines = headline(view) + "\n";
-  if (view.stuck) lines += text("stuck: {}\n", *view.stuck);
-  if (!view.next.empty()) lines += text("next: rehome move {} {}\n", view.next, view.host);
-  if (!view.waiting.empty()) lines += text("waiting: {}\n", view.waiting);
+  lines += labelled("reason", view.reason) + labelled("lost", join(view.lost));
+  lines += labelled("stuck", view.stuck.value_or(""));
+  if (!view.next.empty() && view.mode != Mode::live)
+    lines += text("next: rehome move {} {}\n", view.next, view.host);
+  lines += labelled("waiting", view.waiting);
   for (const ReportView& report : view.reports) {
     if (view.failed && report.phase == Phase::failed && !view.waiting.ends_with(report.reason)) {
       lines += text("failed on {}: {}\n", report.box, report.reason);
@@ -83,6 +91,13 @@ std::string describe(const View& view) {
   if (!view.id && view.last) lines += last_line(*view.last);
   lines += left_lines(view.left);
   return view.id ? lines + tables_of(view) : lines;
+}
+
+std::string ways_out(const View& view) {
+  return text(
+      "The move is stuck, and all data is kept. Mend the cause and run `rehome move resolve {} --retry`, "
+      "or see what {} would lose.",
+      view.host, view.state == State::open ? "--accept-difference" : "--target-lost or --source-lost");
 }
 
 std::string describe(const Plan& plan) {
@@ -112,6 +127,7 @@ void ProgressDisplay::say(const std::string& line) {
 
 void ProgressDisplay::show(const View& view) {
   if (view.id || (view.staging && !view.staging->ready)) say(headline(view));
+  if (!view.reason.empty()) say("  reason: " + view.reason);
   for (const ItemView& item : view.items) {
     const bool is_news =
         item.status != ItemStatus::unchecked && (item.status != ItemStatus::waiting || !item.detail.empty());

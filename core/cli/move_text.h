@@ -9,6 +9,8 @@ namespace rehome {
 
 std::string describe(const View& view);
 std::string describe(const Plan& plan);
+// Of a stuck move.
+std::string ways_out(const View& view);
 
 // Progress on standard error: a block that redraws itself on a terminal, and plain lines elsewhere.
 class ProgressDisplay {

@@ -23,7 +23,8 @@ Refusal is_moving(const HostName& host) {
   return refusal(RefusalCode::move_in_flight, "{} is held by a move; try again when that has ended", host);
 }
 
-// Timers are in the holder's registry, and nowhere else.
+// Timers are in the holder's registry, and nowhere else. The row comes with the hold under which they may
+// be changed: none, or that of a move which is probing the app.
 Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
   const HostName host = TRY(words.host());
   Task& task = *TRY(shell.task());
@@ -32,7 +33,8 @@ Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
     return refuse(RefusalCode::wrong_box, "the timers of {} are on box {}; run this there", host,
                   record.holder);
   }
-  const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {host}))).row;
+  std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {host}))).row;
+  if (row && (record.state() != State::probing || row->hold != record.move->id.str())) row->hold.clear();
   if (row && row->incarnation == record.incarnation) return *row;
   return refuse(RefusalCode::failed, "this box has no row for {} yet; let its agent run", host);
 }
@@ -71,7 +73,7 @@ Refusable<Exit> add(Shell& shell, const Words& words) {
     return refuse(RefusalCode::invalid_request, "app {} has no `port` for a timer to post to", row.app);
   Task& task = *TRY(shell.task());
   timer.due = task.now() + timer.every;
-  const Result<Nothing> put = task.call(hooks::registry_put_timer, {row.host, timer});
+  const Result<Nothing> put = task.call(hooks::registry_put_timer, {row.host, timer, row.hold});
   if (failed_with(put, Code::conflict)) return tl::unexpected(is_moving(row.host));
   TRY(locally(put));
   return print_timers(shell, row.host);
@@ -80,7 +82,8 @@ Refusable<Exit> add(Shell& shell, const Words& words) {
 Refusable<Exit> remove(Shell& shell, const Words& words) {
   const TimerName name = TRY(words.as<TimerName>("NAME"));
   const Row row = TRY(row_on_holder(shell, words));
-  const Result<Nothing> removed = TRY(shell.task())->call(hooks::registry_remove_timer, {row.host, name});
+  const Result<Nothing> removed =
+      TRY(shell.task())->call(hooks::registry_remove_timer, {row.host, name, row.hold});
   if (failed_with(removed, Code::conflict)) return tl::unexpected(is_moving(row.host));
   if (failed_with(removed, Code::not_found))
     return refuse(RefusalCode::not_found, "{} has no timer {}", row.host, name);

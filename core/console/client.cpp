@@ -64,6 +64,9 @@ class ConsoleDesk final : public Desk {
     return ask<View>("POST",
                      text("{}/{}", move_path(host, verb == Verb::abort ? Mode::live : Mode::offline), verb));
   }
+  Refusable<View> resolve(const HostName& host, const ResolveRequest& request) override {
+    return ask<View>("POST", move_path(host) + "/resolve", to_json(encode(request)));
+  }
   void await_change(Duration patience) override {
     std::this_thread::sleep_for(std::min(patience, poll_interval));
   }

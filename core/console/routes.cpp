@@ -19,6 +19,10 @@ Refusable<Value> stage(Desk& desk, const Arguments& given) {
   return encoded(desk.stage(given.host, given.destination));
 }
 
+Refusable<Value> resolve(Desk& desk, const Arguments& given) {
+  return encoded(desk.resolve(given.host, given.resolution));
+}
+
 template <Mode mode>
 Refusable<Value> plan(Desk& desk, const Arguments& given) {
   return encoded(desk.plan(given.host, mode, given.destination));
@@ -40,6 +44,7 @@ constexpr std::array table{
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/abort", Body::none, 202, give<Verb::abort>},
+    Route{"POST", "/v1/instances/{host}/move/resolve", Body::resolution, 202, resolve},
     Route{"GET", "/v1/instances/{host}/move/log", Body::none, 200, log},
     Route{"GET", "/v1/instances/{host}/move/offline", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move/offline", Body::destination, 202, start<Mode::offline>},
@@ -69,15 +74,13 @@ std::optional<std::string_view> match(const Route& route, std::string_view path)
 }
 
 // An unknown key is refused: to ignore {"dry_run": true} would be to stop somebody's app.
-Refusable<Destination> destination_in(std::string_view body) {
+template <class T>
+Refusable<T> body_as(std::string_view body, RefusalCode code, std::string_view example) {
   const Result<Value> json = parse_json(body);
-  const Result<Destination> destination = json.and_then(decode<Destination>);
-  const auto is_known = [](const std::string& key) { return encode(Destination()).find(key) != nullptr; };
-  if (!destination || !std::all_of(json->keys().begin(), json->keys().end(), is_known)) {
-    return refuse(RefusalCode::invalid_destination,
-                  R"(send {{"region": NAME}} or {{"box": NAME}} as the body)");
-  }
-  return *destination;
+  const Result<T> decoded = json.and_then(decode<T>);
+  const auto is_known = [](const std::string& key) { return encode(T()).find(key) != nullptr; };
+  if (decoded && std::all_of(json->keys().begin(), json->keys().end(), is_known)) return *decoded;
+  return refuse(code, "send {} as the body", example);
 }
 
 Refusable<Value> serve(Desk& desk, const Route& route, std::string_view host, std::string_view body) {
@@ -87,7 +90,15 @@ Refusable<Value> serve(Desk& desk, const Route& route, std::string_view host, st
     if (!name) return refuse(RefusalCode::invalid_request, "{}", name.error().reason);
     arguments.host = *name;
   }
-  if (route.body == Body::destination) arguments.destination = TRY(destination_in(body));
+  if (route.body == Body::destination) {
+    arguments.destination = TRY(
+        body_as<Destination>(body, RefusalCode::invalid_destination, R"({"region": NAME} or {"box": NAME})"));
+  }
+  if (route.body == Body::resolution) {
+    arguments.resolution = TRY(body_as<ResolveRequest>(
+        body, RefusalCode::invalid_request,
+        R"({"resolution": "retry", "target_lost", "source_lost" or "accept_difference", "yes": true or false})"));
+  }
   return route.serve(desk, arguments);
 }
 

@@ -24,9 +24,10 @@ Reply no_such_route();
 struct Arguments {
   HostName host;
   Destination destination;
+  ResolveRequest resolution;
 };
 
-enum class Body { none, destination };
+enum class Body { none, destination, resolution };
 
 struct Route {
   std::string_view method;

@@ -7,6 +7,14 @@ namespace rehome {
 
 REHOME_ENUM(Verb, seal, flip, open, finish, abort)
 
+REHOME_ENUM(Resolution, retry, target_lost, source_lost, accept_difference)
+
+struct ResolveRequest {
+  Resolution resolution = Resolution::retry;
+  bool yes = false;  // Without it, all but a retry are refused, in a sentence that says what may be lost.
+  REHOME_FIELDS(resolution, yes)
+};
+
 // As it was written, and not yet checked. Exactly one must be given; `to` is a box or else a region.
 struct Destination {
   std::optional<std::string> box;
@@ -31,6 +39,7 @@ class Desk {
   virtual Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) = 0;
   virtual Refusable<View> stage(const HostName& host, const Destination& destination) = 0;
   virtual Refusable<View> give(const HostName& host, Verb verb) = 0;
+  virtual Refusable<View> resolve(const HostName& host, const ResolveRequest& request) = 0;
   // Returns within `patience`, and sooner if it can tell that something may have changed since the last
   // time that it returned.
   virtual void await_change(Duration patience) = 0;

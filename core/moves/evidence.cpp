@@ -54,13 +54,6 @@ Result<Fleet> read_fleet(Context& context) {
   return fleet;
 }
 
-const Report* Evidence::report(Part role, const BoxName& box) const {
-  for (const Report& each : reports) {
-    if (each.role == role && each.box == box) return &each;
-  }
-  return nullptr;
-}
-
 std::string operation_of(const Record& record) {
   if (record.move) return record.move->id.str();
   return record.staging ? record.staging->lane.id.str() : "";

@@ -26,7 +26,7 @@ struct Evidence {
   std::optional<std::string> seal_problem;
 
   const Move& move() const { return record.move.value(); }
-  const Report* report(Part role, const BoxName& box) const;
+  const Report* report(Part role, const BoxName& box) const { return find_report(reports, role, box); }
   bool is_fresh(const Report& report) const { return now - report.at < silent_after; }
 };
 

@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "core/moves/transitions.h"
+
 namespace rehome {
 namespace {
 
 using Objection = std::optional<Refusal>;
 using Condition = Objection (*)(const Evidence&);
+
+// No gate waits for a box that is lost.
+std::vector<BoxName> sources(const Evidence& evidence) {
+  std::vector<BoxName> boxes = evidence.move().boxes;
+  std::erase_if(boxes, [&](const BoxName& box) { return evidence.move().is_lost(box); });
+  return boxes;
+}
 
 Objection stale(const Evidence& evidence, const Report& report) {
   if (evidence.is_fresh(report)) return std::nullopt;
@@ -21,7 +30,7 @@ Objection not_stopped(const Evidence& evidence, const BoxName& box) {
 }
 
 Objection sources_are_fenced(const Evidence& evidence) {
-  for (const BoxName& box : evidence.move().boxes) {
+  for (const BoxName& box : sources(evidence)) {
     const Report* report = evidence.report(Part::source, box);
     if (report == nullptr) return not_stopped(evidence, box);
     if (Objection objection = stale(evidence, *report)) return objection;
@@ -32,14 +41,14 @@ Objection sources_are_fenced(const Evidence& evidence) {
 
 // This and the other conditions on sources come after sources_are_fenced, so the reports are there.
 Objection stop_is_proven(const Evidence& evidence) {
-  for (const BoxName& box : evidence.move().boxes) {
+  for (const BoxName& box : sources(evidence)) {
     if (!evidence.report(Part::source, box)->findings.stopped) return not_stopped(evidence, box);
   }
   return std::nullopt;
 }
 
 Objection nothing_is_left_running(const Evidence& evidence) {
-  for (const BoxName& box : evidence.move().boxes) {
+  for (const BoxName& box : sources(evidence)) {
     const Findings& found = evidence.report(Part::source, box)->findings;
     if (found.process_left || found.unfinished) {
       const char* what =
@@ -52,7 +61,7 @@ Objection nothing_is_left_running(const Evidence& evidence) {
 }
 
 Objection no_source_serves(const Evidence& evidence) {
-  for (const BoxName& box : evidence.move().boxes) {
+  for (const BoxName& box : sources(evidence)) {
     if (const auto broken = evidence.fleet.unreadable.find(box); broken != evidence.fleet.unreadable.end()) {
       return Refusal(Error{Outcome::fail, Code::corrupt, broken->second});
     }
@@ -67,7 +76,7 @@ Objection no_source_serves(const Evidence& evidence) {
 }
 
 std::vector<BoxName> boxes_with_data(const Evidence& evidence) {
-  std::vector<BoxName> boxes = evidence.move().boxes;
+  std::vector<BoxName> boxes = sources(evidence);
   std::erase_if(boxes,
                 [&](const BoxName& box) { return !evidence.report(Part::source, box)->findings.has_data; });
   return boxes;
@@ -89,6 +98,7 @@ Objection seal_is_valid(const Evidence& evidence) {
 
 Objection tombstone_stands(const Evidence& evidence) {
   const BoxName& sealer = evidence.move().sealer.value();
+  if (evidence.move().is_lost(sealer)) return std::nullopt;
   const Report* report = evidence.report(Part::sealer, sealer);
   if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
   if (report != nullptr && report->findings.tombstone == evidence.move().id) return std::nullopt;
@@ -99,6 +109,7 @@ Objection tombstone_stands(const Evidence& evidence) {
 
 Objection source_data_is_as_sealed(const Evidence& evidence) {
   const BoxName& sealer = evidence.move().sealer.value();
+  if (evidence.move().is_lost(sealer)) return std::nullopt;
   for (const Item& item : evidence.report(Part::sealer, sealer)->findings.items) {
     if (item.passes()) continue;
     return refusal(RefusalCode::items_not_ok, "the item {} is not ok on {}: {}", item.id, sealer,
@@ -129,6 +140,7 @@ Objection landing_items_pass(const Evidence& evidence) {
 
 Objection has_reached(const Evidence& evidence, Part role, const BoxName& box, Phase phase,
                       std::string_view deed) {
+  if (evidence.move().is_lost(box)) return std::nullopt;
   const Report* report = evidence.report(role, box);
   if (report != nullptr && report->findings.phase == phase && !report->findings.unfinished)
     return std::nullopt;
@@ -137,7 +149,7 @@ Objection has_reached(const Evidence& evidence, Part role, const BoxName& box, P
 }
 
 Objection sources_have_reached(const Evidence& evidence, Phase phase, std::string_view deed) {
-  for (const BoxName& box : evidence.move().boxes) {
+  for (const BoxName& box : sources(evidence)) {
     if (Objection objection = has_reached(evidence, Part::source, box, phase, deed)) return objection;
   }
   return std::nullopt;
@@ -167,19 +179,87 @@ Objection sealer_has_reverted(const Evidence& evidence) {
   return sealer_has_reached(evidence, Phase::reverted);
 }
 
-Objection sealer_is_at_work(const Evidence& evidence) {
-  const BoxName& sealer = evidence.move().sealer.value();
-  return Refusal(RefusalCode::wrong_state,
-                 with_reason(text("{} has not yet sealed", sealer), evidence, Part::sealer, sealer));
+Objection audit_is_equal(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const Report* report = evidence.report(Part::sealer, move.source);
+  if (move.difference_accepted || move.is_lost(move.source) || (report != nullptr && has_audited(*report)))
+    return std::nullopt;
+  return Refusal(RefusalCode::not_settled, with_reason(text("{} has not yet audited its copy", move.source),
+                                                       evidence, Part::sealer, move.source));
 }
 
-Objection target_is_at_work(const Evidence& evidence) {
-  const BoxName& target = evidence.move().target;
-  return Refusal(RefusalCode::wrong_state,
-                 with_reason(text("{} has not yet landed", target), evidence, Part::target, target));
+Objection sources_have_recovered(const Evidence& evidence) {
+  for (const BoxName& box : sources(evidence)) {
+    const Phase phase = box == evidence.move().source ? Phase::recovered : Phase::reverted;
+    if (Objection objection = has_reached(evidence, Part::source, box, phase, name_of(phase)))
+      return objection;
+  }
+  return std::nullopt;
 }
 
-// Of the verb that is next in `state`.
+Objection target_has_cleaned(const Evidence& evidence) {
+  return has_reached(evidence, Part::target, evidence.move().target, Phase::cleaned, "cleaned up");
+}
+
+// Until then, the target is the one to ask why the source has not recovered.
+Objection target_has_let_go(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const Report* report = evidence.report(Part::target, move.target);
+  const bool has_let_go = report != nullptr && report->findings.phase >= Phase::released &&
+                          report->findings.phase != Phase::returning;
+  if (has_let_go || move.rollback.value().recovered || move.is_lost(move.target)) return std::nullopt;
+  return Refusal(RefusalCode::not_settled,
+                 with_reason(text("{} has not yet stopped the app and returned its writes", move.target),
+                             evidence, Part::target, move.target));
+}
+
+Objection at_work(const Evidence& evidence, Part role, std::string_view deed) {
+  const BoxName& box = role == Part::target ? evidence.move().target : evidence.move().sealer.value();
+  return Refusal(RefusalCode::wrong_state,
+                 with_reason(text("{} has not yet {}", box, deed), evidence, role, box));
+}
+
+Objection sealer_is_at_work(const Evidence& evidence) { return at_work(evidence, Part::sealer, "sealed"); }
+Objection target_is_at_work(const Evidence& evidence) { return at_work(evidence, Part::target, "landed"); }
+Objection target_is_probing(const Evidence& evidence) {
+  return at_work(evidence, Part::target, "proven the app healthy");
+}
+
+Objection all_are_ready_to_cut(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const Report* source = evidence.report(Part::source, move.source);
+  const Report* sealer = evidence.report(Part::sealer, move.source);
+  const Report* target = evidence.report(Part::target, move.target);
+  const bool is_checked = source != nullptr && source->findings.reason.empty();
+  if (!is_checked) return at_work(evidence, Part::source, "cleared the cut");
+  if (sealer == nullptr || sealer->findings.staged == 0 || !sealer->findings.reason.empty())
+    return at_work(evidence, Part::sealer, "sent a round");
+  if (target == nullptr || !target->findings.ready || target->findings.staged != sealer->findings.staged)
+    return at_work(evidence, Part::target, "caught up");
+  if (Objection objection = stale(evidence, *target)) return objection;
+  if (!sealer->findings.ready) return at_work(evidence, Part::sealer, "sent enough rounds");
+  return source->findings.ready ? std::nullopt : at_work(evidence, Part::source, "cleared the cut");
+}
+
+// In the pause an agent has only its own findings. What another box must know of them, the record and the
+// seal say.
+std::optional<std::vector<Condition>> live_conditions_in(State state) {
+  switch (state) {
+    case State::preparing:
+      return {{all_are_ready_to_cut}};
+    case State::stopping:
+      return {{sources_are_fenced, stop_is_proven}};
+    case State::landed:
+      return {{landing_items_pass}};
+    case State::probing:
+      return {{target_is_probing}};
+    case State::open:
+      return {{target_has_opened, audit_is_equal, sources_have_parked}};
+    default:
+      return std::nullopt;
+  }
+}
+
 std::vector<Condition> conditions_in(State state) {
   switch (state) {
     case State::stopping:
@@ -199,12 +279,19 @@ std::vector<Condition> conditions_in(State state) {
       return {tombstone_is_lifted, sources_are_gone};
     case State::reverting:
       return {sealer_has_reverted, sources_have_reverted};
+    case State::rolling_back:
+      return {target_has_let_go, sources_have_recovered, sealer_has_reverted, target_has_cleaned};
     default:
       return {};
   }
 }
 
 Objection objection_to_abort(const Record& record) {
+  if (record.state() == State::probing && !can_abort(*record.move)) {
+    return refusal(RefusalCode::wrong_state,
+                   "{} may have taken writes on {}, and its source is lost; let the move finish", record.host,
+                   record.holder);
+  }
   if (record.state() != State::open && record.state() != State::finishing) return std::nullopt;
   return refusal(RefusalCode::already_open,
                  "{} is already open on {}; finish this move, and then move it back", record.host,
@@ -229,7 +316,7 @@ std::string with_reason(const std::string& sentence, const Evidence& evidence, P
 std::optional<Verb> next_verb(const Record& record) {
   const State state = record.state();
   if (state == State::open || state == State::finishing || state == State::reverting) return Verb::finish;
-  if (!record.move || record.move->mode == Mode::live) return std::nullopt;
+  if (!record.move || record.move->mode == Mode::live || state == State::rolling_back) return std::nullopt;
   if (state == State::stopping) return Verb::seal;
   return state == State::sealing || state == State::sealed ? Verb::flip : Verb::open;
 }
@@ -246,7 +333,16 @@ std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence) {
                    next ? text("the next step is `rehome move {} {}`", *next, record.host)
                         : "its agents go on by themselves");
   }
-  for (const Condition condition : conditions_in(record.state())) {
+  return objection_to_going_on(evidence);
+}
+
+std::optional<Refusal> objection_to_going_on(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  if (move.stuck) {
+    return refusal(RefusalCode::not_settled, "the move is stuck; see `rehome move resolve --help`");
+  }
+  const auto live = move.mode == Mode::live ? live_conditions_in(move.state) : std::nullopt;
+  for (const Condition condition : live.value_or(conditions_in(move.state))) {
     if (Objection objection = condition(evidence)) return objection;
   }
   return std::nullopt;

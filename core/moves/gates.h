@@ -9,6 +9,9 @@ namespace rehome {
 // Why `verb` may not be given now, or nothing when it may.
 std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence);
 
+// Why the move may not leave its state forwards, or nothing when it may. A live move's agents ask this.
+std::optional<Refusal> objection_to_going_on(const Evidence& evidence);
+
 // The verb that takes the move forward, now or once the boxes have done their part.
 std::optional<Verb> next_verb(const Record& record);
 

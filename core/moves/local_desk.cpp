@@ -6,6 +6,7 @@
 #include "core/moves/gates.h"
 #include "core/moves/locate.h"
 #include "core/moves/records.h"
+#include "core/moves/resolution.h"
 #include "core/moves/start_gate.h"
 #include "core/moves/status.h"
 #include "core/moves/transitions.h"
@@ -64,26 +65,6 @@ void add_survey(Task& task, const Record& record, Plan& plan) {
   }
 }
 
-Transition transition_for(Verb verb, const Evidence& evidence, const std::string& by) {
-  Transition transition{enum_named<Step>(name_of(verb)).value(),
-                        Actor::person,
-                        evidence.record.incarnation,
-                        evidence.move(),
-                        by,
-                        evidence.now};
-  Move& move = transition.move;
-  if (verb == Verb::seal) {
-    move.sealer = choose_sealer(evidence);
-    // What the holder sent ahead is no base for another box's data.
-    if (move.sealer != move.source) move.lane.id = LaneId::random();
-  }
-  if (verb == Verb::finish) {
-    move.left = left_behind(evidence);
-    move.pause_ms = measured_pause_ms(evidence);
-  }
-  return transition;
-}
-
 // A box that died just after its own transition never logged it. The record's history still has it.
 void close_move(Task& task, const Record& record) {
   free_slot(task, record.last->id);
@@ -91,6 +72,11 @@ void close_move(Task& task, const Record& record) {
     if (event.revision != record.history.back().revision)
       announce_event(task, Disk(config_of(task).box.data_dir), event);
   }
+}
+
+void announce(Task& task, const Record& written, const Event& made) {
+  if (made.to == State::none && !written.move) close_move(task, written);
+  announce_event(task, Disk(config_of(task).box.data_dir), made);
 }
 
 Refusable<View> view_from_store(Task& task, const Record& record) {
@@ -150,18 +136,22 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
     const Record& record = evidence.record;
     const Plan plan = TRY(cleared(plan_move(evidence)));
     const BoxName& target = plan.target.value();
-    const Move move{id,
-                    mode,
-                    State::none,
-                    record.region,
-                    evidence.fleet.find(target)->region,
-                    record.holder,
-                    target,
-                    plan.boxes,
-                    lane_to(evidence, target),
-                    record.generation,
-                    operator_,
-                    evidence.now};
+    Move move{id,
+              mode,
+              State::none,
+              record.region,
+              evidence.fleet.find(target)->region,
+              record.holder,
+              target,
+              plan.boxes,
+              lane_to(evidence, target),
+              record.generation,
+              operator_,
+              evidence.now};
+    move.source_store = evidence.fleet.find(record.holder)->data_store;
+    move.soak = evidence.fleet.find(target)->app(record.app)->soak;
+    // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.
+    if (mode == Mode::live) move.sealer = record.holder;
     return TRY(locally(
         after(record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
   };
@@ -197,14 +187,28 @@ Refusable<View> LocalDesk::give(const HostName& host, Verb verb) {
     Evidence evidence{record, task_.now()};
     if (verb != Verb::abort) evidence = TRY(gather_evidence(task_, config_of(task_), record));
     if (std::optional<Refusal> objection = first_objection(verb, evidence)) return tl::unexpected(*objection);
-    if (verb == Verb::abort && !can_abort(record.state())) return std::nullopt;
-    record = TRY(locally(after(record, transition_for(verb, evidence, operator_))));
+    if (verb == Verb::abort && !can_abort(*record.move)) return std::nullopt;
+    const Step step = enum_named<Step>(name_of(verb)).value();
+    record = TRY(locally(after(record, transition_for(step, Actor::person, evidence, operator_))));
     made = record.history.back();
     return record;
   };
   const Record record = TRY(change_record(task_, host, with_step));
-  if (made && made->to == State::none && !record.move) close_move(task_, record);
-  if (made) announce_event(task_, Disk(config_of(task_).box.data_dir), *made);
+  if (made) announce(task_, record, *made);
+  return view_after(record);
+}
+
+Refusable<View> LocalDesk::resolve(const HostName& host, const ResolveRequest& request) {
+  Event made;
+  const auto resolved = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    const Record record = TRY(existing(present, host));
+    const Remains remains = TRY(gather_remains(task_, config_of(task_), record));
+    const Record next = TRY(resolved_by(request, remains, operator_));
+    made = next.history.back();
+    return next;
+  };
+  const Record record = TRY(change_record(task_, host, resolved));
+  announce(task_, record, made);
   return view_after(record);
 }
 

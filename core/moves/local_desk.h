@@ -19,6 +19,7 @@ class LocalDesk final : public Desk {
   Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) override;
   Refusable<View> stage(const HostName& host, const Destination& destination) override;
   Refusable<View> give(const HostName& host, Verb verb) override;
+  Refusable<View> resolve(const HostName& host, const ResolveRequest& request) override;
   void await_change(Duration patience) override;
 
  private:

@@ -10,12 +10,13 @@ namespace rehome {
 namespace {
 
 Result<bool> counts(Context& context, const Slot& slot) {
-  if (context.now() - slot.at < slot_grace) return true;
   Result<std::optional<Record>> read = read_record(context, slot.host);
   // An unreadable record may well show the move.
   if (failed_with(read, Code::corrupt)) return true;
   const std::optional<Record> record = TRY(std::move(read));
-  return record && record->move && record->move->id == slot.move && !record->move->stuck;
+  if (record && record->move && record->move->id == slot.move) return !record->move->stuck;
+  if (record && record->last && record->last->id == slot.move) return false;
+  return context.now() - slot.at < slot_grace;
 }
 
 Result<std::vector<Slot>> counting_slots(Context& context, const std::optional<MoveLock>& lock) {

@@ -21,8 +21,8 @@ struct MoveLock {
   REHOME_FIELDS(slots)
 };
 
-// A slot counts for this long whatever the record says, as its start may still be writing the record.
-// After that it counts only while the record shows its move, and the move is not stuck.
+// A slot counts for this long though the record knows nothing of its move, as its start may still be writing
+// the record. Otherwise it counts only while the record shows its move in flight, and not stuck.
 constexpr Duration slot_grace = 2min;
 
 Result<std::vector<Slot>> read_counting_slots(Context& context);

@@ -20,6 +20,7 @@ bool is_coherent(const Record& record) {
   const Move& move = *record.move;
   const bool may_lack_sealer = move.state <= State::stopping || move.state == State::reverting;
   const bool may_lack_seal = may_lack_sealer || move.state == State::sealing;
+  if (move.state == State::rolling_back && !move.rollback) return false;
   return move.state != State::none && !record.staging && !move.boxes.empty() &&
          (move.sealer || may_lack_sealer) && (move.seal || may_lack_seal);
 }
@@ -41,10 +42,18 @@ bool shows_transition_of(const Record& present, const Record& attempted) {
 
 }  // namespace
 
-Result<std::optional<Record>> read_record(Context& context, const HostName& host) {
-  std::optional<Record> record = TRY(get_object<Record>(context, keys::record(host)));
+Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host) {
+  const ObjectAddress address = keys::record(host);
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
+  if (!stored) return std::nullopt;
+  Record record = TRY(from_document<Record>(stored->bytes, address.key));
   TRY(check_record(record, host));
-  return record;
+  return StoredRecord{std::move(record), stored->version};
+}
+
+Result<std::optional<Record>> read_record(Context& context, const HostName& host) {
+  std::optional<StoredRecord> stored = TRY(read_stored_record(context, host));
+  return stored ? std::optional(std::move(stored->record)) : std::nullopt;
 }
 
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host) {
@@ -87,13 +96,17 @@ Refusable<Record> change_record(Context& context, const HostName& host, const De
     if (!next) refused = next.error();
     if (!wrote) return std::nullopt;
     standing = std::move(*next);
-    standing->revision = (present ? present->revision : 0) + 1;
+    standing->revision = std::max(standing->revision, (present ? present->revision : 0) + 1);
     return standing;
   };
   TRY(swap_object<Record>(context, keys::record(host), next_of));
   if (refused) return tl::unexpected(*refused);
   if (wrote) bump_serial(context);
   return standing.value();
+}
+
+Result<std::string> write_over(Context& context, const std::string& version, const Record& next) {
+  return TRY(put_over(context, keys::record(next.host), StoredBytes{"", version}, to_document(next))).version;
 }
 
 void bump_serial(Context& context) {

@@ -9,8 +9,14 @@
 
 namespace rehome {
 
+struct StoredRecord {
+  Record record;
+  std::string version;
+};
+
 // Nothing for a host that never had one. A deleted instance still has a record.
 Result<std::optional<Record>> read_record(Context& context, const HostName& host);
+Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host);
 // Refuses an absent or deleted one.
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host);
 Refusable<Record> read_instance(Context& context, const HostName& host);
@@ -32,6 +38,9 @@ Result<std::vector<Record>> read_instances(Context& context);
 using DecideRecord = std::function<Refusable<std::optional<Record>>(const std::optional<Record>&)>;
 // Writes by compare-and-swap, as the next revision, and wakes the agents. Gives the record that stands.
 Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide);
+
+// One swap, with no read and no bump; it gives the new version. After any error, `change_record` settles it.
+Result<std::string> write_over(Context& context, const std::string& version, const Record& next);
 
 // Tells whoever waits on the store that something has changed. A missed bump only delays them.
 void bump_serial(Context& context);

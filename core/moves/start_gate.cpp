@@ -181,7 +181,8 @@ class Planner {
           found != box.roles.end() ? found->second.missing : std::vector{name};
       block(RefusalCode::not_armed, "box {} has not armed the role {}{}; {}", box.box, name,
             missing == std::vector{name} ? "" : ", for want of " + join(missing),
-            name == "rollback" ? "a live move needs it, so move with --offline" : "run `rehome check` there");
+            name == "rollback" ? "a live move needs it, so wire it or move with --offline"
+                               : "run `rehome check` there");
     }
   }
 

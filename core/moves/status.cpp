@@ -71,13 +71,14 @@ void describe_move(const Evidence& evidence, View& view) {
   view.sealer = move.sealer;
   view.boxes = move.boxes;
   view.requested_by = move.requested_by;
-  view.can_abort = can_abort(move.state);
+  view.can_abort = can_abort(move);
   view.stuck = move.stuck;
   view.left = left_behind(evidence);
-  const std::optional<Verb> next = next_verb(evidence.record);
-  if (!next) return;
-  view.next = name_of(*next);
-  if (const std::optional<Refusal> objection = first_objection(*next, evidence)) {
+  view.reason = move.reason;
+  view.lost = move.lost;
+  if (move.rollback) view.rollback = move.rollback->id;
+  if (const std::optional<Verb> next = next_verb(evidence.record)) view.next = name_of(*next);
+  if (const std::optional<Refusal> objection = objection_to_going_on(evidence)) {
     view.waiting = objection->error;
     view.failed =
         objection->code == RefusalCode::seal_invalid || objection->code == RefusalCode::data_on_several_boxes;
@@ -85,9 +86,17 @@ void describe_move(const Evidence& evidence, View& view) {
 }
 
 // A reverting move does not wait for its target, so the target cannot fail it.
-bool holds_things_up(const Report& report, State state) {
+bool holds_things_up(const Report& report, const Record& record) {
+  const State state = record.state();
   return report.findings.phase == Phase::failed && report.state == state &&
-         (state != State::reverting || report.role != Part::target);
+         (state != State::reverting || report.role != Part::target) &&
+         !(record.move && record.move->is_lost(report.box));
+}
+
+std::optional<int64_t> gap_between(const Report* stopped, const Report* resumed) {
+  if (stopped == nullptr || resumed == nullptr || !stopped->findings.paused_at || !resumed->resumed_at)
+    return std::nullopt;
+  return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
 }
 
 }  // namespace
@@ -110,13 +119,15 @@ View view_of(const Evidence& evidence) {
   for (const Report& report : evidence.reports) {
     view.reports.push_back({report.role, report.box, report.findings.phase, report.at,
                             evidence.is_fresh(report), report.findings.reason, report.stubbed});
-    view.failed = view.failed || holds_things_up(report, view.state);
+    view.failed = view.failed || holds_things_up(report, record);
   }
+  // Its agents are about to abort it, and nobody need step in.
+  if (record.move && goes_back_by_itself(*record.move)) view.failed = false;
   return view;
 }
 
 std::vector<LeftBehind> left_behind(const Evidence& evidence) {
-  if (evidence.record.state() == State::reverting) return {};
+  if (evidence.record.state() >= State::reverting) return {};
   if (!evidence.move().left.empty()) return evidence.move().left;
   std::vector<LeftBehind> left;
   for (const Report& report : evidence.reports) {
@@ -127,13 +138,30 @@ std::vector<LeftBehind> left_behind(const Evidence& evidence) {
 
 std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
   const Move& move = evidence.move();
-  const Report* stopped = evidence.report(Part::source, move.source);
-  const Report* resumed =
-      move.state == State::reverting ? stopped : evidence.report(Part::target, move.target);
-  if (stopped == nullptr || resumed == nullptr || !stopped->findings.paused_at || !resumed->resumed_at) {
-    return move.pause_ms;
+  const Report* source = evidence.report(Part::source, move.source);
+  const Report* target = evidence.report(Part::target, move.target);
+  std::optional<int64_t> pause = gap_between(source, target);
+  if (move.state >= State::reverting) {
+    const std::optional<int64_t> back = gap_between(target, source);
+    pause = pause && back ? std::max(pause, back) : gap_between(source, source);
   }
-  return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
+  return pause ? pause : move.pause_ms;
+}
+
+Transition transition_for(Step step, Actor actor, const Evidence& evidence, const std::string& by) {
+  Transition transition{step, actor, evidence.record.incarnation, evidence.move(), by, evidence.now};
+  Move& move = transition.move;
+  if (step == Step::seal) {
+    move.sealer = choose_sealer(evidence);
+    // What the holder sent ahead is no base for another box's data.
+    if (move.sealer != move.source) move.lane.id = LaneId::random();
+  }
+  if (step == Step::abort) move.reason = text("{} aborted it", by);
+  if (step == Step::finish) {
+    move.left = left_behind(evidence);
+    move.pause_ms = measured_pause_ms(evidence);
+  }
+  return transition;
 }
 
 std::optional<BoxName> busy_box(const Evidence& evidence) {
@@ -141,6 +169,13 @@ std::optional<BoxName> busy_box(const Evidence& evidence) {
   if (record.staging) {
     if (!has_met_request(evidence, Part::sealer, record.holder)) return record.holder;
     if (!has_met_request(evidence, Part::target, record.staging->target)) return record.staging->target;
+  }
+  if (record.state() == State::preparing) {
+    const Report* sent = evidence.report(Part::sealer, record.move->source);
+    const Report* applied = evidence.report(Part::target, record.move->target);
+    const int64_t behind =
+        (sent != nullptr ? sent->findings.staged : 0) - (applied != nullptr ? applied->findings.staged : 0);
+    return behind > 0 ? record.move->target : record.move->source;
   }
   if (record.state() == State::sealing) return record.move->sealer;
   if (record.state() == State::landing) return record.move->target;

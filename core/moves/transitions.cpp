@@ -30,8 +30,9 @@ constexpr std::array rules{
     Rule{Mode::live,    Step::landed, State::landing,      State::landed,       Actor::target},
     Rule{Mode::live,    Step::probe,  State::landed,       State::probing,      Actor::target},
     Rule{Mode::live,    Step::open,   State::probing,      State::open,         Actor::target},
-    Rule{Mode::live,    Step::finish, State::open,         State::finishing,    Actor::target},
-    Rule{Mode::live,    Step::finish, State::finishing,    State::none,         Actor::target},
+    Rule{Mode::live,    Step::stuck,  State::open,         State::open,         Actor::sealer},
+    Rule{Mode::live,    Step::finish, State::open,         State::finishing,    Actor::watcher},
+    Rule{Mode::live,    Step::finish, State::finishing,    State::none,         Actor::watcher},
     Rule{Mode::live,    Step::abort,  State::preparing,    State::reverting,    Actor::watcher},
     Rule{Mode::live,    Step::abort,  State::stopping,     State::reverting,    Actor::watcher},
     Rule{Mode::live,    Step::abort,  State::sealing,      State::reverting,    Actor::watcher},
@@ -39,21 +40,21 @@ constexpr std::array rules{
     Rule{Mode::live,    Step::abort,  State::landing,      State::reverting,    Actor::watcher},
     Rule{Mode::live,    Step::abort,  State::landed,       State::reverting,    Actor::watcher},
     Rule{Mode::live,    Step::abort,  State::probing,      State::rolling_back, Actor::watcher},
-    Rule{Mode::live,    Step::finish, State::reverting,    State::none,         Actor::source},
-    Rule{Mode::live,    Step::finish, State::rolling_back, State::none,         Actor::source},
+    Rule{Mode::live,    Step::finish, State::reverting,    State::none,         Actor::watcher},
+
+    // An offline move comes here when its target is declared lost after open.
+    Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::source},
+    Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::target},
+    Rule{Mode::live,    Step::recovered, State::rolling_back, State::rolling_back, Actor::source},
+    Rule{Mode::live,    Step::finish,    State::rolling_back, State::none,         Actor::source},
 };
 // clang-format on
 
-// In a live move anybody may abort, and a person may close what the agents would, except a rollback.
-bool may_take(const Rule& rule, Actor actor) {
-  if (rule.actor == actor || rule.actor == Actor::watcher) return true;
-  return actor == Actor::person && rule.step == Step::finish && rule.from != State::rolling_back;
-}
-
-const Rule* rule_for(const Transition& transition, Mode mode) {
+const Rule* rule_for(const Move& move, Step step, Actor actor) {
+  const Mode mode = move.state == State::rolling_back ? Mode::live : move.mode;
   const auto* found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
-    return rule.mode == mode && rule.step == transition.step && rule.from == transition.move.state &&
-           may_take(rule, transition.actor);
+    return rule.mode == mode && rule.step == step && rule.from == move.state &&
+           (rule.actor == actor || rule.actor == Actor::watcher);
   });
   return found != rules.end() ? found : nullptr;
 }
@@ -62,7 +63,9 @@ bool is_as_seen(const Record& record, const Transition& transition) {
   if (record.incarnation != transition.incarnation || record.wish == Wish::deleted) return false;
   if (!record.move)
     return transition.move.state == State::none && transition.move.generation == record.generation;
-  return record.move->id == transition.move.id && record.move->state == transition.move.state;
+  // Each resolution raises the retry epoch, and so undoes what was decided before it.
+  return record.move->id == transition.move.id && record.move->state == transition.move.state &&
+         record.move->retries == transition.move.retries;
 }
 
 void place(Record& record, const BoxName& holder, const Region& region) {
@@ -72,12 +75,20 @@ void place(Record& record, const BoxName& holder, const Region& region) {
 }
 
 MoveOutcome outcome_from(State state) {
-  if (state == State::finishing) return MoveOutcome::done;
-  return state == State::reverting ? MoveOutcome::aborted : MoveOutcome::rolled_back;
+  if (state == State::open || state == State::finishing) return MoveOutcome::done;
+  return state == State::rolling_back ? MoveOutcome::rolled_back : MoveOutcome::aborted;
+}
+
+// A move rolls back once at most, so the ids can follow from its own.
+Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
+  const std::string id = name_kinds::Back::prefix + sha256(move.id.str()).str().substr(0, 20);
+  const std::string lane = text("{}{}-{}", name_kinds::Lane::prefix, id, incarnation.str().substr(0, 32));
+  return {RollbackId::parse(id).value(),
+          {LaneId::parse(replace_all(lane, ".", "-")).value(), move.source_store.value_or(move.lane.store)}};
 }
 
 // Takes from the transition only what its step is about.
-Status carry_out(Record& record, Move& move, const Transition& transition) {
+Status carry_out(Move& move, const Transition& transition) {
   const Move& given = transition.move;
   switch (transition.step) {
     case Step::seal:
@@ -91,11 +102,16 @@ Status carry_out(Record& record, Move& move, const Transition& transition) {
       if (!given.seal) return failure(Code::forbidden, "a move is not sealed without the seal's digest");
       move.seal = given.seal;
       break;
-    case Step::flip:
-      place(record, move.target, move.to);
-      break;
     case Step::abort:
-      place(record, move.source, move.from);
+      move.reason = given.reason;
+      break;
+    case Step::stuck:
+      if (move.stuck) return waiting(Code::conflict, "the move is stuck already");
+      move.stuck = given.stuck.value_or("");
+      break;
+    case Step::recovered:
+      move.rollback.value().recovered = true;
+      move.warning = given.warning;
       break;
     case Step::finish:
       move.left = given.left;
@@ -115,26 +131,41 @@ Result<Record> after(Record record, const Transition& transition) {
   if (!is_as_seen(record, transition))
     return waiting(Code::conflict, "the record of {} has moved on", record.host);
   Move move = record.move.value_or(transition.move);
-  const Rule* rule = rule_for(transition, move.mode);
+  const Rule* rule = rule_for(move, transition.step, transition.actor);
   if (rule == nullptr) {
     return failure(Code::forbidden, "the {} may not take the step {} in state {} of a move in {} mode",
                    transition.actor, transition.step, move.state, move.mode);
   }
-  TRY(carry_out(record, move, transition));
+  TRY(carry_out(move, transition));
   if (rule->from == State::none) {
     record.history.clear();
     record.staging.reset();
   }
-  move.state = rule->to;
   record.move = move;
-  if (rule->to == State::none) {
-    record.move.reset();
-    record.last = {move.id,  outcome_from(rule->from), move.source, move.target, transition.at, move.pause_ms,
-                   move.left};
-  }
-  record.history.push_back({record.host, record.incarnation, ++record.revision, move.id, rule->step,
-                            rule->from, rule->to, transition.by, transition.at});
+  return entering(rule->to, std::move(record), rule->step, transition.by, transition.at);
+}
+
+Record entering(State state, Record record, Step step, const std::string& by, Time at) {
+  Move& move = record.move.value();
+  const State from = std::exchange(move.state, state);
+  const bool target_holds = state == State::none ? outcome_from(from) == MoveOutcome::done
+                                                 : state >= State::landing && state <= State::finishing;
+  place(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
+  if (state == State::rolling_back && !move.rollback) move.rollback = rollback_of(move, record.incarnation);
+  record.history.push_back(
+      {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});
+  if (state != State::none) return record;
+  record.last = {move.id,       outcome_from(from), move.source, move.target, at,
+                 move.pause_ms, move.left,          move.reason, move.lost,   move.warning};
+  record.move.reset();
   return record;
+}
+
+std::optional<Step> unprompted_step(const Move& move, Actor actor) {
+  for (const Step step : {Step::cut, Step::seal, Step::flip, Step::probe, Step::finish}) {
+    if (rule_for(move, step, actor) != nullptr) return step;
+  }
+  return std::nullopt;
 }
 
 bool lets_holder_run(State state) {
@@ -143,9 +174,14 @@ bool lets_holder_run(State state) {
          state == State::rolling_back;
 }
 
-bool can_abort(State state) {
-  return std::any_of(rules.begin(), rules.end(),
-                     [&](const Rule& rule) { return rule.step == Step::abort && rule.from == state; });
+// A lost source can take no writes back.
+bool can_abort(const Move& move) {
+  return rule_for(move, Step::abort, Actor::person) != nullptr &&
+         (move.state != State::probing || !move.is_lost(move.source));
+}
+
+bool goes_back_by_itself(const Move& move) {
+  return move.mode == Mode::live && can_abort(move) && !move.is_lost(move.source);
 }
 
 }  // namespace rehome

@@ -26,7 +26,7 @@ struct Transition {
   Actor actor = Actor::person;
   Incarnation incarnation;
   // The move as it was seen, in the state that it was in, with what this step adds: the sealer, the seal,
-  // or the pause and what is left behind. For `start`, the new move.
+  // a reason, a warning, or the pause and what is left behind. For `start`, the new move.
   Move move;
   std::string by;
   Time at;
@@ -36,8 +36,17 @@ struct Transition {
 // step that the table does not have.
 Result<Record> after(Record record, const Transition& transition);
 
+// Puts the record's move into `state`, with the holder that belongs to that, and adds the event. It asks no
+// table, so it is for `after` and for an operator's resolutions alone.
+Record entering(State state, Record record, Step step, const std::string& by, Time at);
+
+// The step that `actor` takes by itself once the gate of the move's state is open, if there is one.
+std::optional<Step> unprompted_step(const Move& move, Actor actor);
+
 // Whether the holder may run the app while the record is in this state.
 bool lets_holder_run(State state);
-bool can_abort(State state);
+bool can_abort(const Move& move);
+// Whether a failure or a deadline aborts the move with nobody asked.
+bool goes_back_by_itself(const Move& move);
 
 }  // namespace rehome

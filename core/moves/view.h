@@ -47,7 +47,7 @@ struct View {
   std::vector<BoxName> boxes;
   std::string requested_by;
   std::string next;     // The verb that comes next, or empty.
-  std::string waiting;  // Why it cannot be given yet; empty when it can.
+  std::string waiting;  // Why the move cannot go on yet; empty when it can.
   bool can_abort = false;
   bool failed = false;
   std::optional<std::string> stuck;
@@ -59,8 +59,12 @@ struct View {
   Serving serving = Serving::unknown;
   std::optional<StagingView> staging;
   std::optional<Progress> progress;
+  std::string reason;  // Why the move goes back, if it does.
+  std::optional<RollbackId> rollback;
+  std::vector<BoxName> lost;
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
-                can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress)
+                can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
+                reason, rollback, lost)
 };
 
 // What `--dry-run` shows.

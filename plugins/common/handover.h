@@ -30,7 +30,10 @@ struct Chain {
   LaneId lane;
   int64_t request = 0;  // The stage request that the last round met.
   std::vector<Round> rounds;
-  REHOME_FIELDS(host, incarnation, lane, request, rounds)
+  // In a live move: the seal as it would be now, without its rounds, and the record's revision then.
+  std::optional<Seal> forecast;
+  int64_t revision = 0;
+  REHOME_FIELDS(host, incarnation, lane, request, rounds, forecast, revision)
 };
 
 ObjectAddress chain_address(const HostName& host, const LaneId& lane);

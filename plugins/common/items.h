@@ -1,10 +1,9 @@
-// Turning checks into lines of the manifest, and stop evidence into a sentence.
+// Turning checks into lines of the manifest.
 #pragma once
 
 #include <functional>
 
 #include "sdk/model/context.h"
-#include "sdk/model/hooks/runtime.h"
 #include "sdk/model/report.h"
 
 namespace rehome {
@@ -17,8 +16,5 @@ Item check_item(Context& context, const HostName& host, const char* id,
 const Item* first_unmet(const std::vector<Item>& items);
 // Sets the phase to failed or `busy`, and the reason, from the unmet item. Says whether there is one.
 bool explain_unmet(Findings& findings, Phase busy);
-
-// Waits, naming the processes, unless the evidence proves the stop.
-Status require_stop(const StopEvidence& evidence);
 
 }  // namespace rehome

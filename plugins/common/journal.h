@@ -5,6 +5,7 @@
 
 #include "sdk/model/call.h"
 #include "sdk/model/disk.h"
+#include "sdk/model/parking.h"
 
 namespace rehome {
 
@@ -24,6 +25,7 @@ class Journal {
 
   bool exists() const { return exists_; }
   Entries& operator*() { return entries_; }
+  const Entries& operator*() const { return entries_; }
   Entries* operator->() { return &entries_; }
   const Entries* operator->() const { return &entries_; }
 
@@ -32,6 +34,12 @@ class Journal {
     TRY(save_document(file_, entries_));
     exists_ = true;
     return call_->fault_point(text("{}.journal.{}", role_, step));
+  }
+
+  // In place of removing it, for one that may be wanted as evidence.
+  Status park(const Parking& parking) {
+    TRY(parking.park(file_));
+    return remove();
   }
 
   Status remove() {

@@ -3,16 +3,24 @@
 #include <algorithm>
 
 #include "plugins/common/handover.h"
+#include "plugins/common/sealed_data.h"
 #include "sdk/model/fleet.h"
 
 namespace rehome {
 
-Result<Receiver> Receiver::open(Call& call, const Key& key, const Instance& instance, const Lane& lane,
+Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds) {
+  const std::string store = TRY(trusted_url(key, lane.store));
+  std::vector<Leg> legs;
+  legs.reserve(rounds.size());
+  for (const Round& round : rounds) legs.push_back({store, round});
+  return legs;
+}
+
+Result<Receiver> Receiver::open(Call& call, const Instance& instance, const LaneId& lane,
                                 const HookInfo& role) {
-  std::string store = TRY(trusted_url(key, lane.store));
-  Journal<Entries> journal = TRY(Journal<Entries>::open(call, instance.host, lane.id.str(), role));
-  Receiver receiver(call, instance.host, std::move(store), std::move(journal));
-  const Path staging = Disk(call.box().data_dir).workshop_for(instance.dir) / "staging" / lane.id.str();
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, instance.host, lane.str(), role));
+  Receiver receiver(call, instance.host, std::move(journal));
+  const Path staging = Disk(call.box().data_dir).workshop_for(instance.dir) / "staging" / lane.str();
   if (receiver.journal_->staging != staging) {
     TRY(receiver.reset());
     receiver.journal_->staging = staging;
@@ -24,7 +32,7 @@ Result<Receiver> Receiver::open(Call& call, const Key& key, const Instance& inst
 Status Receiver::drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role) {
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
   if (!journal.exists()) return {};
-  Receiver receiver(call, host, "", std::move(journal));
+  Receiver receiver(call, host, std::move(journal));
   TRY(receiver.reset());
   return receiver.journal_.remove();
 }
@@ -39,50 +47,56 @@ Status Receiver::reset() {
   return remove_durably(journal_->staging);
 }
 
-bool Receiver::can_go_on_to(const std::vector<Round>& rounds) const {
+bool Receiver::can_go_on_to(const std::vector<Leg>& legs) const {
   const auto leads_there = [&](const std::optional<Applied>& applied) {
     if (!applied) return true;
-    const auto same = [](const RoundId& id, const Round& round) { return id == round.id; };
+    const auto same = [](const RoundId& id, const Leg& leg) { return id == leg.round.id; };
     const size_t count = applied->begun.size();
-    return count <= rounds.size() && (count == rounds.size() || !journal_->assembled) &&
-           std::equal(applied->begun.begin(), applied->begun.end(), rounds.begin(), same);
+    return count <= legs.size() && (count == legs.size() || !journal_->assembled) &&
+           std::equal(applied->begun.begin(), applied->begun.end(), legs.begin(), same);
   };
   return leads_there(journal_->databases) && leads_there(journal_->files);
 }
 
 Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* folder,
-                          const std::vector<Round>& rounds, const Apply& apply) {
+                          const std::vector<Leg>& legs, const Apply& apply) {
   const Path staging = journal_->staging / folder;
   std::optional<Applied>& applied = (*journal_).*part;
-  if (!can_go_on_to(rounds) || (applied && applied->done > 0 && !TRY(is_present(staging)))) TRY(reset());
+  if (!can_go_on_to(legs) || (applied && applied->done > 0 && !TRY(is_present(staging)))) TRY(reset());
   if (!applied) {
     TRY(remove_durably(staging));
     applied.emplace();
   }
-  for (auto next = static_cast<size_t>(applied->done); next < rounds.size(); ++next) {
+  for (auto next = static_cast<size_t>(applied->done); next < legs.size(); ++next) {
     if (applied->begun.size() == next) {
-      applied->begun.push_back(rounds[next].id);
+      applied->begun.push_back(legs[next].round.id);
       TRY(journal_.save("applying"));
     }
     TRY(make_directories(staging));
-    TRY(apply({host_, store_, rounds[next], staging}));
+    TRY(apply(
+        {host_, legs[next].store, legs[next].round, staging, Path(), legs[next].seed, legs[next].selection}));
     ++applied->done;
     TRY(journal_.save("applied"));
   }
   return {};
 }
 
-Result<DatabaseFiles> Receiver::apply_databases(const std::vector<Round>& rounds) {
-  TRY(catch_up(&Entries::databases, "databases", rounds, [&](const ApplyRequest& request) -> Status {
+Result<DatabaseFiles> Receiver::apply_databases(const std::vector<Leg>& legs, const Path& memory) {
+  TRY(catch_up(&Entries::databases, "databases", legs, [&](ApplyRequest request) -> Status {
+    request.memory = memory;
     begin_activity(*call_, host_, "receiving databases", request.round.database_bytes());
-    journal_->staged = TRY(call_->call(hooks::replica_apply, request)).databases;
+    DatabaseFiles applied = TRY(call_->call(hooks::replica_apply, request));
+    journal_->staged = std::move(applied.databases);
+    journal_->digests = std::move(applied.digests);
+    journal_->stamp = stamp_of(journal_->staged);
     return {};
   }));
-  return DatabaseFiles{journal_->staged};
+  const bool is_untouched = journal_->stamp == stamp_of(journal_->staged);
+  return DatabaseFiles{journal_->staged, is_untouched ? journal_->digests : std::vector<Digest>()};
 }
 
-Status Receiver::apply_files(const std::vector<Round>& rounds) {
-  return catch_up(&Entries::files, "files", rounds, [&](const ApplyRequest& request) -> Status {
+Status Receiver::apply_files(const std::vector<Leg>& legs) {
+  return catch_up(&Entries::files, "files", legs, [&](const ApplyRequest& request) -> Status {
     begin_activity(*call_, host_, "receiving files", request.round.file_bytes());
     TRY(call_->call(hooks::archive_apply, request));
     return {};
@@ -95,6 +109,12 @@ Result<Path> Receiver::assemble(const std::string& user) {
     TRY(journal_.save("assembling"));
   }
   return TRY(call_->call(hooks::archive_assemble, {journal_->staging / "files", journal_->staged, user}))
+      .tree;
+}
+
+Result<Path> Receiver::assemble_ahead(const std::string& user) {
+  return TRY(call_->call(hooks::archive_assemble,
+                         {journal_->staging / "files", journal_->staged, user, true}))
       .tree;
 }
 

@@ -15,20 +15,32 @@ struct Applied {
   REHOME_FIELDS(begun, done)
 };
 
+// A round, and where to get it: from a store or, if `seed` is not empty, from that directory.
+struct Leg {
+  std::string store;
+  Round round;
+  Path seed;
+  std::optional<Selection> selection;
+};
+
+Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds);
+
 // What is staged is only ever a copy, so it may be thrown away. `role` names the journal's owner.
 class Receiver {
  public:
-  static Result<Receiver> open(Call& call, const Key& key, const Instance& instance, const Lane& lane,
+  static Result<Receiver> open(Call& call, const Instance& instance, const LaneId& lane,
                                const HookInfo& role);
   // Removes the staging directory, and then the journal.
   static Status drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role);
 
-  // These two apply what has not been applied yet. If the staged rounds are not how `rounds` begins, they
-  // start from nothing.
-  Result<DatabaseFiles> apply_databases(const std::vector<Round>& rounds);
-  Status apply_files(const std::vector<Round>& rounds);
+  // These two apply what has not been applied yet. If the staged rounds are not how `legs` begins, they
+  // start from nothing. With a `memory` the answer has digests, unless the files have been touched since.
+  Result<DatabaseFiles> apply_databases(const std::vector<Leg>& legs, const Path& memory = {});
+  Status apply_files(const std::vector<Leg>& legs);
   // After both: the complete directory.
   Result<Path> assemble(const std::string& user);
+  // The same without its databases, and more rounds may follow.
+  Result<Path> assemble_ahead(const std::string& user);
   Status reset();
 
  private:
@@ -39,20 +51,21 @@ class Receiver {
     std::optional<Applied> files;
     std::vector<DatabaseFile> staged;
     bool assembled = false;
-    REHOME_FIELDS(staging, databases, files, staged, assembled)
+    std::vector<Digest> digests;
+    std::string stamp;  // Of `staged`, when it had `digests`.
+    REHOME_FIELDS(staging, databases, files, staged, assembled, digests, stamp)
   };
-  using Apply = std::function<Status(const ApplyRequest&)>;
+  using Apply = std::function<Status(ApplyRequest)>;
 
-  Receiver(Call& call, HostName host, std::string store, Journal<Entries> journal)
-      : call_(&call), host_(std::move(host)), store_(std::move(store)), journal_(std::move(journal)) {}
+  Receiver(Call& call, HostName host, Journal<Entries> journal)
+      : call_(&call), host_(std::move(host)), journal_(std::move(journal)) {}
 
-  bool can_go_on_to(const std::vector<Round>& rounds) const;
-  Status catch_up(std::optional<Applied> Entries::*part, const char* folder, const std::vector<Round>& rounds,
+  bool can_go_on_to(const std::vector<Leg>& legs) const;
+  Status catch_up(std::optional<Applied> Entries::*part, const char* folder, const std::vector<Leg>& legs,
                   const Apply& apply);
 
   Call* call_;
   HostName host_;
-  std::string store_;
   Journal<Entries> journal_;
 };
 

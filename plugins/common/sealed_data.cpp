@@ -1,5 +1,9 @@
 #include "plugins/common/sealed_data.h"
 
+#include <algorithm>
+
+#include "sdk/model/disk.h"
+
 namespace rehome {
 
 std::vector<Path> database_paths(const Round& round) {
@@ -34,9 +38,13 @@ std::string stamp_of(const std::vector<DatabaseFile>& databases) {
 
 Result<bool> have_digests_of(Context& context, const HostName& host, const Round& round,
                              const std::vector<DatabaseFile>& databases) {
-  const Digests found = TRY(context.call(hooks::replica_digest, {host, databases}));
+  return are_digests_of(round,
+                        {databases, TRY(context.call(hooks::replica_digest, {host, databases})).digests});
+}
+
+bool are_digests_of(const Round& round, const DatabaseFiles& found) {
   std::map<Path, Digest> read;
-  for (size_t i = 0; i < found.digests.size(); ++i) read[databases.at(i).path] = found.digests[i];
+  for (size_t i = 0; i < found.digests.size(); ++i) read[found.databases.at(i).path] = found.digests[i];
   std::map<Path, Digest> expected;
   for (const Database& database : round.databases) expected[database.path] = database.digest;
   return read == expected;
@@ -50,6 +58,32 @@ Result<bool> has_files_of(Context& context, const HostName& host, const Round& r
   // What the archive would refuse to send cannot be what it sent.
   if (!found && found.error().outcome == Outcome::fail) return false;
   return TRY(found).digest == round.files;
+}
+
+Result<bool> is_as_sealed(Context& context, const Seal& seal, const Path& dir, const Path& cache,
+                          std::string& checked) {
+  const Round& round = seal.rounds.back();
+  const std::vector<DatabaseFile> databases = databases_in(dir, database_paths(round));
+  const std::string stamp = stamp_of(databases);
+  if (stamp.empty() || !TRY(is_present(dir))) return false;
+  if (stamp != checked && !TRY(have_digests_of(context, seal.host, round, databases))) return false;
+  checked = stamp;
+  return has_files_of(context, seal.host, round, dir, seal.selection, cache);
+}
+
+Path audit_cache(const BoxInfo& box, const Move& move) {
+  return Disk(box.data_dir).lane_state(move.lane.id) / "audited";
+}
+
+Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection) {
+  Survey survey = TRY(context.call(hooks::archive_survey, {dir, selection}));
+  const auto has_journal = [&](const Path& database) {
+    return is_present((dir / database).native() + "-journal").value_or(true);
+  };
+  const bool may_change = std::ranges::any_of(survey.databases, has_journal);
+  TRY(context.call(hooks::replica_checkpoint, {databases_in(dir, survey.databases)}));
+  // Rolling a journal back can empty a database, or end a super-journal.
+  return may_change ? context.call(hooks::archive_survey, {dir, selection}) : survey;
 }
 
 }  // namespace rehome

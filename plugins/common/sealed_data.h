@@ -1,8 +1,9 @@
 // Comparing a directory with the round that describes it.
 #pragma once
 
-#include "sdk/model/context.h"
+#include "sdk/model/box.h"
 #include "sdk/model/hooks/data.h"
+#include "sdk/model/seal.h"
 
 namespace rehome {
 
@@ -15,8 +16,20 @@ std::string stamp_of(const std::vector<DatabaseFile>& databases);
 // Whether these are exactly the round's databases, by a full read.
 Result<bool> have_digests_of(Context& context, const HostName& host, const Round& round,
                              const std::vector<DatabaseFile>& databases);
+// The same, by digests that are known.
+bool are_digests_of(const Round& round, const DatabaseFiles& found);
 // Whether all else in `dir` is the round's. What `cache` knows to be unchanged is not read again.
 Result<bool> has_files_of(Context& context, const HostName& host, const Round& round, const Path& dir,
                           const Selection& selection, const Path& cache);
+
+// Whether `dir` holds just what the seal describes. `checked` is the databases' stamp when they last had the
+// sealed digests, and is kept up to date; with that and `cache`, what is unchanged is not read again.
+Result<bool> is_as_sealed(Context& context, const Seal& seal, const Path& dir, const Path& cache,
+                          std::string& checked);
+// Where a source keeps that cache.
+Path audit_cache(const BoxInfo& box, const Move& move);
+
+// Of a stopped instance, once hot journals are rolled back.
+Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection);
 
 }  // namespace rehome

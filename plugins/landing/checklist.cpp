@@ -36,7 +36,22 @@ void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& d
     items.push_back({landing_items.at(items.size()), status, detail});
 }
 
+void check_rest(Call& call, const ItemRequest& request, std::vector<Item>& items) {
+  while (items.size() < landing_items.size()) {
+    const char* id = landing_items.at(items.size());
+    const Item* blocker = unmet_prerequisite(id, items);
+    items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
+                                       : call_item(call, items.size(), request));
+  }
+}
+
 }  // namespace
+
+RoleAnswer verdict(std::vector<Item> items, Phase passing, Phase busy) {
+  Findings findings{.phase = passing, .items = std::move(items)};
+  explain_unmet(findings, busy);
+  return {findings};
+}
 
 Item check_row(Call& call, const RoleRequest& request) {
   return call_item(call, 0, {request.record, request.instance, request.disk});
@@ -56,14 +71,15 @@ Checked check_all_items(Call& call, const RoleRequest& request) {
   });
   if (!sealed.passes()) fill_rest(items, sealed.status, sealed.detail);
 
-  const ItemRequest item_request{request.record, request.instance, request.disk, checked.seal};
-  while (items.size() < landing_items.size()) {
-    const char* id = landing_items.at(items.size());
-    const Item* blocker = unmet_prerequisite(id, items);
-    items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
-                                       : call_item(call, items.size(), item_request));
-  }
+  check_rest(call, {request.record, request.instance, request.disk, checked.seal}, items);
   return checked;
+}
+
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Seal& forecast) {
+  std::vector<Item> items{check_row(call, request)};
+  if (items.front().passes())
+    check_rest(call, {request.record, request.instance, request.disk, forecast, true}, items);
+  return items;
 }
 
 }  // namespace rehome::landing

@@ -10,8 +10,13 @@ struct Checked {
   std::optional<Seal> seal;
 };
 
+RoleAnswer verdict(std::vector<Item> items, Phase passing, Phase busy);
+
 Item check_row(Call& call, const RoleRequest& request);
 // An item whose prerequisite is not ok waits for it.
 Checked check_all_items(Call& call, const RoleRequest& request);
+
+// The same against a forecast, while the source still serves.
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Seal& forecast);
 
 }  // namespace rehome::landing

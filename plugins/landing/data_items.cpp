@@ -19,20 +19,23 @@ class Directory {
  public:
   static Result<Directory> open(Call& call, const ItemRequest& request) {
     const Key key = TRY(load_box_key(call.box()));
-    Journal<Entries> journal = TRY(open_journal(call, request.record.host, request.seal.value().move.str()));
+    Journal<Footprint> journal =
+        TRY(open_footprint(call, request.record.host, request.seal.value().move.str()));
     if (journal->opening)
       return failure(Code::forbidden, "the app may have run here, so its data is not compared");
-    Receiver receiver = TRY(Receiver::open(call, key, request.instance, request.seal->lane, hooks::landing));
-    std::string store = TRY(trusted_url(key, request.seal->lane.store));
-    return Directory(call, request, std::move(store), std::move(journal), std::move(receiver));
+    journal->at_source = request.record.move.value().source == call.box().name;
+    Receiver receiver = TRY(Receiver::open(call, request.instance, request.seal->lane.id, hooks::landing));
+    return Directory(call, request, key, std::move(journal), std::move(receiver));
   }
 
   const std::string& warnings() const { return journal_->warnings; }
 
   Status land_databases() {
-    TRY(check_staged_objects());
-    if (TRY(is_landed(journal_))) {
-      if (TRY(are_sealed(landed_databases()))) return {};
+    if (request_.ahead) return check_databases_ahead();
+    // A listing has no place in a pause. Whatever is applied is checked against the seal all the same.
+    if (!is_live_) TRY(check_staged_objects());
+    if (TRY(is_landed(*journal_))) {
+      if (TRY(are_sealed({landed_databases()}))) return {};
       TRY(park_landed());
     }
     TRY(stage_databases());
@@ -40,40 +43,111 @@ class Directory {
   }
 
   Status land_tree() {
-    if (TRY(is_landed(journal_))) {
+    if (request_.ahead) return stage_files_ahead();
+    if (TRY(is_landed(*journal_))) {
       if (TRY(is_sealed(dir_)))
         return std::exchange(journal_->repairs, 0) > 0 ? journal_.save("repaired") : Status();
       TRY(park_landed());
     }
     for (int attempt = 0; attempt < tries; ++attempt) {
       TRY(stage_databases());
-      TRY(receiver_.apply_files(seal_.rounds));
-      const Result<Path> tree = receiver_.assemble(request_.instance.app.user);
+      const std::vector<Leg> all = TRY(legs());
+      const Status applied = receiver_.apply_files(all);
+      if (!blames_seed(applied)) TRY(applied);
+      const Result<Path> tree =
+          applied.and_then([&] { return receiver_.assemble(request_.instance.app.user); });
       if (tree && TRY(is_sealed(*tree))) return put_in_place(*tree);
       if (!tree && (attempt + 1 == tries || tree.error().code == Code::cancelled))
         return Failure(tree.error());
-      TRY(receiver_.reset());
+      TRY(start_over());
     }
     return failure(Code::corrupt, "the staged files do not have the sealed digest");
   }
 
  private:
-  Directory(Call& call, const ItemRequest& request, std::string store, Journal<Entries> journal,
-            Receiver receiver)
+  Directory(Call& call, const ItemRequest& request, Key key, Journal<Footprint> journal, Receiver receiver)
       : call_(call),
         request_(request),
         seal_(*request.seal),
         last_(seal_.rounds.back()),
         dir_(request.instance.dir),
-        store_(std::move(store)),
+        is_live_(request.record.move->mode == Mode::live),
+        seed_(request.seed),
+        key_(std::move(key)),
         journal_(std::move(journal)),
         receiver_(std::move(receiver)) {}
 
+  // A return builds on what was sealed, which comes from the source's own copy or else from the store.
+  Result<std::vector<Leg>> legs() const {
+    std::vector<Leg> all;
+    if (const std::optional<Seal>& base = request_.base; base && seal_.rounds.front().base) {
+      all = TRY(legs_of(key_, base->lane, base->rounds));
+      if (!seed_.empty()) all = {{all.back().store, all.back().round, seed_, base->selection}};
+    }
+    for (Leg& leg : TRY(legs_of(key_, seal_.lane, seal_.rounds))) all.push_back(std::move(leg));
+    return all;
+  }
+
+  // The store has the same, so the next attempt does without.
+  template <class T>
+  bool blames_seed(const Result<T>& applied) const {
+    return !seed_.empty() && !applied && applied.error().outcome == Outcome::fail;
+  }
+
+  Status start_over() {
+    seed_.clear();
+    return receiver_.reset();
+  }
+
+  Result<DatabaseFiles> apply_databases() {
+    const std::vector<Leg> all = TRY(legs());
+    return receiver_.apply_databases(all, is_live_ ? block_memory(call_, seal_.move.str()) : Path());
+  }
+
+  // A round may have caught a database in the middle of a write. That is checked with a later one.
+  Status check_databases_ahead() {
+    for (const DatabaseFile& staged : TRY(apply_databases()).databases) {
+      const Status sound = verify({staged});
+      const auto is_whole = [&](const Database& each) { return each.path == staged.path && each.whole; };
+      if (!failed_with(sound, Code::corrupt) || std::ranges::any_of(last_.databases, is_whole)) TRY(sound);
+    }
+    return {};
+  }
+
+  Status stage_files_ahead() {
+    const std::vector<Leg> all = TRY(legs());
+    TRY(receiver_.apply_files(all));
+    // For the cache's sake: without its databases the tree cannot have the digest.
+    TRY(is_sealed(TRY(receiver_.assemble_ahead(request_.instance.app.user))));
+    return {};
+  }
+
+  // Of those that were not found sound ahead of the cut.
+  Status verify(std::vector<DatabaseFile> databases) {
+    std::vector<Path>& sound = journal_->sound;
+    std::erase_if(databases, [&](const DatabaseFile& each) {
+      return std::ranges::find(sound, each.path) != sound.end();
+    });
+    if (databases.empty()) return {};
+    const int stubs_before = call_.stubbed_answers();
+    std::vector<std::string> warnings;
+    if (!sound.empty() && !journal_->warnings.empty()) warnings.push_back(journal_->warnings);
+    for (const Note& note :
+         TRY(call_.call(hooks::replica_verify, {databases, request_.instance.app.integrity})).warnings) {
+      warnings.push_back(text("{}: {}", note.path, note.reason));
+    }
+    journal_->warnings = join(warnings, "; ");
+    if (!request_.ahead || call_.stubbed_answers() > stubs_before) return {};
+    for (const DatabaseFile& database : databases) sound.push_back(database.path);
+    return journal_.save("sound");
+  }
+
   Status check_staged_objects() {
+    const std::string store = TRY(trusted_url(key_, seal_.lane.store));
     std::map<std::string, int64_t> sealed;
     for (const Segment& segment : seal_.objects()) sealed[segment.key] = segment.size;
     const Listing listing =
-        TRY(call_.call(hooks::store_list, {store_, keys::lane(seal_.host, seal_.lane.id)}));
+        TRY(call_.call(hooks::store_list, {store, keys::lane(seal_.host, seal_.lane.id)}));
     for (const ListedObject& object : listing.objects) {
       const auto listed = sealed.find(object.key);
       if (listed == sealed.end())
@@ -91,19 +165,17 @@ class Directory {
   std::vector<DatabaseFile> landed_databases() const { return databases_in(dir_, database_paths(last_)); }
 
   // False for databases that differ from the seal. Ones that are as sealed and unsound fail.
-  Result<bool> are_sealed(const std::vector<DatabaseFile>& databases) {
+  Result<bool> are_sealed(const DatabaseFiles& found) {
+    const std::vector<DatabaseFile>& databases = found.databases;
     const std::string stamp = stamp_of(databases);
     if (stamp.empty()) return false;
     if (stamp == journal_->verified) return true;
     const int stubs_before = call_.stubbed_answers();
     begin_activity(call_, seal_.host, "checking databases", last_.database_bytes());
-    if (!TRY(have_digests_of(call_, seal_.host, last_, databases))) return false;
-    std::vector<std::string> warnings;
-    for (const Note& note :
-         TRY(call_.call(hooks::replica_verify, {databases, request_.instance.app.integrity})).warnings) {
-      warnings.push_back(text("{}: {}", note.path, note.reason));
-    }
-    journal_->warnings = join(warnings, "; ");
+    if (!(found.digests.empty() ? TRY(have_digests_of(call_, seal_.host, last_, databases))
+                                : are_digests_of(last_, found)))
+      return false;
+    TRY(verify(databases));
     journal_->verified = call_.stubbed_answers() == stubs_before ? stamp : "";
     TRY(journal_.save("verified"));
     return true;
@@ -111,8 +183,9 @@ class Directory {
 
   Status stage_databases() {
     for (int attempt = 0; attempt < tries; ++attempt) {
-      if (TRY(are_sealed(TRY(receiver_.apply_databases(seal_.rounds)).databases))) return {};
-      TRY(receiver_.reset());
+      const Result<DatabaseFiles> staged = apply_databases();
+      if (!blames_seed(staged) && TRY(are_sealed(TRY(staged)))) return {};
+      TRY(start_over());
     }
     return failure(Code::corrupt, "the staged databases do not have the sealed digests");
   }
@@ -151,8 +224,10 @@ class Directory {
   const Seal& seal_;
   const Round& last_;
   const Path& dir_;
-  std::string store_;
-  Journal<Entries> journal_;
+  bool is_live_;
+  Path seed_;
+  Key key_;
+  Journal<Footprint> journal_;
   Receiver receiver_;
 };
 

@@ -19,6 +19,12 @@ Status land_file(Call& call, const ItemRequest& request, const Path& file,
   return call.fault_point("landing.file");
 }
 
+Status claim(Call& call, const ItemRequest& request, const Path& file) {
+  Journal<Footprint> journal =
+      TRY(open_footprint(call, request.record.host, request.record.move.value().id.str()));
+  return TRY(note_own(*journal, file)) && journal.exists() ? journal.save("claimed") : Status();
+}
+
 Result<bool> has_sealed_env_file(const Key& key, const ItemRequest& request) {
   return hash_secret(key, TRY(read_if_present(request.instance.env_file))) == request.seal.value().env_file;
 }
@@ -39,9 +45,10 @@ std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
 
 Status land_env_file(Call& call, const ItemRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
-  if (has_sealed_env_file(key, request).value_or(false)) return {};
+  if (has_sealed_env_file(key, request).value_or(false))
+    return claim(call, request, request.instance.env_file);
   TRY(land_file(call, request, request.instance.env_file, TRY(get_carry(call, key, *request.seal)).env_file));
-  if (TRY(has_sealed_env_file(key, request))) return {};
+  if (TRY(has_sealed_env_file(key, request))) return claim(call, request, request.instance.env_file);
   return failure(Code::corrupt, "the carried env file does not have the sealed digest");
 }
 
@@ -49,6 +56,7 @@ ItemResult key_adoption(Call& call, const ItemRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   TRY(land_file(call, request, request.instance.key_file,
                 TRY(get_carry(call, key, request.seal.value())).minted_key));
+  TRY(claim(call, request, request.instance.key_file));
   return {};
 }
 
@@ -62,6 +70,7 @@ ItemResult config(Call& call, const ItemRequest& request) {
     rendered = call.call(hooks::settings_render, render);
   }
   TRY(rendered);
+  TRY(claim(call, request, render.file));
   return {};
 }
 
@@ -93,7 +102,10 @@ ItemResult env_pin(Call& call, const ItemRequest& request) {
 
 ItemResult release(Call& call, const ItemRequest& request) {
   const std::string& sealed = request.seal.value().build;
-  const std::string build = TRY(call.call(hooks::runtime_version, {request.instance})).build;
+  const Result<BuildName> found = call.call(hooks::runtime_version, {request.instance});
+  // The command may need the directory, which has not landed yet.
+  if (!found && request.ahead) return {};
+  const std::string build = TRY(found).build;
   if (build == sealed)
     return ItemAnswer{build.empty() ? "the app has no `version` command, so no build is compared" : ""};
   const auto named = [](const std::string& name) {

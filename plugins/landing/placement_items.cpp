@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "plugins/common/items.h"
 #include "plugins/common/sidecar_content.h"
+#include "plugins/common/stopping.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/lease.h"
 
@@ -59,25 +59,19 @@ ItemResult row(Call& call, const ItemRequest& request) {
     TRY(call.call(hooks::registry_ensure_row,
                   {record.host, record.app, record.incarnation, instance.app.ports, instance.dir, move}));
   }
-  if (!TRY(call.call(hooks::runtime_status, {instance})).fenced)
-    TRY(call.call(hooks::runtime_fence, {instance, true}));
+  TRY(fence(call, instance));
   TRY(make_room_for(instance));
   return {};
 }
 
 ItemResult warm_cache(Call& call, const ItemRequest& request) {
   const Instance& instance = request.instance;
-  StopEvidence evidence = TRY(call.call(hooks::runtime_stop_evidence, {instance}));
-  if (!evidence.survivors.empty()) {
-    TRY(call.call(hooks::runtime_stop, {instance}));
-    evidence = TRY(call.call(hooks::runtime_stop_evidence, {instance}));
-  }
-  TRY(require_stop(evidence));
+  TRY(require_stop(TRY(stop_what_survives(call, instance))));
   TRY(require_free_port(instance));
 
   const Parking parking = parking_for(call, request);
   TRY(parking.park(instance.marker_file));
-  if (TRY(is_landed(TRY(open_journal(call, instance.host, request.record.move.value().id.str()))))) {
+  if (TRY(is_landed(*TRY(open_footprint(call, instance.host, request.record.move.value().id.str()))))) {
     for (const Database& database : request.seal.value().rounds.back().databases) {
       TRY(park_sidecars(parking, instance.dir / database.path));
     }

@@ -1,5 +1,6 @@
 #include "plugins/landing/items.h"
 #include "plugins/landing/landing.h"
+#include "plugins/landing/probing.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/runtime.h"
@@ -13,10 +14,14 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("landing");
-  Provider::Hooks needs{store_get,     store_put,     store_remove,  registry_row,  registry_release_hold,
-                        runtime_fence, runtime_start, replica_apply, archive_apply, registry_delete_if_held};
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Trial>>(); });
+  Provider::Hooks needs{
+      store_get,     store_put,      store_remove,  registry_row,  registry_release_hold,  runtime_fence,
+      runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
-  provider.provide(hooks::landing, play, needs, {before_start, route_point, route_resume});
+  provider.provide(hooks::landing, play, needs,
+                   {before_start, route_point, route_resume, runtime_probe, runtime_stop,
+                    runtime_stop_evidence, registry_hand_over_hold});
 
   provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
   provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence});

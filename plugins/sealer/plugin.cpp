@@ -1,3 +1,5 @@
+#include "plugins/common/move_memory.h"
+#include "plugins/sealer/pace.h"
 #include "plugins/sealer/sealer.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/registry.h"
@@ -12,12 +14,13 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("sealer");
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Pace>>(); });
   provider.provide(
       hooks::sealer, play,
       {store_get, store_put, store_list, store_remove, registry_row, registry_timers, runtime_status,
        runtime_stop_evidence, runtime_environment, runtime_version, replica_checkpoint, replica_send,
        replica_digest, archive_survey, archive_send, archive_digest},
-      {settings_render});
+      {settings_render, replica_readers, replica_unfollow});
   return provider.plugin();
 }
 

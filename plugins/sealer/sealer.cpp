@@ -2,6 +2,7 @@
 
 #include "plugins/common/items.h"
 #include "plugins/common/sealed_data.h"
+#include "plugins/sealer/ahead.h"
 #include "plugins/sealer/sealing.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
@@ -20,40 +21,18 @@ struct Entries {
   REHOME_FIELDS(seal, items, audited)
 };
 
-Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
-  const Record& record = request.record;
-  const Staging& staging = record.staging.value();
-  const Key key = TRY(load_box_key(call.box()));
-  Sender sender = TRY(Sender::open(call, key, record.host, staging.lane));
-  if (sender.request_met() < staging.request) {
-    const Survey survey =
-        TRY(call.call(hooks::archive_survey, {request.instance.dir, request.instance.app.selection}));
-    TRY(sender.begin(request.instance, survey, false));
-    TRY(sender.send_databases());
-    TRY(sender.send_files());
-    TRY(sender.commit(staging.request));
-  }
-  if (!request.stored_report || request.stored_report->findings.staged != sender.request_met()) {
-    TRY(put_chain(call, key,
-                  {record.host, record.incarnation, staging.lane.id, sender.request_met(), sender.rounds()}));
-  }
-  return RoleAnswer{Findings{.phase = Phase::sealed, .staged = sender.request_met()}};
-}
-
-Status store_seal(Call& call, const ObjectAddress& address, const std::string& bytes) {
-  return swap_bytes(
-      call, address, [&](const std::optional<std::string>& present) -> Result<std::optional<std::string>> {
-        if (!present) return bytes;
-        if (*present == bytes) return std::nullopt;
-        return failure(Code::corrupt, "{} holds a seal that this box did not write; abort, and move again",
-                       address.key);
-      });
+Status store_seal(Call& call, const Record& record, const std::string& bytes) {
+  const ObjectAddress address = keys::seal(record.host, record.move->id);
+  if (TRY(publish_once(call, address, bytes)) == bytes) return {};
+  return failure(Code::corrupt, "{} holds a seal that this box did not write; abort, and move again",
+                 address.key);
 }
 
 Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::vector<Item>& items) {
   const Lease lease = TRY(LeaseSlot(call, call.box(), record.host).read());
   Findings findings{.phase = Phase::sealed, .items = items, .tombstone = lease.move};
-  if (lease.move != record.move->id && !items.empty()) {
+  // Once a live move has flipped, nothing waits for the tombstone, and a failure here would undo the move.
+  if (lease.move != record.move->id && !items.empty() && record.move->mode == Mode::offline) {
     findings.items.front() = {sealer_items.front(), ItemStatus::failed,
                               "it was taken off the lease; abort, and move again"};
     explain_unmet(findings, Phase::sealed);
@@ -66,7 +45,7 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   if (!journal.exists()) TRY(journal.save("begun"));
   if (journal->seal.empty()) {
     const Key key = TRY(load_box_key(call.box()));
-    Sender sender = TRY(Sender::open(call, key, record.host, record.move->lane));
+    Sender sender = TRY(Sender::open(call, key, record.host, record.move->lane, hooks::sealer));
     Sealing sealing(call, key, request, sender);
     const Seal made = sealing.run();
     if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
@@ -76,32 +55,52 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
     journal->audited = sealing.audited_stamp();
     TRY(journal.save("sealed"));
   }
-  TRY(store_seal(call, keys::seal(record.host, record.move->id), journal->seal));
-  RoleAnswer answer = TRY(show_tombstone(call, record, journal->items));
+  TRY(store_seal(call, record, journal->seal));
+  RoleAnswer answer{Findings{.phase = Phase::sealed, .items = journal->items, .tombstone = record.move->id}};
+  if (record.move->mode == Mode::offline) answer = TRY(show_tombstone(call, record, journal->items));
   answer.proposal = {Step::sealed, sha256(journal->seal)};
+  return answer;
+}
+
+Result<bool> is_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Key key = TRY(load_box_key(call.box()));
+  const Seal sealed = TRY(open_seal(key, request.record, journal->seal));
+  const std::string before = journal->audited;
+  const bool unchanged = TRY(is_as_sealed(call, sealed, request.instance.dir,
+                                          audit_cache(call.box(), *request.record.move), journal->audited));
+  if (journal->audited != before) TRY(journal.save("audited"));
+  return unchanged;
+}
+
+// A live move's: a full read, which shares no remembered hash with the rounds.
+Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Move& move = *request.record.move;
+  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+  if (journal->items.size() == sealer_items.size() || move.is_lost(call.box().name)) return answer;
+  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+    if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
+    journal->audited.clear();
+    TRY(remove_durably(audit_cache(call.box(), move)));
+    if (TRY(is_unchanged(call, request, journal))) return "";
+    return failure(Code::conflict,
+                   "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved",
+                   call.box().name, request.instance.dir);
+  });
+  answer.findings->items.push_back(audit);
+  if (audit.passes() || move.difference_accepted) {
+    journal->items.push_back(audit);
+    TRY(journal.save("audit"));
+  } else {
+    answer.findings->reason = audit.detail;
+    if (audit.status == ItemStatus::failed) answer.proposal = {Step::stuck, std::nullopt, audit.detail};
+  }
   return answer;
 }
 
 // The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
 // behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
 Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  const Record& record = request.record;
-  const Path& dir = request.instance.dir;
-  if (!TRY(is_present(dir))) return {};
-  const Key key = TRY(load_box_key(call.box()));
-  const Seal sealed = TRY(open_seal(key, record, journal->seal));
-  const Round& round = sealed.rounds.back();
-  const std::vector<DatabaseFile> databases = databases_in(dir, database_paths(round));
-  const std::string stamp = stamp_of(databases);
-  if (stamp != journal->audited && !stamp.empty() &&
-      TRY(have_digests_of(call, record.host, round, databases))) {
-    journal->audited = stamp;
-    TRY(journal.save("audited"));
-  }
-  if (stamp == journal->audited &&
-      TRY(has_files_of(call, record.host, round, dir, sealed.selection, audit_cache(call, *record.move)))) {
-    return {};
-  }
+  if (!TRY(is_present(request.instance.dir)) || TRY(is_unchanged(call, request, journal))) return {};
   return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
 }
 
@@ -120,21 +119,36 @@ Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal
 
 // The lane is dropped in a second call, so that a source that is to serve again does not wait for it.
 Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
+  TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   const LeaseSlot lease(call, call.box(), record.host);
   if (TRY(lease.read()).move == record.move->id) {
     TRY(lease.lift_tombstone(record.move->id));
     return RoleAnswer{.findings = Findings{.phase = Phase::sealed, .items = items}, .again = true};
   }
   // The target's data store may be what an abort is about. The lane is then dropped after the move.
-  const Status dropped = Sender::drop(call, record.host, record.move->lane.id.str());
+  const Status dropped = Sender::drop(call, record.host, record.move->lane.id.str(), hooks::sealer);
   if (done != Phase::reverted) TRY(dropped);
   if (!dropped)
     call.log(Level::warning, text("{}: the staged objects stay for now: {}", record.host, dropped.error()));
   return RoleAnswer{Findings{.phase = done, .items = items}};
 }
 
-Status settle(Call& call, const HostName& host, const std::string& operation) {
-  if (operation.starts_with(name_kinds::Lane::prefix)) return Sender::drop(call, host, operation);
+// Until the source has recovered, both boxes work from the seal, and the source may need the lane.
+Result<RoleAnswer> stand_by_rollback(Call& call, const Record& record, const Journal<Entries>& journal) {
+  if (record.move->rollback->recovered) return clear_away(call, record, journal->items, Phase::reverted);
+  if (!journal->seal.empty())
+    TRY(publish_once(call, keys::seal(record.host, record.move->id), journal->seal));
+  return RoleAnswer{Findings{.phase = Phase::sealed, .items = journal->items}};
+}
+
+Status settle(Call& call, const Record& record, const std::string& operation) {
+  const HostName& host = record.host;
+  if (operation.starts_with(name_kinds::Lane::prefix)) {
+    const bool is_following_again =
+        record.move && record.move->mode == Mode::live && record.move->source == call.box().name;
+    if (!is_following_again) TRY(call.call_if_wired(hooks::replica_unfollow, {host}));
+    return Sender::drop(call, host, operation, hooks::sealer);
+  }
   const MoveId move = TRY(MoveId::parse(operation));
   TRY(LeaseSlot(call, call.box(), host).lift_tombstone(move));
   TRY(call.call(hooks::store_remove, keys::seal(host, move)));
@@ -146,19 +160,30 @@ Status settle(Call& call, const HostName& host, const std::string& operation) {
 Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   if (!request.settle.empty()) {
-    TRY(settle(call, record.host, request.settle));
+    TRY(settle(call, record, request.settle));
     return RoleAnswer{};
   }
   if (!record.move) return record.staging ? send_ahead(call, request) : RoleAnswer{};
   Journal<Entries> journal =
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::sealer));
+  if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
+  const bool is_live = record.move->mode == Mode::live;
   switch (record.state()) {
+    case State::preparing:
+      return prepare(call, request);
+    case State::stopping:
+      return RoleAnswer{};
+    case State::open:
+      return is_live ? audit_after_open(call, request, journal)
+                     : show_tombstone(call, record, journal->items);
+    case State::rolling_back:
+      return stand_by_rollback(call, record, journal);
     case State::sealing:
       return seal(call, request, journal);
     case State::sealed:
     case State::landing:
     case State::landed:
-      return stand_by_seal(call, request, journal);
+      return is_live ? show_tombstone(call, record, journal->items) : stand_by_seal(call, request, journal);
     case State::finishing:
       return clear_away(call, record, journal->items, Phase::lifted);
     case State::reverting:

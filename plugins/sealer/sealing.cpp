@@ -2,15 +2,12 @@
 
 #include "plugins/common/items.h"
 #include "plugins/common/sealed_data.h"
+#include "plugins/common/stopping.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
 
 namespace rehome::sealer {
-
-Path audit_cache(const Call& call, const Move& move) {
-  return Disk(call.box().data_dir).lane_state(move.lane.id) / "audited";
-}
 
 Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender& sender)
     : call_(call),
@@ -18,21 +15,36 @@ Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender&
       record_(request.record),
       move_(record_.move.value()),
       instance_(request.instance),
-      sender_(sender) {}
+      sender_(sender),
+      seal_{record_.account,  record_.app,  record_.host, record_.incarnation, move_.id, move_.generation,
+            call_.box().name, move_.target, move_.id,     move_.lane} {
+  seal_.selection = instance_.app.selection;
+}
+
+Result<Seal> Sealing::forecast() {
+  survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
+  TRY(sender_.begin(instance_, survey_, {.live = true}));
+  TRY(sender_.send_databases());
+  TRY(sender_.send_files());
+  // The keeper renders the settings too.
+  const FileLock lock = TRY(Disk(call_.box().data_dir).lock_host(record_.host));
+  TRY(carry());
+  TRY(sender_.commit(sender_.request_met()));
+  return seal_;
+}
 
 Seal Sealing::run() {
-  seal_ = {record_.account,  record_.app,  record_.host, record_.incarnation, move_.id, move_.generation,
-           call_.box().name, move_.target, move_.id,     move_.lane};
-  seal_.selection = instance_.app.selection;
   // In the order of `sealer_items`.
-  constexpr std::array steps{&Sealing::set_tombstone, &Sealing::send_databases, &Sealing::send_files,
-                             &Sealing::carry, &Sealing::audit};
+  const bool is_live = move_.mode == Mode::live;
+  const std::array steps{&Sealing::set_tombstone, &Sealing::send_databases, &Sealing::send_files,
+                         &Sealing::carry, is_live ? &Sealing::conclude : &Sealing::audit};
   for (size_t i = 0; i < steps.size() && first_unmet(seal_.items) == nullptr; ++i) {
     seal_.items.push_back(check_item(call_, record_.host, sealer_items.at(i), [&]() -> Result<std::string> {
       TRY((this->*steps.at(i))());
       return "";
     }));
   }
+  if (is_live && first_unmet(seal_.items) == nullptr) seal_.items.pop_back();
   seal_.rounds = sender_.rounds();
   return seal_;
 }
@@ -43,7 +55,7 @@ Status Sealing::require_stopped_here() const {
   if (!row || row->hold != move_.id.str() || !TRY(call_.call(hooks::runtime_status, {instance_})).fenced) {
     return waiting(Code::conflict, "the instance is not held and fenced for this move");
   }
-  return require_stop(TRY(call_.call(hooks::runtime_stop_evidence, {instance_})));
+  return require_stop(TRY(stop_evidence(call_, instance_)));
 }
 
 Status Sealing::set_tombstone() {
@@ -53,35 +65,19 @@ Status Sealing::set_tombstone() {
 Status Sealing::send_databases() {
   TRY(require_stopped_here());
   TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
-  survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
-  TRY(call_.call(hooks::replica_checkpoint, {databases_in(instance_.dir, survey_.databases)}));
-  // Rolling a journal back can empty a database, or end a super-journal.
-  survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
-  TRY(sender_.begin(instance_, survey_, true));
+  survey_ = TRY(survey_stopped(call_, instance_.dir, seal_.selection));
+  TRY(sender_.begin(instance_, survey_, {.stopped = true, .live = move_.mode == Mode::live}));
   return sender_.send_databases();
 }
 
 Status Sealing::send_files() { return sender_.send_files(); }
 
 Status Sealing::carry() {
-  constexpr const char* name = "carry.json.age";
-  // A sealing that was cut short just after its round leaves one, which this seal would not list.
-  if (const std::optional<RoundId>& base = sender_.round().base) {
-    TRY(call_.call(hooks::store_remove, {sender_.store(), sender_.prefix_of(*base) + name}));
-  }
   Carry carry;
   carry.env_file = TRY(read_if_present(instance_.env_file));
   carry.minted_key = TRY(read_if_present(instance_.key_file));
   carry.timers = TRY(call_.call(hooks::registry_timers, {record_.host})).timers;
-  seal_.carry =
-      TRY(put_carry(call_, key_, {sender_.store(), sender_.prefix_of(sender_.round().id) + name}, carry));
-  seal_.env_file = hash_secret(key_, carry.env_file);
-  seal_.timers = hash_timers(key_, carry.timers);
-  const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
-  if (row) {
-    seal_.next_due = row->next_due;
-    seal_.replication = row->replication;
-  }
+  TRY(sender_.send_carry(key_, carry, seal_));
   return describe_launch();
 }
 
@@ -102,7 +98,7 @@ Status Sealing::describe_launch() {
 Status Sealing::audit() {
   const Round& round = sender_.round();
   begin_activity(call_, record_.host, "auditing", survey_.bytes);
-  const Path cache = audit_cache(call_, move_);
+  const Path cache = audit_cache(call_.box(), move_);
   TRY(remove_durably(cache));
   const std::vector<DatabaseFile> databases = databases_in(instance_.dir, survey_.databases);
   audited_stamp_ = stamp_of(databases);
@@ -110,6 +106,10 @@ Status Sealing::audit() {
       !TRY(has_files_of(call_, record_.host, round, instance_.dir, seal_.selection, cache))) {
     return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
   }
+  return conclude();
+}
+
+Status Sealing::conclude() {
   TRY(require_stopped_here());
   return sender_.commit(sender_.request_met());
 }

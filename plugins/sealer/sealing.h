@@ -1,18 +1,17 @@
 // Making a seal of a stopped instance.
 #pragma once
 
-#include "plugins/sealer/sender.h"
+#include "plugins/common/sender.h"
 
 namespace rehome::sealer {
-
-// Where the audit leaves the files' hashes, so that later passes can tell cheaply that nothing has changed.
-Path audit_cache(const Call& call, const Move& move);
 
 // Goes through the sealer's items until one does not pass. The seal is whole if all of them do.
 class Sealing {
  public:
   Sealing(Call& call, const Key& key, const RoleRequest& request, Sender& sender);
   Seal run();
+  // Sends a round beside the running app, and gives the seal as it would be now.
+  Result<Seal> forecast();
   // Of the databases, as the audit read them.
   const std::string& audited_stamp() const { return audited_stamp_; }
 
@@ -24,6 +23,7 @@ class Sealing {
   Status carry();
   Status describe_launch();
   Status audit();
+  Status conclude();
 
   Call& call_;
   const Key& key_;

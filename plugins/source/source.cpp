@@ -1,7 +1,8 @@
 #include "plugins/source/source.h"
 
-#include "plugins/common/items.h"
 #include "plugins/common/journal.h"
+#include "plugins/common/starting.h"
+#include "plugins/common/stopping.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
@@ -20,8 +21,46 @@ struct Entries {
   bool parking = false;
   bool parked = false;
   bool released = false;
-  REHOME_FIELDS(paused_at, left, parking, parked, released)
+  int64_t generation = 0;  // When the move began.
+  REHOME_FIELDS(paused_at, left, parking, parked, released, generation)
 };
+
+// The generation has risen if the holder changed and changed back. No write of the target's counts.
+Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
+                      int64_t generation) {
+  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (marker && marker->incarnation == record.incarnation && marker->generation == generation)
+    TRY(write_marker(call, record, instance));
+  // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
+  const Status released = let_run(call, instance, move);
+  return failed_with(released, Code::not_found) || failed_with(released, Code::conflict) ? Status()
+                                                                                         : released;
+}
+
+// No move ends before its sources are done, unless they were declared lost.
+Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  const Instance& instance = request.instance;
+  const BoxName& box = call.box().name;
+  const std::optional<LastMove>& last = record.last;
+  if (record.holder != box || record.wish == Wish::deleted || (record.move && record.move->target == box) ||
+      TRY(call.call(hooks::registry_row, {record.host})).row.value().incarnation != record.incarnation) {
+    TRY(fence_and_stop(call, instance));
+    if (journal->paused_at)
+      TRY(Parking(call, Disk(call.box().data_dir), instance, request.settle + "-source").park_all());
+    TRY(call.call(hooks::registry_delete_if_held, {record.host, request.settle}));
+    return {};
+  }
+  // The record was changed by other means, and the instance stays fenced until a person has looked.
+  if (!last || last->id.str() != request.settle || std::ranges::find(last->lost, box) == last->lost.end()) {
+    return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
+                   request.settle);
+  }
+  // The move ended with this box as the holder, so its copy is the only one.
+  TRY(serve_own_copy(call, record, instance, request.settle, journal->generation));
+  return route_here(call, {record.host, record.app, last->id, Mode::live, box, last->source, last->target,
+                           instance.dir, instance.port, last->reason});
+}
 
 class Source {
  public:
@@ -37,6 +76,8 @@ class Source {
   Result<RoleAnswer> play() {
     if (!is_holder_) TRY(disown_foreign_directory());
     switch (move_.state) {
+      case State::preparing:
+        return prepare();
       case State::stopping:
       case State::sealing:
       case State::sealed:
@@ -49,6 +90,7 @@ class Source {
       case State::finishing:
         return leave();
       case State::reverting:
+      case State::rolling_back:
         return revert();
       default:
         return RoleAnswer{};
@@ -106,9 +148,34 @@ class Source {
     if (is_holder_) {
       TRY(check_before_stopping());
       TRY(call_.call_if_wired(hooks::before_cut, moment()));
-      journal_->paused_at = call_.now();
     }
+    journal_->generation = move_.generation;
     return journal_.save("begun");
+  }
+
+  const Report* report_of(Part part) const {
+    return find_report(request_.reports, part, part == Part::target ? move_.target : call_.box().name);
+  }
+
+  // A stray would hold the move up in the pause, so it is waited for here.
+  Result<RoleAnswer> prepare() {
+    const auto is_ready = [&](Part part) {
+      return report_of(part) != nullptr && report_of(part)->findings.ready;
+    };
+    const bool may_cut = is_ready(Part::sealer) && is_ready(Part::target);
+    RoleAnswer result = answer(Phase::preparing);
+    if (!may_cut && report_of(Part::source) != nullptr && report_of(Part::source)->findings.reason.empty())
+      return result;
+    if (const std::string why = why_not_renamable(instance_.dir); !why.empty()) {
+      return failure(Code::invalid, "a rollback could not land at {}, as {}; move with --offline",
+                     instance_.dir, why);
+    }
+    TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
+    const StopEvidence strays{.strays = TRY(stop_evidence(call_, instance_)).strays};
+    if (!explain_stop(strays, call_.box().name, result)) return result;
+    TRY(may_cut ? begin() : check_before_stopping());
+    result.findings->ready = may_cut;
+    return result;
   }
 
   Status hold_and_fence() {
@@ -121,35 +188,33 @@ class Source {
                                                   is_holder_ ? instance_.dir : Path(),
                                                   move_.id.str()}));
     }
-    if (!TRY(call_.call(hooks::runtime_status, {instance_})).fenced)
-      TRY(call_.call(hooks::runtime_fence, {instance_, true}));
-    return {};
+    return fence(call_, instance_);
   }
 
   Result<RoleAnswer> stop() {
     if (!journal_.exists()) TRY(begin());
+    if (journal_->released && !move_.is_lost(call_.box().name)) {
+      return failure(Code::unavailable,
+                     "the store was out of reach during the cut, so the app was started again");
+    }
     TRY(hold_and_fence());
-    const bool was_proven = request_.stored_report && request_.stored_report->findings.stopped;
+    const bool was_proven = report_of(Part::source) != nullptr && report_of(Part::source)->findings.stopped;
+    if (!journal_->paused_at && is_holder_) {
+      journal_->paused_at = call_.now();
+      TRY(journal_.save("pausing"));
+    }
     if (is_holder_ && move_.state == State::stopping && !was_proven)
       TRY(call_.call_if_wired(hooks::route_pause, moment()));
-    StopEvidence evidence =
-        was_proven ? TRY(call_.call(hooks::runtime_stop_evidence, {instance_})) : StopEvidence{};
-    if (!was_proven || !evidence.survivors.empty()) {
-      TRY(call_.call(hooks::runtime_stop, {instance_}));
-      evidence = TRY(call_.call(hooks::runtime_stop_evidence, {instance_}));
-    }
+    if (!was_proven) TRY(call_.call(hooks::runtime_stop, {instance_}));
 
-    const Status stopped = require_stop(evidence);
-    RoleAnswer result = answer(stopped ? Phase::stopped : Phase::stopping);
+    RoleAnswer result = answer(Phase::stopping);
     Findings& findings = *result.findings;
     findings.held = findings.fenced = true;
-    findings.stopped = stopped.has_value();
-    findings.process_left = !stopped;
+    findings.stopped = explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result);
+    if (findings.stopped) findings.phase = Phase::stopped;
+    findings.process_left = !findings.stopped;
     findings.has_data = TRY(has_data());
     findings.unfinished = journal_->parking && !journal_->parked;
-    if (!stopped) findings.reason = stopped.error().reason;
-    if (!evidence.strays.empty())
-      result.alerts.push_back({"stray-process", text("on box {}, {}", call_.box().name, findings.reason)});
     return result;
   }
 
@@ -171,7 +236,12 @@ class Source {
     return journal_.save("parked");
   }
 
+  // A live move's copy stays in its place for the audit.
   Result<RoleAnswer> park() {
+    const bool is_audited = report_of(Part::sealer) != nullptr && has_audited(*report_of(Part::sealer));
+    if (move_.mode == Mode::live && !is_audited && !journal_->parking && !move_.difference_accepted &&
+        !move_.is_lost(call_.box().name))
+      return answer(Phase::stopped);
     TRY(park_once());
     return answer(Phase::parked);
   }
@@ -183,24 +253,8 @@ class Source {
     return answer(Phase::gone);
   }
 
-  // The generation has risen if the holder changed and changed back. No writer ran on the target.
-  Status renew_marker() {
-    std::optional<Marker> marker = TRY(load_document<Marker>(instance_.marker_file));
-    if (!marker || marker->incarnation != record_.incarnation || marker->generation != move_.generation ||
-        marker->generation == record_.generation) {
-      return {};
-    }
-    marker->generation = record_.generation;
-    TRY(save_document(instance_.marker_file, *marker));
-    return call_.fault_point("source.marker");
-  }
-
   Status serve_again() {
-    TRY(renew_marker());
-    TRY(call_.call(hooks::runtime_fence, {instance_, false}));
-    const Result<Nothing> released = call_.call(hooks::registry_release_hold, hold());
-    // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
-    if (!failed_with(released, Code::not_found) && !failed_with(released, Code::conflict)) TRY(released);
+    TRY(serve_own_copy(call_, record_, instance_, move_.id.str(), move_.generation));
     journal_->released = true;
     return journal_.save("released");
   }
@@ -216,10 +270,7 @@ class Source {
     const bool was_released = journal_->released;
     if (!was_released) TRY(serve_again());
     const bool reported = request_.stored_report && request_.stored_report->findings.phase == Phase::reverted;
-    if (was_released && !reported) {
-      TRY(call_.call_if_wired(hooks::route_point, moment()));
-      TRY(call_.call_if_wired(hooks::route_resume, moment()));
-    }
+    if (was_released && !reported) TRY(route_here(call_, moment()));
     RoleAnswer result = answer(was_released ? Phase::reverted : Phase::stopped);
     result.released = true;
     result.again = !was_released;
@@ -244,13 +295,8 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, operation, hooks::source));
   if (request.settle.empty()) return Source(call, request, std::move(journal)).play();
 
-  // No move ends before its sources are done. If the row is held all the same, the record was changed by
-  // other means, and the instance stays fenced until a person has looked.
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
-  if (row && row->hold == operation) {
-    return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
-                   operation);
-  }
+  if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
   TRY(journal.remove());
   return RoleAnswer{};
 }

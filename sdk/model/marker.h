@@ -1,6 +1,8 @@
-// The check that the data on this disk is the placement that a record means.
+// The start check, that the data on this disk is the placement that a record means, and what follows it.
 #pragma once
 
+#include "sdk/model/box.h"
+#include "sdk/model/context.h"
 #include "sdk/model/disk.h"
 
 namespace rehome {
@@ -11,5 +13,12 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
 // The same, as the reason why the data on `box` may not be moved.
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
                             int64_t generation);
+
+// Between the check and the start: mints an instance key if there is none, takes the lease, and notes that
+// the check has passed in this boot.
+Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
+                     const Marker& marker);
+// An empty `boot` withdraws the note.
+Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot);
 
 }  // namespace rehome

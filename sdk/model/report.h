@@ -84,6 +84,12 @@ inline const Report* find_report(const std::vector<Report>& reports, Part role, 
   return nullptr;
 }
 
+// Whether a sealer's report shows that the stopped data, read in full, is what was sealed.
+inline bool has_audited(const Report& report) {
+  const std::vector<Item>& items = report.findings.items;
+  return items.size() == sealer_items.size() && items.back().passes();
+}
+
 // How far a box has come with a long piece of work. For display only.
 struct Progress {
   static constexpr int64_t format = 1;

@@ -12,11 +12,13 @@ constexpr std::string_view purpose = "seal";
 
 Failure invalid(std::string_view why) { return failure(Code::corrupt, "the seal {}", why); }
 
-bool all_items_pass(const Seal& seal) {
-  return std::all_of(sealer_items.begin(), sealer_items.end(), [&](const char* id) {
-    return std::any_of(seal.items.begin(), seal.items.end(),
-                       [&](const Item& item) { return item.id == id && item.passes(); });
-  });
+// A live move's audit, the last item, comes after open.
+bool all_items_pass(const Seal& seal, Mode mode) {
+  return std::all_of(sealer_items.begin(), sealer_items.end() - (mode == Mode::live ? 1 : 0),
+                     [&](const char* id) {
+                       return std::any_of(seal.items.begin(), seal.items.end(),
+                                          [&](const Item& item) { return item.id == id && item.passes(); });
+                     });
 }
 
 Status check_against(const Seal& seal, const Record& record, const Move& move) {
@@ -31,7 +33,7 @@ Status check_against(const Seal& seal, const Record& record, const Move& move) {
       seal.lane.store != move.lane.store) {
     return invalid("and the record disagree about the move");
   }
-  if (seal.rounds.empty() || !all_items_pass(seal)) return invalid("has an item that is not ok");
+  if (seal.rounds.empty() || !all_items_pass(seal, move.mode)) return invalid("has an item that is not ok");
   return {};
 }
 

@@ -30,6 +30,9 @@ class NotingDesk final : public Desk {
     return note(text("stage {} {}", host, shown(to)));
   }
   Refusable<View> give(const HostName& host, Verb verb) override { return note(text("{} {}", verb, host)); }
+  Refusable<View> resolve(const HostName& host, const ResolveRequest& request) override {
+    return note(text("resolve {} {}{}", host, request.resolution, request.yes ? " yes" : ""));
+  }
   void await_change(Duration /*patience*/) override {}
 
  private:

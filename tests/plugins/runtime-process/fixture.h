@@ -58,8 +58,8 @@ class Runtime : public ::testing::Test {
     stop();
   }
 
-  template <class Answer>
-  Result<Answer> ask(const Hook<InstanceRequest, Answer>& hook) {
+  template <class Request, class Answer>
+  Result<Answer> ask(const Hook<Request, Answer>& hook) {
     return box.context().call(hook, {instance});
   }
   int64_t start() { return must(ask(hooks::runtime_start)).pid; }

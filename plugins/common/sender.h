@@ -6,13 +6,29 @@
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/roles.h"
 
-namespace rehome::sealer {
+namespace rehome {
 
+// A round that this box has received, and what it learnt then, so that it can send what has changed since.
+struct Received {
+  RoundId round;
+  Path databases;
+  Path files;
+};
+
+struct RoundKind {
+  bool stopped = false;
+  bool live = false;
+  // The base of the lane's first round. If it is no longer known, sending fails with Code::not_found.
+  std::optional<Received> after;
+};
+
+// `role` names the journal's owner.
 class Sender {
  public:
-  static Result<Sender> open(Call& call, const Key& key, const HostName& host, const Lane& lane);
+  static Result<Sender> open(Call& call, const Key& key, const HostName& host, const Lane& lane,
+                             const HookInfo& role);
   // Removes all that the lane's journal lists, and then the journal.
-  static Status drop(Call& call, const HostName& host, const std::string& lane);
+  static Status drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role);
 
   const std::vector<Round>& rounds() const { return journal_->rounds; }
   int64_t request_met() const { return journal_->request; }
@@ -23,10 +39,12 @@ class Sender {
   std::string prefix_of(const RoundId& round) const;
 
   // A round is made by these four, in order. One that is never committed is cleared by the next `begin`.
-  Status begin(const Instance& instance, const Survey& survey, bool stopped);
+  Status begin(const Instance& instance, const Survey& survey, const RoundKind& kind);
   Status send_databases();
   Status send_files();
   Status commit(int64_t request);
+  // Stores `carry` with the round in the making, and describes it in `seal`.
+  Status send_carry(const Key& key, const Carry& carry, Seal& seal);
 
  private:
   struct Entries {
@@ -53,7 +71,8 @@ class Sender {
   LaneId lane_;
   Journal<Entries> journal_;
   SendRequest request_;
+  std::optional<Received> after_;
   Round round_;
 };
 
-}  // namespace rehome::sealer
+}  // namespace rehome

@@ -1,18 +1,19 @@
-#include "plugins/sealer/sender.h"
+#include "plugins/common/sender.h"
 
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
 
-namespace rehome::sealer {
+namespace rehome {
 
-Result<Sender> Sender::open(Call& call, const Key& key, const HostName& host, const Lane& lane) {
-  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane.id.str(), hooks::sealer));
+Result<Sender> Sender::open(Call& call, const Key& key, const HostName& host, const Lane& lane,
+                            const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane.id.str(), role));
   journal->store = TRY(trusted_url(key, lane.store));
   return Sender(call, host, lane.id, std::move(journal));
 }
 
-Status Sender::drop(Call& call, const HostName& host, const std::string& lane) {
-  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, hooks::sealer));
+Status Sender::drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
   if (!journal.exists()) return {};
   const LaneId id = TRY(LaneId::parse(lane));
   Sender sender(call, host, id, std::move(journal));
@@ -43,9 +44,11 @@ Status Sender::clear_leftovers() {
   return {};
 }
 
-Status Sender::begin(const Instance& instance, const Survey& survey, bool stopped) {
+Status Sender::begin(const Instance& instance, const Survey& survey, const RoundKind& kind) {
   TRY(clear_leftovers());
   round_ = {RoundId::random()};
+  after_ = rounds().empty() ? kind.after : std::nullopt;
+  if (after_) round_.base = after_->round;
   if (!rounds().empty()) round_.base = rounds().back().id;
   journal_->pending = round_.id;
   TRY(journal_.save("round"));
@@ -58,14 +61,15 @@ Status Sender::begin(const Instance& instance, const Survey& survey, bool stoppe
               round_.id,
               round_.base,
               Path(),
-              stopped};
+              kind.stopped,
+              kind.live};
   begin_activity(*call_, host_, "sending", survey.bytes);
   return {};
 }
 
 // With the base round forgotten, no difference can be made from it.
 Failure Sender::start_anew(const Error& error) {
-  if (error.code != Code::not_found || !round_.base) return Failure(error);
+  if (error.code != Code::not_found || rounds().empty()) return Failure(error);
   for (const Round& round : std::exchange(journal_->rounds, {})) journal_->discarded.push_back(round.id);
   if (Status saved = journal_.save("anew"); !saved) return Failure(saved.error());
   return caused_by(
@@ -75,6 +79,7 @@ Failure Sender::start_anew(const Error& error) {
 
 Status Sender::send_databases() {
   request_.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / "databases";
+  if (after_) request_.learnt = after_->databases;
   TRY(make_directories(request_.state_dir));
   Result<SentDatabases> sent = call_->call(hooks::replica_send, request_);
   if (!sent) return start_anew(sent.error());
@@ -85,12 +90,28 @@ Status Sender::send_databases() {
 
 Status Sender::send_files() {
   request_.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / "files";
+  if (after_) request_.learnt = after_->files;
   TRY(make_directories(request_.state_dir));
   Result<SentFiles> sent = call_->call(hooks::archive_send, request_);
   if (!sent) return start_anew(sent.error());
   round_.file_segments = std::move(sent->segments);
   round_.files = sent->digest;
   round_.bytes = round_.database_bytes() + sent->bytes;
+  return {};
+}
+
+Status Sender::send_carry(const Key& key, const Carry& carry, Seal& seal) {
+  constexpr const char* name = "carry.json.age";
+  // A sealing that was cut short just after its round leaves one, which an offline seal must not leave out.
+  if (round_.base && !request_.live)
+    TRY(call_->call(hooks::store_remove, {store(), prefix_of(*round_.base) + name}));
+  seal.carry = TRY(put_carry(*call_, key, {store(), prefix_of(round_.id) + name}, carry));
+  seal.env_file = hash_secret(key, carry.env_file);
+  seal.timers = hash_timers(key, carry.timers);
+  if (const std::optional<Row> row = TRY(call_->call(hooks::registry_row, {host_})).row) {
+    seal.next_due = row->next_due;
+    seal.replication = row->replication;
+  }
   return {};
 }
 
@@ -101,4 +122,4 @@ Status Sender::commit(int64_t request) {
   return journal_.save("sent");
 }
 
-}  // namespace rehome::sealer
+}  // namespace rehome

@@ -1,0 +1,53 @@
+#include "core/agent/duties.h"
+
+#include <algorithm>
+
+namespace rehome {
+namespace {
+
+bool is_live_between(const Record& record, State first, State last) {
+  return record.move && record.move->mode == Mode::live && record.state() >= first && record.state() <= last;
+}
+
+}  // namespace
+
+std::vector<Duty> duties_of(const Record& record, const BoxName& box) {
+  const std::optional<Move>& move = record.move;
+  const bool rolls_back = record.state() == State::rolling_back;
+  std::vector<Duty> duties;
+  if (move && std::find(move->boxes.begin(), move->boxes.end(), box) != move->boxes.end()) {
+    duties.push_back({rolls_back && move->source == box ? &hooks::rollback : &hooks::source, Part::source});
+  }
+  if (move ? move->sealer == box : record.staging && record.holder == box) {
+    // The tombstone has to go before the source can serve again, and an audit comes before the parking.
+    const bool is_first =
+        record.state() == State::reverting || is_live_between(record, State::open, State::open);
+    duties.insert(is_first ? duties.begin() : duties.end(), {&hooks::sealer, Part::sealer});
+  }
+  if (move ? move->target == box : record.staging && record.staging->target == box) {
+    duties.push_back({rolls_back ? &hooks::rollback : &hooks::landing, Part::target});
+  }
+  return duties;
+}
+
+bool works_beside_app(const Record& record, const BoxName& box) {
+  return !record.move || (record.state() == State::preparing && record.move->source == box);
+}
+
+bool is_in_pause(const Record& record, const BoxName& box) {
+  return (is_live_between(record, State::stopping, State::sealed) && record.move->source == box) ||
+         (is_live_between(record, State::landing, State::landed) && record.move->target == box);
+}
+
+bool awaits_cut(const Record& record, const BoxName& box) {
+  return is_live_between(record, State::stopping, State::sealed) && record.move->target == box;
+}
+
+bool is_stuck_on(const Record& record, const BoxName& box) {
+  if (!record.move || !record.move->stuck) return false;
+  const auto mark = std::find_if(record.history.rbegin(), record.history.rend(),
+                                 [](const Event& event) { return event.step == Step::stuck; });
+  return mark != record.history.rend() && mark->by == box.str();
+}
+
+}  // namespace rehome

@@ -1,0 +1,125 @@
+#include "core/agent/helm.h"
+
+#include "core/agent/duties.h"
+#include "core/moves/events.h"
+#include "core/moves/gates.h"
+#include "core/moves/move_lock.h"
+#include "core/moves/status.h"
+
+namespace rehome {
+
+Duration Helm::time_left() {
+  const std::optional<MoveClock::Limit> limit = clock_.limit_of(cursor_.record()->move.value());
+  return limit ? limit->left : Task::no_deadline;
+}
+
+Result<bool> Helm::judge(Task& task) {
+  const Record& record = cursor_.record().value();
+  const Move& move = record.move.value();
+  const BoxName& box = station_.config.box.name;
+  if (is_stuck_on(record, box)) {
+    station_.courier.page(record, {"stuck", text("the move is stuck: {}", *move.stuck)}, PageLevel::incident,
+                          move.retries);
+  }
+  if (const int64_t hours = clock_.hours_overdue(move); hours > 0 && box == move.source) {
+    const std::string subject =
+        text("the rollback is overdue, and box {} stays fenced until box {} lets go or is declared lost", box,
+             move.target);
+    station_.courier.page(record, {"release-overdue", subject}, PageLevel::incident, hours);
+  }
+  const std::optional<MoveClock::Limit> limit = clock_.limit_of(move);
+  if (!limit || limit->left > 0ms) return false;
+  return abort(task, limit->reason);
+}
+
+Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
+  const Move& move = cursor_.record()->move.value();
+  const Actor actor = enum_named<Actor>(name_of(report.role)).value();
+  if (report.findings.phase == Phase::failed && goes_back_by_itself(move))
+    return abort(task, text("on box {}, {}", report.box, report.findings.reason));
+  if (!proposal) {
+    const std::optional<Transition> step = TRY(through_gate(task, actor));
+    return step ? take(task, *step) : false;
+  }
+  if (proposal->step == Step::stuck && move.stuck) return false;
+  // A role speaks for its own work. The gates are the core's to pass.
+  if (proposal->step == unprompted_step(move, actor) ||
+      (proposal->step == Step::abort && !goes_back_by_itself(move)))
+    return failure(Code::forbidden, "the {} may not propose the step {}", actor, proposal->step);
+  Transition step = transition(task, proposal->step, actor);
+  step.move.seal = proposal->seal;
+  step.move.stuck = step.move.reason = step.move.warning = proposal->reason;
+  return take(task, step);
+}
+
+Result<std::optional<Transition>> Helm::through_gate(Task& task, Actor actor) {
+  const Record& record = cursor_.record().value();
+  const BoxName& box = station_.config.box.name;
+  const std::optional<Step> step = unprompted_step(*record.move, actor);
+  if (!step) return std::nullopt;
+  const Evidence evidence =
+      is_in_pause(record, box)
+          ? Evidence{record, task.now(), station_.config.box.silent_after, reporter_.newest()}
+          : TRY(gather_evidence(task, station_.config, record));
+  if (objection_to_going_on(evidence)) return std::nullopt;
+  return transition_for(*step, actor, evidence, box.str());
+}
+
+Transition Helm::transition(Task& task, Step step, Actor actor) const {
+  const Record& record = cursor_.record().value();
+  return {step, actor, record.incarnation, record.move.value(), station_.config.box.name.str(), task.now()};
+}
+
+Result<bool> Helm::abort(Task& task, const std::string& reason) {
+  Transition step = transition(task, Step::abort, Actor::watcher);
+  step.move.reason = reason;
+  task.log(Level::warning, text("{}: the move goes back: {}", cursor_.record()->host, reason));
+  return take(task, step);
+}
+
+// Nothing that another box does rests on a live move's `sealing`, `sealed` or `landed`, so those are written
+// with the step that follows them.
+Result<bool> Helm::take(Task& task, const Transition& step) {
+  const Record before = cursor_.record().value();
+  TRY(cursor_.take(step));
+  const bool can_wait = step.step == Step::seal || step.step == Step::sealed || step.step == Step::landed;
+  if (can_wait && before.move->mode == Mode::live) {
+    const std::optional<Transition> following = TRY(through_gate(task, step.actor));
+    return following ? take(task, *following) : true;
+  }
+  TRY(write(task));
+  if (const Record& record = cursor_.record().value(); !record.move && record.history.back().by == step.by)
+    announce_close(task, before);
+  // The pause lasts until the app has started.
+  if (step.step != Step::probe) TRY(reporter_.flush(task));
+  return true;
+}
+
+void Helm::announce_close(Task& task, const Record& before) {
+  const LastMove& last = cursor_.record()->last.value();
+  free_slot(task, last.id);
+  if (last.outcome == MoveOutcome::done) return;
+  const bool rolled_back = last.outcome == MoveOutcome::rolled_back;
+  const std::string subject =
+      text("the move to box {} was {}: {}{}", last.target, rolled_back ? "rolled back" : "reverted",
+           last.reason, last.warning.empty() ? "" : "; " + last.warning);
+  station_.courier.page(before, {rolled_back ? "rolled-back" : "reverted", subject}, PageLevel::warning);
+}
+
+Status Helm::write(Task& task) {
+  reporter_.add(TRY(cursor_.write(task)));
+  return {};
+}
+
+// A box that died just after its own write never freed the slot, or logged the event.
+void Helm::tidy_after(Task& task, const Record& record) {
+  const bool was_live = !record.history.empty() && record.history.front().to == State::preparing;
+  if (!record.last || std::exchange(tidied_, record.last->id) == record.last->id) return;
+  free_slot(task, record.last->id);
+  if (record.move || !was_live) return;
+  for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
+    if (event.by == station_.config.box.name.str()) station_.courier.log_event(event);
+  }
+}
+
+}  // namespace rehome

@@ -1,0 +1,43 @@
+// Takes the steps that are a box's own to take: those that its roles propose, those whose gate has opened,
+// and the abort of a live move that has failed or is overdue.
+#pragma once
+
+#include "core/agent/reporter.h"
+#include "core/moves/deadlines.h"
+#include "core/moves/record_cursor.h"
+
+namespace rehome {
+
+// Each method that gives a bool says whether the cursor's record has changed.
+class Helm {
+ public:
+  Helm(Station& station, RecordCursor& cursor, Reporter& reporter)
+      : station_(station), cursor_(cursor), reporter_(reporter), clock_(station.config.moves.deadlines) {}
+
+  // Until the nearest deadline of the move, which the cursor's record must have for these three.
+  Duration time_left();
+  // Aborts it past that, and pages for what needs a person.
+  Result<bool> judge(Task& task);
+  // After a role's pass.
+  Result<bool> steer(Task& task, const Report& report, const std::optional<Proposal>& proposal);
+
+  // Writes the steps that were waiting to share a write with the next.
+  Status write(Task& task);
+  // What the closer of a live move does, and anybody may do again.
+  void tidy_after(Task& task, const Record& record);
+
+ private:
+  Result<std::optional<Transition>> through_gate(Task& task, Actor actor);
+  Transition transition(Task& task, Step step, Actor actor) const;
+  Result<bool> abort(Task& task, const std::string& reason);
+  Result<bool> take(Task& task, const Transition& step);
+  void announce_close(Task& task, const Record& before);
+
+  Station& station_;
+  RecordCursor& cursor_;
+  Reporter& reporter_;
+  MoveClock clock_;
+  MoveId tidied_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,80 @@
+#include "core/agent/reporter.h"
+
+#include "core/moves/evidence.h"
+#include "core/moves/records.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+
+Status Reporter::turn_to(Task& task, const std::string& operation) {
+  if (operation == operation_) return {};
+  unpublished_.clear();
+  if (!operation_.empty()) TRY(remove_reports(task, operation_));
+  operation_ = operation;
+  stored_.clear();
+  return {};
+}
+
+Status Reporter::remove_reports(Task& task, const std::string& operation) const {
+  const BoxName& box = station_.config.box.name;
+  for (const std::string_view part : names_of<Part>()) {
+    TRY(task.call(hooks::store_remove, keys::report(host_, operation, part, box)));
+  }
+  TRY(task.call(hooks::store_remove, keys::progress(host_, operation, box)));
+  return {};
+}
+
+Result<std::optional<Report>> Reporter::stored(Task& task, Part part) {
+  if (!stored_.contains(part))
+    stored_[part] = TRY(read_report(task, host_, operation_, part, station_.config.box.name));
+  return stored_[part];
+}
+
+std::vector<Report> Reporter::newest() const {
+  std::vector<Report> reports;
+  for (const auto& [part, report] : unpublished_) reports.push_back(report);
+  for (const auto& [part, report] : stored_) {
+    if (report && !unpublished_.contains(part)) reports.push_back(*report);
+  }
+  return reports;
+}
+
+void Reporter::add(const Report& report) {
+  const std::vector<Report> known = newest();
+  const Report* previous = find_report(known, report.role, report.box);
+  has_new_phase_ = has_new_phase_ || previous == nullptr || previous->findings.phase != report.findings.phase;
+  unpublished_[report.role] = report;
+}
+
+void Reporter::add(const std::vector<Event>& events) {
+  events_.insert(events_.end(), events.begin(), events.end());
+  has_news_ = has_news_ || !events.empty();
+}
+
+Status Reporter::flush(Task& task) {
+  for (const Event& event : std::exchange(events_, {})) station_.courier.log_event(event);
+  if (std::exchange(has_new_phase_, false)) station_.heartbeat.mark_stale();
+  Status published;
+  while (published && !unpublished_.empty()) {
+    published = publish(task, unpublished_.begin()->second);
+    if (published) unpublished_.erase(unpublished_.begin());
+  }
+  if (std::exchange(has_news_, false)) bump_serial(task);
+  return published;
+}
+
+Status Reporter::publish(Task& task, Report report) {
+  TRY(station_.heartbeat.flush());
+  const std::optional<Report> previous = stored_[report.role];
+  // If the write is in doubt, the next pass reads what the store really has.
+  stored_.erase(report.role);
+  report.at = task.now();
+  TRY(put_object(task, keys::report(host_, operation_, name_of(report.role), report.box), report));
+  stored_[report.role] = report;
+  has_news_ = has_news_ || !previous || previous->revision != report.revision ||
+              encode(previous->findings) != encode(report.findings);
+  return {};
+}
+
+}  // namespace rehome

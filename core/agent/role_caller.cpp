@@ -1,0 +1,67 @@
+#include "core/agent/role_caller.h"
+
+#include "core/moves/evidence.h"
+#include "core/moves/locate.h"
+#include "core/wiring/arming.h"
+
+namespace rehome {
+namespace {
+
+bool is_current(const Record& record, std::string_view operation) {
+  const std::optional<Move>& move = record.move;
+  return operation == operation_of(record) || (move && operation == move->lane.id.str()) ||
+         (move && move->rollback && operation == move->rollback->lane.id.str());
+}
+
+}  // namespace
+
+Result<RoleRequest> RoleCaller::request_for(Task& task, const Record& record) const {
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  return RoleRequest{record, locate_instance(station_.config, host_, record.app, row), station_.disk_id};
+}
+
+Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleRequest& request) {
+  if (const RoleState state = arming_of(station_.wiring, role); !state.armed) {
+    const Failure unarmed = waiting(Code::not_wired, "the role {} is not armed on box {}, for want of {}",
+                                    role.name, station_.config.box.name, join(state.missing));
+    const std::string occasion = "in " + operation_of(request.record);
+    if (std::exchange(told_unarmed_[role.name], occasion) != occasion)
+      task.log(Level::warning, text("{}: {}", host_, unarmed.value()));
+    return unarmed;
+  }
+  const State state = request.record.state();
+  if (&role == &hooks::source && (state == State::preparing || state == State::stopping)) {
+    const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+    if (row) TRY(check_has_one_place(station_.config, *row));
+  }
+  Result<RoleAnswer> answer = task.call(role, request);
+  if (!answer && !failed_with(answer, Code::cancelled)) {
+    task.log(Level::warning, text("{}: {}: {}", host_, role.name, answer.error()));
+  }
+  return answer;
+}
+
+Result<std::vector<RoleCaller::OldJournal>> RoleCaller::old_journals(const Record& record) const {
+  std::vector<OldJournal> old;
+  for (const std::string& name : TRY(list_directory(station_.disk.journals() / host_.str()))) {
+    const std::string operation = name.substr(0, name.find('.'));
+    for (const RoleHook* role : hooks::all_roles) {
+      if (station_.disk.journal(host_, operation, role->name).filename() == name &&
+          !is_current(record, operation)) {
+        old.push_back({operation, role});
+      }
+    }
+  }
+  return old;
+}
+
+Status RoleCaller::settle(Task& task, const Record& record, const OldJournal& old) {
+  RoleRequest request = TRY(request_for(task, record));
+  request.settle = old.operation;
+  TRY(ask(task, *old.role, request));
+  station_.heartbeat.mark_stale();
+  if (!TRY(is_present(station_.disk.journal(host_, old.operation, old.role->name)))) return {};
+  return waiting(Code::other, "the role {} has not yet settled {}", old.role->name, old.operation);
+}
+
+}  // namespace rehome

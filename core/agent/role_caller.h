@@ -1,0 +1,30 @@
+// Calls a role for one instance on this box, if the role is armed.
+#pragma once
+
+#include "core/agent/station.h"
+
+namespace rehome {
+
+class RoleCaller {
+ public:
+  RoleCaller(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
+
+  Result<RoleRequest> request_for(Task& task, const Record& record) const;
+  Result<RoleAnswer> ask(Task& task, const RoleHook& role, const RoleRequest& request);
+
+  struct OldJournal {
+    std::string operation;
+    const RoleHook* role;
+  };
+  // Those of operations that the record no longer shows.
+  Result<std::vector<OldJournal>> old_journals(const Record& record) const;
+  // Waits unless the role has removed the journal. Call it under the host's lock.
+  Status settle(Task& task, const Record& record, const OldJournal& old);
+
+ private:
+  Station& station_;
+  HostName host_;
+  std::map<std::string, std::string> told_unarmed_;  // By role: in which operation.
+};
+
+}  // namespace rehome

@@ -1,0 +1,21 @@
+// The ways out of a move that is stuck or has lost a box.
+#pragma once
+
+#include "core/moves/desk.h"
+#include "core/moves/evidence.h"
+
+namespace rehome {
+
+// The evidence, and what the boxes have left in the store whether or not the record cites it.
+struct Remains {
+  Evidence evidence;
+  std::optional<Digest> seal;  // Of a valid one.
+  bool has_return_seal = false;
+};
+
+Refusable<Remains> gather_remains(Context& context, const Config& config, const Record& record);
+
+// The record's next revision, as a pure function.
+Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& remains, const std::string& by);
+
+}  // namespace rehome

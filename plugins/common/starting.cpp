@@ -1,0 +1,28 @@
+#include "plugins/common/starting.h"
+
+#include "sdk/model/disk.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/runtime.h"
+
+namespace rehome {
+
+Status write_marker(Context& context, const Record& record, const Instance& instance) {
+  const std::optional<Marker> present = TRY(load_document<Marker>(instance.marker_file));
+  if (present && present->incarnation == record.incarnation && present->generation == record.generation)
+    return {};
+  TRY(save_document(instance.marker_file, Marker{record.incarnation, record.generation}));
+  return context.fault_point("role.marker");
+}
+
+Status let_run(Context& context, const Instance& instance, const std::string& operation) {
+  TRY(context.call(hooks::runtime_fence, {instance, false}));
+  TRY(context.call(hooks::registry_release_hold, {instance.host, operation}));
+  return {};
+}
+
+Status route_here(Context& context, const MoveMoment& moment) {
+  TRY(context.call_if_wired(hooks::route_point, moment));
+  return context.call_if_wired(hooks::route_resume, moment);
+}
+
+}  // namespace rehome

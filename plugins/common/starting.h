@@ -1,0 +1,16 @@
+// Letting an instance run on this box, once its data has been verified.
+#pragma once
+
+#include "sdk/model/context.h"
+#include "sdk/model/hooks/observers.h"
+
+namespace rehome {
+
+// Gives the data on this disk the record's generation. It comes before the fence is lifted.
+Status write_marker(Context& context, const Record& record, const Instance& instance);
+// Lifts the fence and releases the operation's hold, so that the agent starts the app.
+Status let_run(Context& context, const Instance& instance, const std::string& operation);
+// Points the host's requests at this box, and lets them flow.
+Status route_here(Context& context, const MoveMoment& moment);
+
+}  // namespace rehome

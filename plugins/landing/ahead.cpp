@@ -1,0 +1,58 @@
+#include "plugins/landing/ahead.h"
+
+#include "plugins/common/handover.h"
+#include "plugins/common/receiver.h"
+#include "plugins/landing/checklist.h"
+
+namespace rehome::landing {
+namespace {
+
+// These change until the cut. Doing them early only saves time.
+bool is_only_preloaded(std::string_view item) {
+  return item == "timers" || item == "next-due" || item == "replication";
+}
+
+}  // namespace
+
+Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
+  const Lane& lane = request.record.staging.value().lane;
+  const Key key = TRY(load_box_key(call.box()));
+  const std::optional<Chain> chain = TRY(get_chain(call, key, request.record, lane.id));
+  if (!chain) return RoleAnswer{Findings{Phase::preparing}};
+  const std::vector<Leg> legs = TRY(legs_of(key, lane, chain->rounds));
+  Receiver receiver = TRY(Receiver::open(call, request.instance, lane.id, hooks::landing));
+  TRY(receiver.apply_databases(legs));
+  TRY(receiver.apply_files(legs));
+  return RoleAnswer{Findings{.phase = Phase::preparing, .staged = chain->request}};
+}
+
+Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const Key key = TRY(load_box_key(call.box()));
+  std::optional<Chain> chain = TRY(get_chain(call, key, record, record.move.value().lane.id));
+  // A new revision may be a new setting, and the source answers it with a new round.
+  if (!chain || !chain->forecast || chain->forecast->move != record.move->id || chain->rounds.empty() ||
+      chain->revision != record.revision)
+    return verdict({check_row(call, request)}, Phase::preparing, Phase::preparing);
+  const int64_t rounds = std::ssize(chain->rounds);
+  if (const std::optional<Report>& last = request.stored_report;
+      last && last->findings.ready && last->findings.staged == rounds)
+    return RoleAnswer{last->findings};
+
+  chain->forecast->rounds = std::move(chain->rounds);
+  std::vector<Item> items = check_ahead(call, request, *chain->forecast);
+  std::erase_if(items, [](const Item& item) {
+    return item.status == ItemStatus::waiting && is_only_preloaded(item.id);
+  });
+  RoleAnswer answer = verdict(std::move(items), Phase::preparing, Phase::preparing);
+  Findings& findings = *answer.findings;
+  findings.ready = findings.reason.empty();
+  findings.staged = findings.ready ? rounds : 0;
+  // Only the seal can make them ok.
+  std::erase_if(findings.items, [](const Item& item) {
+    return item.status == ItemStatus::ok && item.id != landing_items.front();
+  });
+  return answer;
+}
+
+}  // namespace rehome::landing

@@ -1,0 +1,111 @@
+#include "plugins/landing/probing.h"
+
+#include <algorithm>
+
+#include "plugins/common/starting.h"
+#include "plugins/landing/checklist.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/marker.h"
+
+namespace rehome::landing {
+namespace {
+
+class Probing {
+ public:
+  Probing(Call& call, const RoleRequest& request, Journal<Footprint> journal)
+      : call_(call),
+        request_(request),
+        record_(request.record),
+        instance_(request.instance),
+        moment_(moment_of(record_, instance_, call.box().name)),
+        journal_(std::move(journal)),
+        trial_(call.state<MoveMemory<Trial>>().of(record_)) {}
+
+  Result<RoleAnswer> play() {
+    if (!journal_->opening) {
+      const RoleAnswer checked = last_check();
+      if (checked.findings->phase != Phase::landed) return checked;
+      TRY(note_opening(checked.findings->items));
+    }
+    RoleAnswer answer{Findings{.phase = Phase::probing, .items = journal_->items, .cleared_to_open = true}};
+    const Status tried =
+        record_.wish == Wish::running ? try_app(answer) : write_marker(call_, record_, instance_);
+    // With the source lost there is no way back, and the agent goes on trying to make the app run.
+    if (!tried && (tried.error().outcome != Outcome::fail || !record_.move->is_lost(record_.move->source)))
+      return Failure(tried.error());
+    if (!answer.come_back) answer.proposal = {Step::open};
+    return answer;
+  }
+
+ private:
+  // The pass that led here will do, if it was the last thing that this agent did.
+  RoleAnswer last_check() const {
+    const Report* last = find_report(request_.reports, Part::target, call_.box().name);
+    const bool is_unstored =
+        last != nullptr &&
+        (!request_.stored_report || request_.stored_report->findings.phase != last->findings.phase);
+    if (is_unstored && last->findings.phase == Phase::landed) return {last->findings};
+    return verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
+  }
+
+  Status note_opening(const std::vector<Item>& items) {
+    TRY(call_.call_if_wired(hooks::before_start, moment_));
+    journal_ = TRY(open_footprint(call_, record_.host, moment_.move.str()));
+    for (const Path& file : {instance_.env_file, instance_.config_file, instance_.key_file})
+      TRY(note_own(*journal_, file));
+    journal_->opening = true;
+    journal_->items = items;
+    return journal_.save("opening");
+  }
+
+  Status start() {
+    if (TRY(row_of(call_, record_.host)).hold != moment_.move.str())
+      return failure(Code::conflict, "the instance is not held and fenced for this move");
+    TRY(write_marker(call_, record_, instance_));
+    const Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
+    const bool had_key = TRY(is_present(instance_.key_file));
+    TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker));
+    if (!had_key && TRY(note_own(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
+    TRY(call_.call(hooks::runtime_fence, {instance_, false}));
+    TRY(call_.call(hooks::runtime_start, {instance_}));
+    trial_.started = true;
+    return {};
+  }
+
+  // Leaves `come_back` empty once the app has been healthy for long enough.
+  Status try_app(RoleAnswer& answer) {
+    const Health& health = instance_.app.health;
+    if (!trial_.started) TRY(start());
+    const Result<Nothing> healthy =
+        call_.call(hooks::runtime_probe, {instance_, trial_.soak ? 0ms : health.timeout});
+    TRY(call_.carry_on());
+    if (!healthy)
+      return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),
+                       healthy.error().cause);
+    if (!trial_.soak) {
+      TRY(route_here(call_, moment_));
+      trial_.soak = Deadline(health.soak);
+      answer.resumed_at = call_.now();
+    }
+    if (!trial_.soak->passed())
+      answer.come_back = std::min(trial_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
+    return {};
+  }
+
+  Call& call_;
+  const RoleRequest& request_;
+  const Record& record_;
+  const Instance& instance_;
+  MoveMoment moment_;
+  Journal<Footprint> journal_;
+  Trial& trial_;
+};
+
+}  // namespace
+
+Result<RoleAnswer> probe(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  return Probing(call, request, TRY(open_footprint(call, record.host, record.move.value().id.str()))).play();
+}
+
+}  // namespace rehome::landing

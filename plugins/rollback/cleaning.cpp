@@ -1,0 +1,65 @@
+#include "plugins/rollback/cleaning.h"
+
+#include "plugins/common/sender.h"
+#include "plugins/common/stopping.h"
+#include "sdk/model/lease.h"
+
+namespace rehome::rollback {
+namespace {
+
+Status retire_staged(Call& call, const HostName& host, Journal<Entries>& journal) {
+  TRY(Sender::drop(call, host, journal->lane, hooks::rollback));
+  if (journal->staged.empty()) return {};
+  for (const std::string& key : journal->staged) TRY(call.call(hooks::store_remove, {journal->store, key}));
+  journal->staged.clear();
+  return journal.save("retired");
+}
+
+Status park_own_paths(Call& call, const Instance& instance, const Row& row, const Parking& parking,
+                      const Footprint& made) {
+  const auto park_if = [&](bool is_proven, const Path& path) -> Status {
+    if (is_proven) return parking.park(path);
+    if (TRY(is_present(path)))
+      call.log(Level::warning,
+               text("{}: {} is left alone, as this move did not make it", instance.host, path));
+    return {};
+  };
+  TRY(park_if(TRY(is_landed(made)), instance.dir));
+  for (const Path& file : {instance.env_file, instance.config_file, instance.key_file}) {
+    TRY(park_if(TRY(is_own(made, file)), file));
+    // A half-written one holds secrets.
+    TRY(remove_durably(temporary_of(file)));
+  }
+  const std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
+  TRY(park_if(marker && marker->incarnation == row.incarnation, instance.marker_file));
+  TRY(remove_durably(temporary_of(instance.marker_file)));
+  ::rmdir(instance.marker_file.parent_path().c_str());
+  return {};
+}
+
+}  // namespace
+
+Status clean(Call& call, const RoleRequest& request, const std::string& move, Journal<Entries>& journal) {
+  const HostName& host = request.record.host;
+  Instance instance = request.instance;
+  if (journal->made) instance.dir = journal->made->dir;
+  const Parking parking(call, Disk(call.box().data_dir), instance, move + "-rolled-back");
+  TRY(retire_staged(call, host, journal));
+  // With any other row this box runs the instance again, or is in a newer move of it.
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row;
+  if (row && row->hold == journal->hold) {
+    if (!journal->parked) {
+      TRY(fence_and_stop(call, instance));
+      TRY(LeaseSlot(call, call.box(), host).give_up(request.disk));
+      TRY(park_own_paths(call, instance, *row, parking, journal->made.value_or(Footprint())));
+      journal->parked = true;
+      TRY(journal.save("parked"));
+    }
+    TRY(call.call(hooks::registry_delete_if_held, {host, journal->hold}));
+  }
+  journal->phase = Phase::cleaned;
+  TRY(journal.save("cleaned"));
+  return journal.park(parking);
+}
+
+}  // namespace rehome::rollback

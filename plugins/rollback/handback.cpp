@@ -1,0 +1,80 @@
+#include "plugins/rollback/handback.h"
+
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome::rollback {
+namespace {
+
+constexpr std::string_view stop_purpose = "stop report";
+constexpr std::string_view return_purpose = "return seal";
+
+struct LaneWriter {
+  static constexpr int64_t format = 1;
+  DiskId disk;
+  REHOME_FIELDS(disk)
+};
+
+Failure foreign(const ObjectAddress& address) {
+  return unreadable(address.key, "it belongs to another rollback");
+}
+
+}  // namespace
+
+template <class T>
+Result<std::optional<T>> Handback::read(const ObjectAddress& address, std::string_view purpose) const {
+  const std::optional<StoredBytes> stored = TRY(get_bytes(call_, address));
+  if (!stored) return std::nullopt;
+  const Result<std::string> body = key_.open_envelope(purpose, stored->bytes);
+  if (!body) return unreadable(address.key, body.error().reason);
+  T object = TRY(from_document<T>(*body, address.key));
+  if (object.incarnation != record_.incarnation) return foreign(address);
+  return object;
+}
+
+Result<std::optional<StopReport>> Handback::stop_report() const {
+  const ObjectAddress address = keys::stop_report(record_.host, move_.id);
+  std::optional<StopReport> report = TRY(read<StopReport>(address, stop_purpose));
+  if (report && report->rollback != move_.rollback->id) return foreign(address);
+  return report;
+}
+
+Result<std::optional<Seal>> Handback::return_seal() const {
+  const ObjectAddress address = keys::return_seal(record_.host, move_.id);
+  std::optional<Seal> seal = TRY(read<Seal>(address, return_purpose));
+  if (seal && (seal->move != move_.id || seal->lane.id != move_.rollback->lane.id || seal->rounds.empty()))
+    return foreign(address);
+  return seal;
+}
+
+Status Handback::publish(const StopReport& report) const {
+  TRY(publish_once(call_, keys::stop_report(record_.host, move_.id),
+                   key_.close_envelope(stop_purpose, to_document(report))));
+  return {};
+}
+
+Status Handback::publish(const Seal& return_seal) const {
+  TRY(publish_once(call_, keys::return_seal(record_.host, move_.id),
+                   key_.close_envelope(return_purpose, to_document(return_seal))));
+  return {};
+}
+
+Status Handback::hold_lane(const DiskId& disk) const {
+  const ObjectAddress address = keys::return_writer(record_.host, move_.id);
+  std::optional<LaneWriter> writer = TRY(get_object<LaneWriter>(call_, address));
+  if (!writer)
+    writer = TRY(from_document<LaneWriter>(TRY(publish_once(call_, address, to_document(LaneWriter{disk}))),
+                                           address.key));
+  if (writer->disk == disk) return {};
+  return waiting(Code::conflict, "disk {} holds the return lane, and this box is another", writer->disk);
+}
+
+Status remove_handback(Call& call, const HostName& host, const MoveId& move) {
+  for (const ObjectAddress& address :
+       {keys::stop_report(host, move), keys::return_writer(host, move), keys::return_seal(host, move)}) {
+    TRY(call.call(hooks::store_remove, address));
+  }
+  return {};
+}
+
+}  // namespace rehome::rollback

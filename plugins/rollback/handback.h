@@ -1,0 +1,51 @@
+// What a rollback's target tells its source. Both objects are written once, and only a holder of the key can
+// make one.
+#pragma once
+
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/seal.h"
+
+namespace rehome::rollback {
+
+// What the target held once its stop was proven. The rest is empty if the app never ran.
+struct StopReport {
+  static constexpr int64_t format = 1;
+  Incarnation incarnation;
+  RollbackId rollback;
+  bool clean = true;
+  std::vector<Database> databases;
+  std::optional<Digest> files;
+  std::optional<Digest> timers;
+  REHOME_FIELDS(incarnation, rollback, clean, databases, files, timers)
+};
+
+// These take the record of a move that has a rollback.
+class Handback {
+ public:
+  Handback(Call& call, const Key& key, const Record& record)
+      : call_(call), key_(key), record_(record), move_(record.move.value()) {}
+
+  Result<std::optional<StopReport>> stop_report() const;
+  Result<std::optional<Seal>> return_seal() const;
+  // An earlier one stands.
+  Status publish(const StopReport& report) const;
+  Status publish(const Seal& return_seal) const;
+
+  // Waits unless the return lane is this disk's, which the first to ask makes it.
+  Status hold_lane(const DiskId& disk) const;
+
+ private:
+  template <class T>
+  Result<std::optional<T>> read(const ObjectAddress& address, std::string_view purpose) const;
+
+  Call& call_;
+  const Key& key_;
+  const Record& record_;
+  const Move& move_;
+};
+
+// Once the move has ended.
+Status remove_handback(Call& call, const HostName& host, const MoveId& move);
+
+}  // namespace rehome::rollback

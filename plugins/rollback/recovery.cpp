@@ -1,0 +1,164 @@
+#include "plugins/rollback/recovery.h"
+
+#include <algorithm>
+
+#include "plugins/common/handover.h"
+#include "plugins/common/sealed_data.h"
+#include "plugins/common/starting.h"
+#include "plugins/common/stopping.h"
+#include "plugins/rollback/handback.h"
+#include "sdk/model/lease.h"
+
+namespace rehome::rollback {
+namespace {
+
+bool have_same_data(const Round& one, const Round& other) {
+  const auto same = [](const Database& a, const Database& b) {
+    return a.path == b.path && a.digest == b.digest;
+  };
+  return one.files == other.files && std::ranges::equal(one.databases, other.databases, same);
+}
+
+std::string schema_warning(const Round& left, const Round& returned) {
+  std::vector<Path> changed;
+  for (const Database& before : left.databases) {
+    for (const Database& now : returned.databases) {
+      if (now.path == before.path && now.schema != before.schema) changed.push_back(now.path);
+    }
+  }
+  if (changed.empty()) return "";
+  return text("the schema of {} changed on the target; check that the build on the source can use it",
+              join(changed));
+}
+
+class Recovery {
+ public:
+  Recovery(Call& call, const RoleRequest& request, Journal<Entries>& journal)
+      : call_(call),
+        request_(request),
+        record_(request.record),
+        move_(record_.move.value()),
+        instance_(request.instance),
+        moment_(moment_of(record_, instance_, call.box().name)),
+        journal_(journal) {}
+
+  // The agent starts the app between two calls, so that requests resume on an app that is there.
+  Result<RoleAnswer> play() {
+    if (journal_->phase == Phase::recovered) return serve();
+    if (!journal_.exists()) {
+      journal_->phase = Phase::recovering;
+      TRY(journal_.save("recovering"));
+    }
+    RoleAnswer answer{Findings{Phase::recovering}};
+    if (!journal_->landed) {
+      TRY(call_.call(hooks::registry_hold, {record_.host, move_.id.str()}));
+      TRY(fence(call_, instance_));
+      if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, answer) ||
+          !TRY(take_data_back()))
+        return answer;
+      journal_->landed = true;
+      TRY(journal_.save("landed"));
+    }
+    TRY(LeaseSlot(call_, call_.box(), record_.host).lift_tombstone(move_.id));
+    TRY(write_marker(call_, record_, instance_));
+    TRY(let_run(call_, instance_, move_.id.str()));
+    journal_->phase = Phase::recovered;
+    TRY(journal_.save("recovered"));
+    answer.released = answer.again = true;
+    return answer;
+  }
+
+ private:
+  // The record must learn that the target's copy is out of date, whatever becomes of the route.
+  RoleAnswer serve() const {
+    RoleAnswer answer{.findings = Findings{Phase::recovered}, .released = true};
+    if (!move_.rollback->recovered) answer.proposal = {Step::recovered, std::nullopt, journal_->warning};
+    if (request_.stored_report && request_.stored_report->findings.phase == Phase::recovered) return answer;
+    if (const Status routed = route_here(call_, moment_); !routed) {
+      call_.log(Level::warning, text("{}: {}", record_.host, routed.error()));
+      answer.findings = {Phase::recovering, routed.error().reason};
+    }
+    return answer;
+  }
+
+  Result<bool> has_own_copy() const {
+    return TRY(is_present(instance_.marker_file)) && TRY(holds_anything(instance_.dir));
+  }
+
+  Result<bool> own_copy_is(const Seal& sealed) {
+    const std::string before = journal_->checked;
+    const bool same =
+        TRY(is_as_sealed(call_, sealed, instance_.dir, audit_cache(call_.box(), move_), journal_->checked));
+    if (journal_->checked != before) TRY(journal_.save("checked"));
+    return same;
+  }
+
+  // False while the target may still have writes to return.
+  Result<bool> take_data_back() {
+    const Key key = TRY(load_box_key(call_.box()));
+    const Seal sealed = TRY(read_seal(call_, key, record_));
+    // The long read is done while the target is still at work.
+    const bool has_own = !journal_->compared && TRY(has_own_copy());
+    const bool is_intact = !has_own || TRY(own_copy_is(sealed));
+
+    const Handback handback(call_, key, record_);
+    const std::optional<Seal> returned = TRY(handback.return_seal());
+    if (!returned && !move_.is_lost(move_.target)) {
+      const std::optional<StopReport> stopped = TRY(handback.stop_report());
+      if (!stopped || !stopped->clean) return false;
+    }
+    if (!is_intact) {
+      return failure(Code::conflict, "the copy on box {}, in {}, is not what was sealed", call_.box().name,
+                     instance_.dir);
+    }
+    ItemRequest landing{record_, instance_, request_.disk, returned.value_or(sealed)};
+    if (returned) {
+      landing.base = sealed;
+      journal_->warning = schema_warning(sealed.rounds.back(), returned->rounds.back());
+      if (!journal_->warning.empty())
+        call_.log(Level::warning, text("{}: {}", record_.host, journal_->warning));
+    }
+    if (!has_own || !have_same_data(sealed.rounds.back(), landing.seal->rounds.back()))
+      TRY(land_directory(landing, has_own));
+    TRY(land({&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication}, landing));
+    return true;
+  }
+
+  Status land_directory(ItemRequest& landing, bool has_own) {
+    const Parking parking(call_, Disk(call_.box().data_dir), instance_, text("{}-replaced", move_.id));
+    if (!journal_->compared) {
+      journal_->compared = true;
+      if (has_own) journal_->seed = parking.place_of(instance_.dir);
+      TRY(journal_.save("replacing"));
+    }
+    if (!journal_->seed.empty() && !TRY(is_present(journal_->seed)) &&
+        !TRY(is_landed(*TRY(open_footprint(call_, record_.host, move_.id.str())))))
+      TRY(parking.park(instance_.dir));
+    if (!journal_->seed.empty() && TRY(is_present(journal_->seed))) landing.seed = journal_->seed;
+    TRY(land(
+        {&hooks::landing_warm_cache, &hooks::landing_key_adoption, &hooks::landing_db, &hooks::landing_files},
+        landing));
+    return call_.call_if_wired(hooks::before_start, moment_);
+  }
+
+  Status land(std::initializer_list<const ItemHook*> items, const ItemRequest& landing) const {
+    for (const ItemHook* item : items) TRY(call_.call(*item, landing));
+    return {};
+  }
+
+  Call& call_;
+  const RoleRequest& request_;
+  const Record& record_;
+  const Move& move_;
+  const Instance& instance_;
+  MoveMoment moment_;
+  Journal<Entries>& journal_;
+};
+
+}  // namespace
+
+Result<RoleAnswer> recover(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  return Recovery(call, request, journal).play();
+}
+
+}  // namespace rehome::rollback

@@ -1,0 +1,144 @@
+#include "plugins/rollback/release.h"
+
+#include "plugins/common/handover.h"
+#include "plugins/common/receiver.h"
+#include "plugins/common/stopping.h"
+#include "plugins/rollback/cleaning.h"
+#include "plugins/rollback/returning.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/lease.h"
+
+namespace rehome::rollback {
+namespace {
+
+class Release {
+ public:
+  Release(Call& call, const Key& key, const RoleRequest& request, Journal<Entries>& journal)
+      : call_(call),
+        key_(key),
+        request_(request),
+        record_(request.record),
+        move_(record_.move.value()),
+        instance_(request.instance),
+        journal_(journal),
+        handback_(call, key, record_),
+        is_wanted_(!move_.is_lost(call.box().name) && !move_.rollback->recovered) {}
+
+  Result<RoleAnswer> play() {
+    if (!journal_.exists()) {
+      // The journal is parked last, and the row goes before it.
+      if (move_.rollback->recovered && !TRY(has_row())) return answer(Phase::cleaned);
+      TRY(begin());
+    }
+    if (journal_->phase == Phase::releasing) return let_go();
+    if (journal_->phase >= Phase::cleaning) return clean_up();
+    if (move_.rollback->recovered) return enter(Phase::cleaning);
+    if (!is_wanted_ || journal_->phase == Phase::returned) return answer(journal_->phase);
+    const std::optional<StopReport> stopped = TRY(handback_.stop_report());
+    if (!stopped) return enter(Phase::releasing);
+    if (stopped->clean) return answer(Phase::released);
+    if (journal_->phase == Phase::released) return enter(Phase::returning);
+    if (!TRY(handback_.return_seal())) TRY(send_return(call_, key_, request_, TRY(sealed()), *stopped));
+    return enter(Phase::returned);
+  }
+
+ private:
+  RoleAnswer answer(Phase phase) const {
+    return {Findings{.phase = phase,
+                     .items = journal_->made.value_or(Footprint()).items,
+                     .held = true,
+                     .paused_at = journal_->paused_at}};
+  }
+
+  Result<RoleAnswer> enter(Phase phase) {
+    journal_->phase = phase;
+    TRY(journal_.save(name_of(phase)));
+    RoleAnswer result = answer(phase);
+    result.again = true;
+    return result;
+  }
+
+  Result<Seal> sealed() const { return read_seal(call_, key_, record_); }
+
+  Result<bool> has_row() const {
+    const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
+    return row && row->incarnation == record_.incarnation &&
+           (row->hold.empty() || row->hold == move_.id.str());
+  }
+
+  Status begin() {
+    const Journal<Footprint> made = TRY(open_footprint(call_, record_.host, move_.id.str()));
+    if (made.exists()) journal_->made = *made;
+    journal_->hold = move_.rollback->id.str();
+    journal_->lane = move_.rollback->lane.id.str();
+    journal_->paused_at = call_.now();
+    return journal_.save("releasing");
+  }
+
+  // Requests are held back if that can be done, but nothing may keep the writes from going home.
+  void pause_route() const {
+    const Status paused =
+        call_.call_if_wired(hooks::route_pause, moment_of(record_, instance_, call_.box().name));
+    if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
+  }
+
+  Result<RoleAnswer> let_go() {
+    const Result<Nothing> handed =
+        call_.call(hooks::registry_hand_over_hold, {record_.host, move_.id.str(), journal_->hold});
+    if (!handed && (is_wanted_ || handed.error().outcome != Outcome::fail)) return Failure(handed.error());
+    TRY(fence(call_, instance_));
+    if (!journal_->stopped && is_wanted_) pause_route();
+    RoleAnswer result = answer(Phase::releasing);
+    if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result)) return result;
+    if (!std::exchange(journal_->stopped, true)) TRY(journal_.save("stopped"));
+    TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
+    if (is_wanted_ && !TRY(handback_.stop_report())) TRY(report_stop());
+    return enter(Phase::released);
+  }
+
+  // Only the landing's journal can show that the app never ran.
+  Status report_stop() const {
+    if (journal_->made && !journal_->made->opening)
+      return handback_.publish(StopReport{record_.incarnation, move_.rollback->id});
+    const StopReport report = TRY(take_stock(call_, key_, request_, TRY(sealed())));
+    TRY(require_stop(TRY(stop_evidence(call_, instance_))));
+    return handback_.publish(report);
+  }
+
+  // The sealer removes them too, so a seal that can no longer be read stops nothing.
+  Status list_staged() {
+    const Result<Seal> seal = sealed();
+    if (failed_with(seal, Code::corrupt)) return {};
+    journal_->store = TRY(trusted_url(key_, TRY(seal).lane.store));
+    for (const Segment& segment : seal->objects()) journal_->staged.push_back(segment.key);
+    return journal_.save("listed");
+  }
+
+  Result<RoleAnswer> clean_up() {
+    if (journal_->phase == Phase::cleaning && !journal_->parked && journal_->staged.empty())
+      TRY(list_staged());
+    TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
+    TRY(clean(call_, request_, move_.id.str(), journal_));
+    return answer(Phase::cleaned);
+  }
+
+  Call& call_;
+  const Key& key_;
+  const RoleRequest& request_;
+  const Record& record_;
+  const Move& move_;
+  const Instance& instance_;
+  Journal<Entries>& journal_;
+  Handback handback_;
+  bool is_wanted_;  // The source waits to hear of this box's writes.
+};
+
+}  // namespace
+
+Result<RoleAnswer> release(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Key key = TRY(load_box_key(call.box()));
+  return Release(call, key, request, journal).play();
+}
+
+}  // namespace rehome::rollback

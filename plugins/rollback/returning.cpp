@@ -1,0 +1,99 @@
+#include "plugins/rollback/returning.h"
+
+#include "plugins/common/footprint.h"
+#include "plugins/common/sealed_data.h"
+#include "plugins/common/sender.h"
+#include "plugins/common/stopping.h"
+
+namespace rehome::rollback {
+namespace {
+
+Status require_all_databases(const Instance& instance, const Round& installed, const BoxName& box) {
+  if (!TRY(is_present(instance.dir)))
+    return failure(Code::not_found, "the directory {} has vanished from box {}", instance.dir, box);
+  for (const DatabaseFile& database : databases_in(instance.dir, database_paths(installed))) {
+    const std::optional<struct stat> found = TRY(inspect(database.file));
+    if (!found || found->st_size == 0)
+      return failure(Code::not_found, "the database {} has vanished from box {}", database.file, box);
+  }
+  return {};
+}
+
+Result<Survey> survey_for_return(Call& call, const Instance& instance, const Seal& sealed) {
+  TRY(require_all_databases(instance, sealed.rounds.back(), call.box().name));
+  Result<Survey> survey = survey_stopped(call, instance.dir, sealed.selection);
+  if (!survey && survey.error().outcome == Outcome::fail)
+    survey.error().reason =
+        text("the files on box {} cannot be returned: {}", call.box().name, survey.error().reason);
+  return survey;
+}
+
+bool describes(const Round& round, const StopReport& report) {
+  DatabaseFiles reported;
+  for (const Database& database : report.databases) {
+    reported.databases.push_back({database.path});
+    reported.digests.push_back(database.digest);
+  }
+  return round.files == report.files && are_digests_of(round, reported);
+}
+
+}  // namespace
+
+Result<StopReport> take_stock(Call& call, const Key& key, const RoleRequest& request, const Seal& sealed) {
+  const Record& record = request.record;
+  const Path& dir = request.instance.dir;
+  const Survey survey = TRY(survey_for_return(call, request.instance, sealed));
+  begin_activity(call, record.host, "looking for writes", survey.bytes);
+  StopReport report{record.incarnation, record.move->rollback->id};
+  const Digests read =
+      TRY(call.call(hooks::replica_digest, {record.host, databases_in(dir, survey.databases)}));
+  for (size_t i = 0; i < survey.databases.size(); ++i)
+    report.databases.push_back({.path = survey.databases[i], .digest = read.digests.at(i)});
+  report.files =
+      TRY(call.call(hooks::archive_digest, {record.host, dir, sealed.selection, survey.databases})).digest;
+  report.timers = hash_timers(key, TRY(call.call(hooks::registry_timers, {record.host})).timers);
+  report.clean = describes(sealed.rounds.back(), report) && report.timers == sealed.timers;
+  return report;
+}
+
+Status send_return(Call& call, const Key& key, const RoleRequest& request, const Seal& sealed,
+                   const StopReport& stopped) {
+  const Record& record = request.record;
+  const Move& move = record.move.value();
+  const Handback handback(call, key, record);
+  Instance instance = request.instance;
+  instance.app.selection = sealed.selection;
+  const Survey survey = TRY(survey_for_return(call, instance, sealed));
+  Sender sender = TRY(Sender::open(call, key, record.host, move.rollback->lane, hooks::rollback));
+  const auto send = [&](const std::optional<Received>& after) -> Status {
+    TRY(handback.hold_lane(request.disk));
+    TRY(sender.begin(instance, survey, {.stopped = true, .after = after}));
+    TRY(sender.send_databases());
+    TRY(handback.hold_lane(request.disk));
+    return sender.send_files();
+  };
+  const Status sent = send(
+      Received{sealed.rounds.back().id, block_memory(call, move.id.str()), hash_cache(call, move.id.str())});
+  TRY(failed_with(sent, Code::not_found) ? send(std::nullopt) : sent);
+
+  // The env file and the key are the source's own. What `before_start` made of them suits this box alone.
+  Carry carry = TRY(get_carry(call, key, sealed));
+  carry.timers = TRY(call.call(hooks::registry_timers, {record.host})).timers;
+  if (!describes(sender.round(), stopped) || hash_timers(key, carry.timers) != stopped.timers) {
+    return failure(Code::conflict, "the data on box {}, in {}, has changed since its stop report",
+                   call.box().name, instance.dir);
+  }
+  Seal seal = sealed;
+  seal.sealer = move.target;
+  seal.target = move.source;
+  seal.lane = move.rollback->lane;
+  TRY(handback.hold_lane(request.disk));
+  TRY(sender.send_carry(key, carry, seal));
+  TRY(require_stop(TRY(stop_evidence(call, instance))));
+  TRY(sender.commit(0));
+  seal.rounds = sender.rounds();
+  TRY(handback.hold_lane(request.disk));
+  return handback.publish(seal);
+}
+
+}  // namespace rehome::rollback
