@@ -18,6 +18,7 @@ class Accounts {
 
   Result<Owner> with_id(uint32_t id);
   Result<std::optional<uint32_t>> id_of(const std::string& name);
+  const std::map<std::string, std::optional<uint32_t>>& asked_for() const { return ids_; }
 
  private:
   Table table_;

@@ -30,7 +30,9 @@ Status Builder::patch(const Entry& entry) {
   const Place place = TRY(tree_.make_way(entry.path));
   const std::optional<struct stat> there = TRY(tree_.inspect(place, entry.path));
   // If it is not the file that an earlier round left, the tree's digest will say so.
-  if (there && (!S_ISREG(there->st_mode) || there->st_nlink > 1)) TRY(tree_.clear(place, entry.path));
+  if (there && !S_ISREG(there->st_mode)) TRY(tree_.clear(place, entry.path));
+  // The writes show under its other names. The round replaces those that no longer share it.
+  if (there && S_ISREG(there->st_mode)) TRY(tree_.set_mode(place, entry.path, private_file));
   return open_file(place, entry);
 }
 

@@ -7,7 +7,7 @@
 namespace rehome::archiving {
 
 // It makes directories, symlinks and content, all private and writable. Links, databases and metadata wait
-// for `complete_tree`: so no mode is ever in a later change's way, and no write shows under a second name.
+// for a Completion. What an earlier one has locked is made private and writable again.
 class Builder final : public Changes {
  public:
   explicit Builder(Tree& tree) : tree_(tree) {}

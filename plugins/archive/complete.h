@@ -1,20 +1,45 @@
 // The last step in making a tree: all that a Builder leaves for later.
 #pragma once
 
+#include "plugins/archive/owners.h"
 #include "plugins/archive/tree.h"
 #include "sdk/model/context.h"
 #include "sdk/model/hooks/data.h"
 
 namespace rehome::archiving {
 
-struct Completion {
-  Path ledger;  // The tree's entries.
-  std::vector<DatabaseFile> databases;
-  std::string user;  // Empty: owners go by name.
-};
+class Completion {
+ public:
+  // `ledger` lists the tree's entries. All but the `touched` ones and the databases are complete, provided
+  // that `owners()` is what it was then. Without a user, owners go by name.
+  static Result<Completion> plan(Context& context, const Path& top, const Path& ledger,
+                                 const std::vector<DatabaseFile>& databases, const std::string& user,
+                                 Touched touched = Touched::everything());
 
-// Makes the links, sets owners, xattrs, modes and mtimes, and syncs. It can be repeated. An entry that the
-// tree lacks, or has as another type, is passed over: judging the tree is for its digest.
-Status complete_tree(Context& context, Tree& tree, const Completion& completion);
+  Digest owners() const { return owners_.summary(); }
+  void cover_everything() { touched_ = Touched::everything(); }
+
+  // Makes the links, sets owners, xattrs, modes and mtimes, and syncs. It can be repeated. An entry that the
+  // tree lacks, or has as another type, is passed over: judging the tree is for its digest.
+  Status carry_out();
+
+ private:
+  using Use = std::function<Status(const Entry&)>;
+  Completion(Context& context, Tree tree, Path ledger, Owners owners, Touched touched);
+
+  Result<bool> gather();
+  Status for_each_listed(const Use& use) const;
+  Status for_each_touched(const Use& use) const;
+  Status link_databases();
+  Status link_names();
+
+  Context* context_;
+  Tree tree_;
+  Path ledger_;
+  Owners owners_;
+  Touched touched_;
+  std::vector<Entry> touched_entries_;  // Of no use once everything is touched.
+  std::map<std::string, Path> databases_;
+};
 
 }  // namespace rehome::archiving

@@ -32,10 +32,10 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
   Tree tree = TRY(Tree::open(draft));
   Builder builder(tree);
   const Digest glance = TRY(glance_at(call, scope));
-  Scanned scanned =
-      TRY(scan(call, {.scope = scope, .limits = &limits, .ledger = &ledger, .changes = &builder}));
+  Scanned scanned = TRY(scan(
+      call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));
   TRY(confirm_unchanged(call, scope, glance, ledger));
-  TRY(complete_tree(call, tree, {.ledger = ledger.draft(), .user = request.user}));
+  TRY(TRY(Completion::plan(call, draft, ledger.draft(), {}, request.user)).carry_out());
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};
 }

@@ -26,23 +26,6 @@ Fetched fetch(Get get) {
   return bytes.substr(0, static_cast<size_t>(got));
 }
 
-tl::expected<Xattrs, int> xattrs_at(const Place& place) {
-  const std::string path = place.as_path();
-  const Fetched names =
-      fetch([&](char* into, size_t room) { return ::llistxattr(path.c_str(), into, room); });
-  if (!names && names.error() == ENOTSUP) return {};
-  if (!names) return tl::unexpected(names.error());
-  Xattrs xattrs;
-  for (const std::string_view listed : split(*names, '\0')) {
-    if (!listed.starts_with(xattr_namespace)) continue;
-    const std::string name(listed);
-    Fetched value =
-        fetch([&](char* into, size_t room) { return ::lgetxattr(path.c_str(), name.c_str(), into, room); });
-    if (value || value.error() != ENODATA) xattrs[name] = TRY(std::move(value));
-  }
-  return xattrs;
-}
-
 Fetched symlink_text(const Place& place) {
   std::string target(PATH_MAX, '\0');
   const ssize_t got = ::readlinkat(place.directory, place.name.c_str(), target.data(), target.size());
@@ -70,6 +53,23 @@ bool may_be_link(const Found& found) {
 }
 
 }  // namespace
+
+tl::expected<Xattrs, int> xattrs_at(const Place& place) {
+  const std::string path = place.as_path();
+  const Fetched names =
+      fetch([&](char* into, size_t room) { return ::llistxattr(path.c_str(), into, room); });
+  if (!names && names.error() == ENOTSUP) return {};
+  if (!names) return tl::unexpected(names.error());
+  Xattrs xattrs;
+  for (const std::string_view listed : split(*names, '\0')) {
+    if (!listed.starts_with(xattr_namespace)) continue;
+    const std::string name(listed);
+    Fetched value =
+        fetch([&](char* into, size_t room) { return ::lgetxattr(path.c_str(), name.c_str(), into, room); });
+    if (value || value.error() != ENODATA) xattrs[name] = TRY(std::move(value));
+  }
+  return xattrs;
+}
 
 bool has_same_stamp(const Listed& listed, const struct stat& status) {
   return listed.stamp == stamp_of(status) && listed.entry.mtime == moment_of(status.st_mtim) &&

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 
 namespace rehome::archiving {
 namespace {
@@ -70,8 +71,18 @@ Result<LedgerWriter> LedgerWriter::create(const Path& path) {
   return LedgerWriter(std::move(file), whole);
 }
 
+Result<LedgerWriter> LedgerWriter::create_nameless(const Path& directory) {
+  TRY(make_directories(directory));
+  std::string name = directory / ".ledger.XXXXXX";
+  Fd fd(::mkostemp(name.data(), O_CLOEXEC));
+  if (!fd || ::unlink(name.c_str()) != 0)
+    return os_error(errno, "cannot create a file in", directory.native());
+  const Path by_descriptor = text("/proc/self/fd/{}", fd.get());
+  return LedgerWriter(File(std::move(fd), by_descriptor), Path());
+}
+
 LedgerWriter::~LedgerWriter() {
-  if (file_.fd() >= 0) ::unlink(draft().c_str());
+  if (file_.fd() >= 0 && !path_.empty()) ::unlink(draft().c_str());
 }
 
 Status LedgerWriter::add(const Listed& listed) {
@@ -173,8 +184,10 @@ Path ledger_path(const Path& directory, std::string_view round) {
 Status remove_ledgers_but(const Path& directory, const std::vector<Path>& kept) {
   for (const std::string& name : TRY(list_directory(directory))) {
     const bool is_kept = std::find(kept.begin(), kept.end(), directory / name) != kept.end();
-    // Drafts that a crash left go too.
-    if (!is_kept && name.find(extension) != std::string::npos) TRY(remove_durably(directory / name));
+    // Drafts that a crash left go too. One that a power loss brings back is still true, and goes next time.
+    if (is_kept || name.find(extension) == std::string::npos) continue;
+    if (::unlink((directory / name).c_str()) != 0)
+      return os_error(errno, "cannot remove", (directory / name).native());
   }
   return {};
 }

@@ -28,6 +28,8 @@ class LedgerWriter {
  public:
   // It is written to `draft()`, which goes with this object unless it was published.
   static Result<LedgerWriter> create(const Path& path);
+  // One that is never published, and of which a crash leaves nothing.
+  static Result<LedgerWriter> create_nameless(const Path& directory);
   LedgerWriter(LedgerWriter&&) noexcept = default;
   LedgerWriter& operator=(LedgerWriter&&) = delete;
   LedgerWriter(const LedgerWriter&) = delete;

@@ -22,16 +22,18 @@ void add_to_glance(Sha256& glance, const Found& found) {
 
 class Rechecker {
  public:
-  Rechecker(const Context& context, const Scope& scope, LedgerReader ledger)
+  Rechecker(const Context& context, const Scope& scope, LedgerReader ledger,
+            const std::optional<Digest>& first_glance)
       : context_(context),
         scope_(scope),
         ledger_(std::move(ledger)),
         describer_(scope),
-        unseen_(scope.databases) {}
+        unseen_(scope.databases),
+        first_glance_(first_glance) {}
 
   Status visit(const Found& found) {
     if (found.stays_behind()) return {};
-    add_to_glance(glance_, found);
+    if (first_glance_) add_to_glance(glance_, found);
     if (!ledger_.current()) return changed(found.path);
     const std::string& expected = ledger_.current()->entry.path;
     if (expected != found.path) return changed(std::min(expected, found.path, comes_before));
@@ -41,10 +43,10 @@ class Rechecker {
     return ledger_.next();
   }
 
-  Status finish(const Digest& first_glance) {
+  Status finish() {
     if (ledger_.current()) return changed(ledger_.current()->entry.path);
     if (!unseen_.empty()) return changed(*unseen_.begin());
-    return glance_.finish() == first_glance ? Status() : changed("");
+    return !first_glance_ || glance_.finish() == *first_glance_ ? Status() : changed("");
   }
 
  private:
@@ -90,6 +92,7 @@ class Rechecker {
   LedgerReader ledger_;
   Describer describer_;
   std::set<std::string> unseen_;
+  std::optional<Digest> first_glance_;
   Sha256 glance_;
 };
 
@@ -104,12 +107,12 @@ Result<Digest> glance_at(const Context& context, const Scope& scope) {
   return glance.finish();
 }
 
-Status confirm_unchanged(const Context& context, const Scope& scope, const Digest& glance,
+Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
                          const LedgerWriter& scanned) {
   LedgerReader ledger = TRY(LedgerReader::open_draft(scanned));
-  Rechecker rechecker(context, scope, std::move(ledger));
+  Rechecker rechecker(context, scope, std::move(ledger), glance);
   TRY(walk(context, scope, [&](const Found& found) { return rechecker.visit(found); }));
-  return rechecker.finish(glance);
+  return rechecker.finish();
 }
 
 }  // namespace rehome::archiving

@@ -9,10 +9,10 @@ namespace rehome::archiving {
 // Taken before the scan, which cannot itself notice a change ahead of it. It reads no content.
 Result<Digest> glance_at(const Context& context, const Scope& scope);
 
-// Walks it again, and waits if it differs from the glance or from the ledger that the scan wrote, or lacks
-// a listed database. The mtimes of directories and databases do not count: opening a database may change
-// them.
-Status confirm_unchanged(const Context& context, const Scope& scope, const Digest& glance,
+// Walks it again, and waits if it differs from the ledger that the scan wrote, or lacks a listed database.
+// Otherwise the ledger shows the tree as it was between the two walks; with a glance, also as it was before
+// them. The mtimes of directories and databases do not count: opening a database may change them.
+Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
                          const LedgerWriter& scanned);
 
 }  // namespace rehome::archiving

@@ -113,7 +113,7 @@ class Scanner {
   }
 
   bool is_unchanged(const Found& found) const {
-    return !plan_.read_all && was_file(found) && earlier(found)->settled &&
+    return !plan_.read_all && found.has_true_times && was_file(found) && earlier(found)->settled &&
            has_same_stamp(*earlier(found), found.status);
   }
 
@@ -130,12 +130,16 @@ class Scanner {
     return skip_current();
   }
 
-  Status record(const Found& found, const Entry& entry) {
+  bool is_settled(const Found& found) const {
+    return stillness_ && found.has_true_times && stillness_->is_settled(found.status);
+  }
+
+  Status record(const Found& found, const Entry& entry, bool settled) {
     if (plan_.limits) TRY(plan_.limits->admit(entry));
     describer_.keep(found);
     hash_.add(entry);
     if (!plan_.ledger) return {};
-    return plan_.ledger->add({entry, stamp_of(found.status), stillness_->is_settled(found.status)});
+    return plan_.ledger->add({entry, stamp_of(found.status), settled});
   }
 
   Status record(const Found& found, const Block& block) {
@@ -152,14 +156,14 @@ class Scanner {
     if (!entry) return {};
     if (plan_.limits && entry->kind == Kind::database)
       TRY(plan_.limits->admit(found.path, found.status.st_size));
-    TRY(record(found, *entry));
+    TRY(record(found, *entry, false));
     if (!earlier(found)) return changes_.put(*entry);
     if (earlier(found)->entry != *entry) TRY(changes_.put(*entry));
     return entry->kind == Kind::directory ? base_.next() : skip_current();
   }
 
   Status carry_over(const Found& found) {
-    TRY(record(found, base_.current()->entry));
+    TRY(record(found, base_.current()->entry, is_settled(found)));
     while (base_.block()) {
       TRY(record(found, *base_.block()));
       TRY(base_.next_block());
@@ -175,7 +179,7 @@ class Scanner {
     if (describer_.is_link(found)) return take_plain(found);
     const std::optional<Entry> entry = TRY(describer_.describe(found));
     if (!entry) return {};
-    TRY(record(found, *entry));
+    TRY(record(found, *entry, is_settled(found) && (plan_.stopped || write_back(opened->file.fd()))));
 
     LedgerReader nothing;
     FileDifference difference(*entry, was_file(found) ? base_ : nothing, changes_);

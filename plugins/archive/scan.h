@@ -13,6 +13,8 @@ struct ScanPlan {
   LedgerReader base;
   // Reads even the files that `base` shows to be unchanged.
   bool read_all = false;
+  // Nothing has the files mapped, so none needs to be written back before its stamp can be trusted.
+  bool stopped = false;
   // Each may be null. Without limits nothing is refused, and what would be changes the digest.
   Limits* limits = nullptr;
   LedgerWriter* ledger = nullptr;  // Is closed at the end.

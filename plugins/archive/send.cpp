@@ -16,20 +16,25 @@ Scope scope_of(const Request& request) {
 Result<SentFiles> send_difference(Call& call, const SendRequest& request, LedgerReader base) {
   const Key key = TRY(Key::load(call.box().key_file));
   const Scope scope = scope_of(request);
-  LedgerWriter ledger = TRY(LedgerWriter::create(ledger_path(request.state_dir, request.round.str())));
+  const bool remembers = !request.state_dir.empty();
+  LedgerWriter ledger =
+      TRY(remembers ? LedgerWriter::create(ledger_path(request.state_dir, request.round.str()))
+                    : LedgerWriter::create_nameless(call.box().data_dir));
   Limits limits(request.dir, request.selection);
   SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar");
   Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
 
-  const Digest glance = request.stopped ? TRY(glance_at(call, scope)) : Digest();
-  // An exact round trusts no timestamp: a writer that /proc hides from this process could defeat them.
-  ScanPlan plan{request.host, scope, std::move(base), request.stopped, &limits, &ledger, &packer};
+  // With no audit to follow, an exact round trusts no timestamp.
+  const bool read_all = request.stopped && !request.live;
+  std::optional<Digest> glance;
+  if (read_all) glance = TRY(glance_at(call, scope));
+  ScanPlan plan{request.host, scope, std::move(base), read_all, request.stopped, &limits, &ledger, &packer};
   const Scanned scanned = TRY(scan(call, std::move(plan)));
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
   if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
-  TRY(ledger.publish());
+  if (remembers) TRY(ledger.publish());
   TRY(call.fault_point("archive.remembered"));
   return SentFiles{std::move(segments), scanned.digest, scanned.bytes};
 }
@@ -41,9 +46,11 @@ Result<SentFiles> send(Call& call, const SendRequest& request) {
     return failure(Code::invalid, "round {} cannot be its own base", request.round);
   std::vector<Path> known{ledger_path(request.state_dir, request.round.str())};
   std::optional<LedgerReader> base = LedgerReader();
-  if (request.base) {
+  if (request.base && request.state_dir.empty() && request.learnt.empty()) {
+    base.reset();
+  } else if (request.base) {
     known.push_back(ledger_path(request.state_dir, request.base->str()));
-    base = TRY(LedgerReader::open(known.back()));
+    base = TRY(LedgerReader::open(request.learnt.empty() ? known.back() : request.learnt));
   }
   if (!base) {
     return failure(Code::not_found, "the files of round {} are no longer known; send a first round",
@@ -52,7 +59,7 @@ Result<SentFiles> send(Call& call, const SendRequest& request) {
   Result<SentFiles> sent = send_difference(call, request, std::move(*base));
   // To the caller, that code means an unknown base and nothing else.
   if (failed_with(sent, Code::not_found)) sent.error().code = Code::unavailable;
-  if (sent) TRY(remove_ledgers_but(request.state_dir, known));
+  if (sent && !request.state_dir.empty()) TRY(remove_ledgers_but(request.state_dir, known));
   return sent;
 }
 

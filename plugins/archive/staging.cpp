@@ -1,6 +1,9 @@
 // A staging directory holds the tree, the ledger of the latest round, and the list of applied rounds.
 // Writing that list is what commits a round; until then the round can be taken again from its start.
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "plugins/archive/builder.h"
 #include "plugins/archive/complete.h"
@@ -8,17 +11,43 @@
 #include "plugins/archive/ledger.h"
 #include "plugins/archive/pack.h"
 #include "plugins/archive/progress.h"
+#include "plugins/archive/recorder.h"
+#include "plugins/archive/scan.h"
+#include "plugins/archive/stillness.h"
 #include "plugins/common/segments.h"
 #include "sdk/support/document.h"
 
 namespace rehome::archiving {
 namespace {
 
+// How far a tree that was assembled ahead is still complete.
+struct Ahead {
+  Digest owners;
+  std::vector<Path> touched;  // By the rounds since.
+  REHOME_FIELDS(owners, touched)
+};
+
 struct Applied {
-  static constexpr int64_t format = 1;
+  static constexpr int64_t format = 2;
   std::vector<RoundId> rounds;
-  bool assembled = false;  // Or begun to be.
-  REHOME_FIELDS(rounds, assembled)
+  bool assembled = false;  // For good, or begun to be.
+  std::optional<Ahead> ahead;
+  REHOME_FIELDS(rounds, assembled, ahead)
+
+  Touched incomplete() const {
+    if (!ahead) return Touched::everything();
+    Touched touched;
+    for (const Path& path : ahead->touched) touched.add(path.native());
+    return touched;
+  }
+
+  void add(const RoundId& round, Touched touched) {
+    rounds.push_back(round);
+    if (!ahead) return;
+    for (const Path& path : ahead->touched) touched.add(path.native());
+    ahead->touched.assign(touched.paths().begin(), touched.paths().end());
+    if (touched.is_everything()) ahead.reset();
+  }
 };
 
 Path tree_in(const Path& staging) { return staging / "tree"; }
@@ -30,62 +59,21 @@ Result<Applied> applied_in(const Path& staging) {
   return TRY(load_document<Applied>(list_in(staging))).value_or(Applied());
 }
 
-// Passes changes on, and writes the ledger that they make of the base's.
-class Recorder final : public Changes {
- public:
-  Recorder(LedgerReader base, LedgerWriter& ledger, Changes& next)
-      : base_(std::move(base)), ledger_(ledger), next_(next) {}
-
-  Status remove(const std::string& path) override {
-    TRY(drop(path, true));
-    return next_.remove(path);
-  }
-  Status put(const Entry& entry) override {
-    TRY(replace(entry));
-    return next_.put(entry);
-  }
-  Status patch(const Entry& entry) override {
-    TRY(replace(entry));
-    return next_.patch(entry);
-  }
-  Status write(int64_t offset, std::string_view bytes) override { return next_.write(offset, bytes); }
-  Status punch(const Extent& hole) override { return next_.punch(hole); }
-
-  Status finish() {
-    while (base_.current()) TRY(keep_current());
-    return ledger_.close();
-  }
-
- private:
-  const std::string& current() const { return base_.current()->entry.path; }
-
-  Status keep_current() {
-    TRY(ledger_.add(*base_.current()));
-    return base_.next();
-  }
-
-  Status drop(const std::string& path, bool with_all_below) {
-    while (base_.current() && comes_before(current(), path)) TRY(keep_current());
-    while (base_.current() && (current() == path || (with_all_below && is_below(current(), path)))) {
-      TRY(base_.next());
-    }
-    return {};
-  }
-
-  Status replace(const Entry& entry) {
-    TRY(drop(entry.path, entry.kind != Kind::directory));
-    return ledger_.add(Listed{entry});
-  }
-
-  LedgerReader base_;
-  LedgerWriter& ledger_;
-  Changes& next_;
-};
+// The tree gets its owners, modes and setuid bits in here, so this is all that keeps other users from it.
+Status keep_private(const Path& staging) {
+  TRY(make_directories(staging));
+  const std::optional<struct stat> status = TRY(inspect(staging / "."));
+  if (status && (status->st_mode & (S_IRWXG | S_IRWXO)) == 0) return {};
+  if (::chmod(staging.c_str(), private_directory) != 0)
+    return os_error(errno, "cannot set the mode of", staging.native());
+  return sync_directory(staging);
+}
 
 // A first round starts afresh. The list goes first, so that it never speaks of a tree that is half gone.
 Result<LedgerReader> start_afresh(const Path& staging) {
   TRY(remove_durably(list_in(staging)));
   TRY(remove_durably(tree_in(staging)));
+  TRY(keep_private(staging));
   TRY(make_directories(tree_in(staging)));
   return LedgerReader();
 }
@@ -101,7 +89,7 @@ Result<LedgerReader> continue_from(const Path& staging, const Applied& applied, 
   return std::move(*base);
 }
 
-Status apply_segments(Call& call, const ApplyRequest& request, LedgerReader base) {
+Result<Touched> apply_segments(Call& call, const ApplyRequest& request, LedgerReader base) {
   const Key key = TRY(Key::load(call.box().key_file));
   Tree tree = TRY(Tree::open(tree_in(request.staging)));
   LedgerWriter ledger = TRY(LedgerWriter::create(ledger_path(request.staging, request.round.id.str())));
@@ -116,8 +104,26 @@ Status apply_segments(Call& call, const ApplyRequest& request, LedgerReader base
                        }));
   progress.tell();
   TRY(recorder.finish());
-  if (!request.round.file_segments.empty()) TRY(tree.sync());
-  return ledger.publish();
+  TRY(tree.sync(recorder.touched()));
+  TRY(ledger.publish());
+  return recorder.touched();
+}
+
+Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selection& selection) {
+  Scope scope{request.seed, selection.exclude};
+  for (const Database& database : request.round.databases) scope.databases.insert(database.path);
+  Tree tree = TRY(Tree::open(tree_in(request.staging)));
+  LedgerWriter ledger = TRY(LedgerWriter::create(ledger_path(request.staging, request.round.id.str())));
+  Builder builder(tree);
+  const Scanned copied = TRY(scan(
+      call, {.host = request.host, .scope = scope, .stopped = true, .ledger = &ledger, .changes = &builder}));
+  if (copied.digest != request.round.files) {
+    return failure(Code::corrupt, "{} does not hold the files of round {}; stage them from the store instead",
+                   request.seed, request.round.id);
+  }
+  TRY(tree.sync(Touched::everything()));
+  TRY(ledger.publish());
+  return Touched::everything();
 }
 
 }  // namespace
@@ -127,11 +133,16 @@ Status apply(Call& call, const ApplyRequest& request) {
   const Round& round = request.round;
   Applied applied = TRY(applied_in(staging));
   if (std::find(applied.rounds.begin(), applied.rounds.end(), round.id) != applied.rounds.end()) return {};
-  if (!round.base) applied = {};
-  LedgerReader base = TRY(round.base ? continue_from(staging, applied, round) : start_afresh(staging));
-  TRY(apply_segments(call, request, std::move(base)));
+  const bool is_seeded = !request.seed.empty();
+  if (is_seeded && !request.selection)
+    return failure(Code::invalid, "the seed {} needs a selection", request.seed);
+  const bool is_first = is_seeded || !round.base;
+  if (is_first) applied = {};
+  LedgerReader base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
+  Touched touched = TRY(is_seeded ? copy_seed(call, request, *request.selection)
+                                  : apply_segments(call, request, std::move(base)));
   TRY(call.fault_point("archive.written"));
-  applied.rounds.push_back(round.id);
+  applied.add(round.id, std::move(touched));
   TRY(save_document(list_in(staging), applied));
   TRY(call.fault_point("archive.applied"));
   return remove_ledgers_but(staging, {ledger_path(staging, round.id.str())});
@@ -142,14 +153,33 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   Applied applied = TRY(applied_in(staging));
   if (applied.rounds.empty())
     return failure(Code::not_found, "{} holds no round of files; apply one first", staging);
-  if (!std::exchange(applied.assembled, true)) {
+  TRY(keep_private(staging));
+  Assembled assembled{tree_in(staging)};
+  Completion completion = TRY(Completion::plan(
+      call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
+      request.ahead ? std::vector<DatabaseFile>() : request.databases, request.user, applied.incomplete()));
+  const bool has_same_owners = applied.ahead && applied.ahead->owners == completion.owners();
+  if (!has_same_owners) completion.cover_everything();
+  if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
+
+  // If this is cut short, only the same work again is sure to mend all that it leaves half done.
+  const bool forgets = applied.ahead && (request.ahead || !has_same_owners);
+  const bool closes = !request.ahead && !applied.assembled;
+  if (forgets) applied.ahead.reset();
+  if (closes) applied.assembled = true;
+  if (forgets || closes) {
     TRY(save_document(list_in(staging), applied));
     TRY(call.fault_point("archive.closed"));
   }
-  Tree tree = TRY(Tree::open(tree_in(staging)));
-  TRY(complete_tree(call, tree,
-                    {ledger_path(staging, applied.rounds.back().str()), request.databases, request.user}));
-  return Assembled{tree.top()};
+  TRY(completion.carry_out());
+  if (!request.ahead) return assembled;
+
+  const auto completed = std::chrono::steady_clock::now();
+  applied.ahead = Ahead{completion.owners()};
+  TRY(save_document(list_in(staging), applied));
+  // Otherwise the digest that follows could remember nothing of the files that were touched last.
+  wait_for_a_tick_after(completed);
+  return assembled;
 }
 
 }  // namespace rehome::archiving

@@ -1,14 +1,23 @@
 #include "plugins/archive/stillness.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
+#include <thread>
 
 #include "sdk/support/files.h"
 #include "sdk/support/time.h"
 
 namespace rehome::archiving {
 namespace {
+
+// The kernel's clock ticks at least every 10 ms.
+constexpr Duration fine_tick = 50ms;
 
 // A process that has ended, or is not ours to look at, has nothing.
 std::vector<std::string> names_in(const Path& directory) {
@@ -42,6 +51,28 @@ void add_mapped_files(const Path& process, std::set<ino_t>& inodes) {
 
 }  // namespace
 
+bool keeps_true_times(int directory) {
+  constexpr std::array<uint32_t, 5> known{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                          F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  struct statfs system {};
+  return ::fstatfs(directory, &system) == 0 &&
+         std::find(known.begin(), known.end(), static_cast<uint32_t>(system.f_type)) != known.end();
+}
+
+bool write_back(int file) {
+  // An overlay's pages belong to the file beneath it, which only a real sync reaches.
+  struct statfs system {};
+  if (::fstatfs(file, &system) != 0) return false;
+  if (system.f_type == OVERLAYFS_SUPER_MAGIC) return ::fdatasync(file) == 0;
+  return ::sync_file_range(
+             file, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) ==
+         0;
+}
+
+void wait_for_a_tick_after(std::chrono::steady_clock::time_point changed) {
+  std::this_thread::sleep_until(changed + fine_tick + 2ms);
+}
+
 Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
   const Path processes = "/proc";
   for (const std::string& name : names_in(processes)) {
@@ -52,8 +83,8 @@ Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
 }
 
 bool Stillness::is_settled(const struct stat& status) const {
-  // The kernel's clock ticks at least every 10 ms. A time with no fraction hints at a coarser file system.
-  const Duration tick = status.st_ctim.tv_nsec == 0 ? 2050ms : 50ms;
+  // A time with no fraction hints at a coarser file system.
+  const Duration tick = status.st_ctim.tv_nsec == 0 ? 2s + fine_tick : fine_tick;
   const Duration changed =
       std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1'000'000);
   const auto began = std::chrono::floor<Duration>(began_.time_since_epoch());

@@ -8,6 +8,16 @@
 
 namespace rehome::archiving {
 
+// Whether the directory is on a file system that is known to give a file a new ctime when a clean page of it
+// is written through a mapping. tmpfs does not, and a network's client may show times from its cache.
+bool keeps_true_times(int directory);
+
+// Cleans the file's pages, so that a mapping which /proc hides cannot write again without a new ctime.
+bool write_back(int file);
+
+// Until all that was changed before `changed` can count as settled, where timestamps have a fraction.
+void wait_for_a_tick_after(std::chrono::steady_clock::time_point changed);
+
 // Made before a walk. Whoever opens a file after that and writes to it gives it a later ctime.
 class Stillness {
  public:

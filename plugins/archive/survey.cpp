@@ -1,4 +1,5 @@
-// Two walks: only once the databases are known is it known what is a sidecar, and does not count.
+// Only once the databases are known is it known what is a sidecar, and does not count. So it takes two walks,
+// unless the databases turn out to be those of the last survey.
 #include <fcntl.h>
 
 #include <algorithm>
@@ -7,7 +8,9 @@
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/limits.h"
 #include "plugins/archive/patterns.h"
+#include "plugins/archive/recollection.h"
 #include "plugins/archive/sidecars.h"
+#include "plugins/archive/stillness.h"
 
 namespace rehome::archiving {
 namespace {
@@ -28,12 +31,9 @@ Sidecars sidecars_at(const Place& place) {
   return most;
 }
 
-Result<bool> has_sqlite_header(const Path& top, const Found& found) {
-  if (found.status.st_size < std::ssize(sqlite_header)) return false;
-  const std::optional<OpenFile> opened = TRY(open_found(top, found));
-  if (!opened) return false;
+Result<bool> has_sqlite_header(const File& file) {
   std::string header(sqlite_header.size(), '?');
-  TRY(opened->file.read_at(0, header));
+  TRY(file.read_at(0, header));
   return header == sqlite_header;
 }
 
@@ -45,20 +45,18 @@ bool is_in_litestream_folder(std::string_view path, const std::set<std::string>&
   return false;
 }
 
-Result<std::set<std::string>> find_databases(const Context& context, const Scope& scope,
-                                             const Patterns& wanted) {
-  struct Candidate {
-    std::string path;
-    Inode inode;
-    Sidecars sidecars;
-  };
-  std::vector<Candidate> candidates;
-  TRY(walk(context, scope, [&](const Found& found) -> Status {
-    if (found.sort == Sort::file && wanted.covers(found.path) && TRY(has_sqlite_header(scope.top, found))) {
-      candidates.push_back({found.path, inode_of(found.status), sidecars_at(found.place)});
-    }
-    return {};
-  }));
+// A name of a file that has SQLite's header, and that the selection wants as a database.
+struct Candidate {
+  std::string path;
+  Inode inode;
+  Sidecars sidecars;
+};
+
+Candidate candidate_at(const Found& found) {
+  return {found.path, inode_of(found.status), sidecars_at(found.place)};
+}
+
+std::set<std::string> databases_among(std::vector<Candidate> candidates) {
   // Litestream's folder has a longer path than its database, which is so decided first.
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.path.size() < b.path.size(); });
@@ -76,27 +74,36 @@ Result<std::set<std::string>> find_databases(const Context& context, const Scope
   return databases;
 }
 
+Result<std::set<std::string>> find_databases(const Context& context, const TreeRequest& request) {
+  const Patterns wanted(request.selection.databases);
+  std::vector<Candidate> candidates;
+  TRY(walk(context, {request.dir, request.selection.exclude}, [&](const Found& found) -> Status {
+    if (found.sort != Sort::file || found.status.st_size < std::ssize(sqlite_header) ||
+        !wanted.covers(found.path))
+      return {};
+    const std::optional<OpenFile> opened = TRY(open_found(request.dir, found));
+    if (opened && TRY(has_sqlite_header(opened->file))) candidates.push_back(candidate_at(found));
+    return {};
+  }));
+  return databases_among(std::move(candidates));
+}
+
+// One walk, which takes the databases from a recollection. It moves what still holds into a new one.
 class Surveyor {
  public:
-  Surveyor(const Scope& scope, const Selection& selection)
-      : scope_(scope), limits_(scope.top, selection), describer_(scope) {}
+  Surveyor(const TreeRequest& request, Recollection earlier)
+      : scope_{request.dir, request.selection.exclude, earlier.databases},
+        wanted_(request.selection.databases),
+        limits_(request.dir, request.selection),
+        describer_(scope_),
+        earlier_(std::move(earlier)) {}
 
-  Status visit(const Found& found) {
-    TRY(limits_.admit(found));
-    if (found.stays_behind()) {
-      add_note(survey_.notes, found.path, why_it_stays(found));
-      return {};
-    }
-    const std::optional<Entry> entry = TRY(describer_.describe(found));
-    if (!entry) return {};
-    describer_.keep(found);
-    TRY(limits_.admit(*entry));
-    if (entry->kind == Kind::symlink) note_symlink(*entry);
-    if (entry->kind == Kind::link) note_link(found, *entry);
-    if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
-    const int64_t bytes = TRY(bytes_of(found, entry->kind));
-    return limits_.admit(found.path, bytes);
+  Status run(const Context& context) {
+    return walk(context, scope_, [&](const Found& found) { return visit(found); });
   }
+
+  bool confirms_databases() const { return databases_among(candidates_) == scope_.databases; }
+  Recollection take_recollection() { return {scope_.databases, std::move(glimpses_)}; }
 
   Survey finish() {
     std::sort(survey_.databases.begin(), survey_.databases.end(),
@@ -107,12 +114,62 @@ class Surveyor {
   }
 
  private:
+  Status visit(const Found& found) {
+    TRY(limits_.admit(found));
+    if (found.stays_behind()) {
+      add_note(survey_.notes, found.path, why_it_stays(found));
+      return {};
+    }
+    const Glimpse* known = recall(found);
+    if (known && found.sort == Sort::file && !describer_.is_link(found))
+      return count(found, Kind::file, *known);
+    // Before the file is looked at, and only if one has to be.
+    if (!stillness_ && found.sort == Sort::file) stillness_.emplace();
+    const std::optional<Entry> entry = TRY(describer_.describe(found));
+    if (!entry) return {};
+    TRY(limits_.admit(*entry));
+    if (entry->kind == Kind::symlink) note_symlink(*entry);
+    if (entry->kind == Kind::link) note_link(found, *entry);
+    if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
+    const Glimpse glimpse = known ? *known : TRY(look_into(found, entry->kind));
+    return count(found, entry->kind, glimpse);
+  }
+
+  Status count(const Found& found, Kind kind, const Glimpse& glimpse) {
+    describer_.keep(found);
+    if (glimpse.has_sqlite_header && wanted_.covers(found.path)) candidates_.push_back(candidate_at(found));
+    if (kind == Kind::database) return limits_.admit(found.path, found.status.st_size);
+    return limits_.admit(found.path, kind == Kind::file ? glimpse.stored : 0);
+  }
+
+  const Glimpse* recall(const Found& found) {
+    if (found.sort != Sort::file || !found.has_true_times) return nullptr;
+    auto earlier = earlier_.files.extract(inode_of(found.status));
+    if (earlier && earlier.mapped().still_shows(found.status) && has_room()) {
+      return &glimpses_.insert(std::move(earlier)).position->second;
+    }
+    const auto under_another_name = glimpses_.find(inode_of(found.status));
+    const bool holds =
+        under_another_name != glimpses_.end() && under_another_name->second.still_shows(found.status);
+    return holds ? &under_another_name->second : nullptr;
+  }
+
+  bool has_room() const { return glimpses_.size() < Recollection::max_files; }
+
   // Opening each file also finds those that may not be read, before the app is stopped.
-  Result<int64_t> bytes_of(const Found& found, Kind kind) const {
-    if (kind == Kind::database) return found.status.st_size;
-    if (kind != Kind::file) return 0;
+  Result<Glimpse> look_into(const Found& found, Kind kind) {
+    if (found.sort != Sort::file && found.sort != Sort::database) return Glimpse();
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
-    return opened ? stored_bytes(opened->file, opened->status.st_size) : 0;
+    if (!opened) return Glimpse();
+    const struct stat& status = opened->status;
+    Glimpse glimpse{moment_of(status.st_ctim), moment_of(status.st_mtim), status.st_size};
+    glimpse.has_sqlite_header = TRY(has_sqlite_header(opened->file));
+    if (kind != Kind::file) return glimpse;
+    glimpse.stored = TRY(stored_bytes(opened->file, status.st_size));
+    if (stillness_ && stillness_->is_settled(status) && glimpse.still_shows(found.status) && has_room()) {
+      glimpses_.insert_or_assign(inode_of(status), glimpse);
+    }
+    return glimpse;
   }
 
   bool is_inside(const Path& absolute) const {
@@ -143,20 +200,37 @@ class Surveyor {
     }
   }
 
-  const Scope& scope_;
+  Scope scope_;
+  Patterns wanted_;
   Limits limits_;
   Describer describer_;
+  Recollection earlier_;
+  std::map<Inode, Glimpse> glimpses_;
+  std::optional<Stillness> stillness_;
+  std::vector<Candidate> candidates_;
   Survey survey_;
 };
 
 }  // namespace
 
 Result<Survey> survey(Call& call, const TreeRequest& request) {
-  Scope scope{request.dir, request.selection.exclude};
-  scope.databases = TRY(find_databases(call, scope, Patterns(request.selection.databases)));
-  Surveyor surveyor(scope, request.selection);
-  TRY(walk(call, scope, [&](const Found& found) { return surveyor.visit(found); }));
-  return surveyor.finish();
+  auto& recollections = call.state<Recollections>();
+  std::optional<Surveyor> surveyor;
+  Recollection recollection;
+  if (std::optional<Recollection> earlier = recollections.take(request.dir)) {
+    surveyor.emplace(request, std::move(*earlier));
+    // With the wrong databases, even a refusal may be wrong.
+    if (!surveyor->run(call) || !surveyor->confirms_databases()) {
+      recollection = surveyor->take_recollection();
+      surveyor.reset();
+    }
+  }
+  if (!surveyor) {
+    recollection.databases = TRY(find_databases(call, request));
+    TRY(surveyor.emplace(request, std::move(recollection)).run(call));
+  }
+  recollections.keep(request.dir, surveyor->take_recollection());
+  return surveyor->finish();
 }
 
 }  // namespace rehome::archiving

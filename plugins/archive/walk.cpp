@@ -10,6 +10,7 @@
 
 #include "plugins/archive/patterns.h"
 #include "plugins/archive/sidecars.h"
+#include "plugins/archive/stillness.h"
 
 namespace rehome::archiving {
 namespace {
@@ -41,10 +42,11 @@ class Walker {
     if (!directory || ::fstat(directory.get(), &found.status) != 0) return unreadable(found);
     found.place = {directory.get(), "."};
     const std::vector<std::string> names = TRY(names_in(found));
+    found.has_true_times = keeps_true_times(directory.get());
     TRY(visit_(found));
     for (const std::string& name : names) {
       TRY(context_.carry_on());
-      TRY(look_at({.path = child_path(found.path, name), .place = {directory.get(), name}}));
+      TRY(look_at({.path = child_path(found.path, name), .place = {directory.get(), name}}, found));
     }
     return {};
   }
@@ -84,7 +86,7 @@ class Walker {
            has_sidecar_content(found.place.directory, found.place.name);
   }
 
-  Status look_at(Found found) const {
+  Status look_at(Found found, const Found& parent) const {
     if (excluded_.matches(found.path) && !completes_plain_database(found)) {
       found.sort = Sort::excluded;
       return is_named_as_sidecar(found) ? Status() : visit_(found);
@@ -96,6 +98,7 @@ class Walker {
         (S_ISDIR(found.status.st_mode) || has_sidecar_content(found.place.directory, found.place.name))) {
       return {};
     }
+    found.has_true_times = parent.has_true_times && found.status.st_dev == parent.status.st_dev;
     found.sort = sort_of(found.path, found.status.st_mode, scope_);
     return found.sort == Sort::directory ? enter(std::move(found)) : visit_(found);
   }

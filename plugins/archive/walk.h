@@ -25,7 +25,8 @@ struct Found {
   Sort sort = Sort::file;
   std::string path;
   Place place;
-  struct stat status {};  // Zeros for what is excluded.
+  struct stat status {};        // Zeros for what is excluded.
+  bool has_true_times = false;  // Its file system is one that `keeps_true_times`.
 
   bool stays_behind() const { return sort == Sort::excluded || sort == Sort::socket_or_fifo; }
   bool is_refused() const { return sort == Sort::device || sort == Sort::too_long; }

@@ -1,0 +1,83 @@
+#include "plugins/archive/dresser.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "plugins/archive/describe.h"
+
+namespace rehome::archiving {
+namespace {
+
+bool is_of_kind(mode_t mode, Kind kind) {
+  if (kind == Kind::directory) return S_ISDIR(mode);
+  return kind == Kind::symlink ? S_ISLNK(mode) : S_ISREG(mode);
+}
+
+}  // namespace
+
+// A directory is dressed after all that it holds, since the way to those unlocks it.
+Status Dresser::take(const Entry& entry) {
+  while (!directories_.empty() && !is_below(entry.path, directories_.back().path)) TRY(leave_directory());
+  if (entry.kind == Kind::link) return {};
+  if (entry.kind != Kind::directory) return dress(entry);
+  directories_.push_back(entry);
+  return {};
+}
+
+Status Dresser::finish() {
+  while (!directories_.empty()) TRY(leave_directory());
+  return {};
+}
+
+Status Dresser::leave_directory() {
+  TRY(dress(directories_.back()));
+  directories_.pop_back();
+  return {};
+}
+
+// In this order, since a new owner clears the setuid and setgid bits, and xattrs need a writable file.
+Status Dresser::dress(const Entry& entry) {
+  const std::optional<Present> present = TRY(tree_.find_present(entry.path));
+  if (!present || !is_of_kind(present->status.st_mode, entry.kind)) return {};
+  const Place& place = present->place;
+  const bool has_new_owner = TRY(set_owner(*present, entry));
+  if (entry.kind != Kind::symlink) {
+    const bool has_new_xattrs = TRY(set_xattrs(place, entry));
+    if (has_new_owner || has_new_xattrs || (present->status.st_mode & ALLPERMS) != entry.mode) {
+      TRY(tree_.set_mode(place, entry.path, static_cast<mode_t>(entry.mode)));
+    }
+  }
+  if (moment_of(present->status.st_mtim) == entry.mtime) return {};
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {entry.mtime.seconds, entry.mtime.nanoseconds}}};
+  if (::utimensat(place.directory, place.name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0) return {};
+  return tree_.failed("cannot set the time of", entry.path);
+}
+
+Result<bool> Dresser::set_owner(const Present& present, const Entry& entry) {
+  const Owners::Ids ids = TRY(owners_.of(entry, tree_.top()));
+  if (ids == Owners::Ids{present.status.st_uid, present.status.st_gid}) return false;
+  const Place& place = present.place;
+  if (::fchownat(place.directory, place.name.c_str(), ids.uid, ids.gid, AT_SYMLINK_NOFOLLOW) == 0)
+    return true;
+  return tree_.failed("cannot set the owner of", entry.path);
+}
+
+Result<bool> Dresser::set_xattrs(const Place& place, const Entry& entry) const {
+  if (xattrs_at(place) == entry.xattrs) return false;
+  TRY(tree_.set_mode(place, entry.path, entry.kind == Kind::directory ? private_directory : private_file));
+  const auto failed = [&] { return tree_.failed("cannot set the extended attributes of", entry.path); };
+  const std::string path = place.as_path();
+  const tl::expected<Xattrs, int> earlier = xattrs_at(place);
+  if (!earlier) return cannot_read(earlier.error(), tree_.top(), entry.path);
+  // All go first, so that old and new never need room together.
+  for (const auto& [name, value] : *earlier) {
+    if (::lremovexattr(path.c_str(), name.c_str()) != 0) return failed();
+  }
+  for (const auto& [name, value] : entry.xattrs) {
+    if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0) return failed();
+  }
+  return true;
+}
+
+}  // namespace rehome::archiving

@@ -1,0 +1,67 @@
+// Keeping the ledger of a staged tree.
+#pragma once
+
+#include "plugins/archive/changes.h"
+#include "plugins/archive/ledger.h"
+#include "plugins/archive/paths.h"
+#include "plugins/archive/touched.h"
+
+namespace rehome::archiving {
+
+// Passes changes on, and writes the ledger that they make of the base's.
+class Recorder final : public Changes {
+ public:
+  Recorder(LedgerReader base, LedgerWriter& ledger, Changes& next)
+      : base_(std::move(base)), ledger_(ledger), next_(next) {}
+
+  Status remove(const std::string& path) override {
+    TRY(drop(path, true));
+    return next_.remove(path);
+  }
+  Status put(const Entry& entry) override {
+    TRY(replace(entry));
+    return next_.put(entry);
+  }
+  Status patch(const Entry& entry) override {
+    TRY(replace(entry));
+    return next_.patch(entry);
+  }
+  Status write(int64_t offset, std::string_view bytes) override { return next_.write(offset, bytes); }
+  Status punch(const Extent& hole) override { return next_.punch(hole); }
+
+  Status finish() {
+    while (base_.current()) TRY(keep_current());
+    return ledger_.close();
+  }
+
+  const Touched& touched() const { return touched_; }
+
+ private:
+  const std::string& current() const { return base_.current()->entry.path; }
+
+  Status keep_current() {
+    TRY(ledger_.add(*base_.current()));
+    return base_.next();
+  }
+
+  Status drop(const std::string& path, bool with_all_below) {
+    touched_.add(path);
+    while (base_.current() && comes_before(current(), path)) TRY(keep_current());
+    while (base_.current() && (current() == path || (with_all_below && is_below(current(), path)))) {
+      TRY(base_.next());
+    }
+    return {};
+  }
+
+  Status replace(const Entry& entry) {
+    TRY(drop(entry.path, entry.kind != Kind::directory));
+    return ledger_.add(Listed{entry});
+  }
+
+  LedgerReader base_;
+  LedgerWriter& ledger_;
+  Changes& next_;
+  Touched touched_;
+};
+
+}  // namespace rehome::archiving
