@@ -1,5 +1,6 @@
 #include "plugins/archive/fields.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -8,18 +9,22 @@
 namespace rehome::archiving {
 
 void Line::separate() {
-  if (!line_.empty()) line_ += ' ';
+  constexpr size_t usual_length = 160;
+  if (line_.empty()) return line_.reserve(usual_length);
+  line_ += ' ';
 }
 
 Line& Line::text(std::string_view bytes) {
   separate();
   if (bytes.empty()) line_ += '%';
-  for (const char byte : bytes) {
-    if (byte > ' ' && byte <= '~' && byte != '%') {
-      line_ += byte;
-    } else {
-      line_.append("%").append(to_hex({&byte, 1}));
-    }
+  const auto is_plain = [](char byte) { return byte > ' ' && byte <= '~' && byte != '%'; };
+  while (!bytes.empty()) {
+    const auto plain =
+        static_cast<size_t>(std::find_if_not(bytes.begin(), bytes.end(), is_plain) - bytes.begin());
+    line_ += bytes.substr(0, plain);
+    if (plain == bytes.size()) break;
+    line_.append("%").append(to_hex(bytes.substr(plain, 1)));
+    bytes.remove_prefix(plain + 1);
   }
   return *this;
 }

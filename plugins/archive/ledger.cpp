@@ -32,13 +32,25 @@ Result<bool> is_whole(const File& file, int64_t end) {
   return TRY(read_part(file, end, trailer_size)) == checksum.finish().str() + '\n';
 }
 
+// Digest::parse would be a third of the cost of reading a ledger, whose checksum vouches for the digits.
+Digest digest_in(std::string_view hex) {
+  const auto value = [](char digit) {
+    return static_cast<unsigned>(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+  };
+  Digest digest;
+  for (size_t i = 0; i < Digest::size; ++i) {
+    digest.raw.at(i) = static_cast<char>(value(hex[2 * i]) << 4U | value(hex[2 * i + 1]));
+  }
+  return digest;
+}
+
 std::optional<Block> read_block(Fields& fields) {
   Block block;
   block.index = fields.number();
   block.stored = fields.number();
-  const Result<Digest> hash = Digest::parse(fields.text());
-  if (!hash || !fields.sound()) return std::nullopt;
-  block.hash = *hash;
+  const std::string hash = fields.text();
+  if (hash.size() != 2 * Digest::size || !fields.sound()) return std::nullopt;
+  block.hash = digest_in(hash);
   return block;
 }
 

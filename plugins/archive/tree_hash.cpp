@@ -23,13 +23,16 @@ void put_text(Sha256& hash, std::string_view bytes) {
 
 Sha256& TreeHash::open(const std::string& path, std::string_view kind) {
   while (open_.size() > 1 && !is_below(path, open_.back().path)) close_last();
-  Sha256& hash = open_.emplace_back(Node{path}).hash;
+  if (spare_.empty()) spare_.emplace_back();
+  Sha256& hash = open_.emplace_back(Node{path, std::move(spare_.back())}).hash;
+  spare_.pop_back();
   for (const std::string_view part : {version, kind, name_part(path)}) put_text(hash, part);
   return hash;
 }
 
 void TreeHash::close_last() {
   const Digest child = open_.back().hash.finish();
+  spare_.push_back(std::move(open_.back().hash));
   open_.pop_back();
   open_.back().hash.update(child.bytes());
 }

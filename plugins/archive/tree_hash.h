@@ -27,6 +27,7 @@ class TreeHash {
   void close_last();
 
   std::vector<Node> open_;
+  std::vector<Sha256> spare_;  // Making one costs more than hashing an entry.
 };
 
 }  // namespace rehome::archiving
