@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "plugins/archive/stillness.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/support/encoding.h"
 
@@ -78,6 +79,10 @@ void let_the_clock_tick() {
   ASSERT_TRUE(eventually([&] { return Time::now() > later; }));
 }
 
+bool has_true_times(const Path& directory) {
+  return archiving::keeps_true_times(must(File::open(directory, O_RDONLY)).fd());
+}
+
 Picture picture_of(const Path& top) {
   Picture picture{{"", look_of(top / ".")}};
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top)) {
@@ -130,6 +135,12 @@ Round ArchiveTest::send(bool stopped) {
   return accept(request, must(context.call(hooks::archive_send, request)));
 }
 
+Round ArchiveTest::send_live(bool stopped) {
+  SendRequest request = next_request(stopped);
+  request.live = true;
+  return accept(request, must(context.call(hooks::archive_send, request)));
+}
+
 Result<Nothing> ArchiveTest::apply(const Round& round) {
   return context.call(hooks::archive_apply, {host, "", round, staging});
 }
@@ -146,6 +157,10 @@ AssembleRequest ArchiveTest::assemble_request(const std::string& user) {
 
 Path ArchiveTest::assemble(const std::string& user) {
   return must(context.call(hooks::archive_assemble, assemble_request(user))).tree;
+}
+
+Path ArchiveTest::assemble_ahead(const std::string& user) {
+  return must(context.call(hooks::archive_assemble, {staging, {}, user, true})).tree;
 }
 
 Path ArchiveTest::land(const std::string& user) {

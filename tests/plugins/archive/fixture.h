@@ -31,6 +31,8 @@ std::string database_bytes(std::string_view rest = "pages");
 // Until all that was changed so far is more than a clock tick old.
 void let_the_clock_tick();
 
+bool has_true_times(const Path& directory);
+
 // For each path, all that a move must keep of it.
 using Picture = std::map<std::string, std::string>;
 Picture picture_of(const Path& top);
@@ -43,10 +45,11 @@ class WatchedCall final : public Call {
   std::function<void(int64_t bytes)> on_progress = [](int64_t) {};
   std::function<Status(const std::string& point)> on_fault = [](const std::string&) { return Status(); };
   bool cancelled = false;
+  std::function<bool()> is_out_of_time = [] { return false; };
 
   Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override;
   bool is_wired(const HookInfo& /*hook*/) const override { return true; }
-  Duration time_left() const override { return cancelled ? 0ms : 1h; }
+  Duration time_left() const override { return cancelled || is_out_of_time() ? 0ms : 1h; }
   void log(Level /*level*/, std::string_view /*message*/) const override {}
   int stubbed_answers() const override { return 0; }
   const BoxInfo& box() const override { return info_; }
@@ -66,6 +69,8 @@ class ArchiveTest : public ::testing::Test {
   Result<Survey> survey();
   // Surveys, and asks for the difference from the latest round.
   SendRequest next_request(bool stopped = true);
+  // Of a live move.
+  Round send_live(bool stopped);
   // Makes it the latest round.
   Round accept(const SendRequest& request, const SentFiles& sent);
   Round send(bool stopped = true);
@@ -73,6 +78,7 @@ class ArchiveTest : public ::testing::Test {
   // Stages copies of the source's databases, as the replica would.
   AssembleRequest assemble_request(const std::string& user = "");
   Path assemble(const std::string& user = "");
+  Path assemble_ahead(const std::string& user = "");
   // Sends an exact round, applies it, assembles, and expects the round's digest.
   Path land(const std::string& user = "");
   Digest digest_of(const Path& dir, const Path& cache = {});

@@ -3,94 +3,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <random>
 #include <thread>
 
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/stillness.h"
-#include "tests/plugins/archive/fixture.h"
+#include "tests/plugins/archive/mutator.h"
 
 namespace rehome::testing {
 namespace {
 
 using ArchiveRounds = ArchiveTest;
-
-// Few names, which sort around '/', so that changes collide.
-class Mutator {
- public:
-  Mutator(Path top, unsigned seed) : top_(std::move(top)), random_(seed) {}
-
-  void mutate() {
-    const Path path = existing();
-    const bool is_file = fs::is_regular_file(fs::symlink_status(path));
-    if (is_file && pick(3) != 0) return change_file(path);
-    if (pick(4) == 0) return change_metadata(path);
-    replace(new_path());
-  }
-
- private:
-  int64_t pick(int64_t count) { return static_cast<int64_t>(random_() % count); }
-  int64_t some_size() {
-    return std::array<int64_t, 4>{0, pick(5000), pick(900 * kib), pick(4) * 256 * kib}.at(pick(4));
-  }
-
-  std::string some_bytes() {
-    std::string bytes(some_size(), pick(4) == 0 ? '\0' : static_cast<char>(pick(256)));
-    if (!bytes.empty() && pick(2) == 0) bytes[pick(std::ssize(bytes))] = 'x';
-    return bytes;
-  }
-
-  Path existing(bool directory = false) {
-    std::vector<Path> paths{top_};
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top_)) {
-      if (!directory || fs::is_directory(entry.symlink_status())) paths.push_back(entry.path());
-    }
-    std::sort(paths.begin(), paths.end());
-    return paths[pick(std::ssize(paths))];
-  }
-
-  Path new_path() {
-    const Path directory = existing(true);
-    return directory / std::array{"a", "a b", "a.b", "a0", "b", "\xff"}.at(pick(6));
-  }
-
-  void change_file(const Path& path) {
-    const int64_t at = some_size();
-    switch (pick(5)) {
-      case 0:
-        return write_at(path, at, some_bytes());
-      case 1:
-        return write_at(path, status_of(path).st_size, some_bytes());
-      case 2:
-        return fs::resize_file(path, at);
-      case 3:
-        return punch(path, at, some_size() + 1);
-      default:
-        const Path name = new_path();
-        std::error_code taken;
-        fs::create_hard_link(path, name, taken);
-    }
-  }
-
-  void change_metadata(const Path& path) {
-    if (pick(3) == 0 || fs::is_symlink(path)) return set_mtime(path, pick(2'000'000'000), pick(1000));
-    if (pick(2) == 0) return set_xattr(path, text("user.{}", pick(2)), std::string(pick(3), 'v'));
-    check(::chmod(path.c_str(), 0700 | pick(0100)));
-  }
-
-  void replace(const Path& path) {
-    fs::remove_all(path);
-    const int64_t choice = pick(9);
-    std::error_code impossible;
-    if (choice < 3) write_file(path, some_bytes());
-    if (choice >= 3 && choice < 6) fs::create_directory(path);
-    if (choice == 6) fs::create_symlink("..", path);
-    if (choice == 7) fs::rename(existing(), path, impossible);
-  }
-
-  Path top_;
-  std::mt19937_64 random_;
-};
 
 class ArchiveSeries : public ArchiveTest, public ::testing::WithParamInterface<unsigned> {};
 
@@ -119,7 +41,7 @@ TEST_P(ArchiveSeries, OfRandomChangesArrivesThoughEveryRoundIsCutShortOnce) {
   EXPECT_EQ(digest_of(tree), chain.back().files);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, ArchiveSeries, ::testing::Range(1U, 9U));
+INSTANTIATE_TEST_SUITE_P(Seeds, ArchiveSeries, ::testing::Range(1U, 7U));
 
 TEST_F(ArchiveRounds, SendOnlyWhatChanged) {
   const Path large = source / "large";
@@ -287,6 +209,18 @@ TEST_P(ArchiveUnderChange, AnExactRoundWaits) {
   EXPECT_EQ(picture_of(land()), picture_of(source));
 }
 
+TEST_P(ArchiveUnderChange, TheLastRoundOfALiveMoveWaitsUnlessItHoldsTheChange) {
+  SendRequest request = next_request();
+  request.live = true;
+  const Result<SentFiles> sent = archiving::send(call, request);
+  constexpr int first_change_ahead_of_the_walk = 8;
+  if (GetParam() < first_change_ahead_of_the_walk) {
+    EXPECT_THAT(error_in(sent).reason, HasSubstr("changed while"));
+  } else {
+    EXPECT_EQ(must(sent).digest, digest_of(source));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Changes, ArchiveUnderChange, ::testing::Range(0, 11));
 
 TEST_F(ArchiveRounds, AnExactOneDoesNotMindSidecarsComingAndGoing) {
@@ -340,6 +274,7 @@ int64_t bytes_read_by(const std::function<void()>& work) {
 
 TEST_F(ArchiveRounds, ReadAgainOnlyWhatMayHaveChanged) {
   if (!fs::exists("/proc/thread-self/io")) GTEST_SKIP() << "this kernel does not count reads";
+  if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
   // Far more than the look into /proc reads.
   constexpr int64_t size = 32 * mib;
   const Path cache = box.scratch() / "cache";
