@@ -64,16 +64,21 @@ def main(arguments: list[str]) -> int:
             print(f"lint: {file} is not a file of this checkout", file=sys.stderr)
             return 2
 
-    c, shell, python = ([file for file in files if language(file) == name] for name in ("c", "sh", "py"))
+    c, shell, python, lua = ([file for file in files if language(file) == name]
+                             for name in ("c", "sh", "py", "lua"))
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     # In a whole run, headers are checked as part of what includes them.
     units = [file for file in c if not whole or file.suffix in (".c", ".cpp")]
     mypy = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", f"--cache-dir={build}/mypy"]
+    # The only Lua runs in HAProxy, which gives it these two globals.
+    luacheck = ["luacheck", "--quiet", "--std=lua53", "--max-line-length=110", "--read-globals", "core", "Map",
+                "--"]
     linters: dict[str, Callable[[], bool]] = {
         "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror"], c),
         "shellcheck": lambda: passes(["shellcheck", "--external-sources"], shell),
         "flake8": lambda: passes([sys.executable, "-m", "flake8", "--max-line-length=110"], python),
         "mypy": lambda: passes(mypy, typed),
+        "luacheck": lambda: passes(luacheck, lua),
         "layering": lambda: is_layered(build if whole else None, c),
         "clang-tidy": lambda: tidy.Tidy(ROOT, build, cache).check(units, jobs),
     }
