@@ -6,6 +6,8 @@
 local path = assert(os.getenv("REHOME_MAP"), "set REHOME_MAP before lua-load")
 local hold_limit = assert(tonumber(os.getenv("REHOME_HOLD_SECONDS") or ""), "set REHOME_HOLD_SECONDS")
 local follow_interval_ms = 100
+-- A saved route is padded to this, which any later one fits.
+local route_width = 80
 
 local function read_file()
   local file, problem = io.open(path)
@@ -15,7 +17,7 @@ local function read_file()
   return content, "cannot read " .. path
 end
 
-local function write_file(content)
+local function replace_file(content)
   -- Two processes may be saving during a reload.
   local temporary = string.format("%s.%d", path, core.get_info().Pid)
   local file, problem = io.open(temporary, "w")
@@ -26,15 +28,25 @@ local function write_file(content)
   return nil, "cannot write " .. path
 end
 
+local function overwrite(offset, bytes)
+  local file, problem = io.open(path, "r+")
+  if not file then return nil, problem end
+  local written = file:seek("set", offset) and file:write(bytes)
+  return file:close() and written and true, "cannot write " .. path
+end
+
+-- As in HAProxy, a host's first line counts.
 local function entries_in(content)
   local entries = {}
-  for host, route in ("\n" .. content):gmatch("\n[ \t]*([^#%s]%S*)[ \t]+(%S+)") do entries[host] = route end
+  for host, route in ("\n" .. content):gmatch("\n[ \t]*([^#%s]%S*)[ \t]+(%S+)") do
+    entries[host] = entries[host] or route
+  end
   return entries
 end
 
 -- Every other line stays as it is.
-local function with_entry(content, host, route)
-  local line = string.format("\n%s %s", host, route)
+local function with_entry(content, host, entry)
+  local line = "\n" .. entry
   local pattern = "\n[ \t]*" .. host:gsub("%p", "%%%0") .. "[ \t][^\n]*"
   local changed, count = ("\n" .. content):gsub(pattern, function() return line end)
   if count == 0 then changed = changed:gsub("\n$", "") .. line .. "\n" end
@@ -58,6 +70,8 @@ local function follow_file()
   local content, problem = read_file()
   if not content then return nil, problem end
   if content ~= known then
+    -- A read that raced a write may be torn, but two that agree are not.
+    if content ~= read_file() then return nil, path .. " is being changed" end
     local before, after = entries_in(known), entries_in(content)
     known = content
     for host, route in pairs(after) do
@@ -76,8 +90,17 @@ local function save(host)
   local followed, problem = follow_file()
   if not followed then return nil, problem end
   if routes:lookup(host) ~= route then core.set_map(path, host, route) end
-  local content = with_entry(known, host, route)
-  local written, failure = write_file(content)
+  local entry = string.format("%s %-" .. route_width .. "s", host, route)
+  local at = ("\n" .. known):find("\n" .. host .. " ", 1, true)
+  local content, written, failure
+  -- Replacing the file waits for the disk, and HAProxy with it. A host needs that once, to pad its line.
+  if at and known:find("\n", at, true) == at + #entry then
+    content = known:sub(1, at - 1) .. entry .. known:sub(at + #entry)
+    written, failure = overwrite(at - 1, entry)
+  else
+    content = with_entry(known, host, entry)
+    written, failure = replace_file(content)
+  end
   if written then known = content end
   return written, failure
 end

@@ -24,7 +24,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     def do_GET(self):
         if self.headers["Upgrade"]:
-            self.wfile.write(b"HTTP/1.1 101 OK\\r\\nConnection: upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+            self.send_response(101)
+            self.send_header("Connection", "upgrade")
+            self.send_header("Upgrade", "websocket")
+            self.send_header("Sec-WebSocket-Accept", "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=")
+            self.end_headers()
             self.rfile.read()
             return
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))
@@ -80,6 +84,10 @@ def post(connection, path="/", body=b"", host=HOST):
     return int(reply.split()[0])
 
 
+def saved(proxy):
+    return [line.rstrip() for line in proxy.map.read_text().splitlines()]
+
+
 def start(cluster, target):
     cluster.verb("start", "--to", target.name, "--offline")
 
@@ -124,15 +132,14 @@ def test_held_requests_reach_the_new_box_whole_while_another_host_is_served(clus
     assert post(proxy.connect(), host="unknown.example.com") == 404
     cluster.verb("follow")
     assert [request.result() for request in held] == [b.port] * len(held)
-    assert proxy.map.read_text() == (f"{HOST} 127.0.0.1,{b.port}\n"
-                                     f"acme-example.com 127.0.0.1,{neighbour.port}\n")
+    assert saved(proxy) == [f"{HOST} 127.0.0.1,{b.port}", f"acme-example.com 127.0.0.1,{neighbour.port}"]
 
 
 def test_a_pause_waits_for_a_request_in_flight_even_when_repeated_but_for_no_websocket(cluster, proxy, later):
     a, b = echo_pair(cluster, proxy)
     websocket = proxy.connect()
     websocket.request("GET", "/", headers={"Host": HOST, "Connection": "upgrade", "Upgrade": "websocket",
-                                           "Sec-WebSocket-Key": base64.b64encode(bytes(16))})
+                                           "Sec-WebSocket-Key": base64.b64encode(b"the sample nonce")})
     assert websocket.sock.recv(12) == b"HTTP/1.1 101"
     in_flight = gated_request(cluster, proxy, later)
     start(cluster, b)
@@ -160,6 +167,8 @@ def test_a_request_that_outlasts_the_drain_limit_is_cut_and_the_log_says_so(clus
 def test_a_pause_and_a_route_outlive_a_reload_and_a_restart(cluster, proxy, later):
     a, b = echo_pair(cluster, proxy)
     cluster.advance(b, "stopping")
+    proxy.kill()
+    proxy.start()
     held_by_old = later(post, proxy.connect())
     until(proxy.held)
     old = proxy.reload()
@@ -215,7 +224,7 @@ def test_each_misconfiguration_is_named_before_a_request_is_held_or_the_app_is_s
 
         # The abort points and resumes with no pause before it, and so makes the route.
         cluster.abort()
-        assert proxy.map.read_text() == f"# no hosts\n{HOST} 127.0.0.1,{a.port}\n"
+        assert saved(proxy) == ["# no hosts", f"{HOST} 127.0.0.1,{a.port}"]
         assert a.json("instance", "show", HOST)["pid"] == pid
 
 
