@@ -71,8 +71,8 @@ def main(arguments: list[str]) -> int:
     units = [file for file in c if not whole or file.suffix in (".c", ".cpp")]
     mypy = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", f"--cache-dir={build}/mypy"]
     # The only Lua runs in HAProxy, which gives it these two globals.
-    luacheck = ["luacheck", "--quiet", "--std=lua53", "--max-line-length=110", "--read-globals", "core", "Map",
-                "--"]
+    luacheck = ["luacheck", "--quiet", "--std=lua53", "--max-line-length=110", "--no-color",
+                "--read-globals", "core", "Map", "--"]
     linters: dict[str, Callable[[], bool]] = {
         "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror"], c),
         "shellcheck": lambda: passes(["shellcheck", "--external-sources"], shell),

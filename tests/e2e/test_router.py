@@ -282,8 +282,8 @@ def test_each_example_wires_the_route(name, provider):
 
 def test_the_plugin_takes_the_config_of_the_example(cluster):
     example = (EXAMPLES / "haproxy.yaml").read_text()
-    replace(cluster.ops.file, f"box: ie-1\ndata_dir: data\nkey_file: {cluster.key}\nstore: {cluster.store}\n" +
-            example[example.index("\nplugins:"):])
+    box = f"box: ie-1\ndata_dir: data\nkey_file: {cluster.key}\nstore: {cluster.store}\n"
+    replace(cluster.ops.file, box + example[example.index("\nplugins:"):])
     cluster.ops.run("check")
 
 
