@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "live")
 
 from harness import Cluster  # noqa: E402
+from live import Live  # noqa: E402
 
 
 @pytest.fixture
@@ -31,6 +32,12 @@ def a(cluster):
 def b(cluster):
     """The target."""
     return cluster.box("uk-1", region="uk").start()
+
+
+@pytest.fixture
+def live(cluster):
+    """Two boxes for live moves, of which `live.a` serves the ledger with entry 1."""
+    return Live(cluster)
 
 
 def pytest_terminal_summary(terminalreporter):

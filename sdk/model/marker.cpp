@@ -3,7 +3,7 @@
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/lease.h"
 #include "sdk/support/boot.h"
-#include "sdk/support/encoding.h"
+#include "sdk/support/digest.h"
 
 namespace rehome {
 namespace {

@@ -200,7 +200,7 @@ class Box:
         return matching(self.data, f"parked/{HOST}/*/{pattern}")
 
     def serves(self):
-        return ledger.ask(self.port, "GET", "/healthz") is not None
+        return ledger.ask(self.port, "GET", "/") is not None
 
     def write(self, n):
         assert ledger.ask(self.port, "POST", f"/write/{n}") is not None

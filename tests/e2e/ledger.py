@@ -2,17 +2,21 @@
 """A small app to move, and a client that measures what a move costs it.
 
 Run as a program, it serves ./app.db and ./files on 127.0.0.1:$PORT:
-  GET /healthz     200 once the database is open
+  GET /healthz     200 once the database is open, unless there is a file $WITNESS/sick-$PORT
   GET /env         its environment, as JSON
   POST /write/N    commits entry N, updates one scattered row, and writes a file for every 50th N
   POST /timer/...  commits the timer's firing; /timer/gated first waits for the file $WITNESS/gate
+  POST /sql        runs the statement in the header Sql
+  POST /map/N      writes N into files/mapped through a mapping that it keeps
 
+With $ALSO_OPEN, it keeps that database open too.
 $WITNESS is a folder that all boxes share. A copy that starts while another runs says so there.
 """
 import fcntl
 import http.client
 import http.server
 import json
+import mmap
 import os
 import signal
 import sqlite3
@@ -38,11 +42,16 @@ def serve(witness):
     db.execute("CREATE TABLE IF NOT EXISTS firings(timer TEXT, due TEXT, port INT)")
     rows = db.execute("SELECT max(id) FROM events").fetchone()[0] or 1
     Path("files").mkdir(exist_ok=True)
+    kept = {}
+    if "ALSO_OPEN" in os.environ:
+        kept["db"] = sqlite3.connect(os.environ["ALSO_OPEN"])
+        kept["db"].execute("CREATE TABLE IF NOT EXISTS other(n)")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             body = json.dumps(dict(os.environ)).encode() if self.path == "/env" else b""
-            self.send_response(200)
+            is_sick = self.path == "/healthz" and (witness / f"sick-{os.environ['PORT']}").exists()
+            self.send_response(503 if is_sick else 200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -50,6 +59,10 @@ def serve(witness):
         def do_POST(self):
             if self.path.startswith("/timer/"):
                 self.fire()
+            elif self.path == "/sql":
+                db.execute(self.headers["Sql"])
+            elif self.path.startswith("/map/"):
+                self.map(int(self.path.rsplit("/", 1)[1]))
             else:
                 self.write(int(self.path.rsplit("/", 1)[1]))
             self.do_GET()
@@ -61,6 +74,13 @@ def serve(witness):
                     time.sleep(0.01)
             firing = (self.headers["Rehome-Timer"], self.headers["Rehome-Due"], int(os.environ["PORT"]))
             db.execute("INSERT INTO firings VALUES(?, ?, ?)", firing)
+
+        def map(self, n):
+            if "map" not in kept:
+                with open("files/mapped", "w+b") as file:
+                    file.truncate(8)
+                    kept["map"] = mmap.mmap(file.fileno(), 8)
+            kept["map"][:] = b"%08d" % n
 
         def write(self, n):
             if n % 50 == 0:
@@ -79,11 +99,11 @@ def serve(witness):
     server.serve_forever()
 
 
-def ask(port, method, path):
+def ask(port, method, path, **headers):
     """The body of a 200, or None."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=20)
     try:
-        connection.request(method, path)
+        connection.request(method, path, headers=headers)
         response = connection.getresponse()
         return response.read() if response.status == 200 else None
     except (OSError, http.client.HTTPException):

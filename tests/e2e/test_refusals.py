@@ -86,6 +86,10 @@ def taken_lock(store):
     (store / "lock.json").write_text(json.dumps({"format": 1, "slots": [slot]}))
 
 
+def return_seal(store):
+    next(store.glob("moves/*/*/seal.age")).with_name("return.age").write_text("x")
+
+
 def unarmed(role, hook):
     return {"roles": {role: {"armed": False, "missing": [hook]}}}
 
@@ -113,7 +117,8 @@ CASES = [
     ("box_too_old", 409, "none", START, fleet("uk-1", protocols=[0]), "upgrade"),
     ("not_armed", 409, "none", START, fleet("uk-1", **unarmed("landing", "replica.apply")), "replica.apply"),
     ("not_armed", 409, "none", START, fleet("ie-2", **unarmed("sealer", "archive.send")), "archive.send"),
-    ("not_armed", 409, "none", ("live", "uk-1"), None, "--offline"),
+    ("not_armed", 409, "none", ("live", "uk-1"), fleet("uk-1", **unarmed("rollback", "rollback")), "--offline"),
+    ("not_armed", 409, "none", ("live", "uk-1"), fleet("ie-1", **unarmed("rollback", "landing.db")), "ie-1"),
     ("key_mismatch", 409, "none", START, fleet("uk-1", key_fingerprint="other"), "key_file"),
     ("target_has_host", 409, "none", START, fleet("uk-1", hosts=[{"host": HOST}]), "uk-1"),
     ("app_unknown", 409, "none", START, fleet("uk-1", apps=[]), "ledger"),
@@ -165,6 +170,13 @@ CASES = [
      change("records/*", move={"state": "reverting"}), "reverted"),
     ("already_open", 409, "open", ("abort",), None, "move it back"),
     ("already_open", 409, "finishing", ("abort",), None, "move it back"),
+    ("no_move", 409, "none", ("resolve", "retry"), None, "not moving"),
+    ("wrong_state", 409, "landed", ("resolve", "retry"), None, "not stuck"),
+    ("wrong_state", 409, "open", ("resolve", "accept-difference"), None, "no failed audit"),
+    ("already_open", 409, "finishing", ("resolve", "target-lost"), None, "finish the move"),
+    ("already_returned", 409, "open", ("resolve", "target-lost"), return_seal, "returned its writes"),
+    ("confirmation_needed", 409, "landed", ("resolve", "target-lost"), None, "no write is lost"),
+    ("confirmation_needed", 409, "sealed", ("resolve", "source-lost"), None, "after the seal is lost"),
     ("store_unavailable", 502, "none", START, {"hooks": {"store.list": {"stub": "wait"}}}, "try again"),
     ("unreadable_object", 502, "sealed", ("abort",), change("records/*", move={"sealer": None}), "lacks"),
     ("unreadable_object", 502, "none", START, write("records/*", "{"), f"records/{HOST}.json"),
@@ -193,6 +205,8 @@ def prepared(copies, state, spoil):
 
 
 def command_for(verb, destination=None):
+    if verb == "resolve":
+        return ["move", "resolve", HOST, f"--{destination}"]
     if verb == "live":
         return ["move", "start", HOST, "--to", destination]
     return [
@@ -202,8 +216,10 @@ def command_for(verb, destination=None):
 
 
 def post(url, token, verb, destination=None):
-    route = {"live": "move", "start": "move/offline"}.get(verb, f"move/offline/{verb}")
+    route = {"live": "move", "start": "move/offline", "resolve": "move/resolve"}.get(verb, f"move/offline/{verb}")
     body = {"box" if "-" in destination else "region": destination} if destination else {}
+    if verb == "resolve":
+        body = {"resolution": destination.replace("-", "_")}
     connection = http.client.HTTPConnection(url.removeprefix("http://"))
     connection.request("POST", f"/v1/instances/{HOST}/{route}", json.dumps(body),
                        {"Authorization": f"Bearer {token}"})

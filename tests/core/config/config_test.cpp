@@ -457,6 +457,7 @@ TEST(ExampleConfigs, EachLoadsOverTheRealDefaultWiring) {
   const std::vector<std::string> names = must(list_directory(examples));
   ASSERT_FALSE(names.empty());
   for (const std::string& name : names) {
+    if (!name.ends_with(".yaml")) continue;
     const tl::expected<Config, Problems> config = load_config(examples / name, built_installation());
     ASSERT_TRUE(config) << join(config.error(), "\n");
     EXPECT_FALSE(config->apps.empty()) << name;

@@ -61,7 +61,7 @@ TEST_F(OpenApi, HasExactlyTheRoutesOfTheTable) {
     SCOPED_TRACE(text("{} {}", route.method, route.path));
     const Value& operation = operation_of(route);
     EXPECT_FALSE(resolved(operation["responses"][std::to_string(route.status)])["content"].is_null());
-    EXPECT_EQ(!resolved(operation["requestBody"]).is_null(), route.body == console::Body::destination);
+    EXPECT_EQ(!resolved(operation["requestBody"]).is_null(), route.body != console::Body::none);
   }
 }
 
@@ -90,6 +90,7 @@ TEST_F(OpenApi, HasTheFieldsAndValuesOfEveryBody) {
   expect_documented<Plan>("Plan");
   expect_documented<Event>("Event");
   expect_documented<Destination>("Destination");
+  expect_documented<ResolveRequest>("Resolution");
 }
 
 }  // namespace

@@ -1,0 +1,268 @@
+"""Each cause of being stuck, and each way out of that and of a dead box."""
+import os
+import shutil
+
+import pytest
+
+from harness import HOST, end_supervisor, read_json, replace, until
+
+
+def power_off(box):
+    if box.agent:
+        box.kill()
+    for state in box.data.glob("run/*/process.json"):
+        end_supervisor(read_json(state)["supervisor"])
+
+
+def vanish_database(live):
+    live.b.stop()
+    live.cluster.verb("abort")
+    database, kept = live.b.dir() / "app.db", live.b.root / "kept.db"
+    database.rename(kept)
+    live.b.start()
+    return lambda: kept.rename(database)
+
+
+def change_after_stop_report(live):
+    live.block(live.b, "rollback/replica.send")
+    live.cluster.verb("abort")
+    live.await_phase("target", "returning")
+    (live.b.dir() / "late").write_text("x")
+    live.unblock()
+    return (live.b.dir() / "late").unlink
+
+
+def exceed_the_archive(live):
+    deep = live.b.dir().joinpath(*["d"] * 300)
+    deep.mkdir(parents=True)
+    live.cluster.verb("abort")
+    return lambda: shutil.rmtree(live.b.dir() / "d")
+
+
+def change_the_sources_copy(live):
+    (live.a.dir() / "late").write_text("x")
+    live.cluster.verb("abort")
+    return (live.a.dir() / "late").unlink
+
+
+CAUSES = [(vanish_database, "app.db has vanished"), (change_after_stop_report, "changed since its stop report"),
+          (exceed_the_archive, "cannot be returned"), (change_the_sources_copy, "is not what was sealed")]
+
+
+@pytest.mark.parametrize("cause, words", CAUSES, ids=[cause.__name__ for cause, _ in CAUSES])
+def test_a_stuck_rollback_keeps_all_data_pages_once_an_epoch_and_goes_on_once_mended(live, cause, words):
+    live.to_probing()
+    live.b.write(2)
+    mend = cause(live)
+    assert words in live.await_stuck()
+    assert "resolve" in live.cluster.ops.run("move", "follow", HOST, status=4).stderr
+    assert not live.a.serves() and not live.b.serves() and live.a.dir().exists() and live.b.dir().exists()
+    assert live.resolve("retry")["stuck"] is None
+    assert words in live.await_stuck()
+    until(lambda: len(live.pages("stuck")) == 2)
+    mend()
+    live.resolve("retry")
+    live.assert_only(live.a, [1, 2])
+    assert len({page["key"] for page in live.pages("stuck")}) == len(live.pages("stuck")) == 2
+
+
+def test_a_stuck_move_holds_no_slot_and_a_stuck_target_can_be_given_up(live):
+    live.to_probing()
+    live.b.write(2)
+    vanish_database(live)
+    live.await_stuck()
+    live.a.configure(app={"port": f"{live.a.port}-{live.a.port + 1}"})
+    live.a.create("--stopped", host="other.example.com")
+    plan = live.a.json("move", "start", "other.example.com", "--to", live.b.name, "--dry-run", status=None)
+    assert "too_many_moves" not in [blocker["code"] for blocker in plan["blockers"]]
+    live.a.run("instance", "delete", "other.example.com")
+    live.resolve("target-lost")
+    live.assert_only(live.a, [1])
+    assert live.b.parked("data/app.db-wal")
+
+
+def test_a_source_whose_changed_copy_is_moved_aside_lands_the_return_on_the_staged_one(live):
+    live.to_probing()
+    live.b.write(2)
+    change_the_sources_copy(live)
+    live.await_stuck()
+    assert live.resolve("target-lost", status=3)["code"] == "already_returned"
+    live.a.dir().rename(live.a.root / "aside")
+    live.resolve("retry")
+    live.assert_only(live.a, [1, 2])
+
+
+@pytest.mark.parametrize("how", ["retry", "accept-difference"])
+def test_an_audit_that_differs_is_stuck_while_the_target_serves(live, how):
+    live.to_open()
+    (live.a.dir() / "late").write_text("x")
+    live.a.start()
+    assert "the audit finds" in live.await_stuck() and live.cluster.item("audit")["status"] == "failed"
+    assert live.cluster.verb("finish", status=3)["code"] == "not_settled"
+    live.b.write(2)
+    if how == "retry":
+        (live.a.dir() / "late").unlink()
+    else:
+        assert live.cluster.verb("resolve", "--accept-difference", status=3)["code"] == "confirmation_needed"
+    live.resolve(how)
+    live.assert_only(live.b, [1, 2])
+    last = live.end()
+    assert (last["outcome"], "differs" in last["warning"]) == ("done", how != "retry")
+    assert bool(live.a.parked("data/late")) == (how != "retry")
+
+
+def test_with_a_dead_target_in_probing_the_source_recovers_and_the_target_parks_when_it_returns(live):
+    live.to_probing()
+    live.b.write(2)
+    power_off(live.b)
+    shown = live.cluster.ops.run("move", "resolve", HOST, "--target-lost", "--yes").stderr
+    assert "every write that the app took on uk-1 is lost" in shown
+    last = live.end()
+    assert (last["outcome"], last["lost"]) == ("rolled_back", ["uk-1"])
+    live.a.write(3)
+    live.b.start()
+    live.assert_only(live.a, [1, 3])
+    assert live.b.parked("data/app.db") and "started as process" not in live.b.log()
+
+
+def test_a_lost_target_whose_app_still_ran_stops_it_when_its_agent_returns(live):
+    live.to_probing()
+    live.b.kill()
+    live.a.stop()
+    live.resolve("target-lost")
+    live.b.start()
+    until(lambda: not live.b.serves())
+    live.a.start()
+    live.assert_only(live.a, [1])
+
+
+def test_a_target_that_dies_after_its_return_is_not_needed_and_can_be_given_up_at_no_loss(live):
+    live.to_probing()
+    live.b.write(2)
+    live.a.stop()
+    live.cluster.verb("abort")
+    live.await_phase("target", "returned")
+    power_off(live.b)
+    live.a.start()
+    until(lambda: live.cluster.record()["move"]["rollback"]["recovered"])
+    assert "no write is lost" in live.cluster.verb("resolve", "--target-lost", status=3)["error"]
+    live.resolve("target-lost")
+    live.end()
+    live.b.start()
+    live.assert_only(live.a, [1, 2])
+
+
+def to_unrecorded_seal(live):
+    replace(live.a.faults / "kill", "sealer/store.put/seal 1")
+    live.start()
+    live.a.agent.wait()
+    assert live.cluster.state() == "stopping"
+
+
+def to_reverting(live):
+    live.to_landing()
+    power_off(live.a)
+    live.cluster.verb("abort")
+    live.b.start()
+    live.await_phase("target", "reverted")
+
+
+def to_rolling_back(live):
+    live.to_probing()
+    live.b.write(2)
+    power_off(live.a)
+    live.cluster.verb("abort")
+    live.await_phase("target", "returned")
+
+
+@pytest.mark.parametrize("state", ["unrecorded_seal", "landing", "probing", "open", "finishing", "reverting", "rolling_back"])
+def test_with_a_dead_source_and_a_seal_the_move_goes_forward_and_the_source_parks_when_it_returns(live, state):
+    getattr(live, f"to_{state}", lambda: globals()[f"to_{state}"](live))()
+    power_off(live.a)
+    live.unblock()
+    live.resolve("source-lost")
+    live.b.configure(app={"health": {"soak": "0s"}})
+    if not live.b.agent:
+        live.b.start()
+    last = live.end()
+    assert (last["outcome"], last["lost"], last["reason"]) == ("done", ["ie-1"], "")
+    until(live.b.serves)
+    live.b.write(3)
+    live.a.start()
+    live.assert_only(live.b, [1, 2, 3] if state == "rolling_back" else [1, 3])
+    assert len(live.a.parked("data/app.db")) == 1
+
+
+@pytest.mark.parametrize("state", ["preparing", "stopping", "sealing"])
+def test_with_a_dead_source_and_no_seal_the_move_ends_and_its_copy_is_still_the_instance(live, state):
+    getattr(live, f"to_{state}")()
+    power_off(live.a)
+    live.unblock()
+    view = live.resolve("source-lost")
+    assert (view["state"], view["last"]["outcome"], view["holder"]) == ("none", "aborted", "ie-1")
+    until(lambda: live.b.registry("SELECT * FROM instances") == [])
+    live.a.start()
+    live.assert_only(live.a, [1])
+
+
+def test_a_source_that_dies_after_it_has_recovered_keeps_the_instance(live):
+    to_rolling_back(live)
+    live.b.stop()
+    live.a.start()
+    until(lambda: live.cluster.record()["move"]["rollback"]["recovered"])
+    live.a.write(3)
+    power_off(live.a)
+    assert live.resolve("source-lost")["last"]["outcome"] == "rolled_back"
+    live.a.start()
+    live.b.start()
+    live.assert_only(live.a, [1, 2, 3])
+
+
+def test_with_the_source_lost_a_failed_probe_keeps_the_only_copy_where_it_is(live):
+    live.to_probing()
+    live.b.write(2)
+    power_off(live.a)
+    assert not live.resolve("source-lost")["can_abort"]
+    assert live.cluster.verb("abort", status=3)["code"] == "wrong_state"
+    os.kill(live.b.json("instance", "show", HOST)["pid"], 9)
+    assert live.end()["outcome"] == "done"
+    until(live.b.serves)
+    assert live.b.entries() == [1, 2]
+
+
+@pytest.mark.parametrize("state", ["sealed", "landed", "open"])
+def test_an_offline_move_goes_on_without_its_dead_source(live, state):
+    if state == "open":
+        live.cluster.advance(live.b, "landed")
+        power_off(live.a)
+        live.cluster.verb("open")
+    else:
+        live.cluster.advance(live.b, state)
+        power_off(live.a)
+    live.resolve("source-lost")
+    assert live.cluster.verb("follow")["last"]["outcome"] == "done"
+    live.a.start()
+    live.assert_only(live.b, [1])
+
+
+def test_an_offline_move_whose_target_dies_at_open_goes_back_to_the_source(live):
+    live.cluster.advance(live.b, "landed")
+    power_off(live.b)
+    live.cluster.verb("open")
+    live.await_phase("source", "parked")
+    live.resolve("target-lost")
+    assert live.end()["outcome"] == "rolled_back"
+    live.b.start()
+    live.assert_only(live.a, [1])
+
+
+def test_a_dead_box_of_the_region_that_has_no_data_is_passed_over(live):
+    bystander = live.cluster.box("ie-2", region="ie").start()
+    live.block(live.a, "source/runtime.stop")
+    live.cluster.verb("start", "--to", live.b.name, "--offline")
+    bystander.stop()
+    assert live.resolve("source-lost")["lost"] == ["ie-2"]
+    live.unblock()
+    assert live.cluster.verb("follow")["last"]["outcome"] == "done"
+    bystander.start()
+    live.assert_only(live.b, [1])
