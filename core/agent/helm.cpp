@@ -116,6 +116,7 @@ void Helm::tidy_after(Task& task, const Record& record) {
   const bool was_live = !record.history.empty() && record.history.front().to == State::preparing;
   if (!record.last || std::exchange(tidied_, record.last->id) == record.last->id) return;
   free_slot(task, record.last->id);
+  static_cast<void>(reporter_.remove_reports(task, record.last->id.str()));
   if (record.move || !was_live) return;
   for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
     if (event.by == station_.config.box.name.str()) station_.courier.log_event(event);

@@ -23,6 +23,17 @@ Findings findings_after(const Error& error, const Duty& duty, const Record& reco
   return findings;
 }
 
+// A role releases its hold in one call and lets requests flow in the next. If the turn ended between the two,
+// the app has yet to be started.
+bool may_be_about_to_route(const Record& record, const std::vector<Report>& reports) {
+  const auto has_routed = [](const Report& report) {
+    const Phase phase = report.findings.phase;
+    return report.role != Part::sealer &&
+           (phase == Phase::opened || phase == Phase::reverted || phase == Phase::recovered);
+  };
+  return record.state() >= State::open && std::ranges::none_of(reports, has_routed);
+}
+
 }  // namespace
 
 RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
@@ -37,6 +48,7 @@ RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
 
 Duration RoleRunner::turn(Task& task) {
   const Deadline clock(Task::no_deadline);
+  has_begun_turn_ = false;
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // An interrupted turn still tells what it has done.
@@ -89,6 +101,11 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
     return Next::rest;
   }
   station_.progress.open(record);
+  if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
+      may_be_about_to_route(record, reporter_.newest())) {
+    keeper_.turn(task, Keeper::Extent::start_only);
+    TRY(task.carry_on());
+  }
   Next next = Next::rest;
   for (const Duty& duty : duties) {
     // The stop was proven a moment ago, in a step that is not even written yet.
@@ -144,6 +161,7 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
                 task.now(), record.state(),        *answer.findings, bounded.stubbed_answers() > 0};
   report.revision = record.revision;
   report_on(task, request, answer, report);
+  TRY(task.carry_on());
   held_up_ = held_up_ || !report.findings.reason.empty();
   failed_ = failed_ || report.findings.phase == Phase::failed;
   come_back_ = std::min(come_back_, answer.come_back.value_or(come_back_));

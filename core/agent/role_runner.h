@@ -43,6 +43,7 @@ class RoleRunner {
   std::optional<FileLock> lock_;
   std::optional<Deadline> outage_;
   bool served_without_store_ = false;
+  bool has_begun_turn_ = false;
   bool active_ = false;
   bool held_up_ = false;
   bool failed_ = false;

@@ -127,7 +127,10 @@ Status try_store(Task& task, const std::string& store) {
 Problems problems_of_config(const Wiring& wiring, const std::map<std::string, RoleState>& roles) {
   Problems problems = wiring_problems(wiring);
   for (const auto& [role, state] : roles) {
-    if (!state.armed && wiring.is_wired(role)) {
+    // A box that turns off what only live moves need has not asked for them.
+    const bool is_optional = role == hooks::rollback.name && wiring.is_wired(role) &&
+                             wiring.binding(role)->origin.file != wiring.config().file;
+    if (!state.armed && wiring.is_wired(role) && !is_optional) {
       problems.push_back(
           text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
     }

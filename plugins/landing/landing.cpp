@@ -169,7 +169,7 @@ class Landing {
         .released = true};
     if (!entries->released) {
       TRY(release(entries));
-      answer.findings->phase = Phase::landed;
+      answer.findings->phase = move_.mode == Mode::live ? Phase::probing : Phase::landed;
       answer.again = true;
     } else if (!request_.stored_report || request_.stored_report->findings.phase != Phase::opened) {
       TRY(route_here(call_, moment_of(record_, request_.instance, call_.box().name)));

@@ -18,13 +18,15 @@ Pace::Advice Pace::advise(bool caught_up, int64_t revision, Moment now) {
     stale_after_ *= 2;
     return Advice::send;
   }
-  if (last_bytes_ <= small_round && (!sizes_.empty() || age < 500ms)) return Advice::cut;
+  const bool is_small = last_bytes_ <= small_round && (!sizes_.empty() || age < 500ms);
   const bool shrinks = sizes_.size() < 2 || sizes_.back() < sizes_.at(sizes_.size() - 2) / 4 * 3;
-  return shrinks ? Advice::send : Advice::cut;
+  is_enough_ = is_enough_ || is_small || !shrinks;
+  return is_enough_ ? Advice::cut : Advice::send;
 }
 
 void Pace::note_round(int64_t bytes, int64_t revision, Moment now) {
   ++rounds_;
+  is_enough_ = false;
   revision_ = revision;
   last_bytes_ = bytes;
   sent_at_ = now;

@@ -23,6 +23,7 @@ class Pace {
   int64_t revision_ = 0;
   int64_t last_bytes_ = 0;
   Moment sent_at_;
+  bool is_enough_ = false;
   bool has_caught_up_ = false;
   // Of the rounds since then, which cover only the time that one round takes.
   std::vector<int64_t> sizes_;

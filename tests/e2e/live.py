@@ -62,7 +62,6 @@ class Live:
     def to_stopping(self):
         self.block(self.a, "source/runtime.stop")
         self.start()
-        self.await_phase("source", "preparing")
         until(lambda: self.cluster.state() == "stopping" and not self.a.serves())
 
     def to_sealing(self):
@@ -72,9 +71,9 @@ class Live:
 
     def to_landing(self):
         """With the target's agent ended."""
-        self.to_preparing()
+        self.to_stopping()
         self.b.stop()
-        self.gate.unlink()
+        self.unblock()
         self.await_state("landing")
 
     def to_probing(self):

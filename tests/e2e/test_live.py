@@ -94,7 +94,7 @@ def corrupt_database(live):
 def open_outside(live):
     live.a.configure(app={"box_env": {"ALSO_OPEN": str(live.cluster.witness / "outside.db")}})
     live.a.run("instance", "stop", HOST)
-    live.a.run("instance", "start", HOST)
+    live.a.run("instance", "start", HOST, status=1)
 
 
 @pytest.mark.parametrize("spoil, words", [
