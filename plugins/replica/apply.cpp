@@ -6,15 +6,14 @@
 #include <map>
 #include <set>
 
+#include "plugins/replica/memory.h"
 #include "plugins/replica/progress.h"
 #include "plugins/replica/runs.h"
+#include "plugins/replica/seed.h"
+#include "plugins/replica/staging.h"
 
 namespace rehome::replica {
 namespace {
-
-Path staged_file(const Path& staging, const Path& path) {
-  return staging / text("{}.db", sha256(path.native()));
-}
 
 // Every block past a database's former end is sent, in order, so a staged file never has a gap.
 Failure lacks_earlier_round(const Database& database) {
@@ -47,8 +46,8 @@ Result<File> open_for_writing(const Path& file) {
 // A round's runs come database by database, so one file is open at a time.
 class RunWriter {
  public:
-  RunWriter(Context& context, const ApplyRequest& request)
-      : staging_(request.staging), progress_(context, request.host) {
+  RunWriter(Context& context, const ApplyRequest& request, Memory* memory)
+      : staging_(request.staging), memory_(memory), progress_(context, request.host) {
     for (const Database& database : request.round.databases) databases_[database.path.native()] = &database;
   }
 
@@ -69,6 +68,7 @@ class RunWriter {
     }
     if (run.offset > file_size_) return lacks_earlier_round(*database_);
     TRY(file_->write_at(run.offset, run.bytes));
+    if (memory_) TRY(memory_->note(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
     progress_.advance(run.bytes.size());
     return {};
@@ -87,6 +87,7 @@ class RunWriter {
   }
 
   Path staging_;
+  Memory* memory_;
   Progress progress_;
   std::map<std::string_view, const Database*> databases_;
   const Database* database_ = nullptr;
@@ -94,8 +95,8 @@ class RunWriter {
   int64_t file_size_ = 0;
 };
 
-Status write_segments(Context& context, const Key& key, const ApplyRequest& request) {
-  RunWriter writer(context, request);
+Status write_segments(Context& context, const Key& key, const ApplyRequest& request, Memory* memory) {
+  RunWriter writer(context, request, memory);
   TRY(receive_segments(context, key, request.store, request.round.database_segments,
                        [&](std::string_view segment) { return writer.write_segment(segment); }));
   TRY(writer.sync());
@@ -120,6 +121,14 @@ Status drop_all_but(const DatabaseFiles& staged, const Path& staging) {
   return {};
 }
 
+Status write_round(Context& context, const Key& key, const ApplyRequest& request, Memory* memory) {
+  if (!request.round.database_segments.empty()) TRY(write_segments(context, key, request, memory));
+  for (const Database& database : request.round.databases) {
+    TRY(cut_to_size(staged_file(request.staging, database.path), database));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<DatabaseFiles> apply_round(Context& context, const Key& key, const ApplyRequest& request) {
@@ -128,12 +137,15 @@ Result<DatabaseFiles> apply_round(Context& context, const Key& key, const ApplyR
     staged.databases.push_back({database.path, staged_file(request.staging, database.path)});
   }
   TRY(make_directories(request.staging));
-  if (!request.round.database_segments.empty()) TRY(write_segments(context, key, request));
-  for (const Database& database : request.round.databases) {
-    TRY(cut_to_size(staged_file(request.staging, database.path), database));
-  }
+  const bool seeded = !request.seed.empty();
+  if (seeded || !request.round.base) TRY(drop_all_but({}, request.staging));
+  if (seeded) TRY(copy_seed(context, request));
+  std::optional<Memory> memory;
+  if (!request.memory.empty()) TRY(memory.emplace(request).recall());
+  if (!seeded) TRY(write_round(context, key, request, memory ? &*memory : nullptr));
   TRY(drop_all_but(staged, request.staging));
   TRY(sync_directory(request.staging));
+  if (memory) staged.digests = TRY(memory->commit(context));
   return staged;
 }
 

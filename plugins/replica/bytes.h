@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,17 @@ inline uint64_t big_endian(std::string_view bytes) {
 
 inline uint32_t word_at(std::string_view bytes, size_t offset) {
   return static_cast<uint32_t>(big_endian(bytes.substr(offset, 4)));
+}
+
+inline int64_t long_at(std::string_view bytes, size_t offset) {
+  return static_cast<int64_t>(big_endian(bytes.substr(offset, 8)));
+}
+
+// In this machine's own byte order.
+inline uint32_t native_word_at(std::string_view bytes, size_t offset) {
+  uint32_t word = 0;
+  std::memcpy(&word, &bytes[offset], sizeof word);
+  return word;
 }
 
 inline void append_big_endian(std::string& bytes, uint64_t number, size_t width) {

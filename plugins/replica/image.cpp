@@ -10,20 +10,21 @@ constexpr int64_t largest_lock_page = 65536;
 
 }  // namespace
 
-Result<std::optional<Image>> Image::open(const Context& context, const Place& place) {
+Result<std::optional<Image>> Image::open(const Context& context, const Place& place,
+                                         const std::optional<LogPosition>& limit) {
   const Stamp stamp = TRY(place.stamp());
   std::optional<File> file = TRY(place.open());
   if (!file) return std::nullopt;
   Image image(std::move(*file), stamp);
   image.size_ = TRY(image.file_.status()).st_size;
   // SQLite discards a log that lies beside an empty file.
-  if (image.size_ > 0) TRY(image.add_wal(context, place));
+  if (image.size_ > 0) TRY(image.add_wal(context, place, limit));
   return image;
 }
 
-Status Image::add_wal(const Context& context, const Place& place) {
+Status Image::add_wal(const Context& context, const Place& place, const std::optional<LogPosition>& limit) {
   std::optional<File> log = TRY(place.open(wal_suffix));
-  if (log) wal_ = TRY(Wal::read(context, std::move(*log)));
+  if (log) wal_ = TRY(Wal::read(context, std::move(*log), limit));
   if (!wal_) return {};
 
   // SQLite's checkpoint has the same test. Without it, a few bytes could claim 256 TiB.

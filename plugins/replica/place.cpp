@@ -18,7 +18,9 @@ bool stays_below(const Path& relative) {
          std::find(relative.begin(), relative.end(), "..") == relative.end();
 }
 
-std::array<int64_t, 6> stamp_of(const std::optional<struct stat>& file) {
+}  // namespace
+
+FileStamp stamp_of(const std::optional<struct stat>& file) {
   if (!file) return {};
   return {static_cast<int64_t>(file->st_ino),
           file->st_size,
@@ -28,7 +30,12 @@ std::array<int64_t, 6> stamp_of(const std::optional<struct stat>& file) {
           file->st_ctim.tv_nsec};
 }
 
-}  // namespace
+bool is_settled(const FileStamp& stamp, Time now) {
+  const auto [seconds, nanoseconds] = std::pair(stamp[4], stamp[5]);
+  // The kernel's clock ticks at least every 10 ms. A time with no fraction hints at a coarser file system.
+  const Duration tick = nanoseconds == 0 ? 2050ms : 50ms;
+  return Time{seconds * 1000 + nanoseconds / 1'000'000} + tick < now;
+}
 
 Result<Place> Place::find(const Path& root, const Path& relative) {
   if (!stays_below(relative)) return failure(Code::invalid, "{} is not a path below {}", relative, root);
@@ -83,6 +90,11 @@ Result<std::string> read_part(const File& file, int64_t offset, size_t size) {
   const size_t got = TRY(file.read_at(offset, bytes));
   bytes.resize(got);
   return bytes;
+}
+
+Result<bool> is_in_wal_mode(const File& database) {
+  constexpr int64_t versions_at = 18;
+  return TRY(read_part(database, versions_at, 2)) == "\2\2";
 }
 
 }  // namespace rehome::replica

@@ -7,14 +7,22 @@
 #include <string_view>
 
 #include "sdk/support/files.h"
+#include "sdk/support/time.h"
 
 namespace rehome::replica {
 
 constexpr std::string_view wal_suffix = "-wal";
+constexpr std::string_view shm_suffix = "-shm";
 constexpr std::string_view journal_suffix = "-journal";
 
-// Inode, size, mtime and ctime of a database and of its WAL.
-using Stamp = std::array<std::array<int64_t, 6>, 2>;
+// Inode, size, mtime and ctime. All zero for a file that is absent.
+using FileStamp = std::array<int64_t, 6>;
+// Of a database and of its WAL.
+using Stamp = std::array<FileStamp, 2>;
+
+FileStamp stamp_of(const std::optional<struct stat>& file);
+// Whether its last change was so long before `now` that any after `now` gives another stamp.
+bool is_settled(const FileStamp& stamp, Time now);
 
 class Place {
  public:
@@ -25,12 +33,12 @@ class Place {
   const Path& path() const { return path_; }
   // For reading: the database, or its sidecar with that suffix.
   Result<std::optional<File>> open(std::string_view suffix = "") const;
+  Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
   Result<Stamp> stamp() const;
 
  private:
   Place(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
   std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
-  Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
 
   Fd directory_;  // None when it is absent.
   Path path_;
@@ -38,5 +46,7 @@ class Place {
 
 // Up to `size` bytes: fewer where the file ends.
 Result<std::string> read_part(const File& file, int64_t offset, size_t size);
+// By the database file's header.
+Result<bool> is_in_wal_mode(const File& database);
 
 }  // namespace rehome::replica

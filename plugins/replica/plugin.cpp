@@ -18,8 +18,17 @@ Error unless_about_the_base(Error error) {
 
 Result<SentDatabases> send(Call& call, const SendRequest& request) {
   return Key::load(call.box().key_file)
-      .and_then([&](const Key& key) { return send_round(call, key, request); })
+      .and_then([&](const Key& key) { return send_round(call, key, request, call.state<Followers>()); })
       .map_error(unless_about_the_base);
+}
+
+Result<Readers> readers(Call& call, const FollowedHost& request) {
+  return Readers{call.state<Followers>().readers(request.host)};
+}
+
+Status unfollow(Call& call, const FollowedHost& request) {
+  call.state<Followers>().end(request.host);
+  return {};
 }
 
 Result<DatabaseFiles> apply(Call& call, const ApplyRequest& request) {
@@ -29,8 +38,11 @@ Result<DatabaseFiles> apply(Call& call, const ApplyRequest& request) {
 
 sdk::Plugin describe() {
   Provider provider("replica");
+  provider.keep([](const Setup&) { return std::make_shared<Followers>(follower_program()); });
   provider.provide(hooks::replica_checkpoint, roll_back_hot_journals, {}, {hooks::fault});
   provider.provide(hooks::replica_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::replica_readers, readers);
+  provider.provide(hooks::replica_unfollow, unfollow);
   provider.provide(hooks::replica_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
   provider.provide(hooks::replica_digest, digest_databases, {}, {hooks::progress});
   provider.provide(hooks::replica_verify, verify_databases);

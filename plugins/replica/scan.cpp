@@ -15,11 +15,7 @@ Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
   chunk.offset = offset;
   chunk.bytes.resize(static_cast<size_t>(std::min(chunk_size, image.size() - offset)));
   TRY(image.read(offset, chunk.bytes));
-  chunk.hashes.clear();
-  Sha256 hasher;
-  for (size_t at = 0; at < chunk.bytes.size(); at += block_size) {
-    chunk.hashes += hasher.update(std::string_view(chunk.bytes).substr(at, block_size)).finish().bytes();
-  }
+  chunk.hashes = hash_each(chunk.bytes, block_size);
   return chunk;
 }
 
@@ -27,6 +23,14 @@ Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
 
 Result<Digest> Scanner::scan(const Image& image, const Use& use) {
   TreeHasher tree;
+  // One chunk is not worth a thread.
+  if (image.size() <= chunk_size) {
+    TRY(context_.carry_on());
+    const Chunk chunk = TRY(fill(image, 0, {}));
+    tree.add_blocks(chunk.hashes);
+    TRY(hand_over(chunk, use));
+    return tree.finish(image.size());
+  }
   OrderedWork<Result<Chunk>> in_flight(most_in_flight);
   int64_t next = 0;
   while (next < image.size() || !in_flight.empty()) {
@@ -37,11 +41,22 @@ Result<Digest> Scanner::scan(const Image& image, const Use& use) {
     }
     Chunk chunk = TRY(in_flight.take());
     tree.add_blocks(chunk.hashes);
-    if (use) TRY(use(chunk));
-    progress_.advance(chunk.bytes.size());
+    TRY(hand_over(chunk, use));
     spare_.push_back(std::move(chunk));
   }
   return tree.finish(image.size());
+}
+
+Status Scanner::pass_on(Chunk chunk, const Use& use) {
+  TRY(context_.carry_on());
+  chunk.hashes = hash_each(chunk.bytes, block_size);
+  return hand_over(chunk, use);
+}
+
+Status Scanner::hand_over(const Chunk& chunk, const Use& use) {
+  if (use) TRY(use(chunk));
+  progress_.advance(chunk.bytes.size());
+  return {};
 }
 
 Chunk Scanner::spare_chunk() {

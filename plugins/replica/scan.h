@@ -25,8 +25,11 @@ class Scanner {
 
   // Calls `use`, if there is one, on this thread with each chunk in order. Gives the image's digest.
   Result<Digest> scan(const Image& image, const Use& use = {});
+  // Hashes a chunk that the caller has read, and treats it as a scan would.
+  Status pass_on(Chunk chunk, const Use& use);
 
  private:
+  Status hand_over(const Chunk& chunk, const Use& use);
   Chunk spare_chunk();
 
   Context& context_;

@@ -1,28 +1,19 @@
 #include "plugins/replica/send.h"
 
+#include "plugins/replica/difference.h"
 #include "plugins/replica/journal.h"
+#include "plugins/replica/reading.h"
 #include "plugins/replica/round_state.h"
-#include "plugins/replica/runs.h"
-#include "plugins/replica/scan.h"
-#include "plugins/replica/tree.h"
+#include "plugins/replica/schema.h"
 
 namespace rehome::replica {
 namespace {
 
-Status pack_changes(const Path& path, const Chunk& chunk, const BaseRound& base, RunPacker& packer) {
-  const size_t blocks = chunk.hashes.size() / Digest::size;
-  const std::string before = TRY(base.hashes(path, chunk.offset, blocks));
-  const auto changed = [&](size_t block) {
-    const size_t at = block * Digest::size;
-    return at >= before.size() || before.compare(at, Digest::size, chunk.hashes, at, Digest::size) != 0;
-  };
-  for (size_t block = 0; block < blocks; ++block) {
-    const size_t start = block * block_size;
-    while (block < blocks && changed(block)) ++block;
-    const std::string_view run = std::string_view(chunk.bytes).substr(start, block * block_size - start);
-    if (!run.empty()) TRY(packer.add({path.native(), chunk.offset + static_cast<int64_t>(start), run}));
-  }
-  return {};
+std::vector<Path> files_of(const SendRequest& request) {
+  std::vector<Path> files;
+  files.reserve(request.databases.size());
+  for (const Path& path : request.databases) files.push_back(request.dir / path);
+  return files;
 }
 
 int64_t position_after(const Database* before, const Digest& digest) {
@@ -32,9 +23,7 @@ int64_t position_after(const Database* before, const Digest& digest) {
 
 // The stamps of a stopped app's databases, none of which has a hot journal.
 Result<std::vector<Stamp>> settled_stamps(const SendRequest& request) {
-  std::vector<Path> files;
-  files.reserve(request.databases.size());
-  for (const Path& path : request.databases) files.push_back(request.dir / path);
+  const std::vector<Path> files = files_of(request);
   std::vector<Stamp> stamps;
   for (const Path& path : request.databases) {
     const Place place = TRY(Place::find(request.dir, path));
@@ -56,38 +45,124 @@ Status require_all_unchanged(const SendRequest& request, const std::vector<Stamp
   return {};
 }
 
-Result<SentDatabases> send_changes(Context& context, const Key& key, const SendRequest& request,
-                                   const BaseRound& base, NewRound& state) {
-  Scanner scanner(context, request.host);
-  SegmentSender sender(context, key, request.store, request.prefix + "db-", ".pages");
-  RunPacker packer(sender);
-  SentDatabases sent;
-  for (const Path& path : request.databases) {
-    const Place place = TRY(Place::find(request.dir, path));
-    const std::optional<Image> image = TRY(Image::open(context, place));
-    if (!image && request.stopped)
-      return waiting(Code::conflict, "{} vanished after the app had stopped", path);
-    if (!image) continue;
-    const Digest digest = TRY(scanner.scan(*image, [&](const Chunk& chunk) {
-      return state.add_hashes(chunk.hashes).and_then([&] { return pack_changes(path, chunk, base, packer); });
-    }));
-    sent.databases.push_back({path, position_after(base.find(path), digest), image->size(), digest});
+Result<RoundState> load_base(const SendRequest& request) {
+  if (!request.base) return RoundState();
+  if (request.round == request.base) {
+    return failure(Code::invalid, "round {} cannot be its own base", request.round);
   }
-  sent.segments = TRY(packer.finish());
-  return sent;
+  std::optional<RoundState> state;
+  if (!request.learnt.empty()) state = TRY(load_state(applied_state_file(request.learnt)));
+  if (state && state->round == request.base) {
+    for (auto& [path, known] : state->databases) known.tree.borrowed = true;
+    return std::move(*state);
+  }
+  state = request.state_dir.empty() ? std::nullopt : TRY(load_sent_state(request.state_dir, *request.base));
+  if (state) return std::move(*state);
+  return failure(Code::not_found, "this box no longer knows the pages of round {}; a full round is needed",
+                 *request.base);
+}
+
+class RoundSender {
+ public:
+  RoundSender(Context& context, const Key& key, const SendRequest& request, Following* following,
+              RoundState base)
+      : context_(context),
+        request_(request),
+        following_(following),
+        files_(files_of(request)),
+        base_(std::move(base)),
+        hashes_(request.state_dir),
+        scanner_(context, request.host),
+        sender_(context, key, request.store, request.prefix + "db-", ".pages") {}
+
+  // Forgets every round but the base, an earlier try at this one included.
+  Status begin() const {
+    if (request_.state_dir.empty()) return {};
+    TRY(make_directories(request_.state_dir));
+    const Path base_file = request_.base ? sent_state_file(request_.state_dir, *request_.base) : Path();
+    return forget_all_but(request_.state_dir, base_file, base_);
+  }
+
+  Result<SentDatabases> send() {
+    SentDatabases sent;
+    for (const Path& path : request_.databases) {
+      std::optional<KnownDatabase> known = TRY(send_database(path));
+      if (!known) continue;
+      sent.databases.push_back(known->database);
+      state_.databases[path] = std::move(*known);
+    }
+    sent.segments = TRY(packer_.finish());
+    return sent;
+  }
+
+  Status commit() const {
+    if (request_.state_dir.empty()) return {};
+    return save_state(sent_state_file(request_.state_dir, request_.round), state_, hashes_);
+  }
+
+ private:
+  Result<std::optional<KnownDatabase>> send_database(const Path& path) {
+    const Place place = TRY(Place::find(request_.dir, path));
+    const KnownDatabase* known = base_.find(path);
+    const Database* before = known ? &known->database : nullptr;
+    Reading reading(context_, following_, place, path, before);
+    if (!TRY(request_.stopped ? reading.open_stopped() : reading.open_running(files_))) {
+      if (request_.stopped) return waiting(Code::conflict, "{} vanished after the app had stopped", path);
+      return std::nullopt;
+    }
+    const HashTree none;
+    Difference difference(path, known ? known->tree : none, reading.image().size(), hashes_, packer_);
+    TRY(reading.read(scanner_, [&](const Chunk& chunk) { return difference.compare(chunk); }));
+    HashTree tree = TRY(difference.finish());
+    const Digest digest = TRY(tree.digest());
+    Database database{path, position_after(before, digest), tree.image_size, digest};
+    database.whole = request_.stopped || TRY(reading.finish_running(digest));
+    if (request_.stopped) database.schema = schema_digest(reading.image());
+    return KnownDatabase{database, std::move(tree)};
+  }
+
+  Context& context_;
+  const SendRequest& request_;
+  Following* following_;
+  std::vector<Path> files_;
+  RoundState base_;
+  RoundState state_{request_.round};
+  HashFile hashes_;
+  Scanner scanner_;
+  SegmentSender sender_;
+  RunPacker packer_{sender_};
+};
+
+// Null when the round is to compare every block.
+std::shared_ptr<Following> following_for(const Context& context, const SendRequest& request,
+                                         Followers& followers) {
+  if (!request.live) return nullptr;
+  if (request.stopped || request.databases.empty()) return followers.find(request.host, request.dir);
+  Result<std::shared_ptr<Following>> following = followers.find_or_start(request.host, request.dir);
+  if (following) return *following;
+  context.log(Level::warning,
+              text("the databases in {} are compared in full: {}", request.dir, following.error().str()));
+  return nullptr;
 }
 
 }  // namespace
 
-Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request) {
-  const BaseRound base = request.base ? TRY(BaseRound::load(request.state_dir, *request.base)) : BaseRound();
+Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
+                                 Followers& followers) {
+  RoundState base = TRY(load_base(request));
+  const std::shared_ptr<Following> following = following_for(context, request, followers);
+  const auto turn = following ? following->take_turn() : std::unique_lock<std::mutex>();
+  RoundSender round(context, key, request, following.get(), std::move(base));
   std::vector<Stamp> stamps;
   if (request.stopped) stamps = TRY(settled_stamps(request));
-  NewRound state = TRY(NewRound::begin(request.state_dir, request.round, request.base));
-  SentDatabases sent = TRY(send_changes(context, key, request, base, state));
+  if (following && !request.stopped) following->follow(context, request.databases);
+  TRY(round.begin());
+  SentDatabases sent = TRY(round.send());
   TRY(require_all_unchanged(request, stamps));
   TRY(context.fault_point("replica.stored"));
-  TRY(state.commit(sent.databases));
+  TRY(round.commit());
+  // Not after an error, so that the next try is as quick.
+  if (request.stopped) followers.end(request.host);
   return sent;
 }
 

@@ -1,12 +1,14 @@
-// replica.send: compares every block with the base round's, and sends those that differ.
+// replica.send: sends the blocks that differ from the base round's.
 #pragma once
 
+#include "plugins/replica/following.h"
 #include "sdk/model/context.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/support/key.h"
 
 namespace rehome::replica {
 
-Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request);
+Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
+                                 Followers& followers);
 
 }  // namespace rehome::replica

@@ -3,11 +3,21 @@
 #include "plugins/replica/bytes.h"
 
 namespace rehome::replica {
-namespace {
 
-constexpr size_t children_per_node = 64;
+std::string hash_each(std::string_view bytes, size_t piece_size) {
+  std::string hashes;
+  Sha256 hasher;
+  for (size_t at = 0; at < bytes.size(); at += piece_size) {
+    hashes += hasher.update(bytes.substr(at, piece_size)).finish().bytes();
+  }
+  return hashes;
+}
 
-}  // namespace
+Digest image_digest(int64_t image_size, std::string_view top) {
+  std::string root = "rehome database 1\n";
+  append_big_endian(root, static_cast<uint64_t>(image_size), 8);
+  return sha256(root.append(top));
+}
 
 void TreeHasher::add_blocks(std::string_view hashes) {
   for (size_t at = 0; at < hashes.size(); at += Digest::size) add(0, hashes.substr(at, Digest::size));
@@ -17,9 +27,7 @@ Digest TreeHasher::finish(int64_t image_size) {
   for (size_t level = 0; level + 1 < levels_.size() || levels_[level].size() > Digest::size; ++level) {
     if (!levels_[level].empty()) close_node(level);
   }
-  std::string root = "rehome database 1\n";
-  append_big_endian(root, static_cast<uint64_t>(image_size), 8);
-  return hasher_.update(root).update(levels_.back()).finish();
+  return image_digest(image_size, levels_.back());
 }
 
 void TreeHasher::add(size_t level, std::string_view hash) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <span>
 
+#include "plugins/replica/block_set.h"
+#include "plugins/replica/log_cursor.h"
 #include "sdk/model/context.h"
 #include "sdk/support/files.h"
 
@@ -12,12 +14,15 @@ namespace rehome::replica {
 
 class Wal {
  public:
-  // Nothing when the file holds no whole, valid commit.
-  static Result<std::optional<Wal>> read(const Context& context, File file);
+  // Nothing when the file holds no whole, valid commit. A `limit` hides all but the frames before it.
+  static Result<std::optional<Wal>> read(const Context& context, File file,
+                                         const std::optional<LogPosition>& limit);
 
   // As of the last commit.
   int64_t database_size() const { return database_pages_ * page_size_; }
-  int64_t committed_bytes() const { return committed_frames_ * page_size_; }
+  int64_t committed_bytes() const { return end_.frames * page_size_; }
+  const LogPosition& end() const { return end_; }
+  BlockSet blocks() const;
   // Lays the committed pages over `bytes`, which are the database file's from `offset` on.
   Status overlay(int64_t offset, std::span<char> bytes) const;
 
@@ -28,14 +33,14 @@ class Wal {
   };
 
   Wal(File file, int64_t page_size) : file_(std::move(file)), page_size_(page_size) {}
-  Status find_commits(const Context& context, std::string_view header);
+  Status find_commits(const Context& context, LogCursor& cursor, int64_t most_frames);
   void keep_newest_frames();
-  int64_t frame_offset(int64_t index) const;
+  int64_t start_of(Frame frame) const { return (int64_t{frame.page} - 1) * page_size_; }
 
   File file_;
   int64_t page_size_;
   int64_t database_pages_ = 0;
-  int64_t committed_frames_ = 0;
+  LogPosition end_;
   std::deque<Frame> frames_;  // The newest of each page, by page.
 };
 

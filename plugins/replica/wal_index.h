@@ -1,0 +1,25 @@
+// The head of a -shm file, where a database's connections publish how far its log is committed and copied.
+#pragma once
+
+#include <array>
+
+#include "plugins/replica/log_cursor.h"
+
+namespace rehome::replica {
+
+struct WalIndex {
+  static Result<WalIndex> read(const File& shm);
+
+  // Otherwise it is being written, or its writer died, and the other fields are mere hints.
+  bool valid = false;
+  LogPosition end;
+  Checksum checksum;          // Of the last committed frame.
+  uint32_t commits = 0;       // Counts on through restarts of the log, and wraps.
+  int64_t database_size = 0;  // Zero when no commit has stated it.
+  int64_t backfilled = 0;     // Frames that a checkpoint has copied into the database file,
+  int64_t attempted = 0;      // and that one has set out to copy.
+  // While a reader's slot is locked, checkpoints copy no frame beyond its mark.
+  std::array<uint32_t, 5> marks{};
+};
+
+}  // namespace rehome::replica
