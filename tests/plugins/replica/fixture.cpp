@@ -43,6 +43,12 @@ std::map<std::string, std::string> contents_of(const Path& dir) {
   return contents;
 }
 
+int64_t stored_bytes(const Round& round) {
+  int64_t bytes = 0;
+  for (const Segment& segment : round.database_segments) bytes += segment.size;
+  return bytes;
+}
+
 ReplicaTest::ReplicaTest() { must(make_directories(dir)); }
 
 SendRequest ReplicaTest::request(bool stopped) const {
@@ -69,12 +75,15 @@ Round ReplicaTest::remember(const SendRequest& asked, const SentDatabases& sent)
 }
 
 Result<DatabaseFiles> ReplicaTest::apply(const Round& round) {
-  return box.context().call(hooks::replica_apply, {host, "", round, staging});
+  return box.context().call(hooks::replica_apply, {host, "", round, staging, memory});
 }
 
 void ReplicaTest::land(const Round& round) {
   staged.clear();
-  for (const DatabaseFile& file : must(apply(round)).databases) staged[file.path] = file.file;
+  const DatabaseFiles applied = must(apply(round));
+  for (const DatabaseFile& file : applied.databases) staged[file.path] = file.file;
+  for (size_t i = 0; i < round.databases.size(); ++i)
+    EXPECT_EQ(applied.digests.at(i), round.databases[i].digest);
   EXPECT_EQ(must(list_directory(staging)).size(), round.databases.size());
   for (const Database& database : round.databases) {
     EXPECT_EQ(must(inspect(staged.at(database.path)))->st_size, database.size);

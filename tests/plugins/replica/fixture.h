@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "plugins/replica/following.h"
 #include "sdk/model/hooks/data.h"
 #include "tests/kit/test_box.h"
 
@@ -30,6 +31,7 @@ std::string add_rows(int count);
 void overwrite(const Path& file, int64_t offset, std::string_view bytes);
 // The digest of each file below a directory.
 std::map<std::string, std::string> contents_of(const Path& dir);
+int64_t stored_bytes(const Round& round);
 
 class ReplicaTest : public ::testing::Test {
  protected:
@@ -40,7 +42,8 @@ class ReplicaTest : public ::testing::Test {
   Result<Round> send(const SendRequest& asked);
   Round remember(const SendRequest& asked, const SentDatabases& sent);
   Result<DatabaseFiles> apply(const Round& round);
-  // Applies a round, and expects each staged file to have the round's size and digest.
+  // Applies a round, and expects each staged file, and what replica.apply says of it, to have the round's
+  // size and digest.
   void land(const Round& round);
   // Sends a round and lands it.
   Round replicate();
@@ -58,6 +61,9 @@ class ReplicaTest : public ::testing::Test {
   Path wal = dir / "app.db-wal";
   Path staging = box.scratch() / "staging";
   std::vector<Path> databases{"app.db"};
+  Path memory = box.scratch() / "memory";
+  // For tests that call send_round themselves. The plugin has its own.
+  replica::Followers followers{built_installation().plugin_dir / "wal-follower"};
   std::optional<RoundId> last;
   std::map<Path, Path> staged;
 };

@@ -14,12 +14,6 @@ namespace {
 
 constexpr int64_t mib = 1 << 20;
 
-int64_t stored_bytes(const Round& round) {
-  int64_t bytes = 0;
-  for (const Segment& segment : round.database_segments) bytes += segment.size;
-  return bytes;
-}
-
 class Rounds : public ReplicaTest {
  protected:
   // Sends a round, and calls `disturb` once, when some MiB have been read and more remain.
@@ -30,7 +24,7 @@ class Rounds : public ReplicaTest {
       return Status();
     });
     const SendRequest asked = request(stopped);
-    const SentDatabases sent = TRY(replica::send_round(context, box.key(), asked));
+    const SentDatabases sent = TRY(replica::send_round(context, box.key(), asked, followers));
     return remember(asked, sent);
   }
 
@@ -226,10 +220,10 @@ TEST_F(Rounds, ProgressAddsUpToTheImageAndCancellationEndsTheRound) {
     if (hook == hooks::progress.name) steps.push_back(must(decode<ProgressStep>(args)).advanced);
     return Status();
   });
-  const SentDatabases sent = must(replica::send_round(context, box.key(), request()));
+  const SentDatabases sent = must(replica::send_round(context, box.key(), request(), followers));
   EXPECT_THAT(steps, ::testing::ElementsAre(4 * mib, 4 * mib, sent.databases.at(0).size - 8 * mib));
   context.cancel();
-  EXPECT_EQ(error_in(replica::send_round(context, box.key(), request())).code, Code::cancelled);
+  EXPECT_EQ(error_in(replica::send_round(context, box.key(), request(), followers)).code, Code::cancelled);
 }
 
 TEST_F(Rounds, TheStateKnowsTheLastRoundAndItsBaseAndNoOther) {
@@ -247,7 +241,9 @@ TEST_F(Rounds, TheStateKnowsTheLastRoundAndItsBaseAndNoOther) {
   land(must(send(repeated)));
   EXPECT_EQ(staged_rows(), "20");
 
-  std::filesystem::resize_file(repeated.state_dir / text("{}.hashes", repeated.round), 5);
+  for (const auto& entry : std::filesystem::directory_iterator(repeated.state_dir)) {
+    if (entry.path().extension() == ".hashes") std::filesystem::resize_file(entry, 5);
+  }
   EXPECT_EQ(error_in(send(request())).code, Code::not_found);
 }
 
