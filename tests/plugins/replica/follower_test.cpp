@@ -148,6 +148,18 @@ TEST_F(Follower, AnAppWithNoBusyTimeoutNeverFailsAndItsWalStaysBoundedThroughALo
   cut();
 }
 
+TEST_F(Follower, PagesThatWereReadFromALogWhileItWasOverwrittenAreMended) {
+  app.run(add_rows(12000) + "PRAGMA wal_checkpoint(TRUNCATE);" + change_row(13999));
+  bool overwritten = false;
+  const Round torn = live_round(false, [&] {
+    if (!std::exchange(overwritten, true)) app.run("PRAGMA wal_checkpoint(RESTART);" + change_row(1));
+  });
+  EXPECT_FALSE(torn.databases.at(0).whole);
+  app.kill();
+  cut();
+  EXPECT_LT(bytes_read, a_few_pages);
+}
+
 TEST_F(Follower, CommitsAtTheEndOfALogThatRestartedUnpinnedAreStillFound) {
   make_follower_let_the_log_restart();
   const int64_t salts = index().end.salts;
