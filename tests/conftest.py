@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
-pytest.register_assert_rewrite("harness", "live")
+pytest.register_assert_rewrite("harness", "live", "sweep")
 
 from harness import Cluster  # noqa: E402
 from live import Live  # noqa: E402

@@ -4,10 +4,7 @@ A scenario first runs undisturbed, which lists the fault points that each agent 
 each of those, with that agent killed there and started again at once, while a client keeps writing.
 """
 import collections
-import contextlib
 import json
-
-import pytest
 
 from harness import HOST, PATIENCE, matching, read_json, replace, until
 
@@ -19,10 +16,13 @@ MOST_TIMES = 10
 
 
 class Sweep:
-    def __init__(self, cluster):
+    """A scenario is a method that takes the fault to arm, and gives the box that should hold the instance."""
+    parks_a_copy = False  # On a source that stays the holder.
+
+    def __init__(self, cluster, **config):
         self.cluster = cluster
-        quiet = {"heartbeat": "20s"}
-        self.source, self.target = (cluster.box(name, moves=quiet).with_faults().start() for name in "ab")
+        config["moves"] = {"heartbeat": "20s"}
+        self.source, self.target = (cluster.box(name, **config).with_faults().start() for name in "ab")
         (cluster.root / "env").write_text("GREETING=hello\n")
         self.source.create("--env-file", cluster.root / "env")
         self.source.run("setting", "set", HOST, "COLOUR=green")
@@ -54,46 +54,6 @@ class Sweep:
             (box.faults / "points").write_text("")
         if side:
             replace(getattr(self, side).faults / "kill", f"{point} {time}")
-
-    def move(self, fault):
-        self.arm(*fault)
-        self.command("stage", HOST, "--to", self.target.name)
-        self.command("start", HOST, "--to", self.target.name, "--offline")
-        for verb in ("seal", "flip", "open"):
-            self.command(verb, HOST, "--wait")
-        # A quick finish would leave the staged archive to the sealer, and the target's points untried.
-        journal = self.target.data / "journals" / HOST / f"{self.cluster.record()['move']['id']}.landing.json"
-        until(lambda: self.revive() or
-              (noted := read_json(journal))["released"] and not noted["staged_archive"])
-        assert self.command("follow", HOST)["last"]["outcome"] == "done"
-        return self.target
-
-    def abort_from(self, state, fault):
-        with contextlib.ExitStack() as blocked:
-            if state == "sealing":
-                self.cluster.advance(self.target, "stopping")
-                self.cluster.await_item("row", "ok")
-                self.arm("source", "sealer/archive.send", 1)
-                self.cluster.verb("seal")
-                self.source.agent.wait(PATIENCE)
-            elif state == "landing":
-                blocked.enter_context(self.target.blocked_at("landing.config/settings.render"))
-                self.cluster.advance(self.target, "sealed")
-                self.cluster.verb("flip")
-                self.cluster.await_item("files", "ok")
-            else:
-                self.cluster.advance(self.target, state)
-                self.cluster.await_item("row", "ok")
-            # With the agents away, the points are those of the abort alone.
-            for box in (self.source, self.target):
-                box.kill()
-        assert self.cluster.verb("abort")["state"] == "reverting"
-        self.arm(*fault)
-        self.source.start()
-        self.target.start()
-        until(lambda: self.revive() or self.phases() == {"reverted"})
-        assert self.command("follow", HOST, status=4)["last"]["outcome"] == "aborted"
-        return self.source
 
     def phases(self):
         return {report["phase"] for report in self.cluster.view()["reports"]}
@@ -137,7 +97,7 @@ class Sweep:
         assert holder.json("timer", "list", HOST) == self.timers
         assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
         assert other.registry("SELECT * FROM instances") == [] and not other.dir().exists()
-        assert len(self.source.parked("data/app.db")) == len(parked) + (holder is self.target)
+        assert len(self.source.parked("data/app.db")) == len(parked) + (holder is self.target or self.parks_a_copy)
         assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []
         until(lambda: self.cluster.view()["serving"] == "running")
         self.source, self.target = holder, other
@@ -151,9 +111,7 @@ def faults_in(points, sides):
             yield from ((side, point, time) for time in range(1, times + 1))
 
 
-def sweep(cluster, record_property, name, scenario_of, sides, share=(0, 1)):
-    swept = Sweep(cluster)
-    scenario = scenario_of(swept)
+def sweep(swept, record_property, name, scenario, sides, share=(0, 1)):
     # Later runs find what an earlier one left, such as a fence, so the points are taken from the third.
     for _ in range(3):
         points = swept.run(scenario)
@@ -163,16 +121,3 @@ def sweep(cluster, record_property, name, scenario_of, sides, share=(0, 1)):
         swept.run(scenario, fault)
     assert swept.kills >= sum(point not in BACKGROUND and time == 1 for _, point, time in faults) > 0
     record_property("figure", f"crash sweep, {name}: killed at {swept.kills} of {len(faults)} fault points")
-
-
-@pytest.mark.parametrize("half", [0, 1])
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
-    sweep(cluster, record_property, f"move, {side}, half {half + 1}", lambda swept: swept.move, [side],
-          (half, 2))
-
-
-@pytest.mark.parametrize("state", ["stopping", "sealing", "sealed", "landing", "landed"])
-def test_an_abort_survives_a_crash_at_every_fault_point(cluster, record_property, state):
-    sweep(cluster, record_property, f"abort from {state}",
-          lambda swept: lambda fault: swept.abort_from(state, fault), ["source", "target"])

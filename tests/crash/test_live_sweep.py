@@ -1,0 +1,66 @@
+"""The crash sweep of live moves and their rollbacks."""
+import pytest
+
+from harness import HOST, read_json, until
+from live import FOREVER
+from sweep import Sweep, sweep
+
+
+class Live(Sweep):
+    def await_end(self, outcome):
+        until(lambda: self.revive() or self.cluster.state() == "none")
+        assert self.cluster.record()["last"]["outcome"] == outcome, self.cluster.record()["last"]
+
+    def move(self, fault):
+        self.arm(*fault)
+        self.command("start", HOST, "--to", self.target.name)
+        self.await_end("done")
+        return self.target
+
+
+class Rollback(Live):
+    def __init__(self, cluster, dirty):
+        super().__init__(cluster, app={"health": {"soak": FOREVER}})
+        self.parks_a_copy = dirty
+        if not dirty:
+            self.load.stop()
+            self.load = cluster.load(self.source, rate=30)
+
+    def is_on_probe(self):
+        report = self.cluster.seal_file().with_name(f"target.{self.target.name}.json")
+        return report.exists() and read_json(report)["findings"]["phase"] == "probing"
+
+    def roll_back(self, fault):
+        self.command("start", HOST, "--to", self.target.name)
+        until(self.is_on_probe)
+        if self.parks_a_copy:
+            until(lambda: self.load.acked[-1][2] == self.target.port)
+            (self.target.dir() / "note").write_text(move := self.cluster.record()["move"]["id"])
+            self.timers = self.target.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+        # The points of the way there are the live move's, and a source that is away passes none of them late.
+        self.source.kill()
+        self.arm(*fault)
+        sick = self.cluster.witness / f"sick-{self.target.port}"
+        sick.touch()
+        until(lambda: self.cluster.state() != "probing" or self.target.agent.poll() is not None)
+        # A target that restarts would give the app its whole `health.timeout` again.
+        self.cluster.verb("abort")
+        self.source.start()
+        self.await_end("rolled_back")
+        sick.unlink()
+        assert not self.parks_a_copy or (self.source.dir() / "note").read_text() == move
+        return self.source
+
+
+@pytest.mark.parametrize("half", [0, 1])
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_a_live_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
+    swept = Live(cluster)
+    sweep(swept, record_property, f"live move, {side}, half {half + 1}", swept.move, [side], (half, 2))
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+@pytest.mark.parametrize("kind", ["dirty", "clean"])
+def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_property, kind, side):
+    swept = Rollback(cluster, kind == "dirty")
+    sweep(swept, record_property, f"{kind} rollback, {side}", swept.roll_back, [side])
