@@ -192,7 +192,7 @@ Result<Changes> Watch::report_closed() {
   const Time now = Time::now();
   const Stamp stamp = TRY(place.stamp());
   const std::optional<File> database = TRY(place.open());
-  if (!database || stamp[1] != FileStamp() || !is_settled(stamp[0], now)) return Changes();
+  if (!database || TRY(place.regular_file(wal_suffix)) || !is_settled(stamp[0], now)) return Changes();
   if (held_by_others(*database, database_lock::shared) != Held::no || !TRY(is_in_wal_mode(*database))) {
     return Changes();
   }

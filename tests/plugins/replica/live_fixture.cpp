@@ -49,9 +49,11 @@ void serve(const Path& file) {
 
 App::App(const Path& file) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = ::fork()) < 0) {
-    throw std::runtime_error("cannot start an app");
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::runtime_error("cannot make a socket");
   }
+  pid_ = ::fork();
+  if (pid_ < 0) throw std::runtime_error("cannot start an app");
   if (pid_ == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::dup2(ends[1], 0);

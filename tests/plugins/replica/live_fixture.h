@@ -38,7 +38,7 @@ class LiveTest : public ReplicaTest {
   void kill_follower();
   // The follower reads nothing while this runs, and keeps its locks.
   void with_follower_paused(const std::function<void()>& work);
-  int64_t size_of(const Path& file) const { return must(inspect(file))->st_size; }
+  static int64_t size_of(const Path& file) { return must(inspect(file))->st_size; }
 
   int64_t bytes_read = 0;  // By the last live round.
 };

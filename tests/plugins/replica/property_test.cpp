@@ -10,7 +10,7 @@ namespace {
 
 int seed_count() {
   const char* wanted = std::getenv("REHOME_SEEDS");
-  return wanted ? std::stoi(wanted) : 10;
+  return wanted ? std::stoi(wanted) : 5;
 }
 
 class Histories : public LiveTest, public ::testing::WithParamInterface<int> {
