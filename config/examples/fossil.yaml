@@ -2,7 +2,7 @@
 # The other box has the same file with its own `box` and `region`.
 #
 #   rehome instance create code.example.com --app fossil --from DIRECTORY_WITH_repo.fossil
-#   rehome move run code.example.com --to uk --offline
+#   rehome move run code.example.com --to uk
 
 box: ie-1
 region: ie

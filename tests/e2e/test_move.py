@@ -72,7 +72,7 @@ def test_the_demo_moves_fossil_and_cleans_up(cluster):
     done = subprocess.run([Path(__file__).parents[1] / "demo" / "demo.sh", REHOME], capture_output=True,
                           text=True, env={**os.environ, "TMPDIR": str(scratch)}, timeout=PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("says: Written on ie-1") == 2
+    assert done.stdout.count("writes lost:         0") == 2 and ", rolled_back, " in done.stdout
     assert list(scratch.iterdir()) == []
 
 

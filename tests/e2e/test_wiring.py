@@ -46,8 +46,8 @@ def test_check_passes_a_plain_box_and_hooks_says_where_each_provider_was_set(clu
     box = cluster.box("a", hooks={"landing.timers": {"stub": "wait"}})
     checked = box.json("check")
     assert (checked["ok"], checked["problems"]) == (True, [])
-    assert {role
-            for role, state in checked["roles"].items() if state["armed"]} == {"source", "sealer", "landing"}
+    armed = {role for role, state in checked["roles"].items() if state["armed"]}
+    assert armed == {"source", "sealer", "landing", "rollback"}
     hooks = {line["hook"]: line for line in box.json("hooks")}
     assert hooks["landing.timers"]["provider"] == "stub: wait" and str(
         box.file) in hooks["landing.timers"]["origin"]
