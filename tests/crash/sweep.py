@@ -1,22 +1,28 @@
 """The crash sweep.
 
-A scenario first runs undisturbed, which lists the fault points that each agent passes. It then runs once for
-each of those, with that agent killed there and started again at once, while a client keeps writing.
+A scenario first runs undisturbed, which lists the fault points that each agent passes. It then runs again
+and again while a client keeps writing, until each agent has been killed at each of those and started anew.
+One run has several kills, far apart; $REHOME_KILLS_PER_RUN=1 gives each its own.
 """
 import collections
+import contextlib
 import json
+import os
 
 from harness import HOST, PATIENCE, matching, read_json, replace, until
 
-# Threads of their own pass these, so each is tried once, and need not come in time.
-BACKGROUND = {"core/store.put/fleet", "core/store.put/progress", "log_event/store.put/events"}
+# Threads of their own pass these, or whichever box is first. So each is tried once, and need not come.
+BACKGROUND = {
+    "core/store.put/fleet", "core/store.put/progress", "log_event/store.put/events", "core/store.put/lock"
+}
 # Some points come once in each pass, and the number of passes depends on timing. So a point must be reached
 # for its first time, and is tried for each later one, up to this many.
 MOST_TIMES = 10
+KILLS_PER_RUN = int(os.environ.get("REHOME_KILLS_PER_RUN", 8))
 
 
 class Sweep:
-    """A scenario is a method that takes the fault to arm, and gives the box that should hold the instance."""
+    """A scenario is a method that takes the faults to arm, and gives the box that should be the holder."""
     parks_a_copy = False  # On a source that stays the holder.
 
     def __init__(self, cluster, **config):
@@ -49,11 +55,27 @@ class Sweep:
         assert process.returncode == status, output + errors
         return json.loads(output)
 
-    def arm(self, side=None, point=None, time=None):
+    def arm(self, faults):
         for box in (self.source, self.target):
             (box.faults / "points").write_text("")
-        if side:
-            replace(getattr(self, side).faults / "kill", f"{point} {time}")
+        self.triggers = {}
+        for number, (side, point, time) in enumerate(faults):
+            self.triggers[side, point, time] = getattr(self, side).faults / f"kill{number}"
+            replace(self.triggers[side, point, time], f"{point} {time}")
+        self.kills = 0
+
+    def disarm(self):
+        """Gives the faults that were not reached."""
+        missed = []
+        for fault, trigger in self.triggers.items():
+            # A point comes after its side effect, so the last one may come after all looks settled.
+            if len(self.triggers) == 1 and must_be_reached(fault):
+                until(lambda: not trigger.exists(), f"the point {fault}")
+            with contextlib.suppress(FileNotFoundError):
+                trigger.unlink()
+                missed.append(fault)
+        until(lambda: self.revive() or self.kills >= len(self.triggers) - len(missed))
+        return missed
 
     def phases(self):
         return {report["phase"] for report in self.cluster.view()["reports"]}
@@ -66,25 +88,18 @@ class Sweep:
         ]
         return not any(matching(folder, "*/*" if folder.name == "journals" else "*") for folder in folders)
 
-    def run(self, scenario, fault=()):
-        """Gives the points that were passed, once the promises have been checked."""
-        parked, kills = self.source.parked("data/app.db"), self.kills
-        holder = scenario(fault)
+    def run(self, scenario, faults=()):
+        """Checks the promises, and gives the points that were passed and the faults that were not."""
+        parked = self.source.parked("data/app.db")
+        holder = scenario(faults)
         other = self.source if holder is self.target else self.target
         until(self.is_settled)
         points = {
-            side: collections.Counter((getattr(self, side).faults / "points").read_text().split())
+            side: (getattr(self, side).faults / "points").read_text().split()
             for side in ("source", "target")
         }
-        if fault:
-            trigger = getattr(self, fault[0]).faults / "kill"
-            if fault[1] not in BACKGROUND and fault[2] == 1:
-                # A point comes after its side effect, so the last one may come after all looks settled.
-                until(lambda: not trigger.exists(), f"the point {fault}")
-            try:
-                trigger.unlink()
-            except FileNotFoundError:
-                until(lambda: self.revive() or self.kills > kills)
+        missed = self.disarm()
+        until(self.is_settled)
 
         acked = len(self.load.acked)
         until(lambda: len(self.load.acked) > acked + 1)
@@ -97,27 +112,41 @@ class Sweep:
         assert holder.json("timer", "list", HOST) == self.timers
         assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
         assert other.registry("SELECT * FROM instances") == [] and not other.dir().exists()
-        assert len(self.source.parked("data/app.db")) == len(parked) + (holder is self.target or self.parks_a_copy)
+        has_parked = holder is self.target or self.parks_a_copy
+        assert len(self.source.parked("data/app.db")) == len(parked) + has_parked
         assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []
         until(lambda: self.cluster.view()["serving"] == "running")
         self.source, self.target = holder, other
-        return points
+        return points, missed
 
 
-def faults_in(points, sides):
-    for side in sides:
-        for point, count in sorted(points[side].items()):
-            times = 1 if point in BACKGROUND else min(count, MOST_TIMES)
-            yield from ((side, point, time) for time in range(1, times + 1))
+def must_be_reached(fault):
+    _, point, time = fault
+    return point not in BACKGROUND and time == 1
 
 
-def sweep(swept, record_property, name, scenario, sides, share=(0, 1)):
+def faults_in(points):
+    """Each side's in the order in which they were passed."""
+    for side, passed in points.items():
+        times = collections.Counter()
+        for point in passed:
+            times[point] += 1
+            if times[point] <= (1 if point in BACKGROUND else MOST_TIMES):
+                yield side, point, times[point]
+
+
+def sweep(swept, record_property, name, scenario):
     # Later runs find what an earlier one left, such as a fence, so the points are taken from the third.
     for _ in range(3):
-        points = swept.run(scenario)
-    faults = list(faults_in(points, sides))[share[0]::share[1]]
-    for fault in faults:
-        print("killing at", fault)
-        swept.run(scenario, fault)
-    assert swept.kills >= sum(point not in BACKGROUND and time == 1 for _, point, time in faults) > 0
-    record_property("figure", f"crash sweep, {name}: killed at {swept.kills} of {len(faults)} fault points")
+        points, _ = swept.run(scenario)
+    faults, killed = list(faults_in(points)), 0
+    runs = -(-len(faults) // KILLS_PER_RUN)
+    batches = [faults[first::runs] for first in range(runs)]
+    for batch in batches:
+        print("killing at", batch)
+        _, missed = swept.run(scenario, batch)
+        killed += len(batch) - len(missed)
+        # An earlier kill may have led round a point, which then gets a run of its own.
+        batches += [[fault] for fault in missed if len(batch) > 1 and must_be_reached(fault)]
+    assert killed >= sum(map(must_be_reached, faults)) > 0
+    record_property("figure", f"crash sweep, {name}: killed at {killed} of {len(faults)} fault points")

@@ -11,8 +11,8 @@ class Live(Sweep):
         until(lambda: self.revive() or self.cluster.state() == "none")
         assert self.cluster.record()["last"]["outcome"] == outcome, self.cluster.record()["last"]
 
-    def move(self, fault):
-        self.arm(*fault)
+    def move(self, faults):
+        self.arm(faults)
         self.command("start", HOST, "--to", self.target.name)
         self.await_end("done")
         return self.target
@@ -30,16 +30,16 @@ class Rollback(Live):
         report = self.cluster.seal_file().with_name(f"target.{self.target.name}.json")
         return report.exists() and read_json(report)["findings"]["phase"] == "probing"
 
-    def roll_back(self, fault):
+    def roll_back(self, faults):
         self.command("start", HOST, "--to", self.target.name)
         until(self.is_on_probe)
         if self.parks_a_copy:
             until(lambda: self.load.acked[-1][2] == self.target.port)
             (self.target.dir() / "note").write_text(move := self.cluster.record()["move"]["id"])
-            self.timers = self.target.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+            self.timers = self.target.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/t")
         # The points of the way there are the live move's, and a source that is away passes none of them late.
         self.source.kill()
-        self.arm(*fault)
+        self.arm(faults)
         sick = self.cluster.witness / f"sick-{self.target.port}"
         sick.touch()
         until(lambda: self.cluster.state() != "probing" or self.target.agent.poll() is not None)
@@ -52,15 +52,12 @@ class Rollback(Live):
         return self.source
 
 
-@pytest.mark.parametrize("half", [0, 1])
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_a_live_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
+def test_a_live_move_survives_a_crash_at_every_fault_point(cluster, record_property):
     swept = Live(cluster)
-    sweep(swept, record_property, f"live move, {side}, half {half + 1}", swept.move, [side], (half, 2))
+    sweep(swept, record_property, "live move", swept.move)
 
 
-@pytest.mark.parametrize("side", ["source", "target"])
 @pytest.mark.parametrize("kind", ["dirty", "clean"])
-def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_property, kind, side):
+def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_property, kind):
     swept = Rollback(cluster, kind == "dirty")
-    sweep(swept, record_property, f"{kind} rollback, {side}", swept.roll_back, [side])
+    sweep(swept, record_property, f"{kind} rollback", swept.roll_back)

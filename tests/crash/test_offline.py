@@ -8,8 +8,8 @@ from sweep import Sweep, sweep
 
 
 class Offline(Sweep):
-    def move(self, fault):
-        self.arm(*fault)
+    def move(self, faults):
+        self.arm(faults)
         self.command("stage", HOST, "--to", self.target.name)
         self.command("start", HOST, "--to", self.target.name, "--offline")
         for verb in ("seal", "flip", "open"):
@@ -21,12 +21,12 @@ class Offline(Sweep):
         assert self.command("follow", HOST)["last"]["outcome"] == "done"
         return self.target
 
-    def abort_from(self, state, fault):
+    def abort_from(self, state, faults):
         with contextlib.ExitStack() as blocked:
             if state == "sealing":
                 self.cluster.advance(self.target, "stopping")
                 self.cluster.await_item("row", "ok")
-                self.arm("source", "sealer/archive.send", 1)
+                self.arm([("source", "sealer/archive.send", 1)])
                 self.cluster.verb("seal")
                 self.source.agent.wait(PATIENCE)
             elif state == "landing":
@@ -41,7 +41,7 @@ class Offline(Sweep):
             for box in (self.source, self.target):
                 box.kill()
         assert self.cluster.verb("abort")["state"] == "reverting"
-        self.arm(*fault)
+        self.arm(faults)
         self.source.start()
         self.target.start()
         until(lambda: self.revive() or self.phases() == {"reverted"})
@@ -49,15 +49,12 @@ class Offline(Sweep):
         return self.source
 
 
-@pytest.mark.parametrize("half", [0, 1])
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property, side, half):
+def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property):
     swept = Offline(cluster)
-    sweep(swept, record_property, f"offline move, {side}, half {half + 1}", swept.move, [side], (half, 2))
+    sweep(swept, record_property, "offline move", swept.move)
 
 
 @pytest.mark.parametrize("state", ["stopping", "sealing", "sealed", "landing", "landed"])
 def test_an_abort_survives_a_crash_at_every_fault_point(cluster, record_property, state):
     swept = Offline(cluster)
-    sweep(swept, record_property, f"abort from {state}", lambda fault: swept.abort_from(state, fault),
-          ["source", "target"])
+    sweep(swept, record_property, f"abort from {state}", lambda faults: swept.abort_from(state, faults))

@@ -11,11 +11,11 @@ from harness import HOST, matching, until
 from live import FOREVER
 
 
-def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_every_audit_is_equal(cluster, a, b, record_property):
+def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
     load, pauses = cluster.load(a, b), []
     for source, target in [(a, b), (b, a)] * 25:
         last = cluster.verb("run", "--to", target.name)["last"]
-        # A difference would have left the move stuck, and a stubbed or accepted one shows in the log.
+        # A difference would have left the move stuck, or its acceptance a warning.
         assert (last["outcome"], last["warning"], last["source"]) == ("done", "", source.name)
         pauses.append(last["pause_ms"])
         acked = len(load.acked)
@@ -24,7 +24,7 @@ def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_every_audit_is_equal
     load.stop()
     assert load.lost(a.dir()) == [] and all(pause > 0 for pause in pauses)
     steps = [event["step"] for event in cluster.verb("log")]
-    assert steps == ["start", "cut", "seal", "sealed", "flip", "landed", "probe", "open", "finish", "finish"] * 50
+    assert steps == "start cut seal sealed flip landed probe open finish finish".split() * 50
     record_property("figure", f"50 live moves: {len(load.acked)} writes acknowledged, none lost")
 
 

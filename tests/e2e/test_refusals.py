@@ -117,7 +117,7 @@ CASES = [
     ("box_too_old", 409, "none", START, fleet("uk-1", protocols=[0]), "upgrade"),
     ("not_armed", 409, "none", START, fleet("uk-1", **unarmed("landing", "replica.apply")), "replica.apply"),
     ("not_armed", 409, "none", START, fleet("ie-2", **unarmed("sealer", "archive.send")), "archive.send"),
-    ("not_armed", 409, "none", ("live", "uk-1"), fleet("uk-1", **unarmed("rollback", "rollback")), "--offline"),
+    ("not_armed", 409, "none", ("live", "uk-1"), fleet("uk-1", **unarmed("rollback", "x")), "--offline"),
     ("not_armed", 409, "none", ("live", "uk-1"), fleet("ie-1", **unarmed("rollback", "landing.db")), "ie-1"),
     ("key_mismatch", 409, "none", START, fleet("uk-1", key_fingerprint="other"), "key_file"),
     ("target_has_host", 409, "none", START, fleet("uk-1", hosts=[{"host": HOST}]), "uk-1"),
@@ -216,7 +216,8 @@ def command_for(verb, destination=None):
 
 
 def post(url, token, verb, destination=None):
-    route = {"live": "move", "start": "move/offline", "resolve": "move/resolve"}.get(verb, f"move/offline/{verb}")
+    routes = {"live": "move", "start": "move/offline", "resolve": "move/resolve"}
+    route = routes.get(verb, f"move/offline/{verb}")
     body = {"box" if "-" in destination else "region": destination} if destination else {}
     if verb == "resolve":
         body = {"resolution": destination.replace("-", "_")}

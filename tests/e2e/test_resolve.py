@@ -45,7 +45,8 @@ def change_the_sources_copy(live):
     return (live.a.dir() / "late").unlink
 
 
-CAUSES = [(vanish_database, "app.db has vanished"), (change_after_stop_report, "changed since its stop report"),
+CAUSES = [(vanish_database, "app.db has vanished"),
+          (change_after_stop_report, "changed since its stop report"),
           (exceed_the_archive, "cannot be returned"), (change_the_sources_copy, "is not what was sealed")]
 
 
@@ -175,8 +176,9 @@ def to_rolling_back(live):
     live.await_phase("target", "returned")
 
 
-@pytest.mark.parametrize("state", ["unrecorded_seal", "landing", "probing", "open", "finishing", "reverting", "rolling_back"])
-def test_with_a_dead_source_and_a_seal_the_move_goes_forward_and_the_source_parks_when_it_returns(live, state):
+@pytest.mark.parametrize(
+    "state", ["unrecorded_seal", "landing", "probing", "open", "finishing", "reverting", "rolling_back"])
+def test_with_a_dead_source_and_a_seal_the_move_goes_forward_and_the_source_parks_on_return(live, state):
     getattr(live, f"to_{state}", lambda: globals()[f"to_{state}"](live))()
     power_off(live.a)
     live.unblock()

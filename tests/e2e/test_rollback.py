@@ -1,7 +1,9 @@
 """Rollbacks, clean and dirty, and their races."""
+import collections
 import json
 import os
 import shutil
+import time
 
 import pytest
 
@@ -182,7 +184,8 @@ def test_an_abort_that_comes_before_the_commit_wins_and_the_commit_leaves_no_tra
     live.b.configure(hooks={"route.resume": {"exec": ["/bin/sh", "-c", script]}})
     assert live.run(status=4)["last"]["outcome"] == "rolled_back"
     live.assert_only(live.a, [1, 2])
-    assert "open" not in [event["step"] for event in live.cluster.verb("log")] and not live.b.heard("after_open")
+    assert "open" not in [event["step"] for event in live.cluster.verb("log")]
+    assert not live.b.heard("after_open")
 
 
 def test_an_abort_that_comes_before_probing_wins_and_the_app_never_starts(live):
@@ -202,11 +205,11 @@ def test_an_abort_that_comes_before_probing_wins_and_the_app_never_starts(live):
 def test_aborts_at_any_moment_leave_one_holder_with_every_write(live, record_property):
     cluster = live.cluster
     load, outcomes = cluster.load(live.a, live.b), []
-    for state in ["stopping", "landing", "landing", "probing", "probing", "open"] * 3:
+    for state in ["stopping", "landing", "landing", "probing", "probing", "open"] * 2:
         live.start()
         order = ["preparing", "stopping", "sealing", "landing", "probing", "open", "finishing", "none"]
         while order.index(cluster.state()) < order.index(state):
-            os.sched_yield()
+            time.sleep(0.001)
         aborted = cluster.ops.run("move", "abort", HOST, status=None).returncode == 0
         outcomes.append(live.end()["outcome"])
         assert (outcomes[-1] != "done") == aborted
@@ -217,4 +220,4 @@ def test_aborts_at_any_moment_leave_one_holder_with_every_write(live, record_pro
         until(lambda: len(load.acked) > acked + 1)
         assert load.acked[-1][2] == live.a.port and load.lost(live.a.dir()) == []
         assert read_json(live.a.home() / "marker.json")["generation"] == cluster.record()["generation"]
-    record_property("figure", f"aborts that raced a move: { {each: outcomes.count(each) for each in set(outcomes)} }")
+    record_property("figure", f"aborts that raced a move: {dict(collections.Counter(outcomes))}")

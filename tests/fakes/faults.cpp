@@ -1,10 +1,13 @@
 // Serves `fault` by the files in the `dir` of its config:
 //   points  gets a line for each point that is reached
-//   kill    "POINT N": the process is killed when `points` has that line for the Nth time
+//   kill    "POINT N": the process is killed when `points` has that line for the Nth time; so too
+//           for each other file whose name begins so
 //   block   "POINT": the point gives an error for as long as the file is there
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
+#include <mutex>
 
 #include "rehome/plugin.hpp"
 
@@ -19,16 +22,26 @@ int times_reached(const std::string& dir, std::string_view point) {
   return times;
 }
 
+void kill_if_due(const std::string& file, const std::string& dir, std::string_view point) {
+  std::string wanted;
+  int time = 0;
+  if (!(std::ifstream(file) >> wanted >> time) || wanted != point || times_reached(dir, point) < time) return;
+  // Each file that is gone stands for one death.
+  static std::mutex dying;
+  const std::lock_guard lock(dying);
+  // The test may be withdrawing the file just now. Whoever removes it has decided.
+  if (std::remove(file.c_str()) == 0) std::raise(SIGKILL);
+}
+
 rehome_outcome at_point(Call& call) {
   const std::string& dir = call.state<std::string>();
   const std::string_view point = call.args()["point"].as_string();
   std::ofstream(dir + "/points", std::ios::app) << point << '\n';
-  std::string wanted;
-  if (int time = 0; std::ifstream(dir + "/kill") >> wanted >> time && wanted == point &&
-                    times_reached(dir, point) >= time) {
-    // The test may be withdrawing the file just now. Whoever removes it has decided.
-    if (std::remove((dir + "/kill").c_str()) == 0) std::raise(SIGKILL);
+  std::error_code gone;
+  for (const auto& entry : std::filesystem::directory_iterator(dir, gone)) {
+    if (entry.path().filename().native().rfind("kill", 0) == 0) kill_if_due(entry.path(), dir, point);
   }
+  std::string wanted;
   if (std::ifstream(dir + "/block") >> wanted && wanted == point) {
     return call.refuse(REHOME_WAIT, REHOME_CODE_UNAVAILABLE, "a fault was injected", "RAW-FAULT-TEXT");
   }

@@ -1,5 +1,7 @@
 #include "core/moves/transitions.h"
 
+#include <gmock/gmock.h>
+
 #include <algorithm>
 #include <random>
 #include <set>
@@ -97,6 +99,38 @@ TEST(Transitions, AStepChangesOnlyWhatItIsAbout) {
   EXPECT_EQ(error_in(after(sealing, sealed)).code, Code::forbidden);
 }
 
+Record probing_record() {
+  Record record = idle_record();
+  record = must(after(record, step_of(record, Step::start, Actor::person, Mode::live)));
+  for (const auto& [step, actor] : {std::pair{Step::cut, Actor::source},
+                                    {Step::seal, Actor::source},
+                                    {Step::sealed, Actor::sealer},
+                                    {Step::flip, Actor::sealer},
+                                    {Step::landed, Actor::target},
+                                    {Step::probe, Actor::target}}) {
+    record = taken(record, step, actor);
+  }
+  return record;
+}
+
+TEST(Transitions, OfACommitAndARollbackOnlyTheFirstCounts) {
+  const Record probing = probing_record();
+  const Transition commit = step_of(probing, Step::open, Actor::target);
+  const Transition abort = step_of(probing, Step::abort, Actor::watcher);
+  const Record rolling_back = must(after(probing, abort));
+  EXPECT_EQ(rolling_back.holder, source);
+  EXPECT_THAT(rolling_back.move->rollback->lane.id.str(), ::testing::HasSubstr(probing.incarnation.str()));
+  EXPECT_EQ(error_in(after(rolling_back, commit)).code, Code::conflict);
+  EXPECT_EQ(error_in(after(must(after(probing, commit)), abort)).code, Code::conflict);
+}
+
+TEST(Transitions, AStepThatWasDecidedBeforeAResolutionIsAConflict) {
+  Record probing = probing_record();
+  const Transition abort = step_of(probing, Step::abort, Actor::watcher);
+  ++probing.move->retries;
+  EXPECT_EQ(error_in(after(probing, abort)).code, Code::conflict);
+}
+
 void expect_sound(const Record& before, const Record& next) {
   EXPECT_EQ(next.revision, before.revision + 1);
   EXPECT_EQ(next.generation, before.generation + (next.holder != before.holder ? 1 : 0));
@@ -126,7 +160,8 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
     reached.emplace(transition.move.mode, transition.step, record.state());
     record = *next;
   }
-  EXPECT_EQ(reached.size(), transition_table().size());
+  for (const Rule& rule : transition_table())
+    EXPECT_TRUE(reached.contains({rule.mode, rule.step, rule.from}));
 }
 
 }  // namespace

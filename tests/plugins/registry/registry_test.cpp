@@ -181,6 +181,16 @@ TEST_F(Registry, AHoldKeepsEveryOtherOperationOut) {
   EXPECT_EQ(row_of(shop).hold, "");
 }
 
+TEST_F(Registry, AHoldIsHandedOverOnlyByItsOwnerAndTimersChangeOnlyUnderTheHoldThatStands) {
+  must(ensure(shop.str(), {}, "", "mv_1"));
+  must(call(hooks::registry_put_timer, {shop, timer("a", 5), "mv_1"}));
+  EXPECT_EQ(error_in(call(hooks::registry_hand_over_hold, {shop, "mv_2", "rb_2"})).code, Code::conflict);
+  for (int again = 0; again < 2; ++again) must(call(hooks::registry_hand_over_hold, {shop, "mv_1", "rb_1"}));
+  EXPECT_EQ(row_of(shop).hold, "rb_1");
+  EXPECT_EQ(error_in(call(hooks::registry_put_timer, {shop, timer("b", 5), "mv_1"})).code, Code::conflict);
+  EXPECT_THAT(timers(), ElementsAre(timer("a", 5)));
+}
+
 TEST_F(Registry, OnlyItsHolderDeletesARowAndItsTimersGoWithIt) {
   must(ensure("shop"));
   must(call(hooks::registry_put_timer, {shop, timer("tick", 5)}));

@@ -1,0 +1,1 @@
+rehome_test(sealer_test LINK sealer-parts)
