@@ -126,6 +126,7 @@ Config read_config(const Setting& box_file, const Setting& default_wiring, const
 
   for (const Setting& entry : top["apps"].entries())
     config.apps[entry.node().key] = read_app(entry, config, wiring);
+  wiring.read_items(top["items"]);
   return config;
 }
 

@@ -40,6 +40,12 @@ struct Binding {
   bool by_group = false;  // The entry named the hook's group, not the hook.
 };
 
+// One entry under `items:`.
+struct ItemEntry {
+  Binding seal;
+  Binding land;
+};
+
 // The provider of the hooks that the program serves itself.
 constexpr const char* core_provider = "core";
 
@@ -80,6 +86,7 @@ struct Config {
   // By hook: the entry that wins, with groups spelled out and the default wiring laid under the box's.
   // A hook that no entry covers is absent.
   std::map<std::string, Binding> hooks;
+  std::map<std::string, ItemEntry> items;
 };
 
 // Where the program's own files are.

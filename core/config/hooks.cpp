@@ -46,6 +46,7 @@ Choices hooks_and_groups() {
 // Why `binding` cannot serve `hook`, or nothing when it can.
 std::optional<std::string> objection(const CataloguedHook& hook, const Setting& entry, const Binding& binding,
                                      bool allow_unsafe_stubs) {
+  if (hook.group() == "item") return "this hook is wired for each item, under 'items'";
   if (entry.is(Node::Kind::list) && !hook.is(trait::observer)) {
     return text("{} takes one provider, not a list", hook.name);
   }

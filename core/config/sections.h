@@ -11,6 +11,8 @@ class WiringReader {
   WiringReader(Config& config, Path plugin_dir) : config_(config), plugin_dir_(std::move(plugin_dir)) {}
 
   void read(Section& file, bool allow_unsafe_stubs);
+  // After the apps.
+  void read_items(const Setting& items);
   // A bundled plugin that has no entry gets one.
   bool read_plugin_name(const Setting& setting, std::string& out);
 
@@ -18,6 +20,7 @@ class WiringReader {
   void read_plugin(const Setting& entry);
   void read_hooks(const Setting& hooks, bool allow_unsafe_stubs);
   std::optional<Binding> read_binding(const Setting& entry);
+  Binding read_half(const Setting& half);
   bool read_providers(const std::vector<Setting>& names, Binding& binding);
   bool read_binding_map(const Setting& entry, Binding& binding);
 

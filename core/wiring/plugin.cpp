@@ -73,6 +73,11 @@ const Status& Plugin::readiness() {
   return readiness_;
 }
 
+bool Plugin::can_serve_as(const PluginEntry& entry) {
+  return description_ != nullptr && entry.library == entry_.library && entry.config == entry_.config &&
+         digest_ == sha256(read_file(entry.library).value_or(""));
+}
+
 Failure Plugin::unusable(std::string_view what, std::string cause) const {
   return caused_by(failure(Code::unavailable, "plugin {} ({}) {}", name_, entry_.library, what),
                    std::move(cause));
@@ -89,6 +94,7 @@ Status Plugin::start() {
     if (!started) return unusable("failed to start", started.error().str());
   }
   description_ = *loaded;
+  digest_ = sha256(read_file(entry_.library).value_or(""));
   return {};
 }
 

@@ -19,6 +19,9 @@ class Plugin {
   const std::string& name() const { return name_; }
   // Why it refuses every call, if it does. The reason names the file, and the cause says what is wrong.
   const Status& readiness();
+  // Of the library, once it is loaded.
+  std::optional<Digest> digest() { return readiness() ? digest_ : std::nullopt; }
+  bool can_serve_as(const PluginEntry& entry);
   // Null when it does not provide the hook, or is not ready.
   const rehome_hook* provided(std::string_view hook);
   Result<Value> call(Task& task, const Value& args, const Streams& streams);
@@ -29,7 +32,8 @@ class Plugin {
 
   Wiring& wiring_;
   std::string name_;
-  const PluginEntry& entry_;
+  PluginEntry entry_;
+  std::optional<Digest> digest_;
   std::once_flag started_;
   Status readiness_;
   const rehome_plugin* description_ = nullptr;

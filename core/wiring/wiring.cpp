@@ -2,6 +2,7 @@
 
 #include "core/wiring/script.h"
 #include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/store.h"
 #include "sdk/model/keys.h"
 
@@ -43,6 +44,13 @@ std::string point_after(const Task& caller, const HookInfo& hook, const Value& a
   return text("{}/{}", point, split(parts.front() == "moves" ? parts.back() : parts.front(), '.').front());
 }
 
+const Binding* half_of_item(const Config& config, std::string_view hook, const Value& args) {
+  const auto item = config.items.find(args["item"].as_string());
+  if (item == config.items.end()) return nullptr;
+  if (hook == hooks::item_seal.name) return &item->second.seal;
+  return hook == hooks::item_land.name ? &item->second.land : nullptr;
+}
+
 Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
   if (binding.stub_outcome == Outcome::ok) return binding.stub_result;
   return Failure(
@@ -53,7 +61,15 @@ Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
 
 Wiring::Wiring(Config config) : config_(std::move(config)), log_(config_.log_level) {
   for (const auto& [name, entry] : config_.plugins)
-    plugins_[name] = std::make_unique<Plugin>(*this, name, entry);
+    plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
+}
+
+Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config)) {
+  for (auto& [name, plugin] : plugins_) {
+    const auto old = previous.plugins_.find(name);
+    if (old != previous.plugins_.end() && old->second->can_serve_as(config_.plugins.at(name)))
+      plugin = old->second;
+  }
 }
 
 const Binding* Wiring::binding(std::string_view hook) const {
@@ -78,10 +94,11 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
   const CataloguedHook* known = find_hook(hook);
   if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
   if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
-  if (!is_wired(hook))
+  const Binding* found = is_wired(hook) ? binding(hook) : half_of_item(config_, hook, args);
+  if (found == nullptr)
     return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
 
-  const Binding& bound = *binding(hook);
+  const Binding& bound = *found;
   const Duration allowed = bound.timeout.value_or(known->is(trait::bulk) ? Task::no_deadline : usual_timeout);
   Task task(caller, *known, std::min(timeout, allowed));
   Reply reply{answer(task, bound, args, streams)};

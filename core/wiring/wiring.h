@@ -16,6 +16,9 @@ namespace rehome {
 class Wiring {
  public:
   explicit Wiring(Config config);
+  // For the same box. It shares each plugin that has started and whose entry and library are unchanged, so
+  // that the plugin keeps its state. Either wiring may be used, and end, before the other.
+  Wiring(Config config, const Wiring& previous);
   Wiring(const Wiring&) = delete;
   Wiring& operator=(const Wiring&) = delete;
 
@@ -47,7 +50,7 @@ class Wiring {
   Config config_;
   Log log_;
   std::map<std::string, Builtin> builtins_;
-  std::map<std::string, std::unique_ptr<Plugin>> plugins_;
+  std::map<std::string, std::shared_ptr<Plugin>> plugins_;
 };
 
 }  // namespace rehome

@@ -15,7 +15,8 @@ struct Carry {
   std::optional<std::string> env_file;
   std::optional<std::string> minted_key;
   std::vector<Timer> timers;
-  REHOME_FIELDS(env_file, minted_key, timers)
+  std::map<std::string, std::string> extras;  // By item from YAML.
+  REHOME_FIELDS(env_file, minted_key, timers, extras)
 };
 
 Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress& address, const Carry& carry);

@@ -54,9 +54,10 @@ struct App {
   std::vector<Region> regions;  // Empty: any.
   bool movable = true;
   Duration stop_timeout = 10s;
-  std::string runtime;  // A plugin that serves the runtime hooks for this app. Empty: as wired.
+  std::string runtime;             // A plugin that serves the runtime hooks for this app. Empty: as wired.
+  std::vector<std::string> items;  // The box's manifest items that apply to it.
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
-                regions, movable, stop_timeout, runtime)
+                regions, movable, stop_timeout, runtime, items)
 
   // False for the stand-in of an app that the box's config lacks.
   bool is_known() const { return !command.empty() || !runtime.empty(); }

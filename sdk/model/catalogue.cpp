@@ -1,6 +1,7 @@
 #include "sdk/model/catalogue.h"
 
 #include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/roles.h"
@@ -45,8 +46,8 @@ const std::vector<CataloguedHook>& catalogue() {
       runtime_environment, runtime_post, runtime_version, replica_checkpoint, replica_send, replica_readers,
       replica_unfollow, replica_apply, replica_digest, replica_verify, archive_survey, archive_send,
       archive_apply, archive_assemble, archive_digest, archive_copy, settings_read, settings_change,
-      settings_render, route_pause, route_point, route_resume, before_cut, before_start, page, log_event,
-      after_open, after_rollback, hooks::clock, fault, progress);
+      settings_render, route_pause, route_point, route_resume, before_cut, before_start, item_seal, item_land,
+      page, log_event, after_open, after_rollback, hooks::clock, fault, progress);
   return all;
 }
 

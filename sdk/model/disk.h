@@ -18,6 +18,8 @@ class Disk {
   Path journal(const HostName& host, std::string_view operation, std::string_view role) const {
     return journals() / host.str() / text("{}.{}.json", operation, role);
   }
+  // The wirings that the host's last move on this box ran under.
+  Path last_wirings(const HostName& host) const { return root_ / "wirings" / text("{}.json", host); }
   // What the sender of a lane remembers of its rounds.
   Path lane_state(const LaneId& lane) const { return root_ / "lanes" / lane.str(); }
 

@@ -38,9 +38,11 @@ struct Seal {
   std::optional<Duration> replication;
   std::string build;
   std::vector<Item> items;
+  std::map<std::string, Digest>
+      extras;  // By item from YAML: the keyed hash of its data, which is in the carry.
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
-                replication, build, items)
+                replication, build, items, extras)
 
   std::vector<Segment> objects() const;
 };

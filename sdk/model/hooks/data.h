@@ -45,7 +45,7 @@ struct SendRequest {
   std::optional<RoundId> base;
   Path state_dir;  // The provider's own. After the call it knows `base` and `round`.
   // False while the app runs: the round may then be torn, and a later one mends it. True when nothing
-  // writes: the round is exact, and whatever changes under it makes the call wait.
+  // writes: the round is exact as of one moment, or else the call waits.
   bool stopped = false;
   // A live move's round, which should cost what changed, since an audit will follow. The replica goes on
   // following the WAL databases until a stopped round or replica.unfollow.

@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "core/config/sections.h"
+#include "sdk/model/report.h"
+
+namespace rehome::config {
+namespace {
+
+bool is_built_in(std::string_view name) {
+  constexpr std::array others{"eligible", "outside-paths", "system"};
+  const auto has = [&](const auto& names) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+  };
+  return has(sealer_items) || has(landing_items) || has(others);
+}
+
+}  // namespace
+
+Binding WiringReader::read_half(const Setting& half) {
+  if (!half.present()) return {};
+  if (half.is(Node::Kind::list) || half.node().text == "off" || half.node().text == core_provider) {
+    half.complain("give one plugin's name, {exec: [...]} or {stub: ...}");
+    return {};
+  }
+  return read_binding(half).value_or(Binding());
+}
+
+void WiringReader::read_items(const Setting& items) {
+  for (const Setting& entry : items.entries()) {
+    std::string name = entry.node().key;
+    entry.accept(parse_label(name, "item name"), name);
+    if (is_built_in(name)) entry.complain("the manifest has an item of this name already; choose another");
+    Section section(entry);
+    config_.items[name] = {read_half(section.required("seal")), read_half(section.required("land"))};
+
+    const Setting apps = section["apps"];
+    Choices known;
+    for (auto& [app_name, app] : config_.apps) {
+      known.push_back(app_name);
+      if (!apps.present()) app.items.push_back(name);
+    }
+    for (const Setting& each : apps.items()) {
+      const std::optional<size_t> chosen = each.choose(known);
+      if (chosen) config_.apps.at(std::string(known.at(*chosen))).items.push_back(name);
+    }
+  }
+}
+
+}  // namespace rehome::config
