@@ -6,14 +6,23 @@ function(rehome_core_library folder)
   target_link_libraries(rehome_${folder} PUBLIC ${ARGN})
 endfunction()
 
+find_package(valijson REQUIRED)
+
 rehome_core_library(config rehome_model yaml-cpp)
 rehome_core_library(wiring rehome_config spdlog::spdlog ${CMAKE_DL_LIBS})
+target_link_libraries(rehome_wiring PRIVATE valijson nlohmann_json::nlohmann_json)
 rehome_core_library(moves rehome_wiring)
 rehome_core_library(agent rehome_moves)
 rehome_core_library(console rehome_moves Poco::Net Poco::NetSSL)
 rehome_core_library(cli rehome_agent rehome_console CLI11::CLI11)
 
+# Isolated plugins and scripts run under this program, which lies with the bundled plugins.
+add_executable(plugin-helper wiring/helper/main.cpp wiring/helper/warden.cpp wiring/helper/worker.cpp)
+target_link_libraries(plugin-helper PRIVATE rehome_wiring)
+set_target_properties(plugin-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
+
 add_executable(rehome cli/main.cpp)
+add_dependencies(rehome plugin-helper)
 target_link_libraries(rehome PRIVATE rehome_cli)
 set_target_properties(rehome PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_BIN_DIR})
 

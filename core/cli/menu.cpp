@@ -19,7 +19,10 @@ Menu Menu::group(const char* name, const char* help) const {
 
 Menu Menu::command(const char* name, const char* help, Action action) const {
   CLI::App* command = app_->add_subcommand(name, help);
-  command->callback([choice = choice_, chosen = std::move(action)] { choice->action = chosen; });
+  // The innermost command's callback runs first.
+  command->callback([choice = choice_, chosen = std::move(action)] {
+    if (!choice->action) choice->action = chosen;
+  });
   return {*command, *choice_};
 }
 

@@ -8,6 +8,7 @@
 #include "core/agent/identity.h"
 #include "core/agent/placement.h"
 #include "core/cli/commands.h"
+#include "core/cli/hook_commands.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/keys.h"
@@ -236,7 +237,7 @@ void add_setup_commands(const Menu& top) {
   top.command("keygen", "Make a deployment's key, an age identity", keygen)
       .argument("FILE", "Where to write it");
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
-  top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
+  add_hook_call(top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks));
   top.command("agent", "Run this box's instances, and its part in moves", run_agent);
 }
 

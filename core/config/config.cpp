@@ -110,10 +110,11 @@ void read_console(const Setting& setting, ConsoleSettings& console) {
 }
 
 Config read_config(const Setting& box_file, const Setting& default_wiring, const Path& plugin_dir) {
-  Config config{.file = box_file.origin().file};
+  Config config{.file = box_file.origin().file, .plugin_dir = plugin_dir};
   Section top(box_file, "x-");
   read_box(top, config);
   top["log_level"].read(config.log_level);
+  config.traced = read_trace(top["trace"]);
   read_moves(top["moves"], config);
   read_console(top["console"], config.console);
 

@@ -3,13 +3,16 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "core/config/yaml.h"
 #include "sdk/model/app.h"
 #include "sdk/model/box.h"
 #include "sdk/model/context.h"
 #include "sdk/model/record.h"
+#include "sdk/support/digest.h"
 
 namespace rehome {
 
@@ -21,10 +24,16 @@ struct Origin {
   std::string str() const { return line > 0 ? text("{}:{}", file, line) : file.native(); }
 };
 
+REHOME_ENUM(Isolation, none, process)
+
 struct PluginEntry {
   Path library;  // Resolved, also for a bundled name.
-  Value config;
+  Value config;  // Its secrets are still references.
   Origin origin;
+  config::Node written;  // `config` with its lines and spellings.
+  bool bundled = false;
+  std::optional<Isolation> isolation;  // Nothing: the plugin's hooks decide.
+  std::optional<Digest> pin;
 };
 
 // What one entry under `hooks:` says.
@@ -82,6 +91,8 @@ struct Config {
   MoveSettings moves;
   ConsoleSettings console;
   Level log_level = Level::info;
+  std::set<std::string, std::less<>> traced;  // Hooks, with groups spelled out.
+  Path plugin_dir;
   std::map<std::string, PluginEntry> plugins;
   // By hook: the entry that wins, with groups spelled out and the default wiring laid under the box's.
   // A hook that no entry covers is absent.

@@ -87,7 +87,34 @@ bool read_script(const Setting& exec, Binding& binding) {
   return true;
 }
 
+std::optional<Digest> read_pin(const Setting& pin) {
+  std::string written;
+  if (!pin.read(written)) return std::nullopt;
+  for (char& c : written) c = c >= 'A' && c <= 'F' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (const Result<Digest> digest = Digest::parse(written)) return *digest;
+  pin.complain("expected the 64 hexadecimal digits that sha256sum prints");
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::set<std::string, std::less<>> read_trace(const Setting& trace) {
+  bool all = false;
+  std::set<std::string_view> named;
+  if (trace.is(Node::Kind::scalar)) {
+    trace.read(all);
+  } else {
+    const Choices valid = hooks_and_groups();
+    for (const Setting& item : trace.items()) {
+      if (const std::optional<size_t> chosen = item.choose(valid)) named.insert(valid.at(*chosen));
+    }
+  }
+  std::set<std::string, std::less<>> traced;
+  for (const CataloguedHook& hook : catalogue()) {
+    if (all || named.contains(hook.name) || named.contains(hook.group())) traced.insert(hook.name);
+  }
+  return traced;
+}
 
 void WiringReader::read(Section& file, bool allow_unsafe_stubs) {
   for (const Setting& entry : file["plugins"].entries()) read_plugin(entry);
@@ -107,15 +134,13 @@ void WiringReader::read_plugin(const Setting& entry) {
     const bool is_path = written.find('/') != std::string::npos || written.ends_with(".so");
     if (!is_path) plugin.library = resolve(plugin_dir_, written + ".so");
   }
-  if (const Setting given = section["config"]; given.present())
+  plugin.bundled = plugin.library.parent_path() == plugin_dir_;
+  if (const Setting given = section["config"]; given.present()) {
     plugin.config = value_of(given.node(), given.directory());
-  if (const Setting isolation = section["isolation"]; isolation.choose({"none", "process"}) == 1U) {
-    isolation.complain(
-        "'process' is not supported by this release; write 'none' to load the plugin in the agent");
+    plugin.written = given.node();
   }
-  if (const Setting pin = section["sha256"]; pin.present()) {
-    pin.complain("pinning a library is not supported by this release; remove the key to load it unchecked");
-  }
+  if (Isolation isolation{}; section["isolation"].read(isolation)) plugin.isolation = isolation;
+  plugin.pin = read_pin(section["sha256"]);
 }
 
 bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
@@ -126,7 +151,8 @@ bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
     if (file.extension() == ".so") known.push_back(file.stem());
   }
   if (std::count(known.begin(), known.end(), out) > 0) {
-    config_.plugins[out] = {.library = resolve(plugin_dir_, out + ".so"), .origin = setting.origin()};
+    config_.plugins[out] = {
+        .library = resolve(plugin_dir_, out + ".so"), .origin = setting.origin(), .bundled = true};
     return true;
   }
   std::set<std::string_view> valid(known.begin(), known.end());

@@ -28,6 +28,9 @@ class WiringReader {
   Path plugin_dir_;
 };
 
+// The hooks that `trace:` covers.
+std::set<std::string, std::less<>> read_trace(const Setting& trace);
+
 // `config` has the box's paths and stores already, which an app's directory must keep clear of.
 App read_app(const Setting& entry, const Config& config, WiringReader& wiring);
 

@@ -1,18 +1,14 @@
 #include "core/wiring/arming.h"
 
+#include <algorithm>
 #include <set>
 
 #include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/roles.h"
 
 namespace rehome {
 namespace {
-
-std::vector<std::string> names_in(const char* const* list) {
-  std::vector<std::string> names;
-  for (; list != nullptr && *list != nullptr; ++list) names.emplace_back(*list);
-  return names;
-}
 
 class NeedsWalk {
  public:
@@ -55,6 +51,27 @@ bool provides_any_of_group(Plugin& plugin, std::string_view group) {
   return false;
 }
 
+struct Use {
+  std::string plugin;
+  std::string_view hook;
+  const Binding* binding;
+};
+
+std::vector<Use> uses_in(const Config& config) {
+  std::vector<Use> uses;
+  const auto add = [&](std::string_view hook, const Binding& binding) {
+    for (const std::string& name : binding.plugins) {
+      if (name != core_provider) uses.push_back({name, hook, &binding});
+    }
+  };
+  for (const auto& [hook, binding] : config.hooks) add(hook, binding);
+  for (const auto& [name, item] : config.items) {
+    add(hooks::item_seal.name, item.seal);
+    add(hooks::item_land.name, item.land);
+  }
+  return uses;
+}
+
 }  // namespace
 
 RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
@@ -70,26 +87,30 @@ std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
 }
 
 Problems wiring_problems(const Wiring& wiring) {
-  std::set<std::string> problems;
-  const auto is_ready = [&](const std::string& name) {
-    const Status& ready = wiring.plugin(name).readiness();
-    if (!ready) problems.insert(text("{}: {}", wiring.config().plugins.at(name).origin, ready.error()));
-    return ready.has_value();
-  };
+  const std::vector<Use> uses = uses_in(wiring.config());
+  std::set<std::string> names;
+  for (const Use& use : uses) names.insert(use.plugin);
   for (const auto& [name, entry] : wiring.config().plugins) {
-    if (entry.origin.file == wiring.config().file) is_ready(name);
+    if (entry.origin.file == wiring.config().file) names.insert(name);
   }
-  for (const auto& [hook, binding] : wiring.config().hooks) {
-    for (const std::string& name : binding.plugins) {
-      if (name == core_provider || !is_ready(name)) continue;
-      Plugin& plugin = wiring.plugin(name);
-      const std::string_view entry = binding.by_group ? find_hook(hook)->group() : hook;
-      if (binding.by_group ? !provides_any_of_group(plugin, entry) : plugin.provided(hook) == nullptr) {
-        problems.insert(text("{}: plugin {} does not provide {}", binding.origin, name, entry));
-      }
-    }
+  // Side by side, so that several that hang cost no more time than one.
+  for (const std::string& name : names) wiring.plugin(name).begin();
+
+  Problems problems;
+  const auto note = [&](const std::string& problem) {
+    if (std::count(problems.begin(), problems.end(), problem) == 0) problems.push_back(problem);
+  };
+  for (const std::string& name : names) {
+    for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
   }
-  return {problems.begin(), problems.end()};
+  for (const auto& [name, hook, binding] : uses) {
+    Plugin& plugin = wiring.plugin(name);
+    if (!plugin.readiness()) continue;
+    const std::string_view entry = binding->by_group ? find_hook(hook)->group() : hook;
+    if (binding->by_group ? !provides_any_of_group(plugin, entry) : plugin.provided(hook) == nullptr)
+      note(text("{}: plugin {} does not provide {}", binding->origin, name, entry));
+  }
+  return problems;
 }
 
 }  // namespace rehome

@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <mutex>
 
-#include "core/wiring/wiring.h"
 #include "sdk/model/abi.h"
-#include "sdk/support/encoding.h"
 
 namespace rehome {
 namespace {
 
-constexpr size_t longest_reason = 1000;
-
 // Plugins see only the base, and the host's functions find the rest from it.
 struct OpenCall : rehome_call {
-  Task* task = nullptr;
+  const Services* services = nullptr;
   mutable std::mutex mutex;
   mutable Error explanation;
 };
@@ -38,17 +34,14 @@ void explain(const rehome_call* call, rehome_code code, const char* reason, size
              const char* cause, size_t cause_length) noexcept {
   const OpenCall& open = open_call(call);
   const std::lock_guard lock(open.mutex);
-  open.explanation =
-      error_of(REHOME_FAIL, code, escape_controls({reason, std::min(reason_length, longest_reason)}),
-               {cause, cause_length});
+  open.explanation = error_of(REHOME_FAIL, code, {reason, reason_length}, {cause, cause_length});
 }
 
 rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept {
   if (request == nullptr || request->size < sizeof(rehome_request) || request->hook == nullptr)
     return REHOME_FAIL;
-  Task& task = *open_call(call).task;
-  Wiring::Reply reply = task.wiring().dispatch(
-      task, request->hook, in(request->args), streams_of(request->input, request->output),
+  HookReply reply = open_call(call).services->invoke(
+      request->hook, in(request->args), streams_of(request->input, request->output),
       request->timeout_ms > 0 ? Duration(request->timeout_ms) : Task::no_deadline);
   request->stubbed = reply.stubbed ? 1 : 0;
   Value unwanted;
@@ -119,25 +112,24 @@ constexpr rehome_host host{
     .log =
         [](const rehome_call* call, rehome_level level, const char* message, size_t length) noexcept {
           const rehome_level known = std::clamp<rehome_level>(level, REHOME_LOG_DEBUG, REHOME_LOG_ERROR);
-          open_call(call).task->log(static_cast<Level>(known), {message, length});
+          open_call(call).services->log(static_cast<Level>(known), {message, length});
         },
-    .time_left_ms = [](const rehome_call* call) { return open_call(call).task->time_left().count(); },
-    .is_wired =
-        [](const rehome_call* call, const char* hook) noexcept {
-          return open_call(call).task->wiring().is_wired(hook) ? 1 : 0;
-        },
+    .time_left_ms = [](const rehome_call* call) { return open_call(call).services->time_left().count(); },
+    .is_wired = [](const rehome_call* call,
+                   const char* hook) noexcept { return open_call(call).services->is_wired(hook) ? 1 : 0; },
     .invoke = invoke,
 };
 
 }  // namespace
 
-Result<Value> call_across(Task& task, const char* hook, const Value& args, const Streams& streams,
+Result<Value> call_across(const Services& services, const char* hook, const Value& args,
+                          const Streams& streams,
                           const std::function<rehome_outcome(const rehome_call*)>& enter) {
   Value result;
   const OfferedStreams offered(streams);
   const OpenCall call{
       {sizeof(rehome_call), &host, hook, opaque(&args), opaque(&result), offered.input(), offered.output()},
-      &task};
+      &services};
   const rehome_outcome outcome = enter(&call);
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;

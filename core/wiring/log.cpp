@@ -18,16 +18,22 @@ spdlog::level::level_enum spdlog_level(Level level) {
 
 }  // namespace
 
-Log::Log(Level least)
-    : logger_(std::make_shared<spdlog::logger>("rehome", std::make_shared<spdlog::sinks::stderr_sink_mt>())) {
+Log::Log(Level least, std::shared_ptr<const Secrets> secrets)
+    : least_(least),
+      secrets_(std::move(secrets)),
+      logger_(std::make_shared<spdlog::logger>("rehome", std::make_shared<spdlog::sinks::stderr_sink_mt>())) {
   logger_->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
-  logger_->set_level(spdlog_level(least));
+  logger_->set_level(spdlog::level::trace);
 }
 
 void Log::write(Level level, std::string_view message) {
-  if (!logger_->should_log(spdlog_level(level))) return;
+  if (level < least_) return;
   if (level >= Level::warning && was_just_written(message)) return;
-  logger_->log(spdlog_level(level), spdlog::string_view_t(escape_controls(message)));
+  logger_->log(spdlog_level(level), spdlog::string_view_t(escape_controls(secrets_->redact(message))));
+}
+
+void Log::trace(std::string_view message) {
+  logger_->log(spdlog::level::trace, spdlog::string_view_t(escape_controls(secrets_->redact(message))));
 }
 
 bool Log::was_just_written(std::string_view message) {

@@ -1,120 +1,188 @@
 #include "core/wiring/plugin.h"
 
-#include <dlfcn.h>
+#include <condition_variable>
+#include <csignal>
+#include <list>
+#include <thread>
 
-#include "core/wiring/host_api.h"
+#include "core/wiring/launch.h"
 #include "core/wiring/wiring.h"
-#include "sdk/model/catalogue.h"
+#include "sdk/support/encoding.h"
 
 namespace rehome {
 namespace {
 
-// The sizes that the structs had in ABI 1.0. Fields added later may be absent.
-constexpr size_t least_plugin_size = offsetof(rehome_plugin, stop) + sizeof(rehome_plugin::stop);
-constexpr size_t least_hook_size = offsetof(rehome_hook, can_use) + sizeof(const char* const*);
+// How long those who only want to know wait for a helper's first start.
+constexpr Duration patience = 5s;
 
-constexpr HookInfo starting{"start", 0, ""};
-constexpr Duration start_timeout = 30s;
+// A description's hooks in the ABI's form. It borrows their names.
+class HookList {
+ public:
+  void add(const OfferedHook& hook) {
+    hooks_.push_back(
+        {sizeof(rehome_hook), hook.name.c_str(), nullptr, list_of(hook.needs), list_of(hook.can_use)});
+  }
+  const rehome_hook* find(std::string_view name) const {
+    for (const rehome_hook& hook : hooks_) {
+      if (hook.name == name) return &hook;
+    }
+    return nullptr;
+  }
 
-Status check_hook(const rehome_plugin& plugin, const rehome_hook& hook) {
-  if (hook.size < least_hook_size || hook.name == nullptr || hook.handle == nullptr) {
-    return failure(Code::invalid, "one of its hooks lacks a size, a name or a handler");
+ private:
+  const char* const* list_of(const std::vector<std::string>& names) {
+    std::vector<const char*>& list = lists_.emplace_back();
+    for (const std::string& name : names) list.push_back(name.c_str());
+    list.push_back(nullptr);
+    return list.data();
   }
-  const CataloguedHook* known = find_hook(hook.name);
-  const bool must_overlap = known != nullptr && (known->is(trait::role) || known->group() == "store");
-  if (must_overlap && (plugin.flags & REHOME_REENTRANT) == 0) {
-    return failure(Code::invalid, "it provides {}, so it must declare REHOME_REENTRANT", hook.name);
-  }
-  return {};
-}
 
-Status check_description(const rehome_plugin* plugin) {
-  if (plugin == nullptr) return failure(Code::invalid, "its rehome_plugin_entry returned NULL");
-  if (plugin->abi_major != REHOME_ABI_MAJOR) {
-    return failure(Code::invalid, "it was built for ABI version {}, and this rehome has {}.{}; rebuild it",
-                   plugin->abi_major, REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
-  }
-  if (plugin->abi_minor > REHOME_ABI_MINOR) {
-    return failure(Code::invalid, "it needs ABI version {}.{}, and this rehome has {}.{}; upgrade rehome",
-                   plugin->abi_major, plugin->abi_minor, REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
-  }
-  if (plugin->size < least_plugin_size || plugin->name == nullptr || plugin->hooks == nullptr) {
-    return failure(Code::invalid, "its description lacks a size, a name or a list of hooks");
-  }
-  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook)
-    TRY(check_hook(*plugin, **hook));
-  return {};
-}
+  std::vector<rehome_hook> hooks_;
+  std::list<std::vector<const char*>> lists_;
+};
 
-// The handle is never closed: a library's threads and thread-local destructors may outlive any use of it.
-Result<const rehome_plugin*> load(const Path& library) {
-  if (!TRY(is_present(library))) return failure(Code::not_found, "there is no such file");
-  void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle == nullptr)
-    return failure(Code::invalid, "it is not a shared library that loads here ({})", ::dlerror());
-  auto* entry = reinterpret_cast<decltype(&rehome_plugin_entry)>(::dlsym(handle, "rehome_plugin_entry"));
-  if (entry == nullptr) return failure(Code::invalid, "it does not export the symbol rehome_plugin_entry");
-  const rehome_plugin* description = entry();
-  TRY(check_description(description));
-  return description;
+// A command takes its signals on a thread of its choice, and may choose after this one has begun.
+void leave_signals_to_others() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 }  // namespace
 
-Plugin::Plugin(Wiring& wiring, std::string name, const PluginEntry& entry)
-    : wiring_(wiring), name_(std::move(name)), entry_(entry) {}
+struct Plugin::State {
+  LaunchPlan plan;
+  std::once_flag launched_here;
+  std::mutex mutex;
+  std::condition_variable changed;
+  // These two never change once the outcome is ok, and are then read without the mutex.
+  PluginLaunch launch;
+  HookList hooks;
+  bool launching = false;
+  std::optional<Deadline> patient_until;
+  RetryPace pace;
+  std::jthread launcher;  // Last, so that it ends first.
 
-Plugin::~Plugin() {
-  if (description_ != nullptr && description_->stop != nullptr) description_->stop(state_);
+  void publish(PluginLaunch done) {
+    const std::lock_guard lock(mutex);
+    launch = std::move(done);
+    launching = false;
+    if (launch.outcome) {
+      for (const OfferedHook& hook : launch.description->hooks) hooks.add(hook);
+    } else {
+      pace.note_failure();
+    }
+    changed.notify_all();
+  }
+
+  void begin() {
+    if (!plan.may_isolate()) return;
+    const std::lock_guard lock(mutex);
+    if (launching || launch.is_final || !pace.is_due()) return;
+    launching = true;
+    if (!patient_until) patient_until.emplace(patience);
+    launcher = std::jthread([this](const std::stop_token& stop) {
+      leave_signals_to_others();
+      publish(launch_plugin(plan, stop));
+    });
+  }
+
+  // Holds the mutex once no launch is going on, or else the time is up.
+  std::unique_lock<std::mutex> settle(const std::function<Duration()>& time_left) {
+    if (!plan.may_isolate()) std::call_once(launched_here, [this] { publish(launch_plugin(plan, {})); });
+    begin();
+    std::unique_lock lock(mutex);
+    while (launching && time_left() > 0ms) changed.wait_for(lock, 20ms);
+    return lock;
+  }
+  std::unique_lock<std::mutex> settle() {
+    return settle([this] { return patient_until->left(); });
+  }
+};
+
+Plugin::Plugin(Wiring& wiring, std::string name, const PluginEntry& entry)
+    : state_(std::make_unique<State>()) {
+  const Config& config = wiring.config();
+  std::vector<std::string> secrets;
+  LaunchPlan& plan = state_->plan = {.name = std::move(name),
+                                     .entry = entry,
+                                     .config = resolve_config(entry, secrets),
+                                     .box = config.box,
+                                     .plugin_dir = config.plugin_dir,
+                                     .log = wiring.log_,
+                                     .secrets = wiring.secrets_};
+  for (const std::string& secret : secrets) wiring.secrets_->add(secret);
+  for (const auto& [hook, binding] : config.hooks) {
+    if (binding.kind != Binding::Kind::off) plan.wired.insert(hook);
+  }
+  state_->launch.outcome =
+      waiting(Code::unavailable, "plugin {} ({}) has not started yet", plan.name, entry.library);
+  state_->launch.mismatches = plan.config.unresolved;
 }
 
-const Status& Plugin::readiness() {
-  std::call_once(started_, [this] { readiness_ = start(); });
-  return readiness_;
+Plugin::~Plugin() = default;
+
+const std::string& Plugin::name() const { return state_->plan.name; }
+
+void Plugin::begin() { state_->begin(); }
+
+Status Plugin::readiness() {
+  const auto lock = state_->settle();
+  return state_->launch.outcome;
+}
+
+Problems Plugin::problems() {
+  const auto lock = state_->settle();
+  const LaunchPlan& plan = state_->plan;
+  const PluginLaunch& launch = state_->launch;
+  Problems problems;
+  if (!launch.outcome && !failed_with(launch.outcome, Code::invalid))
+    problems.push_back(text("{}: {}", plan.entry.origin, escape_controls(launch.outcome.error().str())));
+  for (const std::string& problem : config_problems(plan.name, plan.entry, launch.mismatches))
+    problems.push_back(plan.secrets->redact(problem));
+  return problems;
+}
+
+std::optional<Description> Plugin::description() {
+  const auto lock = state_->settle();
+  return state_->launch.description;
+}
+
+bool Plugin::is_isolated() {
+  const auto lock = state_->settle();
+  return state_->launch.isolates;
+}
+
+std::optional<Digest> Plugin::digest() {
+  return readiness() ? state_->launch.library->digest() : std::nullopt;
 }
 
 bool Plugin::can_serve_as(const PluginEntry& entry) {
-  return description_ != nullptr && entry.library == entry_.library && entry.config == entry_.config &&
-         digest_ == sha256(read_file(entry.library).value_or(""));
-}
-
-Failure Plugin::unusable(std::string_view what, std::string cause) const {
-  return caused_by(failure(Code::unavailable, "plugin {} ({}) {}", name_, entry_.library, what),
-                   std::move(cause));
-}
-
-Status Plugin::start() {
-  const Result<const rehome_plugin*> loaded = load(entry_.library);
-  if (!loaded) return unusable("cannot be loaded", loaded.error().str());
-  if ((*loaded)->start != nullptr) {
-    Task task(Task(wiring_), starting, start_timeout);
-    const Result<Value> started =
-        call_across(task, starting.name, encode(Setup{name_, entry_.config, wiring_.config().box}), {},
-                    [&](const rehome_call* call) { return (*loaded)->start(call, &state_); });
-    if (!started) return unusable("failed to start", started.error().str());
-  }
-  description_ = *loaded;
-  digest_ = sha256(read_file(entry_.library).value_or(""));
-  return {};
+  const std::lock_guard lock(state_->mutex);
+  const PluginLaunch& launch = state_->launch;
+  if (!launch.outcome || (launch.isolated && launch.isolated->is_down())) return false;
+  const PluginEntry& own = state_->plan.entry;
+  std::vector<std::string> secrets;
+  return entry.library == own.library && entry.pin == own.pin && entry.isolation == own.isolation &&
+         launch.library->is_current() &&
+         encode(resolve_config(entry, secrets)) == encode(state_->plan.config);
 }
 
 const rehome_hook* Plugin::provided(std::string_view hook) {
-  if (!readiness()) return nullptr;
-  for (const rehome_hook* const* each = description_->hooks; *each != nullptr; ++each) {
-    if ((*each)->name == hook) return *each;
-  }
-  return nullptr;
+  return readiness() ? state_->hooks.find(hook) : nullptr;
 }
 
 Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams) {
-  TRY(readiness());
-  const rehome_hook* hook = provided(task.hook()->name);
-  if (hook == nullptr)
-    return failure(Code::unavailable, "plugin {} does not provide {}", name_, task.hook()->name);
-  std::unique_lock turn(one_at_a_time_, std::defer_lock);
-  if ((description_->flags & REHOME_REENTRANT) == 0) turn.lock();
-  return call_across(task, hook->name, args, streams,
-                     [&](const rehome_call* call) { return hook->handle(state_, call); });
+  const Services services = services_of(task);
+  const PluginLaunch& launch = state_->launch;
+  if (const auto lock = state_->settle(services.time_left); !launch.outcome)
+    return Failure(launch.outcome.error());
+  const char* hook = task.hook()->name;
+  if (state_->hooks.find(hook) == nullptr)
+    return failure(Code::unavailable, "plugin {} does not provide {}", name(), hook);
+  return launch.isolated ? launch.isolated->call(services, hook, args, streams)
+                         : launch.resident->call(services, hook, args, streams);
 }
 
 }  // namespace rehome

@@ -30,4 +30,14 @@ Duration Task::time_left() const { return stop_.stop_requested() ? 0ms : deadlin
 
 void Task::log(Level level, std::string_view message) const { wiring_.log().write(level, message); }
 
+Services services_of(Task& task) {
+  return {.time_left = [&task] { return task.time_left(); },
+          .log = [&task](Level level, std::string_view message) { task.log(level, message); },
+          .is_wired = [&task](std::string_view hook) { return task.wiring().is_wired(hook); },
+          .invoke =
+              [&task](std::string_view hook, const Value& args, const Streams& streams, Duration timeout) {
+                return task.wiring().dispatch(task, hook, args, streams, timeout);
+              }};
+}
+
 }  // namespace rehome

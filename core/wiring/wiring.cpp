@@ -57,14 +57,31 @@ Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
       Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
 }
 
+// The plugins to ask, or the one word for what stands in their place.
+std::vector<std::string> providers_of(const HookInfo& hook, const Binding& binding, const Value& args) {
+  if (binding.kind == Binding::Kind::stub) return {"a stub"};
+  if (binding.kind == Binding::Kind::script) return {"the script " + binding.command.front()};
+  const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
+  if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {runtime};
+  return binding.plugins;
+}
+
 }  // namespace
 
-Wiring::Wiring(Config config) : config_(std::move(config)), log_(config_.log_level) {
+Wiring::Wiring(Config config) : Wiring(std::move(config), std::make_shared<Secrets>()) {}
+
+Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
+    : config_(std::move(config)),
+      secrets_(std::move(secrets)),
+      log_(std::make_shared<Log>(config_.log_level, secrets_)) {
   for (const auto& [name, entry] : config_.plugins)
     plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
 }
 
-Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config)) {
+Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
+  builtins_ = previous.builtins_;
+  // A plugin is told of its box when it starts.
+  if (encode(config_.box) != encode(previous.config_.box)) return;
   for (auto& [name, plugin] : plugins_) {
     const auto old = previous.plugins_.find(name);
     if (old != previous.plugins_.end() && old->second->can_serve_as(config_.plugins.at(name)))
@@ -100,9 +117,14 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
 
   const Binding& bound = *found;
   const Duration allowed = bound.timeout.value_or(known->is(trait::bulk) ? Task::no_deadline : usual_timeout);
-  Task task(caller, *known, std::min(timeout, allowed));
-  Reply reply{answer(task, bound, args, streams)};
-  reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
+  // Each of an observer's providers is asked, with time of its own, whatever the others said.
+  Reply reply;
+  for (const std::string& provider : providers_of(*known, bound, args)) {
+    Task task(caller, *known, std::min(timeout, allowed));
+    Result<Value> result = ask(provider, task, bound, args, streams);
+    if (reply.result) reply.result = std::move(result);
+    reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
+  }
   if (reply.stubbed) caller.note_stubbed_answer();
 
   if (reply.result && known->is(trait::effect)) {
@@ -114,33 +136,33 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
   return reply;
 }
 
-Result<Value> Wiring::answer(Task& task, const Binding& binding, const Value& args, const Streams& streams) {
+Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
+                          const Streams& streams) {
+  const auto began = std::chrono::steady_clock::now();
+  Result<Value> result = answer(provider, task, binding, args, streams);
+  if (!result) result = Failure(secrets_->redact(std::move(result.error())));
+  if (config_.traced.contains(task.hook()->name)) {
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
+    const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
+    log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome, took.count()));
+  }
+  return result;
+}
+
+Result<Value> Wiring::answer(const std::string& provider, Task& task, const Binding& binding,
+                             const Value& args, const Streams& streams) {
   if (binding.kind == Binding::Kind::stub) {
     task.note_stubbed_answer();
     return stub_answer(*task.hook(), binding);
   }
   if (binding.kind == Binding::Kind::script) return run_script(task, binding.command, args);
-  if (const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
-      !runtime.empty() && std::string_view(task.hook()->name).starts_with("runtime.")) {
-    if (!plugins_.contains(runtime)) return failure(Code::unavailable, "there is no plugin {}", runtime);
-    return plugin(runtime).call(task, args, streams);
-  }
-  return ask_plugins(task, binding, args, streams);
-}
-
-// Each of an observer's providers is asked, whatever the others said.
-Result<Value> Wiring::ask_plugins(Task& task, const Binding& binding, const Value& args,
-                                  const Streams& streams) {
-  Result<Value> first;
-  for (const std::string& name : binding.plugins) {
-    if (name != core_provider) {
-      Result<Value> result = plugin(name).call(task, args, streams);
-      if (first) first = std::move(result);
-    } else if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end()) {
+  if (provider == core_provider) {
+    if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end())
       builtin->second(args);
-    }
+    return {};
   }
-  return first;
+  if (!plugins_.contains(provider)) return failure(Code::unavailable, "there is no plugin {}", provider);
+  return plugin(provider).call(task, args, streams);
 }
 
 }  // namespace rehome

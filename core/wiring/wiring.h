@@ -16,14 +16,17 @@ namespace rehome {
 class Wiring {
  public:
   explicit Wiring(Config config);
-  // For the same box. It shares each plugin that has started and whose entry and library are unchanged, so
-  // that the plugin keeps its state. Either wiring may be used, and end, before the other.
+  // For the same box. It shares each plugin that has started and whose entry, secrets and library are
+  // unchanged, so that the plugin keeps its state, and takes over the builtins. Either wiring may be used,
+  // and end, before the other.
   Wiring(Config config, const Wiring& previous);
   Wiring(const Wiring&) = delete;
   Wiring& operator=(const Wiring&) = delete;
 
   const Config& config() const { return config_; }
-  Log& log() { return log_; }
+  Log& log() { return *log_; }
+  // Those of this wiring's plugins, and of the wirings before and after it.
+  const Secrets& secrets() const { return *secrets_; }
 
   // Says what a hook that is wired to `core` does in this process; by default, nothing. Call this before
   // any other thread uses the wiring.
@@ -36,19 +39,21 @@ class Wiring {
   // A provider that failed to start counts as wired.
   bool is_wired(std::string_view hook) const;
 
-  struct Reply {
-    Result<Value> result;
-    bool stubbed = false;
-  };
+  using Reply = HookReply;
   Reply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                  Duration timeout = Task::no_deadline);
 
  private:
-  Result<Value> answer(Task& task, const Binding& binding, const Value& args, const Streams& streams);
-  Result<Value> ask_plugins(Task& task, const Binding& binding, const Value& args, const Streams& streams);
+  friend class Plugin;
+  Wiring(Config config, std::shared_ptr<Secrets> secrets);
+  Result<Value> ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
+                    const Streams& streams);
+  Result<Value> answer(const std::string& provider, Task& task, const Binding& binding, const Value& args,
+                       const Streams& streams);
 
   Config config_;
-  Log log_;
+  std::shared_ptr<Secrets> secrets_;
+  std::shared_ptr<Log> log_;
   std::map<std::string, Builtin> builtins_;
   std::map<std::string, std::shared_ptr<Plugin>> plugins_;
 };

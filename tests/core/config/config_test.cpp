@@ -364,9 +364,9 @@ TEST_F(ConfigTest, ABundledPluginNeedsNoEntry) {
   EXPECT_FALSE(good("").plugins.contains("bundled-pager"));
 }
 
-TEST_F(ConfigTest, AProtectionThatThisReleaseLacksIsRefusedAndNeverIgnored) {
-  expect_problems({{"p: {library: p, isolation: process}", "not supported by this release"},
-                   {"p: {library: p, sha256: abc}", "not supported by this release"},
+TEST_F(ConfigTest, AMalformedProtectionIsRefusedAndNeverIgnored) {
+  expect_problems({{"p: {library: p, sha256: abc}", "64 hexadecimal digits"},
+                   {"p: {library: p, sha256: }", "expected text"},
                    {"p: {library: p, isolation: proces}", "unknown value"},
                    {"p: {}", "library: this key is missing"},
                    {"core: {library: p}", "choose another"}},

@@ -1,0 +1,100 @@
+#include "core/wiring/helper/warden.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "sdk/support/spawn.h"
+
+namespace rehome {
+namespace {
+
+// In /proc/PID/stat the state and the parent follow the name, which may hold anything.
+bool is_own_child(const std::string& pid) {
+  const std::string stat = read_file(Path("/proc") / pid / "stat").value_or("");
+  const std::vector<std::string_view> fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > 2 && fields[2] == std::to_string(::getpid());
+}
+
+// A child's id stays its own until it is waited for, so no stranger can be hit.
+void kill_with_group(pid_t child) {
+  ::kill(-child, SIGKILL);
+  ::kill(child, SIGKILL);
+}
+
+// Orphans come to this process, whatever group or session they went to, so each round finds the next ones.
+void kill_descendants() {
+  while (true) {
+    pid_t reaped = 1;
+    while (reaped > 0) reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL);
+    if (reaped < 0) return;
+    for (const std::string& name : list_directory("/proc").value_or(std::vector<std::string>())) {
+      if (const pid_t pid = std::atoi(name.c_str()); pid > 0 && is_own_child(name)) kill_with_group(pid);
+    }
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+// Reaps the orphans that have ended, but not the worker.
+bool has_ended(pid_t worker) {
+  while (true) {
+    siginfo_t ended{};
+    if (::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == worker) return true;
+    if (ended.si_pid == 0) return false;
+    ::waitpid(ended.si_pid, nullptr, 0);
+  }
+}
+
+void await_end(const Fd& host, const Fd& signals, pid_t worker) {
+  while (!has_ended(worker)) {
+    std::array watched{pollfd{host.get(), POLLIN}, pollfd{signals.get(), POLLIN}};
+    if (::poll(watched.data(), watched.size(), -1) < 0) continue;
+    signalfd_siginfo signal{};
+    if (watched[0].revents != 0 || ::read(signals.get(), &signal, sizeof signal) < 0) return;
+    if (signal.ssi_signo == SIGTERM) return;
+  }
+}
+
+}  // namespace
+
+int run_warded(const std::function<int()>& work) {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, &before);
+  Fd signals(::signalfd(-1, &all, SFD_CLOEXEC));
+  // Until the host is watched, its death kills this process. From then on this one must outlive it.
+  Fd host = open_process(::getppid());
+  if (!signals || !host || ::prctl(PR_SET_PDEATHSIG, 0) != 0 || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+    return EXIT_FAILURE;
+
+  const pid_t warden = ::getpid();
+  const pid_t worker = ::fork();
+  if (worker < 0) return EXIT_FAILURE;
+  if (worker == 0) {
+    signals = Fd();
+    host = Fd();
+    // In a group of its own, so that a plugin that signals its group does not reach the warden.
+    if (::setsid() < 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != warden)
+      ::_exit(EXIT_FAILURE);
+    ::sigprocmask(SIG_SETMASK, &before, nullptr);
+    ::_exit(work());
+  }
+  ::close(STDIN_FILENO);
+  ::close(STDOUT_FILENO);
+
+  await_end(host, signals, worker);
+  kill_with_group(worker);
+  int status = 0;
+  ::waitpid(worker, &status, 0);
+  kill_descendants();
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace rehome

@@ -1,0 +1,30 @@
+#include "core/wiring/resident.h"
+
+namespace rehome {
+
+Result<std::unique_ptr<Resident>> Resident::start(const rehome_plugin& plugin, const Services& services,
+                                                  const Value& setup) {
+  void* state = nullptr;
+  if (plugin.start != nullptr)
+    TRY(call_across(services, "start", setup, {},
+                    [&](const rehome_call* call) { return plugin.start(call, &state); }));
+  return std::make_unique<Resident>(plugin, state);
+}
+
+Resident::~Resident() {
+  if (plugin_.stop != nullptr) plugin_.stop(state_);
+}
+
+Result<Value> Resident::call(const Services& services, std::string_view hook, const Value& args,
+                             const Streams& streams) {
+  const rehome_hook* const* each = plugin_.hooks;
+  while (*each != nullptr && (*each)->name != hook) ++each;
+  if (*each == nullptr)
+    return failure(Code::unavailable, "plugin {} does not provide {}", plugin_.name, hook);
+  std::unique_lock turn(one_at_a_time_, std::defer_lock);
+  if ((plugin_.flags & REHOME_REENTRANT) == 0) turn.lock();
+  return call_across(services, (*each)->name, args, streams,
+                     [&](const rehome_call* call) { return (*each)->handle(state_, call); });
+}
+
+}  // namespace rehome
