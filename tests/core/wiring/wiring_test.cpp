@@ -87,6 +87,19 @@ TEST_F(WiringTest, AHelperOutlivesTheThreadThatRestartedIt) {
   EXPECT_EQ(must(page(wiring))["pid"].as_int(), first["pid"].as_int());
 }
 
+TEST_F(WiringTest, APluginThatKeepsCrashingIsNotRestartedForEveryCall) {
+  Wiring wiring(config());
+  EXPECT_TRUE(eventually([&] { return error_in(page(wiring, "crash")).outcome == Outcome::wait; }));
+  EXPECT_TRUE(wiring.plugin("p").readiness());
+}
+
+TEST_F(WiringTest, ALibraryThatLooksBesideItselfIsLoadedInPlace) {
+  must(write_durably(scratch / "p.so", bytes_of("unruly") + "$ORIGIN"));
+  Wiring wiring(config());
+  EXPECT_THAT(must(read_file(text("/proc/{}/maps", must(page(wiring))["pid"].as_int()))),
+              HasSubstr((scratch / "p.so").native()));
+}
+
 TEST_F(WiringTest, StreamsAndTheirErrorsCrossToAHelper) {
   Wiring wiring(config());
   const std::string sent = random_bytes(300'000);
