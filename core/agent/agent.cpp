@@ -36,11 +36,10 @@ class Agent::Job {
   Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
 
   // `turn` gives the time until the next.
-  void start(Wiring& wiring, Waker& waker, std::function<Duration(Task&)> turn) {
+  void start(const Switchboard& switchboard, Waker& waker, std::function<Duration(Task&)> turn) {
     prompted_ = done_ = false;
-    thread_ = std::jthread([this, &wiring, &waker, take = std::move(turn)](const std::stop_token& stop) {
-      Task task(wiring, stop);
-      wait_ = take(task);
+    thread_ = std::jthread([this, &switchboard, &waker, take = std::move(turn)](const std::stop_token& stop) {
+      wait_ = take(Pass(switchboard, stop).task());
       done_ = true;
       waker.wake();
     });
@@ -74,8 +73,10 @@ struct Agent::Host {
   Job moving;
 };
 
-Result<std::unique_ptr<Agent>> Agent::join(Wiring& wiring) {
-  Task task(wiring);
+Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
+  Pass first(switchboard);
+  Task& task = first.task();
+  const Wiring& wiring = task.wiring();
   const Disk disk(wiring.config().box.data_dir);
   const DiskId id = TRY(claim_disk(task, wiring.config()));
   Result<FileLock> lock = take_agent_lock(disk);
@@ -83,7 +84,7 @@ Result<std::unique_ptr<Agent>> Agent::join(Wiring& wiring) {
     return failure(Code::conflict, "another agent holds the lock on {}; a data_dir has one agent",
                    disk.root());
   }
-  auto agent = std::make_unique<Agent>(wiring, TRY(std::move(lock)), id);
+  auto agent = std::make_unique<Agent>(switchboard, TRY(std::move(lock)), id);
   TRY(check_is_no_clone(task, wiring.config(), id));
   TRY(agent->take_stock(task));
   // With the store out of reach the agent starts all the same, to look after its apps.
@@ -91,8 +92,8 @@ Result<std::unique_ptr<Agent>> Agent::join(Wiring& wiring) {
   return agent;
 }
 
-Agent::Agent(Wiring& wiring, FileLock lock, const DiskId& disk)
-    : lock_(std::move(lock)), station_(wiring, disk) {}
+Agent::Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk)
+    : lock_(std::move(lock)), station_(switchboard, disk) {}
 
 Agent::~Agent() {
   for (auto& [name, each] : hosts_) {
@@ -122,11 +123,12 @@ Status Agent::take_stock(Task& task) {
 }
 
 void Agent::watch_serial(const std::stop_token& stop) {
-  Task task(station_.wiring, stop);
   Waker never;
   for (std::string version; !stop.stop_requested();) {
     const Result<ObjectVersion> seen =
-        task.call(hooks::store_wait, {"", keys::serial, version, listing_interval});
+        Pass(station_.switchboard, stop)
+            .task()
+            .call(hooks::store_wait, {"", keys::serial, version, listing_interval});
     if (!seen) never.sleep(stop, local_interval);
     if (seen) version = seen->version;
     store_changed_ = true;
@@ -135,7 +137,7 @@ void Agent::watch_serial(const std::stop_token& stop) {
 }
 
 void Agent::heed(const Record& record) {
-  const BoxName& box = station_.config.box.name;
+  const BoxName& box = station_.box.name;
   const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
@@ -175,7 +177,7 @@ void Agent::check_apps_and_timers(Task& task) {
   for (const HostName& name : station_.heartbeat.running_hosts()) {
     const std::optional<Row> row = task.call(hooks::registry_row, {name}).value_or(MaybeRow{}).row;
     const Result<RunState> state =
-        row ? task.call(hooks::runtime_status, {locate_instance(station_.config, name, row->app, row)})
+        row ? task.call(hooks::runtime_status, {locate_instance(task.wiring().config(), name, row->app, row)})
             : RunState{};
     const bool has_timer_due = row && row->next_due && *row->next_due <= task.now();
     if ((state && !state->running) || has_timer_due) host(name).keeping.prompt();
@@ -199,7 +201,7 @@ Duration Agent::schedule() {
       wait = std::min(wait, left);
       return;
     }
-    job.start(station_.wiring, waker_, turn);
+    job.start(station_.switchboard, waker_, turn);
     ++running;
   };
   for (auto& entry : hosts_) {
@@ -218,20 +220,39 @@ Duration Agent::schedule() {
   return wait;
 }
 
+void Agent::take_up_new_wiring() {
+  ++station_.rewirings;
+  station_.heartbeat.mark_stale();
+  // A command that follows the reload then finds the roles as they are.
+  static_cast<void>(station_.heartbeat.flush());
+  station_.courier.wake();
+  rewired_ = true;
+  waker_.wake();
+}
+
+void Agent::pass(Task& task) {
+  if (rewired_.exchange(false)) {
+    for (auto& [name, each] : hosts_) {
+      each->keeping.prompt();
+      each->moving.prompt();
+    }
+  }
+  if (store_changed_.exchange(false)) {
+    const Status read = read_records(task);
+    if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
+  }
+  if (next_look_.passed()) {
+    check_apps_and_timers(task);
+    next_look_ = Deadline(local_interval);
+  }
+}
+
 Status Agent::run(const std::stop_token& stop) {
-  Task task(station_.wiring, stop);
   station_.heartbeat.start();
   const std::jthread watcher([this](const std::stop_token& done) { watch_serial(done); });
-  for (Deadline next_look; !stop.stop_requested() && !station_.heartbeat.was_displaced();) {
-    if (store_changed_.exchange(false)) {
-      const Status read = read_records(task);
-      if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
-    }
-    if (next_look.passed()) {
-      check_apps_and_timers(task);
-      next_look = Deadline(local_interval);
-    }
-    waker_.sleep(stop, std::min(schedule(), next_look.left()));
+  while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
+    pass(Pass(station_.switchboard, stop).task());
+    waker_.sleep(stop, std::min(schedule(), next_look_.left()));
   }
   return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
 }

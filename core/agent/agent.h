@@ -8,15 +8,18 @@ namespace rehome {
 class Agent {
  public:
   // Takes the lock on data_dir, and the box's name. Nothing runs yet.
-  static Result<std::unique_ptr<Agent>> join(Wiring& wiring);
+  static Result<std::unique_ptr<Agent>> join(Switchboard& switchboard);
 
-  Agent(Wiring& wiring, FileLock lock, const DiskId& disk);
+  Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk);
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
   ~Agent();
 
   // Makes passes until `stop`, or until another disk takes the box's name. Apps are left running.
   Status run(const std::stop_token& stop);
+
+  // Gives everything a turn, as the switchboard has a new wiring. Any thread may call it.
+  void take_up_new_wiring();
 
  private:
   class Job;
@@ -28,12 +31,15 @@ class Agent {
   Status read_records(Task& task);
   Status take_stock(Task& task);
   void check_apps_and_timers(Task& task);
+  void pass(Task& task);
   Duration schedule();
 
   FileLock lock_;
   Station station_;
   Waker waker_;
+  Deadline next_look_;
   std::atomic<bool> store_changed_ = true;
+  std::atomic<bool> rewired_ = false;
   std::map<std::string, std::string> stamps_;  // By key: of the records as they were last read.
   std::map<HostName, std::unique_ptr<Host>> hosts_;
 };

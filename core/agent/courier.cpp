@@ -13,17 +13,19 @@ T take_all(std::mutex& mutex, T& queue) {
 
 }  // namespace
 
-Courier::Courier(Wiring& wiring)
-    : wiring_(wiring), thread_([this](const std::stop_token& stop) { deliver(stop); }) {}
+Courier::Courier(const Switchboard& switchboard)
+    : switchboard_(switchboard), thread_([this](const std::stop_token& stop) { deliver(stop); }) {}
 
 void Courier::log_event(const Event& event) {
-  Task task(wiring_);
-  queue_event(task, Disk(wiring_.config().box.data_dir), event);
+  Pass pass(switchboard_);
+  Task& task = pass.task();
+  queue_event(task, Disk(switchboard_.current()->config().box.data_dir), event);
   waker_.wake();
 }
 
 void Courier::page(const Record& record, const Alert& alert, PageLevel level, int64_t occasion) {
-  Task task(wiring_);
+  Pass pass(switchboard_);
+  Task& task = pass.task();
   const std::string move = record.move ? record.move->id.str() : "";
   const Page page{
       .level = level,
@@ -31,7 +33,7 @@ void Courier::page(const Record& record, const Alert& alert, PageLevel level, in
       .body = text("{}.\n\nrehome move status {}", alert.subject, record.host),
       .host = record.host,
       .move = move,
-      .box = wiring_.config().box.name,
+      .box = switchboard_.current()->config().box.name,
       .rule = alert.rule,
       .time = task.now(),
       .key = text("{}/{}/{}{}", record.host, move, alert.rule, occasion > 0 ? text("/{}", occasion) : "")};
@@ -62,19 +64,22 @@ bool Courier::deliver_pages(Task& task) {
   return all_taken;
 }
 
+bool Courier::deliver_all(Task& task) {
+  const bool paged = deliver_pages(task);
+  for (const auto& [observer, moment] : take_all(mutex_, moments_)) {
+    const Status heard = task.call_if_wired(*observer, moment);
+    if (!heard) task.log(Level::warning, text("{}: {}: {}", moment.host, observer->name, heard.error()));
+  }
+  return flush_events(task, Disk(task.wiring().config().box.data_dir)) && paged;
+}
+
 void Courier::deliver(const std::stop_token& stop) {
   Backoff backoff(1s, 1min);
   while (!stop.stop_requested()) {
-    Task task(wiring_, stop);
-    const bool paged = deliver_pages(task);
-    for (const auto& [observer, moment] : take_all(mutex_, moments_)) {
-      const Status heard = task.call_if_wired(*observer, moment);
-      if (!heard) task.log(Level::warning, text("{}: {}: {}", moment.host, observer->name, heard.error()));
-    }
-    const bool logged = flush_events(task, Disk(wiring_.config().box.data_dir));
-    if (paged && logged) backoff.reset();
+    const bool delivered = deliver_all(Pass(switchboard_, stop).task());
+    if (delivered) backoff.reset();
     // Commands also leave events in the outbox, and cannot wake this thread.
-    waker_.sleep(stop, paged && logged ? wiring_.config().moves.heartbeat : backoff.next());
+    waker_.sleep(stop, delivered ? switchboard_.current()->config().moves.heartbeat : backoff.next());
   }
 }
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <thread>
 
+#include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "core/wiring/wiring.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/roles.h"
 
@@ -15,7 +15,7 @@ namespace rehome {
 // Events wait on disk. Pages wait in memory, and are tried again until a pager takes them.
 class Courier {
  public:
-  explicit Courier(Wiring& wiring);
+  explicit Courier(const Switchboard& switchboard);
 
   void log_event(const Event& event);
   // Does nothing when this rule has fired for this host, move and `occasion` before.
@@ -23,11 +23,15 @@ class Courier {
             int64_t occasion = 0);
   void tell(const Hook<MoveMoment>& observer, const MoveMoment& moment);
 
+  // Tries again now what is waiting.
+  void wake() { waker_.wake(); }
+
  private:
   void deliver(const std::stop_token& stop);
+  bool deliver_all(Task& task);
   bool deliver_pages(Task& task);
 
-  Wiring& wiring_;
+  const Switchboard& switchboard_;
   std::mutex mutex_;
   std::set<std::string> fired_;
   std::deque<Page> pages_;

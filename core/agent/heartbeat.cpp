@@ -48,8 +48,8 @@ FleetApp describe(const App& app, const Config& config, const std::vector<Row>& 
 
 }  // namespace
 
-Heartbeat::Heartbeat(Wiring& wiring, DiskId disk)
-    : wiring_(wiring), disk_(std::move(disk)), roles_(arming_of_roles(wiring)) {}
+Heartbeat::Heartbeat(const Switchboard& switchboard, DiskId disk)
+    : switchboard_(switchboard), disk_(std::move(disk)) {}
 
 void Heartbeat::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
@@ -63,15 +63,17 @@ void Heartbeat::sign_off() {
 }
 
 void Heartbeat::beat(const std::stop_token& stop) {
-  const Duration interval = wiring_.config().moves.heartbeat;
-  for (Deadline next(interval); !stop.stop_requested();) {
+  for (Deadline next(Task::no_deadline); !stop.stop_requested();) {
+    const Duration interval = switchboard_.current()->config().moves.heartbeat;
+    if (next.left() > interval) next = Deadline(interval);
     if (next.passed()) {
       stale_ = true;
       next = Deadline(interval);
     }
     const Status flushed = flush();
     if (!flushed)
-      wiring_.log().write(Level::warning, text("the fleet entry cannot be written: {}", flushed.error()));
+      switchboard_.current()->log().write(Level::warning,
+                                          text("the fleet entry cannot be written: {}", flushed.error()));
     waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
   }
 }
@@ -101,20 +103,19 @@ std::vector<HostName> Heartbeat::running_hosts() const {
   return hosts;
 }
 
-FleetEntry Heartbeat::entry(Context& context) const {
-  const Config& config = wiring_.config();
-  FleetEntry entry{config.box.name, config.box.region, disk_,
-                   context.now(),   release_version(), {move_protocol}};
+FleetEntry Heartbeat::entry(Task& task) const {
+  const Config& config = task.wiring().config();
+  FleetEntry entry{config.box.name, config.box.region, disk_, task.now(), release_version(), {move_protocol}};
   if (const Result<Key> key = Key::load(config.box.key_file)) {
     entry.key_fingerprint = key->fingerprint();
     if (config.has_data_store) entry.data_store = name_data_store(*key, config.box.data_store);
   } else {
-    context.log(Level::warning, text("nothing can move to or from this box: {}", key.error()));
+    task.log(Level::warning, text("nothing can move to or from this box: {}", key.error()));
   }
-  entry.roles = roles_;
+  entry.roles = arming_of_roles(task.wiring());
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
-  const std::vector<Row> rows = context.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
+  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
   for (const auto& [name, app] : config.apps) entry.apps.push_back(describe(app, config, rows));
   const std::lock_guard lock(mutex_);
   for (const auto& [host, served] : served_) entry.hosts.push_back(served);
@@ -124,8 +125,9 @@ FleetEntry Heartbeat::entry(Context& context) const {
 Status Heartbeat::flush() {
   const std::lock_guard turn(publishing_);
   if (!stale_.exchange(false)) return {};
-  Task task(wiring_);
-  const BoxName& box = wiring_.config().box.name;
+  Pass pass(switchboard_);
+  Task& task = pass.task();
+  const BoxName& box = task.wiring().config().box.name;
   const auto claim = [&](const std::optional<FleetEntry>& present) -> Result<std::optional<FleetEntry>> {
     if (present && present->box != box)
       return unreadable(keys::fleet_entry(box).key, "it belongs to another box");

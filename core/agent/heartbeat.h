@@ -4,8 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "core/wiring/wiring.h"
 #include "sdk/model/fleet.h"
 
 namespace rehome {
@@ -13,7 +13,7 @@ namespace rehome {
 // Publishes the entry at every beat and soon after every change. Any thread may use it.
 class Heartbeat {
  public:
-  Heartbeat(Wiring& wiring, DiskId disk);
+  Heartbeat(const Switchboard& switchboard, DiskId disk);
 
   void start();
   // Ends the beats, and says so in the entry.
@@ -22,7 +22,7 @@ class Heartbeat {
   // With nothing: the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<HostName> running_hosts() const;
-  // Says that rows or free space may have changed.
+  // Says that rows, wiring or free space may have changed.
   void mark_stale();
 
   // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
@@ -33,12 +33,11 @@ class Heartbeat {
   bool was_displaced() const { return displaced_; }
 
  private:
-  FleetEntry entry(Context& context) const;
+  FleetEntry entry(Task& task) const;
   void beat(const std::stop_token& stop);
 
-  Wiring& wiring_;
+  const Switchboard& switchboard_;
   DiskId disk_;
-  std::map<std::string, RoleState> roles_;
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
   std::mutex publishing_;

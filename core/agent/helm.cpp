@@ -7,29 +7,41 @@
 #include "core/moves/status.h"
 
 namespace rehome {
+namespace {
 
-Duration Helm::time_left() {
-  const std::optional<MoveClock::Limit> limit = clock_.limit_of(cursor_.record()->move.value());
+const Deadlines& deadlines_of(const Task& task) { return task.wiring().config().moves.deadlines; }
+
+}  // namespace
+
+Duration Helm::time_left(const Task& task) {
+  const std::optional<MoveClock::Limit> limit =
+      clock_.limit_of(cursor_.record()->move.value(), deadlines_of(task));
   return limit ? limit->left : Task::no_deadline;
 }
 
 Result<bool> Helm::judge(Task& task) {
   const Record& record = cursor_.record().value();
   const Move& move = record.move.value();
-  const BoxName& box = station_.config.box.name;
+  const BoxName& box = station_.box.name;
   if (is_stuck_on(record, box)) {
     station_.courier.page(record, {"stuck", text("the move is stuck: {}", *move.stuck)}, PageLevel::incident,
                           move.retries);
   }
-  if (const int64_t hours = clock_.hours_overdue(move); hours > 0 && box == move.source) {
+  if (const int64_t hours = clock_.hours_overdue(move, deadlines_of(task)); hours > 0 && box == move.source) {
     const std::string subject =
         text("the rollback is overdue, and box {} stays fenced until box {} lets go or is declared lost", box,
              move.target);
     station_.courier.page(record, {"release-overdue", subject}, PageLevel::incident, hours);
   }
-  const std::optional<MoveClock::Limit> limit = clock_.limit_of(move);
+  const std::optional<MoveClock::Limit> limit = clock_.limit_of(move, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
-  return abort(task, limit->reason);
+  const std::vector<Report> reports =
+      gather_evidence(task, task.wiring().config(), record).value_or(Evidence()).reports;
+  const auto waits =
+      std::ranges::find_if(reports, [](const Report& report) { return !report.findings.reason.empty(); });
+  return abort(task, waits == reports.end()
+                         ? limit->reason
+                         : text("{}, as on box {}, {}", limit->reason, waits->box, waits->findings.reason));
 }
 
 Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
@@ -54,20 +66,19 @@ Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<P
 
 Result<std::optional<Transition>> Helm::through_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
-  const BoxName& box = station_.config.box.name;
+  const BoxName& box = station_.box.name;
   const std::optional<Step> step = unprompted_step(*record.move, actor);
   if (!step) return std::nullopt;
-  const Evidence evidence =
-      is_in_pause(record, box)
-          ? Evidence{record, task.now(), station_.config.box.silent_after, reporter_.newest()}
-          : TRY(gather_evidence(task, station_.config, record));
+  const Evidence evidence = is_in_pause(record, box)
+                                ? Evidence{record, task.now(), station_.box.silent_after, reporter_.newest()}
+                                : TRY(gather_evidence(task, task.wiring().config(), record));
   if (objection_to_going_on(evidence)) return std::nullopt;
   return transition_for(*step, actor, evidence, box.str());
 }
 
 Transition Helm::transition(Task& task, Step step, Actor actor) const {
   const Record& record = cursor_.record().value();
-  return {step, actor, record.incarnation, record.move.value(), station_.config.box.name.str(), task.now()};
+  return {step, actor, record.incarnation, record.move.value(), station_.box.name.str(), task.now()};
 }
 
 Result<bool> Helm::abort(Task& task, const std::string& reason) {
@@ -119,7 +130,7 @@ void Helm::tidy_after(Task& task, const Record& record) {
   static_cast<void>(reporter_.remove_reports(task, record.last->id.str()));
   if (record.move || !was_live) return;
   for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
-    if (event.by == station_.config.box.name.str()) station_.courier.log_event(event);
+    if (event.by == station_.box.name.str()) station_.courier.log_event(event);
   }
 }
 

@@ -12,10 +12,10 @@ namespace rehome {
 class Helm {
  public:
   Helm(Station& station, RecordCursor& cursor, Reporter& reporter)
-      : station_(station), cursor_(cursor), reporter_(reporter), clock_(station.config.moves.deadlines) {}
+      : station_(station), cursor_(cursor), reporter_(reporter) {}
 
   // Until the nearest deadline of the move, which the cursor's record must have for these three.
-  Duration time_left();
+  Duration time_left(const Task& task);
   // Aborts it past that, and pages for what needs a person.
   Result<bool> judge(Task& task);
   // After a role's pass.

@@ -51,8 +51,7 @@ Status Keeper::reconcile(Task& task) {
   const Result<std::optional<Record>> read = read_record(task, host_);
   if (!read) return served_ ? keep_without_store(task, *row, read.error()) : Failure(read.error());
   const std::optional<Record>& record = *read;
-  const bool is_placed_here =
-      record && record->wish != Wish::deleted && record->holder == station_.config.box.name;
+  const bool is_placed_here = record && record->wish != Wish::deleted && record->holder == station_.box.name;
   if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
     return keep(task, *record, row);
   }
@@ -62,12 +61,12 @@ Status Keeper::reconcile(Task& task) {
     return keep_without_store(task, *row, failure(Code::corrupt, "the store has no record of it").value());
   }
   if (record && record->move && record->incarnation == row->incarnation && !is_held &&
-      record->move->source == station_.config.box.name) {
+      record->move->source == station_.box.name) {
     return {};
   }
   task.log(Level::info, text("{}: the record no longer places it here, so it is stopped and parked", host_));
   served_.reset();
-  TRY(retire_instance(task, station_.config, station_.disk_id, *row));
+  TRY(retire_instance(task, task.wiring().config(), station_.disk_id, *row));
   come_back_in(0ms);
   return {};
 }
@@ -75,7 +74,7 @@ Status Keeper::reconcile(Task& task) {
 // An app on probe is its move's to start and to judge, but it serves, so its timers fire.
 Status Keeper::keep_held(Task& task, const Row& row) {
   if (extent_ == Extent::start_only || !row.next_due) return {};
-  const Instance instance = locate_instance(station_.config, host_, row.app, row);
+  const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
   if (const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
       !state.running || state.fenced)
     return {};
@@ -90,9 +89,9 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   if (found && found->hold == creation_hold)
     TRY(task.call(hooks::registry_release_hold, {host_, creation_hold}));
   if (!served_) served_ = ServedHost{host_};
-  Instance instance = locate_instance(station_.config, host_, record.app, found);
+  Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
   const bool running = TRY(is_running(task, instance));
-  const Status one_place = found ? check_has_one_place(station_.config, *found) : Status();
+  const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {
     const EnsureRowRequest wanted{host_, record.app, record.incarnation, instance.app.ports, instance.dir};
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
@@ -117,11 +116,11 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
 // A serving app is never stopped for want of the store. One that exits is started again only during an
 // outage, and only if the start check has passed since this boot; a fence still bans it.
 Status Keeper::keep_without_store(Task& task, const Row& row, const Error& outage) {
-  const Instance instance = locate_instance(station_.config, host_, row.app, row);
+  const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
   if (!TRY(is_running(task, instance)) && outage.code != Code::corrupt) {
     const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
     if (marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id())) {
-      TRY(check_has_one_place(station_.config, row));
+      TRY(check_has_one_place(task.wiring().config(), row));
       TRY(launch(task, instance));
     }
   }
@@ -145,20 +144,20 @@ Status Keeper::stop(Task& task, const Instance& instance) {
   healthy_since_.reset();
   restarts_.reset();
   next_start_ = {};
-  return LeaseSlot(task, station_.config.box, host_).give_up(station_.disk_id);
+  return LeaseSlot(task, station_.box, host_).give_up(station_.disk_id);
 }
 
 Status Keeper::start_checked(Task& task, const Record& record, const Instance& instance) {
   Result<Marker> marker = matching_marker(instance, record.incarnation, record.generation);
   if (!marker && marker.error().outcome == Outcome::fail) {
-    marker.error().reason = text("the start check refuses to start it on box {}: {}",
-                                 station_.config.box.name, marker.error().reason);
+    marker.error().reason =
+        text("the start check refuses to start it on box {}: {}", station_.box.name, marker.error().reason);
     station_.courier.page(record, {"start-check", marker.error().reason});
   }
   TRY(marker);
   TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
   rendered_revision_ = record.revision;
-  TRY(prepare_start(task, station_.config.box, station_.disk_id, instance, *marker));
+  TRY(prepare_start(task, station_.box, station_.disk_id, instance, *marker));
   return launch(task, instance);
 }
 
@@ -191,7 +190,7 @@ Status Keeper::look_after(Task& task, const Instance& instance) {
 
 Status Keeper::fire_timers(Task& task, const Instance& instance, const std::string& hold) {
   // A timer that has begun is seen through: this is how the stop of a move drains it.
-  Task uninterrupted(station_.wiring);
+  Task uninterrupted(task.wiring());
   if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
     come_back_in(*wait);
   return {};

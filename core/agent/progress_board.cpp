@@ -11,16 +11,18 @@ constexpr Duration publishing_interval = 300ms;
 
 }  // namespace
 
-ProgressBoard::ProgressBoard(Wiring& wiring) : wiring_(wiring) {
-  wiring.serve(hooks::progress, [this](const Value& args) {
+ProgressBoard::ProgressBoard(const Switchboard& switchboard) : switchboard_(switchboard) {
+  switchboard.current()->serve(hooks::progress, [this](const Value& args) {
     if (const Result<ProgressStep> step = decode<ProgressStep>(args)) hear(*step);
   });
 }
 
 void ProgressBoard::open(const Record& record) {
   const std::lock_guard lock(mutex_);
-  lines_[record.host] = {
-      operation_of(record), {wiring_.config().box.name, record.state()}, {}, Deadline(publishing_interval)};
+  lines_[record.host] = {operation_of(record),
+                         {switchboard_.current()->config().box.name, record.state()},
+                         {},
+                         Deadline(publishing_interval)};
 }
 
 void ProgressBoard::close(const HostName& host) {
@@ -43,7 +45,8 @@ void ProgressBoard::hear(const ProgressStep& step) {
   line.progress.elapsed = Time::now() - line.began;
   const Line copy = line;
   lock.unlock();
-  Task task(wiring_);
+  Pass pass(switchboard_);
+  Task& task = pass.task();
   static_cast<void>(
       put_object(task, keys::progress(step.host, copy.operation, copy.progress.box), copy.progress));
 }

@@ -1,7 +1,7 @@
 // Serves the `progress` hook: adds up what plugins say, and publishes it a few times a second.
 #pragma once
 
-#include "core/wiring/wiring.h"
+#include "core/agent/switchboard.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/model/report.h"
 
@@ -9,7 +9,7 @@ namespace rehome {
 
 class ProgressBoard {
  public:
-  explicit ProgressBoard(Wiring& wiring);
+  explicit ProgressBoard(const Switchboard& switchboard);
 
   // Steps for a host count between these two.
   void open(const Record& record);
@@ -24,7 +24,7 @@ class ProgressBoard {
   };
   void hear(const ProgressStep& step);
 
-  Wiring& wiring_;
+  const Switchboard& switchboard_;
   std::mutex mutex_;
   std::map<HostName, Line> lines_;
 };

@@ -17,7 +17,7 @@ Status Reporter::turn_to(Task& task, const std::string& operation) {
 }
 
 Status Reporter::remove_reports(Task& task, const std::string& operation) const {
-  const BoxName& box = station_.config.box.name;
+  const BoxName& box = station_.box.name;
   for (const std::string_view part : names_of<Part>()) {
     TRY(task.call(hooks::store_remove, keys::report(host_, operation, part, box)));
   }
@@ -27,7 +27,7 @@ Status Reporter::remove_reports(Task& task, const std::string& operation) const 
 
 Result<std::optional<Report>> Reporter::stored(Task& task, Part part) {
   if (!stored_.contains(part))
-    stored_[part] = TRY(read_report(task, host_, operation_, part, station_.config.box.name));
+    stored_[part] = TRY(read_report(task, host_, operation_, part, station_.box.name));
   return stored_[part];
 }
 

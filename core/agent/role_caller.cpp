@@ -17,22 +17,24 @@ bool is_current(const Record& record, std::string_view operation) {
 
 Result<RoleRequest> RoleCaller::request_for(Task& task, const Record& record) const {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-  return RoleRequest{record, locate_instance(station_.config, host_, record.app, row), station_.disk_id};
+  return RoleRequest{record, locate_instance(task.wiring().config(), host_, record.app, row),
+                     station_.disk_id};
 }
 
 Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleRequest& request) {
-  if (const RoleState state = arming_of(station_.wiring, role); !state.armed) {
+  if (const RoleState state = arming_of(task.wiring(), role); !state.armed) {
     const Failure unarmed = waiting(Code::not_wired, "the role {} is not armed on box {}, for want of {}",
-                                    role.name, station_.config.box.name, join(state.missing));
+                                    role.name, station_.box.name, join(state.missing));
     const std::string occasion = "in " + operation_of(request.record);
     if (std::exchange(told_unarmed_[role.name], occasion) != occasion)
       task.log(Level::warning, text("{}: {}", host_, unarmed.value()));
     return unarmed;
   }
+  told_unarmed_.erase(role.name);
   const State state = request.record.state();
   if (&role == &hooks::source && (state == State::preparing || state == State::stopping)) {
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-    if (row) TRY(check_has_one_place(station_.config, *row));
+    if (row) TRY(check_has_one_place(task.wiring().config(), *row));
   }
   Result<RoleAnswer> answer = task.call(role, request);
   if (!answer && !failed_with(answer, Code::cancelled)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/agent/wiring_note.h"
 #include "core/moves/evidence.h"
 
 namespace rehome {
@@ -38,7 +39,7 @@ bool may_be_about_to_route(const Record& record, const std::vector<Report>& repo
 
 RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
     : station_(station),
-      box_(station.config.box.name),
+      box_(station.box.name),
       host_(host),
       keeper_(keeper),
       cursor_(host),
@@ -52,7 +53,7 @@ Duration RoleRunner::turn(Task& task) {
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // An interrupted turn still tells what it has done.
-  Task uninterrupted(station_.wiring);
+  Task uninterrupted(task.wiring());
   if (const Status told = helm_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
       !told && next)
     next = Failure(told.error());
@@ -66,14 +67,14 @@ Duration RoleRunner::turn(Task& task) {
       task.log(Level::warning, text("{}: {}", host_, served.error()));
   }
   lock_.reset();
-  return time_to_next_turn(!next || *next != Next::rest, Task::no_deadline - clock.left());
+  return time_to_next_turn(task, !next || *next != Next::rest, Task::no_deadline - clock.left());
 }
 
 // Work that takes long is repeated less often, but soon enough to keep the reports fresh.
-Duration RoleRunner::time_to_next_turn(bool was_cut_short, Duration spent) {
-  Duration longest = std::min(station_.config.moves.heartbeat, come_back_);
+Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Duration spent) {
+  Duration longest = std::min(task.wiring().config().moves.heartbeat, come_back_);
   if (active_ && cursor_.record() && cursor_.record()->move)
-    longest = std::min(longest, std::max(100ms, helm_.time_left()));
+    longest = std::min(longest, std::max(100ms, helm_.time_left(task)));
   if (outage_ && !outage_->passed()) longest = std::min(longest, outage_->left());
   if (was_cut_short || held_up_)
     return std::min(longest, std::max(retries_.next(), failed_ ? 2 * spent : 0ms));
@@ -93,10 +94,12 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   const std::vector<Duty> duties = duties_of(record, box_);
   TRY(reporter_.turn_to(task, duties.empty() ? "" : operation_of(record)));
   active_ = !duties.empty();
+  if (!active_) TRY(unsettled_);
   if (!active_) return Next::rest;
+  if (record.move) keep_wiring_note(task, record.move->id);
   if (record.move && TRY(helm_.judge(task))) return Next::go_on;
   if (awaits_cut(record, box_)) {
-    if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left())))) return Next::read;
+    if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left(task))))) return Next::read;
     come_back_ = 0ms;
     return Next::rest;
   }
@@ -126,9 +129,22 @@ Status RoleRunner::take_stock(Task& task, bool read) {
     TRY(cursor_.read(task));
     if (!cursor_.record()) return {};
   }
-  if (lock_) TRY(settle_old_journals(task));
+  unsettled_ = lock_ ? settle_old_journals(task) : Status();
+  if (const Status retired = retire_wiring_notes(station_.disk, host_, operation_of(*cursor_.record()));
+      !retired)
+    task.log(Level::warning, text("{}: {}", host_, retired.error()));
   if (works_beside_app(*cursor_.record(), box_)) lock_.reset();
   return {};
+}
+
+// It is for people to read, so no move waits for it.
+void RoleRunner::keep_wiring_note(Task& task, const MoveId& move) {
+  const std::pair wanted{move, station_.rewirings.load()};
+  if (wanted == noted_) return;
+  const Status noted = note_wiring(task, station_.disk, host_, move);
+  if (!noted) task.log(Level::warning, text("{}: the wiring is not noted: {}", host_, noted.error()));
+  // A turn that began before the last reload has not noted the newest.
+  if (noted && &task.wiring() == station_.switchboard.current().get()) noted_ = wanted;
 }
 
 Status RoleRunner::settle_old_journals(Task& task) {
@@ -150,7 +166,7 @@ Status RoleRunner::settle_old_journals(Task& task) {
 
 Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {
   RoleRequest request = TRY(caller_.request_for(task, record));
-  Task bounded(task, record.move ? helm_.time_left() : Task::no_deadline);
+  Task bounded(task, record.move ? helm_.time_left(task) : Task::no_deadline);
   const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;
@@ -185,7 +201,9 @@ Result<RoleAnswer> RoleRunner::answer_of(Task& task, const Duty& duty, RoleReque
   }
   const Report* previous = find_report(request.reports, duty.part, box_);
   if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
-  const Result<RoleAnswer> asked = caller_.ask(task, *duty.role, request);
+  // A box joins no move before it has settled the last, and its report says why it has not.
+  const Result<RoleAnswer> asked = unsettled_ ? caller_.ask(task, *duty.role, request)
+                                              : waiting(Code::other, "{}", unsettled_.error().reason);
   return asked ? *asked : RoleAnswer{findings_after(asked.error(), duty, record, previous)};
 }
 
@@ -218,7 +236,7 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
 Status RoleRunner::outlast_outage(Task& task) {
   const std::optional<Record>& seen = cursor_.record();
   if (!seen || !is_in_pause(*seen, box_) || seen->move->source != box_) return {};
-  if (!outage_) outage_.emplace(station_.config.moves.deadlines.outage);
+  if (!outage_) outage_.emplace(task.wiring().config().moves.deadlines.outage);
   if (!outage_->passed() || served_without_store_) return {};
   if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
   RoleRequest request = TRY(caller_.request_for(task, *seen));

@@ -25,12 +25,13 @@ class RoleRunner {
 
   Result<Next> step(Task& task, Next how);
   Status take_stock(Task& task, bool read);
+  void keep_wiring_note(Task& task, const MoveId& move);
   Status settle_old_journals(Task& task);
   Result<Next> perform(Task& task, const Record& record, const Duty& duty);
   Result<RoleAnswer> answer_of(Task& task, const Duty& duty, RoleRequest& request);
   void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
   Status outlast_outage(Task& task);
-  Duration time_to_next_turn(bool was_cut_short, Duration spent);
+  Duration time_to_next_turn(const Task& task, bool was_cut_short, Duration spent);
 
   Station& station_;
   const BoxName& box_;
@@ -40,8 +41,10 @@ class RoleRunner {
   Reporter reporter_;
   RoleCaller caller_;
   Helm helm_;
+  std::pair<MoveId, int64_t> noted_;
   std::optional<FileLock> lock_;
   std::optional<Deadline> outage_;
+  Status unsettled_;
   bool served_without_store_ = false;
   bool has_begun_turn_ = false;
   bool active_ = false;

@@ -9,19 +9,20 @@
 namespace rehome {
 
 struct Station {
-  Station(Wiring& box_wiring, const DiskId& id)
-      : wiring(box_wiring),
-        config(wiring.config()),
-        disk(config.box.data_dir),
+  Station(Switchboard& agent_switchboard, const DiskId& id)
+      : switchboard(agent_switchboard),
+        box(switchboard.current()->config().box),
+        disk(box.data_dir),
         disk_id(id),
-        progress(wiring),
-        heartbeat(wiring, id),
-        courier(wiring) {}
+        progress(switchboard),
+        heartbeat(switchboard, id),
+        courier(switchboard) {}
 
-  Wiring& wiring;
-  const Config& config;
+  Switchboard& switchboard;
+  const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
   Disk disk;
   DiskId disk_id;
+  std::atomic<int64_t> rewirings = 0;
   ProgressBoard progress;
   Heartbeat heartbeat;
   Courier courier;

@@ -43,6 +43,7 @@ class Menu {
 Exit run_command_line(const std::vector<std::string>& arguments);
 
 void add_setup_commands(const Menu& top);
+void add_agent_command(const Menu& top);
 void add_box_commands(const Menu& top);
 void add_instance_commands(const Menu& top);
 void add_move_commands(const Menu& top);

@@ -57,16 +57,16 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
   app.fallthrough()->require_subcommand(1);
   app.set_version_flag("--version", text("rehome {}", release_version()));
   app.footer(
-      "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move was aborted or failed an "
-      "item.");
+      "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move went back, failed an item "
+      "or is stuck.");
   Menu::Choice choice;
   const Menu top(app, choice);
   top.option("--config", "FILE", "This box's config; else $REHOME_CONFIG, else /etc/rehome/rehome.yaml")
       .flag("--json", "Print one JSON document on standard output")
       .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
       .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
-  for (const auto add : {add_setup_commands, add_box_commands, add_instance_commands, add_move_commands,
-                         add_timer_commands, add_setting_commands, add_console_commands}) {
+  for (const auto add : {add_setup_commands, add_agent_command, add_box_commands, add_instance_commands,
+                         add_move_commands, add_timer_commands, add_setting_commands, add_console_commands}) {
     add(top);
   }
 

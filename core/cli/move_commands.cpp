@@ -261,7 +261,8 @@ void add_move_commands(const Menu& top) {
       .flag("--retry", "The cause is mended: run the stuck phase again")
       .flag("--target-lost", "The target is off: the source recovers without its writes")
       .flag("--source-lost", "The source is off: go on from its seal, or end the move if there is none")
-      .flag("--accept-difference", "Finish despite a failed audit; the source's copy stays parked")
+      .flag("--accept-difference",
+            "Go on despite a failed audit, or a database that the target no longer has")
       .flag("--yes", "Accept the loss that the last three describe");
   about_host("status", "Show a move: its state, what it waits for, and every item", status);
   about_host("log", "Show every transition, with who made it and when", log);

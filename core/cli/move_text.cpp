@@ -38,7 +38,7 @@ std::string labelled(std::string_view label, const std::string& value) {
 
 std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
-              last.pause_ms ? text(", with a pause of {}", format_duration(Duration(*last.pause_ms))) : "") +
+              last.pause_ms ? text(", with a pause of {} ms", *last.pause_ms) : "") +
          labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
          labelled("warning", last.warning);
 }
@@ -95,9 +95,10 @@ std::string describe(const View& view) {
 
 std::string ways_out(const View& view) {
   return text(
-      "The move is stuck, and all data is kept. Mend the cause and run `rehome move resolve {} --retry`, "
-      "or see what {} would lose.",
-      view.host, view.state == State::open ? "--accept-difference" : "--target-lost or --source-lost");
+      "The move is stuck, and all data is kept. The app {}. Mend the cause and run `rehome move resolve {} "
+      "--retry`; "
+      "the runbook has the other ways out.",
+      view.state == State::open ? "serves on the target" : "is down", view.host);
 }
 
 std::string describe(const Plan& plan) {

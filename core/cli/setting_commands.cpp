@@ -45,7 +45,9 @@ Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
   TRY(changed);
   // A new revision of the record makes its boxes render the settings again.
   TRY(change_record(task, host, [](const std::optional<Record>& present) { return present; }));
-  const bool is_sealed = record.state() >= State::sealing && record.state() <= State::open;
+  const bool is_sealed =
+      record.state() >= State::sealing &&
+      record.state() <= (record.move && record.move->mode == Mode::live ? State::landed : State::open);
   Shell::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
                          "from the sealed ones fail its item env-pin."
                        : "The app gets this at its next start.");

@@ -1,15 +1,15 @@
-// init, keygen, check, hooks and agent.
+// init, keygen, check and hooks.
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 
-#include "core/agent/agent.h"
 #include "core/agent/identity.h"
-#include "core/agent/placement.h"
+#include "core/agent/switchboard.h"
+#include "core/agent/wiring_note.h"
 #include "core/cli/commands.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/roles.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
@@ -124,26 +124,6 @@ Status try_store(Task& task, const std::string& store) {
   return {};
 }
 
-Problems problems_of_config(const Wiring& wiring, const std::map<std::string, RoleState>& roles) {
-  Problems problems = wiring_problems(wiring);
-  for (const auto& [role, state] : roles) {
-    // A box that turns off what only live moves need has not asked for them.
-    const bool is_optional = role == hooks::rollback.name && wiring.is_wired(role) &&
-                             wiring.binding(role)->origin.file != wiring.config().file;
-    if (!state.armed && wiring.is_wired(role) && !is_optional) {
-      problems.push_back(
-          text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
-    }
-  }
-  if (const Result<Key> key = Key::load(wiring.config().box.key_file); !key)
-    problems.push_back(key.error().str());
-  for (const auto& [name, app] : wiring.config().apps) {
-    const std::string problem = problem_with(app);
-    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
-  }
-  return problems;
-}
-
 Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   const Refusable<Task*> loaded = shell.task();
   if (!loaded && loaded.error().code == RefusalCode::invalid_config && shell.wants_json()) {
@@ -155,7 +135,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   }
   Task& task = *TRY(loaded);
   Checkup checkup{.roles = arming_of_roles(task.wiring())};
-  checkup.problems = problems_of_config(task.wiring(), checkup.roles);
+  checkup.problems = problems_of(task.wiring());
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
   Status stores = prepare_new_stores(task, shell.config());
   if (stores) stores = try_store(task, "");
@@ -176,14 +156,6 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   return checkup.ok ? Exit::done : when_not_ok;
 }
 
-std::string provider_of(const Wiring& wiring, const char* hook) {
-  if (!wiring.is_wired(hook)) return "off";
-  const Binding& binding = *wiring.binding(hook);
-  if (binding.kind == Binding::Kind::stub) return text("stub: {}", binding.stub_outcome);
-  return binding.kind == Binding::Kind::script ? text("exec: {}", binding.command.front())
-                                               : join(binding.plugins);
-}
-
 Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
   const Wiring& wiring = TRY(shell.task())->wiring();
   std::vector<HookLine> lines;
@@ -199,32 +171,6 @@ Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
   return shell.print(encode(lines), table(rows));
 }
 
-Refusable<Exit> run_agent(Shell& shell, const Words& /*words*/) {
-  hold_signals();
-  Task& task = *TRY(shell.task());
-  for (const std::string& problem : problems_of_config(task.wiring(), arming_of_roles(task.wiring()))) {
-    task.log(Level::warning, problem);
-  }
-  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(task.wiring())));
-  const BoxInfo& box = shell.config().box;
-  task.log(Level::info,
-           text("box {} in region {} is ready, with rehome {}", box.name, box.region, release_version()));
-  Status outcome;
-  std::jthread passes([&](const std::stop_token& stop) {
-    outcome = agent->run(stop);
-    if (!stop.stop_requested()) ::kill(::getpid(), SIGTERM);
-  });
-  for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = await_signal(1h)) {
-    if (signal == SIGHUP)
-      task.log(Level::warning,
-               "the agent reads its config only at its start; restart it, and apps keep running");
-  }
-  passes = {};
-  TRY(locally(outcome));
-  task.log(Level::info, "the agent ends; apps keep running");
-  return Exit::done;
-}
-
 }  // namespace
 
 void add_setup_commands(const Menu& top) {
@@ -237,7 +183,6 @@ void add_setup_commands(const Menu& top) {
       .argument("FILE", "Where to write it");
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
   top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
-  top.command("agent", "Run this box's instances, and its part in moves", run_agent);
 }
 
 }  // namespace rehome

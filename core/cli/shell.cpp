@@ -48,13 +48,17 @@ Path Shell::config_file() const {
   return named.empty() ? "/etc/rehome/rehome.yaml" : named;
 }
 
-Refusable<Task*> Shell::task() {
+Refusable<Config> Shell::load() const {
   if (words_.has("--console"))
     return refuse(RefusalCode::invalid_request, "only the move commands take --console");
+  auto config = load_config(config_file(), Installation::find());
+  if (!config) return refuse(RefusalCode::invalid_config, "{}", join(config.error(), "\n"));
+  return std::move(*config);
+}
+
+Refusable<Task*> Shell::task() {
   if (!task_) {
-    auto config = load_config(config_file(), Installation::find());
-    if (!config) return refuse(RefusalCode::invalid_config, "{}", join(config.error(), "\n"));
-    wiring_ = std::make_unique<Wiring>(std::move(*config));
+    wiring_ = std::make_unique<Wiring>(TRY(load()));
     task_ = std::make_unique<Task>(*wiring_);
   }
   return task_.get();

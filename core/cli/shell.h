@@ -40,7 +40,9 @@ class Shell {
   explicit Shell(const Words& words) : words_(words) {}
 
   Path config_file() const;
-  // Loads the config on first use. Its problems are one refusal, a line each.
+  // The config's problems are one refusal, a line each.
+  Refusable<Config> load() const;
+  // Loads the config on first use.
   Refusable<Task*> task();
   // After `task` has succeeded.
   const Config& config() const { return wiring_->config(); }

@@ -10,7 +10,7 @@ Duration MoveClock::time_since(State state, const Move& move) {
   return std::chrono::duration_cast<Duration>(now - seen_.try_emplace(state, now).first->second);
 }
 
-std::optional<MoveClock::Limit> MoveClock::limit_of(const Move& move) {
+std::optional<MoveClock::Limit> MoveClock::limit_of(const Move& move, const Deadlines& deadlines) {
   if (!goes_back_by_itself(move)) return std::nullopt;
   const auto limit = [&](State since, const char* name, Duration allowed) {
     const Duration soak = move.state == State::probing ? move.soak : 0ms;
@@ -18,16 +18,16 @@ std::optional<MoveClock::Limit> MoveClock::limit_of(const Move& move) {
                  text("it was still in state {} at the deadline of {}, which moves.deadlines.{} sets",
                       move.state, format_duration(allowed), name)};
   };
-  if (move.state == State::preparing) return limit(State::preparing, "preparing", deadlines_.preparing);
-  const Limit cut = limit(State::stopping, "cut", deadlines_.cut);
+  if (move.state == State::preparing) return limit(State::preparing, "preparing", deadlines.preparing);
+  const Limit cut = limit(State::stopping, "cut", deadlines.cut);
   if (move.state < State::landing) return cut;
-  const Limit landing = limit(State::landing, "landing", deadlines_.landing);
+  const Limit landing = limit(State::landing, "landing", deadlines.landing);
   return landing.left < cut.left ? landing : cut;
 }
 
-int64_t MoveClock::hours_overdue(const Move& move) {
+int64_t MoveClock::hours_overdue(const Move& move, const Deadlines& deadlines) {
   if (move.state != State::rolling_back || move.rollback->recovered || move.stuck) return 0;
-  const Duration overdue = time_since(State::rolling_back, move) - deadlines_.release;
+  const Duration overdue = time_since(State::rolling_back, move) - deadlines.release;
   return overdue < 0ms ? 0 : overdue / 1h + 1;
 }
 

@@ -7,21 +7,18 @@ namespace rehome {
 
 class MoveClock {
  public:
-  explicit MoveClock(const Deadlines& deadlines) : deadlines_(deadlines) {}
-
   struct Limit {
     Duration left;
     std::string reason;  // For when none is left.
   };
   // The nearest deadline at which the move is to be aborted, if it has one.
-  std::optional<Limit> limit_of(const Move& move);
+  std::optional<Limit> limit_of(const Move& move, const Deadlines& deadlines);
   // For how many hours, begun, a rollback's release has been past its deadline.
-  int64_t hours_overdue(const Move& move);
+  int64_t hours_overdue(const Move& move, const Deadlines& deadlines);
 
  private:
   Duration time_since(State state, const Move& move);
 
-  const Deadlines& deadlines_;
   MoveId move_;
   std::map<State, std::chrono::steady_clock::time_point> seen_;
 };

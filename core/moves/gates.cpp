@@ -124,7 +124,8 @@ Objection landing_items_pass(const Evidence& evidence) {
   if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
   std::vector<std::string> unmet(landing_items.begin(), landing_items.end());
   for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
-    if (item.passes()) std::erase(unmet, item.id);
+    std::erase(unmet, item.id);
+    if (!item.passes()) unmet.push_back(item.id);
   }
   // A revision that no transition made is a change of settings, which an older report knows nothing of.
   const Record& record = evidence.record;
@@ -305,10 +306,10 @@ std::string with_reason(const std::string& sentence, const Evidence& evidence, P
   const Report* report = evidence.report(role, box);
   const FleetEntry* entry = evidence.fleet.find(box);
   if (entry == nullptr || entry->is_silent(evidence.now, evidence.silent_after)) {
-    return text("{}, and is silent; start its agent", sentence);
+    return text("{}, and is silent; start its agent, or see `rehome move resolve --help`", sentence);
   }
   if (entry->signed_off) return text("{}, and its agent has ended; start it", sentence);
-  if (report != nullptr && !report->findings.reason.empty())
+  if (report != nullptr && report->state == evidence.record.state() && !report->findings.reason.empty())
     return text("{}: {}", sentence, report->findings.reason);
   return sentence + "; wait for it";
 }

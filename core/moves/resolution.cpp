@@ -19,15 +19,34 @@ bool is_heard(const Evidence& evidence, const BoxName& box) {
   return entry != nullptr && entry->is_fresh(evidence.now, evidence.silent_after);
 }
 
+// Whether a rollback is stuck on an item of that part's.
+bool is_stuck_on_item(const Evidence& evidence, Part part) {
+  const Move& move = evidence.move();
+  const Report* report = evidence.report(part, part == Part::target ? move.target : move.source);
+  const auto is_the_cause = [&](const Item& item) {
+    return item.status == ItemStatus::failed && item.detail == move.stuck;
+  };
+  return move.state == State::rolling_back && report != nullptr &&
+         std::ranges::any_of(report->findings.items, is_the_cause);
+}
+
 Refusable<Way> retry(const Move& move, const HostName& host) {
   if (move.stuck) return Way{move.state};
   return refuse(RefusalCode::wrong_state, "the move of {} is not stuck, and its agents retry by themselves",
                 host);
 }
 
-Refusable<Way> accept_difference(const Move& move, const HostName& host) {
+Refusable<Way> accept_difference(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  if (is_stuck_on_item(evidence, Part::target)) {
+    return Way{
+        move.state,
+        text("each database that has vanished from {} will be gone from {} too, and only in its parked copy",
+             move.target, move.source)};
+  }
   if (!move.stuck || move.state != State::open)
-    return refuse(RefusalCode::wrong_state, "the move of {} has no failed audit to accept", host);
+    return refuse(RefusalCode::wrong_state, "the move of {} has no failed audit to accept",
+                  evidence.record.host);
   return Way{State::open,
              text("what was written on {} after the seal will be only in its parked copy, and not on {}",
                   move.source, move.target)};
@@ -38,8 +57,11 @@ Refusable<Way> lose_target(const Remains& remains) {
   const Move& move = evidence.move();
   const std::string writes = text("every write that the app took on {} is lost", move.target);
   if (move.is_lost(move.source)) {
-    return Way{
-        State::none, "with both boxes lost the move ends, and nothing serves the instance", {move.target}};
+    const bool stays = move.state == State::open || move.state == State::finishing;
+    return Way{State::none,
+               text("with both boxes lost the move ends, nothing serves the instance, and {}",
+                    stays ? text("its data is only on {}", move.target) : writes),
+               {move.target}};
   }
   if (move.state < State::probing || move.state == State::reverting) {
     return Way{
@@ -48,7 +70,8 @@ Refusable<Way> lose_target(const Remains& remains) {
   if (move.state == State::rolling_back && move.rollback->recovered) {
     return Way{move.state, text("{} has recovered, so no write is lost", move.source), {move.target}};
   }
-  if (remains.has_return_seal) {
+  // A return that cannot land, as the app has broken its database, must not bar the way to the good copy.
+  if (remains.has_return_seal && !is_stuck_on_item(evidence, Part::source)) {
     return refuse(RefusalCode::already_returned,
                   "{} has returned its writes, and {} needs it no more; let the source land them",
                   move.target, move.source);
@@ -65,11 +88,17 @@ Refusable<Way> lose_target(const Remains& remains) {
 }
 
 // An offline move may be waiting for a box of the region that has no data. Otherwise the holder is meant.
-std::vector<BoxName> sources_meant(const Evidence& evidence) {
+Refusable<std::vector<BoxName>> sources_meant(const Evidence& evidence) {
   const Move& move = evidence.move();
   std::vector<BoxName> boxes = move.boxes;
   std::erase_if(boxes, [&](const BoxName& box) { return move.is_lost(box) || is_heard(evidence, box); });
-  return boxes.empty() ? std::vector{move.source} : boxes;
+  if (!boxes.empty()) return boxes;
+  const auto is_lost = [&](const BoxName& box) { return move.is_lost(box); };
+  if (!is_lost(move.source) && std::ranges::any_of(move.boxes, is_lost)) {
+    return refuse(RefusalCode::wrong_state,
+                  "each silent source box is declared lost already, and {} is still heard from", move.source);
+  }
+  return std::vector{move.source};
 }
 
 // A source that has begun to revert may have served again, and dropped what it had staged.
@@ -82,9 +111,8 @@ bool has_usable_seal(const Remains& remains) {
          std::ranges::none_of(remains.evidence.reports, has_reverted);
 }
 
-Way lose_source(const Remains& remains) {
+Way lose_sources(const Remains& remains, const std::vector<BoxName>& lost) {
   const Move& move = remains.evidence.move();
-  const std::vector<BoxName> lost = sources_meant(remains.evidence);
   const auto has_data = [&](const BoxName& box) { return box == move.source || box == move.sealer; };
   if (std::ranges::none_of(lost, has_data))
     return {move.state, "the move goes on without asking what is there", lost};
@@ -105,14 +133,16 @@ Way lose_source(const Remains& remains) {
 Refusable<Way> way_of(Resolution resolution, const Remains& remains) {
   const Record& record = remains.evidence.record;
   if (resolution == Resolution::retry) return retry(*record.move, record.host);
-  if (resolution == Resolution::accept_difference) return accept_difference(*record.move, record.host);
-  return resolution == Resolution::target_lost ? lose_target(remains) : lose_source(remains);
+  if (resolution == Resolution::accept_difference) return accept_difference(remains.evidence);
+  if (resolution == Resolution::target_lost) return lose_target(remains);
+  return lose_sources(remains, TRY(sources_meant(remains.evidence)));
 }
 
 Refusal request_to_confirm(const Way& way, const Evidence& evidence) {
   std::string sentence = way.loss;
   if (!way.lost.empty())
-    sentence = text("you vouch that {} is off and stays off: {}", join(way.lost), sentence);
+    sentence = text("you vouch that {} is off, app included, since an app outlives its agent: {}",
+                    join(way.lost), sentence);
   for (const BoxName& box : way.lost) {
     if (is_heard(evidence, box))
       sentence += text(" ({} was heard from at {})", box, evidence.fleet.find(box)->at);
@@ -156,7 +186,7 @@ Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& rema
   }
   if (request.resolution == Resolution::accept_difference) {
     move.difference_accepted = true;
-    move.warning = text("the parked copy on {} differs from what was moved", move.source);
+    move.warning = text("the parked copy on {} differs from the data in use", move.source);
   }
   const bool goes_back = way.to == State::none ? move.state != State::open && move.state != State::finishing
                                                : way.to >= State::reverting;

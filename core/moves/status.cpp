@@ -26,6 +26,11 @@ std::vector<ItemView> manifest(const Evidence& evidence) {
   std::vector<ItemView> items{{"eligible", "start", move ? ItemStatus::ok : ItemStatus::unchecked}};
   for (const char* id : sealer_items) items.push_back(item_view(id, "sealer", sealer, unreported));
   for (const char* id : landing_items) items.push_back(item_view(id, "landing", target, unreported));
+  // Those from YAML, which only the target's report names.
+  for (const Item& item : target != nullptr ? target->findings.items : std::vector<Item>()) {
+    if (std::ranges::find(landing_items, item.id) == landing_items.end())
+      items.push_back({item.id, "landing", item.status, item.detail});
+  }
   items.push_back(
       {"outside-paths", "operator", ItemStatus::unchecked,
        "paths outside the instance's directory, and those that `exclude` lists, are not carried"});
@@ -41,8 +46,9 @@ Serving serving(const Evidence& evidence) {
   const ServedHost* served = holder->served(record.host);
   if (served != nullptr && !served->problem.empty()) return Serving::unhealthy;
   if (served != nullptr && served->running) return Serving::running;
-  return record.wish == Wish::running && lets_holder_run(record.state()) ? Serving::starting
-                                                                         : Serving::stopped;
+  const bool awaits_data = record.state() == State::rolling_back && !record.move->rollback->recovered;
+  return record.wish == Wish::running && lets_holder_run(record.state()) && !awaits_data ? Serving::starting
+                                                                                         : Serving::stopped;
 }
 
 bool has_met_request(const Evidence& evidence, Part role, const BoxName& box) {
@@ -140,6 +146,8 @@ std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* source = evidence.report(Part::source, move.source);
   const Report* target = evidence.report(Part::target, move.target);
+  // A rollback that turned forward again had a second pause, whose end nobody noted.
+  if (move.rollback && move.state != State::rolling_back) return std::nullopt;
   std::optional<int64_t> pause = gap_between(source, target);
   if (move.state >= State::reverting) {
     const std::optional<int64_t> back = gap_between(target, source);

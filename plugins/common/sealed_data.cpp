@@ -60,15 +60,21 @@ Result<bool> has_files_of(Context& context, const HostName& host, const Round& r
   return TRY(found).digest == round.files;
 }
 
-Result<bool> is_as_sealed(Context& context, const Seal& seal, const Path& dir, const Path& cache,
-                          std::string& checked) {
+Result<std::optional<std::string>> difference_from(Context& context, const Seal& seal, const Path& dir,
+                                                   const Path& cache, std::string& checked) {
+  if (!TRY(is_present(dir))) return "it is gone";
   const Round& round = seal.rounds.back();
-  const std::vector<DatabaseFile> databases = databases_in(dir, database_paths(round));
-  const std::string stamp = stamp_of(databases);
-  if (stamp.empty() || !TRY(is_present(dir))) return false;
-  if (stamp != checked && !TRY(have_digests_of(context, seal.host, round, databases))) return false;
+  const std::string stamp = stamp_of(databases_in(dir, database_paths(round)));
+  for (const Database& database :
+       stamp.empty() || stamp != checked ? round.databases : std::vector<Database>()) {
+    const std::vector<DatabaseFile> one = databases_in(dir, {database.path});
+    if (stamp_of(one).empty()) return text("{} is missing", database.path);
+    if (TRY(context.call(hooks::replica_digest, {seal.host, one})).digests != std::vector{database.digest})
+      return text("{} has changed", database.path);
+  }
   checked = stamp;
-  return has_files_of(context, seal.host, round, dir, seal.selection, cache);
+  if (TRY(has_files_of(context, seal.host, round, dir, seal.selection, cache))) return std::nullopt;
+  return "the sealed databases are the same, so look for the file or folder that changed last";
 }
 
 Path audit_cache(const BoxInfo& box, const Move& move) {

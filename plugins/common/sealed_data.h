@@ -22,10 +22,10 @@ bool are_digests_of(const Round& round, const DatabaseFiles& found);
 Result<bool> has_files_of(Context& context, const HostName& host, const Round& round, const Path& dir,
                           const Selection& selection, const Path& cache);
 
-// Whether `dir` holds just what the seal describes. `checked` is the databases' stamp when they last had the
-// sealed digests, and is kept up to date; with that and `cache`, what is unchanged is not read again.
-Result<bool> is_as_sealed(Context& context, const Seal& seal, const Path& dir, const Path& cache,
-                          std::string& checked);
+// What in `dir` is not as the seal describes it, or nothing. `checked` is the databases' stamp when they last
+// had the sealed digests, and is kept up to date; with that and `cache`, what is unchanged is not read again.
+Result<std::optional<std::string>> difference_from(Context& context, const Seal& seal, const Path& dir,
+                                                   const Path& cache, std::string& checked);
 // Where a source keeps that cache.
 Path audit_cache(const BoxInfo& box, const Move& move);
 

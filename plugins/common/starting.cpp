@@ -25,4 +25,15 @@ Status route_here(Context& context, const MoveMoment& moment) {
   return context.call_if_wired(hooks::route_resume, moment);
 }
 
+std::optional<MoveMoment> as_lost_holder(const Record& record, const Instance& instance, const BoxName& box) {
+  const std::optional<LastMove>& last = record.last;
+  if (!last || record.holder != box || record.wish == Wish::deleted ||
+      (record.move && record.move->target == box) ||
+      std::find(last->lost.begin(), last->lost.end(), box) == last->lost.end()) {
+    return std::nullopt;
+  }
+  return MoveMoment{record.host,  record.app,   last->id,     Mode::live,    box,
+                    last->source, last->target, instance.dir, instance.port, last->reason};
+}
+
 }  // namespace rehome

@@ -13,4 +13,8 @@ Status let_run(Context& context, const Instance& instance, const std::string& op
 // Points the host's requests at this box, and lets them flow.
 Status route_here(Context& context, const MoveMoment& moment);
 
+// Whether the last move ended with this box declared lost and yet the holder, so that its copy is the only
+// one. The moment is then that move's.
+std::optional<MoveMoment> as_lost_holder(const Record& record, const Instance& instance, const BoxName& box);
+
 }  // namespace rehome

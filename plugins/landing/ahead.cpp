@@ -49,9 +49,9 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
   findings.ready = findings.reason.empty();
   findings.staged = findings.ready ? rounds : 0;
   // Only the seal can make them ok.
-  std::erase_if(findings.items, [](const Item& item) {
-    return item.status == ItemStatus::ok && item.id != landing_items.front();
-  });
+  for (Item& item : findings.items) {
+    if (item.status == ItemStatus::ok && item.id != landing_items.front()) item = {item.id};
+  }
   return answer;
 }
 

@@ -4,6 +4,7 @@
 
 #include "plugins/common/handover.h"
 #include "plugins/common/items.h"
+#include "plugins/landing/extra_items.h"
 
 namespace rehome::landing {
 namespace {
@@ -43,6 +44,7 @@ void check_rest(Call& call, const ItemRequest& request, std::vector<Item>& items
     items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
                                        : call_item(call, items.size(), request));
   }
+  if (request.seal) check_extra_items(call, request, items);
 }
 
 }  // namespace

@@ -85,6 +85,7 @@ class Directory {
       if (!seed_.empty()) all = {{all.back().store, all.back().round, seed_, base->selection}};
     }
     for (Leg& leg : TRY(legs_of(key_, seal_.lane, seal_.rounds))) all.push_back(std::move(leg));
+    if (!request_.base && !seed_.empty()) all = {{all.back().store, last_, seed_, seal_.selection}};
     return all;
   }
 

@@ -21,11 +21,21 @@ Status undo(Call& call, const RoleRequest& request, const Journal<Footprint>& jo
   Instance instance = request.instance;
   instance.dir = journal->dir;
   if (journal->opening) TRY(fence_and_stop(call, instance));
-  const Parking parking(call, Disk(call.box().data_dir), instance, move + "-landed");
+  const Parking parking(call, Disk(call.box().data_dir), instance,
+                        move + (journal->opening ? "-rolled-back" : "-landed"));
   if (TRY(is_landed(*journal))) TRY(parking.park(instance.dir));
   TRY(parking.park_files());
   TRY(call.call(hooks::registry_delete_if_held, {host, move}));
   return {};
+}
+
+// The move, or its rollback, still has the row.
+Status open_late(Call& call, const RoleRequest& request, const MoveMoment& moment) {
+  if (const std::string hold = TRY(row_of(call, moment.host)).hold; !hold.empty()) {
+    TRY(write_marker(call, request.record, request.instance));
+    TRY(let_run(call, request.instance, hold));
+  }
+  return route_here(call, moment);
 }
 
 Status settle(Call& call, const RoleRequest& request) {
@@ -34,8 +44,13 @@ Status settle(Call& call, const RoleRequest& request) {
   if (operation.starts_with(name_kinds::Lane::prefix))
     return Receiver::drop(call, host, operation, hooks::landing);
   Journal<Footprint> journal = TRY(open_footprint(call, host, operation));
-  // If the move still holds the row, it was aborted or this box was declared lost.
-  if (!journal->at_source) TRY(undo(call, request, journal, operation));
+  const std::optional<MoveMoment> moment = as_lost_holder(request.record, request.instance, call.box().name);
+  if (moment && moment->move.str() == operation && journal->opening) {
+    TRY(open_late(call, request, *moment));
+  } else if (!journal->at_source) {
+    // If the move still holds the row, it was aborted or this box was declared lost.
+    TRY(undo(call, request, journal, operation));
+  }
   TRY(remove_durably(hash_cache(call, operation).parent_path()));
   return journal.remove();
 }

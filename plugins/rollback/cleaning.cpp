@@ -8,11 +8,12 @@ namespace rehome::rollback {
 namespace {
 
 Status retire_staged(Call& call, const HostName& host, Journal<Entries>& journal) {
-  TRY(Sender::drop(call, host, journal->lane, hooks::rollback));
-  if (journal->staged.empty()) return {};
-  for (const std::string& key : journal->staged) TRY(call.call(hooks::store_remove, {journal->store, key}));
-  journal->staged.clear();
-  return journal.save("retired");
+  if (!journal->staged.empty()) {
+    for (const std::string& key : journal->staged) TRY(call.call(hooks::store_remove, {journal->store, key}));
+    journal->staged.clear();
+    TRY(journal.save("retired"));
+  }
+  return Sender::drop(call, host, journal->lane, hooks::rollback);
 }
 
 Status park_own_paths(Call& call, const Instance& instance, const Row& row, const Parking& parking,
@@ -44,7 +45,8 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
   Instance instance = request.instance;
   if (journal->made) instance.dir = journal->made->dir;
   const Parking parking(call, Disk(call.box().data_dir), instance, move + "-rolled-back");
-  TRY(retire_staged(call, host, journal));
+  // Once the move has ended, a store that may be gone with its region must not hold up the next.
+  if (const Status retired = retire_staged(call, host, journal); request.settle.empty()) TRY(retired);
   // With any other row this box runs the instance again, or is in a newer move of it.
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row;
   if (row && row->hold == journal->hold) {

@@ -15,19 +15,30 @@ struct Entries {
   std::optional<Footprint> made;  // The landing's journal, as the rollback found it.
   std::optional<Time> paused_at;
   bool stopped = false;
+  bool row_was_lost = false;
   std::string lane;   // The return lane.
   std::string store;  // Of `staged`.
   std::vector<std::string> staged;
   bool parked = false;
 
   // The source's.
-  std::string checked;    // The stamp of its databases when they had the sealed digests.
-  bool compared = false;  // Its own copy was as sealed, or gone, and something else is to land.
-  Path seed;              // Where that copy is parked.
-  bool landed = false;    // From here on the app may have run, so nothing compares its data.
+  std::string checked;  // The stamp of its databases when they had the sealed digests.
+  Path seed;            // Where its own copy is parked, once a return is to replace that.
+  bool landed = false;  // From here on the app may have run, so nothing compares its data.
   std::string warning;
-  REHOME_FIELDS(phase, hold, made, paused_at, stopped, lane, store, staged, parked, checked, compared, seed,
-                landed, warning)
+  REHOME_FIELDS(phase, hold, made, paused_at, stopped, row_was_lost, lane, store, staged, parked, checked,
+                seed, landed, warning)
 };
+
+// The phase is kept, and what will not mend by itself is stuck. A failed `item` tells `move resolve` which
+// further way out there is.
+inline RoleAnswer held_up_by(Call& call, const HostName& host, const Error& error, Phase phase,
+                             const std::string& item = "") {
+  call.log(Level::warning, text("{}: rollback: {}", host, error));
+  RoleAnswer answer{Findings{phase, error.reason}};
+  if (!item.empty()) answer.findings->items = {{item, ItemStatus::failed, error.reason}};
+  if (error.outcome == Outcome::fail) answer.proposal = {Step::stuck, std::nullopt, error.reason};
+  return answer;
+}
 
 }  // namespace rehome::rollback

@@ -30,13 +30,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   Result<RoleAnswer> answer = record.move->source == call.box().name ? recover(call, request, journal)
                                                                      : release(call, request, journal);
   if (answer || failed_with(answer, Code::cancelled)) return answer;
-
-  // The phase is kept. What will not mend by itself needs a person.
-  const Error& error = answer.error();
-  call.log(Level::warning, text("{}: rollback: {}", record.host, error));
-  RoleAnswer held_up{Findings{journal->phase, error.reason}};
-  if (error.outcome == Outcome::fail) held_up.proposal = {Step::stuck, std::nullopt, error.reason};
-  return held_up;
+  return held_up_by(call, record.host, answer.error(), journal->phase);
 }
 
 sdk::Plugin describe() {
@@ -48,7 +42,7 @@ sdk::Plugin describe() {
                     store_list,
                     store_remove,
                     registry_row,
-                    registry_hold,
+                    registry_ensure_row,
                     registry_hand_over_hold,
                     registry_release_hold,
                     registry_delete_if_held,

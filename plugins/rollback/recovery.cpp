@@ -51,13 +51,20 @@ class Recovery {
     }
     RoleAnswer answer{Findings{Phase::recovering}};
     if (!journal_->landed) {
-      TRY(call_.call(hooks::registry_hold, {record_.host, move_.id.str()}));
+      TRY(call_.call(hooks::registry_ensure_row,
+                     {record_.host, record_.app, record_.incarnation, {}, instance_.dir, move_.id.str()}));
       TRY(fence(call_, instance_));
-      if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, answer) ||
-          !TRY(take_data_back()))
-        return answer;
+      if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, answer)) return answer;
+      const Result<bool> has_data = take_data_back();
+      if (unlanded_) return held_up_by(call_, record_.host, has_data.error(), Phase::recovering, *unlanded_);
+      if (!TRY(has_data)) return answer;
       journal_->landed = true;
       TRY(journal_.save("landed"));
+    }
+    // Before the app can take a write here, the record must say that the target's copy is out of date.
+    if (!move_.rollback->recovered) {
+      answer.proposal = {Step::recovered, std::nullopt, journal_->warning};
+      return answer;
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).lift_tombstone(move_.id));
     TRY(write_marker(call_, record_, instance_));
@@ -69,10 +76,8 @@ class Recovery {
   }
 
  private:
-  // The record must learn that the target's copy is out of date, whatever becomes of the route.
   RoleAnswer serve() const {
     RoleAnswer answer{.findings = Findings{Phase::recovered}, .released = true};
-    if (!move_.rollback->recovered) answer.proposal = {Step::recovered, std::nullopt, journal_->warning};
     if (request_.stored_report && request_.stored_report->findings.phase == Phase::recovered) return answer;
     if (const Status routed = route_here(call_, moment_); !routed) {
       call_.log(Level::warning, text("{}: {}", record_.host, routed.error()));
@@ -82,15 +87,16 @@ class Recovery {
   }
 
   Result<bool> has_own_copy() const {
-    return TRY(is_present(instance_.marker_file)) && TRY(holds_anything(instance_.dir));
+    return journal_->seed.empty() && TRY(is_present(instance_.marker_file)) &&
+           TRY(holds_anything(instance_.dir));
   }
 
-  Result<bool> own_copy_is(const Seal& sealed) {
+  Result<std::optional<std::string>> compare_own_copy(const Seal& sealed) {
     const std::string before = journal_->checked;
-    const bool same =
-        TRY(is_as_sealed(call_, sealed, instance_.dir, audit_cache(call_.box(), move_), journal_->checked));
+    std::optional<std::string> difference = TRY(
+        difference_from(call_, sealed, instance_.dir, audit_cache(call_.box(), move_), journal_->checked));
     if (journal_->checked != before) TRY(journal_.save("checked"));
-    return same;
+    return difference;
   }
 
   // False while the target may still have writes to return.
@@ -98,51 +104,63 @@ class Recovery {
     const Key key = TRY(load_box_key(call_.box()));
     const Seal sealed = TRY(read_seal(call_, key, record_));
     // The long read is done while the target is still at work.
-    const bool has_own = !journal_->compared && TRY(has_own_copy());
-    const bool is_intact = !has_own || TRY(own_copy_is(sealed));
+    const bool has_own = TRY(has_own_copy());
+    std::optional<std::string> difference;
+    if (has_own) difference = TRY(compare_own_copy(sealed));
 
-    const Handback handback(call_, key, record_);
-    const std::optional<Seal> returned = TRY(handback.return_seal());
-    if (!returned && !move_.is_lost(move_.target)) {
-      const std::optional<StopReport> stopped = TRY(handback.stop_report());
-      if (!stopped || !stopped->clean) return false;
+    std::optional<Seal> returned;
+    if (!move_.is_lost(move_.target)) {
+      const Handback handback(call_, key, record_);
+      returned = TRY(handback.return_seal());
+      if (!returned && !TRY(handback.stop_report()).value_or(StopReport{.clean = false}).clean) return false;
     }
-    if (!is_intact) {
-      return failure(Code::conflict, "the copy on box {}, in {}, is not what was sealed", call_.box().name,
-                     instance_.dir);
+    if (difference) {
+      return failure(Code::conflict, "the copy on box {}, in {}, is not what was sealed: {}",
+                     call_.box().name, instance_.dir, *difference);
     }
     ItemRequest landing{record_, instance_, request_.disk, returned.value_or(sealed)};
-    if (returned) {
-      landing.base = sealed;
-      journal_->warning = schema_warning(sealed.rounds.back(), returned->rounds.back());
-      if (!journal_->warning.empty())
-        call_.log(Level::warning, text("{}: {}", record_.host, journal_->warning));
-    }
+    if (returned) landing.base = sealed;
     if (!has_own || !have_same_data(sealed.rounds.back(), landing.seal->rounds.back()))
       TRY(land_directory(landing, has_own));
     TRY(land({&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication}, landing));
+    note_warnings(sealed, *landing.seal);
     return true;
+  }
+
+  void note_warnings(const Seal& sealed, const Seal& landed) {
+    std::vector<std::string> warnings{move_.warning,
+                                      schema_warning(sealed.rounds.back(), landed.rounds.back())};
+    if (!journal_->seed.empty() && !sealed.selection.exclude.empty())
+      warnings.push_back(text("what `exclude` lists is now in the parked copy, {}", journal_->seed));
+    std::erase(warnings, "");
+    journal_->warning = join(warnings, "; ");
+    if (!warnings.empty()) call_.log(Level::warning, text("{}: {}", record_.host, journal_->warning));
   }
 
   Status land_directory(ItemRequest& landing, bool has_own) {
     const Parking parking(call_, Disk(call_.box().data_dir), instance_, text("{}-replaced", move_.id));
-    if (!journal_->compared) {
-      journal_->compared = true;
-      if (has_own) journal_->seed = parking.place_of(instance_.dir);
+    if (has_own) {
+      journal_->seed = parking.place_of(instance_.dir);
       TRY(journal_.save("replacing"));
     }
-    if (!journal_->seed.empty() && !TRY(is_present(journal_->seed)) &&
-        !TRY(is_landed(*TRY(open_footprint(call_, record_.host, move_.id.str())))))
-      TRY(parking.park(instance_.dir));
-    if (!journal_->seed.empty() && TRY(is_present(journal_->seed))) landing.seed = journal_->seed;
+    if (!journal_->seed.empty()) {
+      const bool has_landed = TRY(is_landed(*TRY(open_footprint(call_, record_.host, move_.id.str()))));
+      if (!has_landed && !TRY(is_present(journal_->seed))) TRY(parking.park(instance_.dir));
+      TRY(parking.park(instance_.marker_file));
+      if (TRY(is_present(journal_->seed))) landing.seed = journal_->seed;
+    }
     TRY(land(
         {&hooks::landing_warm_cache, &hooks::landing_key_adoption, &hooks::landing_db, &hooks::landing_files},
         landing));
     return call_.call_if_wired(hooks::before_start, moment_);
   }
 
-  Status land(std::initializer_list<const ItemHook*> items, const ItemRequest& landing) const {
-    for (const ItemHook* item : items) TRY(call_.call(*item, landing));
+  Status land(std::initializer_list<const ItemHook*> items, const ItemRequest& landing) {
+    for (const ItemHook* item : items) {
+      const Result<ItemAnswer> landed = call_.call(*item, landing);
+      if (!landed && landed.error().outcome == Outcome::fail) unlanded_ = split(item->name, '.').back();
+      TRY(landed);
+    }
     return {};
   }
 
@@ -153,6 +171,7 @@ class Recovery {
   const Instance& instance_;
   MoveMoment moment_;
   Journal<Entries>& journal_;
+  std::optional<std::string> unlanded_;  // The item that failed.
 };
 
 }  // namespace

@@ -83,17 +83,45 @@ class Release {
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
   }
 
-  Result<RoleAnswer> let_go() {
+  // A registry that was lost has taken the timers with it, so the sealed ones stand.
+  Status take_hold() {
+    if (is_wanted_ && !TRY(call_.call(hooks::registry_row, {record_.host})).row) {
+      journal_->row_was_lost = true;
+      TRY(journal_.save("row"));
+    }
+    if (journal_->row_was_lost) {
+      TRY(call_.call(hooks::registry_ensure_row,
+                     {record_.host, record_.app, record_.incarnation, {}, instance_.dir, move_.id.str()}));
+      const ItemRequest restoring{record_, instance_, request_.disk, TRY(sealed())};
+      for (const ItemHook* item :
+           {&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication})
+        TRY(call_.call(*item, restoring));
+      journal_->row_was_lost = false;
+      TRY(journal_.save("row"));
+    }
     const Result<Nothing> handed =
         call_.call(hooks::registry_hand_over_hold, {record_.host, move_.id.str(), journal_->hold});
-    if (!handed && (is_wanted_ || handed.error().outcome != Outcome::fail)) return Failure(handed.error());
+    return handed || (!is_wanted_ && handed.error().outcome == Outcome::fail) ? Status()
+                                                                              : Failure(handed.error());
+  }
+
+  // Whatever else goes wrong, the app is stopped.
+  Result<RoleAnswer> let_go() {
+    const Status held = take_hold();
     TRY(fence(call_, instance_));
     if (!journal_->stopped && is_wanted_) pause_route();
     RoleAnswer result = answer(Phase::releasing);
     if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result)) return result;
     if (!std::exchange(journal_->stopped, true)) TRY(journal_.save("stopped"));
-    TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
-    if (is_wanted_ && !TRY(handback_.stop_report())) TRY(report_stop());
+    TRY(held);
+    // The writes do not wait for this box's data store. Cleaning tries again.
+    static_cast<void>(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
+    if (is_wanted_ && !TRY(handback_.stop_report())) {
+      const Status reported = report_stop();
+      if (failed_with(reported, Code::not_found) && reported.error().outcome == Outcome::fail)
+        return held_up_by(call_, record_.host, reported.error(), Phase::releasing, "db");
+      TRY(reported);
+    }
     return enter(Phase::released);
   }
 

@@ -8,9 +8,12 @@
 namespace rehome::rollback {
 namespace {
 
-Status require_all_databases(const Instance& instance, const Round& installed, const BoxName& box) {
+// The app may have deleted one on purpose, but only a person can say so.
+Status require_all_databases(const Instance& instance, const Round& installed, const Move& move) {
+  const BoxName& box = move.target;
   if (!TRY(is_present(instance.dir)))
-    return failure(Code::not_found, "the directory {} has vanished from box {}", instance.dir, box);
+    return failure(Code::conflict, "the directory {} has vanished from box {}", instance.dir, box);
+  if (move.difference_accepted) return {};
   for (const DatabaseFile& database : databases_in(instance.dir, database_paths(installed))) {
     const std::optional<struct stat> found = TRY(inspect(database.file));
     if (!found || found->st_size == 0)
@@ -19,13 +22,21 @@ Status require_all_databases(const Instance& instance, const Round& installed, c
   return {};
 }
 
-Result<Survey> survey_for_return(Call& call, const Instance& instance, const Seal& sealed) {
-  TRY(require_all_databases(instance, sealed.rounds.back(), call.box().name));
+Result<Survey> survey_for_return(Call& call, const Instance& instance, const Seal& sealed, const Move& move) {
+  TRY(require_all_databases(instance, sealed.rounds.back(), move));
   Result<Survey> survey = survey_stopped(call, instance.dir, sealed.selection);
   if (!survey && survey.error().outcome == Outcome::fail)
     survey.error().reason =
         text("the files on box {} cannot be returned: {}", call.box().name, survey.error().reason);
   return survey;
+}
+
+// What `before_start` made of the env file and the key suits this box alone, so they go back as they came.
+Result<Carry> carry_as_sealed(Call& call, const Key& key, const Instance& instance, const Seal& sealed) {
+  Result<Carry> carry = get_carry(call, key, sealed);
+  if (carry) return carry;
+  Carry here{TRY(read_if_present(instance.env_file)), TRY(read_if_present(instance.key_file))};
+  return hash_secret(key, here.env_file) == sealed.env_file ? here : carry;
 }
 
 bool describes(const Round& round, const StopReport& report) {
@@ -42,7 +53,7 @@ bool describes(const Round& round, const StopReport& report) {
 Result<StopReport> take_stock(Call& call, const Key& key, const RoleRequest& request, const Seal& sealed) {
   const Record& record = request.record;
   const Path& dir = request.instance.dir;
-  const Survey survey = TRY(survey_for_return(call, request.instance, sealed));
+  const Survey survey = TRY(survey_for_return(call, request.instance, sealed, *record.move));
   begin_activity(call, record.host, "looking for writes", survey.bytes);
   StopReport report{record.incarnation, record.move->rollback->id};
   const Digests read =
@@ -63,7 +74,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   const Handback handback(call, key, record);
   Instance instance = request.instance;
   instance.app.selection = sealed.selection;
-  const Survey survey = TRY(survey_for_return(call, instance, sealed));
+  const Survey survey = TRY(survey_for_return(call, instance, sealed, move));
   Sender sender = TRY(Sender::open(call, key, record.host, move.rollback->lane, hooks::rollback));
   const auto send = [&](const std::optional<Received>& after) -> Status {
     TRY(handback.hold_lane(request.disk));
@@ -76,8 +87,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
       Received{sealed.rounds.back().id, block_memory(call, move.id.str()), hash_cache(call, move.id.str())});
   TRY(failed_with(sent, Code::not_found) ? send(std::nullopt) : sent);
 
-  // The env file and the key are the source's own. What `before_start` made of them suits this box alone.
-  Carry carry = TRY(get_carry(call, key, sealed));
+  Carry carry = TRY(carry_as_sealed(call, key, instance, sealed));
   carry.timers = TRY(call.call(hooks::registry_timers, {record.host})).timers;
   if (!describes(sender.round(), stopped) || hash_timers(key, carry.timers) != stopped.timers) {
     return failure(Code::conflict, "the data on box {}, in {}, has changed since its stop report",

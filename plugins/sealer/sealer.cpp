@@ -62,14 +62,15 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   return answer;
 }
 
-Result<bool> is_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest& request,
+                                                   Journal<Entries>& journal) {
   const Key key = TRY(load_box_key(call.box()));
   const Seal sealed = TRY(open_seal(key, request.record, journal->seal));
   const std::string before = journal->audited;
-  const bool unchanged = TRY(is_as_sealed(call, sealed, request.instance.dir,
-                                          audit_cache(call.box(), *request.record.move), journal->audited));
+  std::optional<std::string> difference = TRY(difference_from(
+      call, sealed, request.instance.dir, audit_cache(call.box(), *request.record.move), journal->audited));
   if (journal->audited != before) TRY(journal.save("audited"));
-  return unchanged;
+  return difference;
 }
 
 // A live move's: a full read, which shares no remembered hash with the rounds.
@@ -81,10 +82,12 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
     if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
     journal->audited.clear();
     TRY(remove_durably(audit_cache(call.box(), move)));
-    if (TRY(is_unchanged(call, request, journal))) return "";
-    return failure(Code::conflict,
-                   "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved",
-                   call.box().name, request.instance.dir);
+    const std::optional<std::string> difference = TRY(find_difference(call, request, journal));
+    if (!difference) return "";
+    return failure(
+        Code::conflict,
+        "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved: {}",
+        call.box().name, request.instance.dir, *difference);
   });
   answer.findings->items.push_back(audit);
   if (audit.passes() || move.difference_accepted) {
@@ -100,7 +103,7 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
 // The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
 // behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
 Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  if (!TRY(is_present(request.instance.dir)) || TRY(is_unchanged(call, request, journal))) return {};
+  if (!TRY(is_present(request.instance.dir)) || !TRY(find_difference(call, request, journal))) return {};
   return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
 }
 

@@ -3,6 +3,7 @@
 #include "plugins/common/items.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
+#include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
@@ -77,8 +78,22 @@ Status Sealing::carry() {
   carry.env_file = TRY(read_if_present(instance_.env_file));
   carry.minted_key = TRY(read_if_present(instance_.key_file));
   carry.timers = TRY(call_.call(hooks::registry_timers, {record_.host})).timers;
+  for (const std::string& item : instance_.app.items) {
+    carry.extras[item] = TRY(seal_extra(item));
+    seal_.extras[item] = hash_secret(key_, carry.extras[item]).value();
+  }
   TRY(sender_.send_carry(key_, carry, seal_));
   return describe_launch();
+}
+
+Result<std::string> Sealing::seal_extra(const std::string& item) const {
+  Result<ItemData> sealed =
+      call_.call(hooks::item_seal, {item, moment_of(record_, instance_, call_.box().name)});
+  if (sealed && sealed->data.size() > item_data_limit)
+    sealed = failure(Code::invalid, "its `seal` gives more than the {} that an item may have",
+                     format_bytes(item_data_limit));
+  if (!sealed) sealed.error().reason = text("item {}: {}", item, sealed.error().reason);
+  return TRY(std::move(sealed)).data;
 }
 
 // As the next start here would be, with every setting made up to now.

@@ -21,6 +21,7 @@ class Sealing {
   Status send_databases();
   Status send_files();
   Status carry();
+  Result<std::string> seal_extra(const std::string& item) const;
   Status describe_launch();
   Status audit();
   Status conclude();

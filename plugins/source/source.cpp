@@ -22,7 +22,8 @@ struct Entries {
   bool parked = false;
   bool released = false;
   int64_t generation = 0;  // When the move began.
-  REHOME_FIELDS(paused_at, left, parking, parked, released, generation)
+  int64_t revision = 0;    // Of the record, when this box took part.
+  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision)
 };
 
 // The generation has risen if the holder changed and changed back. No write of the target's counts.
@@ -42,7 +43,6 @@ Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Ent
   const Record& record = request.record;
   const Instance& instance = request.instance;
   const BoxName& box = call.box().name;
-  const std::optional<LastMove>& last = record.last;
   if (record.holder != box || record.wish == Wish::deleted || (record.move && record.move->target == box) ||
       TRY(call.call(hooks::registry_row, {record.host})).row.value().incarnation != record.incarnation) {
     TRY(fence_and_stop(call, instance));
@@ -52,14 +52,11 @@ Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Ent
     return {};
   }
   // The record was changed by other means, and the instance stays fenced until a person has looked.
-  if (!last || last->id.str() != request.settle || std::ranges::find(last->lost, box) == last->lost.end()) {
+  if (!as_lost_holder(record, instance, box) || record.revision <= journal->revision) {
     return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
                    request.settle);
   }
-  // The move ended with this box as the holder, so its copy is the only one.
-  TRY(serve_own_copy(call, record, instance, request.settle, journal->generation));
-  return route_here(call, {record.host, record.app, last->id, Mode::live, box, last->source, last->target,
-                           instance.dir, instance.port, last->reason});
+  return serve_own_copy(call, record, instance, request.settle, journal->generation);
 }
 
 class Source {
@@ -150,6 +147,7 @@ class Source {
       TRY(call_.call_if_wired(hooks::before_cut, moment()));
     }
     journal_->generation = move_.generation;
+    journal_->revision = record_.revision;
     return journal_.save("begun");
   }
 
@@ -221,6 +219,11 @@ class Source {
   Status park_once() {
     if (journal_->parked) return {};
     if (!journal_->parking) {
+      // It may have served again before it was declared lost.
+      if (move_.is_lost(call_.box().name)) {
+        TRY(hold_and_fence());
+        TRY(fence_and_stop(call_, instance_));
+      }
       if (const std::string why = why_not_renamable(instance_.dir);
           !why.empty() && TRY(is_present(instance_.dir))) {
         journal_->left.push_back({call_.box().name, instance_.dir, "it cannot be parked, as " + why});
@@ -297,6 +300,8 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
 
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
   if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
+  const std::optional<MoveMoment> moment = as_lost_holder(record, request.instance, call.box().name);
+  if (moment && journal->paused_at) TRY(route_here(call, *moment));
   TRY(journal.remove());
   return RoleAnswer{};
 }

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -134,13 +135,27 @@ class Box:
         }
         self.configure(**config)
 
-    def configure(self, app=None, **changes):
-        """Lays changes over the config, those in `app` over the ledger's. A running agent is restarted."""
+    def write_config(self, app=None, **changes):
+        """Lays changes over the config, those in `app` over the ledger's."""
         self.config = merged(merged(self.config, changes), {"apps": {"ledger": app}} if app else {})
         self.file.write_text(json.dumps(self.config, indent=1))
+
+    def configure(self, **changes):
+        """A running agent is restarted."""
+        self.write_config(**changes)
         if self.agent:
             self.stop()
             self.start()
+
+    def rewire(self, **changes):
+        """The running agent takes the changes up."""
+        def answers():
+            return re.findall("rewired from|changed nothing.*", self.log())
+
+        self.write_config(**changes)
+        before = len(answers())
+        self.agent.send_signal(signal.SIGHUP)
+        assert until(lambda: answers()[before:]) == ["rewired from"]
 
     def start(self):
         readies = self.log().count("is ready")

@@ -1,6 +1,7 @@
 """Each cause of being stuck, and each way out of that and of a dead box."""
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -264,7 +265,104 @@ def test_a_dead_box_of_the_region_that_has_no_data_is_passed_over(live):
     live.cluster.verb("start", "--to", live.b.name, "--offline")
     bystander.stop()
     assert live.resolve("source-lost")["lost"] == ["ie-2"]
+    assert "still heard from" in live.resolve("source-lost", status=3)["error"]
     live.unblock()
     assert live.cluster.verb("follow")["last"]["outcome"] == "done"
     bystander.start()
     live.assert_only(live.b, [1])
+
+
+def test_a_database_that_the_app_deleted_on_the_target_can_be_accepted_as_gone(live):
+    subprocess.run(["sqlite3", live.a.dir() / "tenant.db", "CREATE TABLE t(x)"], check=True)
+    live.to_probing()
+    live.b.write(2)
+    (live.b.dir() / "tenant.db").unlink()
+    live.cluster.verb("abort")
+    assert "tenant.db has vanished" in live.await_stuck() and live.cluster.view()["serving"] == "stopped"
+    live.resolve("accept-difference")
+    live.assert_only(live.a, [1, 2])
+    assert not (live.a.dir() / "tenant.db").exists() and live.a.parked("data/tenant.db")
+
+
+def test_a_return_that_cannot_land_can_be_given_up_for_the_sources_own_copy(live):
+    live.to_probing()
+    live.b.write(2)
+    live.a.stop()
+    live.cluster.verb("abort")
+    live.await_phase("target", "returned")
+    for path in live.cluster.staged("*.zst.age"):
+        path.unlink()
+    live.a.start()
+    live.await_stuck()
+    live.resolve("target-lost")
+    live.assert_only(live.a, [1])
+    assert live.b.parked("data/app.db")
+
+
+def test_a_copy_that_is_put_back_is_used_when_the_staged_one_is_gone(live):
+    live.to_probing()
+    live.a.home().rename(live.a.root / "aside")
+    for path in live.cluster.staged("*.zst.age"):
+        path.unlink()
+    live.cluster.verb("abort")
+    live.await_stuck()
+    shutil.rmtree(live.a.home(), ignore_errors=True)
+    (live.a.root / "aside").rename(live.a.home())
+    live.resolve("retry")
+    live.assert_only(live.a, [1])
+
+
+def test_the_source_takes_no_write_before_the_record_says_that_it_has_recovered(live):
+    to_rolling_back(live)
+    (live.a.faults / "points").write_text("")
+    replace(live.a.faults / "kill", "core/runtime.start 1")
+    live.a.start().agent.wait()
+    until(live.a.serves)
+    assert live.cluster.record()["move"]["rollback"]["recovered"]
+
+
+@pytest.mark.parametrize("holder", ["a", "b"])
+def test_with_both_boxes_lost_the_holder_serves_its_own_copy_when_it_returns(live, holder):
+    if holder == "b":
+        to_rolling_back(live)
+    else:
+        live.to_probing()
+        live.b.write(2)
+    for box in (live.a, live.b):
+        power_off(box)
+    live.resolve("source-lost")
+    warned = live.cluster.verb("resolve", "--target-lost", status=3)["error"]
+    assert ("took on uk-1 is lost" if holder == "a" else "only on uk-1") in warned
+    assert live.resolve("target-lost")["state"] == "none"
+    live.a.start()
+    live.b.start()
+    live.assert_only(getattr(live, holder), [1] if holder == "a" else [1, 2])
+
+
+def test_a_source_that_was_lost_twice_serves_again_and_keeps_trying_its_route(live):
+    up = live.cluster.root / "router-is-up"
+    live.a.configure(hooks={"route.resume": {"exec": ["/bin/sh", "-c", f"test -e {up} && rm {up}"]}})
+    live.to_sealing()
+    power_off(live.a)
+    live.unblock()
+    live.resolve("source-lost")
+    until(lambda: live.b.registry("SELECT * FROM instances") == [])
+    live.start()
+    live.resolve("source-lost")
+    live.a.start()
+    until(lambda: live.a.serves() and "route.resume exited" in live.a.log())
+    up.touch()
+    until(lambda: not up.exists())
+    live.assert_only(live.a, [1])
+
+
+def test_a_source_that_is_lost_with_its_data_store_holds_no_later_move_up(live):
+    region = live.cluster.root / "ie-store"
+    live.a.configure(data_store=str(region))
+    to_rolling_back(live)
+    shutil.rmtree(region)
+    live.resolve("source-lost")
+    live.end()
+    third = live.cluster.box("us-1", region="us").start()
+    assert live.cluster.verb("run", "--to", third.name)["last"]["outcome"] == "done"
+    assert third.entries() == [1, 2]

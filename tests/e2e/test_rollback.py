@@ -93,11 +93,13 @@ def test_a_change_of_timers_alone_comes_home_and_replaces_no_data(live):
 
 
 def test_a_schema_that_the_target_migrated_comes_home_with_a_warning(live):
+    live.a.configure(app={"exclude": ["logs"]})
     live.to_probing()
     live.sql(live.b, "ALTER TABLE ledger ADD COLUMN note")
     os.kill(live.b.json("instance", "show", HOST)["pid"], 9)
     last = live.end()
     assert "has exited" in last["reason"] and "the schema of app.db changed" in last["warning"]
+    assert "what `exclude` lists is now in the parked copy" in last["warning"]
     assert ledger.query(live.a.dir(), "SELECT n, note FROM ledger") == [(1, None)]
 
 
@@ -186,6 +188,45 @@ def test_an_abort_that_comes_before_the_commit_wins_and_the_commit_leaves_no_tra
     live.assert_only(live.a, [1, 2])
     assert "open" not in [event["step"] for event in live.cluster.verb("log")]
     assert not live.b.heard("after_open")
+
+
+def test_a_commit_that_comes_before_an_abort_wins_and_the_abort_leaves_no_trace(live):
+    # The abort asks the clock between its read and its write, and that lets the target go on to commit.
+    go, record = live.cluster.root / "go", live.cluster.record_file()
+    live.b.configure(hooks={"route.resume": {"exec": ["/bin/sh", "-c", f"test -e {go} || exit 75"]}})
+    live.a.configure(hooks={"replica.digest": {"stub": "wait"}})
+    live.start()
+    until(live.b.serves)
+    script = f"""touch {go}; until grep -q '"step": *"open"' {record}; do sleep 0.01; done; echo {{}}"""
+    late = live.cluster.box("late", hooks={"clock": {"exec": ["/bin/sh", "-c", script]}})
+    assert late.refusal("move", "abort", HOST)["code"] == "already_open"
+    live.a.configure(hooks={"replica.digest": None})
+    live.assert_only(live.b, [1])
+    assert "abort" not in [event["step"] for event in live.cluster.verb("log")]
+
+
+def test_a_target_that_has_lost_its_registry_still_stops_and_returns_its_writes(live):
+    timers = live.a.json("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+    live.to_probing()
+    live.b.write(2)
+    with live.b.away():
+        (live.b.data / "registry.db").unlink()
+        live.cluster.verb("abort")
+    live.assert_only(live.a, [1, 2])
+    assert live.a.json("timer", "list", HOST) == timers
+
+
+def test_writes_come_home_while_the_targets_data_store_is_out_of_reach(live):
+    region = live.cluster.root / "uk-store"
+    live.b.configure(data_store=str(region))
+    live.to_probing()
+    live.b.write(2)
+    region.rename(region.with_name("away"))
+    live.cluster.verb("abort")
+    until(live.a.serves)
+    assert live.a.entries() == [1, 2]
+    region.with_name("away").rename(region)
+    live.assert_only(live.a, [1, 2])
 
 
 def test_an_abort_that_comes_before_probing_wins_and_the_app_never_starts(live):

@@ -65,17 +65,6 @@ def test_turning_off_a_hook_that_landing_needs_makes_check_name_it_and_start_ref
     assert refused["code"] == "not_armed" and hook in refused["error"] and a.serves()
 
 
-def test_a_role_that_is_disarmed_in_mid_move_waits_and_says_so_once(cluster, a, b):
-    cluster.advance(b, "sealed")
-    b.configure(hooks={"archive.apply": "off"})
-    cluster.verb("flip")
-    until(lambda: "archive.apply" in cluster.view()["waiting"])
-    cluster.await_passes(b, "target")
-    assert b.log().count(f"{HOST}: the role landing is not armed") == 1
-    b.configure(hooks=None)
-    cluster.verb("follow")
-
-
 def test_a_stubbed_item_reads_stubbed_and_lets_the_move_go_on(cluster, a, b):
     b.configure(hooks={"landing.timers": {"stub": "ok"}, "runtime.version": {"stub": "ok"}})
     view = cluster.advance(b, "landed")

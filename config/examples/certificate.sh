@@ -1,0 +1,21 @@
+#!/bin/sh
+# Both halves of a manifest item that carries FOLDER/HOST.pem. It goes with certificate.yaml, and needs jq.
+# usage: certificate.sh seal|land FOLDER
+set -eu
+
+arguments=$(cat)
+file=$2/$(printf '%s' "$arguments" | jq -r .moment.host).pem
+
+case $1 in
+  seal) cat "$file" ;;
+  land)
+    umask 077
+    mkdir -p "$2"
+    printf '%s' "$arguments" | jq -j .data >"$file.new"
+    sync "$file.new"
+    # What was there is kept, under a numbered name.
+    mv --backup=numbered "$file.new" "$file"
+    sync "$2"
+    ;;
+  *) exit 2 ;;
+esac

@@ -1,0 +1,74 @@
+#include "core/agent/switchboard.h"
+
+#include <algorithm>
+
+#include "core/agent/placement.h"
+#include "core/wiring/arming.h"
+#include "sdk/model/hooks/roles.h"
+
+namespace rehome {
+namespace {
+
+// Plugins are told these when they start, and other boxes know this one by them.
+Problems changes_to_box(const Config& old, const Config& next) {
+  const Value before = encode(old.box);
+  const Value now = encode(next.box);
+  Problems problems;
+  for (const std::string& key : now.keys()) {
+    if (now[key] == before[key]) continue;
+    problems.push_back(text("{}: {} has changed, which takes a restart of the agent", next.file,
+                            key == "name" ? "box" : key));
+  }
+  return problems;
+}
+
+// A plugin that was broken before does not stand in the way of mending something else.
+Problems new_problems(const Wiring& old, const Wiring& next) {
+  const auto without_place = [](const std::string& problem) {
+    return problem.substr(problem.find(": ") + 1);
+  };
+  Problems problems = wiring_problems(next);
+  for (const std::string& known : wiring_problems(old)) {
+    std::erase_if(problems,
+                  [&](const std::string& problem) { return without_place(problem) == without_place(known); });
+  }
+  return problems;
+}
+
+}  // namespace
+
+Problems problems_of(const Wiring& wiring) {
+  const Config& config = wiring.config();
+  Problems problems = wiring_problems(wiring);
+  for (const auto& [role, state] : arming_of_roles(wiring)) {
+    if (state.armed || !wiring.is_wired(role)) continue;
+    // A box that turns off what only live moves need has not asked for them.
+    if (role == hooks::rollback.name && wiring.binding(role)->origin.file != config.file) continue;
+    problems.push_back(text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
+  }
+  if (const Result<Key> key = Key::load(config.box.key_file); !key) problems.push_back(key.error().str());
+  for (const auto& [name, app] : config.apps) {
+    const std::string problem = problem_with(app);
+    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
+  }
+  return problems;
+}
+
+std::shared_ptr<Wiring> Switchboard::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+Problems Switchboard::reload() {
+  const std::shared_ptr<Wiring> old = current();
+  tl::expected<Config, Problems> config = load_config(old->config().file, Installation::find());
+  if (!config) return config.error();
+  if (Problems problems = changes_to_box(old->config(), *config); !problems.empty()) return problems;
+  auto next = std::make_shared<Wiring>(std::move(*config), *old);
+  Problems problems = new_problems(*old, *next);
+  const std::lock_guard lock(mutex_);
+  if (problems.empty()) current_ = next;
+  return problems;
+}
+
+}  // namespace rehome

@@ -1,0 +1,86 @@
+#include "core/agent/wiring_note.h"
+
+#include <unistd.h>
+
+#include "core/wiring/wiring.h"
+#include "sdk/model/catalogue.h"
+
+namespace rehome {
+namespace {
+
+constexpr std::string_view note_name = "wiring";
+
+struct NotedPlugin {
+  Path library;
+  std::optional<Digest> sha256;  // Nothing if it did not start.
+  REHOME_FIELDS(library, sha256)
+};
+
+struct NotedWiring {
+  Time from;
+  std::string version;
+  std::map<std::string, std::string> hooks;  // Those that are not off.
+  std::map<std::string, NotedPlugin> plugins;
+  REHOME_FIELDS(from, version, hooks, plugins)
+};
+
+struct WiringNote {
+  static constexpr int64_t format = 1;
+  MoveId move;
+  std::vector<NotedWiring> wirings;
+  REHOME_FIELDS(move, wirings)
+};
+
+std::string describe(const Binding& binding) {
+  if (binding.kind == Binding::Kind::stub) return text("stub: {}", binding.stub_outcome);
+  return binding.kind == Binding::Kind::script ? text("exec: {}", binding.command.front())
+                                               : join(binding.plugins);
+}
+
+NotedWiring describe(const Wiring& wiring) {
+  NotedWiring noted{.version = release_version()};
+  for (const CataloguedHook& hook : catalogue()) {
+    if (wiring.is_wired(hook.name)) noted.hooks[hook.name] = provider_of(wiring, hook.name);
+  }
+  for (const auto& [name, item] : wiring.config().items) {
+    noted.hooks["item.seal " + name] = describe(item.seal);
+    noted.hooks["item.land " + name] = describe(item.land);
+  }
+  for (const auto& [name, entry] : wiring.config().plugins)
+    noted.plugins[name] = {entry.library, wiring.plugin(name).digest()};
+  return noted;
+}
+
+}  // namespace
+
+std::string provider_of(const Wiring& wiring, const char* hook) {
+  return wiring.is_wired(hook) ? describe(*wiring.binding(hook)) : "off";
+}
+
+Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move) {
+  const Path file = disk.journal(host, move.str(), note_name);
+  WiringNote note = TRY(load_document<WiringNote>(file)).value_or(WiringNote{move});
+  NotedWiring noted = describe(task.wiring());
+  if (!note.wirings.empty()) {
+    noted.from = note.wirings.back().from;
+    if (encode(noted) == encode(note.wirings.back())) return {};
+  }
+  noted.from = task.now();
+  note.wirings.push_back(std::move(noted));
+  TRY(save_document(file, note));
+  return task.fault_point("core.journal.wiring");
+}
+
+Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current) {
+  const Path folder = disk.journals() / host.str();
+  for (const std::string& name : TRY(list_directory(folder))) {
+    const std::string operation = name.substr(0, name.find('.'));
+    if (operation == current || disk.journal(host, operation, note_name) != folder / name) continue;
+    TRY(write_durably(disk.last_wirings(host), TRY(read_file(folder / name))));
+    TRY(remove_durably(folder / name));
+    ::rmdir(folder.c_str());
+  }
+  return {};
+}
+
+}  // namespace rehome

@@ -1,0 +1,12 @@
+// The items that a deployment declares in YAML.
+#pragma once
+
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/roles.h"
+
+namespace rehome::landing {
+
+// Adds one for each that the seal or this box has. They come last, and wait for all the others.
+void check_extra_items(Call& call, const ItemRequest& request, std::vector<Item>& items);
+
+}  // namespace rehome::landing
