@@ -24,6 +24,7 @@ class Directory {
     if (journal->opening)
       return failure(Code::forbidden, "the app may have run here, so its data is not compared");
     journal->at_source = request.record.move.value().source == call.box().name;
+    if (journal->at_source && !journal.exists()) TRY(journal.save("begun"));
     Receiver receiver = TRY(Receiver::open(call, request.instance, request.seal->lane.id, hooks::landing));
     return Directory(call, request, key, std::move(journal), std::move(receiver));
   }

@@ -59,6 +59,7 @@ def test_a_landing_half_that_does_nothing_fails_the_item_and_shuts_the_gate(clus
     cluster.move(b, status=4)
     assert "does not give what it gave" in cluster.await_item("certificate", "failed")["detail"]
     declare(b)
+    cluster.await_item("certificate", "ok")
     cluster.advance(b, "landed")
     declare(b, land={"exec": ["true"]})
     pem(b).write_text("changed")
@@ -84,5 +85,5 @@ def test_a_wrong_item_is_a_problem_of_the_config(cluster):
     box = cluster.box("a", hooks={"item.seal": "off"},
                       items={"db": {"seal": "off", "land": {"stub": "ok"}}, "x": {"apps": ["leger"]}})
     problems = box.run("check", status=2).stderr
-    for words in ("an item of this name", "give one plugin's name", "'ledger'", "'land'", "under 'items'"):
+    for words in ("an item of this name", "give one plugin's name", "'ledger'", "items.x.land", "under 'items'"):
         assert words in problems

@@ -212,7 +212,7 @@ def test_a_source_that_dies_after_it_has_recovered_keeps_the_instance(live):
     to_rolling_back(live)
     live.b.stop()
     live.a.start()
-    until(lambda: live.cluster.record()["move"]["rollback"]["recovered"])
+    until(live.a.serves)
     live.a.write(3)
     power_off(live.a)
     assert live.resolve("source-lost")["last"]["outcome"] == "rolled_back"
