@@ -21,6 +21,10 @@ def folders_open_to(file: Path) -> list[str] | None:
     """What a file may include of the project, or None for anything."""
     if file.is_relative_to("sdk/include"):
         return ["sdk/include"]
+    if file.is_relative_to("sdk/kit"):
+        return ["sdk/include", "sdk/kit"]
+    if file.is_relative_to("sdk/examples"):
+        return ["sdk/include", "sdk/kit/include", "/".join(file.parts[:3])]
     return {
         "sdk": ["sdk"],
         "core": ["core", "sdk"],

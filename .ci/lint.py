@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -44,6 +45,30 @@ def passes(command: list[str], files: list[Path]) -> bool:
     return not files or subprocess.run(command + names, cwd=ROOT, check=False).returncode == 0
 
 
+def is_installed(program: str) -> bool:
+    """rustup leaves a program in PATH even for a part that it has not installed."""
+    try:
+        return subprocess.run([program, "--version"], capture_output=True, check=False).returncode == 0
+    except OSError:
+        return False
+
+
+def passes_rust(files: list[Path]) -> bool:
+    """Rust is optional, so each tool runs where it is installed. Each folder's crate begins at pager.rs."""
+    crates = sorted({file.with_name("pager.rs") for file in files})
+    with tempfile.TemporaryDirectory() as scratch:
+        tools = [["rustfmt", "--check", "--edition=2021", "--config=max_width=110,use_small_heuristics=Max"],
+                 ["clippy-driver", "--edition=2021", "--crate-type=cdylib", "--emit=metadata", "-Dwarnings",
+                  f"--out-dir={scratch}"]]
+        results = []
+        for tool in tools if crates else []:
+            if is_installed(tool[0]):
+                results += [passes(tool, [crate]) for crate in crates]
+            else:
+                print(f"lint: {tool[0]} is not installed, so it checks nothing")
+        return all(results)
+
+
 def is_layered(build: Path | None, files: list[Path]) -> bool:
     problems = layering.check_includes(ROOT, files)
     if build is not None:
@@ -64,8 +89,8 @@ def main(arguments: list[str]) -> int:
             print(f"lint: {file} is not a file of this checkout", file=sys.stderr)
             return 2
 
-    c, shell, python, lua = ([file for file in files if language(file) == name]
-                             for name in ("c", "sh", "py", "lua"))
+    c, shell, python, lua, rust = ([file for file in files if language(file) == name]
+                                   for name in ("c", "sh", "py", "lua", "rs"))
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     # In a whole run, headers are checked as part of what includes them.
     units = [file for file in c if not whole or file.suffix in (".c", ".cpp")]
@@ -79,6 +104,7 @@ def main(arguments: list[str]) -> int:
         "flake8": lambda: passes([sys.executable, "-m", "flake8", "--max-line-length=110"], python),
         "mypy": lambda: passes(mypy, typed),
         "luacheck": lambda: passes(luacheck, lua),
+        "rust": lambda: passes_rust(rust),
         "layering": lambda: is_layered(build if whole else None, c),
         "clang-tidy": lambda: tidy.Tidy(ROOT, build, cache).check(units, jobs),
     }

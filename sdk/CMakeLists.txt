@@ -23,3 +23,39 @@ function(rehome_shared_object target)
   target_link_libraries(${target} PRIVATE rehome_sdk ${arg_LINK})
   target_link_options(${target} PRIVATE -Wl,--version-script=${exports} -Wl,--no-undefined)
 endfunction()
+
+file(GLOB kit_sources CONFIGURE_DEPENDS kit/*.c)
+add_library(rehome-kit STATIC ${kit_sources})
+target_include_directories(rehome-kit PUBLIC kit/include)
+target_link_libraries(rehome-kit PUBLIC rehome_sdk Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(rehome-kit PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Copies the files that the patterns match below BASE to the same places below DESTINATION.
+function(rehome_lay_out destination base)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/${base}/ OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS LIST_DIRECTORIES false ${patterns})
+  foreach(file IN LISTS files)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${base} OUTPUT_VARIABLE name)
+    configure_file(${file} ${destination}/${name} COPYONLY)
+  endforeach()
+endfunction()
+
+# With these, the build tree is a prefix that plugins can be built against.
+set(package_dir ${PROJECT_BINARY_DIR}/lib/cmake/rehome)
+rehome_lay_out(${PROJECT_BINARY_DIR}/include include rehome/*)
+rehome_lay_out(${PROJECT_BINARY_DIR}/include kit/include rehome/*)
+rehome_lay_out(${package_dir} cmake rehome-config.cmake)
+rehome_lay_out(${package_dir} . exports.map)
+# `rehome plugin new` copies whatever an example holds, so a file that has left it must not linger.
+file(REMOVE_RECURSE ${REHOME_SHARE_DIR}/examples)
+rehome_lay_out(${REHOME_SHARE_DIR}/examples examples */*)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(${package_dir}/rehome-config-version.cmake COMPATIBILITY AnyNewerVersion)
+foreach(name rehome rehome-kit)
+  configure_file(cmake/${name}.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/${name}.pc @ONLY)
+endforeach()
+
+# Never built here: the tests build the examples against an installation. This tells the linter their flags.
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*/*.c examples/*/*.cpp)
+add_library(rehome_examples OBJECT EXCLUDE_FROM_ALL ${example_sources})
+target_link_libraries(rehome_examples PRIVATE rehome-kit)

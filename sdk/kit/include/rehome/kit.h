@@ -1,0 +1,74 @@
+/* A fake host, with which a plugin is tested in C or C++ and without rehome. This header is its reference.
+ *
+ *   rehome_kit* kit = rehome_kit_new(rehome_kit_load("./my-pager.so"));
+ *   REHOME_CHECK(rehome_kit_start(kit, "{\"path\": \"/tmp/pages\"}") == REHOME_OK);
+ *   REHOME_CHECK(rehome_kit_call(kit, "page", REHOME_KIT_PAGE) == REHOME_OK);
+ *   rehome_kit_free(kit);
+ *
+ * Values go in and come out as JSON. A mistake in a test, such as JSON that does not parse or a hook that
+ * the plugin lacks, ends the process with a sentence and status 1. Use a kit from one thread at a time; the
+ * plugin may use the host from any. The kit checks no schema, and is no part of the ABI's promise.
+ */
+#ifndef REHOME_KIT_H
+#define REHOME_KIT_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C99. */
+#include "rehome/plugin.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Arguments for the hook `page`. */
+#define REHOME_KIT_PAGE                                                               \
+  "{\"level\":\"incident\",\"subject\":\"shop.example.com: the move is stuck\","      \
+  "\"body\":\"the move is stuck.\\n\\nrehome move status shop.example.com\","         \
+  "\"host\":\"shop.example.com\",\"move\":\"\",\"box\":\"box-1\",\"rule\":\"stuck\"," \
+  "\"time\":\"2026-01-01T00:00:00Z\",\"key\":\"shop.example.com//stuck\",\"firing\":true}"
+
+/* Unlike assert, it also holds under NDEBUG. */
+#define REHOME_CHECK(condition) rehome_kit_check((condition) ? 1 : 0, #condition, __FILE__, __LINE__)
+void rehome_kit_check(int holds, const char* condition, const char* file, int line);
+
+typedef struct rehome_kit rehome_kit;
+
+/* What the latest start or call did. No member is NULL. */
+typedef struct rehome_kit_seen {
+  const char* result; /* As JSON with no spaces. */
+  rehome_code code;   /* These three are what the plugin gave to `explain`. */
+  const char* reason;
+  const char* cause;
+  const char* log;      /* A line for each message: "warning: TEXT". */
+  const char* requests; /* A line for each `invoke`: "HOOK JSON". */
+  const char* output;   /* The bytes that it wrote, and a zero byte. */
+  size_t output_length;
+} rehome_kit_seen;
+
+/* The description in a shared object. A plugin linked into the test has rehome_plugin_entry(). */
+const rehome_plugin* rehome_kit_load(const char* library);
+
+rehome_kit* rehome_kit_new(const rehome_plugin* plugin);
+/* Stops the plugin if it has started. */
+void rehome_kit_free(rehome_kit* kit);
+
+/* Starts the plugin on a box named box-1, whose data_dir is the working directory. */
+rehome_outcome rehome_kit_start(rehome_kit* kit, const char* config_json);
+/* After a start that was ok. */
+rehome_outcome rehome_kit_call(rehome_kit* kit, const char* hook, const char* args_json);
+/* Its pointers are valid until the next start or call. */
+rehome_kit_seen rehome_kit_last(const rehome_kit* kit);
+
+/* What `time_left_ms` gives from now on: 60000 at first, and 0 for a call that is cancelled. */
+void rehome_kit_set_time_left(rehome_kit* kit, int64_t milliseconds);
+/* The input stream of the next call. */
+void rehome_kit_set_input(rehome_kit* kit, const char* bytes, size_t length);
+/* Wires a hook that the plugin invokes to a fixed answer, in place of any earlier one. Others are off. */
+void rehome_kit_answer(rehome_kit* kit, const char* hook, rehome_outcome outcome, rehome_code code,
+                       const char* result_json);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif

@@ -1,0 +1,1 @@
+rehome_test(kit_test LINK rehome-kit)
