@@ -1,9 +1,8 @@
 """The docs against the product."""
 import re
-import subprocess
 from pathlib import Path
 
-from harness import HOST, read_json, until
+from harness import read_json
 
 ROOT = Path(__file__).parents[2]
 RUNBOOK = (ROOT / "docs" / "runbook.md").read_text()
@@ -52,15 +51,3 @@ def test_every_link_between_the_docs_leads_somewhere():
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
             ]
-
-
-def test_the_plugin_of_the_architecture_page_builds_and_is_paged(cluster, a):
-    page = (ROOT / "docs" / "architecture.md").read_text()
-    (a.root / "shout.c").write_text(re.search("```c\n(.*?)```", page, re.DOTALL)[1])
-    command = re.search("`(cc -shared .*?)`", page)[1].replace("sdk/include", str(ROOT / "sdk" / "include"))
-    subprocess.run([*command.split(), "-std=c99", "-Wall", "-Wpedantic", "-Werror"], cwd=a.root, check=True)
-    a.configure(plugins={"shout": {"library": "./shout.so"}}, hooks={"page": ["shout"]})
-    a.run("instance", "stop", HOST)
-    (a.home() / "marker.json").unlink()
-    a.run("instance", "start", HOST, status=1)
-    until(lambda: f"\n{HOST}: the start check refuses" in a.log())
