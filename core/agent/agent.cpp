@@ -14,8 +14,12 @@ namespace {
 constexpr int most_jobs_of_a_kind = 16;
 // How often apps that exit and timers that are new get noticed. This costs no request to the store.
 constexpr Duration local_interval = 500ms;
-// How late a missed bump of the serial can make anything.
-constexpr Duration listing_interval = 30s;
+
+// The timeout is how late a missed bump of the serial can make anything.
+Result<ObjectVersion> await_serial(Task& task, const std::string& version) {
+  const Duration timeout = std::min<Duration>(30s, 10 * task.wiring().config().moves.heartbeat);
+  return task.call(hooks::store_wait, {"", keys::serial, version, timeout});
+}
 
 // Commands take the lock for a moment to see whether an agent runs, and a killed agent takes one to end.
 Result<FileLock> take_agent_lock(const Disk& disk) {
@@ -125,10 +129,7 @@ Status Agent::take_stock(Task& task) {
 void Agent::watch_serial(const std::stop_token& stop) {
   Waker never;
   for (std::string version; !stop.stop_requested();) {
-    const Result<ObjectVersion> seen =
-        Pass(station_.switchboard, stop)
-            .task()
-            .call(hooks::store_wait, {"", keys::serial, version, listing_interval});
+    const Result<ObjectVersion> seen = await_serial(Pass(station_.switchboard, stop).task(), version);
     if (!seen) never.sleep(stop, local_interval);
     if (seen) version = seen->version;
     store_changed_ = true;
