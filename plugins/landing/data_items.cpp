@@ -24,6 +24,7 @@ class Directory {
     if (journal->opening)
       return failure(Code::forbidden, "the app may have run here, so its data is not compared");
     journal->at_source = request.record.move.value().source == call.box().name;
+    if (journal->at_source && !journal.exists()) TRY(journal.save("begun"));
     Receiver receiver = TRY(Receiver::open(call, request.instance, request.seal->lane.id, hooks::landing));
     return Directory(call, request, key, std::move(journal), std::move(receiver));
   }
@@ -85,6 +86,7 @@ class Directory {
       if (!seed_.empty()) all = {{all.back().store, all.back().round, seed_, base->selection}};
     }
     for (Leg& leg : TRY(legs_of(key_, seal_.lane, seal_.rounds))) all.push_back(std::move(leg));
+    if (!request_.base && !seed_.empty()) all = {{all.back().store, last_, seed_, seal_.selection}};
     return all;
   }
 
