@@ -24,7 +24,7 @@ sdk::Plugin describe() {
                     runtime_stop_evidence, registry_hand_over_hold});
 
   provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
-  provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence});
+  provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence}, {replica_readers});
   provider.provide(landing_key_adoption, key_adoption, {store_get});
   provider.provide(landing_lease, lease, {store_get, store_put});
   provider.provide(landing_db, db, {store_list, replica_apply, replica_digest, replica_verify});
