@@ -49,5 +49,6 @@ void add_move_commands(const Menu& top);
 void add_timer_commands(const Menu& top);
 void add_setting_commands(const Menu& top);
 void add_console_commands(const Menu& top);
+void add_plugin_commands(const Menu& top);
 
 }  // namespace rehome

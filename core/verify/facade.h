@@ -1,0 +1,40 @@
+// What a plugin under verification sees in place of the host's own structs. Each ends where unreadable
+// memory begins, and the host's functions note how they are used before they pass the call on.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "rehome/plugin.h"
+
+namespace rehome::verify {
+
+// Which host the structs seem to come from. One process shows one kind.
+enum class Vintage {
+  present,
+  oldest,  // Each is as short as in ABI 1.0, and a read past it crashes.
+  future   // Each has a tail that means nothing, and the minor version is higher.
+};
+
+// What the plugin did during one call.
+struct Conduct {
+  // Runs before the plugin gets the host's answer from `time_left_ms`, and after that answer was found.
+  std::function<void()> on_look_at_time;
+  // Runs before any function of the host's that takes the call.
+  std::function<void()> on_use;
+
+  std::atomic<bool> explained = false;
+  std::atomic<bool> short_request = false;
+  std::mutex mutex;
+  std::set<std::string> invoked;
+};
+
+// The stand-in for `real`. Its memory is never used again.
+const rehome_call* disguise(const rehome_call* real, Vintage vintage, Conduct& conduct);
+// From now on, any use of what `disguise` gave crashes.
+void withdraw(const rehome_call* shown);
+
+}  // namespace rehome::verify

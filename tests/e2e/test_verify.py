@@ -1,0 +1,218 @@
+"""`rehome plugin verify` and `rehome plugin list`."""
+import contextlib
+import hashlib
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, PATIENCE, REHOME, fake, rehome, snapshot, until
+
+BUNDLED = sorted(path.stem for path in (BUILD / "lib" / "rehome").glob("*.so"))
+# Each is a case, its flaw and a part of the finding.
+FLAWS = [
+    ("exports", "extra_symbol", "also exports pages_sent; link it with a version script"),
+    ("description", "crash_on_load", "it crashed (Aborted) during its loading"),
+    ("description", "unknown_hook", "did you mean 'page'?"),
+    ("schema", "bad_schema", "is no JSON Schema"),
+    ("calls", "no_reason", "call `explain` first"),
+    ("calls", "bad_result", "clock gave a result that the hook may not give"),
+    ("calls", "undeclared_call", "page calls store.list without saying so"),
+    ("calls", "forks_and_exits", "status 3 during a call to page, having printed 'giving up'"),
+    ("shorter-structs", "reads_past_size", "read no field that lies past"),
+    ("longer-structs", "exact_size", "accept larger sizes"),
+    ("repeated", "second_call", "it crashed (Aborted) during a call to page"),
+    ("borrowing", "keeps_call", "keep no pointer to a call"),
+    ("concurrent", "shared_buffer", "during 4 calls at once to page"),
+    ("deadlines", "zero_is_forever", "during a call to page that had 0 ms left"),
+    ("deadlines", "fails_when_late", "return REHOME_WAIT"),
+    ("cancellation", "looks_once", "look at `time_left_ms` again"),
+    ("cycles", "leaks_thread", "more threads; join them"),
+    ("cycles", "leaks_descriptor", "more descriptors; close them"),
+    ("cycles", "leaks_process", "more processes; end them"),
+    ("cycles", "global_state", "keep all that a start makes in its own state"),
+]
+ALWAYS_RUN = ["exports", "description", "schema", "calls"]
+
+
+def flawed(name):
+    return str(BUILD / "tests" / "flawed" / f"{name}.so")
+
+
+def cases_with(verdict, report):
+    return {
+        case["name"]: " ".join(case["findings"]) or case["note"]
+        for case in report["cases"] if case["verdict"] == verdict
+    }
+
+
+class Bench:
+    """Gives the command a TMPDIR of its own, by which its files and processes are known."""
+    def __init__(self, root):
+        self.root, self.scratch = root, root / "scratch"
+        self.scratch.mkdir()
+        self.environment = {**os.environ, "TMPDIR": str(self.scratch), "REHOME_CONFIG": str(root / "absent")}
+
+    def run(self, *arguments, status=0):
+        return rehome("plugin", *arguments, status=status, env=self.environment, cwd=self.root)
+
+    def verify(self, library, *options, status=0, timeout=f"{PATIENCE}s"):
+        return json.loads(self.run("verify", library, "--json", "--timeout", timeout, *options,
+                                   status=status).stdout)
+
+    def file(self, content, name="config.yaml"):
+        (self.root / name).write_text(json.dumps(content, indent=1))
+        return name
+
+    def box(self, **more):
+        return self.file({"box": "ie-1", "data_dir": "data", "key_file": "key", "store": "./store", **more})
+
+    def processes(self):
+        found = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if f"TMPDIR={self.scratch}\0".encode() in (folder / "environ").read_bytes():
+                    found.append(folder.name)
+        return found
+
+    def leftovers(self):
+        return self.processes() + os.listdir(self.scratch)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    made = Bench(tmp_path)
+    yield made
+    assert made.leftovers() == []
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_a_bundled_plugin_passes(bench, name):
+    configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}}}
+    options = ["--allow-effects", "--config", bench.file(configs[name])] if name in configs else []
+    report = bench.verify(name, *options, status=None)
+    assert cases_with("failed", report) == {}
+    assert report["complete"], f"give {name} a config here: {cases_with('not_run', report)}"
+    # A plugin that cannot even decode its sample has not been tried.
+    undecoded = re.compile(r"in \w+: |\w+ is missing|the plugin threw")
+    assert [call for call in report["calls"] if undecoded.match(call["reason"])] == []
+
+
+def test_a_sound_plugin_passes_every_case_and_each_case_has_a_flaw_to_catch(bench):
+    report = bench.verify(flawed("none"))
+    assert (report["name"], report["version"], report["complete"]) == ("flawed", "1.2", True)
+    assert set(cases_with("passed", report)) == {case for case, _, _ in FLAWS}
+    assert len(report["cases"]) == len(cases_with("passed", report))
+
+
+@pytest.mark.parametrize("case, flaw, finding", FLAWS, ids=[flaw for _, flaw, _ in FLAWS])
+def test_a_flaw_is_found_by_its_case_with_what_to_mend(bench, case, flaw, finding):
+    only = "calls" if case in ALWAYS_RUN else case
+    report = bench.verify(flawed(flaw), "--case", only, status=1, timeout="5s")
+    assert not report["ok"] and list(cases_with("failed", report)) == [case]
+    assert finding in cases_with("failed", report)[case]
+
+
+@pytest.mark.parametrize("name, finding", [("no-symbol", "does not export rehome_plugin_entry"),
+                                           ("other-major", "needs ABI 2."),
+                                           ("newer-minor", "needs ABI 1.99"),
+                                           ("short-struct", "sizeof(rehome_plugin)"),
+                                           ("serial-store", "declare REHOME_REENTRANT")])
+def test_what_the_loader_would_refuse_is_a_finding_and_is_never_called(bench, name, finding):
+    report = bench.verify(fake(name), status=1)
+    assert finding in cases_with("failed", report)["description"]
+    assert cases_with("not_run", report)["cycles"] == "mend the findings of description first"
+
+
+@pytest.mark.parametrize("length, finding", [(2, "not an ELF file"), (40, "cut short"), (5000, "cut short")])
+def test_a_file_that_is_no_whole_library_is_a_finding(bench, length, finding):
+    (bench.root / "cut.so").write_bytes(Path(flawed("none")).read_bytes()[:length])
+    failed = cases_with("failed", bench.verify("cut.so", status=1))
+    assert finding in failed["exports"] and "description" in failed
+
+
+def test_a_case_that_could_not_be_run_says_why_and_is_not_counted_as_passed(bench):
+    said = bench.run("verify", "router-haproxy").stdout
+    assert "not run  it needs a config; give --config FILE" in said
+    assert "3 passed, 0 failed, 9 not run; it is only partly verified" in said
+    report = bench.verify(fake("failing-start"))
+    assert not report["complete"] and "its licence server is down" in cases_with("not_run", report)["calls"]
+
+
+def test_killing_the_command_in_a_hung_case_leaves_no_process_and_no_file(bench):
+    command = [REHOME, "plugin", "verify", flawed("forks_and_hangs"), "--timeout", "1h"]
+    with subprocess.Popen(command, env=bench.environment, stderr=subprocess.DEVNULL) as verifying:
+        try:
+            # The command, the warden, the case and its daemon.
+            until(lambda: len(bench.processes()) >= 4)
+        finally:
+            verifying.kill()
+    until(lambda: not bench.leftovers())
+
+
+def test_a_pager_is_announced_and_gets_the_config_of_a_file_that_holds_only_that(bench):
+    log = bench.root / "pages"
+    done = bench.run("verify", flawed("none"), "--config", bench.file({"log": str(log)}), "--timeout", "1h")
+    pages = log.read_text().splitlines()
+    assert set(pages) == {"page verify.invalid "}
+    assert f"up to {len(pages)} test pages may be sent" in done.stderr
+    assert "Not called: before_cut" in done.stdout and "only partly verified" in done.stdout
+
+
+@pytest.mark.parametrize("named", ["oncall", flawed("none")], ids=["entry", "path"])
+def test_a_box_config_gives_only_the_entrys_config_and_the_box_is_left_alone(bench, named):
+    log = bench.root / "pages"
+    box = bench.box(plugins={"oncall": {"library": flawed("none"), "config": {"log": str(log)}}})
+    before = snapshot(bench.root)
+    bench.verify(named, "--config", box, "--allow-effects", "--case", "calls")
+    assert f"before_cut verify.invalid {bench.scratch}/" in log.read_text()
+    log.unlink()
+    bench.verify("registry", "--config", box, "--case", "calls")
+    assert snapshot(bench.root) == before
+
+
+def test_a_config_that_breaks_the_schema_or_the_start_is_a_finding(bench):
+    report = bench.verify(flawed("none"), "--config", bench.file({"lgo": "secret-word"}), status=1)
+    assert "lgo" in cases_with("failed", report)["schema"] and "secret-word" not in json.dumps(report)
+    report = bench.verify(flawed("none"), "--config", bench.file({"log": "absent/log"}), status=1)
+    assert "it did not start (it will not)" in cases_with("failed", report)["calls"]
+
+
+def test_bad_usage_is_told_apart_from_a_finding(bench):
+    twice = bench.box(plugins={name: {"library": flawed("none")} for name in ("one", "two")})
+    (bench.root / "bad.yaml").write_text("log: a\nlog: b\n")
+    for arguments, said in [(["registyr"], "did you mean 'registry'?"), (["./absent.so"], "no such file"),
+                            (["registry", "--case", "cycle"], "did you mean 'cycles'?"),
+                            (["registry", "--timeout", "soon"], "takes a duration"),
+                            (["registry", "--config", "bad.yaml"], "bad.yaml:2: duplicate key"),
+                            ([flawed("none"), "--config", twice], "one, two all load"),
+                            ([flawed("no_reason"), "--config", twice], "no entry under 'plugins'")]:
+        assert said in bench.run("verify", *arguments, status=2).stderr
+
+
+def test_the_list_has_each_plugin_with_its_wiring_and_problems_and_survives_a_crash(bench):
+    libraries = {"oncall": flawed("none"), "bomb": flawed("crash_on_load"), "gone": "./gone.so"}
+    box = bench.box(plugins={name: {"library": path} for name, path in libraries.items()},
+                    hooks={"page": ["oncall", "bomb"], "route": "oncall"})
+    printed = json.loads(bench.run("list", "--config", box, "--json").stdout)
+    listed = {each["plugin"]: each for each in printed}
+    assert set(listed) == {*BUNDLED, *libraries}
+    oncall = listed["oncall"]
+    assert (oncall["name"], oncall["version"], oncall["library"]) == ("flawed", "1.2", flawed("none"))
+    assert oncall["sha256"] == hashlib.sha256(Path(flawed("none")).read_bytes()).hexdigest()
+    assert (oncall["provides"], oncall["wired"]) == (["before_cut", "page"], ["page"])
+    assert len(oncall["problems"]) == 1 and "does not provide route" in oncall["problems"][0]
+    assert "crashed" in listed["bomb"]["problems"][0] and listed["bomb"]["wired"] == ["page"]
+    assert "gone.so" in listed["gone"]["problems"][0]
+    assert "store.get" in listed["store-dir"]["wired"] and listed["router-haproxy"]["wired"] == []
+    assert [name for name in BUNDLED if listed[name]["problems"]] == []
+    assert "\nbomb: it crashed" in bench.run("list", "--config", box).stdout
+
+
+def test_without_a_box_config_the_list_has_the_bundled_plugins(bench):
+    done = bench.run("list")
+    assert sorted(line.split()[0] for line in done.stdout.splitlines()[1:]) == BUNDLED
+    assert "only the bundled plugins" in done.stderr
