@@ -1,0 +1,196 @@
+"""The JSON Schema of a box's config. Its keys are listed here, and its hooks come from the catalogue."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+NAME = "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+# A scalar is text to rehome, and its key decides the type. So most take more than one of JSON's types.
+VALUES: Json = {
+    "text": {"type": ["string", "number", "boolean"]},
+    "name": {"type": ["string", "number", "boolean"], "pattern": NAME},
+    "path": {"type": "string", "pattern": "^[^~]"},
+    "truth": {"enum": [True, False, "true", "false", "yes", "no", "on", "off"]},
+    "duration": {"type": ["string", "integer"], "pattern": r"^(0|([0-9.]+(ms|s|m|h|d))+)$", "maximum": 0},
+    "size": {"type": ["string", "number"], "pattern": "^[0-9.]+ *(([KMGTkmgt][Ii]?)?[Bb])?$", "minimum": 0},
+    "texts": {"type": "array", "items": {"$ref": "#/definitions/text"}},
+    "command": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/text"}},
+    "variables": {"type": ["object", "null"], "propertyNames": {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"},
+                  "additionalProperties": {"$ref": "#/definitions/text"}},
+    "plugin": {"type": "string", "pattern": NAME, "not": {"enum": ["off", "core"]}},
+}
+
+
+def ref(name: str) -> Json:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def key(kind: str | Json, description: str, default: object = None) -> Json:
+    # Draft 7 ignores whatever stands beside a $ref.
+    schema = {"allOf": [ref(kind)]} if isinstance(kind, str) else kind
+    return {"description": description, **schema, **({} if default is None else {"default": default})}
+
+
+def section(keys: Json, *required: str) -> Json:
+    return {"type": "object" if required else ["object", "null"], "additionalProperties": False,
+            **({"required": list(required)} if required else {}), "properties": keys}
+
+
+def by_name(entry: Json) -> Json:
+    return {"type": ["object", "null"], "propertyNames": {"pattern": NAME}, "additionalProperties": entry}
+
+
+def list_of(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+def one_of(*words: str) -> Json:
+    return {"enum": list(words)}
+
+
+def count(most: int) -> Json:
+    return {"type": ["integer", "string"], "pattern": "^[0-9_]+$", "minimum": 1, "maximum": most}
+
+
+def app() -> Json:
+    health = section({
+        "http": key({"type": "string", "pattern": r"^/\S*$"}, "A path to GET on the app's port."),
+        "command": key("command", "Instead of http: a command that succeeds when the app is healthy."),
+        "timeout": key("duration", "How long the app has to become healthy.", "30s"),
+        "soak": key("duration", "How long it must stay healthy before a live move commits.", "0s"),
+    })
+    keys = section({
+        "command": key("command", "The program and its arguments, run in the instance's directory."),
+        "port": key({**count(65535), "pattern": "^[0-9]+( *- *[0-9]+)?$"}, "A port, or a range: 8000-8099."),
+        "env": key("variables", "Variables that must agree between boxes."),
+        "box_env": key("variables", "Variables that may differ between boxes."),
+        "user": key("text", "Who runs the app and owns its files; else the agent's user."),
+        "dir": key("path", "The instance's directory, which may hold {host}; else under data_dir."),
+        "version": key("command", "Prints the name of the build. Both boxes must print the same."),
+        "health": key(health, "How to tell that the app is healthy."),
+        "stop_timeout": key("duration", "How long the app has to stop before it is killed.", "10s"),
+        "exclude": key("texts", "Patterns for what stays behind."),
+        "databases": key("texts", "Patterns for which SQLite files are databases.", ["*"]),
+        "outside": key("texts", "Globs of databases that the app may open outside its directory."),
+        "integrity": key(one_of("quick", "full", "off"), "SQLite's check on a landed database.", "quick"),
+        "max_entries": key(count(10**9), "A directory with more entries is refused.", 10**6),
+        "max_bytes": key("size", "A larger directory is refused.", "256GiB"),
+        "regions": key(list_of(ref("name")), "The regions that its instances may move to; else any."),
+        "movable": key("truth", "With false, every move is refused.", True),
+        "runtime": key("plugin", "A plugin that serves the runtime hooks for this app."),
+    })
+    return {**keys, "type": "object", "anyOf": [{"required": ["command"]}, {"required": ["runtime"]}]}
+
+
+def moves() -> Json:
+    deadlines = section({
+        "preparing": key("duration", "For sending rounds while the app serves.", "6h"),
+        "cut": key("duration", "For stopping the app and sealing.", "5m"),
+        "landing": key("duration", "For landing on the target.", "2m"),
+        "release": key("duration", "For a rollback's target to let go.", "10m"),
+        "outage": key("duration", "How long a stopped source waits for the store.", "10s"),
+    })
+    return section({
+        "modes": key(list_of(one_of("offline", "live")), "The kinds of move that may be started here.",
+                     ["offline", "live"]),
+        "max_moves": key(count(1000), "How many moves the deployment may have in flight.", 1),
+        "heartbeat": key("duration", "How often the agent writes its fleet entry.", "20s"),
+        "silent_after": key("duration", "When a box counts as silent. At least 3 times heartbeat.", "2m"),
+        "reserve": key("size", "The disk space that a move must leave free on this box.", "64MiB"),
+        "deadlines": key(deadlines, "A live move's deadlines."),
+    })
+
+
+def console() -> Json:
+    tls = section({"certificate": key("path", "A PEM file."), "key": key("path", "A PEM file.")},
+                  "certificate", "key")
+    return section({
+        "listen": key({"type": "string", "pattern": "^.+:[0-9]+$"}, "HOST:PORT.", "127.0.0.1:7070"),
+        "tls": key(tls, "Turns TLS on."),
+        "request_timeout": key("duration", "How long a client has to send its whole request.", "10s"),
+    })
+
+
+def plugin() -> Json:
+    return section({
+        "library": key("path", "A path if it has a slash or ends in .so; otherwise a bundled plugin's name."),
+        "config": key({}, "Handed to the plugin. A secret is {env: NAME} or {file: PATH}."),
+        "isolation": key(one_of("none", "process"), "Whether it runs in rehome's process or in a helper."),
+        "sha256": key({"type": "string", "pattern": "^[0-9A-Fa-f]{64}$"}, "Pins the library's bytes."),
+    }, "library")
+
+
+def bindings() -> Json:
+    timeout = key("duration", "The deadline of each call.")
+    return {
+        "off": key({"const": "off"}, "Nothing serves it."),
+        "core": key({"const": "core"}, "rehome serves it itself."),
+        "plugins": key({**list_of(ref("plugin")), "uniqueItems": True}, "Each of them is called."),
+        "timed": section({"plugin": key("plugin", "What serves it."), "timeout": timeout}, "plugin"),
+        "script": section({"exec": key("command", "A program to run."), "timeout": timeout}, "exec"),
+        "stub": section({"stub": key(one_of("ok", "wait", "fail"), "What it always answers."),
+                         "result": key({}, "The result of an ok stub.")}, "stub"),
+    }
+
+
+def entries_of(catalogue: list[Json]) -> dict[str, list[Json]]:
+    """Each hook and group, with the hooks that it covers."""
+    entries: dict[str, list[Json]] = {}
+    for hook in catalogue:
+        for name in dict.fromkeys([hook["hook"].split(".")[0], hook["hook"]]):
+            entries.setdefault(name, []).append(hook)
+    return entries
+
+
+def binding_for(name: str, covered: list[Json]) -> str:
+    """Names the definition of what an entry may be wired to."""
+    forms = ["off", "plugin", "timed", "stub"]
+    forms += [form for form, trait in [("script", "leaf"), ("plugins", "observer")]
+              if all(trait in hook["traits"] for hook in covered)]
+    return "-or-".join(forms + ["core"] * (name == "progress"))
+
+
+def config_schema(catalogue: list[Json]) -> Json:
+    entries = entries_of(catalogue)
+    half = "plugin-or-timed-or-stub-or-script"
+    hooks, choices = {}, {half}
+    for name, covered in entries.items():
+        # These are wired under `items`.
+        if name.split(".")[0] == "item":
+            continue
+        about = [hook["contract"] for hook in covered if hook["hook"] == name]
+        about += [f"Covers every {name}.* hook."] * any(hook["hook"] != name for hook in covered)
+        hooks[name] = key(binding_for(name, covered), " ".join(about))
+        choices.add(binding_for(name, covered))
+    item = section({
+        "seal": key(half, entries["item.seal"][0]["contract"]),
+        "land": key(half, entries["item.land"][0]["contract"]),
+        "apps": key(list_of(ref("name")), "The apps that have this item; else all."),
+    }, "seal", "land")
+    top = section({
+        "box": key("name", "This box's name, unique in the deployment."),
+        "region": key("name", "Its region's name.", "home"),
+        "data_dir": key("path", "Where it keeps its registry, journals, instances and parked data."),
+        "key_file": key("path", "The deployment's age identity, the same on every box."),
+        "store": key("path", "The control store, the same for every box: a URL or a path."),
+        "data_store": key("path", "The store for this region's bulk data, or off; else as store."),
+        "log_level": key(one_of("debug", "info", "warning", "error"), "The least that is logged.", "info"),
+        "trace": key({"anyOf": [ref("truth"), list_of(one_of(*entries))]},
+                     "Logs each call to every hook, or to the listed hooks and groups.", False),
+        "allow_unsafe_stubs": key("truth", "Lets a safety hook be stubbed to succeed.", False),
+        "apps": key(by_name(app()), "The apps that this box can run, by name."),
+        "moves": key(moves(), "Limits and timing of moves."),
+        "console": key(console(), "The HTTP console."),
+        "plugins": key(by_name(plugin()), "Libraries with their config, by name."),
+        "hooks": key(section(hooks), "What serves each hook or group, laid over the default wiring."),
+        "items": key(by_name(item), "Further things that a move carries and verifies, by name."),
+    }, "box", "data_dir", "key_file", "store")
+    wirings = {name: {"anyOf": [ref(form) for form in name.split("-or-")]} for name in sorted(choices)}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "$comment": "Generated by `./dev references`.",
+        "title": "A box's config for rehome",
+        **top,
+        "patternProperties": {"^x-": {"description": "Free, to hold anchors."}},
+        "definitions": {**VALUES, **bindings(), **wirings},
+    }
