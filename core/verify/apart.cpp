@@ -44,7 +44,9 @@ struct Board {
 namespace {
 
 constexpr int look_interval_ms = 20;
-constexpr size_t last_words_limit = 300;
+constexpr size_t last_words_limit = 4096;
+// A longer one is left out, not cut: half a secret could not be redacted.
+constexpr size_t longest_last_line = 300;
 
 [[noreturn]] void do_work(const Cell& cell, Board& board, int output,
                           const std::function<Value(const Cell&)>& work) {
@@ -115,15 +117,16 @@ Status watch_over(Board& board, pid_t caller, const std::function<Value(const Ce
   cell.begin("its loading", board.limit);
   const pid_t worker = ::fork();
   if (worker == 0) do_work(cell, board, output.writer.get(), work);
-  const Status forked = worker > 0 ? Status() : os_error(errno, "cannot make", "a process");
+  Status forked = worker > 0 ? Status() : os_error(errno, "cannot make", "a process");
   if (forked) {
     output.writer = Fd();
     std::string words;
     const std::string end = await_end(worker, caller, board, output.reader, words);
     end_descendants();
     const std::string last_line(split(trim(words), '\n').back());
+    const bool is_shown = !last_line.empty() && last_line.size() <= longest_last_line;
     board.mishap.write(text("{} during {}{}", end, board.step.read(),
-                            last_line.empty() ? "" : text(", having printed '{}'", last_line)));
+                            is_shown ? text(", having printed '{}'", last_line) : ""));
   }
   std::error_code left_in_place;
   std::filesystem::remove_all(cell.scratch(), left_in_place);
