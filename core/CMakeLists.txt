@@ -14,8 +14,7 @@ target_link_libraries(rehome_wiring PRIVATE valijson nlohmann_json::nlohmann_jso
 rehome_core_library(moves rehome_wiring)
 rehome_core_library(agent rehome_moves)
 rehome_core_library(console rehome_moves Poco::Net Poco::NetSSL)
-rehome_core_library(verify rehome_wiring nlohmann_json::nlohmann_json)
-target_compile_definitions(rehome_verify PRIVATE VALIJSON_USE_EXCEPTIONS=1)
+rehome_core_library(verify rehome_wiring)
 rehome_core_library(cli rehome_agent rehome_console rehome_verify CLI11::CLI11)
 
 # Isolated plugins and scripts run under this program, which lies with the bundled plugins.

@@ -86,8 +86,11 @@ std::string in_short(const std::vector<std::string>& hooks) {
 Refusable<Exit> list(Shell& shell, const Words& words) {
   constexpr size_t digest_digits = 12;
   Config config;
-  if (words.has("--config") || words.has("--console") || is_present(shell.config_file()).value_or(true)) {
-    config = TRY(shell.task())->wiring().config();
+  if (words.has("--config") || is_present(shell.config_file()).value_or(true)) {
+    // Not through the shell, whose wiring may start helpers.
+    auto loaded = load_config(shell.config_file(), Installation::find());
+    if (!loaded) return refuse(RefusalCode::invalid_config, "{}", join(loaded.error(), "\n"));
+    config = std::move(*loaded);
   } else {
     Shell::say(text("there is no {}, so these are only the bundled plugins", shell.config_file()));
   }

@@ -10,7 +10,8 @@ bool has(const std::vector<std::string>& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-Listed inspect_library(const std::string& plugin, const Path& library) {
+Listed inspect_library(const std::string& plugin, const PluginEntry& entry) {
+  const Path& library = entry.library;
   Listed listed{plugin, library, library.parent_path() == Installation::find().plugin_dir};
   const Result<std::string> bytes = read_file(library, largest_library);
   if (!bytes) {
@@ -18,6 +19,10 @@ Listed inspect_library(const std::string& plugin, const Path& library) {
     return listed;
   }
   listed.sha256 = sha256(*bytes);
+  if (const Status pinned = check_pin(entry, *listed.sha256); !pinned) {
+    listed.problems.push_back(pinned.error().str());
+    return listed;
+  }
   const Result<Description> described = describe_apart(library, Options().limit);
   const Description description = described ? *described : Description{.problems = {described.error().str()}};
   listed.name = description.name;
@@ -66,12 +71,12 @@ std::vector<Listed> list_plugins(const Config& config) {
   const std::multimap<std::string, Binding> bindings = bindings_of(config);
   std::map<std::string, Path> unused = bundled_libraries();
   for (const auto& [name, entry] : config.plugins) {
-    Listed& listed = all.emplace_back(inspect_library(name, entry.library));
+    Listed& listed = all.emplace_back(inspect_library(name, entry));
     listed.origin = entry.origin.str();
     add_wiring(bindings, listed);
     if (listed.bundled) unused.erase(entry.library.stem());
   }
-  for (const auto& [name, library] : unused) all.push_back(inspect_library(name, library));
+  for (const auto& [name, library] : unused) all.push_back(inspect_library(name, {.library = library}));
   return all;
 }
 

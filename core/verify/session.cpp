@@ -60,7 +60,7 @@ Status Session::start() {
   if (bench_.plugin.start == nullptr) return {};
   Task task(own, starting, bench_.limit / 2);
   Conduct conduct;
-  const Value setup = encode(Setup{bench_.subject.entry, bench_.subject.config, wiring_.config().box});
+  const Value setup = encode(bench_.setup);
   const Result<Value> result = cross(
       task, setup, {}, conduct, [&](const rehome_call* call) { return bench_.plugin.start(call, &state_); });
   if (!conduct.invoked.empty()) bench_.find("start calls a hook, which it may not; do that in a handler");

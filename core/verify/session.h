@@ -19,7 +19,7 @@ struct Reply {
 
 // What one case has to work with, and what it finds.
 struct Bench {
-  const Subject& subject;
+  const Setup& setup;
   const rehome_plugin& plugin;
   const ScratchBox& box;
   const Cell& cell;

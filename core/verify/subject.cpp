@@ -40,12 +40,17 @@ std::vector<std::string> entries_for(const Path& library, const Config& config) 
 Found in_box_config(const std::string& library, const Path& file) {
   const Config config = TRY(load_config(file, Installation::find()));
   const auto subject = [&](const Path& path, const std::string& entry) {
-    return Subject{path, entry, config.plugins.at(entry).config, config.box.name.str(),
-                   config.box.region.str()};
+    return Subject{path, entry, config.plugins.at(entry), config.box.name.str(), config.box.region.str()};
   };
   const auto named = config.plugins.find(library);
-  if (named != config.plugins.end() && named->second.origin.file == config.file)
-    return subject(named->second.library, library);
+  if (named != config.plugins.end() && named->second.origin.file == config.file) {
+    const PluginEntry& entry = named->second;
+    const Status pinned = read_file(entry.library, largest_library).and_then([&](const std::string& bytes) {
+      return check_pin(entry, sha256(bytes));
+    });
+    if (!pinned) return problem(text("{}: {}", entry.origin, pinned.error()));
+    return subject(entry.library, library);
+  }
   const Path path = TRY(find_library(library));
   const std::vector<std::string> entries = entries_for(path, config);
   if (entries.size() == 1) return subject(path, entries.front());
@@ -65,11 +70,11 @@ Found in_own_config(const Path& library, config::Source& source, Node written) {
   Subject subject{.library = library};
   written.key = "config";
   const Node path{.kind = Node::Kind::scalar, .line = 1, .key = "library", .text = library};
-  const Node root = map_of("", {map_of("plugins", {map_of(subject.entry, {path, std::move(written)})})});
+  const Node root = map_of("", {map_of("plugins", {map_of(subject.name, {path, std::move(written)})})});
   Config config;
   config::Section top({source, root});
   config::WiringReader(config, Installation::find().plugin_dir).read(top, false);
-  subject.config = config.plugins.at(subject.entry).config;
+  subject.entry = config.plugins.at(subject.name);
   return subject;
 }
 
@@ -91,6 +96,13 @@ Found find_subject(const std::string& library, const Path& file) {
   for (const auto& [line, what] : source.problems)
     problems.push_back(text("{}: {}", Origin{file, line}, what));
   return tl::make_unexpected(std::move(problems));
+}
+
+Status check_pin(const PluginEntry& entry, const Digest& digest) {
+  if (!entry.pin || *entry.pin == digest) return {};
+  return failure(Code::forbidden,
+                 "{} is not the pinned library, so it was not loaded; restore it, or mend `sha256`",
+                 entry.library);
 }
 
 std::map<std::string, Path> bundled_libraries() {

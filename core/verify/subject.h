@@ -7,8 +7,8 @@ namespace rehome::verify {
 
 struct Subject {
   Path library;
-  std::string entry = "verify";  // Its name under `plugins:`.
-  Value config;                  // Null when none was given.
+  std::string name = "verify";  // Under `plugins:`.
+  PluginEntry entry;            // Only its config counts, which is null when none was given.
   // Of a box's config, a plugin learns only these two.
   std::string box = "verify";
   std::string region = "home";
@@ -17,6 +17,11 @@ struct Subject {
 // `library` is a path, a bundled name, or the name of an entry in `file`. That is a box's config or only the
 // plugin's, or else empty.
 tl::expected<Subject, Problems> find_subject(const std::string& library, const Path& file);
+
+// Fails unless `digest` is the entry's pin, if it has one. Bytes that a pin refuses are never loaded.
+Status check_pin(const PluginEntry& entry, const Digest& digest);
+
+constexpr size_t largest_library = size_t{1} << 30U;
 
 // By name.
 std::map<std::string, Path> bundled_libraries();

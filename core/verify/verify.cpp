@@ -1,8 +1,9 @@
 #include "core/verify/verify.h"
 
 #include "core/verify/exports.h"
-#include "core/verify/schema.h"
 #include "core/verify/trials.h"
+#include "core/wiring/plugin_config.h"
+#include "core/wiring/secrets.h"
 #include "sdk/model/hooks/observers.h"
 
 namespace rehome::verify {
@@ -16,7 +17,8 @@ struct Returned {
   std::string note;
   std::string obstacle;  // Why it could not be run.
   std::vector<Reply> calls;
-  REHOME_FIELDS(findings, note, obstacle, calls)
+  Value config;  // As the plugin is to get it.
+  REHOME_FIELDS(findings, note, obstacle, calls, config)
 };
 
 Returned finding(std::string what) { return {.findings = {std::move(what)}}; }
@@ -47,17 +49,14 @@ Returned check_exports(const Path& library) {
 }
 
 // Its note says why the later cases cannot be run, though the schema is sound.
-Returned check_schema(const std::string& schema, const Value& config) {
-  const Result<std::vector<std::string>> breaches = breaches_of(schema, config);
-  if (!breaches) return finding(text("its config_schema is no JSON Schema ({}); mend it", breaches.error()));
-  Returned returned;
-  if (config.is_null()) {
-    if (!breaches->empty()) returned.note = "it needs a config; give --config FILE";
-    return returned;
-  }
-  for (const std::string& breach : *breaches)
-    returned.findings.push_back(text("{} Mend the config, or the schema", breach));
-  return returned;
+Returned check_schema(const std::optional<std::string>& schema, const Subject& subject,
+                      const ResolvedConfig& resolved) {
+  const Result<FittedConfig> fitted = fit_config(resolved, schema);
+  if (!fitted) return finding(text("{}; make `config_schema` a valid JSON Schema", fitted.error()));
+  if (subject.entry.config.is_null() && !fitted->mismatches.empty())
+    return {.note = "it needs a config; give --config FILE"};
+  return {.findings = config_problems(subject.name, subject.entry, fitted->mismatches),
+          .config = fitted->config};
 }
 
 // A page is an effect too, but it is what a pager is verified for, and it is announced.
@@ -80,7 +79,11 @@ int turn_of(const CataloguedHook* hook) {
 
 class Run {
  public:
-  Run(const Subject& subject, const Options& options) : subject_(subject), options_(options) {}
+  Run(const Subject& subject, const Options& options) : subject_(subject), options_(options) {
+    std::vector<std::string> secrets;
+    resolved_ = resolve_config(subject.entry, secrets);
+    for (const std::string& secret : secrets) secrets_.add(secret);
+  }
 
   Verification all() {
     add("exports", check_exports(subject_.library));
@@ -88,6 +91,7 @@ class Run {
     schema();
     choose_hooks();
     for (const Trial& each : trials()) trial(each);
+    redact();
     report_.library = subject_.library;
     report_.ok = std::ranges::none_of(report_.cases,
                                       [](const CaseReport& each) { return each.verdict == Verdict::failed; });
@@ -115,6 +119,14 @@ class Run {
     if (last.verdict == Verdict::not_run) obstacle_ = last.note;
   }
 
+  void redact() {
+    for (CaseReport& each : report_.cases) {
+      each.note = secrets_.redact(each.note);
+      for (std::string& found : each.findings) found = secrets_.redact(found);
+    }
+    for (Reply& call : report_.calls) call.reason = secrets_.redact(call.reason);
+  }
+
   void description() {
     const Result<Description> described = describe_apart(subject_.library, options_.limit);
     described_ = described.value_or(Description());
@@ -127,11 +139,14 @@ class Run {
 
   void schema() {
     if (!obstacle_.empty()) return leave_out("schema", obstacle_);
-    if (!described_.config_schema) return leave_out("schema", "it declares none, so any config is accepted");
+
     Returned returned = apart(options_.limit, "let no $ref lead back to itself", [&](const Cell& cell) {
       cell.begin("the reading of its config_schema", options_.limit);
-      return check_schema(*described_.config_schema, subject_.config);
+      return check_schema(described_.config_schema, subject_, resolved_);
     });
+    config_ = returned.config;
+    if (!described_.config_schema && returned.findings.empty() && returned.obstacle.empty())
+      return leave_out("schema", "it declares none, so any config is accepted");
     obstacle_ = std::exchange(returned.note, "");
     add("schema", returned);
     require_last();
@@ -139,7 +154,7 @@ class Run {
 
   void choose_hooks() {
     if (!obstacle_.empty()) return;
-    const bool may_be_real = !subject_.config.is_null() && !options_.allow_effects;
+    const bool may_be_real = !config_.is_null() && !options_.allow_effects;
     for (const std::string& name : described_.hooks) {
       const CataloguedHook* hook = find_hook(name);
       if (may_be_real && changes_things(*hook)) {
@@ -162,13 +177,14 @@ class Run {
     if (!plugin) return finding(plugin.error().str());
     const Result<ScratchBox> box = ScratchBox::make(cell.scratch(), subject_);
     if (!box) return {.obstacle = box.error().str()};
-    Bench bench{subject_, **plugin, *box, cell, hooks_, options_.limit, report_.calls};
+    const Setup setup{subject_.name, config_, box->config().box};
+    Bench bench{setup, **plugin, *box, cell, hooks_, options_.limit, report_.calls};
     const Status ran = trial.run(bench);
     Returned returned{{bench.findings.begin(), bench.findings.end()}, bench.note, "", bench.usual};
     if (ran) return returned;
     if (!report_.calls.empty()) {
       returned.findings.push_back(text("it did not start here ({}); {}", ran.error(), trial.advice));
-    } else if (subject_.config.is_null()) {
+    } else if (config_.is_null()) {
       returned.obstacle = text("it does not start without a config ({}); give --config FILE", ran.error());
     } else {
       returned.findings.push_back(text("it did not start ({}); mend the config, or `start`", ran.error()));
@@ -193,6 +209,9 @@ class Run {
 
   const Subject& subject_;
   const Options& options_;
+  ResolvedConfig resolved_;
+  Secrets secrets_;
+  Value config_;
   Description described_;
   std::vector<const CataloguedHook*> hooks_;
   std::string obstacle_;  // Why no further case can be run.

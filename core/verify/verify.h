@@ -9,8 +9,6 @@
 
 namespace rehome::verify {
 
-constexpr size_t largest_library = size_t{1} << 30U;
-
 REHOME_ENUM(Verdict, passed, failed, not_run)
 
 struct CaseReport {

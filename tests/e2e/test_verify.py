@@ -17,7 +17,7 @@ FLAWS = [
     ("exports", "extra_symbol", "also exports pages_sent; link it with a version script"),
     ("description", "crash_on_load", "it crashed (Aborted) during its loading"),
     ("description", "unknown_hook", "did you mean 'page'?"),
-    ("schema", "bad_schema", "is no JSON Schema"),
+    ("schema", "bad_schema", "a valid JSON Schema"),
     ("calls", "no_reason", "call `explain` first"),
     ("calls", "bad_result", "clock gave a result that the hook may not give"),
     ("calls", "undeclared_call", "page calls store.list without saying so"),
@@ -178,7 +178,26 @@ def test_a_config_that_breaks_the_schema_or_the_start_is_a_finding(bench):
     report = bench.verify(flawed("none"), "--config", bench.file({"lgo": "secret-word"}), status=1)
     assert "lgo" in cases_with("failed", report)["schema"] and "secret-word" not in json.dumps(report)
     report = bench.verify(flawed("none"), "--config", bench.file({"log": "absent/log"}), status=1)
-    assert "it did not start (it will not)" in cases_with("failed", report)["calls"]
+    assert "it did not start (absent/log)" in cases_with("failed", report)["calls"]
+
+
+def test_a_secret_reaches_the_plugin_and_is_in_no_report(bench):
+    config = bench.file({"log": {"env": "PAGE_LOG"}})
+    failed = cases_with("failed", bench.verify(flawed("none"), "--config", config, status=1))
+    assert "config.yaml:2: " in failed["schema"] and "PAGE_LOG" in failed["schema"]
+    bench.environment["PAGE_LOG"] = str(bench.root / "secret-word")
+    bench.verify(flawed("none"), "--config", config, "--case", "calls")
+    assert (bench.root / "secret-word").exists()
+    bench.environment["PAGE_LOG"] = "absent/secret-word"
+    report = bench.verify(flawed("none"), "--config", config, status=1)
+    assert "[redacted]" in cases_with("failed", report)["calls"] and "secret-word" not in json.dumps(report)
+
+
+def test_a_library_that_its_pin_refuses_is_not_loaded(bench):
+    box = bench.box(plugins={"bomb": {"library": flawed("crash_on_load"), "sha256": "ab" * 32}})
+    assert "is not the pinned library" in bench.run("verify", "bomb", "--config", box, status=2).stderr
+    said = bench.run("list", "--config", box).stdout
+    assert "is not the pinned library" in said and "crashed" not in said
 
 
 def test_bad_usage_is_told_apart_from_a_finding(bench):

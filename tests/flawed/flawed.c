@@ -71,7 +71,10 @@ static rehome_outcome start(const rehome_call* call, void** state) {
   pthread_t thread;
   newest_state = calloc(1, sizeof(State));
   newest_state->log = open(*log != 0 ? log : "/dev/null", O_WRONLY | O_CREAT | O_APPEND, 0600);
-  if (newest_state->log < 0) return refuse(call, REHOME_FAIL, REHOME_CODE_INVALID);
+  if (newest_state->log < 0) {
+    host->explain(call, REHOME_CODE_INVALID, log, strlen(log), "", 0);
+    return REHOME_FAIL;
+  }
   if (FLAW == LEAKS_THREAD) pthread_create(&thread, NULL, idle, NULL);
   if (FLAW == LEAKS_PROCESS) leave_a_daemon();
   *state = newest_state;
