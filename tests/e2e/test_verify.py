@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -51,9 +52,8 @@ def cases_with(verdict, report):
 
 class Bench:
     """Gives the command a TMPDIR of its own, by which its files and processes are known."""
-    def __init__(self, root):
-        self.root, self.scratch = root, root / "scratch"
-        self.scratch.mkdir()
+    def __init__(self, root, scratch):
+        self.root, self.scratch = root, scratch
         self.environment = {**os.environ, "TMPDIR": str(self.scratch), "REHOME_CONFIG": str(root / "absent")}
 
     def run(self, *arguments, status=0):
@@ -84,9 +84,11 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path):
-    made = Bench(tmp_path)
-    yield made
-    assert made.leftovers() == []
+    # Scratch boxes sync each write, which costs nothing in memory.
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
+        made = Bench(tmp_path, Path(scratch).resolve())
+        yield made
+        assert made.leftovers() == []
 
 
 @pytest.mark.parametrize("name", BUNDLED)
