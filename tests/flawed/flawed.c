@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "rehome/plugin.h"
@@ -54,7 +55,11 @@ static void* idle(void* unused) {
 }
 
 static void leave_a_daemon(void) {
-  if (fork() != 0) return;
+  const pid_t go_between = fork();
+  if (go_between != 0) {
+    waitpid(go_between, NULL, 0);
+    return;
+  }
   setsid();
   if (fork() == 0) idle(NULL);
   _exit(0);
