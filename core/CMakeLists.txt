@@ -14,7 +14,8 @@ target_link_libraries(rehome_wiring PRIVATE valijson nlohmann_json::nlohmann_jso
 rehome_core_library(moves rehome_wiring)
 rehome_core_library(agent rehome_moves)
 rehome_core_library(console rehome_moves Poco::Net Poco::NetSSL)
-rehome_core_library(cli rehome_agent rehome_console CLI11::CLI11)
+rehome_core_library(verify rehome_wiring)
+rehome_core_library(cli rehome_agent rehome_console rehome_verify CLI11::CLI11)
 
 # Isolated plugins and scripts run under this program, which lies with the bundled plugins.
 add_executable(plugin-helper wiring/helper/main.cpp wiring/helper/warden.cpp wiring/helper/worker.cpp)

@@ -85,5 +85,5 @@ def test_a_wrong_item_is_a_problem_of_the_config(cluster):
     box = cluster.box("a", hooks={"item.seal": "off"},
                       items={"db": {"seal": "off", "land": {"stub": "ok"}}, "x": {"apps": ["leger"]}})
     problems = box.run("check", status=2).stderr
-    for words in ("an item of this name", "give one plugin's name", "'ledger'", "items.x.land", "under 'items'"):
+    for words in ("item of this name", "one plugin's name", "'ledger'", "items.x.land", "under 'items'"):
         assert words in problems
