@@ -62,6 +62,7 @@ def test_a_landing_half_that_does_nothing_fails_the_item_and_shuts_the_gate(clus
     cluster.await_item("certificate", "ok")
     cluster.advance(b, "landed")
     declare(b, land={"exec": ["true"]})
+    cluster.await_passes(b, "target")
     pem(b).write_text("changed")
     until(lambda: "certificate" in cluster.view()["waiting"])
     assert cluster.verb("open", status=3)["code"] == "items_not_ok"
