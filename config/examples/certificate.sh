@@ -11,7 +11,12 @@ case $1 in
   land)
     umask 077
     mkdir -p "$2"
-    printf '%s' "$arguments" | jq -j .data >"$file.new"
+    # Bytes that are not UTF-8 come in hexadecimal.
+    if printf '%s' "$arguments" | jq -e '.data | type == "string"' >/dev/null; then
+      printf '%s' "$arguments" | jq -j .data
+    else
+      printf '%s' "$arguments" | jq -j '.data[] | ascii_upcase' | basenc --base16 --decode
+    fi >"$file.new"
     sync "$file.new"
     # What was there is kept, under a numbered name.
     mv --backup=numbered "$file.new" "$file"

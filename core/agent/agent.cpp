@@ -100,6 +100,7 @@ Agent::Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk)
     : lock_(std::move(lock)), station_(switchboard, disk) {}
 
 Agent::~Agent() {
+  watcher_ = {};
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
@@ -226,13 +227,19 @@ void Agent::take_up_new_wiring() {
   station_.heartbeat.mark_stale();
   // A command that follows the reload then finds the roles as they are.
   static_cast<void>(station_.heartbeat.flush());
-  station_.courier.wake();
+  station_.courier.begin_anew();
   rewired_ = true;
   waker_.wake();
 }
 
+void Agent::watch_serial_anew() {
+  watcher_ = std::jthread([this](const std::stop_token& stop) { watch_serial(stop); });
+}
+
 void Agent::pass(Task& task) {
   if (rewired_.exchange(false)) {
+    // Its long wait would keep the old wiring, and so the old plugins, alive.
+    watch_serial_anew();
     for (auto& [name, each] : hosts_) {
       each->keeping.prompt();
       each->moving.prompt();
@@ -250,7 +257,7 @@ void Agent::pass(Task& task) {
 
 Status Agent::run(const std::stop_token& stop) {
   station_.heartbeat.start();
-  const std::jthread watcher([this](const std::stop_token& done) { watch_serial(done); });
+  watch_serial_anew();
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
     waker_.sleep(stop, std::min(schedule(), next_look_.left()));

@@ -27,6 +27,7 @@ class Agent {
 
   Host& host(const HostName& name);
   void watch_serial(const std::stop_token& stop);
+  void watch_serial_anew();
   void heed(const Record& record);
   Status read_records(Task& task);
   Status take_stock(Task& task);
@@ -42,6 +43,7 @@ class Agent {
   std::atomic<bool> rewired_ = false;
   std::map<std::string, std::string> stamps_;  // By key: of the records as they were last read.
   std::map<HostName, std::unique_ptr<Host>> hosts_;
+  std::jthread watcher_;
 };
 
 }  // namespace rehome

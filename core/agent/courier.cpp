@@ -51,7 +51,19 @@ void Courier::tell(const Hook<MoveMoment>& observer, const MoveMoment& moment) {
   waker_.wake();
 }
 
-bool Courier::deliver_pages(Task& task) {
+void Courier::begin_anew() {
+  take_all(mutex_, paging_).request_stop();
+  waker_.wake();
+}
+
+bool Courier::deliver_pages(const std::stop_token& stop) {
+  std::stop_source paging = [&] {
+    const std::lock_guard lock(mutex_);
+    return paging_;
+  }();
+  const std::stop_callback at_end(stop, [&] { paging.request_stop(); });
+  Pass pass(switchboard_, paging.get_token());
+  Task& task = pass.task();
   bool all_taken = true;
   for (const Page& page : take_all(mutex_, pages_)) {
     const Result<Nothing> taken = task.call(hooks::page, page);
@@ -64,19 +76,19 @@ bool Courier::deliver_pages(Task& task) {
   return all_taken;
 }
 
-bool Courier::deliver_all(Task& task) {
-  const bool paged = deliver_pages(task);
+bool Courier::tell_observers(Task& task) {
   for (const auto& [observer, moment] : take_all(mutex_, moments_)) {
     const Status heard = task.call_if_wired(*observer, moment);
     if (!heard) task.log(Level::warning, text("{}: {}: {}", moment.host, observer->name, heard.error()));
   }
-  return flush_events(task, Disk(task.wiring().config().box.data_dir)) && paged;
+  return flush_events(task, Disk(task.wiring().config().box.data_dir));
 }
 
 void Courier::deliver(const std::stop_token& stop) {
   Backoff backoff(1s, 1min);
   while (!stop.stop_requested()) {
-    const bool delivered = deliver_all(Pass(switchboard_, stop).task());
+    const bool paged = deliver_pages(stop);
+    const bool delivered = tell_observers(Pass(switchboard_, stop).task()) && paged;
     if (delivered) backoff.reset();
     // Commands also leave events in the outbox, and cannot wake this thread.
     waker_.sleep(stop, delivered ? switchboard_.current()->config().moves.heartbeat : backoff.next());

@@ -23,16 +23,17 @@ class Courier {
             int64_t occasion = 0);
   void tell(const Hook<MoveMoment>& observer, const MoveMoment& moment);
 
-  // Tries again now what is waiting.
-  void wake() { waker_.wake(); }
+  // Gives up on a pager that is slow to answer, and tries again now what is waiting.
+  void begin_anew();
 
  private:
   void deliver(const std::stop_token& stop);
-  bool deliver_all(Task& task);
-  bool deliver_pages(Task& task);
+  bool tell_observers(Task& task);
+  bool deliver_pages(const std::stop_token& stop);
 
   const Switchboard& switchboard_;
   std::mutex mutex_;
+  std::stop_source paging_;
   std::set<std::string> fired_;
   std::deque<Page> pages_;
   std::deque<std::pair<const Hook<MoveMoment>*, MoveMoment>> moments_;

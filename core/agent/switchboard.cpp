@@ -5,6 +5,8 @@
 #include "core/agent/placement.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/hooks/roles.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/store.h"
 
 namespace rehome {
 namespace {
@@ -22,13 +24,31 @@ Problems changes_to_box(const Config& old, const Config& next) {
   return problems;
 }
 
-// A plugin that was broken before does not stand in the way of mending something else.
+Problems problems_of_box(const Wiring& wiring) {
+  const Config& config = wiring.config();
+  Problems problems = wiring_problems(wiring);
+  // A role may be disarmed, but without these the agent could not even look after its apps.
+  for (const HookInfo& hook : std::initializer_list<HookInfo>{
+           hooks::store_get, hooks::store_put, hooks::store_list, hooks::store_wait, hooks::registry_row,
+           hooks::registry_rows, hooks::runtime_status}) {
+    if (!wiring.is_wired(hook.name))
+      problems.push_back(text("{}: the agent cannot work with {} off", config.file, hook.name));
+  }
+  if (const Result<Key> key = Key::load(config.box.key_file); !key) problems.push_back(key.error().str());
+  for (const auto& [name, app] : config.apps) {
+    const std::string problem = problem_with(app);
+    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
+  }
+  return problems;
+}
+
+// What was broken before does not stand in the way of mending something else.
 Problems new_problems(const Wiring& old, const Wiring& next) {
   const auto without_place = [](const std::string& problem) {
     return problem.substr(problem.find(": ") + 1);
   };
-  Problems problems = wiring_problems(next);
-  for (const std::string& known : wiring_problems(old)) {
+  Problems problems = problems_of_box(next);
+  for (const std::string& known : problems_of_box(old)) {
     std::erase_if(problems,
                   [&](const std::string& problem) { return without_place(problem) == without_place(known); });
   }
@@ -39,17 +59,12 @@ Problems new_problems(const Wiring& old, const Wiring& next) {
 
 Problems problems_of(const Wiring& wiring) {
   const Config& config = wiring.config();
-  Problems problems = wiring_problems(wiring);
+  Problems problems = problems_of_box(wiring);
   for (const auto& [role, state] : arming_of_roles(wiring)) {
     if (state.armed || !wiring.is_wired(role)) continue;
     // A box that turns off what only live moves need has not asked for them.
     if (role == hooks::rollback.name && wiring.binding(role)->origin.file != config.file) continue;
     problems.push_back(text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
-  }
-  if (const Result<Key> key = Key::load(config.box.key_file); !key) problems.push_back(key.error().str());
-  for (const auto& [name, app] : config.apps) {
-    const std::string problem = problem_with(app);
-    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
   }
   return problems;
 }

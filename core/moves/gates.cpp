@@ -226,6 +226,21 @@ Objection target_is_probing(const Evidence& evidence) {
   return at_work(evidence, Part::target, "proven the app healthy");
 }
 
+// The app is not stopped for a move that could neither finish nor come back.
+Objection roles_are_still_armed(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  for (const auto& [box, role] : {std::pair{move.source, "sealer"},
+                                  {move.source, "rollback"},
+                                  {move.target, "landing"},
+                                  {move.target, "rollback"}}) {
+    const FleetEntry* entry = evidence.fleet.find(box);
+    if (entry == nullptr || !entry->roles.contains(role) || entry->roles.at(role).armed) continue;
+    return refusal(RefusalCode::not_armed, "the role {} is not armed on box {}, for want of {}", role, box,
+                   join(entry->roles.at(role).missing));
+  }
+  return std::nullopt;
+}
+
 Objection all_are_ready_to_cut(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* source = evidence.report(Part::source, move.source);
@@ -247,7 +262,7 @@ Objection all_are_ready_to_cut(const Evidence& evidence) {
 std::optional<std::vector<Condition>> live_conditions_in(State state) {
   switch (state) {
     case State::preparing:
-      return {{all_are_ready_to_cut}};
+      return {{roles_are_still_armed, all_are_ready_to_cut}};
     case State::stopping:
       return {{sources_are_fenced, stop_is_proven}};
     case State::landed:

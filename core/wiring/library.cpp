@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -37,6 +38,26 @@ Result<bool> names_its_origin(const File& file) {
   return found;
 }
 
+// The loader maps what the headers promise, and dies on touching what is not there. It refuses other damage.
+Status require_whole(const File& file, uint64_t size) {
+  const auto read = [&](uint64_t offset, auto& header) {
+    return offset < size && file.read_at(static_cast<int64_t>(offset),
+                                         {reinterpret_cast<char*>(&header), sizeof header}) == sizeof header;
+  };
+  ElfW(Ehdr) elf{};
+  if (!read(0, elf) || std::string_view(reinterpret_cast<const char*>(elf.e_ident), SELFMAG) != ELFMAG ||
+      elf.e_phentsize != sizeof(ElfW(Phdr))) {
+    return {};
+  }
+  for (uint64_t i = 0; i < elf.e_phnum; ++i) {
+    ElfW(Phdr) part{};
+    if (!read(elf.e_phoff + i * sizeof part, part) || part.p_offset > size ||
+        part.p_filesz > size - part.p_offset)
+      return failure(Code::invalid, "it is cut short, as by a copy that has not finished");
+  }
+  return {};
+}
+
 Fd executable_memory(const Path& file) {
   constexpr unsigned executable = 0x10U;  // MFD_EXEC, which kernels before 6.3 neither know nor need.
   constexpr unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -54,6 +75,7 @@ Result<std::shared_ptr<Library>> Library::open(const PluginEntry& entry) {
   const struct stat found = TRY(file->status());
   if (!S_ISREG(found.st_mode))
     return failure(Code::invalid, "it is not a shared library, nor any regular file");
+  TRY(require_whole(*file, static_cast<uint64_t>(found.st_size)));
   const bool stays = !entry.pin && (entry.bundled || TRY(names_its_origin(*file)));
   auto library = std::make_shared<Library>(std::move(*file), found, false);
   if (stays) return library;

@@ -22,7 +22,10 @@ Result<Value> Resident::call(const Services& services, std::string_view hook, co
   if (*each == nullptr)
     return failure(Code::unavailable, "plugin {} does not provide {}", plugin_.name, hook);
   std::unique_lock turn(one_at_a_time_, std::defer_lock);
-  if ((plugin_.flags & REHOME_REENTRANT) == 0) turn.lock();
+  while ((plugin_.flags & REHOME_REENTRANT) == 0 && !turn.try_lock_for(20ms)) {
+    if (services.time_left() == 0ms)
+      return waiting(Code::cancelled, "no time was left to call plugin {}", plugin_.name);
+  }
   return call_across(services, (*each)->name, args, streams,
                      [&](const rehome_call* call) { return (*each)->handle(state_, call); });
 }

@@ -24,7 +24,7 @@ class Resident {
  private:
   const rehome_plugin& plugin_;
   void* state_;
-  std::recursive_mutex one_at_a_time_;
+  std::recursive_timed_mutex one_at_a_time_;
 };
 
 }  // namespace rehome

@@ -37,9 +37,9 @@ def test_the_example_carries_a_certificate_in_secret_and_leaves_a_right_one_alon
     inode = pem(a).stat().st_ino
     cluster.verb("run", "--to", a.name)
     assert pem(a).stat().st_ino == inode
-    pem(a).write_text("renewed")
+    pem(a).write_bytes(b"\x30\x82\xff\x00")
     cluster.verb("run", "--to", b.name)
-    assert pem(b).read_text() == "renewed" and Path(f"{pem(b)}.~1~").read_text() == PEM
+    assert pem(b).read_bytes() == b"\x30\x82\xff\x00" and Path(f"{pem(b)}.~1~").read_text() == PEM
 
 
 def test_a_plugin_can_be_both_halves_and_carries_any_bytes(cluster, a, b):

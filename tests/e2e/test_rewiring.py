@@ -35,10 +35,13 @@ def test_a_role_that_is_disarmed_in_mid_move_waits_with_one_notice_until_sighup_
     ({"hooks": {"landing": "off", "regoin": "x"}}, "unknown hook"),
     ({"hooks": {"landing": "off"}, "plugins": {"x": {"library": fake("failing-start")}}}, "failed to start"),
     ({"hooks": {"landing": "off"}, "data_dir": "elsewhere"}, "data_dir has changed"),
+    ({"hooks": {"store": "off"}}, "cannot work with store.get off"),
+    ({"app": {"command": ["/nope"]}}, "/nope is not installed"),
+    ({"plugins": {"x": {"library": "./half.so", "isolation": "none"}}}, "cut short"),
     (None, "rehome.yaml"),
 ])
 def test_a_bad_config_on_sighup_changes_nothing(cluster, a, b, changes, words):
-    good = b.file.read_text()
+    (b.root / "half.so").write_bytes(Path(fake("recorder")).read_bytes()[:5000])
     if changes:
         b.write_config(**changes)
     else:
@@ -48,7 +51,29 @@ def test_a_bad_config_on_sighup_changes_nothing(cluster, a, b, changes, words):
         until(lambda: f"reload {attempt} changed nothing" in b.log())
     assert words in b.log()
     assert cluster.verb("run", "--to", b.name)["last"]["outcome"] == "done"
-    b.file.write_text(good)
+
+
+@pytest.mark.parametrize("side, role", [("a", "sealer"), ("b", "rollback")])
+def test_the_cut_waits_for_a_role_that_was_disarmed_while_the_move_prepared(live, side, role):
+    live.to_preparing()
+    getattr(live, side).rewire(hooks={role: "off"})
+    live.unblock()
+    live.cluster.await_passes(live.a, "source", 3)
+    assert f"the role {role} is not armed" in live.cluster.view()["waiting"] and live.a.serves()
+    getattr(live, side).rewire(hooks={role: None})
+    live.assert_only(live.b, [1])
+
+
+def test_a_reload_frees_a_page_from_a_pager_that_hangs(live):
+    began = live.a.root / "began"
+    hang = {"exec": ["/bin/sh", "-c", f"touch {began}; exec sleep 3600"], "timeout": "1h"}
+    live.a.rewire(hooks={"page": hang})
+    live.a.run("instance", "stop", HOST)
+    (live.a.home() / "marker.json").unlink()
+    live.a.run("instance", "start", HOST, status=1)
+    until(began.exists)
+    live.a.rewire(hooks={"page": "recorder"})
+    until(lambda: live.pages("start-check"))
 
 
 def test_sighup_takes_up_apps_and_deadlines_and_keeps_what_unchanged_plugins_have_in_mind(live):
