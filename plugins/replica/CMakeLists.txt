@@ -1,6 +1,7 @@
 rehome_bundled_plugin(rehome_plugin_common SQLite::SQLite3 ${CMAKE_DL_LIBS})
 
-add_executable(wal-follower follower/main.cpp follower/tail.cpp follower/watch.cpp)
+add_executable(wal-follower follower/attachment.cpp follower/listener.cpp follower/main.cpp
+  follower/session.cpp follower/tail.cpp follower/watch.cpp)
 target_link_libraries(wal-follower PRIVATE replica-parts)
 set_target_properties(wal-follower PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
 add_dependencies(replica wal-follower)

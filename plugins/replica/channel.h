@@ -6,7 +6,7 @@
 namespace rehome::replica {
 
 // The follower's second argument, so that one of another release refuses to serve.
-constexpr const char* channel_version = "1";
+constexpr const char* channel_version = "2";
 
 struct Order {
   // From now on, follow these and no others.
@@ -24,7 +24,9 @@ struct Changes {
   std::optional<LogPosition> position;
   // A packed BlockSet, with every block that changed since the last report. Nothing on any doubt.
   std::optional<std::vector<int64_t>> blocks;
-  REHOME_FIELDS(position, blocks)
+  // Nothing has written to the database file since the last report.
+  bool file_untouched = false;
+  REHOME_FIELDS(position, blocks, file_untouched)
 };
 
 // After an error from either, the socket is of no more use.

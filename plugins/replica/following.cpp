@@ -21,15 +21,25 @@ void Following::follow(const Context& context, const std::vector<Path>& database
   ask(context, {.follow = databases});
 }
 
-std::optional<LogPosition> Following::look(const Context& context, const Path& path, bool reading) {
-  const Changes changes = ask(context, {.database = path, .reading = reading});
+Changes Following::catch_up(const Context& context, const Path& path, bool reading) {
+  Changes changes = ask(context, {.database = path, .reading = reading});
   if (changes.blocks) {
     const BlockSet blocks = BlockSet::unpack(*changes.blocks);
     for (Drift& drift : drifts_[path]) drift.blocks.add(blocks);
   } else {
     drifts_.erase(path);
   }
-  return changes.position;
+  return changes;
+}
+
+std::optional<LogPosition> Following::look(const Context& context, const Path& path, bool reading) {
+  return catch_up(context, path, reading).position;
+}
+
+bool Following::stayed_still(const Context& context, const Path& path, const LogPosition& position) {
+  const Changes changes = catch_up(context, path, false);
+  if (!changes.position || !changes.file_untouched) return false;
+  return position.frames == 0 || changes.position->salts == position.salts;
 }
 
 std::optional<BlockSet> Following::changed_since(const Path& path, const Digest& image) const {

@@ -27,6 +27,9 @@ class Following {
   // Brings what is known up to the database's last commit, and gives that if the database is followed.
   // With `reading`, the caller may then read the log up to there.
   std::optional<LogPosition> look(const Context& context, const Path& path, bool reading);
+  // A look that ends the reading. Says whether the file, and the log up to `position`, stayed as they were
+  // at the last look.
+  bool stayed_still(const Context& context, const Path& path, const LogPosition& position);
   // As of the last look. Nothing when any block may differ from the image with that digest.
   std::optional<BlockSet> changed_since(const Path& path, const Digest& image) const;
 
@@ -42,6 +45,7 @@ class Following {
   };
 
   Changes ask(const Context& context, const Order& order);
+  Changes catch_up(const Context& context, const Path& path, bool reading);
 
   Path dir_;
   std::unique_ptr<FollowerProcess> process_;

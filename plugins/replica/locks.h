@@ -14,9 +14,9 @@ struct LockRange {
   bool operator==(const LockRange&) const = default;
 };
 
-// Of the database file.
+// Of the database file. rehome only asks about it: while it is held, a closing connection leaves its log
+// behind, which SQLite would lay over whatever file takes the name next.
 namespace database_lock {
-constexpr LockRange pending{0x40000000};      // Exclusive while somebody wants the database alone.
 constexpr LockRange shared{0x40000002, 510};  // Shared by all connections to a WAL database.
 }  // namespace database_lock
 
@@ -24,7 +24,7 @@ constexpr LockRange shared{0x40000002, 510};  // Shared by all connections to a 
 namespace index_lock {
 constexpr LockRange checkpoint{121};
 constexpr LockRange backfill{123};  // While it is shared, no frame is copied into the database file.
-constexpr LockRange in_use{128};    // Whoever finds it free builds the index anew.
+constexpr LockRange in_use{128};    // Whoever finds it free builds the index anew, so rehome only asks.
 // While one of these, 1 to 4, is shared, the log is neither restarted nor truncated.
 constexpr LockRange reader(size_t slot) { return {backfill.start + static_cast<int64_t>(slot)}; }
 }  // namespace index_lock

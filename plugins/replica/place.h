@@ -31,6 +31,8 @@ class Place {
   static Result<Place> of(const Path& file);
 
   const Path& path() const { return path_; }
+  const Fd& directory() const { return directory_; }
+  std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
   // For reading: the database, or its sidecar with that suffix.
   Result<std::optional<File>> open(std::string_view suffix = "") const;
   Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
@@ -38,7 +40,6 @@ class Place {
 
  private:
   Place(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
-  std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
 
   Fd directory_;  // None when it is absent.
   Path path_;

@@ -68,9 +68,9 @@ Status Reading::copy_frozen(Deadline thaw) {
     if (thaw.passed()) return {};
     copied_.push_back(TRY(read_extent(*image_, extent)));
   }
-  frozen_throughout_ = image_->log_end() == *position_;
   // The log has been read, so a restart from now on spoils nothing.
-  following_->look(context_, path_, false);
+  const bool still = following_->stayed_still(context_, path_, *position_);
+  frozen_throughout_ = still && image_->log_end() == *position_;
   return {};
 }
 

@@ -7,7 +7,8 @@
 namespace rehome::replica {
 
 // Keeps a WAL database's file and its committed frames as they are. The app goes on committing, but its
-// checkpoints wait, so a freeze must be brief.
+// checkpoints wait, so a freeze must be brief. A connection that has the database alone, as the last one
+// has while it closes, does not heed it.
 class Freeze {
  public:
   // Nothing when the database has no index, or a checkpoint does not end soon.

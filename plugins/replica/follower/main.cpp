@@ -57,18 +57,19 @@ class Follower {
     std::map<Path, Watch> kept;
     for (const Path& path : databases) {
       kept.insert(watches_.extract(path));
-      kept.try_emplace(path, root_, path);
+      kept.try_emplace(path, events_, root_, path);
     }
     watches_ = std::move(kept);
   }
 
   Path root_;
+  EventQueue events_;
   std::map<Path, Watch> watches_;
   Deadline busy_;
   Deadline next_sweep_;
 };
 
-// Each database takes four.
+// Each database takes three.
 void allow_all_descriptors() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;

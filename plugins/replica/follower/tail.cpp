@@ -12,12 +12,20 @@ bool is_next_run(int64_t salts, int64_t before) {
 }  // namespace
 
 Result<bool> Tail::advance(const File& log, const WalIndex& index) {
+  // Every index of an empty log starts with salts of zero, so those name no run.
+  if (run_ && !count_holds_ && (run_->salts != index.end.salts || run_->salts == 0)) missed_ = true;
   if (!run_) run_ = Run{index.end.salts};
   const bool restarted = run_->salts != index.end.salts;
   if (!TRY(restarted ? cross_restart(log, index) : read_to(log, *run_, index))) return false;
   commits_ = index.commits;
+  count_holds_ = true;
   database_size_ = index.database_size;
   return true;
+}
+
+void Tail::end_log() {
+  changed_.add(std::exchange(being_read_, {}));
+  if (run_) changed_.add(run_->cut_off);
 }
 
 std::optional<BlockSet> Tail::take(bool reading) {

@@ -11,6 +11,11 @@ class Tail {
  public:
   // Reads on to the last commit of a valid index. False if the log was overwritten meanwhile.
   Result<bool> advance(const File& log, const WalIndex& index);
+  // The index may have been built anew, with its count from zero. So the next advance proves something only
+  // if it finds the same run.
+  void distrust_count() { count_holds_ = false; }
+  // The log has been checkpointed to its end and deleted.
+  void end_log();
   // The blocks since the last call, or since the log's start. Nothing if a commit may have been missed.
   std::optional<BlockSet> take(bool reading);
 
@@ -32,6 +37,7 @@ class Tail {
   std::optional<Run> run_;
   // The index's count at the last commit that was read.
   uint32_t commits_ = 0;
+  bool count_holds_ = true;
   int64_t database_size_ = 0;
   BlockSet changed_;
   BlockSet being_read_;

@@ -1,40 +1,42 @@
-// Follows one database. It opens files only to read them, creates none, and takes only shared locks.
+// Follows one database, from each log to the next. It opens files only to read them, and creates none.
 #pragma once
 
-#include <memory>
-
 #include "plugins/replica/channel.h"
-#include "plugins/replica/place.h"
+#include "plugins/replica/follower/attachment.h"
 
 namespace rehome::replica {
 
 class Watch {
  public:
-  Watch(Path root, Path relative);
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch();
+  Watch(EventQueue& queue, Path root, Path relative)
+      : queue_(queue), root_(std::move(root)), relative_(std::move(relative)) {}
 
   // Reads the new commits and moves the pin. Says whether the app has done anything since the last call.
   bool poll();
   Changes report(bool reading);
 
  private:
-  class Attachment;
-
   Result<bool> try_poll();
-  Status attach();
+  Result<bool> attach();
+  Result<bool> catch_up();
+  Status listen_at(const Place& place);
+  std::vector<Event> listen();
+  void carry(const std::optional<BlockSet>& blocks);
+  void doubt();
   void let_go();
-  Result<Changes> report_attached(bool reading);
-  Result<Changes> report_closed();
+  Result<std::optional<LogPosition>> settle();
+  Result<bool> is_closed();
 
+  EventQueue& queue_;
   Path root_;
   Path relative_;
+  std::unique_ptr<Listener> listener_;
   std::unique_ptr<Attachment> attachment_;
-  // The last report had a position, and nothing has happened since that the attachment does not know of.
-  bool unbroken_ = false;
-  // The database file's, if at the last report it had no log. While that holds, every change is in the log.
+  // What changed since the last report, besides what the attachment knows of. Nothing on any doubt.
+  std::optional<BlockSet> carried_;
+  // The database file's, from when it held every commit. Until it is written, every change is in its log.
   std::optional<FileStamp> closed_;
+  bool file_written_ = false;  // Since the last report.
 };
 
 }  // namespace rehome::replica

@@ -20,6 +20,7 @@ constexpr int64_t mib = 1 << 20;
 constexpr int64_t a_few_pages = 65536;
 
 std::string change_row(int id) { return text("UPDATE t SET body = randomblob(1000) WHERE id = {};", id); }
+std::string delete_row(int id) { return text("DELETE FROM t WHERE id = {};", id); }
 
 class Follower : public LiveTest {
  protected:
@@ -42,6 +43,23 @@ class Follower : public LiveTest {
   void expect_cut_to_read_everything() {
     const int64_t size = cut().databases.at(0).size;
     EXPECT_EQ(bytes_read, size);
+  }
+
+  void expect_exact_round() {
+    const Round round = live_round();
+    EXPECT_EQ(round.databases.at(0).digest.str(), digest_of(db).str());
+  }
+
+  void expect_no_sidecar() const {
+    EXPECT_FALSE(must(is_present(wal)));
+    EXPECT_FALSE(must(is_present(shm)));
+  }
+
+  // In the app's own database and in the copy, after the cut.
+  void expect_rows(int rows) {
+    expect_staged_as_sqlite_recovers();
+    EXPECT_EQ(staged_rows(), std::to_string(rows));
+    EXPECT_EQ(App(db).run("SELECT count(*) FROM t"), std::to_string(rows));
   }
 
   void await_a_later_clock_tick() const {
@@ -143,8 +161,9 @@ TEST_F(Follower, AnAppWithNoBusyTimeoutNeverFailsAndItsWalStaysBoundedThroughALo
   };
   live_round(false, await_restarts);
   await_restarts();
-  app.close();
+  app.run("SELECT 1");
   EXPECT_LT(size_of(wal), 64 * mib);
+  app.close();
   cut();
 }
 
@@ -221,14 +240,194 @@ TEST_F(Follower, AReplacedFileIsNoticed) {
   cut();
 }
 
-TEST_F(Follower, AnAppThatWantsTheDatabaseAloneGetsIt) {
+TEST_F(Follower, TheLastCloseDeletesTheWalPastThePinAndItsUnreadCommitsAreStillFound) {
   live_round();
-  app.run("PRAGMA locking_mode = exclusive;" + change_row(7) + "PRAGMA journal_mode = delete;" +
-          change_row(900));
+  with_follower_paused([&] {
+    ASSERT_TRUE(is_locked(replica::index_lock::backfill));
+    app.run(delete_row(7) + delete_row(900));
+    app.close();
+    expect_no_sidecar();
+  });
+  cut();
+  EXPECT_LT(bytes_read, a_few_pages);
+  expect_rows(1998);
+}
+
+TEST_F(Follower, AnAppMayCloseAndPutACompactedFileInItsDatabasesPlace) {
+  const Path compacted = dir / "app.new";
   live_round();
-  app.run(change_row(1400));
-  app.kill();
+  app.run(text("DELETE FROM t WHERE id % 2 = 0; VACUUM INTO '{}'", compacted.native()));
+  live_round();
+  app.close();
+  expect_no_sidecar();
+  std::filesystem::rename(compacted, db);
+  app.run("PRAGMA journal_mode = wal;" + delete_row(7));
+  expect_exact_round();
+  app.run(delete_row(9));
+  app.close();
+  cut();
+  EXPECT_LT(bytes_read, a_few_pages);
+  expect_rows(998);
+}
+
+TEST_F(Follower, AnAppMayCloseAndRenameItsDatabaseAside) {
+  live_round();
+  app.run(add_rows(10));
+  app.close();
+  std::filesystem::rename(db, dir / "old.db");
+  app.run("PRAGMA journal_mode = wal;" + add_rows(3));
+  app.close();
+  databases.emplace_back("old.db");
+  cut();
+  expect_rows(3);
+  EXPECT_EQ(staged_rows("old.db"), "2010");
+  EXPECT_EQ(Sql(dir / "old.db").run("SELECT count(*) FROM t"), "2010");
+}
+
+TEST_F(Follower, AnAppMayLeaveWalModeAndComeBackUnseen) {
+  live_round();
+  with_follower_paused([&] {
+    EXPECT_EQ(app.run("PRAGMA busy_timeout = 0;" + delete_row(7) + "PRAGMA journal_mode = off"), "off");
+    expect_no_sidecar();
+    app.run(delete_row(900) + "PRAGMA journal_mode = wal;" + delete_row(1400));
+  });
+  app.close();
   expect_cut_to_read_everything();
+  expect_rows(1997);
+}
+
+TEST_F(Follower, AnAppThatTakesTheDatabaseAloneGetsItAtOnceAndIsStillFollowed) {
+  live_round();
+  with_follower_paused(
+      [&] { app.run("PRAGMA busy_timeout = 0; PRAGMA locking_mode = exclusive;" + delete_row(7)); });
+  expect_exact_round();
+  app.run(delete_row(900));
+  app.close();
+  expect_no_sidecar();
+  cut();
+  EXPECT_LT(bytes_read, a_few_pages);
+  expect_rows(1998);
+}
+
+TEST_F(Follower, CommitsThatAnExclusiveAppTruncatedAwayPastThePinAreNoticed) {
+  live_round();
+  with_follower_paused([&] {
+    app.run("PRAGMA locking_mode = exclusive;" + delete_row(7) + "PRAGMA wal_checkpoint(TRUNCATE)");
+    app.close();
+  });
+  expect_cut_to_read_everything();
+  expect_rows(1999);
+}
+
+TEST_F(Follower, AWriterThatComesAfterAKillAndUsesNoIndexIsNoticed) {
+  app.run(delete_row(7));
+  live_round();
+  with_follower_paused([&] {
+    app.run("PRAGMA wal_checkpoint(PASSIVE)");
+    app.kill();
+    run_alone(db, delete_row(900), true);
+  });
+  expect_exact_round();
+  cut();
+  expect_rows(1998);
+}
+
+TEST_F(Follower, AnAppThatIsKilledRecoversPastThePinAndIsStillFollowed) {
+  app.run(delete_row(7));
+  live_round();
+  App next(db);
+  with_follower_paused([&] {
+    app.run(delete_row(900));
+    app.kill();
+    next.run("PRAGMA busy_timeout = 0;" + delete_row(1400));
+  });
+  expect_exact_round();
+  EXPECT_LT(bytes_read, a_few_pages);
+  next.close();
+  expect_no_sidecar();
+  cut();
+  expect_rows(1997);
+}
+
+TEST_F(Follower, APersistentWalIsFollowedThroughItsClose) {
+  app.keep_log();
+  live_round();
+  with_follower_paused([&] {
+    app.run(delete_row(7));
+    app.close();
+  });
+  EXPECT_GT(size_of(wal), 0);
+  cut();
+  EXPECT_LT(bytes_read, a_few_pages);
+  expect_rows(1999);
+}
+
+// Both indexes count from zero, so the commits of the second seem to add up.
+TEST_F(Follower, APersistentWalThatWasEmptiedUnreadAndOpenedAgainIsNoticed) {
+  app.close();
+  app.keep_log();
+  live_round();
+  with_follower_paused([&] {
+    app.run("PRAGMA journal_size_limit = 0;" + delete_row(7));
+    app.close();
+    EXPECT_EQ(size_of(wal), 0);
+    app.run(delete_row(900));
+  });
+  app.close();
+  expect_cut_to_read_everything();
+  expect_rows(1998);
+}
+
+TEST_F(Follower, AnAppWithAConnectionForEachRequestLeavesNoSidecarAndLosesNothing) {
+  live_round();
+  for (int request = 1; request <= 40; ++request) {
+    app.run("PRAGMA busy_timeout = 0;" + delete_row(request * 40));
+    app.close();
+    expect_no_sidecar();
+    if (request % 16 == 0) expect_exact_round();
+  }
+  cut();
+  expect_rows(1960);
+}
+
+TEST_F(Follower, ConnectionsThatCameAndWentUnseenCostNothingUnlessTheyWrote) {
+  live_round();
+  for (const bool writes : {false, true}) {
+    with_follower_paused([&] {
+      app.close();
+      app.run(writes ? delete_row(7) : "SELECT count(*) FROM t");
+      app.close();
+      app.run(change_row(900));
+    });
+    expect_exact_round();
+    EXPECT_EQ(bytes_read > a_few_pages, writes);
+  }
+}
+
+TEST_F(Follower, AnIndexThatGrowsIsNoCauseForDoubt) {
+  app.run("PRAGMA wal_autocheckpoint = 0;" + change_row(1));
+  live_round();
+  const int64_t index_size = size_of(shm);
+  while (size_of(shm) == index_size) {
+    app.run("UPDATE t SET body = randomblob(1000) WHERE id <= 400");
+  }
+  app.close();
+  const int64_t size = cut().databases.at(0).size;
+  EXPECT_LT(bytes_read, size / 2);
+}
+
+TEST_F(Follower, EventsThatTheKernelDroppedMakeTheCutCompareEverything) {
+  const int room = std::stoi(must(read_file("/proc/sys/fs/inotify/max_queued_events")));
+  if (room > 100'000) GTEST_SKIP() << "the kernel's queue is too long to fill";
+  live_round();
+  with_follower_paused([&] {
+    for (int each = 0; each <= room / 2; ++each) must(File::open(dir / "busy", O_WRONLY | O_CREAT));
+    app.close();
+    app.run(delete_row(7));
+    app.close();
+  });
+  expect_cut_to_read_everything();
+  expect_rows(1999);
 }
 
 TEST_F(Follower, AnIndexThatNobodyUsesIsLeftUnlockedSoThatTheNextConnectionRebuildsIt) {

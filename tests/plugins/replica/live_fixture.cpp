@@ -28,6 +28,11 @@ void say(int socket, const std::string& message) {
   ::send(socket, message.data(), message.size(), MSG_NOSIGNAL);
 }
 
+void keep_log_of(sqlite3* handle) {
+  int yes = 1;
+  sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &yes);
+}
+
 void serve(const Path& file) {
   std::optional<Sql> sql;
   for (std::string order = receive(0); !order.empty(); order = receive(0)) {
@@ -36,6 +41,7 @@ void serve(const Path& file) {
     } else if (!sql) {
       sql.emplace(file, "PRAGMA busy_timeout = 30000; PRAGMA wal_autocheckpoint = 1000");
     }
+    if (order == "k") keep_log_of(sql->handle());
     try {
       say(0, "+" + (order[0] == 'r' ? sql->run(order.substr(1)) : ""));
       for (pollfd next{0, POLLIN}; order[0] == 'l' && ::poll(&next, 1, 0) == 0;) sql->run(order.substr(1));
@@ -80,6 +86,16 @@ std::string App::order(const std::string& message) const {
   const std::string answer = receive(socket_.get());
   if (!answer.starts_with('+')) throw std::runtime_error("the app failed: " + answer);
   return answer.substr(1);
+}
+
+void run_alone(const Path& file, const std::string& sql, bool keeps_log) {
+  sqlite3* handle = nullptr;
+  sqlite3_open(file.c_str(), &handle);
+  if (keeps_log) keep_log_of(handle);
+  const std::string all = "PRAGMA locking_mode = exclusive; PRAGMA synchronous = OFF;" + sql;
+  EXPECT_EQ(sqlite3_exec(handle, all.c_str(), nullptr, nullptr, nullptr), SQLITE_OK)
+      << sqlite3_errmsg(handle);
+  sqlite3_close(handle);
 }
 
 SendRequest LiveTest::live_request(bool stopped) const {

@@ -18,6 +18,8 @@ class App {
   // Runs it over and over, until the next order. That throws if it ever failed.
   void repeat(const std::string& sql) const { order('l' + sql); }
   void close() const { order("c"); }
+  // This connection will leave the log and its index in place when it closes.
+  void keep_log() const { order("k"); }
   void kill();
 
  private:
@@ -26,6 +28,9 @@ class App {
   Fd socket_;
   pid_t pid_ = 0;
 };
+
+// Runs it on a connection that has the database alone from the start, and so uses no -shm file.
+void run_alone(const Path& file, const std::string& sql, bool keeps_log = false);
 
 class LiveTest : public ReplicaTest {
  protected:
@@ -38,7 +43,7 @@ class LiveTest : public ReplicaTest {
   void kill_follower();
   // The follower reads nothing while this runs, and keeps its locks.
   void with_follower_paused(const std::function<void()>& work);
-  static int64_t size_of(const Path& file) { return must(inspect(file))->st_size; }
+  static int64_t size_of(const Path& file) { return must(inspect(file)).value().st_size; }
 
   int64_t bytes_read = 0;  // By the last live round.
 };

@@ -63,11 +63,74 @@ class Histories : public LiveTest, public ::testing::WithParamInterface<int> {
     }
   }
 
-  // What an app does without ever giving its follower cause for doubt.
+  static std::string rows_in(const App& app) { return app.run("SELECT count(*) || ' ' || total(id) FROM t"); }
+
+  void replace() {
+    const Path next = dir / "app.new";
+    const std::string rows = rows_in(*app);
+    app->run(update() + text("VACUUM INTO '{}'", next.native()));
+    app->close();
+    std::filesystem::rename(next, db);
+    app->run("PRAGMA journal_mode = wal");
+    EXPECT_EQ(rows_in(*app), rows);
+  }
+
+  void rotate() {
+    const Path old = box.scratch() / "old.db";
+    app->run(add_rows(1));
+    const std::string rows = rows_in(*app);
+    app->close();
+    std::filesystem::rename(db, old);
+    app->run(text("PRAGMA page_size = {}; PRAGMA journal_mode = wal;", 512 << below(5)) + add_rows(1500));
+    App reader(old);
+    EXPECT_EQ(rows_in(reader), rows);
+    reader.close();
+  }
+
+  // What an app does that takes the database, or its log, out of the follower's sight.
+  void upset() {
+    switch (below(7)) {
+      case 0:
+        replace();
+        break;
+      case 1:
+        rotate();
+        break;
+      case 2:
+        EXPECT_EQ(app->run(update() + "PRAGMA journal_mode = memory"), "memory");
+        app->run(update() + "PRAGMA journal_mode = wal");
+        break;
+      case 3:
+        app->run("PRAGMA locking_mode = exclusive;" + update() + statement() + update());
+        app->close();
+        break;
+      case 4:
+        app.emplace(db);
+        run_alone(db, update() + statement(), below(2) == 0);
+        break;
+      case 5:
+        app->keep_log();
+        app->run(text("PRAGMA journal_size_limit = {};", below(2) - 1) + update());
+        app->close();
+        break;
+      default:
+        for (int request = below(4); request >= 0; --request) {
+          app->run(update());
+          app->close();
+          EXPECT_FALSE(must(is_present(wal)));
+        }
+    }
+  }
+
   void act() {
-    switch (below(12)) {
+    switch (below(15)) {
       case 0:
         app->close();
+        break;
+      case 3:
+      case 4:
+      case 5:
+        upset();
         break;
       case 1:
         app->run(spill());
@@ -103,6 +166,7 @@ TEST_P(Histories, EveryRoundIsWhatAFullReadGivesAndASmallOneReadsLittle) {
   app->run("UPDATE t SET body = zeroblob(10) WHERE id = (SELECT max(id) FROM t)");
   EXPECT_TRUE(live_round().databases.at(0).whole);
   app->run("INSERT INTO t(body) VALUES ('last'); PRAGMA wal_checkpoint(TRUNCATE)");
+  if (below(2) == 0) app->close();
   app.reset();
   const int64_t size = cut().databases.at(0).size;
   EXPECT_LT(bytes_read, size / 2);
@@ -134,12 +198,37 @@ TEST_P(Histories, TheCutIsExactWhoeverIsKilledWhileTheAppWrites) {
       case 3:
         act();
         break;
+      case 4:
+      case 5:
+        upset();
+        break;
       default:
         break;
     }
   }
   if (below(2) == 0) stop_app();
   app.reset();
+  cut();
+  expect_staged_as_sqlite_recovers();
+}
+
+TEST_P(Histories, WhatHappensWhileTheFollowerSleepsIsReadOrDoubted) {
+  for (int round = 0; round < 5; ++round) {
+    if (below(2) == 0) app->run(update());
+    live_round();
+    with_follower_paused([&] {
+      // A checkpoint that waits for the pin would wait for good.
+      for (int step = below(3); step >= 0; --step) {
+        if (below(4) == 0) app.emplace(db);
+        app->run("PRAGMA busy_timeout = 0");
+        if (below(2) == 0) app->run(update() + checkpoint());
+        upset();
+      }
+    });
+    const Database database = live_round().databases.at(0);
+    ASSERT_EQ(database.digest.str(), digest_of(db).str()) << round;
+  }
+  stop_app();
   cut();
   expect_staged_as_sqlite_recovers();
 }
