@@ -33,6 +33,7 @@ Result<std::optional<Report>> Reporter::stored(Task& task, Part part) {
 
 std::vector<Report> Reporter::newest() const {
   std::vector<Report> reports;
+  reports.reserve(unpublished_.size() + stored_.size());
   for (const auto& [part, report] : unpublished_) reports.push_back(report);
   for (const auto& [part, report] : stored_) {
     if (report && !unpublished_.contains(part)) reports.push_back(*report);
