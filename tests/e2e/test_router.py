@@ -255,8 +255,8 @@ def test_a_request_that_is_held_too_long_or_has_a_malformed_route_goes_nowhere(c
 
 @pytest.mark.parametrize("config, problem", [
     ({"drian": "1s"}, "drian: unknown key"),
-    ({"admin": []}, "admin: list the admin socket"),
-    ({"admin": "/run/admin.sock"}, "in admin: it is of type string"),
+    ({"admin": []}, "config.admin: array should contain no fewer than 1"),
+    ({"admin": "/run/admin.sock"}, "config.admin: expected array, but found string"),
     ({"admin": ["localhost:9999"]}, "neither IP:PORT nor"),
     ({"admin": ["127.0.0.1:65536"]}, "neither IP:PORT nor"),
     ({"admin": ["/" + "x" * 107]}, "at most 107 bytes"),
