@@ -61,7 +61,8 @@ Status Reporter::flush(Task& task) {
     published = publish(task, unpublished_.begin()->second);
     if (published) unpublished_.erase(unpublished_.begin());
   }
-  if (std::exchange(has_news_, false)) bump_serial(task);
+  // The very change that is to be announced may have had this turn cancelled.
+  if (Task uninterrupted(task.wiring()); std::exchange(has_news_, false)) bump_serial(uninterrupted);
   return published;
 }
 

@@ -77,10 +77,13 @@ class Release {
   }
 
   // Requests are held back if that can be done, but nothing may keep the writes from going home.
-  void pause_route() const {
+  Status pause_route() const {
     const Status paused =
         call_.call_if_wired(hooks::route_pause, moment_of(record_, instance_, call_.box().name));
+    // An interrupted try is no reason to stop the app under its requests.
+    TRY(call_.carry_on());
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
+    return {};
   }
 
   // A registry that was lost has taken the timers with it, so the sealed ones stand.
@@ -109,7 +112,7 @@ class Release {
   Result<RoleAnswer> let_go() {
     const Status held = take_hold();
     TRY(fence(call_, instance_));
-    if (!journal_->stopped && is_wanted_) pause_route();
+    if (!journal_->stopped && is_wanted_) TRY(pause_route());
     RoleAnswer result = answer(Phase::releasing);
     if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result)) return result;
     if (!std::exchange(journal_->stopped, true)) TRY(journal_.save("stopped"));

@@ -136,6 +136,19 @@ def test_the_core_decides_a_rollback_where_the_role_is_off_and_the_source_stays_
     live.assert_only(live.a, [1, 2, 3])
 
 
+def test_a_target_that_is_interrupted_while_it_pauses_the_route_does_not_stop_the_app(live):
+    began = live.b.root / "began"
+    live.b.configure(hooks={"route.pause": {"exec": ["/bin/sh", "-c", f"touch {began}; exec sleep 3600"]}})
+    live.to_probing()
+    live.cluster.verb("abort")
+    until(began.exists)
+    live.b.stop()
+    assert live.b.serves()
+    live.b.configure(hooks={"route.pause": {"exec": ["false"]}})
+    live.b.start()
+    live.assert_only(live.a, [1])
+
+
 def test_a_forged_stop_report_does_not_let_the_source_start(live):
     live.to_probing()
     live.b.write(2)
