@@ -66,7 +66,7 @@ bool Courier::deliver_pages(const std::stop_token& stop) {
   Task& task = pass.task();
   bool all_taken = true;
   for (const Page& page : take_all(mutex_, pages_)) {
-    const Result<Nothing> taken = task.call(hooks::page, page);
+    const auto taken = task.call(hooks::page, page);
     if (taken) continue;
     task.log(Level::warning, text("the page '{}' was not taken: {}", page.subject, taken.error()));
     const std::lock_guard lock(mutex_);

@@ -47,7 +47,7 @@ Result<std::vector<RoleCaller::OldJournal>> RoleCaller::old_journals(const Recor
   std::vector<OldJournal> old;
   for (const std::string& name : TRY(list_directory(station_.disk.journals() / host_.str()))) {
     const std::string operation = name.substr(0, name.find('.'));
-    for (const RoleHook* role : hooks::all_roles) {
+    for (const RoleHook* role : hooks::moving_roles) {
       if (station_.disk.journal(host_, operation, role->name).filename() == name &&
           !is_current(record, operation)) {
         old.push_back({operation, role});

@@ -146,7 +146,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   checkup.ok = checkup.problems.empty();
 
   std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
-  for (const RoleHook* role : hooks::all_roles) {
+  for (const HookInfo* role : hooks::all_roles) {
     const RoleState& state = checkup.roles.at(role->name);
     const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
     rows.push_back({role->name, state.armed ? "armed" : unarmed});

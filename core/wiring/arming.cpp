@@ -82,7 +82,7 @@ RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
 
 std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
   std::map<std::string, RoleState> roles;
-  for (const RoleHook* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
+  for (const HookInfo* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
   return roles;
 }
 

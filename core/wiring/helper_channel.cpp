@@ -22,12 +22,16 @@ Failure too_large() { return failure(Code::invalid, "it is larger than {}", form
 HelperMessage HelperMessage::answer(Result<Value> result) {
   if (result) return {.body = std::move(*result)};
   const Error& error = result.error();
-  return {.outcome = error.outcome, .code = error.code, .reason = error.reason, .cause = error.cause};
+  return {.outcome = error.outcome,
+          .code = error.code,
+          .reason = error.reason,
+          .cause = error.cause,
+          .retry_after_ms = error.retry_after_ms};
 }
 
 Result<Value> HelperMessage::result() const {
   if (outcome == Outcome::ok) return body;
-  return Failure(Error{outcome, code, reason, cause});
+  return Failure(Error{outcome, code, reason, cause, retry_after_ms});
 }
 
 short HelperChannel::events() const { return has_unsent() ? POLLIN | POLLOUT : POLLIN; }

@@ -29,7 +29,9 @@ struct HelperMessage {
   Code code = Code::other;
   std::string reason;
   std::string cause;
-  REHOME_FIELDS(verb, body, time_left, has_input, has_output, name, level, outcome, code, reason, cause)
+  int64_t retry_after_ms = 0;
+  REHOME_FIELDS(verb, body, time_left, has_input, has_output, name, level, outcome, code, reason, cause,
+                retry_after_ms)
 
   static HelperMessage answer(Result<Value> result);
   Result<Value> result() const;

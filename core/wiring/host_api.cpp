@@ -135,8 +135,10 @@ Result<Value> call_across(const Services& services, const char* hook, const Valu
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;
   const Error& said = call.explanation;
-  return Failure(error_of(outcome, static_cast<rehome_code>(said.code),
-                          said.reason.empty() ? text("{} gave no reason", hook) : said.reason, said.cause));
+  Error error = error_of(outcome, static_cast<rehome_code>(said.code),
+                         said.reason.empty() ? text("{} gave no reason", hook) : said.reason, said.cause);
+  error.retry_after_ms = result["retry_after"].as_int();
+  return Failure(std::move(error));
 }
 
 }  // namespace rehome

@@ -42,16 +42,16 @@ Result<Value> run_script(const Task& task, const std::vector<std::string>& comma
       TRY(task.hook()->is(trait::seam) ? run_as_child(task, request) : run_under_helper(task, request));
   if (finished.exit_status == 0 && task.hook()->name == std::string_view(hooks::item_seal.name))
     return encode(ItemData{finished.output});
-  if (finished.exit_status == 0) {
-    Result<Value> printed = parse_json(finished.output);
-    return printed && printed->kind() == Value::Kind::map ? printed : Value();
-  }
+  const Value printed = parse_json(finished.output).value_or(Value());
+  if (finished.exit_status == 0) return printed.kind() == Value::Kind::map ? printed : Value();
   const char* hook = task.hook()->name;
-  return caused_by(
+  Failure refused = caused_by(
       finished.exit_status == EX_TEMPFAIL
           ? waiting(Code::other, "the script of {} asks to wait", hook)
           : failure(Code::other, "the script of {} exited with status {}", hook, finished.exit_status),
       std::string(trim(finished.errors)));
+  refused.value().retry_after_ms = printed["retry_after"].as_int();
+  return refused;
 }
 
 }  // namespace rehome

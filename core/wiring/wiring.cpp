@@ -57,6 +57,10 @@ Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
       Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
 }
 
+Duration time_allowed(const HookInfo& hook, const Binding& binding) {
+  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : usual_timeout);
+}
+
 // The plugins to ask, or the one word for what stands in their place.
 std::vector<std::string> providers_of(const HookInfo& hook, const Binding& binding, const Value& args) {
   if (binding.kind == Binding::Kind::stub) return {"a stub"};
@@ -116,7 +120,7 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
     return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
 
   const Binding& bound = *found;
-  const Duration allowed = bound.timeout.value_or(known->is(trait::bulk) ? Task::no_deadline : usual_timeout);
+  const Duration allowed = time_allowed(*known, bound);
   // Each of an observer's providers is asked, with time of its own, whatever the others said.
   Reply reply;
   for (const std::string& provider : providers_of(*known, bound, args)) {
@@ -134,6 +138,19 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
     }
   }
   return reply;
+}
+
+std::vector<std::string> Wiring::observers_of(const HookInfo& hook) const {
+  const Binding* bound = binding(hook.name);
+  if (bound == nullptr || bound->kind == Binding::Kind::off) return {};
+  return providers_of(hook, *bound, {});
+}
+
+Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
+                                   const Value& args) {
+  const Binding& bound = config_.hooks.at(hook.name);
+  Task task(caller, hook, time_allowed(hook, bound));
+  return ask(provider, task, bound, args, {});
 }
 
 Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,

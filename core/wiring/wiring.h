@@ -43,6 +43,12 @@ class Wiring {
   Reply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                  Duration timeout = Task::no_deadline);
 
+  // An observer's providers: plugins by the names of their entries, or else the one script or stub.
+  std::vector<std::string> observers_of(const HookInfo& hook) const;
+  // Asks just one of those.
+  Result<Value> ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
+                             const Value& args);
+
  private:
   friend class Plugin;
   Wiring(Config config, std::shared_ptr<Secrets> secrets);

@@ -37,9 +37,9 @@ const std::vector<CataloguedHook>& catalogue() {
   static const std::vector<CataloguedHook> all = list(
       source, sealer, landing, rollback, watch, landing_row, landing_warm_cache, landing_key_adoption,
       landing_lease, landing_db, landing_files, landing_config, landing_env, landing_env_pin, landing_timers,
-      landing_next_due, landing_replication, landing_release, store_prepare, store_get, store_put, store_list,
-      store_remove, store_wait, registry_row, registry_rows, registry_ensure_row, registry_hold,
-      registry_hand_over_hold, registry_release_hold, registry_delete_if_held, registry_timers,
+      landing_next_due, landing_replication, landing_release, store_prepare, store_probe, store_get,
+      store_put, store_list, store_remove, store_wait, registry_row, registry_rows, registry_ensure_row,
+      registry_hold, registry_hand_over_hold, registry_release_hold, registry_delete_if_held, registry_timers,
       registry_put_timer, registry_remove_timer, registry_reschedule_timer, registry_load_timers,
       registry_set_next_due, registry_set_replication, registry_due, runtime_start, runtime_stop,
       runtime_status, runtime_fence, runtime_stop_evidence, runtime_outside_databases, runtime_probe,

@@ -14,6 +14,7 @@ class Disk {
   Path identity_file() const { return root_ / "disk.json"; }
   Path agent_lock() const { return root_ / "agent.lock"; }
   Path event_outbox() const { return root_ / "outbox" / "events"; }
+  Path page_outbox() const { return root_ / "outbox" / "pages"; }
   Path journals() const { return root_ / "journals"; }
   Path journal(const HostName& host, std::string_view operation, std::string_view role) const {
     return journals() / host.str() / text("{}.{}.json", operation, role);

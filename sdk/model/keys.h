@@ -11,6 +11,7 @@ constexpr const char* fleet = "fleet/";
 constexpr const char* tokens = "tokens/";
 constexpr const char* move_lock = "lock.json";
 constexpr const char* serial = "serial";
+constexpr const char* watch_claims = "watch.json";
 
 inline ObjectAddress control(std::string key) { return {"", std::move(key)}; }
 

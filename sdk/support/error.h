@@ -20,6 +20,7 @@ struct Error {
   std::string reason;
   // Raw error text. It stays on this box: in the log, or on the terminal of whoever ran the command.
   std::string cause;
+  int64_t retry_after_ms = 0;  // How long the provider asks not to be called again.
 
   std::string str() const { return cause.empty() ? reason : reason + ": " + cause; }
 };

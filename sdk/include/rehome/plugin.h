@@ -92,7 +92,9 @@ typedef struct rehome_call {
   const rehome_host* host; /* The same for the life of the process. */
   const char* hook;
   const rehome_value* args;
-  rehome_value* result;        /* Null at first. Fill it before returning REHOME_OK. */
+  /* Null at first. Fill it before returning REHOME_OK. With another outcome, only `retry_after` is read of
+   * it: milliseconds for which a pager asks not to be called again. */
+  rehome_value* result;
   const rehome_reader* input;  /* NULL when the caller sent no bytes. */
   const rehome_writer* output; /* NULL when the caller wants none. */
 } rehome_call;

@@ -1,13 +1,12 @@
 // Hooks through which a deployment takes part in a move, or hears of it.
 #pragma once
 
+#include "sdk/model/alert.h"
 #include "sdk/model/app.h"
 #include "sdk/model/hook.h"
 #include "sdk/model/record.h"
 
 namespace rehome {
-
-REHOME_ENUM(PageLevel, warning, incident)
 
 struct Page {
   PageLevel level = PageLevel::incident;
@@ -21,6 +20,13 @@ struct Page {
   std::string key;  // The same for every page about one cause.
   bool firing = true;
   REHOME_FIELDS(level, subject, body, host, move, box, rule, time, key, firing)
+};
+
+// What a pager may add to its ok.
+struct PageReceipt {
+  bool skipped = false;                  // The page is not for this pager, which sent nothing.
+  std::optional<Duration> repeat_after;  // Its service forgets the page unless it comes again by then.
+  REHOME_FIELDS(skipped, repeat_after)
 };
 
 // An instance's place on the box that makes the call.
@@ -63,7 +69,8 @@ inline constexpr Hook<MoveMoment> before_cut{
 inline constexpr Hook<MoveMoment> before_start{
     "before_start", trait::leaf | trait::effect,
     "Runs where data has landed, after the last check and before the first start, and may edit the files."};
-inline constexpr Hook<Page> page{"page", observing, "Tells an operator that something needs a person."};
+inline constexpr Hook<Page, std::optional<PageReceipt>> page{
+    "page", observing, "Tells an operator that something needs a person."};
 inline constexpr Hook<Event> log_event{"log_event", trait::observer,
                                        "Records a transition; it may hear of the same one twice."};
 inline constexpr Hook<MoveMoment> after_open{"after_open", observing,

@@ -6,6 +6,7 @@
 // the reason in its report.
 #pragma once
 
+#include "sdk/model/alert.h"
 #include "sdk/model/hook.h"
 #include "sdk/model/seal.h"
 
@@ -36,13 +37,6 @@ struct Proposal {
   REHOME_FIELDS(step, seal, reason)
 };
 
-// Something for which an operator is to be paged, once per move.
-struct Alert {
-  std::string rule;
-  std::string subject;
-  REHOME_FIELDS(rule, subject)
-};
-
 struct RoleAnswer {
   std::optional<Findings> findings;
   std::optional<Proposal> proposal;
@@ -52,6 +46,18 @@ struct RoleAnswer {
   std::optional<Time> resumed_at;     // Of an app that the role started itself: when requests reached it.
   std::optional<Duration> come_back;  // Call again after this long at the latest.
   REHOME_FIELDS(findings, proposal, again, released, alerts, resumed_at, come_back)
+};
+
+struct WatchRequest {
+  std::vector<Record> records;  // Of every instance, as they were last read.
+  Duration release = 10min;     // This box's deadline for a rollback's release.
+  REHOME_FIELDS(records, release)
+};
+
+struct WatchAnswer {
+  // What this box is to page about, for as long as the cause lasts; and the incidents whose cause has ended.
+  std::vector<InstanceAlert> alerts;
+  REHOME_FIELDS(alerts)
 };
 
 struct ItemRequest {
@@ -91,7 +97,9 @@ inline constexpr RoleHook landing{
     "landing", any_role, "Applies rounds on the target, checks every item, and then opens or reverts."};
 inline constexpr RoleHook rollback{"rollback", any_role,
                                    "Brings a probing target's writes home; live moves need it."};
-inline constexpr RoleHook watch{"watch", any_role, "Pages about moves that are overdue."};
+inline constexpr Hook<WatchRequest, WatchAnswer> watch{
+    "watch", trait::role | trait::safety,
+    "Finds overdue moves and silent boxes, and agrees with other watchers on who pages."};
 
 inline constexpr ItemHook landing_row{"landing.row", safety_item, "The target's row is held for this move."};
 inline constexpr ItemHook landing_warm_cache{
@@ -124,7 +132,8 @@ inline constexpr std::array all_landing_items{
     &landing_row,      &landing_warm_cache,  &landing_key_adoption, &landing_lease,   &landing_db,
     &landing_files,    &landing_config,      &landing_env,          &landing_env_pin, &landing_timers,
     &landing_next_due, &landing_replication, &landing_release};
-inline constexpr std::array all_roles{&source, &sealer, &landing, &rollback, &watch};
+inline constexpr std::array moving_roles{&source, &sealer, &landing, &rollback};
+inline constexpr std::array<const HookInfo*, 5> all_roles{&source, &sealer, &landing, &rollback, &watch};
 
 }  // namespace hooks
 }  // namespace rehome

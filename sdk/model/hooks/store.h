@@ -63,11 +63,20 @@ struct WaitRequest {
   REHOME_FIELDS(store, key, version, timeout)
 };
 
+struct StoreFindings {
+  std::vector<std::string> broken_conditions;  // Each a sentence. With any, the store is for bulk data only.
+  std::vector<std::string> notes;              // What an operator should know, though the store works.
+  REHOME_FIELDS(broken_conditions, notes)
+};
+
 namespace hooks {
 
 inline constexpr Hook<StoreAddress> store_prepare{
     "store.prepare", trait::safety,
     "Makes a store that does not exist yet ready for use, and leaves one that does."};
+inline constexpr Hook<StoreAddress, StoreFindings> store_probe{
+    "store.probe", trait::safety,
+    "Tries a store's conditional writes on a key of its own, and says which are missing or ignored."};
 inline constexpr Hook<ObjectAddress, ObjectVersion> store_get{
     "store.get", trait::safety, "Writes an object's bytes to the output stream and gives their version."};
 inline constexpr Hook<PutRequest, ObjectVersion> store_put{
