@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/agent/identity.h"
+#include "core/agent/store_trial.h"
 #include "core/agent/switchboard.h"
 #include "core/agent/wiring_note.h"
 #include "core/cli/commands.h"
@@ -11,8 +12,7 @@
 #include "core/wiring/arming.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/roles.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
+#include "sdk/support/key.h"
 
 namespace rehome {
 namespace {
@@ -23,7 +23,7 @@ box: {box}
 region: {region}
 data_dir: {data_dir}
 key_file: key.txt  # The same on every box. Without it, nothing in the store can be read.
-store: {store}  # Every box must reach the same store: a shared file system, for a directory.
+store: {store}  # Every box must reach the same store: a directory on a shared file system, or s3://.
 
 apps:
   # shop:
@@ -43,7 +43,8 @@ struct Checkup {
   bool ok = false;
   std::map<std::string, RoleState> roles;
   Problems problems;
-  REHOME_FIELDS(ok, roles, problems)
+  std::vector<std::string> notes;
+  REHOME_FIELDS(ok, roles, problems, notes)
 };
 
 struct HookLine {
@@ -117,12 +118,15 @@ Refusable<Exit> init(Shell& shell, const Words& words) {
            key_file));
 }
 
-Status try_store(Task& task, const std::string& store) {
-  const ObjectAddress probe{store, "probes/" + random_hex(8)};
-  TRY(swap_bytes(task, probe,
-                 [](const std::optional<std::string>&) { return std::optional<std::string>("probe\n"); }));
-  TRY(task.call(hooks::store_remove, probe));
-  return {};
+void check_stores(Task& task, const Config& config, Checkup& checkup) {
+  if (const Status prepared = prepare_new_stores(task, config); !prepared)
+    return checkup.problems.push_back(text("the store cannot be used: {}", prepared.error()));
+  for (const StoreUse& store : stores_of(config.box)) {
+    const Result<std::vector<std::string>> notes =
+        try_plain_calls(task, store).and_then([&] { return probe_store(task, store); });
+    if (notes) checkup.notes.insert(checkup.notes.end(), notes->begin(), notes->end());
+    if (!notes) checkup.problems.push_back(text("the {} cannot be used: {}", store.name, notes.error()));
+  }
 }
 
 Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
@@ -138,11 +142,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   Checkup checkup{.roles = arming_of_roles(task.wiring())};
   checkup.problems = problems_of(task.wiring());
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
-  Status stores = prepare_new_stores(task, shell.config());
-  if (stores) stores = try_store(task, "");
-  if (stores && !shell.config().box.data_store.empty())
-    stores = try_store(task, shell.config().box.data_store);
-  if (!stores) checkup.problems.push_back(text("the store cannot be used: {}", stores.error()));
+  check_stores(task, shell.config(), checkup);
   checkup.ok = checkup.problems.empty();
 
   std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
@@ -151,8 +151,10 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
     const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
     rows.push_back({role->name, state.armed ? "armed" : unarmed});
   }
+  std::string notes;
+  for (const std::string& note : checkup.notes) notes += text("note: {}\n", note);
   shell.print(encode(checkup),
-              text("{}\n{}", table(rows),
+              text("{}\n{}{}", table(rows), notes,
                    checkup.ok ? "config, plugins, key and store are ok" : join(checkup.problems, "\n")));
   return checkup.ok ? Exit::done : when_not_ok;
 }

@@ -1,6 +1,7 @@
 #include "core/config/config.h"
 
 #include "core/config/sections.h"
+#include "core/config/store_routes.h"
 
 namespace rehome {
 namespace config {
@@ -124,6 +125,7 @@ Config read_config(const Setting& box_file, const Setting& default_wiring, const
   Section defaults(default_wiring);
   wiring.read(defaults, allow_unsafe_stubs);
   wiring.read(top, allow_unsafe_stubs);
+  bind_own_stores(config);
 
   for (const Setting& entry : top["apps"].entries())
     config.apps[entry.node().key] = read_app(entry, config, wiring);

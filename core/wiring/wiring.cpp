@@ -1,5 +1,6 @@
 #include "core/wiring/wiring.h"
 
+#include "core/config/store_routes.h"
 #include "core/wiring/script.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
@@ -62,11 +63,14 @@ Duration time_allowed(const HookInfo& hook, const Binding& binding) {
 }
 
 // The plugins to ask, or the one word for what stands in their place.
-std::vector<std::string> providers_of(const HookInfo& hook, const Binding& binding, const Value& args) {
+std::vector<std::string> providers_of(const Config& config, const HookInfo& hook, const Binding& binding,
+                                      const Value& args) {
   if (binding.kind == Binding::Kind::stub) return {"a stub"};
   if (binding.kind == Binding::Kind::script) return {"the script " + binding.command.front()};
   const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
   if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {runtime};
+  if (goes_by_scheme(config, hook.name, binding))
+    return {plugin_for_store(config, args["store"].as_string()).value_or(binding.plugins.front())};
   return binding.plugins;
 }
 
@@ -123,7 +127,7 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
   const Duration allowed = time_allowed(*known, bound);
   // Each of an observer's providers is asked, with time of its own, whatever the others said.
   Reply reply;
-  for (const std::string& provider : providers_of(*known, bound, args)) {
+  for (const std::string& provider : providers_of(config_, *known, bound, args)) {
     Task task(caller, *known, std::min(timeout, allowed));
     Result<Value> result = ask(provider, task, bound, args, streams);
     if (reply.result) reply.result = std::move(result);
@@ -143,7 +147,7 @@ Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value&
 std::vector<std::string> Wiring::observers_of(const HookInfo& hook) const {
   const Binding* bound = binding(hook.name);
   if (bound == nullptr || bound->kind == Binding::Kind::off) return {};
-  return providers_of(hook, *bound, {});
+  return providers_of(config_, hook, *bound, {});
 }
 
 Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,

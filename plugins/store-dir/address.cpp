@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "sdk/support/encoding.h"
+#include "plugins/common/store_keys.h"
 
 namespace rehome::store_dir {
 namespace {
 
-constexpr size_t longest_segment = 255;
-constexpr size_t longest_key = 1024;
 constexpr size_t longest_scheme = 12;
 
 bool is_alphanumeric(char c) {
@@ -38,33 +36,17 @@ Result<Path> root_of(std::string_view url) {
   return Path(path);
 }
 
-bool is_key_segment(std::string_view segment) {
-  const auto allowed = [](char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
-  return !segment.empty() && segment.size() <= longest_segment && segment.front() != '.' &&
-         std::all_of(segment.begin(), segment.end(), allowed);
-}
-
 Result<ObjectKey> parse_key(std::string_view key) {
+  TRY(check_key(key));
   const std::vector<std::string_view> segments = split(key, '/');
-  if (key.size() > longest_key || !std::all_of(segments.begin(), segments.end(), is_key_segment)) {
-    return failure(Code::invalid,
-                   "'{}' is not a key: use segments of letters, digits, '-', '_' and '.', joined by '/', of "
-                   "which none begins with '.'",
-                   escape_controls(key.substr(0, 80)));
-  }
   return ObjectKey{std::string(key), Folders(segments.begin(), segments.end() - 1),
                    std::string(segments.back())};
 }
 
 Result<Folders> parse_prefix(std::string_view prefix) {
-  if (prefix.empty()) return Folders();
-  if (!prefix.ends_with('/')) {
-    return failure(Code::invalid, "the prefix '{}' does not end in '/'",
-                   escape_controls(prefix.substr(0, 80)));
-  }
-  ObjectKey key = TRY(parse_key(prefix.substr(0, prefix.size() - 1)));
-  key.folders.push_back(std::move(key.name));
-  return std::move(key.folders);
+  TRY(check_prefix(prefix));
+  const std::vector<std::string_view> segments = split(prefix, '/');
+  return Folders(segments.begin(), segments.end() - 1);
 }
 
 }  // namespace rehome::store_dir

@@ -22,7 +22,6 @@ struct ObjectKey {
 // The path of a file:// URL, exactly as written. An error never quotes the URL, which may hold credentials.
 Result<Path> root_of(std::string_view url);
 
-bool is_key_segment(std::string_view segment);
 Result<ObjectKey> parse_key(std::string_view key);
 Result<Folders> parse_prefix(std::string_view prefix);
 

@@ -1,10 +1,12 @@
 // A store in a directory, which may be on a network file system.
 #include <algorithm>
 
+#include "plugins/common/store_probe.h"
 #include "plugins/store-dir/reading.h"
 #include "plugins/store-dir/watcher.h"
 #include "plugins/store-dir/writing.h"
 #include "sdk/model/provider.h"
+#include "sdk/support/digest.h"
 
 namespace rehome::store_dir {
 namespace {
@@ -25,6 +27,22 @@ Status prepare(Call& call, const StoreAddress& address) {
   return prepare_store(TRY(path_of(call, address.store)), call);
 }
 
+// One machine cannot see whether its locks bind another, but it does find a file system that has none.
+Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
+  const Root root = TRY(open_root(call, address.store, Root::Access::write));
+  const ObjectKey key = TRY(parse_key(new_probe_key()));
+  const auto put = [&](PutCondition condition, const std::string& version) {
+    const std::string bytes = random_hex(16);
+    return put_object(root, {address.store, key.whole, condition, version}, Streams::from(bytes), call);
+  };
+  Result<std::vector<std::string>> broken = find_broken_conditions(put);
+  const Status removed = remove_object(root, key, call);
+  StoreFindings findings;
+  findings.broken_conditions = TRY(std::move(broken));
+  TRY(removed);
+  return findings;
+}
+
 Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
   const ObjectKey key = TRY(parse_key(address.key));
   const Root root = TRY(open_root(call, address.store, Root::Access::read));
@@ -35,7 +53,7 @@ Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
 
 Result<ObjectVersion> put(Call& call, const PutRequest& request) {
   const Root root = TRY(open_root(call, request.store, Root::Access::write));
-  std::string version = TRY(put_object(root, request, call));
+  std::string version = TRY(put_object(root, request, call.streams(), call));
   return ObjectVersion{std::move(version)};
 }
 
@@ -75,6 +93,7 @@ sdk::Plugin describe() {
   Provider provider("store-dir");
   provider.keep([](const Setup&) { return std::make_shared<Watcher>(); });
   provider.provide(hooks::store_prepare, prepare);
+  provider.provide(hooks::store_probe, probe);
   provider.provide(hooks::store_get, get);
   provider.provide(hooks::store_put, put);
   provider.provide(hooks::store_list, list);

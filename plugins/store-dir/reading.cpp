@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "plugins/common/store_keys.h"
 #include "plugins/store-dir/versions.h"
 
 namespace rehome::store_dir {

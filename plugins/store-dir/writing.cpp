@@ -86,18 +86,19 @@ Status prepare_store(const Path& path, const Context& context) {
   return {};
 }
 
-Result<std::string> put_object(const Root& root, const PutRequest& request, const Call& call) {
+Result<std::string> put_object(const Root& root, const PutRequest& request, const Streams& input,
+                               const Context& context) {
   const ObjectKey key = TRY(parse_key(request.key));
   // Most losers learn it here, before they have written anything.
-  TRY(check_condition(root, key, request, call));
+  TRY(check_condition(root, key, request, context));
   Incoming incoming = TRY(Incoming::open(root.folder()));
   incoming.sweep();
-  const File file = TRY(incoming.receive(call.streams(), call));
-  std::string version = TRY(read_version(file, call));
+  const File file = TRY(incoming.receive(input, context));
+  std::string version = TRY(read_version(file, context));
 
-  const KeyLock lock = TRY(root.lock(key, call));
-  TRY(check_condition(root, key, request, call));
-  TRY(place(root, key, incoming, call));
+  const KeyLock lock = TRY(root.lock(key, context));
+  TRY(check_condition(root, key, request, context));
+  TRY(place(root, key, incoming, context));
   return version;
 }
 

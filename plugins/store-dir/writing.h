@@ -2,14 +2,14 @@
 #pragma once
 
 #include "plugins/store-dir/root.h"
-#include "sdk/model/call.h"
 #include "sdk/model/hooks/store.h"
 
 namespace rehome::store_dir {
 
 Status prepare_store(const Path& path, const Context& context);
-// Stores the call's input, and gives its version.
-Result<std::string> put_object(const Root& root, const PutRequest& request, const Call& call);
+// Gives the new version.
+Result<std::string> put_object(const Root& root, const PutRequest& request, const Streams& input,
+                               const Context& context);
 Status remove_object(const Root& root, const ObjectKey& key, const Context& context);
 
 }  // namespace rehome::store_dir

@@ -2,6 +2,7 @@
 
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
+#include "sdk/model/lease_store.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
@@ -13,7 +14,7 @@ Result<Lease> LeaseSlot::checked(const std::optional<Lease>& stored) const {
 }
 
 Result<Lease> LeaseSlot::read() const {
-  return checked(TRY(get_object<Lease>(context_, {box_.data_store, keys::lease(host_, box_.name)})));
+  return checked(TRY(get_object<Lease>(context_, {lease_store(box_), keys::lease(host_, box_.name)})));
 }
 
 Result<bool> LeaseSlot::is_live(const Lease& lease) const {
@@ -23,7 +24,7 @@ Result<bool> LeaseSlot::is_live(const Lease& lease) const {
 }
 
 Status LeaseSlot::change(const std::function<Result<Lease>(Lease)>& decide) const {
-  return swap_object<Lease>(context_, {box_.data_store, keys::lease(host_, box_.name)},
+  return swap_object<Lease>(context_, {lease_store(box_), keys::lease(host_, box_.name)},
                             [&](const std::optional<Lease>& stored) -> Result<std::optional<Lease>> {
                               const Lease present = TRY(checked(stored));
                               Lease next = TRY(decide(present));

@@ -1,4 +1,4 @@
-// Leases: one for each host and box, in that box's data store. A box takes its lease to run the instance.
+// Leases: one for each host and box, in that box's lease store. A box takes its lease to run the instance.
 // A move puts a tombstone in place of the source's, which nobody can take and which never expires.
 #pragma once
 

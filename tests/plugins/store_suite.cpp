@@ -116,6 +116,26 @@ TEST_P(StoreContract, AListingHasEveryDepthInTheOrderOfKeys) {
   EXPECT_EQ(error_in(list("a")).code, Code::invalid);
 }
 
+TEST_P(StoreContract, AListingOf2500KeysIsWholeAndInOrder) {
+  constexpr size_t writers = 4;
+  Keys keys;
+  for (int index = 0; index < 2500; ++index)
+    keys.push_back(text("many/{:02}/{:02}", index / 100, index % 100));
+  std::vector<std::future<void>> threads;
+  for (size_t first = 0; first < writers; ++first) {
+    threads.push_back(std::async(std::launch::async, [&, first] {
+      for (size_t index = first; index < keys.size(); index += writers) must(put(keys[index], "x"));
+    }));
+  }
+  for (auto& thread : threads) thread.get();
+  EXPECT_TRUE(keys_below("many/") == keys);
+}
+
+TEST_P(StoreContract, AProbeFindsTheConditionsSoundAndLeavesNothing) {
+  EXPECT_EQ(must(box.context().call(hooks::store_probe, {store.url})).broken_conditions, Keys{});
+  EXPECT_EQ(keys_below(""), Keys{});
+}
+
 TEST_P(StoreContract, MalformedKeysAreRefused) {
   for (const std::string& key : Keys{"", "/a", "a/", "a//b", "..", "../a", "a/../b", "a/./b", ".hidden",
                                      "a b", std::string("a\0b", 3), std::string(2000, 'a')}) {

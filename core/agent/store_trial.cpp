@@ -1,0 +1,60 @@
+#include "core/agent/store_trial.h"
+
+#include <algorithm>
+
+#include "sdk/model/lease_store.h"
+#include "sdk/model/objects.h"
+#include "sdk/support/digest.h"
+
+namespace rehome {
+
+std::vector<StoreUse> stores_of(const BoxInfo& box) {
+  std::vector<StoreUse> stores{{"store", "", true}};
+  if (!box.data_store.empty()) stores.push_back({"data store", box.data_store, !lease_store(box).empty()});
+  return stores;
+}
+
+Status try_plain_calls(Context& context, const StoreUse& store) {
+  const ObjectAddress address{store.url, "probes/" + random_hex(8)};
+  TRY(put_bytes(context, address, address.key));
+  const Result<std::optional<StoredBytes>> read = get_bytes(context, address);
+  const Result<Listing> listing = context.call(hooks::store_list, {store.url, "probes/"});
+  TRY(context.call(hooks::store_remove, address));
+  const bool is_read = TRY(read).value_or(StoredBytes{}).bytes == address.key;
+  const bool is_listed = std::ranges::count(TRY(listing).objects, address.key, &ListedObject::key) == 1;
+  if (is_read && is_listed) return {};
+  return failure(Code::unavailable, "an object that was just written is not {} at once",
+                 is_read ? "listed" : "read back");
+}
+
+Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& store) {
+  if (!context.is_wired(hooks::store_probe)) return std::vector<std::string>();
+  StoreFindings findings = TRY(context.call(hooks::store_probe, {store.url}));
+  const std::string broken = join(findings.broken_conditions, ", and ");
+  if (broken.empty()) return findings.notes;
+  if (store.needs_conditions) {
+    return failure(Code::forbidden,
+                   "its {}, so two boxes could run one instance; choose a store with conditional writes",
+                   broken);
+  }
+  findings.notes.push_back(
+      text("the {} serves for bulk data, which is all that it must: its {}", store.name, broken));
+  return findings.notes;
+}
+
+Status vet_stores(Context& context, const BoxInfo& box) {
+  for (const StoreUse& store : stores_of(box)) {
+    const Result<std::vector<std::string>> notes = probe_store(context, store);
+    if (notes) {
+      for (const std::string& note : *notes) context.log(Level::warning, note);
+      continue;
+    }
+    Error error = notes.error();
+    error.reason = text("the {} cannot be used: {}", store.name, error.reason);
+    if (store.url.empty() || error.code == Code::forbidden) return Failure(std::move(error));
+    context.log(Level::warning, error.str());
+  }
+  return {};
+}
+
+}  // namespace rehome

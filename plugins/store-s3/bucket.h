@@ -1,0 +1,37 @@
+// One store, as this process reaches it: signed requests over kept-alive connections.
+#pragma once
+
+#include "plugins/store-s3/connection.h"
+#include "plugins/store-s3/diagnosis.h"
+
+namespace rehome::s3 {
+
+// Any thread may use it.
+class Bucket {
+ public:
+  Bucket(Location location, const Access& access)
+      : location_(std::move(location)), access_(access), keys_(access.keys) {}
+
+  const Location& location() const { return location_; }
+
+  // One try. Its errors are as those of `interpret`.
+  Result<Answer> ask(Context& context, const Request& request, const BodyReader* reader = nullptr);
+
+  // How long a call goes on trying. In an outage that is not at all, so that callers learn of it at once.
+  Duration time_for_retries() const { return is_down_ ? 0ms : access_.retry_for; }
+  void note_outage() { is_down_ = true; }
+
+ private:
+  Result<Connection> take_connection(const Patience& patience);
+  void keep(Connection connection);
+
+  Location location_;
+  Access access_;
+  KeyRing keys_;
+  std::atomic<bool> is_down_ = false;
+  std::mutex mutex_;
+  Trust trust_;
+  std::vector<Connection> idle_;
+};
+
+}  // namespace rehome::s3

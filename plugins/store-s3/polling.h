@@ -1,0 +1,27 @@
+// Waiting for an object to change, which S3 can only be asked again and again.
+#pragma once
+
+#include "plugins/store-s3/bucket.h"
+#include "sdk/model/hooks/store.h"
+
+namespace rehome::s3 {
+
+// Changes come in bursts, so it asks often after one, and ever less often while all is quiet. Any thread may
+// use it.
+class Poller {
+ public:
+  Result<std::string> wait(Context& context, Bucket& bucket, const WaitRequest& request);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Seen {
+    std::string version;
+    Clock::time_point since;
+  };
+  Duration interval_for(const WaitRequest& request);
+
+  std::mutex mutex_;
+  std::map<std::string, Seen> seen_;
+};
+
+}  // namespace rehome::s3

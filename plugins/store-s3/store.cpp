@@ -1,0 +1,51 @@
+#include "plugins/store-s3/store.h"
+
+#include "plugins/store-s3/old_versions.h"
+
+namespace rehome::s3 {
+
+Result<StoreFindings> Store::probe(Context& context) {
+  const Conduct conduct = TRY(probe_anew(context));
+  StoreFindings findings{conduct.broken_conditions};
+  if (conduct.keeps_versions) {
+    has_noted_versions_ = true;
+    if (const std::optional<std::string> note = note_on_old_versions(context, bucket_))
+      findings.notes.push_back(*note);
+  }
+  return findings;
+}
+
+Result<std::string> Store::put(Context& context, const PutRequest& request, const Payload& payload) {
+  if (request.condition == PutCondition::always) return put_object(context, bucket_, request, payload, {});
+  const Conduct conduct = TRY(known_conduct(context));
+  if (conduct.broken_conditions.empty())
+    return put_object(context, bucket_, request, payload, conduct.dialect);
+  return failure(Code::forbidden, "the store {} is for bulk data only: {}", bucket_.location(),
+                 join(conduct.broken_conditions, ", and "));
+}
+
+// Versioning may have been turned on since the probe, or the bucket may be another region's.
+Status Store::remove(Context& context, const std::string& key) {
+  if (TRY(remove_object(context, bucket_, key)) && !has_noted_versions_.exchange(true)) {
+    if (const std::optional<std::string> note = note_on_old_versions(context, bucket_))
+      context.log(Level::warning, *note);
+  }
+  return {};
+}
+
+Result<Conduct> Store::probe_anew(Context& context) {
+  Result<Conduct> conduct = probe_conduct(context, bucket_);
+  // Whatever became of the probe's writes, none was the caller's.
+  if (!conduct)
+    return caused_by(waiting(conduct.error().code, "{}", conduct.error().reason), conduct.error().cause);
+  const std::lock_guard lock(mutex_);
+  conduct_ = *conduct;
+  return conduct;
+}
+
+Result<Conduct> Store::known_conduct(Context& context) {
+  if (const std::lock_guard lock(mutex_); conduct_) return *conduct_;
+  return probe_anew(context);
+}
+
+}  // namespace rehome::s3
