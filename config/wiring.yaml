@@ -6,6 +6,7 @@ plugins:
   sealer: {library: sealer}
   landing: {library: landing}
   rollback: {library: rollback}
+  watch: {library: watch}
   replica: {library: replica}
   archive: {library: archive}
   store-dir: {library: store-dir}
@@ -19,6 +20,7 @@ hooks:
   sealer: sealer
   landing: landing
   rollback: rollback
+  watch: watch
   replica: replica
   archive: archive
   store: store-dir

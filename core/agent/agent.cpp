@@ -97,10 +97,11 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
 }
 
 Agent::Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk)
-    : lock_(std::move(lock)), station_(switchboard, disk) {}
+    : lock_(std::move(lock)), station_(switchboard, disk), watching_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
   watcher_ = {};
+  watching_.reset();
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
@@ -164,9 +165,11 @@ Status Agent::read_records(Task& task) {
     if (!read) task.log(Level::warning, read.error().str());
     if (!read || !*read) continue;
     stamps_[object.key] = object.stamp;
-
+    records_.insert_or_assign(*name, **read);
+    if (station_.paging.has_any_for(*name)) watching_->prompt();
     heed(**read);
   }
+  if (!std::exchange(has_listed_, true)) watching_->prompt();
   // What changed may also have been another box's report.
   for (auto& [name, each] : hosts_) {
     if (!each->operation.empty() && (each->moving.is_running() || !each->roles.has_failed()))
@@ -184,6 +187,22 @@ void Agent::check_apps_and_timers(Task& task) {
     const bool has_timer_due = row && row->next_due && *row->next_due <= task.now();
     if ((state && !state->running) || has_timer_due) host(name).keeping.prompt();
   }
+}
+
+// Gives the time until the next look.
+Duration Agent::schedule_watch() {
+  watching_->collect();
+  if (watching_->is_running() || !station_.heartbeat.has_joined()) return Task::no_deadline;
+  if (const Duration left = watching_->time_to_turn(); left > 0ms) return left;
+  std::vector<Record> instances;
+  for (const auto& [name, record] : records_) {
+    if (record.wish != Wish::deleted) instances.push_back(record);
+  }
+  watching_->start(station_.switchboard, waker_, [this, records = std::move(instances)](Task& task) {
+    station_.paging.keep_watch(task, records);
+    return task.wiring().config().moves.heartbeat;
+  });
+  return Task::no_deadline;
 }
 
 // Starts the turns that are due, and gives the time until the next.
@@ -228,6 +247,7 @@ void Agent::take_up_new_wiring() {
   // A command that follows the reload then finds the roles as they are.
   static_cast<void>(station_.heartbeat.flush());
   station_.courier.begin_anew();
+  station_.paging.begin_anew();
   rewired_ = true;
   waker_.wake();
 }
@@ -260,7 +280,7 @@ Status Agent::run(const std::stop_token& stop) {
   watch_serial_anew();
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
-    waker_.sleep(stop, std::min(schedule(), next_look_.left()));
+    waker_.sleep(stop, std::min({schedule(), schedule_watch(), next_look_.left()}));
   }
   return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
 }

@@ -34,6 +34,7 @@ class Agent {
   void check_apps_and_timers(Task& task);
   void pass(Task& task);
   Duration schedule();
+  Duration schedule_watch();
 
   FileLock lock_;
   Station station_;
@@ -42,6 +43,9 @@ class Agent {
   std::atomic<bool> store_changed_ = true;
   std::atomic<bool> rewired_ = false;
   std::map<std::string, std::string> stamps_;  // By key: of the records as they were last read.
+  std::map<HostName, Record> records_;
+  bool has_listed_ = false;
+  std::unique_ptr<Job> watching_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::jthread watcher_;
 };

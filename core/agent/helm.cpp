@@ -5,6 +5,7 @@
 #include "core/moves/gates.h"
 #include "core/moves/move_lock.h"
 #include "core/moves/status.h"
+#include "core/paging/rules.h"
 
 namespace rehome {
 namespace {
@@ -22,17 +23,7 @@ Duration Helm::time_left(const Task& task) {
 Result<bool> Helm::judge(Task& task) {
   const Record& record = cursor_.record().value();
   const Move& move = record.move.value();
-  const BoxName& box = station_.box.name;
-  if (is_stuck_on(record, box)) {
-    station_.courier.page(record, {"stuck", text("the move is stuck: {}", *move.stuck)}, PageLevel::incident,
-                          move.retries);
-  }
-  if (const int64_t hours = clock_.hours_overdue(move, deadlines_of(task)); hours > 0 && box == move.source) {
-    const std::string subject =
-        text("the rollback is overdue, and box {} stays fenced until box {} lets go or is declared lost", box,
-             move.target);
-    station_.courier.page(record, {"release-overdue", subject}, PageLevel::incident, hours);
-  }
+  if (is_stuck_on(record, station_.box.name)) station_.paging.raise(stuck_alert(record));
   const std::optional<MoveClock::Limit> limit = clock_.limit_of(move, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
   const std::vector<Report> reports =
@@ -100,21 +91,10 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
   }
   TRY(write(task));
   if (const Record& record = cursor_.record().value(); !record.move && record.history.back().by == step.by)
-    announce_close(task, before);
+    free_slot(task, before.move->id);
   // The pause lasts until the app has started.
   if (step.step != Step::probe) TRY(reporter_.flush(task));
   return true;
-}
-
-void Helm::announce_close(Task& task, const Record& before) {
-  const LastMove& last = cursor_.record()->last.value();
-  free_slot(task, last.id);
-  if (last.outcome == MoveOutcome::done) return;
-  const bool rolled_back = last.outcome == MoveOutcome::rolled_back;
-  const std::string subject =
-      text("the move to box {} was {}: {}{}", last.target, rolled_back ? "rolled back" : "reverted",
-           last.reason, last.warning.empty() ? "" : "; " + last.warning);
-  station_.courier.page(before, {rolled_back ? "rolled-back" : "reverted", subject}, PageLevel::warning);
 }
 
 Status Helm::write(Task& task) {

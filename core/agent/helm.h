@@ -5,6 +5,7 @@
 #include "core/agent/reporter.h"
 #include "core/moves/deadlines.h"
 #include "core/moves/record_cursor.h"
+#include "sdk/model/hooks/roles.h"
 
 namespace rehome {
 
@@ -16,7 +17,7 @@ class Helm {
 
   // Until the nearest deadline of the move, which the cursor's record must have for these three.
   Duration time_left(const Task& task);
-  // Aborts it past that, and pages for what needs a person.
+  // Aborts it past that, and pages if it is stuck.
   Result<bool> judge(Task& task);
   // After a role's pass.
   Result<bool> steer(Task& task, const Report& report, const std::optional<Proposal>& proposal);
@@ -31,7 +32,6 @@ class Helm {
   Transition transition(Task& task, Step step, Actor actor) const;
   Result<bool> abort(Task& task, const std::string& reason);
   Result<bool> take(Task& task, const Transition& step);
-  void announce_close(Task& task, const Record& before);
 
   Station& station_;
   RecordCursor& cursor_;

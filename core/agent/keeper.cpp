@@ -4,6 +4,7 @@
 #include "core/agent/timers.h"
 #include "core/moves/records.h"
 #include "core/moves/transitions.h"
+#include "core/paging/rules.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/settings.h"
@@ -97,6 +98,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
   }
   served_->revision = record.revision;
+  if (running || record.wish == Wish::stopped) end_refusal();
 
   if (record.wish == Wish::stopped) {
     TRY(stop(task, instance));
@@ -152,14 +154,17 @@ Status Keeper::start_checked(Task& task, const Record& record, const Instance& i
   if (!marker && marker.error().outcome == Outcome::fail) {
     marker.error().reason =
         text("the start check refuses to start it on box {}: {}", station_.box.name, marker.error().reason);
-    station_.courier.page(record, {"start-check", marker.error().reason});
+    station_.paging.raise_anew(start_check_alert(record, marker.error().reason));
   }
   TRY(marker);
+  end_refusal();
   TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
   rendered_revision_ = record.revision;
   TRY(prepare_start(task, station_.box, station_.disk_id, instance, *marker));
   return launch(task, instance);
 }
+
+void Keeper::end_refusal() { station_.paging.raise({host_, "", {.rule = start_check_rule, .ended = true}}); }
 
 Status Keeper::launch(Task& task, const Instance& instance) {
   if (!instance.app.is_known())

@@ -25,6 +25,7 @@ class Keeper {
   Status keep_without_store(Task& task, const Row& row, const Error& outage);
   Status stop(Task& task, const Instance& instance);
   Status start_checked(Task& task, const Record& record, const Instance& instance);
+  void end_refusal();
   Status launch(Task& task, const Instance& instance);
   Result<bool> is_running(Task& task, const Instance& instance);
   Status look_after(Task& task, const Instance& instance);

@@ -4,6 +4,7 @@
 
 #include "core/agent/wiring_note.h"
 #include "core/moves/evidence.h"
+#include "core/paging/rules.h"
 
 namespace rehome {
 namespace {
@@ -96,7 +97,7 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   active_ = !duties.empty();
   if (!active_) TRY(unsettled_);
   if (!active_) return Next::rest;
-  if (record.move) keep_wiring_note(task, record.move->id);
+  if (record.move) keep_wiring_note(task, joined_ = record.move->id);
   if (record.move && TRY(helm_.judge(task))) return Next::go_on;
   if (awaits_cut(record, box_)) {
     if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left(task))))) return Next::read;
@@ -129,12 +130,22 @@ Status RoleRunner::take_stock(Task& task, bool read) {
     TRY(cursor_.read(task));
     if (!cursor_.record()) return {};
   }
+  announce_close(*cursor_.record());
   unsettled_ = lock_ ? settle_old_journals(task) : Status();
   if (const Status retired = retire_wiring_notes(station_.disk, host_, operation_of(*cursor_.record()));
       !retired)
     task.log(Level::warning, text("{}: {}", host_, retired.error()));
   if (works_beside_app(*cursor_.record(), box_)) lock_.reset();
   return {};
+}
+
+// Whoever closed the move, and however long ago: its wiring note stays until this has been done.
+void RoleRunner::announce_close(const Record& record) {
+  const std::optional<InstanceAlert> alert = closing_alert(record, box_);
+  if (!alert) return;
+  const MoveId& move = record.last.value().id;
+  if (joined_ == move || has_wiring_note(station_.disk, host_, move)) station_.paging.raise(*alert);
+  if (joined_ == move) joined_ = {};
 }
 
 // It is for people to read, so no move waits for it.
@@ -170,7 +181,7 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;
-  for (const Alert& alert : answer.alerts) station_.courier.page(record, alert);
+  for (const Alert& alert : answer.alerts) station_.paging.raise(about(record, alert));
   if (!answer.findings) return Next::rest;
 
   Report report{host_,      reporter_.operation(), duty.part,        box_,

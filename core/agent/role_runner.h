@@ -25,6 +25,7 @@ class RoleRunner {
 
   Result<Next> step(Task& task, Next how);
   Status take_stock(Task& task, bool read);
+  void announce_close(const Record& record);
   void keep_wiring_note(Task& task, const MoveId& move);
   Status settle_old_journals(Task& task);
   Result<Next> perform(Task& task, const Record& record, const Duty& duty);
@@ -41,6 +42,7 @@ class RoleRunner {
   Reporter reporter_;
   RoleCaller caller_;
   Helm helm_;
+  MoveId joined_;  // Stands in for a wiring note that the disk did not take.
   std::pair<MoveId, int64_t> noted_;
   std::optional<FileLock> lock_;
   std::optional<Deadline> outage_;

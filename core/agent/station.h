@@ -3,6 +3,7 @@
 
 #include "core/agent/courier.h"
 #include "core/agent/heartbeat.h"
+#include "core/agent/paging.h"
 #include "core/agent/progress_board.h"
 #include "sdk/model/disk.h"
 
@@ -16,7 +17,8 @@ struct Station {
         disk_id(id),
         progress(switchboard),
         heartbeat(switchboard, id),
-        courier(switchboard) {}
+        courier(switchboard),
+        paging(switchboard) {}
 
   Switchboard& switchboard;
   const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
@@ -26,6 +28,7 @@ struct Station {
   ProgressBoard progress;
   Heartbeat heartbeat;
   Courier courier;
+  Paging paging;
 };
 
 }  // namespace rehome

@@ -71,6 +71,10 @@ Status note_wiring(Task& task, const Disk& disk, const HostName& host, const Mov
   return task.fault_point("core.journal.wiring");
 }
 
+bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move) {
+  return is_present(disk.journal(host, move.str(), note_name)).value_or(false);
+}
+
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current) {
   const Path folder = disk.journals() / host.str();
   for (const std::string& name : TRY(list_directory(folder))) {

@@ -11,6 +11,7 @@ std::string provider_of(const Wiring& wiring, const char* hook);
 
 // Adds the task's wiring, unless it is the last that was noted.
 Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move);
+bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move);
 // Takes the notes of every move but `current` out of the journals. The last is kept, as Disk::last_wirings.
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current);
 

@@ -51,5 +51,6 @@ void add_timer_commands(const Menu& top);
 void add_setting_commands(const Menu& top);
 void add_console_commands(const Menu& top);
 void add_plugin_commands(const Menu& top);
+void add_page_commands(const Menu& top);
 
 }  // namespace rehome

@@ -25,10 +25,4 @@ std::optional<MoveClock::Limit> MoveClock::limit_of(const Move& move, const Dead
   return landing.left < cut.left ? landing : cut;
 }
 
-int64_t MoveClock::hours_overdue(const Move& move, const Deadlines& deadlines) {
-  if (move.state != State::rolling_back || move.rollback->recovered || move.stuck) return 0;
-  const Duration overdue = time_since(State::rolling_back, move) - deadlines.release;
-  return overdue < 0ms ? 0 : overdue / 1h + 1;
-}
-
 }  // namespace rehome

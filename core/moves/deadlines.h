@@ -13,8 +13,6 @@ class MoveClock {
   };
   // The nearest deadline at which the move is to be aborted, if it has one.
   std::optional<Limit> limit_of(const Move& move, const Deadlines& deadlines);
-  // For how many hours, begun, a rollback's release has been past its deadline.
-  int64_t hours_overdue(const Move& move, const Deadlines& deadlines);
 
  private:
   Duration time_since(State state, const Move& move);

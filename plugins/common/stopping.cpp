@@ -50,11 +50,12 @@ Status require_stop(const StopEvidence& evidence) {
 
 bool explain_stop(const StopEvidence& evidence, const BoxName& box, RoleAnswer& answer) {
   const Status stopped = require_stop(evidence);
-  if (stopped) return true;
-  answer.findings.value().reason = stopped.error().reason;
-  if (!evidence.strays.empty())
-    answer.alerts.push_back({"stray-process", text("on box {}, {}", box, stopped.error().reason)});
-  return false;
+  const std::string reason = stopped ? "" : stopped.error().reason;
+  answer.alerts.push_back({.rule = "stray-process",
+                           .subject = text("on box {}, {}", box, reason),
+                           .ended = evidence.strays.empty()});
+  if (!stopped) answer.findings.value().reason = reason;
+  return stopped.has_value();
 }
 
 Status fence_and_stop(Context& context, const Instance& instance) {

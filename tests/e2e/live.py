@@ -101,8 +101,9 @@ class Live:
     def resolve(self, how, **options):
         return self.cluster.verb("resolve", f"--{how}", "--yes", **options)
 
-    def pages(self, rule):
-        return [page for box in (self.a, self.b) for page in box.heard("page") if page["rule"] == rule]
+    def pages(self, rule, firing=True):
+        return [page for box in (self.a, self.b) for page in box.heard("page")
+                if (page["rule"], page["firing"]) == (rule, firing)]
 
     def sql(self, box, statement):
         assert ledger.ask(box.port, "POST", "/sql", Sql=statement) is not None

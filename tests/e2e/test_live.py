@@ -123,6 +123,7 @@ def test_a_stray_is_waited_for_and_paged_while_the_app_serves(live):
     assert live.cluster.state() == "preparing" and live.a.serves()
     stray.close()
     live.assert_only(live.b, [1])
+    until(lambda: live.pages("stray-process", firing=False))
 
 
 @pytest.mark.parametrize("state", ["preparing", "stopping", "sealing", "landing"])

@@ -66,6 +66,9 @@ def test_a_stuck_rollback_keeps_all_data_pages_once_an_epoch_and_goes_on_once_me
     live.resolve("retry")
     live.assert_only(live.a, [1, 2])
     assert len({page["key"] for page in live.pages("stuck")}) == len(live.pages("stuck")) == 2
+    until(lambda: len(live.pages("stuck", firing=False)) == 2)
+    assert [page["key"] for page in live.pages("stuck", firing=False)] == [
+        page["key"] for page in live.pages("stuck")]
 
 
 def test_a_stuck_move_holds_no_slot_and_a_stuck_target_can_be_given_up(live):

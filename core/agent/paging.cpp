@@ -1,0 +1,129 @@
+#include "core/agent/paging.h"
+
+#include <algorithm>
+
+#include "core/paging/sweep.h"
+#include "core/wiring/arming.h"
+#include "sdk/model/hooks/roles.h"
+
+namespace rehome {
+namespace {
+
+constexpr Duration pace_without_disk = 1s;
+
+}  // namespace
+
+struct Paging::Sender {
+  std::atomic<bool> done = false;
+  std::jthread thread;
+};
+
+Paging::Paging(const Switchboard& switchboard)
+    : switchboard_(switchboard),
+      disk_(switchboard.current()->config().box.data_dir),
+      outbox_(disk_.page_outbox()) {
+  outbox_.flush(Pass(switchboard_).task());
+  thread_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
+}
+
+// Memory's last chance to reach the disk.
+Paging::~Paging() {
+  thread_ = {};
+  outbox_.flush(Pass(switchboard_).task());
+}
+
+void Paging::raise(const InstanceAlert& alert) {
+  if (outbox_.raise(Pass(switchboard_).task(), alert)) waker_.wake();
+}
+
+void Paging::raise_anew(const InstanceAlert& alert) {
+  if (outbox_.raise_anew(Pass(switchboard_).task(), alert)) waker_.wake();
+}
+
+void Paging::keep_watch(Task& task, std::vector<Record> records) {
+  const Config& config = task.wiring().config();
+  const Result<WatchAnswer> seen =
+      arming_of(task.wiring(), hooks::watch).armed
+          ? task.call(hooks::watch, {std::move(records), config.moves.deadlines.release})
+          : WatchAnswer();
+  if (!seen && !failed_with(seen, Code::cancelled)) task.log(Level::warning, text("watch: {}", seen.error()));
+  std::set<Path> standing;
+  for (const InstanceAlert& alert : seen.value_or(WatchAnswer()).alerts) {
+    raise(alert);
+    standing.insert(Firing::of(alert, config.box.name, {}).file());
+  }
+  const auto may_recur = [&](const Firing& firing) { return !seen || standing.contains(firing.file()); };
+  if (sweep_outbox(task, outbox_, disk_, may_recur)) waker_.wake();
+}
+
+void Paging::begin_anew() {
+  rewired_ = true;
+  waker_.wake();
+}
+
+void Paging::dispatch(const std::stop_token& stop) {
+  std::map<std::string, Sender> senders;
+  const auto recall_senders = [&] {
+    for (auto& [pager, sender] : senders) sender.thread.request_stop();
+  };
+  while (!stop.stop_requested()) {
+    Duration wait = 0ms;
+    {
+      Pass pass(switchboard_, stop);
+      if (rewired_.exchange(false)) {
+        recall_senders();
+        outbox_.hurry(pass.task(), pass.task().now());
+      }
+      wait = start_senders(pass.task(), senders);
+    }
+    waker_.sleep(stop, wait);
+  }
+  recall_senders();
+}
+
+// Gives the time until it should be called again.
+Duration Paging::start_senders(Task& task, std::map<std::string, Sender>& senders) {
+  std::erase_if(senders, [](const auto& each) { return each.second.done.load(); });
+  // The wall clock may jump, so no wait is long.
+  Duration wait = task.wiring().config().moves.heartbeat;
+  if (!outbox_.flush(task)) wait = std::min(wait, pace_without_disk);
+  const Time now = task.now();
+  for (const std::string& pager : task.wiring().observers_of(hooks::page)) {
+    const std::optional<Duration> left = outbox_.time_to_attempt(pager, now);
+    if (!left || senders.contains(pager)) continue;
+    if (*left > 0ms) {
+      wait = std::min(wait, *left);
+      continue;
+    }
+    Sender& sender = senders[pager];
+    sender.thread = std::jthread([this, pager, &sender](const std::stop_token& stop) {
+      send_all_due(pager, stop);
+      sender.done = true;
+      waker_.wake();
+    });
+  }
+  return wait;
+}
+
+void Paging::send_all_due(const std::string& pager, const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    // The bookkeeping is seen through, whatever becomes of the call.
+    Pass pass(switchboard_);
+    Task& task = pass.task();
+    if (std::ranges::count(task.wiring().observers_of(hooks::page), pager) == 0) return;
+    const std::optional<Outbox::Attempt> attempt = outbox_.begin_attempt(task, pager, task.now());
+    if (!attempt) return;
+    static_cast<void>(task.fault_point("core.page.attempt"));
+    Task call(task.wiring(), stop);
+    const Result<Value> answer = task.wiring().ask_observer(call, hooks::page, pager, encode(attempt->page));
+    static_cast<void>(task.fault_point("core.page.sent"));
+    outbox_.end_attempt(task, *attempt, answer.map(receipt_in), task.now());
+    if (answer) continue;
+    task.log(Level::warning,
+             text("{} did not take the page '{}': {}", pager, attempt->page.subject, answer.error()));
+    // It was not the pager's fault.
+    if (stop.stop_requested()) outbox_.hurry(task, task.now(), attempt);
+  }
+}
+
+}  // namespace rehome

@@ -1,0 +1,48 @@
+// Takes the outbox's pages to the pagers: each on a thread of its own, so that none waits for another, for
+// the store or for a move, and no move waits for them.
+#pragma once
+
+#include <thread>
+
+#include "core/agent/switchboard.h"
+#include "core/agent/waker.h"
+#include "core/paging/outbox.h"
+#include "sdk/model/disk.h"
+
+namespace rehome {
+
+// Any thread may use it.
+class Paging {
+ public:
+  explicit Paging(const Switchboard& switchboard);
+  Paging(const Paging&) = delete;
+  Paging& operator=(const Paging&) = delete;
+  ~Paging();
+
+  // As Outbox has them. They never fail, and wait for nothing but the disk.
+  void raise(const InstanceAlert& alert);
+  void raise_anew(const InstanceAlert& alert);
+  bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
+
+  // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time.
+  void keep_watch(Task& task, std::vector<Record> records);
+
+  // Gives up on a pager that is slow to answer, and tries again now what is waiting.
+  void begin_anew();
+
+ private:
+  struct Sender;
+
+  void dispatch(const std::stop_token& stop);
+  Duration start_senders(Task& task, std::map<std::string, Sender>& senders);
+  void send_all_due(const std::string& pager, const std::stop_token& stop);
+
+  const Switchboard& switchboard_;
+  Disk disk_;
+  Outbox outbox_;
+  std::atomic<bool> rewired_ = false;
+  Waker waker_;
+  std::jthread thread_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,1 @@
+rehome_test(paging_test LINK rehome_paging LOADS store-dir)

@@ -1,0 +1,1 @@
+rehome_test(watch_test LINK watch-parts)
