@@ -3,6 +3,7 @@
 #include <latch>
 #include <thread>
 
+#include "core/moves/records.h"
 #include "core/paging/sweep.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
@@ -34,8 +35,10 @@ class OutboxTest : public ::testing::Test {
     const Region region = box.config().box.region;
     Record record{host, "", must(AppName::parse("app")), Incarnation::random(), region, name};
     if (move)
-      record.move = Move{*move, Mode::live, State::open, region, region, name, name, {}, {LaneId::random()}};
+      record.move =
+          Move{*move, Mode::live, State::preparing, region, region, name, name, {name}, {LaneId::random()}};
     must(put_object(task, keys::record(host), record));
+    must(read_record(task, host));
   }
   size_t files_after_sweep(bool may_recur = false) {
     sweep_outbox(task, *outbox, disk, [&](const Firing&) { return may_recur; });
