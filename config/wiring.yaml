@@ -10,6 +10,7 @@ plugins:
   replica: {library: replica}
   archive: {library: archive}
   store-dir: {library: store-dir}
+  store-s3: {library: store-s3}
   registry: {library: registry}
   settings: {library: settings}
   runtime-process: {library: runtime-process}
@@ -23,7 +24,7 @@ hooks:
   watch: watch
   replica: replica
   archive: archive
-  store: store-dir
+  store: store-dir  # Here, and only here, a call about SCHEME:// goes to the entry store-SCHEME instead.
   registry: registry
   settings: settings
   runtime: runtime-process

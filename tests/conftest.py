@@ -1,3 +1,4 @@
+import contextlib
 import sys
 from pathlib import Path
 
@@ -8,15 +9,21 @@ pytest.register_assert_rewrite("harness", "live", "sweep")
 
 from harness import Cluster  # noqa: E402
 from live import Live  # noqa: E402
+from s3_cluster import S3Cluster  # noqa: E402
+from s3_servers import MinIO  # noqa: E402
+
+
+def end(cluster):
+    for box in cluster.boxes:
+        print(f"--- the log of {box.name}\n{box.log()[-6000:]}")
+    cluster.close()
 
 
 @pytest.fixture
 def cluster():
     made = Cluster()
     yield made
-    for box in made.boxes:
-        print(f"--- the log of {box.name}\n{box.log()[-6000:]}")
-    made.close()
+    end(made)
 
 
 @pytest.fixture
@@ -38,6 +45,30 @@ def b(cluster):
 def live(cluster):
     """Two boxes for live moves, of which `live.a` serves the ledger with entry 1."""
     return Live(cluster)
+
+
+@pytest.fixture(scope="session")
+def minio():
+    with contextlib.closing(MinIO()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_with_tls():
+    with contextlib.closing(MinIO(tls=True)) as server:
+        yield server
+
+
+@pytest.fixture
+def s3():
+    """Makes clusters around buckets."""
+    def make(*arguments, **options):
+        made = S3Cluster(*arguments, **options)
+        stack.callback(end, made)
+        return made
+
+    with contextlib.ExitStack() as stack:
+        yield make
 
 
 def pytest_terminal_summary(terminalreporter):

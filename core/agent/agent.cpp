@@ -1,5 +1,7 @@
 #include "core/agent/agent.h"
 
+#include <algorithm>
+
 #include "core/agent/identity.h"
 #include "core/agent/placement.h"
 #include "core/moves/evidence.h"
@@ -15,11 +17,10 @@ constexpr int most_jobs_of_a_kind = 16;
 // How often apps that exit and timers that are new get noticed. This costs no request to the store.
 constexpr Duration local_interval = 500ms;
 
-// The timeout is how late a missed bump of the serial can make anything.
-Result<ObjectVersion> await_serial(Task& task, const std::string& version) {
-  const Duration timeout = std::min<Duration>(30s, 10 * task.wiring().config().moves.heartbeat);
-  return task.call(hooks::store_wait, {"", keys::serial, version, timeout});
-}
+// A store that has to poll does so more often in a shorter wait.
+constexpr Duration wait_in_a_live_move = 750ms;
+// A bucket lists so many with one request.
+constexpr size_t records_to_a_page = 1000;
 
 // Commands take the lock for a moment to see whether an agent runs, and a killed agent takes one to end.
 Result<FileLock> take_agent_lock(const Disk& disk) {
@@ -36,6 +37,7 @@ class Agent::Job {
  public:
   void prompt() { prompted_ = true; }
   void cancel() { thread_.request_stop(); }
+  bool is_prompted() const { return prompted_; }
   bool is_running() const { return thread_.joinable(); }
   Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
 
@@ -128,12 +130,19 @@ Status Agent::take_stock(Task& task) {
   return {};
 }
 
+// A missed bump of the serial is made up for by a listing now and then, at a steady cost in requests.
 void Agent::watch_serial(const std::stop_token& stop) {
   Waker never;
+  Deadline next_listing;
   for (std::string version; !stop.stop_requested();) {
-    const Result<ObjectVersion> seen = await_serial(Pass(station_.switchboard, stop).task(), version);
+    const Duration period =
+        std::min<Duration>(30s, 10 * station_.switchboard.current()->config().moves.heartbeat);
+    const Duration timeout = is_in_live_move_ ? std::min(period, wait_in_a_live_move) : period;
+    if (next_listing.passed()) next_listing = Deadline(period * pages_of_records_.load());
+    const Result<ObjectVersion> seen =
+        Pass(station_.switchboard, stop).task().call(hooks::store_wait, {"", keys::serial, version, timeout});
     if (!seen) never.sleep(stop, local_interval);
-    if (seen) version = seen->version;
+    if (seen && std::exchange(version, seen->version) == seen->version && !next_listing.passed()) continue;
     store_changed_ = true;
     waker_.wake();
   }
@@ -169,6 +178,12 @@ Status Agent::read_records(Task& task) {
     if (station_.paging.has_any_for(*name)) watching_->prompt();
     heed(**read);
   }
+  pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
+  is_in_live_move_ = std::ranges::any_of(records_, [this](const auto& entry) {
+    const std::optional<Move>& move = entry.second.move;
+    return move && move->mode == Mode::live && !move->stuck &&
+           !duties_of(entry.second, station_.box.name).empty();
+  });
   if (!std::exchange(has_listed_, true)) watching_->prompt();
   // What changed may also have been another box's report.
   for (auto& [name, each] : hosts_) {
@@ -232,6 +247,7 @@ Duration Agent::schedule() {
     }
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
+    if (each.keeping.is_prompted()) each.keeper.expect_news();
     consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());

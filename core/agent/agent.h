@@ -42,6 +42,8 @@ class Agent {
   Deadline next_look_;
   std::atomic<bool> store_changed_ = true;
   std::atomic<bool> rewired_ = false;
+  std::atomic<bool> is_in_live_move_ = false;
+  std::atomic<int> pages_of_records_ = 1;
   std::map<std::string, std::string> stamps_;  // By key: of the records as they were last read.
   std::map<HostName, Record> records_;
   bool has_listed_ = false;

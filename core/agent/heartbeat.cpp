@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/agent/placement.h"
+#include "core/agent/store_trial.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
@@ -44,6 +45,12 @@ FleetApp describe(const App& app, const Config& config, const std::vector<Row>& 
           app.selection.exclude,
           app.outside,
           app.health.soak};
+}
+
+// A size that has merely changed can wait for the next beat.
+bool is_news(const ServedHost& before, ServedHost now) {
+  if (before.bytes != 0) now.bytes = before.bytes;
+  return encode(before) != encode(now);
 }
 
 }  // namespace
@@ -88,9 +95,9 @@ void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>
   const auto present = served_.find(host);
   if (!served) {
     if (served_.erase(host) > 0) mark_stale();
-  } else if (present == served_.end() || encode(present->second) != encode(*served)) {
+  } else {
+    if (present == served_.end() || is_news(present->second, *served)) mark_stale();
     served_[host] = *served;
-    mark_stale();
   }
 }
 
@@ -139,7 +146,9 @@ Status Heartbeat::flush() {
         "forget {}` if that disk is gone for good",
         box, present->disk, disk_, box);
   };
-  Status written = swap_object<FleetEntry>(task, keys::fleet_entry(box), claim);
+  Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box);
+  vetted_ = written.has_value();
+  if (written) written = swap_object<FleetEntry>(task, keys::fleet_entry(box), claim);
   if (written) joined_ = true;
   if (!written) stale_ = true;
   return written;

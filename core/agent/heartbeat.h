@@ -26,7 +26,7 @@ class Heartbeat {
   void mark_stale();
 
   // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
-  // belongs to another disk.
+  // belongs to another disk, or a store fails the probe that comes before the first entry.
   Status flush();
   // Whether the store has accepted that the box's name is this disk's, and whether it has refused to.
   bool has_joined() const { return joined_; }
@@ -41,6 +41,7 @@ class Heartbeat {
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
   std::mutex publishing_;
+  bool vetted_ = false;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;
   std::atomic<bool> displaced_ = false;

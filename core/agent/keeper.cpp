@@ -15,13 +15,27 @@
 namespace rehome {
 namespace {
 
-constexpr Duration measuring_interval = 5min;
+Duration measuring_interval(const Config& config) {
+  return std::min<Duration>(5min, 15 * config.moves.heartbeat);
+}
 
 }  // namespace
 
 Duration Keeper::turn(Task& task, Extent extent) {
   extent_ = extent;
+  if (extent == Extent::whole && !has_news_.exchange(false) && measured_ && !reconciled_until_.passed()) {
+    measure(task, *measured_);
+  } else {
+    reconciled_until_ = Deadline(catch_up(task));
+  }
+  station_.heartbeat.set_served(host_, served_);
+  return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);
+}
+
+// Gives the time until that is needed again.
+Duration Keeper::catch_up(Task& task) {
   next_turn_ = Task::no_deadline;
+  measured_.reset();
   const Status kept = reconcile(task);
   if (kept) {
     retries_.reset();
@@ -38,7 +52,6 @@ Duration Keeper::turn(Task& task, Extent extent) {
     restarts_.reset();
     next_start_ = measured_until_ = {};
   }
-  station_.heartbeat.set_served(host_, served_);
   return next_turn_;
 }
 
@@ -108,6 +121,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   }
   if (served_->running) TRY(look_after(task, instance));
   measure(task, instance);
+  if (served_->running) measured_ = instance;
   if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
     TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
     rendered_revision_ = record.revision;
@@ -206,9 +220,9 @@ void Keeper::measure(Task& task, const Instance& instance) {
   if (extent_ == Extent::whole && measured_until_.passed()) {
     const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
     if (survey) served_->bytes = survey->bytes;
-    if (!failed_with(survey, Code::cancelled)) measured_until_ = Deadline(measuring_interval);
+    if (!failed_with(survey, Code::cancelled))
+      measured_until_ = Deadline(measuring_interval(task.wiring().config()));
   }
-  if (served_->running) come_back_in(measured_until_.left());
 }
 
 }  // namespace rehome

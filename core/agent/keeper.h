@@ -15,10 +15,14 @@ class Keeper {
   enum class Extent { whole, start_only };
   // Call it under the host's lock. Gives the time until the next turn, if one is needed unprompted.
   Duration turn(Task& task, Extent extent = Extent::whole);
+  // Has the next turn read the record. A turn that is only due to measure asks the store nothing, so that
+  // idle instances cost no requests. Any thread may call it.
+  void expect_news() { has_news_ = true; }
   // When the app last became healthy, if it is.
   std::optional<Time> healthy_since() const { return healthy_since_; }
 
  private:
+  Duration catch_up(Task& task);
   Status reconcile(Task& task);
   Status keep_held(Task& task, const Row& row);
   Status keep(Task& task, const Record& record, const std::optional<Row>& found);
@@ -37,6 +41,9 @@ class Keeper {
   HostName host_;
   Extent extent_ = Extent::whole;
   std::optional<ServedHost> served_;
+  std::optional<Instance> measured_;  // While it runs, and is as its record says.
+  std::atomic<bool> has_news_ = false;
+  Deadline reconciled_until_;
   std::optional<Time> healthy_since_;
   int64_t rendered_revision_ = 0;
   Duration next_turn_ = Task::no_deadline;

@@ -29,7 +29,11 @@ Status try_plain_calls(Context& context, const StoreUse& store) {
 
 Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& store) {
   if (!context.is_wired(hooks::store_probe)) return std::vector<std::string>();
-  StoreFindings findings = TRY(context.call(hooks::store_probe, {store.url}));
+  Result<StoreFindings> probed = context.call(hooks::store_probe, {store.url});
+  // Where the other hooks are wired one by one, this one is left with a plugin that does not know the URL.
+  if (failed_with(probed, Code::invalid))
+    return std::vector{text("the {} is not probed: {}", store.name, probed.error())};
+  StoreFindings findings = TRY(std::move(probed));
   const std::string broken = join(findings.broken_conditions, ", and ");
   if (broken.empty()) return findings.notes;
   if (store.needs_conditions) {

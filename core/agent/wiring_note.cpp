@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/config/store_routes.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/catalogue.h"
 
@@ -46,8 +47,10 @@ NotedWiring describe(const Wiring& wiring) {
     noted.hooks["item.seal " + name] = describe(item.seal);
     noted.hooks["item.land " + name] = describe(item.land);
   }
-  for (const auto& [name, entry] : wiring.config().plugins)
-    noted.plugins[name] = {entry.library, wiring.plugin(name).digest()};
+  for (const auto& [name, entry] : wiring.config().plugins) {
+    if (!is_spare_store_plugin(wiring.config(), name))
+      noted.plugins[name] = {entry.library, wiring.plugin(name).digest()};
+  }
   return noted;
 }
 

@@ -1,5 +1,7 @@
 #include "core/config/store_routes.h"
 
+#include <algorithm>
+
 namespace rehome {
 
 bool goes_by_scheme(const Config& config, std::string_view hook, const Binding& binding) {
@@ -19,6 +21,12 @@ void bind_own_stores(Config& config) {
     const std::string data = plugin_for_store(config, config.box.data_store).value_or(control);
     binding.plugins = control == data ? std::vector{control} : std::vector{control, data};
   }
+}
+
+bool is_spare_store_plugin(const Config& config, const std::string& name) {
+  const auto names_it = [&](const auto& hook) { return std::ranges::count(hook.second.plugins, name) > 0; };
+  return name.starts_with("store-") && config.plugins.at(name).origin.file != config.file &&
+         std::ranges::none_of(config.hooks, names_it);
 }
 
 }  // namespace rehome

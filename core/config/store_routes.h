@@ -14,5 +14,7 @@ std::optional<std::string> plugin_for_store(const Config& config, const std::str
 // Names in those bindings the plugins of the box's own stores, which are then checked and shown as any other.
 // One that only another region's store needs is not loaded before a move goes there.
 void bind_own_stores(Config& config);
+// Whether this is such an entry of the default wiring.
+bool is_spare_store_plugin(const Config& config, const std::string& name);
 
 }  // namespace rehome

@@ -19,6 +19,7 @@ bool is_among(std::string_view code, std::initializer_list<std::string_view> cod
 
 std::optional<Verdict> verdict_in(const Reply& reply, const Element& error, const Request& request) {
   const std::string& code = error["Code"].text;
+  if (request.method == "GET" && shows_folder(reply)) return Verdict::absent;
   if (reply.is_success() && error.name != "Error") return Verdict::done;
   if (reply.status == 304 && request.method == "GET") return Verdict::unchanged;
   // Any other 404 is about the bucket, or from a server that is not S3 at all.
@@ -146,6 +147,10 @@ Failure senseless_reply(const Location& location, std::string cause) {
   Failure failed = waiting(Code::unavailable, "the server {} does not answer as S3 does", location.endpoint);
   failed.value().outcome = Outcome::unknown;
   return caused_by(failed, std::move(cause));
+}
+
+bool shows_folder(const Reply& reply) {
+  return reply.status == 200 && reply.header("etag") == R"("")" && reply.header("content-length") == "0";
 }
 
 std::string version_in(std::string_view etag) {

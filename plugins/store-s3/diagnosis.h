@@ -32,6 +32,9 @@ Result<Answer> interpret(Reply reply, const Asked& asked);
 // For a success that is not what S3 would send.
 Failure senseless_reply(const Location& location, std::string cause);
 
+// SeaweedFS shows a folder of other keys as an empty object with an empty ETag.
+bool shows_folder(const Reply& reply);
+
 std::string version_in(std::string_view etag);
 
 }  // namespace rehome::s3

@@ -35,6 +35,7 @@ class Download {
 
   // The ETag is compared here and not by If-Match, which some servers ignore and others misread.
   Status begin(const Reply& head) {
+    if (shows_folder(head)) return {};
     const std::string version = version_in(head.header("etag"));
     if (version.empty()) return senseless_reply(bucket_.location(), "it sent no ETag");
     if (received_ > 0 && version != version_) return start_anew();

@@ -112,6 +112,29 @@ def rehome(*arguments, status=0, **options):
     return done
 
 
+class Ports:
+    def __init__(self):
+        self.reserved = []
+
+    def take(self):
+        """Below the ports that the kernel hands out, and reserved against other tests by a socket's name."""
+        while True:
+            port, claim = random.randrange(20000, 30000), socket.socket(socket.AF_UNIX)
+            try:
+                claim.bind(f"\0rehome-test-port-{port}")
+                with socket.socket() as trial:
+                    trial.bind(("127.0.0.1", port))
+            except OSError:
+                claim.close()
+                continue
+            self.reserved.append(claim)
+            return port
+
+    def release(self):
+        for claim in self.reserved:
+            claim.close()
+
+
 class Box:
     def __init__(self, cluster, name, config):
         self.cluster, self.name = cluster, name
@@ -264,22 +287,11 @@ class Cluster:
         self.witness.chmod(0o777)
         shutil.copy(ledger.__file__, self.root)
         rehome("keygen", self.key)
-        self.boxes, self.children, self.reserved, self.loads = [], [], [], []
+        self.boxes, self.children, self.ports, self.loads = [], [], Ports(), []
         self.ops = self.box("ops", apps=None)
 
     def free_port(self):
-        """Below the ports that the kernel hands out, and reserved against other tests by a socket's name."""
-        while True:
-            port, claim = random.randrange(20000, 30000), socket.socket(socket.AF_UNIX)
-            try:
-                claim.bind(f"\0rehome-test-port-{port}")
-                with socket.socket() as trial:
-                    trial.bind(("127.0.0.1", port))
-            except OSError:
-                claim.close()
-                continue
-            self.reserved.append(claim)
-            return port
+        return self.ports.take()
 
     def box(self, name, **config):
         self.boxes.append(Box(self, name, config))
@@ -289,8 +301,8 @@ class Cluster:
         self.children.append(child)
         return child
 
-    def load(self, *boxes, rate=100):
-        self.loads.append(ledger.Load([box.port for box in boxes], rate))
+    def load(self, *boxes, rate=100, first=1):
+        self.loads.append(ledger.Load([box.port for box in boxes], rate, first=first))
         self.loads[-1].start()
         return self.loads[-1]
 
@@ -371,8 +383,7 @@ class Cluster:
         for state in self.root.glob("*/data/run/*/process.json"):
             end_supervisor(read_json(state)["supervisor"])
         two_writers = (self.witness / "two-writers").exists()
-        for claim in self.reserved:
-            claim.close()
+        self.ports.release()
         subprocess.run(["chmod", "-R", "u+rwX", self.root], check=True)
         shutil.rmtree(self.root)
         assert not two_writers, "two copies of the app ran at once"

@@ -122,14 +122,15 @@ def query(directory, sql):
 
 class Load(threading.Thread):
     """Writes at a steady rate to whichever port answers, for at most `seconds`."""
-    def __init__(self, ports, rate=100, seconds=1800):
+    def __init__(self, ports, rate=100, seconds=1800, first=1):
         super().__init__(daemon=True)
         self.ports, self.rate, self.until = list(ports), rate, time.monotonic() + seconds
+        self.first = first
         self.acked = []  # (entry, time, port)
 
     def run(self):
         while time.monotonic() < self.until:
-            n, port = len(self.acked) + 1, self.ports[0]
+            n, port = self.first + len(self.acked), self.ports[0]
             if ask(port, "POST", f"/write/{n}") is not None:
                 self.acked.append((n, time.monotonic(), port))
             else:

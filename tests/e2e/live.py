@@ -108,11 +108,13 @@ class Live:
     def sql(self, box, statement):
         assert ledger.ask(box.port, "POST", "/sql", Sql=statement) is not None
 
+    def left_on_boxes(self):
+        folders = ["journals/*/*", "lanes/*", "staging/*", "cache/*"]
+        return [path for box in (self.a, self.b) for each in folders for path in matching(box.data, each)]
+
     def leftovers(self):
         """Whatever a move should have cleared away, on both boxes and in the store."""
-        folders = ["journals/*/*", "lanes/*", "staging/*", "cache/*"]
-        found = [path for box in (self.a, self.b) for each in folders for path in matching(box.data, each)]
-        found += matching(self.cluster.store, f"moves/{HOST}/*/*") + self.cluster.staged()
+        found = self.left_on_boxes() + matching(self.cluster.store, f"moves/{HOST}/*/*") + self.cluster.staged()
         return found + json.loads((self.cluster.store / "lock.json").read_text())["slots"]
 
     def assert_only(self, holder, entries):

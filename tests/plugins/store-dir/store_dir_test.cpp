@@ -67,9 +67,10 @@ TEST_F(DirectoryStore, AnEmptyAddressIsTheBoxsControlStore) {
 }
 
 TEST_F(DirectoryStore, OtherAddressesFailWithoutEchoingCredentials) {
+  TestBox wired_by_hand("hooks: {store: store-dir}");
   for (const char* url :
        {"s3://user:hunter2@bucket", "user:hunter2@x://y", "file://user:hunter2@host/a", "hunter2"}) {
-    const Error error = error_in(box.context().call(hooks::store_list, {url, ""}));
+    const Error error = error_in(wired_by_hand.context().call(hooks::store_list, {url, ""}));
     EXPECT_EQ(error.outcome, Outcome::fail);
     EXPECT_THAT(error.reason, HasSubstr("file://"));
     EXPECT_THAT(error.str(), Not(HasSubstr("hunter2")));

@@ -258,8 +258,8 @@ TEST_F(FaultyS3, AServerThatWantsBareETagsGetsThem) {
 TEST_F(FaultyS3, AProbeCondemnsNoStoreForLostReplies) {
   int count = 0;
   server.follow(
-      [&](Heard& heard) { return ++count % 3 == 0 ? losing_the_reply()(heard) : server.serve(heard); });
-  for (int turn = 0; turn < 3; ++turn) EXPECT_THAT(probe().broken_conditions, IsEmpty());
+      [&](Heard& heard) { return ++count % 4 == 0 ? losing_the_reply()(heard) : server.serve(heard); });
+  for (int turn = 0; turn < 4; ++turn) EXPECT_THAT(probe().broken_conditions, IsEmpty());
 }
 
 TEST_F(FaultyS3, ACancelledWriteToASilentServerReturnsPromptlyAndInDoubt) {

@@ -1,0 +1,100 @@
+"""A loopback proxy before an S3 server, which counts requests and spoils some."""
+import collections
+import contextlib
+import http.client
+import http.server
+import random
+import socket
+import struct
+import threading
+
+FAULTS = ["500", "503", "reset", "cut", "lost", "late"]
+
+
+class Proxy(http.server.ThreadingHTTPServer):
+    """Each request is delayed by `delay` seconds, and meets one of FAULTS with the chance `fault_rate`."""
+    request_queue_size = 128
+
+    def __init__(self, upstream, delay=0, fault_rate=0):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.upstream, self.delay, self.fault_rate = upstream, delay, fault_rate
+        self.down = None  # Or how it is: "reset", "503" or "silent".
+        self.conditions = "kept"  # Or "missing".
+        self.requests, self.injected = [], collections.Counter()
+        self.closed = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.05, ), daemon=True).start()
+
+    def close(self):
+        self.closed.set()
+        self.shutdown()
+        self.server_close()
+
+    def fault_for(self, method):
+        """The rarest so far, so that a short test meets them all."""
+        if self.down or random.random() >= self.fault_rate:
+            return self.down
+        unfit = {"GET": ["late"], "PUT": ["cut"], "DELETE": ["cut"]}[method]
+        fault = min((each for each in FAULTS if each not in unfit), key=lambda each: self.injected[each])
+        self.injected[fault] += 1
+        return fault
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def handle(self):
+        self.onward = self.server.upstream.connection()
+        with contextlib.closing(self.onward), contextlib.suppress(OSError, http.client.HTTPException):
+            super().handle()
+
+    def relay(self):
+        proxy = self.server
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        proxy.requests.append((self.command, self.path))
+        proxy.closed.wait(proxy.delay)
+        fault = proxy.fault_for(self.command)
+        is_conditional = self.command == "PUT" and ("if-match" in self.headers or "if-none-match" in self.headers)
+        if is_conditional and proxy.conditions == "missing":
+            self.refuse(501, "NotImplemented")
+        elif fault in ("500", "503"):
+            self.refuse(int(fault), "InternalError" if fault == "500" else "SlowDown")
+        elif fault == "silent":
+            self.rfile.read(1)
+            self.reset()
+        elif fault == "reset":
+            self.reset()
+        elif fault == "late":
+            self.reset()
+            proxy.closed.wait(random.uniform(0, 0.5))
+            self.forward(body)
+        elif fault == "lost":
+            self.forward(body)
+            self.reset()
+        else:
+            self.answer(*self.forward(body), is_cut=fault == "cut")
+
+    do_GET = do_PUT = do_DELETE = relay
+
+    def forward(self, body):
+        self.onward.request(self.command, self.path, body or None, dict(self.headers))
+        reply = self.onward.getresponse()
+        whole = reply.status, reply.getheaders(), reply.read()
+        if reply.status == 412:
+            self.onward.close()
+        return whole
+
+    def refuse(self, status, code):
+        self.answer(status, [], f"<Error><Code>{code}</Code></Error>".encode())
+
+    def answer(self, status, headers, body, is_cut=False):
+        framing = ("content-length", "transfer-encoding", "connection")
+        lines = [f"{name}: {value}\r\n" for name, value in headers if name.lower() not in framing]
+        head = f"HTTP/1.1 {status} Relayed\r\n{''.join(lines)}content-length: {len(body)}\r\n\r\n".encode()
+        self.wfile.write((head + body)[:len(head) + (len(body) - 1) // 2] if is_cut else head + body)
+        self.close_connection = is_cut
+
+    def reset(self):
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.rfile.close()
+        self.connection.close()
+        self.close_connection = True
