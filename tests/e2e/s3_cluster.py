@@ -23,7 +23,8 @@ class S3Cluster(Cluster):
         return self.server.url(self.buckets[name], port=self.proxy and self.proxy.server_port)
 
     def box(self, name, **config):
-        own = {"store": self.url("control"), "plugins": wired_with(**self.settings)}
+        own = {"store": self.url("control"), "plugins": wired_with(**self.settings),
+               "moves": {"heartbeat": "1s"}}
         if "region" in config:
             own["data_store"] = self.url(config["region"])
         return super().box(name, **merged(own, config))

@@ -59,7 +59,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif fault in ("500", "503"):
             self.refuse(int(fault), "InternalError" if fault == "500" else "SlowDown")
         elif fault == "silent":
-            self.rfile.read(1)
+            while proxy.down and not proxy.closed.wait(0.1):
+                pass
             self.reset()
         elif fault == "reset":
             self.reset()

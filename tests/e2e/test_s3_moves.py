@@ -3,12 +3,12 @@ import concurrent.futures
 import os
 import time
 
-from harness import HOST, until
+from harness import HOST, PATIENCE, until
 from s3_cluster import S3Live
 from s3_proxy import FAULTS
 
 # With REHOME_TEST_OUTAGE=60 the outage is a whole minute, against the default timeouts.
-OUTAGE = float(os.environ.get("REHOME_TEST_OUTAGE", 3))
+OUTAGE = float(os.environ.get("REHOME_TEST_OUTAGE", 2))
 
 
 def move_there_and_back_and_roll_back(live):
@@ -31,7 +31,7 @@ def move_there_and_back_and_roll_back(live):
 
     live.to_probing()
     await_writes_on(b)
-    assert cluster.keys("uk", f"lanes/{HOST}/{cluster.record()['move']['lane']}/"), "rounds go to the target's"
+    assert cluster.keys("uk", f"lanes/{HOST}/{cluster.record()['move']['lane']['id']}/"), "rounds go to the target's"
     a.stop()
     live.sicken(b)
     live.await_phase("target", "returned")
@@ -90,10 +90,11 @@ STATES = {
 
 def outlast_an_outage(cluster, state):
     reach, how = STATES[state]
+    cluster.ops.configure(store=cluster.server.url(cluster.buckets["control"]))
     live = S3Live(cluster)
     boxes = live.a, live.b
     if OUTAGE < 60:
-        live.a.rewire(moves={"deadlines": {"outage": "1s"}})
+        live.a.rewire(moves={"deadlines": {"outage": "500ms"}})
     reach(live)
     assert cluster.state() == state
     serving = [box for box in boxes if box.serves()]
@@ -110,15 +111,15 @@ def outlast_an_outage(cluster, state):
         assert all(box.serves() for box in serving), f"an app stopped serving in {state}"
         return time.monotonic() > end
 
-    until(has_lasted)
+    until(has_lasted, patience=2 * OUTAGE + PATIENCE)
     if state in ("stopping", "sealing"):
         until(live.a.serves, "a source that gives the cut up")
     cluster.proxy.down = None
 
     if state == "probing":
-        live.b.rewire(app={"health": {"soak": "0s"}})
+        live.b.configure(app={"health": {"soak": "0s"}})
     if state in ("sealed", "landed"):
-        cluster.move(live.b)
+        cluster.verb("follow")
     outcome = live.end()["outcome"]
     holder = live.b if outcome == "done" else live.a
     until(holder.serves)
@@ -126,12 +127,14 @@ def outlast_an_outage(cluster, state):
     entries = holder.entries()
     assert load.lost(holder.dir()) == [] and 1 in entries and (2 in entries or state != "rolling_back")
     live.assert_only(holder, entries)
+    for box in boxes:
+        box.kill()
     return outcome
 
 
 def test_in_every_state_an_outage_stops_no_serving_app_and_the_move_then_goes_on_or_back(s3, minio):
-    brief = {"timeout": "1s", "retry_for": "1s"} if OUTAGE < 60 else {}
-    with concurrent.futures.ThreadPoolExecutor(len(STATES)) as pool:
+    brief = {"retry_for": "200ms"} if OUTAGE < 60 else {}
+    with concurrent.futures.ThreadPoolExecutor(3 if brief else len(STATES)) as pool:
         runs = {state: pool.submit(outlast_an_outage, s3(minio, proxy={}, **brief), state) for state in STATES}
     back = {"stopping": "aborted", "sealing": "aborted", "reverting": "aborted", "rolling_back": "rolled_back"}
     assert {state: run.result() for state, run in runs.items()} == {**dict.fromkeys(STATES, "done"), **back}
