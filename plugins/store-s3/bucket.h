@@ -17,8 +17,9 @@ class Bucket {
   // One try. Its errors are as those of `interpret`.
   Result<Answer> ask(Context& context, const Request& request, const BodyReader* reader = nullptr);
 
-  // How long a call goes on trying. In an outage that is not at all, so that callers learn of it at once.
-  Duration time_for_retries() const { return is_down_ ? 0ms : access_.retry_for; }
+  Duration retry_for() const { return access_.retry_for; }
+  // From when a call gives up until a request succeeds.
+  bool is_down() const { return is_down_; }
   void note_outage() { is_down_ = true; }
 
  private:

@@ -16,6 +16,7 @@ class Download {
       : context_(context), bucket_(bucket), key_(key), output_(output), retries_(context, bucket) {}
 
   Result<std::string> run() {
+    if (key_.starts_with("lanes/")) retries_.persevere();
     return retries_.run([this] { return attempt(); });
   }
 

@@ -4,6 +4,7 @@ namespace rehome::s3 {
 namespace {
 
 constexpr Duration first_pause = 20ms;
+constexpr int perseverance = 10;
 constexpr int most_doublings = 6;
 
 // Between half of the full pause and all of it.
@@ -18,7 +19,11 @@ Duration jittered_pause(int failures) {
 Status Retries::pause_after(const Error& error) {
   in_doubt_ = in_doubt_ || (effect_ == Effect::changes_store && error.outcome == Outcome::unknown);
   if (error.outcome == Outcome::fail || error.code == Code::cancelled) return give_up(error);
-  if (failures_ == 0) end_ = Deadline(bucket_.time_for_retries());
+  if (failures_ == 0) {
+    // In an outage each call tries once, so that callers learn of it at once.
+    const Duration usual = bucket_.is_down() ? 0ms : bucket_.retry_for();
+    end_ = Deadline(is_precious_ ? perseverance * bucket_.retry_for() : usual);
+  }
   const Duration pause = std::max(jittered_pause(failures_++), Duration(error.retry_after_ms));
   if (pause >= end_.left()) {
     bucket_.note_outage();

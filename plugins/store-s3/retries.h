@@ -24,6 +24,8 @@ class Retries {
     }
   }
 
+  // A round is sent or fetched again from its start if one segment fails, so a segment is worth more tries.
+  void persevere() { is_precious_ = true; }
   // Whether a try that failed may have changed the store, or may yet.
   bool is_in_doubt() const { return in_doubt_; }
   // Failures before this no longer count against the call.
@@ -36,6 +38,7 @@ class Retries {
   Context& context_;
   Bucket& bucket_;
   Effect effect_;
+  bool is_precious_ = false;
   bool in_doubt_ = false;
   int failures_ = 0;
   Deadline end_;

@@ -6,6 +6,9 @@
 namespace rehome::s3 {
 namespace {
 
+// Those of a cut are mostly smaller, and a stopped source should soon learn that the store is down.
+constexpr int64_t smallest_full_segment = int64_t{256} << 10U;
+
 Failure conflict_over(const PutRequest& put) {
   if (put.condition == PutCondition::if_absent) return failure(Code::conflict, "{} exists already", put.key);
   return failure(Code::conflict, "{} has changed since it was read", put.key);
@@ -44,6 +47,7 @@ Result<std::string> put_object(Context& context, Bucket& bucket, const PutReques
   const std::string mark = random_hex(12);
   const Request request{"PUT", put.key, headers_for(put, dialect, mark), {}, &payload};
   Retries retries(context, bucket, Retries::Effect::changes_store);
+  if (payload.size() >= smallest_full_segment) retries.persevere();
   const Answer answer = TRY(retries.run([&]() -> Result<Answer> {
     Answer got = TRY(bucket.ask(context, request));
     const bool makes_sense =

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import http.client
 import os
+import re
 import secrets
 import shutil
 import ssl
@@ -147,3 +148,10 @@ class SeaweedFS(Server):
                     "-s3.localSocket=s3.sock", "-master.volumeSizeLimitMB=1024", "-volume.max=100"],
                    AWS_ACCESS_KEY_ID=KEYS["access_key_id"], AWS_SECRET_ACCESS_KEY=KEYS["secret_access_key"],
                    AWS_EC2_METADATA_DISABLED="true")
+        # The second write after a start can take 20 s, which store-s3 would count as a stall.
+        self.must("PUT", "/ready/another", body=b"x")
+
+    def close(self):
+        for path in re.findall(r"Unix socket (/\S+-grpc-\d+\.sock)", (self.root / "log").read_text()):
+            Path(path).unlink(missing_ok=True)
+        super().close()

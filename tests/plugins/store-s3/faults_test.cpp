@@ -70,7 +70,7 @@ class FaultyS3 : public ::testing::Test {
 
 class ImpatientS3 : public FaultyS3 {
  protected:
-  ImpatientS3() : FaultyS3("retry_for: 100ms, timeout: 1m") {}
+  ImpatientS3() : FaultyS3("retry_for: 300ms, timeout: 1m") {}
 };
 
 TEST_F(FaultyS3, CallsShareOneConnection) {
@@ -297,6 +297,14 @@ TEST_F(ImpatientS3, InAnOutageEachCallTriesOnceUntilOneSucceeds) {
   must(put("bytes"));
   server.next({saying(s3_error(503, "SlowDown"))});
   must(get());
+}
+
+TEST_F(ImpatientS3, ASegmentIsTriedAgainEvenWhenOtherCallsHaveGivenUp) {
+  server.follow(saying(s3_error(503, "ServiceUnavailable")));
+  EXPECT_FALSE(get());
+  server.follow({});
+  server.next({saying(s3_error(503, "SlowDown"))});
+  must(put(std::string(mebibyte, 'a')));
 }
 
 TEST(SilentS3, AStalledConnectionIsGivenUpForAnother) {
