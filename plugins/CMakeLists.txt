@@ -21,6 +21,23 @@ function(rehome_bundled_plugin)
   add_dependencies(plugins ${name})
 endfunction()
 
+# Pagers link nothing private to rehome, so that a copy of one builds against an installation.
+file(GLOB pager_sources CONFIGURE_DEPENDS pager-common/*.cpp)
+add_library(rehome_pager_common STATIC ${pager_sources})
+target_include_directories(rehome_pager_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(rehome_pager_common PUBLIC rehome_sdk PRIVATE OpenSSL::SSL Threads::Threads)
+set_source_files_properties(pager-common/pager.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                              PAGER_VERSION="${PROJECT_VERSION}")
+
+# Builds the folder's sources as the bundled pager of the folder's name.
+function(rehome_bundled_pager)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  rehome_shared_object(${name} NAME ${name} DIRECTORY ${REHOME_PLUGIN_DIR} SOURCES ${sources}
+                       LINK rehome_pager_common)
+  add_dependencies(plugins ${name})
+endfunction()
+
 file(GLOB plugin_lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS plugin_lists)
   cmake_path(GET list PARENT_PATH folder)
