@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, PATIENCE, REHOME, fake, rehome, snapshot, until
+from pagers import PAGERS
 
 BUNDLED = sorted(path.stem for path in (BUILD / "lib" / "rehome").glob("*.so"))
 # Each is a case, its flaw and a part of the finding.
@@ -91,7 +92,8 @@ def bench(tmp_path):
         assert made.leftovers() == []
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+# The pagers need a service, and test_pagers.py verifies each with one.
+@pytest.mark.parametrize("name", [name for name in BUNDLED if name not in PAGERS])
 def test_a_bundled_plugin_passes(bench, name):
     configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}}}
     options = ["--allow-effects", "--config", bench.file(configs[name])] if name in configs else []
