@@ -13,8 +13,16 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 STANDARD_HEADER = re.compile(
     r"[a-z_]+|(assert|ctype|errno|float|inttypes|limits|math|stdarg|stdbool|stddef|stdint|stdio|stdlib"
     r"|string|time)\.h")
+# Pagers are there to be copied, so they use only what their copier has: the system, OpenSSL and Poco.
+PAGER_HEADER = re.compile(
+    rf"{STANDARD_HEADER.pattern}|(fcntl|netdb|poll|signal|unistd|(arpa|netinet|sys|openssl|Poco)/.+)\.h")
+PAGER_LIBRARY = "librehome_pager_common.a"
 # What only plugins may link, with the prefix of its symbols.
 PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
+
+
+def is_of_a_pager(file: Path) -> bool:
+    return file.parts[0] == "plugins" and file.parts[1].startswith("pager-")
 
 
 def folders_open_to(file: Path) -> list[str] | None:
@@ -25,6 +33,8 @@ def folders_open_to(file: Path) -> list[str] | None:
         return ["sdk/include", "sdk/kit"]
     if file.is_relative_to("sdk/examples"):
         return ["sdk/include", "sdk/kit/include", "/".join(file.parts[:3])]
+    if is_of_a_pager(file):
+        return ["sdk/include", "plugins/pager-common", "/".join(file.parts[:2])]
     return {
         "sdk": ["sdk"],
         "core": ["core", "sdk"],
@@ -56,6 +66,8 @@ def check_includes(root: Path, files: list[Path]) -> list[str]:
                 problems.append(f"{relative}:{number}: includes {target}, outside {', '.join(allowed)}")
             if target is None and allowed == ["sdk/include"] and not STANDARD_HEADER.fullmatch(name):
                 problems.append(f"{relative}:{number}: includes {name}, which is not a standard header")
+            if target is None and is_of_a_pager(relative) and not PAGER_HEADER.fullmatch(name):
+                problems.append(f"{relative}:{number}: includes {name}, which a pager may not depend on")
     return problems
 
 
@@ -66,6 +78,12 @@ def output_of(*command: str | Path) -> str:
 
 def symbols_of(binary: Path, *options: str) -> list[str]:
     return [line.split()[0] for line in output_of("nm", "--format=posix", *options, binary).splitlines()]
+
+
+def built_inputs_of(build: Path, target: str) -> list[Path]:
+    """The project's own objects and static libraries that are linked into `target`."""
+    link_command = shlex.split(output_of("ninja", "-C", build, "-t", "commands", "-s", target))
+    return [Path(word) for word in link_command if word.endswith((".o", ".a")) and not os.path.isabs(word)]
 
 
 def check_program(build: Path) -> list[str]:
@@ -79,10 +97,8 @@ def check_program(build: Path) -> list[str]:
                 if library in needed or any(symbol.startswith(prefix) for symbol in symbols)]
     if ENTRY_POINT in symbols:
         problems.append(f"{program}: holds a plugin's entry point")
-    link_command = shlex.split(output_of("ninja", "-C", build, "-t", "commands", "-s", "bin/rehome"))
-    return problems + [f"{program}: holds plugin code, from {word}" for word in link_command
-                       if word.endswith((".o", ".a")) and not os.path.isabs(word)
-                       and "plugins" in Path(word).parts]
+    return problems + [f"{program}: holds plugin code, from {path}"
+                       for path in built_inputs_of(build, "bin/rehome") if "plugins" in path.parts]
 
 
 def check_plugin(library: Path) -> list[str]:
@@ -94,8 +110,19 @@ def check_plugin(library: Path) -> list[str]:
     return [f"{library}: must export only {ENTRY_POINT}, but exports {', '.join(exported[:5]) or 'nothing'}"]
 
 
+def check_pager(build: Path, name: str) -> list[str]:
+    target = f"lib/rehome/{name}.so"
+    return [f"{build / target}: links {path}, which is private to rehome"
+            for path in built_inputs_of(build, target)
+            if name not in path.parts and path.name != PAGER_LIBRARY]
+
+
 def check_binaries(root: Path, build: Path) -> list[str]:
     problems = check_program(build)
     for source in sorted(root.glob("plugins/*/CMakeLists.txt")):
-        problems += check_plugin(build / "lib/rehome" / f"{source.parent.name}.so")
+        name = source.parent.name
+        found = check_plugin(build / "lib/rehome" / f"{name}.so")
+        if not found and is_of_a_pager(source.relative_to(root)):
+            found = check_pager(build, name)
+        problems += found
     return problems

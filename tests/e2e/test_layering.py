@@ -12,7 +12,7 @@ sys.path.insert(0, str(ROOT / ".ci"))
 import layering  # noqa: E402
 
 HEADERS = ["core/a.h", "plugins/one/a.h", "plugins/two/a.h", "plugins/common/a.h", "sdk/model/a.h",
-           "sdk/include/rehome/a.h", "tests/kit/a.h"]
+           "sdk/include/rehome/a.h", "tests/kit/a.h", "plugins/pager-common/a.h", "plugins/pager-two/a.h"]
 MAIN = "int main(void) { return 0; }\n"
 ENTRY = "int rehome_plugin_entry(void) { return 0; }\n"
 
@@ -29,13 +29,15 @@ def include_problems(root, file, header):
     return layering.check_includes(root, [write(root / file, f"// A file.\n#include {header}\n")])
 
 
-def binary_problems(root, main=MAIN, link="", plugin=ENTRY):
-    """Builds a program and one plugin, laid out as the real ones are."""
+def binary_problems(root, main=MAIN, link="", plugin=ENTRY, pager_link=""):
+    """Builds a program, a plugin and a pager, laid out as the real ones are."""
     build = root / "build"
     write(root / "plugins/one/CMakeLists.txt")
+    write(root / "plugins/pager-one/CMakeLists.txt")
+    write(build / "pager.c", ENTRY)
     write(build / "main.c", main)
     write(build / "plugin.c", plugin)
-    write(build / "role.c", "int role(void) { return 0; }\n")
+    write(build / "role.c", '__attribute__((visibility("hidden"))) int role(void) { return 0; }\n')
     write(build / "build.ninja", f"""
 rule cc
   command = cc -o $out $in $flags
@@ -45,6 +47,8 @@ build bin/rehome: cc main.c || plugins/one/role.o
   flags = {link}
 build lib/rehome/one.so: cc plugin.c
   flags = -shared -fPIC
+build lib/rehome/pager-one.so: cc pager.c || plugins/one/role.o
+  flags = -shared -fPIC {pager_link}
 """)
     subprocess.run(["ninja", "-C", build], check=True)
     return layering.check_binaries(root, build)
@@ -63,6 +67,9 @@ def test_this_project_is_layered():
     ("core/x.cpp", "<fmt/core.h>"),
     ("plugins/one/x.cpp", '"a.h"'),
     ("plugins/one/x.cpp", '"plugins/common/a.h"'),
+    ("plugins/pager-one/x.cpp", '"plugins/pager-common/a.h"'),
+    ("plugins/pager-one/x.cpp", '"rehome/a.h"'),
+    ("plugins/pager-common/x.cpp", "<openssl/ssl.h>"),
     ("sdk/include/rehome/x.h", "<rehome/a.h>"),
     ("sdk/include/rehome/x.h", "<stdint.h>"),
     ("sdk/include/rehome/x.hpp", "<string_view>"),
@@ -79,6 +86,11 @@ def test_an_include_that_points_the_right_way_passes(tmp_path, file, header):
     ("plugins/one/x.cpp", '"core/a.h"'),
     ("plugins/one/x.cpp", '"../two/a.h"'),
     ("plugins/common/x.cpp", '"plugins/one/a.h"'),
+    ("plugins/pager-one/x.cpp", '"sdk/model/a.h"'),
+    ("plugins/pager-one/x.cpp", '"plugins/common/a.h"'),
+    ("plugins/pager-one/x.cpp", "<fmt/core.h>"),
+    ("plugins/pager-common/x.cpp", '"sdk/model/a.h"'),
+    ("plugins/pager-common/x.cpp", '"plugins/pager-two/a.h"'),
     ("sdk/model/x.cpp", '"core/a.h"'),
     ("sdk/model/x.cpp", '"plugins/common/a.h"'),
     ("sdk/include/rehome/x.h", '"sdk/model/a.h"'),
@@ -102,6 +114,7 @@ def test_binaries_that_keep_the_rules_pass(tmp_path):
     ({"main": MAIN + ENTRY}, "holds a plugin's entry point"),
     ({"plugin": ENTRY + "int extra;\n"}, "exports extra"),
     ({"plugin": ""}, "exports nothing"),
+    ({"pager_link": "plugins/one/role.o"}, "private to rehome"),
 ])
 def test_a_binary_that_breaks_a_rule_is_named(tmp_path, change, words):
     [problem] = binary_problems(tmp_path, **change)
