@@ -118,8 +118,9 @@ void Endpoint::post(std::string_view body, const Deadline& deadline, const Pairs
   Problem problem = problem_of(response.status);
   problem.retry_after = retry_after_of(response);
   problem.cause = read_complaint(connection, response);
-  // Error pages like to quote the path, which is the secret part of many a URL.
+  // Error pages like to quote the path and the query, where a URL has its secret.
   if (url_.path != "/") problem.cause = replaced(problem.cause, url_.path, "/[redacted]");
+  if (url_.query != "?") problem.cause = replaced(problem.cause, url_.query, "?[redacted]");
   throw std::move(problem);
 }
 

@@ -1,5 +1,6 @@
 #include "plugins/pager-common/pager.h"
 
+// rehome's build gives its own version. A copy may give any.
 #ifndef PAGER_VERSION
 #define PAGER_VERSION "0"
 #endif
