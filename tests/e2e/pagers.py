@@ -356,3 +356,7 @@ class MailServer:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
         self.loop.close()
+
+
+def service_for(name):
+    return MailServer() if name == "pager-smtp" else Service(name)

@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from harness import BUILD, PATIENCE, rehome, until
-from pagers import (CANCELLED, COMMAND, HTTP_PAGERS, PAGERS, SECRET, Authority, MailServer, Sending, Server,
-                    Service, config_for, deliver, dripping, hang, page, reset, saying, send, status)
+from pagers import (CANCELLED, COMMAND, HTTP_PAGERS, PAGERS, SECRET, Authority, Sending, Server, Service,
+                    config_for, deliver, dripping, hang, page, reset, saying, send, service_for, status)
 
 WEBHOOK = "pager-webhook"
 TIMED_OUT = "the service did not answer within the `timeout`"
@@ -23,10 +23,6 @@ TIMED_OUT = "the service did not answer within the `timeout`"
 @pytest.fixture(scope="module")
 def ca(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("ca"))
-
-
-def service_for(name):
-    return MailServer() if name == "pager-smtp" else Service(name)
 
 
 def test_these_tests_know_every_bundled_pager():
@@ -87,6 +83,12 @@ def test_a_config_that_breaks_a_schema_is_refused_by_its_key(cluster):
     said = checked(cluster, {f"p{n}": {"library": name, "config": config_for(name, port, **changes)}
                              for n, (name, changes, _) in enumerate(wrong)}, status=None)
     assert [words for n, (_, _, words) in enumerate(wrong) if f"p{n}.config.{words}" not in said] == []
+
+
+def test_check_gives_the_reason_for_which_a_pager_does_not_start(cluster):
+    config = config_for(WEBHOOK, cluster.free_port(), timeout=10)
+    said = checked(cluster, {"oncall": {"library": WEBHOOK, "config": config}}, status=None)
+    assert "`timeout` must be a duration" in said
 
 
 @pytest.mark.parametrize("name, changes, words", [
@@ -211,10 +213,11 @@ def test_a_token_or_a_login_becomes_the_authorization(name):
 
 
 def test_a_url_that_the_service_quotes_is_in_neither_reason_nor_cause():
-    with Service("pager-slack", status(404, "Cannot POST /services/T0/B0/hush")) as service:
-        answer = send("pager-slack", service.config())
+    with Service("pager-slack", status(404, "Cannot POST /services/hush?key=hush")) as service:
+        url = f"http://127.0.0.1:{service.port}/services/hush?key=hush"
+        answer = send("pager-slack", service.config(url=url))
     assert answer.reason == "the service answered 404; check `url`"
-    assert answer.cause == "Cannot POST /[redacted]"
+    assert answer.cause == "Cannot POST /[redacted]?[redacted]"
 
 
 @pytest.mark.parametrize("name", HTTP_PAGERS)
@@ -234,13 +237,15 @@ def test_a_service_that_hangs_is_given_up_at_the_timeout(name):
 ])
 def test_the_timeout_bounds_the_lookup_the_handshake_and_a_drip(name, origin, converse):
     with Server(converse) as server:
-        assert send(name, config_for(name, server.port, origin, timeout="0.1s")).reason == TIMED_OUT
+        # Reading the system's authorities could take all the time by itself.
+        answer = send(name, config_for(name, server.port, origin, timeout="0.1s"),
+                      env={"SSL_CERT_FILE": os.devnull})
+    assert answer.reason == TIMED_OUT
 
 
 def test_a_status_stands_though_its_body_never_ends():
     with Service(WEBHOOK, dripping(b"HTTP/1.1 429 No\r\nRetry-After: 7\r\n\r\n")) as service:
-        sending = Sending(WEBHOOK, service.config(timeout="1s"))
-        assert sending.answer().result == {"retry_after": 7000}
+        assert send(WEBHOOK, service.config(timeout="2s")).result == {"retry_after": 7000}
 
 
 @pytest.mark.parametrize("name, origin", [(WEBHOOK, "http://pager.test"), (WEBHOOK, "https://pager.test"),
