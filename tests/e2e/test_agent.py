@@ -171,7 +171,7 @@ def test_a_box_name_belongs_to_one_disk_until_the_box_is_forgotten(cluster, b):
     assert cluster.ops.refusal("box", "forget", "nobody")["code"] == "not_found"
     (listed,) = cluster.ops.json("box", "list")
     assert (listed["box"], listed["region"], listed["fresh"],
-            listed["roles"]) == ("uk-1", "uk", True, ["landing", "rollback", "sealer", "source"])
+            listed["roles"]) == ("uk-1", "uk", True, ["landing", "rollback", "sealer", "source", "watch"])
     b.stop()
     cluster.ops.run("box", "forget", "uk-1")
     assert cluster.ops.json("box", "list") == []

@@ -59,13 +59,14 @@ def test_pagers_that_crash_flood_fork_and_hang_harm_no_move_and_die_with_the_age
     cause_a_page(a)
     assert cluster.move(b)["last"]["outcome"] == "done" and b.entries() == [1]
 
-    for box in (a, b):
-        until(lambda: len(noted(box, "hang")) >= 3)
+    for box, calls in ((a, 2), (b, 1)):
+        until(lambda: len(noted(box, "hang")) >= 3 and len(noted(box, "fork")) == 3 * calls)
+        until(lambda: box is b or "flood did not take" in box.log() and "crash did not take" in box.log())
         assert box.agent.poll() is None and "unruly" not in Path(f"/proc/{box.agent.pid}/maps").read_text()
         assert "plugin flood says too much" in box.log() and len(box.log()) < 100_000
         assert noted(box, "crash") and not running(noted(box, "crash") + noted(box, "flood"))
         left = noted(box, "fork") + noted(box, "hang") + helpers_of(box.agent)
-        assert helpers_of(box.agent) and len(running(noted(box, "fork"))) == 3
+        assert helpers_of(box.agent) and len(running(noted(box, "fork"))) == 3 * calls
         box.kill()
         until(lambda: not running(left))
     assert b.serves()

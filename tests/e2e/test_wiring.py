@@ -47,7 +47,7 @@ def test_check_passes_a_plain_box_and_hooks_says_where_each_provider_was_set(clu
     checked = box.json("check")
     assert (checked["ok"], checked["problems"]) == (True, [])
     armed = {role for role, state in checked["roles"].items() if state["armed"]}
-    assert armed == {"source", "sealer", "landing", "rollback"}
+    assert armed == {"source", "sealer", "landing", "rollback", "watch"}
     hooks = {line["hook"]: line for line in box.json("hooks")}
     assert hooks["landing.timers"]["provider"] == "stub: wait" and str(
         box.file) in hooks["landing.timers"]["origin"]
