@@ -21,6 +21,24 @@ function(rehome_bundled_plugin)
   add_dependencies(plugins ${name})
 endfunction()
 
+# Pagers link nothing private to rehome, so that a copy of one builds against an installation.
+file(GLOB pager_sources CONFIGURE_DEPENDS pager-common/*.cpp)
+add_library(rehome_pager_common STATIC ${pager_sources})
+target_include_directories(rehome_pager_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(rehome_pager_common PUBLIC rehome_sdk PRIVATE OpenSSL::SSL Threads::Threads)
+target_compile_definitions(rehome_pager_common PRIVATE PAGER_VERSION="${PROJECT_VERSION}")
+# Its files are small, so most of their cost is the standard headers, which one unit reads only once.
+set_target_properties(rehome_pager_common PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# Builds the folder's sources as the bundled pager of the folder's name.
+function(rehome_bundled_pager)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  rehome_shared_object(${name} NAME ${name} DIRECTORY ${REHOME_PLUGIN_DIR} SOURCES ${sources}
+                       LINK rehome_pager_common)
+  add_dependencies(plugins ${name})
+endfunction()
+
 file(GLOB plugin_lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS plugin_lists)
   cmake_path(GET list PARENT_PATH folder)
