@@ -37,7 +37,6 @@ class Agent::Job {
  public:
   void prompt() { prompted_ = true; }
   void cancel() { thread_.request_stop(); }
-  bool is_prompted() const { return prompted_; }
   bool is_running() const { return thread_.joinable(); }
   Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
 
@@ -69,6 +68,11 @@ class Agent::Job {
 
 struct Agent::Host {
   Host(Station& station, const HostName& name) : keeper(station, name), roles(station, name, keeper) {}
+
+  void prompt_keeper() {
+    keeper.expect_news();
+    keeping.prompt();
+  }
 
   Keeper keeper;
   RoleRunner roles;
@@ -122,7 +126,7 @@ Agent::Host& Agent::host(const HostName& name) {
 Status Agent::take_stock(Task& task) {
   for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
     if (row.hold.empty()) station_.heartbeat.set_served(row.host, ServedHost{row.host});
-    host(row.host).keeping.prompt();
+    host(row.host).prompt_keeper();
   }
   for (const std::string& name : TRY(list_directory(station_.disk.journals()))) {
     if (const Result<HostName> known = HostName::parse(name)) host(*known).moving.prompt();
@@ -163,7 +167,7 @@ void Agent::heed(const Record& record) {
   each.operation = operation;
   each.state = record.state();
   each.keeping.cancel();
-  each.keeping.prompt();
+  each.prompt_keeper();
 }
 
 Status Agent::read_records(Task& task) {
@@ -200,7 +204,7 @@ void Agent::check_apps_and_timers(Task& task) {
         row ? task.call(hooks::runtime_status, {locate_instance(task.wiring().config(), name, row->app, row)})
             : RunState{};
     const bool has_timer_due = row && row->next_due && *row->next_due <= task.now();
-    if ((state && !state->running) || has_timer_due) host(name).keeping.prompt();
+    if ((state && !state->running) || has_timer_due) host(name).prompt_keeper();
   }
 }
 
@@ -226,7 +230,7 @@ Duration Agent::schedule() {
   int moving = 0;
   for (auto& [name, each] : hosts_) {
     each->keeping.collect();
-    if (each->moving.collect()) each->keeping.prompt();
+    if (each->moving.collect()) each->prompt_keeper();
     keeping += each->keeping.is_running() ? 1 : 0;
     moving += each->moving.is_running() ? 1 : 0;
   }
@@ -247,7 +251,6 @@ Duration Agent::schedule() {
     }
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
-    if (each.keeping.is_prompted()) each.keeper.expect_news();
     consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
@@ -277,7 +280,7 @@ void Agent::pass(Task& task) {
     // Its long wait would keep the old wiring, and so the old plugins, alive.
     watch_serial_anew();
     for (auto& [name, each] : hosts_) {
-      each->keeping.prompt();
+      each->prompt_keeper();
       each->moving.prompt();
     }
   }

@@ -114,7 +114,8 @@ class Live:
 
     def leftovers(self):
         """Whatever a move should have cleared away, on both boxes and in the store."""
-        found = self.left_on_boxes() + matching(self.cluster.store, f"moves/{HOST}/*/*") + self.cluster.staged()
+        found = self.left_on_boxes()
+        found += matching(self.cluster.store, f"moves/{HOST}/*/*") + self.cluster.staged()
         return found + json.loads((self.cluster.store / "lock.json").read_text())["slots"]
 
     def assert_only(self, holder, entries):

@@ -53,8 +53,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         proxy.requests.append((self.command, self.path))
         proxy.closed.wait(proxy.delay)
         fault = proxy.fault_for(self.command)
-        is_conditional = self.command == "PUT" and ("if-match" in self.headers or "if-none-match" in self.headers)
-        if is_conditional and proxy.conditions == "missing":
+        is_conditional = "if-match" in self.headers or "if-none-match" in self.headers
+        if self.command == "PUT" and is_conditional and proxy.conditions == "missing":
             self.refuse(501, "NotImplemented")
         elif fault in ("500", "503"):
             self.refuse(int(fault), "InternalError" if fault == "500" else "SlowDown")

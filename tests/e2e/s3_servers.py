@@ -106,7 +106,8 @@ class Server:
     def keys(self, bucket, prefix=""):
         """The first thousand below `prefix` in the store at `url(bucket)`."""
         page = self.must("GET", f"/{bucket}", {"list-type": "2", "prefix": f"rehome/{prefix}"})
-        return [key.text.removeprefix("rehome/") for key in ElementTree.fromstring(page).iterfind(".//{*}Key")]
+        keys = ElementTree.fromstring(page).iterfind(".//{*}Key")
+        return [key.text.removeprefix("rehome/") for key in keys]
 
 
 class MinIO(Server):

@@ -4,7 +4,7 @@ import os
 import time
 
 from harness import HOST, PATIENCE, until
-from s3_cluster import S3Live
+from s3_cluster import S3Live, wired_with
 from s3_proxy import FAULTS
 
 # With REHOME_TEST_OUTAGE=60 the outage is a whole minute, against the default timeouts.
@@ -31,7 +31,8 @@ def move_there_and_back_and_roll_back(live):
 
     live.to_probing()
     await_writes_on(b)
-    assert cluster.keys("uk", f"lanes/{HOST}/{cluster.record()['move']['lane']['id']}/"), "rounds go to the target's"
+    lane = cluster.record()["move"]["lane"]["id"]
+    assert cluster.keys("uk", f"lanes/{HOST}/{lane}/"), "rounds go to the target's"
     a.stop()
     live.sicken(b)
     live.await_phase("target", "returned")
@@ -51,7 +52,7 @@ def test_an_offline_move_a_live_move_and_a_dirty_rollback_go_over_tls(s3, minio_
     record_property("figure", f"a live move through MinIO over TLS paused for {pause} ms")
 
 
-def test_they_lose_nothing_through_errors_resets_cuts_lost_replies_and_late_writes(s3, minio, record_property):
+def test_they_lose_nothing_to_errors_resets_cuts_lost_replies_or_late_writes(s3, minio, record_property):
     cluster = s3(minio, proxy={"delay": 0.03, "fault_rate": 0.1})
     move_there_and_back_and_roll_back(S3Live(cluster))
     injected = cluster.proxy.injected
@@ -77,7 +78,7 @@ def to_offline(state):
     return lambda live: live.cluster.advance(live.b, state)
 
 
-# How a move gets to each state, and how the store is down there. Only offline moves rest in sealed and landed.
+# How a move gets to each state, and how the store is down there. No live move rests in sealed or landed.
 STATES = {
     "preparing": (S3Live.to_preparing, "silent"), "stopping": (S3Live.to_stopping, "reset"),
     "sealing": (S3Live.to_sealing, "503"), "sealed": (to_offline("sealed"), "reset"),
@@ -135,15 +136,16 @@ def outlast_an_outage(cluster, state):
 def test_in_every_state_an_outage_stops_no_serving_app_and_the_move_then_goes_on_or_back(s3, minio):
     brief = {"retry_for": "200ms"} if OUTAGE < 60 else {}
     with concurrent.futures.ThreadPoolExecutor(3 if brief else len(STATES)) as pool:
-        runs = {state: pool.submit(outlast_an_outage, s3(minio, proxy={}, **brief), state) for state in STATES}
-    back = {"stopping": "aborted", "sealing": "aborted", "reverting": "aborted", "rolling_back": "rolled_back"}
-    assert {state: run.result() for state, run in runs.items()} == {**dict.fromkeys(STATES, "done"), **back}
+        clusters = [s3(minio, proxy={}, **brief) for _ in STATES]
+        outcomes = dict(zip(STATES, pool.map(outlast_an_outage, clusters, STATES)))
+    aborted = dict.fromkeys(["stopping", "sealing", "reverting"], "aborted")
+    assert outcomes == {**dict.fromkeys(STATES, "done"), **aborted, "rolling_back": "rolled_back"}
 
 
 def test_a_bucket_without_conditions_carries_a_move_from_a_box_with_only_directories(cluster, a, s3, minio):
     bulk = s3(minio, proxy={})
     bulk.proxy.conditions = "missing"
-    access = {"store-s3": {"library": "store-s3", "config": {"stores": [{"bucket": bulk.buckets["uk"], **bulk.settings}]}}}
+    access = wired_with(stores=[{"bucket": bulk.buckets["uk"], **bulk.settings}])
     a.rewire(plugins=access)
     b = cluster.box("uk-1", region="uk", data_store=bulk.url("uk"), plugins=access).start()
     assert "serves for bulk data" in b.json("check")["notes"][0]

@@ -46,7 +46,7 @@ def test_a_box_with_only_directories_never_loads_the_plugin(cluster, a, b):
 @pytest.mark.parametrize("changes, words", [
     ({"plugins": wired_with(access_key_id="nobody")}, "does not know the access key in the config"),
     ({"plugins": wired_with(secret_access_key="mistyped")}, "the secret key in the config is wrong"),
-    ({"plugins": wired_with(session_token="made-up")}, "session token in the config has expired, or is wrong"),
+    ({"plugins": wired_with(session_token="made-up")}, "token in the config has expired, or is wrong"),
     ({"hooks": {"clock": {"stub": "ok", "result": {"offset": -3600_000}}}}, "clock is 1h behind that of"),
     ({"plugins": wired_with(ca_file=None)}, "is not trusted; name its authority in AWS_CA_BUNDLE"),
     ({"url": {"host": "localhost"}}, "is not trusted; it is for another host"),
@@ -100,7 +100,8 @@ def test_a_versioned_bucket_works_and_what_lingers_is_noted_until_a_rule_expires
 
     a, b = (cluster.box(f"{region}-1", region=region).start() for region in ("ie", "uk"))
     for bucket in cluster.buckets.values():
-        configure(bucket, "versioning", "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
+        configure(bucket, "versioning",
+                  "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>")
     a.create()
     (a.dir() / "ballast").write_bytes(os.urandom(1 << 20))
     assert cluster.verb("run", "--to", b.name)["last"]["outcome"] == "done"
@@ -117,11 +118,12 @@ def example(language):
     return re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 
-def test_temporary_keys_with_the_documented_policy_are_enough_for_a_move_and_reach_no_further(s3, minio, tmp_path):
+def test_temporary_keys_under_the_documented_policy_do_a_move_and_reach_no_further(s3, minio, tmp_path):
     cluster = s3(minio)
     policy = json.loads(example("json"))
     for statement in policy["Statement"]:
-        statement["Resource"] = [statement["Resource"].replace("BUCKET", each) for each in cluster.buckets.values()]
+        statement["Resource"] = [statement["Resource"].replace("BUCKET", each)
+                                 for each in cluster.buckets.values()]
     form = urlencode({"Action": "AssumeRole", "Version": "2011-06-15", "Policy": json.dumps(policy)})
     granted = ElementTree.fromstring(
         minio.must("POST", "/", body=form.encode(), service="sts",
@@ -144,10 +146,11 @@ def test_an_idle_agent_asks_no_more_of_the_store_for_many_instances_than_for_one
         box = cluster.box("ie-1", region="ie", app=quiet, moves={"heartbeat": "200ms"}).start()
         for index in range(count):
             box.run("instance", "create", f"host-{index}.example.com", "--app", "ledger")
-        until(lambda: [host["running"] for host in cluster.document("fleet/ie-1.json")["hosts"]] == [True] * count)
+        until(lambda: sum(host["running"] for host in cluster.document("fleet/ie-1.json")["hosts"]) == count)
 
     def requests_within(seconds):
-        before, end = {count: len(each.proxy.requests) for count, each in clusters.items()}, time.monotonic() + seconds
+        before = {count: len(each.proxy.requests) for count, each in clusters.items()}
+        end = time.monotonic() + seconds
         until(lambda: time.monotonic() > end)
         return [each.proxy.requests[before[count]:] for count, each in clusters.items()]
 
@@ -155,4 +158,4 @@ def test_an_idle_agent_asks_no_more_of_the_store_for_many_instances_than_for_one
     one, many = requests_within(watched)
     assert [path for _, path in one + many if "example.com" in path] == []
     assert len(many) <= 1.25 * len(one) and len(one) < 30 * watched
-    record_property("figure", f"idle for 20 heartbeats: {len(one)} requests with 1 instance, {len(many)} with 12")
+    record_property("figure", f"20 idle heartbeats: {len(one)} requests for 1 instance, {len(many)} for 12")
