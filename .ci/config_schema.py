@@ -67,6 +67,11 @@ def app() -> Json:
         "user": key("text", "Who runs the app and owns its files; else the agent's user."),
         "dir": key("path", "The instance's directory, which may hold {host}; else under data_dir."),
         "version": key("command", "Prints the name of the build. Both boxes must print the same."),
+        "builds": key(section({
+            "channel": key("name", "The channel that its instances follow.", "stable"),
+            "trust": key({**list_of({"type": "string", "pattern": "^ed25519:[0-9a-f]{64}$"}), "minItems": 1},
+                         "The public keys whose builds may run."),
+        }, "trust"), "For a program that is published to the store, and reached through {build}."),
         "health": key(health, "How to tell that the app is healthy."),
         "stop_timeout": key("duration", "How long the app has to stop before it is killed.", "10s"),
         "exclude": key("texts", "Patterns for what stays behind."),

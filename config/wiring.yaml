@@ -13,6 +13,7 @@ plugins:
   store-s3: {library: store-s3}
   registry: {library: registry}
   settings: {library: settings}
+  builds: {library: builds}
   runtime-process: {library: runtime-process}
   event-log: {library: event-log}
 
@@ -27,6 +28,8 @@ hooks:
   store: store-dir  # Here, and only here, a call about SCHEME:// goes to the entry store-SCHEME instead.
   registry: registry
   settings: settings
+  builds: builds
+  builds.refresh: {plugin: builds, timeout: 5s}
   runtime: runtime-process
   log_event: [event-log]
   progress: core

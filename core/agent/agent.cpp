@@ -7,6 +7,7 @@
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
 
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
 
@@ -103,11 +104,15 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
 }
 
 Agent::Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk)
-    : lock_(std::move(lock)), station_(switchboard, disk), watching_(std::make_unique<Job>()) {}
+    : lock_(std::move(lock)),
+      station_(switchboard, disk),
+      watching_(std::make_unique<Job>()),
+      installing_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
   watcher_ = {};
   watching_.reset();
+  installing_.reset();
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
@@ -179,6 +184,7 @@ Status Agent::read_records(Task& task) {
     if (!read || !*read) continue;
     stamps_[object.key] = object.stamp;
     records_.insert_or_assign(*name, **read);
+    to_install_.insert(*name);
     if (station_.paging.has_any_for(*name)) watching_->prompt();
     heed(**read);
   }
@@ -220,6 +226,34 @@ Duration Agent::schedule_watch() {
   watching_->start(station_.switchboard, waker_, [this, records = std::move(instances)](Task& task) {
     station_.paging.keep_watch(task, records);
     return task.wiring().config().moves.heartbeat;
+  });
+  return Task::no_deadline;
+}
+
+// A full pass at each heartbeat, and between those a partial one for the records that change.
+Duration Agent::schedule_installer() {
+  installing_->collect();
+  if (installing_->is_running() || !has_listed_ || !station_.heartbeat.has_joined()) return Task::no_deadline;
+  InstallRequest request{.full = next_full_install_.passed()};
+  if (!request.full && to_install_.empty()) return next_full_install_.left();
+  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+  const Config& config = wiring->config();
+  if (request.full) next_full_install_ = Deadline(config.moves.heartbeat);
+  const std::set<HostName> changed = std::exchange(to_install_, {});
+  if (std::ranges::none_of(config.apps, [](const auto& app) { return app.second.builds.has_value(); }))
+    return next_full_install_.left();
+  for (const auto& [name, record] : records_) {
+    if (record.holder != config.box.name || record.wish == Wish::deleted) continue;
+    if (!request.full && !changed.contains(name)) continue;
+    Instance instance = locate_instance(config, name, record.app, std::nullopt);
+    if (instance.app.builds) request.instances.push_back({record, std::move(instance)});
+  }
+  if (!request.full && request.instances.empty()) return next_full_install_.left();
+  installing_->start(station_.switchboard, waker_, [request](Task& task) {
+    const Result<Nothing> done = task.call(hooks::builds_install, request);
+    if (!done && !failed_with(done, Code::cancelled))
+      task.log(Level::warning, text("the installer: {}", done.error()));
+    return Task::no_deadline;
   });
   return Task::no_deadline;
 }
@@ -299,7 +333,7 @@ Status Agent::run(const std::stop_token& stop) {
   watch_serial_anew();
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
-    waker_.sleep(stop, std::min({schedule(), schedule_watch(), next_look_.left()}));
+    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), next_look_.left()}));
   }
   return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
 }

@@ -35,6 +35,7 @@ class Agent {
   void pass(Task& task);
   Duration schedule();
   Duration schedule_watch();
+  Duration schedule_installer();
 
   FileLock lock_;
   Station station_;
@@ -48,6 +49,9 @@ class Agent {
   std::map<HostName, Record> records_;
   bool has_listed_ = false;
   std::unique_ptr<Job> watching_;
+  std::unique_ptr<Job> installing_;
+  std::set<HostName> to_install_;  // Whose records have changed since the installer saw them.
+  Deadline next_full_install_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::jthread watcher_;
 };

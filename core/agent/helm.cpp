@@ -24,6 +24,7 @@ Result<bool> Helm::judge(Task& task) {
   const Record& record = cursor_.record().value();
   const Move& move = record.move.value();
   if (is_stuck_on(record, station_.box.name)) station_.paging.raise(stuck_alert(record));
+  if (const auto orphan = lost_boxs_stuck_alert(record)) station_.paging.raise_resolved(*orphan);
   const std::optional<MoveClock::Limit> limit = clock_.limit_of(move, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
   const std::vector<Report> reports =

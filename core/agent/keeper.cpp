@@ -5,6 +5,7 @@
 #include "core/moves/records.h"
 #include "core/moves/transitions.h"
 #include "core/paging/rules.h"
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/settings.h"
@@ -65,6 +66,7 @@ Status Keeper::reconcile(Task& task) {
   const Result<std::optional<Record>> read = read_record(task, host_);
   if (!read) return served_ ? keep_without_store(task, *row, read.error()) : Failure(read.error());
   const std::optional<Record>& record = *read;
+  if (record) unchecked_until_.reset();
   const bool is_placed_here = record && record->wish != Wish::deleted && record->holder == station_.box.name;
   if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
     return keep(task, *record, row);
@@ -133,15 +135,29 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
 // outage, and only if the start check has passed since this boot; a fence still bans it.
 Status Keeper::keep_without_store(Task& task, const Row& row, const Error& outage) {
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
-  if (!TRY(is_running(task, instance)) && outage.code != Code::corrupt) {
-    const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-    if (marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id())) {
-      TRY(check_has_one_place(task.wiring().config(), row));
-      TRY(launch(task, instance));
-    }
-  }
+  if (!TRY(is_running(task, instance))) TRY(restart_without_store(task, row, instance, outage));
   if (served_->running) TRY(look_after(task, instance));
   return Failure(outage);
+}
+
+Status Keeper::restart_without_store(Task& task, const Row& row, const Instance& instance,
+                                     const Error& outage) {
+  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  const bool is_meant_to_run =
+      marker && marker->incarnation == row.incarnation && !marker->checked_in_boot.empty();
+  if (!is_meant_to_run || outage.code == Code::cancelled) return {};
+  if (outage.code != Code::corrupt && marker->checked_in_boot == TRY(boot_id())) {
+    TRY(check_has_one_place(task.wiring().config(), row));
+    return launch(task, instance, nullptr);
+  }
+  // After a boot the network may come a moment after the agent.
+  if (!unchecked_until_) unchecked_until_.emplace(task.wiring().config().moves.deadlines.outage);
+  if (unchecked_until_->passed()) {
+    const std::string subject = text("the app is down on box {}, as the start check cannot be made: {}",
+                                     station_.box.name, outage.reason);
+    station_.paging.raise_local({host_, "", {start_check_rule, subject}});
+  }
+  return {};
 }
 
 Result<bool> Keeper::is_running(Task& task, const Instance& instance) {
@@ -168,19 +184,19 @@ Status Keeper::start_checked(Task& task, const Record& record, const Instance& i
   if (!marker && marker.error().outcome == Outcome::fail) {
     marker.error().reason =
         text("the start check refuses to start it on box {}: {}", station_.box.name, marker.error().reason);
-    station_.paging.raise_anew(start_check_alert(record, marker.error().reason));
+    station_.paging.raise_local(start_check_alert(record, marker.error().reason));
   }
   TRY(marker);
   end_refusal();
   TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
   rendered_revision_ = record.revision;
   TRY(prepare_start(task, station_.box, station_.disk_id, instance, *marker));
-  return launch(task, instance);
+  return launch(task, instance, &record);
 }
 
 void Keeper::end_refusal() { station_.paging.raise({host_, "", {.rule = start_check_rule, .ended = true}}); }
 
-Status Keeper::launch(Task& task, const Instance& instance) {
+Status Keeper::launch(Task& task, Instance instance, const Record* record) {
   if (!instance.app.is_known())
     return failure(Code::invalid, "this box no longer knows app {}", instance.app.name);
   if (!next_start_.passed()) {
@@ -188,6 +204,11 @@ Status Keeper::launch(Task& task, const Instance& instance) {
     return waiting(Code::other, "the app keeps exiting; see {}", instance.run_dir / "app.log");
   }
   if (stayed_up_.passed()) restarts_.reset();
+  if (record != nullptr) {
+    instance = TRY(with_program(task, *record, instance));
+  } else if (instance.app.builds) {
+    instance.build = TRY(task.call(hooks::builds_last_ran, instance)).path;
+  }
   const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
   next_start_ = Deadline(restarts_.next());
   stayed_up_ = Deadline(1min);

@@ -27,10 +27,12 @@ class Keeper {
   Status keep_held(Task& task, const Row& row);
   Status keep(Task& task, const Record& record, const std::optional<Row>& found);
   Status keep_without_store(Task& task, const Row& row, const Error& outage);
+  Status restart_without_store(Task& task, const Row& row, const Instance& instance, const Error& outage);
   Status stop(Task& task, const Instance& instance);
   Status start_checked(Task& task, const Record& record, const Instance& instance);
   void end_refusal();
-  Status launch(Task& task, const Instance& instance);
+  // With no record, only the build that last ran may run.
+  Status launch(Task& task, Instance instance, const Record* record);
   Result<bool> is_running(Task& task, const Instance& instance);
   Status look_after(Task& task, const Instance& instance);
   Status fire_timers(Task& task, const Instance& instance, const std::string& hold);
@@ -50,6 +52,7 @@ class Keeper {
   Backoff retries_{200ms, 10s};
   // An app that keeps exiting is started less and less often, until it has stayed up for a while.
   Backoff restarts_{200ms, 30s};
+  std::optional<Deadline> unchecked_until_;
   Deadline next_start_;
   Deadline stayed_up_;
   Deadline measured_until_;

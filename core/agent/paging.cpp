@@ -11,9 +11,19 @@ namespace {
 
 constexpr Duration pace_without_disk = 1s;
 
+// A reload shares each plugin whose entry is unchanged.
+bool is_same_pager(const Wiring& old, const Wiring& now, const std::string& pager) {
+  if (std::ranges::count(now.observers_of(hooks::page), pager) == 0) return false;
+  const Binding& before = *old.binding(hooks::page.name);
+  const Binding& after = *now.binding(hooks::page.name);
+  return before.command == after.command && before.timeout == after.timeout &&
+         (before.kind != Binding::Kind::plugins || &old.plugin(pager) == &now.plugin(pager));
+}
+
 }  // namespace
 
 struct Paging::Sender {
+  std::shared_ptr<Wiring> wiring;  // That it began under.
   std::atomic<bool> done = false;
   std::jthread thread;
 };
@@ -36,16 +46,32 @@ void Paging::raise(const InstanceAlert& alert) {
   if (outbox_.raise(Pass(switchboard_).task(), alert)) waker_.wake();
 }
 
-void Paging::raise_anew(const InstanceAlert& alert) {
-  if (outbox_.raise_anew(Pass(switchboard_).task(), alert)) waker_.wake();
+void Paging::raise_local(const InstanceAlert& alert) {
+  if (outbox_.raise_local(Pass(switchboard_).task(), alert)) waker_.wake();
+}
+
+void Paging::raise_resolved(const InstanceAlert& alert) {
+  if (outbox_.raise_resolved(Pass(switchboard_).task(), alert)) waker_.wake();
+}
+
+void Paging::raise_for_role(const InstanceAlert& alert) {
+  if (!alert.alert.ended) return raise_local(alert);
+  const auto is_first = [&](const Firing& firing) {
+    return firing.page.rule == alert.alert.rule && firing.page.move == alert.move && firing.occasion == 0;
+  };
+  if (outbox_.resolve(Pass(switchboard_).task(), alert.host, is_first)) waker_.wake();
 }
 
 void Paging::keep_watch(Task& task, std::vector<Record> records) {
   const Config& config = task.wiring().config();
+  WatchRequest request{std::move(records), config.moves.deadlines.release};
+  for (const Firing& firing : outbox_.firings()) {
+    const Page& page = firing.page;
+    if (firing.is_untaken())
+      request.untaken.push_back({page.host, page.move, {.rule = page.rule, .occasion = firing.occasion}});
+  }
   const Result<WatchAnswer> seen =
-      arming_of(task.wiring(), hooks::watch).armed
-          ? task.call(hooks::watch, {std::move(records), config.moves.deadlines.release})
-          : WatchAnswer();
+      arming_of(task.wiring(), hooks::watch).armed ? task.call(hooks::watch, request) : WatchAnswer();
   if (!seen && !failed_with(seen, Code::cancelled)) task.log(Level::warning, text("watch: {}", seen.error()));
   std::set<Path> standing;
   for (const InstanceAlert& alert : seen.value_or(WatchAnswer()).alerts) {
@@ -63,26 +89,28 @@ void Paging::begin_anew() {
 
 void Paging::dispatch(const std::stop_token& stop) {
   std::map<std::string, Sender> senders;
-  const auto recall_senders = [&] {
-    for (auto& [pager, sender] : senders) sender.thread.request_stop();
-  };
   while (!stop.stop_requested()) {
     Duration wait = 0ms;
     {
-      Pass pass(switchboard_, stop);
-      if (rewired_.exchange(false)) {
-        recall_senders();
-        outbox_.hurry(pass.task(), pass.task().now());
+      const bool is_rewired = rewired_.exchange(false);
+      const std::shared_ptr<Wiring> wiring = switchboard_.current();
+      Task task(*wiring, stop);
+      if (is_rewired) {
+        for (auto& [pager, sender] : senders) {
+          if (!is_same_pager(*sender.wiring, *wiring, pager)) sender.thread.request_stop();
+        }
+        outbox_.hurry(task, task.now());
       }
-      wait = start_senders(pass.task(), senders);
+      wait = start_senders(wiring, task, senders);
     }
     waker_.sleep(stop, wait);
   }
-  recall_senders();
+  for (auto& [pager, sender] : senders) sender.thread.request_stop();
 }
 
 // Gives the time until it should be called again.
-Duration Paging::start_senders(Task& task, std::map<std::string, Sender>& senders) {
+Duration Paging::start_senders(const std::shared_ptr<Wiring>& wiring, Task& task,
+                               std::map<std::string, Sender>& senders) {
   std::erase_if(senders, [](const auto& each) { return each.second.done.load(); });
   // The wall clock may jump, so no wait is long.
   Duration wait = task.wiring().config().moves.heartbeat;
@@ -96,6 +124,7 @@ Duration Paging::start_senders(Task& task, std::map<std::string, Sender>& sender
       continue;
     }
     Sender& sender = senders[pager];
+    sender.wiring = wiring;
     sender.thread = std::jthread([this, pager, &sender](const std::stop_token& stop) {
       send_all_due(pager, stop);
       sender.done = true;

@@ -21,20 +21,24 @@ class Paging {
 
   // As Outbox has them. They never fail, and wait for nothing but the disk.
   void raise(const InstanceAlert& alert);
-  void raise_anew(const InstanceAlert& alert);
+  void raise_local(const InstanceAlert& alert);
+  void raise_resolved(const InstanceAlert& alert);
+  // A cause that comes back in one move pages once more, and then stays open until the move ends.
+  void raise_for_role(const InstanceAlert& alert);
   bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
 
   // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time.
   void keep_watch(Task& task, std::vector<Record> records);
 
-  // Gives up on a pager that is slow to answer, and tries again now what is waiting.
+  // Gives up on a call to a pager that has been changed or unwired, and tries again now what is waiting.
   void begin_anew();
 
  private:
   struct Sender;
 
   void dispatch(const std::stop_token& stop);
-  Duration start_senders(Task& task, std::map<std::string, Sender>& senders);
+  Duration start_senders(const std::shared_ptr<Wiring>& wiring, Task& task,
+                         std::map<std::string, Sender>& senders);
   void send_all_due(const std::string& pager, const std::stop_token& stop);
 
   const Switchboard& switchboard_;

@@ -181,7 +181,7 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;
-  for (const Alert& alert : answer.alerts) station_.paging.raise(about(record, alert));
+  for (const Alert& alert : answer.alerts) station_.paging.raise_for_role(about(record, alert));
   if (!answer.findings) return Next::rest;
 
   Report report{host_,      reporter_.operation(), duty.part,        box_,

@@ -30,6 +30,7 @@ class Menu {
 
   // What was given is in Words under the same name: "HOST", "--to".
   const Menu& argument(const char* name, const char* help) const;
+  const Menu& optional_argument(const char* name, const char* help) const;
   const Menu& arguments(const char* name, const char* help) const;
   const Menu& option(const char* name, const char* placeholder, const char* help) const;
   const Menu& required(const char* name, const char* placeholder, const char* help) const;
@@ -52,5 +53,6 @@ void add_setting_commands(const Menu& top);
 void add_console_commands(const Menu& top);
 void add_plugin_commands(const Menu& top);
 void add_page_commands(const Menu& top);
+void add_build_commands(const Menu& top);
 
 }  // namespace rehome

@@ -31,6 +31,11 @@ const Menu& Menu::argument(const char* name, const char* help) const {
   return *this;
 }
 
+const Menu& Menu::optional_argument(const char* name, const char* help) const {
+  add_word(*app_, choice_->words, name, help)->type_name("");
+  return *this;
+}
+
 const Menu& Menu::arguments(const char* name, const char* help) const {
   const auto add_all = [&words = choice_->words, name](const std::vector<std::string>& all) {
     for (const std::string& word : all) words.add(name, word);
@@ -70,7 +75,7 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
       .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
   for (const auto add : {add_setup_commands, add_agent_command, add_box_commands, add_instance_commands,
                          add_move_commands, add_timer_commands, add_setting_commands, add_console_commands,
-                         add_plugin_commands, add_page_commands}) {
+                         add_plugin_commands, add_page_commands, add_build_commands}) {
     add(top);
   }
 

@@ -9,7 +9,9 @@ constexpr Duration redraw_interval = 200ms;
 Exit print_view(const Shell& shell, const View& view) { return shell.print(encode(view), describe(view)); }
 
 Mode mode_in(const Words& words) { return words.has("--offline") ? Mode::offline : Mode::live; }
-Destination destination_in(const Words& words) { return {.to = words["--to"]}; }
+Destination destination_in(const Words& words) {
+  return {.to = words["--to"], .allow_upgrade = words.has("--allow-upgrade")};
+}
 
 // Watches a move for a command that waits on it. Signals must be held.
 class Follower {
@@ -242,6 +244,7 @@ void add_move_commands(const Menu& top) {
                               about_host("start", "Start a move, and return", start(false))}) {
     command.required("--to", "DEST", to_help)
         .flag("--offline", "Stop the app first, and copy then")
+        .flag("--allow-upgrade", "Let the target run another build than the source, and record that")
         .flag("--dry-run", "Change nothing; list every blocker, and what would stay behind");
   }
   about_host("stage", "Copy ahead while the app serves, so that the move has little left to send", stage)

@@ -40,7 +40,7 @@ std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
               last.pause_ms ? text(", with a pause of {} ms", *last.pause_ms) : "") +
          labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
-         labelled("warning", last.warning);
+         labelled("warning", last.warning) + labelled("upgrade", last.upgrade);
 }
 
 std::string left_lines(const std::vector<LeftBehind>& left) {
@@ -77,7 +77,8 @@ std::string item_marks(const View& view, std::string_view owner) {
 
 std::string describe(const View& view) {
   std::string lines = headline(view) + "\n";
-  lines += labelled("reason", view.reason) + labelled("lost", join(view.lost));
+  lines +=
+      labelled("reason", view.reason) + labelled("lost", join(view.lost)) + labelled("upgrade", view.upgrade);
   lines += labelled("stuck", view.stuck.value_or(""));
   if (!view.next.empty() && view.mode != Mode::live)
     lines += text("next: rehome move {} {}\n", view.next, view.host);

@@ -104,7 +104,9 @@ Refusable<Exit> test(Shell& shell, const Words& words) {
     }
   }
   const Exit printed = shell.print(encode(trials), table(rows));
-  return std::ranges::any_of(trials, &Trial::has_failed) ? Exit::error : printed;
+  const bool all_skipped =
+      std::ranges::count(trials, TrialResult::skipped, &Trial::result) == std::ssize(trials);
+  return all_skipped || std::ranges::any_of(trials, &Trial::has_failed) ? Exit::error : printed;
 }
 
 // With the pause that each pager has asked for, which covers all of its pages.

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
+#include "sdk/model/builds.h"
+#include "sdk/support/signing.h"
 
 namespace rehome::config {
 namespace {
@@ -45,14 +47,32 @@ void read_health(const Setting& setting, bool has_port, Health& health) {
   section["soak"].read(health.soak, 0ms);
 }
 
-void refuse_port_placeholders(const Setting& setting) {
-  if (setting.is(Node::Kind::scalar) && setting.node().text.find("{port}") != std::string::npos) {
-    setting.complain("it uses {port}, but the app has no port; give it a 'port'");
-  }
+void refuse_placeholder(const Setting& setting, std::string_view placeholder, std::string_view why) {
+  if (setting.is(Node::Kind::scalar) && setting.node().text.find(placeholder) != std::string::npos)
+    setting.complain(text("it uses {}, but {}", placeholder, why));
   if (!setting.is(Node::Kind::list) && !setting.is(Node::Kind::map)) return;
   for (const Setting& inner : setting.is(Node::Kind::map) ? setting.entries() : setting.items()) {
-    refuse_port_placeholders(inner);
+    refuse_placeholder(inner, placeholder, why);
   }
+}
+
+void read_builds(const Setting& setting, App& app) {
+  if (!setting.present()) return;
+  BuildSource& source = app.builds.emplace();
+  Section section(setting);
+  if (ChannelName channel; section["channel"].read(channel)) source.channel = channel.str();
+  const Setting trust = section.required("trust");
+  const std::vector<Setting> keys = trust.items();
+  if (trust.is(Node::Kind::list) && keys.empty()) trust.complain("with no key, no build could ever run");
+  for (const Setting& key : keys) {
+    // It is not quoted, as it may be the private half.
+    if (key.read(source.trust.emplace_back()) && !is_public_key(source.trust.back()))
+      key.complain("expected a public key, as `rehome build keygen` prints it: ed25519: and 64 digits");
+  }
+  if (!app.version.empty()) setting.complain("the app has both 'builds' and 'version'; keep one of them");
+  const auto names_build = [](const std::string& word) { return word.find("{build}") != std::string::npos; };
+  if (!app.command.empty() && std::ranges::none_of(app.command, names_build))
+    setting.complain("the app's command does not use {build}, so it would not run the build");
 }
 
 // As written, or once symlinks are followed.
@@ -121,10 +141,11 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   section["regions"].read(app.regions);
   section["movable"].read(app.movable);
   section["stop_timeout"].read(app.stop_timeout, 0ms);
-  if (!port.present()) {
-    for (const char* key : {"command", "env", "box_env", "health", "version"}) {
-      refuse_port_placeholders(entry.child(key));
-    }
+  read_builds(section["builds"], app);
+  for (const char* key : {"command", "env", "box_env", "health", "version"}) {
+    if (!port.present())
+      refuse_placeholder(entry.child(key), "{port}", "the app has no port; give it a 'port'");
+    if (!app.builds) refuse_placeholder(entry.child(key), "{build}", "the app has no 'builds'");
   }
   return app;
 }

@@ -15,12 +15,13 @@ struct ResolveRequest {
   REHOME_FIELDS(resolution, yes)
 };
 
-// As it was written, and not yet checked. Exactly one must be given; `to` is a box or else a region.
+// As it was written, and not yet checked. Exactly one place must be given; `to` is a box or else a region.
 struct Destination {
   std::optional<std::string> box;
   std::optional<std::string> region;
   std::optional<std::string> to;
-  REHOME_FIELDS(box, region, to)
+  bool allow_upgrade = false;
+  REHOME_FIELDS(box, region, to, allow_upgrade)
 };
 
 // The methods that change a move give the view that follows.

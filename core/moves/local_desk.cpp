@@ -148,6 +148,7 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
               record.generation,
               operator_,
               evidence.now};
+    move.allow_upgrade = destination.allow_upgrade;
     move.source_store = evidence.fleet.find(record.holder)->data_store;
     move.soak = evidence.fleet.find(target)->app(record.app)->soak;
     // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.

@@ -52,7 +52,7 @@ class Planner {
   }
 
   void resolve_destination() {
-    const auto& [box, region, either] = evidence_.destination;
+    const auto& [box, region, either, allow_upgrade] = evidence_.destination;
     const std::array given{box.has_value(), region.has_value(), either.has_value()};
     if (std::count(given.begin(), given.end(), true) != 1) {
       return block(RefusalCode::invalid_destination, "name exactly one destination: a box or a region");

@@ -102,6 +102,9 @@ Status carry_out(Move& move, const Transition& transition) {
       if (!given.seal) return failure(Code::forbidden, "a move is not sealed without the seal's digest");
       move.seal = given.seal;
       break;
+    case Step::landed:
+      if (move.allow_upgrade) move.upgrade = given.warning;
+      break;
     case Step::abort:
       move.reason = given.reason;
       break;
@@ -155,8 +158,8 @@ Record entering(State state, Record record, Step step, const std::string& by, Ti
   record.history.push_back(
       {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});
   if (state != State::none) return record;
-  record.last = {move.id,       outcome_from(from), move.source, move.target, at,
-                 move.pause_ms, move.left,          move.reason, move.lost,   move.warning};
+  record.last = {move.id,   outcome_from(from), move.source, move.target,  at,          move.pause_ms,
+                 move.left, move.reason,        move.lost,   move.warning, move.upgrade};
   record.move.reset();
   return record;
 }

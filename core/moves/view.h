@@ -62,9 +62,10 @@ struct View {
   std::string reason;  // Why the move goes back, if it does.
   std::optional<RollbackId> rollback;
   std::vector<BoxName> lost;
+  std::string upgrade;  // From which build to which, once a target has landed another.
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
                 can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
-                reason, rollback, lost)
+                reason, rollback, lost, upgrade)
 };
 
 // What `--dry-run` shows.

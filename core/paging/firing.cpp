@@ -87,6 +87,12 @@ Page Firing::page_for(const Delivery& delivery) const {
   return resolved;
 }
 
+bool Firing::is_untaken() const {
+  return std::ranges::all_of(deliveries, [](const Delivery& delivery) {
+    return delivery.firing && (delivery.receipt ? delivery.receipt->skipped : !delivery.reason.empty());
+  });
+}
+
 bool Firing::is_finished() const {
   return !is_open() && std::ranges::none_of(deliveries, [](const Delivery& delivery) {
     return delivery.next_attempt.has_value();
@@ -97,7 +103,8 @@ void Firing::follow_wiring(const std::vector<std::string>& wired, Time now) {
   const auto is_orphan = [&](const Delivery& delivery) {
     return delivery.next_attempt && std::ranges::count(wired, delivery.pager) == 0;
   };
-  if (wired.empty() || (std::erase_if(deliveries, is_orphan) == 0 && !deliveries.empty())) return;
+  if (wired.empty() || (std::erase_if(deliveries, is_orphan) == 0 && !deliveries.empty() && !is_open()))
+    return;
   for (const std::string& pager : wired) {
     if (std::ranges::count(deliveries, pager, &Delivery::pager) == 0)
       deliveries.push_back({.pager = pager, .next_attempt = now});

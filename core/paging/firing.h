@@ -39,10 +39,13 @@ struct Firing {
   Page page_for(const Delivery& delivery) const;
   // An incident whose cause lasts.
   bool is_open() const { return page.level == PageLevel::incident && !resolved_at; }
+  // Each pager has been tried, and has refused or skipped it.
+  bool is_untaken() const;
   // No pager will hear of it again.
   bool is_finished() const;
 
-  // A pager that is owed a page and is no longer wired leaves it to those that never had it.
+  // An open incident goes to every wired pager. Any other page goes to a new one only in place of one that
+  // was owed it and is gone.
   void follow_wiring(const std::vector<std::string>& wired, Time now);
   void resolve(Time now);
   // Turns to the resolved page for each pager that has taken the firing one.

@@ -32,7 +32,7 @@ bool Outbox::raise(Task& task, const InstanceAlert& raised) {
   return fire(task, std::move(firing));
 }
 
-bool Outbox::raise_anew(Task& task, InstanceAlert raised) {
+bool Outbox::raise_local(Task& task, InstanceAlert raised) {
   const Time now = task.now();
   const std::lock_guard lock(mutex_);
   for (const auto& [file, entry] : entries_) {
@@ -42,7 +42,18 @@ bool Outbox::raise_anew(Task& task, InstanceAlert raised) {
     if (earlier.page.move == raised.move)
       raised.alert.occasion = std::max(raised.alert.occasion, earlier.occasion + 1);
   }
-  return fire(task, Firing::of(raised, task.wiring().config().box.name, now));
+  Firing firing = Firing::of(raised, task.wiring().config().box.name, now);
+  firing.page.key += text("@{}", firing.page.box);
+  return fire(task, std::move(firing));
+}
+
+bool Outbox::raise_resolved(Task& task, const InstanceAlert& raised) {
+  Firing firing = Firing::of(raised, task.wiring().config().box.name, task.now());
+  firing.resolved_at = firing.page.time;
+  for (const std::string& pager : task.wiring().observers_of(hooks::page))
+    firing.deliveries.push_back({.pager = pager, .firing = false, .next_attempt = firing.page.time});
+  const std::lock_guard lock(mutex_);
+  return !firing.deliveries.empty() && fire(task, std::move(firing));
 }
 
 bool Outbox::fire(const Task& task, Firing firing) {

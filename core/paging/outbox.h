@@ -18,8 +18,11 @@ class Outbox {
 
   // Fires the rule unless it has fired before, or resolves it. Says whether there is something new to send.
   bool raise(Task& task, const InstanceAlert& raised);
-  // For a rule that no move bounds: fires unless an incident of it is open on the host.
-  bool raise_anew(Task& task, InstanceAlert raised);
+  // For what only this box sees, and so has the box in its key. It fires unless an incident of the rule is
+  // open on the host: once an operator has been told that a cause has ended, its return is news.
+  bool raise_local(Task& task, InstanceAlert raised);
+  // Sends only the resolved page, of an incident that another box raised and cannot resolve.
+  bool raise_resolved(Task& task, const InstanceAlert& raised);
   // Each of the host's open incidents that `has_ended` picks.
   bool resolve(Task& task, const HostName& host, const std::function<bool(const Firing&)>& has_ended);
   // Unless it has become unfinished meanwhile.

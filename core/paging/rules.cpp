@@ -20,6 +20,21 @@ InstanceAlert stuck_alert(const Record& record) {
                         .occasion = move.retries});
 }
 
+std::optional<InstanceAlert> lost_boxs_stuck_alert(const Record& record) {
+  const Move& move = record.move.value();
+  std::optional<InstanceAlert> found;
+  int64_t epoch = 0;
+  for (const Event& event : record.history) {
+    if (event.step >= Step::retry) ++epoch;
+    if (event.step != Step::stuck || !move.is_lost(BoxName::parse(event.by).value_or(BoxName()))) continue;
+    found = about(record,
+                  {.rule = stuck_rule,
+                   .subject = text("the move was stuck on box {}, which has been declared lost", event.by),
+                   .occasion = epoch});
+  }
+  return found;
+}
+
 InstanceAlert start_check_alert(const Record& record, const std::string& refusal) {
   InstanceAlert alert = about(record, {start_check_rule, refusal});
   if (!record.move && record.last) alert.move = record.last->id.str();

@@ -11,6 +11,8 @@ constexpr const char* start_check_rule = "start-check";
 InstanceAlert about(const Record& record, Alert alert);
 // The record's move must be stuck.
 InstanceAlert stuck_alert(const Record& record);
+// Of a stuck mark that a box made, which has since been declared lost.
+std::optional<InstanceAlert> lost_boxs_stuck_alert(const Record& record);
 // It counts towards the move in flight, or else the one that last placed the instance.
 InstanceAlert start_check_alert(const Record& record, const std::string& refusal);
 // Nothing unless the last move went back, and `box` is the one to say so.

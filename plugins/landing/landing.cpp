@@ -5,6 +5,7 @@
 #include "plugins/common/stopping.h"
 #include "plugins/landing/ahead.h"
 #include "plugins/landing/checklist.h"
+#include "plugins/landing/items.h"
 #include "plugins/landing/probing.h"
 #include "sdk/model/hooks/store.h"
 
@@ -55,6 +56,14 @@ Status settle(Call& call, const RoleRequest& request) {
   return journal.remove();
 }
 
+std::string upgrade_in(const std::vector<Item>& items) {
+  for (const Item& item : items) {
+    if (item.id == landing_items.back() && item.detail.starts_with(upgrade_mark))
+      return item.detail.substr(upgrade_mark.size());
+  }
+  return "";
+}
+
 class Landing {
  public:
   Landing(Call& call, const RoleRequest& request)
@@ -95,21 +104,28 @@ class Landing {
   Result<RoleAnswer> prepare() const {
     TRY(take_part());
     if (move_.state == State::preparing) return catch_up(call_, request_);
-    return verdict({check_row(call_, request_)}, Phase::preparing, Phase::preparing);
+    RoleAnswer answer = verdict({check_row(call_, request_)}, Phase::preparing, Phase::preparing);
+    // For the source, which stops nothing before it has compared. The command may need the directory.
+    if (move_.state == State::stopping && move_.mode == Mode::offline &&
+        !request_.instance.app.version.empty())
+      answer.findings->build =
+          call_.call(hooks::runtime_version, {request_.instance}).value_or(BuildName()).build;
+    return answer;
   }
 
   Result<RoleAnswer> land() const {
     TRY(take_part());
     RoleAnswer answer = verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
     if (move_.state != State::landing || answer.findings->phase != Phase::landed) return answer;
+    const Proposal landed{.step = Step::landed, .reason = upgrade_in(answer.findings->items)};
     if (move_.mode == Mode::live) {
-      answer.proposal = {Step::landed};
+      answer.proposal = landed;
       return answer;
     }
     // A second pass judges the directory in its place, as open will. Any trouble must show before then.
     if (request_.stored_report && request_.stored_report->findings.phase == Phase::landed &&
         TRY(journal())->repairs == 0)
-      answer.proposal = {Step::landed};
+      answer.proposal = landed;
     answer.again = true;
     return answer;
   }

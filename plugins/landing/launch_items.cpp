@@ -1,4 +1,4 @@
-// The items about how the app will be launched: key-adoption, config, env, env-pin and release.
+// The items about how the app will be launched: key-adoption, config, env and env-pin.
 #include <set>
 
 #include "plugins/common/handover.h"
@@ -98,22 +98,6 @@ ItemResult env_pin(Call& call, const ItemRequest& request) {
       "these variables differ from the source's: {}; make the app's `env` and the settings as they were at "
       "the seal, or list them under `box_env`",
       join(differing));
-}
-
-ItemResult release(Call& call, const ItemRequest& request) {
-  const std::string& sealed = request.seal.value().build;
-  const Result<BuildName> found = call.call(hooks::runtime_version, {request.instance});
-  // The command may need the directory, which has not landed yet.
-  if (!found && request.ahead) return {};
-  const std::string build = TRY(found).build;
-  if (build == sealed)
-    return ItemAnswer{build.empty() ? "the app has no `version` command, so no build is compared" : ""};
-  const auto named = [](const std::string& name) {
-    return name.empty() ? "no named build" : text("'{}'", name);
-  };
-  return failure(Code::conflict,
-                 "the source ran {}, and this box would run {}; install the same build here, or abort",
-                 named(sealed), named(build));
 }
 
 }  // namespace rehome::landing

@@ -1,6 +1,7 @@
 #include "plugins/landing/items.h"
 #include "plugins/landing/landing.h"
 #include "plugins/landing/probing.h"
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/runtime.h"
@@ -21,7 +22,7 @@ sdk::Plugin describe() {
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
   provider.provide(hooks::landing, play, needs,
                    {before_start, route_point, route_resume, runtime_probe, runtime_stop,
-                    runtime_stop_evidence, registry_hand_over_hold});
+                    runtime_stop_evidence, registry_hand_over_hold, runtime_version, builds_before_exec});
 
   provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
   provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence}, {replica_readers});
@@ -37,7 +38,7 @@ sdk::Plugin describe() {
   provider.provide(landing_timers, timers, {store_get, registry_timers, registry_load_timers});
   provider.provide(landing_next_due, next_due, {registry_row, registry_set_next_due});
   provider.provide(landing_replication, replication, {registry_row, registry_set_replication});
-  provider.provide(landing_release, release, {runtime_version});
+  provider.provide(landing_release, release, {runtime_version}, {builds_expect, builds_adopt});
   return provider.plugin();
 }
 

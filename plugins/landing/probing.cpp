@@ -66,8 +66,12 @@ class Probing {
     const bool had_key = TRY(is_present(instance_.key_file));
     TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker));
     if (!had_key && TRY(note_own(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
-    TRY(call_.call(hooks::runtime_fence, {instance_, false}));
-    TRY(call_.call(hooks::runtime_start, {instance_}));
+    // An agent that restarts finds the app running, and must not record a build that it will not start.
+    if (!instance_.app.builds || !TRY(call_.call(hooks::runtime_status, {instance_})).running) {
+      const Instance starting = TRY(with_program(call_, record_, instance_));
+      TRY(call_.call(hooks::runtime_fence, {instance_, false}));
+      TRY(call_.call(hooks::runtime_start, {starting}));
+    }
     trial_.started = true;
     return {};
   }

@@ -121,6 +121,11 @@ void Endpoint::post(std::string_view body, const Deadline& deadline, const Pairs
   // Error pages like to quote the path and the query, where a URL has its secret.
   if (url_.path != "/") problem.cause = replaced(problem.cause, url_.path, "/[redacted]");
   if (url_.query != "?") problem.cause = replaced(problem.cause, url_.query, "?[redacted]");
+  for (const auto& [name, value] : headers_) {
+    // A credential may be quoted without its scheme.
+    const std::string secret = value.substr(value.rfind(' ') + 1);
+    if (!secret.empty()) problem.cause = replaced(problem.cause, secret, "[redacted]");
+  }
   throw std::move(problem);
 }
 

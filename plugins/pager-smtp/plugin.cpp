@@ -66,12 +66,15 @@ Envelope envelope_in(const Config& config) {
   return envelope;
 }
 
+// Longer than greylisting lasts.
+constexpr Duration patience = 10min;
+
 class Smtp : public Pager {
  public:
   explicit Smtp(const Config& config) : server_(server_in(config)), envelope_(envelope_in(config)) {}
 
   // One bad address must not keep a page from the others. Nor must a mailbox that is gone have them mailed
-  // again for ever, so only a recipient who is put off for now makes the page come again.
+  // again for ever, so only a recipient who is put off makes the page come again, and only while it is young.
   Receipt send(const Page& page, const Deadline& deadline) const override {
     Session session(server_, deadline);
     session.mail_from(envelope_.from);
@@ -83,7 +86,8 @@ class Smtp : public Pager {
     if (has_recipient) session.finish(mail_of(page, envelope_));
     Receipt receipt;
     for (Problem& objection : objections) {
-      if (objection.outcome == REHOME_WAIT || !has_recipient) throw std::move(objection);
+      if (!has_recipient || (objection.outcome == REHOME_WAIT && now() < page.time + patience))
+        throw std::move(objection);
       receipt.warning.append(receipt.warning.empty() ? "" : "; ")
           .append(objection.reason + " (" + objection.cause + ")");
     }

@@ -1,4 +1,5 @@
 // This box's rows and timers, in SQLite at data_dir/registry.db.
+#include "plugins/registry/build_copies.h"
 #include "plugins/registry/registry_file.h"
 #include "plugins/registry/rows.h"
 #include "plugins/registry/timers.h"
@@ -39,6 +40,8 @@ sdk::Plugin describe() {
   provider.provide(hooks::registry_load_timers, transaction(Intent::change, load_timers));
   provider.provide(hooks::registry_set_next_due, transaction(Intent::change, set_next_due));
   provider.provide(hooks::registry_set_replication, transaction(Intent::change, set_replication));
+  provider.provide(hooks::registry_build_copy, transaction(Intent::read, build_copy));
+  provider.provide(hooks::registry_set_build_copy, transaction(Intent::change, set_build_copy));
   return provider.plugin();
 }
 

@@ -24,6 +24,7 @@ CREATE TABLE timers (
   host TEXT NOT NULL, name TEXT NOT NULL, every INTEGER NOT NULL, post TEXT NOT NULL, due INTEGER NOT NULL,
   PRIMARY KEY (host, name)
 ) WITHOUT ROWID;
+CREATE TABLE builds (host TEXT PRIMARY KEY, document TEXT NOT NULL) WITHOUT ROWID;
 )";
 
 // Asked in every transaction, since a newer rehome may have upgraded the file under this one.

@@ -103,6 +103,12 @@ Result<Row> existing_row(const Connection& db, const HostName& host) {
   return std::move(*found.row);
 }
 
+Status expect_incarnation(const Row& row, const Incarnation& incarnation) {
+  if (row.incarnation == incarnation) return {};
+  return failure(Code::conflict, "the row of {} belongs to another instance of that name ({})", row.host,
+                 row.incarnation);
+}
+
 Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold) {
   Row row = TRY(existing_row(db, host));
   TRY(expect_hold(row, hold));
@@ -130,10 +136,7 @@ Status save_row(const Connection& db, const Row& row) {
 Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
   const MaybeRow present = TRY(find_row(db, {request.host}));
   Row row = present.row.value_or(Row{.host = request.host, .incarnation = request.incarnation});
-  if (row.incarnation != request.incarnation) {
-    return failure(Code::conflict, "the row of {} belongs to another instance of that name ({})", row.host,
-                   row.incarnation);
-  }
+  TRY(expect_incarnation(row, request.incarnation));
   if (!request.hold.empty()) {
     if (!row.hold.empty()) TRY(expect_hold(row, request.hold));
     row.hold = request.hold;
@@ -177,6 +180,7 @@ Status delete_if_held(const Connection& db, const HoldRequest& request) {
   if (failed_with(row, Code::not_found)) return {};
   TRY(row);
   TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
+  TRY(db.run("DELETE FROM builds WHERE host = ?", {request.host.str()}));
   return db.run("DELETE FROM instances WHERE host = ?", {request.host.str()});
 }
 

@@ -17,7 +17,8 @@ Status delete_if_held(const Connection& db, const HoldRequest& request);
 Status set_next_due(const Connection& db, const NextDueRequest& request);
 Status set_replication(const Connection& db, const ReplicationRequest& request);
 
-// What the hooks on timers build on.
+// What the other hooks build on.
+Status expect_incarnation(const Row& row, const Incarnation& incarnation);
 Result<Row> existing_row(const Connection& db, const HostName& host);
 Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold);
 Result<Row> row_held_by(const Connection& db, const HostName& host, const std::string& operation);

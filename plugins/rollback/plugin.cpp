@@ -4,6 +4,7 @@
 #include "plugins/rollback/handback.h"
 #include "plugins/rollback/recovery.h"
 #include "plugins/rollback/release.h"
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/provider.h"
 
@@ -66,7 +67,8 @@ sdk::Plugin describe() {
                     landing_timers,
                     landing_next_due,
                     landing_replication},
-                   {replica_readers, before_start, route_pause, route_point, route_resume});
+                   {replica_readers, before_start, route_pause, route_point, route_resume, runtime_version,
+                    builds_carry, builds_adopt});
   return provider.plugin();
 }
 

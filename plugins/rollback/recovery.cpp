@@ -7,6 +7,7 @@
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/handback.h"
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::rollback {
@@ -118,6 +119,7 @@ class Recovery {
       return failure(Code::conflict, "the copy on box {}, in {}, is not what was sealed: {}",
                      call_.box().name, instance_.dir, *difference);
     }
+    if (returned) TRY(take_build_back(*returned));
     ItemRequest landing{record_, instance_, request_.disk, returned.value_or(sealed)};
     if (returned) landing.base = sealed;
     if (!has_own || !have_same_data(sealed.rounds.back(), landing.seal->rounds.back()))
@@ -125,6 +127,24 @@ class Recovery {
     TRY(land({&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication}, landing));
     note_warnings(sealed, *landing.seal);
     return true;
+  }
+
+  // The returned data may have been migrated, so only the build that the target last ran may open it.
+  Status take_build_back(const Seal& returned) {
+    if (instance_.app.builds && returned.build_state) {
+      TRY(call_.call(hooks::builds_adopt,
+                     {record_, instance_, {returned.build_state, returned.published_build}}));
+      return {};
+    }
+    if (move_.upgrade.empty()) return {};
+    const std::string here =
+        instance_.app.builds ? "" : TRY(call_.call(hooks::runtime_version, {instance_})).build;
+    if (here == returned.build) return {};
+    return failure(
+        Code::conflict,
+        "the target's writes were made by '{}', and box {} would open them with '{}'; install the same "
+        "build there",
+        returned.build, call_.box().name, here);
   }
 
   void note_warnings(const Seal& sealed, const Seal& landed) {

@@ -1,6 +1,7 @@
 #include "plugins/rollback/returning.h"
 
 #include "plugins/common/footprint.h"
+#include "plugins/common/sealed_build.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sender.h"
 #include "plugins/common/stopping.h"
@@ -97,6 +98,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   seal.sealer = move.target;
   seal.target = move.source;
   seal.lane = move.rollback->lane;
+  if (instance.app.builds || !move.upgrade.empty()) TRY(note_build(call, {record, instance}, seal));
   TRY(handback.hold_lane(request.disk));
   TRY(sender.send_carry(key, carry, seal));
   TRY(require_stop(TRY(stop_evidence(call, instance))));

@@ -7,8 +7,10 @@ namespace {
 
 // The directory comes last, as its name may look like a placeholder.
 std::vector<std::pair<std::string_view, std::string>> placeholders(const Instance& instance) {
-  return {
-      {"{port}", std::to_string(instance.port)}, {"{host}", instance.host.str()}, {"{dir}", instance.dir}};
+  return {{"{port}", std::to_string(instance.port)},
+          {"{host}", instance.host.str()},
+          {"{build}", instance.build},
+          {"{dir}", instance.dir}};
 }
 
 bool has_placeholder(std::string_view pattern, const Instance& instance) {

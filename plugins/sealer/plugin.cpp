@@ -1,6 +1,7 @@
 #include "plugins/common/move_memory.h"
 #include "plugins/sealer/pace.h"
 #include "plugins/sealer/sealer.h"
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/runtime.h"
@@ -20,7 +21,7 @@ sdk::Plugin describe() {
       {store_get, store_put, store_list, store_remove, registry_row, registry_timers, runtime_status,
        runtime_stop_evidence, runtime_environment, runtime_version, replica_checkpoint, replica_send,
        replica_digest, archive_survey, archive_send, archive_digest},
-      {settings_render, replica_readers, replica_unfollow});
+      {settings_render, replica_readers, replica_unfollow, builds_carry});
   return provider.plugin();
 }
 

@@ -1,8 +1,10 @@
 #include "plugins/sealer/sealing.h"
 
 #include "plugins/common/items.h"
+#include "plugins/common/sealed_build.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
+
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
@@ -105,8 +107,7 @@ Status Sealing::describe_launch() {
   seal_.environment = hash_variables(key_, environment.variables);
   seal_.box_variables = environment.box_names;
   seal_.instance_key = hash_secret(key_, instance_key_in(environment));
-  seal_.build = TRY(call_.call(hooks::runtime_version, {instance_})).build;
-  return {};
+  return note_build(call_, {record_, instance_}, seal_);
 }
 
 // A second, full read, which shares no remembered hash with the rounds.

@@ -6,8 +6,10 @@
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
+#include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
+#include "sdk/model/objects.h"
 #include "sdk/model/parking.h"
 
 namespace rehome::source {
@@ -141,8 +143,28 @@ class Source {
         join(outside.paths));
   }
 
+  // A live move's target checks this with its other items, while the app serves.
+  Status check_target_has_same_build() const {
+    if (move_.mode == Mode::live || move_.allow_upgrade || instance_.app.version.empty() ||
+        move_.state != State::stopping) {
+      return {};
+    }
+    const std::optional<Report> report = TRY(get_object<Report>(
+        call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target)));
+    if (!report) return waiting(Code::other, "box {} has yet to say which build it would run", move_.target);
+    const std::string here = TRY(call_.call(hooks::runtime_version, {instance_})).build;
+    const std::string& there = report->findings.build;
+    if (there.empty() || there == here) return {};
+    return failure(
+        Code::conflict,
+        "the source runs '{}', and box {} would run '{}'; install the same build there, or abort and move "
+        "with --allow-upgrade",
+        here, move_.target, there);
+  }
+
   Status begin() {
     if (is_holder_) {
+      TRY(check_target_has_same_build());
       TRY(check_before_stopping());
       TRY(call_.call_if_wired(hooks::before_cut, moment()));
     }

@@ -12,10 +12,13 @@ namespace {
 constexpr Duration kept_for = 24h;
 
 struct Claim {
-  BoxName box;
-  HostName host;  // That the page names, which must not change while its cause lasts.
+  std::vector<BoxName> boxes;  // In the order in which they claimed it.
+  HostName host;               // That the page names, which must not change while its cause lasts.
   Time at;
-  REHOME_FIELDS(box, host, at)
+  bool untaken = false;  // By the last one's pagers.
+  REHOME_FIELDS(boxes, host, at, untaken)
+
+  bool is_of(const BoxName& box) const { return std::ranges::count(boxes, box) > 0; }
 };
 
 struct Claims {
@@ -24,11 +27,17 @@ struct Claims {
   REHOME_FIELDS(claims)
 };
 
-bool is_free(const Claims& all, const Finding& finding, const Silences& silences) {
-  const auto present = all.claims.find(finding.cause);
-  if (present == all.claims.end()) return true;
-  const auto silence = silences.find(present->second.box);
-  return silence != silences.end() && silence->second.witnessed;
+bool is_free(const Claim& claim, const Silences& silences) {
+  const auto silence = claim.boxes.empty() ? silences.end() : silences.find(claim.boxes.back());
+  return claim.boxes.empty() || claim.untaken || (silence != silences.end() && silence->second.witnessed);
+}
+
+bool is_among(const std::vector<InstanceAlert>& alerts, const Finding& finding, const HostName& host) {
+  const InstanceAlert& own = finding.alert;
+  return std::ranges::any_of(alerts, [&](const InstanceAlert& each) {
+    return each.host == host && each.move == own.move && each.alert.rule == own.alert.rule &&
+           each.alert.occasion == own.alert.occasion;
+  });
 }
 
 void drop_stale(Claims& all, const std::vector<Finding>& findings, Time now) {
@@ -40,7 +49,8 @@ void drop_stale(Claims& all, const std::vector<Finding>& findings, Time now) {
 }  // namespace
 
 Result<std::vector<InstanceAlert>> claim(Call& call, const std::vector<Finding>& findings,
-                                         const Silences& silences) {
+                                         const Silences& silences,
+                                         const std::vector<InstanceAlert>& untaken) {
   std::vector<InstanceAlert> own;
   if (findings.empty()) return own;
   const BoxName& box = call.box().name;
@@ -48,20 +58,22 @@ Result<std::vector<InstanceAlert>> claim(Call& call, const std::vector<Finding>&
   Claims standing;
   const auto add_claims = [&](const std::optional<Claims>& stored) -> Result<std::optional<Claims>> {
     standing = stored.value_or(Claims());
-    bool has_changed = false;
+    const Value before = encode(standing);
     for (const Finding& finding : findings) {
-      if (!finding.is_certain || !is_free(standing, finding, silences)) continue;
-      standing.claims.try_emplace(finding.cause, Claim{box, finding.alert.host, now}).first->second.box = box;
-      has_changed = true;
+      if (!finding.is_certain) continue;
+      Claim& each =
+          standing.claims.try_emplace(finding.cause, Claim{{}, finding.alert.host, now}).first->second;
+      if (!each.is_of(box) && is_free(each, silences)) each.boxes.push_back(box);
+      if (each.boxes.back() == box) each.untaken = is_among(untaken, finding, each.host);
     }
-    if (!has_changed) return std::nullopt;
+    if (encode(standing) == before) return std::nullopt;
     drop_stale(standing, findings, now);
     return standing;
   };
   TRY(swap_object<Claims>(call, keys::control(keys::watch_claims), add_claims));
   for (const Finding& finding : findings) {
     const auto found = standing.claims.find(finding.cause);
-    if (found != standing.claims.end() && found->second.box == box)
+    if (found != standing.claims.end() && found->second.is_of(box))
       own.push_back({found->second.host, finding.alert.move, finding.alert.alert});
   }
   return own;

@@ -5,9 +5,10 @@
 
 namespace rehome::watch {
 
-// Claims what nobody has, and what a silent box has, since that may never have delivered it. Gives the alerts
-// of all the findings that this box has a claim to: a crash between the claim and the page loses nothing.
+// Claims what nobody has, what a silent box has, and what no claimant's pagers have taken, which `untaken`
+// says of this box's. Gives the alerts of all the findings that this box has claimed, now or before: a crash
+// between the claim and the page loses nothing.
 Result<std::vector<InstanceAlert>> claim(Call& call, const std::vector<Finding>& findings,
-                                         const Silences& silences);
+                                         const Silences& silences, const std::vector<InstanceAlert>& untaken);
 
 }  // namespace rehome::watch

@@ -50,8 +50,9 @@ Result<bool> has_usable_round(Call& call, const Record& record) {
 }
 
 // Adds to `findings`, and gives those of all that this box is to page about.
-Result<std::vector<InstanceAlert>> look_in_store(Call& call, const std::vector<Record>& records,
+Result<std::vector<InstanceAlert>> look_in_store(Call& call, const WatchRequest& request,
                                                  std::vector<Finding> findings) {
+  const std::vector<Record>& records = request.records;
   auto& watcher = call.state<Watcher>();
   const std::lock_guard lock(watcher.mutex);
   const Silences silences = TRY(watcher.roll.call_roll(call));
@@ -59,8 +60,8 @@ Result<std::vector<InstanceAlert>> look_in_store(Call& call, const std::vector<R
   for (const Record& record : records) {
     std::optional<Finding> unprepared = long_preparation(record, now, watcher.limits);
     if (unprepared && TRY(has_usable_round(call, record))) unprepared.reset();
-    for (const auto& found :
-         {unprepared, long_closing(record, now, watcher.limits), silent_slot(record, silences)}) {
+    for (const auto& found : {unprepared, long_closing(record, now, watcher.limits),
+                              silent_slot(record, silences), silent_and_stuck(record, silences)}) {
       if (found) findings.push_back(*found);
     }
   }
@@ -68,7 +69,7 @@ Result<std::vector<InstanceAlert>> look_in_store(Call& call, const std::vector<R
 
   // A box that can only log must not take a page from one that can send it.
   if (call.is_wired(hooks::page)) {
-    Result<std::vector<InstanceAlert>> own = claim(call, findings, silences);
+    Result<std::vector<InstanceAlert>> own = claim(call, findings, silences, request.untaken);
     if (!failed_with(own, Code::corrupt)) return own;
     call.log(Level::warning, text("{}; every watcher pages until you remove it", own.error()));
   }
@@ -96,7 +97,7 @@ Result<WatchAnswer> look(Call& call, const WatchRequest& request) {
     overdue.push_back(*found);
     if (record.holder == call.box().name) without_store.push_back(found->alert);
   }
-  const Result<std::vector<InstanceAlert>> own = look_in_store(call, request.records, overdue);
+  const Result<std::vector<InstanceAlert>> own = look_in_store(call, request, overdue);
   if (!own && (without_store.empty() || !call.carry_on())) return Failure(own.error());
   for (const InstanceAlert& alert : own ? *own : without_store) answer.alerts.push_back(alert);
   return answer;

@@ -46,8 +46,11 @@ std::optional<Finding> overdue_release(const Record& record, Time now, const Lim
   if (alert.ended) return finding(record, alert);
   const Duration overdue = now - entered(record, State::rolling_back) - limits.release;
   // A stuck move has paged, and a resolution deserves a deadline of its own.
-  const Time last_step = record.history.empty() ? move.started_at : record.history.back().at;
-  if (overdue < 0ms || move.stuck || now - last_step < limits.release) return std::nullopt;
+  const auto is_recent_resolution = [&](const Event& event) {
+    return event.step >= Step::retry && now - event.at < limits.release;
+  };
+  if (overdue < 0ms || move.stuck || std::ranges::any_of(record.history, is_recent_resolution))
+    return std::nullopt;
   alert.occasion = overdue / 1h + 1;
   alert.subject =
       text("the rollback is past its deadline of {}, and box {} stays fenced until box {} has let go",
@@ -87,6 +90,22 @@ std::optional<Finding> silent_slot(const Record& record, const Silences& silence
     return found;
   }
   return std::nullopt;
+}
+
+std::optional<Finding> silent_and_stuck(const Record& record, const Silences& silences) {
+  if (!record.move || !record.move->stuck) return std::nullopt;
+  BoxName marker;
+  for (const Event& event : record.history) {
+    if (event.step == Step::stuck) marker = BoxName::parse(event.by).value_or(BoxName());
+  }
+  const auto silence = silences.find(marker);
+  if (silence == silences.end()) return std::nullopt;
+  Finding found = finding(record, {.rule = "stuck",
+                                   .subject = text("the move is stuck, and box {} has gone silent: {}",
+                                                   marker, *record.move->stuck),
+                                   .occasion = record.move->retries});
+  found.is_certain = silence->second.witnessed;
+  return found;
 }
 
 std::vector<Finding> silent_holders(const std::vector<Record>& records, const Silences& silences) {

@@ -25,6 +25,8 @@ std::optional<Finding> overdue_release(const Record& record, Time now, const Lim
 std::optional<Finding> long_preparation(const Record& record, Time now, const Limits& limits);
 std::optional<Finding> long_closing(const Record& record, Time now, const Limits& limits);
 std::optional<Finding> silent_slot(const Record& record, const Silences& silences);
+// The incident of the box that marked the move, which may never have delivered it and cannot resolve it.
+std::optional<Finding> silent_and_stuck(const Record& record, const Silences& silences);
 // One for each box, however many instances it holds.
 std::vector<Finding> silent_holders(const std::vector<Record>& records, const Silences& silences);
 

@@ -37,7 +37,14 @@ struct Selection {
   REHOME_FIELDS(exclude, databases, max_entries, max_bytes)
 };
 
-// {port}, {host} and {dir} stand unfilled in the commands and variables.
+// Of an app whose program is published to the store.
+struct BuildSource {
+  std::string channel = "stable";
+  std::vector<std::string> trust;  // Public keys.
+  REHOME_FIELDS(channel, trust)
+};
+
+// {port}, {host}, {build} and {dir} stand unfilled in the commands and variables.
 struct App {
   AppName name;
   std::vector<std::string> command;
@@ -56,8 +63,9 @@ struct App {
   Duration stop_timeout = 10s;
   std::string runtime;             // A plugin that serves the runtime hooks for this app. Empty: as wired.
   std::vector<std::string> items;  // The box's manifest items that apply to it.
+  std::optional<BuildSource> builds;
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
-                regions, movable, stop_timeout, runtime, items)
+                regions, movable, stop_timeout, runtime, items, builds)
 
   // False for the stand-in of an app that the box's config lacks.
   bool is_known() const { return !command.empty() || !runtime.empty(); }
@@ -74,7 +82,8 @@ struct Instance {
   Path key_file;     // The instance key that a box minted.
   Path marker_file;
   Path run_dir;  // The runtime's own: the fence, process state and the app's log.
-  REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir)
+  Path build;    // For an app with `builds`: its live link or, at a start, the very program that may run.
+  REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir, build)
 };
 
 constexpr const char* instance_key_variable = "REHOME_INSTANCE_KEY";

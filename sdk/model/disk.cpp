@@ -39,7 +39,8 @@ Instance Disk::locate(const HostName& host, const App& app) const {
           .config_file = home / "settings.env",
           .key_file = home / "instance.key",
           .marker_file = home / "marker.json",
-          .run_dir = root_ / "run" / host.str()};
+          .run_dir = root_ / "run" / host.str(),
+          .build = app.builds ? live_link(host) : Path()};
 }
 
 Path Disk::workshop_for(const Path& path) const {

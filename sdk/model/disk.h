@@ -21,6 +21,9 @@ class Disk {
   }
   // The wirings that the host's last move on this box ran under.
   Path last_wirings(const HostName& host) const { return root_ / "wirings" / text("{}.json", host); }
+  // Verified builds. Beside an instance's live link is its decision file, and both outlast its stay.
+  Path builds_of(const AppName& app) const { return root_ / "builds" / "apps" / app.str(); }
+  Path live_link(const HostName& host) const { return root_ / "builds" / "hosts" / host.str() / "current"; }
   // What the sender of a lane remembers of its rounds.
   Path lane_state(const LaneId& lane) const { return root_ / "lanes" / lane.str(); }
 

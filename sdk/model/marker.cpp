@@ -1,5 +1,6 @@
 #include "sdk/model/marker.h"
 
+#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/lease.h"
 #include "sdk/support/boot.h"
@@ -51,6 +52,12 @@ Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, c
   TRY(LeaseSlot(context, box, instance.host).take(disk));
   const std::string boot = TRY(boot_id());
   return note_start_check(context, instance, marker, boot);
+}
+
+Result<Instance> with_program(Context& context, const Record& record, Instance instance) {
+  if (instance.app.builds)
+    instance.build = TRY(context.call(hooks::builds_before_exec, {record, instance})).path;
+  return instance;
 }
 
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot) {

@@ -4,6 +4,7 @@
 #include "sdk/model/box.h"
 #include "sdk/model/context.h"
 #include "sdk/model/disk.h"
+#include "sdk/model/record.h"
 
 namespace rehome {
 
@@ -18,6 +19,8 @@ Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const 
 // the check has passed in this boot.
 Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
                      const Marker& marker);
+// The last thing before a start: gives the instance with the program that may run, if its app has builds.
+Result<Instance> with_program(Context& context, const Record& record, Instance instance);
 // An empty `boot` withdraws the note.
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot);
 

@@ -81,9 +81,11 @@ struct Move {
   std::vector<BoxName> lost;  // An operator has vouched that these are off.
   bool difference_accepted = false;
   std::string warning;
+  bool allow_upgrade = false;  // The target may run another build than the source.
+  std::string upgrade;         // Which, if it does.
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
-                difference_accepted, warning)
+                difference_accepted, warning, allow_upgrade, upgrade)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
@@ -99,7 +101,8 @@ struct LastMove {
   std::string reason;
   std::vector<BoxName> lost;
   std::string warning;
-  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning)
+  std::string upgrade;
+  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade)
 };
 
 // One transition.

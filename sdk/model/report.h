@@ -50,6 +50,8 @@ struct Findings {
 
   // The target's: every item was checked again in the open state.
   bool cleared_to_open = false;
+  // The target's, before an offline stop: what its `version` command names, if that can be told yet.
+  std::string build;
 
   // With no move in flight: the last stage request that was met. While preparing: how many rounds were sent,
   // or applied and checked.
@@ -58,7 +60,7 @@ struct Findings {
   bool ready = false;
 
   REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
-                paused_at, tombstone, cleared_to_open, staged, ready)
+                paused_at, tombstone, cleared_to_open, staged, ready, build)
 };
 
 struct Report {

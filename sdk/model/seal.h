@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sdk/model/app.h"
+#include "sdk/model/builds.h"
 #include "sdk/model/context.h"
 #include "sdk/model/lane.h"
 #include "sdk/model/report.h"
@@ -40,9 +41,12 @@ struct Seal {
   std::vector<Item> items;
   std::map<std::string, Digest>
       extras;  // By item from YAML: the keyed hash of its data, which is in the carry.
+  // For an app with `builds`: its state, and the build that `build` names.
+  std::optional<BuildState> build_state;
+  std::optional<Build> published_build;
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
-                replication, build, items, extras)
+                replication, build, items, extras, build_state, published_build)
 
   std::vector<Segment> objects() const;
 };

@@ -9,12 +9,12 @@ FOREVER = "1h"
 
 class Live:
     """`a` is the source and `b` the target. Both have the fault plugin, and note their pages."""
-    def __init__(self, cluster):
+    def __init__(self, cluster, **config):
         self.cluster, self.gate = cluster, cluster.root / "no-cut"
         before_cut = {"exec": ["/bin/sh", "-c", f"! test -e {self.gate} || exit 75"]}
         self.a, self.b = (
-            cluster.box(name, region=name[:2], hooks={"before_cut": before_cut}).with_faults().recording(
-                "page", "after_open", "after_rollback") for name in ("ie-1", "uk-1"))
+            cluster.box(name, region=name[:2], hooks={"before_cut": before_cut}, **config).with_faults()
+            .recording("page", "after_open", "after_rollback") for name in ("ie-1", "uk-1"))
         for box in (self.a, self.b):
             (box.root / "heard").touch()
             box.start()

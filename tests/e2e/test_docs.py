@@ -15,7 +15,9 @@ NEVER_SHOWN = re.compile("|".join([
     "is not a directory", "is not a path below", "its own base", "a segment under", "is larger than",
     "a hold needs", "is not a range", "the timer .* needs", "has no timer", "answered the timer",
     "a setting's name", "the settings of .* would be", "has a NUL byte, which", "is longer than a variable",
-    "no port to send", "it is not zstd", "a plugin may call", "there is no hook"
+    "no port to send", "it is not zstd", "a plugin may call", "there is no hook",
+    "^the program", "the signing key", "is published", "--allow-older", "has run no build", "is pinned to",
+    "is not in the fleet"
 ]))
 
 

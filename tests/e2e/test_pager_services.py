@@ -220,3 +220,10 @@ def test_a_bad_recipient_keeps_the_mail_from_no_other(to, outcome, words, arrive
         answer = send(SMTP, server.config(to=[f"{name}@example.com" for name in to]))
     assert answer.outcome == outcome and words in answer.reason + answer.log
     assert [mail.envelope.rcpt_tos for mail in server.mails] == [["here@example.com"]] * arrives
+
+
+def test_a_recipient_who_is_always_put_off_does_not_have_the_others_mailed_for_ever():
+    with MailServer(refusals={"full@example.com": "452 Later"}) as server:
+        config = server.config(to=["full@example.com", "here@example.com"])
+        answer = send(SMTP, config, page(time="2020-01-01T00:00:00Z"))
+    assert answer.outcome == "ok" and "452" in answer.log and len(server.mails) == 1

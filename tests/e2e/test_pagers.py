@@ -212,6 +212,11 @@ def test_a_token_or_a_login_becomes_the_authorization(name):
         "Bearer tk_hush", "Basic " + base64.b64encode("me:pass:wörd".encode()).decode()]
 
 
+def test_a_credential_that_the_service_quotes_is_not_in_the_cause():
+    with Service("pager-ntfy", status(401, "Who is tk_hush?")) as service:
+        assert send("pager-ntfy", service.config(token="tk_hush")).cause == "Who is [redacted]?"
+
+
 def test_a_url_that_the_service_quotes_is_in_neither_reason_nor_cause():
     with Service("pager-slack", status(404, "Cannot POST /services/hush?key=hush")) as service:
         url = f"http://127.0.0.1:{service.port}/services/hush?key=hush"

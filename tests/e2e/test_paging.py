@@ -7,7 +7,7 @@ import subprocess
 from datetime import datetime, timedelta
 
 import pytest
-from harness import HOST, matching, replace, until
+from harness import HOST, editing, matching, replace, until
 from paged import Clock, Pager, await_beats, deliveries, refuse_start, wired
 
 QUICK = {"heartbeat": "100ms"}
@@ -46,7 +46,7 @@ def test_an_incident_pages_once_is_resolved_and_then_leaves_the_outbox(a, pager)
     (page,) = until(pager.taken)
     assert page == {
         "level": "incident", "host": HOST, "move": "", "box": a.name, "rule": "start-check", "firing": True,
-        "key": f"{HOST}//start-check", "time": page["time"], "subject": page["subject"],
+        "key": f"{HOST}//start-check@{a.name}", "time": page["time"], "subject": page["subject"],
         "body": page["subject"].removeprefix(f"{HOST}: ") + f".\n\nrehome move status {HOST}"}
     until(lambda: deliveries(a)["oncall"]["status"] == "delivered")
     for end in (a.stop, a.kill):
@@ -140,7 +140,7 @@ def test_a_crash_around_a_send_loses_no_page_and_repeats_it_under_one_key(a, pag
     clock.turn(minutes=1)
     a.start()
     until(lambda: deliveries(a)["oncall"]["status"] == "delivered")
-    assert [page["key"] for page in pager.taken()] == [f"{HOST}//start-check"] * times
+    assert [page["key"] for page in pager.taken()] == [f"{HOST}//start-check@{a.name}"] * times
 
 
 def test_pages_go_out_while_the_store_is_down_even_after_a_restart(cluster, a, pager, clock):
@@ -276,3 +276,40 @@ def test_page_test_shows_each_pagers_result_and_resolves_what_it_raised(cluster)
         ("warning", True), ("incident", True)]
     assert down.taken()[1]["key"] == up.taken()[1]["key"] and not files(box)
     assert "incident or warning" in box.run("page", "test", "--level", "loud", status=2).stderr
+    box.configure(hooks={"page": ["picky"]})
+    box.run("page", "test", status=1)
+
+
+def test_a_stray_that_comes_back_pages_once_more_and_stays_open_until_the_move_ends(cluster, a, b, pager):
+    cluster.verb("start", "--to", b.name, "--offline")
+    for _ in range(3):
+        with open(a.dir() / "app.db", "rb"):
+            until(lambda: f"process {os.getpid()} " in cluster.view()["waiting"])
+        cluster.await_gate()
+    until(lambda: [firing for _, firing in pager.story()] == [True, False, True])
+    cluster.verb("follow")
+    until(lambda: [firing for _, firing in pager.story()] == [True, False, True, False])
+
+
+def test_a_reload_leaves_a_send_to_an_unchanged_pager_alone(a, pager):
+    pager.be(hang=True)
+    refuse_start(a)
+    until(pager.calls)
+    a.rewire()
+    await_beats(a)
+    pager.be()
+    until(lambda: deliveries(a)["oncall"]["status"] == "delivered")
+    assert len(pager.calls()) == 1
+
+
+def test_an_app_that_a_reboot_in_a_store_outage_leaves_down_is_an_incident(cluster, a, pager):
+    pid = a.json("instance", "show", HOST)["pid"]
+    with a.away():
+        os.kill(pid, signal.SIGKILL)
+        with editing(a.home() / "marker.json") as marker:
+            marker["checked_in_boot"] = "an earlier boot"
+        a.write_config(moves={"deadlines": {"outage": "1ms"}})
+        cluster.store.rename(cluster.root / "away")
+    assert "cannot be made" in until(pager.taken)[0]["subject"]
+    (cluster.root / "away").rename(cluster.store)
+    until(lambda: a.serves() and pager.story() == [FIRED, RESOLVED])

@@ -124,3 +124,29 @@ def test_unreadable_claims_are_left_and_every_watcher_pages(cluster, a, pager):
     boxes = watchers(cluster, pager, 2, moves=IMPATIENT)
     until(lambda: {page["box"] for page in pager.taken()} == {box.name for box in boxes})
     assert read_json(cluster.store / "watch.json") == {"format": 99} and "watch.json" in boxes[0].log()
+
+
+@pytest.mark.parametrize("mood", [{"outcome": 2}, {"result": {"skipped": True}}])
+def test_a_watcher_whose_pagers_do_not_take_a_page_leaves_it_to_another(cluster, a, pager, mood):
+    a.kill()
+    useless = Pager(cluster, "useless").be(**mood)
+    cluster.box("first", apps=None, moves=IMPATIENT, **wired(useless)).start()
+    until(useless.calls)
+    boxes = watchers(cluster, pager, 2, moves=IMPATIENT)
+    until(pager.taken)
+    settle(boxes)
+    assert pager.story() == [("silent-holder", True)]
+
+
+@pytest.mark.parametrize("moves", [IMPATIENT, {}], ids=["silent", "declared lost at once"])
+def test_a_stuck_box_that_dies_still_has_its_incident_paged_and_resolved(cluster, live, moves):
+    live.a.configure(moves=moves)
+    live.to_probing()
+    (live.b.dir() / "app.db").rename(cluster.root / "vanished")
+    cluster.verb("abort")
+    key = until(lambda: live.pages("stuck"))[0]["key"]
+    live.b.kill()
+    until(lambda: not moves or len(live.pages("stuck")) == 2)
+    live.resolve("target-lost")
+    until(lambda: live.pages("stuck", firing=False))
+    assert {page["key"] for page in live.pages("stuck") + live.pages("stuck", firing=False)} == {key}

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "sdk/model/app.h"
+#include "sdk/model/builds.h"
 #include "sdk/model/hook.h"
 
 namespace rehome {
@@ -123,6 +124,11 @@ struct DueRequest {
   REHOME_FIELDS(now)
 };
 
+struct MaybeBuildCopy {
+  std::optional<BuildCopy> copy;
+  REHOME_FIELDS(copy)
+};
+
 namespace hooks {
 
 inline constexpr Hook<HostRequest, MaybeRow> registry_row{"registry.row", trait::safety,
@@ -166,6 +172,12 @@ inline constexpr Hook<ReplicationRequest> registry_set_replication{
     "registry.set_replication", trait::effect, "Sets the replication interval of a row with the given hold."};
 inline constexpr Hook<DueRequest, Rows> registry_due{"registry.due", 0,
                                                      "Gives the unheld rows whose next due has come."};
+
+inline constexpr Hook<HostRequest, MaybeBuildCopy> registry_build_copy{
+    "registry.build_copy", trait::safety, "Gives the row's copy of the build state, or none."};
+inline constexpr Hook<BuildCopy> registry_set_build_copy{
+    "registry.set_build_copy", trait::safety | trait::effect,
+    "Sets the copy of a row of the state's incarnation, held or not. It goes when the row does."};
 
 }  // namespace hooks
 }  // namespace rehome

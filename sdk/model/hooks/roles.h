@@ -33,7 +33,7 @@ struct RoleRequest {
 struct Proposal {
   Step step = Step::sealed;
   std::optional<Digest> seal;
-  std::string reason;  // Why the move is stuck; or, with `recovered`, a warning.
+  std::string reason;  // Why the move is stuck; with `recovered`, a warning; with `landed`, the upgrade.
   REHOME_FIELDS(step, seal, reason)
 };
 
@@ -51,7 +51,9 @@ struct RoleAnswer {
 struct WatchRequest {
   std::vector<Record> records;  // Of every instance, as they were last read.
   Duration release = 10min;     // This box's deadline for a rollback's release.
-  REHOME_FIELDS(records, release)
+  // What this box has fired, and none of its pagers has taken when it was tried.
+  std::vector<InstanceAlert> untaken;
+  REHOME_FIELDS(records, release, untaken)
 };
 
 struct WatchAnswer {

@@ -91,8 +91,15 @@ TEST(Firing, KeepsThePaceOfARepeatThatFails) {
   }
 }
 
-TEST(Firing, GoesToANewPagerOnlyWhenAnOldOneLeavesItUndelivered) {
-  Firing firing = firing_for({"a", "b"});
+TEST(Firing, GoesToEveryNewPagerWhileItIsAnOpenIncident) {
+  Firing firing = firing_for({"a"});
+  attempt(firing.deliveries[0], PageReceipt());
+  firing.follow_wiring({"b"}, noon);
+  EXPECT_THAT(pagers_of(firing), ElementsAre("a", "b"));
+}
+
+TEST(Firing, OtherwiseGoesToANewPagerOnlyWhenAnOldOneLeavesItUndelivered) {
+  Firing firing = firing_for({"a", "b"}, {"reverted", "it went back", PageLevel::warning});
   attempt(firing.deliveries[0], PageReceipt());
   firing.follow_wiring({"a", "b", "c"}, noon);
   firing.follow_wiring({}, noon);

@@ -127,11 +127,11 @@ TEST_F(OutboxTest, DoesNotTakeARepeatsAnswerForTheResolvedPages) {
 }
 
 TEST_F(OutboxTest, PagesAnewWhileTheLastIncidentsResolutionIsStillOwed) {
-  EXPECT_TRUE(outbox->raise_anew(task, alert("start-check")));
-  EXPECT_FALSE(outbox->raise_anew(task, alert("start-check")));
+  EXPECT_TRUE(outbox->raise_local(task, alert("start-check")));
+  EXPECT_FALSE(outbox->raise_local(task, alert("start-check")));
   outbox->raise(task, {host, "", {.rule = "start-check", .ended = true}});
-  EXPECT_TRUE(outbox->raise_anew(task, alert("start-check")));
-  EXPECT_FALSE(outbox->raise_anew(task, alert("start-check")));
+  EXPECT_TRUE(outbox->raise_local(task, alert("start-check")));
+  EXPECT_FALSE(outbox->raise_local(task, alert("start-check")));
 }
 
 TEST_F(OutboxTest, KeepsADeliveredFileUntilTheRecordLacksItsMoveAndTheJournalIsGone) {

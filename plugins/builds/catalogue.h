@@ -1,0 +1,53 @@
+// What is published: builds and channels, in the control store.
+#pragma once
+
+#include "plugins/builds/choice.h"
+#include "sdk/model/context.h"
+#include "sdk/model/hooks/builds.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/lane.h"
+#include "sdk/support/key.h"
+
+namespace rehome::builds {
+
+struct Manifest {
+  static constexpr int64_t format = 1;
+  AppName app;
+  Build build;
+  int64_t size = 0;
+  Digest sha256;
+  std::string key;
+  std::string signature;
+  std::vector<Segment> segments;
+  REHOME_FIELDS(app, build, size, sha256, key, signature, segments)
+
+  std::string signed_text() const;
+};
+
+ObjectAddress manifest_address(const AppName& app, const VersionName& version);
+
+class Catalogue {
+ public:
+  Catalogue(Context& context, const Key& key) : context_(context), key_(key) {}
+
+  // Fails with Code::not_found for a version that is not published. Its signature is not checked.
+  Result<Manifest> manifest(const AppName& app, const VersionName& version) const;
+  Result<Channel> channel(const AppName& app, std::string_view name) const;
+
+  Result<PublishedBuild> publish(const PublishRequest& request) const;
+  Status promote(const PromoteRequest& request) const;
+  // By app, the oldest first. What cannot be read becomes a problem, and hides nothing else.
+  Result<BuildList> list(const std::optional<AppName>& app) const;
+
+ private:
+  Status add_to_list(const std::string& object, BuildList& list) const;
+
+  Context& context_;
+  const Key& key_;
+};
+
+// Code::forbidden, unless `allowed`. `what` is the subject of "... has".
+Status check_not_older(const Build& wanted, const std::optional<Build>& present, bool allowed,
+                       std::string_view what);
+
+}  // namespace rehome::builds

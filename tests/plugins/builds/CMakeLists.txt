@@ -1,0 +1,1 @@
+rehome_test(builds_test LINK builds-parts LOADS builds registry store-dir)
