@@ -18,6 +18,9 @@ constexpr int most_jobs_of_a_kind = 16;
 // How often apps that exit and timers that are new get noticed. This costs no request to the store.
 constexpr Duration local_interval = 500ms;
 
+// The serial does not say again that something changed when the reading of that failed.
+constexpr Duration relist_pause = 1s;
+
 // A store that has to poll does so more often in a shorter wait.
 constexpr Duration wait_in_a_live_move = 750ms;
 // A bucket lists so many with one request.
@@ -99,7 +102,7 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   TRY(check_is_no_clone(task, wiring.config(), id));
   TRY(agent->take_stock(task));
   // With the store out of reach the agent starts all the same, to look after its apps.
-  if (Status joined = agent->station_.heartbeat.flush(); failed_with(joined, Code::forbidden)) TRY(joined);
+  if (Status joined = agent->station_.heartbeat.flush(10s); failed_with(joined, Code::forbidden)) TRY(joined);
   return agent;
 }
 
@@ -181,6 +184,7 @@ Status Agent::read_records(Task& task) {
     if (!name || stamps_[object.key] == object.stamp) continue;
     const Result<std::optional<Record>> read = read_record(task, *name);
     if (!read) task.log(Level::warning, read.error().str());
+    if (!read && !failed_with(read, Code::corrupt)) relist_at_ = Deadline(relist_pause);
     if (!read || !*read) continue;
     stamps_[object.key] = object.stamp;
     records_.insert_or_assign(*name, **read);
@@ -318,9 +322,11 @@ void Agent::pass(Task& task) {
       each->moving.prompt();
     }
   }
-  if (store_changed_.exchange(false)) {
+  if (store_changed_.exchange(false) || relist_at_.passed()) {
+    relist_at_ = Deadline(Task::no_deadline);
     const Status read = read_records(task);
     if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
+    if (!read) relist_at_ = Deadline(relist_pause);
   }
   if (next_look_.passed()) {
     check_apps_and_timers(task);

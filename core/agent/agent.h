@@ -41,6 +41,7 @@ class Agent {
   Station station_;
   Waker waker_;
   Deadline next_look_;
+  Deadline relist_at_{Task::no_deadline};
   std::atomic<bool> store_changed_ = true;
   std::atomic<bool> rewired_ = false;
   std::atomic<bool> is_in_live_move_ = false;

@@ -66,7 +66,8 @@ void Heartbeat::sign_off() {
   thread_ = {};
   signed_off_ = true;
   stale_ = true;
-  if (joined_) static_cast<void>(flush());
+  // A store that does not answer must not hold up the agent's end. The entry then goes silent instead.
+  if (joined_) static_cast<void>(flush(5s));
 }
 
 void Heartbeat::beat(const std::stop_token& stop) {
@@ -77,8 +78,8 @@ void Heartbeat::beat(const std::stop_token& stop) {
       stale_ = true;
       next = Deadline(interval);
     }
-    const Status flushed = flush();
-    if (!flushed)
+    const Status flushed = flush(Task::no_deadline, stop);
+    if (!flushed && !stop.stop_requested())
       switchboard_.current()->log().write(Level::warning,
                                           text("the fleet entry cannot be written: {}", flushed.error()));
     waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
@@ -129,11 +130,11 @@ FleetEntry Heartbeat::entry(Task& task) const {
   return entry;
 }
 
-Status Heartbeat::flush() {
+Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   const std::lock_guard turn(publishing_);
   if (!stale_.exchange(false)) return {};
-  Pass pass(switchboard_);
-  Task& task = pass.task();
+  Pass pass(switchboard_, stop);
+  Task task(pass.task(), timeout);
   const BoxName& box = task.wiring().config().box.name;
   const auto claim = [&](const std::optional<FleetEntry>& present) -> Result<std::optional<FleetEntry>> {
     if (present && present->box != box)

@@ -27,7 +27,7 @@ class Heartbeat {
 
   // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
   // belongs to another disk, or a store fails the probe that comes before the first entry.
-  Status flush();
+  Status flush(Duration timeout = Task::no_deadline, const std::stop_token& stop = {});
   // Whether the store has accepted that the box's name is this disk's, and whether it has refused to.
   bool has_joined() const { return joined_; }
   bool was_displaced() const { return displaced_; }

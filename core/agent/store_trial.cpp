@@ -1,10 +1,7 @@
 #include "core/agent/store_trial.h"
 
-#include <algorithm>
-
+#include "sdk/model/hooks/store.h"
 #include "sdk/model/lease_store.h"
-#include "sdk/model/objects.h"
-#include "sdk/support/digest.h"
 
 namespace rehome {
 
@@ -12,19 +9,6 @@ std::vector<StoreUse> stores_of(const BoxInfo& box) {
   std::vector<StoreUse> stores{{"store", "", true}};
   if (!box.data_store.empty()) stores.push_back({"data store", box.data_store, !lease_store(box).empty()});
   return stores;
-}
-
-Status try_plain_calls(Context& context, const StoreUse& store) {
-  const ObjectAddress address{store.url, "probes/" + random_hex(8)};
-  TRY(put_bytes(context, address, address.key));
-  const Result<std::optional<StoredBytes>> read = get_bytes(context, address);
-  const Result<Listing> listing = context.call(hooks::store_list, {store.url, "probes/"});
-  TRY(context.call(hooks::store_remove, address));
-  const bool is_read = TRY(read).value_or(StoredBytes{}).bytes == address.key;
-  const bool is_listed = std::ranges::count(TRY(listing).objects, address.key, &ListedObject::key) == 1;
-  if (is_read && is_listed) return {};
-  return failure(Code::unavailable, "an object that was just written is not {} at once",
-                 is_read ? "listed" : "read back");
 }
 
 Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& store) {
@@ -46,8 +30,10 @@ Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& s
   return findings.notes;
 }
 
-Status vet_stores(Context& context, const BoxInfo& box) {
+Status vet_stores(Task& task, const BoxInfo& box) {
   for (const StoreUse& store : stores_of(box)) {
+    // Nothing but notes comes of the other kind, and no app should wait long for those.
+    Task context(task, store.needs_conditions ? Task::no_deadline : 3s);
     const Result<std::vector<std::string>> notes = probe_store(context, store);
     if (notes) {
       for (const std::string& note : *notes) context.log(Level::warning, note);

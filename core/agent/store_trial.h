@@ -1,8 +1,8 @@
 // Whether this box's stores do what it needs of them.
 #pragma once
 
+#include "core/wiring/task.h"
 #include "sdk/model/box.h"
-#include "sdk/model/context.h"
 
 namespace rehome {
 
@@ -15,14 +15,11 @@ struct StoreUse {
 // The control store comes first.
 std::vector<StoreUse> stores_of(const BoxInfo& box);
 
-// Writes, reads, lists and removes an object of its own.
-Status try_plain_calls(Context& context, const StoreUse& store);
-
 // Gives what an operator should know. Code::forbidden when the store lacks a condition that it needs.
 Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& store);
 
 // Probes each store for an agent, and logs the notes. A data store that is out of reach is only logged too,
 // since the box can do much without it.
-Status vet_stores(Context& context, const BoxInfo& box);
+Status vet_stores(Task& task, const BoxInfo& box);
 
 }  // namespace rehome

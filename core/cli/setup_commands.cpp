@@ -12,6 +12,7 @@
 #include "core/wiring/arming.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/roles.h"
+#include "sdk/model/reach.h"
 #include "sdk/support/key.h"
 
 namespace rehome {
@@ -123,7 +124,7 @@ void check_stores(Task& task, const Config& config, Checkup& checkup) {
     return checkup.problems.push_back(text("the store cannot be used: {}", prepared.error()));
   for (const StoreUse& store : stores_of(config.box)) {
     const Result<std::vector<std::string>> notes =
-        try_plain_calls(task, store).and_then([&] { return probe_store(task, store); });
+        try_plain_calls(task, store.url).and_then([&] { return probe_store(task, store); });
     if (notes) checkup.notes.insert(checkup.notes.end(), notes->begin(), notes->end());
     if (!notes) checkup.problems.push_back(text("the {} cannot be used: {}", store.name, notes.error()));
   }

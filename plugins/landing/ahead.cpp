@@ -3,6 +3,7 @@
 #include "plugins/common/handover.h"
 #include "plugins/common/receiver.h"
 #include "plugins/landing/checklist.h"
+#include "sdk/model/reach.h"
 
 namespace rehome::landing {
 namespace {
@@ -39,6 +40,9 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
       last && last->findings.ready && last->findings.staged == rounds)
     return RoleAnswer{last->findings};
 
+  // A rollback's writes go there, and the app is down until they have.
+  if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
+    TRY(check_reach(call, call.box(), *move.source_store, move.source));
   chain->forecast->rounds = std::move(chain->rounds);
   std::vector<Item> items = check_ahead(call, request, *chain->forecast);
   std::erase_if(items, [](const Item& item) {

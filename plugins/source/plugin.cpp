@@ -16,8 +16,8 @@ sdk::Plugin describe() {
                    {registry_row, registry_rows, registry_timers, registry_ensure_row, registry_release_hold,
                     registry_delete_if_held, runtime_status, runtime_fence, runtime_stop,
                     runtime_stop_evidence, runtime_start, archive_survey, store_get, store_put},
-                   {runtime_outside_databases, runtime_version, before_cut, route_pause, route_point,
-                    route_resume, replica_readers});
+                   {runtime_outside_databases, runtime_version, store_list, store_remove, before_cut,
+                    route_pause, route_point, route_resume, replica_readers});
   return provider.plugin();
 }
 

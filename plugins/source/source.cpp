@@ -11,6 +11,7 @@
 #include "sdk/model/marker.h"
 #include "sdk/model/objects.h"
 #include "sdk/model/parking.h"
+#include "sdk/model/reach.h"
 
 namespace rehome::source {
 namespace {
@@ -165,6 +166,7 @@ class Source {
   Status begin() {
     if (is_holder_) {
       TRY(check_target_has_same_build());
+      if (move_.mode == Mode::offline) TRY(check_reach(call_, call_.box(), move_.lane.store, move_.target));
       TRY(check_before_stopping());
       TRY(call_.call_if_wired(hooks::before_cut, moment()));
     }

@@ -19,7 +19,9 @@ Result<Answer> Bucket::ask(Context& context, const Request& request, const BodyR
   }
   keep(std::move(connection));
 
-  if (reply->status == 400 || reply->status == 401 || reply->status == 403) keys_.doubt();
+  // A policy's denial says nothing against the keys.
+  const bool is_refusal = reply->status == 400 || reply->status == 401 || reply->status == 403;
+  if (is_refusal && reply->body.find("<Code>AccessDenied<") == std::string::npos) keys_.doubt();
   Result<Answer> answer = interpret(std::move(*reply), {request, location_, keys, now});
   if (answer) is_down_ = false;
   return answer;

@@ -110,15 +110,25 @@ Duration life_of(const Credentials& keys) {
 
 }  // namespace
 
+std::optional<Credentials> KeyRing::unexpired() {
+  const std::lock_guard lock(kept_mutex_);
+  return kept_ && (!kept_->expiry || Time::now() < *kept_->expiry) ? kept_ : std::nullopt;
+}
+
 Result<Credentials> KeyRing::current(const Context& context) {
   std::unique_lock lock(mutex_, std::defer_lock);
-  while (!lock.try_lock_for(20ms)) TRY(context.carry_on());
+  while (!lock.try_lock_for(20ms)) {
+    // Another call is renewing them, which may take long.
+    if (const std::optional<Credentials> usable = unexpired(); usable && !doubted_) return *usable;
+    TRY(context.carry_on());
+  }
   const bool is_due = (doubted_ || fresh_until_.passed()) && rest_until_.passed();
   if (kept_ && !is_due) return *kept_;
 
   Result<Credentials> fetched = from_source(context, source_).and_then(checked);
   rest_until_ = Deadline(least_rest);
   if (fetched) {
+    const std::lock_guard keeping(kept_mutex_);
     kept_ = *fetched;
     fresh_until_ = Deadline(life_of(*kept_));
     doubted_ = false;

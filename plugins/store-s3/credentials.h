@@ -27,8 +27,11 @@ class KeyRing {
   void doubt() { doubted_ = true; }
 
  private:
+  std::optional<Credentials> unexpired();
+
   KeySource source_;
   std::timed_mutex mutex_;
+  std::mutex kept_mutex_;  // Changing `kept_` takes both, and reading it either.
   std::optional<Credentials> kept_;
   Deadline fresh_until_;
   Deadline rest_until_;

@@ -30,6 +30,10 @@ std::optional<Verdict> verdict_in(const Reply& reply, const Element& error, cons
     return std::nullopt;
   if (reply.status == 412 || reply.status == 304) return Verdict::condition_failed;
   if (reply.status == 501 || code == "NotImplemented") return Verdict::not_implemented;
+  // Only the probe can take these so, since it goes on to try a plain write.
+  if (request.key.starts_with("probes/") &&
+      is_among(code, {"InvalidArgument", "InvalidRequest", "MethodNotAllowed"}))
+    return Verdict::not_implemented;
   return std::nullopt;
 }
 

@@ -22,11 +22,14 @@ Headers headers_for(const PutRequest& put, const Dialect& dialect, const std::st
   return headers;
 }
 
-// A retry that is refused may have met its own first try. The mark tells, where equal bytes would not.
-Result<std::string> settle(Context& context, Bucket& bucket, const std::string& key,
-                           const std::string& mark) {
+// A write that is refused may have met its own first try, which a load balancer may also have made. The mark
+// tells, where equal bytes would not.
+Result<std::string> settle(Context& context, Bucket& bucket, const PutRequest& put, const std::string& mark,
+                           bool was_retried) {
+  const std::string& key = put.key;
   const Result<Sighting> standing = look(context, bucket, key, "");
   if (standing && standing->write == mark) return standing->version;
+  if (!was_retried) return conflict_over(put);
   Failure doubt = standing
                       ? waiting(Code::unavailable, "S3 left a write of {} in doubt, and another stands", key)
                       : Failure(standing.error());
@@ -60,7 +63,7 @@ Result<std::string> put_object(Context& context, Bucket& bucket, const PutReques
   if (answer.verdict == Verdict::not_implemented)
     return failure(Code::forbidden, "the store {} is for bulk data only: it has no conditional writes",
                    bucket.location());
-  return retries.is_in_doubt() ? settle(context, bucket, put.key, mark) : conflict_over(put);
+  return settle(context, bucket, put, mark, retries.is_in_doubt());
 }
 
 Result<bool> remove_object(Context& context, Bucket& bucket, const std::string& key) {

@@ -3,6 +3,7 @@ import concurrent.futures
 import os
 import time
 
+import pytest
 from harness import HOST, PATIENCE, until
 from s3_cluster import S3Live, wired_with
 from s3_proxy import FAULTS
@@ -101,7 +102,8 @@ def outlast_an_outage(cluster, state):
     serving = [box for box in boxes if box.serves()]
     assert serving or state not in ("preparing", "probing", "open", "finishing")
 
-    cluster.proxy.down, end = how, time.monotonic() + OUTAGE
+    # A silence has to outlast the timeout of 10 s.
+    cluster.proxy.down, end = how, time.monotonic() + max(OUTAGE, 11 if how == "silent" else 0)
     live.unblock()
     for box in boxes:
         if not box.agent:
@@ -135,11 +137,25 @@ def outlast_an_outage(cluster, state):
 
 def test_in_every_state_an_outage_stops_no_serving_app_and_the_move_then_goes_on_or_back(s3, minio):
     brief = {"retry_for": "200ms"} if OUTAGE < 60 else {}
-    with concurrent.futures.ThreadPoolExecutor(3 if brief else len(STATES)) as pool:
+    with concurrent.futures.ThreadPoolExecutor(4 if brief else len(STATES)) as pool:
         clusters = [s3(minio, proxy={}, **brief) for _ in STATES]
         outcomes = dict(zip(STATES, pool.map(outlast_an_outage, clusters, STATES)))
     aborted = dict.fromkeys(["stopping", "sealing", "reverting"], "aborted")
     assert outcomes == {**dict.fromkeys(STATES, "done"), **aborted, "rolling_back": "rolled_back"}
+
+
+@pytest.mark.parametrize("side, other, mode", [("b", "ie", []), ("a", "uk", ["--offline"])])
+def test_no_app_is_stopped_while_a_box_cannot_use_the_bucket_that_it_would_need(s3, minio, side, other, mode):
+    cluster = s3(minio)
+    live = S3Live(cluster)
+    wrong = {"bucket": cluster.buckets[other], **cluster.settings, "secret_access_key": "not the secret"}
+    getattr(live, side).rewire(plugins=wired_with(stores=[wrong]))
+    pid = live.a.json("instance", "show", HOST)["pid"]
+    cluster.verb("start", "--to", live.b.name, *mode)
+    until(lambda: "cannot use the data store of box" in cluster.view()["waiting"])
+    assert live.a.json("instance", "show", HOST)["pid"] == pid
+    getattr(live, side).rewire(plugins=wired_with(stores=None))
+    assert cluster.verb("follow")["last"]["outcome"] == "done"
 
 
 def test_a_bucket_without_conditions_carries_a_move_from_a_box_with_only_directories(cluster, a, s3, minio):

@@ -126,6 +126,14 @@ TEST_F(FaultyS3, ARefusalAfterA409IsAPlainConflict) {
   EXPECT_EQ(error_in(put("ours", PutCondition::if_absent)).code, Code::conflict);
 }
 
+TEST_F(FaultyS3, AWriteThatAProxyRepeatsHasSucceeded) {
+  server.next({[&](Heard& heard) {
+    server.serve(heard);
+    return server.serve(heard);
+  }});
+  EXPECT_TRUE(put("ours", PutCondition::if_absent));
+}
+
 TEST_F(FaultyS3, OnlyNoSuchKeyMeansAbsent) {
   for (const Said& refusal : {s3_error(403, "AccessDenied"), s3_error(404, "NoSuchBucket"), Said{404}}) {
     server.follow(saying(refusal));
@@ -253,6 +261,14 @@ TEST_F(FaultyS3, AServerThatWantsBareETagsGetsThem) {
   const std::string first = must(put("first")).version;
   must(put("second", PutCondition::if_match, first));
   EXPECT_EQ(error_in(put("third", PutCondition::if_match, first)).code, Code::conflict);
+}
+
+TEST_F(FaultyS3, AProbeKnowsAServerThatCallsConditionsInvalid) {
+  server.follow([&](Heard& heard) {
+    const bool is_conditional = heard.headers.contains("if-match") || heard.headers.contains("if-none-match");
+    return is_conditional ? s3_error(400, "InvalidArgument") : server.serve(heard);
+  });
+  EXPECT_EQ(probe().broken_conditions.size(), 2);
 }
 
 TEST_F(FaultyS3, AProbeCondemnsNoStoreForLostReplies) {
