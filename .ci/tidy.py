@@ -3,6 +3,9 @@
 A pass is remembered as the hashes of all the files that it read, in a folder named by the source, the
 flags, the configuration and the tool. Paths are stored relative to the checkout and the build folder, so
 every clone shares the cache. A failure is never remembered.
+
+Neighbours are first checked as one batch. What fails there, perhaps only by a clash of private names, is
+checked again alone, and that verdict counts.
 """
 
 import contextlib
@@ -19,7 +22,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidy_batch import Batch
+
 PROGRAM = "clang-tidy-16"
+BATCH_SIZE = 12
 KEEP_SECONDS = 14 * 24 * 3600
 
 
@@ -40,6 +46,20 @@ def files_in_depfile(rule: str) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", name).replace("$$", "$") for name in names]
 
 
+def batches_of(units: list[Unit]) -> list[list[Unit]]:
+    """C is left out: it is quick to check, and its files define macros for their headers."""
+    alike: dict[tuple[str, ...], list[Unit]] = {}
+    for unit in units:
+        place = unit.file.parent if unit.file.suffix == ".cpp" else unit.file
+        alike.setdefault((str(place), *unit.flags), []).append(unit)
+    batches = []
+    for group in alike.values():
+        count = -(-len(group) // BATCH_SIZE)
+        batches += [group[first::count] for first in range(count)]
+    # The large first, so that the jobs end together.
+    return sorted(batches, key=lambda batch: -sum(unit.file.stat().st_size for unit in batch))
+
+
 class Tidy:
     def __init__(self, root: Path, build: Path, cache: Path) -> None:
         self.root, self.build, self.cache = root, build, cache
@@ -52,10 +72,8 @@ class Tidy:
         units = self.units_of(files)
         stale = [unit for unit in units if not self.has_passed(unit)]
         print(f"lint: clang-tidy has {len(stale)} of {len(units)} units to check", flush=True)
-        # The large first, so that the jobs end together.
-        stale.sort(key=lambda unit: -unit.file.stat().st_size)
         with ThreadPoolExecutor(jobs) as pool:
-            results = list(pool.map(self.run, stale))
+            results = list(pool.map(self.run, batches_of(stale)))
         self.forget_unused()
         return all(results)
 
@@ -92,7 +110,8 @@ class Tidy:
     def folder_of(self, unit: Unit) -> Path:
         folders = [folder for folder in unit.file.parents if folder.is_relative_to(self.root)]
         settings = [folder / ".clang-tidy" for folder in folders]
-        inputs = [unit.file, *settings, Path(__file__).resolve(), shutil.which(PROGRAM)]
+        scripts = sorted(Path(__file__).resolve().parent.glob("tidy*.py"))
+        inputs = [unit.file, *settings, *scripts, shutil.which(PROGRAM)]
         key = [self.portable(word) for word in [str(unit.file), *unit.flags]]
         key += [self.hash_of(self.portable(str(path))) for path in inputs]
         return self.cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()
@@ -105,21 +124,32 @@ class Tidy:
                     return True
         return False
 
-    def run(self, unit: Unit) -> bool:
+    def run(self, units: list[Unit]) -> bool:
         started = time.monotonic()
+        first, alone = units[0], len(units) == 1
         with tempfile.TemporaryDirectory() as scratch:
+            batch = Batch([unit.file for unit in units], Path(scratch))
             depfile = Path(scratch, "read.d")
-            command = [PROGRAM, "--quiet", str(unit.file), "--", *unit.flags, f"-Wp,-MD,{depfile}"]
-            done = subprocess.run(command + ["-fno-caret-diagnostics"], cwd=self.build, check=False,
-                                  stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+            command = [PROGRAM, "--quiet", *([] if alone else [f"--vfsoverlay={batch.overlay}"]),
+                       str(first.file), "--", *first.flags, f"-Wp,-MD,{depfile}", "-fno-caret-diagnostics",
+                       "-ferror-limit=0"]
+            done = subprocess.run(command, cwd=self.build, check=False, stdout=subprocess.PIPE,
+                                  stderr=subprocess.STDOUT, errors="replace")
             # clang-tidy reports a configuration that it cannot read, and then succeeds without it.
             passed = done.returncode == 0 and not done.stdout
-            if passed:
-                self.remember(unit, files_in_depfile(depfile.read_text()))
-        name = unit.file.relative_to(self.root)
-        print(f"{done.stdout}  {time.monotonic() - started:5.1f} s {name}{'' if passed else ' FAILED'}",
-              flush=True)
-        return passed
+            suspects = set() if passed else batch.suspects(done.stdout)
+            if done.returncode < 0 or not depfile.exists():
+                suspects = set(batch.files)
+            for unit in units:
+                if unit.file not in suspects:
+                    # The first name is the batch's own.
+                    self.remember(unit, [str(unit.file), *files_in_depfile(depfile.read_text())[1:]])
+        took = f"  {time.monotonic() - started:5.1f} s {first.file.relative_to(self.root)}"
+        if alone:
+            print(f"{done.stdout}{took}{'' if passed else ' FAILED'}", flush=True)
+            return passed
+        print(f"{took} and {len(units) - 1} more, of which {len(suspects)} need a second look", flush=True)
+        return all([self.run([unit]) for unit in units if unit.file in suspects])
 
     def remember(self, unit: Unit, read: list[str]) -> None:
         with contextlib.suppress(OSError):
