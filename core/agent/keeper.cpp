@@ -5,7 +5,6 @@
 #include "core/moves/records.h"
 #include "core/moves/transitions.h"
 #include "core/paging/rules.h"
-#include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/settings.h"
@@ -204,11 +203,8 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
     return waiting(Code::other, "the app keeps exiting; see {}", instance.run_dir / "app.log");
   }
   if (stayed_up_.passed()) restarts_.reset();
-  if (record != nullptr) {
-    instance = TRY(with_program(task, *record, instance));
-  } else if (instance.app.builds) {
-    instance.build = TRY(task.call(hooks::builds_last_ran, instance)).path;
-  }
+  instance =
+      TRY(record != nullptr ? with_program(task, *record, instance) : with_last_program(task, instance));
   const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
   next_start_ = Deadline(restarts_.next());
   stayed_up_ = Deadline(1min);
@@ -220,7 +216,9 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
 
 Status Keeper::look_after(Task& task, const Instance& instance) {
   if (!healthy_since_) {
-    const Status healthy = task.call_if_wired(hooks::runtime_probe, {instance, instance.app.health.timeout});
+    const Instance probed =
+        instance.app.health.command.empty() ? instance : TRY(with_last_program(task, instance));
+    const Status healthy = task.call_if_wired(hooks::runtime_probe, {probed, instance.app.health.timeout});
     if (!healthy) TRY(is_running(task, instance));
     TRY(healthy);
     healthy_since_ = task.now();

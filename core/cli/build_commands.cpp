@@ -38,7 +38,7 @@ Path signing_key_file(const Shell& shell, const Words& words, const char* name) 
 Refusable<Exit> keygen(Shell& shell, const Words& words) {
   const Path file = signing_key_file(shell, words, "--key");
   if (!TRY(locally(is_present(file)))) TRY(locally(write_durably(file, SigningKey::generate().file_text())));
-  const std::string public_key = TRY(locally(SigningKey::load(file))).public_key();
+  const std::string public_key = TRY(as_refusal(SigningKey::load(file))).public_key();
   Shell::say(text("The signing key is {}. On each box, list this under the app's `builds.trust`:", file));
   return shell.print(encode(SigningKeyFile{file, public_key}), public_key);
 }
@@ -93,12 +93,20 @@ bool has_build_state_at_rest(const Record& record) {
   return state <= State::preparing || (state >= State::probing && state <= State::finishing);
 }
 
-// A holder takes the state over within moments of a move.
-Result<InstanceBuild> wish_patiently(Task& task, const WishRequest& request) {
-  for (const Deadline patience(5s);; std::this_thread::sleep_for(100ms)) {
-    Result<InstanceBuild> granted = task.call(hooks::builds_wish, request);
-    if (!failed_with(granted, Code::conflict) || patience.passed()) return granted;
+// A new revision of the record wakes the holder's installer.
+Refusable<Record> wake_holder(Task& task, const HostName& host) {
+  return change_record(task, host, [](const std::optional<Record>& present) { return present; });
+}
+
+// Once it is awake, a holder takes the state over within moments.
+Refusable<InstanceBuild> wish_patiently(Task& task, const WishRequest& request) {
+  Result<InstanceBuild> granted = task.call(hooks::builds_wish, request);
+  if (failed_with(granted, Code::conflict)) TRY(wake_holder(task, request.record.host));
+  for (const Deadline patience(10s); failed_with(granted, Code::conflict) && !patience.passed();) {
+    std::this_thread::sleep_for(100ms);
+    granted = task.call(hooks::builds_wish, request);
   }
+  return as_refusal(granted);
 }
 
 Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
@@ -109,15 +117,15 @@ Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
   if (words.has("VERSION")) request.version = TRY(words.as<VersionName>("VERSION"));
   if (!has_build_state_at_rest(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
-  const InstanceBuild granted = TRY(as_refusal(wish_patiently(task, request)));
-  // A new revision of the record wakes the holder's installer.
-  const Record record =
-      TRY(change_record(task, host, [](const std::optional<Record>& present) { return present; }));
+  const InstanceBuild granted = TRY(wish_patiently(task, request));
+  const Record record = TRY(wake_holder(task, host));
   if (!has_build_state_at_rest(record) || record.generation != request.record.generation) {
     return refuse(RefusalCode::move_in_flight,
                   "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
   }
   Shell::say("This counts from the instance's next start.");
+  if (record.state() == State::probing)
+    Shell::say("Its move is still on probe. If that rolls back, give this again.");
   return shell.print(encode(granted), instances_table({granted}));
 }
 

@@ -6,7 +6,6 @@
 
 #include "plugins/builds/sealed_object.h"
 #include "plugins/common/segments.h"
-#include "sdk/support/signing.h"
 
 namespace rehome::builds {
 namespace {
@@ -106,28 +105,39 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request) const {
   const std::string standing = TRY(publish_once(context_, address, envelope));
   if (standing == envelope) return describe(made);
   for (const Segment& segment : made.segments) TRY(context_.call(hooks::store_remove, {"", segment.key}));
-  const Manifest first = TRY(open_object<Manifest>(key_, address, standing));
-  if (first.sha256 == made.sha256 && first.key == made.key) return describe(first);
-  return failure(Code::conflict, "build {} of app {} is published already, {}; choose another version",
-                 request.version, request.app,
-                 first.sha256 == made.sha256 ? "under another key" : "with other bytes");
+  return describe(TRY(sign_again(address, made.sha256, *signer)));
+}
+
+// The same bytes stay the same build, so that keys can be changed under an instance that runs it.
+Result<Manifest> Catalogue::sign_again(const ObjectAddress& address, const Digest& sha256,
+                                       const SigningKey& signer) const {
+  Manifest standing;
+  const auto sign = [&](const std::optional<std::string>& envelope) -> Result<std::optional<std::string>> {
+    standing = TRY(open_object<Manifest>(key_, address, envelope.value_or("")));
+    if (standing.sha256 != sha256) {
+      return failure(Code::conflict,
+                     "build {} of app {} is published already, with other bytes; choose another version",
+                     standing.build.version, standing.app);
+    }
+    if (std::exchange(standing.key, signer.public_key()) == signer.public_key()) return std::nullopt;
+    standing.signature = signer.sign(standing.signed_text());
+    return close_object(key_, address, standing);
+  };
+  TRY(swap_bytes(context_, address, sign));
+  return standing;
 }
 
 Status Catalogue::promote(const PromoteRequest& request) const {
   const Build build = TRY(manifest(request.app, request.version)).build;
   const ObjectAddress address = channel_address(request.app, request.channel.str());
-  // An instance may be ahead of its channel, so the operator vouches for all that is published now.
-  std::optional<Build> newest;
-  if (request.allow_older) {
-    for (const PublishedBuild& each : TRY(list(request.app)).builds)
-      newest = {each.version, each.published_at};
-  }
   const auto point = [&](const std::optional<std::string>& envelope) -> Result<std::optional<std::string>> {
     const Channel present =
         envelope ? TRY(open_object<StoredChannel>(key_, address, *envelope)).channel : Channel();
-    if (present.build == build && !request.allow_older) return std::nullopt;
+    if (present.build == build) return std::nullopt;
     TRY(check_not_older(build, present.build, request.allow_older, text("channel {}", request.channel)));
-    return close_object(key_, address, StoredChannel{{build, context_.now(), newest}});
+    const bool goes_back = present.build && build.is_older_than(*present.build);
+    return close_object(key_, address,
+                        StoredChannel{{build, context_.now(), goes_back ? present.build : std::nullopt}});
   };
   return swap_bytes(context_, address, point);
 }

@@ -7,6 +7,7 @@
 #include "sdk/model/hooks/store.h"
 #include "sdk/model/lane.h"
 #include "sdk/support/key.h"
+#include "sdk/support/signing.h"
 
 namespace rehome::builds {
 
@@ -40,6 +41,8 @@ class Catalogue {
   Result<BuildList> list(const std::optional<AppName>& app) const;
 
  private:
+  Result<Manifest> sign_again(const ObjectAddress& address, const Digest& sha256,
+                              const SigningKey& signer) const;
   Status add_to_list(const std::string& object, BuildList& list) const;
 
   Context& context_;

@@ -41,7 +41,13 @@ BuildState merged(BuildState state, const std::optional<UpdateRequest>& outcome)
 BuildState after_exec(BuildState state, const Build& build) {
   state.executed = build;
   state.arrived_with.reset();
-  if (is_pending(state.request) && state.request->build == build) state.request->status = RequestStatus::done;
+  if (!is_pending(state.request) || !state.request->build) return state;
+  UpdateRequest& request = *state.request;
+  if (request.build == build) request.status = RequestStatus::done;
+  if (request.build->is_older_than(build)) {
+    request.status = RequestStatus::failed;
+    request.reason = text("the newer build {} has run since", build.version);
+  }
   return state;
 }
 

@@ -27,6 +27,7 @@ std::optional<Choice> choose(const BuildState& state, const std::optional<Channe
 
 // With what an installer made of its request, if that is still pending. It never records a success.
 BuildState merged(BuildState state, const std::optional<UpdateRequest>& outcome);
+// A pending request is done by its own build, and fails once a newer one has had the data.
 BuildState after_exec(BuildState state, const Build& build);
 bool is_newer(const BuildState& one, const BuildState& other);
 

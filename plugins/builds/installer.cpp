@@ -89,13 +89,15 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
 
 Result<Decision> Installer::install(const BuildState& state, const ReadChannel& channel) const {
   const std::optional<Decision> last = TRY(read_decision(call_.box(), record_));
-  const bool stands = !channel && last && last->settings == policy_of(state);
+  const BuildState known = last ? merged(state, last->request) : state;
+  const bool asks_for_channel =
+      known.request && known.request->status == RequestStatus::pending && !known.request->build;
+  const bool stands = !channel && last && last->settings == policy_of(state) && !asks_for_channel;
   const auto as_last_read = [&]() -> Result<Channel> {
     return stands && last->channel && last->channel->build ? *last->channel : read_channel();
   };
-  const Decision decision =
-      TRY(decide(last ? merged(state, last->request) : state, last ? last->build : std::nullopt,
-                 channel ? channel : as_last_read, stands ? last : std::nullopt));
+  const Decision decision = TRY(decide(known, last ? last->build : std::nullopt,
+                                       channel ? channel : as_last_read, stands ? last : std::nullopt));
   if (decision.build) TRY(point_link(*decision.build));
   if (last && encode(*last) == encode(decision)) return decision;
   if (!decision.failure.empty()) call_.log(Level::warning, text("{}: {}", record_.host, decision.failure));

@@ -22,9 +22,15 @@ Result<OwnState> OwnState::open(Call& call, const Key& key, const Record& record
   return own;
 }
 
-BuildState OwnState::applying(const std::optional<BuildState>& stored) const {
+Result<BuildState> OwnState::applying(const std::optional<BuildState>& stored) const {
   if (copy_ && !(stored && is_newer(*stored, copy_->state))) return copy_->state;
-  return stored.value_or(new_state(record_));
+  if (stored) return *stored;
+  if (record_.generation == new_state(record_).generation) return new_state(record_);
+  return failure(
+      Code::not_found,
+      "the build state is missing, and the instance has moved, so any build may have had its data; say which "
+      "with `rehome build pin {} VERSION --allow-older`",
+      record_.host);
 }
 
 Status OwnState::keep(const BuildCopy& copy) {
@@ -41,16 +47,16 @@ Status OwnState::refresh(const std::optional<std::string>& stamp) {
     if (last) TRY(keep(*last));
     return Failure(seen.error());
   }
-  const BuildState state = applying(seen->state);
+  const BuildState state = TRY(applying(seen->state));
   return keep({.state = state,
                .version = seen->version,
                .stamp = stamp.value_or(copy_ ? copy_->stamp : ""),
-               .is_staged = state != seen->state.value_or(new_state(record_))});
+               .is_staged = state != seen->state});
 }
 
 Result<BuildState> OwnState::change(const std::function<Result<BuildState>(BuildState)>& edit) {
-  const auto edit_applying = [&](const std::optional<BuildState>& stored) {
-    BuildState state = applying(stored);
+  const auto edit_applying = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
+    BuildState state = TRY(applying(stored));
     state.generation = std::max(state.generation, record_.generation);
     return edit(std::move(state));
   };

@@ -22,7 +22,7 @@ class OwnState {
 
  private:
   OwnState(Call& call, const Key& key, const Record& record, FileLock lock);
-  BuildState applying(const std::optional<BuildState>& stored) const;
+  Result<BuildState> applying(const std::optional<BuildState>& stored) const;
   Status keep(const BuildCopy& copy);
 
   Call& call_;

@@ -50,7 +50,10 @@ class Pass {
   // With a stamp, only if the copy is of another.
   Status refresh(const Record& record, const std::optional<std::string>& stamp) {
     OwnState own = TRY(OwnState::open(call_, key_, record));
-    if (own.copy() && !own.copy()->unread && own.copy()->stamp == stamp) return {};
+    const std::optional<BuildCopy>& copy = own.copy();
+    // A copy that no listing has stamped yet must not pass for one of a state that is gone.
+    if (copy && !copy->unread && copy->stamp == stamp && copy->stamp.empty() == copy->version.empty())
+      return {};
     ++reads_;
     return own.refresh(stamp);
   }

@@ -26,13 +26,24 @@ Status require_hold(Call& call, const Record& record) {
 // The installer may not have seen a promotion from just before the move began. One from after that must fail
 // the release item, so it is left out. The pause of a live move has no time to look.
 Installer::ReadChannel channel_before_move(Call& call, const Installer& installer, const Record& record) {
-  const Move& move = record.move.value();
+  if (!record.move) return {};
+  const Move& move = *record.move;
   if (move.mode == Mode::live && move.state != State::preparing) return {};
   return [&]() -> Result<Channel> {
     const Channel now = TRY(installer.read_channel());
     if (now.promoted_at <= move.started_at) return now;
     return TRY(read_decision(call.box(), record)).value_or(Decision()).channel.value_or(now);
   };
+}
+
+// Nothing on this box but a lack of any state may keep a target's writes from going home. The copy is written
+// before every exec, so it knows what ran.
+Result<CarriedBuild> carry_home(Call& call, const Record& record, OwnState& own) {
+  const Status refreshed = own.refresh();
+  if (!own.copy()) TRY(refreshed);
+  const std::optional<Decision> decision = read_decision(call.box(), record).value_or(std::nullopt);
+  const BuildState state = merged(own.copy().value().state, decision ? decision->request : std::nullopt);
+  return CarriedBuild{state, state.arrived_with ? state.arrived_with : state.executed};
 }
 
 }  // namespace
@@ -63,7 +74,7 @@ Result<Program> last_ran(Call& call, const Instance& instance) {
   if (build && call.state<Workshop>().shelf.has(call.box(), instance.app, *build))
     return program_of(call, instance.app.name, *build);
   return waiting(Code::unavailable,
-                 "with the store out of reach, only a verified build that last ran here may start");
+                 "only a verified build that last ran here may run now, and there is none");
 }
 
 Status refresh(Call& call, const Record& record) {
@@ -77,17 +88,13 @@ Result<CarriedBuild> carry(Call& call, const PlacedInstance& placed) {
   if (record.state() != State::preparing) TRY(require_hold(call, record));
   const Installer installer(call, key, call.state<Workshop>().shelf, placed);
   OwnState own = TRY(OwnState::open(call, key, record));
+  if (record.state() == State::rolling_back) return carry_home(call, record, own);
   TRY(own.refresh());
   BuildState state = own.copy().value().state;
-  const bool is_return = record.state() == State::rolling_back;
-  // No channel and no download may keep a target's writes from going home.
-  const Decision decision = is_return || !record.move
-                                ? TRY(read_decision(call.box(), record)).value_or(Decision())
-                                : TRY(installer.install(state, channel_before_move(call, installer, record)));
+  const Decision decision = TRY(installer.install(state, channel_before_move(call, installer, record)));
   const auto merge = [&](BuildState present) { return merged(std::move(present), decision.request); };
   if (merge(state) != state)
     state = record.state() == State::preparing ? merge(state) : TRY(own.change(merge));
-  if (is_return) return CarriedBuild{state, state.arrived_with ? state.arrived_with : state.executed};
   return CarriedBuild{state, TRY(build_in(decision))};
 }
 
@@ -112,7 +119,15 @@ Status adopt(Call& call, const ArrivalRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   BuildState state = request.carried.state.value_or(new_state(request.record));
   state.arrived_with = request.carried.build;
-  return TRY(OwnState::open(call, key, request.record)).stage(std::move(state));
+  OwnState own = TRY(OwnState::open(call, key, request.record));
+  TRY(own.stage(std::move(state)));
+  // A registry can be lost, and an earlier stay's state would then apply. In a live move's pause the start
+  // follows at once, under the same hold, and writes it.
+  const Record& record = request.record;
+  const bool starts_next = record.move && record.move->mode == Mode::live && record.state() < State::open &&
+                           record.wish == Wish::running;
+  if (!starts_next && own.copy().value().is_staged) TRY(own.change([](BuildState staged) { return staged; }));
+  return {};
 }
 
 }  // namespace rehome::builds

@@ -72,8 +72,12 @@ Result<InstanceBuild> wish(Call& call, const WishRequest& request) {
                    record.app);
   const std::string id = random_id("up_");
   const auto grant = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
-    const BuildState state = stored.value_or(new_state(record));
-    if (state.generation >= record.generation) return granted(state, request, build, id);
+    if (stored && stored->generation >= record.generation) return granted(*stored, request, build, id);
+    // Nothing tells what has run, so the operator's word does. The time puts it above any copy that may turn
+    // up.
+    if (!stored && request.wish == BuildWish::pin && build && request.allow_older)
+      return granted({record.host, record.incarnation, record.generation, call.now().unix_ms}, request, build,
+                     id);
     return waiting(Code::conflict, "box {} has yet to take over the build state of {}; its agent must run",
                    record.holder, record.host);
   };

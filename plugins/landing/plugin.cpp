@@ -23,7 +23,7 @@ sdk::Plugin describe() {
   provider.provide(
       hooks::landing, play, needs,
       {before_start, route_point, route_resume, runtime_probe, runtime_stop, runtime_stop_evidence,
-       registry_hand_over_hold, runtime_version, builds_before_exec, store_list});
+       registry_hand_over_hold, runtime_version, builds_before_exec, builds_last_ran, store_list});
 
   provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
   provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence}, {replica_readers});

@@ -80,8 +80,9 @@ class Probing {
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
     if (!trial_.started) TRY(start());
+    const Instance probed = health.command.empty() ? instance_ : TRY(with_last_program(call_, instance_));
     const Result<Nothing> healthy =
-        call_.call(hooks::runtime_probe, {instance_, trial_.soak ? 0ms : health.timeout});
+        call_.call(hooks::runtime_probe, {probed, trial_.soak ? 0ms : health.timeout});
     TRY(call_.carry_on());
     if (!healthy)
       return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),

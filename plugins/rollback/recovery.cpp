@@ -136,7 +136,7 @@ class Recovery {
                      {record_, instance_, {returned.build_state, returned.published_build}}));
       return {};
     }
-    if (move_.upgrade.empty()) return {};
+    if (move_.upgrade.empty() && instance_.app.version.empty()) return {};
     const std::string here =
         instance_.app.builds ? "" : TRY(call_.call(hooks::runtime_version, {instance_})).build;
     if (here == returned.build) return {};

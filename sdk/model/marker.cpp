@@ -60,6 +60,11 @@ Result<Instance> with_program(Context& context, const Record& record, Instance i
   return instance;
 }
 
+Result<Instance> with_last_program(Context& context, Instance instance) {
+  if (instance.app.builds) instance.build = TRY(context.call(hooks::builds_last_ran, instance)).path;
+  return instance;
+}
+
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot) {
   if (marker.checked_in_boot == boot) return {};
   marker.checked_in_boot = boot;

@@ -140,6 +140,21 @@ def test_a_promotion_in_mid_move_fails_the_release_item_and_one_before_it_does_n
     assert shop.ran(live.b) == []
 
 
+def test_a_promotion_while_a_live_move_prepares_sends_it_back(shop, live):
+    live.to_preparing()
+    shop.release("v2")
+    live.unblock()
+    assert "would run 'v2'" in live.end()["reason"] and shop.ran(live.b) == []
+
+
+def test_a_health_command_gets_the_build_that_runs_and_not_the_one_that_is_installed(cluster, shop, a):
+    shop.release("v2")
+    await_installed(a, "v2")
+    noted = cluster.witness / "probed"
+    a.configure(app={"health": {"http": None, "command": ["/bin/sh", "-c", f"echo {{build}} > {noted}"]}})
+    assert until(lambda: noted.exists() and noted.read_text()).endswith("/v1/ledger\n")
+
+
 def test_a_promotion_during_probing_does_not_block_the_rollback(cluster, shop, live):
     live.to_probing()
     live.b.write(2)
@@ -192,7 +207,7 @@ def test_a_stopped_instance_moves_with_its_state_and_can_be_pinned_before_its_fi
     assert shop.ran(live.b) == ["v1"]
 
 
-def test_an_unwritable_build_state_or_a_plugin_that_did_not_start_refuses_the_exec(cluster, shop, a):
+def test_a_build_state_write_in_doubt_or_a_plugin_that_did_not_start_refuses_the_exec(cluster, shop, a):
     a.run("instance", "stop", HOST)
     with a.blocked_at("builds.before_exec/store.put/build-states"):
         assert "cannot be written" in a.run("instance", "start", HOST, status=1).stderr
@@ -269,3 +284,12 @@ def test_the_old_program_does_not_open_what_a_rolled_back_upgrade_wrote(cluster,
     live.a.configure(app={"version": ["/bin/echo", "2.0"]})
     live.resolve("retry")
     live.assert_only(live.a, [1, 2])
+
+
+def test_a_source_whose_program_has_changed_meanwhile_does_not_open_the_returned_writes(cluster):
+    live = Live(cluster, app={"version": ["/bin/echo", "2.0"]})
+    live.to_probing()
+    live.b.write(2)
+    live.a.configure(app={"version": ["/bin/echo", "1.0"]})
+    cluster.verb("abort")
+    assert "would open them with '1.0'" in live.await_stuck() and not live.a.serves()

@@ -47,6 +47,10 @@ class Builds : public ::testing::Test {
     alter(manifest);
     must(put_bytes(context, address, close_object(box.key(), address, manifest)));
   }
+  Move move_in(State state) const {
+    return {MoveId::random(), Mode::offline, state, info.region,       info.region,
+            info.name,        info.name,     {},    {LaneId::random()}};
+  }
   Result<Program> start() { return context.call(hooks::builds_before_exec, shop); }
   void install(bool full = true) { must(context.call(hooks::builds_install, {{shop}, full})); }
   StateSlot slot(const Record& record) { return {context, box.key(), record, "", info.name}; }
@@ -127,6 +131,53 @@ TEST_F(Builds, AStateThatTheStoreHasLostOrPutBackDoesNotTakeTheInstanceBack) {
   EXPECT_EQ(must(start()).build, "v2");
 }
 
+TEST_F(Builds, AStateThatCannotBeWrittenRefusesTheExec) {
+  must(write_durably(box.store_dir() / "build-states", "in the way"));
+  EXPECT_THAT(error_in(start()).reason, HasSubstr("cannot be written"));
+}
+
+TEST_F(Builds, AMovedInstanceWithNoStateAtAllNeverReadsAsNew) {
+  shop.record.generation = 2;
+  EXPECT_THAT(error_in(start()).reason, HasSubstr("rehome build pin"));
+  EXPECT_FALSE(context.call(hooks::builds_wish, {shop.record, BuildWish::pin, named("v1")}));
+  must(context.call(hooks::builds_wish, {shop.record, BuildWish::pin, named("v1"), true}));
+  EXPECT_EQ(must(start()).build, "v1");
+}
+
+TEST_F(Builds, AWishWaitsWhileOnlyTheHoldersCopyKnowsTheState) {
+  must(start());
+  must(remove_durably(state_file(shop.record)));
+  EXPECT_EQ(error_in(context.call(hooks::builds_wish, {shop.record, BuildWish::hold})).outcome,
+            Outcome::wait);
+  install();
+  EXPECT_TRUE(must(context.call(hooks::builds_wish, {shop.record, BuildWish::hold})).executed == named("v1"));
+}
+
+TEST_F(Builds, ARequestForTheChannelsBuildGetsTheNewestPromotion) {
+  must(start());
+  publish("v2");
+  promote("v2");
+  must(context.call(hooks::builds_wish, {shop.record, BuildWish::update}));
+  EXPECT_EQ(must(start()).build, "v2");
+}
+
+TEST_F(Builds, AReturnIsCarriedFromTheCopyWhenStateAndDecisionAreUnreadable) {
+  must(start());
+  shop.record.move = move_in(State::rolling_back);
+  must(context.call(hooks::registry_hold, {shop.record.host, "rb_1"}));
+  for (const Path& file : {state_file(shop.record), decision_file()}) must(write_durably(file, "rubbish"));
+  EXPECT_EQ(must(context.call(hooks::builds_carry, shop)).build.value().version, named("v1"));
+}
+
+TEST_F(Builds, TheSameBytesCanBeSignedAnewWithAnotherKey) {
+  must(start());
+  signer = SigningKey::generate();
+  must(write_durably(box.scratch() / "signing.pem", signer.file_text()));
+  shop.instance.app.builds = BuildSource{.trust = {signer.public_key()}};
+  publish("v1");
+  EXPECT_EQ(must(start()).build, "v1");
+}
+
 TEST_F(Builds, ACarriedStateAppliesUnlessTheBoxsOwnIsStrictlyNewer) {
   publish("v2");
   const Build second = must(Catalogue(context, box.key()).manifest(app.name, named("v2"))).build;
@@ -135,6 +186,7 @@ TEST_F(Builds, ACarriedStateAppliesUnlessTheBoxsOwnIsStrictlyNewer) {
   const ArrivalRequest arrival{shop.record, shop.instance, {new_state(shop.record), second}};
   must(context.call(hooks::builds_adopt, arrival));
   EXPECT_FALSE(context.call(hooks::builds_last_ran, shop.instance));
+  EXPECT_TRUE(must(slot(shop.record).read()).state.value().arrived_with == second);
   EXPECT_EQ(must(start()).build, "v2");
   must(context.call(hooks::builds_adopt, arrival));
   EXPECT_FALSE(copy_of(shop.record).state.arrived_with);
@@ -166,6 +218,7 @@ TEST_F(Builds, RacingWritersLoseNoUpdate) {
 TEST_F(Builds, AnotherAccountsDecisionFileChangesNothing) {
   publish("v2");
   const Build second = must(Catalogue(context, box.key()).manifest(app.name, named("v2"))).build;
+  install();
   must(context.call(hooks::builds_wish, {shop.record, BuildWish::hold}));
   const Decision foreign{"other", app.name, shop.record.incarnation, {"stable", {}, true}, Channel{second},
                          second,  second};
@@ -178,16 +231,7 @@ TEST_F(Builds, TheCarryNeedsAHeldRowAndWritesOnlyWhatChangesTheState) {
   publish("v2");
   alter_manifest("v2", [](Manifest& manifest) { manifest.signature.clear(); });
   must(context.call(hooks::builds_wish, {shop.record, BuildWish::update, named("v2")}));
-  const LaneId lane = LaneId::random();
-  shop.record.move = Move{MoveId::random(),
-                          Mode::offline,
-                          State::sealing,
-                          info.region,
-                          info.region,
-                          info.name,
-                          info.name,
-                          {},
-                          {lane}};
+  shop.record.move = move_in(State::sealing);
   EXPECT_THAT(error_in(context.call(hooks::builds_carry, shop)).reason, HasSubstr("not held"));
   must(context.call(hooks::registry_hold, {shop.record.host, "mv_1"}));
   const BuildState carried = must(context.call(hooks::builds_carry, shop)).state.value();
@@ -220,7 +264,7 @@ class TracedBuilds : public Builds {
  protected:
   TracedBuilds() : Builds("trace: [store]") {}
 
-  std::vector<std::string> requests_of(const std::function<void()>& work) {
+  static std::vector<std::string> requests_of(const std::function<void()>& work) {
     ::testing::internal::CaptureStderr();
     work();
     const std::string log = ::testing::internal::GetCapturedStderr();
@@ -244,7 +288,8 @@ TEST_F(TracedBuilds, TheUsualStartMakesOneRequestAndAPinnedOneReadsFirst) {
 TEST_F(TracedBuilds, AnIdlePassMakesTwoRequestsWhateverTheNumberOfInstances) {
   InstallRequest all{.full = true};
   for (int i = 0; i < 20; ++i) all.instances.push_back(place(text("t{}.example", i)));
-  must(context.call(hooks::builds_install, all));
+  // The first writes the states, and the second reads what has thus changed.
+  for (int pass = 0; pass < 2; ++pass) must(context.call(hooks::builds_install, all));
   EXPECT_THAT(requests_of([&] { must(context.call(hooks::builds_install, all)); }),
               ElementsAre("store.list", "store.get"));
 }

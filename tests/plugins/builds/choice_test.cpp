@@ -58,6 +58,7 @@ TEST(Choice, ARequestCompletesOnlyWithItsOwnBuild) {
   const BuildState state{.request = UpdateRequest{"r", v(2)}};
   EXPECT_EQ(after_exec(state, v(1)).request.value().status, RequestStatus::pending);
   EXPECT_EQ(after_exec(state, v(2)).request.value().status, RequestStatus::done);
+  EXPECT_EQ(after_exec(state, v(3)).request.value().status, RequestStatus::failed);
 }
 
 }  // namespace
