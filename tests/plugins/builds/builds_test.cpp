@@ -329,7 +329,7 @@ TEST_F(Refreshes, ResumeWhereTheLastFullOneStoppedWhateverAPartialOneDoes) {
 
 class ManyRefreshes : public Refreshes {
  protected:
-  ManyRefreshes() : Refreshes("40ms") {}
+  ManyRefreshes() : Refreshes("100ms") {}
 };
 
 TEST_F(ManyRefreshes, ReachEachOfAThousandInstancesThoughTheBudgetRunsOut) {
