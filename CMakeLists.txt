@@ -45,6 +45,12 @@ set(REHOME_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(REHOME_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/rehome)
 set(REHOME_SHARE_DIR ${PROJECT_BINARY_DIR}/share/rehome)
 
+# Most of a small file's cost is its headers, which a few files compiled as one read only once. So the
+# private names of such a library's files must differ.
+function(rehome_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+endfunction()
+
 add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)

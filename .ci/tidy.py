@@ -41,6 +41,13 @@ def flags_of(command: str, file: str) -> list[str]:
     return [word for word in words[:output] + words[output + 2:] if word not in ("-c", file)]
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """CMake's unity files only include the real ones."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'^#include "(.+)"$', compiled.read_text(), re.MULTILINE)]
+
+
 def files_in_depfile(rule: str) -> list[str]:
     names = re.findall(r"(?:\\.|[^\s\\])+", rule.replace("\\\n", " ").partition(": ")[2])
     return [re.sub(r"\\(.)", r"\1", name).replace("$$", "$") for name in names]
@@ -81,7 +88,8 @@ class Tidy:
         compiled: dict[Path, list[list[str]]] = {}
         for entry in json.loads((self.build / "compile_commands.json").read_text()):
             flags = flags_of(entry["command"], entry["file"])
-            compiled.setdefault(Path(entry["file"]).resolve(), []).append(flags)
+            for source in sources_in(Path(entry["file"])):
+                compiled.setdefault(source.resolve(), []).append(flags)
         return [Unit(file, flags) for file in files for flags in compiled.get(file, [self.guess_flags(file)])]
 
     def guess_flags(self, file: Path) -> list[str]:

@@ -4,6 +4,7 @@ function(rehome_core_library folder)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(rehome_${folder} STATIC ${sources})
   target_link_libraries(rehome_${folder} PUBLIC ${ARGN})
+  rehome_compile_in_batches(rehome_${folder})
 endfunction()
 
 find_package(valijson REQUIRED)

@@ -17,6 +17,7 @@ function(rehome_bundled_plugin)
   if(parts)
     add_library(${name}-parts STATIC ${parts})
     target_link_libraries(${name}-parts PUBLIC rehome_model ${ARGN})
+    rehome_compile_in_batches(${name}-parts)
   else()
     add_library(${name}-parts INTERFACE)
     target_link_libraries(${name}-parts INTERFACE rehome_model ${ARGN})
@@ -31,8 +32,7 @@ add_library(rehome_pager_common STATIC ${pager_sources})
 target_include_directories(rehome_pager_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(rehome_pager_common PUBLIC rehome_sdk PRIVATE OpenSSL::SSL Threads::Threads)
 target_compile_definitions(rehome_pager_common PRIVATE PAGER_VERSION="${PROJECT_VERSION}")
-# Its files are small, so most of their cost is the standard headers, which one unit reads only once.
-set_target_properties(rehome_pager_common PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+rehome_compile_in_batches(rehome_pager_common)
 
 # Builds the folder's sources as the bundled pager of the folder's name.
 function(rehome_bundled_pager)

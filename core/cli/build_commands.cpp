@@ -133,7 +133,7 @@ Action wishing(BuildWish what) {
   return [what](Shell& shell, const Words& words) { return wish(shell, words, what); };
 }
 
-Refusable<Exit> list(Shell& shell, const Words& words) {
+Refusable<Exit> list_builds(Shell& shell, const Words& words) {
   Task& task = *TRY(shell.task());
   BuildsRequest request{.records = TRY(read_instances(task))};
   if (words.has("APP")) request.app = TRY(words.as<AppName>("APP"));
@@ -182,7 +182,7 @@ void add_build_commands(const Menu& top) {
   about_host("update", "Ask for an instance to run a build", BuildWish::update)
       .optional_argument("VERSION", "Else its channel's")
       .flag("--allow-older", older_help);
-  build.command("list", "Show the builds, their channels, and what each instance has run", list)
+  build.command("list", "Show the builds, their channels, and what each instance has run", list_builds)
       .optional_argument("APP", "Else all");
 }
 

@@ -90,7 +90,7 @@ Refusable<Exit> show(Shell& shell, const Words& words) {
   return print_instance(shell, TRY(read_instance(*TRY(shell.task()), host)));
 }
 
-Refusable<Exit> list(Shell& shell, const Words& /*words*/) {
+Refusable<Exit> list_instances(Shell& shell, const Words& /*words*/) {
   Task& task = *TRY(shell.task());
   TRY(prepare_new_stores(task, shell.config()));
   std::vector<InstanceLine> lines;
@@ -164,7 +164,7 @@ void add_instance_commands(const Menu& top) {
       .option("--env-file", "FILE", "Copy its variables from this file")
       .option("--account", "NAME", "Whose it is")
       .flag("--stopped", "Do not start it");
-  instance.command("list", "Show every instance", list);
+  instance.command("list", "Show every instance", list_instances);
   instance.command("show", "Show where an instance is, and what this box has of it", show)
       .argument("HOST", host_help);
   for (const Menu& command :

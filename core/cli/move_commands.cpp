@@ -208,7 +208,7 @@ Refusable<Exit> status(Shell& shell, const Words& words) {
   return print_view(shell, TRY(TRY(shell.desk())->status(host)));
 }
 
-Refusable<Exit> list(Shell& shell, const Words& /*words*/) {
+Refusable<Exit> list_moves(Shell& shell, const Words& /*words*/) {
   const std::vector<View> views = TRY(TRY(shell.desk())->list());
   std::vector<std::vector<std::string>> rows{{"HOST", "MOVE", "STATE", "FROM", "TO", "NEXT", "WAITING"}};
   for (const View& view : views) {
@@ -269,7 +269,7 @@ void add_move_commands(const Menu& top) {
       .flag("--yes", "Accept the loss that the last three describe");
   about_host("status", "Show a move: its state, what it waits for, and every item", status);
   about_host("log", "Show every transition, with who made it and when", log);
-  move.command("list", "Show the moves in flight, and staged copies", list);
+  move.command("list", "Show the moves in flight, and staged copies", list_moves);
 }
 
 }  // namespace rehome

@@ -157,7 +157,7 @@ std::string lines_of(const std::vector<ListedPage>& pages) {
   return (rows.size() > 1 ? table(rows) : "") + problems;
 }
 
-Refusable<Exit> list(Shell& shell, const Words& /*words*/) {
+Refusable<Exit> list_pages(Shell& shell, const Words& /*words*/) {
   Task& task = *TRY(shell.task());
   const OutboxFiles files(Disk(shell.config().box.data_dir).page_outbox());
   std::vector<Firing> firings;
@@ -180,7 +180,8 @@ void add_page_commands(const Menu& top) {
   page.command("test", "Send each pager a test page, resolve it, and show what each answered", test)
       .option("--level", "LEVEL", "incident or warning; else incident")
       .flag("--keep-firing", "Leave the incident open, until the next test");
-  page.command("list", "Show the outbox: for each page and pager, its tries and the next attempt", list);
+  page.command("list", "Show the outbox: for each page and pager, its tries and the next attempt",
+               list_pages);
 }
 
 }  // namespace rehome

@@ -84,7 +84,7 @@ std::string in_short(const std::vector<std::string>& hooks) {
   return names.empty() ? "-" : join(names, ",");
 }
 
-Refusable<Exit> list(Shell& shell, const Words& words) {
+Refusable<Exit> list_plugins(Shell& shell, const Words& words) {
   constexpr size_t digest_digits = 12;
   Config config;
   if (words.has("--config") || is_present(shell.config_file()).value_or(true)) {
@@ -147,7 +147,7 @@ void add_plugin_commands(const Menu& top) {
       .option("--timeout", "DURATION",
               "How long a step may take, a fifth of it once its time is up; else 10s");
   plugin.command("list", "Show each configured and bundled plugin, what it is wired to, and any problem",
-                 list);
+                 list_plugins);
   plugin.command("catalogue", "Show every hook's traits and contract, and with --json its types",
                  show_catalogue);
 }

@@ -72,7 +72,7 @@ Refusable<Exit> unset(Shell& shell, const Words& words) {
   return change(shell, words, {}, words.all("NAME"));
 }
 
-Refusable<Exit> list(Shell& shell, const Words& words) {
+Refusable<Exit> list_settings(Shell& shell, const Words& words) {
   const HostName host = TRY(words.host());
   return print_settings(shell, TRY(read_instance(*TRY(shell.task()), host)), words.has("--values"));
 }
@@ -87,7 +87,7 @@ void add_setting_commands(const Menu& top) {
   setting.command("unset", "Remove variables", unset)
       .argument("HOST", "The instance")
       .arguments("NAME", "A variable");
-  setting.command("list", "Show the variables' names", list)
+  setting.command("list", "Show the variables' names", list_settings)
       .argument("HOST", "The instance")
       .flag("--values", "Show their values too");
 }

@@ -91,7 +91,7 @@ Refusable<Exit> remove(Shell& shell, const Words& words) {
   return print_timers(shell, row.host);
 }
 
-Refusable<Exit> list(Shell& shell, const Words& words) {
+Refusable<Exit> list_timers(Shell& shell, const Words& words) {
   return print_timers(shell, TRY(row_on_holder(shell, words)).host);
 }
 
@@ -104,7 +104,7 @@ void add_timer_commands(const Menu& top) {
       .argument("NAME", "The timer")
       .required("--every", "DURATION", "Such as 30s, 5m or 1d")
       .required("--post", "PATH", "Such as /cron/hourly");
-  timer.command("list", "Show an instance's timers", list).argument("HOST", "The instance");
+  timer.command("list", "Show an instance's timers", list_timers).argument("HOST", "The instance");
   timer.command("remove", "Remove a timer", remove)
       .argument("HOST", "The instance")
       .argument("NAME", "The timer");

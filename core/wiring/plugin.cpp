@@ -15,6 +15,16 @@ namespace {
 // How long those who only want to know wait for a helper's first start.
 constexpr Duration patience = 5s;
 
+// A command takes its signals on a thread of its choice, and may choose after this one has begun.
+void leave_signals_to_others() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
+
 // A description's hooks in the ABI's form. It borrows their names.
 class HookList {
  public:
@@ -40,16 +50,6 @@ class HookList {
   std::vector<rehome_hook> hooks_;
   std::list<std::vector<const char*>> lists_;
 };
-
-// A command takes its signals on a thread of its choice, and may choose after this one has begun.
-void leave_signals_to_others() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
-}  // namespace
 
 struct Plugin::State {
   LaunchPlan plan;

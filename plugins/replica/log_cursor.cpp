@@ -10,7 +10,7 @@ namespace rehome::replica {
 namespace {
 
 // The lowest bit is set when checksums read words as big-endian.
-constexpr uint32_t magic = 0x377f0682;
+constexpr uint32_t wal_magic = 0x377f0682;
 constexpr uint32_t known_version = 3007000;
 
 namespace header_at {
@@ -59,7 +59,7 @@ LogCursor::LogCursor(std::string_view header)
 
 Result<std::optional<LogCursor>> LogCursor::begin(const File& log) {
   const std::string header = TRY(read_part(log, 0, header_at::end));
-  if (header.size() < header_at::end || (word_at(header, 0) & ~1U) != magic) return std::nullopt;
+  if (header.size() < header_at::end || (word_at(header, 0) & ~1U) != wal_magic) return std::nullopt;
   if (!is_page_size(word_at(header, header_at::page_size))) return std::nullopt;
   LogCursor cursor(header);
   if (cursor.checksum_ != checksum_at(header, header_at::checksum)) return std::nullopt;
