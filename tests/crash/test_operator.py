@@ -4,6 +4,9 @@ import signal
 
 from harness import HOST, editing, read_json, replace
 
+# An agent frees the slot of a move that has ended too. When it is first, the command has nothing to write.
+FREEING_THE_SLOT = ("core/store.put/lock", 2)
+
 
 def test_move_run_can_be_killed_at_each_of_its_fault_points(cluster, a, b, record_property):
     ops = cluster.ops.with_faults()
@@ -12,11 +15,17 @@ def test_move_run_can_be_killed_at_each_of_its_fault_points(cluster, a, b, recor
     points = collections.Counter((ops.faults / "points").read_text().split())
     # Whether it has to log an agent's transition as well depends on timing.
     points["log_event/store.put/events"] = points["core/store.put/records"]
+    points |= collections.Counter(dict([FREEING_THE_SLOT]))
     source, target = b, a
     for point, time in ((point, time) for point, count in points.items() for time in range(1, count + 1)):
-        (ops.faults / "points").write_text("")
         replace(ops.faults / "kill", f"{point} {time}")
-        ops.run("move", "run", HOST, "--to", target.name, "--offline", status=-signal.SIGKILL)
+        for _ in range(10 if (point, time) == FREEING_THE_SLOT else 1):
+            (ops.faults / "points").write_text("")
+            done = ops.run("move", "run", HOST, "--to", target.name, "--offline", status=None)
+            if done.returncode != 0:
+                break
+            source, target = target, source
+        assert done.returncode == -signal.SIGKILL, (point, time, done.stderr)
         if cluster.state() != "none":
             cluster.verb("follow")
         # A slot that was left behind stops counting once it is old.
