@@ -216,8 +216,7 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
 
 Status Keeper::look_after(Task& task, const Instance& instance) {
   if (!healthy_since_) {
-    const Instance probed =
-        instance.app.health.command.empty() ? instance : TRY(with_last_program(task, instance));
+    const Instance probed = TRY(with_health_program(task, instance));
     const Status healthy = task.call_if_wired(hooks::runtime_probe, {probed, instance.app.health.timeout});
     if (!healthy) TRY(is_running(task, instance));
     TRY(healthy);

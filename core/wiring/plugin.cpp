@@ -25,7 +25,8 @@ void leave_signals_to_others() {
 
 }  // namespace
 
-// A description's hooks in the ABI's form. It borrows their names.
+// A description's hooks in the ABI's form. It borrows their names. GCC refuses it in the unnamed namespace
+// when this file is compiled in a batch, since State holds one.
 class HookList {
  public:
   void add(const OfferedHook& hook) {

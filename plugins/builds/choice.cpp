@@ -3,10 +3,6 @@
 namespace rehome::builds {
 namespace {
 
-bool is_pending(const std::optional<UpdateRequest>& request) {
-  return request && request->status == RequestStatus::pending;
-}
-
 std::optional<Build> offer_of(const Channel& channel, const std::optional<Build>& executed) {
   if (!channel.build || !executed) return channel.build ? channel.build : executed;
   const bool is_vouched_for = channel.goes_back_from && !channel.goes_back_from->is_older_than(*executed);
@@ -14,6 +10,10 @@ std::optional<Build> offer_of(const Channel& channel, const std::optional<Build>
 }
 
 }  // namespace
+
+bool is_pending(const std::optional<UpdateRequest>& request) {
+  return request && request->status == RequestStatus::pending;
+}
 
 std::optional<Choice> choose(const BuildState& state, const std::optional<Channel>& channel,
                              const std::optional<Build>& installed) {

@@ -25,6 +25,7 @@ struct Choice {
 std::optional<Choice> choose(const BuildState& state, const std::optional<Channel>& channel,
                              const std::optional<Build>& installed);
 
+bool is_pending(const std::optional<UpdateRequest>& request);
 // With what an installer made of its request, if that is still pending. It never records a success.
 BuildState merged(BuildState state, const std::optional<UpdateRequest>& outcome);
 // A pending request is done by its own build, and fails once a newer one has had the data.

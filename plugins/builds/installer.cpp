@@ -90,8 +90,7 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
 Result<Decision> Installer::install(const BuildState& state, const ReadChannel& channel) const {
   const std::optional<Decision> last = TRY(read_decision(call_.box(), record_));
   const BuildState known = last ? merged(state, last->request) : state;
-  const bool asks_for_channel =
-      known.request && known.request->status == RequestStatus::pending && !known.request->build;
+  const bool asks_for_channel = is_pending(known.request) && !known.request->build;
   const bool stands = !channel && last && last->settings == policy_of(state) && !asks_for_channel;
   const auto as_last_read = [&]() -> Result<Channel> {
     return stands && last->channel && last->channel->build ? *last->channel : read_channel();

@@ -106,9 +106,7 @@ class Pass {
     if (state != copy.state || copy.is_staged || state.generation < record.generation)
       state =
           TRY(own.change([&](BuildState present) { return merged(std::move(present), decision.request); }));
-    const std::optional<Build> requested = state.request && state.request->status == RequestStatus::pending
-                                               ? state.request->build
-                                               : std::nullopt;
+    const std::optional<Build> requested = is_pending(state.request) ? state.request->build : std::nullopt;
     for (const std::optional<Build>& build :
          {state.executed, state.arrived_with, requested, decision.build}) {
       if (build) needed_[record.app].insert(build->version);

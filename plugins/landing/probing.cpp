@@ -80,7 +80,7 @@ class Probing {
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
     if (!trial_.started) TRY(start());
-    const Instance probed = health.command.empty() ? instance_ : TRY(with_last_program(call_, instance_));
+    const Instance probed = TRY(with_health_program(call_, instance_));
     const Result<Nothing> healthy =
         call_.call(hooks::runtime_probe, {probed, trial_.soak ? 0ms : health.timeout});
     TRY(call_.carry_on());

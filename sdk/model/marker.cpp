@@ -65,6 +65,10 @@ Result<Instance> with_last_program(Context& context, Instance instance) {
   return instance;
 }
 
+Result<Instance> with_health_program(Context& context, const Instance& instance) {
+  return instance.app.health.command.empty() ? instance : with_last_program(context, instance);
+}
+
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot) {
   if (marker.checked_in_boot == boot) return {};
   marker.checked_in_boot = boot;

@@ -21,8 +21,10 @@ Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, c
                      const Marker& marker);
 // The last thing before a start: gives the instance with the program that may run, if its app has builds.
 Result<Instance> with_program(Context& context, const Record& record, Instance instance);
-// The same with the program that last ran here, which is what a health command may use too.
+// The same with the program that last ran here.
 Result<Instance> with_last_program(Context& context, Instance instance);
+// For a probe: only a health command needs that program, so no other check looks it up.
+Result<Instance> with_health_program(Context& context, const Instance& instance);
 // An empty `boot` withdraws the note.
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot);
 
