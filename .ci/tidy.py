@@ -35,6 +35,15 @@ class Unit:
     flags: list[str]
 
 
+@dataclass
+class Verdict:
+    is_whole: bool
+    passed: bool
+    output: str
+    headers: list[str]
+    took: str
+
+
 def flags_of(command: str, file: str) -> list[str]:
     words = shlex.split(command)[1:]
     output = words.index("-o")
@@ -133,38 +142,54 @@ class Tidy:
         return False
 
     def run(self, units: list[Unit]) -> bool:
-        started = time.monotonic()
-        first, alone = units[0], len(units) == 1
+        suspects = self.suspects_among(units) if len(units) > 1 else units
+        return all([self.run_alone(unit) for unit in suspects])
+
+    def run_alone(self, unit: Unit) -> bool:
+        verdict = self.judge(unit, [])
+        if verdict.passed:
+            self.remember(unit, verdict.headers)
+        print(f"{verdict.output}{verdict.took}{'' if verdict.passed else ' FAILED'}", flush=True)
+        return verdict.passed
+
+    def suspects_among(self, units: list[Unit]) -> list[Unit]:
+        """Checks them as one batch, and remembers the rest as passed."""
         with tempfile.TemporaryDirectory() as scratch:
             batch = Batch([unit.file for unit in units], Path(scratch))
+            verdict = self.judge(units[0], [f"--vfsoverlay={batch.overlay}"])
+        if not verdict.is_whole:
+            suspects = set(batch.files)
+        else:
+            suspects = set() if verdict.passed else batch.suspects(verdict.output)
+        for unit in units:
+            if unit.file not in suspects:
+                self.remember(unit, verdict.headers)
+        print(f"{verdict.took} and {len(units) - 1} more, of which {len(suspects)} need a second look",
+              flush=True)
+        return [unit for unit in units if unit.file in suspects]
+
+    def judge(self, unit: Unit, options: list[str]) -> Verdict:
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory() as scratch:
             depfile = Path(scratch, "read.d")
-            command = [PROGRAM, "--quiet", *([] if alone else [f"--vfsoverlay={batch.overlay}"]),
-                       str(first.file), "--", *first.flags, f"-Wp,-MD,{depfile}", "-fno-caret-diagnostics",
-                       "-ferror-limit=0"]
+            command = [PROGRAM, "--quiet", *options, str(unit.file), "--", *unit.flags, f"-Wp,-MD,{depfile}",
+                       "-fno-caret-diagnostics", "-ferror-limit=0"]
             done = subprocess.run(command, cwd=self.build, check=False, stdout=subprocess.PIPE,
                                   stderr=subprocess.STDOUT, errors="replace")
-            # clang-tidy reports a configuration that it cannot read, and then succeeds without it.
-            passed = done.returncode == 0 and not done.stdout
-            suspects = set() if passed else batch.suspects(done.stdout)
-            if done.returncode < 0 or not depfile.exists():
-                suspects = set(batch.files)
-            for unit in units:
-                if unit.file not in suspects:
-                    # The first name is the batch's own.
-                    self.remember(unit, [str(unit.file), *files_in_depfile(depfile.read_text())[1:]])
-        took = f"  {time.monotonic() - started:5.1f} s {first.file.relative_to(self.root)}"
-        if alone:
-            print(f"{done.stdout}{took}{'' if passed else ' FAILED'}", flush=True)
-            return passed
-        print(f"{took} and {len(units) - 1} more, of which {len(suspects)} need a second look", flush=True)
-        return all([self.run([unit]) for unit in units if unit.file in suspects])
+            is_whole = done.returncode >= 0 and depfile.exists()
+            # The first name is the source's own.
+            headers = files_in_depfile(depfile.read_text())[1:] if is_whole else []
+        # clang-tidy reports a configuration that it cannot read, and then succeeds without it.
+        passed = is_whole and done.returncode == 0 and not done.stdout
+        took = f"  {time.monotonic() - started:5.1f} s {unit.file.relative_to(self.root)}"
+        return Verdict(is_whole, passed, done.stdout, headers, took)
 
-    def remember(self, unit: Unit, read: list[str]) -> None:
+    def remember(self, unit: Unit, headers: list[str]) -> None:
         with contextlib.suppress(OSError):
-            paths = [os.path.realpath(self.build / name) for name in read]
+            paths = [os.path.realpath(self.build / name) for name in [str(unit.file), *headers]]
             record = json.dumps({name: self.hash_of(name) for name in map(self.portable, paths)})
             # A file that was edited meanwhile may not be the one that was checked.
-            if paths and all(os.stat(path).st_ctime < self.began for path in paths):
+            if all(os.stat(path).st_ctime < self.began for path in paths):
                 folder = self.folder_of(unit)
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / f"{hashlib.sha256(record.encode()).hexdigest()}.json").write_text(record)
