@@ -121,11 +121,14 @@ def query(directory, sql):
 
 
 class Load(threading.Thread):
-    """Writes at a steady rate to whichever port answers, for at most `seconds`."""
-    def __init__(self, ports, rate=100, seconds=1800, first=1):
+    """Writes at a steady rate to whichever port answers, for at most `seconds`.
+
+    After a refusal it tries the next port in `retry` seconds, or else at the same rate.
+    """
+    def __init__(self, ports, rate=100, seconds=1800, first=1, retry=None):
         super().__init__(daemon=True)
         self.ports, self.rate, self.until = list(ports), rate, time.monotonic() + seconds
-        self.first = first
+        self.first, self.retry = first, retry or 1 / rate
         self.acked = []  # (entry, time, port)
 
     def run(self):
@@ -133,9 +136,10 @@ class Load(threading.Thread):
             n, port = self.first + len(self.acked), self.ports[0]
             if ask(port, "POST", f"/write/{n}") is not None:
                 self.acked.append((n, time.monotonic(), port))
+                time.sleep(1 / self.rate)
             else:
                 self.ports.append(self.ports.pop(0))
-            time.sleep(1 / self.rate)
+                time.sleep(self.retry)
 
     def stop(self):
         self.until = 0

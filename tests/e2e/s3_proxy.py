@@ -7,8 +7,13 @@ import random
 import socket
 import struct
 import threading
+import time
 
 FAULTS = ["500", "503", "reset", "cut", "lost", "late"]
+
+# A request that the server answered. Its times are the wall clock's, and the client has the answer only after
+# `end`. `document` is the JSON object that was put or got, as bytes, and is empty for any other key.
+Exchange = collections.namedtuple("Exchange", "method path status begin end document")
 
 
 class Proxy(http.server.ThreadingHTTPServer):
@@ -21,6 +26,7 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.down = None  # Or how it is: "reset", "503" or "silent".
         self.conditions = "kept"  # Or "missing".
         self.requests, self.injected = [], collections.Counter()
+        self.exchanges = []
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05, ), daemon=True).start()
 
@@ -48,7 +54,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             super().handle()
 
     def relay(self):
-        proxy = self.server
+        proxy, self.begin = self.server, time.time()
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         proxy.requests.append((self.command, self.path))
         proxy.closed.wait(proxy.delay)
@@ -82,6 +88,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         whole = reply.status, reply.getheaders(), reply.read()
         if reply.status == 412:
             self.onward.close()
+        document = (body or whole[2]) if self.path.endswith(".json") else b""
+        exchange = Exchange(self.command, self.path, reply.status, self.begin, time.time(), document)
+        self.server.exchanges.append(exchange)
         return whole
 
     def refuse(self, status, code):

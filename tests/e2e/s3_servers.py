@@ -33,12 +33,13 @@ def program(name, package):
 
 
 class Server:
-    """It has the bucket `ready`. Its files are in memory where there is room, as syncing them is slow."""
+    """It has the bucket `ready`. Unless `on_disk`, its files are in memory if they fit: syncs are slow."""
     region, ca_file = "us-east-1", None
 
-    def __init__(self):
+    def __init__(self, on_disk=False):
         has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 << 30
-        self.root = Path(tempfile.mkdtemp(prefix="rehome-s3-", dir="/dev/shm" if has_room else None))
+        parent = "/dev/shm" if has_room and not on_disk else None
+        self.root = Path(tempfile.mkdtemp(prefix="rehome-s3-", dir=parent))
         self.ports = Ports()
         self.port = self.ports.take()
 
@@ -109,14 +110,24 @@ class Server:
         keys = ElementTree.fromstring(page).iterfind(".//{*}Key")
         return [key.text.removeprefix("rehome/") for key in keys]
 
+    def stored_bytes(self, bucket, prefix=""):
+        """Of all objects below `prefix` in the store at `url(bucket)`."""
+        total, query = 0, {"list-type": "2", "prefix": f"rehome/{prefix}"}
+        while True:
+            page = ElementTree.fromstring(self.must("GET", f"/{bucket}", query))
+            total += sum(int(size.text) for size in page.iterfind(".//{*}Size"))
+            query["continuation-token"] = page.findtext("{*}NextContinuationToken")
+            if not query["continuation-token"]:
+                return total
+
 
 class MinIO(Server):
     """Under TLS its certificate is for 127.0.0.1 and *.s3.localhost, from an authority of its own."""
     region = REGION
 
-    def __init__(self, tls=False):
+    def __init__(self, tls=False, on_disk=False):
         minio = program("minio", "minio-server")
-        super().__init__()
+        super().__init__(on_disk)
         (self.root / "certs").mkdir()
         if tls:
             self.make_certificates()
