@@ -102,6 +102,7 @@ def moves() -> Json:
         "heartbeat": key("duration", "How often the agent writes its fleet entry.", "20s"),
         "silent_after": key("duration", "When a box counts as silent. At least 3 times heartbeat.", "2m"),
         "reserve": key("size", "The disk space that a move must leave free on this box.", "64MiB"),
+        "bandwidth": key("size", "The bytes a second for rounds while the app serves; 0 is no limit.", 0),
         "deadlines": key(deadlines, "A live move's deadlines."),
     })
 
@@ -152,7 +153,7 @@ def binding_for(name: str, covered: list[Json]) -> str:
     forms = ["off", "plugin", "timed", "stub"]
     forms += [form for form, trait in [("script", "leaf"), ("plugins", "observer")]
               if all(trait in hook["traits"] for hook in covered)]
-    return "-or-".join(forms + ["core"] * (name == "progress"))
+    return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead")))
 
 
 def config_schema(catalogue: list[Json]) -> Json:

@@ -33,3 +33,4 @@ hooks:
   runtime: runtime-process
   log_event: [event-log]
   progress: core
+  read_ahead: core

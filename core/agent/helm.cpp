@@ -1,6 +1,7 @@
 #include "core/agent/helm.h"
 
 #include "core/agent/duties.h"
+#include "core/agent/rendezvous.h"
 #include "core/moves/events.h"
 #include "core/moves/gates.h"
 #include "core/moves/move_lock.h"
@@ -94,7 +95,14 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
   if (const Record& record = cursor_.record().value(); !record.move && record.history.back().by == step.by)
     free_slot(task, before.move->id);
   // The pause lasts until the app has started.
-  if (step.step != Step::probe) TRY(reporter_.flush(task));
+  if (step.step == Step::probe) return true;
+  if (step.step == Step::flip) stand_aside(task, cursor_);
+  TRY(reporter_.flush(task));
+  if (step.step == Step::cut && cursor_.record()->state() == State::stopping) {
+    await_watching_target(task, before);
+    // The move may have been aborted meanwhile, and the app is then better left alone.
+    TRY(cursor_.read(task));
+  }
   return true;
 }
 

@@ -1,5 +1,7 @@
 #include "core/agent/role_runner.h"
 
+#include "core/agent/read_ahead.h"
+
 #include <algorithm>
 
 #include "core/agent/wiring_note.h"
@@ -99,12 +101,12 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
   if (record.move && TRY(helm_.judge(task))) return Next::go_on;
-  if (awaits_cut(record, box_)) {
-    if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left(task))))) return Next::read;
-    come_back_ = 0ms;
-    return Next::rest;
+  if (awaits_cut(record, box_)) return watch_cut(task, record);
+  if (is_in_pause(record, box_)) {
+    station_.progress.close(host_);
+  } else {
+    station_.progress.open(record);
   }
-  station_.progress.open(record);
   if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
       may_be_about_to_route(record, reporter_.newest())) {
     keeper_.turn(task, Keeper::Extent::start_only);
@@ -118,6 +120,18 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
     if (next == Next::go_on) break;
   }
   return next;
+}
+
+// The source waits a moment for the report, which says that this box has seen the cut begin.
+Result<RoleRunner::Next> RoleRunner::watch_cut(Task& task, const Record& record) {
+  std::optional<Report> report = TRY(reporter_.stored(task, Part::target));
+  if (report && std::exchange(report->state, record.state()) == State::preparing) {
+    reporter_.add(*report);
+    TRY(reporter_.flush(task));
+  }
+  if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left(task))))) return Next::go_on;
+  come_back_ = 0ms;
+  return Next::rest;
 }
 
 // Rounds that are sent ahead run beside the keeper. All else excludes it, and so waits for its timers.
@@ -178,6 +192,9 @@ Status RoleRunner::settle_old_journals(Task& task) {
 Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {
   RoleRequest request = TRY(caller_.request_for(task, record));
   Task bounded(task, record.move ? helm_.time_left(task) : Task::no_deadline);
+  ReadAhead read_ahead(bounded);
+  const bool app_serves = record.state() <= State::preparing;
+  bounded.intercept_with(app_serves ? static_cast<Interceptor&>(station_.throttle) : read_ahead);
   const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;

@@ -24,6 +24,7 @@ class RoleRunner {
   enum class Next { rest, read, go_on };
 
   Result<Next> step(Task& task, Next how);
+  Result<Next> watch_cut(Task& task, const Record& record);
   Status take_stock(Task& task, bool read);
   void announce_close(const Record& record);
   void keep_wiring_note(Task& task, const MoveId& move);

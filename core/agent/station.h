@@ -5,6 +5,7 @@
 #include "core/agent/heartbeat.h"
 #include "core/agent/paging.h"
 #include "core/agent/progress_board.h"
+#include "core/agent/throttle.h"
 #include "sdk/model/disk.h"
 
 namespace rehome {
@@ -18,7 +19,8 @@ struct Station {
         progress(switchboard),
         heartbeat(switchboard, id),
         courier(switchboard),
-        paging(switchboard) {}
+        paging(switchboard),
+        throttle(switchboard) {}
 
   Switchboard& switchboard;
   const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
@@ -29,6 +31,7 @@ struct Station {
   Heartbeat heartbeat;
   Courier courier;
   Paging paging;
+  Throttle throttle;
 };
 
 }  // namespace rehome

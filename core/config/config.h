@@ -72,6 +72,7 @@ struct MoveSettings {
   int64_t max_moves = 1;
   Duration heartbeat = 20s;
   int64_t reserve_bytes = int64_t{64} << 20U;  // What a move must leave free on this box.
+  int64_t bandwidth = 0;  // Bytes a second for rounds that go while their app serves. 0: no limit.
   Deadlines deadlines;
 };
 

@@ -51,8 +51,9 @@ std::optional<std::string> objection(const CataloguedHook& hook, const Setting& 
     return text("{} takes one provider, not a list", hook.name);
   }
   const bool names_core = std::count(binding.plugins.begin(), binding.plugins.end(), core_provider) > 0;
-  if (names_core && hook.name != std::string_view(hooks::progress.name)) {
-    return text("'core' serves only {}; name a plugin", hooks::progress.name);
+  const std::string_view name = hook.name;
+  if (names_core && name != hooks::progress.name && name != hooks::read_ahead.name) {
+    return text("'core' serves only {} and {}; name a plugin", hooks::progress.name, hooks::read_ahead.name);
   }
   if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
     return text("a script cannot serve {}, which is not a leaf hook; name a plugin", hook.name);

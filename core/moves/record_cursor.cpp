@@ -1,6 +1,7 @@
 #include "core/moves/record_cursor.h"
 
 #include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
 
 namespace rehome {
 
@@ -14,9 +15,17 @@ Status RecordCursor::read(Context& context) {
   return {};
 }
 
-Result<bool> RecordCursor::await_change(Context& context, Duration patience) const {
-  return TRY(context.call(hooks::store_wait, {"", keys::record(host_).key, version_, patience})).version !=
-         version_;
+Result<bool> RecordCursor::await_change(Context& context, Duration patience) {
+  StoredBytes stored;
+  stored.version = TRY(context.call(hooks::store_wait, {"", keys::record(host_).key, version_, patience},
+                                    Streams::into(stored.bytes, control_object_limit)))
+                       .version;
+  if (stored.version == version_) return false;
+  // A store need not give the bytes.
+  if (stored.bytes.empty()) return read(context).map([] { return true; });
+  record_ = TRY(record_in(stored.bytes, host_));
+  version_ = stored.version;
+  return true;
 }
 
 Status RecordCursor::take(const Transition& transition) {

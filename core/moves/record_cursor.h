@@ -16,8 +16,9 @@ class RecordCursor {
 
   // Drops any unwritten step.
   Status read(Context& context);
-  // Says whether the stored record has changed, as soon as it has.
-  Result<bool> await_change(Context& context, Duration patience) const;
+  // Says whether the stored record has changed, as soon as it has, and then has the new one. There must be no
+  // unwritten step.
+  Result<bool> await_change(Context& context, Duration patience);
 
   // Checks the step against the table, and takes it in memory.
   Status take(const Transition& transition);

@@ -42,12 +42,16 @@ bool shows_transition_of(const Record& present, const Record& attempted) {
 
 }  // namespace
 
-Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host) {
-  const ObjectAddress address = keys::record(host);
-  const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
-  if (!stored) return std::nullopt;
-  Record record = TRY(from_document<Record>(stored->bytes, address.key));
+Result<Record> record_in(std::string_view bytes, const HostName& host) {
+  Record record = TRY(from_document<Record>(bytes, keys::record(host).key));
   TRY(check_record(record, host));
+  return record;
+}
+
+Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host) {
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context, keys::record(host)));
+  if (!stored) return std::nullopt;
+  Record record = TRY(record_in(stored->bytes, host));
   return StoredRecord{std::move(record), stored->version};
 }
 

@@ -16,6 +16,7 @@ struct StoredRecord {
 
 // Nothing for a host that never had one. A deleted instance still has a record.
 Result<std::optional<Record>> read_record(Context& context, const HostName& host);
+Result<Record> record_in(std::string_view bytes, const HostName& host);
 Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host);
 // Refuses an absent or deleted one.
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host);

@@ -8,11 +8,6 @@
 
 namespace rehome {
 
-struct HookReply {
-  Result<Value> result;
-  bool stubbed = false;
-};
-
 // What stands behind the host's functions during one call. By default no hook is within reach.
 struct Services {
   std::function<Duration()> time_left;

@@ -11,14 +11,16 @@ Task::Task(const Task& whole, Duration timeout)
       stop_(whole.stop_),
       hook_(whole.hook_),
       deadline_(std::min(timeout, whole.deadline_.left())),
-      depth_(whole.depth_) {}
+      depth_(whole.depth_),
+      interceptor_(whole.interceptor_) {}
 
 Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
     : wiring_(caller.wiring_),
       stop_(caller.stop_),
       hook_(&hook),
       deadline_(std::min(timeout, caller.deadline_.left())),
-      depth_(caller.depth_ + 1) {}
+      depth_(caller.depth_ + 1),
+      interceptor_(caller.interceptor_) {}
 
 Result<Value> Task::invoke(const char* hook, const Value& args, const Streams& streams) {
   return wiring_.dispatch(*this, hook, args, streams).result;

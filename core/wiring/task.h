@@ -8,7 +8,28 @@
 
 namespace rehome {
 
+class Task;
 class Wiring;
+
+struct HookReply {
+  Result<Value> result;
+  bool stubbed = false;
+};
+
+// Stands between a piece of work, with all the calls that it leads to, and the hooks.
+class Interceptor {
+ public:
+  using Forward = std::function<HookReply(const Streams&)>;
+
+  Interceptor() = default;
+  Interceptor(const Interceptor&) = delete;
+  Interceptor& operator=(const Interceptor&) = delete;
+  virtual ~Interceptor() = default;
+
+  // Many threads may call it at once. `forward` makes the call as it would have been made.
+  virtual HookReply take(const Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                         const Forward& forward) = 0;
+};
 
 // One piece of the core's work, or one call that it led to.
 class Task final : public Context {
@@ -31,6 +52,9 @@ class Task final : public Context {
   const HookInfo* hook() const { return hook_; }
   int depth() const { return depth_; }
   void note_stubbed_answer() { ++stubbed_; }
+  // For this task, and those that are made from it afterwards.
+  void intercept_with(Interceptor& interceptor) { interceptor_ = &interceptor; }
+  Interceptor* interceptor() const { return interceptor_; }
 
   static constexpr Duration no_deadline = 24h * 365 * 100;
 
@@ -40,6 +64,7 @@ class Task final : public Context {
   const HookInfo* hook_ = nullptr;
   Deadline deadline_{no_deadline};
   int depth_ = 0;
+  Interceptor* interceptor_ = nullptr;
   std::atomic<int> stubbed_ = 0;
 };
 

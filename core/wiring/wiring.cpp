@@ -116,6 +116,13 @@ bool Wiring::is_wired(std::string_view hook) const {
 
 Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                                Duration timeout) {
+  const auto forward = [&](const Streams& given) { return deliver(caller, hook, args, given, timeout); };
+  Interceptor* interceptor = caller.interceptor();
+  return interceptor != nullptr ? interceptor->take(caller, hook, args, streams, forward) : forward(streams);
+}
+
+Wiring::Reply Wiring::deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                              Duration timeout) {
   const CataloguedHook* known = find_hook(hook);
   if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
   if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};

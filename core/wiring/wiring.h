@@ -52,6 +52,8 @@ class Wiring {
  private:
   friend class Plugin;
   Wiring(Config config, std::shared_ptr<Secrets> secrets);
+  Reply deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                Duration timeout);
   Result<Value> ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
                     const Streams& streams);
   Result<Value> answer(const std::string& provider, Task& task, const Binding& binding, const Value& args,

@@ -40,11 +40,15 @@ Status Builder::open_file(const Place& place, const Entry& entry) {
   Fd fd(::openat(place.directory, place.name.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                  private_file));
   if (!fd) return tree_.failed("cannot create", entry.path);
+  // Only a hint, after which the sync of a later file serves this one too.
+  if (latest_.fd() >= 0) ::sync_file_range(latest_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
   latest_ = File(std::move(fd), shown(tree_.top(), entry.path));
   return latest_.resize(entry.size);
 }
 
-Status Builder::write(int64_t offset, std::string_view bytes) { return latest_.write_at(offset, bytes); }
+Status Builder::write(int64_t offset, std::string_view bytes) {
+  return trickle_.write_at(latest_, offset, bytes);
+}
 
 Status Builder::punch(const Extent& hole) {
   if (::fallocate(latest_.fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, hole.offset, hole.length) == 0)

@@ -3,6 +3,7 @@
 
 #include "plugins/archive/changes.h"
 #include "plugins/archive/tree.h"
+#include "plugins/common/trickle.h"
 
 namespace rehome::archiving {
 
@@ -17,12 +18,15 @@ class Builder final : public Changes {
   Status patch(const Entry& entry) override;
   Status write(int64_t offset, std::string_view bytes) override;
   Status punch(const Extent& hole) override;
+  // Before the tree is synced.
+  Status finish() { return trickle_.finish(); }
 
  private:
   Status open_file(const Place& place, const Entry& entry);
 
   Tree& tree_;
   File latest_{Fd(), Path()};
+  Trickle trickle_;
 };
 
 }  // namespace rehome::archiving

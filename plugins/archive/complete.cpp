@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <algorithm>
 
 #include <cerrno>
 
@@ -40,15 +41,34 @@ Completion::Completion(Context& context, Tree tree, Path ledger, Owners owners, 
 
 Result<Completion> Completion::plan(Context& context, const Path& top, const Path& ledger,
                                     const std::vector<DatabaseFile>& databases, const std::string& user,
-                                    Touched touched) {
+                                    Touched touched, const std::optional<OwnerNames>& linkless) {
   Owners owners = TRY(Owners::for_user(user));
   Completion completion(context, TRY(Tree::open(top)), ledger, std::move(owners), std::move(touched));
   for (const DatabaseFile& database : databases) {
     completion.databases_[database.path] = database.file;
     completion.touched_.add(database.path.native());
   }
+  if (linkless && !completion.touched_.is_everything()) {
+    TRY(completion.gather_touched(*linkless));
+    if (!completion.has_links_) return completion;
+  }
   for (bool again = true; again;) again = TRY(completion.gather());
   return completion;
+}
+
+Status Completion::gather_touched(const OwnerNames& names) {
+  TRY(owners_.look_up(names));
+  std::vector<std::string_view> paths(touched_.paths().begin(), touched_.paths().end());
+  std::ranges::sort(paths, comes_before);
+  LedgerReader ledger = TRY(open_ledger());
+  for (const std::string_view path : paths) {
+    TRY(ledger.skip_to(path));
+    if (!ledger.current() || ledger.current()->entry.path != path) continue;
+    const Entry& entry = touched_entries_.emplace_back(ledger.current()->entry);
+    has_links_ = has_links_ || entry.kind == Kind::link;
+    if (entry.kind != Kind::link) TRY(owners_.of(entry, tree_.top()));
+  }
+  return {};
 }
 
 // The names of one inode are touched together. Says whether that took in more, which it may have passed.
@@ -56,6 +76,7 @@ Result<bool> Completion::gather() {
   bool grew = false;
   touched_entries_.clear();
   TRY(for_each_listed([&](const Entry& entry) -> Status {
+    has_links_ = has_links_ || entry.kind == Kind::link;
     if (entry.kind != Kind::link) {
       TRY(owners_.of(entry, tree_.top()));
     } else if (touched_.has(entry.path) != touched_.has(entry.target)) {
@@ -69,14 +90,19 @@ Result<bool> Completion::gather() {
   return grew && !touched_.is_everything();
 }
 
-Status Completion::for_each_listed(const Use& use) const {
+Result<LedgerReader> Completion::open_ledger() const {
   std::optional<LedgerReader> ledger = TRY(LedgerReader::open(ledger_));
   if (!ledger)
     return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", ledger_);
-  while (ledger->current()) {
+  return std::move(*ledger);
+}
+
+Status Completion::for_each_listed(const Use& use) const {
+  LedgerReader ledger = TRY(open_ledger());
+  while (ledger.current()) {
     TRY(context_->carry_on());
-    TRY(use(ledger->current()->entry));
-    TRY(ledger->next());
+    TRY(use(ledger.current()->entry));
+    TRY(ledger.next());
   }
   return {};
 }

@@ -27,15 +27,15 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
   constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
   const Scope scope{request.from};
   Limits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
-  LedgerWriter ledger =
-      TRY(LedgerWriter::create(ledger_path(draft.parent_path(), draft.filename().native())));
+  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(draft.parent_path(), draft.filename().native())));
   Tree tree = TRY(Tree::open(draft));
   Builder builder(tree);
   const Digest glance = TRY(glance_at(call, scope));
   Scanned scanned = TRY(scan(
       call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));
+  TRY(builder.finish());
   TRY(confirm_unchanged(call, scope, glance, ledger));
-  TRY(TRY(Completion::plan(call, draft, ledger.draft(), {}, request.user)).carry_out());
+  TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, request.user)).carry_out());
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};
 }

@@ -1,60 +1,27 @@
 #include "plugins/archive/ledger.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstdlib>
+
+#include "plugins/archive/paths.h"
 
 namespace rehome::archiving {
 namespace {
 
-constexpr std::string_view heading = "rehome-ledger 1\n";
-constexpr std::string_view extension = ".ledger";
-constexpr int64_t chunk_size = int64_t{64} << 10U;
-// The last line is the SHA-256 of all before it.
-constexpr int64_t trailer_size = 2 * Digest::size + 1;
+constexpr int64_t chunk_size = int64_t{16} << 10U;
+constexpr std::string_view block_word = "block ";
 
-Result<std::string> read_part(const File& file, int64_t offset, int64_t length) {
-  std::string bytes(static_cast<size_t>(length), '\0');
-  bytes.resize(TRY(file.read_at(offset, bytes)));
-  return bytes;
-}
-
-Result<bool> is_whole(const File& file, int64_t end) {
-  if (end < std::ssize(heading) || TRY(read_part(file, 0, heading.size())) != heading) return false;
-  Sha256 checksum;
-  for (int64_t offset = 0; offset < end; offset += chunk_size) {
-    checksum.update(TRY(read_part(file, offset, std::min(chunk_size, end - offset))));
-  }
-  return TRY(read_part(file, end, trailer_size)) == checksum.finish().str() + '\n';
-}
-
-// Digest::parse would be a third of the cost of reading a ledger, whose checksum vouches for the digits.
-Digest digest_in(std::string_view hex) {
-  const auto value = [](char digit) {
-    return static_cast<unsigned>(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-  };
-  Digest digest;
-  for (size_t i = 0; i < Digest::size; ++i) {
-    digest.raw.at(i) = static_cast<char>(value(hex[2 * i]) << 4U | value(hex[2 * i + 1]));
-  }
-  return digest;
-}
-
-std::optional<Block> read_block(Fields& fields) {
+std::optional<Block> read_block(Fields fields) {
   Block block;
   block.index = fields.number();
   block.stored = fields.number();
-  const std::string hash = fields.text();
-  if (hash.size() != 2 * Digest::size || !fields.sound()) return std::nullopt;
-  block.hash = digest_in(hash);
+  const Result<Digest> hash = Digest::parse(fields.text());
+  if (!hash || !fields.sound()) return std::nullopt;
+  block.hash = *hash;
   return block;
 }
 
-std::optional<Listed> read_listed(Fields& fields) {
+std::optional<Listed> read_listed(Fields fields) {
+  if (fields.text() != "entry") return std::nullopt;
   Listed listed;
   listed.stamp.inode = fields.number(Fields::least);
   listed.stamp.ctime.seconds = fields.number(Fields::least);
@@ -66,140 +33,123 @@ std::optional<Listed> read_listed(Fields& fields) {
   return listed;
 }
 
-Failure changed_in_use(const Path& path) {
-  return waiting(Code::unavailable, "{} changed while it was in use", path);
+Result<std::string> read_chunk(const Span& span, int64_t offset) {
+  std::string bytes(static_cast<size_t>(std::min(chunk_size, span.extent.end() - offset)), '\0');
+  if (TRY(span.file->read_at(offset, bytes)) < bytes.size()) return changed_in_use(span.file->path());
+  return bytes;
+}
+
+// Where the first entry after `offset` begins, if that is near and it comes before `path`.
+Result<std::optional<int64_t>> earlier_entry_after(const Span& span, int64_t offset, std::string_view path) {
+  const std::string bytes = TRY(read_chunk(span, offset));
+  const size_t feed = bytes.find("\nentry ");
+  const size_t end = feed == std::string::npos ? feed : bytes.find('\n', feed + 1);
+  if (end == std::string::npos) return std::nullopt;
+  const std::optional<Listed> listed =
+      read_listed(Fields(std::string_view(bytes).substr(feed + 1, end - feed - 1)));
+  if (!listed || !comes_before(listed->entry.path, path)) return std::nullopt;
+  return offset + static_cast<int64_t>(feed) + 1;
 }
 
 }  // namespace
 
-LedgerWriter::LedgerWriter(File file, Path path)
-    : file_(std::move(file)), path_(std::move(path)), pending_(heading) {}
-
-Result<LedgerWriter> LedgerWriter::create(const Path& path) {
-  const Path whole = std::filesystem::absolute(path);
-  TRY(make_directories(whole.parent_path()));
-  ::unlink(temporary_of(whole).c_str());
-  File file = TRY(File::open(temporary_of(whole), O_WRONLY | O_CREAT | O_EXCL));
-  return LedgerWriter(std::move(file), whole);
-}
-
-Result<LedgerWriter> LedgerWriter::create_nameless(const Path& directory) {
-  TRY(make_directories(directory));
-  std::string name = directory / ".ledger.XXXXXX";
-  Fd fd(::mkostemp(name.data(), O_CLOEXEC));
-  if (!fd || ::unlink(name.c_str()) != 0)
-    return os_error(errno, "cannot create a file in", directory.native());
-  const Path by_descriptor = text("/proc/self/fd/{}", fd.get());
-  return LedgerWriter(File(std::move(fd), by_descriptor), Path());
-}
-
-LedgerWriter::~LedgerWriter() {
-  if (file_.fd() >= 0 && !path_.empty()) ::unlink(draft().c_str());
-}
-
-Status LedgerWriter::add(const Listed& listed) {
+Line line_of(const Listed& listed) {
   Line line;
   line.text("entry").number(listed.stamp.inode);
   line.number(listed.stamp.ctime.seconds)
       .number(listed.stamp.ctime.nanoseconds)
       .number(listed.settled ? 1 : 0);
   write_entry(line, listed.entry);
-  return append(line);
+  return line;
 }
 
-Status LedgerWriter::add(const Block& block) {
-  return append(Line().text("block").number(block.index).number(block.stored).text(block.hash.str()));
+Line line_of(const Block& block) {
+  Line line;
+  line.text("block").number(block.index).number(block.stored).text(block.hash.str());
+  return line;
 }
 
-Status LedgerWriter::append(const Line& line) {
-  pending_ += line.str();
-  return std::ssize(pending_) < chunk_size ? Status() : flush();
-}
-
-Status LedgerWriter::flush() {
-  TRY(file_.write_at(written_, pending_));
-  checksum_.update(pending_);
-  written_ += std::ssize(pending_);
-  pending_.clear();
-  return {};
-}
-
-Status LedgerWriter::close() {
-  TRY(flush());
-  return file_.write_at(written_, checksum_.finish().str() + '\n');
-}
-
-Status LedgerWriter::publish() {
-  TRY(file_.sync());
-  if (::rename(draft().c_str(), path_.c_str()) != 0) return os_error(errno, "cannot replace", path_.native());
-  return sync_directory(path_.parent_path());
-}
-
-Result<std::optional<LedgerReader>> LedgerReader::open(const Path& path) {
-  Result<File> file = File::open(path, O_RDONLY);
-  if (failed_with(file, Code::not_found)) return std::nullopt;
+Result<LedgerReader> LedgerReader::over(std::deque<Span> spans) {
   LedgerReader reader;
-  reader.file_ = TRY(std::move(file));
-  reader.offset_ = heading.size();
-  reader.end_ = TRY(reader.file_->status()).st_size - trailer_size;
-  if (!TRY(is_whole(*reader.file_, reader.end_))) return std::nullopt;
-  TRY(reader.next_block());
+  if (!spans.empty()) reader.read_until_ = spans.front().extent.offset;
+  reader.spans_ = std::move(spans);
   TRY(reader.next());
   return reader;
 }
 
-Result<LedgerReader> LedgerReader::open_draft(const LedgerWriter& writer) {
-  std::optional<LedgerReader> reader = TRY(open(writer.draft()));
-  if (!reader) return changed_in_use(writer.draft());
+Result<std::optional<LedgerReader>> LedgerReader::open(const Path& path) {
+  std::optional<LedgerFile> file = TRY(LedgerFile::open(path));
+  if (!file) return std::nullopt;
+  return TRY(over(std::move(file->spans)));
+}
+
+Result<LedgerReader> LedgerReader::open_draft(const LedgerDraft& draft) {
+  std::optional<LedgerReader> reader = TRY(open(draft.file().path()));
+  if (!reader) return changed_in_use(draft.file().path());
   return std::move(*reader);
 }
 
-// Empty at the end.
-Result<std::string_view> LedgerReader::next_line() {
+// The next line, which is empty at the end.
+Result<std::string_view> LedgerReader::peek() {
   size_t feed = buffer_.find('\n', used_);
-  while (feed == std::string::npos) {
-    if (offset_ == end_) return std::string_view();
-    const std::string more = TRY(read_part(*file_, offset_, std::min(chunk_size, end_ - offset_)));
-    if (more.empty()) return changed_in_use(file_->path());
-    offset_ += std::ssize(more);
-    buffer_.erase(0, std::exchange(used_, 0)).append(more);
-    feed = buffer_.find('\n');
+  while (feed == std::string::npos && !spans_.empty()) {
+    if (read_until_ < spans_.front().extent.end()) {
+      const std::string more = TRY(read_chunk(spans_.front(), read_until_));
+      read_until_ += std::ssize(more);
+      feed = buffer_.erase(0, std::exchange(used_, 0)).append(more).find('\n');
+    } else if (spans_.size() > 1) {
+      spans_.pop_front();
+      read_until_ = spans_.front().extent.offset;
+    } else {
+      break;
+    }
   }
-  const size_t start = std::exchange(used_, feed + 1);
-  return std::string_view(buffer_).substr(start, feed - start);
+  return feed == std::string::npos ? "" : std::string_view(buffer_).substr(used_, feed - used_);
 }
 
 Status LedgerReader::next_block() {
   block_.reset();
-  if (following_) return {};
-  Fields fields(TRY(next_line()));
-  if (!fields.more()) return {};
-  if (fields.text() == "block") {
-    block_ = read_block(fields);
-  } else {
-    following_ = read_listed(fields);
-  }
-  if (!block_ && !following_) return changed_in_use(file_->path());
-  return {};
+  const std::string_view line = TRY(peek());
+  if (!line.starts_with(block_word)) return {};
+  used_ += line.size() + 1;
+  block_ = read_block(Fields(line.substr(block_word.size())));
+  return block_ ? Status() : changed_in_use(spans_.front().file->path());
 }
 
 Status LedgerReader::next() {
-  while (block_) TRY(next_block());
-  current_ = std::exchange(following_, std::nullopt);
+  std::string_view line = TRY(peek());
+  for (; line.starts_with(block_word); line = TRY(peek())) used_ += line.size() + 1;
+  current_offset_ = line_offset();
+  current_.reset();
+  if (!line.empty()) {
+    used_ += line.size() + 1;
+    current_ = read_listed(Fields(line));
+    if (!current_) return changed_in_use(spans_.front().file->path());
+  }
   return next_block();
 }
 
-Path ledger_path(const Path& directory, std::string_view round) {
-  return directory / std::string(round).append(extension);
+// Bisects the rest of the span. It may stop short, as among the blocks of a large file, but never too late.
+Status LedgerReader::leap_towards(std::string_view path) {
+  const Span& span = spans_.front();
+  std::optional<int64_t> found;
+  for (int64_t low = read_until_, high = span.extent.end(); high - low > chunk_size;) {
+    const int64_t middle = low + (high - low) / 2;
+    const std::optional<int64_t> earlier = TRY(earlier_entry_after(span, middle, path));
+    if (earlier) found = earlier;
+    (earlier ? low : high) = middle;
+  }
+  if (!found) return {};
+  read_until_ = *found;
+  buffer_.clear();
+  used_ = 0;
+  return {};
 }
 
-Status remove_ledgers_but(const Path& directory, const std::vector<Path>& kept) {
-  for (const std::string& name : TRY(list_directory(directory))) {
-    const bool is_kept = std::find(kept.begin(), kept.end(), directory / name) != kept.end();
-    // Drafts that a crash left go too. One that a power loss brings back is still true, and goes next time.
-    if (is_kept || name.find(extension) == std::string::npos) continue;
-    if (::unlink((directory / name).c_str()) != 0)
-      return os_error(errno, "cannot remove", (directory / name).native());
+Status LedgerReader::skip_to(std::string_view path) {
+  for (size_t leapt_in = 0; current_ && comes_before(current_->entry.path, path);) {
+    if (std::exchange(leapt_in, spans_.size()) != spans_.size()) TRY(leap_towards(path));
+    TRY(next());
   }
   return {};
 }

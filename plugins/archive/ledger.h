@@ -3,10 +3,9 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
-#include "plugins/archive/blocks.h"
 #include "plugins/archive/entry.h"
+#include "plugins/archive/ledger_file.h"
 
 namespace rehome::archiving {
 
@@ -15,6 +14,7 @@ namespace rehome::archiving {
 struct Stamp {
   int64_t inode = 0;
   Moment ctime;
+
   bool operator==(const Stamp&) const = default;
 };
 
@@ -24,69 +24,43 @@ struct Listed {
   bool settled = false;  // No change since it was read can have left the stamp as it was.
 };
 
-class LedgerWriter {
- public:
-  // It is written to `draft()`, which goes with this object unless it was published.
-  static Result<LedgerWriter> create(const Path& path);
-  // One that is never published, and of which a crash leaves nothing.
-  static Result<LedgerWriter> create_nameless(const Path& directory);
-  LedgerWriter(LedgerWriter&&) noexcept = default;
-  LedgerWriter& operator=(LedgerWriter&&) = delete;
-  LedgerWriter(const LedgerWriter&) = delete;
-  LedgerWriter& operator=(const LedgerWriter&) = delete;
-  ~LedgerWriter();
-
-  Status add(const Listed& listed);
-  Status add(const Block& block);
-  // Makes the draft readable.
-  Status close();
-  const Path& draft() const { return file_.path(); }
-  // Durably, once closed.
-  Status publish();
-
- private:
-  LedgerWriter(File file, Path path);
-  Status append(const Line& line);
-  Status flush();
-
-  File file_;
-  Path path_;
-  std::string pending_;
-  int64_t written_ = 0;
-  Sha256 checksum_;
-};
+Line line_of(const Listed& listed);
+Line line_of(const Block& block);
 
 class LedgerReader {
  public:
   // An empty ledger.
   LedgerReader() = default;
+  static Result<LedgerReader> over(std::deque<Span> spans);
   // Nothing when the file is absent, damaged or of another version.
   static Result<std::optional<LedgerReader>> open(const Path& path);
-  // For one that this call has just written.
-  static Result<LedgerReader> open_draft(const LedgerWriter& writer);
+  // For a whole one that this call has just written.
+  static Result<LedgerReader> open_draft(const LedgerDraft& draft);
 
   // Nothing at the end.
   const std::optional<Listed>& current() const { return current_; }
   // Nothing after the current entry's last block.
   const std::optional<Block>& block() const { return block_; }
+  // In a whole ledger: where the current entry begins, or else where the lines end.
+  int64_t offset() const { return current_offset_; }
+
   Status next();
   Status next_block();
+  // To the first entry that does not come before `path`. It reads little of what lies between.
+  Status skip_to(std::string_view path);
 
  private:
-  Result<std::string_view> next_line();
+  Result<std::string_view> peek();
+  int64_t line_offset() const { return read_until_ - static_cast<int64_t>(buffer_.size() - used_); }
+  Status leap_towards(std::string_view path);
 
-  std::optional<File> file_;
-  int64_t offset_ = 0;
-  int64_t end_ = 0;
+  std::deque<Span> spans_;  // The first is being read, and may be used up.
+  int64_t read_until_ = 0;
   std::string buffer_;
   size_t used_ = 0;
   std::optional<Listed> current_;
   std::optional<Block> block_;
-  std::optional<Listed> following_;
+  int64_t current_offset_ = 0;
 };
-
-// A round's ledger in a directory of them.
-Path ledger_path(const Path& directory, std::string_view round);
-Status remove_ledgers_but(const Path& directory, const std::vector<Path>& kept);
 
 }  // namespace rehome::archiving

@@ -13,11 +13,16 @@ Status Limits::admit(const Found& found) {
     return refusal(found.path,
                    text("is too long a path (over {} bytes or {} levels)", max_path_bytes, max_depth));
   }
-  if (found.path.empty() || found.stays_behind() || ++entries_ <= max_entries_) return {};
+  return found.path.empty() || found.stays_behind() ? Status() : admit_entries(found.path, 1);
+}
+
+Status Limits::admit_entries(std::string_view path, int64_t more) {
+  entries_ += more;
+  if (entries_ <= max_entries_) return {};
   return failure(Code::invalid,
                  "{} takes the directory past {} entries; raise apps.NAME.max_entries, or leave some behind "
                  "with apps.NAME.exclude",
-                 shown(top_, found.path), max_entries_);
+                 shown(top_, path), max_entries_);
 }
 
 Status Limits::admit(const Entry& entry) const {

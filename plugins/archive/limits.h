@@ -20,6 +20,7 @@ class Limits {
   Status admit(const Found& found);
   Status admit(const Entry& entry) const;
   Status admit(std::string_view path, int64_t more_bytes);
+  Status admit_entries(std::string_view path, int64_t more);
 
   int64_t entries() const { return entries_; }
   int64_t bytes() const { return bytes_; }

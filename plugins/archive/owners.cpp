@@ -28,6 +28,20 @@ Result<Owners::Ids> Owners::of(const Entry& entry, const Path& top) {
   return Ids{uid.value_or(usual_.uid), gid.value_or(usual_.gid)};
 }
 
+OwnerNames Owners::names() const {
+  OwnerNames names;
+  for (const auto& [name, id] : users_.asked_for()) names.users.push_back(name);
+  for (const auto& [name, id] : groups_.asked_for()) names.groups.push_back(name);
+  return names;
+}
+
+Status Owners::look_up(const OwnerNames& names) {
+  if (!by_name_) return {};
+  for (const std::string& name : names.users) TRY(users_.id_of(name));
+  for (const std::string& name : names.groups) TRY(groups_.id_of(name));
+  return {};
+}
+
 Digest Owners::summary() const {
   Sha256 summary;
   summary.update(Line().number(usual_.uid).number(usual_.gid).str());

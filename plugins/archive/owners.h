@@ -2,10 +2,17 @@
 #pragma once
 
 #include "plugins/archive/accounts.h"
+#include "sdk/support/codec.h"
 #include "sdk/support/digest.h"
 #include "sdk/support/files.h"
 
 namespace rehome::archiving {
+
+struct OwnerNames {
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
+  REHOME_FIELDS(users, groups)
+};
 
 class Owners {
  public:
@@ -22,6 +29,9 @@ class Owners {
   Result<Ids> of(const Entry& entry, const Path& top);
   // Of the answers so far. It differs if any name would now be given another number.
   Digest summary() const;
+  // Those that the answers so far depended on.
+  OwnerNames names() const;
+  Status look_up(const OwnerNames& names);
 
  private:
   explicit Owners(Ids usual, bool by_name) : usual_(usual), by_name_(by_name) {}

@@ -1,6 +1,6 @@
 // The archive: moves everything in an instance's directory but the content of its databases.
 #include "plugins/archive/handlers.h"
-#include "plugins/archive/recollection.h"
+#include "plugins/archive/memory.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/model/hooks/store.h"
 #include "sdk/model/provider.h"
@@ -10,7 +10,7 @@ namespace {
 
 sdk::Plugin describe() {
   Provider provider("archive");
-  provider.keep([](const Setup&) { return std::make_shared<Recollections>(); });
+  provider.keep([](const Setup&) { return std::make_shared<Memory>(); });
   provider.provide(hooks::archive_survey, survey);
   provider.provide(hooks::archive_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});

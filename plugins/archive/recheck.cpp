@@ -50,10 +50,7 @@ class Rechecker {
   }
 
  private:
-  Failure changed(std::string_view path) const {
-    return waiting(Code::conflict, "{} changed while it was being read; stop what writes to it",
-                   shown(scope_.top, path));
-  }
+  Failure changed(std::string_view path) const { return changed_while_read(scope_.top, path); }
 
   Result<bool> is_same(const Listed& listed, const Found& found) {
     if (listed.entry.kind == Kind::file) {
@@ -108,7 +105,7 @@ Result<Digest> glance_at(const Context& context, const Scope& scope) {
 }
 
 Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
-                         const LedgerWriter& scanned) {
+                         const LedgerDraft& scanned) {
   LedgerReader ledger = TRY(LedgerReader::open_draft(scanned));
   Rechecker rechecker(context, scope, std::move(ledger), glance);
   TRY(walk(context, scope, [&](const Found& found) { return rechecker.visit(found); }));

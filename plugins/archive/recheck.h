@@ -13,6 +13,6 @@ Result<Digest> glance_at(const Context& context, const Scope& scope);
 // Otherwise the ledger shows the tree as it was between the two walks; with a glance, also as it was before
 // them. The mtimes of directories and databases do not count: opening a database may change them.
 Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
-                         const LedgerWriter& scanned);
+                         const LedgerDraft& scanned);
 
 }  // namespace rehome::archiving

@@ -11,7 +11,7 @@ namespace rehome::archiving {
 // Passes changes on, and writes the ledger that they make of the base's.
 class Recorder final : public Changes {
  public:
-  Recorder(LedgerReader base, LedgerWriter& ledger, Changes& next)
+  Recorder(LedgerReader base, LedgerDraft& ledger, Changes& next)
       : base_(std::move(base)), ledger_(ledger), next_(next) {}
 
   Status remove(const std::string& path) override {
@@ -30,7 +30,7 @@ class Recorder final : public Changes {
   Status punch(const Extent& hole) override { return next_.punch(hole); }
 
   Status finish() {
-    while (base_.current()) TRY(keep_current());
+    TRY(keep_until(past_all_paths_));
     return ledger_.close();
   }
 
@@ -39,14 +39,22 @@ class Recorder final : public Changes {
  private:
   const std::string& current() const { return base_.current()->entry.path; }
 
-  Status keep_current() {
-    TRY(ledger_.add(*base_.current()));
-    return base_.next();
+  Status keep_until(std::string_view path) {
+    if (ledger_.is_patch()) {
+      const int64_t from = base_.offset();
+      TRY(base_.skip_to(path));
+      ledger_.keep({from, base_.offset() - from});
+    }
+    while (base_.current() && comes_before(current(), path)) {
+      TRY(ledger_.append(line_of(*base_.current())));
+      TRY(base_.next());
+    }
+    return {};
   }
 
   Status drop(const std::string& path, bool with_all_below) {
     touched_.add(path);
-    while (base_.current() && comes_before(current(), path)) TRY(keep_current());
+    TRY(keep_until(path));
     while (base_.current() && (current() == path || (with_all_below && is_below(current(), path)))) {
       TRY(base_.next());
     }
@@ -55,11 +63,13 @@ class Recorder final : public Changes {
 
   Status replace(const Entry& entry) {
     TRY(drop(entry.path, entry.kind != Kind::directory));
-    return ledger_.add(Listed{entry});
+    return ledger_.append(line_of(Listed{entry}));
   }
 
+  // It is longer than any path that a ledger can have.
+  const std::string past_all_paths_ = std::string(max_path_bytes + 1, '\xff');
   LedgerReader base_;
-  LedgerWriter& ledger_;
+  LedgerDraft& ledger_;
   Changes& next_;
   Touched touched_;
 };

@@ -1,7 +1,11 @@
 #include "plugins/archive/scan.h"
 
+#include <algorithm>
+
 #include "plugins/archive/describe.h"
+#include "plugins/archive/file_difference.h"
 #include "plugins/archive/progress.h"
+#include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
 #include "plugins/archive/tree_hash.h"
 
@@ -17,58 +21,6 @@ class NoChanges final : public Changes {
   Status punch(const Extent& /*hole*/) override { return {}; }
 };
 
-// Gives the changes to one file. `base` stands at its earlier self, if it had one.
-class FileDifference {
- public:
-  FileDifference(const Entry& entry, LedgerReader& base, Changes& changes)
-      : entry_(entry), base_(base), changes_(changes) {}
-
-  Status begin() {
-    if (base_.current() && base_.current()->entry == entry_) return {};
-    return announce();
-  }
-
-  Status compare(const Block& block, const BlockReader& reader) {
-    TRY(punch_before(block.index));
-    const bool had = base_.block() && base_.block()->index == block.index;
-    const bool same = had && base_.block()->hash == block.hash;
-    if (had) TRY(base_.next_block());
-    if (same) return {};
-    TRY(announce());
-    const Extent whole = extent_of(block, entry_.size);
-    int64_t done = whole.offset;
-    for (const Extent& data : reader.extents()) {
-      if (had && done < data.offset) TRY(changes_.punch({done, data.offset - done}));
-      TRY(changes_.write(data.offset, reader.bytes(data)));
-      done = data.end();
-    }
-    return had && done < whole.end() ? changes_.punch({done, whole.end() - done}) : Status();
-  }
-
-  Status end() { return entry_.size == 0 ? Status() : punch_before((entry_.size - 1) / block_size + 1); }
-
- private:
-  Status announce() {
-    if (std::exchange(announced_, true)) return {};
-    return base_.current() ? changes_.patch(entry_) : changes_.put(entry_);
-  }
-
-  // Earlier blocks that have become holes.
-  Status punch_before(int64_t index) {
-    while (base_.block() && base_.block()->index < index) {
-      TRY(announce());
-      TRY(changes_.punch(extent_of(*base_.block(), entry_.size)));
-      TRY(base_.next_block());
-    }
-    return {};
-  }
-
-  const Entry& entry_;
-  LedgerReader& base_;
-  Changes& changes_;
-  bool announced_ = false;
-};
-
 class Scanner {
  public:
   Scanner(Context& context, ScanPlan& plan)
@@ -76,18 +28,37 @@ class Scanner {
         base_(plan.base),
         changes_(plan.changes ? *plan.changes : no_changes_),
         describer_(plan.scope),
-        progress_(context, plan.host) {
-    if (plan.ledger) stillness_.emplace();
+        progress_(context, plan.host),
+        hash_(plan.outline ? TreeHash::Listener([&](const Digest& digest) { plan.outline->close(digest); })
+                           : nullptr) {
+    if (plan.ledger && !plan.shortcut) stillness_.emplace();
+  }
+
+  Result<bool> passes_over(const Found& directory, std::string_view name) {
+    const std::optional<Shortcut::Unchanged> part =
+        plan_.shortcut ? plan_.shortcut->pass_over(directory.path, name) : std::nullopt;
+    if (!part) return false;
+    if (plan_.limits) TRY(plan_.limits->admit_entries(directory.path, part->entries));
+    if (plan_.limits) TRY(plan_.limits->admit(directory.path, part->bytes));
+    if (plan_.ledger) plan_.ledger->keep(part->lines);
+    hash_.add_known(directory.path, part->digest);
+    scanned_.bytes += part->bytes;
+    return true;
   }
 
   Status visit(const Found& found) {
     if (plan_.limits) TRY(plan_.limits->admit(found));
+    if (plan_.shortcut && found.sort == Sort::directory) plan_.shortcut->enter(found.path);
+    // It is in no ledger, and may come to count with no change to its directory.
+    if (plan_.outline && (found.stays_behind() || found.is_refused()))
+      plan_.outline->distrust(static_cast<size_t>(std::ranges::count(found.path, '/')));
     if (found.stays_behind()) {
       add_note(scanned_.notes, found.path, why_it_stays(found));
       return {};
     }
     if (found.is_refused()) {
       hash_.add_stranger(found.path);
+      outline(found, false);
       return {};
     }
     while (base_.current() && comes_before(base_.current()->entry.path, found.path)) TRY(remove_current());
@@ -96,6 +67,7 @@ class Scanner {
   }
 
   Result<Scanned> finish() {
+    if (plan_.shortcut && !plan_.shortcut->has_passed_all()) return changed_while_read(plan_.scope.top, "");
     while (base_.current()) TRY(remove_current());
     if (plan_.ledger) TRY(plan_.ledger->close());
     progress_.tell();
@@ -134,19 +106,31 @@ class Scanner {
     return stillness_ && found.has_true_times && stillness_->is_settled(found.status);
   }
 
+  // What a hard link, a database or a name like a sidecar's counts as depends on other entries.
+  void outline(const Found& found, bool settled) const {
+    if (!plan_.outline) return;
+    const bool is_directory = found.sort == Sort::directory;
+    const bool stands_alone = found.sort != Sort::database && (is_directory || found.status.st_nlink == 1) &&
+                              !database_beside(found.path, is_directory);
+    plan_.outline->open(name_part(found.path), settled && stands_alone ? fingerprint_of(found.status) : 0,
+                        plan_.ledger->size());
+  }
+
   Status record(const Found& found, const Entry& entry, bool settled) {
     if (plan_.limits) TRY(plan_.limits->admit(entry));
     describer_.keep(found);
     hash_.add(entry);
+    outline(found, settled);
     if (!plan_.ledger) return {};
-    return plan_.ledger->add({entry, stamp_of(found.status), settled});
+    return plan_.ledger->append(line_of({entry, stamp_of(found.status), settled}));
   }
 
   Status record(const Found& found, const Block& block) {
     if (plan_.limits) TRY(plan_.limits->admit(found.path, block.stored));
     hash_.add(block);
     scanned_.bytes += block.stored;
-    if (plan_.ledger) TRY(plan_.ledger->add(block));
+    if (plan_.outline) plan_.outline->add_bytes(block.stored);
+    if (plan_.ledger) TRY(plan_.ledger->append(line_of(block)));
     return progress_.advance(block.stored);
   }
 
@@ -156,7 +140,8 @@ class Scanner {
     if (!entry) return {};
     if (plan_.limits && entry->kind == Kind::database)
       TRY(plan_.limits->admit(found.path, found.status.st_size));
-    TRY(record(found, *entry, false));
+    if (plan_.census) TRY(plan_.census->count(found, *entry));
+    TRY(record(found, *entry, is_settled(found)));
     if (!earlier(found)) return changes_.put(*entry);
     if (earlier(found)->entry != *entry) TRY(changes_.put(*entry));
     return entry->kind == Kind::directory ? base_.next() : skip_current();
@@ -179,7 +164,10 @@ class Scanner {
     if (describer_.is_link(found)) return take_plain(found);
     const std::optional<Entry> entry = TRY(describer_.describe(found));
     if (!entry) return {};
-    TRY(record(found, *entry, is_settled(found) && (plan_.stopped || write_back(opened->file.fd()))));
+    // An unsettled file is read again, so the next census sees it too.
+    const bool is_plain = !plan_.census || TRY(plan_.census->finds_plain(found, opened->file));
+    TRY(record(found, *entry,
+               is_plain && is_settled(found) && (plan_.stopped || write_back(opened->file.fd()))));
 
     LedgerReader nothing;
     FileDifference difference(*entry, was_file(found) ? base_ : nothing, changes_);
@@ -190,6 +178,8 @@ class Scanner {
       TRY(difference.compare(*block, reader));
     }
     TRY(difference.end());
+    if (plan_.shortcut && fingerprint_of(TRY(opened->file.status())) != fingerprint_of(found.status))
+      return changed_while_read(plan_.scope.top, found.path);
     return earlier(found) ? skip_current() : Status();
   }
 
@@ -208,7 +198,9 @@ class Scanner {
 
 Result<Scanned> scan(Context& context, ScanPlan plan) {
   Scanner scanner(context, plan);
-  TRY(walk(context, plan.scope, [&](const Found& found) { return scanner.visit(found); }));
+  TRY(walk(
+      context, plan.scope, [&](const Found& found) { return scanner.visit(found); },
+      [&](const Found& directory, std::string_view name) { return scanner.passes_over(directory, name); }));
   return scanner.finish();
 }
 

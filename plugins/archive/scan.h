@@ -1,9 +1,11 @@
 // Reading a tree against the ledger of an earlier reading. Sending, digesting and copying are all this.
 #pragma once
 
+#include "plugins/archive/census.h"
 #include "plugins/archive/changes.h"
 #include "plugins/archive/ledger.h"
 #include "plugins/archive/limits.h"
+#include "plugins/archive/shortcut.h"
 
 namespace rehome::archiving {
 
@@ -17,8 +19,13 @@ struct ScanPlan {
   bool stopped = false;
   // Each may be null. Without limits nothing is refused, and what would be changes the digest.
   Limits* limits = nullptr;
-  LedgerWriter* ledger = nullptr;  // Is closed at the end.
+  LedgerDraft* ledger = nullptr;  // Is closed at the end.
   Changes* changes = nullptr;
+  Census* census = nullptr;
+  Outline* outline = nullptr;  // Of `ledger`, to be filled.
+  // With it, `base` is its rest of the ledger, and `ledger` a patch over that. Nothing should be changing the
+  // tree, and the scan waits if it notices that something does.
+  Shortcut* shortcut = nullptr;
 };
 
 // The digest, the ledger and the changes describe one and the same tree, however the real one changes.

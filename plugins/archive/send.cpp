@@ -1,5 +1,6 @@
 // The state directory holds a ledger for each round that it knows. A digest's cache is a ledger too.
 #include "plugins/archive/handlers.h"
+#include "plugins/archive/memory.h"
 #include "plugins/archive/pack.h"
 #include "plugins/archive/recheck.h"
 #include "plugins/archive/scan.h"
@@ -13,30 +14,87 @@ Scope scope_of(const Request& request) {
   return {request.dir, request.selection.exclude, {request.databases.begin(), request.databases.end()}};
 }
 
-Result<SentFiles> send_difference(Call& call, const SendRequest& request, LedgerReader base) {
+Outlines& outlines_of(const Call& call) { return call.state<Memory>().outlines; }
+
+Status publish(Call& call, LedgerDraft& ledger, const Path& path, std::optional<Outline> outline) {
+  TRY(ledger.publish());
+  if (outline && TRY(outline->finish(ledger))) outlines_of(call).keep(path, std::move(*outline));
+  return {};
+}
+
+// Scans by the plan, and stores the changes.
+Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan plan) {
   const Key key = TRY(Key::load(call.box().key_file));
   const Scope scope = scope_of(request);
-  const bool remembers = !request.state_dir.empty();
-  LedgerWriter ledger =
-      TRY(remembers ? LedgerWriter::create(ledger_path(request.state_dir, request.round.str()))
-                    : LedgerWriter::create_nameless(call.box().data_dir));
   Limits limits(request.dir, request.selection);
+  Census census(scope, request.selection);
   SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar");
   Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
-
-  // With no audit to follow, an exact round trusts no timestamp.
-  const bool read_all = request.stopped && !request.live;
-  std::optional<Digest> glance;
-  if (read_all) glance = TRY(glance_at(call, scope));
-  ScanPlan plan{request.host, scope, std::move(base), read_all, request.stopped, &limits, &ledger, &packer};
+  plan.host = request.host;
+  plan.scope = scope;
+  plan.stopped = request.stopped;
+  plan.limits = &limits;
+  plan.changes = &packer;
+  plan.census = &census;
   const Scanned scanned = TRY(scan(call, std::move(plan)));
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
+  return SentFiles{std::move(segments), scanned.digest, scanned.bytes, request.last && census.confirms()};
+}
+
+Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {
+  const Scope scope = scope_of(request);
+  const bool remembers = !request.state_dir.empty();
+  const Path path = ledger_path(request.state_dir, request.round.str());
+  LedgerDraft ledger =
+      TRY(remembers ? LedgerDraft::create(path) : LedgerDraft::create_nameless(call.box().data_dir));
+  // With no audit to follow, an exact round trusts no timestamp.
+  const bool read_all = request.stopped && !request.live;
+  std::optional<Digest> glance;
+  if (read_all) glance = TRY(glance_at(call, scope));
+  std::optional<Outline> outline;
+  if (request.live && !request.stopped) outline.emplace(scope);
+  SentFiles sent = TRY(send_changes(call, request,
+                                    {.base = std::move(base),
+                                     .read_all = read_all,
+                                     .ledger = &ledger,
+                                     .outline = outline ? &*outline : nullptr}));
   if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
-  if (remembers) TRY(ledger.publish());
+  if (remembers) TRY(publish(call, ledger, path, std::move(outline)));
   TRY(call.fault_point("archive.remembered"));
-  return SentFiles{std::move(segments), scanned.digest, scanned.bytes};
+  return sent;
+}
+
+// Nothing when the base is not known.
+Result<std::optional<SentFiles>> send_difference(Call& call, const SendRequest& request, const Path& base) {
+  if (!request.base) return TRY(send_and_remember(call, request, LedgerReader()));
+  if (request.state_dir.empty() && request.learnt.empty()) return std::nullopt;
+  if (request.last) {
+    // One walk will do, as the audit finds what changes behind it.
+    std::optional<Shortcut> shortcut = TRY(Shortcut::find(call, outlines_of(call), base, scope_of(request)));
+    if (shortcut) {
+      LedgerReader rest = TRY(shortcut->rest_of_ledger());
+      return TRY(send_changes(call, request, {.base = std::move(rest), .shortcut = &*shortcut}));
+    }
+  }
+  outlines_of(call).forget(base);
+  std::optional<LedgerReader> ledger =
+      TRY(LedgerReader::open(request.learnt.empty() ? base : request.learnt));
+  if (!ledger) return std::nullopt;
+  return TRY(send_and_remember(call, request, std::move(*ledger)));
+}
+
+Result<TreeDigest> digest_by(Call& call, const TreeDigestRequest& request, Shortcut& shortcut) {
+  LedgerDraft cache = TRY(LedgerDraft::create(request.cache, &shortcut.ledger()));
+  LedgerReader rest = TRY(shortcut.rest_of_ledger());
+  const Scanned scanned = TRY(scan(call, {.host = request.host,
+                                          .scope = scope_of(request),
+                                          .base = std::move(rest),
+                                          .ledger = &cache,
+                                          .shortcut = &shortcut}));
+  TRY(cache.publish());
+  return TreeDigest{scanned.digest};
 }
 
 }  // namespace
@@ -44,33 +102,37 @@ Result<SentFiles> send_difference(Call& call, const SendRequest& request, Ledger
 Result<SentFiles> send(Call& call, const SendRequest& request) {
   if (request.base == request.round)
     return failure(Code::invalid, "round {} cannot be its own base", request.round);
-  std::vector<Path> known{ledger_path(request.state_dir, request.round.str())};
-  std::optional<LedgerReader> base = LedgerReader();
-  if (request.base && request.state_dir.empty() && request.learnt.empty()) {
-    base.reset();
-  } else if (request.base) {
-    known.push_back(ledger_path(request.state_dir, request.base->str()));
-    base = TRY(LedgerReader::open(request.learnt.empty() ? known.back() : request.learnt));
-  }
-  if (!base) {
-    return failure(Code::not_found, "the files of round {} are no longer known; send a first round",
-                   *request.base);
-  }
-  Result<SentFiles> sent = send_difference(call, request, std::move(*base));
+  const Path base = request.base ? ledger_path(request.state_dir, request.base->str()) : Path();
+  Result<std::optional<SentFiles>> tried = send_difference(call, request, base);
   // To the caller, that code means an unknown base and nothing else.
-  if (failed_with(sent, Code::not_found)) sent.error().code = Code::unavailable;
-  if (sent && !request.state_dir.empty()) TRY(remove_ledgers_but(request.state_dir, known));
-  return sent;
+  if (failed_with(tried, Code::not_found)) tried.error().code = Code::unavailable;
+  std::optional<SentFiles> sent = TRY(std::move(tried));
+  if (!sent) {
+    return failure(Code::not_found, "the files of round {} are no longer known; send a first round",
+                   request.base.value());
+  }
+  // Removing a large ledger takes time that a pause does not have, and the lane's end removes them all.
+  if (!request.state_dir.empty() && !request.last)
+    TRY(remove_ledgers_but(request.state_dir, {base, ledger_path(request.state_dir, request.round.str())}));
+  return std::move(*sent);
 }
 
 Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request) {
   ScanPlan plan{request.host, scope_of(request)};
   if (request.cache.empty()) return TreeDigest{TRY(scan(call, std::move(plan))).digest};
+  if (request.last) {
+    std::optional<Shortcut> shortcut =
+        TRY(Shortcut::find(call, outlines_of(call), request.cache, plan.scope));
+    if (shortcut) return digest_by(call, request, *shortcut);
+  }
+  outlines_of(call).forget(request.cache);
   plan.base = TRY(LedgerReader::open(request.cache)).value_or(LedgerReader());
-  LedgerWriter cache = TRY(LedgerWriter::create(request.cache));
+  LedgerDraft cache = TRY(LedgerDraft::create(request.cache));
+  Outline outline(plan.scope);
   plan.ledger = &cache;
+  plan.outline = &outline;
   const Scanned scanned = TRY(scan(call, std::move(plan)));
-  TRY(cache.publish());
+  TRY(publish(call, cache, request.cache, std::move(outline)));
   return TreeDigest{scanned.digest};
 }
 

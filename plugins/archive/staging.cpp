@@ -23,8 +23,9 @@ namespace {
 // How far a tree that was assembled ahead is still complete.
 struct Ahead {
   Digest owners;
-  std::vector<Path> touched;  // By the rounds since.
-  REHOME_FIELDS(owners, touched)
+  std::vector<Path> touched;           // By the rounds since.
+  std::optional<OwnerNames> linkless;  // Nothing for a tree with hard links.
+  REHOME_FIELDS(owners, touched, linkless)
 };
 
 struct Applied {
@@ -70,31 +71,33 @@ Status keep_private(const Path& staging) {
 }
 
 // A first round starts afresh. The list goes first, so that it never speaks of a tree that is half gone.
-Result<LedgerReader> start_afresh(const Path& staging) {
+Result<LedgerFile> start_afresh(const Path& staging) {
   TRY(remove_durably(list_in(staging)));
   TRY(remove_durably(tree_in(staging)));
   TRY(keep_private(staging));
   TRY(make_directories(tree_in(staging)));
-  return LedgerReader();
+  return LedgerFile();
 }
 
-Result<LedgerReader> continue_from(const Path& staging, const Applied& applied, const Round& round) {
+Result<LedgerFile> continue_from(const Path& staging, const Applied& applied, const Round& round) {
   if (applied.assembled || applied.rounds.empty() || applied.rounds.back() != round.base) {
     return failure(Code::conflict, "round {} does not follow what {} holds; the files must be staged anew",
                    round.id, staging);
   }
   const Path path = ledger_path(staging, round.base->str());
-  std::optional<LedgerReader> base = TRY(LedgerReader::open(path));
+  std::optional<LedgerFile> base = TRY(LedgerFile::open(path));
   if (!base) return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", path);
   return std::move(*base);
 }
 
-Result<Touched> apply_segments(Call& call, const ApplyRequest& request, LedgerReader base) {
+Result<Touched> apply_segments(Call& call, const ApplyRequest& request, const LedgerFile& base) {
   const Key key = TRY(Key::load(call.box().key_file));
   Tree tree = TRY(Tree::open(tree_in(request.staging)));
-  LedgerWriter ledger = TRY(LedgerWriter::create(ledger_path(request.staging, request.round.id.str())));
+  const bool patches = request.last && request.round.base && !base.is_patch;
+  LedgerDraft ledger = TRY(
+      LedgerDraft::create(ledger_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
   Builder builder(tree);
-  Recorder recorder(std::move(base), ledger, builder);
+  Recorder recorder(TRY(LedgerReader::over(base.spans)), ledger, builder);
   Unpacker unpacker(recorder, request.round.bytes);
   Progress progress(call, request.host);
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
@@ -104,6 +107,7 @@ Result<Touched> apply_segments(Call& call, const ApplyRequest& request, LedgerRe
                        }));
   progress.tell();
   TRY(recorder.finish());
+  TRY(builder.finish());
   TRY(tree.sync(recorder.touched()));
   TRY(ledger.publish());
   return recorder.touched();
@@ -113,7 +117,7 @@ Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selecti
   Scope scope{request.seed, selection.exclude};
   for (const Database& database : request.round.databases) scope.databases.insert(database.path);
   Tree tree = TRY(Tree::open(tree_in(request.staging)));
-  LedgerWriter ledger = TRY(LedgerWriter::create(ledger_path(request.staging, request.round.id.str())));
+  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(request.staging, request.round.id.str())));
   Builder builder(tree);
   const Scanned copied = TRY(scan(
       call, {.host = request.host, .scope = scope, .stopped = true, .ledger = &ledger, .changes = &builder}));
@@ -121,6 +125,7 @@ Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selecti
     return failure(Code::corrupt, "{} does not hold the files of round {}; stage them from the store instead",
                    request.seed, request.round.id);
   }
+  TRY(builder.finish());
   TRY(tree.sync(Touched::everything()));
   TRY(ledger.publish());
   return Touched::everything();
@@ -138,9 +143,9 @@ Status apply(Call& call, const ApplyRequest& request) {
     return failure(Code::invalid, "the seed {} needs a selection", request.seed);
   const bool is_first = is_seeded || !round.base;
   if (is_first) applied = {};
-  LedgerReader base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
-  Touched touched = TRY(is_seeded ? copy_seed(call, request, *request.selection)
-                                  : apply_segments(call, request, std::move(base)));
+  const LedgerFile base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
+  Touched touched =
+      TRY(is_seeded ? copy_seed(call, request, *request.selection) : apply_segments(call, request, base));
   TRY(call.fault_point("archive.written"));
   applied.add(round.id, std::move(touched));
   TRY(save_document(list_in(staging), applied));
@@ -157,7 +162,8 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   Assembled assembled{tree_in(staging)};
   Completion completion = TRY(Completion::plan(
       call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
-      request.ahead ? std::vector<DatabaseFile>() : request.databases, request.user, applied.incomplete()));
+      request.ahead ? std::vector<DatabaseFile>() : request.databases, request.user, applied.incomplete(),
+      applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
   const bool has_same_owners = applied.ahead && applied.ahead->owners == completion.owners();
   if (!has_same_owners) completion.cover_everything();
   if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
@@ -175,7 +181,7 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   if (!request.ahead) return assembled;
 
   const auto completed = std::chrono::steady_clock::now();
-  applied.ahead = Ahead{completion.owners()};
+  applied.ahead = Ahead{completion.owners(), {}, completion.linkless()};
   TRY(save_document(list_in(staging), applied));
   // Otherwise the digest that follows could remember nothing of the files that were touched last.
   wait_for_a_tick_after(completed);

@@ -4,18 +4,17 @@
 
 #include <algorithm>
 
+#include "plugins/archive/census.h"
 #include "plugins/archive/describe.h"
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/limits.h"
+#include "plugins/archive/memory.h"
 #include "plugins/archive/patterns.h"
-#include "plugins/archive/recollection.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
 
 namespace rehome::archiving {
 namespace {
-
-constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
 
 // How much the sidecars of one of a database's names matter.
 enum class Sidecars { none, idle, with_data };
@@ -29,12 +28,6 @@ Sidecars sidecars_at(const Place& place) {
     most = std::max(most, suffix != "-shm" && status.st_size > 0 ? Sidecars::with_data : Sidecars::idle);
   }
   return most;
-}
-
-Result<bool> has_sqlite_header(const File& file) {
-  std::string header(sqlite_header.size(), '?');
-  TRY(file.read_at(0, header));
-  return header == sqlite_header;
 }
 
 bool is_in_litestream_folder(std::string_view path, const std::set<std::string>& databases) {
@@ -214,7 +207,9 @@ class Surveyor {
 }  // namespace
 
 Result<Survey> survey(Call& call, const TreeRequest& request) {
-  auto& recollections = call.state<Recollections>();
+  Recollections& recollections = call.state<Memory>().recollections;
+  // The agent surveys now and then, so the outlines of moves that have ended do not linger.
+  call.state<Memory>().outlines.forget({});
   std::optional<Surveyor> surveyor;
   Recollection recollection;
   if (std::optional<Recollection> earlier = recollections.take(request.dir)) {

@@ -35,6 +35,12 @@ void TreeHash::close_last() {
   spare_.push_back(std::move(open_.back().hash));
   open_.pop_back();
   open_.back().hash.update(child.bytes());
+  if (listener_) listener_(child);
+}
+
+void TreeHash::add_known(const std::string& directory, const Digest& digest) {
+  while (open_.back().path != directory) close_last();
+  open_.back().hash.update(digest.bytes());
 }
 
 void TreeHash::add(const Entry& entry) {
@@ -61,7 +67,9 @@ void TreeHash::add_stranger(const std::string& path) { open(path, "other"); }
 
 Digest TreeHash::finish() {
   while (open_.size() > 1) close_last();
-  return open_.at(0).hash.finish();
+  const Digest top = open_.at(0).hash.finish();
+  if (listener_) listener_(top);
+  return top;
 }
 
 }  // namespace rehome::archiving

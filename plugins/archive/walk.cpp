@@ -33,8 +33,13 @@ Sort sort_of(const std::string& path, mode_t mode, const Scope& scope) {
 
 class Walker {
  public:
-  Walker(const Context& context, const Scope& scope, const std::function<Status(const Found&)>& visit)
-      : context_(context), scope_(scope), excluded_(scope.exclude), visit_(visit) {}
+  Walker(const Context& context, const Scope& scope, const std::function<Status(const Found&)>& visit,
+         const PassOver& passes_over)
+      : context_(context),
+        scope_(scope),
+        excluded_(scope.exclude),
+        visit_(visit),
+        passes_over_(passes_over) {}
 
   Status enter(Found found) const {
     const Fd directory(open_to_read(found.place, O_DIRECTORY));
@@ -45,6 +50,7 @@ class Walker {
     found.has_true_times = keeps_true_times(directory.get());
     TRY(visit_(found));
     for (const std::string& name : names) {
+      if (passes_over_ && TRY(passes_over_(found, name))) continue;
       TRY(context_.carry_on());
       TRY(look_at({.path = child_path(found.path, name), .place = {directory.get(), name}}, found));
     }
@@ -107,13 +113,16 @@ class Walker {
   const Scope& scope_;
   Patterns excluded_;
   const std::function<Status(const Found&)>& visit_;
+  const PassOver& passes_over_;
 };
 
 }  // namespace
 
-Status walk(const Context& context, const Scope& scope, const std::function<Status(const Found&)>& visit) {
+Status walk(const Context& context, const Scope& scope, const std::function<Status(const Found&)>& visit,
+            const PassOver& passes_over) {
   const File top = TRY(File::open(scope.top, O_PATH | O_DIRECTORY));
-  return Walker(context, scope, visit).enter({.sort = Sort::directory, .place = {top.fd(), "."}});
+  return Walker(context, scope, visit, passes_over)
+      .enter({.sort = Sort::directory, .place = {top.fd(), "."}});
 }
 
 Result<std::optional<OpenFile>> open_found(const Path& top, const Found& found) {
@@ -128,6 +137,11 @@ Result<std::optional<OpenFile>> open_found(const Path& top, const Found& found) 
 
 bool means_vanished(int number) {
   return number == ENOENT || number == ENOTDIR || number == ELOOP || number == ENXIO;
+}
+
+Failure changed_while_read(const Path& top, std::string_view path) {
+  return waiting(Code::conflict, "{} changed while it was being read; stop what writes to it",
+                 shown(top, path));
 }
 
 Failure cannot_read(int number, const Path& top, std::string_view path) {

@@ -6,6 +6,7 @@
 
 #include "plugins/builds/sealed_object.h"
 #include "plugins/common/segments.h"
+#include "sdk/model/keys.h"
 
 namespace rehome::builds {
 namespace {
@@ -17,10 +18,6 @@ struct StoredChannel {
   Channel channel;
   REHOME_FIELDS(channel)
 };
-
-ObjectAddress channel_address(const AppName& app, std::string_view name) {
-  return {"", text("{}{}/channels/{}.age", root, app, name)};
-}
 
 PublishedBuild describe(const Manifest& manifest) {
   return {manifest.app,  manifest.build.version, manifest.build.published_at,
@@ -83,7 +80,7 @@ Result<Manifest> Catalogue::manifest(const AppName& app, const VersionName& vers
 }
 
 Result<Channel> Catalogue::channel(const AppName& app, std::string_view name) const {
-  return TRY(read_object<StoredChannel>(context_, key_, channel_address(app, name)))
+  return TRY(read_object<StoredChannel>(context_, key_, keys::channel(app, name)))
       .value_or(StoredChannel())
       .channel;
 }
@@ -129,7 +126,7 @@ Result<Manifest> Catalogue::sign_again(const ObjectAddress& address, const Diges
 
 Status Catalogue::promote(const PromoteRequest& request) const {
   const Build build = TRY(manifest(request.app, request.version)).build;
-  const ObjectAddress address = channel_address(request.app, request.channel.str());
+  const ObjectAddress address = keys::channel(request.app, request.channel.str());
   const auto point = [&](const std::optional<std::string>& envelope) -> Result<std::optional<std::string>> {
     const Channel present =
         envelope ? TRY(open_object<StoredChannel>(key_, address, *envelope)).channel : Channel();

@@ -84,6 +84,10 @@ Result<Key> load_box_key(const BoxInfo& box) {
                    key.error().str());
 }
 
+void read_ahead(Context& context, std::vector<ObjectAddress> objects) {
+  static_cast<void>(context.call_if_wired(hooks::read_ahead, {std::move(objects)}));
+}
+
 void begin_activity(Context& context, const HostName& host, const char* activity, int64_t total) {
   static_cast<void>(context.call_if_wired(hooks::progress, {host, 0, activity, total}));
 }

@@ -50,6 +50,9 @@ std::optional<std::string> instance_key_in(const LaunchEnvironment& environment)
 // A key that is not there now may be put back, so this waits.
 Result<Key> load_box_key(const BoxInfo& box);
 
+// Tells the `read_ahead` hook what this pass is about to read.
+void read_ahead(Context& context, std::vector<ObjectAddress> objects);
+
 // Tells the `progress` hook what the coming bytes are for.
 void begin_activity(Context& context, const HostName& host, const char* activity, int64_t total);
 

@@ -23,6 +23,15 @@ class Journal {
     return journal;
   }
 
+  // In place of `open`, for one that is known to hold `entries`.
+  static Journal resume(Call& call, const HostName& host, std::string_view operation, const HookInfo& role,
+                        Entries entries) {
+    Journal journal(call, Disk(call.box().data_dir).journal(host, operation, role.name), role.name);
+    journal.entries_ = std::move(entries);
+    journal.exists_ = true;
+    return journal;
+  }
+
   bool exists() const { return exists_; }
   Entries& operator*() { return entries_; }
   const Entries& operator*() const { return entries_; }

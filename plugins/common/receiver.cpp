@@ -38,13 +38,21 @@ Status Receiver::drop(Call& call, const HostName& host, const std::string& lane,
 }
 
 // The journal forgets first, so that it never vouches for a directory that is half removed.
+Status Receiver::forget() {
+  if (!journal_->databases && !journal_->files) return {};
+  *journal_ = Entries{journal_->staging};
+  return journal_.save("reset");
+}
+
 Status Receiver::reset() {
   if (!journal_.exists()) return {};
-  if (journal_->databases || journal_->files) {
-    *journal_ = Entries{journal_->staging};
-    TRY(journal_.save("reset"));
-  }
+  TRY(forget());
   return remove_durably(journal_->staging);
+}
+
+Status Receiver::let_go() {
+  TRY(forget());
+  return remove_durably(journal_->staging / "databases");
 }
 
 bool Receiver::can_go_on_to(const std::vector<Leg>& legs) const {
@@ -73,8 +81,8 @@ Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* fol
       TRY(journal_.save("applying"));
     }
     TRY(make_directories(staging));
-    TRY(apply(
-        {host_, legs[next].store, legs[next].round, staging, Path(), legs[next].seed, legs[next].selection}));
+    TRY(apply({host_, legs[next].store, legs[next].round, staging, Path(), legs[next].seed,
+               legs[next].selection, legs[next].last}));
     ++applied->done;
     TRY(journal_.save("applied"));
   }

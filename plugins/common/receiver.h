@@ -21,6 +21,7 @@ struct Leg {
   Round round;
   Path seed;
   std::optional<Selection> selection;
+  bool last = false;  // As in ApplyRequest.
 };
 
 Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds);
@@ -42,6 +43,9 @@ class Receiver {
   // The same without its databases, and more rounds may follow.
   Result<Path> assemble_ahead(const std::string& user);
   Status reset();
+  // In place of `reset` once the tree has been taken away, in a pause: the staged databases lose their names
+  // here, and the rest is left for `drop`.
+  Status let_go();
 
  private:
   struct Entries {
@@ -60,6 +64,7 @@ class Receiver {
   Receiver(Call& call, HostName host, Journal<Entries> journal)
       : call_(&call), host_(std::move(host)), journal_(std::move(journal)) {}
 
+  Status forget();
   bool can_go_on_to(const std::vector<Leg>& legs) const;
   Status catch_up(std::optional<Applied> Entries::*part, const char* folder, const std::vector<Leg>& legs,
                   const Apply& apply);

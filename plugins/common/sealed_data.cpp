@@ -51,10 +51,10 @@ bool are_digests_of(const Round& round, const DatabaseFiles& found) {
 }
 
 Result<bool> has_files_of(Context& context, const HostName& host, const Round& round, const Path& dir,
-                          const Selection& selection, const Path& cache) {
+                          const Selection& selection, const Path& cache, bool in_pause) {
   TRY(make_directories(cache.parent_path()));
   const Result<TreeDigest> found =
-      context.call(hooks::archive_digest, {host, dir, selection, database_paths(round), cache});
+      context.call(hooks::archive_digest, {host, dir, selection, database_paths(round), cache, in_pause});
   // What the archive would refuse to send cannot be what it sent.
   if (!found && found.error().outcome == Outcome::fail) return false;
   return TRY(found).digest == round.files;
@@ -81,12 +81,15 @@ Path audit_cache(const BoxInfo& box, const Move& move) {
   return Disk(box.data_dir).lane_state(move.lane.id) / "audited";
 }
 
+bool any_has_journal(const Path& dir, const std::vector<Path>& databases) {
+  return std::ranges::any_of(databases, [&](const Path& database) {
+    return is_present((dir / database).native() + "-journal").value_or(true);
+  });
+}
+
 Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection) {
   Survey survey = TRY(context.call(hooks::archive_survey, {dir, selection}));
-  const auto has_journal = [&](const Path& database) {
-    return is_present((dir / database).native() + "-journal").value_or(true);
-  };
-  const bool may_change = std::ranges::any_of(survey.databases, has_journal);
+  const bool may_change = any_has_journal(dir, survey.databases);
   TRY(context.call(hooks::replica_checkpoint, {databases_in(dir, survey.databases)}));
   // Rolling a journal back can empty a database, or end a super-journal.
   return may_change ? context.call(hooks::archive_survey, {dir, selection}) : survey;

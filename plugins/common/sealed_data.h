@@ -8,6 +8,7 @@
 namespace rehome {
 
 std::vector<Path> database_paths(const Round& round);
+bool any_has_journal(const Path& dir, const std::vector<Path>& databases);
 std::vector<DatabaseFile> databases_in(const Path& dir, const std::vector<Path>& paths);
 
 // Changes whenever one of the databases or its WAL does. Empty when a database is not a regular file.
@@ -20,7 +21,7 @@ Result<bool> have_digests_of(Context& context, const HostName& host, const Round
 bool are_digests_of(const Round& round, const DatabaseFiles& found);
 // Whether all else in `dir` is the round's. What `cache` knows to be unchanged is not read again.
 Result<bool> has_files_of(Context& context, const HostName& host, const Round& round, const Path& dir,
-                          const Selection& selection, const Path& cache);
+                          const Selection& selection, const Path& cache, bool in_pause = false);
 
 // What in `dir` is not as the seal describes it, or nothing. `checked` is the databases' stamp when they last
 // had the sealed digests, and is kept up to date; with that and `cache`, what is unchanged is not read again.

@@ -8,26 +8,12 @@
 namespace rehome {
 namespace {
 
-// Enough to keep two cores busy while one segment waits for the store. Each holds at most two forms of its
+// Enough to keep two cores busy while one segment waits for the store. Each holds at most three forms of its
 // bytes at a time, which bounds the memory of a transfer.
 constexpr size_t most_in_flight = 3;
 constexpr int compression_level = 1;
 // Leaves room for the longest age header, and for the tags of the chunks.
 constexpr size_t stored_limit = ZSTD_COMPRESSBOUND(segment_limit) + (size_t{128} << 10U);
-
-// Unlike an assignment, this frees the old bytes for certain.
-void replace(std::string& bytes, std::string next) { bytes.swap(next); }
-
-Result<std::string> compress(std::string_view plaintext) {
-  std::string packed(ZSTD_compressBound(plaintext.size()), '\0');
-  const size_t size =
-      ZSTD_compress(packed.data(), packed.size(), plaintext.data(), plaintext.size(), compression_level);
-  if (ZSTD_isError(size) != 0) {
-    return caused_by(waiting(Code::unavailable, "cannot compress a segment"), ZSTD_getErrorName(size));
-  }
-  packed.resize(size);
-  return packed;
-}
 
 // A frame need not state its size, and others may follow it.
 size_t room_for(std::string_view packed) {
@@ -36,21 +22,46 @@ size_t room_for(std::string_view packed) {
   return one_frame && stated < segment_limit ? stated : segment_limit;
 }
 
-Result<std::string> decompress(std::string_view packed) {
-  std::string plaintext(room_for(packed), '\0');
-  const size_t size = ZSTD_decompress(plaintext.data(), plaintext.size(), packed.data(), packed.size());
-  if (ZSTD_isError(size) != 0) {
+// Serves one segment at a time, and each result lasts until the next. Its memory is neither cleared nor given
+// back between them, which would take as long as a good part of the work.
+class Zstd {
+ public:
+  Result<std::string_view> compress(std::string_view plaintext) {
+    if (!packer_) packer_.reset(ZSTD_createCCtx());
+    if (!packer_) throw std::bad_alloc();
+    const size_t size = ZSTD_compressCCtx(packer_.get(), room(), stored_limit, plaintext.data(),
+                                          plaintext.size(), compression_level);
+    if (ZSTD_isError(size) == 0) return std::string_view(room(), size);
+    return caused_by(waiting(Code::unavailable, "cannot compress a segment"), ZSTD_getErrorName(size));
+  }
+
+  Result<std::string_view> decompress(std::string_view packed) {
+    const size_t size = ZSTD_decompress(room(), room_for(packed), packed.data(), packed.size());
+    if (ZSTD_isError(size) == 0) return std::string_view(room(), size);
     return caused_by(failure(Code::corrupt, "it is not zstd data of a segment's size"),
                      ZSTD_getErrorName(size));
   }
-  plaintext.resize(size);
-  return plaintext;
-}
 
-Result<Segment> store_segment(Context& context, const Key& key, const ObjectAddress& address,
-                              std::string bytes) {
-  replace(bytes, TRY(compress(bytes)));
-  replace(bytes, key.encrypt(bytes));
+ private:
+  using Room = std::array<char, stored_limit>;
+
+  // Only the part that is written takes memory.
+  char* room() {
+    if (!room_) room_ = std::make_unique_for_overwrite<Room>();
+    return room_->data();
+  }
+
+  std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> packer_{nullptr, ZSTD_freeCCtx};
+  std::unique_ptr<Room> room_;
+};
+
+// Results are taken in order, so a segment's own is free again by the time that it is in flight.
+using Zstds = std::array<Zstd, most_in_flight>;
+
+Result<Segment> store_segment(Context& context, const Key& key, const ObjectAddress& address, Zstd& zstd,
+                              std::string plaintext) {
+  const std::string_view packed = TRY(zstd.compress(std::string(std::move(plaintext))));
+  const std::string bytes = key.encrypt(packed);
   TRY(put_bytes(context, address, bytes));
   return Segment{address.key, static_cast<int64_t>(bytes.size()), sha256(bytes)};
 }
@@ -73,10 +84,11 @@ Result<std::string> download(Context& context, const std::string& store, const S
   return bytes;
 }
 
-Result<std::string> fetch_segment(Context& context, const Key& key, const std::string& store,
-                                  const Segment& segment) {
+Result<std::string_view> fetch_segment(Context& context, const Key& key, const std::string& store,
+                                       const Segment& segment, Zstd& zstd) {
   Result<std::string> packed = key.decrypt(TRY(download(context, store, segment)));
-  Result<std::string> plaintext = packed.and_then(decompress);
+  Result<std::string_view> plaintext =
+      packed.and_then([&](const std::string& bytes) { return zstd.decompress(bytes); });
   if (!plaintext) return caused_by(unusable(segment, plaintext.error().reason), plaintext.error().cause);
   return plaintext;
 }
@@ -100,8 +112,9 @@ class SegmentSender::Pipeline {
     if (status_) status_ = context_.carry_on();
     if (!status_) return status_;
     ObjectAddress address{store_, text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_)};
-    in_flight_.add([this, address = std::move(address), bytes = std::move(plaintext)]() mutable {
-      return store_segment(context_, key_, address, std::move(bytes));
+    Zstd& zstd = zstds_.at(count_ % most_in_flight);
+    in_flight_.add([this, &zstd, address = std::move(address), bytes = std::move(plaintext)]() mutable {
+      return store_segment(context_, key_, address, zstd, std::move(bytes));
     });
     return {};
   }
@@ -127,7 +140,8 @@ class SegmentSender::Pipeline {
   std::string store_;
   std::string prefix_;
   std::string suffix_;
-  int64_t count_ = 0;
+  size_t count_ = 0;
+  Zstds zstds_;
   Status status_;
   std::vector<Segment> stored_;
   // Last, because its destruction waits for the threads that use the members above.
@@ -148,14 +162,17 @@ Result<std::vector<Segment>> SegmentSender::finish() { return pipeline_->finish(
 Status receive_segments(Context& context, const Key& key, const std::string& store,
                         const std::vector<Segment>& segments,
                         const std::function<Status(std::string_view)>& use) {
-  OrderedWork<Result<std::string>> in_flight(most_in_flight);
-  auto next = segments.begin();
-  while (next != segments.end() || !in_flight.empty()) {
+  Zstds zstds;
+  OrderedWork<Result<std::string_view>> in_flight(most_in_flight);
+  size_t next = 0;
+  while (next < segments.size() || !in_flight.empty()) {
     TRY(context.carry_on());
-    for (; next != segments.end() && !in_flight.full(); ++next) {
-      in_flight.add([&, next] { return fetch_segment(context, key, store, *next); });
+    for (; next < segments.size() && !in_flight.full(); ++next) {
+      in_flight.add([&, next] {
+        return fetch_segment(context, key, store, segments[next], zstds.at(next % most_in_flight));
+      });
     }
-    const std::string plaintext = TRY(in_flight.take());
+    const std::string_view plaintext = TRY(in_flight.take());
     TRY(use(plaintext));
   }
   return {};

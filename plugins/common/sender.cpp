@@ -1,5 +1,6 @@
 #include "plugins/common/sender.h"
 
+#include "plugins/common/priority.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
 
@@ -10,6 +11,14 @@ Result<Sender> Sender::open(Call& call, const Key& key, const HostName& host, co
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane.id.str(), role));
   journal->store = TRY(trusted_url(key, lane.store));
   return Sender(call, host, lane.id, std::move(journal));
+}
+
+Sender Sender::resume(Call& call, const HostName& host, const Lane& lane, const HookInfo& role,
+                      Reservation reservation) {
+  Sender sender(call, host, lane.id,
+                Journal<Entries>::resume(call, host, lane.id.str(), role, std::move(reservation)));
+  sender.is_reserved_ = true;
+  return sender;
 }
 
 Status Sender::drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role) {
@@ -44,32 +53,50 @@ Status Sender::clear_leftovers() {
   return {};
 }
 
-Status Sender::begin(const Instance& instance, const Survey& survey, const RoundKind& kind) {
+Result<Sender::Reservation> Sender::reserve() {
+  TRY(note_next_round());
+  return *journal_;
+}
+
+Status Sender::note_next_round() {
   TRY(clear_leftovers());
-  round_ = {RoundId::random()};
+  journal_->pending = RoundId::random();
+  return journal_.save("round");
+}
+
+Status Sender::begin(const Instance& instance, const Survey& survey, const RoundKind& kind) {
+  if (!std::exchange(is_reserved_, false)) TRY(note_next_round());
+  databases_ = {};
+  files_ = {};
   after_ = rounds().empty() ? kind.after : std::nullopt;
-  if (after_) round_.base = after_->round;
-  if (!rounds().empty()) round_.base = rounds().back().id;
-  journal_->pending = round_.id;
-  TRY(journal_.save("round"));
-  request_ = {host_,
-              instance.dir,
-              instance.app.selection,
-              survey.databases,
-              store(),
-              prefix_of(round_.id),
-              round_.id,
-              round_.base,
-              Path(),
-              kind.stopped,
-              kind.live};
+  const RoundId& round = journal_->pending.value();
+  request_ = {.host = host_,
+              .dir = instance.dir,
+              .selection = instance.app.selection,
+              .databases = survey.databases,
+              .store = store(),
+              .prefix = prefix_of(round),
+              .round = round,
+              .stopped = kind.stopped,
+              .live = kind.live,
+              .last = kind.last};
+  if (after_) request_.base = after_->round;
+  if (!rounds().empty()) request_.base = rounds().back().id;
   begin_activity(*call_, host_, "sending", survey.bytes);
   return {};
 }
 
+Round Sender::round() const {
+  Round round{request_.round,  request_.base,        databases_.segments,
+              files_.segments, databases_.databases, files_.digest};
+  round.bytes = round.database_bytes() + files_.bytes;
+  return round;
+}
+
 // With the base round forgotten, no difference can be made from it.
 Failure Sender::start_anew(const Error& error) {
-  if (error.code != Code::not_found || rounds().empty()) return Failure(error);
+  if (error.code != Code::not_found || !request_.base || after_) return Failure(error);
+  const std::lock_guard lock(*starting_anew_);
   for (const Round& round : std::exchange(journal_->rounds, {})) journal_->discarded.push_back(round.id);
   if (Status saved = journal_.save("anew"); !saved) return Failure(saved.error());
   return caused_by(
@@ -77,38 +104,41 @@ Failure Sender::start_anew(const Error& error) {
       error.str());
 }
 
-Status Sender::send_databases() {
-  request_.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / "databases";
-  if (after_) request_.learnt = after_->databases;
-  TRY(make_directories(request_.state_dir));
-  Result<SentDatabases> sent = call_->call(hooks::replica_send, request_);
+Result<SendRequest> Sender::request_for(const char* part, Path Received::*learnt) const {
+  SendRequest request = request_;
+  request.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / part;
+  if (after_) request.learnt = (*after_).*learnt;
+  TRY(make_directories(request.state_dir));
+  return request;
+}
+
+// The replica lowers its own priority, since its follower must not inherit that.
+Status Sender::send_databases(Call& call) {
+  Result<SentDatabases> sent =
+      call.call(hooks::replica_send, TRY(request_for("databases", &Received::databases)));
   if (!sent) return start_anew(sent.error());
-  round_.database_segments = std::move(sent->segments);
-  round_.databases = std::move(sent->databases);
+  databases_ = std::move(*sent);
   return {};
 }
 
-Status Sender::send_files() {
-  request_.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / "files";
-  if (after_) request_.learnt = after_->files;
-  TRY(make_directories(request_.state_dir));
-  Result<SentFiles> sent = call_->call(hooks::archive_send, request_);
+Status Sender::send_files(Call& call) {
+  const SendRequest request = TRY(request_for("files", &Received::files));
+  Result<SentFiles> sent =
+      in_background_if(!request.stopped, [&] { return call.call(hooks::archive_send, request); });
   if (!sent) return start_anew(sent.error());
-  round_.file_segments = std::move(sent->segments);
-  round_.files = sent->digest;
-  round_.bytes = round_.database_bytes() + sent->bytes;
+  files_ = std::move(*sent);
   return {};
 }
 
-Status Sender::send_carry(const Key& key, const Carry& carry, Seal& seal) {
+Status Sender::send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const {
   constexpr const char* name = "carry.json.age";
   // A sealing that was cut short just after its round leaves one, which an offline seal must not leave out.
-  if (round_.base && !request_.live)
-    TRY(call_->call(hooks::store_remove, {store(), prefix_of(*round_.base) + name}));
-  seal.carry = TRY(put_carry(*call_, key, {store(), prefix_of(round_.id) + name}, carry));
+  if (request_.base && !request_.live)
+    TRY(call.call(hooks::store_remove, {store(), prefix_of(*request_.base) + name}));
+  seal.carry = TRY(put_carry(call, key, {store(), prefix_of(request_.round) + name}, carry));
   seal.env_file = hash_secret(key, carry.env_file);
   seal.timers = hash_timers(key, carry.timers);
-  if (const std::optional<Row> row = TRY(call_->call(hooks::registry_row, {host_})).row) {
+  if (const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host_})).row) {
     seal.next_due = row->next_due;
     seal.replication = row->replication;
   }
@@ -116,7 +146,7 @@ Status Sender::send_carry(const Key& key, const Carry& carry, Seal& seal) {
 }
 
 Status Sender::commit(int64_t request) {
-  journal_->rounds.push_back(round_);
+  journal_->rounds.push_back(round());
   journal_->pending.reset();
   journal_->request = request;
   return journal_.save("sent");

@@ -1,6 +1,8 @@
 // The sending end of a lane.
 #pragma once
 
+#include <mutex>
+
 #include "plugins/common/handover.h"
 #include "plugins/common/journal.h"
 #include "sdk/model/hooks/data.h"
@@ -20,33 +22,12 @@ struct RoundKind {
   bool live = false;
   // The base of the lane's first round. If it is no longer known, sending fails with Code::not_found.
   std::optional<Received> after;
+  bool last = false;  // As in SendRequest.
 };
 
 // `role` names the journal's owner.
 class Sender {
  public:
-  static Result<Sender> open(Call& call, const Key& key, const HostName& host, const Lane& lane,
-                             const HookInfo& role);
-  // Removes all that the lane's journal lists, and then the journal.
-  static Status drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role);
-
-  const std::vector<Round>& rounds() const { return journal_->rounds; }
-  int64_t request_met() const { return journal_->request; }
-  const std::string& store() const { return journal_->store; }
-  // The round in the making.
-  const Round& round() const { return round_; }
-  // Where a round's objects go.
-  std::string prefix_of(const RoundId& round) const;
-
-  // A round is made by these four, in order. One that is never committed is cleared by the next `begin`.
-  Status begin(const Instance& instance, const Survey& survey, const RoundKind& kind);
-  Status send_databases();
-  Status send_files();
-  Status commit(int64_t request);
-  // Stores `carry` with the round in the making, and describes it in `seal`.
-  Status send_carry(const Key& key, const Carry& carry, Seal& seal);
-
- private:
   struct Entries {
     static constexpr int64_t format = 1;
     std::string store;
@@ -59,11 +40,46 @@ class Sender {
     REHOME_FIELDS(store, rounds, request, pending, discarded)
   };
 
+  // The journal, with the next round noted in it.
+  using Reservation = Entries;
+
+  static Result<Sender> open(Call& call, const Key& key, const HostName& host, const Lane& lane,
+                             const HookInfo& role);
+  // Its first `begin` takes the reserved round, and writes nothing.
+  static Sender resume(Call& call, const HostName& host, const Lane& lane, const HookInfo& role,
+                       Reservation reservation);
+  // Removes all that the lane's journal lists, and then the journal.
+  static Status drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role);
+
+  const std::vector<Round>& rounds() const { return journal_->rounds; }
+  int64_t request_met() const { return journal_->request; }
+  const std::string& store() const { return journal_->store; }
+  // The round in the making.
+  Round round() const;
+  // Where a round's objects go.
+  std::string prefix_of(const RoundId& round) const;
+
+  Result<Reservation> reserve();
+
+  // A round is made by these. Those that send may run side by side, each with a branch of the call. A round
+  // that is never committed is cleared by the next `begin`, or by `drop`.
+  Status begin(const Instance& instance, const Survey& survey, const RoundKind& kind);
+  Status send_databases(Call& call);
+  Status send_files(Call& call);
+  Status commit(int64_t request);
+  // Stores `carry` with the round in the making, and describes it in `seal`.
+  Status send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const;
+  // Of a last round, whose files have been sent.
+  bool has_confirmed_databases() const { return files_.confirms_databases; }
+
+ private:
   Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal)
       : call_(&call), host_(std::move(host)), lane_(std::move(lane)), journal_(std::move(journal)) {}
 
   Status remove_objects(const RoundId& round) const;
   Status clear_leftovers();
+  Status note_next_round();
+  Result<SendRequest> request_for(const char* part, Path Received::*learnt) const;
   Failure start_anew(const Error& error);
 
   Call* call_;
@@ -72,7 +88,10 @@ class Sender {
   Journal<Entries> journal_;
   SendRequest request_;
   std::optional<Received> after_;
-  Round round_;
+  SentDatabases databases_;
+  SentFiles files_;
+  bool is_reserved_ = false;
+  std::unique_ptr<std::mutex> starting_anew_ = std::make_unique<std::mutex>();
 };
 
 }  // namespace rehome

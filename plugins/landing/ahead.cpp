@@ -1,6 +1,7 @@
 #include "plugins/landing/ahead.h"
 
 #include "plugins/common/handover.h"
+#include "plugins/common/priority.h"
 #include "plugins/common/receiver.h"
 #include "plugins/landing/checklist.h"
 #include "sdk/model/reach.h"
@@ -22,8 +23,8 @@ Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
   if (!chain) return RoleAnswer{Findings{Phase::preparing}};
   const std::vector<Leg> legs = TRY(legs_of(key, lane, chain->rounds));
   Receiver receiver = TRY(Receiver::open(call, request.instance, lane.id, hooks::landing));
-  TRY(receiver.apply_databases(legs));
-  TRY(receiver.apply_files(legs));
+  TRY(in_background([&] { return receiver.apply_databases(legs); }));
+  TRY(in_background([&] { return receiver.apply_files(legs); }));
   return RoleAnswer{Findings{.phase = Phase::preparing, .staged = chain->request}};
 }
 

@@ -5,6 +5,10 @@
 #include "plugins/common/handover.h"
 #include "plugins/common/items.h"
 #include "plugins/landing/extra_items.h"
+#include "plugins/landing/items.h"
+#include "plugins/landing/recall.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/keys.h"
 
 namespace rehome::landing {
 namespace {
@@ -25,11 +29,46 @@ const Item* unmet_prerequisite(std::string_view id, const std::vector<Item>& ear
   return nullptr;
 }
 
+// A reload may have given the item to another provider, which is then asked again with the whole request.
+ItemResult ask(Call& call, const ItemHook& hook, const ItemRequest& request) {
+  Recall& recall = recall_of(call, request.record);
+  if (recall.own_items.erase(hook.name) > 0) {
+    recall.lent = &request;
+    ItemResult answer = call.call(hook, {request.record, request.instance, request.disk});
+    recall.lent = nullptr;
+    if (recall.own_items.contains(hook.name)) return answer;
+  }
+  return call.call(hook, request);
+}
+
 Item call_item(Call& call, size_t index, const ItemRequest& request) {
   return check_item(call, request.record.host, landing_items.at(index), [&]() -> Result<std::string> {
     TRY(call.carry_on());
-    return TRY(call.call(*hooks::all_landing_items.at(index), request)).detail;
+    return TRY(ask(call, *hooks::all_landing_items.at(index), request)).detail;
   });
+}
+
+// All that the items read from the store, but for what only the seal can name.
+std::vector<ObjectAddress> objects_of_items(Call& call, const RoleRequest& request) {
+  const HostName& host = request.record.host;
+  std::vector<ObjectAddress> objects{keys::seal(host, request.record.move.value().id),
+                                     LeaseSlot(call, call.box(), host).address(), keys::settings(host),
+                                     keys::settings_ack(host, call.box().name)};
+  if (const std::optional<BuildSource>& builds = request.instance.app.builds)
+    objects.push_back(keys::channel(request.record.app, builds->channel));
+  return objects;
+}
+
+// Its carry and its first few segments.
+Result<std::vector<ObjectAddress>> objects_of_last_round(const Key& key, const Seal& seal) {
+  constexpr size_t few = 2;
+  const std::string store = TRY(trusted_url(key, seal.lane.store));
+  std::vector<ObjectAddress> objects{{store, seal.carry.key}};
+  for (const auto* segments : {&seal.rounds.back().database_segments, &seal.rounds.back().file_segments}) {
+    for (size_t i = 0; i < std::min(few, segments->size()); ++i)
+      objects.push_back({store, (*segments)[i].key});
+  }
+  return objects;
 }
 
 void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& detail) {
@@ -60,6 +99,8 @@ Item check_row(Call& call, const RoleRequest& request) {
 }
 
 Checked check_all_items(Call& call, const RoleRequest& request) {
+  const bool is_live = request.record.move.value().mode == Mode::live;
+  if (is_live) read_ahead(call, objects_of_items(call, request));
   Checked checked{{check_row(call, request)}};
   std::vector<Item>& items = checked.items;
   if (!items.front().passes()) {
@@ -69,6 +110,8 @@ Checked check_all_items(Call& call, const RoleRequest& request) {
   const Item sealed = check_item(call, request.record.host, "seal", [&]() -> Result<std::string> {
     const Key key = TRY(load_box_key(call.box()));
     checked.seal = TRY(read_seal(call, key, request.record));
+    if (is_live)
+      read_ahead(call, objects_of_last_round(key, *checked.seal).value_or(std::vector<ObjectAddress>()));
     return "";
   });
   if (!sealed.passes()) fill_rest(items, sealed.status, sealed.detail);

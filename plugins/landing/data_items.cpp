@@ -1,6 +1,7 @@
 // The items that land the directory. `db` stages and checks the databases, and `files` adds the rest and
 // renames the whole into place. Whichever finds the landed directory changed parks it and starts over.
 #include "plugins/common/handover.h"
+#include "plugins/common/priority.h"
 #include "plugins/common/receiver.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/landing/items.h"
@@ -32,7 +33,7 @@ class Directory {
   const std::string& warnings() const { return journal_->warnings; }
 
   Status land_databases() {
-    if (request_.ahead) return check_databases_ahead();
+    if (request_.ahead) return in_background([this] { return check_databases_ahead(); });
     // A listing has no place in a pause. Whatever is applied is checked against the seal all the same.
     if (!is_live_) TRY(check_staged_objects());
     if (TRY(is_landed(*journal_))) {
@@ -44,7 +45,7 @@ class Directory {
   }
 
   Status land_tree() {
-    if (request_.ahead) return stage_files_ahead();
+    if (request_.ahead) return in_background([this] { return stage_files_ahead(); });
     if (TRY(is_landed(*journal_))) {
       if (TRY(is_sealed(dir_)))
         return std::exchange(journal_->repairs, 0) > 0 ? journal_.save("repaired") : Status();
@@ -73,6 +74,7 @@ class Directory {
         last_(seal_.rounds.back()),
         dir_(request.instance.dir),
         is_live_(request.record.move->mode == Mode::live),
+        is_in_cut_(is_live_ && !request.ahead && request.record.state() != State::rolling_back),
         seed_(request.seed),
         key_(std::move(key)),
         journal_(std::move(journal)),
@@ -87,6 +89,7 @@ class Directory {
     }
     for (Leg& leg : TRY(legs_of(key_, seal_.lane, seal_.rounds))) all.push_back(std::move(leg));
     if (!request_.base && !seed_.empty()) all = {{all.back().store, last_, seed_, seal_.selection}};
+    all.back().last = is_in_cut_;
     return all;
   }
 
@@ -108,7 +111,12 @@ class Directory {
 
   // A round may have caught a database in the middle of a write. That is checked with a later one.
   Status check_databases_ahead() {
-    for (const DatabaseFile& staged : TRY(apply_databases()).databases) {
+    const std::vector<DatabaseFile> databases = TRY(apply_databases()).databases;
+    // The check takes one core, so the files get another. Their own item says what came of it.
+    std::future<Status> files;
+    if (journal_->sound.empty() && !databases.empty())
+      files = std::async(std::launch::async, [this] { return stage_files_ahead(); });
+    for (const DatabaseFile& staged : databases) {
       const Status sound = verify({staged});
       const auto is_whole = [&](const Database& each) { return each.path == staged.path && each.whole; };
       if (!failed_with(sound, Code::corrupt) || std::ranges::any_of(last_.databases, is_whole)) TRY(sound);
@@ -194,7 +202,8 @@ class Directory {
 
   Result<bool> is_sealed(const Path& tree) {
     begin_activity(call_, seal_.host, "checking files", last_.file_bytes());
-    return has_files_of(call_, seal_.host, last_, tree, seal_.selection, hash_cache(call_, seal_.move.str()));
+    return has_files_of(call_, seal_.host, last_, tree, seal_.selection, hash_cache(call_, seal_.move.str()),
+                        is_in_cut_);
   }
 
   Status park_landed() {
@@ -215,7 +224,7 @@ class Directory {
     TRY(journal_.save("placing"));
     TRY(rename_durably(tree, dir_));
     TRY(call_.fault_point("landing.placed"));
-    TRY(receiver_.reset());
+    TRY(is_in_cut_ ? receiver_.let_go() : receiver_.reset());
     // Linking and unlinking changed the files' times. Until now nobody else could reach their bytes.
     if (!journal_->verified.empty()) journal_->verified = stamp_of(landed_databases());
     return journal_.save("placed");
@@ -227,6 +236,7 @@ class Directory {
   const Round& last_;
   const Path& dir_;
   bool is_live_;
+  bool is_in_cut_;
   Path seed_;
   Key key_;
   Journal<Footprint> journal_;

@@ -6,6 +6,7 @@
 #include "plugins/common/sidecar_content.h"
 #include "plugins/common/stopping.h"
 #include "plugins/landing/items.h"
+#include "plugins/landing/recall.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::landing {
@@ -85,7 +86,7 @@ ItemResult warm_cache(Call& call, const ItemRequest& request) {
 }
 
 ItemResult lease(Call& call, const ItemRequest& request) {
-  const LeaseSlot slot(call, call.box(), request.record.host);
+  const LeaseSlot slot(call, call.box(), request.record.host, &recall_of(call, request.record).lease);
   const Lease found = TRY(slot.read());
   if (found.state == LeaseState::tombstone) {
     if (found.move == request.record.move.value().id) {

@@ -1,6 +1,7 @@
 #include "plugins/landing/items.h"
 #include "plugins/landing/landing.h"
 #include "plugins/landing/probing.h"
+#include "plugins/landing/recall.h"
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
@@ -12,10 +13,21 @@
 namespace rehome::landing {
 namespace {
 
+void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(Call&, const ItemRequest&),
+                  const Provider::Hooks& needs, const Provider::Hooks& can_use = {}) {
+  const auto handle = [&hook, check](Call& call, const ItemRequest& given) {
+    if (!given.record.move) return check(call, given);
+    Recall& recall = recall_of(call, given.record);
+    recall.own_items.emplace(hook.name);
+    return check(call, recall.lent != nullptr ? *recall.lent : given);
+  };
+  provider.provide(hook, handle, needs, can_use);
+}
+
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("landing");
-  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Trial>>(); });
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Recall>>(); });
   Provider::Hooks needs{
       store_get,     store_put,      store_remove,  registry_row,  registry_release_hold,  runtime_fence,
       runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
@@ -25,21 +37,24 @@ sdk::Plugin describe() {
       {before_start, route_point, route_resume, runtime_probe, runtime_stop, runtime_stop_evidence,
        registry_hand_over_hold, runtime_version, builds_before_exec, builds_last_ran, store_list});
 
-  provider.provide(landing_row, row, {registry_row, registry_ensure_row, runtime_status, runtime_fence});
-  provider.provide(landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence}, {replica_readers});
-  provider.provide(landing_key_adoption, key_adoption, {store_get});
-  provider.provide(landing_lease, lease, {store_get, store_put});
-  provider.provide(landing_db, db, {store_list, replica_apply, replica_digest, replica_verify});
-  provider.provide(landing_files, files,
-                   {store_get, replica_apply, replica_digest, replica_verify, archive_apply, archive_assemble,
-                    archive_digest});
-  provider.provide(landing_config, config, {settings_render});
-  provider.provide(landing_env, env, {runtime_environment});
-  provider.provide(landing_env_pin, env_pin, {runtime_environment});
-  provider.provide(landing_timers, timers, {store_get, registry_timers, registry_load_timers});
-  provider.provide(landing_next_due, next_due, {registry_row, registry_set_next_due});
-  provider.provide(landing_replication, replication, {registry_row, registry_set_replication});
-  provider.provide(landing_release, release, {runtime_version}, {builds_expect, builds_adopt});
+  provide_item(provider, landing_row, row,
+               {registry_row, registry_ensure_row, runtime_status, runtime_fence});
+  provide_item(provider, landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence},
+               {replica_readers});
+  provide_item(provider, landing_key_adoption, key_adoption, {store_get});
+  provide_item(provider, landing_lease, lease, {store_get, store_put});
+  provide_item(provider, landing_db, db, {store_list, replica_apply, replica_digest, replica_verify},
+               {archive_apply, archive_assemble, archive_digest});
+  provide_item(provider, landing_files, files,
+               {store_get, replica_apply, replica_digest, replica_verify, archive_apply, archive_assemble,
+                archive_digest});
+  provide_item(provider, landing_config, config, {settings_render});
+  provide_item(provider, landing_env, env, {runtime_environment});
+  provide_item(provider, landing_env_pin, env_pin, {runtime_environment});
+  provide_item(provider, landing_timers, timers, {store_get, registry_timers, registry_load_timers});
+  provide_item(provider, landing_next_due, next_due, {registry_row, registry_set_next_due});
+  provide_item(provider, landing_replication, replication, {registry_row, registry_set_replication});
+  provide_item(provider, landing_release, release, {runtime_version}, {builds_expect, builds_adopt});
   return provider.plugin();
 }
 

@@ -1,5 +1,7 @@
 #include "plugins/landing/probing.h"
 
+#include <future>
+
 #include <algorithm>
 
 #include "plugins/common/starting.h"
@@ -19,7 +21,7 @@ class Probing {
         instance_(request.instance),
         moment_(moment_of(record_, instance_, call.box().name)),
         journal_(std::move(journal)),
-        trial_(call.state<MoveMemory<Trial>>().of(record_)) {}
+        recall_(recall_of(call, record_)) {}
 
   Result<RoleAnswer> play() {
     if (!journal_->opening) {
@@ -63,37 +65,42 @@ class Probing {
       return failure(Code::conflict, "the instance is not held and fenced for this move");
     TRY(write_marker(call_, record_, instance_));
     const Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
-    const bool had_key = TRY(is_present(instance_.key_file));
-    TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker));
-    if (!had_key && TRY(note_own(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
     // An agent that restarts finds the app running, and must not record a build that it will not start.
-    if (!instance_.app.builds || !TRY(call_.call(hooks::runtime_status, {instance_})).running) {
-      const Instance starting = TRY(with_program(call_, record_, instance_));
+    const bool starts = !instance_.app.builds || !TRY(call_.call(hooks::runtime_status, {instance_})).running;
+    // The build state and the lease share a round trip. Nothing runs unless both are written.
+    std::future<Result<Instance>> program =
+        std::async(starts && instance_.app.builds ? std::launch::async : std::launch::deferred,
+                   [this] { return with_program(call_, record_, instance_); });
+    const bool had_key = TRY(is_present(instance_.key_file));
+    TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker, &recall_.lease));
+    if (!had_key && TRY(note_own(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
+    if (starts) {
+      const Instance starting = TRY(program.get());
       TRY(call_.call(hooks::runtime_fence, {instance_, false}));
       TRY(call_.call(hooks::runtime_start, {starting}));
     }
-    trial_.started = true;
+    recall_.has_started_app = true;
     return {};
   }
 
   // Leaves `come_back` empty once the app has been healthy for long enough.
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
-    if (!trial_.started) TRY(start());
+    if (!recall_.has_started_app) TRY(start());
     const Instance probed = TRY(with_health_program(call_, instance_));
     const Result<Nothing> healthy =
-        call_.call(hooks::runtime_probe, {probed, trial_.soak ? 0ms : health.timeout});
+        call_.call(hooks::runtime_probe, {probed, recall_.soak ? 0ms : health.timeout});
     TRY(call_.carry_on());
     if (!healthy)
       return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),
                        healthy.error().cause);
-    if (!trial_.soak) {
+    if (!recall_.soak) {
       TRY(route_here(call_, moment_));
-      trial_.soak = Deadline(health.soak);
+      recall_.soak = Deadline(health.soak);
       answer.resumed_at = call_.now();
     }
-    if (!trial_.soak->passed())
-      answer.come_back = std::min(trial_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
+    if (!recall_.soak->passed())
+      answer.come_back = std::min(recall_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
     return {};
   }
 
@@ -103,7 +110,7 @@ class Probing {
   const Instance& instance_;
   MoveMoment moment_;
   Journal<Footprint> journal_;
-  Trial& trial_;
+  Recall& recall_;
 };
 
 }  // namespace

@@ -7,12 +7,6 @@
 
 namespace rehome::landing {
 
-// An agent that restarts may start the app once more, and soaks it from the beginning.
-struct Trial {
-  bool started = false;
-  std::optional<Deadline> soak;  // From when requests reached it.
-};
-
 Result<RoleAnswer> probe(Call& call, const RoleRequest& request);
 
 }  // namespace rehome::landing

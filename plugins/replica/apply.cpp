@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "plugins/common/trickle.h"
 #include "plugins/replica/memory.h"
 #include "plugins/replica/progress.h"
 #include "plugins/replica/runs.h"
@@ -52,13 +53,13 @@ class RunWriter {
   }
 
   Status write_segment(std::string_view segment) {
-    TRY(for_each_run(segment, [this](const Run& run) { return write(run); }));
-    // Only a hint: the disk then works while the next segment is unpacked, and the last sync is short.
-    if (file_) ::sync_file_range(file_->fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
-    return {};
+    return for_each_run(segment, [this](const Run& run) { return write(run); });
   }
 
-  Status sync() const { return file_ ? file_->sync() : Status(); }
+  Status sync() {
+    TRY(trickle_.finish());
+    return file_ ? file_->sync() : Status();
+  }
 
  private:
   Status write(const Run& run) {
@@ -67,7 +68,7 @@ class RunWriter {
       return failure(Code::corrupt, "a page segment reaches beyond the end of {}", database_->path);
     }
     if (run.offset > file_size_) return lacks_earlier_round(*database_);
-    TRY(file_->write_at(run.offset, run.bytes));
+    TRY(trickle_.write_at(*file_, run.offset, run.bytes));
     if (memory_) TRY(memory_->note(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
     progress_.advance(run.bytes.size());
@@ -93,6 +94,7 @@ class RunWriter {
   const Database* database_ = nullptr;
   std::optional<File> file_;
   int64_t file_size_ = 0;
+  Trickle trickle_;
 };
 
 Status write_segments(Context& context, const Key& key, const ApplyRequest& request, Memory* memory) {

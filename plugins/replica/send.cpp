@@ -1,5 +1,6 @@
 #include "plugins/replica/send.h"
 
+#include "plugins/common/priority.h"
 #include "plugins/replica/difference.h"
 #include "plugins/replica/journal.h"
 #include "plugins/replica/reading.h"
@@ -96,7 +97,7 @@ class RoundSender {
   }
 
   Status commit() const {
-    if (request_.state_dir.empty()) return {};
+    if (request_.state_dir.empty() || request_.last) return {};
     return save_state(sent_state_file(request_.state_dir, request_.round), state_, hashes_);
   }
 
@@ -157,12 +158,12 @@ Result<SentDatabases> send_round(Context& context, const Key& key, const SendReq
   if (request.stopped) stamps = TRY(settled_stamps(request));
   if (following && !request.stopped) following->follow(context, request.databases);
   TRY(round.begin());
-  SentDatabases sent = TRY(round.send());
+  SentDatabases sent = TRY(in_background_if(!request.stopped, [&] { return round.send(); }));
   TRY(require_all_unchanged(request, stamps));
   TRY(context.fault_point("replica.stored"));
   TRY(round.commit());
-  // Not after an error, so that the next try is as quick.
-  if (request.stopped) followers.end(request.host);
+  // Not after an error, here or in another part of a last round, so that the next try is as quick.
+  if (request.stopped && !request.last) followers.end(request.host);
   return sent;
 }
 

@@ -80,9 +80,9 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   const auto send = [&](const std::optional<Received>& after) -> Status {
     TRY(handback.hold_lane(request.disk));
     TRY(sender.begin(instance, survey, {.stopped = true, .after = after}));
-    TRY(sender.send_databases());
+    TRY(sender.send_databases(call));
     TRY(handback.hold_lane(request.disk));
-    return sender.send_files();
+    return sender.send_files(call);
   };
   const Status sent = send(
       Received{sealed.rounds.back().id, block_memory(call, move.id.str()), hash_cache(call, move.id.str())});
@@ -100,7 +100,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   seal.lane = move.rollback->lane;
   if (instance.app.builds || !move.upgrade.empty()) TRY(note_build(call, {record, instance}, seal));
   TRY(handback.hold_lane(request.disk));
-  TRY(sender.send_carry(key, carry, seal));
+  TRY(sender.send_carry(call, key, carry, seal));
   TRY(require_stop(TRY(stop_evidence(call, instance))));
   TRY(sender.commit(0));
   seal.rounds = sender.rounds();

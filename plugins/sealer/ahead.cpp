@@ -1,7 +1,6 @@
 #include "plugins/sealer/ahead.h"
 
-#include "plugins/common/move_memory.h"
-#include "plugins/sealer/pace.h"
+#include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealing.h"
 
 namespace rehome::sealer {
@@ -25,8 +24,8 @@ Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
     const Survey survey =
         TRY(call.call(hooks::archive_survey, {request.instance.dir, request.instance.app.selection}));
     TRY(sender.begin(request.instance, survey, {}));
-    TRY(sender.send_databases());
-    TRY(sender.send_files());
+    TRY(sender.send_databases(call));
+    TRY(sender.send_files(call));
     TRY(sender.commit(staging.request));
   }
   if (!request.stored_report || request.stored_report->findings.staged != sender.request_met()) {
@@ -44,9 +43,11 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
   const Report* target = find_report(request.reports, Part::target, move.target);
   const bool caught_up =
       target != nullptr && target->findings.ready && target->findings.staged == std::ssize(sender.rounds());
-  Pace& pace = call.state<MoveMemory<Pace>>().of(record);
+  Preparation& preparation = preparation_of(call, record);
+  Pace& pace = preparation.pace;
   const Pace::Advice advice = pace.advise(caught_up, record.revision, std::chrono::steady_clock::now());
   if (advice == Pace::Advice::send) {
+    preparation.last_round.reset();
     const Result<Seal> forecast = Sealing(call, key, request, sender).forecast();
     const Status told = forecast.and_then([&](const Seal& seal) {
       return put_chain(call, key,
@@ -59,6 +60,8 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
     pace.note_round(stored_bytes(sender.rounds().back()), record.revision, std::chrono::steady_clock::now());
   }
   const bool is_ready = advice == Pace::Advice::cut;
+  if (is_ready && !preparation.last_round) preparation.last_round = TRY(sender.reserve());
+  if (is_ready) TRY(LeaseSlot(call, call.box(), record.host, &preparation.lease).read());
   const bool was_ready = request.stored_report && request.stored_report->findings.ready;
   return RoleAnswer{
       .findings =

@@ -1,5 +1,4 @@
-#include "plugins/common/move_memory.h"
-#include "plugins/sealer/pace.h"
+#include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealer.h"
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
@@ -15,7 +14,7 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("sealer");
-  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Pace>>(); });
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Preparation>>(); });
   provider.provide(
       hooks::sealer, play,
       {store_get, store_put, store_list, store_remove, registry_row, registry_timers, runtime_status,

@@ -1,8 +1,10 @@
 #include "plugins/sealer/sealer.h"
 
 #include "plugins/common/items.h"
+#include "plugins/common/priority.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/sealer/ahead.h"
+#include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealing.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
@@ -40,12 +42,19 @@ Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::v
   return RoleAnswer{findings};
 }
 
+Result<Sender> open_sender(Call& call, const Key& key, const Record& record) {
+  const Lane& lane = record.move->lane;
+  if (auto reserved = std::exchange(preparation_of(call, record).last_round, std::nullopt))
+    return Sender::resume(call, record.host, lane, hooks::sealer, std::move(*reserved));
+  return Sender::open(call, key, record.host, lane, hooks::sealer);
+}
+
 Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
   const Record& record = request.record;
   if (!journal.exists()) TRY(journal.save("begun"));
   if (journal->seal.empty()) {
     const Key key = TRY(load_box_key(call.box()));
-    Sender sender = TRY(Sender::open(call, key, record.host, record.move->lane, hooks::sealer));
+    Sender sender = TRY(open_sender(call, key, record));
     Sealing sealing(call, key, request, sender);
     const Seal made = sealing.run();
     if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
@@ -56,6 +65,7 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
     TRY(journal.save("sealed"));
   }
   TRY(store_seal(call, record, journal->seal));
+  TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   RoleAnswer answer{Findings{.phase = Phase::sealed, .items = journal->items, .tombstone = record.move->id}};
   if (record.move->mode == Mode::offline) answer = TRY(show_tombstone(call, record, journal->items));
   answer.proposal = {Step::sealed, sha256(journal->seal)};
@@ -82,7 +92,8 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
     if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
     journal->audited.clear();
     TRY(remove_durably(audit_cache(call.box(), move)));
-    const std::optional<std::string> difference = TRY(find_difference(call, request, journal));
+    const std::optional<std::string> difference =
+        TRY(in_background([&] { return find_difference(call, request, journal); }));
     if (!difference) return "";
     return failure(
         Code::conflict,
@@ -173,6 +184,8 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   const bool is_live = record.move->mode == Mode::live;
   switch (record.state()) {
     case State::preparing:
+      // So that the pause need not.
+      if (!journal.exists()) TRY(journal.save("begun"));
       return prepare(call, request);
     case State::stopping:
       return RoleAnswer{};

@@ -5,12 +5,32 @@
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
 
+#include "plugins/common/priority.h"
+#include "plugins/sealer/preparation.h"
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/settings.h"
+#include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
 
 namespace rehome::sealer {
+namespace {
+
+// Places in `sealer_items`.
+constexpr size_t tombstone_item = 0;
+constexpr size_t databases_item = 1;
+constexpr size_t files_item = 2;
+constexpr size_t carry_item = 3;
+constexpr size_t audit_item = 4;
+
+// Of two checks that make up one item.
+Item worse_of(const Item& one, const Item& other) {
+  const std::vector<Item> both{one, other};
+  if (const Item* unmet = first_unmet(both)) return *unmet;
+  return one.status == ItemStatus::stubbed ? one : other;
+}
+
+}  // namespace
 
 Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender& sender)
     : call_(call),
@@ -25,72 +45,142 @@ Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender&
 }
 
 Result<Seal> Sealing::forecast() {
-  survey_ = TRY(call_.call(hooks::archive_survey, {instance_.dir, seal_.selection}));
+  survey_ = TRY(in_background([&] {
+    return call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
+  }));
   TRY(sender_.begin(instance_, survey_, {.live = true}));
-  TRY(sender_.send_databases());
-  TRY(sender_.send_files());
+  TRY(sender_.send_databases(call_));
+  TRY(sender_.send_files(call_));
   // The keeper renders the settings too.
   const FileLock lock = TRY(Disk(call_.box().data_dir).lock_host(record_.host));
-  TRY(carry());
+  TRY(send_carry(call_));
+  TRY(describe_launch(call_));
   TRY(sender_.commit(sender_.request_met()));
   return seal_;
 }
 
 Seal Sealing::run() {
+  if (move_.mode == Mode::live) {
+    run_side_by_side();
+  } else {
+    run_in_turn();
+  }
+  return std::move(seal_);
+}
+
+Item Sealing::check(Call& call, size_t item, const Step& step) const {
+  return check_item(call, record_.host, sealer_items.at(item), [&]() -> Result<std::string> {
+    TRY(step(call));
+    return "";
+  });
+}
+
+std::future<Item> Sealing::check_beside(size_t item, Step step) const {
+  return std::async(std::launch::async,
+                    [this, item, work = std::move(step)] { return check(*call_.branch(), item, work); });
+}
+
+void Sealing::run_in_turn() {
   // In the order of `sealer_items`.
-  const bool is_live = move_.mode == Mode::live;
-  const std::array steps{&Sealing::set_tombstone, &Sealing::send_databases, &Sealing::send_files,
-                         &Sealing::carry, is_live ? &Sealing::conclude : &Sealing::audit};
-  for (size_t i = 0; i < steps.size() && first_unmet(seal_.items) == nullptr; ++i) {
-    seal_.items.push_back(check_item(call_, record_.host, sealer_items.at(i), [&]() -> Result<std::string> {
-      TRY((this->*steps.at(i))());
-      return "";
-    }));
-  }
-  if (is_live && first_unmet(seal_.items) == nullptr) seal_.items.pop_back();
+  const std::array<Step, sealer_items.size()> steps{
+      [&](Call& call) { return set_tombstone(call); },
+      [&](Call& call) { return begin_round(call).and_then([&] { return sender_.send_databases(call); }); },
+      [&](Call& call) { return sender_.send_files(call); },
+      [&](Call& call) { return send_carry(call).and_then([&] { return describe_launch(call); }); },
+      [&](Call& call) { return audit(call); }};
+  for (size_t i = 0; i < steps.size() && first_unmet(seal_.items) == nullptr; ++i)
+    seal_.items.push_back(check(call_, i, steps.at(i)));
   seal_.rounds = sender_.rounds();
-  return seal_;
 }
 
-// The gate went by reports. This goes by what is really here.
-Status Sealing::require_stopped_here() const {
-  const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
-  if (!row || row->hold != move_.id.str() || !TRY(call_.call(hooks::runtime_status, {instance_})).fenced) {
-    return waiting(Code::conflict, "the instance is not held and fenced for this move");
+// The round is never committed: a sealing that is cut short sends it again, on the same base.
+void Sealing::run_side_by_side() {
+  read_ahead(call_, {keys::settings(record_.host)});
+  std::future<Item> tombstone = check_beside(tombstone_item, [&](Call& call) { return set_tombstone(call); });
+  // A journal is rolled back only where a survey has just found its database, and so never behind a symlink.
+  const bool must_survey =
+      sender_.rounds().empty() || any_has_journal(instance_.dir, database_paths(sender_.rounds().back()));
+  std::vector<Item>& items = seal_.items = send_last_round(must_survey);
+  if (!must_survey && !sender_.has_confirmed_databases()) {
+    const Result<Survey> found = call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
+    if (!found || found->databases != survey_.databases) items = send_last_round(true);
   }
-  return require_stop(TRY(stop_evidence(call_, instance_)));
+  if (first_unmet(items) == nullptr) {
+    const Item stop = check(call_, audit_item, [&](Call& call) { return require_stopped_here(call); });
+    if (!stop.passes()) items.push_back(stop);
+  }
+  items.insert(items.begin(), tombstone.get());
+  seal_.rounds = sender_.rounds();
+  seal_.rounds.push_back(sender_.round());
 }
 
-Status Sealing::set_tombstone() {
-  return LeaseSlot(call_, call_.box(), record_.host).set_tombstone(move_.id);
+// Gives the items db-tail, archive and carry.
+std::vector<Item> Sealing::send_last_round(bool is_surveyed) {
+  const Item begun =
+      check(call_, databases_item, [&](Call& call) { return begin_last_round(call, is_surveyed); });
+  if (!begun.passes()) return {begun};
+  std::future<Item> databases =
+      check_beside(databases_item, [&](Call& call) { return sender_.send_databases(call); });
+  std::future<Item> files = check_beside(files_item, [&](Call& call) { return sender_.send_files(call); });
+  std::future<Item> carry = check_beside(carry_item, [&](Call& call) { return send_carry(call); });
+  const Item launch = check(call_, carry_item, [&](Call& call) { return describe_launch(call); });
+  return {worse_of(begun, databases.get()), files.get(), worse_of(carry.get(), launch)};
 }
 
-Status Sealing::send_databases() {
-  TRY(require_stopped_here());
-  TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
-  survey_ = TRY(survey_stopped(call_, instance_.dir, seal_.selection));
-  TRY(sender_.begin(instance_, survey_, {.stopped = true, .live = move_.mode == Mode::live}));
-  return sender_.send_databases();
+// The gate went by reports. These two go by what is really here.
+Status Sealing::require_held(Call& call) const {
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record_.host})).row;
+  if (row && row->hold == move_.id.str() && TRY(call.call(hooks::runtime_status, {instance_})).fenced)
+    return {};
+  return waiting(Code::conflict, "the instance is not held and fenced for this move");
 }
 
-Status Sealing::send_files() { return sender_.send_files(); }
+Status Sealing::require_stopped_here(Call& call) const {
+  TRY(require_held(call));
+  return require_stop(TRY(stop_evidence(call, instance_)));
+}
 
-Status Sealing::carry() {
+Status Sealing::set_tombstone(Call& call) const {
+  SeenLease& seen = preparation_of(call, record_).lease;
+  return LeaseSlot(call, call.box(), record_.host, &seen).set_tombstone(move_.id);
+}
+
+Status Sealing::begin_round(Call& call) {
+  TRY(require_stopped_here(call));
+  TRY(check_is_fit_to_move(instance_, call.box().name, record_.incarnation, move_.generation));
+  survey_ = TRY(survey_stopped(call, instance_.dir, seal_.selection));
+  return sender_.begin(instance_, survey_, {.stopped = true});
+}
+
+// The source has proven the stop in this very pass, and it is proven again after the round.
+Status Sealing::begin_last_round(Call& call, bool is_surveyed) {
+  TRY(require_held(call));
+  TRY(check_is_fit_to_move(instance_, call.box().name, record_.incarnation, move_.generation));
+  if (is_surveyed) {
+    survey_ = TRY(survey_stopped(call, instance_.dir, seal_.selection));
+  } else {
+    const Round& base = sender_.rounds().back();
+    survey_ = {.databases = database_paths(base), .bytes = base.bytes};
+    TRY(call.call(hooks::replica_checkpoint, {databases_in(instance_.dir, survey_.databases)}));
+  }
+  return sender_.begin(instance_, survey_, {.stopped = true, .live = true, .last = true});
+}
+
+Status Sealing::send_carry(Call& call) {
   Carry carry;
   carry.env_file = TRY(read_if_present(instance_.env_file));
   carry.minted_key = TRY(read_if_present(instance_.key_file));
-  carry.timers = TRY(call_.call(hooks::registry_timers, {record_.host})).timers;
+  carry.timers = TRY(call.call(hooks::registry_timers, {record_.host})).timers;
   for (const std::string& item : instance_.app.items) {
-    carry.extras[item] = TRY(seal_extra(item));
+    carry.extras[item] = TRY(seal_extra(call, item));
     seal_.extras[item] = hash_secret(key_, carry.extras[item]).value();
   }
-  TRY(sender_.send_carry(key_, carry, seal_));
-  return describe_launch();
+  return sender_.send_carry(call, key_, carry, seal_);
 }
 
-Result<std::string> Sealing::seal_extra(const std::string& item) const {
+Result<std::string> Sealing::seal_extra(Call& call, const std::string& item) const {
   Result<ItemData> sealed =
-      call_.call(hooks::item_seal, {item, moment_of(record_, instance_, call_.box().name)});
+      call.call(hooks::item_seal, {item, moment_of(record_, instance_, call.box().name)});
   if (sealed && sealed->data.size() > item_data_limit)
     sealed = failure(Code::invalid, "its `seal` gives more than the {} that an item may have",
                      format_bytes(item_data_limit));
@@ -99,34 +189,29 @@ Result<std::string> Sealing::seal_extra(const std::string& item) const {
 }
 
 // As the next start here would be, with every setting made up to now.
-Status Sealing::describe_launch() {
+Status Sealing::describe_launch(Call& call) {
   TRY(make_room_for(instance_));
-  TRY(call_.call_if_wired(hooks::settings_render,
-                          {record_.host, record_.incarnation, instance_.config_file}));
-  const LaunchEnvironment environment = TRY(call_.call(hooks::runtime_environment, {instance_}));
+  TRY(call.call_if_wired(hooks::settings_render, {record_.host, record_.incarnation, instance_.config_file}));
+  const LaunchEnvironment environment = TRY(call.call(hooks::runtime_environment, {instance_}));
   seal_.environment = hash_variables(key_, environment.variables);
   seal_.box_variables = environment.box_names;
   seal_.instance_key = hash_secret(key_, instance_key_in(environment));
-  return note_build(call_, {record_, instance_}, seal_);
+  return note_build(call, {record_, instance_}, seal_);
 }
 
 // A second, full read, which shares no remembered hash with the rounds.
-Status Sealing::audit() {
-  const Round& round = sender_.round();
-  begin_activity(call_, record_.host, "auditing", survey_.bytes);
-  const Path cache = audit_cache(call_.box(), move_);
+Status Sealing::audit(Call& call) {
+  const Round round = sender_.round();
+  begin_activity(call, record_.host, "auditing", survey_.bytes);
+  const Path cache = audit_cache(call.box(), move_);
   TRY(remove_durably(cache));
   const std::vector<DatabaseFile> databases = databases_in(instance_.dir, survey_.databases);
   audited_stamp_ = stamp_of(databases);
-  if (!TRY(have_digests_of(call_, record_.host, round, databases)) ||
-      !TRY(has_files_of(call_, record_.host, round, instance_.dir, seal_.selection, cache))) {
+  if (!TRY(have_digests_of(call, record_.host, round, databases)) ||
+      !TRY(has_files_of(call, record_.host, round, instance_.dir, seal_.selection, cache))) {
     return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
   }
-  return conclude();
-}
-
-Status Sealing::conclude() {
-  TRY(require_stopped_here());
+  TRY(require_stopped_here(call));
   return sender_.commit(sender_.request_met());
 }
 

@@ -1,6 +1,8 @@
 // Making a seal of a stopped instance.
 #pragma once
 
+#include <future>
+
 #include "plugins/common/sender.h"
 
 namespace rehome::sealer {
@@ -16,15 +18,23 @@ class Sealing {
   const std::string& audited_stamp() const { return audited_stamp_; }
 
  private:
-  Status require_stopped_here() const;
-  Status set_tombstone();
-  Status send_databases();
-  Status send_files();
-  Status carry();
-  Result<std::string> seal_extra(const std::string& item) const;
-  Status describe_launch();
-  Status audit();
-  Status conclude();
+  using Step = std::function<Status(Call&)>;
+
+  Item check(Call& call, size_t item, const Step& step) const;
+  std::future<Item> check_beside(size_t item, Step step) const;
+  void run_in_turn();
+  void run_side_by_side();
+  std::vector<Item> send_last_round(bool is_surveyed);
+
+  Status require_held(Call& call) const;
+  Status require_stopped_here(Call& call) const;
+  Status set_tombstone(Call& call) const;
+  Status begin_round(Call& call);
+  Status begin_last_round(Call& call, bool is_surveyed);
+  Status send_carry(Call& call);
+  Result<std::string> seal_extra(Call& call, const std::string& item) const;
+  Status describe_launch(Call& call);
+  Status audit(Call& call);
 
   Call& call_;
   const Key& key_;

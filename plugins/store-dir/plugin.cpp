@@ -5,6 +5,7 @@
 #include "plugins/store-dir/reading.h"
 #include "plugins/store-dir/watcher.h"
 #include "plugins/store-dir/writing.h"
+#include "sdk/model/objects.h"
 #include "sdk/model/provider.h"
 #include "sdk/support/digest.h"
 
@@ -69,9 +70,12 @@ Status remove(Call& call, const ObjectAddress& address) {
 }
 
 // The root is opened anew each time, so that a wait neither misses its removal nor keeps it mounted.
-Result<std::string> version_now(const Call& call, const Path& path, const ObjectKey& key) {
+Result<StoredBytes> look_at(const Call& call, const Path& path, const ObjectKey& key) {
   const Root root = TRY(Root::open(path, Root::Access::read));
-  return read_object(root, key, call);
+  StoredBytes seen;
+  const Streams output = call.streams().write ? Streams::into(seen.bytes, control_object_limit) : Streams();
+  seen.version = TRY(read_object(root, key, call, output));
+  return seen;
 }
 
 Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
@@ -80,8 +84,9 @@ Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
   const Deadline timeout(request.timeout);
   while (true) {
     Watcher::Watch watch(call.state<Watcher>(), path, key);
-    std::string version = TRY(version_now(call, path, key));
-    if (version != request.version || timeout.passed()) return ObjectVersion{std::move(version)};
+    const StoredBytes seen = TRY(look_at(call, path, key));
+    if (seen.version != request.version && !seen.bytes.empty()) TRY(call.streams().write(seen.bytes));
+    if (seen.version != request.version || timeout.passed()) return ObjectVersion{seen.version};
     const Deadline reread(std::min(timeout.left(), reread_interval));
     do {
       TRY(call.carry_on());

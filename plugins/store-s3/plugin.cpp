@@ -1,7 +1,7 @@
 // A store in an S3 bucket.
 #include "plugins/common/store_keys.h"
 #include "plugins/store-s3/listing.h"
-#include "plugins/store-s3/reading.h"
+
 #include "plugins/store-s3/store.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/model/provider.h"
@@ -38,8 +38,7 @@ Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
 
 Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
   TRY(check_key(address.key));
-  Bucket& bucket = TRY(store_at(call, address.store))->bucket();
-  std::string version = TRY(get_object(call, bucket, address.key, call.streams()));
+  std::string version = TRY(TRY(store_at(call, address.store))->get(call, address.key, call.streams()));
   if (version.empty()) return failure(Code::not_found, "the store has no {}", address.key);
   return ObjectVersion{std::move(version)};
 }
@@ -66,7 +65,7 @@ Status remove(Call& call, const ObjectAddress& address) {
 
 Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
   TRY(check_key(request.key));
-  std::string version = TRY(TRY(store_at(call, request.store))->wait(call, request));
+  std::string version = TRY(TRY(store_at(call, request.store))->wait(call, request, call.streams()));
   return ObjectVersion{std::move(version)};
 }
 

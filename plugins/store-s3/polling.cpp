@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "plugins/store-s3/reading.h"
 #include "sdk/model/keys.h"
 
 namespace rehome::s3 {
 namespace {
 
-// Only a target waits for a record, and only in a cut, when every millisecond is part of the pause.
+// A record is waited for only in a cut, when every millisecond is part of the pause.
 constexpr Duration interval_in_a_cut = 5ms;
 constexpr Duration shortest_interval = 25ms;
 constexpr Duration longest_interval = 2s;
@@ -19,10 +18,10 @@ constexpr int part_of_the_timeout = 15;
 
 }  // namespace
 
-Result<std::string> Poller::wait(Context& context, Bucket& bucket, const WaitRequest& request) {
+Result<Sighting> Poller::wait(Context& context, Bucket& bucket, const WaitRequest& request) {
   for (const Deadline timeout(request.timeout);;) {
-    std::string version = TRY(look(context, bucket, request.key, request.version)).version;
-    if (version != request.version || timeout.passed()) return version;
+    Sighting seen = TRY(look(context, bucket, request.key, request.version));
+    if (seen.version != request.version || timeout.passed()) return seen;
     TRY(pause_for(context, std::min(interval_for(request), timeout.left())));
   }
 }

@@ -1,7 +1,7 @@
 // Waiting for an object to change, which S3 can only be asked again and again.
 #pragma once
 
-#include "plugins/store-s3/bucket.h"
+#include "plugins/store-s3/reading.h"
 #include "sdk/model/hooks/store.h"
 
 namespace rehome::s3 {
@@ -10,7 +10,7 @@ namespace rehome::s3 {
 // use it.
 class Poller {
  public:
-  Result<std::string> wait(Context& context, Bucket& bucket, const WaitRequest& request);
+  Result<Sighting> wait(Context& context, Bucket& bucket, const WaitRequest& request);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -105,12 +105,21 @@ Result<Sighting> look_once(Context& context, Bucket& bucket, const std::string& 
   Request request{"GET", key};
   const bool is_citable = !known.empty() && version_in(known) == known;
   if (is_citable) request.headers["if-none-match"] = text("\"{}\"", known);
-  const BodyReader discard{[](const Reply&) { return Status(); }, [](std::string_view) { return Status(); }};
-  const Answer answer = TRY(bucket.ask(context, request, &discard));
+  std::string bytes;
+  const BodyReader reader{[&](const Reply&) {
+                            bytes.clear();
+                            return Status();
+                          },
+                          [&](std::string_view piece) {
+                            if (bytes.size() <= most_held_back) bytes += piece;
+                            return Status();
+                          }};
+  const Answer answer = TRY(bucket.ask(context, request, &reader));
   if (answer.verdict == Verdict::absent) return Sighting{};
   if (answer.verdict == Verdict::unchanged && is_citable) return Sighting{known};
   if (answer.version().empty()) return senseless_reply(bucket.location(), "it sent no ETag");
-  return Sighting{answer.version(), answer.reply.header(write_header)};
+  if (bytes.size() > most_held_back) bytes.clear();
+  return Sighting{answer.version(), answer.reply.header(write_header), std::move(bytes)};
 }
 
 Result<Sighting> look(Context& context, Bucket& bucket, const std::string& key, const std::string& known) {

@@ -13,6 +13,7 @@ Result<std::string> get_object(Context& context, Bucket& bucket, const std::stri
 struct Sighting {
   std::string version;  // Empty: absent.
   std::string write;    // The mark of the write that made it, unless it is the known version.
+  std::string bytes;    // Of a small object, unless it is the known version.
 };
 
 // The header that holds that mark.

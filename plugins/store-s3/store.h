@@ -3,6 +3,7 @@
 
 #include "plugins/store-s3/polling.h"
 #include "plugins/store-s3/probe.h"
+#include "plugins/store-s3/recent_versions.h"
 
 namespace rehome::s3 {
 
@@ -17,9 +18,9 @@ class Store {
   // seen it work. Code::forbidden when it has seen one fail.
   Result<std::string> put(Context& context, const PutRequest& request, const Payload& payload);
   Status remove(Context& context, const std::string& key);
-  Result<std::string> wait(Context& context, const WaitRequest& request) {
-    return poller_.wait(context, bucket_, request);
-  }
+  // Both give the version, which is empty for an absent object.
+  Result<std::string> get(Context& context, const std::string& key, const Streams& output);
+  Result<std::string> wait(Context& context, const WaitRequest& request, const Streams& output);
 
  private:
   Result<Conduct> probe_anew(Context& context);
@@ -27,6 +28,7 @@ class Store {
 
   Bucket bucket_;
   Poller poller_;
+  RecentVersions recent_;
   std::mutex mutex_;
   std::optional<Conduct> conduct_;
   std::atomic<bool> has_noted_versions_ = false;

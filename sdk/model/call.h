@@ -1,6 +1,8 @@
 // The context of a call into a bundled plugin.
 #pragma once
 
+#include <memory>
+
 #include "sdk/model/box.h"
 #include "sdk/model/context.h"
 
@@ -11,6 +13,8 @@ class Call : public Context {
   virtual const BoxInfo& box() const = 0;
   // The caller's bytes, in and out.
   virtual const Streams& streams() const = 0;
+  // The same call with a count of stubbed answers of its own, for a check that runs beside others.
+  virtual std::unique_ptr<Call> branch() const = 0;
 
   // What `Provider::keep` made.
   template <class T>

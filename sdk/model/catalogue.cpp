@@ -1,5 +1,7 @@
 #include "sdk/model/catalogue.h"
 
+#include <unordered_map>
+
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/items.h"
@@ -51,15 +53,18 @@ const std::vector<CataloguedHook>& catalogue() {
            settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry, builds_expect,
            builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote, builds_wish,
            builds_list, route_pause, route_point, route_resume, before_cut, before_start, item_seal,
-           item_land, page, log_event, after_open, after_rollback, hooks::clock, fault, progress);
+           item_land, page, log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   return all;
 }
 
 const CataloguedHook* find_hook(std::string_view name) {
-  for (const CataloguedHook& hook : catalogue()) {
-    if (hook.name == name) return &hook;
-  }
-  return nullptr;
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const CataloguedHook*> all;
+    for (const CataloguedHook& hook : catalogue()) all[hook.name] = &hook;
+    return all;
+  }();
+  const auto found = by_name.find(name);
+  return found != by_name.end() ? found->second : nullptr;
 }
 
 }  // namespace rehome

@@ -16,7 +16,7 @@ constexpr unsigned observer = 4U;
 constexpr unsigned role = 8U;
 // It changes something durable, so `fault` is called after it.
 constexpr unsigned effect = 16U;
-// It serves tests and display. A stub here does not make its caller's answer a stubbed one.
+// It serves tests, display or speed. A stub here does not make its caller's answer a stubbed one.
 constexpr unsigned seam = 32U;
 // It takes as long as the data is large, so only cancellation ends it early.
 constexpr unsigned bulk = 64U;

@@ -8,6 +8,7 @@ namespace rehome::keys {
 
 constexpr const char* records = "records/";
 constexpr const char* fleet = "fleet/";
+constexpr const char* lanes = "lanes/";
 constexpr const char* tokens = "tokens/";
 constexpr const char* move_lock = "lock.json";
 constexpr const char* serial = "serial";
@@ -21,6 +22,11 @@ inline ObjectAddress settings(const HostName& host) { return control(text("setti
 inline ObjectAddress settings_ack(const HostName& host, const BoxName& box) {
   return control(text("acks/{}/{}.json", host, box));
 }
+
+inline ObjectAddress channel(const AppName& app, std::string_view name) {
+  return control(text("builds/{}/channels/{}.age", app, name));
+}
+
 inline std::string events(const HostName& host) { return text("events/{}/", host); }
 inline ObjectAddress event(const HostName& host, int64_t revision) {
   return control(text("{}{:010}.json", events(host), revision));
@@ -51,6 +57,6 @@ inline ObjectAddress return_seal(const HostName& host, const MoveId& move) {
 inline std::string lease(const HostName& host, const BoxName& box) {
   return text("leases/{}/{}.json", host, box);
 }
-inline std::string lane(const HostName& host, const LaneId& id) { return text("lanes/{}/{}/", host, id); }
+inline std::string lane(const HostName& host, const LaneId& id) { return text("{}{}/{}/", lanes, host, id); }
 
 }  // namespace rehome::keys

@@ -13,8 +13,17 @@ Result<Lease> LeaseSlot::checked(const std::optional<Lease>& stored) const {
   return *stored;
 }
 
+ObjectAddress LeaseSlot::address() const { return {lease_store(box_), keys::lease(host_, box_.name)}; }
+
+Result<Lease> LeaseSlot::lease_in(const std::optional<StoredBytes>& stored) const {
+  if (!stored) return checked(std::nullopt);
+  return checked(TRY(from_document<Lease>(stored->bytes, address().key)));
+}
+
 Result<Lease> LeaseSlot::read() const {
-  return checked(TRY(get_object<Lease>(context_, {lease_store(box_), keys::lease(host_, box_.name)})));
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context_, address()));
+  if (seen_ != nullptr) *seen_ = {true, stored};
+  return lease_in(stored);
 }
 
 Result<bool> LeaseSlot::is_live(const Lease& lease) const {
@@ -23,8 +32,17 @@ Result<bool> LeaseSlot::is_live(const Lease& lease) const {
   return owner && owner->disk == lease.disk && !owner->is_silent(context_.now(), box_.silent_after);
 }
 
-Status LeaseSlot::change(const std::function<Result<Lease>(Lease)>& decide) const {
-  return swap_object<Lease>(context_, {lease_store(box_), keys::lease(host_, box_.name)},
+// Only a swap that succeeds proves the copy current, so every other outcome is left to a real read.
+Result<bool> LeaseSlot::change_seen(const std::optional<StoredBytes>& stored, const Decide& decide) const {
+  const Lease present = TRY(lease_in(stored));
+  const Lease next = TRY(decide(present));
+  return encode(next) != encode(present) && put_over(context_, address(), stored, to_document(next));
+}
+
+Status LeaseSlot::change(const Decide& decide) const {
+  const SeenLease seen = seen_ != nullptr ? std::exchange(*seen_, {}) : SeenLease();
+  if (seen.is_known && change_seen(seen.stored, decide).value_or(false)) return {};
+  return swap_object<Lease>(context_, address(),
                             [&](const std::optional<Lease>& stored) -> Result<std::optional<Lease>> {
                               const Lease present = TRY(checked(stored));
                               Lease next = TRY(decide(present));

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "sdk/model/box.h"
-#include "sdk/model/context.h"
 #include "sdk/model/names.h"
+#include "sdk/model/objects.h"
 
 namespace rehome {
 
@@ -20,11 +20,20 @@ struct Lease {
   REHOME_FIELDS(host, state, box, disk, move)
 };
 
+// A lease as it was last read, over which one request can change it.
+struct SeenLease {
+  bool is_known = false;
+  std::optional<StoredBytes> stored;
+};
+
 // This box's lease on a host. Each change can be repeated.
 class LeaseSlot {
  public:
-  LeaseSlot(Context& context, const BoxInfo& box, HostName host)
-      : context_(context), box_(box), host_(std::move(host)) {}
+  // `read` fills `seen` in, and the next change tries that before it reads.
+  LeaseSlot(Context& context, const BoxInfo& box, HostName host, SeenLease* seen = nullptr)
+      : context_(context), box_(box), host_(std::move(host)), seen_(seen) {}
+
+  ObjectAddress address() const;
 
   // An absent lease reads as free.
   Result<Lease> read() const;
@@ -39,12 +48,16 @@ class LeaseSlot {
   Status lift_tombstone(const MoveId& move) const;
 
  private:
-  Status change(const std::function<Result<Lease>(Lease)>& decide) const;
+  using Decide = std::function<Result<Lease>(Lease)>;
+  Status change(const Decide& decide) const;
+  Result<bool> change_seen(const std::optional<StoredBytes>& stored, const Decide& decide) const;
+  Result<Lease> lease_in(const std::optional<StoredBytes>& stored) const;
   Result<Lease> checked(const std::optional<Lease>& stored) const;
 
   Context& context_;
   const BoxInfo& box_;
   HostName host_;
+  SeenLease* seen_;
 };
 
 }  // namespace rehome

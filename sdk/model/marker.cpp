@@ -47,9 +47,9 @@ Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const 
 }
 
 Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
-                     const Marker& marker) {
+                     const Marker& marker, SeenLease* lease) {
   TRY(mint_key_if_none(context, instance));
-  TRY(LeaseSlot(context, box, instance.host).take(disk));
+  TRY(LeaseSlot(context, box, instance.host, lease).take(disk));
   const std::string boot = TRY(boot_id());
   return note_start_check(context, instance, marker, boot);
 }

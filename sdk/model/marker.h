@@ -4,6 +4,7 @@
 #include "sdk/model/box.h"
 #include "sdk/model/context.h"
 #include "sdk/model/disk.h"
+#include "sdk/model/lease.h"
 #include "sdk/model/record.h"
 
 namespace rehome {
@@ -18,7 +19,8 @@ Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const 
 // Between the check and the start: mints an instance key if there is none, takes the lease, and notes that
 // the check has passed in this boot.
 Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
-                     const Marker& marker);
+                     const Marker& marker, SeenLease* lease = nullptr);
+
 // The last thing before a start: gives the instance with the program that may run, if its app has builds.
 Result<Instance> with_program(Context& context, const Record& record, Instance instance);
 // The same with the program that last ran here.

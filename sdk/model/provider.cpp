@@ -19,11 +19,13 @@ Value copy_of(const sdk::View& view) {
       return Value::string(std::string(view.as_string()));
     case REHOME_LIST: {
       Value list = Value::list();
+      list.reserve(view.count());
       for (size_t i = 0; i < view.count(); ++i) list.append(copy_of(view.at(i)));
       return list;
     }
     case REHOME_MAP: {
       Value map = Value::map();
+      map.reserve(view.count());
       for (size_t i = 0; i < view.count(); ++i) map.add(std::string(view.key_at(i)), copy_of(view.at(i)));
       return map;
     }
@@ -93,6 +95,7 @@ class HostedCall final : public Call {
   int stubbed_answers() const override { return stubbed_; }
   const BoxInfo& box() const override { return call_.state<Started>().box; }
   const Streams& streams() const override { return streams_; }
+  std::unique_ptr<Call> branch() const override { return std::make_unique<HostedCall>(call_); }
 
  private:
   void* kept() const override { return call_.state<Started>().state.get(); }

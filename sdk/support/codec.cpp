@@ -16,6 +16,7 @@ std::string json_type(Kind kind) {
 
 Value encode_struct(const Names& names, Fields fields) {
   Value map = Value::map();
+  map.reserve(fields.size());
   auto name = names.begin();
   for (const Field& field : fields) map.add(std::string(*name++), field.operations->encode(field.object));
   return map;

@@ -129,6 +129,7 @@ template <class T>
 struct Of<std::vector<T>> {
   static Value encode(const std::vector<T>& object) {
     Value list = Value::list();
+    list.reserve(object.size());
     for (const T& item : object) list.append(Of<T>::encode(item));
     return list;
   }

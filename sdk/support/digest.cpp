@@ -21,6 +21,12 @@ const unsigned char* in(std::string_view bytes) {
 unsigned char* out(Digest& digest) { return reinterpret_cast<unsigned char*>(digest.raw.data()); }
 int length(std::string_view bytes) { return static_cast<int>(bytes.size()); }
 
+// Looking it up costs more than hashing a short message.
+const EVP_MD* algorithm() {
+  static const EVP_MD* const fetched = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return fetched;
+}
+
 }  // namespace
 
 void require_crypto(bool succeeded) {
@@ -40,7 +46,7 @@ Result<Digest> Digest::parse(std::string_view hex) {
 std::string Digest::str() const { return to_hex(bytes()); }
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  require_crypto(context_ && EVP_DigestInit_ex2(context_.get(), EVP_sha256(), nullptr) == 1);
+  require_crypto(context_ && EVP_DigestInit_ex2(context_.get(), algorithm(), nullptr) == 1);
 }
 
 Sha256& Sha256::update(std::string_view bytes) {

@@ -5,11 +5,11 @@
 namespace rehome {
 
 std::string wrap_document(const Value& fields, int64_t format) {
-  Value document;
-  document.add("format", Value::integer(format));
-  for (size_t i = 0; i < fields.keys().size(); ++i) document.add(fields.keys()[i], fields.items()[i]);
-  document.add("nonce", Value::string(random_hex(8)));
-  return to_json(document) + "\n";
+  // In place of the braces around the fields, which saves a copy of them.
+  std::string json = fields.keys().empty() ? "{" : to_json(fields);
+  json.replace(0, 1, text("{{\"format\":{},", format));
+  if (json.ends_with('}')) json.back() = ',';
+  return json += text("\"nonce\":\"{}\"}}\n", random_hex(8));
 }
 
 Result<Value> unwrap_document(std::string_view bytes, int64_t newest_format) {

@@ -1,9 +1,19 @@
 #include "sdk/support/encoding.h"
 
+#include <array>
+
 namespace rehome {
 namespace {
 
 constexpr std::string_view hex_digits = "0123456789abcdef";
+constexpr unsigned no_digit = 16;
+constexpr std::array<unsigned, 256> hex_values = [] {
+  std::array<unsigned, 256> values{};
+  values.fill(no_digit);
+  for (unsigned value = 0; value < no_digit; ++value)
+    values.at(static_cast<unsigned char>(hex_digits[value])) = value;
+  return values;
+}();
 
 // The length of the character that `bytes` begins with, or 0 when it begins with none.
 size_t character_length(std::string_view bytes) {
@@ -26,24 +36,25 @@ size_t character_length(std::string_view bytes) {
 }  // namespace
 
 std::string to_hex(std::string_view bytes) {
-  std::string hex;
-  hex.reserve(2 * bytes.size());
+  std::string hex(2 * bytes.size(), '\0');
+  auto next = hex.begin();
   for (const char each : bytes) {
     const auto byte = static_cast<unsigned char>(each);
-    hex += hex_digits[byte >> 4U];
-    hex += hex_digits[byte & 15U];
+    *next++ = hex_digits[byte >> 4U];
+    *next++ = hex_digits[byte & 15U];
   }
   return hex;
 }
 
 Result<std::string> from_hex(std::string_view hex) {
-  if (hex.size() % 2 != 0 || hex.find_first_not_of(hex_digits) != std::string_view::npos) {
-    return failure(Code::invalid, "it is not hexadecimal");
+  const auto value_at = [&](size_t at) { return hex_values.at(static_cast<unsigned char>(hex[at])); };
+  std::string bytes(hex.size() / 2, '\0');
+  unsigned seen = 0;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    seen |= value_at(2 * i) | value_at(2 * i + 1);
+    bytes[i] = static_cast<char>(value_at(2 * i) << 4U | value_at(2 * i + 1));
   }
-  std::string bytes;
-  for (size_t i = 0; i < hex.size(); i += 2) {
-    bytes += static_cast<char>(hex_digits.find(hex[i]) << 4U | hex_digits.find(hex[i + 1]));
-  }
+  if (hex.size() % 2 != 0 || seen >= no_digit) return failure(Code::invalid, "it is not hexadecimal");
   return bytes;
 }
 

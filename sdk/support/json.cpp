@@ -9,7 +9,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* bytes_key = "$bytes";
-constexpr int max_depth = 64;
+constexpr size_t max_depth = 64;
 
 Json json_of(const Value& value) {
   switch (value.kind()) {
@@ -38,47 +38,123 @@ Json json_of(const Value& value) {
   return nullptr;
 }
 
-Result<Value> value_of(const Json& json) {
-  if (json.is_boolean()) return Value::boolean(json.get<bool>());
-  if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) return Value::real(json.get<double>());
-  if (json.is_number_integer()) return Value::integer(json.get<int64_t>());
-  if (json.is_number()) return Value::real(json.get<double>());
-  if (json.is_string()) return Value::string(json.get<std::string>());
-  if (json.is_array()) {
-    Value list = Value::list();
-    for (const Json& item : json) list.append(TRY(value_of(item)));
-    return list;
+// Large documents, such as a seal, are written and read in a pause, so these two go round the library's tree.
+void write_string(const std::string& bytes, std::string& json) {
+  const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; };
+  if (std::all_of(bytes.begin(), bytes.end(), is_plain)) {
+    json.append(1, '"').append(bytes).append(1, '"');
+  } else {
+    json += Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace);
   }
-  if (!json.is_object()) return Value();
-  if (json.size() == 1 && json.contains(bytes_key) && json[bytes_key].is_string()) {
-    return Value::string(TRY(from_hex(json[bytes_key].get<std::string>())));
-  }
-  Value map = Value::map();
-  for (auto at = json.begin(); at != json.end(); ++at) {
-    Value item = TRY(value_of(at.value()));
-    map.add(at.key(), std::move(item));
-  }
-  return map;
 }
+
+void write_compact(const Value& value, std::string& json) {
+  const bool is_map = value.kind() == Value::Kind::map;
+  if (is_map || value.kind() == Value::Kind::list) {
+    json += is_map ? '{' : '[';
+    for (size_t i = 0; i < value.items().size(); ++i) {
+      if (i > 0) json += ',';
+      if (is_map) write_string(value.keys()[i], json);
+      if (is_map) json += ':';
+      write_compact(value.items()[i], json);
+    }
+    json += is_map ? '}' : ']';
+  } else if (value.kind() == Value::Kind::integer) {
+    json += std::to_string(value.as_int());
+  } else if (value.kind() != Value::Kind::string) {
+    json += json_of(value).dump();
+  } else if (is_utf8(value.as_string())) {
+    write_string(value.as_string(), json);
+  } else {
+    json.append("{\"").append(bytes_key).append("\":\"").append(to_hex(value.as_string())).append("\"}");
+  }
+}
+
+class ValueBuilder final : public nlohmann::json_sax<Json> {
+ public:
+  Result<Value> build(std::string_view json) {
+    if (!Json::sax_parse(json, this) && status_) return failure(Code::corrupt, "it is not valid JSON");
+    TRY(status_);
+    return std::move(whole_);
+  }
+
+  bool null() override { return take({}); }
+  bool boolean(bool truth) override { return take(Value::boolean(truth)); }
+  bool number_integer(int64_t number) override { return take(Value::integer(number)); }
+  bool number_unsigned(uint64_t number) override {
+    return take(number > INT64_MAX ? Value::real(static_cast<double>(number))
+                                   : Value::integer(static_cast<int64_t>(number)));
+  }
+  bool number_float(double number, const std::string& /*written*/) override {
+    return take(Value::real(number));
+  }
+  bool string(std::string& bytes) override { return take(Value::string(bytes)); }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool key(std::string& name) override {
+    key_ = name;
+    return true;
+  }
+  bool start_object(size_t /*count*/) override { return open(Value::map()); }
+  bool start_array(size_t /*count*/) override { return open(Value::list()); }
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+  bool end_object() override {
+    Value& map = *open_.back();
+    open_.pop_back();
+    if (map.keys().size() != 1 || map[bytes_key].kind() != Value::Kind::string) return true;
+    Result<std::string> bytes = from_hex(map[bytes_key].as_string());
+    if (!bytes) return refuse(Failure(bytes.error()));
+    map = Value::string(std::move(*bytes));
+    return true;
+  }
+  bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& /*why*/) override {
+    return false;
+  }
+
+ private:
+  Value& place(Value value) {
+    if (open_.empty()) return whole_ = std::move(value);
+    Value& parent = *open_.back();
+    return parent.kind() == Value::Kind::list ? parent.append(std::move(value))
+                                              : parent.set(key_, std::move(value));
+  }
+
+  // Values are copied and destroyed recursively, so their depth has a bound.
+  bool take(Value value) {
+    if (open_.size() > max_depth) return refuse(failure(Code::corrupt, "the JSON is nested too deeply"));
+    latest_ = &place(std::move(value));
+    return true;
+  }
+
+  bool open(Value container) {
+    if (!take(std::move(container))) return false;
+    open_.push_back(latest_);
+    return true;
+  }
+
+  bool refuse(Failure why) {
+    status_ = std::move(why);
+    return false;
+  }
+
+  Value whole_;
+  std::vector<Value*> open_;
+  Value* latest_ = nullptr;
+  std::string key_;
+  Status status_;
+};
 
 }  // namespace
 
 std::string to_json(const Value& value, JsonStyle style) {
-  return json_of(value).dump(style == JsonStyle::indented ? 2 : -1, ' ', false,
-                             Json::error_handler_t::replace);
+  if (style == JsonStyle::indented) return json_of(value).dump(2, ' ', false, Json::error_handler_t::replace);
+  std::string json;
+  write_compact(value, json);
+  return json;
 }
 
-Result<Value> parse_json(std::string_view json) {
-  // The library copies nested values recursively, so depth is bounded while it parses.
-  bool too_deep = false;
-  const auto shallow = [&](int depth, Json::parse_event_t, Json&) {
-    too_deep = too_deep || depth > max_depth;
-    return !too_deep;
-  };
-  const Json parsed = Json::parse(json, shallow, false);
-  if (too_deep) return failure(Code::corrupt, "the JSON is nested too deeply");
-  if (parsed.is_discarded()) return failure(Code::corrupt, "it is not valid JSON");
-  return value_of(parsed);
-}
+Result<Value> parse_json(std::string_view json) { return ValueBuilder().build(json); }
 
 }  // namespace rehome

@@ -1,5 +1,7 @@
 #include "sdk/support/value.h"
 
+#include <algorithm>
+
 namespace rehome {
 
 Value Value::boolean(bool truth) {
@@ -60,9 +62,21 @@ Value& Value::append(Value item) {
 }
 
 Value& Value::add(std::string key, Value item) {
+  constexpr size_t usual_keys = 4;
   if (kind_ != Kind::map) *this = map();
+  if (keys_.empty()) reserve(usual_keys);
   keys_.push_back(std::move(key));
   return items_.emplace_back(std::move(item));
+}
+
+Value& Value::set(std::string key, Value item) {
+  const auto index = static_cast<size_t>(std::find(keys_.begin(), keys_.end(), key) - keys_.begin());
+  return index < keys_.size() ? items_[index] = std::move(item) : add(std::move(key), std::move(item));
+}
+
+void Value::reserve(size_t count) {
+  if (kind_ == Kind::map) keys_.reserve(count);
+  items_.reserve(count);
 }
 
 // Not defaulted: clang 16 crashes on a defaulted comparison that is recursive.

@@ -42,6 +42,10 @@ class Value {
   // These first turn a value of another kind into an empty list or map. `add` takes a new key.
   Value& append(Value item);
   Value& add(std::string key, Value item);
+  // Like `add`, but it replaces what the key has.
+  Value& set(std::string key, Value item);
+  // Room for so many items of a list or a map.
+  void reserve(size_t count);
 
   bool operator==(const Value& other) const;
 

@@ -27,6 +27,7 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.conditions = "kept"  # Or "missing".
         self.requests, self.injected = [], collections.Counter()
         self.exchanges = []
+        self.gate = lambda method, path, headers: None  # It may hold a request up.
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05, ), daemon=True).start()
 
@@ -57,6 +58,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         proxy, self.begin = self.server, time.time()
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         proxy.requests.append((self.command, self.path))
+        proxy.gate(self.command, self.path, self.headers)
         proxy.closed.wait(proxy.delay)
         fault = proxy.fault_for(self.command)
         is_conditional = "if-match" in self.headers or "if-none-match" in self.headers

@@ -226,6 +226,18 @@ TEST_P(StoreContract, AWaitHearsOfACreationAChangeAndARemoval) {
   }
 }
 
+TEST_P(StoreContract, AWaitGivesTheBytesOfAVersionThatDiffersAndOfNoOther) {
+  const std::string old = must(put("object", "old")).version;
+  const std::string present = must(put("object", "new")).version;
+  for (const std::string& known : {old, present}) {
+    std::string bytes;
+    const WaitRequest request{store.url, "object", known, 1ms};
+    EXPECT_EQ(must(box.context().call(hooks::store_wait, request, Streams::into(bytes, 100))).version,
+              present);
+    EXPECT_EQ(bytes, known == old ? "new" : "");
+  }
+}
+
 TEST_P(StoreContract, ACancelledWaitReturnsPromptly) {
   Wiring wiring(box.config());
   const std::stop_source stop;

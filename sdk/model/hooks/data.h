@@ -54,7 +54,11 @@ struct SendRequest {
   // place of `state_dir`'s memory. It is ApplyRequest::memory for the replica, and for the archive
   // TreeDigestRequest::cache of a tree with that round's digest. It is only read.
   Path learnt;
-  REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt)
+  // The stopped round of a live move, which is in its pause. No round will build on it, so it need not be
+  // remembered, and `databases` are those of `base` and not of a new survey.
+  bool last = false;
+  REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
+                last)
 };
 
 struct SentDatabases {
@@ -69,7 +73,9 @@ struct SentFiles {
   // Of all files as this round read them, without holes or databases. `Round::bytes` must be no less, since
   // archive.apply writes no more than that; a survey's figure may be, as files grow after it.
   int64_t bytes = 0;
-  REHOME_FIELDS(segments, digest, bytes)
+  // Of a last round: a survey would have found just the request's `databases`. False when that is not known.
+  bool confirms_databases = false;
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
@@ -84,7 +90,9 @@ struct ApplyRequest {
   // then begun as a copy of that, in place of this round and all before it, and no segment is read.
   Path seed;
   std::optional<Selection> selection;
-  REHOME_FIELDS(host, store, round, staging, memory, seed, selection)
+  // The round is applied in a pause, and should cost what it changes.
+  bool last = false;
+  REHOME_FIELDS(host, store, round, staging, memory, seed, selection, last)
 };
 
 struct DatabaseFile {
@@ -154,7 +162,9 @@ struct TreeDigestRequest {
   std::vector<Path> databases;
   // A file in which to remember hashes, so that unchanged files are not read again. Empty: read all.
   Path cache;
-  REHOME_FIELDS(host, dir, selection, databases, cache)
+  // It is taken in a pause, so bringing `cache` up to date should cost what changed.
+  bool last = false;
+  REHOME_FIELDS(host, dir, selection, databases, cache, last)
 };
 
 struct TreeDigest {

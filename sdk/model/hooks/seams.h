@@ -1,7 +1,8 @@
-// Hooks that serve tests and display.
+// Hooks that serve tests, display and speed.
 #pragma once
 
 #include "sdk/model/hook.h"
+#include "sdk/model/hooks/store.h"
 #include "sdk/model/names.h"
 
 namespace rehome {
@@ -26,6 +27,11 @@ struct ProgressStep {
   REHOME_FIELDS(host, advanced, activity, total)
 };
 
+struct WantedObjects {
+  std::vector<ObjectAddress> objects;
+  REHOME_FIELDS(objects)
+};
+
 namespace hooks {
 
 inline constexpr Hook<Nothing, ClockReading> clock{
@@ -35,6 +41,9 @@ inline constexpr Hook<FaultPoint> fault{
     "Is called at a named point after every side effect, so that a test can crash or fail there."};
 inline constexpr Hook<ProgressStep> progress{"progress", trait::seam,
                                              "Hears how many bytes a move has handled, for the status view."};
+inline constexpr Hook<WantedObjects> read_ahead{
+    "read_ahead", trait::seam,
+    "Hears which objects a role's pass is about to read, so that the agent fetches them side by side."};
 
 }  // namespace hooks
 }  // namespace rehome

@@ -90,7 +90,7 @@ inline constexpr Hook<ObjectAddress> store_remove{"store.remove", trait::safety 
 inline constexpr Hook<WaitRequest, ObjectVersion> store_wait{
     "store.wait", trait::safety,
     "Gives an object's version (empty if absent) as soon as it differs from the given one, or at the "
-    "timeout."};
+    "timeout; it may write the bytes of a version that differs to the output stream, which saves a read."};
 
 }  // namespace hooks
 }  // namespace rehome

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "plugins/archive/memory.h"
 #include "plugins/archive/stillness.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/support/encoding.h"
@@ -97,7 +98,9 @@ Picture picture_of(const Path& top) {
 }
 
 WatchedCall::WatchedCall(TestBox& box)
-    : inner_(box.context()), info_{.key_file = box.scratch() / "key.txt"} {}
+    : state_(std::make_shared<archiving::Memory>()),
+      inner_(box.context()),
+      info_{.key_file = box.scratch() / "key.txt"} {}
 
 Result<Value> WatchedCall::invoke(const char* hook, const Value& args, const Streams& streams) {
   if (std::string_view(hook) == hooks::progress.name) {

@@ -54,9 +54,11 @@ class WatchedCall final : public Call {
   int stubbed_answers() const override { return 0; }
   const BoxInfo& box() const override { return info_; }
   const Streams& streams() const override { return streams_; }
+  std::unique_ptr<Call> branch() const override { return nullptr; }
 
  private:
-  void* kept() const override { return nullptr; }
+  void* kept() const override { return state_.get(); }
+  std::shared_ptr<void> state_;
   Context& inner_;
   BoxInfo info_;
   Streams streams_;

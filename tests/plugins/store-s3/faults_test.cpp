@@ -263,6 +263,19 @@ TEST_F(FaultyS3, AServerThatWantsBareETagsGetsThem) {
   EXPECT_EQ(error_in(put("third", PutCondition::if_match, first)).code, Code::conflict);
 }
 
+TEST_F(FaultyS3, AServerThatCreatesOnAMatchIsAskedFirstUnlessTheVersionWasJustSeen) {
+  server.follow([&](Heard& heard) {
+    if (server.serve({"GET", heard.target}).status == 404) heard.headers.erase("if-match");
+    return server.serve(heard);
+  });
+  const std::string first = must(put("first", PutCondition::if_absent)).version;
+  const std::string second = must(put("second", PutCondition::if_match, first)).version;
+  EXPECT_EQ(server.heard().size(), 2U);
+  must(box.context().call(hooks::store_remove, {url, "object"}));
+  EXPECT_EQ(error_in(put("third", PutCondition::if_match, second)).code, Code::conflict);
+  EXPECT_FALSE(must(get()));
+}
+
 TEST_F(FaultyS3, AProbeKnowsAServerThatCallsConditionsInvalid) {
   server.follow([&](Heard& heard) {
     const bool is_conditional = heard.headers.contains("if-match") || heard.headers.contains("if-none-match");

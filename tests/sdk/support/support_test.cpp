@@ -36,6 +36,21 @@ TEST(Documents, MayGainAndLackFieldsButNeverGuessAnEnum) {
       "it is unreadable (in wait: it is of type string, not integer)");
 }
 
+TEST(Json, IsReadAndWrittenAlikeInBothStyles) {
+  const std::string json =
+      R"({"a\"\n":[null,true,-1,0.5,"","é\\\u0001",{"$bytes":"ff00"},[],{}],"$bytes":1.8446744073709552e+19})";
+  const Value value = must(parse_json(json));
+  EXPECT_EQ(value["a\"\n"].items().at(6).as_string(), std::string("\xff\0", 2));
+  EXPECT_EQ(to_json(value), json);
+  EXPECT_TRUE(must(parse_json(to_json(value, JsonStyle::indented))) == value);
+  EXPECT_EQ(to_json(must(parse_json(R"({"a": 1, "b": 2, "a": 3})"))), R"({"a":3,"b":2})");
+}
+
+TEST(Json, ThatIsMalformedIsRefused) {
+  for (const char* json : {"", "{", "[1] 2", R"({"$bytes": "f"})", R"([{"$bytes": "FF"}])", "\"\xff\""})
+    EXPECT_FALSE(parse_json(json)) << json;
+}
+
 TEST(Json, ThatIsNestedWithoutEndIsRefused) {
   EXPECT_FALSE(parse_json(std::string(100'000, '[') + std::string(100'000, ']')));
 }

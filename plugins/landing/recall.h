@@ -1,0 +1,28 @@
+// What the landing keeps in mind between its calls in a move.
+#pragma once
+
+#include <set>
+
+#include "plugins/common/move_memory.h"
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/roles.h"
+#include "sdk/model/lease.h"
+
+namespace rehome::landing {
+
+struct Recall {
+  // An agent that restarts may start the app once more, and soaks it from the beginning.
+  bool has_started_app = false;
+  std::optional<Deadline> soak;  // From when requests reached it.
+  SeenLease lease;
+  // A seal grows with the data, and copying it across the ABI for each item would lengthen the pause. So the
+  // items that this plugin last served itself are sent none, and take the request from here.
+  std::set<std::string, std::less<>> own_items;
+  const ItemRequest* lent = nullptr;
+};
+
+inline Recall& recall_of(const Call& call, const Record& record) {
+  return call.state<MoveMemory<Recall>>().of(record);
+}
+
+}  // namespace rehome::landing
