@@ -43,6 +43,7 @@ class Agent::Job {
   void cancel() { thread_.request_stop(); }
   bool is_running() const { return thread_.joinable(); }
   Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
+  bool awaits_prompt() const { return !is_running() && time_to_turn() > Task::no_deadline / 2; }
 
   // `turn` gives the time until the next.
   void start(const Switchboard& switchboard, Waker& waker, std::function<Duration(Task&)> turn) {
@@ -77,6 +78,8 @@ struct Agent::Host {
     keeper.expect_news();
     keeping.prompt();
   }
+
+  bool is_at_rest() const { return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt(); }
 
   Keeper keeper;
   RoleRunner roles;
@@ -127,6 +130,7 @@ Agent::~Agent() {
 Agent::Host& Agent::host(const HostName& name) {
   std::unique_ptr<Host>& found = hosts_[name];
   if (!found) found = std::make_unique<Host>(station_, name);
+  awake_[name] = found.get();
   return *found;
 }
 
@@ -200,7 +204,7 @@ Status Agent::read_records(Task& task) {
   });
   if (!std::exchange(has_listed_, true)) watching_->prompt();
   // What changed may also have been another box's report.
-  for (auto& [name, each] : hosts_) {
+  for (auto& [name, each] : awake_) {
     if (!each->operation.empty() && (each->moving.is_running() || !each->roles.has_failed()))
       each->moving.prompt();
   }
@@ -223,14 +227,24 @@ Duration Agent::schedule_watch() {
   watching_->collect();
   if (watching_->is_running() || !station_.heartbeat.has_joined()) return Task::no_deadline;
   if (const Duration left = watching_->time_to_turn(); left > 0ms) return left;
+  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+  if (std::exchange(watched_under_, wiring).lock() != wiring) holders_of_interest_.reset();
+  const auto is_of_interest = [this](const BoxName& holder) {
+    return !holders_of_interest_ || std::ranges::count(*holders_of_interest_, holder) > 0;
+  };
   std::vector<Record> instances;
   for (const auto& [name, record] : records_) {
-    if (record.wish != Wish::deleted) instances.push_back(record);
+    if (record.wish != Wish::deleted && (record.move || is_of_interest(record.holder)))
+      instances.push_back(record);
   }
-  watching_->start(station_.switchboard, waker_, [this, records = std::move(instances)](Task& task) {
-    station_.paging.keep_watch(task, records);
-    return task.wiring().config().moves.heartbeat;
-  });
+  watching_->start(station_.switchboard, waker_,
+                   [this, is_of_interest, records = std::move(instances)](Task& task) mutable {
+                     std::optional<std::vector<BoxName>> wanted =
+                         station_.paging.keep_watch(task, std::move(records));
+                     const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
+                     holders_of_interest_ = std::move(wanted);
+                     return missed_some ? 0ms : task.wiring().config().moves.heartbeat;
+                   });
   return Task::no_deadline;
 }
 
@@ -266,12 +280,13 @@ Duration Agent::schedule_installer() {
 Duration Agent::schedule() {
   int keeping = 0;
   int moving = 0;
-  for (auto& [name, each] : hosts_) {
+  for (auto& [name, each] : awake_) {
     each->keeping.collect();
     if (each->moving.collect()) each->prompt_keeper();
     keeping += each->keeping.is_running() ? 1 : 0;
     moving += each->moving.is_running() ? 1 : 0;
   }
+  std::erase_if(awake_, [](const auto& entry) { return entry.second->is_at_rest(); });
   Duration wait = Task::no_deadline;
   const auto consider = [&](Job& job, int& running, const auto& turn) {
     if (job.is_running() || running >= most_jobs_of_a_kind) return;
@@ -282,14 +297,14 @@ Duration Agent::schedule() {
     job.start(station_.switchboard, waker_, turn);
     ++running;
   };
-  for (auto& entry : hosts_) {
+  for (auto& entry : awake_) {
     Host& each = *entry.second;
     if (station_.heartbeat.has_joined()) {
       consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
     }
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
-    consider(each.keeping, keeping, [this, &each, &name = entry.first](Task& task) {
+    consider(each.keeping, keeping, [this, &each, name = entry.first](Task& task) {
       const Result<FileLock> lock = station_.disk.try_lock_host(name);
       if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
       return lock ? each.keeper.turn(task) : 100ms;
@@ -318,7 +333,7 @@ void Agent::pass(Task& task) {
     // Its long wait would keep the old wiring, and so the old plugins, alive.
     watch_serial_anew();
     for (auto& [name, each] : hosts_) {
-      each->prompt_keeper();
+      host(name).prompt_keeper();
       each->moving.prompt();
     }
   }

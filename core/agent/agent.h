@@ -25,6 +25,7 @@ class Agent {
   class Job;
   struct Host;
 
+  // Wakes it, too.
   Host& host(const HostName& name);
   void watch_serial(const std::stop_token& stop);
   void watch_serial_anew();
@@ -50,10 +51,14 @@ class Agent {
   std::map<HostName, Record> records_;
   bool has_listed_ = false;
   std::unique_ptr<Job> watching_;
+  // What the watch role last asked for, and under which wiring. Its job's alone, while that runs.
+  std::optional<std::vector<BoxName>> holders_of_interest_;
+  std::weak_ptr<Wiring> watched_under_;
   std::unique_ptr<Job> installing_;
   std::set<HostName> to_install_;  // Whose records have changed since the installer saw them.
   Deadline next_full_install_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
+  std::map<HostName, Host*> awake_;  // All but those with nothing to do until they are prompted.
   std::jthread watcher_;
 };
 

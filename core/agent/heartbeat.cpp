@@ -93,6 +93,11 @@ void Heartbeat::mark_stale() {
 
 void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>& served) {
   const std::lock_guard lock(mutex_);
+  if (served && served->running) {
+    running_.insert(host);
+  } else {
+    running_.erase(host);
+  }
   const auto present = served_.find(host);
   if (!served) {
     if (served_.erase(host) > 0) mark_stale();
@@ -104,11 +109,7 @@ void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>
 
 std::vector<HostName> Heartbeat::running_hosts() const {
   const std::lock_guard lock(mutex_);
-  std::vector<HostName> hosts;
-  for (const auto& [host, served] : served_) {
-    if (served.running) hosts.push_back(host);
-  }
-  return hosts;
+  return {running_.begin(), running_.end()};
 }
 
 FleetEntry Heartbeat::entry(Task& task) const {
@@ -130,26 +131,34 @@ FleetEntry Heartbeat::entry(Task& task) const {
   return entry;
 }
 
+Status Heartbeat::check_is_own(const BoxName& box, const std::string& stored) {
+  const std::string key = keys::fleet_entry(box).key;
+  const FleetEntry present = TRY(from_document<FleetEntry>(stored, key));
+  if (present.box != box) return unreadable(key, "it belongs to another box");
+  if (present.forgotten || present.disk == disk_) return {};
+  displaced_ = true;
+  return failure(
+      Code::forbidden,
+      "the box name {} belongs to disk {}, and this is disk {}; choose another name, or run `rehome box "
+      "forget {}` if that disk is gone for good",
+      box, present.disk, disk_, box);
+}
+
 Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   const std::lock_guard turn(publishing_);
   if (!stale_.exchange(false)) return {};
   Pass pass(switchboard_, stop);
   Task task(pass.task(), timeout);
   const BoxName& box = task.wiring().config().box.name;
-  const auto claim = [&](const std::optional<FleetEntry>& present) -> Result<std::optional<FleetEntry>> {
-    if (present && present->box != box)
-      return unreadable(keys::fleet_entry(box).key, "it belongs to another box");
-    if (!present || present->forgotten || present->disk == disk_) return entry(task);
-    displaced_ = true;
-    return failure(
-        Code::forbidden,
-        "the box name {} belongs to disk {}, and this is disk {}; choose another name, or run `rehome box "
-        "forget {}` if that disk is gone for good",
-        box, present->disk, disk_, box);
+  const auto claim = [&](const std::optional<std::string>& present) -> Result<std::optional<std::string>> {
+    if (present && sha256(*present) != written_) TRY(check_is_own(box, *present));
+    std::string next = to_document(entry(task));
+    written_ = sha256(next);
+    return next;
   };
   Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box);
   vetted_ = written.has_value();
-  if (written) written = swap_object<FleetEntry>(task, keys::fleet_entry(box), claim);
+  if (written) written = swap_bytes(task, keys::fleet_entry(box), claim);
   if (written) joined_ = true;
   if (!written) stale_ = true;
   return written;

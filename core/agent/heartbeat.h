@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include "core/agent/switchboard.h"
@@ -34,14 +35,17 @@ class Heartbeat {
 
  private:
   FleetEntry entry(Task& task) const;
+  Status check_is_own(const BoxName& box, const std::string& stored);
   void beat(const std::stop_token& stop);
 
   const Switchboard& switchboard_;
   DiskId disk_;
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
+  std::set<HostName> running_;
   std::mutex publishing_;
   bool vetted_ = false;
+  Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;
   std::atomic<bool> displaced_ = false;

@@ -13,6 +13,13 @@ namespace {
 
 const Deadlines& deadlines_of(const Task& task) { return task.wiring().config().moves.deadlines; }
 
+// The record that shows the move closed interrupts this box's turn, which must not leave the slot taken.
+void see_slot_freed(Task& task, const MoveId& move) {
+  Task uninterrupted(task.wiring());
+  Task bounded(uninterrupted, 5s);
+  free_slot(bounded, move);
+}
+
 }  // namespace
 
 Duration Helm::time_left(const Task& task) {
@@ -93,7 +100,7 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
   }
   TRY(write(task));
   if (const Record& record = cursor_.record().value(); !record.move && record.history.back().by == step.by)
-    free_slot(task, before.move->id);
+    see_slot_freed(task, before.move->id);
   // The pause lasts until the app has started.
   if (step.step == Step::probe) return true;
   if (step.step == Step::flip) stand_aside(task, cursor_);
@@ -115,7 +122,7 @@ Status Helm::write(Task& task) {
 void Helm::tidy_after(Task& task, const Record& record) {
   const bool was_live = !record.history.empty() && record.history.front().to == State::preparing;
   if (!record.last || std::exchange(tidied_, record.last->id) == record.last->id) return;
-  free_slot(task, record.last->id);
+  see_slot_freed(task, record.last->id);
   static_cast<void>(reporter_.remove_reports(task, record.last->id.str()));
   if (record.move || !was_live) return;
   for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {

@@ -62,7 +62,7 @@ void Paging::raise_for_role(const InstanceAlert& alert) {
   if (outbox_.resolve(Pass(switchboard_).task(), alert.host, is_first)) waker_.wake();
 }
 
-void Paging::keep_watch(Task& task, std::vector<Record> records) {
+std::optional<std::vector<BoxName>> Paging::keep_watch(Task& task, std::vector<Record> records) {
   const Config& config = task.wiring().config();
   WatchRequest request{std::move(records), config.moves.deadlines.release};
   for (const Firing& firing : outbox_.firings()) {
@@ -70,8 +70,9 @@ void Paging::keep_watch(Task& task, std::vector<Record> records) {
     if (firing.is_untaken())
       request.untaken.push_back({page.host, page.move, {.rule = page.rule, .occasion = firing.occasion}});
   }
-  const Result<WatchAnswer> seen =
-      arming_of(task.wiring(), hooks::watch).armed ? task.call(hooks::watch, request) : WatchAnswer();
+  const Result<WatchAnswer> seen = arming_of(task.wiring(), hooks::watch).armed
+                                       ? task.call(hooks::watch, request)
+                                       : WatchAnswer{{}, std::vector<BoxName>()};
   if (!seen && !failed_with(seen, Code::cancelled)) task.log(Level::warning, text("watch: {}", seen.error()));
   std::set<Path> standing;
   for (const InstanceAlert& alert : seen.value_or(WatchAnswer()).alerts) {
@@ -80,6 +81,7 @@ void Paging::keep_watch(Task& task, std::vector<Record> records) {
   }
   const auto may_recur = [&](const Firing& firing) { return !seen || standing.contains(firing.file()); };
   if (sweep_outbox(task, outbox_, disk_, may_recur)) waker_.wake();
+  return seen ? seen->holders_of_interest : std::nullopt;
 }
 
 void Paging::begin_anew() {

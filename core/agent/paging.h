@@ -27,8 +27,9 @@ class Paging {
   void raise_for_role(const InstanceAlert& alert);
   bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
 
-  // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time.
-  void keep_watch(Task& task, std::vector<Record> records);
+  // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time. Gives the
+  // role's `holders_of_interest`.
+  std::optional<std::vector<BoxName>> keep_watch(Task& task, std::vector<Record> records);
 
   // Gives up on a call to a pager that has been changed or unwired, and tries again now what is waiting.
   void begin_anew();

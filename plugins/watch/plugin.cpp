@@ -51,11 +51,13 @@ Result<bool> has_usable_round(Call& call, const Record& record) {
 
 // Adds to `findings`, and gives those of all that this box is to page about.
 Result<std::vector<InstanceAlert>> look_in_store(Call& call, const WatchRequest& request,
-                                                 std::vector<Finding> findings) {
+                                                 std::vector<Finding> findings, WatchAnswer& answer) {
   const std::vector<Record>& records = request.records;
   auto& watcher = call.state<Watcher>();
   const std::lock_guard lock(watcher.mutex);
   const Silences silences = TRY(watcher.roll.call_roll(call));
+  answer.holders_of_interest.emplace();
+  for (const auto& [box, silence] : silences) answer.holders_of_interest->push_back(box);
   const Time now = call.now();
   for (const Record& record : records) {
     std::optional<Finding> unprepared = long_preparation(record, now, watcher.limits);
@@ -97,7 +99,7 @@ Result<WatchAnswer> look(Call& call, const WatchRequest& request) {
     overdue.push_back(*found);
     if (record.holder == call.box().name) without_store.push_back(found->alert);
   }
-  const Result<std::vector<InstanceAlert>> own = look_in_store(call, request, overdue);
+  const Result<std::vector<InstanceAlert>> own = look_in_store(call, request, overdue, answer);
   if (!own && (without_store.empty() || !call.carry_on())) return Failure(own.error());
   for (const InstanceAlert& alert : own ? *own : without_store) answer.alerts.push_back(alert);
   return answer;

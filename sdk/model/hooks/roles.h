@@ -49,8 +49,9 @@ struct RoleAnswer {
 };
 
 struct WatchRequest {
-  std::vector<Record> records;  // Of every instance, as they were last read.
-  Duration release = 10min;     // This box's deadline for a rollback's release.
+  // Of every instance, as they were last read, unless the last answer asked for fewer.
+  std::vector<Record> records;
+  Duration release = 10min;  // This box's deadline for a rollback's release.
   // What this box has fired, and none of its pagers has taken when it was tried.
   std::vector<InstanceAlert> untaken;
   REHOME_FIELDS(records, release, untaken)
@@ -59,7 +60,9 @@ struct WatchRequest {
 struct WatchAnswer {
   // What this box is to page about, for as long as the cause lasts; and the incidents whose cause has ended.
   std::vector<InstanceAlert> alerts;
-  REHOME_FIELDS(alerts)
+  // If given, the next request leaves out each instance that has no move, unless one of these boxes holds it.
+  std::optional<std::vector<BoxName>> holders_of_interest;
+  REHOME_FIELDS(alerts, holders_of_interest)
 };
 
 struct ItemRequest {
