@@ -71,6 +71,19 @@ def s3():
         yield make
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes about a minute, so it must not be left to the end")
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take runs of neighbouring tests. So the long ones are set apart, within the first half."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    items[:] = [item for item in items if item not in long]
+    step = len(items) // (2 * len(long) or 1) + 1
+    for number, item in enumerate(long):
+        items.insert(number * step, item)
+
+
 def pytest_terminal_summary(terminalreporter):
     """Shows what tests have recorded with `record_property("figure", ...)`."""
     for report in terminalreporter.getreports("passed"):

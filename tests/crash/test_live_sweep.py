@@ -52,12 +52,14 @@ class Rollback(Live):
         return self.source
 
 
+@pytest.mark.long
 def test_a_live_move_survives_a_crash_at_every_fault_point(cluster, record_property):
     swept = Live(cluster)
     sweep(swept, record_property, "live move", swept.move)
 
 
 @pytest.mark.parametrize("kind", ["dirty", "clean"])
+@pytest.mark.long
 def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_property, kind):
     swept = Rollback(cluster, kind == "dirty")
     sweep(swept, record_property, f"{kind} rollback", swept.roll_back)

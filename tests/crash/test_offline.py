@@ -49,6 +49,7 @@ class Offline(Sweep):
         return self.source
 
 
+@pytest.mark.long
 def test_a_staged_move_survives_a_crash_at_every_fault_point(cluster, record_property):
     swept = Offline(cluster)
     sweep(swept, record_property, "offline move", swept.move)

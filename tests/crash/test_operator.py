@@ -2,12 +2,15 @@
 import collections
 import signal
 
+import pytest
+
 from harness import HOST, editing, read_json, replace
 
 # An agent frees the slot of a move that has ended too. When it is first, the command has nothing to write.
 FREEING_THE_SLOT = ("core/store.put/lock", 2)
 
 
+@pytest.mark.long
 def test_move_run_can_be_killed_at_each_of_its_fault_points(cluster, a, b, record_property):
     ops = cluster.ops.with_faults()
     load = cluster.load(a, b, rate=30)

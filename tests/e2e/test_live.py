@@ -11,6 +11,7 @@ from harness import HOST, matching, until
 from live import FOREVER
 
 
+@pytest.mark.long
 def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
     load, pauses = cluster.load(a, b), []
     for source, target in [(a, b), (b, a)] * 25:

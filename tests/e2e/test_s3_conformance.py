@@ -2,6 +2,8 @@
 import contextlib
 import subprocess
 
+import pytest
+
 from harness import BUILD
 from s3_servers import KEYS, SeaweedFS
 
@@ -20,6 +22,7 @@ def test_minio_passes_the_store_suite(minio):
     run_suite(minio)
 
 
+@pytest.mark.long
 def test_seaweedfs_passes_the_store_suite_but_for_contention_which_takes_it_minutes():
     with contextlib.closing(SeaweedFS()) as server:
         run_suite(server, "--gtest_filter=-*LoseNoIncrement*")

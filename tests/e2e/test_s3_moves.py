@@ -53,6 +53,7 @@ def test_an_offline_move_a_live_move_and_a_dirty_rollback_go_over_tls(s3, minio_
     record_property("figure", f"a live move through MinIO over TLS paused for {pause} ms")
 
 
+@pytest.mark.long
 def test_they_lose_nothing_to_errors_resets_cuts_lost_replies_or_late_writes(s3, minio, record_property):
     cluster = s3(minio, proxy={"delay": 0.03, "fault_rate": 0.1})
     move_there_and_back_and_roll_back(S3Live(cluster))
@@ -135,6 +136,7 @@ def outlast_an_outage(cluster, state):
     return outcome
 
 
+@pytest.mark.long
 def test_in_every_state_an_outage_stops_no_serving_app_and_the_move_then_goes_on_or_back(s3, minio):
     brief = {"retry_for": "200ms"} if OUTAGE < 60 else {}
     with concurrent.futures.ThreadPoolExecutor(4 if brief else len(STATES)) as pool:
