@@ -1,5 +1,7 @@
 #include "core/agent/agent.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "core/agent/identity.h"
@@ -72,18 +74,19 @@ class Agent::Job {
 };
 
 struct Agent::Host {
-  Host(Station& station, const HostName& name) : keeper(station, name), roles(station, name, keeper) {}
+  Host(Station& station, const HostName& name) : keeper(station, name) {}
 
   void prompt_keeper() {
     keeper.expect_news();
     keeping.prompt();
   }
 
+  bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
   bool is_at_rest() const { return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt(); }
 
   Keeper keeper;
-  RoleRunner roles;
-  std::string operation;  // That this box takes part in, by the last record read.
+  std::unique_ptr<RoleRunner> roles;  // From its first turn, since most instances never need one.
+  std::string operation;              // That this box takes part in, by the last record read.
   State state = State::none;
   int64_t retries = 0;
   Job keeping;
@@ -205,8 +208,7 @@ Status Agent::read_records(Task& task) {
   if (!std::exchange(has_listed_, true)) watching_->prompt();
   // What changed may also have been another box's report.
   for (auto& [name, each] : awake_) {
-    if (!each->operation.empty() && (each->moving.is_running() || !each->roles.has_failed()))
-      each->moving.prompt();
+    if (!each->operation.empty() && !each->has_failed_to_move()) each->moving.prompt();
   }
   return {};
 }
@@ -239,8 +241,11 @@ Duration Agent::schedule_watch() {
   }
   watching_->start(station_.switchboard, waker_,
                    [this, is_of_interest, records = std::move(instances)](Task& task) mutable {
+                     const bool is_large = records.size() > records_to_a_page;
                      std::optional<std::vector<BoxName>> wanted =
                          station_.paging.keep_watch(task, std::move(records));
+                     // The call made several copies of each record, and malloc would keep their room.
+                     if (is_large) ::malloc_trim(0);
                      const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
                      holders_of_interest_ = std::move(wanted);
                      return missed_some ? 0ms : task.wiring().config().moves.heartbeat;
@@ -300,7 +305,10 @@ Duration Agent::schedule() {
   for (auto& entry : awake_) {
     Host& each = *entry.second;
     if (station_.heartbeat.has_joined()) {
-      consider(each.moving, moving, [&each](Task& task) { return each.roles.turn(task); });
+      consider(each.moving, moving, [this, &each, name = entry.first](Task& task) {
+        if (!each.roles) each.roles = std::make_unique<RoleRunner>(station_, name, each.keeper);
+        return each.roles->turn(task);
+      });
     }
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
@@ -334,7 +342,7 @@ void Agent::pass(Task& task) {
     watch_serial_anew();
     for (auto& [name, each] : hosts_) {
       host(name).prompt_keeper();
-      each->moving.prompt();
+      if (each->moving.is_running() || each->roles) each->moving.prompt();
     }
   }
   if (store_changed_.exchange(false) || relist_at_.passed()) {

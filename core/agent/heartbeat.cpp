@@ -14,6 +14,9 @@
 namespace rehome {
 namespace {
 
+// So many rows are read at each beat. More are read at fewer, so that the cost of being idle does not grow.
+constexpr size_t rows_to_a_beat = 1000;
+
 int64_t free_bytes_at(const Path& path) {
   struct statvfs found {};
   ::statvfs(nearest_present(path).c_str(), &found);
@@ -21,7 +24,8 @@ int64_t free_bytes_at(const Path& path) {
 }
 
 // Those that have taken all of the app's ports, or its one directory; none while there is room.
-std::vector<HostName> hosts_in_the_way(const App& app, bool has_one_dir, const std::vector<Row>& rows) {
+std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& rows) {
+  const bool has_one_dir = !app.dir.empty() && app.dir.find("{host}") == std::string::npos;
   std::vector<HostName> on_ports;
   for (const Row& row : rows) {
     if (has_one_dir && row.app == app.name && !row.dir.empty()) return {row.host};
@@ -32,15 +36,14 @@ std::vector<HostName> hosts_in_the_way(const App& app, bool has_one_dir, const s
   return on_ports;
 }
 
-FleetApp describe(const App& app, const Config& config, const std::vector<Row>& rows) {
+FleetApp describe(const App& app, const Config& config, std::vector<HostName> filled_by) {
   const size_t placeholder = app.dir.find("{host}");
-  const bool has_one_dir = !app.dir.empty() && placeholder == std::string::npos;
   const Path place = app.dir.empty() ? config.box.data_dir : behind_symlinks(app.dir.substr(0, placeholder));
   return {app.name,
           app.movable,
           app.regions,
           problem_with(app),
-          hosts_in_the_way(app, has_one_dir, rows),
+          std::move(filled_by),
           free_bytes_at(place) - config.moves.reserve_bytes,
           app.selection.exclude,
           app.outside,
@@ -87,7 +90,7 @@ void Heartbeat::beat(const std::stop_token& stop) {
 }
 
 void Heartbeat::mark_stale() {
-  stale_ = true;
+  rows_changed_ = stale_ = true;
   waker_.wake();
 }
 
@@ -112,7 +115,15 @@ std::vector<HostName> Heartbeat::running_hosts() const {
   return {running_.begin(), running_.end()};
 }
 
-FleetEntry Heartbeat::entry(Task& task) const {
+void Heartbeat::look_for_room(Task& task) {
+  if (!rows_changed_.exchange(false) && !next_look_for_room_.passed()) return;
+  const Config& config = task.wiring().config();
+  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
+  next_look_for_room_ = Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));
+  for (const auto& [name, app] : config.apps) filled_by_[app.name] = hosts_in_the_way(app, rows);
+}
+
+FleetEntry Heartbeat::entry(Task& task) {
   const Config& config = task.wiring().config();
   FleetEntry entry{config.box.name, config.box.region, disk_, task.now(), release_version(), {move_protocol}};
   if (const Result<Key> key = Key::load(config.box.key_file)) {
@@ -124,8 +135,9 @@ FleetEntry Heartbeat::entry(Task& task) const {
   entry.roles = arming_of_roles(task.wiring());
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
-  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
-  for (const auto& [name, app] : config.apps) entry.apps.push_back(describe(app, config, rows));
+  look_for_room(task);
+  for (const auto& [name, app] : config.apps)
+    entry.apps.push_back(describe(app, config, filled_by_[app.name]));
   const std::lock_guard lock(mutex_);
   for (const auto& [host, served] : served_) entry.hosts.push_back(served);
   return entry;

@@ -34,7 +34,8 @@ class Heartbeat {
   bool was_displaced() const { return displaced_; }
 
  private:
-  FleetEntry entry(Task& task) const;
+  void look_for_room(Task& task);
+  FleetEntry entry(Task& task);
   Status check_is_own(const BoxName& box, const std::string& stored);
   void beat(const std::stop_token& stop);
 
@@ -46,6 +47,9 @@ class Heartbeat {
   std::mutex publishing_;
   bool vetted_ = false;
   Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.
+  std::map<AppName, std::vector<HostName>> filled_by_;
+  Deadline next_look_for_room_;
+  std::atomic<bool> rows_changed_ = true;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;
   std::atomic<bool> displaced_ = false;
