@@ -65,7 +65,6 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
     TRY(journal.save("sealed"));
   }
   TRY(store_seal(call, record, journal->seal));
-  TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   RoleAnswer answer{Findings{.phase = Phase::sealed, .items = journal->items, .tombstone = record.move->id}};
   if (record.move->mode == Mode::offline) answer = TRY(show_tombstone(call, record, journal->items));
   answer.proposal = {Step::sealed, sha256(journal->seal)};
@@ -133,7 +132,6 @@ Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal
 
 // The lane is dropped in a second call, so that a source that is to serve again does not wait for it.
 Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
-  TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   const LeaseSlot lease(call, call.box(), record.host);
   if (TRY(lease.read()).move == record.move->id) {
     TRY(lease.lift_tombstone(record.move->id));
@@ -181,6 +179,8 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   Journal<Entries> journal =
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::sealer));
   if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
+  // Not with the seal: the kernel can take 15 ms to end a process that has used inotify.
+  if (record.state() > State::sealed) TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   const bool is_live = record.move->mode == Mode::live;
   switch (record.state()) {
     case State::preparing:
