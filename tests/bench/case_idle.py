@@ -68,7 +68,7 @@ def measure(suite):
         settle(box.start(), count)
         share = cpu_share(agent_with_helpers(box), seconds)
         yield Row(f"Share of a core over {seconds} s, {count:,} instances", [100 * share], "%").under(1)
-        yield Row("Memory of the idle agent", [resident_mib(box, "VmRSS")], "MiB")
+        yield Row("Memory of the idle agent", [resident_mib(box, "VmRSS")], "MiB").at_most(128)
         yield Row("Memory of the idle agent, at its peak", [resident_mib(box)], "MiB").at_most(128)
         latencies = [status_ms(cluster) for _ in range(STATUS_SAMPLES)]
         yield Row(f"`move status`, {count:,} instances", latencies, "ms").under(50)
