@@ -172,6 +172,7 @@ void Agent::heed(const Record& record) {
   const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
+  station_.throttle.spare(record.host, record.state() > State::preparing);
   // Long work is worth finishing unless what it was for has been called off.
   const bool turns_back = record.state() >= State::reverting && record.state() != each.state;
   const int64_t retries = record.move ? record.move->retries : 0;

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <set>
 
 #include "core/agent/switchboard.h"
 
@@ -16,15 +17,18 @@ class Throttle final : public Interceptor {
 
   HookReply take(const Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                  const Forward& forward) override;
+  // For a host whose app is being stopped, and so may wait for a round that began beside it.
+  void spare(const HostName& host, bool is_spared);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  int64_t limit() const { return switchboard_.current()->config().moves.bandwidth; }
-  void pay(const Task& caller, int64_t bytes, Clock::time_point began);
+  int64_t limit_for(const std::string& host);
+  void pay(const Task& caller, const std::string& host, int64_t bytes, Clock::time_point began);
 
   const Switchboard& switchboard_;
   std::mutex mutex_;
+  std::set<std::string> spared_;
   Clock::time_point paid_until_;
   int64_t paid_under_ = 0;  // The limit.
 };

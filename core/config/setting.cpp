@@ -51,8 +51,9 @@ std::optional<int64_t> bytes_in(std::string_view written) {
   const std::string unit = lower_case(trim({end, written.end()}));
   for (const auto& [name, bytes] : units) {
     const double total = amount * bytes;
+    // A fraction of a byte must not become 0, which may mean no limit.
     if (error == std::errc() && name == unit && total >= 0 && total < 0x1p62)
-      return static_cast<int64_t>(total);
+      return static_cast<int64_t>(total > 0 ? std::max(total, 1.0) : 0);
   }
   return std::nullopt;
 }
