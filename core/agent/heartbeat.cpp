@@ -116,7 +116,8 @@ std::vector<HostName> Heartbeat::running_hosts() const {
 }
 
 void Heartbeat::look_for_room(Task& task) {
-  if (!rows_changed_.exchange(false) && !next_look_for_room_.passed()) return;
+  const bool is_rewired = std::exchange(looked_under_, task.wiring().serial()) != task.wiring().serial();
+  if (!rows_changed_.exchange(false) && !is_rewired && !next_look_for_room_.passed()) return;
   const Config& config = task.wiring().config();
   const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
   next_look_for_room_ = Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));

@@ -49,6 +49,7 @@ class Heartbeat {
   Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.
   std::map<AppName, std::vector<HostName>> filled_by_;
   Deadline next_look_for_room_;
+  int64_t looked_under_ = 0;  // Which wiring.
   std::atomic<bool> rows_changed_ = true;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;

@@ -17,8 +17,10 @@ bool is_current(const Record& record, std::string_view operation) {
 
 Result<RoleRequest> RoleCaller::request_for(Task& task, const Record& record) const {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-  return RoleRequest{record, locate_instance(task.wiring().config(), host_, record.app, row),
-                     station_.disk_id};
+  return RoleRequest{.record = record,
+                     .instance = locate_instance(task.wiring().config(), host_, record.app, row),
+                     .disk = station_.disk_id,
+                     .wiring = task.wiring().serial()};
 }
 
 Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleRequest& request) {

@@ -1,6 +1,7 @@
 // The hook table: takes each call to whatever the config wires it to.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -24,6 +25,8 @@ class Wiring {
   Wiring& operator=(const Wiring&) = delete;
 
   const Config& config() const { return config_; }
+  // No other wiring of this process has it.
+  int64_t serial() const { return serial_; }
   Log& log() { return *log_; }
   // Those of this wiring's plugins, and of the wirings before and after it.
   const Secrets& secrets() const { return *secrets_; }
@@ -59,6 +62,8 @@ class Wiring {
   Result<Value> answer(const std::string& provider, Task& task, const Binding& binding, const Value& args,
                        const Streams& streams);
 
+  static inline std::atomic<int64_t> made = 0;
+  int64_t serial_ = ++made;
   Config config_;
   std::shared_ptr<Secrets> secrets_;
   std::shared_ptr<Log> log_;

@@ -29,16 +29,13 @@ const Item* unmet_prerequisite(std::string_view id, const std::vector<Item>& ear
   return nullptr;
 }
 
-// A reload may have given the item to another provider, which is then asked again with the whole request.
 ItemResult ask(Call& call, const ItemHook& hook, const ItemRequest& request) {
   Recall& recall = recall_of(call, request.record);
-  if (recall.own_items.erase(hook.name) > 0) {
-    recall.lent = &request;
-    ItemResult answer = call.call(hook, {request.record, request.instance, request.disk});
-    recall.lent = nullptr;
-    if (recall.own_items.contains(hook.name)) return answer;
-  }
-  return call.call(hook, request);
+  if (!recall.own_items.contains(hook.name)) return call.call(hook, request);
+  recall.lent = &request;
+  ItemResult answer = call.call(hook, {request.record, request.instance, request.disk});
+  recall.lent = nullptr;
+  return answer;
 }
 
 Item call_item(Call& call, size_t index, const ItemRequest& request) {
@@ -94,7 +91,10 @@ RoleAnswer verdict(std::vector<Item> items, Phase passing, Phase busy) {
   return {findings};
 }
 
+// Every check of items begins with this one.
 Item check_row(Call& call, const RoleRequest& request) {
+  Recall& recall = recall_of(call, request.record);
+  if (std::exchange(recall.wiring, request.wiring) != request.wiring) recall.own_items.clear();
   return call_item(call, 0, {request.record, request.instance, request.disk});
 }
 

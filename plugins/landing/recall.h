@@ -18,6 +18,7 @@ struct Recall {
   // A seal grows with the data, and copying it across the ABI for each item would lengthen the pause. So the
   // items that this plugin last served itself are sent none, and take the request from here.
   std::set<std::string, std::less<>> own_items;
+  int64_t wiring = 0;  // Under which those were served.
   const ItemRequest* lent = nullptr;
 };
 

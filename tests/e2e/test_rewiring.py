@@ -109,6 +109,13 @@ def test_a_fake_takes_the_place_of_a_bundled_plugin_until_it_is_unwired(live, ho
     live.assert_only(live.b, [1])
 
 
+def test_an_item_that_a_reload_gives_to_another_plugin_gets_the_whole_request(live):
+    live.to_preparing()
+    live.b.recording("landing.timers").rewire()
+    first = until(lambda: live.b.heard("landing.timers"))[0]
+    assert first["ahead"] and first["seal"]["host"] == HOST
+
+
 def test_a_fake_rollback_and_a_fake_pager_are_used(live):
     live.to_probing()
     live.b.rewire(plugins=STAND_IN, hooks={"rollback": "stand-in"})

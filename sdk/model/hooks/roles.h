@@ -26,7 +26,9 @@ struct RoleRequest {
   // The store has been out of reach for too long in a live cut, and `record` is the last that was seen. A
   // sealer that has not tried to write its seal answers that it has reverted, and does nothing else.
   bool cut_off = false;
-  REHOME_FIELDS(record, instance, disk, stored_report, settle, reports, cut_off)
+  // While this stays the same, so does each hook's provider.
+  int64_t wiring = 0;
+  REHOME_FIELDS(record, instance, disk, stored_report, settle, reports, cut_off, wiring)
 };
 
 // A step that the core checks against its table, and then writes.
