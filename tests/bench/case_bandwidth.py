@@ -29,4 +29,5 @@ def measure(suite):
     sending, staging = map(list, zip(*runs))
     row = Row(f"Sending, limited to {LIMIT_MIB} MiB/s", sending, "MiB/s")
     yield row.at_most_times(1.1, LIMIT_MIB, "the limit")
+    yield Row("  the same, from below", sending, "MiB/s").at_least_times(0.8, LIMIT_MIB, "the limit")
     yield Row("  over the whole `move stage`", staging, "MiB/s")

@@ -60,7 +60,8 @@ def status_ms(cluster):
 
 
 def measure(suite):
-    count, seconds = (300, 3) if suite.quick else (10000, 60)
+    # Long enough for the agent's rarest work: at this count, it lists the records every 330 s.
+    count, seconds = (300, 3) if suite.quick else (10000, 340)
     with running(Cluster()) as cluster:
         box = default_box(cluster, "a", app={"port": "20000-30000"})
         populate(box, count)

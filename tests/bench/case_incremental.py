@@ -26,6 +26,7 @@ def scattered_changes(pair, runs):
     for run in range(runs):
         changed.samples.append(workload.mutate(pair.source.dir(), seed=2 + run) / MIB)
         stored.samples.append(next_round_mib(pair))
+    assert min(stored.samples) > changed.median / 10, "the round is too small to hold the changes"
     return changed, stored.at_most_times(1, changed.median, "the changed bytes")
 
 
@@ -37,6 +38,7 @@ def appends(pair, runs, mib):
     for _ in range(runs):
         append(path, 1)
         stored.samples.append(next_round_mib(pair))
+    assert min(stored.samples) >= 1, "random bytes were stored in less than their size"
     return stored.at_most_times(1.25, 1, "the appended bytes")  # One block more would miss this.
 
 

@@ -25,9 +25,9 @@ def measure(suite):
     yield Row("Pause through the proxies, small workload", pauses, "ms")
     yield Row(f"  with {DELAY_MS} ms of delay", delayed_pauses, "ms")
     added = [(pause - statistics.median(pauses)) / DELAY_MS for pause in delayed_pauses]
-    yield Row(f"  the difference, divided by {DELAY_MS} ms", added)
+    yield Row(f"  the difference, divided by {DELAY_MS} ms", added).at_most(MOST)
     # With no delay, requests that are sent side by side may happen not to overlap.
     yield Row("Longest chain of requests, with no delay", list(map(len, chains)))
-    yield Row("Sequential round trips in the pause", list(map(len, delayed_chains))).at_most(MOST)
+    yield Row("Sequential round trips in the pause", list(map(len, delayed_chains))).at_most(MOST, max)
     for method, key in sorted(delayed_chains, key=len)[suite.runs // 2]:
         yield Row(f"    {method} {key}")
