@@ -51,7 +51,7 @@ RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
       helm_(station, cursor_, reporter_) {}
 
 Duration RoleRunner::turn(Task& task) {
-  const Deadline clock(Task::no_deadline);
+  const Stopwatch clock;
   has_begun_turn_ = false;
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
@@ -70,7 +70,7 @@ Duration RoleRunner::turn(Task& task) {
       task.log(Level::warning, text("{}: {}", host_, served.error()));
   }
   lock_.reset();
-  return time_to_next_turn(task, !next || *next != Next::rest, Task::no_deadline - clock.left());
+  return time_to_next_turn(task, !next || *next != Next::rest, clock.elapsed());
 }
 
 // Work that takes long is repeated less often, but soon enough to keep the reports fresh.

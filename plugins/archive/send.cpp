@@ -71,11 +71,14 @@ Result<std::optional<SentFiles>> send_difference(Call& call, const SendRequest& 
   if (!request.base) return TRY(send_and_remember(call, request, LedgerReader()));
   if (request.state_dir.empty() && request.learnt.empty()) return std::nullopt;
   if (request.last) {
-    // One walk will do, as the audit finds what changes behind it.
+    const Stopwatch walk;
     std::optional<Shortcut> shortcut = TRY(Shortcut::find(call, outlines_of(call), base, scope_of(request)));
     if (shortcut) {
+      const Duration only_walk = walk.elapsed();
       LedgerReader rest = TRY(shortcut->rest_of_ledger());
-      return TRY(send_changes(call, request, {.base = std::move(rest), .shortcut = &*shortcut}));
+      SentFiles sent = TRY(send_changes(call, request, {.base = std::move(rest), .shortcut = &*shortcut}));
+      sent.only_walk = only_walk;
+      return sent;
     }
   }
   outlines_of(call).forget(base);
@@ -95,6 +98,20 @@ Result<TreeDigest> digest_by(Call& call, const TreeDigestRequest& request, Short
                                           .shortcut = &shortcut}));
   TRY(cache.publish());
   return TreeDigest{scanned.digest};
+}
+
+Result<TreeDigest> digest_without_cache(Call& call, const TreeDigestRequest& request) {
+  ScanPlan plan{request.host, scope_of(request)};
+  std::optional<Shortcut> shortcut;
+  if (request.base) {
+    const Path base = ledger_path(request.state_dir, request.base->str());
+    shortcut = TRY(Shortcut::find(call, outlines_of(call), base, plan.scope));
+  }
+  if (shortcut) {
+    plan.base = TRY(shortcut->rest_of_ledger());
+    plan.shortcut = &*shortcut;
+  }
+  return TreeDigest{TRY(scan(call, std::move(plan))).digest};
 }
 
 }  // namespace
@@ -118,8 +135,8 @@ Result<SentFiles> send(Call& call, const SendRequest& request) {
 }
 
 Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request) {
+  if (request.cache.empty()) return digest_without_cache(call, request);
   ScanPlan plan{request.host, scope_of(request)};
-  if (request.cache.empty()) return TreeDigest{TRY(scan(call, std::move(plan))).digest};
   if (request.last) {
     std::optional<Shortcut> shortcut =
         TRY(Shortcut::find(call, outlines_of(call), request.cache, plan.scope));

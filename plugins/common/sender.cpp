@@ -130,6 +130,17 @@ Status Sender::send_files(Call& call) {
   return {};
 }
 
+Result<bool> Sender::are_files_as_sent(Call& call) const {
+  const SendRequest sent = TRY(request_for("files", &Received::files));
+  const TreeDigestRequest again{.host = host_,
+                                .dir = sent.dir,
+                                .selection = sent.selection,
+                                .databases = sent.databases,
+                                .state_dir = sent.state_dir,
+                                .base = sent.base};
+  return TRY(call.call(hooks::archive_digest, again)).digest == files_.digest;
+}
+
 Status Sender::send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const {
   constexpr const char* name = "carry.json.age";
   // A sealing that was cut short just after its round leaves one, which an offline seal must not leave out.

@@ -60,6 +60,7 @@ class Sender {
   std::string prefix_of(const RoundId& round) const;
 
   Result<Reservation> reserve();
+  bool is_reserved() const { return is_reserved_; }
 
   // A round is made by these. Those that send may run side by side, each with a branch of the call. A round
   // that is never committed is cleared by the next `begin`, or by `drop`.
@@ -71,6 +72,8 @@ class Sender {
   Status send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const;
   // Of a last round, whose files have been sent.
   bool has_confirmed_databases() const { return files_.confirms_databases; }
+  std::optional<Duration> only_walk() const { return files_.only_walk; }
+  Result<bool> are_files_as_sent(Call& call) const;
 
  private:
   Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal)

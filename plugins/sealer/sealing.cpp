@@ -23,6 +23,14 @@ constexpr size_t files_item = 2;
 constexpr size_t carry_item = 3;
 constexpr size_t audit_item = 4;
 
+// A write behind the last walk is found only by the audit, after open. So a walk must not be much older than
+// this when the seal is made.
+constexpr Duration oldest_walk = 50ms;
+
+Failure changed_while_sent() {
+  return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
+}
+
 // Of two checks that make up one item.
 Item worse_of(const Item& one, const Item& other) {
   const std::vector<Item> both{one, other};
@@ -95,6 +103,7 @@ void Sealing::run_in_turn() {
 
 // The round is never committed: a sealing that is cut short sends it again, on the same base.
 void Sealing::run_side_by_side() {
+  const Stopwatch since_begun;
   read_ahead(call_, {keys::settings(record_.host)});
   std::future<Item> tombstone = check_beside(tombstone_item, [&](Call& call) { return set_tombstone(call); });
   // A journal is rolled back only where a survey has just found its database, and so never behind a symlink.
@@ -106,7 +115,8 @@ void Sealing::run_side_by_side() {
     if (!found || found->databases != survey_.databases) items = send_last_round(true);
   }
   if (first_unmet(items) == nullptr) {
-    const Item stop = check(call_, audit_item, [&](Call& call) { return require_stopped_here(call); });
+    const Item stop =
+        check(call_, audit_item, [&](Call& call) { return confirm_last_round(call, since_begun); });
     if (!stop.passes()) items.push_back(stop);
   }
   items.insert(items.begin(), tombstone.get());
@@ -152,9 +162,9 @@ Status Sealing::begin_round(Call& call) {
   return sender_.begin(instance_, survey_, {.stopped = true});
 }
 
-// The source has proven the stop in this very pass, and it is proven again after the round.
+// Only a first try has its round reserved, and that follows the source's own proof of the stop.
 Status Sealing::begin_last_round(Call& call, bool is_surveyed) {
-  TRY(require_held(call));
+  TRY(sender_.is_reserved() ? require_held(call) : require_stopped_here(call));
   TRY(check_is_fit_to_move(instance_, call.box().name, record_.incarnation, move_.generation));
   if (is_surveyed) {
     survey_ = TRY(survey_stopped(call, instance_.dir, seal_.selection));
@@ -164,6 +174,15 @@ Status Sealing::begin_last_round(Call& call, bool is_surveyed) {
     TRY(call.call(hooks::replica_checkpoint, {databases_in(instance_.dir, survey_.databases)}));
   }
   return sender_.begin(instance_, survey_, {.stopped = true, .live = true, .last = true});
+}
+
+// In this order, a stray that has written is either still there or has left its change for the walk.
+Status Sealing::confirm_last_round(Call& call, const Stopwatch& since_begun) const {
+  TRY(require_stopped_here(call));
+  const std::optional<Duration> walk = sender_.only_walk();
+  // Another walk is of use only if it would end nearer to the seal than it takes.
+  if (!walk || since_begun.elapsed() < 2 * *walk + oldest_walk) return {};
+  return TRY(sender_.are_files_as_sent(call)) ? Status() : changed_while_sent();
 }
 
 Status Sealing::send_carry(Call& call) {
@@ -209,7 +228,7 @@ Status Sealing::audit(Call& call) {
   audited_stamp_ = stamp_of(databases);
   if (!TRY(have_digests_of(call, record_.host, round, databases)) ||
       !TRY(has_files_of(call, record_.host, round, instance_.dir, seal_.selection, cache))) {
-    return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
+    return changed_while_sent();
   }
   TRY(require_stopped_here(call));
   return sender_.commit(sender_.request_met());

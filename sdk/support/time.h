@@ -42,6 +42,16 @@ class Deadline {
   std::chrono::steady_clock::time_point at_;
 };
 
+class Stopwatch {
+ public:
+  Duration elapsed() const {
+    return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - began_);
+  }
+
+ private:
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
 // "250ms", "30s", "1.5h", "1h30m", "7d", or "0".
 Result<Duration> parse_duration(std::string_view written);
 std::string format_duration(Duration duration);

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import subprocess
 import threading
+import time
 
 from harness import HOST, PATIENCE, matching, until
 from s3_cluster import S3Live
@@ -88,6 +89,39 @@ def test_a_database_removed_after_the_last_round_ahead_stays_removed(live):
     assert not (live.b.dir() / "files/gone.db").exists()
 
 
+def test_a_file_written_during_a_slow_last_upload_moves_too(s3, minio):
+    live = S3Live(s3(minio, proxy={}))
+    live.to_stopping()
+    (live.a.dir() / "files/early").write_text("early")
+    late = live.a.dir() / "files/late"
+
+    def write_behind_the_walk(method, path, headers):
+        if kind_of(method, path) == "PUT files" and not late.exists():
+            late.write_text("late")
+            time.sleep(3)
+
+    live.cluster.proxy.gate = write_behind_the_walk
+    live.unblock()
+    live.assert_only(live.b, [1])
+    assert (live.b.dir() / "files/late").read_text() == "late"
+
+
+def test_no_last_round_is_tried_again_while_a_stray_has_the_data_open(live):
+    live.to_sealing()
+    script = "exec 3>files/report; echo first >&3; read go; echo second >&3"
+    stray = live.cluster.own(subprocess.Popen(["sh", "-c", script], cwd=live.a.dir(), stdin=subprocess.PIPE))
+    until((live.a.dir() / "files/report").exists)
+    live.unblock()
+    until(lambda: "has the instance's data open" in live.cluster.view()["waiting"])
+    live.cluster.await_passes(live.a, "sealer")
+    sent = set(live.cluster.staged("files-*"))
+    live.cluster.await_passes(live.a, "sealer")
+    assert set(live.cluster.staged("files-*")) == sent
+    stray.communicate(b"\n")
+    live.assert_only(live.b, [1])
+    assert (live.b.dir() / "files/report").read_text() == "first\nsecond\n"
+
+
 def test_a_move_goes_through_with_no_reading_ahead(live):
     for box in (live.a, live.b):
         box.rewire(hooks={"read_ahead": "off"})
@@ -113,4 +147,13 @@ def test_the_bandwidth_limit_holds_rounds_back_until_a_reload_lifts_it(live):
 def test_the_bandwidth_limit_spares_a_stopped_app(cluster, a, b):
     for box in (a, b):
         box.rewire(moves={"bandwidth": 1})
+    assert cluster.move(b)["last"]["outcome"] == "done" and b.entries() == [1]
+
+
+def test_a_round_that_the_limit_holds_back_is_let_go_when_the_app_is_stopped(cluster, a, b):
+    b.rewire(moves={"bandwidth": 1})
+    follower = cluster.ops.spawn("move", "stage", HOST, "--to", b.name)
+    until(lambda: matching(b.data, "staging/*/databases"))
+    follower.terminate()
+    follower.communicate()
     assert cluster.move(b)["last"]["outcome"] == "done" and b.entries() == [1]

@@ -75,7 +75,9 @@ struct SentFiles {
   int64_t bytes = 0;
   // Of a last round: a survey would have found just the request's `databases`. False when that is not known.
   bool confirms_databases = false;
-  REHOME_FIELDS(segments, digest, bytes, confirms_databases)
+  // Of a last round that looked at each path only once, before it stored anything: how long that took.
+  std::optional<Duration> only_walk;
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
@@ -164,7 +166,10 @@ struct TreeDigestRequest {
   Path cache;
   // It is taken in a pause, so bringing `cache` up to date should cost what changed.
   bool last = false;
-  REHOME_FIELDS(host, dir, selection, databases, cache, last)
+  // With no `cache`: as in SendRequest. What is known of that round may spare reading, and is left as it is.
+  Path state_dir;
+  std::optional<RoundId> base;
+  REHOME_FIELDS(host, dir, selection, databases, cache, last, state_dir, base)
 };
 
 struct TreeDigest {
