@@ -36,6 +36,13 @@ Result<FileLock> take_agent_lock(const Disk& disk) {
   }
 }
 
+// Gives the time until the next turn.
+Duration keep_if_free(Task& task, const Disk& disk, const HostName& host, Keeper& keeper) {
+  const Result<FileLock> lock = disk.try_lock_host(host);
+  if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
+  return lock ? keeper.turn(task) : 100ms;
+}
+
 }  // namespace
 
 // One kind of turn for one host: when the next is due, and the thread that takes it.
@@ -314,9 +321,7 @@ Duration Agent::schedule() {
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
     consider(each.keeping, keeping, [this, &each, name = entry.first](Task& task) {
-      const Result<FileLock> lock = station_.disk.try_lock_host(name);
-      if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
-      return lock ? each.keeper.turn(task) : 100ms;
+      return keep_if_free(task, station_.disk, name, each.keeper);
     });
   }
   return wait;

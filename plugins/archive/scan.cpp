@@ -165,7 +165,7 @@ class Scanner {
     const std::optional<Entry> entry = TRY(describer_.describe(found));
     if (!entry) return {};
     // An unsettled file is read again, so the next census sees it too.
-    const bool is_plain = !plan_.census || TRY(plan_.census->finds_plain(found, opened->file));
+    const bool is_plain = plan_.census == nullptr || TRY(plan_.census->finds_plain(found, opened->file));
     TRY(record(found, *entry,
                is_plain && is_settled(found) && (plan_.stopped || write_back(opened->file.fd()))));
 
@@ -178,7 +178,8 @@ class Scanner {
       TRY(difference.compare(*block, reader));
     }
     TRY(difference.end());
-    if (plan_.shortcut && fingerprint_of(TRY(opened->file.status())) != fingerprint_of(found.status))
+    if (plan_.shortcut != nullptr &&
+        fingerprint_of(TRY(opened->file.status())) != fingerprint_of(found.status))
       return changed_while_read(plan_.scope.top, found.path);
     return earlier(found) ? skip_current() : Status();
   }

@@ -25,10 +25,11 @@ static rehome_outcome record(void* file, const rehome_call* call) {
 
 #define RECORDED(name) \
   &(const rehome_hook) { sizeof(rehome_hook), name, record, NULL, NULL }
-static const rehome_hook* const hooks[] = {
-    RECORDED("page"),           RECORDED("log_event"),    RECORDED("after_open"),
-    RECORDED("after_rollback"), RECORDED("before_cut"),   RECORDED("route.pause"),
-    RECORDED("route.point"),    RECORDED("route.resume"), RECORDED("landing.timers"), NULL};
+static const rehome_hook* const hooks[] = {RECORDED("page"),           RECORDED("log_event"),
+                                           RECORDED("after_open"),     RECORDED("after_rollback"),
+                                           RECORDED("before_cut"),     RECORDED("route.pause"),
+                                           RECORDED("route.point"),    RECORDED("route.resume"),
+                                           RECORDED("landing.timers"), NULL};
 static const rehome_plugin plugin = {
     sizeof(rehome_plugin), REHOME_ABI_MAJOR, REHOME_ABI_MINOR, "recorder", "1", NULL, 0, hooks, start, stop};
 
