@@ -14,7 +14,9 @@ Streams Streams::from(std::string_view bytes) {
 
 Streams Streams::into(std::string& bytes, size_t limit) {
   return {.write = [&bytes, limit](std::string_view more) -> Status {
-    if (bytes.size() + more.size() > limit) return failure(Code::corrupt, "it is larger than it can be");
+    if (bytes.size() + more.size() > limit)
+      return failure(Code::corrupt, "it is larger than the {} that it may have",
+                     format_bytes(static_cast<int64_t>(limit)));
     bytes += more;
     return {};
   }};

@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "sdk/support/encoding.h"
 #include "sdk/support/value.h"
@@ -10,6 +11,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* bytes_key = "$bytes";
 constexpr size_t max_depth = 64;
+// A value takes about a hundred bytes of memory, however short its text.
+constexpr size_t max_values = 2'000'000;
+// With more keys, searching a map for each new one would take quadratic time.
+constexpr size_t keys_without_index = 32;
 
 Json json_of(const Value& value) {
   switch (value.kind()) {
@@ -101,7 +106,7 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
     return true;
   }
   bool end_object() override {
-    Value& map = *open_.back();
+    Value& map = *open_.back().container;
     open_.pop_back();
     if (map.keys().size() != 1 || map[bytes_key].kind() != Value::Kind::string) return true;
     Result<std::string> bytes = from_hex(map[bytes_key].as_string());
@@ -114,23 +119,37 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
   }
 
  private:
+  struct Open {
+    Value* container = nullptr;
+    std::set<std::string> index;
+  };
+
   Value& place(Value value) {
     if (open_.empty()) return whole_ = std::move(value);
-    Value& parent = *open_.back();
-    return parent.kind() == Value::Kind::list ? parent.append(std::move(value))
-                                              : parent.set(key_, std::move(value));
+    Value& parent = *open_.back().container;
+    if (parent.kind() == Value::Kind::list) return parent.append(std::move(value));
+    const std::vector<std::string>& keys = parent.keys();
+    if (keys.size() < keys_without_index) return parent.set(key_, std::move(value));
+    std::set<std::string>& index = open_.back().index;
+    if (index.empty()) index.insert(keys.begin(), keys.end());
+    if (index.insert(key_).second) return parent.add(key_, std::move(value));
+    // A repeated key does cost a search, which counts against the limit.
+    values_ += keys.size();
+    return parent.set(key_, std::move(value));
   }
 
   // Values are copied and destroyed recursively, so their depth has a bound.
   bool take(Value value) {
     if (open_.size() > max_depth) return refuse(failure(Code::corrupt, "the JSON is nested too deeply"));
+    if (++values_ > max_values)
+      return refuse(failure(Code::corrupt, "the JSON has over {} values", max_values));
     latest_ = &place(std::move(value));
     return true;
   }
 
   bool open(Value container) {
     if (!take(std::move(container))) return false;
-    open_.push_back(latest_);
+    open_.push_back({latest_});
     return true;
   }
 
@@ -140,7 +159,8 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
   }
 
   Value whole_;
-  std::vector<Value*> open_;
+  std::vector<Open> open_;
+  size_t values_ = 0;
   Value* latest_ = nullptr;
   std::string key_;
   Status status_;

@@ -55,6 +55,16 @@ TEST(Json, ThatIsNestedWithoutEndIsRefused) {
   EXPECT_FALSE(parse_json(std::string(100'000, '[') + std::string(100'000, ']')));
 }
 
+TEST(Json, GivesARepeatedKeyItsLastValueInAMapOfAnySize) {
+  for (const size_t size : {2, 32, 33, 100}) {
+    std::string json = "{";
+    for (size_t key = 0; key < size; ++key) json += text("\"{}\":0,", key);
+    const Value map = must(parse_json(json + "\"1\":7}"));
+    EXPECT_EQ(map.keys().size(), size);
+    EXPECT_EQ(map["1"].as_int(), 7);
+  }
+}
+
 TEST(Durations, AreReadAsPeopleWriteThem) {
   EXPECT_EQ(must(parse_duration("1h30m")), 90min);
   EXPECT_EQ(must(parse_duration(" 1.5 s ")), 1500ms);
