@@ -147,8 +147,10 @@ Status RoleRunner::take_stock(Task& task, bool read) {
   announce_close(*cursor_.record());
   unsettled_ = lock_ ? settle_old_journals(task) : Status();
   if (const Status retired = retire_wiring_notes(station_.disk, host_, operation_of(*cursor_.record()));
-      !retired)
+      !retired) {
     task.log(Level::warning, text("{}: {}", host_, retired.error()));
+    held_up_ = true;
+  }
   if (works_beside_app(*cursor_.record(), box_)) lock_.reset();
   return {};
 }

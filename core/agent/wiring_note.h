@@ -13,6 +13,7 @@ std::string provider_of(const Wiring& wiring, const char* hook);
 Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move);
 bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move);
 // Takes the notes of every move but `current` out of the journals. The last is kept, as Disk::last_wirings.
+// What writes that were cut short have left there goes too.
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current);
 
 }  // namespace rehome

@@ -72,7 +72,9 @@ Status RegistryFile::transact(Intent intent, const Context& context, const Work&
   Status done = run_on_file(intent, work);
   connection_->wait_as_long_as(nullptr);
   // SQLite may have rolled back by itself. Closing ends the transaction in either case.
-  if (!done && !connection_->run_script("ROLLBACK")) connection_.reset();
+  // A new connection also mends one that SQLite silently made read-only, when an open for writing failed.
+  if (!done && (!connection_->run_script("ROLLBACK") || failed_with(done, Code::unavailable)))
+    connection_.reset();
   return done;
 }
 

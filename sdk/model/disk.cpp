@@ -9,9 +9,13 @@ namespace rehome {
 namespace {
 
 // A rename cannot leave its mount, even for another of the same file system.
-uint64_t mount_of(const Path& path) {
-  struct statx found {};
-  return ::statx(AT_FDCWD, path.c_str(), 0, STATX_MNT_ID, &found) == 0 ? found.stx_mnt_id : 0;
+// A look that fails shows no difference: if there is one, the rename fails and is tried again.
+bool differ_in_mount(const Path& one, const Path& other) {
+  struct statx first {};
+  struct statx second {};
+  return ::statx(AT_FDCWD, nearest_present(one).c_str(), 0, STATX_MNT_ID, &first) == 0 &&
+         ::statx(AT_FDCWD, nearest_present(other).c_str(), 0, STATX_MNT_ID, &second) == 0 &&
+         first.stx_mnt_id != second.stx_mnt_id;
 }
 
 }  // namespace
@@ -44,8 +48,7 @@ Instance Disk::locate(const HostName& host, const App& app) const {
 }
 
 Path Disk::workshop_for(const Path& path) const {
-  const bool is_reachable = is_within(path, root_) &&
-                            mount_of(nearest_present(path.parent_path())) == mount_of(nearest_present(root_));
+  const bool is_reachable = is_within(path, root_) && !differ_in_mount(path.parent_path(), root_);
   return is_reachable ? root_ : path.parent_path() / ".rehome";
 }
 
@@ -66,13 +69,14 @@ bool is_within(const Path& path, const Path& directory) {
 
 std::string why_not_renamable(const Path& dir) {
   const Path parent = nearest_present(dir.parent_path());
-  if (mount_of(nearest_present(dir)) != mount_of(parent)) return "it is a mount point";
-  if (::faccessat(AT_FDCWD, parent.c_str(), W_OK | X_OK, AT_EACCESS) == 0) return "";
+  if (differ_in_mount(dir, parent)) return "it is a mount point";
+  if (::faccessat(AT_FDCWD, parent.c_str(), W_OK | X_OK, AT_EACCESS) == 0 || errno == EIO) return "";
   return text("the agent may not write to {}", parent);
 }
 
 Path nearest_present(Path path) {
-  while (::access(path.c_str(), F_OK) != 0 && path.has_relative_path()) path = path.parent_path();
+  while (::access(path.c_str(), F_OK) != 0 && errno != EIO && path.has_relative_path())
+    path = path.parent_path();
   return path;
 }
 
