@@ -6,10 +6,10 @@
 namespace rehome {
 namespace {
 
-// The first time after `now` that is in step with the timer.
+// The first time after `now` that is in step with the timer; after its due time, if the clock has gone back.
 Time next_after(const Timer& timer, Time now) {
   const Duration every = std::max(timer.every, 1ms);
-  return timer.due + every * ((now - timer.due) / every + 1);
+  return timer.due + every * (std::max(now - timer.due, 0ms) / every + 1);
 }
 
 Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, const std::string& hold) {
