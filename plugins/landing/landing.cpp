@@ -18,7 +18,13 @@ Status undo(Call& call, const RoleRequest& request, const Journal<Footprint>& jo
             const std::string& move) {
   const HostName& host = request.record.host;
   const std::optional<Row> found = TRY(call.call(hooks::registry_row, {host})).row;
-  if (!found || found->hold != move) return {};
+  if (!found) return {};
+  // It was declared lost after it had released the hold. A newer move would take the row, and leave the data.
+  if (found->hold.empty() && journal->opening && request.record.holder != call.box().name) {
+    TRY(call.call(hooks::registry_hand_over_hold, {host, move, move}));
+  } else if (found->hold != move) {
+    return {};
+  }
   Instance instance = request.instance;
   instance.dir = journal->dir;
   if (journal->opening) TRY(fence_and_stop(call, instance));

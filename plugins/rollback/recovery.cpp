@@ -32,6 +32,14 @@ std::string schema_warning(const Round& left, const Round& returned) {
               join(changed));
 }
 
+// With no database beside them they are no copy of anything, and a landing parks them.
+bool holds_only_sidecars(const Path& dir) {
+  const Result<std::vector<std::string>> names = list_directory(dir);
+  return names && std::ranges::all_of(*names, [](const std::string& name) {
+           return name.ends_with("-wal") || name.ends_with("-shm") || name.ends_with("-journal");
+         });
+}
+
 class Recovery {
  public:
   Recovery(Call& call, const RoleRequest& request, Journal<Entries>& journal)
@@ -62,13 +70,14 @@ class Recovery {
       journal_->landed = true;
       TRY(journal_.save("landed"));
     }
+    // If this box is declared lost from here on, the move ends, and the marker is what lets it serve again.
+    TRY(write_marker(call_, record_, instance_));
     // Before the app can take a write here, the record must say that the target's copy is out of date.
     if (!move_.rollback->recovered) {
       answer.proposal = {Step::recovered, std::nullopt, journal_->warning};
       return answer;
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).lift_tombstone(move_.id));
-    TRY(write_marker(call_, record_, instance_));
     TRY(let_run(call_, instance_, move_.id.str()));
     journal_->phase = Phase::recovered;
     TRY(journal_.save("recovered"));
@@ -89,7 +98,7 @@ class Recovery {
 
   Result<bool> has_own_copy() const {
     return journal_->seed.empty() && TRY(is_present(instance_.marker_file)) &&
-           TRY(holds_anything(instance_.dir));
+           TRY(holds_anything(instance_.dir)) && !holds_only_sidecars(instance_.dir);
   }
 
   Result<std::optional<std::string>> compare_own_copy(const Seal& sealed) {
