@@ -21,6 +21,14 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
+set(REHOME_SANITIZE "" CACHE STRING "What follows -fsanitize=, such as address,undefined or thread")
+if(REHOME_SANITIZE)
+  # With a sanitizer, GCC warns of much that is not so. The plain build has the warnings.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(-fsanitize=${REHOME_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -w)
+  add_link_options(-fsanitize=${REHOME_SANITIZE})
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})

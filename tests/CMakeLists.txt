@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # Tests spend their time in the product's code, so their own is built for a quick compile.
@@ -7,7 +8,7 @@ set(REHOME_FAKE_DIR ${PROJECT_BINARY_DIR}/tests/fakes)
 
 file(GLOB kit_sources CONFIGURE_DEPENDS kit/*.cpp)
 add_library(rehome_test_kit STATIC ${kit_sources})
-target_link_libraries(rehome_test_kit PUBLIC rehome_wiring GTest::gmock GTest::gtest_main)
+target_link_libraries(rehome_test_kit PUBLIC rehome_wiring GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(rehome_test_kit PRIVATE REHOME_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 # Builds the folder's sources as the test program NAME. LINK lists libraries, and LOADS the plugins it loads.

@@ -6,6 +6,8 @@
 #include <random>
 #include <set>
 
+#include "core/moves/resolution.h"
+#include "tests/kit/property.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {
@@ -162,6 +164,50 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
   }
   for (const Rule& rule : transition_table())
     EXPECT_TRUE(reached.contains({rule.mode, rule.step, rule.from}));
+}
+
+// Whatever anybody could make of the record, by a step or a resolution.
+std::vector<Record> successors_of(const Record& record) {
+  std::vector<Record> found;
+  for (const Rule& rule : transition_table()) {
+    if (const Result<Record> next = after(record, step_of(record, rule.step, rule.actor, rule.mode)))
+      found.push_back(*next);
+  }
+  if (!record.move) return found;
+  const Remains remains{{record}, *any_of_all<bool>() ? std::optional(sha256("seal")) : record.move->seal};
+  const auto resolution = *rc::gen::element(Resolution::retry, Resolution::target_lost,
+                                            Resolution::source_lost, Resolution::accept_difference);
+  if (const Refusable<Record> next = resolved_by({resolution, true}, remains, "somebody"))
+    found.push_back(*next);
+  return found;
+}
+
+void assert_legal(const Record& before, const Record& next) {
+  RC_ASSERT(next.revision == before.revision + 1);
+  RC_ASSERT(next.generation == before.generation + (next.holder != before.holder ? 1 : 0));
+  if (!before.move || !next.move) return;
+  const Move& move = *next.move;
+  const bool target_holds = move.state >= State::landing && move.state <= State::finishing;
+  RC_ASSERT(next.holder.str() == (target_holds ? move.target : move.source).str());
+  RC_ASSERT(move.seal.has_value() || (!target_holds && move.state != State::rolling_back));
+  RC_ASSERT(move.rollback.has_value() || move.state != State::rolling_back);
+  RC_ASSERT(!before.move->seal || move.seal == before.move->seal);
+  const bool may_have_run = before.state() >= State::probing && before.state() != State::reverting;
+  RC_ASSERT(!may_have_run || (move.state >= State::probing && move.state != State::reverting));
+  const bool was_open = before.state() == State::open || before.state() == State::finishing;
+  RC_ASSERT(!was_open || target_holds || move.is_lost(move.target));
+}
+
+TEST(Transitions, NoSeriesOfStepsAndResolutionsReachesAnIllegalRecordOrADeadEnd) {
+  expect_property(100, [] {
+    Record record = idle_record();
+    for (const unsigned choice : *rc::gen::container<std::vector<unsigned>>(any_of_all<unsigned>())) {
+      const std::vector<Record> successors = successors_of(record);
+      RC_ASSERT(!successors.empty());
+      for (const Record& next : successors) assert_legal(record, next);
+      record = successors[choice % successors.size()];
+    }
+  });
 }
 
 }  // namespace

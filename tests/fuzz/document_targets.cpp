@@ -1,0 +1,103 @@
+// The record and the seal, and what decides from them.
+#include "core/moves/gates.h"
+#include "core/moves/records.h"
+#include "core/moves/resolution.h"
+#include "core/moves/status.h"
+#include "sdk/model/seal.h"
+#include "sdk/support/document.h"
+#include "tests/fuzz/targets.h"
+
+namespace rehome::fuzzing {
+namespace {
+
+template <class Name>
+Name named(const char* written) {
+  return Name::parse(written).value();
+}
+
+Record moving_record(Mode mode, State state) {
+  const auto source = named<BoxName>("a");
+  const auto region = named<Region>("home");
+  Record record{named<HostName>("acme.example.com"),
+                "default",
+                named<AppName>("shop"),
+                named<Incarnation>("in_1"),
+                region,
+                source,
+                1};
+  record.move = {
+      named<MoveId>("mv_1"),   mode, State::none, region, region, source, named<BoxName>("b"), {source},
+      {named<LaneId>("ln_1")}, 1};
+  record.move->sealer = source;
+  record.move->seal = sha256("seal");
+  return entering(state, record, Step::start, "somebody", {});
+}
+
+template <class Document>
+void require_round_trip(const Document& read) {
+  const Result<Document> again = from_document<Document>(to_document(read), "again");
+  require(again && encode(*again) == encode(read), "what was read can be written and read again");
+}
+
+bool read_a_record(std::string_view input) {
+  const Result<Record> record = record_in(input, named<HostName>("acme.example.com"));
+  if (!record) return false;
+  require_round_trip(*record);
+  const Evidence evidence{*record};
+  require(view_of(evidence).state == record->state(), "the status view shows its state");
+  if (!record->move) return true;
+  for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish, Verb::abort})
+    first_objection(verb, evidence);
+  for (const Rule& rule : transition_table())
+    static_cast<void>(after(*record, {rule.step, rule.actor, record->incarnation, *record->move}));
+  for (const Resolution resolution :
+       {Resolution::retry, Resolution::target_lost, Resolution::source_lost, Resolution::accept_difference})
+    static_cast<void>(resolved_by({resolution, true}, {evidence}, "somebody"));
+  return true;
+}
+
+std::vector<std::string> record_seeds() {
+  std::vector<std::string> seeds;
+  for (size_t state = 0; state < names_of<State>().size(); ++state) {
+    for (const Mode mode : {Mode::offline, Mode::live})
+      seeds.push_back(to_document(moving_record(mode, static_cast<State>(state))));
+  }
+  return seeds;
+}
+
+// The input is the envelope's body, as a fuzzer cannot forge the rest.
+bool read_a_seal(std::string_view input) {
+  static const Key key = Key::generate();
+  static const Record record = moving_record(Mode::live, State::landing);
+  const Result<Seal> read = from_document<Seal>(input, "the seal");
+  if (!read) return false;
+  require_round_trip(*read);
+  const Result<Seal> seal = open_seal(key, record, key.close_envelope("seal", input));
+  if (!seal) return false;
+  require(seal->host == record.host && seal->move == record.move->id && !seal->rounds.empty(),
+          "only a whole seal of this move opens");
+  for (const Round& round : seal->rounds) static_cast<void>(round.file_bytes());
+  return true;
+}
+
+std::vector<std::string> seal_seeds() {
+  const Record record = moving_record(Mode::live, State::landing);
+  const Move& move = *record.move;
+  const Segment segment{"lanes/x", 10, sha256("segment")};
+  Seal seal{record.account, record.app,  record.host, record.incarnation, move.id, 1,
+            move.source,    move.target, move.id,     move.lane};
+  seal.rounds = {
+      {named<RoundId>("rd_1"), {}, {segment}, {segment}, {{"app.db", 1, 4096}, {"b.db", 1, 512}}, {}, 9000}};
+  seal.environment = {{"NAME", sha256("value")}};
+  seal.next_due = Time{1'800'000'000'000};
+  seal.replication = 1min;
+  for (const char* item : sealer_items) seal.items.push_back({item, ItemStatus::ok});
+  return {to_document(seal)};
+}
+
+}  // namespace
+
+Target record_target() { return {"record", read_a_record, record_seeds}; }
+Target seal_target() { return {"seal", read_a_seal, seal_seeds}; }
+
+}  // namespace rehome::fuzzing
