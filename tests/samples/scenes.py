@@ -1,0 +1,123 @@
+"""Whole deployments in mid-move, as a release left them on its disks and in its store.
+
+Run as a program with a folder's name, this makes a new set with the rehome that is built. A set that is
+committed never changes: every later release must carry on from it. Its page is next due a minute after that.
+"""
+import contextlib
+import os
+import sqlite3
+import sys
+import tarfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+
+from harness import BUILD, HOST, Cluster, end_supervisor, read_json, replace, until  # noqa: E402
+from paged import Pager, refuse_start, wired  # noqa: E402
+
+PROGRAM = '#!/bin/sh\nexec /usr/bin/python3 -S "$WITNESS/../ledger.py"\n'
+ROOT = b"@ROOT@"
+
+
+def add_boxes(cluster, **config):
+    """What a seal covers is the same wherever the cluster is."""
+    app = {"command": ["{build}"], "builds": {"trust": [(cluster.root / "trust").read_text()]},
+           "env": {"WITNESS": None}, "box_env": {"WITNESS": str(cluster.witness)}, "health": {"soak": "1h"}}
+    return [cluster.box(name, region=name, app=app, **config) for name in "ab"]
+
+
+def deploy(cluster):
+    ops = cluster.ops
+    (cluster.root / "trust").write_text(ops.run("build", "keygen").stdout.strip())
+    (cluster.root / "program").write_text(PROGRAM)
+    (cluster.root / "env").write_text("GREETING=hello\n")
+    ops.run("check")
+    ops.run("build", "publish", "ledger", "v1", cluster.root / "program")
+    ops.run("build", "promote", "ledger", "v1")
+    (cluster.root / "token").write_text(ops.run("token", "create", "sample", "--role", "operator").stdout)
+    down = wired(Pager(cluster, "down").be(outcome=1))
+    a, b = (box.with_faults().start() for box in add_boxes(cluster, **down))
+    a.create("--env-file", cluster.root / "env")
+    a.run("setting", "set", HOST, "COLOUR=green")
+    a.run("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/daily")
+    mend = refuse_start(a)
+    until(lambda: a.json("page", "list"))
+    mend()
+    until(a.serves)
+    a.write(50)
+    return a, b
+
+
+def landing(cluster):
+    """An offline move of two rounds, which the target has staged and not yet put in place."""
+    a, b = deploy(cluster)
+    cluster.verb("stage", "--to", b.name)
+    until(lambda: cluster.view()["staging"]["ready"])
+    a.write(51)
+    cluster.advance(b, "sealed")
+    replace(b.faults / "kill", "archive.applied 2")
+    cluster.ops.configure(hooks={"log_event": {"stub": "wait"}})
+    cluster.verb("flip")
+    until(b.agent.poll)
+
+
+def returned(cluster):
+    """A dirty rollback that waits for its source, of which a watcher has paged."""
+    a, b = deploy(cluster)
+    b.configure(moves={"deadlines": {"release": "1s"}, "silent_after": "2s"})
+    cluster.verb("start", "--to", b.name)
+    until(b.serves)
+    b.write(51)
+    a.kill()
+    cluster.verb("abort")
+    until(lambda: cluster.seal_file().with_name("return.age").exists())
+    until((cluster.store / "watch.json").exists)
+
+
+def relocate(root, old, new):
+    """Only plain documents, links and the registries hold absolute paths."""
+    for path in list(root.rglob("*")):
+        if path.is_symlink():
+            target = os.readlink(os.fsencode(path)).replace(old, new)
+            path.unlink()
+            os.symlink(target, path)
+        elif path.suffix == ".json" and old in path.read_bytes():
+            path.write_bytes(path.read_bytes().replace(old, new))
+        elif path.name == "registry.db":
+            with contextlib.closing(sqlite3.connect(path)) as db, db:
+                db.execute("UPDATE instances SET dir = replace(dir, ?, ?)", (old.decode(), new.decode()))
+                db.commit()
+                db.execute("VACUUM")
+
+
+def store(scene, file):
+    with contextlib.closing(Cluster()) as cluster:
+        scene(cluster)
+        for box in cluster.boxes:
+            if box.agent:
+                box.kill()
+        for state in cluster.root.glob("*/data/run/*/process.json"):
+            end_supervisor(read_json(state)["supervisor"])
+        relocate(cluster.root, os.fsencode(cluster.root), ROOT)
+        relocate(cluster.root, os.fsencode(BUILD), b"/usr")
+        with tarfile.open(file, "w:xz") as archive:
+            for name in ("key.txt", "trust", "token", "store", "a/data", "b/data", "ops/data"):
+                if (cluster.root / name).exists():
+                    archive.add(cluster.root / name, name)
+
+
+def restore(file, cluster, **config):
+    """Gives the two boxes, with no agent running."""
+    with tarfile.open(file) as archive:
+        for member in archive:
+            member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""
+        archive.extractall(cluster.root)
+    relocate(cluster.root, ROOT, os.fsencode(cluster.root))
+    return add_boxes(cluster, **config)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir()
+    for each in (landing, returned):
+        store(each, folder / f"{each.__name__}.tar.xz")

@@ -1,0 +1,100 @@
+"""What earlier releases stored opens whole, and what later ones store is refused."""
+import fnmatch
+import re
+import sqlite3
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import HOST, editing, matching, until
+from paged import Pager, wired
+from scenes import restore
+
+HERE = Path(__file__).parent
+SETS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
+# Where each versioned struct is in a sample. Those with none are made anew at each pass, or are only read
+# within another.
+FORMATS = {
+    "Acknowledgement": "store/acks/*", "Applied": "*/staging/*/applied.json", "BuildCopy": "*/registry.db",
+    "BuildState": "store/build-states/*", "Carry": "*/carry.json.age", "Chain": "*/chain.age",
+    "Claims": "store/watch.json", "Decision": "*/decision.json", "DiskIdentity": "*/disk.json",
+    "Entries": "*/journals/*.rollback.json", "Event": "*/outbox/events/*", "Fence": "*/fence.json",
+    "Firing": "*/outbox/pages/*.json", "FleetEntry": "store/fleet/*", "Footprint": "*.landing.json",
+    "Index": "*.state", "LaneWriter": "*/writer.json", "Lease": "store/leases/*",
+    "Manifest": "store/builds/*/versions/*", "Marker": "*/marker.json", "MoveLock": "store/lock.json",
+    "Record": "store/records/*", "Report": "store/moves/*/target.b.json", "Round": "*/seal.age",
+    "Seal": "*/seal.age", "Serial": "store/serial", "StopReport": "*/stop.age",
+    "StoredChannel": "store/builds/*/channels/*", "StoredSettings": "store/settings/*",
+    "StoredToken": "store/tokens/*", "Tree": "*/process.json", "WiringNote": "*.wiring.json",
+    "Progress": None, "FlatIndex": None,
+}
+
+
+def carry_on(cluster, scene):
+    pager = Pager(cluster, "down").be(outcome=0)
+    a, b = restore(scene, cluster, **wired(pager))
+    return a.start(), b.start(), pager
+
+
+def assert_whole(cluster, holder, pager, outcome):
+    until(lambda: cluster.view()["serving"] == "running" and cluster.state() == "none")
+    assert (cluster.record()["holder"], cluster.view()["last"]["outcome"]) == (holder.name, outcome)
+    assert holder.entries() == [50, 51] and (holder.dir() / "files/upload-50").stat().st_size == 20000
+    assert [holder.environment()[name] for name in ("GREETING", "COLOUR")] == ["hello", "green"]
+    assert [timer["name"] for timer in holder.json("timer", "list", HOST)] == ["daily"]
+    assert cluster.ops.json("build", "list")["instances"][0]["executed"] == "v1"
+    assert [token["name"] for token in cluster.ops.json("token", "list")] == ["sample"]
+    assert cluster.verb("log")[0]["step"] == "start"
+    until(lambda: pager.taken("start-check"))
+    assert not [box.name for box in cluster.boxes if re.search("unreadable|damaged", box.log())]
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_a_stored_offline_move_lands(cluster, number):
+    _, b, pager = carry_on(cluster, HERE / number / "landing.tar.xz")
+    cluster.verb("follow")
+    assert_whole(cluster, b, pager, "done")
+    assert matching(cluster.ops.data, "outbox/events/*")
+    cluster.ops.start()
+    until(lambda: not matching(cluster.ops.data, "outbox/events/*"))
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_a_stored_rollback_brings_the_targets_writes_home(cluster, number):
+    a, _, pager = carry_on(cluster, HERE / number / "returned.tar.xz")
+    assert_whole(cluster, a, pager, "rolled_back")
+
+
+def test_every_format_has_a_sample():
+    source = "".join(path.read_text() for top in ("core", "plugins", "sdk")
+                     for path in (HERE.parents[1] / top).rglob("*") if path.suffix in (".h", ".cpp"))
+    versioned = re.findall(r"struct (\w+) \{\s+static constexpr int64_t format", source)
+    assert set(versioned) - {"State"} == set(FORMATS)
+    names = []
+    for scene in HERE.glob("*/*.tar.xz"):
+        with tarfile.open(scene) as archive:
+            names += archive.getnames()
+    assert [name for name, place in FORMATS.items() if place and not fnmatch.filter(names, place)] == []
+
+
+@pytest.mark.parametrize("place", [
+    "store/.rehome-store", "store/records/*", "store/fleet/b.json", "store/leases/*/a.json",
+    "b/data/disk.json", "b/data/registry.db", "a/data/journals/*/*.source.json",
+    "b/data/staging/**/applied.json", "a/data/outbox/pages/*/*.json"
+])
+def test_a_newer_format_is_refused_by_name_and_left_as_it_is(cluster, place):
+    a, b = restore(HERE / "1" / "landing.tar.xz", cluster, **wired(Pager(cluster, "down").be(outcome=0)))
+    file = next(cluster.root.glob(place))
+    if file.suffix == ".db":
+        sqlite3.connect(file).execute("PRAGMA user_version = 99").connection.close()
+    else:
+        with editing(file) as document:
+            document["format"] = 99
+    stored = file.read_bytes()
+    with open(cluster.root / "log", "w") as log:
+        for box in (a, b):
+            box.spawn("agent", stdout=log, stderr=log)
+    refusal = rf"{re.escape(file.name)}.* format 99.*upgrade rehome"
+    until(lambda: re.search(refusal, (cluster.root / "log").read_text()))
+    assert file.read_bytes() == stored
