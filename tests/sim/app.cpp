@@ -1,0 +1,160 @@
+#include "tests/sim/app.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include <set>
+
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+// Every write is a row. Some also upload a file, overwrite one in place, or remove an earlier upload.
+bool uploads(int64_t write) { return write % 6 == 0; }
+bool overwrites(int64_t write) { return write % 6 == 2; }
+constexpr int64_t upload_life = 10;
+bool removes(int64_t write) { return write % 12 == upload_life; }
+
+std::string content_of(int64_t write) {
+  Dice own(static_cast<uint64_t>(write));
+  return secret + own.bytes(own.below(3000));
+}
+
+class Ledger {
+ public:
+  Ledger(Box& box, Path dir) : box_(box), dir_(std::move(dir)), judge_(world().judge) {}
+
+  Status serve() {
+    TRY(open());
+    TRY(check());
+    box_.app_is_up = true;
+    while (!box_.app_is_told_to_stop) {
+      for (uint64_t burst = 1 + dice().below(2); burst > 0 && !box_.app_is_told_to_stop; --burst) {
+        if (world().is_read_only_on != &box_) TRY(write(judge_.begin_write()));
+        scheduler().sleep(dice().between(100us, 20ms));
+      }
+      // The writes that matter most come just as a move takes a step.
+      const Micros next =
+          scheduler().now() + dice().between(world().write_interval / 4, world().write_interval * 4);
+      if (!box_.app_is_told_to_stop) scheduler().wait(judge_.news(), next);
+    }
+    // Many apps leave their last commits in the WAL.
+    if (dice().one_in(2)) sqlite3_close(database_);
+    return {};
+  }
+
+ private:
+  Path upload(int64_t write) const { return dir_ / "files" / std::to_string(write); }
+
+  Result<std::set<std::string>> run(const std::string& sql) {
+    std::set<std::string> values;
+    const auto take = [](void* into, int /*count*/, char** columns, char** /*names*/) {
+      static_cast<std::set<std::string>*>(into)->insert(columns[0]);
+      return 0;
+    };
+    if (sqlite3_exec(database_, sql.c_str(), take, &values, nullptr) == SQLITE_OK) return values;
+    return failure(Code::corrupt, "{}: {}", sql, sqlite3_errmsg(database_));
+  }
+
+  Status open() {
+    const bool is_new = judge_.writes_begun() == 0;
+    const int flags = SQLITE_OPEN_READWRITE | (is_new ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2((dir_ / "app.db").c_str(), &database_, flags, nullptr) != SQLITE_OK)
+      return failure(Code::not_found, "its database is missing");
+    sqlite3_busy_timeout(database_, 3'600'000);
+    TRY(run("PRAGMA synchronous = EXTRA; PRAGMA wal_autocheckpoint = 12"));
+    if (!is_new) return {};
+    TRY(run("PRAGMA page_size = 1024; CREATE TABLE ledger(n INTEGER PRIMARY KEY, filler)"));
+    TRY(make_directories(dir_ / "files"));
+    return write_durably(dir_ / "newest", "0");
+  }
+
+  Status keep(const Path& path) {
+    const std::optional<struct stat> found = TRY(inspect(path));
+    if (!found) return failure(Code::not_found, "{} is missing", path);
+    judge_.guard(box_.machine.disk.inode(found->st_ino));
+    return {};
+  }
+
+  Status check_files_of(int64_t write) {
+    if (removes(write) && TRY(is_present(upload(write - upload_life))))
+      return failure(Code::corrupt, "the file that write {} removed is back", write);
+    if (!uploads(write) || (removes(write + upload_life) && write + upload_life <= judge_.writes_begun()))
+      return {};
+    if (TRY(read_if_present(upload(write))) != content_of(write))
+      return failure(Code::corrupt, "the file of write {} is missing or altered", write);
+    return removes(write + upload_life) ? Status() : keep(upload(write));
+  }
+
+  Status check() {
+    if (const std::string found = join(TRY(run("PRAGMA integrity_check"))); found != "ok")
+      return failure(Code::corrupt, "its database is corrupt: {}", found);
+    const std::set<std::string> rows = TRY(run("SELECT n FROM ledger"));
+    const int64_t newest = std::atoll(TRY(read_file(dir_ / "newest")).c_str());
+    for (const int64_t write : judge_.acknowledged()) {
+      if (!rows.contains(std::to_string(write)))
+        return failure(Code::not_found, "the row of write {} is lost", write);
+      if (overwrites(write) && newest < write)
+        return failure(Code::not_found, "the overwrite {} is lost", write);
+      TRY(check_files_of(write));
+    }
+    return keep(dir_ / "app.db");
+  }
+
+  Status change_files(int64_t write) {
+    if (uploads(write)) TRY(write_durably(upload(write), content_of(write)));
+    if (removes(write)) {
+      ::unlink(upload(write - upload_life).c_str());
+      TRY(sync_directory(dir_ / "files"));
+    }
+    if (!overwrites(write)) return {};
+    const File file = TRY(File::open(dir_ / "newest", O_WRONLY));
+    TRY(file.write_at(0, text("{:08}", write)));
+    return file.sync();
+  }
+
+  Status write(int64_t write) {
+    if (std::exchange(uses_wal_, world().uses_wal) != world().uses_wal)
+      TRY(run(world().uses_wal ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE"));
+    TRY(change_files(write));
+    TRY(
+        run(text("BEGIN IMMEDIATE; INSERT INTO ledger VALUES({0}, '{1}' || zeroblob(150));"
+                 "UPDATE ledger SET filler = {0} WHERE n = {2}; COMMIT",
+                 write, secret, dice().below(static_cast<uint64_t>(write)))));
+    judge_.acknowledge(write, box_);
+    return {};
+  }
+
+  Box& box_;
+  Path dir_;
+  Judge& judge_;
+  sqlite3* database_ = nullptr;
+  std::optional<bool> uses_wal_;
+};
+
+}  // namespace
+
+void start_app(Box& box, const Path& dir) {
+  box.app_is_up = box.app_is_told_to_stop = false;
+  tell("the app starts on {}", box.name());
+  box.app = &scheduler().start_process(box.machine, "app", [&box, dir] {
+    if (const Status served = Ledger(box, dir).serve(); !served)
+      world().judge.violation("the app on {} finds that {}", box.name(), served.error());
+  });
+}
+
+void stop_app(Box& box) {
+  if (!box.runs_app()) return;
+  Process& app = *box.app;
+  box.app_is_told_to_stop = true;
+  scheduler().wake(world().judge.news());
+  // As a supervisor does, this sees the stop through even if the agent dies.
+  scheduler().after(dice().between(200us, 200ms), [&app] {
+    if (app.is_alive) count("rare", "the app is killed as it stops");
+    scheduler().kill(app);
+  });
+  scheduler().wait(&app);
+}
+
+}  // namespace rehome::sim

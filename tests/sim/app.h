@@ -1,0 +1,13 @@
+// The app that is moved: a real SQLite database and some files, on its box's simulated disk.
+#pragma once
+
+#include "tests/sim/box.h"
+
+namespace rehome::sim {
+
+// It first has the judge see whether each acknowledged write is there, and then writes until it is stopped.
+void start_app(Box& box, const Path& dir);
+// Returns once it has ended, by itself or by force.
+void stop_app(Box& box);
+
+}  // namespace rehome::sim

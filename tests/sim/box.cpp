@@ -1,0 +1,101 @@
+#include "tests/sim/box.h"
+
+#include "core/agent/agent.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+// Times are shorter than the defaults, so that deadlines come within a story.
+constexpr const char* shared_settings = R"(
+data_dir: /box/data
+key_file: /box/key.txt
+store: sim://control
+moves:
+  heartbeat: 5s
+  silent_after: 20s
+  deadlines: {preparing: 40s, cut: 15s, landing: 8s, release: 20s, outage: 1s}
+hooks: {store: world, clock: world, runtime: world, fault: world, page: world}
+)";
+
+void put_file(SimulatedDisk& disk, std::string_view path, std::string_view bytes) {
+  Inode* at = &disk.root();
+  const std::vector<std::string_view> names = split(path, '/');
+  for (const std::string_view& name : names) {
+    const mode_t mode = &name == &names.back() ? S_IFREG | 0600 : S_IFDIR | 0755;
+    at = at->child(name) != nullptr ? at->child(name) : &disk.create({at, std::string(name)}, mode);
+  }
+  at->write(0, bytes);
+  disk.sync_all();
+}
+
+Status run_agent(const std::stop_token& stop) {
+  Switchboard switchboard(TRY(load_own_config()));
+  return TRY(Agent::join(switchboard))->run(stop);
+}
+
+Moment moment_of(FileOperation operation) {
+  if (operation == FileOperation::read) return Moment::file_read;
+  return operation == FileOperation::change ? Moment::file_change : Moment::file_growth;
+}
+
+}  // namespace
+
+Result<Config> load_own_config() {
+  const Path build = REHOME_BUILD_DIR;
+  auto config = load_config("/box/rehome.yaml", {build / "lib/rehome", build / "share/rehome/wiring.yaml"});
+  if (!config) return failure(Code::invalid, "{}", join(config.error(), "; "));
+  return std::move(*config);
+}
+
+Box::Box(const std::string& name, const std::string& settings, const std::string& key_file) : machine{name} {
+  put_file(machine.disk, "box/key.txt", key_file);
+  put_file(
+      machine.disk, "box/rehome.yaml",
+      text("box: {}\n{}{}plugins: {{world: {{library: '{}/tests/fakes/sim-world.so', isolation: none}}}}\n",
+           name, settings, shared_settings, REHOME_BUILD_DIR));
+}
+
+Inode* Box::peek(std::string_view path_in_data_dir) {
+  Inode* at = &machine.disk.root();
+  const std::string path = text("box/data/{}", path_in_data_dir);
+  for (const std::string_view each : split(path, '/')) at = at != nullptr ? at->child(each) : nullptr;
+  return at;
+}
+
+void Box::start() {
+  if (!std::exchange(is_on, true)) put_file(machine.disk, "proc/sys/kernel/random/boot_id", random_hex(16));
+  if (runs_agent()) return;
+  agent_end = {};
+  agent = &scheduler().start_process(machine, "agent", [this, stop = agent_end.get_token()] {
+    if (const Status ran = run_agent(stop); !ran) tell("the agent of {} ends: {}", name(), ran.error());
+    // As a service manager would.
+    scheduler().after(1s, [this] {
+      if (is_on) start();
+    });
+  });
+  agent->before_file_operation = [this](FileOperation operation) {
+    const int fault = world().reach(*this, moment_of(operation));
+    return operation == FileOperation::grow && scheduler().now() < disk_full_until ? ENOSPC : fault;
+  };
+}
+
+void Box::end_agent() const {
+  // Whoever asks for a stop runs its callbacks, which take the agent's locks.
+  if (runs_agent()) scheduler().start_thread(*agent, [end = agent_end]() mutable { end.request_stop(); });
+}
+
+void Box::kill_agent() const {
+  if (runs_agent()) scheduler().kill(*agent);
+}
+
+void Box::kill_app() const {
+  if (runs_app()) scheduler().kill(*app);
+}
+
+void Box::cut_power() {
+  if (!std::exchange(is_on, false)) return;
+  scheduler().halt(machine, [this] { machine.disk.lose_power(dice()); });
+}
+
+}  // namespace rehome::sim

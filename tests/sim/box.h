@@ -1,0 +1,54 @@
+// A simulated machine with a real agent on it.
+#pragma once
+
+#include <stop_token>
+
+#include "core/config/config.h"
+#include "tests/sim/machine/scheduler.h"
+
+namespace rehome::sim {
+
+inline const HostName host = HostName::parse("acme.example.com").value();
+inline const AppName app_name = AppName::parse("ledger").value();
+
+// Where an agent or an operator is when a fault may strike.
+enum class Moment { fault_point, store_call, file_read, file_change, file_growth };
+
+struct Box {
+  // Its disk gets a config, and the key.
+  Box(const std::string& name, const std::string& settings, const std::string& key_file);
+
+  const std::string& name() const { return machine.name; }
+  bool runs_agent() const { return agent != nullptr && agent->is_alive; }
+  bool runs_app() const { return app != nullptr && app->is_alive; }
+  // Null if there is nothing. No process sees this look, and no fault strikes it.
+  Inode* peek(std::string_view path_in_data_dir);
+
+  // Switches it on if it is off, and starts its agent if that does not run.
+  void start();
+  void end_agent() const;
+  void kill_agent() const;
+  void kill_app() const;
+  void cut_power();
+
+  Machine machine;
+  bool is_on = false;
+  Process* agent = nullptr;
+  std::stop_source agent_end;
+  Process* app = nullptr;
+  bool app_is_up = false;
+  bool app_is_told_to_stop = false;
+
+  Duration clock_offset = 0ms;
+  Micros unsteady_until{0};
+  Micros cut_off_until{0};
+  Micros unreliable_until{0};
+  Micros disk_full_until{0};
+  Micros sick_until{0};
+  Micros stray_until{0};
+};
+
+// Of the calling process's box.
+Result<Config> load_own_config();
+
+}  // namespace rehome::sim

@@ -1,0 +1,138 @@
+#include "tests/sim/judge.h"
+
+#include <cstring>
+
+#include "core/moves/records.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/report.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+const Rule* rule_of(const Event& event, const Move& move) {
+  const Mode mode = event.from == State::rolling_back ? Mode::live : move.mode;
+  const Actor other = event.by == move.target.str() ? Actor::source : Actor::target;
+  for (const Rule& rule : transition_table()) {
+    if (rule.mode == mode && rule.step == event.step && rule.from == event.from && rule.to == event.to &&
+        rule.actor != other)
+      return &rule;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::string name_of_rule(const Rule& rule) {
+  return text("{} {} by {}, {} -> {}", rule.mode, rule.step, rule.actor, rule.from, rule.to);
+}
+
+void Judge::check_step() {
+  if (std::ranges::count_if(world().boxes, &Box::runs_app) > 1) violation("the app runs on two boxes");
+  for (const Inode* inode : guarded_) {
+    if (inode->names == 0) violation("a file of the app's was deleted");
+  }
+}
+
+void Judge::see_shown(std::string_view where, std::string_view shown) {
+  for (const char* banned : {secret, raw_error, "Input/output error", "No space left", "disk I/O error"}) {
+    if (::memmem(shown.data(), shown.size(), banned, std::strlen(banned)) != nullptr)
+      violation("{} shows '{}'", where, banned);
+  }
+}
+
+void Judge::see_stored(const std::string& key, const std::string& bytes) {
+  fingerprint_ = sha256(text("{}{}{}{}", fingerprint_.bytes(), scheduler().now().count(), key, bytes));
+  see_shown(key, bytes);
+  if (record_.move && key == keys::seal(host, record_.move->id).key) sealed_at_ = scheduler().now();
+  if (key.starts_with("moves/") && world().is_traced) {
+    if (const Result<Report> report = from_document<Report>(bytes, key))
+      tell("  {} in {}: {}", report->findings.phase, report->state, report->findings.reason);
+  }
+  if (key != keys::record(host).key) return;
+  const Result<Record> next = record_in(bytes, host);
+  if (!next) return violation("{}", next.error());
+  see_record(*next);
+}
+
+void Judge::see_event(const Event& event, const Move& move) {
+  tell("RECORD {} by {}: {} -> {}", event.step, event.by, event.from, event.to);
+  if (event.step == Step::start) {
+    move_began_ = scheduler().now();
+    sealed_at_ = never;
+    is_damaged_ = false;
+  }
+  if (event.to == State::none) ++moves_ended_;
+  if (event.step >= Step::retry)
+    return count("resolution", text("{}, {} -> {}", event.step, event.from, event.to));
+  const Rule* rule = rule_of(event, move);
+  if (rule == nullptr)
+    return violation("the table has no {} from {} to {}", event.step, event.from, event.to);
+  count("transition", name_of_rule(*rule));
+  if (event.step == Step::stuck && !is_damaged_)
+    violation("the move is stuck though no data was damaged: {}", move.stuck.value_or(""));
+}
+
+// The operator vouches that the box is off, so it is.
+void Judge::give_up(Box& box, const Move& move) {
+  const auto is_lost = [&](const BoxName& name) { return move.is_lost(name) || name.str() == box.name(); };
+  is_abandoned_ = is_abandoned_ || (is_lost(move.source) && is_lost(move.target));
+  timers_fired_.clear();
+  const bool has_returned = move.rollback && move.rollback->recovered;
+  const Micros since = box.name() == move.target.str() ? move_began_ : sealed_at_;
+  if (!has_returned)
+    std::erase_if(writes_, [&](const Write& write) { return write.box == &box && write.at >= since; });
+  on_lost(box);
+}
+
+void Judge::see_record(Record next) {
+  const Record before = std::exchange(record_, std::move(next));
+  scheduler().wake(news());
+  was_wished_stopped_ = was_wished_stopped_ || record_.wish != Wish::running;
+  if (record_.revision <= before.revision) violation("the record's revision has not risen");
+  if (record_.generation < before.generation + (record_.holder != before.holder ? 1 : 0))
+    violation("the record's generation has not kept up with its holder");
+  State state = before.state();
+  const std::optional<Move>& move = record_.move ? record_.move : before.move;
+  for (const Event& event : record_.history) {
+    if (event.revision <= before.revision) continue;
+    if (!move || std::exchange(state, event.to) != event.from)
+      return violation("the record's history has a gap");
+    see_event(event, *move);
+  }
+  if (state != record_.state()) violation("the record's state has changed with no event");
+  if (!before.move) return;
+  for (const BoxName& box : record_.move ? record_.move->lost : record_.last.value().lost) {
+    if (!before.move->is_lost(box)) give_up(*world().find(box), *before.move);
+  }
+}
+
+void Judge::see_stop(const Box& box) {
+  tell("the app is stopped on {}", box.name());
+  if (record_.state() <= State::preparing && !was_wished_stopped_)
+    violation("the app on {} is stopped though nothing asks for that", box.name());
+}
+
+void Judge::see_environment(const Variables& variables) {
+  if (environment_ && *environment_ != variables)
+    violation("the app starts with other variables than it had");
+  environment_ = variables;
+}
+
+void Judge::see_timer(Time due) {
+  if (!timers_fired_.insert(due).second) violation("a timer fires twice for the same time");
+}
+
+void Judge::acknowledge(int64_t write, const Box& box) {
+  tell("acknowledges write {}", write);
+  writes_.push_back({write, &box, scheduler().now()});
+}
+
+std::vector<int64_t> Judge::acknowledged() const {
+  std::vector<int64_t> numbers;
+  numbers.reserve(writes_.size());
+  for (const Write& write : writes_) numbers.push_back(write.number);
+  return numbers;
+}
+
+}  // namespace rehome::sim

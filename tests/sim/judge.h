@@ -1,0 +1,85 @@
+// Holds a story to the promises. It sees everything, and what it sees costs the others no time.
+#pragma once
+
+#include <set>
+
+#include "core/moves/transitions.h"
+#include "tests/sim/box.h"
+
+namespace rehome::sim {
+
+// It is in the app's data, its env file and its settings, and must show nowhere else.
+constexpr const char* secret = "SECRET-VALUE";
+
+// "live probe by target, landed -> probing"
+std::string name_of_rule(const Rule& rule);
+
+class Judge {
+ public:
+  // Empty while every promise holds. Only the first counts.
+  const std::string& verdict() const { return verdict_; }
+  template <class... Args>
+  void violation(Format<Args...> what, const Args&... args) {
+    if (verdict_.empty()) verdict_ = text<Args...>(what, args...);
+  }
+
+  void check_step();
+  void see_stored(const std::string& key, const std::string& bytes);
+  // Of what anybody may read.
+  void see_shown(std::string_view where, std::string_view shown);
+  void see_stop(const Box& box);
+  void see_environment(const Variables& variables);
+  void see_timer(Time due);
+
+  int64_t begin_write() { return ++writes_begun_; }
+  int64_t writes_begun() const { return writes_begun_; }
+  void acknowledge(int64_t write, const Box& box);
+  // All but those that an operator has given up with a box.
+  std::vector<int64_t> acknowledged() const;
+  Micros last_acknowledgement() const { return writes_.empty() ? 0us : writes_.back().at; }
+  // From now on, it must keep a name on its disk.
+  void guard(const Inode& inode) { guarded_.insert(&inode); }
+  // From now on, the move in flight may get stuck.
+  void see_damage() { is_damaged_ = true; }
+
+  // As it stands in the store.
+  const Record& record() const { return record_; }
+  // It is woken with each new record.
+  const void* news() const { return &record_; }
+  int moves_ended() const { return moves_ended_; }
+  // Both boxes of a move were declared lost, after which only a person may be able to make one serve.
+  bool is_abandoned() const { return is_abandoned_; }
+  // Of all that was stored, and when.
+  const Digest& fingerprint() const { return fingerprint_; }
+
+  // Runs at the moment at which a record declares the box lost.
+  std::function<void(Box&)> on_lost;
+
+ private:
+  struct Write {
+    int64_t number = 0;
+    const Box* box = nullptr;
+    Micros at{0};
+  };
+
+  void see_record(Record next);
+  void see_event(const Event& event, const Move& move);
+  void give_up(Box& box, const Move& move);
+
+  std::string verdict_;
+  Record record_;
+  Digest fingerprint_;
+  int moves_ended_ = 0;
+  int64_t writes_begun_ = 0;
+  std::vector<Write> writes_;
+  std::set<const Inode*> guarded_;
+  std::optional<Variables> environment_;
+  std::set<Time> timers_fired_;
+  Micros move_began_{0};
+  Micros sealed_at_ = never;
+  bool is_damaged_ = false;
+  bool was_wished_stopped_ = false;
+  bool is_abandoned_ = false;
+};
+
+}  // namespace rehome::sim

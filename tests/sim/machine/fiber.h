@@ -1,0 +1,38 @@
+// A stack of its own, on which work can be left and taken up again.
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <cstddef>
+
+namespace rehome::sim {
+
+class Fiber {
+ public:
+  Fiber();
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+
+  // Forgets whatever it was doing. `entry` must not return.
+  void begin_anew(void (*entry)());
+  // Runs it until it calls `leave`.
+  void enter();
+  void leave();
+
+ private:
+  void swap_thread_state();
+
+  char* stack_;
+  ucontext_t own_{};
+  ucontext_t outer_{};
+  bool has_begun_ = false;
+  void (*entry_)() = nullptr;
+  const void* outer_stack_ = nullptr;
+  size_t outer_size_ = 0;
+  // What the runtime keeps for each real thread: errno, and the exceptions in flight.
+  int errno_ = 0;
+  std::array<void*, 2> exceptions_{};
+};
+
+}  // namespace rehome::sim

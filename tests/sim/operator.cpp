@@ -1,0 +1,98 @@
+#include "tests/sim/operator.h"
+
+#include "core/moves/records.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+
+template <class Request>
+bool Operator::ask(std::string_view what, const Request& request) {
+  const int& writes = world().store.writes[Scheduler::caller()];
+  const int before = writes;
+  // Such a write could be taken for this request's.
+  const bool has_late_writes = world().store.writes_on_their_way > 0;
+  const auto answer = request();
+  tell("{}: {}", what, answer ? "done" : answer.error().error);
+  world().judge.see_shown("an answer", answer ? to_json(encode(*answer)) : answer.error().error);
+  if (answer) return true;
+  const RefusalCode code = answer.error().code;
+  count("refusal", name_of(code));
+  if (http_status(code) < 500 && writes != before && !has_late_writes)
+    world().judge.violation("{} was refused with {}, and wrote to the store", what, code);
+  return false;
+}
+
+bool Operator::start(Mode mode, const Box& target) {
+  return ask(text("start {} to {}", mode, target.name()),
+             [&] { return desk_.start(host, mode, {target.name()}); });
+}
+
+bool Operator::stage(const Box& target) {
+  return ask("stage to " + target.name(), [&] { return desk_.stage(host, {target.name()}); });
+}
+
+bool Operator::give(Verb verb) {
+  return ask(name_of(verb), [&] { return desk_.give(host, verb); });
+}
+
+bool Operator::resolve(Resolution resolution) {
+  return ask(name_of(resolution), [&] { return desk_.resolve(host, {resolution, true}); });
+}
+
+bool Operator::wish(Wish wanted) {
+  const auto with_wish = [&](std::optional<Record> record) -> Refusable<std::optional<Record>> {
+    if (record.value().move) return refuse(RefusalCode::move_in_flight, "it is moving");
+    record->wish = wanted;
+    return record;
+  };
+  return ask(text("wish it {}", wanted), [&] { return change_record(task_, host, with_wish); });
+}
+
+void Operator::tend() {
+  const Record record = world().judge.record();
+  if (!record.move) {
+    if (record.wish != Wish::running) wish(Wish::running);
+    return;
+  }
+  if (record.move->stuck) {
+    faults_.mend();
+    // A stop report that was made of damaged data stands, so mending may not be enough.
+    const bool gives_up = record.move->retries > 5 && record.state() == State::rolling_back;
+    if (!gives_up || !resolve(Resolution::target_lost)) resolve(Resolution::retry);
+    scheduler().sleep(50ms);
+    return;
+  }
+  // The agents see a live move through.
+  if (record.move->mode == Mode::live) return;
+  const Refusable<View> view = desk_.status(host);
+  if (!view) return;
+  if (view->failed && view->can_abort) {
+    give(Verb::abort);
+  } else if (const std::optional<Verb> next = enum_named<Verb>(view->next); next && view->waiting.empty()) {
+    give(*next);
+  }
+}
+
+std::string Operator::obstacle() {
+  if (world().judge.record().move) {
+    const Refusable<View> view = desk_.status(host);
+    return view ? text("the {} move is in {}: {}", *view->mode, view->state, view->waiting)
+                : view.error().error;
+  }
+  for (const Box& box : world().boxes) {
+    if (box.name() == world().judge.record().holder.str()) continue;
+    const Refusable<Plan> plan = desk_.plan(host, Mode::live, {box.name()});
+    if (!plan || !plan->ok)
+      return "no move could start: " + (plan ? plan->blockers.front() : plan.error()).error;
+  }
+  return "";
+}
+
+Box& another_box() {
+  while (true) {
+    Box& box = dice().pick(world().boxes);
+    if (box.name() != world().judge.record().holder.str()) return box;
+  }
+}
+
+}  // namespace rehome::sim

@@ -1,0 +1,38 @@
+// A person at the desk, whose requests pass the real gates.
+#pragma once
+
+#include "core/moves/local_desk.h"
+#include "tests/sim/faults.h"
+
+namespace rehome::sim {
+
+// For one simulated process.
+class Operator {
+ public:
+  Operator(Wiring& wiring, Faults& faults) : task_(wiring), desk_(task_, "operator"), faults_(faults) {}
+
+  // Each says whether it was carried out.
+  bool start(Mode mode, const Box& target);
+  bool stage(const Box& target);
+  bool give(Verb verb);
+  bool resolve(Resolution resolution);
+  bool wish(Wish wanted);
+
+  // Does what a careful person would to bring the instance to rest, if there is anything to do.
+  void tend();
+  // Why the move waits or no other could start. Empty if one could.
+  std::string obstacle();
+
+ private:
+  template <class Request>
+  bool ask(std::string_view what, const Request& request);
+
+  Task task_;
+  LocalDesk desk_;
+  Faults& faults_;
+};
+
+// One that does not hold the instance.
+Box& another_box();
+
+}  // namespace rehome::sim

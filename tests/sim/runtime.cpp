@@ -1,0 +1,112 @@
+// The plugin that a simulated box wires: the runtime, the store, the clock, fault points and a pager.
+// The fence and the environment are the real runtime's.
+#include "plugins/runtime-process/environment.h"
+#include "plugins/runtime-process/lifecycle.h"
+#include "plugins/runtime-process/run_dir.h"
+#include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/seams.h"
+#include "tests/sim/app.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+Result<RunState> run_state(Call& /*call*/, const InstanceRequest& request) {
+  const bool fenced = TRY(runtime::RunDir(request.instance).is_fenced());
+  const Box& box = world().own_box();
+  return RunState{box.runs_app(), box.runs_app() ? box.app->id : 0, fenced};
+}
+
+Result<RunState> start_instance(Call& call, const InstanceRequest& request) {
+  const FileLock lock = TRY(runtime::RunDir(request.instance).lock(call));
+  const RunState found = TRY(run_state(call, request));
+  if (found.fenced) return failure(Code::forbidden, "{} is fenced on this box, so it may not start", host);
+  if (found.running) return found;
+  world().judge.see_environment(TRY(runtime::portable_environment(request.instance)).variables);
+  Box& box = world().own_box();
+  start_app(box, request.instance.dir);
+  return RunState{true, box.app->id};
+}
+
+Status stop_instance(Call& call, const InstanceRequest& request) {
+  Box& box = world().own_box();
+  if (!box.runs_app()) return {};
+  const FileLock lock = TRY(runtime::RunDir(request.instance).lock(call));
+  world().judge.see_stop(box);
+  stop_app(box);
+  return {};
+}
+
+Result<StopEvidence> evidence_of_stop(Call& /*call*/, const EvidenceRequest& /*request*/) {
+  const Box& box = world().own_box();
+  StopEvidence evidence;
+  if (box.runs_app()) evidence.survivors.push_back({box.app->id, "ledger"});
+  if (scheduler().now() < box.stray_until) evidence.strays.push_back({1, "sqlite3"});
+  return evidence;
+}
+
+Status probe_instance(Call& call, const ProbeRequest& request) {
+  const Box& box = world().own_box();
+  for (const Deadline patience(request.patience);; scheduler().sleep(box.app_is_up ? 100ms : 2ms)) {
+    if (!box.runs_app()) return failure(Code::unavailable, "the app has exited or was not started");
+    if (box.app_is_up && scheduler().now() >= box.sick_until) return {};
+    if (patience.passed()) return waiting(Code::unavailable, "the app is not healthy");
+    TRY(call.carry_on());
+  }
+}
+
+Status post_timer(Call& /*call*/, const PostRequest& request) {
+  const Box& box = world().own_box();
+  if (!box.runs_app() || !box.app_is_up) return waiting(Code::unavailable, "the app does not listen");
+  world().judge.see_timer(request.due);
+  return {};
+}
+
+Result<ClockReading> read_clock(Call& /*call*/, const Nothing& /*request*/) {
+  const Box& box = world().own_box();
+  const Duration leap =
+      scheduler().now() < box.unsteady_until ? 1min * static_cast<int64_t>(dice().below(10)) : 0min;
+  return ClockReading{.offset = box.clock_offset + leap};
+}
+
+Status pass_fault_point(Call& /*call*/, const FaultPoint& fault) {
+  count("point", fault.point);
+  tell("at {}", fault.point);
+  world().reach(world().own_box(), Moment::fault_point);
+  scheduler().sleep(dice().between(1us, 200us));
+  return {};
+}
+
+Result<std::optional<PageReceipt>> hear_page(Call& /*call*/, const Page& page) {
+  if (page.firing) count("page", page.rule);
+  world().judge.see_shown("a page", page.subject + page.body);
+  return std::nullopt;
+}
+
+sdk::Plugin describe_world() {
+  Provider provider("world");
+  provide_store(provider);
+  provider.provide(hooks::runtime_start, start_instance);
+  provider.provide(hooks::runtime_stop, stop_instance);
+  provider.provide(hooks::runtime_status, run_state);
+  provider.provide(hooks::runtime_fence, runtime::fence);
+  provider.provide(hooks::runtime_stop_evidence, evidence_of_stop);
+  provider.provide(hooks::runtime_probe, probe_instance);
+  provider.provide(hooks::runtime_post, post_timer);
+  provider.provide(hooks::runtime_environment, [](Call&, const InstanceRequest& request) {
+    return runtime::portable_environment(request.instance);
+  });
+  provider.provide(hooks::runtime_version, [](Call&, const InstanceRequest&) { return Result<BuildName>(); });
+  provider.provide(hooks::clock, read_clock);
+  provider.provide(hooks::fault, pass_fault_point);
+  provider.provide(hooks::page, hear_page);
+  return provider.plugin();
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const rehome_plugin* simulated_world() {
+  return sdk::Export<describe_world>::entry();
+}
+
+}  // namespace rehome::sim

@@ -1,0 +1,125 @@
+#include "tests/sim/stage.h"
+
+#include "core/agent/placement.h"
+#include "sdk/model/hooks/settings.h"
+#include "tests/sim/machine/file_calls.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+// A slot whose starter never heard back counts for two minutes.
+constexpr Micros time_to_settle = 5min;
+constexpr int64_t most_steps = 5'000'000;
+
+const Timer timer{TimerName::parse("tick").value(), 3s, "/tick"};
+
+Status run_command(Box& box, const std::function<Status(Task&)>& command) {
+  Status outcome;
+  const Process& process = scheduler().start_process(box.machine, "command", [&] {
+    outcome = load_own_config().and_then([&](Config config) {
+      Wiring wiring(std::move(config));
+      Task task(wiring);
+      return command(task);
+    });
+  });
+  scheduler().wait(&process);
+  return outcome;
+}
+
+Status create_ledger(Task& task) {
+  TRY(write_durably("/box/env", text("PASSWORD={}\n", secret)));
+  const Refusable<Record> record =
+      create_instance(task, task.wiring().config(), {host, app_name, "default", {}, "/box/env"});
+  if (!record) return failure(Code::other, "{}", record.error().error);
+  TRY(task.call(hooks::settings_change, {host, record->incarnation, {{"TOKEN", secret}}}));
+  TRY(task.call(hooks::registry_put_timer, {host, {timer.name, timer.every, timer.post, task.now()}}));
+  return {};
+}
+
+bool holds_anything_at(Box& box, const std::string& path) {
+  const Inode* found = box.peek(path);
+  return found != nullptr && !found->now.entries.empty();
+}
+
+std::string trace_on(Box& box) {
+  const bool is_holder = box.name() == world().judge.record().holder.str();
+  for (const std::string& path : {"journals/" + host.str(), "instances/" + host.str(), std::string("staging"),
+                                  std::string("lanes"), std::string("cache")}) {
+    if (holds_anything_at(box, path) && !(is_holder && path.starts_with("instances")))
+      return text("{} still has {}/{}", box.name(), path, box.peek(path)->now.entries.begin()->first);
+  }
+  return "";
+}
+
+// Empty when all is at rest. It looks at what costs least first.
+std::string unrest(Operator& person, Micros calm_since) {
+  if (world().judge.record().move) return person.obstacle();
+  if (world().store.writes_on_their_way > 0) return "a write is on its way to the store";
+  const Box& holder = *world().find(world().judge.record().holder);
+  if (!holder.runs_app() || !holder.app_is_up || world().judge.last_acknowledgement() < calm_since)
+    return "the app does not serve on " + holder.name();
+  for (Box& box : world().boxes) {
+    if (std::string left = trace_on(box); !left.empty()) return left;
+  }
+  for (const auto& [name, object] : world().store.objects) {
+    if (name.find(" lanes/") != std::string::npos && !object.version.empty() && !object.came_late)
+      return "the store still has " + name;
+  }
+  return person.obstacle();
+}
+
+}  // namespace
+
+void await_news(Micros longest) { scheduler().wait(world().judge.news(), scheduler().now() + longest); }
+
+Stage::Stage() {
+  prepare_sqlite();
+  world().judge.on_lost = [this](Box& box) {
+    faults_.mend();
+    faults_.strike(Fault::power_loss, box);
+  };
+  play([this] {
+    Result<Config> config = load_own_config();
+    const Status created =
+        config ? run_command(world().boxes.front(), create_ledger) : Failure(config.error());
+    if (!created) return world().judge.violation("the stage cannot be set: {}", created.error());
+    desk_wiring_ = std::make_unique<Wiring>(std::move(*config));
+    world().write_interval = 20ms;
+    settle();
+    while (world().judge.writes_begun() < 20) scheduler().sleep(10ms);
+    world().write_interval = 1s;
+  });
+  world().tally.clear();
+}
+
+void Stage::play(const std::function<void()>& story) {
+  const Process& director = scheduler().start_process(world().desk->machine, "director", story);
+  Judge& judge = world().judge;
+  scheduler().run([&] {
+    judge.check_step();
+    if (scheduler().steps() > most_steps) judge.violation("the boxes are busy without end");
+    return !director.is_alive || !judge.verdict().empty();
+  });
+}
+
+void Stage::settle() {
+  tell("CALM");
+  world().at_moment = {};
+  faults_.calm();
+  Operator person(desk_wiring(), faults_);
+  const Micros began = scheduler().now();
+  for (Micros pause = 20ms;; pause = std::min<Micros>(pause * 3 / 2, 5s)) {
+    if (world().judge.record().staging) person.give(Verb::abort);
+    person.tend();
+    const std::string found = unrest(person, began);
+    if (found.empty() || (world().judge.is_abandoned() && scheduler().now() > began + 20s)) return;
+    if (scheduler().now() > began + time_to_settle)
+      return world().judge.violation("nothing settles, as {}", found);
+    const int64_t revision = world().judge.record().revision;
+    await_news(pause);
+    if (world().judge.record().revision != revision) pause = 20ms;
+  }
+}
+
+}  // namespace rehome::sim

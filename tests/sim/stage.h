@@ -1,0 +1,30 @@
+// The world as each story finds it, and as it must leave it.
+#pragma once
+
+#include "core/wiring/wiring.h"
+#include "tests/sim/operator.h"
+
+namespace rehome::sim {
+
+class Stage {
+ public:
+  // Starts three agents, and an instance that serves on the first. It does so the same way each time.
+  Stage();
+
+  Wiring& desk_wiring() { return *desk_wiring_; }
+  Faults& faults() { return faults_; }
+
+  // Runs `story` at the desk, until it ends or a promise is broken.
+  static void play(const std::function<void()>& story);
+  // For a story's end. Faults stop, and all must come to rest: the app serves, and no move has left a trace.
+  void settle();
+
+ private:
+  std::unique_ptr<Wiring> desk_wiring_;
+  Faults faults_;
+};
+
+// Waits for a new record, or until the time is up.
+void await_news(Micros longest);
+
+}  // namespace rehome::sim

@@ -1,0 +1,146 @@
+#include "tests/sim/store.h"
+
+#include "sdk/model/keys.h"
+#include "tests/sim/world.h"
+
+namespace rehome::sim {
+namespace {
+
+enum class Fate { answered, request_lost, answer_lost, late };
+
+std::string name_in(const Call& call, const std::string& store, const std::string& key) {
+  return text("{} {}", store.empty() ? call.box().store : store, key);
+}
+
+Micros trip() { return dice().between(50us, world().store.longest_trip); }
+
+Fate fate_of_request(bool writes) {
+  Box& box = world().own_box();
+  world().reach(box, Moment::store_call);
+  if (scheduler().now() < box.cut_off_until) return Fate::request_lost;
+  if (scheduler().now() >= box.unreliable_until || !dice().one_in(3)) return Fate::answered;
+  return writes ? dice().one_of({Fate::request_lost, Fate::answer_lost, Fate::late}) : Fate::request_lost;
+}
+
+Failure no_answer(Call& call, Outcome outcome) {
+  scheduler().sleep(std::min<Micros>(call.time_left(), dice().between(1ms, 2s)));
+  return Failure(Error{outcome, Code::unavailable, "the store is out of reach", raw_error});
+}
+
+// Gives what `look` saw at the moment when the request arrived.
+template <class Look>
+auto reading(Call& call, const Look& look) -> decltype(look()) {
+  TRY(call.carry_on());
+  if (fate_of_request(false) != Fate::answered) return no_answer(call, Outcome::wait);
+  scheduler().sleep(trip());
+  auto seen = look();
+  scheduler().sleep(trip());
+  return seen;
+}
+
+struct StoreWrite {
+  std::string name;
+  PutRequest request;
+  std::optional<std::string> bytes;  // Nothing: a removal.
+  const Process* writer = Scheduler::caller();
+  bool is_late = false;
+  std::optional<Result<ObjectVersion>> answer;
+};
+
+Result<ObjectVersion> arrive(const StoreWrite& write) {
+  Store& store = world().store;
+  const PutRequest& request = write.request;
+  Store::Object& object = store.objects[write.name];
+  if (request.condition != PutCondition::always && object.version != request.version)
+    return waiting(Code::conflict, "{} has changed", request.key);
+  object = {write.bytes.value_or(""), write.bytes ? std::to_string(++store.last_version) : "",
+            write.is_late || !write.writer->is_alive};
+  if (request.key != keys::move_lock) ++store.writes[write.writer];
+  if (object.came_late) count("rare", "a write takes effect after its writer gave up or died");
+  tell("{} {} by {}{}", write.bytes ? "put" : "removed", request.key, write.writer->machine->name,
+       object.came_late ? ", late" : "");
+  scheduler().wake(&object);
+  if (write.bytes) world().judge.see_stored(request.key, *write.bytes);
+  return ObjectVersion{object.version};
+}
+
+// Once it is sent, a write does not depend on its writer's life.
+Result<ObjectVersion> writing(Call& call, const PutRequest& request, std::optional<std::string> bytes) {
+  TRY(call.carry_on());
+  const Fate fate = fate_of_request(true);
+  if (fate == Fate::request_lost) return no_answer(call, Outcome::unknown);
+  const auto write =
+      std::make_shared<StoreWrite>(name_in(call, request.store, request.key), request, std::move(bytes));
+  write->is_late = fate == Fate::late;
+  ++world().store.writes_on_their_way;
+  scheduler().after(write->is_late ? dice().between(5ms, 10s) : trip(), [write] {
+    --world().store.writes_on_their_way;
+    write->answer = arrive(*write);
+    scheduler().wake(write.get());
+  });
+  if (fate != Fate::answered) return no_answer(call, Outcome::unknown);
+  scheduler().wait(write.get());
+  scheduler().sleep(trip());
+  return *write->answer;
+}
+
+Result<ObjectVersion> put_object(Call& call, const PutRequest& request) {
+  std::string bytes;
+  std::array<char, 8192> chunk{};
+  while (const size_t size = call.streams().read ? TRY(call.streams().read(chunk)) : 0)
+    bytes.append(chunk.data(), size);
+  return writing(call, request, std::move(bytes));
+}
+
+Status remove_object(Call& call, const ObjectAddress& address) {
+  TRY(writing(call, {address.store, address.key}, std::nullopt));
+  return {};
+}
+
+Result<ObjectVersion> get_object(Call& call, const ObjectAddress& address) {
+  const Store::Object object = TRY(reading(call, [&]() -> Result<Store::Object> {
+    return world().store.objects[name_in(call, address.store, address.key)];
+  }));
+  if (object.version.empty()) return waiting(Code::not_found, "there is no object {}", address.key);
+  if (call.streams().write) TRY(call.streams().write(object.bytes));
+  return ObjectVersion{object.version};
+}
+
+Result<Listing> list_objects(Call& call, const ListRequest& request) {
+  return reading(call, [&]() -> Result<Listing> {
+    const auto& objects = world().store.objects;
+    const std::string prefix = name_in(call, request.store, request.prefix);
+    Listing listing;
+    for (auto each = objects.lower_bound(prefix); each != objects.end() && each->first.starts_with(prefix);
+         ++each) {
+      const auto& [name, object] = *each;
+      if (!object.version.empty())
+        listing.objects.push_back(
+            {name.substr(name.find(' ') + 1), std::ssize(object.bytes), object.version});
+    }
+    return listing;
+  });
+}
+
+Result<ObjectVersion> await_object(Call& call, const WaitRequest& request) {
+  constexpr Micros between_looks = 250ms;
+  const Store::Object& object = world().store.objects[name_in(call, request.store, request.key)];
+  const Micros deadline = scheduler().now() + request.timeout;
+  while (object.version == request.version && scheduler().now() < deadline) {
+    TRY(call.carry_on());
+    scheduler().wait(&object, std::min(deadline, scheduler().now() + between_looks));
+  }
+  return reading(call, [&]() -> Result<ObjectVersion> { return ObjectVersion{object.version}; });
+}
+
+}  // namespace
+
+void provide_store(Provider& provider) {
+  provider.provide(hooks::store_get, get_object);
+  provider.provide(hooks::store_put, put_object);
+  provider.provide(hooks::store_remove, remove_object);
+  provider.provide(hooks::store_list, list_objects);
+  provider.provide(hooks::store_wait, await_object);
+}
+
+}  // namespace rehome::sim

@@ -1,0 +1,32 @@
+// The stores, in memory, and the network between them and the boxes.
+#pragma once
+
+#include <map>
+
+#include "sdk/model/provider.h"
+#include "tests/sim/machine/scheduler.h"
+
+namespace rehome::sim {
+
+// Error text that a real store might give, and which must stay in the log.
+constexpr const char* raw_error = "RAW-ERROR-TEXT";
+
+struct Store {
+  struct Object {
+    std::string bytes;
+    std::string version;     // Empty: absent.
+    bool came_late = false;  // Its writer had given up on it, or died.
+  };
+
+  // By URL and key, with a space between.
+  std::map<std::string, Object> objects;
+  int64_t last_version = 0;
+  Micros longest_trip = 1ms;
+  int writes_on_their_way = 0;
+  // Those that took effect, by process, the move lock's aside.
+  std::map<const Process*, int> writes;
+};
+
+void provide_store(Provider& provider);
+
+}  // namespace rehome::sim

@@ -1,0 +1,51 @@
+// All that a story is about: three boxes, an operator's machine, the store, and the judge.
+#pragma once
+
+#include <deque>
+
+#include "tests/sim/box.h"
+#include "tests/sim/judge.h"
+#include "tests/sim/store.h"
+
+namespace rehome::sim {
+
+struct World {
+  World();
+
+  // Null for a name that no box has.
+  Box* find(const BoxName& name);
+  // The calling process's.
+  Box& own_box();
+  // Gives an errno for a file operation that is to fail. The caller may not survive it.
+  int reach(Box& box, Moment moment) const { return at_moment ? at_moment(box, moment) : 0; }
+
+  std::deque<Box> boxes;
+  std::optional<Box> desk;
+  Store store;
+  Judge judge;
+  std::function<int(Box&, Moment)> at_moment;
+  // How the app behaves.
+  bool uses_wal = true;
+  Micros write_interval = 1s;
+  const Box* is_read_only_on = nullptr;
+
+  // How often each transition, fault point, fault and so on was reached, by "KIND: NAME".
+  std::map<std::string, int64_t> tally;
+  bool is_traced = false;
+};
+
+// The stand-ins that plugins call can reach it in no other way.
+World& world();
+
+void trace(std::string_view line);
+
+template <class... Args>
+void tell(Format<Args...> line, const Args&... args) {
+  if (world().is_traced) trace(text<Args...>(line, args...));
+}
+
+inline void count(std::string_view kind, std::string_view name) {
+  ++world().tally[text("{}: {}", kind, name)];
+}
+
+}  // namespace rehome::sim
