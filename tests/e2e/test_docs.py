@@ -53,3 +53,9 @@ def test_every_link_between_the_docs_leads_somewhere():
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
             ]
+
+
+def test_each_test_that_the_guarantees_name_exists():
+    named = re.findall(r"`(\w{20,})`", (ROOT / "docs/guarantees.md").read_text())
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*") if path.suffix in (".py", ".cpp"))
+    assert len(named) > 30 and [name for name in named if not re.search(rf"\b{name}\b", tests)] == []
