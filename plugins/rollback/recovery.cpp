@@ -4,6 +4,7 @@
 
 #include "plugins/common/handover.h"
 #include "plugins/common/sealed_data.h"
+#include "plugins/common/sidecar_content.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/handback.h"
@@ -34,10 +35,11 @@ std::string schema_warning(const Round& left, const Round& returned) {
 
 // With no database beside them they are no copy of anything, and a landing parks them.
 bool holds_only_sidecars(const Path& dir) {
+  const auto is_sidecar = [](const std::string& name) {
+    return std::ranges::any_of(sidecar_suffixes, [&](std::string_view end) { return name.ends_with(end); });
+  };
   const Result<std::vector<std::string>> names = list_directory(dir);
-  return names && std::ranges::all_of(*names, [](const std::string& name) {
-           return name.ends_with("-wal") || name.ends_with("-shm") || name.ends_with("-journal");
-         });
+  return names && std::ranges::all_of(*names, is_sidecar);
 }
 
 class Recovery {
