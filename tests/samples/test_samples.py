@@ -13,8 +13,8 @@ from scenes import restore
 
 HERE = Path(__file__).parent
 SETS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
-# Where each versioned struct is in a sample. Those with none are made anew at each pass, or are only read
-# within another.
+# Where each versioned struct is in a sample. Progress is only for display, and no release writes a FlatIndex
+# any more; the replica's tests open one.
 FORMATS = {
     "Acknowledgement": "store/acks/*", "Applied": "*/staging/*/applied.json", "BuildCopy": "*/registry.db",
     "BuildState": "store/build-states/*", "Carry": "*/carry.json.age", "Chain": "*/chain.age",
@@ -70,7 +70,7 @@ def test_every_format_has_a_sample():
     source = "".join(path.read_text() for top in ("core", "plugins", "sdk")
                      for path in (HERE.parents[1] / top).rglob("*") if path.suffix in (".h", ".cpp"))
     versioned = re.findall(r"struct (\w+) \{\s+static constexpr int64_t format", source)
-    assert set(versioned) - {"State"} == set(FORMATS)
+    assert set(versioned) == set(FORMATS)
     names = []
     for scene in HERE.glob("*/*.tar.xz"):
         with tarfile.open(scene) as archive:
