@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
@@ -14,7 +15,7 @@ class NeedsWalk {
  public:
   explicit NeedsWalk(const Wiring& wiring) : wiring_(wiring) {}
 
-  void need(const std::string& hook) {
+  void need(std::string_view hook) {
     if (!seen_.insert(hook).second) return;
     if (!wiring_.is_wired(hook)) {
       missing_.insert(hook);
@@ -28,20 +29,20 @@ class NeedsWalk {
   std::vector<std::string> missing() const { return {missing_.begin(), missing_.end()}; }
 
  private:
-  void follow(const std::string& hook, const rehome_hook* provided) {
+  void follow(std::string_view hook, const rehome_hook* provided) {
     if (provided == nullptr) {
       missing_.insert(hook);
       return;
     }
-    for (const std::string& needed : names_in(provided->needs)) need(needed);
-    for (const std::string& usable : names_in(provided->can_use)) {
-      if (wiring_.is_wired(usable) && !find_hook(usable)->is(trait::observer)) need(usable);
+    for (const char* const* needed = provided->needs; *needed != nullptr; ++needed) need(*needed);
+    for (const char* const* usable = provided->can_use; *usable != nullptr; ++usable) {
+      if (wiring_.is_wired(*usable) && !find_hook(*usable)->is(trait::observer)) need(*usable);
     }
   }
 
   const Wiring& wiring_;
-  std::set<std::string> seen_;
-  std::set<std::string> missing_;
+  std::unordered_set<std::string_view> seen_;
+  std::set<std::string_view> missing_;
 };
 
 bool provides_any_of_group(Plugin& plugin, std::string_view group) {

@@ -39,13 +39,13 @@ Status check_description(const rehome_plugin* plugin) {
   return {};
 }
 
-}  // namespace
-
 std::vector<std::string> names_in(const char* const* list) {
   std::vector<std::string> names;
   for (; list != nullptr && *list != nullptr; ++list) names.emplace_back(*list);
   return names;
 }
+
+}  // namespace
 
 Result<Description> describe(const rehome_plugin* plugin) {
   TRY(check_description(plugin));

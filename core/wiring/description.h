@@ -29,7 +29,4 @@ std::optional<std::string> objection_to_isolating(const Description& plugin);
 // A seam is there to act on the process that calls it.
 bool provides_a_seam(const Description& plugin);
 
-// Of a NULL-terminated list, or of NULL.
-std::vector<std::string> names_in(const char* const* list);
-
 }  // namespace rehome

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <list>
 #include <thread>
+#include <unordered_map>
 
 #include "core/wiring/launch.h"
 #include "core/wiring/wiring.h"
@@ -30,14 +31,12 @@ void leave_signals_to_others() {
 class HookList {
  public:
   void add(const OfferedHook& hook) {
-    hooks_.push_back(
-        {sizeof(rehome_hook), hook.name.c_str(), nullptr, list_of(hook.needs), list_of(hook.can_use)});
+    hooks_.emplace(hook.name, rehome_hook{sizeof(rehome_hook), hook.name.c_str(), nullptr,
+                                          list_of(hook.needs), list_of(hook.can_use)});
   }
   const rehome_hook* find(std::string_view name) const {
-    for (const rehome_hook& hook : hooks_) {
-      if (hook.name == name) return &hook;
-    }
-    return nullptr;
+    const auto found = hooks_.find(name);
+    return found != hooks_.end() ? &found->second : nullptr;
   }
 
  private:
@@ -48,7 +47,7 @@ class HookList {
     return list.data();
   }
 
-  std::vector<rehome_hook> hooks_;
+  std::unordered_map<std::string_view, rehome_hook> hooks_;
   std::list<std::vector<const char*>> lists_;
 };
 

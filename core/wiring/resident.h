@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <unordered_map>
 
 #include "core/wiring/host_api.h"
 
@@ -12,7 +13,7 @@ class Resident {
   // `plugin` has passed `describe`.
   static Result<std::unique_ptr<Resident>> start(const rehome_plugin& plugin, const Services& services,
                                                  const Value& setup);
-  Resident(const rehome_plugin& plugin, void* state) : plugin_(plugin), state_(state) {}
+  Resident(const rehome_plugin& plugin, void* state);
   Resident(const Resident&) = delete;
   Resident& operator=(const Resident&) = delete;
   // Stops the plugin.
@@ -24,6 +25,7 @@ class Resident {
  private:
   const rehome_plugin& plugin_;
   void* state_;
+  std::unordered_map<std::string_view, const rehome_hook*> hooks_;
   std::recursive_timed_mutex one_at_a_time_;
 };
 

@@ -84,6 +84,7 @@ Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
       log_(std::make_shared<Log>(config_.log_level, secrets_)) {
   for (const auto& [name, entry] : config_.plugins)
     plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
+  for (const auto& [hook, binding] : config_.hooks) bindings_[hook] = &binding;
 }
 
 Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
@@ -98,8 +99,8 @@ Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config)
 }
 
 const Binding* Wiring::binding(std::string_view hook) const {
-  const auto found = config_.hooks.find(std::string(hook));
-  return found != config_.hooks.end() ? &found->second : nullptr;
+  const auto found = bindings_.find(hook);
+  return found != bindings_.end() ? found->second : nullptr;
 }
 
 bool Wiring::is_wired(std::string_view hook) const {

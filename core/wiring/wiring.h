@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "core/config/config.h"
 #include "core/wiring/log.h"
@@ -65,6 +66,7 @@ class Wiring {
   static inline std::atomic<int64_t> made = 0;
   int64_t serial_ = ++made;
   Config config_;
+  std::unordered_map<std::string_view, const Binding*> bindings_;  // Into `config_`.
   std::shared_ptr<Secrets> secrets_;
   std::shared_ptr<Log> log_;
   std::map<std::string, Builtin> builtins_;

@@ -92,7 +92,7 @@ Status RegistryFile::connect(Intent intent) {
 Status RegistryFile::run_on_file(Intent intent, const Work& work) const {
   const Connection& connection = *connection_;
   if (intent != Intent::read) TRY(connection.run_script(settings));
-  TRY(connection.run_script(intent == Intent::read ? "BEGIN" : "BEGIN IMMEDIATE"));
+  TRY(connection.run(intent == Intent::read ? "BEGIN" : "BEGIN IMMEDIATE", {}));
   if (TRY(has_tables(connection))) {
     TRY(work(connection));
   } else if (intent == Intent::create) {
@@ -101,7 +101,7 @@ Status RegistryFile::run_on_file(Intent intent, const Work& work) const {
   } else {
     TRY(run_on_empty_tables(work));
   }
-  Status committed = connection.run_script("COMMIT");
+  Status committed = connection.run("COMMIT", {});
   if (!committed && intent != Intent::read) committed.error().outcome = Outcome::unknown;
   return committed;
 }

@@ -27,6 +27,12 @@ int bind(sqlite3_stmt* statement, int index, const Parameter& parameter) {
   return number ? sqlite3_bind_int64(statement, index, *number) : sqlite3_bind_null(statement, index);
 }
 
+// It then holds no lock, and none of the caller's bytes.
+int put_back(sqlite3_stmt* statement) {
+  sqlite3_reset(statement);
+  return sqlite3_clear_bindings(statement);
+}
+
 }  // namespace
 
 std::string Columns::bytes(int column) const {
@@ -69,18 +75,25 @@ Status Connection::run(const char* statement, Parameters parameters) const {
   return each(statement, parameters, [](const Columns&) { return Status(); });
 }
 
+Result<sqlite3_stmt*> Connection::prepared(const char* query) const {
+  if (const auto known = statements_.find(std::string_view(query)); known != statements_.end())
+    return known->second.get();
+  sqlite3_stmt* made = nullptr;
+  if (sqlite3_prepare_v2(handle_.get(), query, -1, &made, nullptr) != SQLITE_OK) return last_error();
+  statements_.emplace(query, Statement(made, sqlite3_finalize));
+  return made;
+}
+
 Status Connection::each(const char* query, Parameters parameters,
                         const std::function<Status(const Columns&)>& use) const {
-  sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(handle_.get(), query, -1, &prepared, nullptr) != SQLITE_OK) return last_error();
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
+  const Statement statement(TRY(prepared(query)), put_back);
   int index = 0;
   for (const Parameter& parameter : parameters) {
-    if (bind(prepared, ++index, parameter) != SQLITE_OK) return last_error();
+    if (bind(statement.get(), ++index, parameter) != SQLITE_OK) return last_error();
   }
-  for (int step = sqlite3_step(prepared); step != SQLITE_DONE; step = sqlite3_step(prepared)) {
+  for (int step = sqlite3_step(statement.get()); step != SQLITE_DONE; step = sqlite3_step(statement.get())) {
     if (step != SQLITE_ROW) return last_error();
-    TRY(use(Columns(prepared)));
+    TRY(use(Columns(statement.get())));
   }
   return {};
 }

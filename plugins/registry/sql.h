@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,17 +44,23 @@ class Connection {
 
   Status run_script(const char* statements) const;
   Status run(const char* statement, Parameters parameters) const;
+  // `use` may not run the same query.
   Status each(const char* query, Parameters parameters,
               const std::function<Status(const Columns&)>& use) const;
   // The first column of the last row.
   Result<std::optional<int64_t>> number(const char* query, Parameters parameters = {}) const;
 
  private:
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
   Connection(sqlite3* handle, Path path);
+  Result<sqlite3_stmt*> prepared(const char* query) const;
   Failure last_error() const;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   Path path_;
+  // Preparing one costs more than running it. They end before the handle.
+  mutable std::map<std::string, Statement, std::less<>> statements_;
 };
 
 }  // namespace rehome::registry
