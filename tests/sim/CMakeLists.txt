@@ -5,7 +5,7 @@ file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.cpp)
 add_library(sim-machine OBJECT ${machine_sources})
 target_include_directories(sim-machine PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(sim-machine PUBLIC -O2)
-target_link_libraries(sim-machine PUBLIC SQLite::SQLite3 ${CMAKE_DL_LIBS})
+target_link_libraries(sim-machine PUBLIC SQLite::SQLite3 OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(sim ${sources})

@@ -1,7 +1,10 @@
+// A fortified longjmp refuses to change stacks.
+#undef _FORTIFY_SOURCE
 #include "tests/sim/machine/fiber.h"
 
 #include <cxxabi.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -51,28 +54,34 @@ void Fiber::swap_thread_state() {
   std::swap(*reinterpret_cast<std::array<void*, 2>*>(abi::__cxa_get_globals()), exceptions_);
 }
 
-void Fiber::enter() {
+void Fiber::begin() {
   static Fiber* beginning = nullptr;
-  if (!std::exchange(has_begun_, true)) {
-    beginning = this;
-    ::getcontext(&own_);
-    own_.uc_stack = {.ss_sp = stack_, .ss_size = stack_size};
-    const auto begin = [] {
-      arrive_from(&beginning->outer_stack_, &beginning->outer_size_);
-      beginning->entry_();
-    };
-    ::makecontext(&own_, begin, 0);
-  }
+  beginning = this;
+  ucontext_t context{};
+  ::getcontext(&context);
+  context.uc_stack = {.ss_sp = stack_, .ss_size = stack_size};
+  const auto run = [] {
+    arrive_from(&beginning->outer_stack_, &beginning->outer_size_);
+    beginning->entry_();
+  };
+  ::makecontext(&context, run, 0);
+  ::setcontext(&context);
+}
+
+void Fiber::enter() {
   swap_thread_state();
   depart_for(stack_, stack_size);
-  ::swapcontext(&outer_, &own_);
+  if (_setjmp(outer_) == 0) {
+    if (!std::exchange(has_begun_, true)) begin();
+    _longjmp(own_, 1);
+  }
   arrive_from(nullptr, nullptr);
   swap_thread_state();
 }
 
 void Fiber::leave() {
   depart_for(outer_stack_, outer_size_);
-  ::swapcontext(&own_, &outer_);
+  if (_setjmp(own_) == 0) _longjmp(outer_, 1);
   arrive_from(&outer_stack_, &outer_size_);
 }
 

@@ -1,9 +1,8 @@
 // A stack of its own, on which work can be left and taken up again.
 #pragma once
 
-#include <ucontext.h>
-
 #include <array>
+#include <csetjmp>
 #include <cstddef>
 
 namespace rehome::sim {
@@ -21,11 +20,13 @@ class Fiber {
   void leave();
 
  private:
+  void begin();
   void swap_thread_state();
 
   char* stack_;
-  ucontext_t own_{};
-  ucontext_t outer_{};
+  // Unlike swapcontext, a jump makes no system call.
+  std::jmp_buf own_{};
+  std::jmp_buf outer_{};
   bool has_begun_ = false;
   void (*entry_)() = nullptr;
   const void* outer_stack_ = nullptr;

@@ -24,6 +24,13 @@ std::map<void*, std::unique_ptr<Listing>>& listings() {
   return open;
 }
 
+// The only real files that a simulated process reads are plugins, which each new agent hashes for its notes.
+// To save time they seem to end early. The one that is loaded from a copy is shorter than that.
+size_t part_of_library(size_t size, off_t offset) {
+  constexpr off_t end = 32 << 10;
+  return Scheduler::caller() == nullptr ? size : std::min<size_t>(size, end - std::min(end, offset));
+}
+
 int take_lock(Inode& inode, const RangeLock& wanted, bool waits) {
   while (lock_in_the_way(inode, wanted)) {
     if (!waits) return failing_with(EAGAIN);
@@ -71,7 +78,8 @@ STAND_IN(int, close, (int descriptor)) {
 }
 
 STAND_IN(ssize_t, pread, (int descriptor, char* buffer, size_t size, off_t offset)) {
-  if (!is_simulated(descriptor)) return REAL(pread)(descriptor, buffer, size, offset);
+  if (!is_simulated(descriptor))
+    return REAL(pread)(descriptor, buffer, part_of_library(size, offset), offset);
   const OpenFile* file = file_for(FileOperation::read, descriptor);
   if (file == nullptr) return -1;
   if (file->inode->is_directory()) return failing_with(EISDIR);

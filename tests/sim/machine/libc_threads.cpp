@@ -1,4 +1,4 @@
-// Threads, locks, time and chance, as simulated processes find them in the C library.
+// Threads, locks and time, as simulated processes find them in the C library.
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -163,11 +163,6 @@ STAND_IN(time_t, time, (time_t * reading)) {
   stand_in_clock_gettime(CLOCK_REALTIME, &now);
   if (reading != nullptr) *reading = now.tv_sec;
   return now.tv_sec;
-}
-
-STAND_IN(int, RAND_bytes, (char* bytes, int count)) {
-  dice().bytes(static_cast<size_t>(count)).copy(bytes, static_cast<size_t>(count));
-  return 1;
 }
 
 // Every simulated process is root's, on two cores, and can start no other program.
