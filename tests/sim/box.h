@@ -41,6 +41,7 @@ struct Box {
 
   Duration clock_offset = 0ms;
   Micros unsteady_until{0};
+  int unsteady_readings = 0;
   Micros cut_off_until{0};
   Micros unreliable_until{0};
   Micros disk_full_until{0};

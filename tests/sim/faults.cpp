@@ -36,6 +36,8 @@ Repair change_target_copy(const Move& move) {
 Repair hide_database(const Move& move) {
   Box& target = *world().find(move.target);
   if (app_file(target, "/app.db") == nullptr || move.state != State::rolling_back) return {};
+  // Until it has seen the rollback, the target may still start the app on what it has verified.
+  if (target.peek(text("journals/{}/{}.rollback.json", host, move.id)) == nullptr) return {};
   SimulatedDisk& disk = target.machine.disk;
   const Slot place{app_file(target, ""), "app.db"};
   const Slot aside{&disk.root(), "hidden-" + random_hex(4)};

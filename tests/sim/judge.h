@@ -41,11 +41,14 @@ class Judge {
   void guard(const Inode& inode) { guarded_.insert(&inode); }
   // From now on, the move in flight may get stuck.
   void see_damage() { is_damaged_ = true; }
+  bool is_damaged() const { return is_damaged_; }
 
   // As it stands in the store.
   const Record& record() const { return record_; }
   // It is woken with each new record.
   const void* news() const { return &record_; }
+  // Of the move in flight.
+  bool has_seen_seal() const { return sealed_at_ != never; }
   int moves_ended() const { return moves_ended_; }
   // Both boxes of a move were declared lost, after which only a person may be able to make one serve.
   bool is_abandoned() const { return is_abandoned_; }

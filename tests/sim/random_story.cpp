@@ -35,8 +35,12 @@ class RandomStory {
   }
 
  private:
+  bool has_kind(Fault fault) const { return std::ranges::count(kinds_, fault) > 0; }
+
   // The box that is at work, more often than not.
   int tempt_fate(Box& box, Moment moment) {
+    hold_up_for_abort(box, moment);
+    if (moment == Moment::store_call && dice().one_in(16)) tempt_vandal();
     if (faults_left_ == 0 || !dice().one_in(odds_)) return 0;
     const Fault fault = dice().pick(kinds_);
     if (!fits(fault, moment)) return 0;
@@ -54,20 +58,56 @@ class RandomStory {
     if (dice().one_in(30)) person.wish(Wish::stopped);
     if (dice().one_in(6)) target.sick_until = scheduler().now() + 5s;
     abort_in_.reset();
-    if (dice().one_in(2)) abort_in_ = dice().one_in(2) ? State::probing : any_up_to(State::open);
+    if (dice().one_in(2)) {
+      abort_in_ =
+          dice().one_of({State::probing, State::probing, any_up_to(State::open), any_up_to(State::open),
+                         dice().one_of({State::sealing, State::sealed, State::landed})});
+    }
+    // Only a rollback looks at those copies again.
+    if (has_kind(Fault::source_copy_changed) || has_kind(Fault::database_hidden)) {
+      if (dice().one_in(2)) abort_in_ = State::probing;
+    }
     person.start(dice().one_in(3) ? Mode::offline : Mode::live, target);
   }
 
-  // A live move shows these states only if it has to wait there, and only then can it be aborted in them.
-  void hold_up_the_cut() {
-    const Move& move = judge_.record().move.value();
-    if (move.mode != Mode::live || move.state != State::stopping ||
-        std::exchange(held_up_, move.id) == move.id)
+  // A live move shows `sealing`, `sealed` and `landed` only if it has to wait there: for a full disk, or for
+  // a report that a leap of the clock has made stale.
+  void hold_up_for_abort(Box& box, Moment moment) {
+    const std::optional<Move>& move = judge_.record().move;
+    if (!move || move->mode != Mode::live || held_up_ == move->id || box.runs_app()) return;
+    const bool is_sealing = move->state == State::stopping && box.name() == move->source.str();
+    if (abort_in_ == State::sealing && is_sealing && moment == Moment::store_call) {
+      box.disk_full_until = scheduler().now() + 200ms;
+    } else if (abort_in_ == State::sealed && is_sealing && judge_.has_seen_seal()) {
+      box.clock_offset += 1min;
+    } else if (abort_in_ == State::landed && box.name() == move->target.str() &&
+               move->state == State::landing) {
+      box.unsteady_until = scheduler().now() + 3s;
+    } else {
       return;
-    const Micros until = scheduler().now() + 3s;
-    if (abort_in_ == State::sealing) world().find(move.source)->unreliable_until = until;
-    if (abort_in_ == State::sealed) world().find(move.source)->unsteady_until = until;
-    if (abort_in_ == State::landed) world().find(move.target)->unsteady_until = until;
+    }
+    held_up_ = move->id;
+  }
+
+  void abort(Operator& person) {
+    const Move& move = judge_.record().move.value();
+    // It would be past that state before the abort came.
+    if (held_up_ == move.id) {
+      world().find(judge_.record().holder)->machine.frozen_until =
+          scheduler().now() + dice().between(100ms, 400ms);
+    } else if (dice().one_in(2)) {
+      scheduler().sleep(dice().between(1ms, 300ms));
+    }
+    person.give(Verb::abort);
+  }
+
+  // A copy can be damaged in few states, which a fault at any moment would seldom find.
+  void tempt_vandal() {
+    for (const Fault fault : kinds_) {
+      const bool damages_copy = fault >= Fault::source_copy_changed && fault < Fault::segment_rotten;
+      if (damages_copy && faults_left_ > 0 && !judge_.is_damaged() && dice().one_in(2))
+        stage_.faults().strike(fault, world().boxes.front());
+    }
   }
 
   void lead() {
@@ -80,10 +120,9 @@ class RandomStory {
         begin_move(person);
       } else if (abort_in_ == judge_.record().state()) {
         abort_in_.reset();
-        if (dice().one_in(2)) scheduler().sleep(dice().between(1ms, 300ms));
-        person.give(Verb::abort);
+        abort(person);
       } else {
-        hold_up_the_cut();
+        tempt_vandal();
         person.tend();
       }
       pause = judge_.record().revision != revision ? 10ms : std::min<Micros>(2 * pause, 2s);

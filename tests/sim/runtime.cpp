@@ -63,9 +63,8 @@ Status post_timer(Call& /*call*/, const PostRequest& request) {
 }
 
 Result<ClockReading> read_clock(Call& /*call*/, const Nothing& /*request*/) {
-  const Box& box = world().own_box();
-  const Duration leap =
-      scheduler().now() < box.unsteady_until ? 1min * static_cast<int64_t>(dice().below(10)) : 0min;
+  Box& box = world().own_box();
+  const Duration leap = scheduler().now() < box.unsteady_until ? 1min * (++box.unsteady_readings % 10) : 0min;
   return ClockReading{.offset = box.clock_offset + leap};
 }
 

@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -20,8 +21,13 @@ def test_a_seed_tells_the_same_story_each_time_and_another_seed_another():
 
 
 @pytest.mark.long
-def test_no_story_of_two_minutes_worth_of_seeds_breaks_a_promise(record_property):
-    record_property("figure", "simulator, random: " + sim("seeds", 1, 100_000, 120).splitlines()[-1])
+def test_no_story_of_two_minutes_worth_of_seeds_breaks_a_promise_and_they_reach_every_transition(record_property):
+    began, enough = time.monotonic(), 600
+    first = sim("seeds", 1, enough).splitlines()
+    reached = [line for line in first if " transition: " in line]
+    assert reached and not [line for line in reached if line.split()[0] == "0"]
+    rest = sim("seeds", enough + 1, 100_000, max(0, 120 - int(time.monotonic() - began))).splitlines()
+    record_property("figure", f"simulator, random: {first[-1]}; then {rest[-1]}")
 
 
 @pytest.mark.long
