@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <thread>
 
 namespace rehome::registry {
@@ -109,7 +110,11 @@ Result<std::optional<int64_t>> Connection::number(const char* query, Parameters 
 
 Failure Connection::last_error() const {
   const std::string cause = sqlite3_errmsg(handle_.get());
-  switch (sqlite3_errcode(handle_.get())) {
+  const int code = sqlite3_errcode(handle_.get());
+  // SQLite reports some reads that fail as damage.
+  int disk_error = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_LAST_ERRNO, &disk_error);
+  switch (disk_error == EIO ? SQLITE_IOERR : code) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
       return caused_by(failure(Code::corrupt, "the registry {} is damaged; restore it from a backup", path_),

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <condition_variable>
+#include <cstring>
 #include <mutex>
 #include <thread>
 
@@ -47,6 +48,8 @@ SqliteResult<Connection> Connection::open(const Path& file, Access access) {
   sqlite3* handle = nullptr;
   const int opened = sqlite3_open_v2(uri.c_str(), &handle, mode | SQLITE_OPEN_URI, nullptr);
   Connection connection(handle);
+  if (opened == SQLITE_CANTOPEN && sqlite3_system_errno(handle) == EIO)
+    return tl::unexpected(SqliteError{SQLITE_IOERR, std::strerror(EIO)});
   if (opened != SQLITE_OK) return connection.last_error();
   sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
@@ -73,6 +76,12 @@ void Connection::stand_in_for_collations() const {
                            [](void*, sqlite3* handle, int encoding, const char* name) {
                              sqlite3_create_collation(handle, name, encoding, nullptr, compare_bytes);
                            });
+}
+
+int Connection::disk_error() const {
+  int number = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_LAST_ERRNO, &number);
+  return number;
 }
 
 tl::unexpected<SqliteError> Connection::last_error() const {

@@ -34,6 +34,8 @@ class Connection {
   SqliteResult<std::vector<std::string>> query(const Context& context, const std::string& sql) const;
   // From now on a collation that SQLite lacks compares bytes, so an order that rests on one means nothing.
   void stand_in_for_collations() const;
+  // The errno of a read that has failed, or 0. SQLite reports some of those as damage.
+  int disk_error() const;
 
  private:
   explicit Connection(sqlite3* handle);

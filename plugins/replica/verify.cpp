@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
+#include <cstring>
+
 #include "plugins/replica/connection.h"
 
 namespace rehome::replica {
@@ -35,8 +37,7 @@ Verdict look_for_modules(const Context& context, const Connection& connection) {
 }
 
 // SQLITE_ERROR means that nothing wrong was found, but that not everything could be looked at.
-Verdict check_file(const Context& context, const Path& file, Integrity integrity) {
-  const Connection connection = TRY(Connection::open(file, Connection::Access::immutable));
+Verdict check_content(const Context& context, const Connection& connection, Integrity integrity) {
   Verdict verdict = run_check(context, connection, integrity);
   if (verdict) return look_for_modules(context, connection);
   if (verdict.error().code != SQLITE_ERROR) return verdict;
@@ -44,6 +45,13 @@ Verdict check_file(const Context& context, const Path& file, Integrity integrity
   connection.stand_in_for_collations();
   TRY(run_check(context, connection, Integrity::quick));
   return verdict;
+}
+
+Verdict check_file(const Context& context, const Path& file, Integrity integrity) {
+  const Connection connection = TRY(Connection::open(file, Connection::Access::immutable));
+  Verdict verdict = check_content(context, connection, integrity);
+  if (connection.disk_error() == 0) return verdict;
+  return tl::unexpected(SqliteError{SQLITE_IOERR, std::strerror(connection.disk_error())});
 }
 
 const char* what_is_lacking(std::string_view message) {

@@ -8,6 +8,7 @@
 #include "core/wiring/wiring.h"
 #include "tests/kit/test_box.h"
 #include "tests/plugins/processes.h"
+#include "tests/plugins/sqlite_faults.h"
 
 namespace rehome::testing {
 namespace {
@@ -98,6 +99,24 @@ TEST_F(Registry, ANewerForeignOrDamagedFileIsRefusedAndLeftAlone) {
   expect_refused("not a rehome registry");
   must(write_durably(file, std::string(4096, 'x')));
   expect_refused("damaged");
+}
+
+TEST_F(Registry, AnIoErrorAtAnyReadIsNoDamageAndTheNextWriteWorks) {
+  must(ensure("shop"));
+  int errors = 0;
+  for (int passing = 0, more = 1; more != 0; ++passing) {
+    Wiring wiring(box.config());
+    Task task(wiring);
+    const auto write = [&] { return task.call(hooks::registry_put_timer, {shop, timer("tick", passing)}); };
+    const SqliteFault fault(passing);
+    const Result<Nothing> first = write();
+    more = SqliteFault::has_struck() ? 1 : 0;
+    if (first) continue;
+    ++errors;
+    EXPECT_EQ(first.error().code, Code::unavailable) << first.error().str();
+    must(write());
+  }
+  EXPECT_GT(errors, 2);
 }
 
 TEST_F(Registry, ARemovedFileIsNotWrittenBehindTheOperatorsBack) {

@@ -3,6 +3,7 @@
 #include "plugins/replica/connection.h"
 #include "tests/kit/watched_context.h"
 #include "tests/plugins/replica/fixture.h"
+#include "tests/plugins/sqlite_faults.h"
 
 namespace rehome::testing {
 namespace {
@@ -76,6 +77,19 @@ TEST_F(Verify, DamageIsRefusedWithTheSettingsThatGetPastIt) {
   expect_refused(Integrity::quick);
   overwrite(db, 16, std::string(84, '\x55'));
   expect_refused(Integrity::quick);
+}
+
+TEST_F(Verify, AnIoErrorAtAnyReadIsNeitherDamageNorAReasonToSkipTheCheck) {
+  Sql(db).run(add_rows(100) + "; CREATE VIRTUAL TABLE search USING fts5(body)");
+  int waits = 0;
+  for (int passing = 0, more = 1; more != 0; ++passing) {
+    const SqliteFault fault(passing);
+    const Result<Warnings> checked = verify(db);
+    EXPECT_TRUE(checked ? checked->warnings.empty() : checked.error().outcome == Outcome::wait) << passing;
+    waits += checked ? 0 : 1;
+    more = SqliteFault::has_struck() ? 1 : 0;
+  }
+  EXPECT_GT(waits, 5);
 }
 
 TEST_F(Verify, OnlyTheFullCheckComparesAnIndexWithItsTable) {
