@@ -28,14 +28,6 @@ constexpr Duration wait_in_a_live_move = 750ms;
 // A bucket lists so many with one request.
 constexpr size_t records_to_a_page = 1000;
 
-// Commands take the lock for a moment to see whether an agent runs, and a killed agent takes one to end.
-Result<FileLock> take_agent_lock(const Disk& disk) {
-  for (const Deadline patience(1s);; std::this_thread::sleep_for(10ms)) {
-    Result<FileLock> lock = FileLock::try_take(disk.agent_lock());
-    if (!failed_with(lock, Code::conflict) || patience.passed()) return lock;
-  }
-}
-
 // Gives the time until the next turn.
 Duration keep_if_free(Task& task, const Disk& disk, const HostName& host, Keeper& keeper) {
   const Result<FileLock> lock = disk.try_lock_host(host);
@@ -106,12 +98,7 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   const Wiring& wiring = task.wiring();
   const Disk disk(wiring.config().box.data_dir);
   const DiskId id = TRY(claim_disk(task, wiring.config()));
-  Result<FileLock> lock = take_agent_lock(disk);
-  if (failed_with(lock, Code::conflict)) {
-    return failure(Code::conflict, "another agent holds the lock on {}; a data_dir has one agent",
-                   disk.root());
-  }
-  auto agent = std::make_unique<Agent>(switchboard, TRY(std::move(lock)), id);
+  auto agent = std::make_unique<Agent>(switchboard, TRY(Tenure::begin(disk)), id);
   TRY(check_is_no_clone(task, wiring.config(), id));
   TRY(agent->take_stock(task));
   // With the store out of reach the agent starts all the same, to look after its apps.
@@ -119,8 +106,8 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   return agent;
 }
 
-Agent::Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk)
-    : lock_(std::move(lock)),
+Agent::Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const DiskId& disk)
+    : tenure_(std::move(tenure)),
       station_(switchboard, disk),
       watching_(std::make_unique<Job>()),
       installing_(std::make_unique<Job>()) {}
@@ -146,13 +133,17 @@ Agent::Host& Agent::host(const HostName& name) {
 
 // What this box has, whatever the store says or fails to say.
 Status Agent::take_stock(Task& task) {
+  std::vector<Path> places{station_.disk.root()};
   for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
+    if (!row.dir.empty()) places.push_back(row.dir);
     if (row.hold.empty()) station_.heartbeat.set_served(row.host, ServedHost{row.host});
     host(row.host).prompt_keeper();
   }
   for (const std::string& name : TRY(list_directory(station_.disk.journals()))) {
     if (const Result<HostName> known = HostName::parse(name)) host(*known).moving.prompt();
   }
+  // A disk that is full or failing must not keep the agent from its apps.
+  if (const Status taken = tenure_->take_over(places); !taken) task.log(Level::warning, taken.error().str());
   return {};
 }
 

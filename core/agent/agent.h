@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/agent/role_runner.h"
+#include "core/agent/tenure.h"
 
 namespace rehome {
 
@@ -10,7 +11,7 @@ class Agent {
   // Takes the lock on data_dir, and the box's name. Nothing runs yet.
   static Result<std::unique_ptr<Agent>> join(Switchboard& switchboard);
 
-  Agent(Switchboard& switchboard, FileLock lock, const DiskId& disk);
+  Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const DiskId& disk);
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
   ~Agent();
@@ -38,7 +39,7 @@ class Agent {
   Duration schedule_watch();
   Duration schedule_installer();
 
-  FileLock lock_;
+  std::unique_ptr<Tenure> tenure_;
   Station station_;
   Waker waker_;
   Deadline next_look_;

@@ -31,8 +31,9 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
     // A half-written one holds secrets.
     TRY(remove_durably(temporary_of(file)));
   }
-  const std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
-  TRY(park_if(marker && marker->incarnation == row.incarnation, instance.marker_file));
+  const Result<std::optional<Marker>> marker = load_document<Marker>(instance.marker_file);
+  if (!failed_with(marker, Code::corrupt)) TRY(marker);
+  TRY(park_if(marker && *marker && (*marker)->incarnation == row.incarnation, instance.marker_file));
   TRY(remove_durably(temporary_of(instance.marker_file)));
   ::rmdir(instance.marker_file.parent_path().c_str());
   return {};

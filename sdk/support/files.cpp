@@ -186,12 +186,13 @@ Status make_directories(const Path& directory, mode_t mode) {
   if (errno != ENOENT || !directory.has_relative_path()) return failed("cannot create", directory);
   const Path parent = parent_of(directory);
   TRY(make_directories(parent, mode));
-  if (::mkdir(directory.c_str(), mode) == 0) {
-    if (::chmod(directory.c_str(), mode) != 0) return failed("cannot set the mode of", directory);
-  } else if (errno != EEXIST) {
-    return failed("cannot create", directory);
-  }
-  return sync_directory(parent);
+  if (::mkdir(directory.c_str(), mode) != 0)
+    return errno == EEXIST ? sync_directory(parent) : failed("cannot create", directory);
+  Status made = ::chmod(directory.c_str(), mode) == 0 ? sync_directory(parent)
+                                                      : failed("cannot set the mode of", directory);
+  // The next try would take it for made.
+  if (!made) ::rmdir(directory.c_str());
+  return made;
 }
 
 Status sync_directory(const Path& directory) {
