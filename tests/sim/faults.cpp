@@ -92,12 +92,20 @@ bool Faults::damage(Fault fault) {
 
 int Faults::strike(Fault fault, Box& box) {
   if (fault >= Fault::source_copy_changed && !damage(fault)) return 0;
+  is_calm_ = false;
   const Micros lasts = duration();
   const Micros until = scheduler().now() + lasts;
   count("fault", name_of(fault));
   tell("FAULT {} on {}, for {} ms", fault, box.name(), lasts / 1ms);
-  if (fault == Fault::kill || fault == Fault::power_loss) scheduler().after(lasts, [&box] { box.start(); });
+  if (fault == Fault::kill || fault == Fault::power_loss || fault == Fault::kill_then_power_loss)
+    scheduler().after(lasts, [&box] { box.start(); });
   switch (fault) {
+    // By then the next agent has built on what this one had not synced.
+    case Fault::kill_then_power_loss:
+      scheduler().after(lasts + dice().between(50ms, 1s), [this, &box] {
+        if (!is_calm_) strike(Fault::power_loss, box);
+      });
+      [[fallthrough]];
     case Fault::kill:
       box.kill_agent();
       break;
@@ -149,6 +157,7 @@ void Faults::mend() {
 }
 
 void Faults::calm() {
+  is_calm_ = true;
   mend();
   world().desk->cut_off_until = world().desk->unreliable_until = 0us;
   world().desk->clock_offset = 0ms;

@@ -5,9 +5,9 @@
 
 namespace rehome::sim {
 
-REHOME_ENUM(Fault, kill, restart, power_loss, freeze, partition, unreliable_store, full_disk, io_error,
-            clock_jump, unsteady_clock, app_crash, sickness, stray, source_copy_changed, target_copy_changed,
-            database_hidden, segment_rotten)
+REHOME_ENUM(Fault, kill, restart, power_loss, kill_then_power_loss, freeze, partition, unreliable_store,
+            full_disk, io_error, clock_jump, unsteady_clock, app_crash, sickness, stray, source_copy_changed,
+            target_copy_changed, database_hidden, segment_rotten)
 
 // Whether the fault is of a kind that can strike at such a moment.
 bool fits(Fault fault, Moment moment);
@@ -30,6 +30,7 @@ class Faults {
   bool damage(Fault fault);
 
   std::vector<std::function<void()>> repairs_;
+  bool is_calm_ = false;
 };
 
 }  // namespace rehome::sim

@@ -85,7 +85,8 @@ void sweep_script(Stage& stage, Runner& runner, Script script, Fault fault, int6
 
 int sweep(Stage& stage, int64_t step) {
   Runner runner = runner_for_all_cores();
-  for (const Fault fault : {Fault::power_loss, Fault::full_disk, Fault::io_error}) {
+  for (const Fault fault :
+       {Fault::power_loss, Fault::kill_then_power_loss, Fault::full_disk, Fault::io_error}) {
     for (int script = 0; script <= static_cast<int>(Script::dirty_rollback); ++script)
       sweep_script(stage, runner, static_cast<Script>(script), fault, step);
   }
