@@ -20,13 +20,14 @@ std::vector<DatabaseFile> databases_in(const Path& dir, const std::vector<Path>&
   return files;
 }
 
-std::string stamp_of(const std::vector<DatabaseFile>& databases) {
+std::string stamp_of(const std::vector<DatabaseFile>& databases, bool sees_links) {
   Sha256 stamp;
   const auto add = [&](const Path& file) {
     const std::optional<struct stat> found = inspect(file).value_or(std::nullopt);
     if (!found || !S_ISREG(found->st_mode)) return false;
+    const timespec changed = sees_links ? found->st_ctim : timespec{};
     stamp.update(text("{} {} {}.{} {}.{}\n", found->st_ino, found->st_size, found->st_mtim.tv_sec,
-                      found->st_mtim.tv_nsec, found->st_ctim.tv_sec, found->st_ctim.tv_nsec));
+                      found->st_mtim.tv_nsec, changed.tv_sec, changed.tv_nsec));
     return true;
   };
   for (const DatabaseFile& database : databases) {

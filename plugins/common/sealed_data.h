@@ -12,7 +12,8 @@ bool any_has_journal(const Path& dir, const std::vector<Path>& databases);
 std::vector<DatabaseFile> databases_in(const Path& dir, const std::vector<Path>& paths);
 
 // Changes whenever one of the databases or its WAL does. Empty when a database is not a regular file.
-std::string stamp_of(const std::vector<DatabaseFile>& databases);
+// Unless it `sees_links`, it stays as it is when a file gains or loses a name.
+std::string stamp_of(const std::vector<DatabaseFile>& databases, bool sees_links = true);
 
 // Whether these are exactly the round's databases, by a full read.
 Result<bool> have_digests_of(Context& context, const HostName& host, const Round& round,

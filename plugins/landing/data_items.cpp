@@ -222,11 +222,13 @@ class Directory {
     journal_->dir = dir_;
     journal_->identity = TRY(identity_of(tree));
     TRY(journal_.save("placing"));
+    const std::string out_of_reach = stamp_of(databases_in(tree, database_paths(last_)), false);
     TRY(rename_durably(tree, dir_));
     TRY(call_.fault_point("landing.placed"));
     TRY(is_in_cut_ ? receiver_.let_go() : receiver_.reset());
-    // Linking and unlinking changed the files' times. Until now nobody else could reach their bytes.
+    // Linking and unlinking have changed the stamp. Since the rename, so may somebody who writes there.
     if (!journal_->verified.empty()) journal_->verified = stamp_of(landed_databases());
+    if (stamp_of(landed_databases(), false) != out_of_reach) journal_->verified.clear();
     return journal_.save("placed");
   }
 
