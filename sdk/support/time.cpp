@@ -1,5 +1,6 @@
 #include "sdk/support/time.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -64,6 +65,10 @@ std::string Time::str() const {
   return text("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
               parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, unix_ms % 1000);
 }
+
+// The clock counts nanoseconds, of which 64 bits hold under three centuries.
+Deadline::Deadline(Duration from_now)
+    : at_(std::chrono::steady_clock::now() + std::clamp(from_now, 0ms, Duration(std::llround(longest_ms)))) {}
 
 Duration Deadline::left() const {
   return std::max(0ms, std::chrono::ceil<Duration>(at_ - std::chrono::steady_clock::now()));

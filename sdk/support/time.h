@@ -32,7 +32,8 @@ class Deadline {
  public:
   // One that has passed.
   Deadline() = default;
-  explicit Deadline(Duration from_now) : at_(std::chrono::steady_clock::now() + from_now) {}
+  // One that is over a century away is taken to be just that far.
+  explicit Deadline(Duration from_now);
 
   // Never negative.
   Duration left() const;

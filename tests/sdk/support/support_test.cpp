@@ -107,5 +107,11 @@ TEST(Files, ALockExcludesOthersUntilItsOwnerEnds) {
   EXPECT_TRUE(FileLock::try_take(scratch / "lock"));
 }
 
+TEST(Deadline, OneThatIsAMillenniumAwayHasNotPassed) {
+  EXPECT_GT(Deadline(24h * 365 * 1000).left(), 24h * 365 * 99);
+  EXPECT_GT(Deadline(Duration::max()).left(), 24h * 365 * 99);
+  EXPECT_TRUE(Deadline(Duration::min()).passed());
+}
+
 }  // namespace
 }  // namespace rehome::testing
