@@ -23,10 +23,7 @@ add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
 set(REHOME_SANITIZE "" CACHE STRING "What follows -fsanitize=, such as address,undefined or thread")
 if(REHOME_SANITIZE)
-  # With a sanitizer, GCC warns of much that is not so. The plain build has the warnings.
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
-  add_compile_options(-fsanitize=${REHOME_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -w)
-  add_link_options(-fsanitize=${REHOME_SANITIZE})
+  include(tests/sanitize/sanitize.cmake)
 endif()
 
 find_program(CCACHE ccache)

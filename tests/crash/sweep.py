@@ -25,10 +25,14 @@ class Sweep:
     """A scenario is a method that takes the faults to arm, and gives the box that should be the holder."""
     parks_a_copy = False  # On a source that stays the holder.
 
-    def __init__(self, cluster, **config):
+    def __init__(self, cluster, elsewhere=None, **config):
+        """`elsewhere` is a folder on another file system, for the instance's directories."""
         self.cluster = cluster
         config["moves"] = {"heartbeat": "20s"}
         self.source, self.target = (cluster.box(name, **config).with_faults().start() for name in "ab")
+        for box in (self.source, self.target) if elsewhere else ():
+            (elsewhere / box.name).mkdir()
+            (box.data / "instances").symlink_to(elsewhere / box.name)
         (cluster.root / "env").write_text("GREETING=hello\n")
         self.source.create("--env-file", cluster.root / "env")
         self.source.run("setting", "set", HOST, "COLOUR=green")
@@ -83,7 +87,7 @@ class Sweep:
     def is_settled(self):
         self.revive()
         folders = [
-            box.data / name for box in (self.source, self.target)
+            shop / name for box in (self.source, self.target) for shop in box.workshops()
             for name in ("journals", "lanes", "staging", "cache")
         ]
         return not any(matching(folder, "*/*" if folder.name == "journals" else "*") for folder in folders)

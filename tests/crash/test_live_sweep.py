@@ -1,4 +1,7 @@
 """The crash sweep of live moves and their rollbacks."""
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from harness import HOST, read_json, until
@@ -56,6 +59,19 @@ class Rollback(Live):
 def test_a_live_move_survives_a_crash_at_every_fault_point(cluster, record_property):
     swept = Live(cluster)
     sweep(swept, record_property, "live move", swept.move)
+
+
+@pytest.fixture
+def elsewhere():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+@pytest.mark.long
+def test_so_does_one_whose_directory_is_on_another_file_system(elsewhere, cluster, record_property):
+    assert elsewhere.stat().st_dev != cluster.root.stat().st_dev
+    swept = Live(cluster, elsewhere)
+    sweep(swept, record_property, "live move on another file system", swept.move)
 
 
 @pytest.mark.parametrize("kind", ["dirty", "clean"])

@@ -21,6 +21,7 @@ BUILD = Path(os.environ.get("REHOME_BUILD", Path(__file__).parents[2] / "build")
 REHOME = BUILD / "bin" / "rehome"
 HOST = "acme.example.com"
 PATIENCE = int(os.environ.get("REHOME_TEST_PATIENCE", 120))  # Seconds that no working machine needs.
+SANITIZERS = os.environ.get("REHOME_TEST_SANITIZERS", "")  # Those that the build has.
 LANDING_ITEMS = [
     "row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin", "timers",
     "next-due", "replication", "release"
@@ -235,7 +236,11 @@ class Box:
         return self.home(host) / "data"
 
     def parked(self, pattern):
-        return matching(self.data, f"parked/{HOST}/*/{pattern}")
+        return [path for shop in self.workshops() for path in matching(shop, f"parked/{HOST}/*/{pattern}")]
+
+    def workshops(self):
+        """The second is for a directory that is on another file system than `data_dir`."""
+        return [self.data, self.home() / ".rehome"]
 
     def serves(self):
         return ledger.ask(self.port, "GET", "/") is not None

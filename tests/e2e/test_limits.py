@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from harness import HOST, matching, rehome, replace
+from harness import HOST, SANITIZERS, matching, rehome, replace
 
 MIB = 1 << 20
 LAUGHS = "a0: &a0 [ha, ha]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n"
@@ -14,6 +14,8 @@ MERGES = "m0: &m0 {k: v}\n" + "".join(f"m{n}: &m{n} {{<<: [*m{n - 1}], a{n}: *m{
 
 
 def cap():
+    if SANITIZERS:  # They reserve terabytes, and take many times as long.
+        return
     resource.setrlimit(resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 

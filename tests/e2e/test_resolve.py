@@ -224,6 +224,17 @@ def test_a_source_that_dies_after_it_has_recovered_keeps_the_instance(live):
     live.assert_only(live.a, [1, 2, 3])
 
 
+def test_a_source_that_dies_as_it_records_its_recovery_serves_the_returned_writes(live):
+    to_rolling_back(live)
+    (live.a.faults / "points").write_text("")
+    replace(live.a.faults / "kill", "core/store.put/records 1")
+    live.a.start().agent.wait()
+    assert live.cluster.record()["move"]["rollback"]["recovered"] and not live.a.serves()
+    assert live.resolve("source-lost")["last"]["outcome"] == "rolled_back"
+    live.a.start()
+    live.assert_only(live.a, [1, 2])
+
+
 def test_with_the_source_lost_a_failed_probe_keeps_the_only_copy_where_it_is(live):
     live.to_probing()
     live.b.write(2)

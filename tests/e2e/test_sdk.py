@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import BUILD, HOST, PATIENCE, rehome, snapshot, until
+from harness import BUILD, HOST, PATIENCE, SANITIZERS, rehome, snapshot, until
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / ".ci"))
 import layering  # noqa: E402
 
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
+links_the_kit = pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized kit links only with the same flags")
 
 
 def shell(script, cwd, **environment):
@@ -86,6 +87,7 @@ def test_all_that_is_built_among_the_plugins_is_installed(prefix):
     assert {"replica.so", "wal-follower"} < built == set(os.listdir(prefix / "lib/rehome"))
 
 
+@links_the_kit
 def test_the_guide_leads_from_nothing_to_a_page(tmp_path):
     page = ROOT / "docs" / "plugins.md"
     (tmp_path / "build").symlink_to(BUILD)
@@ -104,6 +106,7 @@ def test_the_c_example_is_fifty_lines_of_c99_that_deliver_a_page(installed, clus
     assert_delivers_a_page(cluster, tmp_path / "pager.so")
 
 
+@links_the_kit
 def test_the_cpp_example_builds_as_its_readme_says_and_delivers_a_page(installed, cluster, tmp_path):
     rehome("plugin", "new", "my-pager", "--lang", "cpp", cwd=tmp_path)
     example = tmp_path / "my-pager"
@@ -121,6 +124,7 @@ def test_the_rust_example_builds_as_it_says_and_delivers_a_page(installed, clust
     assert_delivers_a_page(cluster, example / "my-pager.so")
 
 
+@links_the_kit
 def test_a_scaffold_builds_against_the_build_tree_with_the_commands_that_it_prints(cluster, tmp_path):
     printed = rehome("plugin", "new", "on-call2", "--lang", "c", cwd=tmp_path).stdout
     assert "100% tests passed" in shell("\n".join(re.findall(r"^  (.*)", printed, re.MULTILINE)), tmp_path)

@@ -8,6 +8,8 @@ foreach(flaw none extra_symbol crash_on_load unknown_hook bad_schema no_reason b
   add_library(flawed-${flaw} MODULE flawed.c)
   set_target_properties(flawed-${flaw} PROPERTIES PREFIX "" OUTPUT_NAME ${flaw})
   target_compile_definitions(flawed-${flaw} PRIVATE FLAW=${definition})
+  # The flaws are for `verify` to find.
+  target_compile_options(flawed-${flaw} PRIVATE -fno-sanitize=all)
   target_link_libraries(flawed-${flaw} PRIVATE rehome_sdk Threads::Threads)
   add_dependencies(flawed flawed-${flaw})
 endforeach()

@@ -86,6 +86,17 @@ TEST_F(OutboxTest, LeavesAnUnreadableFileAndItsRuleAloneUntilItIsRemoved) {
   EXPECT_TRUE(outbox->raise(task, alert("stuck")));
 }
 
+TEST_F(OutboxTest, NeverReplacesAnUnreadableFileThatTheDiskHidWhenItsRuleFired) {
+  const Path folder = disk.page_outbox() / "shop.example";
+  must(write_durably(folder, "in the way"));
+  EXPECT_TRUE(outbox->raise(task, alert("stuck")));
+  must(remove_durably(folder));
+  must(write_durably(folder / "mv_1.stuck.json", "{"));
+  EXPECT_FALSE(outbox->flush(task));
+  EXPECT_EQ(deliver(), "shop.example/mv_1/stuck");
+  EXPECT_EQ(must(read_file(folder / "mv_1.stuck.json")), "{");
+}
+
 TEST_F(OutboxTest, OpensAFileOfTheFirstFormat) {
   must(write_durably(disk.page_outbox() / "shop.example/mv_1.stuck.2.json", R"({"format": 1, "page": {
     "level": "incident", "subject": "s", "body": "b", "host": "shop.example", "move": "mv_1", "box": "one",

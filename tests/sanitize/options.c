@@ -1,0 +1,41 @@
+// Linked into each program of a sanitized build, as some of them start with no environment.
+// Reports go to files, so that one counts even where no test misses its process.
+#include <stdio.h>
+
+#ifndef REHOME_REPORTS
+#define REHOME_REPORTS "."
+#endif
+
+#pragma GCC visibility push(default)
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers look for these
+// names.
+
+// Tests load plugins that are meant to die of these signals.
+#define COMMON "log_path=" REHOME_REPORTS "/report handle_segv=0 handle_sigbus=0 allocator_may_return_null=1 "
+
+const char* __asan_default_options(void) { return COMMON "check_initialization_order=1"; }
+const char* __tsan_default_options(void) { return COMMON "second_deadlock_stack=1"; }
+const char* __ubsan_default_options(void) { return "print_stacktrace=1"; }
+
+#ifdef __SANITIZE_ADDRESS__
+void __ubsan_get_current_report_data(const char** kind, const char** message, const char** file,
+                                     unsigned* line, unsigned* column, char** address);
+
+// Beside ASan, GCC's UBSan ignores log_path.
+void __ubsan_on_report(void) {
+  const char* kind = NULL;
+  const char* message = NULL;
+  const char* file = NULL;
+  unsigned line = 0;
+  unsigned column = 0;
+  char* address = NULL;
+  __ubsan_get_current_report_data(&kind, &message, &file, &line, &column, &address);
+  FILE* report = fopen(REHOME_REPORTS "/undefined", "a");
+  if (report == NULL) return;
+  fprintf(report, "SUMMARY: %s at %s:%u: %s\n", kind, file, line, message);
+  fclose(report);
+}
+#endif
+
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#pragma GCC visibility pop
