@@ -68,7 +68,8 @@ def elsewhere():
 
 
 @pytest.mark.long
-def test_so_does_one_whose_directory_is_on_another_file_system(elsewhere, cluster, record_property):
+def test_a_move_on_another_file_system_survives_a_crash_at_every_fault_point(elsewhere, cluster,
+                                                                             record_property):
     assert elsewhere.stat().st_dev != cluster.root.stat().st_dev
     swept = Live(cluster, elsewhere)
     sweep(swept, record_property, "live move on another file system", swept.move)
