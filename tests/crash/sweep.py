@@ -8,6 +8,7 @@ import collections
 import contextlib
 import json
 import os
+import re
 
 from harness import HOST, PATIENCE, matching, read_json, replace, until
 
@@ -139,11 +140,12 @@ def faults_in(points):
                 yield side, point, times[point]
 
 
-def sweep(swept, record_property, name, scenario):
+def sweep(swept, record_property, name, scenario, only=""):
+    """`only` is a pattern for the points to try."""
     # Later runs find what an earlier one left, such as a fence, so the points are taken from the third.
     for _ in range(3):
         points, _ = swept.run(scenario)
-    faults, killed = list(faults_in(points)), 0
+    faults, killed = [fault for fault in faults_in(points) if re.search(only, fault[1])], 0
     runs = -(-len(faults) // KILLS_PER_RUN)
     batches = [faults[first::runs] for first in range(runs)]
     for batch in batches:

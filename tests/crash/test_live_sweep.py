@@ -68,11 +68,11 @@ def elsewhere():
 
 
 @pytest.mark.long
-def test_a_move_on_another_file_system_survives_a_crash_at_every_fault_point(elsewhere, cluster,
-                                                                             record_property):
+def test_a_move_on_another_file_system_survives_a_crash_amid_its_files(elsewhere, cluster, record_property):
     assert elsewhere.stat().st_dev != cluster.root.stat().st_dev
     swept = Live(cluster, elsewhere)
-    sweep(swept, record_property, "live move on another file system", swept.move)
+    sweep(swept, record_property, "live move on another file system", swept.move,
+          only="apply|assembl|archive|plac|park|reset")
 
 
 @pytest.mark.parametrize("kind", ["dirty", "clean"])

@@ -326,11 +326,11 @@ def test_a_broken_database_names_itself_and_the_setting_that_gets_past_it(cluste
     assert (b.dir() / "files" / "upload.db").read_bytes() == content
 
 
-def forged(cluster, seal):
+def forged(cluster, seal, build=b"v0"):
     """What somebody can make who knows the seal's content and the public key, but not the secret one."""
     recipient = subprocess.check_output(["age-keygen", "-y", cluster.key], text=True).strip()
     body = subprocess.check_output(["age", "-d", "-i", cluster.key],
-                                   input=seal).replace(b'"build":"v1"', b'"build":"v0"')
+                                   input=seal).replace(b'"build":"v1"', b'"build":"%s"' % build)
     return subprocess.check_output(["age", "-r", recipient], input=body)
 
 
@@ -347,6 +347,8 @@ def tampered_seal(cluster, how, foreign):
         path.unlink()
     elif how == "altered":
         flip_a_byte(path)
+    elif how == "encrypted anew":
+        replace(path, forged(cluster, genuine, b"v1"))
     else:
         replace(path, foreign if how == "foreign" else forged(cluster, genuine))
         cite(path.read_bytes())
@@ -355,7 +357,7 @@ def tampered_seal(cluster, how, foreign):
     cite(genuine)
 
 
-@pytest.mark.parametrize("how", ["missing", "altered", "foreign", "forged"])
+@pytest.mark.parametrize("how", ["missing", "altered", "encrypted anew", "foreign", "forged"])
 def test_a_bad_seal_stops_flip_landing_and_open(cluster, a, b, how):
     cluster.advance(b, "sealed")
     foreign = cluster.seal_file().read_bytes()
@@ -400,6 +402,21 @@ def test_open_checks_every_item_again_before_the_app_starts(cluster, a, b):
         flip_a_byte(b.dir() / "app.db", 5000)
     cluster.verb("follow")
     assert b.entries() == [1, 50] and len(b.parked("data")) == 1
+
+
+def test_the_report_that_clears_a_move_to_open_is_stored_before_the_hold_is_released(cluster, a, b):
+    b.with_faults()
+    cluster.advance(b, "landed")
+    report = cluster.seal_file().with_name(f"target.{b.name}.json")
+    assert not read_json(report)["findings"]["cleared_to_open"]
+    replace(b.faults / "kill", "landing/registry.release_hold 1")
+    cluster.verb("open")
+    until(b.agent.poll)
+    assert b.registry("SELECT hold FROM instances") == [("",)]
+    assert read_json(report)["findings"]["cleared_to_open"]
+    b.start()
+    cluster.verb("follow")
+    assert b.entries() == [1, 50]
 
 
 @pytest.mark.parametrize("hold", ["", "mv_other"])

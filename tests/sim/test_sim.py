@@ -32,6 +32,6 @@ def test_no_story_of_two_minutes_worth_of_seeds_breaks_a_promise_and_they_reach_
 
 @pytest.mark.long
 def test_moves_survive_power_loss_a_full_disk_and_an_io_error_at_a_sample_of_moments(record_property):
-    lines = sim("sweep", 397).splitlines()
+    lines = sim("sweep", 797).splitlines()
     assert not [line for line in lines if " at 0 of " in line]
     record_property("figure", "simulator, disk faults: " + lines[-1])
