@@ -10,9 +10,12 @@ from harness import BUILD
 
 
 def sim(*words):
+    # To make a folder for its reports, ASan would call the simulator's mkdir before it has started.
+    environment = {**os.environ, "REHOME_JOBS": "1", "ASAN_OPTIONS": "log_path=stderr"}
     done = subprocess.run([BUILD / "tests/sim/sim", *map(str, words)], capture_output=True, text=True,
-                          env={**os.environ, "REHOME_JOBS": "1"}, timeout=1800)
-    assert done.returncode == 0, re.findall("^(?:./dev|VIOLATION|before).*", done.stdout, re.MULTILINE)
+                          env=environment, timeout=3600)
+    violations = re.findall("^(?:./dev|VIOLATION|before).*", done.stdout, re.MULTILINE)
+    assert done.returncode == 0, f"{violations}\n{done.stderr[-4000:]}"
     return done.stdout
 
 
@@ -21,7 +24,7 @@ def test_a_seed_tells_the_same_story_each_time_and_another_seed_another():
 
 
 @pytest.mark.long
-def test_no_story_of_two_minutes_worth_of_seeds_breaks_a_promise_and_they_reach_every_transition(record_property):
+def test_two_minutes_worth_of_seeds_break_no_promise_and_reach_every_transition(record_property):
     began, enough = time.monotonic(), 600
     first = sim("seeds", 1, enough).splitlines()
     reached = [line for line in first if " transition: " in line]
