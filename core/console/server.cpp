@@ -103,10 +103,11 @@ class ConsoleServer::Listener {
 
   void accept_into(console::Connections& connections, const std::stop_token& stop) {
     try {
-      const net::StreamSocket client = socket_.acceptConnection();
-      Fd own(::fcntl(client.impl()->sockfd(), F_DUPFD_CLOEXEC, 0));
+      // Poco counts its own references where TSan cannot see them.
+      const auto client = std::make_shared<net::StreamSocket>(socket_.acceptConnection());
+      Fd own(::fcntl(client->impl()->sockfd(), F_DUPFD_CLOEXEC, 0));
       if (!own) throw Poco::SystemException("no descriptor is left");
-      connections.add(std::move(own), patience(), [this, client](Connection& each) { serve(each, client); });
+      connections.add(std::move(own), patience(), [this, client](Connection& each) { serve(each, *client); });
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;
       wiring_.log().write(Level::warning, text("the console cannot take a connection: {}", error.what()));

@@ -1,6 +1,8 @@
 // Linked into each program of a sanitized build, as some of them start with no environment.
 // Reports go to files, so that one counts even where no test misses its process.
+#include <pthread.h>
 #include <stdio.h>
+#include <time.h>
 
 #ifndef REHOME_REPORTS
 #define REHOME_REPORTS "."
@@ -34,6 +36,21 @@ void __ubsan_on_report(void) {
   if (report == NULL) return;
   fprintf(report, "SUMMARY: %s at %s:%u: %s\n", kind, file, line, message);
   fclose(report);
+}
+#endif
+
+#ifdef __SANITIZE_THREAD__
+// GCC 12's TSan does not see this lock being taken, with which std::timed_mutex waits.
+int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const struct timespec* until) {
+  const long long second = 1000000000;
+  struct timespec now;
+  struct timespec wall;
+  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_REALTIME, &wall);
+  const long long end =
+      (until->tv_sec - now.tv_sec + wall.tv_sec) * second + until->tv_nsec - now.tv_nsec + wall.tv_nsec;
+  const struct timespec by_wall = {end / second, end % second};
+  return pthread_mutex_timedlock(mutex, &by_wall);
 }
 #endif
 
