@@ -329,7 +329,12 @@ TEST_F(Refreshes, ResumeWhereTheLastFullOneStoppedWhateverAPartialOneDoes) {
 
 class ManyRefreshes : public Refreshes {
  protected:
+  // Each pass also visits every instance that is done, so many short ones take long.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  ManyRefreshes() : Refreshes("500ms") {}
+#else
   ManyRefreshes() : Refreshes("100ms") {}
+#endif
 };
 
 TEST_F(ManyRefreshes, ReachEachOfAThousandInstancesThoughTheBudgetRunsOut) {
