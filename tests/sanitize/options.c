@@ -40,6 +40,9 @@ void __ubsan_on_report(void) {
 #endif
 
 #ifdef __SANITIZE_THREAD__
+// That file's work runs with a descriptor table of its own, whose numbers TSan takes for the process's.
+const char* __tsan_default_suppressions(void) { return "race:plugins/common/open_files.cpp"; }
+
 // GCC 12's TSan does not see this lock being taken, with which std::timed_mutex waits.
 int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const struct timespec* until) {
   const long long second = 1000000000;
