@@ -40,8 +40,12 @@ void __ubsan_on_report(void) {
 #endif
 
 #ifdef __SANITIZE_THREAD__
-// That file's work runs with a descriptor table of its own, whose numbers TSan takes for the process's.
-const char* __tsan_default_suppressions(void) { return "race:plugins/common/open_files.cpp"; }
+const char* __tsan_default_suppressions(void) {
+  // Its work runs with a descriptor table of its own, whose numbers TSan takes for the process's.
+  return "race:plugins/common/open_files.cpp\n"
+         // A cache of libstdc++'s, to which every thread writes the same bytes.
+         "race:std::ctype<char>::narrow\n";
+}
 
 // GCC 12's TSan does not see this lock being taken, with which std::timed_mutex waits.
 int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const struct timespec* until) {
