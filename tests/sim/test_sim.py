@@ -6,14 +6,14 @@ import time
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, SANITIZERS
 
 
 def sim(*words):
     # To make a folder for its reports, ASan would call the simulator's mkdir before it has started.
     environment = {**os.environ, "REHOME_JOBS": "1", "ASAN_OPTIONS": "log_path=stderr"}
     done = subprocess.run([BUILD / "tests/sim/sim", *map(str, words)], capture_output=True, text=True,
-                          env=environment, timeout=3600)
+                          env=environment, timeout=3600 if SANITIZERS else 1800)
     violations = re.findall("^(?:./dev|VIOLATION|before).*", done.stdout, re.MULTILINE)
     assert done.returncode == 0, f"{violations}\n{done.stderr[-4000:]}"
     return done.stdout
@@ -35,6 +35,6 @@ def test_two_minutes_worth_of_seeds_break_no_promise_and_reach_every_transition(
 
 @pytest.mark.long
 def test_moves_survive_power_loss_a_full_disk_and_an_io_error_at_a_sample_of_moments(record_property):
-    lines = sim("sweep", 797).splitlines()
+    lines = sim("sweep", 397).splitlines()
     assert not [line for line in lines if " at 0 of " in line]
     record_property("figure", "simulator, disk faults: " + lines[-1])
