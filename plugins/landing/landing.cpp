@@ -7,6 +7,7 @@
 #include "plugins/landing/checklist.h"
 #include "plugins/landing/items.h"
 #include "plugins/landing/probing.h"
+#include "plugins/landing/recall.h"
 #include "sdk/model/hooks/store.h"
 
 namespace rehome::landing {
@@ -237,6 +238,7 @@ class Landing {
 }  // namespace
 
 Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+  const auto turn = TRY(call.state<MoveMemory<Recall>>().take_turn(request.record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, request));
     return RoleAnswer{};

@@ -15,8 +15,9 @@ namespace {
 
 void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(Call&, const ItemRequest&),
                   const Provider::Hooks& needs, const Provider::Hooks& can_use = {}) {
-  const auto handle = [&hook, check](Call& call, const ItemRequest& given) {
+  const auto handle = [&hook, check](Call& call, const ItemRequest& given) -> ItemResult {
     if (!given.record.move) return check(call, given);
+    const auto turn = TRY(call.state<MoveMemory<Recall>>().take_turn(given.record.host));
     Recall& recall = recall_of(call, given.record);
     recall.own_items.emplace(hook.name);
     return check(call, recall.lent != nullptr ? *recall.lent : given);

@@ -171,6 +171,7 @@ Status settle(Call& call, const Record& record, const std::string& operation) {
 
 Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
+  const auto turn = TRY(call.state<MoveMemory<Preparation>>().take_turn(record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, record, request.settle));
     return RoleAnswer{};
