@@ -17,14 +17,22 @@ Result<FileLock> take_agent_lock(const Disk& disk) {
   }
 }
 
+Status sync_file_system(const Path& place, std::set<dev_t>& synced) {
+  const File directory = TRY(File::open(nearest_present(place), O_RDONLY));
+  if (synced.insert(TRY(directory.status()).st_dev).second && ::syncfs(directory.fd()) != 0)
+    return os_error(errno, "cannot sync the file system of", place.native());
+  return {};
+}
+
+// One that fails does not leave the others unsynced.
 Status sync_file_systems(const std::vector<Path>& places) {
   std::set<dev_t> synced;
+  Status all;
   for (const Path& place : places) {
-    const File directory = TRY(File::open(nearest_present(place), O_RDONLY));
-    if (synced.insert(TRY(directory.status()).st_dev).second && ::syncfs(directory.fd()) != 0)
-      return os_error(errno, "cannot sync the file system of", place.native());
+    const Status one = sync_file_system(place, synced);
+    if (all) all = one;
   }
-  return {};
+  return all;
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+rehome_test(agent_test LINK rehome_agent)
