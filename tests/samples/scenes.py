@@ -74,6 +74,18 @@ def returned(cluster):
     until((cluster.store / "watch.json").exists)
 
 
+def sealing(cluster):
+    """An offline move whose sealer has told of its progress."""
+    a, b = deploy(cluster)
+    slow = cluster.root / "slow"
+    slow.write_text("#!/bin/sh\ngrep -q 'sealer/replica.send' && sleep 0.4\nexit 0\n")
+    slow.chmod(0o755)
+    a.configure(hooks={"fault": {"exec": [str(slow)]}, "archive.digest": {"stub": "wait"}})
+    cluster.advance(b, "stopping")
+    cluster.verb("seal")
+    until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"])
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):
@@ -119,5 +131,5 @@ def restore(file, cluster, **config):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for each in (landing, returned):
+    for each in (sealing, landing, returned):
         store(each, folder / f"{each.__name__}.tar.xz")

@@ -13,8 +13,7 @@ from scenes import restore
 
 HERE = Path(__file__).parent
 SETS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
-# Where each versioned struct is in a sample. Progress is only for display, and no release writes a FlatIndex
-# any more; the replica's tests open one.
+# Where each versioned struct is in a sample. No release writes a FlatIndex; the replica's tests open one.
 FORMATS = {
     "Acknowledgement": "store/acks/*", "Applied": "*/staging/*/applied.json", "BuildCopy": "*/registry.db",
     "BuildState": "store/build-states/*", "Carry": "*/carry.json.age", "Chain": "*/chain.age",
@@ -27,7 +26,7 @@ FORMATS = {
     "Seal": "*/seal.age", "Serial": "store/serial", "StopReport": "*/stop.age",
     "StoredChannel": "store/builds/*/channels/*", "StoredSettings": "store/settings/*",
     "StoredToken": "store/tokens/*", "Tree": "*/process.json", "WiringNote": "*.wiring.json",
-    "Progress": None, "FlatIndex": None,
+    "Progress": "store/moves/*/progress.a.json", "FlatIndex": None,
 }
 
 
@@ -48,6 +47,17 @@ def assert_whole(cluster, holder, pager, outcome):
     assert cluster.verb("log")[0]["step"] == "start"
     until(lambda: pager.taken("start-check"))
     assert not [box.name for box in cluster.boxes if re.search("unreadable|damaged", box.log())]
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_a_stored_sealing_shows_its_progress_and_goes_on(cluster, number):
+    a, b = restore(HERE / number / "sealing.tar.xz", cluster)
+    progress = cluster.view()["progress"]
+    assert (progress["box"], progress["activity"]) == ("a", "sending") and progress["bytes"] > 0
+    a.start(), b.start()
+    cluster.verb("follow")
+    until(b.serves)
+    assert b.entries() == [50]
 
 
 @pytest.mark.parametrize("number", SETS)
