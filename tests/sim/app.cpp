@@ -25,8 +25,29 @@ class Ledger {
  public:
   Ledger(Box& box, Path dir) : box_(box), dir_(std::move(dir)), judge_(world().judge) {}
 
-  Status serve() {
+  Status check() {
     TRY(open());
+    if (const std::string found = join(TRY(run("PRAGMA integrity_check"))); found != "ok")
+      return failure(Code::corrupt, "its database is corrupt: {}", found);
+    const std::set<std::string> found = TRY(rows());
+    const int64_t newest = std::atoll(TRY(read_file(dir_ / "newest")).c_str());
+    for (const int64_t write : judge_.acknowledged()) {
+      if (!found.contains(std::to_string(write)))
+        return failure(Code::not_found, "the row of write {} is lost", write);
+      if (overwrites(write) && newest < write)
+        return failure(Code::not_found, "the overwrite {} is lost", write);
+      TRY(check_files_of(write));
+    }
+    TRY(keep(dir_ / "newest"));
+    return keep(dir_ / "app.db");
+  }
+
+  Result<std::set<std::string>> rows() {
+    if (database_ == nullptr) TRY(open());
+    return run("SELECT n FROM ledger");
+  }
+
+  Status serve() {
     TRY(check());
     box_.app_is_up = true;
     while (!box_.app_is_told_to_stop) {
@@ -87,23 +108,9 @@ class Ledger {
     return removes(write + upload_life) ? Status() : keep(upload(write));
   }
 
-  Status check() {
-    if (const std::string found = join(TRY(run("PRAGMA integrity_check"))); found != "ok")
-      return failure(Code::corrupt, "its database is corrupt: {}", found);
-    const std::set<std::string> rows = TRY(run("SELECT n FROM ledger"));
-    const int64_t newest = std::atoll(TRY(read_file(dir_ / "newest")).c_str());
-    for (const int64_t write : judge_.acknowledged()) {
-      if (!rows.contains(std::to_string(write)))
-        return failure(Code::not_found, "the row of write {} is lost", write);
-      if (overwrites(write) && newest < write)
-        return failure(Code::not_found, "the overwrite {} is lost", write);
-      TRY(check_files_of(write));
-    }
-    return keep(dir_ / "app.db");
-  }
-
   Status change_files(int64_t write) {
     if (uploads(write)) TRY(write_durably(upload(write), content_of(write)));
+    if (uploads(write) && !removes(write + upload_life)) TRY(keep(upload(write)));
     if (removes(write)) {
       ::unlink(upload(write - upload_life).c_str());
       TRY(sync_directory(dir_ / "files"));
@@ -133,11 +140,44 @@ class Ledger {
   std::optional<bool> uses_wal_;
 };
 
+void find_copies(const Inode& folder, const Path& path, std::vector<Path>& copies) {
+  if (folder.child("app.db") != nullptr) copies.push_back(path);
+  for (const auto& [name, child] : folder.now.entries) find_copies(*child, path / name, copies);
+}
+
+// The app's copy is whole, and what was given up with the box is still in some copy on its disk.
+Status inspect_disk(Box& box) {
+  Judge& judge = world().judge;
+  const Path data_dir = "/box/data";
+  if (judge.record().holder.str() == box.name() && !judge.is_abandoned())
+    TRY(Ledger(box, data_dir / "instances" / host.str() / "data").check());
+  const std::vector<int64_t> given_up = judge.given_up_with(box);
+  if (given_up.empty()) return {};
+  std::vector<Path> copies;
+  find_copies(box.machine.disk.root(), "/", copies);
+  std::set<std::string> rows;
+  for (const Path& copy : copies) rows.merge(Ledger(box, copy).rows().value_or(std::set<std::string>()));
+  for (const int64_t write : given_up) {
+    if (!rows.contains(std::to_string(write)))
+      return failure(Code::not_found, "write {}, which was given up with the box, is in no copy there",
+                     write);
+  }
+  count("rare", "writes that were given up with a box are found on its disk");
+  return {};
+}
+
 }  // namespace
+
+void inspect_data(Box& box) {
+  scheduler().wait(&scheduler().start_process(box.machine, "inspector", [&box] {
+    if (const Status whole = inspect_disk(box); !whole)
+      world().judge.violation("after a last power loss on {}, {}", box.name(), whole.error());
+  }));
+}
 
 void start_app(Box& box, const Path& dir) {
   box.app_is_up = box.app_is_told_to_stop = false;
-  tell("the app starts on {}", box.name());
+  world().judge.see_start(box);
   box.app = &scheduler().start_process(box.machine, "app", [&box, dir] {
     if (const Status served = Ledger(box, dir).serve(); !served)
       world().judge.violation("the app on {} finds that {}", box.name(), served.error());

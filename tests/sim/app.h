@@ -9,5 +9,7 @@ namespace rehome::sim {
 void start_app(Box& box, const Path& dir);
 // Returns once it has ended, by itself or by force.
 void stop_app(Box& box);
+// Has the judge see the data of a box that is off.
+void inspect_data(Box& box);
 
 }  // namespace rehome::sim

@@ -18,14 +18,18 @@ moves:
 hooks: {store: world, clock: world, runtime: world, fault: world, page: world}
 )";
 
-void put_file(SimulatedDisk& disk, std::string_view path, std::string_view bytes) {
+Inode& make_path(SimulatedDisk& disk, std::string_view path, mode_t last_mode) {
   Inode* at = &disk.root();
   const std::vector<std::string_view> names = split(path, '/');
   for (const std::string_view& name : names) {
-    const mode_t mode = &name == &names.back() ? S_IFREG | 0600 : S_IFDIR | 0755;
+    const mode_t mode = &name == &names.back() ? last_mode : S_IFDIR | 0755;
     at = at->child(name) != nullptr ? at->child(name) : &disk.create({at, std::string(name)}, mode);
   }
-  at->write(0, bytes);
+  return *at;
+}
+
+void put_file(SimulatedDisk& disk, std::string_view path, std::string_view bytes) {
+  make_path(disk, path, S_IFREG | 0600).write(0, bytes);
   disk.sync_all();
 }
 
@@ -61,6 +65,13 @@ Inode* Box::peek(std::string_view path_in_data_dir) {
   const std::string path = text("box/data/{}", path_in_data_dir);
   for (const std::string_view each : split(path, '/')) at = at != nullptr ? at->child(each) : nullptr;
   return at;
+}
+
+void Box::mount_volume() {
+  const std::string path = text("box/data/instances/{}/data", host);
+  make_path(machine.disk, path, S_IFDIR | 0755).is_mount_point = true;
+  make_path(machine.disk, path + "/lost+found", S_IFDIR | 0700);
+  machine.disk.sync_all();
 }
 
 void Box::start() {

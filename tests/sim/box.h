@@ -23,6 +23,8 @@ struct Box {
   bool runs_app() const { return app != nullptr && app->is_alive; }
   // Null if there is nothing. No process sees this look, and no fault strikes it.
   Inode* peek(std::string_view path_in_data_dir);
+  // The instance's directory becomes a mount point, with all that it holds.
+  void mount_volume();
 
   // Switches it on if it is off, and starts its agent if that does not run.
   void start();
@@ -38,6 +40,9 @@ struct Box {
   Process* app = nullptr;
   bool app_is_up = false;
   bool app_is_told_to_stop = false;
+  // Since the app last started: whether a record has asked for its stop, and evidence has shown it.
+  bool was_asked_to_stop = false;
+  bool has_proven_stop = false;
 
   Duration clock_offset = 0ms;
   Micros unsteady_until{0};

@@ -35,7 +35,8 @@ Repair change_target_copy(const Move& move) {
 
 Repair hide_database(const Move& move) {
   Box& target = *world().find(move.target);
-  if (app_file(target, "/app.db") == nullptr || move.state != State::rolling_back) return {};
+  if (app_file(target, "/app.db") == nullptr || move.state != State::rolling_back || move.rollback->recovered)
+    return {};
   // Until it has seen the rollback, the target may still start the app on what it has verified.
   if (target.peek(text("journals/{}/{}.rollback.json", host, move.id)) == nullptr) return {};
   SimulatedDisk& disk = target.machine.disk;
@@ -43,7 +44,10 @@ Repair hide_database(const Move& move) {
   const Slot aside{&disk.root(), "hidden-" + random_hex(4)};
   disk.rename(place, aside);
   disk.sync(disk.root());
-  return [&disk, place, aside] {
+  return [&disk, place, aside, id = move.id] {
+    // Once the target may have cleaned, a mount point is no longer the database's place.
+    const std::optional<Move>& now = world().judge.record().move;
+    if (place.directory->is_mount_point && (!now || now->id != id || now->rollback->recovered)) return;
     disk.rename(aside, place);
     disk.sync(disk.root());
   };
@@ -61,6 +65,12 @@ Repair rot_segment() {
   };
   flip();
   return flip;
+}
+
+// A stop report that was made without the database stands, so mending may not be enough.
+Damage damage_by(Fault fault) {
+  if (fault == Fault::target_copy_changed) return Damage::repairable;
+  return fault == Fault::database_hidden ? Damage::lasting : Damage::mendable;
 }
 
 }  // namespace
@@ -81,7 +91,7 @@ bool Faults::damage(Fault fault) {
   if (fault == Fault::database_hidden) repair = hide_database(*move);
   if (fault == Fault::segment_rotten) repair = rot_segment();
   if (!repair) return false;
-  world().judge.see_damage();
+  world().judge.see_damage(damage_by(fault));
   // After its move, a changed copy is the instance as it now is, or is parked.
   repairs_.emplace_back([repair, fault, id = move->id] {
     const std::optional<Move>& now = world().judge.record().move;
@@ -154,6 +164,7 @@ int Faults::strike(Fault fault, Box& box) {
 void Faults::mend() {
   if (!repairs_.empty()) tell("the damage is mended");
   for (const auto& repair : std::exchange(repairs_, {})) repair();
+  world().judge.see_mending();
 }
 
 void Faults::calm() {

@@ -44,7 +44,7 @@ void Judge::see_shown(std::string_view where, std::string_view shown) {
 void Judge::see_stored(const std::string& key, const std::string& bytes) {
   fingerprint_ = sha256(text("{}{}{}{}", fingerprint_.bytes(), scheduler().now().count(), key, bytes));
   see_shown(key, bytes);
-  if (record_.move && key == keys::seal(host, record_.move->id).key) sealed_at_ = scheduler().now();
+  if (record_.move) see_handover(key);
   if (key.starts_with("moves/") && world().is_traced) {
     if (const Result<Report> report = from_document<Report>(bytes, key))
       tell("  {} in {}: {}", report->findings.phase, report->state, report->findings.reason);
@@ -55,13 +55,33 @@ void Judge::see_stored(const std::string& key, const std::string& bytes) {
   see_record(*next);
 }
 
+// A write that comes late may find the move further on.
+void Judge::see_handover(const std::string& key) {
+  const Move& move = *record_.move;
+  if (key == keys::seal(host, move.id).key) {
+    sealed_at_ = scheduler().now();
+    if (move.state <= State::sealing && !world().find(move.sealer.value_or(move.source))->has_proven_stop)
+      violation("the data is sealed with no evidence that nothing uses it");
+  }
+  if (key == keys::stop_report(host, move.id).key && move.state == State::rolling_back &&
+      !move.is_lost(move.target) && !world().find(move.target)->has_proven_stop)
+    violation("the target reports a stop with no evidence that nothing uses its data");
+}
+
+void Judge::see_damage(Damage damage) {
+  damage_ = std::max(damage_, damage);
+  is_mended_ = false;
+}
+
 void Judge::see_event(const Event& event, const Move& move) {
   tell("RECORD {} by {}: {} -> {}", event.step, event.by, event.from, event.to);
   if (event.step == Step::start) {
     move_began_ = scheduler().now();
     sealed_at_ = never;
-    is_damaged_ = false;
+    // A staged segment may have rotted in an earlier move.
+    damage_ = is_mended_ ? Damage::none : std::min(damage_, Damage::mendable);
   }
+  if (event.step == Step::retry && is_mended_ && damage_ == Damage::mendable) damage_ = Damage::repairable;
   if (event.to == State::none) ++moves_ended_;
   if (event.step >= Step::retry)
     return count("resolution", text("{}, {} -> {}", event.step, event.from, event.to));
@@ -69,8 +89,8 @@ void Judge::see_event(const Event& event, const Move& move) {
   if (rule == nullptr)
     return violation("the table has no {} from {} to {}", event.step, event.from, event.to);
   count("transition", name_of_rule(*rule));
-  if (event.step == Step::stuck && !is_damaged_)
-    violation("the move is stuck though no data was damaged: {}", move.stuck.value_or(""));
+  if (event.step == Step::stuck && damage_ < Damage::mendable)
+    violation("the move is stuck though no data is damaged: {}", move.stuck.value_or(""));
 }
 
 // The operator vouches that the box is off, so it is.
@@ -80,15 +100,18 @@ void Judge::give_up(Box& box, const Move& move) {
   timers_fired_.clear();
   const bool has_returned = move.rollback && move.rollback->recovered;
   const Micros since = box.name() == move.target.str() ? move_began_ : sealed_at_;
-  if (!has_returned)
-    std::erase_if(writes_, [&](const Write& write) { return write.box == &box && write.at >= since; });
+  const auto goes_with_box = [&](const Write& write) {
+    return !has_returned && write.box == &box && write.at >= since;
+  };
+  std::ranges::copy_if(writes_, std::back_inserter(given_up_), goes_with_box);
+  std::erase_if(writes_, goes_with_box);
   on_lost(box);
 }
 
 void Judge::see_record(Record next) {
   const Record before = std::exchange(record_, std::move(next));
   scheduler().wake(news());
-  was_wished_stopped_ = was_wished_stopped_ || record_.wish != Wish::running;
+  for (Box& box : world().boxes) box.was_asked_to_stop = box.was_asked_to_stop || asks_to_stop(box);
   if (record_.revision <= before.revision) violation("the record's revision has not risen");
   if (record_.generation < before.generation + (record_.holder != before.holder ? 1 : 0))
     violation("the record's generation has not kept up with its holder");
@@ -107,10 +130,21 @@ void Judge::see_record(Record next) {
   }
 }
 
+bool Judge::asks_to_stop(const Box& box) const {
+  const bool is_in_cut = record_.state() >= State::stopping && record_.state() <= State::landed;
+  return is_in_cut || record_.wish != Wish::running || record_.holder.str() != box.name();
+}
+
+void Judge::see_start(Box& box) const {
+  tell("the app starts on {}", box.name());
+  box.was_asked_to_stop = asks_to_stop(box);
+  box.has_proven_stop = false;
+}
+
+// An agent may act on a record that has been replaced since.
 void Judge::see_stop(const Box& box) {
   tell("the app is stopped on {}", box.name());
-  if (record_.state() <= State::preparing && !was_wished_stopped_)
-    violation("the app on {} is stopped though nothing asks for that", box.name());
+  if (!box.was_asked_to_stop) violation("the app on {} is stopped though nothing asks for that", box.name());
 }
 
 void Judge::see_environment(const Variables& variables) {
@@ -132,6 +166,14 @@ std::vector<int64_t> Judge::acknowledged() const {
   std::vector<int64_t> numbers;
   numbers.reserve(writes_.size());
   for (const Write& write : writes_) numbers.push_back(write.number);
+  return numbers;
+}
+
+std::vector<int64_t> Judge::given_up_with(const Box& box) const {
+  std::vector<int64_t> numbers;
+  for (const Write& write : given_up_) {
+    if (write.box == &box) numbers.push_back(write.number);
+  }
   return numbers;
 }
 

@@ -14,6 +14,14 @@ constexpr const char* secret = "SECRET-VALUE";
 // "live probe by target, landed -> probing"
 std::string name_of_rule(const Rule& rule);
 
+// What was done to data behind rehome's back, by what it excuses.
+enum class Damage {
+  none,
+  repairable,  // By rehome itself.
+  mendable,    // The move may be stuck until an operator has mended it and retried.
+  lasting      // It may stay stuck.
+};
+
 class Judge {
  public:
   // Empty while every promise holds. Only the first counts.
@@ -27,6 +35,7 @@ class Judge {
   void see_stored(const std::string& key, const std::string& bytes);
   // Of what anybody may read.
   void see_shown(std::string_view where, std::string_view shown);
+  void see_start(Box& box) const;
   void see_stop(const Box& box);
   void see_environment(const Variables& variables);
   void see_timer(Time due);
@@ -36,12 +45,14 @@ class Judge {
   void acknowledge(int64_t write, const Box& box);
   // All but those that an operator has given up with a box.
   std::vector<int64_t> acknowledged() const;
+  std::vector<int64_t> given_up_with(const Box& box) const;
   Micros last_acknowledgement() const { return writes_.empty() ? 0us : writes_.back().at; }
   // From now on, it must keep a name on its disk.
   void guard(const Inode& inode) { guarded_.insert(&inode); }
-  // From now on, the move in flight may get stuck.
-  void see_damage() { is_damaged_ = true; }
-  bool is_damaged() const { return is_damaged_; }
+  void see_damage(Damage damage);
+  void see_mending() { is_mended_ = true; }
+  // In the move in flight.
+  Damage damage() const { return damage_; }
 
   // As it stands in the store.
   const Record& record() const { return record_; }
@@ -67,6 +78,8 @@ class Judge {
 
   void see_record(Record next);
   void see_event(const Event& event, const Move& move);
+  void see_handover(const std::string& key);
+  bool asks_to_stop(const Box& box) const;
   void give_up(Box& box, const Move& move);
 
   std::string verdict_;
@@ -75,13 +88,14 @@ class Judge {
   int moves_ended_ = 0;
   int64_t writes_begun_ = 0;
   std::vector<Write> writes_;
+  std::vector<Write> given_up_;
   std::set<const Inode*> guarded_;
   std::optional<Variables> environment_;
   std::set<Time> timers_fired_;
   Micros move_began_{0};
   Micros sealed_at_ = never;
-  bool is_damaged_ = false;
-  bool was_wished_stopped_ = false;
+  Damage damage_ = Damage::none;
+  bool is_mended_ = true;
   bool is_abandoned_ = false;
 };
 

@@ -18,8 +18,13 @@ constexpr const char* usage = R"(usage: ./dev sim COMMAND
   sweep [STEP]                  strike each script with each kind of disk fault at every moment, or every STEPth
   script SCRIPT FAULT MOMENT    tell one of those, with all that happens
 
+SCRIPT is live, offline, staged, abort, clean_rollback, dirty_rollback or mounted.
+FAULT is power_loss, kill_then_power_loss, full_disk or io_error.
 Each violation is printed as the command that replays it. The status is 1 if there is any.
 )";
+
+constexpr std::array disk_faults{Fault::power_loss, Fault::kill_then_power_loss, Fault::full_disk,
+                                 Fault::io_error};
 
 // The agents' logs become part of the trace.
 void take_over_log() {
@@ -85,9 +90,8 @@ void sweep_script(Stage& stage, Runner& runner, Script script, Fault fault, int6
 
 int sweep(Stage& stage, int64_t step) {
   Runner runner = runner_for_all_cores();
-  for (const Fault fault :
-       {Fault::power_loss, Fault::kill_then_power_loss, Fault::full_disk, Fault::io_error}) {
-    for (int script = 0; script <= static_cast<int>(Script::dirty_rollback); ++script)
+  for (const Fault fault : disk_faults) {
+    for (int script = 0; script <= static_cast<int>(Script::mounted); ++script)
       sweep_script(stage, runner, static_cast<Script>(script), fault, step);
   }
   return conclude(runner);
@@ -99,7 +103,7 @@ std::optional<int> carry_out(Stage& stage, const std::vector<std::string_view>& 
   const std::string_view command = words.empty() ? "" : words.front();
   if (command == "seeds" && number(1) && number(2) && words.size() == (number(3) ? 4 : 3))
     return run_seeds(stage, *number(1), *number(2),
-                     number(3) ? Duration(*number(3) * 1s) : Task::no_deadline);
+                     number(3) && *number(3) < Task::no_deadline / 1s ? *number(3) * 1s : Task::no_deadline);
   if (command == "seed" && number(1) && words.size() == 2)
     return replay(static_cast<uint64_t>(*number(1)), [&] { tell_random_story(stage); });
   if (command == "sweep" && words.size() == (number(1) > 0 ? 2 : 1))
@@ -107,11 +111,15 @@ std::optional<int> carry_out(Stage& stage, const std::vector<std::string_view>& 
   if (command != "script" || words.size() != 4 || !number(3)) return std::nullopt;
   const std::optional<Script> script = enum_named<Script>(words[1]);
   const std::optional<Fault> fault = enum_named<Fault>(words[2]);
-  if (!script || !fault) return std::nullopt;
-  return replay(0, [&] { tell_scripted_story(stage, *script, *fault, *number(3)); });
+  if (!script || std::ranges::count(disk_faults, fault) == 0) return std::nullopt;
+  return replay(0, [&] {
+    if (const int64_t moments = tell_scripted_story(stage, *script, *fault, *number(3)); moments < *number(3))
+      world().judge.violation("nothing was struck, as the script has only {} such moments", moments);
+  });
 }
 
 int run_simulator(const std::vector<std::string_view>& words) {
+  if (words == std::vector<std::string_view>{"help"}) return std::fputs(usage, stdout) < 0 ? 1 : 0;
   FILE* const errors = stderr;
   take_over_log();
   Stage stage;

@@ -7,17 +7,14 @@ namespace rehome::sim {
 
 template <class Request>
 bool Operator::ask(std::string_view what, const Request& request) {
-  const int& writes = world().store.writes[Scheduler::caller()];
-  const int before = writes;
-  // Such a write could be taken for this request's.
-  const bool has_late_writes = world().store.writes_on_their_way > 0;
+  const int64_t sent_before = world().store.writes_sent;
   const auto answer = request();
   tell("{}: {}", what, answer ? "done" : answer.error().error);
   world().judge.see_shown("an answer", answer ? to_json(encode(*answer)) : answer.error().error);
   if (answer) return true;
   const RefusalCode code = answer.error().code;
   count("refusal", name_of(code));
-  if (http_status(code) < 500 && writes != before && !has_late_writes)
+  if (http_status(code) < 500 && world().store.newest_write[Scheduler::caller()] > sent_before)
     world().judge.violation("{} was refused with {}, and wrote to the store", what, code);
   return false;
 }
@@ -56,8 +53,7 @@ void Operator::tend() {
   }
   if (record.move->stuck) {
     faults_.mend();
-    // A stop report that was made of damaged data stands, so mending may not be enough.
-    const bool gives_up = record.move->retries > 5 && record.state() == State::rolling_back;
+    const bool gives_up = record.move->retries > 5 && world().judge.damage() == Damage::lasting;
     if (!gives_up || !resolve(Resolution::target_lost)) resolve(Resolution::retry);
     scheduler().sleep(50ms);
     return;

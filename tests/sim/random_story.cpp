@@ -20,6 +20,9 @@ class RandomStory {
     stage.faults().longest = dice().one_of<Micros>({100ms, 2s, 30s});
     world().store.longest_trip = dice().one_of<Micros>({200us, 2ms, 20ms});
     world().uses_wal = !dice().one_in(3);
+    for (Box& box : world().boxes) {
+      if (dice().one_in(4)) box.mount_volume();
+    }
   }
 
   void play() {
@@ -31,7 +34,9 @@ class RandomStory {
     is_over_ = true;
     scheduler().wake(judge_.news());
     while (meddler != nullptr && meddler->is_alive) scheduler().wait(meddler);
-    stage_.settle();
+    stage_.end();
+    // Most stories do without, as it costs much time.
+    if (dice().one_in(8)) stage_.settle();
   }
 
  private:
@@ -105,7 +110,7 @@ class RandomStory {
   void tempt_vandal() {
     for (const Fault fault : kinds_) {
       const bool damages_copy = fault >= Fault::source_copy_changed && fault < Fault::segment_rotten;
-      if (damages_copy && faults_left_ > 0 && !judge_.is_damaged() && dice().one_in(2))
+      if (damages_copy && faults_left_ > 0 && judge_.damage() == Damage::none && dice().one_in(2))
         stage_.faults().strike(fault, world().boxes.front());
     }
   }

@@ -38,10 +38,11 @@ Status stop_instance(Call& call, const InstanceRequest& request) {
 }
 
 Result<StopEvidence> evidence_of_stop(Call& /*call*/, const EvidenceRequest& /*request*/) {
-  const Box& box = world().own_box();
+  Box& box = world().own_box();
   StopEvidence evidence;
   if (box.runs_app()) evidence.survivors.push_back({box.app->id, "ledger"});
   if (scheduler().now() < box.stray_until) evidence.strays.push_back({1, "sqlite3"});
+  if (evidence.survivors.empty() && evidence.strays.empty()) box.has_proven_stop = true;
   return evidence;
 }
 

@@ -10,7 +10,7 @@ bool is_time_to_abort(Script script, const Box& target) {
   const State state = world().judge.record().state();
   if (script == Script::abort) return state == State::landed;
   if (script == Script::clean_rollback) return state == State::probing;
-  return script == Script::dirty_rollback && state == State::probing && target.app_is_up &&
+  return script >= Script::dirty_rollback && state == State::probing && target.app_is_up &&
          world().judge.last_acknowledgement() + 5ms > scheduler().now();
 }
 
@@ -18,6 +18,11 @@ void follow(Script script, Operator& person) {
   Box& target = world().boxes.back();
   const bool is_offline = script == Script::offline || script == Script::staged || script == Script::abort;
   if (script == Script::clean_rollback) world().is_read_only_on = &target;
+  if (script == Script::mounted) {
+    world().uses_wal = false;
+    world().boxes.front().mount_volume();
+    target.mount_volume();
+  }
   if (script == Script::staged && person.stage(target)) scheduler().sleep(1s);
   person.start(is_offline ? Mode::offline : Mode::live, target);
   for (const Micros end = scheduler().now() + longest_script;
@@ -53,7 +58,7 @@ int64_t tell_scripted_story(Stage& stage, Script script, Fault fault, int64_t mo
   const std::optional<LastMove>& last = world().judge.record().last;
   if (moment == 0 && (!last || last->outcome != outcome_of(script)))
     world().judge.violation("the script {} does not end as it should", script);
-  stage.settle();
+  stage.end();
   return moments;
 }
 

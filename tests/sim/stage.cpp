@@ -2,6 +2,8 @@
 
 #include "core/agent/placement.h"
 #include "sdk/model/hooks/settings.h"
+#include "sdk/model/instance_dir.h"
+#include "tests/sim/app.h"
 #include "tests/sim/machine/file_calls.h"
 #include "tests/sim/world.h"
 
@@ -37,17 +39,21 @@ Status create_ledger(Task& task) {
   return {};
 }
 
-bool holds_anything_at(Box& box, const std::string& path) {
-  const Inode* found = box.peek(path);
-  return found != nullptr && !found->now.entries.empty();
-}
-
 std::string trace_on(Box& box) {
-  const bool is_holder = box.name() == world().judge.record().holder.str();
-  for (const std::string& path : {"journals/" + host.str(), "instances/" + host.str(), std::string("staging"),
-                                  std::string("lanes"), std::string("cache")}) {
-    if (holds_anything_at(box, path) && !(is_holder && path.starts_with("instances")))
-      return text("{} still has {}/{}", box.name(), path, box.peek(path)->now.entries.begin()->first);
+  const std::string home = "instances/" + host.str();
+  const Inode* dir = box.peek(home + "/data");
+  const bool has_volume = dir != nullptr && dir->is_mount_point;
+  std::vector<std::string> folders{"journals/" + host.str(), "staging", "lanes", "cache",
+                                   text("{}/data/{}/staging", home, workshop_name)};
+  if (box.name() != world().judge.record().holder.str())
+    folders.insert(folders.end(), {home, home + "/data"});
+  for (const std::string& path : folders) {
+    const Inode* folder = box.peek(path);
+    if (folder == nullptr) continue;
+    for (const auto& [name, child] : folder->now.entries) {
+      if (!has_volume || (child != dir && !is_reserved(name)))
+        return text("{} still has {}/{}", box.name(), path, name);
+    }
   }
   return "";
 }
@@ -120,6 +126,12 @@ void Stage::settle() {
     await_news(pause);
     if (world().judge.record().revision != revision) pause = 20ms;
   }
+}
+
+void Stage::end() {
+  settle();
+  for (Box& box : world().boxes) box.cut_power();
+  for (Box& box : world().boxes) inspect_data(box);
 }
 
 }  // namespace rehome::sim

@@ -16,8 +16,10 @@ class Stage {
 
   // Runs `story` at the desk, until it ends or a promise is broken.
   static void play(const std::function<void()>& story);
-  // For a story's end. Faults stop, and all must come to rest: the app serves, and no move has left a trace.
+  // Faults stop, and all must come to rest: the app serves, and no move has left a trace.
   void settle();
+  // A story's end: all settles, and then the power fails everywhere.
+  void end();
 
  private:
   std::unique_ptr<Wiring> desk_wiring_;

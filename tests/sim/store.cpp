@@ -43,6 +43,7 @@ struct StoreWrite {
   PutRequest request;
   std::optional<std::string> bytes;  // Nothing: a removal.
   const Process* writer = Scheduler::caller();
+  int64_t number = ++world().store.writes_sent;
   bool is_late = false;
   std::optional<Result<ObjectVersion>> answer;
 };
@@ -55,7 +56,8 @@ Result<ObjectVersion> arrive(const StoreWrite& write) {
     return waiting(Code::conflict, "{} has changed", request.key);
   object = {write.bytes.value_or(""), write.bytes ? std::to_string(++store.last_version) : "",
             write.is_late || !write.writer->is_alive};
-  if (request.key != keys::move_lock) ++store.writes[write.writer];
+  if (int64_t& newest = store.newest_write[write.writer]; request.key != keys::move_lock)
+    newest = std::max(newest, write.number);
   if (object.came_late) count("rare", "a write takes effect after its writer gave up or died");
   tell("{} {} by {}{}", write.bytes ? "put" : "removed", request.key, write.writer->machine->name,
        object.came_late ? ", late" : "");

@@ -23,8 +23,9 @@ struct Store {
   int64_t last_version = 0;
   Micros longest_trip = 1ms;
   int writes_on_their_way = 0;
-  // Those that took effect, by process, the move lock's aside.
-  std::map<const Process*, int> writes;
+  int64_t writes_sent = 0;
+  // The number of each process's newest write that took effect, the move lock's aside.
+  std::map<const Process*, int64_t> newest_write;
 };
 
 void provide_store(Provider& provider);

@@ -76,6 +76,7 @@ void Inode::write(size_t offset, std::string_view bytes) {
   bytes.copy(&now.bytes[offset], bytes.size());
   for (size_t sector = offset / sector_size; sector * sector_size < end; ++sector)
     dirty_sectors.insert(sector);
+  last_writer = Scheduler::caller();
   modify();
 }
 
@@ -172,6 +173,14 @@ void SimulatedDisk::sync_all() {
   for (const Change& change : std::exchange(unsynced_, {})) change.apply(&Inode::synced);
 }
 
+void SimulatedDisk::fail_to_write_back() {
+  for (Inode& each : inodes_) {
+    if (each.last_writer != Scheduler::caller() || each.dirty_sectors.empty()) continue;
+    each.dirty_sectors.clear();
+    each.has_unreported_error = true;
+  }
+}
+
 void SimulatedDisk::lose_power(Dice& dice) {
   const auto odds = dice.one_of<uint64_t>({0, 2, 8});
   std::vector<bool> kept(unsynced_.size());
@@ -182,6 +191,7 @@ void SimulatedDisk::lose_power(Dice& dice) {
     if (odds != 0) tear(each, dice);
     each.now = each.synced;
     each.dirty_sectors.clear();
+    each.has_unreported_error = false;
     each.names = 0;
   }
   root().names = 1;

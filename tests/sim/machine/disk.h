@@ -51,11 +51,16 @@ struct Inode {
   std::set<size_t> dirty_sectors;
   nlink_t names = 0;
   Inode* parent = nullptr;  // Of a directory.
+  bool is_mount_point = false;
   std::vector<RangeLock> locks;
+  const void* last_writer = nullptr;  // A process.
+  bool has_unreported_error = false;  // For its next sync.
 
   bool is_directory() const { return S_ISDIR(now.attributes.mode); }
   bool is_symlink() const { return S_ISLNK(now.attributes.mode); }
   Inode* child(std::string_view name) const;
+  // The top of a directory's mount.
+  const Inode& mount() const { return is_mount_point || parent == this ? *this : parent->mount(); }
   struct stat status() const;
   // Its status has changed, or its content too.
   void touch();
@@ -87,6 +92,8 @@ class SimulatedDisk {
 
   void sync(Inode& inode);
   void sync_all();
+  // The bytes that the calling process has written and not synced fail to reach the disk.
+  void fail_to_write_back();
   // Each change that was not synced is kept, dropped or torn. No process may have anything open.
   void lose_power(Dice& dice);
 

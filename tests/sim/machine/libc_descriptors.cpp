@@ -181,6 +181,7 @@ STAND_IN(int, fsync, (int descriptor)) {
     file->inode->dirty_sectors.clear();
     return -1;
   }
+  if (std::exchange(file->inode->has_unreported_error, false)) return failing_with(EIO);
   own_disk().sync(*file->inode);
   return 0;
 }
@@ -188,7 +189,10 @@ STAND_IN(int, fdatasync, (int descriptor)) { return ::fsync(descriptor); }
 STAND_IN(int, syncfs, (int descriptor)) {
   if (!is_simulated(descriptor)) return REAL(syncfs)(descriptor);
   wait_for_the_disk();
-  if (!may_do(grow)) return -1;
+  if (!may_do(grow)) {
+    own_disk().fail_to_write_back();
+    return -1;
+  }
   own_disk().sync_all();
   return 0;
 }

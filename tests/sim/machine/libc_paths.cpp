@@ -37,6 +37,10 @@ int error_in_replacing(const Inode& moved, const Inode& replaced) {
   return replaced.now.entries.empty() ? 0 : ENOTEMPTY;
 }
 
+const Inode& mount_of(const Lookup& found) {
+  return (found.inode->is_directory() ? found.inode : found.slot.directory)->mount();
+}
+
 std::string path_of(const Inode& directory) {
   for (const auto& [name, child] : directory.parent->now.entries) {
     if (child == &directory) return path_of(*directory.parent) + "/" + name;
@@ -98,7 +102,8 @@ STAND_IN(int, statx, (int directory, const char* path, int flags, unsigned mask,
   status->stx_mode = static_cast<uint16_t>(found.inode->now.attributes.mode);
   status->stx_ino = found.inode->number;
   status->stx_btime = {found.inode->born.tv_sec, static_cast<uint32_t>(found.inode->born.tv_nsec)};
-  status->stx_mnt_id = 1;
+  status->stx_mnt_id = mount_of(found).number;
+  status->stx_attributes = found.inode->is_mount_point ? STATX_ATTR_MOUNT_ROOT : 0;
   return 0;
 }
 
@@ -156,6 +161,7 @@ STAND_IN(int, linkat, (int from_directory, const char* from, int directory, cons
   if (const int error = found.error_if_absent()) return failing_with(error);
   if (const int error = to.error_if_present()) return failing_with(error);
   if (found.inode->is_directory()) return failing_with(EPERM);
+  if (&mount_of(found) != &to.slot.directory->mount()) return failing_with(EXDEV);
   own_disk().link(*found.inode, to.slot);
   return 0;
 }
@@ -169,6 +175,7 @@ STAND_IN(int, unlinkat, (int directory, const char* path, int flags)) {
   if (const int error = found.error_if_absent()) return failing_with(error);
   if (found.inode->is_directory() != ((flags & AT_REMOVEDIR) != 0))
     return failing_with(found.inode->is_directory() ? EISDIR : ENOTDIR);
+  if (found.inode->is_mount_point) return failing_with(EBUSY);
   if (!found.inode->now.entries.empty()) return failing_with(ENOTEMPTY);
   own_disk().unlink(found.slot);
   return 0;
@@ -186,6 +193,9 @@ STAND_IN(int, renameat2,
     return failing_with(error);
   if (const int error = found.error_if_absent()) return failing_with(error);
   if (found.inode == to.inode) return 0;
+  if (found.inode->is_mount_point || (to.inode != nullptr && to.inode->is_mount_point))
+    return failing_with(EBUSY);
+  if (&mount_of(found) != &to.slot.directory->mount()) return failing_with(EXDEV);
   if (const int error = to.inode != nullptr ? error_in_replacing(*found.inode, *to.inode) : 0)
     return failing_with(error);
   own_disk().rename(found.slot, to.slot);
