@@ -6,6 +6,7 @@
 #include "core/moves/records.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/parking.h"
 #include "sdk/support/users.h"
@@ -74,7 +75,7 @@ Status lay_out(Context& context, const Disk& disk, const Instance& instance, con
       context.log(Level::warning, text("{}: {}", wanted.from / note.path, note.reason));
     }
   }
-  TRY(rename_durably(copy, instance.dir));
+  TRY(put_in_place(context, copy, instance.dir));
   if (env) TRY(write_durably(instance.env_file, *env));
   TRY(save_document(instance.marker_file, marker));
   return context.call_if_wired(hooks::runtime_fence, {instance, false});
@@ -90,16 +91,16 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
     return refuse(RefusalCode::invalid_request, "this host's directory, {}, would hold data_dir",
                   instance.dir);
   }
-  if (!instance.app.dir.empty() &&
-      (!why_not_renamable(instance.dir).empty() || TRY(locally(holds_anything(instance.dir))))) {
-    return refuse(
-        RefusalCode::already_exists,
-        "{} is in use or a mount point; give the app another `dir`, or rename it and name it with --from",
-        instance.dir);
+  if (const std::string why = why_no_landing(instance.dir); !why.empty())
+    return refuse(RefusalCode::invalid_request, "nothing can land at {}, as {}", instance.dir, why);
+  if (!instance.app.dir.empty() && TRY(locally(holds_anything(instance.dir)))) {
+    return refuse(RefusalCode::already_exists,
+                  "{} is in use; give the app another `dir`, or rename it and name it with --from",
+                  instance.dir);
   }
   if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
   if (wanted.env_file.empty()) return std::nullopt;
-  std::string env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
+  std::string env = TRY(locally(read_file(wanted.env_file)));
   TRY(locally(parse_env_file(env, wanted.env_file.native())));
   return env;
 }
@@ -134,7 +135,7 @@ std::string problem_with(const App& app) {
                                           program);
   }
   if (app.dir.empty()) return "";
-  const std::string why = why_not_renamable(behind_symlinks(app.dir));
+  const std::string why = why_no_landing(behind_symlinks(app.dir));
   return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
 }
 

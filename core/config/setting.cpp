@@ -162,6 +162,10 @@ bool Setting::read(Path& out) const {
   if (!read(written)) return false;
   if (written.empty()) return complain("the path is empty");
   if (written.starts_with('~')) return complain("'~' is not expanded here; write the whole path");
+  if (written.starts_with("\u201C") || written.starts_with("\u2018"))
+    return complain("the path is in curly quotes; type straight ones");
+  if (written.starts_with("\u00A0") || written.ends_with("\u00A0"))
+    return complain("the path begins or ends with a no-break space; remove it");
   out = resolve(directory(), written);
   return true;
 }

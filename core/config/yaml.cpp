@@ -66,7 +66,9 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void charge(const Node& node, size_t depth) {
     size_ += sizeof node + node.key.size() + node.text.size();
-    if (size_ > largest_tree) give_up("the file holds too many values, with its aliases spelled out");
+    if (size_ > largest_tree)
+      give_up(text("the file holds too many values: over {} MiB, with its anchors and aliases spelled out",
+                   largest_tree >> 20U));
     if (depth > deepest_tree) give_up(text("the file is nested more than {} deep", deepest_tree));
     for (const Node& item : node.items) charge(item, depth + 1);
   }
@@ -82,7 +84,10 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void close(Node node, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchored_[anchor] = node;
+    if (anchor != YAML::NullAnchor) {
+      charge(node, open_.size());
+      anchored_[anchor] = node;
+    }
     if (open_.empty()) {
       root_ = std::move(node);
     } else {

@@ -5,7 +5,10 @@ namespace rehome {
 Refusal::Refusal(const Error& trouble) : cause(trouble.cause) {
   if (trouble.code == Code::corrupt) {
     code = RefusalCode::unreadable_object;
-    error = trouble.reason + "; restore it or move it out of the store, as rehome will not overwrite it";
+    error = trouble.reason;
+    // A newer object is sound, and must stay where it is.
+    if (error.find("upgrade rehome") == std::string::npos)
+      error += "; restore it or move it out of the store, as rehome will not overwrite it";
   } else {
     code = RefusalCode::store_unavailable;
     error = trouble.reason + (trouble.outcome == Outcome::unknown

@@ -1,7 +1,6 @@
 #include "plugins/archive/describe.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,23 +9,7 @@
 namespace rehome::archiving {
 namespace {
 
-// Bytes, or an errno.
-using Fetched = tl::expected<std::string, int>;
-
-// For calls that give the size when they are given no room.
-template <class Get>
-Fetched fetch(Get get) {
-  const ssize_t wanted = get(nullptr, 0);
-  if (wanted < 0) return tl::unexpected(errno);
-  if (wanted == 0) return {};
-  // Room for the largest, as it may have grown by now.
-  std::string bytes(XATTR_SIZE_MAX, '\0');
-  const ssize_t got = get(bytes.data(), bytes.size());
-  if (got < 0) return tl::unexpected(errno);
-  return bytes.substr(0, static_cast<size_t>(got));
-}
-
-Fetched symlink_text(const Place& place) {
+tl::expected<std::string, int> symlink_text(const Place& place) {
   std::string target(PATH_MAX, '\0');
   const ssize_t got = ::readlinkat(place.directory, place.name.c_str(), target.data(), target.size());
   if (got < 0) return tl::unexpected(errno == EINVAL ? ENOENT : errno);
@@ -37,7 +20,7 @@ tl::expected<void, int> read_details(const Place& place, Entry& entry) {
   if (entry.kind == Kind::symlink) {
     entry.target = TRY(symlink_text(place));
   } else if (entry.kind != Kind::link) {
-    entry.xattrs = TRY(xattrs_at(place));
+    entry.xattrs = TRY(read_xattrs(place.as_path()));
   }
   return {};
 }
@@ -53,23 +36,6 @@ bool may_be_link(const Found& found) {
 }
 
 }  // namespace
-
-tl::expected<Xattrs, int> xattrs_at(const Place& place) {
-  const std::string path = place.as_path();
-  const Fetched names =
-      fetch([&](char* into, size_t room) { return ::llistxattr(path.c_str(), into, room); });
-  if (!names && names.error() == ENOTSUP) return {};
-  if (!names) return tl::unexpected(names.error());
-  Xattrs xattrs;
-  for (const std::string_view listed : split(*names, '\0')) {
-    if (!listed.starts_with(xattr_namespace)) continue;
-    const std::string name(listed);
-    Fetched value =
-        fetch([&](char* into, size_t room) { return ::lgetxattr(path.c_str(), name.c_str(), into, room); });
-    if (value || value.error() != ENODATA) xattrs[name] = TRY(std::move(value));
-  }
-  return xattrs;
-}
 
 bool has_same_stamp(const Listed& listed, const struct stat& status) {
   return listed.stamp == stamp_of(status) && listed.entry.mtime == moment_of(status.st_mtim) &&

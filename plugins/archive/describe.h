@@ -17,9 +17,6 @@ inline Stamp stamp_of(const struct stat& status) {
   return {static_cast<int64_t>(status.st_ino), moment_of(status.st_ctim)};
 }
 
-// Those that a move keeps, or an errno.
-tl::expected<Xattrs, int> xattrs_at(const Place& place);
-
 // Whether a file or a symlink looks as it did when it was listed.
 bool has_same_stamp(const Listed& listed, const struct stat& status);
 

@@ -1,7 +1,6 @@
 #include "plugins/archive/dresser.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "plugins/archive/describe.h"
@@ -64,20 +63,11 @@ Result<bool> Dresser::set_owner(const Present& present, const Entry& entry) {
 }
 
 Result<bool> Dresser::set_xattrs(const Place& place, const Entry& entry) const {
-  if (xattrs_at(place) == entry.xattrs) return false;
+  if (read_xattrs(place.as_path()) == entry.xattrs) return false;
   TRY(tree_.set_mode(place, entry.path, entry.kind == Kind::directory ? private_directory : private_file));
-  const auto failed = [&] { return tree_.failed("cannot set the extended attributes of", entry.path); };
-  const std::string path = place.as_path();
-  const tl::expected<Xattrs, int> earlier = xattrs_at(place);
-  if (!earlier) return cannot_read(earlier.error(), tree_.top(), entry.path);
-  // All go first, so that old and new never need room together.
-  for (const auto& [name, value] : *earlier) {
-    if (::lremovexattr(path.c_str(), name.c_str()) != 0) return failed();
-  }
-  for (const auto& [name, value] : entry.xattrs) {
-    if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0) return failed();
-  }
-  return true;
+  const tl::expected<void, int> replaced = replace_xattrs(place.as_path(), entry.xattrs);
+  if (replaced) return true;
+  return os_error(replaced.error(), "cannot set the extended attributes of", shown(tree_.top(), entry.path));
 }
 
 }  // namespace rehome::archiving

@@ -1,12 +1,12 @@
 // What the archive keeps of one name in a tree, content aside.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
 #include "plugins/archive/fields.h"
 #include "sdk/support/enum.h"
+#include "sdk/support/xattrs.h"
 
 namespace rehome::archiving {
 
@@ -25,9 +25,6 @@ struct Owner {
   std::string name;
   bool operator==(const Owner&) const = default;
 };
-
-using Xattrs = std::map<std::string, std::string>;
-constexpr std::string_view xattr_namespace = "user.";
 
 struct Entry {
   Kind kind = Kind::file;

@@ -1,5 +1,7 @@
 #include "plugins/archive/limits.h"
 
+#include "sdk/model/instance_dir.h"
+
 namespace rehome::archiving {
 
 Failure Limits::refusal(std::string_view path, std::string_view fault) const {
@@ -49,6 +51,7 @@ void add_note(std::vector<Note>& notes, std::string_view path, std::string reaso
 }
 
 std::string why_it_stays(const Found& found) {
+  if (is_reserved(found.path)) return "its name is reserved for a volume's own use, so it stays behind";
   if (found.sort == Sort::excluded) return "it is excluded, and stays behind";
   return text("it is a {}, and stays behind", S_ISSOCK(found.status.st_mode) ? "socket" : "FIFO");
 }

@@ -11,6 +11,7 @@
 #include "plugins/archive/patterns.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
+#include "sdk/model/instance_dir.h"
 
 namespace rehome::archiving {
 namespace {
@@ -93,6 +94,10 @@ class Walker {
   }
 
   Status look_at(Found found, const Found& parent) const {
+    if (is_reserved(found.path)) {
+      found.sort = Sort::excluded;
+      return is_fixed(scope_.top) ? Status() : visit_(found);
+    }
     if (excluded_.matches(found.path) && !completes_plain_database(found)) {
       found.sort = Sort::excluded;
       return is_named_as_sidecar(found) ? Status() : visit_(found);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "sdk/model/hooks/roles.h"
+#include "sdk/model/instance_dir.h"
 
 namespace rehome {
 
@@ -21,7 +22,11 @@ Result<std::string> identity_of(const Path& path) {
 }
 
 Result<bool> is_landed(const Footprint& footprint) {
-  return !footprint.identity.empty() && TRY(identity_of(footprint.dir)) == footprint.identity;
+  if (footprint.identity.empty()) return false;
+  for (const Path& place : TRY(places_of_tree(footprint.dir))) {
+    if (TRY(identity_of(place)) == footprint.identity) return true;
+  }
+  return false;
 }
 
 Result<bool> note_own(Footprint& footprint, const Path& file) {

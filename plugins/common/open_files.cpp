@@ -12,6 +12,8 @@
 #include <future>
 #include <set>
 
+#include "sdk/model/instance_dir.h"
+
 namespace rehome {
 namespace {
 
@@ -110,7 +112,9 @@ class Watched {
 
  private:
   bool holds(const std::string& path) const {
-    return path.starts_with(prefix_) && !is_covered(selection_.exclude, path.substr(prefix_.size()));
+    if (!path.starts_with(prefix_)) return false;
+    const std::string inside = path.substr(prefix_.size());
+    return !is_reserved(inside) && !is_covered(selection_.exclude, inside);
   }
 
   Result<bool> by_descriptor(const Process& process) const {
@@ -187,7 +191,8 @@ Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& pro
       if (!descriptors) continue;
       for (const Descriptor& descriptor : *descriptors) {
         const std::string& path = descriptor.target;
-        if (!path.starts_with('/') || path.starts_with(prefix) || is_covered(allowed, path)) continue;
+        const bool is_inside = path.starts_with(prefix) && !is_reserved(path.substr(prefix.size()));
+        if (!path.starts_with('/') || is_inside || is_covered(allowed, path)) continue;
         if (has_sqlite_header(link_of(process, descriptor)).value_or(false)) found.emplace(path);
       }
     }

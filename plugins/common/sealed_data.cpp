@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sdk/model/disk.h"
+#include "sdk/model/instance_dir.h"
 
 namespace rehome {
 
@@ -63,7 +64,7 @@ Result<bool> has_files_of(Context& context, const HostName& host, const Round& r
 
 Result<std::optional<std::string>> difference_from(Context& context, const Seal& seal, const Path& dir,
                                                    const Path& cache, std::string& checked) {
-  if (!TRY(is_present(dir))) return "it is gone";
+  if (!TRY(is_in_place(dir))) return "it is gone";
   const Round& round = seal.rounds.back();
   const std::string stamp = stamp_of(databases_in(dir, database_paths(round)));
   for (const Database& database :

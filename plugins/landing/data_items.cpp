@@ -6,6 +6,7 @@
 #include "plugins/common/sealed_data.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/fleet.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/keys.h"
 
 namespace rehome::landing {
@@ -58,7 +59,7 @@ class Directory {
       if (!blames_seed(applied)) TRY(applied);
       const Result<Path> tree =
           applied.and_then([&] { return receiver_.assemble(request_.instance.app.user); });
-      if (tree && TRY(is_sealed(*tree))) return put_in_place(*tree);
+      if (tree && TRY(is_sealed(*tree))) return place(*tree);
       if (!tree && (attempt + 1 == tries || tree.error().code == Code::cancelled))
         return Failure(tree.error());
       TRY(start_over());
@@ -218,12 +219,12 @@ class Directory {
     return parking_for(call_, request_).park(dir_);
   }
 
-  Status put_in_place(const Path& tree) {
+  Status place(const Path& tree) {
     journal_->dir = dir_;
     journal_->identity = TRY(identity_of(tree));
     TRY(journal_.save("placing"));
     const std::string out_of_reach = stamp_of(databases_in(tree, database_paths(last_)), false);
-    TRY(rename_durably(tree, dir_));
+    TRY(put_in_place(call_, tree, dir_));
     TRY(call_.fault_point("landing.placed"));
     TRY(is_in_cut_ ? receiver_.let_go() : receiver_.reset());
     // Linking and unlinking have changed the stamp. Since the rename, so may somebody who writes there.

@@ -7,6 +7,7 @@
 #include "plugins/common/stopping.h"
 #include "plugins/landing/items.h"
 #include "plugins/landing/recall.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::landing {
@@ -72,13 +73,15 @@ ItemResult warm_cache(Call& call, const ItemRequest& request) {
 
   const Parking parking = parking_for(call, request);
   TRY(parking.park(instance.marker_file));
+  TRY(finish_arriving(instance.dir));
+  if (TRY(is_leaving(instance.dir))) TRY(parking.park(instance.dir));
   if (TRY(is_landed(*TRY(open_footprint(call, instance.host, request.record.move.value().id.str()))))) {
     for (const Database& database : request.seal.value().rounds.back().databases) {
       TRY(park_sidecars(parking, instance.dir / database.path));
     }
     return {};
   }
-  if (const std::string why = why_not_renamable(instance.dir); !why.empty()) {
+  if (const std::string why = why_no_landing(instance.dir); !why.empty()) {
     return failure(Code::invalid, "nothing can land at {}, as {}", instance.dir, why);
   }
   TRY(parking.park(instance.dir));

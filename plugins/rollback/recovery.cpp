@@ -9,6 +9,7 @@
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/handback.h"
 #include "sdk/model/hooks/builds.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::rollback {
@@ -33,13 +34,12 @@ std::string schema_warning(const Round& left, const Round& returned) {
               join(changed));
 }
 
-// With no database beside them they are no copy of anything, and a landing parks them.
-bool holds_only_sidecars(const Path& dir) {
+// With no database beside them, sidecars are no copy of anything, and a landing parks them.
+Result<bool> holds_more_than_sidecars(const Path& dir) {
   const auto is_sidecar = [](const std::string& name) {
     return std::ranges::any_of(sidecar_suffixes, [&](std::string_view end) { return name.ends_with(end); });
   };
-  const Result<std::vector<std::string>> names = list_directory(dir);
-  return names && std::ranges::all_of(*names, is_sidecar);
+  return !std::ranges::all_of(TRY(entries_of(dir)), is_sidecar);
 }
 
 class Recovery {
@@ -100,7 +100,7 @@ class Recovery {
 
   Result<bool> has_own_copy() const {
     return journal_->seed.empty() && TRY(is_present(instance_.marker_file)) &&
-           TRY(holds_anything(instance_.dir)) && !holds_only_sidecars(instance_.dir);
+           TRY(is_in_place(instance_.dir)) && TRY(holds_more_than_sidecars(instance_.dir));
   }
 
   Result<std::optional<std::string>> compare_own_copy(const Seal& sealed) {

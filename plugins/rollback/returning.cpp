@@ -5,6 +5,7 @@
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sender.h"
 #include "plugins/common/stopping.h"
+#include "sdk/model/instance_dir.h"
 
 namespace rehome::rollback {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 // The app may have deleted one on purpose, but only a person can say so.
 Status require_all_databases(const Instance& instance, const Round& installed, const Move& move) {
   const BoxName& box = move.target;
-  if (!TRY(is_present(instance.dir)))
+  if (!TRY(is_in_place(instance.dir)))
     return failure(Code::conflict, "the directory {} has vanished from box {}", instance.dir, box);
   if (move.difference_accepted) return {};
   for (const DatabaseFile& database : databases_in(instance.dir, database_paths(installed))) {

@@ -6,6 +6,7 @@
 #include "plugins/sealer/ahead.h"
 #include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealing.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/objects.h"
@@ -113,7 +114,7 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
 // The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
 // behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
 Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  if (!TRY(is_present(request.instance.dir)) || !TRY(find_difference(call, request, journal))) return {};
+  if (!TRY(is_in_place(request.instance.dir)) || !TRY(find_difference(call, request, journal))) return {};
   return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
 }
 

@@ -6,6 +6,7 @@
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
@@ -188,7 +189,7 @@ class Source {
     RoleAnswer result = answer(Phase::preparing);
     if (!may_cut && report_of(Part::source) != nullptr && report_of(Part::source)->findings.reason.empty())
       return result;
-    if (const std::string why = why_not_renamable(instance_.dir); !why.empty()) {
+    if (const std::string why = why_no_landing(instance_.dir); !why.empty()) {
       return failure(Code::invalid, "a rollback could not land at {}, as {}; move with --offline",
                      instance_.dir, why);
     }
@@ -248,7 +249,7 @@ class Source {
         TRY(hold_and_fence());
         TRY(fence_and_stop(call_, instance_));
       }
-      if (const std::string why = why_not_renamable(instance_.dir);
+      if (const std::string why = why_no_landing(instance_.dir);
           !why.empty() && TRY(is_present(instance_.dir))) {
         journal_->left.push_back({call_.box().name, instance_.dir, "it cannot be parked, as " + why});
       }

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "sdk/model/instance_dir.h"
+
 namespace rehome {
 namespace {
 
@@ -48,19 +50,21 @@ Instance Disk::locate(const HostName& host, const App& app) const {
 }
 
 Path Disk::workshop_for(const Path& path) const {
+  if (is_fixed(path)) return path / workshop_name;
   const bool is_reachable = is_within(path, root_) && !differ_in_mount(path.parent_path(), root_);
-  return is_reachable ? root_ : path.parent_path() / ".rehome";
+  return is_reachable ? root_ : path.parent_path() / workshop_name;
 }
 
 Status make_room_for(const Instance& instance) {
   TRY(make_directories(instance.marker_file.parent_path(), passable_directory));
-  return make_directories(instance.dir.parent_path(), passable_directory);
+  return is_fixed(instance.dir) ? claim_workshop(instance.dir)
+                                : make_directories(instance.dir.parent_path(), passable_directory);
 }
 
 Result<bool> holds_anything(const Path& path) {
   const std::optional<struct stat> found = TRY(inspect(path));
   if (!found || !S_ISDIR(found->st_mode)) return found.has_value();
-  return !TRY(list_directory(path)).empty();
+  return !TRY(entries_of(path)).empty();
 }
 
 bool is_within(const Path& path, const Path& directory) {

@@ -35,7 +35,7 @@ class Disk {
   Instance locate(const HostName& host, const App& app) const;
 
   // A folder from which a rename reaches `path`: data_dir for what is inside it and on its mount, and
-  // otherwise a hidden folder beside `path`.
+  // otherwise a hidden folder beside `path`, or inside a fixed directory.
   Path workshop_for(const Path& path) const;
 
  private:
@@ -50,7 +50,7 @@ Status make_room_for(const Instance& instance);
 Result<bool> holds_anything(const Path& path);
 
 bool is_within(const Path& path, const Path& directory);
-// Why this process could neither park `dir` nor land one there, as a clause; or empty.
+// Why this process could not rename `dir`, or another to it, as a clause; or empty.
 std::string why_not_renamable(const Path& dir);
 // Itself, or else the nearest folder above it that is there.
 Path nearest_present(Path path);

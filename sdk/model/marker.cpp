@@ -2,6 +2,7 @@
 
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/runtime.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
 #include "sdk/support/boot.h"
 #include "sdk/support/digest.h"
@@ -29,7 +30,7 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
     return failure(Code::forbidden, "its data is of generation {}, and the record has {}", marker->generation,
                    generation);
   }
-  if (!TRY(is_present(instance.dir)))
+  if (!TRY(is_in_place(instance.dir)))
     return failure(Code::forbidden, "its directory {} is missing", instance.dir);
   return *marker;
 }

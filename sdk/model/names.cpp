@@ -37,10 +37,11 @@ Result<std::string> parse_host_name(std::string_view written) {
   if (host.size() > longest_host || !std::all_of(labels.begin(), labels.end(), [](std::string_view label) {
         return is_label(label, "-_");
       })) {
-    return failure(Code::invalid,
-                   "'{}' is not a host name: use dot-separated labels of letters, digits, '-' and '_', {} "
-                   "characters in all at most",
-                   shown(written), longest_host);
+    return failure(
+        Code::invalid,
+        "'{}' is not a host name: use dot-separated labels of up to {} letters, digits, '-' and '_', "
+        "each beginning with a letter or digit, and {} characters in all at most",
+        shown(written), longest_label, longest_host);
   }
   return host;
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "sdk/model/instance_dir.h"
+
 namespace rehome {
 
 Path Parking::place_of(const Path& path) const {
@@ -12,16 +14,20 @@ Path Parking::place_of(const Path& path) const {
 Status Parking::park(const Path& path) const {
   if (!TRY(is_present(path))) return {};
   Path place = place_of(path);
+  std::optional<Path> parked = path;
+  if (is_within(place, instance_.dir)) TRY(claim_workshop(instance_.dir));
+  if (is_within(place, path)) parked = TRY(gather_to_leave(context_, path));
+  if (!parked) return {};
   const Path folder = place.parent_path();
   TRY(make_directories(folder));
   for (int copy = 2; TRY(is_present(place)); ++copy) place = folder / text("{}.{}", path.filename(), copy);
-  TRY(rename_durably(path, place));
+  TRY(rename_durably(*parked, place));
   context_.log(Level::info, text("{}: parked {} as {}", instance_.host, path, place));
   return context_.fault_point(path == instance_.dir ? "park.directory" : "park.file");
 }
 
 Status Parking::park_all() const {
-  if (why_not_renamable(instance_.dir).empty()) TRY(park(instance_.dir));
+  if (why_no_landing(instance_.dir).empty()) TRY(park(instance_.dir));
   return park_files();
 }
 

@@ -19,7 +19,7 @@ class Parking {
   Status park(const Path& path) const;
   // The env file, the config file, the minted key and the marker.
   Status park_files() const;
-  // Those and the directory, unless that cannot be renamed.
+  // Those and the directory, unless nothing can land in its place.
   Status park_all() const;
 
  private:

@@ -7,8 +7,10 @@ namespace {
 
 constexpr std::string_view blanks = " \t";
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+// Above what rendered settings can come to.
+constexpr size_t largest_file = size_t{4} << 20U;
 // Values that expand each other can double with every line.
-constexpr size_t value_limit = size_t{1} << 20U;
+constexpr size_t expansion_limit = size_t{1} << 20U;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_name_character(char c) {
@@ -199,7 +201,8 @@ class Parser {
       return refuse(
           "$ names a variable that no earlier line sets; set it, or put the value in single quotes");
     }
-    if (value_.size() + found->second.size() > value_limit) return refuse("the value expands to over 1 MiB");
+    expanded_ += found->second.size();
+    if (expanded_ > expansion_limit) return refuse("with this line, the file's $ expansions add over 1 MiB");
     value_ += found->second;
     return {};
   }
@@ -209,6 +212,7 @@ class Parser {
   std::string_view file_name_;
   Variables variables_;
   std::string value_;
+  size_t expanded_ = 0;
 };
 
 }  // namespace
@@ -216,6 +220,8 @@ class Parser {
 bool is_variable_name(std::string_view name) { return !name.empty() && leading_name(name) == name; }
 
 Result<Variables> parse_env_file(std::string_view content, std::string_view file_name) {
+  if (content.size() > largest_file)
+    return failure(Code::invalid, "{} is larger than {}", file_name, format_bytes(largest_file));
   if (content.find('\0') != std::string_view::npos) {
     return failure(Code::invalid, "{} holds NUL bytes, as UTF-16 does; save it as UTF-8", file_name);
   }

@@ -12,6 +12,8 @@
 #include <cstdio>
 #include <memory>
 
+#include "sdk/support/rename.h"
+
 namespace rehome {
 namespace {
 
@@ -50,18 +52,6 @@ Status remove_entry(int parent, const char* name, const Path& path) {
   }
   if (::unlinkat(parent, name, AT_REMOVEDIR) != 0) return failed("cannot remove", path);
   return {};
-}
-
-Status rename_without_replacing(const Path& from, const Path& to) {
-  int renamed = ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
-  // Some file systems, NFS among them, do not know the flag.
-  if (renamed != 0 && errno == EINVAL) {
-    if (TRY(is_present(to))) return os_error(EEXIST, "cannot rename to", to.native());
-    renamed = ::rename(from.c_str(), to.c_str());
-  }
-  if (renamed == 0) return {};
-  const int number = errno;
-  return os_error(number, "cannot rename", text("{} to {}", from, to));
 }
 
 }  // namespace
@@ -219,14 +209,7 @@ Status write_durably(const Path& path, std::string_view bytes, mode_t mode) {
 }
 
 Status rename_durably(const Path& from, const Path& to) {
-  // Only root can give a directory another parent without the right to write to it.
-  const std::optional<struct stat> found = TRY(inspect(from));
-  const bool is_shut =
-      found && S_ISDIR(found->st_mode) && (found->st_mode & S_IWUSR) == 0 && ::geteuid() != 0;
-  if (is_shut) ::chmod(from.c_str(), found->st_mode | S_IWUSR);
-  const Status renamed = rename_without_replacing(from, to);
-  if (is_shut) ::chmod((renamed ? to : from).c_str(), found->st_mode);
-  TRY(renamed);
+  TRY(rename_unsynced(from, to));
   TRY(sync_directory(parent_of(to)));
   return parent_of(from) == parent_of(to) ? Status() : sync_directory(parent_of(from));
 }

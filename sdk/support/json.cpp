@@ -140,7 +140,8 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
 
   // Values are copied and destroyed recursively, so their depth has a bound.
   bool take(Value value) {
-    if (open_.size() > max_depth) return refuse(failure(Code::corrupt, "the JSON is nested too deeply"));
+    if (open_.size() > max_depth)
+      return refuse(failure(Code::corrupt, "the JSON is nested more than {} deep", max_depth));
     if (++values_ > max_values)
       return refuse(failure(Code::corrupt, "the JSON has over {} values", max_values));
     latest_ = &place(std::move(value));

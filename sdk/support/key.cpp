@@ -16,6 +16,8 @@ constexpr size_t fingerprint_length = 16;
 // What a line that holds no usable identity seems to be.
 const char* describe_line(std::string_view line) {
   if (line.starts_with("age1")) return "is a public key";
+  if (line.starts_with(identity_prefix) && line.find_first_of(" \t#") != std::string_view::npos)
+    return "has more text after its identity";
   if (line.starts_with("AGE-SECRET-KEY-1")) return "is an age identity that was mistyped or cut short";
   if (line.starts_with("AGE-")) return "is a kind of age identity that rehome does not support";
   return "is not an age identity";
@@ -23,9 +25,12 @@ const char* describe_line(std::string_view line) {
 
 Result<std::vector<std::string>> secrets_in(std::string_view content, const Path& file) {
   if (content.starts_with(byte_order_mark)) content.remove_prefix(byte_order_mark.size());
+  if (content.find('\0') != std::string_view::npos)
+    return failure(Code::invalid, "the key file {} holds NUL bytes, as UTF-16 does; save it as UTF-8", file);
+  const std::string plain = replace_all(replace_all(std::string(content), "\r\n", "\n"), "\r", "\n");
   std::vector<std::string> secrets;
   int number = 0;
-  for (const std::string_view padded : split(content, '\n')) {
+  for (const std::string_view padded : split(plain, '\n')) {
     ++number;
     const std::string_view line = trim(padded);
     if (line.empty() || line.starts_with('#')) continue;
