@@ -26,7 +26,7 @@ class Sweep:
     """A scenario is a method that takes the faults to arm, and gives the box that should be the holder."""
     parks_a_copy = False  # On a source that stays the holder.
 
-    def __init__(self, cluster, elsewhere=None, **config):
+    def __init__(self, cluster, elsewhere=None, mounted=False, **config):
         """`elsewhere` is a folder on another file system, for the instance's directories."""
         self.cluster = cluster
         config["moves"] = {"heartbeat": "20s"}
@@ -34,6 +34,8 @@ class Sweep:
         for box in (self.source, self.target) if elsewhere else ():
             (elsewhere / box.name).mkdir()
             (box.data / "instances").symlink_to(elsewhere / box.name)
+        for box in (self.source, self.target) if mounted else ():
+            cluster.mount(box.dir())
         (cluster.root / "env").write_text("GREETING=hello\n")
         self.source.create("--env-file", cluster.root / "env")
         self.source.run("setting", "set", HOST, "COLOUR=green")
@@ -116,7 +118,8 @@ class Sweep:
                                                                                       self.key)
         assert holder.json("timer", "list", HOST) == self.timers
         assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
-        assert other.registry("SELECT * FROM instances") == [] and not other.dir().exists()
+        assert other.registry("SELECT * FROM instances") == []
+        assert os.listdir(other.dir()) == [".rehome"] if self.cluster.mounts else not other.dir().exists()
         has_parked = holder is self.target or self.parks_a_copy
         assert len(self.source.parked("data/app.db")) == len(parked) + has_parked
         assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []

@@ -75,6 +75,11 @@ def test_a_move_on_another_file_system_survives_a_crash_amid_its_files(elsewhere
           only="apply|assembl|archive|plac|park|reset")
 
 
+def test_a_move_between_mount_points_survives_a_crash_amid_its_entries(cluster, record_property):
+    swept = Live(cluster, mounted=True)
+    sweep(swept, record_property, "live move between mount points", swept.move, only="plac|park")
+
+
 @pytest.mark.parametrize("kind", ["dirty", "clean"])
 @pytest.mark.long
 def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_property, kind):

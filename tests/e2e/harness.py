@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 import ledger
 
 BUILD = Path(os.environ.get("REHOME_BUILD", Path(__file__).parents[2] / "build")).resolve()
@@ -239,8 +241,8 @@ class Box:
         return [path for shop in self.workshops() for path in matching(shop, f"parked/{HOST}/*/{pattern}")]
 
     def workshops(self):
-        """The second is for a directory that is on another file system than `data_dir`."""
-        return [self.data, self.home() / ".rehome"]
+        """The others are for a directory that is on another file system than `data_dir`, or a mount point."""
+        return [self.data, self.home() / ".rehome", self.dir() / ".rehome"]
 
     def serves(self):
         return ledger.ask(self.port, "GET", "/") is not None
@@ -293,6 +295,7 @@ class Cluster:
         shutil.copy(ledger.__file__, self.root)
         rehome("keygen", self.key)
         self.boxes, self.children, self.ports, self.loads = [], [], Ports(), []
+        self.mounts = []
         self.ops = self.box("ops", apps=None)
 
     def free_port(self):
@@ -305,6 +308,14 @@ class Cluster:
     def own(self, child):
         self.children.append(child)
         return child
+
+    def mount(self, folder, size="256m"):
+        """Makes it the top of a file system of its own."""
+        folder.mkdir(parents=True)
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder],
+                          capture_output=True).returncode != 0:
+            pytest.skip("mounting a file system takes root")
+        self.mounts.append(folder)
 
     def load(self, *boxes, rate=100, first=1):
         self.loads.append(ledger.Load([box.port for box in boxes], rate, first=first))
@@ -389,6 +400,8 @@ class Cluster:
             end_supervisor(read_json(state)["supervisor"])
         two_writers = (self.witness / "two-writers").exists()
         self.ports.release()
+        for folder in reversed(self.mounts):
+            subprocess.run(["umount", "--lazy", folder], check=True)
         subprocess.run(["chmod", "-R", "u+rwX", self.root], check=True)
         shutil.rmtree(self.root)
         assert not two_writers, "two copies of the app ran at once"

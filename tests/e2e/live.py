@@ -9,7 +9,7 @@ FOREVER = "1h"
 
 class Live:
     """`a` is the source and `b` the target. Both have the fault plugin, and note their pages."""
-    def __init__(self, cluster, **config):
+    def __init__(self, cluster, before_start=lambda box: None, **config):
         self.cluster, self.gate = cluster, cluster.root / "no-cut"
         before_cut = {"exec": ["/bin/sh", "-c", f"! test -e {self.gate} || exit 75"]}
         self.a, self.b = (
@@ -17,6 +17,7 @@ class Live:
             .recording("page", "after_open", "after_rollback") for name in ("ie-1", "uk-1"))
         for box in (self.a, self.b):
             (box.root / "heard").touch()
+            before_start(box)
             box.start()
         (cluster.root / "env").write_text("GREETING=hello\n")
         self.a.create("--env-file", cluster.root / "env")

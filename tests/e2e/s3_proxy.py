@@ -24,7 +24,7 @@ class Proxy(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.upstream, self.delay, self.fault_rate = upstream, delay, fault_rate
         self.down = None  # Or how it is: "reset", "503" or "silent".
-        self.conditions = "kept"  # Or "missing".
+        self.conditions = "kept"  # Or "missing", or "ignored".
         self.requests, self.injected = [], collections.Counter()
         self.exchanges = []
         self.gate = lambda method, path, headers: None  # It may hold a request up.
@@ -93,6 +93,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         document = (body or whole[2]) if self.path.endswith(".json") else b""
         exchange = Exchange(self.command, self.path, reply.status, self.begin, time.time(), document)
         self.server.exchanges.append(exchange)
+        if reply.status == 412 and self.server.conditions == "ignored":
+            return 200, [("ETag", '"0123abcd"')], b""
         return whole
 
     def refuse(self, status, code):

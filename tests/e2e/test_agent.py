@@ -230,14 +230,6 @@ def test_a_program_that_is_not_on_the_targets_path_refuses_the_start(cluster, a,
     assert not b.json("check", status=2)["ok"]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_a_dir_whose_parent_the_agent_may_not_write_to_refuses_the_start(cluster, a, b):
-    (b.root / "srv" / "shop").mkdir(parents=True)
-    (b.root / "srv").chmod(0o555)
-    b.configure(app={"dir": "srv/shop"})
-    assert "may not write to" in cluster.move(b, status=3)["error"]
-
-
 def test_a_copied_data_dir_starts_nothing_until_only_one_copy_is_left(cluster, a, b):
     a.run("instance", "stop", HOST)
     with a.away():

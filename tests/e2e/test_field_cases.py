@@ -132,6 +132,21 @@ def test_an_env_file_arrives_byte_for_byte_past_another_and_shows_in_no_log(clus
     assert "stays-hidden" not in a.log() + b.log()
 
 
+def test_an_uploaded_database_arrives_byte_for_byte_and_a_broken_one_names_the_way_past(cluster, a, b):
+    upload = a.dir() / "files/upload"
+    with contextlib.closing(sqlite3.connect(upload)) as db:
+        db.executescript("CREATE TABLE t(x); CREATE INDEX i ON t(x); INSERT INTO t VALUES (zeroblob(9000))")
+    sound = upload.read_bytes()
+    broken = sound[:4096] + bytes(4096) + sound[8192:]
+    (a.dir() / "files/broken").write_bytes(broken)
+    reason = cluster.verb("run", "--to", b.name, status=4)["last"]["reason"]
+    assert "files/broken" in reason and "databases" in reason
+    for box in (a, b):
+        box.configure(app={"databases": ["app.db", "files/upload"]})
+    cluster.verb("run", "--to", b.name)
+    assert [(b.dir() / "files" / name).read_bytes() for name in ("upload", "broken")] == [sound, broken]
+
+
 def test_four_live_databases_among_the_uploads_are_sealed_at_one_moment(cluster):
     (cluster.root / "four.py").write_text(FOUR_DATABASES)
     app = {"command": [sys.executable, "-S", str(cluster.root / "four.py")], "port": None, "health": None,

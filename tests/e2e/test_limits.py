@@ -11,6 +11,8 @@ LAUGHS = "a0: &a0 [ha, ha]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}']
                                         for n in range(1, 25))
 MERGES = "m0: &m0 {k: v}\n" + "".join(f"m{n}: &m{n} {{<<: [*m{n - 1}], a{n}: *m{n - 1}, b{n}: *m{n - 1}}}\n"
                                       for n in range(1, 30))
+NESTED = f"s: &s {'x' * 500_000}\nn: " + "".join(f"&n{n} [" for n in range(30)) + "*s, " * 60 + "]" * 30
+DOUBLED = "A=aaaaaaaa\n" + "A=$A$A\n" * 15
 
 
 def cap():
@@ -28,10 +30,30 @@ def complaint(box, *arguments):
 
 @pytest.mark.parametrize("config, cause", [
     ("# " + "x" * 2 * MIB, "larger than 1"), ("box: " + "[" * 500_000, "deep"),
-    (LAUGHS, "alias"), (MERGES, "alias")
-], ids=["size", "depth", "aliases", "merges"])
+    (LAUGHS, "alias"), (MERGES, "alias"), (NESTED, "32 MiB")
+], ids=["size", "depth", "aliases", "merges", "anchors"])
 def test_a_config_beyond_a_limit_is_refused(cluster, config, cause):
     cluster.ops.file.write_text(config)
+    assert cause in complaint(cluster.ops, "check")
+
+
+@pytest.mark.parametrize("env, cause", [
+    ("A=1\n" * 2 * MIB, "larger than 4"), (DOUBLED + "".join(f"B{n}=$A\n" for n in range(3000)), "1 MiB")
+], ids=["size", "expansion"])
+def test_an_env_file_beyond_a_limit_is_refused(cluster, env, cause):
+    (file := cluster.root / "env").write_text(env)
+    box = cluster.box("a")
+    assert cause in complaint(box, "instance", "create", HOST, "--app", "ledger", "--env-file", file)
+
+
+def test_a_key_file_beyond_the_limit_is_refused(cluster):
+    os.truncate(cluster.key, 1024 * MIB)
+    assert "larger than 64" in complaint(cluster.ops, "check")
+
+
+@pytest.mark.parametrize("path, cause", [("\u201cdata\u201d", "curly"), ("data\xa0", "no-break space")])
+def test_a_path_that_was_pasted_with_its_typography_is_refused(cluster, path, cause):
+    cluster.ops.file.write_text(f"box: a\ndata_dir: {path}\nkey_file: {cluster.key}\nstore: file:///x\n")
     assert cause in complaint(cluster.ops, "check")
 
 

@@ -156,18 +156,6 @@ def test_pages_go_out_while_the_store_is_down_even_after_a_restart(cluster, a, p
 
 
 @contextlib.contextmanager
-def small_disk(folder):
-    folder.mkdir(parents=True)
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", folder],
-                      capture_output=True).returncode != 0:
-        pytest.skip("mounting a file system takes root")
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-@contextlib.contextmanager
 def full(folder):
     with pytest.raises(OSError) as refused:
         (folder / "filler").write_bytes(os.urandom(1 << 20))
@@ -195,23 +183,24 @@ def test_without_its_disk_a_page_goes_out_once_and_is_recorded_when_the_disk_is_
     folder = a.data / "outbox"
     down, up = Pager(a.cluster, "down").be(outcome=1), Pager(a.cluster, "up")
     a.configure(moves=QUICK, **wired(down, up))
-    with contextlib.nullcontext() if failing is no_folder else small_disk(folder):
-        with failing(folder):
-            refuse_start(a)
-            until(lambda: up.taken() and "down did not take" in a.log())
-            a.run("instance", "start", HOST, status=1)
-            await_beats(a)
-            assert len(down.calls()) == 1 and not files(a) and "in memory only" in a.log()
-            clock.turn(minutes=1)
-            until(lambda: len(down.calls()) == 2)
-        assert await_failure(a, 2, "down") == clock.now() + timedelta(minutes=2)
-        assert deliveries(a)["up"]["status"] == "delivered"
-        a.kill()
-        down.be()
-        clock.turn(minutes=2)
-        a.start()
-        until(down.taken)
-        assert up.story() == down.story() == [FIRED]
+    if failing is not no_folder:
+        a.cluster.mount(folder, "64k")
+    with failing(folder):
+        refuse_start(a)
+        until(lambda: up.taken() and "down did not take" in a.log())
+        a.run("instance", "start", HOST, status=1)
+        await_beats(a)
+        assert len(down.calls()) == 1 and not files(a) and "in memory only" in a.log()
+        clock.turn(minutes=1)
+        until(lambda: len(down.calls()) == 2)
+    assert await_failure(a, 2, "down") == clock.now() + timedelta(minutes=2)
+    assert deliveries(a)["up"]["status"] == "delivered"
+    a.kill()
+    down.be()
+    clock.turn(minutes=2)
+    a.start()
+    until(down.taken)
+    assert up.story() == down.story() == [FIRED]
 
 
 def test_an_unreadable_file_is_listed_and_left(a, pager):

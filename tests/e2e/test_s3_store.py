@@ -70,13 +70,15 @@ def test_a_url_with_a_key_in_it_is_refused_before_it_is_published(cluster):
     assert not (cluster.store / "fleet").exists()
 
 
-def test_a_control_store_without_conditions_is_refused_by_check_the_agent_and_commands(s3, minio):
+@pytest.mark.parametrize("conditions, flaw", [("missing", "is not implemented"), ("ignored", "is ignored")])
+def test_a_control_store_without_conditions_is_refused_by_check_the_agent_and_commands(
+        s3, minio, conditions, flaw):
     cluster = s3(minio, proxy={})
-    cluster.proxy.conditions = "missing"
+    cluster.proxy.conditions = conditions
     box = cluster.box("a")
     for said in (problem_of(box), box.run("agent", status=1).stderr,
                  box.run("instance", "create", HOST, "--app", "ledger", status=1).stderr):
-        assert "(If-None-Match) is not implemented" in said and "(If-Match) is not implemented" in said
+        assert f"(If-None-Match) {flaw}" in said and f"(If-Match) {flaw}" in said
     assert cluster.keys("control") == []
 
 

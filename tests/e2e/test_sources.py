@@ -1,7 +1,6 @@
 """The stop: source boxes, stray processes, and what is found before any downtime."""
 import os
 import sqlite3
-import subprocess
 
 import pytest
 
@@ -134,20 +133,6 @@ def test_the_one_box_with_data_seals_unless_its_copy_is_stale(cluster, a, b, gen
         assert "generation 0" in cluster.move(b, status=4)["waiting"]
         cluster.abort()
         assert other.entries() == [1] and not b.dir().exists()
-
-
-def test_a_directory_that_is_a_mount_point_is_left_with_a_reason(cluster, b):
-    a = cluster.box("a").start()
-    a.create("--stopped")
-    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", a.dir()], capture_output=True).returncode != 0:
-        pytest.skip("this user cannot mount")
-    try:
-        (a.dir() / "file").write_text("kept")
-        (left,) = cluster.move(b)["left"]
-        assert left["path"] == str(a.dir()) and "mount point" in left["reason"]
-        assert (a.dir() / "file").read_text() == (b.dir() / "file").read_text() == "kept"
-    finally:
-        subprocess.run(["umount", "--lazy", a.dir()], check=True)
 
 
 def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(cluster, a, b):

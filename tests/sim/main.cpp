@@ -15,7 +15,7 @@ constexpr const char* usage = R"(usage: ./dev sim COMMAND
 
   seeds FIRST COUNT [SECONDS]   tell the stories of these seeds, or as many as fit the time, and count what they reach
   seed SEED                     tell one, with all that happens
-  sweep [STEP]                  strike each script with each kind of disk fault at every moment, or every STEPth
+  sweep [STEP [SCRIPT]]         strike each script with each kind of disk fault at every moment, or every STEPth
   script SCRIPT FAULT MOMENT    tell one of those, with all that happens
 
 SCRIPT is live, offline, staged, abort, clean_rollback, dirty_rollback or mounted.
@@ -88,11 +88,13 @@ void sweep_script(Stage& stage, Runner& runner, Script script, Fault fault, int6
   std::fflush(stdout);
 }
 
-int sweep(Stage& stage, int64_t step) {
+int sweep(Stage& stage, int64_t step, std::optional<Script> only = {}) {
   Runner runner = runner_for_all_cores();
   for (const Fault fault : disk_faults) {
-    for (int script = 0; script <= static_cast<int>(Script::mounted); ++script)
-      sweep_script(stage, runner, static_cast<Script>(script), fault, step);
+    for (int script = 0; script <= static_cast<int>(Script::mounted); ++script) {
+      if (!only || only == static_cast<Script>(script))
+        sweep_script(stage, runner, static_cast<Script>(script), fault, step);
+    }
   }
   return conclude(runner);
 }
@@ -108,6 +110,8 @@ std::optional<int> carry_out(Stage& stage, const std::vector<std::string_view>& 
     return replay(static_cast<uint64_t>(*number(1)), [&] { tell_random_story(stage); });
   if (command == "sweep" && words.size() == (number(1) > 0 ? 2 : 1))
     return sweep(stage, number(1).value_or(1));
+  if (command == "sweep" && words.size() == 3 && number(1) > 0 && enum_named<Script>(words[2]))
+    return sweep(stage, *number(1), enum_named<Script>(words[2]));
   if (command != "script" || words.size() != 4 || !number(3)) return std::nullopt;
   const std::optional<Script> script = enum_named<Script>(words[1]);
   const std::optional<Fault> fault = enum_named<Fault>(words[2]);

@@ -99,6 +99,21 @@ TEST_F(Follower, LaterRoundsReadWhatChangedAndWriteNoHashFile) {
   EXPECT_EQ(hash_files(), before);
 }
 
+TEST_F(Follower, ADatabaseGrowsAcrossTheLockPageWhileItIsFollowed) {
+  // The header's page count makes SQLite take the hole for pages in use, and add new ones after it.
+  app.close();
+  std::filesystem::resize_file(db, 1024 * mib - 2 * 4096);
+  overwrite(db, 28, std::string("\0\x03\xff\xfe", 4));
+  app.run(change_row(1));
+  live_round();
+  app.run(add_rows(40));
+  EXPECT_GT(live_round().databases.at(0).size, 1024 * mib + 4096);
+  EXPECT_LT(bytes_read, mib);
+  app.close();
+  cut();
+  EXPECT_EQ(staged_rows(), "2040");
+}
+
 TEST_F(Follower, ARoundFromTheSameBaseAgainStillHasWhatTheLostOneHad) {
   live_round();
   app.run(change_row(7) + "PRAGMA wal_checkpoint(TRUNCATE)");

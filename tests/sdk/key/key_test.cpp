@@ -164,7 +164,7 @@ TEST_F(KeyTest, AHeaderThatBreaksTheFormatIsRefusedEvenWithTheRightMac) {
 TEST_F(KeyTest, KeyFilesLoadAsPeopleSaveThem) {
   const std::string identity = identity_of(key);
   for (const std::string& content :
-       {identity, "\xef\xbb\xbf" + identity + "\r\n", "\xef\xbb\xbf# mine\r\n\r\n" + identity + " \t\r\n\r\n",
+       {identity, "# mine\r" + identity + "\r", "\xef\xbb\xbf" + identity + "\r\n", "\xef\xbb\xbf# mine\r\n\r\n" + identity + " \t\r\n\r\n",
         "  " + identity + "\n  # " + identity_of(Key::generate()) + "\n"}) {
     EXPECT_EQ(must(load(content)).fingerprint(), key.fingerprint());
   }
@@ -182,6 +182,8 @@ TEST_F(KeyTest, AnUnusableKeyFileIsExplainedAndNeverQuoted) {
       {mistyped, "mistyped"},
       {identity.substr(0, 60), "cut short"},
       {"AGE-PLUGIN-YUBIKEY-1QQQ", "does not support"},
+      {identity + " # ours", "more text after"},
+      {std::string("\xff\xfe#\0", 4), "UTF-16"},
       {"\nKEY=" + identity, "line 2"}};
   for (const auto& [content, explanation] : cases) {
     const Error error = error_in(load(content));
