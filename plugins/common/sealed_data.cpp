@@ -1,5 +1,8 @@
 #include "plugins/common/sealed_data.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "sdk/model/disk.h"
@@ -87,6 +90,11 @@ bool any_has_journal(const Path& dir, const std::vector<Path>& databases) {
   return std::ranges::any_of(databases, [&](const Path& database) {
     return is_present((dir / database).native() + "-journal").value_or(true);
   });
+}
+
+Status sync_stopped(const Path& dir) {
+  if (::syncfs(TRY(File::open(dir, O_RDONLY | O_DIRECTORY)).fd()) == 0) return {};
+  return os_error(errno, "cannot sync the file system of", dir.native());
 }
 
 Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection) {

@@ -56,6 +56,7 @@ Result<StopReport> take_stock(Call& call, const Key& key, const RoleRequest& req
   const Record& record = request.record;
   const Path& dir = request.instance.dir;
   const Survey survey = TRY(survey_for_return(call, request.instance, sealed, *record.move));
+  TRY(sync_stopped(dir));
   begin_activity(call, record.host, "looking for writes", survey.bytes);
   StopReport report{record.incarnation, record.move->rollback->id};
   const Digests read =

@@ -159,6 +159,7 @@ Status Sealing::begin_round(Call& call) {
   TRY(require_stopped_here(call));
   TRY(check_is_fit_to_move(instance_, call.box().name, record_.incarnation, move_.generation));
   survey_ = TRY(survey_stopped(call, instance_.dir, seal_.selection));
+  TRY(sync_stopped(instance_.dir));
   return sender_.begin(instance_, survey_, {.stopped = true});
 }
 

@@ -1,6 +1,7 @@
 #include "tests/sim/box.h"
 
 #include "core/agent/agent.h"
+#include "sdk/model/instance_dir.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -31,6 +32,17 @@ Inode& make_path(SimulatedDisk& disk, std::string_view path, mode_t last_mode) {
 void put_file(SimulatedDisk& disk, std::string_view path, std::string_view bytes) {
   make_path(disk, path, S_IFREG | 0600).write(0, bytes);
   disk.sync_all();
+}
+
+// Changes with all that a seal covers.
+std::string content_of(const Inode* inode, Inode::State Inode::*state = &Inode::now) {
+  if (inode == nullptr) return "";
+  const auto& [own, bytes, entries] = inode->*state;
+  std::string all = text("{} {} {}", own.mode, inode->is_directory() ? 0 : own.modified.tv_sec, bytes);
+  for (const auto& [name, child] : entries) {
+    if (!is_reserved(name) && !name.ends_with("-shm")) all += text("[{} {}]", name, content_of(child, state));
+  }
+  return all;
 }
 
 Status run_agent(const std::stop_token& stop) {
@@ -67,11 +79,23 @@ Inode* Box::peek(std::string_view path_in_data_dir) {
   return at;
 }
 
+bool Box::has_unsynced_data() { return content_of(peek_data()) != content_of(peek_data(), &Inode::synced); }
+
 void Box::mount_volume() {
   const std::string path = text("box/data/instances/{}/data", host);
   make_path(machine.disk, path, S_IFDIR | 0755).is_mount_point = true;
   make_path(machine.disk, path + "/lost+found", S_IFDIR | 0700);
   machine.disk.sync_all();
+}
+
+void Box::set_copy_aside() {
+  Inode& aside = make_path(machine.disk, "aside/" + random_hex(4), S_IFDIR | 0700);
+  Inode* dir = peek_data();
+  for (const auto& [name, child] : std::map(dir->now.entries)) {
+    if (!is_reserved(name)) machine.disk.rename({dir, name}, {&aside, name});
+  }
+  machine.disk.sync_all();
+  has_lost_unsynced = false;
 }
 
 void Box::start() {
@@ -106,7 +130,12 @@ void Box::kill_app() const {
 
 void Box::cut_power() {
   if (!std::exchange(is_on, false)) return;
-  scheduler().halt(machine, [this] { machine.disk.lose_power(dice()); });
+  scheduler().halt(machine, [this, is_stopped = has_proven_stop] {
+    const Inode* dir = is_stopped ? peek_data() : nullptr;
+    const std::string before = content_of(dir);
+    machine.disk.lose_power(dice());
+    if (content_of(dir) != before) has_lost_unsynced = true;
+  });
 }
 
 }  // namespace rehome::sim

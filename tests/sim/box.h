@@ -23,8 +23,12 @@ struct Box {
   bool runs_app() const { return app != nullptr && app->is_alive; }
   // Null if there is nothing. No process sees this look, and no fault strikes it.
   Inode* peek(std::string_view path_in_data_dir);
+  Inode* peek_data() { return peek(text("instances/{}/data", host)); }
+  bool has_unsynced_data();
   // The instance's directory becomes a mount point, with all that it holds.
   void mount_volume();
+  // As an operator does with a copy that differs from the seal.
+  void set_copy_aside();
 
   // Switches it on if it is off, and starts its agent if that does not run.
   void start();
@@ -43,6 +47,8 @@ struct Box {
   // Since the app last started: whether a record has asked for its stop, and evidence has shown it.
   bool was_asked_to_stop = false;
   bool has_proven_stop = false;
+  // Since then too: a power loss has undone what the app left unsynced when it was killed.
+  bool has_lost_unsynced = false;
 
   Duration clock_offset = 0ms;
   Micros unsteady_until{0};

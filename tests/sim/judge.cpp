@@ -58,14 +58,22 @@ void Judge::see_stored(const std::string& key, const std::string& bytes) {
 // A write that comes late may find the move further on.
 void Judge::see_handover(const std::string& key) {
   const Move& move = *record_.move;
-  if (key == keys::seal(host, move.id).key) {
-    sealed_at_ = scheduler().now();
-    if (move.state <= State::sealing && !world().find(move.sealer.value_or(move.source))->has_proven_stop)
-      violation("the data is sealed with no evidence that nothing uses it");
-  }
-  if (key == keys::stop_report(host, move.id).key && move.state == State::rolling_back &&
-      !move.is_lost(move.target) && !world().find(move.target)->has_proven_stop)
-    violation("the target reports a stop with no evidence that nothing uses its data");
+  const bool is_seal = key == keys::seal(host, move.id).key;
+  if (is_seal) sealed_at_ = scheduler().now();
+  if (is_seal ? move.state > State::sealing
+              : key != keys::stop_report(host, move.id).key || move.state != State::rolling_back)
+    return;
+  const BoxName name = is_seal ? move.sealer.value_or(move.source) : move.target;
+  Box& box = *world().find(name);
+  if (move.is_lost(name)) return;
+  if (!box.has_proven_stop) violation("{} is written with no evidence that nothing uses the data", key);
+  const bool must_last = is_seal ? move.mode == Mode::offline : writes_.back().box == &box;
+  if (must_last && box.has_unsynced_data()) violation("{} counts data that a power loss could undo", key);
+}
+
+bool Judge::is_sealed_copy_torn() const {
+  const std::optional<Move>& move = record_.move;
+  return move && move->mode == Mode::live && world().find(move->source)->has_lost_unsynced;
 }
 
 void Judge::see_damage(Damage damage) {
@@ -89,7 +97,7 @@ void Judge::see_event(const Event& event, const Move& move) {
   if (rule == nullptr)
     return violation("the table has no {} from {} to {}", event.step, event.from, event.to);
   count("transition", name_of_rule(*rule));
-  if (event.step == Step::stuck && damage_ < Damage::mendable)
+  if (event.step == Step::stuck && damage_ < Damage::mendable && !is_sealed_copy_torn())
     violation("the move is stuck though no data is damaged: {}", move.stuck.value_or(""));
 }
 
@@ -138,7 +146,7 @@ bool Judge::asks_to_stop(const Box& box) const {
 void Judge::see_start(Box& box) const {
   tell("the app starts on {}", box.name());
   box.was_asked_to_stop = asks_to_stop(box);
-  box.has_proven_stop = false;
+  box.has_proven_stop = box.has_lost_unsynced = false;
 }
 
 // An agent may act on a record that has been replaced since.

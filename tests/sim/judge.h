@@ -53,6 +53,8 @@ class Judge {
   void see_mending() { is_mended_ = true; }
   // In the move in flight.
   Damage damage() const { return damage_; }
+  // A live cut does not wait for the source's disk, so a power loss can make that copy differ from the seal.
+  bool is_sealed_copy_torn() const;
 
   // As it stands in the store.
   const Record& record() const { return record_; }

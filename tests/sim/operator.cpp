@@ -45,19 +45,30 @@ bool Operator::wish(Wish wanted) {
   return ask(text("wish it {}", wanted), [&] { return change_record(task_, host, with_wish); });
 }
 
+void Operator::free_stuck(const Move& move) {
+  faults_.mend();
+  const Judge& judge = world().judge;
+  Resolution way_out = Resolution::retry;
+  if (judge.is_sealed_copy_torn() && move.state == State::open) {
+    count("rare", "an audit differs by what the app had not synced");
+    way_out = Resolution::accept_difference;
+  } else if (judge.is_sealed_copy_torn() && move.stuck->find("is not what was sealed") != std::string::npos) {
+    count("rare", "a rollback's source differs by what the app had not synced");
+    world().find(move.source)->set_copy_aside();
+  } else if (move.retries > 5 && judge.damage() == Damage::lasting) {
+    way_out = Resolution::target_lost;
+  }
+  if (!resolve(way_out) && way_out != Resolution::retry) resolve(Resolution::retry);
+  scheduler().sleep(50ms);
+}
+
 void Operator::tend() {
   const Record record = world().judge.record();
   if (!record.move) {
     if (record.wish != Wish::running) wish(Wish::running);
     return;
   }
-  if (record.move->stuck) {
-    faults_.mend();
-    const bool gives_up = record.move->retries > 5 && world().judge.damage() == Damage::lasting;
-    if (!gives_up || !resolve(Resolution::target_lost)) resolve(Resolution::retry);
-    scheduler().sleep(50ms);
-    return;
-  }
+  if (record.move->stuck) return free_stuck(*record.move);
   // The agents see a live move through.
   if (record.move->mode == Mode::live) return;
   const Refusable<View> view = desk_.status(host);

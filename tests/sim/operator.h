@@ -26,6 +26,7 @@ class Operator {
  private:
   template <class Request>
   bool ask(std::string_view what, const Request& request);
+  void free_stuck(const Move& move);
 
   Task task_;
   LocalDesk desk_;
