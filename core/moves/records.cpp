@@ -20,7 +20,7 @@ bool is_coherent(const Record& record) {
   const Move& move = *record.move;
   const bool may_lack_sealer = move.state <= State::stopping || move.state == State::reverting;
   const bool may_lack_seal = may_lack_sealer || move.state == State::sealing;
-  if (move.state == State::rolling_back && !move.rollback) return false;
+  if ((move.state == State::rolling_back && !move.rollback) || (move.seal && !move.sealer)) return false;
   return move.state != State::none && !record.staging && !move.boxes.empty() &&
          (move.sealer || may_lack_sealer) && (move.seal || may_lack_seal);
 }

@@ -51,6 +51,13 @@ class Journal {
     return remove();
   }
 
+  // For scratch that only this journal knows of. An earlier try may have removed it and failed to sync that.
+  Status remove_with(const Path& scratch) {
+    TRY(remove_durably(scratch));
+    if (TRY(is_present(scratch.parent_path()))) TRY(sync_directory(scratch.parent_path()));
+    return remove();
+  }
+
   Status remove() {
     TRY(remove_durably(temporary_of(file_)));
     TRY(remove_durably(file_));

@@ -33,8 +33,8 @@ Status Receiver::drop(Call& call, const HostName& host, const std::string& lane,
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
   if (!journal.exists()) return {};
   Receiver receiver(call, host, std::move(journal));
-  TRY(receiver.reset());
-  return receiver.journal_.remove();
+  TRY(receiver.forget());
+  return receiver.journal_.remove_with(receiver.journal_->staging);
 }
 
 // The journal forgets first, so that it never vouches for a directory that is half removed.

@@ -29,8 +29,7 @@ Status Sender::drop(Call& call, const HostName& host, const std::string& lane, c
   TRY(call.call(hooks::store_remove, chain_address(host, id)));
   for (const Round& round : sender.rounds()) sender.journal_->discarded.push_back(round.id);
   TRY(sender.clear_leftovers());
-  TRY(remove_durably(Disk(call.box().data_dir).lane_state(id)));
-  return sender.journal_.remove();
+  return sender.journal_.remove_with(Disk(call.box().data_dir).lane_state(id));
 }
 
 std::string Sender::prefix_of(const RoundId& round) const {

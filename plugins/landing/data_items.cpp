@@ -48,6 +48,7 @@ class Directory {
   Status land_tree() {
     if (request_.ahead) return in_background([this] { return stage_files_ahead(); });
     if (TRY(is_landed(*journal_))) {
+      TRY(sync_place_of(dir_));
       if (TRY(is_sealed(dir_)))
         return std::exchange(journal_->repairs, 0) > 0 ? journal_.save("repaired") : Status();
       TRY(park_landed());

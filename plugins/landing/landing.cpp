@@ -59,8 +59,7 @@ Status settle(Call& call, const RoleRequest& request) {
     // If the move still holds the row, it was aborted or this box was declared lost.
     TRY(undo(call, request, journal, operation));
   }
-  TRY(remove_durably(hash_cache(call, operation).parent_path()));
-  return journal.remove();
+  return journal.remove_with(hash_cache(call, operation).parent_path());
 }
 
 std::string upgrade_in(const std::vector<Item>& items) {

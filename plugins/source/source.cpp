@@ -30,11 +30,11 @@ struct Entries {
   REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision)
 };
 
-// The generation has risen if the holder changed and changed back. No write of the target's counts.
+// The generation has risen each time that the holder changed and changed back. No write of the target's counts.
 Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
                       int64_t generation) {
   const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  if (marker && marker->incarnation == record.incarnation && marker->generation == generation)
+  if (marker && marker->incarnation == record.incarnation && marker->generation >= generation)
     TRY(write_marker(call, record, instance));
   // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
   const Status released = let_run(call, instance, move);
@@ -326,6 +326,9 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
   if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
   const std::optional<MoveMoment> moment = as_lost_holder(record, request.instance, call.box().name);
+  // It had let go of its row when it was declared lost, and the instance went away and came back after that.
+  if (moment && moment->move.str() == operation && row && row->hold.empty())
+    TRY(serve_own_copy(call, record, request.instance, operation, journal->generation));
   if (moment && journal->paused_at) TRY(route_here(call, *moment));
   TRY(journal.remove());
   return RoleAnswer{};

@@ -149,6 +149,10 @@ Status finish_arriving(const Path& dir) {
   return {};
 }
 
+Status sync_place_of(const Path& dir) {
+  return sync_directory(TRY(has_workshop(dir)) ? dir / workshop_name : nearest_present(dir.parent_path()));
+}
+
 Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir) {
   TRY(finish_arriving(dir));
   if (!TRY(is_leaving(dir))) {

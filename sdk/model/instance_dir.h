@@ -29,6 +29,8 @@ Result<std::vector<Path>> places_of_tree(const Path& dir);
 // Code::conflict if anything is in the way.
 Status put_in_place(Context& context, const Path& tree, const Path& dir);
 Status finish_arriving(const Path& dir);
+// For whoever finds it put in place by a try that may have failed to sync that.
+Status sync_place_of(const Path& dir);
 
 // Gives the folder that now has a fixed directory's entries and attributes, which the caller renames away.
 // Nothing if there was nothing to gather.
