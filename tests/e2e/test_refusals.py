@@ -179,6 +179,8 @@ CASES = [
     ("confirmation_needed", 409, "sealed", ("resolve", "source-lost"), None, "after the seal is lost"),
     ("store_unavailable", 502, "none", START, {"hooks": {"store.list": {"stub": "wait"}}}, "try again"),
     ("unreadable_object", 502, "sealed", ("abort",), change("records/*", move={"sealer": None}), "lacks"),
+    ("unreadable_object", 502, "sealed", ("resolve", "source-lost"),
+     change("records/*", move={"sealer": None, "state": "reverting"}), "lacks"),
     ("unreadable_object", 502, "none", START, write("records/*", "{"), f"records/{HOST}.json"),
     ("unreadable_object", 502, "none", START, change("records/*", host="other.example.com"), "another host"),
     ("unreadable_object", 502, "sealed", ("abort",), change("records/*", format=2), "upgrade rehome"),

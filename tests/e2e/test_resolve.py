@@ -353,6 +353,19 @@ def test_with_both_boxes_lost_the_holder_serves_its_own_copy_when_it_returns(liv
     live.assert_only(getattr(live, holder), [1] if holder == "a" else [1, 2])
 
 
+@pytest.mark.parametrize("point", ["role.marker", "source.journal.released"])
+def test_a_source_that_is_lost_amid_a_revert_serves_again_after_a_second_abort(live, point):
+    live.cluster.advance(live.b, "landed")
+    replace(live.a.faults / "kill", f"{point} 1")
+    live.cluster.verb("abort")
+    until(live.a.agent.poll)
+    power_off(live.a)
+    assert live.resolve("source-lost")["state"] == "landing"
+    live.cluster.abort()
+    live.a.start()
+    live.assert_only(live.a, [1])
+
+
 def test_a_source_that_was_lost_twice_serves_again_and_keeps_trying_its_route(live):
     up = live.cluster.root / "router-is-up"
     live.a.configure(hooks={"route.resume": {"exec": ["/bin/sh", "-c", f"test -e {up} && rm {up}"]}})
