@@ -360,6 +360,9 @@ def test_a_source_that_is_lost_amid_a_revert_serves_again_after_a_second_abort(l
     live.cluster.verb("abort")
     until(live.a.agent.poll)
     power_off(live.a)
+    # As if they came just after the command had looked.
+    for role in ("source", "sealer"):
+        live.cluster.seal_file().with_name(f"{role}.{live.a.name}.json").unlink()
     assert live.resolve("source-lost")["state"] == "landing"
     live.cluster.abort()
     live.a.start()
