@@ -30,7 +30,7 @@ struct Entries {
   REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision)
 };
 
-// The generation has risen each time that the holder changed and changed back. No write of the target's counts.
+// The generation has risen whenever the holder changed and changed back. No write of the target's counts.
 Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
                       int64_t generation) {
   const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));

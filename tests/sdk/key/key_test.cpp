@@ -164,7 +164,8 @@ TEST_F(KeyTest, AHeaderThatBreaksTheFormatIsRefusedEvenWithTheRightMac) {
 TEST_F(KeyTest, KeyFilesLoadAsPeopleSaveThem) {
   const std::string identity = identity_of(key);
   for (const std::string& content :
-       {identity, "# mine\r" + identity + "\r", "\xef\xbb\xbf" + identity + "\r\n", "\xef\xbb\xbf# mine\r\n\r\n" + identity + " \t\r\n\r\n",
+       {identity, "# mine\r" + identity + "\r", "\xef\xbb\xbf" + identity + "\r\n",
+        "\xef\xbb\xbf# mine\r\n\r\n" + identity + " \t\r\n\r\n",
         "  " + identity + "\n  # " + identity_of(Key::generate()) + "\n"}) {
     EXPECT_EQ(must(load(content)).fingerprint(), key.fingerprint());
   }
