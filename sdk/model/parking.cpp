@@ -15,8 +15,10 @@ Status Parking::park(const Path& path) const {
   if (!TRY(is_present(path))) return {};
   Path place = place_of(path);
   std::optional<Path> parked = path;
-  if (is_within(place, instance_.dir)) TRY(claim_workshop(instance_.dir));
-  if (is_within(place, path)) parked = TRY(gather_to_leave(context_, path));
+  if (is_within(place, instance_.dir)) {
+    TRY(claim_workshop(instance_.dir));
+    if (path == instance_.dir) parked = TRY(gather_to_leave(context_, path));
+  }
   if (!parked) return {};
   const Path folder = place.parent_path();
   TRY(make_directories(folder));

@@ -35,8 +35,9 @@ Repair change_target_copy(const Move& move) {
 
 Repair hide_database(const Move& move) {
   Box& target = *world().find(move.target);
-  if (app_file(target, "/app.db") == nullptr || move.state != State::rolling_back || move.rollback->recovered)
-    return {};
+  if (app_file(target, "/app.db") == nullptr || move.state != State::rolling_back) return {};
+  // Nothing would look for it, and so nobody would bring it back.
+  if (move.rollback->recovered || move.is_lost(move.target)) return {};
   // Until it has seen the rollback, the target may still start the app on what it has verified.
   if (target.peek(text("journals/{}/{}.rollback.json", host, move.id)) == nullptr) return {};
   SimulatedDisk& disk = target.machine.disk;

@@ -102,7 +102,7 @@ TEST_F(Follower, LaterRoundsReadWhatChangedAndWriteNoHashFile) {
 TEST_F(Follower, ADatabaseGrowsAcrossTheLockPageWhileItIsFollowed) {
   // The header's page count makes SQLite take the hole for pages in use, and add new ones after it.
   app.close();
-  std::filesystem::resize_file(db, 1024 * mib - 2 * 4096);
+  std::filesystem::resize_file(db, 1024 * mib - 8192);
   overwrite(db, 28, std::string("\0\x03\xff\xfe", 4));
   app.run(change_row(1));
   live_round();
