@@ -17,8 +17,10 @@ Repair change_source_copy(const Move& move) {
   Inode* file = app_file(*world().find(move.source), "/newest");
   if (file == nullptr || !move.seal || move.state == State::reverting) return {};
   const auto toggle = [file] {
-    file->synced.attributes.mode = file->now.attributes.mode ^= S_IRGRP;
+    file->now.attributes.mode ^= S_IRGRP;
     file->touch();
+    file->synced.attributes.mode = file->now.attributes.mode;
+    file->synced.attributes.changed = file->now.attributes.changed;
   };
   toggle();
   return toggle;
