@@ -34,6 +34,11 @@ def fake(name):
     return str(BUILD / "tests" / "fakes" / f"{name}.so")
 
 
+def slow_sealer():
+    """A `fault` hook with which each round outlasts the interval at which progress is published."""
+    return {"exec": ["/bin/sh", "-c", "grep -q 'sealer/replica.send' && sleep 0.4; exit 0"]}
+
+
 def until(condition, what=None, patience=PATIENCE):
     """Waits for `condition` to give something true, and returns that."""
     deadline, pause = time.monotonic() + patience, 0.005

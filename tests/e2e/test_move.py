@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import ledger
-from harness import HOST, LANDING_ITEMS, PATIENCE, REHOME, matching, read_json, snapshot, until
+from harness import HOST, LANDING_ITEMS, PATIENCE, REHOME, matching, read_json, slow_sealer, snapshot, until
 
 
 @pytest.mark.parametrize("journal_mode", ["WAL", "DELETE"])
@@ -227,11 +227,7 @@ def test_progress_redraws_on_a_terminal_and_is_plain_lines_elsewhere(cluster, a,
 
 def test_the_status_shows_how_many_bytes_are_done(cluster, a, b):
     (a.dir() / "big").write_bytes(os.urandom(12 << 20))
-    # Each step of the sealer then outlasts the interval at which progress is published.
-    slow = cluster.root / "slow"
-    slow.write_text("#!/bin/sh\ngrep -q 'sealer/replica.send' && sleep 0.4\nexit 0\n")
-    slow.chmod(0o755)
-    a.configure(hooks={"fault": {"exec": [str(slow)]}, "runtime.version": {"stub": "wait"}})
+    a.configure(hooks={"fault": slow_sealer(), "runtime.version": {"stub": "wait"}})
     cluster.advance(b, "stopping")
     cluster.verb("seal")
     progress = until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"] and shown)

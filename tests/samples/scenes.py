@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
-from harness import BUILD, HOST, Cluster, end_supervisor, read_json, replace, until  # noqa: E402
+from harness import BUILD, HOST, Cluster, end_supervisor, read_json, replace, slow_sealer, until  # noqa: E402
 from paged import Pager, refuse_start, wired  # noqa: E402
 
 PROGRAM = '#!/bin/sh\nexec /usr/bin/python3 -S "$WITNESS/../ledger.py"\n'
@@ -77,10 +77,7 @@ def returned(cluster):
 def sealing(cluster):
     """An offline move whose sealer has told of its progress."""
     a, b = deploy(cluster)
-    slow = cluster.root / "slow"
-    slow.write_text("#!/bin/sh\ngrep -q 'sealer/replica.send' && sleep 0.4\nexit 0\n")
-    slow.chmod(0o755)
-    a.configure(hooks={"fault": {"exec": [str(slow)]}, "archive.digest": {"stub": "wait"}})
+    a.configure(hooks={"fault": slow_sealer(), "archive.digest": {"stub": "wait"}})
     cluster.advance(b, "stopping")
     cluster.verb("seal")
     until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"])
