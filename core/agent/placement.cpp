@@ -100,7 +100,7 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
   }
   if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
   if (wanted.env_file.empty()) return std::nullopt;
-  std::string env = TRY(locally(read_file(wanted.env_file)));
+  std::string env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
   TRY(locally(parse_env_file(env, wanted.env_file.native())));
   return env;
 }

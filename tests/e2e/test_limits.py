@@ -38,7 +38,7 @@ def test_a_config_beyond_a_limit_is_refused(cluster, config, cause):
 
 
 @pytest.mark.parametrize("env, cause", [
-    ("A=1\n" * 2 * MIB, "larger than 4"), (DOUBLED + "".join(f"B{n}=$A\n" for n in range(3000)), "1 MiB")
+    ("#" * MIB + "\n", "larger than 1"), (DOUBLED + "".join(f"B{n}=$A\n" for n in range(3000)), "1 MiB")
 ], ids=["size", "expansion"])
 def test_an_env_file_beyond_a_limit_is_refused(cluster, env, cause):
     (file := cluster.root / "env").write_text(env)

@@ -105,6 +105,11 @@ TEST(EnvFile, RefusesUtf16ByName) {
   EXPECT_THAT(error_in(parse_env_file({"A\0=\0", 4}, "app.env")).reason, HasSubstr("UTF-16"));
 }
 
+TEST(EnvFile, SizeIsBounded) {
+  const std::string content((size_t{4} << 20U) + 1, '#');
+  EXPECT_THAT(error_in(parse_env_file(content, "app.env")).reason, HasSubstr("larger than 4"));
+}
+
 TEST(EnvFile, ExpansionIsBounded) {
   std::string content = "A=x\n";
   for (int line = 0; line < 64; ++line) content += "A=$A$A\n";
