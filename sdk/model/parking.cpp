@@ -5,6 +5,16 @@
 #include "sdk/model/instance_dir.h"
 
 namespace rehome {
+namespace {
+
+// A try that renamed `path` away may have failed to sync that.
+Status sync_earlier_try(const Path& path, const Path& place) {
+  if (!TRY(is_present(place))) return {};
+  TRY(sync_directory(place.parent_path()));
+  return sync_directory(nearest_present(path.parent_path()));
+}
+
+}  // namespace
 
 Path Parking::place_of(const Path& path) const {
   const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
@@ -12,8 +22,8 @@ Path Parking::place_of(const Path& path) const {
 }
 
 Status Parking::park(const Path& path) const {
-  if (!TRY(is_present(path))) return {};
   Path place = place_of(path);
+  if (!TRY(is_present(path))) return sync_earlier_try(path, place);
   std::optional<Path> parked = path;
   if (is_within(place, instance_.dir)) {
     TRY(claim_workshop(instance_.dir));
