@@ -7,13 +7,14 @@ import pytest
 
 import ledger
 from haproxy import HAProxy, wire
-from harness import HOST, matching, until
+from harness import HOST, SANITIZERS, matching, until
 from live import FOREVER
 
 
 @pytest.mark.long
 def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
-    load, pauses = cluster.load(a, b), []
+    # The load adds files. At the full rate, each slow move of a sanitized build would make the next slower.
+    load, pauses = cluster.load(a, b, rate=10 if SANITIZERS else 100), []
     for source, target in [(a, b), (b, a)] * 25:
         last = cluster.verb("run", "--to", target.name)["last"]
         # A difference would have left the move stuck, or its acceptance a warning.
