@@ -14,6 +14,9 @@ plugins:
   registry: {library: registry}
   settings: {library: settings}
   builds: {library: builds}
+  standby: {library: standby}
+  exporter: {library: exporter}
+  pruner: {library: pruner}
   runtime-process: {library: runtime-process}
   event-log: {library: event-log}
 
@@ -30,6 +33,9 @@ hooks:
   settings: settings
   builds: builds
   builds.refresh: {plugin: builds, timeout: 5s}
+  standby: standby
+  export: exporter
+  prune: pruner
   runtime: runtime-process
   log_event: [event-log]
   progress: core

@@ -2,11 +2,16 @@ file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(rehome_plugin_common STATIC ${common_sources})
 target_link_libraries(rehome_plugin_common PUBLIC rehome_model PRIVATE zstd::libzstd_shared)
 
+file(GLOB runtime_sources CONFIGURE_DEPENDS common/runtime/*.cpp)
+add_library(rehome_runtime_common STATIC ${runtime_sources})
+target_link_libraries(rehome_runtime_common PUBLIC rehome_plugin_common PRIVATE Poco::Net)
+rehome_compile_in_batches(rehome_runtime_common)
+
 add_custom_target(plugins)
 # Only what the demo loads, since a new user waits for its build.
 add_custom_target(demo-plugins)
 add_dependencies(demo-plugins source sealer landing rollback watch replica archive store-dir registry settings
-                 builds runtime-process event-log)
+                 builds standby exporter pruner runtime-process event-log)
 
 # Builds the folder's sources as the bundled plugin of the folder's name. The arguments are the libraries
 # that it links. Everything but plugin.cpp also forms the library NAME-parts, for unit tests.

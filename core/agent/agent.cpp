@@ -9,6 +9,7 @@
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
 
+#include "core/agent/copying.h"
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
@@ -81,7 +82,9 @@ struct Agent::Host {
   }
 
   bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
-  bool is_at_rest() const { return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt(); }
+  bool is_at_rest() const {
+    return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt() && copying.awaits_prompt();
+  }
 
   Keeper keeper;
   std::unique_ptr<RoleRunner> roles;  // From its first turn, since most instances never need one.
@@ -90,6 +93,7 @@ struct Agent::Host {
   int64_t retries = 0;
   Job keeping;
   Job moving;
+  Job copying;
 };
 
 Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
@@ -119,6 +123,7 @@ Agent::~Agent() {
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
+    each->copying.cancel();
   }
   hosts_.clear();
   station_.heartbeat.sign_off();
@@ -182,12 +187,16 @@ void Agent::heed(const Record& record) {
   each.state = record.state();
   each.keeping.cancel();
   each.prompt_keeper();
+  // A move has the follower, and the bandwidth, to itself.
+  if (record.move || record.wish == Wish::deleted) each.copying.cancel();
+  if (!record.move) each.copying.prompt();
 }
 
 Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
     const std::optional<HostName> name = name_in_key<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
+    station_.vitals.pulse();
     const Result<std::optional<Record>> read = read_record(task, *name);
     if (!read) task.log(Level::warning, read.error().str());
     if (!read && !failed_with(read, Code::corrupt)) relist_at_ = Deadline(relist_pause);
@@ -196,6 +205,7 @@ Status Agent::read_records(Task& task) {
     records_.insert_or_assign(*name, **read);
     to_install_.insert(*name);
     if (station_.paging.has_any_for(*name)) watching_->prompt();
+    station_.vitals.see(**read);
     heed(**read);
   }
   pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
@@ -214,6 +224,7 @@ Status Agent::read_records(Task& task) {
 
 void Agent::check_apps_and_timers(Task& task) {
   for (const HostName& name : station_.heartbeat.running_hosts()) {
+    station_.vitals.pulse();
     const std::optional<Row> row = task.call(hooks::registry_row, {name}).value_or(MaybeRow{}).row;
     const Result<RunState> state =
         row ? task.call(hooks::runtime_status, {locate_instance(task.wiring().config(), name, row->app, row)})
@@ -243,6 +254,7 @@ Duration Agent::schedule_watch() {
                      const bool is_large = records.size() > records_to_a_page;
                      std::optional<std::vector<BoxName>> wanted =
                          station_.paging.keep_watch(task, std::move(records));
+                     station_.heartbeat.set_pending_pages(station_.paging.pending());
                      // The call made several copies of each record, and malloc would keep their room.
                      if (is_large) ::malloc_trim(0);
                      const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
@@ -284,11 +296,14 @@ Duration Agent::schedule_installer() {
 Duration Agent::schedule() {
   int keeping = 0;
   int moving = 0;
+  int copying = 0;
   for (auto& [name, each] : awake_) {
     each->keeping.collect();
+    each->copying.collect();
     if (each->moving.collect()) each->prompt_keeper();
     keeping += each->keeping.is_running() ? 1 : 0;
     moving += each->moving.is_running() ? 1 : 0;
+    copying += each->copying.is_running() ? 1 : 0;
   }
   std::erase_if(awake_, [](const auto& entry) { return entry.second->is_at_rest(); });
   Duration wait = Task::no_deadline;
@@ -308,6 +323,8 @@ Duration Agent::schedule() {
         if (!each.roles) each.roles = std::make_unique<RoleRunner>(station_, name, each.keeper);
         return each.roles->turn(task);
       });
+      consider(each.copying, copying,
+               [this, name = entry.first](Task& task) { return keep_standby_copy(task, station_, name); });
     }
     // Its probes and timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
@@ -334,6 +351,7 @@ void Agent::watch_serial_anew() {
 }
 
 void Agent::pass(Task& task) {
+  station_.vitals.pulse();
   if (rewired_.exchange(false)) {
     // Its long wait would keep the old wiring, and so the old plugins, alive.
     watch_serial_anew();

@@ -22,6 +22,11 @@ class Agent {
   // Gives everything a turn, as the switchboard has a new wiring. Any thread may call it.
   void take_up_new_wiring();
 
+  // Any thread may call these three.
+  std::string metrics() const { return station_.vitals.metrics(station_); }
+  std::vector<std::string> problems() const { return station_.vitals.problems(station_); }
+  bool is_turning() const { return station_.vitals.is_turning(); }
+
  private:
   class Job;
   struct Host;

@@ -25,10 +25,9 @@ int64_t free_bytes_at(const Path& path) {
 
 // Those that have taken all of the app's ports, or its one directory; none while there is room.
 std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& rows) {
-  const bool has_one_dir = !app.dir.empty() && app.dir.find("{host}") == std::string::npos;
   std::vector<HostName> on_ports;
   for (const Row& row : rows) {
-    if (has_one_dir && row.app == app.name && !row.dir.empty()) return {row.host};
+    if (app.has_one_dir() && row.app == app.name && !row.dir.empty()) return {row.host};
     if (row.port != 0 && row.port >= app.ports.first && row.port <= app.ports.last)
       on_ports.push_back(row.host);
   }
@@ -115,6 +114,14 @@ std::vector<HostName> Heartbeat::running_hosts() const {
   return {running_.begin(), running_.end()};
 }
 
+std::vector<ServedHost> Heartbeat::served_hosts() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ServedHost> hosts;
+  hosts.reserve(served_.size());
+  for (const auto& [host, served] : served_) hosts.push_back(served);
+  return hosts;
+}
+
 void Heartbeat::look_for_room(Task& task) {
   const bool is_rewired = std::exchange(looked_under_, task.wiring().serial()) != task.wiring().serial();
   if (!rows_changed_.exchange(false) && !is_rewired && !next_look_for_room_.passed()) return;
@@ -139,8 +146,8 @@ FleetEntry Heartbeat::entry(Task& task) {
   look_for_room(task);
   for (const auto& [name, app] : config.apps)
     entry.apps.push_back(describe(app, config, filled_by_[app.name]));
-  const std::lock_guard lock(mutex_);
-  for (const auto& [host, served] : served_) entry.hosts.push_back(served);
+  entry.hosts = served_hosts();
+  entry.pending_pages = pending_pages_;
   return entry;
 }
 
@@ -172,6 +179,7 @@ Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box);
   vetted_ = written.has_value();
   if (written) written = swap_bytes(task, keys::fleet_entry(box), claim);
+  heard_ = written.has_value();
   if (written) joined_ = true;
   if (!written) stale_ = true;
   return written;

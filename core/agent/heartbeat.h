@@ -23,6 +23,9 @@ class Heartbeat {
   // With nothing: the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<HostName> running_hosts() const;
+  std::vector<ServedHost> served_hosts() const;
+  // For the next beat.
+  void set_pending_pages(int64_t count) { pending_pages_ = count; }
   // Says that rows, wiring or free space may have changed.
   void mark_stale();
 
@@ -32,6 +35,8 @@ class Heartbeat {
   // Whether the store has accepted that the box's name is this disk's, and whether it has refused to.
   bool has_joined() const { return joined_; }
   bool was_displaced() const { return displaced_; }
+  // Whether the last write of the entry succeeded.
+  bool is_heard() const { return heard_; }
 
  private:
   void look_for_room(Task& task);
@@ -53,6 +58,8 @@ class Heartbeat {
   std::atomic<bool> rows_changed_ = true;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;
+  std::atomic<bool> heard_ = false;
+  std::atomic<int64_t> pending_pages_ = 0;
   std::atomic<bool> displaced_ = false;
   std::atomic<bool> signed_off_ = false;
   Waker waker_;

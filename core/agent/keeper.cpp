@@ -19,6 +19,17 @@ Duration measuring_interval(const Config& config) {
   return std::min<Duration>(5min, 15 * config.moves.heartbeat);
 }
 
+// A relocation that was given up has raised the generation, while this box was away and no other ran the app.
+Status outlast_relocation(Task& task, const Record& record, const Instance& instance) {
+  std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (!marker || marker->incarnation != record.incarnation || marker->generation < record.relocated_from ||
+      marker->generation >= record.generation)
+    return {};
+  marker->generation = record.generation;
+  TRY(save_document(instance.marker_file, *marker));
+  return task.fault_point("core.marker");
+}
+
 }  // namespace
 
 Duration Keeper::turn(Task& task, Extent extent) {
@@ -59,7 +70,7 @@ Status Keeper::reconcile(Task& task) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   const bool is_held = row && !row->hold.empty();
   if (!row || is_held) served_.reset();
-  if (is_held && row->hold != creation_hold && row->hold != retirement_hold) return keep_held(task, *row);
+  if (is_held && !is_placement_hold(row->hold)) return keep_held(task, *row);
   if (row && !is_held && !served_) served_ = ServedHost{host_};
 
   const Result<std::optional<Record>> read = read_record(task, host_);
@@ -79,7 +90,9 @@ Status Keeper::reconcile(Task& task) {
       record->move->source == station_.box.name) {
     return {};
   }
-  task.log(Level::info, text("{}: the record no longer places it here, so it is stopped and parked", host_));
+  if (row->hold != adoption_hold)
+    task.log(Level::info,
+             text("{}: the record no longer places it here, so it is stopped and parked", host_));
   served_.reset();
   TRY(retire_instance(task, task.wiring().config(), station_.disk_id, *row));
   come_back_in(0ms);
@@ -101,8 +114,7 @@ Status Keeper::keep_held(Task& task, const Row& row) {
 Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& found) {
   // During a move the roles make the rows, so that a target's is born held.
   if (!found && record.move) return {};
-  if (found && found->hold == creation_hold)
-    TRY(task.call(hooks::registry_release_hold, {host_, creation_hold}));
+  if (found && !found->hold.empty()) TRY(task.call(hooks::registry_release_hold, {host_, found->hold}));
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
   const bool running = TRY(is_running(task, instance));
@@ -112,6 +124,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
   }
   served_->revision = record.revision;
+  if (record.relocated_from) TRY(outlast_relocation(task, record, instance));
   if (running || record.wish == Wish::stopped) end_refusal();
 
   if (record.wish == Wish::stopped) {
@@ -119,6 +132,8 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   } else if (!running && lets_holder_run(record.state())) {
     TRY(one_place);
     TRY(start_checked(task, record, instance));
+  } else if (running && !instance.app.runtime.empty() && !record.move) {
+    TRY(take_over(task, record, instance));
   }
   if (served_->running) TRY(look_after(task, instance));
   measure(task, instance);
@@ -193,6 +208,14 @@ Status Keeper::start_checked(Task& task, const Record& record, const Instance& i
   return launch(task, instance, &record);
 }
 
+// Its service manager may have started it, before it was adopted or at boot. The check is then made late, so
+// that it may be started again during a store outage.
+Status Keeper::take_over(Task& task, const Record& record, const Instance& instance) const {
+  const Marker marker = TRY(matching_marker(instance, record.incarnation, record.generation));
+  if (marker.checked_in_boot == TRY(boot_id())) return {};
+  return prepare_start(task, station_.box, station_.disk_id, instance, marker);
+}
+
 void Keeper::end_refusal() { station_.paging.raise({host_, "", {.rule = start_check_rule, .ended = true}}); }
 
 Status Keeper::launch(Task& task, Instance instance, const Record* record) {
@@ -200,7 +223,9 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
     return failure(Code::invalid, "this box no longer knows app {}", instance.app.name);
   if (!next_start_.passed()) {
     come_back_in(next_start_.left());
-    return waiting(Code::other, "the app keeps exiting; see {}", instance.run_dir / "app.log");
+    return waiting(
+        Code::other, "the app keeps exiting; see {}",
+        instance.app.runtime.empty() ? (instance.run_dir / "app.log").native() : "its service's log");
   }
   if (stayed_up_.passed()) restarts_.reset();
   instance =

@@ -30,6 +30,7 @@ class Keeper {
   Status restart_without_store(Task& task, const Row& row, const Instance& instance, const Error& outage);
   Status stop(Task& task, const Instance& instance);
   Status start_checked(Task& task, const Record& record, const Instance& instance);
+  Status take_over(Task& task, const Record& record, const Instance& instance) const;
   void end_refusal();
   // With no record, only the build that last ran may run.
   Status launch(Task& task, Instance instance, const Record* record);

@@ -84,6 +84,12 @@ std::optional<std::vector<BoxName>> Paging::keep_watch(Task& task, std::vector<R
   return seen ? seen->holders_of_interest : std::nullopt;
 }
 
+int64_t Paging::pending() const {
+  return std::ranges::count_if(outbox_.firings(), [](const Firing& firing) {
+    return std::ranges::any_of(firing.deliveries, [](const Delivery& each) { return !each.receipt; });
+  });
+}
+
 void Paging::begin_anew() {
   rewired_ = true;
   waker_.wake();

@@ -26,6 +26,8 @@ class Paging {
   // A cause that comes back in one move pages once more, and then stays open until the move ends.
   void raise_for_role(const InstanceAlert& alert);
   bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
+  // The pages that some pager has yet to take.
+  int64_t pending() const;
 
   // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time. Gives the
   // role's `holders_of_interest`.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "core/agent/identity.h"
+#include "core/moves/cordons.h"
 #include "core/moves/records.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
@@ -45,7 +46,9 @@ Status check_source(Context& context, Instance instance, const Path& from) {
   }
   if (is_within(instance.dir, from)) return failure(Code::invalid, "{} cannot be copied into itself", from);
   instance.dir = from;
-  const StopEvidence evidence = TRY(context.call(hooks::runtime_stop_evidence, {instance}));
+  StopEvidence evidence = TRY(context.call(hooks::runtime_stop_evidence, {instance}));
+  // The service that such a runtime knows may be what writes there.
+  if (!instance.app.runtime.empty() && !evidence.survivors.empty()) evidence.strays = evidence.survivors;
   if (evidence.strays.empty()) return {};
   return failure(Code::conflict, "process {} ({}) is using {}; stop it first, so that the copy is whole",
                  evidence.strays[0].pid, evidence.strays[0].name, from);
@@ -60,10 +63,8 @@ Status make_empty_directory(const Path& path, const App& app) {
   return {};
 }
 
-Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
-               const std::optional<std::string>& env, const Marker& marker) {
-  TRY(Parking(context, disk, instance, text("{}-found", marker.incarnation)).park_all());
-  TRY(make_room_for(instance));
+Status make_directory(Context& context, const Disk& disk, const Instance& instance,
+                      const NewInstance& wanted) {
   const Path copy = copy_in_progress(disk, instance);
   TRY(remove_durably(copy));
   TRY(make_directories(copy.parent_path()));
@@ -75,10 +76,43 @@ Status lay_out(Context& context, const Disk& disk, const Instance& instance, con
       context.log(Level::warning, text("{}: {}", wanted.from / note.path, note.reason));
     }
   }
-  TRY(put_in_place(context, copy, instance.dir));
+  return put_in_place(context, copy, instance.dir);
+}
+
+Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
+               const std::optional<std::string>& env, const Marker& marker) {
+  const Parking parking(context, disk, instance, text("{}-found", marker.incarnation));
+  TRY(wanted.adopts ? parking.park_files() : parking.park_all());
+  TRY(make_room_for(instance));
+  if (!wanted.adopts) TRY(make_directory(context, disk, instance, wanted));
   if (env) TRY(write_durably(instance.env_file, *env));
   TRY(save_document(instance.marker_file, marker));
   return context.call_if_wired(hooks::runtime_fence, {instance, false});
+}
+
+Refusable<void> check_can_be_adopted(Context& context, const Instance& instance, const NewInstance& wanted) {
+  const App& app = instance.app;
+  if (app.dir.empty())
+    return refuse(RefusalCode::invalid_request, "app {} has no `dir`; set that to where its data is",
+                  app.name);
+  if (std::error_code unknown;
+      !std::filesystem::is_directory(instance.dir, unknown) || !TRY(locally(is_in_place(instance.dir)))) {
+    return refuse(RefusalCode::invalid_request,
+                  "there is no data at {}; mend the app's `dir`, or use `rehome instance create`",
+                  instance.dir);
+  }
+  const bool is_running = TRY(locally(context.call(hooks::runtime_status, {instance}))).running;
+  if (is_running && !wanted.port && app.ports.first != app.ports.last)
+    return refuse(RefusalCode::invalid_request,
+                  "app {} has a range of ports; say with --port which one it runs on", app.name);
+  const std::vector<FoundProcess> strays =
+      TRY(locally(context.call(hooks::runtime_stop_evidence, {instance}))).strays;
+  if (is_running || strays.empty()) return {};
+  return refuse(RefusalCode::process_left,
+                "process {} ({}) is using {}, and the app's runtime does not know it, so a second copy would "
+                "be started; "
+                "stop it first, or give the app a `runtime` whose `status` finds it",
+                strays[0].pid, strays[0].name, instance.dir);
 }
 
 // Everything that can be checked before anything is changed. Gives the env file's bytes.
@@ -93,10 +127,17 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
   }
   if (const std::string why = why_no_landing(instance.dir); !why.empty())
     return refuse(RefusalCode::invalid_request, "nothing can land at {}, as {}", instance.dir, why);
-  if (!instance.app.dir.empty() && TRY(locally(holds_anything(instance.dir)))) {
-    return refuse(RefusalCode::already_exists,
-                  "{} is in use; give the app another `dir`, or rename it and name it with --from",
-                  instance.dir);
+  if (const PortRange& ports = instance.app.ports;
+      wanted.port && (wanted.port < ports.first || wanted.port > ports.last))
+    return refuse(RefusalCode::invalid_request, "--port {} is not within the `port` of app {}", *wanted.port,
+                  wanted.app);
+  if (wanted.adopts) {
+    TRY(check_can_be_adopted(context, instance, wanted));
+  } else if (!instance.app.dir.empty() && TRY(locally(holds_anything(instance.dir)))) {
+    return refuse(
+        RefusalCode::already_exists,
+        "{} is in use; take it as it is with `rehome instance adopt`, or give the app another `dir`",
+        instance.dir);
   }
   if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
   if (wanted.env_file.empty()) return std::nullopt;
@@ -110,7 +151,7 @@ Refusable<void> clear_old_row(Context& context, const Config& config, const Disk
                               const HostName& host, bool was_deleted) {
   const std::optional<Row> row = TRY(locally(context.call(hooks::registry_row, {host}))).row;
   if (!row) return {};
-  if (row->hold == creation_hold || row->hold == retirement_hold || (was_deleted && row->hold.empty())) {
+  if (is_placement_hold(row->hold) || (was_deleted && row->hold.empty())) {
     return locally(retire_instance(context, config, disk, *row));
   }
   return refuse(RefusalCode::already_exists,
@@ -148,21 +189,25 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
   const Disk disk(config.box.data_dir);
   const DiskId disk_id = TRY(locally(claim_disk(context, config)));
   TRY(check_name_is_free(TRY(read_record(context, host))));
+  if (auto objection = TRY(read_cordons(context)).objection_to(config.box.name))
+    return tl::unexpected(*objection);
   const FileLock lock = TRY(locally(disk.lock_host(host)));
   const std::optional<Record> earlier = TRY(read_record(context, host));
   TRY(check_name_is_free(earlier));
   TRY(clear_old_row(context, config, disk_id, host, earlier.has_value()));
-  const Instance instance = locate_instance(config, host, wanted.app, std::nullopt);
+  Instance instance = locate_instance(config, host, wanted.app, std::nullopt);
+  instance.port = wanted.port.value_or(instance.app.ports.first);
   const std::optional<std::string> env = TRY(check_input(context, disk.root(), instance, wanted));
 
   const Record record{
       host, wanted.account, wanted.app, Incarnation::random(), config.box.region, config.box.name, 1,
       0,    wanted.wish};
-  const Result<Row> row =
-      context.call(hooks::registry_ensure_row,
-                   {host, wanted.app, record.incarnation, instance.app.ports, instance.dir, creation_hold});
+  const char* hold = wanted.adopts ? adoption_hold : creation_hold;
+  const PortRange ports = wanted.port ? PortRange{*wanted.port, *wanted.port} : instance.app.ports;
+  const Result<Row> row = context.call(hooks::registry_ensure_row,
+                                       {host, wanted.app, record.incarnation, ports, instance.dir, hold});
   if (failed_with(row, Code::conflict)) return refuse(RefusalCode::no_space, "{}", row.error().reason);
-  TRY(locally(row));
+  instance.port = TRY(locally(row)).port;
   const auto publish = [&]() -> Refusable<Record> {
     TRY(locally(lay_out(context, disk, instance, wanted, env, {record.incarnation, record.generation})));
     return change_record(context, host,
@@ -174,7 +219,7 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
   };
   Refusable<Record> created = publish();
   if (created) {
-    TRY(locally(context.call(hooks::registry_release_hold, {host, creation_hold})));
+    TRY(locally(context.call(hooks::registry_release_hold, {host, hold})));
   } else if (created.error().code != RefusalCode::store_unavailable) {
     TRY(locally(retire_instance(context, config, disk_id, *row)));
   }
@@ -186,9 +231,12 @@ Status retire_instance(Context& context, const Config& config, const DiskId& dis
   const Instance instance = locate_instance(config, row.host, row.app, row);
   const std::string hold = row.hold.empty() ? retirement_hold : row.hold;
   TRY(context.call(hooks::registry_hold, {row.host, hold}));
-  TRY(context.call(hooks::runtime_fence, {instance, true}));
-  TRY(context.call(hooks::runtime_stop, {instance}));
-  TRY(Parking(context, disk, instance, text("{}-retired", row.incarnation)).park_all());
+  const Parking parking(context, disk, instance, text("{}-retired", row.incarnation));
+  if (hold != adoption_hold) {
+    TRY(context.call(hooks::runtime_fence, {instance, true}));
+    TRY(context.call(hooks::runtime_stop, {instance}));
+  }
+  TRY(hold == adoption_hold ? parking.park_files() : parking.park_all());
   TRY(remove_durably(copy_in_progress(disk, instance)));
   TRY(LeaseSlot(context, config.box, row.host).give_up(disk_id));
   TRY(context.call(hooks::registry_delete_if_held, {row.host, hold}));

@@ -8,10 +8,14 @@
 
 namespace rehome {
 
-// The holds of this file's two operations. They are kept only under the host's lock, so whoever gets the
+// The holds of this file's operations. They are kept only under the host's lock, so whoever gets the
 // lock and finds one has found the remains of a crash.
 constexpr const char* creation_hold = "create";
+constexpr const char* adoption_hold = "adopt";
 constexpr const char* retirement_hold = "retire";
+inline bool is_placement_hold(std::string_view hold) {
+  return hold == creation_hold || hold == adoption_hold || hold == retirement_hold;
+}
 
 // Why this box could not run the app, or empty.
 std::string problem_with(const App& app);
@@ -23,12 +27,15 @@ struct NewInstance {
   Path from;      // Empty: an empty directory.
   Path env_file;  // Empty: none.
   Wish wish = Wish::running;
+  bool adopts = false;          // The app's `dir` is taken as it is, and an app that runs is left to run.
+  std::optional<int64_t> port;  // Nothing: any that is free.
 };
 
 // The record is written last, so it never names an instance whose data is incomplete.
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted);
 
-// Stops the app, parks all that it has here and deletes its row. Call it under the host's lock.
+// Stops the app, parks all that it has here and deletes its row. Call it under the host's lock. An adoption
+// that did not finish leaves the app and its directory as they were.
 Status retire_instance(Context& context, const Config& config, const DiskId& disk, const Row& row);
 
 }  // namespace rehome

@@ -6,6 +6,7 @@
 #include "core/agent/paging.h"
 #include "core/agent/progress_board.h"
 #include "core/agent/throttle.h"
+#include "core/agent/vitals.h"
 #include "sdk/model/disk.h"
 
 namespace rehome {
@@ -20,7 +21,8 @@ struct Station {
         heartbeat(switchboard, id),
         courier(switchboard),
         paging(switchboard),
-        throttle(switchboard) {}
+        throttle(switchboard),
+        vitals(box.name) {}
 
   Switchboard& switchboard;
   const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
@@ -32,6 +34,7 @@ struct Station {
   Courier courier;
   Paging paging;
   Throttle throttle;
+  Vitals vitals;
 };
 
 }  // namespace rehome

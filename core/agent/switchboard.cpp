@@ -21,6 +21,11 @@ Problems changes_to_box(const Config& old, const Config& next) {
     problems.push_back(text("{}: {} has changed, which takes a restart of the agent", next.file,
                             key == "name" ? "box" : key));
   }
+  const auto listener = [](const Config& config) {
+    return config.metrics ? text("{} {}", config.metrics->address, config.metrics->port) : "";
+  };
+  if (listener(old) != listener(next))
+    problems.push_back(text("{}: metrics has changed, which takes a restart of the agent", next.file));
   return problems;
 }
 

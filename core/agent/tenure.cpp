@@ -19,9 +19,8 @@ Result<FileLock> take_agent_lock(const Disk& disk) {
 
 Status sync_file_system(const Path& place, std::set<dev_t>& synced) {
   const File directory = TRY(File::open(nearest_present(place), O_RDONLY));
-  if (synced.insert(TRY(directory.status()).st_dev).second && ::syncfs(directory.fd()) != 0)
-    return os_error(errno, "cannot sync the file system of", place.native());
-  return {};
+  const bool is_new = synced.insert(TRY(directory.status()).st_dev).second;
+  return is_new ? directory.sync_file_system() : Status();
 }
 
 // One that fails does not leave the others unsynced.

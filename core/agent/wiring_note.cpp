@@ -5,6 +5,7 @@
 #include "core/config/store_routes.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/catalogue.h"
+#include "sdk/model/hooks/copies.h"
 
 namespace rehome {
 namespace {
@@ -81,8 +82,10 @@ bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move)
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current) {
   const Path folder = disk.journals() / host.str();
   for (const std::string& name : TRY(list_directory(folder))) {
-    // A write that was cut short left it. Roles write here only within the caller's turn.
-    if (name.starts_with('.') && name.ends_with(".tmp")) TRY(remove_durably(folder / name));
+    // A write that was cut short left it. Roles write here only within the caller's turn, unlike the standby.
+    if (name.starts_with('.') && name.ends_with(".tmp") &&
+        name.find(hooks::standby_send.name) == std::string::npos)
+      TRY(remove_durably(folder / name));
     const std::string operation = name.substr(0, name.find('.'));
     if (operation == current || disk.journal(host, operation, note_name) != folder / name) continue;
     TRY(write_durably(disk.last_wirings(host), TRY(read_file(folder / name))));

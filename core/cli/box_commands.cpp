@@ -3,6 +3,7 @@
 #include "core/agent/duties.h"
 #include "core/agent/identity.h"
 #include "core/cli/commands.h"
+#include "core/moves/cordons.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
 #include "sdk/model/keys.h"
@@ -21,7 +22,14 @@ struct BoxLine {
   DiskId disk;
   std::vector<AppName> apps;
   std::vector<HostName> hosts;
-  REHOME_FIELDS(box, region, fresh, roles, seen, version, disk, apps, hosts)
+  bool cordoned = false;
+  REHOME_FIELDS(box, region, fresh, roles, seen, version, disk, apps, hosts, cordoned)
+};
+
+struct Cordoned {
+  BoxName box;
+  bool cordoned = false;
+  REHOME_FIELDS(box, cordoned)
 };
 
 struct Forgotten {
@@ -45,13 +53,16 @@ Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   TRY(prepare_new_stores(task, shell.config()));
   const Fleet fleet = TRY(read_fleet(task));
   for (const auto& [box, why] : fleet.unreadable) Shell::say(why);
+  const Cordons cordons = TRY(read_cordons(task));
   std::vector<BoxLine> lines;
   std::vector<std::vector<std::string>> rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
   for (const auto& [name, entry] : fleet.boxes) {
-    const BoxLine& line =
+    BoxLine& line =
         lines.emplace_back(line_of(entry, entry.is_fresh(task.now(), shell.config().box.silent_after)));
     std::string agent =
         line.fresh ? "fresh" : text("{} since {}", entry.signed_off ? "ended" : "silent", entry.at);
+    line.cordoned = cordons.has(name);
+    if (line.cordoned) agent += ", cordoned";
     rows.push_back({name.str(), line.region.str(), agent, std::to_string(line.hosts.size()),
                     join(line.roles, ","), join(line.apps, ",")});
   }
@@ -89,6 +100,19 @@ Refusable<Exit> forget_box(Shell& shell, const Words& words) {
   return shell.print(encode(forgotten), text("forgot box {}{}", box, forgotten.holds.empty() ? "" : held));
 }
 
+Action cordon(bool is_cordoned) {
+  return [is_cordoned](Shell& shell, const Words& words) -> Refusable<Exit> {
+    const BoxName box = TRY(words.as<BoxName>("NAME"));
+    Task& task = *TRY(shell.task());
+    if (!TRY(read_cordons(task)).has(box) && !TRY(read_fleet_entry(task, box)))
+      return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
+    TRY(set_cordon(task, box, is_cordoned));
+    return shell.print(encode(Cordoned{box, is_cordoned}),
+                       text("box {} takes {}", box,
+                            is_cordoned ? "no new instances, and keeps those it has" : "instances again"));
+  };
+}
+
 }  // namespace
 
 void add_box_commands(const Menu& top) {
@@ -97,6 +121,10 @@ void add_box_commands(const Menu& top) {
   box.command("forget", "Drop a box that is gone, so that moves stop waiting for it and its name is free",
               forget_box)
       .argument("NAME", "The box");
+  box.command("cordon", "Let no instance be created on a box, or move there", cordon(true))
+      .argument("NAME", "The box");
+  box.command("uncordon", "Undo that", cordon(false)).argument("NAME", "The box");
+  add_drain_command(box);
 }
 
 }  // namespace rehome

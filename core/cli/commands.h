@@ -34,6 +34,8 @@ class Menu {
   const Menu& arguments(const char* name, const char* help) const;
   const Menu& option(const char* name, const char* placeholder, const char* help) const;
   const Menu& required(const char* name, const char* placeholder, const char* help) const;
+  // One that takes several words, or is given several times.
+  const Menu& required_list(const char* name, const char* placeholder, const char* help) const;
   const Menu& flag(const char* name, const char* help) const;
 
  private:
@@ -54,5 +56,8 @@ void add_console_commands(const Menu& top);
 void add_plugin_commands(const Menu& top);
 void add_page_commands(const Menu& top);
 void add_build_commands(const Menu& top);
+void add_copy_commands(const Menu& top);
+void add_drain_command(const Menu& box);
+void add_replicate_command(const Menu& instance);
 
 }  // namespace rehome

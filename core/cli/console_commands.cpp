@@ -1,6 +1,5 @@
-#include <csignal>
-
 #include "core/cli/commands.h"
+#include "core/cli/service.h"
 #include "core/console/server.h"
 #include "core/console/tokens.h"
 
@@ -23,15 +22,14 @@ struct RevokedToken {
 Refusable<Exit> run_console(Shell& shell, const Words& /*words*/) {
   hold_signals();
   Task& task = *TRY(shell.task());
-  const ConsoleServer server = TRY(locally(ConsoleServer::start(task.wiring())));
+  const HttpServer server = TRY(locally(start_console(task.wiring())));
   task.log(Level::info, text("listening on {}", server.url()));
   if (server.is_exposed_without_tls()) {
     task.log(Level::warning, "tokens cross the network in clear; set console.tls, or listen on 127.0.0.1");
   }
-  for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = await_signal(1h)) {
-    if (signal == SIGHUP)
-      task.log(Level::warning, "the console reads its config only at its start; restart it");
-  }
+  serve_until_ended(
+      {[&] { task.log(Level::warning, "the console reads its config only at its start; restart it"); },
+       [&] { return server.is_turning(); }});
   task.log(Level::info, "shutting down");
   return Exit::done;
 }

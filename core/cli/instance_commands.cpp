@@ -1,8 +1,11 @@
 #include "core/agent/identity.h"
 #include "core/agent/placement.h"
+#include "core/agent/runtime_trial.h"
 #include "core/cli/commands.h"
+#include "core/moves/locate.h"
 #include "core/moves/records.h"
 #include "sdk/model/fleet.h"
+#include "sdk/model/hooks/copies.h"
 #include "sdk/model/hooks/runtime.h"
 
 namespace rehome {
@@ -26,8 +29,10 @@ struct InstanceLine {
   std::optional<int64_t> pid;
   std::optional<Path> env_file;
   std::optional<Path> log;
+  std::optional<std::string> replication;
+  std::optional<Time> standby_at;  // Of the newest standby copy, on whichever box it was made.
   REHOME_FIELDS(host, app, box, region, generation, account, incarnation, wanted, move, problem, dir, port,
-                running, pid, env_file, log)
+                running, pid, env_file, log, replication, standby_at)
 };
 
 Refusable<InstanceLine> describe(Task& task, const Record& record) {
@@ -40,9 +45,10 @@ Refusable<InstanceLine> describe(Task& task, const Record& record) {
   line.dir = instance.dir;
   if (instance.port != 0) line.port = instance.port;
   line.running = state.running;
-  if (state.running) line.pid = state.pid;
+  if (state.running && state.pid != 0) line.pid = state.pid;
   line.env_file = instance.env_file;
-  line.log = instance.run_dir / "app.log";
+  if (instance.app.runtime.empty()) line.log = instance.run_dir / "app.log";
+  if (row->replication) line.replication = format_duration(*row->replication);
   return line;
 }
 
@@ -52,6 +58,8 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   if (const ServedHost* served = holder ? holder->served(record.host) : nullptr)
     line.problem = served->problem;
+  if (const auto copy = task.call(hooks::standby_find, record).value_or(MaybeStandby()).copy)
+    line.standby_at = copy->at;
   const Value fields = encode(line);
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < fields.keys().size(); ++i) {
@@ -70,7 +78,7 @@ Refusable<Path> path_given(const Words& words, const char* option) {
   return path;
 }
 
-Refusable<Exit> create(Shell& shell, const Words& words) {
+Refusable<NewInstance> instance_wanted(const Words& words) {
   NewInstance wanted;
   wanted.host = TRY(words.host());
   wanted.app = TRY(words.as<AppName>("--app"));
@@ -81,8 +89,38 @@ Refusable<Exit> create(Shell& shell, const Words& words) {
     return refuse(RefusalCode::invalid_request, "--env-file {}: there is no such file", wanted.env_file);
   }
   if (words.has("--stopped")) wanted.wish = Wish::stopped;
+  wanted.port = TRY(words.number("--port", 1, UINT16_MAX));
+  return wanted;
+}
+
+Refusable<Exit> create(Shell& shell, const Words& words) {
+  const NewInstance wanted = TRY(instance_wanted(words));
   Task& task = *TRY(shell.task());
   return print_instance(shell, TRY(create_instance(task, shell.config(), wanted)));
+}
+
+// What would keep it from moving, or from staying moved, is better known now.
+void warn_about_adopted(Task& task, const Record& record) {
+  const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow()).row;
+  const Instance instance = locate_instance(task.wiring().config(), record.host, record.app, row);
+  const Result<std::vector<std::string>> found = warnings_of_runtime(task, instance);
+  std::vector<std::string> warnings = found ? *found : std::vector{found.error().str()};
+  if (const auto survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection}); !survey)
+    warnings.push_back(text("it cannot move as it is: {}", survey.error()));
+  if (const auto outside = task.call(hooks::runtime_outside_databases, {instance});
+      outside && !outside->paths.empty())
+    warnings.push_back(
+        text("it cannot move while it has {} open, outside its directory", join(outside->paths)));
+  for (const std::string& warning : warnings) Shell::say("warning: " + warning);
+}
+
+Refusable<Exit> adopt(Shell& shell, const Words& words) {
+  NewInstance wanted = TRY(instance_wanted(words));
+  wanted.adopts = true;
+  Task& task = *TRY(shell.task());
+  const Record record = TRY(create_instance(task, shell.config(), wanted));
+  warn_about_adopted(task, record);
+  return print_instance(shell, record);
 }
 
 Refusable<Exit> show(Shell& shell, const Words& words) {
@@ -164,6 +202,14 @@ void add_instance_commands(const Menu& top) {
       .option("--env-file", "FILE", "Copy its variables from this file")
       .option("--account", "NAME", "Whose it is")
       .flag("--stopped", "Do not start it");
+  instance.command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart", adopt)
+      .argument("HOST", host_help)
+      .required("--app", "APP", "One of the config's apps, with a `dir`")
+      .option("--env-file", "FILE", "Copy its variables from this file, so that they move with it")
+      .option("--account", "NAME", "Whose it is")
+      .option("--port", "PORT", "Which of the app's ports it runs on")
+      .flag("--stopped", "Have it stopped");
+  add_replicate_command(instance);
   instance.command("list", "Show every instance", list_instances);
   instance.command("show", "Show where an instance is, and what this box has of it", show)
       .argument("HOST", host_help);

@@ -37,10 +37,16 @@ const Menu& Menu::optional_argument(const char* name, const char* help) const {
 }
 
 const Menu& Menu::arguments(const char* name, const char* help) const {
+  return required_list(name, "", help);
+}
+
+const Menu& Menu::required_list(const char* name, const char* placeholder, const char* help) const {
   const auto add_all = [&words = choice_->words, name](const std::vector<std::string>& all) {
     for (const std::string& word : all) words.add(name, word);
   };
-  app_->add_option_function<std::vector<std::string>>(name, add_all, help)->type_name("")->required();
+  app_->add_option_function<std::vector<std::string>>(name, add_all, help)
+      ->type_name(placeholder)
+      ->required();
   return *this;
 }
 
@@ -74,8 +80,8 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
       .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
       .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
   for (const auto add : {add_setup_commands, add_agent_command, add_box_commands, add_instance_commands,
-                         add_move_commands, add_timer_commands, add_setting_commands, add_console_commands,
-                         add_plugin_commands, add_page_commands, add_build_commands}) {
+                         add_move_commands, add_copy_commands, add_timer_commands, add_setting_commands,
+                         add_console_commands, add_plugin_commands, add_page_commands, add_build_commands}) {
     add(top);
   }
 

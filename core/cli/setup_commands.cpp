@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/agent/identity.h"
+#include "core/agent/runtime_trial.h"
 #include "core/agent/store_trial.h"
 #include "core/agent/switchboard.h"
 #include "core/agent/wiring_note.h"
@@ -45,7 +46,8 @@ struct Checkup {
   std::map<std::string, RoleState> roles;
   Problems problems;
   std::vector<std::string> notes;
-  REHOME_FIELDS(ok, roles, problems, notes)
+  std::vector<std::string> warnings;
+  REHOME_FIELDS(ok, roles, problems, notes, warnings)
 };
 
 struct HookLine {
@@ -144,6 +146,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   checkup.problems = problems_of(task.wiring());
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
   check_stores(task, shell.config(), checkup);
+  check_runtimes(task, checkup.problems, checkup.warnings);
   checkup.ok = checkup.problems.empty();
 
   std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
@@ -154,6 +157,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   }
   std::string notes;
   for (const std::string& note : checkup.notes) notes += text("note: {}\n", note);
+  for (const std::string& warning : checkup.warnings) notes += text("warning: {}\n", warning);
   shell.print(encode(checkup),
               text("{}\n{}{}", table(rows), notes,
                    checkup.ok ? "config, plugins, key and store are ok" : join(checkup.problems, "\n")));

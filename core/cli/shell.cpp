@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "core/config/setting.h"
 #include "core/console/client.h"
 #include "core/moves/local_desk.h"
 #include "sdk/support/encoding.h"
@@ -12,11 +13,6 @@
 
 namespace rehome {
 namespace {
-
-std::string from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // Names come from the store and from other people's files, so none may drive the terminal.
 void write_lines(std::FILE* stream, std::string_view lines) {
@@ -27,12 +23,6 @@ void write_lines(std::FILE* stream, std::string_view lines) {
   std::fflush(stream);
 }
 
-std::string operator_name() {
-  if (std::string name = from_environment("SUDO_USER"); !name.empty() && ::geteuid() == 0) return name;
-  const Result<User> user = find_user("");
-  return user ? user->name : std::to_string(::geteuid());
-}
-
 sigset_t held_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -41,6 +31,22 @@ sigset_t held_signals() {
 }
 
 }  // namespace
+
+Refusable<std::optional<int64_t>> Words::number(const std::string& name, int64_t least, int64_t most) const {
+  if (!has(name)) return std::nullopt;
+  const std::optional<int64_t> given = config::whole_number((*this)[name]);
+  if (given >= least && given <= most) return given;
+  return refuse(RefusalCode::invalid_request, "{} takes a number from {} to {}", name, least, most);
+}
+
+Refusable<std::optional<Duration>> Words::duration(const std::string& name, Duration least) const {
+  if (!has(name)) return std::nullopt;
+  const Result<Duration> given = parse_duration((*this)[name]);
+  if (!given) return refuse(RefusalCode::invalid_request, "{}: {}", name, given.error().reason);
+  if (*given < least)
+    return refuse(RefusalCode::invalid_request, "{} must be {} at least", name, format_duration(least));
+  return *given;
+}
 
 Path Shell::config_file() const {
   if (words_.has("--config")) return words_["--config"];
@@ -99,6 +105,17 @@ Exit Shell::complain(const Refusal& refusal) const {
   say(text("rehome: {}{}{}", refusal.error, cause, is_plain ? "" : text(" [{}]", refusal.code)));
   if (refusal.code == RefusalCode::invalid_request) return Exit::usage;
   return http_status(refusal.code) < 500 ? Exit::refused : Exit::error;
+}
+
+std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string operator_name() {
+  if (std::string name = from_environment("SUDO_USER"); !name.empty() && ::geteuid() == 0) return name;
+  const Result<User> user = find_user("");
+  return user ? user->name : std::to_string(::geteuid());
 }
 
 std::string table(const std::vector<std::vector<std::string>>& rows) {

@@ -30,6 +30,9 @@ class Words {
     return *parsed;
   }
   Refusable<HostName> host() const { return as<HostName>("HOST"); }
+  // Both give nothing for an option that is absent.
+  Refusable<std::optional<int64_t>> number(const std::string& name, int64_t least, int64_t most) const;
+  Refusable<std::optional<Duration>> duration(const std::string& name, Duration least) const;
 
  private:
   std::map<std::string, std::vector<std::string>> given_;
@@ -62,6 +65,11 @@ class Shell {
   std::unique_ptr<Task> task_;
   std::unique_ptr<Desk> desk_;
 };
+
+// Empty when it is not set.
+std::string from_environment(const char* name);
+// Whoever gives the command, for the record.
+std::string operator_name();
 
 // Aligned columns, a line for each row.
 std::string table(const std::vector<std::vector<std::string>>& rows);

@@ -51,19 +51,14 @@ Refusable<Exit> print_timers(Shell& shell, const HostName& host) {
 
 Refusable<Timer> timer_given(const Words& words) {
   const TimerName name = TRY(words.as<TimerName>("NAME"));
-  const Result<Duration> every = parse_duration(words["--every"]);
-  if (!every) return refuse(RefusalCode::invalid_request, "--every: {}", every.error().reason);
-  if (*every < shortest_interval) {
-    return refuse(RefusalCode::invalid_request, "--every must be {} at least",
-                  format_duration(shortest_interval));
-  }
+  const std::optional<Duration> every = TRY(words.duration("--every", shortest_interval));
   const std::string path = words["--post"];
   const bool is_printable = std::all_of(path.begin(), path.end(), [](char c) { return c > ' ' && c <= '~'; });
   if (!path.starts_with('/') || !is_printable || path.size() > longest_path) {
     return refuse(RefusalCode::invalid_request,
                   "--post takes a path such as /cron/hourly, percent-encoded if need be");
   }
-  return Timer{name, *every, path};
+  return Timer{name, every.value(), path};
 }
 
 Refusable<Exit> add(Shell& shell, const Words& words) {

@@ -111,14 +111,22 @@ void read_console(const Setting& setting, ConsoleSettings& console) {
   tls.required("key").read(console.private_key_file);
 }
 
+void read_metrics(const Setting& setting, Config& config) {
+  if (!setting.present()) return;
+  Section section(setting);
+  read_listen(section.required("listen"), config.metrics.emplace());
+}
+
 Config read_config(const Setting& box_file, const Setting& default_wiring, const Path& plugin_dir) {
   Config config{.file = box_file.origin().file, .plugin_dir = plugin_dir};
   Section top(box_file, "x-");
   read_box(top, config);
   top["log_level"].read(config.log_level);
+  top["log_format"].read(config.log_format);
   config.traced = read_trace(top["trace"]);
   read_moves(top["moves"], config);
   read_console(top["console"], config.console);
+  read_metrics(top["metrics"], config);
 
   bool allow_unsafe_stubs = false;
   top["allow_unsafe_stubs"].read(allow_unsafe_stubs);

@@ -76,6 +76,9 @@ struct MoveSettings {
   Deadlines deadlines;
 };
 
+REHOME_ENUM(LogFormat, text, json)
+
+// Of an HTTP server.
 struct ConsoleSettings {
   std::string address = "127.0.0.1";
   int64_t port = 7070;
@@ -91,7 +94,9 @@ struct Config {
   std::map<std::string, App> apps;
   MoveSettings moves;
   ConsoleSettings console;
+  std::optional<ConsoleSettings> metrics;  // The agent's server, if it has one.
   Level log_level = Level::info;
+  LogFormat log_format = LogFormat::text;
   std::set<std::string, std::less<>> traced;  // Hooks, with groups spelled out.
   Path plugin_dir;
   std::map<std::string, PluginEntry> plugins;

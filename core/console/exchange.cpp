@@ -75,9 +75,10 @@ tl::expected<std::string, Reply> Exchange::read_body(const RequestHead& head) {
 
 void Exchange::send(const RequestHead& head, const Reply& reply) {
   using Poco::Net::HTTPResponse;
-  const std::string body = to_json(reply.body) + "\n";
+  const bool is_json = reply.content_type.empty();
+  const std::string body = is_json ? to_json(reply.body) + "\n" : reply.body.as_string();
   HTTPResponse response(HTTPResponse::HTTP_1_1, static_cast<HTTPResponse::HTTPStatus>(reply.status));
-  response.setContentType("application/json");
+  response.setContentType(is_json ? "application/json" : reply.content_type);
   response.setContentLength(static_cast<std::streamsize>(body.size()));
   response.set("Cache-Control", "no-store");
   response.set("Connection", "close");

@@ -10,8 +10,9 @@ namespace rehome::console {
 struct Reply {
   int status = 200;
   Value body;
-  std::string allow;  // The methods that a 405 lists.
-  std::string cause;  // For the log.
+  std::string allow;         // The methods that a 405 lists.
+  std::string cause;         // For the log.
+  std::string content_type;  // Of a body that is a string, and is sent as it is. Empty: the body is JSON.
 };
 
 Reply reply_of(const Refusal& refusal);

@@ -24,6 +24,13 @@ struct Destination {
   REHOME_FIELDS(box, region, to, allow_upgrade)
 };
 
+// The verb that whoever follows the move is to give once its gate is open. A live move's agents give its
+// verbs, unless the one that would is lost.
+inline std::optional<Verb> verb_to_give(const View& view) {
+  if (view.failed || (view.mode == Mode::live && view.lost.empty())) return std::nullopt;
+  return enum_named<Verb>(view.next);
+}
+
 // The methods that change a move give the view that follows.
 class Desk {
  public:

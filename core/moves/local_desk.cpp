@@ -21,16 +21,6 @@ namespace {
 
 const Config& config_of(const Task& task) { return task.wiring().config(); }
 
-Refusable<StartEvidence> gather_for_start(Task& task, const Record& record, Mode mode,
-                                          const Destination& destination) {
-  const Config& config = config_of(task);
-  StartEvidence evidence{config, record, mode, destination, task.now()};
-  evidence.slots = TRY(read_counting_slots(task));
-  evidence.fleet = TRY(read_fleet(task));
-  evidence.key_fingerprint = TRY(locally(Key::load(config.box.key_file))).fingerprint();
-  return evidence;
-}
-
 Refusable<Plan> cleared(Plan plan) {
   if (!plan.ok) return tl::unexpected(plan.blockers.front());
   return plan;
@@ -118,14 +108,14 @@ Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
 
 Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
   const Record record = TRY(read_instance(task_, host));
-  Plan plan = plan_move(TRY(gather_for_start(task_, record, mode, destination)));
+  Plan plan = plan_move(TRY(gather_for_start(task_, config_of(task_), record, mode, destination)));
   add_survey(task_, record, plan);
   return plan;
 }
 
 Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
   const Record seen = TRY(read_instance(task_, host));
-  StartEvidence evidence = TRY(gather_for_start(task_, seen, mode, destination));
+  StartEvidence evidence = TRY(gather_for_start(task_, config_of(task_), seen, mode, destination));
   TRY(cleared(plan_move(evidence)));
   const MoveId id = MoveId::random();
   TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
@@ -167,7 +157,8 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
 Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
   const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
-    const StartEvidence evidence = TRY(gather_for_start(task_, record, Mode::offline, destination));
+    const StartEvidence evidence =
+        TRY(gather_for_start(task_, config_of(task_), record, Mode::offline, destination));
     const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
     record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
     return record;

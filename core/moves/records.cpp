@@ -71,7 +71,7 @@ Refusable<Record> read_instance(Context& context, const HostName& host) {
   return existing(record, host);
 }
 
-Result<std::vector<Record>> read_instances(Context& context) {
+Result<std::vector<Record>> read_instances(Context& context, std::vector<HostName>* unreadable) {
   std::vector<Record> records;
   for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
     const std::optional<HostName> host = name_in_key<HostName>(object.key, keys::records);
@@ -79,6 +79,7 @@ Result<std::vector<Record>> read_instances(Context& context) {
     Result<std::optional<Record>> read = read_record(context, *host);
     if (failed_with(read, Code::corrupt)) {
       context.log(Level::warning, read.error().str());
+      if (unreadable != nullptr) unreadable->push_back(*host);
     } else if (std::optional<Record> record = TRY(std::move(read)); record && record->wish != Wish::deleted) {
       records.push_back(std::move(*record));
     }

@@ -33,7 +33,7 @@ std::optional<NameType> name_in_key(std::string_view key, std::string_view prefi
 }
 
 // Every instance that exists. One broken record never hides another: it is logged, and left out.
-Result<std::vector<Record>> read_instances(Context& context);
+Result<std::vector<Record>> read_instances(Context& context, std::vector<HostName>* unreadable = nullptr);
 
 // Given the stored record: the one to write, or nothing to leave it. It runs again after a lost race.
 using DecideRecord = std::function<Refusable<std::optional<Record>>(const std::optional<Record>&)>;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sdk/support/key.h"
+
 namespace rehome {
 namespace {
 
@@ -14,7 +16,9 @@ bool has(const Range& range, const T& wanted) {
 class Planner {
  public:
   explicit Planner(const StartEvidence& evidence)
-      : evidence_(evidence), record_(evidence.record), holder_(evidence.fleet.find(record_.holder)) {}
+      : evidence_(evidence),
+        record_(evidence.record),
+        holder_(evidence.copy_bytes ? nullptr : evidence.fleet.find(record_.holder)) {}
 
   Plan plan() {
     plan_.host = record_.host;
@@ -45,8 +49,10 @@ class Planner {
     return box != nullptr ? box->app(record_.app) : nullptr;
   }
 
+  bool is_relocation() const { return evidence_.copy_bytes.has_value(); }
+
   void check_mode() {
-    if (has(evidence_.config.moves.modes, evidence_.mode)) return;
+    if (is_relocation() || has(evidence_.config.moves.modes, evidence_.mode)) return;
     block(RefusalCode::mode_disabled, "{} moves are switched off here; add `{}` to moves.modes",
           evidence_.mode, evidence_.mode);
   }
@@ -120,12 +126,14 @@ class Planner {
   // An unreadable entry hides its region, so it matters whenever boxes are chosen by region.
   void check_fleet() {
     for (const auto& [box, why] : evidence_.fleet.unreadable) {
-      if (evidence_.mode == Mode::offline || by_region_ || box == record_.holder || box.str() == written_) {
+      const bool may_be_source =
+          !is_relocation() && (evidence_.mode == Mode::offline || box == record_.holder);
+      if (may_be_source || by_region_ || box.str() == written_) {
         block(RefusalCode::fleet_unreadable,
               "{}, and that box may have to take part; restore the entry or remove it", why);
       }
     }
-    if (holder_ == nullptr && !evidence_.fleet.unreadable.contains(record_.holder)) {
+    if (holder_ == nullptr && !is_relocation() && !evidence_.fleet.unreadable.contains(record_.holder)) {
       block(RefusalCode::no_source_box, "box {}, which holds {}, is not in the fleet; start its agent",
             record_.holder, record_.host);
     }
@@ -147,7 +155,7 @@ class Planner {
 
   void choose_sources() {
     if (holder_ != nullptr) plan_.boxes.push_back(record_.holder);
-    if (evidence_.mode == Mode::live) return;
+    if (evidence_.mode == Mode::live || is_relocation()) return;
     for (const auto& [name, entry] : evidence_.fleet.boxes) {
       if (entry.region == record_.region && &entry != holder_ && &entry != target_)
         plan_.boxes.push_back(name);
@@ -187,6 +195,10 @@ class Planner {
   }
 
   void check_keys() {
+    if (is_relocation() && target_ != nullptr && target_->key_fingerprint != evidence_.key_fingerprint) {
+      block(RefusalCode::key_mismatch,
+            "box {} holds another key than this box; give every box the same key_file", target_->box);
+    }
     if (holder_ == nullptr) return;
     if (target_ != nullptr && target_->key_fingerprint != holder_->key_fingerprint) {
       block(RefusalCode::key_mismatch,
@@ -201,6 +213,7 @@ class Planner {
 
   void check_target() {
     const BoxName& box = target_->box;
+    if (auto objection = evidence_.cordons.objection_to(box)) plan_.blockers.push_back(*objection);
     if (target_->served(record_.host) != nullptr) {
       block(RefusalCode::target_has_host, "box {} already serves {}; its log says why it has not let go", box,
             record_.host);
@@ -221,7 +234,7 @@ class Planner {
 
   void check_room(const FleetApp& app) {
     const ServedHost* served = holder_ != nullptr ? holder_->served(record_.host) : nullptr;
-    plan_.bytes = served != nullptr ? served->bytes : 0;
+    plan_.bytes = evidence_.copy_bytes.value_or(served != nullptr ? served->bytes : 0);
     // What was staged there already takes up its share.
     const bool is_staged = record_.staging && record_.staging->target == target_->box;
     // A row that the host itself has there is from an aborted move, and goes before this one begins.
@@ -265,6 +278,16 @@ class Planner {
 };
 
 }  // namespace
+
+Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,
+                                          Mode mode, const Destination& destination) {
+  StartEvidence evidence{config, record, mode, destination, context.now()};
+  evidence.slots = TRY(read_counting_slots(context));
+  evidence.fleet = TRY(read_fleet(context));
+  evidence.cordons = TRY(read_cordons(context));
+  evidence.key_fingerprint = TRY(locally(Key::load(config.box.key_file))).fingerprint();
+  return evidence;
+}
 
 Plan plan_move(const StartEvidence& evidence) { return Planner(evidence).plan(); }
 

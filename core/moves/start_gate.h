@@ -1,6 +1,7 @@
-// The gate of `start` and `stage`, as a pure function.
+// The gate of `start` and `stage`, as a pure function of what is gathered.
 #pragma once
 
+#include "core/moves/cordons.h"
 #include "core/moves/desk.h"
 #include "core/moves/evidence.h"
 #include "core/moves/move_lock.h"
@@ -16,7 +17,13 @@ struct StartEvidence {
   Fleet fleet;
   std::vector<Slot> slots;  // Those that count.
   std::string key_fingerprint;
+  Cordons cordons;
+  // For a relocation, in which the holder takes no part: the size of the standby copy.
+  std::optional<int64_t> copy_bytes;
 };
+
+Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,
+                                          Mode mode, const Destination& destination);
 
 // Who would take part, what would stay behind, and every blocker, the most basic first.
 Plan plan_move(const StartEvidence& evidence);

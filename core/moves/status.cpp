@@ -24,7 +24,8 @@ std::vector<ItemView> manifest(const Evidence& evidence) {
   const Report* sealer = move && move->sealer ? evidence.report(Part::sealer, *move->sealer) : nullptr;
   const Report* target = move ? evidence.report(Part::target, move->target) : nullptr;
   std::vector<ItemView> items{{"eligible", "start", move ? ItemStatus::ok : ItemStatus::unchecked}};
-  for (const char* id : sealer_items) items.push_back(item_view(id, "sealer", sealer, unreported));
+  const ItemStatus unsealed = move && move->copied_at ? ItemStatus::unchecked : unreported;
+  for (const char* id : sealer_items) items.push_back(item_view(id, "sealer", sealer, unsealed));
   for (const char* id : landing_items) items.push_back(item_view(id, "landing", target, unreported));
   // Those from YAML, which only the target's report names.
   for (const Item& item : target != nullptr ? target->findings.items : std::vector<Item>()) {

@@ -154,6 +154,11 @@ Record entering(State state, Record record, Step step, const std::string& by, Ti
   const bool target_holds = state == State::none ? outcome_from(from) == MoveOutcome::done
                                                  : state >= State::landing && state <= State::finishing;
   place(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
+  if (step == Step::relocate && !record.relocated_from) record.relocated_from = move.generation;
+  if (state == State::probing || state == State::open) record.relocated_from.reset();
+  if (state == State::open && move.copied_at)
+    move.warning = text("it was relocated from a copy of {}, and later writes are only on {}",
+                        *move.copied_at, move.source);
   if (state == State::rolling_back && !move.rollback) move.rollback = rollback_of(move, record.incarnation);
   record.history.push_back(
       {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});

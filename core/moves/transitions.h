@@ -37,7 +37,7 @@ struct Transition {
 Result<Record> after(Record record, const Transition& transition);
 
 // Puts the record's move into `state`, with the holder that belongs to that, and adds the event. It asks no
-// table, so it is for `after` and for an operator's resolutions alone.
+// table, so it is for `after` and for an operator's resolutions and relocations alone.
 Record entering(State state, Record record, Step step, const std::string& by, Time at);
 
 // The step that `actor` takes by itself once the gate of the move's state is open, if there is one.

@@ -8,32 +8,30 @@
 #include "sdk/support/encoding.h"
 
 namespace rehome {
-namespace {
-
-spdlog::level::level_enum spdlog_level(Level level) {
-  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
-                              spdlog::level::err};
-  return levels.at(static_cast<size_t>(level));
-}
-
-}  // namespace
-
-Log::Log(Level least, std::shared_ptr<const Secrets> secrets)
+Log::Log(Level least, LogFormat format, std::shared_ptr<const Secrets> secrets)
     : least_(least),
+      format_(format),
       secrets_(std::move(secrets)),
       logger_(std::make_shared<spdlog::logger>("rehome", std::make_shared<spdlog::sinks::stderr_sink_mt>())) {
-  logger_->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
-  logger_->set_level(spdlog::level::trace);
+  logger_->set_pattern(
+      format == LogFormat::json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ",%v})" : "%Y-%m-%dT%H:%M:%S.%eZ %v",
+      spdlog::pattern_time_type::utc);
 }
 
 void Log::write(Level level, std::string_view message) {
   if (level < least_) return;
   if (level >= Level::warning && was_just_written(message)) return;
-  logger_->log(spdlog_level(level), spdlog::string_view_t(escape_controls(secrets_->redact(message))));
+  put(name_of(level), message);
 }
 
-void Log::trace(std::string_view message) {
-  logger_->log(spdlog::level::trace, spdlog::string_view_t(escape_controls(secrets_->redact(message))));
+void Log::trace(std::string_view message) { put("trace", message); }
+
+void Log::put(std::string_view level, std::string_view message) {
+  const std::string safe = escape_controls(secrets_->redact(message));
+  const std::string line = format_ == LogFormat::json
+                               ? text(R"("level":"{}","message":{})", level, to_json(Value::string(safe)))
+                               : text("{}: {}", level, safe);
+  logger_->log(spdlog::level::info, spdlog::string_view_t(line));
 }
 
 bool Log::was_just_written(std::string_view message) {

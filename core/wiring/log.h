@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "core/config/config.h"
 #include "core/wiring/secrets.h"
 #include "sdk/model/context.h"
 
@@ -18,15 +19,17 @@ namespace rehome {
 // Any thread may write. A warning or error that keeps coming is written once a minute.
 class Log {
  public:
-  explicit Log(Level least, std::shared_ptr<const Secrets> secrets = std::make_shared<Secrets>());
+  Log(Level least, LogFormat format, std::shared_ptr<const Secrets> secrets);
   void write(Level level, std::string_view message);
   // Whatever the least level is.
   void trace(std::string_view message);
 
  private:
   bool was_just_written(std::string_view message);
+  void put(std::string_view level, std::string_view message);
 
   Level least_;
+  LogFormat format_;
   std::shared_ptr<const Secrets> secrets_;
   std::shared_ptr<spdlog::logger> logger_;
   std::mutex mutex_;

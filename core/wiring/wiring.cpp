@@ -81,7 +81,7 @@ Wiring::Wiring(Config config) : Wiring(std::move(config), std::make_shared<Secre
 Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
     : config_(std::move(config)),
       secrets_(std::move(secrets)),
-      log_(std::make_shared<Log>(config_.log_level, secrets_)) {
+      log_(std::make_shared<Log>(config_.log_level, config_.log_format, secrets_)) {
   for (const auto& [name, entry] : config_.plugins)
     plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
   for (const auto& [hook, binding] : config_.hooks) bindings_[hook] = &binding;
@@ -89,6 +89,7 @@ Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
 
 Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
   builtins_ = previous.builtins_;
+  meter_ = previous.meter_;
   // A plugin is told of its box when it starts.
   if (encode(config_.box) != encode(previous.config_.box)) return;
   for (auto& [name, plugin] : plugins_) {
@@ -168,12 +169,18 @@ Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std
 Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
                           const Streams& streams) {
   const auto began = std::chrono::steady_clock::now();
-  Result<Value> result = answer(provider, task, binding, args, streams);
+  const bool carries_round =
+      (streams.read || streams.write) && args["key"].as_string().starts_with(keys::lanes);
+  Result<Value> result = carries_round ? answer(provider, task, binding, args, meter_->counting(streams))
+                                       : answer(provider, task, binding, args, streams);
+  const auto took =
+      std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
+  meter_->note_call(*find_hook(task.hook()->name), took, result ? Outcome::ok : result.error().outcome);
   if (!result) result = Failure(secrets_->redact(std::move(result.error())));
   if (config_.traced.contains(task.hook()->name)) {
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
     const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
-    log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome, took.count()));
+    log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome,
+                     static_cast<double>(took.count()) / 1000));
   }
   return result;
 }

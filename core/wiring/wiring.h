@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "core/config/config.h"
+#include "core/metrics/hook_meter.h"
 #include "core/wiring/log.h"
 #include "core/wiring/plugin.h"
 #include "core/wiring/task.h"
@@ -29,6 +30,8 @@ class Wiring {
   // No other wiring of this process has it.
   int64_t serial() const { return serial_; }
   Log& log() { return *log_; }
+  // It is shared with the wirings before and after this one.
+  const HookMeter& meter() const { return *meter_; }
   // Those of this wiring's plugins, and of the wirings before and after it.
   const Secrets& secrets() const { return *secrets_; }
 
@@ -69,6 +72,7 @@ class Wiring {
   std::unordered_map<std::string_view, const Binding*> bindings_;  // Into `config_`.
   std::shared_ptr<Secrets> secrets_;
   std::shared_ptr<Log> log_;
+  std::shared_ptr<HookMeter> meter_ = std::make_shared<HookMeter>();
   std::map<std::string, Builtin> builtins_;
   std::map<std::string, std::shared_ptr<Plugin>> plugins_;
 };

@@ -97,7 +97,7 @@ Status Tree::sync(const Touched& touched) {
   constexpr size_t few = 128;
   const bool is_done = !touched.is_everything() && touched.paths().size() <= few && TRY(sync_each(touched));
   parent_ = Fd();  // It may still be locked.
-  return is_done || ::syncfs(outside_.fd()) == 0 ? Status() : failed("cannot sync", "");
+  return is_done ? Status() : outside_.sync_file_system();
 }
 
 // False if one cannot be opened, as a symlink or a file that shuts its owner out cannot.

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <sys/sysmacros.h>
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -74,13 +75,61 @@ bool is_covered(const std::vector<std::string>& globs, const Path& path) {
   return std::ranges::any_of(globs, [&](const std::string& glob) { return covers(glob, path); });
 }
 
-// What the kernel's name for each file below `directory` begins with.
-Result<std::string> real_prefix(const Path& directory) {
-  std::error_code error;
-  const Path real = std::filesystem::weakly_canonical(directory, error);
-  if (error) return os_error(error.value(), "cannot resolve", directory.native());
-  return (real / "").native();
+ino_t mount_namespace_of(const Path& proc) {
+  struct stat found {};
+  return ::stat((proc / "ns/mnt").c_str(), &found) == 0 ? found.st_ino : 0;
 }
+
+// An instance's directory, which a container knows by another path.
+class DataDirectory {
+ public:
+  static Result<DataDirectory> at(const Path& directory) {
+    std::error_code error;
+    const Path real = std::filesystem::weakly_canonical(directory, error);
+    if (error) return os_error(error.value(), "cannot resolve", directory.native());
+    return DataDirectory(real, inspect(real).value_or(std::nullopt));
+  }
+
+  // Null for a process that has this one's mounts.
+  const Process* if_contained(const Process& process) const {
+    const ino_t theirs = mount_namespace_of(process.proc);
+    return theirs != 0 && theirs != own_mounts_ ? &process : nullptr;
+  }
+
+  // Of a path as the kernel gives it: what follows the directory, unless it is no part of the instance.
+  std::optional<std::string> below(const std::string& path, const Process* contained) const {
+    size_t start = path.starts_with(prefix_) ? prefix_.size() : 0;
+    if (start == 0 && contained != nullptr) start = end_of_mount_in(path, *contained);
+    if (start == 0 || is_reserved(path.substr(start))) return std::nullopt;
+    return path.substr(start);
+  }
+
+  std::string path_of(const std::string& inside) const { return prefix_ + inside; }
+
+ private:
+  DataDirectory(const Path& real, const std::optional<struct stat>& status)
+      : prefix_((real / "").native()), status_(status) {}
+
+  size_t end_of_mount_in(const std::string& path, const Process& contained) const {
+    if (!status_ || !path.starts_with('/')) return 0;
+    const std::string root = contained.proc / "root";
+    for (size_t slash = path.rfind('/');; slash = path.rfind('/', slash - 1)) {
+      // Another program's network file system must not be waited for.
+      struct statx found {};
+      const std::string folder = root + path.substr(0, slash + 1);
+      if (::statx(AT_FDCWD, folder.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &found) != 0 ||
+          makedev(found.stx_dev_major, found.stx_dev_minor) != status_->st_dev)
+        break;
+      if (found.stx_ino == status_->st_ino) return slash + 1;
+      if (slash == 0) break;
+    }
+    return 0;
+  }
+
+  std::string prefix_;
+  std::optional<struct stat> status_;
+  ino_t own_mounts_ = mount_namespace_of("/proc/self");
+};
 
 Path link_of(const Process& process, const Descriptor& descriptor) {
   return process.proc / "fd" / std::to_string(descriptor.number);
@@ -100,51 +149,54 @@ Result<bool> is_open_for_writing(const Process& process, const Descriptor& descr
   return false;
 }
 
-// The part of a directory that moves.
+// The part of a directory that moves, and one process that may be using it.
 class Watched {
  public:
-  Watched(std::string prefix, const Selection& selection)
-      : prefix_(std::move(prefix)), selection_(selection) {}
+  Watched(const DataDirectory& directory, const Selection& selection, const Process& process)
+      : directory_(directory),
+        selection_(selection),
+        process_(process),
+        contained_(directory.if_contained(process)) {}
 
-  Result<bool> is_used_by(const Process& process) const {
-    return TRY(by_descriptor(process)) || TRY(by_mapping(process));
-  }
+  Result<bool> is_used() const { return TRY(by_descriptor()) || TRY(by_mapping()); }
 
  private:
-  bool holds(const std::string& path) const {
-    if (!path.starts_with(prefix_)) return false;
-    const std::string inside = path.substr(prefix_.size());
-    return !is_reserved(inside) && !is_covered(selection_.exclude, inside);
+  // As this process would name it; empty for a file that does not move.
+  std::string own_name_of(const std::string& path) const {
+    const std::optional<std::string> inside = directory_.below(path, contained_);
+    return inside && !is_covered(selection_.exclude, *inside) ? directory_.path_of(*inside) : "";
   }
 
-  Result<bool> by_descriptor(const Process& process) const {
-    const auto descriptors = TRY(descriptors_of(process));
+  Result<bool> by_descriptor() const {
+    const auto descriptors = TRY(descriptors_of(process_));
     if (!descriptors) return false;
     for (const Descriptor& descriptor : *descriptors) {
-      if (!holds(descriptor.target) || !regular_file(link_of(process, descriptor))) continue;
-      if (TRY(is_open_for_writing(process, descriptor)) || may_belong_to_database(descriptor.target))
-        return true;
+      const std::string path = own_name_of(descriptor.target);
+      if (path.empty() || !regular_file(link_of(process_, descriptor))) continue;
+      if (TRY(is_open_for_writing(process_, descriptor)) || may_belong_to_database(path)) return true;
     }
     return false;
   }
 
   // A line is "START-END rw-s OFFSET DEVICE INODE PATH". The path of a deleted file leads nowhere.
-  Result<bool> by_mapping(const Process& process) const {
-    const std::string maps = TRY(read_proc_file(process.proc / "maps")).value_or("");
+  Result<bool> by_mapping() const {
+    const std::string maps = TRY(read_proc_file(process_.proc / "maps")).value_or("");
     for (const std::string_view line : split(maps, '\n')) {
       const size_t slash = line.find('/');
       if (slash == std::string_view::npos) continue;
       const std::string_view access = line.substr(line.find(' ') + 1, 4);
       if (!access.ends_with('s')) continue;
-      const std::string path = replace_all(std::string(line.substr(slash)), "\\012", "\n");
-      if (holds(path) && regular_file(path) && (access[1] == 'w' || may_belong_to_database(path)))
+      const std::string path = own_name_of(replace_all(std::string(line.substr(slash)), "\\012", "\n"));
+      if (!path.empty() && regular_file(path) && (access[1] == 'w' || may_belong_to_database(path)))
         return true;
     }
     return false;
   }
 
-  std::string prefix_;
+  const DataDirectory& directory_;
   const Selection& selection_;
+  const Process& process_;
+  const Process* contained_;
 };
 
 // A child has copies of this process's descriptors until it becomes another program.
@@ -170,12 +222,12 @@ Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& pro
 
 Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, const Path& directory,
                                          const Selection& selection) {
-  std::string prefix = TRY(real_prefix(directory));
-  const Watched watched(std::move(prefix), selection);
+  const DataDirectory data = TRY(DataDirectory::at(directory));
   return with_own_descriptors([&]() -> Result<std::vector<Process>> {
     std::vector<Process> strays;
     for (const Process& process : suspects) {
-      if (!is_this_process(process) && TRY(watched.is_used_by(process))) strays.push_back(process);
+      if (!is_this_process(process) && TRY(Watched(data, selection, process).is_used()))
+        strays.push_back(process);
     }
     return strays;
   });
@@ -183,16 +235,16 @@ Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, c
 
 Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& processes, const Path& directory,
                                                  const std::vector<std::string>& allowed) {
-  const std::string prefix = TRY(real_prefix(directory));
+  const DataDirectory data = TRY(DataDirectory::at(directory));
   return with_own_descriptors([&]() -> Result<std::vector<Path>> {
     std::set<Path> found;
     for (const Process& process : processes) {
       const auto descriptors = TRY(descriptors_of(process));
       if (!descriptors) continue;
+      const Process* contained = data.if_contained(process);
       for (const Descriptor& descriptor : *descriptors) {
         const std::string& path = descriptor.target;
-        const bool is_inside = path.starts_with(prefix) && !is_reserved(path.substr(prefix.size()));
-        if (!path.starts_with('/') || is_inside || is_covered(allowed, path)) continue;
+        if (!path.starts_with('/') || data.below(path, contained) || is_covered(allowed, path)) continue;
         if (has_sqlite_header(link_of(process, descriptor)).value_or(false)) found.emplace(path);
       }
     }

@@ -1,5 +1,6 @@
-// Which processes use which files. Paths are compared as each process sees them, and a process that this
-// user may not look into shows nothing. No POSIX lock of the calling process is disturbed.
+// Which processes use which files. A directory is recognised by its path and, in a process with mounts of its
+// own, wherever it is mounted there. A process that this user may not look into shows nothing. No POSIX lock
+// of the calling process is disturbed.
 #pragma once
 
 #include "plugins/common/processes.h"

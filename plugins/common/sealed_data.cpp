@@ -17,6 +17,13 @@ std::vector<Path> database_paths(const Round& round) {
   return paths;
 }
 
+bool have_same_data(const Round& one, const Round& other) {
+  const auto same = [](const Database& a, const Database& b) {
+    return a.path == b.path && a.digest == b.digest;
+  };
+  return one.files == other.files && std::ranges::equal(one.databases, other.databases, same);
+}
+
 std::vector<DatabaseFile> databases_in(const Path& dir, const std::vector<Path>& paths) {
   std::vector<DatabaseFile> files;
   files.reserve(paths.size());
@@ -93,8 +100,7 @@ bool any_has_journal(const Path& dir, const std::vector<Path>& databases) {
 }
 
 Status sync_stopped(const Path& dir) {
-  if (::syncfs(TRY(File::open(dir, O_RDONLY | O_DIRECTORY)).fd()) == 0) return {};
-  return os_error(errno, "cannot sync the file system of", dir.native());
+  return TRY(File::open(dir, O_RDONLY | O_DIRECTORY)).sync_file_system();
 }
 
 Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection) {

@@ -8,6 +8,7 @@
 namespace rehome {
 
 std::vector<Path> database_paths(const Round& round);
+bool have_same_data(const Round& one, const Round& other);
 bool any_has_journal(const Path& dir, const std::vector<Path>& databases);
 std::vector<DatabaseFile> databases_in(const Path& dir, const std::vector<Path>& paths);
 

@@ -1,5 +1,6 @@
 #include "plugins/common/sender.h"
 
+#include "plugins/common/belongings.h"
 #include "plugins/common/priority.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
@@ -78,7 +79,9 @@ Status Sender::begin(const Instance& instance, const Survey& survey, const Round
               .round = round,
               .stopped = kind.stopped,
               .live = kind.live,
-              .last = kind.last};
+              .last = kind.last,
+              .locked = kind.locked};
+  follows_ = kind.follows;
   if (after_) request_.base = after_->round;
   if (!rounds().empty()) request_.base = rounds().back().id;
   begin_activity(*call_, host_, "sending", survey.bytes);
@@ -113,8 +116,9 @@ Result<SendRequest> Sender::request_for(const char* part, Path Received::*learnt
 
 // The replica lowers its own priority, since its follower must not inherit that.
 Status Sender::send_databases(Call& call) {
-  Result<SentDatabases> sent =
-      call.call(hooks::replica_send, TRY(request_for("databases", &Received::databases)));
+  SendRequest request = TRY(request_for("databases", &Received::databases));
+  request.live = request.live || follows_;
+  Result<SentDatabases> sent = call.call(hooks::replica_send, request);
   if (!sent) return start_anew(sent.error());
   databases_ = std::move(*sent);
   return {};
@@ -146,13 +150,7 @@ Status Sender::send_carry(Call& call, const Key& key, const Carry& carry, Seal& 
   if (request_.base && !request_.live)
     TRY(call.call(hooks::store_remove, {store(), prefix_of(*request_.base) + name}));
   seal.carry = TRY(put_carry(call, key, {store(), prefix_of(request_.round) + name}, carry));
-  seal.env_file = hash_secret(key, carry.env_file);
-  seal.timers = hash_timers(key, carry.timers);
-  if (const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host_})).row) {
-    seal.next_due = row->next_due;
-    seal.replication = row->replication;
-  }
-  return {};
+  return describe_carry(call, key, carry, seal);
 }
 
 Status Sender::commit(int64_t request) {

@@ -22,7 +22,9 @@ struct RoundKind {
   bool live = false;
   // The base of the lane's first round. If it is no longer known, sending fails with Code::not_found.
   std::optional<Received> after;
-  bool last = false;  // As in SendRequest.
+  bool last = false;         // As in SendRequest.
+  bool follows = false;      // The databases are followed as in a live move.
+  std::vector<Path> locked;  // As in SendRequest.
 };
 
 // `role` names the journal's owner.
@@ -94,6 +96,7 @@ class Sender {
   SentDatabases databases_;
   SentFiles files_;
   bool is_reserved_ = false;
+  bool follows_ = false;
   std::unique_ptr<std::mutex> starting_anew_ = std::make_unique<std::mutex>();
 };
 

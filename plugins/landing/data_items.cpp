@@ -162,6 +162,8 @@ class Directory {
         TRY(call_.call(hooks::store_list, {store, keys::lane(seal_.host, seal_.lane.id)}));
     for (const ListedObject& object : listing.objects) {
       const auto listed = sealed.find(object.key);
+      // A box that died was in the middle of a round, which is never read.
+      if (listed == sealed.end() && seal_.copied_at) continue;
       if (listed == sealed.end())
         return failure(Code::corrupt, "the seal does not list the staged object {}", object.key);
       if (listed->second != object.size) {

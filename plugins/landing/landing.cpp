@@ -183,6 +183,8 @@ class Landing {
     entries.opening = true;
     entries.items = checked.items;
     entries.store = checked.seal->lane.store.url;
+    // A standby copy stays whole until this box has made its own.
+    if (checked.seal->copied_at) return;
     for (const Round& round : checked.seal->rounds) {
       for (const Segment& segment : round.file_segments) entries.staged_archive.push_back(segment.key);
     }

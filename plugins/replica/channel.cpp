@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 
 namespace rehome::replica {
 namespace {

@@ -1,7 +1,7 @@
 // The format is section 3 of https://www.sqlite.org/fileformat2.html.
 #include "plugins/replica/journal.h"
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "plugins/replica/connection.h"
 
 namespace rehome::replica {

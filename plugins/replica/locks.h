@@ -14,9 +14,11 @@ struct LockRange {
   bool operator==(const LockRange&) const = default;
 };
 
-// Of the database file. rehome only asks about it: while it is held, a closing connection leaves its log
-// behind, which SQLite would lay over whatever file takes the name next.
+// Of the database file. rehome takes them only for a locked copy: while `shared` is held, a closing
+// connection leaves its log behind, which SQLite would lay over whatever file takes the name next.
 namespace database_lock {
+constexpr LockRange pending{0x40000000};      // A writer has it while it waits for the readers to leave.
+constexpr LockRange reserved{0x40000001};     // A writer with a rollback journal has it throughout.
 constexpr LockRange shared{0x40000002, 510};  // Shared by all connections to a WAL database.
 }  // namespace database_lock
 

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "plugins/replica/place.h"
 
 namespace rehome::replica {

@@ -1,5 +1,7 @@
 #include "plugins/replica/reading.h"
 
+#include "plugins/replica/locked_copy.h"
+
 namespace rehome::replica {
 namespace {
 
@@ -61,6 +63,12 @@ Result<bool> Reading::open_running(const std::vector<Path>& databases) {
   plan(std::move(*blocks));
   if (freeze && bytes_in(*extents_) <= most_frozen_bytes) TRY(copy_frozen(thaw));
   return true;
+}
+
+Result<bool> Reading::open_locked(const std::vector<Path>& databases, const Path& scratch) {
+  image_ = TRY(locked_copy(context_, place_, databases, scratch));
+  frozen_throughout_ = image_.has_value();
+  return image_ ? true : open_running(databases);
 }
 
 Status Reading::copy_frozen(Deadline thaw) {

@@ -16,6 +16,8 @@ class Reading {
   // Call one of these first. Each says whether the database is there. `databases` are the instance's files.
   Result<bool> open_stopped();
   Result<bool> open_running(const std::vector<Path>& databases);
+  // By a locked copy in `scratch` if it can, and otherwise as `open_running` does.
+  Result<bool> open_locked(const std::vector<Path>& databases, const Path& scratch);
 
   const Image& image() const { return *image_; }
   // Gives `use` every block that may differ from the base's, in order.

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "sdk/support/document.h"
 
 namespace rehome::replica {

@@ -1,6 +1,6 @@
 #include "plugins/replica/runs.h"
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 
 namespace rehome::replica {
 namespace {

@@ -1,5 +1,7 @@
 #include "plugins/replica/send.h"
 
+#include <algorithm>
+
 #include "plugins/common/priority.h"
 #include "plugins/replica/difference.h"
 #include "plugins/replica/journal.h"
@@ -102,12 +104,18 @@ class RoundSender {
   }
 
  private:
+  Result<bool> open(Reading& reading, const Path& path) const {
+    if (request_.stopped) return reading.open_stopped();
+    const bool is_locked = std::ranges::count(request_.locked, path) > 0 && !request_.state_dir.empty();
+    return is_locked ? reading.open_locked(files_, request_.state_dir) : reading.open_running(files_);
+  }
+
   Result<std::optional<KnownDatabase>> send_database(const Path& path) {
     const Place place = TRY(Place::find(request_.dir, path));
     const KnownDatabase* known = base_.find(path);
     const Database* before = known ? &known->database : nullptr;
     Reading reading(context_, following_, place, path, before);
-    if (!TRY(request_.stopped ? reading.open_stopped() : reading.open_running(files_))) {
+    if (!TRY(open(reading, path))) {
       if (request_.stopped) return waiting(Code::conflict, "{} vanished after the app had stopped", path);
       return std::nullopt;
     }

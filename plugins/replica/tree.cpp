@@ -1,6 +1,6 @@
 #include "plugins/replica/tree.h"
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 
 namespace rehome::replica {
 

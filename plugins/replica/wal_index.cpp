@@ -1,7 +1,7 @@
 // The format is section 2.1 of https://www.sqlite.org/walformat.html.
 #include "plugins/replica/wal_index.h"
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "plugins/replica/place.h"
 
 namespace rehome::replica {

@@ -15,13 +15,6 @@
 namespace rehome::rollback {
 namespace {
 
-bool have_same_data(const Round& one, const Round& other) {
-  const auto same = [](const Database& a, const Database& b) {
-    return a.path == b.path && a.digest == b.digest;
-  };
-  return one.files == other.files && std::ranges::equal(one.databases, other.databases, same);
-}
-
 std::string schema_warning(const Round& left, const Round& returned) {
   std::vector<Path> changed;
   for (const Database& before : left.databases) {

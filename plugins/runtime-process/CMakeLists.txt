@@ -1,4 +1,4 @@
-rehome_bundled_plugin(rehome_plugin_common Poco::Net ${CMAKE_DL_LIBS})
+rehome_bundled_plugin(rehome_runtime_common ${CMAKE_DL_LIBS})
 
 # It starts within a move's pause, and binding shared libraries would be most of its time there. So it takes
 # only the files that it needs.

@@ -70,9 +70,10 @@ Result<std::optional<Reply>> exchange(const Channel& channel, const auto& messag
   return reply;
 }
 
-Status record_and_release(Context& context, const RunDir& run_dir, const Tree& tree, const Channel& channel) {
+Status record_and_release(Context& context, const Instance& instance, const Tree& tree,
+                          const Channel& channel) {
   TRY(context.fault_point("runtime-process.forked"));
-  TRY(run_dir.record(tree));
+  TRY(record_tree(instance, tree));
   TRY(context.fault_point("runtime-process.recorded"));
   TRY(exchange(channel, Go()));
   return {};
@@ -81,14 +82,13 @@ Status record_and_release(Context& context, const RunDir& run_dir, const Tree& t
 }  // namespace
 
 Result<Tree> launch(Context& context, const Instance& instance, const Command& command) {
-  const RunDir run_dir(instance);
   const std::string boot = TRY(boot_id());
   const Order order{.version = channel_version,
                     .arguments = command.arguments,
                     .environment = *command.environment,
                     .directory = command.directory,
                     .user = instance.app.user,
-                    .log = run_dir.log_file(),
+                    .log = log_file(instance),
                     .stop_timeout = instance.app.stop_timeout,
                     .mark = random_mark()};
   Channel channel = TRY(start_supervisor(instance));
@@ -97,7 +97,7 @@ Result<Tree> launch(Context& context, const Instance& instance, const Command& c
     return waiting(Code::unavailable, "the supervisor of {} ended before the app began", instance.host);
 
   Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = order.mark};
-  const Status released = record_and_release(context, run_dir, tree, channel);
+  const Status released = record_and_release(context, instance, tree, channel);
   if (released) return tree;
   // Until it has withdrawn, the process that was to become the app would pass for it.
   channel.close();

@@ -1,7 +1,7 @@
 // Starting an app under a supervisor of its own.
 #pragma once
 
-#include "plugins/runtime-process/run_dir.h"
+#include "plugins/runtime-process/process_dir.h"
 #include "sdk/support/command.h"
 
 namespace rehome::runtime {

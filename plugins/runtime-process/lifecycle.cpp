@@ -4,10 +4,9 @@
 #include <climits>
 #include <csignal>
 
-#include "plugins/common/open_files.h"
-#include "plugins/runtime-process/environment.h"
+#include "plugins/common/runtime/environment.h"
+#include "plugins/common/runtime/evidence.h"
 #include "plugins/runtime-process/launch.h"
-#include "sdk/support/encoding.h"
 
 namespace rehome::runtime {
 namespace {
@@ -48,18 +47,11 @@ Status end_orphans(const Context& context, const Instance& instance, const Tree&
 }
 
 Status end_last_tree(const Context& context, const Instance& instance) {
-  const std::optional<Tree> tree = TRY(RunDir(instance).last_tree());
+  const std::optional<Tree> tree = TRY(last_tree(instance));
   if (!tree) return {};
   const Deadline grace(instance.app.stop_timeout);
   TRY(end_through_supervisor(context, *tree, grace.left()));
   return end_orphans(context, instance, *tree, grace.left());
-}
-
-std::vector<FoundProcess> named(const std::vector<Process>& processes) {
-  std::vector<FoundProcess> found;
-  found.reserve(processes.size());
-  for (const Process& process : processes) found.push_back({process.id.pid, escape_controls(process.name)});
-  return found;
 }
 
 }  // namespace
@@ -98,22 +90,17 @@ Status fence(Call& call, const FenceRequest& request) {
 Result<RunState> status(Call& /*call*/, const InstanceRequest& request) {
   const RunDir run_dir(request.instance);
   const bool fenced = TRY(run_dir.is_fenced());
-  const std::optional<Tree> tree = TRY(run_dir.running_tree());
+  const std::optional<Tree> tree = TRY(running_tree(request.instance));
   return RunState{.running = tree.has_value(), .pid = tree ? tree->main.pid : 0, .fenced = fenced};
 }
 
 Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& request) {
   const Instance& instance = request.instance;
-  const std::optional<Tree> tree = TRY(RunDir(instance).last_tree());
-  std::vector<Process> others = TRY(list_processes());
+  const std::optional<Tree> tree = TRY(last_tree(instance));
+  std::vector<Process> processes = TRY(list_processes());
   std::vector<Process> survivors;
-  if (tree) survivors = TRY(members_among(others, *tree));
-  std::erase_if(others, [&](const Process& other) {
-    return std::ranges::any_of(survivors, [&](const Process& survivor) { return survivor.id == other.id; }) ||
-           std::ranges::find(request.readers, other.id) != request.readers.end();
-  });
-  const std::vector<Process> strays = TRY(find_strays(others, instance.dir, instance.app.selection));
-  return StopEvidence{.survivors = named(survivors), .strays = named(strays)};
+  if (tree) survivors = TRY(members_among(processes, *tree));
+  return StopEvidence{named(survivors), named(TRY(strays_among(std::move(processes), survivors, request)))};
 }
 
 }  // namespace rehome::runtime

@@ -1,16 +1,12 @@
 // Runs each instance as a tree of plain processes, under a supervisor that outlives the agent.
-#include "plugins/runtime-process/environment.h"
+#include "plugins/common/runtime/environment.h"
 #include "plugins/runtime-process/lifecycle.h"
-#include "plugins/runtime-process/queries.h"
+#include "plugins/runtime-process/observing.h"
 #include "sdk/model/hooks/seams.h"
 #include "sdk/model/provider.h"
 
 namespace rehome::runtime {
 namespace {
-
-Result<LaunchEnvironment> environment(Call& /*call*/, const InstanceRequest& request) {
-  return portable_environment(request.instance);
-}
 
 sdk::Plugin describe() {
   Provider provider("runtime-process");
@@ -24,6 +20,8 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post);
   provider.provide(hooks::runtime_version, version);
+  provider.provide(hooks::runtime_check,
+                   [](Call&, const InstanceRequest&) { return Result<RuntimeWarnings>(); });
   return provider.plugin();
 }
 

@@ -4,17 +4,6 @@
 #include "plugins/sealer/sealing.h"
 
 namespace rehome::sealer {
-namespace {
-
-int64_t stored_bytes(const Round& round) {
-  int64_t sum = 0;
-  for (const Segment& segment : round.database_segments) sum += segment.size;
-  for (const Segment& segment : round.file_segments) sum += segment.size;
-  return sum;
-}
-
-}  // namespace
-
 Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   const Staging& staging = record.staging.value();
@@ -57,7 +46,7 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
     // The target may not know of the last round now, and would never catch up with it.
     if (!told) pace = {};
     TRY(told);
-    pace.note_round(stored_bytes(sender.rounds().back()), record.revision, std::chrono::steady_clock::now());
+    pace.note_round(sender.rounds().back().stored_bytes(), record.revision, std::chrono::steady_clock::now());
   }
   const bool is_ready = advice == Pace::Advice::cut;
   if (is_ready && !preparation.last_round) preparation.last_round = TRY(sender.reserve());

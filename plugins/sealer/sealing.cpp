@@ -5,9 +5,9 @@
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
 
+#include "plugins/common/belongings.h"
 #include "plugins/common/priority.h"
 #include "plugins/sealer/preparation.h"
-#include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
@@ -187,35 +187,16 @@ Status Sealing::confirm_last_round(Call& call, const Stopwatch& since_begun) con
 }
 
 Status Sealing::send_carry(Call& call) {
-  Carry carry;
-  carry.env_file = TRY(read_if_present(instance_.env_file));
-  carry.minted_key = TRY(read_if_present(instance_.key_file));
-  carry.timers = TRY(call.call(hooks::registry_timers, {record_.host})).timers;
-  for (const std::string& item : instance_.app.items) {
-    carry.extras[item] = TRY(seal_extra(call, item));
-    seal_.extras[item] = hash_secret(key_, carry.extras[item]).value();
-  }
+  const Carry carry =
+      TRY(gather_carry(call, key_, instance_, moment_of(record_, instance_, call.box().name), seal_));
   return sender_.send_carry(call, key_, carry, seal_);
-}
-
-Result<std::string> Sealing::seal_extra(Call& call, const std::string& item) const {
-  Result<ItemData> sealed =
-      call.call(hooks::item_seal, {item, moment_of(record_, instance_, call.box().name)});
-  if (sealed && sealed->data.size() > item_data_limit)
-    sealed = failure(Code::invalid, "its `seal` gives more than the {} that an item may have",
-                     format_bytes(item_data_limit));
-  if (!sealed) sealed.error().reason = text("item {}: {}", item, sealed.error().reason);
-  return TRY(std::move(sealed)).data;
 }
 
 // As the next start here would be, with every setting made up to now.
 Status Sealing::describe_launch(Call& call) {
   TRY(make_room_for(instance_));
   TRY(call.call_if_wired(hooks::settings_render, {record_.host, record_.incarnation, instance_.config_file}));
-  const LaunchEnvironment environment = TRY(call.call(hooks::runtime_environment, {instance_}));
-  seal_.environment = hash_variables(key_, environment.variables);
-  seal_.box_variables = environment.box_names;
-  seal_.instance_key = hash_secret(key_, instance_key_in(environment));
+  TRY(describe_environment(call, key_, instance_, seal_));
   return note_build(call, {record_, instance_}, seal_);
 }
 

@@ -33,7 +33,7 @@ class Sealing {
   Status begin_last_round(Call& call, bool is_surveyed);
   Status confirm_last_round(Call& call, const Stopwatch& since_begun) const;
   Status send_carry(Call& call);
-  Result<std::string> seal_extra(Call& call, const std::string& item) const;
+
   Status describe_launch(Call& call);
   Status audit(Call& call);
 

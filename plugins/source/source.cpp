@@ -164,8 +164,9 @@ class Source {
         here, move_.target, there);
   }
 
+  // A box that was declared lost has no move to refuse, and must stop the app whatever its state.
   Status begin() {
-    if (is_holder_) {
+    if (is_holder_ && !move_.is_lost(call_.box().name)) {
       TRY(check_target_has_same_build());
       if (move_.mode == Mode::offline) TRY(check_reach(call_, call_.box(), move_.lane.store, move_.target));
       TRY(check_before_stopping());

@@ -34,7 +34,9 @@ Status collect(const File& folder, const std::string& prefix, const Context& con
     }
     if (S_ISREG(status.st_mode)) {
       std::optional<std::string> stamp = TRY(stamp_in(folder, name, status, context));
-      if (stamp) listing.objects.push_back({prefix + name, status.st_size, std::move(*stamp)});
+      if (stamp)
+        listing.objects.push_back(
+            {prefix + name, status.st_size, std::move(*stamp), Time::of(status.st_mtim)});
     } else if (S_ISDIR(status.st_mode) && prefix.size() < longest_prefix) {
       const std::optional<File> below = TRY(open_folder(folder, name));
       if (below) TRY(collect(*below, prefix + name + "/", context, listing));

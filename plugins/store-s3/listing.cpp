@@ -29,6 +29,8 @@ Result<Page> page_in(const Element& root, const Location& location, const std::s
     std::string stamp = version_in(entry["ETag"].text);
     if (!size || stamp.empty()) return senseless_reply(location, "a listed object has no size or no ETag");
     page.objects.push_back({std::move(key), *size, std::move(stamp)});
+    if (const Result<Time> modified = Time::parse(entry["LastModified"].text))
+      page.objects.back().modified = *modified;
   }
   return page;
 }

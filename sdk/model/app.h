@@ -69,6 +69,7 @@ struct App {
 
   // False for the stand-in of an app that the box's config lacks.
   bool is_known() const { return !command.empty() || !runtime.empty(); }
+  bool has_one_dir() const { return !dir.empty() && dir.find("{host}") == std::string::npos; }
 };
 
 // Where an instance's parts are on this box. Any of them may be absent.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "sdk/model/hooks/builds.h"
+#include "sdk/model/hooks/copies.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/observers.h"
@@ -47,13 +48,14 @@ const std::vector<CataloguedHook>& catalogue() {
            registry_reschedule_timer, registry_load_timers, registry_set_next_due, registry_set_replication,
            registry_due, registry_build_copy, registry_set_build_copy, runtime_start, runtime_stop,
            runtime_status, runtime_fence, runtime_stop_evidence, runtime_outside_databases, runtime_probe,
-           runtime_environment, runtime_post, runtime_version, replica_checkpoint, replica_send,
-           replica_readers, replica_unfollow, replica_apply, replica_digest, replica_verify, archive_survey,
-           archive_send, archive_apply, archive_assemble, archive_digest, archive_copy, settings_read,
-           settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry, builds_expect,
-           builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote, builds_wish,
-           builds_list, route_pause, route_point, route_resume, before_cut, before_start, item_seal,
-           item_land, page, log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
+           runtime_environment, runtime_post, runtime_version, runtime_check, replica_checkpoint,
+           replica_send, replica_readers, replica_unfollow, replica_apply, replica_digest, replica_verify,
+           archive_survey, archive_send, archive_apply, archive_assemble, archive_digest, archive_copy,
+           settings_read, settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry,
+           builds_expect, builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote,
+           builds_wish, builds_list, standby_send, standby_find, standby_seal, export_copy, prune,
+           route_pause, route_point, route_resume, before_cut, before_start, item_seal, item_land, page,
+           log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   return all;
 }
 

@@ -22,6 +22,15 @@ bool differ_in_mount(const Path& one, const Path& other) {
 
 }  // namespace
 
+Result<std::vector<std::string>> Disk::operations_of(const HostName& host, std::string_view role) const {
+  std::vector<std::string> operations;
+  for (const std::string& name : TRY(list_directory(journals() / host.str()))) {
+    const std::string operation = name.substr(0, name.find('.'));
+    if (journal(host, operation, role).filename() == name) operations.push_back(operation);
+  }
+  return operations;
+}
+
 Result<Path> Disk::lock_file(const HostName& host) const {
   TRY(make_directories(root_ / "locks"));
   return root_ / "locks" / host.str();

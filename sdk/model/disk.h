@@ -19,6 +19,8 @@ class Disk {
   Path journal(const HostName& host, std::string_view operation, std::string_view role) const {
     return journals() / host.str() / text("{}.{}.json", operation, role);
   }
+  // Those of which the role has a journal.
+  Result<std::vector<std::string>> operations_of(const HostName& host, std::string_view role) const;
   // The wirings that the host's last move on this box ran under.
   Path last_wirings(const HostName& host) const { return root_ / "wirings" / text("{}.json", host); }
   // Verified builds. Beside an instance's live link is its decision file, and both outlast its stay.

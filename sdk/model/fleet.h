@@ -56,8 +56,9 @@ struct FleetEntry {
   bool signed_off = false;  // The agent ended in good order. Its apps may still run.
   bool forgotten = false;   // The name is free. The entry stays, so that no swap can meet a missing key.
   std::string boot;         // Tells a machine from its clone, which has the same disk id.
+  int64_t pending_pages = 0;
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot)
+                signed_off, forgotten, boot, pending_pages)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

@@ -9,8 +9,11 @@ namespace rehome::keys {
 constexpr const char* records = "records/";
 constexpr const char* fleet = "fleet/";
 constexpr const char* lanes = "lanes/";
+constexpr const char* moves = "moves/";
+constexpr const char* standby_copies = "standby/";
 constexpr const char* tokens = "tokens/";
 constexpr const char* move_lock = "lock.json";
+constexpr const char* cordons = "cordons.json";
 constexpr const char* serial = "serial";
 constexpr const char* watch_claims = "watch.json";
 
@@ -51,6 +54,10 @@ inline ObjectAddress return_writer(const HostName& host, const MoveId& move) {
 }
 inline ObjectAddress return_seal(const HostName& host, const MoveId& move) {
   return control(text("moves/{}/{}/return.age", host, move));
+}
+
+inline ObjectAddress standby_copy(const HostName& host, const BoxName& box) {
+  return control(text("{}{}/{}.age", standby_copies, host, box));
 }
 
 // These are in a data store.

@@ -46,6 +46,12 @@ struct Round {
     return sum;
   }
   int64_t file_bytes() const { return bytes - database_bytes(); }
+  int64_t stored_bytes() const {
+    int64_t sum = 0;
+    for (const Segment& segment : database_segments) sum += segment.size;
+    for (const Segment& segment : file_segments) sum += segment.size;
+    return sum;
+  }
 };
 
 }  // namespace rehome

@@ -13,8 +13,8 @@ REHOME_ENUM(Mode, offline, live)
 REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing,
             reverting, rolling_back)
 // What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
-REHOME_ENUM(Step, start, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck, recovered, retry,
-            target_lost, source_lost, accept_difference)
+REHOME_ENUM(Step, start, relocate, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck,
+            recovered, retry, target_lost, source_lost, accept_difference)
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
 
 // A box's data store. Other boxes learn of it through the control store, so it comes with proof that
@@ -83,9 +83,11 @@ struct Move {
   std::string warning;
   bool allow_upgrade = false;  // The target may run another build than the source.
   std::string upgrade;         // Which, if it does.
+  // Of a relocation, which lands a standby copy because the source is lost: when that was made.
+  std::optional<Time> copied_at;
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
-                difference_accepted, warning, allow_upgrade, upgrade)
+                difference_accepted, warning, allow_upgrade, upgrade, copied_at)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
@@ -139,8 +141,11 @@ struct Record {
   std::optional<LastMove> last;
   // The newest move's transitions. They are written with the state, so a crash cannot lose one.
   std::vector<Event> history;
+  // The generation at which a relocation began, until the app may have run on another box. If the relocation
+  // is given up, the lost box's data of this generation is still the instance's.
+  std::optional<int64_t> relocated_from;
   REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
-                last, history)
+                last, history, relocated_from)
 
   State state() const { return move ? move->state : State::none; }
 };

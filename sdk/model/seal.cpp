@@ -30,10 +30,11 @@ Status check_against(const Seal& seal, const Record& record, const Move& move) {
   if (seal.sealer != move.sealer) return invalid("was not written by the recorded sealer");
   if (seal.tombstone != move.id) return invalid("does not name this move's tombstone");
   if (seal.generation != move.generation || seal.target != move.target || seal.lane.id != move.lane.id ||
-      seal.lane.store != move.lane.store) {
+      seal.lane.store != move.lane.store || seal.copied_at != move.copied_at) {
     return invalid("and the record disagree about the move");
   }
-  if (seal.rounds.empty() || !all_items_pass(seal, move.mode)) return invalid("has an item that is not ok");
+  if (seal.rounds.empty() || (!seal.copied_at && !all_items_pass(seal, move.mode)))
+    return invalid("has an item that is not ok");
   return {};
 }
 

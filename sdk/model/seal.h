@@ -44,9 +44,11 @@ struct Seal {
   // For an app with `builds`: its state, and the build that `build` names.
   std::optional<BuildState> build_state;
   std::optional<Build> published_build;
+  // Of a relocation: when the standby copy was made. Nothing was stopped for that, so there are no items.
+  std::optional<Time> copied_at;
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
-                replication, build, items, extras, build_state, published_build)
+                replication, build, items, extras, build_state, published_build, copied_at)
 
   std::vector<Segment> objects() const;
 };

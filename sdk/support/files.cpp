@@ -111,6 +111,11 @@ Status File::sync() const {
   return {};
 }
 
+Status File::sync_file_system() const {
+  if (::syncfs(fd()) != 0) return failed("cannot sync the file system of", path_);
+  return {};
+}
+
 Result<FileLock> FileLock::take(const Path& path) { return lock(path, LOCK_EX); }
 Result<FileLock> FileLock::try_take(const Path& path) { return lock(path, LOCK_EX | LOCK_NB); }
 

@@ -54,6 +54,8 @@ class File {
   Status write_at(int64_t offset, std::string_view bytes) const;
   Status resize(int64_t size) const;
   Status sync() const;
+  // All that is written to the file system that it is on.
+  Status sync_file_system() const;
 
  private:
   Fd fd_;

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <compare>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct Time {
   int64_t unix_ms = 0;
 
   static Time now();
+  static Time of(const timespec& moment) { return {moment.tv_sec * 1000 + moment.tv_nsec / 1'000'000}; }
   // RFC 3339 in UTC, as "2026-01-01T00:00:00Z" with or without milliseconds.
   static Result<Time> parse(std::string_view written);
   std::string str() const;

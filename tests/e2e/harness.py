@@ -126,17 +126,24 @@ class Ports:
 
     def take(self):
         """Below the ports that the kernel hands out, and reserved against other tests by a socket's name."""
+        return self.take_range(1)
+
+    def take_range(self, count):
+        """Gives the first."""
         while True:
-            port, claim = random.randrange(20000, 30000), socket.socket(socket.AF_UNIX)
+            first, claims = random.randrange(20000, 30000), []
             try:
-                claim.bind(f"\0rehome-test-port-{port}")
-                with socket.socket() as trial:
-                    trial.bind(("127.0.0.1", port))
+                for port in range(first, first + count):
+                    claims.append(socket.socket(socket.AF_UNIX))
+                    claims[-1].bind(f"\0rehome-test-port-{port}")
+                    with socket.socket() as trial:
+                        trial.bind(("127.0.0.1", port))
             except OSError:
-                claim.close()
+                for claim in claims:
+                    claim.close()
                 continue
-            self.reserved.append(claim)
-            return port
+            self.reserved += claims
+            return first
 
     def release(self):
         for claim in self.reserved:

@@ -11,6 +11,7 @@ Run as a program, it serves ./app.db and ./files on 127.0.0.1:$PORT:
 
 With $ALSO_OPEN, it keeps that database open too.
 $WITNESS is a folder that all boxes share. A copy that starts while another runs says so there.
+With a file $WITNESS/only-HOST, it exits at once on any port but the one in that file.
 """
 import fcntl
 import http.client
@@ -35,6 +36,9 @@ def be_the_only_writer(witness):
 
 
 def serve(witness):
+    only = witness / f"only-{os.environ['REHOME_HOST']}"
+    if only.exists() and only.read_text() != os.environ["PORT"]:
+        raise SystemExit("not here")
     db = sqlite3.connect("app.db", isolation_level=None)
     db.execute("PRAGMA journal_mode=" + os.environ.get("JOURNAL_MODE", "WAL"))
     db.execute("CREATE TABLE IF NOT EXISTS ledger(n INTEGER PRIMARY KEY)")

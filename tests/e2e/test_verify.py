@@ -95,7 +95,9 @@ def bench(tmp_path):
 # The pagers need a service, and test_pagers.py verifies each with one.
 @pytest.mark.parametrize("name", [name for name in BUNDLED if name not in PAGERS])
 def test_a_bundled_plugin_passes(bench, name):
-    configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}}}
+    configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}},
+               "runtime-command": {"start": ["touch", "{dir}/up"], "stop": ["rm", "-f", "{dir}/up"],
+                                   "status": ["sh", "-c", "test -e {dir}/up || exit 3"]}}
     options = ["--allow-effects", "--config", bench.file(configs[name])] if name in configs else []
     report = bench.verify(name, *options, status=None)
     assert cases_with("failed", report) == {}

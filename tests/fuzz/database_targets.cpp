@@ -1,7 +1,7 @@
 // Page segments, and write-ahead logs.
 #include <sys/mman.h>
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "plugins/replica/runs.h"
 #include "plugins/replica/wal.h"
 #include "tests/fuzz/idle_context.h"
@@ -9,9 +9,6 @@
 
 namespace rehome::fuzzing {
 namespace {
-
-using replica::append_big_endian;
-using replica::big_endian;
 
 constexpr std::string_view pages_heading = "rehome pages 1\n";
 constexpr size_t log_header_size = 32;

@@ -14,9 +14,17 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
 from harness import BUILD, HOST, Cluster, end_supervisor, read_json, replace, slow_sealer, until  # noqa: E402
 from paged import Pager, refuse_start, wired  # noqa: E402
+from standby import replicate  # noqa: E402
 
 PROGRAM = '#!/bin/sh\nexec /usr/bin/python3 -S "$WITNESS/../ledger.py"\n'
 ROOT = b"@ROOT@"
+SERVICE = {
+    "plugins": {"manager": {"library": "runtime-command", "config": {
+        "start": ["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $! >{env_file}.pid"],
+        "stop": ["sh", "-c", "kill $(cat {env_file}.pid) && rm {env_file}.pid"],
+        "status": ["sh", "-c", "cat {env_file}.pid || exit 3"]}}},
+    "apps": {"idle": {"runtime": "manager"}},
+}
 
 
 def add_boxes(cluster, **config):
@@ -83,6 +91,18 @@ def sealing(cluster):
     until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"])
 
 
+def copied(cluster):
+    """A cordoned box with a standby copy, and a service that it has stopped."""
+    a, _ = deploy(cluster)
+    a.configure(**SERVICE)
+    a.run("instance", "create", "idle.example.com", "--app", "idle")
+    a.run("instance", "start", "idle.example.com")
+    a.run("instance", "stop", "idle.example.com")
+    a.write(51)
+    replicate(a, "1h")
+    a.run("box", "cordon", a.name)
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):
@@ -90,7 +110,7 @@ def relocate(root, old, new):
             target = os.readlink(os.fsencode(path)).replace(old, new)
             path.unlink()
             os.symlink(target, path)
-        elif path.suffix == ".json" and old in path.read_bytes():
+        elif path.suffix in (".json", ".env") and old in path.read_bytes():
             path.write_bytes(path.read_bytes().replace(old, new))
         elif path.name == "registry.db":
             with contextlib.closing(sqlite3.connect(path)) as db, db:
@@ -128,5 +148,5 @@ def restore(file, cluster, **config):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for each in (sealing, landing, returned):
+    for each in (sealing, landing, returned, copied):
         store(each, folder / f"{each.__name__}.tar.xz")

@@ -9,7 +9,7 @@ import pytest
 
 from harness import HOST, editing, matching, until
 from paged import Pager, wired
-from scenes import restore
+from scenes import SERVICE, restore
 
 HERE = Path(__file__).parent
 SETS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
@@ -26,7 +26,8 @@ FORMATS = {
     "Seal": "*/seal.age", "Serial": "store/serial", "StopReport": "*/stop.age",
     "StoredChannel": "store/builds/*/channels/*", "StoredSettings": "store/settings/*",
     "StoredToken": "store/tokens/*", "Tree": "*/process.json", "WiringNote": "*.wiring.json",
-    "Progress": "store/moves/*/progress.a.json", "FlatIndex": None,
+    "Progress": "store/moves/*/progress.a.json", "FlatIndex": None, "Cordons": "store/cordons.json",
+    "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json",
 }
 
 
@@ -74,6 +75,18 @@ def test_a_stored_offline_move_lands(cluster, number):
 def test_a_stored_rollback_brings_the_targets_writes_home(cluster, number):
     a, _, pager = carry_on(cluster, HERE / number / "returned.tar.xz")
     assert_whole(cluster, a, pager, "rolled_back")
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_a_stored_standby_copy_is_relocated_and_a_stored_service_moves(cluster, number):
+    a, b = restore(HERE / number / "copied.tar.xz", cluster, **SERVICE)
+    b.start()
+    cluster.ops.run("relocate", HOST, "--to", b.name, "--yes")
+    until(b.serves)
+    assert b.entries() == [50, 51] and b.environment()["COLOUR"] == "green"
+    a.start()
+    cluster.ops.run("move", "run", "idle.example.com", "--to", b.name, "--offline")
+    assert cluster.verb("start", "--to", a.name, status=3)["code"] == "box_cordoned"
 
 
 def test_every_format_has_a_sample():

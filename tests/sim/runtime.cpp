@@ -1,8 +1,8 @@
 // The plugin that a simulated box wires: the runtime, the store, the clock, fault points and a pager.
 // The fence and the environment are the real runtime's.
-#include "plugins/runtime-process/environment.h"
+#include "plugins/common/runtime/environment.h"
+#include "plugins/common/runtime/run_dir.h"
 #include "plugins/runtime-process/lifecycle.h"
-#include "plugins/runtime-process/run_dir.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/seams.h"
 #include "tests/sim/app.h"
@@ -56,7 +56,7 @@ Status probe_instance(Call& call, const ProbeRequest& request) {
   }
 }
 
-Status post_timer(Call& /*call*/, const PostRequest& request) {
+Status hear_timer(Call& /*call*/, const PostRequest& request) {
   const Box& box = world().own_box();
   if (!box.runs_app() || !box.app_is_up) return waiting(Code::unavailable, "the app does not listen");
   world().judge.see_timer(request.due);
@@ -92,7 +92,7 @@ sdk::Plugin describe_world() {
   provider.provide(hooks::runtime_fence, runtime::fence);
   provider.provide(hooks::runtime_stop_evidence, evidence_of_stop);
   provider.provide(hooks::runtime_probe, probe_instance);
-  provider.provide(hooks::runtime_post, post_timer);
+  provider.provide(hooks::runtime_post, hear_timer);
   provider.provide(hooks::runtime_environment, [](Call&, const InstanceRequest& request) {
     return runtime::portable_environment(request.instance);
   });

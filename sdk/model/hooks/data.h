@@ -57,8 +57,11 @@ struct SendRequest {
   // The stopped round of a live move, which is in its pause. No round will build on it, so it need not be
   // remembered, and `databases` are those of `base` and not of a new survey.
   bool last = false;
+  // Of a running app: the databases to read from a copy, which is made under SQLite's shared lock and so is
+  // as of one commit. A writer with a rollback journal waits for that.
+  std::vector<Path> locked;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
-                last)
+                last, locked)
 };
 
 struct SentDatabases {

@@ -80,6 +80,11 @@ struct BuildName {
   REHOME_FIELDS(build)
 };
 
+struct RuntimeWarnings {
+  std::vector<std::string> warnings;  // Each a sentence.
+  REHOME_FIELDS(warnings)
+};
+
 namespace hooks {
 
 inline constexpr Hook<InstanceRequest, RunState> runtime_start{
@@ -109,6 +114,9 @@ inline constexpr Hook<InstanceRequest, LaunchEnvironment> runtime_environment{
 inline constexpr Hook<PostRequest> runtime_post{"runtime.post", 0,
                                                 "Fires a timer as an HTTP POST; waits only if the app "
                                                 "certainly did not get it, and fails unless it answers 2xx."};
+inline constexpr Hook<InstanceRequest, RuntimeWarnings> runtime_check{
+    "runtime.check", 0,
+    "Says what an operator should mend, such as a service that could start past its fence."};
 inline constexpr Hook<InstanceRequest, BuildName> runtime_version{
     "runtime.version", 0, "Names the build that would run here, by the app's `version` command."};
 

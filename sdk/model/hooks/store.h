@@ -47,7 +47,8 @@ struct ListedObject {
   int64_t size = 0;
   // Differs between two listings whenever the bytes do. It need not serve for if_match.
   std::string stamp;
-  REHOME_FIELDS(key, size, stamp)
+  std::optional<Time> modified;  // By the store's clock, if it tells. Only `rehome prune` goes by it.
+  REHOME_FIELDS(key, size, stamp, modified)
 };
 
 struct Listing {

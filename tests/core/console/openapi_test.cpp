@@ -66,7 +66,8 @@ TEST_F(OpenApi, HasExactlyTheRoutesOfTheTable) {
 }
 
 TEST_F(OpenApi, HasEveryRefusalCodeUnderItsStatus) {
-  const Names commands_only{"already_exists", "wrong_box", "box_in_use", "invalid_config"};
+  const Names commands_only{"already_exists", "wrong_box",     "box_in_use",
+                            "no_copy",        "may_not_start", "invalid_config"};
   std::map<int, Names> real;
   for (const std::string_view name : names_of<RefusalCode>()) {
     if (commands_only.contains(std::string(name))) continue;

@@ -47,7 +47,7 @@ class Served {
   std::vector<std::string> asked_;
 
  public:
-  std::optional<ConsoleServer> server;  // Last, so that it ends first.
+  std::optional<HttpServer> server;  // Last, so that it ends first.
 };
 
 // A client that sends exactly what it is told to.

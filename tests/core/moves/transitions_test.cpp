@@ -152,7 +152,7 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
   const auto any = [&]<class Enum>(Enum) { return static_cast<Enum>(random() % names_of<Enum>().size()); };
   std::set<std::tuple<Mode, Step, State>> reached;
   Record record = idle_record();
-  for (int i = 0; i < 60'000; ++i) {
+  for (int i = 0; i < 60'000 || (reached.size() < transition_table().size() && i < 600'000); ++i) {
     const Transition transition = step_of(record, any(Step{}), any(Actor{}), any(Mode{}));
     // Anybody may abort a live move, so few would get far.
     if (transition.step == Step::abort && random() % 8 != 0) continue;

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "plugins/replica/bytes.h"
+#include "plugins/common/bytes.h"
 #include "tests/plugins/replica/fixture.h"
 
 namespace rehome::testing {
@@ -15,7 +15,7 @@ constexpr size_t frame_size = 24 + 4096;
 
 std::string word(uint64_t number) {
   std::string bytes;
-  replica::append_big_endian(bytes, number, 4);
+  append_big_endian(bytes, number, 4);
   return bytes;
 }
 
@@ -25,8 +25,8 @@ std::string with_big_endian_checksums(std::string log) {
   uint32_t second = 0;
   const auto add = [&](size_t from, size_t size) {
     for (size_t at = from; at < from + size; at += 8) {
-      first += replica::word_at(log, at) + second;
-      second += replica::word_at(log, at + 4) + first;
+      first += word_at(log, at) + second;
+      second += word_at(log, at + 4) + first;
     }
   };
   log[3] = '\x83';

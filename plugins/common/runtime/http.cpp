@@ -1,4 +1,4 @@
-#include "plugins/runtime-process/http.h"
+#include "plugins/common/runtime/http.h"
 
 #include <Poco/Exception.h>
 #include <Poco/Net/HTTPRequest.h>

@@ -1,12 +1,10 @@
-#include "plugins/runtime-process/queries.h"
+#include "plugins/common/runtime/queries.h"
 
 #include <algorithm>
 
 #include "plugins/common/open_files.h"
-#include "plugins/runtime-process/environment.h"
-#include "plugins/runtime-process/http.h"
-#include "plugins/runtime-process/listener.h"
-#include "plugins/runtime-process/run_dir.h"
+#include "plugins/common/runtime/environment.h"
+#include "plugins/common/runtime/http.h"
 #include "sdk/support/encoding.h"
 
 namespace rehome::runtime {
@@ -18,18 +16,10 @@ constexpr Duration health_body_patience = 50ms;
 constexpr size_t kept_output = 4096;
 constexpr size_t build_name_limit = 200;
 
-Status expect_own_listener(const Instance& instance, const Tree& tree) {
-  if (instance.port == 0) {
-    return failure(Code::invalid, "the app {} has no port to send a request to; give it one",
-                   instance.app.name);
-  }
-  const Listener listener = TRY(listener_on(instance.port, tree));
-  if (listener == Listener::nobody)
-    return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", instance.port);
-  if (listener == Listener::stranger) {
-    return waiting(Code::conflict, "a process that is not the app's listens on port {}", instance.port);
-  }
-  return {};
+Status expect_listener(const Instance& instance, const RunningApp& app) {
+  if (instance.port != 0) return app.expect_own_listener();
+  return failure(Code::invalid, "the app {} has no port to send a request to; give it one",
+                 instance.app.name);
 }
 
 Status check_by_command(const Instance& instance, const GiveUp& give_up, Duration timeout) {
@@ -62,11 +52,12 @@ Status check_by_http(const Instance& instance, const GiveUp& give_up) {
 }
 
 // Waits when the app is not healthy, and fails when the check cannot be made.
-Status check_health(const Instance& instance, const Tree& tree, const GiveUp& interrupted, Duration timeout) {
+Status check_health(const Instance& instance, const RunningApp& app, const GiveUp& interrupted,
+                    Duration timeout) {
   const Health& health = instance.app.health;
   if (!health.command.empty()) return check_by_command(instance, interrupted, timeout);
   if (health.http.empty() && instance.port == 0) return {};
-  TRY(expect_own_listener(instance, tree));
+  TRY(expect_listener(instance, app));
   const Deadline deadline(timeout);
   const GiveUp give_up = [&] { return deadline.passed() || interrupted(); };
   return health.http.empty() ? try_connection(instance.port, give_up) : check_by_http(instance, give_up);
@@ -75,25 +66,20 @@ Status check_health(const Instance& instance, const Tree& tree, const GiveUp& in
 // A small share of the time spent so far: a quick app is seen at once, and a slow one is not hammered.
 Duration pause_after(Duration spent) { return std::clamp<Duration>(spent / 20, 2ms, 100ms); }
 
-Status await_health(Call& call, const ProbeRequest& request) {
+Status await_health(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log) {
   const Instance& instance = request.instance;
-  const RunDir run_dir(instance);
   const Failure exited =
       failure(Code::unavailable, "the app of {} has exited or was not started; see {} on {}", instance.host,
-              run_dir.log_file(), call.box().name);
-  const std::optional<Tree> tree = TRY(run_dir.last_tree());
-  if (!tree) return exited;
-  const std::optional<ProcessHandle> app = TRY(ProcessHandle::open(tree->main));
-  if (!app) return exited;
-
+              log, call.box().name);
+  if (app == nullptr) return exited;
   const GiveUp interrupted = [&] { return !call.carry_on() || app->await_exit(0ms); };
   const Duration least_timeout = std::min(instance.app.health.timeout, least_check_timeout);
   const Deadline patience(request.patience);
-  Status healthy = check_health(instance, *tree, interrupted, std::max(patience.left(), least_timeout));
+  Status healthy = check_health(instance, *app, interrupted, std::max(patience.left(), least_timeout));
   while (!healthy && healthy.error().outcome == Outcome::wait && !patience.passed()) {
     if (app->await_exit(std::min(patience.left(), pause_after(request.patience - patience.left())))) break;
     TRY(call.carry_on());
-    healthy = check_health(instance, *tree, interrupted, std::max(patience.left(), least_timeout));
+    healthy = check_health(instance, *app, interrupted, std::max(patience.left(), least_timeout));
   }
   if (app->await_exit(0ms)) return exited;
   if (healthy) return {};
@@ -109,9 +95,9 @@ std::string_view first_line(std::string_view output) {
 
 }  // namespace
 
-Status probe(Call& call, const ProbeRequest& request) {
-  TRY(await_health(call, request));
-  const OutsideDatabases outside = TRY(outside_databases(call, {request.instance}));
+Status probe_app(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log) {
+  TRY(await_health(call, request, app, log));
+  const OutsideDatabases outside = TRY(databases_outside(request.instance, TRY(app->members())));
   if (outside.paths.empty()) return {};
   return failure(
       Code::invalid,
@@ -120,21 +106,16 @@ Status probe(Call& call, const ProbeRequest& request) {
       request.instance.host, escape_controls(join(outside.paths)), request.instance.dir);
 }
 
-Result<OutsideDatabases> outside_databases(Call& /*call*/, const InstanceRequest& request) {
-  const Instance& instance = request.instance;
-  const std::optional<Tree> tree = TRY(RunDir(instance).last_tree());
+Result<OutsideDatabases> databases_outside(const Instance& instance, const std::vector<Process>& members) {
   OutsideDatabases outside;
-  if (!tree) return outside;
-  const std::vector<Process> members = TRY(members_of(*tree));
   outside.paths = TRY(find_outside_databases(members, instance.dir, filled(instance.app.outside, instance)));
   return outside;
 }
 
-Status post(Call& call, const PostRequest& request) {
+Status post_timer(Call& call, const PostRequest& request, const RunningApp* app) {
   const Instance& instance = request.instance;
-  const std::optional<Tree> tree = TRY(RunDir(instance).running_tree());
-  if (!tree) return waiting(Code::unavailable, "{} is not running", instance.host);
-  TRY(expect_own_listener(instance, *tree));
+  if (app == nullptr) return waiting(Code::unavailable, "{} is not running", instance.host);
+  TRY(expect_listener(instance, *app));
   TRY(call.carry_on());
   const HttpRequest message{.port = instance.port,
                             .method = "POST",

@@ -1,4 +1,4 @@
-#include "plugins/runtime-process/environment.h"
+#include "plugins/common/runtime/environment.h"
 
 #include <cstdlib>
 
@@ -69,17 +69,6 @@ Variables placement_variables(const Instance& instance) {
           {"REHOME_DIR", instance.dir}};
 }
 
-Result<Variables> full_environment(const Instance& instance, const User& user) {
-  Variables variables = inherited_variables(user);
-  overlay(variables, TRY(agreed_variables(instance)));
-  for (const auto& [name, pattern] : instance.app.env) {
-    if (has_placeholder(pattern, instance)) variables[name] = filled(pattern, instance);
-  }
-  for (const auto& [name, pattern] : instance.app.box_env) variables[name] = filled(pattern, instance);
-  overlay(variables, placement_variables(instance));
-  return variables;
-}
-
 }  // namespace
 
 std::string filled(std::string pattern, const Instance& instance) {
@@ -105,10 +94,27 @@ Result<LaunchEnvironment> portable_environment(const Instance& instance) {
   return environment;
 }
 
+Variables basic_variables(const Instance& instance, const User& user) {
+  Variables variables = inherited_variables(user);
+  overlay(variables, placement_variables(instance));
+  return variables;
+}
+
+Result<Variables> launch_variables(const Instance& instance) {
+  Variables variables = TRY(agreed_variables(instance));
+  for (const auto& [name, pattern] : instance.app.env) {
+    if (has_placeholder(pattern, instance)) variables[name] = filled(pattern, instance);
+  }
+  for (const auto& [name, pattern] : instance.app.box_env) variables[name] = filled(pattern, instance);
+  overlay(variables, placement_variables(instance));
+  return variables;
+}
+
 Result<Command> command_of(const Instance& instance, const std::vector<std::string>& arguments) {
   Command command{.arguments = filled(arguments, instance), .directory = instance.dir};
   command.user = TRY(find_user(instance.app.user));
-  command.environment = TRY(full_environment(instance, *command.user));
+  command.environment = basic_variables(instance, *command.user);
+  overlay(*command.environment, TRY(launch_variables(instance)));
   return command;
 }
 

@@ -1,7 +1,6 @@
-// What the runtime keeps on disk for one instance. Only `lock` creates the directory.
+// What every runtime keeps on disk for one instance. Only `lock` creates the directory.
 #pragma once
 
-#include "plugins/runtime-process/tree.h"
 #include "sdk/model/app.h"
 #include "sdk/model/context.h"
 
@@ -20,17 +19,9 @@ class RunDir {
   Status set_fence() const;
   Status lift_fence() const;
 
-  // Of the last start in this boot. Its processes may be long gone.
-  Result<std::optional<Tree>> last_tree() const;
-  // The same, if its main process is alive.
-  Result<std::optional<Tree>> running_tree() const;
-  Status record(const Tree& tree) const;
-
-  Path log_file() const { return path_ / "app.log"; }
-
  private:
   Path fence_file() const { return path_ / "fence.json"; }
-  Path tree_file() const { return path_ / "process.json"; }
+
   Path path_;
 };
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace rehome::replica {
+namespace rehome {
 
 inline uint64_t big_endian(std::string_view bytes) {
   uint64_t number = 0;
@@ -33,4 +33,4 @@ inline void append_big_endian(std::string& bytes, uint64_t number, size_t width)
   while (width-- > 0) bytes += static_cast<char>(number >> (8 * width));
 }
 
-}  // namespace rehome::replica
+}  // namespace rehome

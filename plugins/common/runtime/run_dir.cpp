@@ -1,4 +1,4 @@
-#include "plugins/runtime-process/run_dir.h"
+#include "plugins/common/runtime/run_dir.h"
 
 #include <thread>
 
@@ -37,19 +37,5 @@ Status RunDir::lift_fence() const {
   if (!TRY(load_document<Fence>(fence_file()))) return sync_directory(path_);
   return remove_durably(fence_file());
 }
-
-Result<std::optional<Tree>> RunDir::last_tree() const {
-  std::optional<Tree> tree = TRY(load_document<Tree>(tree_file()));
-  if (tree && tree->boot != TRY(boot_id())) return std::nullopt;
-  return tree;
-}
-
-Result<std::optional<Tree>> RunDir::running_tree() const {
-  std::optional<Tree> tree = TRY(last_tree());
-  if (tree && !TRY(is_alive(tree->main))) return std::nullopt;
-  return tree;
-}
-
-Status RunDir::record(const Tree& tree) const { return save_document(tree_file(), tree); }
 
 }  // namespace rehome::runtime

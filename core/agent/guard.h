@@ -1,0 +1,13 @@
+// The start check, for a start that is not the agent's own.
+#pragma once
+
+#include "core/moves/refusal.h"
+#include "core/wiring/task.h"
+#include "sdk/model/names.h"
+
+namespace rehome {
+
+// It changes nothing and takes no lock, since the agent may be waiting for the very start that asks.
+Refusable<void> check_may_start(Task& task, const HostName& host);
+
+}  // namespace rehome

@@ -1,0 +1,61 @@
+#include "core/agent/vitals.h"
+
+#include "core/agent/station.h"
+#include "core/wiring/arming.h"
+
+namespace rehome {
+
+void Vitals::note_copy(const HostName& host, std::optional<Time> at) {
+  const std::lock_guard lock(mutex_);
+  copies_.erase(host);
+  if (at) copies_[host] = *at;
+}
+
+void Vitals::expect_copy(const HostName& host, Time now) {
+  const std::lock_guard lock(mutex_);
+  copies_.try_emplace(host, now);
+}
+
+void Vitals::pulse() {
+  const std::lock_guard lock(mutex_);
+  next_pulse_ = Deadline(longest_step);
+}
+
+bool Vitals::is_turning() const {
+  const std::lock_guard lock(mutex_);
+  return !next_pulse_.passed();
+}
+
+std::string Vitals::metrics(const Station& station) const {
+  Pass pass(station.switchboard);
+  const Wiring& wiring = pass.task().wiring();
+  Exposition metrics;
+  metrics.gauge("store_up", "Whether the store answered when it was last asked.")
+      .add(station.heartbeat.is_heard() ? 1 : 0);
+  const std::vector<ServedHost> hosts = station.heartbeat.served_hosts();
+  const int64_t running = std::ranges::count(hosts, true, &ServedHost::running);
+  metrics.gauge("instances", "Instances that no move holds, by whether their app runs.");
+  metrics.add(running, label("state", "running"));
+  metrics.add(std::ssize(hosts) - running, label("state", "stopped"));
+  metrics.gauge("pages_pending", "Pages that a pager has yet to take.").add(station.paging.pending());
+  metrics.gauge("roles_not_armed", "Boxes that have not armed the role.");
+  for (const auto& [role, state] : arming_of_roles(wiring))
+    metrics.add(state.armed ? 0 : 1, label("role", role));
+  moves_.expose(metrics);
+  wiring.meter().expose(metrics);
+
+  const Time now = pass.task().now();
+  metrics.gauge("standby_age_seconds", "How old the standby copy of each replicated instance is.");
+  const std::lock_guard lock(mutex_);
+  for (const auto& [host, at] : copies_) metrics.add((now - at) / 1s, label("host", host.str()));
+  return metrics.str();
+}
+
+std::vector<std::string> Vitals::problems(const Station& station) const {
+  std::vector<std::string> problems;
+  if (!is_turning()) problems.emplace_back("the agent's loop has stalled");
+  if (!station.heartbeat.is_heard()) problems.emplace_back("the fleet entry cannot be written");
+  return problems;
+}
+
+}  // namespace rehome

@@ -1,0 +1,37 @@
+// What an agent tells whoever monitors it.
+#pragma once
+
+#include "core/metrics/move_tally.h"
+
+namespace rehome {
+
+struct Station;
+
+// Any thread may use it.
+class Vitals {
+ public:
+  explicit Vitals(const BoxName& box) : moves_(box) {}
+
+  void see(const Record& record) { moves_.see(record); }
+  // With nothing: the host is to have no standby copy here. One that it should have and lacks counts as made
+  // now.
+  void note_copy(const HostName& host, std::optional<Time> at);
+  void expect_copy(const HostName& host, Time now);
+
+  // The agent's loop calls this before each step, none of which takes longer than a few calls of a hook.
+  void pulse();
+  bool is_turning() const;
+
+  std::string metrics(const Station& station) const;
+  std::vector<std::string> problems(const Station& station) const;
+
+ private:
+  static constexpr Duration longest_step = 3min;
+
+  MoveTally moves_;
+  mutable std::mutex mutex_;
+  std::map<HostName, Time> copies_;
+  Deadline next_pulse_{longest_step};
+};
+
+}  // namespace rehome

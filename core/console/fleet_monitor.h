@@ -1,0 +1,31 @@
+// The console's metrics, which are the whole deployment's and name no box or instance.
+#pragma once
+
+#include "core/console/monitor.h"
+#include "core/metrics/move_tally.h"
+#include "core/moves/evidence.h"
+#include "core/wiring/task.h"
+
+namespace rehome::console {
+
+// It asks the store only now and then, however often it is asked. Any thread may use it.
+class FleetMonitor {
+ public:
+  // It borrows the task.
+  Monitor as_seen_by(Task& task);
+
+ private:
+  // Holds the mutex.
+  std::unique_lock<std::mutex> catch_up(Task& task);
+  Status read_store(Task& task);
+  std::string metrics(Task& task);
+
+  std::mutex mutex_;
+  Deadline current_until_;
+  bool is_store_up_ = false;
+  std::map<std::string, std::string> stamps_;
+  Fleet fleet_;
+  MoveTally moves_;
+};
+
+}  // namespace rehome::console

@@ -1,0 +1,102 @@
+#include "core/moves/relocation.h"
+
+#include "core/moves/events.h"
+#include "core/moves/records.h"
+#include "core/moves/start_gate.h"
+#include "core/moves/transitions.h"
+#include "core/wiring/wiring.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome {
+
+Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const Destination& destination,
+                                      const std::string& by) {
+  const Record record = TRY(read_instance(task, host));
+  if (record.move) {
+    return refuse(
+        RefusalCode::move_in_flight,
+        "{0} is in move {1}; take that to its end with `rehome move follow {0}`, or past a dead box with "
+        "`rehome move resolve`",
+        host, record.move->id);
+  }
+  const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
+  if (!copy) {
+    return refuse(RefusalCode::no_copy,
+                  "{} has no standby copy, so its data is only on box {}; bring that back", host,
+                  record.holder);
+  }
+  StartEvidence evidence =
+      TRY(gather_for_start(task, task.wiring().config(), record, Mode::offline, destination));
+  evidence.slots.clear();
+  evidence.copy_bytes = copy->bytes;
+  const Plan plan = plan_move(evidence);
+  if (!plan.ok) return tl::unexpected(plan.blockers.front());
+
+  const FleetEntry& target = *evidence.fleet.find(plan.target.value());
+  Move move{MoveId::random(), Mode::offline,     State::none, record.region,
+            target.region,    record.holder,     target.box,  {record.holder},
+            copy->lane,       record.generation, by,          evidence.now,
+            record.holder};
+  move.lost = {record.holder};
+  move.allow_upgrade = destination.allow_upgrade;
+  move.copied_at = copy->at;
+  return Relocation{record, *copy, std::move(move)};
+}
+
+std::string loss_in(const Relocation& relocation, Time now) {
+  const StandbySummary& copy = relocation.copy;
+  const Duration age = std::max(0ms, now - copy.at);
+  return text(
+      "you vouch that {0} is off, app included, since an app outlives its agent: the standby copy is {1} old "
+      "(made on {2} "
+      "at {3}, {4}), and whatever was written after that is only on {0}",
+      relocation.record.holder,
+      format_duration(age < 1min ? age : std::chrono::floor<std::chrono::seconds>(age)), copy.box, copy.at,
+      format_bytes(copy.bytes));
+}
+
+Refusable<void> check_holder_is_dead(Task& task, const Record& record) {
+  const Config& config = task.wiring().config();
+  const ObjectAddress address = keys::fleet_entry(record.holder);
+  const std::optional<StoredBytes> seen = TRY(get_bytes(task, address));
+  const std::optional<FleetEntry> entry = read_fleet_entry(task, record.holder).value_or(std::nullopt);
+  if (!seen || !entry || !entry->is_fresh(task.now(), config.box.silent_after)) return {};
+  const Deadline listening(config.moves.heartbeat * 3 / 2);
+  task.log(Level::info, text("box {} was heard from at {}; listening for {} to be sure that it is dead",
+                             record.holder, entry->at, format_duration(config.moves.heartbeat * 3 / 2)));
+  while (!listening.passed()) {
+    const WaitRequest change{"", address.key, seen->version, std::min<Duration>(listening.left(), 30s)};
+    if (TRY(task.call(hooks::store_wait, change)).version == seen->version) continue;
+    return refuse(RefusalCode::box_in_use,
+                  "box {} is alive; `rehome move run {}` moves the instance with no write lost",
+                  record.holder, record.host);
+  }
+  return {};
+}
+
+Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
+  const Record& seen = relocation.record;
+  Record sealed = seen;
+  sealed.move = relocation.move;
+  const Result<RelocationSeal> seal = task.call(hooks::standby_seal, sealed);
+  if (failed_with(seal, Code::conflict)) return refuse(RefusalCode::box_in_use, "{}", seal.error().reason);
+  sealed.move->seal = TRY(seal).digest;
+
+  const auto relocated = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, seen.host));
+    if (record.move || record.incarnation != seen.incarnation || record.generation != seen.generation)
+      return refuse(RefusalCode::move_in_flight, "{} has begun to move meanwhile; look, and try again",
+                    seen.host);
+    record.move = sealed.move;
+    record.staging.reset();
+    record.history.clear();
+    return entering(State::landing, std::move(record), Step::relocate, relocation.move.requested_by,
+                    task.now());
+  };
+  const Record written = TRY(change_record(task, seen.host, relocated));
+  announce_event(task, Disk(task.wiring().config().box.data_dir), written.history.front());
+  return {};
+}
+
+}  // namespace rehome

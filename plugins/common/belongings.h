@@ -1,0 +1,17 @@
+// What an instance has beside its directory, as a seal states it.
+#pragma once
+
+#include "plugins/common/handover.h"
+#include "sdk/model/hooks/observers.h"
+
+namespace rehome {
+
+// `moment` is for the items from YAML, whose hashes go into `seal`.
+Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
+                           const MoveMoment& moment, Seal& seal);
+// The env file, the timers, and what else the row has.
+Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal& seal);
+// As the next start here would have it.
+Status describe_environment(Context& context, const Key& key, const Instance& instance, Seal& seal);
+
+}  // namespace rehome

@@ -1,0 +1,16 @@
+// The parts of stop evidence that do not depend on who started the app.
+#pragma once
+
+#include "plugins/common/processes.h"
+#include "sdk/model/hooks/runtime.h"
+
+namespace rehome::runtime {
+
+std::vector<FoundProcess> named(const std::vector<Process>& processes);
+bool is_among(const std::vector<Process>& processes, const Process& one);
+
+// Those of `processes` that use the instance's data, and are neither the app's own nor rehome's readers.
+Result<std::vector<Process>> strays_among(std::vector<Process> processes, const std::vector<Process>& own,
+                                          const EvidenceRequest& request);
+
+}  // namespace rehome::runtime

@@ -1,0 +1,57 @@
+#include "plugins/exporter/origin.h"
+
+#include "plugins/common/standby_copy.h"
+
+namespace rehome::exporting {
+namespace {
+
+using Found = Result<std::optional<Origin>>;
+
+// From probing on the app has run again, and after open the lane is cleared.
+Found sealed_copy(Context& context, const Key& key, const ExportRequest& request) {
+  const std::optional<Record>& record = request.record;
+  if (!record || record->state() < State::sealed || record->state() > State::landed) return std::nullopt;
+  const Seal seal = TRY(read_seal(context, key, *record));
+  const Carry carry = TRY(get_carry(context, key, seal));
+  return Origin{seal.copied_at ? CopyKind::standby : CopyKind::sealed,
+                seal.copied_at,
+                seal.lane,
+                seal.rounds,
+                seal.selection,
+                carry};
+}
+
+Found standby_copy(Context& context, const Key& key, const ExportRequest& request) {
+  if (request.staged) return std::nullopt;
+  const std::optional<StandbyCopy> copy =
+      newest_of(TRY(standby_copies(context, key, request.host)),
+                request.record ? std::optional(request.record->incarnation) : std::nullopt);
+  if (!copy) return std::nullopt;
+  const Seal& contents = *copy->contents;
+  return Origin{CopyKind::standby, contents.copied_at, contents.lane,
+                contents.rounds,   contents.selection, copy->carry};
+}
+
+Found staged_copy(Context& context, const Key& key, const ExportRequest& request) {
+  const std::optional<Record>& record = request.record;
+  if (!record || (!record->staging && (!record->move || record->state() > State::sealing)))
+    return std::nullopt;
+  const Lane& lane = record->staging ? record->staging->lane : record->move->lane;
+  const std::optional<Chain> chain = TRY(get_chain(context, key, *record, lane.id));
+  if (!chain || chain->rounds.empty()) return std::nullopt;
+  return Origin{CopyKind::staged, std::nullopt, lane, chain->rounds};
+}
+
+}  // namespace
+
+Result<Origin> find_origin(Context& context, const Key& key, const ExportRequest& request) {
+  for (const auto look : {sealed_copy, standby_copy, staged_copy}) {
+    if (std::optional<Origin> found = TRY(look(context, key, request))) return std::move(*found);
+  }
+  return failure(
+      Code::not_found,
+      "the store has no {} copy of {}; `rehome instance replicate` and `rehome move stage` each make one",
+      request.staged ? "staged" : "standby or staged", request.host);
+}
+
+}  // namespace rehome::exporting

@@ -1,0 +1,21 @@
+// Which copy in the store an export is made from.
+#pragma once
+
+#include "plugins/common/handover.h"
+#include "sdk/model/hooks/copies.h"
+
+namespace rehome::exporting {
+
+struct Origin {
+  CopyKind kind = CopyKind::standby;
+  std::optional<Time> at;
+  Lane lane;
+  std::vector<Round> rounds;
+  Selection selection;
+  std::optional<Carry> carry;  // Rounds that were sent ahead have none.
+};
+
+// What a move has sealed, which no write is newer than; else the standby copy; else what was sent ahead.
+Result<Origin> find_origin(Context& context, const Key& key, const ExportRequest& request);
+
+}  // namespace rehome::exporting

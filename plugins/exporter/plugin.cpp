@@ -1,0 +1,126 @@
+// The way out: plain files from a copy in the store, with no box and no agent.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "plugins/common/sealed_data.h"
+#include "plugins/exporter/ltx.h"
+#include "plugins/exporter/origin.h"
+#include "sdk/model/disk.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/provider.h"
+
+namespace rehome::exporting {
+namespace {
+
+// A standby copy may be sent anew, and its old lane dropped, while that is being read.
+constexpr int tries = 3;
+
+Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host, const std::string& store,
+                                               const Origin& origin, const Path& scratch) {
+  std::vector<DatabaseFile> databases;
+  for (const Round& round : origin.rounds) {
+    databases = TRY(call.call(hooks::replica_apply, {host, store, round, scratch / "databases"})).databases;
+    TRY(call.call(hooks::archive_apply, {host, store, round, scratch / "files"}));
+  }
+  return databases;
+}
+
+// Whatever the copy holds is the user's to have, so damage that it came with is only a warning.
+Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
+                                         const std::vector<DatabaseFile>& databases) {
+  std::vector<Note> warnings;
+  for (const Database& database : round.databases) {
+    if (!database.whole)
+      warnings.push_back({database.path, "it was read while the app wrote, and may be torn"});
+  }
+  for (const DatabaseFile& database : databases) {
+    const Result<Warnings> checked = call.call(hooks::replica_verify, {{database}});
+    if (failed_with(checked, Code::corrupt)) {
+      warnings.push_back({database.path, "it fails SQLite's integrity check"});
+    } else {
+      for (const Note& note : TRY(checked).warnings) warnings.push_back(note);
+    }
+  }
+  return warnings;
+}
+
+// The database's name becomes the root of a Litestream replica.
+Status turn_into_replica(const Call& call, const Path& tree, const DatabaseFile& staged, Time at) {
+  const Path root = tree / staged.path;
+  const File database = TRY(File::open(staged.file, O_RDONLY));
+  TRY(remove_durably(root));
+  TRY(make_directories(snapshot_in(root).parent_path()));
+  const File snapshot = TRY(File::open(snapshot_in(root), O_WRONLY | O_CREAT | O_EXCL));
+  TRY(write_snapshot(call, database, staged.path, at, snapshot));
+  TRY(snapshot.sync());
+  return sync_directory(snapshot_in(root).parent_path());
+}
+
+Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const Origin& origin,
+                             const Path& scratch) {
+  const HostName& host = request.host;
+  const Round& last = origin.rounds.back();
+  for (const char* part : {"databases", "files"}) TRY(make_directories(scratch / part));
+  const std::vector<DatabaseFile> databases =
+      TRY(apply_rounds(call, host, TRY(trusted_url(key, origin.lane.store)), origin, scratch));
+  Exported exported{host, request.dir, origin.kind, origin.at, last.bytes, database_paths(last)};
+  exported.warnings = TRY(warnings_about(call, last, databases));
+  const Path tree = TRY(call.call(hooks::archive_assemble, {scratch / "files", databases})).tree;
+  if (!TRY(have_digests_of(call, host, last, databases)) ||
+      !TRY(has_files_of(call, host, last, tree, origin.selection, scratch / "hashes")))
+    return failure(Code::corrupt, "the exported data does not have the copy's digests");
+  for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>())
+    TRY(turn_into_replica(call, tree, database, origin.at.value_or(call.now())));
+
+  if (!request.env_file.empty() && origin.carry && origin.carry->env_file) {
+    TRY(write_durably(request.env_file, *origin.carry->env_file));
+  } else if (!request.env_file.empty()) {
+    exported.warnings.push_back({request.env_file, "it is not written, as this copy has no env file"});
+  }
+  ::rmdir(request.dir.c_str());
+  TRY(rename_durably(tree, request.dir));
+  return exported;
+}
+
+Status check_is_free(const ExportRequest& request) {
+  const std::optional<struct stat> found = TRY(inspect(request.dir));
+  const bool is_empty = found && S_ISDIR(found->st_mode) && TRY(list_directory(request.dir)).empty();
+  if (!request.dir.is_absolute() || (found && (!is_empty || !why_not_renamable(request.dir).empty())))
+    return failure(Code::conflict, "{} is in use, and an export replaces nothing; name a new folder",
+                   request.dir);
+  if (!request.env_file.empty() &&
+      (TRY(is_present(request.env_file)) || is_within(request.env_file, request.dir)))
+    return failure(Code::conflict, "the env file {} must be new, and outside the exported folder",
+                   request.env_file);
+  return {};
+}
+
+// The folder appears whole or not at all.
+Result<Exported> export_instance(Call& call, const ExportRequest& request) {
+  TRY(check_is_free(request));
+  const Key key = TRY(Key::load(call.box().key_file));
+  const Path scratch = request.dir.parent_path() / text(".rehome-export-{}", random_hex(4));
+  Origin origin = TRY(find_origin(call, key, request));
+  TRY(make_directories(request.dir.parent_path(), 0755));
+  for (int attempt = 1;; ++attempt) {
+    Result<Exported> exported = export_from(call, key, request, origin, scratch);
+    TRY(remove_durably(scratch));
+    if (!failed_with(exported, Code::corrupt) || attempt == tries) return exported;
+    const LaneId read = std::exchange(origin, TRY(find_origin(call, key, request))).lane.id;
+    if (origin.lane.id == read) return exported;
+  }
+}
+
+sdk::Plugin describe() {
+  using namespace hooks;
+  Provider provider("exporter");
+  provider.provide(export_copy, export_instance,
+                   {store_get, store_list, replica_apply, replica_digest, replica_verify, archive_apply,
+                    archive_assemble, archive_digest});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::exporting
+
+REHOME_EXPORT_PLUGIN(rehome::exporting::describe)

@@ -1,0 +1,32 @@
+#include "plugins/pruner/needs.h"
+
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+
+namespace rehome::pruning {
+
+Result<Standing> standing_of(Call& call, const HostName& host) {
+  Result<std::optional<Record>> read = get_object<Record>(call, keys::record(host));
+  if (failed_with(read, Code::corrupt) || (read && *read && (*read)->host != host))
+    return Standing{std::nullopt, "its record is unreadable"};
+  Standing standing;
+  standing.record = TRY(std::move(read));
+  if (standing.record && standing.record->move) standing.why_all_is_kept = "a move is in flight";
+  return standing;
+}
+
+void decide(Leftover& leftover, const std::string& reason, const PruneRequest& request) {
+  leftover.reason = reason.empty() && !leftover.age_ms ? "the store does not tell its age" : reason;
+  if (!leftover.reason.empty()) {
+    leftover.fate = LeftoverFate::kept;
+  } else if (request.older_than && leftover.age_ms >= request.older_than) {
+    leftover.fate = LeftoverFate::due;
+  }
+}
+
+void note_removal(Leftover& leftover, const Status& removed) {
+  leftover.fate = removed ? LeftoverFate::removed : LeftoverFate::failed;
+  if (!removed) leftover.reason = removed.error().str();
+}
+
+}  // namespace rehome::pruning

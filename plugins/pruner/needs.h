@@ -1,0 +1,22 @@
+// What of an instance's leftovers may still be needed.
+#pragma once
+
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/copies.h"
+
+namespace rehome::pruning {
+
+// Read it after the leftovers were listed. An operation that it does not show has then ended.
+struct Standing {
+  std::optional<Record> record;
+  std::string why_all_is_kept;  // Empty: each is judged by itself.
+};
+
+Result<Standing> standing_of(Call& call, const HostName& host);
+
+// Sets the fate from the age, unless there is a reason to keep it.
+void decide(Leftover& leftover, const std::string& reason, const PruneRequest& request);
+// Of one that is due.
+void note_removal(Leftover& leftover, const Status& removed);
+
+}  // namespace rehome::pruning

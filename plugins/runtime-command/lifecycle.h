@@ -1,0 +1,18 @@
+// The hooks that start, stop and fence a service, and those that say what of it runs. None signals a process.
+#pragma once
+
+#include "sdk/model/call.h"
+#include "sdk/model/hooks/runtime.h"
+
+namespace rehome::runtime {
+
+Result<RunState> start_service(Call& call, const InstanceRequest& request);
+Status stop_service(Call& call, const InstanceRequest& request);
+Status fence_service(Call& call, const FenceRequest& request);
+Result<RunState> service_status(Call& call, const InstanceRequest& request);
+Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request);
+
+// A service could start on a build that the build state does not show.
+Status refuse_builds(const App& app);
+
+}  // namespace rehome::runtime

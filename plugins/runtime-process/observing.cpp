@@ -1,0 +1,58 @@
+#include "plugins/runtime-process/observing.h"
+
+#include "plugins/runtime-process/listener.h"
+#include "plugins/runtime-process/process_dir.h"
+
+namespace rehome::runtime {
+namespace {
+
+class RunningTree final : public RunningApp {
+ public:
+  // Null when the app does not run.
+  static Result<std::unique_ptr<RunningApp>> find(const Instance& instance) {
+    std::optional<Tree> tree = TRY(last_tree(instance));
+    if (!tree) return nullptr;
+    std::optional<ProcessHandle> main = TRY(ProcessHandle::open(tree->main));
+    if (!main) return nullptr;
+    return std::make_unique<RunningTree>(std::move(*tree), std::move(*main), instance.port);
+  }
+  RunningTree(Tree tree, ProcessHandle main, int64_t port)
+      : tree_(std::move(tree)), main_(std::move(main)), port_(port) {}
+
+  bool await_exit(Duration patience) const override { return main_.await_exit(patience); }
+  Result<std::vector<Process>> members() const override { return members_of(tree_); }
+
+  Status expect_own_listener() const override {
+    const Listener listener = TRY(listener_on(port_, tree_));
+    if (listener == Listener::nobody)
+      return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", port_);
+    if (listener == Listener::stranger)
+      return waiting(Code::conflict, "a process that is not the app's listens on port {}", port_);
+    return {};
+  }
+
+ private:
+  Tree tree_;
+  ProcessHandle main_;
+  int64_t port_;
+};
+
+}  // namespace
+
+Status probe(Call& call, const ProbeRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return probe_app(call, request, app.get(), log_file(request.instance).native());
+}
+
+Result<OutsideDatabases> outside_databases(Call& /*call*/, const InstanceRequest& request) {
+  const std::optional<Tree> tree = TRY(last_tree(request.instance));
+  if (!tree) return OutsideDatabases();
+  return databases_outside(request.instance, TRY(members_of(*tree)));
+}
+
+Status post(Call& call, const PostRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return post_timer(call, request, app.get());
+}
+
+}  // namespace rehome::runtime

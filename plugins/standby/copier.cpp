@@ -1,0 +1,141 @@
+#include "plugins/standby/copier.h"
+
+#include <future>
+
+#include "plugins/standby/bounds.h"
+#include "plugins/standby/snapshot.h"
+#include "sdk/model/fleet.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/marker.h"
+
+namespace rehome::standby {
+namespace {
+
+bool begins_with(const std::vector<Round>& all, const std::vector<Round>& first) {
+  return first.size() <= all.size() &&
+         std::equal(first.begin(), first.end(), all.begin(),
+                    [](const Round& a, const Round& b) { return a.id == b.id; });
+}
+
+class Copier {
+ public:
+  Copier(Call& call, const PlacedInstance& placed, Key key, StandbySlot slot)
+      : call_(call), placed_(placed), record_(placed.record), key_(std::move(key)), slot_(std::move(slot)) {}
+
+  Result<StandbyPass> keep(Duration interval) {
+    TRY(require_own_data());
+    TRY(drop_other_lanes());
+    std::optional<Sender> current = TRY(open_current());
+    if (current) TRY(refresh(contents()->lane, *current));
+    if (!current || is_overgrown(current->rounds())) TRY(begin_anew(current, interval));
+    return StandbyPass{contents()->copied_at, rest_after(last_round_, interval)};
+  }
+
+  // After a move, this box's copy is all that a relocation has until the new holder has made one.
+  Result<StandbyPass> give_up() {
+    TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
+    if (contents() && contents()->incarnation == record_.incarnation && record_.wish != Wish::deleted &&
+        record_.holder != call_.box().name) {
+      const std::optional<StandbyCopy> newest =
+          newest_of(TRY(standby_copies(call_, key_, record_.host)), record_.incarnation);
+      if (newest && newest->box == call_.box().name)
+        return StandbyPass{
+            .come_back = std::max<Duration>(contents()->replication.value_or(0s), call_.box().silent_after)};
+    }
+    if (contents()) TRY(require_same_record().and_then([&] { return slot_.withdraw(call_, key_); }));
+    TRY(drop_other_lanes());
+    return StandbyPass();
+  }
+
+ private:
+  const std::optional<Seal>& contents() const { return slot_.copy().contents; }
+  DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
+
+  // A move holds the row before it touches the directory, and a directory that came back has a new marker.
+  Status require_own_data() const {
+    const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
+    if (!row || !row->hold.empty())
+      return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
+    return check_is_fit_to_move(placed_.instance, call_.box().name, record_.incarnation, record_.generation);
+  }
+
+  // This box may have been declared lost during a long pass, and a relocation be landing from its lane.
+  Status require_same_record() const {
+    const std::optional<Record> now = TRY(get_object<Record>(call_, keys::record(record_.host)));
+    if (now && !now->move && now->generation == record_.generation) return {};
+    return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
+  }
+
+  Status drop_other_lanes() {
+    std::vector<std::string> lanes =
+        TRY(Disk(call_.box().data_dir).operations_of(record_.host, hooks::standby_send.name));
+    if (contents()) std::erase(lanes, contents()->lane.id.str());
+    if (lanes.empty()) return {};
+    TRY(require_same_record());
+    TRY(slot_.write(call_, key_, slot_.copy()));
+    for (const std::string& lane : lanes) TRY(Sender::drop(call_, record_.host, lane, hooks::standby_send));
+    return {};
+  }
+
+  // Nothing if no round may be added to the copy's lane. A sender that has lost its base would clear it, and
+  // rounds that never come to a commit would fill the store.
+  Result<std::optional<Sender>> open_current() const {
+    if (!contents() || contents()->incarnation != record_.incarnation ||
+        contents()->lane.store != own_store())
+      return std::nullopt;
+    Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
+    if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
+      return std::nullopt;
+    return sender;
+  }
+
+  Status refresh(Lane lane, Sender& sender) {
+    const Stopwatch clock;
+    StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender));
+    TRY(require_own_data());
+    TRY(slot_.write(call_, key_, std::move(copy)));
+    last_round_ = clock.elapsed();
+    return {};
+  }
+
+  // The old lane is kept up to date while the new one's first round is sent.
+  Status begin_anew(std::optional<Sender>& current, Duration interval) {
+    const Lane lane{new_standby_lane(record_.generation), own_store()};
+    Sender sender = TRY(Sender::open(call_, key_, record_.host, lane, hooks::standby_send));
+    if (current) {
+      std::future<Status> first = std::async(
+          std::launch::async, [&] { return send_first_round(*call_.branch(), placed_.instance, sender); });
+      while (first.wait_for(rest_after(last_round_, interval)) != std::future_status::ready)
+        TRY(refresh(contents()->lane, *current));
+      TRY(first.get());
+    }
+    call_.state<BusyDatabases>().set(record_.host, {});
+    TRY(refresh(lane, sender));
+    return drop_other_lanes();
+  }
+
+  Call& call_;
+  const PlacedInstance& placed_;
+  const Record& record_;
+  Key key_;
+  StandbySlot slot_;
+  Duration last_round_ = 0ms;
+};
+
+}  // namespace
+
+Result<StandbyPass> keep_copy(Call& call, const PlacedInstance& placed) {
+  const Record& record = placed.record;
+  if (record.move) return StandbyPass();
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
+  Key key = TRY(load_box_key(call.box()));
+  StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
+  Copier copier(call, placed, std::move(key), std::move(slot));
+  if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.give_up();
+  // A registry that was lost says nothing of what the operator wants.
+  if (!row || row->incarnation != record.incarnation)
+    return StandbyPass{.come_back = call.box().silent_after};
+  return row->replication ? copier.keep(*row->replication) : copier.give_up();
+}
+
+}  // namespace rehome::standby

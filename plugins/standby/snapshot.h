@@ -1,0 +1,31 @@
+// Sending rounds of a running app until each database is at a commit.
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "plugins/common/sender.h"
+#include "plugins/common/standby_copy.h"
+#include "sdk/model/hooks/copies.h"
+
+namespace rehome::standby {
+
+// The databases that were too busy to be read without a lock. Any thread may use it.
+class BusyDatabases {
+ public:
+  std::set<Path> of(const HostName& host);
+  void set(const HostName& host, std::set<Path> paths);
+
+ private:
+  std::mutex mutex_;
+  std::map<HostName, std::set<Path>> paths_;
+};
+
+// A lane's first round, beside those of an older lane. It is not followed, and may be torn.
+Status send_first_round(Call& call, const Instance& instance, Sender& sender);
+
+// Gives the copy that the lane then holds.
+Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
+                                  Sender& sender);
+
+}  // namespace rehome::standby

@@ -1,0 +1,85 @@
+"""rehome prune."""
+import os
+import shutil
+import time
+
+from harness import HOST, matching, snapshot, until
+from standby import await_copy, export, lanes, power_off, relocate, replicate
+
+ALL = ["--older-than", "0", "--yes"]
+
+
+def fates(box, *options, kind="parked"):
+    return [(each["fate"], each["reason"]) for each in box.json("prune", *options)["items"]
+            if each["kind"] == kind]
+
+
+def settled(box):
+    until(lambda: not matching(box.data, "journals/*/*"))
+
+
+def test_only_what_is_old_enough_goes_and_only_with_yes(cluster, a, b):
+    for target in (b, a, b):
+        cluster.move(target)
+    settled(a)
+    older, newer = sorted(a.parked("data"), key=lambda path: path.parent.stat().st_mtime)
+    os.utime(older.parent, (time.time() - 40 * 86400, ) * 2)
+    before = snapshot(a.data / "parked")
+    listed = {each["place"]: each for each in a.json("prune")["items"]}
+    assert listed[str(older.parent)]["age_ms"] // 86_400_000 == 40
+    assert listed[str(newer.parent)]["bytes"] > 4096
+    assert "40d" in a.run("prune").stdout and "--older-than" in a.run("prune", "--yes", status=2).stderr
+    assert sorted(fates(a, "--older-than", "30d")) == [("due", ""), ("recent", "")]
+    assert fates(a, "other.example.com", *ALL) == [] and snapshot(a.data / "parked") == before
+    assert sorted(fates(a, "--older-than", "30d", "--yes")) == [("recent", ""), ("removed", "")]
+    assert a.parked("data") == [newer] and b.entries() == [1]
+
+
+def test_nothing_goes_that_a_move_in_flight_or_a_holder_without_data_may_need(cluster, a, b):
+    cluster.move(b)
+    cluster.move(a)
+    cluster.verb("stage", "--to", b.name)
+    assert fates(b, "--older-than", "0", kind="lane") == [("kept", "it is staged for a move")]
+    cluster.advance(b, "sealed")
+    assert {each["reason"] for each in a.json("prune", *ALL)["items"]} == {"a move is in flight"}
+    cluster.verb("follow")
+    assert b.entries() == [1]
+    settled(b)
+
+    power_off(b)
+    b.dir().rename(cluster.root / "aside")
+    assert set(fates(b, *ALL)) == {("kept", "the instance has no data in place here")}
+    cluster.store.rename(cluster.root / "away")
+    a.run("prune", *ALL, status=1)
+    assert len(a.parked("data")) == 2 and b.parked("data")
+
+
+def test_data_that_is_parked_beside_an_apps_own_directory_is_found_and_no_symlink_is_followed(cluster):
+    a = cluster.box("ie-1", app={"dir": str(cluster.root / "srv" / "{host}")}).start()
+    a.create()
+    a.run("instance", "delete", HOST)
+    shelf = cluster.root / "srv" / ".rehome" / "parked"
+    precious = cluster.root / "precious" / "label"
+    precious.mkdir(parents=True)
+    (shelf / "linked.example.com").symlink_to(precious.parent)
+    (until(lambda: matching(shelf, f"{HOST}/*/{HOST}"))[0] / "out").symlink_to(precious.parent)
+    until(lambda: a.registry("SELECT * FROM instances") == [])
+    assert fates(a, *ALL) == [("removed", "")] * 2
+    assert precious.is_dir() and os.listdir(shelf) == ["linked.example.com"]
+
+
+def test_a_dead_boxs_standby_copy_goes_only_once_there_is_a_newer_one(cluster, a, b):
+    replicate(a, "1h")
+    power_off(a)
+    b.configure(hooks={"standby.send": {"stub": "wait"}})
+    relocate(cluster)
+    foreign = cluster.store / "lanes" / "unknown.example.com"
+    shutil.copytree(cluster.store / "lanes" / HOST, foreign)
+    assert fates(b, *ALL, kind="lane") == [("kept", "it is the newest standby copy"),
+                                           ("kept", "the store has no record of the host")]
+    shutil.rmtree(foreign)
+    b.configure(hooks={"standby.send": None})
+    b.run("instance", "replicate", HOST, "--every", "1s")
+    await_copy(cluster)
+    assert [fate for fate, _ in fates(b, *ALL, kind="lane")] == ["removed", "kept"]
+    assert len(lanes(cluster)) == 1 and export(cluster, "out")["databases"] == ["app.db"]

@@ -1,0 +1,256 @@
+"""Apps that a service manager runs: adoption, runtime-command and the guard."""
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import ledger
+from harness import HOST, REHOME, editing, matching, replace, snapshot, until
+
+MANAGER = Path(__file__).with_name("manager.py")
+
+
+class Service:
+    """The ledger as a box's service, with its data outside `data_dir`."""
+    def __init__(self, cluster, name):
+        self.box = box = cluster.box(name, region=name[:2])
+        self.dir = box.root / "srv" / "shop"
+        commands = {verb: self.command(verb, "{host}", "{dir}") for verb in ("start", "stop", "status")}
+        commands["guarded"] = ["test", "-e", str(box.root / "guarded")]
+        box.configure(plugins={"manager": {"library": "runtime-command", "config": commands}},
+                      app={"runtime": "manager", "command": None, "dir": str(self.dir)})
+        (box.root / "unit.env").write_text(f"PORT={box.port} WITNESS={cluster.witness} REHOME_HOST={HOST}\n")
+
+    def command(self, verb, host=HOST, directory=None):
+        return ["/usr/bin/python3", "-S", str(MANAGER), str(self.box.root), verb, host,
+                directory or str(self.dir)]
+
+    def use(self, **commands):
+        self.box.configure(plugins={"manager": {"config": commands}})
+
+    def ctl(self, verb):
+        return subprocess.run(self.command(verb), check=True, capture_output=True, text=True)
+
+    def pid(self):
+        return int(self.ctl("status").stdout)
+
+    def run_by_itself(self):
+        self.dir.mkdir(parents=True, exist_ok=True)
+        self.ctl("start")
+        until(self.box.serves)
+        self.box.write(1)
+
+    def guard(self):
+        (self.box.root / "guarded").write_text(f"{REHOME} --config {self.box.file} guard")
+
+    def adopt(self, *options, **keywords):
+        return self.box.json("instance", "adopt", HOST, "--app", "ledger", *options, **keywords)
+
+    def refusal_of_guard(self):
+        refusal = self.box.refusal("guard", HOST)
+        assert refusal["code"] == "may_not_start"
+        return refusal["error"]
+
+    def entries(self):
+        return [n for (n, ) in ledger.query(self.dir, "SELECT n FROM ledger")]
+
+
+@pytest.fixture
+def services(cluster):
+    """The first runs by itself, with entry 1. Neither has an agent yet."""
+    old, new = Service(cluster, "ie-1"), Service(cluster, "uk-1")
+    old.run_by_itself()
+    yield old, new
+    for each in (old, new):
+        if each.box.agent:
+            each.box.kill()
+        each.ctl("stop")
+
+
+def in_charge(cluster, services, *options):
+    services[0].adopt(*options)
+    for each in services:
+        each.guard()
+        each.box.start()
+    until(lambda: cluster.view()["serving"] == "running")
+    return services
+
+
+def test_a_running_service_is_adopted_and_moved_and_its_old_box_cannot_start_it(cluster, services):
+    before = services[0].pid()
+    load = cluster.load(*(each.box for each in services), first=2)
+    (cluster.root / "env").write_text('GREETING="it\'s \\"here\\""\n')
+    old, new = in_charge(cluster, services, "--env-file", cluster.root / "env")
+    assert old.box.json("instance", "show", HOST)["pid"] == before == old.pid()
+
+    assert cluster.verb("run", "--to", "uk-1")["last"]["outcome"] == "done"
+    until(lambda: load.acked[-1][2] == new.box.port)
+    load.stop()
+    assert load.lost(new.dir) == [] and new.box.environment()["GREETING"] == 'it\'s "here"'
+    assert matching(old.dir.parent, f".rehome/parked/{HOST}/*/shop/app.db") and not old.dir.exists()
+
+    old.box.kill()
+    old.dir.mkdir()
+    assert "box uk-1 holds it" in old.ctl("start").stderr and not old.pid()
+    cluster.store.rename(cluster.root / "away")
+    assert "does not have it" in old.refusal_of_guard()
+
+
+def test_a_service_that_fails_its_probe_comes_home_with_its_writes(cluster, services):
+    old, new = in_charge(cluster, services)
+    new.box.configure(app={"health": {"soak": "1h"}})
+    cluster.verb("start", "--to", "uk-1")
+    until(new.box.serves)
+    new.box.write(2)
+    (cluster.witness / f"sick-{new.box.port}").touch()
+    until(lambda: cluster.state() == "none" and old.box.serves())
+    assert (old.entries(), new.pid()) == ([1, 2], 0)
+    assert "box ie-1 holds it" in new.refusal_of_guard()
+
+
+def test_a_service_that_the_new_box_started_by_itself_is_stopped_and_parked(cluster, services):
+    old, new = services
+    (cluster.root / "other").mkdir()
+    replace(new.box.root / "unit.env", f"PORT={new.box.port} WITNESS={cluster.root}/other REHOME_HOST=x\n")
+    new.run_by_itself()
+    new.box.write(7)
+    in_charge(cluster, services)
+    cluster.verb("run", "--to", "uk-1")
+    assert new.entries() == [1] and matching(new.dir.parent, f".rehome/parked/{HOST}/*-found/shop/app.db")
+
+
+def test_after_a_reboot_the_guard_lets_only_a_holder_start_that_can_read_its_record(cluster, services):
+    old, new = in_charge(cluster, services)
+    marker = old.box.home() / "marker.json"
+    until(lambda: '"checked_in_boot":""' not in marker.read_text())
+    old.box.kill()
+    cluster.store.rename(cluster.root / "away")
+    assert old.box.json("guard", HOST) == {"host": HOST, "may_start": True}
+    with editing(marker) as document:
+        document["checked_in_boot"] = "an earlier boot"
+    assert "its record cannot be read" in old.refusal_of_guard()
+    assert "does not have it" in new.refusal_of_guard()
+
+    (cluster.root / "away").rename(cluster.store)
+    old.ctl("stop")
+    old.ctl("start")
+    until(old.box.serves)
+    with editing(cluster.record_file()) as record:
+        record["generation"] += 2
+    assert "of generation 1" in old.refusal_of_guard()
+    assert "no such instance" in old.box.refusal("guard", "other.example.com")["error"]
+
+
+def test_the_agent_starts_a_service_that_is_down_unless_it_is_meant_to_be(cluster, services):
+    old, _ = in_charge(cluster, services)
+    first = old.pid()
+    os.kill(first, signal.SIGKILL)
+    until(lambda: old.pid() not in (0, first))
+    old.box.run("instance", "stop", HOST)
+    assert "meant to be stopped" in old.ctl("start").stderr and not old.pid()
+
+
+def test_check_and_adopt_warn_on_each_box_that_lacks_the_guard(cluster, services):
+    old, new = services
+    assert f"the guard of {HOST}" in old.box.run("instance", "adopt", HOST, "--app", "ledger").stderr
+    for each in services:
+        checkup = each.box.json("check")
+        assert checkup["ok"] and f"rehome guard {HOST}" in checkup["warnings"][0]
+        each.guard()
+        assert each.box.json("check")["warnings"] == []
+    new.use(status=["sh", "-c", "echo no bus >&2; exit 1"])
+    assert "`status` command exits with status 1" in new.box.json("check", status=1)["problems"][0]
+
+
+@pytest.mark.parametrize("status, contained", [("status", False), ("is-active", False), ("is-active", True)])
+def test_the_managers_word_is_no_evidence_of_a_stop(cluster, services, status, contained):
+    old, _ = services
+    if contained:
+        if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+            pytest.skip("a mount namespace takes root")
+        old.ctl("stop")
+        (old.box.root / "inside").mkdir()
+        (old.box.root / "contained").touch()
+        old.run_by_itself()
+    survivor = old.pid()
+    old.use(status=old.command(status), stop=["sh", "-c", f"rm -f {old.box.root}/service.pid"])
+    old.box.configure(app={"stop_timeout": "100ms"})
+    try:
+        in_charge(cluster, services)
+        cluster.verb("start", "--to", "uk-1", "--offline")
+        until(lambda: f"process {survivor} " in cluster.view()["waiting"])
+        assert cluster.verb("seal", status=3)["code"] == "not_stopped" and old.box.serves()
+    finally:
+        os.kill(survivor, signal.SIGKILL)
+    assert cluster.verb("follow")["last"]["outcome"] == "done"
+
+
+def test_a_database_that_a_container_has_under_another_path_is_inside_its_directory(cluster, services):
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("a mount namespace takes root")
+    services[0].ctl("stop")
+    for each in services:
+        (each.box.root / "inside").mkdir()
+        (each.box.root / "contained").touch()
+    services[0].run_by_itself()
+    _, new = in_charge(cluster, services)
+    assert cluster.verb("run", "--to", "uk-1")["last"]["outcome"] == "done"
+    assert os.readlink(f"/proc/{new.pid()}/cwd") == str(new.box.root / "inside") and new.entries() == [1]
+
+
+def test_a_move_waits_for_a_fence_command_that_fails(cluster, services):
+    old, _ = services
+    masked, works = old.box.root / "masked", old.box.root / "works"
+    old.use(fence=["sh", "-c", f"test -e {works} && touch {masked}"], unfence=["rm", "-f", str(masked)])
+    in_charge(cluster, services)
+    cluster.verb("start", "--to", "uk-1", "--offline")
+    until(lambda: "`fence` command exits" in cluster.view()["waiting"])
+    assert old.box.serves()
+    works.touch()
+    cluster.await_gate()
+    assert masked.exists() and not old.pid() and "in state stopping" in old.refusal_of_guard()
+    cluster.store.rename(cluster.root / "away")
+    assert "it is fenced" in old.refusal_of_guard()
+    (cluster.root / "away").rename(cluster.store)
+    cluster.abort()
+    assert not masked.exists() and until(old.box.serves)
+
+
+@pytest.mark.parametrize("point", ["core/registry.ensure_row", "core/runtime.fence"])
+def test_an_adoption_that_is_cut_short_leaves_the_service_alone(cluster, services, point):
+    old, _ = services
+    before = old.pid()
+    replace(old.box.with_faults().faults / "kill", f"{point} 1")
+    old.box.run("instance", "adopt", HOST, "--app", "ledger", status=-signal.SIGKILL)
+    (old.box.faults / "kill").unlink(missing_ok=True)
+    old.box.start()
+    until(lambda: old.box.registry("SELECT * FROM instances") == [])
+    assert (old.pid(), old.entries()) == (before, [1])
+    assert old.adopt()["pid"] == before
+
+
+def test_adopt_refuses_what_it_could_not_take_safely(cluster, services):
+    old, new = services
+    assert "no data at" in new.adopt(status=2)["error"]
+    old.box.configure(app={"port": f"{old.box.port}-{old.box.port + 1}"})
+    assert "--port" in old.adopt(status=2)["error"]
+    assert "not within" in old.adopt("--port", 1, status=2)["error"]
+    old.box.configure(app={"runtime": None, "command": ["true"]})
+    before = snapshot(old.dir)
+    assert f"process {old.pid()} " in old.adopt(status=3)["error"]
+    old.box.configure(app={"dir": None})
+    assert "has no `dir`" in old.adopt(status=2)["error"]
+    assert snapshot(old.dir) == before and cluster.ops.json("instance", "list") == []
+
+
+def test_a_stopped_app_on_a_mount_point_is_adopted_and_then_run_by_rehome(cluster, b):
+    a = cluster.box("ie-1", app={"dir": str(cluster.root / "volume")}).start()
+    cluster.mount(cluster.root / "volume")
+    (cluster.root / "volume" / "kept").write_text("mine")
+    a.run("instance", "adopt", HOST, "--app", "ledger")
+    until(a.serves)
+    a.write(1)
+    cluster.verb("run", "--to", "uk-1")
+    assert (b.entries(), (b.dir() / "kept").read_text()) == ([1], "mine")

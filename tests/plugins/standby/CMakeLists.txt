@@ -1,0 +1,1 @@
+rehome_test(standby_test)
