@@ -7,9 +7,9 @@
 namespace rehome {
 namespace {
 
-// Sets `interval` as soon as it is known.
-Result<StandbyPass> ask_standby(Task& task, Station& station, const HostName& host,
-                                std::optional<Duration>& interval) {
+// Nothing during a move, in which the copy only ages. Sets `interval` as soon as that is known.
+Result<std::optional<StandbyPass>> ask_standby(Task& task, Station& station, const HostName& host,
+                                               std::optional<Duration>& interval) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row;
   if (row) interval = row->replication;
   if (!interval && TRY(station.disk.operations_of(host, hooks::standby_send.name)).empty())
@@ -17,6 +17,7 @@ Result<StandbyPass> ask_standby(Task& task, Station& station, const HostName& ho
   if (interval) station.vitals.expect_copy(host, task.now());
   const std::optional<Record> record = TRY(read_record(task, host));
   if (!record) return StandbyPass();
+  if (record->move) return std::nullopt;
   task.intercept_with(station.throttle);
   return task.call(hooks::standby_send,
                    {*record, locate_instance(task.wiring().config(), host, record->app, row)});
@@ -27,10 +28,10 @@ Result<StandbyPass> ask_standby(Task& task, Station& station, const HostName& ho
 Duration keep_standby_copy(Task& task, Station& station, const HostName& host) {
   const Stopwatch clock;
   std::optional<Duration> interval;
-  const Result<StandbyPass> pass = ask_standby(task, station, host, interval);
+  const Result<std::optional<StandbyPass>> pass = ask_standby(task, station, host, interval);
   if (pass) {
-    station.vitals.note_copy(host, pass->copied_at);
-    return pass->come_back.value_or(Task::no_deadline);
+    if (*pass) station.vitals.note_copy(host, (*pass)->copied_at);
+    return pass->value_or(StandbyPass()).come_back.value_or(Task::no_deadline);
   }
   if (!failed_with(pass, Code::cancelled))
     task.log(Level::warning, text("{}: the standby copy is not up to date: {}", host, pass.error()));

@@ -25,7 +25,8 @@ Result<std::string> objection_in_outage(const Row& row, const Instance& instance
   const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
   const bool was_checked =
       marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id());
-  if (was_checked && outage.code != Code::corrupt) return "";
+  if (was_checked && outage.code != Code::corrupt)
+    return row.hold.empty() ? "" : text("{} holds it", row.hold);
   return text("its record cannot be read, and the agent will start it when it can: {}", outage);
 }
 

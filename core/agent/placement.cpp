@@ -9,7 +9,9 @@
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
+#include "sdk/model/marker.h"
 #include "sdk/model/parking.h"
+#include "sdk/support/ports.h"
 #include "sdk/support/users.h"
 
 namespace rehome {
@@ -86,7 +88,7 @@ Status lay_out(Context& context, const Disk& disk, const Instance& instance, con
   TRY(make_room_for(instance));
   if (!wanted.adopts) TRY(make_directory(context, disk, instance, wanted));
   if (env) TRY(write_durably(instance.env_file, *env));
-  TRY(save_document(instance.marker_file, marker));
+  TRY(save_marker(instance, marker));
   return context.call_if_wired(hooks::runtime_fence, {instance, false});
 }
 
@@ -101,18 +103,24 @@ Refusable<void> check_can_be_adopted(Context& context, const Instance& instance,
                   "there is no data at {}; mend the app's `dir`, or use `rehome instance create`",
                   instance.dir);
   }
+  for (const Row& row : TRY(locally(context.call(hooks::registry_rows, {}))).rows) {
+    if (row.dir == instance.dir)
+      return refuse(RefusalCode::already_exists, "{} is {}'s already", row.dir, row.host);
+  }
   const bool is_running = TRY(locally(context.call(hooks::runtime_status, {instance}))).running;
   if (is_running && !wanted.port && app.ports.first != app.ports.last)
     return refuse(RefusalCode::invalid_request,
                   "app {} has a range of ports; say with --port which one it runs on", app.name);
   const std::vector<FoundProcess> strays =
       TRY(locally(context.call(hooks::runtime_stop_evidence, {instance}))).strays;
-  if (is_running || strays.empty()) return {};
-  return refuse(RefusalCode::process_left,
-                "process {} ({}) is using {}, and the app's runtime does not know it, so a second copy would "
-                "be started; "
-                "stop it first, or give the app a `runtime` whose `status` finds it",
-                strays[0].pid, strays[0].name, instance.dir);
+  const bool has_known_port = instance.port != 0 && (wanted.port || app.ports.first == app.ports.last);
+  if (is_running || (strays.empty() && !(has_known_port && is_port_taken(instance.port)))) return {};
+  return refuse(
+      RefusalCode::process_left,
+      "{}, and the app's runtime does not know it, so a second copy would be started; stop it first, or give "
+      "the app a `runtime` whose `status` finds it",
+      strays.empty() ? text("a process has port {}", instance.port)
+                     : text("process {} ({}) is using {}", strays[0].pid, strays[0].name, instance.dir));
 }
 
 // Everything that can be checked before anything is changed. Gives the env file's bytes.
@@ -148,9 +156,17 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
 
 // With no record of the host, a row is what a deleted instance or a crash left for the agent to clear.
 Refusable<void> clear_old_row(Context& context, const Config& config, const DiskId& disk,
-                              const HostName& host, bool was_deleted) {
+                              const NewInstance& wanted, bool was_deleted) {
+  const HostName& host = wanted.host;
   const std::optional<Row> row = TRY(locally(context.call(hooks::registry_row, {host}))).row;
   if (!row) return {};
+  if (wanted.adopts && row->hold != adoption_hold) {
+    return refuse(
+        RefusalCode::already_exists,
+        "this box has an earlier instance {}, whose app its agent will stop and whose data it will park; put "
+        "that back afterwards, and adopt it then",
+        host);
+  }
   if (is_placement_hold(row->hold) || (was_deleted && row->hold.empty())) {
     return locally(retire_instance(context, config, disk, *row));
   }
@@ -194,7 +210,7 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
   const FileLock lock = TRY(locally(disk.lock_host(host)));
   const std::optional<Record> earlier = TRY(read_record(context, host));
   TRY(check_name_is_free(earlier));
-  TRY(clear_old_row(context, config, disk_id, host, earlier.has_value()));
+  TRY(clear_old_row(context, config, disk_id, wanted, earlier.has_value()));
   Instance instance = locate_instance(config, host, wanted.app, std::nullopt);
   instance.port = wanted.port.value_or(instance.app.ports.first);
   const std::optional<std::string> env = TRY(check_input(context, disk.root(), instance, wanted));

@@ -177,7 +177,7 @@ void add_replicate_command(const Menu& instance) {
       .command("replicate", "Keep a standby copy in the data store; give this on the instance's box",
                replicate)
       .argument("HOST", "The instance's host name")
-      .option("--every", "DURATION", "The most that a relocation may lose, such as 10s or 5m")
+      .option("--every", "DURATION", "How old the copy may get while the instance is not moving, such as 10s")
       .flag("--off", "Stop, and drop the copy");
 }
 

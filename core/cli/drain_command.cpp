@@ -3,6 +3,7 @@
 #include "core/cli/follower.h"
 #include "core/moves/cordons.h"
 #include "core/moves/drain.h"
+#include "core/moves/local_desk.h"
 
 namespace rehome {
 namespace {
@@ -70,7 +71,7 @@ Refusable<bool> run_drain(Task& task, Desk& desk, Drain& drain, const Stopwatch&
   DrainDisplay display;
   while (true) {
     const Stopwatch since_look;
-    const Refusable<bool> has_more = drain.advance();
+    Refusable<bool> has_more = drain.advance();
     if (!has_more && has_more.error().code != RefusalCode::store_unavailable) return has_more;
     if (!has_more) task.log(Level::warning, has_more.error().error);
     display.show(drain, clock.elapsed());
@@ -116,7 +117,7 @@ Refusable<Exit> drain_box(Shell& shell, const Words& words) {
   if (asked > slots)
     Shell::say(
         text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, shell.config().file));
-  Desk& desk = *TRY(shell.desk());
+  LocalDesk desk(task, operator_name() + std::string(drain_mark));
   Drain drain = TRY(Drain::prepare(task, desk,
                                    {box, words.all("--to"), mode_in(words), words.has("--allow-upgrade"),
                                     std::min(slots, asked.value_or(slots)), words.has("--keep-going")}));

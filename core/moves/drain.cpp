@@ -9,7 +9,7 @@ namespace rehome {
 namespace {
 
 // A reason that begins so outlasts the abort that it leads to.
-constexpr std::string_view failure_mark = "it failed: ";
+constexpr std::string_view failure_mark = "it could not go on: ";
 
 // An agent may be restarting, or the last move's slot or row not yet let go.
 bool may_pass(RefusalCode code) {
@@ -27,28 +27,35 @@ Refusable<Drain> Drain::prepare(Task& task, Desk& desk, DrainOrder order) {
   Drain drain(task, desk, std::move(order));
   const BoxName& box = drain.order_.box;
   drain.fleet_ = TRY(read_fleet(task));
-  const FleetEntry* source = drain.fleet_.find(box);
-  if (source == nullptr)
+  if (drain.fleet_.find(box) == nullptr)
     return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
   TRY(drain.choose_targets());
+  TRY(drain.take_stock());
+  drain.patience_ = Deadline(task.wiring().config().moves.heartbeat);
+  return drain;
+}
+
+// Says whether it has found any instance that it did not know.
+Refusable<bool> Drain::take_stock() {
+  const FleetEntry& source = *fleet_.find(order_.box);
+  const size_t known = instances_.size();
   std::vector<HostName> unreadable;
-  for (const Record& record : TRY(read_instances(task, &unreadable))) {
-    if (!concerns(record, box)) continue;
-    const ServedHost* served = source->served(record.host);
-    Drained instance{.host = record.host, .bytes = served != nullptr ? served->bytes : 0};
-    if (record.move)
-      instance = {record.host, DrainResult::moving, record.move->target, record.move->id, instance.bytes};
-    drain.instances_.push_back(std::move(instance));
-    drain.apps_[record.host] = record.app;
+  for (const Record& record : TRY(read_instances(*task_, &unreadable))) {
+    if (!concerns(record, order_.box) || !apps_.emplace(record.host, record.app).second) continue;
+    const ServedHost* served = source.served(record.host);
+    const int64_t bytes = served != nullptr ? served->bytes : 0;
+    instances_.push_back(
+        record.move ? Drained{record.host, DrainResult::moving, record.move->target, record.move->id, bytes}
+                    : Drained{.host = record.host, .bytes = bytes});
   }
   for (const HostName& host : unreadable) {
-    if (source->served(host) != nullptr)
-      drain.instances_.push_back(
+    if (source.served(host) != nullptr && apps_.emplace(host, AppName()).second)
+      instances_.push_back(
           {.host = host, .result = DrainResult::refused, .reason = "its record is unreadable"});
   }
   // The largest first, while there is most room.
-  std::ranges::stable_sort(drain.instances_, std::greater(), &Drained::bytes);
-  return drain;
+  std::ranges::stable_sort(instances_, std::greater(), &Drained::bytes);
+  return instances_.size() > known;
 }
 
 Refusable<void> Drain::choose_targets() {
@@ -153,7 +160,8 @@ Refusable<bool> Drain::start(Drained& instance) {
 // Empty while the move can end with no person's help.
 Refusable<std::string> Drain::why_held_up(const View& view) const {
   if (view.stuck) return text("the move is stuck: {}", *view.stuck);
-  if (view.failed && !view.can_abort) return view.waiting;
+  if (!view.requested_by.ends_with(drain_mark) && (view.mode == Mode::offline || !view.lost.empty()))
+    return text("its move is {}'s to take on; see `rehome move status {}`", view.requested_by, view.host);
   for (const BoxName& box : {view.source.value(), view.target.value()}) {
     if (std::ranges::count(view.lost, box) > 0 || (box == view.target && view.state == State::reverting))
       continue;
@@ -164,6 +172,16 @@ Refusable<std::string> Drain::why_held_up(const View& view) const {
   return "";
 }
 
+// An offline move has no deadline of its own, and its app is down.
+bool Drain::has_stalled(const View& view) {
+  const std::string shown =
+      text("{} {} {}", view.state, view.waiting, view.progress ? view.progress->bytes : 0);
+  auto& [before, since] = last_change_[view.host];
+  if (std::exchange(before, shown) != shown) since = {};
+  return view.mode == Mode::offline && !view.waiting.empty() &&
+         since.elapsed() >= task_->wiring().config().moves.deadlines.cut;
+}
+
 void Drain::note_end(Drained& instance, const View& view) {
   patience_ = Deadline(task_->wiring().config().box.silent_after);
   const bool is_last = view.last && view.last->id == instance.move;
@@ -172,6 +190,8 @@ void Drain::note_end(Drained& instance, const View& view) {
     const bool is_healthy = view.serving != Serving::unhealthy;
     instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
     instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
+    if (is_healthy && instance.to == order_.box)
+      instance.reason = "it was on its way here, and has gone back";
     instance.to = view.holder;
   } else if (!is_last || instance.to == order_.box) {
     instance = {.host = instance.host, .bytes = instance.bytes};
@@ -197,16 +217,19 @@ Refusable<void> Drain::follow(Drained& instance) {
   }
   if (!instance.reason.starts_with(failure_mark)) instance.reason = view.waiting;
 
-  if (const std::string why = TRY(why_held_up(view)); !why.empty()) {
+  const bool cannot_go_on = has_stalled(view) || view.failed;
+  std::string why = TRY(why_held_up(view));
+  if (why.empty() && cannot_go_on && !view.can_abort) why = text("it cannot go on: {}", view.waiting);
+  if (!why.empty()) {
     instance.result = DrainResult::held_up;
     instance.reason = why;
     return {};
   }
   const std::optional<Verb> verb = verb_to_give(view);
-  if (!view.failed && (!verb || !view.waiting.empty())) return {};
-  // An offline move would wait for a person, with its app down.
-  if (view.failed) instance.reason = std::string(failure_mark) + view.waiting;
-  const Refusable<View> given = desk_->give(instance.host, verb.value_or(Verb::abort));
+  if (!cannot_go_on && (!verb || !view.waiting.empty())) return {};
+  if (cannot_go_on) instance.reason = std::string(failure_mark) + view.waiting;
+  const Refusable<View> given =
+      desk_->give(instance.host, cannot_go_on ? Verb::abort : verb.value_or(Verb::abort));
   if (!given && given.error().code == RefusalCode::store_unavailable) return tl::unexpected(given.error());
   return {};
 }
@@ -223,7 +246,9 @@ Refusable<bool> Drain::advance() {
     if (instance.result != DrainResult::waiting) continue;
     if (count(DrainResult::moving) >= order_.parallel || !may_start() || !TRY(start(instance))) break;
   }
-  return count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start());
+  if (count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start())) return true;
+  // One may have been on its way here when the box was cordoned.
+  return take_stock();
 }
 
 }  // namespace rehome

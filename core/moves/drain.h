@@ -7,6 +7,9 @@
 
 namespace rehome {
 
+// The name that a drain's desk gives ends in this. A drain gives verbs to no other move.
+constexpr std::string_view drain_mark = " (drain)";
+
 struct DrainOrder {
   BoxName box;
   std::vector<std::string> destinations;  // Boxes and regions.
@@ -48,6 +51,8 @@ class Drain {
   Drain(Task& task, Desk& desk, DrainOrder order) : task_(&task), desk_(&desk), order_(std::move(order)) {}
 
   Refusable<void> choose_targets();
+  Refusable<bool> take_stock();
+  bool has_stalled(const View& view);
   int64_t room_on(const BoxName& box, const HostName& host) const;
   std::vector<BoxName> targets_for(const Drained& instance) const;
   Refusable<std::optional<Refusal>> place(Drained& instance, bool for_real);
@@ -63,7 +68,9 @@ class Drain {
   std::vector<BoxName> targets_;
   std::map<HostName, AppName> apps_;
   std::vector<Drained> instances_;
-  Deadline patience_;  // With a refusal that may pass, since a move last ended.
+  std::map<HostName, std::pair<std::string, Stopwatch>>
+      last_change_;    // Of each move: what it showed, since when.
+  Deadline patience_;  // With a refusal that may pass, since the start or a move's end.
 };
 
 }  // namespace rehome

@@ -23,8 +23,9 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
   const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
   if (!copy) {
     return refuse(RefusalCode::no_copy,
-                  "{} has no standby copy, so its data is only on box {}; bring that back", host,
-                  record.holder);
+                  "{} has no standby copy; bring box {} back, or see with `rehome prune` what an earlier "
+                  "holder has parked",
+                  host, record.holder);
   }
   StartEvidence evidence =
       TRY(gather_for_start(task, task.wiring().config(), record, Mode::offline, destination));
@@ -47,13 +48,20 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
 std::string loss_in(const Relocation& relocation, Time now) {
   const StandbySummary& copy = relocation.copy;
   const Duration age = std::max(0ms, now - copy.at);
+  const BoxName& holder = relocation.record.holder;
+  const std::string rest =
+      copy.box == holder
+          ? text("whatever was written after that is only on {}", holder)
+          : text(
+                "that was before the instance left {}, whose parked copy is newer; whatever was "
+                "written after that is only on {}",
+                copy.box, holder);
   return text(
-      "you vouch that {0} is off, app included, since an app outlives its agent: the standby copy is {1} old "
-      "(made on {2} "
-      "at {3}, {4}), and whatever was written after that is only on {0}",
-      relocation.record.holder,
-      format_duration(age < 1min ? age : std::chrono::floor<std::chrono::seconds>(age)), copy.box, copy.at,
-      format_bytes(copy.bytes));
+      "you vouch that {} is off, app included, since an app outlives its agent: the standby copy is {} old "
+      "(made "
+      "on {} at {}, {}), and {}",
+      holder, format_duration(age < 1min ? age : std::chrono::floor<std::chrono::seconds>(age)), copy.box,
+      copy.at, format_bytes(copy.bytes), rest);
 }
 
 Refusable<void> check_holder_is_dead(Task& task, const Record& record) {

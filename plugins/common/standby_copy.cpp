@@ -47,13 +47,22 @@ Result<std::vector<StandbyCopy>> standby_copies(Context& context, const Key& key
     const Result<BoxName> box = BoxName::parse(Path(object.key).stem().native());
     if (!box || keys::standby_copy(host, *box).key != object.key) continue;
     const StandbySlot slot = TRY(StandbySlot::read(context, key, host, *box));
-    if (slot.copy().contents) copies.push_back(slot.copy());
+    copies.push_back(slot.copy());
   }
   return copies;
 }
 
 std::optional<StandbyCopy> newest_of(std::vector<StandbyCopy> copies,
                                      std::optional<Incarnation> incarnation) {
+  std::vector<Placement> ends;
+  for (const StandbyCopy& copy : copies) {
+    if (copy.turned_off) ends.push_back(*copy.turned_off);
+  }
+  std::erase_if(copies, [&](const StandbyCopy& copy) {
+    return !copy.contents || std::ranges::any_of(ends, [&](const Placement& end) {
+      return end.incarnation == copy.contents->incarnation && end.generation > copy.contents->generation;
+    });
+  });
   if (!incarnation && !copies.empty()) {
     const auto made_at = [](const StandbyCopy& copy) { return copy.contents->copied_at; };
     incarnation = std::ranges::max_element(copies, {}, made_at)->contents->incarnation;

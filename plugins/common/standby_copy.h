@@ -7,6 +7,12 @@
 
 namespace rehome {
 
+struct Placement {
+  Incarnation incarnation;
+  int64_t generation = 0;
+  REHOME_FIELDS(incarnation, generation)
+};
+
 struct StandbyCopy {
   static constexpr int64_t format = 1;
 
@@ -16,7 +22,9 @@ struct StandbyCopy {
   // so that no swap can meet a missing key.
   std::optional<Seal> contents;
   Carry carry;
-  REHOME_FIELDS(host, box, contents, carry)
+  // Of a withdrawn one: its holder has turned replication off, so no older copy is wanted either.
+  std::optional<Placement> turned_off;
+  REHOME_FIELDS(host, box, contents, carry, turned_off)
 };
 
 // One box's object, as it was last read or written.
@@ -27,16 +35,19 @@ class StandbySlot {
   const StandbyCopy& copy() const { return copy_; }
   // By a swap. Once that has succeeded, no earlier write that was in doubt can land.
   Status write(Context& context, const Key& key, StandbyCopy copy);
-  Status withdraw(Context& context, const Key& key) { return write(context, key, {copy_.host, copy_.box}); }
+  Status withdraw(Context& context, const Key& key,
+                  const std::optional<Placement>& turned_off = std::nullopt) {
+    return write(context, key, {.host = copy_.host, .box = copy_.box, .turned_off = turned_off});
+  }
 
  private:
   StandbyCopy copy_;
   std::optional<StoredBytes> stored_;
 };
 
-// Of every box and incarnation, but for those that are withdrawn.
+// Of every box and incarnation, withdrawn or not.
 Result<std::vector<StandbyCopy>> standby_copies(Context& context, const Key& key, const HostName& host);
-// That of the highest generation. With no incarnation, of the one that was copied last.
+// That of the highest generation, which has contents. With no incarnation, of the one that was copied last.
 std::optional<StandbyCopy> newest_of(std::vector<StandbyCopy> copies, std::optional<Incarnation> incarnation);
 
 // A standby lane's id tells the generation in which it was begun, so that a pruner can spare one in the

@@ -3,6 +3,7 @@
 #include "sdk/model/disk.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/runtime.h"
+#include "sdk/model/marker.h"
 
 namespace rehome {
 
@@ -10,7 +11,7 @@ Status write_marker(Context& context, const Record& record, const Instance& inst
   const std::optional<Marker> present = TRY(load_document<Marker>(instance.marker_file));
   if (present && present->incarnation == record.incarnation && present->generation == record.generation)
     return {};
-  TRY(save_document(instance.marker_file, Marker{record.incarnation, record.generation}));
+  TRY(save_marker(instance, {record.incarnation, record.generation, "", present && present->had_workshop}));
   return context.fault_point("role.marker");
 }
 

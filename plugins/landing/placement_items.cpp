@@ -1,7 +1,5 @@
 // The items that clear the way: row, warm-cache and lease.
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 
 #include "plugins/common/sidecar_content.h"
 #include "plugins/common/stopping.h"
@@ -9,6 +7,7 @@
 #include "plugins/landing/recall.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
+#include "sdk/support/ports.h"
 
 namespace rehome::landing {
 namespace {
@@ -29,13 +28,7 @@ Status park_sidecars(const Parking& parking, const Path& database) {
 // may be behind a proxy.
 Status require_free_port(const Instance& instance) {
   if (instance.port == 0 || !instance.app.runtime.empty() || !instance.app.health.command.empty()) return {};
-  const Fd trial(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  ::setsockopt(trial.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  const sockaddr_in address{AF_INET, htons(static_cast<uint16_t>(instance.port)), {htonl(INADDR_LOOPBACK)}};
-  if (::bind(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
-      errno != EADDRINUSE)
-    return {};
+  if (!is_port_taken(instance.port)) return {};
   return waiting(Code::conflict,
                  "another process has the app's port, {}; end it, or give the app another `port`",
                  instance.port);

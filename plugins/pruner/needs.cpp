@@ -11,6 +11,8 @@ Result<Standing> standing_of(Call& call, const HostName& host) {
     return Standing{std::nullopt, "its record is unreadable"};
   Standing standing;
   standing.record = TRY(std::move(read));
+  // No record is ever removed, so the host is another deployment's, or the store has lost it.
+  if (!standing.record) standing.why_all_is_kept = "the store has no record of the host";
   if (standing.record && standing.record->move) standing.why_all_is_kept = "a move is in flight";
   return standing;
 }

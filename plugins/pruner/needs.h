@@ -9,7 +9,7 @@ namespace rehome::pruning {
 // Read it after the leftovers were listed. An operation that it does not show has then ended.
 struct Standing {
   std::optional<Record> record;
-  std::string why_all_is_kept;  // Empty: each is judged by itself.
+  std::string why_all_is_kept;  // Empty: there is a record, and each is judged by itself.
 };
 
 Result<Standing> standing_of(Call& call, const HostName& host);

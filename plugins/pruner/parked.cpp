@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "sdk/model/fleet.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/roles.h"
 #include "sdk/model/instance_dir.h"
@@ -63,18 +64,38 @@ Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path
   return folders;
 }
 
-// What it takes on the disk, as far as this user can see.
-int64_t bytes_below(const Path& folder) {
+struct Contents {
+  int64_t bytes = 0;  // On the disk, as far as this user can see.
+  bool has_mount = false;
+};
+
+// A volume that was mounted inside a directory is parked with it, and may be in use elsewhere.
+Contents contents_of(const Path& folder) {
   namespace fs = std::filesystem;
   constexpr int64_t block = 512;
-  int64_t bytes = 0;
+  Contents contents;
   std::error_code error;
   for (fs::recursive_directory_iterator each(folder, fs::directory_options::skip_permission_denied, error),
        end;
        !error && each != end; each.increment(error)) {
-    if (const auto found = inspect(each->path()).value_or(std::nullopt)) bytes += found->st_blocks * block;
+    if (is_mount_point(each->path())) {
+      contents.has_mount = true;
+      each.disable_recursion_pending();
+    } else if (const auto found = inspect(each->path()).value_or(std::nullopt)) {
+      contents.bytes += found->st_blocks * block;
+    }
   }
-  return bytes;
+  return contents;
+}
+
+// Until the instance is known to be well elsewhere, what is parked here may be all that can be had of it.
+Result<std::string> why_kept_for(Call& call, const Record& record) {
+  const Result<std::optional<FleetEntry>> read = read_fleet_entry(call, record.holder);
+  const std::optional<FleetEntry> holder = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
+  if (!holder || !holder->is_fresh(call.now(), call.box().silent_after))
+    return "its holder is not heard from";
+  const ServedHost* served = holder->served(record.host);
+  return served != nullptr && served->problem.empty() ? "" : "it is not well on its holder";
 }
 
 Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host) {
@@ -86,7 +107,8 @@ Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host)
     }
   }
   const std::optional<Record>& record = standing.record;
-  if (!record || record->wish == Wish::deleted || record->holder != call.box().name) return "";
+  if (record->wish == Wish::deleted) return "";
+  if (record->holder != call.box().name) return why_kept_for(call, *record);
   Instance instance = disk.locate(host, App());
   if (const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row) instance.dir = row->dir;
   return matching_marker(instance, record->incarnation, record->generation)
@@ -115,11 +137,12 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
       TRY(call.carry_on());
       const std::optional<struct stat> found = TRY(inspect(folder));
       if (!found) continue;
-      Leftover& leftover =
-          all.emplace_back(Leftover{host, LeftoverKind::parked, folder, bytes_below(folder)});
+      const Contents contents = contents_of(folder);
+      Leftover& leftover = all.emplace_back(Leftover{host, LeftoverKind::parked, folder, contents.bytes});
       leftover.age_ms = std::max(0ms, call.now() - Time::of(found->st_mtim));
-      decide(leftover, reason, request);
-      if (folder.native().ends_with(half_removed) && request.older_than) leftover.fate = LeftoverFate::due;
+      decide(leftover, contents.has_mount ? "a volume is mounted inside it" : reason, request);
+      if (folder.native().ends_with(half_removed) && request.older_than && !contents.has_mount)
+        leftover.fate = LeftoverFate::due;
       // No lock is needed: a move that begins now parks under labels of its own, and reads no other.
       if (request.remove && leftover.fate == LeftoverFate::due) note_removal(leftover, remove_parked(folder));
     }

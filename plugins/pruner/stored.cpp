@@ -44,8 +44,6 @@ Status add_folders(Call& call, const std::string& store, const char* prefix, Lef
 
 std::string why_kept(const Folder& folder, const Standing& standing, const std::vector<StandbyCopy>& copies) {
   if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
-  // No record is ever removed, so this is another deployment's, or all that is left of an instance.
-  if (!standing.record) return "the store has no record of the host";
   const Record& record = *standing.record;
   if (record.wish == Wish::deleted) return "";
   if (record.staging && record.staging->lane.id.str() == folder.operation) return "it is staged for a move";
@@ -61,7 +59,7 @@ std::string why_kept(const Folder& folder, const Standing& standing, const std::
 Status remove_folder(Call& call, const Key& key, const Folder& folder,
                      const std::vector<StandbyCopy>& copies) {
   for (const StandbyCopy& copy : copies) {
-    if (copy.contents->lane.id.str() != folder.operation) continue;
+    if (!copy.contents || copy.contents->lane.id.str() != folder.operation) continue;
     StandbySlot slot = TRY(StandbySlot::read(call, key, copy.host, copy.box));
     if (encode(slot.copy()) != encode(copy))
       return waiting(Code::conflict, "the standby copy of {} has changed just now, so its box is not dead",

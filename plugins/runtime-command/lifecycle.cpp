@@ -143,9 +143,9 @@ Status fence_service(Call& call, const FenceRequest& request) {
     TRY(insist(run_for(call, instance, "fence", commands.fence, call.time_left())));
     return commands.fence.empty() ? Status() : write_durably(fence_command_mark(instance), "");
   }
+  // The guard lets the service start from here on, and it must then find its variables.
+  TRY(write_launch_file(instance));
   if (TRY(run_dir.is_fenced())) {
-    // The guard lets the service start from here on, and it must then find its variables.
-    TRY(write_launch_file(instance));
     TRY(remove_durably(fence_command_mark(instance)));
     TRY(insist(run_for(call, instance, "unfence", commands.unfence, call.time_left())));
   }

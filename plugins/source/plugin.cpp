@@ -17,7 +17,7 @@ sdk::Plugin describe() {
                     registry_delete_if_held, runtime_status, runtime_fence, runtime_stop,
                     runtime_stop_evidence, runtime_start, archive_survey, store_get, store_put},
                    {runtime_outside_databases, runtime_version, store_list, store_remove, before_cut,
-                    route_pause, route_point, route_resume, replica_readers});
+                    route_pause, route_point, route_resume, replica_readers, registry_hand_over_hold});
   return provider.plugin();
 }
 

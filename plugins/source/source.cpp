@@ -42,13 +42,41 @@ Status serve_own_copy(Call& call, const Record& record, const Instance& instance
                                                                                          : released;
 }
 
+// For a source box that is not the holder. An app with one fixed directory may have another instance in it
+// there, or a service that rehome does not know.
+Status disown_foreign_directory(Call& call, Instance& instance) {
+  bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
+  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
+    is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
+  if (is_foreign) instance.dir = Disk(call.box().data_dir).locate(instance.host, App{instance.app.name}).dir;
+  return {};
+}
+
+// One relocation from this box was given up, and another has begun. That one decides what becomes of the
+// data.
+Status hand_to_relocation(Call& call, const Record& record, const std::string& earlier,
+                          const Entries& entries) {
+  const std::string move = record.move.value().id.str();
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, move, hooks::source));
+  *journal = entries;
+  TRY(journal.save("begun"));
+  TRY(call.call(hooks::registry_hand_over_hold, {record.host, earlier, move}));
+  return {};
+}
+
 // No move ends before its sources are done, unless they were declared lost.
 Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
   const Record& record = request.record;
-  const Instance& instance = request.instance;
+  Instance instance = request.instance;
   const BoxName& box = call.box().name;
+  const Row row = TRY(call.call(hooks::registry_row, {record.host})).row.value();
+  if (row.dir.empty()) TRY(disown_foreign_directory(call, instance));
+  if (record.move && record.move->source == box && record.relocated_from && record.holder != box &&
+      record.relocated_from <= journal->generation && row.incarnation == record.incarnation &&
+      !journal->released)
+    return hand_to_relocation(call, record, request.settle, *journal);
   if (record.holder != box || record.wish == Wish::deleted || (record.move && record.move->target == box) ||
-      TRY(call.call(hooks::registry_row, {record.host})).row.value().incarnation != record.incarnation) {
+      row.incarnation != record.incarnation) {
     TRY(fence_and_stop(call, instance));
     if (journal->paused_at)
       TRY(Parking(call, Disk(call.box().data_dir), instance, request.settle + "-source").park_all());
@@ -75,7 +103,7 @@ class Source {
         is_holder_(move_.source == call.box().name) {}
 
   Result<RoleAnswer> play() {
-    if (!is_holder_) TRY(disown_foreign_directory());
+    if (!is_holder_) TRY(disown_foreign_directory(call_, instance_));
     switch (move_.state) {
       case State::preparing:
         return prepare();
@@ -103,15 +131,6 @@ class Source {
   MoveMoment moment() const { return moment_of(record_, instance_, call_.box().name); }
   RoleAnswer answer(Phase phase) const {
     return {Findings{.phase = phase, .left = journal_->left, .paused_at = journal_->paused_at}};
-  }
-
-  // An app with one fixed directory may have another instance in it on this box.
-  Status disown_foreign_directory() {
-    for (const Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) {
-      if (row.host == record_.host || row.dir != instance_.dir) continue;
-      instance_.dir = Disk(call_.box().data_dir).locate(record_.host, App{record_.app}).dir;
-    }
-    return {};
   }
 
   Result<bool> has_data() const {

@@ -42,7 +42,10 @@ class Copier {
         return StandbyPass{
             .come_back = std::max<Duration>(contents()->replication.value_or(0s), call_.box().silent_after)};
     }
-    if (contents()) TRY(require_same_record().and_then([&] { return slot_.withdraw(call_, key_); }));
+    std::optional<Placement> turned_off;
+    if (record_.holder == call_.box().name) turned_off = {record_.incarnation, record_.generation};
+    if (contents() || turned_off)
+      TRY(require_same_record().and_then([&] { return slot_.withdraw(call_, key_, turned_off); }));
     TRY(drop_other_lanes());
     return StandbyPass();
   }
@@ -86,10 +89,26 @@ class Copier {
     Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
     if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
       return std::nullopt;
-    return sender;
+    if (TRY(has_all_segments(sender))) return sender;
+    call_.log(Level::warning,
+              text("{}: the store has lost a part of the standby copy, so it is sent anew", record_.host));
+    return std::nullopt;
   }
 
-  Status refresh(Lane lane, Sender& sender) {
+  // A bucket's lifecycle rule may remove the first round of a lane that has lasted.
+  Result<bool> has_all_segments(const Sender& sender) const {
+    std::map<std::string, int64_t> sizes;
+    const ListRequest lane{sender.store(), keys::lane(record_.host, contents()->lane.id)};
+    for (const ListedObject& object : TRY(call_.call(hooks::store_list, lane)).objects)
+      sizes[object.key] = object.size;
+    const auto is_there = [&](const Segment& segment) { return sizes[segment.key] == segment.size; };
+    return std::ranges::all_of(sender.rounds(), [&](const Round& round) {
+      return std::ranges::all_of(round.database_segments, is_there) &&
+             std::ranges::all_of(round.file_segments, is_there);
+    });
+  }
+
+  Status refresh(const Lane& lane, Sender& sender) {
     const Stopwatch clock;
     StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender));
     TRY(require_own_data());

@@ -74,6 +74,15 @@ Status describe_build(Call& call, const Instance& instance, Seal& seal) {
   return {};
 }
 
+Result<Carry> describe_rest(Call& call, const Key& key, const Instance& instance, const MoveMoment& moment,
+                            Seal& seal) {
+  Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
+  TRY(describe_carry(call, key, carry, seal));
+  TRY(describe_environment(call, key, instance, seal));
+  TRY(describe_build(call, instance, seal));
+  return carry;
+}
+
 }  // namespace
 
 std::set<Path> BusyDatabases::of(const HostName& host) {
@@ -100,13 +109,12 @@ Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstan
   Seal seal{record.account,    record.app, record.host, record.incarnation, stand_in,
             record.generation, box,        box,         stand_in,           lane};
   seal.selection = instance.app.selection;
-  seal.rounds = TRY(send_whole_round(call, instance, sender, seal.copied_at.emplace()));
   const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
                           box,         box,        instance.dir, instance.port};
-  Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
-  TRY(describe_carry(call, key, carry, seal));
-  TRY(describe_environment(call, key, instance, seal));
-  TRY(describe_build(call, instance, seal));
+  // Whatever fails here would fail after the round too, and everything would be sent at each try.
+  if (sender.rounds().empty()) TRY(describe_rest(call, key, instance, moment, seal));
+  seal.rounds = TRY(send_whole_round(call, instance, sender, seal.copied_at.emplace()));
+  Carry carry = TRY(describe_rest(call, key, instance, moment, seal));
   return StandbyCopy{record.host, box, std::move(seal), std::move(carry)};
 }
 

@@ -76,7 +76,9 @@ struct Marker {
   int64_t generation = 0;
   // The boot in which the start check last passed, while the app is meant to run.
   std::string checked_in_boot;
-  REHOME_FIELDS(incarnation, generation, checked_in_boot)
+  // The directory has had a workshop inside it, as a mount point does. Without that, its volume is not there.
+  bool had_workshop = false;
+  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop)
 };
 
 }  // namespace rehome

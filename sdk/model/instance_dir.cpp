@@ -17,19 +17,6 @@ Path leaving(const Path& dir) { return dir / workshop_name / "leaving"; }
 // Tells a directory that was emptied from an instance that has no files.
 Path vacant(const Path& dir) { return dir / workshop_name / "vacant"; }
 
-Result<bool> has_workshop(const Path& dir) {
-  struct stat found {};
-  if (::lstat((dir / workshop_name).c_str(), &found) == 0) return S_ISDIR(found.st_mode);
-  if (errno == ENOENT || errno == ENOTDIR) return false;
-  return os_error(errno, "cannot inspect", dir.native());
-}
-
-bool is_mount_point(const Path& path) {
-  struct statx found {};
-  return ::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
-         (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
-}
-
 // A symlink here would lead the agent's writes wherever the app likes.
 Status claim_folder(const Path& folder) {
   const std::optional<struct stat> found = TRY(inspect(folder));
@@ -96,6 +83,19 @@ Result<std::vector<std::string>> entries_of(const Path& dir) {
   std::vector<std::string> names = TRY(list_directory(dir));
   std::erase_if(names, is_reserved);
   return names;
+}
+
+Result<bool> has_workshop(const Path& dir) {
+  struct stat found {};
+  if (::lstat((dir / workshop_name).c_str(), &found) == 0) return S_ISDIR(found.st_mode);
+  if (errno == ENOENT || errno == ENOTDIR) return false;
+  return os_error(errno, "cannot inspect", dir.native());
+}
+
+bool is_mount_point(const Path& path) {
+  struct statx found {};
+  return ::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
+         (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
 bool is_fixed(const Path& dir) {

@@ -15,6 +15,8 @@ bool is_reserved(std::string_view path);
 // The names in `dir` that are not reserved.
 Result<std::vector<std::string>> entries_of(const Path& dir);
 
+bool is_mount_point(const Path& path);
+Result<bool> has_workshop(const Path& dir);
 bool is_fixed(const Path& dir);
 // Why this process could neither park `dir` nor land one there, as a clause; or empty.
 std::string why_no_landing(const Path& dir);

@@ -32,7 +32,15 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
   }
   if (!TRY(is_in_place(instance.dir)))
     return failure(Code::forbidden, "its directory {} is missing", instance.dir);
+  if (marker->had_workshop && !TRY(has_workshop(instance.dir)))
+    return failure(Code::forbidden, "{} has lost its folder {}, as when its volume is not mounted",
+                   instance.dir, workshop_name);
   return *marker;
+}
+
+Status save_marker(const Instance& instance, Marker marker) {
+  marker.had_workshop = marker.had_workshop || TRY(has_workshop(instance.dir));
+  return save_document(instance.marker_file, marker);
 }
 
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
@@ -73,7 +81,7 @@ Result<Instance> with_health_program(Context& context, const Instance& instance)
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot) {
   if (marker.checked_in_boot == boot) return {};
   marker.checked_in_boot = boot;
-  TRY(save_document(instance.marker_file, marker));
+  TRY(save_marker(instance, marker));
   return context.fault_point("core.marker");
 }
 

@@ -12,7 +12,8 @@ namespace rehome {
 // Fails with Code::forbidden, in a clause about "its" data, unless the marker matches and the directory is
 // there.
 Result<Marker> matching_marker(const Instance& instance, const Incarnation& incarnation, int64_t generation);
-// The same, as the reason why the data on `box` may not be moved.
+Status save_marker(const Instance& instance, Marker marker);
+// `matching_marker`, as the reason why the data on `box` may not be moved.
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
                             int64_t generation);
 

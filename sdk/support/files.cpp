@@ -44,6 +44,9 @@ Fd open_directory(int parent, const char* name, int flags = 0) {
 Status remove_entry(int parent, const char* name, const Path& path) {
   if (::unlinkat(parent, name, 0) == 0 || errno == ENOENT) return {};
   if (errno != EISDIR) return failed("cannot remove", path);
+  // A mount point is busy before it is found not to be empty, so nothing on another volume is removed.
+  if (::unlinkat(parent, name, AT_REMOVEDIR) == 0) return {};
+  if (errno != ENOTEMPTY && errno != EEXIST) return failed("cannot remove", path);
   ::fchmodat(parent, name, private_directory, AT_SYMLINK_NOFOLLOW);
   const Fd directory = open_directory(parent, name, O_NOFOLLOW);
   if (!directory) return failed("cannot remove", path);

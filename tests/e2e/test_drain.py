@@ -118,3 +118,18 @@ def test_a_drain_refuses_a_bad_destination_before_it_changes_anything(cluster, a
     b.stop()
     [refused] = cluster.ops.refusal("box", "drain", "ie-1", "--to", "uk")["instances"]
     assert (refused["host"], refused["result"]) == (HOST, "refused") and "no agent" in refused["reason"]
+
+
+def test_a_drain_leaves_an_operators_offline_move_where_it_is(cluster, a, b):
+    cluster.box("fr-1", region="fr").start()
+    cluster.advance(b, "landed")
+    for box in (a, b):
+        [held] = cluster.ops.json("box", "drain", box.name, "--to", "fr", status=4)["instances"]
+        assert (held["result"], cluster.state()) == ("held_up", "landed")
+
+
+def test_an_offline_drain_gives_up_on_a_move_that_makes_no_progress(cluster, a, b):
+    cluster.ops.configure(moves={"deadlines": {"cut": "5s"}})
+    b.configure(hooks={"landing.timers": {"stub": "wait"}})
+    cluster.ops.run("box", "drain", a.name, "--to", b.name, "--offline", status=4)
+    assert "abort" in [event["step"] for event in cluster.verb("log")] and until(a.serves)

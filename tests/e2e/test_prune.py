@@ -83,3 +83,22 @@ def test_a_dead_boxs_standby_copy_goes_only_once_there_is_a_newer_one(cluster, a
     await_copy(cluster)
     assert [fate for fate, _ in fates(b, *ALL, kind="lane")] == ["removed", "kept"]
     assert len(lanes(cluster)) == 1 and export(cluster, "out")["databases"] == ["app.db"]
+
+
+def test_a_volume_that_was_parked_with_its_directory_is_left_alone(cluster, a, b):
+    cluster.move(b)
+    settled(a)
+    [parked] = a.parked("data")
+    cluster.mount(parked / "uploads")
+    (parked / "uploads" / "shared").write_text("in use elsewhere")
+    assert fates(a, *ALL) == [("kept", "a volume is mounted inside it")]
+    assert (parked / "uploads" / "shared").exists()
+
+
+def test_parked_data_stays_while_it_may_be_the_only_copy_within_reach(cluster, a, b):
+    cluster.move(b)
+    settled(a)
+    b.stop()
+    assert fates(a, *ALL) == [("kept", "its holder is not heard from")]
+    cluster.record_file().unlink()
+    assert fates(a, *ALL) == [("kept", "the store has no record of the host")] and a.parked("data")

@@ -208,6 +208,9 @@ def test_a_move_waits_for_a_fence_command_that_fails(cluster, services):
     cluster.verb("start", "--to", "uk-1", "--offline")
     until(lambda: "`fence` command exits" in cluster.view()["waiting"])
     assert old.box.serves()
+    cluster.store.rename(cluster.root / "away")
+    assert "holds it" in old.refusal_of_guard()
+    (cluster.root / "away").rename(cluster.store)
     works.touch()
     cluster.await_gate()
     assert masked.exists() and not old.pid() and "in state stopping" in old.refusal_of_guard()
@@ -237,7 +240,9 @@ def test_adopt_refuses_what_it_could_not_take_safely(cluster, services):
     old.box.configure(app={"port": f"{old.box.port}-{old.box.port + 1}"})
     assert "--port" in old.adopt(status=2)["error"]
     assert "not within" in old.adopt("--port", 1, status=2)["error"]
-    old.box.configure(app={"runtime": None, "command": ["true"]})
+    old.box.configure(app={"runtime": None, "command": ["true"], "exclude": ["*"], "port": old.box.port})
+    assert f"a process has port {old.box.port}" in old.adopt(status=3)["error"]
+    old.box.configure(app={"exclude": None})
     before = snapshot(old.dir)
     assert f"process {old.pid()} " in old.adopt(status=3)["error"]
     old.box.configure(app={"dir": None})
@@ -254,3 +259,31 @@ def test_a_stopped_app_on_a_mount_point_is_adopted_and_then_run_by_rehome(cluste
     a.write(1)
     cluster.verb("run", "--to", "uk-1")
     assert (b.entries(), (b.dir() / "kept").read_text()) == ([1], "mine")
+
+
+def test_a_refused_adoption_changes_nothing_and_an_accepted_one_gives_the_variables(cluster, services):
+    old, _ = services
+    before = old.pid()
+    (cluster.root / "env").write_text("GREETING=hello\n")
+    old.adopt("--env-file", cluster.root / "env")
+    assert "GREETING='hello'" in (old.box.data / "run" / HOST / "launch.env").read_text()
+    again = old.box.refusal("instance", "adopt", "other.example.com", "--app", "ledger")
+    assert f"is {HOST}'s already" in again["error"]
+    old.box.run("instance", "delete", HOST)
+    assert "an earlier instance" in old.adopt(status=3)["error"]
+    assert (old.pid(), old.entries()) == (before, [1])
+
+
+def test_an_offline_move_leaves_a_neighbours_own_service_alone(cluster, services):
+    neighbour = Service(cluster, "ie-2")
+    replace(neighbour.box.root / "unit.env",
+            f"PORT={neighbour.box.port} WITNESS={cluster.witness} REHOME_HOST=other\n")
+    try:
+        neighbour.run_by_itself()
+        before = neighbour.pid()
+        neighbour.box.start()
+        _, new = in_charge(cluster, services)
+        assert cluster.move(new.box)["last"]["outcome"] == "done"
+        assert (neighbour.pid(), neighbour.entries()) == (before, [1])
+    finally:
+        neighbour.ctl("stop")

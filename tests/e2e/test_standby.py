@@ -232,3 +232,54 @@ def test_litestream_restores_each_exported_database_byte_for_byte(cluster, a):
         plain = cluster.root / "plain" / name
         assert restored_by_litestream(cluster, name).read_bytes() == plain.read_bytes()
     assert len(matching(cluster.root, "restored-*.db")) == 3
+
+
+def test_a_volume_that_is_not_mounted_neither_starts_the_app_nor_replaces_the_copy(cluster, b):
+    cluster.mount(cluster.root / "volume")
+    a = cluster.box("ie-1", app={"dir": str(cluster.root / "volume")}).start()
+    a.create()
+    a.write(1)
+    replicate(a)
+    power_off(a)
+    subprocess.run(["umount", "--lazy", cluster.mounts.pop()], check=True)
+    a.start()
+    until(lambda: "the start check refuses" in a.log() and "the standby copy is not up to date" in a.log())
+    assert "its volume is not mounted" in a.refusal("guard", HOST)["error"] and not a.serves()
+    a.kill()
+    relocate(cluster)
+    assert b.entries() == [1]
+
+
+def test_a_segment_that_the_store_has_lost_is_sent_again(cluster, a):
+    replicate(a)
+    [first] = lanes(cluster)
+    max(cluster.staged("db-*"), key=lambda path: path.stat().st_size).unlink()
+    until(lambda: (now := lanes(cluster)) and first not in now)
+    export(cluster, "out")
+    assert entries(cluster.root / "out") == [1] and "has lost a part" in a.log()
+
+
+def test_turning_replication_off_retires_a_dead_boxs_older_copy_too(cluster, a, b):
+    replicate(a)
+    power_off(a)
+    relocate(cluster)
+    await_copy(cluster)
+    b.run("instance", "replicate", HOST, "--off")
+    until(lambda: not copied_at(cluster))
+    b.run("prune", "--older-than", "0", "--yes")
+    until(lambda: not lanes(cluster))
+
+
+def test_a_box_that_looks_in_on_two_aborted_relocations_serves_again(cluster, a, b):
+    replicate(a, "1h")
+    a.write(2)
+    a.kill()
+    b.configure(hooks={"landing.timers": {"stub": "fail"}})
+    for _ in range(2):
+        move = relocate(cluster, status=4)["id"]
+        a.start()
+        until(lambda: a.registry("SELECT hold FROM instances") == [(move, )] and not a.serves())
+        a.kill()
+        cluster.abort()
+    a.start()
+    assert until(a.serves) and a.entries() == [1, 2]
