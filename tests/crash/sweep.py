@@ -30,6 +30,8 @@ class Sweep:
         """`elsewhere` is a folder on another file system, for the instance's directories."""
         self.cluster = cluster
         config["moves"] = {"heartbeat": "20s"}
+        # The replication setting must arrive. The copies that it asks for have crash tests of their own.
+        config["hooks"] = {**config.get("hooks", {}), "standby": "off"}
         self.source, self.target = (cluster.box(name, **config).with_faults().start() for name in "ab")
         for box in (self.source, self.target) if elsewhere else ():
             (elsewhere / box.name).mkdir()

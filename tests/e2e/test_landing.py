@@ -18,7 +18,8 @@ ENV = b"export GREETING='it costs $5'\r\nMULTI=\"one\ntwo\"\n"
 @pytest.fixture
 def a(cluster):
     """A source whose instance has one of everything."""
-    box = cluster.box("ie-1", region="ie", app={"version": ["/bin/echo", "v1"]}).start()
+    box = cluster.box("ie-1", region="ie", app={"version": ["/bin/echo", "v1"]},
+                      hooks={"standby": "off"}).start()
     (cluster.root / "app.env").write_bytes(ENV)
     box.create("--env-file", cluster.root / "app.env")
     box.write(1)

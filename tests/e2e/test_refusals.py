@@ -125,6 +125,8 @@ CASES = [
     ("app_unknown", 409, "none", START, app_on("uk-1", problem="its user shop does not exist"), "user shop"),
     ("no_space", 409, "none", START, app_on("uk-1", free_bytes=10), "free some space"),
     ("no_space", 409, "none", START, app_on("uk-1", filled_by=["other"]), "port range"),
+    ("box_cordoned", 409, "none", START,
+     lambda store: (store / "cordons.json").write_text('{"format": 1, "boxes": ["uk-1"]}'), "uncordon uk-1"),
     ("no_move", 409, "none", ("seal",), None, "not moving"),
     ("no_move", 409, "none", ("abort",), None, "not moving"),
     ("wrong_state", 409, "stopping", ("flip",), None, "move seal"),
@@ -250,7 +252,7 @@ def test_the_table_has_every_code_of_the_api():
     documented = set(api["components"]["schemas"]["Refusal"]["properties"]["code"]["enum"])
     not_about_moves = {
         "invalid_request", "not_found", "already_exists", "wrong_box", "box_in_use", "invalid_config",
-        "failed"
+        "failed", "no_copy", "may_not_start"
     }
     assert {case[0] for case in CASES} == documented - not_about_moves
 
