@@ -15,6 +15,8 @@
 namespace rehome::sim {
 namespace {
 
+constexpr int stories_between_counts = 2000;
+
 struct Ending {
   std::string verdict;
   std::map<std::string, int64_t> tally;
@@ -59,11 +61,12 @@ void Runner::collect_one() {
   const auto ended = running_.extract(::wait(&status));
   if (!ended) return;
   const Ending ending = ending_of(status, ended.mapped().findings);
-  ++stories_;
   for (const auto& [name, times] : ending.tally) tally_[name] += times;
-  if (ending.verdict.empty()) return;
-  ++failures_;
-  fmt::print("./dev sim {}  # {}\n", ended.mapped().name, ending.verdict);
+  if (!ending.verdict.empty()) {
+    ++failures_;
+    fmt::print("./dev sim {}  # {}\n", ended.mapped().name, ending.verdict);
+  }
+  if (++stories_ % stories_between_counts == 0) fmt::print("{} stories so far\n", stories_);
   std::fflush(stdout);
 }
 
