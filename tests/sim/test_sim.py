@@ -24,6 +24,15 @@ def test_a_seed_tells_the_same_story_each_time_and_another_seed_another():
 
 
 @pytest.mark.long
+@pytest.mark.skipif(not SANITIZERS, reason="the next test tells more stories in that time")
+def test_two_minutes_worth_of_seeds_break_no_promise_under_the_sanitizers(record_property):
+    summary = sim("seeds", 1, 100_000, 120).splitlines()[-1]
+    assert re.fullmatch(r"[1-9]\d* stories, 0 with a violation", summary)
+    record_property("figure", f"simulator, random: {summary}")
+
+
+@pytest.mark.long
+@pytest.mark.skipif(SANITIZERS != "", reason="a story takes ten times as long there, and reaches nothing new")
 def test_two_minutes_worth_of_seeds_break_no_promise_and_reach_every_transition(record_property):
     began, enough = time.monotonic(), 600
     first = sim("seeds", 1, enough).splitlines()
