@@ -183,6 +183,8 @@ CASES = [
     ("unreadable_object", 502, "sealed", ("abort",), change("records/*", move={"sealer": None}), "lacks"),
     ("unreadable_object", 502, "sealed", ("resolve", "source-lost"),
      change("records/*", move={"sealer": None, "state": "reverting"}), "lacks"),
+    ("unreadable_object", 502, "stopping", ("abort",),
+     change("records/*", move={"mode": "live", "state": "preparing"}), "lacks"),
     ("unreadable_object", 502, "none", START, write("records/*", "{"), f"records/{HOST}.json"),
     ("unreadable_object", 502, "none", START, change("records/*", host="other.example.com"), "another host"),
     ("unreadable_object", 502, "sealed", ("abort",), change("records/*", format=2), "upgrade rehome"),

@@ -39,20 +39,43 @@ void require_round_trip(const Document& read) {
   require(again && encode(*again) == encode(read), "what was read can be written and read again");
 }
 
+// With every box heard from and content, so that each gate is followed to its last condition.
+Evidence with_reports(const Record& record) {
+  Evidence evidence{record};
+  Findings findings{.held = true, .fenced = true, .stopped = true, .tombstone = record.move->id};
+  findings.phase = static_cast<Phase>(static_cast<size_t>(record.revision) % names_of<Phase>().size());
+  findings.staged = 1;
+  findings.ready = true;
+  for (const char* item : landing_items) findings.items.push_back({item, ItemStatus::ok});
+  std::vector<BoxName> boxes = record.move->boxes;
+  boxes.insert(boxes.end(), {record.move->source, record.move->target});
+  for (const BoxName& box : boxes) {
+    evidence.fleet.boxes[box].box = box;
+    for (const Part part : {Part::source, Part::sealer, Part::target})
+      evidence.reports.push_back({record.host, "", part, box, {}, record.state(), findings});
+  }
+  return evidence;
+}
+
+void decide_from(const Evidence& evidence) {
+  const Record& record = evidence.record;
+  require(view_of(evidence).state == record.state(), "the status view shows its state");
+  if (!record.move) return;
+  for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish, Verb::abort})
+    first_objection(verb, evidence);
+  for (const Rule& rule : transition_table())
+    static_cast<void>(after(record, {rule.step, rule.actor, record.incarnation, *record.move}));
+  for (const Resolution resolution :
+       {Resolution::retry, Resolution::target_lost, Resolution::source_lost, Resolution::accept_difference})
+    static_cast<void>(resolved_by({resolution, true}, {evidence}, "somebody"));
+}
+
 bool read_a_record(std::string_view input) {
   const Result<Record> record = record_in(input, named<HostName>("acme.example.com"));
   if (!record) return false;
   require_round_trip(*record);
-  const Evidence evidence{*record};
-  require(view_of(evidence).state == record->state(), "the status view shows its state");
-  if (!record->move) return true;
-  for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish, Verb::abort})
-    first_objection(verb, evidence);
-  for (const Rule& rule : transition_table())
-    static_cast<void>(after(*record, {rule.step, rule.actor, record->incarnation, *record->move}));
-  for (const Resolution resolution :
-       {Resolution::retry, Resolution::target_lost, Resolution::source_lost, Resolution::accept_difference})
-    static_cast<void>(resolved_by({resolution, true}, {evidence}, "somebody"));
+  decide_from({*record});
+  if (record->move) decide_from(with_reports(*record));
   return true;
 }
 

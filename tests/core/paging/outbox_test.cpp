@@ -34,9 +34,11 @@ class OutboxTest : public ::testing::Test {
     const BoxName name = box.config().box.name;
     const Region region = box.config().box.region;
     Record record{host, "", must(AppName::parse("app")), Incarnation::random(), region, name};
-    if (move)
+    if (move) {
       record.move =
           Move{*move, Mode::live, State::preparing, region, region, name, name, {name}, {LaneId::random()}};
+      record.move->sealer = name;
+    }
     must(put_object(task, keys::record(host), record));
     must(read_record(task, host));
   }
