@@ -1,9 +1,9 @@
 #include "core/agent/role_runner.h"
 
-#include "core/agent/read_ahead.h"
-
 #include <algorithm>
 
+#include "core/agent/placement.h"
+#include "core/agent/read_ahead.h"
 #include "core/agent/wiring_note.h"
 #include "core/moves/evidence.h"
 #include "core/paging/rules.h"
@@ -145,7 +145,7 @@ Status RoleRunner::take_stock(Task& task, bool read) {
     if (!cursor_.record()) return {};
   }
   announce_close(*cursor_.record());
-  unsettled_ = lock_ ? settle_old_journals(task) : Status();
+  unsettled_ = lock_ ? settle_old_journals(task).and_then([&] { return end_earlier_stay(task); }) : Status();
   if (const Status retired = retire_wiring_notes(station_.disk, host_, operation_of(*cursor_.record()));
       !retired) {
     task.log(Level::warning, text("{}: {}", host_, retired.error()));
@@ -189,6 +189,17 @@ Status RoleRunner::settle_old_journals(Task& task) {
     held_up_ = held_up_ || !settled;
   }
   return {};
+}
+
+// A box that was lost may return amid a later move, with its old copy. The keeper would give that up, but not
+// once a role holds the row.
+Status RoleRunner::end_earlier_stay(Task& task) {
+  const Record& record = cursor_.record().value();
+  if (!record.move || record.holder == box_ || record.move->source == box_) return {};
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  if (!row || !row->hold.empty()) return {};
+  task.log(Level::info, text("{}: the copy of an earlier stay is stopped and parked", host_));
+  return retire_instance(task, task.wiring().config(), station_.disk_id, *row);
 }
 
 Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {

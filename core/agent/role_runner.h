@@ -29,6 +29,7 @@ class RoleRunner {
   void announce_close(const Record& record);
   void keep_wiring_note(Task& task, const MoveId& move);
   Status settle_old_journals(Task& task);
+  Status end_earlier_stay(Task& task);
   Result<Next> perform(Task& task, const Record& record, const Duty& duty);
   Result<RoleAnswer> answer_of(Task& task, const Duty& duty, RoleRequest& request);
   void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
