@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
 pytest.register_assert_rewrite("harness", "live", "sweep")
 
-from harness import Cluster  # noqa: E402
+from harness import BUILD, Cluster  # noqa: E402
 from live import Live  # noqa: E402
 from s3_cluster import S3Cluster  # noqa: E402
 from s3_servers import MinIO  # noqa: E402
@@ -82,6 +83,13 @@ def pytest_collection_modifyitems(items):
     step = len(items) // (2 * len(long) or 1) + 1
     for number, item in enumerate(long):
         items.insert(number * step, item)
+
+
+def pytest_runtest_logreport(report):
+    """A long run may never reach its summary, so each failure is also written down at once."""
+    if report.failed and "PYTEST_XDIST_WORKER" not in os.environ:
+        with open(BUILD / "failures.log", "a") as log:
+            print(f"--- {report.nodeid}", report.longreprtext, report.capstdout, sep="\n", file=log)
 
 
 def pytest_terminal_summary(terminalreporter):

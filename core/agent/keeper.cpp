@@ -26,7 +26,7 @@ Status outlast_relocation(Task& task, const Record& record, const Instance& inst
       marker->generation >= record.generation)
     return {};
   marker->generation = record.generation;
-  TRY(save_document(instance.marker_file, *marker));
+  TRY(save_marker(instance, *marker));
   return task.fault_point("core.marker");
 }
 

@@ -1,6 +1,7 @@
 #include "core/agent/vitals.h"
 
 #include "core/agent/station.h"
+#include "core/metrics/box_gauges.h"
 #include "core/wiring/arming.h"
 
 namespace rehome {
@@ -30,17 +31,9 @@ std::string Vitals::metrics(const Station& station) const {
   Pass pass(station.switchboard);
   const Wiring& wiring = pass.task().wiring();
   Exposition metrics;
-  metrics.gauge("store_up", "Whether the store answered when it was last asked.")
-      .add(station.heartbeat.is_heard() ? 1 : 0);
-  const std::vector<ServedHost> hosts = station.heartbeat.served_hosts();
-  const int64_t running = std::ranges::count(hosts, true, &ServedHost::running);
-  metrics.gauge("instances", "Instances that no move holds, by whether their app runs.");
-  metrics.add(running, label("state", "running"));
-  metrics.add(std::ssize(hosts) - running, label("state", "stopped"));
-  metrics.gauge("pages_pending", "Pages that a pager has yet to take.").add(station.paging.pending());
-  metrics.gauge("roles_not_armed", "Boxes that have not armed the role.");
-  for (const auto& [role, state] : arming_of_roles(wiring))
-    metrics.add(state.armed ? 0 : 1, label("role", role));
+  BoxGauges gauges(station.heartbeat.is_heard());
+  gauges.add_box(station.heartbeat.served_hosts(), arming_of_roles(wiring), station.paging.pending());
+  gauges.expose(metrics);
   moves_.expose(metrics);
   wiring.meter().expose(metrics);
 

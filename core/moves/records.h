@@ -40,6 +40,11 @@ using DecideRecord = std::function<Refusable<std::optional<Record>>(const std::o
 // Writes by compare-and-swap, as the next revision, and wakes the agents. Gives the record that stands.
 Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide);
 
+// Writes the same record as the next revision, so that its boxes look at what is kept beside it.
+inline Refusable<Record> touch_record(Context& context, const HostName& host) {
+  return change_record(context, host, [](const std::optional<Record>& present) { return present; });
+}
+
 // One swap, with no read and no bump; it gives the new version. After any error, `change_record` settles it.
 Result<std::string> write_over(Context& context, const std::string& version, const Record& next);
 

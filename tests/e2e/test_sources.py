@@ -1,6 +1,10 @@
 """The stop: source boxes, stray processes, and what is found before any downtime."""
+import fcntl
 import os
+import re
+import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -133,6 +137,25 @@ def test_the_one_box_with_data_seals_unless_its_copy_is_stale(cluster, a, b, gen
         assert "generation 0" in cluster.move(b, status=4)["waiting"]
         cluster.abort()
         assert other.entries() == [1] and not b.dir().exists()
+
+
+def test_a_box_that_returns_amid_a_later_move_parks_its_old_copy_before_it_takes_part(cluster, a, b):
+    other = cluster.box("ie-2", region="ie").start()
+    a.run("instance", "stop", HOST)
+    with a.away():
+        shutil.copytree(a.data, a.root / "backup")
+    cluster.move(other)
+    a.kill()
+    shutil.rmtree(a.data)
+    (a.root / "backup").rename(a.data)
+    cluster.verb("start", "--to", b.name, "--offline")
+    # A role waits for this lock, and so gets it before the keeper, which only tries it.
+    with open(a.data / "locks" / HOST) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        a.start()
+        until(lambda: re.search(rf"-> FLOCK .* {a.agent.pid} ", Path("/proc/locks").read_text()))
+    assert cluster.advance(b, "sealed")["sealer"] == "ie-2"
+    assert a.parked("data/app.db") and not a.home().exists()
 
 
 def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(cluster, a, b):
