@@ -60,7 +60,7 @@ add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)
 # So that `rehome` and `plugins` are all that is installed.
-add_dependencies(plugins rehome-kit)
+add_dependencies(plugins rehome-kit manual)
 include(sdk/cmake/install.cmake)
 if(REHOME_TESTS)
   enable_testing()

@@ -71,6 +71,24 @@ def check_includes(root: Path, files: list[Path]) -> list[str]:
     return problems
 
 
+def check_type_names(root: Path) -> list[str]:
+    """Two types of one name link without a word, and then share one destructor."""
+    problems = []
+    homes: dict[tuple[str, ...], Path] = {}
+    for header in sorted([*root.glob("core/**/*.h"), *root.glob("sdk/[ms]*/**/*.h")]):
+        spaces: list[str] = []
+        for line in header.read_text().splitlines():
+            if opened := re.fullmatch(r"namespace ([\w:]+) \{", line):
+                spaces.append(opened[1])
+            elif line.startswith("}  // namespace"):
+                spaces.pop()
+            elif defined := re.match(r"(?:struct|class) (\w+) (?:final )?[{:]", line):
+                home = homes.setdefault((*"::".join(spaces).split("::"), defined[1]), header)
+                if home != header:
+                    problems.append(f"{header.relative_to(root)}: {home.relative_to(root)} has a {defined[1]} too")
+    return problems
+
+
 def output_of(*command: str | Path) -> str:
     environment = {**os.environ, "LC_ALL": "C"}
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout

@@ -31,6 +31,8 @@ def is_source_folder(folder: Path, build: Path) -> bool:
 def language(file: Path) -> str:
     if file.suffix in layering.C_SUFFIXES:
         return "c"
+    if file.suffix == ".bash":
+        return "sh"
     if file.suffix:
         return file.suffix[1:]
     with file.open("rb") as stream:
@@ -69,8 +71,15 @@ def passes_rust(files: list[Path]) -> bool:
         return all(results)
 
 
+def passes_types(files: list[Path]) -> bool:
+    """A folder of JavaScript is checked as a whole, against its JSDoc comments and its declarations."""
+    whole = {each for file in files for each in file.parent.iterdir() if each.suffix in (".js", ".ts")}
+    return passes(["tsc", "--noEmit", "--checkJs", "--strict", "--target", "es2019", "--module", "es2020",
+                   "--skipLibCheck", "--typeRoots", ".ci"], sorted(whole))
+
+
 def is_layered(build: Path | None, files: list[Path]) -> bool:
-    problems = layering.check_includes(ROOT, files)
+    problems = layering.check_includes(ROOT, files) + layering.check_type_names(ROOT)
     if build is not None:
         problems += layering.check_binaries(ROOT, build)
     for problem in problems:
@@ -89,8 +98,8 @@ def main(arguments: list[str]) -> int:
             print(f"lint: {file} is not a file of this checkout", file=sys.stderr)
             return 2
 
-    c, shell, python, lua, rust = ([file for file in files if language(file) == name]
-                                   for name in ("c", "sh", "py", "lua", "rs"))
+    c, shell, python, lua, rust, js, ts = ([file for file in files if language(file) == name]
+                                           for name in ("c", "sh", "py", "lua", "rs", "js", "ts"))
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     # In a whole run, headers are checked as part of what includes them.
     units = [file for file in c if not whole or file.suffix in (".c", ".cpp")]
@@ -98,12 +107,17 @@ def main(arguments: list[str]) -> int:
     # The only Lua runs in HAProxy, which gives it these two globals.
     luacheck = ["luacheck", "--quiet", "--std=lua53", "--max-line-length=110", "--no-color",
                 "--read-globals", "core", "Map", "--"]
+    # A Node.js that is not Debian's does not look where Debian keeps ESLint's modules.
+    eslint = ["env", "NODE_PATH=/usr/share/nodejs", "eslint", "--format=unix", "--no-eslintrc",
+              "--config=.ci/eslint.json"]
     linters: dict[str, Callable[[], bool]] = {
-        "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror"], c),
+        "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror"], c + js + ts),
         "shellcheck": lambda: passes(["shellcheck", "--external-sources"], shell),
         "flake8": lambda: passes([sys.executable, "-m", "flake8", "--max-line-length=110"], python),
         "mypy": lambda: passes(mypy, typed),
         "luacheck": lambda: passes(luacheck, lua),
+        "eslint": lambda: passes(eslint, js),
+        "tsc": lambda: passes_types(js + ts),
         "rust": lambda: passes_rust(rust),
         "layering": lambda: is_layered(build if whole else None, c),
         "clang-tidy": lambda: tidy.Tidy(ROOT, build, cache).check(units, jobs),

@@ -31,3 +31,17 @@ target_link_libraries(rehome PRIVATE rehome_cli)
 set_target_properties(rehome PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_BIN_DIR})
 
 configure_file(${PROJECT_SOURCE_DIR}/config/wiring.yaml ${REHOME_SHARE_DIR}/wiring.yaml COPYONLY)
+file(REMOVE_RECURSE ${REHOME_SHARE_DIR}/page)
+rehome_lay_out(${REHOME_SHARE_DIR}/page console/page *.html *.css *.js *.svg)
+
+# The man page and the completion are filled in from the commands' own declarations.
+add_executable(fill-manual cli/manual/main.cpp)
+target_link_libraries(fill-manual PRIVATE rehome_cli)
+set(man_page ${PROJECT_BINARY_DIR}/share/man/man1/rehome.1)
+set(completion ${PROJECT_BINARY_DIR}/share/bash-completion/completions/rehome)
+set(templates ${CMAKE_CURRENT_SOURCE_DIR}/cli/manual)
+add_custom_command(OUTPUT ${man_page} ${completion}
+                   COMMAND fill-manual ${templates}/rehome.1.in ${man_page}
+                   COMMAND fill-manual ${templates}/completion.bash ${completion}
+                   DEPENDS fill-manual ${templates}/rehome.1.in ${templates}/completion.bash)
+add_custom_target(manual ALL DEPENDS ${man_page} ${completion})

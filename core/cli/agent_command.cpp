@@ -90,7 +90,8 @@ void add_agent_command(const Menu& top) {
               run_agent);
   top.command("guard",
               "Exit with 0 only if the instance may start on this box; for a unit's ExecCondition=", guard)
-      .argument("HOST", "The instance");
+      .argument("HOST", "The instance")
+      .example("shop.example.com");
 }
 
 }  // namespace rehome

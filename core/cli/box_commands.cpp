@@ -3,6 +3,7 @@
 #include "core/agent/duties.h"
 #include "core/agent/identity.h"
 #include "core/cli/commands.h"
+#include "core/moves/box_view.h"
 #include "core/moves/cordons.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
@@ -11,20 +12,6 @@
 
 namespace rehome {
 namespace {
-
-struct BoxLine {
-  BoxName box;
-  Region region;
-  bool fresh = false;
-  std::vector<std::string> roles;  // The armed ones.
-  Time seen;
-  std::string version;
-  DiskId disk;
-  std::vector<AppName> apps;
-  std::vector<HostName> hosts;
-  bool cordoned = false;
-  REHOME_FIELDS(box, region, fresh, roles, seen, version, disk, apps, hosts, cordoned)
-};
 
 struct Cordoned {
   BoxName box;
@@ -38,35 +25,21 @@ struct Forgotten {
   REHOME_FIELDS(box, holds)
 };
 
-BoxLine line_of(const FleetEntry& entry, bool fresh) {
-  BoxLine line{entry.box, entry.region, fresh, {}, entry.at, entry.version, entry.disk};
-  for (const auto& [role, state] : entry.roles) {
-    if (state.armed) line.roles.push_back(role);
-  }
-  for (const FleetApp& app : entry.apps) line.apps.push_back(app.name);
-  for (const ServedHost& served : entry.hosts) line.hosts.push_back(served.host);
-  return line;
-}
-
 Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   Task& task = *TRY(shell.task());
   TRY(prepare_new_stores(task, shell.config()));
   const Fleet fleet = TRY(read_fleet(task));
   for (const auto& [box, why] : fleet.unreadable) Shell::say(why);
-  const Cordons cordons = TRY(read_cordons(task));
-  std::vector<BoxLine> lines;
+  const std::vector<BoxView> boxes = TRY(views_of_boxes(task, fleet, shell.config().box.silent_after));
   std::vector<std::vector<std::string>> rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
-  for (const auto& [name, entry] : fleet.boxes) {
-    BoxLine& line =
-        lines.emplace_back(line_of(entry, entry.is_fresh(task.now(), shell.config().box.silent_after)));
-    std::string agent =
-        line.fresh ? "fresh" : text("{} since {}", entry.signed_off ? "ended" : "silent", entry.at);
-    line.cordoned = cordons.has(name);
-    if (line.cordoned) agent += ", cordoned";
-    rows.push_back({name.str(), line.region.str(), agent, std::to_string(line.hosts.size()),
-                    join(line.roles, ","), join(line.apps, ",")});
+  for (const BoxView& box : boxes) {
+    const char* absence = fleet.find(box.box)->signed_off ? "ended" : "silent";
+    std::string agent = box.fresh ? "fresh" : text("{} since {}", absence, box.seen);
+    if (box.cordoned) agent += ", cordoned";
+    rows.push_back({box.box.str(), box.region.str(), agent, std::to_string(box.hosts.size()),
+                    join(box.roles, ","), join(box.apps, ",")});
   }
-  return shell.print(encode(lines), table(rows));
+  return shell.print(encode(boxes), table(rows));
 }
 
 Refusable<Exit> forget_box(Shell& shell, const Words& words) {
@@ -120,10 +93,12 @@ void add_box_commands(const Menu& top) {
   box.command("list", "Show each box, whether it is heard from, and its armed roles", list_boxes);
   box.command("forget", "Drop a box that is gone, so that moves stop waiting for it and its name is free",
               forget_box)
-      .argument("NAME", "The box");
+      .argument("NAME", "The box")
+      .example("ie-1");
   box.command("cordon", "Let no instance be created on a box, or move there", cordon(true))
-      .argument("NAME", "The box");
-  box.command("uncordon", "Undo that", cordon(false)).argument("NAME", "The box");
+      .argument("NAME", "The box")
+      .example("ie-1");
+  box.command("uncordon", "Undo that", cordon(false)).argument("NAME", "The box").example("ie-1");
   add_drain_command(box);
 }
 

@@ -93,15 +93,10 @@ bool has_build_state_at_rest(const Record& record) {
   return state <= State::preparing || (state >= State::probing && state <= State::finishing);
 }
 
-// A new revision of the record wakes the holder's installer.
-Refusable<Record> wake_holder(Task& task, const HostName& host) {
-  return change_record(task, host, [](const std::optional<Record>& present) { return present; });
-}
-
-// Once it is awake, a holder takes the state over within moments.
+// Once it has looked, a holder takes the state over within moments.
 Refusable<InstanceBuild> wish_patiently(Task& task, const WishRequest& request) {
   Result<InstanceBuild> granted = task.call(hooks::builds_wish, request);
-  if (failed_with(granted, Code::conflict)) TRY(wake_holder(task, request.record.host));
+  if (failed_with(granted, Code::conflict)) TRY(touch_record(task, request.record.host));
   for (const Deadline patience(10s); failed_with(granted, Code::conflict) && !patience.passed();) {
     std::this_thread::sleep_for(100ms);
     granted = task.call(hooks::builds_wish, request);
@@ -118,7 +113,7 @@ Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
   if (!has_build_state_at_rest(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
   const InstanceBuild granted = TRY(wish_patiently(task, request));
-  const Record record = TRY(wake_holder(task, host));
+  const Record record = TRY(touch_record(task, host));
   if (!has_build_state_at_rest(record) || record.generation != request.record.generation) {
     return refuse(RefusalCode::move_in_flight,
                   "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
@@ -164,18 +159,23 @@ void add_build_commands(const Menu& top) {
       .argument("APP", "The app")
       .argument("VERSION", "A name that this app has not used before")
       .argument("FILE", "The program")
-      .option("--key", "FILE", key_help);
+      .option("--key", "FILE", key_help)
+      .example("shop 1.4.0 ./shop");
   build.command("promote", "Point a channel at a published build", promote)
       .argument("APP", "The app")
       .argument("VERSION", "The build")
       .option("--channel", "NAME", "Else stable")
-      .flag("--allow-older", older_help);
+      .flag("--allow-older", older_help)
+      .example("shop 1.4.0");
   const auto about_host = [&](const char* name, const char* help, BuildWish what) {
-    return build.command(name, help, wishing(what)).argument("HOST", "The instance");
+    return build.command(name, help, wishing(what))
+        .argument("HOST", "The instance")
+        .example("shop.example.com");
   };
   about_host("pin", "Have an instance run one build, whatever else says", BuildWish::pin)
       .optional_argument("VERSION", "Else the build that it last ran")
-      .flag("--allow-older", older_help);
+      .flag("--allow-older", older_help)
+      .example("shop.example.com 1.4.0");
   about_host("unpin", "Lift an instance's pin", BuildWish::unpin);
   about_host("hold", "Make an instance's updates manual", BuildWish::hold);
   about_host("unhold", "Have an instance follow its channel again", BuildWish::unhold);
@@ -183,7 +183,8 @@ void add_build_commands(const Menu& top) {
       .optional_argument("VERSION", "Else its channel's")
       .flag("--allow-older", older_help);
   build.command("list", "Show the builds, their channels, and what each instance has run", list_builds)
-      .optional_argument("APP", "Else all");
+      .optional_argument("APP", "Else all")
+      .example("shop");
 }
 
 }  // namespace rehome

@@ -22,7 +22,8 @@ struct RevokedToken {
 Refusable<Exit> run_console(Shell& shell, const Words& /*words*/) {
   hold_signals();
   Task& task = *TRY(shell.task());
-  const HttpServer server = TRY(locally(start_console(task.wiring())));
+  console::Page page = TRY(locally(console::Page::load(Installation::find().page_dir)));
+  const HttpServer server = TRY(locally(start_console(task.wiring(), std::move(page))));
   task.log(Level::info, text("listening on {}", server.url()));
   if (server.is_exposed_without_tls()) {
     task.log(Level::warning, "tokens cross the network in clear; set console.tls, or listen on 127.0.0.1");
@@ -71,14 +72,16 @@ Refusable<Exit> revoke_token(Shell& shell, const Words& words) {
 }  // namespace
 
 void add_console_commands(const Menu& top) {
-  top.command("console", "Serve the move commands over HTTP, to operators", run_console);
+  top.command("console", "Serve a web page and the move commands over HTTP, to operators", run_console);
   const Menu token = top.group("token", "Tokens for the console");
   token.command("create", "Make a token and print it, once", create_token)
       .argument("NAME", "Who it is for; moves are recorded under this name")
-      .required("--role", "ROLE", "operator, or member (who sees no move routes)");
+      .required("--role", "ROLE", "operator, or member (who sees no move routes)")
+      .example("ops --role operator");
   token.command("list", "Show the tokens' names and roles", list_tokens);
   token.command("revoke", "End a token at once, on every console", revoke_token)
-      .argument("NAME", "The token's name");
+      .argument("NAME", "The token's name")
+      .example("ops");
 }
 
 }  // namespace rehome

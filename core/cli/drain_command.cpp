@@ -148,7 +148,8 @@ void add_drain_command(const Menu& box) {
       .flag("--keep-going", "Go on with the others when one fails or is refused")
       .flag("--offline", "Stop each app first, and copy then")
       .flag("--allow-upgrade", "Let a target run another build than the source, and record that")
-      .flag("--dry-run", "Change nothing; show where each would go, or why it could not");
+      .flag("--dry-run", "Change nothing; show where each would go, or why it could not")
+      .example("ie-1 --to uk-1 uk-2 --keep-going");
 }
 
 }  // namespace rehome

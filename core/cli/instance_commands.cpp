@@ -201,23 +201,28 @@ void add_instance_commands(const Menu& top) {
       .option("--from", "DIR", "Copy its data from this directory")
       .option("--env-file", "FILE", "Copy its variables from this file")
       .option("--account", "NAME", "Whose it is")
-      .flag("--stopped", "Do not start it");
+      .flag("--stopped", "Do not start it")
+      .example("shop.example.com --app shop");
   instance.command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart", adopt)
       .argument("HOST", host_help)
       .required("--app", "APP", "One of the config's apps, with a `dir`")
       .option("--env-file", "FILE", "Copy its variables from this file, so that they move with it")
       .option("--account", "NAME", "Whose it is")
       .option("--port", "PORT", "Which of the app's ports it runs on")
-      .flag("--stopped", "Have it stopped");
+      .flag("--stopped", "Have it stopped")
+      .example("shop.example.com --app shop");
   add_replicate_command(instance);
   instance.command("list", "Show every instance", list_instances);
   instance.command("show", "Show where an instance is, and what this box has of it", show)
-      .argument("HOST", host_help);
+      .argument("HOST", host_help)
+      .example("shop.example.com");
   for (const Menu& command :
        {instance.command("start", "Have its box run it", wish_for(Wish::running)),
         instance.command("stop", "Have its box stop it", wish_for(Wish::stopped)),
         instance.command("delete", "Have its box stop it and park its data", wish_for(Wish::deleted))}) {
-    command.argument("HOST", host_help).flag("--no-wait", "Return as soon as the record is written");
+    command.argument("HOST", host_help)
+        .flag("--no-wait", "Return as soon as the record is written")
+        .example("shop.example.com");
   }
 }
 

@@ -123,7 +123,7 @@ Refusable<Exit> log(Shell& shell, const Words& words) {
 void add_move_commands(const Menu& top) {
   const Menu move = top.group("move", "Take an instance to another box");
   const auto about_host = [&](const char* name, const char* help, const Action& action) {
-    return move.command(name, help, action).argument("HOST", "The instance");
+    return move.command(name, help, action).argument("HOST", "The instance").example("shop.example.com");
   };
   constexpr const char* to_help = "A box, or a region with one box";
   for (const Menu& command : {about_host("run", "Start a move, and follow it to its end", start(true)),
@@ -131,10 +131,12 @@ void add_move_commands(const Menu& top) {
     command.required("--to", "DEST", to_help)
         .flag("--offline", "Stop the app first, and copy then")
         .flag("--allow-upgrade", "Let the target run another build than the source, and record that")
-        .flag("--dry-run", "Change nothing; list every blocker, and what would stay behind");
+        .flag("--dry-run", "Change nothing; list every blocker, and what would stay behind")
+        .example("shop.example.com --to uk-1");
   }
   about_host("stage", "Copy ahead while the app serves, so that the move has little left to send", stage)
-      .required("--to", "DEST", to_help);
+      .required("--to", "DEST", to_help)
+      .example("shop.example.com --to uk-1");
   about_host("follow", "Take a move that has started to its end", follow);
   for (const Menu& command :
        {about_host("seal", "Send the stopped data, and seal it", give(Verb::seal)),
@@ -152,7 +154,8 @@ void add_move_commands(const Menu& top) {
       .flag("--source-lost", "The source is off: go on from its seal, or end the move if there is none")
       .flag("--accept-difference",
             "Go on despite a failed audit, or a database that the target no longer has")
-      .flag("--yes", "Accept the loss that the last three describe");
+      .flag("--yes", "Accept the loss that the last three describe")
+      .example("shop.example.com --retry");
   about_host("status", "Show a move: its state, what it waits for, and every item", status);
   about_host("log", "Show every transition, with who made it and when", log);
   move.command("list", "Show the moves in flight, and staged copies", list_moves);

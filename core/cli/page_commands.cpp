@@ -179,7 +179,8 @@ void add_page_commands(const Menu& top) {
   const Menu page = top.group("page", "This box's pagers, and the pages that it has for them");
   page.command("test", "Send each pager a test page, resolve it, and show what each answered", test)
       .option("--level", "LEVEL", "incident or warning; else incident")
-      .flag("--keep-firing", "Leave the incident open, until the next test");
+      .flag("--keep-firing", "Leave the incident open, until the next test")
+      .example("--level warning");
   page.command("list", "Show the outbox: for each page and pager, its tries and the next attempt",
                list_pages);
 }

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "core/cli/commands.h"
-#include "core/cli/scaffold.h"
 #include "core/config/setting.h"
 #include "core/verify/inventory.h"
 #include "core/verify/verify.h"
@@ -145,7 +144,8 @@ void add_plugin_commands(const Menu& top) {
       .flag("--allow-effects", "The config names nothing real, so call the hooks that change things too")
       .option("--case", "NAME", "Of the cases after `calls`, run only this one")
       .option("--timeout", "DURATION",
-              "How long a step may take, a fifth of it once its time is up; else 10s");
+              "How long a step may take, a fifth of it once its time is up; else 10s")
+      .example("./oncall.so");
   plugin.command("list", "Show each configured and bundled plugin, what it is wired to, and any problem",
                  list_plugins);
   plugin.command("catalogue", "Show every hook's traits and contract, and with --json its types",

@@ -1,8 +1,8 @@
-#include "core/cli/scaffold.h"
-
+// `plugin new`: a renamed copy of one of the SDK's examples.
 #include <algorithm>
 #include <array>
 
+#include "core/cli/commands.h"
 #include "sdk/support/digest.h"
 
 namespace rehome {
@@ -99,7 +99,8 @@ Refusable<Exit> new_plugin(Shell& shell, const Words& words) {
 void add_plugin_new(const Menu& plugin) {
   plugin.command("new", "Write a working pager with its test, in a new folder", new_plugin)
       .argument("NAME", "The plugin's name, and the folder's")
-      .required("--lang", "c|cpp", "Its language");
+      .required("--lang", "c|cpp", "Its language")
+      .example("oncall --lang c");
 }
 
 }  // namespace rehome

@@ -43,8 +43,7 @@ Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
   if (failed_with(changed, Code::invalid))
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
   TRY(changed);
-  // A new revision of the record makes its boxes render the settings again.
-  TRY(change_record(task, host, [](const std::optional<Record>& present) { return present; }));
+  TRY(touch_record(task, host));
   const bool is_sealed =
       record.state() >= State::sealing &&
       record.state() <= (record.move && record.move->mode == Mode::live ? State::landed : State::open);
@@ -83,13 +82,16 @@ void add_setting_commands(const Menu& top) {
   const Menu setting = top.group("setting", "An instance's variables, kept encrypted in the store");
   setting.command("set", "Set variables", set)
       .argument("HOST", "The instance")
-      .arguments("SETTING", "NAME=VALUE");
+      .arguments("SETTING", "NAME=VALUE")
+      .example("shop.example.com LOG_LEVEL=debug");
   setting.command("unset", "Remove variables", unset)
       .argument("HOST", "The instance")
-      .arguments("NAME", "A variable");
+      .arguments("NAME", "A variable")
+      .example("shop.example.com LOG_LEVEL");
   setting.command("list", "Show the variables' names", list_settings)
       .argument("HOST", "The instance")
-      .flag("--values", "Show their values too");
+      .flag("--values", "Show their values too")
+      .example("shop.example.com");
 }
 
 }  // namespace rehome

@@ -9,7 +9,6 @@
 #include "core/agent/switchboard.h"
 #include "core/agent/wiring_note.h"
 #include "core/cli/commands.h"
-#include "core/cli/hook_commands.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/roles.h"
@@ -186,9 +185,11 @@ void add_setup_commands(const Menu& top) {
       .option("--key", "FILE", "The key of the boxes to join")
       .option("--box", "NAME", "This box's name; else the machine's")
       .option("--region", "NAME", "This box's region; else home")
-      .option("--store", "URL", "The store that the boxes share");
+      .option("--store", "URL", "The store that the boxes share")
+      .example("--box ie-1 --store file:///mnt/shared/rehome");
   top.command("keygen", "Make a deployment's key, an age identity", keygen)
-      .argument("FILE", "Where to write it");
+      .argument("FILE", "Where to write it")
+      .example("key.txt");
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
   add_hook_call(top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks));
 }

@@ -98,11 +98,15 @@ void add_timer_commands(const Menu& top) {
       .argument("HOST", "The instance")
       .argument("NAME", "The timer")
       .required("--every", "DURATION", "Such as 30s, 5m or 1d")
-      .required("--post", "PATH", "Such as /cron/hourly");
-  timer.command("list", "Show an instance's timers", list_timers).argument("HOST", "The instance");
+      .required("--post", "PATH", "Such as /cron/hourly")
+      .example("shop.example.com cleanup --every 1h --post /cron/cleanup");
+  timer.command("list", "Show an instance's timers", list_timers)
+      .argument("HOST", "The instance")
+      .example("shop.example.com");
   timer.command("remove", "Remove a timer", remove)
       .argument("HOST", "The instance")
-      .argument("NAME", "The timer");
+      .argument("NAME", "The timer")
+      .example("shop.example.com cleanup");
 }
 
 }  // namespace rehome

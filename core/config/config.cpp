@@ -142,18 +142,13 @@ Config read_config(const Setting& box_file, const Setting& default_wiring, const
   return config;
 }
 
-Path from_here(const Path& path) {
-  std::error_code no_working_directory;
-  return resolve(std::filesystem::current_path(no_working_directory), path);
-}
-
 }  // namespace
 }  // namespace config
 
 Installation Installation::find() {
   std::error_code no_proc;
   const Path prefix = std::filesystem::read_symlink("/proc/self/exe", no_proc).parent_path().parent_path();
-  return {prefix / "lib/rehome", prefix / "share/rehome/wiring.yaml"};
+  return {prefix / "lib/rehome", prefix / "share/rehome/wiring.yaml", prefix / "share/rehome/page"};
 }
 
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation) {

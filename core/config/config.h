@@ -110,8 +110,9 @@ struct Config {
 struct Installation {
   Path plugin_dir;
   Path default_wiring;
+  Path page_dir;
 
-  // Beside the running program: ../lib/rehome and ../share/rehome/wiring.yaml.
+  // Beside the running program, in ../lib/rehome and ../share/rehome.
   static Installation find();
 };
 

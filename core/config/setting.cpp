@@ -75,6 +75,11 @@ Path resolve(const Path& directory, const Path& path) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
+Path from_here(const Path& path) {
+  std::error_code no_working_directory;
+  return resolve(std::filesystem::current_path(no_working_directory), path);
+}
+
 std::optional<int64_t> whole_number(std::string_view written) {
   int64_t number = 0;
   const auto [end, error] = std::from_chars(written.begin(), written.end(), number);

@@ -35,6 +35,9 @@ RequestHead parse_head(const std::string& bytes) {
   }
   head.has_transfer_encoding = request.has("Transfer-Encoding");
   head.expects_continue = request.getExpectContinue();
+  head.cookies = request.get("Cookie", "");
+  head.proof = request.get("Rehome-Proof", "");
+  head.origin = request.get("Origin", "");
   return head;
 }
 
@@ -82,7 +85,8 @@ void Exchange::send(const RequestHead& head, const Reply& reply) {
   response.setContentLength(static_cast<std::streamsize>(body.size()));
   response.set("Cache-Control", "no-store");
   response.set("Connection", "close");
-  if (!reply.allow.empty()) response.set("Allow", reply.allow);
+  response.set("X-Content-Type-Options", "nosniff");
+  for (const auto& [name, value] : reply.headers) response.set(name, value);
   std::ostringstream bytes;
   response.write(bytes);
   if (head.method != "HEAD") bytes << body;

@@ -4,7 +4,7 @@
 // has seen their token, and bounds each read rather than the whole request.
 #pragma once
 
-#include "core/console/routes.h"
+#include "core/console/reply.h"
 
 namespace Poco::Net {
 class StreamSocket;
@@ -22,6 +22,12 @@ struct RequestHead {
   std::string content_length;
   bool has_transfer_encoding = false;
   bool expects_continue = false;
+  std::string cookies;
+  std::string proof;  // Of a session.
+  std::string origin;
+
+  std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
+  bool only_reads() const { return method == "GET" || method == "HEAD"; }
 };
 
 // Every method blocks, and throws Poco::Exception when the connection ends before it should.

@@ -1,7 +1,8 @@
-// The console's metrics, which are the whole deployment's and name no box or instance.
+// What the console keeps in mind of the deployment: its instances, and metrics that name no box or instance.
 #pragma once
 
 #include "core/console/monitor.h"
+#include "core/console/roster.h"
 #include "core/metrics/move_tally.h"
 #include "core/moves/evidence.h"
 #include "core/wiring/task.h"
@@ -13,17 +14,20 @@ class FleetMonitor {
  public:
   // It borrows the task.
   Monitor as_seen_by(Task& task);
+  Result<InstancePage> instances(Task& task, const InstanceQuery& query);
 
  private:
   // Holds the mutex.
   std::unique_lock<std::mutex> catch_up(Task& task);
   Status read_store(Task& task);
+  Status read_records(Task& task);
   std::string metrics(Task& task);
 
   std::mutex mutex_;
   Deadline current_until_;
   bool is_store_up_ = false;
-  std::map<std::string, std::string> stamps_;
+  Deadline roster_current_until_;
+  Roster roster_;
   Fleet fleet_;
   MoveTally moves_;
 };

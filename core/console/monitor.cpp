@@ -12,8 +12,8 @@ struct Healthiness {
 }  // namespace
 
 std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monitor) {
-  if (head.method != "GET" && head.method != "HEAD") return std::nullopt;
-  const std::string_view path = split(head.target, '?').front();
+  if (!head.only_reads()) return std::nullopt;
+  const std::string_view path = head.path();
   if (path == "/metrics")
     return Reply{.body = Value::string(monitor.metrics()),
                  .content_type = "text/plain; version=0.0.4; charset=utf-8"};

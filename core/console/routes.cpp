@@ -1,7 +1,15 @@
 #include "core/console/routes.h"
 
+#include <Poco/Exception.h>
+#include <Poco/URI.h>
+
 #include <algorithm>
 #include <array>
+
+#include "core/config/setting.h"
+#include "core/moves/box_view.h"
+#include "core/moves/choices.h"
+#include "core/wiring/wiring.h"
 
 namespace rehome::console {
 namespace {
@@ -11,40 +19,62 @@ Refusable<Value> encoded(Refusable<T> answer) {
   return encode<T>(TRY(std::move(answer)));
 }
 
-Refusable<Value> list(Desk& desk, const Arguments& /*given*/) { return encoded(desk.list()); }
-Refusable<Value> status(Desk& desk, const Arguments& given) { return encoded(desk.status(given.host)); }
-Refusable<Value> log(Desk& desk, const Arguments& given) { return encoded(desk.log(given.host)); }
-
-Refusable<Value> stage(Desk& desk, const Arguments& given) {
-  return encoded(desk.stage(given.host, given.destination));
+Refusable<Value> list(const Office& office, const Arguments& /*given*/) {
+  return encoded(office.desk.list());
+}
+Refusable<Value> status(const Office& office, const Arguments& given) {
+  return encoded(office.desk.status(given.host));
+}
+Refusable<Value> log(const Office& office, const Arguments& given) {
+  return encoded(office.desk.log(given.host));
 }
 
-Refusable<Value> resolve(Desk& desk, const Arguments& given) {
-  return encoded(desk.resolve(given.host, given.resolution));
+Refusable<Value> boxes(const Office& office, const Arguments& /*given*/) {
+  const Fleet fleet = TRY(read_fleet(office.task));
+  return encode(TRY(views_of_boxes(office.task, fleet, office.task.wiring().config().box.silent_after)));
+}
+
+Refusable<Value> instances(const Office& office, const Arguments& given) {
+  return encode(TRY(office.fleet.instances(office.task, given.query)));
+}
+
+Refusable<Value> choices(const Office& office, const Arguments& given) {
+  return encoded(read_choices(office.task, office.task.wiring().config(), given.host));
+}
+
+Refusable<Value> stage(const Office& office, const Arguments& given) {
+  return encoded(office.desk.stage(given.host, given.destination));
+}
+
+Refusable<Value> resolve(const Office& office, const Arguments& given) {
+  return encoded(office.desk.resolve(given.host, given.resolution));
 }
 
 template <Mode mode>
-Refusable<Value> plan(Desk& desk, const Arguments& given) {
-  return encoded(desk.plan(given.host, mode, given.destination));
+Refusable<Value> plan(const Office& office, const Arguments& given) {
+  return encoded(office.desk.plan(given.host, mode, given.destination));
 }
 
 template <Mode mode>
-Refusable<Value> start(Desk& desk, const Arguments& given) {
-  return encoded(desk.start(given.host, mode, given.destination));
+Refusable<Value> start(const Office& office, const Arguments& given) {
+  return encoded(office.desk.start(given.host, mode, given.destination));
 }
 
 template <Verb verb>
-Refusable<Value> give(Desk& desk, const Arguments& given) {
-  return encoded(desk.give(given.host, verb));
+Refusable<Value> give(const Office& office, const Arguments& given) {
+  return encoded(office.desk.give(given.host, verb));
 }
 
 constexpr std::array table{
+    Route{"GET", "/v1/boxes", Body::none, 200, boxes},
+    Route{"GET", "/v1/instances", Body::none, 200, instances, true},
     Route{"GET", "/v1/moves", Body::none, 200, list},
     Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/abort", Body::none, 202, give<Verb::abort>},
     Route{"POST", "/v1/instances/{host}/move/resolve", Body::resolution, 202, resolve},
+    Route{"GET", "/v1/instances/{host}/move/choices", Body::none, 200, choices},
     Route{"GET", "/v1/instances/{host}/move/log", Body::none, 200, log},
     Route{"GET", "/v1/instances/{host}/move/offline", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move/offline", Body::destination, 202, start<Mode::offline>},
@@ -83,8 +113,35 @@ Refusable<T> body_as(std::string_view body, RefusalCode code, std::string_view e
   return refuse(code, "send {} as the body", example);
 }
 
-Refusable<Value> serve(Desk& desk, const Route& route, std::string_view host, std::string_view body) {
+Refusable<InstanceQuery> query_in(std::string_view written) {
+  const auto refused = refuse(RefusalCode::invalid_request, "the query takes search=WORDS and page=NUMBER");
+  Poco::URI::QueryParameters parameters;
+  try {
+    Poco::URI uri;
+    uri.setRawQuery(std::string(written));
+    parameters = uri.getQueryParameters();
+  } catch (const Poco::Exception&) {
+    return refused;
+  }
+  InstanceQuery query;
+  for (const auto& [name, value] : parameters) {
+    if (name == "search") {
+      query.search = value;
+    } else if (const std::optional<int64_t> page = config::whole_number(value); name == "page" && page > 0) {
+      query.page = *page;
+    } else {
+      return refused;
+    }
+  }
+  return query;
+}
+
+Refusable<Value> serve(const Office& office, const Route& route, std::string_view host,
+                       std::string_view query, std::string_view body) {
   Arguments arguments;
+  if (!query.empty() && !route.takes_query)
+    return refuse(RefusalCode::invalid_request, "this route takes no query; leave it out");
+  if (!query.empty()) arguments.query = TRY(query_in(query.substr(1)));
   if (!host.empty()) {
     const Result<HostName> name = HostName::parse(host);
     if (!name) return refuse(RefusalCode::invalid_request, "{}", name.error().reason);
@@ -99,24 +156,14 @@ Refusable<Value> serve(Desk& desk, const Route& route, std::string_view host, st
         body, RefusalCode::invalid_request,
         R"({"resolution": "retry", "target_lost", "source_lost" or "accept_difference", "yes": true or false})"));
   }
-  return route.serve(desk, arguments);
+  return route.serve(office, arguments);
 }
 
 }  // namespace
 
-Reply reply_of(const Refusal& refusal) {
-  return {.status = http_status(refusal.code), .body = encode(refusal), .cause = refusal.cause};
-}
-
-Reply bad_request(int status, std::string sentence) {
-  return {status, encode(Refusal(RefusalCode::invalid_request, std::move(sentence)))};
-}
-
-Reply no_such_route() { return reply_of({RefusalCode::not_found, "there is no such route"}); }
-
 std::span<const Route> routes() { return table; }
 
-Reply answer(Desk& desk, std::string_view method, std::string_view target, std::string_view body) {
+Reply answer(const Office& office, std::string_view method, std::string_view target, std::string_view body) {
   const std::string_view path = target.substr(0, target.find('?'));
   std::vector<std::string_view> allowed;
   for (const Route& route : table) {
@@ -124,13 +171,12 @@ Reply answer(Desk& desk, std::string_view method, std::string_view target, std::
     if (!host) continue;
     allowed.push_back(route.method);
     if (route.method != method) continue;
-    if (path != target) return bad_request(400, "this route takes no query; leave it out");
-    Refusable<Value> served = serve(desk, route, *host, body);
+    Refusable<Value> served = serve(office, route, *host, target.substr(path.size()), body);
     return served ? Reply{route.status, std::move(*served)} : reply_of(served.error());
   }
   if (allowed.empty()) return no_such_route();
   Reply refused = bad_request(405, text("this route takes {}", join(allowed, " or ")));
-  refused.allow = join(allowed);
+  refused.headers["Allow"] = join(allowed);
   return refused;
 }
 

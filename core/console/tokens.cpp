@@ -108,14 +108,16 @@ Refusable<void> Tokens::revoke(const TokenName& name) const {
   return {};
 }
 
+Result<std::optional<Digest>> Tokens::hash_of_operator(const TokenName& name) const {
+  const std::optional<StoredToken> stored = TRY(read_token(context_, key_, name));
+  return stored && stored->role.is_operator ? std::optional(stored->hash) : std::nullopt;
+}
+
 Result<std::optional<TokenName>> Tokens::operator_with(std::string_view token) const {
   std::optional<TokenName> name = operator_named_in(key_, token);
   if (!name) return std::nullopt;
-  const std::optional<StoredToken> stored = TRY(read_token(context_, key_, *name));
-  if (!stored || !stored->role.is_operator ||
-      !equal_in_constant_time(stored->hash.bytes(), sha256(token).bytes())) {
-    return std::nullopt;
-  }
+  const std::optional<Digest> hash = TRY(hash_of_operator(*name));
+  if (!hash || !equal_in_constant_time(hash->bytes(), sha256(token).bytes())) return std::nullopt;
   return name;
 }
 

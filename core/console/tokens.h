@@ -47,6 +47,8 @@ class Tokens {
   // The name of an operator's live token, and nothing for any other text. It fails only for a token that
   // was issued to an operator.
   Result<std::optional<TokenName>> operator_with(std::string_view token) const;
+  // Of the live token of that name, if it is an operator's.
+  Result<std::optional<Digest>> hash_of_operator(const TokenName& name) const;
 
  private:
   Context& context_;

@@ -138,7 +138,7 @@ Refusable<Way> way_of(Resolution resolution, const Remains& remains) {
   return lose_sources(remains, TRY(sources_meant(remains.evidence)));
 }
 
-Refusal request_to_confirm(const Way& way, const Evidence& evidence) {
+std::string loss_of(const Way& way, const Evidence& evidence) {
   std::string sentence = way.loss;
   if (!way.lost.empty())
     sentence = text("you vouch that {} is off, app included, since an app outlives its agent: {}",
@@ -147,7 +147,7 @@ Refusal request_to_confirm(const Way& way, const Evidence& evidence) {
     if (is_heard(evidence, box))
       sentence += text(" ({} was heard from at {})", box, evidence.fleet.find(box)->at);
   }
-  return refusal(RefusalCode::confirmation_needed, "{}; to go ahead, say it again with --yes", sentence);
+  return sentence;
 }
 
 }  // namespace
@@ -171,10 +171,14 @@ Refusable<Remains> gather_remains(Context& context, const Config& config, const 
   return remains;
 }
 
+Refusable<std::string> loss_by(Resolution resolution, const Remains& remains) {
+  return loss_of(TRY(way_of(resolution, remains)), remains.evidence);
+}
+
 Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& remains, const std::string& by) {
   const Evidence& evidence = remains.evidence;
   const Way way = TRY(way_of(request.resolution, remains));
-  if (!way.loss.empty() && !request.yes) return tl::unexpected(request_to_confirm(way, evidence));
+  if (!way.loss.empty() && !request.yes) return refuse_unconfirmed(loss_of(way, evidence));
 
   Record record = evidence.record;
   Move& move = *record.move;

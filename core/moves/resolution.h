@@ -15,6 +15,13 @@ struct Remains {
 
 Refusable<Remains> gather_remains(Context& context, const Config& config, const Record& record);
 
+// What may be lost that way, which has to be confirmed. It is empty for a retry.
+Refusable<std::string> loss_by(Resolution resolution, const Remains& remains);
+
+inline tl::unexpected<Refusal> refuse_unconfirmed(const std::string& loss) {
+  return refuse(RefusalCode::confirmation_needed, "{}; to go ahead, say it again with --yes", loss);
+}
+
 // The record's next revision, as a pure function.
 Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& remains, const std::string& by);
 

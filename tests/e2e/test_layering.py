@@ -125,3 +125,10 @@ def test_a_plugin_that_was_not_built_does_not_pass(tmp_path):
     write(tmp_path / "plugins/two/CMakeLists.txt")
     [problem] = binary_problems(tmp_path)
     assert problem.endswith("two.so: was not built")
+
+
+def test_two_types_of_one_name_in_one_namespace_are_found(tmp_path):
+    for name, space in [("core/a.h", "rehome"), ("core/b.h", "rehome::other"), ("sdk/model/c.h", "rehome")]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"namespace {space} {{\nstruct Twin {{}};\n}}  // namespace {space}\n")
+    assert layering.check_type_names(tmp_path) == ["sdk/model/c.h: core/a.h has a Twin too"]

@@ -94,7 +94,7 @@ TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
 
 TEST(ConsoleClient, GetsTheRealDesksRefusalsAsTheyAre) {
   Served served;
-  served.server.emplace(must(start_console(served.wiring)));
+  served.server.emplace(must(start_console(served.wiring, {})));
   const std::unique_ptr<Desk> desk = desk_at(served);
   EXPECT_THAT(granted(desk->list()), IsEmpty());
   Task task(served.wiring);
@@ -187,7 +187,7 @@ TEST(ConsoleOverTls, DoesNotStartWithAKeyThatIsAbsentOrAnotherCertificates) {
     config.console.certificate_file = certificate.file();
     config.console.private_key_file = key_file;
     Wiring wiring(config);
-    EXPECT_THAT(error_in(start_console(wiring)).reason, HasSubstr(key_file.native()));
+    EXPECT_THAT(error_in(start_console(wiring, {})).reason, HasSubstr(key_file.native()));
   }
 }
 

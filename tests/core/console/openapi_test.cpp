@@ -1,6 +1,8 @@
 #include <set>
 
 #include "core/console/routes.h"
+#include "core/moves/box_view.h"
+#include "core/moves/choices.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {
@@ -89,6 +91,9 @@ TEST_F(OpenApi, HasEveryRefusalCodeUnderItsStatus) {
 TEST_F(OpenApi, HasTheFieldsAndValuesOfEveryBody) {
   expect_documented<View>("View");
   expect_documented<Plan>("Plan");
+  expect_documented<BoxView>("Box");
+  expect_documented<console::InstancePage>("InstancePage");
+  expect_documented<MoveChoice>("Choice");
   expect_documented<Event>("Event");
   expect_documented<Destination>("Destination");
   expect_documented<ResolveRequest>("Resolution");

@@ -61,7 +61,7 @@ Served::Served(const std::string& settings)
   const auto open_desk = [this](Task& task, const std::string& name) {
     return std::make_unique<NotingDesk>(*this, task, name);
   };
-  server.emplace(must(start_console(wiring, open_desk)));
+  server.emplace(must(start_console(wiring, {}, open_desk)));
 }
 
 std::string Served::token_for(std::string_view name, std::string_view role) const {

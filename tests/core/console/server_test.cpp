@@ -176,7 +176,7 @@ TEST_F(Console, RefusesAPortThatIsTaken) {
   Config config = served.box.config();
   config.console.port = served.port();
   Wiring wiring(config);
-  EXPECT_THAT(error_in(start_console(wiring)).reason, HasSubstr("console.listen"));
+  EXPECT_THAT(error_in(start_console(wiring, {})).reason, HasSubstr("console.listen"));
 }
 
 TEST(SlowClients, AreCutOffAtTheDeadlineHoweverSteadilyTheySend) {

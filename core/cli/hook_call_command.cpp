@@ -1,8 +1,8 @@
-#include "core/cli/hook_commands.h"
-
+// `hooks call`.
 #include <iostream>
 #include <iterator>
 
+#include "core/cli/commands.h"
 #include "core/config/setting.h"
 #include "core/wiring/schema.h"
 #include "sdk/model/catalogue.h"
@@ -79,7 +79,8 @@ Refusable<Exit> call_hook(Shell& shell, const Words& words) {
 void add_hook_call(const Menu& hooks) {
   hooks.command("call", "Call a leaf hook as it is wired here, and show what it answers", call_hook)
       .argument("HOOK", "Such as page")
-      .option("--args", "FILE", "Its arguments as JSON; - for standard input");
+      .option("--args", "FILE", "Its arguments as JSON; - for standard input")
+      .example("page --args page.json");
 }
 
 }  // namespace rehome

@@ -1,0 +1,92 @@
+// Requests to the console. A session is a cookie that no script can read, together with a proof that no other
+// site or port can read, and each request needs both.
+
+import {textOf} from './format.js';
+
+const proofKey = `rehome-proof ${location.pathname}`;
+const patience = 30000;
+
+export class Refusal extends Error {
+  /**
+   * @param {string} code
+   * @param {string} sentence
+   */
+  constructor(code, sentence) {
+    super(sentence);
+    this.code = code;
+  }
+}
+
+/**
+ * The console tells a stranger only that there is no such route.
+ * @param {unknown} error
+ */
+export function isTurnedAway(error) {
+  return error instanceof Refusal && error.code === 'not_found';
+}
+
+/** @param {unknown} error */
+export function sentenceOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} request
+ * @returns {Promise<any>}
+ */
+async function send(path, request) {
+  const limit = new AbortController();
+  const timer = setTimeout(() => limit.abort(), patience);
+  let reply;
+  let body;
+  try {
+    reply = await fetch(`v1/${path}`, {...request, signal: limit.signal});
+    body = await reply.json();
+  } catch (error) {
+    const doubt = request.method === 'GET' ? '' : ', so the request may or may not have taken effect';
+    throw new Refusal('no_answer', `the console did not answer${doubt}`);
+  } finally {
+    clearTimeout(timer);
+  }
+  if (!reply.ok) throw new Refusal(body.code, textOf(body.error || reply.statusText));
+  return body;
+}
+
+/**
+ * @param {string} method
+ * @param {string} path Below v1/.
+ * @param {object} [body]
+ */
+export function ask(method, path, body) {
+  const headers = {'Rehome-Proof': localStorage.getItem(proofKey) || ''};
+  return send(path, {method, headers, body: body && JSON.stringify(body)});
+}
+
+/** @param {string} host */
+export function movePath(host) {
+  return `instances/${encodeURIComponent(host)}/move`;
+}
+
+export function hasSession() {
+  return localStorage.getItem(proofKey) !== null;
+}
+
+export function forgetSession() {
+  localStorage.removeItem(proofKey);
+}
+
+/** @param {string} token */
+export async function logIn(token) {
+  const headers = {Authorization: `Bearer ${encodeURIComponent(token)}`};
+  /** @type {{proof: string}} */
+  const session = await send('session', {method: 'POST', headers});
+  localStorage.setItem(proofKey, session.proof);
+}
+
+export async function logOut() {
+  const asked = ask('DELETE', 'session');
+  forgetSession();
+  // A cookie that stays behind is of no use without the proof.
+  await asked.catch(() => null);
+}

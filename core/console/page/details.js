@@ -1,0 +1,130 @@
+// The parts of a move's pane that only show something.
+
+import {badge, el, facts, quoted, table} from './dom.js';
+import {duration, moment, size, spaced} from './format.js';
+
+/** @type {Record<string, Tone>} */
+const tones = {
+  ok: 'good',
+  running: 'good',
+  done: 'good',
+  waiting: 'busy',
+  starting: 'busy',
+  stubbed: 'warn',
+  aborted: 'warn',
+  rolled_back: 'warn',
+  failed: 'bad',
+  unhealthy: 'bad',
+};
+
+/** @param {string} name */
+function badgeOf(name) {
+  return badge(spaced(name), tones[name] || 'dim');
+}
+
+/**
+ * A heading with its content, or nothing without any.
+ * @param {string} heading
+ * @param {Child} content
+ */
+export function titled(heading, content) {
+  return content ? [el('h2', {}, heading), content] : [];
+}
+
+/**
+ * @param {View} view
+ * @param {MoveEvent[]} events
+ */
+function pauseOf(view, events) {
+  const stop = events.find(event => event.to === 'stopping');
+  if (!stop) return 'none; the app has not been stopped';
+  const isUnderWay = ['stopping', 'sealing', 'sealed', 'landing', 'landed'].includes(view.state);
+  return isUnderWay ? `since ${moment(stop.at)}` : 'shown when the move ends';
+}
+
+/**
+ * @param {View} view
+ * @param {MoveEvent[]} events Of the move in flight.
+ */
+export function summary(view, events) {
+  const holder = el('span', {}, `${view.holder} `, !view.id && badgeOf(view.serving));
+  const staged = view.staging && `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`;
+  if (view.id) {
+    return facts({
+      'Move': `${view.mode}, from ${view.source} to ${view.target}`,
+      'Id': view.id,
+      'Asked by': quoted(view.requested_by),
+      'Holder': holder,
+      'Pause': pauseOf(view, events),
+      'Goes back': quoted(view.reason),
+      'Lost': view.lost.join(', '),
+    });
+  }
+  const last = view.last;
+  return facts({
+    'Holder': holder,
+    'Staged': staged,
+    'Last move': last && el('span', {}, `from ${last.source} to ${last.target} `, badgeOf(last.outcome)),
+    'Pause': last && last.pause_ms !== null && duration(last.pause_ms),
+    'Reason': last && quoted(last.reason),
+    'Warning': last && quoted(last.warning),
+  });
+}
+
+/** @param {View} view */
+export function obstacle(view) {
+  if (view.stuck !== null) return el('p', {class: 'bad'}, 'Stuck: ', quoted(view.stuck));
+  if (view.failed) return el('p', {class: 'bad'}, 'Failed: ', quoted(view.waiting));
+  return view.waiting !== '' && el('p', {class: 'dim'}, 'Waiting: ', quoted(view.waiting));
+}
+
+/** @param {Progress} progress */
+export function transfer(progress) {
+  const {bytes, total, elapsed} = progress;
+  const amount = total > 0 ? `${size(bytes)} of ${size(total)}` : size(bytes);
+  const rate = elapsed > 0 ? ` at ${size(bytes * 1000 / elapsed)}/s` : '';
+  const bar = el('progress', {
+    'aria-label': progress.activity,
+    ...total > 0 &&
+        {
+          max: `${total}`, value: `${bytes}`
+        }
+  });
+  return el('div', {}, el('p', {}, `${progress.box}, ${progress.activity}: ${amount}${rate}`), bar);
+}
+
+/** @param {View} view */
+export function items(view) {
+  const rows = view.items.map(item => [item.id, item.owner, badgeOf(item.status), quoted(item.detail)]);
+  return view.id !== null && table(['Item', 'Owner', 'Status', 'Reason'], rows);
+}
+
+/** @param {View} view */
+export function reports(view) {
+  const rows = view.reports.map(report => {
+    const phase =
+        el('span', {}, `${report.phase} `, !report.fresh && badge(`stale since ${moment(report.at)}`, 'bad'));
+    return [report.box, report.role, phase, quoted(report.reason)];
+  });
+  return rows.length > 0 && table(['Box', 'Role', 'Phase', 'Reason'], rows);
+}
+
+/** @param {LeftBehind[]} left */
+export function leftBehind(left) {
+  const rows = left.map(each => [each.box, quoted(each.path), quoted(each.reason)]);
+  return rows.length > 0 && table(['Box', 'Path', 'Reason'], rows);
+}
+
+/**
+ * The newest first.
+ * @param {MoveEvent[]} events
+ */
+export function eventLog(events) {
+  const most = 100;
+  const rows = events.slice(-most).reverse().map(
+      event =>
+          [moment(event.at), spaced(event.step), `${spaced(event.from)} → ${spaced(event.to)}`,
+           quoted(event.by), event.move]);
+  const more = events.length > most && el('p', {class: 'dim'}, '“rehome move log” has the older ones.');
+  return rows.length > 0 && el('div', {}, table(['When', 'Step', 'State', 'By', 'Move'], rows), more);
+}

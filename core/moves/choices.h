@@ -1,0 +1,19 @@
+// What an operator may do to a move right now, by the same gates that guard each verb.
+#pragma once
+
+#include "core/moves/resolution.h"
+
+namespace rehome {
+
+struct MoveChoice {
+  std::string name;  // Of a verb or a resolution.
+  std::string loss;  // What has to be confirmed, if anything.
+  REHOME_FIELDS(name, loss)
+};
+
+// A pure function. The record must have a move.
+std::vector<MoveChoice> choices_in(const Remains& remains);
+
+Refusable<std::vector<MoveChoice>> read_choices(Context& context, const Config& config, const HostName& host);
+
+}  // namespace rehome
