@@ -1,0 +1,63 @@
+"""The packages, unpacked far from the checkout."""
+import hashlib
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import BUILD, SANITIZERS, Cluster
+from live import Live
+from test_sdk import ROOT, assert_delivers_a_page, shell
+
+
+def output_of(*command):
+    return subprocess.check_output(list(map(str, command)), text=True)
+
+
+def check_debs(folder, use):
+    debs = [next(folder.glob(f"{name}_*.deb")) for name in ("rehome", "rehome-dev")]
+    assert {"libsqlite3-0", "libssl3"} < set(re.findall(r"lib[\w.+-]+", output_of("dpkg-deb", "-f", debs[0], "Depends")))
+    for deb in debs:
+        output_of("dpkg-deb", "-x", deb, folder / "root")
+    usr = folder / "root/usr"
+    for path in ("share/man/man1/rehome.1.gz", "share/bash-completion/completions/rehome", "share/rehome/rehome.lua",
+                 "share/rehome/page/index.html", "share/doc/rehome/docs/runbook.md"):
+        assert (usr / path).is_file(), path
+    assert 'ExecStart="/usr/bin/rehome" agent' in (usr / "lib/systemd/system/rehome-agent.service").read_text()
+    shell(f"cmake -S {usr}/share/rehome/examples/c -B pager -DCMAKE_PREFIX_PATH={usr} && cmake --build pager", folder)
+    assert_delivers_a_page(use(usr), next(folder.glob("pager/*.so")))
+    live = Live(use(usr))
+    live.run()
+    live.assert_only(live.b, [1])
+
+
+def check_tarball(folder, use):
+    prefix = folder / "any where"
+    prefix.mkdir()
+    output_of("tar", "-C", prefix, "--strip-components=1", "-xf", next(folder.glob("*.tar.gz")))
+    pin = hashlib.sha256((prefix / "lib/rehome/archive.so").read_bytes()).hexdigest()
+    live = Live(use(prefix), plugins={"archive": {"library": "archive", "sha256": pin}})
+    live.run()
+    live.assert_only(live.b, [1])
+    loaded = set(re.findall(r"/.*\.so[.\d]*$", Path(f"/proc/{live.b.agent.pid}/maps").read_text(), re.MULTILINE))
+    foreign = {Path(path).name.split(".")[0] for path in loaded if not path.startswith((str(prefix), "/memfd"))}
+    assert {name for name in foreign if not name.startswith("ld-")} <= {
+        "libc", "libm", "libgcc_s", "libstdc++", "libssl", "libcrypto", "faults", "recorder"}
+
+
+@pytest.mark.long
+@pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized build is not packaged")
+def test_the_debs_and_the_tarball_each_move_an_app_and_the_sdk_builds_a_pager(tmp_path, monkeypatch, request):
+    def use(prefix):
+        monkeypatch.setattr(harness, "REHOME", prefix / "bin/rehome")
+        cluster = Cluster()
+        request.addfinalizer(cluster.close)
+        return cluster
+
+    request.addfinalizer(lambda: shutil.rmtree(tmp_path))
+    assert len(output_of(ROOT / ".ci/package", BUILD, tmp_path).splitlines()) == 3
+    check_debs(tmp_path, use)
+    check_tarball(tmp_path, use)
