@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/moves/listening.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
@@ -43,9 +44,9 @@ Status check_is_no_clone(Context& context, const Config& config, const DiskId& d
   if (!seen || !is_elsewhere(read_fleet_entry(context, config.box.name).value_or(std::nullopt))) return {};
   context.log(Level::info,
               "this box was heard from in another boot just now; listening for a clone before it starts");
-  const Result<ObjectVersion> now =
-      context.call(hooks::store_wait, {"", address.key, seen->version, config.moves.heartbeat * 3 / 2});
-  if (!now || now->version == seen->version) return {};
+  if (!is_heard_within(context, config.box.name, seen->version, config.moves.heartbeat * 3 / 2)
+           .value_or(false))
+    return {};
   return failure(Code::forbidden,
                  "another machine runs box {} with a copy of this data_dir; give this one another name and "
                  "an empty data_dir",

@@ -46,7 +46,14 @@ Refusable<Exit> forget_box(Shell& shell, const Words& words) {
   Forgotten forgotten{TRY(words.as<BoxName>("NAME"))};
   const BoxName& box = forgotten.box;
   Task& task = *TRY(shell.task());
-  for (const Record& record : TRY(read_instances(task))) {
+  std::vector<HostName> unreadable;
+  const std::vector<Record> records = TRY(read_instances(task, &unreadable));
+  if (!unreadable.empty()) {
+    return refuse(RefusalCode::unreadable_object,
+                  "box {} may be in a move of {}, whose record is unreadable; restore or remove that first",
+                  box, join(unreadable));
+  }
+  for (const Record& record : records) {
     // Another disk could then take the name, and report a stop that it knows nothing about.
     if (record.move && !duties_of(record, box).empty()) {
       return refuse(RefusalCode::box_in_use, "box {} takes part in the move of {}; end that move first", box,

@@ -12,6 +12,7 @@
 #include "core/moves/transitions.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/data.h"
+#include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/marker.h"
 #include "sdk/model/objects.h"
@@ -53,6 +54,14 @@ void add_survey(Task& task, const Record& record, Plan& plan) {
     plan.blockers.emplace_back(RefusalCode::not_movable, survey.error().reason);
     plan.ok = false;
   }
+  const Result<OutsideDatabases> outside = task.call(hooks::runtime_outside_databases, {instance});
+  if (!outside || outside->paths.empty()) return;
+  plan.blockers.push_back(
+      refusal(RefusalCode::not_movable,
+              "the app has {} open, outside its directory; move it in, or list it under the "
+              "app's `outside`",
+              join(outside->paths)));
+  plan.ok = false;
 }
 
 // A box that died just after its own transition never logged it. The record's history still has it.

@@ -11,9 +11,8 @@ namespace {
 
 Result<bool> counts(Context& context, const Slot& slot) {
   Result<std::optional<Record>> read = read_record(context, slot.host);
-  // An unreadable record may well show the move.
-  if (failed_with(read, Code::corrupt)) return true;
-  const std::optional<Record> record = TRY(std::move(read));
+  // One broken record never blocks another instance.
+  const std::optional<Record> record = failed_with(read, Code::corrupt) ? std::nullopt : TRY(std::move(read));
   if (record && record->move && record->move->id == slot.move) return !record->move->stuck;
   if (record && record->last && record->last->id == slot.move) return false;
   return context.now() - slot.at < slot_grace;

@@ -1,6 +1,7 @@
 #include "core/moves/relocation.h"
 
 #include "core/moves/events.h"
+#include "core/moves/listening.h"
 #include "core/moves/records.h"
 #include "core/moves/start_gate.h"
 #include "core/moves/transitions.h"
@@ -70,17 +71,13 @@ Refusable<void> check_holder_is_dead(Task& task, const Record& record) {
   const std::optional<StoredBytes> seen = TRY(get_bytes(task, address));
   const std::optional<FleetEntry> entry = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   if (!seen || !entry || !entry->is_fresh(task.now(), config.box.silent_after)) return {};
-  const Deadline listening(config.moves.heartbeat * 3 / 2);
+  const Duration listening = config.moves.heartbeat * 3 / 2;
   task.log(Level::info, text("box {} was heard from at {}; listening for {} to be sure that it is dead",
-                             record.holder, entry->at, format_duration(config.moves.heartbeat * 3 / 2)));
-  while (!listening.passed()) {
-    const WaitRequest change{"", address.key, seen->version, std::min<Duration>(listening.left(), 30s)};
-    if (TRY(task.call(hooks::store_wait, change)).version == seen->version) continue;
-    return refuse(RefusalCode::box_in_use,
-                  "box {} is alive; `rehome move run {}` moves the instance with no write lost",
-                  record.holder, record.host);
-  }
-  return {};
+                             record.holder, entry->at, format_duration(listening)));
+  if (!TRY(is_heard_within(task, record.holder, seen->version, listening))) return {};
+  return refuse(RefusalCode::box_in_use,
+                "box {} is alive; `rehome move run {}` moves the instance with no write lost", record.holder,
+                record.host);
 }
 
 Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {

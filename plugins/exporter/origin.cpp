@@ -1,16 +1,30 @@
 #include "plugins/exporter/origin.h"
 
 #include "plugins/common/standby_copy.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
+#include "sdk/model/report.h"
 
 namespace rehome::exporting {
 namespace {
 
 using Found = Result<std::optional<Origin>>;
 
-// From probing on the app has run again, and after open the lane is cleared.
+// From probing on the app has run again, and after open the lane is cleared. So it is by an abort, unless the
+// source has lost its directory.
+Result<bool> has_sealed_copy(Context& context, const Record& record) {
+  if (record.state() != State::reverting)
+    return record.state() >= State::sealed && record.state() <= State::landed;
+  const Move& move = *record.move;
+  if (!move.seal) return false;
+  const std::optional<Report> report = TRY(get_object<Report>(
+      context, keys::report(record.host, move.id.str(), name_of(Part::sealer), move.sealer.value())));
+  return report && report->findings.phase == Phase::failed;
+}
+
 Found sealed_copy(Context& context, const Key& key, const ExportRequest& request) {
   const std::optional<Record>& record = request.record;
-  if (!record || record->state() < State::sealed || record->state() > State::landed) return std::nullopt;
+  if (!record || !TRY(has_sealed_copy(context, *record))) return std::nullopt;
   const Seal seal = TRY(read_seal(context, key, *record));
   const Carry carry = TRY(get_carry(context, key, seal));
   return Origin{seal.copied_at ? CopyKind::standby : CopyKind::sealed,

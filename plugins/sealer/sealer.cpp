@@ -146,6 +146,20 @@ Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vecto
   return RoleAnswer{Findings{.phase = done, .items = items}};
 }
 
+// The lane is dropped only because the source has the same data.
+Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  if (!journal->seal.empty() && !TRY(is_in_place(request.instance.dir))) {
+    TRY(LeaseSlot(call, call.box(), record.host).lift_tombstone(record.move->id));
+    return failure(
+        Code::conflict,
+        "the source's directory is gone, so the sealed copy is kept; bring back {}, if need be with "
+        "`rehome export`",
+        request.instance.dir);
+  }
+  return clear_away(call, record, journal->items, Phase::reverted);
+}
+
 // Until the source has recovered, both boxes work from the seal, and the source may need the lane.
 Result<RoleAnswer> stand_by_rollback(Call& call, const Record& record, const Journal<Entries>& journal) {
   if (record.move->rollback->recovered) return clear_away(call, record, journal->items, Phase::reverted);
@@ -163,7 +177,7 @@ Status settle(Call& call, const Record& record, const std::string& operation) {
     return Sender::drop(call, host, operation, hooks::sealer);
   }
   const MoveId move = TRY(MoveId::parse(operation));
-  TRY(LeaseSlot(call, call.box(), host).lift_tombstone(move));
+  TRY(LeaseSlot(call, call.box(), host).rule_out_tombstone(move));
   TRY(call.call(hooks::store_remove, keys::seal(host, move)));
   return TRY(Journal<Entries>::open(call, host, operation, hooks::sealer)).remove();
 }
@@ -205,7 +219,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
     case State::finishing:
       return clear_away(call, record, journal->items, Phase::lifted);
     case State::reverting:
-      return clear_away(call, record, journal->items, Phase::reverted);
+      return revert(call, request, journal);
     default:
       return show_tombstone(call, record, journal->items);
   }

@@ -82,4 +82,11 @@ Status LeaseSlot::lift_tombstone(const MoveId& move) const {
   });
 }
 
+Status LeaseSlot::rule_out_tombstone(const MoveId& move) const {
+  return swap_object<Lease>(context_, address(), [&](const auto& stored) -> Result<std::optional<Lease>> {
+    const Lease lease = TRY(checked(stored));
+    return lease.move == move ? Lease{host_, LeaseState::free, box_.name} : lease;
+  });
+}
+
 }  // namespace rehome

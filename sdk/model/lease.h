@@ -46,6 +46,8 @@ class LeaseSlot {
   Status set_tombstone(const MoveId& move) const;
   // Leaves any other move's.
   Status lift_tombstone(const MoveId& move) const;
+  // The same, but it always writes, so that no write of that tombstone which timed out can land later.
+  Status rule_out_tombstone(const MoveId& move) const;
 
  private:
   using Decide = std::function<Result<Lease>(Lease)>;

@@ -49,6 +49,7 @@ Result<std::string> publish_once(Context& context, const ObjectAddress& address,
 Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
   std::vector<std::string> doubted;
   std::optional<Error> doubt;
+  std::string doubted_version;  // That the last write in doubt would replace.
   for (int attempt = 0; attempt < most_lost_races; ++attempt) {
     Result<std::optional<StoredBytes>> read = get_bytes(context, address);
     if (!read) return doubt ? in_doubt(*doubt) : Failure(read.error());
@@ -58,13 +59,19 @@ Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBy
     }
     if (doubt && doubted.size() == most_doubts) return in_doubt(*doubt);
 
-    std::optional<std::string> next = TRY(decide(present ? std::optional(present->bytes) : std::nullopt));
+    const std::string version = present ? present->version : "";
+    Result<std::optional<std::string>> decided =
+        decide(present ? std::optional(present->bytes) : std::nullopt);
+    // Whatever has changed the caller's mind, its earlier write can still land.
+    if ((!decided || !*decided) && doubt && version == doubted_version) return in_doubt(*doubt);
+    std::optional<std::string> next = TRY(std::move(decided));
     if (!next) return {};
     const Result<StoredBytes> written = put_over(context, address, present, *next);
     if (written) return {};
     if (failed_with(written, Code::forbidden)) return Failure(written.error());
     if (failed_with(written, Code::conflict)) continue;
     doubt = written.error();
+    doubted_version = version;
     doubted.push_back(std::move(*next));
   }
   return waiting(Code::conflict, "{} keeps changing under other writers", address.key);

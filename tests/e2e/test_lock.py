@@ -63,16 +63,14 @@ def test_a_young_slot_counts_whatever_the_record_says_and_a_stale_one_is_taken_o
     assert [start(cluster, HOST)["id"]] == [slot["move"] for slot in slots(cluster)]
 
 
-def test_an_old_slot_counts_while_the_record_shows_its_move_or_is_unreadable_but_not_once_it_is_stuck(
-        cluster, hosts):
+@pytest.mark.parametrize("fate", ["stuck", "unreadable"])
+def test_an_old_slot_counts_while_the_record_shows_its_move_but_not_once_it_is(cluster, hosts, fate):
     start(cluster, HOST)
     age_slots(cluster)
     assert start(cluster, hosts[1], status=3)["code"] == "too_many_moves"
     record = cluster.record()
-    replace(cluster.record_file(), "{")
-    assert start(cluster, hosts[1], status=3)["code"] == "too_many_moves"
     record["move"]["stuck"] = "a person is needed"
-    replace(cluster.record_file(), json.dumps(record))
+    replace(cluster.record_file(), json.dumps(record) if fate == "stuck" else "{")
     start(cluster, hosts[1])
 
 

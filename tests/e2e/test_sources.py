@@ -121,6 +121,19 @@ def test_missing_data_is_never_moved_as_an_empty_instance(cluster, a, b, missing
     assert b.entries() == [1]
 
 
+def test_an_abort_keeps_the_sealed_copy_while_the_source_has_lost_its_own(cluster, a, b):
+    cluster.advance(b, "sealed")
+    shutil.rmtree(a.dir())
+    cluster.verb("abort")
+    until(lambda: "the sealed copy is kept" in cluster.view()["waiting"])
+    assert cluster.verb("finish", status=3)["code"] == "not_settled"
+    assert a.json("export", HOST, a.dir())["copy"] == "sealed"
+    until(lambda: not cluster.view()["waiting"])
+    assert cluster.verb("finish")["last"]["outcome"] == "aborted"
+    until(a.serves)
+    assert a.entries() == [1]
+
+
 @pytest.mark.parametrize("generation, outcome", [(1, "done"), (0, "aborted")])
 def test_the_one_box_with_data_seals_unless_its_copy_is_stale(cluster, a, b, generation, outcome):
     other = cluster.box("ie-2", region="ie").start()
@@ -213,3 +226,17 @@ def test_a_move_goes_on_after_a_store_outage(cluster, a, b, state):
     assert not a.serves() and b.serves() == (state in ("open", "finishing"))
     (cluster.root / "unmounted").rename(cluster.store)
     assert cluster.verb("follow")["last"]["outcome"] == "done" and b.entries() == [1]
+
+
+def test_a_dry_run_on_the_holder_finds_a_database_outside_the_directory(cluster, a, b):
+    a.run("instance", "stop", HOST)
+    a.configure(app={"box_env": {"ALSO_OPEN": str(a.root / "other.db")}})
+    a.run("instance", "start", HOST)
+    (blocker, ) = a.json("move", "run", HOST, "--to", b.name, "--dry-run", status=3)["blockers"]
+    assert "other.db open, outside its directory" in blocker["error"]
+
+
+def test_no_box_is_forgotten_while_a_record_is_unreadable(cluster, a):
+    a.stop()
+    cluster.record_file().write_text("{")
+    assert cluster.ops.json("box", "forget", a.name, status=1)["code"] == "unreadable_object"

@@ -62,6 +62,27 @@ TEST(Swap, AWriteThatTimedOutIsSettledByAnotherSwapAndCannotLandLater) {
   EXPECT_EQ(must(get_bytes(store, counter))->bytes, "xx");
 }
 
+TEST(Swap, AWriterThatChangesItsMindIsNotToldThatNothingWasWritten) {
+  TestBox box;
+  LatePut store(box.context(), false);
+  const auto only_once = [&](const std::optional<std::string>& bytes) {
+    return store.puts() == 0 ? append_x(bytes) : std::nullopt;
+  };
+  EXPECT_EQ(error_in(swap_bytes(store, counter, only_once)).outcome, Outcome::unknown);
+  EXPECT_TRUE(store.land());
+}
+
+TEST(Lease, ATombstoneThatWasRuledOutCannotLandLate) {
+  TestBox box;
+  const LeaseSlot slot(box.context(), box.config().box, host);
+  const MoveId move = MoveId::random();
+  must(slot.take(DiskId::random()));
+  const std::optional<StoredBytes> before = must(get_bytes(box.context(), slot.address()));
+  must(slot.rule_out_tombstone(move));
+  EXPECT_EQ(error_in(put_over(box.context(), slot.address(), before, "late")).code, Code::conflict);
+  EXPECT_EQ(must(slot.read()).state, LeaseState::taken);
+}
+
 TEST(Swap, AWriteThatCannotBeSettledHasAnUnknownOutcome) {
   TestBox box;
   WatchedContext store(box.context(), [](std::string_view hook, const Value&) -> Status {
