@@ -105,7 +105,9 @@ void add_box_commands(const Menu& top) {
   box.command("cordon", "Let no instance be created on a box, or move there", cordon(true))
       .argument("NAME", "The box")
       .example("ie-1");
-  box.command("uncordon", "Undo that", cordon(false)).argument("NAME", "The box").example("ie-1");
+  box.command("uncordon", "Let instances come to a box again", cordon(false))
+      .argument("NAME", "The box")
+      .example("ie-1");
   add_drain_command(box);
 }
 

@@ -41,8 +41,12 @@ Refusable<Exit> export_without_box(Shell& shell, const Words& words, const Path&
            quoted(config::from_here(words["--key"])),
            quoted(store.find(':') == std::string::npos ? config::from_here(store).native() : store)))));
   auto loaded = load_config(scratch / "rehome.yaml", Installation::find());
-  if (!loaded)
-    return refuse(RefusalCode::invalid_request, "--store: {}", split(loaded.error().front(), ':').back());
+  if (!loaded) {
+    const std::string& problem = loaded.error().front();
+    const size_t own = problem.find(": store: ");
+    return refuse(RefusalCode::invalid_request, "{}",
+                  own == std::string::npos ? problem : "--" + problem.substr(own + 2));
+  }
   Wiring wiring(std::move(*loaded));
   Task task(wiring);
   return export_with(shell, task, words);

@@ -65,7 +65,9 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   for (size_t i = 0; i < fields.keys().size(); ++i) {
     const Value& field = fields.items()[i];
     const std::string shown = field.kind() == Value::Kind::string ? field.as_string() : to_json(field);
-    if (!field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
+    // Of an instance that is elsewhere, "running false" would mislead.
+    const bool applies = fields.keys()[i] != "running" || line.dir;
+    if (applies && !field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
   }
   return shell.print(fields, table(rows));
 }

@@ -21,7 +21,8 @@ Refusable<Exit> prune(Shell& shell, const Words& words) {
   if (words.has("HOST")) request.only = TRY(words.host());
   Task& task = *TRY(shell.task());
   for (const auto& [name, app] : shell.config().apps) request.apps.push_back(app);
-  const Leftovers found = TRY(locally(task.call(hooks::prune, request)));
+  const Result<Leftovers> asked = task.call(hooks::prune, request);
+  const Leftovers found = failed_with(asked, Code::unavailable) ? TRY(asked) : TRY(locally(asked));
 
   std::map<LeftoverFate, int64_t> bytes;
   std::vector<std::vector<std::string>> rows{{"HOST", "KIND", "AGE", "SIZE", "FATE", "PLACE", ""}};

@@ -1,6 +1,6 @@
 #include "core/cli/commands.h"
+#include "core/moves/evidence.h"
 #include "core/moves/records.h"
-#include "sdk/model/fleet.h"
 #include "sdk/model/hooks/settings.h"
 
 namespace rehome {
@@ -15,8 +15,9 @@ struct SettingLine {
 Refusable<Exit> print_settings(Shell& shell, const Record& record, bool with_values) {
   std::vector<SettingLine> lines;
   std::string shown;
-  const Settings settings =
-      TRY(TRY(shell.task())->call(hooks::settings_read, {record.host, record.incarnation}));
+  Task& task = *TRY(shell.task());
+  TRY(key_shared_with(task, shell.config(), record.holder));
+  const Settings settings = TRY(task.call(hooks::settings_read, {record.host, record.incarnation}));
   for (const auto& [name, value] : settings.variables) {
     lines.push_back({name, with_values ? std::optional(value) : std::nullopt});
     shown += with_values ? text("{}={}\n", name, value) : name + "\n";
@@ -24,21 +25,13 @@ Refusable<Exit> print_settings(Shell& shell, const Record& record, bool with_val
   return shell.print(encode(lines), shown);
 }
 
-// Settings that the holder cannot open would keep the app from starting.
-Refusable<void> check_key(Task& task, const Record& record) {
-  const Key key = TRY(locally(Key::load(task.wiring().config().box.key_file)));
-  const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
-  if (!holder || holder->key_fingerprint.empty() || holder->key_fingerprint == key.fingerprint()) return {};
-  return refuse(RefusalCode::key_mismatch, "the key_file here is not the key of box {}; copy it here",
-                record.holder);
-}
-
 Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
                        const std::vector<std::string>& unset) {
   const HostName host = TRY(words.host());
   Task& task = *TRY(shell.task());
   const Record record = TRY(read_instance(task, host));
-  TRY(check_key(task, record));
+  // Settings that the holder cannot open would keep the app from starting.
+  TRY(key_shared_with(task, shell.config(), record.holder));
   const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
   if (failed_with(changed, Code::invalid))
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);

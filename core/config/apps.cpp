@@ -103,9 +103,11 @@ void check_dir(const Setting& setting, const Path& dir, const Config& config) {
                           contains(dir, path) ? "contains" : "is inside", name));
     return;
   }
-  if (dir.native().find("{port}") != std::string::npos || dir.native().find("{dir}") != std::string::npos) {
+  const auto is_used = [&](const char* placeholder) {
+    return dir.native().find(placeholder) != std::string::npos;
+  };
+  if (is_used("{port}") || is_used("{dir}") || is_used("{build}"))
     setting.complain("only {host} is filled in here");
-  }
 }
 
 void read_selection(Section& section, Selection& selection) {

@@ -54,6 +54,15 @@ Result<Fleet> read_fleet(Context& context) {
   return fleet;
 }
 
+Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder) {
+  Key key = TRY(locally(Key::load(config.box.key_file)));
+  const Result<std::optional<FleetEntry>> read = read_fleet_entry(context, holder);
+  const std::optional<FleetEntry> entry = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
+  if (!entry || entry->key_fingerprint.empty() || entry->key_fingerprint == key.fingerprint()) return key;
+  return refuse(RefusalCode::key_mismatch, "the key_file here is not the key of box {}; copy it here",
+                holder);
+}
+
 std::string operation_of(const Record& record) {
   if (record.move) return record.move->id.str();
   return record.staging ? record.staging->lane.id.str() : "";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/config/config.h"
+#include "core/moves/refusal.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/report.h"
 
@@ -15,6 +16,9 @@ struct Fleet {
 };
 
 Result<Fleet> read_fleet(Context& context);
+
+// Gives this box's key, unless the holder is known to have another.
+Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder);
 
 struct Evidence {
   Record record;

@@ -6,9 +6,11 @@ Refusal::Refusal(const Error& trouble) : cause(trouble.cause) {
   if (trouble.code == Code::corrupt) {
     code = RefusalCode::unreadable_object;
     error = trouble.reason;
-    // A newer object is sound, and must stay where it is.
-    if (error.find("upgrade rehome") == std::string::npos)
+    const auto advises = [&](std::string_view advice) { return error.find(advice) != std::string::npos; };
+    if (!advises(newer_format_advice) && !advises(other_key_advice))
       error += "; restore it or move it out of the store, as rehome will not overwrite it";
+  } else if (trouble.code == Code::not_wired && trouble.outcome != Outcome::unknown) {
+    error = trouble.reason + "; see `rehome hooks`";
   } else {
     code = RefusalCode::store_unavailable;
     error = trouble.reason + (trouble.outcome == Outcome::unknown

@@ -21,6 +21,7 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
         "`rehome move resolve`",
         host, record.move->id);
   }
+  TRY(key_shared_with(task, task.wiring().config(), record.holder));
   const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
   if (!copy) {
     return refuse(RefusalCode::no_copy,

@@ -1,6 +1,6 @@
 #include "core/moves/resolution.h"
 
-#include "core/moves/status.h"
+#include "core/moves/transitions.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 #include "sdk/model/seal.h"
@@ -160,13 +160,7 @@ Refusable<Remains> gather_remains(Context& context, const Config& config, const 
   remains.has_return_seal = TRY(get_bytes(context, keys::return_seal(record.host, move.id))).has_value();
   const std::optional<StoredBytes> seal = TRY(get_bytes(context, keys::seal(record.host, move.id)));
   if (!seal || (move.seal && move.seal != sha256(seal->bytes))) return remains;
-  const Key key = TRY(locally(Key::load(config.box.key_file)));
-  const FleetEntry* holder = remains.evidence.fleet.find(record.holder);
-  if (holder != nullptr && holder->key_fingerprint != key.fingerprint()) {
-    return refuse(RefusalCode::key_mismatch,
-                  "the key_file here is not the key of box {}, so no seal could be checked; copy it here",
-                  holder->box);
-  }
+  const Key key = TRY(key_shared_with(context, config, record.holder));
   if (open_seal(key, record, seal->bytes)) remains.seal = sha256(seal->bytes);
   return remains;
 }

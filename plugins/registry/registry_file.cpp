@@ -36,8 +36,8 @@ Result<bool> has_tables(const Connection& connection) {
     return failure(Code::corrupt, "{} is not a rehome registry; move it away", connection.path());
   }
   if (version > format) {
-    return failure(Code::corrupt, "{} has format {}, and this rehome reads up to {}; upgrade rehome",
-                   connection.path(), version, format);
+    return failure(Code::corrupt, "{} has format {}, and this rehome reads up to {}; {}", connection.path(),
+                   version, format, newer_format_advice);
   }
   return true;
 }

@@ -56,7 +56,7 @@ Result<std::string> find_file_key(const std::vector<Stanza>& stanzas, std::strin
     std::optional<std::string> file_key = TRY(unwrap(stanza, secret));
     if (file_key) return std::move(*file_key);
   }
-  return failure(Code::corrupt, "it was encrypted for another key; every box needs the same key_file");
+  return failure(Code::corrupt, "it was encrypted for another key; {}", other_key_advice);
 }
 
 Digest header_mac(std::string_view file_key, std::string_view covered) {

@@ -17,8 +17,8 @@ Result<Value> unwrap_document(std::string_view bytes, int64_t newest_format) {
   const int64_t format = document["format"].as_int();
   if (format < 1) return failure(Code::corrupt, "it has no format version");
   if (format > newest_format) {
-    return failure(Code::corrupt, "it has format {}, and this rehome reads up to {}; upgrade rehome", format,
-                   newest_format);
+    return failure(Code::corrupt, "it has format {}, and this rehome reads up to {}; {}", format,
+                   newest_format, newer_format_advice);
   }
   return document;
 }

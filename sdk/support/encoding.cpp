@@ -72,7 +72,8 @@ std::string escape_controls(std::string_view bytes) {
   while (!bytes.empty()) {
     const size_t length = character_length(bytes);
     const auto lead = static_cast<unsigned char>(bytes.front());
-    const bool plain = length > 0 && lead >= 0x20 && lead != 0x7f;
+    const bool is_c1 = length == 2 && lead == 0xc2 && static_cast<unsigned char>(bytes[1]) < 0xa0;
+    const bool plain = length > 0 && lead >= 0x20 && lead != 0x7f && !is_c1;
     escaped += plain ? std::string(bytes.substr(0, length)) : "\\x" + to_hex(bytes.substr(0, 1));
     bytes.remove_prefix(plain ? length : 1);
   }

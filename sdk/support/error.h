@@ -42,6 +42,11 @@ Failure failure(Code code, Format<Args...> reason, const Args&... args) {
   return Failure(Error{Outcome::fail, code, text<Args...>(reason, args...), {}});
 }
 
+// A reason with Code::corrupt that has one of these is about an object that is sound, though not readable
+// here.
+constexpr std::string_view newer_format_advice = "upgrade rehome";
+constexpr std::string_view other_key_advice = "every box needs the same key_file";
+
 Failure caused_by(Failure failed, std::string cause);
 
 // A failed system call, such as os_error(errno, "cannot open", path). It waits, and its code is not_found

@@ -283,3 +283,14 @@ def test_a_box_that_looks_in_on_two_aborted_relocations_serves_again(cluster, a,
         cluster.abort()
     a.start()
     assert until(a.serves) and a.entries() == [1, 2]
+
+
+def test_with_another_key_nobody_is_told_to_remove_the_only_copy(cluster, a, b):
+    replicate(a)
+    cluster.ops.run("keygen", cluster.root / "other.txt")
+    cluster.ops.configure(key_file=str(cluster.root / "other.txt"))
+    assert relocate(cluster, status=3)["code"] == "key_mismatch"
+    assert cluster.ops.refusal("setting", "list", HOST)["code"] == "key_mismatch"
+    refused = cluster.ops.run("export", HOST, cluster.root / "out", "--store", "s3:bucket", "--key", cluster.key,
+                              status=2)
+    assert "rehome: --store: " in refused.stderr and "s3://" in refused.stderr
