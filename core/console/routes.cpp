@@ -8,7 +8,7 @@
 
 #include "core/config/setting.h"
 #include "core/moves/box_view.h"
-#include "core/moves/choices.h"
+#include "core/moves/local_desk.h"
 #include "core/wiring/wiring.h"
 
 namespace rehome::console {
@@ -40,6 +40,10 @@ Refusable<Value> instances(const Office& office, const Arguments& given) {
 
 Refusable<Value> choices(const Office& office, const Arguments& given) {
   return encoded(read_choices(office.task, office.task.wiring().config(), given.host));
+}
+
+Refusable<Value> take(const Office& office, const Arguments& given) {
+  return encoded(LocalDesk(office.task, office.operator_name).take(given.host, given.choice));
 }
 
 Refusable<Value> stage(const Office& office, const Arguments& given) {
@@ -75,6 +79,7 @@ constexpr std::array table{
     Route{"POST", "/v1/instances/{host}/move/abort", Body::none, 202, give<Verb::abort>},
     Route{"POST", "/v1/instances/{host}/move/resolve", Body::resolution, 202, resolve},
     Route{"GET", "/v1/instances/{host}/move/choices", Body::none, 200, choices},
+    Route{"POST", "/v1/instances/{host}/move/choices", Body::choice, 202, take},
     Route{"GET", "/v1/instances/{host}/move/log", Body::none, 200, log},
     Route{"GET", "/v1/instances/{host}/move/offline", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move/offline", Body::destination, 202, start<Mode::offline>},
@@ -155,6 +160,10 @@ Refusable<Value> serve(const Office& office, const Route& route, std::string_vie
     arguments.resolution = TRY(body_as<ResolveRequest>(
         body, RefusalCode::invalid_request,
         R"({"resolution": "retry", "target_lost", "source_lost" or "accept_difference", "yes": true or false})"));
+  }
+  if (route.body == Body::choice) {
+    arguments.choice =
+        TRY(body_as<MoveChoice>(body, RefusalCode::invalid_request, R"({"name": NAME, "mark": MARK})"));
   }
   return route.serve(office, arguments);
 }

@@ -5,6 +5,7 @@
 
 #include "core/console/fleet_monitor.h"
 #include "core/console/reply.h"
+#include "core/moves/choices.h"
 #include "core/moves/desk.h"
 
 namespace rehome::console {
@@ -14,6 +15,7 @@ struct Office {
   Desk& desk;
   Task& task;
   FleetMonitor& fleet;
+  std::string operator_name;
 };
 
 // What a route has taken from its request.
@@ -21,10 +23,11 @@ struct Arguments {
   HostName host;
   Destination destination;
   ResolveRequest resolution;
+  MoveChoice choice;
   InstanceQuery query;
 };
 
-enum class Body { none, destination, resolution };
+enum class Body { none, destination, resolution, choice };
 
 struct Route {
   std::string_view method;

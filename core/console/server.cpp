@@ -46,7 +46,7 @@ class Console {
       return console::Sessions(task, key_).begin(name, head);
     if (head.target == session_path && head.method == "DELETE") return console::Sessions::end(head);
     const std::unique_ptr<Desk> desk = open_desk_(task, name.str());
-    return console::answer({*desk, task, monitor_}, head.method, head.target, body);
+    return console::answer({*desk, task, monitor_, name.str()}, head.method, head.target, body);
   }
 
   Reply logged(std::string_view who, const RequestHead& head, Reply reply) {

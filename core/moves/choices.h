@@ -8,8 +8,14 @@ namespace rehome {
 struct MoveChoice {
   std::string name;  // Of a verb or a resolution.
   std::string loss;  // What has to be confirmed, if anything.
-  REHOME_FIELDS(name, loss)
+  // Stands for this choice in this very move, with that loss. It is taken only while it has the same mark.
+  std::string mark;
+  REHOME_FIELDS(name, loss, mark)
 };
+
+std::string mark_of(Verb verb, const Record& record);
+// Empty where the resolution would be refused.
+std::string mark_of(Resolution resolution, const Remains& remains);
 
 // A pure function. The record must have a move.
 std::vector<MoveChoice> choices_in(const Remains& remains);

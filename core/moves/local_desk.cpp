@@ -78,6 +78,11 @@ void announce(Task& task, const Record& written, const Event& made) {
   announce_event(task, Disk(config_of(task).box.data_dir), made);
 }
 
+tl::unexpected<Refusal> refuse_outdated(const HostName& host) {
+  return refuse(RefusalCode::wrong_state, "the move of {} has changed since that was offered; look again",
+                host);
+}
+
 Refusable<View> view_from_store(Task& task, const Record& record) {
   const Evidence evidence = TRY(gather_evidence(task, config_of(task), record));
   View view = view_of(evidence);
@@ -175,11 +180,27 @@ Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destin
   return view_after(TRY(change_record(task_, host, with_request)));
 }
 
-Refusable<View> LocalDesk::give(const HostName& host, Verb verb) {
+Refusable<View> LocalDesk::give(const HostName& host, Verb verb) { return give_marked(host, verb, ""); }
+
+Refusable<View> LocalDesk::resolve(const HostName& host, const ResolveRequest& request) {
+  return resolve_marked(host, request, "");
+}
+
+Refusable<View> LocalDesk::take(const HostName& host, const MoveChoice& choice) {
+  const std::optional<Verb> verb = enum_named<Verb>(choice.name);
+  const std::optional<Resolution> resolution = enum_named<Resolution>(choice.name);
+  if (choice.mark.empty() || (!verb && !resolution))
+    return refuse(RefusalCode::invalid_request, "send the name and the mark of a choice that was offered");
+  return verb ? give_marked(host, *verb, choice.mark)
+              : resolve_marked(host, {*resolution, true}, choice.mark);
+}
+
+Refusable<View> LocalDesk::give_marked(const HostName& host, Verb verb, const std::string& mark) {
   std::optional<Event> made;
   const auto with_step = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
     made.reset();
+    if (!mark.empty() && mark != mark_of(verb, record)) return refuse_outdated(host);
     if (verb == Verb::abort && record.staging) {
       record.staging.reset();
       return record;
@@ -199,11 +220,13 @@ Refusable<View> LocalDesk::give(const HostName& host, Verb verb) {
   return view_after(record);
 }
 
-Refusable<View> LocalDesk::resolve(const HostName& host, const ResolveRequest& request) {
+Refusable<View> LocalDesk::resolve_marked(const HostName& host, const ResolveRequest& request,
+                                          const std::string& mark) {
   Event made;
   const auto resolved = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     const Record record = TRY(existing(present, host));
     const Remains remains = TRY(gather_remains(task_, config_of(task_), record));
+    if (!mark.empty() && mark != mark_of(request.resolution, remains)) return refuse_outdated(host);
     const Record next = TRY(resolved_by(request, remains, operator_));
     made = next.history.back();
     return next;

@@ -1,6 +1,7 @@
 // The desk that works on the store directly.
 #pragma once
 
+#include "core/moves/choices.h"
 #include "core/moves/desk.h"
 #include "core/wiring/task.h"
 
@@ -21,8 +22,14 @@ class LocalDesk final : public Desk {
   Refusable<View> give(const HostName& host, Verb verb) override;
   Refusable<View> resolve(const HostName& host, const ResolveRequest& request) override;
   void await_change(Duration patience) override;
+  // Refused unless the choice still stands as it was offered. Its mark is the confirmation.
+  Refusable<View> take(const HostName& host, const MoveChoice& choice);
 
  private:
+  // An empty mark asks for no check.
+  Refusable<View> give_marked(const HostName& host, Verb verb, const std::string& mark);
+  Refusable<View> resolve_marked(const HostName& host, const ResolveRequest& request,
+                                 const std::string& mark);
   View view_after(const Record& written);
 
   Task& task_;

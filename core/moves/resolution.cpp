@@ -165,8 +165,9 @@ Refusable<Remains> gather_remains(Context& context, const Config& config, const 
   return remains;
 }
 
-Refusable<std::string> loss_by(Resolution resolution, const Remains& remains) {
-  return loss_of(TRY(way_of(resolution, remains)), remains.evidence);
+Refusable<Prospect> prospect_of(Resolution resolution, const Remains& remains) {
+  const Way way = TRY(way_of(resolution, remains));
+  return Prospect{loss_of(way, remains.evidence), text("{}\n{}\n{}", way.to, join(way.lost), way.loss)};
 }
 
 Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& remains, const std::string& by) {

@@ -15,8 +15,12 @@ struct Remains {
 
 Refusable<Remains> gather_remains(Context& context, const Config& config, const Record& record);
 
-// What may be lost that way, which has to be confirmed. It is empty for a retry.
-Refusable<std::string> loss_by(Resolution resolution, const Remains& remains);
+struct Prospect {
+  std::string loss;    // What has to be confirmed. It is empty for a retry.
+  std::string effect;  // Differs whenever the resolution would do something else.
+};
+
+Refusable<Prospect> prospect_of(Resolution resolution, const Remains& remains);
 
 inline tl::unexpected<Refusal> refuse_unconfirmed(const std::string& loss) {
   return refuse(RefusalCode::confirmation_needed, "{}; to go ahead, say it again with --yes", loss);

@@ -84,6 +84,7 @@ void describe_move(const Evidence& evidence, View& view) {
   view.reason = move.reason;
   view.lost = move.lost;
   view.upgrade = move.upgrade;
+  view.copied_at = move.copied_at;
   if (move.rollback) view.rollback = move.rollback->id;
   if (const std::optional<Verb> next = next_verb(evidence.record)) view.next = name_of(*next);
   if (const std::optional<Refusal> objection = objection_to_going_on(evidence)) {

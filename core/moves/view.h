@@ -62,10 +62,11 @@ struct View {
   std::string reason;  // Why the move goes back, if it does.
   std::optional<RollbackId> rollback;
   std::vector<BoxName> lost;
-  std::string upgrade;  // From which build to which, once a target has landed another.
+  std::string upgrade;            // From which build to which, once a target has landed another.
+  std::optional<Time> copied_at;  // Of a relocation: when the standby copy that it lands was made.
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
                 can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
-                reason, rollback, lost, upgrade)
+                reason, rollback, lost, upgrade, copied_at)
 };
 
 // What `--dry-run` shows.

@@ -9,6 +9,7 @@ from selenium.webdriver.common.keys import Keys
 
 from browser import Browser
 from harness import HOST, Ports, editing, replace, slow_sealer, until
+from standby import power_off, replicate
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -133,6 +134,30 @@ def test_a_lost_box_is_declared_only_after_the_loss_is_shown_and_a_question_ends
     page.click("#go-ahead")
     page.await_text("#state", "reverting")
     assert cluster.view()["lost"] == ["uk-1"] and not page.texts("#target_lost")
+
+
+def test_a_relocation_says_what_it_lands_and_that_an_abort_leaves_nothing_serving(cluster, a, b, page):
+    replicate(a)
+    power_off(a)
+    b.kill()
+    relocating = cluster.ops.spawn("relocate", HOST, "--to", b.name, "--yes")
+    until(lambda: cluster.state() == "landing")
+    relocating.kill()
+    open_instance(page)
+    page.await_text("#summary", "relocation, from ie-1 to uk-1\nData\nthe standby copy of")
+    page.click("#abort")
+    page.await_text("dialog", "nothing serves the instance")
+
+
+def test_a_long_host_name_fits_a_phone(cluster, page):
+    host = "northwind.customers.tenants.example.com"
+    cluster.box("ie-1").create("--stopped", host=host)
+    page.emulate(360, 740)
+    page.log_in(page.url, page.token)
+    for where in ("#instances", "h1"):
+        page.await_text(where, host)
+        assert page.run("return document.documentElement.scrollWidth") <= 360
+        page.run("location.hash = arguments[0]", f"#/instances/{host}")
 
 
 def test_boxes_show_what_they_lack_and_a_mode_that_is_blocked_has_no_button(cluster, a, b, page):

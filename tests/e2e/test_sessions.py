@@ -13,9 +13,9 @@ class Console:
     def __init__(self, cluster, box=None):
         self.address = cluster.console(box).removeprefix("http://")
 
-    def ask(self, method, path, **headers):
+    def ask(self, method, path, body=None, **headers):
         with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as connection:
-            connection.request(method, path, headers={k.replace("_", "-"): v for k, v in headers.items()})
+            connection.request(method, path, body, {k.replace("_", "-"): v for k, v in headers.items()})
             reply = connection.getresponse()
             return reply.status, dict(reply.getheaders()), reply.read()
 

@@ -37,6 +37,7 @@ export function titled(heading, content) {
  */
 function pauseOf(view, events) {
   const stop = events.find(event => event.to === 'stopping');
+  if (view.copied_at) return 'since the source was lost';
   if (!stop) return 'none; the app has not been stopped';
   const isUnderWay = ['stopping', 'sealing', 'sealed', 'landing', 'landed'].includes(view.state);
   return isUnderWay ? `since ${moment(stop.at)}` : 'shown when the move ends';
@@ -51,7 +52,8 @@ export function summary(view, events) {
   const staged = view.staging && `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`;
   if (view.id) {
     return facts({
-      'Move': `${view.mode}, from ${view.source} to ${view.target}`,
+      'Move': `${view.copied_at ? 'relocation' : view.mode}, from ${view.source} to ${view.target}`,
+      'Data': view.copied_at && `the standby copy of ${moment(view.copied_at)}`,
       'Id': view.id,
       'Asked by': quoted(view.requested_by),
       'Holder': holder,

@@ -91,6 +91,7 @@ export function show(parent, ...children) {
     }
   });
   for (const extra of [...parent.childNodes].slice(wanted.length)) extra.remove();
-  const successor = focused && !focused.isConnected && document.getElementById(focused.id);
+  if (!focused || focused.isConnected) return;
+  const successor = document.getElementById(focused.id) || document.querySelector('h1');
   if (successor) successor.focus({preventScroll: true});
 }

@@ -29,6 +29,7 @@ export function movePane(host, hurry) {
   const verbs = new Verbs(give);
   const starter = new Starter(host, give);
   let isGiving = false;
+  let isJustAnswered = false;
   /** @type {{mark: string, events: MoveEvent[]}} */
   const log = {mark: '', events: []};
 
@@ -45,6 +46,7 @@ export function movePane(host, hurry) {
     try {
       await ask('POST', path, body).finally(() => isGiving = false);
     } catch (error) {
+      isJustAnswered = true;
       show(answer, el('p', {}, `Not done: ${sentenceOf(error)}.`));
     }
     hurry();
@@ -54,6 +56,9 @@ export function movePane(host, hurry) {
   function showView(view) {
     const shown = view.id || (view.last && view.last.id);
     const own = log.events.filter(event => event.move === shown);
+    // A refusal is about the move as it was.
+    if (!stateOf(view).isEqualNode(state.firstChild) && !isJustAnswered) show(answer);
+    isJustAnswered = false;
     show(state, stateOf(view));
     show(summary, details.summary(view, own));
     show(status, details.obstacle(view));

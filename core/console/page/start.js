@@ -1,7 +1,7 @@
 // Starting a move. A button appears only for a mode whose dry run finds no blocker.
 
 import {ask, movePath, sentenceOf} from './api.js';
-import {confirmed} from './confirm.js';
+import {confirmed, withdrawQuestion} from './confirm.js';
 import {leftBehind, titled} from './details.js';
 import {button, el, quoted, show} from './dom.js';
 import {size, textOf} from './format.js';
@@ -48,6 +48,7 @@ export class Starter {
   /** @param {View} view */
   async update(view) {
     if (view.id) {
+      if (!this.node.hidden) withdrawQuestion();
       this.node.hidden = true;
       this.target.value = '';
       this.plannedAt = 0;

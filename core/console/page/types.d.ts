@@ -79,6 +79,7 @@ interface View {
   failed: boolean;
   stuck: Bytes|null;
   lost: string[];
+  copied_at: string|null;
   items: {id: string, owner: string, status: string, detail: Bytes}[];
   reports: {role: string, box: string, phase: string, at: string, fresh: boolean, reason: Bytes}[];
   left: LeftBehind[];
@@ -90,6 +91,7 @@ interface View {
 interface Choice {
   name: string;
   loss: string;
+  mark: string;
 }
 
 interface Plan {

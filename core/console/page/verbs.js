@@ -3,12 +3,12 @@
 import {movePath} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
 import {button, el, show} from './dom.js';
+import {moment} from './format.js';
 
 /**
  * @typedef {object} Verb
  * @property {string} label
  * @property {string} look
- * @property {string} [path] Below the move's. Without one, it is a resolution.
  * @property {(view: View) => string} [warning] For what cannot be undone, if the console names no loss.
  * @property {boolean} [isLastResort]
  */
@@ -16,21 +16,25 @@ import {button, el, show} from './dom.js';
 /** @param {View} view */
 function warningOfAbort(view) {
   if (view.staging) return `The copy that was sent ahead to ${view.staging.target} is dropped.`;
+  if (view.source && view.lost.includes(view.source)) {
+    return `${view.source} is the holder again. It is lost, so nothing serves the instance until it is back.`;
+  }
   return `The instance goes back to ${view.source} with every write. This move cannot be taken up again.`;
 }
 
 /** @param {View} view */
 function warningOfOpen(view) {
-  return `The app starts on ${view.target}. After that there is no way back but a new move.`;
+  const copy = view.copied_at ? `, with the standby copy of ${moment(view.copied_at)} and no later write` : '';
+  return `The app starts on ${view.target}${copy}. After that there is no way back but a new move.`;
 }
 
 /** @type {Record<string, Verb>} */
 const verbs = {
-  seal: {label: 'Seal', look: 'primary', path: 'offline/seal'},
-  flip: {label: 'Flip', look: 'primary', path: 'offline/flip'},
-  open: {label: 'Open', look: 'primary', path: 'offline/open', warning: warningOfOpen},
-  finish: {label: 'Finish', look: 'primary', path: 'offline/finish'},
-  abort: {label: 'Abort', look: 'danger', path: 'abort', warning: warningOfAbort},
+  seal: {label: 'Seal', look: 'primary'},
+  flip: {label: 'Flip', look: 'primary'},
+  open: {label: 'Open', look: 'primary', warning: warningOfOpen},
+  finish: {label: 'Finish', look: 'primary'},
+  abort: {label: 'Abort', look: 'danger', warning: warningOfAbort},
   retry: {label: 'Retry', look: 'primary'},
   accept_difference: {label: 'Accept the difference', look: 'danger'},
   target_lost: {label: 'Declare the target lost', look: 'danger', isLastResort: true},
@@ -50,8 +54,7 @@ export class Verbs {
     this.view = null;
     /** @type {Choice[]} */
     this.choices = [];
-    /** @type {{name: string, move: string|null, state: string}|null} */
-    this.asking = null;
+    this.askedMark = '';
   }
 
   /**
@@ -69,13 +72,7 @@ export class Verbs {
     show(this.usual, ...buttons(false));
     show(this.lastResorts, ...buttons(true));
     this.folded.hidden = !this.lastResorts.hasChildNodes();
-
-    const asking = this.asking;
-    if (!asking) return;
-    const choice = this.choices.find(each => each.name === asking.name);
-    // What would be lost depends on the state.
-    if (!choice || asking.move !== view.id || (choice.loss && asking.state !== view.state))
-      withdrawQuestion();
+    if (this.askedMark && !choices.some(choice => choice.mark === this.askedMark)) withdrawQuestion();
   }
 
   /** @param {string} name */
@@ -86,12 +83,11 @@ export class Verbs {
     const verb = verbs[name];
     const warning = choice.loss ? `If you go ahead, ${choice.loss}.` : verb.warning && verb.warning(view);
     if (warning) {
-      this.asking = {name, move: view.id, state: view.state};
+      this.askedMark = choice.mark;
       const goesAhead = await confirmed(verb.label, view.host, el('p', {}, warning));
-      this.asking = null;
+      this.askedMark = '';
       if (!goesAhead) return;
     }
-    const body = verb.path ? undefined : {resolution: name, yes: choice.loss !== ''};
-    await this.give(`${movePath(view.host)}/${verb.path || 'resolve'}`, body);
+    await this.give(`${movePath(view.host)}/choices`, {name, mark: choice.mark});
   }
 }
