@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "core/agent/identity.h"
-#include "core/agent/placement.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
 
 #include "core/agent/copying.h"
+#include "core/moves/locate.h"
 #include "sdk/model/hooks/builds.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"

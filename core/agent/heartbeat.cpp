@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/agent/placement.h"
+#include "core/agent/app_check.h"
 #include "core/agent/store_trial.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/keys.h"

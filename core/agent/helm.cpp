@@ -6,6 +6,7 @@
 #include "core/moves/gates.h"
 #include "core/moves/move_lock.h"
 #include "core/moves/status.h"
+#include "core/moves/steps.h"
 #include "core/paging/rules.h"
 
 namespace rehome {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/agent/app_check.h"
 #include "core/agent/identity.h"
 #include "core/moves/cordons.h"
 #include "core/moves/records.h"
@@ -19,20 +20,6 @@ namespace {
 
 Path copy_in_progress(const Disk& disk, const Instance& instance) {
   return disk.workshop_for(instance.dir) / "staging" / ("new-" + instance.host.str());
-}
-
-// A program in the instance's own directory, or on a PATH of the app's own, cannot be looked for.
-bool is_installed(const App& app) {
-  const std::string& program = app.command.front();
-  if (program.find('{') != std::string::npos) return true;
-  if (program.find('/') != std::string::npos)
-    return !program.starts_with('/') || ::access(program.c_str(), X_OK) == 0;
-  const char* path = std::getenv("PATH");
-  if (path == nullptr || app.env.contains("PATH") || app.box_env.contains("PATH")) return true;
-  for (const std::string_view folder : split(path, ':')) {
-    if (::access((Path(folder) / program).c_str(), X_OK) == 0) return true;
-  }
-  return false;
 }
 
 Refusable<void> check_name_is_free(const std::optional<Record>& record) {
@@ -176,25 +163,6 @@ Refusable<void> clear_old_row(Context& context, const Config& config, const Disk
 }
 
 }  // namespace
-
-std::string problem_with(const App& app) {
-  const Result<User> user = find_user(app.user);
-  if (!user && !app.user.empty()) return text("its user {} does not exist there; create it", app.user);
-  if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
-    return text("only an agent that runs as root can run it as user {}", app.user);
-  }
-  if (!app.command.empty() && !is_installed(app)) {
-    const std::string& program = app.command.front();
-    return program.starts_with('/') ? text("its program {} is not installed there", program)
-                                    : text(
-                                          "its program {} is not on the agent's PATH there; give its full "
-                                          "path, or PATH under `env`",
-                                          program);
-  }
-  if (app.dir.empty()) return "";
-  const std::string why = why_no_landing(behind_symlinks(app.dir));
-  return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
-}
 
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted) {
   const HostName& host = wanted.host;

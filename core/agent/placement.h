@@ -17,9 +17,6 @@ inline bool is_placement_hold(std::string_view hold) {
   return hold == creation_hold || hold == adoption_hold || hold == retirement_hold;
 }
 
-// Why this box could not run the app, or empty.
-std::string problem_with(const App& app);
-
 struct NewInstance {
   HostName host;
   AppName app;

@@ -185,7 +185,7 @@ Status RoleRunner::settle_old_journals(Task& task) {
       return caller_.settle(task, record, old);
     });
     // A lane is only staged copies, whose store may be gone for good. It holds no later move up.
-    if (!old.operation.starts_with(name_kinds::Lane::prefix)) TRY(settled);
+    if (!is_lane_id(old.operation)) TRY(settled);
     held_up_ = held_up_ || !settled;
   }
   return {};

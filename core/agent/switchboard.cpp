@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "core/agent/placement.h"
+#include "core/agent/app_check.h"
 #include "core/wiring/arming.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/roles.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/hooks/store.h"

@@ -22,7 +22,7 @@ struct RevokedToken {
 Refusable<Exit> run_console(Shell& shell, const Words& /*words*/) {
   hold_signals();
   Task& task = *TRY(shell.task());
-  console::Page page = TRY(locally(console::Page::load(Installation::find().page_dir)));
+  console::PageFiles page = TRY(locally(console::PageFiles::load(Installation::find().page_dir)));
   const HttpServer server = TRY(locally(start_console(task.wiring(), std::move(page))));
   task.log(Level::info, text("listening on {}", server.url()));
   if (server.is_exposed_without_tls()) {

@@ -57,7 +57,7 @@ Refusable<Exit> call_hook(Shell& shell, const Words& words) {
   const CataloguedHook& hook = *TRY(leaf_named(words["HOOK"]));
   const Value args = TRY(arguments_for(hook, words));
   Task& task = *TRY(shell.task());
-  Wiring::Reply reply = task.wiring().dispatch(task, hook.name, args, {});
+  HookReply reply = task.wiring().dispatch(task, hook.name, args, {});
   // The reply passes over an observer's stub, on which no move rests.
   const Binding* binding = task.wiring().binding(hook.name);
   if (binding != nullptr && binding->kind == Binding::Kind::stub) reply.stubbed = true;

@@ -15,7 +15,7 @@ constexpr std::string_view session_path = "/v1/session";
 
 class Console {
  public:
-  Console(Wiring& wiring, console::Page page, OpenDesk open_desk, Key key)
+  Console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk, Key key)
       : wiring_(wiring), page_(std::move(page)), open_desk_(std::move(open_desk)), key_(std::move(key)) {}
 
   // But for the page's files and the monitor's two routes, nothing about the request is looked at until it
@@ -58,7 +58,7 @@ class Console {
   }
 
   Wiring& wiring_;
-  console::Page page_;
+  console::PageFiles page_;
   OpenDesk open_desk_;
   Key key_;
   console::FleetMonitor monitor_;
@@ -70,7 +70,7 @@ std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_na
   return std::make_unique<LocalDesk>(task, operator_name);
 }
 
-Result<HttpServer> start_console(Wiring& wiring, console::Page page, OpenDesk open_desk) {
+Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk) {
   Key key = TRY(Key::load(wiring.config().box.key_file));
   const auto serving =
       std::make_shared<Console>(wiring, std::move(page), std::move(open_desk), std::move(key));

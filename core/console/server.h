@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/console/http_server.h"
-#include "core/console/page.h"
+#include "core/console/page_files.h"
 #include "core/moves/desk.h"
 #include "core/wiring/wiring.h"
 
@@ -13,6 +13,7 @@ using OpenDesk = std::function<std::unique_ptr<Desk>(Task& task, const std::stri
 std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_name);
 
 // Binds as the wiring's config says. The wiring must outlive the server.
-Result<HttpServer> start_console(Wiring& wiring, console::Page page, OpenDesk open_desk = open_local_desk);
+Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page,
+                                 OpenDesk open_desk = open_local_desk);
 
 }  // namespace rehome

@@ -9,6 +9,7 @@
 #include "core/moves/resolution.h"
 #include "core/moves/start_gate.h"
 #include "core/moves/status.h"
+#include "core/moves/steps.h"
 #include "core/moves/transitions.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/data.h"

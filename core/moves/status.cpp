@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/moves/gates.h"
+#include "core/moves/steps.h"
 #include "core/moves/transitions.h"
 
 namespace rehome {
@@ -102,12 +103,6 @@ bool holds_things_up(const Report& report, const Record& record) {
          !(record.move && record.move->is_lost(report.box));
 }
 
-std::optional<int64_t> gap_between(const Report* stopped, const Report* resumed) {
-  if (stopped == nullptr || resumed == nullptr || !stopped->findings.paused_at || !resumed->resumed_at)
-    return std::nullopt;
-  return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
-}
-
 }  // namespace
 
 View view_of(const Evidence& evidence) {
@@ -133,46 +128,6 @@ View view_of(const Evidence& evidence) {
   // Its agents are about to abort it, and nobody need step in.
   if (record.move && goes_back_by_itself(*record.move)) view.failed = false;
   return view;
-}
-
-std::vector<LeftBehind> left_behind(const Evidence& evidence) {
-  if (evidence.record.state() >= State::reverting) return {};
-  if (!evidence.move().left.empty()) return evidence.move().left;
-  std::vector<LeftBehind> left;
-  for (const Report& report : evidence.reports) {
-    left.insert(left.end(), report.findings.left.begin(), report.findings.left.end());
-  }
-  return left;
-}
-
-std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
-  const Move& move = evidence.move();
-  const Report* source = evidence.report(Part::source, move.source);
-  const Report* target = evidence.report(Part::target, move.target);
-  // A rollback that turned forward again had a second pause, whose end nobody noted.
-  if (move.rollback && move.state != State::rolling_back) return std::nullopt;
-  std::optional<int64_t> pause = gap_between(source, target);
-  if (move.state >= State::reverting) {
-    const std::optional<int64_t> back = gap_between(target, source);
-    pause = pause && back ? std::max(pause, back) : gap_between(source, source);
-  }
-  return pause ? pause : move.pause_ms;
-}
-
-Transition transition_for(Step step, Actor actor, const Evidence& evidence, const std::string& by) {
-  Transition transition{step, actor, evidence.record.incarnation, evidence.move(), by, evidence.now};
-  Move& move = transition.move;
-  if (step == Step::seal) {
-    move.sealer = choose_sealer(evidence);
-    // What the holder sent ahead is no base for another box's data.
-    if (move.sealer != move.source) move.lane.id = LaneId::random();
-  }
-  if (step == Step::abort) move.reason = text("{} aborted it", by);
-  if (step == Step::finish) {
-    move.left = left_behind(evidence);
-    move.pause_ms = measured_pause_ms(evidence);
-  }
-  return transition;
 }
 
 std::optional<BoxName> busy_box(const Evidence& evidence) {

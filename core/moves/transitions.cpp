@@ -81,7 +81,7 @@ MoveOutcome outcome_from(State state) {
 
 // A move rolls back once at most, so the ids can follow from its own.
 Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
-  const std::string id = name_kinds::Back::prefix + sha256(move.id.str()).str().substr(0, 20);
+  const std::string id = name_kinds::Rollback::prefix + sha256(move.id.str()).str().substr(0, 20);
   const std::string lane = text("{}{}-{}", name_kinds::Lane::prefix, id, incarnation.str().substr(0, 32));
   return {RollbackId::parse(id).value(),
           {LaneId::parse(replace_all(lane, ".", "-")).value(), move.source_store.value_or(move.lane.store)}};

@@ -25,7 +25,7 @@ std::optional<InstanceAlert> lost_boxs_stuck_alert(const Record& record) {
   std::optional<InstanceAlert> found;
   int64_t epoch = 0;
   for (const Event& event : record.history) {
-    if (event.step >= Step::retry) ++epoch;
+    if (is_resolution(event.step)) ++epoch;
     if (event.step != Step::stuck || !move.is_lost(BoxName::parse(event.by).value_or(BoxName()))) continue;
     found = about(record,
                   {.rule = stuck_rule,

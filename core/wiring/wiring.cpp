@@ -116,15 +116,15 @@ bool Wiring::is_wired(std::string_view hook) const {
   return false;
 }
 
-Wiring::Reply Wiring::dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
-                               Duration timeout) {
+HookReply Wiring::dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                           Duration timeout) {
   const auto forward = [&](const Streams& given) { return deliver(caller, hook, args, given, timeout); };
   Interceptor* interceptor = caller.interceptor();
   return interceptor != nullptr ? interceptor->take(caller, hook, args, streams, forward) : forward(streams);
 }
 
-Wiring::Reply Wiring::deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
-                              Duration timeout) {
+HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                          Duration timeout) {
   const CataloguedHook* known = find_hook(hook);
   if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
   if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
@@ -135,7 +135,7 @@ Wiring::Reply Wiring::deliver(Task& caller, std::string_view hook, const Value& 
   const Binding& bound = *found;
   const Duration allowed = time_allowed(*known, bound);
   // Each of an observer's providers is asked, with time of its own, whatever the others said.
-  Reply reply;
+  HookReply reply;
   for (const std::string& provider : providers_of(config_, *known, bound, args)) {
     Task task(caller, *known, std::min(timeout, allowed));
     Result<Value> result = ask(provider, task, bound, args, streams);

@@ -46,9 +46,8 @@ class Wiring {
   // A provider that failed to start counts as wired.
   bool is_wired(std::string_view hook) const;
 
-  using Reply = HookReply;
-  Reply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
-                 Duration timeout = Task::no_deadline);
+  HookReply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                     Duration timeout = Task::no_deadline);
 
   // An observer's providers: plugins by the names of their entries, or else the one script or stub.
   std::vector<std::string> observers_of(const HookInfo& hook) const;
@@ -59,8 +58,8 @@ class Wiring {
  private:
   friend class Plugin;
   Wiring(Config config, std::shared_ptr<Secrets> secrets);
-  Reply deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
-                Duration timeout);
+  HookReply deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                    Duration timeout);
   Result<Value> ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
                     const Streams& streams);
   Result<Value> answer(const std::string& provider, Task& task, const Binding& binding, const Value& args,

@@ -10,6 +10,7 @@
 #include <charconv>
 #include <thread>
 
+#include "plugins/common/change_time.h"
 #include "sdk/support/files.h"
 #include "sdk/support/time.h"
 
@@ -83,12 +84,8 @@ Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
 }
 
 bool Stillness::is_settled(const struct stat& status) const {
-  // A time with no fraction hints at a coarser file system.
-  const Duration tick = status.st_ctim.tv_nsec == 0 ? 2s + fine_tick : fine_tick;
-  const Duration changed =
-      std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1'000'000);
   const auto began = std::chrono::floor<Duration>(began_.time_since_epoch());
-  return changed + tick < began && !written_.contains(status.st_ino);
+  return has_settled(status.st_ctim, Time{began.count()}) && !written_.contains(status.st_ino);
 }
 
 }  // namespace rehome::archiving

@@ -21,11 +21,13 @@ ItemResult key_adoption(Call& call, const ItemRequest& request);
 ItemResult config(Call& call, const ItemRequest& request);
 ItemResult env(Call& call, const ItemRequest& request);
 ItemResult env_pin(Call& call, const ItemRequest& request);
+// The env file's share of `files`.
+Status land_env_file(Call& call, const ItemRequest& request);
+
+// release_item.cpp
 // An ok release item whose detail begins so has let another build pass.
 constexpr std::string_view upgrade_mark = "upgraded ";
 ItemResult release(Call& call, const ItemRequest& request);
-// The env file's share of `files`.
-Status land_env_file(Call& call, const ItemRequest& request);
 
 // registry_items.cpp
 ItemResult timers(Call& call, const ItemRequest& request);

@@ -49,8 +49,7 @@ Status open_late(Call& call, const RoleRequest& request, const MoveMoment& momen
 Status settle(Call& call, const RoleRequest& request) {
   const std::string& operation = request.settle;
   const HostName& host = request.record.host;
-  if (operation.starts_with(name_kinds::Lane::prefix))
-    return Receiver::drop(call, host, operation, hooks::landing);
+  if (is_lane_id(operation)) return Receiver::drop(call, host, operation, hooks::landing);
   Journal<Footprint> journal = TRY(open_footprint(call, host, operation));
   const std::optional<MoveMoment> moment = as_lost_holder(request.record, request.instance, call.box().name);
   if (moment && moment->move.str() == operation && journal->opening) {

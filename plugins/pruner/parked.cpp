@@ -103,7 +103,7 @@ Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host)
   if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
   for (const RoleHook* role : hooks::moving_roles) {
     for (const std::string& operation : TRY(disk.operations_of(host, role->name))) {
-      if (operation.starts_with(name_kinds::Move::prefix)) return "this box has yet to clear up after a move";
+      if (is_move_id(operation)) return "this box has yet to clear up after a move";
     }
   }
   const std::optional<Record>& record = standing.record;

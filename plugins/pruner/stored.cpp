@@ -51,8 +51,8 @@ std::string why_kept(const Folder& folder, const Standing& standing, const std::
   if (newest && newest->contents->lane.id.str() == folder.operation) return "it is the newest standby copy";
   if (is_standby_lane_of(folder.operation, record.generation))
     return "the holder may be making a standby copy of it";
-  const bool may_be_starting = folder.operation.starts_with(name_kinds::Move::prefix) &&
-                               (!record.last || record.last->id.str() != folder.operation);
+  const bool may_be_starting =
+      is_move_id(folder.operation) && (!record.last || record.last->id.str() != folder.operation);
   return may_be_starting && folder.leftover.age_ms < starting_time ? "its move may be starting" : "";
 }
 

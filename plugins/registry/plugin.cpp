@@ -27,7 +27,6 @@ sdk::Plugin describe() {
       [](const Setup& setup) { return std::make_shared<RegistryFile>(setup.box.data_dir / "registry.db"); });
   provider.provide(hooks::registry_row, transaction(Intent::read, find_row));
   provider.provide(hooks::registry_rows, transaction(Intent::read, all_rows));
-  provider.provide(hooks::registry_due, transaction(Intent::read, due_rows));
   provider.provide(hooks::registry_timers, transaction(Intent::read, timers_of));
   provider.provide(hooks::registry_ensure_row, transaction(Intent::create, ensure_row));
   provider.provide(hooks::registry_hold, transaction(Intent::change, hold_row));

@@ -19,7 +19,6 @@ CREATE TABLE instances (
   dir TEXT NOT NULL, hold TEXT NOT NULL, next_due INTEGER, replication INTEGER
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX instances_by_port ON instances (port) WHERE port > 0;
-CREATE INDEX instances_by_due ON instances (next_due) WHERE next_due IS NOT NULL;
 CREATE TABLE timers (
   host TEXT NOT NULL, name TEXT NOT NULL, every INTEGER NOT NULL, post TEXT NOT NULL, due INTEGER NOT NULL,
   PRIMARY KEY (host, name)

@@ -90,13 +90,6 @@ Result<Rows> all_rows(const Connection& db, const Nothing& /*request*/) {
   return select_rows(db, "ORDER BY host", {});
 }
 
-// INDEXED BY makes it an error, not a slow scan, for the index to go unused.
-Result<Rows> due_rows(const Connection& db, const DueRequest& request) {
-  return select_rows(db,
-                     "INDEXED BY instances_by_due WHERE next_due <= ? AND hold = '' ORDER BY next_due, host",
-                     {request.now.unix_ms});
-}
-
 Result<Row> existing_row(const Connection& db, const HostName& host) {
   MaybeRow found = TRY(find_row(db, {host}));
   if (!found.row) return failure(Code::not_found, "this box has no row for {}", host);

@@ -1,33 +1,21 @@
 #include "plugins/replica/follower_process.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
+#include "plugins/common/helper_program.h"
 #include "plugins/common/processes.h"
 
 namespace rehome::replica {
 namespace {
 
-constexpr const char* follower_name = "wal-follower";
 constexpr Duration answer_timeout = 10s;
 
 }  // namespace
 
-// Beside this library. One that is pinned by its hash is loaded from memory and has no directory, so the
-// program's installation comes next.
-Path follower_program() {
-  Dl_info library{};
-  std::error_code error;
-  if (::dladdr(follower_name, &library) != 0) {
-    const Path beside = Path(library.dli_fname).parent_path() / follower_name;
-    if (std::filesystem::exists(beside, error)) return std::filesystem::absolute(beside, error);
-  }
-  const Path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  return program.parent_path().parent_path() / "lib/rehome" / follower_name;
-}
+Path follower_program() { return helper_program("wal-follower"); }
 
 Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& program, const Path& dir) {
   std::array<int, 2> ends{};

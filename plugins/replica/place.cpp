@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "plugins/common/change_time.h"
+
 namespace rehome::replica {
 namespace {
 
@@ -30,12 +32,7 @@ FileStamp stamp_of(const std::optional<struct stat>& file) {
           file->st_ctim.tv_nsec};
 }
 
-bool is_settled(const FileStamp& stamp, Time now) {
-  const auto [seconds, nanoseconds] = std::pair(stamp[4], stamp[5]);
-  // The kernel's clock ticks at least every 10 ms. A time with no fraction hints at a coarser file system.
-  const Duration tick = nanoseconds == 0 ? 2050ms : 50ms;
-  return Time{seconds * 1000 + nanoseconds / 1'000'000} + tick < now;
-}
+bool is_settled(const FileStamp& stamp, Time now) { return has_settled({stamp[4], stamp[5]}, now); }
 
 Result<Place> Place::find(const Path& root, const Path& relative) {
   if (!stays_below(relative)) return failure(Code::invalid, "{} is not a path below {}", relative, root);

@@ -15,8 +15,7 @@ namespace {
 Status settle(Call& call, const RoleRequest& request) {
   const HostName& host = request.record.host;
   const std::string& operation = request.settle;
-  if (operation.starts_with(name_kinds::Lane::prefix))
-    return Sender::drop(call, host, operation, hooks::rollback);
+  if (is_lane_id(operation)) return Sender::drop(call, host, operation, hooks::rollback);
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, operation, hooks::rollback));
   TRY(remove_handback(call, host, TRY(MoveId::parse(operation))));
   return journal->hold.empty() ? journal.remove() : clean(call, request, operation, journal);

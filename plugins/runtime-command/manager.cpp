@@ -95,8 +95,7 @@ Status run_for(const Call& call, const Instance& instance, const char* name, con
 }
 
 bool has_service(const Call& call, const Instance& instance) {
-  return !instance.app.has_one_dir() ||
-         instance.dir != Disk(call.box().data_dir).locate(instance.host, App{instance.app.name}).dir;
+  return !instance.app.has_one_dir() || instance.dir != Disk(call.box().data_dir).usual_dir(instance.host);
 }
 
 }  // namespace rehome::runtime

@@ -1,6 +1,5 @@
 #include "plugins/runtime-process/launch.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -8,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "plugins/common/helper_program.h"
 #include "plugins/runtime-process/channel.h"
 #include "sdk/support/digest.h"
 #include "sdk/support/spawn.h"
@@ -18,19 +18,6 @@ namespace {
 constexpr const char* supervisor_name = "app-supervisor";
 constexpr timeval answer_timeout{.tv_sec = 30};
 constexpr Duration withdrawal_timeout = 1s;
-
-// Beside this library. One that is pinned by its hash is loaded from memory and has no directory, so the
-// program's installation comes next.
-Path supervisor_program() {
-  Dl_info library{};
-  std::error_code error;
-  if (::dladdr(supervisor_name, &library) != 0) {
-    Path beside = Path(library.dli_fname).parent_path() / supervisor_name;
-    if (std::filesystem::exists(beside, error)) return std::filesystem::absolute(beside, error);
-  }
-  const Path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  return program.parent_path().parent_path() / "lib/rehome" / supervisor_name;
-}
 
 // Far above any limit that someone would set.
 int64_t random_mark() {
@@ -52,8 +39,9 @@ Result<Channel> start_supervisor(const Instance& instance) {
   }
   const File nowhere = TRY(File::open("/dev/null", O_RDWR));
   // The host is there for whoever reads `ps`.
-  const Command command{
-      .arguments = {supervisor_program(), instance.host.str()}, .directory = "/", .environment = Variables()};
+  const Command command{.arguments = {helper_program(supervisor_name), instance.host.str()},
+                        .directory = "/",
+                        .environment = Variables()};
   Child child = TRY(spawn(command, {theirs.get(), nowhere.fd(), nowhere.fd()}));
   // It leaves the work to a child and exits at once, so this process has nothing to reap later.
   if (TRY(child.wait()) != 0)

@@ -170,7 +170,7 @@ Result<RoleAnswer> stand_by_rollback(Call& call, const Record& record, const Jou
 
 Status settle(Call& call, const Record& record, const std::string& operation) {
   const HostName& host = record.host;
-  if (operation.starts_with(name_kinds::Lane::prefix)) {
+  if (is_lane_id(operation)) {
     const bool is_following_again =
         record.move && record.move->mode == Mode::live && record.move->source == call.box().name;
     if (!is_following_again) TRY(call.call_if_wired(hooks::replica_unfollow, {host}));

@@ -48,7 +48,7 @@ Status disown_foreign_directory(Call& call, Instance& instance) {
   bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
   for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
     is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
-  if (is_foreign) instance.dir = Disk(call.box().data_dir).locate(instance.host, App{instance.app.name}).dir;
+  if (is_foreign) instance.dir = Disk(call.box().data_dir).usual_dir(instance.host);
   return {};
 }
 

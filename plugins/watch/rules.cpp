@@ -47,7 +47,7 @@ std::optional<Finding> overdue_release(const Record& record, Time now, const Lim
   const Duration overdue = now - entered(record, State::rolling_back) - limits.release;
   // A stuck move has paged, and a resolution deserves a deadline of its own.
   const auto is_recent_resolution = [&](const Event& event) {
-    return event.step >= Step::retry && now - event.at < limits.release;
+    return is_resolution(event.step) && now - event.at < limits.release;
   };
   if (overdue < 0ms || move.stuck || std::ranges::any_of(record.history, is_recent_resolution))
     return std::nullopt;

@@ -33,6 +33,9 @@ class Disk {
   Result<FileLock> lock_host(const HostName& host) const;
   Result<FileLock> try_lock_host(const HostName& host) const;
 
+  // Where an instance is unless its app has a `dir`. An app that has one never runs here, so a source box
+  // looks here when that `dir` is another instance's or service's.
+  Path usual_dir(const HostName& host) const { return locate(host, {}).dir; }
   // With port 0, and the directory that the app's config gives it.
   Instance locate(const HostName& host, const App& app) const;
 

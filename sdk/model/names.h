@@ -45,10 +45,10 @@ struct App { static constexpr const char* noun = "app name"; };
 struct Timer { static constexpr const char* noun = "timer name"; };
 struct Account { static constexpr const char* noun = "account name"; };
 struct Move { static constexpr const char* noun = "move id"; static constexpr const char* prefix = "mv_"; };
-struct Back { static constexpr const char* noun = "rollback id"; static constexpr const char* prefix = "rb_"; };
+struct Rollback { static constexpr const char* noun = "rollback id"; static constexpr const char* prefix = "rb_"; };
 struct Lane { static constexpr const char* noun = "lane id"; static constexpr const char* prefix = "ln_"; };
 struct Round { static constexpr const char* noun = "round id"; static constexpr const char* prefix = "rd_"; };
-struct Life { static constexpr const char* noun = "incarnation"; static constexpr const char* prefix = "in_"; };
+struct Incarnation { static constexpr const char* noun = "incarnation"; static constexpr const char* prefix = "in_"; };
 struct Disk { static constexpr const char* noun = "disk id"; static constexpr const char* prefix = "dk_"; };
 // clang-format on
 }  // namespace name_kinds
@@ -61,10 +61,14 @@ using AppName = Name<name_kinds::App>;
 using TimerName = Name<name_kinds::Timer>;
 using AccountName = Name<name_kinds::Account>;
 using MoveId = Name<name_kinds::Move>;
-using RollbackId = Name<name_kinds::Back>;
+using RollbackId = Name<name_kinds::Rollback>;
 using LaneId = Name<name_kinds::Lane>;
 using RoundId = Name<name_kinds::Round>;
-using Incarnation = Name<name_kinds::Life>;
+using Incarnation = Name<name_kinds::Incarnation>;
 using DiskId = Name<name_kinds::Disk>;
+
+// An operation, under whose id a box keeps a journal, is a move or a lane.
+inline bool is_move_id(std::string_view operation) { return operation.starts_with(name_kinds::Move::prefix); }
+inline bool is_lane_id(std::string_view operation) { return operation.starts_with(name_kinds::Lane::prefix); }
 
 }  // namespace rehome

@@ -15,6 +15,8 @@ REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, 
 // What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
 REHOME_ENUM(Step, start, relocate, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck,
             recovered, retry, target_lost, source_lost, accept_difference)
+// Whether it is one that `move resolve` takes.
+constexpr bool is_resolution(Step step) { return step >= Step::retry; }
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
 
 // A box's data store. Other boxes learn of it through the control store, so it comes with proof that

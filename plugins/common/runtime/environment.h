@@ -7,7 +7,7 @@
 
 namespace rehome::runtime {
 
-// With {port}, {host} and {dir} filled in.
+// With {port}, {host}, {dir} and {build} filled in.
 std::string filled(std::string pattern, const Instance& instance);
 std::vector<std::string> filled(std::vector<std::string> patterns, const Instance& instance);
 

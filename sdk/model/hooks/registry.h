@@ -119,11 +119,6 @@ struct ReplicationRequest {
   REHOME_FIELDS(host, operation, replication)
 };
 
-struct DueRequest {
-  Time now;
-  REHOME_FIELDS(now)
-};
-
 struct MaybeBuildCopy {
   std::optional<BuildCopy> copy;
   REHOME_FIELDS(copy)
@@ -170,8 +165,6 @@ inline constexpr Hook<NextDueRequest> registry_set_next_due{
     "registry.set_next_due", trait::effect, "Sets the next due of a row that the operation holds."};
 inline constexpr Hook<ReplicationRequest> registry_set_replication{
     "registry.set_replication", trait::effect, "Sets the replication interval of a row with the given hold."};
-inline constexpr Hook<DueRequest, Rows> registry_due{"registry.due", 0,
-                                                     "Gives the unheld rows whose next due has come."};
 
 inline constexpr Hook<HostRequest, MaybeBuildCopy> registry_build_copy{
     "registry.build_copy", trait::safety, "Gives the row's copy of the build state, or none."};

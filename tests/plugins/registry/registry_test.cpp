@@ -40,7 +40,9 @@ class Registry : public ::testing::Test {
 
   std::vector<std::string> due_at(int64_t now) {
     std::vector<std::string> hosts;
-    for (const Row& row : must(call(hooks::registry_due, {Time{now}})).rows) hosts.push_back(row.host.str());
+    for (const Row& row : must(call(hooks::registry_rows, {})).rows) {
+      if (row.hold.empty() && row.next_due && row.next_due <= Time{now}) hosts.push_back(row.host.str());
+    }
     return hosts;
   }
 

@@ -75,6 +75,7 @@ TEST(Durations, AreReadAsPeopleWriteThem) {
 
 TEST(Text, CannotDriveATerminal) {
   EXPECT_EQ(escape_controls("\x1b[2J\xc3\xa9\xff"), "\\x1b[2J\xc3\xa9\\xff");
+  EXPECT_EQ(escape_controls("\xc2\x9b\xc2\xa9"), "\\xc2\\x9b\xc2\xa9");
 }
 
 TEST(Files, ARenameReplacesNothingAndKeepsAReadOnlyDirectorysMode) {

@@ -1,4 +1,4 @@
-#include "core/console/page.h"
+#include "core/console/page_files.h"
 
 #include <array>
 
@@ -27,8 +27,8 @@ Result<Reply> reply_with(const Path& file, const char* content_type) {
 
 }  // namespace
 
-Result<Page> Page::load(const Path& folder) {
-  Page page;
+Result<PageFiles> PageFiles::load(const Path& folder) {
+  PageFiles page;
   for (const std::string& name : TRY(list_directory(folder))) {
     for (const auto& [extension, content_type] : content_types) {
       if (!name.ends_with(extension)) continue;
@@ -40,7 +40,7 @@ Result<Page> Page::load(const Path& folder) {
   return failure(Code::not_found, "{} has no index.html; install rehome again", folder);
 }
 
-std::optional<Reply> Page::reply_to(const RequestHead& head) const {
+std::optional<Reply> PageFiles::reply_to(const RequestHead& head) const {
   const auto found = by_path_.find(head.path());
   return head.only_reads() && found != by_path_.end() ? std::optional(found->second) : std::nullopt;
 }

@@ -6,10 +6,10 @@
 
 namespace rehome::console {
 
-class Page {
+class PageFiles {
  public:
   // Reads them once, so that an upgrade cannot mix two versions.
-  static Result<Page> load(const Path& folder);
+  static Result<PageFiles> load(const Path& folder);
 
   // Nothing for any other request.
   std::optional<Reply> reply_to(const RequestHead& head) const;

@@ -1,0 +1,11 @@
+// Whether this box has what an app needs: its user, its program and a place for its directory.
+#pragma once
+
+#include "sdk/model/app.h"
+
+namespace rehome {
+
+// Why this box could not run the app, or empty.
+std::string problem_with(const App& app);
+
+}  // namespace rehome
