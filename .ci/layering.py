@@ -85,7 +85,8 @@ def check_type_names(root: Path) -> list[str]:
             elif defined := re.match(r"(?:struct|class) (\w+) (?:final )?[{:]", line):
                 home = homes.setdefault((*"::".join(spaces).split("::"), defined[1]), header)
                 if home != header:
-                    problems.append(f"{header.relative_to(root)}: {home.relative_to(root)} has a {defined[1]} too")
+                    other = home.relative_to(root)
+                    problems.append(f"{header.relative_to(root)}: {other} has a {defined[1]} too")
     return problems
 
 

@@ -25,10 +25,11 @@ class Reader:
         box = self.cluster.box(name)
         box.file = box.root / "etc/rehome/rehome.yaml"
         box.file.parent.mkdir(parents=True)
+        python, root = f"{sys.executable} -S", self.cluster.root
         programs = {
             "rehome": f'exec {REHOME} --config {box.file} "$@"',
-            "shop": f"PORT=${{2#*:}} WITNESS={self.cluster.witness} exec {sys.executable} {self.cluster.root}/ledger.py",
-            "systemctl": f'exec {sys.executable} -S {Path(__file__).with_name("systemctl.py")} {box.root} "$@"',
+            "shop": f"PORT=${{2#*:}} WITNESS={self.cluster.witness} exec {python} {root}/ledger.py",
+            "systemctl": f'exec {python} {Path(__file__).with_name("systemctl.py")} {box.root} "$@"',
         }
         for program, script in programs.items():
             replace(box.root / "bin" / program, f"#!/bin/sh\n{script}\n")
@@ -62,8 +63,8 @@ class Reader:
             if command.strip() == "systemctl enable --now rehome-agent":
                 box.start()
                 continue
-            script = f"PATH={box.root}/bin:$PATH; {self.local(box, command)} && given=0 || given=$?; [ $given = {status} ]"
-            output += shell(script, box.root)
+            script = f"{self.local(box, command)} && given=0 || given=$?; [ $given = {status} ]"
+            output += shell(f"PATH={box.root}/bin:$PATH; {script}", box.root)
             if command.startswith("rehome init"):
                 box.file.write_text(self.local(box, box.file.read_text()))
         return output

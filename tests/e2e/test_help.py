@@ -22,7 +22,7 @@ def helps(*path):
 
 
 def commands():
-    return {path: text for path, text in helps().items() if "SUBCOMMAND" not in text.replace("[SUBCOMMAND]", "")}
+    return {path: text for path, text in helps().items() if " SUBCOMMAND" not in text}
 
 
 def test_each_command_has_an_example_that_it_accepts(tmp_path):
@@ -32,19 +32,21 @@ def test_each_command_has_an_example_that_it_accepts(tmp_path):
         assert tuple(words[:len(path)]) == path
         folder = tmp_path / "-".join(path)
         folder.mkdir()
-        done = rehome(*words, status=None, cwd=folder, env={**os.environ, "REHOME_CONFIG": str(folder / "none.yaml")})
+        done = rehome("--config", folder / "none.yaml", *words, status=None, cwd=folder)
         # It gets as far as looking for a file that is not there.
-        assert done.returncode == 0 or re.search(r"none\.yaml|oncall\.so|page\.json|signing-key", done.stdout + done.stderr), done
+        missing = re.search(r"none\.yaml|oncall\.so|page\.json|signing-key", done.stdout + done.stderr)
+        assert done.returncode == 0 or missing, done
 
 
 def test_the_man_page_has_every_command_and_option_and_renders_with_no_warning():
     done = subprocess.run(["man", "--warnings", "--local-file", BUILD / "share/man/man1/rehome.1"],
-                          capture_output=True, text=True, env={**os.environ, "MANWIDTH": "200", "LC_ALL": "C"})
+                          capture_output=True, text=True,
+                          env={**os.environ, "MANWIDTH": "200", "LC_ALL": "C"})
     assert (done.returncode, done.stderr) == (0, "")
     assert rehome("--version").stdout.strip() in done.stdout
     for path, text in commands().items():
-        section = re.search(rf"^   rehome {' '.join(path)}\b.*?Example: rehome", done.stdout, re.DOTALL | re.MULTILINE)
-        assert set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)) <= set(re.findall(r"--[\w-]+", section[0]))
+        section = re.search(rf"(?ms)^   rehome {' '.join(path)}\b.*?Example: rehome", done.stdout)[0]
+        assert set(re.findall(r"(?m)^  (--[\w-]+)", text)) <= set(re.findall(r"--[\w-]+", section))
 
 
 @pytest.mark.parametrize("line, offered", [

@@ -72,7 +72,8 @@ def test_an_existing_service_moves_to_a_new_vm(cluster, request):
 
     join(reader)
     for box in reader.boxes:
-        box.file.write_text(box.file.read_text().replace("apps:\n", reader.local(box, reader.blocks("yaml")[0])))
+        declared = reader.local(box, reader.blocks("yaml")[0])
+        box.file.write_text(box.file.read_text().replace("apps:\n", declared))
     reader.give("systemctl enable")
     assert "guard" in reader.give("rehome instance adopt")
     reader.write(re.search(r"`(/etc/\S+rehome.conf)`", reader.page)[1], reader.blocks("ini")[0])
@@ -124,6 +125,7 @@ def test_the_console_moves_an_app(cluster):
     home, new = reader.boxes
     script = "\n".join(reader.lines).replace("7070", str(port))
     # A person would see the console's first line before typing on.
-    script = script.replace("rehome console &", "rehome console >log 2>&1 & until grep -qs listening log; do sleep 0.01; done")
+    script = script.replace("rehome console &",
+                            "rehome console >log 2>&1 & until grep -qs listening log; do sleep 0.01; done")
     output = shell(script, home.root, PATH=f"{home.root}/bin:{os.environ['PATH']}", no_proxy="*")
     assert '"holder":"uk-1"' in output and entries(new.dir(HOST)) == [1]

@@ -19,15 +19,18 @@ def output_of(*command):
 
 def check_debs(folder, use):
     debs = [next(folder.glob(f"{name}_*.deb")) for name in ("rehome", "rehome-dev")]
-    assert {"libsqlite3-0", "libssl3"} < set(re.findall(r"lib[\w.+-]+", output_of("dpkg-deb", "-f", debs[0], "Depends")))
+    depends = output_of("dpkg-deb", "-f", debs[0], "Depends")
+    assert {"libsqlite3-0", "libssl3"} < set(re.findall(r"lib[\w.+-]+", depends))
     for deb in debs:
         output_of("dpkg-deb", "-x", deb, folder / "root")
     usr = folder / "root/usr"
-    for path in ("share/man/man1/rehome.1.gz", "share/bash-completion/completions/rehome", "share/rehome/rehome.lua",
-                 "share/rehome/page/index.html", "share/doc/rehome/docs/runbook.md"):
+    for path in ("share/man/man1/rehome.1.gz", "share/bash-completion/completions/rehome",
+                 "share/rehome/rehome.lua", "share/rehome/page/index.html", "share/doc/rehome/docs/runbook.md"):
         assert (usr / path).is_file(), path
-    assert 'ExecStart="/usr/bin/rehome" agent' in (usr / "lib/systemd/system/rehome-agent.service").read_text()
-    shell(f"cmake -S {usr}/share/rehome/examples/c -B pager -DCMAKE_PREFIX_PATH={usr} && cmake --build pager", folder)
+    unit = usr / "lib/systemd/system/rehome-agent.service"
+    assert 'ExecStart="/usr/bin/rehome" agent' in unit.read_text()
+    shell(f"cmake -S {usr}/share/rehome/examples/c -B pager -DCMAKE_PREFIX_PATH={usr}", folder)
+    shell("cmake --build pager", folder)
     assert_delivers_a_page(use(usr), next(folder.glob("pager/*.so")))
     live = Live(use(usr))
     live.run()
@@ -42,8 +45,10 @@ def check_tarball(folder, use):
     live = Live(use(prefix), plugins={"archive": {"library": "archive", "sha256": pin}})
     live.run()
     live.assert_only(live.b, [1])
-    loaded = set(re.findall(r"/.*\.so[.\d]*$", Path(f"/proc/{live.b.agent.pid}/maps").read_text(), re.MULTILINE))
-    foreign = {Path(path).name.split(".")[0] for path in loaded if not path.startswith((str(prefix), "/memfd"))}
+    maps = Path(f"/proc/{live.b.agent.pid}/maps").read_text()
+    loaded = re.findall(r"/.*\.so[.\d]*$", maps, re.MULTILINE)
+    foreign = {Path(path).name.split(".")[0] for path in loaded if not path.startswith(str(prefix))}
+    foreign = {name for name in foreign if not name.startswith("memfd")}
     assert {name for name in foreign if not name.startswith("ld-")} <= {
         "libc", "libm", "libgcc_s", "libstdc++", "libssl", "libcrypto", "faults", "recorder"}
 

@@ -39,7 +39,8 @@ def test_a_cookie_counts_only_with_its_own_proof(cluster, console):
     session, other = console.log_in(token), console.log_in(token)
     unknown = console.ask("GET", "/nowhere")
     assert console.ask("GET", "/v1/boxes", **session)[0] == 200
-    assert console.ask("GET", "/v1/boxes", **{**session, "Cookie": f"{other['Cookie']}; {session['Cookie']}"})[0] == 200
+    both = f"{other['Cookie']}; {session['Cookie']}"
+    assert console.ask("GET", "/v1/boxes", **{**session, "Cookie": both})[0] == 200
     assert token not in str(session)
     for headers in [{"Cookie": session["Cookie"]}, {"Rehome_Proof": session["Rehome_Proof"]},
                     {**session, "Rehome_Proof": other["Rehome_Proof"]},

@@ -291,6 +291,6 @@ def test_with_another_key_nobody_is_told_to_remove_the_only_copy(cluster, a, b):
     cluster.ops.configure(key_file=str(cluster.root / "other.txt"))
     assert relocate(cluster, status=3)["code"] == "key_mismatch"
     assert cluster.ops.refusal("setting", "list", HOST)["code"] == "key_mismatch"
-    refused = cluster.ops.run("export", HOST, cluster.root / "out", "--store", "s3:bucket", "--key", cluster.key,
-                              status=2)
+    refused = cluster.ops.run("export", HOST, cluster.root / "out", "--store", "s3:bucket",
+                              "--key", cluster.key, status=2)
     assert "rehome: --store: " in refused.stderr and "s3://" in refused.stderr
