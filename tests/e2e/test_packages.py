@@ -25,7 +25,8 @@ def check_debs(folder, use):
         output_of("dpkg-deb", "-x", deb, folder / "root")
     usr = folder / "root/usr"
     for path in ("share/man/man1/rehome.1.gz", "share/bash-completion/completions/rehome",
-                 "share/rehome/rehome.lua", "share/rehome/page/index.html", "share/doc/rehome/docs/runbook.md"):
+                 "share/rehome/rehome.lua", "share/rehome/page/index.html",
+                 "share/doc/rehome/docs/runbook.md"):
         assert (usr / path).is_file(), path
     unit = usr / "lib/systemd/system/rehome-agent.service"
     assert 'ExecStart="/usr/bin/rehome" agent' in unit.read_text()

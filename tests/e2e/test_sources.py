@@ -231,7 +231,7 @@ def test_a_move_goes_on_after_a_store_outage(cluster, a, b, state):
 def test_a_dry_run_on_the_holder_finds_a_database_outside_the_directory(cluster, a, b):
     a.run("instance", "stop", HOST)
     a.configure(app={"box_env": {"ALSO_OPEN": str(a.root / "other.db")}})
-    a.run("instance", "start", HOST)
+    assert "outside its directory" in a.run("instance", "start", HOST, status=1).stderr
     (blocker, ) = a.json("move", "run", HOST, "--to", b.name, "--dry-run", status=3)["blockers"]
     assert "other.db open, outside its directory" in blocker["error"]
 

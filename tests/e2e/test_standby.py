@@ -293,4 +293,4 @@ def test_with_another_key_nobody_is_told_to_remove_the_only_copy(cluster, a, b):
     assert cluster.ops.refusal("setting", "list", HOST)["code"] == "key_mismatch"
     refused = cluster.ops.run("export", HOST, cluster.root / "out", "--store", "s3:bucket",
                               "--key", cluster.key, status=2)
-    assert "rehome: --store: " in refused.stderr and "s3://" in refused.stderr
+    assert refused.stderr.startswith("rehome: --store: expected a path, or a URL")
