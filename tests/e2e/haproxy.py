@@ -61,7 +61,7 @@ class HAProxy:
             "REHOME_LUA": str(ROOT / "plugins" / "router-haproxy" / "rehome.lua"),
             "REHOME_HOLD_SECONDS": str(hold_seconds)
         }
-        self.processes = []
+        self.config, self.processes = EXAMPLES / "haproxy.cfg", []
 
     def __enter__(self):
         self.start()
@@ -72,7 +72,7 @@ class HAProxy:
         print(f"--- the log of HAProxy\n{self.log()[-3000:]}")
 
     def start(self, *options):
-        configs = ["-f", EXAMPLES / "haproxy.cfg", "-f", self.root / "extra.cfg"]
+        configs = ["-f", self.config, "-f", self.root / "extra.cfg"]
         with open(self.root / "log", "a") as log:
             process = subprocess.Popen([PROGRAM, "-db", "-n", "400", *configs, *options],
                                        env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -1,11 +1,14 @@
-"""The README and the how-to pages, line by line. test_sdk.py follows the guide to plugins."""
+"""The README and the how-to pages. Those on plugins and installing are in test_sdk.py and test_packages.py."""
 import os
 import re
 import shutil
 
 import pytest
+import yaml
 
-from harness import end_supervisor, read_json, replace, until
+from haproxy import HAProxy
+from harness import end_supervisor, merged, read_json, replace, until
+from pagers import Service
 from reader import HOST, Reader
 from standby import entries
 from test_sdk import ROOT, shell
@@ -18,6 +21,15 @@ def join(reader):
     reader.give("rehome init")
     shutil.copy(first.file.with_name("key.txt"), second.root)
     reader.give("rehome init")
+
+
+def amend(reader, block):
+    """Lays a page's YAML over each box's config."""
+    for box in reader.boxes:
+        config = merged(yaml.safe_load(box.file.read_text()), yaml.safe_load(reader.local(box, block)))
+        box.file.write_text(yaml.safe_dump(config))
+        box.stop()
+        box.start()
 
 
 def deployed(cluster, page, *names, more=""):
@@ -129,3 +141,87 @@ def test_the_console_moves_an_app(cluster):
                             "rehome console >log 2>&1 & until grep -qs listening log; do sleep 0.01; done")
     output = shell(script, home.root, PATH=f"{home.root}/bin:{os.environ['PATH']}", no_proxy="*")
     assert '"holder":"uk-1"' in output and entries(new.dir(HOST)) == [1]
+
+
+def test_haproxy_is_set_up_and_no_request_fails_in_a_move(cluster):
+    reader = deployed(cluster, "docs/routing.md", "uk-1")
+    home, new = reader.boxes
+    proxy = HAProxy(cluster, tcp_admin=True)
+    reader.words = {"10.0.0.10:9999": proxy.admin, "10.0.0.1,20000": f"127.0.0.1,{home.port}",
+                    "10.0.0.1": "127.0.0.1", "10.0.0.2": "127.0.0.1", "-R haproxy": f"-R {os.getuid()}",
+                    "cp config/": f"cp {ROOT}/config/", " plugins/": f" {ROOT}/plugins/"}
+    for packaged in ("etc/haproxy", "etc/default", "var/lib/haproxy"):
+        (home.root / packaged).mkdir(parents=True)
+    for beginning in ("cp", "echo", "mkdir", "echo", "chown"):
+        reader.give(beginning)
+
+    reader.take("systemctl restart haproxy")
+    proxy.config = home.root / "etc/haproxy/haproxy.cfg"
+    proxy.config.write_text(reader.local(home, proxy.config.read_text()))
+    proxy.environment = {name: proxy.environment[name] for name in ("REHOME_LISTEN", "REHOME_USER")}
+    proxy.environment.update([(home.root / "etc/default/haproxy").read_text().strip().split("=")])
+    amend(reader, reader.blocks("yaml")[0])
+    with proxy, proxy.writes(host=HOST) as load:
+        load.await_more()
+        home.run("move", "run", HOST, "--to", new.name)
+        load.await_more()
+    assert reader.is_done() and (load.failures, load.lost(new.dir(HOST))) == ([], [])
+    assert (home.root / "var/lib/haproxy/rehome/routes.map").read_text().split() == [
+        HOST, f"127.0.0.1,{new.port}"]
+
+
+def test_a_program_is_published_and_runs(cluster):
+    reader = deployed(cluster, "docs/builds.md")
+    home = reader.boxes[0]
+    shutil.copy(home.root / "bin/shop", home.root)
+    reader.give("rehome check")
+    reader.words["ed25519:5f0c..."] = re.search(r"ed25519:\w+", reader.give("rehome build keygen"))[0]
+    reader.give("rehome build publish")
+    reader.give("rehome build promote")
+    home.run("instance", "stop", HOST)
+    for block in reader.blocks("yaml"):
+        amend(reader, block)
+    home.run("instance", "start", HOST)
+    assert reader.is_done() and home.serves()
+    assert [each["executed"] for each in home.json("build", "list")["instances"]] == ["1.4.0"]
+
+
+def test_the_runbook_brings_parked_data_back(cluster):
+    reader = deployed(cluster, "docs/runbook.md", "uk-1")
+    home, new = reader.boxes
+    home.run("move", "start", HOST, "--to", new.name, "--offline")
+    reader.words = {"HOST": HOST, "APP": "shop"}
+    mended = reader.take("rehome move follow").replace("HOST", HOST)
+    reader.give("rehome move abort", status=4)
+    reader.await_serving(home)
+    home.run("move", "start", HOST, "--to", new.name, "--offline")
+    shell(f"bin/{mended}", home.root)
+    reader.words["PARKED"] = next(home.data.glob(f"parked/{HOST}/*/data")).parent
+    reader.give("rehome instance create")
+    assert reader.is_done() and entries(home.dir("restored.example.com")) == [1]
+
+
+def test_pagers_are_wired_and_tried(cluster, monkeypatch):
+    monkeypatch.setenv("PAGERDUTY_KEY", "R" * 32)
+    reader = deployed(cluster, "docs/paging.md")
+    home = reader.boxes[0]
+    with Service("pager-pagerduty") as oncall, Service("pager-slack") as chat:
+        reader.write("/etc/rehome/slack-url", chat.config()["url"])
+        reader.words["levels:"] = f"url: '{oncall.config()['url']}', levels:"
+        for block in reader.blocks("yaml"):
+            amend(reader, block)
+        assert yaml.safe_load(home.file.read_text())["plugins"]["oncall"]["config"]["url"]
+        reader.give("rehome page test")
+    reader.give("rehome page list")
+    assert reader.is_done() and (len(oncall.shown), len(chat.shown)) == (2, 2)
+
+
+def test_an_item_of_ones_own_is_carried(cluster):
+    reader = deployed(cluster, "docs/items.md", "uk-1")
+    home, new = reader.boxes
+    for box in reader.boxes:
+        shutil.copy(ROOT / "config/examples/certificate.sh", box.file.parent)
+    replace(home.root / f"etc/shop/tls/{HOST}.pem", "mine")
+    amend(reader, reader.blocks("yaml")[0])
+    home.run("move", "run", HOST, "--to", new.name)
+    assert (new.root / f"etc/shop/tls/{HOST}.pem").read_text() == "mine"

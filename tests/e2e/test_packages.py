@@ -10,14 +10,24 @@ import pytest
 import harness
 from harness import BUILD, SANITIZERS, Cluster
 from live import Live
-from test_sdk import ROOT, assert_delivers_a_page, shell
+from test_sdk import ROOT, assert_delivers_a_page, shell, shell_blocks
 
 
 def output_of(*command):
     return subprocess.check_output(list(map(str, command)), text=True)
 
 
+def install(line, folder, prefix=""):
+    """A line of the page on installing, with the packages in `folder`."""
+    command = shell_blocks(ROOT / "docs/install.md")[0].splitlines()[line]
+    for theirs, ours in [("build/packages/", ""), ("/usr/local", f"'{prefix}'"), ("./dev build &&", ""),
+                         ("--install build", f"--install {BUILD}"), ("apt install", "apt install --simulate")]:
+        command = command.replace(theirs, ours)
+    return shell(command, folder)
+
+
 def check_debs(folder, use):
+    assert re.search("^Inst rehome ", install(0, folder), re.MULTILINE)
     debs = [next(folder.glob(f"{name}_*.deb")) for name in ("rehome", "rehome-dev")]
     depends = output_of("dpkg-deb", "-f", debs[0], "Depends")
     assert {"libsqlite3-0", "libssl3"} < set(re.findall(r"lib[\w.+-]+", depends))
@@ -41,7 +51,7 @@ def check_debs(folder, use):
 def check_tarball(folder, use):
     prefix = folder / "any where"
     prefix.mkdir()
-    output_of("tar", "-C", prefix, "--strip-components=1", "-xf", next(folder.glob("*.tar.gz")))
+    install(1, folder, prefix)
     pin = hashlib.sha256((prefix / "lib/rehome/archive.so").read_bytes()).hexdigest()
     live = Live(use(prefix), plugins={"archive": {"library": "archive", "sha256": pin}})
     live.run()
@@ -67,3 +77,5 @@ def test_the_debs_and_the_tarball_each_move_an_app_and_the_sdk_builds_a_pager(tm
     assert len(output_of(ROOT / ".ci/package", BUILD, tmp_path).splitlines()) == 3
     check_debs(tmp_path, use)
     check_tarball(tmp_path, use)
+    install(2, tmp_path, tmp_path / "installed")
+    assert output_of(tmp_path / "installed/bin/rehome", "--version").startswith("rehome ")

@@ -13,6 +13,7 @@ import pytest
 
 import harness
 from harness import BUILD, HOST, PATIENCE, SANITIZERS, rehome, snapshot, until
+from pagers import Service
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / ".ci"))
@@ -115,6 +116,17 @@ def test_the_cpp_example_builds_as_its_readme_says_and_delivers_a_page(installed
                    PATH=f"{installed}/bin:{os.environ['PATH']}")
     assert "100% tests passed" in output
     assert_delivers_a_page(cluster, example / "build/my-pager.so")
+
+
+@links_the_kit
+def test_a_bundled_pager_builds_outside_the_tree_as_its_page_says(installed, cluster, tmp_path):
+    shell(shell_blocks(ROOT / "docs/pagers.md")[0], ROOT, HOME=str(tmp_path),
+          PKG_CONFIG_PATH=str(installed / "lib/pkgconfig"))
+    with Service("pager-slack") as service:
+        entry = {"library": str(tmp_path / "chat/chat.so"), "config": service.config()}
+        cluster.ops.configure(plugins={"chat": entry}, hooks={"page": ["chat"]})
+        cluster.ops.run("page", "test")
+    assert len(service.shown) == 2
 
 
 @pytest.mark.skipif(not has_rustc(), reason="there is no rustc")
