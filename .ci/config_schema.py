@@ -108,8 +108,8 @@ def moves() -> Json:
 
 
 def console() -> Json:
-    tls = section({"certificate": key("path", "A PEM file."), "key": key("path", "A PEM file.")},
-                  "certificate", "key")
+    tls = section({"certificate_file": key("path", "A PEM file."), "key_file": key("path", "A PEM file.")},
+                  "certificate_file", "key_file")
     return section({
         "listen": key({"type": "string", "pattern": "^.+:[0-9]+$"}, "HOST:PORT.", "127.0.0.1:7070"),
         "tls": key(tls, "Turns TLS on."),

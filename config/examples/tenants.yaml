@@ -40,7 +40,7 @@ moves:
 
 console:
   listen: "127.0.0.1:7070"
-  tls: {certificate: tls/console.crt, key: tls/console.key}
+  tls: {certificate_file: tls/console.crt, key_file: tls/console.key}
 
 # Scripts get their arguments as JSON on standard input. Exit 0 is ok, 75 is wait, anything else is fail.
 hooks:

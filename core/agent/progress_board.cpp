@@ -42,7 +42,7 @@ void ProgressBoard::hear(const ProgressStep& step) {
   line.progress.bytes = std::min(line.progress.bytes + step.advanced, line.progress.total);
   if (line.progress.activity.empty() || !line.quiet.passed()) return;
   line.quiet = Deadline(publishing_interval);
-  line.progress.elapsed = Time::now() - line.began;
+  line.progress.elapsed_ms = (Time::now() - line.began).count();
   const Line copy = line;
   lock.unlock();
   Pass pass(switchboard_);

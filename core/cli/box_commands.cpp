@@ -34,12 +34,12 @@ Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   std::vector<std::vector<std::string>> rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
   for (const BoxView& box : boxes) {
     const char* absence = fleet.find(box.box)->signed_off ? "ended" : "silent";
-    std::string agent = box.fresh ? "fresh" : text("{} since {}", absence, box.seen);
+    std::string agent = box.fresh ? "fresh" : text("{} since {}", absence, box.seen_at);
     if (box.cordoned) agent += ", cordoned";
     rows.push_back({box.box.str(), box.region.str(), agent, std::to_string(box.hosts.size()),
                     join(box.roles, ","), join(box.apps, ",")});
   }
-  return shell.print(encode(boxes), table(rows));
+  return shell.print_list(encode(boxes), table(rows), fleet.unreadable.empty());
 }
 
 Refusable<Exit> forget_box(Shell& shell, const Words& words) {

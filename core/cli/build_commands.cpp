@@ -10,9 +10,9 @@ namespace rehome {
 namespace {
 
 struct SigningKeyFile {
-  Path key_file;
+  Path signing_key;
   std::string public_key;
-  REHOME_FIELDS(key_file, public_key)
+  REHOME_FIELDS(signing_key, public_key)
 };
 
 template <class T>
@@ -30,13 +30,14 @@ Refusable<T> as_refusal(Result<T> result) {
   return refuse(code != codes.end() ? code->second : RefusalCode::failed, "{}", result.error());
 }
 
-Path signing_key_file(const Shell& shell, const Words& words, const char* name) {
+Path signing_key_file(const Shell& shell, const Words& words) {
+  constexpr const char* name = "--signing-key";
   return std::filesystem::absolute(words.has(name) ? Path(words[name])
                                                    : shell.config_file().replace_filename("signing-key.pem"));
 }
 
 Refusable<Exit> keygen(Shell& shell, const Words& words) {
-  const Path file = signing_key_file(shell, words, "--key");
+  const Path file = signing_key_file(shell, words);
   if (!TRY(locally(is_present(file)))) TRY(locally(write_durably(file, SigningKey::generate().file_text())));
   const std::string public_key = TRY(as_refusal(SigningKey::load(file))).public_key();
   Shell::say(text("The signing key is {}. On each box, list this under the app's `builds.trust`:", file));
@@ -45,16 +46,15 @@ Refusable<Exit> keygen(Shell& shell, const Words& words) {
 
 Refusable<Exit> publish(Shell& shell, const Words& words) {
   const PublishRequest request{TRY(words.as<AppName>("APP")), TRY(words.as<VersionName>("VERSION")),
-                               std::filesystem::absolute(words["FILE"]),
-                               signing_key_file(shell, words, "--key")};
+                               std::filesystem::absolute(words["FILE"]), signing_key_file(shell, words)};
   if (!TRY(locally(is_present(request.signing_key)))) {
     return refuse(RefusalCode::invalid_request,
-                  "there is no signing key {}; give --key, or run `rehome build keygen`",
+                  "there is no signing key {}; give --signing-key, or run `rehome build keygen`",
                   request.signing_key);
   }
   const PublishedBuild build = TRY(as_refusal(TRY(shell.task())->call(hooks::builds_publish, request)));
   return shell.print(encode(build), text("published {0} {1}, {2}\nNext: rehome build promote {0} {1}",
-                                         build.app, build.version, format_bytes(build.size)));
+                                         build.app, build.version, format_bytes(build.bytes)));
 }
 
 Refusable<Exit> promote(Shell& shell, const Words& words) {
@@ -135,14 +135,14 @@ Refusable<Exit> list_builds(Shell& shell, const Words& words) {
   const BuildList all = TRY(as_refusal(task.call(hooks::builds_list, request)));
   std::vector<std::vector<std::string>> rows{{"APP", "VERSION", "PUBLISHED", "SIZE", "CHANNELS"}};
   for (const PublishedBuild& each : all.builds) {
-    rows.push_back({each.app.str(), each.version.str(), each.published_at.str(), format_bytes(each.size),
+    rows.push_back({each.app.str(), each.version.str(), each.published_at.str(), format_bytes(each.bytes),
                     join(each.channels)});
   }
   for (const std::string& problem : all.problems) Shell::say(problem);
   const std::string builds = all.builds.empty() ? "no build is published" : table(rows);
-  const Exit printed = shell.print(
-      encode(all), all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances));
-  return all.problems.empty() ? printed : Exit::error;
+  return shell.print_list(encode(all),
+                          all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances),
+                          all.problems.empty());
 }
 
 }  // namespace
@@ -154,12 +154,12 @@ void add_build_commands(const Menu& top) {
   const Menu build =
       top.group("build", "Publish an app's program, and choose which build each instance runs");
   build.command("keygen", "Make a signing key unless there is one, and print its public half", keygen)
-      .option("--key", "FILE", key_help);
+      .option("--signing-key", "FILE", key_help);
   build.command("publish", "Sign a program, and put it in the store", publish)
       .argument("APP", "The app")
       .argument("VERSION", "A name that this app has not used before")
       .argument("FILE", "The program")
-      .option("--key", "FILE", key_help)
+      .option("--signing-key", "FILE", key_help)
       .example("shop 1.4.0 ./shop");
   build.command("promote", "Point a channel at a published build", promote)
       .argument("APP", "The app")

@@ -16,10 +16,10 @@ struct DrainReport {
   bool ok = false;
   bool dry_run = false;
   int64_t moved = 0;
-  int64_t left = 0;
+  int64_t remaining = 0;
   int64_t elapsed_ms = 0;
   std::vector<Drained> instances;
-  REHOME_FIELDS(box, ok, dry_run, moved, left, elapsed_ms, instances)
+  REHOME_FIELDS(box, ok, dry_run, moved, remaining, elapsed_ms, instances)
 };
 
 int64_t moved_by(const Drain& drain) {
@@ -41,9 +41,10 @@ class DrainDisplay {
     const std::vector<Drained>& all = drain.instances();
     for (const Drained& each : all) {
       if (!has_ended(each) || !told_.insert(each.host).second) continue;
-      Shell::say(text("[{}/{}] {}: {}{}{}", told_.size(), all.size(), each.host, result_of(each, false),
-                      each.to && each.result <= DrainResult::unhealthy ? text(" to {}", *each.to) : "",
-                      each.reason.empty() ? "" : text(" ({})", each.reason)));
+      Shell::say(
+          text("[{}/{}] {}: {}{}{}", told_.size(), all.size(), each.host, result_of(each, false),
+               each.target && each.result <= DrainResult::unhealthy ? text(" to {}", *each.target) : "",
+               each.reason.empty() ? "" : text(" ({})", each.reason)));
     }
     if (!next_summary_.passed()) return;
     next_summary_ = Deadline(progress_interval);
@@ -87,20 +88,21 @@ Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
   std::ranges::sort(report.instances, {},
                     [](const Drained& each) { return std::pair(each.result, each.host); });
   report.moved = moved_by(drain);
-  report.left = std::ssize(report.instances) - report.moved;
+  report.remaining = std::ssize(report.instances) - report.moved;
   const int64_t refused = drain.count(DrainResult::refused);
   report.ok = report.dry_run ? refused == 0 : drain.count(DrainResult::moved) == std::ssize(report.instances);
 
   std::vector<std::vector<std::string>> rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
   for (const Drained& each : report.instances) {
-    rows.push_back({each.host.str(), result_of(each, report.dry_run), each.to ? each.to->str() : "",
+    rows.push_back({each.host.str(), result_of(each, report.dry_run), each.target ? each.target->str() : "",
                     format_bytes(each.bytes), each.pause_ms ? text("{} ms", *each.pause_ms) : "",
                     each.reason});
   }
   const std::string summary =
-      report.dry_run ? text("{} of {} could leave box {}", report.left - refused, report.left, report.box)
-                     : text("{} of {} left box {} in {} s; it stays cordoned", report.moved,
-                            report.instances.size(), report.box, report.elapsed_ms / 1000);
+      report.dry_run
+          ? text("{} of {} could leave box {}", report.remaining - refused, report.remaining, report.box)
+          : text("{} of {} left box {} in {} s; it stays cordoned", report.moved, report.instances.size(),
+                 report.box, report.elapsed_ms / 1000);
   const Exit printed = shell.print(encode(report), (report.instances.empty() ? "" : table(rows)) + summary);
   if (report.ok) return printed;
   if (drain.count(DrainResult::back) + drain.count(DrainResult::held_up) > 0) return Exit::move_failed;

@@ -21,8 +21,7 @@ struct InstanceLine {
   std::string account;
   Incarnation incarnation;
   Wish wanted = Wish::running;
-  State move = State::none;
-  std::string problem;
+  State move_state = State::none;
   std::optional<Path> dir;
   std::optional<int64_t> port;
   bool running = false;
@@ -30,9 +29,8 @@ struct InstanceLine {
   std::optional<Path> env_file;
   std::optional<Path> log;
   std::optional<std::string> replication;
-  std::optional<Time> standby_at;  // Of the newest standby copy, on whichever box it was made.
-  REHOME_FIELDS(host, app, box, region, generation, account, incarnation, wanted, move, problem, dir, port,
-                running, pid, env_file, log, replication, standby_at)
+  REHOME_FIELDS(host, app, box, region, generation, account, incarnation, wanted, move_state, dir, port,
+                running, pid, env_file, log, replication)
 };
 
 Refusable<InstanceLine> describe(Task& task, const Record& record) {
@@ -54,13 +52,14 @@ Refusable<InstanceLine> describe(Task& task, const Record& record) {
 
 Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   Task& task = *TRY(shell.task());
-  InstanceLine line = TRY(describe(task, record));
+  const InstanceLine line = TRY(describe(task, record));
+  Value fields = encode(line);
+  // These two cost requests to the store, so a list goes without them.
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
-  if (const ServedHost* served = holder ? holder->served(record.host) : nullptr)
-    line.problem = served->problem;
-  if (const auto copy = task.call(hooks::standby_find, record).value_or(MaybeStandby()).copy)
-    line.standby_at = copy->at;
-  const Value fields = encode(line);
+  const ServedHost* served = holder ? holder->served(record.host) : nullptr;
+  fields.add("problem", encode(served != nullptr ? served->problem : std::string()));
+  const auto copy = task.call(hooks::standby_find, record).value_or(MaybeStandby()).copy;
+  fields.add("standby_at", copy ? encode(copy->at) : Value());
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < fields.keys().size(); ++i) {
     const Value& field = fields.items()[i];
@@ -135,13 +134,14 @@ Refusable<Exit> list_instances(Shell& shell, const Words& /*words*/) {
   TRY(prepare_new_stores(task, shell.config()));
   std::vector<InstanceLine> lines;
   std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
-  for (const Record& record : TRY(read_instances(task))) {
+  std::vector<HostName> unreadable;
+  for (const Record& record : TRY(read_instances(task, &unreadable))) {
     lines.push_back(TRY(describe(task, record)));
     rows.push_back({record.host.str(), record.app.str(), record.holder.str(), record.region.str(),
                     std::string(name_of(record.wish)),
                     record.move ? std::string(name_of(record.state())) : ""});
   }
-  return shell.print(encode(lines), table(rows));
+  return shell.print_list(encode(lines), table(rows), unreadable.empty());
 }
 
 bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>& holder) {

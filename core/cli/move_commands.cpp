@@ -95,16 +95,18 @@ Refusable<Exit> status(Shell& shell, const Words& words) {
 }
 
 Refusable<Exit> list_moves(Shell& shell, const Words& /*words*/) {
-  const std::vector<View> views = TRY(TRY(shell.desk())->list());
+  const MoveList all = TRY(TRY(shell.desk())->list());
+  if (!all.unreadable.empty())
+    Shell::say(text("left out, as their records are unreadable: {}", join(all.unreadable)));
   std::vector<std::vector<std::string>> rows{{"HOST", "MOVE", "STATE", "FROM", "TO", "NEXT", "WAITING"}};
-  for (const View& view : views) {
+  for (const View& view : all.moves) {
     const char* staging = view.staging && view.staging->ready ? "staged" : "staging";
     rows.push_back(
         {view.host.str(), view.id ? view.id->str() : "", view.id ? std::string(name_of(view.state)) : staging,
          view.source.value_or(view.holder).str(),
          (view.staging ? view.staging->target : view.target.value()).str(), view.next, view.waiting});
   }
-  return shell.print(encode(views), table(rows));
+  return shell.print_list(encode(all.moves), table(rows), all.unreadable.empty());
 }
 
 Refusable<Exit> log(Shell& shell, const Words& words) {

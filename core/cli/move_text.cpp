@@ -26,7 +26,7 @@ std::string headline(const View& view) {
 std::string progress_line(const Progress& progress) {
   std::string line = text("{} {} {} of {}", progress.box, progress.activity, format_bytes(progress.bytes),
                           format_bytes(progress.total));
-  const int64_t per_second = progress.bytes * 1000 / std::max<int64_t>(1, progress.elapsed.count());
+  const int64_t per_second = progress.bytes * 1000 / std::max<int64_t>(1, progress.elapsed_ms);
   if (per_second == 0) return line;
   const std::chrono::seconds left((progress.total - progress.bytes + per_second - 1) / per_second);
   return text("{}, {}/s, {} left", line, format_bytes(per_second), format_duration(left));

@@ -9,18 +9,18 @@
 namespace rehome {
 namespace {
 
-REHOME_ENUM(TrialResult, ok, skipped, stubbed, wait, fail, unknown)
+REHOME_ENUM(TrialOutcome, ok, skipped, stubbed, wait, fail, unknown)
 REHOME_ENUM(DeliveryStatus, pending, delivered, skipped)
 
 struct Trial {
   std::string pager;
   bool firing = true;
-  TrialResult result = TrialResult::ok;
+  TrialOutcome outcome = TrialOutcome::ok;
   std::string reason;
   std::string cause;
-  REHOME_FIELDS(pager, firing, result, reason, cause)
+  REHOME_FIELDS(pager, firing, outcome, reason, cause)
 
-  bool has_failed() const { return result > TrialResult::stubbed; }
+  bool has_failed() const { return outcome > TrialOutcome::stubbed; }
 };
 
 struct ListedDelivery {
@@ -50,18 +50,18 @@ Trial try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
   const Result<Value> answer = wiring.ask_observer(task, hooks::page, pager, encode(page));
   if (!answer) {
     const Error& error = answer.error();
-    return {pager, page.firing, enum_named<TrialResult>(name_of(error.outcome)).value(), error.reason,
+    return {pager, page.firing, enum_named<TrialOutcome>(name_of(error.outcome)).value(), error.reason,
             error.cause};
   }
   if (wiring.binding(hooks::page.name)->kind == Binding::Kind::stub)
-    return {pager, page.firing, TrialResult::stubbed};
+    return {pager, page.firing, TrialOutcome::stubbed};
   if (!receipt_in(*answer).skipped) return {pager, page.firing};
-  return {pager, page.firing, TrialResult::skipped, text("it takes no {}", page.level)};
+  return {pager, page.firing, TrialOutcome::skipped, text("it takes no {}", page.level)};
 }
 
 std::vector<Trial> try_both_pages(Wiring& wiring, const std::string& pager, const Firing& firing) {
   std::vector<Trial> trials{try_pager(wiring, pager, firing.page)};
-  if (firing.resolved_at && trials.front().result == TrialResult::ok)
+  if (firing.resolved_at && trials.front().outcome == TrialOutcome::ok)
     trials.push_back(try_pager(wiring, pager, firing.page_for({.firing = false})));
   return trials;
 }
@@ -99,13 +99,13 @@ Refusable<Exit> test(Shell& shell, const Words& words) {
   for (auto& each : running) {
     for (const Trial& trial : each.get()) {
       trials.push_back(trial);
-      rows.push_back({trial.pager, kind_of_page(trial.firing), text("{}", trial.result),
+      rows.push_back({trial.pager, kind_of_page(trial.firing), text("{}", trial.outcome),
                       escape_controls(Error{.reason = trial.reason, .cause = trial.cause}.str())});
     }
   }
   const Exit printed = shell.print(encode(trials), table(rows));
   const bool all_skipped =
-      std::ranges::count(trials, TrialResult::skipped, &Trial::result) == std::ssize(trials);
+      std::ranges::count(trials, TrialOutcome::skipped, &Trial::outcome) == std::ssize(trials);
   return all_skipped || std::ranges::any_of(trials, &Trial::has_failed) ? Exit::error : printed;
 }
 

@@ -89,6 +89,10 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
         unknown.empty() ? stopped.what() : text("'{}' is not expected here", split(unknown[0], '=')[0]);
     return shell.complain(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
   }
+  if (parsed.words.has("--console") && !app.got_subcommand("move"))
+    return shell.complain(refusal(RefusalCode::invalid_request, "only the move commands take --console"));
+  if (parsed.words.has("--ca-file") && !parsed.words.has("--console"))
+    return shell.complain(refusal(RefusalCode::invalid_request, "--ca-file goes with --console"));
   const Refusable<Exit> result = parsed.action(shell, parsed.words);
   return result ? *result : shell.complain(result.error());
 }

@@ -109,21 +109,11 @@ Refusable<Exit> list_plugins(Shell& shell, const Words& words) {
 }
 
 Refusable<Exit> show_catalogue(Shell& shell, const Words& /*words*/) {
-  constexpr std::array<std::pair<unsigned, const char*>, 7> traits{{{trait::role, "role"},
-                                                                    {trait::safety, "safety"},
-                                                                    {trait::leaf, "leaf"},
-                                                                    {trait::observer, "observer"},
-                                                                    {trait::effect, "effect"},
-                                                                    {trait::seam, "seam"},
-                                                                    {trait::bulk, "bulk"}}};
   std::vector<HookEntry> entries;
   std::vector<std::vector<std::string>> rows{{"HOOK", "TRAITS", "CONTRACT"}};
   for (const CataloguedHook& hook : catalogue()) {
-    HookEntry& entry = entries.emplace_back(
-        HookEntry{hook.name, {}, hook.contract, hook.args_schema(), hook.answer_schema()});
-    for (const auto& [bit, name] : traits) {
-      if (hook.is(bit)) entry.traits.emplace_back(name);
-    }
+    const HookEntry& entry = entries.emplace_back(
+        HookEntry{hook.name, hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
     rows.push_back({entry.hook, join(entry.traits, ","), entry.contract});
   }
   return shell.print(encode(entries), table(rows));

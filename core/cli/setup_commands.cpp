@@ -53,12 +53,11 @@ struct HookLine {
   std::string hook;
   std::string provider;
   std::string origin;
-  bool safety = false;
-  bool leaf = false;
+  std::vector<std::string> traits;
   std::string contract;
   Value args;
   Value result;
-  REHOME_FIELDS(hook, provider, origin, safety, leaf, contract, args, result)
+  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result)
 };
 
 Refusable<void> write_new(const Path& file, std::string_view content, mode_t mode) {
@@ -171,9 +170,8 @@ Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
     const Binding* binding = wiring.binding(hook.name);
     const HookLine& line = lines.emplace_back(
         HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
-                 hook.is(trait::safety), hook.is(trait::leaf), hook.contract, hook.args_schema(),
-                 hook.answer_schema()});
-    rows.push_back({line.hook, line.provider, line.safety ? "yes" : "", line.origin});
+                 hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
+    rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
   }
   return shell.print(encode(lines), table(rows));
 }

@@ -55,8 +55,6 @@ Path Shell::config_file() const {
 }
 
 Refusable<Config> Shell::load() const {
-  if (words_.has("--console"))
-    return refuse(RefusalCode::invalid_request, "only the move commands take --console");
   auto config = load_config(config_file(), Installation::find());
   if (!config) return refuse(RefusalCode::invalid_config, "{}", join(config.error(), "\n"));
   return std::move(*config);
@@ -90,6 +88,11 @@ Exit Shell::print(const Value& json, std::string_view lines) const {
     write_lines(stdout, lines);
   }
   return std::ferror(stdout) != 0 ? Exit::error : Exit::done;
+}
+
+Exit Shell::print_list(const Value& json, std::string_view lines, bool is_whole) const {
+  const Exit printed = print(json, lines);
+  return is_whole ? printed : Exit::error;
 }
 
 void Shell::say(std::string_view line) { write_lines(stderr, line); }

@@ -55,6 +55,8 @@ class Shell {
   bool wants_json() const { return words_.has("--json"); }
   // The command's one result, on standard output: `json` with --json, and otherwise `lines`.
   Exit print(const Value& json, std::string_view lines) const;
+  // One that lacks an entry is printed all the same, and is an error.
+  Exit print_list(const Value& json, std::string_view lines, bool is_whole) const;
   // Progress and advice, on standard error.
   static void say(std::string_view line);
   Exit complain(const Refusal& refusal) const;

@@ -107,8 +107,8 @@ void read_console(const Setting& setting, ConsoleSettings& console) {
   read_listen(section["listen"], console);
   section["request_timeout"].read(console.request_timeout);
   Section tls(section["tls"]);
-  tls.required("certificate").read(console.certificate_file);
-  tls.required("key").read(console.private_key_file);
+  tls.required("certificate_file").read(console.certificate_file);
+  tls.required("key_file").read(console.private_key_file);
 }
 
 void read_metrics(const Setting& setting, Config& config) {

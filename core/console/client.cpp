@@ -47,7 +47,7 @@ class ConsoleDesk final : public Desk {
       : url_(std::move(url)), token_(std::move(token)), tls_(std::move(tls)) {}
 
   Refusable<View> status(const HostName& host) override { return ask<View>("GET", move_path(host)); }
-  Refusable<std::vector<View>> list() override { return ask<std::vector<View>>("GET", "/v1/moves"); }
+  Refusable<MoveList> list() override { return ask<MoveList>("GET", "/v1/moves"); }
   Refusable<std::vector<Event>> log(const HostName& host) override {
     return ask<std::vector<Event>>("GET", move_path(host) + "/log");
   }

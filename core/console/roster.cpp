@@ -27,7 +27,7 @@ bool has_words(const ListedInstance& instance, const std::vector<std::string_vie
       text(" host:{} app:{} box:{} region:{} ", instance.host, instance.app, instance.box, instance.region));
   const std::string values = Poco::toLower(text(
       "{} {} {} {} {} {} {}", instance.host, instance.app, instance.box, instance.region, instance.wanted,
-      instance.move == State::none ? "" : name_of(instance.move), instance.stuck ? "stuck" : ""));
+      instance.move_state == State::none ? "" : name_of(instance.move_state), instance.stuck ? "stuck" : ""));
   return std::ranges::all_of(words, [&](std::string_view word) {
     return values.find(word) != std::string::npos || named.find(text(" {} ", word)) != std::string::npos;
   });
@@ -35,7 +35,7 @@ bool has_words(const ListedInstance& instance, const std::vector<std::string_vie
 
 int urgency_of(const ListedInstance* instance) {
   if (instance->stuck) return 2;
-  return instance->move == State::none ? 0 : 1;
+  return instance->move_state == State::none ? 0 : 1;
 }
 
 }  // namespace

@@ -15,9 +15,9 @@ struct ListedInstance {
   BoxName box;
   Region region;
   Wish wanted = Wish::running;
-  State move = State::none;
+  State move_state = State::none;
   bool stuck = false;
-  REHOME_FIELDS(host, app, box, region, wanted, move, stuck)
+  REHOME_FIELDS(host, app, box, region, wanted, move_state, stuck)
 };
 
 struct InstanceQuery {

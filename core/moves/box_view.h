@@ -10,7 +10,7 @@ struct BoxView {
   Region region;
   bool fresh = false;
   std::vector<std::string> roles;  // The armed ones.
-  Time seen;
+  Time seen_at;
   std::string version;
   DiskId disk;
   std::vector<AppName> apps;
@@ -18,7 +18,7 @@ struct BoxView {
   bool cordoned = false;
   std::map<std::string, std::vector<std::string>>
       unarmed;  // The other roles, with the hooks that each lacks.
-  REHOME_FIELDS(box, region, fresh, roles, seen, version, disk, apps, hosts, cordoned, unarmed)
+  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed)
 };
 
 Result<std::vector<BoxView>> views_of_boxes(Context& context, const Fleet& fleet, Duration silent_after);

@@ -40,8 +40,7 @@ class Desk {
   virtual ~Desk() = default;
 
   virtual Refusable<View> status(const HostName& host) = 0;
-  // Of each instance that is moving or staged.
-  virtual Refusable<std::vector<View>> list() = 0;
+  virtual Refusable<MoveList> list() = 0;
   virtual Refusable<std::vector<Event>> log(const HostName& host) = 0;
   virtual Refusable<Plan> plan(const HostName& host, Mode mode, const Destination& destination) = 0;
   virtual Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) = 0;

@@ -117,7 +117,7 @@ Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real)
         blockers.push_back(refusal(RefusalCode::no_space, "box {} has no room left for it", box));
     }
     if (blockers.empty()) {
-      instance.to = box;
+      instance.target = box;
       return std::nullopt;
     }
     if (blockers.front().code == RefusalCode::store_unavailable) return tl::unexpected(blockers.front());
@@ -190,10 +190,10 @@ void Drain::note_end(Drained& instance, const View& view) {
     const bool is_healthy = view.serving != Serving::unhealthy;
     instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
     instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
-    if (is_healthy && instance.to == order_.box)
+    if (is_healthy && instance.target == order_.box)
       instance.reason = "it was on its way here, and has gone back";
-    instance.to = view.holder;
-  } else if (!is_last || instance.to == order_.box) {
+    instance.target = view.holder;
+  } else if (!is_last || instance.target == order_.box) {
     instance = {.host = instance.host, .bytes = instance.bytes};
   } else {
     instance.result = DrainResult::back;

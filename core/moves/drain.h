@@ -25,12 +25,12 @@ REHOME_ENUM(DrainResult, waiting, moving, moved, unhealthy, back, refused, held_
 struct Drained {
   HostName host;
   DrainResult result = DrainResult::waiting;
-  std::optional<BoxName> to;
+  std::optional<BoxName> target;
   std::optional<MoveId> move;
   int64_t bytes = 0;
   std::optional<int64_t> pause_ms;
   std::string reason;  // Why it has not moved, or what it waits for.
-  REHOME_FIELDS(host, result, to, move, bytes, pause_ms, reason)
+  REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason)
 };
 
 // For one thread.

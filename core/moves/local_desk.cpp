@@ -108,12 +108,12 @@ View LocalDesk::view_after(const Record& written) {
   return view ? *view : view_of({written, task_.now()});
 }
 
-Refusable<std::vector<View>> LocalDesk::list() {
-  std::vector<View> views;
-  for (const Record& record : TRY(read_instances(task_))) {
-    if (record.move || record.staging) views.push_back(TRY(view_from_store(task_, record)));
+Refusable<MoveList> LocalDesk::list() {
+  MoveList all;
+  for (const Record& record : TRY(read_instances(task_, &all.unreadable))) {
+    if (record.move || record.staging) all.moves.push_back(TRY(view_from_store(task_, record)));
   }
-  return views;
+  return all;
 }
 
 Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {

@@ -14,7 +14,7 @@ class LocalDesk final : public Desk {
   LocalDesk(Task& task, std::string operator_name) : task_(task), operator_(std::move(operator_name)) {}
 
   Refusable<View> status(const HostName& host) override;
-  Refusable<std::vector<View>> list() override;
+  Refusable<MoveList> list() override;
   Refusable<std::vector<Event>> log(const HostName& host) override;
   Refusable<Plan> plan(const HostName& host, Mode mode, const Destination& destination) override;
   Refusable<View> start(const HostName& host, Mode mode, const Destination& destination) override;

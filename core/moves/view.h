@@ -69,6 +69,12 @@ struct View {
                 reason, rollback, lost, upgrade, copied_at)
 };
 
+struct MoveList {
+  std::vector<View> moves;  // Of each instance that is moving or staged.
+  std::vector<HostName> unreadable;
+  REHOME_FIELDS(moves, unreadable)
+};
+
 // What `--dry-run` shows.
 struct Plan {
   HostName host;

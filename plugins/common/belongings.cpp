@@ -42,7 +42,7 @@ Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal
 Status describe_environment(Context& context, const Key& key, const Instance& instance, Seal& seal) {
   const LaunchEnvironment environment = TRY(context.call(hooks::runtime_environment, {instance}));
   seal.environment = hash_variables(key, environment.variables);
-  seal.box_variables = environment.box_names;
+  seal.box_variables = environment.box_variables;
   seal.instance_key = hash_secret(key, instance_key_in(environment));
   return {};
 }

@@ -91,7 +91,7 @@ ItemResult env_pin(Call& call, const ItemRequest& request) {
   const LaunchEnvironment here = TRY(call.call(hooks::runtime_environment, {request.instance}));
   std::set<std::string> differing = differing_names(seal.environment, hash_variables(key, here.variables));
   for (const std::string& name : seal.box_variables) differing.erase(name);
-  for (const std::string& name : here.box_names) differing.erase(name);
+  for (const std::string& name : here.box_variables) differing.erase(name);
   if (differing.empty()) return {};
   return failure(
       Code::conflict,

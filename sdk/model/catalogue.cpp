@@ -36,6 +36,21 @@ std::string_view CataloguedHook::group() const {
   return whole.substr(0, whole.find('.'));
 }
 
+std::vector<std::string> CataloguedHook::trait_names() const {
+  constexpr std::array<std::pair<unsigned, const char*>, 7> all{{{trait::role, "role"},
+                                                                 {trait::safety, "safety"},
+                                                                 {trait::leaf, "leaf"},
+                                                                 {trait::observer, "observer"},
+                                                                 {trait::effect, "effect"},
+                                                                 {trait::seam, "seam"},
+                                                                 {trait::bulk, "bulk"}}};
+  std::vector<std::string> names;
+  for (const auto& [bit, word] : all) {
+    if (is(bit)) names.emplace_back(word);
+  }
+  return names;
+}
+
 const std::vector<CataloguedHook>& catalogue() {
   using namespace hooks;
   static const std::vector<CataloguedHook> all = list(

@@ -15,6 +15,7 @@ struct CataloguedHook : HookInfo {
 
   // "store" for "store.get". A hook with no dot is its own group.
   std::string_view group() const;
+  std::vector<std::string> trait_names() const;
 };
 
 const std::vector<CataloguedHook>& catalogue();

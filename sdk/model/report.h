@@ -100,8 +100,8 @@ struct Progress {
   std::string activity;
   int64_t bytes = 0;
   int64_t total = 0;
-  Duration elapsed = 0ms;
-  REHOME_FIELDS(box, state, activity, bytes, total, elapsed)
+  int64_t elapsed_ms = 0;
+  REHOME_FIELDS(box, state, activity, bytes, total, elapsed_ms)
 };
 
 }  // namespace rehome

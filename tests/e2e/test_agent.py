@@ -71,8 +71,9 @@ def test_a_lost_or_broken_record_stops_nothing_and_blocks_no_other_instance(clus
     a.configure(app={"port": "31100-31199"})
     replace(cluster.record_file(), "{")
     a.create("--stopped", host="other.example.com")
-    listed = a.run("--json", "instance", "list")
+    listed = a.run("--json", "instance", "list", status=1)
     assert "other.example.com" in listed.stdout and f"records/{HOST}.json" in listed.stderr
+    assert f"unreadable: {HOST}" in a.run("move", "list", status=1).stderr
     a.run("instance", "delete", "other.example.com")
     assert cluster.record_file().read_text() == "{"
     with a.away():

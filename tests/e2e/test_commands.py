@@ -42,6 +42,8 @@ def test_a_bad_config_is_reported_whole_with_exit_status_2(cluster):
     (["move", "status", "../etc"], "not a host name"),
     (["instance", "create", HOST, "--app", "ledger", "--from", "/no/such/place"], "/no/such/place"),
     (["instance", "list", "--console", "http://127.0.0.1:1"], "only the move commands"),
+    (["plugin", "list", "--console", "http://127.0.0.1:1"], "only the move commands"),
+    (["move", "list", "--ca-file", "ca.pem"], "goes with --console"),
 ])
 def test_bad_usage_is_one_json_document_and_exit_status_2(cluster, arguments, words):
     refused = cluster.box("a").json(*arguments, status=2)

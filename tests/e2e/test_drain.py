@@ -35,7 +35,7 @@ def test_a_drain_with_agents_killed_moves_all_but_the_sick_one_and_loses_nothing
     sick = tenants.hosts[count // 2]
     tenants.sicken(sick)
     status, report, kills, seconds = tenants.drain_roughly(kill_every=max(2, count // 20))
-    assert (status, report["ok"], report["moved"], report["left"]) == (4, False, count - 1, 1), report
+    assert (status, report["ok"], report["moved"], report["remaining"]) == (4, False, count - 1, 1), report
     [back] = [each for each in report["instances"] if each["result"] != "moved"]
     assert (back["host"], back["result"]) == (sick, "back") and "the probe failed" in back["reason"]
     assert [host for host, box in tenants.holders().items() if box == "ie-1"] == [sick]
@@ -102,7 +102,7 @@ def test_destinations_are_chosen_by_their_room_and_a_dry_run_writes_nothing(clus
         return all(each["bytes"] for each in report["instances"]) and report
 
     report = until(plan)
-    assert {each["host"][:2]: each["to"] for each in report["instances"]} == {
+    assert {each["host"][:2]: each["target"] for each in report["instances"]} == {
         "t0": None, "t1": "uk-1", "t2": "uk-2", "t3": "uk-2", "t4": "uk-1"}
     assert results(report)["t0"] == "refused" and not report["ok"]
     assert not (cluster.store / "cordons.json").exists() and cluster.ops.json("move", "list") == []

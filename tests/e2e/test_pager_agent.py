@@ -100,5 +100,5 @@ def test_page_test_reaches_the_service_of_every_pager(cluster):
         services = {name: stack.enter_context(service_for(name)) for name in PAGERS}
         wire(cluster.ops, **{name.removeprefix("pager-"): each.config() for name, each in services.items()})
         trials = cluster.ops.json("page", "test")
-    assert {(trial["pager"], trial["result"]) for trial in trials} == {
+    assert {(trial["pager"], trial["outcome"]) for trial in trials} == {
         (name.removeprefix("pager-"), "ok") for name in PAGERS}

@@ -255,7 +255,7 @@ def test_page_test_shows_each_pagers_result_and_resolves_what_it_raised(cluster)
     up, down, picky = (Pager(cluster, name) for name in ("up", "down", "picky"))
     box.configure(**wired(up, down.be(outcome=2), picky.be(result={"skipped": True})))
     trials = box.json("page", "test", status=1)
-    assert [(each["pager"], each["firing"], each["result"]) for each in trials] == [
+    assert [(each["pager"], each["firing"], each["outcome"]) for each in trials] == [
         ("up", True, "ok"), ("up", False, "ok"), ("down", True, "fail"), ("picky", True, "skipped")]
     assert "it is down" in box.run("page", "test", status=1).stdout
     down.be()

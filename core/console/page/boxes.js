@@ -7,7 +7,7 @@ import {moment} from './format.js';
 /** @param {Box} box */
 function agentOf(box) {
   const state = box.fresh ? badge('fresh', 'good') : badge('silent', 'bad');
-  const since = !box.fresh && ` since ${moment(box.seen)}`;
+  const since = !box.fresh && ` since ${moment(box.seen_at)}`;
   return el('span', {}, state, since, ' ', box.cordoned && badge('cordoned', 'warn'));
 }
 

@@ -82,7 +82,7 @@ export function obstacle(view) {
 
 /** @param {Progress} progress */
 export function transfer(progress) {
-  const {bytes, total, elapsed} = progress;
+  const {bytes, total, elapsed_ms: elapsed} = progress;
   const amount = total > 0 ? `${size(bytes)} of ${size(total)}` : size(bytes);
   const rate = elapsed > 0 ? ` at ${size(bytes * 1000 / elapsed)}/s` : '';
   const bar = el('progress', {

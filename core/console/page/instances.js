@@ -7,9 +7,10 @@ import {spaced} from './format.js';
 /** @param {Instance} instance */
 function rowOf(instance) {
   const link = el('a', {id: `host-${instance.host}`, href: `#/instances/${instance.host}`}, instance.host);
-  const state = instance.stuck ? badge('stuck', 'bad') : badge(spaced(instance.move), 'busy');
+  const state = instance.stuck ? badge('stuck', 'bad') : badge(spaced(instance.move_state), 'busy');
   return [
-    link, instance.app, instance.box, instance.region, instance.wanted, instance.move !== 'none' && state
+    link, instance.app, instance.box, instance.region, instance.wanted,
+    instance.move_state !== 'none' && state
   ];
 }
 

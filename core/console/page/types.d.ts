@@ -12,7 +12,7 @@ interface Box {
   region: string;
   fresh: boolean;
   cordoned: boolean;
-  seen: string;
+  seen_at: string;
   version: string;
   roles: string[];
   unarmed: Record<string, string[]>;
@@ -26,7 +26,7 @@ interface Instance {
   box: string;
   region: string;
   wanted: string;
-  move: string;
+  move_state: string;
   stuck: boolean;
 }
 
@@ -61,7 +61,7 @@ interface Progress {
   activity: string;
   bytes: number;
   total: number;
-  elapsed: number;
+  elapsed_ms: number;
 }
 
 interface View {

@@ -88,7 +88,7 @@ Result<LaunchEnvironment> portable_environment(const Instance& instance) {
   environment.variables = TRY(agreed_variables(instance));
   for (const auto& [name, pattern] : instance.app.box_env) {
     environment.variables.erase(name);
-    environment.box_names.push_back(name);
+    environment.box_variables.push_back(name);
   }
   for (const auto& [name, value] : placement_variables(instance)) environment.variables.erase(name);
   return environment;

@@ -78,11 +78,11 @@ struct PublishedBuild {
   AppName app;
   VersionName version;
   Time published_at;
-  int64_t size = 0;
+  int64_t bytes = 0;
   Digest sha256;
-  std::string key;  // The signer's public key.
+  std::string public_key;  // The signer's.
   std::vector<ChannelName> channels;
-  REHOME_FIELDS(app, version, published_at, size, sha256, key, channels)
+  REHOME_FIELDS(app, version, published_at, bytes, sha256, public_key, channels)
 };
 
 struct InstanceBuild {

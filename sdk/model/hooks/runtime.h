@@ -63,8 +63,8 @@ struct LaunchEnvironment {
   // settings and the instance key, composed. Nothing that `box_env` or the box itself decides is here.
   Variables variables;
   // The names that `box_env` sets, which may differ between boxes.
-  std::vector<std::string> box_names;
-  REHOME_FIELDS(variables, box_names)
+  std::vector<std::string> box_variables;
+  REHOME_FIELDS(variables, box_variables)
 };
 
 struct PostRequest {

@@ -187,7 +187,7 @@ TEST_F(ConfigTest, SizeDepthAndAliasExpansionAreBounded) {
 
 TEST_F(ConfigTest, PathsAreRelativeToTheFileAndComeOutNormal) {
   const Config config = good(
-      "console: {tls: {certificate: ./tls//cert.pem, key: /etc/../tls.key}}\n"
+      "console: {tls: {certificate_file: ./tls//cert.pem, key_file: /etc/../tls.key}}\n"
       "apps: {a: {command: [./serve], dir: '../apps/{host}/'}}\n"
       "plugins: {p: {library: own/p.so, config: {secret: {file: token}}}, q: {library: q.so}}\n"
       "hooks: {before_cut: {exec: [bin/flush, ./a]}, before_start: {exec: [sync]}}\n");
@@ -260,8 +260,8 @@ TEST_F(ConfigTest, ABadValueSaysWhatIsExpected) {
                    {"console: {listen: ':7070'}", "not HOST:PORT"},
                    {"console: {listen: '::1:7070'}", "not HOST:PORT"},
                    {"console: {listen: 'localhost:65536'}", "not HOST:PORT"},
-                   {"console: {tls: {key: k}}", "console.tls.certificate: this key is missing"},
-                   {"console: {tls: {key: ~/k, certificate: c}}", "'~' is not expanded"}});
+                   {"console: {tls: {key_file: k}}", "console.tls.certificate_file: this key is missing"},
+                   {"console: {tls: {key_file: ~/k, certificate_file: c}}", "'~' is not expanded"}});
 }
 
 TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {

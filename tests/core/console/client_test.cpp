@@ -44,7 +44,9 @@ class Certificate {
 
   Path file() const { return scratch_ / "certificate.pem"; }
   Path key_file() const { return scratch_ / "key.pem"; }
-  std::string settings() const { return text(", tls: {{certificate: {}, key: {}}}", file(), key_file()); }
+  std::string settings() const {
+    return text(", tls: {{certificate_file: {}, key_file: {}}}", file(), key_file());
+  }
 
  private:
   static std::shared_ptr<BIO> new_file(const Path& path) {
@@ -74,7 +76,7 @@ TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
   Served served;
   const std::unique_ptr<Desk> desk = desk_at(served);
   EXPECT_EQ(granted(desk->status(shop())).requested_by, "ops");
-  EXPECT_EQ(granted(desk->list()).at(0).host, shop());
+  EXPECT_EQ(granted(desk->list()).moves.at(0).host, shop());
   EXPECT_EQ(granted(desk->log(shop())).at(0).revision, 7);
   for (const Mode mode : {Mode::offline, Mode::live}) {
     EXPECT_EQ(granted(desk->plan(shop(), mode, {.box = "two"})).blockers.at(0).code, RefusalCode::no_space);
@@ -96,7 +98,7 @@ TEST(ConsoleClient, GetsTheRealDesksRefusalsAsTheyAre) {
   Served served;
   served.server.emplace(must(start_console(served.wiring, {})));
   const std::unique_ptr<Desk> desk = desk_at(served);
-  EXPECT_THAT(granted(desk->list()), IsEmpty());
+  EXPECT_THAT(granted(desk->list()).moves, IsEmpty());
   Task task(served.wiring);
   const Refusal refused = refusal_in(desk->status(shop()));
   EXPECT_EQ(refused.code, RefusalCode::no_instance);

@@ -85,7 +85,7 @@ TEST_F(Environment, WhatBoxesCompareHoldsNothingThatABoxDecides) {
                                    {"PORT", ":{port}"},
                                    {"HOME", "/srv"},
                                    {"REHOME_INSTANCE_KEY", "minted"}}));
-  EXPECT_THAT(must(ask(hooks::runtime_environment)).box_names, ElementsAre("CACHE"));
+  EXPECT_THAT(must(ask(hooks::runtime_environment)).box_variables, ElementsAre("CACHE"));
 }
 
 TEST_F(Environment, TheKeyComesFromTheEnvFileElseTheSettingsElseTheBox) {
