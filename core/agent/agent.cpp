@@ -194,7 +194,7 @@ void Agent::heed(const Record& record) {
 
 Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
-    const std::optional<HostName> name = name_in_key<HostName>(object.key, keys::records);
+    const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
     station_.vitals.pulse();
     const Result<std::optional<Record>> read = read_record(task, *name);

@@ -10,6 +10,7 @@
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
+#include "sdk/model/start_steps.h"
 #include "sdk/support/boot.h"
 
 namespace rehome {

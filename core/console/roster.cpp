@@ -45,7 +45,7 @@ Status Roster::catch_up(Context& context, const Deadline& deadline,
   std::set<HostName> listed;
   is_complete_ = true;
   for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
-    const std::optional<HostName> host = name_in_key<HostName>(object.key, keys::records);
+    const std::optional<HostName> host = keys::name_in<HostName>(object.key, keys::records);
     if (!host) continue;
     listed.insert(*host);
     Entry& entry = entries_[*host];

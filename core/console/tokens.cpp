@@ -88,8 +88,8 @@ Refusable<std::vector<ListedToken>> Tokens::list() const {
   std::vector<ListedToken> listed;
   const Listing listing = TRY(context_.call(hooks::store_list, {"", keys::tokens}));
   for (const ListedObject& object : listing.objects) {
-    const Result<TokenName> name = TokenName::parse(Path(object.key).stem().native());
-    if (!name || address_of(*name).key != object.key) continue;
+    const std::optional<TokenName> name = keys::name_in<TokenName>(object.key, keys::tokens, key_suffix);
+    if (!name) continue;
     const Result<std::optional<StoredToken>> read = read_token(context_, key_, *name);
     if (failed_with(read, Code::corrupt)) {
       listed.push_back({.name = *name, .problem = read.error().reason});

@@ -48,7 +48,7 @@ const FleetEntry* Fleet::find(const BoxName& box) const {
 Result<Fleet> read_fleet(Context& context) {
   Fleet fleet;
   for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::fleet})).objects) {
-    if (const auto box = name_in_key<BoxName>(object.key, keys::fleet))
+    if (const auto box = keys::name_in<BoxName>(object.key, keys::fleet))
       TRY(add_to_fleet(context, *box, fleet));
   }
   return fleet;

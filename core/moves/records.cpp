@@ -75,7 +75,7 @@ Refusable<Record> read_instance(Context& context, const HostName& host) {
 Result<std::vector<Record>> read_instances(Context& context, std::vector<HostName>* unreadable) {
   std::vector<Record> records;
   for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
-    const std::optional<HostName> host = name_in_key<HostName>(object.key, keys::records);
+    const std::optional<HostName> host = keys::name_in<HostName>(object.key, keys::records);
     if (!host) continue;
     Result<std::optional<Record>> read = read_record(context, *host);
     if (failed_with(read, Code::corrupt)) {

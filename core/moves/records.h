@@ -22,16 +22,6 @@ Result<std::optional<StoredRecord>> read_stored_record(Context& context, const H
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host);
 Refusable<Record> read_instance(Context& context, const HostName& host);
 
-// Of a key that is `prefix`, a name and ".json".
-template <class NameType>
-std::optional<NameType> name_in_key(std::string_view key, std::string_view prefix) {
-  constexpr std::string_view suffix = ".json";
-  if (!key.starts_with(prefix) || !key.ends_with(suffix)) return std::nullopt;
-  const std::string_view written = key.substr(prefix.size(), key.size() - prefix.size() - suffix.size());
-  const Result<NameType> name = NameType::parse(written);
-  return name && name->str() == written ? std::optional(*name) : std::nullopt;
-}
-
 // Every instance that exists. One broken record never hides another: it is logged, and left out.
 Result<std::vector<Record>> read_instances(Context& context, std::vector<HostName>* unreadable = nullptr);
 

@@ -14,8 +14,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 
+#include "sdk/support/children.h"
 #include "sdk/support/spawn.h"
 
 namespace rehome::verify {
@@ -162,22 +162,6 @@ Result<Value> run_apart(Duration first_limit, const std::function<Value(const Ce
   if (Result<Value> answer = parse_json(board->answer.read())) return answer;
   const std::string mishap = board->mishap.read();
   return Failure(Error{Outcome::unknown, Code::other, mishap.empty() ? "it killed its parent" : mishap});
-}
-
-std::vector<pid_t> child_processes() {
-  std::vector<pid_t> children;
-  siginfo_t any{};
-  if (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) != 0) return children;
-  const std::string self = std::to_string(::getpid());
-  for (const std::string& name : list_directory("/proc").value_or(std::vector<std::string>())) {
-    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
-    std::string line;
-    std::getline(std::ifstream("/proc/" + name + "/stat"), line, '\0');
-    // The program's name may hold anything. After it come the state and the parent.
-    const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
-    if (fields.size() > 2 && fields[2] == self) children.push_back(std::stoi(name));
-  }
-  return children;
 }
 
 }  // namespace rehome::verify

@@ -29,7 +29,4 @@ class Cell {
 // The caller must be its process's only thread. No descendant of the work outlives the call, or the caller.
 Result<Value> run_apart(Duration first_limit, const std::function<Value(const Cell&)>& work);
 
-// This process's, including those that have exited and were not waited for.
-std::vector<pid_t> child_processes();
-
 }  // namespace rehome::verify

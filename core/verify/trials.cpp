@@ -1,5 +1,7 @@
 #include "core/verify/trials.h"
 
+#include "sdk/support/children.h"
+
 #include <sys/wait.h>
 
 #include <array>

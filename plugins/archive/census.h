@@ -2,8 +2,9 @@
 #pragma once
 
 #include "plugins/archive/entry.h"
-#include "plugins/archive/patterns.h"
 #include "plugins/archive/walk.h"
+#include "plugins/common/patterns.h"
+#include "plugins/common/sqlite_files.h"
 #include "sdk/model/app.h"
 
 namespace rehome::archiving {
@@ -25,8 +26,6 @@ class Census {
   size_t databases_ = 0;
   bool has_doubt_ = false;
 };
-
-constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
 
 Result<bool> has_sqlite_header(const File& file);
 

@@ -4,10 +4,10 @@
 
 #include "plugins/archive/describe.h"
 #include "plugins/archive/file_difference.h"
-#include "plugins/archive/progress.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
 #include "plugins/archive/tree_hash.h"
+#include "plugins/common/progress.h"
 
 namespace rehome::archiving {
 namespace {
@@ -24,7 +24,8 @@ class NoChanges final : public Changes {
 class Scanner {
  public:
   Scanner(Context& context, ScanPlan& plan)
-      : plan_(plan),
+      : context_(context),
+        plan_(plan),
         base_(plan.base),
         changes_(plan.changes ? *plan.changes : no_changes_),
         describer_(plan.scope),
@@ -70,7 +71,6 @@ class Scanner {
     if (plan_.shortcut && !plan_.shortcut->has_passed_all()) return changed_while_read(plan_.scope.top, "");
     while (base_.current()) TRY(remove_current());
     if (plan_.ledger) TRY(plan_.ledger->close());
-    progress_.tell();
     scanned_.digest = hash_.finish();
     return scanned_;
   }
@@ -131,7 +131,8 @@ class Scanner {
     scanned_.bytes += block.stored;
     if (plan_.outline) plan_.outline->add_bytes(block.stored);
     if (plan_.ledger) TRY(plan_.ledger->append(line_of(block)));
-    return progress_.advance(block.stored);
+    progress_.advance(block.stored);
+    return context_.carry_on();
   }
 
   // Something with no content of its own to send.
@@ -184,12 +185,13 @@ class Scanner {
     return earlier(found) ? skip_current() : Status();
   }
 
+  Context& context_;
   const ScanPlan& plan_;
   LedgerReader& base_;
   NoChanges no_changes_;
   Changes& changes_;
   Describer describer_;
-  Progress progress_;
+  ProgressMeter progress_;
   std::optional<Stillness> stillness_;
   TreeHash hash_;
   Scanned scanned_;

@@ -10,10 +10,10 @@
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/ledger.h"
 #include "plugins/archive/pack.h"
-#include "plugins/archive/progress.h"
 #include "plugins/archive/recorder.h"
 #include "plugins/archive/scan.h"
 #include "plugins/archive/stillness.h"
+#include "plugins/common/progress.h"
 #include "plugins/common/segments.h"
 #include "sdk/support/document.h"
 
@@ -99,13 +99,12 @@ Result<Touched> apply_segments(Call& call, const ApplyRequest& request, const Le
   Builder builder(tree);
   Recorder recorder(TRY(LedgerReader::over(base.spans)), ledger, builder);
   Unpacker unpacker(recorder, request.round.bytes);
-  Progress progress(call, request.host);
+  ProgressMeter progress(call, request.host);
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
                        [&](std::string_view segment) -> Status {
-                         const int64_t bytes = TRY(unpacker.unpack(segment));
-                         return progress.advance(bytes);
+                         progress.advance(TRY(unpacker.unpack(segment)));
+                         return call.carry_on();
                        }));
-  progress.tell();
   TRY(recorder.finish());
   TRY(builder.finish());
   TRY(tree.sync(recorder.touched()));

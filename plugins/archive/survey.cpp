@@ -9,9 +9,9 @@
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/limits.h"
 #include "plugins/archive/memory.h"
-#include "plugins/archive/patterns.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
+#include "plugins/common/patterns.h"
 
 namespace rehome::archiving {
 namespace {

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <memory>
 
-#include "plugins/archive/patterns.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
+#include "plugins/common/patterns.h"
 #include "sdk/model/instance_dir.h"
 
 namespace rehome::archiving {

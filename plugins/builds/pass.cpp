@@ -5,7 +5,7 @@
 #include "plugins/builds/installer.h"
 #include "plugins/builds/own_state.h"
 #include "plugins/builds/workshop.h"
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "sdk/model/disk.h"
 #include "sdk/model/lease_store.h"
 

@@ -3,7 +3,7 @@
 #include "plugins/builds/running.h"
 #include "plugins/builds/wishes.h"
 #include "plugins/builds/workshop.h"
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "sdk/model/provider.h"
 
 namespace rehome::builds {

@@ -3,7 +3,7 @@
 #include "plugins/builds/installer.h"
 #include "plugins/builds/own_state.h"
 #include "plugins/builds/workshop.h"
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 
 namespace rehome::builds {
 namespace {

@@ -1,29 +1,26 @@
-// Documents in the store that only a holder of the deployment's key can read or make.
+// The builds' documents in the store, each in an envelope for its own key.
 #pragma once
 
-#include "sdk/model/objects.h"
-#include "sdk/support/key.h"
+#include "plugins/common/envelopes.h"
 
 namespace rehome::builds {
 
-// The key is part of the purpose, so an object that is copied to another key does not open.
+// So an object that is copied to another key does not open.
+inline std::string purpose_of(const ObjectAddress& address) { return "builds " + address.key; }
+
 template <class T>
 std::string close_object(const Key& key, const ObjectAddress& address, const T& object) {
-  return key.close_envelope("builds " + address.key, to_document(object));
+  return close_document(key, purpose_of(address), object);
 }
 
 template <class T>
 Result<T> open_object(const Key& key, const ObjectAddress& address, std::string_view envelope) {
-  const Result<std::string> body = key.open_envelope("builds " + address.key, envelope);
-  if (!body) return unreadable(address.key, body.error().reason);
-  return from_document<T>(*body, address.key);
+  return open_document<T>(key, purpose_of(address), envelope, address.key);
 }
 
 template <class T>
 Result<std::optional<T>> read_object(Context& context, const Key& key, const ObjectAddress& address) {
-  const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
-  if (!stored) return std::nullopt;
-  return TRY(open_object<T>(key, address, stored->bytes));
+  return get_document<T>(context, key, purpose_of(address), address);
 }
 
 }  // namespace rehome::builds

@@ -4,7 +4,7 @@
 
 #include "plugins/builds/catalogue.h"
 #include "plugins/builds/state_slot.h"
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/lease_store.h"
 

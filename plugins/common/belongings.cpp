@@ -1,5 +1,6 @@
 #include "plugins/common/belongings.h"
 
+#include "plugins/common/carry.h"
 #include "sdk/model/hooks/items.h"
 
 namespace rehome {

@@ -1,7 +1,7 @@
 // What an instance has beside its directory, as a seal states it.
 #pragma once
 
-#include "plugins/common/handover.h"
+#include "plugins/common/carry.h"
 #include "sdk/model/hooks/observers.h"
 
 namespace rehome {

@@ -1,7 +1,6 @@
 #include "plugins/common/open_files.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include <sys/sysmacros.h>
@@ -13,12 +12,12 @@
 #include <future>
 #include <set>
 
+#include "plugins/common/patterns.h"
+#include "plugins/common/sqlite_files.h"
 #include "sdk/model/instance_dir.h"
 
 namespace rehome {
 namespace {
-
-constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
 
 // Closing any descriptor of a file drops the POSIX locks on it that were taken through the same descriptor
 // table, and this process may hold SQLite's. So files are opened on a thread with a table of its own.
@@ -52,27 +51,11 @@ std::optional<bool> has_sqlite_header(const Path& path) {
 }
 
 bool may_belong_to_database(std::string_view path) {
-  for (const std::string_view suffix : {"", "-wal", "-shm", "-journal"}) {
+  for (const std::string_view suffix : {std::string_view(), wal_suffix, shm_suffix, journal_suffix}) {
     if (!path.ends_with(suffix)) continue;
     if (has_sqlite_header(path.substr(0, path.size() - suffix.size())).value_or(true)) return true;
   }
   return false;
-}
-
-// By the rules of `Selection`.
-bool covers(std::string glob, const Path& path) {
-  if (glob.find('/') == std::string::npos) {
-    return std::ranges::any_of(
-        path, [&](const Path& name) { return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
-  }
-  if (glob.starts_with("./")) glob.erase(0, 2);
-  if (glob.starts_with('/')) glob.erase(0, 1);
-  if (glob.ends_with('/')) glob.pop_back();
-  return ::fnmatch(glob.c_str(), path.relative_path().c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
-}
-
-bool is_covered(const std::vector<std::string>& globs, const Path& path) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) { return covers(glob, path); });
 }
 
 ino_t mount_namespace_of(const Path& proc) {
@@ -152,9 +135,9 @@ Result<bool> is_open_for_writing(const Process& process, const Descriptor& descr
 // The part of a directory that moves, and one process that may be using it.
 class Watched {
  public:
-  Watched(const DataDirectory& directory, const Selection& selection, const Process& process)
+  Watched(const DataDirectory& directory, const Patterns& excluded, const Process& process)
       : directory_(directory),
-        selection_(selection),
+        excluded_(excluded),
         process_(process),
         contained_(directory.if_contained(process)) {}
 
@@ -164,7 +147,7 @@ class Watched {
   // As this process would name it; empty for a file that does not move.
   std::string own_name_of(const std::string& path) const {
     const std::optional<std::string> inside = directory_.below(path, contained_);
-    return inside && !is_covered(selection_.exclude, *inside) ? directory_.path_of(*inside) : "";
+    return inside && !excluded_.covers(*inside) ? directory_.path_of(*inside) : "";
   }
 
   Result<bool> by_descriptor() const {
@@ -194,7 +177,7 @@ class Watched {
   }
 
   const DataDirectory& directory_;
-  const Selection& selection_;
+  const Patterns& excluded_;
   const Process& process_;
   const Process* contained_;
 };
@@ -224,9 +207,10 @@ Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, c
                                          const Selection& selection) {
   const DataDirectory data = TRY(DataDirectory::at(directory));
   return with_own_descriptors([&]() -> Result<std::vector<Process>> {
+    const Patterns excluded(selection.exclude);
     std::vector<Process> strays;
     for (const Process& process : suspects) {
-      if (!is_this_process(process) && TRY(Watched(data, selection, process).is_used()))
+      if (!is_this_process(process) && TRY(Watched(data, excluded, process).is_used()))
         strays.push_back(process);
     }
     return strays;
@@ -237,6 +221,7 @@ Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& pro
                                                  const std::vector<std::string>& allowed) {
   const DataDirectory data = TRY(DataDirectory::at(directory));
   return with_own_descriptors([&]() -> Result<std::vector<Path>> {
+    const Patterns expected(allowed);
     std::set<Path> found;
     for (const Process& process : processes) {
       const auto descriptors = TRY(descriptors_of(process));
@@ -244,7 +229,8 @@ Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& pro
       const Process* contained = data.if_contained(process);
       for (const Descriptor& descriptor : *descriptors) {
         const std::string& path = descriptor.target;
-        if (!path.starts_with('/') || data.below(path, contained) || is_covered(allowed, path)) continue;
+        if (!path.starts_with('/') || data.below(path, contained) || expected.covers(path.substr(1)))
+          continue;
         if (has_sqlite_header(link_of(process, descriptor)).value_or(false)) found.emplace(path);
       }
     }

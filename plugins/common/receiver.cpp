@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/progress.h"
 #include "plugins/common/sealed_data.h"
 #include "sdk/model/fleet.h"
 

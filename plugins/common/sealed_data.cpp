@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "plugins/common/sqlite_files.h"
 #include "sdk/model/disk.h"
 #include "sdk/model/instance_dir.h"
 
@@ -43,7 +44,7 @@ std::string stamp_of(const std::vector<DatabaseFile>& databases, bool sees_links
   };
   for (const DatabaseFile& database : databases) {
     if (!add(database.file)) return "";
-    add(database.file.native() + "-wal");
+    add(database.file.native() + std::string(wal_suffix));
   }
   return stamp.finish().str();
 }

@@ -2,6 +2,7 @@
 
 #include "plugins/common/belongings.h"
 #include "plugins/common/priority.h"
+#include "plugins/common/progress.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
 
@@ -27,7 +28,7 @@ Status Sender::drop(Call& call, const HostName& host, const std::string& lane, c
   if (!journal.exists()) return {};
   const LaneId id = TRY(LaneId::parse(lane));
   Sender sender(call, host, id, std::move(journal));
-  TRY(call.call(hooks::store_remove, chain_address(host, id)));
+  TRY(call.call(hooks::store_remove, keys::chain(host, id)));
   for (const Round& round : sender.rounds()) sender.journal_->discarded.push_back(round.id);
   TRY(sender.clear_leftovers());
   return sender.journal_.remove_with(Disk(call.box().data_dir).lane_state(id));

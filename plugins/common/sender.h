@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/carry.h"
 #include "plugins/common/journal.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/roles.h"

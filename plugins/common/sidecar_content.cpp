@@ -18,8 +18,8 @@ bool has_sidecar_content(int directory, const std::string& name) {
   const std::string_view beginning(first.data(), first.size());
   // Empty, not yet written, or a journal whose header was cleared at a commit.
   if (beginning == "\0\0\0\0"sv) return true;
-  if (name.ends_with("-wal")) return beginning.starts_with("\x37\x7f\x06"sv);
-  if (name.ends_with("-journal")) return beginning == "\xd9\xd5\x05\xf9"sv;
+  if (name.ends_with(wal_suffix)) return beginning.starts_with("\x37\x7f\x06"sv);
+  if (name.ends_with(journal_suffix)) return beginning == "\xd9\xd5\x05\xf9"sv;
   // The index begins with the number 3007000, in its machine's byte order.
   return beginning == "\x18\xe2\x2d\x00"sv || beginning == "\x00\x2d\xe2\x18"sv;
 }

@@ -1,13 +1,11 @@
 // Telling SQLite's own files from uploads that merely have their names.
 #pragma once
 
-#include <array>
 #include <string>
-#include <string_view>
+
+#include "plugins/common/sqlite_files.h"
 
 namespace rehome {
-
-constexpr std::array<std::string_view, 3> sidecar_suffixes{"-wal", "-journal", "-shm"};
 
 // Of a name that ends in one of the suffixes, relative to a directory's descriptor: whether it is a regular
 // file that begins as SQLite's would. One that has vanished or cannot be read is taken for SQLite's.

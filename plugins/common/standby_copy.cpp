@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plugins/common/envelopes.h"
 #include "sdk/model/keys.h"
 
 namespace rehome {
@@ -22,9 +23,7 @@ Result<StandbySlot> StandbySlot::read(Context& context, const Key& key, const Ho
   slot.copy_ = {host, box};
   slot.stored_ = TRY(get_bytes(context, address));
   if (!slot.stored_) return slot;
-  const Result<std::string> body = key.open_envelope(purpose, slot.stored_->bytes);
-  if (!body) return unreadable(address.key, body.error().reason);
-  slot.copy_ = TRY(from_document<StandbyCopy>(*body, address.key));
+  slot.copy_ = TRY(open_document<StandbyCopy>(key, purpose, slot.stored_->bytes, address.key));
   const std::optional<Seal>& contents = slot.copy_.contents;
   if (slot.copy_.host != host || slot.copy_.box != box)
     return unreadable(address.key, "it is another host's or box's");
@@ -35,7 +34,7 @@ Result<StandbySlot> StandbySlot::read(Context& context, const Key& key, const Ho
 
 Status StandbySlot::write(Context& context, const Key& key, StandbyCopy copy) {
   stored_ = TRY(put_over(context, keys::standby_copy(copy_.host, copy_.box), stored_,
-                         key.close_envelope(purpose, to_document(copy))));
+                         close_document(key, purpose, copy)));
   copy_ = std::move(copy);
   return {};
 }
@@ -44,8 +43,8 @@ Result<std::vector<StandbyCopy>> standby_copies(Context& context, const Key& key
   std::vector<StandbyCopy> copies;
   const ListRequest all{"", text("{}{}/", keys::standby_copies, host)};
   for (const ListedObject& object : TRY(context.call(hooks::store_list, all)).objects) {
-    const Result<BoxName> box = BoxName::parse(Path(object.key).stem().native());
-    if (!box || keys::standby_copy(host, *box).key != object.key) continue;
+    const std::optional<BoxName> box = keys::name_in<BoxName>(object.key, all.prefix, ".age");
+    if (!box) continue;
     const StandbySlot slot = TRY(StandbySlot::read(context, key, host, *box));
     copies.push_back(slot.copy());
   }

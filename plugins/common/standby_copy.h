@@ -2,7 +2,7 @@
 // object for a host, so that one which was declared lost cannot overwrite its successor's.
 #pragma once
 
-#include "plugins/common/handover.h"
+#include "plugins/common/carry.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {

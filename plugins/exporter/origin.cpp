@@ -1,5 +1,7 @@
 #include "plugins/exporter/origin.h"
 
+#include "plugins/common/carry.h"
+#include "plugins/common/chain.h"
 #include "plugins/common/standby_copy.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"

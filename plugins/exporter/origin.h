@@ -1,7 +1,7 @@
 // Which copy in the store an export is made from.
 #pragma once
 
-#include "plugins/common/handover.h"
+#include "plugins/common/carry.h"
 #include "sdk/model/hooks/copies.h"
 
 namespace rehome::exporting {

@@ -1,6 +1,7 @@
 #include "plugins/landing/ahead.h"
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
+#include "plugins/common/chain.h"
 #include "plugins/common/priority.h"
 #include "plugins/common/receiver.h"
 #include "plugins/landing/checklist.h"

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "plugins/common/items.h"
+#include "plugins/common/read_ahead.h"
 #include "plugins/landing/extra_items.h"
 #include "plugins/landing/items.h"
 #include "plugins/landing/recall.h"

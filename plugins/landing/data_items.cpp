@@ -1,7 +1,8 @@
 // The items that land the directory. `db` stages and checks the databases, and `files` adds the rest and
 // renames the whole into place. Whichever finds the landed directory changed parks it and starts over.
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "plugins/common/priority.h"
+#include "plugins/common/progress.h"
 #include "plugins/common/receiver.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/landing/items.h"

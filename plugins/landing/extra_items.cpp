@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
+#include "plugins/common/carry.h"
 #include "plugins/common/items.h"
 #include "sdk/model/hooks/items.h"
 

@@ -1,7 +1,8 @@
 // The items about how the app will be launched: key-adoption, config, env and env-pin.
 #include <set>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
+#include "plugins/common/carry.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/hooks/settings.h"
 

@@ -8,6 +8,7 @@
 #include "plugins/landing/checklist.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/marker.h"
+#include "sdk/model/start_steps.h"
 
 namespace rehome::landing {
 namespace {

@@ -1,5 +1,6 @@
 // The items that fill the row in: timers, next-due and replication. Each reads again after it writes.
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
+#include "plugins/common/carry.h"
 #include "plugins/landing/items.h"
 
 namespace rehome::landing {

@@ -1,5 +1,6 @@
 #include "plugins/pruner/stored.h"
 
+#include "plugins/common/box_key.h"
 #include "plugins/common/standby_copy.h"
 #include "sdk/model/keys.h"
 

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "plugins/common/progress.h"
 #include "plugins/common/trickle.h"
 #include "plugins/replica/memory.h"
-#include "plugins/replica/progress.h"
 #include "plugins/replica/runs.h"
 #include "plugins/replica/seed.h"
 #include "plugins/replica/staging.h"
@@ -71,7 +71,7 @@ class RunWriter {
     TRY(trickle_.write_at(*file_, run.offset, run.bytes));
     if (memory_) TRY(memory_->note(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
-    progress_.advance(run.bytes.size());
+    progress_.advance(std::ssize(run.bytes));
     return {};
   }
 
@@ -89,7 +89,7 @@ class RunWriter {
 
   Path staging_;
   Memory* memory_;
-  Progress progress_;
+  ProgressMeter progress_;
   std::map<std::string_view, const Database*> databases_;
   const Database* database_ = nullptr;
   std::optional<File> file_;

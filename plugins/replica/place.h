@@ -6,14 +6,11 @@
 #include <optional>
 #include <string_view>
 
+#include "plugins/common/sqlite_files.h"
 #include "sdk/support/files.h"
 #include "sdk/support/time.h"
 
 namespace rehome::replica {
-
-constexpr std::string_view wal_suffix = "-wal";
-constexpr std::string_view shm_suffix = "-shm";
-constexpr std::string_view journal_suffix = "-journal";
 
 // Inode, size, mtime and ctime. All zero for a file that is absent.
 using FileStamp = std::array<int64_t, 6>;

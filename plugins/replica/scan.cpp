@@ -55,7 +55,7 @@ Status Scanner::pass_on(Chunk chunk, const Use& use) {
 
 Status Scanner::hand_over(const Chunk& chunk, const Use& use) {
   if (use) TRY(use(chunk));
-  progress_.advance(chunk.bytes.size());
+  progress_.advance(std::ssize(chunk.bytes));
   return {};
 }
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "plugins/common/progress.h"
 #include "plugins/replica/image.h"
-#include "plugins/replica/progress.h"
 #include "sdk/model/hooks/data.h"
 
 namespace rehome::replica {
@@ -33,7 +33,7 @@ class Scanner {
   Chunk spare_chunk();
 
   Context& context_;
-  Progress progress_;
+  ProgressMeter progress_;
   std::vector<Chunk> spare_;  // For their buffers.
 };
 

@@ -1,5 +1,6 @@
 #include "plugins/rollback/handback.h"
 
+#include "plugins/common/envelopes.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
@@ -23,12 +24,8 @@ Failure foreign(const ObjectAddress& address) {
 
 template <class T>
 Result<std::optional<T>> Handback::read(const ObjectAddress& address, std::string_view purpose) const {
-  const std::optional<StoredBytes> stored = TRY(get_bytes(call_, address));
-  if (!stored) return std::nullopt;
-  const Result<std::string> body = key_.open_envelope(purpose, stored->bytes);
-  if (!body) return unreadable(address.key, body.error().reason);
-  T object = TRY(from_document<T>(*body, address.key));
-  if (object.incarnation != record_.incarnation) return foreign(address);
+  std::optional<T> object = TRY(get_document<T>(call_, key_, purpose, address));
+  if (object && object->incarnation != record_.incarnation) return foreign(address);
   return object;
 }
 
@@ -49,13 +46,13 @@ Result<std::optional<Seal>> Handback::return_seal() const {
 
 Status Handback::publish(const StopReport& report) const {
   TRY(publish_once(call_, keys::stop_report(record_.host, move_.id),
-                   key_.close_envelope(stop_purpose, to_document(report))));
+                   close_document(key_, stop_purpose, report)));
   return {};
 }
 
 Status Handback::publish(const Seal& return_seal) const {
   TRY(publish_once(call_, keys::return_seal(record_.host, move_.id),
-                   key_.close_envelope(return_purpose, to_document(return_seal))));
+                   close_document(key_, return_purpose, return_seal)));
   return {};
 }
 

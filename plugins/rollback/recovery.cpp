@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sidecar_content.h"
 #include "plugins/common/starting.h"

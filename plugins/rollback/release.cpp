@@ -1,6 +1,6 @@
 #include "plugins/rollback/release.h"
 
-#include "plugins/common/handover.h"
+#include "plugins/common/box_key.h"
 #include "plugins/common/receiver.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/cleaning.h"

@@ -1,6 +1,8 @@
 #include "plugins/rollback/returning.h"
 
+#include "plugins/common/carry.h"
 #include "plugins/common/footprint.h"
+#include "plugins/common/progress.h"
 #include "plugins/common/sealed_build.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sender.h"

@@ -1,5 +1,7 @@
 #include "plugins/sealer/ahead.h"
 
+#include "plugins/common/box_key.h"
+#include "plugins/common/chain.h"
 #include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealing.h"
 

@@ -1,5 +1,6 @@
 #include "plugins/sealer/sealer.h"
 
+#include "plugins/common/box_key.h"
 #include "plugins/common/items.h"
 #include "plugins/common/priority.h"
 #include "plugins/common/sealed_data.h"

@@ -7,6 +7,8 @@
 
 #include "plugins/common/belongings.h"
 #include "plugins/common/priority.h"
+#include "plugins/common/progress.h"
+#include "plugins/common/read_ahead.h"
 #include "plugins/sealer/preparation.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/keys.h"

@@ -1,5 +1,6 @@
 #include "plugins/settings/stored.h"
 
+#include "plugins/common/envelopes.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
@@ -22,9 +23,7 @@ struct StoredSettings {
 
 Result<Variables> variables_in(std::string_view envelope, const Key& key, const SettingsRequest& instance) {
   const std::string name = keys::settings(instance.host).key;
-  const Result<std::string> body = key.open_envelope(purpose, envelope);
-  if (!body) return unreadable(name, body.error().reason);
-  StoredSettings stored = TRY(from_document<StoredSettings>(*body, name));
+  StoredSettings stored = TRY(open_document<StoredSettings>(key, purpose, envelope, name));
   if (stored.host != instance.host) return unreadable(name, text("it belongs to {}", stored.host));
   if (stored.incarnation != instance.incarnation) return Variables();
   return std::move(stored.variables);
@@ -78,7 +77,7 @@ Status change_variables(Context& context, const Key& key, const ChangeSettingsRe
     for (const auto& [name, value] : change.set) next.variables[name] = value;
     if (next.variables == present) return std::nullopt;
     TRY(check_total(change.host, next.variables));
-    return key.close_envelope(purpose, to_document(next));
+    return close_document(key, purpose, next);
   };
   return swap_bytes(context, keys::settings(change.host), decide);
 }

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "plugins/common/box_key.h"
 #include "plugins/standby/bounds.h"
 #include "plugins/standby/snapshot.h"
 #include "sdk/model/fleet.h"

@@ -1,5 +1,6 @@
 // Standby copies: rounds that go to the data store at an interval, from which a dead box's instance is
 // relocated.
+#include "plugins/common/box_key.h"
 #include "plugins/standby/copier.h"
 #include "plugins/standby/snapshot.h"
 #include "sdk/model/fleet.h"

@@ -9,11 +9,6 @@ namespace {
 // It takes this many looks to witness a silence, so a gap between two looks cannot pass for one.
 constexpr int looks_to_witness = 3;
 
-std::optional<BoxName> box_of(const std::string& key) {
-  const Result<BoxName> box = BoxName::parse(Path(key).stem().native());
-  return box && keys::fleet_entry(*box).key == key ? std::optional(*box) : std::nullopt;
-}
-
 // A box that is forgotten, or whose entry is unreadable, is never silent.
 Result<Time> last_beat_of(Call& call, const BoxName& box) {
   constexpr Time never{INT64_MAX};
@@ -35,7 +30,7 @@ Result<Silences> Roll::call_roll(Call& call) {
   std::map<BoxName, Seen> seen;
   Silences silences;
   for (const ListedObject& object : listing.objects) {
-    const std::optional<BoxName> box = box_of(object.key);
+    const std::optional<BoxName> box = keys::name_in<BoxName>(object.key, keys::fleet);
     if (!box || *box == call.box().name) continue;
     Seen& each = seen[*box] = {object.stamp};
     if (const auto before = seen_.find(*box); before != seen_.end()) {

@@ -43,6 +43,9 @@ inline ObjectAddress report(const HostName& host, std::string_view operation, st
 inline ObjectAddress progress(const HostName& host, std::string_view operation, const BoxName& box) {
   return report(host, operation, "progress", box);
 }
+inline ObjectAddress chain(const HostName& host, const LaneId& lane) {
+  return control(text("moves/{}/{}/chain.age", host, lane));
+}
 inline ObjectAddress seal(const HostName& host, const MoveId& move) {
   return control(text("moves/{}/{}/seal.age", host, move));
 }
@@ -65,5 +68,15 @@ inline std::string lease(const HostName& host, const BoxName& box) {
   return text("leases/{}/{}.json", host, box);
 }
 inline std::string lane(const HostName& host, const LaneId& id) { return text("{}{}/{}/", lanes, host, id); }
+
+// Of a key that is `prefix`, a name and `suffix`.
+template <class NameType>
+std::optional<NameType> name_in(std::string_view key, std::string_view prefix,
+                                std::string_view suffix = ".json") {
+  if (!key.starts_with(prefix) || !key.ends_with(suffix)) return std::nullopt;
+  const std::string_view written = key.substr(prefix.size(), key.size() - prefix.size() - suffix.size());
+  const Result<NameType> name = NameType::parse(written);
+  return name && name->str() == written ? std::optional(*name) : std::nullopt;
+}
 
 }  // namespace rehome::keys

@@ -1,11 +1,7 @@
-// The start check, that the data on this disk is the placement that a record means, and what follows it.
+// The start check: that the data on this disk is the placement that a record means.
 #pragma once
 
-#include "sdk/model/box.h"
-#include "sdk/model/context.h"
 #include "sdk/model/disk.h"
-#include "sdk/model/lease.h"
-#include "sdk/model/record.h"
 
 namespace rehome {
 
@@ -16,19 +12,5 @@ Status save_marker(const Instance& instance, Marker marker);
 // `matching_marker`, as the reason why the data on `box` may not be moved.
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
                             int64_t generation);
-
-// Between the check and the start: mints an instance key if there is none, takes the lease, and notes that
-// the check has passed in this boot.
-Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
-                     const Marker& marker, SeenLease* lease = nullptr);
-
-// The last thing before a start: gives the instance with the program that may run, if its app has builds.
-Result<Instance> with_program(Context& context, const Record& record, Instance instance);
-// The same with the program that last ran here.
-Result<Instance> with_last_program(Context& context, Instance instance);
-// For a probe: only a health command needs that program, so no other check looks it up.
-Result<Instance> with_health_program(Context& context, const Instance& instance);
-// An empty `boot` withdraws the note.
-Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot);
 
 }  // namespace rehome

@@ -10,17 +10,11 @@
 #include <cstdlib>
 #include <thread>
 
+#include "sdk/support/children.h"
 #include "sdk/support/spawn.h"
 
 namespace rehome {
 namespace {
-
-// In /proc/PID/stat the state and the parent follow the name, which may hold anything.
-bool is_own_child(const std::string& pid) {
-  const std::string stat = read_file(Path("/proc") / pid / "stat").value_or("");
-  const std::vector<std::string_view> fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 2 && fields[2] == std::to_string(::getpid());
-}
 
 // A child's id stays its own until it is waited for, so no stranger can be hit.
 void kill_with_group(pid_t child) {
@@ -34,9 +28,7 @@ void kill_descendants() {
     pid_t reaped = 1;
     while (reaped > 0) reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL);
     if (reaped < 0) return;
-    for (const std::string& name : list_directory("/proc").value_or(std::vector<std::string>())) {
-      if (const pid_t pid = std::atoi(name.c_str()); pid > 0 && is_own_child(name)) kill_with_group(pid);
-    }
+    for (const pid_t child : child_processes()) kill_with_group(child);
     std::this_thread::sleep_for(1ms);
   }
 }

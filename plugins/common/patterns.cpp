@@ -1,12 +1,10 @@
-#include "plugins/archive/patterns.h"
+#include "plugins/common/patterns.h"
 
 #include <fnmatch.h>
 
 #include <clocale>
 
-#include "plugins/archive/paths.h"
-
-namespace rehome::archiving {
+namespace rehome {
 namespace {
 
 // For this thread only.
@@ -48,14 +46,14 @@ Patterns::Patterns(const std::vector<std::string>& globs) {
 }
 
 bool Patterns::matches(std::string_view path) const {
-  return any_matches(for_names_, name_part(path)) || any_matches(for_paths_, path);
+  return any_matches(for_names_, path.substr(path.rfind('/') + 1)) || any_matches(for_paths_, path);
 }
 
 bool Patterns::covers(std::string_view path) const {
-  for (; !path.empty(); path = parent_part(path)) {
-    if (matches(path)) return true;
+  for (size_t end = path.size(); end != 0 && end != std::string_view::npos; end = path.rfind('/', end - 1)) {
+    if (matches(path.substr(0, end))) return true;
   }
   return false;
 }
 
-}  // namespace rehome::archiving
+}  // namespace rehome

@@ -1,16 +1,9 @@
-#include "plugins/common/handover.h"
+#include "plugins/common/carry.h"
 
 #include "sdk/model/fleet.h"
-#include "sdk/model/hooks/seams.h"
-#include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
-namespace {
-
-constexpr std::string_view chain_purpose = "chain";
-
-}  // namespace
 
 Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress& address,
                           const Carry& carry) {
@@ -27,29 +20,6 @@ Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal) {
   }
   const std::string plain = TRY(key.decrypt(stored->bytes));
   return from_document<Carry>(plain, seal.carry.key);
-}
-
-ObjectAddress chain_address(const HostName& host, const LaneId& lane) {
-  return keys::control(text("moves/{}/{}/chain.age", host, lane));
-}
-
-Status put_chain(Context& context, const Key& key, const Chain& chain) {
-  return put_bytes(context, chain_address(chain.host, chain.lane),
-                   key.close_envelope(chain_purpose, to_document(chain)));
-}
-
-Result<std::optional<Chain>> get_chain(Context& context, const Key& key, const Record& record,
-                                       const LaneId& lane) {
-  const ObjectAddress address = chain_address(record.host, lane);
-  const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
-  if (!stored) return std::nullopt;
-  const Result<std::string> body = key.open_envelope(chain_purpose, stored->bytes);
-  if (!body) return unreadable(address.key, body.error().reason);
-  Chain chain = TRY(from_document<Chain>(*body, address.key));
-  if (chain.host != record.host || chain.incarnation != record.incarnation || chain.lane != lane) {
-    return unreadable(address.key, "it belongs to another instance or lane");
-  }
-  return chain;
 }
 
 std::optional<Digest> hash_secret(const Key& key, const std::optional<std::string>& secret) {
@@ -75,21 +45,6 @@ Digest hash_timers(const Key& key, const std::vector<Timer>& timers) {
 std::optional<std::string> instance_key_in(const LaunchEnvironment& environment) {
   const auto found = environment.variables.find(instance_key_variable);
   return found != environment.variables.end() ? std::optional(found->second) : std::nullopt;
-}
-
-Result<Key> load_box_key(const BoxInfo& box) {
-  Result<Key> key = Key::load(box.key_file);
-  if (key) return key;
-  return caused_by(waiting(Code::unavailable, "box {} cannot read its key_file", box.name),
-                   key.error().str());
-}
-
-void read_ahead(Context& context, std::vector<ObjectAddress> objects) {
-  static_cast<void>(context.call_if_wired(hooks::read_ahead, {std::move(objects)}));
-}
-
-void begin_activity(Context& context, const HostName& host, const char* activity, int64_t total) {
-  static_cast<void>(context.call_if_wired(hooks::progress, {host, 0, activity, total}));
 }
 
 }  // namespace rehome

@@ -5,13 +5,14 @@
 #include <string_view>
 #include <vector>
 
-namespace rehome::archiving {
+namespace rehome {
 
 // They match bytes, so that boxes agree whatever their locales.
 class Patterns {
  public:
   explicit Patterns(const std::vector<std::string>& globs);
 
+  // A path has no leading slash.
   bool matches(std::string_view path) const;
   // It matches, or a directory above it does.
   bool covers(std::string_view path) const;
@@ -21,4 +22,4 @@ class Patterns {
   std::vector<std::string> for_paths_;
 };
 
-}  // namespace rehome::archiving
+}  // namespace rehome

@@ -1,0 +1,30 @@
+// What an instance has outside its directory, and how both sides of a move hash it.
+#pragma once
+
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/hooks/store.h"
+#include "sdk/model/seal.h"
+
+namespace rehome {
+
+// It travels as one object of the lane.
+struct Carry {
+  static constexpr int64_t format = 1;
+  std::optional<std::string> env_file;
+  std::optional<std::string> minted_key;
+  std::vector<Timer> timers;
+  std::map<std::string, std::string> extras;  // By item from YAML.
+  REHOME_FIELDS(env_file, minted_key, timers, extras)
+};
+
+Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress& address, const Carry& carry);
+// Fails unless it is the sealed one.
+Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal);
+
+std::optional<Digest> hash_secret(const Key& key, const std::optional<std::string>& secret);
+std::map<std::string, Digest> hash_variables(const Key& key, const Variables& variables);
+Digest hash_timers(const Key& key, const std::vector<Timer>& timers);
+std::optional<std::string> instance_key_in(const LaunchEnvironment& environment);
+
+}  // namespace rehome

@@ -1,0 +1,16 @@
+// How SQLite's files begin, and what they are called.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace rehome {
+
+constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
+
+constexpr std::string_view wal_suffix = "-wal";
+constexpr std::string_view journal_suffix = "-journal";
+constexpr std::string_view shm_suffix = "-shm";
+constexpr std::array sidecar_suffixes{wal_suffix, journal_suffix, shm_suffix};
+
+}  // namespace rehome
