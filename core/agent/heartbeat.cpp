@@ -35,13 +35,21 @@ std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& r
   return on_ports;
 }
 
-FleetApp describe(const App& app, const Config& config, std::vector<HostName> filled_by) {
+// Arming looks only at the runtime that is wired for every app.
+std::string problem_with_runtime(const App& app, const Wiring& wiring) {
+  if (app.runtime.empty() || wiring.plugin(app.runtime).readiness()) return "";
+  return text("its runtime {} has not started there; see `rehome check`", app.runtime);
+}
+
+FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> filled_by) {
+  const Config& config = wiring.config();
+  const std::string problem = problem_with(app);
   const size_t placeholder = app.dir.find("{host}");
   const Path place = app.dir.empty() ? config.box.data_dir : behind_symlinks(app.dir.substr(0, placeholder));
   return {app.name,
           app.movable,
           app.regions,
-          problem_with(app),
+          problem.empty() ? problem_with_runtime(app, wiring) : problem,
           std::move(filled_by),
           free_bytes_at(place) - config.moves.reserve_bytes,
           app.selection.exclude,
@@ -145,7 +153,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.boot = boot_id().value_or("");
   look_for_room(task);
   for (const auto& [name, app] : config.apps)
-    entry.apps.push_back(describe(app, config, filled_by_[app.name]));
+    entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
   entry.pending_pages = pending_pages_;
   return entry;

@@ -87,7 +87,7 @@ int64_t Drain::room_on(const BoxName& box, const HostName& host) const {
   const FleetApp* app = fleet_.find(box)->app(apps_.at(host));
   int64_t room = app != nullptr ? app->free_bytes : 0;
   for (const Drained& other : instances_) {
-    if (other.to == box && other.result != DrainResult::back) room -= other.bytes;
+    if (other.target == box && other.result != DrainResult::back) room -= other.bytes;
   }
   return room;
 }

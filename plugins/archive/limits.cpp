@@ -3,6 +3,17 @@
 #include "sdk/model/instance_dir.h"
 
 namespace rehome::archiving {
+namespace {
+
+constexpr size_t max_notes = 100;
+
+std::string why_it_stays(const Found& found) {
+  if (is_reserved(found.path)) return "its name is reserved for a volume's own use, so it stays behind";
+  if (found.sort == Sort::excluded) return "it is excluded, and stays behind";
+  return text("it is a {}, and stays behind", S_ISSOCK(found.status.st_mode) ? "socket" : "FIFO");
+}
+
+}  // namespace
 
 Failure Limits::refusal(std::string_view path, std::string_view fault) const {
   return failure(Code::invalid, "{} {}; remove it, or leave it out of a move with apps.NAME.exclude",
@@ -46,14 +57,12 @@ Status Limits::admit(std::string_view path, int64_t more_bytes) {
 }
 
 void add_note(std::vector<Note>& notes, std::string_view path, std::string reason) {
-  constexpr size_t max_notes = 100;
   if (notes.size() < max_notes) notes.push_back({path, std::move(reason)});
 }
 
-std::string why_it_stays(const Found& found) {
-  if (is_reserved(found.path)) return "its name is reserved for a volume's own use, so it stays behind";
-  if (found.sort == Sort::excluded) return "it is excluded, and stays behind";
-  return text("it is a {}, and stays behind", S_ISSOCK(found.status.st_mode) ? "socket" : "FIFO");
+void note_stay(std::vector<Note>& notes, const Found& found) {
+  if (found.sort != Sort::excluded || notes.size() < max_notes / 2)
+    add_note(notes, found.path, why_it_stays(found));
 }
 
 }  // namespace rehome::archiving

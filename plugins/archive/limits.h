@@ -37,6 +37,7 @@ class Limits {
 
 // Keeps the first 100.
 void add_note(std::vector<Note>& notes, std::string_view path, std::string reason);
-std::string why_it_stays(const Found& found);
+// What the operator has excluded takes at most half of the room, so that it hides no surprise.
+void note_stay(std::vector<Note>& notes, const Found& found);
 
 }  // namespace rehome::archiving

@@ -54,7 +54,7 @@ class Scanner {
     if (plan_.outline && (found.stays_behind() || found.is_refused()))
       plan_.outline->distrust(static_cast<size_t>(std::ranges::count(found.path, '/')));
     if (found.stays_behind()) {
-      add_note(scanned_.notes, found.path, why_it_stays(found));
+      note_stay(scanned_.notes, found);
       return {};
     }
     if (found.is_refused()) {

@@ -110,7 +110,7 @@ class Surveyor {
   Status visit(const Found& found) {
     TRY(limits_.admit(found));
     if (found.stays_behind()) {
-      add_note(survey_.notes, found.path, why_it_stays(found));
+      note_stay(survey_.notes, found);
       return {};
     }
     const Glimpse* known = recall(found);

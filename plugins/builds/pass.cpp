@@ -7,6 +7,7 @@
 #include "plugins/builds/workshop.h"
 #include "plugins/common/box_key.h"
 #include "sdk/model/disk.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/lease_store.h"
 
 namespace rehome::builds {

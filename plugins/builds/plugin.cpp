@@ -4,6 +4,7 @@
 #include "plugins/builds/wishes.h"
 #include "plugins/builds/workshop.h"
 #include "plugins/common/box_key.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/provider.h"
 
 namespace rehome::builds {

@@ -4,6 +4,7 @@
 #include "plugins/builds/own_state.h"
 #include "plugins/builds/workshop.h"
 #include "plugins/common/box_key.h"
+#include "sdk/model/hooks/registry.h"
 
 namespace rehome::builds {
 namespace {

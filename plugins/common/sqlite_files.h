@@ -11,6 +11,6 @@ constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
 constexpr std::string_view wal_suffix = "-wal";
 constexpr std::string_view journal_suffix = "-journal";
 constexpr std::string_view shm_suffix = "-shm";
-constexpr std::array sidecar_suffixes{wal_suffix, journal_suffix, shm_suffix};
+constexpr std::array<std::string_view, 3> sidecar_suffixes{wal_suffix, journal_suffix, shm_suffix};
 
 }  // namespace rehome

@@ -8,6 +8,7 @@ namespace {
 
 // The first may be torn even where the follower will vouch for the second. The rest take locks.
 constexpr int most_rounds = 5;
+constexpr int copies_between_tries = 10;
 
 Result<Survey> survey_of(Call& call, const Instance& instance) {
   return call.call(hooks::archive_survey, {instance.dir, instance.app.selection});
@@ -87,7 +88,9 @@ Result<Carry> describe_rest(Call& call, const Key& key, const Instance& instance
 
 std::set<Path> BusyDatabases::of(const HostName& host) {
   const std::lock_guard lock(mutex_);
-  return paths_[host];
+  if (++calls_[host] < copies_between_tries) return paths_[host];
+  calls_.erase(host);
+  return {};
 }
 
 void BusyDatabases::set(const HostName& host, std::set<Path> paths) {

@@ -13,12 +13,14 @@ namespace rehome::standby {
 // The databases that were too busy to be read without a lock. Any thread may use it.
 class BusyDatabases {
  public:
+  // None at every tenth call, so that a database that can be followed again is locked no more.
   std::set<Path> of(const HostName& host);
   void set(const HostName& host, std::set<Path> paths);
 
  private:
   std::mutex mutex_;
   std::map<HostName, std::set<Path>> paths_;
+  std::map<HostName, int> calls_;
 };
 
 // A lane's first round, beside those of an older lane. It is not followed, and may be torn.

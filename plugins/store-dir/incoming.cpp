@@ -85,7 +85,9 @@ Result<Incoming> Incoming::open(const File& root) {
 }
 
 Incoming::~Incoming() {
-  if (folder_.fd() >= 0 && !received_.empty()) ::unlinkat(folder_.fd(), received_.c_str(), 0);
+  if (folder_.fd() < 0 || received_.empty() || is_published_) return;
+  // If its own name has gone, a rename that reported an error has happened.
+  if (::unlinkat(folder_.fd(), received_.c_str(), 0) == 0) ::unlinkat(folder_.fd(), second_link().c_str(), 0);
 }
 
 Result<File> Incoming::receive(const Streams& input, const Context& context) {
@@ -104,10 +106,11 @@ Result<File> Incoming::receive(const Streams& input, const Context& context) {
 
 Result<bool> Incoming::publish(const File& folder, const std::string& name) {
   const Path path = folder.path() / name;
-  if (::renameat(folder_.fd(), received_.c_str(), folder.fd(), name.c_str()) == 0) {
-    received_.clear();
-    return true;
-  }
+  // Without hard links, readers have only the writer's lock to go by.
+  [[maybe_unused]] const int linked =
+      ::linkat(folder_.fd(), received_.c_str(), folder_.fd(), second_link().c_str(), 0);
+  is_published_ = ::renameat(folder_.fd(), received_.c_str(), folder.fd(), name.c_str()) == 0;
+  if (is_published_) return true;
   if (errno == EISDIR) {
     // A killed writer may have left it empty.
     if (::unlinkat(folder.fd(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return false;
@@ -119,6 +122,8 @@ Result<bool> Incoming::publish(const File& folder, const std::string& name) {
   failed.value().outcome = Outcome::unknown;
   return failed;
 }
+
+void Incoming::confirm() const { ::unlinkat(folder_.fd(), second_link().c_str(), 0); }
 
 Status Incoming::publish_unless_present(const File& folder, const std::string& name) {
   const char* from = received_.c_str();

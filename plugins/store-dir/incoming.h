@@ -17,9 +17,11 @@ class Incoming {
 
   // Writes the call's one file from `input`, durably.
   Result<File> receive(const Streams& input, const Context& context);
-  // Puts that file in place of `name`. False when the folder has been removed meanwhile.
+  // Puts that file in place of `name`. False when the folder has been removed meanwhile. It keeps a second
+  // link until `confirm`, by which readers know that the rename may not be durable.
   Result<bool> publish(const File& folder, const std::string& name);
-  // The same, but a file that is there stays.
+  void confirm() const;
+  // Puts it in place durably, unless a file is there.
   Status publish_unless_present(const File& folder, const std::string& name);
 
   // The folder is there when this returns, unless it or its parent has been removed meanwhile.
@@ -31,9 +33,12 @@ class Incoming {
  private:
   Incoming(File folder, const struct stat& root) : folder_(std::move(folder)), root_(root) {}
 
+  std::string second_link() const { return received_ + ".unsynced"; }
+
   File folder_;
   struct stat root_;
   std::string received_;
+  bool is_published_ = false;
 };
 
 }  // namespace rehome::store_dir

@@ -53,8 +53,9 @@ Result<std::string> read_object(const Root& root, const ObjectKey& key, const Co
   if (!trail) return "";
   const std::optional<File> file = TRY(open_object(trail->back(), key.name));
   if (!file) return "";
-  // Its writer may be between the rename and the sync, and nobody may act on what a power loss would undo.
-  if (root.is_locked(key)) TRY(sync_trail(*trail));
+  // Its writer may be between the rename and the sync, or have died there. Nobody may act on what a power
+  // loss would undo.
+  if (TRY(file->status()).st_nlink > 1 || root.is_locked(key)) TRY(sync_trail(*trail));
   return read_version(*file, context, output);
 }
 

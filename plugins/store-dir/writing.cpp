@@ -59,7 +59,9 @@ Status place(const Root& root, const ObjectKey& key, Incoming& incoming, const C
     const bool replaces = ::faccessat(folder.fd(), key.name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     if (!TRY(incoming.publish(folder, key.name))) continue;
     // A new object's folders may be new too, and made by a writer that has yet to sync them.
-    return unknown_unless_ok(replaces ? folder.sync() : sync_trail(*trail));
+    TRY(unknown_unless_ok(replaces ? folder.sync() : sync_trail(*trail)));
+    incoming.confirm();
+    return {};
   }
 }
 

@@ -29,7 +29,7 @@ Result<std::string> settle(Context& context, Bucket& bucket, const PutRequest& p
   const std::string& key = put.key;
   const Result<Sighting> standing = look(context, bucket, key, "");
   if (standing && standing->write == mark) return standing->version;
-  if (!was_retried) return conflict_over(put);
+  if (standing && !was_retried) return conflict_over(put);
   Failure doubt = standing
                       ? waiting(Code::unavailable, "S3 left a write of {} in doubt, and another stands", key)
                       : Failure(standing.error());

@@ -201,6 +201,11 @@ def test_a_target_says_by_itself_that_it_lacks_the_user_or_the_space(cluster, a,
     assert cluster.move(b, status=3)["code"] == "no_data_store"
 
 
+def test_no_move_starts_to_a_box_where_the_apps_own_runtime_has_not_started(cluster, a, b):
+    b.configure(plugins={"manager": {"library": "runtime-command", "config": {}}}, app={"runtime": "manager"})
+    assert "its runtime manager has not started" in cluster.move(b, status=3)["error"]
+
+
 def test_agents_are_woken_by_the_store_and_not_by_their_heartbeat(cluster):
     a, b = (cluster.box(name, moves={"heartbeat": "1h", "silent_after": "5h"}).start() for name in "ab")
     a.create()

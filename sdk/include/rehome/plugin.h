@@ -159,9 +159,9 @@ struct rehome_host {
   /* Milliseconds until the deadline; 0 once it has passed or the call is cancelled. Look at it between
    * steps of long work, and return REHOME_WAIT with REHOME_CODE_CANCELLED at 0. */
   int64_t (*time_left_ms)(const rehome_call* call);
-  /* 1 when the hook has a provider, even one that failed to start. */
+  /* 1 when the hook has a provider, even one that failed to start. Always 0 in a helper process. */
   int32_t (*is_wired)(const rehome_call* call, const char* hook);
-  /* Calls another hook, and returns when it does. Not available in `start`. */
+  /* Calls another hook, and returns when it does. Not available in `start`, or in a helper process. */
   rehome_outcome (*invoke)(const rehome_call* call, rehome_request* request);
 };
 
@@ -169,7 +169,8 @@ typedef struct rehome_hook {
   uint32_t size;
   const char* name;
   /* `state` is what `start` stored. Runs on any thread, after `start` and before `stop`. Calls to one
-   * started plugin never overlap unless it is REHOME_REENTRANT. */
+   * started plugin never overlap unless it is REHOME_REENTRANT, but one that it invokes may come back to it.
+   */
   rehome_outcome (*handle)(void* state, const rehome_call* call);
   /* The hooks that it calls, as NULL-terminated lists or NULL: those that it cannot work without, and
    * those that it can. A role is armed only when all that it needs is wired. */

@@ -137,6 +137,9 @@ TEST_F(ArchiveSurvey, NotesWhatStaysBehind) {
   EXPECT_EQ(fs::read_symlink(tree / "sub/out"), "../../elsewhere");
 
   for (int i = 0; i < 120; ++i) write_file(source / text("{}.log", i), "");
+  const std::vector<Note> among_many_excluded = must(survey()).notes;
+  EXPECT_EQ(std::ranges::count(among_many_excluded, Path("sub/out"), &Note::path), 1);
+  for (int i = 0; i < 120; ++i) fs::create_symlink("/elsewhere", source / text("link-{}", i));
   EXPECT_EQ(must(survey()).notes.size(), 100U);
 }
 

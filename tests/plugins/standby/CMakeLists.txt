@@ -1,1 +1,1 @@
-rehome_test(standby_test)
+rehome_test(standby_test LINK standby-parts)

@@ -1,12 +1,30 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <grp.h>
+#include <sys/syscall.h>
 
+#include <atomic>
 #include <csignal>
 #include <future>
 
 #include "tests/plugins/processes.h"
 #include "tests/plugins/store_suite.h"
+
+namespace {
+
+std::atomic<int> folder_syncs = 0;
+std::atomic<bool> dies_at_folder_sync = false;
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] int fsync(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) == 0 && S_ISDIR(status.st_mode)) {
+    if (dies_at_folder_sync) std::raise(SIGKILL);
+    ++folder_syncs;
+  }
+  return static_cast<int>(::syscall(SYS_fsync, fd));
+}
 
 namespace rehome::testing {
 namespace {
@@ -138,6 +156,22 @@ TEST_F(DirectoryStore, AKilledWritersTemporaryIsUnlistedAndClearedInTime) {
   fs::last_write_time(temporary, fs::last_write_time(temporary) - 1h);
   must(put("other", "bytes"));
   EXPECT_THAT(must(list_directory(root / ".incoming")), IsEmpty());
+}
+
+TEST_F(DirectoryStore, AReaderSyncsAnObjectOnlyIfItsWriterDiedBeforeDoingSo) {
+  const auto syncs_to_read = [&](const char* expected) {
+    folder_syncs = 0;
+    EXPECT_EQ(must(get("object")).value().bytes, expected);
+    return folder_syncs.load();
+  };
+  must(put("object", "old"));
+  EXPECT_EQ(syncs_to_read("old"), 0);
+  const auto die_after_the_rename = [&](int) {
+    dies_at_folder_sync = true;
+    must(put("object", "new"));
+  };
+  EXPECT_EQ(finished_in_processes(1, die_after_the_rename), 0);
+  EXPECT_EQ(syncs_to_read("new"), 1);
 }
 
 TEST_F(DirectoryStore, AWriterThatHoldsTheLockDelaysWritersButNoReader) {

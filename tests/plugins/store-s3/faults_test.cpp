@@ -134,6 +134,16 @@ TEST_F(FaultyS3, AWriteThatAProxyRepeatsHasSucceeded) {
   EXPECT_TRUE(put("ours", PutCondition::if_absent));
 }
 
+TEST_F(FaultyS3, ARefusedWriteThatCannotBeLookedAtIsUnknown) {
+  const std::string version = must(put("old")).version;
+  server.follow(saying(s3_error(403, "AccessDenied")));
+  server.next({[&](Heard& heard) {
+    server.serve(heard);
+    return server.serve(heard);
+  }});
+  EXPECT_EQ(error_in(put("ours", PutCondition::if_match, version)).outcome, Outcome::unknown);
+}
+
 TEST_F(FaultyS3, OnlyNoSuchKeyMeansAbsent) {
   for (const Said& refusal : {s3_error(403, "AccessDenied"), s3_error(404, "NoSuchBucket"), Said{404}}) {
     server.follow(saying(refusal));
