@@ -9,6 +9,7 @@
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/handback.h"
 #include "sdk/model/hooks/builds.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/lease.h"
 

@@ -7,6 +7,7 @@
 #include "plugins/rollback/returning.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/hooks/observers.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/lease.h"
 
 namespace rehome::rollback {

@@ -1,15 +1,31 @@
 #include "sdk/model/objects.h"
 
+#include <algorithm>
+
 namespace rehome {
 namespace {
 
 constexpr int most_lost_races = 200;
-constexpr int most_doubts = 3;
+constexpr size_t most_doubts = 3;
 
-Failure in_doubt(Error error) {
-  error.outcome = Outcome::unknown;
-  return Failure(std::move(error));
-}
+// The writes of one swap that may have landed, or may yet.
+struct Doubts {
+  std::vector<std::string> writes;
+  std::string version;  // That the last would replace.
+  Error error;          // The last one's.
+
+  bool has_landed(const std::optional<StoredBytes>& present) const {
+    return present && std::ranges::count(writes, present->bytes) > 0;
+  }
+  bool can_land_over(const std::string& present_version) const {
+    return !writes.empty() && version == present_version;
+  }
+  Failure unknown() const {
+    Error last = error;
+    last.outcome = Outcome::unknown;
+    return Failure(std::move(last));
+  }
+};
 
 }  // namespace
 
@@ -47,32 +63,29 @@ Result<std::string> publish_once(Context& context, const ObjectAddress& address,
 }
 
 Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
-  std::vector<std::string> doubted;
-  std::optional<Error> doubt;
-  std::string doubted_version;  // That the last write in doubt would replace.
+  Doubts doubts;
   for (int attempt = 0; attempt < most_lost_races; ++attempt) {
     Result<std::optional<StoredBytes>> read = get_bytes(context, address);
-    if (!read) return doubt ? in_doubt(*doubt) : Failure(read.error());
+    if (!read) return doubts.writes.empty() ? Failure(read.error()) : doubts.unknown();
     const std::optional<StoredBytes>& present = *read;
-    for (const std::string& bytes : doubted) {
-      if (present && present->bytes == bytes) return {};
-    }
-    if (doubt && doubted.size() == most_doubts) return in_doubt(*doubt);
+    if (doubts.has_landed(present)) return {};
+    if (doubts.writes.size() == most_doubts) return doubts.unknown();
 
     const std::string version = present ? present->version : "";
     Result<std::optional<std::string>> decided =
         decide(present ? std::optional(present->bytes) : std::nullopt);
     // Whatever has changed the caller's mind, its earlier write can still land.
-    if ((!decided || !*decided) && doubt && version == doubted_version) return in_doubt(*doubt);
+    const bool would_write = decided && *decided;
+    if (!would_write && doubts.can_land_over(version)) return doubts.unknown();
     std::optional<std::string> next = TRY(std::move(decided));
     if (!next) return {};
     const Result<StoredBytes> written = put_over(context, address, present, *next);
     if (written) return {};
     if (failed_with(written, Code::forbidden)) return Failure(written.error());
     if (failed_with(written, Code::conflict)) continue;
-    doubt = written.error();
-    doubted_version = version;
-    doubted.push_back(std::move(*next));
+    doubts.error = written.error();
+    doubts.version = version;
+    doubts.writes.push_back(std::move(*next));
   }
   return waiting(Code::conflict, "{} keeps changing under other writers", address.key);
 }

@@ -12,7 +12,8 @@ class Shop:
     def __init__(self, cluster):
         self.cluster, self.ops = cluster, cluster.ops
         self.key = self.ops.run("build", "keygen").stdout.strip()
-        self.other_key = self.ops.run("build", "keygen", "--signing-key", cluster.root / "other.pem").stdout.strip()
+        other = self.ops.run("build", "keygen", "--signing-key", cluster.root / "other.pem")
+        self.other_key = other.stdout.strip()
         self.app = {"command": ["{build}"], "builds": {"trust": [self.key]}}
         self.ops.run("check")
         self.release("v1")
@@ -247,7 +248,8 @@ def test_bad_input_to_the_build_commands_is_named(cluster, shop):
     assert "other bytes" in error("publish", "ledger", "v1", shop.program("v2"), status=3)
     assert "not a regular file" in error("publish", "ledger", "v2", cluster.root, status=2)
     assert "not a valid version" in error("publish", "ledger", "../v2", shop.program("v2"), status=2)
-    assert "not an Ed25519" in error("publish", "ledger", "v2", __file__, "--signing-key", cluster.key, status=2)
+    assert "not an Ed25519" in error("publish", "ledger", "v2", __file__, "--signing-key", cluster.key,
+                                     status=2)
     assert "not published" in error("promote", "ledger", "v2", status=3)
     assert len(list(cluster.store.glob("programs/ledger/*/*/*"))) == 1
     for app, words in [({"command": ["{build}"]}, "no 'builds'"),

@@ -1,4 +1,4 @@
-"""The README and the how-to pages. Those on plugins and installing are in test_sdk.py and test_packages.py."""
+"""The README and the how-to pages. test_sdk.py and test_packages.py follow those on plugins and packages."""
 import os
 import re
 import shutil
@@ -189,6 +189,7 @@ def test_a_program_is_published_and_runs(cluster):
 def test_the_runbook_brings_parked_data_back(cluster):
     reader = deployed(cluster, "docs/runbook.md", "uk-1")
     home, new = reader.boxes
+    replace(home.home(HOST) / "app.env", "COLOUR=green\n")
     home.run("move", "start", HOST, "--to", new.name, "--offline")
     reader.words = {"HOST": HOST, "APP": "shop"}
     mended = reader.take("rehome move follow").replace("HOST", HOST)

@@ -21,7 +21,7 @@ def install(line, folder, prefix=""):
     """A line of the page on installing, with the packages in `folder`."""
     command = shell_blocks(ROOT / "docs/install.md")[0].splitlines()[line]
     for theirs, ours in [("build/packages/", ""), ("/usr/local", f"'{prefix}'"), ("./dev build &&", ""),
-                         ("--install build", f"--install {BUILD}"), ("apt install", "apt install --simulate")]:
+                         ("--install build", f"--install {BUILD}"), ("apt ", "apt --simulate ")]:
         command = command.replace(theirs, ours)
     return shell(command, folder)
 

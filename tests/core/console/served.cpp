@@ -14,7 +14,7 @@ class NotingDesk final : public Desk {
       : served_(served), task_(task), name_(std::move(name)) {}
 
   Refusable<View> status(const HostName& host) override { return note(text("status {}", host)); }
-  Refusable<std::vector<View>> list() override { return std::vector(1, TRY(note("list"))); }
+  Refusable<MoveList> list() override { return MoveList{{TRY(note("list"))}}; }
   Refusable<std::vector<Event>> log(const HostName& host) override {
     TRY(note(text("log {}", host)));
     return std::vector{Event{host, Incarnation::random(), 7, MoveId::random()}};
