@@ -27,6 +27,10 @@ struct Doubts {
   }
 };
 
+std::optional<std::string> bytes_of(const std::optional<StoredBytes>& stored) {
+  return stored ? std::optional(stored->bytes) : std::nullopt;
+}
+
 }  // namespace
 
 Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address, size_t limit) {
@@ -72,8 +76,7 @@ Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBy
     if (doubts.writes.size() == most_doubts) return doubts.unknown();
 
     const std::string version = present ? present->version : "";
-    Result<std::optional<std::string>> decided =
-        decide(present ? std::optional(present->bytes) : std::nullopt);
+    Result<std::optional<std::string>> decided = decide(bytes_of(present));
     // Whatever has changed the caller's mind, its earlier write can still land.
     const bool would_write = decided && *decided;
     if (!would_write && doubts.can_land_over(version)) return doubts.unknown();

@@ -135,7 +135,7 @@ TEST_F(FaultyS3, AWriteThatAProxyRepeatsHasSucceeded) {
 }
 
 TEST_F(FaultyS3, ARefusedWriteThatCannotBeLookedAtIsUnknown) {
-  const std::string version = must(put("old")).version;
+  const std::string version = must(put("old", PutCondition::if_absent)).version;
   server.follow(saying(s3_error(403, "AccessDenied")));
   server.next({[&](Heard& heard) {
     server.serve(heard);
