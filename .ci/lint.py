@@ -74,8 +74,9 @@ def passes_rust(files: list[Path]) -> bool:
 def passes_types(files: list[Path]) -> bool:
     """A folder of JavaScript is checked as a whole, against its JSDoc comments and its declarations."""
     whole = {each for file in files for each in file.parent.iterdir() if each.suffix in (".js", ".ts")}
+    # Each folder under a type root would be loaded as a package of types.
     return passes(["tsc", "--noEmit", "--checkJs", "--strict", "--target", "es2019", "--module", "es2020",
-                   "--skipLibCheck", "--typeRoots", ".ci"], sorted(whole))
+                   "--skipLibCheck", "--typeRoots", "/dev/null"], sorted(whole))
 
 
 def is_layered(build: Path | None, files: list[Path]) -> bool:
