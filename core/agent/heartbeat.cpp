@@ -35,12 +35,6 @@ std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& r
   return on_ports;
 }
 
-// Arming looks only at the runtime that is wired for every app.
-std::string problem_with_runtime(const App& app, const Wiring& wiring) {
-  if (app.runtime.empty() || wiring.plugin(app.runtime).readiness()) return "";
-  return text("its runtime {} has not started there; see `rehome check`", app.runtime);
-}
-
 FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> filled_by) {
   const Config& config = wiring.config();
   const std::string problem = problem_with(app);
@@ -49,7 +43,7 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
   return {app.name,
           app.movable,
           app.regions,
-          problem.empty() ? problem_with_runtime(app, wiring) : problem,
+          problem.empty() ? problem_with_runtime(wiring, app) : problem,
           std::move(filled_by),
           free_bytes_at(place) - config.moves.reserve_bytes,
           app.selection.exclude,

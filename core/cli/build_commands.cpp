@@ -130,7 +130,8 @@ Action wishing(BuildWish what) {
 
 Refusable<Exit> list_builds(Shell& shell, const Words& words) {
   Task& task = *TRY(shell.task());
-  BuildsRequest request{.records = TRY(read_instances(task))};
+  std::vector<HostName> unreadable;
+  BuildsRequest request{.records = TRY(read_instances(task, &unreadable))};
   if (words.has("APP")) request.app = TRY(words.as<AppName>("APP"));
   const BuildList all = TRY(as_refusal(task.call(hooks::builds_list, request)));
   std::vector<std::vector<std::string>> rows{{"APP", "VERSION", "PUBLISHED", "SIZE", "CHANNELS"}};
@@ -142,7 +143,7 @@ Refusable<Exit> list_builds(Shell& shell, const Words& words) {
   const std::string builds = all.builds.empty() ? "no build is published" : table(rows);
   return shell.print_list(encode(all),
                           all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances),
-                          all.problems.empty());
+                          all.problems.empty() && unreadable.empty());
 }
 
 }  // namespace

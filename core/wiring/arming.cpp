@@ -7,6 +7,7 @@
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/roles.h"
+#include "sdk/model/hooks/runtime.h"
 
 namespace rehome {
 namespace {
@@ -85,6 +86,20 @@ std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
   std::map<std::string, RoleState> roles;
   for (const HookInfo* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
   return roles;
+}
+
+std::string problem_with_runtime(const Wiring& wiring, const App& app) {
+  if (app.runtime.empty()) return "";
+  Plugin& plugin = wiring.plugin(app.runtime);
+  if (!plugin.readiness())
+    return text("its runtime {} has not started there; see `rehome check`", app.runtime);
+  for (const char* hook : {hooks::runtime_start.name, hooks::runtime_stop.name, hooks::runtime_status.name,
+                           hooks::runtime_fence.name, hooks::runtime_stop_evidence.name}) {
+    const bool goes_to_it = wiring.is_wired(hook) && wiring.binding(hook)->kind == Binding::Kind::plugins;
+    if (goes_to_it && plugin.provided(hook) == nullptr)
+      return text("its runtime {} does not provide {}", app.runtime, hook);
+  }
+  return "";
 }
 
 Problems wiring_problems(const Wiring& wiring) {

@@ -12,6 +12,9 @@ namespace rehome {
 RoleState arming_of(const Wiring& wiring, const HookInfo& role);
 std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring);
 
+// Why the app's own runtime cannot serve it, or "". Arming looks only at the one that is wired for every app.
+std::string problem_with_runtime(const Wiring& wiring, const App& app);
+
 // Starts every plugin in use, and says of each that cannot serve why not.
 Problems wiring_problems(const Wiring& wiring);
 

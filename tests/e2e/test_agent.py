@@ -74,6 +74,7 @@ def test_a_lost_or_broken_record_stops_nothing_and_blocks_no_other_instance(clus
     listed = a.run("--json", "instance", "list", status=1)
     assert "other.example.com" in listed.stdout and f"records/{HOST}.json" in listed.stderr
     assert f"unreadable: {HOST}" in a.run("move", "list", status=1).stderr
+    assert f"records/{HOST}.json" in a.run("build", "list", status=1).stderr
     a.run("instance", "delete", "other.example.com")
     assert cluster.record_file().read_text() == "{"
     with a.away():
@@ -204,6 +205,13 @@ def test_a_target_says_by_itself_that_it_lacks_the_user_or_the_space(cluster, a,
 def test_no_move_starts_to_a_box_where_the_apps_own_runtime_has_not_started(cluster, a, b):
     b.configure(plugins={"manager": {"library": "runtime-command", "config": {}}}, app={"runtime": "manager"})
     assert "its runtime manager has not started" in cluster.move(b, status=3)["error"]
+
+
+def test_an_apps_own_runtime_that_is_no_runtime_fails_the_check_and_takes_no_move(cluster, a, b):
+    b.configure(app={"runtime": "settings"})
+    problem = "its runtime settings does not provide runtime.start"
+    assert problem in b.run("check", status=1).stderr
+    assert problem in cluster.move(b, status=3)["error"]
 
 
 def test_agents_are_woken_by_the_store_and_not_by_their_heartbeat(cluster):
