@@ -29,7 +29,7 @@ class Copier {
     std::optional<Sender> current = TRY(open_current());
     if (current) TRY(refresh(contents()->lane, *current));
     if (!current || is_overgrown(current->rounds())) TRY(begin_anew(current, interval));
-    return StandbyPass{contents()->copied_at, rest_after(last_round_, interval)};
+    return StandbyPass{contents()->copied_at, rest(interval)};
   }
 
   // After a move, this box's copy is all that a relocation has until the new holder has made one.
@@ -54,6 +54,10 @@ class Copier {
  private:
   const std::optional<Seal>& contents() const { return slot_.copy().contents; }
   DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
+
+  Duration rest(Duration interval) const {
+    return call_.state<BusyDatabases>().is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval);
+  }
 
   // A move holds the row before it touches the directory, and a directory that came back has a new marker.
   Status require_own_data() const {
@@ -125,11 +129,10 @@ class Copier {
     if (current) {
       std::future<Status> first = std::async(
           std::launch::async, [&] { return send_first_round(*call_.branch(), placed_.instance, sender); });
-      while (first.wait_for(rest_after(last_round_, interval)) != std::future_status::ready)
+      while (first.wait_for(rest(interval)) != std::future_status::ready)
         TRY(refresh(contents()->lane, *current));
       TRY(first.get());
     }
-    call_.state<BusyDatabases>().set(record_.host, {});
     TRY(refresh(lane, sender));
     return drop_other_lanes();
   }

@@ -93,6 +93,11 @@ std::set<Path> BusyDatabases::of(const HostName& host) {
   return {};
 }
 
+bool BusyDatabases::is_try_due(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  return calls_[host] + 1 == copies_between_tries && !paths_[host].empty();
+}
+
 void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
   const std::lock_guard lock(mutex_);
   paths_[host] = std::move(paths);

@@ -15,6 +15,8 @@ class BusyDatabases {
  public:
   // None at every tenth call, so that a database that can be followed again is locked no more.
   std::set<Path> of(const HostName& host);
+  // Whether the next copy goes without a lock that the last one took, which may cost it two more rounds.
+  bool is_try_due(const HostName& host);
   void set(const HostName& host, std::set<Path> paths);
 
  private:
