@@ -2,7 +2,6 @@
 
 #include "core/moves/locate.h"
 #include "core/moves/records.h"
-#include "core/wiring/arming.h"
 #include "sdk/model/hooks/runtime.h"
 
 namespace rehome {
@@ -38,10 +37,6 @@ Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance&
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {
   for (const auto& [name, app] : task.wiring().config().apps) {
     if (app.runtime.empty()) continue;
-    // One that has not started is among the wiring's problems.
-    if (const std::string problem = problem_with_runtime(task.wiring(), app);
-        !problem.empty() && task.wiring().plugin(app.runtime).readiness())
-      problems.push_back(text("this box cannot run {}: {}", name, problem));
     for (const Instance& instance : instances_to_check(task, app)) {
       const Result<std::vector<std::string>> found = warnings_of_runtime(task, instance);
       if (found) warnings.insert(warnings.end(), found->begin(), found->end());

@@ -72,6 +72,12 @@ Problems problems_of(const Wiring& wiring) {
     if (role == hooks::rollback.name && wiring.binding(role)->origin.file != config.file) continue;
     problems.push_back(text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
   }
+  for (const auto& [name, app] : config.apps) {
+    // A runtime that has not started is named above.
+    const std::string problem = problem_with_runtime(wiring, app);
+    if (!problem.empty() && wiring.plugin(app.runtime).readiness())
+      problems.push_back(text("this box cannot run {}: {}", name, problem));
+  }
   return problems;
 }
 

@@ -210,7 +210,7 @@ def test_no_move_starts_to_a_box_where_the_apps_own_runtime_has_not_started(clus
 def test_an_apps_own_runtime_that_is_no_runtime_fails_the_check_and_takes_no_move(cluster, a, b):
     b.configure(app={"runtime": "settings"})
     problem = "its runtime settings does not provide runtime.start"
-    assert problem in b.run("check", status=1).stderr
+    assert problem in b.run("check", status=2).stdout
     assert problem in cluster.move(b, status=3)["error"]
 
 
