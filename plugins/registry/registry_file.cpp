@@ -1,6 +1,7 @@
 #include "plugins/registry/registry_file.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 namespace rehome::registry {
 namespace {
@@ -85,14 +86,30 @@ Status RegistryFile::connect(Intent intent) {
     TRY(create_file(path_));
   }
   connection_ = TRY(Connection::open(path_));
+  lasting_version_.reset();
   return {};
 }
 
-Status RegistryFile::run_on_file(Intent intent, const Work& work) const {
+// A commit shows once its journal is truncated, and lasts once that is synced. If its writer failed or was
+// killed in between, a power loss would take it back, so nothing may be built on it until then.
+Status RegistryFile::secure_last_commit() {
+  const std::optional<int64_t> version = TRY(connection_->number("PRAGMA data_version"));
+  if (lasting_version_ && lasting_version_ == version) return {};
+  const Result<File> journal = File::open(path_.native() + "-journal", O_RDONLY);
+  if (!journal && journal.error().code != Code::not_found) return Failure(journal.error());
+  // A disk that has gone read-only takes no further step, and its rows must still be readable.
+  if (journal && ::fsync(journal->fd()) != 0 && errno != EROFS)
+    return os_error(errno, "cannot sync", journal->path().native());
+  lasting_version_ = version;
+  return {};
+}
+
+Status RegistryFile::run_on_file(Intent intent, const Work& work) {
   const Connection& connection = *connection_;
   if (intent != Intent::read) TRY(connection.run_script(settings));
   TRY(connection.run(intent == Intent::read ? "BEGIN" : "BEGIN IMMEDIATE", {}));
   if (TRY(has_tables(connection))) {
+    TRY(secure_last_commit());
     TRY(work(connection));
   } else if (intent == Intent::create) {
     TRY(create_tables(connection));
@@ -101,7 +118,10 @@ Status RegistryFile::run_on_file(Intent intent, const Work& work) const {
     TRY(run_on_empty_tables(work));
   }
   Status committed = connection.run("COMMIT", {});
-  if (!committed && intent != Intent::read) committed.error().outcome = Outcome::unknown;
+  if (!committed && intent != Intent::read) {
+    committed.error().outcome = Outcome::unknown;
+    lasting_version_.reset();
+  }
   return committed;
 }
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <sqlite3.h>
+#include <sys/syscall.h>
 
 #include <future>
 
@@ -9,6 +10,26 @@
 #include "tests/kit/test_box.h"
 #include "tests/plugins/processes.h"
 #include "tests/plugins/sqlite_faults.h"
+
+namespace {
+
+// Of an empty file, which the journal is at the end of a commit.
+std::atomic<int> last_syncs = 0;
+std::atomic<int> last_sync_error = 0;
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] int fsync(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0) {
+    errno = last_sync_error;
+    if (errno != 0) return -1;
+    ++last_syncs;
+  }
+  return static_cast<int>(::syscall(SYS_fsync, fd));
+}
+
+extern "C" [[gnu::visibility("default")]] int fdatasync(int fildes) { return fsync(fildes); }
 
 namespace rehome::testing {
 namespace {
@@ -119,6 +140,37 @@ TEST_F(Registry, AnIoErrorAtAnyReadIsNoDamageAndTheNextWriteWorks) {
     must(write());
   }
   EXPECT_GT(errors, 2);
+}
+
+TEST_F(Registry, ACommitWhoseLastSyncFailedIsNotShownUntilItIsSynced) {
+  must(ensure("shop"));
+  EXPECT_EQ(row_of(shop).hold, "");
+  last_sync_error = EIO;
+  EXPECT_EQ(error_in(call(hooks::registry_hold, {shop, "mv_1"})).outcome, Outcome::unknown);
+  EXPECT_EQ(error_in(call(hooks::registry_row, {shop})).code, Code::unavailable);
+  last_sync_error = 0;
+  last_syncs = 0;
+  EXPECT_EQ(row_of(shop).hold, "mv_1");
+  EXPECT_EQ(last_syncs, 1);
+}
+
+TEST_F(Registry, ACommitThatAnotherProcessLeftUnsyncedIsSyncedOnceBeforeItIsShown) {
+  must(ensure("shop"));
+  EXPECT_EQ(row_of(shop).hold, "");
+  run_sql("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF; UPDATE instances SET hold = 'mv_1'");
+  last_syncs = 0;
+  for (int reads = 0; reads < 2; ++reads) {
+    EXPECT_EQ(row_of(shop).hold, "mv_1");
+    EXPECT_EQ(last_syncs, 1);
+  }
+}
+
+TEST_F(Registry, ADiskThatHasGoneReadOnlyStillShowsItsRows) {
+  must(ensure("shop"));
+  last_sync_error = EROFS;
+  const Result<MaybeRow> found = call(hooks::registry_row, {shop});
+  last_sync_error = 0;
+  EXPECT_TRUE(must(found).row);
 }
 
 TEST_F(Registry, ARemovedFileIsNotWrittenBehindTheOperatorsBack) {
