@@ -38,11 +38,23 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
     if (row) TRY(check_has_one_place(task.wiring().config(), *row));
   }
-  Result<RoleAnswer> answer = task.call(role, request);
+  const Status synced = has_ended_well_ ? Status() : sync_earlier_steps(request.instance);
+  Result<RoleAnswer> answer = synced.and_then([&] { return task.call(role, request); });
+  has_ended_well_ = answer && (!answer->findings || answer->findings->reason.empty());
   if (!answer && !failed_with(answer, Code::cancelled)) {
     task.log(Level::warning, text("{}: {}: {}", host_, role.name, answer.error()));
   }
   return answer;
+}
+
+// A step ends with a rename and a sync of its folder. If that sync fails, the next try finds the step done
+// and builds on it, although a power loss would still take it back. The app's own directory is left to the
+// roles, so that a failing volume cannot keep them from stopping the app.
+Status RoleCaller::sync_earlier_steps(const Instance& instance) const {
+  for (const Path& folder : {station_.disk.journals() / host_.str(), instance.marker_file.parent_path()}) {
+    if (const Status synced = sync_directory(folder); !failed_with(synced, Code::not_found)) TRY(synced);
+  }
+  return {};
 }
 
 Result<std::vector<RoleCaller::OldJournal>> RoleCaller::old_journals(const Record& record) const {

@@ -23,9 +23,12 @@ class RoleCaller {
   Status settle(Task& task, const Record& record, const OldJournal& old);
 
  private:
+  Status sync_earlier_steps(const Instance& instance) const;
+
   Station& station_;
   HostName host_;
   std::map<std::string, std::string> told_unarmed_;  // By role: in which operation.
+  bool has_ended_well_ = false;                      // The last call. One by an earlier agent may not have.
 };
 
 }  // namespace rehome

@@ -79,7 +79,7 @@ Damage damage_by(Fault fault) {
 }  // namespace
 
 bool fits(Fault fault, Moment moment) {
-  if (fault == Fault::full_disk) return moment == Moment::file_growth;
+  if (fault == Fault::full_disk || fault == Fault::io_error_then_power_loss) return moment == Moment::file_growth;
   if (fault == Fault::io_error) return moment >= Moment::file_read;
   // Nothing that lasts has changed since the moment before.
   return moment != Moment::file_read;
@@ -103,6 +103,12 @@ bool Faults::damage(Fault fault) {
   return true;
 }
 
+void Faults::cut_power_in(Micros delay, Box& box) {
+  scheduler().after(delay, [this, &box] {
+    if (!is_calm_) strike(Fault::power_loss, box);
+  });
+}
+
 int Faults::strike(Fault fault, Box& box) {
   if (fault >= Fault::source_copy_changed && !damage(fault)) return 0;
   is_calm_ = false;
@@ -115,9 +121,7 @@ int Faults::strike(Fault fault, Box& box) {
   switch (fault) {
     // By then the next agent has built on what this one had not synced.
     case Fault::kill_then_power_loss:
-      scheduler().after(lasts + dice().between(50ms, 1s), [this, &box] {
-        if (!is_calm_) strike(Fault::power_loss, box);
-      });
+      cut_power_in(lasts + dice().between(50ms, 1s), box);
       [[fallthrough]];
     case Fault::kill:
       box.kill_agent();
@@ -141,6 +145,10 @@ int Faults::strike(Fault fault, Box& box) {
     case Fault::full_disk:
       box.disk_full_until = until;
       break;
+    // By then the next try has built on what a failed sync left.
+    case Fault::io_error_then_power_loss:
+      cut_power_in(dice().between(20ms, 400ms), box);
+      [[fallthrough]];
     case Fault::io_error:
       return EIO;
     case Fault::clock_jump:

@@ -6,8 +6,8 @@
 namespace rehome::sim {
 
 REHOME_ENUM(Fault, kill, restart, power_loss, kill_then_power_loss, freeze, partition, unreliable_store,
-            full_disk, io_error, clock_jump, unsteady_clock, app_crash, sickness, stray, source_copy_changed,
-            target_copy_changed, database_hidden, segment_rotten)
+            full_disk, io_error, io_error_then_power_loss, clock_jump, unsteady_clock, app_crash, sickness,
+            stray, source_copy_changed, target_copy_changed, database_hidden, segment_rotten)
 
 // Whether the fault is of a kind that can strike at such a moment.
 bool fits(Fault fault, Moment moment);
@@ -28,6 +28,7 @@ class Faults {
  private:
   Micros duration() const { return dice().between(5ms, longest); }
   bool damage(Fault fault);
+  void cut_power_in(Micros delay, Box& box);
 
   std::vector<std::function<void()>> repairs_;
   bool is_calm_ = false;

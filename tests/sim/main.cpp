@@ -19,12 +19,12 @@ constexpr const char* usage = R"(usage: ./dev sim COMMAND
   script SCRIPT FAULT MOMENT    tell one of those, with all that happens
 
 SCRIPT is live, offline, staged, abort, clean_rollback, dirty_rollback or mounted.
-FAULT is power_loss, kill_then_power_loss, full_disk or io_error.
+FAULT is power_loss, kill_then_power_loss, full_disk, io_error or io_error_then_power_loss.
 Each violation is printed as the command that replays it. The status is 1 if there is any.
 )";
 
 constexpr std::array disk_faults{Fault::power_loss, Fault::kill_then_power_loss, Fault::full_disk,
-                                 Fault::io_error};
+                                 Fault::io_error, Fault::io_error_then_power_loss};
 
 // The agents' logs become part of the trace.
 void take_over_log() {

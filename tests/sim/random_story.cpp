@@ -51,7 +51,8 @@ class RandomStory {
     if (!fits(fault, moment)) return 0;
     const bool is_the_desk = &box == &*world().desk;
     const bool can_strike_desk = fault == Fault::partition || fault == Fault::unreliable_store;
-    const bool strikes_here = fault == Fault::io_error || (is_the_desk ? can_strike_desk : !dice().one_in(4));
+    const bool fails_call = fault == Fault::io_error || fault == Fault::io_error_then_power_loss;
+    const bool strikes_here = fails_call || (is_the_desk ? can_strike_desk : !dice().one_in(4));
     if (fault < Fault::source_copy_changed || dice().one_in(8)) --faults_left_;
     return stage_.faults().strike(fault, strikes_here ? box : dice().pick(world().boxes));
   }

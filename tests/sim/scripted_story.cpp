@@ -37,6 +37,16 @@ void follow(Script script, Operator& person) {
   world().is_read_only_on = nullptr;
 }
 
+// For the moment after the seal is stored. Few power losses would come in time to show that it is not.
+void expect_sealers_journal_synced() {
+  const Inode& folder = *world().boxes.front().peek("journals/" + host.str());
+  for (const auto& [name, journal] : folder.now.entries) {
+    const auto synced = folder.synced.entries.find(name);
+    if (name.ends_with(".sealer.json") && (synced == folder.synced.entries.end() || synced->second != journal))
+      world().judge.violation("the seal is stored before its journal is synced");
+  }
+}
+
 MoveOutcome outcome_of(Script script) {
   if (script < Script::abort) return MoveOutcome::done;
   return script == Script::abort ? MoveOutcome::aborted : MoveOutcome::rolled_back;
@@ -46,8 +56,10 @@ MoveOutcome outcome_of(Script script) {
 
 int64_t tell_scripted_story(Stage& stage, Script script, Fault fault, int64_t moment) {
   int64_t moments = 0;
+  bool is_sealed = false;
   stage.faults().longest = 200ms;
   world().at_moment = [&](Box& box, Moment kind) {
+    if (world().judge.has_seen_seal() && !std::exchange(is_sealed, true)) expect_sealers_journal_synced();
     const bool strikes = &box != &*world().desk && fits(fault, kind) && ++moments == moment;
     return strikes ? stage.faults().strike(fault, box) : 0;
   };

@@ -1,4 +1,5 @@
 """The simulator's share of a test run."""
+import bisect
 import os
 import re
 import subprocess
@@ -21,6 +22,18 @@ def sim(*words):
 
 def test_a_seed_tells_the_same_story_each_time_and_another_seed_another():
     assert sim("seed", 1) == sim("seed", 1) != sim("seed", 2)
+
+
+def test_a_journal_whose_sync_has_failed_is_synced_before_the_seal_is_built_on_it():
+    def trace(moment):
+        return sim("script", "live", "io_error", moment)
+
+    def strikes_after_journal(moment):
+        return "at sealer.journal.sealed" in trace(moment).split("FAULT")[0]
+
+    last_before = bisect.bisect(range(4000), False, lo=1, key=strikes_after_journal) - 1
+    struck = [trace(last_before - back).split("FAULT")[1] for back in range(5)]
+    assert any("sealer: cannot sync /box/data/journals" in rest and "seal.age" in rest for rest in struck)
 
 
 @pytest.mark.long
