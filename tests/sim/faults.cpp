@@ -79,7 +79,8 @@ Damage damage_by(Fault fault) {
 }  // namespace
 
 bool fits(Fault fault, Moment moment) {
-  if (fault == Fault::full_disk || fault == Fault::io_error_then_power_loss) return moment == Moment::file_growth;
+  if (fault == Fault::full_disk || fault == Fault::io_error_then_power_loss)
+    return moment == Moment::file_growth;
   if (fault == Fault::io_error) return moment >= Moment::file_read;
   // Nothing that lasts has changed since the moment before.
   return moment != Moment::file_read;

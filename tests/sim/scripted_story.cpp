@@ -42,7 +42,8 @@ void expect_sealers_journal_synced() {
   const Inode& folder = *world().boxes.front().peek("journals/" + host.str());
   for (const auto& [name, journal] : folder.now.entries) {
     const auto synced = folder.synced.entries.find(name);
-    if (name.ends_with(".sealer.json") && (synced == folder.synced.entries.end() || synced->second != journal))
+    if (name.ends_with(".sealer.json") &&
+        (synced == folder.synced.entries.end() || synced->second != journal))
       world().judge.violation("the seal is stored before its journal is synced");
   }
 }
