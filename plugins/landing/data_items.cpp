@@ -36,8 +36,9 @@ class Directory {
 
   Status land_databases() {
     if (request_.ahead) return in_background([this] { return check_databases_ahead(); });
-    // A listing has no place in a pause. Whatever is applied is checked against the seal all the same.
-    if (!is_live_) TRY(check_staged_objects());
+    // A listing has no place in a pause, and a seed does without the store. Whatever is applied is checked
+    // against the seal all the same.
+    if (!is_live_ && seed_.empty()) TRY(check_staged_objects());
     if (TRY(is_landed(*journal_))) {
       if (TRY(are_sealed({landed_databases()}))) return {};
       TRY(park_landed());

@@ -172,8 +172,11 @@ class Recovery {
       const bool has_landed = TRY(is_landed(*TRY(open_footprint(call_, record_.host, move_.id.str()))));
       if (!has_landed && !TRY(is_present(journal_->seed))) TRY(parking.park(instance_.dir));
       TRY(parking.park(instance_.marker_file));
-      if (TRY(is_present(journal_->seed))) landing.seed = journal_->seed;
     }
+    // Once the move was open, this box may have parked its copy, and the target removed the staged files.
+    const Parking at_open(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id));
+    const Path seed = journal_->seed.empty() ? at_open.place_of(instance_.dir) : journal_->seed;
+    if (TRY(is_present(seed))) landing.seed = seed;
     TRY(land(
         {&hooks::landing_warm_cache, &hooks::landing_key_adoption, &hooks::landing_db, &hooks::landing_files},
         landing));

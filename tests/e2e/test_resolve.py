@@ -262,13 +262,22 @@ def test_an_offline_move_goes_on_without_its_dead_source(live, state):
     live.assert_only(live.b, [1])
 
 
-def test_an_offline_move_whose_target_dies_at_open_goes_back_to_the_source(live):
+@pytest.mark.parametrize("gone", [None, "staged", "parked"])
+def test_an_offline_move_whose_target_dies_at_open_goes_back_from_either_copy(live, gone):
     live.cluster.advance(live.b, "landed")
     power_off(live.b)
     live.cluster.verb("open")
     live.await_phase("source", "parked")
+    (parked,) = live.a.parked("data/app.db")
+    assert live.cluster.staged("files-*.zst.age")
+    if gone == "staged":  # As by a target that opened while the operator was declaring it lost.
+        for path in live.cluster.staged("files-*.zst.age"):
+            path.unlink()
+    if gone == "parked":
+        parked.unlink()
     live.resolve("target-lost")
     assert live.end()["outcome"] == "rolled_back"
+    assert parked.exists() == (gone != "parked")
     live.b.start()
     live.assert_only(live.a, [1])
 
