@@ -156,6 +156,14 @@ class Directory {
     return journal_.save("sound");
   }
 
+  bool is_of_unsealed_round(std::string_view key) const {
+    const std::vector<std::string_view> names = split(key, '/');
+    const Result<RoundId> round = RoundId::parse(names.at(names.size() - 2));
+    return round && std::ranges::find(seal_.rounds, *round, &Round::id) == seal_.rounds.end();
+  }
+
+  // A round that was never finished is never read. A box may have died in the middle of it, or the store may
+  // have carried out a write long after the sealer gave that up and cleared the round away.
   Status check_staged_objects() {
     const std::string store = TRY(trusted_url(key_, seal_.lane.store));
     std::map<std::string, int64_t> sealed;
@@ -164,8 +172,7 @@ class Directory {
         TRY(call_.call(hooks::store_list, {store, keys::lane(seal_.host, seal_.lane.id)}));
     for (const ListedObject& object : listing.objects) {
       const auto listed = sealed.find(object.key);
-      // A box that died was in the middle of a round, which is never read.
-      if (listed == sealed.end() && seal_.copied_at) continue;
+      if (listed == sealed.end() && (seal_.copied_at || is_of_unsealed_round(object.key))) continue;
       if (listed == sealed.end())
         return failure(Code::corrupt, "the seal does not list the staged object {}", object.key);
       if (listed->second != object.size) {

@@ -254,6 +254,15 @@ def contradictions(cluster, b):
                                         {"app": {"version": ["/bin/echo", "v1"]}})
 
 
+def test_a_late_write_of_a_round_that_was_given_up_does_not_hold_up_the_open(cluster, a, b):
+    cluster.advance(b, "landed")
+    late = cluster.staged()[0].parent.with_name("rd_" + "0" * 20) / "carry.json.age"
+    late.parent.mkdir()
+    late.write_text("x")
+    cluster.verb("open")
+    assert cluster.verb("follow")["last"]["outcome"] == "done"
+
+
 def test_input_that_contradicts_the_seal_fails_its_item_until_it_is_mended(cluster, a, b):
     cluster.advance(b, "landed")
     for name, reason, contradiction in contradictions(cluster, b):
