@@ -116,6 +116,12 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
   if (const std::string problem = problem_with(instance.app); !problem.empty()) {
     return refuse(RefusalCode::app_unknown, "this box cannot run app {}: {}", wanted.app, problem);
   }
+  if (::geteuid() == 0 && instance.app.user.empty() && instance.app.runtime.empty()) {
+    return refuse(RefusalCode::invalid_request,
+                  "app {} has no `user`, so it would run as root and could read the key and every instance's "
+                  "data; give it an unprivileged `user`, or write `user: root` if you mean that",
+                  wanted.app);
+  }
   if (is_within(data_dir, instance.dir)) {
     return refuse(RefusalCode::invalid_request, "this host's directory, {}, would hold data_dir",
                   instance.dir);

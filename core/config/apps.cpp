@@ -139,6 +139,7 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   section["version"].read_command(app.version);
   read_selection(section, app.selection);
   section["outside"].read(app.outside);
+  section["opens_lazily"].read(app.opens_lazily);
   section["integrity"].read(app.integrity);
   section["regions"].read(app.regions);
   section["movable"].read(app.movable);

@@ -64,8 +64,9 @@ struct App {
   std::string runtime;             // A plugin that serves the runtime hooks for this app. Empty: as wired.
   std::vector<std::string> items;  // The box's manifest items that apply to it.
   std::optional<BuildSource> builds;
+  std::vector<std::string> opens_lazily;  // Patterns for databases that a healthy app need not have opened.
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
-                regions, movable, stop_timeout, runtime, items, builds)
+                regions, movable, stop_timeout, runtime, items, builds, opens_lazily)
 
   // False for the stand-in of an app that the box's config lacks.
   bool is_known() const { return !command.empty() || !runtime.empty(); }
@@ -85,6 +86,17 @@ struct Instance {
   Path run_dir;  // The runtime's own: the fence, process state and the app's log.
   Path build;    // For an app with `builds`: its live link or, at a start, the very program that may run.
   REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir, build)
+};
+
+// When an app first opens a database, as far as its runtime could tell.
+REHOME_ENUM(Opened, on_demand, before_healthy, before_listening)
+
+// A database in the instance's directory that the app has used. The target's app must use it too.
+struct UsedDatabase {
+  Path path;  // Relative to the instance's directory.
+  Opened opened = Opened::on_demand;
+  bool stays_open = false;  // Otherwise only a runtime that watches the app's writes can see its use.
+  REHOME_FIELDS(path, opened, stays_open)
 };
 
 constexpr const char* instance_key_variable = "REHOME_INSTANCE_KEY";

@@ -81,7 +81,9 @@ struct Marker {
   std::string checked_in_boot;
   // The directory has had a workshop inside it, as a mount point does. Without that, its volume is not there.
   bool had_workshop = false;
-  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop)
+  // After an offline move or a relocation, until the app has been healthy here: what it used on the source.
+  std::vector<UsedDatabase> awaited_databases;
+  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop, awaited_databases)
 };
 
 }  // namespace rehome

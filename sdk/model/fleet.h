@@ -10,6 +10,13 @@ namespace rehome {
 // The formats and the protocol of a move. Boxes can take part in one together if they share a number.
 constexpr int64_t move_protocol = 1;
 
+// A service that its manager could start on this box without asking rehome.
+struct UnguardedService {
+  HostName host;
+  std::string advice;  // Why, and the lines that mend it.
+  REHOME_FIELDS(host, advice)
+};
+
 struct FleetApp {
   AppName name;
   bool movable = true;
@@ -57,8 +64,9 @@ struct FleetEntry {
   bool forgotten = false;   // The name is free. The entry stays, so that no swap can meet a missing key.
   std::string boot;         // Tells a machine from its clone, which has the same disk id.
   int64_t pending_pages = 0;
+  std::vector<UnguardedService> unguarded;
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot, pending_pages)
+                signed_off, forgotten, boot, pending_pages, unguarded)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

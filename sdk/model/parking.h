@@ -15,7 +15,8 @@ class Parking {
 
   // Where `path` goes the first time that it is parked under this label.
   Path place_of(const Path& path) const;
-  // Does nothing for an absent path, and never replaces what was parked before.
+  // Does nothing for an absent path, and never replaces what was parked before. A process that still works in
+  // the instance's directory is left in one that was removed, so its later writes fail.
   Status park(const Path& path) const;
   // The env file, the config file, the minted key and the marker.
   Status park_files() const;

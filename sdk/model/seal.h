@@ -46,9 +46,12 @@ struct Seal {
   std::optional<Build> published_build;
   // Of a relocation: when the standby copy was made. Nothing was stopped for that, so there are no items.
   std::optional<Time> copied_at;
+  Path dir;  // The instance's directory on the box that sealed it.
+  std::vector<UsedDatabase> used_databases;
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
-                replication, build, items, extras, build_state, published_build, copied_at)
+                replication, build, items, extras, build_state, published_build, copied_at, dir,
+                used_databases)
 
   std::vector<Segment> objects() const;
 };

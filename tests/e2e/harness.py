@@ -1,5 +1,6 @@
 """Real boxes for tests: a config, a data_dir and an agent process each, around one directory store."""
 import contextlib
+import getpass
 import glob
 import hashlib
 import json
@@ -167,7 +168,8 @@ class Box:
                     "command": ["/usr/bin/python3", "-S",
                                 str(cluster.root / "ledger.py")], "port": self.port, "env":
                     {"PORT": "{port}", "WITNESS":
-                     str(cluster.witness)}, "health": {"http": "/healthz", "timeout": f"{PATIENCE}s"}
+                     str(cluster.witness)}, "health": {"http": "/healthz", "timeout": f"{PATIENCE}s"},
+                    "user": getpass.getuser()
                 }
             }
         }

@@ -60,7 +60,9 @@ struct PruneRequest {
   std::optional<HostName> only;
   std::optional<Duration> older_than;  // Nothing is due without it.
   bool remove = false;
-  REHOME_FIELDS(apps, only, older_than, remove)
+  // Of this instance, parked data that may exist nowhere else is due like any other.
+  std::optional<HostName> discard;
+  REHOME_FIELDS(apps, only, older_than, remove, discard)
 };
 
 REHOME_ENUM(LeftoverKind, parked, lane, move)

@@ -35,27 +35,45 @@ struct FoundProcess {
 struct EvidenceRequest {
   Instance instance;
   std::vector<ProcessId> readers;  // rehome's own, which are no strays.
-  REHOME_FIELDS(instance, readers)
+  // The files, relative to the directory, that must also be proven closed to processes which /proc hides.
+  // Nothing: all that move.
+  std::optional<std::vector<Path>> files;
+  REHOME_FIELDS(instance, readers, files)
 };
 
-// The stop is proven when both lists are empty.
+// The stop is proven when all of this is empty.
 struct StopEvidence {
   // What is left of the app's process tree.
   std::vector<FoundProcess> survivors;
   // Other processes that have a database of the directory open, or any file of it open or mapped for writing.
   std::vector<FoundProcess> strays;
-  REHOME_FIELDS(survivors, strays)
+  // Relative paths of files that a process which cannot be named has open for writing.
+  std::vector<Path> open_files;
+  // Why a writer could go unseen here, as a clause; empty if none could.
+  std::string blind_spot;
+  REHOME_FIELDS(survivors, strays, open_files, blind_spot)
 };
 
+struct OutsidePath {
+  Path path;
+  std::string evidence;  // A clause such as "the app writes to it" or "the variable DB names it".
+  REHOME_FIELDS(path, evidence)
+};
+
+// What an app uses. No list has a path that the app's `outside` covers.
 struct OutsideDatabases {
-  std::vector<Path> paths;
-  REHOME_FIELDS(paths)
+  std::vector<Path> paths;  // The databases outside its directory.
+  // What else it writes or is pointed at outside, except temporary files and logs.
+  std::vector<OutsidePath> others;
+  std::vector<UsedDatabase> inside;
+  REHOME_FIELDS(paths, others, inside)
 };
 
 struct ProbeRequest {
   Instance instance;
-  Duration patience = 0ms;  // How long to keep trying; it tries once at least.
-  REHOME_FIELDS(instance, patience)
+  Duration patience = 0ms;              // How long to keep trying; it tries once at least.
+  std::vector<UsedDatabase> databases;  // What the app used on the box that it came from.
+  REHOME_FIELDS(instance, patience, databases)
 };
 
 struct LaunchEnvironment {
@@ -82,7 +100,10 @@ struct BuildName {
 
 struct RuntimeWarnings {
   std::vector<std::string> warnings;  // Each a sentence.
-  REHOME_FIELDS(warnings)
+  // Why the app could be started here past its fence, as a clause; empty if it could not. It blocks moves.
+  std::string unguarded;
+  bool runs_past_fence = false;  // This box has stopped and fenced it, and something has started it again.
+  REHOME_FIELDS(warnings, unguarded, runs_past_fence)
 };
 
 namespace hooks {
@@ -103,12 +124,15 @@ inline constexpr Hook<EvidenceRequest, StopEvidence> runtime_stop_evidence{
     "Names every process that could still write to the instance's data, and signals none."};
 inline constexpr Hook<InstanceRequest, OutsideDatabases> runtime_outside_databases{
     "runtime.outside_databases", 0,
-    "Names the SQLite databases that the app has open outside its directory, except those that `outside` "
-    "lists."};
+    "Names the SQLite databases that the app uses, outside its directory and in it, and its other outside "
+    "paths."};
+inline constexpr Hook<InstanceRequest> runtime_observe{
+    "runtime.observe", 0,
+    "Begins to note which files the running app writes, for runtime.outside_databases; it is cheap."};
 inline constexpr Hook<ProbeRequest> runtime_probe{"runtime.probe", trait::bulk,
                                                   "Is ok once the app passes its health check; waits if it "
-                                                  "has not yet, and fails if it has exited or has a "
-                                                  "database open outside its directory."};
+                                                  "has not yet, and fails if it has exited, uses a database "
+                                                  "outside its directory, or ignores one that moved."};
 inline constexpr Hook<InstanceRequest, LaunchEnvironment> runtime_environment{
     "runtime.environment", 0, "Composes the variables that the app would be started with."};
 inline constexpr Hook<PostRequest> runtime_post{"runtime.post", 0,
