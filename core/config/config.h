@@ -26,6 +26,12 @@ struct Origin {
 
 REHOME_ENUM(Isolation, none, process)
 
+// The variables that a script or an isolated plugin gets, beside a few harmless ones such as PATH.
+struct ListedVariables {
+  std::map<std::string, Value> env;   // Each a string, or a secret that is still a reference.
+  std::vector<std::string> pass_env;  // Copied from this process's environment, where they are set.
+};
+
 struct PluginEntry {
   Path library;  // Resolved, also for a bundled name.
   Value config;  // Its secrets are still references.
@@ -34,6 +40,7 @@ struct PluginEntry {
   bool bundled = false;
   std::optional<Isolation> isolation;  // Nothing: the plugin's hooks decide.
   std::optional<Digest> pin;
+  ListedVariables variables;
 };
 
 // What one entry under `hooks:` says.
@@ -46,7 +53,8 @@ struct Binding {
   std::vector<std::string> command;
   std::optional<Duration> timeout;
   Origin origin;
-  bool by_group = false;  // The entry named the hook's group, not the hook.
+  bool by_group = false;      // The entry named the hook's group, not the hook.
+  ListedVariables variables;  // A script's.
 };
 
 // One entry under `items:`.
@@ -104,6 +112,7 @@ struct Config {
   // A hook that no entry covers is absent.
   std::map<std::string, Binding> hooks;
   std::map<std::string, ItemEntry> items;
+  bool allow_unsafe_stubs = false;
 };
 
 // Where the program's own files are.

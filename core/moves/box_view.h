@@ -18,7 +18,8 @@ struct BoxView {
   bool cordoned = false;
   std::map<std::string, std::vector<std::string>>
       unarmed;  // The other roles, with the hooks that each lacks.
-  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed)
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed, stubs)
 };
 
 Result<std::vector<BoxView>> views_of_boxes(Context& context, const Fleet& fleet, Duration silent_after);

@@ -64,9 +64,10 @@ struct View {
   std::vector<BoxName> lost;
   std::string upgrade;            // From which build to which, once a target has landed another.
   std::optional<Time> copied_at;  // Of a relocation: when the standby copy that it lands was made.
+  std::vector<Stub> stubs;        // Of the move in flight.
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
                 can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
-                reason, rollback, lost, upgrade, copied_at)
+                reason, rollback, lost, upgrade, copied_at, stubs)
 };
 
 struct MoveList {
@@ -85,7 +86,8 @@ struct Plan {
   int64_t bytes = 0;
   std::vector<Refusal> blockers;
   std::vector<LeftBehind> left;
-  REHOME_FIELDS(host, ok, source, target, boxes, bytes, blockers, left)
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(host, ok, source, target, boxes, bytes, blockers, left, stubs)
 };
 
 }  // namespace rehome

@@ -47,6 +47,14 @@ struct RoleState {
   REHOME_FIELDS(armed, missing)
 };
 
+// A stub, with what the start gate needs to judge it.
+struct FleetStub {
+  Stub stub;
+  std::vector<std::string> stalls;           // The roles that cannot finish their part while it is wired.
+  std::optional<std::vector<AppName>> apps;  // Whose moves call the hook. Nothing: every app's.
+  REHOME_FIELDS(stub, stalls, apps)
+};
+
 struct FleetEntry {
   static constexpr int64_t format = 1;
   BoxName box;
@@ -65,8 +73,9 @@ struct FleetEntry {
   std::string boot;         // Tells a machine from its clone, which has the same disk id.
   int64_t pending_pages = 0;
   std::vector<UnguardedService> unguarded;
+  std::vector<FleetStub> stubs;
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot, pending_pages, unguarded)
+                signed_off, forgotten, boot, pending_pages, unguarded, stubs)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

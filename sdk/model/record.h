@@ -50,6 +50,17 @@ struct LeftBehind {
   REHOME_FIELDS(box, path, reason)
 };
 
+// A hook that a box answers with a fixed outcome.
+struct Stub {
+  BoxName box;
+  std::string hook;
+  std::string item;  // For item.seal and item.land: the entry under `items:`.
+  Outcome answer = Outcome::ok;
+  std::string effect;  // What that does to a move, as a clause.
+  REHOME_FIELDS(box, hook, item, answer, effect)
+  bool operator==(const Stub&) const = default;
+};
+
 struct Rollback {
   RollbackId id;
   Lane lane;               // For the target's writes.
@@ -87,9 +98,10 @@ struct Move {
   std::string upgrade;         // Which, if it does.
   // Of a relocation, which lands a standby copy because the source is lost: when that was made.
   std::optional<Time> copied_at;
+  std::vector<Stub> stubs;  // Each that a participant has had at the start or since.
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
-                difference_accepted, warning, allow_upgrade, upgrade, copied_at)
+                difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
@@ -106,7 +118,8 @@ struct LastMove {
   std::vector<BoxName> lost;
   std::string warning;
   std::string upgrade;
-  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade)
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade, stubs)
 };
 
 // One transition.

@@ -75,7 +75,8 @@ struct Report {
   bool stubbed = false;            // Some of it rests on a stub.
   std::optional<Time> resumed_at;  // When the app was healthy here.
   int64_t revision = 0;            // Of the record that the box acted on.
-  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision)
+  std::vector<Stub> stubs;         // The box's, as it was wired for this pass.
+  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision, stubs)
 };
 
 // Null when there is none.

@@ -145,26 +145,29 @@ inline constexpr Hook<HoldRequest> registry_release_hold{
 inline constexpr Hook<HoldRequest> registry_delete_if_held{
     "registry.delete_if_held", trait::safety | trait::effect,
     "Deletes the row with its timers if the operation holds it; ok with no row, and conflict for any other."};
-inline constexpr Hook<HostRequest, Timers> registry_timers{"registry.timers", 0, "Gives the host's timers."};
+inline constexpr Hook<HostRequest, Timers> registry_timers{"registry.timers", trait::safety,
+                                                           "Gives the host's timers."};
 inline constexpr Hook<PutTimerRequest> registry_put_timer{
-    "registry.put_timer", trait::effect,
+    "registry.put_timer", trait::safety | trait::effect,
     "Adds or replaces a timer of a row with the given hold, and updates its next due."};
 inline constexpr Hook<RemoveTimerRequest> registry_remove_timer{
-    "registry.remove_timer", trait::effect,
+    "registry.remove_timer", trait::safety | trait::effect,
     "Removes a timer of a row with the given hold, and updates its next due; not_found if it has no such "
     "timer."};
 inline constexpr Hook<RescheduleRequest> registry_reschedule_timer{
-    "registry.reschedule_timer", trait::effect,
+    "registry.reschedule_timer", trait::safety | trait::effect,
     "Moves a timer of a row with the given hold from one due time to another, and updates its next due; "
     "conflict if it "
     "has any other due time."};
 inline constexpr Hook<LoadTimersRequest> registry_load_timers{
-    "registry.load_timers", trait::effect,
+    "registry.load_timers", trait::safety | trait::effect,
     "Replaces all timers of a row that the operation holds, and leaves its next due."};
 inline constexpr Hook<NextDueRequest> registry_set_next_due{
-    "registry.set_next_due", trait::effect, "Sets the next due of a row that the operation holds."};
+    "registry.set_next_due", trait::safety | trait::effect,
+    "Sets the next due of a row that the operation holds."};
 inline constexpr Hook<ReplicationRequest> registry_set_replication{
-    "registry.set_replication", trait::effect, "Sets the replication interval of a row with the given hold."};
+    "registry.set_replication", trait::safety | trait::effect,
+    "Sets the replication interval of a row with the given hold."};
 
 inline constexpr Hook<HostRequest, MaybeBuildCopy> registry_build_copy{
     "registry.build_copy", trait::safety, "Gives the row's copy of the build state, or none."};

@@ -113,7 +113,8 @@ inline constexpr ItemHook landing_warm_cache{
     "landing.warm-cache", safety_item,
     "Nothing older than the move is at the instance's paths, or open there."};
 inline constexpr ItemHook landing_key_adoption{
-    "landing.key-adoption", 0, "No instance key that this box minted earlier can win over the carried one."};
+    "landing.key-adoption", trait::safety,
+    "No instance key that this box minted earlier can win over the carried one."};
 inline constexpr ItemHook landing_lease{"landing.lease", safety_item,
                                         "The target's lease is absent, lifted or no longer live."};
 inline constexpr ItemHook landing_db{
@@ -122,7 +123,8 @@ inline constexpr ItemHook landing_db{
 inline constexpr ItemHook landing_files{"landing.files", safety_item,
                                         "The tree and the env file are in place, with the sealed digests."};
 inline constexpr ItemHook landing_config{
-    "landing.config", 0, "The config file equals a fresh render of the settings, and is acknowledged."};
+    "landing.config", trait::safety,
+    "The config file equals a fresh render of the settings, and is acknowledged."};
 inline constexpr ItemHook landing_env{"landing.env", 0,
                                       "The env file and the instance key in effect are the source's."};
 inline constexpr ItemHook landing_env_pin{"landing.env-pin", 0,

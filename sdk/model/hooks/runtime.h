@@ -134,7 +134,7 @@ inline constexpr Hook<ProbeRequest> runtime_probe{"runtime.probe", trait::bulk,
                                                   "has not yet, and fails if it has exited, uses a database "
                                                   "outside its directory, or ignores one that moved."};
 inline constexpr Hook<InstanceRequest, LaunchEnvironment> runtime_environment{
-    "runtime.environment", 0, "Composes the variables that the app would be started with."};
+    "runtime.environment", trait::safety, "Composes the variables that the app would be started with."};
 inline constexpr Hook<PostRequest> runtime_post{"runtime.post", 0,
                                                 "Fires a timer as an HTTP POST; waits only if the app "
                                                 "certainly did not get it, and fails unless it answers 2xx."};

@@ -39,12 +39,12 @@ struct RenderRequest {
 
 namespace hooks {
 
-inline constexpr Hook<SettingsRequest, Settings> settings_read{"settings.read", 0,
+inline constexpr Hook<SettingsRequest, Settings> settings_read{"settings.read", trait::safety,
                                                                "Gives the instance's settings."};
 inline constexpr Hook<ChangeSettingsRequest> settings_change{
-    "settings.change", trait::effect, "Sets and unsets variables by compare-and-swap."};
+    "settings.change", trait::safety | trait::effect, "Sets and unsets variables by compare-and-swap."};
 inline constexpr Hook<RenderRequest> settings_render{
-    "settings.render", trait::effect,
+    "settings.render", trait::safety | trait::effect,
     "Makes the config file equal a fresh render, atomically, and acknowledges it; what is right is left "
     "untouched."};
 
