@@ -38,7 +38,9 @@ struct Round {
   std::vector<Database> databases;
   Digest files;
   int64_t bytes = 0;
-  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes)
+  // Files that a running app overwrote while this round read them. At most 100 are listed.
+  std::vector<Path> torn_files;
+  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files)
 
   int64_t database_bytes() const {
     int64_t sum = 0;

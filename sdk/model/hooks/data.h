@@ -15,7 +15,9 @@ namespace rehome {
 struct TreeRequest {
   Path dir;
   Selection selection;
-  REHOME_FIELDS(dir, selection)
+  // Paths that an earlier round had as databases. An encrypted one that is closed shows no other sign of it.
+  std::vector<Path> known_databases;
+  REHOME_FIELDS(dir, selection, known_databases)
 };
 
 // Something that stays behind, or could not be checked.
@@ -80,7 +82,8 @@ struct SentFiles {
   bool confirms_databases = false;
   // Of a last round that looked at each path only once, before it stored anything: how long that took.
   std::optional<Duration> only_walk;
-  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk)
+  std::vector<Path> torn;  // As Round::torn_files.
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
@@ -194,7 +197,7 @@ constexpr unsigned data_writer = data_reader | trait::effect;
 
 inline constexpr Hook<DatabaseFiles> replica_checkpoint{
     "replica.checkpoint", data_writer,
-    "Brings a stopped app's databases to their last commit where a hot journal stands in the way."};
+    "Rolls back a stopped app's hot journals, and repairs WAL checksums that would hide its commits."};
 inline constexpr Hook<SendRequest, SentDatabases> replica_send{
     "replica.send", data_writer,
     "Stores the pages that changed since the base round, commits in a WAL included."};
@@ -215,7 +218,7 @@ inline constexpr Hook<VerifyRequest, Warnings> replica_verify{
 
 inline constexpr Hook<TreeRequest, Survey> archive_survey{
     "archive.survey", data_reader,
-    "Walks a directory, finds its databases by their header, and fails on whatever cannot be moved."};
+    "Walks a directory, finds its databases, and fails on whatever cannot be moved."};
 inline constexpr Hook<SendRequest, SentFiles> archive_send{
     "archive.send", data_writer,
     "Stores what changed since the base round as pax tar: everything but the content of databases."};
