@@ -114,12 +114,14 @@ Agent::Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const Dis
     : tenure_(std::move(tenure)),
       station_(switchboard, disk),
       watching_(std::make_unique<Job>()),
-      installing_(std::make_unique<Job>()) {}
+      installing_(std::make_unique<Job>()),
+      patrolling_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
   watcher_ = {};
   watching_.reset();
   installing_.reset();
+  patrolling_.reset();
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
@@ -204,6 +206,7 @@ Status Agent::read_records(Task& task) {
     stamps_[object.key] = object.stamp;
     records_.insert_or_assign(*name, **read);
     to_install_.insert(*name);
+    if (is_service(task.wiring(), (*read)->app)) patrolling_->prompt();
     if (station_.paging.has_any_for(*name)) watching_->prompt();
     station_.vitals.see(**read);
     heed(**read);
@@ -292,6 +295,23 @@ Duration Agent::schedule_installer() {
   return Task::no_deadline;
 }
 
+// Gives the time until the next look.
+Duration Agent::schedule_patrol() {
+  patrolling_->collect();
+  if (patrolling_->is_running()) return Task::no_deadline;
+  if (const Duration left = patrolling_->time_to_turn(); left > 0ms) return left;
+  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+  std::vector<Record> services;
+  for (const auto& [name, record] : records_) {
+    if (record.wish != Wish::deleted && is_service(*wiring, record.app)) services.push_back(record);
+  }
+  patrolling_->start(station_.switchboard, waker_, [this, records = std::move(services)](Task& task) {
+    const Duration wait = patrol_.look(task, records);
+    return records.empty() ? Task::no_deadline : wait;
+  });
+  return Task::no_deadline;
+}
+
 // Starts the turns that are due, and gives the time until the next.
 Duration Agent::schedule() {
   int keeping = 0;
@@ -355,6 +375,7 @@ void Agent::pass(Task& task) {
   if (rewired_.exchange(false)) {
     // Its long wait would keep the old wiring, and so the old plugins, alive.
     watch_serial_anew();
+    patrolling_->prompt();
     for (auto& [name, each] : hosts_) {
       host(name).prompt_keeper();
       if (each->moving.is_running() || each->roles) each->moving.prompt();
@@ -377,7 +398,8 @@ Status Agent::run(const std::stop_token& stop) {
   watch_serial_anew();
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
-    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), next_look_.left()}));
+    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), schedule_patrol(),
+                                 next_look_.left()}));
   }
   return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/agent/role_runner.h"
+#include "core/agent/service_patrol.h"
 #include "core/agent/tenure.h"
 
 namespace rehome {
@@ -43,6 +44,7 @@ class Agent {
   Duration schedule();
   Duration schedule_watch();
   Duration schedule_installer();
+  Duration schedule_patrol();
 
   std::unique_ptr<Tenure> tenure_;
   Station station_;
@@ -63,6 +65,8 @@ class Agent {
   std::unique_ptr<Job> installing_;
   std::set<HostName> to_install_;  // Whose records have changed since the installer saw them.
   Deadline next_full_install_;
+  ServicePatrol patrol_{station_};
+  std::unique_ptr<Job> patrolling_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::map<HostName, Host*> awake_;  // All but those with nothing to do until they are prompted.
   std::jthread watcher_;

@@ -111,6 +111,13 @@ void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>
   }
 }
 
+void Heartbeat::set_unguarded(std::vector<UnguardedService> services) {
+  const std::lock_guard lock(mutex_);
+  if (encode(services) == encode(unguarded_)) return;
+  unguarded_ = std::move(services);
+  mark_stale();
+}
+
 std::vector<HostName> Heartbeat::running_hosts() const {
   const std::lock_guard lock(mutex_);
   return {running_.begin(), running_.end()};
@@ -150,6 +157,8 @@ FleetEntry Heartbeat::entry(Task& task) {
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
   entry.pending_pages = pending_pages_;
+  const std::lock_guard lock(mutex_);
+  entry.unguarded = unguarded_;
   return entry;
 }
 

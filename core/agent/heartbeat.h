@@ -24,6 +24,7 @@ class Heartbeat {
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<HostName> running_hosts() const;
   std::vector<ServedHost> served_hosts() const;
+  void set_unguarded(std::vector<UnguardedService> services);
   // For the next beat.
   void set_pending_pages(int64_t count) { pending_pages_ = count; }
   // Says that rows, wiring or free space may have changed.
@@ -49,6 +50,7 @@ class Heartbeat {
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
   std::set<HostName> running_;
+  std::vector<UnguardedService> unguarded_;
   std::mutex publishing_;
   bool vetted_ = false;
   Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.

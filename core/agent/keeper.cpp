@@ -1,6 +1,7 @@
 #include "core/agent/keeper.h"
 
 #include "core/agent/placement.h"
+#include "core/agent/runtime_trial.h"
 #include "core/agent/timers.h"
 #include "core/moves/records.h"
 #include "core/moves/transitions.h"
@@ -29,6 +30,12 @@ Status outlast_relocation(Task& task, const Record& record, const Instance& inst
   marker->generation = record.generation;
   TRY(save_marker(instance, *marker));
   return task.fault_point("core.marker");
+}
+
+// A runtime that cannot observe leaves the check before a move to what it can see then.
+void observe(Task& task, const Instance& instance) {
+  if (is_provided_for(task, instance.app, hooks::runtime_observe))
+    static_cast<void>(task.call(hooks::runtime_observe, {instance}));
 }
 
 }  // namespace
@@ -91,11 +98,15 @@ Status Keeper::reconcile(Task& task) {
       record->move->source == station_.box.name) {
     return {};
   }
+  served_.reset();
+  const Status retired = retire_instance(task, task.wiring().config(), station_.disk_id, *row);
+  // The fleet entry then tells `instance delete` why its wish has not been met.
+  if (!retired && record && record->wish == Wish::deleted)
+    served_ = ServedHost{.host = host_, .revision = record->revision};
+  TRY(retired);
   if (row->hold != adoption_hold)
     task.log(Level::info,
-             text("{}: the record no longer places it here, so it is stopped and parked", host_));
-  served_.reset();
-  TRY(retire_instance(task, task.wiring().config(), station_.disk_id, *row));
+             text("{}: the record no longer places it here, so it was stopped and parked", host_));
   come_back_in(0ms);
   return {};
 }
@@ -241,12 +252,16 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
 }
 
 Status Keeper::look_after(Task& task, const Instance& instance) {
+  if (extent_ == Extent::whole) observe(task, instance);
   if (!healthy_since_) {
     const Instance probed = TRY(with_health_program(task, instance));
-    const Status healthy = task.call_if_wired(hooks::runtime_probe, {probed, instance.app.health.timeout});
+    Marker marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt).value_or(Marker());
+    const Status healthy = task.call_if_wired(
+        hooks::runtime_probe, {probed, instance.app.health.timeout, marker.awaited_databases});
     if (!healthy) TRY(is_running(task, instance));
     TRY(healthy);
     healthy_since_ = task.now();
+    if (!std::exchange(marker.awaited_databases, {}).empty()) TRY(save_marker(instance, marker));
   }
   return extent_ == Extent::start_only ? Status() : fire_timers(task, instance, "");
 }
@@ -262,6 +277,8 @@ Status Keeper::fire_timers(Task& task, const Instance& instance, const std::stri
 // For the start gate's check of free space.
 void Keeper::measure(Task& task, const Instance& instance) {
   if (extent_ == Extent::whole && measured_until_.passed()) {
+    // A service's manager may have restarted it unnoticed.
+    if (!instance.app.runtime.empty()) observe(task, instance);
     const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
     if (survey) served_->bytes = survey->bytes;
     if (!failed_with(survey, Code::cancelled))

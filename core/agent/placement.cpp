@@ -9,9 +9,11 @@
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/instance_dir.h"
+#include "sdk/model/launch_texts.h"
 #include "sdk/model/lease.h"
 #include "sdk/model/marker.h"
 #include "sdk/model/parking.h"
+#include "sdk/model/stop_proof.h"
 #include "sdk/support/ports.h"
 #include "sdk/support/users.h"
 
@@ -38,6 +40,11 @@ Status check_source(Context& context, Instance instance, const Path& from) {
   StopEvidence evidence = TRY(context.call(hooks::runtime_stop_evidence, {instance}));
   // The service that such a runtime knows may be what writes there.
   if (!instance.app.runtime.empty() && !evidence.survivors.empty()) evidence.strays = evidence.survivors;
+  if (evidence.strays.empty() && !evidence.open_files.empty()) {
+    return failure(Code::conflict,
+                   "a process has {} open for writing; stop it first, so that the copy is whole",
+                   from / evidence.open_files.front());
+  }
   if (evidence.strays.empty()) return {};
   return failure(Code::conflict, "process {} ({}) is using {}; stop it first, so that the copy is whole",
                  evidence.strays[0].pid, evidence.strays[0].name, from);
@@ -71,6 +78,8 @@ Status make_directory(Context& context, const Disk& disk, const Instance& instan
 Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
                const std::optional<std::string>& env, const Marker& marker) {
   const Parking parking(context, disk, instance, text("{}-found", marker.incarnation));
+  if (!wanted.adopts && TRY(holds_anything(instance.dir)))
+    TRY(require_stop(TRY(stop_evidence(context, instance, every_file))));
   TRY(wanted.adopts ? parking.park_files() : parking.park_all());
   TRY(make_room_for(instance));
   if (!wanted.adopts) TRY(make_directory(context, disk, instance, wanted));
@@ -110,6 +119,20 @@ Refusable<void> check_can_be_adopted(Context& context, const Instance& instance,
                      : text("process {} ({}) is using {}", strays[0].pid, strays[0].name, instance.dir));
 }
 
+// The app would go on writing to the original, and no move would take those writes along.
+Refusable<void> check_leaves_old_place(const Instance& instance, Variables variables, const Path& from) {
+  for (const auto& [name, value] : instance.app.env) {
+    if (!variables.contains(name) || value.find("{dir}") != std::string::npos) variables[name] = value;
+  }
+  const std::string origin = origin_naming(launch_texts(instance.app, variables), from, instance.app.outside);
+  if (origin.empty()) return {};
+  return refuse(
+      RefusalCode::invalid_request,
+      "{} names a path in {}, so the app would use the original and not its copy; make the path relative, "
+      "set it with {{dir}} under the app's `env`, or list it under the app's `outside`",
+      origin, from);
+}
+
 // Everything that can be checked before anything is changed. Gives the env file's bytes.
 Refusable<std::optional<std::string>> check_input(Context& context, const Path& data_dir,
                                                   const Instance& instance, const NewInstance& wanted) {
@@ -141,9 +164,10 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
         instance.dir);
   }
   if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
-  if (wanted.env_file.empty()) return std::nullopt;
-  std::string env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
-  TRY(locally(parse_env_file(env, wanted.env_file.native())));
+  std::optional<std::string> env;
+  if (!wanted.env_file.empty()) env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
+  Variables variables = TRY(locally(parse_env_file(env.value_or(""), wanted.env_file.native())));
+  if (!wanted.from.empty()) TRY(check_leaves_old_place(instance, std::move(variables), wanted.from));
   return env;
 }
 
@@ -220,11 +244,21 @@ Status retire_instance(Context& context, const Config& config, const DiskId& dis
   const Disk disk(config.box.data_dir);
   const Instance instance = locate_instance(config, row.host, row.app, row);
   const std::string hold = row.hold.empty() ? retirement_hold : row.hold;
+  // Without the app's `runtime`, a service would be asked about in the wrong way, and seem to have stopped.
+  if (!instance.app.is_known() && hold != adoption_hold) {
+    TRY(fence(context, instance));
+    TRY(context.call(hooks::runtime_stop, {instance}));
+    return waiting(Code::invalid,
+                   "this box no longer knows app {}, so it cannot prove the stop; declare the app again, and "
+                   "reload the agent",
+                   row.app);
+  }
   TRY(context.call(hooks::registry_hold, {row.host, hold}));
   const Parking parking(context, disk, instance, text("{}-retired", row.incarnation));
   if (hold != adoption_hold) {
     TRY(context.call(hooks::runtime_fence, {instance, true}));
     TRY(context.call(hooks::runtime_stop, {instance}));
+    TRY(require_stop(TRY(stop_what_survives(context, instance, every_file))));
   }
   TRY(hold == adoption_hold ? parking.park_files() : parking.park_all());
   TRY(remove_durably(copy_in_progress(disk, instance)));

@@ -1,5 +1,6 @@
 #include "core/agent/role_caller.h"
 
+#include "core/agent/runtime_trial.h"
 #include "core/moves/evidence.h"
 #include "core/moves/locate.h"
 #include "core/wiring/arming.h"
@@ -38,6 +39,7 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
     if (row) TRY(check_has_one_place(task.wiring().config(), *row));
   }
+  TRY(check_guard(task, role, request));
   const Status synced = has_ended_well_ ? Status() : sync_earlier_steps(request.instance);
   Result<RoleAnswer> answer = synced.and_then([&] { return task.call(role, request); });
   has_ended_well_ = answer && (!answer->findings || answer->findings->reason.empty());
@@ -45,6 +47,20 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
     task.log(Level::warning, text("{}: {}: {}", host_, role.name, answer.error()));
   }
   return answer;
+}
+
+// The start gate went by the fleet entries, which may be a heartbeat old. This looks once more, on each of
+// the two boxes, before the app is stopped.
+Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleRequest& request) {
+  const std::optional<Move>& move = request.record.move;
+  const BoxName& box = station_.box.name;
+  if (!move || move->id == guarded_in_ || !request.settle.empty() || move->is_lost(box)) return {};
+  const State first_state = move->mode == Mode::live ? State::preparing : State::stopping;
+  const bool is_asked = &role == &hooks::landing || (&role == &hooks::source && move->source == box);
+  if (move->state != first_state || !is_asked) return {};
+  TRY(require_guard(task, request.instance));
+  guarded_in_ = move->id;
+  return {};
 }
 
 // A step ends with a rename and a sync of its folder. If that sync fails, the next try finds the step done

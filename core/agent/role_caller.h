@@ -23,11 +23,13 @@ class RoleCaller {
   Status settle(Task& task, const Record& record, const OldJournal& old);
 
  private:
+  Status check_guard(Task& task, const RoleHook& role, const RoleRequest& request);
   Status sync_earlier_steps(const Instance& instance) const;
 
   Station& station_;
   HostName host_;
   std::map<std::string, std::string> told_unarmed_;  // By role: in which operation.
+  MoveId guarded_in_;                                // The last move in which the guard was found in place.
   bool has_ended_well_ = false;                      // The last call. One by an earlier agent may not have.
 };
 

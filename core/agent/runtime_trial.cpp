@@ -24,14 +24,45 @@ std::vector<Instance> instances_to_check(Task& task, const App& app) {
   return instances;
 }
 
+std::string guard_advice(const Config& config, const Instance& instance, const std::string& why) {
+  std::error_code unknown;
+  const Path program =
+      replace_all(std::filesystem::read_symlink("/proc/self/exe", unknown), " (deleted)", "");
+  const Path file = std::filesystem::absolute(config.file, unknown);
+  return text(
+      "the guard of {0} is missing ({1}), so after a reboot it could run on two boxes; under systemd, write "
+      "the "
+      "lines `[Service]` and `ExecCondition=+/usr/bin/env -i HOME=/root {2} guard {0}{3}` to "
+      "/etc/systemd/system/{4}.service.d/rehome.conf and run `systemctl daemon-reload`; under Docker, write "
+      "`restart: \"no\"`; the runtime's `guarded` command must then exit with 0",
+      instance.host, why, program, file == "/etc/rehome/rehome.yaml" ? "" : " --config " + file.native(),
+      instance.app.name);
+}
+
 }  // namespace
 
+bool is_provided_for(Task& task, const App& app, const HookInfo& hook) {
+  return task.is_wired(hook) &&
+         (app.runtime.empty() || task.wiring().plugin(app.runtime).provided(hook.name) != nullptr);
+}
+
+Result<RuntimeWarnings> check_runtime(Task& task, const Instance& instance) {
+  if (!is_provided_for(task, instance.app, hooks::runtime_check)) return RuntimeWarnings();
+  RuntimeWarnings found = TRY(task.call(hooks::runtime_check, {instance}));
+  if (!found.unguarded.empty())
+    found.unguarded = guard_advice(task.wiring().config(), instance, found.unguarded);
+  return found;
+}
+
+Status require_guard(Task& task, const Instance& instance) {
+  const std::string advice = TRY(check_runtime(task, instance)).unguarded;
+  return advice.empty() ? Status() : failure(Code::forbidden, "{}", advice);
+}
+
 Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance) {
-  const std::string& runtime = instance.app.runtime;
-  if (!task.is_wired(hooks::runtime_check) ||
-      (!runtime.empty() && task.wiring().plugin(runtime).provided(hooks::runtime_check.name) == nullptr))
-    return std::vector<std::string>();
-  return TRY(task.call(hooks::runtime_check, {instance})).warnings;
+  RuntimeWarnings found = TRY(check_runtime(task, instance));
+  if (!found.unguarded.empty()) found.warnings.push_back(found.unguarded + ", or else no move is allowed");
+  return found.warnings;
 }
 
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {

@@ -3,11 +3,21 @@
 
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/runtime.h"
 
 namespace rehome {
 
 // Empty for an app whose runtime has no such check.
 Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance);
+
+// Whether the hook is wired, and the app's own runtime, if it has one, provides it.
+bool is_provided_for(Task& task, const App& app, const HookInfo& hook);
+
+// `runtime.check`, or no findings if that is not provided. `unguarded` is made a sentence with the lines to
+// add.
+Result<RuntimeWarnings> check_runtime(Task& task, const Instance& instance);
+// Fails with that sentence if the instance's service could start on this box without asking rehome.
+Status require_guard(Task& task, const Instance& instance);
 
 // For each instance that this box has and, of an app that has none here, for one that could come.
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/agent/app_check.h"
+#include "core/moves/locate.h"
 #include "core/wiring/arming.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/roles.h"
@@ -44,6 +46,36 @@ Problems problems_of_box(const Wiring& wiring) {
   for (const auto& [name, app] : config.apps) {
     const std::string problem = problem_with(app);
     if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
+  }
+  return problems;
+}
+
+// An instance is stopped through its app's runtime. Without that, it could neither be stopped nor proven
+// stopped.
+Problems orphaned_instances(Wiring& old, const Config& next) {
+  Task task(old);
+  Problems problems;
+  std::set<AppName> named;
+  for (const Row& row : task.call(hooks::registry_rows, {}).value_or(Rows()).rows) {
+    const auto before = old.config().apps.find(row.app.str());
+    const auto now = next.apps.find(row.app.str());
+    if (before == old.config().apps.end() || named.contains(row.app)) continue;
+    if (now == next.apps.end()) {
+      problems.push_back(
+          text("{}: app {} is gone, and {} is an instance of it here; move or delete that first", next.file,
+               row.app, row.host));
+    } else if (now->second.runtime != before->second.runtime &&
+               task.call(hooks::runtime_status, {locate_instance(old.config(), row.host, row.app, row)})
+                   .value_or(RunState())
+                   .running) {
+      problems.push_back(
+          text("{}: the `runtime` of app {} has changed while {} runs, so a second copy would be "
+               "started; stop it first",
+               next.file, row.app, row.host));
+    } else {
+      continue;
+    }
+    named.insert(row.app);
   }
   return problems;
 }
@@ -91,6 +123,7 @@ Problems Switchboard::reload() {
   tl::expected<Config, Problems> config = load_config(old->config().file, Installation::find());
   if (!config) return config.error();
   if (Problems problems = changes_to_box(old->config(), *config); !problems.empty()) return problems;
+  if (Problems problems = orphaned_instances(*old, *config); !problems.empty()) return problems;
   auto next = std::make_shared<Wiring>(std::move(*config), *old);
   Problems problems = new_problems(*old, *next);
   const std::lock_guard lock(mutex_);

@@ -111,7 +111,7 @@ void warn_about_adopted(Task& task, const Record& record) {
   if (const auto outside = task.call(hooks::runtime_outside_databases, {instance});
       outside && !outside->paths.empty())
     warnings.push_back(
-        text("it cannot move while it has {} open, outside its directory", join(outside->paths)));
+        text("it cannot move while it uses the database {}, outside its directory", join(outside->paths)));
   for (const std::string& warning : warnings) Shell::say("warning: " + warning);
 }
 
@@ -171,6 +171,19 @@ Refusable<void> await_holder(Shell& shell, const Record& record) {
                 record.holder);
 }
 
+// A service is stopped through its app's `runtime`.
+Refusable<void> check_holder_knows_app(Task& task, const Record& record) {
+  const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
+  if (!holder || !holder->is_fresh(task.now(), task.wiring().config().box.silent_after) ||
+      holder->app(record.app) != nullptr)
+    return {};
+  return refuse(
+      RefusalCode::app_unknown,
+      "box {} no longer knows app {}, so it could not prove the stop; declare the app again there, and "
+      "reload its agent",
+      record.holder, record.app);
+}
+
 Action wish_for(Wish wish) {
   return [wish](Shell& shell, const Words& words) -> Refusable<Exit> {
     const HostName host = TRY(words.host());
@@ -180,6 +193,7 @@ Action wish_for(Wish wish) {
         return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
                       record.move->id);
       }
+      if (wish == Wish::deleted) TRY(check_holder_knows_app(*TRY(shell.task()), record));
       record.wish = wish;
       if (wish == Wish::deleted) record.staging.reset();
       return record;

@@ -19,6 +19,7 @@ Refusable<Exit> prune(Shell& shell, const Words& words) {
     return refuse(RefusalCode::invalid_request,
                   "--yes deletes only with --older-than, such as --older-than 30d");
   if (words.has("HOST")) request.only = TRY(words.host());
+  if (words.has("--discard")) request.discard = TRY(words.as<HostName>("--discard"));
   Task& task = *TRY(shell.task());
   for (const auto& [name, app] : shell.config().apps) request.apps.push_back(app);
   const Result<Leftovers> asked = task.call(hooks::prune, request);
@@ -49,6 +50,8 @@ void add_prune_command(const Menu& top) {
               prune)
       .optional_argument("HOST", "Only this instance's")
       .option("--older-than", "DURATION", "What is at least this old is due, such as 30d")
+      .option("--discard", "HOST",
+              "This instance's data is due even if it is open, has changed, or exists nowhere else")
       .flag("--yes", "Delete what is due")
       .example("--older-than 30d");
 }

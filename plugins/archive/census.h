@@ -3,9 +3,9 @@
 
 #include "plugins/archive/entry.h"
 #include "plugins/archive/walk.h"
-#include "plugins/common/patterns.h"
 #include "plugins/common/sqlite_files.h"
 #include "sdk/model/app.h"
+#include "sdk/model/patterns.h"
 
 namespace rehome::archiving {
 

@@ -11,7 +11,7 @@
 #include "plugins/archive/memory.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
-#include "plugins/common/patterns.h"
+#include "sdk/model/patterns.h"
 
 namespace rehome::archiving {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
-#include "plugins/common/patterns.h"
 #include "sdk/model/instance_dir.h"
+#include "sdk/model/patterns.h"
 
 namespace rehome::archiving {
 namespace {

@@ -25,8 +25,11 @@ struct Footprint {
   std::vector<Path> sound;              // Databases that passed their integrity check ahead of the cut.
   std::map<std::string, Digest> files;  // Those beside the directory, by name, as this move left them.
   bool at_source = false;               // It is of a rollback's recovery, and nothing is to be undone.
+  // From the seal, for the steps that follow the last check of the items.
+  Path source_dir;
+  std::vector<UsedDatabase> used_databases;
   REHOME_FIELDS(dir, identity, verified, warnings, repairs, opening, released, items, store, staged_archive,
-                sound, files, at_source)
+                sound, files, at_source, source_dir, used_databases)
 };
 
 Result<Journal<Footprint>> open_footprint(Call& call, const HostName& host, const std::string& move);

@@ -3,34 +3,20 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <sys/sysmacros.h>
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
 #include <climits>
-#include <future>
-#include <set>
 
-#include "plugins/common/patterns.h"
+#include "plugins/common/data_directory.h"
+#include "plugins/common/own_descriptors.h"
+#include "plugins/common/sidecar_content.h"
 #include "plugins/common/sqlite_files.h"
-#include "sdk/model/instance_dir.h"
+#include "sdk/model/patterns.h"
 
 namespace rehome {
 namespace {
-
-// Closing any descriptor of a file drops the POSIX locks on it that were taken through the same descriptor
-// table, and this process may hold SQLite's. So files are opened on a thread with a table of its own.
-template <class Work>
-auto with_own_descriptors(const Work& work) {
-  const auto apart = [&]() -> decltype(work()) {
-    if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
-      return os_error(errno, "cannot inspect open files without", "the close_range call of Linux 5.9");
-    }
-    return work();
-  };
-  return std::async(std::launch::async, apart).get();
-}
 
 std::optional<struct stat> regular_file(const Path& path) {
   struct stat found {};
@@ -53,81 +39,8 @@ std::optional<bool> has_sqlite_header(const Path& path) {
 bool may_belong_to_database(std::string_view path) {
   for (const std::string_view suffix : {std::string_view(), wal_suffix, shm_suffix, journal_suffix}) {
     if (!path.ends_with(suffix)) continue;
-    if (has_sqlite_header(path.substr(0, path.size() - suffix.size())).value_or(true)) return true;
-  }
-  return false;
-}
-
-ino_t mount_namespace_of(const Path& proc) {
-  struct stat found {};
-  return ::stat((proc / "ns/mnt").c_str(), &found) == 0 ? found.st_ino : 0;
-}
-
-// An instance's directory, which a container knows by another path.
-class DataDirectory {
- public:
-  static Result<DataDirectory> at(const Path& directory) {
-    std::error_code error;
-    const Path real = std::filesystem::weakly_canonical(directory, error);
-    if (error) return os_error(error.value(), "cannot resolve", directory.native());
-    return DataDirectory(real, inspect(real).value_or(std::nullopt));
-  }
-
-  // Null for a process that has this one's mounts.
-  const Process* if_contained(const Process& process) const {
-    const ino_t theirs = mount_namespace_of(process.proc);
-    return theirs != 0 && theirs != own_mounts_ ? &process : nullptr;
-  }
-
-  // Of a path as the kernel gives it: what follows the directory, unless it is no part of the instance.
-  std::optional<std::string> below(const std::string& path, const Process* contained) const {
-    size_t start = path.starts_with(prefix_) ? prefix_.size() : 0;
-    if (start == 0 && contained != nullptr) start = end_of_mount_in(path, *contained);
-    if (start == 0 || is_reserved(path.substr(start))) return std::nullopt;
-    return path.substr(start);
-  }
-
-  std::string path_of(const std::string& inside) const { return prefix_ + inside; }
-
- private:
-  DataDirectory(const Path& real, const std::optional<struct stat>& status)
-      : prefix_((real / "").native()), status_(status) {}
-
-  size_t end_of_mount_in(const std::string& path, const Process& contained) const {
-    if (!status_ || !path.starts_with('/')) return 0;
-    const std::string root = contained.proc / "root";
-    for (size_t slash = path.rfind('/');; slash = path.rfind('/', slash - 1)) {
-      // Another program's network file system must not be waited for.
-      struct statx found {};
-      const std::string folder = root + path.substr(0, slash + 1);
-      if (::statx(AT_FDCWD, folder.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &found) != 0 ||
-          makedev(found.stx_dev_major, found.stx_dev_minor) != status_->st_dev)
-        break;
-      if (found.stx_ino == status_->st_ino) return slash + 1;
-      if (slash == 0) break;
-    }
-    return 0;
-  }
-
-  std::string prefix_;
-  std::optional<struct stat> status_;
-  ino_t own_mounts_ = mount_namespace_of("/proc/self");
-};
-
-Path link_of(const Process& process, const Descriptor& descriptor) {
-  return process.proc / "fd" / std::to_string(descriptor.number);
-}
-
-Result<bool> is_open_for_writing(const Process& process, const Descriptor& descriptor) {
-  constexpr std::string_view label = "flags:";
-  const std::string info =
-      TRY(read_proc_file(process.proc / text("fdinfo/{}", descriptor.number))).value_or("");
-  for (const std::string_view line : split(info, '\n')) {
-    if (!line.starts_with(label)) continue;
-    const std::string_view octal = trim(line.substr(label.size()));
-    int flags = O_RDWR;
-    std::from_chars(octal.begin(), octal.end(), flags, 8);
-    return (flags & O_ACCMODE) != O_RDONLY;
+    const Path database = path.substr(0, path.size() - suffix.size());
+    if (has_sqlite_header(database).value_or(true) || looks_like_database(database)) return true;
   }
   return false;
 }
@@ -136,17 +49,14 @@ Result<bool> is_open_for_writing(const Process& process, const Descriptor& descr
 class Watched {
  public:
   Watched(const DataDirectory& directory, const Patterns& excluded, const Process& process)
-      : directory_(directory),
-        excluded_(excluded),
-        process_(process),
-        contained_(directory.if_contained(process)) {}
+      : directory_(directory), excluded_(excluded), process_(process), root_(directory.root_of(process)) {}
 
   Result<bool> is_used() const { return TRY(by_descriptor()) || TRY(by_mapping()); }
 
  private:
   // As this process would name it; empty for a file that does not move.
   std::string own_name_of(const std::string& path) const {
-    const std::optional<std::string> inside = directory_.below(path, contained_);
+    const std::optional<std::string> inside = directory_.below(path, root_);
     return inside && !excluded_.covers(*inside) ? directory_.path_of(*inside) : "";
   }
 
@@ -179,7 +89,7 @@ class Watched {
   const DataDirectory& directory_;
   const Patterns& excluded_;
   const Process& process_;
-  const Process* contained_;
+  std::string root_;
 };
 
 // A child has copies of this process's descriptors until it becomes another program.
@@ -188,6 +98,24 @@ bool is_this_process(const Process& process) {
 }
 
 }  // namespace
+
+Path link_of(const Process& process, const Descriptor& descriptor) {
+  return process.proc / "fd" / std::to_string(descriptor.number);
+}
+
+Result<bool> is_open_for_writing(const Process& process, const Descriptor& descriptor) {
+  constexpr std::string_view label = "flags:";
+  const std::string info =
+      TRY(read_proc_file(process.proc / text("fdinfo/{}", descriptor.number))).value_or("");
+  for (const std::string_view line : split(info, '\n')) {
+    if (!line.starts_with(label)) continue;
+    const std::string_view octal = trim(line.substr(label.size()));
+    int flags = O_RDWR;
+    std::from_chars(octal.begin(), octal.end(), flags, 8);
+    return (flags & O_ACCMODE) != O_RDONLY;
+  }
+  return false;
+}
 
 Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& process) {
   const auto numbers = TRY(list_proc_numbers(process.proc / "fd"));
@@ -217,24 +145,15 @@ Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, c
   });
 }
 
-Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& processes, const Path& directory,
-                                                 const std::vector<std::string>& allowed) {
-  const DataDirectory data = TRY(DataDirectory::at(directory));
-  return with_own_descriptors([&]() -> Result<std::vector<Path>> {
-    const Patterns expected(allowed);
-    std::set<Path> found;
-    for (const Process& process : processes) {
-      const auto descriptors = TRY(descriptors_of(process));
-      if (!descriptors) continue;
-      const Process* contained = data.if_contained(process);
-      for (const Descriptor& descriptor : *descriptors) {
-        const std::string& path = descriptor.target;
-        if (!path.starts_with('/') || data.below(path, contained) || expected.covers(path.substr(1)))
-          continue;
-        if (has_sqlite_header(link_of(process, descriptor)).value_or(false)) found.emplace(path);
-      }
-    }
-    return std::vector<Path>(found.begin(), found.end());
+bool looks_like_database(const Path& path) {
+  if (has_sqlite_header(path).value_or(false)) return true;
+  // An encrypted database has no header. It is made of whole pages, and has a sidecar while it is written.
+  constexpr off_t least_page = 512;
+  const std::optional<struct stat> found = regular_file(path);
+  if (!found || found->st_size == 0 || found->st_size % least_page != 0) return false;
+  return std::ranges::any_of(sidecar_suffixes, [&](std::string_view suffix) {
+    const std::string sidecar = path.native() + std::string(suffix);
+    return regular_file(sidecar) && has_sidecar_content(AT_FDCWD, sidecar);
   });
 }
 

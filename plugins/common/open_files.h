@@ -15,15 +15,16 @@ struct Descriptor {
 
 // Nothing when they cannot be seen.
 Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& process);
+// The path under /proc that leads to the descriptor's file, whatever mounts the process has.
+Path link_of(const Process& process, const Descriptor& descriptor);
+Result<bool> is_open_for_writing(const Process& process, const Descriptor& descriptor);
 
 // Those of `suspects` that have a database below `directory` open, or any file there open or mapped for
 // writing. Deleted and excluded files do not count, and neither does this process.
 Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, const Path& directory,
                                          const Selection& selection);
 
-// The SQLite databases that `processes` have open, but for those below `directory` and those that a glob
-// of `allowed` covers. Sorted.
-Result<std::vector<Path>> find_outside_databases(const std::vector<Process>& processes, const Path& directory,
-                                                 const std::vector<std::string>& allowed);
+// Whether it is a SQLite database, plain or encrypted. It opens the file, so see own_descriptors.h.
+bool looks_like_database(const Path& path);
 
 }  // namespace rehome

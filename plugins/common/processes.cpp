@@ -105,6 +105,14 @@ Result<bool> is_alive(ProcessId id) {
   return found && found->id == id;
 }
 
+Result<std::string> control_group_of(const Path& proc) {
+  const std::string groups = TRY(read_proc_file(proc / "cgroup")).value_or("");
+  for (const std::string_view line : split(groups, '\n')) {
+    if (line.starts_with("0::")) return std::string(line.substr(3));
+  }
+  return "";
+}
+
 Result<std::vector<Process>> list_processes() {
   const auto pids = TRY(list_proc_numbers("/proc"));
   if (!pids || pids->empty()) return waiting(Code::unavailable, "cannot list processes; mount /proc");

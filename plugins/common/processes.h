@@ -22,6 +22,8 @@ Result<std::optional<Process>> find_process(int64_t pid);
 Result<bool> is_alive(ProcessId id);
 // Without kernel threads.
 Result<std::vector<Process>> list_processes();
+// Takes a process's directory. The group is that of the unified hierarchy; empty when that cannot be told.
+Result<std::string> control_group_of(const Path& proc);
 
 // Both give nothing for a process that has gone, or that this user may not look into. Any other error is
 // one, so that a lack of memory or descriptors never reads as an absence.

@@ -7,11 +7,13 @@
 
 namespace rehome {
 
-Status write_marker(Context& context, const Record& record, const Instance& instance) {
+Status write_marker(Context& context, const Record& record, const Instance& instance,
+                    const std::vector<UsedDatabase>& awaited) {
   const std::optional<Marker> present = TRY(load_document<Marker>(instance.marker_file));
   if (present && present->incarnation == record.incarnation && present->generation == record.generation)
     return {};
-  TRY(save_marker(instance, {record.incarnation, record.generation, "", present && present->had_workshop}));
+  TRY(save_marker(instance,
+                  {record.incarnation, record.generation, "", present && present->had_workshop, awaited}));
   return context.fault_point("role.marker");
 }
 

@@ -7,7 +7,8 @@
 namespace rehome {
 
 // Gives the data on this disk the record's generation. It comes before the fence is lifted.
-Status write_marker(Context& context, const Record& record, const Instance& instance);
+Status write_marker(Context& context, const Record& record, const Instance& instance,
+                    const std::vector<UsedDatabase>& awaited = {});
 // Lifts the fence and releases the operation's hold, so that the agent starts the app.
 Status let_run(Context& context, const Instance& instance, const std::string& operation);
 // Points the host's requests at this box, and lets them flow.

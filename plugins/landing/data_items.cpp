@@ -233,6 +233,8 @@ class Directory {
 
   Status place(const Path& tree) {
     journal_->dir = dir_;
+    journal_->source_dir = seal_.dir;
+    journal_->used_databases = seal_.used_databases;
     journal_->identity = TRY(identity_of(tree));
     TRY(journal_.save("placing"));
     const std::string out_of_reach = stamp_of(databases_in(tree, database_paths(last_)), false);

@@ -1,5 +1,6 @@
 #include "plugins/landing/landing.h"
 
+#include "plugins/common/parked_note.h"
 #include "plugins/common/receiver.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
@@ -28,11 +29,13 @@ Status undo(Call& call, const RoleRequest& request, const Journal<Footprint>& jo
   }
   Instance instance = request.instance;
   instance.dir = journal->dir;
-  if (journal->opening) TRY(fence_and_stop(call, instance));
+  if (journal->opening || TRY(is_landed(*journal))) TRY(fence_and_stop(call, instance));
   const Parking parking(call, Disk(call.box().data_dir), instance,
                         move + (journal->opening ? "-rolled-back" : "-landed"));
   if (TRY(is_landed(*journal))) TRY(parking.park(instance.dir));
   TRY(parking.park_files());
+  // The app never ran on it, so the source has all of it.
+  if (!journal->opening) vouch_for_parked(call, parking, instance, std::nullopt);
   TRY(call.call(hooks::registry_delete_if_held, {host, move}));
   return {};
 }
@@ -108,7 +111,12 @@ class Landing {
 
   Result<RoleAnswer> prepare() const {
     TRY(take_part());
-    if (move_.state == State::preparing) return catch_up(call_, request_);
+    if (move_.state == State::preparing) {
+      // The runtime sets its observer up now, to keep that out of the pause.
+      if (!request_.stored_report)
+        static_cast<void>(call_.call_if_wired(hooks::runtime_observe, {request_.instance}));
+      return catch_up(call_, request_);
+    }
     RoleAnswer answer = verdict({check_row(call_, request_)}, Phase::preparing, Phase::preparing);
     // For the source, which stops nothing before it has compared. The command may need the directory.
     if (move_.state == State::stopping && move_.mode == Mode::offline &&
@@ -193,8 +201,9 @@ class Landing {
     const Instance& instance = request_.instance;
     // The marker comes after before_start, so that hook never runs beside an app that has started.
     if (!TRY(is_present(instance.marker_file)))
-      TRY(call_.call_if_wired(hooks::before_start, moment_of(record_, instance, call_.box().name)));
-    TRY(write_marker(call_, record_, instance));
+      TRY(call_before_start(call_, record_, instance, entries->source_dir));
+    // A live move's probe has written the marker already, so only an offline move awaits these databases.
+    TRY(write_marker(call_, record_, instance, entries->used_databases));
     TRY(let_run(call_, instance, id_));
     entries->released = true;
     return entries.save("released");

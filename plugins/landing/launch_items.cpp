@@ -90,6 +90,8 @@ ItemResult env_pin(Call& call, const ItemRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   const Seal& seal = request.seal.value();
   const LaunchEnvironment here = TRY(call.call(hooks::runtime_environment, {request.instance}));
+  if (!call.is_wired(hooks::before_start))
+    TRY(require_no_old_path(request.instance, here.variables, seal.dir));
   std::set<std::string> differing = differing_names(seal.environment, hash_variables(key, here.variables));
   for (const std::string& name : seal.box_variables) differing.erase(name);
   for (const std::string& name : here.box_variables) differing.erase(name);

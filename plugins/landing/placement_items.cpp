@@ -1,6 +1,7 @@
 // The items that clear the way: row, warm-cache and lease.
 #include <fcntl.h>
 
+#include "plugins/common/sealed_data.h"
 #include "plugins/common/sidecar_content.h"
 #include "plugins/common/stopping.h"
 #include "plugins/landing/items.h"
@@ -34,6 +35,14 @@ Status require_free_port(const Instance& instance) {
                  instance.port);
 }
 
+// Each pass of an offline move comes here again, and then finds the landed directory.
+Result<ProvenFiles> files_to_prove(Call& call, const ItemRequest& request) {
+  const Journal<Footprint> made =
+      TRY(open_footprint(call, request.instance.host, request.record.move.value().id.str()));
+  if (!TRY(is_landed(*made))) return every_file;
+  return database_paths(request.seal.value().rounds.back());
+}
+
 }  // namespace
 
 ItemResult row(Call& call, const ItemRequest& request) {
@@ -61,7 +70,7 @@ ItemResult row(Call& call, const ItemRequest& request) {
 
 ItemResult warm_cache(Call& call, const ItemRequest& request) {
   const Instance& instance = request.instance;
-  TRY(require_stop(TRY(stop_what_survives(call, instance))));
+  TRY(require_stop(TRY(stop_what_survives(call, instance, TRY(files_to_prove(call, request))))));
   TRY(require_free_port(instance));
 
   const Parking parking = parking_for(call, request);

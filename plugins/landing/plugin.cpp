@@ -33,10 +33,10 @@ sdk::Plugin describe() {
       store_get,     store_put,      store_remove,  registry_row,  registry_release_hold,  runtime_fence,
       runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
-  provider.provide(
-      hooks::landing, play, needs,
-      {before_start, route_point, route_resume, runtime_probe, runtime_stop, runtime_stop_evidence,
-       registry_hand_over_hold, runtime_version, builds_before_exec, builds_last_ran, store_list});
+  provider.provide(hooks::landing, play, needs,
+                   {before_start, route_point, route_resume, runtime_probe, runtime_stop,
+                    runtime_stop_evidence, registry_hand_over_hold, runtime_version, builds_before_exec,
+                    builds_last_ran, store_list, runtime_environment, runtime_observe, replica_readers});
 
   provide_item(provider, landing_row, row,
                {registry_row, registry_ensure_row, runtime_status, runtime_fence});
@@ -51,7 +51,7 @@ sdk::Plugin describe() {
                 archive_digest});
   provide_item(provider, landing_config, config, {settings_render});
   provide_item(provider, landing_env, env, {runtime_environment});
-  provide_item(provider, landing_env_pin, env_pin, {runtime_environment});
+  provide_item(provider, landing_env_pin, env_pin, {runtime_environment}, {before_start});
   provide_item(provider, landing_timers, timers, {store_get, registry_timers, registry_load_timers});
   provide_item(provider, landing_next_due, next_due, {registry_row, registry_set_next_due});
   provide_item(provider, landing_replication, replication, {registry_row, registry_set_replication});

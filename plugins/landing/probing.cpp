@@ -13,6 +13,8 @@
 namespace rehome::landing {
 namespace {
 
+constexpr Duration time_to_open_databases = 5s;
+
 class Probing {
  public:
   Probing(Call& call, const RoleRequest& request, Journal<Footprint> journal)
@@ -52,7 +54,7 @@ class Probing {
   }
 
   Status note_opening(const std::vector<Item>& items) {
-    TRY(call_.call_if_wired(hooks::before_start, moment_));
+    TRY(call_before_start(call_, record_, instance_, journal_->source_dir));
     journal_ = TRY(open_footprint(call_, record_.host, moment_.move.str()));
     for (const Path& file : {instance_.env_file, instance_.config_file, instance_.key_file})
       TRY(note_own(*journal_, file));
@@ -90,18 +92,27 @@ class Probing {
     if (!recall_.has_started_app) TRY(start());
     const Instance probed = TRY(with_health_program(call_, instance_));
     const Result<Nothing> healthy =
-        call_.call(hooks::runtime_probe, {probed, recall_.soak ? 0ms : health.timeout});
+        call_.call(hooks::runtime_probe,
+                   {probed, recall_.soak ? 0ms : health.timeout,
+                    recall_.uses_its_data ? std::vector<UsedDatabase>() : journal_->used_databases});
     TRY(call_.carry_on());
-    if (!healthy)
+    recall_.uses_its_data = recall_.uses_its_data || healthy;
+    // The app may open a database only for a request, so those are let through for a while.
+    const bool awaits_request = failed_with(healthy, Code::not_found) &&
+                                healthy.error().outcome == Outcome::wait &&
+                                (!recall_.soak || !recall_.first_requests.passed());
+    if (!healthy && !awaits_request)
       return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),
                        healthy.error().cause);
     if (!recall_.soak) {
       TRY(route_here(call_, moment_));
       recall_.soak = Deadline(health.soak);
+      recall_.first_requests = Deadline(time_to_open_databases);
       answer.resumed_at = call_.now();
     }
     if (!recall_.soak->passed())
       answer.come_back = std::min(recall_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
+    if (awaits_request) answer.come_back = 50ms;
     return {};
   }
 

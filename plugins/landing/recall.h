@@ -14,6 +14,10 @@ struct Recall {
   // An agent that restarts may start the app once more, and soaks it from the beginning.
   bool has_started_app = false;
   std::optional<Deadline> soak;  // From when requests reached it.
+  // The app has been seen to use the databases that it used on the source. Until `first_requests` has passed,
+  // it may still wait for a request to make it.
+  bool uses_its_data = false;
+  Deadline first_requests;
   SeenLease lease;
   // A seal grows with the data, and copying it across the ABI for each item would lengthen the pause. So the
   // items that this plugin last served itself are sent none, and take the request from here.

@@ -17,6 +17,11 @@ Result<Standing> standing_of(Call& call, const HostName& host) {
   return standing;
 }
 
+std::string unless_discarded(const std::string& reason, const HostName& host, const PruneRequest& request) {
+  if (reason.empty() || request.discard == host) return "";
+  return text("{}; --discard {} deletes it all the same", reason, host);
+}
+
 void decide(Leftover& leftover, const std::string& reason, const PruneRequest& request) {
   leftover.reason = reason.empty() && !leftover.age_ms ? "the store does not tell its age" : reason;
   if (!leftover.reason.empty()) {

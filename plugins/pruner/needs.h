@@ -14,6 +14,9 @@ struct Standing {
 
 Result<Standing> standing_of(Call& call, const HostName& host);
 
+// For what may be the only copy of something. Gives the reason with the way past it, or nothing if the
+// request names the host to be discarded.
+std::string unless_discarded(const std::string& reason, const HostName& host, const PruneRequest& request);
 // Sets the fate from the age, unless there is a reason to keep it.
 void decide(Leftover& leftover, const std::string& reason, const PruneRequest& request);
 // Of one that is due.

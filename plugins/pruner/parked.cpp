@@ -4,11 +4,15 @@
 
 #include <set>
 
+#include "plugins/common/hidden_writers.h"
+#include "plugins/common/open_files.h"
+#include "plugins/common/parked_note.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/hooks/registry.h"
 #include "sdk/model/hooks/roles.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/marker.h"
+#include "sdk/support/encoding.h"
 
 namespace rehome::pruning {
 namespace {
@@ -116,6 +120,29 @@ Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host)
              : "the instance has no data in place here";
 }
 
+// Every file that a process which this user can see has open.
+Result<std::set<std::string>> open_paths() {
+  std::set<std::string> paths;
+  for (const Process& process : TRY(list_processes())) {
+    for (Descriptor& each : TRY(descriptors_of(process)).value_or(std::vector<Descriptor>()))
+      paths.insert(std::move(each.target));
+  }
+  return paths;
+}
+
+// Why deleting the folder could lose something; empty if it could not.
+Result<std::string> why_precious(const Path& folder, const std::set<std::string>& open) {
+  std::error_code unresolved;
+  const std::string prefix = std::filesystem::weakly_canonical(folder, unresolved) / "";
+  const auto visible = open.lower_bound(prefix);
+  if (visible != open.end() && visible->starts_with(prefix))
+    return text("a process has {} open", escape_controls(visible->substr(prefix.size())));
+  const LeaseFindings leases = TRY(try_leases(folder, std::nullopt, {}));
+  if (!leases.open.empty())
+    return text("a process has {} open", escape_controls(leases.open.front().native()));
+  return why_irreplaceable(folder);
+}
+
 Status remove_parked(const Path& folder) {
   const bool was_begun = folder.native().ends_with(half_removed);
   const Path doomed = was_begun ? folder : Path(folder.native() + std::string(half_removed));
@@ -129,6 +156,7 @@ Status remove_parked(const Path& folder) {
 
 Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& request) {
   const Disk disk(call.box().data_dir);
+  const std::set<std::string> open = TRY(open_paths());
   std::vector<Leftover> all;
   for (const auto& [host, folders] : TRY(parked_folders(TRY(workshops_of(call, disk, request.apps))))) {
     if (request.only && host != request.only) continue;
@@ -140,9 +168,11 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
       const Contents contents = contents_of(folder);
       Leftover& leftover = all.emplace_back(Leftover{host, LeftoverKind::parked, folder, contents.bytes});
       leftover.age_ms = std::max(0ms, call.now() - Time::of(found->st_mtim));
-      decide(leftover, contents.has_mount ? "a volume is mounted inside it" : reason, request);
-      if (folder.native().ends_with(half_removed) && request.older_than && !contents.has_mount)
-        leftover.fate = LeftoverFate::due;
+      const bool was_begun = folder.native().ends_with(half_removed);
+      std::string why = contents.has_mount ? "a volume is mounted inside it" : reason;
+      if (why.empty() && !was_begun) why = unless_discarded(TRY(why_precious(folder, open)), host, request);
+      decide(leftover, why, request);
+      if (was_begun && request.older_than && !contents.has_mount) leftover.fate = LeftoverFate::due;
       // No lock is needed: a move that begins now parks under labels of its own, and reads no other.
       if (request.remove && leftover.fate == LeftoverFate::due) note_removal(leftover, remove_parked(folder));
     }

@@ -43,13 +43,18 @@ Status add_folders(Call& call, const std::string& store, const char* prefix, Lef
   return {};
 }
 
-std::string why_kept(const Folder& folder, const Standing& standing, const std::vector<StandbyCopy>& copies) {
+std::string why_kept(const Folder& folder, const Standing& standing, const std::vector<StandbyCopy>& copies,
+                     const PruneRequest& request) {
   if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
   const Record& record = *standing.record;
-  if (record.wish == Wish::deleted) return "";
-  if (record.staging && record.staging->lane.id.str() == folder.operation) return "it is staged for a move";
   const std::optional<StandbyCopy> newest = newest_of(copies, record.incarnation);
-  if (newest && newest->contents->lane.id.str() == folder.operation) return "it is the newest standby copy";
+  const bool is_newest = newest && newest->contents->lane.id.str() == folder.operation;
+  // A holder that is alive parks the data and drops its copy.
+  if (record.wish == Wish::deleted)
+    return unless_discarded(is_newest ? "it may be the only copy of a deleted instance" : "", record.host,
+                            request);
+  if (record.staging && record.staging->lane.id.str() == folder.operation) return "it is staged for a move";
+  if (is_newest) return "it is the newest standby copy";
   if (is_standby_lane_of(folder.operation, record.generation))
     return "the holder may be making a standby copy of it";
   const bool may_be_starting =
@@ -91,7 +96,7 @@ Result<std::vector<Leftover>> prune_stored(Call& call, const PruneRequest& reque
       standing.why_all_is_kept = std::exchange(copies, {}).error().reason;
     TRY(copies);
     for (Folder& folder : folders) {
-      decide(folder.leftover, why_kept(folder, standing, *copies), request);
+      decide(folder.leftover, why_kept(folder, standing, *copies, request), request);
       if (request.remove && folder.leftover.fate == LeftoverFate::due)
         note_removal(folder.leftover, remove_folder(call, key, folder, *copies));
       all.push_back(folder.leftover);

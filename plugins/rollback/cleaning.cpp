@@ -1,5 +1,6 @@
 #include "plugins/rollback/cleaning.h"
 
+#include "plugins/common/parked_note.h"
 #include "plugins/common/sender.h"
 #include "plugins/common/stopping.h"
 #include "sdk/model/lease.h"
@@ -25,6 +26,7 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
                text("{}: {} is left alone, as this move did not make it", instance.host, path));
     return {};
   };
+  TRY(parking.finish());
   TRY(park_if(TRY(is_landed(made)), instance.dir));
   for (const Path& file : {instance.env_file, instance.config_file, instance.key_file}) {
     TRY(park_if(TRY(is_own(made, file)), file));
@@ -37,6 +39,12 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
   TRY(remove_durably(temporary_of(instance.marker_file)));
   ::rmdir(instance.marker_file.parent_path().c_str());
   return {};
+}
+
+// A target that was declared lost keeps writes that never went home.
+bool has_handed_back(const Record& record, const std::string& move, const BoxName& box) {
+  if (record.move && record.move->id.str() == move) return !record.move->is_lost(box);
+  return record.last && record.last->id.str() == move && record.last->lost.empty();
 }
 
 }  // namespace
@@ -62,7 +70,10 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
   }
   journal->phase = Phase::cleaned;
   TRY(journal.save("cleaned"));
-  return journal.park(parking);
+  TRY(journal.park(parking));
+  if (journal->reported_at && has_handed_back(request.record, move, call.box().name))
+    vouch_for_parked(call, parking, instance, journal->reported_at);
+  return {};
 }
 
 }  // namespace rehome::rollback

@@ -20,6 +20,7 @@ struct Entries {
   std::string store;  // Of `staged`.
   std::vector<std::string> staged;
   bool parked = false;
+  std::optional<Time> reported_at;  // By the system's clock: when its stop report was published.
 
   // The source's.
   std::string checked;  // The stamp of its databases when they had the sealed digests.
@@ -27,7 +28,7 @@ struct Entries {
   bool landed = false;  // From here on the app may have run, so nothing compares its data.
   std::string warning;
   REHOME_FIELDS(phase, hold, made, paused_at, stopped, row_was_lost, lane, store, staged, parked, checked,
-                seed, landed, warning)
+                seed, landed, warning, reported_at)
 };
 
 // The phase is kept, and what will not mend by itself is stuck. A failed `item` tells `move resolve` which

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "plugins/common/box_key.h"
+#include "plugins/common/parked_note.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sidecar_content.h"
+#include "plugins/common/source_notes.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/handback.h"
@@ -59,7 +61,9 @@ class Recovery {
       TRY(call_.call(hooks::registry_ensure_row,
                      {record_.host, record_.app, record_.incarnation, {}, instance_.dir, move_.id.str()}));
       TRY(fence(call_, instance_));
-      if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, answer)) return answer;
+      const std::vector<Path> databases = TRY(source_notes(call_, record_)).databases;
+      if (!explain_stop(TRY(stop_what_survives(call_, instance_, databases)), call_.box().name, answer))
+        return answer;
       const Result<bool> has_data = take_data_back();
       if (unlanded_) return held_up_by(call_, record_.host, has_data.error(), Phase::recovering, *unlanded_);
       if (!TRY(has_data)) return answer;
@@ -82,6 +86,10 @@ class Recovery {
   }
 
  private:
+  Parking replaced() const {
+    return {call_, Disk(call_.box().data_dir), instance_, text("{}-replaced", move_.id)};
+  }
+
   RoleAnswer serve() const {
     RoleAnswer answer{.findings = Findings{Phase::recovered}, .released = true};
     if (request_.stored_report && request_.stored_report->findings.phase == Phase::recovered) return answer;
@@ -89,6 +97,10 @@ class Recovery {
       call_.log(Level::warning, text("{}: {}", record_.host, routed.error()));
       answer.findings = {Phase::recovering, routed.error().reason};
     }
+    // This walks the replaced copy, so it waits until the app serves.
+    if (const std::optional<Time> sealed_at = sealed_here_at(call_, record_, call_.box().name);
+        sealed_at && !journal_->seed.empty())
+      vouch_for_parked(call_, replaced(), instance_, sealed_at);
     return answer;
   }
 
@@ -163,18 +175,20 @@ class Recovery {
   }
 
   Status land_directory(ItemRequest& landing, bool has_own) {
-    const Parking parking(call_, Disk(call_.box().data_dir), instance_, text("{}-replaced", move_.id));
+    const Parking parking = replaced();
     if (has_own) {
       journal_->seed = parking.place_of(instance_.dir);
       TRY(journal_.save("replacing"));
     }
     if (!journal_->seed.empty()) {
       const bool has_landed = TRY(is_landed(*TRY(open_footprint(call_, record_.host, move_.id.str()))));
+      TRY(parking.finish());
       if (!has_landed && !TRY(is_present(journal_->seed))) TRY(parking.park(instance_.dir));
       TRY(parking.park(instance_.marker_file));
     }
     // Once the move was open, this box may have parked its copy, and the target removed the staged files.
     const Parking at_open(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id));
+    TRY(at_open.finish());
     const Path seed = journal_->seed.empty() ? at_open.place_of(instance_.dir) : journal_->seed;
     if (TRY(is_present(seed))) landing.seed = seed;
     TRY(land(

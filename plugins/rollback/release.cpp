@@ -2,6 +2,7 @@
 
 #include "plugins/common/box_key.h"
 #include "plugins/common/receiver.h"
+#include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/cleaning.h"
 #include "plugins/rollback/returning.h"
@@ -115,7 +116,9 @@ class Release {
     TRY(fence(call_, instance_));
     if (!journal_->stopped && is_wanted_) TRY(pause_route());
     RoleAnswer result = answer(Phase::releasing);
-    if (!explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result)) return result;
+    // The stop report's own proof covers the databases, once it has found them.
+    const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, std::vector<Path>()));
+    if (!explain_stop(evidence, call_.box().name, result)) return result;
     if (!std::exchange(journal_->stopped, true)) TRY(journal_.save("stopped"));
     TRY(held);
     // The writes do not wait for this box's data store. Cleaning tries again.
@@ -125,6 +128,7 @@ class Release {
       if (failed_with(reported, Code::not_found) && reported.error().outcome == Outcome::fail)
         return held_up_by(call_, record_.host, reported.error(), Phase::releasing, "db");
       TRY(reported);
+      journal_->reported_at = Time::now();
     }
     return enter(Phase::released);
   }
@@ -134,7 +138,7 @@ class Release {
     if (journal_->made && !journal_->made->opening)
       return handback_.publish(StopReport{record_.incarnation, move_.rollback->id});
     const StopReport report = TRY(take_stock(call_, key_, request_, TRY(sealed())));
-    TRY(require_stop(TRY(stop_evidence(call_, instance_))));
+    TRY(require_stop(TRY(stop_evidence(call_, instance_, database_paths({.databases = report.databases})))));
     return handback_.publish(report);
   }
 

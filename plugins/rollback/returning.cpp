@@ -105,7 +105,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   if (instance.app.builds || !move.upgrade.empty()) TRY(note_build(call, {record, instance}, seal));
   TRY(handback.hold_lane(request.disk));
   TRY(sender.send_carry(call, key, carry, seal));
-  TRY(require_stop(TRY(stop_evidence(call, instance))));
+  TRY(require_stop(TRY(stop_evidence(call, instance, survey.databases))));
   TRY(sender.commit(0));
   seal.rounds = sender.rounds();
   TRY(handback.hold_lane(request.disk));

@@ -80,6 +80,10 @@ Status insist(Status done) {
 
 }  // namespace
 
+Result<bool> has_stopped_and_fenced(const Instance& instance) {
+  return TRY(RunDir(instance).is_fenced()) && TRY(is_present(stopping_file(instance)));
+}
+
 Status refuse_builds(const App& app) {
   if (!app.builds) return {};
   return failure(Code::invalid,
@@ -101,7 +105,11 @@ Result<RunState> start_service(Call& call, const InstanceRequest& request) {
   TRY(write_launch_file(instance));
   TRY(run_for(call, instance, "start", manager.commands().start, call.time_left()));
   const auto runs = [&]() -> Result<bool> { return (state = TRY(manager.ask(call, instance))).running; };
-  if (TRY(await(call, start_allowance, runs))) return run_state_of(state, false);
+  if (TRY(await(call, start_allowance, runs))) {
+    const std::set<std::string> groups = TRY(groups_made_for(state.mains));
+    if (!state.mains.empty()) manager.observer().observe(instance, {state.mains, groups}, true);
+    return run_state_of(state, false);
+  }
   return failure(Code::unavailable,
                  "{} does not run after the runtime's `start` command; see its service's log on {}",
                  instance.host, call.box().name);
@@ -113,7 +121,8 @@ Status stop_service(Call& call, const InstanceRequest& request) {
   auto& manager = call.state<Manager>();
   const FileLock lock = TRY(RunDir(instance).lock(call));
   const ServiceState before = TRY(manager.ask(call, instance));
-  if (!before.mains.empty()) TRY(note_stopping(instance, before.mains));
+  if (!before.mains.empty() || (has_service(call, instance) && !TRY(is_present(stopping_file(instance)))))
+    TRY(note_stopping(instance, before.mains));
   const Status told =
       run_for(call, instance, "stop", manager.commands().stop, instance.app.stop_timeout + stop_allowance);
   // A box that lacks the service has nothing to stop.
@@ -168,12 +177,13 @@ Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request
   std::vector<Process> others = TRY(strays_among(processes, members, request));
   if (state.running && members.empty()) {
     // With no pid to go by, whatever uses the data is taken for the service until that has stopped.
-    return StopEvidence{others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : named(others)};
+    const auto survivors = others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : named(others);
+    return with_hidden_writers({survivors}, processes, members, request);
   }
   for (const Process& left : family_of(TRY(told_to_stop(request.instance)), processes)) {
     if (!is_among(members, left) && !is_among(others, left)) others.push_back(left);
   }
-  return StopEvidence{named(members), named(others)};
+  return with_hidden_writers({named(members), named(others)}, processes, members, request);
 }
 
 }  // namespace rehome::runtime

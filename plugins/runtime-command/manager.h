@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "plugins/common/runtime/observer.h"
 #include "sdk/model/call.h"
 #include "sdk/model/hooks/runtime.h"
 
@@ -36,6 +37,8 @@ class Manager {
 
   const ManagerCommands& commands() const { return commands_; }
 
+  Observer& observer() { return observer_; }
+
   // Runs the status command.
   Result<ServiceState> ask(const Call& call, const Instance& instance);
   // The same, unless the main processes that it last named are all alive.
@@ -43,6 +46,7 @@ class Manager {
 
  private:
   ManagerCommands commands_;
+  Observer observer_;
   std::mutex mutex_;
   std::map<HostName, std::vector<ProcessId>> last_mains_;
 };

@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "plugins/common/open_files.h"
 #include "plugins/common/runtime/evidence.h"
+#include "plugins/common/runtime/listening.h"
 
 namespace rehome::runtime {
 namespace {
-
-// In the unified hierarchy; empty when that cannot be told.
-Result<std::string> control_group_of(const Path& proc) {
-  const std::string groups = TRY(read_proc_file(proc / "cgroup")).value_or("");
-  for (const std::string_view line : split(groups, '\n')) {
-    if (line.starts_with("0::")) return std::string(line.substr(3));
-  }
-  return "";
-}
 
 // A supervisor's or a login session's group has other programs in it too.
 Result<bool> is_made_for(const std::string& group, const Process& main) {
@@ -41,15 +34,34 @@ std::vector<Process> family_of(const std::vector<ProcessId>& ids, const std::vec
   return family;
 }
 
+Result<std::set<std::string>> groups_made_for(const std::vector<ProcessId>& mains) {
+  std::set<std::string> groups;
+  for (const ProcessId& id : mains) {
+    const std::optional<Process> main = TRY(find_process(id.pid));
+    if (!main || main->id != id) continue;
+    const std::string group = TRY(control_group_of(main->proc));
+    if (TRY(is_made_for(group, *main))) groups.insert(group);
+  }
+  return groups;
+}
+
+Result<std::vector<ProcessId>> likely_mains(const Instance& instance) {
+  std::vector<Process> processes = TRY(list_processes());
+  // Under socket activation the system's manager listens too, and every process descends from it.
+  std::erase_if(processes, [](const Process& each) { return each.id.pid == 1; });
+  std::vector<Process> found;
+  if (instance.port != 0) found = TRY(listeners_on(instance.port, processes));
+  for (Process& user : TRY(find_strays(processes, instance.dir, instance.app.selection)))
+    found.push_back(std::move(user));
+  std::vector<ProcessId> ids;
+  std::ranges::transform(found, std::back_inserter(ids), &Process::id);
+  return ids;
+}
+
 Result<std::vector<Process>> service_members(const std::vector<ProcessId>& mains,
                                              const std::vector<Process>& processes) {
   std::vector<Process> members = family_of(mains, processes);
-  std::set<std::string> groups;
-  for (const Process& member : members) {
-    if (std::ranges::find(mains, member.id) == mains.end()) continue;
-    const std::string group = TRY(control_group_of(member.proc));
-    if (TRY(is_made_for(group, member))) groups.insert(group);
-  }
+  const std::set<std::string> groups = TRY(groups_made_for(mains));
   if (groups.empty()) return members;
   for (const Process& process : processes) {
     if (!is_among(members, process) && groups.contains(TRY(control_group_of(process.proc))))

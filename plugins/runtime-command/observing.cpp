@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "plugins/common/runtime/file_use.h"
 #include "plugins/runtime-command/lifecycle.h"
 #include "plugins/runtime-command/manager.h"
 #include "plugins/runtime-command/members.h"
@@ -17,10 +18,10 @@ class RunningService final : public RunningApp {
     std::optional<ProcessHandle> main;
     if (!state.mains.empty()) main = TRY(ProcessHandle::open(state.mains.front()));
     if (!state.running || (!state.mains.empty() && !main)) return nullptr;
-    return std::make_unique<RunningService>(std::move(state.mains), std::move(main));
+    return std::make_unique<RunningService>(instance, std::move(state.mains), std::move(main));
   }
-  RunningService(std::vector<ProcessId> mains, std::optional<ProcessHandle> main)
-      : mains_(std::move(mains)), main_(std::move(main)) {}
+  RunningService(const Instance& instance, std::vector<ProcessId> mains, std::optional<ProcessHandle> main)
+      : instance_(instance), mains_(std::move(mains)), main_(std::move(main)) {}
 
   bool await_exit(Duration patience) const override {
     if (main_) return main_->await_exit(patience);
@@ -28,12 +29,23 @@ class RunningService final : public RunningApp {
     return false;
   }
   Result<std::vector<Process>> members() const override {
-    return service_members(mains_, TRY(list_processes()));
+    const std::vector<ProcessId> roots = TRY(mains());
+    return service_members(roots, TRY(list_processes()));
   }
+  Result<AppRun> run() const override {
+    AppRun found;
+    found.roots = TRY(mains());
+    found.control_groups = TRY(groups_made_for(found.roots));
+    return found;
+  }
+
   // The manager may listen in the app's place, or forward the port with no socket at all.
   Status expect_own_listener() const override { return {}; }
 
  private:
+  Result<std::vector<ProcessId>> mains() const { return mains_.empty() ? likely_mains(instance_) : mains_; }
+
+  const Instance& instance_;
   std::vector<ProcessId> mains_;
   std::optional<ProcessHandle> main_;
 };
@@ -44,20 +56,32 @@ std::string why_unguarded(Call& call, const Instance& instance) {
   if (commands.guarded.empty())
     return commands.fence.empty() ? "its runtime has no `guarded` command to tell by" : "";
   const Status guarded = run_for(call, instance, "guarded", commands.guarded, call.time_left());
-  return guarded ? "" : guarded.error().str();
+  if (!guarded) call.log(Level::debug, guarded.error().str());
+  return guarded ? "" : guarded.error().reason;
 }
 
 }  // namespace
 
 Status probe_service(Call& call, const ProbeRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
-  return probe_app(call, request, app.get(), "its service's log");
+  return probe_app(call, call.state<Manager>().observer(), request, app.get(), "its service's log");
 }
 
 Result<OutsideDatabases> service_outside_databases(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
-  if (!app) return OutsideDatabases();
-  return databases_outside(request.instance, TRY(app->members()));
+  if (app && TRY(app->members()).empty()) {
+    return failure(
+        Code::invalid,
+        "rehome cannot find the processes of {}, and so cannot tell which files they use; have the "
+        "runtime's `status` command print their ids",
+        request.instance.host);
+  }
+  return files_used_by(call.state<Manager>().observer(), request.instance, app.get());
+}
+
+Status observe_service(Call& call, const InstanceRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
+  return observe_app(call.state<Manager>().observer(), request.instance, app.get());
 }
 
 Status post_to_service(Call& call, const PostRequest& request) {
@@ -70,18 +94,8 @@ Result<RuntimeWarnings> check_service(Call& call, const InstanceRequest& request
   TRY(refuse_builds(instance.app));
   const ServiceState state = TRY(call.state<Manager>().ask(call, instance));
   RuntimeWarnings found;
-  if (const std::string why = why_unguarded(call, instance); !why.empty()) {
-    found.warnings.push_back(text(
-        "the guard of {0} seems to be missing ({1}), so after a reboot it could run on two boxes; have its "
-        "service run `rehome guard {0}` before each start, as ExecCondition= does",
-        instance.host, why));
-  }
-  if (state.running && state.mains.empty()) {
-    found.warnings.push_back(
-        text("the runtime's `status` command prints no process id for {}, so a database that it "
-             "has open outside its directory goes unnoticed",
-             instance.host));
-  }
+  found.unguarded = why_unguarded(call, instance);
+  found.runs_past_fence = state.running && TRY(has_stopped_and_fenced(instance));
   return found;
 }
 

@@ -37,6 +37,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_fence, fence_service);
   provider.provide(hooks::runtime_stop_evidence, service_evidence);
   provider.provide(hooks::runtime_outside_databases, service_outside_databases);
+  provider.provide(hooks::runtime_observe, observe_service);
   provider.provide(hooks::runtime_probe, probe_service);
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post_to_service);

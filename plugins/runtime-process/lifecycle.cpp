@@ -7,6 +7,7 @@
 #include "plugins/common/runtime/environment.h"
 #include "plugins/common/runtime/evidence.h"
 #include "plugins/runtime-process/launch.h"
+#include "plugins/runtime-process/observing.h"
 
 namespace rehome::runtime {
 namespace {
@@ -69,7 +70,10 @@ Result<RunState> start(Call& call, const InstanceRequest& request) {
   }
   const Command command = TRY(command_of(instance, instance.app.command));
   TRY(end_last_tree(call, instance));
+  auto& observer = call.state<Observer>();
+  observer.get_ready();
   const Tree tree = TRY(launch(call, instance, command));
+  observer.observe(instance, run_of(tree), true);
   return RunState{.running = true, .pid = tree.main.pid};
 }
 
@@ -97,10 +101,11 @@ Result<RunState> status(Call& /*call*/, const InstanceRequest& request) {
 Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& request) {
   const Instance& instance = request.instance;
   const std::optional<Tree> tree = TRY(last_tree(instance));
-  std::vector<Process> processes = TRY(list_processes());
+  const std::vector<Process> processes = TRY(list_processes());
   std::vector<Process> survivors;
   if (tree) survivors = TRY(members_among(processes, *tree));
-  return StopEvidence{named(survivors), named(TRY(strays_among(std::move(processes), survivors, request)))};
+  const std::vector<Process> strays = TRY(strays_among(processes, survivors, request));
+  return with_hidden_writers({named(survivors), named(strays)}, processes, survivors, request);
 }
 
 }  // namespace rehome::runtime

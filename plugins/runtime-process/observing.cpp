@@ -1,5 +1,6 @@
 #include "plugins/runtime-process/observing.h"
 
+#include "plugins/common/runtime/file_use.h"
 #include "plugins/runtime-process/listener.h"
 #include "plugins/runtime-process/process_dir.h"
 
@@ -22,6 +23,8 @@ class RunningTree final : public RunningApp {
   bool await_exit(Duration patience) const override { return main_.await_exit(patience); }
   Result<std::vector<Process>> members() const override { return members_of(tree_); }
 
+  Result<AppRun> run() const override { return run_of(tree_); }
+
   Status expect_own_listener() const override {
     const Listener listener = TRY(listener_on(port_, tree_));
     if (listener == Listener::nobody)
@@ -41,13 +44,19 @@ class RunningTree final : public RunningApp {
 
 Status probe(Call& call, const ProbeRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
-  return probe_app(call, request, app.get(), log_file(request.instance).native());
+  return probe_app(call, call.state<Observer>(), request, app.get(), log_file(request.instance).native());
 }
 
-Result<OutsideDatabases> outside_databases(Call& /*call*/, const InstanceRequest& request) {
-  const std::optional<Tree> tree = TRY(last_tree(request.instance));
-  if (!tree) return OutsideDatabases();
-  return databases_outside(request.instance, TRY(members_of(*tree)));
+AppRun run_of(const Tree& tree) { return {{tree.supervisor, tree.main}}; }
+
+Status observe(Call& call, const InstanceRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return observe_app(call.state<Observer>(), request.instance, app.get());
+}
+
+Result<OutsideDatabases> outside_databases(Call& call, const InstanceRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return files_used_by(call.state<Observer>(), request.instance, app.get());
 }
 
 Status post(Call& call, const PostRequest& request) {

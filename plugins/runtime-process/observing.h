@@ -1,10 +1,15 @@
 // The hooks that ask something of a tree of processes.
 #pragma once
 
+#include "plugins/common/runtime/observer.h"
 #include "plugins/common/runtime/queries.h"
+#include "plugins/runtime-process/tree.h"
 
 namespace rehome::runtime {
 
+AppRun run_of(const Tree& tree);
+
+Status observe(Call& call, const InstanceRequest& request);
 Status probe(Call& call, const ProbeRequest& request);
 Result<OutsideDatabases> outside_databases(Call& call, const InstanceRequest& request);
 Status post(Call& call, const PostRequest& request);

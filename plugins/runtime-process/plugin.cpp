@@ -10,12 +10,14 @@ namespace {
 
 sdk::Plugin describe() {
   Provider provider("runtime-process");
+  provider.keep([](const Setup&) { return std::make_shared<Observer>(); });
   provider.provide(hooks::runtime_start, start, {}, {hooks::fault});
   provider.provide(hooks::runtime_stop, stop);
   provider.provide(hooks::runtime_status, status);
   provider.provide(hooks::runtime_fence, fence);
   provider.provide(hooks::runtime_stop_evidence, stop_evidence);
   provider.provide(hooks::runtime_outside_databases, outside_databases);
+  provider.provide(hooks::runtime_observe, observe);
   provider.provide(hooks::runtime_probe, probe);
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post);

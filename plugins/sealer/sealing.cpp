@@ -9,6 +9,7 @@
 #include "plugins/common/priority.h"
 #include "plugins/common/progress.h"
 #include "plugins/common/read_ahead.h"
+#include "plugins/common/source_notes.h"
 #include "plugins/sealer/preparation.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/keys.h"
@@ -52,6 +53,7 @@ Sealing::Sealing(Call& call, const Key& key, const RoleRequest& request, Sender&
       seal_{record_.account,  record_.app,  record_.host, record_.incarnation, move_.id, move_.generation,
             call_.box().name, move_.target, move_.id,     move_.lane} {
   seal_.selection = instance_.app.selection;
+  seal_.dir = instance_.dir;
 }
 
 Result<Seal> Sealing::forecast() {
@@ -149,7 +151,10 @@ Status Sealing::require_held(Call& call) const {
 
 Status Sealing::require_stopped_here(Call& call) const {
   TRY(require_held(call));
-  return require_stop(TRY(stop_evidence(call, instance_)));
+  const bool is_surveyed = !survey_.databases.empty();
+  const std::vector<Path> databases =
+      is_surveyed ? survey_.databases : TRY(source_notes(call, record_)).databases;
+  return require_stop(TRY(stop_evidence(call, instance_, databases)));
 }
 
 Status Sealing::set_tombstone(Call& call) const {
@@ -199,6 +204,7 @@ Status Sealing::describe_launch(Call& call) {
   TRY(make_room_for(instance_));
   TRY(call.call_if_wired(hooks::settings_render, {record_.host, record_.incarnation, instance_.config_file}));
   TRY(describe_environment(call, key_, instance_, seal_));
+  seal_.used_databases = TRY(source_notes(call, record_)).used_databases;
   return note_build(call, {record_, instance_}, seal_);
 }
 

@@ -1,8 +1,11 @@
 #include "plugins/source/source.h"
 
+#include <algorithm>
 #include "plugins/common/journal.h"
+#include "plugins/common/parked_note.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
+#include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
@@ -13,6 +16,7 @@
 #include "sdk/model/objects.h"
 #include "sdk/model/parking.h"
 #include "sdk/model/reach.h"
+#include "sdk/support/encoding.h"
 
 namespace rehome::source {
 namespace {
@@ -27,7 +31,10 @@ struct Entries {
   bool released = false;
   int64_t generation = 0;  // When the move began.
   int64_t revision = 0;    // Of the record, when this box took part.
-  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision)
+  // As SourceNotes reads them.
+  std::vector<Path> databases;
+  std::vector<UsedDatabase> used_databases;
+  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision, databases, used_databases)
 };
 
 // The generation has risen whenever the holder changed and changed back. No write of the target's counts.
@@ -149,19 +156,50 @@ class Source {
   Status check_before_stopping() {
     if (!TRY(has_data())) return check_has_no_timers();
     TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
+    const Survey survey = TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection}));
+    journal_->databases = survey.databases;
     journal_->left.clear();
-    for (const Note& note :
-         TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection})).notes) {
+    for (const Note& note : survey.notes)
       journal_->left.push_back({call_.box().name, instance_.dir / note.path, note.reason});
-    }
     if (!call_.is_wired(hooks::runtime_outside_databases)) return {};
-    const OutsideDatabases outside = TRY(call_.call(hooks::runtime_outside_databases, {instance_}));
-    if (outside.paths.empty()) return {};
-    return failure(
-        Code::conflict,
-        "the app has {} open, outside its directory, and that would stay behind; move it in, or list it "
-        "under the app's `outside`",
-        join(outside.paths));
+    const OutsideDatabases used = TRY(call_.call(hooks::runtime_outside_databases, {instance_}));
+    if (!used.paths.empty()) {
+      return failure(
+          Code::conflict,
+          "the app uses the database {}, outside its directory, and that would stay behind; move it "
+          "in, or list it under the app's `outside`",
+          escape_controls(join(used.paths)));
+    }
+    for (const OutsidePath& other : used.others)
+      journal_->left.push_back({call_.box().name, other.path, other.evidence});
+    journal_->used_databases = used.inside;
+    std::erase_if(journal_->used_databases, [&](const UsedDatabase& each) {
+      return std::ranges::find(survey.databases, each.path) == survey.databases.end();
+    });
+    return {};
+  }
+
+  // Gives what would stand in the way of the stop's proof, while the app still serves.
+  Result<StopEvidence> foreseen_obstacles() const {
+    const StopEvidence evidence = TRY(stop_evidence(call_, instance_, journal_->databases));
+    TRY(require_no_blind_spot(evidence));
+    return StopEvidence{.strays = evidence.strays, .open_files = evidence.open_files};
+  }
+
+  // The target's first report says whether its service is guarded.
+  Status check_target_is_guarded() const {
+    if (move_.mode == Mode::live || instance_.app.runtime.empty() || move_.state != State::stopping)
+      return {};
+    const std::optional<Report> report = TRY(target_report());
+    if (!report)
+      return waiting(Code::other, "box {} has not yet looked at its service's guard", move_.target);
+    if (report->findings.phase != Phase::failed) return {};
+    return waiting(Code::conflict, "it waits for box {}: {}", move_.target, report->findings.reason);
+  }
+
+  Result<std::optional<Report>> target_report() const {
+    return get_object<Report>(
+        call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target));
   }
 
   // A live move's target checks this with its other items, while the app serves.
@@ -170,8 +208,7 @@ class Source {
         move_.state != State::stopping) {
       return {};
     }
-    const std::optional<Report> report = TRY(get_object<Report>(
-        call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target)));
+    const std::optional<Report> report = TRY(target_report());
     if (!report) return waiting(Code::other, "box {} has yet to say which build it would run", move_.target);
     const std::string here = TRY(call_.call(hooks::runtime_version, {instance_})).build;
     const std::string& there = report->findings.build;
@@ -188,9 +225,15 @@ class Source {
     if (is_holder_ && !move_.is_lost(call_.box().name)) {
       TRY(check_target_has_same_build());
       if (move_.mode == Mode::offline) TRY(check_reach(call_, call_.box(), move_.lane.store, move_.target));
+      TRY(check_target_is_guarded());
       TRY(check_before_stopping());
+      TRY(foreseen_obstacles());
       TRY(call_.call_if_wired(hooks::before_cut, moment()));
     }
+    return take_part();
+  }
+
+  Status take_part() {
     journal_->generation = move_.generation;
     journal_->revision = record_.revision;
     return journal_.save("begun");
@@ -214,10 +257,12 @@ class Source {
                      instance_.dir, why);
     }
     TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
-    const StopEvidence strays{.strays = TRY(stop_evidence(call_, instance_)).strays};
-    if (!explain_stop(strays, call_.box().name, result)) return result;
-    TRY(may_cut ? begin() : check_before_stopping());
-    result.findings->ready = may_cut;
+    TRY(check_before_stopping());
+    if (!explain_stop(TRY(foreseen_obstacles()), call_.box().name, result)) return result;
+    if (!may_cut) return result;
+    TRY(call_.call_if_wired(hooks::before_cut, moment()));
+    TRY(take_part());
+    result.findings->ready = true;
     return result;
   }
 
@@ -253,7 +298,8 @@ class Source {
     RoleAnswer result = answer(Phase::stopping);
     Findings& findings = *result.findings;
     findings.held = findings.fenced = true;
-    findings.stopped = explain_stop(TRY(stop_what_survives(call_, instance_)), call_.box().name, result);
+    const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, journal_->databases));
+    findings.stopped = explain_stop(evidence, call_.box().name, result);
     if (findings.stopped) findings.phase = Phase::stopped;
     findings.process_left = !findings.stopped;
     findings.has_data = TRY(has_data());
@@ -261,14 +307,30 @@ class Source {
     return result;
   }
 
+  bool parks() const { return is_holder_ || move_.sealer == call_.box().name; }
+
+  // Says whether nothing can write to the copy. Otherwise `result` gets the reason.
+  Result<bool> is_fit_to_park(RoleAnswer& result) {
+    const bool is_lost = move_.is_lost(call_.box().name);
+    if (journal_->parking || (!parks() && !is_lost)) return true;
+    // It may have served again before it was declared lost.
+    if (is_lost) TRY(hold_and_fence());
+    return explain_stop(TRY(stop_what_survives(call_, instance_, every_file)), call_.box().name, result);
+  }
+
+  // A stub on a safety hook may have kept anything from arriving.
+  bool has_arrived_whole() const {
+    const auto is_unsafe = [](const Stub& stub) {
+      const CataloguedHook* hook = find_hook(stub.hook);
+      return stub.answer == Outcome::ok && (hook == nullptr || hook->is(trait::safety));
+    };
+    return !move_.is_lost(call_.box().name) && !move_.difference_accepted &&
+           std::ranges::none_of(move_.stubs, is_unsafe);
+  }
+
   Status park_once() {
     if (journal_->parked) return {};
     if (!journal_->parking) {
-      // It may have served again before it was declared lost.
-      if (move_.is_lost(call_.box().name)) {
-        TRY(hold_and_fence());
-        TRY(fence_and_stop(call_, instance_));
-      }
       if (const std::string why = why_no_landing(instance_.dir);
           !why.empty() && TRY(is_present(instance_.dir))) {
         journal_->left.push_back({call_.box().name, instance_.dir, "it cannot be parked, as " + why});
@@ -276,8 +338,11 @@ class Source {
       journal_->parking = true;
       TRY(journal_.save("parking"));
     }
-    if (is_holder_ || move_.sealer == call_.box().name) {
-      TRY(Parking(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id)).park_all());
+    if (parks()) {
+      const Parking parking(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id));
+      TRY(parking.park_all());
+      const std::optional<Time> sealed_at = sealed_here_at(call_, record_, call_.box().name);
+      if (sealed_at && has_arrived_whole()) vouch_for_parked(call_, parking, instance_, sealed_at);
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
     journal_->parked = true;
@@ -290,12 +355,16 @@ class Source {
     if (move_.mode == Mode::live && !is_audited && !journal_->parking && !move_.difference_accepted &&
         !move_.is_lost(call_.box().name))
       return answer(Phase::stopped);
+    RoleAnswer result = answer(Phase::stopped);
+    if (!TRY(is_fit_to_park(result))) return result;
     TRY(park_once());
-    return answer(Phase::parked);
+    result.findings = answer(Phase::parked).findings;
+    return result;
   }
 
   // The fence stays, until the instance next lands here.
   Result<RoleAnswer> leave() {
+    if (RoleAnswer result = answer(Phase::stopped); !TRY(is_fit_to_park(result))) return result;
     TRY(park_once());
     TRY(call_.call(hooks::registry_delete_if_held, hold()));
     return answer(Phase::gone);

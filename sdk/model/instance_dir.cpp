@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <set>
 #include "sdk/model/disk.h"
 #include "sdk/support/rename.h"
 #include "sdk/support/xattrs.h"
@@ -16,6 +18,38 @@ Path placed(const Path& dir) { return dir / workshop_name / "placed"; }
 Path leaving(const Path& dir) { return dir / workshop_name / "leaving"; }
 // Tells a directory that was emptied from an instance that has no files.
 Path vacant(const Path& dir) { return dir / workshop_name / "vacant"; }
+
+// An emptied directory has a symlink to this in each database's place. It leads nowhere, so a late writer
+// gets an error, and not a new, empty database.
+constexpr const char* moved_away = ".rehome/moved-away/database";
+
+bool is_stand_in(const Path& path) {
+  std::error_code not_a_link;
+  return std::filesystem::read_symlink(path, not_a_link) == moved_away;
+}
+
+// Every SQLite database, encrypted or not, is made of whole pages.
+Status leave_stand_ins(const Path& dir) {
+  constexpr off_t least_page = 512;
+  for (const std::string& name : TRY(list_directory(leaving(dir)))) {
+    const std::optional<struct stat> found = TRY(inspect(leaving(dir) / name));
+    if (!found || !S_ISREG(found->st_mode) || found->st_size == 0 || found->st_size % least_page != 0 ||
+        name.ends_with("-shm"))
+      continue;
+    // A full volume must not hold the parking up.
+    if (::symlink(moved_away, (dir / name).c_str()) != 0 && errno != EEXIST && errno != ENOSPC)
+      return os_error(errno, "cannot create", (dir / name).native());
+  }
+  return sync_directory(dir);
+}
+
+Status remove_stand_ins(const Path& dir) {
+  if (!TRY(is_present(vacant(dir)))) return {};
+  for (const std::string& name : TRY(list_directory(dir))) {
+    if (is_stand_in(dir / name)) TRY(remove_durably(dir / name));
+  }
+  return {};
+}
 
 // A symlink here would lead the agent's writes wherever the app likes.
 Status claim_folder(const Path& folder) {
@@ -60,12 +94,46 @@ Status pour(const Path& from, const Path& to) {
 
 // False if a name was taken meanwhile. What is thrown away then is a staged copy.
 Result<bool> arrive(const Path& dir) {
+  TRY(remove_stand_ins(dir));
   TRY(pour(arriving(dir), dir));
   const std::vector<std::string> left_over = TRY(list_directory(arriving(dir)));
   for (const std::string& name : left_over) TRY(remove_durably(arriving(dir) / name));
   TRY(remove_durably(vacant(dir)));
   TRY(rename_durably(arriving(dir), placed(dir)));
   return left_over.empty();
+}
+
+// Gives the subdirectories of `dir`, or nothing if this process could not move every entry out of it.
+Result<std::optional<std::set<std::string>>> folders_if_emptiable(const Path& dir) {
+  const auto is_ours = [](const struct stat& status) {
+    return ::geteuid() == 0 || status.st_uid == ::geteuid();
+  };
+  const std::optional<struct stat> status = TRY(inspect(dir));
+  if (!status || !S_ISDIR(status->st_mode) || !is_ours(*status) ||
+      ::faccessat(AT_FDCWD, dir.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
+    return std::nullopt;
+  std::set<std::string> folders;
+  for (const std::string& name : TRY(list_directory(dir))) {
+    struct statx found {};
+    if (::statx(AT_FDCWD, (dir / name).c_str(), AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_UID, &found) != 0) {
+      if (errno == ENAMETOOLONG) return std::nullopt;
+      return os_error(errno, "cannot inspect", (dir / name).native());
+    }
+    if ((found.stx_attributes & (STATX_ATTR_MOUNT_ROOT | STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0)
+      return std::nullopt;
+    if (!S_ISDIR(found.stx_mode)) continue;
+    if (::geteuid() != 0 && found.stx_uid != ::geteuid()) return std::nullopt;
+    folders.insert(name);
+  }
+  return folders;
+}
+
+// A late writer may have made a new file under a name that has already moved. Both are kept.
+Status rename_beside(const Path& from, const Path& to) {
+  Status moved = rename_unsynced(from, to);
+  for (int copy = 2; failed_with(moved, Code::conflict); ++copy)
+    moved = rename_unsynced(from, text("{}.{}", to, copy));
+  return moved;
 }
 
 Failure occupied(const Path& dir) {
@@ -81,7 +149,11 @@ bool is_reserved(std::string_view path) {
 
 Result<std::vector<std::string>> entries_of(const Path& dir) {
   std::vector<std::string> names = TRY(list_directory(dir));
-  std::erase_if(names, is_reserved);
+  const bool is_vacant =
+      std::ranges::count(names, workshop_name) > 0 && is_present(vacant(dir)).value_or(false);
+  std::erase_if(names, [&](const std::string& name) {
+    return is_reserved(name) || (is_vacant && is_stand_in(dir / name));
+  });
   return names;
 }
 
@@ -171,7 +243,30 @@ Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir) {
   TRY(sync_directory(dir));
   TRY(pour(dir, leaving(dir)));
   TRY(make_directories(vacant(dir)));
+  TRY(leave_stand_ins(dir));
   return leaving(dir);
+}
+
+Status move_to_new_directories(const Path& from, const Path& to) {
+  const std::optional<std::set<std::string>> folders = TRY(folders_if_emptiable(from));
+  if (!folders) return rename_durably(from, to);
+  const struct stat status = TRY(inspect(from)).value();
+  // On a full disk, the parking matters more than the new directory.
+  if (!make_directories(to) && !TRY(is_present(to))) return rename_durably(from, to);
+  // An earlier try may have failed to sync it, and entries must not go into a folder that can vanish.
+  TRY(sync_directory(to.parent_path()));
+  if (::geteuid() != 0) {
+    for (const Path& each : {from, to}) ::chmod(each.c_str(), status.st_mode | S_IRWXU);
+  }
+  for (const std::string& name : TRY(list_directory(from))) {
+    TRY(folders->contains(name) ? move_to_new_directories(from / name, to / name)
+                                : rename_beside(from / name, to / name));
+  }
+  TRY(give_attributes(from, status, to));
+  TRY(sync_directory(to));
+  TRY(sync_directory(from));
+  if (::rmdir(from.c_str()) != 0) return os_error(errno, "cannot remove", from.native());
+  return sync_directory(from.parent_path());
 }
 
 Result<bool> is_leaving(const Path& dir) { return TRY(has_workshop(dir)) && TRY(is_present(leaving(dir))); }

@@ -12,7 +12,7 @@ constexpr std::string_view workshop_name = ".rehome";
 
 // Whether a path, relative to an instance's directory, is the volume's and no part of the instance.
 bool is_reserved(std::string_view path);
-// The names in `dir` that are not reserved.
+// The names in `dir` that are not reserved, without the symlinks that stand in for parked databases.
 Result<std::vector<std::string>> entries_of(const Path& dir);
 
 bool is_mount_point(const Path& path);
@@ -38,5 +38,10 @@ Status sync_place_of(const Path& dir);
 // Nothing if there was nothing to gather.
 Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir);
 Result<bool> is_leaving(const Path& dir);
+
+// Moves all that `from` holds to `to`, in new directories with the old ones' attributes, and removes the old
+// ones. A process that works in one of those can then open nothing by a relative path. A directory that this
+// process could not empty, as one with a mount point in it, moves whole. After a crash, call it again.
+Status move_to_new_directories(const Path& from, const Path& to);
 
 }  // namespace rehome

@@ -14,7 +14,24 @@ Status sync_earlier_try(const Path& path, const Path& place) {
   return sync_directory(nearest_present(path.parent_path()));
 }
 
+// While a parked directory is moved into new ones, its entries are shared between these two.
+Path old_half(const Path& place) { return place.native() + ".parking-from"; }
+Path new_half(const Path& place) { return place.native() + ".parking-to"; }
+
+Result<Path> free_place(const Path& wanted) {
+  Path place = wanted;
+  for (int copy = 2; TRY(is_present(place)); ++copy) place = text("{}.{}", wanted, copy);
+  return place;
+}
+
 }  // namespace
+
+Status Parking::finish() const {
+  const Path place = place_of(instance_.dir);
+  if (TRY(is_present(old_half(place)))) TRY(move_to_new_directories(old_half(place), new_half(place)));
+  if (!TRY(is_present(new_half(place)))) return {};
+  return rename_durably(new_half(place), TRY(free_place(place)));
+}
 
 Path Parking::place_of(const Path& path) const {
   const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
@@ -22,20 +39,25 @@ Path Parking::place_of(const Path& path) const {
 }
 
 Status Parking::park(const Path& path) const {
-  Path place = place_of(path);
-  if (!TRY(is_present(path))) return sync_earlier_try(path, place);
+  TRY(finish());
+  const Path wanted = place_of(path);
+  if (!TRY(is_present(path))) return sync_earlier_try(path, wanted);
+  const bool is_directory = path == instance_.dir;
   std::optional<Path> parked = path;
-  if (is_within(place, instance_.dir)) {
+  if (is_within(wanted, instance_.dir)) {
     TRY(claim_workshop(instance_.dir));
-    if (path == instance_.dir) parked = TRY(gather_to_leave(context_, path));
+    if (is_directory) parked = TRY(gather_to_leave(context_, path));
   }
   if (!parked) return {};
-  const Path folder = place.parent_path();
-  TRY(make_directories(folder));
-  for (int copy = 2; TRY(is_present(place)); ++copy) place = folder / text("{}.{}", path.filename(), copy);
-  TRY(rename_durably(*parked, place));
+  TRY(make_directories(wanted.parent_path()));
+  const Path place = TRY(free_place(wanted));
+  TRY(rename_durably(*parked, is_directory ? old_half(wanted) : place));
+  if (is_directory) {
+    TRY(context_.fault_point("park.renamed"));
+    TRY(finish());
+  }
   context_.log(Level::info, text("{}: parked {} as {}", instance_.host, path, place));
-  return context_.fault_point(path == instance_.dir ? "park.directory" : "park.file");
+  return context_.fault_point(is_directory ? "park.directory" : "park.file");
 }
 
 Status Parking::park_all() const {

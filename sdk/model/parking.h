@@ -18,6 +18,8 @@ class Parking {
   // Does nothing for an absent path, and never replaces what was parked before. A process that still works in
   // the instance's directory is left in one that was removed, so its later writes fail.
   Status park(const Path& path) const;
+  // Completes a parking of the directory under this label that was cut short. `park` begins with this.
+  Status finish() const;
   // The env file, the config file, the minted key and the marker.
   Status park_files() const;
   // Those and the directory, unless nothing can land in its place.

@@ -13,4 +13,9 @@ bool is_among(const std::vector<Process>& processes, const Process& one);
 Result<std::vector<Process>> strays_among(std::vector<Process> processes, const std::vector<Process>& own,
                                           const EvidenceRequest& request);
 
+// Completes `evidence`, which has what /proc shows, with the writers that only the kernel's leases and locks
+// give away. `own` are the app's processes.
+Result<StopEvidence> with_hidden_writers(StopEvidence evidence, const std::vector<Process>& processes,
+                                         const std::vector<Process>& own, const EvidenceRequest& request);
+
 }  // namespace rehome::runtime

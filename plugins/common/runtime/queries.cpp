@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "plugins/common/open_files.h"
 #include "plugins/common/runtime/environment.h"
+#include "plugins/common/runtime/file_use.h"
 #include "plugins/common/runtime/http.h"
 #include "sdk/support/encoding.h"
 
@@ -95,21 +95,11 @@ std::string_view first_line(std::string_view output) {
 
 }  // namespace
 
-Status probe_app(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log) {
+Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, const RunningApp* app,
+                 std::string_view log) {
+  const Deadline patience(request.patience);
   TRY(await_health(call, request, app, log));
-  const OutsideDatabases outside = TRY(databases_outside(request.instance, TRY(app->members())));
-  if (outside.paths.empty()) return {};
-  return failure(
-      Code::invalid,
-      "{} has a database open outside its directory ({}); point the app at {}, or list the path under "
-      "the app's `outside`",
-      request.instance.host, escape_controls(join(outside.paths)), request.instance.dir);
-}
-
-Result<OutsideDatabases> databases_outside(const Instance& instance, const std::vector<Process>& members) {
-  OutsideDatabases outside;
-  outside.paths = TRY(find_outside_databases(members, instance.dir, filled(instance.app.outside, instance)));
-  return outside;
+  return check_databases_of(call, observer, request, *app, patience);
 }
 
 Status post_timer(Call& call, const PostRequest& request, const RunningApp* app) {

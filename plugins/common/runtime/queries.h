@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/common/processes.h"
+#include "plugins/common/runtime/observer.h"
 #include "sdk/model/call.h"
 #include "sdk/model/hooks/runtime.h"
 
@@ -19,15 +20,17 @@ class RunningApp {
   virtual bool await_exit(Duration patience) const = 0;
   // Its processes, as far as they are known.
   virtual Result<std::vector<Process>> members() const = 0;
+  // What its processes have in common, which costs no walk of /proc.
+  virtual Result<AppRun> run() const = 0;
   // Waits if a request to the instance's port is known not to reach it.
   virtual Status expect_own_listener() const = 0;
 };
 
 // In both, `app` is null when it does not run. `log` names where its output goes.
-Status probe_app(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log);
+Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, const RunningApp* app,
+                 std::string_view log);
 Status post_timer(Call& call, const PostRequest& request, const RunningApp* app);
 
-Result<OutsideDatabases> databases_outside(const Instance& instance, const std::vector<Process>& members);
 Result<BuildName> version(Call& call, const InstanceRequest& request);
 
 }  // namespace rehome::runtime

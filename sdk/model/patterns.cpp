@@ -1,4 +1,4 @@
-#include "plugins/common/patterns.h"
+#include "sdk/model/patterns.h"
 
 #include <fnmatch.h>
 

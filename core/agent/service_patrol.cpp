@@ -1,0 +1,84 @@
+#include "core/agent/service_patrol.h"
+
+#include "core/agent/runtime_trial.h"
+#include "core/moves/locate.h"
+
+namespace rehome {
+namespace {
+
+constexpr const char* second_copy_rule = "second-copy";
+// An operator who has just added the guard is about to move.
+constexpr Duration pace_while_unguarded = 1s;
+// Each look runs commands. However many services there are, they take at most this share of the time.
+constexpr int64_t rest_to_work = 20;
+
+}  // namespace
+
+bool is_service(const Wiring& wiring, const AppName& app) {
+  const auto known = wiring.config().apps.find(app.str());
+  if (known == wiring.config().apps.end() || !wiring.is_wired(hooks::runtime_check.name)) return false;
+  const std::vector<std::string>& usual = wiring.binding(hooks::runtime_check.name)->plugins;
+  return !known->second.runtime.empty() || (!usual.empty() && usual.front() != "runtime-process");
+}
+
+Duration ServicePatrol::look(Task& task, const std::vector<Record>& records) {
+  const Duration heartbeat = task.wiring().config().moves.heartbeat;
+  std::map<HostName, Finding> findings;
+  std::vector<UnguardedService> unguarded;
+  Duration wait = heartbeat;
+  for (const Record& record : records) {
+    Finding& found = findings[record.host] = findings_[record.host];
+    const bool is_due = found.stands_until.passed() || found.revision != record.revision ||
+                        found.wiring != task.wiring().serial();
+    // The roles look for themselves, and a pause has no time to spare.
+    if (is_due && !record.move && task.carry_on()) {
+      const Stopwatch clock;
+      const Result<std::string> advice = look_at(task, record);
+      if (!advice && !failed_with(advice, Code::cancelled))
+        task.log(Level::warning, text("{}: {}", record.host, advice.error()));
+      const std::string now = advice.value_or(found.unguarded);
+      const Duration pace = now.empty() ? heartbeat : std::min(heartbeat, pace_while_unguarded);
+      found = {now, record.revision, task.wiring().serial(),
+               Deadline(std::max(pace, clock.elapsed() * rest_to_work * std::ssize(records)))};
+    }
+    if (!record.move) wait = std::min(wait, found.stands_until.left());
+    if (!found.unguarded.empty()) unguarded.push_back({record.host, found.unguarded});
+  }
+  findings_ = std::move(findings);
+  station_.heartbeat.set_unguarded(std::move(unguarded));
+  return wait;
+}
+
+Result<std::string> ServicePatrol::look_at(Task& task, const Record& record) {
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {record.host})).row;
+  Instance instance = locate_instance(task.wiring().config(), record.host, record.app, row);
+  if (!row) instance.port = instance.app.ports.first;
+  const RuntimeWarnings found = TRY(check_runtime(task, instance));
+  if (found.runs_past_fence && !row) {
+    TRY(stop_second_copy(task, instance));
+  } else if (found.unguarded.empty()) {
+    station_.paging.raise({record.host, "", {.rule = second_copy_rule, .ended = true}});
+  }
+  return found.unguarded;
+}
+
+Status ServicePatrol::stop_second_copy(Task& task, const Instance& instance) {
+  // With the lock and no row, no move or adoption is bringing the instance here.
+  const FileLock lock = TRY(station_.disk.lock_host(instance.host));
+  for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
+    // An app with one directory has one service, which may have become another instance's.
+    if (row.host == instance.host || row.dir == instance.dir) return {};
+  }
+  const std::string subject = text(
+      "its service was running on box {}, which it has left, so the agent stops it; anything that it wrote "
+      "there is in {}; add the guard, as `rehome check` there says",
+      station_.box.name, instance.dir);
+  task.log(Level::error, text("{}: {}", instance.host, subject));
+  station_.paging.raise_local(
+      {instance.host, "", {.rule = second_copy_rule, .subject = subject, .command = "rehome check"}});
+  TRY(task.call(hooks::runtime_fence, {instance, true}));
+  TRY(task.call(hooks::runtime_stop, {instance}));
+  return {};
+}
+
+}  // namespace rehome

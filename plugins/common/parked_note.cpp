@@ -1,0 +1,102 @@
+#include "plugins/common/parked_note.h"
+
+#include <set>
+
+#include "plugins/common/tree_walk.h"
+#include "sdk/model/instance_dir.h"
+#include "sdk/model/patterns.h"
+#include "sdk/support/digest.h"
+#include "sdk/support/encoding.h"
+
+namespace rehome {
+namespace {
+
+constexpr const char* note_name = "parked.json";
+
+struct ParkedNote {
+  static constexpr int64_t format = 1;
+  Digest stamp;           // Of the name, size and mtime of each file in the folder.
+  std::string exception;  // What did not arrive elsewhere, as a clause.
+  REHOME_FIELDS(stamp, exception)
+};
+
+// Calls `visit` with the relative path and status of each regular file.
+Status for_each_file(const Path& top, const std::function<void(const Path&, const struct stat&)>& visit) {
+  return walk_tree(top, [&](const Path& path, std::filesystem::file_type type) -> Result<Descend> {
+    if (type == std::filesystem::file_type::directory)
+      return is_mount_point(top / path) ? Descend::no : Descend::yes;
+    const std::optional<struct stat> found = inspect(top / path).value_or(std::nullopt);
+    if (found && S_ISREG(found->st_mode)) visit(path, *found);
+    return Descend::no;
+  });
+}
+
+Result<Digest> stamp_of_folder(const Path& folder) {
+  Sha256 stamp;
+  TRY(for_each_file(folder, [&](const Path& path, const struct stat& status) {
+    if (path == note_name || path == temporary_of(note_name)) return;
+    stamp.update(text("{} {}.{} {}:{}\n", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                      path.native().size(), path));
+  }));
+  return stamp.finish();
+}
+
+Result<std::string> exception_in(const Path& data, const Selection& selection,
+                                 std::optional<Time> copied_at) {
+  const Patterns excluded(selection.exclude);
+  const Time now = Time::now();
+  std::string exception;
+  TRY(for_each_file(data, [&](const Path& path, const struct stat& status) {
+    if (!exception.empty()) return;
+    const Time written = Time::of(status.st_mtim);
+    if (is_reserved(path.native()) || excluded.covers(path.native())) {
+      exception = text("{} was excluded, so it never arrived anywhere else", escape_controls(path.native()));
+    } else if (copied_at && written > *copied_at && written <= now) {
+      exception = text("{} has changed since it was sent", escape_controls(path.native()));
+    }
+  }));
+  return exception;
+}
+
+Status write_note(const Path& folder, const Path& data, const Selection& selection,
+                  std::optional<Time> copied_at) {
+  if (!TRY(is_present(folder))) return {};
+  // In this order, a write during the first walk shows in the second or changes the stamp.
+  ParkedNote note{TRY(stamp_of_folder(folder))};
+  if (data.parent_path() == folder) note.exception = TRY(exception_in(data, selection, copied_at));
+  return save_document(folder / note_name, note);
+}
+
+}  // namespace
+
+void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
+                      std::optional<Time> copied_at) {
+  const Path data = parking.place_of(instance.dir);
+  for (const Path& folder :
+       std::set{data.parent_path(), parking.place_of(instance.marker_file).parent_path()}) {
+    if (const Status written = write_note(folder, data, instance.app.selection, copied_at); !written)
+      context.log(Level::warning,
+                  text("{}: `rehome prune` will keep {}: {}", instance.host, folder, written.error()));
+  }
+}
+
+std::optional<Time> sealed_here_at(Context& context, const Record& record, const BoxName& box) {
+  for (const Event& event : record.history) {
+    // The event has the time of the `clock` hook, which files know nothing of.
+    if (event.step == Step::sealed && event.by == box.str()) {
+      const Time hook_time = context.now();
+      return event.at + (Time::now() - hook_time);
+    }
+  }
+  return std::nullopt;
+}
+
+Result<std::string> why_irreplaceable(const Path& folder) {
+  const Result<std::optional<ParkedNote>> note = load_document<ParkedNote>(folder / note_name);
+  if (failed_with(note, Code::corrupt) || !TRY(note))
+    return "nothing shows that it ever arrived anywhere else";
+  if (TRY(stamp_of_folder(folder)) != (*note)->stamp) return "it has changed since it was parked";
+  return (*note)->exception;
+}
+
+}  // namespace rehome

@@ -1,0 +1,22 @@
+// The note in a parked folder which says that its data has arrived somewhere else. `rehome prune` deletes
+// only what such a note vouches for.
+#pragma once
+
+#include "sdk/model/parking.h"
+#include "sdk/model/record.h"
+
+namespace rehome {
+
+// Call it after the last parking under the label, for data that is known to be whole elsewhere. A file that
+// was written after `copied_at`, by the system's clock, or that `exclude` covers, is noted as an exception. A
+// note that cannot be written is logged, and the folder is then kept.
+void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
+                      std::optional<Time> copied_at);
+
+// When this box sealed the record's move, by the system's clock. Nothing if it did not.
+std::optional<Time> sealed_here_at(Context& context, const Record& record, const BoxName& box);
+
+// Why the folder may hold the only copy of something, as a clause. Empty if its note still holds.
+Result<std::string> why_irreplaceable(const Path& folder);
+
+}  // namespace rehome

@@ -1,0 +1,15 @@
+// Which processes listen for TCP connections, in whatever network namespace. Reading the kernel's table takes
+// some milliseconds, so this has no place in a pause.
+#pragma once
+
+#include "plugins/common/processes.h"
+
+namespace rehome::runtime {
+
+// The lowest descriptor with which the process listens.
+Result<std::optional<int64_t>> first_listener(const Process& process);
+Result<bool> has_listener(const std::vector<Process>& processes);
+// Those of `processes` that listen on `port` in this process's network namespace.
+Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
+
+}  // namespace rehome::runtime
