@@ -75,6 +75,17 @@ Status make_directory(Context& context, const Disk& disk, const Instance& instan
   return put_in_place(context, copy, instance.dir);
 }
 
+// The instance key that was parked with `from`, if that is PLACE/parked/HOST/LABEL/DIRECTORY. The app may have
+// encrypted its data with it, so a new key would not do.
+Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& from) {
+  const Path label = from.parent_path();
+  const Path host = label.parent_path();
+  if (host.parent_path().filename() != "parked") return std::nullopt;
+  const bool is_beside_data = host.parent_path().parent_path().filename() != workshop_name;
+  const Path files = is_beside_data ? label : disk.root() / "parked" / host.filename() / label.filename();
+  return read_if_present(files / "instance.key");
+}
+
 Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
                const std::optional<std::string>& env, const Marker& marker) {
   const Parking parking(context, disk, instance, text("{}-found", marker.incarnation));
@@ -84,6 +95,8 @@ Status lay_out(Context& context, const Disk& disk, const Instance& instance, con
   TRY(make_room_for(instance));
   if (!wanted.adopts) TRY(make_directory(context, disk, instance, wanted));
   if (env) TRY(write_durably(instance.env_file, *env));
+  if (const std::optional<std::string> key = TRY(parked_key_of(disk, wanted.from)))
+    TRY(write_durably(instance.key_file, *key));
   TRY(save_marker(instance, marker));
   return context.call_if_wired(hooks::runtime_fence, {instance, false});
 }

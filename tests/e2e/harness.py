@@ -201,7 +201,7 @@ class Box:
         readies = self.log().count("is ready")
         with open(self.root / "agent.log", "a") as log:
             self.agent = subprocess.Popen([REHOME, "--config", self.file, "agent"], stdin=subprocess.DEVNULL,
-                                          stdout=log, stderr=log)
+                                          stdout=log, stderr=log, **self.cluster.identity)
         until(lambda: self.log().count("is ready") > readies or self.agent.poll() is not None)
         assert self.agent.returncode in (None, -signal.SIGKILL), self.log()
         return self
@@ -227,7 +227,7 @@ class Box:
         return path.read_text() if path.exists() else ""
 
     def run(self, *arguments, **options):
-        return rehome("--config", self.file, *arguments, **options)
+        return rehome("--config", self.file, *arguments, **self.cluster.identity, **options)
 
     def json(self, *arguments, **options):
         return json.loads(self.run("--json", *arguments, **options).stdout)
@@ -310,6 +310,7 @@ class Cluster:
         rehome("keygen", self.key)
         self.boxes, self.children, self.ports, self.loads = [], [], Ports(), []
         self.mounts = []
+        self.identity = {}  # Whom agents and commands run as, in the words of subprocess.
         self.ops = self.box("ops", apps=None)
 
     def free_port(self):
@@ -330,6 +331,16 @@ class Cluster:
                           capture_output=True).returncode != 0:
             pytest.skip("mounting a file system takes root")
         self.mounts.append(folder)
+
+    def drop_root(self):
+        """From here on, agents, their apps and commands run as nobody. Call it once the boxes are made."""
+        nobody = {"user": "nobody", "group": "nogroup", "extra_groups": []}
+        if os.geteuid() != 0 or subprocess.run(["test", "-x", REHOME], **nobody).returncode != 0:
+            pytest.skip("this takes root, and a build that the user nobody can run")
+        for box in self.boxes[1:]:
+            box.configure(app={"user": "nobody"})
+        subprocess.run(["chown", "-R", "nobody:nogroup", self.root], check=True)
+        self.identity = nobody
 
     def load(self, *boxes, rate=100, first=1):
         self.loads.append(ledger.Load([box.port for box in boxes], rate, first=first))

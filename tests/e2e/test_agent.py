@@ -288,3 +288,24 @@ def test_a_clone_of_a_running_box_is_refused_and_a_reboot_is_not(cluster, b):
     assert "another machine" in clone.communicate(timeout=PATIENCE)[1] and clone.returncode == 1
     b.configure(moves={"heartbeat": "100ms"})
     b.start()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only a root agent would run the app as root")
+def test_an_app_runs_as_root_only_if_it_says_so(cluster):
+    box = cluster.box("ie-1", app={"user": None})
+    assert "user: root" in box.run("instance", "create", HOST, "--app", "ledger", status=2).stderr
+    assert box.json("instance", "list") == []
+    box.configure(app={"user": "root"})
+    box.start().create()
+
+
+@pytest.mark.parametrize("has_own_dir", [False, True])
+def test_an_instance_that_is_made_from_parked_data_keeps_its_key(cluster, has_own_dir):
+    box = cluster.box("ie-1", app={"dir": str(cluster.root / "srv" / "{host}")} if has_own_dir else {}).start()
+    box.create()
+    key = box.environment()["REHOME_INSTANCE_KEY"]
+    box.run("instance", "delete", HOST)
+    until(lambda: box.registry("SELECT * FROM instances") == [])
+    [database] = cluster.root.rglob("app.db")
+    box.create("--from", database.parent)
+    assert box.environment()["REHOME_INSTANCE_KEY"] == key

@@ -208,6 +208,7 @@ def test_before_start_mends_an_app_that_would_be_healthy_on_the_wrong_data(live)
     (live.a.dir() / "where").symlink_to(outside)
     last = live.run(status=4)["last"]
     assert last["outcome"] == "rolled_back" and str(outside) in last["reason"]
+    outside.unlink()  # The two boxes share this machine's files.
     live.b.configure(hooks={"before_start": {"exec": ["rm", str(live.b.dir() / "where")]}})
     assert live.run()["last"]["outcome"] == "done"
 

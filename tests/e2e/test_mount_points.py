@@ -18,7 +18,8 @@ def volume(cluster, box):
 
 
 def is_emptied(box):
-    return sorted(os.listdir(box.dir())) == [".rehome", "lost+found"]
+    """A database leaves a symlink that leads nowhere."""
+    return sorted(path.name for path in box.dir().iterdir() if path.exists()) == [".rehome", "lost+found"]
 
 
 @pytest.mark.parametrize("mode", [(), ("--offline", )], ids=["live", "offline"])

@@ -1,7 +1,11 @@
 """rehome prune."""
+import contextlib
 import os
 import shutil
+import sqlite3
 import time
+
+import pytest
 
 from harness import HOST, matching, snapshot, until
 from standby import await_copy, export, lanes, power_off, relocate, replicate
@@ -64,7 +68,7 @@ def test_data_that_is_parked_beside_an_apps_own_directory_is_found_and_no_symlin
     (shelf / "linked.example.com").symlink_to(precious.parent)
     (until(lambda: matching(shelf, f"{HOST}/*/{HOST}"))[0] / "out").symlink_to(precious.parent)
     until(lambda: a.registry("SELECT * FROM instances") == [])
-    assert fates(a, *ALL) == [("removed", "")] * 2
+    assert fates(a, *ALL, "--discard", HOST) == [("removed", "")] * 2
     assert precious.is_dir() and os.listdir(shelf) == ["linked.example.com"]
 
 
@@ -102,3 +106,76 @@ def test_parked_data_stays_while_it_may_be_the_only_copy_within_reach(cluster, a
     assert fates(a, *ALL) == [("kept", "its holder is not heard from")]
     cluster.record_file().unlink()
     assert fates(a, *ALL) == [("kept", "the store has no record of the host")] and a.parked("data")
+
+
+def kept_until_discarded(box):
+    """Gives the reason, having checked that only the flag for this very instance deletes the folder."""
+    [(fate, reason)] = fates(box, *ALL)
+    assert fate == "kept" and f"--discard {HOST}" in reason and box.parked("data/app.db")
+    assert fates(box, *ALL, "--discard", "other.example.com") == [(fate, reason)]
+    assert fates(box, *ALL, "--discard", HOST) == [("removed", "")] and not box.parked("data")
+    return reason
+
+
+def test_the_only_copy_of_an_excluded_file_is_kept(cluster, a, b):
+    a.configure(app={"exclude": ["local.conf", "cache"]})
+    (a.dir() / "cache").mkdir()
+    (a.dir() / "local.conf").write_text("only here")
+    cluster.move(b)
+    settled(a)
+    assert "local.conf was excluded" in kept_until_discarded(a)
+
+
+def test_a_parked_copy_that_has_changed_is_kept(cluster, a, b):
+    cluster.verb("run", "--to", b.name)
+    settled(a)
+    assert fates(a, "--older-than", "0") == [("due", "")]
+    with contextlib.closing(sqlite3.connect(a.parked("data/app.db")[0])) as db, db:
+        db.execute("INSERT INTO ledger VALUES(2)")
+    assert "has changed since it was parked" in kept_until_discarded(a)
+
+
+def test_a_copy_that_changed_between_its_last_check_and_its_parking_is_kept(cluster, a, b):
+    cluster.advance(b, "landed")
+    with a.away():
+        cluster.verb("open")
+        until(b.serves)
+        (a.dir() / "files" / "late").write_text("after the last check")
+    cluster.verb("follow")
+    settled(a)
+    assert "files/late has changed since it was sent" in kept_until_discarded(a)
+
+
+@pytest.mark.parametrize("through", ["its own name", "a hard link"])
+def test_a_parked_copy_that_is_open_is_kept(cluster, a, b, through):
+    cluster.move(b)
+    settled(a)
+    [path] = a.parked("data/app.db")
+    if through == "a hard link":
+        os.link(path, path := cluster.root / "link")
+    with open(path, "r+b"):
+        assert "has data/app.db open" in kept_until_discarded(a)
+
+
+def test_a_deleted_instance_is_kept_as_the_only_copy(a):
+    a.run("instance", "delete", HOST)
+    assert "ever arrived anywhere else" in kept_until_discarded(a)
+
+
+def test_the_copy_of_a_lost_box_is_kept(cluster, a, b):
+    replicate(a, "1h")
+    a.write(2)
+    power_off(a)
+    relocate(cluster)
+    a.start()
+    until(lambda: a.parked("marker.json") and not matching(a.data, "journals/*/mv_*"))
+    assert "ever arrived anywhere else" in kept_until_discarded(a)
+
+
+def test_what_a_rollback_parks_on_both_boxes_can_go(live):
+    live.to_probing()
+    live.b.write(2)
+    live.sicken(live.b)
+    live.assert_only(live.a, [1, 2])
+    for box in (live.a, live.b):
+        until(lambda: fates(box, "--older-than", "0") == [("due", "")])

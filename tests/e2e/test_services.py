@@ -157,7 +157,7 @@ def test_check_and_adopt_warn_on_each_box_that_lacks_the_guard(cluster, services
     assert f"the guard of {HOST}" in old.box.run("instance", "adopt", HOST, "--app", "ledger").stderr
     for each in services:
         checkup = each.box.json("check")
-        assert checkup["ok"] and f"rehome guard {HOST}" in checkup["warnings"][0]
+        assert checkup["ok"] and f"rehome guard {HOST} " in checkup["warnings"][0]
         each.guard()
         assert each.box.json("check")["warnings"] == []
     new.use(status=["sh", "-c", "echo no bus >&2; exit 1"])
@@ -287,3 +287,98 @@ def test_an_offline_move_leaves_a_neighbours_own_service_alone(cluster, services
         assert (neighbour.pid(), neighbour.entries()) == (before, [1])
     finally:
         neighbour.ctl("stop")
+
+
+@pytest.mark.parametrize("mode", [(), ("--offline", )], ids=["live", "offline"])
+def test_a_service_moves_only_if_it_is_guarded_on_both_boxes(cluster, services, mode):
+    old, new = services
+    old.adopt()
+    for each in services:
+        each.box.start()
+    pid = old.pid()
+
+    def blockers():
+        plan = cluster.verb("run", "--to", "uk-1", "--dry-run", *mode, status=None)
+        return [(each["code"], each["error"].split(":")[0]) for each in plan["blockers"]]
+
+    until(lambda: blockers() == [("not_guarded", "box ie-1"), ("not_guarded", "box uk-1")], patience=30)
+    old.guard()
+    until(lambda: blockers() == [("not_guarded", "box uk-1")])
+    refusal = cluster.verb("run", "--to", "uk-1", *mode, status=3)["error"]
+    assert f"ExecCondition=+/usr/bin/env -i HOME=/root {REHOME} guard {HOST} --config {new.box.file}`" in refusal
+    assert old.pid() == pid
+    new.guard()
+    assert cluster.verb("run", "--to", "uk-1", *mode)["last"]["outcome"] == "done"
+
+
+@pytest.mark.parametrize("mode", [(), ("--offline", )], ids=["live", "offline"])
+@pytest.mark.parametrize("side", [0, 1], ids=["source", "target"])
+def test_a_guard_that_has_gone_since_the_last_heartbeat_is_missed_before_the_stop(cluster, services, mode, side):
+    looks = cluster.root / "looks"
+    box = services[side].box
+    services[side].use(guarded=["sh", "-c", f"test -e {box.root}/guarded; status=$?; echo >>{looks}; exit $status"])
+    box.configure(moves={"heartbeat": "3m"})
+    old, _ = in_charge(cluster, services)
+    looks.unlink(missing_ok=True)
+    box.rewire()
+    until(looks.exists, patience=30)
+    pid = old.pid()
+    (box.root / "guarded").unlink()
+    view = cluster.verb("run", "--to", "uk-1", *mode, status=4)
+    assert "the guard of" in (view["waiting"] if mode else view["last"]["reason"]) and old.pid() == pid
+
+
+def test_a_service_that_runs_again_on_the_box_that_it_left_is_stopped_and_paged(cluster, services):
+    old, new = services
+    old.box.recording("page")
+    in_charge(cluster, services)
+    cluster.verb("run", "--to", "uk-1")
+    until(lambda: old.box.registry("SELECT * FROM instances") == [])
+    (cluster.root / "other").mkdir()
+    replace(old.box.root / "unit.env", f"PORT={old.box.port} WITNESS={cluster.root}/other REHOME_HOST=x\n")
+    with old.box.away():
+        (old.box.root / "guarded").unlink()
+        old.run_by_itself()
+    until(lambda: not old.pid(), patience=30)
+    until(lambda: (old.box.root / "heard").exists())
+    [page] = until(lambda: old.box.heard("page"))
+    assert (page["rule"], page["level"]) == ("second-copy", "incident") and new.box.serves()
+    old.guard()
+    until(lambda: not old.box.heard("page")[-1]["firing"])
+
+
+def test_a_reload_that_drops_the_app_of_an_instance_or_changes_its_runtime_is_refused(cluster, services):
+    old, _ = in_charge(cluster, services)
+    config = old.box.config
+    for changes, reason in [({"apps": None}, f"{HOST} is an instance of it here"),
+                            ({"app": {"runtime": None, "command": ["true"]}}, "a second copy would be started")]:
+        old.box.config = config
+        old.box.write_config(**changes)
+        answers = old.box.log().count("changed nothing") + old.box.log().count("rewired")
+        old.box.agent.send_signal(signal.SIGHUP)
+        until(lambda: old.box.log().count("changed nothing") + old.box.log().count("rewired") > answers)
+        assert "rewired" not in old.box.log() and until(lambda: reason in old.box.log())
+
+
+def test_a_service_whose_app_is_no_longer_declared_is_neither_deleted_nor_parked(cluster, services):
+    old, _ = in_charge(cluster, services)
+    apps, pid = old.box.config["apps"], old.pid()
+    old.box.configure(apps=None)
+    assert old.box.refusal("instance", "delete", HOST)["code"] == "app_unknown"
+    with old.box.away():
+        old.box.run("instance", "delete", HOST)
+    until(lambda: "cannot prove the stop" in old.box.log())
+    assert (old.pid(), old.entries()) == (pid, [1])
+    old.box.rewire(apps=apps)
+    until(lambda: not old.dir.exists())
+    assert not old.pid()
+
+
+def test_an_outside_database_is_found_though_the_status_command_names_no_process(cluster, services):
+    old, _ = services
+    old.ctl("stop")
+    with open(old.box.root / "unit.env", "a") as unit:
+        print(f"ALSO_OPEN={cluster.root}/other.db", file=unit)
+    old.run_by_itself()
+    old.use(status=old.command("is-active"))
+    assert "other.db, outside its directory" in old.box.run("instance", "adopt", HOST, "--app", "ledger").stderr

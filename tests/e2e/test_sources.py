@@ -233,7 +233,7 @@ def test_a_dry_run_on_the_holder_finds_a_database_outside_the_directory(cluster,
     a.configure(app={"box_env": {"ALSO_OPEN": str(a.root / "other.db")}})
     assert "outside its directory" in a.run("instance", "start", HOST, status=1).stderr
     (blocker, ) = a.json("move", "run", HOST, "--to", b.name, "--dry-run", status=3)["blockers"]
-    assert "other.db open, outside its directory" in blocker["error"]
+    assert "other.db, outside its directory" in blocker["error"]
 
 
 def test_no_box_is_forgotten_while_a_record_is_unreadable(cluster, a):
