@@ -55,6 +55,7 @@ Duration Keeper::turn(Task& task, Extent extent) {
 Duration Keeper::catch_up(Task& task) {
   next_turn_ = Task::no_deadline;
   measured_.reset();
+  const int64_t acted_on = served_ ? served_->revision : 0;
   const Status kept = reconcile(task);
   if (kept) {
     retries_.reset();
@@ -65,7 +66,11 @@ Duration Keeper::catch_up(Task& task) {
   if (served_) {
     const bool serves = served_->running && healthy_since_;
     // An interrupted turn has learnt nothing, so what was wrong before still stands.
-    if (!failed_with(kept, Code::cancelled)) served_->problem = kept || serves ? "" : kept.error().reason;
+    if (failed_with(kept, Code::cancelled)) {
+      served_->revision = acted_on;
+    } else {
+      served_->problem = kept || serves ? "" : kept.error().reason;
+    }
   } else {
     healthy_since_.reset();
     restarts_.reset();

@@ -51,7 +51,8 @@ constexpr std::array rules{
 // clang-format on
 
 const Rule* rule_for(const Move& move, Step step, Actor actor) {
-  const Mode mode = move.state == State::rolling_back ? Mode::live : move.mode;
+  // A move of either mode rolls back, or is stuck, by the same rules.
+  const Mode mode = move.state == State::rolling_back || step == Step::stuck ? Mode::live : move.mode;
   const auto* found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
     return rule.mode == mode && rule.step == step && rule.from == move.state &&
            (rule.actor == actor || rule.actor == Actor::watcher);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "plugins/common/sqlite_files.h"
 #include "plugins/common/tree_walk.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/patterns.h"
@@ -41,17 +42,28 @@ Result<Digest> stamp_of_folder(const Path& folder) {
   return stamp.finish();
 }
 
+bool stays_behind(const Path& path, const Patterns& excluded) {
+  return is_reserved(path.native()) || excluded.covers(path.native());
+}
+
+// A mere reader of a WAL database writes to its index, and may leave an empty WAL. A time in the future was
+// set on purpose, and before the copy.
+bool is_late(const Path& path, const struct stat& status, Time copied_at) {
+  if (path.native().ends_with(shm_suffix) || (path.native().ends_with(wal_suffix) && status.st_size == 0))
+    return false;
+  const Time written = Time::of(status.st_mtim);
+  return written > copied_at && written <= Time::now();
+}
+
 Result<std::string> exception_in(const Path& data, const Selection& selection,
                                  std::optional<Time> copied_at) {
   const Patterns excluded(selection.exclude);
-  const Time now = Time::now();
   std::string exception;
   TRY(for_each_file(data, [&](const Path& path, const struct stat& status) {
     if (!exception.empty()) return;
-    const Time written = Time::of(status.st_mtim);
-    if (is_reserved(path.native()) || excluded.covers(path.native())) {
+    if (stays_behind(path, excluded)) {
       exception = text("{} was excluded, so it never arrived anywhere else", escape_controls(path.native()));
-    } else if (copied_at && written > *copied_at && written <= now) {
+    } else if (copied_at && is_late(path, status, *copied_at)) {
       exception = text("{} has changed since it was sent", escape_controls(path.native()));
     }
   }));
@@ -80,15 +92,13 @@ void vouch_for_parked(Context& context, const Parking& parking, const Instance& 
   }
 }
 
-std::optional<Time> sealed_here_at(Context& context, const Record& record, const BoxName& box) {
-  for (const Event& event : record.history) {
-    // The event has the time of the `clock` hook, which files know nothing of.
-    if (event.step == Step::sealed && event.by == box.str()) {
-      const Time hook_time = context.now();
-      return event.at + (Time::now() - hook_time);
-    }
-  }
-  return std::nullopt;
+Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at) {
+  const Patterns excluded(selection.exclude);
+  bool late = false;
+  TRY(for_each_file(data, [&](const Path& path, const struct stat& status) {
+    late = late || (is_late(path, status, copied_at) && !stays_behind(path, excluded));
+  }));
+  return late;
 }
 
 Result<std::string> why_irreplaceable(const Path& folder) {

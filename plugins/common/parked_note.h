@@ -3,7 +3,6 @@
 #pragma once
 
 #include "sdk/model/parking.h"
-#include "sdk/model/record.h"
 
 namespace rehome {
 
@@ -13,8 +12,8 @@ namespace rehome {
 void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
                       std::optional<Time> copied_at);
 
-// When this box sealed the record's move, by the system's clock. Nothing if it did not.
-std::optional<Time> sealed_here_at(Context& context, const Record& record, const BoxName& box);
+// Whether a file below `data` that moves was written after `copied_at`.
+Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at);
 
 // Why the folder may hold the only copy of something, as a clause. Empty if its note still holds.
 Result<std::string> why_irreplaceable(const Path& folder);

@@ -98,9 +98,10 @@ class Recovery {
       answer.findings = {Phase::recovering, routed.error().reason};
     }
     // This walks the replaced copy, so it waits until the app serves.
-    if (const std::optional<Time> sealed_at = sealed_here_at(call_, record_, call_.box().name);
-        sealed_at && !journal_->seed.empty())
-      vouch_for_parked(call_, replaced(), instance_, sealed_at);
+    if (const std::optional<Time> compared_at =
+            sealer_notes(call_, record_).value_or(SealerNotes()).compared_at;
+        compared_at && !journal_->seed.empty())
+      vouch_for_parked(call_, replaced(), instance_, compared_at);
     return answer;
   }
 

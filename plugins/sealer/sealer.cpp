@@ -4,6 +4,7 @@
 #include "plugins/common/items.h"
 #include "plugins/common/priority.h"
 #include "plugins/common/sealed_data.h"
+#include "plugins/common/source_notes.h"
 #include "plugins/sealer/ahead.h"
 #include "plugins/sealer/preparation.h"
 #include "plugins/sealer/sealing.h"
@@ -21,8 +22,9 @@ struct Entries {
   // The seal, noted before it is stored: a write that lands late can then only be of these very bytes.
   std::string seal;
   std::vector<Item> items;
-  std::string audited;  // The databases' stamp when they last had the sealed digests.
-  REHOME_FIELDS(seal, items, audited)
+  std::string audited;              // The databases' stamp when they last had the sealed digests.
+  std::optional<Time> compared_at;  // As SealerNotes reads it.
+  REHOME_FIELDS(seal, items, audited, compared_at)
 };
 
 Status store_seal(Call& call, const Record& record, const std::string& bytes) {
@@ -64,6 +66,7 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
     journal->seal = seal_bytes(key, made);
     journal->items = made.items;
     journal->audited = sealing.audited_stamp();
+    journal->compared_at = Time::now();
     TRY(journal.save("sealed"));
   }
   TRY(store_seal(call, record, journal->seal));
@@ -73,15 +76,26 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   return answer;
 }
 
-Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest& request,
+Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest& request, const Path& dir,
                                                    Journal<Entries>& journal) {
   const Key key = TRY(load_box_key(call.box()));
   const Seal sealed = TRY(open_seal(key, request.record, journal->seal));
   const std::string before = journal->audited;
-  std::optional<std::string> difference = TRY(difference_from(
-      call, sealed, request.instance.dir, audit_cache(call.box(), *request.record.move), journal->audited));
-  if (journal->audited != before) TRY(journal.save("audited"));
+  // A file's time lags the clock by up to a tick.
+  const Time began = Time::now() + -10ms;
+  std::optional<std::string> difference = TRY(
+      difference_from(call, sealed, dir, audit_cache(call.box(), *request.record.move), journal->audited));
+  if (journal->audited == before && !before.empty()) return difference;
+  if (!difference) journal->compared_at = std::max(journal->compared_at, std::optional(began));
+  TRY(journal.save("audited"));
   return difference;
+}
+
+Failure audit_failure(const Call& call, const Path& dir, const std::string& difference) {
+  return failure(
+      Code::conflict,
+      "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved: {}",
+      call.box().name, dir, difference);
 }
 
 // A live move's: a full read, which shares no remembered hash with the rounds.
@@ -94,12 +108,9 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
     journal->audited.clear();
     TRY(remove_durably(audit_cache(call.box(), move)));
     const std::optional<std::string> difference =
-        TRY(in_background([&] { return find_difference(call, request, journal); }));
+        TRY(in_background([&] { return find_difference(call, request, request.instance.dir, journal); }));
     if (!difference) return "";
-    return failure(
-        Code::conflict,
-        "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved: {}",
-        call.box().name, request.instance.dir, *difference);
+    return audit_failure(call, request.instance.dir, *difference);
   });
   answer.findings->items.push_back(audit);
   if (audit.passes() || move.difference_accepted) {
@@ -112,10 +123,28 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
   return answer;
 }
 
+// The source role has found a parked file whose time is later than the last comparison. A reader's checkpoint
+// does that too, so the content decides.
+Result<RoleAnswer> audit_parked(Call& call, const RoleRequest& request, Journal<Entries>& journal,
+                                RoleAnswer answer) {
+  const Move& move = *request.record.move;
+  const Path parked = TRY(source_notes(call, request.record)).touched_copy;
+  if (parked.empty() || move.difference_accepted || move.is_lost(call.box().name)) return answer;
+  journal->audited.clear();
+  const std::optional<std::string> difference = TRY(find_difference(call, request, parked, journal));
+  answer.again = !difference;
+  if (!difference) return answer;
+  answer.findings->reason = audit_failure(call, parked, *difference).value().reason;
+  answer.proposal = {Step::stuck, std::nullopt, answer.findings->reason};
+  return answer;
+}
+
 // The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
 // behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
 Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  if (!TRY(is_in_place(request.instance.dir)) || !TRY(find_difference(call, request, journal))) return {};
+  if (!TRY(is_in_place(request.instance.dir)) ||
+      !TRY(find_difference(call, request, request.instance.dir, journal)))
+    return {};
   return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
 }
 
@@ -207,8 +236,9 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
     case State::stopping:
       return RoleAnswer{};
     case State::open:
-      return is_live ? audit_after_open(call, request, journal)
-                     : show_tombstone(call, record, journal->items);
+      return audit_parked(call, request, journal,
+                          TRY(is_live ? audit_after_open(call, request, journal)
+                                      : show_tombstone(call, record, journal->items)));
     case State::rolling_back:
       return stand_by_rollback(call, record, journal);
     case State::sealing:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "plugins/common/journal.h"
 #include "plugins/common/parked_note.h"
+#include "plugins/common/source_notes.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
 #include "sdk/model/catalogue.h"
@@ -34,7 +35,9 @@ struct Entries {
   // As SourceNotes reads them.
   std::vector<Path> databases;
   std::vector<UsedDatabase> used_databases;
-  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision, databases, used_databases)
+  Path touched_copy;
+  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision, databases, used_databases,
+                touched_copy)
 };
 
 // The generation has risen whenever the holder changed and changed back. No write of the target's counts.
@@ -307,6 +310,9 @@ class Source {
     return result;
   }
 
+  Parking parking() const {
+    return {call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id)};
+  }
   bool parks() const { return is_holder_ || move_.sealer == call_.box().name; }
 
   // Says whether nothing can write to the copy. Otherwise `result` gets the reason.
@@ -319,13 +325,24 @@ class Source {
   }
 
   // A stub on a safety hook may have kept anything from arriving.
-  bool has_arrived_whole() const {
+  bool has_unsafe_stub() const {
     const auto is_unsafe = [](const Stub& stub) {
       const CataloguedHook* hook = find_hook(stub.hook);
       return stub.answer == Outcome::ok && (hook == nullptr || hook->is(trait::safety));
     };
-    return !move_.is_lost(call_.box().name) && !move_.difference_accepted &&
-           std::ranges::none_of(move_.stubs, is_unsafe);
+    return std::ranges::any_of(move_.stubs, is_unsafe);
+  }
+
+  // A worker that connects for each job can write until the very moment of the parking.
+  Status look_over_parked() {
+    const std::optional<Time> compared_at = TRY(sealer_notes(call_, record_)).compared_at;
+    journal_->touched_copy.clear();
+    if (!compared_at || move_.is_lost(call_.box().name) || move_.difference_accepted) return {};
+    const Path place = parking().place_of(instance_.dir);
+    journal_->touched_copy =
+        TRY(has_late_write(place, instance_.app.selection, *compared_at)) ? place : Path();
+    if (!has_unsafe_stub()) vouch_for_parked(call_, parking(), instance_, compared_at);
+    return {};
   }
 
   Status park_once() {
@@ -339,10 +356,8 @@ class Source {
       TRY(journal_.save("parking"));
     }
     if (parks()) {
-      const Parking parking(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id));
-      TRY(parking.park_all());
-      const std::optional<Time> sealed_at = sealed_here_at(call_, record_, call_.box().name);
-      if (sealed_at && has_arrived_whole()) vouch_for_parked(call_, parking, instance_, sealed_at);
+      TRY(parking().park_all());
+      TRY(look_over_parked());
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
     journal_->parked = true;
@@ -357,7 +372,17 @@ class Source {
       return answer(Phase::stopped);
     RoleAnswer result = answer(Phase::stopped);
     if (!TRY(is_fit_to_park(result))) return result;
+    const bool was_parked = journal_->parked;
     TRY(park_once());
+    if (was_parked && !journal_->touched_copy.empty()) {
+      TRY(look_over_parked());
+      TRY(journal_.save("parked"));
+    }
+    // The sealer compares it once more, and marks the move stuck if it differs.
+    if (!journal_->touched_copy.empty()) {
+      result.again = !was_parked;
+      return result;
+    }
     result.findings = answer(Phase::parked).findings;
     return result;
   }

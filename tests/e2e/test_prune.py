@@ -141,6 +141,8 @@ def test_a_copy_that_changed_between_its_last_check_and_its_parking_is_kept(clus
         cluster.verb("open")
         until(b.serves)
         (a.dir() / "files" / "late").write_text("after the last check")
+    assert "is not what was sealed" in cluster.verb("follow", status=4)["stuck"]
+    cluster.verb("resolve", "--accept-difference", "--yes")
     cluster.verb("follow")
     settled(a)
     assert "files/late has changed since it was sent" in kept_until_discarded(a)

@@ -48,9 +48,10 @@ Repair hide_database(const Move& move) {
   disk.rename(place, aside);
   disk.sync(disk.root());
   return [&disk, place, aside, id = move.id] {
-    // Once the target may have cleaned, a mount point is no longer the database's place.
+    // Once the target may have cleaned, the directory is gone or is no longer the database's place.
     const std::optional<Move>& now = world().judge.record().move;
-    if (place.directory->is_mount_point && (!now || now->id != id || now->rollback->recovered)) return;
+    const bool may_have_cleaned = !now || now->id != id || now->rollback->recovered;
+    if (place.directory->names == 0 || (place.directory->is_mount_point && may_have_cleaned)) return;
     disk.rename(aside, place);
     disk.sync(disk.root());
   };

@@ -11,7 +11,7 @@ namespace rehome::sim {
 namespace {
 
 const Rule* rule_of(const Event& event, const Move& move) {
-  const Mode mode = event.from == State::rolling_back ? Mode::live : move.mode;
+  const Mode mode = event.from == State::rolling_back || event.step == Step::stuck ? Mode::live : move.mode;
   const Actor other = event.by == move.target.str() ? Actor::source : Actor::target;
   for (const Rule& rule : transition_table()) {
     if (rule.mode == mode && rule.step == event.step && rule.from == event.from && rule.to == event.to &&

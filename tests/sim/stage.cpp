@@ -51,7 +51,8 @@ std::string trace_on(Box& box) {
     const Inode* folder = box.peek(path);
     if (folder == nullptr) continue;
     for (const auto& [name, child] : folder->now.entries) {
-      if (!has_volume || (child != dir && !is_reserved(name)))
+      // On a volume, a symlink stands in for each database that has left.
+      if (!has_volume || (child != dir && !is_reserved(name) && !child->is_symlink()))
         return text("{} still has {}/{}", box.name(), path, name);
     }
   }

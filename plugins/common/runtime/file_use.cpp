@@ -8,6 +8,7 @@
 #include "plugins/common/runtime/outside_use.h"
 #include "plugins/common/runtime/path_kinds.h"
 #include "sdk/support/encoding.h"
+#include "sdk/support/users.h"
 
 namespace rehome::runtime {
 namespace {
@@ -60,10 +61,14 @@ Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& insta
   const auto members = [&] { return app != nullptr ? app->members() : std::vector<Process>(); };
   const Time started = app != nullptr ? start_time_of(TRY(app->run()).roots) : Time::now();
   const Deadline sampling(app == nullptr || observer.hears(instance.host) ? 0ms : sampling_time);
+  // The C library may keep a descriptor from looking a user up, so that is not done on the other thread.
+  const Result<User> user = find_user(instance.app.user);
+  const std::optional<uid_t> uid =
+      user && instance.app.runtime.empty() ? std::optional(user->uid) : std::nullopt;
   OutsideDatabases used = TRY(with_own_descriptors([&]() -> Result<OutsideDatabases> {
     OutsideUse outside(instance, directory, started);
     std::vector<Process> processes = TRY(members());
-    TRY(outside.add_named_paths(processes));
+    TRY(outside.add_named_paths(processes, uid));
     TRY(outside.add_symlinks());
     TRY(outside.add_descriptors(processes));
     for (int looks = 1; !sampling.passed(); ++looks) {

@@ -92,12 +92,11 @@ void OutsideUse::add_observed(const Usage& usage) {
   }
 }
 
-Status OutsideUse::add_named_paths(const std::vector<Process>& members) {
+Status OutsideUse::add_named_paths(const std::vector<Process>& members, std::optional<uid_t> user) {
   for (const Process& process : members) {
     if (const std::optional<struct stat> found = status_of(process.proc)) users_.insert(found->st_uid);
   }
-  if (const Result<User> user = find_user(instance_.app.user); user && instance_.app.runtime.empty())
-    users_ = {user->uid};
+  if (user) users_ = {*user};
   bool is_contained = false;
   for (const Process& process : members) {
     const std::string root = directory_.root_of(process);

@@ -18,7 +18,8 @@ class OutsideUse {
   Status add_descriptors(const std::vector<Process>& members);
   void add_observed(const Usage& usage);
   // What the config gives the app, and what its processes really have.
-  Status add_named_paths(const std::vector<Process>& members);
+  // `user` is the app's, if rehome chooses that.
+  Status add_named_paths(const std::vector<Process>& members, std::optional<uid_t> user);
   // It walks the whole directory.
   Status add_symlinks();
 
