@@ -64,7 +64,7 @@ def app() -> Json:
         "port": key({**count(65535), "pattern": "^[0-9]+( *- *[0-9]+)?$"}, "A port, or a range: 8000-8099."),
         "env": key("variables", "Variables that must agree between boxes."),
         "box_env": key("variables", "Variables that may differ between boxes."),
-        "user": key("text", "Who runs the app and owns its files; else the agent's user."),
+        "user": key("text", "Who runs the app and owns its files. A root agent needs it."),
         "dir": key("path", "The instance's directory, which may hold {host}; else under data_dir."),
         "version": key("command", "Prints the name of the build. Both boxes must print the same."),
         "builds": key(section({
@@ -76,7 +76,8 @@ def app() -> Json:
         "stop_timeout": key("duration", "How long the app has to stop before it is killed.", "10s"),
         "exclude": key("texts", "Patterns for what stays behind."),
         "databases": key("texts", "Patterns for which SQLite files are databases.", ["*"]),
-        "outside": key("texts", "Globs of databases that the app may open outside its directory."),
+        "outside": key("texts", "Globs of paths outside the directory that may stay behind."),
+        "opens_lazily": key("texts", "Patterns for databases that a healthy app need not have opened yet."),
         "integrity": key(one_of("quick", "full", "off"), "SQLite's check on a landed database.", "quick"),
         "max_entries": key(count(10**9), "A directory with more entries is refused.", 10**6),
         "max_bytes": key("size", "A larger directory is refused.", "256GiB"),

@@ -7,6 +7,7 @@
 #include "core/agent/app_check.h"
 #include "core/agent/store_trial.h"
 #include "core/wiring/arming.h"
+#include "core/wiring/stubs.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 #include "sdk/support/boot.h"
@@ -150,6 +151,7 @@ FleetEntry Heartbeat::entry(Task& task) {
     task.log(Level::warning, text("nothing can move to or from this box: {}", key.error()));
   }
   entry.roles = arming_of_roles(task.wiring());
+  entry.stubs = stubs_of(task.wiring());
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
   look_for_room(task);

@@ -2,12 +2,15 @@
 
 #include "core/agent/duties.h"
 #include "core/agent/rendezvous.h"
+#include "core/agent/stub_safety.h"
 #include "core/moves/events.h"
 #include "core/moves/gates.h"
 #include "core/moves/move_lock.h"
 #include "core/moves/status.h"
 #include "core/moves/steps.h"
+#include "core/moves/stub_rules.h"
 #include "core/paging/rules.h"
+#include "core/wiring/stubs.h"
 
 namespace rehome {
 namespace {
@@ -34,6 +37,10 @@ Result<bool> Helm::judge(Task& task) {
   const Move& move = record.move.value();
   if (is_stuck_on(record, station_.box.name)) station_.paging.raise(stuck_alert(record));
   if (const auto orphan = lost_boxs_stuck_alert(record)) station_.paging.raise_resolved(*orphan);
+  if (move.state == State::preparing && (!move.stubs.empty() || !stubs_of(task.wiring()).empty())) {
+    if (const Status allowed = check_stubs_allow_move(task, record); !allowed)
+      return abort(task, allowed.error().reason);
+  }
   const std::optional<MoveClock::Limit> limit = clock_.limit_of(move, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
   const std::vector<Report> reports =
@@ -79,7 +86,9 @@ Result<std::optional<Transition>> Helm::through_gate(Task& task, Actor actor) {
 
 Transition Helm::transition(Task& task, Step step, Actor actor) const {
   const Record& record = cursor_.record().value();
-  return {step, actor, record.incarnation, record.move.value(), station_.box.name.str(), task.now()};
+  Transition made{step, actor, record.incarnation, record.move.value(), station_.box.name.str(), task.now()};
+  add_stubs(made.move.stubs, stubs_for_app(stubs_of(task.wiring()), record.app));
+  return made;
 }
 
 Result<bool> Helm::abort(Task& task, const std::string& reason) {

@@ -4,9 +4,12 @@
 
 #include "core/agent/placement.h"
 #include "core/agent/read_ahead.h"
+#include "core/agent/stub_safety.h"
 #include "core/agent/wiring_note.h"
 #include "core/moves/evidence.h"
+#include "core/moves/stub_rules.h"
 #include "core/paging/rules.h"
+#include "core/wiring/stubs.h"
 
 namespace rehome {
 namespace {
@@ -208,6 +211,9 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   ReadAhead read_ahead(bounded);
   const bool app_serves = record.state() <= State::preparing;
   bounded.intercept_with(app_serves ? static_cast<Interceptor&>(station_.throttle) : read_ahead);
+  std::optional<KeepOwnSchedule> own_schedule;
+  if (record.state() == State::rolling_back)
+    bounded.intercept_with(own_schedule.emplace(*record.move, read_ahead));
   const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;
@@ -243,9 +249,25 @@ Result<RoleAnswer> RoleRunner::answer_of(Task& task, const Duty& duty, RoleReque
   const Report* previous = find_report(request.reports, duty.part, box_);
   if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
   // A box joins no move before it has settled the last, and its report says why it has not.
-  const Result<RoleAnswer> asked = unsettled_ ? caller_.ask(task, *duty.role, request)
-                                              : waiting(Code::other, "{}", unsettled_.error().reason);
+  const Status ready = unsettled_ ? allow_for_stubs(task, record, duty, previous)
+                                  : waiting(Code::other, "{}", unsettled_.error().reason);
+  const Result<RoleAnswer> asked = ready.and_then([&] { return caller_.ask(task, *duty.role, request); });
   return asked ? *asked : RoleAnswer{findings_after(asked.error(), duty, record, previous)};
+}
+
+// Runs before the two steps that a stub makes costly: an offline move's stop, and the target's opening, after
+// which the source's row and the lane are deleted.
+Status RoleRunner::allow_for_stubs(Task& task, const Record& record, const Duty& duty,
+                                   const Report* previous) {
+  if (record.state() == State::open && duty.part == Part::target && previous != nullptr &&
+      previous->findings.phase != Phase::opened)
+    return save_restore_script(task, record, *previous);
+  if (record.state() != State::stopping || record.move->mode != Mode::offline ||
+      record.move->source != box_ || record.move->is_lost(box_))
+    return {};
+  const bool has_begun =
+      TRY(is_present(station_.disk.journal(host_, record.move->id.str(), hooks::source.name)));
+  return has_begun ? Status() : check_stubs_allow_move(task, record);
 }
 
 // Completes the report, once the keeper has seen to what the role has held or released.
@@ -257,6 +279,11 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   if (previous != nullptr) {
     report.resumed_at = previous->resumed_at;
     if (!report.findings.paused_at) report.findings.paused_at = previous->findings.paused_at;
+    report.stubs = previous->stubs;
+  }
+  add_stubs(report.stubs, stubs_for_app(stubs_of(task.wiring()), record.app));
+  if (record.move && phase == Phase::opened) {
+    if (const auto script = saved_restore_script(task, record)) report.findings.left.push_back(*script);
   }
   // The report then shows an app that serves, or a fleet entry that has let go of it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))

@@ -32,6 +32,7 @@ class RoleRunner {
   Status end_earlier_stay(Task& task);
   Result<Next> perform(Task& task, const Record& record, const Duty& duty);
   Result<RoleAnswer> answer_of(Task& task, const Duty& duty, RoleRequest& request);
+  Status allow_for_stubs(Task& task, const Record& record, const Duty& duty, const Report* previous);
   void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
   Status outlast_outage(Task& task);
   Duration time_to_next_turn(const Task& task, bool was_cut_short, Duration spent);

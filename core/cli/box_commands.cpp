@@ -3,6 +3,7 @@
 #include "core/agent/duties.h"
 #include "core/agent/identity.h"
 #include "core/cli/commands.h"
+#include "core/cli/move_text.h"
 #include "core/moves/box_view.h"
 #include "core/moves/cordons.h"
 #include "core/moves/evidence.h"
@@ -32,14 +33,17 @@ Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   for (const auto& [box, why] : fleet.unreadable) Shell::say(why);
   const std::vector<BoxView> boxes = TRY(views_of_boxes(task, fleet, shell.config().box.silent_after));
   std::vector<std::vector<std::string>> rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
+  std::string stubs;
   for (const BoxView& box : boxes) {
+    stubs += describe(box.stubs);
     const char* absence = fleet.find(box.box)->signed_off ? "ended" : "silent";
     std::string agent = box.fresh ? "fresh" : text("{} since {}", absence, box.seen_at);
     if (box.cordoned) agent += ", cordoned";
     rows.push_back({box.box.str(), box.region.str(), agent, std::to_string(box.hosts.size()),
                     join(box.roles, ","), join(box.apps, ",")});
   }
-  return shell.print_list(encode(boxes), table(rows), fleet.unreadable.empty());
+  return shell.print_list(encode(boxes), table(rows) + (stubs.empty() ? "" : "\n" + stubs),
+                          fleet.unreadable.empty());
 }
 
 Refusable<Exit> forget_box(Shell& shell, const Words& words) {

@@ -4,6 +4,7 @@
 #include "core/moves/cordons.h"
 #include "core/moves/drain.h"
 #include "core/moves/local_desk.h"
+#include "core/moves/stub_rules.h"
 
 namespace rehome {
 namespace {
@@ -93,7 +94,9 @@ Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
   report.ok = report.dry_run ? refused == 0 : drain.count(DrainResult::moved) == std::ssize(report.instances);
 
   std::vector<std::vector<std::string>> rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
+  std::vector<Stub> stubs;
   for (const Drained& each : report.instances) {
+    add_stubs(stubs, each.stubs);
     rows.push_back({each.host.str(), result_of(each, report.dry_run), each.target ? each.target->str() : "",
                     format_bytes(each.bytes), each.pause_ms ? text("{} ms", *each.pause_ms) : "",
                     each.reason});
@@ -103,7 +106,8 @@ Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
           ? text("{} of {} could leave box {}", report.remaining - refused, report.remaining, report.box)
           : text("{} of {} left box {} in {} s; it stays cordoned", report.moved, report.instances.size(),
                  report.box, report.elapsed_ms / 1000);
-  const Exit printed = shell.print(encode(report), (report.instances.empty() ? "" : table(rows)) + summary);
+  const Exit printed =
+      shell.print(encode(report), (report.instances.empty() ? "" : table(rows)) + describe(stubs) + summary);
   if (report.ok) return printed;
   if (drain.count(DrainResult::back) + drain.count(DrainResult::held_up) > 0) return Exit::move_failed;
   return refused > 0 ? Exit::refused : Exit::error;

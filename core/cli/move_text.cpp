@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "core/cli/shell.h"
+#include "core/wiring/stubs.h"
 #include "sdk/support/encoding.h"
 
 namespace rehome {
@@ -40,7 +41,11 @@ std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
               last.pause_ms ? text(", with a pause of {} ms", *last.pause_ms) : "") +
          labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
-         labelled("warning", last.warning) + labelled("upgrade", last.upgrade);
+         labelled("warning", last.warning) + labelled("upgrade", last.upgrade) + describe(last.stubs);
+}
+
+std::string stub_line(const Stub& stub) {
+  return text("stub on {}: {} answers {} ({})", stub.box, stubbed_step(stub), stub.answer, stub.effect);
 }
 
 std::string left_lines(const std::vector<LeftBehind>& left) {
@@ -75,6 +80,16 @@ std::string item_marks(const View& view, std::string_view owner) {
 
 }  // namespace
 
+std::string describe(const std::vector<Stub>& stubs) {
+  std::string lines;
+  for (const Stub& stub : stubs) lines += stub_line(stub) + "\n";
+  return lines;
+}
+
+void say_stubs(const std::vector<Stub>& stubs) {
+  for (const Stub& stub : stubs) Shell::say(stub_line(stub));
+}
+
 std::string describe(const View& view) {
   std::string lines = headline(view) + "\n";
   lines +=
@@ -90,7 +105,7 @@ std::string describe(const View& view) {
   }
   if (view.progress) lines += progress_line(*view.progress) + "\n";
   if (!view.id && view.last) lines += last_line(*view.last);
-  lines += left_lines(view.left);
+  lines += describe(view.stubs) + left_lines(view.left);
   return view.id ? lines + tables_of(view) : lines;
 }
 
@@ -108,7 +123,7 @@ std::string describe(const Plan& plan) {
                      *plan.source, *plan.target, format_bytes(plan.bytes), join(plan.boxes))
               : text("{} cannot move:\n", plan.host);
   for (const Refusal& blocker : plan.blockers) lines += text("  {} [{}]\n", blocker.error, blocker.code);
-  return lines + left_lines(plan.left);
+  return lines + describe(plan.stubs) + left_lines(plan.left);
 }
 
 ProgressDisplay::ProgressDisplay() {

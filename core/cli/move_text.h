@@ -9,6 +9,10 @@ namespace rehome {
 
 std::string describe(const View& view);
 std::string describe(const Plan& plan);
+// Returns one line for each stub.
+std::string describe(const std::vector<Stub>& stubs);
+// Writes those lines to standard error.
+void say_stubs(const std::vector<Stub>& stubs);
 // Of a stuck move.
 std::string ways_out(const View& view);
 

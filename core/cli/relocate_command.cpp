@@ -12,6 +12,7 @@ Refusable<Exit> relocate(Shell& shell, const Words& words) {
   Task& task = *TRY(shell.task());
   const Relocation relocation = TRY(plan_relocation(task, host, destination_in(words), operator_name()));
   const std::string loss = loss_in(relocation, task.now());
+  say_stubs(relocation.move.stubs);
   if (!words.has("--yes")) return refuse_unconfirmed(loss);
   Shell::say(loss + ".");
   TRY(check_holder_is_dead(task, relocation.record));

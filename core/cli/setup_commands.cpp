@@ -9,7 +9,9 @@
 #include "core/agent/switchboard.h"
 #include "core/agent/wiring_note.h"
 #include "core/cli/commands.h"
+#include "core/cli/move_text.h"
 #include "core/wiring/arming.h"
+#include "core/wiring/stubs.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/roles.h"
 #include "sdk/model/reach.h"
@@ -46,7 +48,8 @@ struct Checkup {
   Problems problems;
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
-  REHOME_FIELDS(ok, roles, problems, notes, warnings)
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(ok, roles, problems, notes, warnings, stubs)
 };
 
 struct HookLine {
@@ -145,6 +148,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
   check_stores(task, shell.config(), checkup);
   check_runtimes(task, checkup.problems, checkup.warnings);
+  for (const FleetStub& wired : stubs_of(task.wiring())) checkup.stubs.push_back(wired.stub);
   checkup.ok = checkup.problems.empty();
 
   std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
@@ -153,7 +157,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
     const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
     rows.push_back({role->name, state.armed ? "armed" : unarmed});
   }
-  std::string notes;
+  std::string notes = describe(checkup.stubs);
   for (const std::string& note : checkup.notes) notes += text("note: {}\n", note);
   for (const std::string& warning : checkup.warnings) notes += text("warning: {}\n", warning);
   shell.print(encode(checkup),

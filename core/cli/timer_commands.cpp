@@ -2,6 +2,7 @@
 
 #include "core/cli/commands.h"
 #include "core/moves/records.h"
+#include "core/moves/stub_rules.h"
 #include "sdk/model/hooks/registry.h"
 
 namespace rehome {
@@ -24,7 +25,8 @@ Refusal is_moving(const HostName& host) {
 }
 
 // Timers are in the holder's registry, and nowhere else. The row comes with the hold under which they may
-// be changed: none, or that of a move which is probing the app.
+// be changed: none, or that of a move which is probing the app, unless a stub would keep a rollback from
+// bringing the change home.
 Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
   const HostName host = TRY(words.host());
   Task& task = *TRY(shell.task());
@@ -34,7 +36,9 @@ Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
                   record.holder);
   }
   std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {host}))).row;
-  if (row && (record.state() != State::probing || row->hold != record.move->id.str())) row->hold.clear();
+  if (row && (record.state() != State::probing || row->hold != record.move->id.str() ||
+              std::ranges::any_of(record.move->stubs, skips_schedule)))
+    row->hold.clear();
   if (row && row->incarnation == record.incarnation) return *row;
   return refuse(RefusalCode::failed, "this box has no row for {} yet; let its agent run", host);
 }

@@ -128,12 +128,11 @@ Config read_config(const Setting& box_file, const Setting& default_wiring, const
   read_console(top["console"], config.console);
   read_metrics(top["metrics"], config);
 
-  bool allow_unsafe_stubs = false;
-  top["allow_unsafe_stubs"].read(allow_unsafe_stubs);
+  top["allow_unsafe_stubs"].read(config.allow_unsafe_stubs);
   WiringReader wiring(config, plugin_dir);
   Section defaults(default_wiring);
-  wiring.read(defaults, allow_unsafe_stubs);
-  wiring.read(top, allow_unsafe_stubs);
+  wiring.read(defaults);
+  wiring.read(top);
   bind_own_stores(config);
 
   for (const Setting& entry : top["apps"].entries())

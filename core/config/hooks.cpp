@@ -58,16 +58,12 @@ std::optional<std::string> objection(const CataloguedHook& hook, const Setting& 
   if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
     return text("a script cannot serve {}, which is not a leaf hook; name a plugin", hook.name);
   }
-  if (binding.kind != Binding::Kind::stub || binding.stub_outcome != Outcome::ok) return std::nullopt;
-  if (hook.is(trait::safety) && !allow_unsafe_stubs) {
+  if (is_ok_stub(binding) && hook.is(trait::safety) && !allow_unsafe_stubs) {
     return text(
         "{} is a safety hook, and a stub that succeeds can lose data; that needs 'allow_unsafe_stubs: true'",
         hook.name);
   }
-  if (const Status fits = hook.check_answer(binding.stub_result); !fits) {
-    return text("the stub's 'result' is not an answer that {} may give: {}", hook.name, fits.error().reason);
-  }
-  return std::nullopt;
+  return objection_to_result(hook, binding);
 }
 
 bool read_stub(const Setting& stub, const Setting& result, Binding& binding) {
@@ -99,6 +95,13 @@ std::optional<Digest> read_pin(const Setting& pin) {
 
 }  // namespace
 
+std::optional<std::string> objection_to_result(const HookInfo& hook, const Binding& binding) {
+  const Status fits =
+      is_ok_stub(binding) ? find_hook(hook.name)->check_answer(binding.stub_result) : Status();
+  if (fits) return std::nullopt;
+  return text("the stub's 'result' is not an answer that {} may give: {}", hook.name, fits.error().reason);
+}
+
 std::set<std::string, std::less<>> read_trace(const Setting& trace) {
   bool all = false;
   std::set<std::string_view> named;
@@ -117,9 +120,9 @@ std::set<std::string, std::less<>> read_trace(const Setting& trace) {
   return traced;
 }
 
-void WiringReader::read(Section& file, bool allow_unsafe_stubs) {
+void WiringReader::read(Section& file) {
   for (const Setting& entry : file["plugins"].entries()) read_plugin(entry);
-  read_hooks(file["hooks"], allow_unsafe_stubs);
+  read_hooks(file["hooks"]);
 }
 
 void WiringReader::read_plugin(const Setting& entry) {
@@ -162,7 +165,7 @@ bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
                                suggest(out, {valid.begin(), valid.end()})));
 }
 
-void WiringReader::read_hooks(const Setting& hooks, bool allow_unsafe_stubs) {
+void WiringReader::read_hooks(const Setting& hooks) {
   const Choices valid = hooks_and_groups();
   for (const Setting& entry : hooks.entries()) {
     const std::string& name = entry.node().key;
@@ -173,7 +176,7 @@ void WiringReader::read_hooks(const Setting& hooks, bool allow_unsafe_stubs) {
     for (const CataloguedHook& hook : catalogue()) {
       binding->by_group = hook.name != name;
       if (binding->by_group && (hook.group() != name || hooks.child(hook.name).present())) continue;
-      if (const auto why = objection(hook, entry, *binding, allow_unsafe_stubs)) {
+      if (const auto why = objection(hook, entry, *binding, config_.allow_unsafe_stubs)) {
         entry.complain(*why);
         break;
       }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
+#include "sdk/model/hooks/items.h"
 #include "sdk/model/report.h"
 
 namespace rehome::config {
@@ -16,13 +17,15 @@ bool is_built_in(std::string_view name) {
 
 }  // namespace
 
-Binding WiringReader::read_half(const Setting& half) {
+Binding WiringReader::read_half(const Setting& half, const HookInfo& hook) {
   if (!half.present()) return {};
   if (half.is(Node::Kind::list) || half.node().text == "off" || half.node().text == core_provider) {
     half.complain("give one plugin's name, {exec: [...]} or {stub: ...}");
     return {};
   }
-  return read_binding(half).value_or(Binding());
+  Binding binding = read_binding(half).value_or(Binding());
+  if (const auto why = objection_to_result(hook, binding)) half.complain(*why);
+  return binding;
 }
 
 void WiringReader::read_items(const Setting& items) {
@@ -31,7 +34,14 @@ void WiringReader::read_items(const Setting& items) {
     entry.accept(parse_label(name, "item name"), name);
     if (is_built_in(name)) entry.complain("the manifest has an item of this name already; choose another");
     Section section(entry);
-    config_.items[name] = {read_half(section.required("seal")), read_half(section.required("land"))};
+    const Setting seal = section.required("seal");
+    const ItemEntry& item = config_.items[name] = {read_half(seal, hooks::item_seal),
+                                                   read_half(section.required("land"), hooks::item_land)};
+    if (is_ok_stub(item.seal) && !is_ok_stub(item.land) && !config_.allow_unsafe_stubs) {
+      seal.complain(
+          "a stub that succeeds here has the target overwrite its item with the stub's data; stub 'land' "
+          "too, or set 'allow_unsafe_stubs: true'");
+    }
 
     const Setting apps = section["apps"];
     Choices known;

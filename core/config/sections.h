@@ -10,7 +10,7 @@ class WiringReader {
  public:
   WiringReader(Config& config, Path plugin_dir) : config_(config), plugin_dir_(std::move(plugin_dir)) {}
 
-  void read(Section& file, bool allow_unsafe_stubs);
+  void read(Section& file);
   // After the apps.
   void read_items(const Setting& items);
   // A bundled plugin that has no entry gets one.
@@ -18,15 +18,21 @@ class WiringReader {
 
  private:
   void read_plugin(const Setting& entry);
-  void read_hooks(const Setting& hooks, bool allow_unsafe_stubs);
+  void read_hooks(const Setting& hooks);
   std::optional<Binding> read_binding(const Setting& entry);
-  Binding read_half(const Setting& half);
+  Binding read_half(const Setting& half, const HookInfo& hook);
   bool read_providers(const std::vector<Setting>& names, Binding& binding);
   bool read_binding_map(const Setting& entry, Binding& binding);
 
   Config& config_;
   Path plugin_dir_;
 };
+
+inline bool is_ok_stub(const Binding& binding) {
+  return binding.kind == Binding::Kind::stub && binding.stub_outcome == Outcome::ok;
+}
+// Returns why the result of an `ok` stub is no answer of the hook, or nothing if it is one.
+std::optional<std::string> objection_to_result(const HookInfo& hook, const Binding& binding);
 
 // The hooks that `trace:` covers.
 std::set<std::string, std::less<>> read_trace(const Setting& trace);

@@ -17,6 +17,7 @@ BoxView view_of_box(const FleetEntry& entry, bool is_fresh, bool is_cordoned) {
   }
   for (const FleetApp& app : entry.apps) view.apps.push_back(app.name);
   for (const ServedHost& served : entry.hosts) view.hosts.push_back(served.host);
+  for (const FleetStub& wired : entry.stubs) view.stubs.push_back(wired.stub);
   return view;
 }
 

@@ -106,18 +106,23 @@ Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real)
   for (const BoxName& box : targets_for(instance)) {
     const Destination destination{.box = box.str(), .allow_upgrade = order_.allow_upgrade};
     std::vector<Refusal> blockers;
+    std::vector<Stub> stubs;
     if (for_real) {
       const Refusable<View> started = desk_->start(instance.host, order_.mode, destination);
       if (started) instance.move = started->id;
+      if (started) stubs = started->stubs;
       if (!started) blockers = {started.error()};
     } else {
-      blockers = TRY(desk_->plan(instance.host, order_.mode, destination)).blockers;
+      const Plan plan = TRY(desk_->plan(instance.host, order_.mode, destination));
+      blockers = plan.blockers;
+      stubs = plan.stubs;
       std::erase_if(blockers, [](const Refusal& each) { return each.code == RefusalCode::too_many_moves; });
       if (room_on(box, instance.host) < instance.bytes)
         blockers.push_back(refusal(RefusalCode::no_space, "box {} has no room left for it", box));
     }
     if (blockers.empty()) {
       instance.target = box;
+      instance.stubs = std::move(stubs);
       return std::nullopt;
     }
     if (blockers.front().code == RefusalCode::store_unavailable) return tl::unexpected(blockers.front());
@@ -185,7 +190,10 @@ bool Drain::has_stalled(const View& view) {
 void Drain::note_end(Drained& instance, const View& view) {
   patience_ = Deadline(task_->wiring().config().box.silent_after);
   const bool is_last = view.last && view.last->id == instance.move;
-  if (is_last) instance.pause_ms = view.last->pause_ms;
+  if (is_last) {
+    instance.pause_ms = view.last->pause_ms;
+    instance.stubs = view.last->stubs;
+  }
   if (view.holder != order_.box) {
     const bool is_healthy = view.serving != Serving::unhealthy;
     instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;

@@ -30,7 +30,8 @@ struct Drained {
   int64_t bytes = 0;
   std::optional<int64_t> pause_ms;
   std::string reason;  // Why it has not moved, or what it waits for.
-  REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason)
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason, stubs)
 };
 
 // For one thread.

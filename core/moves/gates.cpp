@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/moves/stub_rules.h"
 #include "core/moves/transitions.h"
 
 namespace rehome {
@@ -167,6 +168,18 @@ Objection target_has_opened(const Evidence& evidence) {
 Objection sources_have_parked(const Evidence& evidence) {
   return sources_have_reached(evidence, Phase::parked, "parked its copy");
 }
+// The move's result is the only notice that an operator gets of what stayed behind.
+Objection all_that_stays_is_named(const Evidence& evidence) {
+  const auto is_unnamed = [](const LeftBehind& left) { return left.path.empty() || left.reason.empty(); };
+  for (const BoxName& box : sources(evidence)) {
+    if (std::ranges::none_of(evidence.report(Part::source, box)->findings.left, is_unnamed)) continue;
+    return refusal(RefusalCode::not_settled,
+                   "{} reports that something stays behind, but not its path or not the reason; mend the "
+                   "plugin that serves `source` there",
+                   box);
+  }
+  return std::nullopt;
+}
 Objection sources_are_gone(const Evidence& evidence) {
   return sources_have_reached(evidence, Phase::gone, "deleted its row");
 }
@@ -229,6 +242,8 @@ Objection target_is_probing(const Evidence& evidence) {
 // The app is not stopped for a move that could neither finish nor come back.
 Objection roles_are_still_armed(const Evidence& evidence) {
   const Move& move = evidence.move();
+  const std::vector<Refusal> stubbed = objections_to_stubs(evidence.fleet, evidence.record.app, move);
+  if (!stubbed.empty()) return stubbed.front();
   for (const auto& [box, role] : {std::pair{move.source, "sealer"},
                                   {move.source, "rollback"},
                                   {move.target, "landing"},
@@ -270,7 +285,7 @@ std::optional<std::vector<Condition>> live_conditions_in(State state) {
     case State::probing:
       return {{target_is_probing}};
     case State::open:
-      return {{target_has_opened, audit_is_equal, sources_have_parked}};
+      return {{target_has_opened, audit_is_equal, sources_have_parked, all_that_stays_is_named}};
     default:
       return std::nullopt;
   }
@@ -290,7 +305,7 @@ std::vector<Condition> conditions_in(State state) {
       return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_stands,
               seal_is_valid,      source_data_is_as_sealed, landing_items_pass};
     case State::open:
-      return {target_has_opened, sources_have_parked};
+      return {target_has_opened, sources_have_parked, all_that_stays_is_named};
     case State::finishing:
       return {tombstone_is_lifted, sources_are_gone};
     case State::reverting:

@@ -1,5 +1,6 @@
 #include "core/moves/local_desk.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "core/moves/events.h"
@@ -36,6 +37,36 @@ Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
   return reusable ? staging->lane : Lane{LaneId::random(), store};
 }
 
+// An operator may add a service's guard and move at once, before the agent has looked again.
+Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
+                                             const Destination& destination) {
+  constexpr Duration patience_for_guard = 3s;
+  constexpr Duration between_reads = 200ms;
+  const auto is_about_guard = [](const Refusal& blocker) { return blocker.code == RefusalCode::not_guarded; };
+  for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
+    StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
+    const Plan plan = plan_move(evidence);
+    if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, is_about_guard)) return evidence;
+  }
+}
+
+void add_outside_paths(Task& task, const Instance& instance, const BoxName& holder, Plan& plan) {
+  const Result<OutsideDatabases> outside = task.call(hooks::runtime_outside_databases, {instance});
+  if (failed_with(outside, Code::not_wired)) return;
+  if (!outside) {
+    plan.blockers.push_back(refusal(RefusalCode::not_movable,
+                                    "what the app uses outside its directory cannot be found out: {}",
+                                    outside.error().reason));
+    return;
+  }
+  for (const OutsidePath& other : outside->others) plan.left.push_back({holder, other.path, other.evidence});
+  if (outside->paths.empty()) return;
+  plan.blockers.push_back(refusal(RefusalCode::not_movable,
+                                  "the app uses the database {}, outside its directory, and that would stay "
+                                  "behind; move it in, or list it under the app's `outside`",
+                                  join(outside->paths)));
+}
+
 // On the holder, a dry run can also look at the directory itself.
 void add_survey(Task& task, const Record& record, Plan& plan) {
   const Config& config = config_of(task);
@@ -53,16 +84,9 @@ void add_survey(Task& task, const Record& record, Plan& plan) {
       plan.left.push_back({record.holder, instance.dir / note.path, note.reason});
   } else if (survey.error().outcome == Outcome::fail) {
     plan.blockers.emplace_back(RefusalCode::not_movable, survey.error().reason);
-    plan.ok = false;
   }
-  const Result<OutsideDatabases> outside = task.call(hooks::runtime_outside_databases, {instance});
-  if (!outside || outside->paths.empty()) return;
-  plan.blockers.push_back(
-      refusal(RefusalCode::not_movable,
-              "the app has {} open, outside its directory; move it in, or list it under the "
-              "app's `outside`",
-              join(outside->paths)));
-  plan.ok = false;
+  add_outside_paths(task, instance, record.holder, plan);
+  plan.ok = plan.blockers.empty();
 }
 
 // A box that died just after its own transition never logged it. The record's history still has it.
@@ -123,14 +147,14 @@ Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
 
 Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
   const Record record = TRY(read_instance(task_, host));
-  Plan plan = plan_move(TRY(gather_for_start(task_, config_of(task_), record, mode, destination)));
+  Plan plan = plan_move(TRY(gather_once_guarded(task_, record, mode, destination)));
   add_survey(task_, record, plan);
   return plan;
 }
 
 Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
   const Record seen = TRY(read_instance(task_, host));
-  StartEvidence evidence = TRY(gather_for_start(task_, config_of(task_), seen, mode, destination));
+  StartEvidence evidence = TRY(gather_once_guarded(task_, seen, mode, destination));
   TRY(cleared(plan_move(evidence)));
   const MoveId id = MoveId::random();
   TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
@@ -154,6 +178,7 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
               operator_,
               evidence.now};
     move.allow_upgrade = destination.allow_upgrade;
+    move.stubs = plan.stubs;
     move.source_store = evidence.fleet.find(record.holder)->data_store;
     move.soak = evidence.fleet.find(target)->app(record.app)->soak;
     // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.
@@ -172,8 +197,7 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
 Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
   const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
-    const StartEvidence evidence =
-        TRY(gather_for_start(task_, config_of(task_), record, Mode::offline, destination));
+    const StartEvidence evidence = TRY(gather_once_guarded(task_, record, Mode::offline, destination));
     const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
     record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
     return record;

@@ -44,6 +44,7 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
   move.lost = {record.holder};
   move.allow_upgrade = destination.allow_upgrade;
   move.copied_at = copy->at;
+  move.stubs = plan.stubs;
   return Relocation{record, *copy, std::move(move)};
 }
 

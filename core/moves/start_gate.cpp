@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/moves/stub_rules.h"
 #include "sdk/support/key.h"
 
 namespace rehome {
@@ -11,6 +12,13 @@ namespace {
 template <class Range, class T>
 bool has(const Range& range, const T& wanted) {
   return std::find(range.begin(), range.end(), wanted) != range.end();
+}
+
+// If so, the refusal that names the stubs says all there is to say.
+bool lacks_only_stubbed_hooks(const FleetEntry& box, const std::string& role,
+                              const std::vector<std::string>& missing) {
+  const auto stalls = [&](const FleetStub& wired) { return !wired.apps && has(wired.stalls, role); };
+  return !missing.empty() && std::ranges::count_if(box.stubs, stalls) == std::ssize(missing);
 }
 
 class Planner {
@@ -32,8 +40,11 @@ class Planner {
     choose_sources();
     for (const BoxName& box : plan_.boxes) check_participant(*evidence_.fleet.find(box), "source", "sealer");
     if (target_ != nullptr) check_participant(*target_, "landing", "landing");
+    check_stubs();
     check_keys();
     if (target_ != nullptr && target_ != holder_) check_target();
+    check_guard(holder_);
+    if (target_ != holder_) check_guard(target_);
     note_what_stays();
     plan_.ok = plan_.blockers.empty();
     return plan_;
@@ -187,10 +198,30 @@ class Planner {
       if (found != box.roles.end() && found->second.armed) continue;
       const std::vector<std::string> missing =
           found != box.roles.end() ? found->second.missing : std::vector{name};
+      if (lacks_only_stubbed_hooks(box, name, missing)) continue;
       block(RefusalCode::not_armed, "box {} has not armed the role {}{}; {}", box.box, name,
             missing == std::vector{name} ? "" : ", for want of " + join(missing),
             name == "rollback" ? "a live move needs it, so wire it or move with --offline"
                                : "run `rehome check` there");
+    }
+  }
+
+  void check_stubs() {
+    const Move move{.mode = evidence_.mode,
+                    .source = record_.holder,
+                    .target = plan_.target.value_or(BoxName()),
+                    .boxes = plan_.boxes,
+                    .allow_upgrade = evidence_.destination.allow_upgrade};
+    plan_.stubs = published_stubs(evidence_.fleet, record_.app, move);
+    for (Refusal& objection : objections_to_stubs(evidence_.fleet, record_.app, move))
+      plan_.blockers.push_back(std::move(objection));
+  }
+
+  void check_guard(const FleetEntry* box) {
+    if (box == nullptr) return;
+    for (const UnguardedService& service : box->unguarded) {
+      if (service.host == record_.host)
+        block(RefusalCode::not_guarded, "box {}: {}", box->box, service.advice);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "core/moves/gates.h"
 #include "core/moves/steps.h"
+#include "core/moves/stub_rules.h"
 #include "core/moves/transitions.h"
 
 namespace rehome {
@@ -86,6 +87,7 @@ void describe_move(const Evidence& evidence, View& view) {
   view.lost = move.lost;
   view.upgrade = move.upgrade;
   view.copied_at = move.copied_at;
+  view.stubs = stubs_of_move(evidence);
   if (move.rollback) view.rollback = move.rollback->id;
   if (const std::optional<Verb> next = next_verb(evidence.record)) view.next = name_of(*next);
   if (const std::optional<Refusal> objection = objection_to_going_on(evidence)) {

@@ -1,6 +1,7 @@
 #include "core/moves/steps.h"
 
 #include "core/moves/gates.h"
+#include "core/moves/stub_rules.h"
 
 namespace rehome {
 namespace {
@@ -40,6 +41,7 @@ std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
 Transition transition_for(Step step, Actor actor, const Evidence& evidence, const std::string& by) {
   Transition transition{step, actor, evidence.record.incarnation, evidence.move(), by, evidence.now};
   Move& move = transition.move;
+  move.stubs = stubs_of_move(evidence);
   if (step == Step::seal) {
     move.sealer = choose_sealer(evidence);
     // What the holder sent ahead is no base for another box's data.

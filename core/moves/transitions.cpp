@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/moves/stub_rules.h"
+
 namespace rehome {
 namespace {
 
@@ -91,6 +93,7 @@ Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
 // Takes from the transition only what its step is about.
 Status carry_out(Move& move, const Transition& transition) {
   const Move& given = transition.move;
+  add_stubs(move.stubs, given.stubs);
   switch (transition.step) {
     case Step::seal:
       if (std::find(move.boxes.begin(), move.boxes.end(), given.sealer) == move.boxes.end()) {
@@ -164,8 +167,8 @@ Record entering(State state, Record record, Step step, const std::string& by, Ti
   record.history.push_back(
       {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});
   if (state != State::none) return record;
-  record.last = {move.id,   outcome_from(from), move.source, move.target,  at,          move.pause_ms,
-                 move.left, move.reason,        move.lost,   move.warning, move.upgrade};
+  record.last = {move.id,   outcome_from(from), move.source, move.target,  at,           move.pause_ms,
+                 move.left, move.reason,        move.lost,   move.warning, move.upgrade, move.stubs};
   record.move.reset();
   return record;
 }

@@ -26,7 +26,8 @@ struct Transition {
   Actor actor = Actor::person;
   Incarnation incarnation;
   // The move as it was seen, in the state that it was in, with what this step adds: the sealer, the seal,
-  // a reason, a warning, or the pause and what is left behind. For `start`, the new move.
+  // a reason, a warning, or the pause and what is left behind. Any step may add stubs. For `start`, the new
+  // move.
   Move move;
   std::string by;
   Time at;

@@ -73,7 +73,7 @@ Found in_own_config(const Path& library, config::Source& source, Node written) {
   const Node root = map_of("", {map_of("plugins", {map_of(subject.name, {path, std::move(written)})})});
   Config config;
   config::Section top({source, root});
-  config::WiringReader(config, Installation::find().plugin_dir).read(top, false);
+  config::WiringReader(config, Installation::find().plugin_dir).read(top);
   subject.entry = config.plugins.at(subject.name);
   return subject;
 }

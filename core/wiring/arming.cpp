@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/wiring/stubs.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/roles.h"
@@ -28,6 +29,7 @@ class NeedsWalk {
   }
 
   std::vector<std::string> missing() const { return {missing_.begin(), missing_.end()}; }
+  bool has_reached(std::string_view hook) const { return seen_.contains(hook); }
 
  private:
   void follow(std::string_view hook, const rehome_hook* provided) {
@@ -85,7 +87,20 @@ RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
 std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
   std::map<std::string, RoleState> roles;
   for (const HookInfo* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
+  for (const FleetStub& wired : stubs_of(wiring)) {
+    if (wired.apps) continue;
+    for (const std::string& role : wired.stalls) {
+      roles[role].armed = false;
+      roles[role].missing.push_back(text("{} (stubbed to {})", wired.stub.hook, wired.stub.answer));
+    }
+  }
   return roles;
+}
+
+bool may_call(const Wiring& wiring, const HookInfo& caller, std::string_view hook) {
+  NeedsWalk walk(wiring);
+  walk.need(caller.name);
+  return walk.has_reached(hook);
 }
 
 std::string problem_with_runtime(const Wiring& wiring, const App& app) {

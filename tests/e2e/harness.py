@@ -25,6 +25,7 @@ REHOME = BUILD / "bin" / "rehome"
 HOST = "acme.example.com"
 PATIENCE = int(os.environ.get("REHOME_TEST_PATIENCE", 120))  # Seconds that no working machine needs.
 SANITIZERS = os.environ.get("REHOME_TEST_SANITIZERS", "")  # Those that the build has.
+IN_LANDING = "landing.config/settings.render"  # A fault point at which a target cannot finish landing.
 LANDING_ITEMS = [
     "row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin", "timers",
     "next-due", "replication", "release"

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import HOST, snapshot, until
+from harness import HOST, IN_LANDING, snapshot, until
 from tenants import Tenants
 
 
@@ -59,13 +59,12 @@ def test_a_drain_stops_at_its_first_failure_and_goes_on_when_it_is_run_again(clu
 
 
 def test_an_interrupted_offline_drain_is_taken_up_in_mid_move(cluster, a, b):
-    b.configure(hooks={"landing.timers": {"stub": "wait"}})
-    drain = cluster.ops.spawn("box", "drain", a.name, "--to", b.name, "--offline")
-    until(lambda: cluster.state() == "landing")
-    drain.send_signal(signal.SIGINT)
-    output, errors = drain.communicate()
+    with b.with_faults().blocked_at(IN_LANDING):
+        drain = cluster.ops.spawn("box", "drain", a.name, "--to", b.name, "--offline")
+        until(lambda: cluster.state() == "landing")
+        drain.send_signal(signal.SIGINT)
+        output, errors = drain.communicate()
     assert drain.returncode == 1 and "moving" in output and "run the drain again" in errors
-    b.configure(hooks={"landing.timers": None})
     assert results(cluster.ops.json("box", "drain", a.name, "--to", b.name)) == {"acme": "moved"}
     assert b.entries() == [1]
 
@@ -130,6 +129,6 @@ def test_a_drain_leaves_an_operators_offline_move_where_it_is(cluster, a, b):
 
 def test_an_offline_drain_gives_up_on_a_move_that_makes_no_progress(cluster, a, b):
     cluster.ops.configure(moves={"deadlines": {"cut": "5s"}})
-    b.configure(hooks={"landing.timers": {"stub": "wait"}})
-    cluster.ops.run("box", "drain", a.name, "--to", b.name, "--offline", status=4)
+    with b.with_faults().blocked_at(IN_LANDING):
+        cluster.ops.run("box", "drain", a.name, "--to", b.name, "--offline", status=4)
     assert "abort" in [event["step"] for event in cluster.verb("log")] and until(a.serves)

@@ -227,8 +227,8 @@ def test_progress_redraws_on_a_terminal_and_is_plain_lines_elsewhere(cluster, a,
 
 def test_the_status_shows_how_many_bytes_are_done(cluster, a, b):
     (a.dir() / "big").write_bytes(os.urandom(12 << 20))
-    a.configure(hooks={"fault": slow_sealer(), "runtime.version": {"stub": "wait"}})
     cluster.advance(b, "stopping")
+    a.rewire(hooks={"fault": slow_sealer(), "runtime.version": {"stub": "wait"}})
     cluster.verb("seal")
     progress = until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"] and shown)
     assert (progress["box"], progress["activity"]) == ("ie-1", "sending")

@@ -47,6 +47,19 @@ def choose(page, box):
     page.click(f"#target option[value={box.name}]")
 
 
+def test_stubs_are_shown_with_the_box_before_a_start_and_with_the_move(cluster, a, b, page):
+    b.rewire(hooks={"landing.env-pin": {"stub": "ok"}})
+    page.log_in(f"{page.url}/#/boxes", page.token)
+    page.await_text("#boxes", "landing.env-pin is stubbed to ok")
+    page.driver.get(f"{page.url}/#/instances/{HOST}")
+    choose(page, b)
+    page.click("#start-live")
+    page.await_text("dialog", "the check of the launch environment is skipped")
+    page.click("#go-ahead")
+    page.await_text("#summary", "from ie-1 to uk-1 done")
+    page.await_text("#stubs", "uk-1\tlanding.env-pin\tok")
+
+
 def test_the_buttons_drive_an_offline_move_to_its_end_and_abort_another(cluster, a, b, page):
     page.log_in(page.url, page.token)
     page.click(f"a[href$='{HOST}']")

@@ -94,6 +94,14 @@ def unarmed(role, hook):
     return {"roles": {role: {"armed": False, "missing": [hook]}}}
 
 
+def unguarded(box):
+    return fleet(box, unguarded=[{"host": HOST, "advice": "add the guard"}])
+
+
+def left_on_source(**left):
+    return report("source", "ie-1", left=[{"box": "ie-1", "path": "/srv/x", "reason": "a socket", **left}])
+
+
 # Code, HTTP status, state, request, what is spoilt (the store or the asker's config), and words of the error.
 CASES = [
     ("invalid_destination", 400, "none", ("start", "../x"), None, "not a valid"),
@@ -127,6 +135,8 @@ CASES = [
     ("no_space", 409, "none", START, app_on("uk-1", filled_by=["other"]), "port range"),
     ("box_cordoned", 409, "none", START,
      lambda store: (store / "cordons.json").write_text('{"format": 1, "boxes": ["uk-1"]}'), "uncordon uk-1"),
+    ("not_guarded", 409, "none", START, unguarded("ie-1"), "box ie-1: add the guard"),
+    ("not_guarded", 409, "none", ("live", "uk-1"), unguarded("uk-1"), "box uk-1: add the guard"),
     ("no_move", 409, "none", ("seal",), None, "not moving"),
     ("no_move", 409, "none", ("abort",), None, "not moving"),
     ("wrong_state", 409, "stopping", ("flip",), None, "move seal"),
@@ -166,6 +176,8 @@ CASES = [
     ("items_not_ok", 409, "landed", ("open",), report("target", "uk-1", items=[]), "warm-cache"),
     ("not_settled", 409, "open", ("finish",), report("target", "uk-1", phase="landed"), "opened"),
     ("not_settled", 409, "open", ("finish",), report("source", "ie-2", phase="stopped"), "parked"),
+    ("not_settled", 409, "open", ("finish",), left_on_source(path=""), "stays behind"),
+    ("not_settled", 409, "open", ("finish",), left_on_source(reason=""), "stays behind"),
     ("not_settled", 409, "finishing", ("finish",), report("sealer", "ie-1", phase="sealed"), "tombstone"),
     ("not_settled", 409, "finishing", ("finish",), report("source", "ie-1", phase="parked"), "row"),
     ("not_settled", 409, "stopping", ("finish",),
@@ -283,3 +295,15 @@ def test_a_dry_run_lists_every_blocker_at_once(copies):
     assert [blocker["code"] for blocker in plan["blockers"]
             ] == ["too_many_moves", "box_silent", "key_mismatch", "app_unknown", "no_data_store"]
     assert snapshot(cluster.store) == before
+
+
+def test_a_start_waits_a_moment_for_a_guard_that_was_just_added(copies):
+    cluster = prepared(copies, "none", unguarded("uk-1"))
+    cluster.ops.configure(trace=["store.list"])
+    start = cluster.ops.spawn(*command_for(*START))
+    # Each look lists the fleet, so by the second the first has found the service unguarded.
+    assert all("store.list" in start.stderr.readline() for _ in range(2))
+    fleet("uk-1", unguarded=[])(cluster.store)
+    cluster.ops.configure(trace=None)
+    start.communicate()
+    assert (start.returncode, cluster.state()) == (0, "stopping")

@@ -87,8 +87,8 @@ def test_sighup_takes_up_apps_and_deadlines_and_keeps_what_unchanged_plugins_hav
         pids = [pid for each in children for pid in each.read_text().split()]
         return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "wal-follower\n"]
 
-    live.a.rewire(hooks={"before_cut": {"exec": None, "stub": "wait"}})
-    until(lambda: "stubbed to wait" in live.cluster.view()["waiting"])
+    live.a.rewire(hooks={"before_cut": {"exec": ["/bin/sh", "-c", f"touch {live.a.root}/asked; exit 75"]}})
+    until((live.a.root / "asked").exists)
     before = followers()
     live.a.rewire(log_level="debug")
     live.cluster.await_passes(live.a, "source")

@@ -207,9 +207,9 @@ def test_a_commit_that_comes_before_an_abort_wins_and_the_abort_leaves_no_trace(
     # The abort asks the clock between its read and its write, and that lets the target go on to commit.
     go, record = live.cluster.root / "go", live.cluster.record_file()
     live.b.configure(hooks={"route.resume": {"exec": ["/bin/sh", "-c", f"test -e {go} || exit 75"]}})
-    live.a.configure(hooks={"replica.digest": {"stub": "wait"}})
     live.start()
     until(live.b.serves)
+    live.a.rewire(hooks={"replica.digest": {"stub": "wait"}})
     script = f"""touch {go}; until grep -q '"step": *"open"' {record}; do sleep 0.01; done; echo {{}}"""
     late = live.cluster.box("late", hooks={"clock": {"exec": ["/bin/sh", "-c", script]}})
     assert late.refusal("move", "abort", HOST)["code"] == "already_open"

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import HOST, matching, rehome, replace, snapshot, until
+from harness import HOST, IN_LANDING, matching, rehome, replace, snapshot, until
 from standby import await_copy, copied_at, entries, export, lanes, power_off, relocate, replicate
 
 
@@ -79,13 +79,12 @@ def test_a_box_that_returns_amid_its_relocation_stops_the_app_and_keeps_its_copy
     replicate(a, "1h")
     a.write(2)
     a.kill()
-    b.configure(hooks={"landing.timers": {"stub": "wait"}})
-    running = cluster.ops.spawn("relocate", HOST, "--to", "uk", "--yes")
-    until(lambda: cluster.state() == "landing")
-    assert cluster.item("audit")["status"] == "unchecked"
-    a.start()
-    until(lambda: not a.serves())
-    b.configure(hooks={"landing.timers": None})
+    with b.with_faults().blocked_at(IN_LANDING):
+        running = cluster.ops.spawn("relocate", HOST, "--to", "uk", "--yes")
+        until(lambda: cluster.state() == "landing")
+        assert cluster.item("audit")["status"] == "unchecked"
+        a.start()
+        until(lambda: not a.serves())
     assert running.wait() == 0 and until(b.serves) and b.entries() == [1]
     assert entries(until(lambda: a.parked("data/app.db"))[0].parent) == [1, 2]
 
@@ -274,7 +273,7 @@ def test_a_box_that_looks_in_on_two_aborted_relocations_serves_again(cluster, a,
     replicate(a, "1h")
     a.write(2)
     a.kill()
-    b.configure(hooks={"landing.timers": {"stub": "fail"}})
+    b.configure(app={"env": {"COLOUR": "red"}})  # The item env-pin fails.
     for _ in range(2):
         move = relocate(cluster, status=4)["id"]
         a.start()

@@ -43,13 +43,13 @@ def test_a_provider_that_failed_to_start_refuses_and_never_counts_as_off(cluster
 
 
 def test_check_passes_a_plain_box_and_hooks_says_where_each_provider_was_set(cluster):
-    box = cluster.box("a", hooks={"landing.timers": {"stub": "wait"}})
+    box = cluster.box("a", hooks={"landing.timers": {"stub": "ok"}})
     checked = box.json("check")
     assert (checked["ok"], checked["problems"]) == (True, [])
     armed = {role for role, state in checked["roles"].items() if state["armed"]}
     assert armed == {"source", "sealer", "landing", "rollback", "watch"}
     hooks = {line["hook"]: line for line in box.json("hooks")}
-    assert hooks["landing.timers"]["provider"] == "stub: wait" and str(
+    assert hooks["landing.timers"]["provider"] == "stub: ok" and str(
         box.file) in hooks["landing.timers"]["origin"]
     assert hooks["landing.db"]["provider"] == "landing" and "wiring.yaml:" in hooks["landing.db"]["origin"]
     assert hooks["page"]["provider"] == "off" and "subject" in hooks["page"]["args"]["properties"]
@@ -76,9 +76,9 @@ def test_a_stubbed_item_reads_stubbed_and_lets_the_move_go_on(cluster, a, b):
 
 
 @pytest.mark.parametrize("outcome, status", [("wait", "waiting"), ("fail", "failed")])
-def test_a_stub_can_wait_or_fail(cluster, a, b, outcome, status):
-    b.configure(hooks={"landing.db": {"stub": outcome}})
+def test_a_stub_that_is_wired_after_the_stop_can_wait_or_fail(cluster, a, b, outcome, status):
     cluster.advance(b, "sealed")
+    b.configure(hooks={"landing.db": {"stub": outcome}})
     cluster.verb("flip")
     until(lambda: "stubbed" in cluster.item("db")["detail"])
     assert cluster.item("db")["status"] == status and not b.dir().exists()

@@ -85,8 +85,8 @@ def returned(cluster):
 def sealing(cluster):
     """An offline move whose sealer has told of its progress."""
     a, b = deploy(cluster)
-    a.configure(hooks={"fault": slow_sealer(), "archive.digest": {"stub": "wait"}})
     cluster.advance(b, "stopping")
+    a.rewire(hooks={"fault": slow_sealer(), "archive.digest": {"stub": "wait"}})
     cluster.verb("seal")
     until(lambda: (shown := cluster.view()["progress"]) and shown["bytes"])
 

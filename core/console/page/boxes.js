@@ -1,6 +1,7 @@
 // The boxes, and what each has armed.
 
 import {ask} from './api.js';
+import {stubbedStep} from './details.js';
 import {badge, el, show, table} from './dom.js';
 import {moment} from './format.js';
 
@@ -17,7 +18,10 @@ function rolesOf(box) {
     const isOff = missing.includes(role);
     return el('div', {class: 'warn'}, isOff ? `${role} is off` : `${role} lacks ${missing.join(', ')}`);
   });
-  return el('div', {}, box.roles.join(', ') || 'none', ...unarmed);
+  const stubs = box.stubs.map(
+      stub => el(
+          'div', {class: 'warn', title: stub.effect}, `${stubbedStep(stub)} is stubbed to ${stub.answer}`));
+  return el('div', {}, box.roles.join(', ') || 'none', ...unarmed, ...stubs);
 }
 
 /** @param {Box} box */

@@ -117,6 +117,17 @@ export function leftBehind(left) {
   return rows.length > 0 && table(['Box', 'Path', 'Reason'], rows);
 }
 
+/** @param {Stub} stub */
+export function stubbedStep(stub) {
+  return stub.item ? `${stub.hook} of ${stub.item}` : stub.hook;
+}
+
+/** @param {Stub[]} all */
+export function stubs(all) {
+  const rows = all.map(stub => [stub.box, stubbedStep(stub), badge(stub.answer, 'warn'), stub.effect]);
+  return rows.length > 0 && table(['Box', 'Hook', 'Answers', 'Effect'], rows);
+}
+
 /**
  * The newest first.
  * @param {MoveEvent[]} events

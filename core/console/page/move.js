@@ -24,8 +24,8 @@ export function movePane(host, hurry) {
   const state = el('span', {id: 'state', role: 'status'});
   const answer = el('div', {id: 'answer', class: 'bad', role: 'alert'});
   const [summary, status, progress] = ['summary', 'status', 'progress'].map(id => el('div', {id}));
-  const [states, items, reports, left, eventLog] =
-      ['states', 'items', 'reports', 'left', 'log'].map(id => el('section', {id}));
+  const [states, items, reports, stubs, left, eventLog] =
+      ['states', 'items', 'reports', 'stubs', 'left', 'log'].map(id => el('section', {id}));
   const verbs = new Verbs(give);
   const starter = new Starter(host, give);
   let isGiving = false;
@@ -70,6 +70,9 @@ export function movePane(host, hurry) {
     show(items, ...details.titled('Items', details.items(view)));
     show(reports, ...details.titled('Reports', details.reports(view)));
     show(
+        stubs,
+        ...details.titled('Stubs', details.stubs(view.id || !view.last ? view.stubs : view.last.stubs)));
+    show(
         left,
         ...details.titled(
             'Left behind', details.leftBehind(view.id || !view.last ? view.left : view.last.left)));
@@ -100,6 +103,6 @@ export function movePane(host, hurry) {
       el('section', {class: 'stack'}, summary, status, progress, answer, verbs.node, starter.node);
   const columns =
       el('div', {class: 'columns'}, el('div', {class: 'stack'}, controls, states),
-         el('div', {class: 'stack'}, items, reports, left, eventLog));
+         el('div', {class: 'stack'}, items, reports, stubs, left, eventLog));
   return {title: host, nodes: [el('div', {class: 'row'}, heading, state), columns], interval: 1000, refresh};
 }

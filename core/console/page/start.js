@@ -2,7 +2,7 @@
 
 import {ask, movePath, sentenceOf} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
-import {leftBehind, titled} from './details.js';
+import {leftBehind, stubs, titled} from './details.js';
 import {button, el, quoted, show} from './dom.js';
 import {size, textOf} from './format.js';
 
@@ -110,7 +110,9 @@ export class Starter {
     const {label, path, warning} = modes[mode];
     const what =
         el('p', {}, `To ${box}${plan.bytes > 0 ? `, with about ${size(plan.bytes)}` : ''}. ${warning}`);
-    if (await confirmed(label, this.host, what, ...titled('What stays behind', leftBehind(plan.left)))) {
+    const details =
+        [...titled('Stubs', stubs(plan.stubs)), ...titled('What stays behind', leftBehind(plan.left))];
+    if (await confirmed(label, this.host, what, ...details)) {
       await this.give(`${movePath(this.host)}${path}`, {box});
     }
   }

@@ -7,6 +7,14 @@ type Mode = 'offline'|'live';
 type Tone = 'good'|'warn'|'bad'|'busy'|'dim';
 type Child = Node|string|null|false;
 
+interface Stub {
+  box: string;
+  hook: string;
+  item: string;
+  answer: string;
+  effect: string;
+}
+
 interface Box {
   box: string;
   region: string;
@@ -18,6 +26,7 @@ interface Box {
   unarmed: Record<string, string[]>;
   apps: string[];
   hosts: string[];
+  stubs: Stub[];
 }
 
 interface Instance {
@@ -54,6 +63,7 @@ interface LastMove {
   reason: Bytes;
   warning: Bytes;
   left: LeftBehind[];
+  stubs: Stub[];
 }
 
 interface Progress {
@@ -83,6 +93,7 @@ interface View {
   items: {id: string, owner: string, status: string, detail: Bytes}[];
   reports: {role: string, box: string, phase: string, at: string, fresh: boolean, reason: Bytes}[];
   left: LeftBehind[];
+  stubs: Stub[];
   last: LastMove|null;
   staging: {target: string, ready: boolean}|null;
   progress: Progress|null;
@@ -99,6 +110,7 @@ interface Plan {
   bytes: number;
   blockers: {error: Bytes}[];
   left: LeftBehind[];
+  stubs: Stub[];
 }
 
 interface MoveEvent {
