@@ -44,7 +44,10 @@ class Console {
     // A session cannot begin another, and so outlast itself.
     if (head.target == session_path && head.method == "POST" && !head.token.empty())
       return console::Sessions(task, key_).begin(name, head);
-    if (head.target == session_path && head.method == "DELETE") return console::Sessions::end(head);
+    if (head.target == session_path && head.method == "DELETE") {
+      const Result<Reply> ended = console::Sessions(task, key_).end(head);
+      return ended ? *ended : console::reply_of(ended.error());
+    }
     const std::unique_ptr<Desk> desk = open_desk_(task, name.str());
     return console::answer({*desk, task, monitor_, name.str()}, head.method, head.target, body);
   }

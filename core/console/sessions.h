@@ -1,4 +1,4 @@
-// Logins from the page. The console stores nothing of them.
+// Logins from the page. A login is a signed cookie, so the store holds only those that were ended early.
 //
 // A browser sends a cookie to every port of a host, and so to the apps beside the console, and it sends one
 // with a request that another site has forged. So the cookie counts only with its proof, a keyed hash that
@@ -20,12 +20,13 @@ class Sessions {
 
   // For the operator whose token the request has.
   Reply begin(const TokenName& name, const RequestHead& head) const;
-  // Has the browser drop its cookie.
-  static Reply end(const RequestHead& head);
+  // Ends the request's session on every console, and has the browser drop its cookie.
+  Result<Reply> end(const RequestHead& head) const;
   // As Tokens::operator_with. A session ends with the token that began it.
   Result<std::optional<TokenName>> operator_of(const RequestHead& head) const;
 
  private:
+  void forget_expired_logouts() const;
   std::string proof_of(std::string_view cookie) const;
   std::string mark_of(const Digest& token_hash) const;
 

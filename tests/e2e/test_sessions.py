@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import PATIENCE
+from harness import PATIENCE, matching
 from paged import Clock
 
 
@@ -75,6 +75,31 @@ def test_a_session_serves_on_any_console_until_its_time_or_its_token_ends(cluste
     cluster.ops.run("token", "revoke", "ops")
     token_for(cluster)
     assert console.ask("GET", "/v1/boxes", **session)[0] == 404
+
+
+def test_logging_out_ends_that_session_alone_on_every_console(cluster, console):
+    token = token_for(cluster)
+    session, other = console.log_in(token), console.log_in(token)
+    assert console.ask("DELETE", "/v1/session", **session)[0] == 200
+    for each in (console, Console(cluster, cluster.box("second"))):
+        assert each.ask("GET", "/v1/boxes", **session) == each.ask("GET", "/nowhere")
+        assert each.ask("GET", "/v1/boxes", **other)[0] == 200
+    assert console.ask("DELETE", "/v1/session", Authorization=f"Bearer {token}")[0] == 200
+
+
+def test_a_logout_that_cannot_be_stored_is_refused_and_an_expired_one_is_removed(cluster, console):
+    token = token_for(cluster)
+    session = console.log_in(token)
+    read_only = Console(cluster, cluster.box("read-only", hooks={"store.put": {"stub": "wait"}}))
+    assert read_only.ask("DELETE", "/v1/session", **session)[0] == 502
+    console.ask("DELETE", "/v1/session", **session)
+    (first, ) = matching(cluster.store, "logouts/[0-9]*")
+    clock = Clock(cluster, runs=True)
+    later = Console(cluster, cluster.box("later", hooks=clock.hook))
+    for hours, is_kept in [(35, True), (2, False)]:
+        clock.turn(hours=hours)
+        later.ask("DELETE", "/v1/session", **later.log_in(token))
+        assert first.exists() == is_kept
 
 
 def test_the_pages_files_need_no_token_and_nothing_else_is_served(console):

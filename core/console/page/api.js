@@ -84,9 +84,11 @@ export async function logIn(token) {
   localStorage.setItem(proofKey, session.proof);
 }
 
+/** The browser forgets the session even if the console could not end it, and this then throws. */
 export async function logOut() {
   const asked = ask('DELETE', 'session');
   forgetSession();
-  // A cookie that stays behind is of no use without the proof.
-  await asked.catch(() => null);
+  await asked.catch(error => {
+    if (!isTurnedAway(error)) throw error;
+  });
 }

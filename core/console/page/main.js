@@ -81,7 +81,11 @@ function route() {
 }
 
 byId('log-out').addEventListener('click', () => {
-  logOut();
+  logOut().catch(error => {
+    if (hasSession()) return;
+    showLogin(
+        `The login may still be valid on the server: ${sentenceOf(error)}. Revoke its token to end it.`);
+  });
   showLogin('');
 });
 document.addEventListener('visibilitychange', hurry);
