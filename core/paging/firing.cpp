@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/paging/page_text.h"
+
 namespace rehome {
 namespace {
 
@@ -61,9 +63,11 @@ Firing Firing::of(const InstanceAlert& raised, const BoxName& box, Time now) {
   const std::string command =
       alert.command.empty() ? text("rehome move status {}", raised.host) : alert.command;
   const std::string occasion = alert.occasion != 0 ? text("/{}", alert.occasion) : "";
+  const std::string subject = without_paths(alert.subject);
+  const std::string where = subject != alert.subject ? text(" The log of box {} has the path.", box) : "";
   return {.page = {.level = alert.level.value_or(PageLevel::incident),
-                   .subject = text("{}: {}", raised.host, alert.subject),
-                   .body = text("{}.\n\n{}", alert.subject, command),
+                   .subject = text("{}: {}", raised.host, subject),
+                   .body = text("{}.{}\n\n{}", subject, where, command),
                    .host = raised.host,
                    .move = move,
                    .box = box,

@@ -29,7 +29,7 @@ bool Outbox::raise(Task& task, const InstanceAlert& raised) {
   }
   Firing firing = Firing::of(raised, task.wiring().config().box.name, task.now());
   const std::lock_guard lock(mutex_);
-  return fire(task, std::move(firing));
+  return fire(task, std::move(firing), raised.alert.subject);
 }
 
 bool Outbox::raise_local(Task& task, InstanceAlert raised) {
@@ -44,7 +44,7 @@ bool Outbox::raise_local(Task& task, InstanceAlert raised) {
   }
   Firing firing = Firing::of(raised, task.wiring().config().box.name, now);
   firing.page.key += text("@{}", firing.page.box);
-  return fire(task, std::move(firing));
+  return fire(task, std::move(firing), raised.alert.subject);
 }
 
 bool Outbox::raise_resolved(Task& task, const InstanceAlert& raised) {
@@ -53,33 +53,34 @@ bool Outbox::raise_resolved(Task& task, const InstanceAlert& raised) {
   for (const std::string& pager : task.wiring().observers_of(hooks::page))
     firing.deliveries.push_back({.pager = pager, .firing = false, .next_attempt = firing.page.time});
   const std::lock_guard lock(mutex_);
-  return !firing.deliveries.empty() && fire(task, std::move(firing));
+  return !firing.deliveries.empty() && fire(task, std::move(firing), raised.alert.subject);
 }
 
-bool Outbox::fire(const Task& task, Firing firing) {
+bool Outbox::fire(const Task& task, Firing firing, const std::string& full_subject) {
   const Path file = firing.file();
   if (is_known(task, file)) return false;
   const Page& page = firing.page;
   const std::vector<std::string> pagers = task.wiring().observers_of(hooks::page);
   if (pagers.empty()) {
     if (logged_.insert(text("{}/{}/{}", page.host, page.move, page.rule)).second)
-      task.log(Level::warning, text("{} (no pager is wired)", page.subject));
+      task.log(Level::warning, text("{}: {} (no pager is wired)", page.host, full_subject));
     return false;
   }
-  task.log(Level::warning, text("paging {}: {}", join(pagers), page.subject));
+  task.log(Level::warning, text("paging {}: {}: {}", join(pagers), page.host, full_subject));
   firing.follow_wiring(pagers, page.time);
   save(task, entries_[file] = {std::move(firing)});
   return true;
 }
 
-// A file that cannot be used counts, and is left for an operator. A disk that cannot tell does not.
+// A file that cannot be used is left for an operator. It does not count, since a page that comes twice does
+// less harm than one that never comes.
 bool Outbox::is_known(const Task& task, const Path& file) {
   if (entries_.contains(file)) return true;
   Result<std::optional<Firing>> found = files_.load(file);
   if (found && *found) entries_[file] = {std::move(**found), true, true};
-  if (!failed_with(found, Code::corrupt)) return found && *found;
-  task.log(Level::warning, text("{}; its rule cannot page until you remove it", found.error()));
-  return true;
+  if (failed_with(found, Code::corrupt))
+    task.log(Level::warning, text("{}; its page is kept in memory until you remove it", found.error()));
+  return found && *found;
 }
 
 bool Outbox::resolve(Task& task, const HostName& host, const std::function<bool(const Firing&)>& has_ended) {

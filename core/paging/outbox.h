@@ -54,7 +54,8 @@ class Outbox {
     bool is_saved = false;
   };
 
-  bool fire(const Task& task, Firing firing);
+  // `full_subject` is for the log, and has the paths that the page leaves out.
+  bool fire(const Task& task, Firing firing, const std::string& full_subject);
   bool is_known(const Task& task, const Path& file);
   std::optional<Time> hold_on(const std::string& pager, Time now) const;
   void change(const Task& task, Entry& entry, const std::function<void(Firing&)>& edit);

@@ -203,15 +203,30 @@ def test_without_its_disk_a_page_goes_out_once_and_is_recorded_when_the_disk_is_
     assert up.story() == down.story() == [FIRED]
 
 
-def test_an_unreadable_file_is_listed_and_left(a, pager):
+def test_an_unreadable_file_is_listed_and_left_and_silences_no_page(a, pager):
     file = a.data / "outbox" / "pages" / HOST / "none.start-check.json"
     replace(file, "{")
     refuse_start(a)
     a.run("instance", "start", HOST, status=1)
     assert f"{file}" in a.run("page", "list").stdout and a.json("page", "list")[0]["problem"]
-    assert file.read_text() == "{" and not pager.calls()
-    file.unlink()
     until(pager.taken)
+    assert file.read_text() == "{"
+    file.unlink()
+    until(file.exists)
+    assert pager.story() == [FIRED]
+
+
+@pytest.mark.parametrize("spoil, words", [
+    (lambda box: replace(box.home() / "marker.json", "{"), "[path] is unreadable"),
+    (lambda box: box.dir().rename(box.root / "aside"), "its directory [path] is missing"),
+], ids=["marker", "directory"])
+def test_a_page_leaves_a_path_to_the_log(cluster, a, pager, spoil, words):
+    a.run("instance", "stop", HOST)
+    spoil(a)
+    a.run("instance", "start", HOST, "--no-wait")
+    (page, ) = until(pager.taken)
+    assert str(cluster.root) not in str(page) and words in page["subject"]
+    assert any("paging oncall" in line and str(a.home()) in line for line in a.log().splitlines())
 
 
 def test_with_no_pager_the_log_warns_once_and_nothing_is_kept(a):

@@ -1,4 +1,5 @@
 #include "core/paging/outbox.h"
+#include "core/paging/page_text.h"
 
 #include <latch>
 #include <thread>
@@ -74,18 +75,30 @@ TEST_F(OutboxTest, FiresARuleOnceFromManyThreadsAndAcrossRestarts) {
   EXPECT_EQ(fired, 1);
 }
 
-TEST_F(OutboxTest, LeavesAnUnreadableFileAndItsRuleAloneUntilItIsRemoved) {
+TEST_F(OutboxTest, LeavesAnUnreadableFileAloneAndPagesOnceFromMemory) {
   const Path file = disk.page_outbox() / "shop.example/mv_1.stuck.json";
   for (const char* content : {"", "{", R"({"format": 99})"}) {
     must(write_durably(file, content));
     restart();
     store_record(std::nullopt);
+    EXPECT_TRUE(outbox->raise(task, alert("stuck")));
     EXPECT_FALSE(outbox->raise(task, alert("stuck")));
     EXPECT_EQ(files_after_sweep(), 1);
     EXPECT_EQ(must(read_file(file)), content);
   }
   must(remove_durably(file));
-  EXPECT_TRUE(outbox->raise(task, alert("stuck")));
+  EXPECT_TRUE(outbox->flush(task));
+  EXPECT_TRUE(must(is_present(file)));
+}
+
+TEST(PageText, LeavesOutEveryAbsolutePathAndNothingElse) {
+  EXPECT_EQ(without_paths("cannot rename /a/b to /c/d.db: it is busy"),
+            "cannot rename [path] to [path]: it is busy");
+  EXPECT_EQ(without_paths("the copy, in /srv/my shop (old)/data, differs"), "the copy, in [path], differs");
+  EXPECT_EQ(without_paths("the store file:///srv/rehome is gone ('/x')"),
+            "the store [path] is gone ('[path]')");
+  EXPECT_EQ(without_paths("/"), "[path]");
+  EXPECT_EQ(without_paths("records/shop.json is unreadable"), "records/shop.json is unreadable");
 }
 
 TEST_F(OutboxTest, NeverReplacesAnUnreadableFileThatTheDiskHidWhenItsRuleFired) {
