@@ -36,6 +36,12 @@ Pairs headers_of(const Config& config) {
   return headers;
 }
 
+bool is_loopback(const std::string& host) {
+  const bool is_in_127 =
+      host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos;
+  return is_in_127 || host == "::1" || lower_case(host) == "localhost";
+}
+
 struct Response {
   size_t status = 0;
   Pairs headers;
@@ -105,6 +111,11 @@ Endpoint::Endpoint(const Config& config, std::string_view usual_url, std::string
     : url_(Url::parse(config.text("url", usual_url))),
       trust_(Trust::from(config, url_.is_secure)),
       headers_(headers_of(config)) {
+  if (header_in(headers_, "Authorization") && !url_.is_secure && !is_loopback(url_.address.host) &&
+      !config.flag("allow_cleartext_login")) {
+    throw invalid(
+        "with http:// anyone on the way can read the login; use https://, or set `allow_cleartext_login`");
+  }
   if (!below.empty()) url_.path.append(url_.path.ends_with('/') ? "" : "/").append(below);
 }
 

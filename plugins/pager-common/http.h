@@ -15,6 +15,7 @@ class Endpoint {
   // For a pager's schema: the keys that this reads, and those of a service that has accounts.
   static constexpr std::string_view keys = R"(
     "url": {"type": "string"},
+    "allow_cleartext_login": {"type": "boolean"},
     "headers": {"type": "object", "additionalProperties": {"type": "string"}})";
   static constexpr std::string_view account_keys = R"(
     "token": {"type": "string", "minLength": 1},

@@ -18,6 +18,8 @@ constexpr std::string_view keys = R"(
     }
   })";
 
+// With no login, the topic is the only secret.
+constexpr size_t shortest_public_topic = 20;
 constexpr size_t longest_title = 250;
 // A message that fills ntfy's 4,096 bytes becomes an attachment.
 constexpr size_t longest_message = 4095;
@@ -33,7 +35,13 @@ class Ntfy : public Pager {
       : endpoint_(config, "https://ntfy.sh", config.text("topic")),
         incident_{config.section("priority").number("incident", 5), "rotating_light"},
         warning_{config.section("priority").number("warning", 3), "warning"},
-        resolved_{config.section("priority").number("resolved", 2), "white_check_mark"} {}
+        resolved_{config.section("priority").number("resolved", 2), "white_check_mark"} {
+    const bool is_public = !config.has("url") && !config.has("token") && !config.has("username");
+    if (is_public && config.text("topic").size() < shortest_public_topic) {
+      throw invalid("anyone who guesses the `topic` can read the pages on ntfy.sh; give it " +
+                    std::to_string(shortest_public_topic) + " random characters or more, or log in");
+    }
+  }
 
   Receipt send(const Page& page, const Deadline& deadline) const override {
     const Style& style = style_of(page);

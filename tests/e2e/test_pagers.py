@@ -85,6 +85,15 @@ def test_a_config_that_breaks_a_schema_is_refused_by_its_key(cluster):
     assert [words for n, (_, _, words) in enumerate(wrong) if f"p{n}.config.{words}" not in said] == []
 
 
+@pytest.mark.parametrize("config, mended, words", [
+    ({"url": "http://pager.test", "topic": "a", "token": "hush"}, {"allow_cleartext_login": True}, "https:"),
+    ({"topic": "on-call"}, {"topic": "a4f1c09be27d5836f0aa"}, "guesses the `topic`"),
+])
+def test_a_pager_whose_login_or_pages_others_could_read_does_not_start(cluster, config, mended, words):
+    assert words in checked(cluster, {"phone": {"library": "pager-ntfy", "config": config}}, status=2)
+    checked(cluster, {"phone": {"config": mended}})
+
+
 def test_check_gives_the_reason_for_which_a_pager_does_not_start(cluster):
     config = config_for(WEBHOOK, cluster.free_port(), timeout=10)
     said = checked(cluster, {"oncall": {"library": WEBHOOK, "config": config}}, status=None)
