@@ -112,6 +112,11 @@ Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
   if (words.has("VERSION")) request.version = TRY(words.as<VersionName>("VERSION"));
   if (!has_build_state_at_rest(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
+  // A rollback with no writes would drop it, and the source could then run a newer build.
+  if (request.record.state() == State::probing && (what == BuildWish::pin || what == BuildWish::hold)) {
+    return refuse(RefusalCode::move_in_flight,
+                  "the move of {} may still roll back; give this again when it has ended", host);
+  }
   const InstanceBuild granted = TRY(wish_patiently(task, request));
   const Record record = TRY(touch_record(task, host));
   if (!has_build_state_at_rest(record) || record.generation != request.record.generation) {

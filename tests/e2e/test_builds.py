@@ -166,6 +166,12 @@ def test_a_promotion_during_probing_does_not_block_the_rollback(cluster, shop, l
     assert shop.ran(live.a) == ["v1", "v1"]
 
 
+def test_a_pin_or_a_hold_that_a_rollback_could_drop_is_refused(cluster, shop, live):
+    live.to_probing()
+    for wish in ("pin", "hold"):
+        assert cluster.ops.refusal("build", wish, HOST)["code"] == "move_in_flight"
+
+
 def test_a_request_that_failed_on_the_source_stays_failed_on_a_target_that_could_stage_it(shop, live):
     live.b.configure(app={"builds": {"trust": [shop.key, shop.other_key]}})
     shop.publish("v2", by_stranger=True)
