@@ -17,6 +17,9 @@ case $1 in
     else
       printf '%s' "$arguments" | jq -j '.data[] | ascii_upcase' | basenc --base16 --decode
     fi >"$file.new"
+    # The app is unprivileged, and reads it through the folder's group.
+    chgrp --reference="$2" "$file.new"
+    chmod g+r "$file.new"
     sync "$file.new"
     # What was there is kept, under a numbered name.
     mv --backup=numbered "$file.new" "$file"

@@ -9,6 +9,7 @@ apps:
   shop:
     command: [/usr/bin/shop, --listen, "127.0.0.1:{port}", --tls, "/etc/shop/tls/{host}.pem"]
     port: 20000-20999
+    user: shop # certificate.sh gives the file its folder's group, which should be this user's
 
 items:
   certificate:

@@ -11,6 +11,7 @@ apps:
   shop:
     command: [/usr/bin/shop, --listen, "0.0.0.0:{port}"]
     port: 8081 # the same on every box, as an address record names no port
+    user: shop
     health: {http: /healthz}
 
 hooks:

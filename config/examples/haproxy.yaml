@@ -11,6 +11,7 @@ apps:
   shop:
     command: [/usr/bin/shop, --listen, "0.0.0.0:{port}"] # HAProxy and this box's own probe both reach it
     port: 20000-20999
+    user: shop
     health: {http: /healthz}
 
 plugins:

@@ -32,6 +32,7 @@ apps:
   # shop:
   #   command: [/usr/bin/shop, --listen, "127.0.0.1:{port}"]  # Runs in the instance's directory.
   #   port: 8081  # Or a range, such as 20000-20999, for many instances.
+  #   user: shop  # An unprivileged account: `useradd --system shop`. As root, it could read the key.
   #   health: {http: /healthz}
 )";
 
@@ -133,6 +134,20 @@ void check_stores(Task& task, const Config& config, Checkup& checkup) {
   }
 }
 
+// The agent may be root even if whoever checks is not. It then owns data_dir.
+void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& warnings) {
+  const std::optional<struct stat> data_dir =
+      inspect(behind_symlinks(config.box.data_dir)).value_or(std::nullopt);
+  if ((data_dir ? data_dir->st_uid : ::geteuid()) != 0) return;
+  for (const auto& [name, app] : config.apps) {
+    if (!app.user.empty() || !app.runtime.empty()) continue;
+    warnings.push_back(
+        text("app {} has no `user`, so it would run as root and could read the key and every instance's "
+             "data; give it an unprivileged `user`, or write `user: root` if you mean that",
+             name));
+  }
+}
+
 Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   const Refusable<Task*> loaded = shell.task();
   if (!loaded && loaded.error().code == RefusalCode::invalid_config && shell.wants_json()) {
@@ -148,6 +163,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
   check_stores(task, shell.config(), checkup);
   check_runtimes(task, checkup.problems, checkup.warnings);
+  warn_of_apps_run_as_root(shell.config(), checkup.warnings);
   for (const FleetStub& wired : stubs_of(task.wiring())) checkup.stubs.push_back(wired.stub);
   checkup.ok = checkup.problems.empty();
 

@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness import HOST, read_json, rehome
 
@@ -22,6 +23,22 @@ def test_init_writes_a_config_that_checks_and_a_second_box_joins_with_its_key(cl
         before = (first.read_bytes(), (first.parent / "key.txt").read_bytes())
         assert "exists already" in rehome(*again, status=3).stderr
         assert (first.read_bytes(), (first.parent / "key.txt").read_bytes()) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only a root agent runs an app as root")
+def test_check_warns_of_an_app_that_would_run_as_root_without_saying_so(cluster):
+    (warning, ) = cluster.box("a", app={"user": None}).json("check")["warnings"]
+    assert "app ledger" in warning and "`user: root`" in warning
+    assert cluster.box("b", app={"user": "root"}).json("check")["warnings"] == []
+
+
+def test_every_example_app_that_rehome_runs_has_an_unprivileged_user(cluster):
+    rehome("init", "--config", cluster.root / "new.yaml")
+    examples = [(cluster.root / "new.yaml").read_text().replace("\n  # ", "\n  ")]
+    examples += [file.read_text() for file in (Path(__file__).parents[2] / "config/examples").glob("*.yaml")]
+    apps = [app for example in examples for app in yaml.safe_load(example)["apps"].values()]
+    assert len(apps) > 5
+    assert [app for app in apps if "runtime" not in app and app.get("user", "root") == "root"] == []
 
 
 def test_a_bad_config_is_reported_whole_with_exit_status_2(cluster):
