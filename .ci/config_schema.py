@@ -118,12 +118,25 @@ def console() -> Json:
     })
 
 
+def listed_variables() -> Json:
+    """The keys with which a script or an isolated plugin gets more than the harmless variables."""
+    name = VALUES["variables"]["propertyNames"]
+    secret = {"type": "object", "minProperties": 1, "maxProperties": 1,
+              "propertyNames": one_of("env", "file"), "patternProperties": {"": ref("text")}}
+    return {
+        "env": key({**VALUES["variables"], "additionalProperties": {"anyOf": [ref("text"), secret]}},
+                   "Variables to set. A secret is {env: NAME} or {file: PATH}."),
+        "pass_env": key(list_of({"type": "string", **name}), "Variables to pass on from rehome's own."),
+    }
+
+
 def plugin() -> Json:
     return section({
         "library": key("path", "A path if it has a slash or ends in .so; otherwise a bundled plugin's name."),
         "config": key({}, "Handed to the plugin. A secret is {env: NAME} or {file: PATH}."),
         "isolation": key(one_of("none", "process"), "Whether it runs in rehome's process or in a helper."),
         "sha256": key({"type": "string", "pattern": "^[0-9A-Fa-f]{64}$"}, "Pins the library's bytes."),
+        **listed_variables(),
     }, "library")
 
 
@@ -134,7 +147,8 @@ def bindings() -> Json:
         "core": key({"const": "core"}, "rehome serves it itself."),
         "plugins": key({**list_of(ref("plugin")), "uniqueItems": True}, "Each of them is called."),
         "timed": section({"plugin": key("plugin", "What serves it."), "timeout": timeout}, "plugin"),
-        "script": section({"exec": key("command", "A program to run."), "timeout": timeout}, "exec"),
+        "script": section({"exec": key("command", "A program to run."), "timeout": timeout,
+                           **listed_variables()}, "exec"),
         "stub": section({"stub": key(one_of("ok", "wait", "fail"), "What it always answers."),
                          "result": key({}, "The result of an ok stub.")}, "stub"),
     }

@@ -24,9 +24,7 @@ void read_ports(const Setting& setting, PortRange& ports) {
 
 void read_variables(const Setting& setting, Variables& variables) {
   for (const Setting& entry : setting.entries()) {
-    if (!is_variable_name(entry.node().key)) {
-      entry.complain("this is not a variable name; use letters, digits and '_', and begin with no digit");
-    }
+    check_variable_name(entry, entry.node().key);
     entry.read(variables[entry.node().key]);
   }
 }
@@ -118,6 +116,11 @@ void read_selection(Section& section, Selection& selection) {
 }
 
 }  // namespace
+
+void check_variable_name(const Setting& setting, std::string_view name) {
+  if (!is_variable_name(name))
+    setting.complain("this is not a variable name; use letters, digits and '_', and begin with no digit");
+}
 
 App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   App app;

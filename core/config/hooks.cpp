@@ -84,6 +84,32 @@ bool read_script(const Setting& exec, Binding& binding) {
   return true;
 }
 
+// Returns a string, or {env: NAME} or {file: PATH} with the path resolved.
+Value read_text_or_secret(const Setting& setting) {
+  if (!setting.is(Node::Kind::map)) {
+    std::string written;
+    setting.read(written);
+    return Value::string(written);
+  }
+  const std::vector<Node>& keys = setting.node().items;
+  const bool is_secret = keys.size() == 1 && (keys[0].key == "env" || keys[0].key == "file") &&
+                         keys[0].kind == Node::Kind::scalar;
+  if (!is_secret) setting.expected("text, {env: NAME} or {file: PATH}");
+  return value_of(setting.node(), setting.directory());
+}
+
+ListedVariables read_listed_variables(const Setting& env, const Setting& pass_env) {
+  ListedVariables listed;
+  for (const Setting& entry : env.entries()) {
+    check_variable_name(entry, entry.node().key);
+    listed.env[entry.node().key] = read_text_or_secret(entry);
+  }
+  for (const Setting& item : pass_env.items()) {
+    if (item.read(listed.pass_env.emplace_back())) check_variable_name(item, listed.pass_env.back());
+  }
+  return listed;
+}
+
 std::optional<Digest> read_pin(const Setting& pin) {
   std::string written;
   if (!pin.read(written)) return std::nullopt;
@@ -145,6 +171,8 @@ void WiringReader::read_plugin(const Setting& entry) {
   }
   if (Isolation isolation{}; section["isolation"].read(isolation)) plugin.isolation = isolation;
   plugin.pin = read_pin(section["sha256"]);
+  const Setting env = section["env"];
+  plugin.variables = read_listed_variables(env, section["pass_env"]);
 }
 
 bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
@@ -220,6 +248,13 @@ bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
   const Setting exec = section["exec"];
   const Setting plugin = section["plugin"];
   const Setting timeout = section["timeout"];
+  const Setting env = section["env"];
+  const Setting pass_env = section["pass_env"];
+  binding.variables = read_listed_variables(env, pass_env);
+  for (const Setting* listing : {&env, &pass_env}) {
+    if (listing->present() && !exec.present())
+      listing->complain("only a script has this key here; a plugin's goes in its entry under 'plugins'");
+  }
   if (Duration limit{}; timeout.read(limit)) binding.timeout = limit;
   if (stub.present() && timeout.present()) timeout.complain("a stub answers at once; remove this key");
   if (!stub.present() && result.present()) result.complain("only a stub has a result; remove this key");

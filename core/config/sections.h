@@ -34,6 +34,9 @@ inline bool is_ok_stub(const Binding& binding) {
 // Returns why the result of an `ok` stub is no answer of the hook, or nothing if it is one.
 std::optional<std::string> objection_to_result(const HookInfo& hook, const Binding& binding);
 
+// Complains at `setting` unless `name` can be an environment variable's.
+void check_variable_name(const Setting& setting, std::string_view name);
+
 // The hooks that `trace:` covers.
 std::set<std::string, std::less<>> read_trace(const Setting& trace);
 

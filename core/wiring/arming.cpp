@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/wiring/child_environment.h"
 #include "core/wiring/stubs.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
@@ -19,7 +20,7 @@ class NeedsWalk {
 
   void need(std::string_view hook) {
     if (!seen_.insert(hook).second) return;
-    if (!wiring_.is_wired(hook)) {
+    if (!wiring_.is_wired(hook) || !check_secrets_of(wiring_.binding(hook)->variables)) {
       missing_.insert(hook);
       return;
     }
@@ -133,6 +134,15 @@ Problems wiring_problems(const Wiring& wiring) {
   };
   for (const std::string& name : names) {
     for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
+  }
+  const auto note_missing_secrets = [&](const Binding& script) {
+    if (const Status found = check_secrets_of(script.variables); !found)
+      note(text("{}: the script cannot run: {}", script.origin, found.error()));
+  };
+  for (const auto& [hook, binding] : wiring.config().hooks) note_missing_secrets(binding);
+  for (const auto& [name, item] : wiring.config().items) {
+    note_missing_secrets(item.seal);
+    note_missing_secrets(item.land);
   }
   for (const auto& [name, hook, binding] : uses) {
     Plugin& plugin = wiring.plugin(name);

@@ -38,7 +38,8 @@ Result<Value> write_for_helper(const Streams& streams, std::string_view bytes) {
 }  // namespace
 
 Result<std::unique_ptr<HelperProcess>> HelperProcess::launch(const Path& plugin_dir,
-                                                             const std::string& subject, int library) {
+                                                             const std::string& subject,
+                                                             const Variables& environment, int library) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return os_error(errno, "cannot make a socket for", subject);
@@ -46,8 +47,9 @@ Result<std::unique_ptr<HelperProcess>> HelperProcess::launch(const Path& plugin_
   const Fd theirs(ends[1]);
   Pipe output = TRY(Pipe::make());
   const int errors = output.writer.get();
-  Child child = TRY(spawn({.arguments = {plugin_dir / "plugin-helper", helper_protocol}},
-                          {theirs.get(), library >= 0 ? library : errors, errors}));
+  Child child =
+      TRY(spawn({.arguments = {plugin_dir / "plugin-helper", helper_protocol}, .environment = environment},
+                {theirs.get(), library >= 0 ? library : errors, errors}));
   Fd process = open_process(child.pid());
   if (!process) return os_error(errno, "cannot watch", subject);
   return std::make_unique<HelperProcess>(subject, std::move(child), std::move(process), std::move(ours),

@@ -12,8 +12,9 @@ namespace rehome {
 class HelperProcess {
  public:
   // `subject` begins its errors: "plugin oncall". `library` is a descriptor for it to load, or -1.
+  // The helper, and any script that it runs, has `environment` and no other variable.
   static Result<std::unique_ptr<HelperProcess>> launch(const Path& plugin_dir, const std::string& subject,
-                                                       int library = -1);
+                                                       const Variables& environment, int library = -1);
   HelperProcess(std::string subject, Child child, Fd process, Fd socket, Fd output);
   HelperProcess(const HelperProcess&) = delete;
   HelperProcess& operator=(const HelperProcess&) = delete;

@@ -2,10 +2,11 @@
 
 namespace rehome {
 
-Isolated::Isolated(const std::string& name, Path plugin_dir, std::shared_ptr<Library> library,
-                   std::shared_ptr<Log> log)
+Isolated::Isolated(const std::string& name, Path plugin_dir, Variables environment,
+                   std::shared_ptr<Library> library, std::shared_ptr<Log> log)
     : subject_("plugin " + name),
       plugin_dir_(std::move(plugin_dir)),
+      environment_(std::move(environment)),
       library_(std::move(library)),
       log_(std::move(log)) {}
 
@@ -20,7 +21,7 @@ Isolated::~Isolated() {
 
 Result<Description> Isolated::load(const Services& services) {
   helper_.reset();
-  helper_ = TRY(HelperProcess::launch(plugin_dir_, subject_, library_->fd()));
+  helper_ = TRY(HelperProcess::launch(plugin_dir_, subject_, environment_, library_->fd()));
   return helper_->ask(services, {.verb = HelperVerb::load, .body = encode(library_->place())})
       .and_then(decode<Description>);
 }

@@ -15,7 +15,7 @@ namespace rehome {
 class Isolated {
  public:
   // `log` takes what the plugin says when it stops.
-  Isolated(const std::string& name, Path plugin_dir, std::shared_ptr<Library> library,
+  Isolated(const std::string& name, Path plugin_dir, Variables environment, std::shared_ptr<Library> library,
            std::shared_ptr<Log> log);
   Isolated(const Isolated&) = delete;
   Isolated& operator=(const Isolated&) = delete;
@@ -37,6 +37,7 @@ class Isolated {
 
   std::string subject_;
   Path plugin_dir_;
+  Variables environment_;
   std::shared_ptr<Library> library_;
   std::shared_ptr<Log> log_;
   std::optional<Value> setup_;

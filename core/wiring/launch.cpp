@@ -19,8 +19,10 @@ class Launcher {
     launch_.library = TRY(step(unloadable, Library::open(plan_.entry)));
     if (!plan_.may_isolate()) return start_here();
 
+    const Variables environment = TRY(step(unstartable, plan_.environment));
     launch_.is_final = false;
-    auto isolated = std::make_unique<Isolated>(plan_.name, plan_.plugin_dir, launch_.library, plan_.log);
+    auto isolated =
+        std::make_unique<Isolated>(plan_.name, plan_.plugin_dir, environment, launch_.library, plan_.log);
     launch_.description = TRY(step(unloadable, isolated->load(services_)));
     const std::optional<std::string> objection = objection_to_isolating(*launch_.description);
     launch_.isolates = !objection && (plan_.entry.isolation || !provides_a_seam(*launch_.description));
@@ -34,6 +36,12 @@ class Launcher {
 
  private:
   Status start_here() {
+    if (const ListedVariables& listed = plan_.entry.variables;
+        !listed.env.empty() || !listed.pass_env.empty()) {
+      return unusable(
+          "has no environment of its own",
+          "it runs in rehome's process; remove 'env' and 'pass_env', or write 'isolation: process'");
+    }
     const rehome_plugin* plugin = TRY(step(unloadable, Library::load(launch_.library)));
     launch_.description = TRY(step(unloadable, describe(plugin)));
     const Value setup = TRY(setup_with(fit_config(plan_.config, launch_.description->schema)));

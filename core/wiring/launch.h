@@ -13,6 +13,7 @@ struct LaunchPlan {
   std::string name;
   PluginEntry entry;
   ResolvedConfig config;
+  Result<Variables> environment;  // Of its helper.
   BoxInfo box;
   Path plugin_dir;
   std::set<std::string, std::less<>> wired;  // Hooks, going by the config alone.

@@ -6,6 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "core/wiring/child_environment.h"
 #include "core/wiring/launch.h"
 #include "core/wiring/wiring.h"
 #include "sdk/support/encoding.h"
@@ -108,6 +109,7 @@ Plugin::Plugin(Wiring& wiring, std::string name, const PluginEntry& entry)
   LaunchPlan& plan = state_->plan = {.name = std::move(name),
                                      .entry = entry,
                                      .config = resolve_config(entry, secrets),
+                                     .environment = child_environment(entry.variables, secrets),
                                      .box = config.box,
                                      .plugin_dir = config.plugin_dir,
                                      .log = wiring.log_,
@@ -164,8 +166,10 @@ bool Plugin::can_serve_as(const PluginEntry& entry) {
   if (!launch.outcome || (launch.isolated && launch.isolated->is_down())) return false;
   const PluginEntry& own = state_->plan.entry;
   std::vector<std::string> secrets;
+  const Result<Variables> environment = child_environment(entry.variables, secrets);
   return entry.library == own.library && entry.pin == own.pin && entry.isolation == own.isolation &&
-         launch.library->is_current() &&
+         launch.library->is_current() && environment && state_->plan.environment &&
+         *environment == *state_->plan.environment &&
          encode(resolve_config(entry, secrets)) == encode(state_->plan.config);
 }
 

@@ -50,7 +50,7 @@ struct Resolver {
   void resolve(const Node& node, const Value& given, Value& typed, Value& spelling) {
     // The config itself is never a secret, so `file` can be a plugin's only key.
     if (!trail.empty() && is_reference(node)) {
-      typed = spelling = Value::string(secret_of(node.items.front(), given));
+      typed = spelling = Value::string(secret_of(given));
       return;
     }
     if (node.items.empty()) {
@@ -67,9 +67,8 @@ struct Resolver {
     }
   }
 
-  std::string secret_of(const Node& source, const Value& given) {
-    const Result<std::string> secret =
-        source.key == "env" ? secret_in_variable(source.text) : secret_in_file(given["file"].as_string());
+  std::string secret_of(const Value& reference) {
+    const Result<std::string> secret = read_secret(reference);
     if (secret) return secrets.emplace_back(*secret);
     unresolved.push_back({trail, secret.error().str()});
     return "";
@@ -85,6 +84,11 @@ int line_at(const Node& node, std::span<const std::string> trail) {
 }
 
 }  // namespace
+
+Result<std::string> read_secret(const Value& reference) {
+  return reference.find("env") != nullptr ? secret_in_variable(reference["env"].as_string())
+                                          : secret_in_file(reference["file"].as_string());
+}
 
 ResolvedConfig resolve_config(const PluginEntry& entry, std::vector<std::string>& secrets) {
   ResolvedConfig resolved;

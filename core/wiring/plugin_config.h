@@ -14,6 +14,9 @@ struct ResolvedConfig {
   REHOME_FIELDS(typed, spellings, unresolved)
 };
 
+// Reads {env: NAME}, or {file: PATH} with an absolute path.
+Result<std::string> read_secret(const Value& reference);
+
 // Adds the secrets that it reads to `secrets`.
 ResolvedConfig resolve_config(const PluginEntry& entry, std::vector<std::string>& secrets);
 

@@ -14,8 +14,10 @@ namespace {
 constexpr size_t output_limit = item_data_limit + 1;
 
 // A seam is there to act on the process that calls it, so its script is that process's own child.
-Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request) {
+Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request,
+                                  const Variables& environment) {
   const Finished finished = TRY(run_command({.arguments = request.command,
+                                             .environment = environment,
                                              .input = request.input,
                                              .timeout = task.time_left(),
                                              .output_limit = output_limit,
@@ -24,22 +26,25 @@ Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request
 }
 
 // When the helper ends, so does all that the script left running.
-Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& request) {
+Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& request,
+                                      const Variables& environment) {
   const Services services{.time_left = [&] { return task.time_left(); },
                           .log = [&](Level level, std::string_view line) { task.log(level, line); }};
-  const std::unique_ptr<HelperProcess> helper = TRY(
-      HelperProcess::launch(task.wiring().config().plugin_dir, text("the script of {}", task.hook()->name)));
+  const std::unique_ptr<HelperProcess> helper = TRY(HelperProcess::launch(
+      task.wiring().config().plugin_dir, text("the script of {}", task.hook()->name), environment));
   return helper->ask(services, {.verb = HelperVerb::script, .body = encode(request)})
       .and_then(decode<ScriptAnswer>);
 }
 
 }  // namespace
 
-Result<Value> run_script(const Task& task, const std::vector<std::string>& command, const Value& args) {
+Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
+                         const Variables& environment, const Value& args) {
   TRY(task.carry_on());
   const ScriptRequest request{command, to_json(args) + "\n", output_limit};
   const ScriptAnswer finished =
-      TRY(task.hook()->is(trait::seam) ? run_as_child(task, request) : run_under_helper(task, request));
+      TRY(task.hook()->is(trait::seam) ? run_as_child(task, request, environment)
+                                       : run_under_helper(task, request, environment));
   if (finished.exit_status == 0 && task.hook()->name == std::string_view(hooks::item_seal.name))
     return encode(ItemData{finished.output});
   const Value printed = parse_json(finished.output).value_or(Value());

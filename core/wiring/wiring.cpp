@@ -1,6 +1,7 @@
 #include "core/wiring/wiring.h"
 
 #include "core/config/store_routes.h"
+#include "core/wiring/child_environment.h"
 #include "core/wiring/script.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
@@ -176,7 +177,11 @@ Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding
   const auto took =
       std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
   meter_->note_call(*find_hook(task.hook()->name), took, result ? Outcome::ok : result.error().outcome);
-  if (!result) result = Failure(secrets_->redact(std::move(result.error())));
+  if (result) {
+    secrets_->redact_prose(*result);
+  } else {
+    result = Failure(secrets_->redact(std::move(result.error())));
+  }
   if (config_.traced.contains(task.hook()->name)) {
     const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
     log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome,
@@ -191,7 +196,12 @@ Result<Value> Wiring::answer(const std::string& provider, Task& task, const Bind
     task.note_stubbed_answer();
     return stub_answer(*task.hook(), binding);
   }
-  if (binding.kind == Binding::Kind::script) return run_script(task, binding.command, args);
+  if (binding.kind == Binding::Kind::script) {
+    std::vector<std::string> secrets;
+    const Variables environment = TRY(child_environment(binding.variables, secrets));
+    for (const std::string& secret : secrets) secrets_->add(secret);
+    return run_script(task, binding.command, environment, args);
+  }
   if (provider == core_provider) {
     if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end())
       builtin->second(args);
