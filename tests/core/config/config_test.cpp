@@ -285,6 +285,7 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
     movable: false
     stop_timeout: 1m
     runtime: land
+    opens_lazily: [cache.db]
 )");
   EXPECT_EQ(to_json(encode(config.apps.at("shop"))),
             R"({"name":"shop","command":["shop","{port}"],"ports":{"first":20000,"last":20999},)"
@@ -293,7 +294,7 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
             R"("dir":"/srv/shop","version":["shop","-V"],)"
             R"("selection":{"exclude":["*.log"],"databases":[],"max_entries":1000,"max_bytes":2000000},)"
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"
-            R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null})");
+            R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"]})");
 }
 
 TEST_F(ConfigTest, AnAppThatCouldNotWorkIsRefused) {
