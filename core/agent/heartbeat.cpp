@@ -8,6 +8,8 @@
 #include "core/agent/store_trial.h"
 #include "core/wiring/arming.h"
 #include "core/wiring/stubs.h"
+#include "sdk/model/disk.h"
+#include "sdk/model/hooks/registry.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 #include "sdk/support/boot.h"
