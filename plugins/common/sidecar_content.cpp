@@ -17,7 +17,11 @@ bool has_sidecar_content(int directory, const std::string& name) {
   if (!file || ::pread(file.get(), first.data(), first.size(), 0) < 0) return true;
   const std::string_view beginning(first.data(), first.size());
   // Empty, not yet written, or a journal whose header was cleared at a commit.
-  if (beginning == "\0\0\0\0"sv) return true;
+  return beginning == "\0\0\0\0"sv || is_magic_of_sidecar(name, beginning);
+}
+
+bool is_magic_of_sidecar(std::string_view name, std::string_view beginning) {
+  using namespace std::string_view_literals;
   if (name.ends_with(wal_suffix)) return beginning.starts_with("\x37\x7f\x06"sv);
   if (name.ends_with(journal_suffix)) return beginning == "\xd9\xd5\x05\xf9"sv;
   // The index begins with the number 3007000, in its machine's byte order.

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace rehome {
 
 constexpr std::string_view sqlite_header{"SQLite format 3\0", 16};
+// Connections lock the 512 bytes from here on in a database file.
+constexpr int64_t first_lock_byte = 0x40000000;
 
 constexpr std::string_view wal_suffix = "-wal";
 constexpr std::string_view journal_suffix = "-journal";

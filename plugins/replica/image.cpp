@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plugins/replica/commits.h"
+
 namespace rehome::replica {
 namespace {
 
@@ -23,8 +25,12 @@ Result<std::optional<Image>> Image::open(const Context& context, const Place& pl
 }
 
 Status Image::add_wal(const Context& context, const Place& place, const std::optional<LogPosition>& limit) {
-  std::optional<File> log = TRY(place.open(wal_suffix));
-  if (log) wal_ = TRY(Wal::read(context, std::move(*log), limit));
+  if (!limit) {
+    wal_ = TRY(read_commits(context, place, file_));
+  } else if (std::optional<File> log = TRY(place.open(wal_suffix))) {
+    // The follower has checked these frames against the index.
+    wal_ = TRY(Wal::read(context, std::move(*log), limit));
+  }
   if (!wal_) return {};
 
   // SQLite's checkpoint has the same test. Without it, a few bytes could claim 256 TiB.
@@ -44,12 +50,11 @@ Status Image::add_wal(const Context& context, const Place& place, const std::opt
 Status Image::read(int64_t offset, std::span<char> bytes) const {
   const size_t got = TRY(file_.read_at(offset, bytes));
   std::ranges::fill(bytes.subspan(got), '\0');
-  return wal_ ? wal_->overlay(offset, bytes) : Status();
+  return overlay_log(offset, bytes);
 }
 
-Status require_unchanged(const Place& place, const Stamp& stamp) {
-  if (TRY(place.stamp()) == stamp) return {};
-  return waiting(Code::conflict, "{} changed while it was read; something still writes to it", place.path());
+Status Image::overlay_log(int64_t offset, std::span<char> bytes) const {
+  return wal_ ? wal_->overlay(offset, bytes) : Status();
 }
 
 }  // namespace rehome::replica

@@ -22,6 +22,8 @@ class Image {
   BlockSet logged_blocks() const { return wal_ ? wal_->blocks() : BlockSet(); }
   // Fills all of `bytes`, with zeros for what a writer has cut off meanwhile. Any thread may call it.
   Status read(int64_t offset, std::span<char> bytes) const;
+  // Lays the log's committed pages over `bytes`, which were read from the file at `offset`.
+  Status overlay_log(int64_t offset, std::span<char> bytes) const;
 
  private:
   Image(File file, const Stamp& stamp) : file_(std::move(file)), stamp_(stamp) {}
@@ -32,8 +34,5 @@ class Image {
   std::optional<Wal> wal_;
   int64_t size_ = 0;
 };
-
-// Waits unless the files at `place` still have that stamp.
-Status require_unchanged(const Place& place, const Stamp& stamp);
 
 }  // namespace rehome::replica

@@ -2,6 +2,7 @@
 #include "plugins/replica/journal.h"
 
 #include "plugins/common/bytes.h"
+#include "plugins/common/sqlite_database.h"
 #include "plugins/replica/connection.h"
 
 namespace rehome::replica {
@@ -40,6 +41,13 @@ bool is_named_like_a_super_journal(const Path& path) {
   return path.is_absolute() && name.size() - digits >= 8 && name.substr(0, digits).ends_with("-mj");
 }
 
+Failure only_the_app_can_roll_back(const Place& place) {
+  return failure(Code::conflict,
+                 "{} has an unfinished transaction that only its app can roll back; abort the move, let the "
+                 "app start, and move again",
+                 place.path());
+}
+
 Result<bool> is_uncommitted(const Path& super_journal, const Place& place,
                             const std::vector<Path>& databases) {
   if (TRY(exists_for_sqlite(super_journal))) {
@@ -56,19 +64,50 @@ Result<bool> is_uncommitted(const Path& super_journal, const Place& place,
   // take half a transaction for a whole one.
   for (const Path& database : databases) {
     if (TRY(exists_for_sqlite(database.parent_path() / super_journal.filename()))) {
-      return failure(
-          Code::conflict,
-          "{} has an unfinished transaction that only its app can roll back; abort the move, let the "
-          "app start, and move again",
-          place.path());
+      return only_the_app_can_roll_back(place);
     }
   }
   return false;
 }
 
+// Whether the first records have the checksums of their pages as stored. SQLCipher's do. A VFS that encrypts
+// leaves those of the plaintext, and rehome's SQLite would take the journal to end there, and delete it.
+Result<bool> has_checksums_of_stored_pages(const File& journal) {
+  constexpr size_t header_size = 28;
+  constexpr int64_t most_records = 8;
+  constexpr int64_t checksum_step = 200;
+  const std::string header = TRY(read_part(journal, 0, header_size));
+  if (header.size() < header_size) return true;
+  const int64_t records = std::min<int64_t>(word_at(header, 8), most_records);
+  const int64_t first_record_at = word_at(header, 20);
+  const int64_t page_size = word_at(header, 24);
+  if (page_size > 65536) return false;
+  // A page number, the page, and its checksum.
+  const int64_t record_size = 4 + page_size + 4;
+  for (int64_t number = 0; number < records; ++number) {
+    const std::string record =
+        TRY(read_part(journal, first_record_at + number * record_size, static_cast<size_t>(record_size)));
+    if (std::ssize(record) < record_size) break;
+    uint32_t checksum = word_at(header, 12);
+    for (int64_t at = page_size - checksum_step; at > 0; at -= checksum_step)
+      checksum += static_cast<unsigned char>(record[static_cast<size_t>(4 + at)]);
+    if (checksum != word_at(record, record.size() - 4)) return false;
+  }
+  return true;
+}
+
+// SQLite restores the pages before it looks at the database's header, so it needs no key for that.
+Status require_usable_journal(const Place& place) {
+  const std::optional<File> database = TRY(place.open());
+  const std::optional<File> journal = TRY(place.open(journal_suffix));
+  if (!database || !journal || !TRY(DatabaseHead::read(*database)).is_opaque) return {};
+  return TRY(has_checksums_of_stored_pages(*journal)) ? Status() : only_the_app_can_roll_back(place);
+}
+
 // Any read makes SQLite roll back, in place, so the file keeps its owner and mode. Whether the read then
 // succeeds is another matter: the journal alone says whether the work is done.
 Status roll_back(Context& context, const Place& place, const std::vector<Path>& databases) {
+  TRY(require_usable_journal(place));
   const auto read =
       Connection::open(place.path(), Connection::Access::writable).and_then([&](const Connection& open) {
         return open.query(context, "PRAGMA schema_version");

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "plugins/common/sqlite_files.h"
 #include "sdk/support/files.h"
 
 namespace rehome::replica {
@@ -17,9 +18,9 @@ struct LockRange {
 // Of the database file. rehome takes them only for a locked copy: while `shared` is held, a closing
 // connection leaves its log behind, which SQLite would lay over whatever file takes the name next.
 namespace database_lock {
-constexpr LockRange pending{0x40000000};      // A writer has it while it waits for the readers to leave.
-constexpr LockRange reserved{0x40000001};     // A writer with a rollback journal has it throughout.
-constexpr LockRange shared{0x40000002, 510};  // Shared by all connections to a WAL database.
+constexpr LockRange pending{first_lock_byte};          // A writer has it while it waits for readers.
+constexpr LockRange reserved{first_lock_byte + 1};     // A writer with a journal has it throughout.
+constexpr LockRange shared{first_lock_byte + 2, 510};  // Shared by all connections to a WAL database.
 }  // namespace database_lock
 
 // Of the -shm file.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "plugins/common/bytes.h"
+#include "plugins/common/sqlite_database.h"
 #include "plugins/replica/place.h"
 
 namespace rehome::replica {
@@ -50,6 +51,21 @@ void Checksum::add(std::string_view bytes, bool swapped) {
   *this = sum;
 }
 
+// A restart adds one to the first salt.
+bool is_next_run(int64_t salts, int64_t before) {
+  const auto first = [](int64_t both) { return static_cast<uint32_t>(static_cast<uint64_t>(both) >> 32U); };
+  return first(salts) == first(before) + 1;
+}
+
+// It is the log's checksum of all but the last 8 bytes, always little-endian.
+bool has_page_checksum(std::string_view page) {
+  const size_t end = page.size() - 8;
+  Checksum checksum;
+  checksum.add(page.substr(0, end), std::endian::native == std::endian::big);
+  return checksum ==
+         Checksum{__builtin_bswap32(word_at(page, end)), __builtin_bswap32(word_at(page, end + 4))};
+}
+
 LogCursor::LogCursor(std::string_view header)
     : page_size_(word_at(header, header_at::page_size)),
       salts_(long_at(header, header_at::salts)),
@@ -78,6 +94,20 @@ int64_t LogCursor::content_offset(int64_t page_size, int64_t frame) {
 }
 
 Result<std::optional<LogCursor::Frame>> LogCursor::next(const File& log) {
+  return advance(log, OnMismatch::stop);
+}
+
+Result<std::optional<LogCursor::Frame>> LogCursor::next_unchecked(const File& log) {
+  return advance(log, OnMismatch::accept);
+}
+
+Result<std::optional<LogCursor::Frame>> LogCursor::next_repaired(const File& log) {
+  return advance(log, OnMismatch::repair);
+}
+
+std::string_view LogCursor::page() const { return std::string_view(previous_).substr(frame_at::content); }
+
+Result<std::optional<LogCursor::Frame>> LogCursor::advance(const File& log, OnMismatch on_mismatch) {
   frame_.resize(frame_at::content + static_cast<size_t>(page_size_));
   const int64_t offset = content_offset(page_size_, frames_) - int64_t{frame_at::content};
   if (TRY(log.read_at(offset, frame_)) < frame_.size()) return std::nullopt;
@@ -88,11 +118,21 @@ Result<std::optional<LogCursor::Frame>> LogCursor::next(const File& log) {
   Checksum checksum = checksum_;
   checksum.add(numbers, swapped_);
   checksum.add(content, swapped_);
-  if (checksum != checksum_at(frame_, frame_at::checksum)) return std::nullopt;
+  const Checksum stored = checksum_at(frame_, frame_at::checksum);
+  if (checksum != stored && on_mismatch == OnMismatch::stop) return std::nullopt;
+  if (checksum != stored && on_mismatch == OnMismatch::repair) {
+    std::string bytes;
+    append_big_endian(bytes, checksum.first, 4);
+    append_big_endian(bytes, checksum.second, 4);
+    TRY(log.write_at(offset + int64_t{frame_at::checksum}, bytes));
+  }
 
-  const Frame frame{word_at(frame_, frame_at::page), word_at(frame_, frame_at::database_pages),
-                    previous_.starts_with(numbers) && previous_.ends_with(content)};
-  checksum_ = checksum;
+  // SQLCipher encrypts the same page differently each time.
+  const bool repeats =
+      previous_.starts_with(numbers) && (previous_.ends_with(content) || looks_encrypted(content));
+  const Frame frame{word_at(frame_, frame_at::page), word_at(frame_, frame_at::database_pages), repeats,
+                    checksum == stored};
+  checksum_ = on_mismatch == OnMismatch::accept ? stored : checksum;
   ++frames_;
   previous_.swap(frame_);
   return frame;

@@ -1,4 +1,4 @@
-// Reads a write-ahead log frame by frame, and takes no frame whose salts or checksum are wrong.
+// Reads a write-ahead log frame by frame, and checks their salts and checksums.
 #pragma once
 
 #include <optional>
@@ -28,12 +28,18 @@ struct LogPosition {
   }
 };
 
+// Whether `salts` are those that a restart gives the log with the salts `before`.
+bool is_next_run(int64_t salts, int64_t before);
+// Whether the page ends in the checksum that SQLite's checksum VFS gives it.
+bool has_page_checksum(std::string_view page);
+
 class LogCursor {
  public:
   struct Frame {
     uint32_t page = 0;            // From 1.
     uint32_t database_pages = 0;  // Zero unless the frame commits.
-    bool repeats = false;         // It equals the frame before, as those do that pad a commit to a sector.
+    bool repeats = false;         // It may equal the frame before, as those do that pad a commit to a sector.
+    bool checksum_holds = true;   // Given the checksum that the frame before has stored.
   };
 
   // Nothing when the log has no valid header.
@@ -42,14 +48,23 @@ class LogCursor {
 
   // Nothing, and the cursor stays, unless a valid frame comes next.
   Result<std::optional<Frame>> next(const File& log);
+  // The same, but only the salts must be right.
+  Result<std::optional<Frame>> next_unchecked(const File& log);
+  // As `next_unchecked`, and it overwrites a wrong checksum. `log` must be writable.
+  Result<std::optional<Frame>> next_repaired(const File& log);
 
   int64_t page_size() const { return page_size_; }
   int64_t salts() const { return salts_; }
   int64_t frames() const { return frames_; }
+  // These two are of the last frame.
   const Checksum& checksum() const { return checksum_; }
+  std::string_view page() const;
 
  private:
+  enum class OnMismatch { stop, accept, repair };
+
   explicit LogCursor(std::string_view header);
+  Result<std::optional<Frame>> advance(const File& log, OnMismatch on_mismatch);
 
   int64_t page_size_;
   int64_t salts_;

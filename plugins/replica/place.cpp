@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "plugins/common/change_time.h"
+#include "plugins/common/sqlite_database.h"
 
 namespace rehome::replica {
 namespace {
@@ -65,12 +66,18 @@ Result<std::optional<struct stat>> Place::regular_file(std::string_view suffix) 
   return found;
 }
 
-Result<std::optional<File>> Place::open(std::string_view suffix) const {
+Result<std::optional<File>> Place::open(std::string_view suffix) const { return open_with(O_RDONLY, suffix); }
+
+Result<std::optional<File>> Place::open_for_writing(std::string_view suffix) const {
+  return open_with(O_RDWR, suffix);
+}
+
+Result<std::optional<File>> Place::open_with(int access, std::string_view suffix) const {
   if (!TRY(regular_file(suffix))) return std::nullopt;
   const std::string file = name(suffix);
   const Path path = path_.parent_path() / file;
   // It may have become a FIFO since the look above.
-  Fd fd(::openat(directory_.get(), file.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  Fd fd(::openat(directory_.get(), file.c_str(), access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (fd) return File(std::move(fd), path);
   if (means_absent(errno)) return std::nullopt;
   return os_error(errno, "cannot open", path.native());
@@ -89,9 +96,14 @@ Result<std::string> read_part(const File& file, int64_t offset, size_t size) {
   return bytes;
 }
 
-Result<bool> is_in_wal_mode(const File& database) {
+Status require_unchanged(const Place& place, const Stamp& stamp) {
+  if (TRY(place.stamp()) == stamp) return {};
+  return waiting(Code::conflict, "{} changed while it was read; something still writes to it", place.path());
+}
+
+Result<bool> may_be_in_wal_mode(const File& database) {
   constexpr int64_t versions_at = 18;
-  return TRY(read_part(database, versions_at, 2)) == "\2\2";
+  return TRY(read_part(database, versions_at, 2)) == "\2\2" || TRY(DatabaseHead::read(database)).is_opaque;
 }
 
 }  // namespace rehome::replica

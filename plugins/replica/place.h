@@ -32,11 +32,13 @@ class Place {
   std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
   // For reading: the database, or its sidecar with that suffix.
   Result<std::optional<File>> open(std::string_view suffix = "") const;
+  Result<std::optional<File>> open_for_writing(std::string_view suffix) const;
   Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
   Result<Stamp> stamp() const;
 
  private:
   Place(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
+  Result<std::optional<File>> open_with(int access, std::string_view suffix) const;
 
   Fd directory_;  // None when it is absent.
   Path path_;
@@ -44,7 +46,9 @@ class Place {
 
 // Up to `size` bytes: fewer where the file ends.
 Result<std::string> read_part(const File& file, int64_t offset, size_t size);
-// By the database file's header.
-Result<bool> is_in_wal_mode(const File& database);
+// Waits unless the files at `place` still have that stamp.
+Status require_unchanged(const Place& place, const Stamp& stamp);
+// By the database file's header. True if that is encrypted, because the mode is unknown then.
+Result<bool> may_be_in_wal_mode(const File& database);
 
 }  // namespace rehome::replica

@@ -1,5 +1,6 @@
 // The replica: moves SQLite databases in rounds of changed pages. docs/formats-data.md has the formats.
 #include "plugins/replica/apply.h"
+#include "plugins/replica/commits.h"
 #include "plugins/replica/journal.h"
 #include "plugins/replica/scan.h"
 #include "plugins/replica/send.h"
@@ -14,6 +15,13 @@ namespace {
 Error unless_about_the_base(Error error) {
   if (error.code == Code::not_found && error.outcome == Outcome::wait) error.code = Code::unavailable;
   return error;
+}
+
+Status checkpoint(Call& call, const DatabaseFiles& request) {
+  TRY(roll_back_hot_journals(call, request));
+  for (const DatabaseFile& database : request.databases)
+    TRY(repair_frame_checksums(call, TRY(Place::of(database.file))));
+  return {};
 }
 
 Result<SentDatabases> send(Call& call, const SendRequest& request) {
@@ -39,7 +47,7 @@ Result<DatabaseFiles> apply(Call& call, const ApplyRequest& request) {
 sdk::Plugin describe() {
   Provider provider("replica");
   provider.keep([](const Setup&) { return std::make_shared<Followers>(follower_program()); });
-  provider.provide(hooks::replica_checkpoint, roll_back_hot_journals, {}, {hooks::fault});
+  provider.provide(hooks::replica_checkpoint, checkpoint, {}, {hooks::fault});
   provider.provide(hooks::replica_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
   provider.provide(hooks::replica_readers, readers);
   provider.provide(hooks::replica_unfollow, unfollow);

@@ -1,5 +1,6 @@
 #include "plugins/replica/reading.h"
 
+#include "plugins/common/sqlite_database.h"
 #include "plugins/replica/locked_copy.h"
 
 namespace rehome::replica {
@@ -21,6 +22,11 @@ Result<Chunk> read_extent(const Image& image, Extent extent) {
   return chunk;
 }
 
+Result<bool> is_opaque(const Place& place) {
+  const std::optional<File> file = TRY(place.open());
+  return file && TRY(DatabaseHead::read(*file)).is_opaque;
+}
+
 }  // namespace
 
 std::optional<BlockSet> Reading::changed_blocks() const {
@@ -38,9 +44,8 @@ Result<bool> Reading::open_stopped() {
   std::optional<BlockSet> blocks = changed_blocks();
   if (!image_ || !position_ || !blocks) return image_.has_value();
 
-  // The follower goes by the index, and the image by the log alone, as SQLite's recovery will. The log has
-  // more if a writer died before it told the index, or before it wrote over a restarted log; and less if
-  // damaged.
+  // The follower goes by the index, and the image by the log, as SQLite's recovery will. The log has more if
+  // a writer died before it told the index, or before it wrote over a restarted log; and less if damaged.
   const LogPosition logged = image_->log_end();
   if (position_->frames > 0 && (logged.salts != position_->salts || logged.frames < position_->frames)) {
     return true;
@@ -58,7 +63,14 @@ Result<bool> Reading::open_running(const std::vector<Path>& databases) {
   std::optional<BlockSet> blocks = changed_blocks();
   if (!blocks) freeze.reset();
   if (position_) following_->begin_image(path_, base_ ? std::optional(base_->digest) : std::nullopt);
-  image_ = TRY(Image::open(context_, place_, position_));
+  Result<std::optional<Image>> image = Image::open(context_, place_, position_);
+  if (!position_ && failed_with(image, Code::conflict) && TRY(is_opaque(place_))) {
+    // The log cannot be verified yet, but the app may close it when it stops. Until then, send the file
+    // alone.
+    at_rest_.reset();
+    image = Image::open(context_, place_, LogPosition());
+  }
+  image_ = TRY(std::move(image));
   if (!image_ || !blocks) return image_.has_value();
   plan(std::move(*blocks));
   if (freeze && bytes_in(*extents_) <= most_frozen_bytes) TRY(copy_frozen(thaw));

@@ -15,8 +15,9 @@ constexpr size_t last_slot = 4;
 Result<bool> may_be_half_written(const Place& place, const std::vector<Path>& databases) {
   const std::optional<File> file = TRY(place.open());
   if (!file || TRY(has_hot_journal(place, databases))) return true;
-  // The journal may be in the writer's memory.
-  return !TRY(is_in_wal_mode(*file)) && held_by_others(*file, database_lock::shared) == Held::exclusively;
+  if (held_by_others(*file, database_lock::shared) != Held::exclusively) return false;
+  // Without a WAL, the journal may be in the writer's memory.
+  return !TRY(may_be_in_wal_mode(*file)) || !TRY(place.regular_file(wal_suffix));
 }
 
 }  // namespace

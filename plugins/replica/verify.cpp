@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "plugins/common/sqlite_database.h"
 #include "plugins/replica/connection.h"
 
 namespace rehome::replica {
@@ -92,6 +93,11 @@ Result<Warnings> verify_databases(Context& context, const VerifyRequest& request
   Warnings answer;
   if (request.integrity == Integrity::off) return answer;
   for (const DatabaseFile& database : request.databases) {
+    if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {
+      answer.warnings.push_back(
+          {database.path, "it was not checked, because it is encrypted or has a custom header"});
+      continue;
+    }
     const Verdict verdict = check_file(context, database.file, request.integrity);
     // An interrupted check can report damage that is not there.
     TRY(context.carry_on());

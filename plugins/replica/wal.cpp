@@ -2,10 +2,17 @@
 
 #include <algorithm>
 
+#include "plugins/common/sqlite_database.h"
+
 namespace rehome::replica {
 namespace {
 
 constexpr int64_t frames_per_look_at_the_time = 1024;
+
+// A power loss can leave a part of a page unwritten, so both ends are looked at.
+bool is_encrypted_throughout(std::string_view page) {
+  return looks_encrypted(page) && looks_encrypted(page.substr(page.size() - 512));
+}
 
 }  // namespace
 
@@ -18,6 +25,33 @@ Result<std::optional<Wal>> Wal::read(const Context& context, File file,
   Wal wal(std::move(file), cursor->page_size());
   TRY(wal.find_commits(context, *cursor, most));
   if (wal.end_.frames == 0) return std::nullopt;
+  wal.keep_newest_frames();
+  return wal;
+}
+
+Result<std::optional<Wal>> Wal::read_by_index(const Context& context, File file, const File& shm,
+                                              const WalIndex& index, bool is_opaque) {
+  std::optional<LogCursor> cursor = TRY(LogCursor::begin(file));
+  if (!cursor || cursor->salts() != index.end.salts) return std::nullopt;
+  Wal wal(std::move(file), cursor->page_size());
+  bool all_have_a_checksum = true;
+  bool all_are_encrypted = is_opaque;
+  for (uint32_t number = 0; number < index.end.frames; ++number) {
+    if (number % frames_per_look_at_the_time == 0) TRY(context.carry_on());
+    const std::optional<LogCursor::Frame> frame = TRY(cursor->next_unchecked(wal.file_));
+    if (!frame || frame->page != TRY(WalIndex::page_of_frame(shm, number))) return std::nullopt;
+    all_have_a_checksum = all_have_a_checksum && (frame->checksum_holds || has_page_checksum(cursor->page()));
+    all_are_encrypted =
+        all_are_encrypted && !frame->checksum_holds && is_encrypted_throughout(cursor->page());
+    wal.frames_.push_back({frame->page, number});
+    wal.database_pages_ = frame->database_pages;
+  }
+  const bool is_explained =
+      all_have_a_checksum || (all_are_encrypted && cursor->checksum() == index.checksum);
+  if (!is_explained || wal.database_pages_ == 0 || wal.database_size() != index.database_size)
+    return std::nullopt;
+  wal.end_ = index.end;
+  wal.has_altered_frames_ = true;
   wal.keep_newest_frames();
   return wal;
 }

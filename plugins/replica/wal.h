@@ -1,4 +1,4 @@
-// The commits in a write-ahead log, found as SQLite's recovery finds them: from the log alone.
+// The commits in a write-ahead log.
 #pragma once
 
 #include <deque>
@@ -6,7 +6,7 @@
 #include <span>
 
 #include "plugins/replica/block_set.h"
-#include "plugins/replica/log_cursor.h"
+#include "plugins/replica/wal_index.h"
 #include "sdk/model/context.h"
 #include "sdk/support/files.h"
 
@@ -14,10 +14,17 @@ namespace rehome::replica {
 
 class Wal {
  public:
-  // Nothing when the file holds no whole, valid commit. A `limit` hides all but the frames before it.
+  // Goes by the log alone, as SQLite's recovery does. Nothing when the file holds no whole, valid commit. A
+  // `limit` hides all but the frames before it.
   static Result<std::optional<Wal>> read(const Context& context, File file,
                                          const std::optional<LogPosition>& limit);
+  // Takes the frames that the index lists, as a running app does. Nothing unless a VFS explains each wrong
+  // checksum: the page has its own checksum, or the database is opaque and every page is encrypted.
+  static Result<std::optional<Wal>> read_by_index(const Context& context, File file, const File& shm,
+                                                  const WalIndex& index, bool is_opaque);
 
+  // Whether some frames have wrong checksums.
+  bool has_altered_frames() const { return has_altered_frames_; }
   // As of the last commit.
   int64_t database_size() const { return database_pages_ * page_size_; }
   int64_t committed_bytes() const { return end_.frames * page_size_; }
@@ -41,6 +48,7 @@ class Wal {
   int64_t page_size_;
   int64_t database_pages_ = 0;
   LogPosition end_;
+  bool has_altered_frames_ = false;
   std::deque<Frame> frames_;  // The newest of each page, by page.
 };
 

@@ -43,11 +43,8 @@ int64_t page_size_in(std::string_view head) {
   return stored == 1 ? 65536 : stored;
 }
 
-}  // namespace
-
-Result<WalIndex> WalIndex::read(const File& shm) {
-  const std::string head = TRY(read_part(shm, 0, at::end));
-  if (head.size() < at::end) return WalIndex();
+WalIndex parse(std::string_view head) {
+  if (head.size() < at::end) return {};
   WalIndex index{.valid = is_valid(head),
                  .end = {long_at(head, at::salts), native_word_at(head, at::frames)},
                  .checksum = checksum_at(head, at::frame_checksum),
@@ -59,6 +56,35 @@ Result<WalIndex> WalIndex::read(const File& shm) {
     index.marks[slot] = native_word_at(head, at::marks + 4 * slot);
   }
   return index;
+}
+
+}  // namespace
+
+Result<WalIndex> WalIndex::read(const File& shm) { return parse(TRY(read_part(shm, 0, at::end))); }
+
+Result<WalIndex> WalIndex::read_published(const File& shm) {
+  constexpr int most_tries = 3;
+  for (int tries = 0; tries < most_tries; ++tries) {
+    const std::string head = TRY(read_part(shm, 0, at::end));
+    if (head.size() < at::end) break;
+    // A writer updates the second copy first.
+    for (const size_t offset : {at::copy, size_t{0}}) {
+      const std::string copy = head.substr(offset, at::copy);
+      const WalIndex index = parse(copy + copy + head.substr(at::backfilled));
+      if (index.valid) return index;
+    }
+  }
+  return WalIndex();
+}
+
+// Each unit of 32 KiB begins with 4,096 page numbers. The head takes the place of the first few.
+Result<uint32_t> WalIndex::page_of_frame(const File& shm, int64_t frame) {
+  constexpr int64_t unit_size = 32768;
+  constexpr int64_t pages_per_unit = 4096;
+  const int64_t slot = frame + int64_t{at::end} / 4;
+  const std::string word =
+      TRY(read_part(shm, slot / pages_per_unit * unit_size + slot % pages_per_unit * 4, 4));
+  return word.size() == 4 ? native_word_at(word, 0) : 0;
 }
 
 }  // namespace rehome::replica

@@ -9,6 +9,10 @@ namespace rehome::replica {
 
 struct WalIndex {
   static Result<WalIndex> read(const File& shm);
+  // The same, but valid even while a writer is between the two copies of the head, or died there.
+  static Result<WalIndex> read_published(const File& shm);
+  // The page that the index lists for a frame, from 0. Zero if it lists none.
+  static Result<uint32_t> page_of_frame(const File& shm, int64_t frame);
 
   // Otherwise it is being written, or its writer died, and the other fields are mere hints.
   bool valid = false;

@@ -38,7 +38,7 @@ Result<std::unique_ptr<Attachment>> Attachment::open(const Place& place) {
   if (!shm || held_by_others(*shm, index_lock::in_use) != Held::shared) return nullptr;
   std::optional<File> log = TRY(place.open(wal_suffix));
   std::optional<File> database = TRY(place.open());
-  if (!log || !database || !TRY(is_in_wal_mode(*database))) return nullptr;
+  if (!log || !database || !TRY(may_be_in_wal_mode(*database))) return nullptr;
   auto attachment = std::make_unique<Attachment>(std::move(*database), std::move(*log), std::move(*shm));
   attachment->index_before_stamp_ = TRY(WalIndex::read(attachment->shm_));
   attachment->stamp_ = stamp_of(TRY(attachment->database_.status()));

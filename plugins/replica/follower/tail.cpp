@@ -1,15 +1,6 @@
 #include "plugins/replica/follower/tail.h"
 
 namespace rehome::replica {
-namespace {
-
-// A restart adds one to the first salt.
-bool is_next_run(int64_t salts, int64_t before) {
-  const auto first = [](int64_t both) { return static_cast<uint32_t>(static_cast<uint64_t>(both) >> 32U); };
-  return first(salts) == first(before) + 1;
-}
-
-}  // namespace
 
 Result<bool> Tail::advance(const File& log, const WalIndex& index) {
   // Every index of an empty log starts with salts of zero, so those name no run.

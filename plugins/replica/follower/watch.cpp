@@ -124,7 +124,7 @@ Result<std::optional<LogPosition>> Watch::settle() {
 Result<bool> Watch::is_closed() {
   const Place place = TRY(Place::find(root_, relative_));
   const std::optional<File> database = TRY(place.open());
-  if (!database || !TRY(is_in_wal_mode(*database)) || TRY(place.regular_file(wal_suffix))) return false;
+  if (!database || !TRY(may_be_in_wal_mode(*database)) || TRY(place.regular_file(wal_suffix))) return false;
   if (held_by_others(*database, database_lock::shared) != Held::no) return false;
   TRY(listen_at(place));
   const FileStamp stamp = stamp_of(TRY(database->status()));

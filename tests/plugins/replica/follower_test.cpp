@@ -233,6 +233,9 @@ TEST_F(Follower, ALogThatLostCommitsWhichWereAlreadySentIsNoticed) {
   live_round();
   app.kill();
   std::filesystem::resize_file(wal, 100);
+  EXPECT_THAT(error_in(box.context().call(hooks::replica_digest, {host, {{"app.db", db}}})).reason,
+              HasSubstr("its WAL has lost"));
+  std::filesystem::remove(shm);
   cut();
   EXPECT_EQ(staged_rows(), "2000");
 }

@@ -59,24 +59,33 @@ class Wals : public ReplicaTest {
     return staged_rows();
   }
 
+  void expect_stop_with(const std::string& wal_bytes) {
+    must(write_durably(wal, wal_bytes));
+    const Error error = error_in(send(request()));
+    EXPECT_EQ(error.code, Code::corrupt);
+    EXPECT_THAT(error.reason, AllOf(HasSubstr("app.db"), HasSubstr("its WAL has lost")));
+  }
+
   std::string flipped_at(size_t offset) const {
     std::string flipped = log;
     flipped[offset] = static_cast<char>(flipped[offset] ^ 4);
     return flipped;
   }
 
+  Path shm = dir / "app.db-shm";
   std::string log;
   size_t first_commit_end = 0;
 };
 
 TEST_F(Wals, CommitsThatAreOnlyInTheWalArriveWhateverTheShmSays) {
-  must(write_durably(dir / "app.db-shm", random_bytes(32768)));
+  must(write_durably(shm, random_bytes(32768)));
   EXPECT_EQ(rows_with(log), "30");
 }
 
 TEST_F(Wals, BigEndianChecksumsAreRead) { EXPECT_EQ(rows_with(with_big_endian_checksums(log)), "30"); }
 
-TEST_F(Wals, ATornTailLosesOnlyItsOwnTransaction) {
+TEST_F(Wals, WithoutAnIndexATornTailLosesOnlyItsOwnTransaction) {
+  std::filesystem::remove(shm);
   EXPECT_EQ(rows_with(log + random_bytes(2 * frame_size)), "30");
   EXPECT_EQ(rows_with(log.substr(0, log.size() - 1)), "20");
   EXPECT_EQ(rows_with(log.substr(0, first_commit_end + frame_size)), "20");
@@ -85,12 +94,36 @@ TEST_F(Wals, ATornTailLosesOnlyItsOwnTransaction) {
   EXPECT_EQ(rows_with(""), "10");
 }
 
-TEST_F(Wals, NothingCountsFromADamagedFrameOn) {
+TEST_F(Wals, WithoutAnIndexNothingCountsFromADamagedFrameOn) {
+  std::filesystem::remove(shm);
   for (const size_t field : {3, 7, 8, 15, 16, 23, 2000}) {
     EXPECT_EQ(rows_with(flipped_at(first_commit_end + field)), "20") << field;
     EXPECT_EQ(rows_with(flipped_at(wal_header + field)), "10") << field;
   }
   for (const size_t field : {0, 10, 12, 16, 31}) EXPECT_EQ(rows_with(flipped_at(field)), "10") << field;
+}
+
+TEST_F(Wals, ACommitThatTheIndexListsIsNeverDropped) {
+  EXPECT_EQ(rows_with(log + random_bytes(2 * frame_size)), "30");
+  for (const size_t size : {log.size() - 1, first_commit_end, wal_header})
+    expect_stop_with(log.substr(0, size));
+  for (const size_t field : {3, 7, 8, 15, 16, 23, 2000}) {
+    expect_stop_with(flipped_at(first_commit_end + field));
+    expect_stop_with(flipped_at(wal_header + field));
+  }
+  for (const size_t field : {0, 10, 12, 16, 31}) expect_stop_with(flipped_at(field));
+}
+
+TEST_F(Wals, AnIndexWhoseWriterDiedBetweenItsTwoCopiesStillCounts) {
+  overwrite(shm, 0, std::string(48, 'x'));
+  expect_stop_with(log.substr(0, first_commit_end));
+}
+
+TEST_F(Wals, DamageToALogThatIsCheckpointedLosesNothing) {
+  const Sql app(db, "SELECT count(*) FROM t; PRAGMA wal_checkpoint(PASSIVE)");
+  overwrite(wal, 0, flipped_at(first_commit_end + 2000));
+  replicate();
+  EXPECT_EQ(staged_rows(), "30");
 }
 
 TEST_F(Wals, AnOpenTransactionThatSpilledIntoTheWalStaysBehind) {
