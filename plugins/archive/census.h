@@ -2,19 +2,16 @@
 #pragma once
 
 #include "plugins/archive/entry.h"
-#include "plugins/archive/walk.h"
-#include "plugins/common/sqlite_files.h"
-#include "sdk/model/app.h"
-#include "sdk/model/patterns.h"
+#include "plugins/archive/recognizer.h"
 
 namespace rehome::archiving {
 
 // It must be shown every database and link, and every file that no earlier census has found to be plain.
 class Census {
  public:
-  Census(const Scope& scope, const Selection& selection) : scope_(scope), wanted_(selection.databases) {}
+  Census(const Scope& scope, const Recognizer& recognizer) : scope_(scope), recognizer_(recognizer) {}
 
-  // False for a file that a survey might take for a database.
+  // False for a file that a survey might take for a database, or for the sidecar of an encrypted one.
   Result<bool> finds_plain(const Found& found, const File& file);
   // Of anything but a file.
   Status count(const Found& found, const Entry& entry);
@@ -22,11 +19,9 @@ class Census {
 
  private:
   const Scope& scope_;
-  Patterns wanted_;
+  const Recognizer& recognizer_;
   size_t databases_ = 0;
   bool has_doubt_ = false;
 };
-
-Result<bool> has_sqlite_header(const File& file);
 
 }  // namespace rehome::archiving

@@ -6,6 +6,8 @@
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/recheck.h"
 #include "plugins/archive/scan.h"
+#include "plugins/archive/sidecars.h"
+#include "plugins/common/sealed_data.h"
 
 namespace rehome::archiving {
 namespace {
@@ -23,6 +25,22 @@ Status check_places(const Path& from, const Path& to) {
   return {};
 }
 
+// The app's first start on the copy would drop the commits in a WAL that the checksum VFS wrote. A database
+// with a journal is left to the app: rolling that back could delete a super-journal of the original.
+Status repair_wals(Call& call, const Path& draft) {
+  DatabaseFiles found_wals;
+  TRY(walk(call, {draft}, [&](const Found& found) -> Status {
+    if (found.sort != Sort::file || !found.path.ends_with(wal_suffix)) return {};
+    const std::string path = database_beside(found.path, false).value();
+    const Found database{.path = path, .place = {found.place.directory, std::string(name_part(path))}};
+    const std::optional<OpenFile> opened = TRY(open_found(draft, database));
+    if (opened && TRY(DatabaseHead::read(opened->file)).has_page_checksums && !any_has_journal(draft, {path}))
+      found_wals.databases.push_back({path, draft / path});
+    return {};
+  }));
+  return found_wals.databases.empty() ? Status() : call.call_if_wired(hooks::replica_checkpoint, found_wals);
+}
+
 Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& draft) {
   constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
   const Scope scope{request.from};
@@ -35,6 +53,7 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
       call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));
   TRY(builder.finish());
   TRY(confirm_unchanged(call, scope, glance, ledger));
+  TRY(repair_wals(call, draft));
   TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, request.user)).carry_out());
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};

@@ -1,7 +1,8 @@
-// The plugin's state. All of it only saves time.
+// The plugin's state. A restart loses it, which costs only time.
 #pragma once
 
 #include "plugins/archive/outline.h"
+#include "plugins/archive/recognizer.h"
 #include "plugins/archive/recollection.h"
 
 namespace rehome::archiving {
@@ -9,6 +10,7 @@ namespace rehome::archiving {
 struct Memory {
   Recollections recollections;
   Outlines outlines;
+  HeaderlessDatabases headerless;
 };
 
 }  // namespace rehome::archiving

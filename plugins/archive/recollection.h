@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "plugins/archive/describe.h"
+#include "plugins/common/sqlite_database.h"
 
 namespace rehome::archiving {
 
@@ -15,7 +16,7 @@ struct Glimpse {
   Moment mtime;
   int64_t size = 0;
   int64_t stored = 0;  // Its bytes outside holes.
-  bool has_sqlite_header = false;
+  DatabaseHead head;
 
   bool still_shows(const struct stat& status) const {
     return ctime == moment_of(status.st_ctim) && mtime == moment_of(status.st_mtim) && size == status.st_size;

@@ -5,12 +5,15 @@
 #include "plugins/archive/describe.h"
 #include "plugins/archive/file_difference.h"
 #include "plugins/archive/sidecars.h"
+#include "plugins/archive/steady_read.h"
 #include "plugins/archive/stillness.h"
 #include "plugins/archive/tree_hash.h"
 #include "plugins/common/progress.h"
 
 namespace rehome::archiving {
 namespace {
+
+constexpr size_t most_torn_listed = 100;
 
 class NoChanges final : public Changes {
  public:
@@ -160,29 +163,65 @@ class Scanner {
   Status read(Found found) {
     const std::optional<OpenFile> opened = TRY(open_found(plan_.scope.top, found));
     if (!opened) return {};
+    const File& file = opened->file;
     // The name may have gone to another file since the walk looked.
     found.status = opened->status;
     if (describer_.is_link(found)) return take_plain(found);
+    // An unsettled file is read again, so the next census sees it too.
+    const bool settled =
+        TRY(is_plain(found, file)) && is_settled(found) && (plan_.stopped || write_back(file.fd()));
+    std::optional<OpenFile> copy;
+    if (plan_.reads_steadily && !settled)
+      copy = TRY(steady_copy(context_, file, [&] { return look_for_database(found, file); }));
+    if (copy) found.status = copy->status;
     const std::optional<Entry> entry = TRY(describer_.describe(found));
     if (!entry) return {};
-    // An unsettled file is read again, so the next census sees it too.
-    const bool is_plain = plan_.census == nullptr || TRY(plan_.census->finds_plain(found, opened->file));
-    TRY(record(found, *entry,
-               is_plain && is_settled(found) && (plan_.stopped || write_back(opened->file.fd()))));
+    TRY(record(found, *entry, settled));
 
+    ReadHash hash;
+    TRY(read_content(found, *entry, copy ? copy->file : file, hash));
+    const bool is_running = plan_.changes != nullptr && !plan_.stopped;
+    if (plan_.shortcut != nullptr && TRY(has_changed(found, file)))
+      return changed_while_read(plan_.scope.top, found.path);
+    if (is_running && !copy && TRY(is_torn(found, file, settled, hash)) &&
+        scanned_.torn.size() < most_torn_listed)
+      scanned_.torn.emplace_back(found.path);
+    return earlier(found) ? skip_current() : Status();
+  }
+
+  Status read_content(const Found& found, const Entry& entry, const File& file, ReadHash& hash) {
     LedgerReader nothing;
-    FileDifference difference(*entry, was_file(found) ? base_ : nothing, changes_);
+    FileDifference difference(entry, was_file(found) ? base_ : nothing, changes_);
     TRY(difference.begin());
-    BlockReader reader(opened->file, entry->size);
+    BlockReader reader(file, entry.size);
     while (const std::optional<Block> block = TRY(reader.next())) {
+      if (plan_.reads_steadily) hash.add(*block);
       TRY(record(found, *block));
       TRY(difference.compare(*block, reader));
     }
-    TRY(difference.end());
-    if (plan_.shortcut != nullptr &&
-        fingerprint_of(TRY(opened->file.status())) != fingerprint_of(found.status))
-      return changed_while_read(plan_.scope.top, found.path);
-    return earlier(found) ? skip_current() : Status();
+    return difference.end();
+  }
+
+  Result<bool> is_plain(const Found& found, const File& file) const {
+    return plan_.census == nullptr || TRY(plan_.census->finds_plain(found, file));
+  }
+
+  // An encrypted database that holds still in the middle of a transaction has its journal or its lock then.
+  // The census remembers that, and the next survey lists the database.
+  Status look_for_database(const Found& found, const File& file) const {
+    TRY(is_plain(found, file));
+    return {};
+  }
+
+  static Result<bool> has_changed(const Found& found, const File& file) {
+    return fingerprint_of(TRY(file.status())) != fingerprint_of(found.status);
+  }
+
+  Result<bool> is_torn(const Found& found, const File& file, bool settled, ReadHash& hash) const {
+    const bool changed = TRY(has_changed(found, file));
+    if (!plan_.reads_steadily || (settled && !changed)) return changed;
+    TRY(look_for_database(found, file));
+    return !TRY(hash.matches(context_, file, found.status.st_size));
   }
 
   Context& context_;

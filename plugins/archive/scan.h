@@ -17,6 +17,8 @@ struct ScanPlan {
   bool read_all = false;
   // Nothing has the files mapped, so none needs to be written back before its stamp can be trusted.
   bool stopped = false;
+  // Reads each file that is not settled twice, to get it as of one moment or to know that it is torn.
+  bool reads_steadily = false;
   // Each may be null. Without limits nothing is refused, and what would be changes the digest.
   Limits* limits = nullptr;
   LedgerDraft* ledger = nullptr;  // Is closed at the end.
@@ -33,6 +35,7 @@ struct Scanned {
   Digest digest;
   int64_t bytes = 0;        // Of files, without holes.
   std::vector<Note> notes;  // What stays behind.
+  std::vector<Path> torn;   // As Round::torn_files.
 };
 
 Result<Scanned> scan(Context& context, ScanPlan plan);

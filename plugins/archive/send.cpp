@@ -27,12 +27,16 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   const Key key = TRY(Key::load(call.box().key_file));
   const Scope scope = scope_of(request);
   Limits limits(request.dir, request.selection);
-  Census census(scope, request.selection);
+  const Recognizer recognizer(call.state<Memory>().headerless, request.dir, request.selection,
+                              request.databases);
+  Census census(scope, recognizer);
   SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar");
   Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
   plan.host = request.host;
   plan.scope = scope;
   plan.stopped = request.stopped;
+  // A later round mends a live move's, and reading twice would only delay its cut.
+  plan.reads_steadily = !request.stopped && !request.live;
   plan.limits = &limits;
   plan.changes = &packer;
   plan.census = &census;
@@ -40,7 +44,11 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
-  return SentFiles{std::move(segments), scanned.digest, scanned.bytes, request.last && census.confirms()};
+  return SentFiles{.segments = std::move(segments),
+                   .digest = scanned.digest,
+                   .bytes = scanned.bytes,
+                   .confirms_databases = request.last && census.confirms(),
+                   .torn = scanned.torn};
 }
 
 Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {

@@ -1,7 +1,10 @@
 #include "plugins/archive/stillness.h"
 
 #include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -50,6 +53,13 @@ void add_mapped_files(const Path& process, std::set<ino_t>& inodes) {
   }
 }
 
+// An overlay hides the type of the file system beneath it, but passes this request on. Those that keep true
+// times all answer it, and tmpfs does not.
+bool is_on_a_disk(int file) {
+  fiemap extents{.fm_length = 1};
+  return ::ioctl(file, FS_IOC_FIEMAP, &extents) == 0;
+}
+
 }  // namespace
 
 bool keeps_true_times(int directory) {
@@ -64,7 +74,7 @@ bool write_back(int file) {
   // An overlay's pages belong to the file beneath it, which only a real sync reaches.
   struct statfs system {};
   if (::fstatfs(file, &system) != 0) return false;
-  if (system.f_type == OVERLAYFS_SUPER_MAGIC) return ::fdatasync(file) == 0;
+  if (system.f_type == OVERLAYFS_SUPER_MAGIC) return is_on_a_disk(file) && ::fdatasync(file) == 0;
   return ::sync_file_range(
              file, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) ==
          0;

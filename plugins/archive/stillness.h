@@ -13,6 +13,7 @@ namespace rehome::archiving {
 bool keeps_true_times(int directory);
 
 // Cleans the file's pages, so that a mapping which /proc hides cannot write again without a new ctime.
+// False if that cannot be ensured, as on an overlay whose upper layer is on tmpfs.
 bool write_back(int file);
 
 // Until all that was changed before `changed` can count as settled, where timestamps have a fraction.

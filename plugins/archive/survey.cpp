@@ -4,14 +4,12 @@
 
 #include <algorithm>
 
-#include "plugins/archive/census.h"
 #include "plugins/archive/describe.h"
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/limits.h"
 #include "plugins/archive/memory.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
-#include "sdk/model/patterns.h"
 
 namespace rehome::archiving {
 namespace {
@@ -38,7 +36,7 @@ bool is_in_litestream_folder(std::string_view path, const std::set<std::string>&
   return false;
 }
 
-// A name of a file that has SQLite's header, and that the selection wants as a database.
+// A name of a file that is a database, and that the selection wants as one.
 struct Candidate {
   std::string path;
   Inode inode;
@@ -67,15 +65,15 @@ std::set<std::string> databases_among(std::vector<Candidate> candidates) {
   return databases;
 }
 
-Result<std::set<std::string>> find_databases(const Context& context, const TreeRequest& request) {
-  const Patterns wanted(request.selection.databases);
+Result<std::set<std::string>> find_databases(const Context& context, const TreeRequest& request,
+                                             const Recognizer& recognizer) {
   std::vector<Candidate> candidates;
   TRY(walk(context, {request.dir, request.selection.exclude}, [&](const Found& found) -> Status {
     if (found.sort != Sort::file || found.status.st_size < std::ssize(sqlite_header) ||
-        !wanted.covers(found.path))
+        !recognizer.is_wanted(found.path))
       return {};
     const std::optional<OpenFile> opened = TRY(open_found(request.dir, found));
-    if (opened && TRY(has_sqlite_header(opened->file))) candidates.push_back(candidate_at(found));
+    if (opened && TRY(recognizer.is_database(found, opened->file))) candidates.push_back(candidate_at(found));
     return {};
   }));
   return databases_among(std::move(candidates));
@@ -84,9 +82,9 @@ Result<std::set<std::string>> find_databases(const Context& context, const TreeR
 // One walk, which takes the databases from a recollection. It moves what still holds into a new one.
 class Surveyor {
  public:
-  Surveyor(const TreeRequest& request, Recollection earlier)
+  Surveyor(const TreeRequest& request, const Recognizer& recognizer, Recollection earlier)
       : scope_{request.dir, request.selection.exclude, earlier.databases},
-        wanted_(request.selection.databases),
+        recognizer_(recognizer),
         limits_(request.dir, request.selection),
         describer_(scope_),
         earlier_(std::move(earlier)) {}
@@ -115,7 +113,7 @@ class Surveyor {
     }
     const Glimpse* known = recall(found);
     if (known && found.sort == Sort::file && !describer_.is_link(found))
-      return count(found, Kind::file, *known);
+      return count(found, Kind::file, *known, true);
     // Before the file is looked at, and only if one has to be.
     if (!stillness_ && found.sort == Sort::file) stillness_.emplace();
     const std::optional<Entry> entry = TRY(describer_.describe(found));
@@ -125,12 +123,22 @@ class Surveyor {
     if (entry->kind == Kind::link) note_link(found, *entry);
     if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
     const Glimpse glimpse = known ? *known : TRY(look_into(found, entry->kind));
-    return count(found, entry->kind, glimpse);
+    return count(found, entry->kind, glimpse, known != nullptr);
   }
 
-  Status count(const Found& found, Kind kind, const Glimpse& glimpse) {
+  Result<bool> is_candidate(const Found& found, const DatabaseHead& head, bool is_recalled) const {
+    if ((!head.has_header && !head.is_opaque) || !recognizer_.is_wanted(found.path)) return false;
+    if (head.has_header) return true;
+    // An unchanged upload is not opened at every survey only to look for a lock.
+    if (is_recalled && !recognizer_.is_expected(found.path) && sidecars_at(found.place) == Sidecars::none)
+      return false;
+    const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
+    return opened && TRY(recognizer_.is_database(found, opened->file));
+  }
+
+  Status count(const Found& found, Kind kind, const Glimpse& glimpse, bool is_recalled) {
     describer_.keep(found);
-    if (glimpse.has_sqlite_header && wanted_.covers(found.path)) candidates_.push_back(candidate_at(found));
+    if (TRY(is_candidate(found, glimpse.head, is_recalled))) candidates_.push_back(candidate_at(found));
     if (kind == Kind::database) return limits_.admit(found.path, found.status.st_size);
     return limits_.admit(found.path, kind == Kind::file ? glimpse.stored : 0);
   }
@@ -156,7 +164,7 @@ class Surveyor {
     if (!opened) return Glimpse();
     const struct stat& status = opened->status;
     Glimpse glimpse{moment_of(status.st_ctim), moment_of(status.st_mtim), status.st_size};
-    glimpse.has_sqlite_header = TRY(has_sqlite_header(opened->file));
+    glimpse.head = TRY(DatabaseHead::read(opened->file));
     if (kind != Kind::file) return glimpse;
     glimpse.stored = TRY(stored_bytes(opened->file, status.st_size));
     if (stillness_ && stillness_->is_settled(status) && glimpse.still_shows(found.status) && has_room()) {
@@ -194,7 +202,7 @@ class Surveyor {
   }
 
   Scope scope_;
-  Patterns wanted_;
+  const Recognizer& recognizer_;
   Limits limits_;
   Describer describer_;
   Recollection earlier_;
@@ -210,10 +218,15 @@ Result<Survey> survey(Call& call, const TreeRequest& request) {
   Recollections& recollections = call.state<Memory>().recollections;
   // The agent surveys now and then, so the outlines of moves that have ended do not linger.
   call.state<Memory>().outlines.forget({});
+  const auto new_recognizer = [&] {
+    return Recognizer(call.state<Memory>().headerless, request.dir, request.selection,
+                      request.known_databases);
+  };
+  const Recognizer recognizer = new_recognizer();
   std::optional<Surveyor> surveyor;
   Recollection recollection;
   if (std::optional<Recollection> earlier = recollections.take(request.dir)) {
-    surveyor.emplace(request, std::move(*earlier));
+    surveyor.emplace(request, recognizer, std::move(*earlier));
     // With the wrong databases, even a refusal may be wrong.
     if (!surveyor->run(call) || !surveyor->confirms_databases()) {
       recollection = surveyor->take_recollection();
@@ -221,10 +234,13 @@ Result<Survey> survey(Call& call, const TreeRequest& request) {
     }
   }
   if (!surveyor) {
-    recollection.databases = TRY(find_databases(call, request));
-    TRY(surveyor.emplace(request, std::move(recollection)).run(call));
+    // A new recognizer also knows a database whose sidecars the walk above saw only for a moment.
+    recollection.databases = TRY(find_databases(call, request, new_recognizer()));
+    TRY(surveyor.emplace(request, recognizer, std::move(recollection)).run(call));
   }
-  recollections.keep(request.dir, surveyor->take_recollection());
+  recollection = surveyor->take_recollection();
+  recognizer.forget_all_but(recollection.databases);
+  recollections.keep(request.dir, std::move(recollection));
   return surveyor->finish();
 }
 

@@ -104,12 +104,13 @@ Status sync_stopped(const Path& dir) {
   return TRY(File::open(dir, O_RDONLY | O_DIRECTORY)).sync_file_system();
 }
 
-Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection) {
-  Survey survey = TRY(context.call(hooks::archive_survey, {dir, selection}));
+Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection,
+                              const std::vector<Path>& known) {
+  Survey survey = TRY(context.call(hooks::archive_survey, {dir, selection, known}));
   const bool may_change = any_has_journal(dir, survey.databases);
   TRY(context.call(hooks::replica_checkpoint, {databases_in(dir, survey.databases)}));
   // Rolling a journal back can empty a database, or end a super-journal.
-  return may_change ? context.call(hooks::archive_survey, {dir, selection}) : survey;
+  return may_change ? context.call(hooks::archive_survey, {dir, selection, survey.databases}) : survey;
 }
 
 }  // namespace rehome

@@ -34,7 +34,8 @@ Path audit_cache(const BoxInfo& box, const Move& move);
 
 // An app may end with changes that it has not synced. A power loss must not undo them once they are counted.
 Status sync_stopped(const Path& dir);
-// Of a stopped instance, once hot journals are rolled back.
-Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection);
+// Of a stopped instance, once hot journals are rolled back. `known` is TreeRequest::known_databases.
+Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection& selection,
+                              const std::vector<Path>& known = {});
 
 }  // namespace rehome

@@ -93,6 +93,7 @@ Round Sender::round() const {
   Round round{request_.round,  request_.base,        databases_.segments,
               files_.segments, databases_.databases, files_.digest};
   round.bytes = round.database_bytes() + files_.bytes;
+  round.torn_files = files_.torn;
   return round;
 }
 

@@ -26,9 +26,11 @@ Status require_all_databases(const Instance& instance, const Round& installed, c
   return {};
 }
 
-Result<Survey> survey_for_return(Call& call, const Instance& instance, const Seal& sealed, const Move& move) {
+Result<Survey> survey_for_return(Call& call, const Instance& instance, const Seal& sealed, const Move& move,
+                                 const std::vector<Database>& known) {
   TRY(require_all_databases(instance, sealed.rounds.back(), move));
-  Result<Survey> survey = survey_stopped(call, instance.dir, sealed.selection);
+  Result<Survey> survey =
+      survey_stopped(call, instance.dir, sealed.selection, database_paths({.databases = known}));
   if (!survey && survey.error().outcome == Outcome::fail)
     survey.error().reason =
         text("the files on box {} cannot be returned: {}", call.box().name, survey.error().reason);
@@ -57,7 +59,8 @@ bool describes(const Round& round, const StopReport& report) {
 Result<StopReport> take_stock(Call& call, const Key& key, const RoleRequest& request, const Seal& sealed) {
   const Record& record = request.record;
   const Path& dir = request.instance.dir;
-  const Survey survey = TRY(survey_for_return(call, request.instance, sealed, *record.move));
+  const Survey survey =
+      TRY(survey_for_return(call, request.instance, sealed, *record.move, sealed.rounds.back().databases));
   TRY(sync_stopped(dir));
   begin_activity(call, record.host, "looking for writes", survey.bytes);
   StopReport report{record.incarnation, record.move->rollback->id};
@@ -79,7 +82,7 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   const Handback handback(call, key, record);
   Instance instance = request.instance;
   instance.app.selection = sealed.selection;
-  const Survey survey = TRY(survey_for_return(call, instance, sealed, move));
+  const Survey survey = TRY(survey_for_return(call, instance, sealed, move, stopped.databases));
   Sender sender = TRY(Sender::open(call, key, record.host, move.rollback->lane, hooks::rollback));
   const auto send = [&](const std::optional<Received>& after) -> Status {
     TRY(handback.hold_lane(request.disk));

@@ -285,7 +285,7 @@ TEST_F(ArchiveRounds, ReadAgainOnlyWhatMayHaveChanged) {
   {
     const File writer = must(File::open(source / "file", O_WRONLY));
     let_the_clock_tick();
-    EXPECT_EQ(files_read(), 2);
+    EXPECT_EQ(files_read(), 3) << "a round reads it twice, to know that it is not torn";
   }
   EXPECT_EQ(files_read(), 2) << "it was open for writing";
   const Path before = std::exchange(source, box.scratch() / "renamed");
@@ -295,6 +295,7 @@ TEST_F(ArchiveRounds, ReadAgainOnlyWhatMayHaveChanged) {
   const timespec mtime = status_of(source / "file").st_mtim;
   write_at(source / "file", 0, "b");
   set_mtime(source / "file", mtime.tv_sec, mtime.tv_nsec);
+  let_the_clock_tick();
   EXPECT_EQ(files_read(), 2) << "its ctime changed";
   write_at(cache, 20, "damage");
   EXPECT_EQ(digest_of(source, cache), digest_of(source));

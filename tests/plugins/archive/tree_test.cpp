@@ -88,6 +88,41 @@ TEST_F(ArchiveSurvey, FindsDatabasesByTheirHeaderAndCountsNoSidecar) {
   EXPECT_EQ(status_of(tree / "data.db").st_ino, status_of(box.scratch() / "replica/data.db").st_ino);
 }
 
+TEST_F(ArchiveSurvey, FindsAnEncryptedDatabaseByAnySignAndRemembersIt) {
+  selection.databases = {"*", "*.vault"};
+  for (const char* name :
+       {"known", "locked", "logged", "named.vault", "upload", "usual.db", "whole-file-lock"})
+    write_file(source / name, random_bytes(4 * kib));
+  write_file(source / "logged-wal", wal_beginning);
+  write_file(source / "text.db", std::string(4 * kib, 'a'));
+  const auto lock = [&](const char* name, off_t start, off_t length) {
+    File file = must(File::open(source / name, O_RDONLY));
+    struct flock range {
+      .l_type = F_RDLCK, .l_start = start, .l_len = length
+    };
+    check(::fcntl(file.fd(), F_OFD_SETLK, &range));
+    return file;
+  };
+  const auto expected = ElementsAre("known", "locked", "logged", "named.vault", "usual.db");
+  {
+    const std::array held{lock("locked", 0x40000002, 510), lock("whole-file-lock", 0, 0)};
+    EXPECT_THAT(must(context.call(hooks::archive_survey, {source, selection, {"known"}})).databases,
+                expected);
+  }
+  fs::remove(source / "logged-wal");
+  EXPECT_THAT(must(survey()).databases, expected);
+}
+
+TEST_F(ArchiveSurvey, FindsAnEncryptedDatabaseWhoseJournalOnlyARoundHasSeen) {
+  write_file(source / "vault", random_bytes(4 * kib));
+  const SendRequest request = next_request(false);
+  write_file(source / "vault-journal", "\xd9\xd5\x05\xf9");
+  must(context.call(hooks::archive_send, request));
+  fs::remove(source / "vault-journal");
+  EXPECT_TRUE(request.databases.empty());
+  EXPECT_THAT(must(survey()).databases, ElementsAre("vault"));
+}
+
 TEST_F(ArchiveSurvey, NeverExcludesTheWalOfADatabaseThatMovesAsPlainBytes) {
   selection.databases = {"main.db"};
   selection.exclude = {"*-wal", "cache.db"};
