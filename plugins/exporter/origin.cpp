@@ -55,10 +55,24 @@ Found staged_copy(Context& context, const Key& key, const ExportRequest& request
   const Lane& lane = record->staging ? record->staging->lane : record->move->lane;
   const std::optional<Chain> chain = TRY(get_chain(context, key, *record, lane.id));
   if (!chain || chain->rounds.empty()) return std::nullopt;
+  if (const std::vector<Path> torn = torn_paths(chain->rounds.back()); !torn.empty() && !request.staged) {
+    return failure(Code::not_found,
+                   "the store has no standby copy of {}, and its staged copy may be torn in {}; to take that "
+                   "all the same, add --staged",
+                   request.host, join(torn));
+  }
   return Origin{CopyKind::staged, std::nullopt, lane, chain->rounds};
 }
 
 }  // namespace
+
+std::vector<Path> torn_paths(const Round& round) {
+  std::vector<Path> paths = round.torn_files;
+  for (const Database& database : round.databases) {
+    if (!database.whole) paths.push_back(database.path);
+  }
+  return paths;
+}
 
 Result<Origin> find_origin(Context& context, const Key& key, const ExportRequest& request) {
   for (const auto look : {sealed_copy, standby_copy, staged_copy}) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "plugins/common/sealed_data.h"
+#include "plugins/common/sqlite_database.h"
 #include "plugins/exporter/ltx.h"
 #include "plugins/exporter/origin.h"
 #include "sdk/model/disk.h"
@@ -29,10 +30,8 @@ Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host,
 Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
                                          const std::vector<DatabaseFile>& databases) {
   std::vector<Note> warnings;
-  for (const Database& database : round.databases) {
-    if (!database.whole)
-      warnings.push_back({database.path, "it was read while the app wrote, and may be torn"});
-  }
+  for (const Path& path : torn_paths(round))
+    warnings.push_back({path, "it was read while the app wrote, and may be torn"});
   for (const DatabaseFile& database : databases) {
     const Result<Warnings> checked = call.call(hooks::replica_verify, {{database}});
     if (failed_with(checked, Code::corrupt)) {
@@ -69,8 +68,14 @@ Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& re
   if (!TRY(have_digests_of(call, host, last, databases)) ||
       !TRY(has_files_of(call, host, last, tree, origin.selection, scratch / "hashes")))
     return failure(Code::corrupt, "the exported data does not have the copy's digests");
-  for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>())
-    TRY(turn_into_replica(call, tree, database, origin.at.value_or(call.now())));
+  for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>()) {
+    if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {
+      exported.warnings.push_back(
+          {database.path, "it stays a plain file, because Litestream cannot read it"});
+    } else {
+      TRY(turn_into_replica(call, tree, database, origin.at.value_or(call.now())));
+    }
+  }
 
   if (!request.env_file.empty() && origin.carry && origin.carry->env_file) {
     TRY(write_durably(request.env_file, *origin.carry->env_file));

@@ -26,7 +26,7 @@ class Copier {
   Result<StandbyPass> keep(Duration interval) {
     TRY(require_own_data());
     TRY(drop_other_lanes());
-    std::optional<Sender> current = TRY(open_current());
+    std::optional<Sender> current = TRY(open_current(interval));
     if (current) TRY(refresh(contents()->lane, *current));
     if (!current || is_overgrown(current->rounds())) TRY(begin_anew(current, interval));
     return StandbyPass{contents()->copied_at, rest(interval)};
@@ -35,6 +35,7 @@ class Copier {
   // After a move, this box's copy is all that a relocation has until the new holder has made one.
   Result<StandbyPass> give_up() {
     TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
+    call_.state<Memory>().audit.forget(record_.host);
     if (contents() && contents()->incarnation == record_.incarnation && record_.wish != Wish::deleted &&
         record_.holder != call_.box().name) {
       const std::optional<StandbyCopy> newest =
@@ -56,7 +57,7 @@ class Copier {
   DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
 
   Duration rest(Duration interval) const {
-    return call_.state<BusyDatabases>().is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval);
+    return call_.state<Memory>().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval);
   }
 
   // A move holds the row before it touches the directory, and a directory that came back has a new marker.
@@ -87,36 +88,32 @@ class Copier {
 
   // Nothing if no round may be added to the copy's lane. A sender that has lost its base would clear it, and
   // rounds that never come to a commit would fill the store.
-  Result<std::optional<Sender>> open_current() const {
+  Result<std::optional<Sender>> open_current(Duration interval) const {
     if (!contents() || contents()->incarnation != record_.incarnation ||
         contents()->lane.store != own_store())
       return std::nullopt;
     Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
     if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
       return std::nullopt;
-    if (TRY(has_all_segments(sender))) return sender;
+    SegmentAudit& audit = call_.state<Memory>().audit;
+    if (TRY(audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender, interval / 10)))
+      return sender;
     call_.log(Level::warning,
-              text("{}: the store has lost a part of the standby copy, so it is sent anew", record_.host));
+              text("{}: the store has lost a part of the standby copy, or damaged one, so it is sent anew",
+                   record_.host));
     return std::nullopt;
-  }
-
-  // A bucket's lifecycle rule may remove the first round of a lane that has lasted.
-  Result<bool> has_all_segments(const Sender& sender) const {
-    std::map<std::string, int64_t> sizes;
-    const ListRequest lane{sender.store(), keys::lane(record_.host, contents()->lane.id)};
-    for (const ListedObject& object : TRY(call_.call(hooks::store_list, lane)).objects)
-      sizes[object.key] = object.size;
-    const auto is_there = [&](const Segment& segment) { return sizes[segment.key] == segment.size; };
-    return std::ranges::all_of(sender.rounds(), [&](const Round& round) {
-      return std::ranges::all_of(round.database_segments, is_there) &&
-             std::ranges::all_of(round.file_segments, is_there);
-    });
   }
 
   Status refresh(const Lane& lane, Sender& sender) {
     const Stopwatch clock;
     StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender));
     TRY(require_own_data());
+    const std::vector<Path>& torn = copy.contents->rounds.back().torn_files;
+    if (!torn.empty() && (!contents() || contents()->rounds.back().torn_files != torn))
+      call_.log(Level::warning,
+                text("{}: the app overwrites these files faster than they can be read, so the "
+                     "standby copy has them torn: {}",
+                     record_.host, join(torn)));
     TRY(slot_.write(call_, key_, std::move(copy)));
     last_round_ = clock.elapsed();
     return {};

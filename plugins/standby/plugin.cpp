@@ -30,6 +30,10 @@ Result<RelocationSeal> seal(Call& call, const Record& record) {
                    record.host);
   const Move& move = *record.move;
   Seal& made = *copy->contents;
+  if (const std::vector<Path>& torn = made.rounds.back().torn_files; !torn.empty())
+    call.log(Level::warning,
+             text("{}: these files were overwritten while they were copied, and may be torn: {}", record.host,
+                  join(torn)));
   made.move = made.tombstone = move.id;
   made.generation = move.generation;
   made.sealer = move.source;
@@ -46,7 +50,7 @@ Result<RelocationSeal> seal(Call& call, const Record& record) {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("standby");
-  provider.keep([](const Setup&) { return std::make_shared<BusyDatabases>(); });
+  provider.keep([](const Setup&) { return std::make_shared<Memory>(); });
   provider.provide(standby_send, keep_copy,
                    {store_get, store_put, store_list, store_remove, registry_row, registry_timers,
                     runtime_environment, runtime_version, replica_send, archive_survey, archive_send},

@@ -10,8 +10,10 @@ namespace {
 constexpr int most_rounds = 5;
 constexpr int copies_between_tries = 10;
 
-Result<Survey> survey_of(Call& call, const Instance& instance) {
-  return call.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sender) {
+  const std::vector<Path> known =
+      sender.rounds().empty() ? std::vector<Path>() : database_paths(sender.rounds().back());
+  return call.call(hooks::archive_survey, {instance.dir, instance.app.selection, known});
 }
 
 // Databases go first, so that each file that one of them names is in the copy.
@@ -28,13 +30,20 @@ bool has_changed(const Database& database, const std::vector<Round>& earlier) {
          });
 }
 
+// A file that was torn in the round before too is always busy, and another round would not help.
+bool has_newly_torn_file(const Round& round, const std::vector<Round>& earlier) {
+  return std::ranges::any_of(round.torn_files, [&](const Path& path) {
+    return earlier.empty() || std::ranges::count(earlier.back().torn_files, path) == 0;
+  });
+}
+
 // Gives the lane's rounds, of which the last has all that was written before `began`.
 Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance, Sender& sender,
                                             Time& began) {
-  auto& memory = call.state<BusyDatabases>();
+  auto& memory = call.state<Memory>().busy;
   std::set<Path> busy = memory.of(instance.host);
   std::vector<Path> torn;
-  Survey survey = TRY(survey_of(call, instance));
+  Survey survey = TRY(survey_of(call, instance, sender));
   for (int sent = 0; sent < most_rounds; ++sent) {
     began = call.now();
     TRY(send_round(call, instance, survey, {.follows = true, .locked = {busy.begin(), busy.end()}}, sender));
@@ -46,14 +55,18 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
     }
     if (sent > 0) busy.insert(torn.begin(), torn.end());
     memory.set(instance.host, busy);
+    const bool retries_files = sent + 1 < most_rounds && has_newly_torn_file(round, sender.rounds());
     // An idle instance's lane does not grow.
     if (sender.rounds().empty() || !have_same_data(sender.rounds().back(), round)) TRY(sender.commit(0));
 
     // One that has appeared meanwhile went as a plain file, and one that has vanished has no content.
-    const std::vector<Path> surveyed = std::exchange(survey, TRY(survey_of(call, instance))).databases;
-    if (!torn.empty() || surveyed != survey.databases || surveyed != database_paths(round)) continue;
+    const std::vector<Path> surveyed =
+        std::exchange(survey, TRY(survey_of(call, instance, sender))).databases;
+    if (!torn.empty() || retries_files || surveyed != survey.databases || surveyed != database_paths(round))
+      continue;
     std::vector<Round> rounds = sender.rounds();
     rounds.back().databases = round.databases;
+    rounds.back().torn_files = round.torn_files;
     return rounds;
   }
   return waiting(Code::conflict,
@@ -104,7 +117,7 @@ void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
 }
 
 Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
-  TRY(send_round(call, instance, TRY(survey_of(call, instance)), {}, sender));
+  TRY(send_round(call, instance, TRY(survey_of(call, instance, sender)), {}, sender));
   return sender.commit(0);
 }
 
@@ -117,6 +130,7 @@ Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstan
   Seal seal{record.account,    record.app, record.host, record.incarnation, stand_in,
             record.generation, box,        box,         stand_in,           lane};
   seal.selection = instance.app.selection;
+  seal.dir = instance.dir;
   const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
                           box,         box,        instance.dir, instance.port};
   // Whatever fails here would fail after the round too, and everything would be sent at each try.

@@ -6,6 +6,7 @@
 
 #include "plugins/common/sender.h"
 #include "plugins/common/standby_copy.h"
+#include "plugins/standby/segment_audit.h"
 #include "sdk/model/hooks/copies.h"
 
 namespace rehome::standby {
@@ -23,6 +24,12 @@ class BusyDatabases {
   std::mutex mutex_;
   std::map<HostName, std::set<Path>> paths_;
   std::map<HostName, int> calls_;
+};
+
+// The plugin's state.
+struct Memory {
+  BusyDatabases busy;
+  SegmentAudit audit;
 };
 
 // A lane's first round, beside those of an older lane. It is not followed, and may be torn.
