@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "plugins/common/sqlite_database.h"
 #include "plugins/replica/journal.h"
 #include "plugins/replica/stillness.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr Duration patience_with_a_writer = 2s;
 constexpr int most_tries_without_lock = 3;
+constexpr int64_t piece = int64_t{1} << 20U;
 
 std::optional<SharedLock> join_readers(const File& file) {
   for (const Deadline patience(patience_with_a_writer); !patience.passed();
@@ -25,7 +27,6 @@ std::optional<SharedLock> join_readers(const File& file) {
 }
 
 Status write_image(const Context& context, const Image& image, const File& copy) {
-  constexpr int64_t piece = int64_t{1} << 20U;
   std::string bytes;
   for (int64_t offset = 0; offset < image.size(); offset += piece) {
     TRY(context.carry_on());
@@ -54,7 +55,7 @@ Result<std::optional<int64_t>> salts_of_log(const Place& place) {
   return cursor ? std::optional(cursor->salts()) : std::nullopt;
 }
 
-// For a WAL database that its app keeps locked. Until the log restarts, checkpoints write only pages that the
+// Needs no lock. Until the log restarts, checkpoints write only pages that the
 // log still has. So the file, however torn, is at a commit under the log as it is afterwards.
 Result<bool> copy_between_restarts(const Context& context, const Place& place, const File& copy) {
   const std::optional<int64_t> salts = TRY(salts_of_log(place));
@@ -62,10 +63,40 @@ Result<bool> copy_between_restarts(const Context& context, const Place& place, c
   const std::optional<Image> file_alone = TRY(Image::open(context, place, LogPosition()));
   if (!file_alone) return false;
   TRY(write_image(context, *file_alone, copy));
-  const std::optional<Image> image = TRY(Image::open(context, place));
+  Result<std::optional<Image>> opened = Image::open(context, place);
+  if (failed_with(opened, Code::conflict)) return false;
+  const std::optional<Image> image = TRY(std::move(opened));
   if (!image) return false;
   TRY(apply_log(context, *image, copy));
   return TRY(salts_of_log(place)) == salts;
+}
+
+// Needs no lock. The file has every commit while there is no log, and a second read shows that the copy is of
+// that moment.
+Result<bool> copy_between_connections(const Context& context, const Place& place, const File& copy) {
+  if (TRY(place.regular_file(wal_suffix))) return false;
+  const std::optional<Image> image = TRY(Image::open(context, place, LogPosition()));
+  if (!image) return false;
+  TRY(write_image(context, *image, copy));
+  if (TRY(place.regular_file(wal_suffix)) || TRY(image->file().status()).st_size != image->size())
+    return false;
+  for (int64_t offset = 0; offset < image->size(); offset += piece) {
+    TRY(context.carry_on());
+    if (TRY(read_part(image->file(), offset, piece)) != TRY(read_part(copy, offset, piece))) return false;
+  }
+  return true;
+}
+
+// For a WAL database under the checksum VFS. The shared lock would make a closing connection leave its log
+// behind, and the next connection's recovery would drop the commits in it.
+Result<bool> copy_without_lock(const Context& context, const Place& place, const File& copy) {
+  for (const Deadline patience(patience_with_a_writer); !patience.passed();
+       std::this_thread::sleep_for(1ms)) {
+    if (TRY(copy_between_connections(context, place, copy))) return true;
+    const std::optional<Freeze> freeze = TRY(Freeze::take(place));
+    if (TRY(copy_between_restarts(context, place, copy))) return true;
+  }
+  return false;
 }
 
 // The lock does not hold a WAL database's checkpoints back. A freeze does; and without an index to freeze, a
@@ -74,10 +105,6 @@ Result<bool> copy_under_lock(const Context& context, const Place& place, const s
                              const File& copy) {
   const std::optional<File> file = TRY(place.open());
   if (!file) return false;
-  for (int tries = 0; tries < most_tries_without_lock; ++tries) {
-    if (held_by_others(*file, database_lock::shared) != Held::exclusively) break;
-    if (TRY(copy_between_restarts(context, place, copy))) return true;
-  }
   const std::optional<SharedLock> lock = join_readers(*file);
   if (!lock) return false;
   const bool has_writer = held_by_others(*file, database_lock::reserved) != Held::no;
@@ -96,6 +123,19 @@ Result<bool> copy_under_lock(const Context& context, const Place& place, const s
   return TRY(place.stamp())[0] == before;
 }
 
+Result<bool> copy_at_a_commit(const Context& context, const Place& place, const std::vector<Path>& databases,
+                              const File& copy) {
+  const std::optional<File> file = TRY(place.open());
+  if (!file) return false;
+  if (TRY(DatabaseHead::read(*file)).has_page_checksums && TRY(may_be_in_wal_mode(*file)))
+    return copy_without_lock(context, place, copy);
+  for (int tries = 0; tries < most_tries_without_lock; ++tries) {
+    if (held_by_others(*file, database_lock::shared) != Held::exclusively) break;
+    if (TRY(copy_between_restarts(context, place, copy))) return true;
+  }
+  return copy_under_lock(context, place, databases, copy);
+}
+
 }  // namespace
 
 Result<std::optional<Image>> locked_copy(const Context& context, const Place& place,
@@ -103,7 +143,7 @@ Result<std::optional<Image>> locked_copy(const Context& context, const Place& pl
   const Path name = scratch / "locked-copy";
   const File copy = TRY(File::open(name, O_RDWR | O_CREAT | O_TRUNC));
   const auto make = [&]() -> Result<std::optional<Image>> {
-    if (!TRY(copy_under_lock(context, place, databases, copy))) return std::nullopt;
+    if (!TRY(copy_at_a_commit(context, place, databases, copy))) return std::nullopt;
     return Image::open(context, TRY(Place::of(name)));
   };
   Result<std::optional<Image>> image = make();

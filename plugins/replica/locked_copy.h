@@ -5,9 +5,9 @@
 
 namespace rehome::replica {
 
-// Copies the image to a nameless file in `scratch`, under the shared lock unless the app keeps a WAL database
-// locked. Nothing if the database is absent, or cannot be had at a commit just now. `databases` are the
-// instance's files.
+// Copies the image to a nameless file in `scratch`. It takes the shared lock, except for a WAL database that
+// is locked exclusively or has page checksums. Nothing if the database is absent, or cannot be had at a
+// commit just now. `databases` are the instance's files.
 Result<std::optional<Image>> locked_copy(const Context& context, const Place& place,
                                          const std::vector<Path>& databases, const Path& scratch);
 

@@ -71,9 +71,19 @@ def test_every_standby_copy_of_a_busy_database_is_at_a_recent_commit(cluster, ki
         await_copy(cluster)
         exported = export(cluster, f"out-{n}")
         assert boxes.state_in(cluster.root / f"out-{n}")["entries"] == list(range(1, n + 1))
-    assert exported["databases"] == [name]
+    assert exported["databases"] == [name] and served_entries(boxes.a) == list(range(1, 7))
     is_encrypted = kind not in ("plain", "checksums")
     assert [each["reason"] for each in exported["warnings"]] == [UNCHECKED] * is_encrypted
+
+
+def test_standby_copies_cost_an_app_of_the_checksum_vfs_no_commit(cluster):
+    boxes = Boxes(cluster, "checksums", "WAL", PER_REQUEST="1")
+    load = cluster.load(boxes.a, rate=200, first=2)
+    replicate(boxes.a, "100ms")
+    for _ in range(15):
+        await_copy(cluster)
+    load.stop()
+    assert served_entries(boxes.a) == list(range(1, len(load.acked) + 2))
 
 
 def test_a_closed_encrypted_database_is_known_by_databases_and_relocates(cluster):
