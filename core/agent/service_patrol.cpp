@@ -71,8 +71,8 @@ Status ServicePatrol::stop_second_copy(Task& task, const Instance& instance) {
   }
   const std::string subject = text(
       "its service was running on box {}, which it has left, so the agent stops it; anything that it wrote "
-      "there is in {}; add the guard, as `rehome check` there says",
-      station_.box.name, instance.dir);
+      "there is in the app's `dir`; add the guard, as `rehome check` there says",
+      station_.box.name);
   task.log(Level::error, text("{}: {}", instance.host, subject));
   station_.paging.raise_local(
       {instance.host, "", {.rule = second_copy_rule, .subject = subject, .command = "rehome check"}});

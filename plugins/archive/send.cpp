@@ -5,6 +5,7 @@
 #include "plugins/archive/recheck.h"
 #include "plugins/archive/scan.h"
 #include "plugins/common/segments.h"
+#include "sdk/support/boot.h"
 
 namespace rehome::archiving {
 namespace {
@@ -20,6 +21,18 @@ Status publish(Call& call, LedgerDraft& ledger, const Path& path, std::optional<
   TRY(ledger.publish());
   if (outline && TRY(outline->finish(ledger))) outlines_of(call).keep(path, std::move(*outline));
   return {};
+}
+
+// A power loss can keep a write and lose its time, so a ledger's stamps are trusted only in the boot that
+// took them. This file has a line with the boot and the round for each of the last two ledgers.
+Path boots_file(const SendRequest& request) { return request.state_dir / "boots"; }
+
+Result<std::string> boot_line(const RoundId& round) { return text("{} {}\n", TRY(boot_id()), round); }
+
+Result<bool> is_base_of_this_boot(const SendRequest& request) {
+  if (!request.base || request.state_dir.empty()) return false;
+  const std::string lines = TRY(read_if_present(boots_file(request))).value_or("");
+  return lines.find(TRY(boot_line(*request.base))) != std::string::npos;
 }
 
 // Scans by the plan, and stores the changes.
@@ -58,18 +71,23 @@ Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, Ledg
   LedgerDraft ledger =
       TRY(remembers ? LedgerDraft::create(path) : LedgerDraft::create_nameless(call.box().data_dir));
   // With no audit to follow, an exact round trusts no timestamp.
-  const bool read_all = request.stopped && !request.live;
+  const bool is_exact = request.stopped && !request.live;
+  const bool trusts_base = TRY(is_base_of_this_boot(request));
   std::optional<Digest> glance;
-  if (read_all) glance = TRY(glance_at(call, scope));
+  if (is_exact) glance = TRY(glance_at(call, scope));
   std::optional<Outline> outline;
   if (request.live && !request.stopped) outline.emplace(scope);
   SentFiles sent = TRY(send_changes(call, request,
                                     {.base = std::move(base),
-                                     .read_all = read_all,
+                                     .read_all = is_exact || !trusts_base,
                                      .ledger = &ledger,
                                      .outline = outline ? &*outline : nullptr}));
   if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
   if (remembers) TRY(publish(call, ledger, path, std::move(outline)));
+  if (remembers && !request.last) {
+    const std::string base_line = trusts_base ? TRY(boot_line(*request.base)) : "";
+    TRY(write_durably(boots_file(request), base_line + TRY(boot_line(request.round))));
+  }
   TRY(call.fault_point("archive.remembered"));
   return sent;
 }

@@ -11,8 +11,7 @@
 
 #include "plugins/common/data_directory.h"
 #include "plugins/common/own_descriptors.h"
-#include "plugins/common/sidecar_content.h"
-#include "plugins/common/sqlite_files.h"
+#include "plugins/common/sqlite_database.h"
 #include "sdk/model/patterns.h"
 
 namespace rehome {
@@ -26,21 +25,20 @@ std::optional<struct stat> regular_file(const Path& path) {
 }
 
 // Nothing for a file that cannot be read.
-std::optional<bool> has_sqlite_header(const Path& path) {
+std::optional<bool> is_database(const Path& path) {
   // The files of /proc, some of which lose what is read from them, have no size.
   const std::optional<struct stat> found = regular_file(path);
   if (!found || found->st_size < std::ssize(sqlite_header)) return false;
-  const Result<File> file = File::open(path, O_RDONLY | O_NONBLOCK);
-  std::array<char, sqlite_header.size()> head{};
-  if (!file || !file->read_at(0, head)) return std::nullopt;
-  return std::string_view(head.data(), head.size()) == sqlite_header;
+  const Result<bool> answer = File::open(path, O_RDONLY | O_NONBLOCK).and_then([&](const File& file) {
+    return is_sqlite_database(file, AT_FDCWD, path);
+  });
+  return answer ? std::optional(*answer) : std::nullopt;
 }
 
 bool may_belong_to_database(std::string_view path) {
   for (const std::string_view suffix : {std::string_view(), wal_suffix, shm_suffix, journal_suffix}) {
     if (!path.ends_with(suffix)) continue;
-    const Path database = path.substr(0, path.size() - suffix.size());
-    if (has_sqlite_header(database).value_or(true) || looks_like_database(database)) return true;
+    if (is_database(path.substr(0, path.size() - suffix.size())).value_or(true)) return true;
   }
   return false;
 }
@@ -145,16 +143,6 @@ Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, c
   });
 }
 
-bool looks_like_database(const Path& path) {
-  if (has_sqlite_header(path).value_or(false)) return true;
-  // An encrypted database has no header. It is made of whole pages, and has a sidecar while it is written.
-  constexpr off_t least_page = 512;
-  const std::optional<struct stat> found = regular_file(path);
-  if (!found || found->st_size == 0 || found->st_size % least_page != 0) return false;
-  return std::ranges::any_of(sidecar_suffixes, [&](std::string_view suffix) {
-    const std::string sidecar = path.native() + std::string(suffix);
-    return regular_file(sidecar) && has_sidecar_content(AT_FDCWD, sidecar);
-  });
-}
+bool looks_like_database(const Path& path) { return is_database(path).value_or(false); }
 
 }  // namespace rehome

@@ -26,7 +26,7 @@ Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& prog
   process->socket_ = Fd(ends[0]);
   const Fd theirs(ends[1]);
   const File nowhere = TRY(File::open("/dev/null", O_WRONLY));
-  const Command command{.arguments = {program, dir, channel_version}};
+  const Command command{.arguments = {program, dir, channel_version}, .environment = Variables()};
   process->child_.emplace(TRY(process->spawn_for_good(command, {theirs.get(), nowhere.fd(), nowhere.fd()})));
   const std::optional<Process> found = TRY(find_process(process->child_->pid()));
   if (!found) return waiting(Code::unavailable, "the WAL follower has gone");

@@ -94,7 +94,7 @@ def test_a_parking_that_is_cut_short_is_completed_with_every_mode_and_attribute(
     deep.chmod(0o2550)
     replace(a.with_faults().faults / "kill", "park.renamed 1")
     cluster.verb("start", "--to", b.name)
-    assert a.agent.wait() == -signal.SIGKILL
+    assert until(a.agent.poll) == -signal.SIGKILL
     (a.faults / "kill").unlink(missing_ok=True)
     a.start()
     assert cluster.verb("follow")["last"]["outcome"] == "done"

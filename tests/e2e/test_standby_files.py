@@ -67,7 +67,7 @@ def test_a_mapped_write_on_an_overlay_over_tmpfs_reaches_the_copy(cluster):
     if subprocess.run(["mount", "-t", "overlay", "-o", options, "overlay", merged]).returncode != 0:
         pytest.skip("this kernel has no overlayfs")
     cluster.mounts.append(merged)
-    a = cluster.box("ie-1", app={"dir": f"{merged}/{{host}}", "outside": [str(layers)]}).start()
+    a = cluster.box("ie-1", app={"dir": f"{merged}/{{host}}"}).start()
     a.create()
     [files] = merged.glob("*/files")
     (files / "mapped").write_bytes(b"before")

@@ -22,7 +22,7 @@ SERVICE = {
     "plugins": {"manager": {"library": "runtime-command", "config": {
         "start": ["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $! >{env_file}.pid"],
         "stop": ["sh", "-c", "kill $(cat {env_file}.pid) && rm {env_file}.pid"],
-        "status": ["sh", "-c", "cat {env_file}.pid || exit 3"]}}},
+        "status": ["sh", "-c", "cat {env_file}.pid || exit 3"], "guarded": ["true"]}}},
     "apps": {"idle": {"runtime": "manager"}},
 }
 
@@ -103,6 +103,13 @@ def copied(cluster):
     a.run("box", "cordon", a.name)
 
 
+def parked(cluster):
+    """A source that has parked its copy, in an offline move that is open."""
+    a, b = deploy(cluster)
+    cluster.advance(b, "open")
+    until((a.data / "run" / HOST / "usage.json").exists)
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):
@@ -148,5 +155,5 @@ def restore(file, cluster, **config):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for each in (sealing, landing, returned, copied):
+    for each in (sealing, landing, returned, copied, parked):
         store(each, folder / f"{each.__name__}.tar.xz")

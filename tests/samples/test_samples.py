@@ -27,7 +27,8 @@ FORMATS = {
     "StoredChannel": "store/builds/*/channels/*", "StoredSettings": "store/settings/*",
     "StoredToken": "store/tokens/*", "Tree": "*/process.json", "WiringNote": "*.wiring.json",
     "Progress": "store/moves/*/progress.a.json", "FlatIndex": None, "Cordons": "store/cordons.json",
-    "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json",
+    "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json", "Usage": "*/usage.json",
+    "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
 }
 
 
@@ -87,6 +88,22 @@ def test_a_stored_standby_copy_is_relocated_and_a_stored_service_moves(cluster, 
     a.start()
     cluster.ops.run("move", "run", "idle.example.com", "--to", b.name, "--offline")
     assert cluster.verb("start", "--to", a.name, status=3)["code"] == "box_cordoned"
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_a_stored_open_move_finishes_and_the_note_on_its_parked_copy_is_read(cluster, number):
+    a, b, _ = carry_on(cluster, HERE / number / "parked.tar.xz")
+    assert cluster.verb("follow")["last"]["outcome"] == "done" and b.entries() == [50]
+    # The archive has rounded the files' times.
+    until(lambda: "has changed since it was parked" in a.run("prune").stdout)
+
+
+@pytest.mark.parametrize("number", SETS)
+def test_what_was_parked_without_a_note_is_kept(cluster, number):
+    a, _, _ = carry_on(cluster, HERE / number / "parked.tar.xz")
+    cluster.verb("follow")
+    a.parked("parked.json")[0].unlink()
+    until(lambda: "ever arrived anywhere else" in a.run("prune").stdout)
 
 
 def test_every_format_has_a_sample():

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "plugins/common/processes.h"
+#include "sdk/model/disk.h"
 
 namespace rehome::runtime {
 namespace {
@@ -29,17 +30,30 @@ T read_as(std::string_view bytes) {
   return object;
 }
 
+struct Mount {
+  Path point;
+  Path upper_layer;  // Of an overlay.
+};
+
+Path unescaped(std::string_view word) { return replace_all(std::string(word), "\\040", " "); }
+
 // By the length of the folder that each shows, so that a mount of a whole file system comes before a bind
 // mount. A line is "ID PARENT DEVICE FOLDER MOUNT_POINT OPTIONS... - KIND SOURCE OPTIONS".
-std::multimap<size_t, Path> local_mounts() {
+std::multimap<size_t, Mount> local_mounts() {
+  constexpr std::string_view upper_option = "upperdir=";
   const std::string table = read_proc_file("/proc/self/mountinfo").value_or(std::nullopt).value_or("");
-  std::multimap<size_t, Path> mounts;
+  std::multimap<size_t, Mount> mounts;
   for (const std::string_view line : split(table, '\n')) {
     const std::vector<std::string_view> words = split(line, ' ');
     const auto dash = std::ranges::find(words, "-");
     if (words.end() - dash < 2 || dash - words.begin() < 6 || std::ranges::count(local_kinds, dash[1]) == 0)
       continue;
-    mounts.emplace(words[3].size(), replace_all(std::string(words[4]), "\\040", " "));
+    Mount mount{unescaped(words[4])};
+    for (const std::string_view option : split(words.back(), ',')) {
+      if (option.starts_with(upper_option) && words[3] == "/")
+        mount.upper_layer = unescaped(option.substr(upper_option.size()));
+    }
+    mounts.emplace(words[3].size(), std::move(mount));
   }
   return mounts;
 }
@@ -57,7 +71,10 @@ std::optional<WriteWatch> WriteWatch::begin() {
 
 void WriteWatch::mark_file_systems() {
   mounts_.clear();
-  for (const auto& [length, mount] : local_mounts()) {
+  overlays_.clear();
+  for (const auto& [length, each] : local_mounts()) {
+    const Path& mount = each.point;
+    if (!each.upper_layer.empty()) overlays_.try_emplace(each.upper_layer, mount);
     struct statfs found {};
     if (::statfs(mount.c_str(), &found) != 0) continue;
     const FileSystemId id{found.f_fsid.__val[0], found.f_fsid.__val[1]};
@@ -84,7 +101,13 @@ Path WriteWatch::locate(std::string_view record) const {
                                       O_PATH | O_CLOEXEC));
   std::error_code gone;
   const Path path = std::filesystem::read_symlink(text("/proc/thread-self/fd/{}", folder.get()), gone);
-  return gone ? Path() : path / record.substr(0, record.find('\0'));
+  if (gone) return {};
+  const Path file = path / record.substr(0, record.find('\0'));
+  // A write through an overlay is also reported for the layer that takes it.
+  for (const auto& [layer, overlay] : overlays_) {
+    if (is_within(file, layer)) return overlay / file.lexically_relative(layer);
+  }
+  return file;
 }
 
 void WriteWatch::read_events(const std::function<void(int64_t pid, const Locate&)>& hear) const {

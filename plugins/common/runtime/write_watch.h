@@ -32,6 +32,7 @@ class WriteWatch {
 
   Fd group_;
   std::map<FileSystemId, Path> mounts_;
+  std::map<Path, Path> overlays_;  // The mount point of each, by its upper layer.
 };
 
 }  // namespace rehome::runtime
