@@ -94,6 +94,7 @@ def moves() -> Json:
         "cut": key("duration", "For stopping the app and sealing.", "5m"),
         "landing": key("duration", "For landing on the target.", "2m"),
         "release": key("duration", "For a rollback's target to let go.", "10m"),
+        "stall": key("duration", "How long a cut may make no progress before the source serves again.", "5s"),
         "outage": key("duration", "How long a stopped source waits for the store.", "10s"),
     })
     return section({

@@ -61,6 +61,7 @@ void read_deadlines(const Setting& setting, Deadlines& deadlines) {
   section["cut"].read(deadlines.cut);
   section["landing"].read(deadlines.landing);
   section["release"].read(deadlines.release);
+  section["stall"].read(deadlines.stall);
   section["outage"].read(deadlines.outage);
 }
 

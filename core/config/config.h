@@ -72,6 +72,7 @@ struct Deadlines {
   Duration cut = 5min;
   Duration landing = 2min;
   Duration release = 10min;  // Of a rollback's target.
+  Duration stall = 5s;       // How long a cut may make no progress.
   Duration outage = 10s;     // How long a stopped source waits for the store before it serves again.
 };
 

@@ -1,5 +1,6 @@
 #include "core/wiring/task.h"
 
+#include "core/wiring/store_deadline.h"
 #include "core/wiring/wiring.h"
 
 namespace rehome {
@@ -12,7 +13,8 @@ Task::Task(const Task& whole, Duration timeout)
       hook_(whole.hook_),
       deadline_(std::min(timeout, whole.deadline_.left())),
       depth_(whole.depth_),
-      interceptor_(whole.interceptor_) {}
+      interceptor_(whole.interceptor_),
+      store_deadline_(whole.store_deadline_) {}
 
 Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
     : wiring_(caller.wiring_),
@@ -20,7 +22,8 @@ Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
       hook_(&hook),
       deadline_(std::min(timeout, caller.deadline_.left())),
       depth_(caller.depth_ + 1),
-      interceptor_(caller.interceptor_) {}
+      interceptor_(caller.interceptor_),
+      store_deadline_(caller.store_deadline_) {}
 
 Result<Value> Task::invoke(const char* hook, const Value& args, const Streams& streams) {
   return wiring_.dispatch(*this, hook, args, streams).result;
@@ -28,7 +31,11 @@ Result<Value> Task::invoke(const char* hook, const Value& args, const Streams& s
 
 bool Task::is_wired(const HookInfo& hook) const { return wiring_.is_wired(hook.name); }
 
-Duration Task::time_left() const { return stop_.stop_requested() ? 0ms : deadline_.left(); }
+Duration Task::time_left() const {
+  if (stop_.stop_requested()) return 0ms;
+  const std::optional<Duration> shared = store_ ? store_deadline_->left(*store_) : std::nullopt;
+  return std::min(deadline_.left(), shared.value_or(no_deadline));
+}
 
 void Task::log(Level level, std::string_view message) const { wiring_.log().write(level, message); }
 

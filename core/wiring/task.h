@@ -8,6 +8,7 @@
 
 namespace rehome {
 
+class StoreDeadline;
 class Task;
 class Wiring;
 
@@ -56,6 +57,12 @@ class Task final : public Context {
   void intercept_with(Interceptor& interceptor) { interceptor_ = &interceptor; }
   Interceptor* interceptor() const { return interceptor_; }
 
+  // Likewise: the store calls share `deadline`, which may be null.
+  void bound_store_calls(StoreDeadline* deadline) { store_deadline_ = deadline; }
+  StoreDeadline* store_deadline() const { return store_deadline_; }
+  // For a provider's task: it serves a call to `store`, and so has no more time than that store has left.
+  void serve_store(std::string store) { store_ = std::move(store); }
+
   static constexpr Duration no_deadline = 24h * 365 * 100;
 
  private:
@@ -65,6 +72,8 @@ class Task final : public Context {
   Deadline deadline_{no_deadline};
   int depth_ = 0;
   Interceptor* interceptor_ = nullptr;
+  StoreDeadline* store_deadline_ = nullptr;
+  std::optional<std::string> store_;
   std::atomic<int> stubbed_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "core/config/store_routes.h"
 #include "core/wiring/child_environment.h"
 #include "core/wiring/script.h"
+#include "core/wiring/store_deadline.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/items.h"
 #include "sdk/model/hooks/store.h"
@@ -75,6 +76,28 @@ std::vector<std::string> providers_of(const Config& config, const HookInfo& hook
   return binding.plugins;
 }
 
+// `task` is the provider's.
+Result<Value> within_store_deadline(Task& task, const Value& args,
+                                    const std::function<Result<Value>()>& call) {
+  StoreDeadline* deadline = task.store_deadline();
+  if (deadline == nullptr) return call();
+  const std::string& store = args["store"].as_string();
+  Failure silent = waiting(Code::unavailable, "the store is out of reach, and the cut cannot wait for it");
+  if (deadline->left(store) == 0ms) return silent;
+  task.serve_store(store);
+  deadline->note_call(store, Duration(args["timeout"].as_int()));
+  Result<Value> result = call();
+  const bool is_up = !result && deadline->left(store) == 0ms;
+  const bool is_unanswered =
+      failed_with(result, Code::unavailable) || (!result && result.error().outcome == Outcome::unknown);
+  // A call that was interrupted says nothing about the store.
+  deadline->note_end(store, !is_up && !is_unanswered);
+  if (!is_up || !failed_with(result, Code::cancelled)) return result;
+  // A write may have been sent, and its outcome must stay in doubt.
+  silent.value().outcome = result.error().outcome;
+  return silent;
+}
+
 }  // namespace
 
 Wiring::Wiring(Config config) : Wiring(std::move(config), std::make_shared<Secrets>()) {}
@@ -139,7 +162,8 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
   HookReply reply;
   for (const std::string& provider : providers_of(config_, *known, bound, args)) {
     Task task(caller, *known, std::min(timeout, allowed));
-    Result<Value> result = ask(provider, task, bound, args, streams);
+    const auto call = [&] { return ask(provider, task, bound, args, streams); };
+    Result<Value> result = known->group() == "store" ? within_store_deadline(task, args, call) : call();
     if (reply.result) reply.result = std::move(result);
     reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
   }
