@@ -7,7 +7,7 @@ namespace rehome {
 
 REHOME_ENUM(Verb, seal, flip, open, finish, abort)
 
-REHOME_ENUM(Resolution, retry, target_lost, source_lost, accept_difference)
+REHOME_ENUM(Resolution, retry, target_lost, source_lost, accept_difference, serve_sealed)
 
 struct ResolveRequest {
   Resolution resolution = Resolution::retry;

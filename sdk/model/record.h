@@ -14,7 +14,7 @@ REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, 
             reverting, rolling_back)
 // What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
 REHOME_ENUM(Step, start, relocate, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck,
-            recovered, retry, target_lost, source_lost, accept_difference)
+            recovered, retry, target_lost, source_lost, accept_difference, serve_sealed)
 // Whether it is one that `move resolve` takes.
 constexpr bool is_resolution(Step step) { return step >= Step::retry; }
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
@@ -65,7 +65,9 @@ struct Rollback {
   RollbackId id;
   Lane lane;               // For the target's writes.
   bool recovered = false;  // The source has taken the instance back, so the target's copy is out of date.
-  REHOME_FIELDS(id, lane, recovered)
+  // An operator has given up the target's writes: the source is to serve the copy that it sealed.
+  bool serves_sealed = false;
+  REHOME_FIELDS(id, lane, recovered, serves_sealed)
 };
 
 struct Move {

@@ -59,8 +59,11 @@ struct Findings {
   // While preparing: as far as this role goes, the cut may begin.
   bool ready = false;
 
+  // A rollback's source: it serves the sealed copy, so the target's writes are only in the target's copy.
+  bool serves_sealed = false;
+
   REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
-                paused_at, tombstone, cleared_to_open, staged, ready, build)
+                paused_at, tombstone, cleared_to_open, staged, ready, build, serves_sealed)
 };
 
 struct Report {

@@ -103,6 +103,20 @@ struct ApplyRequest {
   REHOME_FIELDS(host, store, round, staging, memory, seed, selection, last)
 };
 
+// Applies a rollback's return to the source's own, stopped directory. Nothing there is overwritten or removed
+// before it is durable in `replaced`, and what the round does not change is not touched.
+struct PatchRequest {
+  HostName host;
+  std::string store;
+  Round round;  // Authenticated by the caller. With no base of its own, it replaces all that moves.
+  Round base;   // What `dir` held before the first try.
+  Path dir;
+  Selection selection;
+  Path replaced;     // A parked folder on the file system of `dir`. docs/formats-files.md has its layout.
+  std::string user;  // The app's, as in AssembleRequest.
+  REHOME_FIELDS(host, store, round, base, dir, selection, replaced, user)
+};
+
 struct DatabaseFile {
   Path path;  // Relative to the instance's directory; errors give this name.
   Path file;  // Where it is now.
@@ -209,6 +223,9 @@ inline constexpr Hook<FollowedHost> replica_unfollow{"replica.unfollow", trait::
 inline constexpr Hook<ApplyRequest, DatabaseFiles> replica_apply{
     "replica.apply", data_writer,
     "Applies a round's pages durably, and says where each of its databases is staged."};
+inline constexpr Hook<PatchRequest> replica_patch{"replica.patch", data_writer,
+                                                  "Writes a returned round's pages into the source's own "
+                                                  "databases, and parks the pages that they replace."};
 inline constexpr Hook<DatabaseDigestRequest, Digests> replica_digest{
     "replica.digest", data_reader,
     "Reads databases in full, commits in a WAL included, and gives their digests."};
@@ -225,6 +242,9 @@ inline constexpr Hook<SendRequest, SentFiles> archive_send{
 inline constexpr Hook<ApplyRequest> archive_apply{
     "archive.apply", data_writer,
     "Applies a round's files durably, and writes nothing outside the staging directory."};
+inline constexpr Hook<PatchRequest> archive_patch{
+    "archive.patch", data_writer,
+    "Applies a returned round's files to the source's own directory, and parks what they replace."};
 inline constexpr Hook<AssembleRequest, Assembled> archive_assemble{
     "archive.assemble", data_writer,
     "Links the staged databases into the staged tree, and gives everything its owner, mode and time."};

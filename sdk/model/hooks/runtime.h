@@ -93,6 +93,17 @@ struct PostRequest {
   REHOME_FIELDS(instance, path, timer, due)
 };
 
+struct PortWatchRequest {
+  Instance instance;
+  bool begin = false;  // True before the app is started. False ends the watch, and asks what it saw.
+  REHOME_FIELDS(instance, begin)
+};
+
+struct PortUse {
+  bool unused = false;  // It is certain that nothing has listened on the port since the watch began.
+  REHOME_FIELDS(unused)
+};
+
 struct BuildName {
   std::string build;  // Empty for an app with no `version` command.
   REHOME_FIELDS(build)
@@ -141,6 +152,9 @@ inline constexpr Hook<PostRequest> runtime_post{"runtime.post", 0,
 inline constexpr Hook<InstanceRequest, RuntimeWarnings> runtime_check{
     "runtime.check", 0,
     "Says what an operator should mend, such as a service that could start past its fence."};
+inline constexpr Hook<PortWatchRequest, PortUse> runtime_watch_port{
+    "runtime.watch_port", 0,
+    "Begins or ends a watch that can prove that an app never listened, so that no client reached it."};
 inline constexpr Hook<InstanceRequest, BuildName> runtime_version{
     "runtime.version", 0, "Names the build that would run here, by the app's `version` command."};
 
