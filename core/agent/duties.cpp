@@ -1,6 +1,7 @@
 #include "core/agent/duties.h"
 
 #include <algorithm>
+#include "core/moves/deadlines.h"
 
 namespace rehome {
 namespace {
@@ -37,6 +38,13 @@ bool works_beside_app(const Record& record, const BoxName& box) {
 bool is_in_pause(const Record& record, const BoxName& box) {
   return (is_live_between(record, State::stopping, State::sealed) && record.move->source == box) ||
          (is_live_between(record, State::landing, State::landed) && record.move->target == box);
+}
+
+bool may_keep_app_waiting(const Record& record, const BoxName& box) {
+  const bool has_gone_back =
+      is_live_between(record, State::reverting, State::reverting) || has_just_given_up_cut(record);
+  return (is_live_between(record, State::stopping, State::landed) || has_gone_back) &&
+         record.move->source == box && !record.move->is_lost(box);
 }
 
 bool awaits_cut(const Record& record, const BoxName& box) {

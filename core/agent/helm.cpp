@@ -27,8 +27,7 @@ void see_slot_freed(Task& task, const MoveId& move) {
 }  // namespace
 
 Duration Helm::time_left(const Task& task) {
-  const std::optional<MoveClock::Limit> limit =
-      clock_.limit_of(cursor_.record()->move.value(), deadlines_of(task));
+  const std::optional<MoveClock::Limit> limit = clock_.limit_of(cursor_.record().value(), deadlines_of(task));
   return limit ? limit->left : Task::no_deadline;
 }
 
@@ -41,15 +40,41 @@ Result<bool> Helm::judge(Task& task) {
     if (const Status allowed = check_stubs_allow_move(task, record); !allowed)
       return abort(task, allowed.error().reason);
   }
-  const std::optional<MoveClock::Limit> limit = clock_.limit_of(move, deadlines_of(task));
+  const std::optional<MoveClock::Limit> limit = clock_.limit_of(record, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
-  const std::vector<Report> reports =
-      gather_evidence(task, task.wiring().config(), record).value_or(Evidence()).reports;
-  const auto waits =
-      std::ranges::find_if(reports, [](const Report& report) { return !report.findings.reason.empty(); });
-  return abort(task, waits == reports.end()
-                         ? limit->reason
-                         : text("{}, as on box {}, {}", limit->reason, waits->box, waits->findings.reason));
+  return abort(task, with_cause(task, limit->reason));
+}
+
+std::string Helm::with_cause(Task& task, const std::string& reason) {
+  std::vector<Report> reports = reporter_.newest();
+  const auto waits = [](const Report& report) { return !report.findings.reason.empty(); };
+  if (std::ranges::none_of(reports, waits))
+    reports =
+        gather_evidence(task, task.wiring().config(), cursor_.record().value()).value_or(Evidence()).reports;
+  const auto found = std::ranges::find_if(reports, waits);
+  return found == reports.end() ? reason
+                                : text("{}, as on box {}, {}", reason, found->box, found->findings.reason);
+}
+
+Result<bool> Helm::end_stalled_cut(Task& task, bool may_prepare_again) {
+  const Record& record = cursor_.record().value();
+  const std::string stalled =
+      text("the cut made no progress for {} in state {}, which moves.deadlines.stall allows",
+           format_duration(deadlines_of(task).stall), record.state());
+  const std::string reason = with_cause(task, stalled);
+  const bool awaits_target = reason == stalled && record.holder != station_.box.name;
+  return give_up_cut(
+      task, awaits_target ? text("{}, as box {} gave no sign of life", stalled, record.holder) : reason,
+      may_prepare_again);
+}
+
+Result<bool> Helm::give_up_cut(Task& task, const std::string& reason, bool may_prepare_again) {
+  if (!may_prepare_again) return abort(task, reason);
+  task.log(Level::warning,
+           text("{}: the cut is put off, and the app serves here: {}", cursor_.record()->host, reason));
+  TRY(cursor_.take(transition(task, Step::start, Actor::source)));
+  TRY(write(task));
+  return true;
 }
 
 Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
@@ -63,7 +88,7 @@ Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<P
   }
   if (proposal->step == Step::stuck && move.stuck) return false;
   // A role speaks for its own work. The gates are the core's to pass.
-  if (proposal->step == unprompted_step(move, actor) ||
+  if (proposal->step == unprompted_step(move, actor) || proposal->step == Step::start ||
       (proposal->step == Step::abort && !goes_back_by_itself(move)))
     return failure(Code::forbidden, "the {} may not propose the step {}", actor, proposal->step);
   Transition step = transition(task, proposal->step, actor);
@@ -76,7 +101,7 @@ Result<std::optional<Transition>> Helm::through_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
   const BoxName& box = station_.box.name;
   const std::optional<Step> step = unprompted_step(*record.move, actor);
-  if (!step) return std::nullopt;
+  if (!step || clock_.rest_before_cut(record, deadlines_of(task)) > 0ms) return std::nullopt;
   const Evidence evidence = is_in_pause(record, box)
                                 ? Evidence{record, task.now(), station_.box.silent_after, reporter_.newest()}
                                 : TRY(gather_evidence(task, task.wiring().config(), record));
@@ -116,9 +141,15 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
   if (step.step == Step::flip) stand_aside(task, cursor_);
   TRY(reporter_.flush(task));
   if (step.step == Step::cut && cursor_.record()->state() == State::stopping) {
-    await_watching_target(task, before);
+    const bool is_watched =
+        await_watching_target(task, before, std::min(deadlines_of(task).stall, Deadlines().stall));
     // The move may have been aborted meanwhile, and the app is then better left alone.
     TRY(cursor_.read(task));
+    if (const Record& record = cursor_.record().value(); !is_watched && record.state() == State::stopping) {
+      return give_up_cut(task,
+                         text("box {} gave no sign of life when the cut was to begin", before.move->target),
+                         cuts_given_up(record) < most_cuts_given_up);
+    }
   }
   return true;
 }

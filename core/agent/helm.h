@@ -15,10 +15,12 @@ class Helm {
   Helm(Station& station, RecordCursor& cursor, Reporter& reporter)
       : station_(station), cursor_(cursor), reporter_(reporter) {}
 
-  // Until the nearest deadline of the move, which the cursor's record must have for these three.
+  // Until the nearest deadline of the move, which the cursor's record must have for these four.
   Duration time_left(const Task& task);
   // Aborts it past that, and pages if it is stuck.
   Result<bool> judge(Task& task);
+  // Takes the move back to preparing if it may, and otherwise aborts it.
+  Result<bool> end_stalled_cut(Task& task, bool may_prepare_again);
   // After a role's pass.
   Result<bool> steer(Task& task, const Report& report, const std::optional<Proposal>& proposal);
 
@@ -30,6 +32,9 @@ class Helm {
  private:
   Result<std::optional<Transition>> through_gate(Task& task, Actor actor);
   Transition transition(Task& task, Step step, Actor actor) const;
+  // Adds what a box says that it waits for.
+  std::string with_cause(Task& task, const std::string& reason);
+  Result<bool> give_up_cut(Task& task, const std::string& reason, bool may_prepare_again);
   Result<bool> abort(Task& task, const std::string& reason);
   Result<bool> take(Task& task, const Transition& step);
 

@@ -1,8 +1,13 @@
-// Serves the `progress` hook: adds up what plugins say, and publishes it a few times a second.
+// Serves the `progress` hook: adds up what plugins say, and publishes it a few times a second. That is done
+// on a thread of each move's own, so no work waits for the store on its account.
 #pragma once
 
+#include <thread>
+
 #include "core/agent/switchboard.h"
+#include "core/agent/waker.h"
 #include "sdk/model/hooks/seams.h"
+#include "sdk/model/record.h"
 #include "sdk/model/report.h"
 
 namespace rehome {
@@ -11,8 +16,11 @@ class ProgressBoard {
  public:
   explicit ProgressBoard(const Switchboard& switchboard);
 
-  // Steps for a host count between these two.
-  void open(const Record& record);
+  // Steps for a host count between these two. In a pause, give the cut's `stores`. The progress is then also
+  // published each second as a pulse, which tells the other box that this one is at work, and tells `stores`
+  // that a store which is slow to take a segment still answers.
+  void open(const Record& record, StoreDeadline* stores = nullptr);
+  // Nothing is published after it has returned.
   void close(const HostName& host);
 
  private:
@@ -20,13 +28,24 @@ class ProgressBoard {
     std::string operation;
     Progress progress;
     Time began;
-    Deadline quiet;
+    bool has_changed = false;
+    StoreDeadline* stores = nullptr;
+    std::string data_store;
+    Deadline next_pulse;
   };
+  struct Entry {
+    Line line;
+    std::jthread publisher;
+  };
+
   void hear(const ProgressStep& step);
+  // The caller holds the lock.
+  void start_publisher(const HostName& host, Entry& entry);
+  void publish(const HostName& host, const std::stop_token& stop);
 
   const Switchboard& switchboard_;
   std::mutex mutex_;
-  std::map<HostName, Line> lines_;
+  std::map<HostName, Entry> entries_;
 };
 
 }  // namespace rehome

@@ -7,24 +7,24 @@
 namespace rehome {
 namespace {
 
-constexpr Duration patience_for_target = 1s;
 constexpr Duration longest_silence = 500ms;
 
-Status await_report(Context& context, const ObjectAddress& address) {
-  for (const Deadline patience(patience_for_target); !patience.passed();) {
+Result<bool> await_report(Context& context, const ObjectAddress& address, Duration longest) {
+  for (const Deadline patience(longest);;) {
     const std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
-    if (!stored || TRY(from_document<Report>(stored->bytes, address.key)).state > State::preparing) break;
+    if (!stored || TRY(from_document<Report>(stored->bytes, address.key)).state > State::preparing)
+      return true;
+    if (patience.passed()) return false;
     TRY(context.call(hooks::store_wait, {address.store, address.key, stored->version, patience.left()}));
   }
-  return {};
 }
 
 }  // namespace
 
-void await_watching_target(Context& context, const Record& record) {
+bool await_watching_target(Context& context, const Record& record, Duration patience) {
   const Move& move = record.move.value();
-  static_cast<void>(
-      await_report(context, keys::report(record.host, move.id.str(), name_of(Part::target), move.target)));
+  const ObjectAddress report = keys::report(record.host, move.id.str(), name_of(Part::target), move.target);
+  return await_report(context, report, patience).value_or(true);
 }
 
 void stand_aside(Context& context, RecordCursor& cursor) {

@@ -2,6 +2,7 @@
 
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
+#include "core/wiring/store_deadline.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
@@ -62,12 +63,17 @@ Status Reporter::flush(Task& task) {
     if (published) unpublished_.erase(unpublished_.begin());
   }
   // The very change that is to be announced may have had this turn cancelled.
-  if (Task uninterrupted(task.wiring()); std::exchange(has_news_, false)) bump_serial(uninterrupted);
+  Task uninterrupted(task.wiring());
+  uninterrupted.bound_store_calls(task.store_deadline());
+  if (std::exchange(has_news_, false)) bump_serial(uninterrupted);
   return published;
 }
 
 Status Reporter::publish(Task& task, Report report) {
-  TRY(station_.heartbeat.flush());
+  // No gate of a live cut reads the fleet entry, and its write would not heed the cut's deadline.
+  const bool is_in_cut =
+      task.store_deadline() != nullptr && task.store_deadline()->is_set() && report.state != State::reverting;
+  if (!is_in_cut) TRY(station_.heartbeat.flush());
   const std::optional<Report> previous = stored_[report.role];
   // If the write is in doubt, the next pass reads what the store really has.
   stored_.erase(report.role);

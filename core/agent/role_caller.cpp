@@ -35,7 +35,8 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
   }
   told_unarmed_.erase(role.name);
   const State state = request.record.state();
-  if (&role == &hooks::source && (state == State::preparing || state == State::stopping)) {
+  if (&role == &hooks::source && !request.cut_off &&
+      (state == State::preparing || state == State::stopping)) {
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
     if (row) TRY(check_has_one_place(task.wiring().config(), *row));
   }
@@ -54,7 +55,8 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
 Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleRequest& request) {
   const std::optional<Move>& move = request.record.move;
   const BoxName& box = station_.box.name;
-  if (!move || move->id == guarded_in_ || !request.settle.empty() || move->is_lost(box)) return {};
+  if (!move || move->id == guarded_in_ || !request.settle.empty() || request.cut_off || move->is_lost(box))
+    return {};
   const State first_state = move->mode == Mode::live ? State::preparing : State::stopping;
   const bool is_asked = &role == &hooks::landing || (&role == &hooks::source && move->source == box);
   if (move->state != first_state || !is_asked) return {};

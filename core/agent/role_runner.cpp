@@ -51,15 +51,18 @@ RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
       cursor_(host),
       reporter_(station, host),
       caller_(station, host),
-      helm_(station, cursor_, reporter_) {}
+      helm_(station, cursor_, reporter_),
+      cut_(box_) {}
 
 Duration RoleRunner::turn(Task& task) {
   const Stopwatch clock;
   has_begun_turn_ = false;
+  task.bound_store_calls(&cut_.stores());
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // An interrupted turn still tells what it has done.
   Task uninterrupted(task.wiring());
+  uninterrupted.bound_store_calls(&cut_.stores());
   if (const Status told = helm_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
       !told && next)
     next = Failure(told.error());
@@ -72,6 +75,7 @@ Duration RoleRunner::turn(Task& task) {
     if (const Status served = outlast_outage(task); !served)
       task.log(Level::warning, text("{}: {}", host_, served.error()));
   }
+  cut_.stores().begin_anew();
   lock_.reset();
   return time_to_next_turn(task, !next || *next != Next::rest, clock.elapsed());
 }
@@ -80,7 +84,7 @@ Duration RoleRunner::turn(Task& task) {
 Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Duration spent) {
   Duration longest = std::min(task.wiring().config().moves.heartbeat, come_back_);
   if (active_ && cursor_.record() && cursor_.record()->move)
-    longest = std::min(longest, std::max(100ms, helm_.time_left(task)));
+    longest = std::min(longest, std::max(100ms, std::min(helm_.time_left(task), cut_.time_left(task))));
   if (outage_ && !outage_->passed()) longest = std::min(longest, outage_->left());
   if (was_cut_short || held_up_)
     return std::min(longest, std::max(retries_.next(), failed_ ? 2 * spent : 0ms));
@@ -104,12 +108,11 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
   if (record.move && TRY(helm_.judge(task))) return Next::go_on;
+  if (cut_.has_stalled(task, record) && TRY(helm_.end_stalled_cut(task, cut_.may_prepare_again(record))))
+    return Next::go_on;
   if (awaits_cut(record, box_)) return watch_cut(task, record);
-  if (is_in_pause(record, box_)) {
-    station_.progress.close(host_);
-  } else {
-    station_.progress.open(record);
-  }
+  TRY(serve_after_cut(task, record));
+  station_.progress.open(record, is_in_pause(record, box_) ? &cut_.stores() : nullptr);
   if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
       may_be_about_to_route(record, reporter_.newest())) {
     keeper_.turn(task, Keeper::Extent::start_only);
@@ -141,6 +144,8 @@ Result<RoleRunner::Next> RoleRunner::watch_cut(Task& task, const Record& record)
 Status RoleRunner::take_stock(Task& task, bool read) {
   if (read) TRY(cursor_.read(task));
   if (!cursor_.record()) return {};
+  cut_.follow(task, *cursor_.record());
+  if (!is_in_pause(*cursor_.record(), box_)) station_.progress.close(host_);
   const bool has_old_journals = !TRY(caller_.old_journals(*cursor_.record())).empty();
   if (!lock_ && (has_old_journals || !works_beside_app(*cursor_.record(), box_))) {
     lock_.emplace(TRY(station_.disk.lock_host(host_)));
@@ -233,6 +238,10 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   if (!record.move && answer.proposal)
     return failure(Code::forbidden, "the {} proposed a step with no move in flight", duty.part);
   if (record.move && TRY(helm_.steer(task, report, answer.proposal))) return Next::go_on;
+  // A data store that has used its time up is not waited for again: the next step ends the cut.
+  if (is_in_pause(record, box_) &&
+      cut_.stores().longest_silence() >= task.wiring().config().moves.deadlines.stall)
+    return Next::read;
   return answer.again ? Next::read : Next::rest;
 }
 
@@ -303,8 +312,9 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
 // one, and journals that it never will, may serve again with no word from the store.
 Status RoleRunner::outlast_outage(Task& task) {
   const std::optional<Record>& seen = cursor_.record();
-  if (!seen || !is_in_pause(*seen, box_) || seen->move->source != box_) return {};
-  if (!outage_) outage_.emplace(task.wiring().config().moves.deadlines.outage);
+  if (!seen || !may_keep_app_waiting(*seen, box_) || served_again_at_ == seen->revision) return {};
+  if (!outage_)
+    outage_.emplace(task.wiring().config().moves.deadlines.outage - cut_.stores().longest_silence());
   if (!outage_->passed() || served_without_store_) return {};
   if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
   RoleRequest request = TRY(caller_.request_for(task, *seen));
@@ -312,12 +322,34 @@ Status RoleRunner::outlast_outage(Task& task) {
   const std::optional<Findings> sealer = TRY(caller_.ask(task, hooks::sealer, request)).findings;
   if (!sealer || sealer->phase != Phase::reverted) return {};
   task.log(Level::warning,
-           text("{}: the store is out of reach, so the move is given up and the app serves here", host_));
-  request.record.move->state = State::reverting;
+           text("{}: the store is out of reach, so the cut is given up and the app serves here", host_));
+  // The keeper must not wait for the store either.
+  cut_.stores().give_up("");
+  TRY(serve_again(task, request));
+  served_without_store_ = true;
+  return {};
+}
+
+// Once the record says that the move prepares again. An agent that restarts does this once more, which is
+// harmless.
+Status RoleRunner::serve_after_cut(Task& task, const Record& record) {
+  if (!has_just_given_up_cut(record) || record.move->source != box_) return {};
+  if (served_again_at_ < record.history.back().revision) {
+    if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
+    TRY(serve_again(task, TRY(caller_.request_for(task, record))));
+    lock_.reset();
+  }
+  served_again_at_ = record.revision;
+  // The rounds beside the app have all the time that they need.
+  cut_.stores().set_patience(std::nullopt);
+  return {};
+}
+
+Status RoleRunner::serve_again(Task& task, RoleRequest request) {
+  request.cut_off = true;
   TRY(caller_.ask(task, hooks::source, request));
   keeper_.turn(task, Keeper::Extent::start_only);
   TRY(caller_.ask(task, hooks::source, request));
-  served_without_store_ = true;
   return {};
 }
 

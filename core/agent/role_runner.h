@@ -2,6 +2,7 @@
 // on.
 #pragma once
 
+#include "core/agent/cut_watch.h"
 #include "core/agent/duties.h"
 #include "core/agent/helm.h"
 #include "core/agent/keeper.h"
@@ -35,6 +36,8 @@ class RoleRunner {
   Status allow_for_stubs(Task& task, const Record& record, const Duty& duty, const Report* previous);
   void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
   Status outlast_outage(Task& task);
+  Status serve_after_cut(Task& task, const Record& record);
+  Status serve_again(Task& task, RoleRequest request);
   Duration time_to_next_turn(const Task& task, bool was_cut_short, Duration spent);
 
   Station& station_;
@@ -45,7 +48,9 @@ class RoleRunner {
   Reporter reporter_;
   RoleCaller caller_;
   Helm helm_;
-  MoveId joined_;  // Stands in for a wiring note that the disk did not take.
+  CutWatch cut_;
+  int64_t served_again_at_ = 0;  // A revision that had the app serving again after a cut was given up.
+  MoveId joined_;                // Stands in for a wiring note that the disk did not take.
   std::pair<MoveId, int64_t> noted_;
   std::optional<FileLock> lock_;
   std::optional<Deadline> outage_;

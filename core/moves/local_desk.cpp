@@ -114,7 +114,8 @@ Refusable<View> view_from_store(Task& task, const Record& record) {
   if (const std::optional<BoxName> busy = busy_box(evidence)) {
     view.progress = get_object<Progress>(task, keys::progress(record.host, operation_of(record), *busy))
                         .value_or(std::nullopt);
-    if (view.progress && view.progress->state != view.state) view.progress.reset();
+    if (view.progress && (view.progress->state != view.state || view.progress->activity.empty()))
+      view.progress.reset();
   }
   return view;
 }

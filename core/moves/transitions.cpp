@@ -26,6 +26,7 @@ constexpr std::array rules{
 
     Rule{Mode::live,    Step::start,  State::none,         State::preparing,    Actor::person},
     Rule{Mode::live,    Step::cut,    State::preparing,    State::stopping,     Actor::source},
+    Rule{Mode::live,    Step::start,  State::stopping,     State::preparing,    Actor::source},
     Rule{Mode::live,    Step::seal,   State::stopping,     State::sealing,      Actor::source},
     Rule{Mode::live,    Step::sealed, State::sealing,      State::sealed,       Actor::sealer},
     Rule{Mode::live,    Step::flip,   State::sealed,       State::landing,      Actor::sealer},

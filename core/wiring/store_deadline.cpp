@@ -19,7 +19,7 @@ bool StoreDeadline::is_set() const {
 void StoreDeadline::note_call(const std::string& store, Duration expected) {
   const std::lock_guard lock(mutex_);
   Store& called = stores_[store];
-  ++called.calls;
+  if (called.calls++ == 0 && Clock::now() - called.last_end > 1s) called.silent_since.reset();
   const Clock::time_point due = Clock::now() + expected;
   called.silent_since = std::min(called.silent_since.value_or(due), due);
 }
@@ -28,7 +28,7 @@ void StoreDeadline::note_end(const std::string& store, bool was_answered) {
   const std::lock_guard lock(mutex_);
   Store& called = stores_[store];
   --called.calls;
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = called.last_end = Clock::now();
   if (!was_answered) {
     called.silent_since = std::min(called.silent_since.value_or(now), now);
   } else {
@@ -37,8 +37,8 @@ void StoreDeadline::note_end(const std::string& store, bool was_answered) {
 }
 
 std::optional<Duration> StoreDeadline::left_for(const Store& store) const {
-  if (!patience_ || (!store.silent_since && !store.is_given_up)) return std::nullopt;
-  if (store.is_given_up) return 0ms;
+  if (patience_ && store.is_given_up) return 0ms;
+  if (!patience_ || !store.silent_since || store.calls == 0) return std::nullopt;
   return std::max(0ms, std::chrono::ceil<Duration>(*store.silent_since + *patience_ - Clock::now()));
 }
 
@@ -52,7 +52,7 @@ Duration StoreDeadline::longest_silence() const {
   const std::lock_guard lock(mutex_);
   Duration longest = 0ms;
   for (const auto& [url, store] : stores_) {
-    if (store.silent_since)
+    if (store.silent_since && (store.is_given_up || store.calls > 0 || Clock::now() - store.last_end <= 1s))
       longest = std::max(longest, std::chrono::duration_cast<Duration>(Clock::now() - *store.silent_since));
   }
   return longest;
@@ -66,7 +66,7 @@ void StoreDeadline::give_up(const std::string& store) {
 void StoreDeadline::begin_anew() {
   const std::lock_guard lock(mutex_);
   for (auto& [url, store] : stores_) {
-    if (left_for(store) == 0ms) store = {store.calls};
+    if (store.is_given_up) store = {store.calls};
   }
 }
 

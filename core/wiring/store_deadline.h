@@ -11,9 +11,9 @@
 
 namespace rehome {
 
-// A store is silent from the first call that it leaves unanswered until it answers any. Once it has been
-// silent for the patience, every call to it fails at once. A store is named by its URL, as in a hook's
-// arguments. Any thread may use this.
+// A store is silent from the first call that it leaves unanswered until it answers any, or is not called for
+// a second. Once it has been silent for the patience, every call to it fails at once. A store is named by its
+// URL, as in a hook's arguments. Any thread may use this.
 class StoreDeadline {
  public:
   // With no patience there is no deadline.
@@ -39,6 +39,7 @@ class StoreDeadline {
   struct Store {
     int calls = 0;  // Those that are under way.
     std::optional<Clock::time_point> silent_since;
+    Clock::time_point last_end;
     bool is_given_up = false;
   };
 

@@ -87,12 +87,13 @@ Result<Value> within_store_deadline(Task& task, const Value& args,
   task.serve_store(store);
   deadline->note_call(store, Duration(args["timeout"].as_int()));
   Result<Value> result = call();
-  const bool is_up = !result && deadline->left(store) == 0ms;
-  const bool is_unanswered =
-      failed_with(result, Code::unavailable) || (!result && result.error().outcome == Outcome::unknown);
-  // A call that was interrupted says nothing about the store.
-  deadline->note_end(store, !is_up && !is_unanswered);
-  if (!is_up || !failed_with(result, Code::cancelled)) return result;
+  const bool was_answered =
+      result || (result.error().outcome != Outcome::unknown && result.error().code != Code::unavailable &&
+                 result.error().code != Code::cancelled);
+  const bool is_up = !was_answered && deadline->left(store) == 0ms;
+  if (is_up) deadline->give_up(store);
+  deadline->note_end(store, was_answered);
+  if (!is_up || result.error().code != Code::cancelled) return result;
   // A write may have been sent, and its outcome must stay in doubt.
   silent.value().outcome = result.error().outcome;
   return silent;

@@ -114,6 +114,7 @@ class Source {
 
   Result<RoleAnswer> play() {
     if (!is_holder_) TRY(disown_foreign_directory(call_, instance_));
+    if (request_.cut_off) return give_up_cut();
     switch (move_.state) {
       case State::preparing:
         return prepare();
@@ -399,6 +400,18 @@ class Source {
     TRY(serve_own_copy(call_, record_, instance_, move_.id.str(), move_.generation));
     journal_->released = true;
     return journal_.save("released");
+  }
+
+  // If the move prepares again, its next cut begins with a new journal.
+  Result<RoleAnswer> give_up_cut() {
+    if (!journal_.exists()) return RoleAnswer{};
+    if (!journal_->released) {
+      TRY(serve_again());
+      return RoleAnswer{};
+    }
+    if (journal_->paused_at) TRY(route_here(call_, moment()));
+    if (move_.state == State::preparing) TRY(journal_.remove());
+    return RoleAnswer{};
   }
 
   Result<RoleAnswer> revert() {

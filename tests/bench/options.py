@@ -16,6 +16,7 @@ CASES = {
     "incremental": "the bytes of a round after a small change",
     "bandwidth": "the rate of a round under a limit",
     "offline": "offline moves, staged and not, and a dirty rollback",
+    "stalls": "how long the app is down when the store, the target or a backup holds a cut up",
     "idle": "an agent with 10,000 stopped instances",
     "hook": "an in-process hook call",
 }

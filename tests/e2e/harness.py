@@ -164,7 +164,9 @@ class Box:
         self.agent = None
         self.config = {
             "box": name, "data_dir": "data", "key_file": str(cluster.key), "store": f"file://{cluster.store}",
-            "moves": {"heartbeat": "500ms", "silent_after": "10m"}, "apps": {
+            # Tests hold cuts up on purpose, and a loaded machine may do that too.
+            "moves": {"heartbeat": "500ms", "silent_after": "10m", "deadlines": {"stall": "10m"}},
+            "apps": {
                 "ledger": {
                     "command": ["/usr/bin/python3", "-S",
                                 str(cluster.root / "ledger.py")], "port": self.port, "env":

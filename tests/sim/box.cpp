@@ -15,7 +15,7 @@ store: sim://control
 moves:
   heartbeat: 5s
   silent_after: 20s
-  deadlines: {preparing: 40s, cut: 15s, landing: 8s, release: 20s, outage: 1s}
+  deadlines: {preparing: 40s, cut: 15s, landing: 8s, release: 20s, stall: 3s, outage: 1s}
 hooks: {store: world, clock: world, runtime: world, fault: world, page: world}
 )";
 

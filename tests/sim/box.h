@@ -58,6 +58,11 @@ struct Box {
   Micros disk_full_until{0};
   Micros sick_until{0};
   Micros stray_until{0};
+
+  // When the last fault ends that excuses the box from serving, and the last that keeps it from the store.
+  Micros own_faults_end{0};
+  Micros store_faults_end{0};
+  bool may_have_sealed = false;  // Since the app last started here.
 };
 
 // Of the calling process's box.

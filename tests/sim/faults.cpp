@@ -117,6 +117,11 @@ int Faults::strike(Fault fault, Box& box) {
   const Micros lasts = duration();
   const Micros until = scheduler().now() + lasts;
   count("fault", name_of(fault));
+  if (fault == Fault::partition || fault == Fault::unreliable_store) {
+    box.store_faults_end = std::max(box.store_faults_end, until);
+  } else if (fault != Fault::stray) {
+    box.own_faults_end = std::max(box.own_faults_end, until);
+  }
   tell("FAULT {} on {}, for {} ms", fault, box.name(), lasts / 1ms);
   if (fault == Fault::kill || fault == Fault::power_loss || fault == Fault::kill_then_power_loss)
     scheduler().after(lasts, [&box] { box.start(); });

@@ -32,6 +32,25 @@ void Judge::check_step() {
   for (const Inode* inode : guarded_) {
     if (inode->names == 0) violation("a file of the app's was deleted");
   }
+  check_source_comes_back();
+}
+
+// Until the target may have started the app, nothing but a fault of the source's own keeps the app down for
+// long. Once the source may have sealed, it needs the store too.
+void Judge::check_source_comes_back() {
+  const std::optional<Move>& move = record_.move;
+  const bool can_go_back = move && move->mode == Mode::live && move->lost.empty() &&
+                           record_.wish == Wish::running &&
+                           (move->state <= State::landed || move->state == State::reverting);
+  const Box* source = can_go_back ? world().find(move->source) : nullptr;
+  if (source == nullptr || source->runs_app() || damage_ != Damage::none) {
+    down_since_ = scheduler().now();
+    return;
+  }
+  const Micros owed_since = std::max(
+      {down_since_, source->own_faults_end, source->may_have_sealed ? source->store_faults_end : 0us});
+  if (scheduler().now() > owed_since + longest_abandoned_cut)
+    violation("the app is still down in state {}, though box {} could serve", move->state, source->name());
 }
 
 void Judge::see_shown(std::string_view where, std::string_view shown) {
@@ -146,7 +165,7 @@ bool Judge::asks_to_stop(const Box& box) const {
 void Judge::see_start(Box& box) const {
   tell("the app starts on {}", box.name());
   box.was_asked_to_stop = asks_to_stop(box);
-  box.has_proven_stop = box.has_lost_unsynced = false;
+  box.has_proven_stop = box.has_lost_unsynced = box.may_have_sealed = false;
 }
 
 // An agent may act on a record that has been replaced since.

@@ -22,6 +22,10 @@ enum class Damage {
   lasting      // It may stay stuck.
 };
 
+// How long the app may be down in a cut that does not succeed, and once all faults have ended.
+constexpr Micros longest_abandoned_cut = 15s;
+constexpr Micros longest_recovery = 30s;
+
 class Judge {
  public:
   // Empty while every promise holds. Only the first counts.
@@ -78,6 +82,7 @@ class Judge {
     Micros at{0};
   };
 
+  void check_source_comes_back();
   void see_record(Record next);
   void see_event(const Event& event, const Move& move);
   void see_handover(const std::string& key);
@@ -95,6 +100,7 @@ class Judge {
   std::optional<Variables> environment_;
   std::set<Time> timers_fired_;
   Micros move_began_{0};
+  Micros down_since_{0};
   Micros sealed_at_ = never;
   Damage damage_ = Damage::none;
   bool is_mended_ = true;

@@ -72,6 +72,7 @@ Result<ClockReading> read_clock(Call& /*call*/, const Nothing& /*request*/) {
 Status pass_fault_point(Call& /*call*/, const FaultPoint& fault) {
   count("point", fault.point);
   tell("at {}", fault.point);
+  if (fault.point == "sealer.journal.sealed") world().own_box().may_have_sealed = true;
   world().reach(world().own_box(), Moment::fault_point);
   scheduler().sleep(dice().between(1us, 200us));
   return {};

@@ -121,6 +121,8 @@ void Stage::settle() {
     person.tend();
     const std::string found = unrest(person, began);
     if (found.empty() || (world().judge.is_abandoned() && scheduler().now() > began + 20s)) return;
+    if (world().judge.last_acknowledgement() < began && scheduler().now() > began + longest_recovery)
+      return world().judge.violation("the app does not serve long after the last fault, as {}", found);
     if (scheduler().now() > began + time_to_settle)
       return world().judge.violation("nothing settles, as {}", found);
     const int64_t revision = world().judge.record().revision;

@@ -23,8 +23,10 @@ struct RoleRequest {
   std::string settle;
   // The newest that the agent knows: this box's own, stored or not, and while preparing the other box's.
   std::vector<Report> reports;
-  // The store has been out of reach for too long in a live cut, and `record` is the last that was seen. A
-  // sealer that has not tried to write its seal answers that it has reverted, and does nothing else.
+  // A live cut is given up, because it has stalled or the store is out of reach; `record` is the last that
+  // was seen. A sealer that has not tried to write its seal answers that it has reverted, and does nothing
+  // else. A source is called twice: it lets the app run, and once the agent has started that, it routes
+  // requests to it.
   bool cut_off = false;
   // While this stays the same, so does each hook's provider.
   int64_t wiring = 0;

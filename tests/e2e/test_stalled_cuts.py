@@ -1,0 +1,133 @@
+"""A cut that gets nowhere is given up, and the app serves on the source again."""
+import contextlib
+import signal
+import sqlite3
+import threading
+
+import pytest
+
+from harness import HOST, until
+from s3_cluster import S3Live
+
+
+def with_default_deadlines(live):
+    for box in (live.a, live.b):
+        box.rewire(moves={"deadlines": None})
+    return live
+
+
+def steps(cluster):
+    return [(event["from"], event["to"]) for event in cluster.verb("log")]
+
+
+def backup_of(box):
+    db = sqlite3.connect(f"file:{box.dir()}/app.db?mode=ro", uri=True)
+    db.execute("SELECT * FROM ledger").fetchall()
+    return contextlib.closing(db)
+
+
+def test_a_backup_that_comes_during_the_cut_puts_the_cut_off_until_it_has_gone(live):
+    live.a.recording("route.pause", "route.point", "route.resume")
+    live.to_stopping()
+    with backup_of(live.a):
+        live.unblock()
+        with_default_deadlines(live).await_state("preparing")
+        until(live.a.serves)
+        live.a.write(2)
+        until(lambda: "has the instance's data open" in live.cluster.view()["waiting"])
+        assert [hook for hook in live.a.heard() if hook.startswith("route.")][-1] == "route.resume"
+    assert live.end()["outcome"] == "done"
+    live.assert_only(live.b, [1, 2])
+
+
+def test_a_source_that_is_killed_as_it_puts_a_cut_off_serves_when_its_agent_is_back(live):
+    live.to_stopping()
+    with backup_of(live.a):
+        (live.a.faults / "kill").write_text("source/registry.release_hold 1")
+        live.unblock()
+        with_default_deadlines(live)
+        assert until(live.a.agent.poll) == -signal.SIGKILL and live.cluster.state() == "preparing"
+        until(live.a.start().serves)
+        live.a.write(2)
+    live.assert_only(live.b, [1, 2])
+
+
+def test_an_obstacle_that_shows_only_in_the_cut_ends_the_move_after_a_few_tries(live):
+    live.a.rewire(hooks={"route.pause": {"exec": ["sh", "-c", "exit 75"]}}, moves={"deadlines": {"stall": "200ms"}})
+    last = live.run(status=4)["last"]
+    assert "moves.deadlines.stall" in last["reason"] and "the script of route.pause" in last["reason"]
+    assert steps(live.cluster).count(("stopping", "preparing")) == 3
+    live.assert_only(live.a, [1])
+
+
+def test_a_source_serves_again_soon_after_the_targets_agent_has_died_in_the_cut(live):
+    live.to_stopping()
+    live.b.kill()
+    live.unblock()
+    live.a.rewire(moves={"deadlines": None})
+    assert "box uk-1 gave no sign of life" in live.end()["reason"]
+    until(live.a.serves)
+    live.a.write(2)
+    live.b.start()
+    live.assert_only(live.a, [1, 2])
+
+
+def test_the_app_is_not_stopped_for_a_target_whose_agent_has_died_just_before_the_cut(live):
+    live.to_preparing()
+    live.b.kill()
+    pid = live.a.json("instance", "show", HOST)["pid"]
+    live.a.rewire(moves={"deadlines": {"stall": "200ms"}})
+    live.unblock()
+    assert "gave no sign of life when the cut was to begin" in live.end()["reason"]
+    assert live.a.json("instance", "show", HOST)["pid"] == pid
+
+
+@pytest.mark.parametrize("side, half", [("a", "seal"), ("b", "land")])
+def test_a_cut_that_is_at_work_for_longer_than_a_stall_is_not_given_up(live, side, half):
+    """The work goes on until the box has published more pulses than fit into the stall."""
+    gate, place = live.cluster.root / "go-on", getattr(live, side)
+    record = live.cluster.record_file()
+    wait = f"grep -q '\"state\":\"preparing\",\"from' {record} || until test -e {gate}; do sleep 0.05; done"
+    for box in (live.a, live.b):
+        scripts = {"seal": f"cat {box.root}/item", "land": f"echo here >{box.root}/item"}
+        scripts[half] = f"{wait}; {scripts[half]}" if box is place else scripts[half]
+        box.rewire(items={"slow": {name: {"exec": ["sh", "-c", script]} for name, script in scripts.items()}},
+                   moves={"deadlines": None})
+    (live.a.root / "item").write_text("here\n")
+    live.start()
+    until(lambda: live.cluster.state() == ("stopping" if side == "a" else "landing"))
+    pulse, seen = live.cluster.store / "moves" / HOST / live.id / f"progress.{place.name}.json", set()
+
+    def has_pulsed_for_long():
+        with contextlib.suppress(FileNotFoundError):
+            seen.add(pulse.read_text())
+        return len(seen) > 9 or live.cluster.state() == "none"
+
+    until(has_pulsed_for_long)
+    gate.touch()
+    assert live.end()["outcome"] == "done"
+
+
+@pytest.mark.parametrize("silent", ["every request", "writes", "the data store"])
+def test_a_store_that_stops_answering_before_the_seal_gets_one_deadline_for_all_its_calls(s3, minio, silent):
+    cluster = s3(minio, proxy={})
+    live = with_default_deadlines(S3Live(cluster))
+    live.to_preparing()
+    answers = threading.Event()
+    is_held = {"every request": lambda method, path: True, "writes": lambda method, path: method == "PUT",
+               "the data store": lambda method, path: cluster.buckets["uk"] in path}[silent]
+
+    def hold_up_once_the_app_is_stopped(method, path, _headers):
+        if "source/runtime.stop" in (live.a.faults / "points").read_text() and is_held(method, path):
+            answers.wait()
+
+    cluster.proxy.gate = hold_up_once_the_app_is_stopped
+    try:
+        live.unblock()
+        until(lambda: "source/runtime.stop" in (live.a.faults / "points").read_text())
+        until(live.a.serves)
+        assert "the cut cannot wait for it" in live.a.log()
+        live.a.write(2)
+    finally:
+        answers.set()
+    assert live.end()["outcome"] == "aborted" and live.a.entries() == [1, 2]
