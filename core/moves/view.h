@@ -65,9 +65,13 @@ struct View {
   std::string upgrade;            // From which build to which, once a target has landed another.
   std::optional<Time> copied_at;  // Of a relocation: when the standby copy that it lands was made.
   std::vector<Stub> stubs;        // Of the move in flight.
+  std::string problem;            // Why `serving` is `unhealthy`.
+  int64_t restarts = 0;
+  std::string last_exit;
+  std::optional<Time> last_exit_at;
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
                 can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
-                reason, rollback, lost, upgrade, copied_at, stubs)
+                reason, rollback, lost, upgrade, copied_at, stubs, problem, restarts, last_exit, last_exit_at)
 };
 
 struct MoveList {

@@ -22,8 +22,11 @@ struct Health {
   std::string http;
   std::vector<std::string> command;
   Duration timeout = 30s;
-  Duration soak = 0s;
-  REHOME_FIELDS(http, command, timeout, soak)
+  Duration soak = 5s;       // How long the app must stay healthy on a move's target.
+  Duration interval = 10s;  // Between the checks of a healthy app.
+  Duration grace = 30s;     // How long the app may stay unhealthy before an operator is paged.
+  bool restart = false;     // Whether the app is also restarted then.
+  REHOME_FIELDS(http, command, timeout, soak, interval, grace, restart)
 };
 
 // Which part of an instance's directory moves, and how. Patterns are shell globs on paths relative to the

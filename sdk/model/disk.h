@@ -83,7 +83,9 @@ struct Marker {
   bool had_workshop = false;
   // After an offline move or a relocation, until the app has been healthy here: what it used on the source.
   std::vector<UsedDatabase> awaited_databases;
-  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop, awaited_databases)
+  // Whether any box has ever made a standby copy of the instance. Nothing: not yet looked up.
+  std::optional<bool> had_standby;
+  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop, awaited_databases, had_standby)
 };
 
 }  // namespace rehome

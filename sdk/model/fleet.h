@@ -38,7 +38,11 @@ struct ServedHost {
   int64_t bytes = 0;
   int64_t revision = 0;  // Of the record that the box last acted on.
   std::string problem;   // Why the app is not running or not healthy, if it should be.
-  REHOME_FIELDS(host, running, bytes, revision, problem)
+  bool soaking = false;  // This run of the app has not yet been healthy for `health.soak`.
+  int64_t restarts = 0;  // After an exit or a hang, since the instance came to this box.
+  std::string last_exit;
+  std::optional<Time> last_exit_at;
+  REHOME_FIELDS(host, running, bytes, revision, problem, soaking, restarts, last_exit, last_exit_at)
 };
 
 struct RoleState {

@@ -212,8 +212,22 @@ Status write_durably(const Path& path, std::string_view bytes, mode_t mode) {
   };
   ::unlink(temporary.c_str());
   Status published = publish();
+  const int number = errno;
   if (!published) ::unlink(temporary.c_str());
+  errno = number;  // For write_json_even_if_full.
   return published;
+}
+
+Status write_json_even_if_full(const Path& path, std::string bytes) {
+  constexpr size_t sector = 512;
+  Status replaced = write_durably(path, bytes);
+  if (replaced || (errno != ENOSPC && errno != EDQUOT)) return replaced;
+  const Result<File> file = File::open(path, O_WRONLY | O_NOFOLLOW);
+  if (!file) return replaced;
+  bytes.resize(std::max(bytes.size(), static_cast<size_t>(TRY(file->status()).st_size)), ' ');
+  if (bytes.size() > sector) return replaced;
+  TRY(file->write_at(0, bytes));
+  return file->sync();
 }
 
 Status rename_durably(const Path& from, const Path& to) {

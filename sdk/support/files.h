@@ -98,6 +98,9 @@ Status sync_directory(const Path& directory);
 // Replaces the file in one step, by way of `temporary_of(path)`, and makes missing parents private.
 // Writers of one path must take turns.
 Status write_durably(const Path& path, std::string_view bytes, mode_t mode = private_file);
+// The same for a small JSON file that a restart needs. If the disk is full, it overwrites the existing file
+// in place, padded with spaces. That is done only within the first sector, which a power loss cannot tear.
+Status write_json_even_if_full(const Path& path, std::string bytes);
 Path temporary_of(const Path& path);
 // Never replaces anything: Code::conflict when `to` exists.
 Status rename_durably(const Path& from, const Path& to);

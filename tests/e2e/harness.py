@@ -171,8 +171,8 @@ class Box:
                     "command": ["/usr/bin/python3", "-S",
                                 str(cluster.root / "ledger.py")], "port": self.port, "env":
                     {"PORT": "{port}", "WITNESS":
-                     str(cluster.witness)}, "health": {"http": "/healthz", "timeout": f"{PATIENCE}s"},
-                    "user": getpass.getuser()
+                     str(cluster.witness)}, "health":
+                    {"http": "/healthz", "timeout": f"{PATIENCE}s", "soak": "0s"}, "user": getpass.getuser()
                 }
             }
         }

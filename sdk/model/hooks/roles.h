@@ -58,7 +58,9 @@ struct WatchRequest {
   Duration release = 10min;  // This box's deadline for a rollback's release.
   // What this box has fired, and none of its pagers has taken when it was tried.
   std::vector<InstanceAlert> untaken;
-  REHOME_FIELDS(records, release, untaken)
+  // This box's incidents that are not yet resolved.
+  std::vector<InstanceAlert> open;
+  REHOME_FIELDS(records, release, untaken, open)
 };
 
 struct WatchAnswer {

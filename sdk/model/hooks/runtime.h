@@ -17,7 +17,9 @@ struct RunState {
   bool running = false;
   int64_t pid = 0;  // Of the app's main process.
   bool fenced = false;
-  REHOME_FIELDS(running, pid, fenced)
+  std::string
+      last_exit;  // How an app that does not run has ended, such as "exit status 1", if that is known.
+  REHOME_FIELDS(running, pid, fenced, last_exit)
 };
 
 struct FenceRequest {
@@ -73,7 +75,9 @@ struct ProbeRequest {
   Instance instance;
   Duration patience = 0ms;              // How long to keep trying; it tries once at least.
   std::vector<UsedDatabase> databases;  // What the app used on the box that it came from.
-  REHOME_FIELDS(instance, patience, databases)
+  // A periodic check of an app that has passed a full probe. It skips the search of the app's processes.
+  bool health_only = false;
+  REHOME_FIELDS(instance, patience, databases, health_only)
 };
 
 struct LaunchEnvironment {
