@@ -48,7 +48,7 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
           app.regions,
           problem.empty() ? problem_with_runtime(wiring, app) : problem,
           std::move(filled_by),
-          free_bytes_at(place) - config.moves.reserve_bytes,
+          free_bytes_at(place) - config.box.reserve_bytes,
           app.selection.exclude,
           app.outside,
           app.health.soak};

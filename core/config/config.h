@@ -80,7 +80,6 @@ struct MoveSettings {
   std::vector<Mode> modes{Mode::offline, Mode::live};
   int64_t max_moves = 1;
   Duration heartbeat = 20s;
-  int64_t reserve_bytes = int64_t{64} << 20U;  // What a move must leave free on this box.
   int64_t bandwidth = 0;  // Bytes a second for rounds that go while their app serves. 0: no limit.
   Deadlines deadlines;
 };

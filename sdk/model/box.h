@@ -14,7 +14,8 @@ struct BoxInfo {
   std::string store;             // The control store's URL.
   std::string data_store;        // This box's data store; empty when that is the control store.
   Duration silent_after = 2min;  // A box whose fleet entry is older is silent, and a report stale.
-  REHOME_FIELDS(name, region, data_dir, key_file, store, data_store, silent_after)
+  int64_t reserve_bytes = int64_t{64} << 20U;  // What this box's bulk writes must leave free on a disk.
+  REHOME_FIELDS(name, region, data_dir, key_file, store, data_store, silent_after, reserve_bytes)
 };
 
 struct Setup {

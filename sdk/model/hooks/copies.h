@@ -10,7 +10,9 @@ namespace rehome {
 struct StandbyPass {
   std::optional<Time> copied_at;      // Of this box's copy in the store, while it keeps one.
   std::optional<Duration> come_back;  // Nothing: not before the record changes.
-  REHOME_FIELDS(copied_at, come_back)
+  // Set while copies are made less often than the row asks, to spare the app: the interval that applies.
+  std::optional<Duration> stretched_interval;
+  REHOME_FIELDS(copied_at, come_back, stretched_interval)
 };
 
 struct StandbySummary {
@@ -19,7 +21,8 @@ struct StandbySummary {
   Time at;  // It has all that was written before then, by the clock of `box`.
   int64_t bytes = 0;
   Lane lane;
-  REHOME_FIELDS(box, generation, at, bytes, lane)
+  std::optional<Duration> stretched_interval;  // As in StandbyPass.
+  REHOME_FIELDS(box, generation, at, bytes, lane, stretched_interval)
 };
 
 struct MaybeStandby {

@@ -59,17 +59,20 @@ struct SendRequest {
   // The stopped round of a live move, which is in its pause. No round will build on it, so it need not be
   // remembered, and `databases` are those of `base` and not of a new survey.
   bool last = false;
-  // Of a running app: the databases to read from a copy, which is made under SQLite's shared lock and so is
-  // as of one commit. A writer with a rollback journal waits for that.
+  // Of a running app: the databases to read from a scratch copy that is as of one commit. For one with a
+  // rollback journal, `app_processes` and their descendants are paused while that copy is completed.
   std::vector<Path> locked;
+  std::vector<ProcessId> app_processes;
+  int64_t reserve = 0;  // The bytes that segments and scratch copies must leave free on their disks.
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
-                last, locked)
+                last, locked, app_processes, reserve)
 };
 
 struct SentDatabases {
   std::vector<Segment> segments;
   std::vector<Database> databases;
-  REHOME_FIELDS(segments, databases)
+  Duration paused = 0ms;  // How long the app was paused for `locked`.
+  REHOME_FIELDS(segments, databases, paused)
 };
 
 struct SentFiles {
@@ -100,7 +103,8 @@ struct ApplyRequest {
   std::optional<Selection> selection;
   // The round is applied in a pause, and should cost what it changes.
   bool last = false;
-  REHOME_FIELDS(host, store, round, staging, memory, seed, selection, last)
+  int64_t reserve = 0;  // The call waits rather than leave fewer bytes free on the disk of `staging`.
+  REHOME_FIELDS(host, store, round, staging, memory, seed, selection, last, reserve)
 };
 
 // Applies a rollback's return to the source's own, stopped directory. Nothing there is overwritten or removed

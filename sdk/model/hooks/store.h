@@ -33,7 +33,9 @@ struct PutRequest {
   std::string key;
   PutCondition condition = PutCondition::always;
   std::string version;  // For if_match.
-  REHOME_FIELDS(store, key, condition, version)
+  // For bulk data: a store on a file system waits rather than leave fewer bytes free. 0: it may use them all.
+  int64_t reserve = 0;
+  REHOME_FIELDS(store, key, condition, version, reserve)
 };
 
 struct ListRequest {
