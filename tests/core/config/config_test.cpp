@@ -235,7 +235,7 @@ TEST_F(ConfigTest, MovesAndConsoleAreRead) {
   EXPECT_EQ(config.moves.max_moves, 4);
   EXPECT_EQ(config.moves.heartbeat, 1s);
   EXPECT_EQ(config.box.silent_after, 1min);
-  EXPECT_EQ(config.moves.reserve_bytes, int64_t{3} << 29U);
+  EXPECT_EQ(config.box.reserve_bytes, int64_t{3} << 29U);
 }
 
 TEST_F(ConfigTest, ABadValueSaysWhatIsExpected) {
