@@ -63,9 +63,11 @@ struct SendRequest {
   // rollback journal, `app_processes` and their descendants are paused while that copy is completed.
   std::vector<Path> locked;
   std::vector<ProcessId> app_processes;
-  int64_t reserve = 0;  // The bytes that segments and scratch copies must leave free on their disks.
+  int64_t reserve = 0;  // The bytes that the segments must leave free in a directory store.
+  // Of a standby round: when its survey began. A database that was created later is left out of the round.
+  std::optional<Time> surveyed_at;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
-                last, locked, app_processes, reserve)
+                last, locked, app_processes, reserve, surveyed_at)
 };
 
 struct SentDatabases {
@@ -86,7 +88,9 @@ struct SentFiles {
   // Of a last round that looked at each path only once, before it stored anything: how long that took.
   std::optional<Duration> only_walk;
   std::vector<Path> torn;  // As Round::torn_files.
-  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn)
+  // With `surveyed_at`: those of the request's `databases` that were gone, and have no place in the tree.
+  std::vector<Path> vanished;
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
