@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "plugins/archive/handlers.h"
+#include "sdk/support/boot.h"
 #include "sdk/support/users.h"
 #include "tests/plugins/archive/live_fixture.h"
 #include "tests/plugins/archive/watchers.h"
@@ -81,6 +82,18 @@ TEST_F(ArchiveLive, TheCutOpensOnlyWhatChangedAndAnOfflineOneEverything) {
   opened.erase("app.db");
   EXPECT_THAT(opened, ElementsAre("one/changed"));
   EXPECT_THAT(files_opened(source, [&] { send(); }), IsSupersetOf({"one/kept", "two/kept", "two/linked"}));
+}
+
+TEST_F(ArchiveLive, TheFirstRoundAfterARebootTrustsNoTimestamp) {
+  if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
+  fill();
+  let_the_clock_tick();
+  prepare();
+  EXPECT_THAT(files_opened(source, [&] { send_live(false); }), Not(Contains("one/kept")));
+  write_file(state_dir / "boots",
+             replace_all(must(read_file(state_dir / "boots")), must(boot_id()), "earlier"));
+  EXPECT_THAT(files_opened(source, [&] { send_live(false); }), Contains("one/kept"));
+  EXPECT_THAT(files_opened(source, [&] { send_live(false); }), Not(Contains("one/kept")));
 }
 
 TEST_F(ArchiveLive, TheCutSyncsWhatChangedAndTheFileSystemOnlyIfThatIsMuch) {
