@@ -9,7 +9,8 @@ namespace {
 constexpr const char* second_copy_rule = "second-copy";
 // An operator who has just added the guard is about to move.
 constexpr Duration pace_while_unguarded = 1s;
-// Each look runs commands. However many services there are, they take at most this share of the time.
+// Each look runs commands, so the patrol rests this many times as long as it works. With only a few services,
+// one that is unguarded gets less rest.
 constexpr int64_t rest_to_work = 20;
 
 }  // namespace
@@ -38,8 +39,10 @@ Duration ServicePatrol::look(Task& task, const std::vector<Record>& records) {
         task.log(Level::warning, text("{}: {}", record.host, advice.error()));
       const std::string now = advice.value_or(found.unguarded);
       const Duration pace = now.empty() ? heartbeat : std::min(heartbeat, pace_while_unguarded);
-      found = {now, record.revision, task.wiring().serial(),
-               Deadline(std::max(pace, clock.elapsed() * rest_to_work * std::ssize(records)))};
+      const int64_t count = std::ssize(records);
+      const Duration rest =
+          clock.elapsed() * count * (now.empty() ? rest_to_work : std::min(rest_to_work, count));
+      found = {now, record.revision, task.wiring().serial(), Deadline(std::max(pace, rest))};
     }
     if (!record.move) wait = std::min(wait, found.stands_until.left());
     if (!found.unguarded.empty()) unguarded.push_back({record.host, found.unguarded});

@@ -40,7 +40,7 @@ Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
 // An operator may add a service's guard and move at once, before the agent has looked again.
 Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
                                              const Destination& destination) {
-  constexpr Duration patience_for_guard = 3s;
+  constexpr Duration patience_for_guard = 5s;
   constexpr Duration between_reads = 200ms;
   const auto is_about_guard = [](const Refusal& blocker) { return blocker.code == RefusalCode::not_guarded; };
   for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {

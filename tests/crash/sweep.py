@@ -121,7 +121,11 @@ class Sweep:
         assert holder.json("timer", "list", HOST) == self.timers
         assert holder.registry("SELECT hold, replication FROM instances") == [("", 60000)]
         assert other.registry("SELECT * FROM instances") == []
-        assert os.listdir(other.dir()) == [".rehome"] if self.cluster.mounts else not other.dir().exists()
+        if self.cluster.mounts:
+            # A database leaves a symlink that leads nowhere.
+            assert [path.name for path in other.dir().iterdir() if path.exists()] == [".rehome"]
+        else:
+            assert not other.dir().exists()
         has_parked = holder is self.target or self.parks_a_copy
         assert len(self.source.parked("data/app.db")) == len(parked) + has_parked
         assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []

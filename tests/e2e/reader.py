@@ -1,4 +1,5 @@
 """Follows a page of the manual, with each box's absolute paths in a folder of its own."""
+import getpass
 import re
 import sys
 from pathlib import Path
@@ -40,6 +41,7 @@ class Reader:
         places = {"/var/lib/rehome": box.data, "/mnt/shared": self.cluster.root / "shared", "8081": box.port,
                   "/usr/bin/shop": box.root / "bin/shop", "/usr/bin/rehome": box.root / "bin/rehome",
                   "systemctl": box.root / "bin/systemctl", "box: ie-1": f"box: {box.name}",
+                  "user: shop": f"user: {getpass.getuser()}",
                   **{top: f"{box.root}{top}" for top in ("/var/lib/", "/etc/", "/srv/")}, **self.words}
         # What has been made local already is left alone.
         pattern = "|".join([re.escape(str(self.cluster.root)) + r"\S*", *map(re.escape, places)])

@@ -66,10 +66,11 @@ def test_a_worker_that_connects_for_each_job_fails_loudly_after_the_move(cluster
 
 def test_a_commit_between_the_audit_and_the_parking_makes_the_move_stuck(live):
     worker = helper(live.cluster, WORKER, "app.db", cwd=live.a.dir())
-    with live.a.blocked_at("source.journal.parking"):
-        live.start()
-        until(lambda: "source.journal.parking" in (live.a.faults / "points").read_text())
-        assert job(worker) == "committed"
+    replace(live.a.faults / "kill", "source.journal.parking 1")
+    live.start()
+    until(live.a.agent.poll)
+    assert job(worker) == "committed"
+    live.a.start()
     until(lambda: live.cluster.state() == "none" or live.cluster.view()["stuck"])
     assert "-source/data, is not what was sealed and moved: app.db" in live.cluster.view()["stuck"]
     live.resolve("accept-difference")

@@ -106,6 +106,7 @@ def test_a_box_is_drained_and_pruned(cluster):
     assert "parked" in reader.give("rehome prune")
     assert "0 B is due" in reader.give("rehome prune --older-than")
     assert "Deleted 0 B" in reader.give("rehome prune --older-than")
+    assert "Deleted 0 B" in reader.give("rehome prune --older-than 30d --yes --discard")
     assert reader.is_done() and [box.serves() for box in reader.boxes].count(True) == 1
 
 

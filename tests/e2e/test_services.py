@@ -325,7 +325,8 @@ def test_a_guard_that_has_gone_since_the_last_heartbeat_is_missed_before_the_sto
     pid = old.pid()
     (box.root / "guarded").unlink()
     view = cluster.verb("run", "--to", "uk-1", *mode, status=4)
-    assert "the guard of" in (view["waiting"] if mode else view["last"]["reason"]) and old.pid() == pid
+    until(lambda: "the guard of" in (cluster.view()["waiting"] if mode else view["last"]["reason"]))
+    assert old.pid() == pid
 
 
 def test_a_service_that_runs_again_on_the_box_that_it_left_is_stopped_and_paged(cluster, services):

@@ -87,7 +87,7 @@ TEST_F(ArchiveRounds, RememberOnlyTheBaseAndTheLatest) {
   const Round second = send();
   send();
   EXPECT_THAT(must(list_directory(state_dir)),
-              ElementsAre("boots", EndsWith(".ledger"), EndsWith(".ledger")));
+              ElementsAre("boots", ::testing::EndsWith(".ledger"), ::testing::EndsWith(".ledger")));
   latest = first.id;
   EXPECT_EQ(error_in(context.call(hooks::archive_send, next_request())).code, Code::not_found);
   latest = second.id;
@@ -155,7 +155,7 @@ TEST_F(ArchiveRounds, ReportTheirBytesAndStopWhenCancelled) {
 
   call.on_progress = [&](int64_t) { call.cancelled = true; };
   EXPECT_EQ(error_in(archiving::send(call, next_request())).code, Code::cancelled);
-  EXPECT_THAT(must(list_directory(state_dir)), ElementsAre("boots", EndsWith(".ledger")));
+  EXPECT_THAT(must(list_directory(state_dir)), ElementsAre("boots", ::testing::EndsWith(".ledger")));
 }
 
 // The walk reports progress in the middle of "m", after "a" and before "z".
