@@ -45,6 +45,7 @@ class RandomStory {
   // The box that is at work, more often than not.
   int tempt_fate(Box& box, Moment moment) {
     hold_up_for_abort(box, moment);
+    let_backup_in(box);
     if (moment == Moment::store_call && dice().one_in(16)) tempt_vandal();
     if (faults_left_ == 0 || !dice().one_in(odds_)) return 0;
     const Fault fault = dice().pick(kinds_);
@@ -63,6 +64,7 @@ class RandomStory {
       scheduler().sleep(dice().between(1ms, 1s));
     if (dice().one_in(30)) person.wish(Wish::stopped);
     if (dice().one_in(6)) target.sick_until = scheduler().now() + 5s;
+    has_backup_in_cut_ = dice().one_in(12);
     abort_in_.reset();
     if (dice().one_in(2)) {
       abort_in_ =
@@ -93,6 +95,14 @@ class RandomStory {
       return;
     }
     held_up_ = move->id;
+  }
+
+  // A stray seldom comes in the moment between the last look and the stop, and lasts for longer than a stall.
+  void let_backup_in(Box& box) {
+    const std::optional<Move>& move = judge_.record().move;
+    if (move && move->state == State::stopping && box.name() == move->source.str() &&
+        std::exchange(has_backup_in_cut_, false))
+      box.stray_until = scheduler().now() + dice().between(4s, 20s);
   }
 
   void abort(Operator& person) {
@@ -161,6 +171,7 @@ class RandomStory {
   uint64_t odds_ = dice().one_of<uint64_t>({100, 300, 1000});
   std::optional<State> abort_in_;
   MoveId held_up_;
+  bool has_backup_in_cut_ = false;
   bool is_over_ = false;
 };
 
