@@ -78,8 +78,12 @@ def test_the_app_is_not_stopped_for_a_target_whose_agent_has_died_just_before_th
     pid = live.a.json("instance", "show", HOST)["pid"]
     live.a.rewire(moves={"deadlines": {"stall": "200ms"}})
     live.unblock()
-    assert "gave no sign of life when the cut was to begin" in live.end()["reason"]
+    until(lambda: ("stopping", "preparing") in steps(live.cluster))
+    live.a.write(2)
     assert live.a.json("instance", "show", HOST)["pid"] == pid
+    live.a.rewire(moves={"deadlines": {"stall": "10m"}})
+    live.b.start()
+    live.assert_only(live.b, [1, 2])
 
 
 @pytest.mark.parametrize("side, half", [("a", "seal"), ("b", "land")])
