@@ -1,8 +1,8 @@
 #include "core/agent/switchboard.h"
 
 #include <algorithm>
-
 #include <set>
+
 #include "core/agent/app_check.h"
 #include "core/moves/locate.h"
 #include "core/wiring/arming.h"
@@ -20,7 +20,8 @@ Problems changes_to_box(const Config& old, const Config& next) {
   const Value now = encode(next.box);
   Problems problems;
   for (const std::string& key : now.keys()) {
-    if (now[key] == before[key]) continue;
+    // No other box knows this one by its reserve, and the new wiring starts every plugin anew with it.
+    if (now[key] == before[key] || key == "reserve_bytes") continue;
     problems.push_back(text("{}: {} has changed, which takes a restart of the agent", next.file,
                             key == "name" ? "box" : key));
   }
@@ -80,15 +81,23 @@ Problems orphaned_instances(Wiring& old, const Config& next) {
   return problems;
 }
 
-// What was broken before does not stand in the way of mending something else.
+// An edit elsewhere in the file may have moved the problem to another line.
+std::string without_line_number(const std::string& problem, const Path& file) {
+  const std::string prefix = text("{}:", file);
+  if (!problem.starts_with(prefix)) return problem;
+  return prefix +
+         problem.substr(std::min(problem.find_first_not_of("0123456789", prefix.size()), problem.size()));
+}
+
+// What was broken before does not stand in the way of mending something else. Each old problem excuses one
+// new one, about the same thing.
 Problems new_problems(const Wiring& old, const Wiring& next) {
-  const auto without_place = [](const std::string& problem) {
-    return problem.substr(problem.find(": ") + 1);
-  };
-  Problems problems = problems_of_box(next);
-  for (const std::string& known : problems_of_box(old)) {
-    std::erase_if(problems,
-                  [&](const std::string& problem) { return without_place(problem) == without_place(known); });
+  const Path& file = next.config().file;
+  std::multiset<std::string> known;
+  for (const std::string& problem : problems_of_box(old)) known.insert(without_line_number(problem, file));
+  Problems problems;
+  for (const std::string& problem : problems_of_box(next)) {
+    if (known.extract(without_line_number(problem, file)).empty()) problems.push_back(problem);
   }
   return problems;
 }
