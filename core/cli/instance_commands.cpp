@@ -60,6 +60,9 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   fields.add("problem", encode(served != nullptr ? served->problem : std::string()));
   const auto copy = task.call(hooks::standby_find, record).value_or(MaybeStandby()).copy;
   fields.add("standby_at", copy ? encode(copy->at) : Value());
+  const bool is_stretched = copy && copy->stretched_interval;
+  fields.add("stretched_interval",
+             is_stretched ? encode(format_duration(*copy->stretched_interval)) : Value());
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < fields.keys().size(); ++i) {
     const Value& field = fields.items()[i];

@@ -37,14 +37,26 @@ Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
   return reusable ? staging->lane : Lane{LaneId::random(), store};
 }
 
+// Nothing on any box but the holder, or if the directory cannot be surveyed, which the move then reports.
+std::optional<int64_t> measure_here(Task& task, const Record& record) {
+  const Config& config = config_of(task);
+  if (record.holder != config.box.name || record.move) return std::nullopt;
+  const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow{}).row;
+  const Instance instance = locate_instance(config, record.host, record.app, row);
+  const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+  return survey ? std::optional(survey->bytes) : std::nullopt;
+}
+
 // An operator may add a service's guard and move at once, before the agent has looked again.
 Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
                                              const Destination& destination) {
   constexpr Duration patience_for_guard = 5s;
   constexpr Duration between_reads = 200ms;
   const auto is_about_guard = [](const Refusal& blocker) { return blocker.code == RefusalCode::not_guarded; };
+  const std::optional<int64_t> bytes = measure_here(task, record);
   for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
     StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
+    evidence.measured_bytes = bytes;
     const Plan plan = plan_move(evidence);
     if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, is_about_guard)) return evidence;
   }
@@ -79,7 +91,6 @@ void add_survey(Task& task, const Record& record, Plan& plan) {
   const Result<Survey> survey =
       fit ? task.call(hooks::archive_survey, {instance.dir, instance.app.selection}) : Failure(fit.error());
   if (survey) {
-    plan.bytes = survey->bytes;
     for (const Note& note : survey->notes)
       plan.left.push_back({record.holder, instance.dir / note.path, note.reason});
   } else if (survey.error().outcome == Outcome::fail) {

@@ -265,7 +265,8 @@ class Planner {
 
   void check_room(const FleetApp& app) {
     const ServedHost* served = holder_ != nullptr ? holder_->served(record_.host) : nullptr;
-    plan_.bytes = evidence_.copy_bytes.value_or(served != nullptr ? served->bytes : 0);
+    plan_.bytes = evidence_.copy_bytes.value_or(
+        evidence_.measured_bytes.value_or(served != nullptr ? served->bytes : 0));
     // What was staged there already takes up its share.
     const bool is_staged = record_.staging && record_.staging->target == target_->box;
     // A row that the host itself has there is from an aborted move, and goes before this one begins.

@@ -20,6 +20,8 @@ struct StartEvidence {
   Cordons cordons;
   // For a relocation, in which the holder takes no part: the size of the standby copy.
   std::optional<int64_t> copy_bytes;
+  // The size of the directory just now, if the gate runs on the holder.
+  std::optional<int64_t> measured_bytes;
 };
 
 Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,

@@ -13,6 +13,9 @@ Status Builder::remove(const std::string& path) {
 }
 
 Status Builder::put(const Entry& entry) {
+  // Even the smallest file takes a block.
+  constexpr int64_t usual_block = 4096;
+  TRY(reserve_.admit(usual_block));
   const Place place = TRY(tree_.make_way(entry.path));
   if (const std::optional<struct stat> there = TRY(tree_.inspect(place, entry.path))) {
     if (entry.kind == Kind::directory && S_ISDIR(there->st_mode)) return {};
@@ -47,6 +50,7 @@ Status Builder::open_file(const Place& place, const Entry& entry) {
 }
 
 Status Builder::write(int64_t offset, std::string_view bytes) {
+  TRY(reserve_.admit(std::ssize(bytes)));
   return trickle_.write_at(latest_, offset, bytes);
 }
 

@@ -3,6 +3,7 @@
 
 #include "plugins/archive/changes.h"
 #include "plugins/archive/tree.h"
+#include "plugins/common/disk_reserve.h"
 #include "plugins/common/trickle.h"
 
 namespace rehome::archiving {
@@ -11,7 +12,7 @@ namespace rehome::archiving {
 // for a Completion. What an earlier one has locked is made private and writable again.
 class Builder final : public Changes {
  public:
-  explicit Builder(Tree& tree) : tree_(tree) {}
+  explicit Builder(Tree& tree, int64_t reserve = 0) : tree_(tree), reserve_(tree.top(), reserve) {}
 
   Status remove(const std::string& path) override;
   Status put(const Entry& entry) override;
@@ -25,6 +26,7 @@ class Builder final : public Changes {
   Status open_file(const Place& place, const Entry& entry);
 
   Tree& tree_;
+  DiskReserve reserve_;
   File latest_{Fd(), Path()};
   Trickle trickle_;
 };

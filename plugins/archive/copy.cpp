@@ -47,7 +47,7 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
   Limits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
   LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(draft.parent_path(), draft.filename().native())));
   Tree tree = TRY(Tree::open(draft));
-  Builder builder(tree);
+  Builder builder(tree, call.box().reserve_bytes);
   const Digest glance = TRY(glance_at(call, scope));
   Scanned scanned = TRY(scan(
       call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));

@@ -8,7 +8,9 @@
 #include "plugins/archive/steady_read.h"
 #include "plugins/archive/stillness.h"
 #include "plugins/archive/tree_hash.h"
+#include "plugins/common/birth_time.h"
 #include "plugins/common/progress.h"
+#include "plugins/common/sqlite_database.h"
 
 namespace rehome::archiving {
 namespace {
@@ -144,6 +146,7 @@ class Scanner {
     if (!entry) return {};
     if (plan_.limits && entry->kind == Kind::database)
       TRY(plan_.limits->admit(found.path, found.status.st_size));
+    if (plan_.surveyed_at && entry->kind == Kind::database) scanned_.databases.insert(found.path);
     if (plan_.census) TRY(plan_.census->count(found, *entry));
     TRY(record(found, *entry, is_settled(found)));
     if (!earlier(found)) return changes_.put(*entry);
@@ -167,9 +170,13 @@ class Scanner {
     // The name may have gone to another file since the walk looked.
     found.status = opened->status;
     if (describer_.is_link(found)) return take_plain(found);
+    const bool plain = TRY(is_plain(found, file));
+    const bool is_unlisted_database = !plain && plan_.surveyed_at && !has_sidecar_magic(file);
+    if (is_unlisted_database &&
+        is_newer_than_survey(found.place.directory, found.place.name, *plan_.surveyed_at))
+      return {};
     // An unsettled file is read again, so the next census sees it too.
-    const bool settled =
-        TRY(is_plain(found, file)) && is_settled(found) && (plan_.stopped || write_back(file.fd()));
+    const bool settled = plain && is_settled(found) && (plan_.stopped || write_back(file.fd()));
     std::optional<OpenFile> copy;
     if (plan_.reads_steadily && !settled)
       copy = TRY(steady_copy(context_, file, [&] { return look_for_database(found, file); }));
@@ -183,7 +190,7 @@ class Scanner {
     const bool is_running = plan_.changes != nullptr && !plan_.stopped;
     if (plan_.shortcut != nullptr && TRY(has_changed(found, file)))
       return changed_while_read(plan_.scope.top, found.path);
-    if (is_running && !copy && TRY(is_torn(found, file, settled, hash)) &&
+    if ((is_unlisted_database || (is_running && !copy && TRY(is_torn(found, file, settled, hash)))) &&
         scanned_.torn.size() < most_torn_listed)
       scanned_.torn.emplace_back(found.path);
     return earlier(found) ? skip_current() : Status();

@@ -19,6 +19,8 @@ struct ScanPlan {
   bool stopped = false;
   // Reads each file that is not settled twice, to get it as of one moment or to know that it is torn.
   bool reads_steadily = false;
+  // As in SendRequest. It needs a census. An older database that the scope lacks is read as a torn file.
+  std::optional<Time> surveyed_at;
   // Each may be null. Without limits nothing is refused, and what would be changes the digest.
   Limits* limits = nullptr;
   LedgerDraft* ledger = nullptr;  // Is closed at the end.
@@ -33,9 +35,10 @@ struct ScanPlan {
 // The digest, the ledger and the changes describe one and the same tree, however the real one changes.
 struct Scanned {
   Digest digest;
-  int64_t bytes = 0;        // Of files, without holes.
-  std::vector<Note> notes;  // What stays behind.
-  std::vector<Path> torn;   // As Round::torn_files.
+  int64_t bytes = 0;                // Of files, without holes.
+  std::vector<Note> notes;          // What stays behind.
+  std::vector<Path> torn;           // As Round::torn_files.
+  std::set<std::string> databases;  // Those of the scope that were there. Only with `surveyed_at`.
 };
 
 Result<Scanned> scan(Context& context, ScanPlan plan);

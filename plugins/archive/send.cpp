@@ -43,13 +43,14 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   const Recognizer recognizer(call.state<Memory>().headerless, request.dir, request.selection,
                               request.databases);
   Census census(scope, recognizer);
-  SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar");
+  SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar", request.reserve);
   Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
   plan.host = request.host;
   plan.scope = scope;
   plan.stopped = request.stopped;
   // A later round mends a live move's, and reading twice would only delay its cut.
   plan.reads_steadily = !request.stopped && !request.live;
+  plan.surveyed_at = request.surveyed_at;
   plan.limits = &limits;
   plan.changes = &packer;
   plan.census = &census;
@@ -57,11 +58,16 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
+  std::vector<Path> vanished;
+  for (const Path& path : request.databases) {
+    if (request.surveyed_at && !scanned.databases.contains(path)) vanished.push_back(path);
+  }
   return SentFiles{.segments = std::move(segments),
                    .digest = scanned.digest,
                    .bytes = scanned.bytes,
                    .confirms_databases = request.last && census.confirms(),
-                   .torn = scanned.torn};
+                   .torn = scanned.torn,
+                   .vanished = std::move(vanished)};
 }
 
 Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {

@@ -96,7 +96,7 @@ Result<Touched> apply_segments(Call& call, const ApplyRequest& request, const Le
   const bool patches = request.last && request.round.base && !base.is_patch;
   LedgerDraft ledger = TRY(
       LedgerDraft::create(ledger_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
-  Builder builder(tree);
+  Builder builder(tree, request.reserve);
   Recorder recorder(TRY(LedgerReader::over(base.spans)), ledger, builder);
   Unpacker unpacker(recorder, request.round.bytes);
   ProgressMeter progress(call, request.host);
@@ -117,7 +117,7 @@ Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selecti
   for (const Database& database : request.round.databases) scope.databases.insert(database.path);
   Tree tree = TRY(Tree::open(tree_in(request.staging)));
   LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(request.staging, request.round.id.str())));
-  Builder builder(tree);
+  Builder builder(tree, request.reserve);
   const Scanned copied = TRY(scan(
       call, {.host = request.host, .scope = scope, .stopped = true, .ledger = &ledger, .changes = &builder}));
   if (copied.digest != request.round.files) {

@@ -25,10 +25,10 @@ PublishedBuild describe(const Manifest& manifest) {
 }
 
 // Hashes what it sends, so a file that changes meanwhile still gets a true manifest.
-Status upload(Context& context, const Key& key, const File& file, Manifest& manifest) {
+Status upload(Context& context, const Key& key, const File& file, int64_t reserve, Manifest& manifest) {
   SegmentSender sender(context, key, "",
                        text("programs/{}/{}/{}/part-", manifest.app, manifest.build.version, random_hex(8)),
-                       "");
+                       "", reserve);
   Sha256 hash;
   for (size_t count = segment_target; count == segment_target;) {
     std::string piece(segment_target, '\0');
@@ -85,7 +85,7 @@ Result<Channel> Catalogue::channel(const AppName& app, std::string_view name) co
       .channel;
 }
 
-Result<PublishedBuild> Catalogue::publish(const PublishRequest& request) const {
+Result<PublishedBuild> Catalogue::publish(const PublishRequest& request, int64_t reserve) const {
   Result<SigningKey> signer = SigningKey::load(request.signing_key);
   if (!signer) return failure(Code::invalid, "the signing key cannot be used: {}", signer.error());
   const File file = TRY(open_program(request.file));
@@ -93,7 +93,7 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request) const {
   // The order of builds must not rest on two publishers' clocks.
   for (const PublishedBuild& earlier : TRY(list(request.app)).builds)
     made.build.published_at = std::max(made.build.published_at, earlier.published_at + 1ms);
-  TRY(upload(context_, key_, file, made));
+  TRY(upload(context_, key_, file, reserve, made));
   made.key = signer->public_key();
   made.signature = signer->sign(made.signed_text());
 

@@ -35,7 +35,8 @@ class Catalogue {
   Result<Manifest> manifest(const AppName& app, const VersionName& version) const;
   Result<Channel> channel(const AppName& app, std::string_view name) const;
 
-  Result<PublishedBuild> publish(const PublishRequest& request) const;
+  // `reserve` is as in PutRequest.
+  Result<PublishedBuild> publish(const PublishRequest& request, int64_t reserve) const;
   Status promote(const PromoteRequest& request) const;
   // By app, the oldest first. What cannot be read becomes a problem, and hides nothing else.
   Result<BuildList> list(const std::optional<AppName>& app) const;

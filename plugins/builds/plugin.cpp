@@ -26,7 +26,7 @@ Result<std::shared_ptr<void>> start(const Setup& setup) {
 
 Result<PublishedBuild> publish(Call& call, const PublishRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
-  return Catalogue(call, key).publish(request);
+  return Catalogue(call, key).publish(request, call.box().reserve_bytes);
 }
 
 Status promote(Call& call, const PromoteRequest& request) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plugins/common/disk_reserve.h"
 #include "plugins/common/segments.h"
 #include "sdk/model/disk.h"
 #include "sdk/support/signing.h"
@@ -37,6 +38,7 @@ Result<Digest> digest_of(const File& file) {
 }
 
 Status download(Call& call, const Key& key, const Manifest& manifest, const Path& path) {
+  TRY(DiskReserve(path.parent_path(), call.box().reserve_bytes).admit(manifest.size));
   const File file = TRY(File::open(path, O_WRONLY | O_CREAT | O_EXCL));
   const Failure altered = failure(Code::corrupt, "its bytes are not those that were signed");
   Sha256 hash;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plugins/common/disk_reserve.h"
 #include "plugins/common/progress.h"
 #include "plugins/common/sealed_data.h"
 #include "sdk/model/fleet.h"
@@ -66,6 +67,22 @@ bool Receiver::can_go_on_to(const std::vector<Leg>& legs) const {
   return leads_there(journal_->databases) && leads_there(journal_->files);
 }
 
+// Refuses at once what cannot fit. A half with a round in progress has taken an unknown part of its share, so
+// it is left to the check of each write.
+Status Receiver::require_room_for(const std::vector<Leg>& legs) const {
+  const auto missing = [&](const std::optional<Applied>& applied,
+                           int64_t (Round::*bytes)() const) -> int64_t {
+    if (applied && std::ssize(applied->begun) > applied->done) return 0;
+    const int64_t staged =
+        applied && applied->done > 0 ? (legs[applied->begun.size() - 1].round.*bytes)() : 0;
+    return (legs.back().round.*bytes)() - staged;
+  };
+  return require_room(
+      journal_->staging,
+      missing(journal_->databases, &Round::database_bytes) + missing(journal_->files, &Round::file_bytes),
+      legs.back().reserve);
+}
+
 Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* folder,
                           const std::vector<Leg>& legs, const Apply& apply) {
   const Path staging = journal_->staging / folder;
@@ -75,6 +92,7 @@ Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* fol
     TRY(remove_durably(staging));
     applied.emplace();
   }
+  if (applied->done < std::ssize(legs)) TRY(require_room_for(legs));
   for (auto next = static_cast<size_t>(applied->done); next < legs.size(); ++next) {
     if (applied->begun.size() == next) {
       applied->begun.push_back(legs[next].round.id);
@@ -82,7 +100,7 @@ Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* fol
     }
     TRY(make_directories(staging));
     TRY(apply({host_, legs[next].store, legs[next].round, staging, Path(), legs[next].seed,
-               legs[next].selection, legs[next].last}));
+               legs[next].selection, legs[next].last, legs.back().reserve}));
     ++applied->done;
     TRY(journal_.save("applied"));
   }

@@ -21,7 +21,9 @@ struct Leg {
   Round round;
   Path seed;
   std::optional<Selection> selection;
-  bool last = false;  // As in ApplyRequest.
+  // These two are as in ApplyRequest. The last leg's reserve holds for all.
+  bool last = false;
+  int64_t reserve = 0;
 };
 
 Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds);
@@ -66,6 +68,7 @@ class Receiver {
 
   Status forget();
   bool can_go_on_to(const std::vector<Leg>& legs) const;
+  Status require_room_for(const std::vector<Leg>& legs) const;
   Status catch_up(std::optional<Applied> Entries::*part, const char* folder, const std::vector<Leg>& legs,
                   const Apply& apply);
 

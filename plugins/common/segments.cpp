@@ -58,12 +58,12 @@ class Zstd {
 // Results are taken in order, so a segment's own is free again by the time that it is in flight.
 using Zstds = std::array<Zstd, most_in_flight>;
 
-Result<Segment> store_segment(Context& context, const Key& key, const ObjectAddress& address, Zstd& zstd,
+Result<Segment> store_segment(Context& context, const Key& key, const PutRequest& request, Zstd& zstd,
                               std::string plaintext) {
   const std::string_view packed = TRY(zstd.compress(std::string(std::move(plaintext))));
   const std::string bytes = key.encrypt(packed);
-  TRY(put_bytes(context, address, bytes));
-  return Segment{address.key, static_cast<int64_t>(bytes.size()), sha256(bytes)};
+  TRY(context.call(hooks::store_put, request, Streams::from(bytes)));
+  return Segment{request.key, static_cast<int64_t>(bytes.size()), sha256(bytes)};
 }
 
 Failure unusable(const Segment& segment, std::string_view why) {
@@ -97,12 +97,14 @@ Result<std::string_view> fetch_segment(Context& context, const Key& key, const s
 
 class SegmentSender::Pipeline {
  public:
-  Pipeline(Context& context, Key key, std::string store, std::string prefix, std::string suffix)
+  Pipeline(Context& context, Key key, std::string store, std::string prefix, std::string suffix,
+           int64_t reserve)
       : context_(context),
         key_(std::move(key)),
         store_(std::move(store)),
         prefix_(std::move(prefix)),
-        suffix_(std::move(suffix)) {}
+        suffix_(std::move(suffix)),
+        reserve_(reserve) {}
 
   Status send(std::string plaintext) {
     if (status_ && plaintext.size() > segment_limit) {
@@ -111,10 +113,11 @@ class SegmentSender::Pipeline {
     while (status_ && (in_flight_.full() || in_flight_.next_is_ready())) collect_oldest();
     if (status_) status_ = context_.carry_on();
     if (!status_) return status_;
-    ObjectAddress address{store_, text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_)};
+    PutRequest request{
+        .store = store_, .key = text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_), .reserve = reserve_};
     Zstd& zstd = zstds_.at(count_ % most_in_flight);
-    in_flight_.add([this, &zstd, address = std::move(address), bytes = std::move(plaintext)]() mutable {
-      return store_segment(context_, key_, address, zstd, std::move(bytes));
+    in_flight_.add([this, &zstd, request = std::move(request), bytes = std::move(plaintext)]() mutable {
+      return store_segment(context_, key_, request, zstd, std::move(bytes));
     });
     return {};
   }
@@ -140,6 +143,7 @@ class SegmentSender::Pipeline {
   std::string store_;
   std::string prefix_;
   std::string suffix_;
+  int64_t reserve_;
   size_t count_ = 0;
   Zstds zstds_;
   Status status_;
@@ -149,9 +153,9 @@ class SegmentSender::Pipeline {
 };
 
 SegmentSender::SegmentSender(Context& context, const Key& key, std::string store, std::string prefix,
-                             std::string suffix)
-    : pipeline_(
-          std::make_unique<Pipeline>(context, key, std::move(store), std::move(prefix), std::move(suffix))) {}
+                             std::string suffix, int64_t reserve)
+    : pipeline_(std::make_unique<Pipeline>(context, key, std::move(store), std::move(prefix),
+                                           std::move(suffix), reserve)) {}
 
 SegmentSender::~SegmentSender() = default;
 

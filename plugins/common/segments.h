@@ -17,10 +17,11 @@ constexpr size_t segment_target = size_t{4} << 20U;
 constexpr size_t segment_limit = size_t{8} << 20U;
 
 // Compresses, encrypts and stores segments on a few threads, while its one caller makes the next.
-// Their keys are `prefix`, a counter, `suffix` and ".zst.age".
+// Their keys are `prefix`, a counter, `suffix` and ".zst.age". `reserve` is as in PutRequest.
 class SegmentSender {
  public:
-  SegmentSender(Context& context, const Key& key, std::string store, std::string prefix, std::string suffix);
+  SegmentSender(Context& context, const Key& key, std::string store, std::string prefix, std::string suffix,
+                int64_t reserve = 0);
   SegmentSender(const SegmentSender&) = delete;
   SegmentSender& operator=(const SegmentSender&) = delete;
   ~SegmentSender();

@@ -3,22 +3,31 @@
 #include "plugins/common/belongings.h"
 #include "plugins/common/priority.h"
 #include "plugins/common/progress.h"
+#include "plugins/common/sealed_data.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/keys.h"
 
 namespace rehome {
 
+// The app is down until a rollback's return is stored, so that may use the reserve.
+Sender::Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal, const HookInfo& role)
+    : call_(&call),
+      host_(std::move(host)),
+      lane_(std::move(lane)),
+      journal_(std::move(journal)),
+      reserve_(std::string_view(role.name) == hooks::rollback.name ? 0 : call.box().reserve_bytes) {}
+
 Result<Sender> Sender::open(Call& call, const Key& key, const HostName& host, const Lane& lane,
                             const HookInfo& role) {
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane.id.str(), role));
   journal->store = TRY(trusted_url(key, lane.store));
-  return Sender(call, host, lane.id, std::move(journal));
+  return Sender(call, host, lane.id, std::move(journal), role);
 }
 
 Sender Sender::resume(Call& call, const HostName& host, const Lane& lane, const HookInfo& role,
                       Reservation reservation) {
   Sender sender(call, host, lane.id,
-                Journal<Entries>::resume(call, host, lane.id.str(), role, std::move(reservation)));
+                Journal<Entries>::resume(call, host, lane.id.str(), role, std::move(reservation)), role);
   sender.is_reserved_ = true;
   return sender;
 }
@@ -27,11 +36,19 @@ Status Sender::drop(Call& call, const HostName& host, const std::string& lane, c
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
   if (!journal.exists()) return {};
   const LaneId id = TRY(LaneId::parse(lane));
-  Sender sender(call, host, id, std::move(journal));
+  Sender sender(call, host, id, std::move(journal), role);
   TRY(call.call(hooks::store_remove, keys::chain(host, id)));
   for (const Round& round : sender.rounds()) sender.journal_->discarded.push_back(round.id);
   TRY(sender.clear_leftovers());
   return sender.journal_.remove_with(Disk(call.box().data_dir).lane_state(id));
+}
+
+Status Sender::discard_unfinished(Call& call, const HostName& host, const std::string& lane,
+                                  const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
+  const std::optional<RoundId> pending = journal->pending;
+  if (!pending) return {};
+  return Sender(call, host, TRY(LaneId::parse(lane)), std::move(journal), role).remove_objects(*pending);
 }
 
 std::string Sender::prefix_of(const RoundId& round) const {
@@ -81,7 +98,10 @@ Status Sender::begin(const Instance& instance, const Survey& survey, const Round
               .stopped = kind.stopped,
               .live = kind.live,
               .last = kind.last,
-              .locked = kind.locked};
+              .locked = kind.locked,
+              .app_processes = kind.app_processes,
+              .reserve = kind.last ? 0 : reserve_ + kind.headroom,
+              .surveyed_at = kind.surveyed_at};
   follows_ = kind.follows;
   if (after_) request_.base = after_->round;
   if (!rounds().empty()) request_.base = rounds().back().id;
@@ -127,7 +147,9 @@ Status Sender::send_databases(Call& call) {
 }
 
 Status Sender::send_files(Call& call) {
-  const SendRequest request = TRY(request_for("files", &Received::files));
+  SendRequest request = TRY(request_for("files", &Received::files));
+  // The tree must have no place for a database that vanished before the replica came to it.
+  if (request.surveyed_at) request.databases = database_paths(round());
   Result<SentFiles> sent =
       in_background_if(!request.stopped, [&] { return call.call(hooks::archive_send, request); });
   if (!sent) return start_anew(sent.error());

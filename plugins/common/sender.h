@@ -22,9 +22,13 @@ struct RoundKind {
   bool live = false;
   // The base of the lane's first round. If it is no longer known, sending fails with Code::not_found.
   std::optional<Received> after;
-  bool last = false;         // As in SendRequest.
-  bool follows = false;      // The databases are followed as in a live move.
-  std::vector<Path> locked;  // As in SendRequest.
+  bool last = false;     // As in SendRequest.
+  bool follows = false;  // The databases are followed as in a live move.
+  // These three are as in SendRequest.
+  std::vector<Path> locked;
+  std::vector<ProcessId> app_processes;
+  std::optional<Time> surveyed_at;
+  int64_t headroom = 0;  // What the round must leave free in a directory store, besides the reserve.
 };
 
 // `role` names the journal's owner.
@@ -52,6 +56,9 @@ class Sender {
                        Reservation reservation);
   // Removes all that the lane's journal lists, and then the journal.
   static Status drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role);
+  // Removes the objects of a round that was never committed. It writes nothing, so it works on a full disk.
+  static Status discard_unfinished(Call& call, const HostName& host, const std::string& lane,
+                                   const HookInfo& role);
 
   const std::vector<Round>& rounds() const { return journal_->rounds; }
   int64_t request_met() const { return journal_->request; }
@@ -75,11 +82,13 @@ class Sender {
   // Of a last round, whose files have been sent.
   bool has_confirmed_databases() const { return files_.confirms_databases; }
   std::optional<Duration> only_walk() const { return files_.only_walk; }
+  // Of the round in the making, as in SentDatabases and SentFiles.
+  Duration paused() const { return databases_.paused; }
+  const std::vector<Path>& vanished_databases() const { return files_.vanished; }
   Result<bool> are_files_as_sent(Call& call) const;
 
  private:
-  Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal)
-      : call_(&call), host_(std::move(host)), lane_(std::move(lane)), journal_(std::move(journal)) {}
+  Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal, const HookInfo& role);
 
   Status remove_objects(const RoundId& round) const;
   Status clear_leftovers();
@@ -91,6 +100,7 @@ class Sender {
   HostName host_;
   LaneId lane_;
   Journal<Entries> journal_;
+  int64_t reserve_;
   SendRequest request_;
   std::optional<Received> after_;
   SentDatabases databases_;

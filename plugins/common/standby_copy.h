@@ -24,7 +24,8 @@ struct StandbyCopy {
   Carry carry;
   // Of a withdrawn one: its holder has turned replication off, so no older copy is wanted either.
   std::optional<Placement> turned_off;
-  REHOME_FIELDS(host, box, contents, carry, turned_off)
+  std::optional<Duration> stretched_interval;  // As in StandbyPass.
+  REHOME_FIELDS(host, box, contents, carry, turned_off, stretched_interval)
 };
 
 // One box's object, as it was last read or written.

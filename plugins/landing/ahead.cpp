@@ -22,7 +22,8 @@ Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   const std::optional<Chain> chain = TRY(get_chain(call, key, request.record, lane.id));
   if (!chain) return RoleAnswer{Findings{Phase::preparing}};
-  const std::vector<Leg> legs = TRY(legs_of(key, lane, chain->rounds));
+  std::vector<Leg> legs = TRY(legs_of(key, lane, chain->rounds));
+  for (Leg& leg : legs) leg.reserve = call.box().reserve_bytes;
   Receiver receiver = TRY(Receiver::open(call, request.instance, lane.id, hooks::landing));
   TRY(in_background([&] { return receiver.apply_databases(legs); }));
   TRY(in_background([&] { return receiver.apply_files(legs); }));

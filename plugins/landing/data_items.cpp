@@ -94,6 +94,9 @@ class Directory {
     for (Leg& leg : TRY(legs_of(key_, seal_.lane, seal_.rounds))) all.push_back(std::move(leg));
     if (!request_.base && !seed_.empty()) all = {{all.back().store, last_, seed_, seal_.selection}};
     all.back().last = is_in_cut_;
+    // The end of a live cut and a rollback may use the reserve, since the app is down until they are done.
+    if (!is_in_cut_ && request_.record.state() != State::rolling_back)
+      all.back().reserve = call_.box().reserve_bytes;
     return all;
   }
 

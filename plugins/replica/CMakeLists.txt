@@ -5,3 +5,8 @@ add_executable(wal-follower follower/attachment.cpp follower/listener.cpp follow
 target_link_libraries(wal-follower PRIVATE replica-parts)
 set_target_properties(wal-follower PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
 add_dependencies(replica wal-follower)
+
+add_executable(app-resumer resumer/main.cpp)
+target_link_libraries(app-resumer PRIVATE rehome_plugin_common)
+set_target_properties(app-resumer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
+add_dependencies(replica app-resumer)

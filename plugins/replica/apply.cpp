@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "plugins/common/disk_reserve.h"
 #include "plugins/common/progress.h"
 #include "plugins/common/trickle.h"
 #include "plugins/replica/memory.h"
@@ -48,7 +49,10 @@ Result<File> open_for_writing(const Path& file) {
 class RunWriter {
  public:
   RunWriter(Context& context, const ApplyRequest& request, Memory* memory)
-      : staging_(request.staging), memory_(memory), progress_(context, request.host) {
+      : staging_(request.staging),
+        memory_(memory),
+        progress_(context, request.host),
+        reserve_(request.staging, request.reserve) {
     for (const Database& database : request.round.databases) databases_[database.path.native()] = &database;
   }
 
@@ -68,6 +72,7 @@ class RunWriter {
       return failure(Code::corrupt, "a page segment reaches beyond the end of {}", database_->path);
     }
     if (run.offset > file_size_) return lacks_earlier_round(*database_);
+    TRY(reserve_.admit(std::max<int64_t>(0, run.offset + std::ssize(run.bytes) - file_size_)));
     TRY(trickle_.write_at(*file_, run.offset, run.bytes));
     if (memory_) TRY(memory_->note(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
@@ -90,6 +95,7 @@ class RunWriter {
   Path staging_;
   Memory* memory_;
   ProgressMeter progress_;
+  DiskReserve reserve_;
   std::map<std::string_view, const Database*> databases_;
   const Database* database_ = nullptr;
   std::optional<File> file_;

@@ -106,7 +106,7 @@ Status require_usable_journal(const Place& place) {
 
 // Any read makes SQLite roll back, in place, so the file keeps its owner and mode. Whether the read then
 // succeeds is another matter: the journal alone says whether the work is done.
-Status roll_back(Context& context, const Place& place, const std::vector<Path>& databases) {
+Status roll_back(const Context& context, const Place& place, const std::vector<Path>& databases) {
   TRY(require_usable_journal(place));
   const auto read =
       Connection::open(place.path(), Connection::Access::writable).and_then([&](const Connection& open) {
@@ -121,9 +121,7 @@ Status roll_back(Context& context, const Place& place, const std::vector<Path>& 
                 place.path()),
         read ? "it is locked" : read.error().message);
   }
-  TRY(sync_directory(place.path().parent_path()));
-  context.log(Level::info, text("rolled back an unfinished transaction in {}", place.path()));
-  return context.fault_point("replica.rolled_back");
+  return {};
 }
 
 }  // namespace
@@ -138,13 +136,30 @@ Result<bool> has_hot_journal(const Place& place, const std::vector<Path>& databa
   return is_uncommitted(super_journal, place, databases);
 }
 
+Result<bool> has_journal_that_can_be_copied(const Place& place) {
+  const std::optional<File> journal = TRY(place.open(journal_suffix));
+  return journal && TRY(super_journal_of(*journal)).empty() && TRY(has_hot_journal(place, {})) &&
+         require_usable_journal(place).has_value();
+}
+
+Status roll_back_copy(const Context& context, const Place& copy) {
+  return TRY(has_journal_that_can_be_copied(copy))
+             ? roll_back(context, copy, {})
+             : waiting(Code::conflict, "{} changed while it was read; something still writes to it",
+                       copy.path());
+}
+
 Status roll_back_hot_journals(Context& context, const DatabaseFiles& request) {
   std::vector<Path> files;
   files.reserve(request.databases.size());
   for (const DatabaseFile& database : request.databases) files.push_back(database.file);
   for (const Path& file : files) {
     const Place place = TRY(Place::of(file));
-    if (TRY(has_hot_journal(place, files))) TRY(roll_back(context, place, files));
+    if (!TRY(has_hot_journal(place, files))) continue;
+    TRY(roll_back(context, place, files));
+    TRY(sync_directory(place.path().parent_path()));
+    context.log(Level::info, text("rolled back an unfinished transaction in {}", place.path()));
+    TRY(context.fault_point("replica.rolled_back"));
   }
   return {};
 }

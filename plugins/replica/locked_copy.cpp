@@ -5,8 +5,10 @@
 
 #include <thread>
 
+#include "plugins/common/priority.h"
 #include "plugins/common/sqlite_database.h"
 #include "plugins/replica/journal.h"
+#include "plugins/replica/paused_copy.h"
 #include "plugins/replica/stillness.h"
 
 namespace rehome::replica {
@@ -14,6 +16,7 @@ namespace {
 
 constexpr Duration patience_with_a_writer = 2s;
 constexpr int most_tries_without_lock = 3;
+constexpr Duration patience_with_a_small_database = 200ms;
 constexpr int64_t piece = int64_t{1} << 20U;
 
 std::optional<SharedLock> join_readers(const File& file) {
@@ -87,10 +90,10 @@ Result<bool> copy_between_connections(const Context& context, const Place& place
   return true;
 }
 
-// For a WAL database under the checksum VFS. The shared lock would make a closing connection leave its log
-// behind, and the next connection's recovery would drop the commits in it.
-Result<bool> copy_without_lock(const Context& context, const Place& place, const File& copy) {
-  for (const Deadline patience(patience_with_a_writer); !patience.passed();
+// The shared lock makes a closing connection leave its log behind. Under the checksum VFS, the next
+// connection's recovery would drop the commits in it.
+Result<bool> copy_without_lock(const Context& context, const Place& place, const File& copy, Duration limit) {
+  for (const Deadline patience(limit); !patience.passed() && TRY(place.regular_file(""));
        std::this_thread::sleep_for(1ms)) {
     if (TRY(copy_between_connections(context, place, copy))) return true;
     const std::optional<Freeze> freeze = TRY(Freeze::take(place));
@@ -110,10 +113,9 @@ Result<bool> copy_under_lock(const Context& context, const Place& place, const s
   const bool has_writer = held_by_others(*file, database_lock::reserved) != Held::no;
   if (!has_writer && TRY(has_hot_journal(place, databases))) return false;
 
-  const bool has_log = TRY(may_be_in_wal_mode(*file));
-  const std::optional<Freeze> freeze = has_log ? TRY(Freeze::take(place)) : std::nullopt;
+  const std::optional<Freeze> freeze = TRY(Freeze::take(place));
   const FileStamp before = stamp_of(TRY(file->status()));
-  for (const Deadline patience(3s); has_log && !freeze && !is_settled(before, Time::now());) {
+  for (const Deadline patience(3s); !freeze && !is_settled(before, Time::now());) {
     if (patience.passed()) return false;
     std::this_thread::sleep_for(5ms);
   }
@@ -123,31 +125,53 @@ Result<bool> copy_under_lock(const Context& context, const Place& place, const s
   return TRY(place.stamp())[0] == before;
 }
 
-Result<bool> copy_at_a_commit(const Context& context, const Place& place, const std::vector<Path>& databases,
-                              const File& copy) {
-  const std::optional<File> file = TRY(place.open());
-  if (!file) return false;
-  if (TRY(DatabaseHead::read(*file)).has_page_checksums && TRY(may_be_in_wal_mode(*file)))
-    return copy_without_lock(context, place, copy);
+Result<bool> copy_with_log(const Context& context, const Place& place, const File& file,
+                           const std::vector<Path>& databases, const File& copy) {
+  if (TRY(DatabaseHead::read(file)).has_page_checksums)
+    return copy_without_lock(context, place, copy, patience_with_a_writer);
+  if (TRY(file.status()).st_size <= piece &&
+      TRY(copy_without_lock(context, place, copy, patience_with_a_small_database)))
+    return true;
   for (int tries = 0; tries < most_tries_without_lock; ++tries) {
-    if (held_by_others(*file, database_lock::shared) != Held::exclusively) break;
+    if (held_by_others(file, database_lock::shared) != Held::exclusively) break;
     if (TRY(copy_between_restarts(context, place, copy))) return true;
   }
   return copy_under_lock(context, place, databases, copy);
 }
 
+// The header of an encrypted database does not tell its mode, so there only a log that exists counts.
+Result<bool> is_known_to_have_log(const Place& place, const File& file) {
+  if (TRY(DatabaseHead::read(file)).is_opaque) return TRY(place.regular_file(wal_suffix)).has_value();
+  return may_be_in_wal_mode(file);
+}
+
+Result<bool> copy_at_a_commit(const Context& context, const Place& place, Scratch& scratch,
+                              const File& copy) {
+  const std::optional<File> file = TRY(place.open());
+  if (!file) return false;
+  const std::optional<struct stat> log = TRY(place.regular_file(wal_suffix));
+  TRY(scratch.reserve.admit(TRY(file->status()).st_size + (log ? log->st_size : 0)));
+  if (!TRY(is_known_to_have_log(place, *file))) {
+    if (TRY(copy_with_pause(context, place, scratch, copy))) return true;
+    if (!TRY(is_known_to_have_log(place, *file))) return false;
+  }
+  return in_background([&] { return copy_with_log(context, place, *file, scratch.databases, copy); });
+}
+
 }  // namespace
 
-Result<std::optional<Image>> locked_copy(const Context& context, const Place& place,
-                                         const std::vector<Path>& databases, const Path& scratch) {
-  const Path name = scratch / "locked-copy";
+Result<std::optional<Image>> locked_copy(const Context& context, const Place& place, Scratch& scratch) {
+  const Path name = scratch.folder / "locked-copy";
   const File copy = TRY(File::open(name, O_RDWR | O_CREAT | O_TRUNC));
   const auto make = [&]() -> Result<std::optional<Image>> {
-    if (!TRY(copy_at_a_commit(context, place, databases, copy))) return std::nullopt;
+    if (!TRY(copy_at_a_commit(context, place, scratch, copy))) return std::nullopt;
     return Image::open(context, TRY(Place::of(name)));
   };
   Result<std::optional<Image>> image = make();
   ::unlink(name.c_str());
+  ::unlink(text("{}{}", name, journal_suffix).c_str());
+  // The caller would take that code for a full store.
+  if (failed_with(image, Code::forbidden)) image.error().code = Code::unavailable;
   return image;
 }
 

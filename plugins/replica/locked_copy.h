@@ -1,14 +1,24 @@
-// The last way to read a running app's database as of one commit: as one of SQLite's own readers would.
+// The last way to read a running app's database as of one commit: from a scratch copy.
 #pragma once
 
+#include "plugins/common/disk_reserve.h"
 #include "plugins/replica/image.h"
+#include "sdk/model/process_id.h"
 
 namespace rehome::replica {
 
-// Copies the image to a nameless file in `scratch`. It takes the shared lock, except for a WAL database that
-// is locked exclusively or has page checksums. Nothing if the database is absent, or cannot be had at a
-// commit just now. `databases` are the instance's files.
-Result<std::optional<Image>> locked_copy(const Context& context, const Place& place,
-                                         const std::vector<Path>& databases, const Path& scratch);
+// What the scratch copies of one round share.
+struct Scratch {
+  Path folder;
+  DiskReserve reserve;          // Of `folder`.
+  std::vector<Path> databases;  // The instance's files.
+  std::vector<ProcessId> app;   // As SendRequest::app_processes.
+  Duration paused = 0ms;        // How long the app has been paused so far.
+};
+
+// Copies the image to a nameless file. A WAL database may get the shared lock, which holds up none of its
+// app's reads and writes. Any other has its app paused. Nothing if the database is absent, or cannot be had
+// at a commit just now. Call it at normal priority, so that a pause is short.
+Result<std::optional<Image>> locked_copy(const Context& context, const Place& place, Scratch& scratch);
 
 }  // namespace rehome::replica

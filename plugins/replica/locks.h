@@ -15,7 +15,7 @@ struct LockRange {
   bool operator==(const LockRange&) const = default;
 };
 
-// Of the database file. rehome takes them only for a locked copy: while `shared` is held, a closing
+// Of the database file. rehome takes them only to copy a WAL database: while `shared` is held, a closing
 // connection leaves its log behind, which SQLite would lay over whatever file takes the name next.
 namespace database_lock {
 constexpr LockRange pending{first_lock_byte};          // A writer has it while it waits for readers.

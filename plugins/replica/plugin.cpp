@@ -26,7 +26,9 @@ Status checkpoint(Call& call, const DatabaseFiles& request) {
 
 Result<SentDatabases> send(Call& call, const SendRequest& request) {
   return Key::load(call.box().key_file)
-      .and_then([&](const Key& key) { return send_round(call, key, request, call.state<Followers>()); })
+      .and_then([&](const Key& key) {
+        return send_round(call, key, request, call.state<Followers>(), call.box().reserve_bytes);
+      })
       .map_error(unless_about_the_base);
 }
 

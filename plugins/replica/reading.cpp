@@ -1,7 +1,6 @@
 #include "plugins/replica/reading.h"
 
 #include "plugins/common/sqlite_database.h"
-#include "plugins/replica/locked_copy.h"
 
 namespace rehome::replica {
 namespace {
@@ -77,10 +76,10 @@ Result<bool> Reading::open_running(const std::vector<Path>& databases) {
   return true;
 }
 
-Result<bool> Reading::open_locked(const std::vector<Path>& databases, const Path& scratch) {
-  image_ = TRY(locked_copy(context_, place_, databases, scratch));
+Result<bool> Reading::open_locked(Scratch& scratch) {
+  image_ = TRY(locked_copy(context_, place_, scratch));
   frozen_throughout_ = image_.has_value();
-  return image_ ? true : open_running(databases);
+  return image_ ? true : open_running(scratch.databases);
 }
 
 Status Reading::copy_frozen(Deadline thaw) {

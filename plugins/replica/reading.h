@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/replica/following.h"
+#include "plugins/replica/locked_copy.h"
 #include "plugins/replica/scan.h"
 #include "plugins/replica/stillness.h"
 
@@ -16,8 +17,8 @@ class Reading {
   // Call one of these first. Each says whether the database is there. `databases` are the instance's files.
   Result<bool> open_stopped();
   Result<bool> open_running(const std::vector<Path>& databases);
-  // By a locked copy in `scratch` if it can, and otherwise as `open_running` does.
-  Result<bool> open_locked(const std::vector<Path>& databases, const Path& scratch);
+  // By a scratch copy if it can, and otherwise as `open_running` does.
+  Result<bool> open_locked(Scratch& scratch);
 
   const Image& image() const { return *image_; }
   // Gives `use` every block that may differ from the base's, in order.

@@ -68,15 +68,16 @@ Result<RoundState> load_base(const SendRequest& request) {
 class RoundSender {
  public:
   RoundSender(Context& context, const Key& key, const SendRequest& request, Following* following,
-              RoundState base)
+              RoundState base, int64_t scratch_reserve)
       : context_(context),
         request_(request),
         following_(following),
-        files_(files_of(request)),
+        scratch_{request.state_dir, DiskReserve(request.state_dir, scratch_reserve), files_of(request),
+                 request.app_processes},
         base_(std::move(base)),
         hashes_(request.state_dir),
         scanner_(context, request.host),
-        sender_(context, key, request.store, request.prefix + "db-", ".pages") {}
+        sender_(context, key, request.store, request.prefix + "db-", ".pages", request.reserve) {}
 
   // Forgets every round but the base, an earlier try at this one included.
   Status begin() const {
@@ -95,6 +96,7 @@ class RoundSender {
       state_.databases[path] = std::move(*known);
     }
     sent.segments = TRY(packer_.finish());
+    sent.paused = scratch_.paused;
     return sent;
   }
 
@@ -104,10 +106,10 @@ class RoundSender {
   }
 
  private:
-  Result<bool> open(Reading& reading, const Path& path) const {
+  Result<bool> open(Reading& reading, const Path& path) {
     if (request_.stopped) return reading.open_stopped();
     const bool is_locked = std::ranges::count(request_.locked, path) > 0 && !request_.state_dir.empty();
-    return is_locked ? reading.open_locked(files_, request_.state_dir) : reading.open_running(files_);
+    return is_locked ? reading.open_locked(scratch_) : reading.open_running(scratch_.databases);
   }
 
   Result<std::optional<KnownDatabase>> send_database(const Path& path) {
@@ -121,7 +123,9 @@ class RoundSender {
     }
     const HashTree none;
     Difference difference(path, known ? known->tree : none, reading.image().size(), hashes_, packer_);
-    TRY(reading.read(scanner_, [&](const Chunk& chunk) { return difference.compare(chunk); }));
+    TRY(in_background_if(!request_.locked.empty(), [&] {
+      return reading.read(scanner_, [&](const Chunk& chunk) { return difference.compare(chunk); });
+    }));
     HashTree tree = TRY(difference.finish());
     const Digest digest = TRY(tree.digest());
     Database database{path, position_after(before, digest), tree.image_size, digest};
@@ -133,7 +137,7 @@ class RoundSender {
   Context& context_;
   const SendRequest& request_;
   Following* following_;
-  std::vector<Path> files_;
+  Scratch scratch_;
   RoundState base_;
   RoundState state_{request_.round};
   HashFile hashes_;
@@ -157,16 +161,18 @@ std::shared_ptr<Following> following_for(const Context& context, const SendReque
 }  // namespace
 
 Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
-                                 Followers& followers) {
+                                 Followers& followers, int64_t scratch_reserve) {
   RoundState base = TRY(load_base(request));
   const std::shared_ptr<Following> following = following_for(context, request, followers);
   const auto turn = following ? following->take_turn() : std::unique_lock<std::mutex>();
-  RoundSender round(context, key, request, following.get(), std::move(base));
+  RoundSender round(context, key, request, following.get(), std::move(base), scratch_reserve);
   std::vector<Stamp> stamps;
   if (request.stopped) stamps = TRY(settled_stamps(request));
   if (following && !request.stopped) following->follow(context, request.databases);
   TRY(round.begin());
-  SentDatabases sent = TRY(in_background_if(!request.stopped, [&] { return round.send(); }));
+  // A round that may pause the app lowers its priority only for the reading.
+  SentDatabases sent =
+      TRY(in_background_if(!request.stopped && request.locked.empty(), [&] { return round.send(); }));
   TRY(require_all_unchanged(request, stamps));
   TRY(context.fault_point("replica.stored"));
   TRY(round.commit());

@@ -9,6 +9,6 @@
 namespace rehome::replica {
 
 Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
-                                 Followers& followers);
+                                 Followers& followers, int64_t scratch_reserve = 0);
 
 }  // namespace rehome::replica

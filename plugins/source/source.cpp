@@ -1,6 +1,7 @@
 #include "plugins/source/source.h"
 
 #include <algorithm>
+#include "plugins/common/disk_reserve.h"
 #include "plugins/common/journal.h"
 #include "plugins/common/parked_note.h"
 #include "plugins/common/source_notes.h"
@@ -161,6 +162,8 @@ class Source {
     if (!TRY(has_data())) return check_has_no_timers();
     TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
     const Survey survey = TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection}));
+    // The start gate may have had an older size.
+    TRY(require_room_on_target(call_, record_, survey.bytes));
     journal_->databases = survey.databases;
     journal_->left.clear();
     for (const Note& note : survey.notes)

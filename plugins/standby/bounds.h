@@ -20,6 +20,13 @@ inline bool is_overgrown(const std::vector<Round>& rounds, int64_t times = 1) {
          std::ssize(rounds) > times * std::clamp<int64_t>(first / mebibyte, 32, 512);
 }
 
+// At most about this much is stored when the lane's data is sent anew.
+inline int64_t size_if_sent_anew(const std::vector<Round>& rounds) {
+  int64_t stored = 0;
+  for (const Round& round : rounds) stored += round.stored_bytes();
+  return rounds.empty() ? 0 : std::min(stored, rounds.back().bytes + rounds.back().bytes / 16);
+}
+
 // A copy is as of the start of its round, and must serve until the next round has ended. So the pause between
 // them leaves room for two rounds and some more. Rounds that are too slow for that still leave the app some
 // rest.

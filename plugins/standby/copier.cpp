@@ -12,7 +12,8 @@
 namespace rehome::standby {
 namespace {
 
-bool begins_with(const std::vector<Round>& all, const std::vector<Round>& first) {
+bool begins_with(const std::vector<Round>& all, std::span<const Round> first) {
+  if (!first.empty() && is_closing(first.back())) first = first.first(first.size() - 1);
   return first.size() <= all.size() &&
          std::equal(first.begin(), first.end(), all.begin(),
                     [](const Round& a, const Round& b) { return a.id == b.id; });
@@ -25,17 +26,21 @@ class Copier {
 
   Result<StandbyPass> keep(Duration interval) {
     TRY(require_own_data());
-    TRY(drop_other_lanes());
-    std::optional<Sender> current = TRY(open_current(interval));
-    if (current) TRY(refresh(contents()->lane, *current));
-    if (!current || is_overgrown(current->rounds())) TRY(begin_anew(current, interval));
-    return StandbyPass{contents()->copied_at, rest(interval)};
+    interval_ = interval;
+    if (const Duration left = memory().pauses.rest_left(record_.host); left > 0ms) return pass(left);
+    const Status kept = bring_up_to_date();
+    if (kept) return pass(rest());
+    // What a failed round has stored may be all the room that there was, for this box's other writes too.
+    if (!failed_with(kept, Code::cancelled))
+      std::ignore = discard_unfinished_rounds().and_then([this] { return drop_other_lanes(); });
+    return Failure(kept.error());
   }
 
   // After a move, this box's copy is all that a relocation has until the new holder has made one.
   Result<StandbyPass> give_up() {
     TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
-    call_.state<Memory>().audit.forget(record_.host);
+    memory().audit.forget(record_.host);
+    memory().pauses.forget(record_.host);
     if (contents() && contents()->incarnation == record_.incarnation && record_.wish != Wish::deleted &&
         record_.holder != call_.box().name) {
       const std::optional<StandbyCopy> newest =
@@ -44,6 +49,7 @@ class Copier {
         return StandbyPass{
             .come_back = std::max<Duration>(contents()->replication.value_or(0s), call_.box().silent_after)};
     }
+    TRY(discard_unfinished_rounds());
     std::optional<Placement> turned_off;
     if (record_.holder == call_.box().name) turned_off = {record_.incarnation, record_.generation};
     if (contents() || turned_off)
@@ -56,8 +62,38 @@ class Copier {
   const std::optional<Seal>& contents() const { return slot_.copy().contents; }
   DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
 
-  Duration rest(Duration interval) const {
-    return call_.state<Memory>().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval);
+  Memory& memory() const { return call_.state<Memory>(); }
+
+  Duration rest() const {
+    const Duration usual = memory().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval_);
+    return std::max(usual, memory().pauses.rest_left(record_.host));
+  }
+
+  StandbyPass pass(Duration rest) const {
+    const bool is_own = contents() && contents()->incarnation == record_.incarnation;
+    return {is_own ? contents()->copied_at : std::nullopt, rest, slot_.copy().stretched_interval};
+  }
+
+  // The copy is never given up to make room, so a lane is renewed while the store still has room for that.
+  Status bring_up_to_date() {
+    TRY(drop_other_lanes());
+    std::optional<Sender> current = TRY(open_current());
+    if (!current) return begin_anew(nullptr);
+    if (!memory().renewals.is_due(record_.host)) return refresh(contents()->lane, *current);
+    const Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
+    const bool is_short_of_room = failed_with(refreshed, Code::forbidden);
+    if (!is_short_of_room && (!refreshed || !is_overgrown(current->rounds()))) return refreshed;
+
+    if (is_short_of_room) TRY(discard_unfinished_rounds());
+    const Stopwatch clock;
+    const Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
+    if (!failed_with(renewed, Code::forbidden)) return renewed;
+    constexpr int64_t rest_per_failed_renewal = 20;
+    memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal);
+    TRY(drop_other_lanes());
+    if (!is_short_of_room) return {};
+    std::optional<Sender> reopened = TRY(open_current());
+    return reopened ? refresh(contents()->lane, *reopened) : renewed;
   }
 
   // A move holds the row before it touches the directory, and a directory that came back has a new marker.
@@ -75,11 +111,22 @@ class Copier {
     return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
   }
 
+  Result<std::vector<std::string>> own_lanes() const {
+    return Disk(call_.box().data_dir).operations_of(record_.host, hooks::standby_send.name);
+  }
+
+  // No copy names these rounds, so they can go without a write to a store that may be full.
+  Status discard_unfinished_rounds() const {
+    for (const std::string& lane : TRY(own_lanes()))
+      TRY(Sender::discard_unfinished(call_, record_.host, lane, hooks::standby_send));
+    return {};
+  }
+
   Status drop_other_lanes() {
-    std::vector<std::string> lanes =
-        TRY(Disk(call_.box().data_dir).operations_of(record_.host, hooks::standby_send.name));
+    std::vector<std::string> lanes = TRY(own_lanes());
     if (contents()) std::erase(lanes, contents()->lane.id.str());
     if (lanes.empty()) return {};
+    TRY(discard_unfinished_rounds());
     TRY(require_same_record());
     TRY(slot_.write(call_, key_, slot_.copy()));
     for (const std::string& lane : lanes) TRY(Sender::drop(call_, record_.host, lane, hooks::standby_send));
@@ -88,15 +135,15 @@ class Copier {
 
   // Nothing if no round may be added to the copy's lane. A sender that has lost its base would clear it, and
   // rounds that never come to a commit would fill the store.
-  Result<std::optional<Sender>> open_current(Duration interval) const {
+  Result<std::optional<Sender>> open_current() const {
     if (!contents() || contents()->incarnation != record_.incarnation ||
         contents()->lane.store != own_store())
       return std::nullopt;
     Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
     if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
       return std::nullopt;
-    SegmentAudit& audit = call_.state<Memory>().audit;
-    if (TRY(audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender, interval / 10)))
+    if (TRY(memory().audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender,
+                                        interval_ / 10)))
       return sender;
     call_.log(Level::warning,
               text("{}: the store has lost a part of the standby copy, or damaged one, so it is sent anew",
@@ -104,9 +151,16 @@ class Copier {
     return std::nullopt;
   }
 
-  Status refresh(const Lane& lane, Sender& sender) {
+  // The age that a copy reaches before the next one is complete, if the pause budget makes that too high.
+  std::optional<Duration> stretched_interval(Duration round) const {
+    const Duration rest = memory().pauses.rest_left(record_.host);
+    if (rest <= rest_after(round, interval_) || rest + 2 * round <= interval_) return std::nullopt;
+    return rest + 2 * round;
+  }
+
+  Status refresh(const Lane& lane, Sender& sender, int64_t headroom = 0) {
     const Stopwatch clock;
-    StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender));
+    StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender, headroom));
     TRY(require_own_data());
     const std::vector<Path>& torn = copy.contents->rounds.back().torn_files;
     if (!torn.empty() && (!contents() || contents()->rounds.back().torn_files != torn))
@@ -114,20 +168,25 @@ class Copier {
                 text("{}: the app overwrites these files faster than they can be read, so the "
                      "standby copy has them torn: {}",
                      record_.host, join(torn)));
+    copy.stretched_interval = stretched_interval(clock.elapsed());
+    if (copy.stretched_interval && !slot_.copy().stretched_interval)
+      call_.log(Level::warning,
+                text("{}: the standby interval is stretched from {} to {}, because each copy pauses the app; "
+                     "a database in WAL mode needs no pause",
+                     record_.host, format_duration(interval_), format_duration(*copy.stretched_interval)));
     TRY(slot_.write(call_, key_, std::move(copy)));
     last_round_ = clock.elapsed();
     return {};
   }
 
   // The old lane is kept up to date while the new one's first round is sent.
-  Status begin_anew(std::optional<Sender>& current, Duration interval) {
+  Status begin_anew(Sender* current) {
     const Lane lane{new_standby_lane(record_.generation), own_store()};
     Sender sender = TRY(Sender::open(call_, key_, record_.host, lane, hooks::standby_send));
-    if (current) {
+    if (current != nullptr) {
       std::future<Status> first = std::async(
           std::launch::async, [&] { return send_first_round(*call_.branch(), placed_.instance, sender); });
-      while (first.wait_for(rest(interval)) != std::future_status::ready)
-        TRY(refresh(contents()->lane, *current));
+      while (first.wait_for(rest()) != std::future_status::ready) TRY(refresh(contents()->lane, *current));
       TRY(first.get());
     }
     TRY(refresh(lane, sender));
@@ -139,6 +198,7 @@ class Copier {
   const Record& record_;
   Key key_;
   StandbySlot slot_;
+  Duration interval_ = 0ms;
   Duration last_round_ = 0ms;
 };
 

@@ -19,7 +19,7 @@ Result<MaybeStandby> find(Call& call, const Record& record) {
   if (!copy) return MaybeStandby();
   const Seal& contents = *copy->contents;
   return MaybeStandby{StandbySummary{copy->box, contents.generation, *contents.copied_at,
-                                     contents.rounds.back().bytes, contents.lane}};
+                                     contents.rounds.back().bytes, contents.lane, copy->stretched_interval}};
 }
 
 Result<RelocationSeal> seal(Call& call, const Record& record) {
@@ -38,10 +38,10 @@ Result<RelocationSeal> seal(Call& call, const Record& record) {
   made.generation = move.generation;
   made.sealer = move.source;
   made.target = move.target;
-  // Beside a round's segments, so that it goes when they do.
+  // Beside the first round's segments, so that it goes when they do.
   const ObjectAddress carry{
       TRY(trusted_url(key, made.lane.store)),
-      text("{}{}/carry-{}.json.age", keys::lane(record.host, made.lane.id), made.rounds.back().id, move.id)};
+      text("{}{}/carry-{}.json.age", keys::lane(record.host, made.lane.id), made.rounds.front().id, move.id)};
   made.carry = TRY(put_carry(call, key, carry, copy->carry));
   const std::string bytes = seal_bytes(key, made);
   return RelocationSeal{sha256(TRY(publish_once(call, keys::seal(record.host, move.id), bytes)))};
@@ -54,7 +54,7 @@ sdk::Plugin describe() {
   provider.provide(standby_send, keep_copy,
                    {store_get, store_put, store_list, store_remove, registry_row, registry_timers,
                     runtime_environment, runtime_version, replica_send, archive_survey, archive_send},
-                   {replica_unfollow, registry_build_copy});
+                   {replica_unfollow, registry_build_copy, runtime_status});
   provider.provide(standby_find, find, {store_get, store_list});
   provider.provide(standby_seal, seal, {store_get, store_put, store_list});
   return provider.plugin();

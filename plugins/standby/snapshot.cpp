@@ -1,12 +1,15 @@
 #include "plugins/standby/snapshot.h"
 
 #include "plugins/common/belongings.h"
+#include "plugins/common/birth_time.h"
+#include "plugins/common/processes.h"
 #include "plugins/common/sealed_data.h"
+#include "sdk/model/hooks/runtime.h"
 
 namespace rehome::standby {
 namespace {
 
-// The first may be torn even where the follower will vouch for the second. The rest take locks.
+// The first may be torn even where the follower will vouch for the second. The rest use scratch copies.
 constexpr int most_rounds = 5;
 constexpr int copies_between_tries = 10;
 
@@ -20,7 +23,14 @@ Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sen
 Status send_round(Call& call, const Instance& instance, const Survey& survey, const RoundKind& kind,
                   Sender& sender) {
   TRY(sender.begin(instance, survey, kind));
-  TRY(sender.send_databases(call));
+  const Stopwatch clock;
+  const Status sent = sender.send_databases(call);
+  if (!kind.locked.empty()) {
+    PauseBudget& pauses = call.state<Memory>().pauses;
+    if (sent) pauses.charge(instance.host, sender.paused());
+    if (!sent) pauses.charge_failed_round(instance.host, clock.elapsed());
+  }
+  if (!sent) return Failure(sent.error());
   return sender.send_files(call);
 }
 
@@ -37,37 +47,84 @@ bool has_newly_torn_file(const Round& round, const std::vector<Round>& earlier) 
   });
 }
 
+// Empty if the runtime cannot tell. The replica then pauses only the processes that have a database open.
+Result<std::vector<ProcessId>> main_process(Call& call, const Instance& instance) {
+  const RunState state = call.call(hooks::runtime_status, {instance}).value_or(RunState());
+  const std::optional<Process> found = state.running ? TRY(find_process(state.pid)) : std::nullopt;
+  return found ? std::vector{found->id} : std::vector<ProcessId>();
+}
+
+// The databases that `survey` lists and `earlier` does not. Both are sorted by their bytes.
+std::vector<Path> added_to(const std::vector<Path>& earlier, const Survey& survey) {
+  std::vector<Path> added;
+  std::ranges::set_difference(survey.databases, earlier, std::back_inserter(added),
+                              [](const Path& a, const Path& b) { return a.native() < b.native(); });
+  return added;
+}
+
+// The lane's rounds as a seal lists them, after `round` has been sent.
+std::vector<Round> rounds_to_seal(const Sender& sender, const Round& round) {
+  std::vector<Round> rounds = sender.rounds();
+  rounds.back().databases = round.databases;
+  rounds.back().torn_files = round.torn_files;
+  if (sender.vanished_databases().empty()) return rounds;
+  Round closing{.id = RoundId::random(),
+                .base = rounds.back().id,
+                .files = round.files,
+                .torn_files = round.torn_files};
+  for (const Database& database : round.databases) {
+    if (std::ranges::count(sender.vanished_databases(), database.path) == 0)
+      closing.databases.push_back(database);
+  }
+  closing.bytes = round.file_bytes() + closing.database_bytes();
+  rounds.push_back(std::move(closing));
+  return rounds;
+}
+
 // Gives the lane's rounds, of which the last has all that was written before `began`.
 Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance, Sender& sender,
-                                            Time& began) {
+                                            int64_t headroom, Time& began) {
   auto& memory = call.state<Memory>().busy;
   std::set<Path> busy = memory.of(instance.host);
   std::vector<Path> torn;
+  std::vector<Path> added;
+  began = call.now();
+  Time surveyed_at = Time::now();
   Survey survey = TRY(survey_of(call, instance, sender));
   for (int sent = 0; sent < most_rounds; ++sent) {
-    began = call.now();
-    TRY(send_round(call, instance, survey, {.follows = true, .locked = {busy.begin(), busy.end()}}, sender));
+    RoundKind kind{.follows = true, .locked = added, .surveyed_at = surveyed_at, .headroom = headroom};
+    kind.locked.insert(kind.locked.end(), busy.begin(), busy.end());
+    if (!kind.locked.empty()) kind.app_processes = TRY(main_process(call, instance));
+    TRY(send_round(call, instance, survey, kind, sender));
     const Round round = sender.round();
     torn.clear();
     for (const Database& database : round.databases) {
-      if (!database.whole) torn.push_back(database.path);
+      if (!database.whole && std::ranges::count(sender.vanished_databases(), database.path) == 0)
+        torn.push_back(database.path);
       if (!has_changed(database, sender.rounds())) busy.erase(database.path);
     }
     if (sent > 0) busy.insert(torn.begin(), torn.end());
+    const std::vector<Path> listed = database_paths(round);
+    std::erase_if(busy, [&](const Path& path) { return std::ranges::count(listed, path) == 0; });
     memory.set(instance.host, busy);
     const bool retries_files = sent + 1 < most_rounds && has_newly_torn_file(round, sender.rounds());
     // An idle instance's lane does not grow.
     if (sender.rounds().empty() || !have_same_data(sender.rounds().back(), round)) TRY(sender.commit(0));
 
-    // One that has appeared meanwhile went as a plain file, and one that has vanished has no content.
-    const std::vector<Path> surveyed =
-        std::exchange(survey, TRY(survey_of(call, instance, sender))).databases;
-    if (!torn.empty() || retries_files || surveyed != survey.databases || surveyed != database_paths(round))
-      continue;
-    std::vector<Round> rounds = sender.rounds();
-    rounds.back().databases = round.databases;
-    rounds.back().torn_files = round.torn_files;
-    return rounds;
+    const Time next_began = call.now();
+    const Time next_surveyed_at = Time::now();
+    survey = TRY(survey_of(call, instance, sender));
+    added = added_to(listed, survey);
+    // A database that is older than the round, and not in it, was renamed or went as a plain file. One that
+    // is newer may have taken over the data of one that has vanished, which is worth one more round.
+    const bool lacks_one = std::ranges::any_of(added, [&](const Path& path) {
+      const Path file = instance.dir / path;
+      return sent == 0 ||
+             (!is_newer_than_survey(AT_FDCWD, file, surveyed_at) && is_present(file).value_or(true));
+    });
+    if (torn.empty() && !retries_files && !lacks_one) return rounds_to_seal(sender, round);
+    began = next_began;
+    surveyed_at = next_surveyed_at;
   }
   return waiting(Code::conflict,
                  "no standby copy could be made with {} at a commit; an app must not keep a database locked",
@@ -116,13 +173,23 @@ void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
   paths_[host] = std::move(paths);
 }
 
+bool RenewalDelays::is_due(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  return due_[host].passed();
+}
+
+void RenewalDelays::put_off(const HostName& host, Duration delay) {
+  const std::lock_guard lock(mutex_);
+  due_[host] = Deadline(delay);
+}
+
 Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
   TRY(send_round(call, instance, TRY(survey_of(call, instance, sender)), {}, sender));
   return sender.commit(0);
 }
 
 Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
-                                  Sender& sender) {
+                                  Sender& sender, int64_t headroom) {
   const auto& [record, instance] = placed;
   const BoxName& box = call.box().name;
   // The lane's id and this box stand in for the move and the target that a relocation will have.
@@ -135,7 +202,7 @@ Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstan
                           box,         box,        instance.dir, instance.port};
   // Whatever fails here would fail after the round too, and everything would be sent at each try.
   if (sender.rounds().empty()) TRY(describe_rest(call, key, instance, moment, seal));
-  seal.rounds = TRY(send_whole_round(call, instance, sender, seal.copied_at.emplace()));
+  seal.rounds = TRY(send_whole_round(call, instance, sender, headroom, seal.copied_at.emplace()));
   Carry carry = TRY(describe_rest(call, key, instance, moment, seal));
   return StandbyCopy{record.host, box, std::move(seal), std::move(carry)};
 }

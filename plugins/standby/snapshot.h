@@ -6,12 +6,13 @@
 
 #include "plugins/common/sender.h"
 #include "plugins/common/standby_copy.h"
+#include "plugins/standby/pause_budget.h"
 #include "plugins/standby/segment_audit.h"
 #include "sdk/model/hooks/copies.h"
 
 namespace rehome::standby {
 
-// The databases that were too busy to be read without a lock. Any thread may use it.
+// The databases that were too busy to be read without a scratch copy. Any thread may use it.
 class BusyDatabases {
  public:
   // None at every tenth call, so that a database that can be followed again is locked no more.
@@ -26,17 +27,35 @@ class BusyDatabases {
   std::map<HostName, int> calls_;
 };
 
+// When a new lane may be tried again, after one has not fitted into the store. Any thread may use it.
+class RenewalDelays {
+ public:
+  bool is_due(const HostName& host);
+  void put_off(const HostName& host, Duration delay);
+
+ private:
+  std::mutex mutex_;
+  std::map<HostName, Deadline> due_;
+};
+
 // The plugin's state.
 struct Memory {
   BusyDatabases busy;
   SegmentAudit audit;
+  PauseBudget pauses;
+  RenewalDelays renewals;
 };
 
 // A lane's first round, beside those of an older lane. It is not followed, and may be torn.
 Status send_first_round(Call& call, const Instance& instance, Sender& sender);
 
-// Gives the copy that the lane then holds.
+// Gives the copy that the lane then holds. Its last round may be one that the lane lacks: see `is_closing`.
+// `headroom` is as in RoundKind.
 Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
-                                  Sender& sender);
+                                  Sender& sender, int64_t headroom);
+
+// A round with no segments, which only drops the databases that vanished while the one before it was sent.
+// No later round builds on it.
+inline bool is_closing(const Round& round) { return round.base && round.stored_bytes() == 0; }
 
 }  // namespace rehome::standby

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "plugins/common/disk_reserve.h"
 #include "plugins/store-dir/incoming.h"
 #include "plugins/store-dir/reading.h"
 #include "plugins/store-dir/versions.h"
@@ -65,6 +66,16 @@ Status place(const Root& root, const ObjectKey& key, Incoming& incoming, const C
   }
 }
 
+// Borrows both arguments.
+Streams within_reserve(const Streams& input, DiskReserve& reserve) {
+  if (!input.read) return input;
+  return {.read = [&](std::span<char> buffer) -> Result<size_t> {
+    const size_t count = TRY(input.read(buffer));
+    TRY(reserve.admit(static_cast<int64_t>(count)));
+    return count;
+  }};
+}
+
 void tidy(const Trail& trail, const Folders& folders) {
   for (size_t depth = folders.size(); depth > 0; --depth) {
     if (::unlinkat(trail[depth - 1].fd(), folders[depth - 1].c_str(), AT_REMOVEDIR) != 0) return;
@@ -95,7 +106,8 @@ Result<std::string> put_object(const Root& root, const PutRequest& request, cons
   TRY(check_condition(root, key, request, context));
   Incoming incoming = TRY(Incoming::open(root.folder()));
   incoming.sweep();
-  const File file = TRY(incoming.receive(input, context));
+  DiskReserve reserve(root.folder().path(), request.reserve);
+  const File file = TRY(incoming.receive(within_reserve(input, reserve), context));
   std::string version = TRY(read_version(file, context));
 
   const KeyLock lock = TRY(root.lock(key, context));
