@@ -57,7 +57,10 @@ def app() -> Json:
         "http": key({"type": "string", "pattern": r"^/\S*$"}, "A path to GET on the app's port."),
         "command": key("command", "Instead of http: a command that succeeds when the app is healthy."),
         "timeout": key("duration", "How long the app has to become healthy.", "30s"),
-        "soak": key("duration", "How long it must stay healthy before a live move commits.", "0s"),
+        "soak": key("duration", "How long it must stay healthy on a move's target.", "5s"),
+        "interval": key("duration", "The time between the checks of a healthy app.", "10s"),
+        "grace": key("duration", "How long it may stay unhealthy before an operator is paged.", "30s"),
+        "restart": key("truth", "Whether it is also restarted then.", False),
     })
     keys = section({
         "command": key("command", "The program and its arguments, run in the instance's directory."),

@@ -5,21 +5,25 @@
 #include <algorithm>
 
 #include "core/agent/identity.h"
+#include "core/agent/local_start.h"
+#include "core/agent/standby_alarm.h"
+#include "core/moves/deadlines.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
 
 #include "core/agent/copying.h"
 #include "core/moves/locate.h"
 #include "sdk/model/hooks/builds.h"
-#include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
 
 namespace rehome {
 namespace {
 
 constexpr int most_jobs_of_a_kind = 16;
-// How often apps that exit and timers that are new get noticed. This costs no request to the store.
-constexpr Duration local_interval = 500ms;
+// The loop wakes this often at least, to feed the watchdog and to look for overdue standby copies.
+constexpr Duration longest_sleep = 5s;
+// After a wait on the serial has failed.
+constexpr Duration rewait_pause = 500ms;
 
 // The serial does not say again that something changed when the reading of that failed.
 constexpr Duration relist_pause = 1s;
@@ -82,6 +86,8 @@ struct Agent::Host {
   }
 
   bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
+  // Whether a move has stopped the app, or has yet to give it back after a cut that was put off.
+  bool is_in_cut() const { return !operation.empty() && (state > State::preparing || has_put_cut_off); }
   bool is_at_rest() const {
     return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt() && copying.awaits_prompt();
   }
@@ -90,6 +96,7 @@ struct Agent::Host {
   std::unique_ptr<RoleRunner> roles;  // From its first turn, since most instances never need one.
   std::string operation;              // That this box takes part in, by the last record read.
   State state = State::none;
+  bool has_put_cut_off = false;
   int64_t retries = 0;
   Job keeping;
   Job moving;
@@ -103,8 +110,11 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   const Disk disk(wiring.config().box.data_dir);
   const DiskId id = TRY(claim_disk(task, wiring.config()));
   auto agent = std::make_unique<Agent>(switchboard, TRY(Tenure::begin(disk)), id);
-  TRY(check_is_no_clone(task, wiring.config(), id));
   TRY(agent->take_stock(task));
+  // The monitor comes first, so that a store which hangs keeps no app down.
+  AppMonitor& monitor = agent->station_.monitor;
+  monitor.start(agent->waker_);
+  TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // With the store out of reach the agent starts all the same, to look after its apps.
   if (Status joined = agent->station_.heartbeat.flush(10s); failed_with(joined, Code::forbidden)) TRY(joined);
   return agent;
@@ -118,6 +128,7 @@ Agent::Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const Dis
       patrolling_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
+  station_.monitor.stop();
   watcher_ = {};
   watching_.reset();
   installing_.reset();
@@ -143,7 +154,12 @@ Status Agent::take_stock(Task& task) {
   std::vector<Path> places{station_.disk.root()};
   for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
     if (!row.dir.empty()) places.push_back(row.dir);
-    if (row.hold.empty()) station_.heartbeat.set_served(row.host, ServedHost{row.host});
+    if (row.hold.empty()) {
+      const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
+      if (is_meant_to_run(row, instance)) station_.monitor.watch(instance);
+      station_.monitor.report(row.host, ServedHost{row.host});
+      if (row.replication) station_.vitals.expect_copy(row.host, task.now());
+    }
     host(row.host).prompt_keeper();
   }
   for (const std::string& name : TRY(list_directory(station_.disk.journals()))) {
@@ -165,7 +181,7 @@ void Agent::watch_serial(const std::stop_token& stop) {
     if (next_listing.passed()) next_listing = Deadline(period * pages_of_records_.load());
     const Result<ObjectVersion> seen =
         Pass(station_.switchboard, stop).task().call(hooks::store_wait, {"", keys::serial, version, timeout});
-    if (!seen) never.sleep(stop, local_interval);
+    if (!seen) never.sleep(stop, rewait_pause);
     if (seen && std::exchange(version, seen->version) == seen->version && !next_listing.passed()) continue;
     store_changed_ = true;
     waker_.wake();
@@ -177,6 +193,7 @@ void Agent::heed(const Record& record) {
   const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
+  station_.monitor.see(record);
   station_.throttle.spare(record.host, record.state() > State::preparing);
   // Long work is worth finishing unless what it was for has been called off.
   const bool turns_back = record.state() >= State::reverting && record.state() != each.state;
@@ -187,6 +204,7 @@ void Agent::heed(const Record& record) {
   if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
   each.operation = operation;
   each.state = record.state();
+  each.has_put_cut_off = has_just_given_up_cut(record);
   each.keeping.cancel();
   each.prompt_keeper();
   // A move has the follower, and the bandwidth, to itself.
@@ -223,18 +241,6 @@ Status Agent::read_records(Task& task) {
     if (!each->operation.empty() && !each->has_failed_to_move()) each->moving.prompt();
   }
   return {};
-}
-
-void Agent::check_apps_and_timers(Task& task) {
-  for (const HostName& name : station_.heartbeat.running_hosts()) {
-    station_.vitals.pulse();
-    const std::optional<Row> row = task.call(hooks::registry_row, {name}).value_or(MaybeRow{}).row;
-    const Result<RunState> state =
-        row ? task.call(hooks::runtime_status, {locate_instance(task.wiring().config(), name, row->app, row)})
-            : RunState{};
-    const bool has_timer_due = row && row->next_due && *row->next_due <= task.now();
-    if ((state && !state->running) || has_timer_due) host(name).prompt_keeper();
-  }
 }
 
 // Gives the time until the next look.
@@ -327,8 +333,8 @@ Duration Agent::schedule() {
   }
   std::erase_if(awake_, [](const auto& entry) { return entry.second->is_at_rest(); });
   Duration wait = Task::no_deadline;
-  const auto consider = [&](Job& job, int& running, const auto& turn) {
-    if (job.is_running() || running >= most_jobs_of_a_kind) return;
+  const auto consider = [&](Job& job, int& running, bool needs_slot, const auto& turn) {
+    if (job.is_running() || (needs_slot && running >= most_jobs_of_a_kind)) return;
     if (const Duration left = job.time_to_turn(); left > 0ms) {
       wait = std::min(wait, left);
       return;
@@ -339,16 +345,16 @@ Duration Agent::schedule() {
   for (auto& entry : awake_) {
     Host& each = *entry.second;
     if (station_.heartbeat.has_joined()) {
-      consider(each.moving, moving, [this, &each, name = entry.first](Task& task) {
+      consider(each.moving, moving, !each.is_in_cut(), [this, &each, name = entry.first](Task& task) {
         if (!each.roles) each.roles = std::make_unique<RoleRunner>(station_, name, each.keeper);
         return each.roles->turn(task);
       });
-      consider(each.copying, copying,
+      consider(each.copying, copying, true,
                [this, name = entry.first](Task& task) { return keep_standby_copy(task, station_, name); });
     }
-    // Its probes and timers must not come between two steps of a move.
+    // Its timers must not come between two steps of a move.
     if (each.moving.is_running() && each.state > State::preparing) continue;
-    consider(each.keeping, keeping, [this, &each, name = entry.first](Task& task) {
+    consider(each.keeping, keeping, true, [this, &each, name = entry.first](Task& task) {
       return keep_if_free(task, station_.disk, name, each.keeper);
     });
   }
@@ -387,9 +393,10 @@ void Agent::pass(Task& task) {
     if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
     if (!read) relist_at_ = Deadline(relist_pause);
   }
+  for (const HostName& name : station_.monitor.take_news()) host(name).prompt_keeper();
   if (next_look_.passed()) {
-    check_apps_and_timers(task);
-    next_look_ = Deadline(local_interval);
+    page_overdue_copies(task, station_, records_);
+    next_look_ = Deadline(std::min(longest_sleep, task.wiring().config().moves.heartbeat));
   }
 }
 
@@ -399,7 +406,7 @@ Status Agent::run(const std::stop_token& stop) {
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
     waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), schedule_patrol(),
-                                 next_look_.left()}));
+                                 next_look_.left(), relist_at_.left()}));
   }
   return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
 }

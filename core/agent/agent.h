@@ -39,7 +39,6 @@ class Agent {
   void heed(const Record& record);
   Status read_records(Task& task);
   Status take_stock(Task& task);
-  void check_apps_and_timers(Task& task);
   void pass(Task& task);
   Duration schedule();
   Duration schedule_watch();

@@ -1,15 +1,18 @@
 #include "core/agent/guard.h"
 
+#include "core/agent/local_start.h"
 #include "core/moves/locate.h"
 #include "core/moves/records.h"
 #include "core/moves/transitions.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/marker.h"
-#include "sdk/support/boot.h"
 
 namespace rehome {
 namespace {
+
+// How long the store may hold up a start that could go ahead without it.
+constexpr Duration brief_store_patience = 750ms;
 
 // Each of these gives a clause, or nothing if the app may start.
 
@@ -21,26 +24,26 @@ std::string objection_of_record(const std::optional<Record>& record, const BoxNa
   return lets_holder_run(record->state()) ? "" : text("its move is in state {}", record->state());
 }
 
-Result<std::string> objection_in_outage(const Row& row, const Instance& instance, const Error& outage) {
-  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  const bool was_checked =
-      marker && marker->incarnation == row.incarnation && marker->checked_in_boot == TRY(boot_id());
-  if (was_checked && outage.code != Code::corrupt)
-    return row.hold.empty() ? "" : text("{} holds it", row.hold);
-  return text("its record cannot be read, and the agent will start it when it can: {}", outage);
+std::string objection_in_outage(const Status& local_check, const Error& outage) {
+  if (local_check && outage.code != Code::corrupt) return "";
+  return text("its record cannot be read, and the agent will start it when it can: {}{}", outage,
+              local_check ? "" : "; " + local_check.error().reason);
 }
 
 Result<std::string> objection_to_start(Task& task, const HostName& host) {
   const Config& config = task.wiring().config();
-  Task brief(task, config.moves.deadlines.outage);
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row;
+  const Instance instance = row ? locate_instance(config, host, row->app, row) : Instance();
+  const Status local_check =
+      row ? check_local_start(config, *row, instance).map([](const Marker&) {}) : Status();
+  const Duration outage = config.moves.deadlines.outage;
+  Task brief(task, row && local_check ? std::min(outage, brief_store_patience) : outage);
   const Result<std::optional<Record>> record = read_record(brief, host);
   if (std::string why = record ? objection_of_record(*record, config.box.name) : ""; !why.empty()) return why;
-  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row;
   if (!row) return "this box does not have it";
-  const Instance instance = locate_instance(config, host, row->app, row);
   if (TRY(task.call(hooks::runtime_status, {instance})).fenced) return "it is fenced";
   TRY(check_has_one_place(config, *row));
-  if (!record) return objection_in_outage(*row, instance, record.error());
+  if (!record) return objection_in_outage(local_check, record.error());
   TRY(matching_marker(instance, (*record)->incarnation, (*record)->generation));
   return "";
 }

@@ -100,11 +100,6 @@ void Heartbeat::mark_stale() {
 
 void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>& served) {
   const std::lock_guard lock(mutex_);
-  if (served && served->running) {
-    running_.insert(host);
-  } else {
-    running_.erase(host);
-  }
   const auto present = served_.find(host);
   if (!served) {
     if (served_.erase(host) > 0) mark_stale();
@@ -119,11 +114,6 @@ void Heartbeat::set_unguarded(std::vector<UnguardedService> services) {
   if (encode(services) == encode(unguarded_)) return;
   unguarded_ = std::move(services);
   mark_stale();
-}
-
-std::vector<HostName> Heartbeat::running_hosts() const {
-  const std::lock_guard lock(mutex_);
-  return {running_.begin(), running_.end()};
 }
 
 std::vector<ServedHost> Heartbeat::served_hosts() const {

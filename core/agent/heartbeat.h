@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <set>
 #include <thread>
 
 #include "core/agent/switchboard.h"
@@ -22,7 +21,6 @@ class Heartbeat {
 
   // With nothing: the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
-  std::vector<HostName> running_hosts() const;
   std::vector<ServedHost> served_hosts() const;
   void set_unguarded(std::vector<UnguardedService> services);
   // For the next beat.
@@ -49,7 +47,6 @@ class Heartbeat {
   DiskId disk_;
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
-  std::set<HostName> running_;
   std::vector<UnguardedService> unguarded_;
   std::mutex publishing_;
   bool vetted_ = false;

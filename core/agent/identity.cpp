@@ -34,13 +34,16 @@ Status prepare_new_stores(Context& context, const Config& config) {
   return {};
 }
 
-Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk) {
+Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk,
+                         const std::function<void()>& on_answer) {
   const auto is_elsewhere = [&](const std::optional<FleetEntry>& entry) {
     return entry && entry->disk == disk && entry->boot != boot_id().value_or("") &&
            entry->is_fresh(context.now(), config.box.silent_after);
   };
   const ObjectAddress address = keys::fleet_entry(config.box.name);
-  const std::optional<StoredBytes> seen = get_bytes(context, address).value_or(std::nullopt);
+  const Result<std::optional<StoredBytes>> answer = get_bytes(context, address);
+  if (answer) on_answer();
+  const std::optional<StoredBytes> seen = answer.value_or(std::nullopt);
   if (!seen || !is_elsewhere(read_fleet_entry(context, config.box.name).value_or(std::nullopt))) return {};
   context.log(Level::info,
               "this box was heard from in another boot just now; listening for a clone before it starts");

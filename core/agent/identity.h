@@ -15,6 +15,8 @@ Result<DiskId> claim_disk(Context& context, const Config& config);
 
 // A machine that was cloned with its disk would pass every other check. If the box's entry is fresh and from
 // another boot, this waits for a heartbeat and a half, and fails if somebody renews it.
-Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk);
+// `on_answer` is called as soon as the store has answered, before any listening.
+Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk,
+                         const std::function<void()>& on_answer);
 
 }  // namespace rehome

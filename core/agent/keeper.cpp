@@ -1,5 +1,6 @@
 #include "core/agent/keeper.h"
 
+#include "core/agent/local_start.h"
 #include "core/agent/placement.h"
 #include "core/agent/runtime_trial.h"
 #include "core/agent/timers.h"
@@ -19,6 +20,11 @@ namespace {
 
 Duration measuring_interval(const Config& config) {
   return std::min<Duration>(5min, 15 * config.moves.heartbeat);
+}
+
+// Whether a store or a disk has failed, rather than a check.
+bool is_outage(const Error& error) {
+  return error.code == Code::unavailable || error.outcome == Outcome::unknown;
 }
 
 // A relocation that was given up has raised the generation, while this box was away and no other ran the app.
@@ -47,7 +53,7 @@ Duration Keeper::turn(Task& task, Extent extent) {
   } else {
     reconciled_until_ = Deadline(catch_up(task));
   }
-  station_.heartbeat.set_served(host_, served_);
+  station_.monitor.report(host_, served_, is_refused_);
   return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);
 }
 
@@ -63,18 +69,14 @@ Duration Keeper::catch_up(Task& task) {
     task.log(Level::warning, text("{}: {}", host_, kept.error()));
   }
   if (!kept) come_back_in(retries_.next());
-  if (served_) {
-    const bool serves = served_->running && healthy_since_;
+  if (!served_) {
+    measured_until_ = {};
+  } else if (failed_with(kept, Code::cancelled)) {
     // An interrupted turn has learnt nothing, so what was wrong before still stands.
-    if (failed_with(kept, Code::cancelled)) {
-      served_->revision = acted_on;
-    } else {
-      served_->problem = kept || serves ? "" : kept.error().reason;
-    }
+    served_->revision = acted_on;
   } else {
-    healthy_since_.reset();
-    restarts_.reset();
-    next_start_ = measured_until_ = {};
+    served_->problem = kept || (served_->running && healthy_since()) ? "" : kept.error().reason;
+    is_refused_ = !kept && !served_->running && !is_outage(kept.error());
   }
   return next_turn_;
 }
@@ -82,7 +84,7 @@ Duration Keeper::catch_up(Task& task) {
 Status Keeper::reconcile(Task& task) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   const bool is_held = row && !row->hold.empty();
-  if (!row || is_held) served_.reset();
+  if (!row || is_held) let_go();
   if (is_held && !is_placement_hold(row->hold)) return keep_held(task, *row);
   if (row && !is_held && !served_) served_ = ServedHost{host_};
 
@@ -90,6 +92,7 @@ Status Keeper::reconcile(Task& task) {
   if (!read) return served_ ? keep_without_store(task, *row, read.error()) : Failure(read.error());
   const std::optional<Record>& record = *read;
   if (record) unchecked_until_.reset();
+  if (record && row) station_.monitor.see(*record);
   const bool is_placed_here = record && record->wish != Wish::deleted && record->holder == station_.box.name;
   if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
     return keep(task, *record, row);
@@ -103,7 +106,7 @@ Status Keeper::reconcile(Task& task) {
       record->move->source == station_.box.name) {
     return {};
   }
-  served_.reset();
+  let_go();
   const Status retired = retire_instance(task, task.wiring().config(), station_.disk_id, *row);
   // The fleet entry then tells `instance delete` why its wish has not been met.
   if (!retired && record && record->wish == Wish::deleted)
@@ -114,6 +117,11 @@ Status Keeper::reconcile(Task& task) {
              text("{}: the record no longer places it here, so it was stopped and parked", host_));
   come_back_in(0ms);
   return {};
+}
+
+void Keeper::let_go() {
+  served_.reset();
+  station_.monitor.unwatch(host_);
 }
 
 // An app on probe is its move's to start and to judge, but it serves, so its timers fire.
@@ -134,6 +142,8 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   if (found && !found->hold.empty()) TRY(task.call(hooks::registry_release_hold, {host_, found->hold}));
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
+  if (record.wish == Wish::running) station_.monitor.watch(instance);
+  if (record.wish == Wish::stopped) station_.monitor.unwatch(host_);
   const bool running = TRY(is_running(task, instance));
   const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {
@@ -149,51 +159,55 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   } else if (!running && lets_holder_run(record.state())) {
     TRY(one_place);
     TRY(start_checked(task, record, instance));
-  } else if (running && !instance.app.runtime.empty() && !record.move) {
+  } else if (running && !record.move) {
     TRY(take_over(task, record, instance));
   }
   if (served_->running) TRY(look_after(task, instance));
-  measure(task, instance);
-  if (served_->running) measured_ = instance;
+  // An app may create its files as it starts.
+  if (!served_->running || healthy_since()) measure(task, instance);
+  if (served_->running && healthy_since()) measured_ = instance;
   if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
     TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
     rendered_revision_ = record.revision;
   }
+  if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
   return record.wish == Wish::stopped ? Status() : one_place;
 }
 
-// A serving app is never stopped for want of the store. One that exits is started again only during an
-// outage, and only if the start check has passed since this boot; a fence still bans it.
+// A serving app is never stopped for want of the store. One that is down is started only during an outage,
+// and only if the local start check allows it; a fence still bans it.
 Status Keeper::keep_without_store(Task& task, const Row& row, const Error& outage) {
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
-  if (!TRY(is_running(task, instance))) TRY(restart_without_store(task, row, instance, outage));
-  if (served_->running) TRY(look_after(task, instance));
+  const bool should_run = is_meant_to_run(row, instance);
+  if (should_run) station_.monitor.watch(instance);
+  if (!TRY(is_running(task, instance)) && should_run) TRY(restart_without_store(task, row, instance, outage));
+  if (served_->running) {
+    station_.monitor.watch(instance);
+    TRY(is_running(task, instance));
+    end_refusal();
+    TRY(look_after(task, instance));
+  }
   return Failure(outage);
 }
 
 Status Keeper::restart_without_store(Task& task, const Row& row, const Instance& instance,
                                      const Error& outage) {
-  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  const bool is_meant_to_run =
-      marker && marker->incarnation == row.incarnation && !marker->checked_in_boot.empty();
-  if (!is_meant_to_run || outage.code == Code::cancelled) return {};
-  if (outage.code != Code::corrupt && marker->checked_in_boot == TRY(boot_id())) {
-    TRY(check_has_one_place(task.wiring().config(), row));
-    return launch(task, instance, nullptr);
-  }
+  if (outage.code == Code::cancelled) return {};
+  const Result<Marker> allowed = check_local_start(task.wiring().config(), row, instance);
+  if (allowed && outage.code != Code::corrupt) return launch(task, instance, nullptr);
   // After a boot the network may come a moment after the agent.
   if (!unchecked_until_) unchecked_until_.emplace(task.wiring().config().moves.deadlines.outage);
   if (unchecked_until_->passed()) {
-    const std::string subject = text("the app is down on box {}, as the start check cannot be made: {}",
-                                     station_.box.name, outage.reason);
+    const std::string subject =
+        text("the app is down on box {}, as the start check cannot be made: {}{}", station_.box.name,
+             outage.reason, allowed ? "" : "; " + allowed.error().reason);
     station_.paging.raise_local({host_, "", {start_check_rule, subject}});
   }
   return {};
 }
 
 Result<bool> Keeper::is_running(Task& task, const Instance& instance) {
-  served_->running = TRY(task.call(hooks::runtime_status, {instance})).running;
-  if (!served_->running) healthy_since_.reset();
+  served_->running = TRY(station_.monitor.look(task, instance));
   return served_->running;
 }
 
@@ -204,9 +218,6 @@ Status Keeper::stop(Task& task, const Instance& instance) {
   TRY(task.call(hooks::runtime_stop, {instance}));
   if (served_->running) task.log(Level::info, text("{}: stopped", host_));
   served_->running = false;
-  healthy_since_.reset();
-  restarts_.reset();
-  next_start_ = {};
   return LeaseSlot(task, station_.box, host_).give_up(station_.disk_id);
 }
 
@@ -225,10 +236,12 @@ Status Keeper::start_checked(Task& task, const Record& record, const Instance& i
   return launch(task, instance, &record);
 }
 
-// Its service manager may have started it, before it was adopted or at boot. The check is then made late, so
-// that it may be started again during a store outage.
+// Its service manager may have started it, before it was adopted or at boot; or this agent has, without the
+// store. The check is then made late, so that it may be started again during any store outage.
 Status Keeper::take_over(Task& task, const Record& record, const Instance& instance) const {
-  const Marker marker = TRY(matching_marker(instance, record.incarnation, record.generation));
+  const Result<Marker> found = matching_marker(instance, record.incarnation, record.generation);
+  if (!found && instance.app.runtime.empty()) return {};
+  const Marker marker = TRY(found);
   if (marker.checked_in_boot == TRY(boot_id())) return {};
   return prepare_start(task, station_.box, station_.disk_id, instance, marker);
 }
@@ -238,37 +251,29 @@ void Keeper::end_refusal() { station_.paging.raise({host_, "", {.rule = start_ch
 Status Keeper::launch(Task& task, Instance instance, const Record* record) {
   if (!instance.app.is_known())
     return failure(Code::invalid, "this box no longer knows app {}", instance.app.name);
-  if (!next_start_.passed()) {
-    come_back_in(next_start_.left());
-    return waiting(
-        Code::other, "the app keeps exiting; see {}",
-        instance.app.runtime.empty() ? (instance.run_dir / "app.log").native() : "its service's log");
+  if (const Duration wait = station_.monitor.time_to_start(host_); wait > 0ms) {
+    come_back_in(wait);
+    return {};
   }
-  if (stayed_up_.passed()) restarts_.reset();
   instance =
       TRY(record != nullptr ? with_program(task, *record, instance) : with_last_program(task, instance));
-  const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
-  next_start_ = Deadline(restarts_.next());
-  stayed_up_ = Deadline(1min);
+  TRY(station_.monitor.launch(task, instance));
   served_->running = true;
-  task.log(Level::info, text("{}: started as process {}{}", host_, state.pid,
-                             instance.port != 0 ? text(" on port {}", instance.port) : ""));
   return {};
 }
 
+// The monitor prompts a turn when the app has become healthy.
 Status Keeper::look_after(Task& task, const Instance& instance) {
-  if (extent_ == Extent::whole) observe(task, instance);
-  if (!healthy_since_) {
-    const Instance probed = TRY(with_health_program(task, instance));
-    Marker marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt).value_or(Marker());
-    const Status healthy = task.call_if_wired(
-        hooks::runtime_probe, {probed, instance.app.health.timeout, marker.awaited_databases});
-    if (!healthy) TRY(is_running(task, instance));
-    TRY(healthy);
-    healthy_since_ = task.now();
-    if (!std::exchange(marker.awaited_databases, {}).empty()) TRY(save_marker(instance, marker));
+  if (extent_ == Extent::start_only) {
+    // The monitor reports an app that is not healthy.
+    static_cast<void>(station_.monitor.await_health(task, instance));
+    return task.carry_on();
   }
-  return extent_ == Extent::start_only ? Status() : fire_timers(task, instance, "");
+  observe(task, instance);
+  if (!healthy_since()) return {};
+  std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
+  if (marker && !std::exchange(marker->awaited_databases, {}).empty()) TRY(save_marker(instance, *marker));
+  return fire_timers(task, instance, "");
 }
 
 Status Keeper::fire_timers(Task& task, const Instance& instance, const std::string& hold) {

@@ -1,5 +1,6 @@
 // Keeps one instance as its record says, whenever no operation holds it: has a row for it, starts it after
-// the start check, stops it, fires its timers, and gives it up when it is no longer this box's.
+// the start check, stops it, fires its timers, and gives it up when it is no longer this box's. The
+// AppMonitor watches the app in between.
 #pragma once
 
 #include "core/agent/station.h"
@@ -11,7 +12,8 @@ class Keeper {
  public:
   Keeper(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
 
-  // While a move waits for the app, timers and measuring would only lengthen its pause.
+  // While a move waits for the app, timers and measuring would only lengthen its pause. Only
+  // `start_only` waits for the app to become healthy.
   enum class Extent { whole, start_only };
   // Call it under the host's lock. Gives the time until the next turn, if one is needed unprompted.
   Duration turn(Task& task, Extent extent = Extent::whole);
@@ -19,11 +21,12 @@ class Keeper {
   // idle instances cost no requests. Any thread may call it.
   void expect_news() { has_news_ = true; }
   // When the app last became healthy, if it is.
-  std::optional<Time> healthy_since() const { return healthy_since_; }
+  std::optional<Time> healthy_since() const { return station_.monitor.healthy_since(host_); }
 
  private:
   Duration catch_up(Task& task);
   Status reconcile(Task& task);
+  void let_go();
   Status keep_held(Task& task, const Row& row);
   Status keep(Task& task, const Record& record, const std::optional<Row>& found);
   Status keep_without_store(Task& task, const Row& row, const Error& outage);
@@ -47,15 +50,11 @@ class Keeper {
   std::optional<Instance> measured_;  // While it runs, and is as its record says.
   std::atomic<bool> has_news_ = false;
   Deadline reconciled_until_;
-  std::optional<Time> healthy_since_;
+  bool is_refused_ = false;  // The last turn decided that the app may not start.
   int64_t rendered_revision_ = 0;
   Duration next_turn_ = Task::no_deadline;
   Backoff retries_{200ms, 10s};
-  // An app that keeps exiting is started less and less often, until it has stayed up for a while.
-  Backoff restarts_{200ms, 30s};
   std::optional<Deadline> unchecked_until_;
-  Deadline next_start_;
-  Deadline stayed_up_;
   Deadline measured_until_;
 };
 

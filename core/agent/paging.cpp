@@ -67,8 +67,9 @@ std::optional<std::vector<BoxName>> Paging::keep_watch(Task& task, std::vector<R
   WatchRequest request{std::move(records), config.moves.deadlines.release};
   for (const Firing& firing : outbox_.firings()) {
     const Page& page = firing.page;
-    if (firing.is_untaken())
-      request.untaken.push_back({page.host, page.move, {.rule = page.rule, .occasion = firing.occasion}});
+    const InstanceAlert fired{page.host, page.move, {.rule = page.rule, .occasion = firing.occasion}};
+    if (firing.is_untaken()) request.untaken.push_back(fired);
+    if (firing.is_open()) request.open.push_back(fired);
   }
   const Result<WatchAnswer> seen = arming_of(task.wiring(), hooks::watch).armed
                                        ? task.call(hooks::watch, request)
@@ -82,6 +83,14 @@ std::optional<std::vector<BoxName>> Paging::keep_watch(Task& task, std::vector<R
   const auto may_recur = [&](const Firing& firing) { return !seen || standing.contains(firing.file()); };
   if (sweep_outbox(task, outbox_, disk_, may_recur)) waker_.wake();
   return seen ? seen->holders_of_interest : std::nullopt;
+}
+
+std::set<HostName> Paging::hosts_with_open(std::string_view rule) const {
+  std::set<HostName> hosts;
+  for (const Firing& firing : outbox_.firings()) {
+    if (firing.is_open() && firing.page.rule == rule) hosts.insert(firing.page.host);
+  }
+  return hosts;
 }
 
 int64_t Paging::pending() const {

@@ -26,6 +26,7 @@ class Paging {
   // A cause that comes back in one move pages once more, and then stays open until the move ends.
   void raise_for_role(const InstanceAlert& alert);
   bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
+  std::set<HostName> hosts_with_open(std::string_view rule) const;
   // The pages that some pager has yet to take.
   int64_t pending() const;
 

@@ -1,6 +1,7 @@
 // What all of one agent's work shares.
 #pragma once
 
+#include "core/agent/app_monitor.h"
 #include "core/agent/courier.h"
 #include "core/agent/heartbeat.h"
 #include "core/agent/paging.h"
@@ -22,7 +23,8 @@ struct Station {
         courier(switchboard),
         paging(switchboard),
         throttle(switchboard),
-        vitals(box.name) {}
+        vitals(box.name),
+        monitor(switchboard, heartbeat, paging) {}
 
   Switchboard& switchboard;
   const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
@@ -35,6 +37,7 @@ struct Station {
   Paging paging;
   Throttle throttle;
   Vitals vitals;
+  AppMonitor monitor;
 };
 
 }  // namespace rehome

@@ -6,15 +6,20 @@
 
 namespace rehome {
 
-void Vitals::note_copy(const HostName& host, std::optional<Time> at) {
+void Vitals::note_copy(const HostName& host, std::optional<Time> at, Duration period) {
   const std::lock_guard lock(mutex_);
   copies_.erase(host);
-  if (at) copies_[host] = *at;
+  if (at) copies_[host] = {*at, true, period};
 }
 
 void Vitals::expect_copy(const HostName& host, Time now) {
   const std::lock_guard lock(mutex_);
-  copies_.try_emplace(host, now);
+  copies_.try_emplace(host, Copy{now});
+}
+
+std::map<HostName, Vitals::Copy> Vitals::copies() const {
+  const std::lock_guard lock(mutex_);
+  return copies_;
 }
 
 void Vitals::pulse() {
@@ -37,10 +42,15 @@ std::string Vitals::metrics(const Station& station) const {
   moves_.expose(metrics);
   wiring.meter().expose(metrics);
 
+  metrics.counter("app_restarts_total", "Restarts of each app that has had any since it came to this box.");
+  for (const ServedHost& served : station.heartbeat.served_hosts()) {
+    if (served.restarts > 0) metrics.add(served.restarts, label("host", served.host.str()));
+  }
+
   const Time now = pass.task().now();
   metrics.gauge("standby_age_seconds", "How old the standby copy of each replicated instance is.");
   const std::lock_guard lock(mutex_);
-  for (const auto& [host, at] : copies_) metrics.add((now - at) / 1s, label("host", host.str()));
+  for (const auto& [host, copy] : copies_) metrics.add((now - copy.at) / 1s, label("host", host.str()));
   return metrics.str();
 }
 

@@ -12,11 +12,18 @@ class Vitals {
  public:
   explicit Vitals(const BoxName& box) : moves_(box) {}
 
+  struct Copy {
+    Time at;
+    bool is_made = false;   // Otherwise `at` is when this agent began to try.
+    Duration period = 0ms;  // Until the next round is to begin. It may exceed the instance's interval.
+  };
+
   void see(const Record& record) { moves_.see(record); }
   // With nothing: the host is to have no standby copy here. One that it should have and lacks counts as made
   // now.
-  void note_copy(const HostName& host, std::optional<Time> at);
+  void note_copy(const HostName& host, std::optional<Time> at, Duration period = 0ms);
   void expect_copy(const HostName& host, Time now);
+  std::map<HostName, Copy> copies() const;
 
   // The agent's loop calls this before each step, none of which takes longer than a few calls of a hook.
   void pulse();
@@ -30,7 +37,7 @@ class Vitals {
 
   MoveTally moves_;
   mutable std::mutex mutex_;
-  std::map<HostName, Time> copies_;
+  std::map<HostName, Copy> copies_;
   Deadline next_pulse_{longest_step};
 };
 

@@ -25,6 +25,7 @@ void add_export_command(const Menu& top);
 void add_prune_command(const Menu& top);
 void add_drain_command(const Menu& box);
 void add_replicate_command(const Menu& instance);
+void add_outage_commands(const Menu& instance);
 void add_hook_call(const Menu& hooks);
 void add_plugin_new(const Menu& plugin);
 

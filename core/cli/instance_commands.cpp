@@ -57,7 +57,11 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   // These two cost requests to the store, so a list goes without them.
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   const ServedHost* served = holder ? holder->served(record.host) : nullptr;
-  fields.add("problem", encode(served != nullptr ? served->problem : std::string()));
+  const ServedHost health = served != nullptr ? *served : ServedHost();
+  fields.add("problem", encode(health.problem));
+  fields.add("restarts", encode(health.restarts));
+  fields.add("last_exit", encode(health.last_exit));
+  fields.add("last_exit_at", encode(health.last_exit_at));
   const auto copy = task.call(hooks::standby_find, record).value_or(MaybeStandby()).copy;
   fields.add("standby_at", copy ? encode(copy->at) : Value());
   const bool is_stretched = copy && copy->stretched_interval;
@@ -192,7 +196,9 @@ Action wish_for(Wish wish) {
     const HostName host = TRY(words.host());
     const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
       Record record = TRY(existing(present, host));
-      if (record.move) {
+      // An open offline move waits for the app to stay up, and mending that may take a stop and a start.
+      const bool awaits_app = record.state() == State::open && record.move->mode == Mode::offline;
+      if (record.move && (wish == Wish::deleted || !awaits_app)) {
         return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
                       record.move->id);
       }
@@ -231,6 +237,7 @@ void add_instance_commands(const Menu& top) {
       .flag("--stopped", "Have it stopped")
       .example("shop.example.com --app shop");
   add_replicate_command(instance);
+  add_outage_commands(instance);
   instance.command("list", "Show every instance", list_instances);
   instance.command("show", "Show where an instance is, and what this box has of it", show)
       .argument("HOST", host_help)

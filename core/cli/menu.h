@@ -59,7 +59,10 @@ class Menu {
   const Menu& required(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true});
   }
-  // One that takes several words, or is given several times.
+  // These two take several words, or are given several times.
+  const Menu& list(const char* name, const char* placeholder, const char* help) const {
+    return with({name, placeholder, help, false, true});
+  }
   const Menu& required_list(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true, true});
   }

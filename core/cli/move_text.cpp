@@ -94,6 +94,9 @@ std::string describe(const View& view) {
   std::string lines = headline(view) + "\n";
   lines +=
       labelled("reason", view.reason) + labelled("lost", join(view.lost)) + labelled("upgrade", view.upgrade);
+  if (view.waiting.find(view.problem) == std::string::npos) lines += labelled("problem", view.problem);
+  if (view.last_exit_at)
+    lines += text("restarts: {}; last exit at {}: {}\n", view.restarts, *view.last_exit_at, view.last_exit);
   lines += labelled("stuck", view.stuck.value_or(""));
   if (!view.next.empty() && view.mode != Mode::live)
     lines += text("next: rehome move {} {}\n", view.next, view.host);

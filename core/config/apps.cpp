@@ -43,6 +43,9 @@ void read_health(const Setting& setting, bool has_port, Health& health) {
   }
   section["timeout"].read(health.timeout);
   section["soak"].read(health.soak, 0ms);
+  section["interval"].read(health.interval);
+  section["grace"].read(health.grace, 0ms);
+  section["restart"].read(health.restart);
 }
 
 void refuse_placeholder(const Setting& setting, std::string_view placeholder, std::string_view why) {

@@ -20,6 +20,7 @@ class BoxGauges {
   bool is_store_up_;
   int64_t running_ = 0;
   int64_t stopped_ = 0;
+  int64_t unhealthy_ = 0;
   int64_t pending_pages_ = 0;
   std::map<std::string, int64_t> unarmed_;
 };

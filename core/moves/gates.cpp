@@ -165,6 +165,29 @@ Objection sealer_has_reached(const Evidence& evidence, Phase phase) {
 Objection target_has_opened(const Evidence& evidence) {
   return has_reached(evidence, Part::target, evidence.move().target, Phase::opened, "opened");
 }
+// Null unless an open offline move is waiting for the app to stay up. A target that has gone silent says
+// nothing, and is not waited for.
+const FleetEntry* target_with_unsteady_app(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const FleetEntry* target = evidence.fleet.find(move.target);
+  if (move.mode != Mode::offline || move.state != State::open || evidence.record.wish != Wish::running ||
+      move.is_lost(move.target) || target == nullptr ||
+      !target->is_fresh(evidence.now, evidence.silent_after))
+    return nullptr;
+  const ServedHost* served = target->served(evidence.record.host);
+  return served == nullptr || !served->running || served->soaking ? target : nullptr;
+}
+Objection app_stays_up(const Evidence& evidence) {
+  const FleetEntry* target = target_with_unsteady_app(evidence);
+  if (target == nullptr) return std::nullopt;
+  const HostName& host = evidence.record.host;
+  if (!is_app_down_on_target(evidence))
+    return refusal(RefusalCode::not_settled, "the app has not yet stayed up on {}; wait for it", target->box);
+  return refusal(RefusalCode::not_settled,
+                 "the app does not stay up on {}: {}; mend that, or finish without the app after `rehome "
+                 "instance stop {}`",
+                 target->box, target->served(host)->problem, host);
+}
 Objection sources_have_parked(const Evidence& evidence) {
   return sources_have_reached(evidence, Phase::parked, "parked its copy");
 }
@@ -305,7 +328,7 @@ std::vector<Condition> conditions_in(State state) {
       return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_stands,
               seal_is_valid,      source_data_is_as_sealed, landing_items_pass};
     case State::open:
-      return {target_has_opened, sources_have_parked, all_that_stays_is_named};
+      return {target_has_opened, sources_have_parked, all_that_stays_is_named, app_stays_up};
     case State::finishing:
       return {tombstone_is_lifted, sources_are_gone};
     case State::reverting:
@@ -377,6 +400,12 @@ std::optional<Refusal> objection_to_going_on(const Evidence& evidence) {
     if (Objection objection = condition(evidence)) return objection;
   }
   return std::nullopt;
+}
+
+bool is_app_down_on_target(const Evidence& evidence) {
+  const FleetEntry* target = target_with_unsteady_app(evidence);
+  const ServedHost* served = target != nullptr ? target->served(evidence.record.host) : nullptr;
+  return served != nullptr && !served->problem.empty();
 }
 
 BoxName choose_sealer(const Evidence& evidence) {

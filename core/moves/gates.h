@@ -21,4 +21,7 @@ std::string with_reason(const std::string& sentence, const Evidence& evidence, P
 // The one source box that has the data, or else the first.
 BoxName choose_sealer(const Evidence& evidence);
 
+// Whether an offline move has opened, and cannot finish because the app crashes or cannot start there.
+bool is_app_down_on_target(const Evidence& evidence);
+
 }  // namespace rehome

@@ -54,6 +54,16 @@ Serving serving(const Evidence& evidence) {
                                                                                          : Serving::stopped;
 }
 
+void describe_health(const Evidence& evidence, View& view) {
+  if (view.serving == Serving::unknown) return;
+  const ServedHost* served = evidence.fleet.find(view.holder)->served(view.host);
+  if (served == nullptr) return;
+  view.problem = served->problem;
+  view.restarts = served->restarts;
+  view.last_exit = served->last_exit;
+  view.last_exit_at = served->last_exit_at;
+}
+
 bool has_met_request(const Evidence& evidence, Part role, const BoxName& box) {
   const Report* report = evidence.report(role, box);
   return report != nullptr && report->findings.staged >= evidence.record.staging->request;
@@ -94,6 +104,7 @@ void describe_move(const Evidence& evidence, View& view) {
     view.waiting = objection->error;
     view.failed =
         objection->code == RefusalCode::seal_invalid || objection->code == RefusalCode::data_on_several_boxes;
+    view.failed = view.failed || is_app_down_on_target(evidence);
   }
 }
 
@@ -115,6 +126,7 @@ View view_of(const Evidence& evidence) {
             .last = record.last,
             .holder = record.holder,
             .serving = serving(evidence)};
+  describe_health(evidence, view);
   if (record.move) {
     describe_move(evidence, view);
   } else if (record.staging) {

@@ -6,6 +6,9 @@
 namespace rehome {
 
 constexpr const char* start_check_rule = "start-check";
+constexpr const char* app_unhealthy_rule = "app-unhealthy";
+constexpr const char* app_crashing_rule = "app-crashing";
+constexpr const char* standby_overdue_rule = "standby-overdue";
 
 // For the record's move.
 InstanceAlert about(const Record& record, Alert alert);

@@ -86,6 +86,16 @@ class Probing {
     return {};
   }
 
+  // A service manager may restart a crashed app between two health checks.
+  Status check_is_same_run() {
+    if (instance_.app.runtime.empty() || !recall_.soak) return {};
+    const int64_t pid = TRY(call_.call(hooks::runtime_status, {instance_})).pid;
+    const int64_t before = std::exchange(recall_.soaked_pid, pid);
+    if (before == 0 || before == pid) return {};
+    return failure(Code::unavailable,
+                   "the probe failed: the app has exited, and its manager has restarted it");
+  }
+
   // Leaves `come_back` empty once the app has been healthy for long enough.
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
@@ -104,6 +114,7 @@ class Probing {
     if (!healthy && !awaits_request)
       return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),
                        healthy.error().cause);
+    TRY(check_is_same_run());
     if (!recall_.soak) {
       TRY(route_here(call_, moment_));
       recall_.soak = Deadline(health.soak);

@@ -14,6 +14,7 @@ struct Recall {
   // An agent that restarts may start the app once more, and soaks it from the beginning.
   bool has_started_app = false;
   std::optional<Deadline> soak;  // From when requests reached it.
+  int64_t soaked_pid = 0;        // Of a service, at the last check of the soak.
   // The app has been seen to use the databases that it used on the source. Until `first_requests` has passed,
   // it may still wait for a request to make it.
   bool uses_its_data = false;

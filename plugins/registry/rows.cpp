@@ -140,7 +140,8 @@ Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
     TRY(expect_dir_free(db, row.host, request.dir));
     row.dir = request.dir;
   }
-  TRY(save_row(db, row));
+  // A restart must work on a full disk.
+  if (!present.row || encode(*present.row) != encode(row)) TRY(save_row(db, row));
   return row;
 }
 

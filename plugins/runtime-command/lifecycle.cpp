@@ -65,6 +65,8 @@ std::string assignment(const std::string& name, const std::string& value) {
 Status write_launch_file(const Instance& instance) {
   std::string lines;
   for (const auto& [name, value] : TRY(launch_variables(instance))) lines += assignment(name, value);
+  // A restart must work on a full disk.
+  if (read_file(launch_file(instance)) == lines) return {};
   return write_durably(launch_file(instance), lines);
 }
 

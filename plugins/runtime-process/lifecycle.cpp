@@ -94,8 +94,11 @@ Status fence(Call& call, const FenceRequest& request) {
 Result<RunState> status(Call& /*call*/, const InstanceRequest& request) {
   const RunDir run_dir(request.instance);
   const bool fenced = TRY(run_dir.is_fenced());
-  const std::optional<Tree> tree = TRY(running_tree(request.instance));
-  return RunState{.running = tree.has_value(), .pid = tree ? tree->main.pid : 0, .fenced = fenced};
+  const std::optional<Tree> tree = TRY(last_tree(request.instance));
+  if (tree && TRY(is_alive(tree->main)))
+    return RunState{.running = true, .pid = tree->main.pid, .fenced = fenced};
+  return RunState{.fenced = fenced,
+                  .last_exit = tree && !fenced ? TRY(last_exit(request.instance, *tree)) : ""};
 }
 
 Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& request) {

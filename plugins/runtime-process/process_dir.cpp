@@ -1,5 +1,7 @@
 #include "plugins/runtime-process/process_dir.h"
 
+#include <thread>
+
 #include "sdk/support/boot.h"
 #include "sdk/support/document.h"
 
@@ -16,14 +18,19 @@ Result<std::optional<Tree>> last_tree(const Instance& instance) {
   return tree;
 }
 
-Result<std::optional<Tree>> running_tree(const Instance& instance) {
-  std::optional<Tree> tree = TRY(last_tree(instance));
-  if (tree && !TRY(is_alive(tree->main))) return std::nullopt;
-  return tree;
+Status record_tree(const Instance& instance, const Tree& tree) {
+  return write_json_even_if_full(tree_file(instance), to_document(tree));
 }
 
-Status record_tree(const Instance& instance, const Tree& tree) {
-  return save_document(tree_file(instance), tree);
+Result<std::string> last_exit(const Instance& instance, const Tree& tree) {
+  const std::string prefix = exit_note_prefix(tree.main);
+  // The supervisor writes the note a moment after the exit.
+  for (const Deadline patience(50ms);; std::this_thread::sleep_for(1ms)) {
+    const bool may_come = !patience.passed() && TRY(is_alive(tree.supervisor));
+    const std::string note = read_file(exit_note_beside(log_file(instance))).value_or("");
+    if (note.starts_with(prefix)) return std::string(trim(std::string_view(note).substr(prefix.size())));
+    if (!may_come) return "";
+  }
 }
 
 }  // namespace rehome::runtime

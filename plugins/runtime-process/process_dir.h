@@ -8,9 +8,9 @@ namespace rehome::runtime {
 
 // Of the last start in this boot. Its processes may be long gone.
 Result<std::optional<Tree>> last_tree(const Instance& instance);
-// The same, if its main process is alive.
-Result<std::optional<Tree>> running_tree(const Instance& instance);
 Status record_tree(const Instance& instance, const Tree& tree);
+// How the tree's main process has ended by itself, or empty if that is not known.
+Result<std::string> last_exit(const Instance& instance, const Tree& tree);
 
 inline Path log_file(const Instance& instance) { return instance.run_dir / "app.log"; }
 

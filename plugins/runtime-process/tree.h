@@ -20,6 +20,10 @@ struct Tree {
   REHOME_FIELDS(boot, supervisor, main, mark)
 };
 
+// When the app exits by itself, its supervisor notes how, in one line that begins with this prefix.
+inline Path exit_note_beside(const Path& log) { return log.parent_path() / "last-exit"; }
+inline std::string exit_note_prefix(const ProcessId& main) { return text("{}: ", main.pid); }
+
 // For this process and all that it starts.
 Status take_mark(int64_t mark);
 

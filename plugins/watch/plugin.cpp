@@ -68,6 +68,8 @@ Result<std::vector<InstanceAlert>> look_in_store(Call& call, const WatchRequest&
     }
   }
   for (Finding& found : silent_holders(records, silences)) findings.push_back(std::move(found));
+  for (InstanceAlert& ended : ended_silences(request.open, findings))
+    answer.alerts.push_back(std::move(ended));
 
   // A box that can only log must not take a page from one that can send it.
   if (call.is_wired(hooks::page)) {

@@ -5,6 +5,8 @@
 namespace rehome::watch {
 namespace {
 
+constexpr const char* silent_holder_rule = "silent-holder";
+
 // When the move first came to `state` or a later one, by the clock of the box that took it there.
 Time entered(const Record& record, State state) {
   const auto found =
@@ -117,14 +119,28 @@ std::vector<Finding> silent_holders(const std::vector<Record>& records, const Si
   for (const auto& [box, hosts] : held) {
     const Silence& silence = silences.at(box);
     const Alert alert{
-        .rule = "silent-holder",
+        .rule = silent_holder_rule,
         .subject = text("box {} has been silent since {}, and holds {}", box, silence.since, some_of(hosts)),
-        .level = PageLevel::warning,
         .occasion = silence.since.unix_ms,
         .command = "rehome box list"};
     findings.push_back({text("{}/{}", box, alert.occasion), {hosts.front(), "", alert}, silence.witnessed});
   }
   return findings;
+}
+
+std::vector<InstanceAlert> ended_silences(const std::vector<InstanceAlert>& open,
+                                          const std::vector<Finding>& findings) {
+  std::vector<InstanceAlert> ended;
+  for (InstanceAlert incident : open) {
+    const auto is_its_cause = [&](const Finding& found) {
+      return found.alert.alert.rule == silent_holder_rule &&
+             found.alert.alert.occasion == incident.alert.occasion;
+    };
+    if (incident.alert.rule != silent_holder_rule || std::ranges::any_of(findings, is_its_cause)) continue;
+    incident.alert.ended = true;
+    ended.push_back(std::move(incident));
+  }
+  return ended;
 }
 
 }  // namespace rehome::watch

@@ -29,5 +29,8 @@ std::optional<Finding> silent_slot(const Record& record, const Silences& silence
 std::optional<Finding> silent_and_stuck(const Record& record, const Silences& silences);
 // One for each box, however many instances it holds.
 std::vector<Finding> silent_holders(const std::vector<Record>& records, const Silences& silences);
+// The ends of those of the `open` incidents about a silent holder whose cause is not among `findings`.
+std::vector<InstanceAlert> ended_silences(const std::vector<InstanceAlert>& open,
+                                          const std::vector<Finding>& findings);
 
 }  // namespace rehome::watch

@@ -24,7 +24,7 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
 
 Status save_marker(const Instance& instance, Marker marker) {
   marker.had_workshop = marker.had_workshop || TRY(has_workshop(instance.dir));
-  return save_document(instance.marker_file, marker);
+  return write_json_even_if_full(instance.marker_file, to_document(marker));
 }
 
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,

@@ -28,7 +28,7 @@ def stage_seconds(pair):
 def roll_back(pair):
     pair.target.rewire(app={"health": {"soak": "1h"}})
     move = pair.measure(dirty_rollback)
-    pair.target.rewire(app={"health": {"soak": None}})
+    pair.target.rewire(app={"health": {"soak": "0s"}})
     return move
 
 

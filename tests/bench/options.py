@@ -17,6 +17,7 @@ CASES = {
     "bandwidth": "the rate of a round under a limit",
     "offline": "offline moves, staged and not, and a dirty rollback",
     "stalls": "how long the app is down when the store, the target or a backup holds a cut up",
+    "restart": "an app's restart beside unhealthy ones, with no store, and with a full disk",
     "idle": "an agent with 10,000 stopped instances",
     "hook": "an in-process hook call",
 }

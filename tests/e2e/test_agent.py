@@ -57,7 +57,7 @@ def test_a_store_outage_stops_nothing_and_a_checked_app_is_restarted_in_it(clust
     assert not cluster.store.exists()
 
     with a.away(), editing(a.home() / "marker.json") as marker:
-        marker["checked_in_boot"] = "an earlier boot"
+        marker.update(checked_in_boot="an earlier boot", had_standby=True)
         os.kill(recorded_pid(a), signal.SIGKILL)
         until(lambda: not a.serves())
         warnings = a.log().count(f"warning: {HOST}:")
@@ -234,8 +234,8 @@ def test_a_port_that_another_incoming_move_has_taken_refuses_the_start(cluster, 
 
 def test_move_run_says_so_when_the_app_does_not_come_up_on_the_target(cluster, a, b):
     b.configure(app={"command": ["/bin/false"]})
-    view = cluster.move(b, status=1)
-    assert (view["last"]["outcome"], view["serving"]) == ("done", "unhealthy") and b.entries() == [1]
+    view = cluster.move(b, status=4)
+    assert (view["state"], view["serving"]) == ("open", "unhealthy") and b.entries() == [1]
 
 
 def test_a_program_that_is_not_on_the_targets_path_refuses_the_start(cluster, a, b):

@@ -311,7 +311,7 @@ def test_an_app_that_a_reboot_in_a_store_outage_leaves_down_is_an_incident(clust
     with a.away():
         os.kill(pid, signal.SIGKILL)
         with editing(a.home() / "marker.json") as marker:
-            marker["checked_in_boot"] = "an earlier boot"
+            marker.update(checked_in_boot="an earlier boot", had_standby=True)
         a.write_config(moves={"deadlines": {"outage": "1ms"}})
         cluster.store.rename(cluster.root / "away")
     assert "cannot be made" in until(pager.taken)[0]["subject"]

@@ -121,7 +121,7 @@ def test_a_service_that_the_new_box_started_by_itself_is_stopped_and_parked(clus
     assert new.entries() == [1] and matching(new.dir.parent, f".rehome/parked/{HOST}/*-found/shop/app.db")
 
 
-def test_after_a_reboot_the_guard_lets_only_a_holder_start_that_can_read_its_record(cluster, services):
+def test_after_a_reboot_the_guard_needs_the_record_if_another_box_may_have_the_instance(cluster, services):
     old, new = in_charge(cluster, services)
     marker = old.box.home() / "marker.json"
     until(lambda: '"checked_in_boot":""' not in marker.read_text())
@@ -130,6 +130,9 @@ def test_after_a_reboot_the_guard_lets_only_a_holder_start_that_can_read_its_rec
     assert old.box.json("guard", HOST) == {"host": HOST, "may_start": True}
     with editing(marker) as document:
         document["checked_in_boot"] = "an earlier boot"
+    assert old.box.json("guard", HOST)["may_start"]
+    with editing(marker) as document:
+        document["had_standby"] = True
     assert "its record cannot be read" in old.refusal_of_guard()
     assert "does not have it" in new.refusal_of_guard()
 

@@ -86,7 +86,7 @@ def test_a_silent_holder_pages_once_across_restarts_and_again_only_if_the_pagers
     until(lambda: "no pager is wired" in mute.log())
     boxes = watchers(cluster, pager, 2, moves=IMPATIENT)
     (page,) = until(pager.taken)
-    assert (page["rule"], page["level"], page["host"]) == ("silent-holder", "warning", HOST)
+    assert (page["rule"], page["level"], page["host"]) == ("silent-holder", "incident", HOST)
     assert f"box {a.name} has been silent" in page["subject"]
     (first,) = (box for box in boxes if box.name == page["box"])
     with first.away():

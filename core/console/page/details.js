@@ -65,6 +65,8 @@ export function summary(view, events) {
   const last = view.last;
   return facts({
     'Holder': holder,
+    'Problem': quoted(view.problem),
+    'Restarts': view.restarts > 0 && `${view.restarts}; last exit: ${view.last_exit}`,
     'Staged': staged,
     'Last move': last && el('span', {}, `from ${last.source} to ${last.target} `, badgeOf(last.outcome)),
     'Pause': last && last.pause_ms !== null && duration(last.pause_ms),

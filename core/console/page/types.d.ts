@@ -83,6 +83,9 @@ interface View {
   target: string|null;
   holder: string;
   serving: string;
+  problem: Bytes;
+  restarts: number;
+  last_exit: string;
   requested_by: Bytes;
   waiting: Bytes;
   reason: Bytes;

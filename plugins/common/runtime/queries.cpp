@@ -52,12 +52,13 @@ Status check_by_http(const Instance& instance, const GiveUp& give_up) {
 }
 
 // Waits when the app is not healthy, and fails when the check cannot be made.
-Status check_health(const Instance& instance, const RunningApp& app, const GiveUp& interrupted,
+Status check_health(const ProbeRequest& request, const RunningApp& app, const GiveUp& interrupted,
                     Duration timeout) {
+  const Instance& instance = request.instance;
   const Health& health = instance.app.health;
   if (!health.command.empty()) return check_by_command(instance, interrupted, timeout);
   if (health.http.empty() && instance.port == 0) return {};
-  TRY(expect_listener(instance, app));
+  if (!request.health_only) TRY(expect_listener(instance, app));
   const Deadline deadline(timeout);
   const GiveUp give_up = [&] { return deadline.passed() || interrupted(); };
   return health.http.empty() ? try_connection(instance.port, give_up) : check_by_http(instance, give_up);
@@ -75,11 +76,11 @@ Status await_health(Call& call, const ProbeRequest& request, const RunningApp* a
   const GiveUp interrupted = [&] { return !call.carry_on() || app->await_exit(0ms); };
   const Duration least_timeout = std::min(instance.app.health.timeout, least_check_timeout);
   const Deadline patience(request.patience);
-  Status healthy = check_health(instance, *app, interrupted, std::max(patience.left(), least_timeout));
+  Status healthy = check_health(request, *app, interrupted, std::max(patience.left(), least_timeout));
   while (!healthy && healthy.error().outcome == Outcome::wait && !patience.passed()) {
     if (app->await_exit(std::min(patience.left(), pause_after(request.patience - patience.left())))) break;
     TRY(call.carry_on());
-    healthy = check_health(instance, *app, interrupted, std::max(patience.left(), least_timeout));
+    healthy = check_health(request, *app, interrupted, std::max(patience.left(), least_timeout));
   }
   if (app->await_exit(0ms)) return exited;
   if (healthy) return {};
@@ -99,6 +100,7 @@ Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, co
                  std::string_view log) {
   const Deadline patience(request.patience);
   TRY(await_health(call, request, app, log));
+  if (request.health_only) return {};
   return check_databases_of(call, observer, request, *app, patience);
 }
 

@@ -24,12 +24,21 @@ std::string describe_exit(int status) {
   return text("the app exited with status {}", WEXITSTATUS(status));
 }
 
+// It overwrites the file in place and does not sync it, so that it works on a full disk and takes no time.
+void note_exit(const Path& file, const ProcessId& main, int status) {
+  const std::string how =
+      WIFSIGNALED(status) ? text("signal {}", WTERMSIG(status)) : text("exit status {}", WEXITSTATUS(status));
+  if (const Result<File> note = File::open(file, O_WRONLY | O_CREAT))
+    std::ignore = note->write_at(0, text("{:<47}\n", exit_note_prefix(main) + how));
+}
+
 class Watch {
  public:
   Watch(const Order& order, Tree tree, Fd signals, Fd output)
       : tree_(std::move(tree)),
         stop_timeout_(order.stop_timeout),
         log_(order.log),
+        exit_note_(exit_note_beside(order.log)),
         signals_(std::move(signals)),
         output_(std::move(output)) {}
 
@@ -81,6 +90,7 @@ class Watch {
       if (pid != tree_.main.pid || std::exchange(main_has_exited_, true)) continue;
       copy_output();
       log_.note(describe_exit(status));
+      if (!ending_) note_exit(exit_note_, tree_.main, status);
       if (!ending_) end_within(stop_timeout_);
     }
   }
@@ -103,6 +113,7 @@ class Watch {
   Tree tree_;
   Duration stop_timeout_;
   AppLog log_;
+  Path exit_note_;
   Fd signals_;
   Fd output_;
   std::optional<Ending> ending_;

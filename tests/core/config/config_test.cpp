@@ -271,7 +271,7 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
     port: 20000-20999
     env: {PORT: "{port}"}
     box_env: {CACHE: ""}
-    health: {http: /healthz, timeout: 5s, soak: 1s}
+    health: {http: /healthz, timeout: 5s, soak: 1s, interval: 2s, grace: 3s, restart: true}
     user: www
     dir: /srv/shop
     version: [shop, -V]
@@ -290,7 +290,8 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
   EXPECT_EQ(to_json(encode(config.apps.at("shop"))),
             R"({"name":"shop","command":["shop","{port}"],"ports":{"first":20000,"last":20999},)"
             R"("env":{"PORT":"{port}"},"box_env":{"CACHE":""},)"
-            R"("health":{"http":"/healthz","command":[],"timeout":5000,"soak":1000},"user":"www",)"
+            R"("health":{"http":"/healthz","command":[],"timeout":5000,"soak":1000,"interval":2000,)"
+            R"("grace":3000,"restart":true},"user":"www",)"
             R"("dir":"/srv/shop","version":["shop","-V"],)"
             R"("selection":{"exclude":["*.log"],"databases":[],"max_entries":1000,"max_bytes":2000000},)"
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"

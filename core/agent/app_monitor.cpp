@@ -1,0 +1,439 @@
+#include "core/agent/app_monitor.h"
+
+#include "core/agent/local_start.h"
+#include "core/agent/service_patrol.h"
+#include "core/moves/locate.h"
+#include "core/moves/transitions.h"
+#include "core/paging/rules.h"
+#include "sdk/model/start_steps.h"
+
+namespace rehome {
+namespace {
+
+// How often exits and due timers are looked for. This costs no request to the store.
+constexpr Duration patrol_interval = 500ms;
+// How long a keeper has to restart an app. A new agent gets longer, as it has yet to connect to the store.
+// Both end just before a patrol.
+constexpr Duration keeper_patience = 900ms;
+constexpr Duration first_keeper_patience = 1400ms;
+
+std::string placement_of(const Incarnation& incarnation, int64_t generation) {
+  return text("{}/{}", incarnation, generation);
+}
+
+Path history_file(const Instance& instance) { return instance.run_dir / "restarts.json"; }
+
+RestartHistory load_history(const Instance& instance) {
+  const std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
+  const RestartHistory fresh{marker ? placement_of(marker->incarnation, marker->generation) : ""};
+  const Result<RestartHistory> saved = read_file(history_file(instance))
+                                           .and_then([](const std::string& json) { return parse_json(json); })
+                                           .and_then(decode<RestartHistory>);
+  return saved && saved->placement == fresh.placement ? *saved : fresh;
+}
+
+}  // namespace
+
+// A thread that does one piece of work at a time. Only the monitor's own thread touches `thread`.
+struct AppMonitor::Worker {
+  bool is_busy() const { return thread.joinable() && !is_done; }
+
+  std::atomic<bool> is_done = false;
+  std::jthread thread;
+};
+
+struct AppMonitor::Watched {
+  Watched(HostName name, RestartHistory history)
+      : host(std::move(name)), saved_restarts(history.restarts), health(std::move(history)), kept{host} {}
+
+  const HostName host;
+  std::mutex starting;  // Held while the app is started or stopped. Taken before `mutex_`.
+  std::atomic<bool> is_watched = true;
+  std::atomic<int64_t> saved_restarts;
+
+  // Under `mutex_`.
+  AppHealth health;
+  ServedHost kept;  // As the keeper last reported it.
+  ServedHost published;
+  bool is_refused = false;
+  Deadline keepers_turn{first_keeper_patience};
+  Backoff attempts{1s, 10s};
+  std::string ending_cause;  // While the monitor stops an unhealthy app.
+
+  // The monitor's own thread's.
+  Duration grace = 0ms;
+  std::optional<Stopwatch> unwell_for;
+  std::string paged_rule;
+  bool may_have_pages = true;  // An earlier agent may have left some open.
+  Worker checker;
+  Worker attendant;
+};
+
+void AppMonitor::start(Waker& agent) {
+  agent_ = &agent;
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+void AppMonitor::stop() {
+  thread_ = {};
+  std::vector<std::shared_ptr<Watched>> apps = all_watched();
+  {
+    const std::lock_guard lock(mutex_);
+    agent_ = nullptr;
+    apps.insert(apps.end(), unwatched_.begin(), unwatched_.end());
+  }
+  for (const auto& app : apps) {
+    app->checker.thread.request_stop();
+    app->attendant.thread.request_stop();
+  }
+  for (const auto& app : apps) {
+    app->checker.thread = {};
+    app->attendant.thread = {};
+  }
+}
+
+std::set<HostName> AppMonitor::take_news() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(news_, {});
+}
+
+void AppMonitor::tell_keeper(const HostName& host) {
+  news_.insert(host);
+  if (agent_ != nullptr) agent_->wake();
+}
+
+void AppMonitor::see(const Record& record) {
+  const bool may_run = record.holder == switchboard_.current()->config().box.name &&
+                       record.wish == Wish::running && lets_holder_run(record.state());
+  const std::lock_guard lock(mutex_);
+  permitted_[record.host] = may_run ? placement_of(record.incarnation, record.generation) : "";
+}
+
+std::shared_ptr<AppMonitor::Watched> AppMonitor::find(const HostName& host) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = watched_.find(host);
+  return found != watched_.end() ? found->second : nullptr;
+}
+
+std::vector<std::shared_ptr<AppMonitor::Watched>> AppMonitor::all_watched() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Watched>> apps;
+  apps.reserve(watched_.size());
+  for (const auto& [host, app] : watched_) apps.push_back(app);
+  return apps;
+}
+
+void AppMonitor::watch(const Instance& instance) {
+  if (find(instance.host)) return;
+  auto app = std::make_shared<Watched>(instance.host, load_history(instance));
+  const std::lock_guard lock(mutex_);
+  watched_.try_emplace(instance.host, std::move(app));
+}
+
+void AppMonitor::unwatch(const HostName& host) {
+  if (const std::shared_ptr<Watched> app = find(host)) {
+    const std::lock_guard starting(app->starting);
+    const std::lock_guard lock(mutex_);
+    app->is_watched = false;
+    watched_.erase(host);
+    unwatched_.push_back(app);
+    waker_.wake();
+  } else if (paging_.has_any_for(host)) {
+    for (const char* rule : {app_unhealthy_rule, app_crashing_rule})
+      paging_.raise({host, "", {.rule = rule, .ended = true}});
+  }
+}
+
+void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused) {
+  if (!served) unwatch(host);
+  const std::shared_ptr<Watched> app = find(host);
+  const std::lock_guard lock(mutex_);
+  if (!app || !served) return heartbeat_.set_served(host, served);
+  app->kept = *served;
+  app->is_refused = is_refused;
+  publish(*app);
+  if (!app->health.is_judged()) waker_.wake();
+}
+
+void AppMonitor::publish(Watched& app) {
+  if (!app.is_watched) return;
+  const AppHealth& health = app.health;
+  ServedHost served = app.kept;
+  served.running = app.kept.running && health.is_running() && health.is_judged();
+  // `instance start` waits for the revision, and then reports the outcome of the first health check.
+  if (!health.is_judged()) served.revision = app.published.revision;
+  if (const std::string problem = health.problem(); health.healthy_since() || served.problem.empty())
+    served.problem = problem;
+  served.soaking = health.is_soaking();
+  served.restarts = health.history().restarts;
+  served.last_exit = health.history().last_exit;
+  served.last_exit_at = health.history().last_exit_at;
+  app.published = served;
+  heartbeat_.set_served(app.host, served);
+}
+
+Result<bool> AppMonitor::look(Task& task, const Instance& instance) {
+  const std::shared_ptr<Watched> app = find(instance.host);
+  return app ? look(task, *app, instance) : TRY(task.call(hooks::runtime_status, {instance})).running;
+}
+
+Result<bool> AppMonitor::look(Task& task, Watched& app, const Instance& instance) {
+  std::unique_lock lock(mutex_);
+  const int64_t epoch = app.health.epoch();
+  const bool was_running = app.health.is_running();
+  app.health.configure(instance);
+  lock.unlock();
+  const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
+  const Time now = state.running == was_running ? Time::now() : task.now();
+  lock.lock();
+  // Another thread has seen a start or an exit meanwhile.
+  if (app.health.epoch() != epoch) return state.running;
+  if (state.running) {
+    app.health.note_running(state.pid, now);
+  } else if (state.fenced) {
+    app.health.note_stopped();
+  } else {
+    app.health.note_exit(app.ending_cause.empty() ? state.last_exit : app.ending_cause, now);
+  }
+  if (app.health.epoch() == epoch) return state.running;
+  app.ending_cause.clear();
+  app.is_refused = false;
+  app.keepers_turn = Deadline(app.health.time_to_start() + keeper_patience);
+  app.attempts.reset();
+  publish(app);
+  if (was_running) tell_keeper(app.host);
+  if (state.running) waker_.wake();
+  return state.running;
+}
+
+Duration AppMonitor::time_to_start(const HostName& host) const {
+  const std::shared_ptr<Watched> app = find(host);
+  const std::lock_guard lock(mutex_);
+  return app ? app->health.time_to_start() : 0ms;
+}
+
+std::optional<Time> AppMonitor::healthy_since(const HostName& host) const {
+  const std::shared_ptr<Watched> app = find(host);
+  const std::lock_guard lock(mutex_);
+  return app ? app->health.healthy_since() : std::nullopt;
+}
+
+Status AppMonitor::launch(Task& task, const Instance& instance) {
+  const std::shared_ptr<Watched> app = find(instance.host);
+  return app ? launch(task, *app, instance) : Status();
+}
+
+Status AppMonitor::launch(Task& task, Watched& app, const Instance& instance) {
+  const std::lock_guard starting(app.starting);
+  std::unique_lock lock(mutex_);
+  if (!app.is_watched || app.health.is_running()) return {};
+  lock.unlock();
+  const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
+  task.log(Level::info, text("{}: started as process {}{}", app.host, state.pid,
+                             instance.port != 0 ? text(" on port {}", instance.port) : ""));
+  lock.lock();
+  app.health.note_start();
+  app.health.note_running(state.pid, Time::now());
+  app.kept.problem.clear();
+  return {};
+}
+
+Status AppMonitor::await_health(Task& task, const Instance& instance) {
+  const std::shared_ptr<Watched> app = find(instance.host);
+  return app && !healthy_since(instance.host) ? probe(task, *app, instance) : Status();
+}
+
+// Returns the result of the check, too.
+Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
+  std::unique_lock lock(mutex_);
+  const int64_t epoch = app.health.epoch();
+  ProbeRequest request{.patience = app.health.is_judged() ? 0ms : instance.app.health.timeout,
+                       .health_only = app.health.healthy_since().has_value()};
+  lock.unlock();
+  if (!request.health_only) {
+    if (const auto marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt))
+      request.databases = marker->awaited_databases;
+  }
+  const Status healthy = with_health_program(task, instance).and_then([&](Instance probed) {
+    request.instance = std::move(probed);
+    return task.call_if_wired(hooks::runtime_probe, request);
+  });
+  TRY(task.carry_on());
+  if (!healthy) static_cast<void>(look(task, app, instance));
+  const Time now = request.health_only ? Time() : task.now();
+  lock.lock();
+  if (app.health.epoch() != epoch || !app.health.is_running()) return healthy;
+  app.health.note_check(healthy, now);
+  publish(app);
+  if (healthy && !request.health_only) tell_keeper(app.host);
+  return healthy;
+}
+
+Status AppMonitor::check(Task& task, Watched& app, const Row& /*row*/, const Instance& instance) {
+  const Status healthy = probe(task, app, instance);
+  std::unique_lock lock(mutex_);
+  const RestartHistory history = app.health.history();
+  lock.unlock();
+  if (app.saved_restarts.exchange(history.restarts) != history.restarts)
+    static_cast<void>(write_json_even_if_full(history_file(instance), to_json(encode(history))));
+  return healthy;
+}
+
+bool AppMonitor::may_step_in(const Watched& app) const {
+  if (app.health.is_running() || app.is_refused || !app.keepers_turn.passed() ||
+      app.health.time_to_start() > 0ms)
+    return false;
+  const auto permitted = permitted_.find(app.host);
+  return permitted != permitted_.end() ? !permitted->second.empty()
+                                       : app.health.has_run() || !has_store_answered_;
+}
+
+bool AppMonitor::needs_attention(const Watched& app) const {
+  return may_step_in(app) || (app.health.is_running() && app.health.needs_restart());
+}
+
+// Does all that may take long, but for health checks.
+Status AppMonitor::attend(Task& task, Watched& app, const Row& row, const Instance& instance) {
+  const bool is_running = TRY(look(task, app, instance));
+  if (const std::lock_guard lock(mutex_); !needs_attention(app)) return {};
+  return is_running ? end_unhealthy_run(task, app, instance) : restart(task, app, row, instance);
+}
+
+// It needs no host lock. Whoever moves or retires an instance fences it before the stop, and the keeper calls
+// `unwatch` before any other stop.
+Status AppMonitor::restart(Task& task, Watched& app, const Row& row, const Instance& instance) {
+  std::unique_lock lock(mutex_);
+  app.keepers_turn = Deadline(app.attempts.next());
+  const auto found = permitted_.find(app.host);
+  const auto permitted = found != permitted_.end() ? std::optional(found->second) : std::nullopt;
+  lock.unlock();
+  // The keeper reports a refusal.
+  const Result<Marker> marker = check_local_start(task.wiring().config(), row, instance);
+  if (!marker || !instance.app.is_known() ||
+      (permitted && *permitted != placement_of(marker->incarnation, marker->generation)))
+    return {};
+  TRY(launch(task, app, TRY(with_last_program(task, instance))));
+  lock.lock();
+  app.kept.running = true;
+  publish(app);
+  waker_.wake();
+  return {};
+}
+
+Status AppMonitor::end_unhealthy_run(Task& task, Watched& app, const Instance& instance) {
+  const std::lock_guard starting(app.starting);
+  std::unique_lock lock(mutex_);
+  if (!app.is_watched || !app.health.needs_restart()) return {};
+  app.ending_cause = "stopped by rehome, as it was not healthy";
+  const std::string problem = app.health.problem();
+  lock.unlock();
+  task.log(Level::warning, text("{}: restarting the app: {}", app.host, problem));
+  TRY(task.call(hooks::runtime_stop, {instance}));
+  TRY(look(task, app, instance));
+  return {};
+}
+
+void AppMonitor::hand_to(Worker& worker, Watched& app, Work work) {
+  if (worker.is_busy()) return;
+  worker.thread = {};
+  worker.is_done = false;
+  worker.thread = std::jthread([this, &worker, &app, work](const std::stop_token& stop) {
+    Pass pass(switchboard_, stop);
+    Task& task = pass.task();
+    const Status done = task.call(hooks::registry_row, {app.host}).and_then([&](const MaybeRow& found) {
+      const std::optional<Row>& row = found.row;
+      if (!row || !row->hold.empty()) return Status();
+      return (this->*work)(task, app, *row, locate_instance(task.wiring().config(), app.host, row->app, row));
+    });
+    if (!done && !stop.stop_requested()) task.log(Level::warning, text("{}: {}", app.host, done.error()));
+    worker.is_done = true;
+  });
+}
+
+void AppMonitor::check_if_due(Watched& app) {
+  if (const std::lock_guard lock(mutex_); !app.health.is_running() || app.health.time_to_check() > 0ms)
+    return;
+  hand_to(app.checker, app, &AppMonitor::check);
+}
+
+Status AppMonitor::patrol(Task& task, Watched& app) {
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {app.host})).row;
+  if (!row || !row->hold.empty()) return {};
+  const Instance instance = locate_instance(task.wiring().config(), app.host, row->app, row);
+  app.grace = instance.app.health.grace;
+  // A service's status may come from a command, and one that hangs must hold up no other app.
+  const bool is_slow = is_service(task.wiring(), row->app);
+  if (!is_slow) TRY(look(task, app, instance));
+  const bool has_timer_due = row->next_due && *row->next_due <= task.now();
+
+  std::unique_lock lock(mutex_);
+  if (has_timer_due && app.health.healthy_since()) tell_keeper(app.host);
+  if (app.published.soaking || !app.published.problem.empty()) publish(app);
+  const bool is_running = app.health.is_running();
+  const bool needs_attendant = is_slow || needs_attention(app);
+  lock.unlock();
+  if (!is_running) app.checker.thread.request_stop();
+  if (needs_attendant) hand_to(app.attendant, app, &AppMonitor::attend);
+  return {};
+}
+
+// An app has one of the two incidents open at a time, until it is well again.
+void AppMonitor::page(const Task& task, Watched& app) {
+  std::unique_lock lock(mutex_);
+  const std::string problem = app.is_watched ? app.published.problem : "";
+  const bool is_well =
+      !app.is_watched || (problem.empty() && !app.published.soaking && app.published.running);
+  const bool is_crashing = app.health.is_crashing();
+  lock.unlock();
+  if (is_well) {
+    app.unwell_for.reset();
+    app.paged_rule.clear();
+    if (!std::exchange(app.may_have_pages, false)) return;
+    for (const char* rule : {app_unhealthy_rule, app_crashing_rule})
+      paging_.raise({app.host, "", {.rule = rule, .ended = true}});
+    return;
+  }
+  if (problem.empty() || !app.paged_rule.empty()) return;
+  if (!app.unwell_for) app.unwell_for.emplace();
+  if (!is_crashing &&
+      (app.unwell_for->elapsed() < app.grace || paging_.hosts_with_open(start_check_rule).contains(app.host)))
+    return;
+  app.paged_rule = is_crashing ? app_crashing_rule : app_unhealthy_rule;
+  app.may_have_pages = true;
+  paging_.raise_local({app.host,
+                       "",
+                       {.rule = app.paged_rule,
+                        .subject = text("on box {}, {}", task.wiring().config().box.name, problem),
+                        .command = text("rehome instance show {}", app.host)}});
+}
+
+void AppMonitor::run(const std::stop_token& stop) {
+  for (Deadline next_patrol; !stop.stop_requested(); waker_.sleep(stop, next_patrol.left())) {
+    Pass pass(switchboard_, stop);
+    Task& task = pass.task();
+    std::unique_lock lock(mutex_);
+    std::vector<std::shared_ptr<Watched>> ending = std::exchange(unwatched_, {});
+    lock.unlock();
+    for (const auto& app : ending) {
+      app->checker.thread.request_stop();
+      app->attendant.thread.request_stop();
+      page(task, *app);
+    }
+    std::erase_if(ending,
+                  [](const auto& app) { return !app->checker.is_busy() && !app->attendant.is_busy(); });
+    lock.lock();
+    unwatched_.insert(unwatched_.end(), ending.begin(), ending.end());
+    lock.unlock();
+
+    const bool is_patrol = next_patrol.passed();
+    if (is_patrol) next_patrol = Deadline(patrol_interval);
+    for (const auto& app : all_watched()) {
+      if (const Status seen = is_patrol ? patrol(task, *app) : Status(); !seen && !stop.stop_requested())
+        task.log(Level::warning, text("{}: {}", app->host, seen.error()));
+      check_if_due(*app);
+      if (is_patrol) page(task, *app);
+    }
+  }
+}
+
+}  // namespace rehome
