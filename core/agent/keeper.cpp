@@ -32,10 +32,12 @@ Status outlast_relocation(Task& task, const Record& record, const Instance& inst
   return task.fault_point("core.marker");
 }
 
-// A runtime that cannot observe leaves the check before a move to what it can see then.
-void observe(Task& task, const Instance& instance) {
-  if (is_provided_for(task, instance.app, hooks::runtime_observe))
-    static_cast<void>(task.call(hooks::runtime_observe, {instance}));
+// A runtime that cannot observe leaves the check before a move to what it can see then. Gives the reason if
+// the app has turned out to use other data than was moved.
+std::string observe(Task& task, const Instance& instance) {
+  if (!is_provided_for(task, instance.app, hooks::runtime_observe)) return "";
+  const Result<Nothing> observed = task.call(hooks::runtime_observe, {instance});
+  return failed_with(observed, Code::invalid) ? observed.error().reason : "";
 }
 
 }  // namespace
@@ -256,8 +258,20 @@ Status Keeper::launch(Task& task, Instance instance, const Record* record) {
   return {};
 }
 
+bool Keeper::check_use_of_data(Task& task, const Instance& instance) {
+  const std::string reason = observe(task, instance);
+  const InstanceAlert alert{host_, "", {.rule = "wrong-data", .subject = reason, .ended = reason.empty()}};
+  if (reason.empty()) {
+    station_.paging.raise(alert);
+    return true;
+  }
+  station_.paging.raise_local(alert);
+  healthy_since_.reset();
+  return false;
+}
+
 Status Keeper::look_after(Task& task, const Instance& instance) {
-  if (extent_ == Extent::whole) observe(task, instance);
+  if (extent_ == Extent::whole) check_use_of_data(task, instance);
   if (!healthy_since_) {
     const Instance probed = TRY(with_health_program(task, instance));
     Marker marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt).value_or(Marker());
@@ -282,8 +296,8 @@ Status Keeper::fire_timers(Task& task, const Instance& instance, const std::stri
 // For the start gate's check of free space.
 void Keeper::measure(Task& task, const Instance& instance) {
   if (extent_ == Extent::whole && measured_until_.passed()) {
-    // A service's manager may have restarted it unnoticed.
-    if (!instance.app.runtime.empty()) observe(task, instance);
+    // A service's manager may have restarted it unnoticed, and the first requests after a move may have come.
+    if (healthy_since_ && !check_use_of_data(task, instance)) reconciled_until_ = {};
     const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
     if (survey) served_->bytes = survey->bytes;
     if (!failed_with(survey, Code::cancelled))

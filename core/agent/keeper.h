@@ -35,6 +35,8 @@ class Keeper {
   // With no record, only the build that last ran may run.
   Status launch(Task& task, Instance instance, const Record* record);
   Result<bool> is_running(Task& task, const Instance& instance);
+  // False, with a page, if the app has turned out to use other data than was moved. It is then probed again.
+  bool check_use_of_data(Task& task, const Instance& instance);
   Status look_after(Task& task, const Instance& instance);
   Status fire_timers(Task& task, const Instance& instance, const std::string& hold);
   void measure(Task& task, const Instance& instance);

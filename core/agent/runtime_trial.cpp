@@ -34,7 +34,9 @@ std::string guard_advice(const Config& config, const Instance& instance, const s
       "the "
       "lines `[Service]` and `ExecCondition=+/usr/bin/env -i HOME=/root {2} guard {0}{3}` to "
       "/etc/systemd/system/{4}.service.d/rehome.conf and run `systemctl daemon-reload`; under Docker, write "
-      "`restart: \"no\"`; the runtime's `guarded` command must then exit with 0",
+      "`restart: \"no\"`; in its runtime's `config`, `guarded` must then exit with 0, as `guarded: [sh, -c, "
+      "\"systemctl show --property=ExecCondition {{app}}.service | grep -qF ' guard {{host}} '\"]` does, or "
+      "else give it `fence` and `unfence` commands",
       instance.host, why, program, file == "/etc/rehome/rehome.yaml" ? "" : " --config " + file.native(),
       instance.app.name);
 }

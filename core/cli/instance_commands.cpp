@@ -164,6 +164,10 @@ Refusable<void> await_holder(Shell& shell, const Record& record) {
     const ServedHost* served = holder->served(record.host);
     if (served == nullptr && record.wish == Wish::deleted) return {};
     if (served == nullptr || served->revision < record.revision) continue;
+    if (!served->problem.empty() && record.wish == Wish::deleted) {
+      return refuse(RefusalCode::failed, "{} is deleted, and box {} will park its data once it can: {}",
+                    record.host, record.holder, served->problem);
+    }
     if (!served->problem.empty()) return refuse(RefusalCode::failed, "{}: {}", record.host, served->problem);
     return {};
   }

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include <algorithm>
 #include "core/cli/shell.h"
 #include "core/wiring/stubs.h"
 #include "sdk/support/encoding.h"
@@ -48,6 +49,19 @@ std::string stub_line(const Stub& stub) {
   return text("stub on {}: {} answers {} ({})", stub.box, stubbed_step(stub), stub.answer, stub.effect);
 }
 
+// A stub on a group that stalls a role would otherwise have a line for each of the group's hooks.
+std::vector<std::string> stub_lines(const std::vector<Stub>& stubs) {
+  std::vector<std::string> lines;
+  for (const Stub& stub : stubs) {
+    const auto is_its_role = [&](const Stub& other) {
+      return other.box == stub.box && other.answer == stub.answer && stub.hook.starts_with(other.hook + ".");
+    };
+    if (stub.answer == Outcome::ok || std::ranges::none_of(stubs, is_its_role))
+      lines.push_back(stub_line(stub));
+  }
+  return lines;
+}
+
 std::string left_lines(const std::vector<LeftBehind>& left) {
   std::string lines;
   for (const LeftBehind& each : left)
@@ -82,12 +96,12 @@ std::string item_marks(const View& view, std::string_view owner) {
 
 std::string describe(const std::vector<Stub>& stubs) {
   std::string lines;
-  for (const Stub& stub : stubs) lines += stub_line(stub) + "\n";
+  for (const std::string& line : stub_lines(stubs)) lines += line + "\n";
   return lines;
 }
 
 void say_stubs(const std::vector<Stub>& stubs) {
-  for (const Stub& stub : stubs) Shell::say(stub_line(stub));
+  for (const std::string& line : stub_lines(stubs)) Shell::say(line);
 }
 
 std::string describe(const View& view) {

@@ -54,8 +54,10 @@ void add_outside_paths(Task& task, const Instance& instance, const BoxName& hold
   const Result<OutsideDatabases> outside = task.call(hooks::runtime_outside_databases, {instance});
   if (failed_with(outside, Code::not_wired)) return;
   if (!outside) {
-    plan.blockers.push_back(refusal(RefusalCode::not_movable,
-                                    "what the app uses outside its directory cannot be found out: {}",
+    plan.blockers.push_back(refusal(RefusalCode::not_movable, "{}{}",
+                                    outside.error().outcome == Outcome::fail
+                                        ? ""
+                                        : "what the app uses outside its directory cannot be found out: ",
                                     outside.error().reason));
     return;
   }

@@ -106,7 +106,11 @@ class Probing {
                        healthy.error().cause);
     if (!recall_.soak) {
       TRY(route_here(call_, moment_));
-      recall_.soak = Deadline(health.soak);
+      // Only a request can show whether an app that opens its databases on demand uses the moved ones.
+      const auto is_on_demand = [](const UsedDatabase& each) { return each.opened == Opened::on_demand; };
+      const std::vector<UsedDatabase>& used = journal_->used_databases;
+      const bool needs_requests = !used.empty() && std::ranges::all_of(used, is_on_demand);
+      recall_.soak = Deadline(std::max(health.soak, needs_requests ? time_to_open_databases : 0ms));
       recall_.first_requests = Deadline(time_to_open_databases);
       answer.resumed_at = call_.now();
     }

@@ -81,7 +81,7 @@ Result<OutsideDatabases> service_outside_databases(Call& call, const InstanceReq
 
 Status observe_service(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
-  return observe_app(call.state<Manager>().observer(), request.instance, app.get());
+  return observe_app(call, call.state<Manager>().observer(), request.instance, app.get());
 }
 
 Status post_to_service(Call& call, const PostRequest& request) {

@@ -51,7 +51,7 @@ AppRun run_of(const Tree& tree) { return {{tree.supervisor, tree.main}}; }
 
 Status observe(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
-  return observe_app(call.state<Observer>(), request.instance, app.get());
+  return observe_app(call, call.state<Observer>(), request.instance, app.get());
 }
 
 Result<OutsideDatabases> outside_databases(Call& call, const InstanceRequest& request) {

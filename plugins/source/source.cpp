@@ -179,6 +179,13 @@ class Source {
     std::erase_if(journal_->used_databases, [&](const UsedDatabase& each) {
       return std::ranges::find(survey.databases, each.path) == survey.databases.end();
     });
+    if (!journal_->used_databases.empty() || !TRY(call_.call(hooks::runtime_status, {instance_})).running)
+      return {};
+    // An app that has had no request yet will want one of these.
+    constexpr size_t most_named = 100;
+    for (const Path& database : survey.databases) {
+      if (journal_->used_databases.size() < most_named) journal_->used_databases.push_back({database});
+    }
     return {};
   }
 

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import sqlite3
 
 import pytest
 import yaml
@@ -56,6 +57,7 @@ def test_the_readme_moves_an_app(cluster):
     join(reader)
     reader.write("/etc/rehome/rehome.yaml", reader.blocks("yaml")[0])
     replace(old.root / "srv/old-shop/note", "mine")
+    sqlite3.connect(old.root / "srv/old-shop/app.db").execute("CREATE TABLE old(n)").connection.close()
     for beginning in ("rehome check", "systemctl", "rehome instance create", "rehome move run"):
         reader.give(beginning)
     assert reader.is_done() and (new.dir(HOST) / "note").read_text() == "mine" and new.serves()

@@ -14,7 +14,8 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root hears of an
 
 
 def set_config(box, **config):
-    (box.root / "notes.json").write_text(json.dumps(config))
+    """Its name keeps rehome from reading it, as with a path that is built into a program."""
+    (box.root / "notes.own").write_text(json.dumps(config))
 
 
 def boxes(cluster, **config):
@@ -22,7 +23,7 @@ def boxes(cluster, **config):
     shutil.copy(Path(__file__).with_name("notes.py"), cluster.root)
     made = [cluster.box(name, region=name[:2]) for name in ("ie-1", "uk-1")]
     for box in made:
-        command = ["/usr/bin/python3", "-S", str(cluster.root / "notes.py"), str(box.root / "notes.json")]
+        command = ["/usr/bin/python3", "-S", str(cluster.root / "notes.py"), str(box.root / "notes.own")]
         box.configure(app={"command": command, "env": {"WITNESS": None}})
         set_config(box, **config)
     return made
@@ -235,3 +236,51 @@ def test_an_app_that_opens_its_database_lazily_moves_to_and_fro_with_and_without
     load.stop()
     assert move(cluster, b)["last"]["outcome"] == "done"
     assert set(notes(b)) >= {n for n, _, _ in load.acked}
+
+
+@pytest.mark.parametrize("place", ["argument", "directory"])
+def test_an_idle_database_that_a_config_file_names_blocks_the_move(cluster, place):
+    outside = make_database(cluster.root / "old" / "shop.db")
+    a, b = serving(cluster, db="app.db", opens="before listening")
+    file = (a.root if place == "argument" else a.dir()) / "server.yml"
+    file.write_text(f"# cache-file: {outside}\n")
+    a.configure(app={"command": [*a.config["apps"]["ledger"]["command"], "--config", str(a.root / "server.yml")]})
+    assert dry_run(a, b)["ok"]
+    file.write_text(f"cache-file: {outside}\n")
+    assert str(outside) in refusal_before_the_stop(cluster, a, b)
+
+
+@pytest.mark.parametrize("unseen", ["the agent is not root", "it ran before the agent"])
+def test_an_idle_app_whose_writes_were_not_seen_does_not_move_without_a_database(cluster, unseen):
+    a, b = boxes(cluster, db=str(cluster.root / "shop.db"), opens="for each request")
+    if unseen == "the agent is not root" and os.geteuid() == 0:
+        cluster.drop_root()
+    b.start()
+    a.start().create()
+    with a.away():
+        (a.data / "run" / HOST / "usage.json").unlink(missing_ok=True)
+        a.write(1)
+    assert "there is no database in" in dry_run(a, b, status=3)["blockers"][0]["error"]
+    assert "there is no database in" in refusal_before_the_stop(cluster, a, b)
+    a.configure(app={"databases": []})
+    assert move(cluster, b)["last"]["outcome"] == "done"
+
+
+@needs_root
+@pytest.mark.parametrize("there", ["other.db", "{}/other.db"], ids=["inside", "outside"])
+def test_a_target_that_connects_to_another_database_for_each_request_is_found_out_by_the_first(cluster, there):
+    a, b = serving(cluster, db="app.db", opens="for each request")
+    b.recording("page")
+    set_config(b, db=there.format(cluster.root), opens="for each request")
+    load = cluster.load(b, first=3)
+    last = move(cluster, b, status=4)["last"]
+    load.stop()
+    assert last["outcome"] == "rolled_back" and "other.db" in last["reason"]
+
+    for stale in (a.dir() / "other.db", cluster.root / "other.db"):
+        stale.unlink(missing_ok=True)
+    assert move(cluster, b)["last"]["outcome"] == "done"
+    b.write(3)
+    until(lambda: "other.db" in b.json("instance", "show", HOST)["problem"])
+    assert until(lambda: (b.root / "heard").exists() and b.heard("page"))[0]["level"] == "incident"
+    assert "not well on its holder" in a.run("prune", "--older-than", "0").stdout

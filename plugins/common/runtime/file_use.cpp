@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "plugins/common/open_files.h"
 #include "plugins/common/own_descriptors.h"
 #include "plugins/common/runtime/inside_use.h"
 #include "plugins/common/runtime/listening.h"
 #include "plugins/common/runtime/outside_use.h"
 #include "plugins/common/runtime/path_kinds.h"
+#include "plugins/common/tree_walk.h"
+#include "sdk/model/instance_dir.h"
 #include "sdk/support/encoding.h"
 #include "sdk/support/users.h"
 
@@ -35,6 +38,33 @@ void remember_start(Usage& usage, const Instance& instance, const std::vector<Us
   }
 }
 
+bool uses_any(const std::vector<UsedDatabase>& expected, const std::vector<UsedDatabase>& in_use) {
+  return std::ranges::find_first_of(expected, in_use, {}, &UsedDatabase::path, &UsedDatabase::path) !=
+         expected.end();
+}
+
+// With no database in the directory, the app's data is most likely elsewhere. Only one whose every write was
+// heard has shown that it has none yet.
+Status check_has_database(const Instance& instance, const Usage& usage) {
+  const App& app = instance.app;
+  if (usage.was_heard_from_start || app.selection.databases.empty() || !app.outside.empty()) return {};
+  bool has_database = false;
+  const Patterns named(app.selection.databases == Selection().databases ? std::vector<std::string>()
+                                                                        : app.selection.databases);
+  TRY(walk_tree(instance.dir, [&](const Path& path, std::filesystem::file_type type) -> Result<Descend> {
+    if (has_database || is_reserved(path.native())) return Descend::no;
+    has_database = type == std::filesystem::file_type::regular &&
+                   (named.covers(path.native()) || looks_like_database(instance.dir / path));
+    return Descend::yes;
+  }));
+  if (has_database) return {};
+  return failure(
+      Code::conflict,
+      "there is no database in {}, so the app's data may be elsewhere and would stay behind; mend the app's "
+      "`dir`, or write `databases: []` if it has none",
+      instance.dir);
+}
+
 Failure ignores_moved_data(const Instance& instance, const DatabaseVerdict& verdict,
                            const std::vector<UsedDatabase>& expected) {
   std::vector<Path> ignored = verdict.ignored;
@@ -50,10 +80,20 @@ Failure ignores_moved_data(const Instance& instance, const DatabaseVerdict& verd
 
 }  // namespace
 
-Status observe_app(Observer& observer, const Instance& instance, const RunningApp* app) {
+Status observe_app(const Call& call, Observer& observer, const Instance& instance, const RunningApp* app) {
   observer.get_ready();
-  if (app != nullptr) observer.observe(instance, TRY(app->run()));
-  return {};
+  if (app == nullptr) return {};
+  observer.observe(instance, TRY(app->run()));
+  return check_keeps_to_moved_data(call, observer, instance, *app);
+}
+
+Status check_keeps_to_moved_data(const Call& call, Observer& observer, const Instance& instance,
+                                 const RunningApp& app) {
+  const HostName& host = instance.host;
+  const bool has_done_nothing = observer.hears(host) && observer.touched_inside(host).empty() &&
+                                observer.outside_databases_of_run(host).empty();
+  if (has_done_nothing || observer.usage_of(instance).moved.empty()) return {};
+  return check_databases_of(call, observer, {instance}, app, Deadline());
 }
 
 Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& instance, const RunningApp* app) {
@@ -69,6 +109,7 @@ Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& insta
     OutsideUse outside(instance, directory, started);
     std::vector<Process> processes = TRY(members());
     TRY(outside.add_named_paths(processes, uid));
+    outside.add_config_files();
     TRY(outside.add_symlinks());
     TRY(outside.add_descriptors(processes));
     for (int looks = 1; !sampling.passed(); ++looks) {
@@ -80,6 +121,7 @@ Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& insta
     const Usage usage = observer.usage_of(instance);
     outside.add_observed(usage);
     const std::set<Path> touched = observer.touched_inside(instance.host);
+    if (app != nullptr && outside.databases().empty()) TRY(check_has_database(instance, usage));
     return OutsideDatabases{outside.databases(), outside.others(),
                             TRY(dated_databases(instance, directory, processes, touched, usage))};
   }));
@@ -94,6 +136,14 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
   const Instance& instance = request.instance;
   const DataDirectory directory = TRY(DataDirectory::at(instance.dir));
   const Time started = start_time_of(TRY(app.run()).roots);
+  // Later checks go on looking for an app that uses other data, but demand no more.
+  std::vector<UsedDatabase> expected = request.databases;
+  const Usage known = observer.usage_of(instance);
+  const Time first_started = known.moved.empty() ? started : known.first_started.value_or(started);
+  if (expected.empty()) {
+    expected = known.moved;
+    for (UsedDatabase& each : expected) each.opened = Opened::on_demand;
+  }
   std::optional<Deadline> allowance;
   while (true) {
     const std::vector<Process> members = TRY(app.members());
@@ -101,9 +151,13 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
     const std::vector<UsedDatabase> in_use =
         TRY(with_own_descriptors([&]() -> Result<std::vector<UsedDatabase>> {
           TRY(outside.add_descriptors(members));
-          // What an earlier run did blocks a move, but says nothing about this run's health.
-          outside.add_observed({.outside_databases = observer.outside_databases_of_run(instance.host)});
-          return databases_in_use(instance, directory, members, observer.touched_inside(instance.host));
+          Result<std::vector<UsedDatabase>> found =
+              databases_in_use(instance, directory, members, observer.touched_inside(instance.host));
+          // A database that it opened in passing blocks a move. It is unhealthy only in place of the moved
+          // ones.
+          if (found && !expected.empty() && !uses_any(expected, *found))
+            outside.add_observed({.outside_databases = observer.outside_databases_of_run(instance.host)});
+          return found;
         }));
     if (!outside.databases().empty()) {
       return failure(
@@ -112,9 +166,9 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
           "the app's `outside`",
           instance.host, escape_controls(join(outside.databases())), instance.dir);
     }
-    const DatabaseVerdict verdict =
-        judge_databases(instance, request.databases, in_use, observer.hears(instance.host), started);
-    if (!verdict.instead.empty()) return ignores_moved_data(instance, verdict, request.databases);
+    const bool hears = observer.hears(instance.host);
+    const DatabaseVerdict verdict = judge_databases(instance, expected, in_use, hears, first_started);
+    if (!verdict.instead.empty()) return ignores_moved_data(instance, verdict, expected);
     if (verdict.ignored.empty()) {
       if (observer.take_first_health(instance.host)) {
         observer.change(instance.host, [&](Usage& usage) {
@@ -122,6 +176,10 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
           remember_on_demand(usage, request.databases);
         });
       }
+      observer.change(instance.host, [&](Usage& usage) {
+        usage.moved = uses_any(expected, in_use) ? std::vector<UsedDatabase>() : expected;
+        usage.first_started = usage.moved.empty() ? std::nullopt : std::optional(first_started);
+      });
       if (verdict.awaited.empty()) return {};
       Failure awaited = ignores_moved_data(instance, {.ignored = verdict.awaited}, request.databases);
       awaited.value().outcome = Outcome::wait;
@@ -131,7 +189,7 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
     // A proxy in front of the app may answer the health check before the app has begun.
     if (!allowance && TRY(has_listener(members))) allowance = Deadline(opening_allowance);
     if (patience.passed() || (allowance && allowance->passed()) || app.await_exit(10ms))
-      return ignores_moved_data(instance, verdict, request.databases);
+      return ignores_moved_data(instance, verdict, expected);
     TRY(call.carry_on());
   }
 }

@@ -23,7 +23,8 @@ struct DatabaseVerdict {
   std::vector<Path> instead;  // New ones that this app uses, while it uses none of the source's.
 };
 
-// `sees_writes` is false where only descriptors show what the app uses. `started` is when the app began.
+// `sees_writes` is false where only descriptors show what the app uses. A database that was made after
+// `started` is a new one.
 DatabaseVerdict judge_databases(const Instance& instance, const std::vector<UsedDatabase>& expected,
                                 const std::vector<UsedDatabase>& in_use, bool sees_writes, Time started);
 

@@ -118,6 +118,10 @@ void Observer::observe(const Instance& instance, const AppRun& run, bool has_jus
     for (const ProcessId& root : last->run.roots) by_root_.erase(root);
     for (const std::string& group : last->run.control_groups) by_group_.erase(group);
   }
+  if (has_just_started && is_watching_ && !std::exchange(next->usage.was_heard_from_start, true)) {
+    next->is_saved = false;
+    wake();
+  }
   for (const ProcessId& root : run.roots) by_root_[root] = next;
   for (const std::string& group : run.control_groups) by_group_[group] = next;
   owners_.clear();

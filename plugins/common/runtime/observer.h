@@ -28,7 +28,12 @@ struct Usage {
   // These are relative to the instance's directory.
   std::optional<std::vector<Path>> used_at_start;  // By the time that it was healthy, in the last start seen.
   std::vector<Path> opened_on_demand;              // The app has once been healthy without each of these.
-  REHOME_FIELDS(directory, outside_databases, outside_writes, used_at_start, opened_on_demand)
+  std::vector<UsedDatabase>
+      moved;  // What the app used on the box that it came from, until it uses one of them here.
+  std::optional<Time> first_started;  // When it first ran with those.
+  bool was_heard_from_start = false;  // All writes of one run were heard.
+  REHOME_FIELDS(directory, outside_databases, outside_writes, used_at_start, opened_on_demand, moved,
+                first_started, was_heard_from_start)
 };
 
 // A runtime's state. Any thread may use it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "plugins/common/open_files.h"
 #include "plugins/common/runtime/environment.h"
 #include "plugins/common/runtime/path_kinds.h"
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 constexpr size_t most_listed = 100;
 // Of a folder that the app is pointed at, so many entries are looked at.
 constexpr size_t most_entries = 1000;
+constexpr size_t largest_config = size_t{256} << 10U;
 constexpr const char* written_by_app = "the app writes to it";
 
 // These say where a process stands or finds programs, and not where it keeps data.
@@ -43,6 +45,17 @@ Result<std::vector<LaunchText>> texts_of(const Process& process) {
 std::optional<struct stat> status_of(const Path& path) {
   struct stat found {};
   return ::stat(path.c_str(), &found) == 0 ? std::optional(found) : std::nullopt;
+}
+
+// By its name, so that an upload or a dump which happens to hold a path does not count.
+bool is_config_file(const Path& path) {
+  static const Patterns names({"*.conf", "*.config", "*.cfg", "*.cnf", "*.ini", "*.yaml", "*.yml", "*.toml",
+                               "*.json", "*.env", ".env", "*.properties", "*.xml", "config", "config.*",
+                               "settings.*"});
+  if (!names.matches(path.filename().native())) return false;
+  const std::optional<struct stat> found = status_of(path);
+  return found && S_ISREG(found->st_mode) && found->st_size > 0 &&
+         std::cmp_less_equal(found->st_size, largest_config);
 }
 
 }  // namespace
@@ -117,9 +130,31 @@ void OutsideUse::add_texts(const std::vector<LaunchText>& texts, const Path& wor
   for (const LaunchText& each : texts) {
     for (const Path& written : possible_paths(each.value)) {
       const Path path = (working_directory / written).lexically_normal();
+      if (path.is_absolute() && is_config_file(root + path.native())) named_files_.emplace(root, path);
       // Any word could be a relative path, so a bare one counts only as the name of a database.
       if (path.is_absolute() && (written.has_parent_path() || looks_like_database(root + path.native())))
         add_target(path, root, each.origin + " names it");
+    }
+  }
+}
+
+void OutsideUse::add_config_files() {
+  const std::string& name = instance_.app.name.str();
+  for (const Path& folder : {instance_.dir, Path("/etc") / name}) {
+    for (const std::string& entry : list_directory(folder).value_or(std::vector<std::string>())) {
+      if (is_config_file(folder / entry)) named_files_.emplace("", folder / entry);
+    }
+  }
+  for (const auto& [root, file] : named_files_) {
+    const std::string content = read_file(root + file.native(), largest_config).value_or("");
+    for (const std::string_view line : split(content, '\n')) {
+      const std::string_view setting = trim(line);
+      if (setting.find('/') == std::string_view::npos || setting.starts_with('#') ||
+          setting.starts_with(';') || setting.starts_with("//"))
+        continue;
+      for (const Path& path : possible_paths(setting)) {
+        if (path.is_absolute() && looks_like_database(root + path.native())) add_target(path, root, "");
+      }
     }
   }
 }

@@ -20,6 +20,9 @@ class OutsideUse {
   // What the config gives the app, and what its processes really have.
   // `user` is the app's, if rehome chooses that.
   Status add_named_paths(const std::vector<Process>& members, std::optional<uid_t> user);
+  // The databases that the app's config files name: the text files among the named paths, those at the top of
+  // its directory, and those under the app's name in /etc.
+  void add_config_files();
   // It walks the whole directory.
   Status add_symlinks();
 
@@ -39,7 +42,8 @@ class OutsideUse {
   const DataDirectory& directory_;
   Time started_;
   Patterns allowed_;
-  std::set<uid_t> users_;  // Those that the app runs as.
+  std::set<uid_t> users_;                               // Those that the app runs as.
+  std::set<std::pair<std::string, Path>> named_files_;  // Each with its root.
   std::set<Path> databases_;
   std::map<Path, std::string> others_;
 };
