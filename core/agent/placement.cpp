@@ -75,8 +75,8 @@ Status make_directory(Context& context, const Disk& disk, const Instance& instan
   return put_in_place(context, copy, instance.dir);
 }
 
-// The instance key that was parked with `from`, if that is PLACE/parked/HOST/LABEL/DIRECTORY. The app may have
-// encrypted its data with it, so a new key would not do.
+// The instance key that was parked with `from`, if that is PLACE/parked/HOST/LABEL/DIRECTORY. The app may
+// have encrypted its data with it, so a new key would not do.
 Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& from) {
   const Path label = from.parent_path();
   const Path host = label.parent_path();

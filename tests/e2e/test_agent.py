@@ -301,7 +301,8 @@ def test_an_app_runs_as_root_only_if_it_says_so(cluster):
 
 @pytest.mark.parametrize("has_own_dir", [False, True])
 def test_an_instance_that_is_made_from_parked_data_keeps_its_key(cluster, has_own_dir):
-    box = cluster.box("ie-1", app={"dir": str(cluster.root / "srv" / "{host}")} if has_own_dir else {}).start()
+    app = {"dir": str(cluster.root / "srv" / "{host}")} if has_own_dir else {}
+    box = cluster.box("ie-1", app=app).start()
     box.create()
     key = box.environment()["REHOME_INSTANCE_KEY"]
     box.run("instance", "delete", HOST)

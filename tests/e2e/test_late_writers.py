@@ -115,7 +115,8 @@ def test_an_agent_that_is_not_root_waits_for_a_root_process_that_has_the_databas
     holder = hold_open(cluster, a.dir() / "app.db")
     cluster.verb("start", "--to", b.name)
     # A connection to a WAL database holds a lock, which names it while the app still serves.
-    named = f"process {holder.pid} " if journal == "WAL" else "cannot see has the instance's data open: app.db"
+    unseen = "cannot see has the instance's data open: app.db"
+    named = f"process {holder.pid} " if journal == "WAL" else unseen
     until(lambda: named in cluster.view()["waiting"] or cluster.state() == "none")
     assert cluster.record()["holder"] == "a" and a.serves() == (journal == "WAL")
     holder.communicate()

@@ -44,7 +44,9 @@ def notes(box):
 
 def make_database(path):
     path.parent.mkdir(exist_ok=True)
-    sqlite3.connect(path).executescript("CREATE TABLE notes(n); INSERT INTO notes VALUES(1)").connection.close()
+    database = sqlite3.connect(path)
+    database.executescript("CREATE TABLE notes(n); INSERT INTO notes VALUES(1)")
+    database.close()
     return path
 
 
@@ -156,7 +158,8 @@ def test_an_instance_is_not_created_from_a_directory_that_its_variables_still_na
     old = make_database(cluster.root / "old" / "shop.db").parent
     a, _ = boxes(cluster, db="shop.db", opens="before listening")
     (cluster.root / "env").write_text(line.format(old) + "\n")
-    create = ["instance", "create", HOST, "--app", "ledger", "--from", old, "--env-file", cluster.root / "env"]
+    create = ["instance", "create", HOST, "--app", "ledger", "--from", old,
+              "--env-file", cluster.root / "env"]
     assert f"the variable {line.split('=')[0]} names a path in {old}" in a.run(*create, status=2).stderr
     assert a.json("instance", "list") == []
     (cluster.root / "env").write_text(f"DB=shop.db\nNEIGHBOUR={old}-2/shop.db\n")
@@ -244,7 +247,8 @@ def test_an_idle_database_that_a_config_file_names_blocks_the_move(cluster, plac
     a, b = serving(cluster, db="app.db", opens="before listening")
     file = (a.root if place == "argument" else a.dir()) / "server.yml"
     file.write_text(f"# cache-file: {outside}\n")
-    a.configure(app={"command": [*a.config["apps"]["ledger"]["command"], "--config", str(a.root / "server.yml")]})
+    command = [*a.config["apps"]["ledger"]["command"], "--config", str(a.root / "server.yml")]
+    a.configure(app={"command": command})
     assert dry_run(a, b)["ok"]
     file.write_text(f"cache-file: {outside}\n")
     assert str(outside) in refusal_before_the_stop(cluster, a, b)
@@ -268,7 +272,7 @@ def test_an_idle_app_whose_writes_were_not_seen_does_not_move_without_a_database
 
 @needs_root
 @pytest.mark.parametrize("there", ["other.db", "{}/other.db"], ids=["inside", "outside"])
-def test_a_target_that_connects_to_another_database_for_each_request_is_found_out_by_the_first(cluster, there):
+def test_a_target_that_opens_another_database_for_each_request_is_found_out_by_the_first(cluster, there):
     a, b = serving(cluster, db="app.db", opens="for each request")
     b.recording("page")
     set_config(b, db=there.format(cluster.root), opens="for each request")

@@ -305,7 +305,8 @@ def test_a_service_moves_only_if_it_is_guarded_on_both_boxes(cluster, services, 
     old.guard()
     until(lambda: blockers() == [("not_guarded", "box uk-1")])
     refusal = cluster.verb("run", "--to", "uk-1", *mode, status=3)["error"]
-    assert f"ExecCondition=+/usr/bin/env -i HOME=/root {REHOME} guard {HOST} --config {new.box.file}`" in refusal
+    advice = f"ExecCondition=+/usr/bin/env -i HOME=/root {REHOME} guard {HOST} --config {new.box.file}`"
+    assert advice in refusal
     assert old.pid() == pid
     new.guard()
     assert cluster.verb("run", "--to", "uk-1", *mode)["last"]["outcome"] == "done"
@@ -313,10 +314,11 @@ def test_a_service_moves_only_if_it_is_guarded_on_both_boxes(cluster, services, 
 
 @pytest.mark.parametrize("mode", [(), ("--offline", )], ids=["live", "offline"])
 @pytest.mark.parametrize("side", [0, 1], ids=["source", "target"])
-def test_a_guard_that_has_gone_since_the_last_heartbeat_is_missed_before_the_stop(cluster, services, mode, side):
+def test_a_guard_gone_since_the_last_heartbeat_is_missed_before_the_stop(cluster, services, mode, side):
     looks = cluster.root / "looks"
     box = services[side].box
-    services[side].use(guarded=["sh", "-c", f"test -e {box.root}/guarded; status=$?; echo >>{looks}; exit $status"])
+    look = f"test -e {box.root}/guarded; status=$?; echo >>{looks}; exit $status"
+    services[side].use(guarded=["sh", "-c", look])
     box.configure(moves={"heartbeat": "3m"})
     old, _ = in_charge(cluster, services)
     looks.unlink(missing_ok=True)
@@ -352,7 +354,8 @@ def test_a_reload_that_drops_the_app_of_an_instance_or_changes_its_runtime_is_re
     old, _ = in_charge(cluster, services)
     config = old.box.config
     for changes, reason in [({"apps": None}, f"{HOST} is an instance of it here"),
-                            ({"app": {"runtime": None, "command": ["true"]}}, "a second copy would be started")]:
+                            ({"app": {"runtime": None, "command": ["true"]}},
+                             "a second copy would be started")]:
         old.box.config = config
         old.box.write_config(**changes)
         answers = old.box.log().count("changed nothing") + old.box.log().count("rewired")
@@ -382,4 +385,5 @@ def test_an_outside_database_is_found_though_the_status_command_names_no_process
         print(f"ALSO_OPEN={cluster.root}/other.db", file=unit)
     old.run_by_itself()
     old.use(status=old.command("is-active"))
-    assert "other.db, outside its directory" in old.box.run("instance", "adopt", HOST, "--app", "ledger").stderr
+    adopted = old.box.run("instance", "adopt", HOST, "--app", "ledger")
+    assert "other.db, outside its directory" in adopted.stderr
