@@ -265,7 +265,8 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
   if (app.health.epoch() != epoch || !app.health.is_running()) return healthy;
   app.health.note_check(healthy, now);
   publish(app);
-  if (healthy && !request.health_only) tell_keeper(app.host);
+  // The keeper fires the timers of an app that has become healthy, and pages for one that uses other data.
+  if (request.health_only ? failed_with(healthy, Code::invalid) : healthy.has_value()) tell_keeper(app.host);
   return healthy;
 }
 

@@ -11,13 +11,14 @@ LIMIT_SECONDS = 15
 
 
 def in_cut(pair, trouble):
-    """The longest gap between two writes, in seconds. `trouble` begins once the source has its fence up, and gives
-    what ends it. The route's hook holds the cut until then."""
+    """The longest gap between two writes, in seconds. `trouble` begins once the source has its fence up,
+    and gives what ends it. The route's hook holds the cut until then."""
     source, root = pair.source, pair.cluster.root
     reached, go_on = root / "reached", root / "go-on"
     for path in (reached, go_on):
         path.unlink(missing_ok=True)
-    source.rewire(hooks={"route.pause": {"exec": ["sh", "-c", f"touch {reached}; until test -e {go_on}; do sleep 0.01; done"]}})
+    hold = f"touch {reached}; until test -e {go_on}; do sleep 0.01; done"
+    source.rewire(hooks={"route.pause": {"exec": ["sh", "-c", hold]}})
     with pair.under_load() as client:
         client.await_writes(source.port, 10)
         starts = source.log().count("started as process")
@@ -61,4 +62,5 @@ def measure(suite):
          lambda data: through_minio(data, kind=lambda server: S3Cluster(server, proxy={}))),
     ]:
         with boxes(workload) as pair:
-            yield Row(label, [in_cut(pair, trouble) for _ in range(suite.runs)], "s").at_most(LIMIT_SECONDS, of=max)
+            pauses = [in_cut(pair, trouble) for _ in range(suite.runs)]
+            yield Row(label, pauses, "s").at_most(LIMIT_SECONDS, of=max)

@@ -53,7 +53,8 @@ def test_a_source_that_is_killed_as_it_puts_a_cut_off_serves_when_its_agent_is_b
 
 
 def test_an_obstacle_that_shows_only_in_the_cut_ends_the_move_after_a_few_tries(live):
-    live.a.rewire(hooks={"route.pause": {"exec": ["sh", "-c", "exit 75"]}}, moves={"deadlines": {"stall": "200ms"}})
+    live.a.rewire(hooks={"route.pause": {"exec": ["sh", "-c", "exit 75"]}},
+                  moves={"deadlines": {"stall": "200ms"}})
     last = live.run(status=4)["last"]
     assert "moves.deadlines.stall" in last["reason"] and "the script of route.pause" in last["reason"]
     assert steps(live.cluster).count(("stopping", "preparing")) == 3

@@ -100,7 +100,7 @@ Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, co
                  std::string_view log) {
   const Deadline patience(request.patience);
   TRY(await_health(call, request, app, log));
-  if (request.health_only) return {};
+  if (request.health_only) return check_keeps_to_moved_data(call, observer, request.instance, *app);
   return check_databases_of(call, observer, request, *app, patience);
 }
 
