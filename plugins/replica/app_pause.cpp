@@ -136,8 +136,9 @@ Result<bool> AppPause::begin() {
 
 Duration AppPause::end() {
   if (!paused_for_) return 0ms;
-  // Children go first, so that no parent finds one stopped.
-  for (auto process = processes_.rbegin(); process != processes_.rend(); ++process) process->signal(SIGCONT);
+  // Higher ids go first, which are usually the children.
+  std::ranges::reverse(processes_);
+  for (const ProcessHandle& process : processes_) process.signal(SIGCONT);
   return std::exchange(paused_for_, std::nullopt)->elapsed() + 1ms;
 }
 

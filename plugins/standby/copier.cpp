@@ -80,13 +80,13 @@ class Copier {
     std::optional<Sender> current = TRY(open_current());
     if (!current) return begin_anew(nullptr);
     if (!memory().renewals.is_due(record_.host)) return refresh(contents()->lane, *current);
-    const Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
+    Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
     const bool is_short_of_room = failed_with(refreshed, Code::forbidden);
     if (!is_short_of_room && (!refreshed || !is_overgrown(current->rounds()))) return refreshed;
 
     if (is_short_of_room) TRY(discard_unfinished_rounds());
     const Stopwatch clock;
-    const Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
+    Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
     if (!failed_with(renewed, Code::forbidden)) return renewed;
     constexpr int64_t rest_per_failed_renewal = 20;
     memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal);

@@ -1,4 +1,4 @@
-"""rehome must not hurt the apps around it: by filling their disk, by locking their databases, or by a reload."""
+"""rehome must not hurt the apps around it: by filling their disk, locking their databases or a reload."""
 import contextlib
 import os
 import shutil
@@ -150,13 +150,14 @@ def test_a_move_waits_for_a_directory_store_and_goes_on_after_a_reload_with_a_lo
 
 def test_a_cut_and_its_control_objects_may_use_the_reserve(cluster, a):
     disk = small_disk(cluster, "disk", "100m")
-    gate = cluster.root / "go"
-    b = cluster.box("uk-1", region="uk", data_dir=str(disk / "data"), data_store=f"file://{disk}/store").start()
+    b = cluster.box("uk-1", region="uk", data_dir=str(disk / "data"),
+                    data_store=f"file://{disk}/store").start()
     # The last write comes after every round that was sent ahead.
-    script = f"head -c 3000000 /dev/urandom >{a.dir()}/files/last; fallocate -l 80M {disk}/filler; touch {gate}"
+    script = f"head -c 3000000 /dev/urandom >{a.dir()}/files/last; fallocate -l 80M {disk}/filler"
     a.configure(hooks={"before_cut": {"exec": ["/bin/sh", "-c", script]}})
     assert cluster.verb("run", "--to", "uk")["last"]["outcome"] == "done"
-    assert gate.exists() and b.serves() and len(matching(disk, f"data/instances/{HOST}/data/files/last")) == 1
+    assert b.serves() and (disk / "data" / "instances" / HOST / "data" / "files" / "last").exists()
+    assert (disk / "filler").stat().st_size == 80 * MIB
 
 
 def replicating_to(cluster, disk, **moves):
@@ -264,7 +265,8 @@ def test_a_scratch_copy_stays_out_of_the_reserve(cluster):
     disk = small_disk(cluster, "disk", "120m")
     a = cluster.box("ie-1", data_dir=str(disk / "data")).start()
     a.create()
-    keep_transferring(cluster, disk / "data" / "instances" / HOST / "data" / "bank.db", "PRAGMA synchronous=OFF")
+    bank = disk / "data" / "instances" / HOST / "data" / "bank.db"
+    keep_transferring(cluster, bank, "PRAGMA synchronous=OFF")
     with watching(disk, 63 * MIB):
         a.run("instance", "replicate", HOST, "--every", "200ms")
         until(lambda: NO_ROOM in a.log())
