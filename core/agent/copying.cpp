@@ -30,7 +30,7 @@ Duration keep_standby_copy(Task& task, Station& station, const HostName& host) {
   std::optional<Duration> interval;
   const Result<std::optional<StandbyPass>> pass = ask_standby(task, station, host, interval);
   if (pass) {
-    if (*pass) station.vitals.note_copy(host, (*pass)->copied_at, (*pass)->come_back.value_or(0ms));
+    if (*pass) station.vitals.note_copy(host, (*pass)->copied_at, (*pass)->stretched_interval.value_or(0ms));
     return pass->value_or(StandbyPass()).come_back.value_or(Task::no_deadline);
   }
   if (!failed_with(pass, Code::cancelled))

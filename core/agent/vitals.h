@@ -15,7 +15,7 @@ class Vitals {
   struct Copy {
     Time at;
     bool is_made = false;   // Otherwise `at` is when this agent began to try.
-    Duration period = 0ms;  // Until the next round is to begin. It may exceed the instance's interval.
+    Duration period = 0ms;  // The instance's interval, if that has been stretched to spare the app.
   };
 
   void see(const Record& record) { moves_.see(record); }
