@@ -254,7 +254,7 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
     if (const auto marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt))
       request.databases = marker->awaited_databases;
   }
-  const Status healthy = with_health_program(task, instance).and_then([&](Instance probed) {
+  Status healthy = with_health_program(task, instance).and_then([&](Instance probed) {
     request.instance = std::move(probed);
     return task.call_if_wired(hooks::runtime_probe, request);
   });
@@ -271,7 +271,7 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
 }
 
 Status AppMonitor::check(Task& task, Watched& app, const Row& /*row*/, const Instance& instance) {
-  const Status healthy = probe(task, app, instance);
+  Status healthy = probe(task, app, instance);
   std::unique_lock lock(mutex_);
   const RestartHistory history = app.health.history();
   lock.unlock();

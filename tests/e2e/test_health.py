@@ -26,7 +26,8 @@ def dying_soon(box):
     switch = box.root / "dies"
     switch.touch()
     ledger = " ".join(box.config["apps"]["ledger"]["command"])
-    box.write_config(app={"command": ["/bin/sh", "-c", f"{ledger} & test -e {switch} && sleep 1 && exit 7; wait"]})
+    script = f"{ledger} & test -e {switch} && sleep 1 && exit 7; wait"
+    box.write_config(app={"command": ["/bin/sh", "-c", script]})
     return switch
 
 

@@ -71,7 +71,7 @@ def test_an_app_on_its_own_volume_comes_back_while_data_dir_is_full(cluster):
 
 
 @pytest.mark.parametrize("has_moved", [False, True])
-def test_after_a_reboot_with_no_store_an_instance_starts_if_no_other_box_can_have_it(cluster, a, b, has_moved):
+def test_after_a_reboot_with_no_store_an_app_starts_if_no_other_box_can_have_it(cluster, a, b, has_moved):
     box = b if has_moved else a
     if has_moved:
         cluster.move(b)
@@ -148,7 +148,8 @@ def test_the_records_and_settings_are_rebuilt_from_the_boxes_when_the_store_is_l
     assert rebuild(b) == {HOST: "due"} and not cluster.store.exists()
     assert rebuild(b, "--yes") == {HOST: "written"} and rebuild(b, "--yes") == {HOST: "present"}
     assert rebuild(a, "--yes") == {"idle.example.com": "written"}
-    assert all(cluster.record()[key] == before[key] for key in ("holder", "generation", "incarnation", "wish"))
+    for key in ("holder", "generation", "incarnation", "wish"):
+        assert cluster.record()[key] == before[key]
     assert cluster.record("idle.example.com")["wish"] == "stopped"
     a.start(), b.start()
     a.run("instance", "delete", "idle.example.com")
