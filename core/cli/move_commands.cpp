@@ -76,8 +76,9 @@ Refusable<Exit> resolve(Shell& shell, const Words& words) {
     if (words.has(flag_of(resolution))) given.push_back(resolution);
   }
   if (given.size() != 1) {
-    return refuse(RefusalCode::invalid_request,
-                  "give one of --retry, --target-lost, --source-lost and --accept-difference");
+    return refuse(
+        RefusalCode::invalid_request,
+        "give one of --retry, --serve-sealed, --target-lost, --source-lost and --accept-difference");
   }
   Desk& desk = *TRY(shell.desk());
   Refusable<View> view = desk.resolve(host, {given.front()});
@@ -152,11 +153,13 @@ void add_move_commands(const Menu& top) {
              give(Verb::abort));
   about_host("resolve", "Get a move out of being stuck, or past a box that is gone", resolve)
       .flag("--retry", "The cause is mended: run the stuck phase again")
+      .flag("--serve-sealed",
+            "A rollback cannot use the target's writes: serve the source's copy without them")
       .flag("--target-lost", "The target is off: the source recovers without its writes")
       .flag("--source-lost", "The source is off: go on from its seal, or end the move if there is none")
       .flag("--accept-difference",
             "Go on despite a failed audit, or a database that the target no longer has")
-      .flag("--yes", "Accept the loss that the last three describe")
+      .flag("--yes", "Accept the loss that the last four describe")
       .example("shop.example.com --retry");
   about_host("status", "Show a move: its state, what it waits for, and every item", status);
   about_host("log", "Show every transition, with who made it and when", log);

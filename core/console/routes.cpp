@@ -159,7 +159,8 @@ Refusable<Value> serve(const Office& office, const Route& route, std::string_vie
   if (route.body == Body::resolution) {
     arguments.resolution = TRY(body_as<ResolveRequest>(
         body, RefusalCode::invalid_request,
-        R"({"resolution": "retry", "target_lost", "source_lost" or "accept_difference", "yes": true or false})"));
+        R"({"resolution": "retry", "serve_sealed", "target_lost", "source_lost" or "accept_difference", )"
+        R"("yes": true or false})"));
   }
   if (route.body == Body::choice) {
     arguments.choice =

@@ -19,12 +19,12 @@ bool is_heard(const Evidence& evidence, const BoxName& box) {
   return entry != nullptr && entry->is_fresh(evidence.now, evidence.silent_after);
 }
 
-// Whether a rollback is stuck on an item of that part's.
-bool is_stuck_on_item(const Evidence& evidence, Part part) {
+// Whether a rollback is stuck on an item of that part's: the one with that `id`, or else any.
+bool is_stuck_on_item(const Evidence& evidence, Part part, std::string_view id = "") {
   const Move& move = evidence.move();
   const Report* report = evidence.report(part, part == Part::target ? move.target : move.source);
   const auto is_the_cause = [&](const Item& item) {
-    return item.status == ItemStatus::failed && item.detail == move.stuck;
+    return item.status == ItemStatus::failed && item.detail == move.stuck && (id.empty() || item.id == id);
   };
   return move.state == State::rolling_back && report != nullptr &&
          std::ranges::any_of(report->findings.items, is_the_cause);
@@ -38,7 +38,7 @@ Refusable<Way> retry(const Move& move, const HostName& host) {
 
 Refusable<Way> accept_difference(const Evidence& evidence) {
   const Move& move = evidence.move();
-  if (is_stuck_on_item(evidence, Part::target)) {
+  if (is_stuck_on_item(evidence, Part::target, "db")) {
     return Way{
         move.state,
         text("each database that has vanished from {} will be gone from {} too, and only in its parked copy",
@@ -50,6 +50,18 @@ Refusable<Way> accept_difference(const Evidence& evidence) {
   return Way{State::open,
              text("what was written on {} after the seal will be only in its parked copy, and not on {}",
                   move.source, move.target)};
+}
+
+Refusable<Way> serve_sealed(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  if (!is_stuck_on_item(evidence, Part::target) && !is_stuck_on_item(evidence, Part::source, "return")) {
+    return refuse(RefusalCode::wrong_state,
+                  "the move of {} is not stuck on the changes that a rollback returns", evidence.record.host);
+  }
+  const std::string since = move.rollback->recovered ? text(", or on {} since", move.source) : "";
+  return Way{move.state, text("{} goes back to what it sealed, and every write that the app took on {}{} "
+                              "will be only in parked data",
+                              move.source, move.target, since)};
 }
 
 Refusable<Way> lose_target(const Remains& remains) {
@@ -134,6 +146,7 @@ Refusable<Way> way_of(Resolution resolution, const Remains& remains) {
   const Record& record = remains.evidence.record;
   if (resolution == Resolution::retry) return retry(*record.move, record.host);
   if (resolution == Resolution::accept_difference) return accept_difference(remains.evidence);
+  if (resolution == Resolution::serve_sealed) return serve_sealed(remains.evidence);
   if (resolution == Resolution::target_lost) return lose_target(remains);
   return lose_sources(remains, TRY(sources_meant(remains.evidence)));
 }
@@ -187,6 +200,7 @@ Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& rema
     move.difference_accepted = true;
     move.warning = text("the parked copy on {} differs from the data in use", move.source);
   }
+  if (request.resolution == Resolution::serve_sealed) move.rollback.value().serves_sealed = true;
   const bool goes_back = way.to == State::none ? move.state != State::open && move.state != State::finishing
                                                : way.to >= State::reverting;
   if (!goes_back) move.reason.clear();

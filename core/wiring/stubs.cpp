@@ -34,6 +34,7 @@ constexpr std::array ok_effects{
     OkEffect{hooks::runtime_check, "the check that a service cannot start past its fence is skipped"},
     OkEffect{hooks::runtime_probe, "the health check is skipped"},
     OkEffect{hooks::runtime_version, "the check of the build is skipped"},
+    OkEffect{hooks::runtime_watch_port, "a rollback never goes back to the sealed copy by itself"},
     OkEffect{hooks::runtime_post, "timers come due, but the app is not called"},
     OkEffect{hooks::item_seal, "the item is not read here; it stays on the source"},
     OkEffect{hooks::item_land, "the item is not landed here; it stays on the source, to be copied by hand"}};

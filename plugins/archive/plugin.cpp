@@ -14,6 +14,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::archive_survey, survey);
   provider.provide(hooks::archive_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::archive_patch, patch, {hooks::store_get}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_assemble, assemble, {}, {hooks::fault});
   provider.provide(hooks::archive_digest, digest, {}, {hooks::progress});
   provider.provide(hooks::archive_copy, copy, {}, {hooks::replica_checkpoint, hooks::fault});

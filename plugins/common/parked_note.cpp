@@ -79,17 +79,25 @@ Status write_note(const Path& folder, const Path& data, const Selection& selecti
   return save_document(folder / note_name, note);
 }
 
+void note_or_log(Context& context, const Instance& instance, const Path& folder, const Path& data,
+                 std::optional<Time> copied_at) {
+  if (const Status written = write_note(folder, data, instance.app.selection, copied_at); !written)
+    context.log(Level::warning,
+                text("{}: `rehome prune` will keep {}: {}", instance.host, folder, written.error()));
+}
+
 }  // namespace
 
 void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
                       std::optional<Time> copied_at) {
   const Path data = parking.place_of(instance.dir);
   for (const Path& folder :
-       std::set{data.parent_path(), parking.place_of(instance.marker_file).parent_path()}) {
-    if (const Status written = write_note(folder, data, instance.app.selection, copied_at); !written)
-      context.log(Level::warning,
-                  text("{}: `rehome prune` will keep {}: {}", instance.host, folder, written.error()));
-  }
+       std::set{data.parent_path(), parking.place_of(instance.marker_file).parent_path()})
+    note_or_log(context, instance, folder, data, copied_at);
+}
+
+void vouch_for_folder(Context& context, const Instance& instance, const Path& data, Time copied_at) {
+  note_or_log(context, instance, data.parent_path(), data, copied_at);
 }
 
 Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at) {

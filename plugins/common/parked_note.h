@@ -12,6 +12,9 @@ namespace rehome {
 void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
                       std::optional<Time> copied_at);
 
+// The same for the parked folder that holds `data`, which has only some of the instance's entries.
+void vouch_for_folder(Context& context, const Instance& instance, const Path& data, Time copied_at);
+
 // Whether a file below `data` that moves was written after `copied_at`.
 Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at);
 

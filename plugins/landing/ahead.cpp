@@ -4,6 +4,7 @@
 #include "plugins/common/chain.h"
 #include "plugins/common/priority.h"
 #include "plugins/common/receiver.h"
+#include "plugins/common/rollback_reserve.h"
 #include "plugins/landing/checklist.h"
 #include "sdk/model/reach.h"
 
@@ -54,6 +55,7 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
   RoleAnswer answer = verdict(std::move(items), Phase::preparing, Phase::preparing);
   Findings& findings = *answer.findings;
   findings.ready = findings.reason.empty();
+  if (findings.ready) make_rollback_reserve(call.box(), request.instance);
   findings.staged = findings.ready ? rounds : 0;
   // Only the seal can make them ok.
   for (Item& item : findings.items) {

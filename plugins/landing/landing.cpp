@@ -2,6 +2,7 @@
 
 #include "plugins/common/parked_note.h"
 #include "plugins/common/receiver.h"
+#include "plugins/common/rollback_reserve.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
 #include "plugins/landing/ahead.h"
@@ -53,6 +54,7 @@ Status settle(Call& call, const RoleRequest& request) {
   const std::string& operation = request.settle;
   const HostName& host = request.record.host;
   if (is_lane_id(operation)) return Receiver::drop(call, host, operation, hooks::landing);
+  TRY(release_rollback_reserve(call.box(), request.instance));
   Journal<Footprint> journal = TRY(open_footprint(call, host, operation));
   const std::optional<MoveMoment> moment = as_lost_holder(request.record, request.instance, call.box().name);
   if (moment && moment->move.str() == operation && journal->opening) {
@@ -144,6 +146,7 @@ class Landing {
   }
 
   Result<RoleAnswer> revert() const {
+    TRY(release_rollback_reserve(call_.box(), request_.instance));
     const Journal<Footprint> entries = TRY(journal());
     if (entries.exists()) TRY(undo(call_, request_, entries, id_));
     TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
@@ -152,6 +155,7 @@ class Landing {
 
   // Verify all items again; have that report stored; release the hold; remove the staged archive.
   Result<RoleAnswer> open() const {
+    TRY(release_rollback_reserve(call_.box(), request_.instance));
     Journal<Footprint> entries = TRY(journal());
     const bool was_cleared = request_.stored_report && request_.stored_report->findings.cleared_to_open;
     const std::optional<Row> found = TRY(call_.call(hooks::registry_row, {record_.host})).row;

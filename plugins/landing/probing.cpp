@@ -60,7 +60,10 @@ class Probing {
       TRY(note_own(*journal_, file));
     journal_->opening = true;
     journal_->items = items;
-    return journal_.save("opening");
+    TRY(journal_.save("opening"));
+    // Only a watch that began before the app's first start can tell a rollback that no client reached it.
+    static_cast<void>(call_.call(hooks::runtime_watch_port, {instance_, true}));
+    return {};
   }
 
   Status start() {
@@ -124,6 +127,7 @@ class Probing {
       recall_.soak = Deadline(std::max(health.soak, needs_requests ? time_to_open_databases : 0ms));
       recall_.first_requests = Deadline(time_to_open_databases);
       answer.resumed_at = call_.now();
+      static_cast<void>(call_.call(hooks::runtime_watch_port, {instance_, false}));
     }
     if (!recall_.soak->passed())
       answer.come_back = std::min(recall_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));

@@ -2,6 +2,7 @@
 #include "plugins/replica/apply.h"
 #include "plugins/replica/commits.h"
 #include "plugins/replica/journal.h"
+#include "plugins/replica/patch.h"
 #include "plugins/replica/scan.h"
 #include "plugins/replica/send.h"
 #include "plugins/replica/verify.h"
@@ -46,6 +47,11 @@ Result<DatabaseFiles> apply(Call& call, const ApplyRequest& request) {
   return apply_round(call, key, request);
 }
 
+Status patch(Call& call, const PatchRequest& request) {
+  const Key key = TRY(Key::load(call.box().key_file));
+  return patch_databases(call, key, request);
+}
+
 sdk::Plugin describe() {
   Provider provider("replica");
   provider.keep([](const Setup&) { return std::make_shared<Followers>(follower_program()); });
@@ -54,6 +60,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::replica_readers, readers);
   provider.provide(hooks::replica_unfollow, unfollow);
   provider.provide(hooks::replica_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
+  provider.provide(hooks::replica_patch, patch, {hooks::store_get}, {hooks::progress, hooks::fault});
   provider.provide(hooks::replica_digest, digest_databases, {}, {hooks::progress});
   provider.provide(hooks::replica_verify, verify_databases);
   return provider.plugin();

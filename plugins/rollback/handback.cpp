@@ -9,6 +9,13 @@ namespace {
 
 constexpr std::string_view stop_purpose = "stop report";
 constexpr std::string_view return_purpose = "return seal";
+constexpr std::string_view no_return_purpose = "no return";
+
+ObjectAddress no_return_address(const HostName& host, const MoveId& move) {
+  ObjectAddress address = keys::stop_report(host, move);
+  address.key = Path(address.key).replace_filename("no-return.age");
+  return address;
+}
 
 struct LaneWriter {
   static constexpr int64_t format = 1;
@@ -29,11 +36,29 @@ Result<std::optional<T>> Handback::read(const ObjectAddress& address, std::strin
   return object;
 }
 
-Result<std::optional<StopReport>> Handback::stop_report() const {
-  const ObjectAddress address = keys::stop_report(record_.host, move_.id);
-  std::optional<StopReport> report = TRY(read<StopReport>(address, stop_purpose));
+Result<std::optional<StopReport>> Handback::read_report(const ObjectAddress& address,
+                                                        std::string_view purpose) const {
+  std::optional<StopReport> report = TRY(read<StopReport>(address, purpose));
   if (report && report->rollback != move_.rollback->id) return foreign(address);
   return report;
+}
+
+Result<std::optional<StopReport>> Handback::stop_report() const {
+  return read_report(keys::stop_report(record_.host, move_.id), stop_purpose);
+}
+
+Result<std::optional<StopReport>> Handback::no_return() const {
+  return read_report(no_return_address(record_.host, move_.id), no_return_purpose);
+}
+
+Status Handback::publish_no_return(const std::string& why) const {
+  const StopReport report{.incarnation = record_.incarnation,
+                          .rollback = move_.rollback->id,
+                          .clean = false,
+                          .why_no_return = why};
+  TRY(publish_once(call_, no_return_address(record_.host, move_.id),
+                   close_document(key_, no_return_purpose, report)));
+  return {};
 }
 
 Result<std::optional<Seal>> Handback::return_seal() const {
@@ -67,8 +92,8 @@ Status Handback::hold_lane(const DiskId& disk) const {
 }
 
 Status remove_handback(Call& call, const HostName& host, const MoveId& move) {
-  for (const ObjectAddress& address :
-       {keys::stop_report(host, move), keys::return_writer(host, move), keys::return_seal(host, move)}) {
+  for (const ObjectAddress& address : {keys::stop_report(host, move), keys::return_writer(host, move),
+                                       keys::return_seal(host, move), no_return_address(host, move)}) {
     TRY(call.call(hooks::store_remove, address));
   }
   return {};

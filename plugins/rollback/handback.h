@@ -1,4 +1,4 @@
-// What a rollback's target tells its source. Both objects are written once, and only a holder of the key can
+// What a rollback's target tells its source. Its objects are written once, and only a holder of the key can
 // make one.
 #pragma once
 
@@ -17,7 +17,9 @@ struct StopReport {
   std::vector<Database> databases;
   std::optional<Digest> files;
   std::optional<Digest> timers;
-  REHOME_FIELDS(incarnation, rollback, clean, databases, files, timers)
+  bool unreached = false;     // It is certain that no client reached the app.
+  std::string why_no_return;  // Only in the report that says that no return will come.
+  REHOME_FIELDS(incarnation, rollback, clean, databases, files, timers, unreached, why_no_return)
 };
 
 // These take the record of a move that has a rollback.
@@ -28,7 +30,10 @@ class Handback {
 
   Result<std::optional<StopReport>> stop_report() const;
   Result<std::optional<Seal>> return_seal() const;
+  // The target's app is stopped, and its changes stay there. There may be a stop report too.
+  Result<std::optional<StopReport>> no_return() const;
   // An earlier one stands.
+  Status publish_no_return(const std::string& why) const;
   Status publish(const StopReport& report) const;
   Status publish(const Seal& return_seal) const;
 
@@ -38,6 +43,8 @@ class Handback {
  private:
   template <class T>
   Result<std::optional<T>> read(const ObjectAddress& address, std::string_view purpose) const;
+
+  Result<std::optional<StopReport>> read_report(const ObjectAddress& address, std::string_view purpose) const;
 
   Call& call_;
   const Key& key_;

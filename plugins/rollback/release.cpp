@@ -2,6 +2,7 @@
 
 #include "plugins/common/box_key.h"
 #include "plugins/common/receiver.h"
+#include "plugins/common/rollback_reserve.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/stopping.h"
 #include "plugins/rollback/cleaning.h"
@@ -9,7 +10,9 @@
 #include "sdk/model/fleet.h"
 #include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/registry.h"
+#include "sdk/model/keys.h"
 #include "sdk/model/lease.h"
+#include "sdk/model/objects.h"
 
 namespace rehome::rollback {
 namespace {
@@ -28,6 +31,7 @@ class Release {
         is_wanted_(!move_.is_lost(call.box().name) && !move_.rollback->recovered) {}
 
   Result<RoleAnswer> play() {
+    if (!journal_->stopped) halve_rollback_reserve(call_.box(), instance_);
     if (!journal_.exists()) {
       // The journal is parked last, and the row goes before it.
       if (move_.rollback->recovered && !TRY(has_row())) return answer(Phase::cleaned);
@@ -35,14 +39,15 @@ class Release {
     }
     if (journal_->phase == Phase::releasing) return let_go();
     if (journal_->phase >= Phase::cleaning) return clean_up();
-    if (move_.rollback->recovered) return enter(Phase::cleaning);
+    if (move_.rollback->recovered) return clean_once_source_serves();
     if (!is_wanted_ || journal_->phase == Phase::returned) return answer(journal_->phase);
     const std::optional<StopReport> stopped = TRY(handback_.stop_report());
     if (!stopped) return enter(Phase::releasing);
     if (stopped->clean) return answer(Phase::released);
     if (journal_->phase == Phase::released) return enter(Phase::returning);
-    if (!TRY(handback_.return_seal())) TRY(send_return(call_, key_, request_, TRY(sealed()), *stopped));
-    return enter(Phase::returned);
+    if (move_.rollback->serves_sealed || TRY(handback_.return_seal())) return enter(Phase::returned);
+    const Status sent = send_return(call_, key_, request_, TRY(sealed()), *stopped);
+    return sent ? enter(Phase::returned) : cannot_return(sent.error());
   }
 
  private:
@@ -59,6 +64,33 @@ class Release {
     RoleAnswer result = answer(phase);
     result.again = true;
     return result;
+  }
+
+  // The app's stop is proven. If it took no client's write, the source need not wait for its changes.
+  Result<RoleAnswer> cannot_return(Error error) {
+    error = stuck_if_disk_is_full(std::move(error), call_.box(), instance_);
+    // With no write at stake, trouble with a disk or a data store is not waited out either.
+    const bool gives_up = journal_->unreached && error.code == Code::unavailable;
+    if (error.outcome != Outcome::fail && !gives_up) return Failure(error);
+    if (journal_->unreached)
+      return return_nothing(text("no client had reached the target, and {}", error.reason));
+    return held_up_by(call_, record_.host, offering_sealed_copy(error, record_), journal_->phase,
+                      error.code == Code::not_found ? "db" : return_item);
+  }
+
+  Result<RoleAnswer> return_nothing(const std::string& why) {
+    TRY(handback_.publish_no_return(why));
+    return enter(Phase::returned);
+  }
+
+  // Until its app is healthy, the source may still go back to the sealed copy. It then needs the staged
+  // objects, and this box has the only copy of the changes.
+  Result<RoleAnswer> clean_once_source_serves() {
+    const std::optional<Report> source = TRY(get_object<Report>(
+        call_, keys::report(record_.host, move_.id.str(), name_of(Part::source), move_.source)));
+    if (!source || source->findings.phase != Phase::recovered) return answer(journal_->phase);
+    if (source->findings.serves_sealed) journal_->reported_at.reset();
+    return enter(Phase::cleaning);
   }
 
   Result<Seal> sealed() const { return read_seal(call_, key_, record_); }
@@ -119,15 +151,17 @@ class Release {
     // The stop report's own proof covers the databases, once it has found them.
     const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, std::vector<Path>()));
     if (!explain_stop(evidence, call_.box().name, result)) return result;
-    if (!std::exchange(journal_->stopped, true)) TRY(journal_.save("stopped"));
+    TRY(release_rollback_reserve(call_.box(), instance_));
+    if (!std::exchange(journal_->stopped, true)) {
+      journal_->unreached = end_port_watch(call_, instance_);
+      TRY(journal_.save("stopped"));
+    }
     TRY(held);
     // The writes do not wait for this box's data store. Cleaning tries again.
     static_cast<void>(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
     if (is_wanted_ && !TRY(handback_.stop_report())) {
-      const Status reported = report_stop();
-      if (failed_with(reported, Code::not_found) && reported.error().outcome == Outcome::fail)
-        return held_up_by(call_, record_.host, reported.error(), Phase::releasing, "db");
-      TRY(reported);
+      if (move_.rollback->serves_sealed) return return_nothing("an operator chose the sealed copy");
+      if (const Status reported = report_stop(); !reported) return cannot_return(reported.error());
       journal_->reported_at = Time::now();
     }
     return enter(Phase::released);
@@ -137,7 +171,8 @@ class Release {
   Status report_stop() const {
     if (journal_->made && !journal_->made->opening)
       return handback_.publish(StopReport{record_.incarnation, move_.rollback->id});
-    const StopReport report = TRY(take_stock(call_, key_, request_, TRY(sealed())));
+    StopReport report = TRY(take_stock(call_, key_, request_, TRY(sealed())));
+    report.unreached = journal_->unreached;
     TRY(require_stop(TRY(stop_evidence(call_, instance_, database_paths({.databases = report.databases})))));
     return handback_.publish(report);
   }

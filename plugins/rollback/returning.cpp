@@ -12,6 +12,17 @@
 namespace rehome::rollback {
 namespace {
 
+// True also if a folder on the way to it has become a file.
+Result<bool> has_vanished(Path at, const Path& database) {
+  std::optional<struct stat> found;
+  for (const Path& name : database) {
+    if (found && !S_ISDIR(found->st_mode)) return true;
+    found = TRY(inspect(at /= name));
+    if (!found) return true;
+  }
+  return !found || found->st_size == 0;
+}
+
 // The app may have deleted one on purpose, but only a person can say so.
 Status require_all_databases(const Instance& instance, const Round& installed, const Move& move) {
   const BoxName& box = move.target;
@@ -19,8 +30,7 @@ Status require_all_databases(const Instance& instance, const Round& installed, c
     return failure(Code::conflict, "the directory {} has vanished from box {}", instance.dir, box);
   if (move.difference_accepted) return {};
   for (const DatabaseFile& database : databases_in(instance.dir, database_paths(installed))) {
-    const std::optional<struct stat> found = TRY(inspect(database.file));
-    if (!found || found->st_size == 0)
+    if (TRY(has_vanished(instance.dir, database.path)))
       return failure(Code::not_found, "the database {} has vanished from box {}", database.file, box);
   }
   return {};

@@ -41,6 +41,9 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_probe, probe_service);
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post_to_service);
+  provider.provide(hooks::runtime_watch_port, [](Call& call, const PortWatchRequest& request) {
+    return Result<PortUse>(call.state<Manager>().observer().port_watches().begin_or_end(request));
+  });
   provider.provide(hooks::runtime_version, version);
   provider.provide(hooks::runtime_check, check_service);
   return provider.plugin();

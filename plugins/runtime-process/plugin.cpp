@@ -21,6 +21,9 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_probe, probe);
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post);
+  provider.provide(hooks::runtime_watch_port, [](Call& call, const PortWatchRequest& request) {
+    return Result<PortUse>(call.state<Observer>().port_watches().begin_or_end(request));
+  });
   provider.provide(hooks::runtime_version, version);
   provider.provide(hooks::runtime_check,
                    [](Call&, const InstanceRequest&) { return Result<RuntimeWarnings>(); });

@@ -3,6 +3,7 @@
 #include "plugins/common/box_key.h"
 #include "plugins/common/items.h"
 #include "plugins/common/priority.h"
+#include "plugins/common/rollback_reserve.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/source_notes.h"
 #include "plugins/sealer/ahead.h"
@@ -190,9 +191,14 @@ Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<
   return clear_away(call, record, journal->items, Phase::reverted);
 }
 
-// Until the source has recovered, both boxes work from the seal, and the source may need the lane.
-Result<RoleAnswer> stand_by_rollback(Call& call, const Record& record, const Journal<Entries>& journal) {
-  if (record.move->rollback->recovered) return clear_away(call, record, journal->items, Phase::reverted);
+// Until the source serves again, both boxes work from the seal, and the source may need the lane.
+Result<RoleAnswer> stand_by_rollback(Call& call, const RoleRequest& request,
+                                     const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  const Report* source = find_report(request.reports, Part::source, record.move->source);
+  const bool is_still_recovering = source != nullptr && source->findings.phase != Phase::recovered;
+  if (record.move->rollback->recovered && !is_still_recovering)
+    return clear_away(call, record, journal->items, Phase::reverted);
   if (!journal->seal.empty())
     TRY(publish_once(call, keys::seal(record.host, record.move->id), journal->seal));
   return RoleAnswer{Findings{.phase = Phase::sealed, .items = journal->items}};
@@ -218,6 +224,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   const auto turn = TRY(call.state<MoveMemory<Preparation>>().take_turn(record.host));
   if (!request.settle.empty()) {
+    if (!is_lane_id(request.settle)) TRY(release_rollback_reserve(call.box(), request.instance));
     TRY(settle(call, record, request.settle));
     return RoleAnswer{};
   }
@@ -227,11 +234,14 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
   // Not with the seal: the kernel can take 15 ms to end a process that has used inotify.
   if (record.state() > State::sealed) TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
+  if (record.state() == State::open || record.state() == State::reverting)
+    TRY(release_rollback_reserve(call.box(), request.instance));
   const bool is_live = record.move->mode == Mode::live;
   switch (record.state()) {
     case State::preparing:
       // So that the pause need not.
       if (!journal.exists()) TRY(journal.save("begun"));
+      make_rollback_reserve(call.box(), request.instance);
       return prepare(call, request);
     case State::stopping:
       return RoleAnswer{};
@@ -240,7 +250,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
                           TRY(is_live ? audit_after_open(call, request, journal)
                                       : show_tombstone(call, record, journal->items)));
     case State::rolling_back:
-      return stand_by_rollback(call, record, journal);
+      return stand_by_rollback(call, request, journal);
     case State::sealing:
       return seal(call, request, journal);
     case State::sealed:

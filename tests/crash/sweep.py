@@ -24,8 +24,6 @@ KILLS_PER_RUN = int(os.environ.get("REHOME_KILLS_PER_RUN", 8))
 
 class Sweep:
     """A scenario is a method that takes the faults to arm, and gives the box that should be the holder."""
-    parks_a_copy = False  # On a source that stays the holder.
-
     def __init__(self, cluster, elsewhere=None, mounted=False, **config):
         """`elsewhere` is a folder on another file system, for the instance's directories."""
         self.cluster = cluster
@@ -126,7 +124,7 @@ class Sweep:
             assert [path.name for path in other.dir().iterdir() if path.exists()] == [".rehome"]
         else:
             assert not other.dir().exists()
-        has_parked = holder is self.target or self.parks_a_copy
+        has_parked = holder is self.target
         assert len(self.source.parked("data/app.db")) == len(parked) + has_parked
         assert self.cluster.staged() == [] and read_json(self.cluster.store / "lock.json")["slots"] == []
         until(lambda: self.cluster.view()["serving"] == "running")

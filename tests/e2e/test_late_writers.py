@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import ledger
 from harness import HOST, replace, snapshot, until
 
 # It commits a row for each line that it reads, with a connection of its own, and says how that went.
@@ -77,14 +78,15 @@ def test_a_commit_between_the_audit_and_the_parking_makes_the_move_stuck(live):
     assert "differs from the data in use" in live.end()["warning"] and live.b.serves()
 
 
-def test_a_worker_fails_loudly_after_a_rollback_has_replaced_its_directory(live):
+def test_a_worker_writes_to_the_served_database_after_a_rollback(live):
     worker = helper(live.cluster, WORKER, "app.db", cwd=live.a.dir())
     assert job(worker) == "committed"
     live.to_probing()
     live.b.write(2)
     live.sicken(live.b)
     live.assert_only(live.a, [1, 2])
-    assert job(worker) == "failed"
+    assert job(worker) == "committed"
+    assert ledger.query(live.a.dir(), "SELECT count(*) FROM jobs") == [(2, )]
 
 
 def test_a_parking_that_is_cut_short_is_completed_with_every_mode_and_attribute(cluster, a, b):

@@ -93,13 +93,11 @@ def test_a_change_of_timers_alone_comes_home_and_replaces_no_data(live):
 
 
 def test_a_schema_that_the_target_migrated_comes_home_with_a_warning(live):
-    live.a.configure(app={"exclude": ["logs"]})
     live.to_probing()
     live.sql(live.b, "ALTER TABLE ledger ADD COLUMN note")
     os.kill(live.b.json("instance", "show", HOST)["pid"], 9)
     last = live.end()
     assert "has exited" in last["reason"] and "the schema of app.db changed" in last["warning"]
-    assert "what `exclude` lists is now in the parked copy" in last["warning"]
     assert ledger.query(live.a.dir(), "SELECT n, note FROM ledger") == [(1, None)]
 
 

@@ -65,8 +65,8 @@ void decide_from(const Evidence& evidence) {
     first_objection(verb, evidence);
   for (const Rule& rule : transition_table())
     static_cast<void>(after(record, {rule.step, rule.actor, record.incarnation, *record.move}));
-  for (const Resolution resolution :
-       {Resolution::retry, Resolution::target_lost, Resolution::source_lost, Resolution::accept_difference})
+  for (const Resolution resolution : {Resolution::retry, Resolution::target_lost, Resolution::source_lost,
+                                      Resolution::accept_difference, Resolution::serve_sealed})
     static_cast<void>(resolved_by({resolution, true}, {evidence}, "somebody"));
 }
 

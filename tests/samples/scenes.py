@@ -82,6 +82,25 @@ def returned(cluster):
     until((cluster.store / "watch.json").exists)
 
 
+def rebuilding(point):
+    """A dirty rollback of rehome 0.1, whose source was killed at `point` of replacing its whole copy."""
+    def scene(cluster):
+        a, b = deploy(cluster)
+        (a.dir() / "local.conf").write_text("mine")
+        a.configure(app={"exclude": ["local.conf"]})
+        cluster.verb("start", "--to", b.name)
+        until(b.serves)
+        b.write(51)
+        a.kill()
+        cluster.verb("abort")
+        until(lambda: cluster.seal_file().with_name("return.age").exists())
+        (a.faults / "points").write_text("")
+        replace(a.faults / "kill", f"{point} 1")
+        a.start().agent.wait()
+
+    return scene
+
+
 def sealing(cluster):
     """An offline move whose sealer has told of its progress."""
     a, b = deploy(cluster)

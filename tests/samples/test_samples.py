@@ -78,6 +78,15 @@ def test_a_stored_rollback_brings_the_targets_writes_home(cluster, number):
     assert_whole(cluster, a, pager, "rolled_back")
 
 
+@pytest.mark.parametrize("scene", sorted((HERE / "rebuilding").iterdir()), ids=lambda path: path.name)
+def test_a_rollback_that_was_replacing_the_whole_copy_is_finished(cluster, scene):
+    """Each was made with `scenes.rebuilding`, and is named after its fault point."""
+    a, _, pager = carry_on(cluster, scene)
+    assert_whole(cluster, a, pager, "rolled_back")
+    # Once the second copy has landed, the app may have run on it.
+    assert a.parked("data/local.conf") if "journal.landed" in scene.name else (a.dir() / "local.conf").exists()
+
+
 @pytest.mark.parametrize("number", SETS)
 def test_a_stored_standby_copy_is_relocated_and_a_stored_service_moves(cluster, number):
     a, b = restore(HERE / number / "copied.tar.xz", cluster, **SERVICE)

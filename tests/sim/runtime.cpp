@@ -56,6 +56,16 @@ Status probe_instance(Call& call, const ProbeRequest& request) {
   }
 }
 
+// To a rollback's source, an app that crashes or is sick looks like one that refuses the returned data.
+Status probe_and_note(Call& call, const ProbeRequest& request) {
+  Status healthy = probe_instance(call, request);
+  const std::optional<Move>& move = world().judge.record().move;
+  if (!healthy && call.carry_on() && move && move->rollback && move->rollback->recovered &&
+      move->source == call.box().name)
+    world().judge.see_damage(Damage::mendable);
+  return healthy;
+}
+
 Status hear_timer(Call& /*call*/, const PostRequest& request) {
   const Box& box = world().own_box();
   if (!box.runs_app() || !box.app_is_up) return waiting(Code::unavailable, "the app does not listen");
@@ -92,7 +102,7 @@ sdk::Plugin describe_world() {
   provider.provide(hooks::runtime_status, run_state);
   provider.provide(hooks::runtime_fence, runtime::fence);
   provider.provide(hooks::runtime_stop_evidence, evidence_of_stop);
-  provider.provide(hooks::runtime_probe, probe_instance);
+  provider.provide(hooks::runtime_probe, probe_and_note);
   provider.provide(hooks::runtime_post, hear_timer);
   provider.provide(hooks::runtime_environment, [](Call&, const InstanceRequest& request) {
     return runtime::portable_environment(request.instance);

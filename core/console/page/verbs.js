@@ -38,6 +38,7 @@ const verbs = {
   abort: {label: 'Abort', look: 'danger', warning: warningOfAbort},
   retry: {label: 'Retry', look: 'primary'},
   accept_difference: {label: 'Accept the difference', look: 'danger'},
+  serve_sealed: {label: 'Serve the sealed copy', look: 'danger'},
   target_lost: {label: 'Declare the target lost', look: 'danger', isLastResort: true},
   source_lost: {label: 'Declare the source lost', look: 'danger', isLastResort: true},
 };

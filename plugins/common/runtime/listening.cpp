@@ -10,18 +10,19 @@
 namespace rehome::runtime {
 namespace {
 
+bool is_listening(std::string_view state) { return state == "0A"; }
+bool is_not_time_wait(std::string_view state) { return state != "06"; }
+
 // As descriptors name them. With port 0, those on any port. A line of the table is
 // "SLOT ADDRESS:PORT REMOTE STATE QUEUES TIMER RETRIES UID TIMEOUT INODE ...".
-Result<std::set<std::string>> listening_sockets(const Path& proc, int64_t port) {
-  constexpr std::string_view listening_state = "0A";
+Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port, bool (*counts)(std::string_view)) {
   std::set<std::string> sockets;
   for (const char* table : {"net/tcp", "net/tcp6"}) {
     std::istringstream lines(TRY(read_proc_file(proc / table)).value_or(""));
     for (std::string line; std::getline(lines, line);) {
       std::istringstream stream(line);
       const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
-      if (words.size() > 9 && words[3] == listening_state &&
-          (port == 0 || words[1].ends_with(text(":{:04X}", port))))
+      if (words.size() > 9 && counts(words[3]) && (port == 0 || words[1].ends_with(text(":{:04X}", port))))
         sockets.insert(text("socket:[{}]", words[9]));
     }
   }
@@ -40,7 +41,7 @@ Result<std::optional<int64_t>> lowest_descriptor(const Process& process,
 }  // namespace
 
 Result<std::optional<int64_t>> first_listener(const Process& process) {
-  const std::set<std::string> sockets = TRY(listening_sockets(process.proc, 0));
+  const std::set<std::string> sockets = TRY(tcp_sockets(process.proc, 0, is_listening));
   return lowest_descriptor(process, sockets);
 }
 
@@ -51,8 +52,12 @@ Result<bool> has_listener(const std::vector<Process>& processes) {
   return false;
 }
 
+Result<bool> has_socket_on(int64_t port) {
+  return !TRY(tcp_sockets("/proc/self", port, is_not_time_wait)).empty();
+}
+
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes) {
-  const std::set<std::string> sockets = TRY(listening_sockets("/proc/self", port));
+  const std::set<std::string> sockets = TRY(tcp_sockets("/proc/self", port, is_listening));
   std::vector<Process> listeners;
   for (const Process& process : processes) {
     if (!sockets.empty() && TRY(lowest_descriptor(process, sockets))) listeners.push_back(process);

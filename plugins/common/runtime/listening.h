@@ -9,6 +9,8 @@ namespace rehome::runtime {
 // The lowest descriptor with which the process listens.
 Result<std::optional<int64_t>> first_listener(const Process& process);
 Result<bool> has_listener(const std::vector<Process>& processes);
+// Whether a listener or a connection has that local port in this process's network namespace.
+Result<bool> has_socket_on(int64_t port);
 // Those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
 

@@ -8,6 +8,7 @@
 
 #include <future>
 #include "plugins/common/data_directory.h"
+#include "plugins/common/runtime/port_watch.h"
 #include "sdk/model/app.h"
 
 namespace rehome::runtime {
@@ -63,6 +64,8 @@ class Observer {
   // The thread saves the change, so the caller waits for no disk. It does nothing for an unobserved instance.
   void change(const HostName& host, const std::function<void(Usage&)>& edit);
 
+  PortWatches& port_watches() { return port_watches_; }
+
  private:
   struct Observed;
 
@@ -72,6 +75,7 @@ class Observer {
   void note(Observed& observed, const Path& path);
   void save_changes();
 
+  PortWatches port_watches_;
   mutable std::mutex mutex_;
   std::map<HostName, std::shared_ptr<Observed>> observed_;
   std::map<ProcessId, std::shared_ptr<Observed>> by_root_;

@@ -175,8 +175,9 @@ std::vector<Record> successors_of(const Record& record) {
   }
   if (!record.move) return found;
   const Remains remains{{record}, *any_of_all<bool>() ? std::optional(sha256("seal")) : record.move->seal};
-  const auto resolution = *rc::gen::element(Resolution::retry, Resolution::target_lost,
-                                            Resolution::source_lost, Resolution::accept_difference);
+  const auto resolution =
+      *rc::gen::element(Resolution::retry, Resolution::target_lost, Resolution::source_lost,
+                        Resolution::accept_difference, Resolution::serve_sealed);
   if (const Refusable<Record> next = resolved_by({resolution, true}, remains, "somebody"))
     found.push_back(*next);
   return found;

@@ -1,0 +1,187 @@
+// archive.patch: applies a returned round to the source's own directory, in place.
+#include <unistd.h>
+
+#include "plugins/archive/describe.h"
+#include "plugins/archive/handlers.h"
+#include "plugins/archive/owners.h"
+#include "plugins/archive/pack.h"
+#include "plugins/common/directory_editor.h"
+#include "plugins/common/progress.h"
+#include "plugins/common/segments.h"
+
+namespace rehome::archiving {
+namespace {
+
+std::set<std::string> databases_of(const Round& round) {
+  std::set<std::string> paths;
+  for (const Database& database : round.databases) paths.insert(database.path);
+  return paths;
+}
+
+// An entry that stays of the same kind is changed where it is, so it keeps its inode, its owner, and all that
+// a round does not carry, such as ACLs.
+class Patcher final : public Changes {
+ public:
+  Patcher(const PatchRequest& request, DirectoryEditor& editor, Owners owners)
+      : request_(request),
+        editor_(editor),
+        owners_(std::move(owners)),
+        old_databases_(databases_of(request.base)) {}
+
+  Status remove(const std::string& path) override {
+    TRY(end_file());
+    if (old_databases_.contains(path)) TRY(park_sidecars(path));
+    return TRY(editor_.status_of(path)) ? editor_.vacate(path) : Status();
+  }
+
+  Status put(const Entry& entry) override {
+    TRY(end_file());
+    if (!request_.round.base) listed_.insert(entry.path);
+    const bool was_database = old_databases_.contains(entry.path);
+    if (was_database && entry.kind != Kind::database) TRY(park_sidecars(entry.path));
+    if (entry.kind == Kind::link) {
+      links_.emplace_back(entry.path, entry.target);
+      return {};
+    }
+    const std::optional<struct stat> there = TRY(editor_.status_of(entry.path));
+    const bool stays = there && TRY(can_stay(entry, *there, was_database));
+    const FileAttributes attributes = TRY(attributes_for(entry, there.has_value()));
+    if (!stays) TRY(make(entry));
+    if (entry.kind == Kind::file) TRY(begin_file(entry, stays));
+    return editor_.set_attributes(entry.path, attributes);
+  }
+
+  Status patch(const Entry& entry) override {
+    TRY(end_file());
+    const std::optional<struct stat> there = TRY(editor_.status_of(entry.path));
+    if (!there || !S_ISREG(there->st_mode))
+      return failure(Code::corrupt, "this box's own copy lacks {}", shown(request_.dir, entry.path));
+    TRY(begin_file(entry, false));
+    return editor_.set_attributes(entry.path, TRY(attributes_for(entry, true)));
+  }
+
+  Status write(int64_t offset, std::string_view bytes) override {
+    TRY(clear_until(offset));
+    if (overwritten_until_) overwritten_until_ = std::max(*overwritten_until_, offset + std::ssize(bytes));
+    return editor_.write(file_.path, offset, bytes);
+  }
+
+  Status punch(const Extent& hole) override { return editor_.clear(file_.path, hole.offset, hole.length); }
+
+  Status finish(const Context& context) {
+    TRY(end_file());
+    TRY(editor_.flush());
+    for (const auto& [path, original] : links_) TRY(link(path, original));
+    TRY(editor_.flush());
+    if (!request_.round.base) TRY(remove_unlisted(context));
+    return editor_.finish();
+  }
+
+ private:
+  // At once, since the round may bring ordinary files with their names.
+  Status park_sidecars(const std::string& database) {
+    TRY(editor_.vacate_sidecars(database));
+    return editor_.flush();
+  }
+
+  // A file with other names is replaced, since the round may no longer have them share it.
+  Result<bool> can_stay(const Entry& entry, const struct stat& there, bool was_database) const {
+    if (entry.kind == Kind::directory) return S_ISDIR(there.st_mode);
+    if (entry.kind == Kind::symlink) {
+      return S_ISLNK(there.st_mode) && there.st_nlink == 1 &&
+             TRY(editor_.symlink_text(entry.path)) == entry.target;
+    }
+    return S_ISREG(there.st_mode) && (there.st_nlink == 1 || (was_database && entry.kind == Kind::database));
+  }
+
+  Status make(const Entry& entry) {
+    if (entry.kind == Kind::directory) return editor_.make_directory(entry.path);
+    return entry.kind == Kind::symlink ? editor_.make_symlink(entry.path, entry.target)
+                                       : editor_.make_file(entry.path);
+  }
+
+  // The target's owners say little: a landing gives its agent all whose name that box lacks. So a path keeps
+  // the owner that it had here, and a new one that would go to this agent gets its directory's owner.
+  Result<FileAttributes> attributes_for(const Entry& entry, bool was_there) {
+    const Owners::Ids named = TRY(owners_.of(entry, request_.dir));
+    FileAttributes attributes{entry.mode,  named.uid, named.gid, entry.mtime.seconds, entry.mtime.nanoseconds,
+                              entry.xattrs};
+    const bool is_root = ::geteuid() == 0;
+    const bool is_privileged = entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
+    if (!was_there && !(is_root && request_.user.empty() && named.uid == 0)) return attributes;
+    const FileAttributes old =
+        TRY(editor_.attributes_of(was_there ? entry.path : std::string(parent_part(entry.path))));
+    // A program must not come to run as root because its path was root's here.
+    if (is_privileged && is_root && (old.uid == 0 || old.gid == 0)) return attributes;
+    attributes.uid = old.uid;
+    attributes.gid = old.gid;
+    return attributes;
+  }
+
+  // A `put` file is a hole wherever the round does not write, so one that `is_overwritten` is cleared there.
+  Status begin_file(const Entry& entry, bool is_overwritten) {
+    file_ = entry;
+    if (is_overwritten) overwritten_until_ = 0;
+    return editor_.resize(entry.path, entry.size);
+  }
+
+  Status clear_until(int64_t offset) {
+    if (!overwritten_until_ || *overwritten_until_ >= offset) return {};
+    return editor_.clear(file_.path, *overwritten_until_, offset - *overwritten_until_);
+  }
+
+  Status end_file() {
+    TRY(clear_until(file_.size));
+    overwritten_until_.reset();
+    return {};
+  }
+
+  Status link(const std::string& path, const std::string& original) {
+    const std::optional<struct stat> there = TRY(editor_.status_of(path));
+    const std::optional<struct stat> shared = TRY(editor_.status_of(original));
+    if (!shared || (there && inode_of(*there) == inode_of(*shared))) return {};
+    return editor_.make_link(path, original);
+  }
+
+  // A round with no base lists all that is to stay.
+  Status remove_unlisted(const Context& context) {
+    std::vector<std::string> unlisted;
+    const Scope scope{request_.dir, request_.selection.exclude, databases_of(request_.round)};
+    TRY(walk(context, scope, [&](const Found& found) -> Status {
+      const bool goes_with_parent = !unlisted.empty() && is_below(found.path, unlisted.back());
+      if (!found.stays_behind() && !listed_.contains(found.path) && !goes_with_parent)
+        unlisted.push_back(found.path);
+      return {};
+    }));
+    for (const std::string& path : unlisted) TRY(editor_.vacate(path));
+    return {};
+  }
+
+  const PatchRequest& request_;
+  DirectoryEditor& editor_;
+  Owners owners_;
+  std::set<std::string> old_databases_;
+  std::set<std::string> listed_;
+  // Each path and the one that it shares. They are made last, as a database may come after its other names.
+  std::vector<std::pair<std::string, std::string>> links_;
+  Entry file_;
+  std::optional<int64_t> overwritten_until_;
+};
+
+}  // namespace
+
+Status patch(Call& call, const PatchRequest& request) {
+  const Key key = TRY(Key::load(call.box().key_file));
+  DirectoryEditor editor = TRY(DirectoryEditor::open(call, request.dir, request.replaced));
+  Patcher patcher(request, editor, TRY(Owners::for_user(request.user)));
+  Unpacker unpacker(patcher, request.round.bytes);
+  ProgressMeter progress(call, request.host);
+  TRY(receive_segments(call, key, request.store, request.round.file_segments,
+                       [&](std::string_view segment) -> Status {
+                         progress.advance(TRY(unpacker.unpack(segment)));
+                         return call.carry_on();
+                       }));
+  return patcher.finish(call);
+}
+
+}  // namespace rehome::archiving

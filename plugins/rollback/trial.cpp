@@ -1,0 +1,51 @@
+#include "plugins/rollback/trial.h"
+
+#include "plugins/common/stopping.h"
+#include "plugins/rollback/entries.h"
+#include "sdk/model/hooks/registry.h"
+#include "sdk/model/hooks/settings.h"
+#include "sdk/model/marker.h"
+#include "sdk/model/start_steps.h"
+
+namespace rehome::rollback {
+namespace {
+
+// One exit may be chance. An app that refuses its data exits every time.
+constexpr int most_starts = 3;
+
+}  // namespace
+
+Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_first) {
+  const Record& record = request.record;
+  Instance instance = request.instance;
+  // As before any start, the row follows the ports that the app's config has now.
+  if (!TRY(call.call(hooks::runtime_status, {instance})).running) {
+    const EnsureRowRequest row{record.host, record.app, record.incarnation, instance.app.ports, instance.dir};
+    instance.port = TRY(call.call(hooks::registry_ensure_row, row)).port;
+  }
+  const Marker marker = TRY(matching_marker(instance, record.incarnation, record.generation));
+  TRY(call.call_if_wired(hooks::settings_render, {record.host, record.incarnation, instance.config_file}));
+  TRY(prepare_start(call, call.box(), request.disk, instance, marker));
+  if (is_first) static_cast<void>(call.call(hooks::runtime_watch_port, {instance, true}));
+  TRY(call.call(hooks::runtime_fence, {instance, false}));
+
+  Status healthy;
+  const Deadline patience(instance.app.health.timeout);
+  for (int start = 0; start < most_starts; ++start) {
+    if (!TRY(call.call(hooks::runtime_status, {instance})).running) {
+      const Result<RunState> started =
+          call.call(hooks::runtime_start, {TRY(with_program(call, record, instance))});
+      if (!started && started.error().outcome != Outcome::fail) return Failure(started.error());
+    }
+    healthy =
+        call.call_if_wired(hooks::runtime_probe, {TRY(with_health_program(call, instance)), patience.left()});
+    TRY(call.carry_on());
+    if (healthy || healthy.error().outcome != Outcome::fail) break;
+  }
+  // An app that still runs could begin to listen at any moment.
+  const bool has_ended = !healthy && require_stop(TRY(stop_evidence(call, instance, std::vector<Path>())));
+  const bool unused = end_port_watch(call, instance);
+  return healthy ? TrialResult() : TrialResult{healthy.error().reason, has_ended && unused};
+}
+
+}  // namespace rehome::rollback
