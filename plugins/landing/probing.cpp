@@ -6,6 +6,7 @@
 
 #include "plugins/common/starting.h"
 #include "plugins/landing/checklist.h"
+#include "plugins/landing/recall.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/marker.h"
 #include "sdk/model/start_steps.h"

@@ -58,7 +58,7 @@ class Rollback(Live):
 
 
 class RefusedReturn(Live):
-    """The target's app changes files and a database and never listens, and the source's refuses the result."""
+    """The target's app changes files and a database but never listens. The source's refuses the result."""
     def __init__(self, cluster):
         super().__init__(cluster)
         (self.source.dir() / "doomed").write_text("sealed")

@@ -50,7 +50,7 @@ def test_a_dirty_rollback_lands_in_a_mount_point_and_keeps_what_it_replaces(clus
     assert live.end()["outcome"] == "rolled_back"
     until(live.a.serves)
     assert live.a.entries() == [1, 2] and is_emptied(live.b)
-    assert live.a.parked("data/app.db") and live.b.parked("data/app.db")
+    assert live.a.parked("undo/*") and live.b.parked("data/app.db")
 
 
 def test_what_a_mount_point_held_is_parked_and_an_abort_empties_it_again(cluster, a, b):

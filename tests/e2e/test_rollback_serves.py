@@ -136,7 +136,8 @@ def test_unusable_changes_that_no_client_has_seen_are_parked_and_the_sealed_copy
     warning = roll_back(live)["warning"]
     assert "serves the sealed copy" in warning and words in warning
     live.assert_only(live.a, [1])
-    assert (files(live.a.dir()), ledger.query(live.a.dir(), "SELECT * FROM sqlite_master")) == (before, schema)
+    assert files(live.a.dir()) == before
+    assert ledger.query(live.a.dir(), "SELECT * FROM sqlite_master") == schema
     assert live.b.parked("data/format") and not live.b.parked("parked.json") and not live.pages("stuck")
     assert bool(live.a.parked("data/refused")) == ("refused" in on_source)
 
@@ -246,7 +247,8 @@ def scramble(top, dice):
     """Makes changes of every kind that a round can hold."""
     for _ in range(60):
         entries = [path for path in sorted(top.rglob("*")) if not path.name.startswith(("app.db", "files"))]
-        plain = [path for path in entries if path.is_file() and not path.is_symlink() and path.suffix != ".db"]
+        plain = [path for path in entries
+                 if path.is_file() and not path.is_symlink() and path.suffix != ".db"]
         folders = [top, *(path for path in entries if path.is_dir() and not path.is_symlink())]
         path, deed = dice.choice(folders) / dice.choice("abcdef"), dice.randrange(11)
         if deed < 6 and os.path.lexists(path):

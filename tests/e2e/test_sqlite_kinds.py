@@ -205,7 +205,7 @@ def test_a_rollback_returns_every_commit(cluster, kind, mode, written):
     cluster.verb("abort")
     until(lambda: cluster.state() == "none")
     assert served_entries(boxes.a) == [1, *written]
-    assert bool(boxes.a.parked("data/vault")) == bool(written)
+    assert bool(boxes.a.parked("undo/*")) == bool(written)
 
 
 def test_uploads_that_only_look_like_encrypted_databases_arrive_byte_for_byte(cluster, a, b):

@@ -84,7 +84,8 @@ def test_a_rollback_that_was_replacing_the_whole_copy_is_finished(cluster, scene
     a, _, pager = carry_on(cluster, scene)
     assert_whole(cluster, a, pager, "rolled_back")
     # Once the second copy has landed, the app may have run on it.
-    assert a.parked("data/local.conf") if "journal.landed" in scene.name else (a.dir() / "local.conf").exists()
+    was_rebuilt = "journal.landed" in scene.name
+    assert a.parked("data/local.conf") if was_rebuilt else (a.dir() / "local.conf").exists()
 
 
 @pytest.mark.parametrize("number", SETS)
