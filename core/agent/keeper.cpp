@@ -38,6 +38,21 @@ Status outlast_relocation(Task& task, const Record& record, const Instance& inst
   return task.fault_point("core.marker");
 }
 
+bool is_moving_from(const BoxName& box, const std::optional<Record>& record, const Row& row) {
+  return record && record->move && record->incarnation == row.incarnation && row.hold.empty() &&
+         record->move->source == box;
+}
+
+void watch_as_wished(AppMonitor& monitor, const Record& record, const Instance& instance) {
+  if (record.wish == Wish::running) monitor.watch(instance);
+  if (record.wish == Wish::stopped) monitor.unwatch(instance.host);
+}
+
+Status release_any_hold(Task& task, const HostName& host, const std::optional<Row>& row) {
+  if (row && !row->hold.empty()) TRY(task.call(hooks::registry_release_hold, {host, row->hold}));
+  return {};
+}
+
 // A runtime that cannot observe leaves the check before a move to what it can see then. Gives the reason if
 // the app has turned out to use other data than was moved.
 std::string observe(Task& task, const Instance& instance) {
@@ -104,10 +119,7 @@ Status Keeper::reconcile(Task& task) {
   if (!record && !is_held) {
     return keep_without_store(task, *row, failure(Code::corrupt, "the store has no record of it").value());
   }
-  if (record && record->move && record->incarnation == row->incarnation && !is_held &&
-      record->move->source == station_.box.name) {
-    return {};
-  }
+  if (is_moving_from(station_.box.name, record, *row)) return {};
   let_go();
   const Status retired = retire_instance(task, task.wiring().config(), station_.disk_id, *row);
   // The fleet entry then tells `instance delete` why its wish has not been met.
@@ -141,11 +153,10 @@ Status Keeper::keep_held(Task& task, const Row& row) {
 Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& found) {
   // During a move the roles make the rows, so that a target's is born held.
   if (!found && record.move) return {};
-  if (found && !found->hold.empty()) TRY(task.call(hooks::registry_release_hold, {host_, found->hold}));
+  TRY(release_any_hold(task, host_, found));
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
-  if (record.wish == Wish::running) station_.monitor.watch(instance);
-  if (record.wish == Wish::stopped) station_.monitor.unwatch(host_);
+  watch_as_wished(station_.monitor, record, instance);
   const bool running = TRY(is_running(task, instance));
   const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {

@@ -200,6 +200,8 @@ def test_the_runbook_brings_parked_data_back(cluster):
     reader.await_serving(home)
     home.run("move", "start", HOST, "--to", new.name, "--offline")
     shell(f"bin/{mended}", home.root)
+    # The store answers here, so this is refused.
+    reader.give("rehome instance force-start", status=3)
     reader.words["PARKED"] = next(home.data.glob(f"parked/{HOST}/*/data")).parent
     reader.give("rehome instance create")
     assert reader.is_done() and entries(home.dir("restored.example.com")) == [1]
