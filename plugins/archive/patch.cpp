@@ -108,7 +108,8 @@ class Patcher final : public Changes {
                               entry.xattrs};
     const bool is_root = ::geteuid() == 0;
     const bool is_privileged = entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
-    if (!was_there && !(is_root && request_.user.empty() && named.uid == 0)) return attributes;
+    const bool would_be_roots = is_root && request_.user.empty() && named.uid == 0;
+    if (!was_there && !would_be_roots) return attributes;
     const FileAttributes old =
         TRY(editor_.attributes_of(was_there ? entry.path : std::string(parent_part(entry.path))));
     // A program must not come to run as root because its path was root's here.
