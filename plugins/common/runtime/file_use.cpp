@@ -43,6 +43,13 @@ bool uses_any(const std::vector<UsedDatabase>& expected, const std::vector<UsedD
          expected.end();
 }
 
+// Until the app has used one of the moved databases, later checks look for it using others.
+void remember_unused(Usage& usage, const std::vector<UsedDatabase>& moved,
+                     const std::vector<UsedDatabase>& in_use, Time first_started) {
+  usage.moved = uses_any(moved, in_use) ? std::vector<UsedDatabase>() : moved;
+  usage.first_started = usage.moved.empty() ? std::nullopt : std::optional(first_started);
+}
+
 // With no database in the directory, the app's data is most likely elsewhere. Only one whose every write was
 // heard has shown that it has none yet.
 Status check_has_database(const Instance& instance, const Usage& usage) {
@@ -176,10 +183,8 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
           remember_on_demand(usage, request.databases);
         });
       }
-      observer.change(instance.host, [&](Usage& usage) {
-        usage.moved = uses_any(expected, in_use) ? std::vector<UsedDatabase>() : expected;
-        usage.first_started = usage.moved.empty() ? std::nullopt : std::optional(first_started);
-      });
+      observer.change(instance.host,
+                      [&](Usage& usage) { remember_unused(usage, expected, in_use, first_started); });
       if (verdict.awaited.empty()) return {};
       Failure awaited = ignores_moved_data(instance, {.ignored = verdict.awaited}, request.databases);
       awaited.value().outcome = Outcome::wait;

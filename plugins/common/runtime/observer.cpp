@@ -52,6 +52,13 @@ bool add_write(std::vector<Path>& writes, const Path& file) {
   return add_bounded(writes, folder);
 }
 
+// Gives this thread a descriptor table with only the standard streams and `kept`. False if it cannot.
+bool unshare_descriptors_but(unsigned kept) {
+  if (::close_range(kept + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;
+  if (kept > STDERR_FILENO + 1) ::close_range(STDERR_FILENO + 1, kept - 1, 0);
+  return true;
+}
+
 }  // namespace
 
 struct Observer::Observed {
@@ -232,9 +239,7 @@ void Observer::save_changes() {
 
 void Observer::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {
   // This thread opens databases, so it needs a descriptor table of its own; see own_descriptors.h.
-  const auto kept = static_cast<unsigned>(wake_up);
-  const bool is_apart = ::close_range(kept + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0;
-  if (is_apart && kept > STDERR_FILENO + 1) ::close_range(STDERR_FILENO + 1, kept - 1, 0);
+  const bool is_apart = unshare_descriptors_but(static_cast<unsigned>(wake_up));
   std::optional<WriteWatch> watch = is_apart ? WriteWatch::begin() : std::nullopt;
   const Fd mounts(watch ? ::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) : -1);
   watching.set_value(watch.has_value());

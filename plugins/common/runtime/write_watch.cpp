@@ -102,7 +102,7 @@ Path WriteWatch::locate(std::string_view record) const {
   std::error_code gone;
   const Path path = std::filesystem::read_symlink(text("/proc/thread-self/fd/{}", folder.get()), gone);
   if (gone) return {};
-  const Path file = path / record.substr(0, record.find('\0'));
+  Path file = path / record.substr(0, record.find('\0'));
   // A write through an overlay is also reported for the layer that takes it.
   for (const auto& [layer, overlay] : overlays_) {
     if (is_within(file, layer)) return overlay / file.lexically_relative(layer);
