@@ -58,7 +58,7 @@ Refusable<Way> serve_sealed(const Evidence& evidence) {
     return refuse(RefusalCode::wrong_state,
                   "the move of {} is not stuck on the changes that a rollback returns", evidence.record.host);
   }
-  const std::string since = move.rollback->recovered ? text(", or on {} since", move.source) : "";
+  const std::string since = move.rollback->recovered ? text(", or on {} since,", move.source) : "";
   return Way{move.state, text("{} goes back to what it sealed, and every write that the app took on {}{} "
                               "will be only in parked data",
                               move.source, move.target, since)};

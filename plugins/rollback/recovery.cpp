@@ -233,10 +233,9 @@ class Recovery {
   }
 
   Result<RoleAnswer> after_failed(const TrialResult& trial) {
-    const Error refused =
-        failure(Code::unavailable, "the app does not run on the returned data on box {}: {}",
-                call_.box().name, trial.failure)
-            .value();
+    Error refused = failure(Code::unavailable, "the app does not run on the returned data on box {}: {}",
+                            call_.box().name, trial.failure)
+                        .value();
     if (journal_->unreached && trial.unreached) {
       TRY(give_up_return(text("no client had reached the target, and {}", refused.reason)));
       return RoleAnswer{.findings = Findings{Phase::recovering}, .again = true};
@@ -245,6 +244,7 @@ class Recovery {
     TRY(let_run(call_, instance_, move_.id.str()));
     if (const Status routed = route_here(call_, moment_); !routed)
       call_.log(Level::warning, text("{}: {}", record_.host, routed.error()));
+    refused.reason += "; if it has come up since, give --retry, which keeps every write";
     return stuck_on(return_item, refused);
   }
 

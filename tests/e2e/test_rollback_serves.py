@@ -299,7 +299,7 @@ def test_any_changes_are_applied_exactly_and_undone_exactly(live, seed):
     live.cluster.verb("abort")
     if "has vanished" in live.await_stuck():
         live.resolve("accept-difference")
-    assert "does not run on the returned data" in live.await_stuck()
+    assert "does not run on the returned data" in (reason := live.await_stuck()) and "give --retry" in reason
     assert (files(live.a.dir()), metadata(live.a.dir())) == returned
     live.resolve("serve-sealed")
     live.end()
