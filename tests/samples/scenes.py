@@ -27,10 +27,10 @@ SERVICE = {
 }
 
 
-def add_boxes(cluster, **config):
-    """What a seal covers is the same wherever the cluster is."""
+def add_boxes(cluster, soak="1h", **config):
+    """What a seal covers is the same wherever the cluster is. The soak holds a scene's move up."""
     app = {"command": ["{build}"], "builds": {"trust": [(cluster.root / "trust").read_text()]},
-           "env": {"WITNESS": None}, "box_env": {"WITNESS": str(cluster.witness)}, "health": {"soak": "1h"}}
+           "env": {"WITNESS": None}, "box_env": {"WITNESS": str(cluster.witness)}, "health": {"soak": soak}}
     return [cluster.box(name, region=name, app=app, **config) for name in "ab"]
 
 
@@ -168,7 +168,7 @@ def restore(file, cluster, **config):
             member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""
         archive.extractall(cluster.root)
     relocate(cluster.root, ROOT, os.fsencode(cluster.root))
-    return add_boxes(cluster, **config)
+    return add_boxes(cluster, soak="0s", **config)
 
 
 if __name__ == "__main__":
