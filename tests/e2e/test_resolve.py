@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import HOST, end_supervisor, read_json, replace, until
+from harness import HOST, PATIENCE, end_supervisor, read_json, replace, until
 
 
 def power_off(box):
@@ -160,7 +160,7 @@ def test_a_target_that_dies_after_its_return_is_not_needed_and_can_be_given_up_a
 def to_unrecorded_seal(live):
     replace(live.a.faults / "kill", "sealer/store.put/seal 1")
     live.start()
-    live.a.agent.wait()
+    live.a.agent.wait(PATIENCE)
     assert live.cluster.state() == "stopping"
 
 
@@ -228,7 +228,7 @@ def test_a_source_that_dies_as_it_records_its_recovery_serves_the_returned_write
     to_rolling_back(live)
     (live.a.faults / "points").write_text("")
     replace(live.a.faults / "kill", "core/store.put/records 1")
-    live.a.start().agent.wait()
+    live.a.start().agent.wait(PATIENCE)
     assert live.cluster.record()["move"]["rollback"]["recovered"] and not live.a.serves()
     assert live.resolve("source-lost")["last"]["outcome"] == "rolled_back"
     live.a.start()
@@ -338,8 +338,8 @@ def test_a_copy_that_is_put_back_is_used_when_the_staged_one_is_gone(live):
 def test_the_source_takes_no_write_before_the_record_says_that_it_has_recovered(live):
     to_rolling_back(live)
     (live.a.faults / "points").write_text("")
-    replace(live.a.faults / "kill", "core/runtime.start 1")
-    live.a.start().agent.wait()
+    replace(live.a.faults / "kill", "rollback/runtime.start 1")
+    live.a.start().agent.wait(PATIENCE)
     until(live.a.serves)
     assert live.cluster.record()["move"]["rollback"]["recovered"]
 
