@@ -59,8 +59,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
   Journal<Entries> journal =
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::rollback));
   const bool is_source = record.move->source == call.box().name;
-  Result<RoleAnswer> played =
-      is_source ? recover(call, request, journal) : release(call, request, journal);
+  Result<RoleAnswer> played = is_source ? recover(call, request, journal) : release(call, request, journal);
   if (failed_with(played, Code::cancelled)) return played;
   RoleAnswer answer =
       played ? *played
