@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOST, matching, replace, snapshot, until
+from harness import HOST, replace, snapshot, until
 from standby import await_copy, entries, export, power_off, relocate, replicate
 
 MIB = 1 << 20
@@ -111,7 +111,8 @@ def test_staging_stays_out_of_the_reserve_when_the_targets_free_space_is_stale(c
     grow(a, 40 * MIB)
     with b.with_faults().blocked_at("landing.journal.applying"):
         cluster.verb("start", "--to", "uk")
-        until(lambda: matching(disk, "data/staging/*") or matching(disk, f"data/journals/{HOST}/ln_*"))
+        # Until the source has begun to send, it would refuse by itself if it heard of the full disk.
+        until(lambda: cluster.staged("files-*.zst.age"))
         fill(disk, leaving=80 * MIB)
     with watching(disk, 63 * MIB):
         until(lambda: NO_ROOM in str(cluster.view()))
@@ -119,6 +120,9 @@ def test_staging_stays_out_of_the_reserve_when_the_targets_free_space_is_stale(c
     (disk / "filler").unlink()
     until(lambda: cluster.state() == "none")
     if cluster.record()["holder"] == a.name:
+        # Its last heartbeat may have told of the full disk.
+        b.kill()
+        b.start()
         cluster.verb("run", "--to", "uk")
     assert until(b.serves)
 
