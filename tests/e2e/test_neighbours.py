@@ -109,12 +109,13 @@ def test_staging_stays_out_of_the_reserve_when_the_targets_free_space_is_stale(c
     disk = small_disk(cluster, "disk", "150m")
     b = target_on(cluster, disk, heartbeat="1m")
     grow(a, 40 * MIB)
-    with b.with_faults().blocked_at("landing.journal.applying"):
-        cluster.verb("start", "--to", "uk")
-        # Until the source has begun to send, it would refuse by itself if it heard of the full disk.
-        until(lambda: cluster.staged("files-*.zst.age"))
-        fill(disk, leaving=80 * MIB)
+    # While the target is down, it can neither stage anything nor tell the source that its disk has filled.
+    b.kill()
+    cluster.verb("start", "--to", "uk")
+    until(lambda: cluster.staged("files-*.zst.age"))
+    fill(disk, leaving=80 * MIB)
     with watching(disk, 63 * MIB):
+        b.start()
         until(lambda: NO_ROOM in str(cluster.view()))
     assert a.serves()
     (disk / "filler").unlink()
