@@ -69,16 +69,21 @@ def landing(cluster):
     until(b.agent.poll)
 
 
-def returned(cluster):
-    """A dirty rollback that waits for its source, of which a watcher has paged."""
-    a, b = deploy(cluster)
-    b.configure(moves={"deadlines": {"release": "1s"}, "silent_after": "2s"})
+def return_to_dead_source(cluster, a, b):
+    """Aborts a live move after a write on `b`, and waits until `b` has sent that write back."""
     cluster.verb("start", "--to", b.name)
     until(b.serves)
     b.write(51)
     a.kill()
     cluster.verb("abort")
     until(lambda: cluster.seal_file().with_name("return.age").exists())
+
+
+def returned(cluster):
+    """A dirty rollback that waits for its source, of which a watcher has paged."""
+    a, b = deploy(cluster)
+    b.configure(moves={"deadlines": {"release": "1s"}, "silent_after": "2s"})
+    return_to_dead_source(cluster, a, b)
     until((cluster.store / "watch.json").exists)
 
 
@@ -88,12 +93,7 @@ def rebuilding(point):
         a, b = deploy(cluster)
         (a.dir() / "local.conf").write_text("mine")
         a.configure(app={"exclude": ["local.conf"]})
-        cluster.verb("start", "--to", b.name)
-        until(b.serves)
-        b.write(51)
-        a.kill()
-        cluster.verb("abort")
-        until(lambda: cluster.seal_file().with_name("return.age").exists())
+        return_to_dead_source(cluster, a, b)
         (a.faults / "points").write_text("")
         replace(a.faults / "kill", f"{point} 1")
         a.start().agent.wait()
