@@ -10,7 +10,7 @@ Result<Survey> survey(Call& call, const TreeRequest& request);
 Result<SentFiles> send(Call& call, const SendRequest& request);
 Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request);
 Status apply(Call& call, const ApplyRequest& request);
-Status patch(Call& call, const PatchRequest& request);
+Result<PatchedFiles> patch(Call& call, const PatchRequest& request);
 Result<Assembled> assemble(Call& call, const AssembleRequest& request);
 Result<Warnings> copy(Call& call, const CopyRequest& request);
 

@@ -171,7 +171,7 @@ class Patcher final : public Changes {
 
 }  // namespace
 
-Status patch(Call& call, const PatchRequest& request) {
+Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
   const Key key = TRY(Key::load(call.box().key_file));
   DirectoryEditor editor = TRY(DirectoryEditor::open(call, request.dir, request.replaced));
   Patcher patcher(request, editor, TRY(Owners::for_user(request.user)));
@@ -182,7 +182,8 @@ Status patch(Call& call, const PatchRequest& request) {
                          progress.advance(TRY(unpacker.unpack(segment)));
                          return call.carry_on();
                        }));
-  return patcher.finish(call);
+  TRY(patcher.finish(call));
+  return PatchedFiles();
 }
 
 }  // namespace rehome::archiving

@@ -55,7 +55,7 @@ struct App {
   Variables env;
   Variables box_env;
   Health health;
-  std::string user;                  // Empty: the agent's.
+  std::string user;                  // As `find_user` takes it. Empty: the agent's.
   std::string dir;                   // Empty: under data_dir. It may hold {host}.
   std::vector<std::string> version;  // A command that prints the name of the build.
   Selection selection;
@@ -94,12 +94,17 @@ struct Instance {
 // When an app first opens a database, as far as its runtime could tell.
 REHOME_ENUM(Opened, on_demand, before_healthy, before_listening)
 
+// Which of an app's processes have the permission to write a database. A privileged one, as root's are,
+// overrides modes and ACLs.
+REHOME_ENUM(Writer, none, privileged, unprivileged)
+
 // A database in the instance's directory that the app has used. The target's app must use it too.
 struct UsedDatabase {
   Path path;  // Relative to the instance's directory.
   Opened opened = Opened::on_demand;
-  bool stays_open = false;  // Otherwise only a runtime that watches the app's writes can see its use.
-  REHOME_FIELDS(path, opened, stays_open)
+  bool stays_open = false;       // Otherwise only a runtime that watches the app's writes can see its use.
+  std::optional<Writer> writer;  // On the source. The target's app needs the same permission.
+  REHOME_FIELDS(path, opened, stays_open, writer)
 };
 
 constexpr const char* instance_key_variable = "REHOME_INSTANCE_KEY";

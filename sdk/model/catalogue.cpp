@@ -65,12 +65,12 @@ const std::vector<CataloguedHook>& catalogue() {
       runtime_outside_databases, runtime_observe, runtime_probe, runtime_environment, runtime_post,
       runtime_watch_port, runtime_version, runtime_check, replica_checkpoint, replica_send, replica_readers,
       replica_unfollow, replica_apply, replica_patch, replica_digest, replica_verify, archive_survey,
-      archive_send, archive_apply, archive_patch, archive_assemble, archive_digest, archive_copy,
-      settings_read, settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry,
-      builds_expect, builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote,
-      builds_wish, builds_list, standby_send, standby_find, standby_seal, export_copy, prune, route_pause,
-      route_point, route_resume, before_cut, before_start, item_seal, item_land, page, log_event, after_open,
-      after_rollback, hooks::clock, fault, progress, read_ahead);
+      archive_send, archive_apply, archive_patch, archive_assemble, archive_check_permissions, archive_digest,
+      archive_copy, settings_read, settings_change, settings_render, builds_before_exec, builds_last_ran,
+      builds_carry, builds_expect, builds_adopt, builds_refresh, builds_install, builds_publish,
+      builds_promote, builds_wish, builds_list, standby_send, standby_find, standby_seal, export_copy, prune,
+      route_pause, route_point, route_resume, before_cut, before_start, item_seal, item_land, page, log_event,
+      after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   return all;
 }
 

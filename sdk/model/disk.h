@@ -81,7 +81,7 @@ struct Marker {
   std::string checked_in_boot;
   // The directory has had a workshop inside it, as a mount point does. Without that, its volume is not there.
   bool had_workshop = false;
-  // After an offline move or a relocation, until the app has been healthy here: what it used on the source.
+  // After an offline move, until the app has been healthy here: what it used on the source.
   std::vector<UsedDatabase> awaited_databases;
   // Whether any box has ever made a standby copy of the instance. Nothing: not yet looked up.
   std::optional<bool> had_standby;

@@ -40,7 +40,9 @@ struct Round {
   int64_t bytes = 0;
   // Files that a running app overwrote while this round read them. At most 100 are listed.
   std::vector<Path> torn_files;
-  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files)
+  // Whether its sender reads ACLs and file capabilities. Otherwise an entry may have had some that it omits.
+  bool carries_acls = false;
+  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files, carries_acls)
 
   int64_t database_bytes() const {
     int64_t sum = 0;

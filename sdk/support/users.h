@@ -17,7 +17,8 @@ struct User {
   Path home;
 };
 
-// By name or number; "" is whoever runs this process. Code::not_found when there is no such user.
+// Takes USER or USER:GROUP, each a name or a number; "" is whoever runs this process. A number needs no
+// account, and its group then defaults to the same number. Code::not_found for a name that this box lacks.
 Result<User> find_user(const std::string& name);
 // The primary group and the supplementary ones.
 std::vector<gid_t> groups_of(const User& user);

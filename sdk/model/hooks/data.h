@@ -32,7 +32,10 @@ struct Survey {
   int64_t entries = 0;
   int64_t bytes = 0;        // Of databases and files, without holes: what a first round reports as progress.
   std::vector<Note> notes;  // The first 100.
-  REHOME_FIELDS(databases, entries, bytes, notes)
+  // For archive.check_permissions, in the archive's own format: an example of each owner and kind of
+  // attribute.
+  std::vector<std::string> permissions;
+  REHOME_FIELDS(databases, entries, bytes, notes, permissions)
 };
 
 struct SendRequest {
@@ -90,7 +93,8 @@ struct SentFiles {
   std::vector<Path> torn;  // As Round::torn_files.
   // With `surveyed_at`: those of the request's `databases` that were gone, and have no place in the tree.
   std::vector<Path> vanished;
-  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished)
+  bool carries_acls = false;  // As in Round.
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished, carries_acls)
 };
 
 // Rounds are applied in the order of their chain. One that was cut short is applied again.
@@ -122,7 +126,14 @@ struct PatchRequest {
   Selection selection;
   Path replaced;     // A parked folder on the file system of `dir`. docs/formats-files.md has its layout.
   std::string user;  // The app's, as in AssembleRequest.
-  REHOME_FIELDS(host, store, round, base, dir, selection, replaced, user)
+  // A directory that the round removes stays if it holds excluded paths, with only those in it.
+  bool keeps_excluded = false;
+  REHOME_FIELDS(host, store, round, base, dir, selection, replaced, user, keeps_excluded)
+};
+
+struct PatchedFiles {
+  std::vector<Path> kept;  // The directories that `keeps_excluded` has kept. The round's digest lacks them.
+  REHOME_FIELDS(kept)
 };
 
 struct DatabaseFile {
@@ -173,16 +184,33 @@ struct Warnings {
 struct AssembleRequest {
   Path staging;  // As given to archive.apply.
   std::vector<DatabaseFile> databases;
-  std::string user;  // The app's. Empty: owners go by name.
+  std::string user;  // The app's. Empty: each entry keeps its owner.
   // More rounds may follow. It does what it can now, so that the last call costs what changed after this
   // one, and it links no database. The tree that it gives serves only to warm a digest's cache.
   bool ahead = false;
-  REHOME_FIELDS(staging, databases, user, ahead)
+  // An owner, an ACL or a capability that this box cannot hold is left out, and does not fail the call.
+  bool best_effort = false;
+  REHOME_FIELDS(staging, databases, user, ahead, best_effort)
 };
 
 struct Assembled {
   Path tree;  // Complete and synced, ready to be renamed into place.
-  REHOME_FIELDS(tree)
+  // What `best_effort` left out. Unless this is empty, the tree may be open to users whom its source shut
+  // out.
+  std::vector<Note> left_out;
+  REHOME_FIELDS(tree, left_out)
+};
+
+struct PermissionsRequest {
+  Path dir;                              // Where the instance is to land on this box. It may be absent.
+  std::string user;                      // As in AssembleRequest.
+  std::vector<std::string> permissions;  // From the source's survey.
+  REHOME_FIELDS(dir, user, permissions)
+};
+
+struct OwnerChanges {
+  std::vector<std::string> notes;  // A sentence for each owner whose name or number differs on this box.
+  REHOME_FIELDS(notes)
 };
 
 struct TreeDigestRequest {
@@ -250,12 +278,16 @@ inline constexpr Hook<SendRequest, SentFiles> archive_send{
 inline constexpr Hook<ApplyRequest> archive_apply{
     "archive.apply", data_writer,
     "Applies a round's files durably, and writes nothing outside the staging directory."};
-inline constexpr Hook<PatchRequest> archive_patch{
+inline constexpr Hook<PatchRequest, PatchedFiles> archive_patch{
     "archive.patch", data_writer,
     "Applies a returned round's files to the source's own directory, and parks what they replace."};
 inline constexpr Hook<AssembleRequest, Assembled> archive_assemble{
     "archive.assemble", data_writer,
     "Links the staged databases into the staged tree, and gives everything its owner, mode and time."};
+inline constexpr Hook<PermissionsRequest, OwnerChanges> archive_check_permissions{
+    "archive.check_permissions", trait::safety,
+    "Fails unless this box can hold a surveyed tree's owners, ACLs and attributes, and says who will own "
+    "it."};
 inline constexpr Hook<TreeDigestRequest, TreeDigest> archive_digest{
     "archive.digest", data_reader, "Gives the digest of a directory, as archive.send does for what it sent."};
 inline constexpr Hook<CopyRequest, Warnings> archive_copy{
