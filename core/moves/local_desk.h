@@ -1,6 +1,8 @@
 // The desk that works on the store directly.
 #pragma once
 
+#include <set>
+
 #include "core/moves/choices.h"
 #include "core/moves/desk.h"
 #include "core/wiring/task.h"
@@ -35,6 +37,7 @@ class LocalDesk final : public Desk {
   Task& task_;
   std::string operator_;
   std::string serial_;
+  std::set<BoxName> unanswering_;  // Boxes that left a dry run unanswered. A drain waits for each only once.
 };
 
 }  // namespace rehome

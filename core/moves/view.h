@@ -91,7 +91,8 @@ struct Plan {
   std::vector<Refusal> blockers;
   std::vector<LeftBehind> left;
   std::vector<Stub> stubs;
-  REHOME_FIELDS(host, ok, source, target, boxes, bytes, blockers, left, stubs)
+  std::vector<std::string> notes;  // From the boxes' checks. They block nothing.
+  REHOME_FIELDS(host, ok, source, target, boxes, bytes, blockers, left, stubs, notes)
 };
 
 }  // namespace rehome

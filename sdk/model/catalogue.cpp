@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "sdk/model/hooks/builds.h"
+#include "sdk/model/hooks/checks.h"
 #include "sdk/model/hooks/copies.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/items.h"

@@ -78,8 +78,9 @@ struct FleetEntry {
   int64_t pending_pages = 0;
   std::vector<UnguardedService> unguarded;
   std::vector<FleetStub> stubs;
+  bool answers_dry_runs = false;  // The agents of early releases do not.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot, pending_pages, unguarded, stubs)
+                signed_off, forgotten, boot, pending_pages, unguarded, stubs, answers_dry_runs)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

@@ -49,6 +49,9 @@ inline ObjectAddress chain(const HostName& host, const LaneId& lane) {
 inline ObjectAddress seal(const HostName& host, const MoveId& move) {
   return control(text("moves/{}/{}/seal.age", host, move));
 }
+inline ObjectAddress source_facts(const HostName& host, std::string_view move) {
+  return control(text("moves/{}/{}/facts.age", host, move));
+}
 inline ObjectAddress stop_report(const HostName& host, const MoveId& move) {
   return control(text("moves/{}/{}/stop.age", host, move));
 }

@@ -52,6 +52,9 @@ struct Findings {
   bool cleared_to_open = false;
   // The target's, before an offline stop: what its `version` command names, if that can be told yet.
   std::string build;
+  // The target's, before the stop: whether it has passed its checks, with the source's facts. Absent from a
+  // release that has no such checks.
+  std::optional<bool> checked;
 
   // With no move in flight: the last stage request that was met. While preparing: how many rounds were sent,
   // or applied and checked.
@@ -63,7 +66,7 @@ struct Findings {
   bool serves_sealed = false;
 
   REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
-                paused_at, tombstone, cleared_to_open, staged, ready, build, serves_sealed)
+                paused_at, tombstone, cleared_to_open, staged, ready, build, serves_sealed, checked)
 };
 
 struct Report {

@@ -118,7 +118,9 @@ struct RuntimeWarnings {
   // Why the app could be started here past its fence, as a clause; empty if it could not. It blocks moves.
   std::string unguarded;
   bool runs_past_fence = false;  // This box has stopped and fenced it, and something has started it again.
-  REHOME_FIELDS(warnings, unguarded, runs_past_fence)
+  // Why a start would fail here even with the data in place, as a sentence; empty if no reason is known.
+  std::string cannot_start;
+  REHOME_FIELDS(warnings, unguarded, runs_past_fence, cannot_start)
 };
 
 namespace hooks {
