@@ -15,7 +15,8 @@ struct Carry {
   std::optional<std::string> minted_key;
   std::vector<Timer> timers;
   std::map<std::string, std::string> extras;  // By item from YAML.
-  REHOME_FIELDS(env_file, minted_key, timers, extras)
+  std::optional<std::string> env_format;      // The content of Instance::env_format_file.
+  REHOME_FIELDS(env_file, minted_key, timers, extras, env_format)
 };
 
 Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress& address, const Carry& carry);
@@ -23,6 +24,10 @@ Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress&
 Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal);
 
 std::optional<Digest> hash_secret(const Key& key, const std::optional<std::string>& secret);
+// For Seal::env_file. It covers the format, so a release that knows no formats refuses to land the file.
+std::optional<Digest> hash_env_file(const Key& key, const Carry& carry);
+// A carry with only the env file and its format, as they are on this box.
+Result<Carry> read_env_files(const Instance& instance);
 std::map<std::string, Digest> hash_variables(const Key& key, const Variables& variables);
 Digest hash_timers(const Key& key, const std::vector<Timer>& timers);
 std::optional<std::string> instance_key_in(const LaunchEnvironment& environment);

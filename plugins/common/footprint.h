@@ -12,7 +12,7 @@ struct Footprint {
   Path dir;
   // Of the directory that this move made, noted before it is renamed into place.
   std::string identity;
-  // Of the database files as they were when they had their digests and were sound.
+  // Of the database files as they were when they had their digests and were checked.
   std::string verified;
   std::string warnings;
   int64_t repairs = 0;  // In a row, with no pass between them that found the directory right.
@@ -22,7 +22,7 @@ struct Footprint {
   std::vector<Item> items;  // As they were last checked.
   std::string store;
   std::vector<std::string> staged_archive;
-  std::vector<Path> sound;              // Databases that passed their integrity check ahead of the cut.
+  std::vector<Path> sound;              // Databases whose integrity check was done ahead of the cut.
   std::map<std::string, Digest> files;  // Those beside the directory, by name, as this move left them.
   bool at_source = false;               // It is of a rollback's recovery, and nothing is to be undone.
   // From the seal, for the steps that follow the last check of the items.

@@ -33,7 +33,7 @@ Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
   for (const Path& path : torn_paths(round))
     warnings.push_back({path, "it was read while the app wrote, and may be torn"});
   for (const DatabaseFile& database : databases) {
-    const Result<Warnings> checked = call.call(hooks::replica_verify, {{database}});
+    const Result<Verified> checked = call.call(hooks::replica_verify, {{database}});
     if (failed_with(checked, Code::corrupt)) {
       warnings.push_back({database.path, "it fails SQLite's integrity check"});
     } else {

@@ -89,8 +89,8 @@ Result<std::string> judge(const DatabaseFile& database, const SqliteError& error
 
 }  // namespace
 
-Result<Warnings> verify_databases(Context& context, const VerifyRequest& request) {
-  Warnings answer;
+Result<Verified> verify_databases(Context& context, const VerifyRequest& request) {
+  Verified answer;
   if (request.integrity == Integrity::off) return answer;
   for (const DatabaseFile& database : request.databases) {
     if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {

@@ -6,6 +6,6 @@
 
 namespace rehome::replica {
 
-Result<Warnings> verify_databases(Context& context, const VerifyRequest& request);
+Result<Verified> verify_databases(Context& context, const VerifyRequest& request);
 
 }  // namespace rehome::replica

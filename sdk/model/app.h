@@ -68,8 +68,9 @@ struct App {
   std::vector<std::string> items;  // The box's manifest items that apply to it.
   std::optional<BuildSource> builds;
   std::vector<std::string> opens_lazily;  // Patterns for databases that a healthy app need not have opened.
+  bool block_on_damage = false;           // A database that fails the `integrity` check may not land here.
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
-                regions, movable, stop_timeout, runtime, items, builds, opens_lazily)
+                regions, movable, stop_timeout, runtime, items, builds, opens_lazily, block_on_damage)
 
   // False for the stand-in of an app that the box's config lacks.
   bool is_known() const { return !command.empty() || !runtime.empty(); }
@@ -88,7 +89,10 @@ struct Instance {
   Path marker_file;
   Path run_dir;  // The runtime's own: the fence, process state and the app's log.
   Path build;    // For an app with `builds`: its live link or, at a start, the very program that may run.
-  REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir, build)
+  // Names the syntax of `env_file`: `systemd` or `dotenv`. Without this file, the syntax is the shell's.
+  Path env_format_file;
+  REHOME_FIELDS(host, app, port, dir, env_file, config_file, key_file, marker_file, run_dir, build,
+                env_format_file)
 };
 
 // When an app first opens a database, as far as its runtime could tell.

@@ -55,7 +55,8 @@ Instance Disk::locate(const HostName& host, const App& app) const {
           .key_file = home / "instance.key",
           .marker_file = home / "marker.json",
           .run_dir = root_ / "run" / host.str(),
-          .build = app.builds ? live_link(host) : Path()};
+          .build = app.builds ? live_link(host) : Path(),
+          .env_format_file = home / "app.env.format"};
 }
 
 Path Disk::workshop_for(const Path& path) const {

@@ -42,7 +42,9 @@ struct ServedHost {
   int64_t restarts = 0;  // After an exit or a hang, since the instance came to this box.
   std::string last_exit;
   std::optional<Time> last_exit_at;
-  REHOME_FIELDS(host, running, bytes, revision, problem, soaking, restarts, last_exit, last_exit_at)
+  std::string env_format;  // Of its env file. Empty: shell.
+  REHOME_FIELDS(host, running, bytes, revision, problem, soaking, restarts, last_exit, last_exit_at,
+                env_format)
 };
 
 struct RoleState {
@@ -78,9 +80,10 @@ struct FleetEntry {
   int64_t pending_pages = 0;
   std::vector<UnguardedService> unguarded;
   std::vector<FleetStub> stubs;
-  bool answers_dry_runs = false;  // The agents of early releases do not.
+  std::vector<std::string> env_formats;  // Those that its agent reads. Empty: only shell.
+  bool answers_dry_runs = false;         // The agents of early releases do not.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot, pending_pages, unguarded, stubs, answers_dry_runs)
+                signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

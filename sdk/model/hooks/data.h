@@ -173,7 +173,24 @@ struct Digests {
 struct VerifyRequest {
   std::vector<DatabaseFile> databases;
   Integrity integrity = Integrity::quick;
-  REHOME_FIELDS(databases, integrity)
+  bool lists_damage = false;  // Otherwise the first damaged database fails the call with Code::corrupt.
+  REHOME_FIELDS(databases, integrity, lists_damage)
+};
+
+// What SQLite's check found wrong with one database.
+struct Damage {
+  Path path;
+  std::string reason;  // For the operator, as in a Note.
+  // SQLite's distinct findings without their numbers, which change as an app writes.
+  std::vector<std::string> kinds;
+  bool is_complete = true;  // False if the check ended early, so that there may be other kinds.
+  REHOME_FIELDS(path, reason, kinds, is_complete)
+};
+
+struct Verified {
+  std::vector<Note> warnings;  // What could not be checked.
+  std::vector<Damage> damage;
+  REHOME_FIELDS(warnings, damage)
 };
 
 struct Warnings {
@@ -265,9 +282,9 @@ inline constexpr Hook<PatchRequest> replica_patch{"replica.patch", data_writer,
 inline constexpr Hook<DatabaseDigestRequest, Digests> replica_digest{
     "replica.digest", data_reader,
     "Reads databases in full, commits in a WAL included, and gives their digests."};
-inline constexpr Hook<VerifyRequest, Warnings> replica_verify{
+inline constexpr Hook<VerifyRequest, Verified> replica_verify{
     "replica.verify", data_reader,
-    "Runs SQLite's integrity check without changing a byte; a check that cannot run is a warning."};
+    "Runs SQLite's integrity check without changing a byte, and says what it found or could not check."};
 
 inline constexpr Hook<TreeRequest, Survey> archive_survey{
     "archive.survey", data_reader,

@@ -123,7 +123,7 @@ inline constexpr ItemHook landing_lease{"landing.lease", safety_item,
                                         "The target's lease is absent, lifted or no longer live."};
 inline constexpr ItemHook landing_db{
     "landing.db", safety_item,
-    "The staged objects are the sealed ones, and each database has its digest and is sound."};
+    "The staged objects are the sealed ones, and each database has its digest and is checked."};
 inline constexpr ItemHook landing_files{"landing.files", safety_item,
                                         "The tree and the env file are in place, with the sealed digests."};
 inline constexpr ItemHook landing_config{

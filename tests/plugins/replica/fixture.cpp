@@ -101,7 +101,7 @@ Digest ReplicaTest::digest_of(const Path& file) {
   return must(box.context().call(hooks::replica_digest, {host, {{"app.db", file}}})).digests.at(0);
 }
 
-Result<Warnings> ReplicaTest::verify(const Path& file, Integrity integrity) {
+Result<Verified> ReplicaTest::verify(const Path& file, Integrity integrity) {
   return box.context().call(hooks::replica_verify, {{{"data/shop.db", file}}, integrity});
 }
 

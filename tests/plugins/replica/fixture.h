@@ -49,7 +49,7 @@ class ReplicaTest : public ::testing::Test {
   Round replicate();
 
   Digest digest_of(const Path& file);
-  Result<Warnings> verify(const Path& file, Integrity integrity = Integrity::full);
+  Result<Verified> verify(const Path& file, Integrity integrity = Integrity::full);
   std::string staged_rows(const Path& path = "app.db") const;
   // Expects the staged file to be what SQLite makes of a copy of the source and its sidecars.
   void expect_staged_as_sqlite_recovers(const Path& path = "app.db");

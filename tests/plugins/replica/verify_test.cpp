@@ -84,7 +84,7 @@ TEST_F(Verify, AnIoErrorAtAnyReadIsNeitherDamageNorAReasonToSkipTheCheck) {
   int waits = 0;
   for (int passing = 0, more = 1; more != 0; ++passing) {
     const SqliteFault fault(passing);
-    const Result<Warnings> checked = verify(db);
+    const Result<Verified> checked = verify(db);
     EXPECT_TRUE(checked ? checked->warnings.empty() : checked.error().outcome == Outcome::wait) << passing;
     waits += checked ? 0 : 1;
     more = SqliteFault::has_struck() ? 1 : 0;
