@@ -13,6 +13,8 @@ VALUES: Json = {
     "truth": {"enum": [True, False, "true", "false", "yes", "no", "on", "off"]},
     "duration": {"type": ["string", "integer"], "pattern": r"^(0|([0-9.]+(ms|s|m|h|d))+)$", "maximum": 0},
     "size": {"type": ["string", "number"], "pattern": "^[0-9.]+ *(([KMGTkmgt][Ii]?)?[Bb])?$", "minimum": 0},
+    "rate": {"type": ["string", "number"], "pattern": "^[0-9.]+ *(([KMGTkmgt][Ii]?)?[Bb])? *(/s)?$",
+             "minimum": 0},
     "texts": {"type": "array", "items": {"$ref": "#/definitions/text"}},
     "command": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/text"}},
     "variables": {"type": ["object", "null"], "propertyNames": {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"},
@@ -107,7 +109,7 @@ def moves() -> Json:
         "heartbeat": key("duration", "How often the agent writes its fleet entry.", "20s"),
         "silent_after": key("duration", "When a box counts as silent. At least 3 times heartbeat.", "2m"),
         "reserve": key("size", "The disk space that a move must leave free on this box.", "64MiB"),
-        "bandwidth": key("size", "The bytes a second for rounds while the app serves; 0 is no limit.", 0),
+        "bandwidth": key("rate", "The bytes a second for rounds while the app serves; 0 is no limit.", 0),
         "deadlines": key(deadlines, "A live move's deadlines."),
     })
 

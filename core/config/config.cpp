@@ -72,7 +72,7 @@ void read_moves(const Setting& setting, Config& config) {
   section["modes"].read(config.moves.modes);
   section["max_moves"].read(config.moves.max_moves, 1, 1000);
   section["reserve"].read_size(config.box.reserve_bytes);
-  section["bandwidth"].read_size(config.moves.bandwidth);
+  section["bandwidth"].read_rate(config.moves.bandwidth);
   read_deadlines(section["deadlines"], config.moves.deadlines);
   const Setting heartbeat = section["heartbeat"];
   const Setting silent_after = section["silent_after"];

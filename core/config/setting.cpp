@@ -58,15 +58,28 @@ std::optional<int64_t> bytes_in(std::string_view written) {
   return std::nullopt;
 }
 
+constexpr size_t longest_compared = 80;
+
+// The edit distance and the name.
+std::pair<size_t, std::string_view> nearest_name(std::string_view written, const Choices& valid) {
+  const std::string typed = lower_case(written.substr(0, longest_compared));
+  std::pair<size_t, std::string_view> nearest{SIZE_MAX, ""};
+  for (const std::string_view name : valid) nearest = std::min(nearest, {edit_distance(typed, name), name});
+  return nearest;
+}
+
 }  // namespace
+
+std::string did_you_mean(std::string_view written, const Choices& valid) {
+  const auto [distance, name] = nearest_name(written, valid);
+  const size_t most_edits = 1 + std::min(written.size(), longest_compared) / 4;
+  return distance <= most_edits ? text("did you mean '{}'?", name) : "";
+}
 
 std::string suggest(std::string_view written, const Choices& valid) {
   constexpr size_t longest_list = 20;
-  const std::string typed = lower_case(written.substr(0, 80));
-  std::pair<size_t, std::string_view> nearest{SIZE_MAX, ""};
-  for (const std::string_view name : valid) nearest = std::min(nearest, {edit_distance(typed, name), name});
-  if (nearest.first <= 1 + typed.size() / 4) return text("did you mean '{}'?", nearest.second);
-  return text("the nearest valid name is '{}'{}", nearest.second,
+  if (std::string guess = did_you_mean(written, valid); !guess.empty()) return guess;
+  return text("the nearest valid name is '{}'{}", nearest_name(written, valid).second,
               valid.size() <= longest_list ? ", of " + join(valid) : "");
 }
 
@@ -201,6 +214,17 @@ bool Setting::read_size(int64_t& out) const {
   if (written == nullptr) return false;
   const std::optional<int64_t> bytes = bytes_in(trim(*written));
   if (!bytes) return complain(text("{} is not a size such as 4096, 64MiB or 1.5GB", shown(*written)));
+  out = *bytes;
+  return true;
+}
+
+bool Setting::read_rate(int64_t& out) const {
+  const std::string* written = scalar("a rate such as 20MiB/s");
+  if (written == nullptr) return false;
+  std::string_view size = trim(*written);
+  if (size.ends_with("/s")) size.remove_suffix(2);
+  const std::optional<int64_t> bytes = bytes_in(size);
+  if (!bytes) return complain(text("{} is not a rate in bytes such as 20MiB/s or 1.5GB/s", shown(*written)));
   out = *bytes;
   return true;
 }

@@ -9,6 +9,8 @@ namespace rehome::config {
 
 using Choices = std::vector<std::string_view>;
 
+// "did you mean 'NAME'?" if `written` looks like a mistyping of one of the `valid` names; otherwise empty.
+std::string did_you_mean(std::string_view written, const Choices& valid);
 // What to say to somebody who wrote none of the `valid` names.
 std::string suggest(std::string_view written, const Choices& valid);
 // Absolute and normal, with no trailing slash.
@@ -43,6 +45,8 @@ class Setting {
   bool read(int64_t& out, int64_t least, int64_t most) const;
   bool read(Duration& out, Duration least = 1ms) const;
   bool read_size(int64_t& out) const;
+  // Bytes a second: a size, which may end in "/s".
+  bool read_rate(int64_t& out) const;
   bool read_command(std::vector<std::string>& out) const;
   std::optional<size_t> choose(const Choices& choices) const;
 
