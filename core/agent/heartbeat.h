@@ -36,6 +36,8 @@ class Heartbeat {
   bool was_displaced() const { return displaced_; }
   // Whether the last write of the entry succeeded.
   bool is_heard() const { return heard_; }
+  // How long the control store makes a second write of one key wait, as its probe found.
+  Duration write_interval() const { return write_interval_; }
 
  private:
   void look_for_room(Task& task);
@@ -59,6 +61,7 @@ class Heartbeat {
   std::atomic<bool> joined_ = false;
   std::atomic<bool> heard_ = false;
   std::atomic<int64_t> pending_pages_ = 0;
+  std::atomic<Duration> write_interval_ = 0ms;
   std::atomic<bool> displaced_ = false;
   std::atomic<bool> signed_off_ = false;
   Waker waker_;

@@ -10,10 +10,10 @@ REHOME_ENUM(RefusalCode, invalid_destination, region_not_allowed, not_movable, n
             invalid_request, no_instance, not_found, mode_disabled, already_there, move_in_flight,
             too_many_moves, fleet_unreadable, no_target_box, ambiguous_target, box_silent, box_too_old,
             not_armed, key_mismatch, target_has_host, app_unknown, no_space, box_cordoned, not_guarded,
-            no_move, wrong_state, not_stopped, report_stale, data_on_several_boxes, process_left,
-            seal_invalid, tombstone_missing, items_not_ok, not_settled, already_open, already_returned,
-            confirmation_needed, already_exists, wrong_box, box_in_use, no_copy, may_not_start,
-            store_unavailable, unreadable_object, invalid_config, failed)
+            store_unproven, no_move, wrong_state, not_stopped, report_stale, data_on_several_boxes,
+            process_left, seal_invalid, tombstone_missing, items_not_ok, not_settled, already_open,
+            already_returned, confirmation_needed, already_exists, wrong_box, box_in_use, no_copy,
+            may_not_start, store_unavailable, unreadable_object, invalid_config, failed)
 
 struct Refusal {
   RefusalCode code = RefusalCode::failed;

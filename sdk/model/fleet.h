@@ -82,8 +82,10 @@ struct FleetEntry {
   std::vector<FleetStub> stubs;
   std::vector<std::string> env_formats;  // Those that its agent reads. Empty: only shell.
   bool answers_dry_runs = false;         // The agents of early releases do not.
+  bool proves_store = false;             // Its control store is a directory, and it calls `store.prove`.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
-                signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs)
+                signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
+                proves_store)
 
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
   // Whether an agent can be expected to act there.

@@ -12,6 +12,7 @@ constexpr const char* lanes = "lanes/";
 constexpr const char* moves = "moves/";
 constexpr const char* standby_copies = "standby/";
 constexpr const char* tokens = "tokens/";
+constexpr const char* deployment = "deployment.json";
 constexpr const char* move_lock = "lock.json";
 constexpr const char* cordons = "cordons.json";
 constexpr const char* serial = "serial";
@@ -25,6 +26,13 @@ inline ObjectAddress settings(const HostName& host) { return control(text("setti
 inline ObjectAddress settings_ack(const HostName& host, const BoxName& box) {
   return control(text("acks/{}/{}.json", host, box));
 }
+
+// The same object whichever box is named first.
+inline ObjectAddress store_proof(const BoxName& one, const BoxName& other) {
+  return control(text("proofs/{}/{}.json", one < other ? one : other, one < other ? other : one));
+}
+// Holds an empty object for each request that the box take part in a proof.
+inline std::string proof_invitations(const BoxName& box) { return text("probes/invitations/{}/", box); }
 
 inline ObjectAddress channel(const AppName& app, std::string_view name) {
   return control(text("builds/{}/channels/{}.age", app, name));

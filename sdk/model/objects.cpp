@@ -1,12 +1,17 @@
 #include "sdk/model/objects.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace rehome {
 namespace {
 
 constexpr int most_lost_races = 200;
 constexpr size_t most_doubts = 3;
+// Replication between regions mostly takes under a second. A lost object is reported only after this long.
+constexpr Duration longest_read_lag = 10s;
+constexpr Duration shortest_reread_pause = 10ms;
+constexpr Duration longest_reread_pause = 200ms;
 
 // The writes of one swap that may have landed, or may yet.
 struct Doubts {
@@ -39,6 +44,25 @@ Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddre
   if (failed_with(got, Code::not_found)) return std::nullopt;
   if (failed_with(got, Code::corrupt)) return unreadable(address.key, got.error().reason);
   stored.version = TRY(std::move(got)).version;
+  return stored;
+}
+
+Result<bool> await_visible(const Context& context, const std::function<Result<bool>()>& is_visible) {
+  const Deadline patience(longest_read_lag);
+  for (Duration pause = shortest_reread_pause;; pause = std::min(2 * pause, longest_reread_pause)) {
+    if (TRY(is_visible())) return true;
+    if (patience.passed()) return false;
+    std::this_thread::sleep_for(pause);
+    TRY(context.carry_on());
+  }
+}
+
+Result<std::optional<StoredBytes>> get_expected_bytes(Context& context, const ObjectAddress& address) {
+  std::optional<StoredBytes> stored;
+  TRY(await_visible(context, [&]() -> Result<bool> {
+    stored = TRY(get_bytes(context, address));
+    return stored.has_value();
+  }));
   return stored;
 }
 

@@ -21,6 +21,11 @@ struct StoredBytes {
 // Nothing when the object is absent.
 Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address,
                                              size_t limit = control_object_limit);
+// For an object that is known to have been written, such as one that a seal lists. A store with eventually
+// consistent reads may not show it yet, so `is_visible` is repeated for a few seconds until it gives true.
+Result<bool> await_visible(const Context& context, const std::function<Result<bool>()>& is_visible);
+// `get_bytes` for such an object.
+Result<std::optional<StoredBytes>> get_expected_bytes(Context& context, const ObjectAddress& address);
 Status put_bytes(Context& context, const ObjectAddress& address, std::string_view bytes);
 
 // Given the present bytes, or nothing for an absent object: the bytes to write, or nothing to leave it.

@@ -69,17 +69,30 @@ struct WaitRequest {
 struct StoreFindings {
   std::vector<std::string> broken_conditions;  // Each a sentence. With any, the store is for bulk data only.
   std::vector<std::string> notes;              // What an operator should know, though the store works.
-  REHOME_FIELDS(broken_conditions, notes)
+  Duration write_interval = 0ms;               // How long the store makes a second write of one key wait.
+  REHOME_FIELDS(broken_conditions, notes, write_interval)
+};
+
+struct ProofRequest {
+  std::string store;
+  std::string meeting;  // A key segment that only the two boxes use.
+  bool leads = false;   // True on exactly one of them.
+  Duration timeout = 0ms;
+  REHOME_FIELDS(store, meeting, leads, timeout)
 };
 
 namespace hooks {
 
-inline constexpr Hook<StoreAddress> store_prepare{
-    "store.prepare", trait::safety,
-    "Makes a store that does not exist yet ready for use, and leaves one that does."};
+inline constexpr Hook<StoreAddress> store_prepare{"store.prepare", trait::safety,
+                                                  "Creates a store that does not exist yet, and leaves one "
+                                                  "that does. Only an operator's command calls it."};
 inline constexpr Hook<StoreAddress, StoreFindings> store_probe{
     "store.probe", trait::safety,
     "Tries a store's conditional writes on a key of its own, and says which are missing or ignored."};
+inline constexpr Hook<ProofRequest, StoreFindings> store_prove{
+    "store.prove", trait::safety,
+    "Called on two boxes at once, tests whether each sees the other's locks and writes in a directory store; "
+    "it waits if the other box has not done its part by the timeout."};
 inline constexpr Hook<ObjectAddress, ObjectVersion> store_get{
     "store.get", trait::safety, "Writes an object's bytes to the output stream and gives their version."};
 inline constexpr Hook<PutRequest, ObjectVersion> store_put{
