@@ -62,13 +62,24 @@ struct OutsidePath {
   REHOME_FIELDS(path, evidence)
 };
 
+// Whom one of an app's processes runs as.
+struct AppIdentity {
+  int64_t uid = 0;
+  std::vector<int64_t> groups;
+  bool privileged = false;  // It overrides modes and ACLs, as root does.
+  bool read_only = false;   // The instance's directory is mounted read-only for it.
+  REHOME_FIELDS(uid, groups, privileged, read_only)
+  bool operator==(const AppIdentity&) const = default;
+};
+
 // What an app uses. No list has a path that the app's `outside` covers.
 struct OutsideDatabases {
   std::vector<Path> paths;  // The databases outside its directory.
   // What else it writes or is pointed at outside, except temporary files and logs.
   std::vector<OutsidePath> others;
   std::vector<UsedDatabase> inside;
-  REHOME_FIELDS(paths, others, inside)
+  std::vector<AppIdentity> identities;
+  REHOME_FIELDS(paths, others, inside, identities)
 };
 
 struct ProbeRequest {
