@@ -15,22 +15,6 @@ std::string lower_case(std::string_view written) {
   return lowered;
 }
 
-// How many slips of the hand turn `a` into `b`: a letter added, dropped or changed, or two swapped.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
-  for (size_t i = 0; i <= a.size(); ++i) {
-    for (size_t j = 0; j <= b.size(); ++j) {
-      size_t& best = cost[i][j] = std::max(i, j);
-      if (i == 0 || j == 0) continue;
-      best = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1,
-                       cost[i - 1][j - 1] + static_cast<size_t>(a[i - 1] != b[j - 1])});
-      const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
-      if (swapped) best = std::min(best, cost[i - 2][j - 2] + 1);
-    }
-  }
-  return cost.back().back();
-}
-
 std::string name_below(const std::string& parent, std::string_view key) {
   return (parent.empty() ? "" : parent + ".") + escape_controls(key.substr(0, 80));
 }
@@ -69,6 +53,21 @@ std::pair<size_t, std::string_view> nearest_name(std::string_view written, const
 }
 
 }  // namespace
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& best = cost[i][j] = std::max(i, j);
+      if (i == 0 || j == 0) continue;
+      best = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1,
+                       cost[i - 1][j - 1] + static_cast<size_t>(a[i - 1] != b[j - 1])});
+      const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      if (swapped) best = std::min(best, cost[i - 2][j - 2] + 1);
+    }
+  }
+  return cost.back().back();
+}
 
 std::string did_you_mean(std::string_view written, const Choices& valid) {
   const auto [distance, name] = nearest_name(written, valid);

@@ -9,6 +9,8 @@ namespace rehome::config {
 
 using Choices = std::vector<std::string_view>;
 
+// How many slips of the hand turn `a` into `b`: a letter added, dropped or changed, or two swapped.
+size_t edit_distance(std::string_view a, std::string_view b);
 // "did you mean 'NAME'?" if `written` looks like a mistyping of one of the `valid` names; otherwise empty.
 std::string did_you_mean(std::string_view written, const Choices& valid);
 // What to say to somebody who wrote none of the `valid` names.

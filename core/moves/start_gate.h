@@ -22,6 +22,8 @@ struct StartEvidence {
   std::optional<int64_t> copy_bytes;
   // The size of the directory just now, if the gate runs on the holder.
   std::optional<int64_t> measured_bytes;
+  // Why the store is not known to be safe between the holder and the target.
+  std::optional<Refusal> store_objection;
 };
 
 Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,
