@@ -229,14 +229,14 @@ class Recovery {
   Result<TrialResult> try_returned_data() {
     const bool is_first = !std::exchange(journal_->tried, true);
     if (is_first) TRY(journal_.save("trying"));
-    return try_app(call_, request_, is_first);
+    return try_app(call_, request_, is_first, journal_->unreached);
   }
 
   Result<RoleAnswer> after_failed(const TrialResult& trial) {
     Error refused = failure(Code::unavailable, "the app does not run on the returned data on box {}: {}",
                             call_.box().name, trial.failure)
                         .value();
-    if (journal_->unreached && trial.unreached) {
+    if (trial.unreached) {
       TRY(give_up_return(text("no client had reached the target, and {}", refused.reason)));
       return RoleAnswer{.findings = Findings{Phase::recovering}, .again = true};
     }

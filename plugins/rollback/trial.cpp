@@ -15,7 +15,7 @@ constexpr int most_starts = 3;
 
 }  // namespace
 
-Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_first) {
+Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_first, bool may_give_up) {
   const Record& record = request.record;
   Instance instance = request.instance;
   // As before any start, the row follows the ports that the app's config has now.
@@ -42,8 +42,10 @@ Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_firs
     TRY(call.carry_on());
     if (healthy || healthy.error().outcome != Outcome::fail) break;
   }
-  // An app that still runs could begin to listen at any moment.
-  const bool has_ended = !healthy && require_stop(TRY(stop_evidence(call, instance, std::vector<Path>())));
+  // What is left of the app could begin to listen at any moment. Even one that has exited leaves its
+  // supervisor and its children for a while.
+  const bool has_ended =
+      !healthy && may_give_up && require_stop(TRY(stop_what_survives(call, instance, std::vector<Path>())));
   const bool unused = end_port_watch(call, instance);
   return healthy ? TrialResult() : TrialResult{healthy.error().reason, has_ended && unused};
 }
