@@ -45,8 +45,9 @@ def test_an_app_that_begins_to_fail_its_check_is_unhealthy_and_pages_until_it_re
     assert await_serving(cluster, "running")["restarts"] == 0 and main_process(a) == first
 
 
-def test_a_hung_app_is_unhealthy_and_is_restarted_only_if_its_setting_says_so(cluster, a, pager):
-    a.configure(app={"health": {**QUICK, "timeout": "2s"}}, **wired(pager))
+@pytest.mark.parametrize("check", [{}, {"http": None}], ids=["by http", "by its port alone"])
+def test_a_hung_app_is_unhealthy_and_is_restarted_only_if_its_setting_says_so(cluster, a, pager, check):
+    a.configure(app={"health": {**QUICK, "timeout": "2s", **check}}, **wired(pager))
     await_serving(cluster, "running")
     first = main_process(a)
     os.kill(first["pid"], signal.SIGSTOP)

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <sstream>
+#include "plugins/common/runtime/listening.h"
 
 namespace rehome::runtime {
 namespace {
@@ -33,6 +34,13 @@ class Connection {
     } catch (const Poco::Exception& error) {
       return caused_by(refused, error.displayText());
     }
+  }
+
+  // Tells the peer that no request will come, which makes nearly every server close the connection.
+  bool is_accepted() {
+    const int64_t own_port = local_port_of(socket_.impl()->sockfd());
+    ::shutdown(socket_.impl()->sockfd(), SHUT_WR);
+    return await(POLLIN, give_up_) || !awaits_accept(own_port).value_or(false);
   }
 
   // The three of these throw what Poco does.
@@ -122,6 +130,14 @@ std::string bytes_of(const HttpRequest& request) {
 }  // namespace
 
 Status try_connection(int64_t port, const GiveUp& give_up) { return Connection(give_up).open(port); }
+
+Status try_being_accepted(int64_t port, const GiveUp& give_up) {
+  Connection connection(give_up);
+  TRY(connection.open(port));
+  if (connection.is_accepted()) return {};
+  return waiting(Code::unavailable, "the app listens on port {}, but takes no connection from its queue",
+                 port);
+}
 
 Result<int> send_request(const HttpRequest& request, const GiveUp& give_up) {
   Connection connection(give_up);

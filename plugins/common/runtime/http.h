@@ -22,6 +22,9 @@ struct HttpRequest {
 };
 
 Status try_connection(int64_t port, const GiveUp& give_up);
+// The same, but the app itself must accept the connection. The kernel also completes one for an app that
+// hangs.
+Status try_being_accepted(int64_t port, const GiveUp& give_up);
 // The response's status. It waits if nothing was sent, and fails if the app may have got the request.
 Result<int> send_request(const HttpRequest& request, const GiveUp& give_up);
 

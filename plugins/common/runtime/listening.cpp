@@ -1,5 +1,8 @@
 #include "plugins/common/runtime/listening.h"
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <iterator>
 #include <set>
@@ -13,16 +16,21 @@ namespace {
 bool is_listening(std::string_view state) { return state == "0A"; }
 bool is_not_time_wait(std::string_view state) { return state != "06"; }
 
+constexpr size_t local_column = 1;
+constexpr size_t remote_column = 2;
+
 // As descriptors name them. With port 0, those on any port. A line of the table is
 // "SLOT ADDRESS:PORT REMOTE STATE QUEUES TIMER RETRIES UID TIMEOUT INODE ...".
-Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port, bool (*counts)(std::string_view)) {
+Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port, bool (*counts)(std::string_view),
+                                          size_t column = local_column) {
   std::set<std::string> sockets;
   for (const char* table : {"net/tcp", "net/tcp6"}) {
     std::istringstream lines(TRY(read_proc_file(proc / table)).value_or(""));
     for (std::string line; std::getline(lines, line);) {
       std::istringstream stream(line);
       const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
-      if (words.size() > 9 && counts(words[3]) && (port == 0 || words[1].ends_with(text(":{:04X}", port))))
+      if (words.size() > 9 && counts(words[3]) &&
+          (port == 0 || words[column].ends_with(text(":{:04X}", port))))
         sockets.insert(text("socket:[{}]", words[9]));
     }
   }
@@ -54,6 +62,19 @@ Result<bool> has_listener(const std::vector<Process>& processes) {
 
 Result<bool> has_socket_on(int64_t port) {
   return !TRY(tcp_sockets("/proc/self", port, is_not_time_wait)).empty();
+}
+
+// A socket gets its inode when it is accepted. The client has sent its FIN, so the state is CLOSE_WAIT.
+Result<bool> awaits_accept(int64_t client_port) {
+  const auto is_close_wait = [](std::string_view state) { return state == "08"; };
+  return TRY(tcp_sockets("/proc/self", client_port, is_close_wait, remote_column)).contains("socket:[0]");
+}
+
+uint16_t local_port_of(int socket) {
+  sockaddr_in address{};
+  socklen_t size = sizeof address;
+  return ::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size) == 0 ? ntohs(address.sin_port)
+                                                                                  : 0;
 }
 
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes) {

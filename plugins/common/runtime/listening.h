@@ -11,6 +11,10 @@ Result<std::optional<int64_t>> first_listener(const Process& process);
 Result<bool> has_listener(const std::vector<Process>& processes);
 // Whether a listener or a connection has that local port in this process's network namespace.
 Result<bool> has_socket_on(int64_t port);
+// Whether the connection that comes from that local port is still in its listener's queue.
+Result<bool> awaits_accept(int64_t client_port);
+// Of an IPv4 socket. 0 if it has none.
+uint16_t local_port_of(int socket);
 // Those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
 

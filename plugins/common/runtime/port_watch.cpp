@@ -21,14 +21,6 @@ constexpr int marker_patience_ms = 1000;
 // The kernel's workers deliver reports side by side, so an earlier one may come just after the marker's.
 constexpr int straggler_patience_ms = 20;
 
-uint16_t local_port_of(const Fd& socket) {
-  sockaddr_in address{};
-  socklen_t size = sizeof address;
-  return ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size) == 0
-             ? ntohs(address.sin_port)
-             : 0;
-}
-
 // Keeps the reports of two local ports, so that a busy box cannot overflow the socket.
 bool keep_only(const Fd& reports, uint32_t one, uint32_t other) {
   std::array<sock_filter, 5> steps{{{BPF_LD | BPF_H | BPF_ABS, 0, 0, local_port_offset},
@@ -62,8 +54,8 @@ std::optional<PortWatches::Watch> PortWatches::begin(int64_t port) {
       .nl_groups = 1U << (SKNLGRP_INET_TCP_DESTROY - 1U) | 1U << (SKNLGRP_INET6_TCP_DESTROY - 1U)};
   const bool is_watching =
       ::bind(watch.marker.get(), reinterpret_cast<const sockaddr*>(&any_port), sizeof any_port) == 0 &&
-      local_port_of(watch.marker) != port &&
-      keep_only(watch.reports, static_cast<uint32_t>(port), local_port_of(watch.marker)) &&
+      local_port_of(watch.marker.get()) != port &&
+      keep_only(watch.reports, static_cast<uint32_t>(port), local_port_of(watch.marker.get())) &&
       ::bind(watch.reports.get(), reinterpret_cast<const sockaddr*>(&closings), sizeof closings) == 0;
   return is_watching ? std::optional(std::move(watch)) : std::nullopt;
 }
@@ -71,7 +63,7 @@ std::optional<PortWatches::Watch> PortWatches::begin(int64_t port) {
 // In this order, a listener that closes meanwhile is seen one way or the other.
 bool PortWatches::has_stayed_unused(Watch watch) {
   if (next_closed_port(watch.reports, 0) || has_socket_on(watch.port).value_or(true)) return false;
-  const uint16_t marker_port = local_port_of(watch.marker);
+  const uint16_t marker_port = local_port_of(watch.marker.get());
   watch.marker = Fd();
   return marker_port != 0 && next_closed_port(watch.reports, marker_patience_ms) == marker_port &&
          !next_closed_port(watch.reports, straggler_patience_ms);
@@ -82,7 +74,9 @@ PortUse PortWatches::begin_or_end(const PortWatchRequest& request) {
   std::unique_lock lock(mutex_);
   auto earlier = watches_.extract(instance.host);
   if (request.begin) {
-    if (std::optional<Watch> watch = instance.port != 0 ? begin(instance.port) : std::nullopt)
+    // With a health command, nothing has shown that clients come to the port and not, say, to a Unix socket.
+    const bool is_reached_by_port = instance.port != 0 && instance.app.health.command.empty();
+    if (std::optional<Watch> watch = is_reached_by_port ? begin(instance.port) : std::nullopt)
       watches_.emplace(instance.host, std::move(*watch));
     return {};
   }

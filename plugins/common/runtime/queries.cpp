@@ -61,7 +61,9 @@ Status check_health(const ProbeRequest& request, const RunningApp& app, const Gi
   if (!request.health_only) TRY(expect_listener(instance, app));
   const Deadline deadline(timeout);
   const GiveUp give_up = [&] { return deadline.passed() || interrupted(); };
-  return health.http.empty() ? try_connection(instance.port, give_up) : check_by_http(instance, give_up);
+  if (!health.http.empty()) return check_by_http(instance, give_up);
+  return request.health_only ? try_being_accepted(instance.port, give_up)
+                             : try_connection(instance.port, give_up);
 }
 
 // A small share of the time spent so far: a quick app is seen at once, and a slow one is not hammered.
