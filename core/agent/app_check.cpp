@@ -27,7 +27,10 @@ bool is_installed(const App& app) {
 
 std::string problem_with(const App& app) {
   const Result<User> user = find_user(app.user);
-  if (!user && !app.user.empty()) return text("its user {} does not exist there; create it", app.user);
+  if (!user && !app.user.empty()) {
+    return text("its {} {} does not exist there; create it",
+                app.user.find(':') == std::string::npos ? "user" : "user or group", app.user);
+  }
   if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
     return text("only an agent that runs as root can run it as user {}", app.user);
   }

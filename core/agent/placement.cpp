@@ -53,7 +53,7 @@ Status check_source(Context& context, Instance instance, const Path& from) {
 Status make_empty_directory(const Path& path, const App& app) {
   TRY(make_directories(path));
   const User user = TRY(find_user(app.user));
-  if (user.uid != ::geteuid() && ::chown(path.c_str(), user.uid, user.gid) != 0) {
+  if (::geteuid() == 0 && ::chown(path.c_str(), user.uid, user.gid) != 0) {
     return os_error(errno, "cannot set the owner of", path.native());
   }
   return {};

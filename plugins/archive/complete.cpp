@@ -40,9 +40,8 @@ Completion::Completion(Context& context, Tree tree, Path ledger, Owners owners, 
       touched_(std::move(touched)) {}
 
 Result<Completion> Completion::plan(Context& context, const Path& top, const Path& ledger,
-                                    const std::vector<DatabaseFile>& databases, const std::string& user,
+                                    const std::vector<DatabaseFile>& databases, Owners owners,
                                     Touched touched, const std::optional<OwnerNames>& linkless) {
-  Owners owners = TRY(Owners::for_user(user));
   Completion completion(context, TRY(Tree::open(top)), ledger, std::move(owners), std::move(touched));
   for (const DatabaseFile& database : databases) {
     completion.databases_[database.path] = database.file;

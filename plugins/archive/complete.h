@@ -12,14 +12,15 @@ namespace rehome::archiving {
 class Completion {
  public:
   // `ledger` lists the tree's entries. All but the `touched` ones and the databases are complete, provided
-  // that `owners()` is what it was then. Without a user, owners go by name. With `linkless`, from the
+  // that `owners()` is what it was then. With `linkless`, from the
   // completion before, it reads little more of the ledger than the touched entries.
   static Result<Completion> plan(Context& context, const Path& top, const Path& ledger,
-                                 const std::vector<DatabaseFile>& databases, const std::string& user,
+                                 const std::vector<DatabaseFile>& databases, Owners owners,
                                  Touched touched = Touched::everything(),
                                  const std::optional<OwnerNames>& linkless = {});
 
   Digest owners() const { return owners_.summary(); }
+  const std::vector<Note>& left_out() const { return owners_.left_out(); }
   // Nothing for a tree with hard links.
   std::optional<OwnerNames> linkless() const {
     return has_links_ ? std::nullopt : std::optional(owners_.names());

@@ -54,7 +54,8 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
   TRY(builder.finish());
   TRY(confirm_unchanged(call, scope, glance, ledger));
   TRY(repair_wals(call, draft));
-  TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, request.user)).carry_out());
+  TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, TRY(Owners::for_user(request.user))))
+          .carry_out());
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};
 }

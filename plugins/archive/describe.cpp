@@ -65,13 +65,21 @@ Result<std::optional<Entry>> Describer::describe(const Found& found) {
   if (entry.kind == Kind::file) entry.size = found.status.st_size;
   if (entry.kind == Kind::link) entry.target = shared_.at(inode_of(found.status));
   const auto read = read_details(found.place, entry);
-  if (read) return entry;
+  if (read) return name_acl_entries(std::move(entry));
   if (!means_vanished(read.error())) return cannot_read(read.error(), top_, found.path);
   // Were /proc missing, everything would seem to vanish, and a tree would move as an empty one.
   if (::access(Place{found.place.directory, "."}.as_path().c_str(), F_OK) != 0) {
     return failure(Code::unavailable, "{} cannot be read without /proc; mount it", shown(top_, found.path));
   }
   return std::nullopt;
+}
+
+Result<std::optional<Entry>> Describer::name_acl_entries(Entry entry) {
+  for (const AclEntry& named : named_in_acls(entry)) {
+    const Owner owner = TRY((named.tag == ACL_USER ? users_ : groups_).with_id(named.id));
+    if (!owner.name.empty()) entry.acl_names[acl_name_key(named)] = owner.name;
+  }
+  return entry;
 }
 
 void Describer::keep(const Found& found) {

@@ -32,6 +32,8 @@ class Describer {
   void keep(const Found& found);
 
  private:
+  Result<std::optional<Entry>> name_acl_entries(Entry entry);
+
   Path top_;
   Accounts users_{Accounts::Table::users};
   Accounts groups_{Accounts::Table::groups};

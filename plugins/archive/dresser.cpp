@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "plugins/archive/describe.h"
+#include "plugins/archive/permissions.h"
 
 namespace rehome::archiving {
 namespace {
@@ -35,14 +36,16 @@ Status Dresser::leave_directory() {
   return {};
 }
 
-// In this order, since a new owner clears the setuid and setgid bits, and xattrs need a writable file.
+// In this order, since a new owner clears the setuid and setgid bits and the capability, and xattrs need a
+// writable file.
 Status Dresser::dress(const Entry& entry) {
   const std::optional<Present> present = TRY(tree_.find_present(entry.path));
   if (!present || !is_of_kind(present->status.st_mode, entry.kind)) return {};
   const Place& place = present->place;
-  const bool has_new_owner = TRY(set_owner(*present, entry));
+  Owners::Given given = TRY(owners_.of(entry, tree_.top()));
+  const bool has_new_owner = TRY(set_owner(*present, entry, given.ids));
   if (entry.kind != Kind::symlink) {
-    const bool has_new_xattrs = TRY(set_xattrs(place, entry));
+    const bool has_new_xattrs = TRY(set_xattrs(place, entry, std::move(given.xattrs)));
     if (has_new_owner || has_new_xattrs || (present->status.st_mode & ALLPERMS) != entry.mode) {
       TRY(tree_.set_mode(place, entry.path, static_cast<mode_t>(entry.mode)));
     }
@@ -53,21 +56,28 @@ Status Dresser::dress(const Entry& entry) {
   return tree_.failed("cannot set the time of", entry.path);
 }
 
-Result<bool> Dresser::set_owner(const Present& present, const Entry& entry) {
-  const Owners::Ids ids = TRY(owners_.of(entry, tree_.top()));
+Result<bool> Dresser::set_owner(const Present& present, const Entry& entry, Owners::Ids ids) {
   if (ids == Owners::Ids{present.status.st_uid, present.status.st_gid}) return false;
   const Place& place = present.place;
   if (::fchownat(place.directory, place.name.c_str(), ids.uid, ids.gid, AT_SYMLINK_NOFOLLOW) == 0)
     return true;
-  return tree_.failed("cannot set the owner of", entry.path);
+  const int number = errno;
+  TRY(owners_.leave_out(entry, cannot_hold(number, "owner", shown(tree_.top(), entry.path)).value()));
+  return false;
 }
 
-Result<bool> Dresser::set_xattrs(const Place& place, const Entry& entry) const {
-  if (read_xattrs(place.as_path()) == entry.xattrs) return false;
+Result<bool> Dresser::set_xattrs(const Place& place, const Entry& entry, Xattrs xattrs) {
+  if (read_xattrs(place.as_path()) == xattrs) return false;
   TRY(tree_.set_mode(place, entry.path, entry.kind == Kind::directory ? private_directory : private_file));
-  const tl::expected<void, int> replaced = replace_xattrs(place.as_path(), entry.xattrs);
+  tl::expected<void, int> replaced = replace_xattrs(place.as_path(), xattrs);
+  if (!replaced && means_unsupported(replaced.error()) &&
+      std::erase_if(xattrs, [](const auto& each) { return grants_access(each.first); }) > 0) {
+    TRY(owners_.leave_out(
+        entry, cannot_hold(replaced.error(), "ACL or capability", shown(tree_.top(), entry.path)).value()));
+    replaced = replace_xattrs(place.as_path(), xattrs);
+  }
   if (replaced) return true;
-  return os_error(replaced.error(), "cannot set the extended attributes of", shown(tree_.top(), entry.path));
+  return cannot_hold(replaced.error(), "extended attributes", shown(tree_.top(), entry.path));
 }
 
 }  // namespace rehome::archiving

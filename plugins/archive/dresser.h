@@ -21,8 +21,8 @@ class Dresser {
   Status leave_directory();
   Status dress(const Entry& entry);
   // Both say whether they changed anything, which also changes the mode.
-  Result<bool> set_owner(const Present& present, const Entry& entry);
-  Result<bool> set_xattrs(const Place& place, const Entry& entry) const;
+  Result<bool> set_owner(const Present& present, const Entry& entry, Owners::Ids ids);
+  Result<bool> set_xattrs(const Place& place, const Entry& entry, Xattrs xattrs);
 
   Tree& tree_;
   Owners& owners_;

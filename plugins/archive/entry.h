@@ -5,6 +5,7 @@
 #include <string>
 
 #include "plugins/archive/fields.h"
+#include "sdk/support/acl.h"
 #include "sdk/support/enum.h"
 #include "sdk/support/xattrs.h"
 
@@ -36,8 +37,15 @@ struct Entry {
   int64_t size = 0;    // Of a file.
   std::string target;  // What a symlink says, or the path that a link shares.
   Xattrs xattrs;
+  // The names of the users and groups that its ACLs mention, under their `acl_name_key`.
+  std::map<std::string, std::string> acl_names;
   bool operator==(const Entry&) const = default;
 };
+
+// Requires a tag of ACL_USER or ACL_GROUP.
+std::string acl_name_key(const AclEntry& named);
+// The ACL_USER and ACL_GROUP entries of both of its ACLs.
+std::vector<AclEntry> named_in_acls(const Entry& entry);
 
 // An entry takes the rest of its line.
 void write_entry(Line& line, const Entry& entry);

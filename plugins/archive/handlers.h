@@ -12,6 +12,7 @@ Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request);
 Status apply(Call& call, const ApplyRequest& request);
 Result<PatchedFiles> patch(Call& call, const PatchRequest& request);
 Result<Assembled> assemble(Call& call, const AssembleRequest& request);
+Result<OwnerChanges> check_permissions(Call& call, const PermissionsRequest& request);
 Result<Warnings> copy(Call& call, const CopyRequest& request);
 
 }  // namespace rehome::archiving

@@ -41,6 +41,7 @@ Status Limits::admit_entries(std::string_view path, int64_t more) {
 Status Limits::admit(const Entry& entry) const {
   size_t bytes = 0;
   for (const auto& [name, value] : entry.xattrs) bytes += name.size() + value.size();
+  for (const auto& [key, name] : entry.acl_names) bytes += key.size() + name.size();
   if (bytes <= max_xattr_bytes) return {};
   return refusal(entry.path, text("has more than {} of extended attributes", format_bytes(max_xattr_bytes)));
 }

@@ -18,8 +18,12 @@ std::set<std::string> databases_of(const Round& round) {
   return paths;
 }
 
+void add_parents(std::string_view path, std::set<std::string>& parents) {
+  while (!(path = parent_part(path)).empty()) parents.emplace(path);
+}
+
 // An entry that stays of the same kind is changed where it is, so it keeps its inode, its owner, and all that
-// a round does not carry, such as ACLs.
+// a round does not carry, such as security labels.
 class Patcher final : public Changes {
  public:
   Patcher(const PatchRequest& request, DirectoryEditor& editor, Owners owners)
@@ -31,7 +35,12 @@ class Patcher final : public Changes {
   Status remove(const std::string& path) override {
     TRY(end_file());
     if (old_databases_.contains(path)) TRY(park_sidecars(path));
-    return TRY(editor_.status_of(path)) ? editor_.vacate(path) : Status();
+    const std::optional<struct stat> there = TRY(editor_.status_of(path));
+    if (there && S_ISDIR(there->st_mode) && request_.keeps_excluded && !request_.selection.exclude.empty()) {
+      removed_directories_.insert(path);
+      return {};
+    }
+    return there ? editor_.vacate(path) : Status();
   }
 
   Status put(const Entry& entry) override {
@@ -68,13 +77,15 @@ class Patcher final : public Changes {
 
   Status punch(const Extent& hole) override { return editor_.clear(file_.path, hole.offset, hole.length); }
 
-  Status finish(const Context& context) {
+  Result<PatchedFiles> finish(const Context& context) {
     TRY(end_file());
     TRY(editor_.flush());
     for (const auto& [path, original] : links_) TRY(link(path, original));
     TRY(editor_.flush());
     if (!request_.round.base) TRY(remove_unlisted(context));
-    return editor_.finish();
+    PatchedFiles patched{TRY(remove_all_but_excluded(context))};
+    TRY(editor_.finish());
+    return patched;
   }
 
  private:
@@ -100,18 +111,29 @@ class Patcher final : public Changes {
                                        : editor_.make_file(entry.path);
   }
 
-  // The target's owners say little: a landing gives its agent all whose name that box lacks. So a path keeps
-  // the owner that it had here, and a new one that would go to this agent gets its directory's owner.
+  // A path keeps the owner that it had here. A new one gets its directory's owner in place of root, and of a
+  // user that only the target has.
   Result<FileAttributes> attributes_for(const Entry& entry, bool was_there) {
-    const Owners::Ids named = TRY(owners_.of(entry, request_.dir));
-    FileAttributes attributes{entry.mode,  named.uid, named.gid, entry.mtime.seconds, entry.mtime.nanoseconds,
-                              entry.xattrs};
+    const Owners::Given given = TRY(owners_.of(entry, request_.dir));
+    FileAttributes attributes{entry.mode,          given.ids.uid,           given.ids.gid,
+                              entry.mtime.seconds, entry.mtime.nanoseconds, given.xattrs};
     const bool is_root = ::geteuid() == 0;
     const bool is_privileged = entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
-    const bool would_be_roots = is_root && request_.user.empty() && named.uid == 0;
-    if (!was_there && !would_be_roots) return attributes;
+    if (given.xattrs.size() != entry.xattrs.size()) {
+      return failure(Code::invalid,
+                     "this box lacks a user or a group that the ACL of {} names; create it here",
+                     shown(request_.dir, entry.path));
+    }
+    const bool is_stranger = !entry.user.name.empty() && !TRY(users_.id_of(entry.user.name));
+    const bool inherits = is_root && request_.user.empty() && (given.ids.uid == 0 || is_stranger);
+    if (!was_there && !inherits) return attributes;
     const FileAttributes old =
         TRY(editor_.attributes_of(was_there ? entry.path : std::string(parent_part(entry.path))));
+    if (was_there && entry.kind != Kind::symlink && !request_.round.carries_acls) {
+      for (const auto& each : old.xattrs) {
+        if (is_acl_xattr(each.first)) attributes.xattrs.insert(each);
+      }
+    }
     // A program must not come to run as root because its path was root's here.
     if (is_privileged && is_root && (old.uid == 0 || old.gid == 0)) return attributes;
     attributes.uid = old.uid;
@@ -154,15 +176,61 @@ class Patcher final : public Changes {
         unlisted.push_back(found.path);
       return {};
     }));
-    for (const std::string& path : unlisted) TRY(editor_.vacate(path));
+    for (const std::string& path : unlisted) TRY(remove(path));
     return {};
+  }
+
+  // What is in the removed directories, themselves included, in the order of a walk. An excluded path is not
+  // listed, but the directories above it are added to `holders`.
+  Result<std::vector<std::string>> list_removed(const Context& context,
+                                                std::set<std::string>& holders) const {
+    std::set<std::string> on_the_way;
+    for (const std::string& directory : removed_directories_) add_parents(directory, on_the_way);
+    const auto is_removed = [&](std::string_view path) {
+      while (!path.empty() && !removed_directories_.contains(std::string(path))) path = parent_part(path);
+      return !path.empty();
+    };
+    std::vector<std::string> paths;
+    TRY(walk(
+        context, {request_.dir, request_.selection.exclude},
+        [&](const Found& found) {
+          if (found.sort == Sort::excluded) {
+            add_parents(found.path, holders);
+          } else if (is_removed(found.path)) {
+            paths.push_back(found.path);
+          }
+          return Status();
+        },
+        [&](const Found& directory, std::string_view name) {
+          const std::string path = child_path(directory.path, name);
+          return !on_the_way.contains(path) && !is_removed(path);
+        }));
+    return paths;
+  }
+
+  // The target never had the excluded paths, so its removing their directory says nothing about them.
+  Result<std::vector<Path>> remove_all_but_excluded(const Context& context) {
+    std::vector<Path> kept;
+    if (removed_directories_.empty()) return kept;
+    std::set<std::string> holders;
+    for (const std::string& path : TRY(list_removed(context, holders))) {
+      const bool is_outermost = removed_directories_.contains(path);
+      if (holders.contains(path)) {
+        if (is_outermost) kept.emplace_back(path);
+      } else if (is_outermost || holders.contains(std::string(parent_part(path)))) {
+        TRY(editor_.vacate(path));
+      }
+    }
+    return kept;
   }
 
   const PatchRequest& request_;
   DirectoryEditor& editor_;
   Owners owners_;
+  Accounts users_{Accounts::Table::users};
   std::set<std::string> old_databases_;
   std::set<std::string> listed_;
+  std::set<std::string> removed_directories_;  // Those that may hold excluded paths. They are parked last.
   // Each path and the one that it shares. They are made last, as a database may come after its other names.
   std::vector<std::pair<std::string, std::string>> links_;
   Entry file_;
@@ -174,7 +242,7 @@ class Patcher final : public Changes {
 Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
   const Key key = TRY(Key::load(call.box().key_file));
   DirectoryEditor editor = TRY(DirectoryEditor::open(call, request.dir, request.replaced));
-  Patcher patcher(request, editor, TRY(Owners::for_user(request.user)));
+  Patcher patcher(request, editor, TRY(Owners::for_user(request.user, true)));
   Unpacker unpacker(patcher, request.round.bytes);
   ProgressMeter progress(call, request.host);
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
@@ -182,8 +250,7 @@ Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
                          progress.advance(TRY(unpacker.unpack(segment)));
                          return call.carry_on();
                        }));
-  TRY(patcher.finish(call));
-  return PatchedFiles();
+  return patcher.finish(call);
 }
 
 }  // namespace rehome::archiving

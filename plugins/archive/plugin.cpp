@@ -16,6 +16,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::archive_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_patch, patch, {hooks::store_get}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_assemble, assemble, {}, {hooks::fault});
+  provider.provide(hooks::archive_check_permissions, check_permissions);
   provider.provide(hooks::archive_digest, digest, {}, {hooks::progress});
   provider.provide(hooks::archive_copy, copy, {}, {hooks::replica_checkpoint, hooks::fault});
   return provider.plugin();

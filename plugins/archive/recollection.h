@@ -17,6 +17,7 @@ struct Glimpse {
   int64_t size = 0;
   int64_t stored = 0;  // Its bytes outside holes.
   DatabaseHead head;
+  bool has_xattrs = false;
 
   bool still_shows(const struct stat& status) const {
     return ctime == moment_of(status.st_ctim) && mtime == moment_of(status.st_mtim) && size == status.st_size;

@@ -24,10 +24,11 @@ Status publish(Call& call, LedgerDraft& ledger, const Path& path, std::optional<
 }
 
 // A power loss can keep a write and lose its time, so a ledger's stamps are trusted only in the boot that
-// took them. This file has a line with the boot and the round for each of the last two ledgers.
+// took them. This file has a line with the boot and the round for each of the last two ledgers. A ledger
+// whose line lacks the word "acls" has no ACLs or capabilities, so every file must be read again too.
 Path boots_file(const SendRequest& request) { return request.state_dir / "boots"; }
 
-Result<std::string> boot_line(const RoundId& round) { return text("{} {}\n", TRY(boot_id()), round); }
+Result<std::string> boot_line(const RoundId& round) { return text("{} {} acls\n", TRY(boot_id()), round); }
 
 Result<bool> is_base_of_this_boot(const SendRequest& request) {
   if (!request.base || request.state_dir.empty()) return false;
@@ -67,7 +68,8 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
                    .bytes = scanned.bytes,
                    .confirms_databases = request.last && census.confirms(),
                    .torn = scanned.torn,
-                   .vanished = std::move(vanished)};
+                   .vanished = std::move(vanished),
+                   .carries_acls = true};
 }
 
 Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {

@@ -159,10 +159,11 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
     return failure(Code::not_found, "{} holds no round of files; apply one first", staging);
   TRY(keep_private(staging));
   Assembled assembled{tree_in(staging)};
-  Completion completion = TRY(Completion::plan(
-      call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
-      request.ahead ? std::vector<DatabaseFile>() : request.databases, request.user, applied.incomplete(),
-      applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
+  Completion completion =
+      TRY(Completion::plan(call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
+                           request.ahead ? std::vector<DatabaseFile>() : request.databases,
+                           TRY(Owners::for_user(request.user, request.best_effort)), applied.incomplete(),
+                           applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
   const bool has_same_owners = applied.ahead && applied.ahead->owners == completion.owners();
   if (!has_same_owners) completion.cover_everything();
   if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
@@ -177,6 +178,7 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
     TRY(call.fault_point("archive.closed"));
   }
   TRY(completion.carry_out());
+  assembled.left_out = completion.left_out();
   if (!request.ahead) return assembled;
 
   const auto completed = std::chrono::steady_clock::now();

@@ -8,6 +8,7 @@
 #include "plugins/archive/handlers.h"
 #include "plugins/archive/limits.h"
 #include "plugins/archive/memory.h"
+#include "plugins/archive/permissions.h"
 #include "plugins/archive/sidecars.h"
 #include "plugins/archive/stillness.h"
 
@@ -101,6 +102,7 @@ class Surveyor {
               [](const Path& a, const Path& b) { return a.native() < b.native(); });
     survey_.entries = limits_.entries();
     survey_.bytes = limits_.bytes();
+    survey_.permissions = examples_.take();
     return survey_;
   }
 
@@ -112,17 +114,18 @@ class Surveyor {
       return {};
     }
     const Glimpse* known = recall(found);
-    if (known && found.sort == Sort::file && !describer_.is_link(found))
+    if (known && !known->has_xattrs && examples_.has_like(found.status) && !describer_.is_link(found))
       return count(found, Kind::file, *known, true);
     // Before the file is looked at, and only if one has to be.
     if (!stillness_ && found.sort == Sort::file) stillness_.emplace();
     const std::optional<Entry> entry = TRY(describer_.describe(found));
     if (!entry) return {};
     TRY(limits_.admit(*entry));
+    examples_.consider(*entry);
     if (entry->kind == Kind::symlink) note_symlink(*entry);
     if (entry->kind == Kind::link) note_link(found, *entry);
     if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
-    const Glimpse glimpse = known ? *known : TRY(look_into(found, entry->kind));
+    const Glimpse glimpse = known ? *known : TRY(look_into(found, *entry));
     return count(found, entry->kind, glimpse, known != nullptr);
   }
 
@@ -158,14 +161,15 @@ class Surveyor {
   bool has_room() const { return glimpses_.size() < Recollection::max_files; }
 
   // Opening each file also finds those that may not be read, before the app is stopped.
-  Result<Glimpse> look_into(const Found& found, Kind kind) {
+  Result<Glimpse> look_into(const Found& found, const Entry& entry) {
     if (found.sort != Sort::file && found.sort != Sort::database) return Glimpse();
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
     if (!opened) return Glimpse();
     const struct stat& status = opened->status;
     Glimpse glimpse{moment_of(status.st_ctim), moment_of(status.st_mtim), status.st_size};
     glimpse.head = TRY(DatabaseHead::read(opened->file));
-    if (kind != Kind::file) return glimpse;
+    if (entry.kind != Kind::file) return glimpse;
+    glimpse.has_xattrs = !entry.xattrs.empty();
     glimpse.stored = TRY(stored_bytes(opened->file, status.st_size));
     if (stillness_ && stillness_->is_settled(status) && glimpse.still_shows(found.status) && has_room()) {
       glimpses_.insert_or_assign(inode_of(status), glimpse);
@@ -209,6 +213,7 @@ class Surveyor {
   std::map<Inode, Glimpse> glimpses_;
   std::optional<Stillness> stillness_;
   std::vector<Candidate> candidates_;
+  PermissionExamples examples_;
   Survey survey_;
 };
 

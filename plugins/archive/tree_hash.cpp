@@ -47,8 +47,11 @@ void TreeHash::add(const Entry& entry) {
   Sha256& hash = open(entry.path, name_of(entry.kind));
   if (entry.kind == Kind::symlink || entry.kind == Kind::link) return put_text(hash, entry.target);
   put_number(hash, entry.mode);
-  put_number(hash, std::ssize(entry.xattrs));
-  for (const auto& [name, value] : entry.xattrs) {
+  // Like owners, ACLs hold numbers that differ between boxes.
+  Xattrs hashed = entry.xattrs;
+  std::erase_if(hashed, [](const auto& each) { return grants_access(each.first); });
+  put_number(hash, std::ssize(hashed));
+  for (const auto& [name, value] : hashed) {
     put_text(hash, name);
     put_text(hash, value);
   }

@@ -114,6 +114,7 @@ Round Sender::round() const {
               files_.segments, databases_.databases, files_.digest};
   round.bytes = round.database_bytes() + files_.bytes;
   round.torn_files = files_.torn;
+  round.carries_acls = files_.carries_acls;
   return round;
 }
 

@@ -55,6 +55,17 @@ Status turn_into_replica(const Call& call, const Path& tree, const DatabaseFile&
   return sync_directory(snapshot_in(root).parent_path());
 }
 
+// With other owners, or without its ACLs, the tree could be open to users whom the instance shut out.
+Status make_private(const Assembled& assembled, Exported& exported) {
+  const char* top = assembled.tree.c_str();
+  if (::chown(top, ::geteuid(), ::getegid()) != 0 || ::chmod(top, private_directory) != 0)
+    return os_error(errno, "cannot set the mode of", top);
+  std::vector<Note>& warnings = exported.warnings;
+  warnings.insert(warnings.end(), assembled.left_out.begin(), assembled.left_out.end());
+  warnings.push_back({exported.dir, "only you may enter it, as some permissions could not be kept"});
+  return {};
+}
+
 Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const Origin& origin,
                              const Path& scratch) {
   const HostName& host = request.host;
@@ -64,10 +75,13 @@ Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& re
       TRY(apply_rounds(call, host, TRY(trusted_url(key, origin.lane.store)), origin, scratch));
   Exported exported{host, request.dir, origin.kind, origin.at, last.bytes, database_paths(last)};
   exported.warnings = TRY(warnings_about(call, last, databases));
-  const Path tree = TRY(call.call(hooks::archive_assemble, {scratch / "files", databases})).tree;
+  const Assembled assembled = TRY(call.call(
+      hooks::archive_assemble, {.staging = scratch / "files", .databases = databases, .best_effort = true}));
+  const Path& tree = assembled.tree;
   if (!TRY(have_digests_of(call, host, last, databases)) ||
       !TRY(has_files_of(call, host, last, tree, origin.selection, scratch / "hashes")))
     return failure(Code::corrupt, "the exported data does not have the copy's digests");
+  if (!assembled.left_out.empty()) TRY(make_private(assembled, exported));
   for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>()) {
     if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {
       exported.warnings.push_back(

@@ -21,6 +21,16 @@ Result<bool> holds_more_than_sidecars(const Path& dir) {
   return !std::ranges::all_of(TRY(entries_of(dir)), is_sidecar);
 }
 
+// A pattern for `exclude` that matches this path and no other.
+std::string pattern_for_only(const Path& path) {
+  std::string pattern = "/";
+  for (const char each : path.native()) {
+    if (std::string_view("*?[\\").find(each) != std::string_view::npos) pattern += '\\';
+    pattern += each;
+  }
+  return pattern;
+}
+
 }  // namespace
 
 Parking OwnCopy::parking(std::string_view label) const {
@@ -46,21 +56,33 @@ Status OwnCopy::compare_with(const Seal& sealed, const Path& cache) {
                  instance_.dir, *difference);
 }
 
-Status OwnCopy::apply_rounds(const Key& key, const Seal& seal, Round base, const Path& parked) {
+Result<PatchedFiles> OwnCopy::apply_rounds(const Key& key, const Seal& seal, Round base, const Path& parked,
+                                           bool keeps_excluded) {
   TRY(make_room_for(instance_));
+  PatchedFiles patched;
   for (const Leg& leg : TRY(legs_of(key, seal.lane, seal.rounds))) {
-    const PatchRequest request{instance_.host, leg.store,      leg.round, std::exchange(base, leg.round),
-                               instance_.dir,  seal.selection, parked,    instance_.app.user};
+    const PatchRequest request{instance_.host,
+                               leg.store,
+                               leg.round,
+                               std::exchange(base, leg.round),
+                               instance_.dir,
+                               seal.selection,
+                               parked,
+                               instance_.app.user,
+                               keeps_excluded && leg.round.id == seal.rounds.back().id};
     begin_activity(call_, instance_.host, "receiving files", leg.round.file_bytes());
-    TRY(call_.call(hooks::archive_patch, request));
+    patched = TRY(call_.call(hooks::archive_patch, request));
     begin_activity(call_, instance_.host, "receiving databases", leg.round.database_bytes());
     TRY(call_.call(hooks::replica_patch, request));
   }
-  return {};
+  return patched;
 }
 
 // A database that the return did not change has just been compared with the seal, so it is not read again.
-Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const Path& cache) {
+Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const PatchedFiles& patched,
+                              const Path& cache) {
+  Selection selection = returned.selection;
+  for (const Path& kept : patched.kept) selection.exclude.push_back(pattern_for_only(kept));
   const Round& last = returned.rounds.back();
   std::map<Path, Digest> before;
   for (const Database& database : sealed.rounds.back().databases) before[database.path] = database.digest;
@@ -69,7 +91,7 @@ Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const Pa
   const std::vector<DatabaseFile> databases = databases_in(instance_.dir, database_paths(changed));
   begin_activity(call_, instance_.host, "checking databases", changed.database_bytes());
   if (!TRY(have_digests_of(call_, instance_.host, changed, databases)) ||
-      !TRY(has_files_of(call_, instance_.host, last, instance_.dir, returned.selection, cache)))
+      !TRY(has_files_of(call_, instance_.host, last, instance_.dir, selection, cache)))
     return failure(Code::corrupt, "the returned changes do not give what the target had");
   TRY(call_.call(hooks::replica_verify, {databases, instance_.app.integrity}));
   return {};
@@ -78,8 +100,9 @@ Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const Pa
 Status OwnCopy::patch(const Key& key, const Seal& sealed, const Seal& returned, const Path& cache) {
   journal_->patching = true;
   TRY(journal_.save("patching"));
-  TRY(apply_rounds(key, returned, sealed.rounds.back(), parked_folder("replaced")));
-  return check_patched(sealed, returned, cache);
+  const PatchedFiles patched =
+      TRY(apply_rounds(key, returned, sealed.rounds.back(), parked_folder("replaced"), true));
+  return check_patched(sealed, returned, patched, cache);
 }
 
 Status OwnCopy::undo() {
@@ -98,7 +121,7 @@ Status OwnCopy::restore(const Key& key, const Seal& sealed, const Path& cache) {
     call_.log(Level::info, text("{}: receiving the sealed copy again, as {}", instance_.host, same.error()));
     Round unknown = sealed.rounds.front();
     unknown.databases.clear();
-    TRY(apply_rounds(key, sealed, std::move(unknown), parked_folder("returned")));
+    TRY(apply_rounds(key, sealed, std::move(unknown), parked_folder("returned"), false));
     TRY(compare_with(sealed, cache));
   } else {
     TRY(same);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugins/rollback/entries.h"
+#include "sdk/model/hooks/data.h"
 
 namespace rehome::rollback {
 
@@ -38,8 +39,10 @@ class OwnCopy {
  private:
   Parking parking(std::string_view label) const;
   Path parked_folder(std::string_view label) const;
-  Status apply_rounds(const Key& key, const Seal& seal, Round base, const Path& parked);
-  Status check_patched(const Seal& sealed, const Seal& returned, const Path& cache);
+  Result<PatchedFiles> apply_rounds(const Key& key, const Seal& seal, Round base, const Path& parked,
+                                    bool keeps_excluded);
+  Status check_patched(const Seal& sealed, const Seal& returned, const PatchedFiles& patched,
+                       const Path& cache);
 
   Call& call_;
   const Instance& instance_;

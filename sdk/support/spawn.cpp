@@ -50,7 +50,10 @@ std::vector<Path> places_of_program(const Command& command) {
   return places;
 }
 
-bool changes_user(const Command& command) { return command.user && command.user->uid != ::geteuid(); }
+bool changes_user(const Command& command) {
+  if (!command.user) return false;
+  return command.user->uid != ::geteuid() || (::geteuid() == 0 && command.user->gid != ::getegid());
+}
 
 void reset_signals() {
   for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);

@@ -12,39 +12,58 @@ namespace {
 
 constexpr size_t entry_limit = size_t{1} << 20U;
 
-// `get` is getpwnam_r or getpwuid_r.
-template <class Get, class Key>
-Result<std::optional<User>> look_up(Get get, Key key) {
+User found_in(const passwd& entry) { return {entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir}; }
+gid_t found_in(const group& entry) { return entry.gr_gid; }
+
+template <class Key, class Entry>
+auto look_up(int (*get)(Key, Entry*, char*, size_t, Entry**), Key key)
+    -> Result<std::optional<decltype(found_in(Entry()))>> {
   for (std::vector<char> buffer(4096);; buffer.resize(buffer.size() * 2)) {
-    passwd entry{};
-    passwd* found = nullptr;
+    Entry entry{};
+    Entry* found = nullptr;
     const int number = get(key, &entry, buffer.data(), buffer.size(), &found);
-    if (found) return User{entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir};
+    if (found) return found_in(entry);
     if (number == 0 || number == ENOENT || number == ESRCH) return std::nullopt;
     if (number != EINTR && (number != ERANGE || buffer.size() >= entry_limit)) {
-      return os_error(number, "cannot look up the user", text("{}", key));
+      return os_error(number, "cannot look up the account", text("{}", key));
     }
   }
 }
 
+// The highest number is no id: to chown and setresuid it means "leave as it is".
 std::optional<uid_t> as_number(std::string_view name) {
   uid_t uid = 0;
   const auto [end, error] = std::from_chars(name.begin(), name.end(), uid);
-  if (error != std::errc() || end != name.end()) return std::nullopt;
+  if (error != std::errc() || end != name.end() || uid == static_cast<uid_t>(-1)) return std::nullopt;
   return uid;
+}
+
+Result<User> user_with(uid_t uid) {
+  const User nameless{std::to_string(uid), uid, uid == ::geteuid() ? ::getegid() : uid, "/"};
+  return TRY(look_up(::getpwuid_r, uid)).value_or(nameless);
+}
+
+Result<User> user_called(const std::string& name) {
+  if (std::optional<User> user = TRY(look_up(::getpwnam_r, name.c_str()))) return *user;
+  if (const std::optional<uid_t> uid = as_number(name)) return user_with(*uid);
+  return failure(Code::not_found, "this box has no user {}; create that user, or name another", name);
+}
+
+Result<gid_t> group_called(const std::string& name) {
+  if (const std::optional<gid_t> gid = TRY(look_up(::getgrnam_r, name.c_str()))) return *gid;
+  if (const std::optional<gid_t> gid = as_number(name)) return *gid;
+  return failure(Code::not_found, "this box has no group {}; create that group, or name another", name);
 }
 
 }  // namespace
 
 Result<User> find_user(const std::string& name) {
-  const std::optional<uid_t> uid = name.empty() ? ::geteuid() : as_number(name);
-  std::optional<User> user;
-  if (!name.empty()) user = TRY(look_up(::getpwnam_r, name.c_str()));
-  if (!user && uid) user = TRY(look_up(::getpwuid_r, *uid));
-  if (user) return *user;
-  // Containers often run under a number that has no account.
-  if (uid == ::geteuid()) return User{std::to_string(*uid), *uid, ::getegid(), "/"};
-  return failure(Code::not_found, "this box has no user {}; create that user, or name another", name);
+  if (name.empty()) return user_with(::geteuid());
+  const size_t colon = name.find(':');
+  User user = TRY(user_called(name.substr(0, colon)));
+  if (colon == std::string::npos) return user;
+  user.gid = TRY(group_called(name.substr(colon + 1)));
+  return user;
 }
 
 std::vector<gid_t> groups_of(const User& user) {

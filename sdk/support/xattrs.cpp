@@ -29,7 +29,7 @@ tl::expected<Xattrs, int> read_xattrs(const Path& path) {
   if (!names) return tl::unexpected(names.error());
   Xattrs xattrs;
   for (const std::string_view listed : split(*names, '\0')) {
-    if (!listed.starts_with(xattr_namespace)) continue;
+    if (!listed.starts_with(xattr_namespace) && !grants_access(listed)) continue;
     const std::string name(listed);
     auto value =
         fetch([&](char* into, size_t room) { return ::lgetxattr(path.c_str(), name.c_str(), into, room); });
@@ -39,11 +39,21 @@ tl::expected<Xattrs, int> read_xattrs(const Path& path) {
 }
 
 tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted) {
-  // All go first, so that old and new never need room together.
+  // The old values go first, so that old and new never need room together. An ACL is replaced in one step,
+  // since without it the file's group would get all that the ACL's mask allows.
+  Xattrs missing = wanted;
   for (const auto& [name, value] : TRY(read_xattrs(path))) {
-    if (::lremovexattr(path.c_str(), name.c_str()) != 0) return tl::unexpected(errno);
+    const auto found = wanted.find(name);
+    if (found != wanted.end() && found->second == value) {
+      missing.erase(name);
+    } else if ((found == wanted.end() || !is_acl_xattr(name)) &&
+               ::lremovexattr(path.c_str(), name.c_str()) != 0) {
+      return tl::unexpected(errno);
+    }
   }
-  for (const auto& [name, value] : wanted) {
+  // The `user` namespace comes first: it needs write permission, which an ACL may take away.
+  for (auto next = missing.rbegin(); next != missing.rend(); ++next) {
+    const auto& [name, value] = *next;
     if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0)
       return tl::unexpected(errno);
   }

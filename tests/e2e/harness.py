@@ -162,6 +162,7 @@ class Box:
         self.faults.mkdir(parents=True)
         self.port = cluster.free_port()
         self.agent = None
+        self.launcher = []  # A command that the agent is run through.
         self.config = {
             "box": name, "data_dir": "data", "key_file": str(cluster.key), "store": f"file://{cluster.store}",
             # Tests hold cuts up on purpose, and a loaded machine may do that too.
@@ -203,8 +204,9 @@ class Box:
     def start(self):
         readies = self.log().count("is ready")
         with open(self.root / "agent.log", "a") as log:
-            self.agent = subprocess.Popen([REHOME, "--config", self.file, "agent"], stdin=subprocess.DEVNULL,
-                                          stdout=log, stderr=log, **self.cluster.identity)
+            self.agent = subprocess.Popen([*self.launcher, REHOME, "--config", self.file, "agent"],
+                                          stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                          **self.cluster.identity)
         until(lambda: self.log().count("is ready") > readies or self.agent.poll() is not None)
         assert self.agent.returncode in (None, -signal.SIGKILL), self.log()
         return self
@@ -327,10 +329,10 @@ class Cluster:
         self.children.append(child)
         return child
 
-    def mount(self, folder, size="256m"):
+    def mount(self, folder, size="256m", kind="tmpfs"):
         """Makes it the top of a file system of its own."""
         folder.mkdir(parents=True)
-        if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder],
+        if subprocess.run(["mount", "-t", kind, "-o", f"size={size}", kind, folder],
                           capture_output=True).returncode != 0:
             pytest.skip("mounting a file system takes root")
         self.mounts.append(folder)

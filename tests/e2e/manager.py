@@ -2,6 +2,7 @@
 
 `start` asks `rehome guard` first if there is a file BOX_ROOT/guarded, and starts nothing if that refuses.
 With a file BOX_ROOT/contained, the app has mounts of its own, and knows its directory as BOX_ROOT/inside.
+With a file BOX_ROOT/user, it runs as the uid in that file.
 """
 import os
 import shlex
@@ -34,6 +35,9 @@ def start():
         inside = root / "inside"
         command = ["unshare", "--mount", "sh", "-c",
                    f'mount --bind . {inside} && cd {inside} && exec "$@"', "sh", *command]
+    if (root / "user").exists():
+        uid = (root / "user").read_text()
+        command = ["setpriv", "--reuid", uid, "--regid", uid, "--clear-groups", *command]
     app = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                            stderr=subprocess.DEVNULL, start_new_session=True,
                            env=dict(word.split("=", 1) for word in shlex.split(lines)))

@@ -100,6 +100,22 @@ def test_what_is_excluded_stays_where_it_is(live):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="giving files away takes root")
+def test_what_is_excluded_stays_in_a_directory_that_the_target_removed(live):
+    top = live.a.dir()
+    for path in ("k[e]*p/deep/local.conf", "k[e]*p/deep/moved", "k[e]*p/other/moved", "gone/moved"):
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        (top / path).write_text(path)
+    for box in (live.a, live.b):
+        box.configure(app={"exclude": ["local.conf"]})
+    before = identities(top)["k[e]*p/deep/local.conf"]
+    run_first(live.b, "rm -r k*p gone; exit 1")
+    assert roll_back(live)["warning"] == ""
+    live.assert_only(live.a, [1])
+    assert list(files(top)) == ["files", "k[e]*p", "k[e]*p/deep", "k[e]*p/deep/local.conf"]
+    assert identities(top)["k[e]*p/deep/local.conf"] == before
+    assert len(live.a.parked("data/*/*/moved")) == 2 and live.a.parked("data/gone/moved")
+
+
 def test_a_tree_keeps_an_owner_that_has_no_name_and_new_files_get_it(live):
     for box in (live.a, live.b):
         box.configure(app={"user": None})
@@ -124,12 +140,14 @@ def test_a_tree_keeps_an_owner_that_has_no_name_and_new_files_get_it(live):
     ("echo 2 > format; sqlite3 app.db 'INSERT INTO ledger VALUES(7)'",
      "grep -q 1 format || { echo no > refused; sqlite3 app.db 'CREATE TABLE IF NOT EXISTS t(x)'; exit 1; }",
      "does not run on the returned data"),
-], ids=["migrated", "unparsable", "deleted", "refused", "refused and written to"])
+    ("echo 2 > format", "grep -q 1 format || { trap '' TERM; sleep 600 & exit 1; }",
+     "does not run on the returned data"),
+], ids=["migrated", "unparsable", "deleted", "refused", "refused and written to", "refused, leaving a child"])
 def test_unusable_changes_that_no_client_has_seen_are_parked_and_the_sealed_copy_serves(
         live, on_target, on_source, words):
     (live.a.dir() / "format").write_text("1\n")
     (live.a.dir() / "local.conf").write_text("mine")
-    live.a.configure(app={"exclude": ["local.conf"]})
+    live.a.configure(app={"exclude": ["local.conf"], "stop_timeout": "300ms"})
     run_first(live.a, on_source)
     run_first(live.b, f"{on_target}; exit 1")
     before, schema = files(live.a.dir()), ledger.query(live.a.dir(), "SELECT * FROM sqlite_master")
@@ -152,6 +170,13 @@ def test_an_app_that_listened_for_an_instant_may_have_been_reached(live):
     live.assert_only(live.a, [1])
     assert "an operator chose" in live.end()["warning"]
     assert_prune_keeps_the_targets_copy(live)
+
+
+def test_an_app_with_a_health_command_may_have_been_reached_in_another_way(live):
+    live.b.configure(app={"health": {"http": None, "command": ["false"]}})
+    run_first(live.b, "rm app.db*; exit 1")
+    live.start()
+    assert_stuck_with_the_choice(live, "has vanished")
 
 
 def test_an_app_that_is_mended_serves_the_returned_writes_while_its_move_is_stuck(live):

@@ -9,6 +9,7 @@
 #include "plugins/common/runtime/outside_use.h"
 #include "plugins/common/runtime/path_kinds.h"
 #include "plugins/common/tree_walk.h"
+#include "plugins/common/write_permission.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/support/encoding.h"
 #include "sdk/support/users.h"
@@ -130,7 +131,8 @@ Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& insta
     const std::set<Path> touched = observer.touched_inside(instance.host);
     if (app != nullptr && outside.databases().empty()) TRY(check_has_database(instance, usage));
     return OutsideDatabases{outside.databases(), outside.others(),
-                            TRY(dated_databases(instance, directory, processes, touched, usage))};
+                            TRY(dated_databases(instance, directory, processes, touched, usage)),
+                            TRY(identities_of(processes, instance.dir))};
   }));
   observer.change(instance.host, [&](Usage& usage) {
     if (usage.used_at_start) remember_on_demand(usage, used.inside);
@@ -154,6 +156,7 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
   std::optional<Deadline> allowance;
   while (true) {
     const std::vector<Process> members = TRY(app.members());
+    TRY(check_can_write(instance, members, request.databases));
     OutsideUse outside(instance, directory, started);
     const std::vector<UsedDatabase> in_use =
         TRY(with_own_descriptors([&]() -> Result<std::vector<UsedDatabase>> {

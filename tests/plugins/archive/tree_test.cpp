@@ -266,7 +266,7 @@ TEST_F(ArchiveKeeps, HolesWithoutSendingThem) {
   EXPECT_EQ(edge, std::string("b\0", 2));
 }
 
-TEST_F(ArchiveKeeps, OwnersByNameOrGivesAllToTheAppsUser) {
+TEST_F(ArchiveKeeps, OwnersOrGivesAllToTheAppsUser) {
   if (::geteuid() != 0) GTEST_SKIP() << "chown needs root";
   const User nobody = must(find_user("nobody"));
   fill_with_every_kind(source);
@@ -275,7 +275,8 @@ TEST_F(ArchiveKeeps, OwnersByNameOrGivesAllToTheAppsUser) {
   const Path tree = land();
   EXPECT_EQ(status_of(tree / "empty").st_uid, nobody.uid);
   EXPECT_EQ(status_of(tree / "empty").st_gid, nobody.gid);
-  EXPECT_EQ(status_of(tree / "plain").st_uid, 0U);
+  EXPECT_EQ(status_of(tree / "plain").st_uid, 54'321U);
+  EXPECT_EQ(status_of(tree / "plain").st_gid, 54'321U);
 
   EXPECT_EQ(picture_of(assemble("nobody")), picture_of(source));
   for (const auto& [path, look] : picture_of(tree))
@@ -284,15 +285,14 @@ TEST_F(ArchiveKeeps, OwnersByNameOrGivesAllToTheAppsUser) {
             Code::not_found);
 }
 
-TEST_F(ArchiveKeeps, NoSetuidBitThatWouldPassToRoot) {
+TEST_F(ArchiveKeeps, TheNamelessOwnerOfASetuidProgram) {
   if (::geteuid() != 0) GTEST_SKIP() << "chown needs root";
   write_file(source / "tool", "x");
   check(::chown((source / "tool").c_str(), 54'321, 0));
   check(::chmod((source / "tool").c_str(), 04755));
-  must(apply(send()));
-  EXPECT_THAT(error_in(context.call(hooks::archive_assemble, assemble_request())).reason,
-              HasSubstr("apps.NAME.user"));
-  EXPECT_EQ(status_of(staging / "tree/tool").st_mode & S_ISUID, 0U);
+  const struct stat landed = status_of(land() / "tool");
+  EXPECT_EQ(landed.st_uid, 54'321U);
+  EXPECT_EQ(landed.st_mode & ALLPERMS, 04755U);
 }
 
 TEST_F(ArchiveDigest, CoversAllThatAMoveMustKeep) {
