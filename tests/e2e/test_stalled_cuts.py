@@ -1,5 +1,6 @@
 """A cut that gets nowhere is given up, and the app serves on the source again."""
 import contextlib
+import getpass
 import signal
 import sqlite3
 import threading
@@ -136,3 +137,23 @@ def test_a_store_that_stops_answering_before_the_seal_gets_one_deadline_for_all_
     finally:
         answers.set()
     assert live.end()["outcome"] == "aborted" and live.a.entries() == [1, 2]
+
+
+def test_a_cut_goes_on_while_other_moves_take_up_every_work_slot(live):
+    cluster, started = live.cluster, live.cluster.root / "started"
+    started.mkdir()
+    hang_for_others = f"grep -q {HOST} || {{ touch {started}/$$; exec sleep 3600; }}"
+    idle = {"idle": {"command": ["/bin/sleep", "3600"], "user": getpass.getuser()}}
+    before_cut = {"exec": ["/bin/sh", "-c", hang_for_others], "timeout": "1h"}
+    live.a.rewire(apps=idle, hooks={"before_cut": before_cut})
+    cluster.ops.configure(moves={"max_moves": 20})
+    cluster.box("elsewhere", apps=idle).start()
+    live.to_landing()
+    for number in range(16):
+        host = f"{number}.example.com"
+        live.a.run("instance", "create", host, "--app", "idle", "--stopped")
+        cluster.ops.run("move", "start", host, "--to", "elsewhere", "--offline")
+    until(lambda: len(list(started.iterdir())) == 16, "sixteen turns that hang")
+    live.b.start()
+    assert live.end()["outcome"] == "done" and live.b.entries() == [1]
+    live.a.stop()
