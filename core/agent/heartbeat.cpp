@@ -13,6 +13,7 @@
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 #include "sdk/support/boot.h"
+#include "sdk/support/env_formats.h"
 
 namespace rehome {
 namespace {
@@ -144,6 +145,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   }
   entry.roles = arming_of_roles(task.wiring());
   entry.stubs = stubs_of(task.wiring());
+  entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
   look_for_room(task);

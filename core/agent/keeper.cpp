@@ -14,6 +14,7 @@
 #include "sdk/model/marker.h"
 #include "sdk/model/start_steps.h"
 #include "sdk/support/boot.h"
+#include "sdk/support/env_formats.h"
 
 namespace rehome {
 namespace {
@@ -157,6 +158,9 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
   watch_as_wished(station_.monitor, record, instance);
+  const EnvFormat env_format =
+      load_env_format(instance.env_format_file).value_or(std::nullopt).value_or(EnvFormat::shell);
+  served_->env_format = env_format != EnvFormat::shell ? name_of(env_format) : "";
   const bool running = TRY(is_running(task, instance));
   const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {

@@ -6,6 +6,7 @@
 #include "core/agent/identity.h"
 #include "core/moves/cordons.h"
 #include "core/moves/records.h"
+#include "sdk/model/fleet.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/runtime.h"
 #include "sdk/model/instance_dir.h"
@@ -19,6 +20,11 @@
 
 namespace rehome {
 namespace {
+
+struct CheckedEnvFile {
+  std::string content;
+  EnvFile read;
+};
 
 Path copy_in_progress(const Disk& disk, const Instance& instance) {
   return disk.workshop_for(instance.dir) / "staging" / ("new-" + instance.host.str());
@@ -87,14 +93,16 @@ Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& f
 }
 
 Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
-               const std::optional<std::string>& env, const Marker& marker) {
+               const std::optional<CheckedEnvFile>& env, const Marker& marker) {
   const Parking parking(context, disk, instance, text("{}-found", marker.incarnation));
   if (!wanted.adopts && TRY(holds_anything(instance.dir)))
     TRY(require_stop(TRY(stop_evidence(context, instance, every_file))));
   TRY(wanted.adopts ? parking.park_files() : parking.park_all());
   TRY(make_room_for(instance));
   if (!wanted.adopts) TRY(make_directory(context, disk, instance, wanted));
-  if (env) TRY(write_durably(instance.env_file, *env));
+  if (env && env->read.format != EnvFormat::shell)
+    TRY(write_durably(instance.env_format_file, text("{}\n", env->read.format)));
+  if (env) TRY(write_durably(instance.env_file, env->content));
   if (const std::optional<std::string> key = TRY(parked_key_of(disk, wanted.from)))
     TRY(write_durably(instance.key_file, *key));
   TRY(save_marker(instance, marker));
@@ -146,9 +154,29 @@ Refusable<void> check_leaves_old_place(const Instance& instance, Variables varia
       origin, from);
 }
 
-// Everything that can be checked before anything is changed. Gives the env file's bytes.
-Refusable<std::optional<std::string>> check_input(Context& context, const Path& data_dir,
-                                                  const Instance& instance, const NewInstance& wanted) {
+Result<CheckedEnvFile> check_env_file(Context& context, const NewInstance& wanted) {
+  const std::string& name = wanted.env_file.native();
+  std::string content = TRY(read_file(wanted.env_file, size_t{1} << 20U));
+  const std::optional<EnvFormat> format =
+      wanted.env_format ? wanted.env_format : TRY(load_env_format(format_file_of(wanted.env_file)));
+  EnvFile read = TRY(format ? read_env_file(content, name, *format) : detect_env_format(content, name));
+  for (const std::string& warning : read.warnings) context.log(Level::warning, warning);
+  return CheckedEnvFile{std::move(content), std::move(read)};
+}
+
+// After an upgrade, the agent may still be one that reads every env file by the shell's rules.
+Refusable<void> check_agent_reads(Context& context, const BoxName& box, EnvFormat format) {
+  if (format == EnvFormat::shell) return {};
+  const std::optional<FleetEntry> entry = TRY(read_fleet_entry(context, box));
+  if (!entry || entry->signed_off || std::ranges::count(entry->env_formats, name_of(format)) > 0) return {};
+  return refuse(RefusalCode::box_too_old,
+                "this box's agent is rehome {}, which cannot read an env file in the {} format; restart it",
+                entry->version, format);
+}
+
+// Everything that can be checked before anything is changed.
+Refusable<std::optional<CheckedEnvFile>> check_input(Context& context, const Path& data_dir,
+                                                     const Instance& instance, const NewInstance& wanted) {
   if (const std::string problem = problem_with(instance.app); !problem.empty()) {
     return refuse(RefusalCode::app_unknown, "this box cannot run app {}: {}", wanted.app, problem);
   }
@@ -177,10 +205,10 @@ Refusable<std::optional<std::string>> check_input(Context& context, const Path& 
         instance.dir);
   }
   if (!wanted.from.empty()) TRY(locally(check_source(context, instance, wanted.from)));
-  std::optional<std::string> env;
-  if (!wanted.env_file.empty()) env = TRY(locally(read_file(wanted.env_file, size_t{1} << 20U)));
-  Variables variables = TRY(locally(parse_env_file(env.value_or(""), wanted.env_file.native())));
-  if (!wanted.from.empty()) TRY(check_leaves_old_place(instance, std::move(variables), wanted.from));
+  std::optional<CheckedEnvFile> env;
+  if (!wanted.env_file.empty()) env = TRY(locally(check_env_file(context, wanted)));
+  if (!wanted.from.empty())
+    TRY(check_leaves_old_place(instance, env ? env->read.variables : Variables(), wanted.from));
   return env;
 }
 
@@ -224,7 +252,8 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
   TRY(clear_old_row(context, config, disk_id, wanted, earlier.has_value()));
   Instance instance = locate_instance(config, host, wanted.app, std::nullopt);
   instance.port = wanted.port.value_or(instance.app.ports.first);
-  const std::optional<std::string> env = TRY(check_input(context, disk.root(), instance, wanted));
+  const std::optional<CheckedEnvFile> env = TRY(check_input(context, disk.root(), instance, wanted));
+  if (env) TRY(check_agent_reads(context, config.box.name, env->read.format));
 
   const Record record{
       host, wanted.account, wanted.app, Incarnation::random(), config.box.region, config.box.name, 1,

@@ -5,6 +5,7 @@
 #include "core/moves/refusal.h"
 #include "sdk/model/disk.h"
 #include "sdk/model/hooks/registry.h"
+#include "sdk/support/env_formats.h"
 
 namespace rehome {
 
@@ -26,6 +27,8 @@ struct NewInstance {
   Wish wish = Wish::running;
   bool adopts = false;          // The app's `dir` is taken as it is, and an app that runs is left to run.
   std::optional<int64_t> port;  // Nothing: any that is free.
+  // Nothing: the one that a file beside `env_file` names, or else the one that is detected.
+  std::optional<EnvFormat> env_format;
 };
 
 // The record is written last, so it never names an instance whose data is incomplete.

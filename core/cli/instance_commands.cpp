@@ -29,8 +29,9 @@ struct InstanceLine {
   std::optional<Path> env_file;
   std::optional<Path> log;
   std::optional<std::string> replication;
+  std::optional<EnvFormat> env_format;
   REHOME_FIELDS(host, app, box, region, generation, account, incarnation, wanted, move_state, dir, port,
-                running, pid, env_file, log, replication)
+                running, pid, env_file, log, replication, env_format)
 };
 
 Refusable<InstanceLine> describe(Task& task, const Record& record) {
@@ -45,6 +46,8 @@ Refusable<InstanceLine> describe(Task& task, const Record& record) {
   line.running = state.running;
   if (state.running && state.pid != 0) line.pid = state.pid;
   line.env_file = instance.env_file;
+  if (const auto format = load_env_format(instance.env_format_file))
+    line.env_format = format->value_or(EnvFormat::shell);
   if (instance.app.runtime.empty()) line.log = instance.run_dir / "app.log";
   if (row->replication) line.replication = format_duration(*row->replication);
   return line;
@@ -95,6 +98,13 @@ Refusable<NewInstance> instance_wanted(const Words& words) {
   wanted.env_file = words["--env-file"];
   if (words.has("--env-file") && !is_present(wanted.env_file).value_or(true)) {
     return refuse(RefusalCode::invalid_request, "--env-file {}: there is no such file", wanted.env_file);
+  }
+  if (words.has("--env-format")) {
+    wanted.env_format = enum_named<EnvFormat>(words["--env-format"]);
+    if (!wanted.env_format)
+      return refuse(RefusalCode::invalid_request, "--env-format takes shell, systemd or dotenv");
+    if (!words.has("--env-file"))
+      return refuse(RefusalCode::invalid_request, "--env-format needs --env-file");
   }
   if (words.has("--stopped")) wanted.wish = Wish::stopped;
   wanted.port = TRY(words.number("--port", 1, UINT16_MAX));
@@ -223,12 +233,14 @@ Action wish_for(Wish wish) {
 
 void add_instance_commands(const Menu& top) {
   constexpr const char* host_help = "The instance's host name";
+  constexpr const char* env_format_help = "Which reader that file is for: shell, systemd or dotenv";
   const Menu instance = top.group("instance", "Copies of an app, each with its data");
   instance.command("create", "Make an instance on this box; its agent starts it", create)
       .argument("HOST", host_help)
       .required("--app", "APP", "One of the config's apps")
       .option("--from", "DIR", "Copy its data from this directory")
       .option("--env-file", "FILE", "Copy its variables from this file")
+      .option("--env-format", "FORMAT", env_format_help)
       .option("--account", "NAME", "Whose it is")
       .flag("--stopped", "Do not start it")
       .example("shop.example.com --app shop");
@@ -236,6 +248,7 @@ void add_instance_commands(const Menu& top) {
       .argument("HOST", host_help)
       .required("--app", "APP", "One of the config's apps, with a `dir`")
       .option("--env-file", "FILE", "Copy its variables from this file, so that they move with it")
+      .option("--env-format", "FORMAT", env_format_help)
       .option("--account", "NAME", "Whose it is")
       .option("--port", "PORT", "Which of the app's ports it runs on")
       .flag("--stopped", "Have it stopped")

@@ -261,6 +261,18 @@ class Planner {
             join(regions_with_data_store()));
     }
     if (app != nullptr) check_room(*app);
+    check_env_format();
+  }
+
+  // In a relocation, the lost box's last fleet entry tells the format.
+  void check_env_format() {
+    const FleetEntry* holder = evidence_.fleet.find(record_.holder);
+    const ServedHost* served = holder != nullptr ? holder->served(record_.host) : nullptr;
+    if (served == nullptr || served->env_format.empty() || has(target_->env_formats, served->env_format))
+      return;
+    block(RefusalCode::box_too_old,
+          "box {} runs rehome {}, which cannot read an env file in the {} format; upgrade it", target_->box,
+          target_->version, served->env_format);
   }
 
   void check_room(const FleetApp& app) {

@@ -19,8 +19,7 @@ Result<std::string> seal_extra(Context& context, const std::string& item, const 
 
 Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
                            const MoveMoment& moment, Seal& seal) {
-  Carry carry;
-  carry.env_file = TRY(read_if_present(instance.env_file));
+  Carry carry = TRY(read_env_files(instance));
   carry.minted_key = TRY(read_if_present(instance.key_file));
   carry.timers = TRY(context.call(hooks::registry_timers, {instance.host})).timers;
   for (const std::string& item : instance.app.items) {
@@ -31,7 +30,7 @@ Result<Carry> gather_carry(Context& context, const Key& key, const Instance& ins
 }
 
 Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal& seal) {
-  seal.env_file = hash_secret(key, carry.env_file);
+  seal.env_file = hash_env_file(key, carry);
   seal.timers = hash_timers(key, carry.timers);
   if (const std::optional<Row> row = TRY(context.call(hooks::registry_row, {seal.host})).row) {
     seal.next_due = row->next_due;

@@ -26,6 +26,19 @@ std::optional<Digest> hash_secret(const Key& key, const std::optional<std::strin
   return secret ? std::optional(key.keyed_hash("secret", *secret)) : std::nullopt;
 }
 
+std::optional<Digest> hash_env_file(const Key& key, const Carry& carry) {
+  if (!carry.env_format) return hash_secret(key, carry.env_file);
+  return key.keyed_hash(
+      "env-file", text("{}:{}{}", carry.env_format->size(), *carry.env_format, carry.env_file.value_or("")));
+}
+
+Result<Carry> read_env_files(const Instance& instance) {
+  Carry carry;
+  carry.env_file = TRY(read_if_present(instance.env_file));
+  carry.env_format = TRY(read_if_present(instance.env_format_file));
+  return carry;
+}
+
 std::map<std::string, Digest> hash_variables(const Key& key, const Variables& variables) {
   std::map<std::string, Digest> hashes;
   for (const auto& [name, value] : variables)

@@ -27,7 +27,7 @@ Status claim(Call& call, const ItemRequest& request, const Path& file) {
 }
 
 Result<bool> has_sealed_env_file(const Key& key, const ItemRequest& request) {
-  return hash_secret(key, TRY(read_if_present(request.instance.env_file))) == request.seal.value().env_file;
+  return hash_env_file(key, TRY(read_env_files(request.instance))) == request.seal.value().env_file;
 }
 
 std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
@@ -46,11 +46,16 @@ std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
 
 Status land_env_file(Call& call, const ItemRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
-  if (has_sealed_env_file(key, request).value_or(false))
-    return claim(call, request, request.instance.env_file);
-  TRY(land_file(call, request, request.instance.env_file, TRY(get_carry(call, key, *request.seal)).env_file));
-  if (TRY(has_sealed_env_file(key, request))) return claim(call, request, request.instance.env_file);
-  return failure(Code::corrupt, "the carried env file does not have the sealed digest");
+  const Instance& instance = request.instance;
+  if (!has_sealed_env_file(key, request).value_or(false)) {
+    const Carry carry = TRY(get_carry(call, key, *request.seal));
+    TRY(land_file(call, request, instance.env_format_file, carry.env_format));
+    TRY(land_file(call, request, instance.env_file, carry.env_file));
+    if (!TRY(has_sealed_env_file(key, request)))
+      return failure(Code::corrupt, "the carried env file does not have the sealed digest");
+  }
+  if (TRY(is_present(instance.env_format_file))) TRY(claim(call, request, instance.env_format_file));
+  return claim(call, request, instance.env_file);
 }
 
 ItemResult key_adoption(Call& call, const ItemRequest& request) {

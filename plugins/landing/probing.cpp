@@ -57,7 +57,8 @@ class Probing {
   Status note_opening(const std::vector<Item>& items) {
     TRY(call_before_start(call_, record_, instance_, journal_->source_dir));
     journal_ = TRY(open_footprint(call_, record_.host, moment_.move.str()));
-    for (const Path& file : {instance_.env_file, instance_.config_file, instance_.key_file})
+    for (const Path& file :
+         {instance_.env_file, instance_.env_format_file, instance_.config_file, instance_.key_file})
       TRY(note_own(*journal_, file));
     journal_->opening = true;
     journal_->items = items;

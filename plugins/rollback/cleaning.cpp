@@ -28,7 +28,8 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
   };
   TRY(parking.finish());
   TRY(park_if(TRY(is_landed(made)), instance.dir));
-  for (const Path& file : {instance.env_file, instance.config_file, instance.key_file}) {
+  for (const Path& file :
+       {instance.env_file, instance.env_format_file, instance.config_file, instance.key_file}) {
     TRY(park_if(TRY(is_own(made, file)), file));
     // A half-written one holds secrets.
     TRY(remove_durably(temporary_of(file)));

@@ -51,8 +51,9 @@ Result<Survey> survey_for_return(Call& call, const Instance& instance, const Sea
 Result<Carry> carry_as_sealed(Call& call, const Key& key, const Instance& instance, const Seal& sealed) {
   Result<Carry> carry = get_carry(call, key, sealed);
   if (carry) return carry;
-  Carry here{TRY(read_if_present(instance.env_file)), TRY(read_if_present(instance.key_file))};
-  return hash_secret(key, here.env_file) == sealed.env_file ? here : carry;
+  Carry here = TRY(read_env_files(instance));
+  here.minted_key = TRY(read_if_present(instance.key_file));
+  return hash_env_file(key, here) == sealed.env_file ? here : carry;
 }
 
 bool describes(const Round& round, const StopReport& report) {

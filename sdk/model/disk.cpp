@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "sdk/model/instance_dir.h"
+#include "sdk/support/env_formats.h"
 
 namespace rehome {
 namespace {
@@ -56,7 +57,7 @@ Instance Disk::locate(const HostName& host, const App& app) const {
           .marker_file = home / "marker.json",
           .run_dir = root_ / "run" / host.str(),
           .build = app.builds ? live_link(host) : Path(),
-          .env_format_file = home / "app.env.format"};
+          .env_format_file = format_file_of(home / "app.env")};
 }
 
 Path Disk::workshop_for(const Path& path) const {

@@ -66,8 +66,8 @@ Status Parking::park_all() const {
 }
 
 Status Parking::park_files() const {
-  for (const Path& path :
-       {instance_.env_file, instance_.config_file, instance_.key_file, instance_.marker_file}) {
+  for (const Path& path : {instance_.env_file, instance_.env_format_file, instance_.config_file,
+                           instance_.key_file, instance_.marker_file}) {
     TRY(park(path));
     // A half-written one holds secrets, and nothing that the whole one lacks.
     TRY(remove_durably(temporary_of(path)));

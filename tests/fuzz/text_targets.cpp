@@ -2,7 +2,7 @@
 #include "sdk/support/age.h"
 #include "sdk/support/age_header.h"
 #include "sdk/support/ciphers.h"
-#include "sdk/support/env_file.h"
+#include "sdk/support/env_formats.h"
 #include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {
@@ -27,20 +27,39 @@ std::vector<std::string> age_seeds() {
           age::begin_header(strangers) + age::end_header(std::string(32, 'm'))};
 }
 
-bool read_env(std::string_view input) {
-  const Result<Variables> variables = parse_env_file(input, "app.env");
-  if (!variables) return false;
-  for (const auto& [name, value] : *variables)
-    require(is_variable_name(name) && value.find('\0') == std::string::npos,
+std::optional<Variables> read_env_as(std::string_view input, EnvFormat format) {
+  const Result<EnvFile> file = read_env_file(input, "app.env", format);
+  if (!file) return std::nullopt;
+  for (const auto& [name, value] : file->variables) {
+    require(!name.empty() && name.find_first_of("= \t\r\n") == std::string::npos &&
+                (name + value).find('\0') == std::string::npos,
             "each variable can be given to a program");
-  require(parse_env_file(render_env_file(*variables), "settings.env").value_or(Variables()) == *variables,
-          "what is rendered reads back");
-  return true;
+    require(format == EnvFormat::dotenv || is_variable_name(name),
+            "only dotenv has other names than a shell");
+  }
+  return file->variables;
+}
+
+bool read_env(std::string_view input) {
+  const std::optional<Variables> shell = read_env_as(input, EnvFormat::shell);
+  const std::optional<Variables> systemd = read_env_as(input, EnvFormat::systemd);
+  const std::optional<Variables> dotenv = read_env_as(input, EnvFormat::dotenv);
+  if (shell)
+    require(parse_env_file(render_env_file(*shell), "settings.env").value_or(Variables()) == *shell,
+            "what is rendered reads back");
+  if (const Result<EnvFile> detected = detect_env_format(input, "app.env")) {
+    require(read_env_as(input, detected->format) == detected->variables, "the stored format gives the same");
+    for (const auto* other : {&shell, &dotenv})
+      require(other->value_or(detected->variables) == detected->variables, "an ambiguous file is refused");
+  }
+  return shell || systemd || dotenv;
 }
 
 std::vector<std::string> env_seeds() {
   return {"A=1\nexport B=\"two $A ${A}\\\"\nlines\" # note\nC='$raw'\nD=a\\ b\n",
-          "\xef\xbb\xbf# saved\r\nA=x  \r\n\r\n"};
+          "\xef\xbb\xbf# saved\r\nA=x  \r\n\r\n",
+          "; note \\\n# more\nA=--title=\"a b\" #1 \\\n  c\nB='x' \"y\\$\"z\nbare\n",
+          "a.b=1\nmy-name = \"x\\n\\t${a.b}\" # note\nC='it\\'s ${D:-d}'\nE={\"k\": 1}\xc2\xa0\nbare"};
 }
 
 }  // namespace

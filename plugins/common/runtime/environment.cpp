@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "sdk/support/env_formats.h"
+
 namespace rehome::runtime {
 namespace {
 
@@ -24,15 +26,16 @@ void overlay(Variables& below, const Variables& above) {
   for (const auto& [name, value] : above) below[name] = value;
 }
 
-Result<Variables> variables_in(const Path& file) {
+Result<Variables> variables_in(const Path& file, EnvFormat format) {
   const std::optional<std::string> content = TRY(read_if_present(file));
-  return parse_env_file(content.value_or(""), file.native());
+  return TRY(read_env_file(content.value_or(""), file.native(), format)).variables;
 }
 
 Result<Variables> instance_variables(const Instance& instance) {
   const std::string minted = TRY(read_if_present(instance.key_file)).value_or("");
-  const Variables env_file = TRY(variables_in(instance.env_file));
-  const Variables settings = TRY(variables_in(instance.config_file));
+  const EnvFormat format = TRY(load_env_format(instance.env_format_file)).value_or(EnvFormat::shell);
+  const Variables env_file = TRY(variables_in(instance.env_file, format));
+  const Variables settings = TRY(variables_in(instance.config_file, EnvFormat::shell));
   Variables variables;
   if (!trim(minted).empty()) variables[instance_key_variable] = trim(minted);
   overlay(variables, env_file);
