@@ -84,6 +84,7 @@ def app() -> Json:
         "outside": key("texts", "Globs of paths outside the directory that may stay behind."),
         "opens_lazily": key("texts", "Patterns for databases that a healthy app need not have opened yet."),
         "integrity": key(one_of("quick", "full", "off"), "SQLite's check on a landed database.", "quick"),
+        "block_on_damage": key("truth", "With true, a database that fails that check may not land.", False),
         "max_entries": key(count(10**9), "A directory with more entries is refused.", 10**6),
         "max_bytes": key("size", "A larger directory is refused.", "256GiB"),
         "regions": key(list_of(ref("name")), "The regions that its instances may move to; else any."),

@@ -147,6 +147,7 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   section["outside"].read(app.outside);
   section["opens_lazily"].read(app.opens_lazily);
   section["integrity"].read(app.integrity);
+  section["block_on_damage"].read(app.block_on_damage);
   section["regions"].read(app.regions);
   section["movable"].read(app.movable);
   section["stop_timeout"].read(app.stop_timeout, 0ms);

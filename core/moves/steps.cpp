@@ -12,6 +12,18 @@ std::optional<int64_t> gap_between(const Report* stopped, const Report* resumed)
   return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
 }
 
+// The reports go when a move ends, so the move's warning keeps what SQLite found or could not check.
+std::string with_database_findings(const Evidence& evidence) {
+  std::vector<std::string> warnings{evidence.move().warning};
+  if (const Report* target = evidence.report(Part::target, evidence.move().target)) {
+    for (const Item& item : target->findings.items) {
+      if (item.id == "db" && item.status == ItemStatus::ok) warnings.push_back(item.detail);
+    }
+  }
+  std::erase(warnings, "");
+  return join(warnings, "; ");
+}
+
 }  // namespace
 
 std::vector<LeftBehind> left_behind(const Evidence& evidence) {
@@ -51,6 +63,7 @@ Transition transition_for(Step step, Actor actor, const Evidence& evidence, cons
   if (step == Step::finish) {
     move.left = left_behind(evidence);
     move.pause_ms = measured_pause_ms(evidence);
+    if (move.state == State::open) move.warning = with_database_findings(evidence);
   }
   return transition;
 }

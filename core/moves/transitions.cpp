@@ -124,6 +124,7 @@ Status carry_out(Move& move, const Transition& transition) {
     case Step::finish:
       move.left = given.left;
       move.pause_ms = given.pause_ms;
+      if (move.state == State::open) move.warning = given.warning;
       break;
     default:
       break;

@@ -9,6 +9,7 @@
 #include "sdk/model/disk.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/provider.h"
+#include "sdk/support/env_formats.h"
 
 namespace rehome::exporting {
 namespace {
@@ -32,14 +33,9 @@ Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
   std::vector<Note> warnings;
   for (const Path& path : torn_paths(round))
     warnings.push_back({path, "it was read while the app wrote, and may be torn"});
-  for (const DatabaseFile& database : databases) {
-    const Result<Verified> checked = call.call(hooks::replica_verify, {{database}});
-    if (failed_with(checked, Code::corrupt)) {
-      warnings.push_back({database.path, "it fails SQLite's integrity check"});
-    } else {
-      for (const Note& note : TRY(checked).warnings) warnings.push_back(note);
-    }
-  }
+  Verified checked = TRY(call.call(hooks::replica_verify, {.databases = databases, .lists_damage = true}));
+  for (Damage& damage : checked.damage) warnings.push_back({damage.path, std::move(damage.reason)});
+  for (Note& note : checked.warnings) warnings.push_back(std::move(note));
   return warnings;
 }
 
@@ -92,6 +88,8 @@ Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& re
   }
 
   if (!request.env_file.empty() && origin.carry && origin.carry->env_file) {
+    if (origin.carry->env_format)
+      TRY(write_durably(format_file_of(request.env_file), *origin.carry->env_format));
     TRY(write_durably(request.env_file, *origin.carry->env_file));
   } else if (!request.env_file.empty()) {
     exported.warnings.push_back({request.env_file, "it is not written, as this copy has no env file"});
@@ -107,10 +105,11 @@ Status check_is_free(const ExportRequest& request) {
   if (!request.dir.is_absolute() || (found && (!is_empty || !why_not_renamable(request.dir).empty())))
     return failure(Code::conflict, "{} is in use, and an export replaces nothing; name a new folder",
                    request.dir);
-  if (!request.env_file.empty() &&
-      (TRY(is_present(request.env_file)) || is_within(request.env_file, request.dir)))
-    return failure(Code::conflict, "the env file {} must be new, and outside the exported folder",
-                   request.env_file);
+  if (request.env_file.empty()) return {};
+  for (const Path& file : {request.env_file, format_file_of(request.env_file)}) {
+    if (TRY(is_present(file)) || is_within(file, request.dir))
+      return failure(Code::conflict, "the env file {} must be new, and outside the exported folder", file);
+  }
   return {};
 }
 

@@ -57,9 +57,10 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
   findings.ready = findings.reason.empty();
   if (findings.ready) make_rollback_reserve(call.box(), request.instance);
   findings.staged = findings.ready ? rounds : 0;
-  // Only the seal can make them ok.
+  // Only the seal can make them ok. What SQLite has found is worth showing before the cut.
   for (Item& item : findings.items) {
-    if (item.status == ItemStatus::ok && item.id != landing_items.front()) item = {item.id};
+    if (item.status == ItemStatus::ok && item.id != landing_items.front())
+      item = {.id = item.id, .detail = item.id == "db" ? item.detail : ""};
   }
   return answer;
 }

@@ -5,6 +5,7 @@
 #include "plugins/common/progress.h"
 #include "plugins/common/receiver.h"
 #include "plugins/common/sealed_data.h"
+#include "plugins/common/sqlite_findings.h"
 #include "plugins/landing/items.h"
 #include "sdk/model/fleet.h"
 #include "sdk/model/instance_dir.h"
@@ -116,18 +117,13 @@ class Directory {
     return receiver_.apply_databases(all, is_live_ ? block_memory(call_, seal_.move.str()) : Path());
   }
 
-  // A round may have caught a database in the middle of a write. That is checked with a later one.
   Status check_databases_ahead() {
     const std::vector<DatabaseFile> databases = TRY(apply_databases()).databases;
     // The check takes one core, so the files get another. Their own item says what came of it.
     std::future<Status> files;
     if (journal_->sound.empty() && !databases.empty())
       files = std::async(std::launch::async, [this] { return stage_files_ahead(); });
-    for (const DatabaseFile& staged : databases) {
-      const Status sound = verify({staged});
-      const auto is_whole = [&](const Database& each) { return each.path == staged.path && each.whole; };
-      if (!failed_with(sound, Code::corrupt) || std::ranges::any_of(last_.databases, is_whole)) TRY(sound);
-    }
+    for (const DatabaseFile& staged : databases) TRY(verify({staged}));
     return {};
   }
 
@@ -139,23 +135,36 @@ class Directory {
     return {};
   }
 
-  // Of those that were not found sound ahead of the cut.
+  // A round that was sent ahead may have caught a database in the middle of a write.
+  bool may_be_torn(const Path& database) const {
+    const auto is_whole = [&](const Database& each) { return each.path == database && each.whole; };
+    return request_.ahead && std::ranges::none_of(last_.databases, is_whole);
+  }
+
+  // Runs SQLite's check on those that were not checked ahead of the cut. The digests prove that the source
+  // has whatever it finds, so that is only reported, unless the operator wants it to block a move.
   Status verify(std::vector<DatabaseFile> databases) {
-    std::vector<Path>& sound = journal_->sound;
+    std::vector<Path>& checked = journal_->sound;
     std::erase_if(databases, [&](const DatabaseFile& each) {
-      return std::ranges::find(sound, each.path) != sound.end();
+      return std::ranges::find(checked, each.path) != checked.end();
     });
     if (databases.empty()) return {};
+    const App& app = request_.instance.app;
     const int stubs_before = call_.stubbed_answers();
-    std::vector<std::string> warnings;
-    if (!sound.empty() && !journal_->warnings.empty()) warnings.push_back(journal_->warnings);
-    for (const Note& note :
-         TRY(call_.call(hooks::replica_verify, {databases, request_.instance.app.integrity})).warnings) {
-      warnings.push_back(text("{}: {}", note.path, note.reason));
+    const Verified found = TRY(call_.call(hooks::replica_verify, {databases, app.integrity, true}));
+    for (const Damage& damage : found.damage) {
+      // A later round will show whether the damage is real.
+      if (may_be_torn(damage.path)) return {};
+      if (app.block_on_damage && request_.record.state() != State::rolling_back) {
+        return failure(Code::corrupt,
+                       "{}: {}; repair it, or to move it as it is, set `block_on_damage: false` or leave it "
+                       "out of the app's `databases`",
+                       damage.path, damage.reason);
+      }
     }
-    journal_->warnings = join(warnings, "; ");
+    journal_->warnings = with_findings(checked.empty() ? "" : journal_->warnings, found);
     if (!request_.ahead || call_.stubbed_answers() > stubs_before) return {};
-    for (const DatabaseFile& database : databases) sound.push_back(database.path);
+    for (const DatabaseFile& database : databases) checked.push_back(database.path);
     return journal_.save("sound");
   }
 
@@ -190,7 +199,7 @@ class Directory {
 
   std::vector<DatabaseFile> landed_databases() const { return databases_in(dir_, database_paths(last_)); }
 
-  // False for databases that differ from the seal. Ones that are as sealed and unsound fail.
+  // False for databases that differ from the seal. Those that are as sealed get SQLite's check.
   Result<bool> are_sealed(const DatabaseFiles& found) {
     const std::vector<DatabaseFile>& databases = found.databases;
     const std::string stamp = stamp_of(databases);

@@ -41,12 +41,12 @@ int compare_bytes(void*, int left_size, const void* left, int right_size, const 
 
 Connection::Connection(sqlite3* handle) : handle_(handle, sqlite3_close) {}
 
-SqliteResult<Connection> Connection::open(const Path& file, Access access) {
+SqliteResult<Connection> Connection::open(const Path& file, Access access, const char* vfs) {
   const bool immutable = access == Access::immutable;
   const std::string uri = uri_of(file) + (immutable ? "?immutable=1" : "");
   const int mode = immutable ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
   sqlite3* handle = nullptr;
-  const int opened = sqlite3_open_v2(uri.c_str(), &handle, mode | SQLITE_OPEN_URI, nullptr);
+  const int opened = sqlite3_open_v2(uri.c_str(), &handle, mode | SQLITE_OPEN_URI, vfs);
   Connection connection(handle);
   if (opened == SQLITE_CANTOPEN && sqlite3_system_errno(handle) == EIO)
     return tl::unexpected(SqliteError{SQLITE_IOERR, std::strerror(EIO)});
@@ -67,8 +67,10 @@ SqliteResult<std::vector<std::string>> Connection::query(const Context& context,
     static_cast<std::vector<std::string>*>(kept)->emplace_back(columns[0] ? columns[0] : "");
     return 0;
   };
-  if (sqlite3_exec(handle_.get(), sql.c_str(), keep_row, &rows, nullptr) != SQLITE_OK) return last_error();
-  return rows;
+  if (sqlite3_exec(handle_.get(), sql.c_str(), keep_row, &rows, nullptr) == SQLITE_OK) return rows;
+  SqliteError error = last_error().value();
+  error.rows = std::move(rows);
+  return tl::unexpected(std::move(error));
 }
 
 void Connection::stand_in_for_collations() const {
@@ -76,6 +78,13 @@ void Connection::stand_in_for_collations() const {
                            [](void*, sqlite3* handle, int encoding, const char* name) {
                              sqlite3_create_collation(handle, name, encoding, nullptr, compare_bytes);
                            });
+}
+
+void Connection::skip_unparsable_schema() const {
+  // Defensive mode would override this. It guards against writes, which only a writable connection can make.
+  if (sqlite3_db_readonly(handle_.get(), "main") != 1) return;
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_DEFENSIVE, 0, nullptr);
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
 }
 
 int Connection::disk_error() const {

@@ -1,4 +1,4 @@
-// replica.verify: SQLite's own check of database files that have no commits in a WAL.
+// replica.verify: SQLite's own check of databases, with the commits in their WALs.
 #pragma once
 
 #include "sdk/model/context.h"

@@ -35,8 +35,9 @@ struct Entries {
   std::string given_up;   // Why it serves the sealed copy in spite of the target's changes, if it does.
   bool landed = false;    // From here on the app may have run, so nothing compares its data.
   std::string warning;
+  std::string findings;  // What SQLite found or could not check in the data that it took back.
   REHOME_FIELDS(phase, hold, made, paused_at, stopped, row_was_lost, lane, store, staged, parked, checked,
-                seed, landed, warning, reported_at, unreached, patching, returned, tried, given_up)
+                seed, landed, warning, reported_at, unreached, patching, returned, tried, given_up, findings)
 };
 
 // The failed item of a box that cannot send, apply or use the target's changes.

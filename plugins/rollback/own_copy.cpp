@@ -8,6 +8,7 @@
 #include "plugins/common/receiver.h"
 #include "plugins/common/sealed_data.h"
 #include "plugins/common/sqlite_files.h"
+#include "plugins/common/sqlite_findings.h"
 #include "sdk/model/instance_dir.h"
 
 namespace rehome::rollback {
@@ -79,8 +80,12 @@ Result<PatchedFiles> OwnCopy::apply_rounds(const Key& key, const Seal& seal, Rou
 }
 
 // A database that the return did not change has just been compared with the seal, so it is not read again.
-Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const PatchedFiles& patched,
-                              const Path& cache) {
+Result<std::vector<DatabaseFile>> OwnCopy::apply_return(const Key& key, const Seal& sealed,
+                                                        const Seal& returned, const Path& cache) {
+  journal_->patching = true;
+  TRY(journal_.save("patching"));
+  const PatchedFiles patched =
+      TRY(apply_rounds(key, returned, sealed.rounds.back(), parked_folder("replaced"), true));
   Selection selection = returned.selection;
   for (const Path& kept : patched.kept) selection.exclude.push_back(pattern_for_only(kept));
   const Round& last = returned.rounds.back();
@@ -88,21 +93,41 @@ Status OwnCopy::check_patched(const Seal& sealed, const Seal& returned, const Pa
   for (const Database& database : sealed.rounds.back().databases) before[database.path] = database.digest;
   Round changed = last;
   std::erase_if(changed.databases, [&](const Database& each) { return before[each.path] == each.digest; });
-  const std::vector<DatabaseFile> databases = databases_in(instance_.dir, database_paths(changed));
+  std::vector<DatabaseFile> databases = databases_in(instance_.dir, database_paths(changed));
   begin_activity(call_, instance_.host, "checking databases", changed.database_bytes());
   if (!TRY(have_digests_of(call_, instance_.host, changed, databases)) ||
       !TRY(has_files_of(call_, instance_.host, last, instance_.dir, selection, cache)))
     return failure(Code::corrupt, "the returned changes do not give what the target had");
-  TRY(call_.call(hooks::replica_verify, {databases, instance_.app.integrity}));
+  return databases;
+}
+
+Status OwnCopy::require_no_new_damage(const Seal& sealed, const std::vector<Damage>& returned) {
+  const std::vector<Path> had = database_paths(sealed.rounds.back());
+  for (const Damage& damage : returned) {
+    std::vector<Damage> before;
+    if (std::ranges::count(had, damage.path) > 0) {
+      const VerifyRequest request{databases_in(instance_.dir, {damage.path}), instance_.app.integrity, true};
+      before = TRY(call_.call(hooks::replica_verify, request)).damage;
+    }
+    if (before.empty() || !explains(before.front(), damage)) {
+      return failure(Code::corrupt, "{} has a finding that the sealed copy does not have: {}", damage.path,
+                     damage.reason);
+    }
+  }
   return {};
 }
 
-Status OwnCopy::patch(const Key& key, const Seal& sealed, const Seal& returned, const Path& cache) {
-  journal_->patching = true;
-  TRY(journal_.save("patching"));
-  const PatchedFiles patched =
-      TRY(apply_rounds(key, returned, sealed.rounds.back(), parked_folder("replaced"), true));
-  return check_patched(sealed, returned, patched, cache);
+Result<std::string> OwnCopy::patch(const Key& key, const Seal& sealed, const Seal& returned,
+                                   const Path& cache) {
+  const std::vector<DatabaseFile> changed = TRY(apply_return(key, sealed, returned, cache));
+  const Verified found = TRY(call_.call(hooks::replica_verify, {changed, instance_.app.integrity, true}));
+  // Damage is rare, so the sealed copy is checked only now, at the cost of applying the return twice.
+  if (!found.damage.empty()) {
+    TRY(undo());
+    TRY(require_no_new_damage(sealed, found.damage));
+    TRY(apply_return(key, sealed, returned, cache));
+  }
+  return with_findings("", found);
 }
 
 Status OwnCopy::undo() {

@@ -19,8 +19,9 @@ class OwnCopy {
   Status compare_with(const Seal& sealed, const Path& cache);
 
   // Applies the return to a copy that is as sealed, and checks the result against the return seal. After an
-  // error, call `undo`.
-  Status patch(const Key& key, const Seal& sealed, const Seal& returned, const Path& cache);
+  // error, call `undo`. Damage that the sealed copy lacks is an error. The result is the rest of what SQLite
+  // found or could not check.
+  Result<std::string> patch(const Key& key, const Seal& sealed, const Seal& returned, const Path& cache);
   // Takes back a patch, or a part of one. If others may have written since, what they wrote may remain.
   Status undo();
   // Makes the copy what was sealed, whoever has written to it since the patch.
@@ -41,8 +42,11 @@ class OwnCopy {
   Path parked_folder(std::string_view label) const;
   Result<PatchedFiles> apply_rounds(const Key& key, const Seal& seal, Round base, const Path& parked,
                                     bool keeps_excluded);
-  Status check_patched(const Seal& sealed, const Seal& returned, const PatchedFiles& patched,
-                       const Path& cache);
+  // Gives the databases that the return changed or added.
+  Result<std::vector<DatabaseFile>> apply_return(const Key& key, const Seal& sealed, const Seal& returned,
+                                                 const Path& cache);
+  // Requires that the copy is as sealed.
+  Status require_no_new_damage(const Seal& sealed, const std::vector<Damage>& returned);
 
   Call& call_;
   const Instance& instance_;

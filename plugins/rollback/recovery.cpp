@@ -166,7 +166,7 @@ class Recovery {
     if (!has_own) {
       TRY(land_directory(landing));
     } else if (has_changes && !journal_->returned) {
-      TRY(copy_.patch(key, sealed, returned, cache_));
+      journal_->findings = TRY(copy_.patch(key, sealed, returned, cache_));
     }
     if (has_changes && !std::exchange(journal_->returned, true)) TRY(journal_.save("returned"));
     // The returned data may have been migrated, so only the build that the target last ran may open it.
@@ -220,7 +220,7 @@ class Recovery {
   }
 
   void note_warning(const std::string& warning) {
-    std::vector<std::string> warnings{move_.warning, warning};
+    std::vector<std::string> warnings{move_.warning, warning, journal_->findings};
     std::erase(warnings, "");
     journal_->warning = join(warnings, "; ");
     if (!warnings.empty()) call_.log(Level::warning, text("{}: {}", record_.host, journal_->warning));
@@ -273,7 +273,8 @@ class Recovery {
     for (const ItemHook* item : items) {
       const Result<ItemAnswer> landed = call_.call(*item, landing);
       if (!landed && landed.error().outcome == Outcome::fail) failed_item_ = split(item->name, '.').back();
-      TRY(landed);
+      const std::string detail = TRY(landed).detail;
+      if (item == &hooks::landing_db) journal_->findings = detail;
     }
     return {};
   }

@@ -120,7 +120,7 @@ def test_an_env_file_arrives_byte_for_byte_past_another_and_shows_in_no_log(clus
     env = b'export A="it costs \\$5"\r\nB=\'$A stays-hidden\'\r\nC="one\r\nand stays-hidden"\r\n'
     (cluster.root / "env").write_bytes(env)
     a = cluster.box("a", log_level="debug", trace=True).start()
-    a.create("--env-file", cluster.root / "env")
+    a.create("--env-file", cluster.root / "env", "--env-format", "shell")
     b.configure(log_level="debug", trace=True)
     b.home().mkdir(parents=True)
     (b.home() / "app.env").write_text("A=other\nD=other\n")
@@ -139,6 +139,7 @@ def test_an_uploaded_database_arrives_byte_for_byte_and_a_broken_one_names_the_w
     sound = upload.read_bytes()
     broken = sound[:4096] + bytes(4096) + sound[8192:]
     (a.dir() / "files/broken").write_bytes(broken)
+    b.configure(app={"block_on_damage": True})
     reason = cluster.verb("run", "--to", b.name, status=4)["last"]["reason"]
     assert "files/broken" in reason and "databases" in reason
     for box in (a, b):

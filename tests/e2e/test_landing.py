@@ -328,10 +328,11 @@ def test_a_broken_database_names_itself_and_the_setting_that_gets_past_it(cluste
         "CREATE TABLE t(x); INSERT INTO t VALUES(randomblob(9000))").connection.close()
     content = upload.read_bytes()[:4096] + b"\xff" * 8192
     upload.write_bytes(content)
+    b.configure(app={"block_on_damage": True})
     done = cluster.ops.run("move", "run", HOST, "--to", b.name, "--offline", status=4)
-    assert "files/upload.db" in done.stdout and "integrity: off" in done.stdout
+    assert "files/upload.db" in done.stdout and "block_on_damage: false" in done.stdout
     assert "rehome move abort" in done.stderr
-    b.configure(app={"integrity": "off"})
+    b.configure(app={"block_on_damage": False})
     cluster.verb("follow")
     assert (b.dir() / "files" / "upload.db").read_bytes() == content
 

@@ -91,6 +91,7 @@ def corrupt_database(live):
         file.seek(4096)
         file.write(b"\xff" * 4096)
     os.utime(path, (1, 1))
+    live.b.configure(app={"block_on_damage": True})
 
 
 def open_outside(live):
@@ -103,7 +104,7 @@ def open_outside(live):
     (lambda live: live.b.configure(app={"env": {"MODE": "other"}}), "these variables differ"),
     (lambda live: live.b.configure(app={"version": ["echo", "2.0"]}), "would run '2.0'"),
     (lambda live: live.a.configure(hooks={"before_cut": {"exec": ["false"]}}), "before_cut"),
-    (corrupt_database, "broken.db fails SQLite's integrity check"),
+    (corrupt_database, "broken.db: SQLite's integrity check reports"),
     (open_outside, "outside its directory"),
 ], ids=["env", "build", "before_cut", "integrity", "outside"])
 def test_what_would_fail_the_move_is_found_before_the_app_is_stopped(live, spoil, words):

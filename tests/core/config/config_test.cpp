@@ -295,7 +295,8 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
             R"("dir":"/srv/shop","version":["shop","-V"],)"
             R"("selection":{"exclude":["*.log"],"databases":[],"max_entries":1000,"max_bytes":2000000},)"
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"
-            R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"]})");
+            R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"],)"
+            R"("block_on_damage":false})");
 }
 
 TEST_F(ConfigTest, AnAppThatCouldNotWorkIsRefused) {

@@ -1,5 +1,7 @@
 #include "plugins/replica/verify.h"
 
+#include "plugins/common/bytes.h"
+#include "plugins/common/sqlite_findings.h"
 #include "plugins/replica/connection.h"
 #include "tests/kit/watched_context.h"
 #include "tests/plugins/replica/fixture.h"
@@ -38,8 +40,23 @@ class Verify : public ReplicaTest {
     const Error error = error_in(verify(db, integrity));
     EXPECT_EQ(error.code, Code::corrupt);
     EXPECT_EQ(error.outcome, Outcome::fail);
-    EXPECT_THAT(error.reason,
-                AllOf(HasSubstr("data/shop.db"), HasSubstr("`databases`"), HasSubstr("`integrity: off`")));
+    EXPECT_THAT(error.reason, AllOf(HasSubstr("data/shop.db"), HasSubstr("integrity check")));
+    EXPECT_EQ(listed(integrity).damage.size(), 1);
+  }
+
+  Verified listed(Integrity integrity = Integrity::full) {
+    return must(box.context().call(hooks::replica_verify, {{{"data/shop.db", db}}, integrity, true}));
+  }
+
+  // Gives `table` a definition that no SQLite can parse, as if a far newer one had written it.
+  void write_from_the_future(const std::string& table) {
+    Sql(db).run(
+        text("PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = sql || ' FROM THE FUTURE' WHERE "
+             "name = '{}'",
+             table));
+    std::string version;
+    append_big_endian(version, 3'999'001, 4);
+    overwrite(db, 96, version);
   }
 
   void damage_last_page() { overwrite(db, must(inspect(db))->st_size - 4096, std::string(4096, '\x55')); }
@@ -67,7 +84,7 @@ TEST_F(Verify, WhatSqliteBringsAlongNeedsNoWarning) {
   EXPECT_TRUE(must(verify(db)).warnings.empty());
 }
 
-TEST_F(Verify, DamageIsRefusedWithTheSettingsThatGetPastIt) {
+TEST_F(Verify, DamageFailsTheCallUnlessTheCallerAsksForAList) {
   Sql(db).run(add_rows(100));
   damage_last_page();
   expect_refused(Integrity::quick);
@@ -75,6 +92,7 @@ TEST_F(Verify, DamageIsRefusedWithTheSettingsThatGetPastIt) {
   EXPECT_TRUE(must(verify(db, Integrity::off)).warnings.empty());
   std::filesystem::resize_file(db, 8192);
   expect_refused(Integrity::quick);
+  EXPECT_EQ(listed().damage.at(0).kinds.size(), 1) << "a short file says nothing of its schema";
   overwrite(db, 16, std::string(84, '\x55'));
   expect_refused(Integrity::quick);
 }
@@ -131,6 +149,49 @@ TEST_F(Verify, AMissingModuleIsAWarning) {
               "PRAGMA writable_schema = ON; INSERT INTO sqlite_master VALUES "
               "('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING vec0(embedding float[4])')");
   EXPECT_THAT(only_warning(), HasSubstr("module"));
+}
+
+TEST_F(Verify, ASchemaFromANewerSqliteIsAWarningThatHidesNoDamageElsewhere) {
+  for (const char* vacuum : {"none", "full"}) {
+    std::filesystem::remove(db);
+    Sql(db).run(
+        text("PRAGMA auto_vacuum = {}; CREATE TABLE old(x); CREATE TABLE n(x UNIQUE); "
+             "INSERT INTO n VALUES (zeroblob(20000)); INSERT INTO old VALUES (1)",
+             vacuum));
+    write_from_the_future("n");
+    EXPECT_THAT(only_warning(), HasSubstr("the newer SQLite 3.999.1"));
+  }
+  overwrite(db, 2 * 4096, std::string(4096, '\x55'));
+  expect_refused(Integrity::quick);
+}
+
+TEST_F(Verify, CommitsThatAreOnlyInTheWalAreChecked) {
+  const Sql app(db);
+  app.run("PRAGMA journal_mode = wal; PRAGMA wal_autocheckpoint = 0;" + add_rows(100));
+  EXPECT_TRUE(listed().damage.empty());
+  app.run("CREATE TABLE lost(x); PRAGMA writable_schema = ON; DELETE FROM sqlite_master WHERE name = 'lost'");
+  const auto before = contents_of(dir);
+  EXPECT_THAT(listed().damage.at(0).reason, HasSubstr("never used"));
+  EXPECT_EQ(contents_of(dir), before);
+}
+
+TEST_F(Verify, EarlierDamageExplainsMoreOfItsKindAndNoOther) {
+  const std::string leak =
+      "CREATE TABLE lost(x); PRAGMA writable_schema = ON; DELETE FROM sqlite_master WHERE name = 'lost'";
+  Sql(db).run(leak);
+  const Damage before = listed().damage.at(0);
+  Sql(db).run(leak);
+  Sql(db).run(add_rows(100));
+  EXPECT_TRUE(explains(before, listed().damage.at(0)));
+  damage_last_page();
+  EXPECT_FALSE(explains(before, listed().damage.at(0)));
+}
+
+TEST_F(Verify, TheTextOfManyFindingsIsBoundedAndRepeatsNone) {
+  Verified found{{{"a.db", "why"}}};
+  EXPECT_EQ(with_findings(with_findings("", found), found), "a.db: why");
+  for (int n = 0; n < 5000; ++n) found.warnings.push_back({text("{}.db", n), "why"});
+  EXPECT_LT(with_findings("", found).size(), 2100);
 }
 
 TEST_F(Verify, APathTooLongForSqliteIsAWarningAndAMissingFileWaits) {
