@@ -43,11 +43,11 @@ std::string located(std::string_view file_name, const env::Remark& remark) {
 // warns of those, so only the variables that it does set are compared.
 std::optional<int64_t> first_difference(const Reading& chosen, const Reading& other) {
   std::optional<int64_t> first;
-  const auto look_through = [&](const Reading& one, const Reading& another) {
-    for (const auto& [name, value] : one.variables) {
-      const auto found = another.variables.find(name);
-      if (found != another.variables.end() && found->second == value) continue;
-      const int64_t line = one.lines.at(name);
+  const auto look_through = [&](const Reading& left, const Reading& right) {
+    for (const auto& [name, value] : left.variables) {
+      const auto found = right.variables.find(name);
+      if (found != right.variables.end() && found->second == value) continue;
+      const int64_t line = left.lines.at(name);
       first = std::min(first.value_or(line), line);
     }
   };
