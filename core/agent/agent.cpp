@@ -125,7 +125,8 @@ Agent::Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const Dis
       station_(switchboard, disk),
       watching_(std::make_unique<Job>()),
       installing_(std::make_unique<Job>()),
-      patrolling_(std::make_unique<Job>()) {}
+      patrolling_(std::make_unique<Job>()),
+      responding_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
   station_.monitor.stop();
@@ -133,6 +134,7 @@ Agent::~Agent() {
   watching_.reset();
   installing_.reset();
   patrolling_.reset();
+  responding_.reset();
   for (auto& [name, each] : hosts_) {
     each->keeping.cancel();
     each->moving.cancel();
@@ -182,8 +184,10 @@ void Agent::watch_serial(const std::stop_token& stop) {
     const Result<ObjectVersion> seen =
         Pass(station_.switchboard, stop).task().call(hooks::store_wait, {"", keys::serial, version, timeout});
     if (!seen) never.sleep(stop, rewait_pause);
-    if (seen && std::exchange(version, seen->version) == seen->version && !next_listing.passed()) continue;
+    const bool is_bumped = seen && std::exchange(version, seen->version) != seen->version;
+    if (seen && !is_bumped && !next_listing.passed()) continue;
     store_changed_ = true;
+    if (is_bumped) may_have_question_ = true;
     waker_.wake();
   }
 }
@@ -318,6 +322,25 @@ Duration Agent::schedule_patrol() {
   return Task::no_deadline;
 }
 
+// A dry run bumps the serial until it is answered, so an idle agent need not look, and a live cut can go
+// first.
+void Agent::schedule_responder() {
+  responding_->collect();
+  const auto is_in_live_cut = [this](const auto& entry) {
+    const auto record = records_.find(entry.first);
+    return record != records_.end() &&
+           (is_in_pause(record->second, station_.box.name) || awaits_cut(record->second, station_.box.name));
+  };
+  if (responding_->is_running() || std::ranges::any_of(awake_, is_in_live_cut) ||
+      !may_have_question_.exchange(false))
+    return;
+  responding_->start(station_.switchboard, waker_, [this](Task& task) {
+    if (const Status looked = responder_.look(task); !looked)
+      task.log(Level::debug, text("the questions of dry runs cannot be listed: {}", looked.error()));
+    return Task::no_deadline;
+  });
+}
+
 // Starts the turns that are due, and gives the time until the next.
 Duration Agent::schedule() {
   int keeping = 0;
@@ -405,6 +428,7 @@ Status Agent::run(const std::stop_token& stop) {
   watch_serial_anew();
   while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
     pass(Pass(station_.switchboard, stop).task());
+    schedule_responder();
     waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), schedule_patrol(),
                                  next_look_.left(), relist_at_.left()}));
   }

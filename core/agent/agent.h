@@ -1,6 +1,7 @@
 // The agent: its passes decide which instances need a turn, and give each a thread for it.
 #pragma once
 
+#include "core/agent/check_responder.h"
 #include "core/agent/role_runner.h"
 #include "core/agent/service_patrol.h"
 #include "core/agent/tenure.h"
@@ -44,6 +45,7 @@ class Agent {
   Duration schedule_watch();
   Duration schedule_installer();
   Duration schedule_patrol();
+  void schedule_responder();
 
   std::unique_ptr<Tenure> tenure_;
   Station station_;
@@ -66,6 +68,9 @@ class Agent {
   Deadline next_full_install_;
   ServicePatrol patrol_{station_};
   std::unique_ptr<Job> patrolling_;
+  std::atomic<bool> may_have_question_ = false;  // The serial has changed since the responder last looked.
+  CheckResponder responder_{station_};
+  std::unique_ptr<Job> responding_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::map<HostName, Host*> awake_;  // All but those with nothing to do until they are prompted.
   std::jthread watcher_;

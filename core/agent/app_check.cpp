@@ -47,4 +47,12 @@ std::string problem_with(const App& app) {
   return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
 }
 
+Status require_runnable(const App& app) {
+  if (!app.is_known())
+    return failure(Code::invalid, "the target does not know app {}; add it to `apps` there", app.name);
+  const std::string problem = problem_with(app);
+  return problem.empty() ? Status()
+                         : failure(Code::invalid, "the target cannot run app {}: {}", app.name, problem);
+}
+
 }  // namespace rehome

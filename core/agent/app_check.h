@@ -7,5 +7,7 @@ namespace rehome {
 
 // Why this box could not run the app, or empty.
 std::string problem_with(const App& app);
+// For a move's target: fails with that problem, or if the config lacks the app.
+Status require_runnable(const App& app);
 
 }  // namespace rehome

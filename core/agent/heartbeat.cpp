@@ -146,6 +146,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.roles = arming_of_roles(task.wiring());
   entry.stubs = stubs_of(task.wiring());
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
+  entry.answers_dry_runs = true;
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
   look_for_room(task);

@@ -23,6 +23,7 @@ Status Reporter::remove_reports(Task& task, const std::string& operation) const 
     TRY(task.call(hooks::store_remove, keys::report(host_, operation, part, box)));
   }
   TRY(task.call(hooks::store_remove, keys::progress(host_, operation, box)));
+  TRY(task.call(hooks::store_remove, keys::source_facts(host_, operation)));
   return {};
 }
 

@@ -1,5 +1,6 @@
 #include "core/agent/role_caller.h"
 
+#include "core/agent/app_check.h"
 #include "core/agent/runtime_trial.h"
 #include "core/moves/evidence.h"
 #include "core/moves/locate.h"
@@ -60,6 +61,8 @@ Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleReque
   const State first_state = move->mode == Mode::live ? State::preparing : State::stopping;
   const bool is_asked = &role == &hooks::landing || (&role == &hooks::source && move->source == box);
   if (move->state != first_state || !is_asked) return {};
+  if (&role == &hooks::landing && request.instance.app.is_known())
+    TRY(require_runnable(request.instance.app));
   TRY(require_guard(task, request.instance));
   guarded_in_ = move->id;
   return {};

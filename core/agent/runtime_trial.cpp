@@ -1,5 +1,7 @@
 #include "core/agent/runtime_trial.h"
 
+#include <algorithm>
+
 #include "core/moves/locate.h"
 #include "core/moves/records.h"
 #include "sdk/model/hooks/runtime.h"
@@ -41,6 +43,11 @@ std::string guard_advice(const Config& config, const Instance& instance, const s
       instance.app.name);
 }
 
+std::vector<std::string> warnings_in(RuntimeWarnings found) {
+  if (!found.unguarded.empty()) found.warnings.push_back(found.unguarded + ", or else no move is allowed");
+  return found.warnings;
+}
+
 }  // namespace
 
 bool is_provided_for(Task& task, const App& app, const HookInfo& hook) {
@@ -62,18 +69,17 @@ Status require_guard(Task& task, const Instance& instance) {
 }
 
 Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance) {
-  RuntimeWarnings found = TRY(check_runtime(task, instance));
-  if (!found.unguarded.empty()) found.warnings.push_back(found.unguarded + ", or else no move is allowed");
-  return found.warnings;
+  return check_runtime(task, instance).map(warnings_in);
 }
 
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {
   for (const auto& [name, app] : task.wiring().config().apps) {
     if (app.runtime.empty()) continue;
     for (const Instance& instance : instances_to_check(task, app)) {
-      const Result<std::vector<std::string>> found = warnings_of_runtime(task, instance);
-      if (found) warnings.insert(warnings.end(), found->begin(), found->end());
-      if (!found) problems.push_back(text("this box cannot run {}: {}", instance.host, found.error()));
+      const Result<RuntimeWarnings> found = check_runtime(task, instance);
+      if (found) std::ranges::copy(warnings_in(*found), std::back_inserter(warnings));
+      const std::string problem = found ? found->cannot_start : found.error().str();
+      if (!problem.empty()) problems.push_back(text("this box cannot run {}: {}", instance.host, problem));
     }
   }
 }

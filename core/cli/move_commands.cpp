@@ -13,7 +13,7 @@ Refusable<Exit> dry_run(Shell& shell, Desk& desk, const Words& words) {
 
 Action start(bool and_follow) {
   return [and_follow](Shell& shell, const Words& words) -> Refusable<Exit> {
-    hold_signals();
+    if (!words.has("--dry-run")) hold_signals();
     const HostName host = TRY(words.host());
     Desk& desk = *TRY(shell.desk());
     if (words.has("--dry-run")) return dry_run(shell, desk, words);
@@ -134,7 +134,7 @@ void add_move_commands(const Menu& top) {
     command.required("--to", "DEST", to_help)
         .flag("--offline", "Stop the app first, and copy then")
         .flag("--allow-upgrade", "Let the target run another build than the source, and record that")
-        .flag("--dry-run", "Change nothing; list every blocker, and what would stay behind")
+        .flag("--dry-run", "Change nothing; have both boxes check, and list the blockers and what would stay")
         .example("shop.example.com --to uk-1");
   }
   about_host("stage", "Copy ahead while the app serves, so that the move has little left to send", stage)

@@ -140,6 +140,7 @@ std::string describe(const Plan& plan) {
                      *plan.source, *plan.target, format_bytes(plan.bytes), join(plan.boxes))
               : text("{} cannot move:\n", plan.host);
   for (const Refusal& blocker : plan.blockers) lines += text("  {} [{}]\n", blocker.error, blocker.code);
+  for (const std::string& note : plan.notes) lines += text("  note: {}\n", note);
   return lines + describe(plan.stubs) + left_lines(plan.left);
 }
 

@@ -115,6 +115,7 @@ Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real)
     } else {
       const Plan plan = TRY(desk_->plan(instance.host, order_.mode, destination));
       blockers = plan.blockers;
+      instance.bytes = std::max(instance.bytes, plan.bytes);
       stubs = plan.stubs;
       std::erase_if(blockers, [](const Refusal& each) { return each.code == RefusalCode::too_many_moves; });
       if (room_on(box, instance.host) < instance.bytes)

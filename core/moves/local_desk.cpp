@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/moves/dry_run.h"
 #include "core/moves/events.h"
 #include "core/moves/gates.h"
 #include "core/moves/locate.h"
@@ -14,9 +15,7 @@
 #include "core/moves/transitions.h"
 #include "core/wiring/wiring.h"
 #include "sdk/model/hooks/data.h"
-#include "sdk/model/hooks/runtime.h"
 #include "sdk/model/keys.h"
-#include "sdk/model/marker.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
@@ -27,14 +26,6 @@ const Config& config_of(const Task& task) { return task.wiring().config(); }
 Refusable<Plan> cleared(Plan plan) {
   if (!plan.ok) return tl::unexpected(plan.blockers.front());
   return plan;
-}
-
-// Rounds that were sent ahead are reused only if they lie where this move would put them.
-Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
-  const DataStore& store = evidence.fleet.find(target)->data_store.value();
-  const std::optional<Staging>& staging = evidence.record.staging;
-  const bool reusable = staging && staging->target == target && staging->lane.store == store;
-  return reusable ? staging->lane : Lane{LaneId::random(), store};
 }
 
 // Nothing on any box but the holder, or if the directory cannot be surveyed, which the move then reports.
@@ -49,57 +40,16 @@ std::optional<int64_t> measure_here(Task& task, const Record& record) {
 
 // An operator may add a service's guard and move at once, before the agent has looked again.
 Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
-                                             const Destination& destination) {
+                                             const Destination& destination, std::optional<int64_t> bytes) {
   constexpr Duration patience_for_guard = 5s;
   constexpr Duration between_reads = 200ms;
   const auto is_about_guard = [](const Refusal& blocker) { return blocker.code == RefusalCode::not_guarded; };
-  const std::optional<int64_t> bytes = measure_here(task, record);
   for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
     StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
     evidence.measured_bytes = bytes;
     const Plan plan = plan_move(evidence);
     if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, is_about_guard)) return evidence;
   }
-}
-
-void add_outside_paths(Task& task, const Instance& instance, const BoxName& holder, Plan& plan) {
-  const Result<OutsideDatabases> outside = task.call(hooks::runtime_outside_databases, {instance});
-  if (failed_with(outside, Code::not_wired)) return;
-  if (!outside) {
-    plan.blockers.push_back(refusal(RefusalCode::not_movable, "{}{}",
-                                    outside.error().outcome == Outcome::fail
-                                        ? ""
-                                        : "what the app uses outside its directory cannot be found out: ",
-                                    outside.error().reason));
-    return;
-  }
-  for (const OutsidePath& other : outside->others) plan.left.push_back({holder, other.path, other.evidence});
-  if (outside->paths.empty()) return;
-  plan.blockers.push_back(refusal(RefusalCode::not_movable,
-                                  "the app uses the database {}, outside its directory, and that would stay "
-                                  "behind; move it in, or list it under the app's `outside`",
-                                  join(outside->paths)));
-}
-
-// On the holder, a dry run can also look at the directory itself.
-void add_survey(Task& task, const Record& record, Plan& plan) {
-  const Config& config = config_of(task);
-
-  if (record.holder != config.box.name || record.move) return;
-  const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow{}).row;
-  const Instance instance = locate_instance(config, record.host, record.app, row);
-  Status fit = check_is_fit_to_move(instance, record.holder, record.incarnation, record.generation);
-  if (fit && row) fit = check_has_one_place(config, *row);
-  const Result<Survey> survey =
-      fit ? task.call(hooks::archive_survey, {instance.dir, instance.app.selection}) : Failure(fit.error());
-  if (survey) {
-    for (const Note& note : survey->notes)
-      plan.left.push_back({record.holder, instance.dir / note.path, note.reason});
-  } else if (survey.error().outcome == Outcome::fail) {
-    plan.blockers.emplace_back(RefusalCode::not_movable, survey.error().reason);
-  }
-  add_outside_paths(task, instance, record.holder, plan);
-  plan.ok = plan.blockers.empty();
 }
 
 // A box that died just after its own transition never logged it. The record's history still has it.
@@ -161,14 +111,14 @@ Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
 
 Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
   const Record record = TRY(read_instance(task_, host));
-  Plan plan = plan_move(TRY(gather_once_guarded(task_, record, mode, destination)));
-  add_survey(task_, record, plan);
-  return plan;
+  return run_dry(task_, TRY(gather_once_guarded(task_, record, mode, destination, std::nullopt)), operator_,
+                 unanswering_);
 }
 
 Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
   const Record seen = TRY(read_instance(task_, host));
-  StartEvidence evidence = TRY(gather_once_guarded(task_, seen, mode, destination));
+  StartEvidence evidence =
+      TRY(gather_once_guarded(task_, seen, mode, destination, measure_here(task_, seen)));
   TRY(cleared(plan_move(evidence)));
   const MoveId id = MoveId::random();
   TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
@@ -178,25 +128,7 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
     evidence.record = TRY(existing(present, host));
     const Record& record = evidence.record;
     const Plan plan = TRY(cleared(plan_move(evidence)));
-    const BoxName& target = plan.target.value();
-    Move move{id,
-              mode,
-              State::none,
-              record.region,
-              evidence.fleet.find(target)->region,
-              record.holder,
-              target,
-              plan.boxes,
-              lane_to(evidence, target),
-              record.generation,
-              operator_,
-              evidence.now};
-    move.allow_upgrade = destination.allow_upgrade;
-    move.stubs = plan.stubs;
-    move.source_store = evidence.fleet.find(record.holder)->data_store;
-    move.soak = evidence.fleet.find(target)->app(record.app)->soak;
-    // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.
-    if (mode == Mode::live) move.sealer = record.holder;
+    const Move move = planned_move(evidence, plan, id, operator_);
     return TRY(locally(
         after(record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
   };
@@ -211,7 +143,8 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
 Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
   const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
-    const StartEvidence evidence = TRY(gather_once_guarded(task_, record, Mode::offline, destination));
+    const StartEvidence evidence =
+        TRY(gather_once_guarded(task_, record, Mode::offline, destination, measure_here(task_, record)));
     const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
     record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
     return record;

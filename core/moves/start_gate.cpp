@@ -335,4 +335,36 @@ Refusable<StartEvidence> gather_for_start(Context& context, const Config& config
 
 Plan plan_move(const StartEvidence& evidence) { return Planner(evidence).plan(); }
 
+Lane lane_to(const StartEvidence& evidence, const BoxName& target) {
+  const DataStore store = evidence.fleet.find(target)->data_store.value_or(DataStore());
+  const std::optional<Staging>& staging = evidence.record.staging;
+  const bool reusable = staging && staging->target == target && staging->lane.store == store;
+  return reusable ? staging->lane : Lane{LaneId::random(), store};
+}
+
+Move planned_move(const StartEvidence& evidence, const Plan& plan, const MoveId& id,
+                  const std::string& operator_name) {
+  const Record& record = evidence.record;
+  const FleetEntry& target = *evidence.fleet.find(plan.target.value());
+  Move move{id,
+            evidence.mode,
+            State::none,
+            record.region,
+            target.region,
+            record.holder,
+            target.box,
+            plan.boxes,
+            lane_to(evidence, target.box),
+            record.generation,
+            operator_name,
+            evidence.now};
+  move.allow_upgrade = evidence.destination.allow_upgrade;
+  move.stubs = plan.stubs;
+  move.source_store = evidence.fleet.find(record.holder)->data_store;
+  if (const FleetApp* app = target.app(record.app)) move.soak = app->soak;
+  // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.
+  if (evidence.mode == Mode::live) move.sealer = record.holder;
+  return move;
+}
+
 }  // namespace rehome

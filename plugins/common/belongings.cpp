@@ -4,8 +4,6 @@
 #include "sdk/model/hooks/items.h"
 
 namespace rehome {
-namespace {
-
 Result<std::string> seal_extra(Context& context, const std::string& item, const MoveMoment& moment) {
   Result<ItemData> sealed = context.call(hooks::item_seal, {item, moment});
   if (sealed && sealed->data.size() > item_data_limit)
@@ -14,8 +12,6 @@ Result<std::string> seal_extra(Context& context, const std::string& item, const 
   if (!sealed) sealed.error().reason = text("item {}: {}", item, sealed.error().reason);
   return TRY(std::move(sealed)).data;
 }
-
-}  // namespace
 
 Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
                            const MoveMoment& moment, Seal& seal) {

@@ -6,6 +6,8 @@
 
 namespace rehome {
 
+// The data of one item from YAML.
+Result<std::string> seal_extra(Context& context, const std::string& item, const MoveMoment& moment);
 // `moment` is for the items from YAML, whose hashes go into `seal`.
 Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
                            const MoveMoment& moment, Seal& seal);

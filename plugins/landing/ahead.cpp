@@ -31,14 +31,14 @@ Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
   return RoleAnswer{Findings{.phase = Phase::preparing, .staged = chain->request}};
 }
 
-Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
+Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request, const Item& row) {
   const Record& record = request.record;
   const Key key = TRY(load_box_key(call.box()));
   std::optional<Chain> chain = TRY(get_chain(call, key, record, record.move.value().lane.id));
   // A new revision may be a new setting, and the source answers it with a new round.
   if (!chain || !chain->forecast || chain->forecast->move != record.move->id || chain->rounds.empty() ||
       chain->revision != record.revision)
-    return verdict({check_row(call, request)}, Phase::preparing, Phase::preparing);
+    return verdict({row}, Phase::preparing, Phase::preparing);
   const int64_t rounds = std::ssize(chain->rounds);
   if (const std::optional<Report>& last = request.stored_report;
       last && last->findings.ready && last->findings.staged == rounds)
@@ -48,7 +48,7 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request) {
   if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
     TRY(check_reach(call, call.box(), *move.source_store, move.source));
   chain->forecast->rounds = std::move(chain->rounds);
-  std::vector<Item> items = check_ahead(call, request, *chain->forecast);
+  std::vector<Item> items = check_ahead(call, request, row, *chain->forecast);
   std::erase_if(items, [](const Item& item) {
     return item.status == ItemStatus::waiting && is_only_preloaded(item.id);
   });

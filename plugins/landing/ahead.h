@@ -9,6 +9,6 @@ namespace rehome::landing {
 // With no move in flight.
 Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request);
 // In a live move, which also checks every item as far as it can be checked yet.
-Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request);
+Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request, const Item& row);
 
 }  // namespace rehome::landing

@@ -121,10 +121,9 @@ Checked check_all_items(Call& call, const RoleRequest& request) {
   return checked;
 }
 
-std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Seal& forecast) {
-  std::vector<Item> items{check_row(call, request)};
-  if (items.front().passes())
-    check_rest(call, {request.record, request.instance, request.disk, forecast, true}, items);
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, const Seal& forecast) {
+  std::vector<Item> items{row};
+  check_rest(call, {request.record, request.instance, request.disk, forecast, true}, items);
   return items;
 }
 

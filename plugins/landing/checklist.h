@@ -17,6 +17,6 @@ Item check_row(Call& call, const RoleRequest& request);
 Checked check_all_items(Call& call, const RoleRequest& request);
 
 // The same against a forecast, while the source still serves.
-std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Seal& forecast);
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, const Seal& forecast);
 
 }  // namespace rehome::landing

@@ -11,14 +11,6 @@
 namespace rehome::landing {
 namespace {
 
-Status check_is_declared(const Call& call, const ItemRequest& request, const std::string& name) {
-  const std::vector<std::string>& here = request.instance.app.items;
-  const bool is_sealed = request.seal->extras.contains(name);
-  if (is_sealed && std::ranges::find(here, name) != here.end()) return {};
-  return failure(Code::invalid, "box {} does not declare this item; both boxes must, under `items`",
-                 is_sealed ? call.box().name : request.seal->sealer);
-}
-
 // What the seal half gives here is the proof, whatever the landing half says.
 Status land_extra(Call& call, const ItemRequest& request, const std::string& name) {
   const Key key = TRY(load_box_key(call.box()));
@@ -37,6 +29,13 @@ Status land_extra(Call& call, const ItemRequest& request, const std::string& nam
 
 }  // namespace
 
+Status require_declared(const Call& call, const Instance& instance, const std::string& name,
+                        bool is_on_source, const BoxName& source) {
+  if (is_on_source && std::ranges::count(instance.app.items, name) > 0) return {};
+  return failure(Code::invalid, "box {} does not declare the item {}; both boxes must, under `items`",
+                 is_on_source ? call.box().name : source, name);
+}
+
 void check_extra_items(Call& call, const ItemRequest& request, std::vector<Item>& items) {
   std::set<std::string> names(request.instance.app.items.begin(), request.instance.app.items.end());
   for (const auto& [name, hash] : request.seal.value().extras) names.insert(name);
@@ -48,7 +47,8 @@ void check_extra_items(Call& call, const ItemRequest& request, std::vector<Item>
       continue;
     }
     items.push_back(check_item(call, request.record.host, name.c_str(), [&]() -> Result<std::string> {
-      TRY(check_is_declared(call, request, name));
+      TRY(require_declared(call, request.instance, name, request.seal->extras.contains(name),
+                           request.seal->sealer));
       if (!request.ahead) TRY(land_extra(call, request, name));
       return "";
     }));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "plugins/landing/site.h"
+#include "sdk/model/hooks/runtime.h"
+#include "sdk/model/lease.h"
 
 namespace rehome::landing {
 
@@ -11,6 +13,8 @@ using ItemResult = Result<ItemAnswer>;
 ItemResult row(Call& call, const ItemRequest& request);
 ItemResult warm_cache(Call& call, const ItemRequest& request);
 ItemResult lease(Call& call, const ItemRequest& request);
+Status require_free_port(const Instance& instance);
+Status require_not_live(const LeaseSlot& slot, const Lease& found);
 
 // data_items.cpp
 ItemResult db(Call& call, const ItemRequest& request);
@@ -23,11 +27,16 @@ ItemResult env(Call& call, const ItemRequest& request);
 ItemResult env_pin(Call& call, const ItemRequest& request);
 // The env file's share of `files`.
 Status land_env_file(Call& call, const ItemRequest& request);
+// `source` has the keyed hashes of the source's variables, of which those in `exempt` may differ.
+Status require_same_variables(const Key& key, const std::map<std::string, Digest>& source,
+                              const std::vector<std::string>& exempt, const LaunchEnvironment& here);
 
 // release_item.cpp
 // An ok release item whose detail begins so has let another build pass.
 constexpr std::string_view upgrade_mark = "upgraded ";
 ItemResult release(Call& call, const ItemRequest& request);
+// For a sentence.
+std::string named_build(const std::string& build);
 
 // registry_items.cpp
 ItemResult timers(Call& call, const ItemRequest& request);

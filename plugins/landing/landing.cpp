@@ -7,10 +7,13 @@
 #include "plugins/common/stopping.h"
 #include "plugins/landing/ahead.h"
 #include "plugins/landing/checklist.h"
+#include "plugins/landing/checks.h"
 #include "plugins/landing/items.h"
 #include "plugins/landing/probing.h"
 #include "plugins/landing/recall.h"
 #include "sdk/model/hooks/store.h"
+#include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
 
 namespace rehome::landing {
 namespace {
@@ -113,19 +116,32 @@ class Landing {
 
   Result<RoleAnswer> prepare() const {
     TRY(take_part());
-    if (move_.state == State::preparing) {
-      // The runtime sets its observer up now, to keep that out of the pause.
-      if (!request_.stored_report)
-        static_cast<void>(call_.call_if_wired(hooks::runtime_observe, {request_.instance}));
-      return catch_up(call_, request_);
-    }
-    RoleAnswer answer = verdict({check_row(call_, request_)}, Phase::preparing, Phase::preparing);
-    // For the source, which stops nothing before it has compared. The command may need the directory.
-    if (move_.state == State::stopping && move_.mode == Mode::offline &&
-        !request_.instance.app.version.empty())
+    // The runtime sets its observer up now, to keep that out of the pause.
+    if (move_.state == State::preparing && !request_.stored_report)
+      static_cast<void>(call_.call_if_wired(hooks::runtime_observe, {request_.instance}));
+    std::vector<Item> items{check_row(call_, request_)};
+    if (!items.front().passes() || !TRY(is_before_stop()))
+      return verdict(items, Phase::preparing, Phase::preparing);
+
+    const Clearance clearance = TRY(check_before_stop(call_, request_));
+    items.insert(items.end(), clearance.unmet.begin(), clearance.unmet.end());
+    RoleAnswer answer = verdict(items, Phase::preparing, Phase::preparing);
+    if (move_.state == State::preparing && clearance.unmet.empty())
+      answer = TRY(catch_up(call_, request_, items.front()));
+    answer.findings->checked = clearance.checked;
+    // The source of an early release compares the builds itself. The command may need the directory.
+    if (move_.mode == Mode::offline && !clearance.checked && !request_.instance.app.version.empty())
       answer.findings->build =
           call_.call(hooks::runtime_version, {request_.instance}).value_or(BuildName()).build;
     return answer;
+  }
+
+  // An offline move stays in `stopping` after the stop, until it is sealed.
+  Result<bool> is_before_stop() const {
+    if (move_.mode == Mode::live || move_.state != State::stopping) return move_.state == State::preparing;
+    const std::optional<Report> source =
+        TRY(get_object<Report>(call_, keys::report(record_.host, id_, name_of(Part::source), move_.source)));
+    return !source || !source->findings.held;
   }
 
   Result<RoleAnswer> land() const {

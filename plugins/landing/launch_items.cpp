@@ -4,6 +4,7 @@
 #include "plugins/common/box_key.h"
 #include "plugins/common/carry.h"
 #include "plugins/landing/items.h"
+#include "sdk/model/hooks/observers.h"
 #include "sdk/model/hooks/settings.h"
 
 namespace rehome::landing {
@@ -97,14 +98,20 @@ ItemResult env_pin(Call& call, const ItemRequest& request) {
   const LaunchEnvironment here = TRY(call.call(hooks::runtime_environment, {request.instance}));
   if (!call.is_wired(hooks::before_start))
     TRY(require_no_old_path(request.instance, here.variables, seal.dir));
-  std::set<std::string> differing = differing_names(seal.environment, hash_variables(key, here.variables));
-  for (const std::string& name : seal.box_variables) differing.erase(name);
+  TRY(require_same_variables(key, seal.environment, seal.box_variables, here));
+  return {};
+}
+
+Status require_same_variables(const Key& key, const std::map<std::string, Digest>& source,
+                              const std::vector<std::string>& exempt, const LaunchEnvironment& here) {
+  std::set<std::string> differing = differing_names(source, hash_variables(key, here.variables));
+  for (const std::string& name : exempt) differing.erase(name);
   for (const std::string& name : here.box_variables) differing.erase(name);
   if (differing.empty()) return {};
   return failure(
       Code::conflict,
-      "these variables differ from the source's: {}; make the app's `env` and the settings as they were at "
-      "the seal, or list them under `box_env`",
+      "these variables differ from the source's: {}; make the app's `env` and the settings the same as "
+      "there, or list them under `box_env`",
       join(differing));
 }
 

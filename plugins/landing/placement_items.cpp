@@ -25,6 +25,16 @@ Status park_sidecars(const Parking& parking, const Path& database) {
   return found && S_ISDIR(found->st_mode) ? parking.park(litestream) : Status();
 }
 
+// Each pass of an offline move comes here again, and then finds the landed directory.
+Result<ProvenFiles> files_to_prove(Call& call, const ItemRequest& request) {
+  const Journal<Footprint> made =
+      TRY(open_footprint(call, request.instance.host, request.record.move.value().id.str()));
+  if (!TRY(is_landed(*made))) return every_file;
+  return database_paths(request.seal.value().rounds.back());
+}
+
+}  // namespace
+
 // Otherwise this would come to light only after open. An app with a runtime or a health command of its own
 // may be behind a proxy.
 Status require_free_port(const Instance& instance) {
@@ -35,15 +45,11 @@ Status require_free_port(const Instance& instance) {
                  instance.port);
 }
 
-// Each pass of an offline move comes here again, and then finds the landed directory.
-Result<ProvenFiles> files_to_prove(Call& call, const ItemRequest& request) {
-  const Journal<Footprint> made =
-      TRY(open_footprint(call, request.instance.host, request.record.move.value().id.str()));
-  if (!TRY(is_landed(*made))) return every_file;
-  return database_paths(request.seal.value().rounds.back());
+Status require_not_live(const LeaseSlot& slot, const Lease& found) {
+  if (!TRY(slot.is_live(found))) return {};
+  return waiting(Code::conflict, "box {} has a live lease here; it ends when that box falls silent",
+                 found.box);
 }
-
-}  // namespace
 
 ItemResult row(Call& call, const ItemRequest& request) {
   const Record& record = request.record;
@@ -101,9 +107,8 @@ ItemResult lease(Call& call, const ItemRequest& request) {
   } else if (found.disk == request.disk) {
     // This box's own, from an earlier stay. Its row is held and fenced, so nothing runs under it.
     TRY(slot.give_up(request.disk));
-  } else if (TRY(slot.is_live(found))) {
-    return waiting(Code::conflict, "box {} has a live lease here; it ends when that box falls silent",
-                   found.box);
+  } else {
+    TRY(require_not_live(slot, found));
   }
   return {};
 }

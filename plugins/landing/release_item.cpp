@@ -7,20 +7,18 @@
 namespace rehome::landing {
 namespace {
 
-std::string named(const std::string& build) { return build.empty() ? "no named build" : text("'{}'", build); }
-
 ItemResult compare(const ItemRequest& request, const std::string& here, const char* remedy) {
   const std::string& sealed = request.seal.value().build;
   const Move& move = request.record.move.value();
   if (here == sealed)
     return ItemAnswer{here.empty() ? "the app has no `version` command, so no build is compared" : ""};
   if (move.allow_upgrade) {
-    return ItemAnswer{
-        text("{}from {} to {}, as {} allowed", upgrade_mark, named(sealed), named(here), move.requested_by)};
+    return ItemAnswer{text("{}from {} to {}, as {} allowed", upgrade_mark, named_build(sealed),
+                           named_build(here), move.requested_by)};
   }
   return failure(Code::conflict,
                  "the source ran {}, and this box would run {}; {}, or abort and move with --allow-upgrade",
-                 named(sealed), named(here), remedy);
+                 named_build(sealed), named_build(here), remedy);
 }
 
 ItemResult release_published(Call& call, const ItemRequest& request) {
@@ -41,6 +39,10 @@ ItemResult release_published(Call& call, const ItemRequest& request) {
 }
 
 }  // namespace
+
+std::string named_build(const std::string& build) {
+  return build.empty() ? "no named build" : text("'{}'", build);
+}
 
 ItemResult release(Call& call, const ItemRequest& request) {
   if (request.instance.app.builds) return release_published(call, request);

@@ -8,6 +8,7 @@
 #include "plugins/common/runtime/run_dir.h"
 #include "plugins/runtime-command/manager.h"
 #include "plugins/runtime-command/members.h"
+#include "plugins/runtime-command/systemd_unit.h"
 #include "sdk/support/boot.h"
 #include "sdk/support/document.h"
 
@@ -81,32 +82,11 @@ Status insist(Status done) {
   return done;
 }
 
-// While a service is fenced, its socket or timer may trigger it again and again. The guard refuses each
-// start, but systemd counts it. At its start limit it refuses rehome's start too, and closes the socket. This
-// undoes both, if `start` has the form `systemctl ... start ... UNIT`, and says whether it did.
-bool reset_start_limit(const Call& call, const Instance& instance, const Arguments& start) {
-  const auto program = std::ranges::find_if(
-      start, [](const std::string& word) { return Path(word).filename() == "systemctl"; });
-  const auto verb = std::find_if(
-      program, start.end(), [](const std::string& word) { return word == "start" || word == "restart"; });
-  if (start.end() - verb < 2 || start.back().starts_with('-')) return false;
-  const auto systemctl = [&](const char* command, const std::string& unit) {
-    Arguments words = start;
-    words.at(static_cast<size_t>(verb - start.begin())) = command;
-    words.back() = unit;
-    return run_for(call, instance, "start", words, call.time_left()).has_value();
-  };
-  const std::string& service = start.back();
-  if (!systemctl("reset-failed", service)) return false;
-  const std::string socket = service.substr(0, service.rfind(".service")) + ".socket";
-  if (systemctl("is-failed", socket) && systemctl("reset-failed", socket)) systemctl("start", socket);
-  return true;
-}
-
 Status run_start_command(const Call& call, const Instance& instance, const Arguments& start) {
   Status started = run_for(call, instance, "start", start, call.time_left());
-  if (started || started.error().outcome != Outcome::fail || !reset_start_limit(call, instance, start))
-    return started;
+  if (started || started.error().outcome != Outcome::fail) return started;
+  const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, start);
+  if (!unit || !unit->reset_start_limit()) return started;
   return run_for(call, instance, "start", start, call.time_left());
 }
 

@@ -94,6 +94,13 @@ Status run_for(const Call& call, const Instance& instance, const char* name, con
   return finished.exit_status == 0 ? Status() : has_failed(instance, name, finished);
 }
 
+Result<std::string> output_of(const Call& call, const Instance& instance, const char* name,
+                              const Arguments& arguments) {
+  const Finished finished = TRY(finish(call, instance, arguments, longest_status));
+  if (finished.exit_status != 0) return has_failed(instance, name, finished);
+  return finished.output;
+}
+
 bool has_service(const Call& call, const Instance& instance) {
   return !instance.app.has_one_dir() || instance.dir != Disk(call.box().data_dir).usual_dir(instance.host);
 }

@@ -19,7 +19,8 @@ struct ManagerCommands {
   Arguments fence;
   Arguments unfence;
   Arguments guarded;
-  REHOME_FIELDS(start, stop, status, fence, unfence, guarded)
+  Arguments startable;
+  REHOME_FIELDS(start, stop, status, fence, unfence, guarded, startable)
 };
 
 struct ServiceState {
@@ -54,6 +55,10 @@ class Manager {
 // Fails unless it exits with 0. `name` is its key in the config.
 Status run_for(const Call& call, const Instance& instance, const char* name, const Arguments& arguments,
                Duration longest);
+
+// The same for a quick command that changes nothing, and whose output is wanted.
+Result<std::string> output_of(const Call& call, const Instance& instance, const char* name,
+                              const Arguments& arguments);
 
 // An app with one `dir` has one service. A box that merely takes part in the move of another instance of that
 // app is given another directory for it, and must leave the service alone.

@@ -6,6 +6,7 @@
 #include "plugins/runtime-command/lifecycle.h"
 #include "plugins/runtime-command/manager.h"
 #include "plugins/runtime-command/members.h"
+#include "plugins/runtime-command/systemd_unit.h"
 
 namespace rehome::runtime {
 namespace {
@@ -60,6 +61,21 @@ std::string why_unguarded(Call& call, const Instance& instance) {
   return guarded ? "" : guarded.error().reason;
 }
 
+// Empty if no reason is known.
+Result<std::string> why_cannot_start(Call& call, const Instance& instance) {
+  const ManagerCommands& commands = call.state<Manager>().commands();
+  if (!has_service(call, instance)) return "";
+  if (!commands.startable.empty()) {
+    const Result<std::string> asked = output_of(call, instance, "startable", commands.startable);
+    if (asked) return "";
+    if (asked.error().outcome != Outcome::fail) return Failure(asked.error());
+    return asked.error().reason + "; run it on this box to see what is missing";
+  }
+  const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, commands.start);
+  // A `fence` command may have masked the unit, and `unfence` will undo that.
+  return unit ? unit->why_cannot_start(!commands.unfence.empty()) : "";
+}
+
 }  // namespace
 
 Status probe_service(Call& call, const ProbeRequest& request) {
@@ -95,6 +111,7 @@ Result<RuntimeWarnings> check_service(Call& call, const InstanceRequest& request
   const ServiceState state = TRY(call.state<Manager>().ask(call, instance));
   RuntimeWarnings found;
   found.unguarded = why_unguarded(call, instance);
+  found.cannot_start = TRY(why_cannot_start(call, instance));
   found.runs_past_fence = state.running && TRY(has_stopped_and_fenced(instance));
   return found;
 }

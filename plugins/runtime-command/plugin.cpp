@@ -19,7 +19,9 @@ constexpr const char* schema = R"({
               "description": "Keeps its manager from starting it, for good."},
     "unfence": {"type": "array", "minItems": 1, "items": {"type": "string"}, "description": "Undoes that."},
     "guarded": {"type": "array", "minItems": 1, "items": {"type": "string"},
-                "description": "Exits with 0 if it cannot start unless rehome allows that."}
+                "description": "Exits with 0 if it cannot start unless rehome allows that."},
+    "startable": {"type": "array", "minItems": 1, "items": {"type": "string"},
+                  "description": "Exits with 0 if this box has all that a start needs, the data aside."}
   }
 })";
 

@@ -7,6 +7,7 @@
 #include "plugins/common/source_notes.h"
 #include "plugins/common/starting.h"
 #include "plugins/common/stopping.h"
+#include "plugins/source/checks.h"
 #include "sdk/model/catalogue.h"
 #include "sdk/model/hooks/data.h"
 #include "sdk/model/hooks/observers.h"
@@ -17,8 +18,6 @@
 #include "sdk/model/marker.h"
 #include "sdk/model/objects.h"
 #include "sdk/model/parking.h"
-#include "sdk/model/reach.h"
-#include "sdk/support/encoding.h"
 
 namespace rehome::source {
 namespace {
@@ -158,57 +157,19 @@ class Source {
   }
 
   // Whatever would refuse the move later is better found while the app still serves.
-  Status check_before_stopping() {
-    if (!TRY(has_data())) return check_has_no_timers();
-    TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
-    const Survey survey = TRY(call_.call(hooks::archive_survey, {instance_.dir, instance_.app.selection}));
+  Status check_data(SourceChecks& checks) {
+    for (const Check& check : checks.of_data()) TRY(check.run());
     // The start gate may have had an older size.
-    TRY(require_room_on_target(call_, record_, survey.bytes));
-    journal_->databases = survey.databases;
-    journal_->left.clear();
-    for (const Note& note : survey.notes)
-      journal_->left.push_back({call_.box().name, instance_.dir / note.path, note.reason});
-    if (!call_.is_wired(hooks::runtime_outside_databases)) return {};
-    const OutsideDatabases used = TRY(call_.call(hooks::runtime_outside_databases, {instance_}));
-    if (!used.paths.empty()) {
-      return failure(
-          Code::conflict,
-          "the app uses the database {}, outside its directory, and that would stay behind; move it "
-          "in, or list it under the app's `outside`",
-          escape_controls(join(used.paths)));
-    }
-    for (const OutsidePath& other : used.others)
-      journal_->left.push_back({call_.box().name, other.path, other.evidence});
-    journal_->used_databases = used.inside;
-    std::erase_if(journal_->used_databases, [&](const UsedDatabase& each) {
-      return std::ranges::find(survey.databases, each.path) == survey.databases.end();
-    });
-    if (!journal_->used_databases.empty() || !TRY(call_.call(hooks::runtime_status, {instance_})).running)
-      return {};
-    // An app that has had no request yet will want one of these.
-    constexpr size_t most_named = 100;
-    for (const Path& database : survey.databases) {
-      if (journal_->used_databases.size() < most_named) journal_->used_databases.push_back({database});
-    }
+    TRY(require_room_on_target(call_, record_, checks.survey().bytes));
+    journal_->databases = checks.survey().databases;
+    journal_->left = checks.left();
+    journal_->used_databases = checks.used_databases();
     return {};
   }
 
-  // Gives what would stand in the way of the stop's proof, while the app still serves.
-  Result<StopEvidence> foreseen_obstacles() const {
-    const StopEvidence evidence = TRY(stop_evidence(call_, instance_, journal_->databases));
-    TRY(require_no_blind_spot(evidence));
-    return StopEvidence{.strays = evidence.strays, .open_files = evidence.open_files};
-  }
-
-  // The target's first report says whether its service is guarded.
-  Status check_target_is_guarded() const {
-    if (move_.mode == Mode::live || instance_.app.runtime.empty() || move_.state != State::stopping)
-      return {};
-    const std::optional<Report> report = TRY(target_report());
-    if (!report)
-      return waiting(Code::other, "box {} has not yet looked at its service's guard", move_.target);
-    if (report->findings.phase != Phase::failed) return {};
-    return waiting(Code::conflict, "it waits for box {}: {}", move_.target, report->findings.reason);
+  Status send_facts(SourceChecks& checks) {
+    for (const Check& check : checks.of_launch()) TRY(check.run());
+    return put_source_facts(call_, record_, checks.facts().value());
   }
 
   Result<std::optional<Report>> target_report() const {
@@ -216,35 +177,44 @@ class Source {
         call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target));
   }
 
-  // A live move's target checks this with its other items, while the app serves.
-  Status check_target_has_same_build() const {
-    if (move_.mode == Mode::live || move_.allow_upgrade || instance_.app.version.empty() ||
-        move_.state != State::stopping) {
+  // The target of an early release leaves this to the source of an offline move.
+  Status check_target_has_same_build(const Findings& target) const {
+    if (target.checked || target.build.empty() || move_.allow_upgrade || instance_.app.version.empty())
       return {};
-    }
-    const std::optional<Report> report = TRY(target_report());
-    if (!report) return waiting(Code::other, "box {} has yet to say which build it would run", move_.target);
     const std::string here = TRY(call_.call(hooks::runtime_version, {instance_})).build;
-    const std::string& there = report->findings.build;
-    if (there.empty() || there == here) return {};
+    if (target.build == here) return {};
     return failure(
         Code::conflict,
         "the source runs '{}', and box {} would run '{}'; install the same build there, or abort and move "
         "with --allow-upgrade",
-        here, move_.target, there);
+        here, move_.target, target.build);
   }
 
-  // A box that was declared lost has no move to refuse, and must stop the app whatever its state.
-  Status begin() {
-    if (is_holder_ && !move_.is_lost(call_.box().name)) {
-      TRY(check_target_has_same_build());
-      if (move_.mode == Mode::offline) TRY(check_reach(call_, call_.box(), move_.lane.store, move_.target));
-      TRY(check_target_is_guarded());
-      TRY(check_before_stopping());
-      TRY(foreseen_obstacles());
-      TRY(call_.call_if_wired(hooks::before_cut, moment()));
-    }
-    return take_part();
+  std::string target_has_not_checked() const {
+    return text("box {} has yet to run its checks", move_.target);
+  }
+
+  // What an offline move still waits for from its target; empty if nothing.
+  Result<std::string> await_target(bool has_sent_facts) const {
+    if (move_.mode == Mode::live || move_.state != State::stopping) return "";
+    const std::optional<Report> report = TRY(target_report());
+    if (!report) return target_has_not_checked();
+    const Findings& target = report->findings;
+    if (!target.reason.empty()) return text("it waits for box {}: {}", move_.target, target.reason);
+    TRY(check_target_has_same_build(target));
+    return has_sent_facts && target.checked == false ? target_has_not_checked() : "";
+  }
+
+  // Says whether the app may be stopped. Otherwise `result` gets the reason.
+  Result<bool> is_cleared_to_stop(RoleAnswer& result) {
+    SourceChecks checks(call_, record_, instance_);
+    const bool is_here = TRY(has_data());
+    TRY(is_here ? check_data(checks).and_then([&] { return send_facts(checks); }) : check_has_no_timers());
+    if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return false;
+    result.findings->reason = TRY(await_target(is_here));
+    if (!result.findings->reason.empty()) return false;
+    TRY(call_.call_if_wired(hooks::before_cut, moment()));
+    return true;
   }
 
   Status take_part() {
@@ -264,16 +234,17 @@ class Source {
     };
     const bool may_cut = is_ready(Part::sealer) && is_ready(Part::target);
     RoleAnswer result = answer(Phase::preparing);
-    if (!may_cut && report_of(Part::source) != nullptr && report_of(Part::source)->findings.reason.empty())
-      return result;
-    if (const std::string why = why_no_landing(instance_.dir); !why.empty()) {
-      return failure(Code::invalid, "a rollback could not land at {}, as {}; move with --offline",
-                     instance_.dir, why);
-    }
-    TRY(check_is_fit_to_move(instance_, call_.box().name, record_.incarnation, move_.generation));
-    TRY(check_before_stopping());
-    if (!explain_stop(TRY(foreseen_obstacles()), call_.box().name, result)) return result;
-    if (!may_cut) return result;
+    const bool has_passed =
+        report_of(Part::source) != nullptr && report_of(Part::source)->findings.reason.empty();
+    if (!may_cut && has_passed) return result;
+    SourceChecks checks(call_, record_, instance_);
+    TRY(check_data(checks));
+    // Just before the cut, the rounds have shown all that these checks would.
+    const bool target_lacks_facts = may_cut && report_of(Part::target)->findings.checked == false;
+    if (!has_passed || target_lacks_facts) TRY(send_facts(checks));
+    if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return result;
+    if (target_lacks_facts) result.findings->reason = target_has_not_checked();
+    if (!may_cut || target_lacks_facts) return result;
     TRY(call_.call_if_wired(hooks::before_cut, moment()));
     TRY(take_part());
     result.findings->ready = true;
@@ -294,7 +265,13 @@ class Source {
   }
 
   Result<RoleAnswer> stop() {
-    if (!journal_.exists()) TRY(begin());
+    if (!journal_.exists()) {
+      // A box that was declared lost has no move to refuse, and must stop the app whatever its state.
+      const bool must_check = is_holder_ && !move_.is_lost(call_.box().name);
+      if (RoleAnswer result = answer(Phase::stopping); must_check && !TRY(is_cleared_to_stop(result)))
+        return result;
+      TRY(take_part());
+    }
     if (journal_->released && !move_.is_lost(call_.box().name)) {
       return failure(Code::unavailable,
                      "the store was out of reach during the cut, so the app was started again");

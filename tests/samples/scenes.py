@@ -12,7 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
-from harness import BUILD, HOST, Cluster, end_supervisor, read_json, replace, slow_sealer, until  # noqa: E402
+from harness import (BUILD, HOST, Cluster, end_supervisor, matching, read_json, replace,  # noqa: E402
+                     slow_sealer, until)
 from paged import Pager, refuse_start, wired  # noqa: E402
 from standby import replicate  # noqa: E402
 
@@ -129,6 +130,21 @@ def parked(cluster):
     until((a.data / "run" / HOST / "usage.json").exists)
 
 
+def asked(cluster):
+    """An offline move that awaits its target's checks, after two dry runs that were interrupted."""
+    a, b = deploy(cluster)
+    for box in (a, b):
+        box.kill()
+        asker = cluster.ops.spawn("move", "run", HOST, "--to", b.name, "--dry-run")
+        until(lambda: matching(cluster.store, f"checks/{box.name}/*.question.age"))
+        asker.kill()
+        if box is a:
+            a.start()
+            until(lambda: matching(cluster.store, "checks/a/*.reply.age"))
+    cluster.verb("start", "--to", b.name, "--offline")
+    until(lambda: matching(cluster.store, "moves/*/*/facts.age"))
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):
@@ -174,5 +190,5 @@ def restore(file, cluster, **config):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for each in (sealing, landing, returned, copied, parked):
+    for each in (sealing, landing, returned, copied, parked, asked):
         store(each, folder / f"{each.__name__}.tar.xz")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOST, editing, matching, until
+from harness import HOST, editing, matching, read_json, until
 from paged import Pager, wired
 from scenes import SERVICE, restore
 
@@ -29,6 +29,7 @@ FORMATS = {
     "Progress": "store/moves/*/progress.a.json", "FlatIndex": None, "Cordons": "store/cordons.json",
     "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json", "Usage": "*/usage.json",
     "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
+    "SourceFacts": "*/facts.age", "CheckQuestion": "*.question.age", "CheckReply": "*.reply.age",
 }
 
 
@@ -114,6 +115,17 @@ def test_what_was_parked_without_a_note_is_kept(cluster, number):
     cluster.verb("follow")
     a.parked("parked.json")[0].unlink()
     until(lambda: "ever arrived anywhere else" in a.run("prune").stdout)
+
+
+@pytest.mark.parametrize("scene", sorted(HERE.glob("*/asked.tar.xz")), ids=lambda path: path.parent.name)
+def test_a_stored_question_is_answered_and_stored_facts_clear_the_stop(cluster, scene):
+    a, b = restore(scene, cluster)
+    b.start()
+    until(lambda: matching(cluster.store, "checks/b/*.reply.age"))
+    until(lambda: any(read_json(report)["findings"]["checked"]
+                      for report in matching(cluster.store, "moves/*/*/target.b.json")))
+    a.start()
+    assert cluster.verb("follow")["last"]["outcome"] == "done" and b.entries() == [50]
 
 
 def test_every_format_has_a_sample():

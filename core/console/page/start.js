@@ -110,8 +110,11 @@ export class Starter {
     const {label, path, warning} = modes[mode];
     const what =
         el('p', {}, `To ${box}${plan.bytes > 0 ? `, with about ${size(plan.bytes)}` : ''}. ${warning}`);
-    const details =
-        [...titled('Stubs', stubs(plan.stubs)), ...titled('What stays behind', leftBehind(plan.left))];
+    const notes = plan.notes.length > 0 && el('ul', {}, ...plan.notes.map(note => el('li', {}, quoted(note))));
+    const details = [
+      ...titled('Notes', notes), ...titled('Stubs', stubs(plan.stubs)),
+      ...titled('What stays behind', leftBehind(plan.left))
+    ];
     if (await confirmed(label, this.host, what, ...details)) {
       await this.give(`${movePath(this.host)}${path}`, {box});
     }

@@ -112,6 +112,7 @@ interface Plan {
   ok: boolean;
   bytes: number;
   blockers: {error: Bytes}[];
+  notes: Bytes[];
   left: LeftBehind[];
   stubs: Stub[];
 }

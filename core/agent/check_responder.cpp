@@ -1,0 +1,102 @@
+#include "core/agent/check_responder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/agent/app_check.h"
+#include "core/agent/runtime_trial.h"
+#include "core/moves/check_mail.h"
+#include "core/moves/locate.h"
+
+namespace rehome {
+namespace {
+
+constexpr int most_at_once = 16;
+constexpr Duration longest_check = 30min;
+// An object that has been there for so long was left by an asker that was interrupted.
+constexpr Duration abandoned_after = longest_check + 1min;
+
+// The checks that the agent itself makes before it calls a role, and then those of the role's plugin.
+Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuestion& question) {
+  const Config& config = task.wiring().config();
+  const Record& record = question.record;
+  if (!record.move) return failure(Code::invalid, "the question describes no move");
+  const bool is_source = question.part == Part::source;
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {record.host})).row;
+  Instance instance = locate_instance(config, record.host, record.app, row);
+  if (!is_source) TRY(require_runnable(instance.app));
+  if (is_source && row) TRY(check_has_one_place(config, *row));
+
+  CheckAnswer answer = TRY(task.call(is_source ? hooks::source_check : hooks::landing_check,
+                                     {record, instance, disk, question.source}));
+  if (!row) instance.port = instance.app.ports.first;
+  const std::string unguarded = check_runtime(task, instance).value_or(RuntimeWarnings()).unguarded;
+  if (!unguarded.empty()) answer.unmet.push_back({guard_check, ItemStatus::failed, unguarded});
+  return answer;
+}
+
+Status respond(Station& station, const ObjectAddress& address, const std::stop_token& stop) {
+  Pass pass(station.switchboard, stop);
+  Task& task = pass.task();
+  const Key key = TRY(Key::load(station.box.key_file));
+  const std::optional<CheckQuestion> question = TRY(get_check_message<CheckQuestion>(task, key, address));
+  if (!question) return {};
+
+  // A write that was cancelled could land after the answer, so these writes are never cancelled with it.
+  std::jthread signs_of_life([&](const std::stop_token& done) {
+    Waker never;
+    for (never.sleep(done, check_heartbeat); !done.stop_requested(); never.sleep(done, check_heartbeat))
+      static_cast<void>(
+          put_check_message(Pass(station.switchboard, stop).task(), key, reply_to(address), CheckReply()));
+  });
+  Task bounded(task, longest_check);
+  Result<CheckAnswer> answer = run_checks(bounded, station.disk_id, *question);
+  signs_of_life = {};
+  TRY(task.carry_on());
+  if (!answer) {
+    task.log(Level::warning, text("{}: a dry run: {}", question->record.host, answer.error()));
+    answer = CheckAnswer{.unmet = {{"check", ItemStatus::failed, answer.error().reason}}};
+  }
+  return put_check_message(task, key, reply_to(address), CheckReply{*answer});
+}
+
+}  // namespace
+
+void CheckResponder::begin(const ObjectAddress& question, Seen& seen) {
+  seen.is_at_work = true;
+  seen.thread = std::jthread([this, question, &seen](const std::stop_token& stop) {
+    if (const Status done = respond(station_, question, stop); !done && !stop.stop_requested())
+      station_.switchboard.current()->log().write(Level::warning,
+                                                  text("a dry run gets no answer: {}", done.error()));
+    seen.is_at_work = false;
+  });
+}
+
+Status CheckResponder::look(Task& task) {
+  std::set<std::string> present;
+  for (const ListedObject& object :
+       TRY(task.call(hooks::store_list, {"", check_folder(station_.box.name)})).objects)
+    present.insert(object.key);
+  for (auto& [key, seen] : seen_) {
+    if (!present.contains(key)) seen.thread.request_stop();
+  }
+  std::erase_if(
+      seen_, [&](const auto& entry) { return !present.contains(entry.first) && !entry.second.is_at_work; });
+
+  auto at_work =
+      std::ranges::count_if(seen_, [](const auto& entry) { return entry.second.is_at_work.load(); });
+  for (const std::string& key : present) {
+    const ObjectAddress address{"", key};
+    Seen& seen = seen_[key];
+    if (seen.age.elapsed() > abandoned_after) {
+      TRY(task.call(hooks::store_remove, address));
+    } else if (key.ends_with(question_suffix) && !seen.thread.joinable() &&
+               !present.contains(reply_to(address).key) && at_work < most_at_once) {
+      begin(address, seen);
+      ++at_work;
+    }
+  }
+  return {};
+}
+
+}  // namespace rehome
