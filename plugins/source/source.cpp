@@ -198,7 +198,8 @@ class Source {
   Result<std::string> await_target(bool has_sent_facts) const {
     if (move_.mode == Mode::live || move_.state != State::stopping) return "";
     const std::optional<Report> report = TRY(target_report());
-    if (!report) return target_has_not_checked();
+    // A report about a later state is from a target that has already seen an abort.
+    if (!report || report->state != State::stopping) return target_has_not_checked();
     const Findings& target = report->findings;
     if (!target.reason.empty()) return text("it waits for box {}: {}", move_.target, target.reason);
     TRY(check_target_has_same_build(target));
