@@ -32,7 +32,7 @@ Status land_extra(Call& call, const ItemRequest& request, const std::string& nam
 Status require_declared(const Call& call, const Instance& instance, const std::string& name,
                         bool is_on_source, const BoxName& source) {
   if (is_on_source && std::ranges::count(instance.app.items, name) > 0) return {};
-  return failure(Code::invalid, "box {} does not declare the item {}; both boxes must, under `items`",
+  return failure(Code::invalid, "box {} does not declare this item, {}; both boxes must, under `items`",
                  is_on_source ? call.box().name : source, name);
 }
 

@@ -64,7 +64,7 @@ def test_a_file_that_the_agent_cannot_read_is_found(cluster, mode):
     ({"app": {"env": {"COLOUR": "red"}}}, "these variables differ from the source's: COLOUR"),
     ({"app": {"version": ["echo", "2.0"]}}, "would run '2.0'"),
     ({"items": {"cert": {"seal": {"exec": ["true"]}, "land": {"exec": ["true"]}}}},
-     "box ie-1 does not declare the item cert"),
+     "box ie-1 does not declare this item, cert"),
 ], ids=["variable", "build", "item"])
 def test_a_config_that_differs_on_the_target_is_found(cluster, a, b, mode, change, reason):
     b.rewire(**change)

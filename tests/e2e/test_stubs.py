@@ -188,7 +188,7 @@ def test_a_stubbed_item_never_overwrites_the_targets_own(cluster, a, b):
 def test_a_dry_run_lists_other_outside_paths_and_is_blocked_when_it_cannot_find_them_out(cluster, a, b):
     def dry_run(stub, **keywords):
         a.write_config(hooks={"runtime.outside_databases": None})
-        a.write_config(hooks={"runtime.outside_databases": stub})
+        a.rewire(hooks={"runtime.outside_databases": stub})
         return a.json("move", "run", HOST, "--to", b.name, "--dry-run", **keywords)
 
     uploads = {"path": "/srv/uploads", "evidence": "the app writes to it"}
