@@ -143,10 +143,10 @@ def test_what_is_absent_is_landed_and_what_differs_is_parked_and_landed(cluster,
 
 def test_what_an_earlier_stay_left_is_parked_and_nothing_lands_under_an_open_handle(cluster, a, b):
     b.dir().mkdir(parents=True)
-    old = sqlite3.connect(b.dir() / "app.db", isolation_level=None)
-    old.executescript("PRAGMA journal_mode=WAL; CREATE TABLE ledger(n); INSERT INTO ledger VALUES(999)")
     write_lease(b, state="tombstone", move="mv_earlier")
     cluster.advance(b, "sealed")
+    old = sqlite3.connect(b.dir() / "app.db", isolation_level=None)
+    old.executescript("PRAGMA journal_mode=WAL; CREATE TABLE ledger(n); INSERT INTO ledger VALUES(999)")
     cluster.verb("flip")
     until(lambda: str(os.getpid()) in cluster.item("warm-cache")["detail"])
     assert [statuses(cluster)[name] for name in ("warm-cache", "db", "files")] == ["waiting"] * 3
@@ -160,11 +160,11 @@ def test_a_live_lease_is_waited_for_until_its_owner_is_silent(cluster, a, b):
     owner = cluster.box("us-1", region="us").start()
     owner.stop()
     entry = cluster.store / "fleet" / "us-1.json"
+    cluster.advance(b, "sealed")
     replace(
         lease_of(b),
         json.dumps(
             {"format": 1, "host": HOST, "state": "taken", "box": "us-1", "disk": read_json(entry)["disk"]}))
-    cluster.advance(b, "sealed")
     cluster.verb("flip")
     until(lambda: "us-1" in cluster.item("lease")["detail"])
     assert statuses(cluster)["lease"] == "waiting"
@@ -493,8 +493,8 @@ def test_a_repair_that_does_not_take_fails_instead_of_filling_the_disk(cluster, 
 
 
 def test_a_port_that_is_taken_on_the_target_is_found_before_open(cluster, a, b):
+    cluster.advance(b, "sealed")
     with socket.create_server(("127.0.0.1", b.port)):
-        cluster.advance(b, "sealed")
         cluster.verb("flip")
         until(lambda: f"port, {b.port}" in cluster.item("warm-cache")["detail"])
         b.port = cluster.free_port()
