@@ -30,6 +30,18 @@ Objection not_stopped(const Evidence& evidence, const BoxName& box) {
                  with_reason(text("{} has not proven the stop", box), evidence, Part::source, box));
 }
 
+// The holder of an offline move stops nothing while its target objects. Its own report says so only later.
+Objection target_has_no_objection(const Evidence& evidence) {
+  const Move& move = evidence.move();
+  const Report* source = evidence.report(Part::source, move.source);
+  const Report* target = evidence.report(Part::target, move.target);
+  const bool is_past_checks =
+      source != nullptr && (source->findings.held || source->findings.phase == Phase::failed);
+  if (is_past_checks || target == nullptr || target->findings.reason.empty()) return std::nullopt;
+  return Refusal(RefusalCode::not_stopped, with_reason(text("{} has not passed its checks", move.target),
+                                                       evidence, Part::target, move.target));
+}
+
 Objection sources_are_fenced(const Evidence& evidence) {
   for (const BoxName& box : sources(evidence)) {
     const Report* report = evidence.report(Part::source, box);
@@ -317,7 +329,8 @@ std::optional<std::vector<Condition>> live_conditions_in(State state) {
 std::vector<Condition> conditions_in(State state) {
   switch (state) {
     case State::stopping:
-      return {sources_are_fenced, stop_is_proven, no_source_serves, data_is_on_one_box};
+      return {target_has_no_objection, sources_are_fenced, stop_is_proven, no_source_serves,
+              data_is_on_one_box};
     case State::sealing:
       return {sealer_is_at_work};
     case State::sealed:

@@ -197,6 +197,6 @@ def test_a_dry_run_lists_other_outside_paths_and_is_blocked_when_it_cannot_find_
     }]
     (blocker, ) = dry_run({**OK, "result": {"paths": ["/srv/x.db"]}}, status=3)["blockers"]
     assert "the app uses the database /srv/x.db, outside its directory" in blocker["error"]
-    (blocker, ) = dry_run(WAIT, status=3)["blockers"]
-    assert "cannot be found out" in blocker["error"]
+    stalled, blocker = dry_run(WAIT, status=3)["blockers"]
+    assert stalled["code"] == "not_armed" and "cannot be found out" in blocker["error"]
     assert dry_run("off")["ok"]

@@ -110,7 +110,7 @@ class Machine:
 
     def close(self):
         if self.init:
-            log = self.run("journalctl --no-pager -n 80 -o short-precise -u 'rehome*' -u 'shop*'", status=None)
+            log = self.run("journalctl -n 80 -o short-precise -u 'rehome*' -u 'shop*'", status=None)
             print(f"--- the journal of {self.name}\n{log.stdout}")
             self.power_off(cut=True)
         elif self.container:

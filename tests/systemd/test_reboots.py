@@ -24,7 +24,8 @@ def test_an_offline_move_outlasts_a_reboot_in_each_state(site, side, cut):
 
 def test_a_live_move_outlasts_a_reboot_while_it_prepares(site, side, cut):
     guide = Guide(site, "state-directory")
-    guide.configure(guide.old, "\napps:", "\nhooks: {before_cut: {exec: [sh, -c, 'test -e /go || exit 75']}}\napps:")
+    hold_up = "hooks: {before_cut: {exec: [sh, -c, 'test -e /go || exit 75']}}"
+    guide.configure(guide.old, "\napps:", f"\n{hold_up}\napps:")
     guide.move("start", "--to new-1")
     until(lambda: "cleared the cut: " in guide.move("status")["waiting"])
     getattr(guide, side).reboot(cut)
