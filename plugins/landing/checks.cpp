@@ -35,6 +35,7 @@ class TargetChecks {
     if (!request_.source) return checks;
     const SourceFacts& source = *request_.source;
     checks.push_back({"room", [&] { return check_room(source.survey); }});
+    checks.push_back({"permissions", [&] { return check_permissions(source.survey); }});
     checks.push_back({"env-pin", [&] { return check_variables(source); }});
     checks.push_back({"release", [&] { return check_build(source); }});
     std::set<std::string> items(source.items.begin(), source.items.end());
@@ -114,6 +115,14 @@ class TargetChecks {
         TRY(Disk(call_.box().data_dir).operations_of(instance_.host, hooks::landing.name));
     if (std::ranges::count(begun, move_.lane.id.str()) > 0) return {};
     return require_room(instance_.dir, survey.bytes, call_.box().reserve_bytes);
+  }
+
+  Status check_permissions(const Survey& survey) {
+    if (!call_.is_wired(hooks::archive_check_permissions)) return {};
+    const OwnerChanges changes = TRY(call_.call(hooks::archive_check_permissions,
+                                                {instance_.dir, instance_.app.user, survey.permissions}));
+    notes_.insert(notes_.end(), changes.notes.begin(), changes.notes.end());
+    return {};
   }
 
   Status check_variables(const SourceFacts& source) const {

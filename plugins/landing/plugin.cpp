@@ -34,14 +34,14 @@ sdk::Plugin describe() {
       store_get,     store_put,     store_remove,   registry_row,  registry_rows, registry_release_hold,
       runtime_fence, runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
-  provider.provide(
-      hooks::landing, play, needs,
-      {before_start, route_point, route_resume, runtime_probe, runtime_stop, runtime_stop_evidence,
-       registry_hand_over_hold, runtime_version, builds_before_exec, builds_last_ran, store_list,
-       runtime_environment, runtime_observe, runtime_watch_port, replica_readers, runtime_check});
+  provider.provide(hooks::landing, play, needs,
+                   {before_start, route_point, route_resume, runtime_probe, runtime_stop,
+                    runtime_stop_evidence, registry_hand_over_hold, runtime_version, builds_before_exec,
+                    builds_last_ran, store_list, runtime_environment, runtime_observe, runtime_watch_port,
+                    replica_readers, runtime_check, archive_check_permissions});
   provider.provide(landing_check, check, {store_get, registry_rows, runtime_stop_evidence},
                    {store_put, store_list, store_remove, runtime_check, runtime_environment, runtime_version,
-                    replica_readers});
+                    replica_readers, archive_check_permissions});
 
   provide_item(provider, landing_row, row,
                {registry_row, registry_ensure_row, runtime_status, runtime_fence});

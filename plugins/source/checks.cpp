@@ -5,6 +5,7 @@
 #include "plugins/common/belongings.h"
 #include "plugins/common/box_key.h"
 #include "plugins/common/stopping.h"
+#include "plugins/common/write_permission.h"
 #include "sdk/model/hooks/settings.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/launch_texts.h"
@@ -65,12 +66,15 @@ Status SourceChecks::check_outside_use() {
   used_databases_ = used.inside;
   std::erase_if(used_databases_,
                 [&](const UsedDatabase& each) { return std::ranges::count(databases, each.path) == 0; });
-  if (!used_databases_.empty() || !TRY(call_.call(hooks::runtime_status, {instance_})).running) return {};
   // An app that has had no request yet will want one of these.
-  constexpr size_t most_named = 100;
-  for (const Path& database : databases) {
-    if (used_databases_.size() < most_named) used_databases_.push_back({database});
+  if (used_databases_.empty() && TRY(call_.call(hooks::runtime_status, {instance_})).running) {
+    constexpr size_t most_named = 100;
+    for (const Path& database : databases) {
+      if (used_databases_.size() < most_named) used_databases_.push_back({database});
+    }
   }
+  for (UsedDatabase& each : used_databases_)
+    each.writer = writer_of(used.identities, instance_.dir, each.path);
   return {};
 }
 
