@@ -1,4 +1,6 @@
 // Posts alerts to Prometheus's Alertmanager. That holds them only in memory, so each is sent again and again.
+#include <atomic>
+
 #include "plugins/pager-common/http.h"
 #include "plugins/pager-common/json.h"
 #include "plugins/pager-common/pager.h"
@@ -57,12 +59,33 @@ class Alertmanager : public Pager {
   Receipt send(const Page& page, const Deadline& deadline) const override {
     const Time sent_at = now();
     const Life life = life_of(page, sent_at);
-    endpoint_.post("[" + alert_of(page, life.ends).str() + "]", deadline);
+    if (page.kind == Page::Kind::resolved) {
+      resolve(page, life.ends, deadline);
+    } else {
+      post(page, life.ends, deadline);
+    }
     if (sent_at + repeat_ > life.last_repeat) return {};
     return {.repeat_after = repeat_};
   }
 
  private:
+  // Gives the server's time, rounded down to the second.
+  std::optional<Time> post(const Page& page, Time ends, const Deadline& deadline) const {
+    const std::optional<Time> date = endpoint_.post("[" + alert_of(page, ends).str() + "]", deadline);
+    if (date) clock_lead_ = now() - *date;
+    return date;
+  }
+
+  // Alertmanager takes an end that is in the future by its own clock for an alert that still fires, and
+  // then keeps the later end that it already has. So the end must be one that its clock has passed.
+  void resolve(const Page& page, Time ended, const Deadline& deadline) const {
+    const Time sent_at = now();
+    const Time ends = std::min(ended, sent_at - clock_lead_.load());
+    const std::optional<Time> date = post(page, ends, deadline);
+    const Duration round_trip = now() - sent_at;
+    if (date && ends >= *date - round_trip) post(page, std::min(ends, *date), deadline);
+  }
+
   Life life_of(const Page& page, Time sent_at) const {
     if (page.kind == Page::Kind::incident) return {sent_at + incident_lifetime, Time::max()};
     if (page.kind == Page::Kind::resolved) return {page.time, page.time + resolved_repeats_for};
@@ -85,7 +108,7 @@ class Alertmanager : public Pager {
     return Json()
         .object("labels", labels)
         .object("annotations", annotations)
-        .text("startsAt", format_time(page.time))
+        .text("startsAt", format_time(std::min(page.time, ends)))
         .text("endsAt", format_time(ends));
   }
 
@@ -93,6 +116,8 @@ class Alertmanager : public Pager {
   Json labels_;
   Duration repeat_;
   Duration warning_lifetime_;
+  // The most by which this box's clock can be ahead of the server's, going by the last answer.
+  mutable std::atomic<Duration> clock_lead_ = 0ms;
 };
 
 sdk::Plugin describe() {

@@ -16,6 +16,7 @@ class Connection {
       : host_(address.host), socket_(address, deadline) {}
 
   void start_tls(const Trust& trust);
+  std::string local_address() const { return socket_.local_address(); }
   void write(std::string_view bytes);
   // Without its line break. Throws if the connection ends first.
   std::string read_line();

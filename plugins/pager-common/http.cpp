@@ -83,6 +83,10 @@ std::string read_complaint(Connection& connection, const Response& response) {
   }
 }
 
+std::optional<Time> date_of(const Response& response) {
+  return parse_http_date(header_in(response.headers, "Date").value_or(""));
+}
+
 std::optional<Duration> retry_after_of(const Response& response) {
   // One wrong header must not silence a page for good.
   constexpr std::chrono::seconds longest = 24h;
@@ -92,7 +96,7 @@ std::optional<Duration> retry_after_of(const Response& response) {
   const std::optional<Time> until = parse_http_date(asked);
   if (!until) return std::nullopt;
   // The date is by the service's clock.
-  const Time from = parse_http_date(header_in(response.headers, "Date").value_or("")).value_or(now());
+  const Time from = date_of(response).value_or(now());
   return std::clamp<Duration>(*until - from, 0ms, longest);
 }
 
@@ -119,13 +123,14 @@ Endpoint::Endpoint(const Config& config, std::string_view usual_url, std::string
   if (!below.empty()) url_.path.append(url_.path.ends_with('/') ? "" : "/").append(below);
 }
 
-void Endpoint::post(std::string_view body, const Deadline& deadline, const Pairs& headers) const {
+std::optional<Time> Endpoint::post(std::string_view body, const Deadline& deadline,
+                                   const Pairs& headers) const {
   const std::string request = head_of_request(body.size(), headers).append(body);
   Connection connection(url_.address, deadline);
   if (url_.is_secure) connection.start_tls(trust_);
   connection.write(request);
   const Response response = awaiting_answer([&] { return read_response(connection); });
-  if (response.status < 300) return;
+  if (response.status < 300) return date_of(response);
   Problem problem = problem_of(response.status);
   problem.retry_after = retry_after_of(response);
   problem.cause = read_complaint(connection, response);

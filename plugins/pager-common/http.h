@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "plugins/pager-common/clock.h"
 #include "plugins/pager-common/config.h"
 #include "plugins/pager-common/tls.h"
 #include "plugins/pager-common/url.h"
@@ -26,8 +28,8 @@ class Endpoint {
   explicit Endpoint(const Config& config, std::string_view usual_url = "", std::string_view below = "");
 
   // Makes one request, and throws unless it is answered with 2xx. The body is JSON unless `headers` say
-  // otherwise, and these win over the config's.
-  void post(std::string_view body, const Deadline& deadline, const Pairs& headers = {}) const;
+  // otherwise, and these win over the config's. Gives the answer's Date, if it has one.
+  std::optional<Time> post(std::string_view body, const Deadline& deadline, const Pairs& headers = {}) const;
 
  private:
   std::string head_of_request(size_t body_size, const Pairs& headers) const;

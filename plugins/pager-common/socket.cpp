@@ -104,6 +104,18 @@ void Socket::send(std::string_view bytes) {
   }
 }
 
+std::string Socket::local_address() const {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = static_cast<sockaddr*>(static_cast<void*>(&storage));
+  std::array<char, NI_MAXHOST> written{};
+  if (::getsockname(descriptor_.get(), address, &size) != 0 ||
+      ::getnameinfo(address, size, written.data(), written.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+    throw unavailable("the connection has no local address");
+  const std::string scoped = written.data();
+  return scoped.substr(0, scoped.find('%'));
+}
+
 std::string Socket::receive() {
   std::array<char, 4096> buffer{};
   while (true) {

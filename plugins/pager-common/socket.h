@@ -29,6 +29,8 @@ class Socket {
   void send(std::string_view bytes);
   // Waits for some bytes. None means that the other end has closed.
   std::string receive();
+  // This end's IP address, without brackets or a scope.
+  std::string local_address() const;
 
  private:
   class Descriptor {

@@ -35,10 +35,16 @@ Mode mode_named(std::string_view name) {
   return {Security::starttls, 587};
 }
 
-std::string machine_name() {
-  std::array<char, 256> name{};
-  return ::gethostname(name.data(), name.size() - 1) == 0 && is_word(name.data(), ".-") ? name.data()
-                                                                                        : "localhost";
+// Empty unless it is fully qualified, since strict relays refuse any other name.
+std::string qualified_machine_name() {
+  std::array<char, 256> buffer{};
+  if (::gethostname(buffer.data(), buffer.size() - 1) != 0 || !is_word(buffer.data(), ".-")) return "";
+  const std::string name = lower_case(buffer.data());
+  const size_t dot = name.rfind('.');
+  const std::string top = dot == std::string::npos ? "" : name.substr(dot + 1);
+  const bool is_private =
+      top == "local" || top == "localdomain" || top == "localhost" || top == "internal" || top == "lan";
+  return top.empty() || is_private || parse_number(top) ? "" : name;
 }
 
 MailServer server_in(const Config& config) {
@@ -47,7 +53,7 @@ MailServer server_in(const Config& config) {
       .security = mode.security,
       .address = {config.text("host"), static_cast<uint16_t>(config.number("port", mode.usual_port))},
       .trust = Trust::from(config, mode.security != Security::none),
-      .helo = config.text("helo", machine_name()),
+      .helo = config.text("helo", qualified_machine_name()),
       .login = Login::from(config)};
   if (!Address::is_host(server.address.host))
     throw invalid("`host` must be a name or an IP address; a port goes in `port`");

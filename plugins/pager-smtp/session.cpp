@@ -4,6 +4,14 @@
 #include "plugins/pager-common/text.h"
 
 namespace rehome::pager {
+namespace {
+
+// What RFC 5321 has a client without a domain name call itself.
+std::string address_literal(const std::string& address) {
+  return (address.find(':') == std::string::npos ? "[" : "[IPv6:") + address + "]";
+}
+
+}  // namespace
 
 std::optional<Problem> Session::Reply::objection(std::string_view step, size_t wanted) const {
   if (code / 100 == wanted) return std::nullopt;
@@ -21,12 +29,13 @@ void Session::Reply::require(std::string_view step, size_t wanted) const {
 Session::Session(const MailServer& server, const Deadline& deadline) : connection_(server.address, deadline) {
   if (server.security == MailServer::Security::implicit) connection_.start_tls(server.trust);
   read_reply().require("the connection");
-  greet(server.helo);
+  const std::string name = server.helo.empty() ? address_literal(connection_.local_address()) : server.helo;
+  greet(name);
   if (server.security == MailServer::Security::starttls) {
     if (!offers("starttls")) throw forbidden("the mail server does not offer STARTTLS, so nothing was sent");
     ask("STARTTLS").require("STARTTLS");
     connection_.start_tls(server.trust);
-    greet(server.helo);
+    greet(name);
   }
   if (server.login) log_in(*server.login);
 }

@@ -14,7 +14,7 @@ struct MailServer {
   Security security = Security::starttls;
   Address address;
   Trust trust;
-  std::string helo;
+  std::string helo;  // Empty: the address that the connection comes from.
   std::optional<Login> login;
 };
 
