@@ -4,6 +4,7 @@
 #     shop:
 #       image: example/shop:1.4
 #       restart: "no"  # Docker cannot ask the guard. The agent starts it at boot, and whenever it exits.
+#                      # Leave deploy.restart_policy out, too.
 #       ports: ["127.0.0.1:8081:8080"]
 #       volumes: ["/srv/shop/data:/data"]
 #       env_file: [{path: /var/lib/rehome/run/shop.example.com/launch.env, required: false}]
@@ -32,7 +33,15 @@ plugins:
         - -c
         - |
           config=$(docker compose --project-directory /srv/{app} config) || exit 1
-          ! echo "$config" | grep -Eq '^ *restart: "?(always|unless-stopped|on-failure)'
+          count() { echo "$config" | grep -Ec "^ *$1"; }
+          [ "$(count 'restart: .?(always|unless-stopped|on-failure|any)')" = 0 ] || exit 1
+          # deploy.restart_policy overrides `restart`, and restarts unless its condition is none.
+          [ "$(count 'restart_policy:')" = "$(count 'condition: .?none')" ] || exit 1
+          # A container keeps the policy that it was created with, or that `docker update` gave it.
+          ids=$(docker compose --project-directory /srv/{app} ps --all --quiet) || exit 1
+          [ -n "$ids" ] || exit 0
+          policies=$(docker inspect --format '{{.HostConfig.RestartPolicy.Name}}' $ids) || exit 1
+          ! echo "$policies" | grep -Evxq 'no|'
 
 apps:
   shop:
