@@ -5,8 +5,10 @@
 #include <Poco/DateTimeParser.h>
 
 #include "plugins/store-s3/profiles.h"
+#include "plugins/store-s3/role_keys.h"
 #include "plugins/store-s3/words.h"
 #include "sdk/support/command.h"
+#include "sdk/support/users.h"
 
 namespace rehome::s3 {
 namespace {
@@ -29,6 +31,15 @@ std::optional<Time> time_in(const std::string& written) {
   return Time{parsed.timestamp().epochMicroseconds() / 1000};
 }
 
+Result<Credentials> keys_in_answer(const Value& answer, const char* token_field, const std::string& origin) {
+  Credentials keys{answer["AccessKeyId"].as_string(), answer["SecretAccessKey"].as_string(),
+                   answer[token_field].as_string(), origin};
+  if (answer["Expiration"].is_null()) return keys;
+  keys.expiry = time_in(answer["Expiration"].as_string());
+  if (!keys.expiry) return no_keys(origin, "its Expiration is not an RFC 3339 time");
+  return keys;
+}
+
 // Nothing that the program prints is passed on, since any of it may be a key.
 Result<Credentials> from_process(const Context& context, std::vector<std::string> arguments) {
   const std::string origin = "the answer of credential_process";
@@ -39,19 +50,20 @@ Result<Credentials> from_process(const Context& context, std::vector<std::string
   if (run->exit_status != 0) return no_keys(origin, text("it exited with status {}", run->exit_status));
   const Value answer = parse_json(run->output).value_or(Value());
   if (answer["Version"].as_int() != 1) return no_keys(origin, "it is not JSON with Version 1");
-  Credentials keys{answer["AccessKeyId"].as_string(), answer["SecretAccessKey"].as_string(),
-                   answer["SessionToken"].as_string(), origin};
-  if (answer["Expiration"].is_null()) return keys;
-  keys.expiry = time_in(answer["Expiration"].as_string());
-  if (!keys.expiry) return no_keys(origin, "its Expiration is not an RFC 3339 time");
-  return keys;
+  return keys_in_answer(answer, "SessionToken", origin);
+}
+
+// systemd sets no HOME for a unit without User=.
+Path home_directory() {
+  if (const std::string home = environment_variable("HOME"); !home.empty()) return home;
+  const Result<User> account = find_user("");
+  return account && !account->home.empty() ? account->home : "/";
 }
 
 Path shared_file(const char* variable, const char* name) {
   const std::string named = environment_variable(variable);
-  const std::string home = environment_variable("HOME");
   if (!named.empty()) return named;
-  return Path(home.empty() ? "/" : home) / ".aws" / name;
+  return home_directory() / ".aws" / name;
 }
 
 Result<Credentials> from_profile(const Context& context, const KeySource& source) {
@@ -74,15 +86,18 @@ Result<Credentials> from_profile(const Context& context, const KeySource& source
       return from_process(context, {"/bin/sh", "-c", profile["credential_process"]});
   }
   return no_keys(text("profile {} of {}", name, join(files, " or ")),
-                 source.names_profile()
-                     ? "add them there"
-                     : "add them there, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+                 source.names_profile() ? "add them there"
+                                        : "add them there, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+                                          "or give store-s3 a `credential_source` for the machine's role");
 }
 
 Result<Credentials> from_source(const Context& context, const KeySource& source) {
   if (!source.access_key_id.empty())
     return Credentials{source.access_key_id, source.secret_access_key, source.session_token, "the config"};
   if (!source.credential_process.empty()) return from_process(context, source.credential_process);
+  if (source.credential_source)
+    return keys_in_answer(TRY(fetch_role_keys(context, source)), "Token",
+                          name_of_endpoint(*source.credential_source));
   Credentials keys{environment_variable("AWS_ACCESS_KEY_ID"), environment_variable("AWS_SECRET_ACCESS_KEY"),
                    environment_variable("AWS_SESSION_TOKEN"), "the environment"};
   if (source.names_profile() || (keys.id.empty() && keys.secret.empty()))

@@ -1,4 +1,4 @@
-// The keys that requests are signed with. No service is ever asked for them.
+// The keys that requests are signed with.
 #pragma once
 
 #include <atomic>

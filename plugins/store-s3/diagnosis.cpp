@@ -83,14 +83,17 @@ std::optional<Failure> refusal_of_keys(const Reply& reply, const std::string& co
   const Endpoint& server = asked.location.endpoint;
   const std::string& origin = asked.keys.origin;
   if (code == "InvalidAccessKeyId")
-    return failure(Code::unavailable, "the S3 server {} does not know the access key in {}", server, origin);
+    return failure(Code::unavailable, "the S3 server {} does not know the access key in {}; mend it there",
+                   server, origin);
   if (code == "SignatureDoesNotMatch") {
-    return failure(Code::unavailable, "the S3 server {} refuses the signature: the secret key in {} is wrong",
+    return failure(Code::unavailable,
+                   "the S3 server {} refuses the signature: the secret key in {} is wrong; mend it there",
                    server, origin);
   }
   // The source may have a new one by the next try.
   if (is_among(code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidTokenId"}))
-    return waiting(Code::unavailable, "the S3 session token in {} has expired, or is wrong", origin);
+    return waiting(Code::unavailable, "the S3 session token in {} has expired, or is wrong; renew it",
+                   origin);
   if (reply.status != 401 && reply.status != 403) return std::nullopt;
   return failure(Code::unavailable,
                  "the keys in {} are denied access to {}; they need s3:ListBucket, s3:GetObject, "

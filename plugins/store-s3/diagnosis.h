@@ -7,7 +7,7 @@
 namespace rehome::s3 {
 
 // What a reply can say of the request itself, as against the store or the way there.
-enum class Verdict { done, unchanged, absent, condition_failed, out_of_range, not_implemented };
+enum class Verdict { done, unchanged, absent, condition_failed, out_of_range, not_implemented, redundant };
 
 struct Answer {
   Verdict verdict;

@@ -16,6 +16,8 @@ struct Request {
   Headers headers;
   std::map<std::string, std::string> query;
   const Payload* payload = nullptr;
+  // For a write that the server answers with 429: says whether it is no longer needed.
+  std::function<bool()> is_redundant;
 };
 
 struct Reply {

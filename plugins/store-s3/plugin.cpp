@@ -33,7 +33,8 @@ Status prepare(Call& call, const StoreAddress& address) {
 }
 
 Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
-  return TRY(store_at(call, address.store))->probe(call);
+  return TRY(store_at(call, address.store))
+      ->probe(call, address.store.empty() ? Purpose::swaps : Purpose::bulk_data);
 }
 
 Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {

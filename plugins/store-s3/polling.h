@@ -18,10 +18,14 @@ class Poller {
     std::string version;
     Clock::time_point since;
   };
+  // For a serial that has the mark of write_limit.h: its version, and a count that rises for a while.
+  std::string version_to_show(const Sighting& seen);
   Duration interval_for(const WaitRequest& request);
 
   std::mutex mutex_;
   std::map<std::string, Seen> seen_;
+  std::string limited_serial_;  // The last version that had that mark.
+  Stopwatch since_limited_serial_;
 };
 
 }  // namespace rehome::s3

@@ -1,6 +1,10 @@
 #include "plugins/store-s3/settings.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
+
+#include "plugins/store-s3/role_keys.h"
 
 namespace rehome::s3 {
 namespace {
@@ -10,6 +14,8 @@ constexpr const char* access_properties = R"(
   "secret_access_key": {"type": "string", "minLength": 1},
   "session_token": {"type": "string", "minLength": 1},
   "credential_process": {"type": "array", "minItems": 1, "items": {"type": "string"}},
+  "credential_source": {"enum": ["instance", "container"]},
+  "credential_endpoint": {"type": "string", "minLength": 1},
   "profile": {"type": "string", "minLength": 1},
   "credentials_file": {"type": "string"},
   "ca_file": {"type": "string"},
@@ -39,9 +45,17 @@ Result<Access> read_access(const Value& config, Access access) {
   const bool has_keys = !keys.access_key_id.empty();
   if (has_keys == keys.secret_access_key.empty() || (!has_keys && !keys.session_token.empty()))
     return bad("give access_key_id and secret_access_key together, and session_token only with them");
-  const int sources =
-      (has_keys ? 1 : 0) + (keys.credential_process.empty() ? 0 : 1) + (keys.names_profile() ? 1 : 0);
-  if (sources > 1) return bad("give only one of access_key_id, credential_process and a profile");
+  const auto sources =
+      std::ranges::count(std::array{has_keys, !keys.credential_process.empty(), keys.names_profile(),
+                                    keys.credential_source.has_value()},
+                         true);
+  if (sources > 1)
+    return bad("give only one of access_key_id, credential_process, credential_source and a profile");
+  if (!keys.credential_endpoint.empty()) {
+    if (!keys.credential_source) return bad("credential_endpoint goes with credential_source");
+    if (const Result<RoleUrl> url = RoleUrl::parse(keys.credential_endpoint); !url)
+      return bad(text("credential_endpoint: {}", url.error().reason));
+  }
   if (sources == 1) access.keys = keys;
 
   for (const char* key : {"ca_file", "credentials_file"}) {

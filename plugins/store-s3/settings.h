@@ -8,6 +8,9 @@ namespace rehome::s3 {
 
 const char* config_schema();
 
+// An endpoint that gives out the keys of a role: EC2's metadata service, or that of ECS and EKS.
+REHOME_ENUM(RoleSource, instance, container)
+
 // Where keys come from. With nothing set, that is the environment, and then the default profile.
 struct KeySource {
   std::string access_key_id;
@@ -16,8 +19,10 @@ struct KeySource {
   std::vector<std::string> credential_process;
   std::string profile;
   Path credentials_file;
+  std::optional<RoleSource> credential_source;
+  std::string credential_endpoint;  // In place of the source's usual URL.
   REHOME_FIELDS(access_key_id, secret_access_key, session_token, credential_process, profile,
-                credentials_file)
+                credentials_file, credential_source, credential_endpoint)
 
   bool names_profile() const { return !profile.empty() || !credentials_file.empty(); }
 };

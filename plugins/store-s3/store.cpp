@@ -1,12 +1,15 @@
 #include "plugins/store-s3/store.h"
 
 #include "plugins/store-s3/old_versions.h"
+#include "plugins/store-s3/write_limit.h"
 
 namespace rehome::s3 {
 
-Result<StoreFindings> Store::probe(Context& context) {
-  const Conduct conduct = TRY(probe_anew(context));
+Result<StoreFindings> Store::probe(Context& context, Purpose purpose) {
+  const Conduct conduct = TRY(remember(probe_conduct(context, bucket_, purpose)));
+  if (purpose == Purpose::swaps) save_conduct(context, bucket_, conduct);
   StoreFindings findings{conduct.broken_conditions};
+  if (conduct.limits_writes) findings.write_interval = key_write_interval;
   if (conduct.keeps_versions) {
     has_noted_versions_ = true;
     if (const std::optional<std::string> note = note_on_old_versions(context, bucket_))
@@ -53,19 +56,19 @@ Status Store::remove(Context& context, const std::string& key) {
   return {};
 }
 
-Result<Conduct> Store::probe_anew(Context& context) {
-  Result<Conduct> conduct = probe_conduct(context, bucket_);
+Result<Conduct> Store::remember(Result<Conduct> conduct) {
   // Whatever became of the probe's writes, none was the caller's.
   if (!conduct)
     return caused_by(waiting(conduct.error().code, "{}", conduct.error().reason), conduct.error().cause);
+  if (conduct->limits_writes) bucket_.note_write_limit();
   const std::lock_guard lock(mutex_);
-  conduct_ = *conduct;
+  if (conduct->has_tried_conditions) conduct_ = *conduct;
   return conduct;
 }
 
 Result<Conduct> Store::known_conduct(Context& context) {
   if (const std::lock_guard lock(mutex_); conduct_) return *conduct_;
-  return probe_anew(context);
+  return remember(recall_or_probe_conduct(context, bucket_));
 }
 
 }  // namespace rehome::s3

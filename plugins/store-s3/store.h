@@ -13,7 +13,7 @@ class Store {
   Store(Location location, const Access& access) : bucket_(std::move(location), access) {}
 
   Bucket& bucket() { return bucket_; }
-  Result<StoreFindings> probe(Context& context);
+  Result<StoreFindings> probe(Context& context, Purpose purpose);
   // A server may ignore a condition without a word, so none is relied on before a probe in this process has
   // seen it work. Code::forbidden when it has seen one fail.
   Result<std::string> put(Context& context, const PutRequest& request, const Payload& payload);
@@ -23,7 +23,7 @@ class Store {
   Result<std::string> wait(Context& context, const WaitRequest& request, const Streams& output);
 
  private:
-  Result<Conduct> probe_anew(Context& context);
+  Result<Conduct> remember(Result<Conduct> conduct);
   Result<Conduct> known_conduct(Context& context);
 
   Bucket bucket_;

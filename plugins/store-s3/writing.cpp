@@ -2,6 +2,8 @@
 
 #include "plugins/store-s3/reading.h"
 #include "plugins/store-s3/retries.h"
+#include "plugins/store-s3/write_limit.h"
+#include "sdk/model/keys.h"
 
 namespace rehome::s3 {
 namespace {
@@ -47,12 +49,20 @@ Result<std::string> put_object(Context& context, Bucket& bucket, const PutReques
     if (dialect.creates_on_match && TRY(look(context, bucket, put.key, put.version)).version != put.version)
       return conflict_over(put);
   }
-  const std::string mark = random_hex(12);
-  const Request request{"PUT", put.key, headers_for(put, dialect, mark), {}, &payload};
+  const std::string mark = text("{}{}", bucket.limits_writes() ? limited_mark_prefix : "", random_hex(12));
+  Request request{"PUT", put.key, headers_for(put, dialect, mark), {}, &payload};
+  Sighting standing;
+  if (put.key == keys::serial && put.condition == PutCondition::always) {
+    request.is_redundant = [&] {
+      standing = look_once(context, bucket, put.key, "").value_or(Sighting());
+      return standing.write.starts_with(limited_mark_prefix);
+    };
+  }
   Retries retries(context, bucket, Retries::Effect::changes_store);
   if (payload.size() >= smallest_full_segment) retries.persevere();
   const Answer answer = TRY(retries.run([&]() -> Result<Answer> {
     Answer got = TRY(bucket.ask(context, request));
+    if (got.verdict == Verdict::redundant) return got;
     const bool makes_sense =
         got.verdict == Verdict::done ? !got.version().empty() : put.condition != PutCondition::always;
     if (makes_sense) return got;
@@ -60,6 +70,7 @@ Result<std::string> put_object(Context& context, Bucket& bucket, const PutReques
   }));
 
   if (answer.verdict == Verdict::done) return answer.version();
+  if (answer.verdict == Verdict::redundant) return standing.version;
   if (answer.verdict == Verdict::not_implemented)
     return failure(Code::forbidden, "the store {} is for bulk data only: it has no conditional writes",
                    bucket.location());

@@ -10,6 +10,7 @@ namespace rehome::s3 {
 struct Dialect {
   bool wants_bare_etags = false;  // It takes an If-Match in quotes for another ETag.
   bool creates_on_match = false;  // It lets an If-Match on a missing key pass.
+  REHOME_FIELDS(wants_bare_etags, creates_on_match)
 };
 
 // Gives the new version. Code::conflict is certain: this call changed nothing, and never will. Where a try

@@ -4,10 +4,12 @@ import contextlib
 import http.client
 import http.server
 import random
+import re
 import socket
 import struct
 import threading
 import time
+from urllib.parse import unquote
 
 FAULTS = ["500", "503", "reset", "cut", "lost", "late"]
 
@@ -28,6 +30,10 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.requests, self.injected = [], collections.Counter()
         self.exchanges = []
         self.gate = lambda method, path, headers: None  # It may hold a request up.
+        self.write_interval = 0  # Seconds within which a second write of one key gets 429, as on R2.
+        self.read_lag = 0  # Seconds for which reads and listings do not show a new object that is `late`.
+        self.late = lambda path: True
+        self.written, self.lock = {}, threading.Lock()  # When each path was last written.
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05, ), daemon=True).start()
 
@@ -35,6 +41,22 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.closed.set()
         self.shutdown()
         self.server_close()
+
+    def admits(self, method, path):
+        """Counts every write, also one whose condition then fails."""
+        with self.lock:
+            if method == "GET":
+                return True
+            if self.age_of(path) < self.write_interval:
+                return False
+            self.written[path] = time.monotonic()
+            return True
+
+    def age_of(self, path):
+        return time.monotonic() - self.written.get(path, float("-inf"))
+
+    def hides(self, path):
+        return self.age_of(path) < self.read_lag and self.late(path)
 
     def fault_for(self, method):
         """The rarest so far, so that a short test meets them all."""
@@ -64,6 +86,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         is_conditional = "if-match" in self.headers or "if-none-match" in self.headers
         if self.command == "PUT" and is_conditional and proxy.conditions == "missing":
             self.refuse(501, "NotImplemented")
+        elif not proxy.admits(self.command, self.path):
+            self.refuse(429, "ServiceUnavailable")
+        elif self.command == "GET" and proxy.hides(self.path):
+            proxy.injected["hidden"] += 1
+            self.refuse(404, "NoSuchKey")
         elif fault in ("500", "503"):
             self.refuse(int(fault), "InternalError" if fault == "500" else "SlowDown")
         elif fault == "silent":
@@ -95,7 +122,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.exchanges.append(exchange)
         if reply.status == 412 and self.server.conditions == "ignored":
             return 200, [("ETag", '"0123abcd"')], b""
+        if self.server.read_lag and "list-type" in self.path:
+            return *whole[:2], re.sub(rb"<Contents><Key>(.*?)</Key>.*?</Contents>", self.as_listed, whole[2])
         return whole
+
+    def as_listed(self, entry):
+        bucket = self.path.partition("?")[0].rstrip("/")
+        return b"" if self.server.hides(f"{bucket}/{unquote(entry[1].decode())}") else entry[0]
 
     def refuse(self, status, code):
         self.answer(status, [], f"<Error><Code>{code}</Code></Error>".encode())

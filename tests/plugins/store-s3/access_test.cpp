@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "plugins/store-s3/role_keys.h"
 #include "plugins/store-s3/signature.h"
 #include "tests/kit/test_box.h"
 
@@ -21,6 +22,15 @@ std::string address_of(const char* url) {
   const Location location = must(Location::parse(url));
   return text("{} {}{} {}", location.endpoint.tls ? "https" : "http", location.server(),
               location.path_of("k"), location.region);
+}
+
+TEST(RoleUrl, IsPlainHttpOnlyOnThisMachine) {
+  EXPECT_EQ(must(RoleUrl::parse("http://127.0.0.1:81/v1/keys?id=1")).path, "/v1/keys?id=1");
+  EXPECT_EQ(must(RoleUrl::parse("https://keys.invalid")).path, "/");
+  for (const char* url : {"http://keys.invalid/", "http://127.invalid/"})
+    EXPECT_THAT(error_in(RoleUrl::parse(url)).reason, HasSubstr("needs https"));
+  for (const char* url : {"", "127.0.0.1", "http://127.0.0.1/a b"})
+    EXPECT_THAT(error_in(RoleUrl::parse(url)).reason, HasSubstr("is not a URL"));
 }
 
 TEST(S3Url, SaysWhereRequestsGo) {
