@@ -45,6 +45,8 @@ HookReply ReadAhead::take(const Task& /*caller*/, std::string_view hook, const V
   const Address address{args["store"].as_string(), args["key"].as_string()};
   const std::optional<Fetch> fetch = find(address, writes);
   if (!fetch || !fetch->get() || writes || fetching_.stubbed_answers() > 0) return forward(streams);
+  // A caller that asks again for an absent object is waiting for it to appear.
+  if (!*fetch->get()) find(address, true);
   return {replay(address.second, *fetch->get(), streams)};
 }
 

@@ -13,7 +13,7 @@ namespace {
 // Reads the one part of the seal's carry that the core needs.
 Result<std::vector<Timer>> sealed_timers(Task& task, const Key& key, const Seal& seal) {
   const std::string store = TRY(trusted_url(key, seal.lane.store));
-  const std::optional<StoredBytes> stored = TRY(get_bytes(task, {store, seal.carry.key}));
+  const std::optional<StoredBytes> stored = TRY(get_expected_bytes(task, {store, seal.carry.key}));
   if (!stored || sha256(stored->bytes) != seal.carry.digest)
     return failure(Code::corrupt, "the staged object {} is missing or not the sealed one", seal.carry.key);
   const std::string plain = TRY(key.decrypt(stored->bytes));

@@ -1,6 +1,7 @@
 #include "plugins/common/carry.h"
 
 #include "sdk/model/fleet.h"
+#include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
 namespace rehome {
@@ -14,7 +15,11 @@ Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress&
 
 Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal) {
   const std::string store = TRY(trusted_url(key, seal.lane.store));
-  const std::optional<StoredBytes> stored = TRY(get_bytes(context, {store, seal.carry.key}));
+  const ObjectAddress address{store, seal.carry.key};
+  // No sealer writes outside a lane, so such an object is not worth waiting for.
+  const std::optional<StoredBytes> stored =
+      TRY(address.key.starts_with(keys::lanes) ? get_expected_bytes(context, address)
+                                               : get_bytes(context, address));
   if (!stored || sha256(stored->bytes) != seal.carry.digest) {
     return failure(Code::corrupt, "the staged object {} is missing or not the sealed one", seal.carry.key);
   }

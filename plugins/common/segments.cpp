@@ -75,9 +75,12 @@ Result<std::string> download(Context& context, const std::string& store, const S
   if (size > stored_limit) return unusable(segment, "it is larger than a segment can be");
   std::string bytes;
   bytes.reserve(size);
-  const Result<ObjectVersion> got =
-      context.call(hooks::store_get, {store, segment.key}, Streams::into(bytes, size));
-  if (failed_with(got, Code::not_found)) return unusable(segment, "it is missing from the store");
+  Result<ObjectVersion> got;
+  const auto is_there = [&]() -> Result<bool> {
+    got = context.call(hooks::store_get, {store, segment.key}, Streams::into(bytes, size));
+    return !failed_with(got, Code::not_found);
+  };
+  if (!TRY(await_visible(context, is_there))) return unusable(segment, "it is missing from the store");
   if (!got && got.error().code != Code::corrupt) return Failure(got.error());
   if (!got || bytes.size() != size) return unusable(segment, "it does not have the size that was sent");
   if (sha256(bytes) != segment.digest) return unusable(segment, "it does not have the digest that was sent");

@@ -10,6 +10,7 @@
 #include "sdk/model/fleet.h"
 #include "sdk/model/instance_dir.h"
 #include "sdk/model/keys.h"
+#include "sdk/model/objects.h"
 
 namespace rehome::landing {
 namespace {
@@ -180,8 +181,7 @@ class Directory {
     const std::string store = TRY(trusted_url(key_, seal_.lane.store));
     std::map<std::string, int64_t> sealed;
     for (const Segment& segment : seal_.objects()) sealed[segment.key] = segment.size;
-    const Listing listing =
-        TRY(call_.call(hooks::store_list, {store, keys::lane(seal_.host, seal_.lane.id)}));
+    const Listing listing = TRY(list_lane(store));
     for (const ListedObject& object : listing.objects) {
       const auto listed = sealed.find(object.key);
       if (listed == sealed.end() && (seal_.copied_at || is_of_unsealed_round(object.key))) continue;
@@ -195,6 +195,22 @@ class Directory {
     if (!sealed.empty())
       return failure(Code::corrupt, "the staged object {} is missing", sealed.begin()->first);
     return {};
+  }
+
+  // A store may be late to list the newest objects.
+  Result<Listing> list_lane(const std::string& store) const {
+    const std::string prefix = keys::lane(seal_.host, seal_.lane.id);
+    std::set<std::string> awaited;
+    for (const Segment& segment : seal_.objects()) {
+      if (segment.key.starts_with(prefix)) awaited.insert(segment.key);
+    }
+    Listing listing;
+    TRY(await_visible(call_, [&]() -> Result<bool> {
+      listing = TRY(call_.call(hooks::store_list, {store, prefix}));
+      const auto is_awaited = [&](const ListedObject& object) { return awaited.contains(object.key); };
+      return std::ranges::count_if(listing.objects, is_awaited) == std::ssize(awaited);
+    }));
+    return listing;
   }
 
   std::vector<DatabaseFile> landed_databases() const { return databases_in(dir_, database_paths(last_)); }

@@ -10,12 +10,16 @@ namespace rehome {
 Status try_plain_calls(Context& context, const std::string& store) {
   const ObjectAddress address{store, "probes/" + random_hex(8)};
   TRY(put_bytes(context, address, address.key));
-  const Result<std::optional<StoredBytes>> read = get_bytes(context, address);
-  const Result<Listing> listing = context.call(hooks::store_list, {store, "probes/"});
+  bool is_read = false;
+  const auto is_shown = [&]() -> Result<bool> {
+    is_read = TRY(get_bytes(context, address)).value_or(StoredBytes{}).bytes == address.key;
+    const Listing listing = TRY(context.call(hooks::store_list, {store, "probes/"}));
+    return is_read && std::ranges::count(listing.objects, address.key, &ListedObject::key) == 1;
+  };
+  // Bulk data is written once and cited by its digest, so a data store may be late to show it.
+  const Result<bool> shown = store.empty() ? is_shown() : await_visible(context, is_shown);
   TRY(context.call(hooks::store_remove, address));
-  const bool is_read = TRY(read).value_or(StoredBytes{}).bytes == address.key;
-  const bool is_listed = std::ranges::count(TRY(listing).objects, address.key, &ListedObject::key) == 1;
-  if (is_read && is_listed) return {};
+  if (TRY(shown)) return {};
   return failure(Code::unavailable, "an object that was just written is not {} at once",
                  is_read ? "listed" : "read back");
 }

@@ -38,6 +38,12 @@ Status check_against(const Seal& seal, const Record& record, const Move& move) {
   return {};
 }
 
+// A store may be late to show a new seal. An older one that is absent is reported at once.
+bool has_just_been_sealed(const Record& record, Time now) {
+  return (record.state() == State::sealed || record.state() == State::landing) && !record.history.empty() &&
+         std::chrono::abs(now - record.history.back().at) < 5s;
+}
+
 }  // namespace
 
 std::vector<Segment> Seal::objects() const {
@@ -63,7 +69,10 @@ Result<Seal> open_seal(const Key& key, const Record& record, std::string_view by
 
 Result<Seal> read_seal(Context& context, const Key& key, const Record& record) {
   const Move& move = record.move.value();
-  const std::optional<StoredBytes> stored = TRY(get_bytes(context, keys::seal(record.host, move.id)));
+  const ObjectAddress address = keys::seal(record.host, move.id);
+  std::optional<StoredBytes> stored = TRY(get_bytes(context, address));
+  if (!stored && has_just_been_sealed(record, context.now()))
+    stored = TRY(get_expected_bytes(context, address));
   if (!stored) return invalid("is missing from the store");
   if (sha256(stored->bytes) != move.seal) return invalid("is not the one that the record cites");
   return open_seal(key, record, stored->bytes);
