@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/cli/commands.h"
+#include "core/cli/suggestions.h"
 
 namespace rehome {
 namespace {
@@ -44,6 +45,26 @@ void declare(CLI::App& app, const MenuEntry& command, Parsed& parsed) {
     declare(*app.add_subcommand(each.name(), each.help)->footer(footer_of(each)), each, parsed);
 }
 
+// Such as "rehome move run", as far as it was understood.
+std::string command_given(const CLI::App& app) {
+  std::string path = "rehome";
+  for (const CLI::App* at = &app; !at->get_subcommands().empty(); path += " " + at->get_name()) {
+    at = at->get_subcommands().front();
+  }
+  return path;
+}
+
+std::string with_guess(const std::string& sentence, const std::string& guess) {
+  if (guess.empty()) return sentence;
+  // The guess belongs to the name, which comes before the advice.
+  const size_t end = std::min(sentence.find(';'), sentence.size());
+  return text("{} ({}){}", sentence.substr(0, end), guess, sentence.substr(end));
+}
+
+std::string describe_unknown(const MenuEntry& all, const std::string& path, std::string_view word) {
+  return with_guess(text("'{}' is not expected here", word), suggest_word(all, path, word));
+}
+
 }  // namespace
 
 MenuEntry all_commands() {
@@ -80,13 +101,10 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
     if (stopped.get_exit_code() == 0) return static_cast<Exit>(app.exit(stopped));
     if (std::find(arguments.begin(), arguments.end(), "--json") != arguments.end())
       parsed.words.add("--json", "");
-    std::string path = "rehome";
-    for (const CLI::App* at = &app; !at->get_subcommands().empty(); path += " " + at->get_name()) {
-      at = at->get_subcommands().front();
-    }
+    const std::string path = command_given(app);
     const std::vector<std::string> unknown = app.remaining(true);
     const std::string what =
-        unknown.empty() ? stopped.what() : text("'{}' is not expected here", split(unknown[0], '=')[0]);
+        unknown.empty() ? stopped.what() : describe_unknown(all, path, split(unknown[0], '=')[0]);
     return shell.complain(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
   }
   if (parsed.words.has("--console") && !app.got_subcommand("move"))
@@ -94,7 +112,10 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
   if (parsed.words.has("--ca-file") && !parsed.words.has("--console"))
     return shell.complain(refusal(RefusalCode::invalid_request, "--ca-file goes with --console"));
   const Refusable<Exit> result = parsed.action(shell, parsed.words);
-  return result ? *result : shell.complain(result.error());
+  if (result) return *result;
+  Refusal refused = result.error();
+  refused.error = with_guess(refused.error, suggest_name(shell, command_given(app), parsed.words, refused));
+  return shell.complain(refused);
 }
 
 }  // namespace rehome

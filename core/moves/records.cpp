@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/config/setting.h"
 #include "sdk/model/keys.h"
 #include "sdk/model/objects.h"
 
@@ -41,6 +42,35 @@ bool shows_transition_of(const Record& present, const Record& attempted) {
                      [&](const Event& event) { return encode(event) == made; });
 }
 
+Refusal no_instance(const HostName& host, const std::string& guess = "") {
+  return refusal(RefusalCode::no_instance,
+                 "there is no instance {}{}; `rehome instance list` shows those there are", host,
+                 guess.empty() ? "" : text(" ({})", guess));
+}
+
+// For a host that never had a record: an instance whose name is near, or has the domain that was left out.
+std::string guess_host(Context& context, const HostName& host) {
+  std::vector<std::string> near;
+  for (const ListedObject& object :
+       context.call(hooks::store_list, {"", keys::records}).value_or(Listing()).objects) {
+    const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
+    if (!name) continue;
+    const std::string other = name->str();
+    if (other.starts_with(host.str() + ".") || !config::did_you_mean(host.str(), {other}).empty())
+      near.push_back(other);
+  }
+  // A deleted instance keeps its record, so the nearest few are read.
+  for (int reads = 0; reads < 5 && !near.empty(); ++reads) {
+    const auto best = std::ranges::min_element(
+        near, {}, [&](const std::string& other) { return config::edit_distance(host.str(), other); });
+    const HostName name = HostName::parse(*best).value();
+    if (existing(read_record(context, name).value_or(std::nullopt), name))
+      return text("did you mean '{}'?", name);
+    near.erase(best);
+  }
+  return "";
+}
+
 }  // namespace
 
 Result<Record> record_in(std::string_view bytes, const HostName& host) {
@@ -63,12 +93,12 @@ Result<std::optional<Record>> read_record(Context& context, const HostName& host
 
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host) {
   if (record && record->wish != Wish::deleted) return *record;
-  return refuse(RefusalCode::no_instance,
-                "there is no instance {}; `rehome instance list` shows those there are", host);
+  return tl::unexpected(no_instance(host));
 }
 
 Refusable<Record> read_instance(Context& context, const HostName& host) {
   const std::optional<Record> record = TRY(read_record(context, host));
+  if (!record) return tl::unexpected(no_instance(host, guess_host(context, host)));
   return existing(record, host);
 }
 
@@ -106,6 +136,8 @@ Refusable<Record> change_record(Context& context, const HostName& host, const De
     return standing;
   };
   TRY(swap_object<Record>(context, keys::record(host), next_of));
+  if (refused && refused->code == RefusalCode::no_instance && !standing)
+    refused = no_instance(host, guess_host(context, host));
   if (refused) return tl::unexpected(*refused);
   if (wrote) bump_serial(context);
   return standing.value();

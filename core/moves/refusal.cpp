@@ -1,6 +1,27 @@
 #include "core/moves/refusal.h"
 
+#include <cerrno>
+#include <system_error>
+
 namespace rehome {
+namespace {
+
+// What to add to the reason of a failed call. Waiting mends neither a permission nor a mistake in the config.
+std::string_view next_step_after(const Error& trouble) {
+  if (trouble.outcome == Outcome::unknown)
+    return "; the request may have taken effect, so look before you try again";
+  // The system's error number crosses the plugin ABI only as the text that `os_error` made of it.
+  const auto is_caused_by = [&](int number) {
+    return trouble.cause == std::generic_category().message(number);
+  };
+  if (is_caused_by(EACCES) || is_caused_by(EPERM))
+    return "; run this as a user who has permission, such as the agent's";
+  if (is_caused_by(EROFS)) return "; its file system is mounted read-only";
+  const bool has_own_advice = trouble.reason.find("; ") != std::string::npos;
+  return has_own_advice || trouble.outcome == Outcome::fail ? "" : "; try again when the store is back";
+}
+
+}  // namespace
 
 Refusal::Refusal(const Error& trouble) : cause(trouble.cause) {
   if (trouble.code == Code::corrupt) {
@@ -13,9 +34,7 @@ Refusal::Refusal(const Error& trouble) : cause(trouble.cause) {
     error = trouble.reason + "; see `rehome hooks`";
   } else {
     code = RefusalCode::store_unavailable;
-    error = trouble.reason + (trouble.outcome == Outcome::unknown
-                                  ? "; the request may have taken effect, so look before you try again"
-                                  : "; try again when the store is back");
+    error = text("{}{}", trouble.reason, next_step_after(trouble));
   }
 }
 
