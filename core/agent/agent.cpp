@@ -7,6 +7,7 @@
 #include "core/agent/identity.h"
 #include "core/agent/local_start.h"
 #include "core/agent/standby_alarm.h"
+#include "core/agent/store_trial.h"
 #include "core/moves/deadlines.h"
 #include "core/moves/evidence.h"
 #include "core/moves/records.h"
@@ -38,6 +39,12 @@ Duration keep_if_free(Task& task, const Disk& disk, const HostName& host, Keeper
   const Result<FileLock> lock = disk.try_lock_host(host);
   if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
   return lock ? keeper.turn(task) : 100ms;
+}
+
+bool may_have_instances(Task& task, const Disk& disk) {
+  if (!is_present(disk.identity_file()).value_or(true)) return false;
+  const Result<Rows> rows = task.call(hooks::registry_rows, {});
+  return !rows || !rows->rows.empty();
 }
 
 }  // namespace
@@ -108,7 +115,8 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   Task& task = first.task();
   const Wiring& wiring = task.wiring();
   const Disk disk(wiring.config().box.data_dir);
-  const DiskId id = TRY(claim_disk(task, wiring.config()));
+  if (!may_have_instances(task, disk)) TRY(vet_unused_stores(task, wiring.config().box));
+  const DiskId id = TRY(claim_disk(wiring.config()));
   auto agent = std::make_unique<Agent>(switchboard, TRY(Tenure::begin(disk)), id);
   TRY(agent->take_stock(task));
   // The monitor comes first, so that a store which hangs keeps no app down.
@@ -117,6 +125,7 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // With the store out of reach the agent starts all the same, to look after its apps.
   if (Status joined = agent->station_.heartbeat.flush(10s); failed_with(joined, Code::forbidden)) TRY(joined);
+  agent->prover_.start();
   return agent;
 }
 
@@ -322,18 +331,19 @@ Duration Agent::schedule_patrol() {
   return Task::no_deadline;
 }
 
+bool Agent::is_in_live_cut() const {
+  return std::ranges::any_of(awake_, [this](const auto& entry) {
+    const auto record = records_.find(entry.first);
+    return record != records_.end() &&
+           (is_in_pause(record->second, station_.box.name) || awaits_cut(record->second, station_.box.name));
+  });
+}
+
 // A dry run bumps the serial until it is answered, so an idle agent need not look, and a live cut can go
 // first.
 void Agent::schedule_responder() {
   responding_->collect();
-  const auto is_in_live_cut = [this](const auto& entry) {
-    const auto record = records_.find(entry.first);
-    return record != records_.end() &&
-           (is_in_pause(record->second, station_.box.name) || awaits_cut(record->second, station_.box.name));
-  };
-  if (responding_->is_running() || std::ranges::any_of(awake_, is_in_live_cut) ||
-      !may_have_question_.exchange(false))
-    return;
+  if (responding_->is_running() || is_in_live_cut() || !may_have_question_.exchange(false)) return;
   responding_->start(station_.switchboard, waker_, [this](Task& task) {
     if (const Status looked = responder_.look(task); !looked)
       task.log(Level::debug, text("the questions of dry runs cannot be listed: {}", looked.error()));
@@ -415,6 +425,7 @@ void Agent::pass(Task& task) {
     const Status read = read_records(task);
     if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
     if (!read) relist_at_ = Deadline(relist_pause);
+    if (!is_in_live_cut()) prover_.look_for_invitations();
   }
   for (const HostName& name : station_.monitor.take_news()) host(name).prompt_keeper();
   if (next_look_.passed()) {

@@ -4,6 +4,7 @@
 #include "core/agent/check_responder.h"
 #include "core/agent/role_runner.h"
 #include "core/agent/service_patrol.h"
+#include "core/agent/store_prover.h"
 #include "core/agent/tenure.h"
 
 namespace rehome {
@@ -40,6 +41,7 @@ class Agent {
   void heed(const Record& record);
   Status read_records(Task& task);
   Status take_stock(Task& task);
+  bool is_in_live_cut() const;
   void pass(Task& task);
   Duration schedule();
   Duration schedule_watch();
@@ -73,6 +75,7 @@ class Agent {
   std::unique_ptr<Job> responding_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::map<HostName, Host*> awake_;  // All but those with nothing to do until they are prompted.
+  StoreProver prover_{station_.switchboard, station_.heartbeat, station_.disk_id};
   std::jthread watcher_;
 };
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "core/agent/app_check.h"
+#include "core/agent/identity.h"
 #include "core/agent/store_trial.h"
+#include "core/moves/store_proof.h"
 #include "core/wiring/arming.h"
 #include "core/wiring/stubs.h"
 #include "sdk/model/disk.h"
@@ -147,6 +149,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.stubs = stubs_of(task.wiring());
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.answers_dry_runs = true;
+  entry.proves_store = can_prove_store(task, config.box);
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
   look_for_room(task);
@@ -165,11 +168,7 @@ Status Heartbeat::check_is_own(const BoxName& box, const std::string& stored) {
   if (present.box != box) return unreadable(key, "it belongs to another box");
   if (present.forgotten || present.disk == disk_) return {};
   displaced_ = true;
-  return failure(
-      Code::forbidden,
-      "the box name {} belongs to disk {}, and this is disk {}; choose another name, or run `rehome box "
-      "forget {}` if that disk is gone for good",
-      box, present.disk, disk_, box);
+  return name_is_taken(box, present.disk);
 }
 
 Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
@@ -184,7 +183,10 @@ Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
     written_ = sha256(next);
     return next;
   };
-  Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box);
+  const auto keep_findings = [&](const StoreFindings& findings) {
+    write_interval_ = findings.write_interval;
+  };
+  Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box).map(keep_findings);
   vetted_ = written.has_value();
   if (written) written = swap_bytes(task, keys::fleet_entry(box), claim);
   heard_ = written.has_value();

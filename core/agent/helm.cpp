@@ -134,6 +134,7 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
     return following ? take(task, *following) : true;
   }
   TRY(write(task));
+  const Deadline record_is_writable(station_.heartbeat.write_interval());
   if (const Record& record = cursor_.record().value(); !record.move && record.history.back().by == step.by)
     see_slot_freed(task, before.move->id);
   // The pause lasts until the app has started.
@@ -143,6 +144,8 @@ Result<bool> Helm::take(Task& task, const Transition& step) {
   if (step.step == Step::cut && cursor_.record()->state() == State::stopping) {
     const bool is_watched =
         await_watching_target(task, before, std::min(deadlines_of(task).stall, Deadlines().stall));
+    // Where the store limits writes to one key, the record's next write would otherwise wait in the pause.
+    if (!record_is_writable.passed()) std::this_thread::sleep_for(record_is_writable.left());
     // The move may have been aborted meanwhile, and the app is then better left alone.
     TRY(cursor_.read(task));
     if (const Record& record = cursor_.record().value(); !is_watched && record.state() == State::stopping) {

@@ -13,25 +13,34 @@
 namespace rehome {
 namespace {
 
-// Says whether there was any.
-Result<bool> add_new_stores(Context& context, const Config& config, std::vector<std::string>& known) {
-  const size_t before = known.size();
-  for (const std::string& store : {config.box.store, config.box.data_store}) {
-    if (store.empty() || std::find(known.begin(), known.end(), store) != known.end()) continue;
-    TRY(context.call_if_wired(hooks::store_prepare, {store}));
-    known.push_back(store);
-  }
-  return known.size() > before;
-}
+Path identity_lock_file(const Disk& disk) { return disk.root() / "disk.lock"; }
 
 }  // namespace
 
-Status prepare_new_stores(Context& context, const Config& config) {
-  std::optional<DiskIdentity> identity =
-      TRY(load_document<DiskIdentity>(Disk(config.box.data_dir).identity_file()));
-  std::vector<std::string> known = identity ? identity->stores : std::vector<std::string>();
-  TRY(add_new_stores(context, config, known));
-  return {};
+Result<std::optional<DiskIdentity>> read_disk_identity(const BoxInfo& box) {
+  const Disk disk(box.data_dir);
+  std::optional<DiskIdentity> identity = TRY(load_document<DiskIdentity>(disk.identity_file()));
+  if (!identity || identity->box == box.name) return identity;
+  return failure(Code::forbidden,
+                 "{} belongs to box {}, not {}; restore `box`, or give this box a data_dir of its own",
+                 disk.root(), identity->box, box.name);
+}
+
+Failure name_is_taken(const BoxName& box, const DiskId& owner) {
+  return failure(
+      Code::forbidden,
+      "the box name {} belongs to disk {}, which is not this box's data_dir; choose another name, or run "
+      "`rehome box forget {}` if that disk is gone for good",
+      box, owner, box);
+}
+
+Status note_store_in_use(const BoxInfo& box, const std::string& url) {
+  const Disk disk(box.data_dir);
+  const FileLock lock = TRY(FileLock::take(identity_lock_file(disk)));
+  std::optional<DiskIdentity> identity = TRY(read_disk_identity(box));
+  if (!identity || std::ranges::count(identity->stores, url) > 0) return {};
+  identity->stores.push_back(url);
+  return save_document(disk.identity_file(), *identity);
 }
 
 Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk,
@@ -56,24 +65,18 @@ Status check_is_no_clone(Context& context, const Config& config, const DiskId& d
                  config.box.name);
 }
 
-Result<DiskId> claim_disk(Context& context, const Config& config) {
+Result<DiskId> claim_disk(const Config& config) {
   const Disk disk(config.box.data_dir);
   TRY(make_directories(disk.root(), passable_directory));
-  const Path lock_file = disk.root() / "disk.lock";
+  const Path lock_file = identity_lock_file(disk);
   if (const auto found = TRY(inspect(lock_file)); found && found->st_uid != ::geteuid()) {
     return failure(Code::forbidden, "{} is kept by the user with id {}; run this as that user", disk.root(),
                    found->st_uid);
   }
   const FileLock lock = TRY(FileLock::take(lock_file));
-  const std::optional<DiskIdentity> stored = TRY(load_document<DiskIdentity>(disk.identity_file()));
-  DiskIdentity identity = stored.value_or(DiskIdentity{DiskId::random(), config.box.name});
-  if (identity.box != config.box.name) {
-    return failure(Code::forbidden,
-                   "{} belongs to box {}, not {}; restore `box`, or give this box a data_dir of its own",
-                   disk.root(), identity.box, config.box.name);
-  }
-  if (TRY(add_new_stores(context, config, identity.stores)))
-    TRY(save_document(disk.identity_file(), identity));
+  if (const std::optional<DiskIdentity> stored = TRY(read_disk_identity(config.box))) return stored->id;
+  const DiskIdentity identity{DiskId::random(), config.box.name};
+  TRY(save_document(disk.identity_file(), identity));
   return identity.id;
 }
 

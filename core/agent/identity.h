@@ -1,4 +1,4 @@
-// This box's disk id, and its first contact with a store.
+// This box's disk id, and the stores that it has used.
 #pragma once
 
 #include "core/config/config.h"
@@ -6,12 +6,16 @@
 
 namespace rehome {
 
-// Creates the stores that this box has never used, if they do not exist. It writes nothing on this box.
-Status prepare_new_stores(Context& context, const Config& config);
+// Nothing before the first `claim_disk`. Code::forbidden if data_dir is another box's.
+Result<std::optional<DiskIdentity>> read_disk_identity(const BoxInfo& box);
+// The Code::forbidden of a box whose name the fleet gives to another disk.
+Failure name_is_taken(const BoxName& box, const DiskId& owner);
+// After `claim_disk`: adds a store that has answered to DiskIdentity::stores.
+Status note_store_in_use(const BoxInfo& box, const std::string& url);
 
 // For whoever is about to keep instances in data_dir. Makes it and its disk id if need be, and refuses one
 // that is another user's or another box's.
-Result<DiskId> claim_disk(Context& context, const Config& config);
+Result<DiskId> claim_disk(const Config& config);
 
 // A machine that was cloned with its disk would pass every other check. If the box's entry is fresh and from
 // another boot, this waits for a heartbeat and a half, and fails if somebody renews it.

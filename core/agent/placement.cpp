@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "core/agent/app_check.h"
+#include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/moves/cordons.h"
 #include "core/moves/records.h"
@@ -233,6 +234,16 @@ Refusable<void> clear_old_row(Context& context, const Config& config, const Disk
                 host);
 }
 
+// Under another box's name or with another key, no agent could ever run the instance.
+Refusable<DiskId> claim_disk_as_member(Context& context, const Config& config) {
+  // Trouble with data_dir is not the store's, and is reported first.
+  if (is_present(Disk(config.box.data_dir).identity_file()).value_or(true)) TRY(locally(claim_disk(config)));
+  const Status is_member = check_membership(context, config.box);
+  if (failed_with(is_member, Code::forbidden)) TRY(locally(is_member));
+  TRY(is_member);
+  return locally(claim_disk(config));
+}
+
 }  // namespace
 
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted) {
@@ -242,7 +253,7 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
                   wanted.app, config.file);
   }
   const Disk disk(config.box.data_dir);
-  const DiskId disk_id = TRY(locally(claim_disk(context, config)));
+  const DiskId disk_id = TRY(claim_disk_as_member(context, config));
   TRY(check_name_is_free(TRY(read_record(context, host))));
   if (auto objection = TRY(read_cordons(context)).objection_to(config.box.name))
     return tl::unexpected(*objection);

@@ -76,6 +76,11 @@ Status Reporter::publish(Task& task, Report report) {
       task.store_deadline() != nullptr && task.store_deadline()->is_set() && report.state != State::reverting;
   if (!is_in_cut) TRY(station_.heartbeat.flush());
   const std::optional<Report> previous = stored_[report.role];
+  // On a store that limits writes to one key, a mere refresh would hold up this turn and the next report.
+  if (previous && std::chrono::abs(task.now() - previous->at) < 2 * station_.heartbeat.write_interval()) {
+    report.at = previous->at;
+    if (encode(report) == encode(*previous)) return {};
+  }
   // If the write is in doubt, the next pass reads what the store really has.
   stored_.erase(report.role);
   report.at = task.now();

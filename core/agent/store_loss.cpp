@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/agent/deployment.h"
 #include "core/agent/local_start.h"
 #include "core/agent/placement.h"
 #include "core/moves/locate.h"
@@ -152,9 +153,7 @@ Refusable<std::vector<RebuiltRecord>> rebuild_records(Task& task, const std::vec
       return refuse(RefusalCode::box_in_use, "stop this box's agent first; its apps go on running");
     agent_lock.emplace(TRY(locally(std::move(taken))));
   }
-  for (const std::string& store : {box.store, box.data_store}) {
-    if (is_confirmed && !store.empty()) TRY(task.call_if_wired(hooks::store_prepare, {store}));
-  }
+  if (is_confirmed) TRY(create_stores(task, task.wiring().config(), LostStores::replace));
   std::vector<RebuiltRecord> lines;
   lines.reserve(rows.size());
   for (const Row& row : rows)

@@ -3,6 +3,7 @@
 
 #include "core/wiring/task.h"
 #include "sdk/model/box.h"
+#include "sdk/model/hooks/store.h"
 
 namespace rehome {
 
@@ -15,11 +16,16 @@ struct StoreUse {
 // The control store comes first.
 std::vector<StoreUse> stores_of(const BoxInfo& box);
 
-// Gives what an operator should know. Code::forbidden when the store lacks a condition that it needs.
-Result<std::vector<std::string>> probe_store(Context& context, const StoreUse& store);
+// Code::forbidden when the store lacks a condition that it needs. Any other is among the notes.
+Result<StoreFindings> probe_store(Context& context, const StoreUse& store);
 
-// Probes each store for an agent, and logs the notes. A data store that is out of reach is only logged too,
-// since the box can do much without it.
-Status vet_stores(Task& task, const BoxInfo& box);
+// For an agent, before it joins the fleet: probes each store, logs the notes, and checks this box's key.
+// A data store that is out of reach is only logged, since the box can do much without it. Gives the
+// control store's findings.
+Result<StoreFindings> vet_stores(Task& task, const BoxInfo& box);
+
+// For an agent that has no instances to look after. Fails if a store that it has never used does not exist,
+// or if it has the wrong key or a taken name. A bucket that is out of reach passes.
+Status vet_unused_stores(Task& task, const BoxInfo& box);
 
 }  // namespace rehome

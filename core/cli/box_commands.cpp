@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "core/agent/deployment.h"
 #include "core/agent/duties.h"
-#include "core/agent/identity.h"
 #include "core/cli/commands.h"
 #include "core/cli/move_text.h"
 #include "core/moves/box_view.h"
@@ -28,7 +28,7 @@ struct Forgotten {
 
 Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
   Task& task = *TRY(shell.task());
-  TRY(prepare_new_stores(task, shell.config()));
+  TRY(check_store_exists(task, shell.config().box));
   const Fleet fleet = TRY(read_fleet(task));
   for (const auto& [box, why] : fleet.unreadable) Shell::say(why);
   const std::vector<BoxView> boxes = TRY(views_of_boxes(task, fleet, shell.config().box.silent_after));

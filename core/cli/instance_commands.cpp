@@ -1,4 +1,4 @@
-#include "core/agent/identity.h"
+#include "core/agent/deployment.h"
 #include "core/agent/placement.h"
 #include "core/agent/runtime_trial.h"
 #include "core/cli/commands.h"
@@ -148,7 +148,7 @@ Refusable<Exit> show(Shell& shell, const Words& words) {
 
 Refusable<Exit> list_instances(Shell& shell, const Words& /*words*/) {
   Task& task = *TRY(shell.task());
-  TRY(prepare_new_stores(task, shell.config()));
+  TRY(check_store_exists(task, shell.config().box));
   std::vector<InstanceLine> lines;
   std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
   std::vector<HostName> unreadable;

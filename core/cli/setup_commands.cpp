@@ -1,8 +1,10 @@
-// init, keygen, check and hooks.
+// init, keygen, store create, check and hooks.
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
+#include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/agent/runtime_trial.h"
 #include "core/agent/store_trial.h"
@@ -10,6 +12,7 @@
 #include "core/agent/wiring_note.h"
 #include "core/cli/commands.h"
 #include "core/cli/move_text.h"
+#include "core/moves/store_proof.h"
 #include "core/wiring/arming.h"
 #include "core/wiring/stubs.h"
 #include "sdk/model/catalogue.h"
@@ -41,6 +44,11 @@ struct KeyFile {
   std::string recipient;
   std::optional<Path> config;
   REHOME_FIELDS(key_file, recipient, config)
+};
+
+struct CreatedStores {
+  std::vector<std::string> created;
+  REHOME_FIELDS(created)
 };
 
 struct Checkup {
@@ -98,6 +106,32 @@ Refusable<Key> key_for_new_box(const Path& file, const Words& words) {
   return refuse(RefusalCode::already_exists, "{} holds another key, and rehome will not overwrite it", file);
 }
 
+Refusable<CreatedStores> create_missing_stores(Shell& shell) {
+  Task& task = *TRY(shell.task());
+  return CreatedStores{TRY(locally(create_stores(task, shell.config(), LostStores::refuse)))};
+}
+
+std::string lines_of(const CreatedStores& stores) {
+  if (stores.created.empty()) return "the store exists already, and has this box's key\n";
+  std::string lines;
+  for (const std::string& name : stores.created) lines += text("created a new, empty {}\n", name);
+  return lines;
+}
+
+Refusable<Exit> create_store(Shell& shell, const Words& /*words*/) {
+  const CreatedStores stores = TRY(create_missing_stores(shell));
+  return shell.print(encode(stores), lines_of(stores));
+}
+
+// A new key begins a new deployment, so its directory store is created too. Gives the lines to print.
+std::string begin_deployment(Shell& shell, bool has_chosen_directory) {
+  if (!has_chosen_directory) return "Once `store` is right, run `rehome store create`.\n";
+  const Refusable<CreatedStores> stores = create_missing_stores(shell);
+  if (stores) return lines_of(*stores);
+  Shell::say(text("warning: no store was created: {}", stores.error().error));
+  return "";
+}
+
 Refusable<Exit> init(Shell& shell, const Words& words) {
   const Path file = std::filesystem::absolute(shell.config_file()).lexically_normal();
   if (TRY(locally(is_present(file))))
@@ -115,22 +149,69 @@ Refusable<Exit> init(Shell& shell, const Words& words) {
                         is_system ? "/var/lib/rehome" : "data");
   content = replace_all(content, "{store}", to_json(Value::string(store)));
   const Path key_file = file.parent_path() / "key.txt";
+  const bool has_new_key = !words.has("--key") && !TRY(locally(is_present(key_file)));
   const Key key = TRY(key_for_new_box(key_file, words));
   TRY(write_new(file, content, 0644));
+  const bool has_chosen_directory = store.starts_with("file://") && (words.has("--store") || !is_system);
+  const std::string about_store = has_new_key ? begin_deployment(shell, has_chosen_directory) : "";
   return shell.print(
       encode(KeyFile{key_file, key.recipient(), file}),
-      text("wrote {} and {}\nNext: add an app to it, then run `rehome check` and `rehome agent`.", file,
-           key_file));
+      text("wrote {} and {}\n{}Next: add an app to the config, then run `rehome check` and `rehome agent`.",
+           file, key_file, about_store));
 }
 
-void check_stores(Task& task, const Config& config, Checkup& checkup) {
-  if (const Status prepared = prepare_new_stores(task, config); !prepared)
-    return checkup.problems.push_back(text("the store cannot be used: {}", prepared.error()));
-  for (const StoreUse& store : stores_of(config.box)) {
-    const Result<std::vector<std::string>> notes =
+// Makes each proof that this box lacks or has failed. If there is none, it makes one all the same, since the
+// store may have been mounted anew.
+Status check_store_with_other_boxes(Task& task, const BoxInfo& box, Checkup& checkup) {
+  const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box));
+  const std::optional<DiskId> disk = identity ? std::optional(identity->id) : std::nullopt;
+  std::vector<FleetEntry> partners = TRY(partners_for_proof(task, box));
+  std::ranges::sort(partners, std::greater(), &FleetEntry::at);
+  std::vector<FleetEntry> due;
+  for (const FleetEntry& other : disk ? partners : std::vector<FleetEntry>()) {
+    const std::optional<StoreProof> known = TRY(read_store_proof(task, box.name, *disk, other));
+    if (!known || !known->flaw.empty()) due.push_back(other);
+  }
+  const bool is_repeat = disk && due.empty();
+  if (due.empty() && !partners.empty()) due.push_back(partners.front());
+  for (const FleetEntry& other : due) {
+    const Result<StoreProof> proof = lead_store_proof(task, box.name, disk, other);
+    if (proof && !proof->flaw.empty()) checkup.problems.push_back(describe_flaw(*proof, box.name, other.box));
+    if (proof) continue;
+    (is_repeat ? checkup.warnings : checkup.problems)
+        .push_back(
+            text("the store's locks and reads could not be tried with box {}: {}; check that its agent "
+                 "runs, and that neither box caches the store's names or attributes",
+                 other.box, proof.error()));
+  }
+  return {};
+}
+
+Status check_place_in_fleet(Task& task, const BoxInfo& box, Checkup& checkup) {
+  TRY(check_membership(task, box));
+  if (const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box)))
+    TRY(check_is_no_clone(task, task.wiring().config(), identity->id, [] {}));
+  TRY(check_fleet_has_one_key(task, box));
+  return check_store_with_other_boxes(task, box, checkup);
+}
+
+void check_stores(Task& task, const BoxInfo& box, Checkup& checkup) {
+  for (const StoreUse& store : stores_of(box)) {
+    const Result<StoreFindings> findings =
         try_plain_calls(task, store.url).and_then([&] { return probe_store(task, store); });
-    if (notes) checkup.notes.insert(checkup.notes.end(), notes->begin(), notes->end());
-    if (!notes) checkup.problems.push_back(text("the {} cannot be used: {}", store.name, notes.error()));
+    if (!findings) {
+      checkup.problems.push_back(text("the {} cannot be used: {}", store.name, findings.error()));
+      continue;
+    }
+    checkup.notes.insert(checkup.notes.end(), findings->notes.begin(), findings->notes.end());
+    if (!store.url.empty()) continue;
+    if (findings->write_interval > 0ms) {
+      checkup.notes.push_back(
+          text("the store takes one write to a key in {}, which a live move's pause lasts at least",
+               format_duration(findings->write_interval)));
+    }
+    if (const Status fits = check_place_in_fleet(task, box, checkup); !fits)
+      checkup.problems.push_back(fits.error().str());
   }
 }
 
@@ -161,7 +242,7 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   Checkup checkup{.roles = arming_of_roles(task.wiring())};
   checkup.problems = problems_of(task.wiring());
   const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
-  check_stores(task, shell.config(), checkup);
+  check_stores(task, shell.config().box, checkup);
   check_runtimes(task, checkup.problems, checkup.warnings);
   warn_of_apps_run_as_root(shell.config(), checkup.warnings);
   for (const FleetStub& wired : stubs_of(task.wiring())) checkup.stubs.push_back(wired.stub);
@@ -208,6 +289,8 @@ void add_setup_commands(const Menu& top) {
   top.command("keygen", "Make a deployment's key, an age identity", keygen)
       .argument("FILE", "Where to write it")
       .example("key.txt");
+  top.group("store", "Where the boxes meet")
+      .command("create", "Create the store of a new deployment, or this box's new data store", create_store);
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
   add_hook_call(top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks));
 }

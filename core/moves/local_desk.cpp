@@ -38,17 +38,20 @@ std::optional<int64_t> measure_here(Task& task, const Record& record) {
   return survey ? std::optional(survey->bytes) : std::nullopt;
 }
 
-// An operator may add a service's guard and move at once, before the agent has looked again.
+// An operator may add a service's guard and move at once, before the agent has looked again. Likewise, an
+// agent that has just started may still be proving the store.
 Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
                                              const Destination& destination, std::optional<int64_t> bytes) {
   constexpr Duration patience_for_guard = 5s;
   constexpr Duration between_reads = 200ms;
-  const auto is_about_guard = [](const Refusal& blocker) { return blocker.code == RefusalCode::not_guarded; };
+  const auto may_pass_soon = [](const Refusal& blocker) {
+    return blocker.code == RefusalCode::not_guarded || blocker.code == RefusalCode::store_unproven;
+  };
   for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
     StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
     evidence.measured_bytes = bytes;
     const Plan plan = plan_move(evidence);
-    if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, is_about_guard)) return evidence;
+    if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, may_pass_soon)) return evidence;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/moves/store_proof.h"
 #include "core/moves/stub_rules.h"
 #include "sdk/support/key.h"
 
@@ -45,6 +46,9 @@ class Planner {
     if (target_ != nullptr && target_ != holder_) check_target();
     check_guard(holder_);
     if (target_ != holder_) check_guard(target_);
+    // Most other blockers, such as a silent box, would keep the proof from being made too.
+    if (evidence_.store_objection && plan_.blockers.empty() && !is_relocation())
+      plan_.blockers.push_back(*evidence_.store_objection);
     note_what_stays();
     plan_.ok = plan_.blockers.empty();
     return plan_;
@@ -330,6 +334,9 @@ Refusable<StartEvidence> gather_for_start(Context& context, const Config& config
   evidence.fleet = TRY(read_fleet(context));
   evidence.cordons = TRY(read_cordons(context));
   evidence.key_fingerprint = TRY(locally(Key::load(config.box.key_file))).fingerprint();
+  const FleetEntry* holder = evidence.fleet.find(record.holder);
+  if (const std::optional<BoxName> target = plan_move(evidence).target; target && holder != nullptr)
+    evidence.store_objection = TRY(objection_to_store(context, *holder, *evidence.fleet.find(*target)));
   return evidence;
 }
 

@@ -1,7 +1,10 @@
 // A store in a directory, which may be on a network file system.
 #include <algorithm>
+#include <set>
 
 #include "plugins/common/store_probe.h"
+#include "plugins/store-dir/file_system.h"
+#include "plugins/store-dir/proof.h"
 #include "plugins/store-dir/reading.h"
 #include "plugins/store-dir/watcher.h"
 #include "plugins/store-dir/writing.h"
@@ -16,6 +19,30 @@ constexpr Duration cancellation_lag = 40ms;
 // inotify does not hear of another machine's writes.
 constexpr Duration reread_interval = 1s;
 
+struct PluginState {
+  Watcher watcher;
+  std::mutex mutex;
+  std::set<Path> accepted;  // Stores whose file system has been looked up.
+};
+
+Status require_shared_locks(const Path& path) {
+  const std::optional<std::string> flaw = flaw_in_file_system(path);
+  if (!flaw) return {};
+  return failure(Code::forbidden,
+                 "{} cannot hold a store: its {}; use a bucket, or a file system with shared locks", path,
+                 *flaw);
+}
+
+// A command makes no probe, and its swaps need the locks as much as an agent's.
+Status require_shared_locks_once(const Call& call, const Path& path) {
+  auto& state = call.state<PluginState>();
+  if (const std::lock_guard lock(state.mutex); state.accepted.contains(path)) return {};
+  TRY(require_shared_locks(path));
+  const std::lock_guard lock(state.mutex);
+  state.accepted.insert(path);
+  return {};
+}
+
 Result<Path> path_of(const Call& call, const std::string& store) {
   return root_of(store.empty() ? call.box().store : store);
 }
@@ -25,12 +52,16 @@ Result<Root> open_root(const Call& call, const std::string& store, Root::Access 
 }
 
 Status prepare(Call& call, const StoreAddress& address) {
-  return prepare_store(TRY(path_of(call, address.store)), call);
+  const Path path = TRY(path_of(call, address.store));
+  TRY(require_shared_locks(path));
+  return prepare_store(path, call);
 }
 
 // One machine cannot see whether its locks bind another, but it does find a file system that has none.
 Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
   const Root root = TRY(open_root(call, address.store, Root::Access::write));
+  if (const std::optional<std::string> flaw = flaw_in_file_system(root.folder().path()))
+    return StoreFindings{{*flaw}};
   const ObjectKey key = TRY(parse_key(new_probe_key()));
   const auto put = [&](PutCondition condition, const std::string& version) {
     const std::string bytes = random_hex(16);
@@ -44,6 +75,10 @@ Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
   return findings;
 }
 
+Result<StoreFindings> prove(Call& call, const ProofRequest& request) {
+  return prove_with_other_box(TRY(path_of(call, request.store)), request, call);
+}
+
 Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
   const ObjectKey key = TRY(parse_key(address.key));
   const Root root = TRY(open_root(call, address.store, Root::Access::read));
@@ -54,6 +89,7 @@ Result<ObjectVersion> get(Call& call, const ObjectAddress& address) {
 
 Result<ObjectVersion> put(Call& call, const PutRequest& request) {
   const Root root = TRY(open_root(call, request.store, Root::Access::write));
+  if (request.condition != PutCondition::always) TRY(require_shared_locks_once(call, root.folder().path()));
   std::string version = TRY(put_object(root, request, call.streams(), call));
   return ObjectVersion{std::move(version)};
 }
@@ -83,7 +119,7 @@ Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
   const Path path = TRY(path_of(call, request.store));
   const Deadline timeout(request.timeout);
   while (true) {
-    Watcher::Watch watch(call.state<Watcher>(), path, key);
+    Watcher::Watch watch(call.state<PluginState>().watcher, path, key);
     const StoredBytes seen = TRY(look_at(call, path, key));
     if (seen.version != request.version && !seen.bytes.empty()) TRY(call.streams().write(seen.bytes));
     if (seen.version != request.version || timeout.passed()) return ObjectVersion{seen.version};
@@ -96,9 +132,10 @@ Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
 
 sdk::Plugin describe() {
   Provider provider("store-dir");
-  provider.keep([](const Setup&) { return std::make_shared<Watcher>(); });
+  provider.keep([](const Setup&) { return std::make_shared<PluginState>(); });
   provider.provide(hooks::store_prepare, prepare);
   provider.provide(hooks::store_probe, probe);
+  provider.provide(hooks::store_prove, prove);
   provider.provide(hooks::store_get, get);
   provider.provide(hooks::store_put, put);
   provider.provide(hooks::store_list, list);

@@ -25,8 +25,10 @@ constexpr auto shortest_lock_pause = 50us;
 constexpr auto longest_lock_pause = 2000us;
 
 Failure no_store(const Path& path) {
-  return waiting(Code::unavailable,
-                 "there is no store at {}: mount it or, in a new deployment, start an agent", path);
+  return waiting(
+      Code::unavailable,
+      "there is no store at {}; check the address, mount it or, if it is new, run `rehome store create`",
+      path);
 }
 
 Failure not_ours(const Path& path) {
@@ -144,17 +146,20 @@ Result<std::optional<Trail>> Root::descend(const Folders& folders) const {
   return trail;
 }
 
+Result<std::optional<KeyLock>> Root::try_lock(const ObjectKey& key) const {
+  struct flock range = byte_at(place_of(key), F_WRLCK);
+  if (::fcntl(marker_.fd(), F_OFD_SETLK, &range) == 0) return KeyLock(marker_.fd(), range.l_start);
+  if (errno == EAGAIN || errno == EACCES || errno == EINTR) return std::nullopt;
+  return out_of_reach("cannot lock", marker_.path());
+}
+
 // A blocking lock could not be cancelled, and its holder may be a stopped process.
 Result<KeyLock> Root::lock(const ObjectKey& key, const Context& context) const {
-  struct flock range = byte_at(place_of(key), F_WRLCK);
-  for (auto pause = shortest_lock_pause; ::fcntl(marker_.fd(), F_OFD_SETLK, &range) != 0; pause *= 2) {
-    if (errno != EAGAIN && errno != EACCES && errno != EINTR)
-      return out_of_reach("cannot lock", marker_.path());
+  for (auto pause = shortest_lock_pause;; pause = std::min(2 * pause, longest_lock_pause)) {
+    if (std::optional<KeyLock> taken = TRY(try_lock(key))) return std::move(*taken);
     TRY(context.carry_on());
-    pause = std::min(pause, longest_lock_pause);
     std::this_thread::sleep_for(pause);
   }
-  return KeyLock(marker_.fd(), range.l_start);
 }
 
 bool Root::is_locked(const ObjectKey& key) const {

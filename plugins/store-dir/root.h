@@ -63,6 +63,8 @@ class Root {
 
   // Needs Access::write. The lock must not outlive this.
   Result<KeyLock> lock(const ObjectKey& key, const Context& context) const;
+  // Nothing if another holds it.
+  Result<std::optional<KeyLock>> try_lock(const ObjectKey& key) const;
   bool is_locked(const ObjectKey& key) const;
 
  private:

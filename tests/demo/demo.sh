@@ -117,6 +117,7 @@ apps:
     version: [$(command -v fossil), version]
     $user
 END
+  "$rehome" --config "$work/$1/rehome.yaml" store create >/dev/null
   setsid "$rehome" --config "$work/$1/rehome.yaml" agent >"$work/$1/agent.log" 2>&1 </dev/null &
   agents+=($!)
   await grep -q "is ready" "$work/$1/agent.log"

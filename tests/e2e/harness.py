@@ -202,6 +202,10 @@ class Box:
         assert until(lambda: answers()[before:]) == ["rewired from"]
 
     def start(self):
+        bulk = self.config.get("data_store", "off")
+        if bulk != "off" and not bulk.startswith("s3:") and bulk not in self.cluster.data_stores:
+            self.cluster.data_stores.add(bulk)
+            self.run("store", "create")
         readies = self.log().count("is ready")
         with open(self.root / "agent.log", "a") as log:
             self.agent = subprocess.Popen([*self.launcher, REHOME, "--config", self.file, "agent"],
@@ -316,7 +320,9 @@ class Cluster:
         self.boxes, self.children, self.ports, self.loads = [], [], Ports(), []
         self.mounts = []
         self.identity = {}  # Whom agents and commands run as, in the words of subprocess.
+        self.data_stores = set()  # The directories that have been created, each for the first box to use it.
         self.ops = self.box("ops", apps=None)
+        self.ops.run("store", "create")
 
     def free_port(self):
         return self.ports.take()

@@ -40,6 +40,7 @@ def deployed(cluster, page, *names, more=""):
     reader.write("/etc/rehome/rehome.yaml", re.search(r"```yaml\n(.*?)```", README, re.DOTALL)[1] + more)
     for box in reader.boxes:
         box.file.with_name("key.txt").chmod(0o600)
+        box.run("store", "create")
         box.start()
     home = reader.boxes[0]
     home.run("instance", "create", HOST, "--app", "shop")
@@ -58,7 +59,8 @@ def test_the_readme_moves_an_app(cluster):
     reader.write("/etc/rehome/rehome.yaml", reader.blocks("yaml")[0])
     replace(old.root / "srv/old-shop/note", "mine")
     sqlite3.connect(old.root / "srv/old-shop/app.db").execute("CREATE TABLE old(n)").connection.close()
-    for beginning in ("rehome check", "systemctl", "rehome instance create", "rehome move run"):
+    for beginning in ("rehome store create", "rehome check", "systemctl", "rehome instance create",
+                      "rehome move run"):
         reader.give(beginning)
     assert reader.is_done() and (new.dir(HOST) / "note").read_text() == "mine" and new.serves()
 

@@ -391,6 +391,8 @@ def test_stock_tools_open_a_file_segment(cluster, a, b):
 def test_boxes_can_share_a_key_that_stock_age_made(cluster):
     cluster.key.unlink()
     subprocess.run(["age-keygen", "-o", cluster.key], check=True, capture_output=True)
+    (cluster.store / "deployment.json").unlink()
+    cluster.ops.run("store", "create")
     a, b = cluster.box("a").start(), cluster.box("b").start()
     a.create()
     a.write(1)

@@ -137,6 +137,8 @@ CASES = [
      lambda store: (store / "cordons.json").write_text('{"format": 1, "boxes": ["uk-1"]}'), "uncordon uk-1"),
     ("not_guarded", 409, "none", START, unguarded("ie-1"), "box ie-1: add the guard"),
     ("not_guarded", 409, "none", ("live", "uk-1"), unguarded("uk-1"), "box uk-1: add the guard"),
+    ("store_unproven", 409, "none", START, remove("proofs/*/*"), "have not proven"),
+    ("store_unproven", 409, "none", START, change("proofs/ie-1/uk-1.json", flaw="locks fail"), "locks fail"),
     ("no_move", 409, "none", ("seal",), None, "not moving"),
     ("no_move", 409, "none", ("abort",), None, "not moving"),
     ("wrong_state", 409, "stopping", ("flip",), None, "move seal"),

@@ -29,6 +29,7 @@ def test_a_url_and_the_usual_variables_are_all_that_a_box_needs(cluster, minio_w
     box = cluster.box("a", store=url, data_store="./bulk")
     environment = {"AWS_CA_BUNDLE": server.ca_file, "https_proxy": f"http://127.0.0.1:{cluster.free_port()}",
                    **{f"AWS_{name.upper()}": value for name, value in KEYS.items()}}
+    assert box.json("store", "create", env=environment)["created"] == ["store", "data store"]
     assert box.json("check", env=environment)["ok"]
     providers = {each["hook"]: each["provider"] for each in box.json("hooks")}
     assert providers["store.put"] == "store-s3, store-dir"
@@ -79,7 +80,7 @@ def test_a_control_store_without_conditions_is_refused_by_check_the_agent_and_co
     for said in (problem_of(box), box.run("agent", status=1).stderr,
                  box.run("instance", "create", HOST, "--app", "ledger", status=1).stderr):
         assert f"(If-None-Match) {flaw}" in said and f"(If-Match) {flaw}" in said
-    assert cluster.keys("control") == []
+    assert cluster.keys("control") == ["deployment.json"]
 
 
 def test_an_agent_starts_without_its_store_and_probes_it_before_it_joins(s3, minio):

@@ -5,6 +5,7 @@ committed never changes: every later release must carry on from it. Its page is 
 """
 import contextlib
 import os
+import shutil
 import sqlite3
 import sys
 import tarfile
@@ -145,6 +146,14 @@ def asked(cluster):
     until(lambda: matching(cluster.store, "moves/*/*/facts.age"))
 
 
+def joined(cluster):
+    """Two boxes that have proven their store, which records its key."""
+    (cluster.root / "trust").write_text(cluster.ops.run("build", "keygen").stdout.strip())
+    for box in add_boxes(cluster):
+        box.start()
+    until((cluster.store / "proofs/a/b.json").exists)
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):
@@ -179,6 +188,7 @@ def store(scene, file):
 
 def restore(file, cluster, **config):
     """Gives the two boxes, with no agent running."""
+    shutil.rmtree(cluster.store)
     with tarfile.open(file) as archive:
         for member in archive:
             member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""

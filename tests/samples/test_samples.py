@@ -26,6 +26,7 @@ FORMATS = {
     "Seal": "*/seal.age", "Serial": "store/serial", "StopReport": "*/stop.age",
     "StoredChannel": "store/builds/*/channels/*", "StoredSettings": "store/settings/*",
     "StoredToken": "store/tokens/*", "Tree": "*/process.json", "WiringNote": "*.wiring.json",
+    "Deployment": "store/deployment.json", "StoreProof": "store/proofs/*",
     "Progress": "store/moves/*/progress.a.json", "FlatIndex": None, "Cordons": "store/cordons.json",
     "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json", "Usage": "*/usage.json",
     "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
@@ -126,6 +127,16 @@ def test_a_stored_question_is_answered_and_stored_facts_clear_the_stop(cluster, 
                       for report in matching(cluster.store, "moves/*/*/target.b.json")))
     a.start()
     assert cluster.verb("follow")["last"]["outcome"] == "done" and b.entries() == [50]
+
+
+def test_a_stored_key_fingerprint_and_proof_of_the_store_are_honoured(cluster):
+    a, b = restore(HERE / "membership" / "joined.tar.xz", cluster)
+    proof = (cluster.store / "proofs/a/b.json").read_bytes()
+    a.start(), b.start()
+    assert (cluster.store / "proofs/a/b.json").read_bytes() == proof
+    cluster.ops.run("keygen", cluster.root / "other.txt")
+    stranger = cluster.box("c", key_file=str(cluster.root / "other.txt"))
+    assert "not the key of the deployment" in stranger.run("agent", status=1).stderr
 
 
 def test_every_format_has_a_sample():
