@@ -82,12 +82,24 @@ Status insist(Status done) {
   return done;
 }
 
-Status run_start_command(const Call& call, const Instance& instance, const Arguments& start) {
-  Status started = run_for(call, instance, "start", start, call.time_left());
-  if (started || started.error().outcome != Outcome::fail) return started;
-  const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, start);
-  if (!unit || !unit->reset_start_limit()) return started;
-  return run_for(call, instance, "start", start, call.time_left());
+// Gives the service's state just after the command.
+Result<ServiceState> run_start_command(Call& call, const Instance& instance) {
+  auto& manager = call.state<Manager>();
+  const auto start = [&]() -> Result<ServiceState> {
+    TRY(run_for(call, instance, "start", manager.commands().start, call.time_left()));
+    return manager.ask(call, instance);
+  };
+  const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, manager.commands().start);
+  if (!unit) return start();
+
+  // A service that is started while its socket is closed would run without it.
+  const std::optional<std::vector<std::string>> known = manager.known_triggers(instance.host);
+  const std::vector<std::string> triggers = known ? *known : unit->triggers();
+  if (!triggers.empty()) unit->reset_start_limit(triggers);
+  Result<ServiceState> state = start();
+  const bool is_refused =
+      state ? !state->running && unit->was_refused() : state.error().outcome == Outcome::fail;
+  return is_refused && unit->reset_start_limit(triggers) ? start() : state;
 }
 
 }  // namespace
@@ -115,9 +127,9 @@ Result<RunState> start_service(Call& call, const InstanceRequest& request) {
   if (state.running) return run_state_of(state, false);
 
   TRY(write_launch_file(instance));
-  TRY(run_start_command(call, instance, manager.commands().start));
+  state = TRY(run_start_command(call, instance));
   const auto runs = [&]() -> Result<bool> { return (state = TRY(manager.ask(call, instance))).running; };
-  if (TRY(await(call, start_allowance, runs))) {
+  if (state.running || TRY(await(call, start_allowance, runs))) {
     const std::set<std::string> groups = TRY(groups_made_for(state.mains));
     if (!state.mains.empty()) manager.observer().observe(instance, {state.mains, groups}, true);
     return run_state_of(state, false);

@@ -87,6 +87,17 @@ Result<ServiceState> Manager::glance(const Call& call, const Instance& instance)
   return are_alive ? ServiceState{true, mains} : ask(call, instance);
 }
 
+std::optional<std::vector<std::string>> Manager::known_triggers(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  const auto found = triggers_.find(host);
+  return found != triggers_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Manager::note_triggers(const HostName& host, std::vector<std::string> triggers) {
+  const std::lock_guard lock(mutex_);
+  triggers_[host] = std::move(triggers);
+}
+
 Status run_for(const Call& call, const Instance& instance, const char* name, const Arguments& arguments,
                Duration longest) {
   if (arguments.empty() || !has_service(call, instance)) return {};

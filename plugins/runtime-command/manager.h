@@ -45,11 +45,16 @@ class Manager {
   // The same, unless the main processes that it last named are all alive.
   Result<ServiceState> glance(const Call& call, const Instance& instance);
 
+  // What activates the instance's systemd unit, as it was last read. That keeps the reading out of a pause.
+  std::optional<std::vector<std::string>> known_triggers(const HostName& host);
+  void note_triggers(const HostName& host, std::vector<std::string> triggers);
+
  private:
   ManagerCommands commands_;
   Observer observer_;
   std::mutex mutex_;
   std::map<HostName, std::vector<ProcessId>> last_mains_;
+  std::map<HostName, std::vector<std::string>> triggers_;
 };
 
 // Fails unless it exits with 0. `name` is its key in the config.

@@ -112,6 +112,9 @@ Result<RuntimeWarnings> check_service(Call& call, const InstanceRequest& request
   RuntimeWarnings found;
   found.unguarded = why_unguarded(call, instance);
   found.cannot_start = TRY(why_cannot_start(call, instance));
+  auto& manager = call.state<Manager>();
+  if (const auto unit = SystemdUnit::started_by(call, instance, manager.commands().start))
+    manager.note_triggers(instance.host, unit->triggers());
   found.runs_past_fence = state.running && TRY(has_stopped_and_fenced(instance));
   return found;
 }

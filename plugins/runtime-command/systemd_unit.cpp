@@ -132,15 +132,37 @@ Arguments SystemdUnit::command(const char* verb, const std::string& unit) const 
   return words;
 }
 
-bool SystemdUnit::reset_start_limit() const {
+std::string SystemdUnit::property(const char* name) const {
+  Arguments show = command("show", text("--property={}", name));
+  show.push_back(start_.back());
+  return Properties(output_of(call_, instance_, "start", show).value_or("")).one(name);
+}
+
+std::vector<std::string> SystemdUnit::triggers() const {
+  const std::string names = property("TriggeredBy");
+  std::vector<std::string> units;
+  for (const std::string_view name : split(names, ' ')) {
+    if (!name.empty()) units.emplace_back(name);
+  }
+  return units;
+}
+
+bool SystemdUnit::was_refused() const {
+  const std::string result = property("Result");
+  return result == "exec-condition" || result == "start-limit-hit";
+}
+
+bool SystemdUnit::reset_start_limit(std::vector<std::string> triggers) const {
   const auto systemctl = [&](const char* verb, const std::string& unit) {
     return run_for(call_, instance_, "start", command(verb, unit), call_.time_left()).has_value();
   };
   const std::string& service = start_.back();
-  if (!systemctl("reset-failed", service)) return false;
-  const std::string socket = service.substr(0, service.rfind(".service")) + ".socket";
-  if (systemctl("is-failed", socket) && systemctl("reset-failed", socket)) systemctl("start", socket);
-  return true;
+  const bool is_reset = systemctl("reset-failed", service);
+  if (is_reset && triggers.empty()) triggers = {service.substr(0, service.rfind(".service")) + ".socket"};
+  for (const std::string& trigger : triggers) {
+    if (systemctl("is-failed", trigger) && systemctl("reset-failed", trigger)) systemctl("start", trigger);
+  }
+  return is_reset;
 }
 
 // Otherwise the unit's accounts and paths may not be the agent's.

@@ -44,6 +44,35 @@ def test_a_service_that_falls_sick_on_the_target_comes_back_with_its_writes(site
     assert guide.old.run("cat /var/lib/shop/receipt-2").stdout == "paid"
 
 
+@MODES
+def test_clients_at_both_sockets_start_no_second_copy_and_do_not_keep_the_service_down(site, mode):
+    guide = Guide(site, "socket")
+    for machine in guide.both:
+        machine.run("systemd-run --unit=client sh -c 'while :; do curl -sm 1 127.0.0.1:8081; sleep .1; done'")
+    for number, (holder, other) in enumerate([guide.both[::-1], guide.both], start=1):
+        assert guide.move("run", f"--to {holder.name} {mode}")["last"]["outcome"] == "done"
+        guide.assert_only(holder, list(range(1, number + 1)))
+        assert not other.path("/var/lib/shop/shop.db").exists()
+        assert holder.show("shop.socket", "ActiveState") == "active"
+
+
+def test_a_socket_that_closed_long_before_the_move_is_opened_again(site):
+    guide = Guide(site, "socket")
+    until(lambda: orders(guide.new) is None and guide.new.show("shop.socket", "ActiveState") == "failed")
+    # As when the start limit's interval has passed.
+    guide.new.run("systemctl reset-failed shop.service")
+    assert guide.move("run", "--to new-1")["last"]["outcome"] == "done"
+    assert guide.new.show("shop.socket", "ActiveState") == "active"
+
+
+def test_starts_that_the_guard_refused_do_not_keep_the_service_down(site):
+    guide = Guide(site, "user")
+    guide.new.write(f"{UNIT}.d/limit.conf", "[Unit]\nStartLimitIntervalSec=1h\n")
+    guide.new.run("systemctl daemon-reload; for n in 1 2 3 4 5 6 7; do systemctl start shop || true; done")
+    assert guide.move("run", "--to new-1")["last"]["outcome"] == "done"
+    guide.assert_only(guide.new, [1])
+
+
 def test_a_target_that_could_not_start_the_unit_is_refused_before_the_stop(site):
     guide = Guide(site, "user")
     pid = guide.old.show("shop.service", "MainPID")
