@@ -74,24 +74,40 @@ class Copier {
     return {is_own ? contents()->copied_at : std::nullopt, rest, slot_.copy().stretched_interval};
   }
 
+  Result<int64_t> instance_bytes() const {
+    const Instance& instance = placed_.instance;
+    return TRY(call_.call(hooks::archive_survey, {instance.dir, instance.app.selection})).bytes;
+  }
+
+  Result<bool> has_shrunk_from(int64_t bytes) const { return TRY(instance_bytes()) < bytes - bytes / 16; }
+
+  // Meanwhile rounds may use up the room that a renewal needs. So an instance that has shrunk, and may fit
+  // now, does not wait.
+  Result<bool> is_renewal_put_off() const {
+    const std::optional<int64_t> too_large = memory().renewals.size_too_large(record_.host);
+    return too_large && !TRY(has_shrunk_from(*too_large));
+  }
+
   // The copy is never given up to make room, so a lane is renewed while the store still has room for that.
   Status bring_up_to_date() {
     TRY(drop_other_lanes());
     std::optional<Sender> current = TRY(open_current());
     if (!current) return begin_anew(nullptr);
-    if (!memory().renewals.is_due(record_.host)) return refresh(contents()->lane, *current);
+    if (TRY(is_renewal_put_off())) return refresh(contents()->lane, *current);
     Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
     const bool is_short_of_room = failed_with(refreshed, Code::forbidden);
     if (!is_short_of_room && (!refreshed || !is_overgrown(current->rounds()))) return refreshed;
 
     if (is_short_of_room) TRY(discard_unfinished_rounds());
+    const int64_t bytes = TRY(instance_bytes());
     const Stopwatch clock;
     Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
     if (!failed_with(renewed, Code::forbidden)) return renewed;
     constexpr int64_t rest_per_failed_renewal = 20;
-    memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal);
+    memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal, bytes);
     TRY(drop_other_lanes());
     if (!is_short_of_room) return {};
+    if (TRY(has_shrunk_from(bytes))) return renewed;
     std::optional<Sender> reopened = TRY(open_current());
     return reopened ? refresh(contents()->lane, *reopened) : renewed;
   }

@@ -173,14 +173,16 @@ void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
   paths_[host] = std::move(paths);
 }
 
-bool RenewalDelays::is_due(const HostName& host) {
+std::optional<int64_t> RenewalDelays::size_too_large(const HostName& host) {
   const std::lock_guard lock(mutex_);
-  return due_[host].passed();
+  std::erase_if(delays_, [](const auto& each) { return each.second.first.passed(); });
+  const auto found = delays_.find(host);
+  return found != delays_.end() ? std::optional(found->second.second) : std::nullopt;
 }
 
-void RenewalDelays::put_off(const HostName& host, Duration delay) {
+void RenewalDelays::put_off(const HostName& host, Duration delay, int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  due_[host] = Deadline(delay);
+  delays_.insert_or_assign(host, std::pair(Deadline(delay), bytes));
 }
 
 Status send_first_round(Call& call, const Instance& instance, Sender& sender) {

@@ -30,12 +30,13 @@ class BusyDatabases {
 // When a new lane may be tried again, after one has not fitted into the store. Any thread may use it.
 class RenewalDelays {
  public:
-  bool is_due(const HostName& host);
-  void put_off(const HostName& host, Duration delay);
+  // While a renewal is put off: the size of the instance that did not fit.
+  std::optional<int64_t> size_too_large(const HostName& host);
+  void put_off(const HostName& host, Duration delay, int64_t bytes);
 
  private:
   std::mutex mutex_;
-  std::map<HostName, Deadline> due_;
+  std::map<HostName, std::pair<Deadline, int64_t>> delays_;
 };
 
 // The plugin's state.

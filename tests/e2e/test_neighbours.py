@@ -207,6 +207,23 @@ def test_room_for_two_copies_and_a_bit_keeps_a_changing_instance_up_to_date(clus
     assert snapshot(cluster.root / "out" / "files") == snapshot(a.dir() / "files")
 
 
+def test_a_file_that_was_too_large_for_a_while_leaves_the_copy_room_to_renew_itself(cluster):
+    def put(size):
+        replace(cluster.root / "part", os.urandom(size * MIB))
+        (cluster.root / "part").rename(a.dir() / "files" / "large")
+
+    a = replicating_to(cluster, small_disk(cluster, "disk", "36m"), reserve="8MiB")
+    put(10)
+    replicate(a)
+    put(50)
+    until(lambda: "the standby copy is not up to date" in a.log())
+    for _ in range(3):
+        put(10)
+        await_copy(cluster)
+    export(cluster, "out")
+    assert snapshot(cluster.root / "out" / "files") == snapshot(a.dir() / "files")
+
+
 def keep_transferring(cluster, path, pragmas, accounts=10_000):
     with contextlib.closing(sqlite3.connect(path)) as db, db:
         db.execute("CREATE TABLE accounts(id INTEGER PRIMARY KEY, balance, padding)")
