@@ -95,7 +95,8 @@ void OutsideUse::add_observed(const Usage& usage) {
     if (counts(path, "") && status_of(path)) databases_.insert(path);
   }
   for (const Path& path : usage.outside_writes) {
-    if (!counts(path, "") || !status_of(path)) continue;
+    // The app's supervisor writes in the run directory.
+    if (!counts(path, "") || !status_of(path) || is_within(path, instance_.run_dir)) continue;
     // A new database is empty at first.
     if (looks_like_database(path)) {
       databases_.insert(path);
