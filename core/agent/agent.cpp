@@ -125,6 +125,8 @@ Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // With the store out of reach the agent starts all the same, to look after its apps.
   if (Status joined = agent->station_.heartbeat.flush(10s); failed_with(joined, Code::forbidden)) TRY(joined);
+  // Without this note, the start after a power cut only takes longer.
+  static_cast<void>(note_machine(wiring.config()));
   agent->prover_.start();
   return agent;
 }

@@ -109,6 +109,11 @@ void AppMonitor::see(const Record& record) {
   permitted_[record.host] = may_run ? placement_of(record.incarnation, record.generation) : "";
 }
 
+void AppMonitor::forget_record(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  permitted_.erase(host);
+}
+
 std::shared_ptr<AppMonitor::Watched> AppMonitor::find(const HostName& host) const {
   const std::lock_guard lock(mutex_);
   const auto found = watched_.find(host);

@@ -31,6 +31,8 @@ class AppMonitor {
   void note_store_answered() { has_store_answered_ = true; }
   // The monitor starts nothing that the newest record forbids.
   void see(const Record& record);
+  // Until the next `see`, only the local start check decides.
+  void forget_record(const HostName& host);
 
   // The app is meant to run. Idempotent.
   void watch(const Instance& instance);

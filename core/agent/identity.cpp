@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/moves/listening.h"
 #include "sdk/model/fleet.h"
@@ -14,6 +15,28 @@ namespace rehome {
 namespace {
 
 Path identity_lock_file(const Disk& disk) { return disk.root() / "disk.lock"; }
+
+// A hypervisor gives a clone another firmware UUID, and a network gives it other card addresses. Empty if the
+// UUID cannot be read, which takes root.
+std::string hardware_id() {
+  std::string facts = read_file("/sys/class/dmi/id/product_uuid").value_or("");
+  if (facts.empty()) return "";
+  const Path interfaces = "/sys/class/net";
+  std::set<std::string> addresses;
+  for (const std::string& name : list_directory(interfaces).value_or(std::vector<std::string>())) {
+    if (is_present(interfaces / name / "device").value_or(false))
+      addresses.insert(read_file(interfaces / name / "address").value_or(""));
+  }
+  for (const std::string& address : addresses) facts += address;
+  return sha256(facts).str();
+}
+
+Path machine_file(const Config& config) { return config.box.data_dir / "machine"; }
+
+bool was_on_this_machine(const Config& config, const std::string& boot) {
+  const std::string hardware = hardware_id();
+  return !hardware.empty() && read_file(machine_file(config)).value_or("") == text("{} {}\n", boot, hardware);
+}
 
 }  // namespace
 
@@ -47,7 +70,8 @@ Status check_is_no_clone(Context& context, const Config& config, const DiskId& d
                          const std::function<void()>& on_answer) {
   const auto is_elsewhere = [&](const std::optional<FleetEntry>& entry) {
     return entry && entry->disk == disk && entry->boot != boot_id().value_or("") &&
-           entry->is_fresh(context.now(), config.box.silent_after);
+           entry->is_fresh(context.now(), config.box.silent_after) &&
+           !was_on_this_machine(config, entry->boot);
   };
   const ObjectAddress address = keys::fleet_entry(config.box.name);
   const Result<std::optional<StoredBytes>> answer = get_bytes(context, address);
@@ -63,6 +87,12 @@ Status check_is_no_clone(Context& context, const Config& config, const DiskId& d
                  "another machine runs box {} with a copy of this data_dir; give this one another name and "
                  "an empty data_dir",
                  config.box.name);
+}
+
+Status note_machine(const Config& config) {
+  const std::string hardware = hardware_id();
+  return hardware.empty() ? Status()
+                          : write_durably(machine_file(config), text("{} {}\n", TRY(boot_id()), hardware));
 }
 
 Result<DiskId> claim_disk(const Config& config) {

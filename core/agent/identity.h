@@ -18,9 +18,12 @@ Status note_store_in_use(const BoxInfo& box, const std::string& url);
 Result<DiskId> claim_disk(const Config& config);
 
 // A machine that was cloned with its disk would pass every other check. If the box's entry is fresh and from
-// another boot, this waits for a heartbeat and a half, and fails if somebody renews it.
+// another boot, this waits for a heartbeat and a half, and fails if somebody renews it. It does not wait if
+// `note_machine` has recorded that boot on the same hardware.
 // `on_answer` is called as soon as the store has answered, before any listening.
 Status check_is_no_clone(Context& context, const Config& config, const DiskId& disk,
                          const std::function<void()>& on_answer);
+// Records this boot and this machine's hardware in data_dir, if the hardware can be told from a clone's.
+Status note_machine(const Config& config);
 
 }  // namespace rehome

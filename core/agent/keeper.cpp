@@ -44,6 +44,13 @@ bool is_moving_from(const BoxName& box, const std::optional<Record>& record, con
          record->move->source == box;
 }
 
+// An offline move may wait in `stopping` for as long as a check fails. The source holds the row before it
+// stops the app, so one that exits until then is started again. A service's guard would refuse that.
+bool awaits_offline_stop(const Record& record, const Instance& instance) {
+  return record.state() == State::stopping && record.move->mode == Mode::offline &&
+         record.move->lost.empty() && instance.app.runtime.empty();
+}
+
 void watch_as_wished(AppMonitor& monitor, const Record& record, const Instance& instance) {
   if (record.wish == Wish::running) monitor.watch(instance);
   if (record.wish == Wish::stopped) monitor.unwatch(instance.host);
@@ -139,8 +146,44 @@ void Keeper::let_go() {
   station_.monitor.unwatch(host_);
 }
 
+void Keeper::note_move_is_blocked(Task& task, const Error& error, Duration spent) {
+  if (error.code == Code::cancelled) return;
+  const Config& config = task.wiring().config();
+  const std::optional<Row> row = task.call(hooks::registry_row, {host_}).value_or(MaybeRow()).row;
+  if (!row || row->hold.empty() || is_placement_hold(row->hold)) return;
+  const Instance instance = locate_instance(config, host_, row->app, row);
+  // A target that has not started the app cannot tell whether the source still serves.
+  if (!is_meant_to_run(*row, instance) ||
+      task.call(hooks::runtime_status, {instance}).value_or(RunState()).running)
+    return;
+  {
+    const std::lock_guard lock(blocked_mutex_);
+    if (!blocked_until_) blocked_until_.emplace(config.moves.deadlines.outage - spent);
+    if (!blocked_until_->passed()) return;
+  }
+  const std::string subject =
+      text("the app is down on box {}, where its move cannot go on: {}", station_.box.name, error.reason);
+  station_.paging.raise_local(
+      {host_,
+       "",
+       {.rule = move_blocked_rule, .subject = subject, .command = text("rehome move status {}", host_)}});
+}
+
+void Keeper::note_move_goes_on() {
+  station_.paging.raise({host_, "", {.rule = move_blocked_rule, .ended = true}});
+  const std::lock_guard lock(blocked_mutex_);
+  blocked_until_.reset();
+}
+
 // An app on probe is its move's to start and to judge, but it serves, so its timers fire.
 Status Keeper::keep_held(Task& task, const Row& row) {
+  // The roles get no turn before the agent has joined the fleet.
+  if (!station_.heartbeat.has_joined()) {
+    note_move_is_blocked(
+        task, waiting(Code::unavailable, "the store has not answered since the agent started").value(), 0ms);
+    come_back_in(1s);
+    return {};
+  }
   if (extent_ == Extent::start_only || !row.next_due) return {};
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
   if (const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
@@ -173,7 +216,7 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
 
   if (record.wish == Wish::stopped) {
     TRY(stop(task, instance));
-  } else if (!running && lets_holder_run(record.state())) {
+  } else if (!running && (lets_holder_run(record.state()) || awaits_offline_stop(record, instance))) {
     TRY(one_place);
     TRY(start_checked(task, record, instance));
   } else if (running && !record.move) {

@@ -20,6 +20,10 @@ class Keeper {
   // Has the next turn read the record. A turn that is only due to measure asks the store nothing, so that
   // idle instances cost no requests. Any thread may call it.
   void expect_news() { has_news_ = true; }
+  // Pages if a move has kept the app down on this box for `moves.deadlines.outage`, and cannot go on because
+  // of `error`. `spent` is how long the failed try took. Any thread may call these two.
+  void note_move_is_blocked(Task& task, const Error& error, Duration spent);
+  void note_move_goes_on();
   // When the app last became healthy, if it is.
   std::optional<Time> healthy_since() const { return station_.monitor.healthy_since(host_); }
 
@@ -58,6 +62,8 @@ class Keeper {
   Backoff retries_{200ms, 10s};
   std::optional<Deadline> unchecked_until_;
   Deadline measured_until_;
+  std::mutex blocked_mutex_;
+  std::optional<Deadline> blocked_until_;  // Under that mutex.
 };
 
 }  // namespace rehome

@@ -70,10 +70,12 @@ Duration RoleRunner::turn(Task& task) {
   if (next) {
     outage_.reset();
     served_without_store_ = false;
+    keeper_.note_move_goes_on();
   } else if (!failed_with(next, Code::cancelled)) {
     task.log(Level::warning, text("{}: {}", host_, next.error()));
     if (const Status served = outlast_outage(task); !served)
       task.log(Level::warning, text("{}: {}", host_, served.error()));
+    keeper_.note_move_is_blocked(uninterrupted, next.error(), clock.elapsed());
   }
   cut_.stores().begin_anew();
   lock_.reset();
@@ -104,6 +106,7 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   const std::vector<Duty> duties = duties_of(record, box_);
   TRY(reporter_.turn_to(task, duties.empty() ? "" : operation_of(record)));
   active_ = !duties.empty();
+  if (record.state() <= State::preparing) resumed_without_store_.reset();
   if (!active_) TRY(unsettled_);
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
@@ -298,7 +301,8 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))
     keeper_.turn(task, Keeper::Extent::start_only);
   if (!report.resumed_at) report.resumed_at = answer.resumed_at;
-  if (record.move && answer.released && !report.resumed_at) report.resumed_at = keeper_.healthy_since();
+  if (record.move && answer.released && !report.resumed_at)
+    report.resumed_at = resumed_without_store_ ? resumed_without_store_ : keeper_.healthy_since();
   reporter_.add(report);
   if (!is_new_phase) return;
   task.log(Level::info, text("{}: {} is {} in {}", host_, report.role, phase, report.operation));
@@ -327,6 +331,9 @@ Status RoleRunner::outlast_outage(Task& task) {
   cut_.stores().give_up("");
   TRY(serve_again(task, request));
   served_without_store_ = true;
+  resumed_without_store_ = keeper_.healthy_since();
+  // The last record read says that the app may not run, and no newer one can be had.
+  station_.monitor.forget_record(host_);
   return {};
 }
 

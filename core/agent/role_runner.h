@@ -56,6 +56,7 @@ class RoleRunner {
   std::optional<Deadline> outage_;
   Status unsettled_;
   bool served_without_store_ = false;
+  std::optional<Time> resumed_without_store_;  // In this cut.
   bool has_begun_turn_ = false;
   bool active_ = false;
   bool held_up_ = false;

@@ -6,6 +6,7 @@
 namespace rehome {
 
 constexpr const char* start_check_rule = "start-check";
+constexpr const char* move_blocked_rule = "move-blocked";
 constexpr const char* app_unhealthy_rule = "app-unhealthy";
 constexpr const char* app_crashing_rule = "app-crashing";
 constexpr const char* standby_overdue_rule = "standby-overdue";

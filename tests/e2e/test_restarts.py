@@ -1,9 +1,10 @@
 """An app comes back whatever else is wrong: with its neighbours, the store or data_dir."""
+import os
 import shutil
 
 import pytest
 
-from harness import HOST, matching, read_json, until
+from harness import HOST, matching, read_json, replace, until
 from outages import (add_unhealthy_instances, box_with_small_data_dir, crash, fill, launch_agent, reboot,
                      store_unmounted)
 from standby import power_off, relocate, replicate
@@ -184,3 +185,55 @@ def test_a_stale_copy_on_a_relocated_box_is_not_taken_for_the_instance(cluster, 
     a.start(), b.start()
     until(lambda: a.parked("data/app.db"))
     assert b.serves() and not a.serves()
+
+
+def test_a_move_that_a_reboot_and_the_store_hold_up_pages_until_it_goes_on(live):
+    live.to_probing()
+    reboot(live.b)
+    with store_unmounted(live.cluster):
+        live.b.write_config(moves={"deadlines": {"outage": "100ms"}})
+        live.b.start()
+        assert "the app is down on box uk-1" in until(lambda: live.pages("move-blocked"))[0]["subject"]
+    until(lambda: live.pages("move-blocked", firing=False))
+
+
+def test_a_store_that_goes_after_the_seal_pages_until_it_is_back(live):
+    live.a.configure(moves={"deadlines": {"outage": "100ms"}})
+    live.to_landing()
+    with store_unmounted(live.cluster):
+        assert "the app is down on box ie-1" in until(lambda: live.pages("move-blocked"))[0]["subject"]
+    live.b.start()
+    until(lambda: live.pages("move-blocked", firing=False))
+    live.assert_only(live.b, [1])
+
+
+def test_an_app_that_crashes_while_an_offline_move_waits_to_stop_it_is_restarted(live):
+    live.gate.touch()
+    live.cluster.verb("start", "--to", "uk-1", "--offline")
+    until(lambda: "before_cut" in live.cluster.view()["waiting"])
+    crash(live.a)
+    until(live.a.serves)
+    live.a.write(2)
+    live.unblock()
+    live.cluster.verb("follow")
+    live.assert_only(live.b, [1, 2])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting takes root")
+@pytest.mark.parametrize("uuid, listens", [("the original's", False), ("a clone's", True)])
+def test_after_a_power_cut_only_other_hardware_listens_for_a_clone(cluster, a, uuid, listens):
+    def boot(number, uuid):
+        replace(a.root / "class/dmi/id/product_uuid", uuid)
+        replace(a.root / "boot", f"{number:08}-0000-0000-0000-000000000000\n")
+        script = ('mount --bind "$0/class" /sys/class && mount --bind "$0/boot" '
+                  '/proc/sys/kernel/random/boot_id && exec "$@"')
+        a.launcher = ["unshare", "--mount", "sh", "-c", script, a.root]
+        until(a.start().serves)
+
+    a.stop()
+    crash(a)
+    boot(1, "the original's")
+    a.kill()
+    crash(a)
+    boot(2, uuid)
+    assert ("listening for a clone" in a.log()) == listens

@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from harness import HOST, until
+from outages import crash
 from s3_cluster import S3Live
 
 
@@ -137,6 +138,20 @@ def test_a_store_that_stops_answering_before_the_seal_gets_one_deadline_for_all_
     finally:
         answers.set()
     assert live.end()["outcome"] == "aborted" and live.a.entries() == [1, 2]
+
+
+def test_an_app_that_crashes_after_its_cut_was_given_up_does_not_wait_for_the_store(s3, minio):
+    live = S3Live(s3(minio, proxy={}, timeout="1h"))
+    live.a.configure(hooks={"store": {"plugin": "store-s3", "timeout": "1h"}},
+                     moves={"deadlines": {"outage": "1s"}})
+    live.to_stopping()
+    live.cluster.proxy.down = "silent"
+    live.unblock()
+    until(live.a.serves)
+    until(lambda: "the cut is given up" in live.a.log())
+    for _ in range(2):
+        crash(live.a)
+        until(live.a.serves)
 
 
 def test_a_cut_goes_on_while_other_moves_take_up_every_work_slot(live):
