@@ -76,7 +76,7 @@ std::string did_you_mean(std::string_view written, const Choices& valid) {
 }
 
 std::string suggest(std::string_view written, const Choices& valid) {
-  constexpr size_t longest_list = 20;
+  constexpr size_t longest_list = 30;
   if (std::string guess = did_you_mean(written, valid); !guess.empty()) return guess;
   return text("the nearest valid name is '{}'{}", nearest_name(written, valid).second,
               valid.size() <= longest_list ? ", of " + join(valid) : "");
