@@ -16,14 +16,16 @@ Inode* app_file(Box& box, std::string_view path) {
 Repair change_source_copy(const Move& move) {
   Inode* file = app_file(*world().find(move.source), "/newest");
   if (file == nullptr || !move.seal || move.state == State::reverting) return {};
-  const auto toggle = [file] {
-    file->now.attributes.mode ^= S_IRGRP;
+  const auto set_bit = [file](bool is_set) {
+    mode_t& mode = file->now.attributes.mode;
+    mode = is_set ? mode | S_IXOTH : mode & ~mode_t{S_IXOTH};
     file->touch();
     file->synced.attributes.mode = file->now.attributes.mode;
     file->synced.attributes.changed = file->now.attributes.changed;
   };
-  toggle();
-  return toggle;
+  set_bit(true);
+  // Undoing a return may have restored the mode already.
+  return [set_bit] { set_bit(false); };
 }
 
 // Somebody overwrites what has landed. That is for the landing to repair.
