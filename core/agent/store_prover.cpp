@@ -1,5 +1,7 @@
 #include "core/agent/store_prover.h"
 
+#include <future>
+
 #include "core/moves/store_proof.h"
 
 namespace rehome {
@@ -29,17 +31,24 @@ void StoreProver::lead(const std::stop_token& stop) {
 
 Result<bool> StoreProver::lead_missing_proofs(Task& task) const {
   const BoxInfo& box = task.wiring().config().box;
-  bool is_done = true;
+  // Side by side, so that a box which has just died does not hold up the proofs with the others.
+  std::map<BoxName, std::future<Result<StoreProof>>> running;
   for (const FleetEntry& other : TRY(partners_for_proof(task, box))) {
     const std::optional<StoreProof> known = TRY(read_store_proof(task, box.name, disk_, other));
     if (known && known->flaw.empty()) continue;
-    const Result<StoreProof> proof = lead_store_proof(task, box.name, disk_, other);
+    running[other.box] = std::async(std::launch::async, [this, &task, &box, other] {
+      return lead_store_proof(task, box.name, disk_, other);
+    });
+  }
+  bool is_done = true;
+  for (auto& [partner, result] : running) {
+    const Result<StoreProof> proof = result.get();
     TRY(task.carry_on());
     is_done = is_done && proof;
     if (!proof) {
-      task.log(Level::warning, text("the store is not yet proven with box {}: {}", other.box, proof.error()));
+      task.log(Level::warning, text("the store is not yet proven with box {}: {}", partner, proof.error()));
     } else if (!proof->flaw.empty()) {
-      task.log(Level::error, describe_flaw(*proof, box.name, other.box));
+      task.log(Level::error, describe_flaw(*proof, box.name, partner));
     }
   }
   return is_done;

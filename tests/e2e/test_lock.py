@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import HOST, editing, fake, read_json, replace
+from harness import HOST, editing, fake, read_json, replace, until
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -15,8 +15,10 @@ def hosts(cluster):
     names = [HOST] + [f"tenant-{n}.example.com" for n in range(15)]
     for host in names:
         a.create("--stopped", host=host)
+    a.start(), b.start()
+    until((cluster.store / "proofs/a/b.json").exists)
     for box in (a, b):
-        box.start().kill()
+        box.kill()
     return names
 
 

@@ -174,7 +174,9 @@ def replicating_to(cluster, disk, **moves):
 
 @pytest.mark.parametrize("reserve", [0, 8 * MIB])
 def test_a_standby_copy_recovers_from_a_store_that_it_has_filled(cluster, reserve):
+    shutil.rmtree(cluster.store)
     cluster.mount(cluster.store, "24m")
+    cluster.ops.run("store", "create")
     a = cluster.box("ie-1", moves={"reserve": reserve}).start()
     a.create()
     a.write(1)
