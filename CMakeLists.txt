@@ -50,10 +50,21 @@ set(REHOME_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(REHOME_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/rehome)
 set(REHOME_SHARE_DIR ${PROJECT_BINARY_DIR}/share/rehome)
 
-# Most of a small file's cost is its headers, which a few files compiled as one read only once. So the
-# private names of such a library's files must differ.
-function(rehome_compile_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+# Most of a small file's cost is its headers and the templates that it instantiates, so a target's files are
+# compiled as one. The private names of the files in one folder must therefore differ.
+function(rehome_compile_as_one target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# Builds the sources of FOLDER, except a main.cpp, as the static library rehome_NAME. The remaining arguments
+# go to target_link_libraries.
+function(rehome_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(rehome_${name} STATIC ${sources})
+  target_include_directories(rehome_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(rehome_${name} ${ARGN})
+  rehome_compile_as_one(rehome_${name})
 endfunction()
 
 add_subdirectory(sdk)

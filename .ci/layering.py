@@ -1,4 +1,8 @@
-"""Checks that dependencies point one way, core -> sdk <- plugins, in the sources and in the binaries."""
+"""Checks that dependencies point one way, in the sources and in the binaries.
+
+At the top that is core -> sdk <- plugins. Within each of the three, a folder uses only those before it in its
+list below.
+"""
 
 import os
 import re
@@ -16,30 +20,40 @@ STANDARD_HEADER = re.compile(
 # Pagers are there to be copied, so they use only what their copier has: the system, OpenSSL and Poco.
 PAGER_HEADER = re.compile(
     rf"{STANDARD_HEADER.pattern}|(fcntl|netdb|poll|signal|unistd|(arpa|netinet|sys|openssl|Poco)/.+)\.h")
-PAGER_LIBRARY = "librehome_pager_common.a"
+PAGER_LIBRARY = "librehome_lib_pager.a"
 # What only plugins may link, with the prefix of its symbols.
 PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
 
+SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "types", "hooks", "plugin")),
+              *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "store", "box"))]
+CORE_LAYERS = [*(f"core/{name}" for name in ("config", "host", "protocol", "notify", "agent")),
+               *(f"core/tools/{name}" for name in ("operations", "verify", "console", "cli"))]
+PLUGIN_LAYERS = [f"plugins/lib/{name}"
+                 for name in ("sqlite", "files", "store", "process", "role", "transfer", "runtime")]
+
 
 def is_of_a_pager(file: Path) -> bool:
-    return file.parts[0] == "plugins" and file.parts[1].startswith("pager-")
+    return file.is_relative_to("plugins/pagers") or file.is_relative_to("plugins/lib/pager")
 
 
 def folders_open_to(file: Path) -> list[str] | None:
-    """What a file may include of the project, or None for anything."""
-    if file.is_relative_to("sdk/include"):
-        return ["sdk/include"]
+    """What a file may include of the project, or None for anything. An unlisted folder gets nothing."""
+    own = "/".join(file.parts[:3])
     if file.is_relative_to("sdk/kit"):
         return ["sdk/include", "sdk/kit"]
     if file.is_relative_to("sdk/examples"):
-        return ["sdk/include", "sdk/kit/include", "/".join(file.parts[:3])]
+        return ["sdk/include", "sdk/kit/include", own]
+    if file.is_relative_to("sdk/abi"):
+        return ["sdk/include", own]
     if is_of_a_pager(file):
-        return ["sdk/include", "plugins/pager-common", "/".join(file.parts[:2])]
-    return {
-        "sdk": ["sdk"],
-        "core": ["core", "sdk"],
-        "plugins": ["/".join(file.parts[:2]), "plugins/common", "sdk"],
-    }.get(file.parts[0])
+        return ["sdk/include", "plugins/lib/pager", own]
+    for below, layers in (([], SDK_LAYERS), (SDK_LAYERS, CORE_LAYERS), (SDK_LAYERS, PLUGIN_LAYERS)):
+        for index, layer in enumerate(layers):
+            if file.is_relative_to(layer):
+                return below + layers[:index + 1]
+    if file.parts[0] == "plugins" and file.parts[1] != "lib":
+        return [*SDK_LAYERS, *PLUGIN_LAYERS, own]
+    return [] if file.parts[0] in ("sdk", "core", "plugins") else None
 
 
 def included_file(root: Path, includer: Path, name: str) -> Path | None:
@@ -63,7 +77,7 @@ def check_includes(root: Path, files: list[Path]) -> list[str]:
             name = include[1]
             target = included_file(root, file, name)
             if target is not None and not any(target.is_relative_to(folder) for folder in allowed):
-                problems.append(f"{relative}:{number}: includes {target}, outside {', '.join(allowed)}")
+                problems.append(f"{relative}:{number}: includes {target}, which its folder may not use")
             if target is None and allowed == ["sdk/include"] and not STANDARD_HEADER.fullmatch(name):
                 problems.append(f"{relative}:{number}: includes {name}, which is not a standard header")
             if target is None and is_of_a_pager(relative) and not PAGER_HEADER.fullmatch(name):
@@ -75,7 +89,8 @@ def check_type_names(root: Path) -> list[str]:
     """Two types of one name link without a word, and then share one destructor."""
     problems = []
     homes: dict[tuple[str, ...], Path] = {}
-    for header in sorted([*root.glob("core/**/*.h"), *root.glob("sdk/[ms]*/**/*.h")]):
+    for header in sorted([*root.glob("core/**/*.h"), *root.glob("sdk/cpp/**/*.h"),
+                          *root.glob("sdk/internal/**/*.h")]):
         spaces: list[str] = []
         for line in header.read_text().splitlines():
             if opened := re.fullmatch(r"namespace ([\w:]+) \{", line):
@@ -138,7 +153,7 @@ def check_pager(build: Path, name: str) -> list[str]:
 
 def check_binaries(root: Path, build: Path) -> list[str]:
     problems = check_program(build)
-    for source in sorted(root.glob("plugins/*/CMakeLists.txt")):
+    for source in sorted(root.glob("plugins/*/*/CMakeLists.txt")):
         name = source.parent.name
         found = check_plugin(build / "lib/rehome" / f"{name}.so")
         if not found and is_of_a_pager(source.relative_to(root)):

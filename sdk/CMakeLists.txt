@@ -2,16 +2,20 @@
 add_library(rehome_sdk INTERFACE)
 target_include_directories(rehome_sdk INTERFACE include)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
-add_library(rehome_support STATIC ${support_sources})
-target_include_directories(rehome_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(rehome_support PUBLIC fmt::fmt tl::expected Threads::Threads
-                                     PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
+rehome_library(base cpp/base PUBLIC fmt::fmt tl::expected Threads::Threads
+                             PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
+# Apart, so that a small program which hashes nothing, such as app-supervisor, does not have to load OpenSSL.
+set_source_files_properties(cpp/base/digest.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+rehome_library(types cpp/types PUBLIC rehome_base)
+target_compile_definitions(rehome_types PRIVATE REHOME_VERSION="${PROJECT_VERSION}")
+rehome_library(hooks cpp/hooks PUBLIC rehome_types)
+rehome_library(plugin cpp/plugin PUBLIC rehome_types rehome_sdk)
 
-file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)
-add_library(rehome_model STATIC ${model_sources})
-target_compile_definitions(rehome_model PRIVATE REHOME_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rehome_model PUBLIC rehome_sdk rehome_support)
+rehome_library(os internal/os PUBLIC rehome_base)
+rehome_library(crypto internal/crypto PUBLIC rehome_os PRIVATE OpenSSL::Crypto)
+rehome_library(env internal/env PUBLIC rehome_os)
+rehome_library(store internal/store PUBLIC rehome_crypto rehome_plugin)
+rehome_library(box internal/box PUBLIC rehome_store rehome_env)
 
 # Declares the shared object DIRECTORY/NAME.so, which exports the entry point and nothing else.
 function(rehome_shared_object target)

@@ -8,14 +8,14 @@
 #include "core/agent/local_start.h"
 #include "core/agent/standby_alarm.h"
 #include "core/agent/store_trial.h"
-#include "core/moves/deadlines.h"
-#include "core/moves/evidence.h"
-#include "core/moves/records.h"
+#include "core/protocol/deadlines.h"
+#include "core/protocol/evidence.h"
+#include "core/protocol/records.h"
 
 #include "core/agent/copying.h"
-#include "core/moves/locate.h"
-#include "sdk/model/hooks/builds.h"
-#include "sdk/model/keys.h"
+#include "core/protocol/locate.h"
+#include "sdk/cpp/hooks/builds.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "sdk/model/disk.h"
-#include "sdk/model/instance_dir.h"
-#include "sdk/support/users.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/os/users.h"
 
 namespace rehome {
 namespace {

@@ -1,7 +1,7 @@
 // Whether this box has what an app needs: its user, its program and a place for its directory.
 #pragma once
 
-#include "sdk/model/app.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome {
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "core/agent/waker.h"
-#include "sdk/model/app.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome {
 

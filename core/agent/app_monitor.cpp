@@ -2,10 +2,10 @@
 
 #include "core/agent/local_start.h"
 #include "core/agent/service_patrol.h"
-#include "core/moves/locate.h"
-#include "core/moves/transitions.h"
-#include "core/paging/rules.h"
-#include "sdk/model/start_steps.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/transitions.h"
+#include "core/notify/rules.h"
+#include "sdk/internal/box/start_steps.h"
 
 namespace rehome {
 namespace {

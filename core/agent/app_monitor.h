@@ -10,8 +10,8 @@
 #include "core/agent/app_health.h"
 #include "core/agent/heartbeat.h"
 #include "core/agent/paging.h"
-#include "sdk/model/hooks/registry.h"
-#include "sdk/model/hooks/runtime.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome {
 

@@ -5,8 +5,8 @@
 
 #include "core/agent/app_check.h"
 #include "core/agent/runtime_trial.h"
-#include "core/moves/check_mail.h"
-#include "core/moves/locate.h"
+#include "core/protocol/check_mail.h"
+#include "core/protocol/locate.h"
 
 namespace rehome {
 namespace {

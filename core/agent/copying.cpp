@@ -1,8 +1,8 @@
 #include "core/agent/copying.h"
 
-#include "core/moves/locate.h"
-#include "core/moves/records.h"
-#include "sdk/model/hooks/copies.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/records.h"
+#include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {
 namespace {

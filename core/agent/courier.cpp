@@ -1,6 +1,6 @@
 #include "core/agent/courier.h"
 
-#include "core/moves/events.h"
+#include "core/notify/events.h"
 
 namespace rehome {
 

@@ -6,7 +6,7 @@
 
 #include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "sdk/model/hooks/observers.h"
+#include "sdk/cpp/hooks/observers.h"
 
 namespace rehome {
 

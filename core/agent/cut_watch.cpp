@@ -1,11 +1,11 @@
 #include "core/agent/cut_watch.h"
 
 #include "core/agent/duties.h"
-#include "core/moves/deadlines.h"
-#include "core/moves/transitions.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
-#include "sdk/model/report.h"
+#include "core/protocol/deadlines.h"
+#include "core/protocol/transitions.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/cpp/types/report.h"
 
 namespace rehome {
 namespace {

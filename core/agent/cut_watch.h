@@ -2,9 +2,9 @@
 // stopping the app or reading a large database. Waiting for a stray, a store or the other box may not.
 #pragma once
 
-#include "core/wiring/store_deadline.h"
-#include "core/wiring/wiring.h"
-#include "sdk/model/record.h"
+#include "core/host/store_deadline.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/types/record.h"
 
 namespace rehome {
 

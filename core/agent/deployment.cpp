@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "core/agent/identity.h"
-#include "core/moves/evidence.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
+#include "core/protocol/evidence.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/config/config.h"
-#include "sdk/model/disk.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

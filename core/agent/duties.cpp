@@ -1,7 +1,7 @@
 #include "core/agent/duties.h"
 
 #include <algorithm>
-#include "core/moves/deadlines.h"
+#include "core/protocol/deadlines.h"
 
 namespace rehome {
 namespace {

@@ -1,7 +1,7 @@
 // Which roles a record asks of a box.
 #pragma once
 
-#include "sdk/model/hooks/roles.h"
+#include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 

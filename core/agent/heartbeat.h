@@ -6,7 +6,7 @@
 
 #include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "sdk/model/fleet.h"
+#include "sdk/cpp/types/fleet.h"
 
 namespace rehome {
 

@@ -3,14 +3,14 @@
 #include "core/agent/duties.h"
 #include "core/agent/rendezvous.h"
 #include "core/agent/stub_safety.h"
-#include "core/moves/events.h"
-#include "core/moves/gates.h"
-#include "core/moves/move_lock.h"
-#include "core/moves/status.h"
-#include "core/moves/steps.h"
-#include "core/moves/stub_rules.h"
-#include "core/paging/rules.h"
-#include "core/wiring/stubs.h"
+#include "core/notify/events.h"
+#include "core/protocol/gates.h"
+#include "core/protocol/move_lock.h"
+#include "core/protocol/status.h"
+#include "core/protocol/steps.h"
+#include "core/protocol/stub_rules.h"
+#include "core/notify/rules.h"
+#include "core/host/stubs.h"
 
 namespace rehome {
 namespace {

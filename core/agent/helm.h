@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core/agent/reporter.h"
-#include "core/moves/deadlines.h"
-#include "core/moves/record_cursor.h"
-#include "sdk/model/hooks/roles.h"
+#include "core/protocol/deadlines.h"
+#include "core/protocol/record_cursor.h"
+#include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 

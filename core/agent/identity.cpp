@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/moves/listening.h"
-#include "sdk/model/fleet.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
-#include "sdk/support/boot.h"
+#include "core/protocol/listening.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

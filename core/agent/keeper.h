@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/agent/station.h"
-#include "sdk/model/hooks/registry.h"
+#include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {
 

@@ -1,11 +1,11 @@
 #include "core/agent/local_start.h"
 
-#include "core/moves/locate.h"
-#include "core/wiring/wiring.h"
-#include "sdk/model/hooks/copies.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/marker.h"
-#include "sdk/support/boot.h"
+#include "core/protocol/locate.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/copies.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/internal/os/boot.h"
 
 namespace rehome {
 namespace {

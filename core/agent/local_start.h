@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/config/config.h"
-#include "core/wiring/task.h"
-#include "sdk/model/disk.h"
-#include "sdk/model/hooks/registry.h"
+#include "core/host/task.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/paging/sweep.h"
-#include "core/wiring/arming.h"
-#include "sdk/model/hooks/roles.h"
+#include "core/notify/sweep.h"
+#include "core/host/arming.h"
+#include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "core/paging/outbox.h"
-#include "sdk/model/disk.h"
+#include "core/notify/outbox.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

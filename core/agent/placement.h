@@ -1,11 +1,11 @@
 // An instance's place on this box: creating it and giving it up.
 #pragma once
 
-#include "core/moves/locate.h"
-#include "core/moves/refusal.h"
-#include "sdk/model/disk.h"
-#include "sdk/model/hooks/registry.h"
-#include "sdk/support/env_formats.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/refusal.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/env/env_formats.h"
 
 namespace rehome {
 

@@ -1,9 +1,9 @@
 #include "core/agent/progress_board.h"
 
-#include "core/moves/evidence.h"
-#include "core/wiring/store_deadline.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
+#include "core/protocol/evidence.h"
+#include "core/host/store_deadline.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

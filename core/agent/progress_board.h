@@ -6,9 +6,9 @@
 
 #include "core/agent/switchboard.h"
 #include "core/agent/waker.h"
-#include "sdk/model/hooks/seams.h"
-#include "sdk/model/record.h"
-#include "sdk/model/report.h"
+#include "sdk/cpp/hooks/seams.h"
+#include "sdk/cpp/types/record.h"
+#include "sdk/cpp/types/report.h"
 
 namespace rehome {
 

@@ -1,6 +1,6 @@
 #include "core/agent/read_ahead.h"
 
-#include "sdk/model/hooks/seams.h"
+#include "sdk/cpp/hooks/seams.h"
 
 namespace rehome {
 namespace {

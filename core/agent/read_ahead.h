@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/wiring/task.h"
-#include "sdk/model/objects.h"
+#include "core/host/task.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 

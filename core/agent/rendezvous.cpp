@@ -1,8 +1,8 @@
 #include "core/agent/rendezvous.h"
 
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
-#include "sdk/model/report.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/cpp/types/report.h"
 
 namespace rehome {
 namespace {

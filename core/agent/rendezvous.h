@@ -2,7 +2,7 @@
 // only saves time: no promise rests on it, and any trouble ends it.
 #pragma once
 
-#include "core/moves/record_cursor.h"
+#include "core/protocol/record_cursor.h"
 
 namespace rehome {
 

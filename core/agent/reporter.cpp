@@ -1,10 +1,10 @@
 #include "core/agent/reporter.h"
 
-#include "core/moves/evidence.h"
-#include "core/moves/records.h"
-#include "core/wiring/store_deadline.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/objects.h"
+#include "core/protocol/evidence.h"
+#include "core/protocol/records.h"
+#include "core/host/store_deadline.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 

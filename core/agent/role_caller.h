@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/agent/station.h"
-#include "sdk/model/hooks/roles.h"
+#include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 

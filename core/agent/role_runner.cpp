@@ -6,10 +6,10 @@
 #include "core/agent/read_ahead.h"
 #include "core/agent/stub_safety.h"
 #include "core/agent/wiring_note.h"
-#include "core/moves/evidence.h"
-#include "core/moves/stub_rules.h"
-#include "core/paging/rules.h"
-#include "core/wiring/stubs.h"
+#include "core/protocol/evidence.h"
+#include "core/protocol/stub_rules.h"
+#include "core/notify/rules.h"
+#include "core/host/stubs.h"
 
 namespace rehome {
 namespace {

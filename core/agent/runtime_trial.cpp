@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/moves/locate.h"
-#include "core/moves/records.h"
-#include "sdk/model/hooks/runtime.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/records.h"
+#include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome {
 namespace {

@@ -1,9 +1,9 @@
 // What the runtimes that apps name for themselves find wrong with their services.
 #pragma once
 
-#include "core/wiring/wiring.h"
-#include "sdk/model/hooks/registry.h"
-#include "sdk/model/hooks/runtime.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome {
 

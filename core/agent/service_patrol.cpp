@@ -1,7 +1,7 @@
 #include "core/agent/service_patrol.h"
 
 #include "core/agent/runtime_trial.h"
-#include "core/moves/locate.h"
+#include "core/protocol/locate.h"
 
 namespace rehome {
 namespace {

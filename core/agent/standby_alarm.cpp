@@ -1,6 +1,6 @@
 #include "core/agent/standby_alarm.h"
 
-#include "core/paging/rules.h"
+#include "core/notify/rules.h"
 
 namespace rehome {
 namespace {

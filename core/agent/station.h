@@ -8,7 +8,7 @@
 #include "core/agent/progress_board.h"
 #include "core/agent/throttle.h"
 #include "core/agent/vitals.h"
-#include "sdk/model/disk.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

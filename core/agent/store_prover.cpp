@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "core/moves/store_proof.h"
+#include "core/protocol/store_proof.h"
 
 namespace rehome {
 namespace {

@@ -1,4 +1,4 @@
-// The agent's part in the proofs of a directory store, which core/moves/store_proof.h describes.
+// The agent's part in the proofs of a directory store, which core/protocol/store_proof.h describes.
 #pragma once
 
 #include <thread>

@@ -4,9 +4,9 @@
 
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/lease_store.h"
-#include "sdk/model/objects.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

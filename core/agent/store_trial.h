@@ -1,9 +1,9 @@
 // Whether this box's stores do what it needs of them.
 #pragma once
 
-#include "core/wiring/task.h"
-#include "sdk/model/box.h"
-#include "sdk/model/hooks/store.h"
+#include "core/host/task.h"
+#include "sdk/cpp/types/box.h"
+#include "sdk/cpp/hooks/store.h"
 
 namespace rehome {
 

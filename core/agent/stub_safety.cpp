@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "core/moves/stub_rules.h"
-#include "core/wiring/stubs.h"
-#include "sdk/model/hooks/registry.h"
-#include "sdk/model/objects.h"
+#include "core/protocol/stub_rules.h"
+#include "core/host/stubs.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/store/seals.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

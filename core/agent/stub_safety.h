@@ -1,8 +1,8 @@
 // What the agent does so that a stub neither stops an app in vain nor loses its timers or standby setting.
 #pragma once
 
-#include "core/wiring/task.h"
-#include "sdk/model/hooks/roles.h"
+#include "core/host/task.h"
+#include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "core/agent/app_check.h"
-#include "core/moves/locate.h"
-#include "core/wiring/arming.h"
-#include "sdk/model/hooks/registry.h"
-#include "sdk/model/hooks/roles.h"
-#include "sdk/model/hooks/runtime.h"
-#include "sdk/model/hooks/store.h"
+#include "core/protocol/locate.h"
+#include "core/host/arming.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/hooks/store.h"
 
 namespace rehome {
 namespace {

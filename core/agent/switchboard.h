@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/wiring/wiring.h"
+#include "core/host/wiring.h"
 
 namespace rehome {
 

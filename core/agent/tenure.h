@@ -1,8 +1,8 @@
 // An agent's hold on its data_dir.
 #pragma once
 
-#include "sdk/model/context.h"
-#include "sdk/model/disk.h"
+#include "sdk/cpp/plugin/context.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "sdk/model/keys.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/agent/timers.h"
 
-#include "sdk/model/hooks/registry.h"
-#include "sdk/model/hooks/runtime.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome {
 namespace {

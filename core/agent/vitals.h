@@ -1,7 +1,7 @@
 // What an agent tells whoever monitors it.
 #pragma once
 
-#include "core/metrics/move_tally.h"
+#include "core/notify/move_tally.h"
 
 namespace rehome {
 

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "sdk/support/time.h"
+#include "sdk/cpp/base/time.h"
 
 namespace rehome {
 

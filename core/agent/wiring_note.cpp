@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "core/config/store_routes.h"
-#include "core/wiring/wiring.h"
-#include "sdk/model/catalogue.h"
-#include "sdk/model/hooks/copies.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 // The part of a move's journal that says which wiring and which libraries it ran under on this box.
 #pragma once
 
-#include "core/wiring/task.h"
-#include "sdk/model/disk.h"
+#include "core/host/task.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

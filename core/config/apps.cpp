@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
-#include "sdk/model/builds.h"
-#include "sdk/support/signing.h"
+#include "sdk/cpp/types/builds.h"
+#include "sdk/internal/crypto/signing.h"
 
 namespace rehome::config {
 namespace {

@@ -2,8 +2,8 @@
 #include <array>
 
 #include "core/config/sections.h"
-#include "sdk/model/catalogue.h"
-#include "sdk/model/hooks/seams.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/seams.h"
 
 namespace rehome::config {
 namespace {

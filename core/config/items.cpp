@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
-#include "sdk/model/hooks/items.h"
-#include "sdk/model/report.h"
+#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/types/report.h"
 
 namespace rehome::config {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "sdk/support/encoding.h"
+#include "sdk/cpp/base/encoding.h"
 
 namespace rehome::config {
 namespace {

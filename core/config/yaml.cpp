@@ -9,7 +9,7 @@
 #include <map>
 #include <sstream>
 
-#include "sdk/support/encoding.h"
+#include "sdk/cpp/base/encoding.h"
 
 namespace rehome::config {
 namespace {

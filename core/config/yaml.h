@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "sdk/support/files.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::config {
 

@@ -27,7 +27,7 @@ endfunction()
 install(TARGETS rehome DESTINATION bin COMPONENT runtime)
 rehome_install_plugins(${PROJECT_SOURCE_DIR})
 rehome_install_built(runtime share/rehome share/man share/bash-completion)
-install(FILES plugins/router-haproxy/rehome.lua DESTINATION share/rehome COMPONENT runtime)
+install(FILES plugins/routers/router-haproxy/rehome.lua DESTINATION share/rehome COMPONENT runtime)
 install(FILES README.md DESTINATION share/doc/rehome COMPONENT runtime)
 install(DIRECTORY docs config DESTINATION share/doc/rehome COMPONENT runtime USE_SOURCE_PERMISSIONS
         PATTERN debian EXCLUDE)

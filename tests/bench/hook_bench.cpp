@@ -1,7 +1,7 @@
 // What one call of a hook costs, from typed arguments through the hook table and the C ABI to a typed result.
 #include <benchmark/benchmark.h>
 
-#include "sdk/model/hooks/data.h"
+#include "sdk/cpp/hooks/data.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -11,8 +11,10 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / ".ci"))
 import layering  # noqa: E402
 
-HEADERS = ["core/a.h", "plugins/one/a.h", "plugins/two/a.h", "plugins/common/a.h", "sdk/model/a.h",
-           "sdk/include/rehome/a.h", "tests/kit/a.h", "plugins/pager-common/a.h", "plugins/pager-two/a.h"]
+HEADERS = ["core/host/a.h", "core/agent/a.h", "core/tools/cli/a.h", "plugins/data/one/a.h",
+           "plugins/data/two/a.h", "plugins/lib/role/a.h", "plugins/lib/pager/a.h",
+           "plugins/pagers/pager-two/a.h", "sdk/cpp/types/a.h", "sdk/internal/os/a.h",
+           "sdk/include/rehome/a.h", "tests/kit/a.h"]
 MAIN = "int main(void) { return 0; }\n"
 ENTRY = "int rehome_plugin_entry(void) { return 0; }\n"
 
@@ -32,8 +34,8 @@ def include_problems(root, file, header):
 def binary_problems(root, main=MAIN, link="", plugin=ENTRY, pager_link=""):
     """Builds a program, a plugin and a pager, laid out as the real ones are."""
     build = root / "build"
-    write(root / "plugins/one/CMakeLists.txt")
-    write(root / "plugins/pager-one/CMakeLists.txt")
+    write(root / "plugins/data/one/CMakeLists.txt")
+    write(root / "plugins/pagers/pager-one/CMakeLists.txt")
     write(build / "pager.c", ENTRY)
     write(build / "main.c", main)
     write(build / "plugin.c", plugin)
@@ -41,13 +43,13 @@ def binary_problems(root, main=MAIN, link="", plugin=ENTRY, pager_link=""):
     write(build / "build.ninja", f"""
 rule cc
   command = cc -o $out $in $flags
-build plugins/one/role.o: cc role.c
+build plugins/data/one/role.o: cc role.c
   flags = -c
-build bin/rehome: cc main.c || plugins/one/role.o
+build bin/rehome: cc main.c || plugins/data/one/role.o
   flags = {link}
 build lib/rehome/one.so: cc plugin.c
   flags = -shared -fPIC
-build lib/rehome/pager-one.so: cc pager.c || plugins/one/role.o
+build lib/rehome/pager-one.so: cc pager.c || plugins/data/one/role.o
   flags = -shared -fPIC {pager_link}
 """)
     subprocess.run(["ninja", "-C", build], check=True)
@@ -63,37 +65,45 @@ def test_this_project_is_layered():
 
 
 @pytest.mark.parametrize("file, header", [
-    ("core/x.cpp", '"sdk/model/a.h"'),
-    ("core/x.cpp", "<fmt/core.h>"),
-    ("plugins/one/x.cpp", '"a.h"'),
-    ("plugins/one/x.cpp", '"plugins/common/a.h"'),
-    ("plugins/pager-one/x.cpp", '"plugins/pager-common/a.h"'),
-    ("plugins/pager-one/x.cpp", '"rehome/a.h"'),
-    ("plugins/pager-common/x.cpp", "<openssl/ssl.h>"),
+    ("core/protocol/x.cpp", '"sdk/cpp/types/a.h"'),
+    ("core/protocol/x.cpp", "<fmt/core.h>"),
+    ("core/protocol/x.cpp", '"core/host/a.h"'),
+    ("core/tools/cli/x.cpp", '"core/agent/a.h"'),
+    ("plugins/lib/transfer/x.cpp", '"plugins/lib/role/a.h"'),
+    ("plugins/data/one/x.cpp", '"a.h"'),
+    ("plugins/data/one/x.cpp", '"plugins/lib/role/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", '"plugins/lib/pager/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", '"rehome/a.h"'),
+    ("plugins/lib/pager/x.cpp", "<openssl/ssl.h>"),
     ("sdk/include/rehome/x.h", "<rehome/a.h>"),
     ("sdk/include/rehome/x.h", "<stdint.h>"),
     ("sdk/include/rehome/x.hpp", "<string_view>"),
-    ("tests/x.cpp", '"plugins/one/a.h"'),
+    ("tests/x.cpp", '"plugins/data/one/a.h"'),
 ])
 def test_an_include_that_points_the_right_way_passes(tmp_path, file, header):
     assert include_problems(tmp_path, file, header) == []
 
 
 @pytest.mark.parametrize("file, header", [
-    ("core/x.cpp", '"plugins/common/a.h"'),
-    ("core/x.cpp", "<plugins/one/a.h>"),
-    ("core/x.cpp", '"tests/kit/a.h"'),
-    ("plugins/one/x.cpp", '"core/a.h"'),
-    ("plugins/one/x.cpp", '"../two/a.h"'),
-    ("plugins/common/x.cpp", '"plugins/one/a.h"'),
-    ("plugins/pager-one/x.cpp", '"sdk/model/a.h"'),
-    ("plugins/pager-one/x.cpp", '"plugins/common/a.h"'),
-    ("plugins/pager-one/x.cpp", "<fmt/core.h>"),
-    ("plugins/pager-common/x.cpp", '"sdk/model/a.h"'),
-    ("plugins/pager-common/x.cpp", '"plugins/pager-two/a.h"'),
-    ("sdk/model/x.cpp", '"core/a.h"'),
-    ("sdk/model/x.cpp", '"plugins/common/a.h"'),
-    ("sdk/include/rehome/x.h", '"sdk/model/a.h"'),
+    ("core/protocol/x.cpp", '"plugins/lib/role/a.h"'),
+    ("core/protocol/x.cpp", "<plugins/data/one/a.h>"),
+    ("core/protocol/x.cpp", '"tests/kit/a.h"'),
+    ("core/protocol/x.cpp", '"core/agent/a.h"'),
+    ("core/agent/x.cpp", '"core/tools/cli/a.h"'),
+    ("core/unlisted/x.cpp", '"core/host/a.h"'),
+    ("plugins/lib/files/x.cpp", '"plugins/lib/role/a.h"'),
+    ("sdk/cpp/types/x.cpp", '"sdk/internal/os/a.h"'),
+    ("plugins/data/one/x.cpp", '"core/host/a.h"'),
+    ("plugins/data/one/x.cpp", '"../two/a.h"'),
+    ("plugins/lib/role/x.cpp", '"plugins/data/one/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", '"sdk/cpp/types/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", '"plugins/lib/role/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", "<fmt/core.h>"),
+    ("plugins/lib/pager/x.cpp", '"sdk/cpp/types/a.h"'),
+    ("plugins/lib/pager/x.cpp", '"plugins/pagers/pager-two/a.h"'),
+    ("sdk/cpp/types/x.cpp", '"core/host/a.h"'),
+    ("sdk/cpp/types/x.cpp", '"plugins/lib/role/a.h"'),
+    ("sdk/include/rehome/x.h", '"sdk/cpp/types/a.h"'),
     ("sdk/include/rehome/x.h", "<fmt/core.h>"),
     ("sdk/include/rehome/x.h", "<sqlite3.h>"),
 ])
@@ -110,11 +120,11 @@ def test_binaries_that_keep_the_rules_pass(tmp_path):
     ({"link": "-Wl,--no-as-needed -lsqlite3"}, "links libsqlite3"),
     ({"link": "-Wl,--no-as-needed -larchive"}, "links libarchive"),
     ({"link": "-Wl,-u,ZSTD_versionNumber -l:libzstd.a"}, "links libzstd"),
-    ({"link": "plugins/one/role.o"}, "holds plugin code"),
+    ({"link": "plugins/data/one/role.o"}, "holds plugin code"),
     ({"main": MAIN + ENTRY}, "holds a plugin's entry point"),
     ({"plugin": ENTRY + "int extra;\n"}, "exports extra"),
     ({"plugin": ""}, "exports nothing"),
-    ({"pager_link": "plugins/one/role.o"}, "private to rehome"),
+    ({"pager_link": "plugins/data/one/role.o"}, "private to rehome"),
 ])
 def test_a_binary_that_breaks_a_rule_is_named(tmp_path, change, words):
     [problem] = binary_problems(tmp_path, **change)
@@ -122,13 +132,14 @@ def test_a_binary_that_breaks_a_rule_is_named(tmp_path, change, words):
 
 
 def test_a_plugin_that_was_not_built_does_not_pass(tmp_path):
-    write(tmp_path / "plugins/two/CMakeLists.txt")
+    write(tmp_path / "plugins/data/two/CMakeLists.txt")
     [problem] = binary_problems(tmp_path)
     assert problem.endswith("two.so: was not built")
 
 
 def test_two_types_of_one_name_in_one_namespace_are_found(tmp_path):
-    for name, space in [("core/a.h", "rehome"), ("core/b.h", "rehome::other"), ("sdk/model/c.h", "rehome")]:
+    for name, space in [("core/host/a.h", "rehome"), ("core/b.h", "rehome::other"),
+                        ("sdk/cpp/types/c.h", "rehome")]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"namespace {space} {{\nstruct Twin {{}};\n}}  // namespace {space}\n")
-    assert layering.check_type_names(tmp_path) == ["sdk/model/c.h: core/a.h has a Twin too"]
+    assert layering.check_type_names(tmp_path) == ["sdk/cpp/types/c.h: core/host/a.h has a Twin too"]

@@ -12,8 +12,8 @@ def run_suite(server, *options):
     environment = {"REHOME_TEST_BUCKET": "ready",
                    "REHOME_TEST_ENDPOINT": f"{server.endpoint()}&region={server.region}",
                    **{f"AWS_{name.upper()}": value for name, value in KEYS.items()}}
-    done = subprocess.run([BUILD / "tests/plugins/store-s3/store_s3_conformance", *options], env=environment,
-                          capture_output=True, text=True, timeout=600)
+    done = subprocess.run([BUILD / "tests/plugins/stores/store-s3/store_s3_conformance", *options],
+                          env=environment, capture_output=True, text=True, timeout=600)
     print(done.stdout, done.stderr)
     assert done.returncode == 0 and "AListingOf2500Keys" in done.stdout
 

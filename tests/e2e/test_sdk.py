@@ -175,8 +175,8 @@ def test_a_bad_name_or_language_is_bad_usage_and_writes_nothing(tmp_path, name, 
 
 @pytest.mark.parametrize("folder", ["sdk/kit", "sdk/examples/c"])
 def test_what_strangers_get_may_not_include_a_private_header(tmp_path, folder):
-    source, header = tmp_path / folder / "a.c", tmp_path / "sdk/model/a.h"
+    source, header = tmp_path / folder / "a.c", tmp_path / "sdk/cpp/types/a.h"
     harness.replace(header, "")
-    harness.replace(source, '#include "sdk/model/a.h"\n')
+    harness.replace(source, '#include "sdk/cpp/types/a.h"\n')
     [problem] = layering.check_includes(tmp_path, [source])
-    assert "includes sdk/model/a.h" in problem
+    assert "includes sdk/cpp/types/a.h" in problem

@@ -1,7 +1,7 @@
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz-targets STATIC ${targets})
-target_link_libraries(fuzz-targets PUBLIC rehome_moves archive-parts replica-parts)
-rehome_compile_in_batches(fuzz-targets)
+target_link_libraries(fuzz-targets PUBLIC rehome_protocol archive-parts replica-parts)
+rehome_compile_as_one(fuzz-targets)
 
 add_executable(fuzz_test engine/seeds_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz-targets rehome_test_kit)

@@ -1,11 +1,12 @@
 // The record and the seal, and what decides from them.
-#include "core/moves/gates.h"
-#include "core/moves/records.h"
-#include "core/moves/resolution.h"
-#include "core/moves/status.h"
-#include "sdk/model/seal.h"
-#include "sdk/support/document.h"
+#include "core/protocol/gates.h"
+#include "core/protocol/records.h"
+#include "core/protocol/resolution.h"
+#include "core/protocol/status.h"
+#include "sdk/cpp/types/seal.h"
+#include "sdk/internal/store/document.h"
 #include "tests/fuzz/targets.h"
+#include "sdk/internal/store/seals.h"
 
 namespace rehome::fuzzing {
 namespace {

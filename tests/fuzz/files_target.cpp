@@ -1,9 +1,9 @@
 // File segments, extracted to a real directory.
 #include <unistd.h>
 
-#include "plugins/archive/builder.h"
-#include "plugins/archive/pack.h"
-#include "plugins/archive/tar.h"
+#include "plugins/data/archive/builder.h"
+#include "plugins/data/archive/pack.h"
+#include "plugins/data/archive/tar.h"
 #include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {

@@ -1,7 +1,7 @@
 // A context with time to spare, and no hooks.
 #pragma once
 
-#include "sdk/model/context.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::fuzzing {
 

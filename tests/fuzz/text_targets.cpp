@@ -1,8 +1,8 @@
 // The age header, and env files.
-#include "sdk/support/age.h"
-#include "sdk/support/age_header.h"
-#include "sdk/support/ciphers.h"
-#include "sdk/support/env_formats.h"
+#include "sdk/internal/crypto/age.h"
+#include "sdk/internal/crypto/age_header.h"
+#include "sdk/internal/crypto/ciphers.h"
+#include "sdk/internal/env/env_formats.h"
 #include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "sdk/support/text.h"
+#include "sdk/cpp/base/text.h"
 
 namespace rehome::testing {
 

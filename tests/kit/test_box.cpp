@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "core/wiring/wiring.h"
-#include "sdk/model/hooks/store.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/store.h"
 
 namespace rehome::testing {
 

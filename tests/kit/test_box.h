@@ -8,8 +8,8 @@
 #include <string>
 
 #include "core/config/config.h"
-#include "sdk/model/context.h"
-#include "sdk/support/key.h"
+#include "sdk/cpp/plugin/context.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome::testing {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <functional>
 
-#include "sdk/model/context.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::testing {
 

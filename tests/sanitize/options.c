@@ -42,7 +42,7 @@ void __ubsan_on_report(void) {
 #ifdef __SANITIZE_THREAD__
 const char* __tsan_default_suppressions(void) {
   // Its work runs with a descriptor table of its own, whose numbers TSan takes for the process's.
-  return "race:plugins/common/open_files.cpp\n"
+  return "race:plugins/lib/process/open_files.cpp\n"
          // A cache of libstdc++'s, to which every thread writes the same bytes.
          "race:std::ctype<char>::narrow\n";
 }

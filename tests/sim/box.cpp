@@ -1,7 +1,7 @@
 #include "tests/sim/box.h"
 
 #include "core/agent/agent.h"
-#include "sdk/model/instance_dir.h"
+#include "sdk/internal/box/instance_dir.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "core/moves/records.h"
-#include "sdk/model/keys.h"
-#include "sdk/model/report.h"
+#include "core/protocol/records.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/cpp/types/report.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "core/moves/transitions.h"
+#include "core/protocol/transitions.h"
 #include "tests/sim/box.h"
 
 namespace rehome::sim {

@@ -1,6 +1,6 @@
 #include "tests/sim/operator.h"
 
-#include "core/moves/records.h"
+#include "core/protocol/records.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {

@@ -1,7 +1,7 @@
 // A person at the desk, whose requests pass the real gates.
 #pragma once
 
-#include "core/moves/local_desk.h"
+#include "core/tools/operations/local_desk.h"
 #include "tests/sim/faults.h"
 
 namespace rehome::sim {

@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "sdk/support/codec.h"
+#include "sdk/cpp/base/codec.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {

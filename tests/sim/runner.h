@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "sdk/support/files.h"
+#include "sdk/internal/os/files.h"
 #include "tests/sim/stage.h"
 
 namespace rehome::sim {

@@ -1,10 +1,10 @@
 // The plugin that a simulated box wires: the runtime, the store, the clock, fault points and a pager.
 // The fence and the environment are the real runtime's.
-#include "plugins/common/runtime/environment.h"
-#include "plugins/common/runtime/run_dir.h"
-#include "plugins/runtime-process/lifecycle.h"
-#include "sdk/model/hooks/observers.h"
-#include "sdk/model/hooks/seams.h"
+#include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/run_dir.h"
+#include "plugins/runtimes/runtime-process/lifecycle.h"
+#include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/hooks/seams.h"
 #include "tests/sim/app.h"
 #include "tests/sim/world.h"
 

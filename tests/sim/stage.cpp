@@ -1,8 +1,8 @@
 #include "tests/sim/stage.h"
 
 #include "core/agent/placement.h"
-#include "sdk/model/hooks/settings.h"
-#include "sdk/model/instance_dir.h"
+#include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/instance_dir.h"
 #include "tests/sim/app.h"
 #include "tests/sim/machine/file_calls.h"
 #include "tests/sim/world.h"

@@ -1,7 +1,7 @@
 // The world as each story finds it, and as it must leave it.
 #pragma once
 
-#include "core/wiring/wiring.h"
+#include "core/host/wiring.h"
 #include "tests/sim/operator.h"
 
 namespace rehome::sim {

@@ -1,6 +1,6 @@
 #include "tests/sim/store.h"
 
-#include "sdk/model/keys.h"
+#include "sdk/internal/store/keys.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {

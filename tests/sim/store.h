@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "sdk/model/provider.h"
+#include "sdk/cpp/plugin/provider.h"
 #include "tests/sim/machine/scheduler.h"
 
 namespace rehome::sim {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "sdk/support/key.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome::sim {
 namespace {

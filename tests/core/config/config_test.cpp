@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "sdk/model/catalogue.h"
+#include "sdk/cpp/hooks/catalogue.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

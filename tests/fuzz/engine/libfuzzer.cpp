@@ -1,5 +1,5 @@
 // libFuzzer's entry points. The first argument is the corpus, a folder that has the name of a target.
-#include "sdk/support/files.h"
+#include "sdk/internal/os/files.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "sdk/support/age_header.h"
-#include "sdk/support/base64.h"
-#include "sdk/support/bech32.h"
-#include "sdk/support/ciphers.h"
-#include "sdk/support/command.h"
+#include "sdk/internal/crypto/age_header.h"
+#include "sdk/internal/crypto/base64.h"
+#include "sdk/internal/crypto/bech32.h"
+#include "sdk/internal/crypto/ciphers.h"
+#include "sdk/internal/os/command.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "rehome/plugin.hpp"
-#include "sdk/support/value.h"
+#include "sdk/cpp/base/value.h"
 
 namespace rehome {
 namespace {

@@ -1,10 +1,10 @@
 #include <set>
 
-#include "sdk/model/catalogue.h"
-#include "sdk/model/hooks/roles.h"
-#include "sdk/model/lease.h"
-#include "sdk/model/objects.h"
-#include "sdk/model/parking.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/roles.h"
+#include "sdk/internal/store/lease.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/box/parking.h"
 #include "tests/kit/test_box.h"
 #include "tests/kit/watched_context.h"
 

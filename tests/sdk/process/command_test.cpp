@@ -1,4 +1,4 @@
-#include "sdk/support/command.h"
+#include "sdk/internal/os/command.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

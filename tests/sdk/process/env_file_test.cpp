@@ -1,10 +1,10 @@
-#include "sdk/support/env_file.h"
+#include "sdk/internal/env/env_file.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "sdk/support/command.h"
+#include "sdk/internal/os/command.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -1,5 +1,5 @@
-#include "sdk/support/document.h"
-#include "sdk/support/encoding.h"
+#include "sdk/internal/store/document.h"
+#include "sdk/cpp/base/encoding.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -1,0 +1,130 @@
+#include "core/host/plugin_config.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome {
+namespace {
+
+using config::Node;
+
+Result<std::string> secret_in_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0')
+    return failure(Code::not_found, "the environment variable {} is not set, or is empty",
+                   config::shown(name));
+  return value;
+}
+
+Result<std::string> secret_in_file(const Path& file) {
+  constexpr size_t longest = size_t{64} << 10U;
+  std::error_code absent;
+  // A pipe or a device could keep every command waiting.
+  if (std::filesystem::is_other(file, absent))
+    return failure(Code::invalid, "the secret's file {} is not a regular file", file);
+  Result<std::string> bytes = read_file(file, longest);
+  if (!bytes) return bytes;
+  if (bytes->ends_with('\n')) bytes->resize(bytes->size() - (bytes->ends_with("\r\n") ? 2 : 1));
+  if (bytes->empty()) return failure(Code::invalid, "the secret's file {} is empty", file);
+  return bytes;
+}
+
+bool is_reference(const Node& node) {
+  if (node.kind != Node::Kind::map || node.items.size() != 1) return false;
+  const Node& only = node.items.front();
+  return (only.key == "env" || only.key == "file") && only.kind == Node::Kind::scalar;
+}
+
+std::string step_to(const Node& parent, size_t index) {
+  return parent.kind == Node::Kind::map ? parent.items[index].key : std::to_string(index);
+}
+
+struct Resolver {
+  std::vector<std::string>& secrets;
+  std::vector<Mismatch>& unresolved;
+  Trail trail;
+
+  // `given` is the node as a value, in which a file's path is absolute.
+  void resolve(const Node& node, const Value& given, Value& typed, Value& spelling) {
+    // The config itself is never a secret, so `file` can be a plugin's only key.
+    if (!trail.empty() && is_reference(node)) {
+      typed = spelling = Value::string(secret_of(given));
+      return;
+    }
+    if (node.items.empty()) {
+      typed = given;
+      spelling = node.kind == Node::Kind::scalar ? Value::string(node.text) : given;
+    }
+    for (size_t i = 0; i < node.items.size(); ++i) {
+      trail.push_back(step_to(node, i));
+      const auto place_in = [&](Value& parent) -> Value& {
+        return node.kind == Node::Kind::map ? parent.add(trail.back(), {}) : parent.append({});
+      };
+      resolve(node.items[i], given.items().at(i), place_in(typed), place_in(spelling));
+      trail.pop_back();
+    }
+  }
+
+  std::string secret_of(const Value& reference) {
+    const Result<std::string> secret = read_secret(reference);
+    if (secret) return secrets.emplace_back(*secret);
+    unresolved.push_back({trail, secret.error().str()});
+    return "";
+  }
+};
+
+// Of the deepest node on the trail that is there.
+int line_at(const Node& node, std::span<const std::string> trail) {
+  for (size_t i = 0; i < node.items.size() && !trail.empty(); ++i) {
+    if (step_to(node, i) == trail.front()) return line_at(node.items[i], trail.subspan(1));
+  }
+  return node.line;
+}
+
+}  // namespace
+
+Result<std::string> read_secret(const Value& reference) {
+  return reference.find("env") != nullptr ? secret_in_variable(reference["env"].as_string())
+                                          : secret_in_file(reference["file"].as_string());
+}
+
+ResolvedConfig resolve_config(const PluginEntry& entry, std::vector<std::string>& secrets) {
+  ResolvedConfig resolved;
+  Resolver{secrets, resolved.unresolved}.resolve(entry.written, entry.config, resolved.typed,
+                                                 resolved.spellings);
+  return resolved;
+}
+
+Result<FittedConfig> fit_config(const ResolvedConfig& resolved, const std::optional<std::string>& schema) {
+  FittedConfig fitted{resolved.typed, resolved.unresolved};
+  if (!schema) return fitted;
+  const Result<Value> parsed = parse_json(*schema);
+  if (!parsed) return caused_by(failure(Code::invalid, "its schema cannot be used"), parsed.error().reason);
+  const bool is_given = !resolved.typed.is_null();
+  if (is_given) fitted.config = TRY(with_wanted_strings(*parsed, resolved.typed, resolved.spellings));
+  for (const Mismatch& mismatch : TRY(mismatches_of(*parsed, is_given ? fitted.config : Value::map()))) {
+    const auto is_here = [&](const Mismatch& secret) { return secret.trail == mismatch.trail; };
+    if (std::none_of(resolved.unresolved.begin(), resolved.unresolved.end(), is_here))
+      fitted.mismatches.push_back(mismatch);
+  }
+  return fitted;
+}
+
+Problems config_problems(const std::string& name, const PluginEntry& entry,
+                         const std::vector<Mismatch>& all) {
+  std::multimap<int, std::string> by_line;
+  for (const Mismatch& mismatch : all) {
+    const int line = line_at(entry.written, mismatch.trail);
+    by_line.emplace(line > 0 ? line : entry.origin.line,
+                    text("plugins.{}.config{}{}: {}", name, mismatch.trail.empty() ? "" : ".",
+                         join(mismatch.trail, "."), mismatch.what));
+  }
+  Problems problems;
+  for (const auto& [line, what] : by_line)
+    problems.push_back(text("{}: {}", Origin{entry.origin.file, line}, escape_controls(what)));
+  return problems;
+}
+
+}  // namespace rehome

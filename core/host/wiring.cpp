@@ -1,0 +1,239 @@
+#include "core/host/wiring.h"
+
+#include "core/config/store_routes.h"
+#include "core/host/child_environment.h"
+#include "core/host/script.h"
+#include "core/host/store_deadline.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/store.h"
+#include "sdk/internal/store/keys.h"
+
+namespace rehome {
+namespace {
+
+constexpr Duration usual_timeout = 60s;
+constexpr int deepest_call = 16;
+
+bool writes_to_store(const HookInfo& hook) {
+  const std::string_view name = hook.name;
+  return name == hooks::store_put.name || name == hooks::store_remove.name;
+}
+
+// Only the core writes records and the move lock, so that no plugin can reach an illegal state.
+bool is_reserved(const std::string& key) {
+  return key.starts_with(keys::records) || key == keys::move_lock || key.starts_with('/') ||
+         key.starts_with('.') || key.find("/.") != std::string::npos;
+}
+
+Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
+  if (caller.hook() == nullptr) return {};
+  if (find_hook(caller.hook()->name) == nullptr) {
+    return failure(Code::forbidden, "a plugin may call no hook while it starts");
+  }
+  if (caller.depth() >= deepest_call) return failure(Code::forbidden, "hooks call {} in a circle", hook.name);
+  if (writes_to_store(hook) && is_reserved(args["key"].as_string())) {
+    return failure(Code::forbidden, "{} may not write {}: only the core does", caller.hook()->name,
+                   args["key"].as_string());
+  }
+  return {};
+}
+
+// "sealer/store.put/leases": who made which side effect, and on what kind of object.
+std::string point_after(const Task& caller, const HookInfo& hook, const Value& args) {
+  std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
+  if (!writes_to_store(hook)) return point;
+  const std::vector<std::string_view> parts = split(args["key"].as_string(), '/');
+  return text("{}/{}", point, split(parts.front() == "moves" ? parts.back() : parts.front(), '.').front());
+}
+
+const Binding* half_of_item(const Config& config, std::string_view hook, const Value& args) {
+  const auto item = config.items.find(args["item"].as_string());
+  if (item == config.items.end()) return nullptr;
+  if (hook == hooks::item_seal.name) return &item->second.seal;
+  return hook == hooks::item_land.name ? &item->second.land : nullptr;
+}
+
+Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
+  if (binding.stub_outcome == Outcome::ok) return binding.stub_result;
+  return Failure(
+      Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
+}
+
+Duration time_allowed(const HookInfo& hook, const Binding& binding) {
+  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : usual_timeout);
+}
+
+// The plugins to ask, or the one word for what stands in their place.
+std::vector<std::string> providers_of(const Config& config, const HookInfo& hook, const Binding& binding,
+                                      const Value& args) {
+  if (binding.kind == Binding::Kind::stub) return {"a stub"};
+  if (binding.kind == Binding::Kind::script) return {"the script " + binding.command.front()};
+  const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
+  if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {runtime};
+  if (goes_by_scheme(config, hook.name, binding))
+    return {plugin_for_store(config, args["store"].as_string()).value_or(binding.plugins.front())};
+  return binding.plugins;
+}
+
+// `task` is the provider's.
+Result<Value> within_store_deadline(Task& task, const Value& args,
+                                    const std::function<Result<Value>()>& call) {
+  StoreDeadline* deadline = task.store_deadline();
+  if (deadline == nullptr) return call();
+  const std::string& store = args["store"].as_string();
+  Failure silent = waiting(Code::unavailable, "the store is out of reach, and the cut cannot wait for it");
+  if (deadline->left(store) == 0ms) return silent;
+  task.serve_store(store);
+  deadline->note_call(store, Duration(args["timeout"].as_int()));
+  Result<Value> result = call();
+  const bool was_answered =
+      result || (result.error().outcome != Outcome::unknown && result.error().code != Code::unavailable &&
+                 result.error().code != Code::cancelled);
+  const bool is_up = !was_answered && deadline->left(store) == 0ms;
+  if (is_up) deadline->give_up(store);
+  deadline->note_end(store, was_answered);
+  if (!is_up || result.error().code != Code::cancelled) return result;
+  // A write may have been sent, and its outcome must stay in doubt.
+  silent.value().outcome = result.error().outcome;
+  return silent;
+}
+
+}  // namespace
+
+Wiring::Wiring(Config config) : Wiring(std::move(config), std::make_shared<Secrets>()) {}
+
+Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
+    : config_(std::move(config)),
+      secrets_(std::move(secrets)),
+      log_(std::make_shared<Log>(config_.log_level, config_.log_format, secrets_)) {
+  for (const auto& [name, entry] : config_.plugins)
+    plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
+  for (const auto& [hook, binding] : config_.hooks) bindings_[hook] = &binding;
+}
+
+Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
+  builtins_ = previous.builtins_;
+  meter_ = previous.meter_;
+  // A plugin is told of its box when it starts.
+  if (encode(config_.box) != encode(previous.config_.box)) return;
+  for (auto& [name, plugin] : plugins_) {
+    const auto old = previous.plugins_.find(name);
+    if (old != previous.plugins_.end() && old->second->can_serve_as(config_.plugins.at(name)))
+      plugin = old->second;
+  }
+}
+
+const Binding* Wiring::binding(std::string_view hook) const {
+  const auto found = bindings_.find(hook);
+  return found != bindings_.end() ? found->second : nullptr;
+}
+
+bool Wiring::is_wired(std::string_view hook) const {
+  const Binding* bound = binding(hook);
+  if (bound == nullptr || bound->kind == Binding::Kind::off) return false;
+  if (bound->kind != Binding::Kind::plugins || !bound->by_group) return true;
+  // A group may have gained hooks since its plugin was written.
+  for (const std::string& name : bound->plugins) {
+    if (name == core_provider || !plugin(name).readiness() || plugin(name).provided(hook) != nullptr)
+      return true;
+  }
+  return false;
+}
+
+HookReply Wiring::dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                           Duration timeout) {
+  const auto forward = [&](const Streams& given) { return deliver(caller, hook, args, given, timeout); };
+  Interceptor* interceptor = caller.interceptor();
+  return interceptor != nullptr ? interceptor->take(caller, hook, args, streams, forward) : forward(streams);
+}
+
+HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
+                          Duration timeout) {
+  const CataloguedHook* known = find_hook(hook);
+  if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
+  if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
+  const Binding* found = is_wired(hook) ? binding(hook) : half_of_item(config_, hook, args);
+  if (found == nullptr)
+    return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
+
+  const Binding& bound = *found;
+  const Duration allowed = time_allowed(*known, bound);
+  // Each of an observer's providers is asked, with time of its own, whatever the others said.
+  HookReply reply;
+  for (const std::string& provider : providers_of(config_, *known, bound, args)) {
+    Task task(caller, *known, std::min(timeout, allowed));
+    const auto call = [&] { return ask(provider, task, bound, args, streams); };
+    Result<Value> result = known->group() == "store" ? within_store_deadline(task, args, call) : call();
+    if (reply.result) reply.result = std::move(result);
+    reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
+  }
+  if (reply.stubbed) caller.note_stubbed_answer();
+
+  if (reply.result && known->is(trait::effect)) {
+    if (Status survived = caller.fault_point(point_after(caller, *known, args)); !survived) {
+      survived.error().outcome = Outcome::unknown;
+      reply.result = Failure(survived.error());
+    }
+  }
+  return reply;
+}
+
+std::vector<std::string> Wiring::observers_of(const HookInfo& hook) const {
+  const Binding* bound = binding(hook.name);
+  if (bound == nullptr || bound->kind == Binding::Kind::off) return {};
+  return providers_of(config_, hook, *bound, {});
+}
+
+Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
+                                   const Value& args) {
+  const Binding& bound = config_.hooks.at(hook.name);
+  Task task(caller, hook, time_allowed(hook, bound));
+  return ask(provider, task, bound, args, {});
+}
+
+Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
+                          const Streams& streams) {
+  const auto began = std::chrono::steady_clock::now();
+  const bool carries_round =
+      (streams.read || streams.write) && args["key"].as_string().starts_with(keys::lanes);
+  Result<Value> result = carries_round ? answer(provider, task, binding, args, meter_->counting(streams))
+                                       : answer(provider, task, binding, args, streams);
+  const auto took =
+      std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
+  meter_->note_call(*find_hook(task.hook()->name), took, result ? Outcome::ok : result.error().outcome);
+  if (result) {
+    secrets_->redact_prose(*result);
+  } else {
+    result = Failure(secrets_->redact(std::move(result.error())));
+  }
+  if (config_.traced.contains(task.hook()->name)) {
+    const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
+    log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome,
+                     static_cast<double>(took.count()) / 1000));
+  }
+  return result;
+}
+
+Result<Value> Wiring::answer(const std::string& provider, Task& task, const Binding& binding,
+                             const Value& args, const Streams& streams) {
+  if (binding.kind == Binding::Kind::stub) {
+    task.note_stubbed_answer();
+    return stub_answer(*task.hook(), binding);
+  }
+  if (binding.kind == Binding::Kind::script) {
+    std::vector<std::string> secrets;
+    const Variables environment = TRY(child_environment(binding.variables, secrets));
+    for (const std::string& secret : secrets) secrets_->add(secret);
+    return run_script(task, binding.command, environment, args);
+  }
+  if (provider == core_provider) {
+    if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end())
+      builtin->second(args);
+    return {};
+  }
+  if (!plugins_.contains(provider)) return failure(Code::unavailable, "there is no plugin {}", provider);
+  return plugin(provider).call(task, args, streams);
+}
+
+}  // namespace rehome

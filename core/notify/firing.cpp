@@ -1,0 +1,134 @@
+#include "core/notify/firing.h"
+
+#include <algorithm>
+
+#include "core/notify/page_text.h"
+
+namespace rehome {
+namespace {
+
+// Bounds on what a pager may ask for, so that a wrong number neither silences it nor floods its service.
+constexpr Duration longest_hold = 24h;
+constexpr Duration shortest_repeat = 100ms;
+
+// A time that was set before the clock was put back would otherwise lie far ahead.
+bool clock_went_back(const Delivery& delivery, Time now) {
+  return delivery.tried_at && now + 1min < *delivery.tried_at;
+}
+
+Duration usual_wait(const Delivery& delivery) {
+  if (!delivery.receipt) return backoff_after(delivery.tries);
+  return std::clamp(delivery.receipt->repeat_after.value_or(0ms), shortest_repeat, longest_hold);
+}
+
+}  // namespace
+
+Duration backoff_after(int64_t tries) {
+  constexpr int64_t most_doublings = 5;
+  return std::min<Duration>(30min, 1min * (int64_t{1} << std::clamp<int64_t>(tries - 1, 0, most_doublings)));
+}
+
+PageReceipt receipt_in(const Value& answer) { return decode<PageReceipt>(answer).value_or(PageReceipt()); }
+
+bool Delivery::is_due(Time now) const {
+  return next_attempt && (!tried_at || *next_attempt <= now || clock_went_back(*this, now));
+}
+
+bool Delivery::is_held(Time now) const {
+  return held_until && now < *held_until && !clock_went_back(*this, now);
+}
+
+void Delivery::begin_try(Time now) {
+  if (!receipt) ++tries;
+  tried_at = now;
+  next_attempt = now + usual_wait(*this);
+  held_until.reset();
+}
+
+void Delivery::end_try(const Result<PageReceipt>& answer, Time now) {
+  reason = answer ? "" : answer.error().reason;
+  if (answer) receipt = *answer;
+  next_attempt = now + usual_wait(*this);
+  if (answer && (answer->skipped || !answer->repeat_after)) next_attempt.reset();
+  if (answer || answer.error().retry_after_ms <= 0) return;
+  held_until = now + std::min(longest_hold, Duration(answer.error().retry_after_ms));
+  next_attempt = std::max(next_attempt, held_until);
+}
+
+Firing Firing::of(const InstanceAlert& raised, const BoxName& box, Time now) {
+  const Alert& alert = raised.alert;
+  // Both are a plugin's words, and become part of a file's name.
+  const std::string rule = parse_label(alert.rule, "rule").value_or("unnamed");
+  const std::string move = parse_label(raised.move, "move").value_or("");
+  const std::string command =
+      alert.command.empty() ? text("rehome move status {}", raised.host) : alert.command;
+  const std::string occasion = alert.occasion != 0 ? text("/{}", alert.occasion) : "";
+  const std::string subject = without_paths(alert.subject);
+  const std::string where = subject != alert.subject ? text(" The log of box {} has the path.", box) : "";
+  return {.page = {.level = alert.level.value_or(PageLevel::incident),
+                   .subject = text("{}: {}", raised.host, subject),
+                   .body = text("{}.{}\n\n{}", subject, where, command),
+                   .host = raised.host,
+                   .move = move,
+                   .box = box,
+                   .rule = rule,
+                   .time = now,
+                   .key = text("{}/{}/{}{}", raised.host, move, rule, occasion)},
+          .occasion = alert.occasion};
+}
+
+Path Firing::file() const {
+  return text("{}/{}.{}{}.json", page.host, page.move.empty() ? "none" : page.move, page.rule,
+              occasion != 0 ? text(".{}", occasion) : "");
+}
+
+Page Firing::page_for(const Delivery& delivery) const {
+  if (delivery.firing || !resolved_at) return page;
+  Page resolved = page;
+  resolved.firing = false;
+  resolved.time = *resolved_at;
+  resolved.body = text("This has ended. It was paged at {}: {}", page.time, page.body);
+  return resolved;
+}
+
+bool Firing::is_untaken() const {
+  return std::ranges::all_of(deliveries, [](const Delivery& delivery) {
+    return delivery.firing && (delivery.receipt ? delivery.receipt->skipped : !delivery.reason.empty());
+  });
+}
+
+bool Firing::is_finished() const {
+  return !is_open() && std::ranges::none_of(deliveries, [](const Delivery& delivery) {
+    return delivery.next_attempt.has_value();
+  });
+}
+
+void Firing::follow_wiring(const std::vector<std::string>& wired, Time now) {
+  const auto is_orphan = [&](const Delivery& delivery) {
+    return delivery.next_attempt && std::ranges::count(wired, delivery.pager) == 0;
+  };
+  if (wired.empty() || (std::erase_if(deliveries, is_orphan) == 0 && !deliveries.empty() && !is_open()))
+    return;
+  for (const std::string& pager : wired) {
+    if (std::ranges::count(deliveries, pager, &Delivery::pager) == 0)
+      deliveries.push_back({.pager = pager, .next_attempt = now});
+  }
+}
+
+void Firing::resolve(Time now) {
+  if (is_open()) resolved_at = now;
+  advance(now);
+}
+
+void Firing::advance(Time now) {
+  for (Delivery& delivery : deliveries) {
+    if (!resolved_at || !delivery.firing || !delivery.receipt || delivery.receipt->skipped) continue;
+    delivery = {.pager = delivery.pager,
+                .firing = false,
+                .tried_at = delivery.held_until ? delivery.tried_at : std::nullopt,
+                .next_attempt = now,
+                .held_until = delivery.held_until};
+  }
+}
+
+}  // namespace rehome

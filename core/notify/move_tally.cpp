@@ -1,0 +1,39 @@
+#include "core/notify/move_tally.h"
+
+#include <algorithm>
+
+namespace rehome {
+
+void MoveTally::see(const Record& record) {
+  const bool is_moving = record.move && concerns(record.move->source, record.move->target);
+  const bool has_moved = record.last && concerns(record.last->source, record.last->target);
+  const std::lock_guard lock(mutex_);
+  const bool is_known = seen_.contains(record.host);
+  if (!is_known && !is_moving && !has_moved) return;
+  Seen& seen = seen_[record.host];
+  seen.state = is_moving ? record.state() : State::none;
+  seen.is_stuck = is_moving && record.move->stuck;
+  if (!has_moved) return;
+  const LastMove& last = *record.last;
+  if (std::exchange(seen.last, last.id) == last.id || (!is_known && last.ended_at < since_)) return;
+  ++outcomes_.at(static_cast<size_t>(last.outcome));
+  if (last.pause_ms) pauses_.observe(Duration(*last.pause_ms));
+}
+
+void MoveTally::expose(Exposition& metrics) const {
+  const std::lock_guard lock(mutex_);
+  metrics.gauge("moves", "Moves in flight, by state.");
+  for (const std::string_view state : std::span(names_of<State>()).subspan(1)) {
+    const auto is_in_it = [&](const auto& entry) { return name_of(entry.second.state) == state; };
+    metrics.add(std::ranges::count_if(seen_, is_in_it), label("state", state));
+  }
+  metrics.gauge("moves_stuck", "Moves that need a person.")
+      .add(std::ranges::count_if(seen_, [](const auto& entry) { return entry.second.is_stuck; }));
+  metrics.counter("moves_ended_total", "Moves that have ended, by outcome.");
+  for (size_t i = 0; i < outcomes_.size(); ++i)
+    metrics.add(outcomes_.at(i), label("outcome", names_of<MoveOutcome>().at(i)));
+  metrics.histogram("move_pause_seconds", "How long the app was down in each move that has ended.")
+      .add(pauses_);
+}
+
+}  // namespace rehome

@@ -1,0 +1,41 @@
+// The moves that a process has seen in the records.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "core/host/exposition.h"
+#include "sdk/cpp/types/record.h"
+
+namespace rehome {
+
+// Any thread may use it.
+class MoveTally {
+ public:
+  // With a box, it counts only the moves to and from there.
+  explicit MoveTally(std::optional<BoxName> box = std::nullopt) : box_(std::move(box)) {}
+
+  // A move that ended before this object was made is not counted.
+  void see(const Record& record);
+  void expose(Exposition& metrics) const;
+
+ private:
+  struct Seen {
+    State state = State::none;
+    bool is_stuck = false;
+    MoveId last;
+  };
+
+  bool concerns(const BoxName& source, const BoxName& target) const {
+    return !box_ || box_ == source || box_ == target;
+  }
+
+  std::optional<BoxName> box_;
+  Time since_ = Time::now();
+  mutable std::mutex mutex_;
+  std::map<HostName, Seen> seen_;
+  std::array<int64_t, 3> outcomes_{};
+  Histogram pauses_;
+};
+
+}  // namespace rehome

@@ -1,0 +1,57 @@
+#include "core/protocol/deadlines.h"
+
+#include <algorithm>
+#include "core/protocol/transitions.h"
+
+namespace rehome {
+
+namespace {
+
+bool gives_cut_up(const Event& event) {
+  return event.from == State::stopping && event.to == State::preparing;
+}
+
+}  // namespace
+
+int64_t cuts_given_up(const Record& record) {
+  return record.move ? std::ranges::count_if(record.history, gives_cut_up) : 0;
+}
+
+bool has_just_given_up_cut(const Record& record) {
+  return record.move && !record.history.empty() && gives_cut_up(record.history.back());
+}
+
+Duration MoveClock::time_since(State state, const Record& record) {
+  const Move& move = record.move.value();
+  if (std::exchange(move_, move.id) != move.id) seen_.clear();
+  // Each cut has its own time. Only that of the preparation runs on.
+  if (std::exchange(cuts_given_up_, cuts_given_up(record)) != cuts_given_up(record))
+    std::erase_if(seen_, [](const auto& entry) { return entry.first != State::preparing; });
+  const auto now = std::chrono::steady_clock::now();
+  return std::chrono::duration_cast<Duration>(now - seen_.try_emplace(state, now).first->second);
+}
+
+std::optional<MoveClock::Limit> MoveClock::limit_of(const Record& record, const Deadlines& deadlines) {
+  const Move& move = record.move.value();
+  if (!goes_back_by_itself(move)) return std::nullopt;
+  const auto limit = [&](State since, const char* name, Duration allowed) {
+    const Duration soak = move.state == State::probing ? move.soak : 0ms;
+    return Limit{std::max(0ms, allowed + soak - time_since(since, record)),
+                 text("it was still in state {} at the deadline of {}, which moves.deadlines.{} sets",
+                      move.state, format_duration(allowed), name)};
+  };
+  if (move.state == State::preparing) return limit(State::preparing, "preparing", deadlines.preparing);
+  const Limit cut = limit(State::stopping, "cut", deadlines.cut);
+  if (move.state < State::landing) return cut;
+  const Limit landing = limit(State::landing, "landing", deadlines.landing);
+  return landing.left < cut.left ? landing : cut;
+}
+
+Duration MoveClock::rest_before_cut(const Record& record, const Deadlines& deadlines) {
+  if (!has_just_given_up_cut(record)) return 0ms;
+  const Duration rest = std::min(deadlines.stall, Deadlines().stall) * (int64_t{1} << cuts_given_up(record));
+  // No deadline runs from `none`, so it serves for the moment at which the cut was given up.
+  return std::max(0ms, rest - time_since(State::none, record));
+}
+
+}  // namespace rehome

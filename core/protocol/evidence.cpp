@@ -1,0 +1,103 @@
+#include "core/protocol/evidence.h"
+
+#include "core/protocol/records.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/cpp/types/seal.h"
+#include "sdk/internal/store/seals.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome {
+namespace {
+
+Status add_to_fleet(Context& context, const BoxName& box, Fleet& fleet) {
+  Result<std::optional<FleetEntry>> read = read_fleet_entry(context, box);
+  if (failed_with(read, Code::corrupt)) {
+    fleet.unreadable[box] = read.error().reason;
+  } else if (std::optional<FleetEntry> entry = TRY(std::move(read))) {
+    fleet.boxes[box] = std::move(*entry);
+  }
+  return {};
+}
+
+std::vector<std::pair<Part, BoxName>> reporters(const Record& record) {
+  if (record.staging) return {{Part::sealer, record.holder}, {Part::target, record.staging->target}};
+  std::vector<std::pair<Part, BoxName>> all;
+  if (!record.move) return all;
+  for (const BoxName& box : record.move->boxes) all.emplace_back(Part::source, box);
+  if (record.move->sealer) all.emplace_back(Part::sealer, *record.move->sealer);
+  all.emplace_back(Part::target, record.move->target);
+  return all;
+}
+
+Result<std::optional<std::string>> find_seal_problem(Context& context, const Config& config,
+                                                     const Record& record) {
+  const Result<Key> key = Key::load(config.box.key_file);
+  if (!key) return text("the seal cannot be checked without this box's key ({})", key.error().reason);
+  const Result<Seal> seal = read_seal(context, *key, record);
+  if (seal) return std::nullopt;
+  if (failed_with(seal, Code::corrupt)) return seal.error().reason;
+  return Failure(seal.error());
+}
+
+}  // namespace
+
+const FleetEntry* Fleet::find(const BoxName& box) const {
+  const auto found = boxes.find(box);
+  return found != boxes.end() ? &found->second : nullptr;
+}
+
+Result<Fleet> read_fleet(Context& context) {
+  Fleet fleet;
+  for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::fleet})).objects) {
+    if (const auto box = keys::name_in<BoxName>(object.key, keys::fleet))
+      TRY(add_to_fleet(context, *box, fleet));
+  }
+  return fleet;
+}
+
+Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder) {
+  Key key = TRY(locally(Key::load(config.box.key_file)));
+  const Result<std::optional<FleetEntry>> read = read_fleet_entry(context, holder);
+  const std::optional<FleetEntry> entry = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
+  if (!entry || entry->key_fingerprint.empty() || entry->key_fingerprint == key.fingerprint()) return key;
+  return refuse(RefusalCode::key_mismatch, "the key_file here is not the key of box {}; copy it here",
+                holder);
+}
+
+std::string operation_of(const Record& record) {
+  if (record.move) return record.move->id.str();
+  return record.staging ? record.staging->lane.id.str() : "";
+}
+
+Result<std::optional<Report>> read_report(Context& context, const HostName& host,
+                                          const std::string& operation, Part role, const BoxName& box) {
+  const ObjectAddress address = keys::report(host, operation, name_of(role), box);
+  Result<std::optional<Report>> read = get_object<Report>(context, address);
+  if (read && *read) {
+    const Report& report = **read;
+    if (report.host != host || report.operation != operation || report.role != role || report.box != box) {
+      read = unreadable(address.key, "it is another host's, move's or box's");
+    }
+  }
+  if (!failed_with(read, Code::corrupt)) return read;
+  context.log(Level::warning, read.error().str());
+  return std::nullopt;
+}
+
+Result<Evidence> gather_evidence(Context& context, const Config& config, const Record& record) {
+  Evidence evidence{record, context.now(), config.box.silent_after};
+  TRY(add_to_fleet(context, record.holder, evidence.fleet));
+  for (const auto& [role, box] : reporters(record)) {
+    if (auto report = TRY(read_report(context, record.host, operation_of(record), role, box))) {
+      evidence.reports.push_back(std::move(*report));
+    }
+    if (evidence.fleet.find(box) == nullptr) TRY(add_to_fleet(context, box, evidence.fleet));
+  }
+  if (record.state() == State::sealed || record.state() == State::landed) {
+    evidence.seal_problem = TRY(find_seal_problem(context, config, record));
+  }
+  return evidence;
+}
+
+}  // namespace rehome

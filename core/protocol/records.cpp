@@ -1,0 +1,156 @@
+#include "core/protocol/records.h"
+
+#include <algorithm>
+
+#include "core/config/setting.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+
+namespace rehome {
+namespace {
+
+struct Serial {
+  static constexpr int64_t format = 1;
+  Time at;
+  REHOME_FIELDS(at)
+};
+
+// What every reader relies on, beyond the fields' types.
+bool is_coherent(const Record& record) {
+  if (!record.move) return true;
+  const Move& move = *record.move;
+  const bool may_be_unsealed = move.state <= State::stopping || move.state == State::reverting;
+  const bool may_lack_sealer = may_be_unsealed && move.mode == Mode::offline;
+  const bool may_lack_seal = may_be_unsealed || move.state == State::sealing;
+  if ((move.state == State::rolling_back && !move.rollback) || (move.seal && !move.sealer)) return false;
+  return move.state != State::none && !record.staging && !move.boxes.empty() &&
+         (move.sealer || may_lack_sealer) && (move.seal || may_lack_seal);
+}
+
+Status check_record(const std::optional<Record>& record, const HostName& host) {
+  if (!record) return {};
+  if (record->host != host) return unreadable(keys::record(host).key, "it belongs to another host");
+  if (!is_coherent(*record)) return unreadable(keys::record(host).key, "its move lacks what its state needs");
+  return {};
+}
+
+// Whether a transition that was in doubt did land, and others have written since.
+bool shows_transition_of(const Record& present, const Record& attempted) {
+  if (attempted.history.empty() || attempted.history.back().revision != attempted.revision) return false;
+  const Value made = encode(attempted.history.back());
+  return std::any_of(present.history.begin(), present.history.end(),
+                     [&](const Event& event) { return encode(event) == made; });
+}
+
+Refusal no_instance(const HostName& host, const std::string& guess = "") {
+  return refusal(RefusalCode::no_instance,
+                 "there is no instance {}{}; `rehome instance list` shows those there are", host,
+                 guess.empty() ? "" : text(" ({})", guess));
+}
+
+// For a host that never had a record: an instance whose name is near, or has the domain that was left out.
+std::string guess_host(Context& context, const HostName& host) {
+  std::vector<std::string> near;
+  for (const ListedObject& object :
+       context.call(hooks::store_list, {"", keys::records}).value_or(Listing()).objects) {
+    const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
+    if (!name) continue;
+    const std::string other = name->str();
+    if (other.starts_with(host.str() + ".") || !config::did_you_mean(host.str(), {other}).empty())
+      near.push_back(other);
+  }
+  // A deleted instance keeps its record, so the nearest few are read.
+  for (int reads = 0; reads < 5 && !near.empty(); ++reads) {
+    const auto best = std::ranges::min_element(
+        near, {}, [&](const std::string& other) { return config::edit_distance(host.str(), other); });
+    const HostName name = HostName::parse(*best).value();
+    if (existing(read_record(context, name).value_or(std::nullopt), name))
+      return text("did you mean '{}'?", name);
+    near.erase(best);
+  }
+  return "";
+}
+
+}  // namespace
+
+Result<Record> record_in(std::string_view bytes, const HostName& host) {
+  Record record = TRY(from_document<Record>(bytes, keys::record(host).key));
+  TRY(check_record(record, host));
+  return record;
+}
+
+Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host) {
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context, keys::record(host)));
+  if (!stored) return std::nullopt;
+  Record record = TRY(record_in(stored->bytes, host));
+  return StoredRecord{std::move(record), stored->version};
+}
+
+Result<std::optional<Record>> read_record(Context& context, const HostName& host) {
+  std::optional<StoredRecord> stored = TRY(read_stored_record(context, host));
+  return stored ? std::optional(std::move(stored->record)) : std::nullopt;
+}
+
+Refusable<Record> existing(const std::optional<Record>& record, const HostName& host) {
+  if (record && record->wish != Wish::deleted) return *record;
+  return tl::unexpected(no_instance(host));
+}
+
+Refusable<Record> read_instance(Context& context, const HostName& host) {
+  const std::optional<Record> record = TRY(read_record(context, host));
+  if (!record) return tl::unexpected(no_instance(host, guess_host(context, host)));
+  return existing(record, host);
+}
+
+Result<std::vector<Record>> read_instances(Context& context, std::vector<HostName>* unreadable) {
+  std::vector<Record> records;
+  for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
+    const std::optional<HostName> host = keys::name_in<HostName>(object.key, keys::records);
+    if (!host) continue;
+    Result<std::optional<Record>> read = read_record(context, *host);
+    if (failed_with(read, Code::corrupt)) {
+      context.log(Level::warning, read.error().str());
+      if (unreadable != nullptr) unreadable->push_back(*host);
+    } else if (std::optional<Record> record = TRY(std::move(read)); record && record->wish != Wish::deleted) {
+      records.push_back(std::move(*record));
+    }
+  }
+  return records;
+}
+
+Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide) {
+  std::optional<Record> standing;
+  std::optional<Refusal> refused;
+  bool wrote = false;
+  const auto next_of = [&](const std::optional<Record>& present) -> Result<std::optional<Record>> {
+    TRY(check_record(present, host));
+    const bool landed = wrote && present && shows_transition_of(*present, *standing);
+    standing = present;
+    if (landed) return std::nullopt;
+    Refusable<std::optional<Record>> next = decide(present);
+    wrote = next && *next;
+    if (!next) refused = next.error();
+    if (!wrote) return std::nullopt;
+    standing = std::move(*next);
+    standing->revision = std::max(standing->revision, (present ? present->revision : 0) + 1);
+    return standing;
+  };
+  TRY(swap_object<Record>(context, keys::record(host), next_of));
+  if (refused && refused->code == RefusalCode::no_instance && !standing)
+    refused = no_instance(host, guess_host(context, host));
+  if (refused) return tl::unexpected(*refused);
+  if (wrote) bump_serial(context);
+  return standing.value();
+}
+
+Result<std::string> write_over(Context& context, const std::string& version, const Record& next) {
+  return TRY(put_over(context, keys::record(next.host), StoredBytes{"", version}, to_document(next))).version;
+}
+
+void bump_serial(Context& context) {
+  const Status bumped = put_object(context, keys::control(keys::serial), Serial{context.now()});
+  if (!bumped)
+    context.log(Level::warning, text("other boxes may be slow to notice a change: {}", bumped.error()));
+}
+
+}  // namespace rehome

@@ -1,0 +1,201 @@
+#include "core/protocol/transitions.h"
+
+#include <algorithm>
+
+#include "core/protocol/stub_rules.h"
+
+namespace rehome {
+namespace {
+
+// clang-format off
+constexpr std::array rules{
+    Rule{Mode::offline, Step::start,  State::none,         State::stopping,     Actor::person},
+    Rule{Mode::offline, Step::seal,   State::stopping,     State::sealing,      Actor::person},
+    Rule{Mode::offline, Step::sealed, State::sealing,      State::sealed,       Actor::sealer},
+    Rule{Mode::offline, Step::flip,   State::sealed,       State::landing,      Actor::person},
+    Rule{Mode::offline, Step::landed, State::landing,      State::landed,       Actor::target},
+    Rule{Mode::offline, Step::open,   State::landed,       State::open,         Actor::person},
+    Rule{Mode::offline, Step::finish, State::open,         State::finishing,    Actor::person},
+    Rule{Mode::offline, Step::finish, State::finishing,    State::none,         Actor::person},
+    Rule{Mode::offline, Step::abort,  State::stopping,     State::reverting,    Actor::person},
+    Rule{Mode::offline, Step::abort,  State::sealing,      State::reverting,    Actor::person},
+    Rule{Mode::offline, Step::abort,  State::sealed,       State::reverting,    Actor::person},
+    Rule{Mode::offline, Step::abort,  State::landing,      State::reverting,    Actor::person},
+    Rule{Mode::offline, Step::abort,  State::landed,       State::reverting,    Actor::person},
+    Rule{Mode::offline, Step::finish, State::reverting,    State::none,         Actor::person},
+
+    Rule{Mode::live,    Step::start,  State::none,         State::preparing,    Actor::person},
+    Rule{Mode::live,    Step::cut,    State::preparing,    State::stopping,     Actor::source},
+    Rule{Mode::live,    Step::start,  State::stopping,     State::preparing,    Actor::source},
+    Rule{Mode::live,    Step::seal,   State::stopping,     State::sealing,      Actor::source},
+    Rule{Mode::live,    Step::sealed, State::sealing,      State::sealed,       Actor::sealer},
+    Rule{Mode::live,    Step::flip,   State::sealed,       State::landing,      Actor::sealer},
+    Rule{Mode::live,    Step::landed, State::landing,      State::landed,       Actor::target},
+    Rule{Mode::live,    Step::probe,  State::landed,       State::probing,      Actor::target},
+    Rule{Mode::live,    Step::open,   State::probing,      State::open,         Actor::target},
+    Rule{Mode::live,    Step::stuck,  State::open,         State::open,         Actor::sealer},
+    Rule{Mode::live,    Step::finish, State::open,         State::finishing,    Actor::watcher},
+    Rule{Mode::live,    Step::finish, State::finishing,    State::none,         Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::preparing,    State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::stopping,     State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::sealing,      State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::sealed,       State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::landing,      State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::landed,       State::reverting,    Actor::watcher},
+    Rule{Mode::live,    Step::abort,  State::probing,      State::rolling_back, Actor::watcher},
+    Rule{Mode::live,    Step::finish, State::reverting,    State::none,         Actor::watcher},
+
+    // An offline move comes here when its target is declared lost after open.
+    Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::source},
+    Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::target},
+    Rule{Mode::live,    Step::recovered, State::rolling_back, State::rolling_back, Actor::source},
+    Rule{Mode::live,    Step::finish,    State::rolling_back, State::none,         Actor::source},
+};
+// clang-format on
+
+const Rule* rule_for(const Move& move, Step step, Actor actor) {
+  // A move of either mode rolls back, or is stuck, by the same rules.
+  const Mode mode = move.state == State::rolling_back || step == Step::stuck ? Mode::live : move.mode;
+  const auto* found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
+    return rule.mode == mode && rule.step == step && rule.from == move.state &&
+           (rule.actor == actor || rule.actor == Actor::watcher);
+  });
+  return found != rules.end() ? found : nullptr;
+}
+
+bool is_as_seen(const Record& record, const Transition& transition) {
+  if (record.incarnation != transition.incarnation || record.wish == Wish::deleted) return false;
+  if (!record.move)
+    return transition.move.state == State::none && transition.move.generation == record.generation;
+  // Each resolution raises the retry epoch, and so undoes what was decided before it.
+  return record.move->id == transition.move.id && record.move->state == transition.move.state &&
+         record.move->retries == transition.move.retries;
+}
+
+void place(Record& record, const BoxName& holder, const Region& region) {
+  if (record.holder != holder) ++record.generation;
+  record.holder = holder;
+  record.region = region;
+}
+
+MoveOutcome outcome_from(State state) {
+  if (state == State::open || state == State::finishing) return MoveOutcome::done;
+  return state == State::rolling_back ? MoveOutcome::rolled_back : MoveOutcome::aborted;
+}
+
+// A move rolls back once at most, so the ids can follow from its own.
+Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
+  const std::string id = name_kinds::Rollback::prefix + sha256(move.id.str()).str().substr(0, 20);
+  const std::string lane = text("{}{}-{}", name_kinds::Lane::prefix, id, incarnation.str().substr(0, 32));
+  return {RollbackId::parse(id).value(),
+          {LaneId::parse(replace_all(lane, ".", "-")).value(), move.source_store.value_or(move.lane.store)}};
+}
+
+// Takes from the transition only what its step is about.
+Status carry_out(Move& move, const Transition& transition) {
+  const Move& given = transition.move;
+  add_stubs(move.stubs, given.stubs);
+  switch (transition.step) {
+    case Step::seal:
+      if (std::find(move.boxes.begin(), move.boxes.end(), given.sealer) == move.boxes.end()) {
+        return failure(Code::forbidden, "the sealer must be one of the source boxes");
+      }
+      move.sealer = given.sealer;
+      move.lane.id = given.lane.id;
+      break;
+    case Step::sealed:
+      if (!given.seal) return failure(Code::forbidden, "a move is not sealed without the seal's digest");
+      move.seal = given.seal;
+      break;
+    case Step::landed:
+      if (move.allow_upgrade) move.upgrade = given.warning;
+      break;
+    case Step::abort:
+      move.reason = given.reason;
+      break;
+    case Step::stuck:
+      if (move.stuck) return waiting(Code::conflict, "the move is stuck already");
+      move.stuck = given.stuck.value_or("");
+      break;
+    case Step::recovered:
+      move.rollback.value().recovered = true;
+      move.warning = given.warning;
+      break;
+    case Step::finish:
+      move.left = given.left;
+      move.pause_ms = given.pause_ms;
+      if (move.state == State::open) move.warning = given.warning;
+      break;
+    default:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::span<const Rule> transition_table() { return rules; }
+
+Result<Record> after(Record record, const Transition& transition) {
+  if (!is_as_seen(record, transition))
+    return waiting(Code::conflict, "the record of {} has moved on", record.host);
+  Move move = record.move.value_or(transition.move);
+  const Rule* rule = rule_for(move, transition.step, transition.actor);
+  if (rule == nullptr) {
+    return failure(Code::forbidden, "the {} may not take the step {} in state {} of a move in {} mode",
+                   transition.actor, transition.step, move.state, move.mode);
+  }
+  TRY(carry_out(move, transition));
+  if (rule->from == State::none) {
+    record.history.clear();
+    record.staging.reset();
+  }
+  record.move = move;
+  return entering(rule->to, std::move(record), rule->step, transition.by, transition.at);
+}
+
+Record entering(State state, Record record, Step step, const std::string& by, Time at) {
+  Move& move = record.move.value();
+  const State from = std::exchange(move.state, state);
+  const bool target_holds = state == State::none ? outcome_from(from) == MoveOutcome::done
+                                                 : state >= State::landing && state <= State::finishing;
+  place(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
+  if (step == Step::relocate && !record.relocated_from) record.relocated_from = move.generation;
+  if (state == State::probing || state == State::open) record.relocated_from.reset();
+  if (state == State::open && move.copied_at)
+    move.warning = text("it was relocated from a copy of {}, and later writes are only on {}",
+                        *move.copied_at, move.source);
+  if (state == State::rolling_back && !move.rollback) move.rollback = rollback_of(move, record.incarnation);
+  record.history.push_back(
+      {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});
+  if (state != State::none) return record;
+  record.last = {move.id,   outcome_from(from), move.source, move.target,  at,           move.pause_ms,
+                 move.left, move.reason,        move.lost,   move.warning, move.upgrade, move.stubs};
+  record.move.reset();
+  return record;
+}
+
+std::optional<Step> unprompted_step(const Move& move, Actor actor) {
+  for (const Step step : {Step::cut, Step::seal, Step::flip, Step::probe, Step::finish}) {
+    if (rule_for(move, step, actor) != nullptr) return step;
+  }
+  return std::nullopt;
+}
+
+bool lets_holder_run(State state) {
+  return state == State::none || state == State::preparing || state == State::probing ||
+         state == State::open || state == State::finishing || state == State::reverting ||
+         state == State::rolling_back;
+}
+
+// A lost source can take no writes back.
+bool can_abort(const Move& move) {
+  return rule_for(move, Step::abort, Actor::person) != nullptr &&
+         (move.state != State::probing || !move.is_lost(move.source));
+}
+
+bool goes_back_by_itself(const Move& move) {
+  return move.mode == Mode::live && can_abort(move) && !move.is_lost(move.source);
+}
+
+}  // namespace rehome

@@ -1,0 +1,196 @@
+// build keygen, publish, promote, pin, unpin, hold, unhold, update and list.
+#include <thread>
+
+#include "core/tools/cli/commands.h"
+#include "core/protocol/records.h"
+#include "sdk/cpp/hooks/builds.h"
+#include "sdk/internal/crypto/signing.h"
+
+namespace rehome {
+namespace {
+
+struct SigningKeyFile {
+  Path signing_key;
+  std::string public_key;
+  REHOME_FIELDS(signing_key, public_key)
+};
+
+template <class T>
+Refusable<T> as_refusal(Result<T> result) {
+  if (result || result.error().code == Code::corrupt || result.error().code == Code::unavailable)
+    return TRY(std::move(result));
+  const std::map<Code, RefusalCode> codes{
+      {Code::invalid, RefusalCode::invalid_request},
+      {Code::not_found, RefusalCode::not_found},
+      {Code::forbidden, RefusalCode::confirmation_needed},
+      {Code::not_wired, RefusalCode::not_armed},
+      {Code::conflict,
+       result.error().outcome == Outcome::fail ? RefusalCode::already_exists : RefusalCode::not_settled}};
+  const auto code = codes.find(result.error().code);
+  return refuse(code != codes.end() ? code->second : RefusalCode::failed, "{}", result.error());
+}
+
+Path signing_key_file(const Shell& shell, const Words& words) {
+  constexpr const char* name = "--signing-key";
+  return std::filesystem::absolute(words.has(name) ? Path(words[name])
+                                                   : shell.config_file().replace_filename("signing-key.pem"));
+}
+
+Refusable<Exit> keygen(Shell& shell, const Words& words) {
+  const Path file = signing_key_file(shell, words);
+  if (!TRY(locally(is_present(file)))) TRY(locally(write_durably(file, SigningKey::generate().file_text())));
+  const std::string public_key = TRY(as_refusal(SigningKey::load(file))).public_key();
+  Shell::say(text("The signing key is {}. On each box, list this under the app's `builds.trust`:", file));
+  return shell.print(encode(SigningKeyFile{file, public_key}), public_key);
+}
+
+Refusable<Exit> publish(Shell& shell, const Words& words) {
+  const PublishRequest request{TRY(words.as<AppName>("APP")), TRY(words.as<VersionName>("VERSION")),
+                               std::filesystem::absolute(words["FILE"]), signing_key_file(shell, words)};
+  if (!TRY(locally(is_present(request.signing_key)))) {
+    return refuse(RefusalCode::invalid_request,
+                  "there is no signing key {}; give --signing-key, or run `rehome build keygen`",
+                  request.signing_key);
+  }
+  const PublishedBuild build = TRY(as_refusal(TRY(shell.task())->call(hooks::builds_publish, request)));
+  return shell.print(encode(build), text("published {0} {1}, {2}\nNext: rehome build promote {0} {1}",
+                                         build.app, build.version, format_bytes(build.bytes)));
+}
+
+Refusable<Exit> promote(Shell& shell, const Words& words) {
+  const ChannelName channel = words.has("--channel") ? TRY(words.as<ChannelName>("--channel"))
+                                                     : ChannelName::parse(BuildSource().channel).value();
+  const PromoteRequest request{TRY(words.as<AppName>("APP")), TRY(words.as<VersionName>("VERSION")), channel,
+                               words.has("--allow-older")};
+  TRY(as_refusal(TRY(shell.task())->call(hooks::builds_promote, request)));
+  return shell.print(
+      encode(request),
+      text("channel {} of {} is at {}; an instance runs it from its first start after its box has "
+           "installed it",
+           channel, request.app, request.version));
+}
+
+std::string instances_table(const std::vector<InstanceBuild>& instances) {
+  std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "LAST RAN", "UPDATES", "REQUEST"}};
+  for (const InstanceBuild& each : instances) {
+    std::string request = "-";
+    if (each.request) {
+      request =
+          text("{}: {}{}", each.request->build ? each.request->build->version.str() : "the channel's",
+               each.request->status, each.request->reason.empty() ? "" : ", as " + each.request->reason);
+    }
+    const std::string unpinned = each.manual ? "manual" : "automatic";
+    rows.push_back({each.host.str(), each.app.str(), each.box.str(),
+                    each.executed ? each.executed->str() : "-",
+                    each.pin ? text("pinned to {}", *each.pin) : unpinned, request});
+  }
+  return table(rows);
+}
+
+// In any other state, a seal may have taken the build state already, and a change would stay behind.
+bool has_build_state_at_rest(const Record& record) {
+  const State state = record.state();
+  return state <= State::preparing || (state >= State::probing && state <= State::finishing);
+}
+
+// Once it has looked, a holder takes the state over within moments.
+Refusable<InstanceBuild> wish_patiently(Task& task, const WishRequest& request) {
+  Result<InstanceBuild> granted = task.call(hooks::builds_wish, request);
+  if (failed_with(granted, Code::conflict)) TRY(touch_record(task, request.record.host));
+  for (const Deadline patience(10s); failed_with(granted, Code::conflict) && !patience.passed();) {
+    std::this_thread::sleep_for(100ms);
+    granted = task.call(hooks::builds_wish, request);
+  }
+  return as_refusal(granted);
+}
+
+Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
+  const HostName host = TRY(words.host());
+  Task& task = *TRY(shell.task());
+  WishRequest request{
+      .record = TRY(read_instance(task, host)), .wish = what, .allow_older = words.has("--allow-older")};
+  if (words.has("VERSION")) request.version = TRY(words.as<VersionName>("VERSION"));
+  if (!has_build_state_at_rest(request.record))
+    return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
+  // A rollback with no writes would drop it, and the source could then run a newer build.
+  if (request.record.state() == State::probing && (what == BuildWish::pin || what == BuildWish::hold)) {
+    return refuse(RefusalCode::move_in_flight,
+                  "the move of {} may still roll back; give this again when it has ended", host);
+  }
+  const InstanceBuild granted = TRY(wish_patiently(task, request));
+  const Record record = TRY(touch_record(task, host));
+  if (!has_build_state_at_rest(record) || record.generation != request.record.generation) {
+    return refuse(RefusalCode::move_in_flight,
+                  "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
+  }
+  Shell::say("This counts from the instance's next start.");
+  if (record.state() == State::probing)
+    Shell::say("Its move is still on probe. If that rolls back, give this again.");
+  return shell.print(encode(granted), instances_table({granted}));
+}
+
+Action wishing(BuildWish what) {
+  return [what](Shell& shell, const Words& words) { return wish(shell, words, what); };
+}
+
+Refusable<Exit> list_builds(Shell& shell, const Words& words) {
+  Task& task = *TRY(shell.task());
+  std::vector<HostName> unreadable;
+  BuildsRequest request{.records = TRY(read_instances(task, &unreadable))};
+  if (words.has("APP")) request.app = TRY(words.as<AppName>("APP"));
+  const BuildList all = TRY(as_refusal(task.call(hooks::builds_list, request)));
+  std::vector<std::vector<std::string>> rows{{"APP", "VERSION", "PUBLISHED", "SIZE", "CHANNELS"}};
+  for (const PublishedBuild& each : all.builds) {
+    rows.push_back({each.app.str(), each.version.str(), each.published_at.str(), format_bytes(each.bytes),
+                    join(each.channels)});
+  }
+  for (const std::string& problem : all.problems) Shell::say(problem);
+  const std::string builds = all.builds.empty() ? "no build is published" : table(rows);
+  return shell.print_list(encode(all),
+                          all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances),
+                          all.problems.empty() && unreadable.empty());
+}
+
+}  // namespace
+
+void add_build_commands(const Menu& top) {
+  constexpr const char* key_help = "The signing key; else signing-key.pem beside the config";
+  constexpr const char* older_help =
+      "Vouch that this older build can open data that a newer one has migrated";
+  const Menu build =
+      top.group("build", "Publish an app's program, and choose which build each instance runs");
+  build.command("keygen", "Make a signing key unless there is one, and print its public half", keygen)
+      .option("--signing-key", "FILE", key_help);
+  build.command("publish", "Sign a program, and put it in the store", publish)
+      .argument("APP", "The app")
+      .argument("VERSION", "A name that this app has not used before")
+      .argument("FILE", "The program")
+      .option("--signing-key", "FILE", key_help)
+      .example("shop 1.4.0 ./shop");
+  build.command("promote", "Point a channel at a published build", promote)
+      .argument("APP", "The app")
+      .argument("VERSION", "The build")
+      .option("--channel", "NAME", "Else stable")
+      .flag("--allow-older", older_help)
+      .example("shop 1.4.0");
+  const auto about_host = [&](const char* name, const char* help, BuildWish what) {
+    return build.command(name, help, wishing(what))
+        .argument("HOST", "The instance")
+        .example("shop.example.com");
+  };
+  about_host("pin", "Have an instance run one build, whatever else says", BuildWish::pin)
+      .optional_argument("VERSION", "Else the build that it last ran")
+      .flag("--allow-older", older_help)
+      .example("shop.example.com 1.4.0");
+  about_host("unpin", "Lift an instance's pin", BuildWish::unpin);
+  about_host("hold", "Make an instance's updates manual", BuildWish::hold);
+  about_host("unhold", "Have an instance follow its channel again", BuildWish::unhold);
+  about_host("update", "Ask for an instance to run a build", BuildWish::update)
+      .optional_argument("VERSION", "Else its channel's")
+      .flag("--allow-older", older_help);
+  build.command("list", "Show the builds, their channels, and what each instance has run", list_builds)
+      .optional_argument("APP", "Else all")
+      .example("shop");
+}
+
+}  // namespace rehome

@@ -1,0 +1,86 @@
+// `hooks call`.
+#include <iostream>
+#include <iterator>
+
+#include "core/tools/cli/commands.h"
+#include "core/config/setting.h"
+#include "core/host/schema.h"
+#include "sdk/cpp/hooks/catalogue.h"
+
+namespace rehome {
+namespace {
+
+struct CallReport {
+  std::string hook;
+  Outcome outcome = Outcome::ok;
+  bool stubbed = false;
+  Value result;
+  std::optional<Code> code;
+  std::string reason;
+  std::string cause;
+  REHOME_FIELDS(hook, outcome, stubbed, result, code, reason, cause)
+};
+
+Refusable<const CataloguedHook*> leaf_named(const std::string& name) {
+  const CataloguedHook* found = find_hook(name);
+  if (found != nullptr && found->is(trait::leaf)) return found;
+  config::Choices leaves;
+  for (const CataloguedHook& hook : catalogue()) {
+    if (hook.is(trait::leaf)) leaves.emplace_back(hook.name);
+  }
+  if (found != nullptr)
+    return refuse(RefusalCode::invalid_request, "{} is not a leaf hook; try one of {}", name, join(leaves));
+  return refuse(RefusalCode::invalid_request, "unknown hook {}; {}", config::shown(name),
+                config::suggest(name, leaves));
+}
+
+Result<std::string> text_of(const std::string& file) {
+  if (file != "-") return read_file(file);
+  return std::string(std::istreambuf_iterator<char>(std::cin), {});
+}
+
+Refusable<Value> arguments_for(const CataloguedHook& hook, const Words& words) {
+  const Result<Value> args =
+      words.has("--args") ? text_of(words["--args"]).and_then(parse_json) : Value::map();
+  if (!args) return refuse(RefusalCode::invalid_request, "the arguments cannot be read: {}", args.error());
+  std::vector<std::string> wrong;
+  for (const Mismatch& mismatch : TRY(locally(mismatches_of(hook.args_schema(), *args))))
+    wrong.push_back(mismatch.trail.empty() ? mismatch.what
+                                           : text("{}: {}", join(mismatch.trail, "."), mismatch.what));
+  if (wrong.empty()) return *args;
+  return refuse(RefusalCode::invalid_request,
+                "the arguments do not fit {}, whose schema `rehome hooks --json` shows:\n{}", hook.name,
+                join(wrong, "\n"));
+}
+
+Refusable<Exit> call_hook(Shell& shell, const Words& words) {
+  const CataloguedHook& hook = *TRY(leaf_named(words["HOOK"]));
+  const Value args = TRY(arguments_for(hook, words));
+  Task& task = *TRY(shell.task());
+  HookReply reply = task.wiring().dispatch(task, hook.name, args, {});
+  // The reply passes over an observer's stub, on which no move rests.
+  const Binding* binding = task.wiring().binding(hook.name);
+  if (binding != nullptr && binding->kind == Binding::Kind::stub) reply.stubbed = true;
+  if (!reply.result) {
+    const Error& error = reply.result.error();
+    shell.print(encode(CallReport{
+                    hook.name, error.outcome, reply.stubbed, {}, error.code, error.reason, error.cause}),
+                text("{}: {}", error.outcome, error));
+    return Exit::error;
+  }
+  const Value result = task.wiring().secrets().redact_value(*reply.result);
+  return shell.print(encode(CallReport{hook.name, Outcome::ok, reply.stubbed, result}),
+                     text("{}\n{}", reply.stubbed ? "stubbed" : "ok",
+                          result.is_null() ? "" : to_json(result, JsonStyle::indented)));
+}
+
+}  // namespace
+
+void add_hook_call(const Menu& hooks) {
+  hooks.command("call", "Call a leaf hook as it is wired here, and show what it answers", call_hook)
+      .argument("HOOK", "Such as page")
+      .option("--args", "FILE", "Its arguments as JSON; - for standard input")
+      .example("page --args page.json");
+}
+
+}  // namespace rehome

@@ -1,0 +1,188 @@
+// page test and page list.
+#include <future>
+
+#include "core/tools/cli/commands.h"
+#include "core/notify/outbox_files.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome {
+namespace {
+
+REHOME_ENUM(TrialOutcome, ok, skipped, stubbed, wait, fail, unknown)
+REHOME_ENUM(DeliveryStatus, pending, delivered, skipped)
+
+struct Trial {
+  std::string pager;
+  bool firing = true;
+  TrialOutcome outcome = TrialOutcome::ok;
+  std::string reason;
+  std::string cause;
+  REHOME_FIELDS(pager, firing, outcome, reason, cause)
+
+  bool has_failed() const { return outcome > TrialOutcome::stubbed; }
+};
+
+struct ListedDelivery {
+  std::string pager;
+  bool firing = true;
+  DeliveryStatus status = DeliveryStatus::pending;
+  int64_t tries = 0;
+  std::optional<Time> next_attempt;
+  std::string reason;
+  REHOME_FIELDS(pager, firing, status, tries, next_attempt, reason)
+};
+
+struct ListedPage {
+  Path file;
+  std::optional<Page> page;  // Nothing when the file cannot be used.
+  std::optional<Time> resolved_at;
+  bool pending = false;
+  std::vector<ListedDelivery> pagers;
+  std::string problem;
+  REHOME_FIELDS(file, page, resolved_at, pending, pagers, problem)
+};
+
+const char* kind_of_page(bool firing) { return firing ? "firing" : "resolved"; }
+
+Trial try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
+  Task task(wiring);
+  const Result<Value> answer = wiring.ask_observer(task, hooks::page, pager, encode(page));
+  if (!answer) {
+    const Error& error = answer.error();
+    return {pager, page.firing, enum_named<TrialOutcome>(name_of(error.outcome)).value(), error.reason,
+            error.cause};
+  }
+  if (wiring.binding(hooks::page.name)->kind == Binding::Kind::stub)
+    return {pager, page.firing, TrialOutcome::stubbed};
+  if (!receipt_in(*answer).skipped) return {pager, page.firing};
+  return {pager, page.firing, TrialOutcome::skipped, text("it takes no {}", page.level)};
+}
+
+std::vector<Trial> try_both_pages(Wiring& wiring, const std::string& pager, const Firing& firing) {
+  std::vector<Trial> trials{try_pager(wiring, pager, firing.page)};
+  if (firing.resolved_at && trials.front().outcome == TrialOutcome::ok)
+    trials.push_back(try_pager(wiring, pager, firing.page_for({.firing = false})));
+  return trials;
+}
+
+// Its key is the same each time, so a later test resolves one that was left firing.
+Refusable<Firing> test_page(Task& task, const Words& words) {
+  const std::optional<PageLevel> level =
+      words.has("--level") ? enum_named<PageLevel>(words["--level"]) : PageLevel::incident;
+  if (!level) return refuse(RefusalCode::invalid_request, "--level takes incident or warning");
+  const BoxName& box = task.wiring().config().box.name;
+  const Alert alert{.rule = text("test-{}", *level),
+                    .subject = text("a test page from box {}; nothing needs doing", box),
+                    .level = level,
+                    .command = "rehome page list"};
+  Firing firing = Firing::of({HostName::parse("test.invalid").value(), "", alert}, box, task.now());
+  firing.page.key += "/" + box.str();
+  if (!words.has("--keep-firing")) firing.resolve(firing.page.time + 1ms);
+  return firing;
+}
+
+Refusable<Exit> test(Shell& shell, const Words& words) {
+  Task& task = *TRY(shell.task());
+  const Firing firing = TRY(test_page(task, words));
+  Wiring& wiring = task.wiring();
+  std::vector<std::future<std::vector<Trial>>> running;
+  for (const std::string& pager : wiring.observers_of(hooks::page))
+    running.push_back(std::async(std::launch::async, try_both_pages, std::ref(wiring), pager, firing));
+  if (running.empty()) {
+    return refuse(RefusalCode::not_armed,
+                  "no pager is wired on box {}; name one under `hooks: {{page: [...]}}`",
+                  shell.config().box.name);
+  }
+  std::vector<Trial> trials;
+  std::vector<std::vector<std::string>> rows{{"PAGER", "PAGE", "RESULT", ""}};
+  for (auto& each : running) {
+    for (const Trial& trial : each.get()) {
+      trials.push_back(trial);
+      rows.push_back({trial.pager, kind_of_page(trial.firing), text("{}", trial.outcome),
+                      escape_controls(Error{.reason = trial.reason, .cause = trial.cause}.str())});
+    }
+  }
+  const Exit printed = shell.print(encode(trials), table(rows));
+  const bool all_skipped =
+      std::ranges::count(trials, TrialOutcome::skipped, &Trial::outcome) == std::ssize(trials);
+  return all_skipped || std::ranges::any_of(trials, &Trial::has_failed) ? Exit::error : printed;
+}
+
+// With the pause that each pager has asked for, which covers all of its pages.
+std::map<std::string, Time> holds_in(const std::vector<Firing>& firings, Time now) {
+  std::map<std::string, Time> holds;
+  for (const Firing& firing : firings) {
+    for (const Delivery& delivery : firing.deliveries) {
+      if (delivery.is_held(now))
+        holds[delivery.pager] = std::max(holds[delivery.pager], delivery.held_until.value());
+    }
+  }
+  return holds;
+}
+
+ListedPage describe(const Firing& firing, const Path& file, const std::map<std::string, Time>& holds) {
+  ListedPage listed{file, firing.page, firing.resolved_at};
+  for (const Delivery& delivery : firing.deliveries) {
+    ListedDelivery& line =
+        listed.pagers.emplace_back(ListedDelivery{delivery.pager, delivery.firing, DeliveryStatus::pending,
+                                                  delivery.tries, delivery.next_attempt, delivery.reason});
+    if (delivery.receipt)
+      line.status = delivery.receipt->skipped ? DeliveryStatus::skipped : DeliveryStatus::delivered;
+    if (line.next_attempt && holds.contains(line.pager))
+      line.next_attempt = std::max(*line.next_attempt, holds.at(line.pager));
+    listed.pending = listed.pending || !delivery.receipt;
+  }
+  return listed;
+}
+
+std::string lines_of(const std::vector<ListedPage>& pages) {
+  std::vector<std::vector<std::string>> rows{
+      {"HOST", "MOVE", "RULE", "PAGE", "PAGER", "STATUS", "TRIES", "NEXT ATTEMPT", ""}};
+  std::string problems;
+  for (const ListedPage& listed : pages) {
+    if (!listed.page) {
+      problems += text("{}; its rule cannot page until you remove it\n", escape_controls(listed.problem));
+      continue;
+    }
+    const Page& page = *listed.page;
+    for (const ListedDelivery& each : listed.pagers) {
+      rows.push_back({page.host.str(), page.move.empty() ? "-" : page.move, page.rule,
+                      kind_of_page(each.firing), each.pager, text("{}", each.status),
+                      std::to_string(each.tries), each.next_attempt ? each.next_attempt->str() : "-",
+                      escape_controls(each.reason)});
+    }
+  }
+  if (pages.empty()) return "the outbox is empty";
+  return (rows.size() > 1 ? table(rows) : "") + problems;
+}
+
+Refusable<Exit> list_pages(Shell& shell, const Words& /*words*/) {
+  Task& task = *TRY(shell.task());
+  const OutboxFiles files(Disk(shell.config().box.data_dir).page_outbox());
+  std::vector<Firing> firings;
+  std::vector<ListedPage> pages;
+  for (const Path& file : TRY(locally(files.list()))) {
+    const Result<std::optional<Firing>> firing = files.load(file);
+    if (!firing) pages.push_back({.file = files.path_of(file), .problem = firing.error().str()});
+    if (firing && *firing) firings.push_back(**firing);
+  }
+  std::ranges::stable_sort(firings, {}, [](const Firing& firing) { return firing.page.time; });
+  const std::map<std::string, Time> holds = holds_in(firings, task.now());
+  for (const Firing& firing : firings) pages.push_back(describe(firing, files.path_of(firing.file()), holds));
+  return shell.print(encode(pages), lines_of(pages));
+}
+
+}  // namespace
+
+void add_page_commands(const Menu& top) {
+  const Menu page = top.group("page", "This box's pagers, and the pages that it has for them");
+  page.command("test", "Send each pager a test page, resolve it, and show what each answered", test)
+      .option("--level", "LEVEL", "incident or warning; else incident")
+      .flag("--keep-firing", "Leave the incident open, until the next test")
+      .example("--level warning");
+  page.command("list", "Show the outbox: for each page and pager, its tries and the next attempt",
+               list_pages);
+}
+
+}  // namespace rehome

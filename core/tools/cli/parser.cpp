@@ -1,0 +1,121 @@
+// The command line's parser, and the only file that includes it.
+#include <CLI/CLI.hpp>
+
+#include "core/tools/cli/commands.h"
+#include "core/tools/cli/suggestions.h"
+
+namespace rehome {
+namespace {
+
+struct Parsed {
+  Action action;
+  Words words;
+};
+
+void declare(CLI::App& app, const Parameter& parameter, Words& words) {
+  const std::string& name = parameter.name;
+  const auto add = [&words, name](const std::string& word) { words.add(name, word); };
+  if (!parameter.is_argument() && parameter.placeholder.empty()) {
+    app.add_flag_callback(name, std::bind_front(add, ""), parameter.help);
+    return;
+  }
+  const auto add_all = [add](const std::vector<std::string>& all) { std::ranges::for_each(all, add); };
+  CLI::Option* option = parameter.is_list
+                            ? app.add_option_function<std::vector<std::string>>(name, add_all, parameter.help)
+                            : app.add_option_function<std::string>(name, add, parameter.help);
+  option->type_name(parameter.placeholder)->required(parameter.is_required);
+}
+
+std::string footer_of(const MenuEntry& command) {
+  std::vector<std::string> lines;
+  if (command.action) lines.push_back(command.example_line());
+  for (const MenuEntry& each : command.below) lines.push_back(each.example_line());
+  return text("Example{}:\n  {}\n\n`rehome --help` has the options that every command takes.",
+              lines.size() > 1 ? "s" : "", join(lines, "\n  "));
+}
+
+void declare(CLI::App& app, const MenuEntry& command, Parsed& parsed) {
+  for (const Parameter& parameter : command.parameters) declare(app, parameter, parsed.words);
+  if (!command.action) app.require_subcommand(1);
+  // The innermost command's callback runs first.
+  app.callback([&parsed, &command] {
+    if (!parsed.action) parsed.action = command.action;
+  });
+  for (const MenuEntry& each : command.below)
+    declare(*app.add_subcommand(each.name(), each.help)->footer(footer_of(each)), each, parsed);
+}
+
+// Such as "rehome move run", as far as it was understood.
+std::string command_given(const CLI::App& app) {
+  std::string path = "rehome";
+  for (const CLI::App* at = &app; !at->get_subcommands().empty(); path += " " + at->get_name()) {
+    at = at->get_subcommands().front();
+  }
+  return path;
+}
+
+std::string with_guess(const std::string& sentence, const std::string& guess) {
+  if (guess.empty()) return sentence;
+  // The guess belongs to the name, which comes before the advice.
+  const size_t end = std::min(sentence.find(';'), sentence.size());
+  return text("{} ({}){}", sentence.substr(0, end), guess, sentence.substr(end));
+}
+
+std::string describe_unknown(const MenuEntry& all, const std::string& path, std::string_view word) {
+  return with_guess(text("'{}' is not expected here", word), suggest_word(all, path, word));
+}
+
+}  // namespace
+
+MenuEntry all_commands() {
+  MenuEntry all{"rehome", "rehome moves a running, SQLite-backed app from one Linux box to another."};
+  const Menu top(all);
+  top.option("--config", "FILE", "This box's config; else $REHOME_CONFIG, else /etc/rehome/rehome.yaml")
+      .flag("--json", "Print one JSON document on standard output")
+      .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
+      .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
+  for (const auto add :
+       {add_setup_commands, add_agent_command, add_box_commands, add_instance_commands, add_move_commands,
+        add_relocate_command, add_export_command, add_prune_command, add_timer_commands, add_setting_commands,
+        add_console_commands, add_plugin_commands, add_page_commands, add_build_commands}) {
+    add(top);
+  }
+  return all;
+}
+
+Exit run_command_line(const std::vector<std::string>& arguments) {
+  const MenuEntry all = all_commands();
+  CLI::App app(all.help, all.path);
+  app.fallthrough()->set_version_flag("--version", text("rehome {}", release_version()));
+  app.footer(
+      "Example:\n  rehome move run shop.example.com --to uk-1\n\n"
+      "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move went back, failed an item "
+      "or is stuck.");
+  Parsed parsed;
+  declare(app, all, parsed);
+
+  Shell shell(parsed.words);
+  try {
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::ParseError& stopped) {
+    if (stopped.get_exit_code() == 0) return static_cast<Exit>(app.exit(stopped));
+    if (std::find(arguments.begin(), arguments.end(), "--json") != arguments.end())
+      parsed.words.add("--json", "");
+    const std::string path = command_given(app);
+    const std::vector<std::string> unknown = app.remaining(true);
+    const std::string what =
+        unknown.empty() ? stopped.what() : describe_unknown(all, path, split(unknown[0], '=')[0]);
+    return shell.complain(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
+  }
+  if (parsed.words.has("--console") && !app.got_subcommand("move"))
+    return shell.complain(refusal(RefusalCode::invalid_request, "only the move commands take --console"));
+  if (parsed.words.has("--ca-file") && !parsed.words.has("--console"))
+    return shell.complain(refusal(RefusalCode::invalid_request, "--ca-file goes with --console"));
+  const Refusable<Exit> result = parsed.action(shell, parsed.words);
+  if (result) return *result;
+  Refusal refused = result.error();
+  refused.error = with_guess(refused.error, suggest_name(shell, command_given(app), parsed.words, refused));
+  return shell.complain(refused);
+}
+
+}  // namespace rehome

@@ -1,0 +1,145 @@
+// plugin verify, list and catalogue.
+#include <array>
+
+#include "core/tools/cli/commands.h"
+#include "core/config/setting.h"
+#include "core/tools/verify/inventory.h"
+#include "core/tools/verify/verify.h"
+
+namespace rehome {
+namespace {
+
+using verify::Verdict;
+
+struct HookEntry {
+  std::string hook;
+  std::vector<std::string> traits;
+  std::string contract;
+  Value args;
+  Value result;
+  REHOME_FIELDS(hook, traits, contract, args, result)
+};
+
+Refusable<verify::Options> options_in(const Words& words) {
+  verify::Options options{.allow_effects = words.has("--allow-effects"), .only = words["--case"]};
+  options.warn = Shell::say;
+  if (words.has("--timeout")) {
+    options.limit = parse_duration(words["--timeout"]).value_or(0ms);
+    if (options.limit < 1s)
+      return refuse(RefusalCode::invalid_request, "--timeout takes a duration of 1s or more");
+  }
+  const std::vector<std::string_view> cases = verify::case_names();
+  if (words.has("--case") && std::ranges::count(cases, options.only) == 0) {
+    return refuse(RefusalCode::invalid_request, "--case cannot choose '{}'; {}", options.only,
+                  config::suggest(options.only, cases));
+  }
+  return options;
+}
+
+std::string text_of(const verify::Verification& verification) {
+  constexpr std::array words{"passed", "FAILED", "not run"};
+  std::vector<std::vector<std::string>> rows{{"CASE", "VERDICT"}};
+  std::map<Verdict, int> counts;
+  for (const verify::CaseReport& each : verification.cases) {
+    const std::vector<std::string> lines = each.findings.empty() ? std::vector{each.note} : each.findings;
+    rows.push_back({each.name, words.at(static_cast<size_t>(each.verdict)), lines.front()});
+    for (size_t i = 1; i < lines.size(); ++i) rows.push_back({"", "", lines[i]});
+    ++counts[each.verdict];
+  }
+  std::string lines = table(rows) + "\n";
+  for (const verify::Reply& call : verification.calls) {
+    if (call.outcome != Outcome::ok)
+      lines += text("{} answered its sample with {}: {}\n", call.hook, call.outcome, call.reason);
+  }
+  if (!verification.not_called.empty()) {
+    lines += text("Not called: {}. If the config names nothing real, give --allow-effects.\n",
+                  join(verification.not_called));
+  }
+  return lines + text("{}: {} passed, {} failed, {} not run{}", verification.library, counts[Verdict::passed],
+                      counts[Verdict::failed], counts[Verdict::not_run],
+                      verification.ok && !verification.complete ? "; it is only partly verified" : "");
+}
+
+Refusable<Exit> verify_library(Shell& shell, const Words& words) {
+  const verify::Options options = TRY(options_in(words));
+  const auto subject = verify::find_subject(words["LIBRARY"], words["--config"]);
+  if (!subject) return refuse(RefusalCode::invalid_config, "{}", join(subject.error(), "\n"));
+  const verify::Verification verification = verify::verify(*subject, options);
+  const Exit printed = shell.print(encode(verification), text_of(verification));
+  return verification.ok ? printed : Exit::error;
+}
+
+// With a group's name in place of all its hooks.
+std::string in_short(const std::vector<std::string>& hooks) {
+  const auto has = [&](const CataloguedHook& hook) { return std::ranges::count(hooks, hook.name) > 0; };
+  std::vector<std::string_view> names;
+  for (const CataloguedHook& hook : catalogue()) {
+    const bool is_whole = std::ranges::all_of(catalogue(), [&](const CataloguedHook& other) {
+      return other.group() != hook.group() || has(other);
+    });
+    const std::string_view name = is_whole ? hook.group() : hook.name;
+    if (has(hook) && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names.empty() ? "-" : join(names, ",");
+}
+
+Refusable<Exit> list_plugins(Shell& shell, const Words& words) {
+  constexpr size_t digest_digits = 12;
+  Config config;
+  if (words.has("--config") || is_present(shell.config_file()).value_or(true)) {
+    // Not through the shell, whose wiring may start helpers.
+    auto loaded = load_config(shell.config_file(), Installation::find());
+    if (!loaded) return refuse(RefusalCode::invalid_config, "{}", join(loaded.error(), "\n"));
+    config = std::move(*loaded);
+  } else {
+    Shell::say(text("there is no {}, so these are only the bundled plugins", shell.config_file()));
+  }
+  const std::vector<verify::Listed> plugins = verify::list_plugins(config);
+  std::vector<std::vector<std::string>> rows{
+      {"PLUGIN", "NAME", "VERSION", "SHA256", "PROVIDES", "WIRED TO", "LIBRARY"}};
+  std::string problems;
+  for (const verify::Listed& each : plugins) {
+    rows.push_back({each.plugin, each.name, each.version,
+                    each.sha256 ? each.sha256->str().substr(0, digest_digits) : "", in_short(each.provides),
+                    in_short(each.wired),
+                    each.bundled ? text("{} (bundled)", each.library.stem()) : each.library.native()});
+    for (const std::string& problem : each.problems) problems += text("\n{}: {}", each.plugin, problem);
+  }
+  return shell.print(encode(plugins), table(rows) + problems);
+}
+
+Refusable<Exit> show_catalogue(Shell& shell, const Words& /*words*/) {
+  std::vector<HookEntry> entries;
+  std::vector<std::vector<std::string>> rows{{"HOOK", "TRAITS", "CONTRACT"}};
+  for (const CataloguedHook& hook : catalogue()) {
+    const HookEntry& entry = entries.emplace_back(
+        HookEntry{hook.name, hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
+    rows.push_back({entry.hook, join(entry.traits, ","), entry.contract});
+  }
+  return shell.print(encode(entries), table(rows));
+}
+
+}  // namespace
+
+void add_plugin_commands(const Menu& top) {
+  const Menu plugin = top.group("plugin", "Write, check and list plugins");
+  add_plugin_new(plugin);
+  plugin
+      .command(
+          "verify",
+          "Check a library against the plugin rules, on scratch data. --config gives a box's config that "
+          "has the plugin, or a file with only the plugin's config",
+          verify_library)
+      .argument("LIBRARY", "A path, a bundled name, or an entry of the box's config")
+      .flag("--allow-effects", "The config names nothing real, so call the hooks that change things too")
+      .option("--case", "NAME", "Of the cases after `calls`, run only this one")
+      .option("--timeout", "DURATION",
+              "How long a step may take, a fifth of it once its time is up; else 10s")
+      .example("./oncall.so");
+  plugin.command("list", "Show each configured and bundled plugin, what it is wired to, and any problem",
+                 list_plugins);
+  plugin.command("catalogue", "Show every hook's traits and contract, and with --json its types",
+                 show_catalogue);
+}
+
+}  // namespace rehome

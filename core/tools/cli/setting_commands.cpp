@@ -1,0 +1,90 @@
+#include "core/tools/cli/commands.h"
+#include "core/protocol/evidence.h"
+#include "core/protocol/records.h"
+#include "sdk/cpp/hooks/settings.h"
+
+namespace rehome {
+namespace {
+
+struct SettingLine {
+  std::string name;
+  std::optional<std::string> value;
+  REHOME_FIELDS(name, value)
+};
+
+Refusable<Exit> print_settings(Shell& shell, const Record& record, bool with_values) {
+  std::vector<SettingLine> lines;
+  std::string shown;
+  Task& task = *TRY(shell.task());
+  TRY(key_shared_with(task, shell.config(), record.holder));
+  const Settings settings = TRY(task.call(hooks::settings_read, {record.host, record.incarnation}));
+  for (const auto& [name, value] : settings.variables) {
+    lines.push_back({name, with_values ? std::optional(value) : std::nullopt});
+    shown += with_values ? text("{}={}\n", name, value) : name + "\n";
+  }
+  return shell.print(encode(lines), shown);
+}
+
+Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
+                       const std::vector<std::string>& unset) {
+  const HostName host = TRY(words.host());
+  Task& task = *TRY(shell.task());
+  const Record record = TRY(read_instance(task, host));
+  // Settings that the holder cannot open would keep the app from starting.
+  TRY(key_shared_with(task, shell.config(), record.holder));
+  const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
+  if (failed_with(changed, Code::invalid))
+    return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
+  TRY(changed);
+  TRY(touch_record(task, host));
+  const bool is_sealed =
+      record.state() >= State::sealing &&
+      record.state() <= (record.move && record.move->mode == Mode::live ? State::landed : State::open);
+  Shell::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
+                         "from the sealed ones fail its item env-pin."
+                       : "The app gets this at its next start.");
+  return print_settings(shell, record, false);
+}
+
+Refusable<Exit> set(Shell& shell, const Words& words) {
+  Variables variables;
+  for (const std::string& assignment : words.all("SETTING")) {
+    const size_t equals = assignment.find('=');
+    // What is wrong is not quoted, as it may be a secret.
+    if (equals == std::string::npos || !is_variable_name(assignment.substr(0, equals))) {
+      return refuse(RefusalCode::invalid_request,
+                    "write each setting as NAME=VALUE, with letters, digits and '_' in NAME");
+    }
+    variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return change(shell, words, variables, {});
+}
+
+Refusable<Exit> unset(Shell& shell, const Words& words) {
+  return change(shell, words, {}, words.all("NAME"));
+}
+
+Refusable<Exit> list_settings(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  return print_settings(shell, TRY(read_instance(*TRY(shell.task()), host)), words.has("--values"));
+}
+
+}  // namespace
+
+void add_setting_commands(const Menu& top) {
+  const Menu setting = top.group("setting", "An instance's variables, kept encrypted in the store");
+  setting.command("set", "Set variables", set)
+      .argument("HOST", "The instance")
+      .arguments("SETTING", "NAME=VALUE")
+      .example("shop.example.com LOG_LEVEL=debug");
+  setting.command("unset", "Remove variables", unset)
+      .argument("HOST", "The instance")
+      .arguments("NAME", "A variable")
+      .example("shop.example.com LOG_LEVEL");
+  setting.command("list", "Show the variables' names", list_settings)
+      .argument("HOST", "The instance")
+      .flag("--values", "Show their values too")
+      .example("shop.example.com");
+}
+
+}  // namespace rehome

@@ -1,0 +1,298 @@
+// init, keygen, store create, check and hooks.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/agent/deployment.h"
+#include "core/agent/identity.h"
+#include "core/agent/runtime_trial.h"
+#include "core/agent/store_trial.h"
+#include "core/agent/switchboard.h"
+#include "core/agent/wiring_note.h"
+#include "core/tools/cli/commands.h"
+#include "core/tools/cli/move_text.h"
+#include "core/protocol/store_proof.h"
+#include "core/host/arming.h"
+#include "core/host/stubs.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/roles.h"
+#include "sdk/internal/store/reach.h"
+#include "sdk/internal/crypto/key.h"
+
+namespace rehome {
+namespace {
+
+constexpr const char* config_template =
+    R"(# rehome's config for this box. `rehome check` tries it. Relative paths are relative to this file.
+box: {box}
+region: {region}
+data_dir: {data_dir}
+key_file: key.txt  # The same on every box. Without it, nothing in the store can be read.
+store: {store}  # Every box must reach the same store: a directory on a shared file system, or s3://.
+
+apps:
+  # shop:
+  #   command: [/usr/bin/shop, --listen, "127.0.0.1:{port}"]  # Runs in the instance's directory.
+  #   port: 8081  # Or a range, such as 20000-20999, for many instances.
+  #   user: shop  # An unprivileged account: `useradd --system shop`. As root, it could read the key.
+  #   health: {http: /healthz}
+)";
+
+struct KeyFile {
+  Path key_file;
+  std::string recipient;
+  std::optional<Path> config;
+  REHOME_FIELDS(key_file, recipient, config)
+};
+
+struct CreatedStores {
+  std::vector<std::string> created;
+  REHOME_FIELDS(created)
+};
+
+struct Checkup {
+  bool ok = false;
+  std::map<std::string, RoleState> roles;
+  Problems problems;
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(ok, roles, problems, notes, warnings, stubs)
+};
+
+struct HookLine {
+  std::string hook;
+  std::string provider;
+  std::string origin;
+  std::vector<std::string> traits;
+  std::string contract;
+  Value args;
+  Value result;
+  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result)
+};
+
+Refusable<void> write_new(const Path& file, std::string_view content, mode_t mode) {
+  if (TRY(locally(is_present(file)))) {
+    return refuse(RefusalCode::already_exists, "{} exists already, and rehome will not overwrite it", file);
+  }
+  TRY(locally(make_directories(std::filesystem::absolute(file).parent_path(), 0755)));
+  return locally(write_durably(file, content, mode));
+}
+
+Refusable<Exit> keygen(Shell& shell, const Words& words) {
+  const Key key = Key::generate();
+  TRY(write_new(words["FILE"], key.file_text(), private_file));
+  return shell.print(encode(KeyFile{words["FILE"], key.recipient()}),
+                     text("wrote {}; give every box a copy, and keep one safe", words["FILE"]));
+}
+
+BoxName name_of_this_machine() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return BoxName::parse(split(name.data(), '.').front()).value_or(BoxName::parse("box-1").value());
+}
+
+Refusable<Key> key_for_new_box(const Path& file, const Words& words) {
+  const std::optional<Key> given =
+      words.has("--key") ? std::optional(TRY(locally(Key::load(words["--key"])))) : std::nullopt;
+  if (!TRY(locally(is_present(file)))) {
+    const Key key = given.value_or(Key::generate());
+    TRY(write_new(file, key.file_text(), private_file));
+    return key;
+  }
+  const Key present = TRY(locally(Key::load(file)));
+  if (!given || given->recipient() == present.recipient()) return present;
+  return refuse(RefusalCode::already_exists, "{} holds another key, and rehome will not overwrite it", file);
+}
+
+Refusable<CreatedStores> create_missing_stores(Shell& shell) {
+  Task& task = *TRY(shell.task());
+  return CreatedStores{TRY(locally(create_stores(task, shell.config(), LostStores::refuse)))};
+}
+
+std::string lines_of(const CreatedStores& stores) {
+  if (stores.created.empty()) return "the store exists already, and has this box's key\n";
+  std::string lines;
+  for (const std::string& name : stores.created) lines += text("created a new, empty {}\n", name);
+  return lines;
+}
+
+Refusable<Exit> create_store(Shell& shell, const Words& /*words*/) {
+  const CreatedStores stores = TRY(create_missing_stores(shell));
+  return shell.print(encode(stores), lines_of(stores));
+}
+
+// A new key begins a new deployment, so its directory store is created too. Gives the lines to print.
+std::string begin_deployment(Shell& shell, bool has_chosen_directory) {
+  if (!has_chosen_directory) return "Once `store` is right, run `rehome store create`.\n";
+  const Refusable<CreatedStores> stores = create_missing_stores(shell);
+  if (stores) return lines_of(*stores);
+  Shell::say(text("warning: no store was created: {}", stores.error().error));
+  return "";
+}
+
+Refusable<Exit> init(Shell& shell, const Words& words) {
+  const Path file = std::filesystem::absolute(shell.config_file()).lexically_normal();
+  if (TRY(locally(is_present(file))))
+    return refuse(RefusalCode::already_exists, "{} exists already; edit it", file);
+  const bool is_system = is_within(file, "/etc");
+  const BoxName box = words.has("--box") ? TRY(words.as<BoxName>("--box")) : name_of_this_machine();
+  const std::string region = words.has("--region") ? TRY(words.as<Region>("--region")).str() : "home";
+  std::string store = is_system ? "file:///srv/rehome" : text("file://{}", file.parent_path() / "store");
+  if (words.has("--store")) store = words["--store"];
+  if (store.find(':') == std::string::npos)
+    store = text("file://{}", std::filesystem::absolute(store).lexically_normal());
+
+  std::string content = replace_all(config_template, "{box}", box.str());
+  content = replace_all(replace_all(content, "{region}", region), "{data_dir}",
+                        is_system ? "/var/lib/rehome" : "data");
+  content = replace_all(content, "{store}", to_json(Value::string(store)));
+  const Path key_file = file.parent_path() / "key.txt";
+  const bool has_new_key = !words.has("--key") && !TRY(locally(is_present(key_file)));
+  const Key key = TRY(key_for_new_box(key_file, words));
+  TRY(write_new(file, content, 0644));
+  const bool has_chosen_directory = store.starts_with("file://") && (words.has("--store") || !is_system);
+  const std::string about_store = has_new_key ? begin_deployment(shell, has_chosen_directory) : "";
+  return shell.print(
+      encode(KeyFile{key_file, key.recipient(), file}),
+      text("wrote {} and {}\n{}Next: add an app to the config, then run `rehome check` and `rehome agent`.",
+           file, key_file, about_store));
+}
+
+// Makes each proof that this box lacks or has failed. If there is none, it makes one all the same, since the
+// store may have been mounted anew.
+Status check_store_with_other_boxes(Task& task, const BoxInfo& box, Checkup& checkup) {
+  const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box));
+  const std::optional<DiskId> disk = identity ? std::optional(identity->id) : std::nullopt;
+  std::vector<FleetEntry> partners = TRY(partners_for_proof(task, box));
+  std::ranges::sort(partners, std::greater(), &FleetEntry::at);
+  std::vector<FleetEntry> due;
+  for (const FleetEntry& other : disk ? partners : std::vector<FleetEntry>()) {
+    const std::optional<StoreProof> known = TRY(read_store_proof(task, box.name, *disk, other));
+    if (!known || !known->flaw.empty()) due.push_back(other);
+  }
+  const bool is_repeat = disk && due.empty();
+  if (due.empty() && !partners.empty()) due.push_back(partners.front());
+  for (const FleetEntry& other : due) {
+    const Result<StoreProof> proof = lead_store_proof(task, box.name, disk, other);
+    if (proof && !proof->flaw.empty()) checkup.problems.push_back(describe_flaw(*proof, box.name, other.box));
+    if (proof) continue;
+    (is_repeat ? checkup.warnings : checkup.problems)
+        .push_back(
+            text("the store's locks and reads could not be tried with box {}: {}; check that its agent "
+                 "runs, and that neither box caches the store's names or attributes",
+                 other.box, proof.error()));
+  }
+  return {};
+}
+
+Status check_place_in_fleet(Task& task, const BoxInfo& box, Checkup& checkup) {
+  TRY(check_membership(task, box));
+  if (const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box)))
+    TRY(check_is_no_clone(task, task.wiring().config(), identity->id, [] {}));
+  TRY(check_fleet_has_one_key(task, box));
+  return check_store_with_other_boxes(task, box, checkup);
+}
+
+void check_stores(Task& task, const BoxInfo& box, Checkup& checkup) {
+  for (const StoreUse& store : stores_of(box)) {
+    const Result<StoreFindings> findings =
+        try_plain_calls(task, store.url).and_then([&] { return probe_store(task, store); });
+    if (!findings) {
+      checkup.problems.push_back(text("the {} cannot be used: {}", store.name, findings.error()));
+      continue;
+    }
+    checkup.notes.insert(checkup.notes.end(), findings->notes.begin(), findings->notes.end());
+    if (!store.url.empty()) continue;
+    if (findings->write_interval > 0ms) {
+      checkup.notes.push_back(
+          text("the store takes one write to a key in {}, which a live move's pause lasts at least",
+               format_duration(findings->write_interval)));
+    }
+    if (const Status fits = check_place_in_fleet(task, box, checkup); !fits)
+      checkup.problems.push_back(fits.error().str());
+  }
+}
+
+// The agent may be root even if whoever checks is not. It then owns data_dir.
+void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& warnings) {
+  const std::optional<struct stat> data_dir =
+      inspect(behind_symlinks(config.box.data_dir)).value_or(std::nullopt);
+  if ((data_dir ? data_dir->st_uid : ::geteuid()) != 0) return;
+  for (const auto& [name, app] : config.apps) {
+    if (!app.user.empty() || !app.runtime.empty()) continue;
+    warnings.push_back(
+        text("app {} has no `user`, so it would run as root and could read the key and every instance's "
+             "data; give it an unprivileged `user`, or write `user: root` if you mean that",
+             name));
+  }
+}
+
+Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
+  const Refusable<Task*> loaded = shell.task();
+  if (!loaded && loaded.error().code == RefusalCode::invalid_config && shell.wants_json()) {
+    Checkup broken;
+    for (const std::string_view line : split(loaded.error().error, '\n')) broken.problems.emplace_back(line);
+    shell.print(encode(broken), "");
+    Shell::say(loaded.error().error);
+    return Exit::usage;
+  }
+  Task& task = *TRY(loaded);
+  Checkup checkup{.roles = arming_of_roles(task.wiring())};
+  checkup.problems = problems_of(task.wiring());
+  const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
+  check_stores(task, shell.config().box, checkup);
+  check_runtimes(task, checkup.problems, checkup.warnings);
+  warn_of_apps_run_as_root(shell.config(), checkup.warnings);
+  for (const FleetStub& wired : stubs_of(task.wiring())) checkup.stubs.push_back(wired.stub);
+  checkup.ok = checkup.problems.empty();
+
+  std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
+  for (const HookInfo* role : hooks::all_roles) {
+    const RoleState& state = checkup.roles.at(role->name);
+    const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
+    rows.push_back({role->name, state.armed ? "armed" : unarmed});
+  }
+  std::string notes = describe(checkup.stubs);
+  for (const std::string& note : checkup.notes) notes += text("note: {}\n", note);
+  for (const std::string& warning : checkup.warnings) notes += text("warning: {}\n", warning);
+  shell.print(encode(checkup),
+              text("{}\n{}{}", table(rows), notes,
+                   checkup.ok ? "config, plugins, key and store are ok" : join(checkup.problems, "\n")));
+  return checkup.ok ? Exit::done : when_not_ok;
+}
+
+Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
+  const Wiring& wiring = TRY(shell.task())->wiring();
+  std::vector<HookLine> lines;
+  std::vector<std::vector<std::string>> rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
+  for (const CataloguedHook& hook : catalogue()) {
+    const Binding* binding = wiring.binding(hook.name);
+    const HookLine& line = lines.emplace_back(
+        HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
+                 hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
+    rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
+  }
+  return shell.print(encode(lines), table(rows));
+}
+
+}  // namespace
+
+void add_setup_commands(const Menu& top) {
+  top.command("init", "Write a commented config, and make a key or join with the given one", init)
+      .option("--key", "FILE", "The key of the boxes to join")
+      .option("--box", "NAME", "This box's name; else the machine's")
+      .option("--region", "NAME", "This box's region; else home")
+      .option("--store", "URL", "The store that the boxes share")
+      .example("--box ie-1 --store file:///mnt/shared/rehome");
+  top.command("keygen", "Make a deployment's key, an age identity", keygen)
+      .argument("FILE", "Where to write it")
+      .example("key.txt");
+  top.group("store", "Where the boxes meet")
+      .command("create", "Create the store of a new deployment, or this box's new data store", create_store);
+  top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
+  add_hook_call(top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks));
+}
+
+}  // namespace rehome

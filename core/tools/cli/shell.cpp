@@ -1,0 +1,150 @@
+#include "core/tools/cli/shell.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "core/config/setting.h"
+#include "core/tools/console/client.h"
+#include "core/tools/operations/local_desk.h"
+#include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/os/users.h"
+
+namespace rehome {
+namespace {
+
+// Names come from the store and from other people's files, so none may drive the terminal.
+void write_lines(std::FILE* stream, std::string_view lines) {
+  if (lines.ends_with('\n')) lines.remove_suffix(1);
+  std::string safe;
+  for (const std::string_view line : split(lines, '\n')) safe += escape_controls(line) + "\n";
+  std::fwrite(safe.data(), 1, safe.size(), stream);
+  std::fflush(stream);
+}
+
+sigset_t held_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
+  return signals;
+}
+
+}  // namespace
+
+Refusable<std::optional<int64_t>> Words::number(const std::string& name, int64_t least, int64_t most) const {
+  if (!has(name)) return std::nullopt;
+  const std::optional<int64_t> given = config::whole_number((*this)[name]);
+  if (given >= least && given <= most) return given;
+  return refuse(RefusalCode::invalid_request, "{} takes a number from {} to {}", name, least, most);
+}
+
+Refusable<std::optional<Duration>> Words::duration(const std::string& name, Duration least) const {
+  if (!has(name)) return std::nullopt;
+  const Result<Duration> given = parse_duration((*this)[name]);
+  if (!given) return refuse(RefusalCode::invalid_request, "{}: {}", name, given.error().reason);
+  if (*given < least)
+    return refuse(RefusalCode::invalid_request, "{} must be {} at least", name, format_duration(least));
+  return *given;
+}
+
+Path Shell::config_file() const {
+  if (words_.has("--config")) return words_["--config"];
+  const std::string named = from_environment("REHOME_CONFIG");
+  return named.empty() ? "/etc/rehome/rehome.yaml" : named;
+}
+
+Refusable<Config> Shell::load() const {
+  auto config = load_config(config_file(), Installation::find());
+  if (!config) return refuse(RefusalCode::invalid_config, "{}", join(config.error(), "\n"));
+  return std::move(*config);
+}
+
+Refusable<Task*> Shell::task() {
+  if (!task_) {
+    wiring_ = std::make_unique<Wiring>(TRY(load()));
+    task_ = std::make_unique<Task>(*wiring_);
+  }
+  return task_.get();
+}
+
+Refusable<Desk*> Shell::desk() {
+  if (desk_) return desk_.get();
+  if (words_.has("--console")) {
+    desk_ =
+        TRY(open_console_desk({words_["--console"], from_environment("REHOME_TOKEN"), words_["--ca-file"]}));
+  } else {
+    Task& own = *TRY(task());
+    desk_ = std::make_unique<LocalDesk>(own, operator_name());
+  }
+  return desk_.get();
+}
+
+Exit Shell::print(const Value& json, std::string_view lines) const {
+  if (wants_json()) {
+    std::puts(to_json(json, JsonStyle::indented).c_str());
+    std::fflush(stdout);
+  } else if (!lines.empty()) {
+    write_lines(stdout, lines);
+  }
+  return std::ferror(stdout) != 0 ? Exit::error : Exit::done;
+}
+
+Exit Shell::print_list(const Value& json, std::string_view lines, bool is_whole) const {
+  const Exit printed = print(json, lines);
+  return is_whole ? printed : Exit::error;
+}
+
+void Shell::say(std::string_view line) { write_lines(stderr, line); }
+
+Exit Shell::complain(const Refusal& refusal) const {
+  if (wants_json()) print(encode(refusal), "");
+  const std::string cause = refusal.cause.empty() ? "" : text(" ({})", refusal.cause);
+  if (refusal.code == RefusalCode::invalid_config) {
+    say(refusal.error);
+    return Exit::usage;
+  }
+  const bool is_plain = refusal.code == RefusalCode::invalid_request || refusal.code == RefusalCode::failed;
+  say(text("rehome: {}{}{}", refusal.error, cause, is_plain ? "" : text(" [{}]", refusal.code)));
+  if (refusal.code == RefusalCode::invalid_request) return Exit::usage;
+  return http_status(refusal.code) < 500 ? Exit::refused : Exit::error;
+}
+
+std::string from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string operator_name() {
+  if (std::string name = from_environment("SUDO_USER"); !name.empty() && ::geteuid() == 0) return name;
+  const Result<User> user = find_user("");
+  return user ? user->name : std::to_string(::geteuid());
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string lines;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
+    lines += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return lines;
+}
+
+void hold_signals() {
+  const sigset_t signals = held_signals();
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+int await_signal(Duration timeout) {
+  const sigset_t signals = held_signals();
+  const timespec wait{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
+  return std::max(0, ::sigtimedwait(&signals, nullptr, &wait));
+}
+
+}  // namespace rehome

@@ -1,0 +1,106 @@
+#include "core/tools/console/connections.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+namespace rehome::console {
+namespace {
+
+constexpr Duration longest_linger = 1s;
+constexpr Duration longest_wait_for_room = 50ms;
+
+// OpenSSL writes to sockets without MSG_NOSIGNAL.
+void block_signals() {
+  sigset_t all;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+}
+
+}  // namespace
+
+void Connection::await_client(Duration patience) {
+  const std::lock_guard lock(mutex_);
+  deadline_ = Deadline(patience);
+}
+
+Duration Connection::begin_work() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(deadline_, std::nullopt).value_or(Deadline()).left();
+}
+
+std::optional<Duration> Connection::time_left() const {
+  const std::lock_guard lock(mutex_);
+  return deadline_ ? std::optional(deadline_->left()) : std::nullopt;
+}
+
+void Connection::cut_off() const { ::shutdown(socket_.get(), SHUT_RDWR); }
+
+// Closing with input unread resets the connection, and the client may then never see its reply.
+void Connection::close_gently() {
+  await_client(longest_linger);
+  ::shutdown(socket_.get(), SHUT_WR);
+  std::array<char, 16384> unread{};
+  while (time_left() > 0ms && ::recv(socket_.get(), unread.data(), unread.size(), 0) > 0) {
+  }
+}
+
+Connections::~Connections() {
+  for (const Connection& connection : open_) connection.cut_off();
+}
+
+bool Connections::make_room() {
+  forget_ended();
+  if (open_.size() < most_connections) return true;
+  const auto idle =
+      std::find_if(open_.begin(), open_.end(), [](const Connection& each) { return each.time_left(); });
+  if (idle != open_.end()) idle->cut_off();
+  {
+    std::unique_lock lock(mutex_);
+    ending_.wait_for(lock, longest_wait_for_room, [&] {
+      return std::any_of(open_.begin(), open_.end(), [](const Connection& each) { return each.ended_; });
+    });
+  }
+  forget_ended();
+  return open_.size() < most_connections;
+}
+
+void Connections::add(Fd socket, Duration patience, std::function<void(Connection&)> serve) {
+  // It joins the others only once it has a thread, which may be refused.
+  std::list<Connection> added;
+  Connection& connection = added.emplace_back(std::move(socket), patience);
+  connection.thread_ = std::jthread([this, &connection, work = std::move(serve)] {
+    block_signals();
+    work(connection);
+    connection.close_gently();
+    const std::lock_guard lock(mutex_);
+    connection.ended_ = true;
+    ending_.notify_all();
+  });
+  open_.splice(open_.end(), added);
+}
+
+void Connections::cut_off_overdue() {
+  forget_ended();
+  for (const Connection& connection : open_) {
+    if (connection.time_left() == 0ms) connection.cut_off();
+  }
+}
+
+// Only reading ends, so that a reply which is on its way still goes out.
+void Connections::drain(Duration grace) {
+  for (const Connection& connection : open_) ::shutdown(connection.socket_.get(), SHUT_RD);
+  std::unique_lock lock(mutex_);
+  ending_.wait_for(lock, grace, [&] {
+    return std::all_of(open_.begin(), open_.end(), [](const Connection& each) { return each.ended_; });
+  });
+}
+
+void Connections::forget_ended() {
+  const std::lock_guard lock(mutex_);
+  open_.remove_if([](const Connection& each) { return each.ended_; });
+}
+
+}  // namespace rehome::console

@@ -1,0 +1,193 @@
+#include "core/tools/console/routes.h"
+
+#include <Poco/Exception.h>
+#include <Poco/URI.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/config/setting.h"
+#include "core/tools/operations/box_view.h"
+#include "core/tools/operations/local_desk.h"
+#include "core/host/wiring.h"
+
+namespace rehome::console {
+namespace {
+
+template <class T>
+Refusable<Value> encoded(Refusable<T> answer) {
+  return encode<T>(TRY(std::move(answer)));
+}
+
+Refusable<Value> list(const Office& office, const Arguments& /*given*/) {
+  return encoded(office.desk.list());
+}
+Refusable<Value> status(const Office& office, const Arguments& given) {
+  return encoded(office.desk.status(given.host));
+}
+Refusable<Value> log(const Office& office, const Arguments& given) {
+  return encoded(office.desk.log(given.host));
+}
+
+Refusable<Value> boxes(const Office& office, const Arguments& /*given*/) {
+  const Fleet fleet = TRY(read_fleet(office.task));
+  return encode(TRY(views_of_boxes(office.task, fleet, office.task.wiring().config().box.silent_after)));
+}
+
+Refusable<Value> instances(const Office& office, const Arguments& given) {
+  return encode(TRY(office.fleet.instances(office.task, given.query)));
+}
+
+Refusable<Value> choices(const Office& office, const Arguments& given) {
+  return encoded(read_choices(office.task, office.task.wiring().config(), given.host));
+}
+
+Refusable<Value> take(const Office& office, const Arguments& given) {
+  return encoded(LocalDesk(office.task, office.operator_name).take(given.host, given.choice));
+}
+
+Refusable<Value> stage(const Office& office, const Arguments& given) {
+  return encoded(office.desk.stage(given.host, given.destination));
+}
+
+Refusable<Value> resolve(const Office& office, const Arguments& given) {
+  return encoded(office.desk.resolve(given.host, given.resolution));
+}
+
+template <Mode mode>
+Refusable<Value> plan(const Office& office, const Arguments& given) {
+  return encoded(office.desk.plan(given.host, mode, given.destination));
+}
+
+template <Mode mode>
+Refusable<Value> start(const Office& office, const Arguments& given) {
+  return encoded(office.desk.start(given.host, mode, given.destination));
+}
+
+template <Verb verb>
+Refusable<Value> give(const Office& office, const Arguments& given) {
+  return encoded(office.desk.give(given.host, verb));
+}
+
+constexpr std::array table{
+    Route{"GET", "/v1/boxes", Body::none, 200, boxes},
+    Route{"GET", "/v1/instances", Body::none, 200, instances, true},
+    Route{"GET", "/v1/moves", Body::none, 200, list},
+    Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
+    Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
+    Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
+    Route{"POST", "/v1/instances/{host}/move/abort", Body::none, 202, give<Verb::abort>},
+    Route{"POST", "/v1/instances/{host}/move/resolve", Body::resolution, 202, resolve},
+    Route{"GET", "/v1/instances/{host}/move/choices", Body::none, 200, choices},
+    Route{"POST", "/v1/instances/{host}/move/choices", Body::choice, 202, take},
+    Route{"GET", "/v1/instances/{host}/move/log", Body::none, 200, log},
+    Route{"GET", "/v1/instances/{host}/move/offline", Body::none, 200, status},
+    Route{"POST", "/v1/instances/{host}/move/offline", Body::destination, 202, start<Mode::offline>},
+    Route{"POST", "/v1/instances/{host}/move/offline/plan", Body::destination, 200, plan<Mode::offline>},
+    Route{"POST", "/v1/instances/{host}/move/offline/stage", Body::destination, 202, stage},
+    Route{"POST", "/v1/instances/{host}/move/offline/seal", Body::none, 202, give<Verb::seal>},
+    Route{"POST", "/v1/instances/{host}/move/offline/flip", Body::none, 202, give<Verb::flip>},
+    Route{"POST", "/v1/instances/{host}/move/offline/open", Body::none, 202, give<Verb::open>},
+    Route{"POST", "/v1/instances/{host}/move/offline/finish", Body::none, 202, give<Verb::finish>},
+    Route{"POST", "/v1/instances/{host}/move/offline/abort", Body::none, 202, give<Verb::abort>},
+};
+
+// Nothing when the path is not the route's. Otherwise its host, which is empty if the route has none.
+std::optional<std::string_view> match(const Route& route, std::string_view path) {
+  const std::vector<std::string_view> wanted = split(route.path, '/');
+  const std::vector<std::string_view> given = split(path, '/');
+  if (wanted.size() != given.size()) return std::nullopt;
+  std::string_view host;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] == "{host}" && !given[i].empty()) {
+      host = given[i];
+    } else if (wanted[i] != given[i]) {
+      return std::nullopt;
+    }
+  }
+  return host;
+}
+
+// An unknown key is refused: to ignore {"dry_run": true} would be to stop somebody's app.
+template <class T>
+Refusable<T> body_as(std::string_view body, RefusalCode code, std::string_view example) {
+  const Result<Value> json = parse_json(body);
+  const Result<T> decoded = json.and_then(decode<T>);
+  const auto is_known = [](const std::string& key) { return encode(T()).find(key) != nullptr; };
+  if (decoded && std::all_of(json->keys().begin(), json->keys().end(), is_known)) return *decoded;
+  return refuse(code, "send {} as the body", example);
+}
+
+Refusable<InstanceQuery> query_in(std::string_view written) {
+  const auto refused = refuse(RefusalCode::invalid_request, "the query takes search=WORDS and page=NUMBER");
+  Poco::URI::QueryParameters parameters;
+  try {
+    Poco::URI uri;
+    uri.setRawQuery(std::string(written));
+    parameters = uri.getQueryParameters();
+  } catch (const Poco::Exception&) {
+    return refused;
+  }
+  InstanceQuery query;
+  for (const auto& [name, value] : parameters) {
+    if (name == "search") {
+      query.search = value;
+    } else if (const std::optional<int64_t> page = config::whole_number(value); name == "page" && page > 0) {
+      query.page = *page;
+    } else {
+      return refused;
+    }
+  }
+  return query;
+}
+
+Refusable<Value> serve(const Office& office, const Route& route, std::string_view host,
+                       std::string_view query, std::string_view body) {
+  Arguments arguments;
+  if (!query.empty() && !route.takes_query)
+    return refuse(RefusalCode::invalid_request, "this route takes no query; leave it out");
+  if (!query.empty()) arguments.query = TRY(query_in(query.substr(1)));
+  if (!host.empty()) {
+    const Result<HostName> name = HostName::parse(host);
+    if (!name) return refuse(RefusalCode::invalid_request, "{}", name.error().reason);
+    arguments.host = *name;
+  }
+  if (route.body == Body::destination) {
+    arguments.destination = TRY(
+        body_as<Destination>(body, RefusalCode::invalid_destination, R"({"region": NAME} or {"box": NAME})"));
+  }
+  if (route.body == Body::resolution) {
+    arguments.resolution = TRY(body_as<ResolveRequest>(
+        body, RefusalCode::invalid_request,
+        R"({"resolution": "retry", "serve_sealed", "target_lost", "source_lost" or "accept_difference", )"
+        R"("yes": true or false})"));
+  }
+  if (route.body == Body::choice) {
+    arguments.choice =
+        TRY(body_as<MoveChoice>(body, RefusalCode::invalid_request, R"({"name": NAME, "mark": MARK})"));
+  }
+  return route.serve(office, arguments);
+}
+
+}  // namespace
+
+std::span<const Route> routes() { return table; }
+
+Reply answer(const Office& office, std::string_view method, std::string_view target, std::string_view body) {
+  const std::string_view path = target.substr(0, target.find('?'));
+  std::vector<std::string_view> allowed;
+  for (const Route& route : table) {
+    const std::optional<std::string_view> host = match(route, path);
+    if (!host) continue;
+    allowed.push_back(route.method);
+    if (route.method != method) continue;
+    Refusable<Value> served = serve(office, route, *host, target.substr(path.size()), body);
+    return served ? Reply{route.status, std::move(*served)} : reply_of(served.error());
+  }
+  if (allowed.empty()) return no_such_route();
+  Reply refused = bad_request(405, text("this route takes {}", join(allowed, " or ")));
+  refused.headers["Allow"] = join(allowed);
+  return refused;
+}
+
+}  // namespace rehome::console

@@ -1,0 +1,84 @@
+#include "core/tools/console/server.h"
+
+#include "core/tools/console/routes.h"
+#include "core/tools/console/sessions.h"
+#include "core/tools/operations/local_desk.h"
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome {
+namespace {
+
+using console::Reply;
+using console::RequestHead;
+
+constexpr std::string_view session_path = "/v1/session";
+
+class Console {
+ public:
+  Console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk, Key key)
+      : wiring_(wiring), page_(std::move(page)), open_desk_(std::move(open_desk)), key_(std::move(key)) {}
+
+  // But for the page's files and the monitor's two routes, nothing about the request is looked at until it
+  // has proved to be an operator's.
+  Reply reply_to(const RequestHead& head, console::Exchange& exchange, console::Connection& connection,
+                 const std::stop_token& stop) {
+    Task task(wiring_, stop);
+    const Duration for_the_body = connection.begin_work();
+    if (std::optional<Reply> reply = page_.reply_to(head)) return *reply;
+    if (std::optional<Reply> reply = console::monitor_reply(head, monitor_.as_seen_by(task))) return *reply;
+    const Result<std::optional<TokenName>> name = head.token.empty()
+                                                      ? console::Sessions(task, key_).operator_of(head)
+                                                      : Tokens(task, key_).operator_with(head.token);
+    if (!name) return logged("a token", head, console::reply_of(name.error()));
+    if (!*name) return console::no_such_route();
+
+    connection.await_client(for_the_body);
+    const tl::expected<std::string, Reply> body = exchange.read_body(head);
+    if (!body) return body.error();
+    connection.begin_work();
+    return logged((*name)->str(), head, answer(task, **name, head, *body));
+  }
+
+ private:
+  Reply answer(Task& task, const TokenName& name, const RequestHead& head, std::string_view body) {
+    // A session cannot begin another, and so outlast itself.
+    if (head.target == session_path && head.method == "POST" && !head.token.empty())
+      return console::Sessions(task, key_).begin(name, head);
+    if (head.target == session_path && head.method == "DELETE") {
+      const Result<Reply> ended = console::Sessions(task, key_).end(head);
+      return ended ? *ended : console::reply_of(ended.error());
+    }
+    const std::unique_ptr<Desk> desk = open_desk_(task, name.str());
+    return console::answer({*desk, task, monitor_, name.str()}, head.method, head.target, body);
+  }
+
+  Reply logged(std::string_view who, const RequestHead& head, Reply reply) {
+    const Level usual = head.only_reads() || head.path().ends_with("/plan") ? Level::debug : Level::info;
+    const std::string line = text("{}: {} {}: {} {} {}", who, head.method, head.path(), reply.status,
+                                  reply.body["error"].as_string(), reply.cause);
+    wiring_.log().write(reply.status >= 500 ? Level::warning : usual, escape_controls(trim(line)));
+    return reply;
+  }
+
+  Wiring& wiring_;
+  console::PageFiles page_;
+  OpenDesk open_desk_;
+  Key key_;
+  console::FleetMonitor monitor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_name) {
+  return std::make_unique<LocalDesk>(task, operator_name);
+}
+
+Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk) {
+  Key key = TRY(Key::load(wiring.config().box.key_file));
+  const auto serving =
+      std::make_shared<Console>(wiring, std::move(page), std::move(open_desk), std::move(key));
+  return HttpServer::start(wiring.config().console, "console", std::bind_front(&Console::reply_to, serving),
+                           std::bind_front(&Log::write, &wiring.log()));
+}
+
+}  // namespace rehome

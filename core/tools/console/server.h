@@ -1,0 +1,19 @@
+// The console: the move verbs over HTTP or HTTPS, and a page that gives them, for operators.
+#pragma once
+
+#include "core/tools/console/http_server.h"
+#include "core/tools/console/page_files.h"
+#include "core/tools/operations/desk.h"
+#include "core/host/wiring.h"
+
+namespace rehome {
+
+// Makes the desk for one request.
+using OpenDesk = std::function<std::unique_ptr<Desk>(Task& task, const std::string& operator_name)>;
+std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_name);
+
+// Binds as the wiring's config says. The wiring must outlive the server.
+Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page,
+                                 OpenDesk open_desk = open_local_desk);
+
+}  // namespace rehome

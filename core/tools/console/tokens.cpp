@@ -1,0 +1,124 @@
+#include "core/tools/console/tokens.h"
+
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+
+namespace rehome {
+namespace {
+
+// A token is "rh_", its name, '_', a secret, and a tag over all that and the role.
+constexpr std::string_view token_prefix = "rh_";
+constexpr size_t secret_bytes = 24;
+constexpr size_t tag_digits = 32;
+constexpr std::string_view key_suffix = ".json";
+
+struct StoredToken {
+  static constexpr int64_t format = 1;
+  TokenName name;
+  TokenRole role;
+  Time created_at;
+  Digest hash;
+  Digest proof;
+  REHOME_FIELDS(name, role, created_at, hash, proof)
+};
+
+ObjectAddress address_of(const TokenName& name) {
+  return keys::control(text("{}{}{}", keys::tokens, name, key_suffix));
+}
+
+std::string tag_of(const Key& key, std::string_view untagged, TokenRole role) {
+  return key.keyed_hash("console-token", text("{}\n{}", role, untagged)).str().substr(0, tag_digits);
+}
+
+Digest proof_of(const Key& key, const StoredToken& stored) {
+  return key.keyed_hash("stored-token",
+                        text("{}\n{}\n{}\n{}", stored.name, stored.role, stored.created_at, stored.hash));
+}
+
+std::optional<TokenName> operator_named_in(const Key& key, std::string_view token) {
+  if (token.size() < tag_digits) return std::nullopt;
+  std::string_view untagged = token.substr(0, token.size() - tag_digits);
+  const std::string tag = tag_of(key, untagged, {.is_operator = true});
+  if (!equal_in_constant_time(token.substr(untagged.size()), tag)) return std::nullopt;
+  untagged.remove_prefix(token_prefix.size());
+  const Result<TokenName> name = TokenName::parse(untagged.substr(0, untagged.rfind('_')));
+  return name ? std::optional(*name) : std::nullopt;
+}
+
+Result<std::optional<StoredToken>> read_token(Context& context, const Key& key, const TokenName& name) {
+  const ObjectAddress address = address_of(name);
+  std::optional<StoredToken> stored = TRY(get_object<StoredToken>(context, address));
+  if (!stored) return std::nullopt;
+  if (stored->name != name ||
+      !equal_in_constant_time(stored->proof.bytes(), proof_of(key, *stored).bytes())) {
+    return unreadable(address.key, "it was not made with this deployment's key");
+  }
+  return stored;
+}
+
+}  // namespace
+
+Result<TokenRole> TokenRole::parse(std::string_view written) {
+  if (written != "operator" && written != "member")
+    return failure(Code::invalid, "a role is operator or member");
+  return TokenRole{written == "operator"};
+}
+
+Refusable<std::string> Tokens::create(const TokenName& name, TokenRole role) const {
+  std::string token = text("{}{}_{}", token_prefix, name, random_hex(secret_bytes));
+  token += tag_of(key_, token, role);
+  StoredToken stored{name, role, context_.now(), sha256(token)};
+  stored.proof = proof_of(key_, stored);
+  const std::string document = to_document(stored);
+
+  bool taken = false;
+  TRY(swap_bytes(context_, address_of(name), [&](const std::optional<std::string>& present) {
+    taken = present.has_value();
+    return taken ? std::nullopt : std::optional(document);
+  }));
+  if (taken) {
+    return refuse(RefusalCode::already_exists,
+                  "there is already a token named {}; choose another name, or run `rehome token revoke {}`",
+                  name, name);
+  }
+  return token;
+}
+
+Refusable<std::vector<ListedToken>> Tokens::list() const {
+  std::vector<ListedToken> listed;
+  const Listing listing = TRY(context_.call(hooks::store_list, {"", keys::tokens}));
+  for (const ListedObject& object : listing.objects) {
+    const std::optional<TokenName> name = keys::name_in<TokenName>(object.key, keys::tokens, key_suffix);
+    if (!name) continue;
+    const Result<std::optional<StoredToken>> read = read_token(context_, key_, *name);
+    if (failed_with(read, Code::corrupt)) {
+      listed.push_back({.name = *name, .problem = read.error().reason});
+    } else if (const std::optional<StoredToken> stored = TRY(read)) {
+      listed.push_back({*name, stored->role, stored->created_at});
+    }
+  }
+  return listed;
+}
+
+Refusable<void> Tokens::revoke(const TokenName& name) const {
+  if (!TRY(get_bytes(context_, address_of(name)))) {
+    return refuse(RefusalCode::not_found, "there is no token named {}; see `rehome token list`", name);
+  }
+  TRY(context_.call(hooks::store_remove, address_of(name)));
+  return {};
+}
+
+Result<std::optional<Digest>> Tokens::hash_of_operator(const TokenName& name) const {
+  const std::optional<StoredToken> stored = TRY(read_token(context_, key_, name));
+  return stored && stored->role.is_operator ? std::optional(stored->hash) : std::nullopt;
+}
+
+Result<std::optional<TokenName>> Tokens::operator_with(std::string_view token) const {
+  std::optional<TokenName> name = operator_named_in(key_, token);
+  if (!name) return std::nullopt;
+  const std::optional<Digest> hash = TRY(hash_of_operator(*name));
+  if (!hash || !equal_in_constant_time(hash->bytes(), sha256(token).bytes())) return std::nullopt;
+  return name;
+}
+
+}  // namespace rehome

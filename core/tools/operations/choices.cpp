@@ -1,0 +1,64 @@
+#include "core/tools/operations/choices.h"
+
+#include "core/protocol/gates.h"
+#include "core/protocol/records.h"
+#include "core/protocol/transitions.h"
+
+namespace rehome {
+namespace {
+
+MoveChoice choice_of(Verb verb, const Record& record) {
+  return {std::string(name_of(verb)), "", mark_of(verb, record)};
+}
+
+std::string mark_for(std::string_view name, const Record& record, std::string_view effect) {
+  return sha256(text("{}\n{}\n{}", name, operation_of(record), effect)).str();
+}
+
+// To declare a box lost once more is allowed, and changes nothing.
+bool is_done_already(Resolution resolution, const Move& move) {
+  const auto is_lost = [&](const BoxName& box) { return move.is_lost(box); };
+  return (resolution == Resolution::target_lost && is_lost(move.target)) ||
+         (resolution == Resolution::source_lost && std::ranges::all_of(move.boxes, is_lost));
+}
+
+}  // namespace
+
+// An abort loses nothing, so it may come in a later state than it was offered in.
+std::string mark_of(Verb verb, const Record& record) {
+  return mark_for(name_of(verb), record, verb == Verb::abort ? "" : name_of(record.state()));
+}
+
+std::string mark_of(Resolution resolution, const Remains& remains) {
+  const Refusable<Prospect> prospect = prospect_of(resolution, remains);
+  return prospect ? mark_for(name_of(resolution), remains.evidence.record, prospect->effect) : "";
+}
+
+std::vector<MoveChoice> choices_in(const Remains& remains) {
+  const Evidence& evidence = remains.evidence;
+  const Move& move = evidence.move();
+  std::vector<MoveChoice> choices;
+  const std::optional<Verb> next = next_verb(evidence.record);
+  if (next && !first_objection(*next, evidence)) choices.push_back(choice_of(*next, evidence.record));
+  if (can_abort(move)) choices.push_back(choice_of(Verb::abort, evidence.record));
+  for (const std::string_view name : names_of<Resolution>()) {
+    const Resolution resolution = enum_named<Resolution>(name).value();
+    const Refusable<Prospect> prospect = prospect_of(resolution, remains);
+    if (prospect && !is_done_already(resolution, move))
+      choices.push_back({std::string(name), prospect->loss, mark_of(resolution, remains)});
+  }
+  return choices;
+}
+
+Refusable<std::vector<MoveChoice>> read_choices(Context& context, const Config& config,
+                                                const HostName& host) {
+  const Record record = TRY(read_instance(context, host));
+  if (!record.move) return std::vector(record.staging ? 1 : 0, choice_of(Verb::abort, record));
+  const Refusable<Remains> remains = gather_remains(context, config, record);
+  if (remains) return choices_in(*remains);
+  // An abort rests on nothing but the record.
+  if (can_abort(*record.move)) return std::vector{choice_of(Verb::abort, record)};
+  return tl::unexpected(remains.error());
+}
+
+}  // namespace rehome

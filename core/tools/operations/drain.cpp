@@ -1,0 +1,264 @@
+#include "core/tools/operations/drain.h"
+
+#include <algorithm>
+
+#include "core/protocol/records.h"
+#include "core/host/wiring.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome {
+namespace {
+
+// A reason that begins so outlasts the abort that it leads to.
+constexpr std::string_view failure_mark = "it could not go on: ";
+
+// An agent may be restarting, or the last move's slot or row not yet let go.
+bool may_pass(RefusalCode code) {
+  return code == RefusalCode::too_many_moves || code == RefusalCode::box_silent ||
+         code == RefusalCode::target_has_host || code == RefusalCode::move_in_flight;
+}
+
+bool concerns(const Record& record, const BoxName& box) {
+  return record.holder == box || (record.move && (record.move->source == box || record.move->target == box));
+}
+
+}  // namespace
+
+Refusable<Drain> Drain::prepare(Task& task, Desk& desk, DrainOrder order) {
+  Drain drain(task, desk, std::move(order));
+  const BoxName& box = drain.order_.box;
+  drain.fleet_ = TRY(read_fleet(task));
+  if (drain.fleet_.find(box) == nullptr)
+    return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
+  TRY(drain.choose_targets());
+  TRY(drain.take_stock());
+  drain.patience_ = Deadline(task.wiring().config().moves.heartbeat);
+  return drain;
+}
+
+// Says whether it has found any instance that it did not know.
+Refusable<bool> Drain::take_stock() {
+  const FleetEntry& source = *fleet_.find(order_.box);
+  const size_t known = instances_.size();
+  std::vector<HostName> unreadable;
+  for (const Record& record : TRY(read_instances(*task_, &unreadable))) {
+    if (!concerns(record, order_.box) || !apps_.emplace(record.host, record.app).second) continue;
+    const ServedHost* served = source.served(record.host);
+    const int64_t bytes = served != nullptr ? served->bytes : 0;
+    instances_.push_back(
+        record.move ? Drained{record.host, DrainResult::moving, record.move->target, record.move->id, bytes}
+                    : Drained{.host = record.host, .bytes = bytes});
+  }
+  for (const HostName& host : unreadable) {
+    if (source.served(host) != nullptr && apps_.emplace(host, AppName()).second)
+      instances_.push_back(
+          {.host = host, .result = DrainResult::refused, .reason = "its record is unreadable"});
+  }
+  // The largest first, while there is most room.
+  std::ranges::stable_sort(instances_, std::greater(), &Drained::bytes);
+  return instances_.size() > known;
+}
+
+Refusable<void> Drain::choose_targets() {
+  for (const std::string& written : order_.destinations) {
+    const Result<BoxName> name = BoxName::parse(written);
+    if (!name) return refuse(RefusalCode::invalid_destination, "{}", name.error().reason);
+    if (*name == order_.box)
+      return refuse(RefusalCode::already_there, "box {} cannot be drained to itself", *name);
+    bool is_known = false;
+    for (const auto& [box, entry] : fleet_.boxes) {
+      if (box == order_.box || (fleet_.find(*name) != nullptr ? box != *name : entry.region.str() != written))
+        continue;
+      is_known = true;
+      if (std::ranges::count(targets_, box) == 0) targets_.push_back(box);
+    }
+    if (!is_known)
+      return refuse(RefusalCode::no_target_box, "there is no other box in '{}'; see `rehome box list`",
+                    written);
+  }
+  return {};
+}
+
+int64_t Drain::count(DrainResult result) const {
+  return std::ranges::count(instances_, result, &Drained::result);
+}
+
+// A fleet entry shows what has arrived only later, so this drain keeps count of that itself.
+int64_t Drain::room_on(const BoxName& box, const HostName& host) const {
+  const FleetApp* app = fleet_.find(box)->app(apps_.at(host));
+  int64_t room = app != nullptr ? app->free_bytes : 0;
+  for (const Drained& other : instances_) {
+    if (other.target == box && other.result != DrainResult::back) room -= other.bytes;
+  }
+  return room;
+}
+
+// The one with most room first.
+std::vector<BoxName> Drain::targets_for(const Drained& instance) const {
+  std::vector<BoxName> targets = targets_;
+  std::ranges::stable_sort(targets, std::greater(),
+                           [&](const BoxName& box) { return room_on(box, instance.host); });
+  return targets;
+}
+
+// If no target will do, it gives a refusal that may pass, or else that of the first.
+Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real) {
+  std::optional<Refusal> refused;
+  for (const BoxName& box : targets_for(instance)) {
+    const Destination destination{.box = box.str(), .allow_upgrade = order_.allow_upgrade};
+    std::vector<Refusal> blockers;
+    std::vector<Stub> stubs;
+    if (for_real) {
+      const Refusable<View> started = desk_->start(instance.host, order_.mode, destination);
+      if (started) instance.move = started->id;
+      if (started) stubs = started->stubs;
+      if (!started) blockers = {started.error()};
+    } else {
+      const Plan plan = TRY(desk_->plan(instance.host, order_.mode, destination));
+      blockers = plan.blockers;
+      instance.bytes = std::max(instance.bytes, plan.bytes);
+      stubs = plan.stubs;
+      std::erase_if(blockers, [](const Refusal& each) { return each.code == RefusalCode::too_many_moves; });
+      if (room_on(box, instance.host) < instance.bytes)
+        blockers.push_back(refusal(RefusalCode::no_space, "box {} has no room left for it", box));
+    }
+    if (blockers.empty()) {
+      instance.target = box;
+      instance.stubs = std::move(stubs);
+      return std::nullopt;
+    }
+    if (blockers.front().code == RefusalCode::store_unavailable) return tl::unexpected(blockers.front());
+    if (!refused || (may_pass(blockers.front().code) && !may_pass(refused->code))) refused = blockers.front();
+  }
+  return refused;
+}
+
+Refusable<void> Drain::rehearse() {
+  for (Drained& instance : instances_) {
+    if (instance.result != DrainResult::waiting) continue;
+    if (const std::optional<Refusal> refused = TRY(place(instance, false))) {
+      instance.result = DrainResult::refused;
+      instance.reason = refused->error;
+    }
+  }
+  return {};
+}
+
+// False when it has to wait, and the instances behind it with it.
+Refusable<bool> Drain::start(Drained& instance) {
+  // Somebody else may have moved it, or a start of this drain's that was in doubt.
+  const std::optional<Record> record = TRY(read_record(*task_, instance.host));
+  if (record && record->move) {
+    instance = {instance.host, DrainResult::moving, record->move->target, record->move->id, instance.bytes};
+    return true;
+  }
+  if (record && (record->holder != order_.box || record->wish == Wish::deleted)) {
+    instance = {.host = instance.host, .result = DrainResult::moved, .reason = "it has left by other means"};
+    return true;
+  }
+  const std::optional<Refusal> refused = TRY(place(instance, true));
+  instance.reason = refused ? refused->error : "";
+  if (refused && may_pass(refused->code) && (count(DrainResult::moving) > 0 || !patience_.passed()))
+    return false;
+  instance.result = refused ? DrainResult::refused : DrainResult::moving;
+  return true;
+}
+
+// Empty while the move can end with no person's help.
+Refusable<std::string> Drain::why_held_up(const View& view) const {
+  if (view.stuck) return text("the move is stuck: {}", *view.stuck);
+  if (!view.requested_by.ends_with(drain_mark) && (view.mode == Mode::offline || !view.lost.empty()))
+    return text("its move is {}'s to take on; see `rehome move status {}`", view.requested_by, view.host);
+  for (const BoxName& box : {view.source.value(), view.target.value()}) {
+    if (std::ranges::count(view.lost, box) > 0 || (box == view.target && view.state == State::reverting))
+      continue;
+    const std::optional<FleetEntry> entry = TRY(read_fleet_entry(*task_, box));
+    if (!entry || entry->is_silent(task_->now(), task_->wiring().config().box.silent_after))
+      return text("box {} is silent, and the move is in state {}", box, view.state);
+  }
+  return "";
+}
+
+// An offline move has no deadline of its own, and its app is down.
+bool Drain::has_stalled(const View& view) {
+  const std::string shown =
+      text("{} {} {}", view.state, view.waiting, view.progress ? view.progress->bytes : 0);
+  auto& [before, since] = last_change_[view.host];
+  if (std::exchange(before, shown) != shown) since = {};
+  return view.mode == Mode::offline && !view.waiting.empty() &&
+         since.elapsed() >= task_->wiring().config().moves.deadlines.cut;
+}
+
+void Drain::note_end(Drained& instance, const View& view) {
+  patience_ = Deadline(task_->wiring().config().box.silent_after);
+  const bool is_last = view.last && view.last->id == instance.move;
+  if (is_last) {
+    instance.pause_ms = view.last->pause_ms;
+    instance.stubs = view.last->stubs;
+  }
+  if (view.holder != order_.box) {
+    const bool is_healthy = view.serving != Serving::unhealthy;
+    instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
+    instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
+    if (is_healthy && instance.target == order_.box)
+      instance.reason = "it was on its way here, and has gone back";
+    instance.target = view.holder;
+  } else if (!is_last || instance.target == order_.box) {
+    instance = {.host = instance.host, .bytes = instance.bytes};
+  } else {
+    instance.result = DrainResult::back;
+    if (view.last->outcome == MoveOutcome::rolled_back || !instance.reason.starts_with(failure_mark))
+      instance.reason = view.last->reason;
+  }
+}
+
+Refusable<void> Drain::follow(Drained& instance) {
+  const Refusable<View> seen = desk_->status(instance.host);
+  if (!seen && seen.error().code == RefusalCode::store_unavailable) return tl::unexpected(seen.error());
+  if (!seen) {
+    instance.result = DrainResult::held_up;
+    instance.reason = seen.error().error;
+    return {};
+  }
+  const View& view = *seen;
+  if (view.id != instance.move) {
+    note_end(instance, view);
+    return {};
+  }
+  if (!instance.reason.starts_with(failure_mark)) instance.reason = view.waiting;
+
+  const bool cannot_go_on = has_stalled(view) || view.failed;
+  std::string why = TRY(why_held_up(view));
+  if (why.empty() && cannot_go_on && !view.can_abort) why = text("it cannot go on: {}", view.waiting);
+  if (!why.empty()) {
+    instance.result = DrainResult::held_up;
+    instance.reason = why;
+    return {};
+  }
+  const std::optional<Verb> verb = verb_to_give(view);
+  if (!cannot_go_on && (!verb || !view.waiting.empty())) return {};
+  if (cannot_go_on) instance.reason = std::string(failure_mark) + view.waiting;
+  const Refusable<View> given =
+      desk_->give(instance.host, cannot_go_on ? Verb::abort : verb.value_or(Verb::abort));
+  if (!given && given.error().code == RefusalCode::store_unavailable) return tl::unexpected(given.error());
+  return {};
+}
+
+Refusable<bool> Drain::advance() {
+  for (Drained& instance : instances_) {
+    if (instance.result == DrainResult::moving) TRY(follow(instance));
+  }
+  const auto may_start = [this] {
+    const int64_t well = count(DrainResult::waiting) + count(DrainResult::moving) + count(DrainResult::moved);
+    return order_.keep_going || well == std::ssize(instances_);
+  };
+  for (Drained& instance : instances_) {
+    if (instance.result != DrainResult::waiting) continue;
+    if (count(DrainResult::moving) >= order_.parallel || !may_start() || !TRY(start(instance))) break;
+  }
+  if (count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start())) return true;
+  // One may have been on its way here when the box was cordoned.
+  return take_stock();
+}
+
+}  // namespace rehome

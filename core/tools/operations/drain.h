@@ -1,0 +1,77 @@
+// Taking every instance off a box. All that a drain knows is in the records, so another can go on from it.
+#pragma once
+
+#include "core/tools/operations/desk.h"
+#include "core/protocol/evidence.h"
+#include "core/host/task.h"
+
+namespace rehome {
+
+// The name that a drain's desk gives ends in this. A drain gives verbs to no other move.
+constexpr std::string_view drain_mark = " (drain)";
+
+struct DrainOrder {
+  BoxName box;
+  std::vector<std::string> destinations;  // Boxes and regions.
+  Mode mode = Mode::live;
+  bool allow_upgrade = false;
+  int64_t parallel = 1;
+  bool keep_going = false;
+};
+
+// `unhealthy` has moved. `back` was aborted or rolled back. `held_up` is still in flight, and needs a person.
+REHOME_ENUM(DrainResult, waiting, moving, moved, unhealthy, back, refused, held_up)
+
+struct Drained {
+  HostName host;
+  DrainResult result = DrainResult::waiting;
+  std::optional<BoxName> target;
+  std::optional<MoveId> move;
+  int64_t bytes = 0;
+  std::optional<int64_t> pause_ms;
+  std::string reason;  // Why it has not moved, or what it waits for.
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason, stubs)
+};
+
+// For one thread.
+class Drain {
+ public:
+  // Writes nothing.
+  static Refusable<Drain> prepare(Task& task, Desk& desk, DrainOrder order);
+
+  const std::vector<Drained>& instances() const { return instances_; }
+  int64_t count(DrainResult result) const;
+
+  // In place of running it: gives each instance its destination, or the reason why it has none.
+  Refusable<void> rehearse();
+  // Sees to the moves in flight, and starts what it may. Says whether there is more to do.
+  Refusable<bool> advance();
+
+ private:
+  Drain(Task& task, Desk& desk, DrainOrder order) : task_(&task), desk_(&desk), order_(std::move(order)) {}
+
+  Refusable<void> choose_targets();
+  Refusable<bool> take_stock();
+  bool has_stalled(const View& view);
+  int64_t room_on(const BoxName& box, const HostName& host) const;
+  std::vector<BoxName> targets_for(const Drained& instance) const;
+  Refusable<std::optional<Refusal>> place(Drained& instance, bool for_real);
+  Refusable<bool> start(Drained& instance);
+  Refusable<void> follow(Drained& instance);
+  Refusable<std::string> why_held_up(const View& view) const;
+  void note_end(Drained& instance, const View& view);
+
+  Task* task_;
+  Desk* desk_;
+  DrainOrder order_;
+  Fleet fleet_;  // As it was at the start.
+  std::vector<BoxName> targets_;
+  std::map<HostName, AppName> apps_;
+  std::vector<Drained> instances_;
+  std::map<HostName, std::pair<std::string, Stopwatch>>
+      last_change_;    // Of each move: what it showed, since when.
+  Deadline patience_;  // With a refusal that may pass, since the start or a move's end.
+};
+
+}  // namespace rehome

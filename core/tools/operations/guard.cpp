@@ -1,0 +1,60 @@
+#include "core/tools/operations/guard.h"
+
+#include "core/agent/local_start.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/records.h"
+#include "core/protocol/transitions.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/marker.h"
+
+namespace rehome {
+namespace {
+
+// How long the store may hold up a start that could go ahead without it.
+constexpr Duration brief_store_patience = 750ms;
+
+// Each of these gives a clause, or nothing if the app may start.
+
+std::string objection_of_record(const std::optional<Record>& record, const BoxName& box) {
+  if (!record || record->wish == Wish::deleted)
+    return "there is no such instance; `rehome instance adopt` makes one";
+  if (record->holder != box) return text("box {} holds it", record->holder);
+  if (record->wish == Wish::stopped) return "it is meant to be stopped; see `rehome instance start`";
+  return lets_holder_run(record->state()) ? "" : text("its move is in state {}", record->state());
+}
+
+std::string objection_in_outage(const Status& local_check, const Error& outage) {
+  if (local_check && outage.code != Code::corrupt) return "";
+  return text("its record cannot be read, and the agent will start it when it can: {}{}", outage,
+              local_check ? "" : "; " + local_check.error().reason);
+}
+
+Result<std::string> objection_to_start(Task& task, const HostName& host) {
+  const Config& config = task.wiring().config();
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row;
+  const Instance instance = row ? locate_instance(config, host, row->app, row) : Instance();
+  const Status local_check =
+      row ? check_local_start(config, *row, instance).map([](const Marker&) {}) : Status();
+  const Duration outage = config.moves.deadlines.outage;
+  Task brief(task, row && local_check ? std::min(outage, brief_store_patience) : outage);
+  const Result<std::optional<Record>> record = read_record(brief, host);
+  if (std::string why = record ? objection_of_record(*record, config.box.name) : ""; !why.empty()) return why;
+  if (!row) return "this box does not have it";
+  if (TRY(task.call(hooks::runtime_status, {instance})).fenced) return "it is fenced";
+  TRY(check_has_one_place(config, *row));
+  if (!record) return objection_in_outage(local_check, record.error());
+  TRY(matching_marker(instance, (*record)->incarnation, (*record)->generation));
+  return "";
+}
+
+}  // namespace
+
+Refusable<void> check_may_start(Task& task, const HostName& host) {
+  const Result<std::string> objection = objection_to_start(task, host);
+  if (objection && objection->empty()) return {};
+  return refuse(RefusalCode::may_not_start, "{} may not start on box {}: {}", host,
+                task.wiring().config().box.name, objection ? *objection : objection.error().str());
+}
+
+}  // namespace rehome

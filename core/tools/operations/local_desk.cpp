@@ -1,0 +1,223 @@
+#include "core/tools/operations/local_desk.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/tools/operations/dry_run.h"
+#include "core/notify/events.h"
+#include "core/protocol/gates.h"
+#include "core/protocol/locate.h"
+#include "core/protocol/records.h"
+#include "core/protocol/resolution.h"
+#include "core/protocol/start_gate.h"
+#include "core/protocol/status.h"
+#include "core/protocol/steps.h"
+#include "core/protocol/transitions.h"
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/data.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+
+namespace rehome {
+namespace {
+
+const Config& config_of(const Task& task) { return task.wiring().config(); }
+
+Refusable<Plan> cleared(Plan plan) {
+  if (!plan.ok) return tl::unexpected(plan.blockers.front());
+  return plan;
+}
+
+// Nothing on any box but the holder, or if the directory cannot be surveyed, which the move then reports.
+std::optional<int64_t> measure_here(Task& task, const Record& record) {
+  const Config& config = config_of(task);
+  if (record.holder != config.box.name || record.move) return std::nullopt;
+  const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow{}).row;
+  const Instance instance = locate_instance(config, record.host, record.app, row);
+  const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+  return survey ? std::optional(survey->bytes) : std::nullopt;
+}
+
+// An operator may add a service's guard and move at once, before the agent has looked again. Likewise, an
+// agent that has just started may still be proving the store.
+Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
+                                             const Destination& destination, std::optional<int64_t> bytes) {
+  constexpr Duration patience_for_guard = 5s;
+  constexpr Duration between_reads = 200ms;
+  const auto may_pass_soon = [](const Refusal& blocker) {
+    return blocker.code == RefusalCode::not_guarded || blocker.code == RefusalCode::store_unproven;
+  };
+  for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
+    StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
+    evidence.measured_bytes = bytes;
+    const Plan plan = plan_move(evidence);
+    if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, may_pass_soon)) return evidence;
+  }
+}
+
+// A box that died just after its own transition never logged it. The record's history still has it.
+void close_move(Task& task, const Record& record) {
+  free_slot(task, record.last->id);
+  for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
+    if (event.revision != record.history.back().revision)
+      announce_event(task, Disk(config_of(task).box.data_dir), event);
+  }
+}
+
+void announce(Task& task, const Record& written, const Event& made) {
+  if (made.to == State::none && !written.move) close_move(task, written);
+  announce_event(task, Disk(config_of(task).box.data_dir), made);
+}
+
+tl::unexpected<Refusal> refuse_outdated(const HostName& host) {
+  return refuse(RefusalCode::wrong_state, "the move of {} has changed since that was offered; look again",
+                host);
+}
+
+Refusable<View> view_from_store(Task& task, const Record& record) {
+  const Evidence evidence = TRY(gather_evidence(task, config_of(task), record));
+  View view = view_of(evidence);
+  if (const std::optional<BoxName> busy = busy_box(evidence)) {
+    view.progress = get_object<Progress>(task, keys::progress(record.host, operation_of(record), *busy))
+                        .value_or(std::nullopt);
+    if (view.progress && (view.progress->state != view.state || view.progress->activity.empty()))
+      view.progress.reset();
+  }
+  return view;
+}
+
+}  // namespace
+
+Refusable<View> LocalDesk::status(const HostName& host) {
+  const Record record = TRY(read_instance(task_, host));
+  return view_from_store(task_, record);
+}
+
+// The write has succeeded, so trouble with reading the reports must not make it look refused.
+View LocalDesk::view_after(const Record& written) {
+  Refusable<View> view = view_from_store(task_, written);
+  return view ? *view : view_of({written, task_.now()});
+}
+
+Refusable<MoveList> LocalDesk::list() {
+  MoveList all;
+  for (const Record& record : TRY(read_instances(task_, &all.unreadable))) {
+    if (record.move || record.staging) all.moves.push_back(TRY(view_from_store(task_, record)));
+  }
+  return all;
+}
+
+Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
+  const Record record = TRY(read_instance(task_, host));
+  return TRY(read_events(task_, record));
+}
+
+Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
+  const Record record = TRY(read_instance(task_, host));
+  return run_dry(task_, TRY(gather_once_guarded(task_, record, mode, destination, std::nullopt)), operator_,
+                 unanswering_);
+}
+
+Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
+  const Record seen = TRY(read_instance(task_, host));
+  StartEvidence evidence =
+      TRY(gather_once_guarded(task_, seen, mode, destination, measure_here(task_, seen)));
+  TRY(cleared(plan_move(evidence)));
+  const MoveId id = MoveId::random();
+  TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
+
+  evidence.slots.clear();
+  const auto with_move = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    evidence.record = TRY(existing(present, host));
+    const Record& record = evidence.record;
+    const Plan plan = TRY(cleared(plan_move(evidence)));
+    const Move move = planned_move(evidence, plan, id, operator_);
+    return TRY(locally(
+        after(record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
+  };
+  Refusable<Record> written = change_record(task_, host, with_move);
+  // After an error from the store the write may yet land, so only a plain refusal frees the slot.
+  if (!written && http_status(written.error().code) < 500) free_slot(task_, id);
+  const Record record = TRY(std::move(written));
+  announce_event(task_, Disk(config_of(task_).box.data_dir), record.history.front());
+  return view_after(record);
+}
+
+Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
+  const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, host));
+    const StartEvidence evidence =
+        TRY(gather_once_guarded(task_, record, Mode::offline, destination, measure_here(task_, record)));
+    const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
+    record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
+    return record;
+  };
+  return view_after(TRY(change_record(task_, host, with_request)));
+}
+
+Refusable<View> LocalDesk::give(const HostName& host, Verb verb) { return give_marked(host, verb, ""); }
+
+Refusable<View> LocalDesk::resolve(const HostName& host, const ResolveRequest& request) {
+  return resolve_marked(host, request, "");
+}
+
+Refusable<View> LocalDesk::take(const HostName& host, const MoveChoice& choice) {
+  const std::optional<Verb> verb = enum_named<Verb>(choice.name);
+  const std::optional<Resolution> resolution = enum_named<Resolution>(choice.name);
+  if (choice.mark.empty() || (!verb && !resolution))
+    return refuse(RefusalCode::invalid_request, "send the name and the mark of a choice that was offered");
+  return verb ? give_marked(host, *verb, choice.mark)
+              : resolve_marked(host, {*resolution, true}, choice.mark);
+}
+
+Refusable<View> LocalDesk::give_marked(const HostName& host, Verb verb, const std::string& mark) {
+  std::optional<Event> made;
+  const auto with_step = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, host));
+    made.reset();
+    if (!mark.empty() && mark != mark_of(verb, record)) return refuse_outdated(host);
+    if (verb == Verb::abort && record.staging) {
+      record.staging.reset();
+      return record;
+    }
+    // An abort rests on nothing but the record, so nothing else that is broken can stand in its way.
+    Evidence evidence{record, task_.now()};
+    if (verb != Verb::abort) evidence = TRY(gather_evidence(task_, config_of(task_), record));
+    if (std::optional<Refusal> objection = first_objection(verb, evidence)) return tl::unexpected(*objection);
+    if (verb == Verb::abort && !can_abort(*record.move)) return std::nullopt;
+    const Step step = enum_named<Step>(name_of(verb)).value();
+    record = TRY(locally(after(record, transition_for(step, Actor::person, evidence, operator_))));
+    made = record.history.back();
+    return record;
+  };
+  const Record record = TRY(change_record(task_, host, with_step));
+  if (made) announce(task_, record, *made);
+  return view_after(record);
+}
+
+Refusable<View> LocalDesk::resolve_marked(const HostName& host, const ResolveRequest& request,
+                                          const std::string& mark) {
+  Event made;
+  const auto resolved = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    const Record record = TRY(existing(present, host));
+    const Remains remains = TRY(gather_remains(task_, config_of(task_), record));
+    if (!mark.empty() && mark != mark_of(request.resolution, remains)) return refuse_outdated(host);
+    const Record next = TRY(resolved_by(request, remains, operator_));
+    made = next.history.back();
+    return next;
+  };
+  const Record record = TRY(change_record(task_, host, resolved));
+  announce(task_, record, made);
+  return view_after(record);
+}
+
+void LocalDesk::await_change(Duration patience) {
+  const Result<ObjectVersion> seen = task_.call(hooks::store_wait, {"", keys::serial, serial_, patience});
+  if (seen) {
+    serial_ = seen->version;
+  } else {
+    std::this_thread::sleep_for(patience);
+  }
+}
+
+}  // namespace rehome

@@ -1,0 +1,110 @@
+#include "core/tools/operations/relocation.h"
+
+#include "core/notify/events.h"
+#include "core/protocol/listening.h"
+#include "core/protocol/records.h"
+#include "core/protocol/start_gate.h"
+#include "core/protocol/transitions.h"
+#include "core/host/wiring.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome {
+
+Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const Destination& destination,
+                                      const std::string& by) {
+  const Record record = TRY(read_instance(task, host));
+  if (record.move) {
+    return refuse(
+        RefusalCode::move_in_flight,
+        "{0} is in move {1}; take that to its end with `rehome move follow {0}`, or past a dead box with "
+        "`rehome move resolve`",
+        host, record.move->id);
+  }
+  TRY(key_shared_with(task, task.wiring().config(), record.holder));
+  const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
+  if (!copy) {
+    return refuse(RefusalCode::no_copy,
+                  "{} has no standby copy; bring box {} back, or see with `rehome prune` what an earlier "
+                  "holder has parked",
+                  host, record.holder);
+  }
+  StartEvidence evidence =
+      TRY(gather_for_start(task, task.wiring().config(), record, Mode::offline, destination));
+  evidence.slots.clear();
+  evidence.copy_bytes = copy->bytes;
+  const Plan plan = plan_move(evidence);
+  if (!plan.ok) return tl::unexpected(plan.blockers.front());
+
+  const FleetEntry& target = *evidence.fleet.find(plan.target.value());
+  Move move{MoveId::random(), Mode::offline,     State::none, record.region,
+            target.region,    record.holder,     target.box,  {record.holder},
+            copy->lane,       record.generation, by,          evidence.now,
+            record.holder};
+  move.lost = {record.holder};
+  move.allow_upgrade = destination.allow_upgrade;
+  move.copied_at = copy->at;
+  move.stubs = plan.stubs;
+  return Relocation{record, *copy, std::move(move)};
+}
+
+std::string loss_in(const Relocation& relocation, Time now) {
+  const StandbySummary& copy = relocation.copy;
+  const Duration age = std::max(0ms, now - copy.at);
+  const BoxName& holder = relocation.record.holder;
+  const std::string rest =
+      copy.box == holder
+          ? text("whatever was written after that is only on {}", holder)
+          : text(
+                "that was before the instance left {}, whose parked copy is newer; whatever was "
+                "written after that is only on {}",
+                copy.box, holder);
+  return text(
+      "you vouch that {} is off, app included, since an app outlives its agent: the standby copy is {} old "
+      "(made "
+      "on {} at {}, {}), and {}",
+      holder, format_duration(age < 1min ? age : std::chrono::floor<std::chrono::seconds>(age)), copy.box,
+      copy.at, format_bytes(copy.bytes), rest);
+}
+
+Refusable<void> check_holder_is_dead(Task& task, const Record& record) {
+  const Config& config = task.wiring().config();
+  const ObjectAddress address = keys::fleet_entry(record.holder);
+  const std::optional<StoredBytes> seen = TRY(get_bytes(task, address));
+  const std::optional<FleetEntry> entry = read_fleet_entry(task, record.holder).value_or(std::nullopt);
+  if (!seen || !entry || !entry->is_fresh(task.now(), config.box.silent_after)) return {};
+  const Duration listening = config.moves.heartbeat * 3 / 2;
+  task.log(Level::info, text("box {} was heard from at {}; listening for {} to be sure that it is dead",
+                             record.holder, entry->at, format_duration(listening)));
+  if (!TRY(is_heard_within(task, record.holder, seen->version, listening))) return {};
+  return refuse(RefusalCode::box_in_use,
+                "box {} is alive; `rehome move run {}` moves the instance with no write lost", record.holder,
+                record.host);
+}
+
+Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
+  const Record& seen = relocation.record;
+  Record sealed = seen;
+  sealed.move = relocation.move;
+  const Result<RelocationSeal> seal = task.call(hooks::standby_seal, sealed);
+  if (failed_with(seal, Code::conflict)) return refuse(RefusalCode::box_in_use, "{}", seal.error().reason);
+  sealed.move->seal = TRY(seal).digest;
+
+  const auto relocated = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, seen.host));
+    if (record.move || record.incarnation != seen.incarnation || record.generation != seen.generation)
+      return refuse(RefusalCode::move_in_flight, "{} has begun to move meanwhile; look, and try again",
+                    seen.host);
+    record.move = sealed.move;
+    record.staging.reset();
+    record.history.clear();
+    return entering(State::landing, std::move(record), Step::relocate, relocation.move.requested_by,
+                    task.now());
+  };
+  const Record written = TRY(change_record(task, seen.host, relocated));
+  announce_event(task, Disk(task.wiring().config().box.data_dir), written.history.front());
+  return {};
+}
+
+}  // namespace rehome

@@ -1,0 +1,77 @@
+// One start of the plugin under verification, on a scratch box, and the calls made to it.
+#pragma once
+
+#include "core/tools/verify/apart.h"
+#include "core/tools/verify/facade.h"
+#include "core/tools/verify/scratch_box.h"
+#include "core/host/wiring.h"
+
+namespace rehome::verify {
+
+// What came of one call.
+struct Reply {
+  std::string hook;
+  Outcome outcome = Outcome::ok;
+  Code code = Code::other;
+  std::string reason;
+  REHOME_FIELDS(hook, outcome, code, reason)
+};
+
+// What one case has to work with, and what it finds.
+struct Bench {
+  const Setup& setup;
+  const rehome_plugin& plugin;
+  const ScratchBox& box;
+  const Cell& cell;
+  std::vector<const CataloguedHook*> hooks;  // Those that may be called.
+  Duration limit;                            // Of one step.
+  std::vector<Reply> usual;                  // What the first call to each hook gave on a fresh box.
+  Vintage vintage = Vintage::present;
+  bool withdraws_calls = false;
+
+  std::mutex mutex;
+  std::set<std::string> findings;
+  std::string note;
+
+  void find(std::string finding) {
+    const std::lock_guard lock(mutex);
+    findings.insert(std::move(finding));
+  }
+};
+
+struct Terms {
+  std::optional<Duration> deadline;  // Nothing: half of the bench's limit.
+  std::stop_token cancel;
+  bool patient = false;  // The arguments ask the hook to wait, and its input never ends.
+  std::function<void()> on_look_at_time;
+  std::function<void()> on_use;
+};
+
+// Every call is held to the rules that apply to all calls, and a breach is a finding.
+class Session {
+ public:
+  explicit Session(Bench& bench);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  // Call nothing unless this is ok.
+  const Status& started() const { return started_; }
+  // Any thread may call this. It begins no step.
+  Reply call(const CataloguedHook& hook, const Terms& terms);
+  // Each hook once, as a step of its own.
+  std::vector<Reply> call_each();
+
+ private:
+  using Entry = std::function<rehome_outcome(const rehome_call*)>;
+  Result<Value> cross(Task& task, const Value& args, const Streams& streams, Conduct& conduct,
+                      const Entry& entry);
+  Status start();
+
+  Bench& bench_;
+  Wiring wiring_;
+  void* state_ = nullptr;
+  Status started_;
+};
+
+}  // namespace rehome::verify

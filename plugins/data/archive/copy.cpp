@@ -1,0 +1,80 @@
+// A copy is built beside its place and renamed into it, so it is either absent or whole.
+#include <limits>
+
+#include "plugins/data/archive/builder.h"
+#include "plugins/data/archive/complete.h"
+#include "plugins/data/archive/handlers.h"
+#include "plugins/data/archive/recheck.h"
+#include "plugins/data/archive/scan.h"
+#include "plugins/data/archive/sidecars.h"
+#include "plugins/lib/transfer/sealed_data.h"
+
+namespace rehome::archiving {
+namespace {
+
+Status check_places(const Path& from, const Path& to) {
+  if (TRY(is_present(to))) return failure(Code::conflict, "{} exists already; a copy replaces nothing", to);
+  std::error_code error;
+  const Path real_from = std::filesystem::canonical(from, error);
+  if (error) return os_error(error.value(), "cannot open", from.native());
+  const Path real_to = std::filesystem::weakly_canonical(to, error);
+  if (error) return os_error(error.value(), "cannot inspect", to.native());
+  if (is_below(real_to.relative_path().native(), real_from.relative_path().native())) {
+    return failure(Code::invalid, "{} cannot be copied to {}, which is inside it", from, to);
+  }
+  return {};
+}
+
+// The app's first start on the copy would drop the commits in a WAL that the checksum VFS wrote. A database
+// with a journal is left to the app: rolling that back could delete a super-journal of the original.
+Status repair_wals(Call& call, const Path& draft) {
+  DatabaseFiles found_wals;
+  TRY(walk(call, {draft}, [&](const Found& found) -> Status {
+    if (found.sort != Sort::file || !found.path.ends_with(wal_suffix)) return {};
+    const std::string path = database_beside(found.path, false).value();
+    const Found database{.path = path, .place = {found.place.directory, std::string(name_part(path))}};
+    const std::optional<OpenFile> opened = TRY(open_found(draft, database));
+    if (opened && TRY(DatabaseHead::read(opened->file)).has_page_checksums && !any_has_journal(draft, {path}))
+      found_wals.databases.push_back({path, draft / path});
+    return {};
+  }));
+  return found_wals.databases.empty() ? Status() : call.call_if_wired(hooks::replica_checkpoint, found_wals);
+}
+
+Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& draft) {
+  constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
+  const Scope scope{request.from};
+  Limits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
+  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(draft.parent_path(), draft.filename().native())));
+  Tree tree = TRY(Tree::open(draft));
+  Builder builder(tree, call.box().reserve_bytes);
+  const Digest glance = TRY(glance_at(call, scope));
+  Scanned scanned = TRY(scan(
+      call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));
+  TRY(builder.finish());
+  TRY(confirm_unchanged(call, scope, glance, ledger));
+  TRY(repair_wals(call, draft));
+  TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, TRY(Owners::for_user(request.user))))
+          .carry_out());
+  TRY(call.fault_point("archive.copied"));
+  return Warnings{std::move(scanned.notes)};
+}
+
+}  // namespace
+
+Result<Warnings> copy(Call& call, const CopyRequest& request) {
+  const Path to =
+      std::filesystem::absolute(request.to.has_filename() ? request.to : request.to.parent_path());
+  TRY(check_places(request.from, to));
+  TRY(make_directories(to.parent_path(), passable_directory));
+  const Path draft = temporary_of(to);
+  TRY(remove_durably(draft));
+  Result<Warnings> warnings = build_copy(call, request, draft);
+  const Status placed = warnings ? rename_durably(draft, to) : Failure(warnings.error());
+  if (placed) return warnings;
+  const Status removed = remove_durably(draft);
+  if (!removed) call.log(Level::warning, removed.error().str());
+  return Failure(placed.error());
+}
+
+}  // namespace rehome::archiving

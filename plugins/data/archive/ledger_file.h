@@ -1,0 +1,83 @@
+// How a ledger lies on disk. docs/formats-files.md defines the format.
+//
+// A whole ledger has all its lines. A patch has only those that are new, and takes the rest as ranges of a
+// whole one, its base. So a patch costs what changed.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "plugins/data/archive/blocks.h"
+#include "plugins/data/archive/fields.h"
+
+namespace rehome::archiving {
+
+// Some of a file's lines, of which the first is an entry.
+struct Span {
+  std::shared_ptr<const File> file;
+  Extent extent;
+};
+
+struct LedgerFile {
+  // Nothing when it is absent, damaged or of another version.
+  static Result<std::optional<LedgerFile>> open(const Path& path);
+  // For a whole one that this process wrote: it is not read, and nothing is given unless `identity` fits.
+  static Result<std::optional<LedgerFile>> open_known(const Path& path, const std::string& identity);
+
+  std::deque<Span> spans;
+  Path path;
+  std::string checksum;
+  bool is_patch = false;
+};
+
+// It differs once the file has been written or replaced.
+Result<std::string> identity_of(const File& ledger);
+
+class LedgerDraft {
+ public:
+  // It is written to `draft()`, which goes with this object unless it was published. With a `base`, which is
+  // whole, it is a patch.
+  static Result<LedgerDraft> create(const Path& path, const LedgerFile* base = nullptr);
+  // One that is never published, and of which a crash leaves nothing.
+  static Result<LedgerDraft> create_nameless(const Path& directory);
+  LedgerDraft(LedgerDraft&&) noexcept = default;
+  LedgerDraft& operator=(LedgerDraft&&) = delete;
+  LedgerDraft(const LedgerDraft&) = delete;
+  LedgerDraft& operator=(const LedgerDraft&) = delete;
+  ~LedgerDraft();
+
+  bool is_patch() const { return !base_.empty(); }
+  // Where the next line of a whole ledger begins.
+  int64_t size() const { return written_ + std::ssize(pending_); }
+  const File& file() const { return file_; }
+
+  Status append(const Line& line);
+  // Of the base.
+  void keep(const Extent& lines);
+  // Makes the draft readable.
+  Status close();
+  // Durably, once closed.
+  Status publish();
+
+ private:
+  LedgerDraft(File file, Path path, const LedgerFile* base);
+  void end_kept_range();
+  Status flush();
+
+  File file_;
+  Path path_;
+  Path base_;
+  std::string pending_;
+  Extent kept_;
+  int64_t written_ = 0;
+  Sha256 checksum_;
+};
+
+Failure changed_in_use(const Path& ledger);
+
+// A round's ledger in a directory of them.
+Path ledger_path(const Path& directory, std::string_view round);
+Status remove_ledgers_but(const Path& directory, const std::vector<Path>& kept);
+
+}  // namespace rehome::archiving

@@ -1,0 +1,158 @@
+#include "plugins/data/archive/owners.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include "plugins/data/archive/limits.h"
+#include "plugins/data/archive/paths.h"
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome::archiving {
+namespace {
+
+using Table = Accounts::Table;
+
+std::string label_of(const Owner& owner) {
+  return owner.name.empty() ? text("{}", owner.id) : text("{} ({})", escape_controls(owner.name), owner.id);
+}
+
+// A group that stands for the owner alone, as `useradd` makes one, or root's.
+bool has_owners_own_group(const Entry& entry) {
+  return entry.group.id == 0 || entry.group.id == entry.user.id ||
+         (!entry.group.name.empty() && entry.group.name == entry.user.name);
+}
+
+bool favours_its_group(const Entry& entry) {
+  const auto mode = static_cast<mode_t>(entry.mode);
+  return ((mode & S_IRWXG) >> 3U & ~mode) != 0;
+}
+
+bool runs_as_its_owners(const Entry& entry) {
+  return entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
+}
+
+}  // namespace
+
+Result<Owners> Owners::for_user(const std::string& user, bool best_effort) {
+  User usual = TRY(find_user(user));
+  if (user.empty()) usual.gid = ::getegid();
+  return Owners(std::move(usual), !user.empty() || ::geteuid() != 0, best_effort);
+}
+
+Result<uint32_t> Owners::number_for(const Owner& owner, Table table, const Entry& entry, const Path& top) {
+  const auto key = std::tuple(table, owner.id, owner.name);
+  if (const auto known = numbers_.find(key); known != numbers_.end()) return known->second;
+  Accounts& accounts = table == Table::users ? users_ : groups_;
+  const char* kind = table == Table::users ? "user" : "group";
+  if (const std::optional<uint32_t> named = TRY(accounts.id_of(owner.name))) {
+    if (*named != owner.id)
+      changes_.insert(text("the {} {} goes by its name, and becomes {}", kind, label_of(owner), *named));
+    return numbers_[key] = *named;
+  }
+  const auto number = static_cast<uint32_t>(owner.id);
+  const Owner here = TRY(accounts.with_id(number));
+  if (!owner.name.empty() && !here.name.empty()) {
+    return failure(
+        Code::invalid,
+        "this box has no {0} {1} for {2}, and gives that number to {3}; create the {0} here, or set "
+        "apps.NAME.user",
+        kind, label_of(owner), shown(top, entry.path), escape_controls(here.name));
+  }
+  changes_.insert(
+      text("the {} {} keeps its number, which {}", kind, label_of(owner),
+           here.name.empty() ? "has no name here" : "is " + escape_controls(here.name) + " here"));
+  return numbers_[key] = number;
+}
+
+Result<uid_t> Owners::user_of(const Entry& entry, const Path& top) {
+  if (!takes_all_) return number_for(entry.user, Table::users, entry, top);
+  const Owner usual{usual_.uid, usual_.name == text("{}", usual_.uid) ? "" : usual_.name};
+  if (entry.user != usual && replaced_users_.insert(entry.user.id).second)
+    changes_.insert(
+        text("the files of the user {} go to the user {}", label_of(entry.user), label_of(usual)));
+  return usual_.uid;
+}
+
+Result<gid_t> Owners::group_of(const Entry& entry, const Path& top) {
+  if (takes_all_ && has_owners_own_group(entry)) return usual_.gid;
+  Result<gid_t> gid = number_for(entry.group, Table::groups, entry, top);
+  if (!takes_all_ || (gid && (::geteuid() == 0 || *gid == usual_.gid || ::group_member(*gid) != 0)))
+    return gid;
+  if (!gid && gid.error().outcome != Outcome::fail) return gid;
+  // The user's own group will do, unless that gives others what only the old group had.
+  if (!favours_its_group(entry) || (::geteuid() != 0 && TRY(groups_.with_id(usual_.gid)).name == usual_.name))
+    return usual_.gid;
+  if (!gid) return gid;
+  return failure(Code::invalid,
+                 "{} is for the group {}, which the agent's user is not in; add it to that group",
+                 shown(top, entry.path), label_of(entry.group));
+}
+
+Result<Xattrs> Owners::xattrs_of(const Entry& entry, const Path& top) {
+  Xattrs xattrs = entry.xattrs;
+  for (auto& [name, value] : xattrs) {
+    if (!is_acl_xattr(name)) continue;
+    std::vector<AclEntry> acl = parse_acl(value).value();
+    for (AclEntry& each : acl) {
+      if (each.tag != ACL_USER && each.tag != ACL_GROUP) continue;
+      const auto named = entry.acl_names.find(acl_name_key(each));
+      const Owner owner{each.id, named == entry.acl_names.end() ? "" : named->second};
+      each.id = TRY(number_for(owner, each.tag == ACL_USER ? Table::users : Table::groups, entry, top));
+    }
+    value = acl_bytes(std::move(acl));
+  }
+  return xattrs;
+}
+
+Result<Owners::Given> Owners::of(const Entry& entry, const Path& top) {
+  const Result<uid_t> uid = user_of(entry, top);
+  const Result<gid_t> gid = group_of(entry, top);
+  Result<Xattrs> xattrs = xattrs_of(entry, top);
+  for (const Result<uint32_t>& id : {uid, gid}) {
+    if (id) continue;
+    // It would come to run as root.
+    if (::geteuid() == 0 && runs_as_its_owners(entry)) return Failure(id.error());
+    TRY(leave_out(entry, id.error()));
+  }
+  if (!xattrs) {
+    TRY(leave_out(entry, xattrs.error()));
+    xattrs = entry.xattrs;
+    std::erase_if(*xattrs, [](const auto& each) { return is_acl_xattr(each.first); });
+  }
+  return Given{{uid.value_or(usual_.uid), gid.value_or(usual_.gid)}, std::move(*xattrs)};
+}
+
+Status Owners::leave_out(const Entry& entry, Error error) {
+  if (!best_effort_ || error.outcome != Outcome::fail) return Failure(std::move(error));
+  if (std::ranges::find(left_out_, Path(entry.path), &Note::path) == left_out_.end())
+    add_note(left_out_, entry.path, "its owner, ACL or capability cannot be kept here");
+  return {};
+}
+
+OwnerNames Owners::names() const {
+  OwnerNames names;
+  for (const auto& [name, id] : users_.asked_for()) names.users.push_back(name);
+  for (const auto& [name, id] : groups_.asked_for()) names.groups.push_back(name);
+  return names;
+}
+
+Status Owners::look_up(const OwnerNames& names) {
+  for (const std::string& name : names.users) TRY(users_.id_of(name));
+  for (const std::string& name : names.groups) TRY(groups_.id_of(name));
+  return {};
+}
+
+Digest Owners::summary() const {
+  Sha256 summary;
+  summary.update(Line().number(usual_.uid).number(usual_.gid).text(takes_all_ ? "all" : "own").str());
+  for (const Accounts* accounts : {&users_, &groups_}) {
+    Line line;
+    for (const auto& [name, id] : accounts->asked_for()) {
+      if (id) line.text(name).number(*id);
+    }
+    summary.update(line.str());
+  }
+  return summary.finish();
+}
+
+}  // namespace rehome::archiving

@@ -1,0 +1,78 @@
+#include "plugins/data/archive/recognizer.h"
+
+#include "plugins/data/archive/sidecars.h"
+
+namespace rehome::archiving {
+namespace {
+
+// Keeps "app.db" and "*.vault", but not "*" or "data/*", which say nothing about a file's name.
+std::vector<std::string> globs_that_name_files(std::vector<std::string> globs) {
+  std::erase_if(globs, [](const std::string& glob) {
+    return name_part(glob).find_first_not_of("*?") == std::string_view::npos;
+  });
+  return globs;
+}
+
+}  // namespace
+
+std::set<std::string> HeaderlessDatabases::in(const Path& top) {
+  const std::lock_guard lock(mutex_);
+  const auto found = paths_.find(top);
+  return found != paths_.end() ? found->second : std::set<std::string>();
+}
+
+void HeaderlessDatabases::add(const Path& top, const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  paths_[top].insert(path);
+}
+
+void HeaderlessDatabases::remove(const Path& top, const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  paths_[top].erase(path);
+  if (paths_[top].empty()) paths_.erase(top);
+}
+
+Recognizer::Recognizer(HeaderlessDatabases& seen, Path top, const Selection& selection,
+                       const std::vector<Path>& known)
+    : seen_(seen),
+      top_(std::move(top)),
+      wanted_(selection.databases),
+      named_(globs_that_name_files(selection.databases)),
+      known_(seen.in(top_)) {
+  known_.insert(known.begin(), known.end());
+}
+
+bool Recognizer::is_expected(const std::string& path) const {
+  return known_.contains(path) || has_database_extension(path) || named_.matches(path);
+}
+
+Result<bool> Recognizer::is_database(const Found& found, const File& file) const {
+  const DatabaseHead head = TRY(DatabaseHead::read(file));
+  if (head.has_header || !head.is_opaque) return head.has_header;
+  if (!TRY(is_sqlite_database(file, found.place.directory, found.place.name, is_expected(found.path))))
+    return false;
+  seen_.add(top_, found.path);
+  return true;
+}
+
+Result<bool> Recognizer::is_sidecar_of_headerless(const Found& found, const File& file) const {
+  const std::optional<std::string> path = database_beside(found.path, false);
+  if (!path || !is_wanted(*path) || !has_sidecar_magic(file)) return false;
+  const Found owner{.path = *path, .place = {found.place.directory, std::string(name_part(*path))}};
+  // The file may be excluded and unreadable.
+  const std::optional<OpenFile> opened = open_found(top_, owner).value_or(std::nullopt);
+  // The sidecar may be deleted by now, so it is not looked for again.
+  if (!opened || TRY(DatabaseHead::read(opened->file)).has_header ||
+      !TRY(is_sqlite_database(opened->file, owner.place.directory, owner.place.name, true)))
+    return false;
+  seen_.add(top_, *path);
+  return true;
+}
+
+void Recognizer::forget_all_but(const std::set<std::string>& databases) const {
+  for (const std::string& path : known_) {
+    if (!databases.contains(path)) seen_.remove(top_, path);
+  }
+}
+
+}  // namespace rehome::archiving

@@ -1,0 +1,190 @@
+// The state directory holds a ledger for each round that it knows. A digest's cache is a ledger too.
+#include "plugins/data/archive/handlers.h"
+#include "plugins/data/archive/memory.h"
+#include "plugins/data/archive/pack.h"
+#include "plugins/data/archive/recheck.h"
+#include "plugins/data/archive/scan.h"
+#include "plugins/lib/transfer/segments.h"
+#include "sdk/internal/os/boot.h"
+
+namespace rehome::archiving {
+namespace {
+
+template <class Request>
+Scope scope_of(const Request& request) {
+  return {request.dir, request.selection.exclude, {request.databases.begin(), request.databases.end()}};
+}
+
+Outlines& outlines_of(const Call& call) { return call.state<Memory>().outlines; }
+
+Status publish(Call& call, LedgerDraft& ledger, const Path& path, std::optional<Outline> outline) {
+  TRY(ledger.publish());
+  if (outline && TRY(outline->finish(ledger))) outlines_of(call).keep(path, std::move(*outline));
+  return {};
+}
+
+// A power loss can keep a write and lose its time, so a ledger's stamps are trusted only in the boot that
+// took them. This file has a line with the boot and the round for each of the last two ledgers. A ledger
+// whose line lacks the word "acls" has no ACLs or capabilities, so every file must be read again too.
+Path boots_file(const SendRequest& request) { return request.state_dir / "boots"; }
+
+Result<std::string> boot_line(const RoundId& round) { return text("{} {} acls\n", TRY(boot_id()), round); }
+
+Result<bool> is_base_of_this_boot(const SendRequest& request) {
+  if (!request.base || request.state_dir.empty()) return false;
+  const std::string lines = TRY(read_if_present(boots_file(request))).value_or("");
+  return lines.find(TRY(boot_line(*request.base))) != std::string::npos;
+}
+
+// Scans by the plan, and stores the changes.
+Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan plan) {
+  const Key key = TRY(Key::load(call.box().key_file));
+  const Scope scope = scope_of(request);
+  Limits limits(request.dir, request.selection);
+  const Recognizer recognizer(call.state<Memory>().headerless, request.dir, request.selection,
+                              request.databases);
+  Census census(scope, recognizer);
+  SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar", request.reserve);
+  Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
+  plan.host = request.host;
+  plan.scope = scope;
+  plan.stopped = request.stopped;
+  // A later round mends a live move's, and reading twice would only delay its cut.
+  plan.reads_steadily = !request.stopped && !request.live;
+  plan.surveyed_at = request.surveyed_at;
+  plan.limits = &limits;
+  plan.changes = &packer;
+  plan.census = &census;
+  const Scanned scanned = TRY(scan(call, std::move(plan)));
+  TRY(packer.finish());
+  std::vector<Segment> segments = TRY(sender.finish());
+  TRY(call.fault_point("archive.stored"));
+  std::vector<Path> vanished;
+  for (const Path& path : request.databases) {
+    if (request.surveyed_at && !scanned.databases.contains(path)) vanished.push_back(path);
+  }
+  return SentFiles{.segments = std::move(segments),
+                   .digest = scanned.digest,
+                   .bytes = scanned.bytes,
+                   .confirms_databases = request.last && census.confirms(),
+                   .torn = scanned.torn,
+                   .vanished = std::move(vanished),
+                   .carries_acls = true};
+}
+
+Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {
+  const Scope scope = scope_of(request);
+  const bool remembers = !request.state_dir.empty();
+  const Path path = ledger_path(request.state_dir, request.round.str());
+  LedgerDraft ledger =
+      TRY(remembers ? LedgerDraft::create(path) : LedgerDraft::create_nameless(call.box().data_dir));
+  // With no audit to follow, an exact round trusts no timestamp.
+  const bool is_exact = request.stopped && !request.live;
+  const bool trusts_base = TRY(is_base_of_this_boot(request));
+  std::optional<Digest> glance;
+  if (is_exact) glance = TRY(glance_at(call, scope));
+  std::optional<Outline> outline;
+  if (request.live && !request.stopped) outline.emplace(scope);
+  SentFiles sent = TRY(send_changes(call, request,
+                                    {.base = std::move(base),
+                                     .read_all = is_exact || !trusts_base,
+                                     .ledger = &ledger,
+                                     .outline = outline ? &*outline : nullptr}));
+  if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
+  if (remembers) TRY(publish(call, ledger, path, std::move(outline)));
+  if (remembers && !request.last) {
+    const std::string base_line = trusts_base ? TRY(boot_line(*request.base)) : "";
+    TRY(write_durably(boots_file(request), base_line + TRY(boot_line(request.round))));
+  }
+  TRY(call.fault_point("archive.remembered"));
+  return sent;
+}
+
+// Nothing when the base is not known.
+Result<std::optional<SentFiles>> send_difference(Call& call, const SendRequest& request, const Path& base) {
+  if (!request.base) return TRY(send_and_remember(call, request, LedgerReader()));
+  if (request.state_dir.empty() && request.learnt.empty()) return std::nullopt;
+  if (request.last) {
+    const Stopwatch walk;
+    std::optional<Shortcut> shortcut = TRY(Shortcut::find(call, outlines_of(call), base, scope_of(request)));
+    if (shortcut) {
+      const Duration only_walk = walk.elapsed();
+      LedgerReader rest = TRY(shortcut->rest_of_ledger());
+      SentFiles sent = TRY(send_changes(call, request, {.base = std::move(rest), .shortcut = &*shortcut}));
+      sent.only_walk = only_walk;
+      return sent;
+    }
+  }
+  outlines_of(call).forget(base);
+  std::optional<LedgerReader> ledger =
+      TRY(LedgerReader::open(request.learnt.empty() ? base : request.learnt));
+  if (!ledger) return std::nullopt;
+  return TRY(send_and_remember(call, request, std::move(*ledger)));
+}
+
+Result<TreeDigest> digest_by(Call& call, const TreeDigestRequest& request, Shortcut& shortcut) {
+  LedgerDraft cache = TRY(LedgerDraft::create(request.cache, &shortcut.ledger()));
+  LedgerReader rest = TRY(shortcut.rest_of_ledger());
+  const Scanned scanned = TRY(scan(call, {.host = request.host,
+                                          .scope = scope_of(request),
+                                          .base = std::move(rest),
+                                          .ledger = &cache,
+                                          .shortcut = &shortcut}));
+  TRY(cache.publish());
+  return TreeDigest{scanned.digest};
+}
+
+Result<TreeDigest> digest_without_cache(Call& call, const TreeDigestRequest& request) {
+  ScanPlan plan{request.host, scope_of(request)};
+  std::optional<Shortcut> shortcut;
+  if (request.base) {
+    const Path base = ledger_path(request.state_dir, request.base->str());
+    shortcut = TRY(Shortcut::find(call, outlines_of(call), base, plan.scope));
+  }
+  if (shortcut) {
+    plan.base = TRY(shortcut->rest_of_ledger());
+    plan.shortcut = &*shortcut;
+  }
+  return TreeDigest{TRY(scan(call, std::move(plan))).digest};
+}
+
+}  // namespace
+
+Result<SentFiles> send(Call& call, const SendRequest& request) {
+  if (request.base == request.round)
+    return failure(Code::invalid, "round {} cannot be its own base", request.round);
+  const Path base = request.base ? ledger_path(request.state_dir, request.base->str()) : Path();
+  Result<std::optional<SentFiles>> tried = send_difference(call, request, base);
+  // To the caller, that code means an unknown base and nothing else.
+  if (failed_with(tried, Code::not_found)) tried.error().code = Code::unavailable;
+  std::optional<SentFiles> sent = TRY(std::move(tried));
+  if (!sent) {
+    return failure(Code::not_found, "the files of round {} are no longer known; send a first round",
+                   request.base.value());
+  }
+  // Removing a large ledger takes time that a pause does not have, and the lane's end removes them all.
+  if (!request.state_dir.empty() && !request.last)
+    TRY(remove_ledgers_but(request.state_dir, {base, ledger_path(request.state_dir, request.round.str())}));
+  return std::move(*sent);
+}
+
+Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request) {
+  if (request.cache.empty()) return digest_without_cache(call, request);
+  ScanPlan plan{request.host, scope_of(request)};
+  if (request.last) {
+    std::optional<Shortcut> shortcut =
+        TRY(Shortcut::find(call, outlines_of(call), request.cache, plan.scope));
+    if (shortcut) return digest_by(call, request, *shortcut);
+  }
+  outlines_of(call).forget(request.cache);
+  plan.base = TRY(LedgerReader::open(request.cache)).value_or(LedgerReader());
+  LedgerDraft cache = TRY(LedgerDraft::create(request.cache));
+  Outline outline(plan.scope);
+  plan.ledger = &cache;
+  plan.outline = &outline;
+  const Scanned scanned = TRY(scan(call, std::move(plan)));
+  TRY(publish(call, cache, request.cache, std::move(outline)));
+  return TreeDigest{scanned.digest};
+}
+
+}  // namespace rehome::archiving

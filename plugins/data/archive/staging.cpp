@@ -1,0 +1,192 @@
+// A staging directory holds the tree, the ledger of the latest round, and the list of applied rounds.
+// Writing that list is what commits a round; until then the round can be taken again from its start.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "plugins/data/archive/builder.h"
+#include "plugins/data/archive/complete.h"
+#include "plugins/data/archive/handlers.h"
+#include "plugins/data/archive/ledger.h"
+#include "plugins/data/archive/pack.h"
+#include "plugins/data/archive/recorder.h"
+#include "plugins/data/archive/scan.h"
+#include "plugins/data/archive/stillness.h"
+#include "plugins/lib/transfer/progress.h"
+#include "plugins/lib/transfer/segments.h"
+#include "sdk/internal/store/document.h"
+
+namespace rehome::archiving {
+namespace {
+
+// How far a tree that was assembled ahead is still complete.
+struct Ahead {
+  Digest owners;
+  std::vector<Path> touched;           // By the rounds since.
+  std::optional<OwnerNames> linkless;  // Nothing for a tree with hard links.
+  REHOME_FIELDS(owners, touched, linkless)
+};
+
+struct Applied {
+  static constexpr int64_t format = 2;
+  std::vector<RoundId> rounds;
+  bool assembled = false;  // For good, or begun to be.
+  std::optional<Ahead> ahead;
+  REHOME_FIELDS(rounds, assembled, ahead)
+
+  Touched incomplete() const {
+    if (!ahead) return Touched::everything();
+    Touched touched;
+    for (const Path& path : ahead->touched) touched.add(path.native());
+    return touched;
+  }
+
+  void add(const RoundId& round, Touched touched) {
+    rounds.push_back(round);
+    if (!ahead) return;
+    for (const Path& path : ahead->touched) touched.add(path.native());
+    ahead->touched.assign(touched.paths().begin(), touched.paths().end());
+    if (touched.is_everything()) ahead.reset();
+  }
+};
+
+Path tree_in(const Path& staging) { return staging / "tree"; }
+Path list_in(const Path& staging) { return staging / "applied.json"; }
+
+// Once its tree has been taken away, a staging directory counts as empty.
+Result<Applied> applied_in(const Path& staging) {
+  if (!TRY(is_present(tree_in(staging)))) return Applied();
+  return TRY(load_document<Applied>(list_in(staging))).value_or(Applied());
+}
+
+// The tree gets its owners, modes and setuid bits in here, so this is all that keeps other users from it.
+Status keep_private(const Path& staging) {
+  TRY(make_directories(staging));
+  const std::optional<struct stat> status = TRY(inspect(staging / "."));
+  if (status && (status->st_mode & (S_IRWXG | S_IRWXO)) == 0) return {};
+  if (::chmod(staging.c_str(), private_directory) != 0)
+    return os_error(errno, "cannot set the mode of", staging.native());
+  return sync_directory(staging);
+}
+
+// A first round starts afresh. The list goes first, so that it never speaks of a tree that is half gone.
+Result<LedgerFile> start_afresh(const Path& staging) {
+  TRY(remove_durably(list_in(staging)));
+  TRY(remove_durably(tree_in(staging)));
+  TRY(keep_private(staging));
+  TRY(make_directories(tree_in(staging)));
+  return LedgerFile();
+}
+
+Result<LedgerFile> continue_from(const Path& staging, const Applied& applied, const Round& round) {
+  if (applied.assembled || applied.rounds.empty() || applied.rounds.back() != round.base) {
+    return failure(Code::conflict, "round {} does not follow what {} holds; the files must be staged anew",
+                   round.id, staging);
+  }
+  const Path path = ledger_path(staging, round.base->str());
+  std::optional<LedgerFile> base = TRY(LedgerFile::open(path));
+  if (!base) return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", path);
+  return std::move(*base);
+}
+
+Result<Touched> apply_segments(Call& call, const ApplyRequest& request, const LedgerFile& base) {
+  const Key key = TRY(Key::load(call.box().key_file));
+  Tree tree = TRY(Tree::open(tree_in(request.staging)));
+  const bool patches = request.last && request.round.base && !base.is_patch;
+  LedgerDraft ledger = TRY(
+      LedgerDraft::create(ledger_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
+  Builder builder(tree, request.reserve);
+  Recorder recorder(TRY(LedgerReader::over(base.spans)), ledger, builder);
+  Unpacker unpacker(recorder, request.round.bytes);
+  ProgressMeter progress(call, request.host);
+  TRY(receive_segments(call, key, request.store, request.round.file_segments,
+                       [&](std::string_view segment) -> Status {
+                         progress.advance(TRY(unpacker.unpack(segment)));
+                         return call.carry_on();
+                       }));
+  TRY(recorder.finish());
+  TRY(builder.finish());
+  TRY(tree.sync(recorder.touched()));
+  TRY(ledger.publish());
+  return recorder.touched();
+}
+
+Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selection& selection) {
+  Scope scope{request.seed, selection.exclude};
+  for (const Database& database : request.round.databases) scope.databases.insert(database.path);
+  Tree tree = TRY(Tree::open(tree_in(request.staging)));
+  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(request.staging, request.round.id.str())));
+  Builder builder(tree, request.reserve);
+  const Scanned copied = TRY(scan(
+      call, {.host = request.host, .scope = scope, .stopped = true, .ledger = &ledger, .changes = &builder}));
+  if (copied.digest != request.round.files) {
+    return failure(Code::corrupt, "{} does not hold the files of round {}; stage them from the store instead",
+                   request.seed, request.round.id);
+  }
+  TRY(builder.finish());
+  TRY(tree.sync(Touched::everything()));
+  TRY(ledger.publish());
+  return Touched::everything();
+}
+
+}  // namespace
+
+Status apply(Call& call, const ApplyRequest& request) {
+  const Path& staging = request.staging;
+  const Round& round = request.round;
+  Applied applied = TRY(applied_in(staging));
+  if (std::find(applied.rounds.begin(), applied.rounds.end(), round.id) != applied.rounds.end()) return {};
+  const bool is_seeded = !request.seed.empty();
+  if (is_seeded && !request.selection)
+    return failure(Code::invalid, "the seed {} needs a selection", request.seed);
+  const bool is_first = is_seeded || !round.base;
+  if (is_first) applied = {};
+  const LedgerFile base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
+  Touched touched =
+      TRY(is_seeded ? copy_seed(call, request, *request.selection) : apply_segments(call, request, base));
+  TRY(call.fault_point("archive.written"));
+  applied.add(round.id, std::move(touched));
+  TRY(save_document(list_in(staging), applied));
+  TRY(call.fault_point("archive.applied"));
+  return remove_ledgers_but(staging, {ledger_path(staging, round.id.str())});
+}
+
+Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
+  const Path& staging = request.staging;
+  Applied applied = TRY(applied_in(staging));
+  if (applied.rounds.empty())
+    return failure(Code::not_found, "{} holds no round of files; apply one first", staging);
+  TRY(keep_private(staging));
+  Assembled assembled{tree_in(staging)};
+  Completion completion =
+      TRY(Completion::plan(call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
+                           request.ahead ? std::vector<DatabaseFile>() : request.databases,
+                           TRY(Owners::for_user(request.user, request.best_effort)), applied.incomplete(),
+                           applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
+  const bool has_same_owners = applied.ahead && applied.ahead->owners == completion.owners();
+  if (!has_same_owners) completion.cover_everything();
+  if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
+
+  // If this is cut short, only the same work again is sure to mend all that it leaves half done.
+  const bool forgets = applied.ahead && (request.ahead || !has_same_owners);
+  const bool closes = !request.ahead && !applied.assembled;
+  if (forgets) applied.ahead.reset();
+  if (closes) applied.assembled = true;
+  if (forgets || closes) {
+    TRY(save_document(list_in(staging), applied));
+    TRY(call.fault_point("archive.closed"));
+  }
+  TRY(completion.carry_out());
+  assembled.left_out = completion.left_out();
+  if (!request.ahead) return assembled;
+
+  const auto completed = std::chrono::steady_clock::now();
+  applied.ahead = Ahead{completion.owners(), {}, completion.linkless()};
+  TRY(save_document(list_in(staging), applied));
+  // Otherwise the digest that follows could remember nothing of the files that were touched last.
+  wait_for_a_tick_after(completed);
+  return assembled;
+}
+
+}  // namespace rehome::archiving

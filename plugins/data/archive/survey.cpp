@@ -1,0 +1,252 @@
+// Only once the databases are known is it known what is a sidecar, and does not count. So it takes two walks,
+// unless the databases turn out to be those of the last survey.
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "plugins/data/archive/describe.h"
+#include "plugins/data/archive/handlers.h"
+#include "plugins/data/archive/limits.h"
+#include "plugins/data/archive/memory.h"
+#include "plugins/data/archive/permissions.h"
+#include "plugins/data/archive/sidecars.h"
+#include "plugins/data/archive/stillness.h"
+
+namespace rehome::archiving {
+namespace {
+
+// How much the sidecars of one of a database's names matter.
+enum class Sidecars { none, idle, with_data };
+
+Sidecars sidecars_at(const Place& place) {
+  Sidecars most = Sidecars::none;
+  for (const std::string_view suffix : sidecar_suffixes) {
+    struct stat status {};
+    const std::string name = place.name + std::string(suffix);
+    if (::fstatat(place.directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    most = std::max(most, suffix != "-shm" && status.st_size > 0 ? Sidecars::with_data : Sidecars::idle);
+  }
+  return most;
+}
+
+bool is_in_litestream_folder(std::string_view path, const std::set<std::string>& databases) {
+  for (path = parent_part(path); !path.empty(); path = parent_part(path)) {
+    const std::optional<std::string> database = database_beside(path, true);
+    if (database && databases.contains(*database)) return true;
+  }
+  return false;
+}
+
+// A name of a file that is a database, and that the selection wants as one.
+struct Candidate {
+  std::string path;
+  Inode inode;
+  Sidecars sidecars;
+};
+
+Candidate candidate_at(const Found& found) {
+  return {found.path, inode_of(found.status), sidecars_at(found.place)};
+}
+
+std::set<std::string> databases_among(std::vector<Candidate> candidates) {
+  // Litestream's folder has a longer path than its database, which is so decided first.
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [](const Candidate& a, const Candidate& b) { return a.path.size() < b.path.size(); });
+  std::set<std::string> databases;
+  std::map<Inode, const Candidate*> chosen;
+  for (const Candidate& candidate : candidates) {
+    const Candidate*& rival = chosen[candidate.inode];
+    if (is_in_litestream_folder(candidate.path, databases) ||
+        (rival && rival->sidecars >= candidate.sidecars))
+      continue;
+    if (rival) databases.erase(rival->path);
+    databases.insert(candidate.path);
+    rival = &candidate;
+  }
+  return databases;
+}
+
+Result<std::set<std::string>> find_databases(const Context& context, const TreeRequest& request,
+                                             const Recognizer& recognizer) {
+  std::vector<Candidate> candidates;
+  TRY(walk(context, {request.dir, request.selection.exclude}, [&](const Found& found) -> Status {
+    if (found.sort != Sort::file || found.status.st_size < std::ssize(sqlite_header) ||
+        !recognizer.is_wanted(found.path))
+      return {};
+    const std::optional<OpenFile> opened = TRY(open_found(request.dir, found));
+    if (opened && TRY(recognizer.is_database(found, opened->file))) candidates.push_back(candidate_at(found));
+    return {};
+  }));
+  return databases_among(std::move(candidates));
+}
+
+// One walk, which takes the databases from a recollection. It moves what still holds into a new one.
+class Surveyor {
+ public:
+  Surveyor(const TreeRequest& request, const Recognizer& recognizer, Recollection earlier)
+      : scope_{request.dir, request.selection.exclude, earlier.databases},
+        recognizer_(recognizer),
+        limits_(request.dir, request.selection),
+        describer_(scope_),
+        earlier_(std::move(earlier)) {}
+
+  Status run(const Context& context) {
+    return walk(context, scope_, [&](const Found& found) { return visit(found); });
+  }
+
+  bool confirms_databases() const { return databases_among(candidates_) == scope_.databases; }
+  Recollection take_recollection() { return {scope_.databases, std::move(glimpses_)}; }
+
+  Survey finish() {
+    std::sort(survey_.databases.begin(), survey_.databases.end(),
+              [](const Path& a, const Path& b) { return a.native() < b.native(); });
+    survey_.entries = limits_.entries();
+    survey_.bytes = limits_.bytes();
+    survey_.permissions = examples_.take();
+    return survey_;
+  }
+
+ private:
+  Status visit(const Found& found) {
+    TRY(limits_.admit(found));
+    if (found.stays_behind()) {
+      note_stay(survey_.notes, found);
+      return {};
+    }
+    const Glimpse* known = recall(found);
+    if (known && !known->has_xattrs && examples_.has_like(found.status) && !describer_.is_link(found))
+      return count(found, Kind::file, *known, true);
+    // Before the file is looked at, and only if one has to be.
+    if (!stillness_ && found.sort == Sort::file) stillness_.emplace();
+    const std::optional<Entry> entry = TRY(describer_.describe(found));
+    if (!entry) return {};
+    TRY(limits_.admit(*entry));
+    examples_.consider(*entry);
+    if (entry->kind == Kind::symlink) note_symlink(*entry);
+    if (entry->kind == Kind::link) note_link(found, *entry);
+    if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
+    const Glimpse glimpse = known ? *known : TRY(look_into(found, *entry));
+    return count(found, entry->kind, glimpse, known != nullptr);
+  }
+
+  Result<bool> is_candidate(const Found& found, const DatabaseHead& head, bool is_recalled) const {
+    if ((!head.has_header && !head.is_opaque) || !recognizer_.is_wanted(found.path)) return false;
+    if (head.has_header) return true;
+    // An unchanged upload is not opened at every survey only to look for a lock.
+    if (is_recalled && !recognizer_.is_expected(found.path) && sidecars_at(found.place) == Sidecars::none)
+      return false;
+    const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
+    return opened && TRY(recognizer_.is_database(found, opened->file));
+  }
+
+  Status count(const Found& found, Kind kind, const Glimpse& glimpse, bool is_recalled) {
+    describer_.keep(found);
+    if (TRY(is_candidate(found, glimpse.head, is_recalled))) candidates_.push_back(candidate_at(found));
+    if (kind == Kind::database) return limits_.admit(found.path, found.status.st_size);
+    return limits_.admit(found.path, kind == Kind::file ? glimpse.stored : 0);
+  }
+
+  const Glimpse* recall(const Found& found) {
+    if (found.sort != Sort::file || !found.has_true_times) return nullptr;
+    auto earlier = earlier_.files.extract(inode_of(found.status));
+    if (earlier && earlier.mapped().still_shows(found.status) && has_room()) {
+      return &glimpses_.insert(std::move(earlier)).position->second;
+    }
+    const auto under_another_name = glimpses_.find(inode_of(found.status));
+    const bool holds =
+        under_another_name != glimpses_.end() && under_another_name->second.still_shows(found.status);
+    return holds ? &under_another_name->second : nullptr;
+  }
+
+  bool has_room() const { return glimpses_.size() < Recollection::max_files; }
+
+  // Opening each file also finds those that may not be read, before the app is stopped.
+  Result<Glimpse> look_into(const Found& found, const Entry& entry) {
+    if (found.sort != Sort::file && found.sort != Sort::database) return Glimpse();
+    const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
+    if (!opened) return Glimpse();
+    const struct stat& status = opened->status;
+    Glimpse glimpse{moment_of(status.st_ctim), moment_of(status.st_mtim), status.st_size};
+    glimpse.head = TRY(DatabaseHead::read(opened->file));
+    if (entry.kind != Kind::file) return glimpse;
+    glimpse.has_xattrs = !entry.xattrs.empty();
+    glimpse.stored = TRY(stored_bytes(opened->file, status.st_size));
+    if (stillness_ && stillness_->is_settled(status) && glimpse.still_shows(found.status) && has_room()) {
+      glimpses_.insert_or_assign(inode_of(status), glimpse);
+    }
+    return glimpse;
+  }
+
+  bool is_inside(const Path& absolute) const {
+    std::error_code ignored;
+    const Path real_top = std::filesystem::weakly_canonical(scope_.top, ignored);
+    return !leads_up(std::filesystem::weakly_canonical(absolute, ignored).lexically_relative(real_top));
+  }
+
+  static bool leads_up(const Path& relative) { return relative.empty() || *relative.begin() == ".."; }
+
+  void note_symlink(const Entry& entry) {
+    const Path target = entry.target;
+    if (target.is_absolute() && is_inside(target)) {
+      add_note(
+          survey_.notes, entry.path,
+          "it is a symlink with an absolute path, which holds only where the directory has the same place");
+    } else if (target.is_absolute() || leads_up((parent_part(entry.path) / target).lexically_normal())) {
+      add_note(survey_.notes, entry.path,
+               "it is a symlink out of the directory: the link moves, and what it points to stays behind");
+    }
+  }
+
+  void note_link(const Found& found, const Entry& entry) {
+    if (scope_.databases.contains(entry.target) && sidecars_at(found.place) == Sidecars::with_data) {
+      add_note(
+          survey_.notes, entry.path,
+          "it is a second name of a database, with a WAL or journal of its own that moves as a plain file");
+    }
+  }
+
+  Scope scope_;
+  const Recognizer& recognizer_;
+  Limits limits_;
+  Describer describer_;
+  Recollection earlier_;
+  std::map<Inode, Glimpse> glimpses_;
+  std::optional<Stillness> stillness_;
+  std::vector<Candidate> candidates_;
+  PermissionExamples examples_;
+  Survey survey_;
+};
+
+}  // namespace
+
+Result<Survey> survey(Call& call, const TreeRequest& request) {
+  Recollections& recollections = call.state<Memory>().recollections;
+  // The agent surveys now and then, so the outlines of moves that have ended do not linger.
+  call.state<Memory>().outlines.forget({});
+  const auto new_recognizer = [&] {
+    return Recognizer(call.state<Memory>().headerless, request.dir, request.selection,
+                      request.known_databases);
+  };
+  const Recognizer recognizer = new_recognizer();
+  std::optional<Surveyor> surveyor;
+  Recollection recollection;
+  if (std::optional<Recollection> earlier = recollections.take(request.dir)) {
+    surveyor.emplace(request, recognizer, std::move(*earlier));
+    // With the wrong databases, even a refusal may be wrong.
+    if (!surveyor->run(call) || !surveyor->confirms_databases()) {
+      recollection = surveyor->take_recollection();
+      surveyor.reset();
+    }
+  }
+  if (!surveyor) {
+    // A new recognizer also knows a database whose sidecars the walk above saw only for a moment.
+    recollection.databases = TRY(find_databases(call, request, new_recognizer()));
+    TRY(surveyor.emplace(request, recognizer, std::move(recollection)).run(call));
+  }
+  recollection = surveyor->take_recollection();
+  recognizer.forget_all_but(recollection.databases);
+  recollections.keep(request.dir, std::move(recollection));
+  return surveyor->finish();
+}
+
+}  // namespace rehome::archiving

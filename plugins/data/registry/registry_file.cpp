@@ -1,0 +1,128 @@
+#include "plugins/data/registry/registry_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace rehome::registry {
+namespace {
+
+constexpr int64_t application_id = 0x72686d52;  // "rhmR"
+constexpr int64_t format = 1;
+
+// Not WAL: the agent and commands both write, and up to SQLite 3.51.2 a checkpoint that races a writer can
+// corrupt the file. Unlike a deleted journal, a truncated one is synced, which makes the commit durable.
+constexpr const char* settings = "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL;";
+
+// Times and intervals are in milliseconds.
+constexpr const char* schema = R"(
+CREATE TABLE instances (
+  host TEXT PRIMARY KEY, app TEXT NOT NULL, incarnation TEXT NOT NULL, port INTEGER NOT NULL,
+  dir TEXT NOT NULL, hold TEXT NOT NULL, next_due INTEGER, replication INTEGER
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX instances_by_port ON instances (port) WHERE port > 0;
+CREATE TABLE timers (
+  host TEXT NOT NULL, name TEXT NOT NULL, every INTEGER NOT NULL, post TEXT NOT NULL, due INTEGER NOT NULL,
+  PRIMARY KEY (host, name)
+) WITHOUT ROWID;
+CREATE TABLE builds (host TEXT PRIMARY KEY, document TEXT NOT NULL) WITHOUT ROWID;
+)";
+
+// Asked in every transaction, since a newer rehome may have upgraded the file under this one.
+Result<bool> has_tables(const Connection& connection) {
+  const int64_t id = TRY(connection.number("PRAGMA application_id")).value_or(0);
+  const int64_t version = TRY(connection.number("PRAGMA user_version")).value_or(0);
+  if (id == 0 && TRY(connection.number("SELECT count(*) FROM sqlite_schema")) == 0) return false;
+  if (id != application_id) {
+    return failure(Code::corrupt, "{} is not a rehome registry; move it away", connection.path());
+  }
+  if (version > format) {
+    return failure(Code::corrupt, "{} has format {}, and this rehome reads up to {}; {}", connection.path(),
+                   version, format, newer_format_advice);
+  }
+  return true;
+}
+
+Status create_tables(const Connection& connection) {
+  const std::string script =
+      text("{} PRAGMA application_id = {}; PRAGMA user_version = {};", schema, application_id, format);
+  return connection.run_script(script.c_str());
+}
+
+Status run_on_empty_tables(const RegistryFile::Work& work) {
+  const Connection empty = TRY(Connection::open(":memory:"));
+  TRY(create_tables(empty));
+  return work(empty);
+}
+
+// SQLite would make it readable by all.
+Status create_file(const Path& path) {
+  TRY(make_directories(path.parent_path(), passable_directory));
+  const Result<File> file = File::open(path, O_WRONLY | O_CREAT | O_EXCL, private_file);
+  if (!file && file.error().code != Code::conflict) return Failure(file.error());
+  return sync_directory(path.parent_path());
+}
+
+}  // namespace
+
+Status RegistryFile::transact(Intent intent, const Context& context, const Work& work) {
+  const std::lock_guard lock(mutex_);
+  TRY(connect(intent));
+  if (!connection_) return run_on_empty_tables(work);
+  connection_->wait_as_long_as(&context);
+  Status done = run_on_file(intent, work);
+  connection_->wait_as_long_as(nullptr);
+  // SQLite may have rolled back by itself. Closing ends the transaction in either case.
+  // A new connection also mends one that SQLite silently made read-only, when an open for writing failed.
+  if (!done && (!connection_->run_script("ROLLBACK") || failed_with(done, Code::unavailable)))
+    connection_.reset();
+  return done;
+}
+
+Status RegistryFile::connect(Intent intent) {
+  if (connection_ && !connection_->has_moved()) return {};
+  connection_.reset();
+  if (!TRY(is_present(path_))) {
+    if (intent != Intent::create) return {};
+    TRY(create_file(path_));
+  }
+  connection_ = TRY(Connection::open(path_));
+  lasting_version_.reset();
+  return {};
+}
+
+// A commit shows once its journal is truncated, and lasts once that is synced. If its writer failed or was
+// killed in between, a power loss would take it back, so nothing may be built on it until then.
+Status RegistryFile::secure_last_commit() {
+  const std::optional<int64_t> version = TRY(connection_->number("PRAGMA data_version"));
+  if (lasting_version_ && lasting_version_ == version) return {};
+  const Result<File> journal = File::open(path_.native() + "-journal", O_RDONLY);
+  if (!journal && journal.error().code != Code::not_found) return Failure(journal.error());
+  // A disk that has gone read-only takes no further step, and its rows must still be readable.
+  if (journal && ::fsync(journal->fd()) != 0 && errno != EROFS)
+    return os_error(errno, "cannot sync", journal->path().native());
+  lasting_version_ = version;
+  return {};
+}
+
+Status RegistryFile::run_on_file(Intent intent, const Work& work) {
+  const Connection& connection = *connection_;
+  if (intent != Intent::read) TRY(connection.run_script(settings));
+  TRY(connection.run(intent == Intent::read ? "BEGIN" : "BEGIN IMMEDIATE", {}));
+  if (TRY(has_tables(connection))) {
+    TRY(secure_last_commit());
+    TRY(work(connection));
+  } else if (intent == Intent::create) {
+    TRY(create_tables(connection));
+    TRY(work(connection));
+  } else {
+    TRY(run_on_empty_tables(work));
+  }
+  Status committed = connection.run("COMMIT", {});
+  if (!committed && intent != Intent::read) {
+    committed.error().outcome = Outcome::unknown;
+    lasting_version_.reset();
+  }
+  return committed;
+}
+
+}  // namespace rehome::registry

@@ -1,0 +1,15 @@
+// A row's timers. Each function is one hook's work, inside a transaction.
+#pragma once
+
+#include "plugins/data/registry/sql.h"
+#include "sdk/cpp/hooks/registry.h"
+
+namespace rehome::registry {
+
+Result<Timers> timers_of(const Connection& db, const HostRequest& request);
+Status put_timer(const Connection& db, const PutTimerRequest& request);
+Status remove_timer(const Connection& db, const RemoveTimerRequest& request);
+Status reschedule_timer(const Connection& db, const RescheduleRequest& request);
+Status load_timers(const Connection& db, const LoadTimersRequest& request);
+
+}  // namespace rehome::registry

@@ -1,0 +1,91 @@
+// wal-follower: notes which blocks of an instance's WAL databases change, and tells the agent when asked.
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <map>
+
+#include "plugins/data/replica/follower/watch.h"
+
+namespace rehome::replica {
+namespace {
+
+// A checkpoint that restarts the log waits for the pin to move, so this is what the app's shutdown loses.
+constexpr Duration busy_interval = 1ms;
+constexpr Duration idle_interval = 10ms;
+constexpr Duration until_idle = 5s;
+constexpr int64_t databases_per_interval = 16;
+constexpr Duration message_timeout = 10s;
+
+class Follower {
+ public:
+  explicit Follower(Path root) : root_(std::move(root)) {}
+
+  // Until the agent hangs up.
+  Status run() {
+    while (true) {
+      const Duration interval = (busy_.passed() ? idle_interval : busy_interval) *
+                                (1 + std::ssize(watches_) / databases_per_interval);
+      pollfd agent{STDIN_FILENO, POLLIN};
+      if (::poll(&agent, 1, static_cast<int>(interval.count())) > 0) TRY(answer());
+      if (next_sweep_.passed()) sweep(interval);
+    }
+  }
+
+ private:
+  void sweep(Duration interval) {
+    for (auto& [path, watch] : watches_) {
+      if (watch.poll()) busy_ = Deadline(until_idle);
+    }
+    // A round asks about each database in turn, and a sweep after every answer would cost their square.
+    next_sweep_ =
+        Deadline(std::min(interval, busy_interval * (std::ssize(watches_) / databases_per_interval)));
+  }
+
+  Status answer() {
+    const Order order = TRY(receive_message(STDIN_FILENO, Deadline(message_timeout)).and_then(decode<Order>));
+    // The app's stop comes right after a round.
+    busy_ = Deadline(until_idle);
+    if (order.follow) follow(*order.follow);
+    const auto watch = watches_.find(order.database);
+    const Changes changes = watch == watches_.end() ? Changes() : watch->second.report(order.reading);
+    return send_message(STDIN_FILENO, encode(changes), Deadline(message_timeout));
+  }
+
+  void follow(const std::vector<Path>& databases) {
+    std::map<Path, Watch> kept;
+    for (const Path& path : databases) {
+      kept.insert(watches_.extract(path));
+      kept.try_emplace(path, events_, root_, path);
+    }
+    watches_ = std::move(kept);
+  }
+
+  Path root_;
+  EventQueue events_;
+  std::map<Path, Watch> watches_;
+  Deadline busy_;
+  Deadline next_sweep_;
+};
+
+// Each database takes three.
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+}  // namespace rehome::replica
+
+int main(int count, char** arguments) {
+  using namespace rehome::replica;
+  if (count != 3 || std::string_view(arguments[2]) != channel_version) {
+    std::fputs("wal-follower is run by the rehome agent of its own release\n", stderr);
+    return 2;
+  }
+  allow_all_descriptors();
+  return Follower(arguments[1]).run() ? 0 : 1;
+}

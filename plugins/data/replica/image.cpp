@@ -1,0 +1,60 @@
+#include "plugins/data/replica/image.h"
+
+#include <algorithm>
+
+#include "plugins/data/replica/commits.h"
+
+namespace rehome::replica {
+namespace {
+
+// The page at 1 GiB is never written, to the file or to the log.
+constexpr int64_t largest_lock_page = 65536;
+
+}  // namespace
+
+Result<std::optional<Image>> Image::open(const Context& context, const Place& place,
+                                         const std::optional<LogPosition>& limit) {
+  const Stamp stamp = TRY(place.stamp());
+  std::optional<File> file = TRY(place.open());
+  if (!file) return std::nullopt;
+  Image image(std::move(*file), stamp);
+  image.size_ = TRY(image.file_.status()).st_size;
+  // SQLite discards a log that lies beside an empty file.
+  if (image.size_ > 0) TRY(image.add_wal(context, place, limit));
+  return image;
+}
+
+Status Image::add_wal(const Context& context, const Place& place, const std::optional<LogPosition>& limit) {
+  if (!limit) {
+    wal_ = TRY(read_commits(context, place, file_));
+  } else if (std::optional<File> log = TRY(place.open(wal_suffix))) {
+    // The follower has checked these frames against the index.
+    wal_ = TRY(Wal::read(context, std::move(*log), limit));
+  }
+  if (!wal_) return {};
+
+  // SQLite's checkpoint has the same test. Without it, a few bytes could claim 256 TiB.
+  const int64_t size_now = TRY(file_.status()).st_size;
+  if (wal_->database_size() > std::max(size_, size_now) + wal_->committed_bytes() + largest_lock_page) {
+    TRY(require_unchanged(place, stamp_));
+    return failure(
+        Code::corrupt,
+        "the WAL of {} does not belong to it; to move both as plain files, leave the database out of "
+        "the app's `databases`",
+        place.path());
+  }
+  size_ = wal_->database_size();
+  return {};
+}
+
+Status Image::read(int64_t offset, std::span<char> bytes) const {
+  const size_t got = TRY(file_.read_at(offset, bytes));
+  std::ranges::fill(bytes.subspan(got), '\0');
+  return overlay_log(offset, bytes);
+}
+
+Status Image::overlay_log(int64_t offset, std::span<char> bytes) const {
+  return wal_ ? wal_->overlay(offset, bytes) : Status();
+}
+
+}  // namespace rehome::replica

@@ -1,0 +1,184 @@
+#include "plugins/data/replica/send.h"
+
+#include <algorithm>
+
+#include "plugins/lib/files/priority.h"
+#include "plugins/data/replica/difference.h"
+#include "plugins/data/replica/journal.h"
+#include "plugins/data/replica/reading.h"
+#include "plugins/data/replica/round_state.h"
+#include "plugins/data/replica/schema.h"
+
+namespace rehome::replica {
+namespace {
+
+std::vector<Path> files_of(const SendRequest& request) {
+  std::vector<Path> files;
+  files.reserve(request.databases.size());
+  for (const Path& path : request.databases) files.push_back(request.dir / path);
+  return files;
+}
+
+int64_t position_after(const Database* before, const Digest& digest) {
+  if (!before) return 1;
+  return before->digest == digest ? before->position : before->position + 1;
+}
+
+// The stamps of a stopped app's databases, none of which has a hot journal.
+Result<std::vector<Stamp>> settled_stamps(const SendRequest& request) {
+  const std::vector<Path> files = files_of(request);
+  std::vector<Stamp> stamps;
+  for (const Path& path : request.databases) {
+    const Place place = TRY(Place::find(request.dir, path));
+    stamps.push_back(TRY(place.stamp()));
+    if (TRY(has_hot_journal(place, files))) {
+      return waiting(Code::conflict,
+                     "{} has an unfinished transaction, which replica.checkpoint must roll back first", path);
+    }
+  }
+  return stamps;
+}
+
+// With every stamp taken before the first read and checked after the last, all are as of one moment.
+Status require_all_unchanged(const SendRequest& request, const std::vector<Stamp>& stamps) {
+  for (size_t i = 0; i < stamps.size(); ++i) {
+    const Place place = TRY(Place::find(request.dir, request.databases[i]));
+    TRY(require_unchanged(place, stamps[i]));
+  }
+  return {};
+}
+
+Result<RoundState> load_base(const SendRequest& request) {
+  if (!request.base) return RoundState();
+  if (request.round == request.base) {
+    return failure(Code::invalid, "round {} cannot be its own base", request.round);
+  }
+  std::optional<RoundState> state;
+  if (!request.learnt.empty()) state = TRY(load_state(applied_state_file(request.learnt)));
+  if (state && state->round == request.base) {
+    for (auto& [path, known] : state->databases) known.tree.borrowed = true;
+    return std::move(*state);
+  }
+  state = request.state_dir.empty() ? std::nullopt : TRY(load_sent_state(request.state_dir, *request.base));
+  if (state) return std::move(*state);
+  return failure(Code::not_found, "this box no longer knows the pages of round {}; a full round is needed",
+                 *request.base);
+}
+
+class RoundSender {
+ public:
+  RoundSender(Context& context, const Key& key, const SendRequest& request, Following* following,
+              RoundState base, int64_t scratch_reserve)
+      : context_(context),
+        request_(request),
+        following_(following),
+        scratch_{request.state_dir, DiskReserve(request.state_dir, scratch_reserve), files_of(request),
+                 request.app_processes},
+        base_(std::move(base)),
+        hashes_(request.state_dir),
+        scanner_(context, request.host),
+        sender_(context, key, request.store, request.prefix + "db-", ".pages", request.reserve) {}
+
+  // Forgets every round but the base, an earlier try at this one included.
+  Status begin() const {
+    if (request_.state_dir.empty()) return {};
+    TRY(make_directories(request_.state_dir));
+    const Path base_file = request_.base ? sent_state_file(request_.state_dir, *request_.base) : Path();
+    return forget_all_but(request_.state_dir, base_file, base_);
+  }
+
+  Result<SentDatabases> send() {
+    SentDatabases sent;
+    for (const Path& path : request_.databases) {
+      std::optional<KnownDatabase> known = TRY(send_database(path));
+      if (!known) continue;
+      sent.databases.push_back(known->database);
+      state_.databases[path] = std::move(*known);
+    }
+    sent.segments = TRY(packer_.finish());
+    sent.paused = scratch_.paused;
+    return sent;
+  }
+
+  Status commit() const {
+    if (request_.state_dir.empty() || request_.last) return {};
+    return save_state(sent_state_file(request_.state_dir, request_.round), state_, hashes_);
+  }
+
+ private:
+  Result<bool> open(Reading& reading, const Path& path) {
+    if (request_.stopped) return reading.open_stopped();
+    const bool is_locked = std::ranges::count(request_.locked, path) > 0 && !request_.state_dir.empty();
+    return is_locked ? reading.open_locked(scratch_) : reading.open_running(scratch_.databases);
+  }
+
+  Result<std::optional<KnownDatabase>> send_database(const Path& path) {
+    const Place place = TRY(Place::find(request_.dir, path));
+    const KnownDatabase* known = base_.find(path);
+    const Database* before = known ? &known->database : nullptr;
+    Reading reading(context_, following_, place, path, before);
+    if (!TRY(open(reading, path))) {
+      if (request_.stopped) return waiting(Code::conflict, "{} vanished after the app had stopped", path);
+      return std::nullopt;
+    }
+    const HashTree none;
+    Difference difference(path, known ? known->tree : none, reading.image().size(), hashes_, packer_);
+    TRY(in_background_if(!request_.locked.empty(), [&] {
+      return reading.read(scanner_, [&](const Chunk& chunk) { return difference.compare(chunk); });
+    }));
+    HashTree tree = TRY(difference.finish());
+    const Digest digest = TRY(tree.digest());
+    Database database{path, position_after(before, digest), tree.image_size, digest};
+    database.whole = request_.stopped || TRY(reading.finish_running(digest));
+    if (request_.stopped) database.schema = schema_digest(reading.image());
+    return KnownDatabase{database, std::move(tree)};
+  }
+
+  Context& context_;
+  const SendRequest& request_;
+  Following* following_;
+  Scratch scratch_;
+  RoundState base_;
+  RoundState state_{request_.round};
+  HashFile hashes_;
+  Scanner scanner_;
+  SegmentSender sender_;
+  RunPacker packer_{sender_};
+};
+
+// Null when the round is to compare every block.
+std::shared_ptr<Following> following_for(const Context& context, const SendRequest& request,
+                                         Followers& followers) {
+  if (!request.live) return nullptr;
+  if (request.stopped || request.databases.empty()) return followers.find(request.host, request.dir);
+  Result<std::shared_ptr<Following>> following = followers.find_or_start(request.host, request.dir);
+  if (following) return *following;
+  context.log(Level::warning,
+              text("the databases in {} are compared in full: {}", request.dir, following.error().str()));
+  return nullptr;
+}
+
+}  // namespace
+
+Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
+                                 Followers& followers, int64_t scratch_reserve) {
+  RoundState base = TRY(load_base(request));
+  const std::shared_ptr<Following> following = following_for(context, request, followers);
+  const auto turn = following ? following->take_turn() : std::unique_lock<std::mutex>();
+  RoundSender round(context, key, request, following.get(), std::move(base), scratch_reserve);
+  std::vector<Stamp> stamps;
+  if (request.stopped) stamps = TRY(settled_stamps(request));
+  if (following && !request.stopped) following->follow(context, request.databases);
+  TRY(round.begin());
+  // A round that may pause the app lowers its priority only for the reading.
+  SentDatabases sent =
+      TRY(in_background_if(!request.stopped && request.locked.empty(), [&] { return round.send(); }));
+  TRY(require_all_unchanged(request, stamps));
+  TRY(context.fault_point("replica.stored"));
+  TRY(round.commit());
+  // Not after an error, here or in another part of a last round, so that the next try is as quick.
+  if (request.stopped && !request.last) followers.end(request.host);
+  return sent;
+}
+
+}  // namespace rehome::replica

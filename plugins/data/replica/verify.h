@@ -1,0 +1,11 @@
+// replica.verify: SQLite's own check of databases, with the commits in their WALs.
+#pragma once
+
+#include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/hooks/data.h"
+
+namespace rehome::replica {
+
+Result<Verified> verify_databases(Context& context, const VerifyRequest& request);
+
+}  // namespace rehome::replica

@@ -1,0 +1,145 @@
+// The way out: plain files from a copy in the store, with no box and no agent.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/features/exporter/ltx.h"
+#include "plugins/features/exporter/origin.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/cpp/plugin/provider.h"
+#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome::exporting {
+namespace {
+
+// A standby copy may be sent anew, and its old lane dropped, while that is being read.
+constexpr int tries = 3;
+
+Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host, const std::string& store,
+                                               const Origin& origin, const Path& scratch) {
+  std::vector<DatabaseFile> databases;
+  for (const Round& round : origin.rounds) {
+    databases = TRY(call.call(hooks::replica_apply, {host, store, round, scratch / "databases"})).databases;
+    TRY(call.call(hooks::archive_apply, {host, store, round, scratch / "files"}));
+  }
+  return databases;
+}
+
+// Whatever the copy holds is the user's to have, so damage that it came with is only a warning.
+Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
+                                         const std::vector<DatabaseFile>& databases) {
+  std::vector<Note> warnings;
+  for (const Path& path : torn_paths(round))
+    warnings.push_back({path, "it was read while the app wrote, and may be torn"});
+  Verified checked = TRY(call.call(hooks::replica_verify, {.databases = databases, .lists_damage = true}));
+  for (Damage& damage : checked.damage) warnings.push_back({damage.path, std::move(damage.reason)});
+  for (Note& note : checked.warnings) warnings.push_back(std::move(note));
+  return warnings;
+}
+
+// The database's name becomes the root of a Litestream replica.
+Status turn_into_replica(const Call& call, const Path& tree, const DatabaseFile& staged, Time at) {
+  const Path root = tree / staged.path;
+  const File database = TRY(File::open(staged.file, O_RDONLY));
+  TRY(remove_durably(root));
+  TRY(make_directories(snapshot_in(root).parent_path()));
+  const File snapshot = TRY(File::open(snapshot_in(root), O_WRONLY | O_CREAT | O_EXCL));
+  TRY(write_snapshot(call, database, staged.path, at, snapshot));
+  TRY(snapshot.sync());
+  return sync_directory(snapshot_in(root).parent_path());
+}
+
+// With other owners, or without its ACLs, the tree could be open to users whom the instance shut out.
+Status make_private(const Assembled& assembled, Exported& exported) {
+  const char* top = assembled.tree.c_str();
+  if (::chown(top, ::geteuid(), ::getegid()) != 0 || ::chmod(top, private_directory) != 0)
+    return os_error(errno, "cannot set the mode of", top);
+  std::vector<Note>& warnings = exported.warnings;
+  warnings.insert(warnings.end(), assembled.left_out.begin(), assembled.left_out.end());
+  warnings.push_back({exported.dir, "only you may enter it, as some permissions could not be kept"});
+  return {};
+}
+
+Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const Origin& origin,
+                             const Path& scratch) {
+  const HostName& host = request.host;
+  const Round& last = origin.rounds.back();
+  for (const char* part : {"databases", "files"}) TRY(make_directories(scratch / part));
+  const std::vector<DatabaseFile> databases =
+      TRY(apply_rounds(call, host, TRY(trusted_url(key, origin.lane.store)), origin, scratch));
+  Exported exported{host, request.dir, origin.kind, origin.at, last.bytes, database_paths(last)};
+  exported.warnings = TRY(warnings_about(call, last, databases));
+  const Assembled assembled = TRY(call.call(
+      hooks::archive_assemble, {.staging = scratch / "files", .databases = databases, .best_effort = true}));
+  const Path& tree = assembled.tree;
+  if (!TRY(have_digests_of(call, host, last, databases)) ||
+      !TRY(has_files_of(call, host, last, tree, origin.selection, scratch / "hashes")))
+    return failure(Code::corrupt, "the exported data does not have the copy's digests");
+  if (!assembled.left_out.empty()) TRY(make_private(assembled, exported));
+  for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>()) {
+    if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {
+      exported.warnings.push_back(
+          {database.path, "it stays a plain file, because Litestream cannot read it"});
+    } else {
+      TRY(turn_into_replica(call, tree, database, origin.at.value_or(call.now())));
+    }
+  }
+
+  if (!request.env_file.empty() && origin.carry && origin.carry->env_file) {
+    if (origin.carry->env_format)
+      TRY(write_durably(format_file_of(request.env_file), *origin.carry->env_format));
+    TRY(write_durably(request.env_file, *origin.carry->env_file));
+  } else if (!request.env_file.empty()) {
+    exported.warnings.push_back({request.env_file, "it is not written, as this copy has no env file"});
+  }
+  ::rmdir(request.dir.c_str());
+  TRY(rename_durably(tree, request.dir));
+  return exported;
+}
+
+Status check_is_free(const ExportRequest& request) {
+  const std::optional<struct stat> found = TRY(inspect(request.dir));
+  const bool is_empty = found && S_ISDIR(found->st_mode) && TRY(list_directory(request.dir)).empty();
+  if (!request.dir.is_absolute() || (found && (!is_empty || !why_not_renamable(request.dir).empty())))
+    return failure(Code::conflict, "{} is in use, and an export replaces nothing; name a new folder",
+                   request.dir);
+  if (request.env_file.empty()) return {};
+  for (const Path& file : {request.env_file, format_file_of(request.env_file)}) {
+    if (TRY(is_present(file)) || is_within(file, request.dir))
+      return failure(Code::conflict, "the env file {} must be new, and outside the exported folder", file);
+  }
+  return {};
+}
+
+// The folder appears whole or not at all.
+Result<Exported> export_instance(Call& call, const ExportRequest& request) {
+  TRY(check_is_free(request));
+  const Key key = TRY(Key::load(call.box().key_file));
+  const Path scratch = request.dir.parent_path() / text(".rehome-export-{}", random_hex(4));
+  Origin origin = TRY(find_origin(call, key, request));
+  TRY(make_directories(request.dir.parent_path(), 0755));
+  for (int attempt = 1;; ++attempt) {
+    Result<Exported> exported = export_from(call, key, request, origin, scratch);
+    TRY(remove_durably(scratch));
+    if (!failed_with(exported, Code::corrupt) || attempt == tries) return exported;
+    const LaneId read = std::exchange(origin, TRY(find_origin(call, key, request))).lane.id;
+    if (origin.lane.id == read) return exported;
+  }
+}
+
+sdk::Plugin describe() {
+  using namespace hooks;
+  Provider provider("exporter");
+  provider.provide(export_copy, export_instance,
+                   {store_get, store_list, replica_apply, replica_digest, replica_verify, archive_apply,
+                    archive_assemble, archive_digest});
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::exporting
+
+REHOME_EXPORT_PLUGIN(rehome::exporting::describe)

@@ -1,0 +1,184 @@
+#include "plugins/features/pruner/parked.h"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "plugins/lib/process/hidden_writers.h"
+#include "plugins/lib/process/open_files.h"
+#include "plugins/lib/role/parked_note.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/roles.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome::pruning {
+namespace {
+
+// A folder gets this before it is emptied, so that what a crash leaves of it cannot pass for a whole copy.
+constexpr std::string_view half_removed = ".pruned";
+
+// An app may write to the folder above a workshop, and a symlink there must not lead a removal elsewhere.
+Result<bool> is_own_folder(const Path& path) {
+  struct stat found {};
+  if (::lstat(path.c_str(), &found) == 0) return S_ISDIR(found.st_mode) && found.st_uid == ::geteuid();
+  if (errno == ENOENT || errno == ENOTDIR) return false;
+  return os_error(errno, "cannot inspect", path.native());
+}
+
+// A host's run directory outlasts its stay.
+Result<std::set<Path>> workshops_of(Call& call, const Disk& disk, const std::vector<App>& apps) {
+  std::set<Path> dirs;
+  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows) {
+    if (!row.dir.empty()) dirs.insert(row.dir);
+  }
+  for (const Path& folder : {disk.root() / "run", disk.root() / "parked"}) {
+    for (const std::string& name : TRY(list_directory(folder))) {
+      const Result<HostName> host = HostName::parse(name);
+      if (!host) continue;
+      dirs.insert(disk.locate(*host, App()).dir);
+      for (const App& app : apps) dirs.insert(disk.locate(*host, app).dir);
+    }
+  }
+  std::set<Path> workshops{disk.root()};
+  for (const Path& dir : dirs) {
+    for (const Path& workshop : {dir / workshop_name, dir.parent_path() / workshop_name}) {
+      if (TRY(is_own_folder(workshop))) workshops.insert(workshop);
+    }
+  }
+  return workshops;
+}
+
+// Each is what one operation parked.
+Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path>& workshops) {
+  std::map<HostName, std::vector<Path>> folders;
+  for (const Path& workshop : workshops) {
+    if (!TRY(is_own_folder(workshop / "parked"))) continue;
+    for (const std::string& name : TRY(list_directory(workshop / "parked"))) {
+      const Result<HostName> host = HostName::parse(name);
+      const Path above = workshop / "parked" / name;
+      if (!host || !TRY(is_own_folder(above))) continue;
+      for (const std::string& label : TRY(list_directory(above))) {
+        if (TRY(is_own_folder(above / label))) folders[*host].push_back(above / label);
+      }
+    }
+  }
+  return folders;
+}
+
+struct Contents {
+  int64_t bytes = 0;  // On the disk, as far as this user can see.
+  bool has_mount = false;
+};
+
+// A volume that was mounted inside a directory is parked with it, and may be in use elsewhere.
+Contents contents_of(const Path& folder) {
+  namespace fs = std::filesystem;
+  constexpr int64_t block = 512;
+  Contents contents;
+  std::error_code error;
+  for (fs::recursive_directory_iterator each(folder, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && each != end; each.increment(error)) {
+    if (is_mount_point(each->path())) {
+      contents.has_mount = true;
+      each.disable_recursion_pending();
+    } else if (const auto found = inspect(each->path()).value_or(std::nullopt)) {
+      contents.bytes += found->st_blocks * block;
+    }
+  }
+  return contents;
+}
+
+// Until the instance is known to be well elsewhere, what is parked here may be all that can be had of it.
+Result<std::string> why_kept_for(Call& call, const Record& record) {
+  const Result<std::optional<FleetEntry>> read = read_fleet_entry(call, record.holder);
+  const std::optional<FleetEntry> holder = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
+  if (!holder || !holder->is_fresh(call.now(), call.box().silent_after))
+    return "its holder is not heard from";
+  const ServedHost* served = holder->served(record.host);
+  return served != nullptr && served->problem.empty() ? "" : "it is not well on its holder";
+}
+
+Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host) {
+  const Standing standing = TRY(standing_of(call, host));
+  if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
+  for (const RoleHook* role : hooks::moving_roles) {
+    for (const std::string& operation : TRY(disk.operations_of(host, role->name))) {
+      if (is_move_id(operation)) return "this box has yet to clear up after a move";
+    }
+  }
+  const std::optional<Record>& record = standing.record;
+  if (record->wish == Wish::deleted) return "";
+  if (record->holder != call.box().name) return why_kept_for(call, *record);
+  Instance instance = disk.locate(host, App());
+  if (const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row) instance.dir = row->dir;
+  return matching_marker(instance, record->incarnation, record->generation)
+             ? ""
+             : "the instance has no data in place here";
+}
+
+// Every file that a process which this user can see has open.
+Result<std::set<std::string>> open_paths() {
+  std::set<std::string> paths;
+  for (const Process& process : TRY(list_processes())) {
+    for (Descriptor& each : TRY(descriptors_of(process)).value_or(std::vector<Descriptor>()))
+      paths.insert(std::move(each.target));
+  }
+  return paths;
+}
+
+// Why deleting the folder could lose something; empty if it could not.
+Result<std::string> why_precious(const Path& folder, const std::set<std::string>& open) {
+  std::error_code unresolved;
+  const std::string prefix = std::filesystem::weakly_canonical(folder, unresolved) / "";
+  const auto visible = open.lower_bound(prefix);
+  if (visible != open.end() && visible->starts_with(prefix))
+    return text("a process has {} open", escape_controls(visible->substr(prefix.size())));
+  const LeaseFindings leases = TRY(try_leases(folder, std::nullopt, {}));
+  if (!leases.open.empty())
+    return text("a process has {} open", escape_controls(leases.open.front().native()));
+  return why_irreplaceable(folder);
+}
+
+Status remove_parked(const Path& folder) {
+  const bool was_begun = folder.native().ends_with(half_removed);
+  const Path doomed = was_begun ? folder : Path(folder.native() + std::string(half_removed));
+  if (!was_begun) TRY(remove_durably(doomed).and_then([&] { return rename_durably(folder, doomed); }));
+  TRY(remove_durably(doomed));
+  ::rmdir(folder.parent_path().c_str());
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& request) {
+  const Disk disk(call.box().data_dir);
+  const std::set<std::string> open = TRY(open_paths());
+  std::vector<Leftover> all;
+  for (const auto& [host, folders] : TRY(parked_folders(TRY(workshops_of(call, disk, request.apps))))) {
+    if (request.only && host != request.only) continue;
+    const std::string reason = TRY(why_kept(call, disk, host));
+    for (const Path& folder : folders) {
+      TRY(call.carry_on());
+      const std::optional<struct stat> found = TRY(inspect(folder));
+      if (!found) continue;
+      const Contents contents = contents_of(folder);
+      Leftover& leftover = all.emplace_back(Leftover{host, LeftoverKind::parked, folder, contents.bytes});
+      leftover.age_ms = std::max(0ms, call.now() - Time::of(found->st_mtim));
+      const bool was_begun = folder.native().ends_with(half_removed);
+      std::string why = contents.has_mount ? "a volume is mounted inside it" : reason;
+      if (why.empty() && !was_begun) why = unless_discarded(TRY(why_precious(folder, open)), host, request);
+      decide(leftover, why, request);
+      if (was_begun && request.older_than && !contents.has_mount) leftover.fate = LeftoverFate::due;
+      // No lock is needed: a move that begins now parks under labels of its own, and reads no other.
+      if (request.remove && leftover.fate == LeftoverFate::due) note_removal(leftover, remove_parked(folder));
+    }
+  }
+  return all;
+}
+
+}  // namespace rehome::pruning

@@ -1,0 +1,238 @@
+#include "plugins/features/standby/copier.h"
+
+#include <future>
+
+#include "sdk/internal/box/box_key.h"
+#include "plugins/features/standby/bounds.h"
+#include "plugins/features/standby/snapshot.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome::standby {
+namespace {
+
+bool begins_with(const std::vector<Round>& all, std::span<const Round> first) {
+  if (!first.empty() && is_closing(first.back())) first = first.first(first.size() - 1);
+  return first.size() <= all.size() &&
+         std::equal(first.begin(), first.end(), all.begin(),
+                    [](const Round& a, const Round& b) { return a.id == b.id; });
+}
+
+class Copier {
+ public:
+  Copier(Call& call, const PlacedInstance& placed, Key key, StandbySlot slot)
+      : call_(call), placed_(placed), record_(placed.record), key_(std::move(key)), slot_(std::move(slot)) {}
+
+  Result<StandbyPass> keep(Duration interval) {
+    TRY(require_own_data());
+    interval_ = interval;
+    if (const Duration left = memory().pauses.rest_left(record_.host); left > 0ms) return pass(left);
+    const Status kept = bring_up_to_date();
+    if (kept) return pass(rest());
+    // What a failed round has stored may be all the room that there was, for this box's other writes too.
+    if (!failed_with(kept, Code::cancelled))
+      std::ignore = discard_unfinished_rounds().and_then([this] { return drop_other_lanes(); });
+    return Failure(kept.error());
+  }
+
+  // After a move, this box's copy is all that a relocation has until the new holder has made one.
+  Result<StandbyPass> give_up() {
+    TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
+    memory().audit.forget(record_.host);
+    memory().pauses.forget(record_.host);
+    if (contents() && contents()->incarnation == record_.incarnation && record_.wish != Wish::deleted &&
+        record_.holder != call_.box().name) {
+      const std::optional<StandbyCopy> newest =
+          newest_of(TRY(standby_copies(call_, key_, record_.host)), record_.incarnation);
+      if (newest && newest->box == call_.box().name)
+        return StandbyPass{
+            .come_back = std::max<Duration>(contents()->replication.value_or(0s), call_.box().silent_after)};
+    }
+    TRY(discard_unfinished_rounds());
+    std::optional<Placement> turned_off;
+    if (record_.holder == call_.box().name) turned_off = {record_.incarnation, record_.generation};
+    if (contents() || turned_off)
+      TRY(require_same_record().and_then([&] { return slot_.withdraw(call_, key_, turned_off); }));
+    TRY(drop_other_lanes());
+    return StandbyPass();
+  }
+
+ private:
+  const std::optional<Seal>& contents() const { return slot_.copy().contents; }
+  DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
+
+  Memory& memory() const { return call_.state<Memory>(); }
+
+  Duration rest() const {
+    const Duration usual = memory().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval_);
+    return std::max(usual, memory().pauses.rest_left(record_.host));
+  }
+
+  StandbyPass pass(Duration rest) const {
+    const bool is_own = contents() && contents()->incarnation == record_.incarnation;
+    return {is_own ? contents()->copied_at : std::nullopt, rest, slot_.copy().stretched_interval};
+  }
+
+  Result<int64_t> instance_bytes() const {
+    const Instance& instance = placed_.instance;
+    return TRY(call_.call(hooks::archive_survey, {instance.dir, instance.app.selection})).bytes;
+  }
+
+  Result<bool> has_shrunk_from(int64_t bytes) const { return TRY(instance_bytes()) < bytes - bytes / 16; }
+
+  // Meanwhile rounds may use up the room that a renewal needs. So an instance that has shrunk, and may fit
+  // now, does not wait.
+  Result<bool> is_renewal_put_off() const {
+    const std::optional<int64_t> too_large = memory().renewals.size_too_large(record_.host);
+    return too_large && !TRY(has_shrunk_from(*too_large));
+  }
+
+  // The copy is never given up to make room, so a lane is renewed while the store still has room for that.
+  Status bring_up_to_date() {
+    TRY(drop_other_lanes());
+    std::optional<Sender> current = TRY(open_current());
+    if (!current) return begin_anew(nullptr);
+    if (TRY(is_renewal_put_off())) return refresh(contents()->lane, *current);
+    Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
+    const bool is_short_of_room = failed_with(refreshed, Code::forbidden);
+    if (!is_short_of_room && (!refreshed || !is_overgrown(current->rounds()))) return refreshed;
+
+    if (is_short_of_room) TRY(discard_unfinished_rounds());
+    const int64_t bytes = TRY(instance_bytes());
+    const Stopwatch clock;
+    Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
+    if (!failed_with(renewed, Code::forbidden)) return renewed;
+    constexpr int64_t rest_per_failed_renewal = 20;
+    memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal, bytes);
+    TRY(drop_other_lanes());
+    if (!is_short_of_room) return {};
+    if (TRY(has_shrunk_from(bytes))) return renewed;
+    std::optional<Sender> reopened = TRY(open_current());
+    return reopened ? refresh(contents()->lane, *reopened) : renewed;
+  }
+
+  // A move holds the row before it touches the directory, and a directory that came back has a new marker.
+  Status require_own_data() const {
+    const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
+    if (!row || !row->hold.empty())
+      return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
+    return check_is_fit_to_move(placed_.instance, call_.box().name, record_.incarnation, record_.generation);
+  }
+
+  // This box may have been declared lost during a long pass, and a relocation be landing from its lane.
+  Status require_same_record() const {
+    const std::optional<Record> now = TRY(get_object<Record>(call_, keys::record(record_.host)));
+    if (now && !now->move && now->generation == record_.generation) return {};
+    return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
+  }
+
+  Result<std::vector<std::string>> own_lanes() const {
+    return Disk(call_.box().data_dir).operations_of(record_.host, hooks::standby_send.name);
+  }
+
+  // No copy names these rounds, so they can go without a write to a store that may be full.
+  Status discard_unfinished_rounds() const {
+    for (const std::string& lane : TRY(own_lanes()))
+      TRY(Sender::discard_unfinished(call_, record_.host, lane, hooks::standby_send));
+    return {};
+  }
+
+  Status drop_other_lanes() {
+    std::vector<std::string> lanes = TRY(own_lanes());
+    if (contents()) std::erase(lanes, contents()->lane.id.str());
+    if (lanes.empty()) return {};
+    TRY(discard_unfinished_rounds());
+    TRY(require_same_record());
+    TRY(slot_.write(call_, key_, slot_.copy()));
+    for (const std::string& lane : lanes) TRY(Sender::drop(call_, record_.host, lane, hooks::standby_send));
+    return {};
+  }
+
+  // Nothing if no round may be added to the copy's lane. A sender that has lost its base would clear it, and
+  // rounds that never come to a commit would fill the store.
+  Result<std::optional<Sender>> open_current() const {
+    if (!contents() || contents()->incarnation != record_.incarnation ||
+        contents()->lane.store != own_store())
+      return std::nullopt;
+    Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
+    if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
+      return std::nullopt;
+    if (TRY(memory().audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender,
+                                        interval_ / 10)))
+      return sender;
+    call_.log(Level::warning,
+              text("{}: the store has lost a part of the standby copy, or damaged one, so it is sent anew",
+                   record_.host));
+    return std::nullopt;
+  }
+
+  // The age that a copy reaches before the next one is complete, if the pause budget makes that too high.
+  std::optional<Duration> stretched_interval(Duration round) const {
+    const Duration rest = memory().pauses.rest_left(record_.host);
+    if (rest <= rest_after(round, interval_) || rest + 2 * round <= interval_) return std::nullopt;
+    return rest + 2 * round;
+  }
+
+  Status refresh(const Lane& lane, Sender& sender, int64_t headroom = 0) {
+    const Stopwatch clock;
+    StandbyCopy copy = TRY(take_snapshot(call_, key_, placed_, lane, sender, headroom));
+    TRY(require_own_data());
+    const std::vector<Path>& torn = copy.contents->rounds.back().torn_files;
+    if (!torn.empty() && (!contents() || contents()->rounds.back().torn_files != torn))
+      call_.log(Level::warning,
+                text("{}: the app overwrites these files faster than they can be read, so the "
+                     "standby copy has them torn: {}",
+                     record_.host, join(torn)));
+    copy.stretched_interval = stretched_interval(clock.elapsed());
+    if (copy.stretched_interval && !slot_.copy().stretched_interval)
+      call_.log(Level::warning,
+                text("{}: the standby interval is stretched from {} to {}, because each copy pauses the app; "
+                     "a database in WAL mode needs no pause",
+                     record_.host, format_duration(interval_), format_duration(*copy.stretched_interval)));
+    TRY(slot_.write(call_, key_, std::move(copy)));
+    last_round_ = clock.elapsed();
+    return {};
+  }
+
+  // The old lane is kept up to date while the new one's first round is sent.
+  Status begin_anew(Sender* current) {
+    const Lane lane{new_standby_lane(record_.generation), own_store()};
+    Sender sender = TRY(Sender::open(call_, key_, record_.host, lane, hooks::standby_send));
+    if (current != nullptr) {
+      std::future<Status> first = std::async(
+          std::launch::async, [&] { return send_first_round(*call_.branch(), placed_.instance, sender); });
+      while (first.wait_for(rest()) != std::future_status::ready) TRY(refresh(contents()->lane, *current));
+      TRY(first.get());
+    }
+    TRY(refresh(lane, sender));
+    return drop_other_lanes();
+  }
+
+  Call& call_;
+  const PlacedInstance& placed_;
+  const Record& record_;
+  Key key_;
+  StandbySlot slot_;
+  Duration interval_ = 0ms;
+  Duration last_round_ = 0ms;
+};
+
+}  // namespace
+
+Result<StandbyPass> keep_copy(Call& call, const PlacedInstance& placed) {
+  const Record& record = placed.record;
+  if (record.move) return StandbyPass();
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
+  Key key = TRY(load_box_key(call.box()));
+  StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
+  Copier copier(call, placed, std::move(key), std::move(slot));
+  if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.give_up();
+  // A registry that was lost says nothing of what the operator wants.
+  if (!row || row->incarnation != record.incarnation)
+    return StandbyPass{.come_back = call.box().silent_after};
+  return row->replication ? copier.keep(*row->replication) : copier.give_up();
+}
+
+}  // namespace rehome::standby

@@ -1,0 +1,212 @@
+#include "plugins/features/standby/snapshot.h"
+
+#include "plugins/lib/transfer/belongings.h"
+#include "plugins/lib/files/birth_time.h"
+#include "plugins/lib/process/processes.h"
+#include "plugins/lib/transfer/sealed_data.h"
+#include "sdk/cpp/hooks/runtime.h"
+
+namespace rehome::standby {
+namespace {
+
+// The first may be torn even where the follower will vouch for the second. The rest use scratch copies.
+constexpr int most_rounds = 5;
+constexpr int copies_between_tries = 10;
+
+Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sender) {
+  const std::vector<Path> known =
+      sender.rounds().empty() ? std::vector<Path>() : database_paths(sender.rounds().back());
+  return call.call(hooks::archive_survey, {instance.dir, instance.app.selection, known});
+}
+
+// Databases go first, so that each file that one of them names is in the copy.
+Status send_round(Call& call, const Instance& instance, const Survey& survey, const RoundKind& kind,
+                  Sender& sender) {
+  TRY(sender.begin(instance, survey, kind));
+  const Stopwatch clock;
+  const Status sent = sender.send_databases(call);
+  if (!kind.locked.empty()) {
+    PauseBudget& pauses = call.state<Memory>().pauses;
+    if (sent) pauses.charge(instance.host, sender.paused());
+    if (!sent) pauses.charge_failed_round(instance.host, clock.elapsed());
+  }
+  if (!sent) return Failure(sent.error());
+  return sender.send_files(call);
+}
+
+bool has_changed(const Database& database, const std::vector<Round>& earlier) {
+  return earlier.empty() || std::ranges::none_of(earlier.back().databases, [&](const Database& before) {
+           return before.path == database.path && before.digest == database.digest;
+         });
+}
+
+// A file that was torn in the round before too is always busy, and another round would not help.
+bool has_newly_torn_file(const Round& round, const std::vector<Round>& earlier) {
+  return std::ranges::any_of(round.torn_files, [&](const Path& path) {
+    return earlier.empty() || std::ranges::count(earlier.back().torn_files, path) == 0;
+  });
+}
+
+// Empty if the runtime cannot tell. The replica then pauses only the processes that have a database open.
+Result<std::vector<ProcessId>> main_process(Call& call, const Instance& instance) {
+  const RunState state = call.call(hooks::runtime_status, {instance}).value_or(RunState());
+  const std::optional<Process> found = state.running ? TRY(find_process(state.pid)) : std::nullopt;
+  return found ? std::vector{found->id} : std::vector<ProcessId>();
+}
+
+// The databases that `survey` lists and `earlier` does not. Both are sorted by their bytes.
+std::vector<Path> added_to(const std::vector<Path>& earlier, const Survey& survey) {
+  std::vector<Path> added;
+  std::ranges::set_difference(survey.databases, earlier, std::back_inserter(added),
+                              [](const Path& a, const Path& b) { return a.native() < b.native(); });
+  return added;
+}
+
+// The lane's rounds as a seal lists them, after `round` has been sent.
+std::vector<Round> rounds_to_seal(const Sender& sender, const Round& round) {
+  std::vector<Round> rounds = sender.rounds();
+  rounds.back().databases = round.databases;
+  rounds.back().torn_files = round.torn_files;
+  if (sender.vanished_databases().empty()) return rounds;
+  Round closing{.id = RoundId::random(),
+                .base = rounds.back().id,
+                .files = round.files,
+                .torn_files = round.torn_files};
+  for (const Database& database : round.databases) {
+    if (std::ranges::count(sender.vanished_databases(), database.path) == 0)
+      closing.databases.push_back(database);
+  }
+  closing.bytes = round.file_bytes() + closing.database_bytes();
+  rounds.push_back(std::move(closing));
+  return rounds;
+}
+
+// Gives the lane's rounds, of which the last has all that was written before `began`.
+Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance, Sender& sender,
+                                            int64_t headroom, Time& began) {
+  auto& memory = call.state<Memory>().busy;
+  std::set<Path> busy = memory.of(instance.host);
+  std::vector<Path> torn;
+  std::vector<Path> added;
+  began = call.now();
+  Time surveyed_at = Time::now();
+  Survey survey = TRY(survey_of(call, instance, sender));
+  for (int sent = 0; sent < most_rounds; ++sent) {
+    RoundKind kind{.follows = true, .locked = added, .surveyed_at = surveyed_at, .headroom = headroom};
+    kind.locked.insert(kind.locked.end(), busy.begin(), busy.end());
+    if (!kind.locked.empty()) kind.app_processes = TRY(main_process(call, instance));
+    TRY(send_round(call, instance, survey, kind, sender));
+    const Round round = sender.round();
+    torn.clear();
+    for (const Database& database : round.databases) {
+      if (!database.whole && std::ranges::count(sender.vanished_databases(), database.path) == 0)
+        torn.push_back(database.path);
+      if (!has_changed(database, sender.rounds())) busy.erase(database.path);
+    }
+    if (sent > 0) busy.insert(torn.begin(), torn.end());
+    const std::vector<Path> listed = database_paths(round);
+    std::erase_if(busy, [&](const Path& path) { return std::ranges::count(listed, path) == 0; });
+    memory.set(instance.host, busy);
+    const bool retries_files = sent + 1 < most_rounds && has_newly_torn_file(round, sender.rounds());
+    // An idle instance's lane does not grow.
+    if (sender.rounds().empty() || !have_same_data(sender.rounds().back(), round)) TRY(sender.commit(0));
+
+    const Time next_began = call.now();
+    const Time next_surveyed_at = Time::now();
+    survey = TRY(survey_of(call, instance, sender));
+    added = added_to(listed, survey);
+    // A database that is older than the round, and not in it, was renamed or went as a plain file. One that
+    // is newer may have taken over the data of one that has vanished, which is worth one more round.
+    const bool lacks_one = std::ranges::any_of(added, [&](const Path& path) {
+      const Path file = instance.dir / path;
+      return sent == 0 ||
+             (!is_newer_than_survey(AT_FDCWD, file, surveyed_at) && is_present(file).value_or(true));
+    });
+    if (torn.empty() && !retries_files && !lacks_one) return rounds_to_seal(sender, round);
+    began = next_began;
+    surveyed_at = next_surveyed_at;
+  }
+  return waiting(Code::conflict,
+                 "no standby copy could be made with {} at a commit; an app must not keep a database locked",
+                 torn.empty() ? "every database" : join(torn));
+}
+
+// It is asked after the round, so no build that has had the data is newer.
+Status describe_build(Call& call, const Instance& instance, Seal& seal) {
+  if (!instance.app.builds) {
+    seal.build = TRY(call.call(hooks::runtime_version, {instance})).build;
+    return {};
+  }
+  const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {instance.host})).copy;
+  if (!copy) return {};
+  seal.build_state = copy->state;
+  seal.published_build = copy->state.arrived_with ? copy->state.arrived_with : copy->state.executed;
+  if (seal.published_build) seal.build = seal.published_build->version.str();
+  return {};
+}
+
+Result<Carry> describe_rest(Call& call, const Key& key, const Instance& instance, const MoveMoment& moment,
+                            Seal& seal) {
+  Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
+  TRY(describe_carry(call, key, carry, seal));
+  TRY(describe_environment(call, key, instance, seal));
+  TRY(describe_build(call, instance, seal));
+  return carry;
+}
+
+}  // namespace
+
+std::set<Path> BusyDatabases::of(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  if (++calls_[host] < copies_between_tries) return paths_[host];
+  calls_.erase(host);
+  return {};
+}
+
+bool BusyDatabases::is_try_due(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  return calls_[host] + 1 == copies_between_tries && !paths_[host].empty();
+}
+
+void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
+  const std::lock_guard lock(mutex_);
+  paths_[host] = std::move(paths);
+}
+
+std::optional<int64_t> RenewalDelays::size_too_large(const HostName& host) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(delays_, [](const auto& each) { return each.second.first.passed(); });
+  const auto found = delays_.find(host);
+  return found != delays_.end() ? std::optional(found->second.second) : std::nullopt;
+}
+
+void RenewalDelays::put_off(const HostName& host, Duration delay, int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  delays_.insert_or_assign(host, std::pair(Deadline(delay), bytes));
+}
+
+Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
+  TRY(send_round(call, instance, TRY(survey_of(call, instance, sender)), {}, sender));
+  return sender.commit(0);
+}
+
+Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
+                                  Sender& sender, int64_t headroom) {
+  const auto& [record, instance] = placed;
+  const BoxName& box = call.box().name;
+  // The lane's id and this box stand in for the move and the target that a relocation will have.
+  const MoveId stand_in = TRY(MoveId::parse(lane.id.str()));
+  Seal seal{record.account,    record.app, record.host, record.incarnation, stand_in,
+            record.generation, box,        box,         stand_in,           lane};
+  seal.selection = instance.app.selection;
+  seal.dir = instance.dir;
+  const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
+                          box,         box,        instance.dir, instance.port};
+  // Whatever fails here would fail after the round too, and everything would be sent at each try.
+  if (sender.rounds().empty()) TRY(describe_rest(call, key, instance, moment, seal));
+  seal.rounds = TRY(send_whole_round(call, instance, sender, headroom, seal.copied_at.emplace()));
+  Carry carry = TRY(describe_rest(call, key, instance, moment, seal));
+  return StandbyCopy{record.host, box, std::move(seal), std::move(carry)};
+}
+
+}  // namespace rehome::standby

@@ -1,0 +1,36 @@
+#include "plugins/lib/pager/config.h"
+
+#include "plugins/lib/pager/problem.h"
+
+namespace rehome::pager {
+
+std::vector<std::string> Config::texts(const char* key) const {
+  const sdk::View list = view_[key];
+  if (list.kind() == REHOME_STRING) return {text(key)};
+  std::vector<std::string> all;
+  for (size_t i = 0; i < list.count(); ++i) all.emplace_back(list.at(i).as_string());
+  return all;
+}
+
+Pairs Config::pairs(const char* key) const {
+  const sdk::View map = view_[key];
+  Pairs all;
+  for (size_t i = 0; i < map.count(); ++i) all.emplace_back(map.key_at(i), map.at(i).as_string());
+  return all;
+}
+
+Duration Config::duration(const char* key, Duration otherwise) const {
+  if (!has(key)) return otherwise;
+  const std::optional<Duration> parsed = parse_duration(text(key));
+  if (parsed && *parsed > 0ms) return *parsed;
+  throw invalid("`" + std::string(key) + "` must be a duration above 0, such as 500ms, 10s, 5m or 2h");
+}
+
+std::optional<Login> Login::from(const Config& config) {
+  if (config.has("username") != config.has("password"))
+    throw invalid("`username` and `password` go together; give both or neither");
+  if (!config.has("username")) return std::nullopt;
+  return Login{config.text("username"), config.text("password")};
+}
+
+}  // namespace rehome::pager

@@ -1,0 +1,148 @@
+#include "plugins/lib/process/open_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <climits>
+
+#include "plugins/lib/process/data_directory.h"
+#include "plugins/lib/process/own_descriptors.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
+#include "sdk/internal/box/patterns.h"
+
+namespace rehome {
+namespace {
+
+std::optional<struct stat> regular_file(const Path& path) {
+  struct stat found {};
+  if (::stat(path.c_str(), &found) != 0 || !S_ISREG(found.st_mode) || found.st_nlink == 0)
+    return std::nullopt;
+  return found;
+}
+
+// Nothing for a file that cannot be read.
+std::optional<bool> is_database(const Path& path) {
+  // The files of /proc, some of which lose what is read from them, have no size.
+  const std::optional<struct stat> found = regular_file(path);
+  if (!found || found->st_size < std::ssize(sqlite_header)) return false;
+  const Result<bool> answer = File::open(path, O_RDONLY | O_NONBLOCK).and_then([&](const File& file) {
+    return is_sqlite_database(file, AT_FDCWD, path);
+  });
+  return answer ? std::optional(*answer) : std::nullopt;
+}
+
+bool may_belong_to_database(std::string_view path) {
+  for (const std::string_view suffix : {std::string_view(), wal_suffix, shm_suffix, journal_suffix}) {
+    if (!path.ends_with(suffix)) continue;
+    if (is_database(path.substr(0, path.size() - suffix.size())).value_or(true)) return true;
+  }
+  return false;
+}
+
+// The part of a directory that moves, and one process that may be using it.
+class Watched {
+ public:
+  Watched(const DataDirectory& directory, const Patterns& excluded, const Process& process)
+      : directory_(directory), excluded_(excluded), process_(process), root_(directory.root_of(process)) {}
+
+  Result<bool> is_used() const { return TRY(by_descriptor()) || TRY(by_mapping()); }
+
+ private:
+  // As this process would name it; empty for a file that does not move.
+  std::string own_name_of(const std::string& path) const {
+    const std::optional<std::string> inside = directory_.below(path, root_);
+    return inside && !excluded_.covers(*inside) ? directory_.path_of(*inside) : "";
+  }
+
+  Result<bool> by_descriptor() const {
+    const auto descriptors = TRY(descriptors_of(process_));
+    if (!descriptors) return false;
+    for (const Descriptor& descriptor : *descriptors) {
+      const std::string path = own_name_of(descriptor.target);
+      if (path.empty() || !regular_file(link_of(process_, descriptor))) continue;
+      if (TRY(is_open_for_writing(process_, descriptor)) || may_belong_to_database(path)) return true;
+    }
+    return false;
+  }
+
+  // A line is "START-END rw-s OFFSET DEVICE INODE PATH". The path of a deleted file leads nowhere.
+  Result<bool> by_mapping() const {
+    const std::string maps = TRY(read_proc_file(process_.proc / "maps")).value_or("");
+    for (const std::string_view line : split(maps, '\n')) {
+      const size_t slash = line.find('/');
+      if (slash == std::string_view::npos) continue;
+      const std::string_view access = line.substr(line.find(' ') + 1, 4);
+      if (!access.ends_with('s')) continue;
+      const std::string path = own_name_of(replace_all(std::string(line.substr(slash)), "\\012", "\n"));
+      if (!path.empty() && regular_file(path) && (access[1] == 'w' || may_belong_to_database(path)))
+        return true;
+    }
+    return false;
+  }
+
+  const DataDirectory& directory_;
+  const Patterns& excluded_;
+  const Process& process_;
+  std::string root_;
+};
+
+// A child has copies of this process's descriptors until it becomes another program.
+bool is_this_process(const Process& process) {
+  return process.id.pid == ::getpid() || (process.parent == ::getpid() && !process.has_executed);
+}
+
+}  // namespace
+
+Path link_of(const Process& process, const Descriptor& descriptor) {
+  return process.proc / "fd" / std::to_string(descriptor.number);
+}
+
+Result<bool> is_open_for_writing(const Process& process, const Descriptor& descriptor) {
+  constexpr std::string_view label = "flags:";
+  const std::string info =
+      TRY(read_proc_file(process.proc / text("fdinfo/{}", descriptor.number))).value_or("");
+  for (const std::string_view line : split(info, '\n')) {
+    if (!line.starts_with(label)) continue;
+    const std::string_view octal = trim(line.substr(label.size()));
+    int flags = O_RDWR;
+    std::from_chars(octal.begin(), octal.end(), flags, 8);
+    return (flags & O_ACCMODE) != O_RDONLY;
+  }
+  return false;
+}
+
+Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& process) {
+  const auto numbers = TRY(list_proc_numbers(process.proc / "fd"));
+  if (!numbers) return std::nullopt;
+  std::vector<Descriptor> descriptors;
+  std::array<char, PATH_MAX> target{};
+  for (const int64_t number : *numbers) {
+    const ssize_t size =
+        ::readlink(text("{}/fd/{}", process.proc, number).c_str(), target.data(), target.size());
+    if (size < 0 && (errno == EACCES || errno == EPERM)) return std::nullopt;
+    if (size > 0) descriptors.push_back({number, std::string(target.data(), static_cast<size_t>(size))});
+  }
+  return descriptors;
+}
+
+Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, const Path& directory,
+                                         const Selection& selection) {
+  const DataDirectory data = TRY(DataDirectory::at(directory));
+  return with_own_descriptors([&]() -> Result<std::vector<Process>> {
+    const Patterns excluded(selection.exclude);
+    std::vector<Process> strays;
+    for (const Process& process : suspects) {
+      if (!is_this_process(process) && TRY(Watched(data, excluded, process).is_used()))
+        strays.push_back(process);
+    }
+    return strays;
+  });
+}
+
+bool looks_like_database(const Path& path) { return is_database(path).value_or(false); }
+
+}  // namespace rehome

@@ -1,0 +1,120 @@
+#include "plugins/lib/process/write_permission.h"
+
+#include <linux/capability.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "sdk/internal/os/acl.h"
+#include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/os/xattrs.h"
+
+namespace rehome {
+namespace {
+
+// Reads the numbers in a line of /proc/PID/status, such as "Uid: REAL EFFECTIVE SAVED FILESYSTEM".
+std::vector<int64_t> numbers_after(std::string_view label, std::string_view status, bool is_hex = false) {
+  const size_t at = status.find(text("\n{}:", label));
+  if (at == std::string_view::npos) return {};
+  status.remove_prefix(at + label.size() + 2);
+  std::istringstream line{std::string(status.substr(0, status.find('\n')))};
+  std::vector<int64_t> numbers;
+  for (int64_t number = 0; line >> (is_hex ? std::hex : std::dec) >> number;) numbers.push_back(number);
+  return numbers;
+}
+
+// As under systemd's ProtectSystem. A container may have other data at the same path.
+bool is_read_only_for(const Process& process, const Path& dir) {
+  std::error_code unknown;
+  const Path seen = process.proc / "root" / std::filesystem::canonical(dir, unknown).relative_path();
+  struct statvfs mount {};
+  return std::filesystem::equivalent(seen, dir, unknown) && ::statvfs(seen.c_str(), &mount) == 0 &&
+         (mount.f_flag & ST_RDONLY) != 0;
+}
+
+// The access check of acl(5). A mode is an ACL of three entries.
+bool allows(const AppIdentity& who, const Path& path, unsigned wanted) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return false;
+  const auto grants = [&](unsigned permissions) { return (permissions & wanted) == wanted; };
+  if (who.uid == status.st_uid) return grants(status.st_mode >> 6U);
+  // With an ACL, the mode's group bits are its mask.
+  const unsigned mask = status.st_mode >> 3U;
+  Xattrs xattrs = read_xattrs(S_ISDIR(status.st_mode) ? path / "." : path).value_or(Xattrs());
+  const std::vector<AclEntry> acl =
+      parse_acl(xattrs[access_acl_xattr]).value_or(std::vector{AclEntry{ACL_GROUP_OBJ, S_IRWXO}});
+  bool is_in_a_group = false;
+  for (const AclEntry& entry : acl) {
+    if (entry.tag == ACL_USER && entry.id == who.uid) return grants(entry.permissions & mask);
+    if (entry.tag != ACL_GROUP && entry.tag != ACL_GROUP_OBJ) continue;
+    if (std::ranges::count(who.groups, entry.tag == ACL_GROUP ? entry.id : status.st_gid) == 0) continue;
+    if (grants(entry.permissions & mask)) return true;
+    is_in_a_group = true;
+  }
+  return !is_in_a_group && grants(status.st_mode);
+}
+
+bool can_write(const AppIdentity& who, const Path& dir, const Path& database) {
+  if (who.read_only || who.privileged) return !who.read_only;
+  Path folder = dir;
+  for (const Path& name : database.parent_path()) {
+    if (!allows(who, folder, ACL_EXECUTE)) return false;
+    folder /= name;
+  }
+  return allows(who, folder, ACL_WRITE | ACL_EXECUTE) && allows(who, dir / database, ACL_READ | ACL_WRITE);
+}
+
+}  // namespace
+
+Result<std::vector<AppIdentity>> identities_of(const std::vector<Process>& processes, const Path& dir) {
+  std::vector<AppIdentity> identities;
+  for (const Process& process : processes) {
+    const std::string status = TRY(read_proc_file(process.proc / "status")).value_or("");
+    const std::vector<int64_t> uids = numbers_after("Uid", status);
+    const std::vector<int64_t> gids = numbers_after("Gid", status);
+    const std::vector<int64_t> capabilities = numbers_after("CapEff", status, true);
+    if (uids.empty() || gids.empty() || capabilities.empty()) continue;
+    AppIdentity identity{.uid = uids.back(),
+                         .groups = numbers_after("Groups", status),
+                         .privileged = (static_cast<uint64_t>(capabilities[0]) >> CAP_DAC_OVERRIDE & 1U) != 0,
+                         .read_only = is_read_only_for(process, dir)};
+    identity.groups.push_back(gids.back());
+    if (std::ranges::count(identities, identity) == 0) identities.push_back(std::move(identity));
+  }
+  return identities;
+}
+
+std::optional<Writer> writer_of(const std::vector<AppIdentity>& identities, const Path& dir,
+                                const Path& database) {
+  if (identities.empty() || !is_present(dir / database).value_or(false)) return std::nullopt;
+  Writer writer = Writer::none;
+  for (const AppIdentity& who : identities) {
+    if (!can_write(who, dir, database)) continue;
+    if (!who.privileged) return Writer::unprivileged;
+    writer = Writer::privileged;
+  }
+  return writer;
+}
+
+Status check_can_write(const Instance& instance, const std::vector<Process>& processes,
+                       const std::vector<UsedDatabase>& databases) {
+  if (databases.empty()) return {};
+  const std::vector<AppIdentity> identities = TRY(identities_of(processes, instance.dir));
+  // A supervisor or a master process that is root does not write for its workers.
+  const auto worker = std::ranges::find(identities, false, &AppIdentity::privileged);
+  for (const UsedDatabase& database : databases) {
+    if (database.writer.value_or(Writer::none) == Writer::none) continue;
+    const std::optional<Writer> here = writer_of(identities, instance.dir, database.path);
+    const bool needs_worker = database.writer == Writer::unprivileged && worker != identities.end();
+    if (!here || here == Writer::unprivileged || (here == Writer::privileged && !needs_worker)) continue;
+    const AppIdentity& who = worker != identities.end() ? *worker : identities.front();
+    return failure(Code::invalid, "{} runs as uid {}, which may not write the database {}; {}", instance.host,
+                   who.uid, escape_controls((instance.dir / database.path).native()),
+                   who.read_only ? "it has that directory mounted read-only"
+                                 : "set the app's `user` on this box, or run it as the files' owner");
+  }
+  return {};
+}
+
+}  // namespace rehome

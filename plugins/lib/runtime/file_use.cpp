@@ -1,0 +1,205 @@
+#include "plugins/lib/runtime/file_use.h"
+
+#include <algorithm>
+
+#include "plugins/lib/process/open_files.h"
+#include "plugins/lib/process/own_descriptors.h"
+#include "plugins/lib/runtime/inside_use.h"
+#include "plugins/lib/runtime/listening.h"
+#include "plugins/lib/runtime/outside_use.h"
+#include "plugins/lib/runtime/path_kinds.h"
+#include "plugins/lib/files/tree_walk.h"
+#include "plugins/lib/process/write_permission.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/os/users.h"
+
+namespace rehome::runtime {
+namespace {
+
+constexpr Duration sampling_time = 500ms;
+// How long an app that listens may still take to open a database which it opened before listening on the
+// source.
+constexpr Duration opening_allowance = 2s;
+
+void remember_on_demand(Usage& usage, const std::vector<UsedDatabase>& databases) {
+  for (const UsedDatabase& each : databases) {
+    if (each.opened == Opened::on_demand && std::ranges::count(usage.opened_on_demand, each.path) == 0)
+      usage.opened_on_demand.push_back(each.path);
+  }
+}
+
+// A database that the app has created and closed again says nothing about its next start.
+void remember_start(Usage& usage, const Instance& instance, const std::vector<UsedDatabase>& in_use,
+                    Time started) {
+  usage.used_at_start.emplace();
+  for (const UsedDatabase& each : in_use) {
+    if (each.stays_open || birth_of(instance.dir / each.path).value_or(started) < started)
+      usage.used_at_start->push_back(each.path);
+  }
+}
+
+bool uses_any(const std::vector<UsedDatabase>& expected, const std::vector<UsedDatabase>& in_use) {
+  return std::ranges::find_first_of(expected, in_use, {}, &UsedDatabase::path, &UsedDatabase::path) !=
+         expected.end();
+}
+
+// Until the app has used one of the moved databases, later checks look for it using others.
+void remember_unused(Usage& usage, const std::vector<UsedDatabase>& moved,
+                     const std::vector<UsedDatabase>& in_use, Time first_started) {
+  usage.moved = uses_any(moved, in_use) ? std::vector<UsedDatabase>() : moved;
+  usage.first_started = usage.moved.empty() ? std::nullopt : std::optional(first_started);
+}
+
+// With no database in the directory, the app's data is most likely elsewhere. Only one whose every write was
+// heard has shown that it has none yet.
+Status check_has_database(const Instance& instance, const Usage& usage) {
+  const App& app = instance.app;
+  if (usage.was_heard_from_start || app.selection.databases.empty() || !app.outside.empty()) return {};
+  bool has_database = false;
+  const Patterns named(app.selection.databases == Selection().databases ? std::vector<std::string>()
+                                                                        : app.selection.databases);
+  TRY(walk_tree(instance.dir, [&](const Path& path, std::filesystem::file_type type) -> Result<Descend> {
+    if (has_database || is_reserved(path.native())) return Descend::no;
+    has_database = type == std::filesystem::file_type::regular &&
+                   (named.covers(path.native()) || looks_like_database(instance.dir / path));
+    return Descend::yes;
+  }));
+  if (has_database) return {};
+  return failure(
+      Code::conflict,
+      "there is no database in {}, so the app's data may be elsewhere and would stay behind; mend the app's "
+      "`dir`, or write `databases: []` if it has none",
+      instance.dir);
+}
+
+Failure ignores_moved_data(const Instance& instance, const DatabaseVerdict& verdict,
+                           const std::vector<UsedDatabase>& expected) {
+  std::vector<Path> ignored = verdict.ignored;
+  if (ignored.empty()) std::ranges::transform(expected, std::back_inserter(ignored), &UsedDatabase::path);
+  return failure(
+      Code::invalid,
+      "{} does not open the moved database {}{}; point the app's own config at {}, or list it under the "
+      "app's `opens_lazily`",
+      instance.host, escape_controls(join(ignored)),
+      verdict.instead.empty() ? "" : ", and has made a new one, " + escape_controls(join(verdict.instead)),
+      instance.dir);
+}
+
+}  // namespace
+
+Status observe_app(const Call& call, Observer& observer, const Instance& instance, const RunningApp* app) {
+  observer.get_ready();
+  if (app == nullptr) return {};
+  observer.observe(instance, TRY(app->run()));
+  return check_keeps_to_moved_data(call, observer, instance, *app);
+}
+
+Status check_keeps_to_moved_data(const Call& call, Observer& observer, const Instance& instance,
+                                 const RunningApp& app) {
+  const HostName& host = instance.host;
+  const bool has_done_nothing = observer.hears(host) && observer.touched_inside(host).empty() &&
+                                observer.outside_databases_of_run(host).empty();
+  if (has_done_nothing || observer.usage_of(instance).moved.empty()) return {};
+  return check_databases_of(call, observer, {instance}, app, Deadline());
+}
+
+Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& instance, const RunningApp* app) {
+  const DataDirectory directory = TRY(DataDirectory::at(instance.dir));
+  const auto members = [&] { return app != nullptr ? app->members() : std::vector<Process>(); };
+  const Time started = app != nullptr ? start_time_of(TRY(app->run()).roots) : Time::now();
+  const Deadline sampling(app == nullptr || observer.hears(instance.host) ? 0ms : sampling_time);
+  // The C library may keep a descriptor from looking a user up, so that is not done on the other thread.
+  const Result<User> user = find_user(instance.app.user);
+  const std::optional<uid_t> uid =
+      user && instance.app.runtime.empty() ? std::optional(user->uid) : std::nullopt;
+  OutsideDatabases used = TRY(with_own_descriptors([&]() -> Result<OutsideDatabases> {
+    OutsideUse outside(instance, directory, started);
+    std::vector<Process> processes = TRY(members());
+    TRY(outside.add_named_paths(processes, uid));
+    outside.add_config_files();
+    TRY(outside.add_symlinks());
+    TRY(outside.add_descriptors(processes));
+    for (int looks = 1; !sampling.passed(); ++looks) {
+      constexpr int looks_to_a_listing = 10;
+      if (looks % looks_to_a_listing == 0) processes = TRY(members());
+      TRY(outside.add_descriptors(processes));
+      std::this_thread::sleep_for(200us);
+    }
+    const Usage usage = observer.usage_of(instance);
+    outside.add_observed(usage);
+    const std::set<Path> touched = observer.touched_inside(instance.host);
+    if (app != nullptr && outside.databases().empty()) TRY(check_has_database(instance, usage));
+    return OutsideDatabases{outside.databases(), outside.others(),
+                            TRY(dated_databases(instance, directory, processes, touched, usage)),
+                            TRY(identities_of(processes, instance.dir))};
+  }));
+  observer.change(instance.host, [&](Usage& usage) {
+    if (usage.used_at_start) remember_on_demand(usage, used.inside);
+  });
+  return used;
+}
+
+Status check_databases_of(const Call& call, Observer& observer, const ProbeRequest& request,
+                          const RunningApp& app, const Deadline& patience) {
+  const Instance& instance = request.instance;
+  const DataDirectory directory = TRY(DataDirectory::at(instance.dir));
+  const Time started = start_time_of(TRY(app.run()).roots);
+  // Later checks go on looking for an app that uses other data, but demand no more.
+  std::vector<UsedDatabase> expected = request.databases;
+  const Usage known = observer.usage_of(instance);
+  const Time first_started = known.moved.empty() ? started : known.first_started.value_or(started);
+  if (expected.empty()) {
+    expected = known.moved;
+    for (UsedDatabase& each : expected) each.opened = Opened::on_demand;
+  }
+  std::optional<Deadline> allowance;
+  while (true) {
+    const std::vector<Process> members = TRY(app.members());
+    TRY(check_can_write(instance, members, request.databases));
+    OutsideUse outside(instance, directory, started);
+    const std::vector<UsedDatabase> in_use =
+        TRY(with_own_descriptors([&]() -> Result<std::vector<UsedDatabase>> {
+          TRY(outside.add_descriptors(members));
+          Result<std::vector<UsedDatabase>> found =
+              databases_in_use(instance, directory, members, observer.touched_inside(instance.host));
+          // A database that it opened in passing blocks a move. It is unhealthy only in place of the moved
+          // ones.
+          if (found && !expected.empty() && !uses_any(expected, *found))
+            outside.add_observed({.outside_databases = observer.outside_databases_of_run(instance.host)});
+          return found;
+        }));
+    if (!outside.databases().empty()) {
+      return failure(
+          Code::invalid,
+          "{} uses a database outside its directory ({}); point the app at {}, or list the path under "
+          "the app's `outside`",
+          instance.host, escape_controls(join(outside.databases())), instance.dir);
+    }
+    const bool hears = observer.hears(instance.host);
+    const DatabaseVerdict verdict = judge_databases(instance, expected, in_use, hears, first_started);
+    if (!verdict.instead.empty()) return ignores_moved_data(instance, verdict, expected);
+    if (verdict.ignored.empty()) {
+      if (observer.take_first_health(instance.host)) {
+        observer.change(instance.host, [&](Usage& usage) {
+          remember_start(usage, instance, in_use, started);
+          remember_on_demand(usage, request.databases);
+        });
+      }
+      observer.change(instance.host,
+                      [&](Usage& usage) { remember_unused(usage, expected, in_use, first_started); });
+      if (verdict.awaited.empty()) return {};
+      Failure awaited = ignores_moved_data(instance, {.ignored = verdict.awaited}, request.databases);
+      awaited.value().outcome = Outcome::wait;
+      awaited.value().code = Code::not_found;
+      return awaited;
+    }
+    // A proxy in front of the app may answer the health check before the app has begun.
+    if (!allowance && TRY(has_listener(members))) allowance = Deadline(opening_allowance);
+    if (patience.passed() || (allowance && allowance->passed()) || app.await_exit(10ms))
+      return ignores_moved_data(instance, verdict, expected);
+    TRY(call.carry_on());
+  }
+}
+
+}  // namespace rehome::runtime

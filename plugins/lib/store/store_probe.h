@@ -1,0 +1,21 @@
+// Trying a store's conditional writes.
+#pragma once
+
+#include <functional>
+
+#include "sdk/cpp/hooks/store.h"
+
+namespace rehome {
+
+// One that nobody else uses.
+std::string new_probe_key();
+
+// Writes new bytes under one such key, and gives their version. Code::conflict says that the condition did
+// not hold, and Code::forbidden that the store does not know it.
+using TrialPut = std::function<Result<std::string>(PutCondition condition, const std::string& version)>;
+
+// A sentence for each condition that is missing or ignored. Trouble of any other kind is an error, so that
+// a store is never condemned for an outage. The caller removes the key.
+Result<std::vector<std::string>> find_broken_conditions(const TrialPut& put);
+
+}  // namespace rehome

@@ -1,0 +1,189 @@
+#include "plugins/lib/transfer/sender.h"
+
+#include "plugins/lib/transfer/belongings.h"
+#include "plugins/lib/files/priority.h"
+#include "plugins/lib/transfer/progress.h"
+#include "plugins/lib/transfer/sealed_data.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome {
+
+// The app is down until a rollback's return is stored, so that may use the reserve.
+Sender::Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal, const HookInfo& role)
+    : call_(&call),
+      host_(std::move(host)),
+      lane_(std::move(lane)),
+      journal_(std::move(journal)),
+      reserve_(std::string_view(role.name) == hooks::rollback.name ? 0 : call.box().reserve_bytes) {}
+
+Result<Sender> Sender::open(Call& call, const Key& key, const HostName& host, const Lane& lane,
+                            const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane.id.str(), role));
+  journal->store = TRY(trusted_url(key, lane.store));
+  return Sender(call, host, lane.id, std::move(journal), role);
+}
+
+Sender Sender::resume(Call& call, const HostName& host, const Lane& lane, const HookInfo& role,
+                      Reservation reservation) {
+  Sender sender(call, host, lane.id,
+                Journal<Entries>::resume(call, host, lane.id.str(), role, std::move(reservation)), role);
+  sender.is_reserved_ = true;
+  return sender;
+}
+
+Status Sender::drop(Call& call, const HostName& host, const std::string& lane, const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
+  if (!journal.exists()) return {};
+  const LaneId id = TRY(LaneId::parse(lane));
+  Sender sender(call, host, id, std::move(journal), role);
+  TRY(call.call(hooks::store_remove, keys::chain(host, id)));
+  for (const Round& round : sender.rounds()) sender.journal_->discarded.push_back(round.id);
+  TRY(sender.clear_leftovers());
+  return sender.journal_.remove_with(Disk(call.box().data_dir).lane_state(id));
+}
+
+Status Sender::discard_unfinished(Call& call, const HostName& host, const std::string& lane,
+                                  const HookInfo& role) {
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, lane, role));
+  const std::optional<RoundId> pending = journal->pending;
+  if (!pending) return {};
+  return Sender(call, host, TRY(LaneId::parse(lane)), std::move(journal), role).remove_objects(*pending);
+}
+
+std::string Sender::prefix_of(const RoundId& round) const {
+  return text("{}{}/", keys::lane(host_, lane_), round);
+}
+
+Status Sender::remove_objects(const RoundId& round) const {
+  const ListRequest all{store(), prefix_of(round)};
+  for (const ListedObject& object : TRY(call_->call(hooks::store_list, all)).objects) {
+    TRY(call_->call(hooks::store_remove, {store(), object.key}));
+  }
+  return {};
+}
+
+Status Sender::clear_leftovers() {
+  if (journal_->pending) TRY(remove_objects(*journal_->pending));
+  for (const RoundId& round : journal_->discarded) TRY(remove_objects(round));
+  journal_->pending.reset();
+  journal_->discarded.clear();
+  return {};
+}
+
+Result<Sender::Reservation> Sender::reserve() {
+  TRY(note_next_round());
+  return *journal_;
+}
+
+Status Sender::note_next_round() {
+  TRY(clear_leftovers());
+  journal_->pending = RoundId::random();
+  return journal_.save("round");
+}
+
+Status Sender::begin(const Instance& instance, const Survey& survey, const RoundKind& kind) {
+  if (!std::exchange(is_reserved_, false)) TRY(note_next_round());
+  databases_ = {};
+  files_ = {};
+  after_ = rounds().empty() ? kind.after : std::nullopt;
+  const RoundId& round = journal_->pending.value();
+  request_ = {.host = host_,
+              .dir = instance.dir,
+              .selection = instance.app.selection,
+              .databases = survey.databases,
+              .store = store(),
+              .prefix = prefix_of(round),
+              .round = round,
+              .stopped = kind.stopped,
+              .live = kind.live,
+              .last = kind.last,
+              .locked = kind.locked,
+              .app_processes = kind.app_processes,
+              .reserve = kind.last ? 0 : reserve_ + kind.headroom,
+              .surveyed_at = kind.surveyed_at};
+  follows_ = kind.follows;
+  if (after_) request_.base = after_->round;
+  if (!rounds().empty()) request_.base = rounds().back().id;
+  begin_activity(*call_, host_, "sending", survey.bytes);
+  return {};
+}
+
+Round Sender::round() const {
+  Round round{request_.round,  request_.base,        databases_.segments,
+              files_.segments, databases_.databases, files_.digest};
+  round.bytes = round.database_bytes() + files_.bytes;
+  round.torn_files = files_.torn;
+  round.carries_acls = files_.carries_acls;
+  return round;
+}
+
+// With the base round forgotten, no difference can be made from it.
+Failure Sender::start_anew(const Error& error) {
+  if (error.code != Code::not_found || !request_.base || after_) return Failure(error);
+  const std::lock_guard lock(*starting_anew_);
+  for (const Round& round : std::exchange(journal_->rounds, {})) journal_->discarded.push_back(round.id);
+  if (Status saved = journal_.save("anew"); !saved) return Failure(saved.error());
+  return caused_by(
+      waiting(Code::other, "the rounds that were sent ahead cannot be built on, so all is sent again"),
+      error.str());
+}
+
+Result<SendRequest> Sender::request_for(const char* part, Path Received::*learnt) const {
+  SendRequest request = request_;
+  request.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / part;
+  if (after_) request.learnt = (*after_).*learnt;
+  TRY(make_directories(request.state_dir));
+  return request;
+}
+
+// The replica lowers its own priority, since its follower must not inherit that.
+Status Sender::send_databases(Call& call) {
+  SendRequest request = TRY(request_for("databases", &Received::databases));
+  request.live = request.live || follows_;
+  Result<SentDatabases> sent = call.call(hooks::replica_send, request);
+  if (!sent) return start_anew(sent.error());
+  databases_ = std::move(*sent);
+  return {};
+}
+
+Status Sender::send_files(Call& call) {
+  SendRequest request = TRY(request_for("files", &Received::files));
+  // The tree must have no place for a database that vanished before the replica came to it.
+  if (request.surveyed_at) request.databases = database_paths(round());
+  Result<SentFiles> sent =
+      in_background_if(!request.stopped, [&] { return call.call(hooks::archive_send, request); });
+  if (!sent) return start_anew(sent.error());
+  files_ = std::move(*sent);
+  return {};
+}
+
+Result<bool> Sender::are_files_as_sent(Call& call) const {
+  const SendRequest sent = TRY(request_for("files", &Received::files));
+  const TreeDigestRequest again{.host = host_,
+                                .dir = sent.dir,
+                                .selection = sent.selection,
+                                .databases = sent.databases,
+                                .state_dir = sent.state_dir,
+                                .base = sent.base};
+  return TRY(call.call(hooks::archive_digest, again)).digest == files_.digest;
+}
+
+Status Sender::send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const {
+  constexpr const char* name = "carry.json.age";
+  // A sealing that was cut short just after its round leaves one, which an offline seal must not leave out.
+  if (request_.base && !request_.live)
+    TRY(call.call(hooks::store_remove, {store(), prefix_of(*request_.base) + name}));
+  seal.carry = TRY(put_carry(call, key, {store(), prefix_of(request_.round) + name}, carry));
+  return describe_carry(call, key, carry, seal);
+}
+
+Status Sender::commit(int64_t request) {
+  journal_->rounds.push_back(round());
+  journal_->pending.reset();
+  journal_->request = request;
+  return journal_.save("sent");
+}
+
+}  // namespace rehome

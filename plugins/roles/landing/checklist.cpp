@@ -1,0 +1,132 @@
+#include "plugins/roles/landing/checklist.h"
+
+#include <algorithm>
+
+#include "sdk/internal/box/box_key.h"
+#include "plugins/lib/role/items.h"
+#include "plugins/lib/transfer/read_ahead.h"
+#include "plugins/roles/landing/extra_items.h"
+#include "plugins/roles/landing/items.h"
+#include "plugins/roles/landing/recall.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/seals.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome::landing {
+namespace {
+
+std::vector<std::string_view> prerequisites_of(std::string_view id) {
+  if (id == "db") return {"warm-cache"};
+  if (id == "files") return {"warm-cache", "db"};
+  if (id == "env" || id == "env-pin") return {"key-adoption", "files", "config"};
+  if (id == "release") return {"files"};
+  return {};
+}
+
+const Item* unmet_prerequisite(std::string_view id, const std::vector<Item>& earlier) {
+  const std::vector<std::string_view> needed = prerequisites_of(id);
+  for (const Item& item : earlier) {
+    if (!item.passes() && std::find(needed.begin(), needed.end(), item.id) != needed.end()) return &item;
+  }
+  return nullptr;
+}
+
+ItemResult ask(Call& call, const ItemHook& hook, const ItemRequest& request) {
+  Recall& recall = recall_of(call, request.record);
+  if (!recall.own_items.contains(hook.name)) return call.call(hook, request);
+  recall.lent = &request;
+  ItemResult answer = call.call(hook, {request.record, request.instance, request.disk});
+  recall.lent = nullptr;
+  return answer;
+}
+
+Item call_item(Call& call, size_t index, const ItemRequest& request) {
+  return check_item(call, request.record.host, landing_items.at(index), [&]() -> Result<std::string> {
+    TRY(call.carry_on());
+    return TRY(ask(call, *hooks::all_landing_items.at(index), request)).detail;
+  });
+}
+
+// All that the items read from the store, but for what only the seal can name.
+std::vector<ObjectAddress> objects_of_items(Call& call, const RoleRequest& request) {
+  const HostName& host = request.record.host;
+  std::vector<ObjectAddress> objects{keys::seal(host, request.record.move.value().id),
+                                     LeaseSlot(call, call.box(), host).address(), keys::settings(host),
+                                     keys::settings_ack(host, call.box().name)};
+  if (const std::optional<BuildSource>& builds = request.instance.app.builds)
+    objects.push_back(keys::channel(request.record.app, builds->channel));
+  return objects;
+}
+
+// Its carry and its first few segments.
+Result<std::vector<ObjectAddress>> objects_of_last_round(const Key& key, const Seal& seal) {
+  constexpr size_t few = 2;
+  const std::string store = TRY(trusted_url(key, seal.lane.store));
+  std::vector<ObjectAddress> objects{{store, seal.carry.key}};
+  for (const auto* segments : {&seal.rounds.back().database_segments, &seal.rounds.back().file_segments}) {
+    for (size_t i = 0; i < std::min(few, segments->size()); ++i)
+      objects.push_back({store, (*segments)[i].key});
+  }
+  return objects;
+}
+
+void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& detail) {
+  while (items.size() < landing_items.size())
+    items.push_back({landing_items.at(items.size()), status, detail});
+}
+
+void check_rest(Call& call, const ItemRequest& request, std::vector<Item>& items) {
+  while (items.size() < landing_items.size()) {
+    const char* id = landing_items.at(items.size());
+    const Item* blocker = unmet_prerequisite(id, items);
+    items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
+                                       : call_item(call, items.size(), request));
+  }
+  if (request.seal) check_extra_items(call, request, items);
+}
+
+}  // namespace
+
+RoleAnswer verdict(std::vector<Item> items, Phase passing, Phase busy) {
+  Findings findings{.phase = passing, .items = std::move(items)};
+  explain_unmet(findings, busy);
+  return {findings};
+}
+
+// Every check of items begins with this one.
+Item check_row(Call& call, const RoleRequest& request) {
+  Recall& recall = recall_of(call, request.record);
+  if (std::exchange(recall.wiring, request.wiring) != request.wiring) recall.own_items.clear();
+  return call_item(call, 0, {request.record, request.instance, request.disk});
+}
+
+Checked check_all_items(Call& call, const RoleRequest& request) {
+  const bool is_live = request.record.move.value().mode == Mode::live;
+  if (is_live) read_ahead(call, objects_of_items(call, request));
+  Checked checked{{check_row(call, request)}};
+  std::vector<Item>& items = checked.items;
+  if (!items.front().passes()) {
+    fill_rest(items, ItemStatus::waiting, "it waits for row");
+    return checked;
+  }
+  const Item sealed = check_item(call, request.record.host, "seal", [&]() -> Result<std::string> {
+    const Key key = TRY(load_box_key(call.box()));
+    checked.seal = TRY(read_seal(call, key, request.record));
+    if (is_live)
+      read_ahead(call, objects_of_last_round(key, *checked.seal).value_or(std::vector<ObjectAddress>()));
+    return "";
+  });
+  if (!sealed.passes()) fill_rest(items, sealed.status, sealed.detail);
+
+  check_rest(call, {request.record, request.instance, request.disk, checked.seal}, items);
+  return checked;
+}
+
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, const Seal& forecast) {
+  std::vector<Item> items{row};
+  check_rest(call, {request.record, request.instance, request.disk, forecast, true}, items);
+  return items;
+}
+
+}  // namespace rehome::landing

@@ -1,0 +1,187 @@
+#include "plugins/roles/landing/checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "sdk/internal/box/box_key.h"
+#include "plugins/lib/transfer/carry.h"
+#include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/role/stopping.h"
+#include "plugins/roles/landing/extra_items.h"
+#include "plugins/roles/landing/items.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/cpp/hooks/observers.h"
+#include "sdk/internal/store/lease.h"
+#include "sdk/internal/store/reach.h"
+#include "sdk/internal/store/fleet_entries.h"
+
+namespace rehome::landing {
+namespace {
+
+class TargetChecks {
+ public:
+  TargetChecks(Call& call, const CheckRequest& request)
+      : call_(call), request_(request), move_(request.record.move.value()), instance_(request.instance) {}
+
+  // The one check that no item of a live move repeats with each round.
+  Check of_runtime() {
+    return {"runtime", [this] { return check_runtime(); }};
+  }
+
+  std::vector<Check> all() {
+    std::vector<Check> checks{of_runtime(),
+                              {"warm-cache", [this] { return check_place_is_free(); }},
+                              {"lease", [this] { return check_lease(); }},
+                              {"store", [this] { return check_return_store(); }}};
+    if (!request_.source) return checks;
+    const SourceFacts& source = *request_.source;
+    checks.push_back({"room", [&] { return check_room(source.survey); }});
+    checks.push_back({"permissions", [&] { return check_permissions(source.survey); }});
+    checks.push_back({"env-pin", [&] { return check_variables(source); }});
+    checks.push_back({"release", [&] { return check_build(source); }});
+    std::set<std::string> items(source.items.begin(), source.items.end());
+    items.insert(instance_.app.items.begin(), instance_.app.items.end());
+    for (const std::string& name : items) {
+      checks.push_back({name, [&, name] {
+                          const bool is_on_source = std::ranges::count(source.items, name) > 0;
+                          return require_declared(call_, instance_, name, is_on_source, move_.source);
+                        }});
+    }
+    return checks;
+  }
+
+  Result<CheckAnswer> run(const std::vector<Check>& checks) {
+    std::vector<Item> unmet = run_checks(call_, instance_.host, checks);
+    if (!unmet.empty()) TRY(drop_stubbed(unmet));
+    return CheckAnswer{.unmet = std::move(unmet), .notes = notes_};
+  }
+
+ private:
+  // An operator who has stubbed an item has switched its check off.
+  Status drop_stubbed(std::vector<Item>& unmet) const {
+    const FleetEntry own = TRY(read_fleet_entry(call_, call_.box().name)).value_or(FleetEntry());
+    for (const FleetStub& wired : own.stubs) {
+      std::erase_if(unmet, [&](const Item& item) {
+        return wired.stub.answer == Outcome::ok && wired.stub.hook == "landing." + item.id;
+      });
+    }
+    return {};
+  }
+
+  Status check_runtime() const {
+    const std::string why = TRY(why_cannot_start(call_, instance_));
+    return why.empty() ? Status() : failure(Code::invalid, "{}", why);
+  }
+
+  // The port of the instance's row, or else the one that a new row would get.
+  Result<int64_t> likely_port() const {
+    std::set<int64_t> taken;
+    for (const Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) {
+      if (row.host != instance_.host) taken.insert(row.port);
+    }
+    const PortRange& range = instance_.app.ports;
+    if (instance_.port >= range.first && instance_.port <= range.last) return instance_.port;
+    int64_t port = range.first;
+    while (port < range.last && taken.contains(port)) ++port;
+    return port;
+  }
+
+  // An earlier copy of the app is no obstacle, since the move stops that.
+  Status check_place_is_free() const {
+    StopEvidence evidence = TRY(stop_evidence(call_, instance_, every_file));
+    const bool runs_here = !std::exchange(evidence.survivors, {}).empty();
+    TRY(require_stop(evidence));
+    if (runs_here) return {};
+    Instance placed = instance_;
+    placed.port = TRY(likely_port());
+    return require_free_port(placed);
+  }
+
+  Status check_lease() const {
+    const LeaseSlot slot(call_, call_.box(), instance_.host);
+    const Lease found = TRY(slot.read());
+    if (found.state == LeaseState::tombstone || found.disk == request_.disk) return {};
+    return require_not_live(slot, found);
+  }
+
+  // A rollback's writes go there, and the app is down until they have.
+  Status check_return_store() const {
+    if (move_.mode != Mode::live || !move_.source_store || *move_.source_store == move_.lane.store) return {};
+    return check_reach(call_, call_.box(), *move_.source_store, move_.source);
+  }
+
+  // What was staged here already takes up its share.
+  Status check_room(const Survey& survey) const {
+    const std::vector<std::string> begun =
+        TRY(Disk(call_.box().data_dir).operations_of(instance_.host, hooks::landing.name));
+    if (std::ranges::count(begun, move_.lane.id.str()) > 0) return {};
+    return require_room(instance_.dir, survey.bytes, call_.box().reserve_bytes);
+  }
+
+  Status check_permissions(const Survey& survey) {
+    if (!call_.is_wired(hooks::archive_check_permissions)) return {};
+    const OwnerChanges changes = TRY(call_.call(hooks::archive_check_permissions,
+                                                {instance_.dir, instance_.app.user, survey.permissions}));
+    notes_.insert(notes_.end(), changes.notes.begin(), changes.notes.end());
+    return {};
+  }
+
+  Status check_variables(const SourceFacts& source) const {
+    if (!call_.is_wired(hooks::runtime_environment)) return {};
+    LaunchEnvironment here = TRY(call_.call(hooks::runtime_environment, {without_own_variables(instance_)}));
+    TRY(require_same_variables(TRY(load_box_key(call_.box())), source.environment, source.exempt_variables,
+                               here));
+    if (call_.is_wired(hooks::before_start)) return {};
+    for (const std::string& name : source.exempt_variables) here.variables.erase(name);
+    here.variables.insert(source.variables.begin(), source.variables.end());
+    return require_no_old_path(instance_, here.variables, source.dir);
+  }
+
+  // A published build is chosen and installed during the move.
+  Status check_build(const SourceFacts& source) {
+    if (instance_.app.builds || (instance_.app.version.empty() && source.build.empty())) return {};
+    const Result<BuildName> here = call_.call(hooks::runtime_version, {instance_});
+    if (!here) {
+      notes_.push_back(text("the builds are compared only once the data has landed, because without it {}",
+                            here.error().reason));
+      return {};
+    }
+    if (here->build == source.build) return {};
+    const std::string difference =
+        text("the source runs {}, and box {} would run {}", named_build(source.build), call_.box().name,
+             named_build(here->build));
+    if (!move_.allow_upgrade) {
+      return failure(Code::conflict, "{}; install the same build there, or move with --allow-upgrade",
+                     difference);
+    }
+    notes_.push_back(difference);
+    return {};
+  }
+
+  Call& call_;
+  const CheckRequest& request_;
+  const Move& move_;
+  const Instance& instance_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+Result<CheckAnswer> check(Call& call, const CheckRequest& request) {
+  TargetChecks checks(call, request);
+  return checks.run(checks.all());
+}
+
+Result<Clearance> check_before_stop(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const bool has_passed = request.stored_report && request.stored_report->findings.checked.value_or(false);
+  const bool items_take_over = has_passed && record.move.value().mode == Mode::live;
+  CheckRequest asked{record, request.instance, request.disk};
+  if (!items_take_over) asked.source = TRY(get_source_facts(call, record));
+  TargetChecks checks(call, asked);
+  const CheckAnswer answer =
+      TRY(checks.run(items_take_over ? std::vector{checks.of_runtime()} : checks.all()));
+  return Clearance{answer.unmet, answer.unmet.empty() && (items_take_over || asked.source)};
+}
+
+}  // namespace rehome::landing

@@ -1,0 +1,270 @@
+#include "plugins/roles/sealer/sealer.h"
+
+#include "sdk/internal/box/box_key.h"
+#include "plugins/lib/role/items.h"
+#include "plugins/lib/files/priority.h"
+#include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/lib/role/source_notes.h"
+#include "plugins/roles/sealer/ahead.h"
+#include "plugins/roles/sealer/preparation.h"
+#include "plugins/roles/sealer/sealing.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lease.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/store/seals.h"
+
+namespace rehome::sealer {
+namespace {
+
+// It is saved before the tombstone is set.
+struct Entries {
+  static constexpr int64_t format = 1;
+  // The seal, noted before it is stored: a write that lands late can then only be of these very bytes.
+  std::string seal;
+  std::vector<Item> items;
+  std::string audited;              // The databases' stamp when they last had the sealed digests.
+  std::optional<Time> compared_at;  // As SealerNotes reads it.
+  REHOME_FIELDS(seal, items, audited, compared_at)
+};
+
+Status store_seal(Call& call, const Record& record, const std::string& bytes) {
+  const ObjectAddress address = keys::seal(record.host, record.move->id);
+  if (TRY(publish_once(call, address, bytes)) == bytes) return {};
+  return failure(Code::corrupt, "{} holds a seal that this box did not write; abort, and move again",
+                 address.key);
+}
+
+Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::vector<Item>& items) {
+  const Lease lease = TRY(LeaseSlot(call, call.box(), record.host).read());
+  Findings findings{.phase = Phase::sealed, .items = items, .tombstone = lease.move};
+  // Once a live move has flipped, nothing waits for the tombstone, and a failure here would undo the move.
+  if (lease.move != record.move->id && !items.empty() && record.move->mode == Mode::offline) {
+    findings.items.front() = {sealer_items.front(), ItemStatus::failed,
+                              "it was taken off the lease; abort, and move again"};
+    explain_unmet(findings, Phase::sealed);
+  }
+  return RoleAnswer{findings};
+}
+
+Result<Sender> open_sender(Call& call, const Key& key, const Record& record) {
+  const Lane& lane = record.move->lane;
+  if (auto reserved = std::exchange(preparation_of(call, record).last_round, std::nullopt))
+    return Sender::resume(call, record.host, lane, hooks::sealer, std::move(*reserved));
+  return Sender::open(call, key, record.host, lane, hooks::sealer);
+}
+
+Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Record& record = request.record;
+  if (!journal.exists()) TRY(journal.save("begun"));
+  if (journal->seal.empty()) {
+    const Key key = TRY(load_box_key(call.box()));
+    Sender sender = TRY(open_sender(call, key, record));
+    Sealing sealing(call, key, request, sender);
+    const Seal made = sealing.run();
+    if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
+      return RoleAnswer{findings};
+    journal->seal = seal_bytes(key, made);
+    journal->items = made.items;
+    journal->audited = sealing.audited_stamp();
+    journal->compared_at = Time::now();
+    TRY(journal.save("sealed"));
+  }
+  TRY(store_seal(call, record, journal->seal));
+  RoleAnswer answer{Findings{.phase = Phase::sealed, .items = journal->items, .tombstone = record.move->id}};
+  if (record.move->mode == Mode::offline) answer = TRY(show_tombstone(call, record, journal->items));
+  answer.proposal = {Step::sealed, sha256(journal->seal)};
+  return answer;
+}
+
+Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest& request, const Path& dir,
+                                                   Journal<Entries>& journal) {
+  const Key key = TRY(load_box_key(call.box()));
+  const Seal sealed = TRY(open_seal(key, request.record, journal->seal));
+  const std::string before = journal->audited;
+  // A file's time lags the clock by up to a tick.
+  const Time began = Time::now() + -10ms;
+  std::optional<std::string> difference = TRY(
+      difference_from(call, sealed, dir, audit_cache(call.box(), *request.record.move), journal->audited));
+  if (journal->audited == before && !before.empty()) return difference;
+  if (!difference) journal->compared_at = std::max(journal->compared_at, std::optional(began));
+  TRY(journal.save("audited"));
+  return difference;
+}
+
+Failure audit_failure(const Call& call, const Path& dir, const std::string& difference) {
+  return failure(
+      Code::conflict,
+      "the audit finds that the stopped data on box {}, in {}, is not what was sealed and moved: {}",
+      call.box().name, dir, difference);
+}
+
+// A live move's: a full read, which shares no remembered hash with the rounds.
+Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Move& move = *request.record.move;
+  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+  if (journal->items.size() == sealer_items.size() || move.is_lost(call.box().name)) return answer;
+  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+    if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
+    journal->audited.clear();
+    TRY(remove_durably(audit_cache(call.box(), move)));
+    const std::optional<std::string> difference =
+        TRY(in_background([&] { return find_difference(call, request, request.instance.dir, journal); }));
+    if (!difference) return "";
+    return audit_failure(call, request.instance.dir, *difference);
+  });
+  answer.findings->items.push_back(audit);
+  if (audit.passes() || move.difference_accepted) {
+    journal->items.push_back(audit);
+    TRY(journal.save("audit"));
+  } else {
+    answer.findings->reason = audit.detail;
+    if (audit.status == ItemStatus::failed) answer.proposal = {Step::stuck, std::nullopt, audit.detail};
+  }
+  return answer;
+}
+
+// The source role has found a parked file whose time is later than the last comparison. A reader's checkpoint
+// does that too, so the content decides.
+Result<RoleAnswer> audit_parked(Call& call, const RoleRequest& request, Journal<Entries>& journal,
+                                RoleAnswer answer) {
+  const Move& move = *request.record.move;
+  const Path parked = TRY(source_notes(call, request.record)).touched_copy;
+  if (parked.empty() || move.difference_accepted || move.is_lost(call.box().name)) return answer;
+  journal->audited.clear();
+  const std::optional<std::string> difference = TRY(find_difference(call, request, parked, journal));
+  answer.again = !difference;
+  if (!difference) return answer;
+  answer.findings->reason = audit_failure(call, parked, *difference).value().reason;
+  answer.proposal = {Step::stuck, std::nullopt, answer.findings->reason};
+  return answer;
+}
+
+// The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
+// behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
+Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  if (!TRY(is_in_place(request.instance.dir)) ||
+      !TRY(find_difference(call, request, request.instance.dir, journal)))
+    return {};
+  return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
+}
+
+Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+  Findings& findings = *answer.findings;
+  if (findings.items.empty() || findings.phase == Phase::failed) return answer;
+  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+    TRY(check_unchanged(call, request, journal));
+    return "";
+  });
+  if (!audit.passes()) findings.items.back() = audit;
+  explain_unmet(findings, Phase::sealed);
+  return answer;
+}
+
+// The lane is dropped in a second call, so that a source that is to serve again does not wait for it.
+Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
+  const LeaseSlot lease(call, call.box(), record.host);
+  if (TRY(lease.read()).move == record.move->id) {
+    TRY(lease.lift_tombstone(record.move->id));
+    return RoleAnswer{.findings = Findings{.phase = Phase::sealed, .items = items}, .again = true};
+  }
+  // The target's data store may be what an abort is about. The lane is then dropped after the move.
+  const Status dropped = Sender::drop(call, record.host, record.move->lane.id.str(), hooks::sealer);
+  if (done != Phase::reverted) TRY(dropped);
+  if (!dropped)
+    call.log(Level::warning, text("{}: the staged objects stay for now: {}", record.host, dropped.error()));
+  return RoleAnswer{Findings{.phase = done, .items = items}};
+}
+
+// The lane is dropped only because the source has the same data.
+Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  if (!journal->seal.empty() && !TRY(is_in_place(request.instance.dir))) {
+    TRY(LeaseSlot(call, call.box(), record.host).lift_tombstone(record.move->id));
+    return failure(
+        Code::conflict,
+        "the source's directory is gone, so the sealed copy is kept; bring back {}, if need be with "
+        "`rehome export`",
+        request.instance.dir);
+  }
+  return clear_away(call, record, journal->items, Phase::reverted);
+}
+
+// Until the source serves again, both boxes work from the seal, and the source may need the lane.
+Result<RoleAnswer> stand_by_rollback(Call& call, const RoleRequest& request,
+                                     const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  const Report* source = find_report(request.reports, Part::source, record.move->source);
+  const bool is_still_recovering = source != nullptr && source->findings.phase != Phase::recovered;
+  if (record.move->rollback->recovered && !is_still_recovering)
+    return clear_away(call, record, journal->items, Phase::reverted);
+  if (!journal->seal.empty())
+    TRY(publish_once(call, keys::seal(record.host, record.move->id), journal->seal));
+  return RoleAnswer{Findings{.phase = Phase::sealed, .items = journal->items}};
+}
+
+Status settle(Call& call, const Record& record, const std::string& operation) {
+  const HostName& host = record.host;
+  if (is_lane_id(operation)) {
+    const bool is_following_again =
+        record.move && record.move->mode == Mode::live && record.move->source == call.box().name;
+    if (!is_following_again) TRY(call.call_if_wired(hooks::replica_unfollow, {host}));
+    return Sender::drop(call, host, operation, hooks::sealer);
+  }
+  const MoveId move = TRY(MoveId::parse(operation));
+  TRY(LeaseSlot(call, call.box(), host).rule_out_tombstone(move));
+  TRY(call.call(hooks::store_remove, keys::seal(host, move)));
+  return TRY(Journal<Entries>::open(call, host, operation, hooks::sealer)).remove();
+}
+
+}  // namespace
+
+Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const auto turn = TRY(call.state<MoveMemory<Preparation>>().take_turn(record.host));
+  if (!request.settle.empty()) {
+    if (!is_lane_id(request.settle)) TRY(release_rollback_reserve(call.box(), request.instance));
+    TRY(settle(call, record, request.settle));
+    return RoleAnswer{};
+  }
+  if (!record.move) return record.staging ? send_ahead(call, request) : RoleAnswer{};
+  Journal<Entries> journal =
+      TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::sealer));
+  if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
+  // Not with the seal: the kernel can take 15 ms to end a process that has used inotify.
+  if (record.state() > State::sealed) TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
+  if (record.state() == State::open || record.state() == State::reverting)
+    TRY(release_rollback_reserve(call.box(), request.instance));
+  const bool is_live = record.move->mode == Mode::live;
+  switch (record.state()) {
+    case State::preparing:
+      // So that the pause need not.
+      if (!journal.exists()) TRY(journal.save("begun"));
+      make_rollback_reserve(call.box(), request.instance);
+      return prepare(call, request);
+    case State::stopping:
+      return RoleAnswer{};
+    case State::open:
+      return audit_parked(call, request, journal,
+                          TRY(is_live ? audit_after_open(call, request, journal)
+                                      : show_tombstone(call, record, journal->items)));
+    case State::rolling_back:
+      return stand_by_rollback(call, request, journal);
+    case State::sealing:
+      return seal(call, request, journal);
+    case State::sealed:
+    case State::landing:
+    case State::landed:
+      return is_live ? show_tombstone(call, record, journal->items) : stand_by_seal(call, request, journal);
+    case State::finishing:
+      return clear_away(call, record, journal->items, Phase::lifted);
+    case State::reverting:
+      return revert(call, request, journal);
+    default:
+      return show_tombstone(call, record, journal->items);
+  }
+}
+
+}  // namespace rehome::sealer

@@ -1,0 +1,11 @@
+// The sealer role: sends rounds ahead, seals the stopped instance, and clears both away afterwards.
+#pragma once
+
+#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/hooks/roles.h"
+
+namespace rehome::sealer {
+
+Result<RoleAnswer> play(Call& call, const RoleRequest& request);
+
+}  // namespace rehome::sealer

@@ -1,0 +1,452 @@
+#include "plugins/roles/source/source.h"
+
+#include <algorithm>
+#include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/role/journal.h"
+#include "plugins/lib/role/parked_note.h"
+#include "plugins/lib/role/source_notes.h"
+#include "plugins/lib/role/starting.h"
+#include "plugins/lib/role/stopping.h"
+#include "plugins/roles/source/checks.h"
+#include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lease.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/internal/store/objects.h"
+#include "sdk/internal/box/parking.h"
+
+namespace rehome::source {
+namespace {
+
+// It is saved before the row is held, so a box with no journal has changed nothing.
+struct Entries {
+  static constexpr int64_t format = 1;
+  std::optional<Time> paused_at;
+  std::vector<LeftBehind> left;
+  bool parking = false;
+  bool parked = false;
+  bool released = false;
+  int64_t generation = 0;  // When the move began.
+  int64_t revision = 0;    // Of the record, when this box took part.
+  // As SourceNotes reads them.
+  std::vector<Path> databases;
+  std::vector<UsedDatabase> used_databases;
+  Path touched_copy;
+  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision, databases, used_databases,
+                touched_copy)
+};
+
+// The generation has risen whenever the holder changed and changed back. No write of the target's counts.
+Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
+                      int64_t generation) {
+  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (marker && marker->incarnation == record.incarnation && marker->generation >= generation)
+    TRY(write_marker(call, record, instance));
+  // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
+  const Status released = let_run(call, instance, move);
+  return failed_with(released, Code::not_found) || failed_with(released, Code::conflict) ? Status()
+                                                                                         : released;
+}
+
+// For a source box that is not the holder. An app with one fixed directory may have another instance in it
+// there, or a service that rehome does not know.
+Status disown_foreign_directory(Call& call, Instance& instance) {
+  bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
+  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
+    is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
+  if (is_foreign) instance.dir = Disk(call.box().data_dir).usual_dir(instance.host);
+  return {};
+}
+
+// One relocation from this box was given up, and another has begun. That one decides what becomes of the
+// data.
+Status hand_to_relocation(Call& call, const Record& record, const std::string& earlier,
+                          const Entries& entries) {
+  const std::string move = record.move.value().id.str();
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, move, hooks::source));
+  *journal = entries;
+  TRY(journal.save("begun"));
+  TRY(call.call(hooks::registry_hand_over_hold, {record.host, earlier, move}));
+  return {};
+}
+
+// No move ends before its sources are done, unless they were declared lost.
+Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
+  const Record& record = request.record;
+  Instance instance = request.instance;
+  const BoxName& box = call.box().name;
+  const Row row = TRY(call.call(hooks::registry_row, {record.host})).row.value();
+  if (row.dir.empty()) TRY(disown_foreign_directory(call, instance));
+  if (record.move && record.move->source == box && record.relocated_from && record.holder != box &&
+      record.relocated_from <= journal->generation && row.incarnation == record.incarnation &&
+      !journal->released)
+    return hand_to_relocation(call, record, request.settle, *journal);
+  if (record.holder != box || record.wish == Wish::deleted || (record.move && record.move->target == box) ||
+      row.incarnation != record.incarnation) {
+    TRY(fence_and_stop(call, instance));
+    if (journal->paused_at)
+      TRY(Parking(call, Disk(call.box().data_dir), instance, request.settle + "-source").park_all());
+    TRY(call.call(hooks::registry_delete_if_held, {record.host, request.settle}));
+    return {};
+  }
+  // The record was changed by other means, and the instance stays fenced until a person has looked.
+  if (!as_lost_holder(record, instance, box) || record.revision <= journal->revision) {
+    return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
+                   request.settle);
+  }
+  return serve_own_copy(call, record, instance, request.settle, journal->generation);
+}
+
+class Source {
+ public:
+  Source(Call& call, const RoleRequest& request, Journal<Entries> journal)
+      : call_(call),
+        request_(request),
+        record_(request.record),
+        move_(record_.move.value()),
+        instance_(request.instance),
+        journal_(std::move(journal)),
+        is_holder_(move_.source == call.box().name) {}
+
+  Result<RoleAnswer> play() {
+    if (!is_holder_) TRY(disown_foreign_directory(call_, instance_));
+    if (request_.cut_off) return give_up_cut();
+    switch (move_.state) {
+      case State::preparing:
+        return prepare();
+      case State::stopping:
+      case State::sealing:
+      case State::sealed:
+      case State::landing:
+      case State::landed:
+      case State::probing:
+        return stop();
+      case State::open:
+        return park();
+      case State::finishing:
+        return leave();
+      case State::reverting:
+      case State::rolling_back:
+        return revert();
+      default:
+        return RoleAnswer{};
+    }
+  }
+
+ private:
+  HoldRequest hold() const { return {record_.host, move_.id.str()}; }
+  MoveMoment moment() const { return moment_of(record_, instance_, call_.box().name); }
+  RoleAnswer answer(Phase phase) const {
+    return {Findings{.phase = phase, .left = journal_->left, .paused_at = journal_->paused_at}};
+  }
+
+  Result<bool> has_data() const {
+    return TRY(is_present(instance_.marker_file)) || TRY(holds_anything(instance_.dir));
+  }
+
+  // Another source box may have the data and seal it, but could not carry these.
+  Status check_has_no_timers() const {
+    const Result<Timers> found = call_.call(hooks::registry_timers, {record_.host});
+    if (failed_with(found, Code::not_found) || TRY(found).timers.empty()) return {};
+    return failure(Code::conflict, "box {} has the timers but not the data; bring the data back, or abort",
+                   call_.box().name);
+  }
+
+  // Whatever would refuse the move later is better found while the app still serves.
+  Status check_data(SourceChecks& checks) {
+    for (const Check& check : checks.of_data()) TRY(check.run());
+    // The start gate may have had an older size.
+    TRY(require_room_on_target(call_, record_, checks.survey().bytes));
+    journal_->databases = checks.survey().databases;
+    journal_->left = checks.left();
+    journal_->used_databases = checks.used_databases();
+    return {};
+  }
+
+  Status send_facts(SourceChecks& checks) {
+    for (const Check& check : checks.of_launch()) TRY(check.run());
+    return put_source_facts(call_, record_, checks.facts().value());
+  }
+
+  Result<std::optional<Report>> target_report() const {
+    return get_object<Report>(
+        call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target));
+  }
+
+  // The target of an early release leaves this to the source of an offline move.
+  Status check_target_has_same_build(const Findings& target) const {
+    if (target.checked || target.build.empty() || move_.allow_upgrade || instance_.app.version.empty())
+      return {};
+    const std::string here = TRY(call_.call(hooks::runtime_version, {instance_})).build;
+    if (target.build == here) return {};
+    return failure(
+        Code::conflict,
+        "the source runs '{}', and box {} would run '{}'; install the same build there, or abort and move "
+        "with --allow-upgrade",
+        here, move_.target, target.build);
+  }
+
+  std::string target_has_not_checked() const {
+    return text("box {} has yet to run its checks", move_.target);
+  }
+
+  // What an offline move still waits for from its target; empty if nothing.
+  Result<std::string> await_target(bool has_sent_facts) const {
+    if (move_.mode == Mode::live || move_.state != State::stopping) return "";
+    const std::optional<Report> report = TRY(target_report());
+    // A report about a later state is from a target that has already seen an abort.
+    if (!report || report->state != State::stopping) return target_has_not_checked();
+    const Findings& target = report->findings;
+    if (!target.reason.empty()) return text("it waits for box {}: {}", move_.target, target.reason);
+    TRY(check_target_has_same_build(target));
+    return has_sent_facts && target.checked == false ? target_has_not_checked() : "";
+  }
+
+  // Says whether the app may be stopped. Otherwise `result` gets the reason.
+  Result<bool> is_cleared_to_stop(RoleAnswer& result) {
+    SourceChecks checks(call_, record_, instance_);
+    const bool is_here = TRY(has_data());
+    TRY(is_here ? check_data(checks).and_then([&] { return send_facts(checks); }) : check_has_no_timers());
+    if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return false;
+    result.findings->reason = TRY(await_target(is_here));
+    if (!result.findings->reason.empty()) return false;
+    TRY(call_.call_if_wired(hooks::before_cut, moment()));
+    return true;
+  }
+
+  Status take_part() {
+    journal_->generation = move_.generation;
+    journal_->revision = record_.revision;
+    return journal_.save("begun");
+  }
+
+  const Report* report_of(Part part) const {
+    return find_report(request_.reports, part, part == Part::target ? move_.target : call_.box().name);
+  }
+
+  // A stray would hold the move up in the pause, so it is waited for here.
+  Result<RoleAnswer> prepare() {
+    const auto is_ready = [&](Part part) {
+      return report_of(part) != nullptr && report_of(part)->findings.ready;
+    };
+    const bool may_cut = is_ready(Part::sealer) && is_ready(Part::target);
+    RoleAnswer result = answer(Phase::preparing);
+    const bool has_passed =
+        report_of(Part::source) != nullptr && report_of(Part::source)->findings.reason.empty();
+    if (!may_cut && has_passed) return result;
+    SourceChecks checks(call_, record_, instance_);
+    TRY(check_data(checks));
+    // Just before the cut, the rounds have shown all that these checks would.
+    const bool target_lacks_facts = may_cut && report_of(Part::target)->findings.checked == false;
+    if (!has_passed || target_lacks_facts) TRY(send_facts(checks));
+    if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return result;
+    if (target_lacks_facts) result.findings->reason = target_has_not_checked();
+    if (!may_cut || target_lacks_facts) return result;
+    TRY(call_.call_if_wired(hooks::before_cut, moment()));
+    TRY(take_part());
+    result.findings->ready = true;
+    return result;
+  }
+
+  Status hold_and_fence() {
+    const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
+    if (!row || row->hold != move_.id.str() || row->incarnation != record_.incarnation) {
+      TRY(call_.call(hooks::registry_ensure_row, {record_.host,
+                                                  record_.app,
+                                                  record_.incarnation,
+                                                  {},
+                                                  is_holder_ ? instance_.dir : Path(),
+                                                  move_.id.str()}));
+    }
+    return fence(call_, instance_);
+  }
+
+  Result<RoleAnswer> stop() {
+    if (!journal_.exists()) {
+      // A box that was declared lost has no move to refuse, and must stop the app whatever its state.
+      const bool must_check = is_holder_ && !move_.is_lost(call_.box().name);
+      if (RoleAnswer result = answer(Phase::stopping); must_check && !TRY(is_cleared_to_stop(result)))
+        return result;
+      TRY(take_part());
+    }
+    if (journal_->released && !move_.is_lost(call_.box().name)) {
+      return failure(Code::unavailable,
+                     "the store was out of reach during the cut, so the app was started again");
+    }
+    TRY(hold_and_fence());
+    const bool was_proven = report_of(Part::source) != nullptr && report_of(Part::source)->findings.stopped;
+    if (!journal_->paused_at && is_holder_) {
+      journal_->paused_at = call_.now();
+      TRY(journal_.save("pausing"));
+    }
+    if (is_holder_ && move_.state == State::stopping && !was_proven)
+      TRY(call_.call_if_wired(hooks::route_pause, moment()));
+    if (!was_proven) TRY(call_.call(hooks::runtime_stop, {instance_}));
+
+    RoleAnswer result = answer(Phase::stopping);
+    Findings& findings = *result.findings;
+    findings.held = findings.fenced = true;
+    const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, journal_->databases));
+    findings.stopped = explain_stop(evidence, call_.box().name, result);
+    if (findings.stopped) findings.phase = Phase::stopped;
+    findings.process_left = !findings.stopped;
+    findings.has_data = TRY(has_data());
+    findings.unfinished = journal_->parking && !journal_->parked;
+    return result;
+  }
+
+  Parking parking() const {
+    return {call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id)};
+  }
+  bool parks() const { return is_holder_ || move_.sealer == call_.box().name; }
+
+  // Says whether nothing can write to the copy. Otherwise `result` gets the reason.
+  Result<bool> is_fit_to_park(RoleAnswer& result) {
+    const bool is_lost = move_.is_lost(call_.box().name);
+    if (journal_->parking || (!parks() && !is_lost)) return true;
+    // It may have served again before it was declared lost.
+    if (is_lost) TRY(hold_and_fence());
+    return explain_stop(TRY(stop_what_survives(call_, instance_, every_file)), call_.box().name, result);
+  }
+
+  // A stub on a safety hook may have kept anything from arriving.
+  bool has_unsafe_stub() const {
+    const auto is_unsafe = [](const Stub& stub) {
+      const CataloguedHook* hook = find_hook(stub.hook);
+      return stub.answer == Outcome::ok && (hook == nullptr || hook->is(trait::safety));
+    };
+    return std::ranges::any_of(move_.stubs, is_unsafe);
+  }
+
+  // A worker that connects for each job can write until the very moment of the parking.
+  Status look_over_parked() {
+    const std::optional<Time> compared_at = TRY(sealer_notes(call_, record_)).compared_at;
+    journal_->touched_copy.clear();
+    if (!compared_at || move_.is_lost(call_.box().name) || move_.difference_accepted) return {};
+    const Path place = parking().place_of(instance_.dir);
+    journal_->touched_copy =
+        TRY(has_late_write(place, instance_.app.selection, *compared_at)) ? place : Path();
+    if (!has_unsafe_stub()) vouch_for_parked(call_, parking(), instance_, compared_at);
+    return {};
+  }
+
+  Status park_once() {
+    if (journal_->parked) return {};
+    if (!journal_->parking) {
+      if (const std::string why = why_no_landing(instance_.dir);
+          !why.empty() && TRY(is_present(instance_.dir))) {
+        journal_->left.push_back({call_.box().name, instance_.dir, "it cannot be parked, as " + why});
+      }
+      journal_->parking = true;
+      TRY(journal_.save("parking"));
+    }
+    if (parks()) {
+      TRY(parking().park_all());
+      TRY(look_over_parked());
+    }
+    TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
+    journal_->parked = true;
+    return journal_.save("parked");
+  }
+
+  // A live move's copy stays in its place for the audit.
+  Result<RoleAnswer> park() {
+    const bool is_audited = report_of(Part::sealer) != nullptr && has_audited(*report_of(Part::sealer));
+    if (move_.mode == Mode::live && !is_audited && !journal_->parking && !move_.difference_accepted &&
+        !move_.is_lost(call_.box().name))
+      return answer(Phase::stopped);
+    RoleAnswer result = answer(Phase::stopped);
+    if (!TRY(is_fit_to_park(result))) return result;
+    const bool was_parked = journal_->parked;
+    TRY(park_once());
+    if (was_parked && !journal_->touched_copy.empty()) {
+      TRY(look_over_parked());
+      TRY(journal_.save("parked"));
+    }
+    // The sealer compares it once more, and marks the move stuck if it differs.
+    if (!journal_->touched_copy.empty()) {
+      result.again = !was_parked;
+      return result;
+    }
+    result.findings = answer(Phase::parked).findings;
+    return result;
+  }
+
+  // The fence stays, until the instance next lands here.
+  Result<RoleAnswer> leave() {
+    if (RoleAnswer result = answer(Phase::stopped); !TRY(is_fit_to_park(result))) return result;
+    TRY(park_once());
+    TRY(call_.call(hooks::registry_delete_if_held, hold()));
+    return answer(Phase::gone);
+  }
+
+  Status serve_again() {
+    TRY(serve_own_copy(call_, record_, instance_, move_.id.str(), move_.generation));
+    journal_->released = true;
+    return journal_.save("released");
+  }
+
+  // If the move prepares again, its next cut begins with a new journal.
+  Result<RoleAnswer> give_up_cut() {
+    if (!journal_.exists()) return RoleAnswer{};
+    if (!journal_->released) {
+      TRY(serve_again());
+      return RoleAnswer{};
+    }
+    if (journal_->paused_at) TRY(route_here(call_, moment()));
+    if (move_.state == State::preparing) TRY(journal_.remove());
+    return RoleAnswer{};
+  }
+
+  Result<RoleAnswer> revert() {
+    if (!journal_.exists()) return answer(Phase::reverted);
+    if (!is_holder_) {
+      const Result<Nothing> deleted = call_.call(hooks::registry_delete_if_held, hold());
+      if (!failed_with(deleted, Code::conflict)) TRY(deleted);
+      return answer(Phase::reverted);
+    }
+    // The agent starts the app between these two calls, so that requests resume on an app that is there.
+    const bool was_released = journal_->released;
+    if (!was_released) TRY(serve_again());
+    const bool reported = request_.stored_report && request_.stored_report->findings.phase == Phase::reverted;
+    if (was_released && !reported) TRY(route_here(call_, moment()));
+    RoleAnswer result = answer(was_released ? Phase::reverted : Phase::stopped);
+    result.released = true;
+    result.again = !was_released;
+    return result;
+  }
+
+  Call& call_;
+  const RoleRequest& request_;
+  const Record& record_;
+  const Move& move_;
+  Instance instance_;
+  Journal<Entries> journal_;
+  bool is_holder_;
+};
+
+}  // namespace
+
+Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  if (request.settle.empty() && !record.move) return RoleAnswer{};
+  const std::string operation = request.settle.empty() ? record.move->id.str() : request.settle;
+  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, operation, hooks::source));
+  if (request.settle.empty()) return Source(call, request, std::move(journal)).play();
+
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
+  if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
+  const std::optional<MoveMoment> moment = as_lost_holder(record, request.instance, call.box().name);
+  // It had let go of its row when it was declared lost, and the instance went away and came back after that.
+  if (moment && moment->move.str() == operation && row && row->hold.empty())
+    TRY(serve_own_copy(call, record, request.instance, operation, journal->generation));
+  if (moment && journal->paused_at) TRY(route_here(call, *moment));
+  TRY(journal.remove());
+  return RoleAnswer{};
+}
+
+}  // namespace rehome::source

@@ -1,0 +1,11 @@
+// The source role: stops the instance and proves it; then parks it, or serves it again.
+#pragma once
+
+#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/hooks/roles.h"
+
+namespace rehome::source {
+
+Result<RoleAnswer> play(Call& call, const RoleRequest& request);
+
+}  // namespace rehome::source

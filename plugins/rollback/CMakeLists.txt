@@ -1,1 +1,0 @@
-rehome_bundled_plugin(rehome_plugin_common)

@@ -1,0 +1,113 @@
+// Holds a host's requests in HAProxy while its app moves. All state is in HAProxy.
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "plugins/routers/router-haproxy/route.h"
+#include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/plugin/provider.h"
+
+namespace rehome::haproxy {
+namespace {
+
+constexpr Duration drain_interval = 1ms;
+
+bool is_routed(const Config& config, const MoveMoment& moment) {
+  if (config.apps.empty()) return moment.port != 0;
+  return std::find(config.apps.begin(), config.apps.end(), moment.app) != config.apps.end();
+}
+
+Result<std::string> address_of(const Config& config, const BoxName& box) {
+  if (const auto found = config.boxes.find(box); found != config.boxes.end()) return found->second;
+  return failure(Code::not_found, "router-haproxy has no address for box {}; add it under `boxes`", box);
+}
+
+Status check_port(const MoveMoment& moment) {
+  if (moment.port > 0 && moment.port <= UINT16_MAX) return {};
+  return failure(Code::invalid, "app {} has no port to route to on box {}", moment.app, moment.box);
+}
+
+// Runs `step` with each HAProxy's index, all at once, so that none waits for a slow or dead one.
+Status on_each(const Config& config, const std::function<Status(size_t)>& step) {
+  std::vector<std::future<Status>> others;
+  for (size_t i = 1; i < config.admin.size(); ++i) others.push_back(std::async(std::launch::async, step, i));
+  Status first = step(0);
+  for (std::future<Status>& other : others) {
+    Status next = other.get();
+    if (first) first = std::move(next);
+  }
+  return first;
+}
+
+// Gives how many requests are still in flight at the limit.
+Result<int64_t> drain(Route& route, Duration limit) {
+  const Deadline deadline(limit);
+  while (true) {
+    const int64_t left = TRY(route.in_flight());
+    if (left == 0 || deadline.passed()) return left;
+    std::this_thread::sleep_for(drain_interval);
+  }
+}
+
+Status pause(Call& call, const MoveMoment& moment) {
+  const auto& config = call.state<Config>();
+  if (!is_routed(config, moment)) return {};
+  // A fault that is found now leaves every HAProxy sending requests to an app that still serves.
+  TRY(check_port(moment));
+  for (const BoxName& box : {moment.source, moment.target}) TRY(address_of(config, box));
+  std::vector<std::optional<Route>> routes(config.admin.size());
+  TRY(on_each(config, [&](size_t i) -> Status {
+    return routes[i].emplace(TRY(Route::open(call, config.admin[i], config, moment.host))).rehearse();
+  }));
+
+  return on_each(config, [&](size_t i) -> Status {
+    TRY(routes[i]->pause());
+    if (const int64_t left = TRY(drain(*routes[i], config.drain)); left > 0) {
+      call.log(Level::warning,
+               text("{}: after {}, HAProxy at {} still has {} in flight, which the stop may cut", moment.host,
+                    format_duration(config.drain), config.admin[i].name,
+                    left == 1 ? "1 request" : text("{} requests", left)));
+    }
+    return {};
+  });
+}
+
+Status point(Call& call, const MoveMoment& moment) {
+  const auto& config = call.state<Config>();
+  if (!is_routed(config, moment)) return {};
+  TRY(check_port(moment));
+  const std::string address = TRY(address_of(config, moment.box));
+  return on_each(config, [&](size_t i) -> Status {
+    return TRY(Route::open(call, config.admin[i], config, moment.host)).point(address, moment.port);
+  });
+}
+
+Status resume(Call& call, const MoveMoment& moment) {
+  const auto& config = call.state<Config>();
+  if (!is_routed(config, moment)) return {};
+  return on_each(config, [&](size_t i) -> Status {
+    return TRY(Route::open(call, config.admin[i], config, moment.host)).resume();
+  });
+}
+
+Result<std::shared_ptr<void>> start(const Setup& setup) {
+  auto config = std::make_shared<Config>(TRY(parse_config(setup.config)));
+  // The source cannot see that a target lacks its own address, so such a target must not get this far.
+  TRY(address_of(*config, setup.box.name));
+  return config;
+}
+
+sdk::Plugin describe() {
+  Provider provider("router-haproxy");
+  provider.config_schema(config_schema());
+  provider.keep(start);
+  provider.provide(hooks::route_pause, pause);
+  provider.provide(hooks::route_point, point);
+  provider.provide(hooks::route_resume, resume);
+  return provider.plugin();
+}
+
+}  // namespace
+}  // namespace rehome::haproxy
+
+REHOME_EXPORT_PLUGIN(rehome::haproxy::describe)

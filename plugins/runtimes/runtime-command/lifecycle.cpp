@@ -1,0 +1,213 @@
+#include "plugins/runtimes/runtime-command/lifecycle.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/evidence.h"
+#include "plugins/lib/runtime/run_dir.h"
+#include "plugins/runtimes/runtime-command/manager.h"
+#include "plugins/runtimes/runtime-command/members.h"
+#include "plugins/runtimes/runtime-command/systemd_unit.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/document.h"
+
+namespace rehome::runtime {
+namespace {
+
+// Beyond `stop_timeout`. systemd gives a service 90 s.
+constexpr Duration stop_allowance = 2min;
+constexpr Duration start_allowance = 2s;
+
+// The service's processes, noted before it is told to stop. One that outlives that could open the data again.
+struct Stopping {
+  static constexpr int64_t format = 1;
+  std::string boot;
+  std::vector<ProcessId> processes;
+  REHOME_FIELDS(boot, processes)
+};
+
+Path stopping_file(const Instance& instance) { return instance.run_dir / "stopping.json"; }
+// Empty. It is there from when the fence command has succeeded until the unfence command is begun.
+Path fence_command_mark(const Instance& instance) { return instance.run_dir / "fence.done"; }
+
+Result<std::vector<ProcessId>> told_to_stop(const Instance& instance) {
+  const std::optional<Stopping> noted = TRY(load_document<Stopping>(stopping_file(instance)));
+  return noted && noted->boot == TRY(boot_id()) ? noted->processes : std::vector<ProcessId>();
+}
+
+Status note_stopping(const Instance& instance, std::vector<ProcessId> roots) {
+  for (const ProcessId& id : TRY(told_to_stop(instance))) roots.push_back(id);
+  Stopping stopping;
+  stopping.boot = TRY(boot_id());
+  for (const Process& process : family_of(roots, TRY(list_processes())))
+    stopping.processes.push_back(process.id);
+  return save_document(stopping_file(instance), stopping);
+}
+
+// Says whether `is_done` came true in time.
+Result<bool> await(const Call& call, Duration patience, const std::function<Result<bool>()>& is_done) {
+  for (const Stopwatch clock; !TRY(is_done());) {
+    if (clock.elapsed() >= patience) return false;
+    TRY(call.carry_on());
+    std::this_thread::sleep_for(std::clamp<Duration>(clock.elapsed() / 4, 5ms, 200ms));
+  }
+  return true;
+}
+
+// As systemd's EnvironmentFile= and Compose's env_file both read it.
+std::string assignment(const std::string& name, const std::string& value) {
+  if (value.find_first_of("'\\") == std::string::npos) return text("{}='{}'\n", name, value);
+  std::string escaped;
+  for (const char c : value)
+    escaped += c == '\\' || c == '"' || c == '$' ? std::string{'\\', c} : std::string{c};
+  return text("{}=\"{}\"\n", name, escaped);
+}
+
+Status write_launch_file(const Instance& instance) {
+  std::string lines;
+  for (const auto& [name, value] : TRY(launch_variables(instance))) lines += assignment(name, value);
+  // A restart must work on a full disk.
+  if (read_file(launch_file(instance)) == lines) return {};
+  return write_durably(launch_file(instance), lines);
+}
+
+RunState run_state_of(const ServiceState& state, bool fenced) {
+  return {state.running, state.mains.empty() ? 0 : state.mains.front().pid, fenced};
+}
+
+// Unlike a start, these two are tried until they succeed.
+Status insist(Status done) {
+  if (!done) done.error().outcome = Outcome::wait;
+  return done;
+}
+
+// Gives the service's state just after the command.
+Result<ServiceState> run_start_command(Call& call, const Instance& instance) {
+  auto& manager = call.state<Manager>();
+  const auto start = [&]() -> Result<ServiceState> {
+    TRY(run_for(call, instance, "start", manager.commands().start, call.time_left()));
+    return manager.ask(call, instance);
+  };
+  const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, manager.commands().start);
+  if (!unit) return start();
+
+  // A service that is started while its socket is closed would run without it.
+  const std::optional<std::vector<std::string>> known = manager.known_triggers(instance.host);
+  const std::vector<std::string> triggers = known ? *known : unit->triggers();
+  if (!triggers.empty()) unit->reset_start_limit(triggers);
+  Result<ServiceState> state = start();
+  const bool is_refused =
+      state ? !state->running && unit->was_refused() : state.error().outcome == Outcome::fail;
+  return is_refused && unit->reset_start_limit(triggers) ? start() : state;
+}
+
+}  // namespace
+
+Result<bool> has_stopped_and_fenced(const Instance& instance) {
+  return TRY(RunDir(instance).is_fenced()) && TRY(is_present(stopping_file(instance)));
+}
+
+Status refuse_builds(const App& app) {
+  if (!app.builds) return {};
+  return failure(Code::invalid,
+                 "runtime-command cannot run app {}, which has `builds`; give it a `version` instead",
+                 app.name);
+}
+
+Result<RunState> start_service(Call& call, const InstanceRequest& request) {
+  const Instance& instance = request.instance;
+  auto& manager = call.state<Manager>();
+  TRY(refuse_builds(instance.app));
+  const RunDir run_dir(instance);
+  const FileLock lock = TRY(run_dir.lock(call));
+  if (TRY(run_dir.is_fenced()))
+    return failure(Code::forbidden, "{} is fenced on this box, so it may not start", instance.host);
+  ServiceState state = TRY(manager.ask(call, instance));
+  if (state.running) return run_state_of(state, false);
+
+  TRY(write_launch_file(instance));
+  state = TRY(run_start_command(call, instance));
+  const auto runs = [&]() -> Result<bool> { return (state = TRY(manager.ask(call, instance))).running; };
+  if (state.running || TRY(await(call, start_allowance, runs))) {
+    const std::set<std::string> groups = TRY(groups_made_for(state.mains));
+    if (!state.mains.empty()) manager.observer().observe(instance, {state.mains, groups}, true);
+    return run_state_of(state, false);
+  }
+  return failure(Code::unavailable,
+                 "{} does not run after the runtime's `start` command; see its service's log on {}",
+                 instance.host, call.box().name);
+}
+
+// The command is given even to a service that is down, which its manager may be about to start again.
+Status stop_service(Call& call, const InstanceRequest& request) {
+  const Instance& instance = request.instance;
+  auto& manager = call.state<Manager>();
+  const FileLock lock = TRY(RunDir(instance).lock(call));
+  const ServiceState before = TRY(manager.ask(call, instance));
+  if (!before.mains.empty() || (has_service(call, instance) && !TRY(is_present(stopping_file(instance)))))
+    TRY(note_stopping(instance, before.mains));
+  const Status told =
+      run_for(call, instance, "stop", manager.commands().stop, instance.app.stop_timeout + stop_allowance);
+  // A box that lacks the service has nothing to stop.
+  if (!told && (told.error().outcome != Outcome::fail || TRY(manager.ask(call, instance)).running))
+    return insist(told);
+  if (!before.running) return {};
+
+  const std::vector<ProcessId> noted = TRY(told_to_stop(instance));
+  TRY(await(call, instance.app.stop_timeout, [&]() -> Result<bool> {
+    for (const ProcessId& id : noted) {
+      if (TRY(is_alive(id))) return false;
+    }
+    return !TRY(manager.ask(call, instance)).running;
+  }));
+  return {};
+}
+
+// rehome's own fence, which the guard reads, is set first and lifted last.
+Status fence_service(Call& call, const FenceRequest& request) {
+  const Instance& instance = request.instance;
+  const ManagerCommands& commands = call.state<Manager>().commands();
+  const RunDir run_dir(instance);
+  const FileLock lock = TRY(run_dir.lock(call));
+  if (request.fenced) {
+    TRY(run_dir.set_fence());
+    TRY(remove_durably(launch_file(instance)));
+    TRY(insist(run_for(call, instance, "fence", commands.fence, call.time_left())));
+    return commands.fence.empty() ? Status() : write_durably(fence_command_mark(instance), "");
+  }
+  // The guard lets the service start from here on, and it must then find its variables.
+  TRY(write_launch_file(instance));
+  if (TRY(run_dir.is_fenced())) {
+    TRY(remove_durably(fence_command_mark(instance)));
+    TRY(insist(run_for(call, instance, "unfence", commands.unfence, call.time_left())));
+  }
+  return run_dir.lift_fence();
+}
+
+Result<RunState> service_status(Call& call, const InstanceRequest& request) {
+  const Instance& instance = request.instance;
+  auto& manager = call.state<Manager>();
+  const bool fenced = TRY(RunDir(instance).is_fenced()) &&
+                      (manager.commands().fence.empty() || TRY(is_present(fence_command_mark(instance))));
+  return run_state_of(TRY(manager.glance(call, instance)), fenced);
+}
+
+// The manager's word that the service has stopped proves nothing: /proc must show that too.
+Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request) {
+  const ServiceState state = TRY(call.state<Manager>().ask(call, request.instance));
+  const std::vector<Process> processes = TRY(list_processes());
+  const std::vector<Process> members = TRY(service_members(state.mains, processes));
+  std::vector<Process> others = TRY(strays_among(processes, members, request));
+  if (state.running && members.empty()) {
+    // With no pid to go by, whatever uses the data is taken for the service until that has stopped.
+    const auto survivors = others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : named(others);
+    return with_hidden_writers({survivors}, processes, members, request);
+  }
+  for (const Process& left : family_of(TRY(told_to_stop(request.instance)), processes)) {
+    if (!is_among(members, left) && !is_among(others, left)) others.push_back(left);
+  }
+  return with_hidden_writers({named(members), named(others)}, processes, members, request);
+}
+
+}  // namespace rehome::runtime

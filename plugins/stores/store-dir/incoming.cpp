@@ -1,0 +1,150 @@
+#include "plugins/stores/store-dir/incoming.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <ctime>
+
+#include "plugins/stores/store-dir/versions.h"
+#include "sdk/cpp/base/digest.h"
+
+namespace rehome::store_dir {
+namespace {
+
+// A writer that was only this slow loses its file, and fails with nothing changed.
+constexpr time_t abandoned_after_seconds = time_t{30} * 60;
+
+// Not the sticky bit, under which one user could not replace another's object.
+constexpr mode_t folder_bits = S_ISGID | 0777U;
+constexpr mode_t file_bits = 0666;
+
+// Only root may give a file away, and others only to a group of theirs. Each does what it can.
+Status inherit(const File& file, const struct stat& root, mode_t bits) {
+  const struct stat own = TRY(file.status());
+  if (own.st_uid != root.st_uid || own.st_gid != root.st_gid) {
+    [[maybe_unused]] const bool given = ::fchown(file.fd(), root.st_uid, root.st_gid) == 0 ||
+                                        ::fchown(file.fd(), static_cast<uid_t>(-1), root.st_gid) == 0;
+  }
+  if ((own.st_mode & ALLPERMS) != (root.st_mode & bits) && ::fchmod(file.fd(), root.st_mode & bits) != 0) {
+    return out_of_reach("cannot set the mode of", file.path());
+  }
+  return {};
+}
+
+// Makes a folder in `workshop`, and moves it to `parent`. One that is there already is as good.
+Status place_folder(const File& workshop, const File& parent, const std::string& name,
+                    const struct stat& root) {
+  const Path path = parent.path() / name;
+  const std::string temporary = "." + random_hex(12);
+  if (::mkdirat(workshop.fd(), temporary.c_str(), private_directory) != 0) {
+    return out_of_reach("cannot create", path);
+  }
+  const auto finish = [&]() -> Status {
+    const std::optional<File> folder = TRY(open_folder(workshop, temporary));
+    if (!folder) return out_of_reach("cannot create", path);
+    TRY(inherit(*folder, root, folder_bits));
+    int moved = ::renameat2(workshop.fd(), temporary.c_str(), parent.fd(), name.c_str(), RENAME_NOREPLACE);
+    // NFS does not know the flag. At worst an empty folder is then replaced, as if it had been tidied.
+    if (moved != 0 && errno == EINVAL) {
+      moved = ::renameat(workshop.fd(), temporary.c_str(), parent.fd(), name.c_str());
+    }
+    if (moved == 0 || errno == EEXIST || errno == ENOTEMPTY || errno == ENOENT) return {};
+    return out_of_reach("cannot create", path);
+  };
+  Status finished = finish();
+  ::unlinkat(workshop.fd(), temporary.c_str(), AT_REMOVEDIR);
+  return finished;
+}
+
+Status copy_into(const File& file, const Streams& input, const Context& context) {
+  if (!input.read) return {};
+  std::string buffer(transfer_size, '\0');
+  int64_t size = 0;
+  while (const size_t count = TRY(input.read(buffer))) {
+    TRY(file.write_at(size, {buffer.data(), count}));
+    size += static_cast<int64_t>(count);
+    TRY(context.carry_on());
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Incoming> Incoming::open(const File& root) {
+  const struct stat status = TRY(root.status());
+  std::optional<File> folder = TRY(open_folder(root, incoming_name));
+  if (!folder) {
+    TRY(place_folder(root, root, incoming_name, status));
+    folder = TRY(open_folder(root, incoming_name));
+  }
+  if (!folder)
+    return waiting(Code::unavailable, "{} is not a folder; remove it", root.path() / incoming_name);
+  return Incoming(std::move(*folder), status);
+}
+
+Incoming::~Incoming() {
+  if (folder_.fd() < 0 || received_.empty() || is_published_) return;
+  // If its own name has gone, a rename that reported an error has happened.
+  if (::unlinkat(folder_.fd(), received_.c_str(), 0) == 0) ::unlinkat(folder_.fd(), second_link().c_str(), 0);
+}
+
+Result<File> Incoming::receive(const Streams& input, const Context& context) {
+  const std::string name = random_hex(12);
+  Fd fd(::openat(folder_.fd(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, private_file));
+  if (!fd) return out_of_reach("cannot create a file in", folder_.path());
+  received_ = name;
+  // Errors name the folder, so that a full disk gives the same reason each time.
+  File file(std::move(fd), folder_.path());
+  TRY(copy_into(file, input, context));
+  sign_mtime(file);
+  TRY(inherit(file, root_, file_bits));
+  TRY(file.sync());
+  return file;
+}
+
+Result<bool> Incoming::publish(const File& folder, const std::string& name) {
+  const Path path = folder.path() / name;
+  // Without hard links, readers have only the writer's lock to go by.
+  [[maybe_unused]] const int linked =
+      ::linkat(folder_.fd(), received_.c_str(), folder_.fd(), second_link().c_str(), 0);
+  is_published_ = ::renameat(folder_.fd(), received_.c_str(), folder.fd(), name.c_str()) == 0;
+  if (is_published_) return true;
+  if (errno == EISDIR) {
+    // A killed writer may have left it empty.
+    if (::unlinkat(folder.fd(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return false;
+    return failure(Code::invalid, "{} is a folder of other objects", path);
+  }
+  if (errno == ENOENT && ::faccessat(folder_.fd(), received_.c_str(), F_OK, 0) == 0) return false;
+  // Over a network, a rename that reports an error may have happened.
+  Failure failed = out_of_reach("cannot replace", path);
+  failed.value().outcome = Outcome::unknown;
+  return failed;
+}
+
+void Incoming::confirm() const { ::unlinkat(folder_.fd(), second_link().c_str(), 0); }
+
+Status Incoming::publish_unless_present(const File& folder, const std::string& name) {
+  const char* from = received_.c_str();
+  int placed = ::renameat2(folder_.fd(), from, folder.fd(), name.c_str(), RENAME_NOREPLACE);
+  if (placed != 0 && errno == EINVAL) placed = ::linkat(folder_.fd(), from, folder.fd(), name.c_str(), 0);
+  if (placed != 0 && errno != EEXIST) return out_of_reach("cannot create", folder.path() / name);
+  return folder.sync();
+}
+
+Status Incoming::make_folder(const File& parent, const std::string& name) const {
+  return place_folder(folder_, parent, name, root_);
+}
+
+void Incoming::sweep() const {
+  const time_t now = std::time(nullptr);
+  for (const std::string& name : names_in(folder_).value_or(std::vector<std::string>())) {
+    struct stat found {};
+    if (::fstatat(folder_.fd(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    if (now - found.st_mtime < abandoned_after_seconds) continue;
+    ::unlinkat(folder_.fd(), name.c_str(), S_ISDIR(found.st_mode) ? AT_REMOVEDIR : 0);
+  }
+}
+
+}  // namespace rehome::store_dir

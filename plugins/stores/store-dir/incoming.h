@@ -1,0 +1,44 @@
+// New files and folders. Each is finished out of sight, permissions included, and then renamed into place.
+#pragma once
+
+#include "plugins/stores/store-dir/root.h"
+
+namespace rehome::store_dir {
+
+// The store's folder of unfinished things, and whatever one call has put there, which goes with this.
+class Incoming {
+ public:
+  static Result<Incoming> open(const File& root);
+  Incoming(Incoming&&) noexcept = default;
+  Incoming& operator=(Incoming&&) = delete;
+  Incoming(const Incoming&) = delete;
+  Incoming& operator=(const Incoming&) = delete;
+  ~Incoming();
+
+  // Writes the call's one file from `input`, durably.
+  Result<File> receive(const Streams& input, const Context& context);
+  // Puts that file in place of `name`. False when the folder has been removed meanwhile. It keeps a second
+  // link until `confirm`, by which readers know that the rename may not be durable.
+  Result<bool> publish(const File& folder, const std::string& name);
+  void confirm() const;
+  // Puts it in place durably, unless a file is there.
+  Status publish_unless_present(const File& folder, const std::string& name);
+
+  // The folder is there when this returns, unless it or its parent has been removed meanwhile.
+  Status make_folder(const File& parent, const std::string& name) const;
+
+  // Removes what killed writers left.
+  void sweep() const;
+
+ private:
+  Incoming(File folder, const struct stat& root) : folder_(std::move(folder)), root_(root) {}
+
+  std::string second_link() const { return received_ + ".unsynced"; }
+
+  File folder_;
+  struct stat root_;
+  std::string received_;
+  bool is_published_ = false;
+};
+
+}  // namespace rehome::store_dir

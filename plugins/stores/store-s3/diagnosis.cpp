@@ -1,0 +1,169 @@
+#include "plugins/stores/store-s3/diagnosis.h"
+
+#include <ctime>
+
+#include "plugins/stores/store-s3/words.h"
+#include "plugins/stores/store-s3/xml.h"
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome::s3 {
+namespace {
+
+constexpr size_t longest_message = 300;
+// S3 allows this much.
+constexpr Duration largest_skew = 15min;
+
+bool is_among(std::string_view code, std::initializer_list<std::string_view> codes) {
+  return std::find(codes.begin(), codes.end(), code) != codes.end();
+}
+
+std::optional<Verdict> verdict_in(const Reply& reply, const Element& error, const Request& request) {
+  const std::string& code = error["Code"].text;
+  if (request.method == "GET" && shows_folder(reply)) return Verdict::absent;
+  if (reply.is_success() && error.name != "Error") return Verdict::done;
+  if (reply.status == 304 && request.method == "GET") return Verdict::unchanged;
+  // Any other 404 is about the bucket, or from a server that is not S3 at all.
+  if (reply.status == 404 && code == "NoSuchKey" && !request.key.empty()) return Verdict::absent;
+  if (reply.status == 416 && request.headers.contains("range")) return Verdict::out_of_range;
+  if (request.method != "PUT" ||
+      !(request.headers.contains("if-match") || request.headers.contains("if-none-match")))
+    return std::nullopt;
+  if (reply.status == 412 || reply.status == 304) return Verdict::condition_failed;
+  if (reply.status == 501 || code == "NotImplemented") return Verdict::not_implemented;
+  // Only the probe can take these so, since it goes on to try a plain write.
+  if (request.key.starts_with("probes/") &&
+      is_among(code, {"InvalidArgument", "InvalidRequest", "MethodNotAllowed"}))
+    return Verdict::not_implemented;
+  return std::nullopt;
+}
+
+// How far this box's clock is ahead of the server's.
+Duration skew_of(const Reply& reply, Time sent) {
+  std::tm date{};
+  const std::string written = reply.header("date");
+  if (::strptime(written.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &date) == nullptr) return 0ms;
+  return sent - Time{::timegm(&date) * 1000};
+}
+
+Failure skewed_clock(Duration skew, const Endpoint& server) {
+  const auto minutes = std::chrono::round<std::chrono::minutes>(std::chrono::abs(skew));
+  const std::string how = minutes == 0min
+                              ? "too far from"
+                              : text("{} {}", format_duration(minutes), skew > 0ms ? "ahead of" : "behind");
+  return failure(Code::unavailable, "this box's clock is {} that of the S3 server {}; set the clock", how,
+                 server);
+}
+
+std::optional<Failure> misplacement(const Reply& reply, const Element& error, const Location& location) {
+  const std::string& code = error["Code"].text;
+  if (code == "NoSuchBucket") {
+    return failure(Code::unavailable,
+                   "the bucket {} does not exist at {}; create it, or mend the store's URL", location.bucket,
+                   location.endpoint);
+  }
+  const bool redirects = reply.status / 100 == 3;
+  if (!redirects && !is_among(code, {"AuthorizationHeaderMalformed", "InvalidRegion", "InvalidRegionName",
+                                     "IllegalLocationConstraintException"}))
+    return std::nullopt;
+  const std::string region =
+      error["Region"].text.empty() ? reply.header("x-amz-bucket-region") : error["Region"].text;
+  if (is_region_name(region) && region != location.region) {
+    return failure(Code::unavailable,
+                   "the bucket {} is in region {}, not {}; mend `region` in the store's URL", location.bucket,
+                   region, location.region);
+  }
+  if (!redirects) return std::nullopt;
+  return failure(Code::unavailable,
+                 "the S3 server {} redirects, and rehome follows no redirect; mend `endpoint` or `region` in "
+                 "the store's URL",
+                 location.endpoint);
+}
+
+std::optional<Failure> refusal_of_keys(const Reply& reply, const std::string& code, const Asked& asked) {
+  const Endpoint& server = asked.location.endpoint;
+  const std::string& origin = asked.keys.origin;
+  if (code == "InvalidAccessKeyId")
+    return failure(Code::unavailable, "the S3 server {} does not know the access key in {}; mend it there",
+                   server, origin);
+  if (code == "SignatureDoesNotMatch") {
+    return failure(Code::unavailable,
+                   "the S3 server {} refuses the signature: the secret key in {} is wrong; mend it there",
+                   server, origin);
+  }
+  // The source may have a new one by the next try.
+  if (is_among(code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidTokenId"}))
+    return waiting(Code::unavailable, "the S3 session token in {} has expired, or is wrong; renew it",
+                   origin);
+  if (reply.status != 401 && reply.status != 403) return std::nullopt;
+  return failure(Code::unavailable,
+                 "the keys in {} are denied access to {}; they need s3:ListBucket, s3:GetObject, "
+                 "s3:PutObject and s3:DeleteObject",
+                 origin, asked.location);
+}
+
+Failure trouble_in(const Reply& reply, const Element& error, const Asked& asked) {
+  const std::string& code = error["Code"].text;
+  const Endpoint& server = asked.location.endpoint;
+  if (reply.status >= 500 || reply.is_success()) {
+    Failure failed = waiting(Code::unavailable, "the S3 server {} is failing or overloaded", server);
+    failed.value().outcome = Outcome::unknown;
+    return failed;
+  }
+  if (reply.status == 408 || reply.status == 429 ||
+      is_among(code, {"ConditionalRequestConflict", "OperationAborted", "RequestTimeout", "IncompleteBody",
+                      "XAmzContentSHA256Mismatch", "SlowDown"}) ||
+      (reply.status == 409 && code.empty()))
+    return waiting(Code::unavailable, "the S3 server {} is failing or overloaded", server);
+  const Duration skew = skew_of(reply, asked.at);
+  if (code == "RequestTimeTooSkewed" || (reply.status == 403 && std::chrono::abs(skew) > largest_skew))
+    return skewed_clock(skew, server);
+  if (std::optional<Failure> failed = misplacement(reply, error, asked.location)) return *failed;
+  if (std::optional<Failure> failed = refusal_of_keys(reply, code, asked)) return *failed;
+  return failure(Code::unavailable,
+                 "the server {} refuses an S3 request with status {}; check the store's URL", server,
+                 reply.status);
+}
+
+// Some servers quote the request.
+std::string words_of(const Reply& reply, const Element& error, const Credentials& keys) {
+  std::string words = text("HTTP {} {} {}", reply.status, error["Code"].text, error["Message"].text);
+  for (const std::string& secret : {keys.secret, keys.token}) {
+    if (!secret.empty()) words = replace_all(std::move(words), secret, "[redacted]");
+  }
+  return escape_controls(trim(words).substr(0, longest_message));
+}
+
+}  // namespace
+
+std::string Answer::version() const { return version_in(reply.header("etag")); }
+
+Result<Answer> interpret(Reply reply, const Asked& asked) {
+  // An object's bytes are never in `body`, so an error document there is one, whatever the status. A listing
+  // is large, and is parsed once only.
+  const bool may_be_error = !reply.is_success() || reply.body.find("<Error") != std::string::npos;
+  const Element error = may_be_error ? parse_xml(reply.body) : Element();
+  if (const std::optional<Verdict> verdict = verdict_in(reply, error, asked.request))
+    return Answer{*verdict, std::move(reply)};
+  Failure failed = caused_by(trouble_in(reply, error, asked), words_of(reply, error, asked.keys));
+  failed.value().retry_after_ms =
+      1000 * std::min<int64_t>(count_in(reply.header("retry-after")).value_or(0), 3600);
+  return failed;
+}
+
+Failure senseless_reply(const Location& location, std::string cause) {
+  Failure failed = waiting(Code::unavailable, "the server {} does not answer as S3 does", location.endpoint);
+  failed.value().outcome = Outcome::unknown;
+  return caused_by(failed, std::move(cause));
+}
+
+bool shows_folder(const Reply& reply) {
+  return reply.status == 200 && reply.header("etag") == R"("")" && reply.header("content-length") == "0";
+}
+
+std::string version_in(std::string_view etag) {
+  if (etag.size() >= 2 && etag.starts_with('"') && etag.ends_with('"'))
+    etag = etag.substr(1, etag.size() - 2);
+  return is_visible(etag) && etag.find_first_of("\",*") == std::string_view::npos ? std::string(etag) : "";
+}
+
+}  // namespace rehome::s3

@@ -1,0 +1,274 @@
+#include "sdk/internal/box/instance_dir.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/os/rename.h"
+#include "sdk/internal/os/xattrs.h"
+
+namespace rehome {
+namespace {
+
+// A landed tree has these three names in turn.
+Path arriving(const Path& dir) { return dir / workshop_name / "arriving"; }
+Path placed(const Path& dir) { return dir / workshop_name / "placed"; }
+Path leaving(const Path& dir) { return dir / workshop_name / "leaving"; }
+// Tells a directory that was emptied from an instance that has no files.
+Path vacant(const Path& dir) { return dir / workshop_name / "vacant"; }
+
+// An emptied directory has a symlink to this in each database's place. It leads nowhere, so a late writer
+// gets an error, and not a new, empty database.
+constexpr const char* moved_away = ".rehome/moved-away/database";
+
+bool is_stand_in(const Path& path) {
+  std::error_code not_a_link;
+  return std::filesystem::read_symlink(path, not_a_link) == moved_away;
+}
+
+// Every SQLite database, encrypted or not, is made of whole pages.
+Status leave_stand_ins(const Path& dir) {
+  constexpr off_t least_page = 512;
+  for (const std::string& name : TRY(list_directory(leaving(dir)))) {
+    const std::optional<struct stat> found = TRY(inspect(leaving(dir) / name));
+    if (!found || !S_ISREG(found->st_mode) || found->st_size == 0 || found->st_size % least_page != 0 ||
+        name.ends_with("-shm"))
+      continue;
+    // A full volume must not hold the parking up.
+    if (::symlink(moved_away, (dir / name).c_str()) != 0 && errno != EEXIST && errno != ENOSPC)
+      return os_error(errno, "cannot create", (dir / name).native());
+  }
+  return sync_directory(dir);
+}
+
+Status remove_stand_ins(const Path& dir) {
+  if (!TRY(is_present(vacant(dir)))) return {};
+  for (const std::string& name : TRY(list_directory(dir))) {
+    if (is_stand_in(dir / name)) TRY(remove_durably(dir / name));
+  }
+  return {};
+}
+
+// A symlink here would lead the agent's writes wherever the app likes.
+Status claim_folder(const Path& folder) {
+  const std::optional<struct stat> found = TRY(inspect(folder));
+  if (!found) return make_directories(folder);
+  if (!S_ISDIR(found->st_mode))
+    return failure(Code::invalid, "{} is in the way of a folder of rehome's; rename it", folder);
+  if (found->st_uid == ::geteuid() && (found->st_mode & (S_IRWXG | S_IRWXO)) == 0) return {};
+  if (::fchownat(AT_FDCWD, folder.c_str(), ::geteuid(), ::getegid(), AT_SYMLINK_NOFOLLOW) != 0 ||
+      ::fchmodat(AT_FDCWD, folder.c_str(), private_directory, AT_SYMLINK_NOFOLLOW) != 0)
+    return os_error(errno, "cannot set the owner of", folder.native());
+  return {};
+}
+
+Status give_attributes(const Path& from, const struct stat& status, const Path& to) {
+  const auto copied = read_xattrs(from).and_then([&](const Xattrs& own) { return replace_xattrs(to, own); });
+  if (!copied) return os_error(copied.error(), "cannot set the extended attributes of", to.native());
+  const struct stat before = TRY(TRY(File::open(to, O_PATH | O_DIRECTORY | O_NOFOLLOW)).status());
+  if ((before.st_uid != status.st_uid || before.st_gid != status.st_gid) &&
+      ::chown(to.c_str(), status.st_uid, status.st_gid) != 0)
+    return os_error(errno, "cannot set the owner of", to.native());
+  if (before.st_mode != status.st_mode && ::chmod(to.c_str(), status.st_mode & ALLPERMS) != 0)
+    return os_error(errno, "cannot set the mode of", to.native());
+  // As in the archive, nothing depends on a directory's time.
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, status.st_mtim}};
+  ::utimensat(AT_FDCWD, to.c_str(), times.data(), 0);
+  return {};
+}
+
+// Moves each entry whose name is free in `to`, and then the directory's own attributes.
+Status pour(const Path& from, const Path& to) {
+  const struct stat status = TRY(TRY(File::open(from, O_PATH | O_DIRECTORY | O_NOFOLLOW)).status());
+  if ((status.st_mode & S_IWUSR) == 0 && ::geteuid() != 0) ::chmod(from.c_str(), status.st_mode | S_IWUSR);
+  for (const std::string& name : TRY(entries_of(from))) {
+    if (const Status moved = rename_unsynced(from / name, to / name); !failed_with(moved, Code::conflict))
+      TRY(moved);
+  }
+  TRY(give_attributes(from, status, to));
+  TRY(sync_directory(to));
+  return sync_directory(from);
+}
+
+// False if a name was taken meanwhile. What is thrown away then is a staged copy.
+Result<bool> arrive(const Path& dir) {
+  TRY(remove_stand_ins(dir));
+  TRY(pour(arriving(dir), dir));
+  const std::vector<std::string> left_over = TRY(list_directory(arriving(dir)));
+  for (const std::string& name : left_over) TRY(remove_durably(arriving(dir) / name));
+  TRY(remove_durably(vacant(dir)));
+  TRY(rename_durably(arriving(dir), placed(dir)));
+  return left_over.empty();
+}
+
+// Gives the subdirectories of `dir`, or nothing if this process could not move every entry out of it.
+Result<std::optional<std::set<std::string>>> folders_if_emptiable(const Path& dir) {
+  const auto is_ours = [](const struct stat& status) {
+    return ::geteuid() == 0 || status.st_uid == ::geteuid();
+  };
+  const std::optional<struct stat> status = TRY(inspect(dir));
+  if (!status || !S_ISDIR(status->st_mode) || !is_ours(*status) ||
+      ::faccessat(AT_FDCWD, dir.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
+    return std::nullopt;
+  std::set<std::string> folders;
+  for (const std::string& name : TRY(list_directory(dir))) {
+    struct statx found {};
+    if (::statx(AT_FDCWD, (dir / name).c_str(), AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_UID, &found) != 0) {
+      if (errno == ENAMETOOLONG) return std::nullopt;
+      return os_error(errno, "cannot inspect", (dir / name).native());
+    }
+    if ((found.stx_attributes & (STATX_ATTR_MOUNT_ROOT | STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0)
+      return std::nullopt;
+    if (!S_ISDIR(found.stx_mode)) continue;
+    if (::geteuid() != 0 && found.stx_uid != ::geteuid()) return std::nullopt;
+    folders.insert(name);
+  }
+  return folders;
+}
+
+// A late writer may have made a new file under a name that has already moved. Both are kept.
+Status rename_beside(const Path& from, const Path& to) {
+  Status moved = rename_unsynced(from, to);
+  for (int copy = 2; failed_with(moved, Code::conflict); ++copy)
+    moved = rename_unsynced(from, text("{}.{}", to, copy));
+  return moved;
+}
+
+Failure occupied(const Path& dir) {
+  return waiting(Code::conflict, "something else has been put in {}; stop what writes there", dir);
+}
+
+}  // namespace
+
+bool is_reserved(std::string_view path) {
+  const std::string_view top = path.substr(0, path.find('/'));
+  return top == workshop_name || top == "lost+found";
+}
+
+Result<std::vector<std::string>> entries_of(const Path& dir) {
+  std::vector<std::string> names = TRY(list_directory(dir));
+  const bool is_vacant =
+      std::ranges::count(names, workshop_name) > 0 && is_present(vacant(dir)).value_or(false);
+  std::erase_if(names, [&](const std::string& name) {
+    return is_reserved(name) || (is_vacant && is_stand_in(dir / name));
+  });
+  return names;
+}
+
+Result<bool> has_workshop(const Path& dir) {
+  struct stat found {};
+  if (::lstat((dir / workshop_name).c_str(), &found) == 0) return S_ISDIR(found.st_mode);
+  if (errno == ENOENT || errno == ENOTDIR) return false;
+  return os_error(errno, "cannot inspect", dir.native());
+}
+
+bool is_mount_point(const Path& path) {
+  struct statx found {};
+  return ::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
+         (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+bool is_fixed(const Path& dir) {
+  std::error_code unknown;
+  return std::filesystem::is_directory(dir, unknown) && !why_not_renamable(dir).empty();
+}
+
+std::string why_no_landing(const Path& dir) {
+  std::string why = why_not_renamable(dir);
+  if (why.empty()) return why;
+  // A look that fails shows no obstacle: if there is one, the work fails and is tried again.
+  if (std::error_code error; !std::filesystem::is_directory(dir, error))
+    return error.value() == EIO ? "" : why;
+  if (::faccessat(AT_FDCWD, dir.c_str(), W_OK | X_OK, AT_EACCESS) != 0 && errno != EIO)
+    return text("it cannot be renamed, and the agent may not write to {}", dir);
+  for (const std::string& name : entries_of(dir).value_or(std::vector<std::string>())) {
+    if (is_mount_point(dir / name)) return text("neither it nor {}, a mount point, can be renamed", name);
+  }
+  return "";
+}
+
+Status claim_workshop(const Path& dir) {
+  const Path workshop = dir / workshop_name;
+  for (const Path& folder : {workshop, workshop / "staging", workshop / "parked"}) TRY(claim_folder(folder));
+  for (const std::string& host : TRY(list_directory(workshop / "parked")))
+    TRY(claim_folder(workshop / "parked" / host));
+  return {};
+}
+
+Result<bool> is_in_place(const Path& dir) {
+  if (!TRY(has_workshop(dir))) return is_present(dir);
+  if (TRY(is_present(arriving(dir))) || TRY(is_present(leaving(dir)))) return false;
+  return !TRY(is_present(vacant(dir))) || TRY(holds_anything(dir));
+}
+
+Result<std::vector<Path>> places_of_tree(const Path& dir) {
+  if (!TRY(has_workshop(dir))) return std::vector{dir};
+  return std::vector{dir, placed(dir), arriving(dir), leaving(dir)};
+}
+
+Status put_in_place(Context& context, const Path& tree, const Path& dir) {
+  if (!is_within(tree, dir)) return rename_durably(tree, dir);
+  if (TRY(holds_anything(dir)) || TRY(is_leaving(dir)) || TRY(is_present(placed(dir)))) return occupied(dir);
+  TRY(rename_durably(tree, arriving(dir)));
+  TRY(context.fault_point("place.arriving"));
+  return TRY(arrive(dir)) ? Status() : occupied(dir);
+}
+
+Status finish_arriving(const Path& dir) {
+  if (TRY(has_workshop(dir)) && TRY(is_present(arriving(dir)))) TRY(arrive(dir));
+  return {};
+}
+
+Status sync_place_of(const Path& dir) {
+  return sync_directory(TRY(has_workshop(dir)) ? dir / workshop_name : nearest_present(dir.parent_path()));
+}
+
+Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir) {
+  TRY(finish_arriving(dir));
+  if (!TRY(is_leaving(dir))) {
+    if (TRY(is_present(placed(dir)))) {
+      TRY(rename_durably(placed(dir), leaving(dir)));
+    } else if (TRY(holds_anything(dir))) {
+      TRY(make_directories(leaving(dir)));
+    } else {
+      TRY(make_directories(vacant(dir)));
+      return std::nullopt;
+    }
+    TRY(context.fault_point("park.leaving"));
+  }
+  // An earlier try may have failed to sync these, and entries must not go into a folder that can vanish.
+  TRY(sync_directory(dir / workshop_name));
+  TRY(sync_directory(dir));
+  TRY(pour(dir, leaving(dir)));
+  TRY(make_directories(vacant(dir)));
+  TRY(leave_stand_ins(dir));
+  return leaving(dir);
+}
+
+Status move_to_new_directories(const Path& from, const Path& to) {
+  const std::optional<std::set<std::string>> folders = TRY(folders_if_emptiable(from));
+  if (!folders) return rename_durably(from, to);
+  const struct stat status = TRY(inspect(from)).value();
+  // On a full disk, the parking matters more than the new directory.
+  if (!make_directories(to) && !TRY(is_present(to))) return rename_durably(from, to);
+  // An earlier try may have failed to sync it, and entries must not go into a folder that can vanish.
+  TRY(sync_directory(to.parent_path()));
+  if (::geteuid() != 0) {
+    for (const Path& each : {from, to}) ::chmod(each.c_str(), status.st_mode | S_IRWXU);
+  }
+  for (const std::string& name : TRY(list_directory(from))) {
+    TRY(folders->contains(name) ? move_to_new_directories(from / name, to / name)
+                                : rename_beside(from / name, to / name));
+  }
+  TRY(give_attributes(from, status, to));
+  TRY(sync_directory(to));
+  TRY(sync_directory(from));
+  if (::rmdir(from.c_str()) != 0) return os_error(errno, "cannot remove", from.native());
+  return sync_directory(from.parent_path());
+}
+
+Result<bool> is_leaving(const Path& dir) { return TRY(has_workshop(dir)) && TRY(is_present(leaving(dir))); }
+
+}  // namespace rehome

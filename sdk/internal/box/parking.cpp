@@ -1,0 +1,79 @@
+#include "sdk/internal/box/parking.h"
+
+#include <unistd.h>
+
+#include "sdk/internal/box/instance_dir.h"
+
+namespace rehome {
+namespace {
+
+// A try that renamed `path` away may have failed to sync that.
+Status sync_earlier_try(const Path& path, const Path& place) {
+  if (!TRY(is_present(place))) return {};
+  TRY(sync_directory(place.parent_path()));
+  return sync_directory(nearest_present(path.parent_path()));
+}
+
+// While a parked directory is moved into new ones, its entries are shared between these two.
+Path old_half(const Path& place) { return place.native() + ".parking-from"; }
+Path new_half(const Path& place) { return place.native() + ".parking-to"; }
+
+Result<Path> free_place(const Path& wanted) {
+  Path place = wanted;
+  for (int copy = 2; TRY(is_present(place)); ++copy) place = text("{}.{}", wanted, copy);
+  return place;
+}
+
+}  // namespace
+
+Status Parking::finish() const {
+  const Path place = place_of(instance_.dir);
+  if (TRY(is_present(old_half(place)))) TRY(move_to_new_directories(old_half(place), new_half(place)));
+  if (!TRY(is_present(new_half(place)))) return {};
+  return rename_durably(new_half(place), TRY(free_place(place)));
+}
+
+Path Parking::place_of(const Path& path) const {
+  const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
+  return workshop / "parked" / instance_.host.str() / label_ / path.filename();
+}
+
+Status Parking::park(const Path& path) const {
+  TRY(finish());
+  const Path wanted = place_of(path);
+  if (!TRY(is_present(path))) return sync_earlier_try(path, wanted);
+  const bool is_directory = path == instance_.dir;
+  std::optional<Path> parked = path;
+  if (is_within(wanted, instance_.dir)) {
+    TRY(claim_workshop(instance_.dir));
+    if (is_directory) parked = TRY(gather_to_leave(context_, path));
+  }
+  if (!parked) return {};
+  TRY(make_directories(wanted.parent_path()));
+  const Path place = TRY(free_place(wanted));
+  TRY(rename_durably(*parked, is_directory ? old_half(wanted) : place));
+  if (is_directory) {
+    TRY(context_.fault_point("park.renamed"));
+    TRY(finish());
+  }
+  context_.log(Level::info, text("{}: parked {} as {}", instance_.host, path, place));
+  return context_.fault_point(is_directory ? "park.directory" : "park.file");
+}
+
+Status Parking::park_all() const {
+  if (why_no_landing(instance_.dir).empty()) TRY(park(instance_.dir));
+  return park_files();
+}
+
+Status Parking::park_files() const {
+  for (const Path& path : {instance_.env_file, instance_.env_format_file, instance_.config_file,
+                           instance_.key_file, instance_.marker_file}) {
+    TRY(park(path));
+    // A half-written one holds secrets, and nothing that the whole one lacks.
+    TRY(remove_durably(temporary_of(path)));
+  }
+  ::rmdir(instance_.marker_file.parent_path().c_str());
+  return {};
+}
+
+}  // namespace rehome

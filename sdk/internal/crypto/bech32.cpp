@@ -1,0 +1,65 @@
+#include "sdk/internal/crypto/bech32.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "sdk/internal/crypto/bits.h"
+
+namespace rehome {
+namespace {
+
+constexpr size_t checksum_size = 6;
+
+bool is_upper(char character) { return character >= 'A' && character <= 'Z'; }
+
+std::string_view alphabet_for(std::string_view prefix) {
+  return std::any_of(prefix.begin(), prefix.end(), is_upper) ? "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L"
+                                                             : "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
+}
+
+uint32_t remainder_of(std::string_view values) {
+  constexpr std::array<uint32_t, 5> generator{0x3b6a57b2, 0x26508e6d, 0x1ea119fa, 0x3d4233dd, 0x2a1462b3};
+  uint32_t remainder = 1;
+  for (const char value : values) {
+    const uint32_t top = remainder >> 25U;
+    remainder = (remainder & 0x1ffffffU) << 5U ^ static_cast<unsigned char>(value);
+    for (size_t bit = 0; bit < generator.size(); ++bit) {
+      if ((top >> bit & 1U) != 0) remainder ^= generator[bit];
+    }
+  }
+  return remainder;
+}
+
+std::string checksum_of(std::string_view prefix, const std::string& values) {
+  std::string high;
+  std::string low;
+  for (const char character : prefix) {
+    const int lower = is_upper(character) ? character - 'A' + 'a' : character;
+    high += static_cast<char>(lower / 32);
+    low += static_cast<char>(lower % 32);
+  }
+  const uint32_t remainder = remainder_of(high + '\0' + low + values + std::string(checksum_size, '\0')) ^ 1U;
+  std::string checksum;
+  for (size_t left = checksum_size; left-- > 0;) checksum += static_cast<char>(remainder >> (5 * left) & 31U);
+  return checksum;
+}
+
+}  // namespace
+
+std::string to_bech32(std::string_view prefix, std::string_view bytes) {
+  const std::string values = split_bits(bytes, 5);
+  return std::string(prefix) + '1' + spell(values + checksum_of(prefix, values), alphabet_for(prefix));
+}
+
+std::optional<std::string> from_bech32(std::string_view prefix, std::string_view written) {
+  const size_t framing = prefix.size() + 1 + checksum_size;
+  if (written.size() < framing) return std::nullopt;
+  const std::optional<std::string> values =
+      unspell(written.substr(prefix.size() + 1, written.size() - framing), alphabet_for(prefix));
+  std::optional<std::string> bytes = values ? join_bits(*values, 5) : std::nullopt;
+  if (!bytes || to_bech32(prefix, *bytes) != written) return std::nullopt;
+  return bytes;
+}
+
+}  // namespace rehome

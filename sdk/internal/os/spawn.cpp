@@ -1,0 +1,248 @@
+#include "sdk/internal/os/spawn.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+
+namespace rehome {
+namespace {
+
+constexpr int first_private_descriptor = 3;
+
+enum class Step { prepare, switch_user, enter_directory, execute };
+
+struct Setback {
+  Step step;
+  int number;
+};
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& each : strings) pointers.push_back(each.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string search_path(const Command& command) {
+  if (command.environment && command.environment->contains("PATH")) return command.environment->at("PATH");
+  const char* own = std::getenv("PATH");
+  return own ? own : "/usr/local/bin:/usr/bin:/bin";
+}
+
+std::vector<Path> places_of_program(const Command& command) {
+  const std::string& program = command.arguments.front();
+  if (program.find('/') != std::string::npos) return {program};
+  const std::string path = search_path(command);
+  std::vector<Path> places;
+  for (const std::string_view directory : split(path, ':')) {
+    if (!directory.empty()) places.push_back(Path(directory) / program);
+  }
+  return places;
+}
+
+bool changes_user(const Command& command) {
+  if (!command.user) return false;
+  return command.user->uid != ::geteuid() || (::geteuid() == 0 && command.user->gid != ::getegid());
+}
+
+void reset_signals() {
+  for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+bool keep_only(const StandardStreams& streams) {
+  // By way of copies, as one of them may have the number that another is to get.
+  std::array sources{streams.input, streams.output, streams.errors};
+  for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, first_private_descriptor);
+  int target = 0;
+  for (const int source : sources) {
+    if (::dup2(source, target++) < 0) return false;
+  }
+  if (::close_range(first_private_descriptor, ~0U, CLOSE_RANGE_CLOEXEC) == 0) return true;
+  const int end = ::getdtablesize();
+  for (int fd = first_private_descriptor; fd < end; ++fd) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
+  return true;
+}
+
+// All that needs memory or a lock is done on construction, because `enter` may run just after a fork.
+class Image {
+ public:
+  explicit Image(const Command& command)
+      : command_(command), places_(places_of_program(command)), arguments_(command.arguments) {
+    for (const auto& [name, value] : command.environment.value_or(Variables())) {
+      variables_.push_back(text("{}={}", name, value));
+    }
+    argv_ = pointers_to(arguments_);
+    envp_ = pointers_to(variables_);
+    if (changes_user(command)) groups_ = groups_of(*command.user);
+  }
+
+  // With a `parent`, the program dies when that does.
+  Setback enter(const StandardStreams& streams, std::optional<pid_t> parent) const {
+    if (::setsid() < 0 || !keep_only(streams)) return {Step::prepare, errno};
+    reset_signals();
+    if (changes_user(command_) && !switch_user(*command_.user)) return {Step::switch_user, errno};
+    // After the switch, which would clear it.
+    if (parent && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != *parent)) {
+      return {Step::prepare, ESRCH};
+    }
+    if (!command_.directory.empty() && ::chdir(command_.directory.c_str()) != 0) {
+      return {Step::enter_directory, errno};
+    }
+    return {Step::execute, execute()};
+  }
+
+ private:
+  bool switch_user(const User& user) const {
+    return ::setgroups(groups_.size(), groups_.data()) == 0 && ::setgid(user.gid) == 0 &&
+           ::setuid(user.uid) == 0;
+  }
+
+  int execute() const {
+    int telling = ENOENT;
+    for (const Path& place : places_) {
+      ::execve(place.c_str(), argv_.data(), command_.environment ? envp_.data() : environ);
+      const int number = errno;
+      // A directory of PATH that the user cannot search says nothing about the program.
+      if (places_.size() == 1 || ::access(place.c_str(), F_OK) == 0) telling = number;
+    }
+    return telling;
+  }
+
+  const Command& command_;
+  std::vector<Path> places_;
+  std::vector<std::string> arguments_;
+  std::vector<std::string> variables_;
+  std::vector<char*> argv_;
+  std::vector<char*> envp_;
+  std::vector<gid_t> groups_;
+};
+
+Failure describe(const Command& command, Setback setback) {
+  const std::string& program = command.arguments.front();
+  const std::string user = command.user ? "the user " + command.user->name : "this user";
+  const bool absent = setback.number == ENOENT;
+  if (setback.step == Step::prepare)
+    return waiting(Code::unavailable, "cannot make a process for {}", program);
+  if (setback.step == Step::switch_user) {
+    return failure(Code::invalid, "cannot run {} as {}; run rehome as root or as that user", program, user);
+  }
+  if (setback.step == Step::enter_directory) {
+    if (absent)
+      return failure(Code::not_found, "cannot run {} in {}, which is absent", program, command.directory);
+    return failure(Code::invalid, "{} cannot enter {}; check its owner and mode, and those of its parents",
+                   user, command.directory);
+  }
+  if (absent) {
+    return failure(Code::not_found, "cannot find {} or its interpreter; install it, or give its full path",
+                   program);
+  }
+  if (setback.number == E2BIG)
+    return failure(Code::invalid, "a variable or argument of {} is too long", program);
+  if (setback.number == ETXTBSY)
+    return waiting(Code::unavailable, "cannot run {} while it is written", program);
+  return failure(Code::invalid, "{} cannot execute {}; check its mode, and that a script begins with #!",
+                 user, program);
+}
+
+Failure explain(const Command& command, Setback setback) {
+  return caused_by(describe(command, setback), std::generic_category().message(setback.number));
+}
+
+Status check(const Command& command) {
+  if (command.arguments.empty() || command.arguments.front().empty()) {
+    return failure(Code::invalid, "the command is empty; name a program");
+  }
+  for (const auto& [name, value] : command.environment.value_or(Variables())) {
+    if (value.find('\0') != std::string::npos) {
+      return failure(Code::invalid, "the variable {} holds a NUL byte, which no program can be given", name);
+    }
+  }
+  return {};
+}
+
+// No handler of this process may run in the child, so signals stay blocked there.
+pid_t fork_without_signals() {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t pid = ::fork();
+  if (pid != 0) ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return pid;
+}
+
+}  // namespace
+
+Result<Pipe> Pipe::make() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os_error(errno, "cannot make", "a pipe");
+  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+Result<Pipe> Pipe::make_for(const std::optional<User>& user) {
+  Pipe pipe = TRY(make());
+  // Whoever may not do this may not switch to the user either, and that has the better error.
+  if (user) std::ignore = ::fchown(pipe.writer.get(), user->uid, user->gid);
+  return pipe;
+}
+
+Fd open_process(pid_t pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  ::kill(-pid_, SIGKILL);
+  ::kill(pid_, SIGKILL);
+  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+}
+
+Result<int> Child::wait() {
+  const pid_t pid = std::exchange(pid_, 0);
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0)) < 0)
+    return os_error(errno, "cannot wait for", "a command");
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+Result<Child> spawn(const Command& command, const StandardStreams& streams) {
+  TRY(check(command));
+  const Image image(command);
+  Pipe report = TRY(Pipe::make());
+  const pid_t parent = ::getpid();
+  const pid_t pid = fork_without_signals();
+  if (pid < 0) return explain(command, {Step::prepare, errno});
+  if (pid == 0) {
+    const int teller = ::fcntl(report.writer.get(), F_DUPFD_CLOEXEC, first_private_descriptor);
+    const Setback setback = image.enter(streams, parent);
+    ::_exit(::write(teller, &setback, sizeof setback) < 0 ? 126 : 127);
+  }
+  Child child(pid);
+  report.writer = Fd();
+  // A successful exec closes the pipe with nothing in it.
+  ::fcntl(report.reader.get(), F_SETFL, 0);
+  Setback setback{};
+  if (TEMP_FAILURE_RETRY(::read(report.reader.get(), &setback, sizeof setback)) > 0) {
+    return explain(command, setback);
+  }
+  return child;
+}
+
+Status become(const Command& command, const StandardStreams& streams) {
+  TRY(check(command));
+  return explain(command, Image(command).enter(streams, std::nullopt));
+}
+
+}  // namespace rehome

@@ -1,0 +1,63 @@
+#include "sdk/internal/os/xattrs.h"
+
+#include <sys/xattr.h>
+
+#include <cerrno>
+#include <climits>
+
+namespace rehome {
+namespace {
+
+// For calls that give the size when they are given no room.
+template <class Get>
+tl::expected<std::string, int> fetch(Get get) {
+  const ssize_t wanted = get(nullptr, 0);
+  if (wanted < 0) return tl::unexpected(errno);
+  if (wanted == 0) return {};
+  // Room for the largest, as it may have grown by now.
+  std::string bytes(XATTR_SIZE_MAX, '\0');
+  const ssize_t got = get(bytes.data(), bytes.size());
+  if (got < 0) return tl::unexpected(errno);
+  return bytes.substr(0, static_cast<size_t>(got));
+}
+
+}  // namespace
+
+tl::expected<Xattrs, int> read_xattrs(const Path& path) {
+  const auto names = fetch([&](char* into, size_t room) { return ::llistxattr(path.c_str(), into, room); });
+  if (!names && names.error() == ENOTSUP) return {};
+  if (!names) return tl::unexpected(names.error());
+  Xattrs xattrs;
+  for (const std::string_view listed : split(*names, '\0')) {
+    if (!listed.starts_with(xattr_namespace) && !grants_access(listed)) continue;
+    const std::string name(listed);
+    auto value =
+        fetch([&](char* into, size_t room) { return ::lgetxattr(path.c_str(), name.c_str(), into, room); });
+    if (value || value.error() != ENODATA) xattrs[name] = TRY(std::move(value));
+  }
+  return xattrs;
+}
+
+tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted) {
+  // The old values go first, so that old and new never need room together. An ACL is replaced in one step,
+  // since without it the file's group would get all that the ACL's mask allows.
+  Xattrs missing = wanted;
+  for (const auto& [name, value] : TRY(read_xattrs(path))) {
+    const auto found = wanted.find(name);
+    if (found != wanted.end() && found->second == value) {
+      missing.erase(name);
+    } else if ((found == wanted.end() || !is_acl_xattr(name)) &&
+               ::lremovexattr(path.c_str(), name.c_str()) != 0) {
+      return tl::unexpected(errno);
+    }
+  }
+  // The `user` namespace comes first: it needs write permission, which an ACL may take away.
+  for (auto next = missing.rbegin(); next != missing.rend(); ++next) {
+    const auto& [name, value] = *next;
+    if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0)
+      return tl::unexpected(errno);
+  }
+  return {};
+}
+
+}  // namespace rehome

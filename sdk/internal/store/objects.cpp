@@ -1,0 +1,120 @@
+#include "sdk/internal/store/objects.h"
+
+#include <algorithm>
+#include <thread>
+
+namespace rehome {
+namespace {
+
+constexpr int most_lost_races = 200;
+constexpr size_t most_doubts = 3;
+// Replication between regions mostly takes under a second. A lost object is reported only after this long.
+constexpr Duration longest_read_lag = 10s;
+constexpr Duration shortest_reread_pause = 10ms;
+constexpr Duration longest_reread_pause = 200ms;
+
+// The writes of one swap that may have landed, or may yet.
+struct Doubts {
+  std::vector<std::string> writes;
+  std::string version;  // That the last would replace.
+  Error error;          // The last one's.
+
+  bool has_landed(const std::optional<StoredBytes>& present) const {
+    return present && std::ranges::count(writes, present->bytes) > 0;
+  }
+  bool can_land_over(const std::string& present_version) const {
+    return !writes.empty() && version == present_version;
+  }
+  Failure unknown() const {
+    Error last = error;
+    last.outcome = Outcome::unknown;
+    return Failure(std::move(last));
+  }
+};
+
+std::optional<std::string> bytes_of(const std::optional<StoredBytes>& stored) {
+  return stored ? std::optional(stored->bytes) : std::nullopt;
+}
+
+}  // namespace
+
+Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address, size_t limit) {
+  StoredBytes stored;
+  Result<ObjectVersion> got = context.call(hooks::store_get, address, Streams::into(stored.bytes, limit));
+  if (failed_with(got, Code::not_found)) return std::nullopt;
+  if (failed_with(got, Code::corrupt)) return unreadable(address.key, got.error().reason);
+  stored.version = TRY(std::move(got)).version;
+  return stored;
+}
+
+Result<bool> await_visible(const Context& context, const std::function<Result<bool>()>& is_visible) {
+  const Deadline patience(longest_read_lag);
+  for (Duration pause = shortest_reread_pause;; pause = std::min(2 * pause, longest_reread_pause)) {
+    if (TRY(is_visible())) return true;
+    if (patience.passed()) return false;
+    std::this_thread::sleep_for(pause);
+    TRY(context.carry_on());
+  }
+}
+
+Result<std::optional<StoredBytes>> get_expected_bytes(Context& context, const ObjectAddress& address) {
+  std::optional<StoredBytes> stored;
+  TRY(await_visible(context, [&]() -> Result<bool> {
+    stored = TRY(get_bytes(context, address));
+    return stored.has_value();
+  }));
+  return stored;
+}
+
+Status put_bytes(Context& context, const ObjectAddress& address, std::string_view bytes) {
+  TRY(context.call(hooks::store_put, {address.store, address.key}, Streams::from(bytes)));
+  return {};
+}
+
+Result<StoredBytes> put_over(Context& context, const ObjectAddress& address,
+                             const std::optional<StoredBytes>& present, std::string bytes) {
+  const PutRequest request{address.store, address.key,
+                           present ? PutCondition::if_match : PutCondition::if_absent,
+                           present ? present->version : ""};
+  std::string version = TRY(context.call(hooks::store_put, request, Streams::from(bytes))).version;
+  return StoredBytes{std::move(bytes), std::move(version)};
+}
+
+Result<std::string> publish_once(Context& context, const ObjectAddress& address, const std::string& bytes) {
+  if (put_over(context, address, std::nullopt, bytes)) return bytes;
+  std::string standing;
+  TRY(swap_bytes(context, address, [&](const std::optional<std::string>& present) {
+    standing = present.value_or(bytes);
+    return present ? std::nullopt : std::optional(bytes);
+  }));
+  return standing;
+}
+
+Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
+  Doubts doubts;
+  for (int attempt = 0; attempt < most_lost_races; ++attempt) {
+    Result<std::optional<StoredBytes>> read = get_bytes(context, address);
+    if (!read) return doubts.writes.empty() ? Failure(read.error()) : doubts.unknown();
+    const std::optional<StoredBytes>& present = *read;
+    if (doubts.has_landed(present)) return {};
+    if (doubts.writes.size() == most_doubts) return doubts.unknown();
+
+    const std::string version = present ? present->version : "";
+    Result<std::optional<std::string>> decided = decide(bytes_of(present));
+    // Whatever has changed the caller's mind, its earlier write can still land.
+    const bool would_write = decided && *decided;
+    if (!would_write && doubts.can_land_over(version)) return doubts.unknown();
+    std::optional<std::string> next = TRY(std::move(decided));
+    if (!next) return {};
+    const Result<StoredBytes> written = put_over(context, address, present, *next);
+    if (written) return {};
+    if (failed_with(written, Code::forbidden)) return Failure(written.error());
+    if (failed_with(written, Code::conflict)) continue;
+    doubts.error = written.error();
+    doubts.version = version;
+    doubts.writes.push_back(std::move(*next));
+  }
+  return waiting(Code::conflict, "{} keeps changing under other writers", address.key);
+}
+
+}  // namespace rehome

@@ -1,7 +1,0 @@
-#include "sdk/model/box.h"
-
-namespace rehome {
-
-const char* release_version() { return REHOME_VERSION; }
-
-}  // namespace rehome

@@ -1,0 +1,1 @@
+rehome_test(host_test LOADS plugin-helper fake-unruly fake-unruly-2 fake-crashing-load)

@@ -1,1 +1,0 @@
-rehome_test(moves_test LINK rehome_moves)

@@ -1,0 +1,1 @@
+rehome_test(notify_test LINK rehome_notify LOADS store-dir)

@@ -1,0 +1,1 @@
+rehome_test(protocol_test LINK rehome_protocol)

@@ -1,1 +1,0 @@
-rehome_test(wiring_test LOADS plugin-helper fake-unruly fake-unruly-2 fake-crashing-load)

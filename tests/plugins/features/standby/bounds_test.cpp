@@ -1,0 +1,37 @@
+#include "plugins/features/standby/bounds.h"
+
+#include <gtest/gtest.h>
+
+namespace rehome::standby {
+namespace {
+
+constexpr int64_t mebibyte = int64_t{1} << 20U;
+
+std::vector<Round> lane_of(int64_t first, size_t later, int64_t each) {
+  std::vector<Round> rounds(later + 1, Round{.database_segments = {{"", each}}});
+  rounds.front() = {.file_segments = {{"", first}}};
+  return rounds;
+}
+
+TEST(StandbyBounds, ALaneIsSentAnewOnceItsLaterRoundsOutweighTheFirst) {
+  EXPECT_FALSE(is_overgrown(lane_of(10 * mebibyte, 10, mebibyte)));
+  EXPECT_TRUE(is_overgrown(lane_of(10 * mebibyte, 11, mebibyte)));
+  EXPECT_FALSE(is_overgrown(lane_of(10 * mebibyte, 11, mebibyte), 2));
+  EXPECT_FALSE(is_overgrown(lane_of(100, 10, 1000)));
+}
+
+TEST(StandbyBounds, ALargerInstanceMayHaveMoreRoundsUpToALimit) {
+  EXPECT_TRUE(is_overgrown(lane_of(mebibyte, 32, 1)));
+  EXPECT_FALSE(is_overgrown(lane_of(100 * mebibyte, 99, 1)));
+  EXPECT_TRUE(is_overgrown(lane_of(100'000 * mebibyte, 512, 1)));
+}
+
+TEST(StandbyBounds, ACopyIsReplacedWithinTheIntervalWhileARoundTakesAThirdOfItOrLess) {
+  for (Duration round = 0ms; round <= 4s; round += 100ms) {
+    EXPECT_LE(round + rest_after(round, 12s) + round, 12s) << round.count();
+  }
+  EXPECT_EQ(rest_after(1min, 12s), 3s);
+}
+
+}  // namespace
+}  // namespace rehome::standby

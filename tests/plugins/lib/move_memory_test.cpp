@@ -1,0 +1,33 @@
+#include "plugins/lib/role/move_memory.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+
+#include "tests/kit/test_box.h"
+
+namespace rehome::testing {
+namespace {
+
+TEST(MoveMemory, OneThreadAtATimeHasAHostsTurn) {
+  MoveMemory<int> memory;
+  const HostName host = must(HostName::parse("a.example"));
+  const auto on_another_thread = [&](const HostName& wanted) {
+    return std::async(std::launch::async,
+                      [&] {
+                        const auto turn = memory.take_turn(wanted);
+                        return turn ? Outcome::ok : turn.error().outcome;
+                      })
+        .get();
+  };
+  {
+    const auto turn = must(memory.take_turn(host));
+    EXPECT_TRUE(memory.take_turn(host));
+    EXPECT_EQ(on_another_thread(host), Outcome::wait);
+    EXPECT_EQ(on_another_thread(must(HostName::parse("b.example"))), Outcome::ok);
+  }
+  EXPECT_EQ(on_another_thread(host), Outcome::ok);
+}
+
+}  // namespace
+}  // namespace rehome::testing
