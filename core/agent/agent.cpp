@@ -94,7 +94,9 @@ struct Agent::Host {
 
   bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
   // Whether a move has stopped the app, or has yet to give it back after a cut that was put off.
-  bool is_in_cut() const { return !operation.empty() && (state > State::preparing || has_put_cut_off); }
+  bool is_in_cut() const {
+    return !operation.empty() && (!properties(state).is_before_stop() || has_put_cut_off);
+  }
   bool is_at_rest() const {
     return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt() && copying.awaits_prompt();
   }
@@ -209,9 +211,9 @@ void Agent::heed(const Record& record) {
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
   station_.monitor.see(record);
-  station_.throttle.spare(record.host, record.state() > State::preparing);
+  station_.throttle.spare(record.host, !properties(record.state()).is_before_stop());
   // Long work is worth finishing unless what it was for has been called off.
-  const bool turns_back = record.state() >= State::reverting && record.state() != each.state;
+  const bool turns_back = properties(record.state()).goes_back() && record.state() != each.state;
   const int64_t retries = record.move ? record.move->retries : 0;
   const bool was_resolved = retries > std::exchange(each.retries, retries);
   if (turns_back || was_resolved || (!record.move && !each.operation.empty() && operation != each.operation))
@@ -388,7 +390,7 @@ Duration Agent::schedule() {
                [this, name = entry.first](Task& task) { return keep_standby_copy(task, station_, name); });
     }
     // Its timers must not come between two steps of a move.
-    if (each.moving.is_running() && each.state > State::preparing) continue;
+    if (each.moving.is_running() && !properties(each.state).is_before_stop()) continue;
     consider(each.keeping, keeping, true, [this, &each, name = entry.first](Task& task) {
       return keep_if_free(task, station_.disk, name, each.keeper);
     });

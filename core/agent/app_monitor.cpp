@@ -2,9 +2,9 @@
 
 #include "core/agent/local_start.h"
 #include "core/agent/service_patrol.h"
+#include "core/notify/rules.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/transitions.h"
-#include "core/notify/rules.h"
 #include "sdk/internal/box/start_steps.h"
 
 namespace rehome {
@@ -104,7 +104,7 @@ void AppMonitor::tell_keeper(const HostName& host) {
 
 void AppMonitor::see(const Record& record) {
   const bool may_run = record.holder == switchboard_.current()->config().box.name &&
-                       record.wish == Wish::running && lets_holder_run(record.state());
+                       record.wish == Wish::running && properties(record.state()).app_may_run();
   const std::lock_guard lock(mutex_);
   permitted_[record.host] = may_run ? placement_of(record.incarnation, record.generation) : "";
 }

@@ -3,9 +3,9 @@
 #include "core/agent/duties.h"
 #include "core/protocol/deadlines.h"
 #include "core/protocol/transitions.h"
+#include "sdk/cpp/types/report.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/types/report.h"
 
 namespace rehome {
 namespace {
@@ -17,9 +17,7 @@ constexpr Duration quick_landing = 1s;
 
 const Deadlines& deadlines_of(const Task& task) { return task.wiring().config().moves.deadlines; }
 
-bool is_landing(const Record& record) {
-  return record.state() == State::landing || record.state() == State::landed;
-}
+bool is_landing(const Record& record) { return properties(record.state()).pause == Side::target; }
 
 }  // namespace
 
@@ -56,7 +54,8 @@ bool CutWatch::has_stalled(Task& task, const Record& record) {
         get_bytes(task, keys::progress(record.host, record.move->id.str(), record.move->target))
             .value_or(std::nullopt);
     const bool is_of_landing =
-        pulse && from_document<Progress>(pulse->bytes, "").value_or(Progress()).state >= State::landing;
+        pulse &&
+        properties(from_document<Progress>(pulse->bytes, "").value_or(Progress()).state).is_past_cut();
     if (is_of_landing && std::exchange(last_pulse_, pulse->version) != pulse->version) {
       held_up_.emplace();
       silence_before_ = 0ms;

@@ -4,9 +4,9 @@
 
 #include "core/agent/identity.h"
 #include "core/protocol/evidence.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

@@ -6,8 +6,11 @@
 namespace rehome {
 namespace {
 
-bool is_live_between(const Record& record, State first, State last) {
-  return record.move && record.move->mode == Mode::live && record.state() >= first && record.state() <= last;
+bool is_live(const Record& record) { return record.move && record.move->mode == Mode::live; }
+
+// Which box has the next step of a live move whose app is stopped.
+Side live_pause(const Record& record) {
+  return is_live(record) ? properties(record.state()).pause : Side::neither;
 }
 
 }  // namespace
@@ -22,7 +25,7 @@ std::vector<Duty> duties_of(const Record& record, const BoxName& box) {
   if (move ? move->sealer == box : record.staging && record.holder == box) {
     // The tombstone has to go before the source can serve again, and an audit comes before the parking.
     const bool is_first =
-        record.state() == State::reverting || is_live_between(record, State::open, State::open);
+        record.state() == State::reverting || (is_live(record) && record.state() == State::open);
     duties.insert(is_first ? duties.begin() : duties.end(), {&hooks::sealer, Part::sealer});
   }
   if (move ? move->target == box : record.staging && record.staging->target == box) {
@@ -36,19 +39,19 @@ bool works_beside_app(const Record& record, const BoxName& box) {
 }
 
 bool is_in_pause(const Record& record, const BoxName& box) {
-  return (is_live_between(record, State::stopping, State::sealed) && record.move->source == box) ||
-         (is_live_between(record, State::landing, State::landed) && record.move->target == box);
+  return (live_pause(record) == Side::source && record.move->source == box) ||
+         (live_pause(record) == Side::target && record.move->target == box);
 }
 
 bool may_keep_app_waiting(const Record& record, const BoxName& box) {
   const bool has_gone_back =
-      is_live_between(record, State::reverting, State::reverting) || has_just_given_up_cut(record);
-  return (is_live_between(record, State::stopping, State::landed) || has_gone_back) &&
-         record.move->source == box && !record.move->is_lost(box);
+      (is_live(record) && record.state() == State::reverting) || has_just_given_up_cut(record);
+  return (live_pause(record) != Side::neither || has_gone_back) && record.move->source == box &&
+         !record.move->is_lost(box);
 }
 
 bool awaits_cut(const Record& record, const BoxName& box) {
-  return is_live_between(record, State::stopping, State::sealed) && record.move->target == box;
+  return live_pause(record) == Side::source && record.move->target == box;
 }
 
 bool is_stuck_on(const Record& record, const BoxName& box) {

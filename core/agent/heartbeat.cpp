@@ -7,16 +7,16 @@
 #include "core/agent/app_check.h"
 #include "core/agent/identity.h"
 #include "core/agent/store_trial.h"
-#include "core/protocol/store_proof.h"
 #include "core/host/arming.h"
 #include "core/host/stubs.h"
-#include "sdk/internal/box/disk.h"
+#include "core/protocol/store_proof.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/os/boot.h"
-#include "sdk/internal/env/env_formats.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

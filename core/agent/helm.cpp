@@ -3,14 +3,14 @@
 #include "core/agent/duties.h"
 #include "core/agent/rendezvous.h"
 #include "core/agent/stub_safety.h"
+#include "core/host/stubs.h"
 #include "core/notify/events.h"
+#include "core/notify/rules.h"
 #include "core/protocol/gates.h"
 #include "core/protocol/move_lock.h"
 #include "core/protocol/status.h"
 #include "core/protocol/steps.h"
 #include "core/protocol/stub_rules.h"
-#include "core/notify/rules.h"
-#include "core/host/stubs.h"
 
 namespace rehome {
 namespace {
@@ -93,7 +93,9 @@ Result<bool> Helm::steer(Task& task, const Report& report, const std::optional<P
     return failure(Code::forbidden, "the {} may not propose the step {}", actor, proposal->step);
   Transition step = transition(task, proposal->step, actor);
   step.move.seal = proposal->seal;
-  step.move.stuck = step.move.reason = step.move.warning = proposal->reason;
+  step.move.stuck = step.move.reason = proposal->reason;
+  step.move.warning = proposal->warning;
+  step.move.upgrade = proposal->upgrade;
   return take(task, step);
 }
 

@@ -7,10 +7,10 @@
 
 #include "core/protocol/listening.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/keys.h"
-#include "sdk/internal/store/objects.h"
 #include "sdk/internal/os/boot.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

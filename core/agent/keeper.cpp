@@ -4,17 +4,17 @@
 #include "core/agent/placement.h"
 #include "core/agent/runtime_trial.h"
 #include "core/agent/timers.h"
+#include "core/notify/rules.h"
 #include "core/protocol/records.h"
 #include "core/protocol/transitions.h"
-#include "core/notify/rules.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/store/lease.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/box/start_steps.h"
-#include "sdk/internal/os/boot.h"
 #include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome {
 namespace {
@@ -216,7 +216,8 @@ Status Keeper::keep(Task& task, const Record& record, const std::optional<Row>& 
 
   if (record.wish == Wish::stopped) {
     TRY(stop(task, instance));
-  } else if (!running && (lets_holder_run(record.state()) || awaits_offline_stop(record, instance))) {
+  } else if (!running &&
+             (properties(record.state()).app_may_run() || awaits_offline_stop(record, instance))) {
     TRY(one_place);
     TRY(start_checked(task, record, instance));
   } else if (running && !record.move) {

@@ -1,11 +1,11 @@
 #include "core/agent/local_start.h"
 
-#include "core/protocol/locate.h"
 #include "core/host/wiring.h"
+#include "core/protocol/locate.h"
 #include "sdk/cpp/hooks/copies.h"
-#include "sdk/internal/store/keys.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {

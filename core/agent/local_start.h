@@ -3,8 +3,8 @@
 
 #include "core/config/config.h"
 #include "core/host/task.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

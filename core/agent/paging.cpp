@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/notify/sweep.h"
 #include "core/host/arming.h"
+#include "core/notify/sweep.h"
 #include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {

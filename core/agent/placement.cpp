@@ -7,18 +7,18 @@
 #include "core/agent/identity.h"
 #include "core/protocol/cordons.h"
 #include "core/protocol/records.h"
-#include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/launch_texts.h"
-#include "sdk/internal/store/lease.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/box/parking.h"
 #include "sdk/internal/box/stop_proof.h"
 #include "sdk/internal/os/ports.h"
 #include "sdk/internal/os/users.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome {
 namespace {

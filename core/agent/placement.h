@@ -3,8 +3,8 @@
 
 #include "core/protocol/locate.h"
 #include "core/protocol/refusal.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/env/env_formats.h"
 
 namespace rehome {

@@ -1,7 +1,7 @@
 #include "core/agent/progress_board.h"
 
-#include "core/protocol/evidence.h"
 #include "core/host/store_deadline.h"
+#include "core/protocol/evidence.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 

@@ -1,8 +1,8 @@
 #include "core/agent/reporter.h"
 
+#include "core/host/store_deadline.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
-#include "core/host/store_deadline.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 

@@ -2,9 +2,9 @@
 
 #include "core/agent/app_check.h"
 #include "core/agent/runtime_trial.h"
+#include "core/host/arming.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/locate.h"
-#include "core/host/arming.h"
 
 namespace rehome {
 namespace {

@@ -6,10 +6,10 @@
 #include "core/agent/read_ahead.h"
 #include "core/agent/stub_safety.h"
 #include "core/agent/wiring_note.h"
+#include "core/host/stubs.h"
+#include "core/notify/rules.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/stub_rules.h"
-#include "core/notify/rules.h"
-#include "core/host/stubs.h"
 
 namespace rehome {
 namespace {
@@ -38,7 +38,7 @@ bool may_be_about_to_route(const Record& record, const std::vector<Report>& repo
     return report.role != Part::sealer &&
            (phase == Phase::opened || phase == Phase::reverted || phase == Phase::recovered);
   };
-  return record.state() >= State::open && std::ranges::none_of(reports, has_routed);
+  return properties(record.state()).is_decided() && std::ranges::none_of(reports, has_routed);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   const std::vector<Duty> duties = duties_of(record, box_);
   TRY(reporter_.turn_to(task, duties.empty() ? "" : operation_of(record)));
   active_ = !duties.empty();
-  if (record.state() <= State::preparing) resumed_without_store_.reset();
+  if (properties(record.state()).is_before_stop()) resumed_without_store_.reset();
   if (!active_) TRY(unsettled_);
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
@@ -217,7 +217,7 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   RoleRequest request = TRY(caller_.request_for(task, record));
   Task bounded(task, record.move ? helm_.time_left(task) : Task::no_deadline);
   ReadAhead read_ahead(bounded);
-  const bool app_serves = record.state() <= State::preparing;
+  const bool app_serves = properties(record.state()).is_before_stop();
   bounded.intercept_with(app_serves ? static_cast<Interceptor&>(station_.throttle) : read_ahead);
   std::optional<KeepOwnSchedule> own_schedule;
   if (record.state() == State::rolling_back)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/host/task.h"
-#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/types/box.h"
 
 namespace rehome {
 

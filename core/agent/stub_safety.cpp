@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/protocol/stub_rules.h"
 #include "core/host/stubs.h"
+#include "core/protocol/stub_rules.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/seals.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {
@@ -57,8 +57,9 @@ Status check_stubs_allow_move(Task& task, const Record& record) {
 
 Status save_restore_script(Task& task, const Record& record, const Report& report) {
   const Config& config = task.wiring().config();
-  const bool lacks_timers = reads_stubbed(report, "timers") || reads_stubbed(report, "next-due");
-  const bool lacks_replication = reads_stubbed(report, "replication");
+  const bool lacks_timers =
+      reads_stubbed(report, items::timers.id) || reads_stubbed(report, items::next_due.id);
+  const bool lacks_replication = reads_stubbed(report, items::replication.id);
   const Path file = restore_script(config, record);
   if ((!lacks_timers && !lacks_replication) || TRY(is_present(file))) return {};
 

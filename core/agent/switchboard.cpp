@@ -4,8 +4,8 @@
 #include <set>
 
 #include "core/agent/app_check.h"
-#include "core/protocol/locate.h"
 #include "core/host/arming.h"
+#include "core/protocol/locate.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"

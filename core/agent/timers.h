@@ -1,8 +1,8 @@
 // Firing an instance's timers.
 #pragma once
 
-#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome {
 

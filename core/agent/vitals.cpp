@@ -1,8 +1,8 @@
 #include "core/agent/vitals.h"
 
 #include "core/agent/station.h"
-#include "core/notify/box_gauges.h"
 #include "core/host/arming.h"
+#include "core/notify/box_gauges.h"
 
 namespace rehome {
 

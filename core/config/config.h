@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "core/config/yaml.h"
+#include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/box.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/record.h"
-#include "sdk/cpp/base/digest.h"
 
 namespace rehome {
 

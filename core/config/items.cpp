@@ -9,10 +9,7 @@ namespace {
 
 bool is_built_in(std::string_view name) {
   constexpr std::array others{"eligible", "outside-paths", "system"};
-  const auto has = [&](const auto& names) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  };
-  return has(sealer_items) || has(landing_items) || has(others);
+  return find_item(name) != nullptr || std::ranges::count(others, name) > 0;
 }
 
 }  // namespace

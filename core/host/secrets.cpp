@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "sdk/internal/crypto/base64.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/crypto/base64.h"
 
 namespace rehome {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/types/record.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <set>
 
-#include "core/notify/outbox_files.h"
 #include "core/host/task.h"
+#include "core/notify/outbox_files.h"
 
 namespace rehome {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/protocol/records.h"
 #include "core/notify/rules.h"
+#include "core/protocol/records.h"
 
 namespace rehome {
 namespace {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "sdk/cpp/hooks/checks.h"
-#include "sdk/internal/store/objects.h"
 #include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 

@@ -42,7 +42,7 @@ std::optional<MoveClock::Limit> MoveClock::limit_of(const Record& record, const 
   };
   if (move.state == State::preparing) return limit(State::preparing, "preparing", deadlines.preparing);
   const Limit cut = limit(State::stopping, "cut", deadlines.cut);
-  if (move.state < State::landing) return cut;
+  if (!properties(move.state).target_holds()) return cut;
   const Limit landing = limit(State::landing, "landing", deadlines.landing);
   return landing.left < cut.left ? landing : cut;
 }

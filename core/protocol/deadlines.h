@@ -1,6 +1,8 @@
 // A live move's deadlines, by this process's monotonic clock. Each runs from when it first saw its state.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/config/config.h"
 
 namespace rehome {
@@ -27,7 +29,7 @@ class MoveClock {
 
   MoveId move_;
   int64_t cuts_given_up_ = 0;
-  std::map<State, std::chrono::steady_clock::time_point> seen_;
+  std::unordered_map<State, std::chrono::steady_clock::time_point> seen_;
 };
 
 }  // namespace rehome

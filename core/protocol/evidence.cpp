@@ -1,11 +1,11 @@
 #include "core/protocol/evidence.h"
 
 #include "core/protocol/records.h"
+#include "sdk/cpp/types/seal.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/seals.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

@@ -135,7 +135,8 @@ Objection landing_items_pass(const Evidence& evidence) {
   const BoxName& target = evidence.move().target;
   const Report* report = evidence.report(Part::target, target);
   if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
-  std::vector<std::string> unmet(landing_items.begin(), landing_items.end());
+  std::vector<std::string> unmet;
+  for (const ItemInfo* item : landing_items) unmet.emplace_back(item->id);
   for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
     std::erase(unmet, item.id);
     if (!item.passes()) unmet.push_back(item.id);
@@ -144,7 +145,9 @@ Objection landing_items_pass(const Evidence& evidence) {
   const Record& record = evidence.record;
   if (unmet.empty() && !record.history.empty() && record.history.back().revision < record.revision &&
       report->revision < record.revision) {
-    unmet = {"config", "env", "env-pin"};
+    for (const ItemInfo* item : landing_items) {
+      if (item->subject == ItemSubject::launch) unmet.emplace_back(item->id);
+    }
   }
   if (unmet.empty()) return std::nullopt;
   return Refusal(RefusalCode::items_not_ok,
@@ -254,8 +257,9 @@ Objection target_has_cleaned(const Evidence& evidence) {
 Objection target_has_let_go(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* report = evidence.report(Part::target, move.target);
-  const bool has_let_go = report != nullptr && report->findings.phase >= Phase::released &&
-                          report->findings.phase != Phase::returning;
+  const bool has_let_go = report != nullptr && std::ranges::count(std::array{Phase::released, Phase::returned,
+                                                                             Phase::cleaning, Phase::cleaned},
+                                                                  report->findings.phase) > 0;
   if (has_let_go || move.rollback.value().recovered || move.is_lost(move.target)) return std::nullopt;
   return Refusal(RefusalCode::not_settled,
                  with_reason(text("{} has not yet stopped the app and returned its writes", move.target),
@@ -359,7 +363,7 @@ Objection objection_to_abort(const Record& record) {
                    "{} may have taken writes on {}, and its source is lost; let the move finish", record.host,
                    record.holder);
   }
-  if (record.state() != State::open && record.state() != State::finishing) return std::nullopt;
+  if (!properties(record.state()).is_committed()) return std::nullopt;
   return refusal(RefusalCode::already_open,
                  "{} is already open on {}; finish this move, and then move it back", record.host,
                  record.holder);

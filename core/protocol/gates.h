@@ -1,9 +1,9 @@
 // The gates of a move in flight, as pure functions. The verbs and the status view both ask here.
 #pragma once
 
+#include "core/protocol/evidence.h"
 #include "core/protocol/requests.h"
 #include "core/protocol/view.h"
-#include "core/protocol/evidence.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // Finding out whether a box is alive, by whether it writes its fleet entry.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {

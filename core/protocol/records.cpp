@@ -19,9 +19,10 @@ struct Serial {
 bool is_coherent(const Record& record) {
   if (!record.move) return true;
   const Move& move = *record.move;
-  const bool may_be_unsealed = move.state <= State::stopping || move.state == State::reverting;
-  const bool may_lack_sealer = may_be_unsealed && move.mode == Mode::offline;
-  const bool may_lack_seal = may_be_unsealed || move.state == State::sealing;
+  const SealStatus seal = properties(move.state).seal;
+  const bool may_lack_seal = seal != SealStatus::written;
+  const bool may_lack_sealer =
+      may_lack_seal && seal != SealStatus::being_written && move.mode == Mode::offline;
   if ((move.state == State::rolling_back && !move.rollback) || (move.seal && !move.sealer)) return false;
   return move.state != State::none && !record.staging && !move.boxes.empty() &&
          (move.sealer || may_lack_sealer) && (move.seal || may_lack_seal);

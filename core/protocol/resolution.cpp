@@ -1,9 +1,9 @@
 #include "core/protocol/resolution.h"
 
 #include "core/protocol/transitions.h"
+#include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/seals.h"
 
 namespace rehome {
@@ -39,7 +39,7 @@ Refusable<Way> retry(const Move& move, const HostName& host) {
 
 Refusable<Way> accept_difference(const Evidence& evidence) {
   const Move& move = evidence.move();
-  if (is_stuck_on_item(evidence, Part::target, "db")) {
+  if (is_stuck_on_item(evidence, Part::target, items::db.id)) {
     return Way{
         move.state,
         text("each database that has vanished from {} will be gone from {} too, and only in its parked copy",
@@ -70,13 +70,13 @@ Refusable<Way> lose_target(const Remains& remains) {
   const Move& move = evidence.move();
   const std::string writes = text("every write that the app took on {} is lost", move.target);
   if (move.is_lost(move.source)) {
-    const bool stays = move.state == State::open || move.state == State::finishing;
+    const bool stays = properties(move.state).is_committed();
     return Way{State::none,
                text("with both boxes lost the move ends, nothing serves the instance, and {}",
                     stays ? text("its data is only on {}", move.target) : writes),
                {move.target}};
   }
-  if (move.state < State::probing || move.state == State::reverting) {
+  if (!properties(move.state).target_may_have_run) {
     return Way{
         State::reverting, text("the app never ran on {}, so no write is lost", move.target), {move.target}};
   }
@@ -133,7 +133,7 @@ Way lose_sources(const Remains& remains, const std::vector<BoxName>& lost) {
       text("the move goes forward on {}, and whatever was written on {} after the seal is lost", move.target,
            move.source);
   const std::string ends = text("the move ends, and the instance's data is only on {}", move.source);
-  if (move.state >= State::landing && move.state <= State::finishing) return {move.state, forward, lost};
+  if (properties(move.state).target_holds()) return {move.state, forward, lost};
   if (move.state == State::rolling_back) {
     const bool is_out_of_date = move.rollback->recovered || move.is_lost(move.target);
     return is_out_of_date ? Way{State::none, ends, lost} : Way{State::open, forward, lost};
@@ -202,8 +202,8 @@ Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& rema
     move.warning = text("the parked copy on {} differs from the data in use", move.source);
   }
   if (request.resolution == Resolution::serve_sealed) move.rollback.value().serves_sealed = true;
-  const bool goes_back = way.to == State::none ? move.state != State::open && move.state != State::finishing
-                                               : way.to >= State::reverting;
+  const bool goes_back =
+      way.to == State::none ? !properties(move.state).is_committed() : properties(way.to).goes_back();
   if (!goes_back) move.reason.clear();
   if (goes_back && move.reason.empty()) move.reason = text("{} declared {} lost", by, join(way.lost));
   return entering(way.to, std::move(record), enum_named<Step>(name_of(request.resolution)).value(), by,

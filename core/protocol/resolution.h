@@ -1,9 +1,9 @@
 // The ways out of a move that is stuck or has lost a box.
 #pragma once
 
+#include "core/protocol/evidence.h"
 #include "core/protocol/requests.h"
 #include "core/protocol/view.h"
-#include "core/protocol/evidence.h"
 
 namespace rehome {
 

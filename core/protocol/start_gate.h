@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core/protocol/cordons.h"
-#include "core/protocol/requests.h"
-#include "core/protocol/view.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/move_lock.h"
+#include "core/protocol/requests.h"
+#include "core/protocol/view.h"
 
 namespace rehome {
 

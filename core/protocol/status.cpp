@@ -27,12 +27,12 @@ std::vector<ItemView> manifest(const Evidence& evidence) {
   const Report* target = move ? evidence.report(Part::target, move->target) : nullptr;
   std::vector<ItemView> items{{"eligible", "start", move ? ItemStatus::ok : ItemStatus::unchecked}};
   const ItemStatus unsealed = move && move->copied_at ? ItemStatus::unchecked : unreported;
-  for (const char* id : sealer_items) items.push_back(item_view(id, "sealer", sealer, unsealed));
-  for (const char* id : landing_items) items.push_back(item_view(id, "landing", target, unreported));
+  for (const ItemInfo* item : sealer_items) items.push_back(item_view(item->id, "sealer", sealer, unsealed));
+  for (const ItemInfo* item : landing_items)
+    items.push_back(item_view(item->id, "landing", target, unreported));
   // Those from YAML, which only the target's report names.
   for (const Item& item : target != nullptr ? target->findings.items : std::vector<Item>()) {
-    if (std::ranges::find(landing_items, item.id) == landing_items.end())
-      items.push_back({item.id, "landing", item.status, item.detail});
+    if (find_item(item.id) == nullptr) items.push_back({item.id, "landing", item.status, item.detail});
   }
   items.push_back(
       {"outside-paths", "operator", ItemStatus::unchecked,
@@ -50,8 +50,9 @@ Serving serving(const Evidence& evidence) {
   if (served != nullptr && !served->problem.empty()) return Serving::unhealthy;
   if (served != nullptr && served->running) return Serving::running;
   const bool awaits_data = record.state() == State::rolling_back && !record.move->rollback->recovered;
-  return record.wish == Wish::running && lets_holder_run(record.state()) && !awaits_data ? Serving::starting
-                                                                                         : Serving::stopped;
+  return record.wish == Wish::running && properties(record.state()).app_may_run() && !awaits_data
+             ? Serving::starting
+             : Serving::stopped;
 }
 
 void describe_health(const Evidence& evidence, View& view) {

@@ -17,7 +17,7 @@ std::string with_database_findings(const Evidence& evidence) {
   std::vector<std::string> warnings{evidence.move().warning};
   if (const Report* target = evidence.report(Part::target, evidence.move().target)) {
     for (const Item& item : target->findings.items) {
-      if (item.id == "db" && item.status == ItemStatus::ok) warnings.push_back(item.detail);
+      if (item.id == items::db.id && item.status == ItemStatus::ok) warnings.push_back(item.detail);
     }
   }
   std::erase(warnings, "");
@@ -27,7 +27,7 @@ std::string with_database_findings(const Evidence& evidence) {
 }  // namespace
 
 std::vector<LeftBehind> left_behind(const Evidence& evidence) {
-  if (evidence.record.state() >= State::reverting) return {};
+  if (properties(evidence.record.state()).goes_back()) return {};
   if (!evidence.move().left.empty()) return evidence.move().left;
   std::vector<LeftBehind> left;
   for (const Report& report : evidence.reports) {
@@ -43,7 +43,7 @@ std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
   // A rollback that turned forward again had a second pause, whose end nobody noted.
   if (move.rollback && move.state != State::rolling_back) return std::nullopt;
   std::optional<int64_t> pause = gap_between(source, target);
-  if (move.state >= State::reverting) {
+  if (properties(move.state).goes_back()) {
     const std::optional<int64_t> back = gap_between(target, source);
     pause = pause && back ? std::max(pause, back) : gap_between(source, source);
   }

@@ -79,7 +79,7 @@ void place(Record& record, const BoxName& holder, const Region& region) {
 }
 
 MoveOutcome outcome_from(State state) {
-  if (state == State::open || state == State::finishing) return MoveOutcome::done;
+  if (properties(state).is_committed()) return MoveOutcome::done;
   return state == State::rolling_back ? MoveOutcome::rolled_back : MoveOutcome::aborted;
 }
 
@@ -108,7 +108,7 @@ Status carry_out(Move& move, const Transition& transition) {
       move.seal = given.seal;
       break;
     case Step::landed:
-      if (move.allow_upgrade) move.upgrade = given.warning;
+      if (move.allow_upgrade) move.upgrade = given.upgrade;
       break;
     case Step::abort:
       move.reason = given.reason;
@@ -157,8 +157,8 @@ Result<Record> after(Record record, const Transition& transition) {
 Record entering(State state, Record record, Step step, const std::string& by, Time at) {
   Move& move = record.move.value();
   const State from = std::exchange(move.state, state);
-  const bool target_holds = state == State::none ? outcome_from(from) == MoveOutcome::done
-                                                 : state >= State::landing && state <= State::finishing;
+  const bool target_holds =
+      state == State::none ? properties(from).is_committed() : properties(state).target_holds();
   place(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
   if (step == Step::relocate && !record.relocated_from) record.relocated_from = move.generation;
   if (state == State::probing || state == State::open) record.relocated_from.reset();
@@ -180,12 +180,6 @@ std::optional<Step> unprompted_step(const Move& move, Actor actor) {
     if (rule_for(move, step, actor) != nullptr) return step;
   }
   return std::nullopt;
-}
-
-bool lets_holder_run(State state) {
-  return state == State::none || state == State::preparing || state == State::probing ||
-         state == State::open || state == State::finishing || state == State::reverting ||
-         state == State::rolling_back;
 }
 
 // A lost source can take no writes back.

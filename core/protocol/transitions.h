@@ -44,8 +44,6 @@ Record entering(State state, Record record, Step step, const std::string& by, Ti
 // The step that `actor` takes by itself once the gate of the move's state is open, if there is one.
 std::optional<Step> unprompted_step(const Move& move, Actor actor);
 
-// Whether the holder may run the app while the record is in this state.
-bool lets_holder_run(State state);
 bool can_abort(const Move& move);
 // Whether a failure or a deadline aborts the move with nobody asked.
 bool goes_back_by_itself(const Move& move);

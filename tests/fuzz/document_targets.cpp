@@ -5,8 +5,8 @@
 #include "core/protocol/status.h"
 #include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/document.h"
-#include "tests/fuzz/targets.h"
 #include "sdk/internal/store/seals.h"
+#include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {
 namespace {
@@ -47,7 +47,7 @@ Evidence with_reports(const Record& record) {
   findings.phase = static_cast<Phase>(static_cast<size_t>(record.revision) % names_of<Phase>().size());
   findings.staged = 1;
   findings.ready = true;
-  for (const char* item : landing_items) findings.items.push_back({item, ItemStatus::ok});
+  for (const ItemInfo* item : landing_items) findings.items.push_back({item->id, ItemStatus::ok});
   std::vector<BoxName> boxes = record.move->boxes;
   boxes.insert(boxes.end(), {record.move->source, record.move->target});
   for (const BoxName& box : boxes) {
@@ -115,7 +115,7 @@ std::vector<std::string> seal_seeds() {
   seal.environment = {{"NAME", sha256("value")}};
   seal.next_due = Time{1'800'000'000'000};
   seal.replication = 1min;
-  for (const char* item : sealer_items) seal.items.push_back({item, ItemStatus::ok});
+  for (const ItemInfo* item : sealer_items) seal.items.push_back({item->id, ItemStatus::ok});
   return {to_document(seal)};
 }
 

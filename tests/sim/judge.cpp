@@ -3,12 +3,17 @@
 #include <cstring>
 
 #include "core/protocol/records.h"
-#include "sdk/internal/store/keys.h"
 #include "sdk/cpp/types/report.h"
+#include "sdk/internal/store/keys.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
 namespace {
+
+// The judge lists states itself, so that it would notice a mistake in the product's table of them.
+bool is_among(State state, std::initializer_list<State> states) {
+  return std::ranges::count(states, state) > 0;
+}
 
 const Rule* rule_of(const Event& event, const Move& move) {
   const Mode mode = event.from == State::rolling_back || event.step == Step::stuck ? Mode::live : move.mode;
@@ -39,9 +44,9 @@ void Judge::check_step() {
 // long. Once the source may have sealed, it needs the store too.
 void Judge::check_source_comes_back() {
   const std::optional<Move>& move = record_.move;
-  const bool can_go_back = move && move->mode == Mode::live && move->lost.empty() &&
-                           record_.wish == Wish::running &&
-                           (move->state <= State::landed || move->state == State::reverting);
+  const bool can_go_back =
+      move && move->mode == Mode::live && move->lost.empty() && record_.wish == Wish::running &&
+      !is_among(move->state, {State::probing, State::open, State::finishing, State::rolling_back});
   const Box* source = can_go_back ? world().find(move->source) : nullptr;
   if (source == nullptr || source->runs_app() || damage_ != Damage::none) {
     down_since_ = scheduler().now();
@@ -79,7 +84,7 @@ void Judge::see_handover(const std::string& key) {
   const Move& move = *record_.move;
   const bool is_seal = key == keys::seal(host, move.id).key;
   if (is_seal) sealed_at_ = scheduler().now();
-  if (is_seal ? move.state > State::sealing
+  if (is_seal ? !is_among(move.state, {State::preparing, State::stopping, State::sealing})
               : key != keys::stop_report(host, move.id).key || move.state != State::rolling_back)
     return;
   const BoxName name = is_seal ? move.sealer.value_or(move.source) : move.target;
@@ -110,7 +115,7 @@ void Judge::see_event(const Event& event, const Move& move) {
   }
   if (event.step == Step::retry && is_mended_ && damage_ == Damage::mendable) damage_ = Damage::repairable;
   if (event.to == State::none) ++moves_ended_;
-  if (event.step >= Step::retry)
+  if (is_resolution(event.step))
     return count("resolution", text("{}, {} -> {}", event.step, event.from, event.to));
   const Rule* rule = rule_of(event, move);
   if (rule == nullptr)
@@ -158,7 +163,8 @@ void Judge::see_record(Record next) {
 }
 
 bool Judge::asks_to_stop(const Box& box) const {
-  const bool is_in_cut = record_.state() >= State::stopping && record_.state() <= State::landed;
+  const bool is_in_cut = is_among(
+      record_.state(), {State::stopping, State::sealing, State::sealed, State::landing, State::landed});
   return is_in_cut || record_.wish != Wish::running || record_.holder.str() != box.name();
 }
 

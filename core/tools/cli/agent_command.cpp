@@ -3,11 +3,11 @@
 #include <csignal>
 
 #include "core/agent/agent.h"
-#include "core/tools/operations/guard.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/service.h"
 #include "core/tools/console/http_server.h"
 #include "core/tools/console/monitor.h"
+#include "core/tools/operations/guard.h"
 
 namespace rehome {
 namespace {

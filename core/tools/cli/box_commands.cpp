@@ -2,15 +2,15 @@
 
 #include "core/agent/deployment.h"
 #include "core/agent/duties.h"
-#include "core/tools/cli/commands.h"
-#include "core/tools/cli/move_text.h"
-#include "core/tools/operations/box_view.h"
 #include "core/protocol/cordons.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
+#include "core/tools/cli/commands.h"
+#include "core/tools/cli/move_text.h"
+#include "core/tools/operations/box_view.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 // build keygen, publish, promote, pin, unpin, hold, unhold, update and list.
 #include <thread>
 
-#include "core/tools/cli/commands.h"
 #include "core/protocol/records.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/crypto/signing.h"
 
@@ -89,8 +89,8 @@ std::string instances_table(const std::vector<InstanceBuild>& instances) {
 
 // In any other state, a seal may have taken the build state already, and a change would stay behind.
 bool has_build_state_at_rest(const Record& record) {
-  const State state = record.state();
-  return state <= State::preparing || (state >= State::probing && state <= State::finishing);
+  const StateProperties& state = properties(record.state());
+  return state.app_may_run() && !state.goes_back();
 }
 
 // Once it has looked, a holder takes the state over within moments.

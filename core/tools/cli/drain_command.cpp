@@ -1,10 +1,10 @@
 // box drain.
+#include "core/protocol/cordons.h"
+#include "core/protocol/stub_rules.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
-#include "core/protocol/cordons.h"
 #include "core/tools/operations/drain.h"
 #include "core/tools/operations/local_desk.h"
-#include "core/protocol/stub_rules.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
-#include "core/tools/cli/commands.h"
 #include "core/config/setting.h"
 #include "core/protocol/records.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {

@@ -2,9 +2,9 @@
 #include <iostream>
 #include <iterator>
 
-#include "core/tools/cli/commands.h"
 #include "core/config/setting.h"
 #include "core/host/schema.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/catalogue.h"
 
 namespace rehome {

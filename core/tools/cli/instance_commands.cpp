@@ -1,12 +1,12 @@
 #include "core/agent/deployment.h"
 #include "core/agent/placement.h"
 #include "core/agent/runtime_trial.h"
-#include "core/tools/cli/commands.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
-#include "sdk/cpp/types/fleet.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {

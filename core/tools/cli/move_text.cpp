@@ -6,8 +6,8 @@
 #include <cstdio>
 
 #include <algorithm>
-#include "core/tools/cli/shell.h"
 #include "core/host/stubs.h"
+#include "core/tools/cli/shell.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome {

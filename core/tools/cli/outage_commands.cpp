@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/tools/operations/store_loss.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/operations/store_loss.h"
 
 namespace rehome {
 namespace {

@@ -1,10 +1,10 @@
 // page test and page list.
 #include <future>
 
-#include "core/tools/cli/commands.h"
 #include "core/notify/outbox_files.h"
-#include "sdk/internal/box/disk.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 // plugin verify, list and catalogue.
 #include <array>
 
-#include "core/tools/cli/commands.h"
 #include "core/config/setting.h"
+#include "core/tools/cli/commands.h"
 #include "core/tools/verify/inventory.h"
 #include "core/tools/verify/verify.h"
 

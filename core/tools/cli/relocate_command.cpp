@@ -1,7 +1,7 @@
+#include "core/protocol/resolution.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
 #include "core/tools/operations/relocation.h"
-#include "core/protocol/resolution.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {

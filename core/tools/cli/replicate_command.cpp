@@ -1,6 +1,6 @@
-#include "core/tools/cli/commands.h"
-#include "core/protocol/records.h"
 #include "core/host/arming.h"
+#include "core/protocol/records.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/registry.h"
 

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "core/tools/cli/shell.h"
 #include "core/config/setting.h"
+#include "core/tools/cli/shell.h"
 
 namespace rehome {
 namespace {

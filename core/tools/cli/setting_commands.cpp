@@ -1,6 +1,6 @@
-#include "core/tools/cli/commands.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/settings.h"
 
 namespace rehome {
@@ -37,9 +37,9 @@ Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
   TRY(changed);
   TRY(touch_record(task, host));
-  const bool is_sealed =
-      record.state() >= State::sealing &&
-      record.state() <= (record.move && record.move->mode == Mode::live ? State::landed : State::open);
+  const StateProperties& state = properties(record.state());
+  const bool is_sealed = (!state.app_may_run() && state.seal != SealStatus::absent) ||
+                         (record.state() == State::open && record.move->mode == Mode::offline);
   Shell::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
                          "from the sealed ones fail its item env-pin."
                        : "The app gets this at its next start.");

@@ -10,15 +10,15 @@
 #include "core/agent/store_trial.h"
 #include "core/agent/switchboard.h"
 #include "core/agent/wiring_note.h"
-#include "core/tools/cli/commands.h"
-#include "core/tools/cli/move_text.h"
-#include "core/protocol/store_proof.h"
 #include "core/host/arming.h"
 #include "core/host/stubs.h"
+#include "core/protocol/store_proof.h"
+#include "core/tools/cli/commands.h"
+#include "core/tools/cli/move_text.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/internal/store/reach.h"
 #include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/reach.h"
 
 namespace rehome {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 
-#include "core/tools/operations/desk.h"
 #include "core/host/wiring.h"
+#include "core/tools/operations/desk.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "core/tools/cli/commands.h"
 #include "core/protocol/records.h"
 #include "core/protocol/stub_rules.h"
+#include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {

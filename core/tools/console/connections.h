@@ -8,8 +8,8 @@
 #include <optional>
 #include <thread>
 
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::console {
 

@@ -1,7 +1,7 @@
 #include "core/tools/console/fleet_monitor.h"
 
-#include "core/notify/box_gauges.h"
 #include "core/host/wiring.h"
+#include "core/notify/box_gauges.h"
 
 namespace rehome::console {
 namespace {

@@ -1,11 +1,11 @@
 // What the console keeps in mind of the deployment: its instances, and metrics that name no box or instance.
 #pragma once
 
-#include "core/tools/console/monitor.h"
-#include "core/tools/console/roster.h"
+#include "core/host/task.h"
 #include "core/notify/move_tally.h"
 #include "core/protocol/evidence.h"
-#include "core/host/task.h"
+#include "core/tools/console/monitor.h"
+#include "core/tools/console/roster.h"
 
 namespace rehome::console {
 

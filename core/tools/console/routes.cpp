@@ -7,9 +7,9 @@
 #include <array>
 
 #include "core/config/setting.h"
+#include "core/host/wiring.h"
 #include "core/tools/operations/box_view.h"
 #include "core/tools/operations/local_desk.h"
-#include "core/host/wiring.h"
 
 namespace rehome::console {
 namespace {

@@ -1,10 +1,10 @@
 // The console: the move verbs over HTTP or HTTPS, and a page that gives them, for operators.
 #pragma once
 
+#include "core/host/wiring.h"
 #include "core/tools/console/http_server.h"
 #include "core/tools/console/page_files.h"
 #include "core/tools/operations/desk.h"
-#include "core/host/wiring.h"
 
 namespace rehome {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/protocol/records.h"
 #include "core/host/wiring.h"
+#include "core/protocol/records.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {

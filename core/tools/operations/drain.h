@@ -1,9 +1,9 @@
 // Taking every instance off a box. All that a drain knows is in the records, so another can go on from it.
 #pragma once
 
-#include "core/tools/operations/desk.h"
-#include "core/protocol/evidence.h"
 #include "core/host/task.h"
+#include "core/protocol/evidence.h"
+#include "core/tools/operations/desk.h"
 
 namespace rehome {
 

@@ -1,10 +1,10 @@
 #include "core/tools/operations/guard.h"
 
 #include "core/agent/local_start.h"
+#include "core/host/wiring.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "core/protocol/transitions.h"
-#include "core/host/wiring.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/marker.h"
 
@@ -21,7 +21,7 @@ std::string objection_of_record(const std::optional<Record>& record, const BoxNa
     return "there is no such instance; `rehome instance adopt` makes one";
   if (record->holder != box) return text("box {} holds it", record->holder);
   if (record->wish == Wish::stopped) return "it is meant to be stopped; see `rehome instance start`";
-  return lets_holder_run(record->state()) ? "" : text("its move is in state {}", record->state());
+  return properties(record->state()).app_may_run() ? "" : text("its move is in state {}", record->state());
 }
 
 std::string objection_in_outage(const Status& local_check, const Error& outage) {

@@ -1,8 +1,8 @@
 // The start check, for a start that is not the agent's own.
 #pragma once
 
-#include "core/protocol/refusal.h"
 #include "core/host/task.h"
+#include "core/protocol/refusal.h"
 #include "sdk/cpp/types/names.h"
 
 namespace rehome {

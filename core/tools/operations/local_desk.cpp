@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/tools/operations/dry_run.h"
+#include "core/host/wiring.h"
 #include "core/notify/events.h"
 #include "core/protocol/gates.h"
 #include "core/protocol/locate.h"
@@ -13,7 +13,7 @@
 #include "core/protocol/status.h"
 #include "core/protocol/steps.h"
 #include "core/protocol/transitions.h"
-#include "core/host/wiring.h"
+#include "core/tools/operations/dry_run.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"

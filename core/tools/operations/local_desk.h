@@ -3,9 +3,9 @@
 
 #include <set>
 
+#include "core/host/task.h"
 #include "core/tools/operations/choices.h"
 #include "core/tools/operations/desk.h"
-#include "core/host/task.h"
 
 namespace rehome {
 

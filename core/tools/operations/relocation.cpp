@@ -1,14 +1,14 @@
 #include "core/tools/operations/relocation.h"
 
+#include "core/host/wiring.h"
 #include "core/notify/events.h"
 #include "core/protocol/listening.h"
 #include "core/protocol/records.h"
 #include "core/protocol/start_gate.h"
 #include "core/protocol/transitions.h"
-#include "core/host/wiring.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 

@@ -2,8 +2,8 @@
 // for its seal and its source declared lost. It takes no slot of the move lock.
 #pragma once
 
-#include "core/tools/operations/desk.h"
 #include "core/host/task.h"
+#include "core/tools/operations/desk.h"
 #include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {

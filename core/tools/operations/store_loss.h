@@ -1,8 +1,8 @@
 // What an operator can do on a box while the store is out of reach, or after it is lost for good.
 #pragma once
 
-#include "core/protocol/refusal.h"
 #include "core/host/task.h"
+#include "core/protocol/refusal.h"
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/config/setting.h"
-#include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/cpp/hooks/catalogue.h"
 
 namespace rehome::verify {
 namespace {

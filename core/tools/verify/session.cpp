@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "core/tools/verify/description.h"
 #include "core/host/host_api.h"
+#include "core/tools/verify/description.h"
 #include "sdk/cpp/hooks/store.h"
 
 namespace rehome::verify {

@@ -1,10 +1,10 @@
 // One start of the plugin under verification, on a scratch box, and the calls made to it.
 #pragma once
 
+#include "core/host/wiring.h"
 #include "core/tools/verify/apart.h"
 #include "core/tools/verify/facade.h"
 #include "core/tools/verify/scratch_box.h"
-#include "core/host/wiring.h"
 
 namespace rehome::verify {
 

@@ -1,9 +1,9 @@
 #include "core/tools/verify/verify.h"
 
-#include "core/tools/verify/exports.h"
-#include "core/tools/verify/trials.h"
 #include "core/host/plugin_config.h"
 #include "core/host/secrets.h"
+#include "core/tools/verify/exports.h"
+#include "core/tools/verify/trials.h"
 #include "sdk/cpp/hooks/observers.h"
 
 namespace rehome::verify {

@@ -4,8 +4,8 @@
 #include "plugins/data/archive/ledger.h"
 #include "plugins/data/archive/owners.h"
 #include "plugins/data/archive/tree.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::archiving {
 

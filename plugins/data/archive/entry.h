@@ -5,8 +5,8 @@
 #include <string>
 
 #include "plugins/data/archive/fields.h"
-#include "sdk/internal/os/acl.h"
 #include "sdk/cpp/base/enum.h"
+#include "sdk/internal/os/acl.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome::archiving {

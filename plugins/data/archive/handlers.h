@@ -1,8 +1,8 @@
 // The archive's hooks. sdk/cpp/hooks/data.h has their contracts.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::archiving {
 

@@ -9,8 +9,8 @@
 #include "plugins/data/archive/stillness.h"
 #include "plugins/data/archive/tree_hash.h"
 #include "plugins/lib/files/birth_time.h"
-#include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/transfer/progress.h"
 
 namespace rehome::archiving {
 namespace {

@@ -14,8 +14,8 @@
 #include <thread>
 
 #include "plugins/lib/files/change_time.h"
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::archiving {
 namespace {

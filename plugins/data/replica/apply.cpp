@@ -6,13 +6,13 @@
 #include <map>
 #include <set>
 
-#include "plugins/lib/files/disk_reserve.h"
-#include "plugins/lib/transfer/progress.h"
-#include "plugins/lib/files/trickle.h"
 #include "plugins/data/replica/memory.h"
 #include "plugins/data/replica/runs.h"
 #include "plugins/data/replica/seed.h"
 #include "plugins/data/replica/staging.h"
+#include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/files/trickle.h"
+#include "plugins/lib/transfer/progress.h"
 
 namespace rehome::replica {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "plugins/lib/sqlite/sqlite_database.h"
 #include "plugins/data/replica/locks.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
 
 namespace rehome::replica {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "plugins/data/replica/block_set.h"
 #include "plugins/data/replica/follower_process.h"
+#include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/names.h"
-#include "sdk/cpp/base/digest.h"
 
 namespace rehome::replica {
 

@@ -1,9 +1,9 @@
 // The format is section 3 of https://www.sqlite.org/fileformat2.html.
 #include "plugins/data/replica/journal.h"
 
+#include "plugins/data/replica/connection.h"
 #include "plugins/lib/files/bytes.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
-#include "plugins/data/replica/connection.h"
 
 namespace rehome::replica {
 namespace {

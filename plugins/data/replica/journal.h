@@ -3,8 +3,8 @@
 #pragma once
 
 #include "plugins/data/replica/place.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::replica {
 

@@ -5,11 +5,11 @@
 
 #include <thread>
 
-#include "plugins/lib/files/priority.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/paused_copy.h"
 #include "plugins/data/replica/stillness.h"
+#include "plugins/lib/files/priority.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
 
 namespace rehome::replica {
 namespace {

@@ -1,8 +1,8 @@
 // The last way to read a running app's database as of one commit: from a scratch copy.
 #pragma once
 
-#include "plugins/lib/files/disk_reserve.h"
 #include "plugins/data/replica/image.h"
+#include "plugins/lib/files/disk_reserve.h"
 #include "sdk/cpp/types/process_id.h"
 
 namespace rehome::replica {

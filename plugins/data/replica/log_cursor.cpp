@@ -3,9 +3,9 @@
 
 #include <bit>
 
+#include "plugins/data/replica/place.h"
 #include "plugins/lib/files/bytes.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
-#include "plugins/data/replica/place.h"
 
 namespace rehome::replica {
 namespace {

@@ -1,9 +1,9 @@
 #include "plugins/data/replica/patch.h"
 
-#include "plugins/lib/files/directory_editor.h"
-#include "plugins/lib/transfer/progress.h"
 #include "plugins/data/replica/image.h"
 #include "plugins/data/replica/runs.h"
+#include "plugins/lib/files/directory_editor.h"
+#include "plugins/lib/transfer/progress.h"
 
 namespace rehome::replica {
 namespace {

@@ -1,8 +1,8 @@
 // replica.patch: writes a returned round into the source's own databases.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/crypto/key.h"
 
 namespace rehome::replica {

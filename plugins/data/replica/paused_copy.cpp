@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "plugins/lib/files/priority.h"
 #include "plugins/data/replica/app_pause.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/locks.h"
+#include "plugins/lib/files/priority.h"
 
 namespace rehome::replica {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "plugins/lib/sqlite/sqlite_files.h"
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::replica {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "plugins/lib/files/ordered_work.h"
 #include "plugins/data/replica/tree.h"
+#include "plugins/lib/files/ordered_work.h"
 
 namespace rehome::replica {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "plugins/lib/transfer/progress.h"
 #include "plugins/data/replica/image.h"
+#include "plugins/lib/transfer/progress.h"
 #include "sdk/cpp/hooks/data.h"
 
 namespace rehome::replica {

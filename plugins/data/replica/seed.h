@@ -1,8 +1,8 @@
 // Begins a staging directory from databases that are already on this box.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::replica {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "plugins/lib/files/priority.h"
 #include "plugins/data/replica/difference.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/reading.h"
 #include "plugins/data/replica/round_state.h"
 #include "plugins/data/replica/schema.h"
+#include "plugins/lib/files/priority.h"
 
 namespace rehome::replica {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "plugins/data/replica/following.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/crypto/key.h"
 
 namespace rehome::replica {

@@ -8,10 +8,10 @@
 #include <set>
 #include <span>
 
-#include "plugins/lib/files/bytes.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
 #include "plugins/data/replica/connection.h"
 #include "plugins/data/replica/image_vfs.h"
+#include "plugins/lib/files/bytes.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome::replica {

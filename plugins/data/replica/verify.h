@@ -1,8 +1,8 @@
 // replica.verify: SQLite's own check of databases, with the commits in their WALs.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::replica {
 

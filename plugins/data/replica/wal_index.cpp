@@ -1,8 +1,8 @@
 // The format is section 2.1 of https://www.sqlite.org/walformat.html.
 #include "plugins/data/replica/wal_index.h"
 
-#include "plugins/lib/files/bytes.h"
 #include "plugins/data/replica/place.h"
+#include "plugins/lib/files/bytes.h"
 
 namespace rehome::replica {
 namespace {

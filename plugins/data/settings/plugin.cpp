@@ -1,8 +1,8 @@
 // Instances' settings: kept in the store, and rendered to a config file on each box that needs them.
 #include "plugins/data/settings/stored.h"
+#include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::settings {
 namespace {

@@ -1,8 +1,8 @@
 // An instance's settings as the store holds them: a document inside an envelope.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/crypto/key.h"
 
 namespace rehome::settings {

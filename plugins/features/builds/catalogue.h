@@ -2,9 +2,9 @@
 #pragma once
 
 #include "plugins/features/builds/choice.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/lane.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/crypto/signing.h"

@@ -1,8 +1,8 @@
 #include "plugins/features/builds/own_state.h"
 
 #include "plugins/features/builds/choice.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/store/lease_store.h"
 
 namespace rehome::builds {

@@ -5,9 +5,9 @@
 #include "plugins/features/builds/installer.h"
 #include "plugins/features/builds/own_state.h"
 #include "plugins/features/builds/workshop.h"
+#include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/store/lease_store.h"
 
 namespace rehome::builds {
@@ -19,7 +19,7 @@ bool is_installers_turn(const Record& record, const Row& row) {
   if (row.incarnation != record.incarnation) return false;
   const State state = record.state();
   return state == State::probing ||
-         (row.hold.empty() && (state == State::none || state == State::open || state == State::finishing));
+         (row.hold.empty() && (state == State::none || properties(state).is_committed()));
 }
 
 class Pass {

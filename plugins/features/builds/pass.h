@@ -1,8 +1,8 @@
 // The installer's pass over the instances that this box holds.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::builds {
 

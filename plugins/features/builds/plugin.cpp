@@ -3,9 +3,9 @@
 #include "plugins/features/builds/running.h"
 #include "plugins/features/builds/wishes.h"
 #include "plugins/features/builds/workshop.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/plugin/provider.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::builds {
 namespace {

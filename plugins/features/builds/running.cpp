@@ -3,8 +3,8 @@
 #include "plugins/features/builds/installer.h"
 #include "plugins/features/builds/own_state.h"
 #include "plugins/features/builds/workshop.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::builds {
 namespace {
@@ -125,8 +125,8 @@ Status adopt(Call& call, const ArrivalRequest& request) {
   // A registry can be lost, and an earlier stay's state would then apply. In a live move's pause the start
   // follows at once, under the same hold, and writes it.
   const Record& record = request.record;
-  const bool starts_next = record.move && record.move->mode == Mode::live && record.state() < State::open &&
-                           record.wish == Wish::running;
+  const bool starts_next = record.move && record.move->mode == Mode::live &&
+                           !properties(record.state()).is_decided() && record.wish == Wish::running;
   if (!starts_next && own.copy().value().is_staged) TRY(own.change([](BuildState staged) { return staged; }));
   return {};
 }

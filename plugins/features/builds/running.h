@@ -1,8 +1,8 @@
 // The hooks of a start and of a move. The catalogue has their contracts.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::builds {
 

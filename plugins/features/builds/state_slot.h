@@ -1,9 +1,9 @@
 // The build state in the store, and the one function that writes it.
 #pragma once
 
-#include "sdk/cpp/types/builds.h"
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/builds.h"
 #include "sdk/cpp/types/record.h"
 #include "sdk/internal/crypto/key.h"
 

@@ -4,10 +4,10 @@
 
 #include "plugins/features/builds/catalogue.h"
 #include "plugins/features/builds/state_slot.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/lease_store.h"
 
 namespace rehome::builds {
 namespace {

@@ -1,8 +1,8 @@
 // What an operator asks of an instance's builds, and sees of them, from any box.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::builds {
 

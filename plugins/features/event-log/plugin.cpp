@@ -1,8 +1,8 @@
 // Keeps each transition in the control store, where `rehome move log` reads it.
 #include "sdk/cpp/hooks/observers.h"
-#include "sdk/internal/store/keys.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/store/document.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome::event_log {
 namespace {

@@ -3,9 +3,9 @@
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/chain.h"
 #include "plugins/lib/transfer/standby_copy.h"
+#include "sdk/cpp/types/report.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/types/report.h"
 #include "sdk/internal/store/seals.h"
 
 namespace rehome::exporting {
@@ -17,7 +17,8 @@ using Found = Result<std::optional<Origin>>;
 // source has lost its directory.
 Result<bool> has_sealed_copy(Context& context, const Record& record) {
   if (record.state() != State::reverting)
-    return record.state() >= State::sealed && record.state() <= State::landed;
+    return properties(record.state()).seal == SealStatus::written &&
+           !properties(record.state()).app_may_run();
   const Move& move = *record.move;
   if (!move.seal) return false;
   const std::optional<Report> report = TRY(get_object<Report>(
@@ -51,8 +52,10 @@ Found standby_copy(Context& context, const Key& key, const ExportRequest& reques
 
 Found staged_copy(Context& context, const Key& key, const ExportRequest& request) {
   const std::optional<Record>& record = request.record;
-  if (!record || (!record->staging && (!record->move || record->state() > State::sealing)))
-    return std::nullopt;
+  if (!record) return std::nullopt;
+  const SealStatus seal = properties(record->state()).seal;
+  const bool is_sending = record->move && (seal == SealStatus::absent || seal == SealStatus::being_written);
+  if (!record->staging && !is_sending) return std::nullopt;
   const Lane& lane = record->staging ? record->staging->lane : record->move->lane;
   const std::optional<Chain> chain = TRY(get_chain(context, key, *record, lane.id));
   if (!chain || chain->rounds.empty()) return std::nullopt;

@@ -2,13 +2,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
 #include "plugins/features/exporter/ltx.h"
 #include "plugins/features/exporter/origin.h"
-#include "sdk/internal/box/disk.h"
-#include "sdk/cpp/types/fleet.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/transfer/sealed_data.h"
 #include "sdk/cpp/plugin/provider.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/env/env_formats.h"
 #include "sdk/internal/store/fleet_entries.h"
 

@@ -1,8 +1,8 @@
 // What of an instance's leftovers may still be needed.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/copies.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::pruning {
 

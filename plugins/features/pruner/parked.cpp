@@ -7,12 +7,12 @@
 #include "plugins/lib/process/hidden_writers.h"
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/role/parked_note.h"
-#include "sdk/cpp/types/fleet.h"
+#include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/marker.h"
-#include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::pruning {

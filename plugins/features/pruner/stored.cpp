@@ -1,7 +1,7 @@
 #include "plugins/features/pruner/stored.h"
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/transfer/standby_copy.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome::pruning {

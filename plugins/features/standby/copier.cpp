@@ -2,13 +2,13 @@
 
 #include <future>
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/features/standby/bounds.h"
 #include "plugins/features/standby/snapshot.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/keys.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome::standby {
 namespace {

@@ -1,8 +1,8 @@
 // Keeping this box's standby copy of one instance.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/copies.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::standby {
 

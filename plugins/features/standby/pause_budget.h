@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome::standby {
 

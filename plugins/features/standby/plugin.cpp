@@ -1,13 +1,13 @@
 // Standby copies: rounds that go to the data store at an interval, from which a dead box's instance is
 // relocated.
-#include "sdk/internal/box/box_key.h"
 #include "plugins/features/standby/copier.h"
 #include "plugins/features/standby/snapshot.h"
-#include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/keys.h"
 #include "sdk/cpp/plugin/provider.h"
-#include "sdk/internal/store/seals.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/seals.h"
 
 namespace rehome::standby {
 namespace {

@@ -1,8 +1,8 @@
 #include "plugins/features/standby/snapshot.h"
 
-#include "plugins/lib/transfer/belongings.h"
 #include "plugins/lib/files/birth_time.h"
 #include "plugins/lib/process/processes.h"
+#include "plugins/lib/transfer/belongings.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "sdk/cpp/hooks/runtime.h"
 

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <set>
 
-#include "plugins/lib/transfer/sender.h"
-#include "plugins/lib/transfer/standby_copy.h"
 #include "plugins/features/standby/pause_budget.h"
 #include "plugins/features/standby/segment_audit.h"
+#include "plugins/lib/transfer/sender.h"
+#include "plugins/lib/transfer/standby_copy.h"
 #include "sdk/cpp/hooks/copies.h"
 
 namespace rehome::standby {

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome {
 

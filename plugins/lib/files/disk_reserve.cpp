@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "sdk/internal/box/disk.h"
-#include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "sdk/internal/os/acl.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/os/acl.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome {

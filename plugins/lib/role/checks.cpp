@@ -1,9 +1,9 @@
 #include "plugins/lib/role/checks.h"
 
-#include "sdk/internal/box/box_key.h"
-#include "sdk/internal/store/envelopes.h"
 #include "plugins/lib/role/items.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/checks.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome {
 

@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/files/tree_walk.h"
-#include "sdk/internal/box/instance_dir.h"
-#include "sdk/internal/box/patterns.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/patterns.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 #include "plugins/lib/role/starting.h"
 
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/marker.h"
 
 namespace rehome {

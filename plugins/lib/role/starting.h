@@ -1,8 +1,8 @@
 // Letting an instance run on this box, once its data has been verified.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // What an instance's commands are given: arguments, variables, user and directory.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/plugin/call.h"
 #include "sdk/internal/os/command.h"
 
 namespace rehome::runtime {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "plugins/lib/files/tree_walk.h"
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/process/own_descriptors.h"
+#include "plugins/lib/process/write_permission.h"
 #include "plugins/lib/runtime/inside_use.h"
 #include "plugins/lib/runtime/listening.h"
 #include "plugins/lib/runtime/outside_use.h"
 #include "plugins/lib/runtime/path_kinds.h"
-#include "plugins/lib/files/tree_walk.h"
-#include "plugins/lib/process/write_permission.h"
-#include "sdk/internal/box/instance_dir.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/os/users.h"
 
 namespace rehome::runtime {

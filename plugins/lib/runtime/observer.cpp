@@ -9,8 +9,8 @@
 #include <ctime>
 #include <future>
 
-#include "plugins/lib/role/footprint.h"
 #include "plugins/lib/process/open_files.h"
+#include "plugins/lib/role/footprint.h"
 #include "plugins/lib/runtime/path_kinds.h"
 #include "plugins/lib/runtime/write_watch.h"
 

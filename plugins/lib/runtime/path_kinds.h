@@ -1,8 +1,8 @@
 // Which of the paths that an app uses outside its directory are not worth an operator's attention.
 #pragma once
 
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::runtime {
 

@@ -3,8 +3,8 @@
 
 #include "plugins/lib/process/processes.h"
 #include "plugins/lib/runtime/observer.h"
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::runtime {
 

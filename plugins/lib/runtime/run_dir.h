@@ -1,8 +1,8 @@
 // What every runtime keeps on disk for one instance. Only `lock` creates the directory.
 #pragma once
 
-#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome::runtime {
 

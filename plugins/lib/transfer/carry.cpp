@@ -1,9 +1,9 @@
 #include "plugins/lib/transfer/carry.h"
 
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 

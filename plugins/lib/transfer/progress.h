@@ -1,8 +1,8 @@
 // Feeding the `progress` hook. It only serves a display, so its failure stops nothing.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/seams.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // Telling the `read_ahead` hook what this pass is about to read.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/seams.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

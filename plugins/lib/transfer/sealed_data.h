@@ -1,8 +1,8 @@
 // Comparing a directory with the round that describes it.
 #pragma once
 
-#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/types/seal.h"
 
 namespace rehome {

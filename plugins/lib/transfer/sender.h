@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/role/journal.h"
+#include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/roles.h"
 

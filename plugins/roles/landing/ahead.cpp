@@ -1,11 +1,11 @@
 #include "plugins/roles/landing/ahead.h"
 
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/transfer/chain.h"
 #include "plugins/lib/files/priority.h"
-#include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/transfer/chain.h"
+#include "plugins/lib/transfer/receiver.h"
 #include "plugins/roles/landing/checklist.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/reach.h"
 
 namespace rehome::landing {
@@ -13,7 +13,8 @@ namespace {
 
 // These change until the cut. Doing them early only saves time.
 bool is_only_preloaded(std::string_view item) {
-  return item == "timers" || item == "next-due" || item == "replication";
+  const ItemInfo* known = find_item(item);
+  return known != nullptr && known->subject == ItemSubject::schedule;
 }
 
 }  // namespace
@@ -59,8 +60,8 @@ Result<RoleAnswer> catch_up(Call& call, const RoleRequest& request, const Item& 
   findings.staged = findings.ready ? rounds : 0;
   // Only the seal can make them ok. What SQLite has found is worth showing before the cut.
   for (Item& item : findings.items) {
-    if (item.status == ItemStatus::ok && item.id != landing_items.front())
-      item = {.id = item.id, .detail = item.id == "db" ? item.detail : ""};
+    if (item.status == ItemStatus::ok && item.id != items::row.id)
+      item = {.id = item.id, .detail = item.id == items::db.id ? item.detail : ""};
   }
   return answer;
 }

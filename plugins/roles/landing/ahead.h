@@ -1,8 +1,8 @@
 // Applying rounds while the source still serves.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::landing {
 

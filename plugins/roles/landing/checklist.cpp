@@ -2,32 +2,23 @@
 
 #include <algorithm>
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/role/items.h"
 #include "plugins/lib/transfer/read_ahead.h"
 #include "plugins/roles/landing/extra_items.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/recall.h"
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/seals.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::landing {
 namespace {
 
-std::vector<std::string_view> prerequisites_of(std::string_view id) {
-  if (id == "db") return {"warm-cache"};
-  if (id == "files") return {"warm-cache", "db"};
-  if (id == "env" || id == "env-pin") return {"key-adoption", "files", "config"};
-  if (id == "release") return {"files"};
-  return {};
-}
-
-const Item* unmet_prerequisite(std::string_view id, const std::vector<Item>& earlier) {
-  const std::vector<std::string_view> needed = prerequisites_of(id);
+const Item* unmet_prerequisite(const ItemInfo& wanted, const std::vector<Item>& earlier) {
   for (const Item& item : earlier) {
-    if (!item.passes() && std::find(needed.begin(), needed.end(), item.id) != needed.end()) return &item;
+    if (!item.passes() && std::ranges::count(wanted.needs, find_item(item.id)) > 0) return &item;
   }
   return nullptr;
 }
@@ -42,7 +33,7 @@ ItemResult ask(Call& call, const ItemHook& hook, const ItemRequest& request) {
 }
 
 Item call_item(Call& call, size_t index, const ItemRequest& request) {
-  return check_item(call, request.record.host, landing_items.at(index), [&]() -> Result<std::string> {
+  return check_item(call, request.record.host, landing_items.at(index)->id, [&]() -> Result<std::string> {
     TRY(call.carry_on());
     return TRY(ask(call, *hooks::all_landing_items.at(index), request)).detail;
   });
@@ -73,14 +64,14 @@ Result<std::vector<ObjectAddress>> objects_of_last_round(const Key& key, const S
 
 void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& detail) {
   while (items.size() < landing_items.size())
-    items.push_back({landing_items.at(items.size()), status, detail});
+    items.push_back({landing_items.at(items.size())->id, status, detail});
 }
 
 void check_rest(Call& call, const ItemRequest& request, std::vector<Item>& items) {
   while (items.size() < landing_items.size()) {
-    const char* id = landing_items.at(items.size());
-    const Item* blocker = unmet_prerequisite(id, items);
-    items.push_back(blocker != nullptr ? Item{id, ItemStatus::waiting, "it waits for " + blocker->id}
+    const ItemInfo& item = *landing_items.at(items.size());
+    const Item* blocker = unmet_prerequisite(item, items);
+    items.push_back(blocker != nullptr ? Item{item.id, ItemStatus::waiting, "it waits for " + blocker->id}
                                        : call_item(call, items.size(), request));
   }
   if (request.seal) check_extra_items(call, request, items);

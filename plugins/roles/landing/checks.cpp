@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/carry.h"
 #include "plugins/roles/landing/extra_items.h"
 #include "plugins/roles/landing/items.h"
-#include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/reach.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::landing {
 namespace {

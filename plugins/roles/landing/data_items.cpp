@@ -1,17 +1,17 @@
 // The items that land the directory. `db` stages and checks the databases, and `files` adds the rest and
 // renames the whole into place. Whichever finds the landed directory changed parks it and starts over.
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/files/priority.h"
+#include "plugins/lib/role/sqlite_findings.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/role/sqlite_findings.h"
 #include "plugins/roles/landing/items.h"
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::landing {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/role/items.h"
+#include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/hooks/items.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::landing {
 namespace {

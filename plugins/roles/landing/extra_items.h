@@ -1,8 +1,8 @@
 // The items that a deployment declares in YAML.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::landing {
 

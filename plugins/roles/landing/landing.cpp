@@ -1,10 +1,10 @@
 #include "plugins/roles/landing/landing.h"
 
-#include "plugins/lib/role/parked_note.h"
-#include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/receiver.h"
 #include "plugins/roles/landing/ahead.h"
 #include "plugins/roles/landing/checklist.h"
 #include "plugins/roles/landing/checks.h"
@@ -71,7 +71,7 @@ Status settle(Call& call, const RoleRequest& request) {
 
 std::string upgrade_in(const std::vector<Item>& items) {
   for (const Item& item : items) {
-    if (item.id == landing_items.back() && item.detail.starts_with(upgrade_mark))
+    if (item.id == items::release.id && item.detail.starts_with(upgrade_mark))
       return item.detail.substr(upgrade_mark.size());
   }
   return "";
@@ -148,7 +148,7 @@ class Landing {
     TRY(take_part());
     RoleAnswer answer = verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
     if (move_.state != State::landing || answer.findings->phase != Phase::landed) return answer;
-    const Proposal landed{.step = Step::landed, .reason = upgrade_in(answer.findings->items)};
+    const Proposal landed{.step = Step::landed, .upgrade = upgrade_in(answer.findings->items)};
     if (move_.mode == Mode::live) {
       answer.proposal = landed;
       return answer;

@@ -1,11 +1,11 @@
 // The items about how the app will be launched: key-adoption, config, env and env-pin.
 #include <set>
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/roles/landing/items.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::landing {
 namespace {

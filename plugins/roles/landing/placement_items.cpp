@@ -1,14 +1,14 @@
 // The items that clear the way: row, warm-cache and lease.
 #include <fcntl.h>
 
-#include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/sqlite/sidecar_content.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/sqlite/sidecar_content.h"
+#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/recall.h"
 #include "sdk/internal/box/instance_dir.h"
-#include "sdk/internal/store/lease.h"
 #include "sdk/internal/os/ports.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome::landing {
 namespace {

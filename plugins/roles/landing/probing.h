@@ -2,8 +2,8 @@
 #pragma once
 
 #include "plugins/lib/role/move_memory.h"
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::landing {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "plugins/lib/role/move_memory.h"
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::landing {

@@ -1,7 +1,7 @@
 // The items that fill the row in: timers, next-due and replication. Each reads again after it writes.
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/roles/landing/items.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::landing {
 namespace {

@@ -1,8 +1,8 @@
 // The item release: the build that would run here is the sealed one.
 #include "plugins/roles/landing/items.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome::landing {
 namespace {

@@ -1,8 +1,8 @@
 #include "plugins/roles/rollback/cleaning.h"
 
 #include "plugins/lib/role/parked_note.h"
-#include "plugins/lib/transfer/sender.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/sender.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::rollback {

@@ -1,8 +1,8 @@
 // A rollback's journal, on either box.
 #pragma once
 
-#include "plugins/lib/role/footprint.h"
 #include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/role/footprint.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"
 

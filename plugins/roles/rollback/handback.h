@@ -2,8 +2,8 @@
 // make one.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/types/seal.h"
 
 namespace rehome::rollback {

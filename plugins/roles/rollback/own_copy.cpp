@@ -4,11 +4,11 @@
 
 #include "plugins/lib/files/directory_editor.h"
 #include "plugins/lib/role/parked_note.h"
+#include "plugins/lib/role/sqlite_findings.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/sqlite/sqlite_files.h"
-#include "plugins/lib/role/sqlite_findings.h"
 #include "sdk/internal/box/instance_dir.h"
 
 namespace rehome::rollback {

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/rollback/handback.h"
 #include "plugins/roles/rollback/own_copy.h"
 #include "plugins/roles/rollback/trial.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/seals.h"
 
@@ -67,7 +67,7 @@ class Recovery {
     TRY(write_marker(call_, record_, instance_));
     // Before the app can take a write here, the record must say that the target's copy is out of date.
     if (!move_.rollback->recovered || (!journal_->given_up.empty() && move_.warning != journal_->warning)) {
-      answer.proposal = {Step::recovered, std::nullopt, journal_->warning};
+      answer.proposal = {.step = Step::recovered, .warning = journal_->warning};
       return answer;
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).lift_tombstone(move_.id));

@@ -1,20 +1,20 @@
 #include "plugins/roles/rollback/release.h"
 
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/receiver.h"
+#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/rollback/cleaning.h"
 #include "plugins/roles/rollback/returning.h"
-#include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/seals.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::rollback {
 namespace {
@@ -40,7 +40,7 @@ class Release {
       TRY(begin());
     }
     if (journal_->phase == Phase::releasing) return let_go();
-    if (journal_->phase >= Phase::cleaning) return clean_up();
+    if (journal_->phase == Phase::cleaning || journal_->phase == Phase::cleaned) return clean_up();
     if (move_.rollback->recovered) return clean_once_source_serves();
     if (!is_wanted_ || journal_->phase == Phase::returned) return answer(journal_->phase);
     const std::optional<StopReport> stopped = TRY(handback_.stop_report());

@@ -1,12 +1,12 @@
 #include "plugins/roles/rollback/returning.h"
 
-#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/role/footprint.h"
+#include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_build.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/lib/transfer/sender.h"
-#include "plugins/lib/role/stopping.h"
 #include "sdk/internal/box/instance_dir.h"
 
 namespace rehome::rollback {

@@ -1,8 +1,8 @@
 // Finds out whether the source's app can use the returned data, by starting it.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::rollback {
 

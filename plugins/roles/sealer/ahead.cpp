@@ -1,9 +1,9 @@
 #include "plugins/roles/sealer/ahead.h"
 
-#include "sdk/internal/box/box_key.h"
 #include "plugins/lib/transfer/chain.h"
 #include "plugins/roles/sealer/preparation.h"
 #include "plugins/roles/sealer/sealing.h"
+#include "sdk/internal/box/box_key.h"
 
 namespace rehome::sealer {
 Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {

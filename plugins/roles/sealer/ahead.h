@@ -1,8 +1,8 @@
 // Sending rounds while the app serves.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::sealer {
 

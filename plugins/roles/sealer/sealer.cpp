@@ -1,14 +1,14 @@
 #include "plugins/roles/sealer/sealer.h"
 
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/role/items.h"
 #include "plugins/lib/files/priority.h"
 #include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/lib/role/items.h"
 #include "plugins/lib/role/source_notes.h"
+#include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/sealer/ahead.h"
 #include "plugins/roles/sealer/preparation.h"
 #include "plugins/roles/sealer/sealing.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
@@ -41,7 +41,7 @@ Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::v
   Findings findings{.phase = Phase::sealed, .items = items, .tombstone = lease.move};
   // Once a live move has flipped, nothing waits for the tombstone, and a failure here would undo the move.
   if (lease.move != record.move->id && !items.empty() && record.move->mode == Mode::offline) {
-    findings.items.front() = {sealer_items.front(), ItemStatus::failed,
+    findings.items.front() = {items::tombstone.id, ItemStatus::failed,
                               "it was taken off the lease; abort, and move again"};
     explain_unmet(findings, Phase::sealed);
   }
@@ -105,7 +105,7 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
   const Move& move = *request.record.move;
   RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
   if (journal->items.size() == sealer_items.size() || move.is_lost(call.box().name)) return answer;
-  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+  const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
     if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
     journal->audited.clear();
     TRY(remove_durably(audit_cache(call.box(), move)));
@@ -154,7 +154,7 @@ Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal
   RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
   Findings& findings = *answer.findings;
   if (findings.items.empty() || findings.phase == Phase::failed) return answer;
-  const Item audit = check_item(call, request.record.host, sealer_items.back(), [&]() -> Result<std::string> {
+  const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
     TRY(check_unchanged(call, request, journal));
     return "";
   });
@@ -234,7 +234,8 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::sealer));
   if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
   // Not with the seal: the kernel can take 15 ms to end a process that has used inotify.
-  if (record.state() > State::sealed) TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
+  if (properties(record.state()).is_past_cut())
+    TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
   if (record.state() == State::open || record.state() == State::reverting)
     TRY(release_rollback_reserve(call.box(), request.instance));
   const bool is_live = record.move->mode == Mode::live;

@@ -1,20 +1,20 @@
 #include "plugins/roles/sealer/sealing.h"
 
 #include "plugins/lib/role/items.h"
+#include "plugins/lib/role/stopping.h"
 #include "plugins/lib/transfer/sealed_build.h"
 #include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/role/stopping.h"
 
-#include "plugins/lib/transfer/belongings.h"
 #include "plugins/lib/files/priority.h"
+#include "plugins/lib/role/source_notes.h"
+#include "plugins/lib/transfer/belongings.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/read_ahead.h"
-#include "plugins/lib/role/source_notes.h"
 #include "plugins/roles/sealer/preparation.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/marker.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
-#include "sdk/internal/box/marker.h"
 
 namespace rehome::sealer {
 namespace {
@@ -81,7 +81,7 @@ Seal Sealing::run() {
 }
 
 Item Sealing::check(Call& call, size_t item, const Step& step) const {
-  return check_item(call, record_.host, sealer_items.at(item), [&]() -> Result<std::string> {
+  return check_item(call, record_.host, sealer_items.at(item)->id, [&]() -> Result<std::string> {
     TRY(step(call));
     return "";
   });

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "plugins/lib/transfer/belongings.h"
-#include "sdk/internal/box/box_key.h"
-#include "plugins/lib/role/stopping.h"
 #include "plugins/lib/process/write_permission.h"
+#include "plugins/lib/role/stopping.h"
+#include "plugins/lib/transfer/belongings.h"
+#include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/launch_texts.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/store/reach.h"
-#include "sdk/cpp/base/encoding.h"
 
 namespace rehome::source {
 

@@ -13,11 +13,11 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/parking.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
-#include "sdk/internal/box/marker.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/box/parking.h"
 
 namespace rehome::source {
 namespace {

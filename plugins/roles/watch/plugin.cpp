@@ -4,9 +4,9 @@
 #include "plugins/roles/watch/claims.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::watch {
 namespace {

@@ -1,8 +1,8 @@
 #include "plugins/roles/watch/roll.h"
 
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome::watch {
 namespace {

@@ -69,13 +69,13 @@ std::optional<Finding> long_preparation(const Record& record, Time now, const Li
 }
 
 std::optional<Finding> long_closing(const Record& record, Time now, const Limits& limits) {
-  if (!record.move || record.move->mode != Mode::live || record.move->stuck || record.state() < State::open ||
-      now - entered(record, State::open) < limits.closing) {
+  if (!record.move || record.move->mode != Mode::live || record.move->stuck ||
+      !properties(record.state()).is_decided() || now - entered(record, State::open) < limits.closing) {
     return std::nullopt;
   }
   return warning(record, "slow-close",
                  text("the move has been {} for {}, and is in state {}",
-                      record.state() >= State::reverting ? "going back" : "closing",
+                      properties(record.state()).goes_back() ? "going back" : "closing",
                       format_duration(limits.closing), record.state()));
 }
 

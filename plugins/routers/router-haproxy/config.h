@@ -5,9 +5,9 @@
 
 #include <map>
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/cpp/base/value.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome::haproxy {
 

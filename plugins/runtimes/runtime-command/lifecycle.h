@@ -1,8 +1,8 @@
 // The hooks that start, stop and fence a service, and those that say what of it runs. None signals a process.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::runtime {
 

@@ -5,8 +5,8 @@
 
 #include "plugins/lib/process/processes.h"
 #include "plugins/lib/runtime/environment.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome::runtime {
 namespace {

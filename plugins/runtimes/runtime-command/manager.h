@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "plugins/lib/runtime/observer.h"
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/plugin/call.h"
 
 namespace rehome::runtime {
 

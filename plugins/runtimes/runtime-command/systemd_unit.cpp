@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome::runtime {
 namespace {

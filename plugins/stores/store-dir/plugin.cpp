@@ -8,9 +8,9 @@
 #include "plugins/stores/store-dir/reading.h"
 #include "plugins/stores/store-dir/watcher.h"
 #include "plugins/stores/store-dir/writing.h"
-#include "sdk/internal/store/objects.h"
-#include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/plugin/provider.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome::store_dir {
 namespace {

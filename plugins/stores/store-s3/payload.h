@@ -1,8 +1,8 @@
 // A request's body. Its size and digest are signed before it is sent, and it may have to be sent again.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::s3 {
 

@@ -11,12 +11,26 @@
   enum class Name { __VA_ARGS__ }; \
   constexpr std::string_view spellings(Name) { return #__VA_ARGS__; }
 
+// Makes it an error to compare the enum's values with < or >, since their order has no meaning.
+#define REHOME_FORBID_ORDERING(Name)    \
+  bool operator<(Name, Name) = delete;  \
+  bool operator>(Name, Name) = delete;  \
+  bool operator<=(Name, Name) = delete; \
+  bool operator>=(Name, Name) = delete;
+
 namespace rehome {
 
 template <class T>
 concept NamedEnum = std::is_enum_v<T> && requires(T value) {
   spellings(value);
 };
+
+template <NamedEnum T>
+constexpr size_t count_of() {
+  size_t commas = 0;
+  for (const char each : spellings(T{})) commas += each == ',' ? 1 : 0;
+  return commas + 1;
+}
 
 // The words of "a, b, c".
 std::vector<std::string_view> split_names(std::string_view names);

@@ -2,11 +2,11 @@
 // are called only for apps with `builds`.
 #pragma once
 
+#include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/builds.h"
-#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/record.h"
-#include "sdk/cpp/base/digest.h"
 
 namespace rehome {
 

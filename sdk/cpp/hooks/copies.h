@@ -1,9 +1,9 @@
 // Copies of an instance that no move is about: standby copies, exports, and what is left to prune.
 #pragma once
 
-#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/hooks/hook.h"
 
 namespace rehome {
 

@@ -5,8 +5,8 @@
 // Code::corrupt; trouble with a disk or the store waits.
 #pragma once
 
-#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/hooks/hook.h"
+#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/lane.h"
 #include "sdk/cpp/types/process_id.h"
 

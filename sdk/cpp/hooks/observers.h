@@ -1,9 +1,9 @@
 // Hooks through which a deployment takes part in a move, or hears of it.
 #pragma once
 
+#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/alert.h"
 #include "sdk/cpp/types/app.h"
-#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {

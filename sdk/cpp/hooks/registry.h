@@ -3,9 +3,9 @@
 // says otherwise; one that meets another operation's hold fails with Code::conflict.
 #pragma once
 
+#include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/builds.h"
-#include "sdk/cpp/hooks/hook.h"
 
 namespace rehome {
 

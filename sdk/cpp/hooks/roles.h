@@ -6,8 +6,8 @@
 // the reason in its report.
 #pragma once
 
-#include "sdk/cpp/types/alert.h"
 #include "sdk/cpp/hooks/hook.h"
+#include "sdk/cpp/types/alert.h"
 #include "sdk/cpp/types/seal.h"
 
 namespace rehome {
@@ -37,8 +37,10 @@ struct RoleRequest {
 struct Proposal {
   Step step = Step::sealed;
   std::optional<Digest> seal;
-  std::string reason;  // Why the move is stuck; with `recovered`, a warning; with `landed`, the upgrade.
-  REHOME_FIELDS(step, seal, reason)
+  std::string reason;   // With `stuck` or `abort`: why the move cannot go on.
+  std::string warning;  // With `recovered`: what the operator should know about the data that came back.
+  std::string upgrade;  // With `landed`: the change of build, if the target runs another than the source.
+  REHOME_FIELDS(step, seal, reason, warning, upgrade)
 };
 
 struct RoleAnswer {

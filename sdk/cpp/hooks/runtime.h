@@ -2,8 +2,8 @@
 // kernel, so a new agent takes over from the last, and a command sees what the agent sees.
 #pragma once
 
-#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/hooks/hook.h"
+#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/process_id.h"
 
 namespace rehome {

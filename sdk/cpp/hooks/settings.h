@@ -2,8 +2,8 @@
 // host and its incarnation. Those of another incarnation count as none.
 #pragma once
 
-#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/hooks/hook.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome {
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/box.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // Something for which an operator is to be paged.
 #pragma once
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // An app as a box's YAML declares it, and an instance of it on that box.
 #pragma once
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome {
 

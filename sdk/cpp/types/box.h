@@ -1,8 +1,8 @@
 // What a plugin is told when it starts.
 #pragma once
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome {
 

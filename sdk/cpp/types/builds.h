@@ -1,8 +1,8 @@
 // Published builds, and what an instance has run and is to run.
 #pragma once
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome {
 

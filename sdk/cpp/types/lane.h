@@ -2,9 +2,9 @@
 // The first round holds everything, and each later one what changed. A round is a set of segments.
 #pragma once
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/types/names.h"
 
 namespace rehome {
 

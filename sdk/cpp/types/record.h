@@ -3,20 +3,23 @@
 
 #include <algorithm>
 
-#include "sdk/cpp/types/names.h"
 #include "sdk/cpp/base/codec.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/types/names.h"
+#include "sdk/cpp/types/states.h"
 
 namespace rehome {
 
 REHOME_ENUM(Mode, offline, live)
-REHOME_ENUM(State, none, preparing, stopping, sealing, sealed, landing, landed, probing, open, finishing,
-            reverting, rolling_back)
 // What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
 REHOME_ENUM(Step, start, relocate, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck,
             recovered, retry, target_lost, source_lost, accept_difference, serve_sealed)
-// Whether it is one that `move resolve` takes.
-constexpr bool is_resolution(Step step) { return step >= Step::retry; }
+REHOME_FORBID_ORDERING(Step)
+// Whether the step is one that `move resolve` takes.
+constexpr bool is_resolution(Step step) {
+  return step == Step::retry || step == Step::target_lost || step == Step::source_lost ||
+         step == Step::accept_difference || step == Step::serve_sealed;
+}
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
 
 // A box's data store. Other boxes learn of it through the control store, so it comes with proof that

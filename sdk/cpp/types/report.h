@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "sdk/cpp/types/items.h"
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {
@@ -11,6 +12,7 @@ REHOME_ENUM(Part, source, sealer, target)
 REHOME_ENUM(Phase, stopping, stopped, parked, gone, sealing, sealed, lifted, preparing, landing, landed,
             opened, reverted, failed, probing, releasing, released, returning, returned, cleaning, cleaned,
             recovering, recovered)
+REHOME_FORBID_ORDERING(Phase)
 REHOME_ENUM(ItemStatus, ok, waiting, failed, stubbed, unchecked)
 
 // One line of a move's manifest.
@@ -22,12 +24,6 @@ struct Item {
 
   bool passes() const { return status == ItemStatus::ok || status == ItemStatus::stubbed; }
 };
-
-// The manifest, in the order in which each owner works.
-inline constexpr std::array sealer_items{"tombstone", "db-tail", "archive", "carry", "audit"};
-inline constexpr std::array landing_items{"row",      "warm-cache",  "key-adoption", "lease",   "db",
-                                          "files",    "config",      "env",          "env-pin", "timers",
-                                          "next-due", "replication", "release"};
 
 // What a role found in one pass.
 struct Findings {
@@ -95,8 +91,8 @@ inline const Report* find_report(const std::vector<Report>& reports, Part role, 
 
 // Whether a sealer's report shows that the stopped data, read in full, is what was sealed.
 inline bool has_audited(const Report& report) {
-  const std::vector<Item>& items = report.findings.items;
-  return items.size() == sealer_items.size() && items.back().passes();
+  return std::ranges::any_of(report.findings.items,
+                             [](const Item& item) { return item.id == items::audit.id && item.passes(); });
 }
 
 // How far a box has come with a long piece of work. For display only.

@@ -1,10 +1,10 @@
 #include "sdk/internal/box/start_steps.h"
 
+#include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/os/boot.h"
-#include "sdk/cpp/base/digest.h"
 
 namespace rehome {
 namespace {

@@ -1,11 +1,11 @@
 // What comes between the start check and the start.
 #pragma once
 
-#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/box.h"
+#include "sdk/cpp/types/record.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/store/lease.h"
-#include "sdk/cpp/types/record.h"
 
 namespace rehome {
 

@@ -1,7 +1,7 @@
 #include "sdk/internal/box/stop_proof.h"
 
-#include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/cpp/hooks/data.h"
 
 namespace rehome {
 namespace {

@@ -1,8 +1,8 @@
 // Stopping an instance, and proving it. Nothing is sealed or parked without that proof.
 #pragma once
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sdk/internal/crypto/base64.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/internal/crypto/base64.h"
 
 namespace rehome::age {
 namespace {

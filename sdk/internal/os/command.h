@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sdk/internal/os/files.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
 #include "sdk/internal/os/users.h"
 
 namespace rehome {

@@ -1,8 +1,8 @@
 // Documents in the store that only a holder of the deployment's key can read or make.
 #pragma once
 
-#include "sdk/internal/store/objects.h"
 #include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 

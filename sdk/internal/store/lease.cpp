@@ -1,10 +1,10 @@
 #include "sdk/internal/store/lease.h"
 
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease_store.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 

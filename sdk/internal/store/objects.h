@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/fleet_entries.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 

@@ -1,8 +1,8 @@
 // Whether a box can use a store at all.
 #pragma once
 
-#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/box.h"
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {

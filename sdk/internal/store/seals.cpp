@@ -12,13 +12,12 @@ constexpr std::string_view purpose = "seal";
 
 Failure invalid(std::string_view why) { return failure(Code::corrupt, "the seal {}", why); }
 
-// A live move's audit, the last item, comes after open.
 bool all_items_pass(const Seal& seal, Mode mode) {
-  return std::all_of(sealer_items.begin(), sealer_items.end() - (mode == Mode::live ? 1 : 0),
-                     [&](const char* id) {
-                       return std::any_of(seal.items.begin(), seal.items.end(),
-                                          [&](const Item& item) { return item.id == id && item.passes(); });
-                     });
+  return std::ranges::all_of(sealer_items, [&](const ItemInfo* wanted) {
+    return (mode == Mode::live && wanted->deferred_when_live) ||
+           std::ranges::any_of(seal.items,
+                               [&](const Item& item) { return item.id == wanted->id && item.passes(); });
+  });
 }
 
 Status check_against(const Seal& seal, const Record& record, const Move& move) {

@@ -4,8 +4,8 @@
 #include <latch>
 #include <thread>
 
-#include "core/protocol/records.h"
 #include "core/notify/sweep.h"
+#include "core/protocol/records.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 #include "tests/kit/test_box.h"

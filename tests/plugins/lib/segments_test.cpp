@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "sdk/internal/store/objects.h"
 #include "sdk/internal/os/command.h"
+#include "sdk/internal/store/objects.h"
 #include "tests/kit/test_box.h"
 #include "tests/kit/watched_context.h"
 

@@ -2,9 +2,9 @@
 
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/internal/box/parking.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/box/parking.h"
 #include "tests/kit/test_box.h"
 #include "tests/kit/watched_context.h"
 
@@ -144,7 +144,7 @@ TEST(Catalogue, HasEachHookOnceAndAHookForEachLandingItem) {
   std::set<std::string> names;
   for (const CataloguedHook& hook : catalogue()) EXPECT_TRUE(names.insert(hook.name).second) << hook.name;
   for (size_t i = 0; i < landing_items.size(); ++i) {
-    EXPECT_EQ(hooks::all_landing_items.at(i)->name, text("landing.{}", landing_items.at(i)));
+    EXPECT_EQ(hooks::all_landing_items.at(i)->name, text("landing.{}", landing_items.at(i)->id));
     EXPECT_TRUE(names.contains(hooks::all_landing_items.at(i)->name));
   }
 }

@@ -1,5 +1,5 @@
-#include "sdk/internal/store/document.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/store/document.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -8,8 +8,8 @@
 
 #include "plugins/data/archive/memory.h"
 #include "plugins/data/archive/stillness.h"
-#include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/cpp/hooks/seams.h"
 
 namespace rehome::testing {
 namespace {

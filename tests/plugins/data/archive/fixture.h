@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/plugin/call.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -5,11 +5,11 @@
 
 #include <csignal>
 
-#include "plugins/lib/process/open_files.h"
 #include "plugins/data/replica/locks.h"
 #include "plugins/data/replica/place.h"
 #include "plugins/data/replica/send.h"
 #include "plugins/data/replica/wal_index.h"
+#include "plugins/lib/process/open_files.h"
 #include "sdk/internal/store/document.h"
 #include "tests/plugins/data/replica/live_fixture.h"
 

@@ -5,8 +5,8 @@
 #include "plugins/features/builds/installer.h"
 #include "plugins/features/builds/sealed_object.h"
 #include "plugins/features/builds/state_slot.h"
-#include "sdk/internal/box/disk.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
 #include "sdk/internal/crypto/signing.h"
 #include "tests/kit/test_box.h"
 
