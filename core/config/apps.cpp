@@ -3,6 +3,7 @@
 #include "core/config/sections.h"
 #include "sdk/cpp/types/builds.h"
 #include "sdk/internal/crypto/signing.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome::config {
 namespace {

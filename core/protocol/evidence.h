@@ -5,6 +5,7 @@
 #include "core/protocol/refusal.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/types/report.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome {
 

@@ -4,7 +4,9 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/seal.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome {
 

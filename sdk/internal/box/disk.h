@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sdk/cpp/types/app.h"
+#include "sdk/internal/os/files.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sdk/cpp/base/codec.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome {
 
