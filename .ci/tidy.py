@@ -106,7 +106,7 @@ class Tidy:
         public = self.root / "sdk/include"
         is_c = file.suffix == ".c" or (file.suffix == ".h" and file.is_relative_to(public))
         language = ["-xc", "-std=gnu99"] if is_c else ["-xc++", "-std=gnu++20"]
-        return language + [f"-I{self.root}", f"-I{public}"]
+        return language + [f"-I{self.root}", f"-I{public}", f"-I{self.root}/sdk/kit/include"]
 
     def portable(self, text: str) -> str:
         for name, place in self.places:
@@ -172,8 +172,14 @@ class Tidy:
         started = time.monotonic()
         with tempfile.TemporaryDirectory() as scratch:
             depfile = Path(scratch, "read.d")
-            command = [PROGRAM, "--quiet", *options, str(unit.file), "--", *unit.flags, f"-Wp,-MD,{depfile}",
-                       "-fno-caret-diagnostics", "-ferror-limit=0"]
+            source = unit.file
+            if source.suffix in (".h", ".hpp"):
+                # Clang objects to `#pragma once` in the file that it is given.
+                source = Path(scratch, "includer.cpp")
+                source.write_text(f'#include "{unit.file}"\n')
+                options = [*options, f"--config-file={self.root}/.clang-tidy"]
+            command = [PROGRAM, "--quiet", *options, str(source), "--", *unit.flags, f"-Wp,-MD,{depfile}",
+                       "-fno-caret-diagnostics", "-ferror-limit=0", "-Wthread-safety"]
             done = subprocess.run(command, cwd=self.build, check=False, stdout=subprocess.PIPE,
                                   stderr=subprocess.STDOUT, errors="replace")
             is_whole = done.returncode >= 0 and depfile.exists()
