@@ -1,4 +1,4 @@
-#include "core/notify/box_gauges.h"
+#include "core/notify/metrics.h"
 
 #include "sdk/cpp/hooks/roles.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/notify/page_text.h"
 
 namespace rehome {
 namespace {

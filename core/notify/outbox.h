@@ -7,7 +7,6 @@
 #include <set>
 
 #include "core/host/task.h"
-#include "core/notify/outbox_files.h"
 
 namespace rehome {
 

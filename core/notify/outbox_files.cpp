@@ -1,4 +1,4 @@
-#include "core/notify/outbox_files.h"
+#include "core/notify/outbox.h"
 
 #include <unistd.h>
 

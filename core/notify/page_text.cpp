@@ -1,4 +1,4 @@
-#include "core/notify/page_text.h"
+#include "core/notify/firing.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/notify/sweep.h"
+#include "core/notify/outbox.h"
 
 #include <algorithm>
 

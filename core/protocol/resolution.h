@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/protocol/evidence.h"
-#include "core/protocol/requests.h"
-#include "core/protocol/view.h"
+#include "core/protocol/api_types.h"
 
 namespace rehome {
 

@@ -1,11 +1,10 @@
 // The gate of `start` and `stage`, as a pure function of what is gathered.
 #pragma once
 
-#include "core/protocol/cordons.h"
+#include "core/protocol/fleet.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/move_lock.h"
-#include "core/protocol/requests.h"
-#include "core/protocol/view.h"
+#include "core/protocol/api_types.h"
 
 namespace rehome {
 

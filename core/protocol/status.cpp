@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "core/protocol/gates.h"
-#include "core/protocol/steps.h"
-#include "core/protocol/stub_rules.h"
 #include "core/protocol/transitions.h"
+#include "core/protocol/stub_rules.h"
 
 namespace rehome {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "core/protocol/evidence.h"
 #include "core/protocol/transitions.h"
-#include "core/protocol/view.h"
+#include "core/protocol/api_types.h"
 
 namespace rehome {
 

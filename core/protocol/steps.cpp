@@ -1,4 +1,4 @@
-#include "core/protocol/steps.h"
+#include "core/protocol/transitions.h"
 
 #include "core/protocol/gates.h"
 #include "core/protocol/stub_rules.h"

@@ -1,6 +1,5 @@
-#include "core/tools/operations/box_view.h"
+#include "core/protocol/fleet.h"
 
-#include "core/protocol/cordons.h"
 
 namespace rehome {
 namespace {

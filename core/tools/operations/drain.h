@@ -3,7 +3,7 @@
 
 #include "core/host/task.h"
 #include "core/protocol/evidence.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 
 namespace rehome {
 

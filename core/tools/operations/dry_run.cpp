@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/protocol/check_mail.h"
+#include "core/protocol/dry_run_messages.h"
 #include "core/protocol/records.h"
 
 namespace rehome {

@@ -2,7 +2,7 @@
 
 #include "core/host/wiring.h"
 #include "core/notify/events.h"
-#include "core/protocol/listening.h"
+#include "core/protocol/fleet.h"
 #include "core/protocol/records.h"
 #include "core/protocol/start_gate.h"
 #include "core/protocol/transitions.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/host/task.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 #include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {

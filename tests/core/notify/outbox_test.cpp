@@ -1,10 +1,9 @@
 #include "core/notify/outbox.h"
-#include "core/notify/page_text.h"
+#include "core/notify/firing.h"
 
 #include <latch>
 #include <thread>
 
-#include "core/notify/sweep.h"
 #include "core/protocol/records.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"

@@ -1,8 +1,7 @@
 // Where an operator's requests about moves go: to the store, or to a console.
 #pragma once
 
-#include "core/protocol/requests.h"
-#include "core/protocol/view.h"
+#include "core/protocol/api_types.h"
 
 namespace rehome {
 

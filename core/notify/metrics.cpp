@@ -1,4 +1,4 @@
-#include "core/notify/move_tally.h"
+#include "core/notify/metrics.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/tools/operations/local_desk.h"
+#include "core/tools/operations/store_move_api.h"
 
 #include <algorithm>
 #include <thread>
@@ -11,7 +11,6 @@
 #include "core/protocol/resolution.h"
 #include "core/protocol/start_gate.h"
 #include "core/protocol/status.h"
-#include "core/protocol/steps.h"
 #include "core/protocol/transitions.h"
 #include "core/tools/operations/dry_run.h"
 #include "sdk/cpp/hooks/data.h"

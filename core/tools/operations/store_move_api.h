@@ -5,7 +5,7 @@
 
 #include "core/host/task.h"
 #include "core/tools/operations/choices.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 
 namespace rehome {
 

@@ -1,4 +1,4 @@
-#include "core/protocol/cordons.h"
+#include "core/protocol/fleet.h"
 
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
