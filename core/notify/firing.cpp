@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace rehome {
 namespace {
 
@@ -18,6 +17,34 @@ bool clock_went_back(const Delivery& delivery, Time now) {
 Duration usual_wait(const Delivery& delivery) {
   if (!delivery.receipt) return backoff_after(delivery.tries);
   return std::clamp(delivery.receipt->repeat_after.value_or(0ms), shortest_repeat, longest_hold);
+}
+
+constexpr std::string_view before_path = " \t([{'\"`=,";
+constexpr std::string_view after_path = ",;:.)]}'\"`";
+
+bool path_begins_at(std::string_view sentence, size_t at) {
+  const std::string_view rest = sentence.substr(at);
+  return (at == 0 || before_path.find(sentence[at - 1]) != std::string_view::npos) &&
+         (rest.starts_with('/') || rest.starts_with("file:/"));
+}
+
+// A folder's name may have spaces. So the path runs on to the last word of its clause that has a slash,
+// unless another path begins first.
+size_t end_of_path(std::string_view sentence, size_t begin) {
+  const auto is_punctuation = [&](size_t at) {
+    return after_path.find(sentence[at]) != std::string_view::npos;
+  };
+  size_t end = begin;
+  for (size_t word = begin; word < sentence.size();) {
+    const size_t first = std::min(sentence.find_first_not_of(before_path, word), sentence.size());
+    if (word != begin && path_begins_at(sentence, first)) break;
+    const size_t word_end = std::min(sentence.find(' ', word), sentence.size());
+    if (sentence.find('/', word) < word_end) end = word_end;
+    if (sentence[word_end - 1] != ')' && is_punctuation(word_end - 1)) break;
+    word = word_end + 1;
+  }
+  while (is_punctuation(end - 1)) --end;
+  return end;
 }
 
 }  // namespace
@@ -128,6 +155,19 @@ void Firing::advance(Time now) {
                 .next_attempt = now,
                 .held_until = delivery.held_until};
   }
+}
+
+std::string without_paths(std::string_view sentence) {
+  std::string shown;
+  for (size_t at = 0; at < sentence.size();) {
+    if (path_begins_at(sentence, at)) {
+      shown += "[path]";
+      at = end_of_path(sentence, at);
+    } else {
+      shown += sentence[at++];
+    }
+  }
+  return shown;
 }
 
 }  // namespace rehome

@@ -57,4 +57,8 @@ Duration backoff_after(int64_t tries);
 // Whatever a pager answers with ok, the page is taken.
 PageReceipt receipt_in(const Value& answer);
 
+// Replaces each absolute path and file: URL with "[path]". An alert often quotes an error's reason, and a
+// reason names the file that it is about.
+std::string without_paths(std::string_view sentence);
+
 }  // namespace rehome

@@ -1,8 +1,13 @@
 #include "core/notify/outbox.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/host/wiring.h"
+#include "core/notify/rules.h"
+#include "core/protocol/records.h"
+#include "sdk/internal/store/document.h"
 
 namespace rehome {
 namespace {
@@ -18,7 +23,55 @@ auto urgency(const Firing& firing, const Delivery& delivery) {
   return std::tuple(delivery.receipt.has_value(), firing.page.level != PageLevel::incident, firing.page.time);
 }
 
+bool may_have_journal(const Disk& disk, const Page& page) {
+  const Result<std::vector<std::string>> names = list_directory(disk.journals() / page.host.str());
+  return !names || std::ranges::any_of(
+                       *names, [&](const std::string& name) { return name.starts_with(page.move + "."); });
+}
+
 }  // namespace
+
+Result<std::vector<Path>> OutboxFiles::list() const {
+  std::vector<Path> files;
+  for (const std::string& host : TRY(list_directory(folder_))) {
+    const Result<std::vector<std::string>> names = list_directory(folder_ / host);
+    // Listed, so that it is reported as unreadable and hides no other host's pages.
+    if (!names) files.emplace_back(host);
+    for (const std::string& name : names.value_or(std::vector<std::string>())) {
+      if (!name.starts_with('.')) files.push_back(Path(host) / name);
+    }
+  }
+  return files;
+}
+
+Result<std::optional<Firing>> OutboxFiles::load(const Path& file) const {
+  const Path path = path_of(file);
+  if (!TRY(is_present(path))) return std::nullopt;
+  Result<std::optional<Firing>> firing = load_document<Firing>(path);
+  if (!firing && !failed_with(firing, Code::corrupt)) return unreadable(path.native(), firing.error().str());
+  if (firing && *firing && (*firing)->file() != file)
+    return unreadable(path.native(), "it is another host's, move's or rule's");
+  return firing;
+}
+
+Status OutboxFiles::create(const Firing& firing) const {
+  const Path path = path_of(firing.file());
+  const Path draft = path.parent_path() / ".new";
+  TRY(save_document(draft, firing));
+  Status published = rename_durably(draft, path);
+  if (!published) ::unlink(draft.c_str());
+  return published;
+}
+
+Status OutboxFiles::update(const Firing& firing) const {
+  return save_document(path_of(firing.file()), firing);
+}
+
+Status OutboxFiles::remove(const Path& file) const {
+  TRY(remove_durably(path_of(file)));
+  ::rmdir(path_of(file).parent_path().c_str());
+  return {};
+}
 
 bool Outbox::raise(Task& task, const InstanceAlert& raised) {
   if (raised.alert.ended) {
@@ -217,6 +270,31 @@ void Outbox::save(const Task& task, Entry& entry) {
   entry.is_saved = saved.has_value();
   entry.has_file = entry.has_file || entry.is_saved;
   if (!saved) task.log(Level::warning, text("a page is kept in memory only: {}", saved.error()));
+}
+
+bool sweep_outbox(Task& task, Outbox& outbox, const Disk& disk,
+                  const std::function<bool(const Firing&)>& may_recur) {
+  // Taken first, so that each record is newer than the firings that it is held against.
+  std::map<HostName, std::vector<Firing>> by_host;
+  for (Firing& firing : outbox.firings()) by_host[firing.page.host].push_back(std::move(firing));
+
+  bool resolved = false;
+  for (const auto& [host, firings] : by_host) {
+    const Result<std::optional<Record>> record = read_record(task, host);
+    if (!record) continue;
+    for (const Firing& firing : firings) {
+      const auto is_this_one = [&](const Firing& other) {
+        return other.file() == firing.file() && other.page.time == firing.page.time;
+      };
+      if (firing.is_open() && cause_has_ended(*record, firing))
+        resolved = outbox.resolve(task, host, is_this_one) || resolved;
+      if (firing.is_finished() && !shows_move_of(*record, firing) && !may_recur(firing) &&
+          !may_have_journal(disk, firing.page)) {
+        outbox.discard(task, firing.file());
+      }
+    }
+  }
+  return resolved;
 }
 
 }  // namespace rehome

@@ -7,8 +7,30 @@
 #include <set>
 
 #include "core/host/task.h"
+#include "core/notify/firing.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
+
+// For one writer at a time. Anybody may read meanwhile.
+class OutboxFiles {
+ public:
+  explicit OutboxFiles(Path folder) : folder_(std::move(folder)) {}
+
+  // As Firing::file gives them.
+  Result<std::vector<Path>> list() const;
+  // Nothing when it is absent; Code::corrupt when it is there and cannot be used.
+  Result<std::optional<Firing>> load(const Path& file) const;
+  // Code::conflict when the file exists.
+  Status create(const Firing& firing) const;
+  Status update(const Firing& firing) const;
+  Status remove(const Path& file) const;
+
+  Path path_of(const Path& file) const { return folder_ / file; }
+
+ private:
+  Path folder_;
+};
 
 // Any thread may use it. No method calls a pager or the store.
 class Outbox {
@@ -65,5 +87,11 @@ class Outbox {
   std::map<Path, Entry> entries_;
   std::set<std::string> logged_;  // What fired with no pager wired.
 };
+
+// Resolves the incidents whose cause has ended, and says whether there were any. Discards what is delivered
+// and can never fire again: its record shows that its move is over, its journals are gone, and `may_recur`
+// does not pick it. A record that cannot be read leaves its host's pages as they are.
+bool sweep_outbox(Task& task, Outbox& outbox, const Disk& disk,
+                  const std::function<bool(const Firing&)>& may_recur);
 
 }  // namespace rehome

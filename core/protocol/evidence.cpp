@@ -1,24 +1,12 @@
 #include "core/protocol/evidence.h"
 
-#include "core/protocol/records.h"
 #include "sdk/cpp/types/seal.h"
-#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/seals.h"
 
 namespace rehome {
 namespace {
-
-Status add_to_fleet(Context& context, const BoxName& box, Fleet& fleet) {
-  Result<std::optional<FleetEntry>> read = read_fleet_entry(context, box);
-  if (failed_with(read, Code::corrupt)) {
-    fleet.unreadable[box] = read.error().reason;
-  } else if (std::optional<FleetEntry> entry = TRY(std::move(read))) {
-    fleet.boxes[box] = std::move(*entry);
-  }
-  return {};
-}
 
 std::vector<std::pair<Part, BoxName>> reporters(const Record& record) {
   if (record.staging) return {{Part::sealer, record.holder}, {Part::target, record.staging->target}};
@@ -41,29 +29,6 @@ Result<std::optional<std::string>> find_seal_problem(Context& context, const Con
 }
 
 }  // namespace
-
-const FleetEntry* Fleet::find(const BoxName& box) const {
-  const auto found = boxes.find(box);
-  return found != boxes.end() ? &found->second : nullptr;
-}
-
-Result<Fleet> read_fleet(Context& context) {
-  Fleet fleet;
-  for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::fleet})).objects) {
-    if (const auto box = keys::name_in<BoxName>(object.key, keys::fleet))
-      TRY(add_to_fleet(context, *box, fleet));
-  }
-  return fleet;
-}
-
-Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder) {
-  Key key = TRY(locally(Key::load(config.box.key_file)));
-  const Result<std::optional<FleetEntry>> read = read_fleet_entry(context, holder);
-  const std::optional<FleetEntry> entry = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
-  if (!entry || entry->key_fingerprint.empty() || entry->key_fingerprint == key.fingerprint()) return key;
-  return refuse(RefusalCode::key_mismatch, "the key_file here is not the key of box {}; copy it here",
-                holder);
-}
 
 std::string operation_of(const Record& record) {
   if (record.move) return record.move->id.str();
@@ -98,6 +63,30 @@ Result<Evidence> gather_evidence(Context& context, const Config& config, const R
     evidence.seal_problem = TRY(find_seal_problem(context, config, record));
   }
   return evidence;
+}
+
+std::vector<LeftBehind> left_behind(const Evidence& evidence) {
+  if (properties(evidence.record.state()).goes_back()) return {};
+  if (!evidence.move().left.empty()) return evidence.move().left;
+  std::vector<LeftBehind> left;
+  for (const Report& report : evidence.reports) {
+    left.insert(left.end(), report.findings.left.begin(), report.findings.left.end());
+  }
+  return left;
+}
+
+// No gate waits for a box that is lost.
+std::vector<BoxName> sources(const Evidence& evidence) {
+  std::vector<BoxName> boxes = evidence.move().boxes;
+  std::erase_if(boxes, [&](const BoxName& box) { return evidence.move().is_lost(box); });
+  return boxes;
+}
+
+std::vector<BoxName> boxes_with_data(const Evidence& evidence) {
+  std::vector<BoxName> boxes = sources(evidence);
+  std::erase_if(boxes,
+                [&](const BoxName& box) { return !evidence.report(Part::source, box)->findings.has_data; });
+  return boxes;
 }
 
 }  // namespace rehome

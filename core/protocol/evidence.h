@@ -1,25 +1,10 @@
 // What the store shows of an instance's move: all that the gates and the status view decide from.
 #pragma once
 
-#include "core/config/config.h"
-#include "core/protocol/refusal.h"
-#include "sdk/cpp/types/fleet.h"
+#include "core/protocol/fleet.h"
 #include "sdk/cpp/types/report.h"
-#include "sdk/internal/crypto/key.h"
 
 namespace rehome {
-
-struct Fleet {
-  std::map<BoxName, FleetEntry> boxes;
-  std::map<BoxName, std::string> unreadable;  // With the reason, which names the key.
-
-  const FleetEntry* find(const BoxName& box) const;
-};
-
-Result<Fleet> read_fleet(Context& context);
-
-// Gives this box's key, unless the holder is known to have another.
-Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder);
 
 struct Evidence {
   Record record;
@@ -42,5 +27,9 @@ std::string operation_of(const Record& record);
 Result<std::optional<Report>> read_report(Context& context, const HostName& host,
                                           const std::string& operation, Part role, const BoxName& box);
 Result<Evidence> gather_evidence(Context& context, const Config& config, const Record& record);
+
+std::vector<LeftBehind> left_behind(const Evidence& evidence);
+std::vector<BoxName> sources(const Evidence& evidence);
+std::vector<BoxName> boxes_with_data(const Evidence& evidence);
 
 }  // namespace rehome

@@ -3,11 +3,29 @@
 
 #include <algorithm>
 
+#include "core/config/config.h"
 #include "core/protocol/refusal.h"
 #include "sdk/cpp/plugin/context.h"
-#include "sdk/cpp/types/names.h"
+#include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome {
+
+struct Fleet {
+  std::map<BoxName, FleetEntry> boxes;
+  std::map<BoxName, std::string> unreadable;  // With the reason, which names the key.
+
+  const FleetEntry* find(const BoxName& box) const;
+};
+
+Result<Fleet> read_fleet(Context& context);
+
+// Gives this box's key, unless the holder is known to have another.
+Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder);
+
+Status add_to_fleet(Context& context, const BoxName& box, Fleet& fleet);
+
+Result<bool> is_heard_within(Context& context, const BoxName& box, const std::string& version, Duration time);
 
 struct Cordons {
   static constexpr int64_t format = 1;
@@ -21,5 +39,24 @@ struct Cordons {
 
 Result<Cordons> read_cordons(Context& context);
 Status set_cordon(Context& context, const BoxName& box, bool is_cordoned);
+
+struct BoxView {
+  BoxName box;
+  Region region;
+  bool fresh = false;
+  std::vector<std::string> roles;  // The armed ones.
+  Time seen_at;
+  std::string version;
+  DiskId disk;
+  std::vector<AppName> apps;
+  std::vector<HostName> hosts;
+  bool cordoned = false;
+  std::map<std::string, std::vector<std::string>>
+      unarmed;  // The other roles, with the hooks that each lacks.
+  std::vector<Stub> stubs;
+  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed, stubs)
+};
+
+Result<std::vector<BoxView>> views_of_boxes(Context& context, const Fleet& fleet, Duration silent_after);
 
 }  // namespace rehome

@@ -11,13 +11,6 @@ namespace {
 using Objection = std::optional<Refusal>;
 using Condition = Objection (*)(const Evidence&);
 
-// No gate waits for a box that is lost.
-std::vector<BoxName> sources(const Evidence& evidence) {
-  std::vector<BoxName> boxes = evidence.move().boxes;
-  std::erase_if(boxes, [&](const BoxName& box) { return evidence.move().is_lost(box); });
-  return boxes;
-}
-
 Objection stale(const Evidence& evidence, const Report& report) {
   if (evidence.is_fresh(report)) return std::nullopt;
   return refusal(RefusalCode::report_stale,
@@ -86,13 +79,6 @@ Objection no_source_serves(const Evidence& evidence) {
     }
   }
   return std::nullopt;
-}
-
-std::vector<BoxName> boxes_with_data(const Evidence& evidence) {
-  std::vector<BoxName> boxes = sources(evidence);
-  std::erase_if(boxes,
-                [&](const BoxName& box) { return !evidence.report(Part::source, box)->findings.has_data; });
-  return boxes;
 }
 
 Objection data_is_on_one_box(const Evidence& evidence) {
@@ -423,11 +409,6 @@ bool is_app_down_on_target(const Evidence& evidence) {
   const FleetEntry* target = target_with_unsteady_app(evidence);
   const ServedHost* served = target != nullptr ? target->served(evidence.record.host) : nullptr;
   return served != nullptr && !served->problem.empty();
-}
-
-BoxName choose_sealer(const Evidence& evidence) {
-  const std::vector<BoxName> boxes = boxes_with_data(evidence);
-  return boxes.empty() ? evidence.move().boxes.at(0) : boxes.front();
 }
 
 }  // namespace rehome

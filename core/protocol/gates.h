@@ -1,8 +1,8 @@
 // The gates of a move in flight, as pure functions. The verbs and the status view both ask here.
 #pragma once
 
-#include "core/protocol/evidence.h"
 #include "core/protocol/api_types.h"
+#include "core/protocol/evidence.h"
 
 namespace rehome {
 
@@ -17,9 +17,6 @@ std::optional<Verb> next_verb(const Record& record);
 
 // Adds to a sentence about `box` what the box itself says, or that it says nothing.
 std::string with_reason(const std::string& sentence, const Evidence& evidence, Part role, const BoxName& box);
-
-// The one source box that has the data, or else the first.
-BoxName choose_sealer(const Evidence& evidence);
 
 // Whether an offline move has opened, and cannot finish because the app crashes or cannot start there.
 bool is_app_down_on_target(const Evidence& evidence);

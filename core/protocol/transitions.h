@@ -33,6 +33,9 @@ struct Transition {
   Time at;
 };
 
+struct Evidence;
+Transition transition_for(Step step, Actor actor, const Evidence& evidence, const std::string& by);
+
 // The next revision of the record. Code::conflict when the record has moved on, and Code::forbidden for a
 // step that the table does not have.
 Result<Record> after(Record record, const Transition& transition);
