@@ -16,7 +16,7 @@ Status deliver_file(Context& context, const Path& file) {
   return remove_durably(file);
 }
 
-Result<std::vector<ListedObject>> logged(Context& context, const HostName& host) {
+Result<std::vector<ListedObject>> list_logged_events(Context& context, const HostName& host) {
   return TRY(context.call(hooks::store_list, {"", keys::events(host)})).objects;
 }
 
@@ -50,7 +50,7 @@ bool flush_events(Context& context, const Disk& disk) {
 
 Result<std::vector<Event>> unlogged_events(Context& context, const Record& record) {
   std::vector<Event> events = record.history;
-  for (const ListedObject& object : TRY(logged(context, record.host))) {
+  for (const ListedObject& object : TRY(list_logged_events(context, record.host))) {
     std::erase_if(events, [&](const Event& event) {
       return keys::event(event.host, event.revision).key == object.key;
     });
@@ -60,7 +60,7 @@ Result<std::vector<Event>> unlogged_events(Context& context, const Record& recor
 
 Result<std::vector<Event>> read_events(Context& context, const Record& record) {
   std::map<int64_t, Event> by_revision;
-  for (const ListedObject& object : TRY(logged(context, record.host))) {
+  for (const ListedObject& object : TRY(list_logged_events(context, record.host))) {
     const std::optional<Event> event = TRY(get_object<Event>(context, keys::control(object.key)));
     if (event && event->incarnation == record.incarnation) by_revision[event->revision] = *event;
   }

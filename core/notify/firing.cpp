@@ -14,7 +14,7 @@ bool clock_went_back(const Delivery& delivery, Time now) {
   return delivery.tried_at && now + 1min < *delivery.tried_at;
 }
 
-Duration usual_wait(const Delivery& delivery) {
+Duration default_wait(const Delivery& delivery) {
   if (!delivery.receipt) return backoff_after(delivery.tries);
   return std::clamp(delivery.receipt->repeat_after.value_or(0ms), shortest_repeat, longest_hold);
 }
@@ -54,7 +54,7 @@ Duration backoff_after(int64_t tries) {
   return std::min<Duration>(30min, 1min * (int64_t{1} << std::clamp<int64_t>(tries - 1, 0, most_doublings)));
 }
 
-PageReceipt receipt_in(const Value& answer) { return decode<PageReceipt>(answer).value_or(PageReceipt()); }
+PageReceipt parse_receipt(const Value& answer) { return decode<PageReceipt>(answer).value_or(PageReceipt()); }
 
 bool Delivery::is_due(Time now) const {
   return next_attempt && (!tried_at || *next_attempt <= now || clock_went_back(*this, now));
@@ -67,14 +67,14 @@ bool Delivery::is_held(Time now) const {
 void Delivery::begin_try(Time now) {
   if (!receipt) ++tries;
   tried_at = now;
-  next_attempt = now + usual_wait(*this);
+  next_attempt = now + default_wait(*this);
   held_until.reset();
 }
 
 void Delivery::end_try(const Result<PageReceipt>& answer, Time now) {
   reason = answer ? "" : answer.error().reason;
   if (answer) receipt = *answer;
-  next_attempt = now + usual_wait(*this);
+  next_attempt = now + default_wait(*this);
   if (answer && (answer->skipped || !answer->repeat_after)) next_attempt.reset();
   if (answer || answer.error().retry_after_ms <= 0) return;
   held_until = now + std::min(longest_hold, Duration(answer.error().retry_after_ms));
@@ -129,7 +129,7 @@ bool Firing::is_finished() const {
   });
 }
 
-void Firing::follow_wiring(const std::vector<std::string>& wired, Time now) {
+void Firing::update_pagers(const std::vector<std::string>& wired, Time now) {
   const auto is_orphan = [&](const Delivery& delivery) {
     return delivery.next_attempt && std::ranges::count(wired, delivery.pager) == 0;
   };

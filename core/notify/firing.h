@@ -46,7 +46,7 @@ struct Firing {
 
   // An open incident goes to every wired pager. Any other page goes to a new one only in place of one that
   // was owed it and is gone.
-  void follow_wiring(const std::vector<std::string>& wired, Time now);
+  void update_pagers(const std::vector<std::string>& wired, Time now);
   void resolve(Time now);
   // Turns to the resolved page for each pager that has taken the firing one.
   void advance(Time now);
@@ -55,7 +55,7 @@ struct Firing {
 // The wait after that many failed tries.
 Duration backoff_after(int64_t tries);
 // Whatever a pager answers with ok, the page is taken.
-PageReceipt receipt_in(const Value& answer);
+PageReceipt parse_receipt(const Value& answer);
 
 // Replaces each absolute path and file: URL with "[path]". An alert often quotes an error's reason, and a
 // reason names the file that it is about.

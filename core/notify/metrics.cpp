@@ -6,7 +6,7 @@
 
 namespace rehome {
 
-void MoveTally::see(const Record& record) {
+void MoveMetrics::see(const Record& record) {
   const bool is_moving = record.move && concerns(record.move->source, record.move->target);
   const bool has_moved = record.last && concerns(record.last->source, record.last->target);
   const std::lock_guard lock(mutex_);
@@ -22,7 +22,7 @@ void MoveTally::see(const Record& record) {
   if (last.pause_ms) pauses_.observe(Duration(*last.pause_ms));
 }
 
-void MoveTally::expose(Exposition& metrics) const {
+void MoveMetrics::expose(Exposition& metrics) const {
   const std::lock_guard lock(mutex_);
   metrics.gauge("moves", "Moves in flight, by state.");
   for (const std::string_view state : std::span(names_of<State>()).subspan(1)) {

@@ -10,10 +10,10 @@
 namespace rehome {
 
 // Any thread may use it.
-class MoveTally {
+class MoveMetrics {
  public:
   // With a box, it counts only the moves to and from there.
-  explicit MoveTally(std::optional<BoxName> box = std::nullopt) : box_(std::move(box)) {}
+  explicit MoveMetrics(std::optional<BoxName> box = std::nullopt) : box_(std::move(box)) {}
 
   // A move that ended before this object was made is not counted.
   void see(const Record& record);

@@ -120,7 +120,7 @@ bool Outbox::fire(const Task& task, Firing firing, const std::string& full_subje
     return false;
   }
   task.log(Level::warning, text("paging {}: {}: {}", join(pagers), page.host, full_subject));
-  firing.follow_wiring(pagers, page.time);
+  firing.update_pagers(pagers, page.time);
   save(task, entries_[file] = {std::move(firing)});
   return true;
 }
@@ -169,7 +169,7 @@ bool Outbox::flush(Task& task) {
   bool all_saved = true;
   for (auto& [file, entry] : entries_) {
     if (files && std::ranges::count(*files, file) == 0) entry.has_file = entry.is_saved = false;
-    change(task, entry, [&](Firing& firing) { firing.follow_wiring(pagers, now); });
+    change(task, entry, [&](Firing& firing) { firing.update_pagers(pagers, now); });
     all_saved = all_saved && entry.is_saved;
   }
   return all_saved;
@@ -190,7 +190,7 @@ bool Outbox::has_any_for(const HostName& host) const {
 }
 
 // A service limits its client, not a page, so one request for a pause covers all of the pager's pages.
-std::optional<Time> Outbox::hold_on(const std::string& pager, Time now) const {
+std::optional<Time> Outbox::paused_until(const std::string& pager, Time now) const {
   std::optional<Time> until;
   for (const auto& [file, entry] : entries_) {
     const Delivery* delivery = delivery_to(entry.firing, pager);
@@ -209,12 +209,12 @@ std::optional<Duration> Outbox::time_to_attempt(const std::string& pager, Time n
     soonest = std::min(soonest.value_or(due), due);
   }
   if (!soonest) return std::nullopt;
-  return std::max(*soonest, hold_on(pager, now).value_or(now)) - now;
+  return std::max(*soonest, paused_until(pager, now).value_or(now)) - now;
 }
 
 std::optional<Outbox::Attempt> Outbox::begin_attempt(const Task& task, const std::string& pager, Time now) {
   const std::lock_guard lock(mutex_);
-  if (hold_on(pager, now)) return std::nullopt;
+  if (paused_until(pager, now)) return std::nullopt;
   Entry* chosen = nullptr;
   const Delivery* its_delivery = nullptr;
   for (auto& [file, entry] : entries_) {

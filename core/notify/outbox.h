@@ -78,7 +78,7 @@ class Outbox {
   // `full_subject` is for the log, and has the paths that the page leaves out.
   bool fire(const Task& task, Firing firing, const std::string& full_subject);
   bool is_known(const Task& task, const Path& file);
-  std::optional<Time> hold_on(const std::string& pager, Time now) const;
+  std::optional<Time> paused_until(const std::string& pager, Time now) const;
   void change(const Task& task, Entry& entry, const std::function<void(Firing&)>& edit);
   void save(const Task& task, Entry& entry);
 

@@ -9,39 +9,39 @@ constexpr const char* stuck_rule = "stuck";
 
 }  // namespace
 
-InstanceAlert about(const Record& record, Alert alert) {
+InstanceAlert alert_for(const Record& record, Alert alert) {
   return {record.host, record.move ? record.move->id.str() : "", std::move(alert)};
 }
 
 InstanceAlert stuck_alert(const Record& record) {
   const Move& move = record.move.value();
-  return about(record, {.rule = stuck_rule,
-                        .subject = text("the move is stuck: {}", move.stuck.value_or("")),
-                        .occasion = move.retries});
+  return alert_for(record, {.rule = stuck_rule,
+                            .subject = text("the move is stuck: {}", move.stuck.value_or("")),
+                            .occasion = move.retries});
 }
 
-std::optional<InstanceAlert> lost_boxs_stuck_alert(const Record& record) {
+std::optional<InstanceAlert> stuck_alert_of_lost_box(const Record& record) {
   const Move& move = record.move.value();
   std::optional<InstanceAlert> found;
   int64_t epoch = 0;
   for (const Event& event : record.history) {
     if (is_resolution(event.step)) ++epoch;
     if (event.step != Step::stuck || !move.is_lost(BoxName::parse(event.by).value_or(BoxName()))) continue;
-    found = about(record,
-                  {.rule = stuck_rule,
-                   .subject = text("the move was stuck on box {}, which has been declared lost", event.by),
-                   .occasion = epoch});
+    found = alert_for(
+        record, {.rule = stuck_rule,
+                 .subject = text("the move was stuck on box {}, which has been declared lost", event.by),
+                 .occasion = epoch});
   }
   return found;
 }
 
 InstanceAlert start_check_alert(const Record& record, const std::string& refusal) {
-  InstanceAlert alert = about(record, {start_check_rule, refusal});
+  InstanceAlert alert = alert_for(record, {start_check_rule, refusal});
   if (!record.move && record.last) alert.move = record.last->id.str();
   return alert;
 }
 
-std::optional<InstanceAlert> closing_alert(const Record& record, const BoxName& box) {
+std::optional<InstanceAlert> undone_move_alert(const Record& record, const BoxName& box) {
   if (!record.last || record.last->outcome == MoveOutcome::done) return std::nullopt;
   const LastMove& last = *record.last;
   const bool source_is_lost = std::ranges::count(last.lost, last.source) > 0;

@@ -7,18 +7,18 @@ namespace rehome {
 
 namespace {
 
-bool gives_cut_up(const Event& event) {
+bool gives_up_cut(const Event& event) {
   return event.from == State::stopping && event.to == State::preparing;
 }
 
 }  // namespace
 
 int64_t cuts_given_up(const Record& record) {
-  return record.move ? std::ranges::count_if(record.history, gives_cut_up) : 0;
+  return record.move ? std::ranges::count_if(record.history, gives_up_cut) : 0;
 }
 
 bool has_just_given_up_cut(const Record& record) {
-  return record.move && !record.history.empty() && gives_cut_up(record.history.back());
+  return record.move && !record.history.empty() && gives_up_cut(record.history.back());
 }
 
 Duration MoveClock::time_since(State state, const Record& record) {
@@ -31,9 +31,9 @@ Duration MoveClock::time_since(State state, const Record& record) {
   return std::chrono::duration_cast<Duration>(now - seen_.try_emplace(state, now).first->second);
 }
 
-std::optional<MoveClock::Limit> MoveClock::limit_of(const Record& record, const Deadlines& deadlines) {
+std::optional<MoveClock::Limit> MoveClock::nearest_limit(const Record& record, const Deadlines& deadlines) {
   const Move& move = record.move.value();
-  if (!goes_back_by_itself(move)) return std::nullopt;
+  if (!aborts_automatically(move)) return std::nullopt;
   const auto limit = [&](State since, const char* name, Duration allowed) {
     const Duration soak = move.state == State::probing ? move.soak : 0ms;
     return Limit{std::max(0ms, allowed + soak - time_since(since, record)),
@@ -47,7 +47,7 @@ std::optional<MoveClock::Limit> MoveClock::limit_of(const Record& record, const 
   return landing.left < cut.left ? landing : cut;
 }
 
-Duration MoveClock::rest_before_cut(const Record& record, const Deadlines& deadlines) {
+Duration MoveClock::backoff_before_cut(const Record& record, const Deadlines& deadlines) {
   if (!has_just_given_up_cut(record)) return 0ms;
   const Duration rest = std::min(deadlines.stall, Deadlines().stall) * (int64_t{1} << cuts_given_up(record));
   // No deadline runs from `none`, so it serves for the moment at which the cut was given up.

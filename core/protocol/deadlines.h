@@ -8,7 +8,7 @@
 namespace rehome {
 
 // A cut that is held up by something which may pass goes back to preparing, but only so often.
-constexpr int64_t most_cuts_given_up = 3;
+constexpr int64_t max_cuts_given_up = 3;
 // How often the record's move has done that, and whether that was its last step.
 int64_t cuts_given_up(const Record& record);
 bool has_just_given_up_cut(const Record& record);
@@ -20,9 +20,9 @@ class MoveClock {
     std::string reason;  // For when none is left.
   };
   // The nearest deadline at which the move is to be aborted, if it has one.
-  std::optional<Limit> limit_of(const Record& record, const Deadlines& deadlines);
+  std::optional<Limit> nearest_limit(const Record& record, const Deadlines& deadlines);
   // After a cut that was given up: the time until the next may begin. It doubles each time.
-  Duration rest_before_cut(const Record& record, const Deadlines& deadlines);
+  Duration backoff_before_cut(const Record& record, const Deadlines& deadlines);
 
  private:
   Duration time_since(State state, const Record& record);

@@ -76,14 +76,14 @@ std::vector<LeftBehind> left_behind(const Evidence& evidence) {
 }
 
 // No gate waits for a box that is lost.
-std::vector<BoxName> sources(const Evidence& evidence) {
+std::vector<BoxName> remaining_sources(const Evidence& evidence) {
   std::vector<BoxName> boxes = evidence.move().boxes;
   std::erase_if(boxes, [&](const BoxName& box) { return evidence.move().is_lost(box); });
   return boxes;
 }
 
 std::vector<BoxName> boxes_with_data(const Evidence& evidence) {
-  std::vector<BoxName> boxes = sources(evidence);
+  std::vector<BoxName> boxes = remaining_sources(evidence);
   std::erase_if(boxes,
                 [&](const BoxName& box) { return !evidence.report(Part::source, box)->findings.has_data; });
   return boxes;

@@ -29,7 +29,7 @@ Result<std::optional<Report>> read_report(Context& context, const HostName& host
 Result<Evidence> gather_evidence(Context& context, const Config& config, const Record& record);
 
 std::vector<LeftBehind> left_behind(const Evidence& evidence);
-std::vector<BoxName> sources(const Evidence& evidence);
+std::vector<BoxName> remaining_sources(const Evidence& evidence);
 std::vector<BoxName> boxes_with_data(const Evidence& evidence);
 
 }  // namespace rehome

@@ -49,7 +49,7 @@ Result<Fleet> read_fleet(Context& context) {
   return fleet;
 }
 
-Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder) {
+Refusable<Key> load_shared_key(Context& context, const Config& config, const BoxName& holder) {
   Key key = TRY(locally(Key::load(config.box.key_file)));
   const Result<std::optional<FleetEntry>> read = read_fleet_entry(context, holder);
   const std::optional<FleetEntry> entry = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
@@ -58,13 +58,13 @@ Refusable<Key> key_shared_with(Context& context, const Config& config, const Box
                 holder);
 }
 
-Result<bool> is_heard_within(Context& context, const BoxName& box, const std::string& version,
-                             Duration time) {
+Result<bool> await_heartbeat(Context& context, const BoxName& box, const std::string& version,
+                             Duration timeout) {
   // Well within the time that any call has.
   constexpr Duration longest_wait = 30s;
-  for (const Deadline listening(time); !listening.passed();) {
+  for (const Deadline deadline(timeout); !deadline.passed();) {
     const WaitRequest change{"", keys::fleet_entry(box).key, version,
-                             std::min(listening.left(), longest_wait)};
+                             std::min(deadline.left(), longest_wait)};
     if (TRY(context.call(hooks::store_wait, change)).version != version) return true;
   }
   return false;

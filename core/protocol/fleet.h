@@ -21,11 +21,12 @@ struct Fleet {
 Result<Fleet> read_fleet(Context& context);
 
 // Gives this box's key, unless the holder is known to have another.
-Refusable<Key> key_shared_with(Context& context, const Config& config, const BoxName& holder);
+Refusable<Key> load_shared_key(Context& context, const Config& config, const BoxName& holder);
 
 Status add_to_fleet(Context& context, const BoxName& box, Fleet& fleet);
 
-Result<bool> is_heard_within(Context& context, const BoxName& box, const std::string& version, Duration time);
+Result<bool> await_heartbeat(Context& context, const BoxName& box, const std::string& version,
+                             Duration timeout);
 
 struct Cordons {
   static constexpr int64_t format = 1;

@@ -11,7 +11,7 @@ namespace {
 using Objection = std::optional<Refusal>;
 using Condition = Objection (*)(const Evidence&);
 
-Objection stale(const Evidence& evidence, const Report& report) {
+Objection objection_if_stale(const Evidence& evidence, const Report& report) {
   if (evidence.is_fresh(report)) return std::nullopt;
   return refusal(RefusalCode::report_stale,
                  "the {}'s report from {} is older than {}; check that its agent runs and its clock is right",
@@ -20,7 +20,7 @@ Objection stale(const Evidence& evidence, const Report& report) {
 
 Objection not_stopped(const Evidence& evidence, const BoxName& box) {
   return Refusal(RefusalCode::not_stopped,
-                 with_reason(text("{} has not proven the stop", box), evidence, Part::source, box));
+                 with_box_status(text("{} has not proven the stop", box), evidence, Part::source, box));
 }
 
 // The holder of an offline move stops nothing while its target objects. Its own report says so only later.
@@ -31,15 +31,15 @@ Objection target_has_no_objection(const Evidence& evidence) {
   const bool is_past_checks =
       source != nullptr && (source->findings.held || source->findings.phase == Phase::failed);
   if (is_past_checks || target == nullptr || target->findings.reason.empty()) return std::nullopt;
-  return Refusal(RefusalCode::not_stopped, with_reason(text("{} has not passed its checks", move.target),
-                                                       evidence, Part::target, move.target));
+  return Refusal(RefusalCode::not_stopped, with_box_status(text("{} has not passed its checks", move.target),
+                                                           evidence, Part::target, move.target));
 }
 
 Objection sources_are_fenced(const Evidence& evidence) {
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     const Report* report = evidence.report(Part::source, box);
     if (report == nullptr) return not_stopped(evidence, box);
-    if (Objection objection = stale(evidence, *report)) return objection;
+    if (Objection objection = objection_if_stale(evidence, *report)) return objection;
     if (!report->findings.held || !report->findings.fenced) return not_stopped(evidence, box);
   }
   return std::nullopt;
@@ -47,27 +47,27 @@ Objection sources_are_fenced(const Evidence& evidence) {
 
 // This and the other conditions on sources come after sources_are_fenced, so the reports are there.
 Objection stop_is_proven(const Evidence& evidence) {
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     if (!evidence.report(Part::source, box)->findings.stopped) return not_stopped(evidence, box);
   }
   return std::nullopt;
 }
 
 Objection nothing_is_left_running(const Evidence& evidence) {
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     const Findings& found = evidence.report(Part::source, box)->findings;
     if (found.process_left || found.unfinished) {
       const char* what =
           found.process_left ? "a process at the instance's data" : "an unfinished file operation";
       return Refusal(RefusalCode::process_left,
-                     with_reason(text("{} has {}", box, what), evidence, Part::source, box));
+                     with_box_status(text("{} has {}", box, what), evidence, Part::source, box));
     }
   }
   return std::nullopt;
 }
 
 Objection no_source_serves(const Evidence& evidence) {
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     if (const auto broken = evidence.fleet.unreadable.find(box); broken != evidence.fleet.unreadable.end()) {
       return Refusal(Error{Outcome::fail, Code::corrupt, broken->second});
     }
@@ -95,15 +95,16 @@ Objection seal_is_valid(const Evidence& evidence) {
                  *evidence.seal_problem, evidence.record.host);
 }
 
-Objection tombstone_stands(const Evidence& evidence) {
+Objection tombstone_is_in_place(const Evidence& evidence) {
   const BoxName& sealer = evidence.move().sealer.value();
   if (evidence.move().is_lost(sealer)) return std::nullopt;
   const Report* report = evidence.report(Part::sealer, sealer);
-  if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
+  if (Objection objection = report != nullptr ? objection_if_stale(evidence, *report) : std::nullopt)
+    return objection;
   if (report != nullptr && report->findings.tombstone == evidence.move().id) return std::nullopt;
-  return Refusal(
-      RefusalCode::tombstone_missing,
-      with_reason(text("{} does not show this move's tombstone", sealer), evidence, Part::sealer, sealer));
+  return Refusal(RefusalCode::tombstone_missing,
+                 with_box_status(text("{} does not show this move's tombstone", sealer), evidence,
+                                 Part::sealer, sealer));
 }
 
 Objection source_data_is_as_sealed(const Evidence& evidence) {
@@ -120,7 +121,8 @@ Objection source_data_is_as_sealed(const Evidence& evidence) {
 Objection landing_items_pass(const Evidence& evidence) {
   const BoxName& target = evidence.move().target;
   const Report* report = evidence.report(Part::target, target);
-  if (Objection objection = report != nullptr ? stale(evidence, *report) : std::nullopt) return objection;
+  if (Objection objection = report != nullptr ? objection_if_stale(evidence, *report) : std::nullopt)
+    return objection;
   std::vector<std::string> unmet;
   for (const ItemInfo* item : landing_items) unmet.emplace_back(item->id);
   for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
@@ -137,23 +139,23 @@ Objection landing_items_pass(const Evidence& evidence) {
   }
   if (unmet.empty()) return std::nullopt;
   return Refusal(RefusalCode::items_not_ok,
-                 with_reason(text("{} has items that are not ok ({})", target, join(unmet)), evidence,
-                             Part::target, target));
+                 with_box_status(text("{} has items that are not ok ({})", target, join(unmet)), evidence,
+                                 Part::target, target));
 }
 
 Objection has_reached(const Evidence& evidence, Part role, const BoxName& box, Phase phase,
-                      std::string_view deed) {
+                      std::string_view action) {
   if (evidence.move().is_lost(box)) return std::nullopt;
   const Report* report = evidence.report(role, box);
   if (report != nullptr && report->findings.phase == phase && !report->findings.unfinished)
     return std::nullopt;
   return Refusal(RefusalCode::not_settled,
-                 with_reason(text("{} has not yet {}", box, deed), evidence, role, box));
+                 with_box_status(text("{} has not yet {}", box, action), evidence, role, box));
 }
 
-Objection sources_have_reached(const Evidence& evidence, Phase phase, std::string_view deed) {
-  for (const BoxName& box : sources(evidence)) {
-    if (Objection objection = has_reached(evidence, Part::source, box, phase, deed)) return objection;
+Objection sources_have_reached(const Evidence& evidence, Phase phase, std::string_view action) {
+  for (const BoxName& box : remaining_sources(evidence)) {
+    if (Objection objection = has_reached(evidence, Part::source, box, phase, action)) return objection;
   }
   return std::nullopt;
 }
@@ -193,9 +195,9 @@ Objection sources_have_parked(const Evidence& evidence) {
   return sources_have_reached(evidence, Phase::parked, "parked its copy");
 }
 // The move's result is the only notice that an operator gets of what stayed behind.
-Objection all_that_stays_is_named(const Evidence& evidence) {
+Objection left_paths_are_named(const Evidence& evidence) {
   const auto is_unnamed = [](const LeftBehind& left) { return left.path.empty() || left.reason.empty(); };
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     if (std::ranges::none_of(evidence.report(Part::source, box)->findings.left, is_unnamed)) continue;
     return refusal(RefusalCode::not_settled,
                    "{} reports that something stays behind, but not its path or not the reason; mend the "
@@ -222,12 +224,13 @@ Objection audit_is_equal(const Evidence& evidence) {
   const Report* report = evidence.report(Part::sealer, move.source);
   if (move.difference_accepted || move.is_lost(move.source) || (report != nullptr && has_audited(*report)))
     return std::nullopt;
-  return Refusal(RefusalCode::not_settled, with_reason(text("{} has not yet audited its copy", move.source),
-                                                       evidence, Part::sealer, move.source));
+  return Refusal(RefusalCode::not_settled,
+                 with_box_status(text("{} has not yet audited its copy", move.source), evidence, Part::sealer,
+                                 move.source));
 }
 
 Objection sources_have_recovered(const Evidence& evidence) {
-  for (const BoxName& box : sources(evidence)) {
+  for (const BoxName& box : remaining_sources(evidence)) {
     const Phase phase = box == evidence.move().source ? Phase::recovered : Phase::reverted;
     if (Objection objection = has_reached(evidence, Part::source, box, phase, name_of(phase)))
       return objection;
@@ -240,7 +243,7 @@ Objection target_has_cleaned(const Evidence& evidence) {
 }
 
 // Until then, the target is the one to ask why the source has not recovered.
-Objection target_has_let_go(const Evidence& evidence) {
+Objection target_has_released(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* report = evidence.report(Part::target, move.target);
   const bool has_let_go = report != nullptr && std::ranges::count(std::array{Phase::released, Phase::returned,
@@ -248,20 +251,24 @@ Objection target_has_let_go(const Evidence& evidence) {
                                                                   report->findings.phase) > 0;
   if (has_let_go || move.rollback.value().recovered || move.is_lost(move.target)) return std::nullopt;
   return Refusal(RefusalCode::not_settled,
-                 with_reason(text("{} has not yet stopped the app and returned its writes", move.target),
-                             evidence, Part::target, move.target));
+                 with_box_status(text("{} has not yet stopped the app and returned its writes", move.target),
+                                 evidence, Part::target, move.target));
 }
 
-Objection at_work(const Evidence& evidence, Part role, std::string_view deed) {
+Objection still_working(const Evidence& evidence, Part role, std::string_view action) {
   const BoxName& box = role == Part::target ? evidence.move().target : evidence.move().sealer.value();
   return Refusal(RefusalCode::wrong_state,
-                 with_reason(text("{} has not yet {}", box, deed), evidence, role, box));
+                 with_box_status(text("{} has not yet {}", box, action), evidence, role, box));
 }
 
-Objection sealer_is_at_work(const Evidence& evidence) { return at_work(evidence, Part::sealer, "sealed"); }
-Objection target_is_at_work(const Evidence& evidence) { return at_work(evidence, Part::target, "landed"); }
+Objection sealer_is_at_work(const Evidence& evidence) {
+  return still_working(evidence, Part::sealer, "sealed");
+}
+Objection target_is_at_work(const Evidence& evidence) {
+  return still_working(evidence, Part::target, "landed");
+}
 Objection target_is_probing(const Evidence& evidence) {
-  return at_work(evidence, Part::target, "proven the app healthy");
+  return still_working(evidence, Part::target, "proven the app healthy");
 }
 
 // The app is not stopped for a move that could neither finish nor come back.
@@ -287,14 +294,14 @@ Objection all_are_ready_to_cut(const Evidence& evidence) {
   const Report* sealer = evidence.report(Part::sealer, move.source);
   const Report* target = evidence.report(Part::target, move.target);
   const bool is_checked = source != nullptr && source->findings.reason.empty();
-  if (!is_checked) return at_work(evidence, Part::source, "cleared the cut");
+  if (!is_checked) return still_working(evidence, Part::source, "cleared the cut");
   if (sealer == nullptr || sealer->findings.staged == 0 || !sealer->findings.reason.empty())
-    return at_work(evidence, Part::sealer, "sent a round");
+    return still_working(evidence, Part::sealer, "sent a round");
   if (target == nullptr || !target->findings.ready || target->findings.staged != sealer->findings.staged)
-    return at_work(evidence, Part::target, "caught up");
-  if (Objection objection = stale(evidence, *target)) return objection;
-  if (!sealer->findings.ready) return at_work(evidence, Part::sealer, "sent enough rounds");
-  return source->findings.ready ? std::nullopt : at_work(evidence, Part::source, "cleared the cut");
+    return still_working(evidence, Part::target, "caught up");
+  if (Objection objection = objection_if_stale(evidence, *target)) return objection;
+  if (!sealer->findings.ready) return still_working(evidence, Part::sealer, "sent enough rounds");
+  return source->findings.ready ? std::nullopt : still_working(evidence, Part::source, "cleared the cut");
 }
 
 // In the pause an agent has only its own findings. What another box must know of them, the record and the
@@ -310,7 +317,7 @@ std::optional<std::vector<Condition>> live_conditions_in(State state) {
     case State::probing:
       return {{target_is_probing}};
     case State::open:
-      return {{target_has_opened, audit_is_equal, sources_have_parked, all_that_stays_is_named}};
+      return {{target_has_opened, audit_is_equal, sources_have_parked, left_paths_are_named}};
     default:
       return std::nullopt;
   }
@@ -328,16 +335,16 @@ std::vector<Condition> conditions_in(State state) {
     case State::landing:
       return {target_is_at_work};
     case State::landed:
-      return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_stands,
+      return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_is_in_place,
               seal_is_valid,      source_data_is_as_sealed, landing_items_pass};
     case State::open:
-      return {target_has_opened, sources_have_parked, all_that_stays_is_named, app_stays_up};
+      return {target_has_opened, sources_have_parked, left_paths_are_named, app_stays_up};
     case State::finishing:
       return {tombstone_is_lifted, sources_are_gone};
     case State::reverting:
       return {sealer_has_reverted, sources_have_reverted};
     case State::rolling_back:
-      return {target_has_let_go, sources_have_recovered, sealer_has_reverted, target_has_cleaned};
+      return {target_has_released, sources_have_recovered, sealer_has_reverted, target_has_cleaned};
     default:
       return {};
   }
@@ -357,8 +364,8 @@ Objection objection_to_abort(const Record& record) {
 
 }  // namespace
 
-std::string with_reason(const std::string& sentence, const Evidence& evidence, Part role,
-                        const BoxName& box) {
+std::string with_box_status(const std::string& sentence, const Evidence& evidence, Part role,
+                            const BoxName& box) {
   const Report* report = evidence.report(role, box);
   const FleetEntry* entry = evidence.fleet.find(box);
   if (entry == nullptr || entry->is_silent(evidence.now, evidence.silent_after)) {
@@ -378,7 +385,7 @@ std::optional<Verb> next_verb(const Record& record) {
   return state == State::sealing || state == State::sealed ? Verb::flip : Verb::open;
 }
 
-std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence) {
+std::optional<Refusal> objection_to_verb(Verb verb, const Evidence& evidence) {
   const Record& record = evidence.record;
   if (!record.move) {
     return refusal(RefusalCode::no_move, "{} is not moving; begin with `rehome move start`", record.host);
@@ -390,10 +397,10 @@ std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence) {
                    next ? text("the next step is `rehome move {} {}`", *next, record.host)
                         : "its agents go on by themselves");
   }
-  return objection_to_going_on(evidence);
+  return objection_to_advancing(evidence);
 }
 
-std::optional<Refusal> objection_to_going_on(const Evidence& evidence) {
+std::optional<Refusal> objection_to_advancing(const Evidence& evidence) {
   const Move& move = evidence.move();
   if (move.stuck) {
     return refusal(RefusalCode::not_settled, "the move is stuck; see `rehome move resolve --help`");

@@ -7,16 +7,17 @@
 namespace rehome {
 
 // Why `verb` may not be given now, or nothing when it may.
-std::optional<Refusal> first_objection(Verb verb, const Evidence& evidence);
+std::optional<Refusal> objection_to_verb(Verb verb, const Evidence& evidence);
 
 // Why the move may not leave its state forwards, or nothing when it may. A live move's agents ask this.
-std::optional<Refusal> objection_to_going_on(const Evidence& evidence);
+std::optional<Refusal> objection_to_advancing(const Evidence& evidence);
 
 // The verb that takes the move forward, now or once the boxes have done their part.
 std::optional<Verb> next_verb(const Record& record);
 
 // Adds to a sentence about `box` what the box itself says, or that it says nothing.
-std::string with_reason(const std::string& sentence, const Evidence& evidence, Part role, const BoxName& box);
+std::string with_box_status(const std::string& sentence, const Evidence& evidence, Part role,
+                            const BoxName& box);
 
 // Whether an offline move has opened, and cannot finish because the app crashes or cannot start there.
 bool is_app_down_on_target(const Evidence& evidence);

@@ -16,7 +16,7 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
   return instance;
 }
 
-Status check_has_one_place(const Config& config, const Row& row) {
+Status check_data_in_one_place(const Config& config, const Row& row) {
   const Instance configured = locate_instance(config, row.host, row.app, std::nullopt);
   std::error_code absent;
   if (row.dir.empty() || !configured.app.is_known() ||

@@ -11,6 +11,6 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
                          const std::optional<Row>& row);
 
 // After data_dir or the app's `dir` was copied, there is no telling which copy has the last write.
-Status check_has_one_place(const Config& config, const Row& row);
+Status check_data_in_one_place(const Config& config, const Row& row);
 
 }  // namespace rehome

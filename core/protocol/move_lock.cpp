@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-Result<bool> counts(Context& context, const Slot& slot) {
+Result<bool> is_slot_active(Context& context, const Slot& slot) {
   Result<std::optional<Record>> read = read_record(context, slot.host);
   // One broken record never blocks another instance.
   const std::optional<Record> record = failed_with(read, Code::corrupt) ? std::nullopt : TRY(std::move(read));
@@ -18,34 +18,33 @@ Result<bool> counts(Context& context, const Slot& slot) {
   return context.now() - slot.at < slot_grace;
 }
 
-Result<std::vector<Slot>> counting_slots(Context& context, const std::optional<MoveLock>& lock) {
-  std::vector<Slot> counting;
+Result<std::vector<Slot>> active_slots(Context& context, const std::optional<MoveLock>& lock) {
+  std::vector<Slot> active;
   for (const Slot& slot : lock.value_or(MoveLock{}).slots) {
-    if (TRY(counts(context, slot))) counting.push_back(slot);
+    if (TRY(is_slot_active(context, slot))) active.push_back(slot);
   }
-  return counting;
+  return active;
 }
 
 }  // namespace
 
-Result<std::vector<Slot>> read_counting_slots(Context& context) {
+Result<std::vector<Slot>> read_active_slots(Context& context) {
   const std::optional<MoveLock> lock = TRY(get_object<MoveLock>(context, keys::control(keys::move_lock)));
-  return counting_slots(context, lock);
+  return active_slots(context, lock);
 }
 
-std::optional<Refusal> objection_to_slot(const std::vector<Slot>& counting, const HostName& host,
+std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const HostName& host,
                                          int64_t max_moves) {
-  if (std::cmp_greater_equal(counting.size(), max_moves)) {
+  if (std::cmp_greater_equal(active.size(), max_moves)) {
     std::vector<std::string> holders;
-    holders.reserve(counting.size());
-    for (const Slot& slot : counting)
-      holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
+    holders.reserve(active.size());
+    for (const Slot& slot : active) holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
     return refusal(
         RefusalCode::too_many_moves,
         "no move slot is free, as the lock is held for {}; finish a move first, or raise moves.max_moves",
         join(holders));
   }
-  for (const Slot& slot : counting) {
+  for (const Slot& slot : active) {
     if (slot.host == host) {
       return refusal(RefusalCode::move_in_flight,
                      "{} has begun to start move {} of {}; see `rehome move status {}`", slot.by, slot.move,
@@ -58,7 +57,7 @@ std::optional<Refusal> objection_to_slot(const std::vector<Slot>& counting, cons
 Refusable<void> take_slot(Context& context, const Slot& slot, int64_t max_moves) {
   std::optional<Refusal> refused;
   const auto add_slot = [&](const std::optional<MoveLock>& lock) -> Result<std::optional<MoveLock>> {
-    std::vector<Slot> slots = TRY(counting_slots(context, lock));
+    std::vector<Slot> slots = TRY(active_slots(context, lock));
     const auto is_this_one = [&](const Slot& each) { return each.move == slot.move; };
     if (std::any_of(slots.begin(), slots.end(), is_this_one)) return std::nullopt;
     refused = objection_to_slot(slots, slot.host, max_moves);

@@ -25,8 +25,8 @@ struct MoveLock {
 // the record. Otherwise it counts only while the record shows its move in flight, and not stuck.
 constexpr Duration slot_grace = 2min;
 
-Result<std::vector<Slot>> read_counting_slots(Context& context);
-std::optional<Refusal> objection_to_slot(const std::vector<Slot>& counting, const HostName& host,
+Result<std::vector<Slot>> read_active_slots(Context& context);
+std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const HostName& host,
                                          int64_t max_moves);
 // Drops the slots that no longer count.
 Refusable<void> take_slot(Context& context, const Slot& slot, int64_t max_moves);

@@ -15,22 +15,22 @@ Status RecordCursor::read(Context& context) {
   return {};
 }
 
-Result<bool> RecordCursor::await_change(Context& context, Duration patience) {
+Result<bool> RecordCursor::await_change(Context& context, Duration timeout) {
   StoredBytes stored;
-  stored.version = TRY(context.call(hooks::store_wait, {"", keys::record(host_).key, version_, patience},
+  stored.version = TRY(context.call(hooks::store_wait, {"", keys::record(host_).key, version_, timeout},
                                     Streams::into(stored.bytes, control_object_limit)))
                        .version;
   if (stored.version == version_) return false;
   // A store need not give the bytes.
   if (stored.bytes.empty()) return read(context).map([] { return true; });
-  record_ = TRY(record_in(stored.bytes, host_));
+  record_ = TRY(parse_record(stored.bytes, host_));
   version_ = stored.version;
   return true;
 }
 
 Status RecordCursor::take(const Transition& transition) {
   if (!has_unwritten_steps()) before_steps_ = record_;
-  record_ = TRY(after(record_.value(), transition));
+  record_ = TRY(apply_transition(record_.value(), transition));
   unwritten_.push_back(transition);
   return {};
 }
@@ -38,7 +38,7 @@ Status RecordCursor::take(const Transition& transition) {
 Result<std::vector<Event>> RecordCursor::write(Context& context) {
   const std::vector<Transition> steps = std::exchange(unwritten_, {});
   if (steps.empty()) return std::vector<Event>();
-  if (!version_.empty()) version_ = write_over(context, version_, record_.value()).value_or("");
+  if (!version_.empty()) version_ = put_record_over(context, version_, record_.value()).value_or("");
   if (version_.empty()) TRY(write_after_reading(context, steps));
   std::vector<Event> events;
   for (const Event& event : record_->history) {
@@ -55,14 +55,14 @@ Status RecordCursor::write_after_reading(Context& context, const std::vector<Tra
   const auto with_steps = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Result<Record> next = TRY(existing(present, host_));
     for (const Transition& step : steps)
-      next = next.and_then([&](const Record& each) { return after(each, step); });
+      next = next.and_then([&](const Record& each) { return apply_transition(each, step); });
     return next ? std::optional(*next) : std::nullopt;
   };
   record_ = before_steps_;
-  const Refusable<Record> standing = change_record(context, host_, with_steps);
-  if (!standing)
-    return caused_by(waiting(Code::unavailable, "{}", standing.error().error), standing.error().cause);
-  record_ = *standing;
+  const Refusable<Record> current = change_record(context, host_, with_steps);
+  if (!current)
+    return caused_by(waiting(Code::unavailable, "{}", current.error().error), current.error().cause);
+  record_ = *current;
   return {};
 }
 

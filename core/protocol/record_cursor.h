@@ -18,7 +18,7 @@ class RecordCursor {
   Status read(Context& context);
   // Says whether the stored record has changed, as soon as it has, and then has the new one. There must be no
   // unwritten step.
-  Result<bool> await_change(Context& context, Duration patience);
+  Result<bool> await_change(Context& context, Duration timeout);
 
   // Checks the step against the table, and takes it in memory.
   Status take(const Transition& transition);

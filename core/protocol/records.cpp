@@ -36,7 +36,7 @@ Status check_record(const std::optional<Record>& record, const HostName& host) {
 }
 
 // Whether a transition that was in doubt did land, and others have written since.
-bool shows_transition_of(const Record& present, const Record& attempted) {
+bool contains_transition_of(const Record& present, const Record& attempted) {
   if (attempted.history.empty() || attempted.history.back().revision != attempted.revision) return false;
   const Value made = encode(attempted.history.back());
   return std::any_of(present.history.begin(), present.history.end(),
@@ -74,7 +74,7 @@ std::string guess_host(Context& context, const HostName& host) {
 
 }  // namespace
 
-Result<Record> record_in(std::string_view bytes, const HostName& host) {
+Result<Record> parse_record(std::string_view bytes, const HostName& host) {
   Record record = TRY(from_document<Record>(bytes, keys::record(host).key));
   TRY(check_record(record, host));
   return record;
@@ -83,7 +83,7 @@ Result<Record> record_in(std::string_view bytes, const HostName& host) {
 Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host) {
   const std::optional<StoredBytes> stored = TRY(get_bytes(context, keys::record(host)));
   if (!stored) return std::nullopt;
-  Record record = TRY(record_in(stored->bytes, host));
+  Record record = TRY(parse_record(stored->bytes, host));
   return StoredRecord{std::move(record), stored->version};
 }
 
@@ -120,31 +120,31 @@ Result<std::vector<Record>> read_instances(Context& context, std::vector<HostNam
 }
 
 Refusable<Record> change_record(Context& context, const HostName& host, const DecideRecord& decide) {
-  std::optional<Record> standing;
+  std::optional<Record> current;
   std::optional<Refusal> refused;
   bool wrote = false;
   const auto next_of = [&](const std::optional<Record>& present) -> Result<std::optional<Record>> {
     TRY(check_record(present, host));
-    const bool landed = wrote && present && shows_transition_of(*present, *standing);
-    standing = present;
+    const bool landed = wrote && present && contains_transition_of(*present, *current);
+    current = present;
     if (landed) return std::nullopt;
     Refusable<std::optional<Record>> next = decide(present);
     wrote = next && *next;
     if (!next) refused = next.error();
     if (!wrote) return std::nullopt;
-    standing = std::move(*next);
-    standing->revision = std::max(standing->revision, (present ? present->revision : 0) + 1);
-    return standing;
+    current = std::move(*next);
+    current->revision = std::max(current->revision, (present ? present->revision : 0) + 1);
+    return current;
   };
   TRY(swap_object<Record>(context, keys::record(host), next_of));
-  if (refused && refused->code == RefusalCode::no_instance && !standing)
+  if (refused && refused->code == RefusalCode::no_instance && !current)
     refused = no_instance(host, guess_host(context, host));
   if (refused) return tl::unexpected(*refused);
   if (wrote) bump_serial(context);
-  return standing.value();
+  return current.value();
 }
 
-Result<std::string> write_over(Context& context, const std::string& version, const Record& next) {
+Result<std::string> put_record_over(Context& context, const std::string& version, const Record& next) {
   return TRY(put_over(context, keys::record(next.host), StoredBytes{"", version}, to_document(next))).version;
 }
 

@@ -16,7 +16,7 @@ struct StoredRecord {
 
 // Nothing for a host that never had one. A deleted instance still has a record.
 Result<std::optional<Record>> read_record(Context& context, const HostName& host);
-Result<Record> record_in(std::string_view bytes, const HostName& host);
+Result<Record> parse_record(std::string_view bytes, const HostName& host);
 Result<std::optional<StoredRecord>> read_stored_record(Context& context, const HostName& host);
 // Refuses an absent or deleted one.
 Refusable<Record> existing(const std::optional<Record>& record, const HostName& host);
@@ -36,7 +36,7 @@ inline Refusable<Record> touch_record(Context& context, const HostName& host) {
 }
 
 // One swap, with no read and no bump; it gives the new version. After any error, `change_record` settles it.
-Result<std::string> write_over(Context& context, const std::string& version, const Record& next);
+Result<std::string> put_record_over(Context& context, const std::string& version, const Record& next);
 
 // Tells whoever waits on the store that something has changed. A missed bump only delays them.
 void bump_serial(Context& context);

@@ -7,34 +7,34 @@ namespace rehome {
 namespace {
 
 // What to add to the reason of a failed call. Waiting mends neither a permission nor a mistake in the config.
-std::string_view next_step_after(const Error& trouble) {
-  if (trouble.outcome == Outcome::unknown)
+std::string_view next_step_after(const Error& failed) {
+  if (failed.outcome == Outcome::unknown)
     return "; the request may have taken effect, so look before you try again";
   // The system's error number crosses the plugin ABI only as the text that `os_error` made of it.
   const auto is_caused_by = [&](int number) {
-    return trouble.cause == std::generic_category().message(number);
+    return failed.cause == std::generic_category().message(number);
   };
   if (is_caused_by(EACCES) || is_caused_by(EPERM))
     return "; run this as a user who has permission, such as the agent's";
   if (is_caused_by(EROFS)) return "; its file system is mounted read-only";
-  const bool has_own_advice = trouble.reason.find("; ") != std::string::npos;
-  return has_own_advice || trouble.outcome == Outcome::fail ? "" : "; try again when the store is back";
+  const bool has_own_advice = failed.reason.find("; ") != std::string::npos;
+  return has_own_advice || failed.outcome == Outcome::fail ? "" : "; try again when the store is back";
 }
 
 }  // namespace
 
-Refusal::Refusal(const Error& trouble) : cause(trouble.cause) {
-  if (trouble.code == Code::corrupt) {
+Refusal::Refusal(const Error& failed) : cause(failed.cause) {
+  if (failed.code == Code::corrupt) {
     code = RefusalCode::unreadable_object;
-    error = trouble.reason;
+    error = failed.reason;
     const auto advises = [&](std::string_view advice) { return error.find(advice) != std::string::npos; };
     if (!advises(newer_format_advice) && !advises(other_key_advice))
       error += "; restore it or move it out of the store, as rehome will not overwrite it";
-  } else if (trouble.code == Code::not_wired && trouble.outcome != Outcome::unknown) {
-    error = trouble.reason + "; see `rehome hooks`";
+  } else if (failed.code == Code::not_wired && failed.outcome != Outcome::unknown) {
+    error = failed.reason + "; see `rehome hooks`";
   } else {
     code = RefusalCode::store_unavailable;
-    error = text("{}{}", trouble.reason, next_step_after(trouble));
+    error = text("{}{}", failed.reason, next_step_after(failed));
   }
 }
 

@@ -24,7 +24,7 @@ struct Refusal {
   Refusal() = default;
   Refusal(RefusalCode refusal_code, std::string sentence) : code(refusal_code), error(std::move(sentence)) {}
   // For trouble with the store, so that TRY can pass it on.
-  Refusal(const Error& trouble);
+  Refusal(const Error& failed);
 };
 
 template <class T>

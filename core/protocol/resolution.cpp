@@ -9,13 +9,13 @@
 namespace rehome {
 namespace {
 
-struct Way {
+struct ResolutionPlan {
   State to = State::none;
   std::string loss;  // Empty: nothing needs confirming.
   std::vector<BoxName> lost;
 };
 
-bool is_heard(const Evidence& evidence, const BoxName& box) {
+bool is_agent_alive(const Evidence& evidence, const BoxName& box) {
   const FleetEntry* entry = evidence.fleet.find(box);
   return entry != nullptr && entry->is_fresh(evidence.now, evidence.silent_after);
 }
@@ -31,16 +31,16 @@ bool is_stuck_on_item(const Evidence& evidence, Part part, std::string_view id =
          std::ranges::any_of(report->findings.items, is_the_cause);
 }
 
-Refusable<Way> retry(const Move& move, const HostName& host) {
-  if (move.stuck) return Way{move.state};
+Refusable<ResolutionPlan> retry(const Move& move, const HostName& host) {
+  if (move.stuck) return ResolutionPlan{move.state};
   return refuse(RefusalCode::wrong_state, "the move of {} is not stuck, and its agents retry by themselves",
                 host);
 }
 
-Refusable<Way> accept_difference(const Evidence& evidence) {
+Refusable<ResolutionPlan> accept_difference(const Evidence& evidence) {
   const Move& move = evidence.move();
   if (is_stuck_on_item(evidence, Part::target, items::db.id)) {
-    return Way{
+    return ResolutionPlan{
         move.state,
         text("each database that has vanished from {} will be gone from {} too, and only in its parked copy",
              move.target, move.source)};
@@ -48,43 +48,46 @@ Refusable<Way> accept_difference(const Evidence& evidence) {
   if (!move.stuck || move.state != State::open)
     return refuse(RefusalCode::wrong_state, "the move of {} has no failed audit to accept",
                   evidence.record.host);
-  return Way{State::open,
-             text("what was written on {} after the seal will be only in its parked copy, and not on {}",
-                  move.source, move.target)};
+  return ResolutionPlan{
+      State::open,
+      text("what was written on {} after the seal will be only in its parked copy, and not on {}",
+           move.source, move.target)};
 }
 
-Refusable<Way> serve_sealed(const Evidence& evidence) {
+Refusable<ResolutionPlan> serve_sealed(const Evidence& evidence) {
   const Move& move = evidence.move();
   if (!is_stuck_on_item(evidence, Part::target) && !is_stuck_on_item(evidence, Part::source, "return")) {
     return refuse(RefusalCode::wrong_state,
                   "the move of {} is not stuck on the changes that a rollback returns", evidence.record.host);
   }
   const std::string since = move.rollback->recovered ? text(", or on {} since,", move.source) : "";
-  return Way{move.state, text("{} goes back to what it sealed, and every write that the app took on {}{} "
-                              "will be only in parked data",
-                              move.source, move.target, since)};
+  return ResolutionPlan{move.state,
+                        text("{} goes back to what it sealed, and every write that the app took on {}{} "
+                             "will be only in parked data",
+                             move.source, move.target, since)};
 }
 
-Refusable<Way> lose_target(const Remains& remains) {
-  const Evidence& evidence = remains.evidence;
+Refusable<ResolutionPlan> lose_target(const ResolutionEvidence& facts) {
+  const Evidence& evidence = facts.evidence;
   const Move& move = evidence.move();
   const std::string writes = text("every write that the app took on {} is lost", move.target);
   if (move.is_lost(move.source)) {
     const bool stays = properties(move.state).is_committed();
-    return Way{State::none,
-               text("with both boxes lost the move ends, nothing serves the instance, and {}",
-                    stays ? text("its data is only on {}", move.target) : writes),
-               {move.target}};
+    return ResolutionPlan{State::none,
+                          text("with both boxes lost the move ends, nothing serves the instance, and {}",
+                               stays ? text("its data is only on {}", move.target) : writes),
+                          {move.target}};
   }
   if (!properties(move.state).target_may_have_run) {
-    return Way{
+    return ResolutionPlan{
         State::reverting, text("the app never ran on {}, so no write is lost", move.target), {move.target}};
   }
   if (move.state == State::rolling_back && move.rollback->recovered) {
-    return Way{move.state, text("{} has recovered, so no write is lost", move.source), {move.target}};
+    return ResolutionPlan{
+        move.state, text("{} has recovered, so no write is lost", move.source), {move.target}};
   }
   // A return that cannot land, as the app has broken its database, must not bar the way to the good copy.
-  if (remains.has_return_seal && !is_stuck_on_item(evidence, Part::source)) {
+  if (facts.has_return_seal && !is_stuck_on_item(evidence, Part::source)) {
     return refuse(RefusalCode::already_returned,
                   "{} has returned its writes, and {} needs it no more; let the source land them",
                   move.target, move.source);
@@ -96,15 +99,16 @@ Refusable<Way> lose_target(const Remains& remains) {
     return refuse(RefusalCode::already_open,
                   "{} has opened, and the move waits for it no more; finish the move", move.target);
   }
-  return Way{
+  return ResolutionPlan{
       State::rolling_back, writes + text(", as {} goes back to what it sealed", move.source), {move.target}};
 }
 
 // An offline move may be waiting for a box of the region that has no data. Otherwise the holder is meant.
-Refusable<std::vector<BoxName>> sources_meant(const Evidence& evidence) {
+Refusable<std::vector<BoxName>> sources_to_declare_lost(const Evidence& evidence) {
   const Move& move = evidence.move();
   std::vector<BoxName> boxes = move.boxes;
-  std::erase_if(boxes, [&](const BoxName& box) { return move.is_lost(box) || is_heard(evidence, box); });
+  std::erase_if(boxes,
+                [&](const BoxName& box) { return move.is_lost(box) || is_agent_alive(evidence, box); });
   if (!boxes.empty()) return boxes;
   const auto is_lost = [&](const BoxName& box) { return move.is_lost(box); };
   if (!is_lost(move.source) && std::ranges::any_of(move.boxes, is_lost)) {
@@ -115,17 +119,17 @@ Refusable<std::vector<BoxName>> sources_meant(const Evidence& evidence) {
 }
 
 // A source that has begun to revert may have served again, and dropped what it had staged.
-bool has_usable_seal(const Remains& remains) {
-  const Move& move = remains.evidence.move();
+bool has_usable_seal(const ResolutionEvidence& facts) {
+  const Move& move = facts.evidence.move();
   const auto has_reverted = [&](const Report& report) {
     return report.role != Part::target && report.state == State::reverting;
   };
-  return remains.seal && !move.is_lost(move.target) &&
-         std::ranges::none_of(remains.evidence.reports, has_reverted);
+  return facts.seal && !move.is_lost(move.target) &&
+         std::ranges::none_of(facts.evidence.reports, has_reverted);
 }
 
-Way lose_sources(const Remains& remains, const std::vector<BoxName>& lost) {
-  const Move& move = remains.evidence.move();
+ResolutionPlan lose_sources(const ResolutionEvidence& facts, const std::vector<BoxName>& lost) {
+  const Move& move = facts.evidence.move();
   const auto has_data = [&](const BoxName& box) { return box == move.source || box == move.sealer; };
   if (std::ranges::none_of(lost, has_data))
     return {move.state, "the move goes on without asking what is there", lost};
@@ -136,29 +140,30 @@ Way lose_sources(const Remains& remains, const std::vector<BoxName>& lost) {
   if (properties(move.state).target_holds()) return {move.state, forward, lost};
   if (move.state == State::rolling_back) {
     const bool is_out_of_date = move.rollback->recovered || move.is_lost(move.target);
-    return is_out_of_date ? Way{State::none, ends, lost} : Way{State::open, forward, lost};
+    return is_out_of_date ? ResolutionPlan{State::none, ends, lost}
+                          : ResolutionPlan{State::open, forward, lost};
   }
-  if (!has_usable_seal(remains)) return {State::none, "there is no seal to go on from, so " + ends, lost};
+  if (!has_usable_seal(facts)) return {State::none, "there is no seal to go on from, so " + ends, lost};
   const bool awaits_flip = move.mode == Mode::offline && move.state != State::reverting;
   return {awaits_flip ? State::sealed : State::landing, forward, lost};
 }
 
-Refusable<Way> way_of(Resolution resolution, const Remains& remains) {
-  const Record& record = remains.evidence.record;
+Refusable<ResolutionPlan> plan_resolution(Resolution resolution, const ResolutionEvidence& facts) {
+  const Record& record = facts.evidence.record;
   if (resolution == Resolution::retry) return retry(*record.move, record.host);
-  if (resolution == Resolution::accept_difference) return accept_difference(remains.evidence);
-  if (resolution == Resolution::serve_sealed) return serve_sealed(remains.evidence);
-  if (resolution == Resolution::target_lost) return lose_target(remains);
-  return lose_sources(remains, TRY(sources_meant(remains.evidence)));
+  if (resolution == Resolution::accept_difference) return accept_difference(facts.evidence);
+  if (resolution == Resolution::serve_sealed) return serve_sealed(facts.evidence);
+  if (resolution == Resolution::target_lost) return lose_target(facts);
+  return lose_sources(facts, TRY(sources_to_declare_lost(facts.evidence)));
 }
 
-std::string loss_of(const Way& way, const Evidence& evidence) {
-  std::string sentence = way.loss;
-  if (!way.lost.empty())
+std::string confirmation_text(const ResolutionPlan& plan, const Evidence& evidence) {
+  std::string sentence = plan.loss;
+  if (!plan.lost.empty())
     sentence = text("you vouch that {} is off, app included, since an app outlives its agent: {}",
-                    join(way.lost), sentence);
-  for (const BoxName& box : way.lost) {
-    if (is_heard(evidence, box))
+                    join(plan.lost), sentence);
+  for (const BoxName& box : plan.lost) {
+    if (is_agent_alive(evidence, box))
       sentence += text(" ({} was heard from at {})", box, evidence.fleet.find(box)->at);
   }
   return sentence;
@@ -166,35 +171,38 @@ std::string loss_of(const Way& way, const Evidence& evidence) {
 
 }  // namespace
 
-Refusable<Remains> gather_remains(Context& context, const Config& config, const Record& record) {
+Refusable<ResolutionEvidence> gather_for_resolution(Context& context, const Config& config,
+                                                    const Record& record) {
   if (!record.move)
     return refuse(RefusalCode::no_move, "{} is not moving, so there is nothing to resolve", record.host);
   const Move& move = *record.move;
-  Remains remains{TRY(gather_evidence(context, config, record))};
-  remains.has_return_seal = TRY(get_bytes(context, keys::return_seal(record.host, move.id))).has_value();
+  ResolutionEvidence facts{TRY(gather_evidence(context, config, record))};
+  facts.has_return_seal = TRY(get_bytes(context, keys::return_seal(record.host, move.id))).has_value();
   const std::optional<StoredBytes> seal = TRY(get_bytes(context, keys::seal(record.host, move.id)));
-  if (!seal || (move.seal && move.seal != sha256(seal->bytes))) return remains;
-  const Key key = TRY(key_shared_with(context, config, record.holder));
-  if (open_seal(key, record, seal->bytes)) remains.seal = sha256(seal->bytes);
-  return remains;
+  if (!seal || (move.seal && move.seal != sha256(seal->bytes))) return facts;
+  const Key key = TRY(load_shared_key(context, config, record.holder));
+  if (open_seal(key, record, seal->bytes)) facts.seal = sha256(seal->bytes);
+  return facts;
 }
 
-Refusable<Prospect> prospect_of(Resolution resolution, const Remains& remains) {
-  const Way way = TRY(way_of(resolution, remains));
-  return Prospect{loss_of(way, remains.evidence), text("{}\n{}\n{}", way.to, join(way.lost), way.loss)};
+Refusable<ResolutionPreview> preview_resolution(Resolution resolution, const ResolutionEvidence& facts) {
+  const ResolutionPlan plan = TRY(plan_resolution(resolution, facts));
+  return ResolutionPreview{confirmation_text(plan, facts.evidence),
+                           text("{}\n{}\n{}", plan.to, join(plan.lost), plan.loss)};
 }
 
-Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& remains, const std::string& by) {
-  const Evidence& evidence = remains.evidence;
-  const Way way = TRY(way_of(request.resolution, remains));
-  if (!way.loss.empty() && !request.yes) return refuse_unconfirmed(loss_of(way, evidence));
+Refusable<Record> apply_resolution(const ResolveRequest& request, const ResolutionEvidence& facts,
+                                   const std::string& by) {
+  const Evidence& evidence = facts.evidence;
+  const ResolutionPlan plan = TRY(plan_resolution(request.resolution, facts));
+  if (!plan.loss.empty() && !request.yes) return refuse_unconfirmed(confirmation_text(plan, evidence));
 
   Record record = evidence.record;
   Move& move = *record.move;
   move.stuck.reset();
   ++move.retries;
-  if (!move.seal) move.seal = remains.seal;
-  for (const BoxName& box : way.lost) {
+  if (!move.seal) move.seal = facts.seal;
+  for (const BoxName& box : plan.lost) {
     if (!move.is_lost(box)) move.lost.push_back(box);
   }
   if (request.resolution == Resolution::accept_difference) {
@@ -203,11 +211,11 @@ Refusable<Record> resolved_by(const ResolveRequest& request, const Remains& rema
   }
   if (request.resolution == Resolution::serve_sealed) move.rollback.value().serves_sealed = true;
   const bool goes_back =
-      way.to == State::none ? !properties(move.state).is_committed() : properties(way.to).goes_back();
+      plan.to == State::none ? !properties(move.state).is_committed() : properties(plan.to).goes_back();
   if (!goes_back) move.reason.clear();
-  if (goes_back && move.reason.empty()) move.reason = text("{} declared {} lost", by, join(way.lost));
-  return entering(way.to, std::move(record), enum_named<Step>(name_of(request.resolution)).value(), by,
-                  evidence.now);
+  if (goes_back && move.reason.empty()) move.reason = text("{} declared {} lost", by, join(plan.lost));
+  return enter_state(plan.to, std::move(record), enum_named<Step>(name_of(request.resolution)).value(), by,
+                     evidence.now);
 }
 
 }  // namespace rehome

@@ -49,7 +49,7 @@ class Planner {
     // Most other blockers, such as a silent box, would keep the proof from being made too.
     if (evidence_.store_objection && plan_.blockers.empty() && !is_relocation())
       plan_.blockers.push_back(*evidence_.store_objection);
-    note_what_stays();
+    list_left_behind();
     plan_.ok = plan_.blockers.empty();
     return plan_;
   }
@@ -78,26 +78,27 @@ class Planner {
     if (std::count(given.begin(), given.end(), true) != 1) {
       return block(RefusalCode::invalid_destination, "name exactly one destination: a box or a region");
     }
-    written_ = box.value_or(region.value_or(either.value_or("")));
-    if (const Result<std::string> valid = parse_label(written_, "box or region"); !valid) {
-      written_.clear();
+    destination_ = box.value_or(region.value_or(either.value_or("")));
+    if (const Result<std::string> valid = parse_label(destination_, "box or region"); !valid) {
+      destination_.clear();
       return block(RefusalCode::invalid_destination, "{}", valid.error().reason);
     }
-    if (const FleetEntry* named = region ? nullptr : evidence_.fleet.find(BoxName::parse(written_).value())) {
+    if (const FleetEntry* named =
+            region ? nullptr : evidence_.fleet.find(BoxName::parse(destination_).value())) {
       candidates_ = {named->box};
       region_ = named->region;
     } else if (!box) {
       for (const auto& [name, entry] : evidence_.fleet.boxes) {
-        if (entry.region.str() == written_) candidates_.push_back(name);
+        if (entry.region.str() == destination_) candidates_.push_back(name);
       }
-      if (region || !candidates_.empty()) region_ = Region::parse(written_).value();
+      if (region || !candidates_.empty()) region_ = Region::parse(destination_).value();
       by_region_ = true;
     }
     const bool is_own_region = by_region_ && region_ == record_.region;
-    if (is_own_region || (!region && written_ == record_.holder.str())) {
+    if (is_own_region || (!region && destination_ == record_.holder.str())) {
       block(RefusalCode::already_there, "{} is already on box {} in region {}; name another box",
             record_.host, record_.holder, record_.region);
-      written_.clear();
+      destination_.clear();
     }
   }
 
@@ -143,7 +144,7 @@ class Planner {
     for (const auto& [box, why] : evidence_.fleet.unreadable) {
       const bool may_be_source =
           !is_relocation() && (evidence_.mode == Mode::offline || box == record_.holder);
-      if (may_be_source || by_region_ || box.str() == written_) {
+      if (may_be_source || by_region_ || box.str() == destination_) {
         block(RefusalCode::fleet_unreadable,
               "{}, and that box may have to take part; restore the entry or remove it", why);
       }
@@ -155,12 +156,12 @@ class Planner {
   }
 
   void choose_target() {
-    if (written_.empty()) return;
+    if (destination_.empty()) return;
     if (candidates_.empty()) {
       block(RefusalCode::no_target_box, "there is no {} '{}'; start its agent, or see `rehome box list`",
-            evidence_.destination.region ? "box in a region" : "box or region", written_);
+            evidence_.destination.region ? "box in a region" : "box or region", destination_);
     } else if (candidates_.size() > 1) {
-      block(RefusalCode::ambiguous_target, "region {} has several boxes; name one of {}", written_,
+      block(RefusalCode::ambiguous_target, "region {} has several boxes; name one of {}", destination_,
             join(candidates_));
     } else {
       target_ = evidence_.fleet.find(candidates_[0]);
@@ -305,7 +306,7 @@ class Planner {
     return regions;
   }
 
-  void note_what_stays() {
+  void list_left_behind() {
     const FleetApp* app = app_on(holder_);
     if (app == nullptr) return;
     for (const std::string& glob : app->exclude)
@@ -318,7 +319,7 @@ class Planner {
   const Record& record_;
   const FleetEntry* holder_;
   const FleetEntry* target_ = nullptr;
-  std::string written_;  // The destination; empty once it has been refused.
+  std::string destination_;  // The destination; empty once it has been refused.
   bool by_region_ = false;
   std::optional<Region> region_;
   std::vector<BoxName> candidates_;
@@ -330,7 +331,7 @@ class Planner {
 Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,
                                           Mode mode, const Destination& destination) {
   StartEvidence evidence{config, record, mode, destination, context.now()};
-  evidence.slots = TRY(read_counting_slots(context));
+  evidence.slots = TRY(read_active_slots(context));
   evidence.fleet = TRY(read_fleet(context));
   evidence.cordons = TRY(read_cordons(context));
   evidence.key_fingerprint = TRY(locally(Key::load(config.box.key_file))).fingerprint();

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/protocol/gates.h"
-#include "core/protocol/transitions.h"
 #include "core/protocol/stub_rules.h"
+#include "core/protocol/transitions.h"
 
 namespace rehome {
 namespace {
@@ -64,7 +64,7 @@ void describe_health(const Evidence& evidence, View& view) {
   view.last_exit_at = served->last_exit_at;
 }
 
-bool has_met_request(const Evidence& evidence, Part role, const BoxName& box) {
+bool has_staged_round(const Evidence& evidence, Part role, const BoxName& box) {
   const Report* report = evidence.report(role, box);
   return report != nullptr && report->findings.staged >= evidence.record.staging->request;
 }
@@ -75,8 +75,8 @@ void describe_staging(const Evidence& evidence, View& view) {
   view.can_abort = true;
   if (!busy) return;
   const bool sending = *busy == evidence.record.holder;
-  view.waiting = with_reason(text("{} has not yet {} the round", *busy, sending ? "sent" : "applied"),
-                             evidence, sending ? Part::sealer : Part::target, *busy);
+  view.waiting = with_box_status(text("{} has not yet {} the round", *busy, sending ? "sent" : "applied"),
+                                 evidence, sending ? Part::sealer : Part::target, *busy);
 }
 
 void describe_move(const Evidence& evidence, View& view) {
@@ -100,7 +100,7 @@ void describe_move(const Evidence& evidence, View& view) {
   view.stubs = stubs_of_move(evidence);
   if (move.rollback) view.rollback = move.rollback->id;
   if (const std::optional<Verb> next = next_verb(evidence.record)) view.next = name_of(*next);
-  if (const std::optional<Refusal> objection = objection_to_going_on(evidence)) {
+  if (const std::optional<Refusal> objection = objection_to_advancing(evidence)) {
     view.waiting = objection->error;
     view.failed =
         objection->code == RefusalCode::seal_invalid || objection->code == RefusalCode::data_on_several_boxes;
@@ -109,7 +109,7 @@ void describe_move(const Evidence& evidence, View& view) {
 }
 
 // A reverting move does not wait for its target, so the target cannot fail it.
-bool holds_things_up(const Report& report, const Record& record) {
+bool fails_move(const Report& report, const Record& record) {
   const State state = record.state();
   return report.findings.phase == Phase::failed && report.state == state &&
          (state != State::reverting || report.role != Part::target) &&
@@ -137,18 +137,18 @@ View view_of(const Evidence& evidence) {
   for (const Report& report : evidence.reports) {
     view.reports.push_back({report.role, report.box, report.findings.phase, report.at,
                             evidence.is_fresh(report), report.findings.reason, report.stubbed});
-    view.failed = view.failed || holds_things_up(report, record);
+    view.failed = view.failed || fails_move(report, record);
   }
   // Its agents are about to abort it, and nobody need step in.
-  if (record.move && goes_back_by_itself(*record.move)) view.failed = false;
+  if (record.move && aborts_automatically(*record.move)) view.failed = false;
   return view;
 }
 
 std::optional<BoxName> busy_box(const Evidence& evidence) {
   const Record& record = evidence.record;
   if (record.staging) {
-    if (!has_met_request(evidence, Part::sealer, record.holder)) return record.holder;
-    if (!has_met_request(evidence, Part::target, record.staging->target)) return record.staging->target;
+    if (!has_staged_round(evidence, Part::sealer, record.holder)) return record.holder;
+    if (!has_staged_round(evidence, Part::target, record.staging->target)) return record.staging->target;
   }
   if (record.state() == State::preparing) {
     const Report* sent = evidence.report(Part::sealer, record.move->source);

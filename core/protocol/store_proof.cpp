@@ -10,7 +10,7 @@ namespace rehome {
 namespace {
 
 // An agent notices a change from another machine within a second, and may have other proofs to finish first.
-constexpr Duration time_for_proof = 10s;
+constexpr Duration proof_timeout = 10s;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ Result<StoreProof> lead_store_proof(Context& context, const BoxName& box, const 
   const ObjectAddress invitation = keys::control(keys::proof_invitations(other.box) + meeting);
   TRY(put_bytes(context, invitation, ""));
   bump_serial(context);
-  Result<StoreFindings> findings = context.call(hooks::store_prove, {"", meeting, true, time_for_proof});
+  Result<StoreFindings> findings = context.call(hooks::store_prove, {"", meeting, true, proof_timeout});
   if (!findings) static_cast<void>(context.call(hooks::store_remove, invitation));
   StoreProof proof{.at = context.now(), .flaw = join(TRY(std::move(findings)).broken_conditions, ", and ")};
   if (disk) {
@@ -59,7 +59,7 @@ Status follow_store_proofs(Context& context, const BoxName& box) {
     TRY(context.call(hooks::store_remove, keys::control(invitation.key)));
     // The leader has the same findings, and it is the one that stores and reports them.
     static_cast<void>(
-        context.call(hooks::store_prove, {"", invitation.key.substr(prefix.size()), false, time_for_proof}));
+        context.call(hooks::store_prove, {"", invitation.key.substr(prefix.size()), false, proof_timeout}));
   }
   return {};
 }

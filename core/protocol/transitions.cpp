@@ -63,7 +63,7 @@ const Rule* rule_for(const Move& move, Step step, Actor actor) {
   return found != rules.end() ? found : nullptr;
 }
 
-bool is_as_seen(const Record& record, const Transition& transition) {
+bool is_still_current(const Record& record, const Transition& transition) {
   if (record.incarnation != transition.incarnation || record.wish == Wish::deleted) return false;
   if (!record.move)
     return transition.move.state == State::none && transition.move.generation == record.generation;
@@ -72,7 +72,7 @@ bool is_as_seen(const Record& record, const Transition& transition) {
          record.move->retries == transition.move.retries;
 }
 
-void place(Record& record, const BoxName& holder, const Region& region) {
+void set_holder(Record& record, const BoxName& holder, const Region& region) {
   if (record.holder != holder) ++record.generation;
   record.holder = holder;
   record.region = region;
@@ -92,7 +92,7 @@ Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
 }
 
 // Takes from the transition only what its step is about.
-Status carry_out(Move& move, const Transition& transition) {
+Status copy_step_fields(Move& move, const Transition& transition) {
   const Move& given = transition.move;
   add_stubs(move.stubs, given.stubs);
   switch (transition.step) {
@@ -139,7 +139,7 @@ std::optional<int64_t> gap_between(const Report* stopped, const Report* resumed)
 }
 
 // The reports go when a move ends, so the move's warning keeps what SQLite found or could not check.
-std::string with_database_findings(const Evidence& evidence) {
+std::string warning_with_database_findings(const Evidence& evidence) {
   std::vector<std::string> warnings{evidence.move().warning};
   if (const Report* target = evidence.report(Part::target, evidence.move().target)) {
     for (const Item& item : target->findings.items) {
@@ -186,13 +186,13 @@ Transition transition_for(Step step, Actor actor, const Evidence& evidence, cons
   if (step == Step::finish) {
     move.left = left_behind(evidence);
     move.pause_ms = measured_pause_ms(evidence);
-    if (move.state == State::open) move.warning = with_database_findings(evidence);
+    if (move.state == State::open) move.warning = warning_with_database_findings(evidence);
   }
   return transition;
 }
 
-Result<Record> after(Record record, const Transition& transition) {
-  if (!is_as_seen(record, transition))
+Result<Record> apply_transition(Record record, const Transition& transition) {
+  if (!is_still_current(record, transition))
     return waiting(Code::conflict, "the record of {} has moved on", record.host);
   Move move = record.move.value_or(transition.move);
   const Rule* rule = rule_for(move, transition.step, transition.actor);
@@ -200,21 +200,21 @@ Result<Record> after(Record record, const Transition& transition) {
     return failure(Code::forbidden, "the {} may not take the step {} in state {} of a move in {} mode",
                    transition.actor, transition.step, move.state, move.mode);
   }
-  TRY(carry_out(move, transition));
+  TRY(copy_step_fields(move, transition));
   if (rule->from == State::none) {
     record.history.clear();
     record.staging.reset();
   }
   record.move = move;
-  return entering(rule->to, std::move(record), rule->step, transition.by, transition.at);
+  return enter_state(rule->to, std::move(record), rule->step, transition.by, transition.at);
 }
 
-Record entering(State state, Record record, Step step, const std::string& by, Time at) {
+Record enter_state(State state, Record record, Step step, const std::string& by, Time at) {
   Move& move = record.move.value();
   const State from = std::exchange(move.state, state);
   const bool target_holds =
       state == State::none ? properties(from).is_committed() : properties(state).target_holds();
-  place(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
+  set_holder(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
   if (step == Step::relocate && !record.relocated_from) record.relocated_from = move.generation;
   if (state == State::probing || state == State::open) record.relocated_from.reset();
   if (state == State::open && move.copied_at)
@@ -230,7 +230,7 @@ Record entering(State state, Record record, Step step, const std::string& by, Ti
   return record;
 }
 
-std::optional<Step> unprompted_step(const Move& move, Actor actor) {
+std::optional<Step> automatic_step(const Move& move, Actor actor) {
   for (const Step step : {Step::cut, Step::seal, Step::flip, Step::probe, Step::finish}) {
     if (rule_for(move, step, actor) != nullptr) return step;
   }
@@ -243,7 +243,7 @@ bool can_abort(const Move& move) {
          (move.state != State::probing || !move.is_lost(move.source));
 }
 
-bool goes_back_by_itself(const Move& move) {
+bool aborts_automatically(const Move& move) {
   return move.mode == Mode::live && can_abort(move) && !move.is_lost(move.source);
 }
 

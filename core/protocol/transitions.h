@@ -38,17 +38,17 @@ Transition transition_for(Step step, Actor actor, const Evidence& evidence, cons
 
 // The next revision of the record. Code::conflict when the record has moved on, and Code::forbidden for a
 // step that the table does not have.
-Result<Record> after(Record record, const Transition& transition);
+Result<Record> apply_transition(Record record, const Transition& transition);
 
 // Puts the record's move into `state`, with the holder that belongs to that, and adds the event. It asks no
 // table, so it is for `after` and for an operator's resolutions and relocations alone.
-Record entering(State state, Record record, Step step, const std::string& by, Time at);
+Record enter_state(State state, Record record, Step step, const std::string& by, Time at);
 
 // The step that `actor` takes by itself once the gate of the move's state is open, if there is one.
-std::optional<Step> unprompted_step(const Move& move, Actor actor);
+std::optional<Step> automatic_step(const Move& move, Actor actor);
 
 bool can_abort(const Move& move);
 // Whether a failure or a deadline aborts the move with nobody asked.
-bool goes_back_by_itself(const Move& move);
+bool aborts_automatically(const Move& move);
 
 }  // namespace rehome

@@ -29,23 +29,23 @@ std::string mark_of(Verb verb, const Record& record) {
   return mark_for(name_of(verb), record, verb == Verb::abort ? "" : name_of(record.state()));
 }
 
-std::string mark_of(Resolution resolution, const Remains& remains) {
-  const Refusable<Prospect> prospect = prospect_of(resolution, remains);
-  return prospect ? mark_for(name_of(resolution), remains.evidence.record, prospect->effect) : "";
+std::string mark_of(Resolution resolution, const ResolutionEvidence& facts) {
+  const Refusable<ResolutionPreview> preview = preview_resolution(resolution, facts);
+  return preview ? mark_for(name_of(resolution), facts.evidence.record, preview->effect) : "";
 }
 
-std::vector<MoveChoice> choices_in(const Remains& remains) {
-  const Evidence& evidence = remains.evidence;
+std::vector<MoveChoice> available_choices(const ResolutionEvidence& facts) {
+  const Evidence& evidence = facts.evidence;
   const Move& move = evidence.move();
   std::vector<MoveChoice> choices;
   const std::optional<Verb> next = next_verb(evidence.record);
-  if (next && !first_objection(*next, evidence)) choices.push_back(choice_of(*next, evidence.record));
+  if (next && !objection_to_verb(*next, evidence)) choices.push_back(choice_of(*next, evidence.record));
   if (can_abort(move)) choices.push_back(choice_of(Verb::abort, evidence.record));
   for (const std::string_view name : names_of<Resolution>()) {
     const Resolution resolution = enum_named<Resolution>(name).value();
-    const Refusable<Prospect> prospect = prospect_of(resolution, remains);
-    if (prospect && !is_done_already(resolution, move))
-      choices.push_back({std::string(name), prospect->loss, mark_of(resolution, remains)});
+    const Refusable<ResolutionPreview> preview = preview_resolution(resolution, facts);
+    if (preview && !is_done_already(resolution, move))
+      choices.push_back({std::string(name), preview->loss, mark_of(resolution, facts)});
   }
   return choices;
 }
@@ -54,11 +54,11 @@ Refusable<std::vector<MoveChoice>> read_choices(Context& context, const Config& 
                                                 const HostName& host) {
   const Record record = TRY(read_instance(context, host));
   if (!record.move) return std::vector(record.staging ? 1 : 0, choice_of(Verb::abort, record));
-  const Refusable<Remains> remains = gather_remains(context, config, record);
-  if (remains) return choices_in(*remains);
+  const Refusable<ResolutionEvidence> facts = gather_for_resolution(context, config, record);
+  if (facts) return available_choices(*facts);
   // An abort rests on nothing but the record.
   if (can_abort(*record.move)) return std::vector{choice_of(Verb::abort, record)};
-  return tl::unexpected(remains.error());
+  return tl::unexpected(facts.error());
 }
 
 }  // namespace rehome

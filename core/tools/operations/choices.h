@@ -15,10 +15,10 @@ struct MoveChoice {
 
 std::string mark_of(Verb verb, const Record& record);
 // Empty where the resolution would be refused.
-std::string mark_of(Resolution resolution, const Remains& remains);
+std::string mark_of(Resolution resolution, const ResolutionEvidence& facts);
 
 // A pure function. The record must have a move.
-std::vector<MoveChoice> choices_in(const Remains& remains);
+std::vector<MoveChoice> available_choices(const ResolutionEvidence& facts);
 
 Refusable<std::vector<MoveChoice>> read_choices(Context& context, const Config& config, const HostName& host);
 

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view failure_mark = "it could not go on: ";
 
 // An agent may be restarting, or the last move's slot or row not yet let go.
-bool may_pass(RefusalCode code) {
+bool is_transient(RefusalCode code) {
   return code == RefusalCode::too_many_moves || code == RefusalCode::box_silent ||
          code == RefusalCode::target_has_host || code == RefusalCode::move_in_flight;
 }
@@ -24,30 +24,30 @@ bool concerns(const Record& record, const BoxName& box) {
 
 }  // namespace
 
-Refusable<Drain> Drain::prepare(Task& task, Desk& desk, DrainOrder order) {
-  Drain drain(task, desk, std::move(order));
-  const BoxName& box = drain.order_.box;
+Refusable<Drain> Drain::prepare(Task& task, MoveApi& api, DrainOptions options) {
+  Drain drain(task, api, std::move(options));
+  const BoxName& box = drain.options_.box;
   drain.fleet_ = TRY(read_fleet(task));
   if (drain.fleet_.find(box) == nullptr)
     return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
   TRY(drain.choose_targets());
-  TRY(drain.take_stock());
-  drain.patience_ = Deadline(task.wiring().config().moves.heartbeat);
+  TRY(drain.find_instances());
+  drain.retry_deadline_ = Deadline(task.wiring().config().moves.heartbeat);
   return drain;
 }
 
 // Says whether it has found any instance that it did not know.
-Refusable<bool> Drain::take_stock() {
-  const FleetEntry& source = *fleet_.find(order_.box);
+Refusable<bool> Drain::find_instances() {
+  const FleetEntry& source = *fleet_.find(options_.box);
   const size_t known = instances_.size();
   std::vector<HostName> unreadable;
   for (const Record& record : TRY(read_instances(*task_, &unreadable))) {
-    if (!concerns(record, order_.box) || !apps_.emplace(record.host, record.app).second) continue;
+    if (!concerns(record, options_.box) || !apps_.emplace(record.host, record.app).second) continue;
     const ServedHost* served = source.served(record.host);
     const int64_t bytes = served != nullptr ? served->bytes : 0;
-    instances_.push_back(
-        record.move ? Drained{record.host, DrainResult::moving, record.move->target, record.move->id, bytes}
-                    : Drained{.host = record.host, .bytes = bytes});
+    instances_.push_back(record.move ? DrainEntry{record.host, DrainResult::moving, record.move->target,
+                                                  record.move->id, bytes}
+                                     : DrainEntry{.host = record.host, .bytes = bytes});
   }
   for (const HostName& host : unreadable) {
     if (source.served(host) != nullptr && apps_.emplace(host, AppName()).second)
@@ -55,19 +55,20 @@ Refusable<bool> Drain::take_stock() {
           {.host = host, .result = DrainResult::refused, .reason = "its record is unreadable"});
   }
   // The largest first, while there is most room.
-  std::ranges::stable_sort(instances_, std::greater(), &Drained::bytes);
+  std::ranges::stable_sort(instances_, std::greater(), &DrainEntry::bytes);
   return instances_.size() > known;
 }
 
 Refusable<void> Drain::choose_targets() {
-  for (const std::string& written : order_.destinations) {
+  for (const std::string& written : options_.destinations) {
     const Result<BoxName> name = BoxName::parse(written);
     if (!name) return refuse(RefusalCode::invalid_destination, "{}", name.error().reason);
-    if (*name == order_.box)
+    if (*name == options_.box)
       return refuse(RefusalCode::already_there, "box {} cannot be drained to itself", *name);
     bool is_known = false;
     for (const auto& [box, entry] : fleet_.boxes) {
-      if (box == order_.box || (fleet_.find(*name) != nullptr ? box != *name : entry.region.str() != written))
+      if (box == options_.box ||
+          (fleet_.find(*name) != nullptr ? box != *name : entry.region.str() != written))
         continue;
       is_known = true;
       if (std::ranges::count(targets_, box) == 0) targets_.push_back(box);
@@ -80,21 +81,21 @@ Refusable<void> Drain::choose_targets() {
 }
 
 int64_t Drain::count(DrainResult result) const {
-  return std::ranges::count(instances_, result, &Drained::result);
+  return std::ranges::count(instances_, result, &DrainEntry::result);
 }
 
 // A fleet entry shows what has arrived only later, so this drain keeps count of that itself.
 int64_t Drain::room_on(const BoxName& box, const HostName& host) const {
   const FleetApp* app = fleet_.find(box)->app(apps_.at(host));
   int64_t room = app != nullptr ? app->free_bytes : 0;
-  for (const Drained& other : instances_) {
+  for (const DrainEntry& other : instances_) {
     if (other.target == box && other.result != DrainResult::back) room -= other.bytes;
   }
   return room;
 }
 
 // The one with most room first.
-std::vector<BoxName> Drain::targets_for(const Drained& instance) const {
+std::vector<BoxName> Drain::targets_for(const DrainEntry& instance) const {
   std::vector<BoxName> targets = targets_;
   std::ranges::stable_sort(targets, std::greater(),
                            [&](const BoxName& box) { return room_on(box, instance.host); });
@@ -102,19 +103,19 @@ std::vector<BoxName> Drain::targets_for(const Drained& instance) const {
 }
 
 // If no target will do, it gives a refusal that may pass, or else that of the first.
-Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real) {
+Refusable<std::optional<Refusal>> Drain::place(DrainEntry& instance, bool for_real) {
   std::optional<Refusal> refused;
   for (const BoxName& box : targets_for(instance)) {
-    const Destination destination{.box = box.str(), .allow_upgrade = order_.allow_upgrade};
+    const Destination destination{.box = box.str(), .allow_upgrade = options_.allow_upgrade};
     std::vector<Refusal> blockers;
     std::vector<Stub> stubs;
     if (for_real) {
-      const Refusable<View> started = desk_->start(instance.host, order_.mode, destination);
+      const Refusable<View> started = api_->start(instance.host, options_.mode, destination);
       if (started) instance.move = started->id;
       if (started) stubs = started->stubs;
       if (!started) blockers = {started.error()};
     } else {
-      const Plan plan = TRY(desk_->plan(instance.host, order_.mode, destination));
+      const Plan plan = TRY(api_->plan(instance.host, options_.mode, destination));
       blockers = plan.blockers;
       instance.bytes = std::max(instance.bytes, plan.bytes);
       stubs = plan.stubs;
@@ -128,13 +129,14 @@ Refusable<std::optional<Refusal>> Drain::place(Drained& instance, bool for_real)
       return std::nullopt;
     }
     if (blockers.front().code == RefusalCode::store_unavailable) return tl::unexpected(blockers.front());
-    if (!refused || (may_pass(blockers.front().code) && !may_pass(refused->code))) refused = blockers.front();
+    if (!refused || (is_transient(blockers.front().code) && !is_transient(refused->code)))
+      refused = blockers.front();
   }
   return refused;
 }
 
-Refusable<void> Drain::rehearse() {
-  for (Drained& instance : instances_) {
+Refusable<void> Drain::dry_run() {
+  for (DrainEntry& instance : instances_) {
     if (instance.result != DrainResult::waiting) continue;
     if (const std::optional<Refusal> refused = TRY(place(instance, false))) {
       instance.result = DrainResult::refused;
@@ -145,20 +147,20 @@ Refusable<void> Drain::rehearse() {
 }
 
 // False when it has to wait, and the instances behind it with it.
-Refusable<bool> Drain::start(Drained& instance) {
+Refusable<bool> Drain::start(DrainEntry& instance) {
   // Somebody else may have moved it, or a start of this drain's that was in doubt.
   const std::optional<Record> record = TRY(read_record(*task_, instance.host));
   if (record && record->move) {
     instance = {instance.host, DrainResult::moving, record->move->target, record->move->id, instance.bytes};
     return true;
   }
-  if (record && (record->holder != order_.box || record->wish == Wish::deleted)) {
+  if (record && (record->holder != options_.box || record->wish == Wish::deleted)) {
     instance = {.host = instance.host, .result = DrainResult::moved, .reason = "it has left by other means"};
     return true;
   }
   const std::optional<Refusal> refused = TRY(place(instance, true));
   instance.reason = refused ? refused->error : "";
-  if (refused && may_pass(refused->code) && (count(DrainResult::moving) > 0 || !patience_.passed()))
+  if (refused && is_transient(refused->code) && (count(DrainResult::moving) > 0 || !retry_deadline_.passed()))
     return false;
   instance.result = refused ? DrainResult::refused : DrainResult::moving;
   return true;
@@ -167,7 +169,8 @@ Refusable<bool> Drain::start(Drained& instance) {
 // Empty while the move can end with no person's help.
 Refusable<std::string> Drain::why_held_up(const View& view) const {
   if (view.stuck) return text("the move is stuck: {}", *view.stuck);
-  if (!view.requested_by.ends_with(drain_mark) && (view.mode == Mode::offline || !view.lost.empty()))
+  if (!view.requested_by.ends_with(drain_operator_suffix) &&
+      (view.mode == Mode::offline || !view.lost.empty()))
     return text("its move is {}'s to take on; see `rehome move status {}`", view.requested_by, view.host);
   for (const BoxName& box : {view.source.value(), view.target.value()}) {
     if (std::ranges::count(view.lost, box) > 0 || (box == view.target && view.state == State::reverting))
@@ -189,21 +192,21 @@ bool Drain::has_stalled(const View& view) {
          since.elapsed() >= task_->wiring().config().moves.deadlines.cut;
 }
 
-void Drain::note_end(Drained& instance, const View& view) {
-  patience_ = Deadline(task_->wiring().config().box.silent_after);
+void Drain::note_end(DrainEntry& instance, const View& view) {
+  retry_deadline_ = Deadline(task_->wiring().config().box.silent_after);
   const bool is_last = view.last && view.last->id == instance.move;
   if (is_last) {
     instance.pause_ms = view.last->pause_ms;
     instance.stubs = view.last->stubs;
   }
-  if (view.holder != order_.box) {
+  if (view.holder != options_.box) {
     const bool is_healthy = view.serving != Serving::unhealthy;
     instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
     instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
-    if (is_healthy && instance.target == order_.box)
+    if (is_healthy && instance.target == options_.box)
       instance.reason = "it was on its way here, and has gone back";
     instance.target = view.holder;
-  } else if (!is_last || instance.target == order_.box) {
+  } else if (!is_last || instance.target == options_.box) {
     instance = {.host = instance.host, .bytes = instance.bytes};
   } else {
     instance.result = DrainResult::back;
@@ -212,8 +215,8 @@ void Drain::note_end(Drained& instance, const View& view) {
   }
 }
 
-Refusable<void> Drain::follow(Drained& instance) {
-  const Refusable<View> seen = desk_->status(instance.host);
+Refusable<void> Drain::follow(DrainEntry& instance) {
+  const Refusable<View> seen = api_->status(instance.host);
   if (!seen && seen.error().code == RefusalCode::store_unavailable) return tl::unexpected(seen.error());
   if (!seen) {
     instance.result = DrainResult::held_up;
@@ -239,26 +242,26 @@ Refusable<void> Drain::follow(Drained& instance) {
   if (!cannot_go_on && (!verb || !view.waiting.empty())) return {};
   if (cannot_go_on) instance.reason = std::string(failure_mark) + view.waiting;
   const Refusable<View> given =
-      desk_->give(instance.host, cannot_go_on ? Verb::abort : verb.value_or(Verb::abort));
+      api_->give(instance.host, cannot_go_on ? Verb::abort : verb.value_or(Verb::abort));
   if (!given && given.error().code == RefusalCode::store_unavailable) return tl::unexpected(given.error());
   return {};
 }
 
 Refusable<bool> Drain::advance() {
-  for (Drained& instance : instances_) {
+  for (DrainEntry& instance : instances_) {
     if (instance.result == DrainResult::moving) TRY(follow(instance));
   }
   const auto may_start = [this] {
     const int64_t well = count(DrainResult::waiting) + count(DrainResult::moving) + count(DrainResult::moved);
-    return order_.keep_going || well == std::ssize(instances_);
+    return options_.keep_going || well == std::ssize(instances_);
   };
-  for (Drained& instance : instances_) {
+  for (DrainEntry& instance : instances_) {
     if (instance.result != DrainResult::waiting) continue;
-    if (count(DrainResult::moving) >= order_.parallel || !may_start() || !TRY(start(instance))) break;
+    if (count(DrainResult::moving) >= options_.parallel || !may_start() || !TRY(start(instance))) break;
   }
   if (count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start())) return true;
   // One may have been on its way here when the box was cordoned.
-  return take_stock();
+  return find_instances();
 }
 
 }  // namespace rehome

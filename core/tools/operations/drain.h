@@ -8,9 +8,9 @@
 namespace rehome {
 
 // The name that a drain's desk gives ends in this. A drain gives verbs to no other move.
-constexpr std::string_view drain_mark = " (drain)";
+constexpr std::string_view drain_operator_suffix = " (drain)";
 
-struct DrainOrder {
+struct DrainOptions {
   BoxName box;
   std::vector<std::string> destinations;  // Boxes and regions.
   Mode mode = Mode::live;
@@ -22,7 +22,7 @@ struct DrainOrder {
 // `unhealthy` has moved. `back` was aborted or rolled back. `held_up` is still in flight, and needs a person.
 REHOME_ENUM(DrainResult, waiting, moving, moved, unhealthy, back, refused, held_up)
 
-struct Drained {
+struct DrainEntry {
   HostName host;
   DrainResult result = DrainResult::waiting;
   std::optional<BoxName> target;
@@ -38,40 +38,41 @@ struct Drained {
 class Drain {
  public:
   // Writes nothing.
-  static Refusable<Drain> prepare(Task& task, Desk& desk, DrainOrder order);
+  static Refusable<Drain> prepare(Task& task, MoveApi& api, DrainOptions options);
 
-  const std::vector<Drained>& instances() const { return instances_; }
+  const std::vector<DrainEntry>& instances() const { return instances_; }
   int64_t count(DrainResult result) const;
 
   // In place of running it: gives each instance its destination, or the reason why it has none.
-  Refusable<void> rehearse();
+  Refusable<void> dry_run();
   // Sees to the moves in flight, and starts what it may. Says whether there is more to do.
   Refusable<bool> advance();
 
  private:
-  Drain(Task& task, Desk& desk, DrainOrder order) : task_(&task), desk_(&desk), order_(std::move(order)) {}
+  Drain(Task& task, MoveApi& api, DrainOptions options)
+      : task_(&task), api_(&api), options_(std::move(options)) {}
 
   Refusable<void> choose_targets();
-  Refusable<bool> take_stock();
+  Refusable<bool> find_instances();
   bool has_stalled(const View& view);
   int64_t room_on(const BoxName& box, const HostName& host) const;
-  std::vector<BoxName> targets_for(const Drained& instance) const;
-  Refusable<std::optional<Refusal>> place(Drained& instance, bool for_real);
-  Refusable<bool> start(Drained& instance);
-  Refusable<void> follow(Drained& instance);
+  std::vector<BoxName> targets_for(const DrainEntry& instance) const;
+  Refusable<std::optional<Refusal>> place(DrainEntry& instance, bool for_real);
+  Refusable<bool> start(DrainEntry& instance);
+  Refusable<void> follow(DrainEntry& instance);
   Refusable<std::string> why_held_up(const View& view) const;
-  void note_end(Drained& instance, const View& view);
+  void note_end(DrainEntry& instance, const View& view);
 
   Task* task_;
-  Desk* desk_;
-  DrainOrder order_;
+  MoveApi* api_;
+  DrainOptions options_;
   Fleet fleet_;  // As it was at the start.
   std::vector<BoxName> targets_;
   std::map<HostName, AppName> apps_;
-  std::vector<Drained> instances_;
+  std::vector<DrainEntry> instances_;
   std::map<HostName, std::pair<std::string, Stopwatch>>
-      last_change_;    // Of each move: what it showed, since when.
-  Deadline patience_;  // With a refusal that may pass, since the start or a move's end.
+      last_change_;          // Of each move: what it showed, since when.
+  Deadline retry_deadline_;  // With a refusal that may pass, since the start or a move's end.
 };
 
 }  // namespace rehome

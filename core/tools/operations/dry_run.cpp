@@ -9,21 +9,22 @@ namespace rehome {
 namespace {
 
 // How long an agent may go without a sign of life.
-constexpr Duration patience = 4 * check_heartbeat;
+constexpr Duration answer_timeout = 4 * check_heartbeat;
 // An agent may miss a bump of the serial, and does not look for questions during a live cut.
-constexpr Duration between_bumps = 2s;
+constexpr Duration serial_bump_interval = 2s;
 
 // Nothing if the agent gives no sign of life in time.
 Result<std::optional<CheckAnswer>> await_answer(Context& context, const Key& key,
                                                 const ObjectAddress& reply) {
   std::string version;
-  for (Deadline silence(patience); !silence.passed();) {
+  for (Deadline silence(answer_timeout); !silence.passed();) {
     if (version.empty()) bump_serial(context);
-    const ObjectVersion seen = TRY(context.call(hooks::store_wait, {"", reply.key, version, between_bumps}));
+    const ObjectVersion seen =
+        TRY(context.call(hooks::store_wait, {"", reply.key, version, serial_bump_interval}));
     if (std::exchange(version, seen.version) == seen.version) continue;
     const std::optional<CheckReply> replied = TRY(get_check_message<CheckReply>(context, key, reply));
     if (replied && replied->answer) return replied->answer;
-    if (replied) silence = Deadline(patience);
+    if (replied) silence = Deadline(answer_timeout);
     if (!replied) version.clear();
   }
   return std::nullopt;
@@ -49,8 +50,11 @@ bool has_blocker(const Plan& plan, std::initializer_list<RefusalCode> codes) {
 
 class DryRun {
  public:
-  DryRun(Context& context, StartEvidence evidence, Key key, std::set<BoxName>& unanswering)
-      : context_(context), evidence_(std::move(evidence)), key_(std::move(key)), unanswering_(unanswering) {}
+  DryRun(Context& context, StartEvidence evidence, Key key, std::set<BoxName>& unresponsive)
+      : context_(context),
+        evidence_(std::move(evidence)),
+        key_(std::move(key)),
+        unresponsive_(unresponsive) {}
 
   // A box is left unasked only if the plan has a blocker that says why.
   Refusable<Plan> run(const std::string& operator_name) {
@@ -97,14 +101,14 @@ class DryRun {
       return CheckAnswer();
     }
     std::optional<CheckAnswer> answer;
-    if (!unanswering_.contains(box)) answer = TRY(ask_agent(context_, key_, box, question));
+    if (!unresponsive_.contains(box)) answer = TRY(ask_agent(context_, key_, box, question));
     if (!answer) {
-      unanswering_.insert(box);
+      unresponsive_.insert(box);
       blockers_.push_back(
           refusal(RefusalCode::box_silent,
                   "box {} did not answer within {}, so nothing was checked there; see that its "
                   "agent runs and reaches the store",
-                  box, format_duration(patience)));
+                  box, format_duration(answer_timeout)));
       return CheckAnswer();
     }
     for (const Item& item : answer->unmet) {
@@ -118,17 +122,17 @@ class DryRun {
   Context& context_;
   StartEvidence evidence_;
   Key key_;
-  std::set<BoxName>& unanswering_;
+  std::set<BoxName>& unresponsive_;
   std::vector<Refusal> blockers_;
   std::vector<std::string> notes_;
 };
 
 }  // namespace
 
-Refusable<Plan> run_dry(Context& context, StartEvidence evidence, const std::string& operator_name,
-                        std::set<BoxName>& unanswering) {
+Refusable<Plan> run_dry_run(Context& context, StartEvidence evidence, const std::string& operator_name,
+                            std::set<BoxName>& unresponsive) {
   Key key = TRY(locally(Key::load(evidence.config.box.key_file)));
-  return DryRun(context, std::move(evidence), std::move(key), unanswering).run(operator_name);
+  return DryRun(context, std::move(evidence), std::move(key), unresponsive).run(operator_name);
 }
 
 }  // namespace rehome

@@ -7,8 +7,8 @@
 
 namespace rehome {
 
-// A box that gives no answer is a blocker, and is added to `unanswering`. Boxes in that set are not asked.
-Refusable<Plan> run_dry(Context& context, StartEvidence evidence, const std::string& operator_name,
-                        std::set<BoxName>& unanswering);
+// A box that gives no answer is a blocker, and is added to `unresponsive`. Boxes in that set are not asked.
+Refusable<Plan> run_dry_run(Context& context, StartEvidence evidence, const std::string& operator_name,
+                            std::set<BoxName>& unresponsive);
 
 }  // namespace rehome

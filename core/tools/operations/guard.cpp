@@ -12,7 +12,7 @@ namespace rehome {
 namespace {
 
 // How long the store may hold up a start that could go ahead without it.
-constexpr Duration brief_store_patience = 750ms;
+constexpr Duration short_store_timeout = 750ms;
 
 // Each of these gives a clause, or nothing if the app may start.
 
@@ -37,12 +37,12 @@ Result<std::string> objection_to_start(Task& task, const HostName& host) {
   const Status local_check =
       row ? check_local_start(config, *row, instance).map([](const Marker&) {}) : Status();
   const Duration outage = config.moves.deadlines.outage;
-  Task brief(task, row && local_check ? std::min(outage, brief_store_patience) : outage);
+  Task brief(task, row && local_check ? std::min(outage, short_store_timeout) : outage);
   const Result<std::optional<Record>> record = read_record(brief, host);
   if (std::string why = record ? objection_of_record(*record, config.box.name) : ""; !why.empty()) return why;
   if (!row) return "this box does not have it";
   if (TRY(task.call(hooks::runtime_status, {instance})).fenced) return "it is fenced";
-  TRY(check_has_one_place(config, *row));
+  TRY(check_data_in_one_place(config, *row));
   if (!record) return objection_in_outage(local_check, record.error());
   TRY(matching_marker(instance, (*record)->incarnation, (*record)->generation));
   return "";

@@ -13,12 +13,12 @@ inline std::optional<Verb> verb_to_give(const View& view) {
 }
 
 // The methods that change a move give the view that follows.
-class Desk {
+class MoveApi {
  public:
-  Desk() = default;
-  Desk(const Desk&) = delete;
-  Desk& operator=(const Desk&) = delete;
-  virtual ~Desk() = default;
+  MoveApi() = default;
+  MoveApi(const MoveApi&) = delete;
+  MoveApi& operator=(const MoveApi&) = delete;
+  virtual ~MoveApi() = default;
 
   virtual Refusable<View> status(const HostName& host) = 0;
   virtual Refusable<MoveList> list() = 0;
@@ -30,7 +30,7 @@ class Desk {
   virtual Refusable<View> resolve(const HostName& host, const ResolveRequest& request) = 0;
   // Returns within `patience`, and sooner if it can tell that something may have changed since the last
   // time that it returned.
-  virtual void await_change(Duration patience) = 0;
+  virtual void await_change(Duration timeout) = 0;
 };
 
 }  // namespace rehome

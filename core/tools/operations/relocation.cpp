@@ -22,7 +22,7 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
         "`rehome move resolve`",
         host, record.move->id);
   }
-  TRY(key_shared_with(task, task.wiring().config(), record.holder));
+  TRY(load_shared_key(task, task.wiring().config(), record.holder));
   const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
   if (!copy) {
     return refuse(RefusalCode::no_copy,
@@ -49,7 +49,7 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
   return Relocation{record, *copy, std::move(move)};
 }
 
-std::string loss_in(const Relocation& relocation, Time now) {
+std::string describe_relocation_loss(const Relocation& relocation, Time now) {
   const StandbySummary& copy = relocation.copy;
   const Duration age = std::max(0ms, now - copy.at);
   const BoxName& holder = relocation.record.holder;
@@ -74,10 +74,10 @@ Refusable<void> check_holder_is_dead(Task& task, const Record& record) {
   const std::optional<StoredBytes> seen = TRY(get_bytes(task, address));
   const std::optional<FleetEntry> entry = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   if (!seen || !entry || !entry->is_fresh(task.now(), config.box.silent_after)) return {};
-  const Duration listening = config.moves.heartbeat * 3 / 2;
+  const Duration timeout = config.moves.heartbeat * 3 / 2;
   task.log(Level::info, text("box {} was heard from at {}; listening for {} to be sure that it is dead",
-                             record.holder, entry->at, format_duration(listening)));
-  if (!TRY(is_heard_within(task, record.holder, seen->version, listening))) return {};
+                             record.holder, entry->at, format_duration(timeout)));
+  if (!TRY(await_heartbeat(task, record.holder, seen->version, timeout))) return {};
   return refuse(RefusalCode::box_in_use,
                 "box {} is alive; `rehome move run {}` moves the instance with no write lost", record.holder,
                 record.host);
@@ -99,8 +99,8 @@ Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
     record.move = sealed.move;
     record.staging.reset();
     record.history.clear();
-    return entering(State::landing, std::move(record), Step::relocate, relocation.move.requested_by,
-                    task.now());
+    return enter_state(State::landing, std::move(record), Step::relocate, relocation.move.requested_by,
+                       task.now());
   };
   const Record written = TRY(change_record(task, seen.host, relocated));
   announce_event(task, Disk(task.wiring().config().box.data_dir), written.history.front());

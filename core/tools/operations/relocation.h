@@ -18,7 +18,7 @@ struct Relocation {
 Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const Destination& destination,
                                       const std::string& by);
 // What the operator vouches for, and what is lost.
-std::string loss_in(const Relocation& relocation, Time now);
+std::string describe_relocation_loss(const Relocation& relocation, Time now);
 
 // If the holder was heard from of late, this listens for a heartbeat and a half, and refuses if it is alive.
 Refusable<void> check_holder_is_dead(Task& task, const Record& record);

@@ -25,14 +25,14 @@ Result<bool> has_journal(const Disk& disk, const HostName& host, const RoleHook&
 }
 
 // Fails with a clause unless this box has a whole copy that an app may run on.
-Result<Marker> marker_of_whole_copy(const Config& config, const Row& row, const Instance& instance) {
+Result<Marker> marker_of_usable_copy(const Config& config, const Row& row, const Instance& instance) {
   const Disk disk(config.box.data_dir);
   const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
   if (!marker || is_placement_hold(row.hold))
     return failure(Code::forbidden, "its data has not arrived on this box, or has been parked");
   if (TRY(has_journal(disk, row.host, hooks::rollback)) && TRY(has_journal(disk, row.host, hooks::source)))
     return failure(Code::forbidden, "a rollback is changing this box's copy");
-  TRY(check_has_one_place(config, row));
+  TRY(check_data_in_one_place(config, row));
   return matching_marker(instance, row.incarnation, marker->generation);
 }
 
@@ -88,7 +88,7 @@ Refusable<void> write_record(Task& task, const Row& row, const Instance& instanc
 Refusable<RebuiltRecord> rebuild_record(Task& task, const Row& row, bool is_claimed, bool is_confirmed) {
   const Config& config = task.wiring().config();
   const Instance instance = locate_instance(config, row.host, row.app, row);
-  const Result<Marker> marker = marker_of_whole_copy(config, row, instance);
+  const Result<Marker> marker = marker_of_usable_copy(config, row, instance);
   RebuiltRecord line{row.host, marker ? marker->generation : 0};
   const auto with = [&](RebuildResult result, const std::string& reason) {
     return RebuiltRecord{line.host, line.generation, result, reason};
@@ -123,7 +123,7 @@ Refusable<void> force_start(Task& task, const HostName& host, bool is_confirmed)
   const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {host}))).row;
   if (!row) return refuse(RefusalCode::wrong_box, "this box does not have {}", host);
   const Instance instance = locate_instance(config, host, row->app, row);
-  const Result<Marker> marker = marker_of_whole_copy(config, *row, instance);
+  const Result<Marker> marker = marker_of_usable_copy(config, *row, instance);
   if (!marker)
     return refuse(RefusalCode::may_not_start, "{} cannot start here: {}", host, marker.error().reason);
   if (TRY(locally(has_journal(disk, host, hooks::rollback))))

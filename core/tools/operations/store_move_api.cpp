@@ -22,7 +22,7 @@ namespace {
 
 const Config& config_of(const Task& task) { return task.wiring().config(); }
 
-Refusable<Plan> cleared(Plan plan) {
+Refusable<Plan> require_ok(Plan plan) {
   if (!plan.ok) return tl::unexpected(plan.blockers.front());
   return plan;
 }
@@ -39,18 +39,19 @@ std::optional<int64_t> measure_here(Task& task, const Record& record) {
 
 // An operator may add a service's guard and move at once, before the agent has looked again. Likewise, an
 // agent that has just started may still be proving the store.
-Refusable<StartEvidence> gather_once_guarded(Task& task, const Record& record, Mode mode,
-                                             const Destination& destination, std::optional<int64_t> bytes) {
-  constexpr Duration patience_for_guard = 5s;
+Refusable<StartEvidence> gather_when_ready(Task& task, const Record& record, Mode mode,
+                                           const Destination& destination, std::optional<int64_t> bytes) {
+  constexpr Duration retry_for = 5s;
   constexpr Duration between_reads = 200ms;
-  const auto may_pass_soon = [](const Refusal& blocker) {
+  const auto is_transient_blocker = [](const Refusal& blocker) {
     return blocker.code == RefusalCode::not_guarded || blocker.code == RefusalCode::store_unproven;
   };
-  for (const Deadline patience(patience_for_guard);; std::this_thread::sleep_for(between_reads)) {
+  for (const Deadline deadline(retry_for);; std::this_thread::sleep_for(between_reads)) {
     StartEvidence evidence = TRY(gather_for_start(task, config_of(task), record, mode, destination));
     evidence.measured_bytes = bytes;
     const Plan plan = plan_move(evidence);
-    if (plan.ok || patience.passed() || !std::ranges::all_of(plan.blockers, may_pass_soon)) return evidence;
+    if (plan.ok || deadline.passed() || !std::ranges::all_of(plan.blockers, is_transient_blocker))
+      return evidence;
   }
 }
 
@@ -87,18 +88,18 @@ Refusable<View> view_from_store(Task& task, const Record& record) {
 
 }  // namespace
 
-Refusable<View> LocalDesk::status(const HostName& host) {
+Refusable<View> StoreMoveApi::status(const HostName& host) {
   const Record record = TRY(read_instance(task_, host));
   return view_from_store(task_, record);
 }
 
 // The write has succeeded, so trouble with reading the reports must not make it look refused.
-View LocalDesk::view_after(const Record& written) {
+View StoreMoveApi::view_after(const Record& written) {
   Refusable<View> view = view_from_store(task_, written);
   return view ? *view : view_of({written, task_.now()});
 }
 
-Refusable<MoveList> LocalDesk::list() {
+Refusable<MoveList> StoreMoveApi::list() {
   MoveList all;
   for (const Record& record : TRY(read_instances(task_, &all.unreadable))) {
     if (record.move || record.staging) all.moves.push_back(TRY(view_from_store(task_, record)));
@@ -106,22 +107,21 @@ Refusable<MoveList> LocalDesk::list() {
   return all;
 }
 
-Refusable<std::vector<Event>> LocalDesk::log(const HostName& host) {
+Refusable<std::vector<Event>> StoreMoveApi::log(const HostName& host) {
   const Record record = TRY(read_instance(task_, host));
   return TRY(read_events(task_, record));
 }
 
-Refusable<Plan> LocalDesk::plan(const HostName& host, Mode mode, const Destination& destination) {
+Refusable<Plan> StoreMoveApi::plan(const HostName& host, Mode mode, const Destination& destination) {
   const Record record = TRY(read_instance(task_, host));
-  return run_dry(task_, TRY(gather_once_guarded(task_, record, mode, destination, std::nullopt)), operator_,
-                 unanswering_);
+  return run_dry_run(task_, TRY(gather_when_ready(task_, record, mode, destination, std::nullopt)), operator_,
+                     unresponsive_);
 }
 
-Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destination& destination) {
+Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Destination& destination) {
   const Record seen = TRY(read_instance(task_, host));
-  StartEvidence evidence =
-      TRY(gather_once_guarded(task_, seen, mode, destination, measure_here(task_, seen)));
-  TRY(cleared(plan_move(evidence)));
+  StartEvidence evidence = TRY(gather_when_ready(task_, seen, mode, destination, measure_here(task_, seen)));
+  TRY(require_ok(plan_move(evidence)));
   const MoveId id = MoveId::random();
   TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
 
@@ -129,10 +129,10 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
   const auto with_move = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     evidence.record = TRY(existing(present, host));
     const Record& record = evidence.record;
-    const Plan plan = TRY(cleared(plan_move(evidence)));
+    const Plan plan = TRY(require_ok(plan_move(evidence)));
     const Move move = planned_move(evidence, plan, id, operator_);
-    return TRY(locally(
-        after(record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
+    return TRY(locally(apply_transition(
+        record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
   };
   Refusable<Record> written = change_record(task_, host, with_move);
   // After an error from the store the write may yet land, so only a plain refusal frees the slot.
@@ -142,34 +142,36 @@ Refusable<View> LocalDesk::start(const HostName& host, Mode mode, const Destinat
   return view_after(record);
 }
 
-Refusable<View> LocalDesk::stage(const HostName& host, const Destination& destination) {
+Refusable<View> StoreMoveApi::stage(const HostName& host, const Destination& destination) {
   const auto with_request = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
     const StartEvidence evidence =
-        TRY(gather_once_guarded(task_, record, Mode::offline, destination, measure_here(task_, record)));
-    const BoxName target = TRY(cleared(plan_move(evidence))).target.value();
+        TRY(gather_when_ready(task_, record, Mode::offline, destination, measure_here(task_, record)));
+    const BoxName target = TRY(require_ok(plan_move(evidence))).target.value();
     record.staging = Staging{lane_to(evidence, target), target, record.revision + 1};
     return record;
   };
   return view_after(TRY(change_record(task_, host, with_request)));
 }
 
-Refusable<View> LocalDesk::give(const HostName& host, Verb verb) { return give_marked(host, verb, ""); }
-
-Refusable<View> LocalDesk::resolve(const HostName& host, const ResolveRequest& request) {
-  return resolve_marked(host, request, "");
+Refusable<View> StoreMoveApi::give(const HostName& host, Verb verb) {
+  return give_if_unchanged(host, verb, "");
 }
 
-Refusable<View> LocalDesk::take(const HostName& host, const MoveChoice& choice) {
+Refusable<View> StoreMoveApi::resolve(const HostName& host, const ResolveRequest& request) {
+  return resolve_if_unchanged(host, request, "");
+}
+
+Refusable<View> StoreMoveApi::take(const HostName& host, const MoveChoice& choice) {
   const std::optional<Verb> verb = enum_named<Verb>(choice.name);
   const std::optional<Resolution> resolution = enum_named<Resolution>(choice.name);
   if (choice.mark.empty() || (!verb && !resolution))
     return refuse(RefusalCode::invalid_request, "send the name and the mark of a choice that was offered");
-  return verb ? give_marked(host, *verb, choice.mark)
-              : resolve_marked(host, {*resolution, true}, choice.mark);
+  return verb ? give_if_unchanged(host, *verb, choice.mark)
+              : resolve_if_unchanged(host, {*resolution, true}, choice.mark);
 }
 
-Refusable<View> LocalDesk::give_marked(const HostName& host, Verb verb, const std::string& mark) {
+Refusable<View> StoreMoveApi::give_if_unchanged(const HostName& host, Verb verb, const std::string& mark) {
   std::optional<Event> made;
   const auto with_step = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
@@ -182,10 +184,11 @@ Refusable<View> LocalDesk::give_marked(const HostName& host, Verb verb, const st
     // An abort rests on nothing but the record, so nothing else that is broken can stand in its way.
     Evidence evidence{record, task_.now()};
     if (verb != Verb::abort) evidence = TRY(gather_evidence(task_, config_of(task_), record));
-    if (std::optional<Refusal> objection = first_objection(verb, evidence)) return tl::unexpected(*objection);
+    if (std::optional<Refusal> objection = objection_to_verb(verb, evidence))
+      return tl::unexpected(*objection);
     if (verb == Verb::abort && !can_abort(*record.move)) return std::nullopt;
     const Step step = enum_named<Step>(name_of(verb)).value();
-    record = TRY(locally(after(record, transition_for(step, Actor::person, evidence, operator_))));
+    record = TRY(locally(apply_transition(record, transition_for(step, Actor::person, evidence, operator_))));
     made = record.history.back();
     return record;
   };
@@ -194,14 +197,14 @@ Refusable<View> LocalDesk::give_marked(const HostName& host, Verb verb, const st
   return view_after(record);
 }
 
-Refusable<View> LocalDesk::resolve_marked(const HostName& host, const ResolveRequest& request,
-                                          const std::string& mark) {
+Refusable<View> StoreMoveApi::resolve_if_unchanged(const HostName& host, const ResolveRequest& request,
+                                                   const std::string& mark) {
   Event made;
   const auto resolved = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     const Record record = TRY(existing(present, host));
-    const Remains remains = TRY(gather_remains(task_, config_of(task_), record));
-    if (!mark.empty() && mark != mark_of(request.resolution, remains)) return refuse_outdated(host);
-    const Record next = TRY(resolved_by(request, remains, operator_));
+    const ResolutionEvidence facts = TRY(gather_for_resolution(task_, config_of(task_), record));
+    if (!mark.empty() && mark != mark_of(request.resolution, facts)) return refuse_outdated(host);
+    const Record next = TRY(apply_resolution(request, facts, operator_));
     made = next.history.back();
     return next;
   };
@@ -210,12 +213,12 @@ Refusable<View> LocalDesk::resolve_marked(const HostName& host, const ResolveReq
   return view_after(record);
 }
 
-void LocalDesk::await_change(Duration patience) {
-  const Result<ObjectVersion> seen = task_.call(hooks::store_wait, {"", keys::serial, serial_, patience});
+void StoreMoveApi::await_change(Duration timeout) {
+  const Result<ObjectVersion> seen = task_.call(hooks::store_wait, {"", keys::serial, serial_, timeout});
   if (seen) {
     serial_ = seen->version;
   } else {
-    std::this_thread::sleep_for(patience);
+    std::this_thread::sleep_for(timeout);
   }
 }
 

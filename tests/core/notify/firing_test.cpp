@@ -15,7 +15,7 @@ constexpr Time noon{1'800'000'000'000};
 Firing firing_for(const std::vector<std::string>& pagers, const Alert& alert = {"stuck", "it is stuck"}) {
   Firing firing =
       Firing::of({must(HostName::parse("shop.example")), "mv_1", alert}, must(BoxName::parse("one")), noon);
-  firing.follow_wiring(pagers, noon);
+  firing.update_pagers(pagers, noon);
   return firing;
 }
 
@@ -94,17 +94,17 @@ TEST(Firing, KeepsThePaceOfARepeatThatFails) {
 TEST(Firing, GoesToEveryNewPagerWhileItIsAnOpenIncident) {
   Firing firing = firing_for({"a"});
   attempt(firing.deliveries[0], PageReceipt());
-  firing.follow_wiring({"b"}, noon);
+  firing.update_pagers({"b"}, noon);
   EXPECT_THAT(pagers_of(firing), ElementsAre("a", "b"));
 }
 
 TEST(Firing, OtherwiseGoesToANewPagerOnlyWhenAnOldOneLeavesItUndelivered) {
   Firing firing = firing_for({"a", "b"}, {"reverted", "it went back", PageLevel::warning});
   attempt(firing.deliveries[0], PageReceipt());
-  firing.follow_wiring({"a", "b", "c"}, noon);
-  firing.follow_wiring({}, noon);
+  firing.update_pagers({"a", "b", "c"}, noon);
+  firing.update_pagers({}, noon);
   EXPECT_THAT(pagers_of(firing), ElementsAre("a", "b"));
-  firing.follow_wiring({"a", "c"}, noon);
+  firing.update_pagers({"a", "c"}, noon);
   EXPECT_THAT(pagers_of(firing), ElementsAre("a", "c"));
   EXPECT_FALSE(firing.deliveries[0].is_due(noon));
 }
@@ -116,7 +116,7 @@ TEST(Firing, KeepsAPluginsWordsOutOfItsPath) {
 
 TEST(Firing, TakesAnyAnswerThatIsOkAsDelivered) {
   for (const char* json : {"null", "7", R"({"repeat_after": "soon"})", R"({"id": 1})"})
-    EXPECT_TRUE(encode(receipt_in(must(parse_json(json)))) == encode(PageReceipt()));
+    EXPECT_TRUE(encode(parse_receipt(must(parse_json(json)))) == encode(PageReceipt()));
 }
 
 TEST(PagingRules, AStuckIncidentEndsWithItsEpochAndNotWithALostRecord) {

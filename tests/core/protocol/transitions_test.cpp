@@ -45,7 +45,7 @@ Transition step_of(const Record& record, Step step, Actor actor, Mode mode = Mod
 }
 
 Record taken(const Record& record, Step step, Actor actor = Actor::person) {
-  return must(after(record, step_of(record, step, actor)));
+  return must(apply_transition(record, step_of(record, step, actor)));
 }
 
 Record landed_record() {
@@ -70,25 +70,25 @@ TEST(Transitions, TheLoserOfARaceIsToldThatTheRecordHasMovedOn) {
   const Record landed = landed_record();
   const Transition open = step_of(landed, Step::open, Actor::person);
   const Transition abort = step_of(landed, Step::abort, Actor::person);
-  EXPECT_EQ(error_in(after(must(after(landed, open)), abort)).code, Code::conflict);
-  EXPECT_EQ(error_in(after(must(after(landed, abort)), open)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(must(apply_transition(landed, open)), abort)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(must(apply_transition(landed, abort)), open)).code, Code::conflict);
 }
 
 TEST(Transitions, AStepOfAnotherMoveOrIncarnationIsAConflict) {
   const Record landed = landed_record();
   Transition other = step_of(landed, Step::open, Actor::person);
   other.move.id = MoveId::random();
-  EXPECT_EQ(error_in(after(landed, other)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(landed, other)).code, Code::conflict);
   other = step_of(landed, Step::open, Actor::person);
   other.incarnation = Incarnation::random();
-  EXPECT_EQ(error_in(after(landed, other)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(landed, other)).code, Code::conflict);
 }
 
 TEST(Transitions, NoBoxMayGiveAnOperatorsVerbInAnOfflineMove) {
   const Record landed = landed_record();
   for (const Actor actor : {Actor::source, Actor::sealer, Actor::target, Actor::watcher}) {
-    EXPECT_EQ(error_in(after(landed, step_of(landed, Step::open, actor))).code, Code::forbidden);
-    EXPECT_EQ(error_in(after(landed, step_of(landed, Step::abort, actor))).code, Code::forbidden);
+    EXPECT_EQ(error_in(apply_transition(landed, step_of(landed, Step::open, actor))).code, Code::forbidden);
+    EXPECT_EQ(error_in(apply_transition(landed, step_of(landed, Step::abort, actor))).code, Code::forbidden);
   }
 }
 
@@ -96,14 +96,14 @@ TEST(Transitions, AStepChangesOnlyWhatItIsAbout) {
   const Record sealing = taken(taken(idle_record(), Step::start), Step::seal);
   Transition sealed = step_of(sealing, Step::sealed, Actor::sealer);
   sealed.move.target = source;
-  EXPECT_EQ(must(after(sealing, sealed)).move->target, target);
+  EXPECT_EQ(must(apply_transition(sealing, sealed)).move->target, target);
   sealed.move.seal.reset();
-  EXPECT_EQ(error_in(after(sealing, sealed)).code, Code::forbidden);
+  EXPECT_EQ(error_in(apply_transition(sealing, sealed)).code, Code::forbidden);
 }
 
 Record probing_record() {
   Record record = idle_record();
-  record = must(after(record, step_of(record, Step::start, Actor::person, Mode::live)));
+  record = must(apply_transition(record, step_of(record, Step::start, Actor::person, Mode::live)));
   for (const auto& [step, actor] : {std::pair{Step::cut, Actor::source},
                                     {Step::seal, Actor::source},
                                     {Step::sealed, Actor::sealer},
@@ -119,18 +119,18 @@ TEST(Transitions, OfACommitAndARollbackOnlyTheFirstCounts) {
   const Record probing = probing_record();
   const Transition commit = step_of(probing, Step::open, Actor::target);
   const Transition abort = step_of(probing, Step::abort, Actor::watcher);
-  const Record rolling_back = must(after(probing, abort));
+  const Record rolling_back = must(apply_transition(probing, abort));
   EXPECT_EQ(rolling_back.holder, source);
   EXPECT_THAT(rolling_back.move->rollback->lane.id.str(), ::testing::HasSubstr(probing.incarnation.str()));
-  EXPECT_EQ(error_in(after(rolling_back, commit)).code, Code::conflict);
-  EXPECT_EQ(error_in(after(must(after(probing, commit)), abort)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(rolling_back, commit)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(must(apply_transition(probing, commit)), abort)).code, Code::conflict);
 }
 
 TEST(Transitions, AStepThatWasDecidedBeforeAResolutionIsAConflict) {
   Record probing = probing_record();
   const Transition abort = step_of(probing, Step::abort, Actor::watcher);
   ++probing.move->retries;
-  EXPECT_EQ(error_in(after(probing, abort)).code, Code::conflict);
+  EXPECT_EQ(error_in(apply_transition(probing, abort)).code, Code::conflict);
 }
 
 void expect_sound(const Record& before, const Record& next) {
@@ -156,7 +156,7 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
     const Transition transition = step_of(record, any(Step{}), any(Actor{}), any(Mode{}));
     // Anybody may abort a live move, so few would get far.
     if (transition.step == Step::abort && random() % 8 != 0) continue;
-    const Result<Record> next = after(record, transition);
+    const Result<Record> next = apply_transition(record, transition);
     if (!next) continue;
     expect_sound(record, *next);
     reached.emplace(transition.move.mode, transition.step, record.state());
@@ -170,15 +170,17 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
 std::vector<Record> successors_of(const Record& record) {
   std::vector<Record> found;
   for (const Rule& rule : transition_table()) {
-    if (const Result<Record> next = after(record, step_of(record, rule.step, rule.actor, rule.mode)))
+    if (const Result<Record> next =
+            apply_transition(record, step_of(record, rule.step, rule.actor, rule.mode)))
       found.push_back(*next);
   }
   if (!record.move) return found;
-  const Remains remains{{record}, *any_of_all<bool>() ? std::optional(sha256("seal")) : record.move->seal};
+  const ResolutionEvidence facts{{record},
+                                 *any_of_all<bool>() ? std::optional(sha256("seal")) : record.move->seal};
   const auto resolution =
       *rc::gen::element(Resolution::retry, Resolution::target_lost, Resolution::source_lost,
                         Resolution::accept_difference, Resolution::serve_sealed);
-  if (const Refusable<Record> next = resolved_by({resolution, true}, remains, "somebody"))
+  if (const Refusable<Record> next = apply_resolution({resolution, true}, facts, "somebody"))
     found.push_back(*next);
   return found;
 }
