@@ -133,6 +133,17 @@ TEST(Transitions, AStepThatWasDecidedBeforeAResolutionIsAConflict) {
   EXPECT_EQ(error_in(apply_transition(probing, abort)).code, Code::conflict);
 }
 
+// These two list the states themselves, so that they check the state table and do not repeat it.
+bool is_held_by_target(State state) {
+  return state == State::landing || state == State::landed || state == State::probing ||
+         state == State::open || state == State::finishing;
+}
+
+bool may_have_run_on_target(State state) {
+  return state == State::probing || state == State::open || state == State::finishing ||
+         state == State::rolling_back;
+}
+
 void expect_sound(const Record& before, const Record& next) {
   EXPECT_EQ(next.revision, before.revision + 1);
   EXPECT_EQ(next.generation, before.generation + (next.holder != before.holder ? 1 : 0));
@@ -140,7 +151,7 @@ void expect_sound(const Record& before, const Record& next) {
     EXPECT_EQ(next.holder, before.holder) << "there is no way back from open";
   }
   if (!next.move) return;
-  const bool target_holds = next.state() >= State::landing && next.state() <= State::finishing;
+  const bool target_holds = is_held_by_target(next.state());
   EXPECT_EQ(next.holder, target_holds ? next.move->target : next.move->source);
   EXPECT_TRUE(!target_holds || next.move->seal);
   EXPECT_FALSE(before.state() == State::probing && next.state() == State::reverting)
@@ -150,7 +161,7 @@ void expect_sound(const Record& before, const Record& next) {
 TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
   std::mt19937 random(1);
   const auto any = [&]<class Enum>(Enum) { return static_cast<Enum>(random() % names_of<Enum>().size()); };
-  std::set<std::tuple<Mode, Step, State>> reached;
+  std::set<std::string> reached;
   Record record = idle_record();
   for (int i = 0; i < 60'000 || (reached.size() < transition_table().size() && i < 600'000); ++i) {
     const Transition transition = step_of(record, any(Step{}), any(Actor{}), any(Mode{}));
@@ -159,11 +170,11 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
     const Result<Record> next = apply_transition(record, transition);
     if (!next) continue;
     expect_sound(record, *next);
-    reached.emplace(transition.move.mode, transition.step, record.state());
+    reached.insert(text("{} {} {}", transition.move.mode, transition.step, record.state()));
     record = *next;
   }
   for (const Rule& rule : transition_table())
-    EXPECT_TRUE(reached.contains({rule.mode, rule.step, rule.from}));
+    EXPECT_TRUE(reached.contains(text("{} {} {}", rule.mode, rule.step, rule.from)));
 }
 
 // Whatever anybody could make of the record, by a step or a resolution.
@@ -190,13 +201,12 @@ void assert_legal(const Record& before, const Record& next) {
   RC_ASSERT(next.generation == before.generation + (next.holder != before.holder ? 1 : 0));
   if (!before.move || !next.move) return;
   const Move& move = *next.move;
-  const bool target_holds = move.state >= State::landing && move.state <= State::finishing;
+  const bool target_holds = is_held_by_target(move.state);
   RC_ASSERT(next.holder.str() == (target_holds ? move.target : move.source).str());
   RC_ASSERT(move.seal.has_value() || (!target_holds && move.state != State::rolling_back));
   RC_ASSERT(move.rollback.has_value() || move.state != State::rolling_back);
   RC_ASSERT(!before.move->seal || move.seal == before.move->seal);
-  const bool may_have_run = before.state() >= State::probing && before.state() != State::reverting;
-  RC_ASSERT(!may_have_run || (move.state >= State::probing && move.state != State::reverting));
+  RC_ASSERT(!may_have_run_on_target(before.state()) || may_have_run_on_target(move.state));
   const bool was_open = before.state() == State::open || before.state() == State::finishing;
   RC_ASSERT(!was_open || target_holds || move.is_lost(move.target));
 }
