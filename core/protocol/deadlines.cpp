@@ -1,6 +1,7 @@
 #include "core/protocol/deadlines.h"
 
 #include <algorithm>
+
 #include "core/protocol/transitions.h"
 
 namespace rehome {
@@ -40,7 +41,8 @@ std::optional<MoveClock::Limit> MoveClock::nearest_limit(const Record& record, c
                  text("it was still in state {} at the deadline of {}, which moves.deadlines.{} sets",
                       move.state, format_duration(allowed), name)};
   };
-  if (move.state == State::preparing) return limit(State::preparing, "preparing", deadlines.preparing);
+  if (properties(move.state).is_before_stop())
+    return limit(State::preparing, "preparing", deadlines.preparing);
   const Limit cut = limit(State::stopping, "cut", deadlines.cut);
   if (!properties(move.state).target_holds()) return cut;
   const Limit landing = limit(State::landing, "landing", deadlines.landing);

@@ -1,5 +1,6 @@
 #include "core/protocol/evidence.h"
 
+#include "core/protocol/gates.h"
 #include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -59,9 +60,8 @@ Result<Evidence> gather_evidence(Context& context, const Config& config, const R
     }
     if (evidence.fleet.find(box) == nullptr) TRY(add_to_fleet(context, box, evidence.fleet));
   }
-  if (record.state() == State::sealed || record.state() == State::landed) {
+  if (gate_checks_seal(record.state()))
     evidence.seal_problem = TRY(find_seal_problem(context, config, record));
-  }
   return evidence;
 }
 

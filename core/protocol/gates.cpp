@@ -1,6 +1,7 @@
 #include "core/protocol/gates.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/protocol/stub_rules.h"
 #include "core/protocol/transitions.h"
@@ -304,28 +305,22 @@ Objection all_are_ready_to_cut(const Evidence& evidence) {
   return source->findings.ready ? std::nullopt : still_working(evidence, Part::source, "cleared the cut");
 }
 
-// In the pause an agent has only its own findings. What another box must know of them, the record and the
-// seal say.
-std::optional<std::vector<Condition>> live_conditions_in(State state) {
+// The gate of each state: the conditions for leaving it forwards, in the order in which they are checked.
+//
+// The switch has no default, so a new state does not compile until it has a case. An empty list is a gate
+// that is always open. In a live move's pause, an agent checks the gate against its own reports only, to keep
+// store reads out of the pause. So those gates are shorter, and rely on the record and the seal for the other
+// box.
+std::vector<Condition> conditions_for_leaving(State state, Mode mode) {
+  const bool is_live = mode == Mode::live;
   switch (state) {
+    case State::none:  // See start_gate.h.
+      return {};
     case State::preparing:
-      return {{roles_are_still_armed, all_are_ready_to_cut}};
+      if (is_live) return {roles_are_still_armed, all_are_ready_to_cut};
+      return {};
     case State::stopping:
-      return {{sources_are_fenced, stop_is_proven}};
-    case State::landed:
-      return {{landing_items_pass}};
-    case State::probing:
-      return {{target_is_probing}};
-    case State::open:
-      return {{target_has_opened, audit_is_equal, sources_have_parked, left_paths_are_named}};
-    default:
-      return std::nullopt;
-  }
-}
-
-std::vector<Condition> conditions_in(State state) {
-  switch (state) {
-    case State::stopping:
+      if (is_live) return {sources_are_fenced, stop_is_proven};
       return {target_has_no_objection, sources_are_fenced, stop_is_proven, no_source_serves,
               data_is_on_one_box};
     case State::sealing:
@@ -335,9 +330,14 @@ std::vector<Condition> conditions_in(State state) {
     case State::landing:
       return {target_is_at_work};
     case State::landed:
+      if (is_live) return {landing_items_pass};
       return {sources_are_fenced, nothing_is_left_running,  stop_is_proven,    tombstone_is_in_place,
               seal_is_valid,      source_data_is_as_sealed, landing_items_pass};
+    case State::probing:
+      if (is_live) return {target_is_probing};
+      return {};
     case State::open:
+      if (is_live) return {target_has_opened, audit_is_equal, sources_have_parked, left_paths_are_named};
       return {target_has_opened, sources_have_parked, left_paths_are_named, app_stays_up};
     case State::finishing:
       return {tombstone_is_lifted, sources_are_gone};
@@ -345,18 +345,18 @@ std::vector<Condition> conditions_in(State state) {
       return {sealer_has_reverted, sources_have_reverted};
     case State::rolling_back:
       return {target_has_released, sources_have_recovered, sealer_has_reverted, target_has_cleaned};
-    default:
-      return {};
   }
+  std::abort();  // Not a State.
 }
 
 Objection objection_to_abort(const Record& record) {
-  if (record.state() == State::probing && !can_abort(*record.move)) {
+  const StateProperties& state = properties(record.state());
+  if (state.target_may_have_run && !state.is_decided() && !can_abort(*record.move)) {
     return refusal(RefusalCode::wrong_state,
                    "{} may have taken writes on {}, and its source is lost; let the move finish", record.host,
                    record.holder);
   }
-  if (!properties(record.state()).is_committed()) return std::nullopt;
+  if (!state.is_committed()) return std::nullopt;
   return refusal(RefusalCode::already_open,
                  "{} is already open on {}; finish this move, and then move it back", record.host,
                  record.holder);
@@ -378,11 +378,20 @@ std::string with_box_status(const std::string& sentence, const Evidence& evidenc
 }
 
 std::optional<Verb> next_verb(const Record& record) {
-  const State state = record.state();
-  if (state == State::open || state == State::finishing || state == State::reverting) return Verb::finish;
-  if (!record.move || record.move->mode == Mode::live || state == State::rolling_back) return std::nullopt;
-  if (state == State::stopping) return Verb::seal;
-  return state == State::sealing || state == State::sealed ? Verb::flip : Verb::open;
+  if (!record.move) return std::nullopt;
+  const Move& move = *record.move;
+  for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish}) {
+    if (may_take_step(move, step_of_verb(verb), Actor::person)) return verb;
+  }
+  if (move.mode == Mode::live || properties(move.state).goes_back()) return std::nullopt;
+  // A box has the next step. The operator's `flip` follows the source's work, and `open` the target's.
+  return properties(move.state).pause == Side::source ? Verb::flip : Verb::open;
+}
+
+bool gate_checks_seal(State state) {
+  return std::ranges::any_of(std::array{Mode::offline, Mode::live}, [&](Mode mode) {
+    return std::ranges::count(conditions_for_leaving(state, mode), &seal_is_valid) > 0;
+  });
 }
 
 std::optional<Refusal> objection_to_verb(Verb verb, const Evidence& evidence) {
@@ -405,8 +414,7 @@ std::optional<Refusal> objection_to_advancing(const Evidence& evidence) {
   if (move.stuck) {
     return refusal(RefusalCode::not_settled, "the move is stuck; see `rehome move resolve --help`");
   }
-  const auto live = move.mode == Mode::live ? live_conditions_in(move.state) : std::nullopt;
-  for (const Condition condition : live.value_or(conditions_in(move.state))) {
+  for (const Condition condition : conditions_for_leaving(move.state, move.mode)) {
     if (Objection objection = condition(evidence)) return objection;
   }
   return std::nullopt;

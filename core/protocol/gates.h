@@ -15,6 +15,9 @@ std::optional<Refusal> objection_to_advancing(const Evidence& evidence);
 // The verb that takes the move forward, now or once the boxes have done their part.
 std::optional<Verb> next_verb(const Record& record);
 
+inline Step step_of_verb(Verb verb) { return enum_named<Step>(name_of(verb)).value(); }
+bool gate_checks_seal(State state);
+
 // Adds to a sentence about `box` what the box itself says, or that it says nothing.
 std::string with_box_status(const std::string& sentence, const Evidence& evidence, Part role,
                             const BoxName& box);

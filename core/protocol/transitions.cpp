@@ -230,17 +230,21 @@ Record enter_state(State state, Record record, Step step, const std::string& by,
   return record;
 }
 
+bool may_take_step(const Move& move, Step step, Actor actor) {
+  return rule_for(move, step, actor) != nullptr;
+}
+
 std::optional<Step> automatic_step(const Move& move, Actor actor) {
   for (const Step step : {Step::cut, Step::seal, Step::flip, Step::probe, Step::finish}) {
-    if (rule_for(move, step, actor) != nullptr) return step;
+    if (may_take_step(move, step, actor)) return step;
   }
   return std::nullopt;
 }
 
 // A lost source can take no writes back.
 bool can_abort(const Move& move) {
-  return rule_for(move, Step::abort, Actor::person) != nullptr &&
-         (move.state != State::probing || !move.is_lost(move.source));
+  return may_take_step(move, Step::abort, Actor::person) &&
+         (!properties(move.state).target_may_have_run || !move.is_lost(move.source));
 }
 
 bool aborts_automatically(const Move& move) {

@@ -44,6 +44,7 @@ Result<Record> apply_transition(Record record, const Transition& transition);
 // table, so it is for `after` and for an operator's resolutions and relocations alone.
 Record enter_state(State state, Record record, Step step, const std::string& by, Time at);
 
+bool may_take_step(const Move& move, Step step, Actor actor);
 // The step that `actor` takes by itself once the gate of the move's state is open, if there is one.
 std::optional<Step> automatic_step(const Move& move, Actor actor);
 

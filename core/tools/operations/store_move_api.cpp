@@ -187,8 +187,8 @@ Refusable<View> StoreMoveApi::give_if_unchanged(const HostName& host, Verb verb,
     if (std::optional<Refusal> objection = objection_to_verb(verb, evidence))
       return tl::unexpected(*objection);
     if (verb == Verb::abort && !can_abort(*record.move)) return std::nullopt;
-    const Step step = enum_named<Step>(name_of(verb)).value();
-    record = TRY(locally(apply_transition(record, transition_for(step, Actor::person, evidence, operator_))));
+    record = TRY(locally(
+        apply_transition(record, transition_for(step_of_verb(verb), Actor::person, evidence, operator_))));
     made = record.history.back();
     return record;
   };
