@@ -9,9 +9,6 @@
 namespace rehome {
 namespace {
 
-// A reason that begins so outlasts the abort that it leads to.
-constexpr std::string_view failure_mark = "it could not go on: ";
-
 // An agent may be restarting, or the last move's slot or row not yet let go.
 bool is_transient(RefusalCode code) {
   return code == RefusalCode::too_many_moves || code == RefusalCode::box_silent ||
@@ -22,7 +19,93 @@ bool concerns(const Record& record, const BoxName& box) {
   return record.holder == box || (record.move && (record.move->source == box || record.move->target == box));
 }
 
+// Returns why the drain must leave the move to an operator, or "" if nothing in the view says so.
+std::string why_operator_is_needed(const View& view) {
+  if (view.stuck) return text("the move is stuck: {}", *view.stuck);
+  if (!view.requested_by.ends_with(drain_operator_suffix) &&
+      (view.mode == Mode::offline || !view.lost.empty()))
+    return text("its move is {}'s to take on; see `rehome move status {}`", view.requested_by, view.host);
+  return "";
+}
+
 }  // namespace
+
+Refusable<std::vector<BoxName>> drain_targets(const DrainOptions& options, const Fleet& fleet) {
+  std::vector<BoxName> targets;
+  for (const std::string& written : options.destinations) {
+    const Result<BoxName> name = BoxName::parse(written);
+    if (!name) return refuse(RefusalCode::invalid_destination, "{}", name.error().reason);
+    if (*name == options.box)
+      return refuse(RefusalCode::already_there, "box {} cannot be drained to itself", *name);
+    bool is_known = false;
+    for (const auto& [box, entry] : fleet.boxes) {
+      if (box == options.box || (fleet.find(*name) != nullptr ? box != *name : entry.region.str() != written))
+        continue;
+      is_known = true;
+      if (std::ranges::count(targets, box) == 0) targets.push_back(box);
+    }
+    if (!is_known)
+      return refuse(RefusalCode::no_target_box, "there is no other box in '{}'; see `rehome box list`",
+                    written);
+  }
+  return targets;
+}
+
+int64_t room_left_on(const FleetEntry& box, const AppName& app, const std::vector<DrainEntry>& instances) {
+  const FleetApp* known = box.app(app);
+  int64_t room = known != nullptr ? known->free_bytes : 0;
+  for (const DrainEntry& other : instances) {
+    if (other.target == box.box && other.result != DrainResult::back) room -= other.bytes;
+  }
+  return room;
+}
+
+bool drain_may_continue(const DrainOptions& options, const std::vector<DrainEntry>& instances) {
+  return options.keep_going || std::ranges::all_of(instances, [](const DrainEntry& each) {
+           return each.result == DrainResult::waiting || each.result == DrainResult::moving ||
+                  each.result == DrainResult::moved;
+         });
+}
+
+std::optional<Verb> decide_drain_verb(DrainEntry& instance, const View& view, bool has_stalled,
+                                      const std::optional<BoxName>& silent_box) {
+  const bool cannot_go_on = has_stalled || view.failed;
+  std::string why = why_operator_is_needed(view);
+  if (why.empty() && silent_box)
+    why = text("box {} is silent, and the move is in state {}", *silent_box, view.state);
+  if (why.empty() && cannot_go_on && !view.can_abort) why = text("it cannot go on: {}", view.waiting);
+  if (!why.empty()) {
+    instance.result = DrainResult::held_up;
+    instance.reason = why;
+    return std::nullopt;
+  }
+  if (!cannot_go_on) return view.waiting.empty() ? verb_to_give(view) : std::nullopt;
+  instance.reason = "it could not go on: " + view.waiting;
+  instance.is_aborted_by_drain = true;
+  return Verb::abort;
+}
+
+void record_move_end(DrainEntry& instance, const View& view, const BoxName& drained) {
+  const bool is_last = view.last && view.last->id == instance.move;
+  if (is_last) {
+    instance.pause_ms = view.last->pause_ms;
+    instance.stubs = view.last->stubs;
+  }
+  if (view.holder != drained) {
+    const bool is_healthy = view.serving != Serving::unhealthy;
+    instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
+    instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
+    if (is_healthy && instance.target == drained)
+      instance.reason = "it was on its way here, and has gone back";
+    instance.target = view.holder;
+  } else if (!is_last || instance.target == drained) {
+    instance = {.host = instance.host, .bytes = instance.bytes};
+  } else {
+    instance.result = DrainResult::back;
+    if (view.last->outcome == MoveOutcome::rolled_back || !instance.is_aborted_by_drain)
+      instance.reason = view.last->reason;
+  }
+}
 
 Refusable<Drain> Drain::prepare(Task& task, MoveApi& api, DrainOptions options) {
   Drain drain(task, api, std::move(options));
@@ -30,7 +113,7 @@ Refusable<Drain> Drain::prepare(Task& task, MoveApi& api, DrainOptions options) 
   drain.fleet_ = TRY(read_fleet(task));
   if (drain.fleet_.find(box) == nullptr)
     return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
-  TRY(drain.choose_targets());
+  drain.targets_ = TRY(drain_targets(drain.options_, drain.fleet_));
   TRY(drain.find_instances());
   drain.retry_deadline_ = Deadline(task.wiring().config().moves.heartbeat);
   return drain;
@@ -59,39 +142,12 @@ Refusable<bool> Drain::find_instances() {
   return instances_.size() > known;
 }
 
-Refusable<void> Drain::choose_targets() {
-  for (const std::string& written : options_.destinations) {
-    const Result<BoxName> name = BoxName::parse(written);
-    if (!name) return refuse(RefusalCode::invalid_destination, "{}", name.error().reason);
-    if (*name == options_.box)
-      return refuse(RefusalCode::already_there, "box {} cannot be drained to itself", *name);
-    bool is_known = false;
-    for (const auto& [box, entry] : fleet_.boxes) {
-      if (box == options_.box ||
-          (fleet_.find(*name) != nullptr ? box != *name : entry.region.str() != written))
-        continue;
-      is_known = true;
-      if (std::ranges::count(targets_, box) == 0) targets_.push_back(box);
-    }
-    if (!is_known)
-      return refuse(RefusalCode::no_target_box, "there is no other box in '{}'; see `rehome box list`",
-                    written);
-  }
-  return {};
-}
-
 int64_t Drain::count(DrainResult result) const {
   return std::ranges::count(instances_, result, &DrainEntry::result);
 }
 
-// A fleet entry shows what has arrived only later, so this drain keeps count of that itself.
 int64_t Drain::room_on(const BoxName& box, const HostName& host) const {
-  const FleetApp* app = fleet_.find(box)->app(apps_.at(host));
-  int64_t room = app != nullptr ? app->free_bytes : 0;
-  for (const DrainEntry& other : instances_) {
-    if (other.target == box && other.result != DrainResult::back) room -= other.bytes;
-  }
-  return room;
+  return room_left_on(*fleet_.find(box), apps_.at(host), instances_);
 }
 
 // The one with most room first.
@@ -166,20 +222,15 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   return true;
 }
 
-// Empty while the move can end with no person's help.
-Refusable<std::string> Drain::why_held_up(const View& view) const {
-  if (view.stuck) return text("the move is stuck: {}", *view.stuck);
-  if (!view.requested_by.ends_with(drain_operator_suffix) &&
-      (view.mode == Mode::offline || !view.lost.empty()))
-    return text("its move is {}'s to take on; see `rehome move status {}`", view.requested_by, view.host);
+Refusable<std::optional<BoxName>> Drain::find_silent_box(const View& view) const {
+  if (!why_operator_is_needed(view).empty()) return std::nullopt;
   for (const BoxName& box : {view.source.value(), view.target.value()}) {
     if (std::ranges::count(view.lost, box) > 0 || (box == view.target && view.state == State::reverting))
       continue;
     const std::optional<FleetEntry> entry = TRY(read_fleet_entry(*task_, box));
-    if (!entry || entry->is_silent(task_->now(), task_->wiring().config().box.silent_after))
-      return text("box {} is silent, and the move is in state {}", box, view.state);
+    if (!entry || entry->is_silent(task_->now(), task_->wiring().config().box.silent_after)) return box;
   }
-  return "";
+  return std::nullopt;
 }
 
 // An offline move has no deadline of its own, and its app is down.
@@ -192,29 +243,6 @@ bool Drain::has_stalled(const View& view) {
          since.elapsed() >= task_->wiring().config().moves.deadlines.cut;
 }
 
-void Drain::note_end(DrainEntry& instance, const View& view) {
-  retry_deadline_ = Deadline(task_->wiring().config().box.silent_after);
-  const bool is_last = view.last && view.last->id == instance.move;
-  if (is_last) {
-    instance.pause_ms = view.last->pause_ms;
-    instance.stubs = view.last->stubs;
-  }
-  if (view.holder != options_.box) {
-    const bool is_healthy = view.serving != Serving::unhealthy;
-    instance.result = is_healthy ? DrainResult::moved : DrainResult::unhealthy;
-    instance.reason = is_healthy ? "" : text("see `rehome instance show {}`", view.host);
-    if (is_healthy && instance.target == options_.box)
-      instance.reason = "it was on its way here, and has gone back";
-    instance.target = view.holder;
-  } else if (!is_last || instance.target == options_.box) {
-    instance = {.host = instance.host, .bytes = instance.bytes};
-  } else {
-    instance.result = DrainResult::back;
-    if (view.last->outcome == MoveOutcome::rolled_back || !instance.reason.starts_with(failure_mark))
-      instance.reason = view.last->reason;
-  }
-}
-
 Refusable<void> Drain::follow(DrainEntry& instance) {
   const Refusable<View> seen = api_->status(instance.host);
   if (!seen && seen.error().code == RefusalCode::store_unavailable) return tl::unexpected(seen.error());
@@ -225,24 +253,17 @@ Refusable<void> Drain::follow(DrainEntry& instance) {
   }
   const View& view = *seen;
   if (view.id != instance.move) {
-    note_end(instance, view);
+    retry_deadline_ = Deadline(task_->wiring().config().box.silent_after);
+    record_move_end(instance, view, options_.box);
     return {};
   }
-  if (!instance.reason.starts_with(failure_mark)) instance.reason = view.waiting;
+  if (!instance.is_aborted_by_drain) instance.reason = view.waiting;
 
-  const bool cannot_go_on = has_stalled(view) || view.failed;
-  std::string why = TRY(why_held_up(view));
-  if (why.empty() && cannot_go_on && !view.can_abort) why = text("it cannot go on: {}", view.waiting);
-  if (!why.empty()) {
-    instance.result = DrainResult::held_up;
-    instance.reason = why;
-    return {};
-  }
-  const std::optional<Verb> verb = verb_to_give(view);
-  if (!cannot_go_on && (!verb || !view.waiting.empty())) return {};
-  if (cannot_go_on) instance.reason = std::string(failure_mark) + view.waiting;
-  const Refusable<View> given =
-      api_->give(instance.host, cannot_go_on ? Verb::abort : verb.value_or(Verb::abort));
+  const bool is_stalled = has_stalled(view);
+  const std::optional<BoxName> silent_box = TRY(find_silent_box(view));
+  const std::optional<Verb> verb = decide_drain_verb(instance, view, is_stalled, silent_box);
+  if (!verb) return {};
+  const Refusable<View> given = api_->give(instance.host, *verb);
   if (!given && given.error().code == RefusalCode::store_unavailable) return tl::unexpected(given.error());
   return {};
 }
@@ -251,10 +272,7 @@ Refusable<bool> Drain::advance() {
   for (DrainEntry& instance : instances_) {
     if (instance.result == DrainResult::moving) TRY(follow(instance));
   }
-  const auto may_start = [this] {
-    const int64_t well = count(DrainResult::waiting) + count(DrainResult::moving) + count(DrainResult::moved);
-    return options_.keep_going || well == std::ssize(instances_);
-  };
+  const auto may_start = [this] { return drain_may_continue(options_, instances_); };
   for (DrainEntry& instance : instances_) {
     if (instance.result != DrainResult::waiting) continue;
     if (count(DrainResult::moving) >= options_.parallel || !may_start() || !TRY(start(instance))) break;

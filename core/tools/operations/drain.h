@@ -32,7 +32,15 @@ struct DrainEntry {
   std::string reason;  // Why it has not moved, or what it waits for.
   std::vector<Stub> stubs;
   REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason, stubs)
+  bool is_aborted_by_drain = false;
 };
+
+Refusable<std::vector<BoxName>> drain_targets(const DrainOptions& options, const Fleet& fleet);
+int64_t room_left_on(const FleetEntry& box, const AppName& app, const std::vector<DrainEntry>& instances);
+bool drain_may_continue(const DrainOptions& options, const std::vector<DrainEntry>& instances);
+std::optional<Verb> decide_drain_verb(DrainEntry& instance, const View& view, bool has_stalled,
+                                      const std::optional<BoxName>& silent_box);
+void record_move_end(DrainEntry& instance, const View& view, const BoxName& drained);
 
 // For one thread.
 class Drain {
@@ -52,7 +60,6 @@ class Drain {
   Drain(Task& task, MoveApi& api, DrainOptions options)
       : task_(&task), api_(&api), options_(std::move(options)) {}
 
-  Refusable<void> choose_targets();
   Refusable<bool> find_instances();
   bool has_stalled(const View& view);
   int64_t room_on(const BoxName& box, const HostName& host) const;
@@ -60,8 +67,7 @@ class Drain {
   Refusable<std::optional<Refusal>> place(DrainEntry& instance, bool for_real);
   Refusable<bool> start(DrainEntry& instance);
   Refusable<void> follow(DrainEntry& instance);
-  Refusable<std::string> why_held_up(const View& view) const;
-  void note_end(DrainEntry& instance, const View& view);
+  Refusable<std::optional<BoxName>> find_silent_box(const View& view) const;
 
   Task* task_;
   MoveApi* api_;
