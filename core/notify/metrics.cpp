@@ -9,7 +9,7 @@ namespace rehome {
 void MoveMetrics::see(const Record& record) {
   const bool is_moving = record.move && concerns(record.move->source, record.move->target);
   const bool has_moved = record.last && concerns(record.last->source, record.last->target);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const bool is_known = seen_.contains(record.host);
   if (!is_known && !is_moving && !has_moved) return;
   Seen& seen = seen_[record.host];
@@ -23,7 +23,7 @@ void MoveMetrics::see(const Record& record) {
 }
 
 void MoveMetrics::expose(Exposition& metrics) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   metrics.gauge("moves", "Moves in flight, by state.");
   for (const std::string_view state : std::span(names_of<State>()).subspan(1)) {
     const auto is_in_it = [&](const auto& entry) { return name_of(entry.second.state) == state; };

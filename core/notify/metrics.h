@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "core/host/exposition.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/types/fleet.h"
 
 namespace rehome {
@@ -32,10 +32,10 @@ class MoveMetrics {
 
   std::optional<BoxName> box_;
   Time since_ = Time::now();
-  mutable std::mutex mutex_;
-  std::map<HostName, Seen> seen_;
-  std::array<int64_t, 3> outcomes_{};
-  Histogram pauses_;
+  mutable Mutex mutex_;
+  std::map<HostName, Seen> seen_ GUARDED_BY(mutex_);
+  std::array<int64_t, 3> outcomes_ GUARDED_BY(mutex_){};
+  Histogram pauses_ GUARDED_BY(mutex_);
 };
 
 class BoxGauges {

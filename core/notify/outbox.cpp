@@ -81,13 +81,13 @@ bool Outbox::raise(Task& task, const InstanceAlert& raised) {
     });
   }
   Firing firing = Firing::of(raised, task.wiring().config().box.name, task.now());
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return fire(task, std::move(firing), raised.alert.subject);
 }
 
 bool Outbox::raise_local(Task& task, InstanceAlert raised) {
   const Time now = task.now();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [file, entry] : entries_) {
     const Firing& earlier = entry.firing;
     if (earlier.page.host != raised.host || earlier.page.rule != raised.alert.rule) continue;
@@ -105,7 +105,7 @@ bool Outbox::raise_resolved(Task& task, const InstanceAlert& raised) {
   firing.resolved_at = firing.page.time;
   for (const std::string& pager : task.wiring().observers_of(hooks::page))
     firing.deliveries.push_back({.pager = pager, .firing = false, .next_attempt = firing.page.time});
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return !firing.deliveries.empty() && fire(task, std::move(firing), raised.alert.subject);
 }
 
@@ -139,7 +139,7 @@ bool Outbox::is_known(const Task& task, const Path& file) {
 bool Outbox::resolve(Task& task, const HostName& host, const std::function<bool(const Firing&)>& has_ended) {
   if (!has_any_for(host)) return false;
   const Time now = task.now();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   bool any = false;
   for (auto& [file, entry] : entries_) {
     if (entry.firing.page.host != host || !entry.firing.is_open() || !has_ended(entry.firing)) continue;
@@ -151,7 +151,7 @@ bool Outbox::resolve(Task& task, const HostName& host, const std::function<bool(
 }
 
 void Outbox::discard(const Task& task, const Path& file) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = entries_.find(file);
   if (found == entries_.end() || !found->second.firing.is_finished()) return;
   const Status removed = found->second.has_file ? files_.remove(file) : Status();
@@ -162,7 +162,7 @@ void Outbox::discard(const Task& task, const Path& file) {
 bool Outbox::flush(Task& task) {
   const std::vector<std::string> pagers = task.wiring().observers_of(hooks::page);
   const Time now = task.now();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const Result<std::vector<Path>> files = files_.list();
   if (!files) task.log(Level::warning, text("the outbox cannot be read: {}", files.error()));
   for (const Path& file : files.value_or(std::vector<Path>())) is_known(task, file);
@@ -176,7 +176,7 @@ bool Outbox::flush(Task& task) {
 }
 
 std::vector<Firing> Outbox::firings() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<Firing> all;
   all.reserve(entries_.size());
   for (const auto& [file, entry] : entries_) all.push_back(entry.firing);
@@ -184,7 +184,7 @@ std::vector<Firing> Outbox::firings() const {
 }
 
 bool Outbox::has_any_for(const HostName& host) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::ranges::any_of(entries_,
                              [&](const auto& each) { return each.second.firing.page.host == host; });
 }
@@ -200,7 +200,7 @@ std::optional<Time> Outbox::paused_until(const std::string& pager, Time now) con
 }
 
 std::optional<Duration> Outbox::time_to_attempt(const std::string& pager, Time now) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::optional<Time> soonest;
   for (const auto& [file, entry] : entries_) {
     const Delivery* delivery = delivery_to(entry.firing, pager);
@@ -213,7 +213,7 @@ std::optional<Duration> Outbox::time_to_attempt(const std::string& pager, Time n
 }
 
 std::optional<Outbox::Attempt> Outbox::begin_attempt(const Task& task, const std::string& pager, Time now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (paused_until(pager, now)) return std::nullopt;
   Entry* chosen = nullptr;
   const Delivery* its_delivery = nullptr;
@@ -233,7 +233,7 @@ std::optional<Outbox::Attempt> Outbox::begin_attempt(const Task& task, const std
 
 void Outbox::end_attempt(const Task& task, const Attempt& attempt, const Result<PageReceipt>& answer,
                          Time now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = entries_.find(attempt.file);
   if (found == entries_.end()) return;
   change(task, found->second, [&](Firing& firing) {
@@ -245,7 +245,7 @@ void Outbox::end_attempt(const Task& task, const Attempt& attempt, const Result<
 }
 
 void Outbox::hurry(const Task& task, Time now, const std::optional<Attempt>& only) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (auto& [file, entry] : entries_) {
     if (only && only->file != file) continue;
     change(task, entry, [&](Firing& firing) {

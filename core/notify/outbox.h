@@ -3,11 +3,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "core/host/task.h"
 #include "core/notify/firing.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/internal/box/disk.h"
 
 namespace rehome {
@@ -76,16 +76,16 @@ class Outbox {
   };
 
   // `full_subject` is for the log, and has the paths that the page leaves out.
-  bool fire(const Task& task, Firing firing, const std::string& full_subject);
-  bool is_known(const Task& task, const Path& file);
-  std::optional<Time> paused_until(const std::string& pager, Time now) const;
-  void change(const Task& task, Entry& entry, const std::function<void(Firing&)>& edit);
-  void save(const Task& task, Entry& entry);
+  bool fire(const Task& task, Firing firing, const std::string& full_subject) REQUIRES(mutex_);
+  bool is_known(const Task& task, const Path& file) REQUIRES(mutex_);
+  std::optional<Time> paused_until(const std::string& pager, Time now) const REQUIRES(mutex_);
+  void change(const Task& task, Entry& entry, const std::function<void(Firing&)>& edit) REQUIRES(mutex_);
+  void save(const Task& task, Entry& entry) REQUIRES(mutex_);
 
   OutboxFiles files_;
-  mutable std::mutex mutex_;
-  std::map<Path, Entry> entries_;
-  std::set<std::string> logged_;  // What fired with no pager wired.
+  mutable Mutex mutex_;
+  std::map<Path, Entry> entries_ GUARDED_BY(mutex_);
+  std::set<std::string> logged_ GUARDED_BY(mutex_);  // What fired with no pager wired.
 };
 
 // Resolves the incidents whose cause has ended, and says whether there were any. Discards what is delivered
