@@ -1,4 +1,8 @@
-// The event log, and the outbox in which events wait until `log_event` has taken them.
+// Delivers events to the `log_event` hook, and reads the event log back from the store. An event describes
+// one transition of a move. Whoever wrote the transition delivers it: an agent or a command.
+//
+// An event that is not delivered yet waits as a file in data_dir. The hook may get an event twice. An event
+// that is lost in a crash is still in the record's history, where `unlogged_events` finds it.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
@@ -7,16 +11,21 @@
 
 namespace rehome {
 
-// For the agent, which must not wait for an observer. `flush_events` delivers it.
+// Writes the event durably to the queue, for `flush_events` to deliver. The agent uses this so that it never
+// waits for the hook. Does nothing if `log_event` is not wired. An error is only logged.
 void queue_event(Context& context, const Disk& disk, const Event& event);
-// For commands: delivers it now, or else queues it.
+
+// Calls the hook now, and queues the event only if that fails. Commands use this.
 void announce_event(Context& context, const Disk& disk, const Event& event);
-// Says whether the outbox is now empty.
+
+// Delivers the queued events and removes their files. Returns false at the first failure, and the caller
+// should then try again later. A corrupt file is logged and left in place, and does not count as a failure.
 bool flush_events(Context& context, const Disk& disk);
 
-// The events of the record's own history that the log in the store does not have.
+// Returns the events in the record's history that the log in the store does not have.
 Result<std::vector<Event>> unlogged_events(Context& context, const Record& record);
-// All of this incarnation's, oldest first.
+
+// Returns all events of the record's incarnation, from the log and from the record's history, oldest first.
 Result<std::vector<Event>> read_events(Context& context, const Record& record);
 
 }  // namespace rehome

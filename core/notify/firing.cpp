@@ -9,7 +9,8 @@ namespace {
 constexpr Duration longest_hold = 24h;
 constexpr Duration shortest_repeat = 100ms;
 
-// A time that was set before the clock was put back would otherwise lie far ahead.
+// Returns whether the clock has been set back since the last attempt. The times in `delivery` could then be
+// far in the future, so callers ignore them.
 bool clock_went_back(const Delivery& delivery, Time now) {
   return delivery.tried_at && now + 1min < *delivery.tried_at;
 }
@@ -28,8 +29,8 @@ bool path_begins_at(std::string_view sentence, size_t at) {
          (rest.starts_with('/') || rest.starts_with("file:/"));
 }
 
-// A folder's name may have spaces. So the path runs on to the last word of its clause that has a slash,
-// unless another path begins first.
+// Returns the end of the path that starts at `begin`. A folder's name may have spaces, so the path extends to
+// the last word of its clause that has a slash, unless another path begins first.
 size_t end_of_path(std::string_view sentence, size_t begin) {
   const auto is_punctuation = [&](size_t at) {
     return after_path.find(sentence[at]) != std::string_view::npos;
@@ -83,7 +84,7 @@ void Delivery::end_try(const Result<PageReceipt>& answer, Time now) {
 
 Firing Firing::of(const InstanceAlert& raised, const BoxName& box, Time now) {
   const Alert& alert = raised.alert;
-  // Both are a plugin's words, and become part of a file's name.
+  // The rule and the move may come from a plugin, and they become part of a file name, so validate them.
   const std::string rule = parse_label(alert.rule, "rule").value_or("unnamed");
   const std::string move = parse_label(raised.move, "move").value_or("");
   const std::string command =

@@ -18,7 +18,8 @@ auto* delivery_to(AnyFiring& firing, const std::string& pager) {
   return found != firing.deliveries.end() ? &*found : nullptr;
 }
 
-// What nobody has heard comes before what is only repeated, and an incident before a warning.
+// Returns a sort key, lowest first: first deliveries before repeats, incidents before warnings, and then by
+// age.
 auto urgency(const Firing& firing, const Delivery& delivery) {
   return std::tuple(delivery.receipt.has_value(), firing.page.level != PageLevel::incident, firing.page.time);
 }
@@ -35,7 +36,8 @@ Result<std::vector<Path>> OutboxFiles::list() const {
   std::vector<Path> files;
   for (const std::string& host : TRY(list_directory(folder_))) {
     const Result<std::vector<std::string>> names = list_directory(folder_ / host);
-    // Listed, so that it is reported as unreadable and hides no other host's pages.
+    // List the folder itself, so that `load` reports it as unreadable and the other hosts' pages are still
+    // found.
     if (!names) files.emplace_back(host);
     for (const std::string& name : names.value_or(std::vector<std::string>())) {
       if (!name.starts_with('.')) files.push_back(Path(host) / name);
@@ -125,8 +127,8 @@ bool Outbox::fire(const Task& task, Firing firing, const std::string& full_subje
   return true;
 }
 
-// A file that cannot be used is left for an operator. It does not count, since a page that comes twice does
-// less harm than one that never comes.
+// A corrupt file is left for an operator, and its firing counts as unknown. Sending a page twice does less
+// harm than never sending it.
 bool Outbox::is_known(const Task& task, const Path& file) {
   if (entries_.contains(file)) return true;
   Result<std::optional<Firing>> found = files_.load(file);
@@ -189,7 +191,8 @@ bool Outbox::has_any_for(const HostName& host) const {
                              [&](const auto& each) { return each.second.firing.page.host == host; });
 }
 
-// A service limits its client, not a page, so one request for a pause covers all of the pager's pages.
+// A paging service limits the rate of a client, not of one page, so a requested pause covers all of the
+// pager's pages.
 std::optional<Time> Outbox::paused_until(const std::string& pager, Time now) const {
   std::optional<Time> until;
   for (const auto& [file, entry] : entries_) {
@@ -264,7 +267,8 @@ void Outbox::change(const Task& task, Entry& entry, const std::function<void(Fir
 
 void Outbox::save(const Task& task, Entry& entry) {
   Status saved = entry.has_file ? files_.update(entry.firing) : files_.create(entry.firing);
-  // The disk hid this file when the rule fired. What has been sent since then is newer.
+  // The file exists, but could not be read when the rule fired. The state in memory is newer, so it replaces
+  // the file, unless that is corrupt.
   if (!entry.has_file && failed_with(saved, Code::conflict) && files_.load(entry.firing.file()))
     saved = files_.update(entry.firing);
   entry.is_saved = saved.has_value();
@@ -274,7 +278,7 @@ void Outbox::save(const Task& task, Entry& entry) {
 
 bool sweep_outbox(Task& task, Outbox& outbox, const Disk& disk,
                   const std::function<bool(const Firing&)>& may_recur) {
-  // Taken first, so that each record is newer than the firings that it is held against.
+  // Take the snapshot first, so that each record is newer than the firings that it is compared with.
   std::map<HostName, std::vector<Firing>> by_host;
   for (Firing& firing : outbox.firings()) by_host[firing.page.host].push_back(std::move(firing));
 

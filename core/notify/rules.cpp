@@ -63,10 +63,11 @@ bool shows_move_of(const std::optional<Record>& record, const Firing& firing) {
 }
 
 bool cause_has_ended(const std::optional<Record>& record, const Firing& firing) {
-  // A store that has lost the record says nothing of the instance.
+  // A missing record may mean that the store has lost it, which says nothing about the cause.
   if (!record) return false;
   const Page& page = firing.page;
-  // It outlasts any move. While the instance is placed here, only the keeper can tell.
+  // A refused start does not end with a move. While the instance is placed on this box, only the code that
+  // starts the app can tell that it has ended.
   if (page.rule == start_check_rule) return record->wish == Wish::deleted || record->holder != page.box;
   if (!shows_move_of(record, firing)) return !page.move.empty();
   return page.rule == stuck_rule && (!record->move->stuck || record->move->retries != firing.occasion);

@@ -25,7 +25,7 @@ bool has_just_given_up_cut(const Record& record) {
 Duration MoveClock::time_since(State state, const Record& record) {
   const Move& move = record.move.value();
   if (std::exchange(move_, move.id) != move.id) seen_.clear();
-  // Each cut has its own time. Only that of the preparation runs on.
+  // The deadlines of a cut start again with each attempt. Only the deadline for preparing keeps running.
   if (std::exchange(cuts_given_up_, cuts_given_up(record)) != cuts_given_up(record))
     std::erase_if(seen_, [](const auto& entry) { return entry.first != State::preparing; });
   const auto now = std::chrono::steady_clock::now();
@@ -52,7 +52,7 @@ std::optional<MoveClock::Limit> MoveClock::nearest_limit(const Record& record, c
 Duration MoveClock::backoff_before_cut(const Record& record, const Deadlines& deadlines) {
   if (!has_just_given_up_cut(record)) return 0ms;
   const Duration rest = std::min(deadlines.stall, Deadlines().stall) * (int64_t{1} << cuts_given_up(record));
-  // No deadline runs from `none`, so it serves for the moment at which the cut was given up.
+  // No deadline is measured from `none`, so that key is free to hold the time at which the cut was given up.
   return std::max(0ms, rest - time_since(State::none, record));
 }
 

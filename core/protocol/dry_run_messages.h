@@ -1,5 +1,12 @@
-// How a dry run's questions reach an agent, and its replies come back: as encrypted objects in the control
-// store, below checks/BOX/. Whoever asks removes both.
+// The messages by which a dry run asks an agent to run its checks. core/tools/operations/dry_run.cpp sends
+// the question, and the agent of the box replies.
+//
+// Boxes do not connect to each other, so both messages are encrypted objects in the control store:
+//
+//   checks/BOX/ID.question.age
+//   checks/BOX/ID.reply.age
+//
+// The process that asked removes both. If it dies first, the agent removes them later.
 #pragma once
 
 #include "sdk/cpp/hooks/checks.h"
@@ -8,39 +15,48 @@
 
 namespace rehome {
 
+// Asks a box to run the checks that precede the stop of the app.
 struct CheckQuestion {
   static constexpr int64_t format = 1;
-  Part part = Part::source;  // The source or the target.
-  Record record;             // With the move that would be started.
-  std::optional<SourceFacts> source;
+  Part part = Part::source;           // Whose checks to run: the source's or the target's.
+  Record record;                      // The instance's record, with the move that would be started.
+  std::optional<SourceFacts> source;  // For the target: what the source has answered.
   REHOME_FIELDS(part, record, source)
 };
 
+// The agent's reply, which it overwrites until it has the answer.
 struct CheckReply {
   static constexpr int64_t format = 1;
-  std::optional<CheckAnswer> answer;  // Nothing while the agent is still at work.
+  std::optional<CheckAnswer> answer;  // Empty while the checks are still running.
   REHOME_FIELDS(answer)
 };
 
-// An agent that is still at work writes a reply with no answer this often.
+// While the checks run, the agent writes a reply without an answer this often, to show that it is alive.
 constexpr Duration check_heartbeat = 3s;
 
-// The id of the unmet item by which an agent says that a service lacks its guard.
+// The id of the unmet item by which an agent reports that a service lacks its guard (see docs/apps.md).
 constexpr const char* guard_check = "guard";
 
 constexpr std::string_view question_suffix = ".question.age";
+
+// Returns the key prefix of the box's questions and replies.
 inline std::string check_folder(const BoxName& box) { return text("checks/{}/", box); }
+
+// Returns the address of the reply to the question at `question`.
 inline ObjectAddress reply_to(const ObjectAddress& question) {
   return {question.store, replace_all(question.key, question_suffix, ".reply.age")};
 }
 
-// The object's key is the envelope's purpose, so that a reply cannot pass for that to another question.
+// Encrypts a CheckQuestion or CheckReply, and writes it unconditionally. The object's key is authenticated
+// with the message, so a reply cannot be passed off as the reply to another question.
 template <class Message>
 Status put_check_message(Context& context, const Key& key, const ObjectAddress& address,
                          const Message& message) {
   return put_bytes(context, address, key.close_envelope(address.key, to_document(message)));
 }
 
+// Reads and decrypts a message. Returns nothing if the object is absent, and fails with Code::corrupt if it
+// cannot be decrypted or parsed.
 template <class Message>
 Result<std::optional<Message>> get_check_message(Context& context, const Key& key,
                                                  const ObjectAddress& address) {

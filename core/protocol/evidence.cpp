@@ -9,6 +9,7 @@
 namespace rehome {
 namespace {
 
+// Returns each role and box that is expected to report on the record's move or staging.
 std::vector<std::pair<Part, BoxName>> reporters(const Record& record) {
   if (record.staging) return {{Part::sealer, record.holder}, {Part::target, record.staging->target}};
   std::vector<std::pair<Part, BoxName>> all;
@@ -19,6 +20,7 @@ std::vector<std::pair<Part, BoxName>> reporters(const Record& record) {
   return all;
 }
 
+// Returns why the cited seal is invalid, or nothing if it is valid. Fails if the store cannot be read.
 Result<std::optional<std::string>> find_seal_problem(Context& context, const Config& config,
                                                      const Record& record) {
   const Result<Key> key = Key::load(config.box.key_file);
@@ -75,7 +77,6 @@ std::vector<LeftBehind> left_behind(const Evidence& evidence) {
   return left;
 }
 
-// No gate waits for a box that is lost.
 std::vector<BoxName> remaining_sources(const Evidence& evidence) {
   std::vector<BoxName> boxes = evidence.move().boxes;
   std::erase_if(boxes, [&](const BoxName& box) { return evidence.move().is_lost(box); });

@@ -60,7 +60,7 @@ Refusable<Key> load_shared_key(Context& context, const Config& config, const Box
 
 Result<bool> await_heartbeat(Context& context, const BoxName& box, const std::string& version,
                              Duration timeout) {
-  // Well within the time that any call has.
+  // Each wait must end well within the timeout of a hook call.
   constexpr Duration longest_wait = 30s;
   for (const Deadline deadline(timeout); !deadline.passed();) {
     const WaitRequest change{"", keys::fleet_entry(box).key, version,

@@ -10,6 +10,8 @@ namespace rehome {
 namespace {
 
 using Objection = std::optional<Refusal>;
+// One condition of a gate. It returns nothing if it holds, and otherwise the refusal to show the operator.
+// `conditions_for_leaving`, below, lists the conditions of each state.
 using Condition = Objection (*)(const Evidence&);
 
 Objection objection_if_stale(const Evidence& evidence, const Report& report) {
@@ -24,7 +26,8 @@ Objection not_stopped(const Evidence& evidence, const BoxName& box) {
                  with_box_status(text("{} has not proven the stop", box), evidence, Part::source, box));
 }
 
-// The holder of an offline move stops nothing while its target objects. Its own report says so only later.
+// The holder of an offline move does not stop the app while the target's checks fail. The holder's own report
+// shows that only later, so this condition takes the reason from the target's report.
 Objection target_has_no_objection(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* source = evidence.report(Part::source, move.source);
@@ -46,7 +49,8 @@ Objection sources_are_fenced(const Evidence& evidence) {
   return std::nullopt;
 }
 
-// This and the other conditions on sources come after sources_are_fenced, so the reports are there.
+// This condition, and every other that dereferences a source's report, must come after one that has found the
+// report, such as `sources_are_fenced`.
 Objection stop_is_proven(const Evidence& evidence) {
   for (const BoxName& box : remaining_sources(evidence)) {
     if (!evidence.report(Part::source, box)->findings.stopped) return not_stopped(evidence, box);
@@ -108,6 +112,7 @@ Objection tombstone_is_in_place(const Evidence& evidence) {
                                  Part::sealer, sealer));
 }
 
+// Must come after `tombstone_is_in_place`, which has found the sealer's report.
 Objection source_data_is_as_sealed(const Evidence& evidence) {
   const BoxName& sealer = evidence.move().sealer.value();
   if (evidence.move().is_lost(sealer)) return std::nullopt;
@@ -130,7 +135,8 @@ Objection landing_items_pass(const Evidence& evidence) {
     std::erase(unmet, item.id);
     if (!item.passes()) unmet.push_back(item.id);
   }
-  // A revision that no transition made is a change of settings, which an older report knows nothing of.
+  // If the latest revision has no event, it was a change of settings. A report on an older revision has not
+  // checked the new settings, so its launch items do not count.
   const Record& record = evidence.record;
   if (unmet.empty() && !record.history.empty() && record.history.back().revision < record.revision &&
       report->revision < record.revision) {
@@ -144,6 +150,8 @@ Objection landing_items_pass(const Evidence& evidence) {
                                  Part::target, target));
 }
 
+// Holds if the box is lost, or reports `phase` with no file operation unfinished. `action` completes the
+// sentence "BOX has not yet ...".
 Objection has_reached(const Evidence& evidence, Part role, const BoxName& box, Phase phase,
                       std::string_view action) {
   if (evidence.move().is_lost(box)) return std::nullopt;
@@ -169,8 +177,8 @@ Objection sealer_has_reached(const Evidence& evidence, Phase phase) {
 Objection target_has_opened(const Evidence& evidence) {
   return has_reached(evidence, Part::target, evidence.move().target, Phase::opened, "opened");
 }
-// Null unless an open offline move is waiting for the app to stay up. A target that has gone silent says
-// nothing, and is not waited for.
+// Returns the target's fleet entry if an open offline move is waiting for the app to stay up, and otherwise
+// null. The move does not wait for a silent target, whose entry says nothing about the app.
 const FleetEntry* target_with_unsteady_app(const Evidence& evidence) {
   const Move& move = evidence.move();
   const FleetEntry* target = evidence.fleet.find(move.target);
@@ -195,7 +203,8 @@ Objection app_stays_up(const Evidence& evidence) {
 Objection sources_have_parked(const Evidence& evidence) {
   return sources_have_reached(evidence, Phase::parked, "parked its copy");
 }
-// The move's result is the only notice that an operator gets of what stayed behind.
+// The move's result is the only place where an operator learns what stayed behind, so each entry needs a path
+// and a reason.
 Objection left_paths_are_named(const Evidence& evidence) {
   const auto is_unnamed = [](const LeftBehind& left) { return left.path.empty() || left.reason.empty(); };
   for (const BoxName& box : remaining_sources(evidence)) {
@@ -243,7 +252,8 @@ Objection target_has_cleaned(const Evidence& evidence) {
   return has_reached(evidence, Part::target, evidence.move().target, Phase::cleaned, "cleaned up");
 }
 
-// Until then, the target is the one to ask why the source has not recovered.
+// The source cannot recover until the target has released the instance. This condition comes first, so that
+// the status names the target as the cause of the wait.
 Objection target_has_released(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* report = evidence.report(Part::target, move.target);
@@ -256,6 +266,8 @@ Objection target_has_released(const Evidence& evidence) {
                                  evidence, Part::target, move.target));
 }
 
+// Always objects. It is for states that a role leaves by proposing the step itself, and for the checks of a
+// cut. For any role but the target it names the sealer, which in a live move is the source.
 Objection still_working(const Evidence& evidence, Part role, std::string_view action) {
   const BoxName& box = role == Part::target ? evidence.move().target : evidence.move().sealer.value();
   return Refusal(RefusalCode::wrong_state,
@@ -272,7 +284,8 @@ Objection target_is_probing(const Evidence& evidence) {
   return still_working(evidence, Part::target, "proven the app healthy");
 }
 
-// The app is not stopped for a move that could neither finish nor come back.
+// Checks the stubs and roles again before the cut, so that the app is not stopped for a move that could not
+// finish or could not roll back.
 Objection roles_are_still_armed(const Evidence& evidence) {
   const Move& move = evidence.move();
   const std::vector<Refusal> stubbed = objections_to_stubs(evidence.fleet, evidence.record.app, move);
@@ -289,6 +302,8 @@ Objection roles_are_still_armed(const Evidence& evidence) {
   return std::nullopt;
 }
 
+// The cut may begin once the source has passed its checks, and the target has applied every round that was
+// sent.
 Objection all_are_ready_to_cut(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* source = evidence.report(Part::source, move.source);

@@ -11,7 +11,7 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
       Disk(config.box.data_dir).locate(host, known != config.apps.end() ? known->second : App{app});
   if (!row) return instance;
   instance.port = row->port;
-  // Editing `dir` moves no data. The new place counts once the old one is gone.
+  // Changing `dir` in the config moves no data, so the new directory is used only once the old one is gone.
   if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = behind_symlinks(row->dir);
   return instance;
 }

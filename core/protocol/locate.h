@@ -1,4 +1,5 @@
-// Where an instance is on this box.
+// Finds an instance's directory and files on this box, from the config and the instance's registry row. The
+// agent and the commands use this before they touch an instance. It looks at the disk, but changes nothing.
 #pragma once
 
 #include "core/config/config.h"
@@ -6,11 +7,15 @@
 
 namespace rehome {
 
-// For an app that this box does not know, the command is empty.
+// Returns the instance's app, paths and port on this box. Pass the row if the box has one: it gives the port,
+// and the directory that it names takes precedence over the config's for as long as it exists. If the config
+// does not have `app`, the result has an app with an empty command.
 Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
                          const std::optional<Row>& row);
 
-// After data_dir or the app's `dir` was copied, there is no telling which copy has the last write.
+// Fails with Code::conflict if the row's directory exists and the config names another one that has data.
+// That happens after somebody has copied data_dir or the app's `dir`. rehome cannot tell which copy has the
+// last write, so the caller must neither start nor move the instance.
 Status check_data_in_one_place(const Config& config, const Row& row);
 
 }  // namespace rehome

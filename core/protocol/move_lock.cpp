@@ -11,7 +11,7 @@ namespace {
 
 Result<bool> is_slot_active(Context& context, const Slot& slot) {
   Result<std::optional<Record>> read = read_record(context, slot.host);
-  // One broken record never blocks another instance.
+  // A corrupt record is treated as absent, so that it cannot block the moves of other instances for good.
   const std::optional<Record> record = failed_with(read, Code::corrupt) ? std::nullopt : TRY(std::move(read));
   if (record && record->move && record->move->id == slot.move) return !record->move->stuck;
   if (record && record->last && record->last->id == slot.move) return false;

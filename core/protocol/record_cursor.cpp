@@ -21,7 +21,7 @@ Result<bool> RecordCursor::await_change(Context& context, Duration timeout) {
                                     Streams::into(stored.bytes, control_object_limit)))
                        .version;
   if (stored.version == version_) return false;
-  // A store need not give the bytes.
+  // `store.wait` is not required to return the object's bytes.
   if (stored.bytes.empty()) return read(context).map([] { return true; });
   record_ = TRY(parse_record(stored.bytes, host_));
   version_ = stored.version;
@@ -38,6 +38,7 @@ Status RecordCursor::take(const Transition& transition) {
 Result<std::vector<Event>> RecordCursor::write(Context& context) {
   const std::vector<Transition> steps = std::exchange(unwritten_, {});
   if (steps.empty()) return std::vector<Event>();
+  // First try one swap on the known version. After any error, find out by reading what the store has.
   if (!version_.empty()) version_ = put_record_over(context, version_, record_.value()).value_or("");
   if (version_.empty()) TRY(write_after_reading(context, steps));
   std::vector<Event> events;

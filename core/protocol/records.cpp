@@ -9,13 +9,15 @@
 namespace rehome {
 namespace {
 
+// The content of the serial. Agents look only at the object's version.
 struct Serial {
   static constexpr int64_t format = 1;
   Time at;
   REHOME_FIELDS(at)
 };
 
-// What every reader relies on, beyond the fields' types.
+// Checks the invariants that readers rely on: a move has the sealer, seal and rollback that its state needs,
+// and is never in flight together with a staging.
 bool is_coherent(const Record& record) {
   if (!record.move) return true;
   const Move& move = *record.move;
@@ -35,7 +37,8 @@ Status check_record(const std::optional<Record>& record, const HostName& host) {
   return {};
 }
 
-// Whether a transition that was in doubt did land, and others have written since.
+// Returns whether `present` has the event that the write of `attempted` added. That shows that a write with
+// an unknown outcome took effect, even if others have written since.
 bool contains_transition_of(const Record& present, const Record& attempted) {
   if (attempted.history.empty() || attempted.history.back().revision != attempted.revision) return false;
   const Value made = encode(attempted.history.back());
@@ -49,7 +52,8 @@ Refusal no_instance(const HostName& host, const std::string& guess = "") {
                  guess.empty() ? "" : text(" ({})", guess));
 }
 
-// For a host that never had a record: an instance whose name is near, or has the domain that was left out.
+// Returns "did you mean ...?" for an unknown host, or "". It suggests an instance whose name is similar, or
+// is the same with a domain added.
 std::string guess_host(Context& context, const HostName& host) {
   std::vector<std::string> near;
   for (const ListedObject& object :
@@ -60,7 +64,7 @@ std::string guess_host(Context& context, const HostName& host) {
     if (other.starts_with(host.str() + ".") || !config::did_you_mean(host.str(), {other}).empty())
       near.push_back(other);
   }
-  // A deleted instance keeps its record, so the nearest few are read.
+  // A deleted instance keeps its record and must not be suggested, so read the closest few until one exists.
   for (int reads = 0; reads < 5 && !near.empty(); ++reads) {
     const auto best = std::ranges::min_element(
         near, {}, [&](const std::string& other) { return config::edit_distance(host.str(), other); });

@@ -6,7 +6,8 @@
 namespace rehome {
 namespace {
 
-// What to add to the reason of a failed call. Waiting mends neither a permission nor a mistake in the config.
+// Returns the advice to append to the reason of a failed store call. It does not advise trying again for a
+// missing permission or a mistake in the config, since waiting fixes neither.
 std::string_view next_step_after(const Error& failed) {
   if (failed.outcome == Outcome::unknown)
     return "; the request may have taken effect, so look before you try again";

@@ -9,10 +9,11 @@
 namespace rehome {
 namespace {
 
+// What a resolution does to a move.
 struct ResolutionPlan {
-  State to = State::none;
-  std::string loss;  // Empty: nothing needs confirming.
-  std::vector<BoxName> lost;
+  State to = State::none;     // The state that the move enters.
+  std::string loss;           // What the operator must confirm, if anything.
+  std::vector<BoxName> lost;  // The boxes that it declares lost.
 };
 
 bool is_agent_alive(const Evidence& evidence, const BoxName& box) {
@@ -20,7 +21,8 @@ bool is_agent_alive(const Evidence& evidence, const BoxName& box) {
   return entry != nullptr && entry->is_fresh(evidence.now, evidence.silent_after);
 }
 
-// Whether a rollback is stuck on an item of that part's: the one with that `id`, or else any.
+// Returns whether a rollback is stuck on a failed item in the report of `part`. If `id` is given, it must be
+// that item.
 bool is_stuck_on_item(const Evidence& evidence, Part part, std::string_view id = "") {
   const Move& move = evidence.move();
   const Report* report = evidence.report(part, part == Part::target ? move.target : move.source);
@@ -86,7 +88,8 @@ Refusable<ResolutionPlan> lose_target(const ResolutionEvidence& facts) {
     return ResolutionPlan{
         move.state, text("{} has recovered, so no write is lost", move.source), {move.target}};
   }
-  // A return that cannot land, as the app has broken its database, must not bar the way to the good copy.
+  // If the returned writes cannot land, for example because the app has corrupted its database, the operator
+  // must still be able to go back to the sealed copy.
   if (facts.has_return_seal && !is_stuck_on_item(evidence, Part::source)) {
     return refuse(RefusalCode::already_returned,
                   "{} has returned its writes, and {} needs it no more; let the source land them",
@@ -103,7 +106,9 @@ Refusable<ResolutionPlan> lose_target(const ResolutionEvidence& facts) {
       State::rolling_back, writes + text(", as {} goes back to what it sealed", move.source), {move.target}};
 }
 
-// An offline move may be waiting for a box of the region that has no data. Otherwise the holder is meant.
+// Returns the boxes that `source_lost` applies to: the source boxes that are silent and not yet lost. An
+// offline move also waits for the region's boxes that have no data, so these need not include the holder. If
+// there are none, it is the holder.
 Refusable<std::vector<BoxName>> sources_to_declare_lost(const Evidence& evidence) {
   const Move& move = evidence.move();
   std::vector<BoxName> boxes = move.boxes;
@@ -118,7 +123,8 @@ Refusable<std::vector<BoxName>> sources_to_declare_lost(const Evidence& evidence
   return std::vector{move.source};
 }
 
-// A source that has begun to revert may have served again, and dropped what it had staged.
+// Returns whether the move can go forward from its seal. It cannot once a source has begun to revert, because
+// that source may have served again and deleted the staged data.
 bool has_usable_seal(const ResolutionEvidence& facts) {
   const Move& move = facts.evidence.move();
   const auto has_reverted = [&](const Report& report) {

@@ -15,13 +15,16 @@ bool has(const Range& range, const T& wanted) {
   return std::find(range.begin(), range.end(), wanted) != range.end();
 }
 
-// If so, the refusal that names the stubs says all there is to say.
+// Returns whether stubs account for every hook that the role lacks. The blocker that names those stubs then
+// says enough, and a second one about the role is left out.
 bool lacks_only_stubbed_hooks(const FleetEntry& box, const std::string& role,
                               const std::vector<std::string>& missing) {
   const auto stalls = [&](const FleetStub& wired) { return !wired.apps && has(wired.stalls, role); };
   return !missing.empty() && std::ranges::count_if(box.stubs, stalls) == std::ssize(missing);
 }
 
+// Runs every check of the start gate once, and collects the blockers. The order matters: later checks use the
+// destination and the boxes that earlier ones chose.
 class Planner {
  public:
   explicit Planner(const StartEvidence& evidence)
@@ -46,7 +49,8 @@ class Planner {
     if (target_ != nullptr && target_ != holder_) check_target();
     check_guard(holder_);
     if (target_ != holder_) check_guard(target_);
-    // Most other blockers, such as a silent box, would keep the proof from being made too.
+    // Report the missing proof only if it is the sole blocker. Most others, such as a silent box, also
+    // prevent the proof.
     if (evidence_.store_objection && plan_.blockers.empty() && !is_relocation())
       plan_.blockers.push_back(*evidence_.store_objection);
     list_left_behind();
@@ -102,7 +106,8 @@ class Planner {
     }
   }
 
-  // Any box involved may forbid the move, since each has its own YAML.
+  // Checks `movable` and `regions`. Each box has its own config, so this box, the holder and the target can
+  // each forbid the move.
   void check_placement_rules() {
     std::vector<FleetApp> views;
     if (const auto here = evidence_.config.apps.find(record_.app.str());
@@ -139,7 +144,8 @@ class Planner {
     }
   }
 
-  // An unreadable entry hides its region, so it matters whenever boxes are chosen by region.
+  // The region of a box with an unreadable entry is unknown, so that entry blocks any move whose boxes are
+  // chosen by region.
   void check_fleet() {
     for (const auto& [box, why] : evidence_.fleet.unreadable) {
       const bool may_be_source =
@@ -269,7 +275,8 @@ class Planner {
     check_env_format();
   }
 
-  // In a relocation, the lost box's last fleet entry tells the format.
+  // The target must be able to read the env file. In a relocation, its format comes from the lost box's last
+  // fleet entry.
   void check_env_format() {
     const FleetEntry* holder = evidence_.fleet.find(record_.holder);
     const ServedHost* served = holder != nullptr ? holder->served(record_.host) : nullptr;
@@ -284,9 +291,10 @@ class Planner {
     const ServedHost* served = holder_ != nullptr ? holder_->served(record_.host) : nullptr;
     plan_.bytes = evidence_.copy_bytes.value_or(
         evidence_.measured_bytes.value_or(served != nullptr ? served->bytes : 0));
-    // What was staged there already takes up its share.
+    // Data that is staged on the target already occupies its space.
     const bool is_staged = record_.staging && record_.staging->target == target_->box;
-    // A row that the host itself has there is from an aborted move, and goes before this one begins.
+    // If this host itself fills the target, its row is left from an aborted move, and is removed before this
+    // move begins.
     if (!app.filled_by.empty() && !has(app.filled_by, record_.host)) {
       block(RefusalCode::no_space,
             "box {} has no port or directory left for app {}; give it a port range, and {{host}} in `dir`",
@@ -317,9 +325,9 @@ class Planner {
 
   const StartEvidence& evidence_;
   const Record& record_;
-  const FleetEntry* holder_;
+  const FleetEntry* holder_;  // Null in a relocation, and if the holder has no readable entry.
   const FleetEntry* target_ = nullptr;
-  std::string destination_;  // The destination; empty once it has been refused.
+  std::string destination_;  // The name as given, or "" once it has been refused.
   bool by_region_ = false;
   std::optional<Region> region_;
   std::vector<BoxName> candidates_;
@@ -370,7 +378,8 @@ Move planned_move(const StartEvidence& evidence, const Plan& plan, const MoveId&
   move.stubs = plan.stubs;
   move.source_store = evidence.fleet.find(record.holder)->data_store;
   if (const FleetApp* app = target.app(record.app)) move.soak = app->soak;
-  // It sends rounds from the start, and may set its tombstone before the record shows `sealing`.
+  // A live move names its sealer at once, because that box sends rounds from the start, and may set its
+  // tombstone before the record shows `sealing`.
   if (evidence.mode == Mode::live) move.sealer = record.holder;
   return move;
 }

@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-// An item's status comes from its owner's report, and no other.
+// Returns the item as its owner's `report` shows it, or with the status `unreported`. No other report counts.
 ItemView item_view(const char* id, const char* owner, const Report* report, ItemStatus unreported) {
   if (report != nullptr) {
     for (const Item& item : report->findings.items) {
@@ -29,7 +29,7 @@ std::vector<ItemView> manifest(const Evidence& evidence) {
   for (const ItemInfo* item : sealer_items) items.push_back(item_view(item->id, "sealer", sealer, unsealed));
   for (const ItemInfo* item : landing_items)
     items.push_back(item_view(item->id, "landing", target, unreported));
-  // Those from YAML, which only the target's report names.
+  // Add the items that are declared in YAML, which only the target's report names.
   for (const Item& item : target != nullptr ? target->findings.items : std::vector<Item>()) {
     if (find_item(item.id) == nullptr) items.push_back({item.id, "landing", item.status, item.detail});
   }
@@ -108,7 +108,8 @@ void describe_move(const Evidence& evidence, View& view) {
   }
 }
 
-// A reverting move does not wait for its target, so the target cannot fail it.
+// Returns whether the report shows a failure that holds the move up in its current state. A reverting move
+// does not wait for its target, and no move waits for a lost box.
 bool fails_move(const Report& report, const Record& record) {
   const State state = record.state();
   return report.findings.phase == Phase::failed && report.state == state &&
@@ -139,7 +140,7 @@ View view_of(const Evidence& evidence) {
                             evidence.is_fresh(report), report.findings.reason, report.stubbed});
     view.failed = view.failed || fails_move(report, record);
   }
-  // Its agents are about to abort it, and nobody need step in.
+  // The agents will abort such a move themselves, so no operator needs to step in.
   if (record.move && aborts_automatically(*record.move)) view.failed = false;
   return view;
 }

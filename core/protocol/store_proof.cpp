@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-// An agent notices a change from another machine within a second, and may have other proofs to finish first.
+// The other agent notices an invitation within a second, but may have other proofs to finish first.
 constexpr Duration proof_timeout = 10s;
 
 }  // namespace
@@ -57,7 +57,7 @@ Status follow_store_proofs(Context& context, const BoxName& box) {
   const std::string prefix = keys::proof_invitations(box);
   for (const ListedObject& invitation : TRY(context.call(hooks::store_list, {"", prefix})).objects) {
     TRY(context.call(hooks::store_remove, keys::control(invitation.key)));
-    // The leader has the same findings, and it is the one that stores and reports them.
+    // Ignore the result. The leader gets the same findings, and stores and reports them.
     static_cast<void>(
         context.call(hooks::store_prove, {"", invitation.key.substr(prefix.size()), false, proof_timeout}));
   }

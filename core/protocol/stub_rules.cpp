@@ -34,7 +34,9 @@ std::vector<const FleetEntry*> participants(const Fleet& fleet, const Move& move
   return entries;
 }
 
-// An `ok` stub stalls a target when its answer is compared with the source's real one.
+// An `ok` stub stalls a target because its answer is compared with the source's real one. Returns true if
+// that cannot happen: the source has the same stub, or the stub is of the version and the move allows an
+// upgrade.
 bool is_never_compared(const Stub& stub, const Fleet& fleet, const Move& move) {
   return stub.answer == Outcome::ok && (has_ok_stub(fleet.find(move.source), stub.hook, stub.item) ||
                                         (move.allow_upgrade && stub.hook == hooks::runtime_version.name));
@@ -66,7 +68,8 @@ std::optional<Refusal> objection_to_stalls(const FleetEntry& box, const Fleet& f
                  box.box, join(back));
 }
 
-// A source that stubs both halves of an item seals the stub's data. A target must not land that.
+// A source that stubs both `seal` and `land` of an item puts the stub's data into the seal. A target that
+// really lands the item would overwrite its own data with that.
 std::vector<Refusal> objections_to_stubbed_items(const Fleet& fleet, const AppName& app, const Move& move) {
   const FleetEntry* source = fleet.find(move.source);
   const FleetEntry* target = fleet.find(move.target);

@@ -1,4 +1,8 @@
-// Which stubs a move shows, and which forbid it. These are pure functions.
+// How stubs affect a move: which ones the status shows, and which ones forbid the move. The gates and the
+// agent use these functions, which are all pure.
+//
+// A stub is a hook that a box's config answers with a fixed outcome instead of calling a plugin. Each box
+// publishes its stubs in its fleet entry and in its reports.
 #pragma once
 
 #include "core/protocol/evidence.h"
@@ -8,20 +12,23 @@ namespace rehome {
 // Appends each of `more` that `stubs` does not have yet.
 void add_stubs(std::vector<Stub>& stubs, const std::vector<Stub>& more);
 
-// Leaves out the stubs of items that the app does not have.
+// Returns a box's stubs, without those of YAML items that the app does not have.
 std::vector<Stub> stubs_for_app(const std::vector<FleetStub>& stubs, const AppName& app);
-// Returns what the move's participants publish in their fleet entries.
+
+// Returns the stubs for `app` in the fleet entries of the target and of the sources that are not lost.
 std::vector<Stub> published_stubs(const Fleet& fleet, const AppName& app, const Move& move);
-// Returns what the record and the reports show. Requires a move in flight.
+
+// Returns the stubs in the record and in the reports, each once. Requires a move in flight.
 std::vector<Stub> stubs_of_move(const Evidence& evidence);
 
 // Returns a refusal for each stub, or box with stubs, under which the move would fail, hang or overwrite an
-// item. Of `move`, it reads the mode, the boxes and `allow_upgrade`.
+// item. Of `move`, it reads only the mode, the boxes, `lost` and `allow_upgrade`.
 std::vector<Refusal> objections_to_stubs(const Fleet& fleet, const AppName& app, const Move& move);
 
-// Whether the hook lands the timers, their next due time or the standby setting.
+// Returns whether the hook lands the instance's timers, their next due time or its standby setting.
 bool lands_schedule(std::string_view hook);
-// Whether the stub lets a move go on without one of those.
+
+// Returns whether the stub answers such a hook with ok, so that a move goes on without what the hook lands.
 bool skips_schedule(const Stub& stub);
 
 }  // namespace rehome

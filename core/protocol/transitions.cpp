@@ -7,6 +7,8 @@
 namespace rehome {
 namespace {
 
+// The transition table. The columns are the mode, the step, the old state, the new state and the actor. A
+// live `start` from `stopping` gives up a cut (see deadlines.h).
 // clang-format off
 constexpr std::array rules{
     Rule{Mode::offline, Step::start,  State::none,         State::stopping,     Actor::person},
@@ -45,7 +47,8 @@ constexpr std::array rules{
     Rule{Mode::live,    Step::abort,  State::probing,      State::rolling_back, Actor::watcher},
     Rule{Mode::live,    Step::finish, State::reverting,    State::none,         Actor::watcher},
 
-    // An offline move comes here when its target is declared lost after open.
+    // These rules also apply to an offline move, which rolls back if its target is declared lost after
+    // `open`.
     Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::source},
     Rule{Mode::live,    Step::stuck,     State::rolling_back, State::rolling_back, Actor::target},
     Rule{Mode::live,    Step::recovered, State::rolling_back, State::rolling_back, Actor::source},
@@ -54,7 +57,7 @@ constexpr std::array rules{
 // clang-format on
 
 const Rule* rule_for(const Move& move, Step step, Actor actor) {
-  // A move of either mode rolls back, or is stuck, by the same rules.
+  // The table lists the rules for rolling back and for getting stuck only once, under the live mode.
   const Mode mode = move.state == State::rolling_back || step == Step::stuck ? Mode::live : move.mode;
   const auto* found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
     return rule.mode == mode && rule.step == step && rule.from == move.state &&
@@ -63,11 +66,12 @@ const Rule* rule_for(const Move& move, Step step, Actor actor) {
   return found != rules.end() ? found : nullptr;
 }
 
+// Returns whether the record is still the one that the transition's author decided from.
 bool is_still_current(const Record& record, const Transition& transition) {
   if (record.incarnation != transition.incarnation || record.wish == Wish::deleted) return false;
   if (!record.move)
     return transition.move.state == State::none && transition.move.generation == record.generation;
-  // Each resolution raises the retry epoch, and so undoes what was decided before it.
+  // Each resolution raises `retries`, which invalidates the steps that were decided before it.
   return record.move->id == transition.move.id && record.move->state == transition.move.state &&
          record.move->retries == transition.move.retries;
 }
@@ -83,7 +87,7 @@ MoveOutcome outcome_from(State state) {
   return state == State::rolling_back ? MoveOutcome::rolled_back : MoveOutcome::aborted;
 }
 
-// A move rolls back once at most, so the ids can follow from its own.
+// A move rolls back at most once, so the ids of the rollback and its lane can be derived from the move's.
 Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
   const std::string id = name_kinds::Rollback::prefix + sha256(move.id.str()).str().substr(0, 20);
   const std::string lane = text("{}{}-{}", name_kinds::Lane::prefix, id, incarnation.str().substr(0, 32));
@@ -91,7 +95,8 @@ Rollback rollback_of(const Move& move, const Incarnation& incarnation) {
           {LaneId::parse(replace_all(lane, ".", "-")).value(), move.source_store.value_or(move.lane.store)}};
 }
 
-// Takes from the transition only what its step is about.
+// Copies into `move` only the fields that the step is meant to set, so that a step cannot change anything
+// else.
 Status copy_step_fields(Move& move, const Transition& transition) {
   const Move& given = transition.move;
   add_stubs(move.stubs, given.stubs);
@@ -138,7 +143,8 @@ std::optional<int64_t> gap_between(const Report* stopped, const Report* resumed)
   return std::max(0ms, *resumed->resumed_at - *stopped->findings.paused_at).count();
 }
 
-// The reports go when a move ends, so the move's warning keeps what SQLite found or could not check.
+// Returns the move's warning, plus what SQLite found or could not check. The reports that say so are deleted
+// when the move ends, so the warning has to keep it.
 std::string warning_with_database_findings(const Evidence& evidence) {
   std::vector<std::string> warnings{evidence.move().warning};
   if (const Report* target = evidence.report(Part::target, evidence.move().target)) {
@@ -150,11 +156,13 @@ std::string warning_with_database_findings(const Evidence& evidence) {
   return join(warnings, "; ");
 }
 
+// Returns the time from the source's stop until the app was healthy again, by the clocks of the two boxes. A
+// rollback from a target that served has two pauses, and this is the longer one.
 std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
   const Move& move = evidence.move();
   const Report* source = evidence.report(Part::source, move.source);
   const Report* target = evidence.report(Part::target, move.target);
-  // A rollback that turned forward again had a second pause, whose end nobody noted.
+  // If a rollback was turned forward again, there was a second pause whose end no box recorded.
   if (move.rollback && move.state != State::rolling_back) return std::nullopt;
   std::optional<int64_t> pause = gap_between(source, target);
   if (properties(move.state).goes_back()) {
@@ -164,6 +172,7 @@ std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
   return pause ? pause : move.pause_ms;
 }
 
+// Returns the one source box that has the data, or the first source box if none has.
 BoxName choose_sealer(const Evidence& evidence) {
   const std::vector<BoxName> boxes = boxes_with_data(evidence);
   return boxes.empty() ? evidence.move().boxes.at(0) : boxes.front();
@@ -179,7 +188,7 @@ Transition transition_for(Step step, Actor actor, const Evidence& evidence, cons
   move.stubs = stubs_of_move(evidence);
   if (step == Step::seal) {
     move.sealer = choose_sealer(evidence);
-    // What the holder sent ahead is no base for another box's data.
+    // Rounds that the holder staged cannot be the base for another box's data, so use a new lane.
     if (move.sealer != move.source) move.lane.id = LaneId::random();
   }
   if (step == Step::abort) move.reason = text("{} aborted it", by);
@@ -241,7 +250,6 @@ std::optional<Step> automatic_step(const Move& move, Actor actor) {
   return std::nullopt;
 }
 
-// A lost source can take no writes back.
 bool can_abort(const Move& move) {
   return may_take_step(move, Step::abort, Actor::person) &&
          (!properties(move.state).target_may_have_run || !move.is_lost(move.source));

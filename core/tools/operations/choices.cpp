@@ -15,7 +15,7 @@ std::string mark_for(std::string_view name, const Record& record, std::string_vi
   return sha256(text("{}\n{}\n{}", name, operation_of(record), effect)).str();
 }
 
-// To declare a box lost once more is allowed, and changes nothing.
+// Declaring a box lost again is allowed but changes nothing, so it is not offered.
 bool is_done_already(Resolution resolution, const Move& move) {
   const auto is_lost = [&](const BoxName& box) { return move.is_lost(box); };
   return (resolution == Resolution::target_lost && is_lost(move.target)) ||
@@ -24,7 +24,7 @@ bool is_done_already(Resolution resolution, const Move& move) {
 
 }  // namespace
 
-// An abort loses nothing, so it may come in a later state than it was offered in.
+// An abort loses no data, so its mark leaves out the state, and stays valid as the move advances.
 std::string mark_of(Verb verb, const Record& record) {
   return mark_for(name_of(verb), record, verb == Verb::abort ? "" : name_of(record.state()));
 }
@@ -56,7 +56,7 @@ Refusable<std::vector<MoveChoice>> read_choices(Context& context, const Config& 
   if (!record.move) return std::vector(record.staging ? 1 : 0, choice_of(Verb::abort, record));
   const Refusable<ResolutionEvidence> facts = gather_for_resolution(context, config, record);
   if (facts) return available_choices(*facts);
-  // An abort rests on nothing but the record.
+  // An abort depends only on the record, so offer it even though the other evidence cannot be read.
   if (can_abort(*record.move)) return std::vector{choice_of(Verb::abort, record)};
   return tl::unexpected(facts.error());
 }

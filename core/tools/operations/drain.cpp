@@ -9,7 +9,8 @@
 namespace rehome {
 namespace {
 
-// An agent may be restarting, or the last move's slot or row not yet let go.
+// Returns whether the refusal may go away by itself: an agent may be restarting, or the previous move may not
+// have freed its slot or its row yet.
 bool is_transient(RefusalCode code) {
   return code == RefusalCode::too_many_moves || code == RefusalCode::box_silent ||
          code == RefusalCode::target_has_host || code == RefusalCode::move_in_flight;
@@ -119,7 +120,7 @@ Refusable<Drain> Drain::prepare(Task& task, MoveApi& api, DrainOptions options) 
   return drain;
 }
 
-// Says whether it has found any instance that it did not know.
+// Adds the instances that are on the box, or moving to or from it. Returns whether any of them is new.
 Refusable<bool> Drain::find_instances() {
   const FleetEntry& source = *fleet_.find(options_.box);
   const size_t known = instances_.size();
@@ -137,7 +138,7 @@ Refusable<bool> Drain::find_instances() {
       instances_.push_back(
           {.host = host, .result = DrainResult::refused, .reason = "its record is unreadable"});
   }
-  // The largest first, while there is most room.
+  // Move the largest first, while the targets have the most room.
   std::ranges::stable_sort(instances_, std::greater(), &DrainEntry::bytes);
   return instances_.size() > known;
 }
@@ -150,7 +151,7 @@ int64_t Drain::room_on(const BoxName& box, const HostName& host) const {
   return room_left_on(*fleet_.find(box), apps_.at(host), instances_);
 }
 
-// The one with most room first.
+// Returns the targets, the one with the most room first.
 std::vector<BoxName> Drain::targets_for(const DrainEntry& instance) const {
   std::vector<BoxName> targets = targets_;
   std::ranges::stable_sort(targets, std::greater(),
@@ -158,7 +159,8 @@ std::vector<BoxName> Drain::targets_for(const DrainEntry& instance) const {
   return targets;
 }
 
-// If no target will do, it gives a refusal that may pass, or else that of the first.
+// Tries each target until one accepts the instance, by starting the move if `for_real` and otherwise by a dry
+// run. If none does, it returns a transient refusal if there was one, or else the first target's.
 Refusable<std::optional<Refusal>> Drain::place(DrainEntry& instance, bool for_real) {
   std::optional<Refusal> refused;
   for (const BoxName& box : targets_for(instance)) {
@@ -202,9 +204,11 @@ Refusable<void> Drain::dry_run() {
   return {};
 }
 
-// False when it has to wait, and the instances behind it with it.
+// Starts the instance's move, or records why not. Returns false if it must be tried again later, and the
+// instances after it then wait too.
 Refusable<bool> Drain::start(DrainEntry& instance) {
-  // Somebody else may have moved it, or a start of this drain's that was in doubt.
+  // Somebody else may have moved the instance, or an earlier start whose outcome was unknown may have taken
+  // effect.
   const std::optional<Record> record = TRY(read_record(*task_, instance.host));
   if (record && record->move) {
     instance = {instance.host, DrainResult::moving, record->move->target, record->move->id, instance.bytes};
@@ -222,6 +226,8 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   return true;
 }
 
+// Returns the move's source or target if the move needs that box and it is silent. Reads nothing for a move
+// that is held up anyway.
 Refusable<std::optional<BoxName>> Drain::find_silent_box(const View& view) const {
   if (!why_operator_is_needed(view).empty()) return std::nullopt;
   for (const BoxName& box : {view.source.value(), view.target.value()}) {
@@ -233,7 +239,8 @@ Refusable<std::optional<BoxName>> Drain::find_silent_box(const View& view) const
   return std::nullopt;
 }
 
-// An offline move has no deadline of its own, and its app is down.
+// Returns whether an offline move has shown no progress for `moves.deadlines.cut`. Such a move has no
+// deadline of its own, and its app is down meanwhile.
 bool Drain::has_stalled(const View& view) {
   const std::string shown =
       text("{} {} {}", view.state, view.waiting, view.progress ? view.progress->bytes : 0);
@@ -278,7 +285,7 @@ Refusable<bool> Drain::advance() {
     if (count(DrainResult::moving) >= options_.parallel || !may_start() || !TRY(start(instance))) break;
   }
   if (count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start())) return true;
-  // One may have been on its way here when the box was cordoned.
+  // Look again before ending, since an instance may have been on its way here when the box was cordoned.
   return find_instances();
 }
 

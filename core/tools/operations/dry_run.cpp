@@ -8,12 +8,13 @@
 namespace rehome {
 namespace {
 
-// How long an agent may go without a sign of life.
+// How long an agent may go without writing a reply before it counts as unresponsive.
 constexpr Duration answer_timeout = 4 * check_heartbeat;
-// An agent may miss a bump of the serial, and does not look for questions during a live cut.
+// The serial is bumped this often until a reply appears. An agent may miss a bump, and does not look for
+// questions during a live cut.
 constexpr Duration serial_bump_interval = 2s;
 
-// Nothing if the agent gives no sign of life in time.
+// Waits for the answer. Returns nothing if the agent writes no reply for `answer_timeout`.
 Result<std::optional<CheckAnswer>> await_answer(Context& context, const Key& key,
                                                 const ObjectAddress& reply) {
   std::string version;
@@ -37,7 +38,7 @@ Result<std::optional<CheckAnswer>> ask_agent(Context& context, const Key& key, c
   auto answer = put_check_message(context, key, address, question).and_then([&] {
     return await_answer(context, key, reply);
   });
-  // The agent removes whatever this fails to.
+  // Errors can be ignored, because the agent removes abandoned messages.
   for (const ObjectAddress& each : {address, reply})
     static_cast<void>(context.call(hooks::store_remove, each));
   return answer;
@@ -56,7 +57,7 @@ class DryRun {
         key_(std::move(key)),
         unresponsive_(unresponsive) {}
 
-  // A box is left unasked only if the plan has a blocker that says why.
+  // Asks the holder and then the target. A box is skipped only if the plan has a blocker that explains why.
   Refusable<Plan> run(const std::string& operator_name) {
     using enum RefusalCode;
     Plan plan = plan_move(evidence_);
@@ -88,7 +89,8 @@ class DryRun {
   }
 
  private:
-  // Collects the box's blockers, under `code`, and its notes. The answer is empty if it gave none.
+  // Asks one box, and collects its notes and its unmet items, which become blockers with `code`. Returns an
+  // empty answer if the box gave none.
   Result<CheckAnswer> ask(const BoxName& box, const CheckQuestion& question, RefusalCode code) {
     const FleetEntry& entry = *evidence_.fleet.find(box);
     if (!entry.is_fresh(evidence_.now, evidence_.config.box.silent_after)) return CheckAnswer();

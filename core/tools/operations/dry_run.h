@@ -1,4 +1,5 @@
-// A dry run: the start gate, and then the checks of both boxes, which their agents run on request.
+// The dry run of a move (`--dry-run`), which finds what would block the move without starting it.
+// StoreMoveApi::plan calls it.
 #pragma once
 
 #include <set>
@@ -7,7 +8,13 @@
 
 namespace rehome {
 
-// A box that gives no answer is a blocker, and is added to `unresponsive`. Boxes in that set are not asked.
+// Runs the start gate, and then asks the agents of the holder and of the target to run their checks (see
+// core/protocol/dry_run_messages.h). Blocks until they have answered. Its only writes are those messages and
+// the serial.
+//
+// What the checks find is in the plan's blockers, and is not a refusal. A box that does not answer is a
+// blocker too, and is added to `unresponsive`. Boxes in that set get the same blocker without being asked
+// again.
 Refusable<Plan> run_dry_run(Context& context, StartEvidence evidence, const std::string& operator_name,
                             std::set<BoxName>& unresponsive);
 

@@ -11,10 +11,10 @@
 namespace rehome {
 namespace {
 
-// How long the store may hold up a start that could go ahead without it.
+// How long to wait for the store if the local start check would allow the start without it.
 constexpr Duration short_store_timeout = 750ms;
 
-// Each of these gives a clause, or nothing if the app may start.
+// Each of the next three functions returns why the app may not start, as a clause, or "" if it may.
 
 std::string objection_of_record(const std::optional<Record>& record, const BoxName& box) {
   if (!record || record->wish == Wish::deleted)

@@ -24,7 +24,8 @@ Result<bool> has_journal(const Disk& disk, const HostName& host, const RoleHook&
   return !TRY(disk.operations_of(host, role.name)).empty();
 }
 
-// Fails with a clause unless this box has a whole copy that an app may run on.
+// Returns the marker of this box's copy if the copy is complete and the app may run on it. Otherwise it
+// fails, with a reason that is worded as a clause.
 Result<Marker> marker_of_usable_copy(const Config& config, const Row& row, const Instance& instance) {
   const Disk disk(config.box.data_dir);
   const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
@@ -45,7 +46,8 @@ std::string risk_of_forced_start(const Row& row) {
          "from now on does not move";
 }
 
-// The move's record is gone, so nothing will ever take it on.
+// Removes the journals, the fence and the hold that a move has left. Its record is gone, so nothing else ever
+// will.
 Status abandon_move(Task& task, const Disk& disk, const Row& row, const Instance& instance) {
   const Path journals = disk.journals() / row.host.str();
   for (const std::string& name : TRY(list_directory(journals))) {
@@ -130,7 +132,8 @@ Refusable<void> force_start(Task& task, const HostName& host, bool is_confirmed)
     return refuse(RefusalCode::may_not_start, "{} cannot start here: its writes are being rolled back", host);
   if (!is_confirmed) return refuse_unconfirmed(risk_of_forced_start(*row));
 
-  // A move keeps its hold, so that it can stop the app again and go on.
+  // Leave a move's hold on the row, so that the move can stop the app again and continue when the store is
+  // back.
   TRY(locally(note_start_check(task, instance, *marker, TRY(locally(boot_id())))));
   if (TRY(locally(task.call(hooks::runtime_status, {instance}))).fenced)
     TRY(locally(task.call(hooks::runtime_fence, {instance, false})));

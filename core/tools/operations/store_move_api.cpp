@@ -27,7 +27,8 @@ Refusable<Plan> require_ok(Plan plan) {
   return plan;
 }
 
-// Nothing on any box but the holder, or if the directory cannot be surveyed, which the move then reports.
+// Returns the size of the instance's directory if this box holds it and no move is in flight. Returns nothing
+// if the directory cannot be surveyed, since the move itself reports that.
 std::optional<int64_t> measure_here(Task& task, const Record& record) {
   const Config& config = config_of(task);
   if (record.holder != config.box.name || record.move) return std::nullopt;
@@ -37,8 +38,9 @@ std::optional<int64_t> measure_here(Task& task, const Record& record) {
   return survey ? std::optional(survey->bytes) : std::nullopt;
 }
 
-// An operator may add a service's guard and move at once, before the agent has looked again. Likewise, an
-// agent that has just started may still be proving the store.
+// Gathers the start gate's evidence, and retries for a few seconds if the only blockers may be about to
+// clear. An operator may have added a service's guard that the agent has not seen yet, and an agent that has
+// just started may still be proving the store.
 Refusable<StartEvidence> gather_when_ready(Task& task, const Record& record, Mode mode,
                                            const Destination& destination, std::optional<int64_t> bytes) {
   constexpr Duration retry_for = 5s;
@@ -55,7 +57,8 @@ Refusable<StartEvidence> gather_when_ready(Task& task, const Record& record, Mod
   }
 }
 
-// A box that died just after its own transition never logged it. The record's history still has it.
+// Frees the slot of a move that has just ended, and logs its earlier events that are missing. A box that died
+// just after its own transition never logged it, but the record's history has it.
 void close_move(Task& task, const Record& record) {
   free_slot(task, record.last->id);
   for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
@@ -93,7 +96,8 @@ Refusable<View> StoreMoveApi::status(const HostName& host) {
   return view_from_store(task_, record);
 }
 
-// The write has succeeded, so trouble with reading the reports must not make it look refused.
+// Returns the status after a successful write. If the reports cannot be read, it shows only the record, so
+// that the request does not look refused.
 View StoreMoveApi::view_after(const Record& written) {
   Refusable<View> view = view_from_store(task_, written);
   return view ? *view : view_of({written, task_.now()});
@@ -125,6 +129,8 @@ Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Desti
   const MoveId id = MoveId::random();
   TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
 
+  // Check the gate again on the record that is replaced. The move has its slot now, so the slots no longer
+  // matter.
   evidence.slots.clear();
   const auto with_move = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     evidence.record = TRY(existing(present, host));
@@ -135,7 +141,8 @@ Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Desti
         record, {Step::start, Actor::person, record.incarnation, move, operator_, evidence.now})));
   };
   Refusable<Record> written = change_record(task_, host, with_move);
-  // After an error from the store the write may yet land, so only a plain refusal frees the slot.
+  // After an error from the store the write may still take effect, so free the slot only after a definite
+  // refusal.
   if (!written && http_status(written.error().code) < 500) free_slot(task_, id);
   const Record record = TRY(std::move(written));
   announce_event(task_, Disk(config_of(task_).box.data_dir), record.history.front());
@@ -181,7 +188,7 @@ Refusable<View> StoreMoveApi::give_if_unchanged(const HostName& host, Verb verb,
       record.staging.reset();
       return record;
     }
-    // An abort rests on nothing but the record, so nothing else that is broken can stand in its way.
+    // An abort depends only on the record, so that no other broken object can prevent it.
     Evidence evidence{record, task_.now()};
     if (verb != Verb::abort) evidence = TRY(gather_evidence(task_, config_of(task_), record));
     if (std::optional<Refusal> objection = objection_to_verb(verb, evidence))

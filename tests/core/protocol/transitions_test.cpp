@@ -26,7 +26,7 @@ Record idle_record() {
           1};
 }
 
-// With all that any step may need.
+// Returns a transition that has every field that any step may need.
 Transition step_of(const Record& record, Step step, Actor actor, Mode mode = Mode::offline) {
   const bool is_home = record.holder == source;
   Move move = record.move.value_or(Move{MoveId::random(),
@@ -177,7 +177,7 @@ TEST(Transitions, RandomStepsInBothModesReachEveryRuleAndNoUnsoundRecord) {
     EXPECT_TRUE(reached.contains(text("{} {} {}", rule.mode, rule.step, rule.from)));
 }
 
-// Whatever anybody could make of the record, by a step or a resolution.
+// Returns every record that one step could lead to, and the one that a random resolution leads to.
 std::vector<Record> successors_of(const Record& record) {
   std::vector<Record> found;
   for (const Rule& rule : transition_table()) {
