@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/agent/local_start.h"
-#include "core/agent/standby_alarm.h"
-#include "core/agent/store_trial.h"
+#include "core/agent/standby_copies.h"
 #include "core/protocol/deadlines.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
 
-#include "core/agent/copying.h"
 #include "core/protocol/locate.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/store/keys.h"
@@ -35,10 +34,11 @@ constexpr Duration wait_in_a_live_move = 750ms;
 constexpr size_t records_to_a_page = 1000;
 
 // Gives the time until the next turn.
-Duration keep_if_free(Task& task, const Disk& disk, const HostName& host, Keeper& keeper) {
+Duration supervise_if_unlocked(Task& task, const Disk& disk, const HostName& host,
+                               InstanceSupervisor& supervisor) {
   const Result<FileLock> lock = disk.try_lock_host(host);
   if (!lock && !failed_with(lock, Code::conflict)) task.log(Level::warning, lock.error().str());
-  return lock ? keeper.turn(task) : 100ms;
+  return lock ? supervisor.turn(task) : 100ms;
 }
 
 bool may_have_instances(Task& task, const Disk& disk) {
@@ -59,13 +59,14 @@ class Agent::Job {
   bool awaits_prompt() const { return !is_running() && time_to_turn() > Task::no_deadline / 2; }
 
   // `turn` gives the time until the next.
-  void start(const Switchboard& switchboard, Waker& waker, std::function<Duration(Task&)> turn) {
+  void start(const CurrentWiring& current_wiring, Waker& waker, std::function<Duration(Task&)> turn) {
     prompted_ = done_ = false;
-    thread_ = std::jthread([this, &switchboard, &waker, take = std::move(turn)](const std::stop_token& stop) {
-      wait_ = take(Pass(switchboard, stop).task());
-      done_ = true;
-      waker.wake();
-    });
+    thread_ =
+        std::jthread([this, &current_wiring, &waker, take = std::move(turn)](const std::stop_token& stop) {
+          wait_ = take(ScopedTask(current_wiring, stop).task());
+          done_ = true;
+          waker.wake();
+        });
   }
 
   // Says whether a turn has just ended.
@@ -85,103 +86,106 @@ class Agent::Job {
 };
 
 struct Agent::Host {
-  Host(Station& station, const HostName& name) : keeper(station, name) {}
+  Host(AgentServices& services, const HostName& name) : supervisor(services, name) {}
 
-  void prompt_keeper() {
-    keeper.expect_news();
-    keeping.prompt();
+  void prompt_supervisor() {
+    supervisor.expect_change();
+    supervising.prompt();
   }
 
   bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
   // Whether a move has stopped the app, or has yet to give it back after a cut that was put off.
   bool is_in_cut() const {
-    return !operation.empty() && (!properties(state).is_before_stop() || has_put_cut_off);
+    return !operation.empty() && (!properties(state).is_before_stop() || has_postponed_cut);
   }
   bool is_at_rest() const {
-    return operation.empty() && keeping.awaits_prompt() && moving.awaits_prompt() && copying.awaits_prompt();
+    return operation.empty() && supervising.awaits_prompt() && moving.awaits_prompt() &&
+           replicating.awaits_prompt();
   }
 
-  Keeper keeper;
+  InstanceSupervisor supervisor;
   std::unique_ptr<RoleRunner> roles;  // From its first turn, since most instances never need one.
   std::string operation;              // That this box takes part in, by the last record read.
   State state = State::none;
-  bool has_put_cut_off = false;
+  bool has_postponed_cut = false;
   int64_t retries = 0;
-  Job keeping;
+  Job supervising;
   Job moving;
-  Job copying;
+  Job replicating;
 };
 
-Result<std::unique_ptr<Agent>> Agent::join(Switchboard& switchboard) {
-  Pass first(switchboard);
+Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
+  ScopedTask first(current_wiring);
   Task& task = first.task();
   const Wiring& wiring = task.wiring();
   const Disk disk(wiring.config().box.data_dir);
   if (!may_have_instances(task, disk)) TRY(vet_unused_stores(task, wiring.config().box));
   const DiskId id = TRY(claim_disk(wiring.config()));
-  auto agent = std::make_unique<Agent>(switchboard, TRY(Tenure::begin(disk)), id);
-  TRY(agent->take_stock(task));
+  auto agent = std::make_unique<Agent>(current_wiring, TRY(DataDirLock::take(disk)), id);
+  TRY(agent->load_local_state(task));
   // The monitor comes first, so that a store which hangs keeps no app down.
-  AppMonitor& monitor = agent->station_.monitor;
+  AppMonitor& monitor = agent->services_.monitor;
   monitor.start(agent->waker_);
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // With the store out of reach the agent starts all the same, to look after its apps.
-  if (Status joined = agent->station_.heartbeat.flush(10s); failed_with(joined, Code::forbidden)) TRY(joined);
+  if (Status joined = agent->services_.heartbeat.flush(10s); failed_with(joined, Code::forbidden))
+    TRY(joined);
   // Without this note, the start after a power cut only takes longer.
   static_cast<void>(note_machine(wiring.config()));
   agent->prover_.start();
   return agent;
 }
 
-Agent::Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const DiskId& disk)
-    : tenure_(std::move(tenure)),
-      station_(switchboard, disk),
+Agent::Agent(CurrentWiring& current_wiring, std::unique_ptr<DataDirLock> lock, const DiskId& disk)
+    : data_dir_lock_(std::move(lock)),
+      services_(current_wiring, disk),
       watching_(std::make_unique<Job>()),
       installing_(std::make_unique<Job>()),
-      patrolling_(std::make_unique<Job>()),
+      checking_services_(std::make_unique<Job>()),
       responding_(std::make_unique<Job>()) {}
 
 Agent::~Agent() {
-  station_.monitor.stop();
+  services_.monitor.stop();
   watcher_ = {};
   watching_.reset();
   installing_.reset();
-  patrolling_.reset();
+  checking_services_.reset();
   responding_.reset();
   for (auto& [name, each] : hosts_) {
-    each->keeping.cancel();
+    each->supervising.cancel();
     each->moving.cancel();
-    each->copying.cancel();
+    each->replicating.cancel();
   }
   hosts_.clear();
-  station_.heartbeat.sign_off();
+  services_.heartbeat.sign_off();
 }
 
 Agent::Host& Agent::host(const HostName& name) {
   std::unique_ptr<Host>& found = hosts_[name];
-  if (!found) found = std::make_unique<Host>(station_, name);
+  if (!found) found = std::make_unique<Host>(services_, name);
   awake_[name] = found.get();
   return *found;
 }
 
 // What this box has, whatever the store says or fails to say.
-Status Agent::take_stock(Task& task) {
-  std::vector<Path> places{station_.disk.root()};
+Status Agent::load_local_state(Task& task) {
+  std::vector<Path> places{services_.disk.root()};
   for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
     if (!row.dir.empty()) places.push_back(row.dir);
     if (row.hold.empty()) {
       const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
-      if (is_meant_to_run(row, instance)) station_.monitor.watch(instance);
-      station_.monitor.report(row.host, ServedHost{row.host});
-      if (row.replication) station_.vitals.expect_copy(row.host, task.now());
+      if (is_meant_to_run(row, instance)) services_.monitor.watch(instance);
+      services_.monitor.report(row.host, ServedHost{row.host});
+      if (row.replication) services_.vitals.expect_copy(row.host, task.now());
     }
-    host(row.host).prompt_keeper();
+    host(row.host).prompt_supervisor();
   }
-  for (const std::string& name : TRY(list_directory(station_.disk.journals()))) {
+  for (const std::string& name : TRY(list_directory(services_.disk.journals()))) {
     if (const Result<HostName> known = HostName::parse(name)) host(*known).moving.prompt();
   }
   // A disk that is full or failing must not keep the agent from its apps.
-  if (const Status taken = tenure_->take_over(places); !taken) task.log(Level::warning, taken.error().str());
+  if (const Status taken = data_dir_lock_->sync_after_crash(places); !taken)
+    task.log(Level::warning, taken.error().str());
   return {};
 }
 
@@ -191,11 +195,12 @@ void Agent::watch_serial(const std::stop_token& stop) {
   Deadline next_listing;
   for (std::string version; !stop.stop_requested();) {
     const Duration period =
-        std::min<Duration>(30s, 10 * station_.switchboard.current()->config().moves.heartbeat);
+        std::min<Duration>(30s, 10 * services_.wiring.current()->config().moves.heartbeat);
     const Duration timeout = is_in_live_move_ ? std::min(period, wait_in_a_live_move) : period;
     if (next_listing.passed()) next_listing = Deadline(period * pages_of_records_.load());
-    const Result<ObjectVersion> seen =
-        Pass(station_.switchboard, stop).task().call(hooks::store_wait, {"", keys::serial, version, timeout});
+    const Result<ObjectVersion> seen = ScopedTask(services_.wiring, stop)
+                                           .task()
+                                           .call(hooks::store_wait, {"", keys::serial, version, timeout});
     if (!seen) never.sleep(stop, rewait_pause);
     const bool is_bumped = seen && std::exchange(version, seen->version) != seen->version;
     if (seen && !is_bumped && !next_listing.passed()) continue;
@@ -205,13 +210,13 @@ void Agent::watch_serial(const std::stop_token& stop) {
   }
 }
 
-void Agent::heed(const Record& record) {
-  const BoxName& box = station_.box.name;
-  const std::string operation = duties_of(record, box).empty() ? "" : operation_of(record);
+void Agent::on_record_changed(const Record& record) {
+  const BoxName& box = services_.box.name;
+  const std::string operation = assigned_roles(record, box).empty() ? "" : operation_of(record);
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
   Host& each = host(record.host);
-  station_.monitor.see(record);
-  station_.throttle.spare(record.host, !properties(record.state()).is_before_stop());
+  services_.monitor.note_record(record);
+  services_.throttle.set_exempt(record.host, !properties(record.state()).is_before_stop());
   // Long work is worth finishing unless what it was for has been called off.
   const bool turns_back = properties(record.state()).goes_back() && record.state() != each.state;
   const int64_t retries = record.move ? record.move->retries : 0;
@@ -221,19 +226,19 @@ void Agent::heed(const Record& record) {
   if (!operation.empty() || !each.operation.empty()) each.moving.prompt();
   each.operation = operation;
   each.state = record.state();
-  each.has_put_cut_off = has_just_given_up_cut(record);
-  each.keeping.cancel();
-  each.prompt_keeper();
+  each.has_postponed_cut = has_just_given_up_cut(record);
+  each.supervising.cancel();
+  each.prompt_supervisor();
   // A move has the follower, and the bandwidth, to itself.
-  if (record.move || record.wish == Wish::deleted) each.copying.cancel();
-  if (!record.move) each.copying.prompt();
+  if (record.move || record.wish == Wish::deleted) each.replicating.cancel();
+  if (!record.move) each.replicating.prompt();
 }
 
 Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
     const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
-    station_.vitals.pulse();
+    services_.vitals.pulse();
     const Result<std::optional<Record>> read = read_record(task, *name);
     if (!read) task.log(Level::warning, read.error().str());
     if (!read && !failed_with(read, Code::corrupt)) relist_at_ = Deadline(relist_pause);
@@ -241,16 +246,16 @@ Status Agent::read_records(Task& task) {
     stamps_[object.key] = object.stamp;
     records_.insert_or_assign(*name, **read);
     to_install_.insert(*name);
-    if (is_service(task.wiring(), (*read)->app)) patrolling_->prompt();
-    if (station_.paging.has_any_for(*name)) watching_->prompt();
-    station_.vitals.see(**read);
-    heed(**read);
+    if (is_service(task.wiring(), (*read)->app)) checking_services_->prompt();
+    if (services_.paging.has_any_for(*name)) watching_->prompt();
+    services_.vitals.see(**read);
+    on_record_changed(**read);
   }
   pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
   is_in_live_move_ = std::ranges::any_of(records_, [this](const auto& entry) {
     const std::optional<Move>& move = entry.second.move;
     return move && move->mode == Mode::live && !move->stuck &&
-           !duties_of(entry.second, station_.box.name).empty();
+           !assigned_roles(entry.second, services_.box.name).empty();
   });
   if (!std::exchange(has_listed_, true)) watching_->prompt();
   // What changed may also have been another box's report.
@@ -263,9 +268,9 @@ Status Agent::read_records(Task& task) {
 // Gives the time until the next look.
 Duration Agent::schedule_watch() {
   watching_->collect();
-  if (watching_->is_running() || !station_.heartbeat.has_joined()) return Task::no_deadline;
+  if (watching_->is_running() || !services_.heartbeat.has_joined()) return Task::no_deadline;
   if (const Duration left = watching_->time_to_turn(); left > 0ms) return left;
-  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
   if (std::exchange(watched_under_, wiring).lock() != wiring) holders_of_interest_.reset();
   const auto is_of_interest = [this](const BoxName& holder) {
     return !holders_of_interest_ || std::ranges::count(*holders_of_interest_, holder) > 0;
@@ -275,12 +280,12 @@ Duration Agent::schedule_watch() {
     if (record.wish != Wish::deleted && (record.move || is_of_interest(record.holder)))
       instances.push_back(record);
   }
-  watching_->start(station_.switchboard, waker_,
+  watching_->start(services_.wiring, waker_,
                    [this, is_of_interest, records = std::move(instances)](Task& task) mutable {
                      const bool is_large = records.size() > records_to_a_page;
                      std::optional<std::vector<BoxName>> wanted =
-                         station_.paging.keep_watch(task, std::move(records));
-                     station_.heartbeat.set_pending_pages(station_.paging.pending());
+                         services_.paging.run_watch_role(task, std::move(records));
+                     services_.heartbeat.set_pending_pages(services_.paging.pending());
                      // The call made several copies of each record, and malloc would keep their room.
                      if (is_large) ::malloc_trim(0);
                      const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
@@ -293,10 +298,11 @@ Duration Agent::schedule_watch() {
 // A full pass at each heartbeat, and between those a partial one for the records that change.
 Duration Agent::schedule_installer() {
   installing_->collect();
-  if (installing_->is_running() || !has_listed_ || !station_.heartbeat.has_joined()) return Task::no_deadline;
+  if (installing_->is_running() || !has_listed_ || !services_.heartbeat.has_joined())
+    return Task::no_deadline;
   InstallRequest request{.full = next_full_install_.passed()};
   if (!request.full && to_install_.empty()) return next_full_install_.left();
-  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
   const Config& config = wiring->config();
   if (request.full) next_full_install_ = Deadline(config.moves.heartbeat);
   const std::set<HostName> changed = std::exchange(to_install_, {});
@@ -309,7 +315,7 @@ Duration Agent::schedule_installer() {
     if (instance.app.builds) request.instances.push_back({record, std::move(instance)});
   }
   if (!request.full && request.instances.empty()) return next_full_install_.left();
-  installing_->start(station_.switchboard, waker_, [request](Task& task) {
+  installing_->start(services_.wiring, waker_, [request](Task& task) {
     const Result<Nothing> done = task.call(hooks::builds_install, request);
     if (!done && !failed_with(done, Code::cancelled))
       task.log(Level::warning, text("the installer: {}", done.error()));
@@ -319,17 +325,17 @@ Duration Agent::schedule_installer() {
 }
 
 // Gives the time until the next look.
-Duration Agent::schedule_patrol() {
-  patrolling_->collect();
-  if (patrolling_->is_running()) return Task::no_deadline;
-  if (const Duration left = patrolling_->time_to_turn(); left > 0ms) return left;
-  const std::shared_ptr<Wiring> wiring = station_.switchboard.current();
+Duration Agent::schedule_service_checks() {
+  checking_services_->collect();
+  if (checking_services_->is_running()) return Task::no_deadline;
+  if (const Duration left = checking_services_->time_to_turn(); left > 0ms) return left;
+  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
   std::vector<Record> services;
   for (const auto& [name, record] : records_) {
     if (record.wish != Wish::deleted && is_service(*wiring, record.app)) services.push_back(record);
   }
-  patrolling_->start(station_.switchboard, waker_, [this, records = std::move(services)](Task& task) {
-    const Duration wait = patrol_.look(task, records);
+  checking_services_->start(services_.wiring, waker_, [this, records = std::move(services)](Task& task) {
+    const Duration wait = service_checker_.check_all(task, records);
     return records.empty() ? Task::no_deadline : wait;
   });
   return Task::no_deadline;
@@ -338,8 +344,8 @@ Duration Agent::schedule_patrol() {
 bool Agent::is_in_live_cut() const {
   return std::ranges::any_of(awake_, [this](const auto& entry) {
     const auto record = records_.find(entry.first);
-    return record != records_.end() &&
-           (is_in_pause(record->second, station_.box.name) || awaits_cut(record->second, station_.box.name));
+    return record != records_.end() && (is_in_pause(record->second, services_.box.name) ||
+                                        awaits_cut(record->second, services_.box.name));
   });
 }
 
@@ -348,8 +354,8 @@ bool Agent::is_in_live_cut() const {
 void Agent::schedule_responder() {
   responding_->collect();
   if (responding_->is_running() || is_in_live_cut() || !may_have_question_.exchange(false)) return;
-  responding_->start(station_.switchboard, waker_, [this](Task& task) {
-    if (const Status looked = responder_.look(task); !looked)
+  responding_->start(services_.wiring, waker_, [this](Task& task) {
+    if (const Status looked = responder_.answer_new_questions(task); !looked)
       task.log(Level::debug, text("the questions of dry runs cannot be listed: {}", looked.error()));
     return Task::no_deadline;
   });
@@ -357,16 +363,16 @@ void Agent::schedule_responder() {
 
 // Starts the turns that are due, and gives the time until the next.
 Duration Agent::schedule() {
-  int keeping = 0;
+  int supervising = 0;
   int moving = 0;
-  int copying = 0;
+  int replicating = 0;
   for (auto& [name, each] : awake_) {
-    each->keeping.collect();
-    each->copying.collect();
-    if (each->moving.collect()) each->prompt_keeper();
-    keeping += each->keeping.is_running() ? 1 : 0;
+    each->supervising.collect();
+    each->replicating.collect();
+    if (each->moving.collect()) each->prompt_supervisor();
+    supervising += each->supervising.is_running() ? 1 : 0;
     moving += each->moving.is_running() ? 1 : 0;
-    copying += each->copying.is_running() ? 1 : 0;
+    replicating += each->replicating.is_running() ? 1 : 0;
   }
   std::erase_if(awake_, [](const auto& entry) { return entry.second->is_at_rest(); });
   Duration wait = Task::no_deadline;
@@ -376,51 +382,51 @@ Duration Agent::schedule() {
       wait = std::min(wait, left);
       return;
     }
-    job.start(station_.switchboard, waker_, turn);
+    job.start(services_.wiring, waker_, turn);
     ++running;
   };
   for (auto& entry : awake_) {
     Host& each = *entry.second;
-    if (station_.heartbeat.has_joined()) {
+    if (services_.heartbeat.has_joined()) {
       consider(each.moving, moving, !each.is_in_cut(), [this, &each, name = entry.first](Task& task) {
-        if (!each.roles) each.roles = std::make_unique<RoleRunner>(station_, name, each.keeper);
+        if (!each.roles) each.roles = std::make_unique<RoleRunner>(services_, name, each.supervisor);
         return each.roles->turn(task);
       });
-      consider(each.copying, copying, true,
-               [this, name = entry.first](Task& task) { return keep_standby_copy(task, station_, name); });
+      consider(each.replicating, replicating, true,
+               [this, name = entry.first](Task& task) { return update_standby_copy(task, services_, name); });
     }
     // Its timers must not come between two steps of a move.
     if (each.moving.is_running() && !properties(each.state).is_before_stop()) continue;
-    consider(each.keeping, keeping, true, [this, &each, name = entry.first](Task& task) {
-      return keep_if_free(task, station_.disk, name, each.keeper);
+    consider(each.supervising, supervising, true, [this, &each, name = entry.first](Task& task) {
+      return supervise_if_unlocked(task, services_.disk, name, each.supervisor);
     });
   }
   return wait;
 }
 
-void Agent::take_up_new_wiring() {
-  ++station_.rewirings;
-  station_.heartbeat.mark_stale();
+void Agent::apply_reload() {
+  ++services_.reloads;
+  services_.heartbeat.mark_stale();
   // A command that follows the reload then finds the roles as they are.
-  static_cast<void>(station_.heartbeat.flush());
-  station_.courier.begin_anew();
-  station_.paging.begin_anew();
+  static_cast<void>(services_.heartbeat.flush());
+  services_.events.on_reload();
+  services_.paging.on_reload();
   rewired_ = true;
   waker_.wake();
 }
 
-void Agent::watch_serial_anew() {
+void Agent::restart_serial_watcher() {
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch_serial(stop); });
 }
 
 void Agent::pass(Task& task) {
-  station_.vitals.pulse();
+  services_.vitals.pulse();
   if (rewired_.exchange(false)) {
     // Its long wait would keep the old wiring, and so the old plugins, alive.
-    watch_serial_anew();
-    patrolling_->prompt();
+    restart_serial_watcher();
+    checking_services_->prompt();
     for (auto& [name, each] : hosts_) {
-      host(name).prompt_keeper();
+      host(name).prompt_supervisor();
       if (each->moving.is_running() || each->roles) each->moving.prompt();
     }
   }
@@ -431,23 +437,23 @@ void Agent::pass(Task& task) {
     if (!read) relist_at_ = Deadline(relist_pause);
     if (!is_in_live_cut()) prover_.look_for_invitations();
   }
-  for (const HostName& name : station_.monitor.take_news()) host(name).prompt_keeper();
-  if (next_look_.passed()) {
-    page_overdue_copies(task, station_, records_);
-    next_look_ = Deadline(std::min(longest_sleep, task.wiring().config().moves.heartbeat));
+  for (const HostName& name : services_.monitor.take_hosts_to_prompt()) host(name).prompt_supervisor();
+  if (next_standby_check_.passed()) {
+    page_overdue_copies(task, services_, records_);
+    next_standby_check_ = Deadline(std::min(longest_sleep, task.wiring().config().moves.heartbeat));
   }
 }
 
 Status Agent::run(const std::stop_token& stop) {
-  station_.heartbeat.start();
-  watch_serial_anew();
-  while (!stop.stop_requested() && !station_.heartbeat.was_displaced()) {
-    pass(Pass(station_.switchboard, stop).task());
+  services_.heartbeat.start();
+  restart_serial_watcher();
+  while (!stop.stop_requested() && !services_.heartbeat.was_displaced()) {
+    pass(ScopedTask(services_.wiring, stop).task());
     schedule_responder();
-    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(), schedule_patrol(),
-                                 next_look_.left(), relist_at_.left()}));
+    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(),
+                                 schedule_service_checks(), next_standby_check_.left(), relist_at_.left()}));
   }
-  return station_.heartbeat.was_displaced() ? station_.heartbeat.flush() : Status();
+  return services_.heartbeat.was_displaced() ? services_.heartbeat.flush() : Status();
 }
 
 }  // namespace rehome

@@ -2,19 +2,19 @@
 #pragma once
 
 #include "core/agent/check_responder.h"
+#include "core/agent/data_dir_lock.h"
 #include "core/agent/role_runner.h"
-#include "core/agent/service_patrol.h"
+#include "core/agent/service_checker.h"
 #include "core/agent/store_prover.h"
-#include "core/agent/tenure.h"
 
 namespace rehome {
 
 class Agent {
  public:
   // Takes the lock on data_dir, and the box's name. Nothing runs yet.
-  static Result<std::unique_ptr<Agent>> join(Switchboard& switchboard);
+  static Result<std::unique_ptr<Agent>> join(CurrentWiring& current_wiring);
 
-  Agent(Switchboard& switchboard, std::unique_ptr<Tenure> tenure, const DiskId& disk);
+  Agent(CurrentWiring& current_wiring, std::unique_ptr<DataDirLock> lock, const DiskId& disk);
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
   ~Agent();
@@ -22,13 +22,13 @@ class Agent {
   // Makes passes until `stop`, or until another disk takes the box's name. Apps are left running.
   Status run(const std::stop_token& stop);
 
-  // Gives everything a turn, as the switchboard has a new wiring. Any thread may call it.
-  void take_up_new_wiring();
+  // Gives everything a turn, as the current_wiring has a new wiring. Any thread may call it.
+  void apply_reload();
 
   // Any thread may call these three.
-  std::string metrics() const { return station_.vitals.metrics(station_); }
-  std::vector<std::string> problems() const { return station_.vitals.problems(station_); }
-  bool is_turning() const { return station_.vitals.is_turning(); }
+  std::string metrics() const { return services_.vitals.metrics(services_); }
+  std::vector<std::string> problems() const { return services_.vitals.problems(services_); }
+  bool is_turning() const { return services_.vitals.is_turning(); }
 
  private:
   class Job;
@@ -37,22 +37,22 @@ class Agent {
   // Wakes it, too.
   Host& host(const HostName& name);
   void watch_serial(const std::stop_token& stop);
-  void watch_serial_anew();
-  void heed(const Record& record);
+  void restart_serial_watcher();
+  void on_record_changed(const Record& record);
   Status read_records(Task& task);
-  Status take_stock(Task& task);
+  Status load_local_state(Task& task);
   bool is_in_live_cut() const;
   void pass(Task& task);
   Duration schedule();
   Duration schedule_watch();
   Duration schedule_installer();
-  Duration schedule_patrol();
+  Duration schedule_service_checks();
   void schedule_responder();
 
-  std::unique_ptr<Tenure> tenure_;
-  Station station_;
+  std::unique_ptr<DataDirLock> data_dir_lock_;
+  AgentServices services_;
   Waker waker_;
-  Deadline next_look_;
+  Deadline next_standby_check_;
   Deadline relist_at_{Task::no_deadline};
   std::atomic<bool> store_changed_ = true;
   std::atomic<bool> rewired_ = false;
@@ -68,14 +68,14 @@ class Agent {
   std::unique_ptr<Job> installing_;
   std::set<HostName> to_install_;  // Whose records have changed since the installer saw them.
   Deadline next_full_install_;
-  ServicePatrol patrol_{station_};
-  std::unique_ptr<Job> patrolling_;
+  ServiceChecker service_checker_{services_};
+  std::unique_ptr<Job> checking_services_;
   std::atomic<bool> may_have_question_ = false;  // The serial has changed since the responder last looked.
-  CheckResponder responder_{station_};
+  CheckResponder responder_{services_};
   std::unique_ptr<Job> responding_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::map<HostName, Host*> awake_;  // All but those with nothing to do until they are prompted.
-  StoreProver prover_{station_.switchboard, station_.heartbeat, station_.disk_id};
+  StoreProver prover_{services_.wiring, services_.heartbeat, services_.disk_id};
   std::jthread watcher_;
 };
 

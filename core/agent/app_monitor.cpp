@@ -1,7 +1,7 @@
 #include "core/agent/app_monitor.h"
 
+#include "core/agent/app_checks.h"
 #include "core/agent/local_start.h"
-#include "core/agent/service_patrol.h"
 #include "core/notify/rules.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/transitions.h"
@@ -11,11 +11,11 @@ namespace rehome {
 namespace {
 
 // How often exits and due timers are looked for. This costs no request to the store.
-constexpr Duration patrol_interval = 500ms;
-// How long a keeper has to restart an app. A new agent gets longer, as it has yet to connect to the store.
-// Both end just before a patrol.
-constexpr Duration keeper_patience = 900ms;
-constexpr Duration first_keeper_patience = 1400ms;
+constexpr Duration poll_interval = 500ms;
+// How long a supervisor has to restart an app. A new agent gets longer, as it has yet to connect to the
+// store. Both end just before a poll.
+constexpr Duration supervisor_timeout = 900ms;
+constexpr Duration first_supervisor_timeout = 1400ms;
 
 std::string placement_of(const Incarnation& incarnation, int64_t generation) {
   return text("{}/{}", incarnation, generation);
@@ -44,7 +44,7 @@ struct AppMonitor::Worker {
 
 struct AppMonitor::Watched {
   Watched(HostName name, RestartHistory history)
-      : host(std::move(name)), saved_restarts(history.restarts), health(std::move(history)), kept{host} {}
+      : host(std::move(name)), saved_restarts(history.restarts), health(std::move(history)), reported{host} {}
 
   const HostName host;
   std::mutex starting;  // Held while the app is started or stopped. Taken before `mutex_`.
@@ -53,20 +53,20 @@ struct AppMonitor::Watched {
 
   // Under `mutex_`.
   AppHealth health;
-  ServedHost kept;  // As the keeper last reported it.
+  ServedHost reported;  // As the supervisor last reported it.
   ServedHost published;
   bool is_refused = false;
-  Deadline keepers_turn{first_keeper_patience};
+  Deadline supervisor_deadline{first_supervisor_timeout};
   Backoff attempts{1s, 10s};
   std::string ending_cause;  // While the monitor stops an unhealthy app.
 
   // The monitor's own thread's.
   Duration grace = 0ms;
-  std::optional<Stopwatch> unwell_for;
+  std::optional<Stopwatch> unhealthy_for;
   std::string paged_rule;
   bool may_have_pages = true;  // An earlier agent may have left some open.
   Worker checker;
-  Worker attendant;
+  Worker restarter;
 };
 
 void AppMonitor::start(Waker& agent) {
@@ -84,26 +84,26 @@ void AppMonitor::stop() {
   }
   for (const auto& app : apps) {
     app->checker.thread.request_stop();
-    app->attendant.thread.request_stop();
+    app->restarter.thread.request_stop();
   }
   for (const auto& app : apps) {
     app->checker.thread = {};
-    app->attendant.thread = {};
+    app->restarter.thread = {};
   }
 }
 
-std::set<HostName> AppMonitor::take_news() {
+std::set<HostName> AppMonitor::take_hosts_to_prompt() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(news_, {});
+  return std::exchange(hosts_to_prompt_, {});
 }
 
-void AppMonitor::tell_keeper(const HostName& host) {
-  news_.insert(host);
+void AppMonitor::prompt_supervisor(const HostName& host) {
+  hosts_to_prompt_.insert(host);
   if (agent_ != nullptr) agent_->wake();
 }
 
-void AppMonitor::see(const Record& record) {
-  const bool may_run = record.holder == switchboard_.current()->config().box.name &&
+void AppMonitor::note_record(const Record& record) {
+  const bool may_run = record.holder == wiring_.current()->config().box.name &&
                        record.wish == Wish::running && properties(record.state()).app_may_run();
   const std::lock_guard lock(mutex_);
   permitted_[record.host] = may_run ? placement_of(record.incarnation, record.generation) : "";
@@ -154,7 +154,7 @@ void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& s
   const std::shared_ptr<Watched> app = find(host);
   const std::lock_guard lock(mutex_);
   if (!app || !served) return heartbeat_.set_served(host, served);
-  app->kept = *served;
+  app->reported = *served;
   app->is_refused = is_refused;
   publish(*app);
   if (!app->health.is_judged()) waker_.wake();
@@ -163,8 +163,8 @@ void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& s
 void AppMonitor::publish(Watched& app) {
   if (!app.is_watched) return;
   const AppHealth& health = app.health;
-  ServedHost served = app.kept;
-  served.running = app.kept.running && health.is_running() && health.is_judged();
+  ServedHost served = app.reported;
+  served.running = app.reported.running && health.is_running() && health.is_judged();
   // `instance start` waits for the revision, and then reports the outcome of the first health check.
   if (!health.is_judged()) served.revision = app.published.revision;
   if (const std::string problem = health.problem(); health.healthy_since() || served.problem.empty())
@@ -177,12 +177,12 @@ void AppMonitor::publish(Watched& app) {
   heartbeat_.set_served(app.host, served);
 }
 
-Result<bool> AppMonitor::look(Task& task, const Instance& instance) {
+Result<bool> AppMonitor::refresh(Task& task, const Instance& instance) {
   const std::shared_ptr<Watched> app = find(instance.host);
-  return app ? look(task, *app, instance) : TRY(task.call(hooks::runtime_status, {instance})).running;
+  return app ? refresh(task, *app, instance) : TRY(task.call(hooks::runtime_status, {instance})).running;
 }
 
-Result<bool> AppMonitor::look(Task& task, Watched& app, const Instance& instance) {
+Result<bool> AppMonitor::refresh(Task& task, Watched& app, const Instance& instance) {
   std::unique_lock lock(mutex_);
   const int64_t epoch = app.health.epoch();
   const bool was_running = app.health.is_running();
@@ -203,10 +203,10 @@ Result<bool> AppMonitor::look(Task& task, Watched& app, const Instance& instance
   if (app.health.epoch() == epoch) return state.running;
   app.ending_cause.clear();
   app.is_refused = false;
-  app.keepers_turn = Deadline(app.health.time_to_start() + keeper_patience);
+  app.supervisor_deadline = Deadline(app.health.time_to_start() + supervisor_timeout);
   app.attempts.reset();
   publish(app);
-  if (was_running) tell_keeper(app.host);
+  if (was_running) prompt_supervisor(app.host);
   if (state.running) waker_.wake();
   return state.running;
 }
@@ -239,7 +239,7 @@ Status AppMonitor::launch(Task& task, Watched& app, const Instance& instance) {
   lock.lock();
   app.health.note_start();
   app.health.note_running(state.pid, Time::now());
-  app.kept.problem.clear();
+  app.reported.problem.clear();
   return {};
 }
 
@@ -264,14 +264,16 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
     return task.call_if_wired(hooks::runtime_probe, request);
   });
   TRY(task.carry_on());
-  if (!healthy) static_cast<void>(look(task, app, instance));
+  if (!healthy) static_cast<void>(refresh(task, app, instance));
   const Time now = request.health_only ? Time() : task.now();
   lock.lock();
   if (app.health.epoch() != epoch || !app.health.is_running()) return healthy;
   app.health.note_check(healthy, now);
   publish(app);
-  // The keeper fires the timers of an app that has become healthy, and pages for one that uses other data.
-  if (request.health_only ? failed_with(healthy, Code::invalid) : healthy.has_value()) tell_keeper(app.host);
+  // The supervisor fires the timers of an app that has become healthy, and pages for one that uses other
+  // data.
+  if (request.health_only ? failed_with(healthy, Code::invalid) : healthy.has_value())
+    prompt_supervisor(app.host);
   return healthy;
 }
 
@@ -286,7 +288,7 @@ Status AppMonitor::check(Task& task, Watched& app, const Row& /*row*/, const Ins
 }
 
 bool AppMonitor::may_step_in(const Watched& app) const {
-  if (app.health.is_running() || app.is_refused || !app.keepers_turn.passed() ||
+  if (app.health.is_running() || app.is_refused || !app.supervisor_deadline.passed() ||
       app.health.time_to_start() > 0ms)
     return false;
   const auto permitted = permitted_.find(app.host);
@@ -299,28 +301,28 @@ bool AppMonitor::needs_attention(const Watched& app) const {
 }
 
 // Does all that may take long, but for health checks.
-Status AppMonitor::attend(Task& task, Watched& app, const Row& row, const Instance& instance) {
-  const bool is_running = TRY(look(task, app, instance));
+Status AppMonitor::restart_if_needed(Task& task, Watched& app, const Row& row, const Instance& instance) {
+  const bool is_running = TRY(refresh(task, app, instance));
   if (const std::lock_guard lock(mutex_); !needs_attention(app)) return {};
   return is_running ? end_unhealthy_run(task, app, instance) : restart(task, app, row, instance);
 }
 
-// It needs no host lock. Whoever moves or retires an instance fences it before the stop, and the keeper calls
-// `unwatch` before any other stop.
+// It needs no host lock. Whoever moves or retires an instance fences it before the stop, and the supervisor
+// calls `unwatch` before any other stop.
 Status AppMonitor::restart(Task& task, Watched& app, const Row& row, const Instance& instance) {
   std::unique_lock lock(mutex_);
-  app.keepers_turn = Deadline(app.attempts.next());
+  app.supervisor_deadline = Deadline(app.attempts.next());
   const auto found = permitted_.find(app.host);
   const auto permitted = found != permitted_.end() ? std::optional(found->second) : std::nullopt;
   lock.unlock();
-  // The keeper reports a refusal.
+  // The supervisor reports a refusal.
   const Result<Marker> marker = check_local_start(task.wiring().config(), row, instance);
   if (!marker || !instance.app.is_known() ||
       (permitted && *permitted != placement_of(marker->incarnation, marker->generation)))
     return {};
   TRY(launch(task, app, TRY(with_last_program(task, instance))));
   lock.lock();
-  app.kept.running = true;
+  app.reported.running = true;
   publish(app);
   waker_.wake();
   return {};
@@ -335,17 +337,17 @@ Status AppMonitor::end_unhealthy_run(Task& task, Watched& app, const Instance& i
   lock.unlock();
   task.log(Level::warning, text("{}: restarting the app: {}", app.host, problem));
   TRY(task.call(hooks::runtime_stop, {instance}));
-  TRY(look(task, app, instance));
+  TRY(refresh(task, app, instance));
   return {};
 }
 
-void AppMonitor::hand_to(Worker& worker, Watched& app, Work work) {
+void AppMonitor::start_worker(Worker& worker, Watched& app, Work work) {
   if (worker.is_busy()) return;
   worker.thread = {};
   worker.is_done = false;
   worker.thread = std::jthread([this, &worker, &app, work](const std::stop_token& stop) {
-    Pass pass(switchboard_, stop);
-    Task& task = pass.task();
+    ScopedTask scoped(wiring_, stop);
+    Task& task = scoped.task();
     const Status done = task.call(hooks::registry_row, {app.host}).and_then([&](const MaybeRow& found) {
       const std::optional<Row>& row = found.row;
       if (!row || !row->hold.empty()) return Status();
@@ -359,27 +361,27 @@ void AppMonitor::hand_to(Worker& worker, Watched& app, Work work) {
 void AppMonitor::check_if_due(Watched& app) {
   if (const std::lock_guard lock(mutex_); !app.health.is_running() || app.health.time_to_check() > 0ms)
     return;
-  hand_to(app.checker, app, &AppMonitor::check);
+  start_worker(app.checker, app, &AppMonitor::check);
 }
 
-Status AppMonitor::patrol(Task& task, Watched& app) {
+Status AppMonitor::poll(Task& task, Watched& app) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {app.host})).row;
   if (!row || !row->hold.empty()) return {};
   const Instance instance = locate_instance(task.wiring().config(), app.host, row->app, row);
   app.grace = instance.app.health.grace;
   // A service's status may come from a command, and one that hangs must hold up no other app.
   const bool is_slow = is_service(task.wiring(), row->app);
-  if (!is_slow) TRY(look(task, app, instance));
+  if (!is_slow) TRY(refresh(task, app, instance));
   const bool has_timer_due = row->next_due && *row->next_due <= task.now();
 
   std::unique_lock lock(mutex_);
-  if (has_timer_due && app.health.healthy_since()) tell_keeper(app.host);
+  if (has_timer_due && app.health.healthy_since()) prompt_supervisor(app.host);
   if (app.published.soaking || !app.published.problem.empty()) publish(app);
   const bool is_running = app.health.is_running();
-  const bool needs_attendant = is_slow || needs_attention(app);
+  const bool needs_restarter = is_slow || needs_attention(app);
   lock.unlock();
   if (!is_running) app.checker.thread.request_stop();
-  if (needs_attendant) hand_to(app.attendant, app, &AppMonitor::attend);
+  if (needs_restarter) start_worker(app.restarter, app, &AppMonitor::restart_if_needed);
   return {};
 }
 
@@ -392,7 +394,7 @@ void AppMonitor::page(const Task& task, Watched& app) {
   const bool is_crashing = app.health.is_crashing();
   lock.unlock();
   if (is_well) {
-    app.unwell_for.reset();
+    app.unhealthy_for.reset();
     app.paged_rule.clear();
     if (!std::exchange(app.may_have_pages, false)) return;
     for (const char* rule : {app_unhealthy_rule, app_crashing_rule})
@@ -400,9 +402,9 @@ void AppMonitor::page(const Task& task, Watched& app) {
     return;
   }
   if (problem.empty() || !app.paged_rule.empty()) return;
-  if (!app.unwell_for) app.unwell_for.emplace();
-  if (!is_crashing &&
-      (app.unwell_for->elapsed() < app.grace || paging_.hosts_with_open(start_check_rule).contains(app.host)))
+  if (!app.unhealthy_for) app.unhealthy_for.emplace();
+  if (!is_crashing && (app.unhealthy_for->elapsed() < app.grace ||
+                       paging_.hosts_with_open(start_check_rule).contains(app.host)))
     return;
   app.paged_rule = is_crashing ? app_crashing_rule : app_unhealthy_rule;
   app.may_have_pages = true;
@@ -414,30 +416,30 @@ void AppMonitor::page(const Task& task, Watched& app) {
 }
 
 void AppMonitor::run(const std::stop_token& stop) {
-  for (Deadline next_patrol; !stop.stop_requested(); waker_.sleep(stop, next_patrol.left())) {
-    Pass pass(switchboard_, stop);
-    Task& task = pass.task();
+  for (Deadline next_poll; !stop.stop_requested(); waker_.sleep(stop, next_poll.left())) {
+    ScopedTask scoped(wiring_, stop);
+    Task& task = scoped.task();
     std::unique_lock lock(mutex_);
     std::vector<std::shared_ptr<Watched>> ending = std::exchange(unwatched_, {});
     lock.unlock();
     for (const auto& app : ending) {
       app->checker.thread.request_stop();
-      app->attendant.thread.request_stop();
+      app->restarter.thread.request_stop();
       page(task, *app);
     }
     std::erase_if(ending,
-                  [](const auto& app) { return !app->checker.is_busy() && !app->attendant.is_busy(); });
+                  [](const auto& app) { return !app->checker.is_busy() && !app->restarter.is_busy(); });
     lock.lock();
     unwatched_.insert(unwatched_.end(), ending.begin(), ending.end());
     lock.unlock();
 
-    const bool is_patrol = next_patrol.passed();
-    if (is_patrol) next_patrol = Deadline(patrol_interval);
+    const bool is_poll_due = next_poll.passed();
+    if (is_poll_due) next_poll = Deadline(poll_interval);
     for (const auto& app : all_watched()) {
-      if (const Status seen = is_patrol ? patrol(task, *app) : Status(); !seen && !stop.stop_requested())
+      if (const Status seen = is_poll_due ? poll(task, *app) : Status(); !seen && !stop.stop_requested())
         task.log(Level::warning, text("{}: {}", app->host, seen.error()));
       check_if_due(*app);
-      if (is_patrol) page(task, *app);
+      if (is_poll_due) page(task, *app);
     }
   }
 }

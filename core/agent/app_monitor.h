@@ -1,8 +1,9 @@
 // Watches the apps that are meant to run on this box: notices exits, checks health, and pages. It has threads
 // of its own, and never waits for the store, a host's lock or a work slot.
 //
-// An app that exits is normally restarted by its keeper, after the full start check. If the keeper has not
-// come to a decision within a second, the monitor restarts the app under the rules for a store outage.
+// An app that exits is normally restarted by its supervisor, after the full start check. If the supervisor
+// has not come to a decision within a second, the monitor restarts the app under the rules for a store
+// outage.
 #pragma once
 
 #include <set>
@@ -18,19 +19,19 @@ namespace rehome {
 // Any thread may use it.
 class AppMonitor {
  public:
-  AppMonitor(const Switchboard& switchboard, Heartbeat& heartbeat, Paging& paging)
-      : switchboard_(switchboard), heartbeat_(heartbeat), paging_(paging) {}
+  AppMonitor(const CurrentWiring& current_wiring, Heartbeat& heartbeat, Paging& paging)
+      : wiring_(current_wiring), heartbeat_(heartbeat), paging_(paging) {}
 
-  // `agent` is woken whenever `take_news` has something. It must last until `stop`.
+  // `agent` is woken whenever `take_hosts_to_prompt` has something. It must last until `stop`.
   void start(Waker& agent);
   void stop();
-  // The hosts whose keeper should take a turn: the app is down or has become healthy, or a timer is due.
-  std::set<HostName> take_news();
+  // The hosts whose supervisor should take a turn: the app is down or has become healthy, or a timer is due.
+  std::set<HostName> take_hosts_to_prompt();
 
   // Once the store has answered, an app that this agent has not seen running waits for its record.
   void note_store_answered() { has_store_answered_ = true; }
   // The monitor starts nothing that the newest record forbids.
-  void see(const Record& record);
+  void note_record(const Record& record);
   // Until the next `see`, only the local start check decides.
   void forget_record(const HostName& host);
 
@@ -38,13 +39,13 @@ class AppMonitor {
   void watch(const Instance& instance);
   // It no longer is, or a move has taken it over. On return, the monitor will not start it.
   void unwatch(const HostName& host);
-  // Publishes the keeper's findings in the fleet entry, together with the monitor's own. `is_refused`: the
-  // keeper has decided not to start the app, so the monitor must not either.
+  // Publishes the supervisor's findings in the fleet entry, together with the monitor's own. `is_refused`:
+  // the supervisor has decided not to start the app, so the monitor must not either.
   void report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused = false);
 
   // The rest require a watched app, and do nothing to any other.
   // Asks the runtime whether it runs.
-  Result<bool> look(Task& task, const Instance& instance);
+  Result<bool> refresh(Task& task, const Instance& instance);
   Duration time_to_start(const HostName& host) const;
   Status launch(Task& task, const Instance& instance);
   // Makes the first health check of a run on the caller's thread, unless it has passed.
@@ -59,16 +60,16 @@ class AppMonitor {
   std::shared_ptr<Watched> find(const HostName& host) const;
   std::vector<std::shared_ptr<Watched>> all_watched() const;
   void run(const std::stop_token& stop);
-  Status patrol(Task& task, Watched& app);
+  Status poll(Task& task, Watched& app);
   void check_if_due(Watched& app);
-  void hand_to(Worker& worker, Watched& app, Work work);
+  void start_worker(Worker& worker, Watched& app, Work work);
   void page(const Task& task, Watched& app);
 
-  Result<bool> look(Task& task, Watched& app, const Instance& instance);
+  Result<bool> refresh(Task& task, Watched& app, const Instance& instance);
   Status launch(Task& task, Watched& app, const Instance& instance);
   Status probe(Task& task, Watched& app, const Instance& instance);
   Status check(Task& task, Watched& app, const Row& row, const Instance& instance);
-  Status attend(Task& task, Watched& app, const Row& row, const Instance& instance);
+  Status restart_if_needed(Task& task, Watched& app, const Row& row, const Instance& instance);
   Status restart(Task& task, Watched& app, const Row& row, const Instance& instance);
   Status end_unhealthy_run(Task& task, Watched& app, const Instance& instance);
 
@@ -76,15 +77,15 @@ class AppMonitor {
   bool needs_attention(const Watched& app) const;
   bool may_step_in(const Watched& app) const;
   void publish(Watched& app);
-  void tell_keeper(const HostName& host);
+  void prompt_supervisor(const HostName& host);
 
-  const Switchboard& switchboard_;
+  const CurrentWiring& wiring_;
   Heartbeat& heartbeat_;
   Paging& paging_;
   std::atomic<bool> has_store_answered_ = false;
   mutable std::mutex mutex_;
   Waker* agent_ = nullptr;
-  std::set<HostName> news_;
+  std::set<HostName> hosts_to_prompt_;
   // By the newest record: the placement that may run here, or an empty string.
   std::map<HostName, std::string> permitted_;
   std::map<HostName, std::shared_ptr<Watched>> watched_;

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/agent/app_check.h"
-#include "core/agent/runtime_trial.h"
+#include "core/agent/app_checks.h"
 #include "core/protocol/check_mail.h"
 #include "core/protocol/locate.h"
 
@@ -35,23 +34,23 @@ Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuesti
   return answer;
 }
 
-Status respond(Station& station, const ObjectAddress& address, const std::stop_token& stop) {
-  Pass pass(station.switchboard, stop);
-  Task& task = pass.task();
-  const Key key = TRY(Key::load(station.box.key_file));
+Status respond(AgentServices& services, const ObjectAddress& address, const std::stop_token& stop) {
+  ScopedTask scoped(services.wiring, stop);
+  Task& task = scoped.task();
+  const Key key = TRY(Key::load(services.box.key_file));
   const std::optional<CheckQuestion> question = TRY(get_check_message<CheckQuestion>(task, key, address));
   if (!question) return {};
 
   // A write that was cancelled could land after the answer, so these writes are never cancelled with it.
-  std::jthread signs_of_life([&](const std::stop_token& done) {
+  std::jthread keepalive([&](const std::stop_token& done) {
     Waker never;
     for (never.sleep(done, check_heartbeat); !done.stop_requested(); never.sleep(done, check_heartbeat))
       static_cast<void>(
-          put_check_message(Pass(station.switchboard, stop).task(), key, reply_to(address), CheckReply()));
+          put_check_message(ScopedTask(services.wiring, stop).task(), key, reply_to(address), CheckReply()));
   });
   Task bounded(task, longest_check);
-  Result<CheckAnswer> answer = run_checks(bounded, station.disk_id, *question);
-  signs_of_life = {};
+  Result<CheckAnswer> answer = run_checks(bounded, services.disk_id, *question);
+  keepalive = {};
   TRY(task.carry_on());
   if (!answer) {
     task.log(Level::warning, text("{}: a dry run: {}", question->record.host, answer.error()));
@@ -65,17 +64,17 @@ Status respond(Station& station, const ObjectAddress& address, const std::stop_t
 void CheckResponder::begin(const ObjectAddress& question, Seen& seen) {
   seen.is_at_work = true;
   seen.thread = std::jthread([this, question, &seen](const std::stop_token& stop) {
-    if (const Status done = respond(station_, question, stop); !done && !stop.stop_requested())
-      station_.switchboard.current()->log().write(Level::warning,
-                                                  text("a dry run gets no answer: {}", done.error()));
+    if (const Status done = respond(services_, question, stop); !done && !stop.stop_requested())
+      services_.wiring.current()->log().write(Level::warning,
+                                              text("a dry run gets no answer: {}", done.error()));
     seen.is_at_work = false;
   });
 }
 
-Status CheckResponder::look(Task& task) {
+Status CheckResponder::answer_new_questions(Task& task) {
   std::set<std::string> present;
   for (const ListedObject& object :
-       TRY(task.call(hooks::store_list, {"", check_folder(station_.box.name)})).objects)
+       TRY(task.call(hooks::store_list, {"", check_folder(services_.box.name)})).objects)
     present.insert(object.key);
   for (auto& [key, seen] : seen_) {
     if (!present.contains(key)) seen.thread.request_stop();

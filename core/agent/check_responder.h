@@ -5,17 +5,17 @@
 #include <map>
 #include <thread>
 
-#include "core/agent/station.h"
+#include "core/agent/agent_services.h"
 
 namespace rehome {
 
 // For one thread at a time. Each question gets a thread of its own, so a long survey delays no other.
 class CheckResponder {
  public:
-  explicit CheckResponder(Station& station) : station_(station) {}
+  explicit CheckResponder(AgentServices& services) : services_(services) {}
 
   // Begins to answer the new questions, and removes what askers that were interrupted have left.
-  Status look(Task& task);
+  Status answer_new_questions(Task& task);
 
  private:
   // An object in this box's folder.
@@ -27,7 +27,7 @@ class CheckResponder {
 
   void begin(const ObjectAddress& question, Seen& seen);
 
-  Station& station_;
+  AgentServices& services_;
   std::map<std::string, Seen> seen_;  // By key.
 };
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/agent/app_check.h"
+#include "core/agent/app_checks.h"
+#include "core/agent/deployment.h"
 #include "core/agent/identity.h"
-#include "core/agent/store_trial.h"
 #include "core/host/arming.h"
 #include "core/host/stubs.h"
 #include "core/protocol/store_proof.h"
@@ -66,8 +66,8 @@ bool is_news(const ServedHost& before, ServedHost now) {
 
 }  // namespace
 
-Heartbeat::Heartbeat(const Switchboard& switchboard, DiskId disk)
-    : switchboard_(switchboard), disk_(std::move(disk)) {}
+Heartbeat::Heartbeat(const CurrentWiring& current_wiring, DiskId disk)
+    : wiring_(current_wiring), disk_(std::move(disk)) {}
 
 void Heartbeat::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
@@ -83,7 +83,7 @@ void Heartbeat::sign_off() {
 
 void Heartbeat::beat(const std::stop_token& stop) {
   for (Deadline next(Task::no_deadline); !stop.stop_requested();) {
-    const Duration interval = switchboard_.current()->config().moves.heartbeat;
+    const Duration interval = wiring_.current()->config().moves.heartbeat;
     if (next.left() > interval) next = Deadline(interval);
     if (next.passed()) {
       stale_ = true;
@@ -91,8 +91,8 @@ void Heartbeat::beat(const std::stop_token& stop) {
     }
     const Status flushed = flush(Task::no_deadline, stop);
     if (!flushed && !stop.stop_requested())
-      switchboard_.current()->log().write(Level::warning,
-                                          text("the fleet entry cannot be written: {}", flushed.error()));
+      wiring_.current()->log().write(Level::warning,
+                                     text("the fleet entry cannot be written: {}", flushed.error()));
     waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
   }
 }
@@ -128,12 +128,13 @@ std::vector<ServedHost> Heartbeat::served_hosts() const {
   return hosts;
 }
 
-void Heartbeat::look_for_room(Task& task) {
-  const bool is_rewired = std::exchange(looked_under_, task.wiring().serial()) != task.wiring().serial();
-  if (!rows_changed_.exchange(false) && !is_rewired && !next_look_for_room_.passed()) return;
+void Heartbeat::refresh_capacity(Task& task) {
+  const bool is_rewired = std::exchange(capacity_wiring_, task.wiring().serial()) != task.wiring().serial();
+  if (!rows_changed_.exchange(false) && !is_rewired && !next_capacity_refresh_.passed()) return;
   const Config& config = task.wiring().config();
   const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
-  next_look_for_room_ = Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));
+  next_capacity_refresh_ =
+      Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));
   for (const auto& [name, app] : config.apps) filled_by_[app.name] = hosts_in_the_way(app, rows);
 }
 
@@ -153,7 +154,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.proves_store = can_prove_store(task, config.box);
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
-  look_for_room(task);
+  refresh_capacity(task);
   for (const auto& [name, app] : config.apps)
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
@@ -175,8 +176,8 @@ Status Heartbeat::check_is_own(const BoxName& box, const std::string& stored) {
 Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   const std::lock_guard turn(publishing_);
   if (!stale_.exchange(false)) return {};
-  Pass pass(switchboard_, stop);
-  Task task(pass.task(), timeout);
+  ScopedTask scoped(wiring_, stop);
+  Task task(scoped.task(), timeout);
   const BoxName& box = task.wiring().config().box.name;
   const auto claim = [&](const std::optional<std::string>& present) -> Result<std::optional<std::string>> {
     if (present && sha256(*present) != written_) TRY(check_is_own(box, *present));
@@ -190,7 +191,7 @@ Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box).map(keep_findings);
   vetted_ = written.has_value();
   if (written) written = swap_bytes(task, keys::fleet_entry(box), claim);
-  heard_ = written.has_value();
+  published_ = written.has_value();
   if (written) joined_ = true;
   if (!written) stale_ = true;
   return written;

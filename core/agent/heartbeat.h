@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-#include "core/agent/switchboard.h"
+#include "core/agent/current_wiring.h"
 #include "core/agent/waker.h"
 #include "sdk/cpp/types/fleet.h"
 
@@ -13,7 +13,7 @@ namespace rehome {
 // Publishes the entry at every beat and soon after every change. Any thread may use it.
 class Heartbeat {
  public:
-  Heartbeat(const Switchboard& switchboard, DiskId disk);
+  Heartbeat(const CurrentWiring& current_wiring, DiskId disk);
 
   void start();
   // Ends the beats, and says so in the entry.
@@ -35,17 +35,17 @@ class Heartbeat {
   bool has_joined() const { return joined_; }
   bool was_displaced() const { return displaced_; }
   // Whether the last write of the entry succeeded.
-  bool is_heard() const { return heard_; }
+  bool is_published() const { return published_; }
   // How long the control store makes a second write of one key wait, as its probe found.
   Duration write_interval() const { return write_interval_; }
 
  private:
-  void look_for_room(Task& task);
+  void refresh_capacity(Task& task);
   FleetEntry entry(Task& task);
   Status check_is_own(const BoxName& box, const std::string& stored);
   void beat(const std::stop_token& stop);
 
-  const Switchboard& switchboard_;
+  const CurrentWiring& wiring_;
   DiskId disk_;
   mutable std::mutex mutex_;
   std::map<HostName, ServedHost> served_;
@@ -54,12 +54,12 @@ class Heartbeat {
   bool vetted_ = false;
   Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.
   std::map<AppName, std::vector<HostName>> filled_by_;
-  Deadline next_look_for_room_;
-  int64_t looked_under_ = 0;  // Which wiring.
+  Deadline next_capacity_refresh_;
+  int64_t capacity_wiring_ = 0;  // Which wiring.
   std::atomic<bool> rows_changed_ = true;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;
-  std::atomic<bool> heard_ = false;
+  std::atomic<bool> published_ = false;
   std::atomic<int64_t> pending_pages_ = 0;
   std::atomic<Duration> write_interval_ = 0ms;
   std::atomic<bool> displaced_ = false;

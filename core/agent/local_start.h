@@ -12,7 +12,7 @@ namespace rehome {
 // reads only this box's disk.
 Result<std::string> why_may_be_elsewhere(const Disk& disk, const Row& row, const Marker& marker);
 
-// Whether the app was running, or being started, when its keeper last read the record.
+// Whether the app was running, or being started, when its supervisor last read the record.
 bool is_meant_to_run(const Row& row, const Instance& instance);
 
 // The start check for a store outage. It passes for an unheld instance that is meant to run, if the full

@@ -28,30 +28,30 @@ struct Paging::Sender {
   std::jthread thread;
 };
 
-Paging::Paging(const Switchboard& switchboard)
-    : switchboard_(switchboard),
-      disk_(switchboard.current()->config().box.data_dir),
+Paging::Paging(const CurrentWiring& current_wiring)
+    : wiring_(current_wiring),
+      disk_(current_wiring.current()->config().box.data_dir),
       outbox_(disk_.page_outbox()) {
-  outbox_.flush(Pass(switchboard_).task());
+  outbox_.flush(ScopedTask(wiring_).task());
   thread_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
 }
 
 // Memory's last chance to reach the disk.
 Paging::~Paging() {
   thread_ = {};
-  outbox_.flush(Pass(switchboard_).task());
+  outbox_.flush(ScopedTask(wiring_).task());
 }
 
 void Paging::raise(const InstanceAlert& alert) {
-  if (outbox_.raise(Pass(switchboard_).task(), alert)) waker_.wake();
+  if (outbox_.raise(ScopedTask(wiring_).task(), alert)) waker_.wake();
 }
 
 void Paging::raise_local(const InstanceAlert& alert) {
-  if (outbox_.raise_local(Pass(switchboard_).task(), alert)) waker_.wake();
+  if (outbox_.raise_local(ScopedTask(wiring_).task(), alert)) waker_.wake();
 }
 
 void Paging::raise_resolved(const InstanceAlert& alert) {
-  if (outbox_.raise_resolved(Pass(switchboard_).task(), alert)) waker_.wake();
+  if (outbox_.raise_resolved(ScopedTask(wiring_).task(), alert)) waker_.wake();
 }
 
 void Paging::raise_for_role(const InstanceAlert& alert) {
@@ -59,10 +59,10 @@ void Paging::raise_for_role(const InstanceAlert& alert) {
   const auto is_first = [&](const Firing& firing) {
     return firing.page.rule == alert.alert.rule && firing.page.move == alert.move && firing.occasion == 0;
   };
-  if (outbox_.resolve(Pass(switchboard_).task(), alert.host, is_first)) waker_.wake();
+  if (outbox_.resolve(ScopedTask(wiring_).task(), alert.host, is_first)) waker_.wake();
 }
 
-std::optional<std::vector<BoxName>> Paging::keep_watch(Task& task, std::vector<Record> records) {
+std::optional<std::vector<BoxName>> Paging::run_watch_role(Task& task, std::vector<Record> records) {
   const Config& config = task.wiring().config();
   WatchRequest request{std::move(records), config.moves.deadlines.release};
   for (const Firing& firing : outbox_.firings()) {
@@ -99,7 +99,7 @@ int64_t Paging::pending() const {
   });
 }
 
-void Paging::begin_anew() {
+void Paging::on_reload() {
   rewired_ = true;
   waker_.wake();
 }
@@ -110,7 +110,7 @@ void Paging::dispatch(const std::stop_token& stop) {
     Duration wait = 0ms;
     {
       const bool is_rewired = rewired_.exchange(false);
-      const std::shared_ptr<Wiring> wiring = switchboard_.current();
+      const std::shared_ptr<Wiring> wiring = wiring_.current();
       Task task(*wiring, stop);
       if (is_rewired) {
         for (auto& [pager, sender] : senders) {
@@ -154,8 +154,8 @@ Duration Paging::start_senders(const std::shared_ptr<Wiring>& wiring, Task& task
 void Paging::send_all_due(const std::string& pager, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     // The bookkeeping is seen through, whatever becomes of the call.
-    Pass pass(switchboard_);
-    Task& task = pass.task();
+    ScopedTask scoped(wiring_);
+    Task& task = scoped.task();
     if (std::ranges::count(task.wiring().observers_of(hooks::page), pager) == 0) return;
     const std::optional<Outbox::Attempt> attempt = outbox_.begin_attempt(task, pager, task.now());
     if (!attempt) return;

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "core/agent/switchboard.h"
+#include "core/agent/current_wiring.h"
 #include "core/agent/waker.h"
 #include "core/notify/outbox.h"
 #include "sdk/internal/box/disk.h"
@@ -14,7 +14,7 @@ namespace rehome {
 // Any thread may use it.
 class Paging {
  public:
-  explicit Paging(const Switchboard& switchboard);
+  explicit Paging(const CurrentWiring& current_wiring);
   Paging(const Paging&) = delete;
   Paging& operator=(const Paging&) = delete;
   ~Paging();
@@ -32,10 +32,10 @@ class Paging {
 
   // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time. Gives the
   // role's `holders_of_interest`.
-  std::optional<std::vector<BoxName>> keep_watch(Task& task, std::vector<Record> records);
+  std::optional<std::vector<BoxName>> run_watch_role(Task& task, std::vector<Record> records);
 
   // Gives up on a call to a pager that has been changed or unwired, and tries again now what is waiting.
-  void begin_anew();
+  void on_reload();
 
  private:
   struct Sender;
@@ -45,7 +45,7 @@ class Paging {
                          std::map<std::string, Sender>& senders);
   void send_all_due(const std::string& pager, const std::stop_token& stop);
 
-  const Switchboard& switchboard_;
+  const CurrentWiring& wiring_;
   Disk disk_;
   Outbox outbox_;
   std::atomic<bool> rewired_ = false;

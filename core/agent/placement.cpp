@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/agent/app_check.h"
+#include "core/agent/app_checks.h"
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/protocol/cordons.h"

@@ -8,7 +8,7 @@
 
 namespace rehome {
 
-Status Reporter::turn_to(Task& task, const std::string& operation) {
+Status Reporter::switch_to(Task& task, const std::string& operation) {
   if (operation == operation_) return {};
   unpublished_.clear();
   if (!operation_.empty()) TRY(remove_reports(task, operation_));
@@ -18,7 +18,7 @@ Status Reporter::turn_to(Task& task, const std::string& operation) {
 }
 
 Status Reporter::remove_reports(Task& task, const std::string& operation) const {
-  const BoxName& box = station_.box.name;
+  const BoxName& box = services_.box.name;
   for (const std::string_view part : names_of<Part>()) {
     TRY(task.call(hooks::store_remove, keys::report(host_, operation, part, box)));
   }
@@ -29,7 +29,7 @@ Status Reporter::remove_reports(Task& task, const std::string& operation) const 
 
 Result<std::optional<Report>> Reporter::stored(Task& task, Part part) {
   if (!stored_.contains(part))
-    stored_[part] = TRY(read_report(task, host_, operation_, part, station_.box.name));
+    stored_[part] = TRY(read_report(task, host_, operation_, part, services_.box.name));
   return stored_[part];
 }
 
@@ -56,8 +56,8 @@ void Reporter::add(const std::vector<Event>& events) {
 }
 
 Status Reporter::flush(Task& task) {
-  for (const Event& event : std::exchange(events_, {})) station_.courier.log_event(event);
-  if (std::exchange(has_new_phase_, false)) station_.heartbeat.mark_stale();
+  for (const Event& event : std::exchange(events_, {})) services_.events.log_event(event);
+  if (std::exchange(has_new_phase_, false)) services_.heartbeat.mark_stale();
   Status published;
   while (published && !unpublished_.empty()) {
     published = publish(task, unpublished_.begin()->second);
@@ -74,10 +74,10 @@ Status Reporter::publish(Task& task, Report report) {
   // No gate of a live cut reads the fleet entry, and its write would not heed the cut's deadline.
   const bool is_in_cut =
       task.store_deadline() != nullptr && task.store_deadline()->is_set() && report.state != State::reverting;
-  if (!is_in_cut) TRY(station_.heartbeat.flush());
+  if (!is_in_cut) TRY(services_.heartbeat.flush());
   const std::optional<Report> previous = stored_[report.role];
   // On a store that limits writes to one key, a mere refresh would hold up this turn and the next report.
-  if (previous && std::chrono::abs(task.now() - previous->at) < 2 * station_.heartbeat.write_interval()) {
+  if (previous && std::chrono::abs(task.now() - previous->at) < 2 * services_.heartbeat.write_interval()) {
     report.at = previous->at;
     if (encode(report) == encode(*previous)) return {};
   }

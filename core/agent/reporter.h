@@ -2,17 +2,17 @@
 // leaves the box before `flush`, so that a live move's pause need not wait for it.
 #pragma once
 
-#include "core/agent/station.h"
+#include "core/agent/agent_services.h"
 
 namespace rehome {
 
 class Reporter {
  public:
-  Reporter(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
+  Reporter(AgentServices& services, HostName host) : services_(services), host_(std::move(host)) {}
 
   const std::string& operation() const { return operation_; }
   // Removes the reports of the operation that it leaves.
-  Status turn_to(Task& task, const std::string& operation);
+  Status switch_to(Task& task, const std::string& operation);
   Status remove_reports(Task& task, const std::string& operation) const;
 
   // What the store is known to hold.
@@ -28,7 +28,7 @@ class Reporter {
  private:
   Status publish(Task& task, Report report);
 
-  Station& station_;
+  AgentServices& services_;
   HostName host_;
   std::string operation_;
   std::map<Part, std::optional<Report>> stored_;  // Once read or written.

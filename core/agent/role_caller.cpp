@@ -1,8 +1,9 @@
 #include "core/agent/role_caller.h"
 
-#include "core/agent/app_check.h"
-#include "core/agent/runtime_trial.h"
+#include <algorithm>
+#include "core/agent/app_checks.h"
 #include "core/host/arming.h"
+#include "core/protocol/deadlines.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/locate.h"
 
@@ -15,20 +16,27 @@ bool is_current(const Record& record, std::string_view operation) {
          (move && move->rollback && operation == move->rollback->lane.id.str());
 }
 
+bool is_live(const Record& record) { return record.move && record.move->mode == Mode::live; }
+
+// Which box has the next step of a live move whose app is stopped.
+Side live_pause(const Record& record) {
+  return is_live(record) ? properties(record.state()).pause : Side::neither;
+}
+
 }  // namespace
 
 Result<RoleRequest> RoleCaller::request_for(Task& task, const Record& record) const {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   return RoleRequest{.record = record,
                      .instance = locate_instance(task.wiring().config(), host_, record.app, row),
-                     .disk = station_.disk_id,
+                     .disk = services_.disk_id,
                      .wiring = task.wiring().serial()};
 }
 
 Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleRequest& request) {
   if (const RoleState state = arming_of(task.wiring(), role); !state.armed) {
     const Failure unarmed = waiting(Code::not_wired, "the role {} is not armed on box {}, for want of {}",
-                                    role.name, station_.box.name, join(state.missing));
+                                    role.name, services_.box.name, join(state.missing));
     const std::string occasion = "in " + operation_of(request.record);
     if (std::exchange(told_unarmed_[role.name], occasion) != occasion)
       task.log(Level::warning, text("{}: {}", host_, unarmed.value()));
@@ -55,7 +63,7 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
 // the two boxes, before the app is stopped.
 Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleRequest& request) {
   const std::optional<Move>& move = request.record.move;
-  const BoxName& box = station_.box.name;
+  const BoxName& box = services_.box.name;
   if (!move || move->id == guarded_in_ || !request.settle.empty() || request.cut_off || move->is_lost(box))
     return {};
   const State first_state = move->mode == Mode::live ? State::preparing : State::stopping;
@@ -72,7 +80,7 @@ Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleReque
 // and builds on it, although a power loss would still take it back. The app's own directory is left to the
 // roles, so that a failing volume cannot keep them from stopping the app.
 Status RoleCaller::sync_earlier_steps(const Instance& instance) const {
-  for (const Path& folder : {station_.disk.journals() / host_.str(), instance.marker_file.parent_path()}) {
+  for (const Path& folder : {services_.disk.journals() / host_.str(), instance.marker_file.parent_path()}) {
     if (const Status synced = sync_directory(folder); !failed_with(synced, Code::not_found)) TRY(synced);
   }
   return {};
@@ -80,10 +88,10 @@ Status RoleCaller::sync_earlier_steps(const Instance& instance) const {
 
 Result<std::vector<RoleCaller::OldJournal>> RoleCaller::old_journals(const Record& record) const {
   std::vector<OldJournal> old;
-  for (const std::string& name : TRY(list_directory(station_.disk.journals() / host_.str()))) {
+  for (const std::string& name : TRY(list_directory(services_.disk.journals() / host_.str()))) {
     const std::string operation = name.substr(0, name.find('.'));
     for (const RoleHook* role : hooks::moving_roles) {
-      if (station_.disk.journal(host_, operation, role->name).filename() == name &&
+      if (services_.disk.journal(host_, operation, role->name).filename() == name &&
           !is_current(record, operation)) {
         old.push_back({operation, role});
       }
@@ -96,9 +104,55 @@ Status RoleCaller::settle(Task& task, const Record& record, const OldJournal& ol
   RoleRequest request = TRY(request_for(task, record));
   request.settle = old.operation;
   TRY(ask(task, *old.role, request));
-  station_.heartbeat.mark_stale();
-  if (!TRY(is_present(station_.disk.journal(host_, old.operation, old.role->name)))) return {};
+  services_.heartbeat.mark_stale();
+  if (!TRY(is_present(services_.disk.journal(host_, old.operation, old.role->name)))) return {};
   return waiting(Code::other, "the role {} has not yet settled {}", old.role->name, old.operation);
+}
+
+std::vector<AssignedRole> assigned_roles(const Record& record, const BoxName& box) {
+  const std::optional<Move>& move = record.move;
+  const bool rolls_back = record.state() == State::rolling_back;
+  std::vector<AssignedRole> roles;
+  if (move && std::find(move->boxes.begin(), move->boxes.end(), box) != move->boxes.end()) {
+    roles.push_back({rolls_back && move->source == box ? &hooks::rollback : &hooks::source, Part::source});
+  }
+  if (move ? move->sealer == box : record.staging && record.holder == box) {
+    // The tombstone has to go before the source can serve again, and an audit comes before the parking.
+    const bool is_first =
+        record.state() == State::reverting || (is_live(record) && record.state() == State::open);
+    roles.insert(is_first ? roles.begin() : roles.end(), {&hooks::sealer, Part::sealer});
+  }
+  if (move ? move->target == box : record.staging && record.staging->target == box) {
+    roles.push_back({rolls_back ? &hooks::rollback : &hooks::landing, Part::target});
+  }
+  return roles;
+}
+
+bool works_beside_app(const Record& record, const BoxName& box) {
+  return !record.move || (record.state() == State::preparing && record.move->source == box);
+}
+
+bool is_in_pause(const Record& record, const BoxName& box) {
+  return (live_pause(record) == Side::source && record.move->source == box) ||
+         (live_pause(record) == Side::target && record.move->target == box);
+}
+
+bool may_keep_app_waiting(const Record& record, const BoxName& box) {
+  const bool has_gone_back =
+      (is_live(record) && record.state() == State::reverting) || has_just_given_up_cut(record);
+  return (live_pause(record) != Side::neither || has_gone_back) && record.move->source == box &&
+         !record.move->is_lost(box);
+}
+
+bool awaits_cut(const Record& record, const BoxName& box) {
+  return live_pause(record) == Side::source && record.move->target == box;
+}
+
+bool is_stuck_on(const Record& record, const BoxName& box) {
+  if (!record.move || !record.move->stuck) return false;
+  const auto mark = std::find_if(record.history.rbegin(), record.history.rend(),
+                                 [](const Event& event) { return event.step == Step::stuck; });
+  return mark != record.history.rend() && mark->by == box.str();
 }
 
 }  // namespace rehome

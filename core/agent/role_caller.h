@@ -1,14 +1,14 @@
 // Calls a role for one instance on this box, if the role is armed.
 #pragma once
 
-#include "core/agent/station.h"
+#include "core/agent/agent_services.h"
 #include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
 
 class RoleCaller {
  public:
-  RoleCaller(Station& station, HostName host) : station_(station), host_(std::move(host)) {}
+  RoleCaller(AgentServices& services, HostName host) : services_(services), host_(std::move(host)) {}
 
   Result<RoleRequest> request_for(Task& task, const Record& record) const;
   Result<RoleAnswer> ask(Task& task, const RoleHook& role, const RoleRequest& request);
@@ -26,11 +26,30 @@ class RoleCaller {
   Status check_guard(Task& task, const RoleHook& role, const RoleRequest& request);
   Status sync_earlier_steps(const Instance& instance) const;
 
-  Station& station_;
+  AgentServices& services_;
   HostName host_;
   std::map<std::string, std::string> told_unarmed_;  // By role: in which operation.
   MoveId guarded_in_;                                // The last move in which the guard was found in place.
   bool has_ended_well_ = false;                      // The last call. One by an earlier agent may not have.
 };
+
+struct AssignedRole {
+  const RoleHook* hook;
+  Part part;
+};
+
+// In the order of doing them.
+std::vector<AssignedRole> assigned_roles(const Record& record, const BoxName& box);
+
+// Whether the box's work runs beside the supervisor, and so without the host's lock.
+bool works_beside_app(const Record& record, const BoxName& box);
+// Whether clients are waiting for this box to take a live move's next step.
+bool is_in_pause(const Record& record, const BoxName& box);
+// Whether the box is a live move's source, and may have the app stopped for a cut that can still go back.
+bool may_keep_app_waiting(const Record& record, const BoxName& box);
+// Whether the box is a live move's target, with nothing to do until the source has made its cut.
+bool awaits_cut(const Record& record, const BoxName& box);
+// Whether the move is stuck on something that this box found.
+bool is_stuck_on(const Record& record, const BoxName& box);
 
 }  // namespace rehome

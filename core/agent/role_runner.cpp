@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/agent/placement.h"
-#include "core/agent/read_ahead.h"
+#include "core/agent/store_interceptors.h"
 #include "core/agent/stub_safety.h"
 #include "core/agent/wiring_note.h"
 #include "core/host/stubs.h"
@@ -18,9 +18,10 @@ constexpr int most_steps = 32;
 constexpr Duration pace_in_a_move = 2s;
 
 // A role that could not do its pass keeps its phase, and claims nothing else.
-Findings findings_after(const Error& error, const Duty& duty, const Record& record, const Report* previous) {
+Findings findings_after(const Error& error, const AssignedRole& assigned, const Record& record,
+                        const Report* previous) {
   constexpr std::array first_phases{Phase::stopping, Phase::sealing, Phase::preparing};
-  Findings findings{first_phases.at(static_cast<size_t>(duty.part)), error.reason};
+  Findings findings{first_phases.at(static_cast<size_t>(assigned.part)), error.reason};
   if (record.state() == State::preparing) findings.phase = Phase::preparing;
   if (previous != nullptr && previous->findings.phase != Phase::failed)
     findings.phase = previous->findings.phase;
@@ -43,15 +44,15 @@ bool may_be_about_to_route(const Record& record, const std::vector<Report>& repo
 
 }  // namespace
 
-RoleRunner::RoleRunner(Station& station, const HostName& host, Keeper& keeper)
-    : station_(station),
-      box_(station.box.name),
+RoleRunner::RoleRunner(AgentServices& services, const HostName& host, InstanceSupervisor& supervisor)
+    : services_(services),
+      box_(services.box.name),
       host_(host),
-      keeper_(keeper),
+      supervisor_(supervisor),
       cursor_(host),
-      reporter_(station, host),
-      caller_(station, host),
-      helm_(station, cursor_, reporter_),
+      reporter_(services, host),
+      caller_(services, host),
+      driver_(services, cursor_, reporter_),
       cut_(box_) {}
 
 Duration RoleRunner::turn(Task& task) {
@@ -63,19 +64,19 @@ Duration RoleRunner::turn(Task& task) {
   // An interrupted turn still tells what it has done.
   Task uninterrupted(task.wiring());
   uninterrupted.bound_store_calls(&cut_.stores());
-  if (const Status told = helm_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
+  if (const Status told = driver_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
       !told && next)
     next = Failure(told.error());
-  station_.progress.close(host_);
+  services_.progress.close(host_);
   if (next) {
     outage_.reset();
     served_without_store_ = false;
-    keeper_.note_move_goes_on();
+    supervisor_.note_move_goes_on();
   } else if (!failed_with(next, Code::cancelled)) {
     task.log(Level::warning, text("{}: {}", host_, next.error()));
     if (const Status served = outlast_outage(task); !served)
       task.log(Level::warning, text("{}: {}", host_, served.error()));
-    keeper_.note_move_is_blocked(uninterrupted, next.error(), clock.elapsed());
+    supervisor_.note_move_is_blocked(uninterrupted, next.error(), clock.elapsed());
   }
   cut_.stores().begin_anew();
   lock_.reset();
@@ -86,7 +87,7 @@ Duration RoleRunner::turn(Task& task) {
 Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Duration spent) {
   Duration longest = std::min(task.wiring().config().moves.heartbeat, come_back_);
   if (active_ && cursor_.record() && cursor_.record()->move)
-    longest = std::min(longest, std::max(100ms, std::min(helm_.time_left(task), cut_.time_left(task))));
+    longest = std::min(longest, std::max(100ms, std::min(driver_.time_left(task), cut_.time_left(task))));
   if (outage_ && !outage_->passed()) longest = std::min(longest, outage_->left());
   if (was_cut_short || held_up_)
     return std::min(longest, std::max(retries_.next(), failed_ ? 2 * spent : 0ms));
@@ -99,33 +100,33 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   TRY(task.carry_on());
   active_ = held_up_ = failed_ = false;
   come_back_ = Task::no_deadline;
-  if (how == Next::read) TRY(helm_.write(task));
-  TRY(take_stock(task, how == Next::read));
+  if (how == Next::read) TRY(driver_.write(task));
+  TRY(load_record(task, how == Next::read));
   if (!cursor_.record()) return Next::rest;
   const Record record = *cursor_.record();
-  const std::vector<Duty> duties = duties_of(record, box_);
-  TRY(reporter_.turn_to(task, duties.empty() ? "" : operation_of(record)));
-  active_ = !duties.empty();
+  const std::vector<AssignedRole> roles = assigned_roles(record, box_);
+  TRY(reporter_.switch_to(task, roles.empty() ? "" : operation_of(record)));
+  active_ = !roles.empty();
   if (properties(record.state()).is_before_stop()) resumed_without_store_.reset();
   if (!active_) TRY(unsettled_);
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
-  if (record.move && TRY(helm_.judge(task))) return Next::go_on;
-  if (cut_.has_stalled(task, record) && TRY(helm_.end_stalled_cut(task, cut_.may_prepare_again(record))))
+  if (record.move && TRY(driver_.enforce_limits(task))) return Next::go_on;
+  if (cut_.has_stalled(task, record) && TRY(driver_.end_stalled_cut(task, cut_.may_prepare_again(record))))
     return Next::go_on;
   if (awaits_cut(record, box_)) return watch_cut(task, record);
   TRY(serve_after_cut(task, record));
-  station_.progress.open(record, is_in_pause(record, box_) ? &cut_.stores() : nullptr);
+  services_.progress.open(record, is_in_pause(record, box_) ? &cut_.stores() : nullptr);
   if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
       may_be_about_to_route(record, reporter_.newest())) {
-    keeper_.turn(task, Keeper::Extent::start_only);
+    supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
     TRY(task.carry_on());
   }
   Next next = Next::rest;
-  for (const Duty& duty : duties) {
+  for (const AssignedRole& assigned : roles) {
     // The stop was proven a moment ago, in a step that is not even written yet.
-    if (cursor_.has_unwritten_steps() && duty.part == Part::source) continue;
-    next = std::max(next, TRY(perform(task, record, duty)));
+    if (cursor_.has_unwritten_steps() && assigned.part == Part::source) continue;
+    next = std::max(next, TRY(perform(task, record, assigned)));
     if (next == Next::go_on) break;
   }
   return next;
@@ -138,26 +139,26 @@ Result<RoleRunner::Next> RoleRunner::watch_cut(Task& task, const Record& record)
     reporter_.add(*report);
     TRY(reporter_.flush(task));
   }
-  if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, helm_.time_left(task))))) return Next::go_on;
+  if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, driver_.time_left(task))))) return Next::go_on;
   come_back_ = 0ms;
   return Next::rest;
 }
 
-// Rounds that are sent ahead run beside the keeper. All else excludes it, and so waits for its timers.
-Status RoleRunner::take_stock(Task& task, bool read) {
+// Rounds that are sent ahead run beside the supervisor. All else excludes it, and so waits for its timers.
+Status RoleRunner::load_record(Task& task, bool read) {
   if (read) TRY(cursor_.read(task));
   if (!cursor_.record()) return {};
   cut_.follow(task, *cursor_.record());
-  if (!is_in_pause(*cursor_.record(), box_)) station_.progress.close(host_);
+  if (!is_in_pause(*cursor_.record(), box_)) services_.progress.close(host_);
   const bool has_old_journals = !TRY(caller_.old_journals(*cursor_.record())).empty();
   if (!lock_ && (has_old_journals || !works_beside_app(*cursor_.record(), box_))) {
-    lock_.emplace(TRY(station_.disk.lock_host(host_)));
+    lock_.emplace(TRY(services_.disk.lock_host(host_)));
     TRY(cursor_.read(task));
     if (!cursor_.record()) return {};
   }
   announce_close(*cursor_.record());
   unsettled_ = lock_ ? settle_old_journals(task).and_then([&] { return end_earlier_stay(task); }) : Status();
-  if (const Status retired = retire_wiring_notes(station_.disk, host_, operation_of(*cursor_.record()));
+  if (const Status retired = retire_wiring_notes(services_.disk, host_, operation_of(*cursor_.record()));
       !retired) {
     task.log(Level::warning, text("{}: {}", host_, retired.error()));
     held_up_ = true;
@@ -171,18 +172,18 @@ void RoleRunner::announce_close(const Record& record) {
   const std::optional<InstanceAlert> alert = closing_alert(record, box_);
   if (!alert) return;
   const MoveId& move = record.last.value().id;
-  if (joined_ == move || has_wiring_note(station_.disk, host_, move)) station_.paging.raise(*alert);
+  if (joined_ == move || has_wiring_note(services_.disk, host_, move)) services_.paging.raise(*alert);
   if (joined_ == move) joined_ = {};
 }
 
 // It is for people to read, so no move waits for it.
 void RoleRunner::keep_wiring_note(Task& task, const MoveId& move) {
-  const std::pair wanted{move, station_.rewirings.load()};
+  const std::pair wanted{move, services_.reloads.load()};
   if (wanted == noted_) return;
-  const Status noted = note_wiring(task, station_.disk, host_, move);
+  const Status noted = note_wiring(task, services_.disk, host_, move);
   if (!noted) task.log(Level::warning, text("{}: the wiring is not noted: {}", host_, noted.error()));
   // A turn that began before the last reload has not noted the newest.
-  if (noted && &task.wiring() == station_.switchboard.current().get()) noted_ = wanted;
+  if (noted && &task.wiring() == services_.wiring.current().get()) noted_ = wanted;
 }
 
 Status RoleRunner::settle_old_journals(Task& task) {
@@ -190,7 +191,7 @@ Status RoleRunner::settle_old_journals(Task& task) {
   const std::vector<RoleCaller::OldJournal> journals = TRY(caller_.old_journals(record));
   if (journals.empty()) return {};
   TRY(reporter_.flush(task));
-  helm_.tidy_after(task, record);
+  driver_.clean_up_last_move(task, record);
   for (const RoleCaller::OldJournal& old : journals) {
     const Status settled = reporter_.remove_reports(task, old.operation).and_then([&] {
       return caller_.settle(task, record, old);
@@ -202,33 +203,33 @@ Status RoleRunner::settle_old_journals(Task& task) {
   return {};
 }
 
-// A box that was lost may return amid a later move, with its old copy. The keeper would give that up, but not
-// once a role holds the row.
+// A box that was lost may return amid a later move, with its old copy. The supervisor would give that up, but
+// not once a role holds the row.
 Status RoleRunner::end_earlier_stay(Task& task) {
   const Record& record = cursor_.record().value();
   if (!record.move || record.holder == box_ || record.move->source == box_) return {};
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   if (!row || !row->hold.empty()) return {};
   task.log(Level::info, text("{}: the copy of an earlier stay is stopped and parked", host_));
-  return retire_instance(task, task.wiring().config(), station_.disk_id, *row);
+  return retire_instance(task, task.wiring().config(), services_.disk_id, *row);
 }
 
-Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const Duty& duty) {
+Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const AssignedRole& assigned) {
   RoleRequest request = TRY(caller_.request_for(task, record));
-  Task bounded(task, record.move ? helm_.time_left(task) : Task::no_deadline);
+  Task bounded(task, record.move ? driver_.time_left(task) : Task::no_deadline);
   ReadAhead read_ahead(bounded);
   const bool app_serves = properties(record.state()).is_before_stop();
-  bounded.intercept_with(app_serves ? static_cast<Interceptor&>(station_.throttle) : read_ahead);
+  bounded.intercept_with(app_serves ? static_cast<Interceptor&>(services_.throttle) : read_ahead);
   std::optional<KeepOwnSchedule> own_schedule;
   if (record.state() == State::rolling_back)
     bounded.intercept_with(own_schedule.emplace(*record.move, read_ahead));
-  const RoleAnswer answer = TRY(answer_of(bounded, duty, request));
+  const RoleAnswer answer = TRY(answer_of(bounded, assigned, request));
   TRY(task.carry_on());
   if (!bounded.carry_on()) return Next::read;
-  for (const Alert& alert : answer.alerts) station_.paging.raise_for_role(about(record, alert));
+  for (const Alert& alert : answer.alerts) services_.paging.raise_for_role(about(record, alert));
   if (!answer.findings) return Next::rest;
 
-  Report report{host_,      reporter_.operation(), duty.part,        box_,
+  Report report{host_,      reporter_.operation(), assigned.part,    box_,
                 task.now(), record.state(),        *answer.findings, bounded.stubbed_answers() > 0};
   report.revision = record.revision;
   report_on(task, request, answer, report);
@@ -239,8 +240,8 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   if (!is_in_pause(record, box_)) TRY(reporter_.flush(task));
 
   if (!record.move && answer.proposal)
-    return failure(Code::forbidden, "the {} proposed a step with no move in flight", duty.part);
-  if (record.move && TRY(helm_.steer(task, report, answer.proposal))) return Next::go_on;
+    return failure(Code::forbidden, "the {} proposed a step with no move in flight", assigned.part);
+  if (record.move && TRY(driver_.steer(task, report, answer.proposal))) return Next::go_on;
   // A data store that has used its time up is not waited for again: the next step ends the cut.
   if (is_in_pause(record, box_) &&
       cut_.stores().longest_silence() >= task.wiring().config().moves.deadlines.stall)
@@ -249,40 +250,40 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
 }
 
 // An error of the role's becomes its findings. One that is returned is the agent's own.
-Result<RoleAnswer> RoleRunner::answer_of(Task& task, const Duty& duty, RoleRequest& request) {
+Result<RoleAnswer> RoleRunner::answer_of(Task& task, const AssignedRole& assigned, RoleRequest& request) {
   const Record& record = request.record;
-  request.stored_report = TRY(reporter_.stored(task, duty.part));
+  request.stored_report = TRY(reporter_.stored(task, assigned.part));
   request.reports = reporter_.newest();
-  if (record.state() == State::preparing && duty.part != Part::target) {
+  if (record.state() == State::preparing && assigned.part != Part::target) {
     const std::optional<Report> other =
         TRY(read_report(task, host_, reporter_.operation(), Part::target, record.move->target));
     if (other) request.reports.push_back(*other);
   }
-  const Report* previous = find_report(request.reports, duty.part, box_);
+  const Report* previous = find_report(request.reports, assigned.part, box_);
   if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
   // A box joins no move before it has settled the last, and its report says why it has not.
-  const Status ready = unsettled_ ? allow_for_stubs(task, record, duty, previous)
+  const Status ready = unsettled_ ? allow_for_stubs(task, record, assigned, previous)
                                   : waiting(Code::other, "{}", unsettled_.error().reason);
-  const Result<RoleAnswer> asked = ready.and_then([&] { return caller_.ask(task, *duty.role, request); });
-  return asked ? *asked : RoleAnswer{findings_after(asked.error(), duty, record, previous)};
+  const Result<RoleAnswer> asked = ready.and_then([&] { return caller_.ask(task, *assigned.hook, request); });
+  return asked ? *asked : RoleAnswer{findings_after(asked.error(), assigned, record, previous)};
 }
 
 // Runs before the two steps that a stub makes costly: an offline move's stop, and the target's opening, after
 // which the source's row and the lane are deleted.
-Status RoleRunner::allow_for_stubs(Task& task, const Record& record, const Duty& duty,
+Status RoleRunner::allow_for_stubs(Task& task, const Record& record, const AssignedRole& assigned,
                                    const Report* previous) {
-  if (record.state() == State::open && duty.part == Part::target && previous != nullptr &&
+  if (record.state() == State::open && assigned.part == Part::target && previous != nullptr &&
       previous->findings.phase != Phase::opened)
     return save_restore_script(task, record, *previous);
   if (record.state() != State::stopping || record.move->mode != Mode::offline ||
       record.move->source != box_ || record.move->is_lost(box_))
     return {};
   const bool has_begun =
-      TRY(is_present(station_.disk.journal(host_, record.move->id.str(), hooks::source.name)));
+      TRY(is_present(services_.disk.journal(host_, record.move->id.str(), hooks::source.name)));
   return has_begun ? Status() : check_stubs_allow_move(task, record);
 }
 
-// Completes the report, once the keeper has seen to what the role has held or released.
+// Completes the report, once the supervisor has seen to what the role has held or released.
 void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report) {
   const Record& record = request.record;
   const Report* previous = find_report(request.reports, report.role, box_);
@@ -299,16 +300,16 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   }
   // The report then shows an app that serves, or a fleet entry that has let go of it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))
-    keeper_.turn(task, Keeper::Extent::start_only);
+    supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
   if (!report.resumed_at) report.resumed_at = answer.resumed_at;
   if (record.move && answer.released && !report.resumed_at)
-    report.resumed_at = resumed_without_store_ ? resumed_without_store_ : keeper_.healthy_since();
+    report.resumed_at = resumed_without_store_ ? resumed_without_store_ : supervisor_.healthy_since();
   reporter_.add(report);
   if (!is_new_phase) return;
   task.log(Level::info, text("{}: {} is {} in {}", host_, report.role, phase, report.operation));
   if (phase == Phase::opened || phase == Phase::recovered) {
-    station_.courier.tell(phase == Phase::opened ? hooks::after_open : hooks::after_rollback,
-                          moment_of(record, request.instance, box_));
+    services_.events.notify(phase == Phase::opened ? hooks::after_open : hooks::after_rollback,
+                            moment_of(record, request.instance, box_));
   }
 }
 
@@ -320,20 +321,20 @@ Status RoleRunner::outlast_outage(Task& task) {
   if (!outage_)
     outage_.emplace(task.wiring().config().moves.deadlines.outage - cut_.stores().longest_silence());
   if (!outage_->passed() || served_without_store_) return {};
-  if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
+  if (!lock_) lock_.emplace(TRY(services_.disk.lock_host(host_)));
   RoleRequest request = TRY(caller_.request_for(task, *seen));
   request.cut_off = true;
   const std::optional<Findings> sealer = TRY(caller_.ask(task, hooks::sealer, request)).findings;
   if (!sealer || sealer->phase != Phase::reverted) return {};
   task.log(Level::warning,
            text("{}: the store is out of reach, so the cut is given up and the app serves here", host_));
-  // The keeper must not wait for the store either.
+  // The supervisor must not wait for the store either.
   cut_.stores().give_up("");
   TRY(serve_again(task, request));
   served_without_store_ = true;
-  resumed_without_store_ = keeper_.healthy_since();
+  resumed_without_store_ = supervisor_.healthy_since();
   // The last record read says that the app may not run, and no newer one can be had.
-  station_.monitor.forget_record(host_);
+  services_.monitor.forget_record(host_);
   return {};
 }
 
@@ -342,7 +343,7 @@ Status RoleRunner::outlast_outage(Task& task) {
 Status RoleRunner::serve_after_cut(Task& task, const Record& record) {
   if (!has_just_given_up_cut(record) || record.move->source != box_) return {};
   if (served_again_at_ < record.history.back().revision) {
-    if (!lock_) lock_.emplace(TRY(station_.disk.lock_host(host_)));
+    if (!lock_) lock_.emplace(TRY(services_.disk.lock_host(host_)));
     TRY(serve_again(task, TRY(caller_.request_for(task, record))));
     lock_.reset();
   }
@@ -355,7 +356,7 @@ Status RoleRunner::serve_after_cut(Task& task, const Record& record) {
 Status RoleRunner::serve_again(Task& task, RoleRequest request) {
   request.cut_off = true;
   TRY(caller_.ask(task, hooks::source, request));
-  keeper_.turn(task, Keeper::Extent::start_only);
+  supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
   TRY(caller_.ask(task, hooks::source, request));
   return {};
 }

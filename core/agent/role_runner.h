@@ -2,18 +2,17 @@
 // on.
 #pragma once
 
-#include "core/agent/cut_watch.h"
-#include "core/agent/duties.h"
-#include "core/agent/helm.h"
-#include "core/agent/keeper.h"
+#include "core/agent/instance_supervisor.h"
+#include "core/agent/live_cut.h"
 #include "core/agent/role_caller.h"
+#include "core/agent/transition_driver.h"
 
 namespace rehome {
 
 // For one thread at a time.
 class RoleRunner {
  public:
-  RoleRunner(Station& station, const HostName& host, Keeper& keeper);
+  RoleRunner(AgentServices& services, const HostName& host, InstanceSupervisor& supervisor);
 
   // Gives the time until the next turn, if one is needed unprompted.
   Duration turn(Task& task);
@@ -26,28 +25,29 @@ class RoleRunner {
 
   Result<Next> step(Task& task, Next how);
   Result<Next> watch_cut(Task& task, const Record& record);
-  Status take_stock(Task& task, bool read);
+  Status load_record(Task& task, bool read);
   void announce_close(const Record& record);
   void keep_wiring_note(Task& task, const MoveId& move);
   Status settle_old_journals(Task& task);
   Status end_earlier_stay(Task& task);
-  Result<Next> perform(Task& task, const Record& record, const Duty& duty);
-  Result<RoleAnswer> answer_of(Task& task, const Duty& duty, RoleRequest& request);
-  Status allow_for_stubs(Task& task, const Record& record, const Duty& duty, const Report* previous);
+  Result<Next> perform(Task& task, const Record& record, const AssignedRole& assigned);
+  Result<RoleAnswer> answer_of(Task& task, const AssignedRole& assigned, RoleRequest& request);
+  Status allow_for_stubs(Task& task, const Record& record, const AssignedRole& assigned,
+                         const Report* previous);
   void report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report);
   Status outlast_outage(Task& task);
   Status serve_after_cut(Task& task, const Record& record);
   Status serve_again(Task& task, RoleRequest request);
   Duration time_to_next_turn(const Task& task, bool was_cut_short, Duration spent);
 
-  Station& station_;
+  AgentServices& services_;
   const BoxName& box_;
   HostName host_;
-  Keeper& keeper_;
+  InstanceSupervisor& supervisor_;
   RecordCursor cursor_;
   Reporter reporter_;
   RoleCaller caller_;
-  Helm helm_;
+  TransitionDriver driver_;
   CutWatch cut_;
   int64_t served_again_at_ = 0;  // A revision that had the app serving again after a cut was given up.
   MoveId joined_;                // Stands in for a wiring note that the disk did not take.

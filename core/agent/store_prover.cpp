@@ -12,7 +12,7 @@ constexpr Duration wait_for_first_proofs = 2s;
 }  // namespace
 
 void StoreProver::start() {
-  if (!switchboard_.current()->config().box.store.starts_with("file://")) return;
+  if (!wiring_.current()->config().box.store.starts_with("file://")) return;
   follower_ = std::jthread([this](const std::stop_token& stop) { follow(stop); });
   leader_ = std::jthread([this](const std::stop_token& stop) { lead(stop); });
   if (heartbeat_.has_joined()) has_led_.sleep({}, wait_for_first_proofs);
@@ -23,7 +23,7 @@ void StoreProver::lead(const std::stop_token& stop) {
   Waker never;
   while (!heartbeat_.has_joined() && !stop.stop_requested()) never.sleep(stop, 1s);
   for (Backoff retries(1s, 10min); !stop.stop_requested(); never.sleep(stop, retries.next())) {
-    const bool is_done = lead_missing_proofs(Pass(switchboard_, stop).task()).value_or(false);
+    const bool is_done = lead_missing_proofs(ScopedTask(wiring_, stop).task()).value_or(false);
     has_led_.wake();
     if (is_done) return;
   }
@@ -56,11 +56,11 @@ Result<bool> StoreProver::lead_missing_proofs(Task& task) const {
 
 void StoreProver::follow(const std::stop_token& stop) {
   for (; !stop.stop_requested(); invited_.sleep(stop, Task::no_deadline)) {
-    Pass pass(switchboard_, stop);
-    const BoxInfo& box = pass.task().wiring().config().box;
+    ScopedTask scoped(wiring_, stop);
+    const BoxInfo& box = scoped.task().wiring().config().box;
     // An outage of the store is logged by the heartbeat.
-    if (heartbeat_.has_joined() && can_prove_store(pass.task(), box))
-      static_cast<void>(follow_store_proofs(pass.task(), box.name));
+    if (heartbeat_.has_joined() && can_prove_store(scoped.task(), box))
+      static_cast<void>(follow_store_proofs(scoped.task(), box.name));
   }
 }
 

@@ -10,8 +10,8 @@ namespace rehome {
 // Has one thread that leads the proofs which this box still lacks, and one that answers other boxes.
 class StoreProver {
  public:
-  StoreProver(const Switchboard& switchboard, const Heartbeat& heartbeat, DiskId disk)
-      : switchboard_(switchboard), heartbeat_(heartbeat), disk_(std::move(disk)) {}
+  StoreProver(const CurrentWiring& current_wiring, const Heartbeat& heartbeat, DiskId disk)
+      : wiring_(current_wiring), heartbeat_(heartbeat), disk_(std::move(disk)) {}
 
   // Waits a moment for the first proofs, so that a move can begin as soon as the agent is ready.
   void start();
@@ -24,7 +24,7 @@ class StoreProver {
   Result<bool> lead_missing_proofs(Task& task) const;
   void follow(const std::stop_token& stop);
 
-  const Switchboard& switchboard_;
+  const CurrentWiring& wiring_;
   const Heartbeat& heartbeat_;
   DiskId disk_;
   Waker invited_;

@@ -1,0 +1,142 @@
+#include "core/agent/app_checks.h"
+
+#include <algorithm>
+
+#include <unistd.h>
+#include "core/protocol/locate.h"
+#include "core/protocol/records.h"
+#include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/os/users.h"
+
+namespace rehome {
+namespace {
+
+std::vector<Instance> instances_to_check(Task& task, const App& app) {
+  const Config& config = task.wiring().config();
+  std::vector<Instance> instances;
+  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows()).rows;
+  for (const Row& row : rows) {
+    if (row.app == app.name) instances.push_back(locate_instance(config, row.host, row.app, row));
+  }
+  if (!instances.empty()) return instances;
+  for (const Record& record : read_instances(task).value_or(std::vector<Record>())) {
+    if (record.app != app.name) continue;
+    instances.push_back(locate_instance(config, record.host, record.app, std::nullopt));
+    instances.back().port = app.ports.first;
+    break;
+  }
+  return instances;
+}
+
+std::string guard_advice(const Config& config, const Instance& instance, const std::string& why) {
+  std::error_code unknown;
+  const Path program =
+      replace_all(std::filesystem::read_symlink("/proc/self/exe", unknown), " (deleted)", "");
+  const Path file = std::filesystem::absolute(config.file, unknown);
+  return text(
+      "the guard of {0} is missing ({1}), so after a reboot it could run on two boxes; under systemd, write "
+      "the "
+      "lines `[Service]` and `ExecCondition=+/usr/bin/env -i HOME=/root {2} guard {0}{3}` to "
+      "/etc/systemd/system/{4}.service.d/rehome.conf and run `systemctl daemon-reload`; under Docker, write "
+      "`restart: \"no\"`; in its runtime's `config`, `guarded` must then exit with 0, as `guarded: [sh, -c, "
+      "\"systemctl show --property=ExecCondition {{app}}.service | grep -qF ' guard {{host}} '\"]` does, or "
+      "else give it `fence` and `unfence` commands",
+      instance.host, why, program, file == "/etc/rehome/rehome.yaml" ? "" : " --config " + file.native(),
+      instance.app.name);
+}
+
+std::vector<std::string> warnings_in(RuntimeWarnings found) {
+  if (!found.unguarded.empty()) found.warnings.push_back(found.unguarded + ", or else no move is allowed");
+  return found.warnings;
+}
+
+// A program in the instance's own directory, or on a PATH of the app's own, cannot be looked for.
+bool is_installed(const App& app) {
+  const std::string& program = app.command.front();
+  if (program.find('{') != std::string::npos) return true;
+  if (program.find('/') != std::string::npos)
+    return !program.starts_with('/') || ::access(program.c_str(), X_OK) == 0;
+  const char* path = std::getenv("PATH");
+  if (path == nullptr || app.env.contains("PATH") || app.box_env.contains("PATH")) return true;
+  for (const std::string_view folder : split(path, ':')) {
+    if (::access((Path(folder) / program).c_str(), X_OK) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_service(const Wiring& wiring, const AppName& app) {
+  const auto known = wiring.config().apps.find(app.str());
+  if (known == wiring.config().apps.end() || !wiring.is_wired(hooks::runtime_check.name)) return false;
+  const std::vector<std::string>& usual = wiring.binding(hooks::runtime_check.name)->plugins;
+  return !known->second.runtime.empty() || (!usual.empty() && usual.front() != "runtime-process");
+}
+
+bool is_provided_for(Task& task, const App& app, const HookInfo& hook) {
+  return task.is_wired(hook) &&
+         (app.runtime.empty() || task.wiring().plugin(app.runtime).provided(hook.name) != nullptr);
+}
+
+Result<RuntimeWarnings> check_runtime(Task& task, const Instance& instance) {
+  if (!is_provided_for(task, instance.app, hooks::runtime_check)) return RuntimeWarnings();
+  RuntimeWarnings found = TRY(task.call(hooks::runtime_check, {instance}));
+  if (!found.unguarded.empty())
+    found.unguarded = guard_advice(task.wiring().config(), instance, found.unguarded);
+  return found;
+}
+
+Status require_guard(Task& task, const Instance& instance) {
+  const std::string advice = TRY(check_runtime(task, instance)).unguarded;
+  return advice.empty() ? Status() : failure(Code::forbidden, "{}", advice);
+}
+
+Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance) {
+  return check_runtime(task, instance).map(warnings_in);
+}
+
+void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {
+  for (const auto& [name, app] : task.wiring().config().apps) {
+    if (app.runtime.empty()) continue;
+    for (const Instance& instance : instances_to_check(task, app)) {
+      const Result<RuntimeWarnings> found = check_runtime(task, instance);
+      if (found) std::ranges::copy(warnings_in(*found), std::back_inserter(warnings));
+      const std::string problem = found ? found->cannot_start : found.error().str();
+      if (!problem.empty()) problems.push_back(text("this box cannot run {}: {}", instance.host, problem));
+    }
+  }
+}
+
+std::string problem_with(const App& app) {
+  const Result<User> user = find_user(app.user);
+  if (!user && !app.user.empty()) {
+    return text("its {} {} does not exist there; create it",
+                app.user.find(':') == std::string::npos ? "user" : "user or group", app.user);
+  }
+  if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
+    return text("only an agent that runs as root can run it as user {}", app.user);
+  }
+  if (!app.command.empty() && !is_installed(app)) {
+    const std::string& program = app.command.front();
+    return program.starts_with('/') ? text("its program {} is not installed there", program)
+                                    : text(
+                                          "its program {} is not on the agent's PATH there; give its full "
+                                          "path, or PATH under `env`",
+                                          program);
+  }
+  if (app.dir.empty()) return "";
+  const std::string why = why_no_landing(behind_symlinks(app.dir));
+  return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
+}
+
+Status require_runnable(const App& app) {
+  if (!app.is_known())
+    return failure(Code::invalid, "the target does not know app {}; add it to `apps` there", app.name);
+  const std::string problem = problem_with(app);
+  return problem.empty() ? Status()
+                         : failure(Code::invalid, "the target cannot run app {}: {}", app.name, problem);
+}
+
+}  // namespace rehome

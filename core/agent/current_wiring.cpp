@@ -1,0 +1,143 @@
+#include "core/agent/current_wiring.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/agent/app_checks.h"
+#include "core/host/arming.h"
+#include "core/protocol/locate.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/hooks/store.h"
+
+namespace rehome {
+namespace {
+
+// Plugins are told these when they start, and other boxes know this one by them.
+Problems changes_to_box(const Config& old, const Config& next) {
+  const Value before = encode(old.box);
+  const Value now = encode(next.box);
+  Problems problems;
+  for (const std::string& key : now.keys()) {
+    // No other box knows this one by its reserve, and the new wiring starts every plugin anew with it.
+    if (now[key] == before[key] || key == "reserve_bytes") continue;
+    problems.push_back(text("{}: {} has changed, which takes a restart of the agent", next.file,
+                            key == "name" ? "box" : key));
+  }
+  const auto listener = [](const Config& config) {
+    return config.metrics ? text("{} {}", config.metrics->address, config.metrics->port) : "";
+  };
+  if (listener(old) != listener(next))
+    problems.push_back(text("{}: metrics has changed, which takes a restart of the agent", next.file));
+  return problems;
+}
+
+Problems problems_of_box(const Wiring& wiring) {
+  const Config& config = wiring.config();
+  Problems problems = wiring_problems(wiring);
+  // A role may be disarmed, but without these the agent could not even look after its apps.
+  for (const HookInfo& hook : std::initializer_list<HookInfo>{
+           hooks::store_get, hooks::store_put, hooks::store_list, hooks::store_wait, hooks::registry_row,
+           hooks::registry_rows, hooks::runtime_status}) {
+    if (!wiring.is_wired(hook.name))
+      problems.push_back(text("{}: the agent cannot work with {} off", config.file, hook.name));
+  }
+  if (const Result<Key> key = Key::load(config.box.key_file); !key) problems.push_back(key.error().str());
+  for (const auto& [name, app] : config.apps) {
+    const std::string problem = problem_with(app);
+    if (!problem.empty()) problems.push_back(text("this box cannot run app {}: {}", name, problem));
+  }
+  return problems;
+}
+
+// An instance is stopped through its app's runtime. Without that, it could neither be stopped nor proven
+// stopped.
+Problems orphaned_instances(Wiring& old, const Config& next) {
+  Task task(old);
+  Problems problems;
+  std::set<AppName> named;
+  for (const Row& row : task.call(hooks::registry_rows, {}).value_or(Rows()).rows) {
+    const auto before = old.config().apps.find(row.app.str());
+    const auto now = next.apps.find(row.app.str());
+    if (before == old.config().apps.end() || named.contains(row.app)) continue;
+    if (now == next.apps.end()) {
+      problems.push_back(
+          text("{}: app {} is gone, and {} is an instance of it here; move or delete that first", next.file,
+               row.app, row.host));
+    } else if (now->second.runtime != before->second.runtime &&
+               task.call(hooks::runtime_status, {locate_instance(old.config(), row.host, row.app, row)})
+                   .value_or(RunState())
+                   .running) {
+      problems.push_back(
+          text("{}: the `runtime` of app {} has changed while {} runs, so a second copy would be "
+               "started; stop it first",
+               next.file, row.app, row.host));
+    } else {
+      continue;
+    }
+    named.insert(row.app);
+  }
+  return problems;
+}
+
+// An edit elsewhere in the file may have moved the problem to another line.
+std::string without_line_number(const std::string& problem, const Path& file) {
+  const std::string prefix = text("{}:", file);
+  if (!problem.starts_with(prefix)) return problem;
+  return prefix +
+         problem.substr(std::min(problem.find_first_not_of("0123456789", prefix.size()), problem.size()));
+}
+
+// What was broken before does not stand in the way of mending something else. Each old problem excuses one
+// new one, about the same thing.
+Problems new_problems(const Wiring& old, const Wiring& next) {
+  const Path& file = next.config().file;
+  std::multiset<std::string> known;
+  for (const std::string& problem : problems_of_box(old)) known.insert(without_line_number(problem, file));
+  Problems problems;
+  for (const std::string& problem : problems_of_box(next)) {
+    if (known.extract(without_line_number(problem, file)).empty()) problems.push_back(problem);
+  }
+  return problems;
+}
+
+}  // namespace
+
+Problems problems_of(const Wiring& wiring) {
+  const Config& config = wiring.config();
+  Problems problems = problems_of_box(wiring);
+  for (const auto& [role, state] : arming_of_roles(wiring)) {
+    if (state.armed || !wiring.is_wired(role)) continue;
+    // A box that turns off what only live moves need has not asked for them.
+    if (role == hooks::rollback.name && wiring.binding(role)->origin.file != config.file) continue;
+    problems.push_back(text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
+  }
+  for (const auto& [name, app] : config.apps) {
+    // A runtime that has not started is named above.
+    const std::string problem = problem_with_runtime(wiring, app);
+    if (!problem.empty() && wiring.plugin(app.runtime).readiness())
+      problems.push_back(text("this box cannot run {}: {}", name, problem));
+  }
+  return problems;
+}
+
+std::shared_ptr<Wiring> CurrentWiring::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+Problems CurrentWiring::reload() {
+  const std::shared_ptr<Wiring> old = current();
+  tl::expected<Config, Problems> config = load_config(old->config().file, Installation::find());
+  if (!config) return config.error();
+  if (Problems problems = changes_to_box(old->config(), *config); !problems.empty()) return problems;
+  if (Problems problems = orphaned_instances(*old, *config); !problems.empty()) return problems;
+  auto next = std::make_shared<Wiring>(std::move(*config), *old);
+  Problems problems = new_problems(*old, *next);
+  const std::lock_guard lock(mutex_);
+  if (problems.empty()) current_ = next;
+  return problems;
+}
+
+}  // namespace rehome

@@ -1,0 +1,406 @@
+#include "core/agent/instance_supervisor.h"
+
+#include "core/agent/app_checks.h"
+#include "core/agent/local_start.h"
+#include "core/agent/placement.h"
+#include "core/notify/rules.h"
+#include "core/protocol/records.h"
+#include "core/protocol/transitions.h"
+#include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_steps.h"
+#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/store/lease.h"
+
+namespace rehome {
+namespace {
+
+Duration measuring_interval(const Config& config) {
+  return std::min<Duration>(5min, 15 * config.moves.heartbeat);
+}
+
+// Whether a store or a disk has failed, rather than a check.
+bool is_outage(const Error& error) {
+  return error.code == Code::unavailable || error.outcome == Outcome::unknown;
+}
+
+// A relocation that was given up has raised the generation, while this box was away and no other ran the app.
+Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance) {
+  std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (!marker || marker->incarnation != record.incarnation || marker->generation < record.relocated_from ||
+      marker->generation >= record.generation)
+    return {};
+  marker->generation = record.generation;
+  TRY(save_marker(instance, *marker));
+  return task.fault_point("core.marker");
+}
+
+bool is_moving_from(const BoxName& box, const std::optional<Record>& record, const Row& row) {
+  return record && record->move && record->incarnation == row.incarnation && row.hold.empty() &&
+         record->move->source == box;
+}
+
+// An offline move may wait in `stopping` for as long as a check fails. The source holds the row before it
+// stops the app, so one that exits until then is started again. A service's guard would refuse that.
+bool awaits_offline_stop(const Record& record, const Instance& instance) {
+  return record.state() == State::stopping && record.move->mode == Mode::offline &&
+         record.move->lost.empty() && instance.app.runtime.empty();
+}
+
+void watch_as_wished(AppMonitor& monitor, const Record& record, const Instance& instance) {
+  if (record.wish == Wish::running) monitor.watch(instance);
+  if (record.wish == Wish::stopped) monitor.unwatch(instance.host);
+}
+
+Status release_any_hold(Task& task, const HostName& host, const std::optional<Row>& row) {
+  if (row && !row->hold.empty()) TRY(task.call(hooks::registry_release_hold, {host, row->hold}));
+  return {};
+}
+
+// A runtime that cannot observe leaves the check before a move to what it can see then. Gives the reason if
+// the app has turned out to use other data than was moved.
+std::string observe(Task& task, const Instance& instance) {
+  if (!is_provided_for(task, instance.app, hooks::runtime_observe)) return "";
+  const Result<Nothing> observed = task.call(hooks::runtime_observe, {instance});
+  return failed_with(observed, Code::invalid) ? observed.error().reason : "";
+}
+
+// The first time after `now` that is in step with the timer; after its due time, if the clock has gone back.
+Time next_after(const Timer& timer, Time now) {
+  const Duration every = std::max(timer.every, 1ms);
+  return timer.due + every * (std::max(now - timer.due, 0ms) / every + 1);
+}
+
+Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, const std::string& hold) {
+  const Time next = next_after(timer, context.now());
+  TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, timer.due, next, hold}));
+  const Result<Nothing> answered =
+      context.call(hooks::runtime_post, {instance, timer.post, timer.name, timer.due});
+  if (answered) return next;
+  if (answered.error().outcome == Outcome::wait) {
+    TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, next, timer.due, hold}));
+    return Failure(answered.error());
+  }
+  context.log(Level::warning, text("{}: timer {}: {}", instance.host, timer.name, answered.error()));
+  return next;
+}
+
+// Fires each timer that is due, once however many times were missed, and gives the time until the next.
+// A timer's next due time is stored before its request is sent, so no firing is ever repeated, here or on
+// another box. Call it under the host's lock. Cancelling `context` ends it between two timers, and the
+// requests themselves run in `firing`. `hold` is the row's.
+Result<std::optional<Duration>> fire_due_timers(Context& context, Context& firing, const Instance& instance,
+                                                const std::string& hold) {
+  if (!context.is_wired(hooks::registry_timers)) return std::nullopt;
+  std::optional<Time> earliest;
+  for (const Timer& timer : TRY(context.call(hooks::registry_timers, {instance.host})).timers) {
+    TRY(context.carry_on());
+    const Time due = timer.due <= context.now() ? TRY(fire(firing, instance, timer, hold)) : timer.due;
+    earliest = std::min(earliest.value_or(due), due);
+  }
+  if (!earliest) return std::nullopt;
+  return std::max(0ms, *earliest - context.now());
+}
+
+}  // namespace
+
+Duration InstanceSupervisor::turn(Task& task, Extent extent) {
+  extent_ = extent;
+  if (extent == Extent::whole && !expects_change_.exchange(false) && measured_ &&
+      !reconciled_until_.passed()) {
+    measure(task, *measured_);
+  } else {
+    reconciled_until_ = Deadline(reconcile_and_report(task));
+  }
+  services_.monitor.report(host_, served_, is_refused_);
+  return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);
+}
+
+// Gives the time until that is needed again.
+Duration InstanceSupervisor::reconcile_and_report(Task& task) {
+  next_turn_ = Task::no_deadline;
+  measured_.reset();
+  const int64_t acted_on = served_ ? served_->revision : 0;
+  const Status reconciled = reconcile(task);
+  if (reconciled) {
+    retries_.reset();
+  } else if (!failed_with(reconciled, Code::cancelled)) {
+    task.log(Level::warning, text("{}: {}", host_, reconciled.error()));
+  }
+  if (!reconciled) come_back_in(retries_.next());
+  if (!served_) {
+    measured_until_ = {};
+  } else if (failed_with(reconciled, Code::cancelled)) {
+    // An interrupted turn has learnt nothing, so what was wrong before still stands.
+    served_->revision = acted_on;
+  } else {
+    served_->problem = reconciled || (served_->running && healthy_since()) ? "" : reconciled.error().reason;
+    is_refused_ = !reconciled && !served_->running && !is_outage(reconciled.error());
+  }
+  return next_turn_;
+}
+
+Status InstanceSupervisor::reconcile(Task& task) {
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  const bool is_held = row && !row->hold.empty();
+  if (!row || is_held) stop_supervising();
+  if (is_held && !is_placement_hold(row->hold)) return supervise_held(task, *row);
+  if (row && !is_held && !served_) served_ = ServedHost{host_};
+
+  const Result<std::optional<Record>> read = read_record(task, host_);
+  if (!read) return served_ ? supervise_without_store(task, *row, read.error()) : Failure(read.error());
+  const std::optional<Record>& record = *read;
+  if (record) unchecked_until_.reset();
+  if (record && row) services_.monitor.note_record(*record);
+  const bool is_placed_here = record && record->wish != Wish::deleted && record->holder == services_.box.name;
+  if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
+    return supervise(task, *record, row);
+  }
+  if (!row) return {};
+  // Only a record can take an instance away. A store that has lost the record must not.
+  if (!record && !is_held) {
+    return supervise_without_store(task, *row,
+                                   failure(Code::corrupt, "the store has no record of it").value());
+  }
+  if (is_moving_from(services_.box.name, record, *row)) return {};
+  stop_supervising();
+  const Status retired = retire_instance(task, task.wiring().config(), services_.disk_id, *row);
+  // The fleet entry then tells `instance delete` why its wish has not been met.
+  if (!retired && record && record->wish == Wish::deleted)
+    served_ = ServedHost{.host = host_, .revision = record->revision};
+  TRY(retired);
+  if (row->hold != adoption_hold)
+    task.log(Level::info,
+             text("{}: the record no longer places it here, so it was stopped and parked", host_));
+  come_back_in(0ms);
+  return {};
+}
+
+void InstanceSupervisor::stop_supervising() {
+  served_.reset();
+  services_.monitor.unwatch(host_);
+}
+
+void InstanceSupervisor::note_move_is_blocked(Task& task, const Error& error, Duration spent) {
+  if (error.code == Code::cancelled) return;
+  const Config& config = task.wiring().config();
+  const std::optional<Row> row = task.call(hooks::registry_row, {host_}).value_or(MaybeRow()).row;
+  if (!row || row->hold.empty() || is_placement_hold(row->hold)) return;
+  const Instance instance = locate_instance(config, host_, row->app, row);
+  // A target that has not started the app cannot tell whether the source still serves.
+  if (!is_meant_to_run(*row, instance) ||
+      task.call(hooks::runtime_status, {instance}).value_or(RunState()).running)
+    return;
+  {
+    const std::lock_guard lock(blocked_mutex_);
+    if (!blocked_until_) blocked_until_.emplace(config.moves.deadlines.outage - spent);
+    if (!blocked_until_->passed()) return;
+  }
+  const std::string subject =
+      text("the app is down on box {}, where its move cannot go on: {}", services_.box.name, error.reason);
+  services_.paging.raise_local(
+      {host_,
+       "",
+       {.rule = move_blocked_rule, .subject = subject, .command = text("rehome move status {}", host_)}});
+}
+
+void InstanceSupervisor::note_move_goes_on() {
+  services_.paging.raise({host_, "", {.rule = move_blocked_rule, .ended = true}});
+  const std::lock_guard lock(blocked_mutex_);
+  blocked_until_.reset();
+}
+
+// An app on probe is its move's to start and to judge, but it serves, so its timers fire.
+Status InstanceSupervisor::supervise_held(Task& task, const Row& row) {
+  // The roles get no turn before the agent has joined the fleet.
+  if (!services_.heartbeat.has_joined()) {
+    note_move_is_blocked(
+        task, waiting(Code::unavailable, "the store has not answered since the agent started").value(), 0ms);
+    come_back_in(1s);
+    return {};
+  }
+  if (extent_ == Extent::start_only || !row.next_due) return {};
+  const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
+  if (const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
+      !state.running || state.fenced)
+    return {};
+  const std::optional<Record> record = TRY(read_record(task, host_));
+  if (!record || record->state() != State::probing || record->move->id.str() != row.hold) return {};
+  return fire_timers(task, instance, row.hold);
+}
+
+Status InstanceSupervisor::supervise(Task& task, const Record& record, const std::optional<Row>& found) {
+  // During a move the roles make the rows, so that a target's is born held.
+  if (!found && record.move) return {};
+  TRY(release_any_hold(task, host_, found));
+  if (!served_) served_ = ServedHost{host_};
+  Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
+  watch_as_wished(services_.monitor, record, instance);
+  const EnvFormat env_format =
+      load_env_format(instance.env_format_file).value_or(std::nullopt).value_or(EnvFormat::shell);
+  served_->env_format = env_format != EnvFormat::shell ? name_of(env_format) : "";
+  const bool running = TRY(is_running(task, instance));
+  const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
+  if (!found || (!running && instance.app.is_known())) {
+    const EnsureRowRequest wanted{host_, record.app, record.incarnation, instance.app.ports, instance.dir};
+    instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
+  }
+  served_->revision = record.revision;
+  if (record.relocated_from) TRY(update_marker_after_relocation(task, record, instance));
+  if (running || record.wish == Wish::stopped) resolve_start_check_page();
+
+  if (record.wish == Wish::stopped) {
+    TRY(stop(task, instance));
+  } else if (!running &&
+             (properties(record.state()).app_may_run() || awaits_offline_stop(record, instance))) {
+    TRY(one_place);
+    TRY(start_checked(task, record, instance));
+  } else if (running && !record.move) {
+    TRY(check_start_late(task, record, instance));
+  }
+  if (served_->running) TRY(serve_running_app(task, instance));
+  // An app may create its files as it starts.
+  if (!served_->running || healthy_since()) measure(task, instance);
+  if (served_->running && healthy_since()) measured_ = instance;
+  if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
+    TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
+    rendered_revision_ = record.revision;
+  }
+  if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
+  return record.wish == Wish::stopped ? Status() : one_place;
+}
+
+// A serving app is never stopped for want of the store. One that is down is started only during an outage,
+// and only if the local start check allows it; a fence still bans it.
+Status InstanceSupervisor::supervise_without_store(Task& task, const Row& row, const Error& outage) {
+  const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
+  const bool should_run = is_meant_to_run(row, instance);
+  if (should_run) services_.monitor.watch(instance);
+  if (!TRY(is_running(task, instance)) && should_run) TRY(restart_without_store(task, row, instance, outage));
+  if (served_->running) {
+    services_.monitor.watch(instance);
+    TRY(is_running(task, instance));
+    resolve_start_check_page();
+    TRY(serve_running_app(task, instance));
+  }
+  return Failure(outage);
+}
+
+Status InstanceSupervisor::restart_without_store(Task& task, const Row& row, const Instance& instance,
+                                                 const Error& outage) {
+  if (outage.code == Code::cancelled) return {};
+  const Result<Marker> allowed = check_local_start(task.wiring().config(), row, instance);
+  if (allowed && outage.code != Code::corrupt) return launch(task, instance, nullptr);
+  // After a boot the network may come a moment after the agent.
+  if (!unchecked_until_) unchecked_until_.emplace(task.wiring().config().moves.deadlines.outage);
+  if (unchecked_until_->passed()) {
+    const std::string subject =
+        text("the app is down on box {}, as the start check cannot be made: {}{}", services_.box.name,
+             outage.reason, allowed ? "" : "; " + allowed.error().reason);
+    services_.paging.raise_local({host_, "", {start_check_rule, subject}});
+  }
+  return {};
+}
+
+Result<bool> InstanceSupervisor::is_running(Task& task, const Instance& instance) {
+  served_->running = TRY(services_.monitor.refresh(task, instance));
+  return served_->running;
+}
+
+Status InstanceSupervisor::stop(Task& task, const Instance& instance) {
+  if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file))) {
+    TRY(note_start_check(task, instance, *marker, ""));
+  }
+  TRY(task.call(hooks::runtime_stop, {instance}));
+  if (served_->running) task.log(Level::info, text("{}: stopped", host_));
+  served_->running = false;
+  return LeaseSlot(task, services_.box, host_).give_up(services_.disk_id);
+}
+
+Status InstanceSupervisor::start_checked(Task& task, const Record& record, const Instance& instance) {
+  Result<Marker> marker = matching_marker(instance, record.incarnation, record.generation);
+  if (!marker && marker.error().outcome == Outcome::fail) {
+    marker.error().reason =
+        text("the start check refuses to start it on box {}: {}", services_.box.name, marker.error().reason);
+    services_.paging.raise_local(start_check_alert(record, marker.error().reason));
+  }
+  TRY(marker);
+  resolve_start_check_page();
+  TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
+  rendered_revision_ = record.revision;
+  TRY(prepare_start(task, services_.box, services_.disk_id, instance, *marker));
+  return launch(task, instance, &record);
+}
+
+// Its service manager may have started it, before it was adopted or at boot; or this agent has, without the
+// store. The check is then made late, so that it may be started again during any store outage.
+Status InstanceSupervisor::check_start_late(Task& task, const Record& record,
+                                            const Instance& instance) const {
+  const Result<Marker> found = matching_marker(instance, record.incarnation, record.generation);
+  if (!found && instance.app.runtime.empty()) return {};
+  const Marker marker = TRY(found);
+  if (marker.checked_in_boot == TRY(boot_id())) return {};
+  return prepare_start(task, services_.box, services_.disk_id, instance, marker);
+}
+
+void InstanceSupervisor::resolve_start_check_page() {
+  services_.paging.raise({host_, "", {.rule = start_check_rule, .ended = true}});
+}
+
+Status InstanceSupervisor::launch(Task& task, Instance instance, const Record* record) {
+  if (!instance.app.is_known())
+    return failure(Code::invalid, "this box no longer knows app {}", instance.app.name);
+  if (const Duration wait = services_.monitor.time_to_start(host_); wait > 0ms) {
+    come_back_in(wait);
+    return {};
+  }
+  instance =
+      TRY(record != nullptr ? with_program(task, *record, instance) : with_last_program(task, instance));
+  TRY(services_.monitor.launch(task, instance));
+  served_->running = true;
+  return {};
+}
+
+void InstanceSupervisor::check_use_of_data(Task& task, const Instance& instance) {
+  const std::string reason = observe(task, instance);
+  const InstanceAlert alert{host_, "", {.rule = "wrong-data", .subject = reason, .ended = reason.empty()}};
+  if (reason.empty()) return services_.paging.raise(alert);
+  services_.paging.raise_local(alert);
+}
+
+// The monitor prompts a turn when the app has become healthy.
+Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instance) {
+  if (extent_ == Extent::start_only) {
+    // The monitor reports an app that is not healthy.
+    static_cast<void>(services_.monitor.await_health(task, instance));
+    return task.carry_on();
+  }
+  check_use_of_data(task, instance);
+  if (!healthy_since()) return {};
+  std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
+  if (marker && !std::exchange(marker->awaited_databases, {}).empty()) TRY(save_marker(instance, *marker));
+  return fire_timers(task, instance, "");
+}
+
+Status InstanceSupervisor::fire_timers(Task& task, const Instance& instance, const std::string& hold) {
+  // A timer that has begun is seen through: this is how the stop of a move drains it.
+  Task uninterrupted(task.wiring());
+  if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
+    come_back_in(*wait);
+  return {};
+}
+
+// For the start gate's check of free space.
+void InstanceSupervisor::measure(Task& task, const Instance& instance) {
+  if (extent_ == Extent::whole && measured_until_.passed()) {
+    const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});
+    if (survey) served_->bytes = survey->bytes;
+    if (!failed_with(survey, Code::cancelled))
+      measured_until_ = Deadline(measuring_interval(task.wiring().config()));
+  }
+}
+
+}  // namespace rehome
