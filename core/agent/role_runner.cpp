@@ -17,6 +17,11 @@ namespace {
 constexpr int most_steps = 32;
 constexpr Duration pace_in_a_move = 2s;
 
+// Whether this box's roles work while the app serves and the supervisor runs, and so without the host's lock.
+bool works_beside_app(const Record& record, const BoxName& box) {
+  return !record.move || (record.state() == State::preparing && record.move->source == box);
+}
+
 // A role that could not do its pass keeps its phase, and claims nothing else.
 Findings findings_after(const Error& error, const AssignedRole& assigned, const Record& record,
                         const Report* previous) {
@@ -53,42 +58,40 @@ RoleRunner::RoleRunner(AgentServices& services, const HostName& host, InstanceSu
       reporter_(services, host),
       caller_(services, host),
       driver_(services, cursor_, reporter_),
-      cut_(box_) {}
+      cut_({services, supervisor, cursor_, reporter_, caller_, driver_, lock_}) {}
 
 Duration RoleRunner::turn(Task& task) {
   const Stopwatch clock;
   has_begun_turn_ = false;
-  task.bound_store_calls(&cut_.stores());
+  task.bound_store_calls(&cut_.store_deadline());
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // An interrupted turn still tells what it has done.
   Task uninterrupted(task.wiring());
-  uninterrupted.bound_store_calls(&cut_.stores());
+  uninterrupted.bound_store_calls(&cut_.store_deadline());
   if (const Status told = driver_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
       !told && next)
     next = Failure(told.error());
   services_.progress.close(host_);
   if (next) {
-    outage_.reset();
-    served_without_store_ = false;
+    cut_.end_outage();
     supervisor_.note_move_goes_on();
   } else if (!failed_with(next, Code::cancelled)) {
     task.log(Level::warning, text("{}: {}", host_, next.error()));
-    if (const Status served = outlast_outage(task); !served)
+    if (const Status served = cut_.serve_without_store(task); !served)
       task.log(Level::warning, text("{}: {}", host_, served.error()));
     supervisor_.note_move_is_blocked(uninterrupted, next.error(), clock.elapsed());
   }
-  cut_.stores().begin_anew();
+  cut_.store_deadline().begin_anew();
   lock_.reset();
   return time_to_next_turn(task, !next || *next != Next::rest, clock.elapsed());
 }
 
 // Work that takes long is repeated less often, but soon enough to keep the reports fresh.
 Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Duration spent) {
-  Duration longest = std::min(task.wiring().config().moves.heartbeat, come_back_);
+  Duration longest = std::min({task.wiring().config().moves.heartbeat, come_back_, cut_.time_to_outage()});
   if (active_ && cursor_.record() && cursor_.record()->move)
-    longest = std::min(longest, std::max(100ms, std::min(driver_.time_left(task), cut_.time_left(task))));
-  if (outage_ && !outage_->passed()) longest = std::min(longest, outage_->left());
+    longest = std::min(longest, std::max(100ms, std::min(driver_.time_left(task), cut_.time_to_stall(task))));
   if (was_cut_short || held_up_)
     return std::min(longest, std::max(retries_.next(), failed_ ? 2 * spent : 0ms));
   retries_.reset();
@@ -107,16 +110,24 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   const std::vector<AssignedRole> roles = assigned_roles(record, box_);
   TRY(reporter_.switch_to(task, roles.empty() ? "" : operation_of(record)));
   active_ = !roles.empty();
-  if (properties(record.state()).is_before_stop()) resumed_without_store_.reset();
-  if (!active_) TRY(unsettled_);
+  if (properties(record.state()).is_before_stop()) cut_.forget_resumption();
+  if (!active_) TRY(settled_);
   if (!active_) return Next::rest;
   if (record.move) keep_wiring_note(task, joined_ = record.move->id);
   if (record.move && TRY(driver_.enforce_limits(task))) return Next::go_on;
-  if (cut_.has_stalled(task, record) && TRY(driver_.end_stalled_cut(task, cut_.may_prepare_again(record))))
-    return Next::go_on;
-  if (awaits_cut(record, box_)) return watch_cut(task, record);
-  TRY(serve_after_cut(task, record));
-  services_.progress.open(record, is_in_pause(record, box_) ? &cut_.stores() : nullptr);
+  if (TRY(cut_.give_up_if_stalled(task, record))) return Next::go_on;
+  if (awaits_cut(record, box_)) {
+    if (TRY(cut_.await_hand_over(task, record, pace_in_a_move))) return Next::go_on;
+    come_back_ = 0ms;
+    return Next::rest;
+  }
+  TRY(cut_.serve_after_postponement(task, record));
+  return call_roles(task, record, roles);
+}
+
+Result<RoleRunner::Next> RoleRunner::call_roles(Task& task, const Record& record,
+                                                const std::vector<AssignedRole>& roles) {
+  services_.progress.open(record, is_in_pause(record, box_) ? &cut_.store_deadline() : nullptr);
   if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
       may_be_about_to_route(record, reporter_.newest())) {
     supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
@@ -124,24 +135,11 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   }
   Next next = Next::rest;
   for (const AssignedRole& assigned : roles) {
-    // The stop was proven a moment ago, in a step that is not even written yet.
-    if (cursor_.has_unwritten_steps() && assigned.part == Part::source) continue;
+    if (cut_.skips(assigned.part)) continue;
     next = std::max(next, TRY(perform(task, record, assigned)));
     if (next == Next::go_on) break;
   }
   return next;
-}
-
-// The source waits a moment for the report, which says that this box has seen the cut begin.
-Result<RoleRunner::Next> RoleRunner::watch_cut(Task& task, const Record& record) {
-  std::optional<Report> report = TRY(reporter_.stored(task, Part::target));
-  if (report && std::exchange(report->state, record.state()) == State::preparing) {
-    reporter_.add(*report);
-    TRY(reporter_.flush(task));
-  }
-  if (TRY(cursor_.await_change(task, std::min(pace_in_a_move, driver_.time_left(task))))) return Next::go_on;
-  come_back_ = 0ms;
-  return Next::rest;
 }
 
 // Rounds that are sent ahead run beside the supervisor. All else excludes it, and so waits for its timers.
@@ -157,7 +155,7 @@ Status RoleRunner::load_record(Task& task, bool read) {
     if (!cursor_.record()) return {};
   }
   announce_close(*cursor_.record());
-  unsettled_ = lock_ ? settle_old_journals(task).and_then([&] { return end_earlier_stay(task); }) : Status();
+  settled_ = lock_ ? settle_old_journals(task).and_then([&] { return end_earlier_stay(task); }) : Status();
   if (const Status retired = retire_wiring_notes(services_.disk, host_, operation_of(*cursor_.record()));
       !retired) {
     task.log(Level::warning, text("{}: {}", host_, retired.error()));
@@ -241,12 +239,8 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
 
   if (!record.move && answer.proposal)
     return failure(Code::forbidden, "the {} proposed a step with no move in flight", assigned.part);
-  if (record.move && TRY(driver_.steer(task, report, answer.proposal))) return Next::go_on;
-  // A data store that has used its time up is not waited for again: the next step ends the cut.
-  if (is_in_pause(record, box_) &&
-      cut_.stores().longest_silence() >= task.wiring().config().moves.deadlines.stall)
-    return Next::read;
-  return answer.again ? Next::read : Next::rest;
+  if (record.move && TRY(advance(task, report, answer.proposal))) return Next::go_on;
+  return answer.again || cut_.has_silent_store(task, record) ? Next::read : Next::rest;
 }
 
 // An error of the role's becomes its findings. One that is returned is the agent's own.
@@ -262,8 +256,8 @@ Result<RoleAnswer> RoleRunner::answer_of(Task& task, const AssignedRole& assigne
   const Report* previous = find_report(request.reports, assigned.part, box_);
   if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
   // A box joins no move before it has settled the last, and its report says why it has not.
-  const Status ready = unsettled_ ? allow_for_stubs(task, record, assigned, previous)
-                                  : waiting(Code::other, "{}", unsettled_.error().reason);
+  const Status ready = settled_ ? allow_for_stubs(task, record, assigned, previous)
+                                : waiting(Code::other, "{}", settled_.error().reason);
   const Result<RoleAnswer> asked = ready.and_then([&] { return caller_.ask(task, *assigned.hook, request); });
   return asked ? *asked : RoleAnswer{findings_after(asked.error(), assigned, record, previous)};
 }
@@ -303,7 +297,8 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
     supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
   if (!report.resumed_at) report.resumed_at = answer.resumed_at;
   if (record.move && answer.released && !report.resumed_at)
-    report.resumed_at = resumed_without_store_ ? resumed_without_store_ : supervisor_.healthy_since();
+    report.resumed_at =
+        cut_.resumed_without_store() ? cut_.resumed_without_store() : supervisor_.healthy_since();
   reporter_.add(report);
   if (!is_new_phase) return;
   task.log(Level::info, text("{}: {} is {} in {}", host_, report.role, phase, report.operation));
@@ -313,52 +308,16 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   }
 }
 
-// With no seal, no other box can ever start the app in this move. So a source that has not tried to write
-// one, and journals that it never will, may serve again with no word from the store.
-Status RoleRunner::outlast_outage(Task& task) {
-  const std::optional<Record>& seen = cursor_.record();
-  if (!seen || !may_keep_app_waiting(*seen, box_) || served_again_at_ == seen->revision) return {};
-  if (!outage_)
-    outage_.emplace(task.wiring().config().moves.deadlines.outage - cut_.stores().longest_silence());
-  if (!outage_->passed() || served_without_store_) return {};
-  if (!lock_) lock_.emplace(TRY(services_.disk.lock_host(host_)));
-  RoleRequest request = TRY(caller_.request_for(task, *seen));
-  request.cut_off = true;
-  const std::optional<Findings> sealer = TRY(caller_.ask(task, hooks::sealer, request)).findings;
-  if (!sealer || sealer->phase != Phase::reverted) return {};
-  task.log(Level::warning,
-           text("{}: the store is out of reach, so the cut is given up and the app serves here", host_));
-  // The supervisor must not wait for the store either.
-  cut_.stores().give_up("");
-  TRY(serve_again(task, request));
-  served_without_store_ = true;
-  resumed_without_store_ = supervisor_.healthy_since();
-  // The last record read says that the app may not run, and no newer one can be had.
-  services_.monitor.forget_record(host_);
-  return {};
-}
-
-// Once the record says that the move prepares again. An agent that restarts does this once more, which is
-// harmless.
-Status RoleRunner::serve_after_cut(Task& task, const Record& record) {
-  if (!has_just_given_up_cut(record) || record.move->source != box_) return {};
-  if (served_again_at_ < record.history.back().revision) {
-    if (!lock_) lock_.emplace(TRY(services_.disk.lock_host(host_)));
-    TRY(serve_again(task, TRY(caller_.request_for(task, record))));
-    lock_.reset();
+// Takes the transition that follows from a role's pass, and returns whether there was one.
+Result<bool> RoleRunner::advance(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
+  const Record& record = cursor_.record().value();
+  if (report.findings.phase == Phase::failed && goes_back_by_itself(record.move.value())) {
+    TRY(driver_.abort(task, text("on box {}, {}", report.box, report.findings.reason)));
+    return true;
   }
-  served_again_at_ = record.revision;
-  // The rounds beside the app have all the time that they need.
-  cut_.stores().set_patience(std::nullopt);
-  return {};
-}
-
-Status RoleRunner::serve_again(Task& task, RoleRequest request) {
-  request.cut_off = true;
-  TRY(caller_.ask(task, hooks::source, request));
-  supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
-  TRY(caller_.ask(task, hooks::source, request));
-  return {};
+  const Actor actor = enum_named<Actor>(name_of(report.role)).value();
+  return LiveCut::has_next_step(record) ? cut_.advance(task, actor, proposal)
+                                        : driver_.advance(task, actor, proposal);
 }
 
 }  // namespace rehome
