@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "core/agent/app_checks.h"
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/agent/local_start.h"
-#include "core/agent/standby_copies.h"
 #include "core/protocol/deadlines.h"
 #include "core/protocol/evidence.h"
-#include "core/protocol/records.h"
-
 #include "core/protocol/locate.h"
+#include "core/protocol/records.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/store/keys.h"
 
@@ -22,18 +21,20 @@ namespace {
 constexpr int most_jobs_of_a_kind = 16;
 // The loop wakes this often at least, to feed the watchdog and to look for overdue standby copies.
 constexpr Duration longest_sleep = 5s;
-// After a wait on the serial has failed.
+// The delay before a failed wait on the serial is retried.
 constexpr Duration rewait_pause = 500ms;
 
-// The serial does not say again that something changed when the reading of that failed.
+// The delay before a failed read of the records is retried. The serial will not announce the same change
+// again.
 constexpr Duration relist_pause = 1s;
 
-// A store that has to poll does so more often in a shorter wait.
+// The timeout of a wait on the serial during a live move. A store that has to poll does so more often in a
+// shorter wait.
 constexpr Duration wait_in_a_live_move = 750ms;
-// A bucket lists so many with one request.
+// A bucket lists this many objects in one request.
 constexpr size_t records_to_a_page = 1000;
 
-// Gives the time until the next turn.
+// Gives the supervisor a turn if the host's lock is free. Returns the time until the next turn is due.
 Duration supervise_if_unlocked(Task& task, const Disk& disk, const HostName& host,
                                InstanceSupervisor& supervisor) {
   const Result<FileLock> lock = disk.try_lock_host(host);
@@ -49,16 +50,19 @@ bool may_have_instances(Task& task, const Disk& disk) {
 
 }  // namespace
 
-// One kind of turn for one host: when the next is due, and the thread that takes it.
+// The schedule of one worker: when its next turn is due, and the thread that runs the turn. Only the main
+// loop calls its methods.
 class Agent::Job {
  public:
+  // Makes a turn due now. If one is running, another follows it.
   void prompt() { prompted_ = true; }
   void cancel() { thread_.request_stop(); }
   bool is_running() const { return thread_.joinable(); }
   Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
   bool awaits_prompt() const { return !is_running() && time_to_turn() > Task::no_deadline / 2; }
 
-  // `turn` gives the time until the next.
+  // Runs `turn` on a new thread, and wakes `waker` when it ends. `turn` returns the time until the next is
+  // due.
   void start(const CurrentWiring& current_wiring, Waker& waker, std::function<Duration(Task&)> turn) {
     prompted_ = done_ = false;
     thread_ =
@@ -69,7 +73,7 @@ class Agent::Job {
         });
   }
 
-  // Says whether a turn has just ended.
+  // Joins the thread of a turn that has ended, and returns whether there was one.
   bool collect() {
     if (!is_running() || !done_) return false;
     thread_.join();
@@ -85,6 +89,7 @@ class Agent::Job {
   std::jthread thread_;
 };
 
+// The workers of one instance, and what the main loop remembers of its last record.
 struct Agent::Host {
   Host(AgentServices& services, const HostName& name) : supervisor(services, name) {}
 
@@ -94,7 +99,8 @@ struct Agent::Host {
   }
 
   bool has_failed_to_move() const { return !moving.is_running() && roles && roles->has_failed(); }
-  // Whether a move has stopped the app, or has yet to give it back after a cut that was put off.
+  // Whether a move has stopped the app, or has yet to restart it after a postponed cut. Such a turn does not
+  // wait for a slot.
   bool is_in_cut() const {
     return !operation.empty() && (!properties(state).is_before_stop() || has_postponed_cut);
   }
@@ -104,8 +110,8 @@ struct Agent::Host {
   }
 
   InstanceSupervisor supervisor;
-  std::unique_ptr<RoleRunner> roles;  // From its first turn, since most instances never need one.
-  std::string operation;              // That this box takes part in, by the last record read.
+  std::unique_ptr<RoleRunner> roles;  // Made at its first turn, since most instances never move.
+  std::string operation;              // The move or staging that this box takes part in, if any.
   State state = State::none;
   bool has_postponed_cut = false;
   int64_t retries = 0;
@@ -123,14 +129,14 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
   const DiskId id = TRY(claim_disk(wiring.config()));
   auto agent = std::make_unique<Agent>(current_wiring, TRY(DataDirLock::take(disk)), id);
   TRY(agent->load_local_state(task));
-  // The monitor comes first, so that a store which hangs keeps no app down.
+  // The monitor starts before the next call to the store, so that a store which hangs keeps no app down.
   AppMonitor& monitor = agent->services_.monitor;
   monitor.start(agent->waker_);
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
-  // With the store out of reach the agent starts all the same, to look after its apps.
+  // If the store is out of reach, the agent still starts, so that it can supervise its apps.
   if (Status joined = agent->services_.heartbeat.flush(10s); failed_with(joined, Code::forbidden))
     TRY(joined);
-  // Without this note, the start after a power cut only takes longer.
+  // An error is harmless: without this note, the start after a power cut only takes longer.
   static_cast<void>(note_machine(wiring.config()));
   agent->prover_.start();
   return agent;
@@ -167,7 +173,7 @@ Agent::Host& Agent::host(const HostName& name) {
   return *found;
 }
 
-// What this box has, whatever the store says or fails to say.
+// Schedules work for the instances and journals on this box's disk. It does not depend on the store.
 Status Agent::load_local_state(Task& task) {
   std::vector<Path> places{services_.disk.root()};
   for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
@@ -176,7 +182,7 @@ Status Agent::load_local_state(Task& task) {
       const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
       if (is_meant_to_run(row, instance)) services_.monitor.watch(instance);
       services_.monitor.report(row.host, ServedHost{row.host});
-      if (row.replication) services_.vitals.expect_copy(row.host, task.now());
+      if (row.replication) standby_.expect_copy(row.host, task.now());
     }
     host(row.host).prompt_supervisor();
   }
@@ -189,7 +195,9 @@ Status Agent::load_local_state(Task& task) {
   return {};
 }
 
-// A missed bump of the serial is made up for by a listing now and then, at a steady cost in requests.
+// Wakes the main loop when the store's serial changes, as it does after every transition and changed report.
+// To make up for a missed bump, it also has the records listed periodically. The period grows with their
+// number, so the rate of requests stays the same.
 void Agent::watch_serial(const std::stop_token& stop) {
   Waker never;
   Deadline next_listing;
@@ -217,7 +225,8 @@ void Agent::on_record_changed(const Record& record) {
   Host& each = host(record.host);
   services_.monitor.note_record(record);
   services_.throttle.set_exempt(record.host, !properties(record.state()).is_before_stop());
-  // Long work is worth finishing unless what it was for has been called off.
+  // A running turn is cancelled only if its move has turned back, been resolved, or ended. Otherwise long
+  // work is worth finishing.
   const bool turns_back = properties(record.state()).goes_back() && record.state() != each.state;
   const int64_t retries = record.move ? record.move->retries : 0;
   const bool was_resolved = retries > std::exchange(each.retries, retries);
@@ -229,7 +238,7 @@ void Agent::on_record_changed(const Record& record) {
   each.has_postponed_cut = has_just_given_up_cut(record);
   each.supervising.cancel();
   each.prompt_supervisor();
-  // A move has the follower, and the bandwidth, to itself.
+  // A move needs the WAL follower and the bandwidth for itself.
   if (record.move || record.wish == Wish::deleted) each.replicating.cancel();
   if (!record.move) each.replicating.prompt();
 }
@@ -238,7 +247,7 @@ Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
     const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
-    services_.vitals.pulse();
+    status_.note_loop_progress();
     const Result<std::optional<Record>> read = read_record(task, *name);
     if (!read) task.log(Level::warning, read.error().str());
     if (!read && !failed_with(read, Code::corrupt)) relist_at_ = Deadline(relist_pause);
@@ -248,7 +257,7 @@ Status Agent::read_records(Task& task) {
     to_install_.insert(*name);
     if (is_service(task.wiring(), (*read)->app)) checking_services_->prompt();
     if (services_.paging.has_any_for(*name)) watching_->prompt();
-    services_.vitals.see(**read);
+    status_.note_record(**read);
     on_record_changed(**read);
   }
   pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
@@ -258,14 +267,14 @@ Status Agent::read_records(Task& task) {
            !assigned_roles(entry.second, services_.box.name).empty();
   });
   if (!std::exchange(has_listed_, true)) watching_->prompt();
-  // What changed may also have been another box's report.
+  // The change may also have been to another box's report, which the roles wait for.
   for (auto& [name, each] : awake_) {
     if (!each->operation.empty() && !each->has_failed_to_move()) each->moving.prompt();
   }
   return {};
 }
 
-// Gives the time until the next look.
+// Runs the watch role, which pages about overdue moves and silent boxes.
 Duration Agent::schedule_watch() {
   watching_->collect();
   if (watching_->is_running() || !services_.heartbeat.has_joined()) return Task::no_deadline;
@@ -286,7 +295,7 @@ Duration Agent::schedule_watch() {
                      std::optional<std::vector<BoxName>> wanted =
                          services_.paging.run_watch_role(task, std::move(records));
                      services_.heartbeat.set_pending_pages(services_.paging.pending());
-                     // The call made several copies of each record, and malloc would keep their room.
+                     // The call copied each record several times, and malloc would keep that memory.
                      if (is_large) ::malloc_trim(0);
                      const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
                      holders_of_interest_ = std::move(wanted);
@@ -295,7 +304,8 @@ Duration Agent::schedule_watch() {
   return Task::no_deadline;
 }
 
-// A full pass at each heartbeat, and between those a partial one for the records that change.
+// Runs the installer of builds: for all instances at each heartbeat, and in between for those whose records
+// change.
 Duration Agent::schedule_installer() {
   installing_->collect();
   if (installing_->is_running() || !has_listed_ || !services_.heartbeat.has_joined())
@@ -324,7 +334,7 @@ Duration Agent::schedule_installer() {
   return Task::no_deadline;
 }
 
-// Gives the time until the next look.
+// Runs the ServiceChecker.
 Duration Agent::schedule_service_checks() {
   checking_services_->collect();
   if (checking_services_->is_running()) return Task::no_deadline;
@@ -349,8 +359,8 @@ bool Agent::is_in_live_cut() const {
   });
 }
 
-// A dry run bumps the serial until it is answered, so an idle agent need not look, and a live cut can go
-// first.
+// A dry run keeps bumping the serial until it is answered. So an idle agent need not look for questions, and
+// a live cut can go first.
 void Agent::schedule_responder() {
   responding_->collect();
   if (responding_->is_running() || is_in_live_cut() || !may_have_question_.exchange(false)) return;
@@ -361,7 +371,7 @@ void Agent::schedule_responder() {
   });
 }
 
-// Starts the turns that are due, and gives the time until the next.
+// Runs the workers of each instance.
 Duration Agent::schedule() {
   int supervising = 0;
   int moving = 0;
@@ -393,9 +403,9 @@ Duration Agent::schedule() {
         return each.roles->turn(task);
       });
       consider(each.replicating, replicating, true,
-               [this, name = entry.first](Task& task) { return update_standby_copy(task, services_, name); });
+               [this, name = entry.first](Task& task) { return standby_.update(task, name); });
     }
-    // Its timers must not come between two steps of a move.
+    // The supervisor fires timers, which must not run between two steps of a move.
     if (each.moving.is_running() && !properties(each.state).is_before_stop()) continue;
     consider(each.supervising, supervising, true, [this, &each, name = entry.first](Task& task) {
       return supervise_if_unlocked(task, services_.disk, name, each.supervisor);
@@ -407,7 +417,7 @@ Duration Agent::schedule() {
 void Agent::apply_reload() {
   ++services_.reloads;
   services_.heartbeat.mark_stale();
-  // A command that follows the reload then finds the roles as they are.
+  // Write the entry now, so that a command which follows the reload sees the new roles.
   static_cast<void>(services_.heartbeat.flush());
   services_.events.on_reload();
   services_.paging.on_reload();
@@ -419,10 +429,11 @@ void Agent::restart_serial_watcher() {
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch_serial(stop); });
 }
 
+// One iteration of the main loop: finds out what has changed, and prompts the workers that it concerns.
 void Agent::pass(Task& task) {
-  services_.vitals.pulse();
+  status_.note_loop_progress();
   if (rewired_.exchange(false)) {
-    // Its long wait would keep the old wiring, and so the old plugins, alive.
+    // The watcher's long wait would keep the old wiring, and so the old plugins, alive.
     restart_serial_watcher();
     checking_services_->prompt();
     for (auto& [name, each] : hosts_) {
@@ -439,7 +450,7 @@ void Agent::pass(Task& task) {
   }
   for (const HostName& name : services_.monitor.take_hosts_to_prompt()) host(name).prompt_supervisor();
   if (next_standby_check_.passed()) {
-    page_overdue_copies(task, services_, records_);
+    standby_.page_overdue(task, records_);
     next_standby_check_ = Deadline(std::min(longest_sleep, task.wiring().config().moves.heartbeat));
   }
 }

@@ -1,7 +1,7 @@
-// What all of one agent's work shares.
+// The objects that all of an agent's workers share. The Agent owns them, and they outlive every turn. Any
+// thread may use them.
 #pragma once
 
-#include "core/agent/agent_status.h"
 #include "core/agent/app_monitor.h"
 #include "core/agent/event_dispatcher.h"
 #include "core/agent/heartbeat.h"
@@ -23,20 +23,20 @@ struct AgentServices {
         events(wiring),
         paging(wiring),
         throttle(wiring),
-        vitals(box.name),
         monitor(wiring, heartbeat, paging) {}
 
   CurrentWiring& wiring;
-  const BoxInfo box;  // No reload changes it. The rest of the config is each task's own.
+  // As it was when the agent started. A reload can change only `reserve_bytes`. Take that, and the rest of
+  // the config, from the task's wiring.
+  const BoxInfo box;
   Disk disk;
   DiskId disk_id;
-  std::atomic<int64_t> reloads = 0;
+  std::atomic<int64_t> reloads = 0;  // How many reloads have been applied.
   ProgressPublisher progress;
   Heartbeat heartbeat;
   EventDispatcher events;
   Paging paging;
   Throttle throttle;
-  AgentStatus vitals;
   AppMonitor monitor;
 };
 

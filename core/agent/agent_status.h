@@ -1,44 +1,39 @@
-// What an agent tells whoever monitors it.
+// What an agent tells the systems that monitor it: Prometheus metrics, the problems that its health endpoint
+// lists, and whether its main loop is alive, for the service manager's watchdog.
 #pragma once
 
+#include "core/agent/standby_copies.h"
 #include "core/notify/move_tally.h"
 
 namespace rehome {
 
-struct AgentServices;
-
-// Any thread may use it.
+// Any thread may use it. No method calls the store.
 class AgentStatus {
  public:
-  explicit AgentStatus(const BoxName& box) : moves_(box) {}
+  AgentStatus(const AgentServices& services, const StandbyCopies& standby)
+      : services_(services), standby_(standby), moves_(services.box.name) {}
 
-  struct Copy {
-    Time at;
-    bool is_made = false;   // Otherwise `at` is when this agent began to try.
-    Duration period = 0ms;  // The instance's interval, if that has been stretched to spare the app.
-  };
+  // Counts the record's move in the metrics.
+  void note_record(const Record& record) { moves_.see(record); }
 
-  void see(const Record& record) { moves_.see(record); }
-  // With nothing: the host is to have no standby copy here. One that it should have and lacks counts as made
-  // now.
-  void note_copy(const HostName& host, std::optional<Time> at, Duration period = 0ms);
-  void expect_copy(const HostName& host, Time now);
-  std::map<HostName, Copy> copies() const;
+  // The main loop calls this before each of its steps, none of which takes longer than a few hook calls.
+  void note_loop_progress();
+  // Whether the main loop has made progress within `longest_step`.
+  bool is_loop_alive() const;
 
-  // The agent's loop calls this before each step, none of which takes longer than a few calls of a hook.
-  void pulse();
-  bool is_turning() const;
-
-  std::string metrics(const AgentServices& services) const;
-  std::vector<std::string> problems(const AgentServices& services) const;
+  // Returns the metrics in Prometheus's text format.
+  std::string metrics() const;
+  // Returns a sentence for each reason why the agent is unhealthy.
+  std::vector<std::string> problems() const;
 
  private:
   static constexpr Duration longest_step = 3min;
 
+  const AgentServices& services_;
+  const StandbyCopies& standby_;
   MoveTally moves_;
-  mutable std::mutex mutex_;
-  std::map<HostName, Copy> copies_;
-  Deadline next_pulse_{longest_step};
+  mutable Mutex mutex_;
+  Deadline progress_due_ GUARDED_BY(mutex_){longest_step};
 };
 
 }  // namespace rehome

@@ -1,8 +1,9 @@
 #include "core/agent/app_checks.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
-#include <unistd.h>
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "sdk/cpp/hooks/runtime.h"
@@ -52,7 +53,8 @@ std::vector<std::string> warnings_in(RuntimeWarnings found) {
   return found.warnings;
 }
 
-// A program in the instance's own directory, or on a PATH of the app's own, cannot be looked for.
+// A program in the instance's own directory, or on a PATH that the app sets, cannot be looked up, and counts
+// as installed.
 bool is_installed(const App& app) {
   const std::string& program = app.command.front();
   if (program.find('{') != std::string::npos) return true;

@@ -40,7 +40,7 @@ void AppHealth::note_exit(const std::string& how, Time now) {
   if (recent_exits_.size() > exits_when_crashing) recent_exits_.pop_front();
   const Duration span = recent_exits_.front().elapsed();
   const bool is_crash_loop = recent_exits_.size() == exits_when_crashing && span < crashing_window;
-  // The span covers two runs, so a run that lasts as long has broken the pattern.
+  // `span` covers two runs, so a single run that lasts as long shows that the crash loop has ended.
   uptime_to_recover_ = is_crash_loop ? span + settings_.soak + 1ms : 0ms;
 }
 
@@ -68,7 +68,7 @@ void AppHealth::note_check(const Status& result, Time now) {
     next_check_ = Deadline(settings_.interval);
     return;
   }
-  // One slow answer of a busy app is no problem yet.
+  // A single failure after a healthy start is not reported, since a busy app may be slow to answer once.
   if (failing_for_ || !healthy_since_) failure_ = result.error().reason;
   if (!failing_for_) failing_for_.emplace();
   is_unresponsive_ = result.error().outcome == Outcome::wait && result.error().code != Code::not_found;

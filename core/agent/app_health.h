@@ -1,4 +1,6 @@
-// What is known about one app's runs and health checks, and what follows from that. It has no effects.
+// Tracks one app's runs, exits and health checks, and decides from them whether it is healthy, crashing or
+// due for a restart. It reads the monotonic clock and has no side effects. AppMonitor keeps one for each app,
+// and acts on it.
 #pragma once
 
 #include <deque>
@@ -8,7 +10,8 @@
 
 namespace rehome {
 
-// The part that outlasts an agent. It is for display only, so a file that cannot be read is ignored.
+// The part that is saved across restarts of the agent. It is for display only, so a file that cannot be read
+// is ignored.
 struct RestartHistory {
   std::string placement;  // The incarnation and generation that it is about.
   int64_t restarts = 0;
@@ -17,41 +20,46 @@ struct RestartHistory {
   REHOME_FIELDS(placement, restarts, last_exit, last_exit_at)
 };
 
-// Not thread-safe.
+// Not thread-safe. A run lasts from a start of the app until its exit or stop.
 class AppHealth {
  public:
   explicit AppHealth(RestartHistory history) : history_(std::move(history)) {}
 
-  // Takes the app's settings, which a reload may have changed.
+  // Copies the app's health settings. Call it again after a reload.
   void configure(const Instance& instance);
 
-  // Another pid than before means that a service manager has restarted the app.
+  // The app was found running. A new pid means that a service manager has restarted it, and counts as an
+  // exit.
   void note_running(int64_t pid, Time now);
+  // The app has ended by itself, or was stopped for being unhealthy. `how` is the cause, or empty if unknown.
   void note_exit(const std::string& how, Time now);
-  // rehome has stopped the app on purpose.
+  // rehome has stopped the app on purpose, which does not count as an exit.
   void note_stopped();
-  // rehome has started the app. One that keeps exiting is started less and less often.
+  // rehome has started the app. This sets the delay before the next start, which grows while the app keeps
+  // exiting.
   void note_start();
+  // Records the result of a health check, and schedules the next.
   void note_check(const Status& result, Time now);
 
   bool is_running() const { return is_running_; }
   bool has_run() const { return epoch_ > 0; }
-  // Rises whenever a run begins or ends, so that a result from an earlier run can be told.
+  // Increases whenever a run begins or ends, so that a result from an earlier run can be recognised.
   int64_t epoch() const { return epoch_; }
   // False while the first health check of a run is under way.
   bool is_judged() const { return !is_running_ || is_judged_; }
-  // When this run first passed its health check.
+  // Returns when this run first passed its health check, if it has.
   std::optional<Time> healthy_since() const { return healthy_since_; }
+  // These return the time until the app may be started again, and until its next health check is due.
   Duration time_to_start() const { return next_start_.left(); }
   Duration time_to_check() const { return next_check_.left(); }
 
-  // It has exited several times lately, and this run has not yet clearly outlasted those.
+  // Whether the app has exited several times lately, and this run has not yet clearly outlasted those runs.
   bool is_crashing() const;
   // Whether it is too early to say that this run will last.
   bool is_soaking() const;
   // Whether `health.restart` asks for this run to be ended.
   bool needs_restart() const;
-  // Why the app is not well, or empty.
+  // Returns why the app is unhealthy, or an empty string.
   std::string problem() const;
   const RestartHistory& history() const { return history_; }
 
@@ -61,7 +69,7 @@ class AppHealth {
   RestartHistory history_;
   int64_t epoch_ = 0;
   bool is_running_ = false;
-  bool has_exited_ = false;  // And has not run since.
+  bool has_exited_ = false;  // The app has exited, and has not run since.
   int64_t pid_ = 0;
   Stopwatch run_;
   bool is_judged_ = false;
@@ -74,7 +82,7 @@ class AppHealth {
   Duration uptime_to_recover_ = 0ms;  // Zero unless it has been crashing.
   Backoff restarts_{200ms, 30s};
   Deadline next_start_;
-  Deadline stayed_up_;
+  Deadline stayed_up_;  // Once this has passed, the delay between starts is reset.
   Backoff rechecks_{200ms, 10s};
   Deadline next_check_;
 };

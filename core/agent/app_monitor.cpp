@@ -10,10 +10,10 @@
 namespace rehome {
 namespace {
 
-// How often exits and due timers are looked for. This costs no request to the store.
+// How often the monitor polls for exits and due timers. A poll makes no request to the store.
 constexpr Duration poll_interval = 500ms;
-// How long a supervisor has to restart an app. A new agent gets longer, as it has yet to connect to the
-// store. Both end just before a poll.
+// How long a supervisor has to restart an app before the monitor does. A new agent gets longer, as it has yet
+// to connect to the store. Both times end just before a poll.
 constexpr Duration supervisor_timeout = 900ms;
 constexpr Duration first_supervisor_timeout = 1400ms;
 
@@ -47,11 +47,11 @@ struct AppMonitor::Watched {
       : host(std::move(name)), saved_restarts(history.restarts), health(std::move(history)), reported{host} {}
 
   const HostName host;
-  std::mutex starting;  // Held while the app is started or stopped. Taken before `mutex_`.
+  Mutex starting;  // Held while the app is started or stopped. Taken before `mutex_`.
   std::atomic<bool> is_watched = true;
   std::atomic<int64_t> saved_restarts;
 
-  // Under `mutex_`.
+  // Guarded by the monitor's `mutex_`, which an annotation here cannot name.
   AppHealth health;
   ServedHost reported;  // As the supervisor last reported it.
   ServedHost published;
@@ -60,7 +60,7 @@ struct AppMonitor::Watched {
   Backoff attempts{1s, 10s};
   std::string ending_cause;  // While the monitor stops an unhealthy app.
 
-  // The monitor's own thread's.
+  // Only the monitor's own thread uses these.
   Duration grace = 0ms;
   std::optional<Stopwatch> unhealthy_for;
   std::string paged_rule;
@@ -70,6 +70,7 @@ struct AppMonitor::Watched {
 };
 
 void AppMonitor::start(Waker& agent) {
+  const Lock lock(mutex_);
   agent_ = &agent;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
@@ -78,7 +79,7 @@ void AppMonitor::stop() {
   thread_ = {};
   std::vector<std::shared_ptr<Watched>> apps = all_watched();
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     agent_ = nullptr;
     apps.insert(apps.end(), unwatched_.begin(), unwatched_.end());
   }
@@ -93,7 +94,7 @@ void AppMonitor::stop() {
 }
 
 std::set<HostName> AppMonitor::take_hosts_to_prompt() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::exchange(hosts_to_prompt_, {});
 }
 
@@ -105,23 +106,23 @@ void AppMonitor::prompt_supervisor(const HostName& host) {
 void AppMonitor::note_record(const Record& record) {
   const bool may_run = record.holder == wiring_.current()->config().box.name &&
                        record.wish == Wish::running && properties(record.state()).app_may_run();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   permitted_[record.host] = may_run ? placement_of(record.incarnation, record.generation) : "";
 }
 
 void AppMonitor::forget_record(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   permitted_.erase(host);
 }
 
 std::shared_ptr<AppMonitor::Watched> AppMonitor::find(const HostName& host) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = watched_.find(host);
   return found != watched_.end() ? found->second : nullptr;
 }
 
 std::vector<std::shared_ptr<AppMonitor::Watched>> AppMonitor::all_watched() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<std::shared_ptr<Watched>> apps;
   apps.reserve(watched_.size());
   for (const auto& [host, app] : watched_) apps.push_back(app);
@@ -131,14 +132,14 @@ std::vector<std::shared_ptr<AppMonitor::Watched>> AppMonitor::all_watched() cons
 void AppMonitor::watch(const Instance& instance) {
   if (find(instance.host)) return;
   auto app = std::make_shared<Watched>(instance.host, load_history(instance));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   watched_.try_emplace(instance.host, std::move(app));
 }
 
 void AppMonitor::unwatch(const HostName& host) {
   if (const std::shared_ptr<Watched> app = find(host)) {
-    const std::lock_guard starting(app->starting);
-    const std::lock_guard lock(mutex_);
+    const Lock starting(app->starting);
+    const Lock lock(mutex_);
     app->is_watched = false;
     watched_.erase(host);
     unwatched_.push_back(app);
@@ -152,7 +153,7 @@ void AppMonitor::unwatch(const HostName& host) {
 void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused) {
   if (!served) unwatch(host);
   const std::shared_ptr<Watched> app = find(host);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!app || !served) return heartbeat_.set_served(host, served);
   app->reported = *served;
   app->is_refused = is_refused;
@@ -183,7 +184,7 @@ Result<bool> AppMonitor::refresh(Task& task, const Instance& instance) {
 }
 
 Result<bool> AppMonitor::refresh(Task& task, Watched& app, const Instance& instance) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const int64_t epoch = app.health.epoch();
   const bool was_running = app.health.is_running();
   app.health.configure(instance);
@@ -213,13 +214,13 @@ Result<bool> AppMonitor::refresh(Task& task, Watched& app, const Instance& insta
 
 Duration AppMonitor::time_to_start(const HostName& host) const {
   const std::shared_ptr<Watched> app = find(host);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return app ? app->health.time_to_start() : 0ms;
 }
 
 std::optional<Time> AppMonitor::healthy_since(const HostName& host) const {
   const std::shared_ptr<Watched> app = find(host);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return app ? app->health.healthy_since() : std::nullopt;
 }
 
@@ -229,8 +230,8 @@ Status AppMonitor::launch(Task& task, const Instance& instance) {
 }
 
 Status AppMonitor::launch(Task& task, Watched& app, const Instance& instance) {
-  const std::lock_guard starting(app.starting);
-  std::unique_lock lock(mutex_);
+  const Lock starting(app.starting);
+  Lock lock(mutex_);
   if (!app.is_watched || app.health.is_running()) return {};
   lock.unlock();
   const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
@@ -248,9 +249,9 @@ Status AppMonitor::await_health(Task& task, const Instance& instance) {
   return app && !healthy_since(instance.host) ? probe(task, *app, instance) : Status();
 }
 
-// Returns the result of the check, too.
+// Runs one health check, records its result, and returns it.
 Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const int64_t epoch = app.health.epoch();
   ProbeRequest request{.patience = app.health.is_judged() ? 0ms : instance.app.health.timeout,
                        .health_only = app.health.healthy_since().has_value()};
@@ -277,9 +278,10 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
   return healthy;
 }
 
+// The work of `Watched::checker`. It also saves the restart history if that has changed.
 Status AppMonitor::check(Task& task, Watched& app, const Row& /*row*/, const Instance& instance) {
   Status healthy = probe(task, app, instance);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const RestartHistory history = app.health.history();
   lock.unlock();
   if (app.saved_restarts.exchange(history.restarts) != history.restarts)
@@ -287,6 +289,7 @@ Status AppMonitor::check(Task& task, Watched& app, const Row& /*row*/, const Ins
   return healthy;
 }
 
+// Whether the app is down and the monitor may now restart it in place of the supervisor.
 bool AppMonitor::may_step_in(const Watched& app) const {
   if (app.health.is_running() || app.is_refused || !app.supervisor_deadline.passed() ||
       app.health.time_to_start() > 0ms)
@@ -300,22 +303,22 @@ bool AppMonitor::needs_attention(const Watched& app) const {
   return may_step_in(app) || (app.health.is_running() && app.health.needs_restart());
 }
 
-// Does all that may take long, but for health checks.
+// The work of `Watched::restarter`: everything that may take long, except health checks.
 Status AppMonitor::restart_if_needed(Task& task, Watched& app, const Row& row, const Instance& instance) {
   const bool is_running = TRY(refresh(task, app, instance));
-  if (const std::lock_guard lock(mutex_); !needs_attention(app)) return {};
+  if (const Lock lock(mutex_); !needs_attention(app)) return {};
   return is_running ? end_unhealthy_run(task, app, instance) : restart(task, app, row, instance);
 }
 
-// It needs no host lock. Whoever moves or retires an instance fences it before the stop, and the supervisor
-// calls `unwatch` before any other stop.
+// This needs no host lock. Whoever moves or retires an instance fences it before the stop, and the supervisor
+// calls unwatch() before any other stop.
 Status AppMonitor::restart(Task& task, Watched& app, const Row& row, const Instance& instance) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   app.supervisor_deadline = Deadline(app.attempts.next());
   const auto found = permitted_.find(app.host);
   const auto permitted = found != permitted_.end() ? std::optional(found->second) : std::nullopt;
   lock.unlock();
-  // The supervisor reports a refusal.
+  // A refusal is not reported here, because the supervisor reports it.
   const Result<Marker> marker = check_local_start(task.wiring().config(), row, instance);
   if (!marker || !instance.app.is_known() ||
       (permitted && *permitted != placement_of(marker->incarnation, marker->generation)))
@@ -329,8 +332,8 @@ Status AppMonitor::restart(Task& task, Watched& app, const Row& row, const Insta
 }
 
 Status AppMonitor::end_unhealthy_run(Task& task, Watched& app, const Instance& instance) {
-  const std::lock_guard starting(app.starting);
-  std::unique_lock lock(mutex_);
+  const Lock starting(app.starting);
+  Lock lock(mutex_);
   if (!app.is_watched || !app.health.needs_restart()) return {};
   app.ending_cause = "stopped by rehome, as it was not healthy";
   const std::string problem = app.health.problem();
@@ -359,8 +362,7 @@ void AppMonitor::start_worker(Worker& worker, Watched& app, Work work) {
 }
 
 void AppMonitor::check_if_due(Watched& app) {
-  if (const std::lock_guard lock(mutex_); !app.health.is_running() || app.health.time_to_check() > 0ms)
-    return;
+  if (const Lock lock(mutex_); !app.health.is_running() || app.health.time_to_check() > 0ms) return;
   start_worker(app.checker, app, &AppMonitor::check);
 }
 
@@ -374,7 +376,7 @@ Status AppMonitor::poll(Task& task, Watched& app) {
   if (!is_slow) TRY(refresh(task, app, instance));
   const bool has_timer_due = row->next_due && *row->next_due <= task.now();
 
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (has_timer_due && app.health.healthy_since()) prompt_supervisor(app.host);
   if (app.published.soaking || !app.published.problem.empty()) publish(app);
   const bool is_running = app.health.is_running();
@@ -385,9 +387,10 @@ Status AppMonitor::poll(Task& task, Watched& app) {
   return {};
 }
 
-// An app has one of the two incidents open at a time, until it is well again.
+// Raises or resolves the pages about an unhealthy or crashing app. Only one of the two incidents is open at a
+// time, and it stays open until the app is healthy again.
 void AppMonitor::page(const Task& task, Watched& app) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::string problem = app.is_watched ? app.published.problem : "";
   const bool is_well =
       !app.is_watched || (problem.empty() && !app.published.soaking && app.published.running);
@@ -419,7 +422,7 @@ void AppMonitor::run(const std::stop_token& stop) {
   for (Deadline next_poll; !stop.stop_requested(); waker_.sleep(stop, next_poll.left())) {
     ScopedTask scoped(wiring_, stop);
     Task& task = scoped.task();
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     std::vector<std::shared_ptr<Watched>> ending = std::exchange(unwatched_, {});
     lock.unlock();
     for (const auto& app : ending) {

@@ -12,10 +12,10 @@ namespace {
 
 constexpr int most_at_once = 16;
 constexpr Duration longest_check = 30min;
-// An object that has been there for so long was left by an asker that was interrupted.
+// A question or reply of this age was left by a dry run that was interrupted.
 constexpr Duration abandoned_after = longest_check + 1min;
 
-// The checks that the agent itself makes before it calls a role, and then those of the role's plugin.
+// Runs the checks that the agent itself makes before it calls a role, and then those of the role's plugin.
 Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuestion& question) {
   const Config& config = task.wiring().config();
   const Record& record = question.record;
@@ -41,7 +41,8 @@ Status respond(AgentServices& services, const ObjectAddress& address, const std:
   const std::optional<CheckQuestion> question = TRY(get_check_message<CheckQuestion>(task, key, address));
   if (!question) return {};
 
-  // A write that was cancelled could land after the answer, so these writes are never cancelled with it.
+  // Writes empty replies while the checks run. Ending this thread does not cancel a write, because a
+  // cancelled write could still land after the answer and replace it.
   std::jthread keepalive([&](const std::stop_token& done) {
     Waker never;
     for (never.sleep(done, check_heartbeat); !done.stop_requested(); never.sleep(done, check_heartbeat))

@@ -1,4 +1,6 @@
-// Answers the questions that dry runs ask of this box.
+// Answers the questions of dry runs. `rehome` writes a question to this box's folder in the store, and the
+// responder runs the checks that a move would make here and writes the reply. core/protocol/check_mail.h has
+// the messages. The agent calls it when the store has changed, except during a live cut.
 #pragma once
 
 #include <atomic>
@@ -9,16 +11,18 @@
 
 namespace rehome {
 
-// For one thread at a time. Each question gets a thread of its own, so a long survey delays no other.
+// Not thread-safe. Each question gets a thread of its own, so that a long survey of one instance's files
+// delays no other answer. The destructor cancels those threads and waits for them.
 class CheckResponder {
  public:
   explicit CheckResponder(AgentServices& services) : services_(services) {}
 
-  // Begins to answer the new questions, and removes what askers that were interrupted have left.
+  // Starts to answer each new question, cancels the work on those that were withdrawn, and deletes the
+  // objects that interrupted dry runs have left. It does not wait for the answers. Fails if the store does.
   Status answer_new_questions(Task& task);
 
  private:
-  // An object in this box's folder.
+  // An object that was found in this box's folder.
   struct Seen {
     Stopwatch age;
     std::atomic<bool> is_at_work = false;

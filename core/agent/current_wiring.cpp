@@ -14,13 +14,14 @@
 namespace rehome {
 namespace {
 
-// Plugins are told these when they start, and other boxes know this one by them.
+// Refuses changes to the settings that need a restart. Plugins are given the box's settings when they start,
+// and other boxes identify this one by them.
 Problems changes_to_box(const Config& old, const Config& next) {
   const Value before = encode(old.box);
   const Value now = encode(next.box);
   Problems problems;
   for (const std::string& key : now.keys()) {
-    // No other box knows this one by its reserve, and the new wiring starts every plugin anew with it.
+    // The reserve may change: it does not identify the box, and the new wiring restarts every plugin with it.
     if (now[key] == before[key] || key == "reserve_bytes") continue;
     problems.push_back(text("{}: {} has changed, which takes a restart of the agent", next.file,
                             key == "name" ? "box" : key));
@@ -36,7 +37,7 @@ Problems changes_to_box(const Config& old, const Config& next) {
 Problems problems_of_box(const Wiring& wiring) {
   const Config& config = wiring.config();
   Problems problems = wiring_problems(wiring);
-  // A role may be disarmed, but without these the agent could not even look after its apps.
+  // A role may be disarmed, but without these hooks the agent could not even supervise its apps.
   for (const HookInfo& hook : std::initializer_list<HookInfo>{
            hooks::store_get, hooks::store_put, hooks::store_list, hooks::store_wait, hooks::registry_row,
            hooks::registry_rows, hooks::runtime_status}) {
@@ -51,8 +52,8 @@ Problems problems_of_box(const Wiring& wiring) {
   return problems;
 }
 
-// An instance is stopped through its app's runtime. Without that, it could neither be stopped nor proven
-// stopped.
+// Refuses to remove an app that has instances here, or to change its runtime while one runs. Without its
+// runtime, an instance could neither be stopped nor proven stopped.
 Problems orphaned_instances(Wiring& old, const Config& next) {
   Task task(old);
   Problems problems;
@@ -89,8 +90,8 @@ std::string without_line_number(const std::string& problem, const Path& file) {
          problem.substr(std::min(problem.find_first_not_of("0123456789", prefix.size()), problem.size()));
 }
 
-// What was broken before does not stand in the way of mending something else. Each old problem excuses one
-// new one, about the same thing.
+// Returns the problems that the old wiring did not have, so that an existing problem does not block a reload
+// that fixes something else. Each old problem excuses one equal new one.
 Problems new_problems(const Wiring& old, const Wiring& next) {
   const Path& file = next.config().file;
   std::multiset<std::string> known;
@@ -114,7 +115,7 @@ Problems problems_of(const Wiring& wiring) {
     problems.push_back(text("the role {} is wired but not armed, for want of {}", role, join(state.missing)));
   }
   for (const auto& [name, app] : config.apps) {
-    // A runtime that has not started is named above.
+    // A runtime that has not started is already among the problems.
     const std::string problem = problem_with_runtime(wiring, app);
     if (!problem.empty() && wiring.plugin(app.runtime).readiness())
       problems.push_back(text("this box cannot run {}: {}", name, problem));
@@ -123,7 +124,7 @@ Problems problems_of(const Wiring& wiring) {
 }
 
 std::shared_ptr<Wiring> CurrentWiring::current() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return current_;
 }
 
@@ -135,7 +136,7 @@ Problems CurrentWiring::reload() {
   if (Problems problems = orphaned_instances(*old, *config); !problems.empty()) return problems;
   auto next = std::make_shared<Wiring>(std::move(*config), *old);
   Problems problems = new_problems(*old, *next);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (problems.empty()) current_ = next;
   return problems;
 }

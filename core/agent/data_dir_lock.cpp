@@ -9,7 +9,8 @@
 namespace rehome {
 namespace {
 
-// Commands take the lock for a moment to see whether an agent runs, and a killed agent takes one to end.
+// Retries for a second, because commands take the lock briefly to see whether an agent runs, and a killed
+// agent takes a moment to end.
 Result<FileLock> take_agent_lock(const Disk& disk) {
   for (const Deadline patience(1s);; std::this_thread::sleep_for(10ms)) {
     Result<FileLock> lock = FileLock::try_take(disk.agent_lock());
@@ -23,7 +24,7 @@ Status sync_file_system(const Path& place, std::set<dev_t>& synced) {
   return is_new ? directory.sync_file_system() : Status();
 }
 
-// One that fails does not leave the others unsynced.
+// Tries every place even after an error, and returns the first error.
 Status sync_file_systems(const std::vector<Path>& places) {
   std::set<dev_t> synced;
   Status all;

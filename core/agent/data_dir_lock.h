@@ -1,4 +1,5 @@
-// An agent's hold on its data_dir.
+// The exclusive lock on data_dir, which the Agent holds while it runs. It also detects that the previous
+// agent did not shut down cleanly.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
@@ -6,22 +7,27 @@
 
 namespace rehome {
 
+// Not thread-safe.
 class DataDirLock {
  public:
-  // Fails while another agent runs.
+  // Waits up to a second for the lock. Fails with Code::conflict while another agent has it.
   static Result<std::unique_ptr<DataDirLock>> take(const Disk& disk);
+  // Use take() instead.
   DataDirLock(FileLock lock, File file) : lock_(std::move(lock)), file_(std::move(file)) {}
   DataDirLock(const DataDirLock&) = delete;
   DataDirLock& operator=(const DataDirLock&) = delete;
+  // Records a clean shutdown if sync_after_crash() has succeeded, and releases the lock.
   ~DataDirLock();
 
-  // An agent that was killed may have made a change and not yet synced it. This one would find it made, build
-  // on it, and lose it with the power. So after such an end, the file systems of `places` are synced first.
+  // Call this once, before changing anything. If the previous agent was killed, it syncs the file systems of
+  // `places`. That agent may have made a change without syncing it, and this one would build on the change
+  // and lose it in a power cut. If one file system fails, the others are still synced, and the next agent
+  // retries.
   Status sync_after_crash(const std::vector<Path>& places);
 
  private:
   FileLock lock_;
-  File file_;  // The lock's. It is empty only after an agent that ended in good order.
+  File file_;  // The lock file. It has one byte while an agent runs, and is emptied by a clean shutdown.
   bool is_synced_ = false;
 };
 

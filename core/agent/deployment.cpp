@@ -12,7 +12,7 @@
 namespace rehome {
 namespace {
 
-// Stores that early releases created have none.
+// The object that ties a control store to a key. Stores that early releases created lack it.
 struct Deployment {
   static constexpr int64_t format = 1;
   std::string key_fingerprint;
@@ -44,9 +44,9 @@ Result<KeyHolders> compare_with_fleet(Context& context, const std::string& finge
   return holders;
 }
 
-// For a store that has answered, and has no Deployment.
+// Whether a store that answers, but has no Deployment object, was nevertheless created.
 Result<bool> exists_without_deployment(Context& context, const BoxInfo& box) {
-  // A directory has a marker of its own, without which it does not answer.
+  // A directory store answers only if it has its marker file, so it exists.
   if (box.store.starts_with("file://") || !context.is_wired(hooks::store_prepare)) return true;
   for (const char* prefix : {keys::fleet, keys::records}) {
     if (!TRY(context.call(hooks::store_list, {"", prefix})).objects.empty()) return true;
@@ -80,7 +80,7 @@ Status check_name(Context& context, const BoxInfo& box) {
   return name_is_taken(box.name, entry->disk);
 }
 
-// Says whether the store did not answer before, and does now.
+// Creates the store if need be. Returns whether it did not answer before, and does now.
 Result<bool> prepare_if_absent(Context& context, const std::string& url, bool must_exist) {
   const Result<std::optional<StoredBytes>> before = get_bytes(context, {url, keys::deployment});
   if (!before && must_exist) {
@@ -95,7 +95,7 @@ Result<bool> prepare_if_absent(Context& context, const std::string& url, bool mu
   return !before;
 }
 
-// Any answer will do, also that the object is absent.
+// Succeeds if the store answers at all, even if only to say that the object is absent.
 Status try_one_read(Context& context, const std::string& url) {
   TRY(get_bytes(context, {url, keys::deployment}));
   return {};
@@ -158,7 +158,8 @@ std::vector<StoreUse> stores_of(const BoxInfo& box) {
 Result<StoreFindings> probe_store(Context& context, const StoreUse& store) {
   if (!context.is_wired(hooks::store_probe)) return StoreFindings();
   Result<StoreFindings> probed = context.call(hooks::store_probe, {store.url});
-  // Where the other hooks are wired one by one, this one is left with a plugin that does not know the URL.
+  // If the config wires the other store hooks one by one, this one may be left with a plugin that does not
+  // know the URL.
   if (failed_with(probed, Code::invalid))
     return StoreFindings{.notes = {text("the {} is not probed: {}", store.name, probed.error())}};
   StoreFindings findings = TRY(std::move(probed));
@@ -177,7 +178,8 @@ Result<StoreFindings> probe_store(Context& context, const StoreUse& store) {
 Result<StoreFindings> vet_stores(Task& task, const BoxInfo& box) {
   StoreFindings of_control_store;
   for (const StoreUse& store : stores_of(box)) {
-    // Nothing but notes comes of the other kind, and no app should wait long for those.
+    // The probe of a store that needs no conditional writes yields only notes, and no app should wait long
+    // for those.
     Task context(task, store.needs_conditions ? Task::no_deadline : 3s);
     const Result<StoreFindings> findings = probe_store(context, store);
     if (!findings) {

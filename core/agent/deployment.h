@@ -1,4 +1,6 @@
-// Creating a deployment's stores, and checking that this box belongs to the deployment in them.
+// Creates a deployment's stores, and checks that this box can use them: that they exist, that their
+// conditional writes work, and that this box has the deployment's key and a name of its own. `rehome store
+// create`, `rehome check` and the instance commands use it, and so does the agent before it joins the fleet.
 #pragma once
 
 #include "core/config/config.h"
@@ -9,45 +11,49 @@
 
 namespace rehome {
 
-// A store that this box has used and that is not there now has mostly been unmounted. A new one in its place
-// would pass for a deployment with no instances.
+// What to do about a store that this box has used and that is now missing. Usually it has only been
+// unmounted, and a new one in its place would look like a deployment with no instances.
 enum class LostStores { refuse, replace };
 
-// The only way in which a store comes to exist. Creates the control store and this box's data store if they
-// are absent, ties the first to this box's key, and gives the names of those that it made.
+// Creates the control store and this box's data store if they are absent, and records the fingerprint of this
+// box's key in the control store. Nothing else creates a store. Returns the names of those that it created.
+// Idempotent. Fails with Code::forbidden if the key is not the deployment's, or a lost store is refused.
 Result<std::vector<std::string>> create_stores(Context& context, const Config& config, LostStores lost);
 
-// Code::not_found for a control store that answers, and that nobody has created: an empty prefix of a bucket.
+// The next four functions write nothing.
+
+// Returns Code::not_found if the control store answers but was never created, as an empty prefix of a bucket.
 Status check_store_exists(Context& context, const BoxInfo& box);
-
-// These two write nothing, and fail with Code::forbidden. The first includes `check_store_exists`.
+// The same, and Code::forbidden if this box's key is not the deployment's. An unreadable key passes.
 Status check_key_fits_store(Context& context, const BoxInfo& box);
-// The same, and that no other disk has this box's name.
+// The same, and Code::forbidden if another disk has this box's name.
 Status check_membership(Context& context, const BoxInfo& box);
-
-// Code::forbidden if another box in the fleet has another key. In a store from before keys were recorded,
-// that passes `check_membership`, since nothing says which of them is right.
+// Returns Code::forbidden if another box in the fleet has a different key. In a store that records no key,
+// such a fleet can pass check_membership(), because nothing says which key is right.
 Status check_fleet_has_one_key(Context& context, const BoxInfo& box);
 
+// One of the stores that this box uses.
 struct StoreUse {
-  const char* name;  // For messages, since a URL may hold credentials.
-  std::string url;   // Empty: the control store.
-  bool needs_conditions;
+  const char* name;       // For messages, since a URL may hold credentials.
+  std::string url;        // Empty for the control store.
+  bool needs_conditions;  // Safety depends on its conditional writes.
 };
 
-// The control store comes first.
+// Returns the control store, followed by this box's data store if it has one.
 std::vector<StoreUse> stores_of(const BoxInfo& box);
 
-// Code::forbidden when the store lacks a condition that it needs. Any other is among the notes.
+// Tests the store's conditional writes. If one is broken, this fails with Code::forbidden for a store that
+// needs them, and adds a note for any other.
 Result<StoreFindings> probe_store(Context& context, const StoreUse& store);
 
-// For an agent, before it joins the fleet: probes each store, logs the notes, and checks this box's key.
-// A data store that is out of reach is only logged, since the box can do much without it. Gives the
-// control store's findings.
+// For an agent, before it joins the fleet. Probes each store, logs the notes, checks this box's key, and
+// records in data_dir that the stores are in use. A data store that is out of reach is only logged, since the
+// box can do much without it. Returns the control store's findings.
 Result<StoreFindings> vet_stores(Task& task, const BoxInfo& box);
 
-// For an agent that has no instances to look after. Fails if a store that it has never used does not exist,
-// or if it has the wrong key or a taken name. A bucket that is out of reach passes.
+// For an agent that has no instances to supervise, and so can refuse to start. It checks the stores that this
+// box has never used, and fails if one does not exist, or if the box has the wrong key or a name that is
+// taken. A bucket that is out of reach passes.
 Status vet_unused_stores(Task& task, const BoxInfo& box);
 
 }  // namespace rehome

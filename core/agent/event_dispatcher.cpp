@@ -15,13 +15,13 @@ void EventDispatcher::log_event(const Event& event) {
 }
 
 void EventDispatcher::notify(const Hook<MoveMoment>& observer, const MoveMoment& moment) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   moments_.emplace_back(&observer, moment);
   waker_.wake();
 }
 
 EventDispatcher::Moments EventDispatcher::take_moments() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::exchange(moments_, {});
 }
 

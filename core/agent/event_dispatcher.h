@@ -1,4 +1,5 @@
-// Tells the observers of events and moments from a thread of its own, so that they never hold a move up.
+// Calls the observer hooks `log_event`, `after_open` and `after_rollback` from a thread of its own, so that a
+// slow observer never holds up a move. Reporter, TransitionDriver and RoleRunner give it the work.
 #pragma once
 
 #include <deque>
@@ -10,14 +11,16 @@
 
 namespace rehome {
 
-// Events wait on disk until they are taken. A moment is told once.
+// Any thread may use it. Its thread runs from construction to destruction.
 class EventDispatcher {
  public:
   explicit EventDispatcher(const CurrentWiring& current_wiring);
 
+  // Queues the event in the outbox on disk. It is retried until `log_event` takes it, also after a restart.
   void log_event(const Event& event);
+  // Queues one call of the observer in memory. It is not retried, and a crash loses it.
   void notify(const Hook<MoveMoment>& observer, const MoveMoment& moment);
-  // Tries again now what is waiting.
+  // Retries the waiting events now.
   void on_reload() { waker_.wake(); }
 
  private:
@@ -25,11 +28,12 @@ class EventDispatcher {
 
   void deliver(const std::stop_token& stop);
   Moments take_moments();
+  // Returns whether the outbox is now empty.
   bool call_observers(Task& task);
 
   const CurrentWiring& wiring_;
-  std::mutex mutex_;
-  Moments moments_;
+  Mutex mutex_;
+  Moments moments_ GUARDED_BY(mutex_);
   Waker waker_;
   std::jthread thread_;
 };

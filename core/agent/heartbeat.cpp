@@ -21,7 +21,8 @@
 namespace rehome {
 namespace {
 
-// So many rows are read at each beat. More are read at fewer, so that the cost of being idle does not grow.
+// Up to this many rows are read at every heartbeat. More are read less often, so that the cost of an idle
+// agent does not grow.
 constexpr size_t rows_to_a_beat = 1000;
 
 int64_t free_bytes_at(const Path& path) {
@@ -30,7 +31,8 @@ int64_t free_bytes_at(const Path& path) {
   return static_cast<int64_t>(found.f_bavail * found.f_frsize);
 }
 
-// Those that have taken all of the app's ports, or its one directory; none while there is room.
+// Returns the hosts that use all of the app's ports, or its only directory. It is empty while there is room
+// for another instance.
 std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& rows) {
   std::vector<HostName> on_ports;
   for (const Row& row : rows) {
@@ -58,7 +60,7 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
           app.health.soak};
 }
 
-// A size that has merely changed can wait for the next beat.
+// Whether the change must be published at once. A change of size alone can wait for the next heartbeat.
 bool is_news(const ServedHost& before, ServedHost now) {
   if (before.bytes != 0) now.bytes = before.bytes;
   return encode(before) != encode(now);
@@ -103,7 +105,7 @@ void Heartbeat::mark_stale() {
 }
 
 void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>& served) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto present = served_.find(host);
   if (!served) {
     if (served_.erase(host) > 0) mark_stale();
@@ -114,14 +116,14 @@ void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>
 }
 
 void Heartbeat::set_unguarded(std::vector<UnguardedService> services) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (encode(services) == encode(unguarded_)) return;
   unguarded_ = std::move(services);
   mark_stale();
 }
 
 std::vector<ServedHost> Heartbeat::served_hosts() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<ServedHost> hosts;
   hosts.reserve(served_.size());
   for (const auto& [host, served] : served_) hosts.push_back(served);
@@ -159,7 +161,7 @@ FleetEntry Heartbeat::entry(Task& task) {
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
   entry.pending_pages = pending_pages_;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   entry.unguarded = unguarded_;
   return entry;
 }
@@ -174,12 +176,13 @@ Status Heartbeat::check_is_own(const BoxName& box, const std::string& stored) {
 }
 
 Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
-  const std::lock_guard turn(publishing_);
+  const Lock turn(publishing_);
   if (!stale_.exchange(false)) return {};
   ScopedTask scoped(wiring_, stop);
   Task task(scoped.task(), timeout);
   const BoxName& box = task.wiring().config().box.name;
   const auto claim = [&](const std::optional<std::string>& present) -> Result<std::optional<std::string>> {
+    publishing_.assume_held();
     if (present && sha256(*present) != written_) TRY(check_is_own(box, *present));
     std::string next = to_document(entry(task));
     written_ = sha256(next);

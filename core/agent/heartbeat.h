@@ -1,4 +1,6 @@
-// This box's fleet entry.
+// Publishes this box's fleet entry: the object in the store that shows that the box is alive, which disk owns
+// its name, which roles and apps it has, and which instances it serves. Gates, commands and other boxes read
+// it. The agent's workers keep its contents up to date through this class.
 #pragma once
 
 #include <atomic>
@@ -10,52 +12,61 @@
 
 namespace rehome {
 
-// Publishes the entry at every beat and soon after every change. Any thread may use it.
+// Any thread may use it, but only the agent calls start() and sign_off().
 class Heartbeat {
  public:
   Heartbeat(const CurrentWiring& current_wiring, DiskId disk);
 
+  // Starts a thread that writes the entry at every `moves.heartbeat`, and soon after every change.
   void start();
-  // Ends the beats, and says so in the entry.
+  // Stops that thread, and tries for a few seconds to record in the entry that the agent has ended.
   void sign_off();
 
-  // With nothing: the host is not served here.
+  // Sets what the entry says about one instance. Pass nothing if the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<ServedHost> served_hosts() const;
+  // Sets the list of services that lack their guard.
   void set_unguarded(std::vector<UnguardedService> services);
-  // For the next beat.
+  // The count goes out with the next write, and does not cause one.
   void set_pending_pages(int64_t count) { pending_pages_ = count; }
-  // Says that rows, wiring or free space may have changed.
+  // Has the entry written soon, because rows, wiring or free space may have changed.
   void mark_stale();
 
-  // Writes the entry now, unless the store has the present one. Code::forbidden when the box's name
-  // belongs to another disk, or a store fails the probe that comes before the first entry.
+  // Writes the entry now, unless the store is up to date. It first waits for any write that is under way, and
+  // `timeout` does not cover that wait. Fails with Code::forbidden if the box's name belongs to another disk,
+  // or if a store fails the checks that come before the first write.
   Status flush(Duration timeout = Task::no_deadline, const std::stop_token& stop = {});
-  // Whether the store has accepted that the box's name is this disk's, and whether it has refused to.
+  // Whether a write has succeeded since the agent started, which shows that the box's name is this disk's.
   bool has_joined() const { return joined_; }
+  // Whether the entry was found to belong to another disk. The agent must then end.
   bool was_displaced() const { return displaced_; }
   // Whether the last write of the entry succeeded.
   bool is_published() const { return published_; }
-  // How long the control store makes a second write of one key wait, as its probe found.
+  // How long the control store delays a second write to one key, as its probe found.
   Duration write_interval() const { return write_interval_; }
 
  private:
-  void refresh_capacity(Task& task);
-  FleetEntry entry(Task& task);
+  void refresh_capacity(Task& task) REQUIRES(publishing_);
+  FleetEntry entry(Task& task) REQUIRES(publishing_);
   Status check_is_own(const BoxName& box, const std::string& stored);
   void beat(const std::stop_token& stop);
 
   const CurrentWiring& wiring_;
   DiskId disk_;
-  mutable std::mutex mutex_;
-  std::map<HostName, ServedHost> served_;
-  std::vector<UnguardedService> unguarded_;
-  std::mutex publishing_;
-  bool vetted_ = false;
-  Digest written_;  // Of the entry as this agent last sent it, which need not be parsed to be known.
-  std::map<AppName, std::vector<HostName>> filled_by_;
-  Deadline next_capacity_refresh_;
-  int64_t capacity_wiring_ = 0;  // Which wiring.
+
+  mutable Mutex mutex_;
+  std::map<HostName, ServedHost> served_ GUARDED_BY(mutex_);
+  std::vector<UnguardedService> unguarded_ GUARDED_BY(mutex_);
+
+  Mutex publishing_;  // Held for the whole of a write. Taken before `mutex_`.
+  bool vetted_ GUARDED_BY(publishing_) = false;
+  // The digest of the entry that this agent last sent. A stored entry that matches need not be parsed.
+  Digest written_ GUARDED_BY(publishing_);
+  // For each app that has no room for another instance: the hosts that use that room.
+  std::map<AppName, std::vector<HostName>> filled_by_ GUARDED_BY(publishing_);
+  Deadline next_capacity_refresh_ GUARDED_BY(publishing_);
+  int64_t capacity_wiring_ GUARDED_BY(publishing_) = 0;  // The serial of the wiring that `filled_by_` is for.
+
   std::atomic<bool> rows_changed_ = true;
   std::atomic<bool> stale_ = true;
   std::atomic<bool> joined_ = false;

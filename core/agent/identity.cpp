@@ -17,8 +17,8 @@ namespace {
 
 Path identity_lock_file(const Disk& disk) { return disk.root() / "disk.lock"; }
 
-// A hypervisor gives a clone another firmware UUID, and a network gives it other card addresses. Empty if the
-// UUID cannot be read, which takes root.
+// Returns a digest of the firmware's UUID and the network cards' addresses, which a clone does not share. It
+// is empty if the UUID cannot be read, which requires root.
 std::string hardware_id() {
   std::string facts = read_file("/sys/class/dmi/id/product_uuid").value_or("");
   if (facts.empty()) return "";

@@ -27,7 +27,8 @@ bool is_outage(const Error& error) {
   return error.code == Code::unavailable || error.outcome == Outcome::unknown;
 }
 
-// A relocation that was given up has raised the generation, while this box was away and no other ran the app.
+// An abandoned relocation raises the record's generation although no other box ran the app. This raises the
+// marker's to match, so that the start check passes when this box returns.
 Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance) {
   std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
   if (!marker || marker->incarnation != record.incarnation || marker->generation < record.relocated_from ||
@@ -43,8 +44,9 @@ bool is_moving_from(const BoxName& box, const std::optional<Record>& record, con
          record->move->source == box;
 }
 
-// An offline move may wait in `stopping` for as long as a check fails. The source holds the row before it
-// stops the app, so one that exits until then is started again. A service's guard would refuse that.
+// An offline move may wait in `stopping` for as long as a check fails. The source role holds the row before
+// it stops the app, so until then an app that exits is restarted. Services are excluded, because their guard
+// would refuse the start.
 bool awaits_offline_stop(const Record& record, const Instance& instance) {
   return record.state() == State::stopping && record.move->mode == Mode::offline &&
          record.move->lost.empty() && instance.app.runtime.empty();
@@ -60,15 +62,15 @@ Status release_any_hold(Task& task, const HostName& host, const std::optional<Ro
   return {};
 }
 
-// A runtime that cannot observe leaves the check before a move to what it can see then. Gives the reason if
-// the app has turned out to use other data than was moved.
+// Has the runtime note which data the app uses, and returns a reason if that is not the data that was moved.
+// If the runtime cannot observe, the check before a move relies on what it can see at that time.
 std::string observe(Task& task, const Instance& instance) {
   if (!is_provided_for(task, instance.app, hooks::runtime_observe)) return "";
   const Result<Nothing> observed = task.call(hooks::runtime_observe, {instance});
   return failed_with(observed, Code::invalid) ? observed.error().reason : "";
 }
 
-// The first time after `now` that is in step with the timer; after its due time, if the clock has gone back.
+// Returns the timer's first scheduled time after `now`, or after its due time if the clock has gone back.
 Time next_after(const Timer& timer, Time now) {
   const Duration every = std::max(timer.every, 1ms);
   return timer.due + every * (std::max(now - timer.due, 0ms) / every + 1);
@@ -88,10 +90,10 @@ Result<Time> fire(Context& context, const Instance& instance, const Timer& timer
   return next;
 }
 
-// Fires each timer that is due, once however many times were missed, and gives the time until the next.
-// A timer's next due time is stored before its request is sent, so no firing is ever repeated, here or on
-// another box. Call it under the host's lock. Cancelling `context` ends it between two timers, and the
-// requests themselves run in `firing`. `hold` is the row's.
+// Fires each timer that is due, once however many times were missed, and returns the time until the next. A
+// timer's next due time is stored before its request is sent, so no firing is ever repeated, here or on
+// another box. Requires the host's lock. Cancelling `context` ends it between two timers, and the requests
+// themselves run in `firing`. `hold` is the row's hold.
 Result<std::optional<Duration>> fire_due_timers(Context& context, Context& firing, const Instance& instance,
                                                 const std::string& hold) {
   if (!context.is_wired(hooks::registry_timers)) return std::nullopt;
@@ -119,7 +121,7 @@ Duration InstanceSupervisor::turn(Task& task, Extent extent) {
   return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);
 }
 
-// Gives the time until that is needed again.
+// Reconciles, and puts the outcome into `served_`. Returns the time until it must be called again.
 Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   next_turn_ = Task::no_deadline;
   measured_.reset();
@@ -134,7 +136,7 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   if (!served_) {
     measured_until_ = {};
   } else if (failed_with(reconciled, Code::cancelled)) {
-    // An interrupted turn has learnt nothing, so what was wrong before still stands.
+    // A cancelled turn has learnt nothing, so the previous revision and problem still stand.
     served_->revision = acted_on;
   } else {
     served_->problem = reconciled || (served_->running && healthy_since()) ? "" : reconciled.error().reason;
@@ -143,6 +145,7 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   return next_turn_;
 }
 
+// Compares the row with the record, and supervises or retires the instance accordingly.
 Status InstanceSupervisor::reconcile(Task& task) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
   const bool is_held = row && !row->hold.empty();
@@ -160,7 +163,7 @@ Status InstanceSupervisor::reconcile(Task& task) {
     return supervise(task, *record, row);
   }
   if (!row) return {};
-  // Only a record can take an instance away. A store that has lost the record must not.
+  // Only a record can take an instance away. If the store has lost the record, the instance stays.
   if (!record && !is_held) {
     return supervise_without_store(task, *row,
                                    failure(Code::corrupt, "the store has no record of it").value());
@@ -168,7 +171,7 @@ Status InstanceSupervisor::reconcile(Task& task) {
   if (is_moving_from(services_.box.name, record, *row)) return {};
   stop_supervising();
   const Status retired = retire_instance(task, task.wiring().config(), services_.disk_id, *row);
-  // The fleet entry then tells `instance delete` why its wish has not been met.
+  // The fleet entry then tells `instance delete` why the instance is still here.
   if (!retired && record && record->wish == Wish::deleted)
     served_ = ServedHost{.host = host_, .revision = record->revision};
   TRY(retired);
@@ -195,7 +198,7 @@ void InstanceSupervisor::note_move_is_blocked(Task& task, const Error& error, Du
       task.call(hooks::runtime_status, {instance}).value_or(RunState()).running)
     return;
   {
-    const std::lock_guard lock(blocked_mutex_);
+    const Lock lock(blocked_mutex_);
     if (!blocked_until_) blocked_until_.emplace(config.moves.deadlines.outage - spent);
     if (!blocked_until_->passed()) return;
   }
@@ -209,11 +212,12 @@ void InstanceSupervisor::note_move_is_blocked(Task& task, const Error& error, Du
 
 void InstanceSupervisor::note_move_goes_on() {
   services_.paging.raise({host_, "", {.rule = move_blocked_rule, .ended = true}});
-  const std::lock_guard lock(blocked_mutex_);
+  const Lock lock(blocked_mutex_);
   blocked_until_.reset();
 }
 
-// An app on probe is its move's to start and to judge, but it serves, so its timers fire.
+// A move holds the row. In `probing`, the move starts and checks the app itself, but the app serves, so its
+// timers must fire.
 Status InstanceSupervisor::supervise_held(Task& task, const Row& row) {
   // The roles get no turn before the agent has joined the fleet.
   if (!services_.heartbeat.has_joined()) {
@@ -233,7 +237,7 @@ Status InstanceSupervisor::supervise_held(Task& task, const Row& row) {
 }
 
 Status InstanceSupervisor::supervise(Task& task, const Record& record, const std::optional<Row>& found) {
-  // During a move the roles make the rows, so that a target's is born held.
+  // During a move the roles create the row, so that a target's row is held from the start.
   if (!found && record.move) return {};
   TRY(release_any_hold(task, host_, found));
   if (!served_) served_ = ServedHost{host_};
@@ -262,7 +266,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
     TRY(check_start_late(task, record, instance));
   }
   if (served_->running) TRY(serve_running_app(task, instance));
-  // An app may create its files as it starts.
+  // A starting app may still be creating its files, so it is measured once it is healthy.
   if (!served_->running || healthy_since()) measure(task, instance);
   if (served_->running && healthy_since()) measured_ = instance;
   if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
@@ -273,8 +277,8 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   return record.wish == Wish::stopped ? Status() : one_place;
 }
 
-// A serving app is never stopped for want of the store. One that is down is started only during an outage,
-// and only if the local start check allows it; a fence still bans it.
+// A serving app is never stopped because the store is unavailable. One that is down is started only if the
+// store is out of reach, not corrupt, and the local start check allows it. A fence still prevents the start.
 Status InstanceSupervisor::supervise_without_store(Task& task, const Row& row, const Error& outage) {
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
   const bool should_run = is_meant_to_run(row, instance);
@@ -294,7 +298,7 @@ Status InstanceSupervisor::restart_without_store(Task& task, const Row& row, con
   if (outage.code == Code::cancelled) return {};
   const Result<Marker> allowed = check_local_start(task.wiring().config(), row, instance);
   if (allowed && outage.code != Code::corrupt) return launch(task, instance, nullptr);
-  // After a boot the network may come a moment after the agent.
+  // Wait before paging, since after a boot the network may come up a moment after the agent.
   if (!unchecked_until_) unchecked_until_.emplace(task.wiring().config().moves.deadlines.outage);
   if (unchecked_until_->passed()) {
     const std::string subject =
@@ -335,8 +339,9 @@ Status InstanceSupervisor::start_checked(Task& task, const Record& record, const
   return launch(task, instance, &record);
 }
 
-// Its service manager may have started it, before it was adopted or at boot; or this agent has, without the
-// store. The check is then made late, so that it may be started again during any store outage.
+// Makes the start check for an app that already runs, so that it may be restarted during a later store
+// outage. Its service manager may have started it, at boot or before it was adopted, or this agent may have,
+// without the store.
 Status InstanceSupervisor::check_start_late(Task& task, const Record& record,
                                             const Instance& instance) const {
   const Result<Marker> found = matching_marker(instance, record.incarnation, record.generation);
@@ -371,10 +376,10 @@ void InstanceSupervisor::check_use_of_data(Task& task, const Instance& instance)
   services_.paging.raise_local(alert);
 }
 
-// The monitor prompts a turn when the app has become healthy.
+// Fires the timers of a healthy app. If it is not yet healthy, the monitor prompts another turn when it is.
 Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instance) {
   if (extent_ == Extent::start_only) {
-    // The monitor reports an app that is not healthy.
+    // The result is not needed here, because the monitor reports an unhealthy app.
     static_cast<void>(services_.monitor.await_health(task, instance));
     return task.carry_on();
   }
@@ -386,14 +391,15 @@ Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instanc
 }
 
 Status InstanceSupervisor::fire_timers(Task& task, const Instance& instance, const std::string& hold) {
-  // A timer that has begun is seen through: this is how the stop of a move drains it.
+  // A timer's request is never cancelled. A move waits for the host's lock, and so for the request, before it
+  // stops the app.
   Task uninterrupted(task.wiring());
   if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
     come_back_in(*wait);
   return {};
 }
 
-// For the start gate's check of free space.
+// Measures the instance's size for the fleet entry, which the start gate compares with a target's free space.
 void InstanceSupervisor::measure(Task& task, const Instance& instance) {
   if (extent_ == Extent::whole && measured_until_.passed()) {
     const Result<Survey> survey = task.call(hooks::archive_survey, {instance.dir, instance.app.selection});

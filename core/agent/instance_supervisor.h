@@ -1,6 +1,9 @@
-// Keeps one instance as its record says, whenever no operation holds it: has a row for it, starts it after
-// the start check, stops it, fires its timers, and gives it up when it is no longer this box's. The
-// AppMonitor watches the app in between.
+// Keeps one instance on this box as its record says, whenever no move holds it. It creates the instance's
+// row, starts the app after the start check, stops it, fires its timers, and retires the instance once the
+// record places it elsewhere. Between its turns, AppMonitor watches the app.
+//
+// The agent's main loop gives it turns. So do RoleRunner and LiveCut, when a role has released its hold and
+// the app must be started.
 #pragma once
 
 #include "core/agent/agent_services.h"
@@ -8,23 +11,32 @@
 
 namespace rehome {
 
+// The host's lock keeps its turns apart. Only the methods that say so may be called without that lock.
 class InstanceSupervisor {
  public:
   InstanceSupervisor(AgentServices& services, HostName host) : services_(services), host_(std::move(host)) {}
 
-  // While a move waits for the app, timers and measuring would only lengthen its pause. Only
-  // `start_only` waits for the app to become healthy.
-  enum class Extent { whole, start_only };
-  // Call it under the host's lock. Gives the time until the next turn, if one is needed unprompted.
+  enum class Extent {
+    whole,
+    // For a move that waits for the app. The turn waits until the app is healthy, and leaves out firing
+    // timers and measuring the directory, which would lengthen the pause.
+    start_only,
+  };
+  // Requires the host's lock. Errors are logged, shown in the fleet entry, and retried in a later turn.
+  // Returns the time until the next turn is due, or Task::no_deadline if none is.
   Duration turn(Task& task, Extent extent = Extent::whole);
-  // Has the next turn read the record. A turn that is only due to measure asks the store nothing, so that
-  // idle instances cost no requests. Any thread may call it.
+
+  // Any thread may call the rest.
+
+  // Makes the next turn read the record. Without this, a turn that is due only to measure the directory does
+  // not call the store, so that idle instances cost no requests.
   void expect_change() { expects_change_ = true; }
-  // Pages if a move has reconciled the app down on this box for `moves.deadlines.outage`, and cannot go on
-  // because of `error`. `spent` is how long the failed try took. Any thread may call these two.
+  // Call this when a move cannot go on because of `error`. `spent` is how long the failed attempt took. It
+  // pages once the move has kept the app down on this box for `moves.deadlines.outage`.
   void note_move_is_blocked(Task& task, const Error& error, Duration spent);
+  // Resolves that page, and resets its timer.
   void note_move_goes_on();
-  // When the app last became healthy, if it is.
+  // Returns when the app's present run first passed its health check, if it has.
   std::optional<Time> healthy_since() const { return services_.monitor.healthy_since(host_); }
 
  private:
@@ -39,10 +51,10 @@ class InstanceSupervisor {
   Status start_checked(Task& task, const Record& record, const Instance& instance);
   Status check_start_late(Task& task, const Record& record, const Instance& instance) const;
   void resolve_start_check_page();
-  // With no record, only the build that last ran may run.
+  // If `record` is null, only the build that last ran may run.
   Status launch(Task& task, Instance instance, const Record* record);
   Result<bool> is_running(Task& task, const Instance& instance);
-  // Pages if the app has turned out to use other data than was moved.
+  // Pages if the app turns out to use data other than what was moved.
   void check_use_of_data(Task& task, const Instance& instance);
   Status serve_running_app(Task& task, const Instance& instance);
   Status fire_timers(Task& task, const Instance& instance, const std::string& hold);
@@ -51,19 +63,19 @@ class InstanceSupervisor {
 
   AgentServices& services_;
   HostName host_;
-  Extent extent_ = Extent::whole;
-  std::optional<ServedHost> served_;
-  std::optional<Instance> measured_;  // While it runs, and is as its record says.
+  Extent extent_ = Extent::whole;     // Of the present turn.
+  std::optional<ServedHost> served_;  // What the fleet entry should say, while the instance is served here.
+  std::optional<Instance> measured_;  // Set while the app is healthy and as its record says.
   std::atomic<bool> expects_change_ = false;
-  Deadline reconciled_until_;
-  bool is_refused_ = false;  // The last turn decided that the app may not start.
-  int64_t rendered_revision_ = 0;
+  Deadline reconciled_until_;      // When to reconcile again, even if nothing has changed.
+  bool is_refused_ = false;        // The last turn decided that the app may not start.
+  int64_t rendered_revision_ = 0;  // The revision of the record at which the settings were last rendered.
   Duration next_turn_ = Task::no_deadline;
   Backoff retries_{200ms, 10s};
-  std::optional<Deadline> unchecked_until_;
-  Deadline measured_until_;
-  std::mutex blocked_mutex_;
-  std::optional<Deadline> blocked_until_;  // Under that mutex.
+  std::optional<Deadline> unchecked_until_;  // When to page that the start check cannot be made.
+  Deadline measured_until_;                  // When to measure the directory again.
+  Mutex blocked_mutex_;
+  std::optional<Deadline> blocked_until_ GUARDED_BY(blocked_mutex_);  // When to page about a blocked move.
 };
 
 }  // namespace rehome

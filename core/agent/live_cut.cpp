@@ -52,15 +52,15 @@ bool awaits_cut(const Record& record, const BoxName& box) {
   return live_pause(record) == Side::source && record.move->target == box;
 }
 
-LiveCut::LiveCut(const Parts& parts)
-    : services_(parts.services),
-      box_(parts.services.box.name),
-      supervisor_(parts.supervisor),
-      cursor_(parts.cursor),
-      reporter_(parts.reporter),
-      caller_(parts.caller),
-      driver_(parts.driver),
-      host_lock_(parts.host_lock) {}
+LiveCut::LiveCut(const Dependencies& uses)
+    : services_(uses.services),
+      box_(uses.services.box.name),
+      supervisor_(uses.supervisor),
+      cursor_(uses.cursor),
+      reporter_(uses.reporter),
+      caller_(uses.caller),
+      driver_(uses.driver),
+      host_lock_(uses.host_lock) {}
 
 // The sequence. The step numbers are those of the table in live_cut.h.
 

@@ -6,23 +6,23 @@
 // written, what is waited for, and when the cut is given up. `stall`, `outage`, `cut` and `landing` are the
 // settings under `moves.deadlines`.
 //
-//      Box     Method           Work                                          New state  Deadline
-//   1  source  begin            The source and sealer roles, and the target,  stopping   stall, but at
-//                               are ready. Waits until the target watches.               most 5 s
-//   2  target  await_hand_over  Reports that it watches, and then waits on               cut
-//                               the record itself.
-//   3  source  take_in_memory   The source role holds the row, fences, pauses sealing*   stall, outage,
-//                               the route, stops the app and proves the stop.            cut
-//   4  source  take_in_memory   The sealer role sets the tombstone, sends the sealed*    stall, outage,
-//                               last round and writes the seal.                          cut
-//   5  source  hand_over        Makes the target the holder, and then leaves  landing    outage; 500 ms
-//                               the store to it for a moment.                            for the wait
-//   6  target  take_in_memory   The landing role applies the last round,      landed*    stall, landing,
-//                               checks each item and puts the data in place.             cut
-//   7  target  let_app_start    Writes the record. The landing role's next    probing    landing, cut
-//                               call starts the app and resumes the route.
+//    Box     Method           Work                                            New state  Deadline
+// 1  source  begin            Once all roles are ready, announces the cut     stopping   stall, but at
+//                             and waits until the target watches.                        most 5 s
+// 2  target  await_hand_over  Reports that it watches, and then waits on                 cut
+//                             the record itself.
+// 3  source  take_in_memory   The source role holds the row, fences, pauses   sealing*   stall, outage,
+//                             the route, stops the app and proves the stop.              cut
+// 4  source  take_in_memory   The sealer role sets the tombstone, sends the   sealed*    stall, outage,
+//                             last round and writes the seal.                            cut
+// 5  source  hand_over        Makes the target the holder, and holds its own  landing    outage; 500 ms
+//                             reports back while the target works.                       for the wait
+// 6  target  take_in_memory   The landing role applies the last round,        landed*    stall, landing,
+//                             checks each item and puts the data in place.               cut
+// 7  target  let_app_start    Writes the record. The landing role's next      probing    landing, cut
+//                             pass starts the app and resumes the route.
 //
-//   * Not written by itself: it shares one write of the record with the next step.
+// * This state shares one write of the record with the next, unless the move has to wait in it.
 //
 // There are three ways in which a cut ends early:
 //
@@ -51,7 +51,7 @@ bool awaits_cut(const Record& record, const BoxName& box);
 class LiveCut {
  public:
   // The parts of the RoleRunner that the cut works with. They must outlive it.
-  struct Parts {
+  struct Dependencies {
     AgentServices& services;
     InstanceSupervisor& supervisor;
     RecordCursor& cursor;
@@ -60,7 +60,7 @@ class LiveCut {
     TransitionDriver& driver;
     std::optional<FileLock>& host_lock;  // Taken here if it is needed and not yet held.
   };
-  explicit LiveCut(const Parts& parts);
+  explicit LiveCut(const Dependencies& uses);
 
   // The sequence.
 

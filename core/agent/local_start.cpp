@@ -60,7 +60,7 @@ Status note_standby_history(Task& task, const Row& row, const Instance& instance
   if (TRY(keeps_standby(Disk(task.wiring().config().box.data_dir), row))) {
     marker->had_standby = true;
   } else if (!marker->had_standby && marker->generation != first_generation) {
-    // A box leaves its object there when it drops its copy.
+    // A box leaves its object under this prefix even after it has dropped its copy.
     const std::string copies = text("{}{}/", keys::standby_copies, row.host);
     marker->had_standby = !TRY(task.call(hooks::store_list, {"", copies})).objects.empty();
   } else {

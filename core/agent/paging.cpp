@@ -11,7 +11,7 @@ namespace {
 
 constexpr Duration pace_without_disk = 1s;
 
-// A reload shares each plugin whose entry is unchanged.
+// Whether a reload left the pager as it was. The two wirings share each plugin whose entry is unchanged.
 bool is_same_pager(const Wiring& old, const Wiring& now, const std::string& pager) {
   if (std::ranges::count(now.observers_of(hooks::page), pager) == 0) return false;
   const Binding& before = *old.binding(hooks::page.name);
@@ -23,7 +23,7 @@ bool is_same_pager(const Wiring& old, const Wiring& now, const std::string& page
 }  // namespace
 
 struct Paging::Sender {
-  std::shared_ptr<Wiring> wiring;  // That it began under.
+  std::shared_ptr<Wiring> wiring;  // The wiring that was in force when it started.
   std::atomic<bool> done = false;
   std::jthread thread;
 };
@@ -36,7 +36,7 @@ Paging::Paging(const CurrentWiring& current_wiring)
   thread_ = std::jthread([this](const std::stop_token& stop) { dispatch(stop); });
 }
 
-// Memory's last chance to reach the disk.
+// Tries once more to save the pages that are only in memory.
 Paging::~Paging() {
   thread_ = {};
   outbox_.flush(ScopedTask(wiring_).task());
@@ -125,7 +125,7 @@ void Paging::dispatch(const std::stop_token& stop) {
   for (auto& [pager, sender] : senders) sender.thread.request_stop();
 }
 
-// Gives the time until it should be called again.
+// Starts a thread for each pager that has a page due. Returns the time until it must be called again.
 Duration Paging::start_senders(const std::shared_ptr<Wiring>& wiring, Task& task,
                                std::map<std::string, Sender>& senders) {
   std::erase_if(senders, [](const auto& each) { return each.second.done.load(); });
@@ -153,7 +153,7 @@ Duration Paging::start_senders(const std::shared_ptr<Wiring>& wiring, Task& task
 
 void Paging::send_all_due(const std::string& pager, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    // The bookkeeping is seen through, whatever becomes of the call.
+    // This task is never cancelled, so the attempt is recorded even if the call to the pager is.
     ScopedTask scoped(wiring_);
     Task& task = scoped.task();
     if (std::ranges::count(task.wiring().observers_of(hooks::page), pager) == 0) return;
@@ -167,7 +167,7 @@ void Paging::send_all_due(const std::string& pager, const std::stop_token& stop)
     if (answer) continue;
     task.log(Level::warning,
              text("{} did not take the page '{}': {}", pager, attempt->page.subject, answer.error()));
-    // It was not the pager's fault.
+    // The call was cancelled, which is not the pager's fault, so the retry is not delayed.
     if (stop.stop_requested()) outbox_.hurry(task, task.now(), attempt);
   }
 }

@@ -1,5 +1,6 @@
-// Takes the outbox's pages to the pagers: each on a thread of its own, so that none waits for another, for
-// the store or for a move, and no move waits for them.
+// Delivers pages. The agent's workers raise alerts here, the Outbox (core/notify) stores and schedules them,
+// and this class calls the pagers. Each pager gets a thread of its own, so that none waits for another, for
+// the store or for a move, and no move waits for a pager.
 #pragma once
 
 #include <thread>
@@ -11,7 +12,7 @@
 
 namespace rehome {
 
-// Any thread may use it.
+// Any thread may use it. Delivery runs from construction to destruction.
 class Paging {
  public:
   explicit Paging(const CurrentWiring& current_wiring);
@@ -19,22 +20,29 @@ class Paging {
   Paging& operator=(const Paging&) = delete;
   ~Paging();
 
-  // As Outbox has them. They never fail, and wait for nothing but the disk.
+  // These four never fail, and wait for nothing but the disk. Outbox has the details of the first three.
+  // Fires the alert unless it has fired before, or resolves it if it is marked as ended.
   void raise(const InstanceAlert& alert);
+  // For a cause that only this box sees. It fires unless an incident of the rule is open for the host.
   void raise_local(const InstanceAlert& alert);
+  // Sends only the resolution, of an incident that another box raised and cannot resolve.
   void raise_resolved(const InstanceAlert& alert);
-  // A cause that comes back in one move pages once more, and then stays open until the move ends.
+  // For an alert in a role's answer. A cause that returns within one move pages once more, and its incident
+  // then stays open until the move ends.
   void raise_for_role(const InstanceAlert& alert);
+
+  // Whether the outbox has any page about the host.
   bool has_any_for(const HostName& host) const { return outbox_.has_any_for(host); }
+  // Returns the hosts that have an open incident of the rule.
   std::set<HostName> hosts_with_open(std::string_view rule) const;
-  // The pages that some pager has yet to take.
+  // Returns the number of pages that some pager has yet to accept.
   int64_t pending() const;
 
-  // Asks the watch role about `records`, and then sweeps the outbox. For one thread at a time. Gives the
-  // role's `holders_of_interest`.
+  // Calls the watch role with `records`, raises its alerts, and then sweeps the outbox. Returns the role's
+  // `holders_of_interest`, or nothing if the call failed. Only one thread at a time may call it.
   std::optional<std::vector<BoxName>> run_watch_role(Task& task, std::vector<Record> records);
 
-  // Gives up on a call to a pager that has been changed or unwired, and tries again now what is waiting.
+  // Cancels any call to a pager that the reload has changed or unwired, and retries the waiting pages now.
   void on_reload();
 
  private:

@@ -38,7 +38,8 @@ Refusable<void> check_name_is_free(const std::optional<Record>& record) {
                 record->host, record->holder);
 }
 
-// A copy of files that are being written could be torn, and nobody would know.
+// Fails if a process is using `from`. A copy of files that are being written could be torn without anyone
+// noticing.
 Status check_source(Context& context, Instance instance, const Path& from) {
   if (std::error_code unknown; !std::filesystem::is_directory(from, unknown)) {
     return failure(Code::invalid, "{} is not a directory", from);
@@ -46,7 +47,7 @@ Status check_source(Context& context, Instance instance, const Path& from) {
   if (is_within(instance.dir, from)) return failure(Code::invalid, "{} cannot be copied into itself", from);
   instance.dir = from;
   StopEvidence evidence = TRY(context.call(hooks::runtime_stop_evidence, {instance}));
-  // The service that such a runtime knows may be what writes there.
+  // If the app has its own runtime, the service that it knows may be the writer.
   if (!instance.app.runtime.empty() && !evidence.survivors.empty()) evidence.strays = evidence.survivors;
   if (evidence.strays.empty() && !evidence.open_files.empty()) {
     return failure(Code::conflict,
@@ -83,8 +84,8 @@ Status make_directory(Context& context, const Disk& disk, const Instance& instan
   return put_in_place(context, copy, instance.dir);
 }
 
-// The instance key that was parked with `from`, if that is PLACE/parked/HOST/LABEL/DIRECTORY. The app may
-// have encrypted its data with it, so a new key would not do.
+// Returns the instance key that was parked with `from`, if that is PLACE/parked/HOST/LABEL/DIRECTORY. The app
+// may have encrypted its data with it, so a new key would not do.
 Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& from) {
   const Path label = from.parent_path();
   const Path host = label.parent_path();
@@ -94,6 +95,7 @@ Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& f
   return read_if_present(files / "instance.key");
 }
 
+// Parks whatever is at the instance's paths, and then writes its directory, env file, key and marker.
 Status lay_out(Context& context, const Disk& disk, const Instance& instance, const NewInstance& wanted,
                const std::optional<CheckedEnvFile>& env, const Marker& marker) {
   const Parking parking(context, disk, instance, text("{}-found", marker.incarnation));
@@ -142,7 +144,8 @@ Refusable<void> check_can_be_adopted(Context& context, const Instance& instance,
                      : text("process {} ({}) is using {}", strays[0].pid, strays[0].name, instance.dir));
 }
 
-// The app would go on writing to the original, and no move would take those writes along.
+// Refuses a variable or argument that names a path in `from`. The app would go on writing to the original,
+// and no move would take those writes along.
 Refusable<void> check_leaves_old_place(const Instance& instance, Variables variables, const Path& from) {
   for (const auto& [name, value] : instance.app.env) {
     if (!variables.contains(name) || value.find("{dir}") != std::string::npos) variables[name] = value;
@@ -176,7 +179,7 @@ Refusable<void> check_agent_reads(Context& context, const BoxName& box, EnvForma
                 entry->version, format);
 }
 
-// Everything that can be checked before anything is changed.
+// Checks everything that can be checked before anything is changed. Returns the env file, if there is one.
 Refusable<std::optional<CheckedEnvFile>> check_input(Context& context, const Path& data_dir,
                                                      const Instance& instance, const NewInstance& wanted) {
   if (const std::string problem = problem_with(instance.app); !problem.empty()) {
@@ -214,7 +217,8 @@ Refusable<std::optional<CheckedEnvFile>> check_input(Context& context, const Pat
   return env;
 }
 
-// With no record of the host, a row is what a deleted instance or a crash left for the agent to clear.
+// The host has no live record, so any row was left by a deleted instance or a crash. Retires it if that is
+// safe, and otherwise leaves it to the agent.
 Refusable<void> clear_old_row(Context& context, const Config& config, const DiskId& disk,
                               const NewInstance& wanted, bool was_deleted) {
   const HostName& host = wanted.host;
@@ -235,9 +239,10 @@ Refusable<void> clear_old_row(Context& context, const Config& config, const Disk
                 host);
 }
 
-// Under another box's name or with another key, no agent could ever run the instance.
+// Claims data_dir only if the box belongs to the deployment. Under another box's name or with another key, no
+// agent could ever run the instance.
 Refusable<DiskId> claim_disk_as_member(Context& context, const Config& config) {
-  // Trouble with data_dir is not the store's, and is reported first.
+  // A problem with data_dir is reported first, so that it is not mistaken for one with the store.
   if (is_present(Disk(config.box.data_dir).identity_file()).value_or(true)) TRY(locally(claim_disk(config)));
   const Status is_member = check_membership(context, config.box);
   if (failed_with(is_member, Code::forbidden)) TRY(locally(is_member));
@@ -298,7 +303,8 @@ Status retire_instance(Context& context, const Config& config, const DiskId& dis
   const Disk disk(config.box.data_dir);
   const Instance instance = locate_instance(config, row.host, row.app, row);
   const std::string hold = row.hold.empty() ? retirement_hold : row.hold;
-  // Without the app's `runtime`, a service would be asked about in the wrong way, and seem to have stopped.
+  // Without the app's `runtime`, the wrong runtime would be asked about a service, which would seem to have
+  // stopped.
   if (!instance.app.is_known() && hold != adoption_hold) {
     TRY(fence(context, instance));
     TRY(context.call(hooks::runtime_stop, {instance}));

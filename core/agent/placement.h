@@ -1,4 +1,6 @@
-// An instance's place on this box: creating it and giving it up.
+// Puts an instance on this box, or removes it, outside a move. `rehome instance create` and `adopt` use the
+// first. InstanceSupervisor and RoleRunner use the second, when the record no longer places the instance
+// here.
 #pragma once
 
 #include "core/protocol/locate.h"
@@ -9,8 +11,8 @@
 
 namespace rehome {
 
-// The holds of this file's operations. They are kept only under the host's lock, so whoever gets the
-// lock and finds one has found the remains of a crash.
+// The holds that these operations put on an instance's row. They are set only under the host's lock, so
+// whoever takes the lock and finds one has found an operation that did not finish.
 constexpr const char* creation_hold = "create";
 constexpr const char* adoption_hold = "adopt";
 constexpr const char* retirement_hold = "retire";
@@ -22,20 +24,24 @@ struct NewInstance {
   HostName host;
   AppName app;
   std::string account;
-  Path from;      // Empty: an empty directory.
-  Path env_file;  // Empty: none.
+  Path from;      // The directory to copy. If empty, the instance begins with an empty directory.
+  Path env_file;  // The env file to copy, if not empty.
   Wish wish = Wish::running;
-  bool adopts = false;          // The app's `dir` is taken as it is, and an app that runs is left to run.
-  std::optional<int64_t> port;  // Nothing: any that is free.
-  // Nothing: the one that a file beside `env_file` names, or else the one that is detected.
+  bool adopts = false;          // The app's `dir` is taken as it is, and a running app is left running.
+  std::optional<int64_t> port;  // If absent, any free port of the app's range is used.
+  // If absent, the format that a file beside `env_file` names is used, or else it is detected.
   std::optional<EnvFormat> env_format;
 };
 
-// The record is written last, so it never names an instance whose data is incomplete.
+// Checks the request, creates the instance's row and files, and writes its record. The record comes last, so
+// it never names an instance whose data is incomplete. It takes the host's lock, and leaves the start of the
+// app to the agent. After a refusal the row is retired, unless the store was out of reach and so may have the
+// record; the agent then completes or undoes the creation.
 Refusable<Record> create_instance(Context& context, const Config& config, const NewInstance& wanted);
 
-// Stops the app, parks all that it has here and deletes its row. Call it under the host's lock. An adoption
-// that did not finish leaves the app and its directory as they were.
+// Fences and stops the app, proves the stop, parks all of the instance's data on this box, and deletes its
+// row. Requires the host's lock. After an error or a crash, call it again. For an adoption that did not
+// finish, it leaves the app and its directory as they were.
 Status retire_instance(Context& context, const Config& config, const DiskId& disk, const Row& row);
 
 }  // namespace rehome

@@ -20,7 +20,7 @@ ProgressPublisher::ProgressPublisher(const CurrentWiring& current_wiring) : wiri
 }
 
 void ProgressPublisher::open(const Record& record, StoreDeadline* stores) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Entry& entry = entries_[record.host];
   const Deadline next_pulse =
       entry.snapshot.stores != nullptr ? entry.snapshot.next_pulse : Deadline(pulse_interval);
@@ -33,13 +33,14 @@ void ProgressPublisher::open(const Record& record, StoreDeadline* stores) {
 }
 
 void ProgressPublisher::close(const HostName& host) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto closed = entries_.extract(host);
+  // The entry's destructor joins its thread, which may be waiting for the mutex.
   lock.unlock();
 }
 
 void ProgressPublisher::add_step(const ProgressStep& step) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = entries_.find(step.host);
   if (found == entries_.end()) return;
   Snapshot& snapshot = found->second.snapshot;
@@ -64,11 +65,11 @@ void ProgressPublisher::start_publisher(const HostName& host, Entry& entry) {
 }
 
 void ProgressPublisher::publish(const HostName& host, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto found = entries_.find(host);
   if (found == entries_.end()) return;
   Snapshot& current = found->second.snapshot;
-  // A pause that is over at once has no write in its way.
+  // In a pause only the pulses are written, so a short pause has no write in its way.
   if (!(current.stores != nullptr ? current.next_pulse.passed() : current.has_changed)) return;
   current.has_changed = false;
   current.next_pulse = Deadline(pulse_interval);
@@ -80,7 +81,8 @@ void ProgressPublisher::publish(const HostName& host, const std::stop_token& sto
   task.bound_store_calls(snapshot.stores);
   static_cast<void>(
       put_object(task, keys::progress(host, snapshot.operation, snapshot.progress.box), snapshot.progress));
-  // Only a store that a call is waiting for has a time left. That call has checked the URL's proof.
+  // Also pings the data store if a call is waiting for it, which is when it has a time left. That call has
+  // already verified the URL.
   if (snapshot.stores != nullptr && !snapshot.data_store.empty() &&
       snapshot.stores->left(snapshot.data_store))
     static_cast<void>(get_bytes(task, {snapshot.data_store, keys::serial}));

@@ -1,5 +1,6 @@
-// Serves the `progress` hook: adds up what plugins say, and publishes it a few times a second. That is done
-// on a thread of each move's own, so no work waits for the store on its account.
+// Serves the `progress` hook. It adds up the steps that plugins report, and writes the total to the store a
+// few times a second, for commands to display. Each move has a thread of its own for that, so no work waits
+// for these writes. RoleRunner says when to publish.
 #pragma once
 
 #include <thread>
@@ -12,22 +13,24 @@
 
 namespace rehome {
 
+// Any thread may use it.
 class ProgressPublisher {
  public:
   explicit ProgressPublisher(const CurrentWiring& current_wiring);
 
-  // Steps for a host count between these two. In a pause, give the cut's `stores`. The progress is then also
-  // published each second as a pulse, which tells the other box that this one is at work, and tells `stores`
-  // that a store which is slow to take a segment still answers.
+  // Starts counting the steps for the record's host from zero. In a pause, pass the cut's store deadline,
+  // which must live until close(). The progress is then written about once a second even if it has not
+  // changed. That write, the pulse, shows the other box that this one is at work. It also shows `stores` that
+  // a store which is slow to accept a segment still answers.
   void open(const Record& record, StoreDeadline* stores = nullptr);
-  // Nothing is published after it has returned.
+  // Waits for the host's thread, so nothing is published after it has returned. Idempotent.
   void close(const HostName& host);
 
  private:
   struct Snapshot {
     std::string operation;
     Progress progress;
-    Time began;
+    Time began;  // When the present activity began.
     bool has_changed = false;
     StoreDeadline* stores = nullptr;
     std::string data_store;
@@ -39,13 +42,12 @@ class ProgressPublisher {
   };
 
   void add_step(const ProgressStep& step);
-  // The caller holds the lock.
-  void start_publisher(const HostName& host, Entry& entry);
+  void start_publisher(const HostName& host, Entry& entry) REQUIRES(mutex_);
   void publish(const HostName& host, const std::stop_token& stop);
 
   const CurrentWiring& wiring_;
-  std::mutex mutex_;
-  std::map<HostName, Entry> entries_;
+  Mutex mutex_;
+  std::map<HostName, Entry> entries_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome

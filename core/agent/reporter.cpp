@@ -63,7 +63,7 @@ Status Reporter::flush(Task& task) {
     published = publish(task, unpublished_.begin()->second);
     if (published) unpublished_.erase(unpublished_.begin());
   }
-  // The very change that is to be announced may have had this turn cancelled.
+  // The bump must not be cancelled, and the change that it announces may itself have cancelled this turn.
   Task uninterrupted(task.wiring());
   uninterrupted.bound_store_calls(task.store_deadline());
   if (std::exchange(has_news_, false)) bump_serial(uninterrupted);
@@ -71,17 +71,19 @@ Status Reporter::flush(Task& task) {
 }
 
 Status Reporter::publish(Task& task, Report report) {
-  // No gate of a live cut reads the fleet entry, and its write would not heed the cut's deadline.
+  // The fleet entry is written before a report, except in a live cut (live_cut.h). No gate of the cut reads
+  // the entry, and its write would not be bound by the cut's store deadline.
   const bool is_in_cut =
       task.store_deadline() != nullptr && task.store_deadline()->is_set() && report.state != State::reverting;
   if (!is_in_cut) TRY(services_.heartbeat.flush());
   const std::optional<Report> previous = stored_[report.role];
-  // On a store that limits writes to one key, a mere refresh would hold up this turn and the next report.
+  // Skips a write that would only refresh the time. On a store that limits writes to one key, it would delay
+  // this turn and the next report.
   if (previous && std::chrono::abs(task.now() - previous->at) < 2 * services_.heartbeat.write_interval()) {
     report.at = previous->at;
     if (encode(report) == encode(*previous)) return {};
   }
-  // If the write is in doubt, the next pass reads what the store really has.
+  // If the write fails, it may still have taken effect, so the next pass reads what the store really has.
   stored_.erase(report.role);
   report.at = task.now();
   TRY(put_object(task, keys::report(host_, operation_, name_of(report.role), report.box), report));

@@ -26,7 +26,8 @@ std::vector<AssignedRole> assigned_roles(const Record& record, const BoxName& bo
     roles.push_back({rolls_back && move->source == box ? &hooks::rollback : &hooks::source, Part::source});
   }
   if (move ? move->sealer == box : record.staging && record.holder == box) {
-    // The tombstone has to go before the source can serve again, and an audit comes before the parking.
+    // The sealer goes first in two states: it must lift the tombstone before the source can serve again, and
+    // audit the source's copy before that is parked.
     const bool is_first =
         record.state() == State::reverting || (record.state() == State::open && move->mode == Mode::live);
     roles.insert(is_first ? roles.begin() : roles.end(), {&hooks::sealer, Part::sealer});
@@ -71,8 +72,8 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
   return answer;
 }
 
-// The start gate went by the fleet entries, which may be a heartbeat old. This looks once more, on each of
-// the two boxes, before the app is stopped.
+// The start gate relied on the fleet entries, which may be a heartbeat old. This checks again, on each of the
+// two boxes, before the app is stopped.
 Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleRequest& request) {
   const std::optional<Move>& move = request.record.move;
   const BoxName& box = services_.box.name;
@@ -88,9 +89,9 @@ Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleReque
   return {};
 }
 
-// A step ends with a rename and a sync of its folder. If that sync fails, the next try finds the step done
-// and builds on it, although a power loss would still take it back. The app's own directory is left to the
-// roles, so that a failing volume cannot keep them from stopping the app.
+// A role's step ends with a rename and a sync of its folder. If that sync fails, the next attempt finds the
+// step done and builds on it, although a power loss would still undo it. The app's own directory is left to
+// the roles, so that a failing volume cannot keep them from stopping the app.
 Status RoleCaller::sync_earlier_steps(const Instance& instance) const {
   for (const Path& folder : {services_.disk.journals() / host_.str(), instance.marker_file.parent_path()}) {
     if (const Status synced = sync_directory(folder); !failed_with(synced, Code::not_found)) TRY(synced);

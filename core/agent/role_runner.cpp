@@ -22,7 +22,8 @@ bool works_beside_app(const Record& record, const BoxName& box) {
   return !record.move || (record.state() == State::preparing && record.move->source == box);
 }
 
-// A role that could not do its pass keeps its phase, and claims nothing else.
+// Returns the findings for a role whose call failed. It keeps its phase unless the error is final, and claims
+// nothing new.
 Findings findings_after(const Error& error, const AssignedRole& assigned, const Record& record,
                         const Report* previous) {
   constexpr std::array first_phases{Phase::stopping, Phase::sealing, Phase::preparing};
@@ -36,8 +37,8 @@ Findings findings_after(const Error& error, const AssignedRole& assigned, const 
   return findings;
 }
 
-// A role releases its hold in one call and lets requests flow in the next. If the turn ended between the two,
-// the app has yet to be started.
+// A role releases its hold in one call and routes requests to the app in the next. If a turn ended between
+// the two, the app has yet to be started.
 bool may_be_about_to_route(const Record& record, const std::vector<Report>& reports) {
   const auto has_routed = [](const Report& report) {
     const Phase phase = report.findings.phase;
@@ -66,7 +67,7 @@ Duration RoleRunner::turn(Task& task) {
   task.bound_store_calls(&cut_.store_deadline());
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
-  // An interrupted turn still tells what it has done.
+  // Even a cancelled turn publishes what it has done.
   Task uninterrupted(task.wiring());
   uninterrupted.bound_store_calls(&cut_.store_deadline());
   if (const Status told = driver_.write(task).and_then([&] { return reporter_.flush(uninterrupted); });
@@ -87,7 +88,7 @@ Duration RoleRunner::turn(Task& task) {
   return time_to_next_turn(task, !next || *next != Next::rest, clock.elapsed());
 }
 
-// Work that takes long is repeated less often, but soon enough to keep the reports fresh.
+// A turn that took long is repeated less often, but often enough to keep the reports fresh.
 Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Duration spent) {
   Duration longest = std::min({task.wiring().config().moves.heartbeat, come_back_, cut_.time_to_outage()});
   if (active_ && cursor_.record() && cursor_.record()->move)
@@ -142,7 +143,9 @@ Result<RoleRunner::Next> RoleRunner::call_roles(Task& task, const Record& record
   return next;
 }
 
-// Rounds that are sent ahead run beside the supervisor. All else excludes it, and so waits for its timers.
+// Reads the record if `read` is set, takes the host's lock if the work needs it, and cleans up after earlier
+// moves. Rounds that are sent ahead run beside the supervisor. All other work takes the lock, and so waits
+// for a timer that is firing.
 Status RoleRunner::load_record(Task& task, bool read) {
   if (read) TRY(cursor_.read(task));
   if (!cursor_.record()) return {};
@@ -165,7 +168,8 @@ Status RoleRunner::load_record(Task& task, bool read) {
   return {};
 }
 
-// Whoever closed the move, and however long ago: its wiring note stays until this has been done.
+// Pages about a move that went back, whoever closed it and however long ago. The move's wiring note is
+// removed only after this has run.
 void RoleRunner::announce_close(const Record& record) {
   const std::optional<InstanceAlert> alert = closing_alert(record, box_);
   if (!alert) return;
@@ -174,7 +178,7 @@ void RoleRunner::announce_close(const Record& record) {
   if (joined_ == move) joined_ = {};
 }
 
-// It is for people to read, so no move waits for it.
+// The note is for people to read, so a failure to write it does not hold up the move.
 void RoleRunner::keep_wiring_note(Task& task, const MoveId& move) {
   const std::pair wanted{move, services_.reloads.load()};
   if (wanted == noted_) return;
@@ -194,15 +198,15 @@ Status RoleRunner::settle_old_journals(Task& task) {
     const Status settled = reporter_.remove_reports(task, old.operation).and_then([&] {
       return caller_.settle(task, record, old);
     });
-    // A lane is only staged copies, whose store may be gone for good. It holds no later move up.
+    // A lane has only staged copies, and its store may be gone for good, so it must not block a later move.
     if (!is_lane_id(old.operation)) TRY(settled);
     held_up_ = held_up_ || !settled;
   }
   return {};
 }
 
-// A box that was lost may return amid a later move, with its old copy. The supervisor would give that up, but
-// not once a role holds the row.
+// Retires an old copy of the instance, which a lost box may still have when it returns during a later move.
+// The supervisor would retire it too, but not once a role holds the row.
 Status RoleRunner::end_earlier_stay(Task& task) {
   const Record& record = cursor_.record().value();
   if (!record.move || record.holder == box_ || record.move->source == box_) return {};
@@ -212,6 +216,8 @@ Status RoleRunner::end_earlier_stay(Task& task) {
   return retire_instance(task, task.wiring().config(), services_.disk_id, *row);
 }
 
+// One pass of one role: calls it within the move's deadline, reports its findings, and takes any transition
+// that follows.
 Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, const AssignedRole& assigned) {
   RoleRequest request = TRY(caller_.request_for(task, record));
   Task bounded(task, record.move ? driver_.time_left(task) : Task::no_deadline);
@@ -243,7 +249,7 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   return answer.again || cut_.has_silent_store(task, record) ? Next::read : Next::rest;
 }
 
-// An error of the role's becomes its findings. One that is returned is the agent's own.
+// Calls the role. Its errors become its findings, so an error that is returned is the agent's own.
 Result<RoleAnswer> RoleRunner::answer_of(Task& task, const AssignedRole& assigned, RoleRequest& request) {
   const Record& record = request.record;
   request.stored_report = TRY(reporter_.stored(task, assigned.part));
@@ -255,7 +261,7 @@ Result<RoleAnswer> RoleRunner::answer_of(Task& task, const AssignedRole& assigne
   }
   const Report* previous = find_report(request.reports, assigned.part, box_);
   if (is_stuck_on(record, box_)) return previous != nullptr ? RoleAnswer{previous->findings} : RoleAnswer{};
-  // A box joins no move before it has settled the last, and its report says why it has not.
+  // A box joins no move before it has cleaned up after the last one, and its report says why it has not.
   const Status ready = settled_ ? allow_for_stubs(task, record, assigned, previous)
                                 : waiting(Code::other, "{}", settled_.error().reason);
   const Result<RoleAnswer> asked = ready.and_then([&] { return caller_.ask(task, *assigned.hook, request); });
@@ -277,7 +283,8 @@ Status RoleRunner::allow_for_stubs(Task& task, const Record& record, const Assig
   return has_begun ? Status() : check_stubs_allow_move(task, record);
 }
 
-// Completes the report, once the supervisor has seen to what the role has held or released.
+// Completes the report and buffers it. If the role has held or released the instance, the supervisor gets a
+// turn first.
 void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAnswer& answer, Report& report) {
   const Record& record = request.record;
   const Report* previous = find_report(request.reports, report.role, box_);
@@ -292,7 +299,7 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   if (record.move && phase == Phase::opened) {
     if (const auto script = saved_restore_script(task, record)) report.findings.left.push_back(*script);
   }
-  // The report then shows an app that serves, or a fleet entry that has let go of it.
+  // By the time the report is read, the app then serves, or the fleet entry no longer lists it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))
     supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
   if (!report.resumed_at) report.resumed_at = answer.resumed_at;

@@ -7,10 +7,11 @@ namespace rehome {
 namespace {
 
 constexpr const char* second_copy_rule = "second-copy";
-// An operator who has just added the guard is about to move.
+// An unguarded service is checked this often, since an operator who has just added the guard is about to
+// move.
 constexpr Duration pace_while_unguarded = 1s;
-// Each look runs commands, so the patrol rests this many times as long as it works. With only a few services,
-// one that is unguarded gets less rest.
+// Each check runs commands, so the checker rests this many times as long as it works. If there are only a few
+// services, it rests less after an unguarded one.
 constexpr int64_t rest_to_work = 20;
 
 }  // namespace
@@ -24,7 +25,7 @@ Duration ServiceChecker::check_all(Task& task, const std::vector<Record>& record
     Finding& found = findings[record.host] = findings_[record.host];
     const bool is_due = found.valid_until.passed() || found.revision != record.revision ||
                         found.wiring != task.wiring().serial();
-    // The roles look for themselves, and a pause has no time to spare.
+    // During a move the roles make this check themselves, and a pause has no time to spare.
     if (is_due && !record.move && task.carry_on()) {
       const Stopwatch clock;
       const Result<std::string> advice = check_one(task, record);

@@ -1,16 +1,45 @@
-// Having an instance's standby copy kept, beside its supervisor and without its lock.
+// Keeps the standby copies of this box's instances up to date, tracks their age, and pages when one is
+// overdue. The `standby.send` hook does the copying. The agent's main loop calls this, and AgentStatus
+// exports the ages.
 #pragma once
 
 #include "core/agent/agent_services.h"
+#include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {
 
-// Gives the time until the next turn, if one is needed before the record changes. An instance that has no
-// replication, and had none here, costs no request to the store.
-Duration update_standby_copy(Task& task, AgentServices& services, const HostName& host);
+// Any thread may use it.
+class StandbyCopies {
+ public:
+  explicit StandbyCopies(AgentServices& services) : services_(services) {}
 
-// Raises `standby-overdue` for each copy that is, and resolves it for each that no longer is. A copy pauses
-// while its instance moves, so one that is in a move by `records` is left as it is. It never calls the store.
-void page_overdue_copies(Task& task, AgentServices& services, const std::map<HostName, Record>& records);
+  struct Copy {
+    Time at;
+    bool is_made = false;   // If false, `at` is when this agent began to try.
+    Duration period = 0ms;  // The instance's interval, if that has been stretched to spare the app.
+  };
+
+  // One turn of copying. It runs beside the instance's supervisor, without the host's lock. An instance that
+  // has no replication, and had none here, costs no request to the store. Errors are logged. Returns the time
+  // until the next turn is due, or Task::no_deadline if none is before the record changes.
+  Duration update(Task& task, const HostName& host);
+  // Notes that the host should have a copy. If none is known, its age counts from `now`.
+  void expect_copy(const HostName& host, Time now);
+  std::map<HostName, Copy> copies() const;
+
+  // Raises `standby-overdue` for each copy that is overdue, and resolves it for each that no longer is.
+  // Copying pauses during a move, so an instance that `records` shows in a move is skipped. It never calls
+  // the store.
+  void page_overdue(Task& task, const std::map<HostName, Record>& records);
+
+ private:
+  Result<std::optional<StandbyPass>> send(Task& task, const HostName& host,
+                                          std::optional<Duration>& interval);
+  void note_pass(const HostName& host, const StandbyPass& pass);
+
+  AgentServices& services_;
+  mutable Mutex mutex_;
+  std::map<HostName, Copy> copies_ GUARDED_BY(mutex_);
+};
 
 }  // namespace rehome

@@ -28,7 +28,7 @@ Streams counted(const Streams& streams, int64_t& bytes) {
   return counting;
 }
 
-// Each has a thread, and stays in memory until the pass ends.
+// Each fetch has a thread, and its object stays in memory until the pass ends.
 constexpr size_t most_fetches = 16;
 
 Result<Value> replay(const std::string& key, const std::optional<StoredBytes>& stored,
@@ -53,7 +53,7 @@ HookReply Throttle::take(const Task& caller, std::string_view hook, const Value&
 }
 
 void Throttle::set_exempt(const HostName& host, bool is_exempt) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (is_exempt) {
     exempt_.insert(host.str());
   } else {
@@ -63,7 +63,7 @@ void Throttle::set_exempt(const HostName& host, bool is_exempt) {
 
 int64_t Throttle::limit_for(const std::string& host) {
   const int64_t limit = wiring_.current()->config().moves.bandwidth;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return exempt_.contains(host) ? 0 : limit;
 }
 
@@ -72,7 +72,7 @@ void Throttle::wait_for_bandwidth(const Task& caller, const std::string& host, i
   const int64_t rate = limit_for(host);
   if (rate == 0) return;
   const std::chrono::duration<double> cost(static_cast<double>(bytes) / static_cast<double>(rate));
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (std::exchange(last_limit_, rate) != rate) busy_until_ = began;
   busy_until_ = std::max(busy_until_, began) + std::chrono::duration_cast<Clock::duration>(cost);
   const Clock::time_point until = busy_until_;
@@ -82,7 +82,7 @@ void Throttle::wait_for_bandwidth(const Task& caller, const std::string& host, i
 }
 
 void ReadAhead::begin(const ObjectAddress& address) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const Address wanted{address.store, address.key};
   if (fetches_.size() >= most_fetches || fetches_.contains(wanted)) return;
   fetches_[wanted] =
@@ -90,7 +90,7 @@ void ReadAhead::begin(const ObjectAddress& address) {
 }
 
 std::optional<ReadAhead::Fetch> ReadAhead::find(const Address& address, bool forget) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = fetches_.find(address);
   if (found == fetches_.end()) return std::nullopt;
   const Fetch fetch = found->second;

@@ -31,7 +31,7 @@ void StoreProver::lead(const std::stop_token& stop) {
 
 Result<bool> StoreProver::lead_missing_proofs(Task& task) const {
   const BoxInfo& box = task.wiring().config().box;
-  // Side by side, so that a box which has just died does not hold up the proofs with the others.
+  // The proofs run in parallel, so that a box which has just died does not delay those with the others.
   std::map<BoxName, std::future<Result<StoreProof>>> running;
   for (const FleetEntry& other : TRY(partners_for_proof(task, box))) {
     const std::optional<StoreProof> known = TRY(read_store_proof(task, box.name, disk_, other));

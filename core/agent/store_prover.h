@@ -1,4 +1,6 @@
-// The agent's part in the proofs of a directory store, which core/protocol/store_proof.h describes.
+// The agent's part in proving that a directory store is really shared. Each pair of boxes tests once that
+// both see the same locks and each other's writes, and no instance moves between them until they have.
+// core/protocol/store_proof.h has the test itself.
 #pragma once
 
 #include <thread>
@@ -7,20 +9,23 @@
 
 namespace rehome {
 
-// Has one thread that leads the proofs which this box still lacks, and one that answers other boxes.
+// Has two threads, which run until it is destroyed. One leads the proofs that this box still lacks, and the
+// other takes part in those that other boxes lead.
 class StoreProver {
  public:
   StoreProver(const CurrentWiring& current_wiring, const Heartbeat& heartbeat, DiskId disk)
       : wiring_(current_wiring), heartbeat_(heartbeat), disk_(std::move(disk)) {}
 
-  // Waits a moment for the first proofs, so that a move can begin as soon as the agent is ready.
+  // Starts the threads if the control store is a directory. It waits up to two seconds for the first proofs,
+  // so that a move can begin as soon as the agent is ready.
   void start();
-  // Says that the store has changed, and may hold an invitation.
+  // Call this when the store has changed, since another box may have invited this one. Any thread may call
+  // it.
   void look_for_invitations() { invited_.wake(); }
 
  private:
   void lead(const std::stop_token& stop);
-  // Says whether every box that could take part has done so.
+  // Returns whether every box that could take part has done so.
   Result<bool> lead_missing_proofs(Task& task) const;
   void follow(const std::stop_token& stop);
 

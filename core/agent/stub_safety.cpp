@@ -12,7 +12,7 @@
 namespace rehome {
 namespace {
 
-// Reads the one part of the seal's carry that the core needs.
+// Reads the timers from the seal's carry object. The core needs nothing else of it.
 Result<std::vector<Timer>> sealed_timers(Task& task, const Key& key, const Seal& seal) {
   const std::string store = TRY(trusted_url(key, seal.lane.store));
   const std::optional<StoredBytes> stored = TRY(get_expected_bytes(task, {store, seal.carry.key}));

@@ -13,7 +13,7 @@
 namespace rehome {
 namespace {
 
-// The record that shows the move closed interrupts this box's turn, which must not leave the slot taken.
+// The record that closes a move also cancels this box's turn, and that must not leave the slot taken.
 void free_slot_uninterrupted(Task& task, const MoveId& move) {
   Task uninterrupted(task.wiring());
   Task bounded(uninterrupted, 5s);
@@ -129,7 +129,7 @@ Status TransitionDriver::write(Task& task) {
   return {};
 }
 
-// A box that died just after its own write never freed the slot, or logged the event.
+// A box that crashed just after closing the move has neither freed the slot nor logged the event.
 void TransitionDriver::clean_up_last_move(Task& task, const Record& record) {
   const bool was_live = !record.history.empty() && record.history.front().to == State::preparing;
   if (!record.last || std::exchange(cleaned_up_, record.last->id) == record.last->id) return;

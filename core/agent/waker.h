@@ -1,4 +1,5 @@
-// Lets a thread sleep until there is something to do.
+// Two tools for the agent's background loops: a sleep that another thread can end, and growing delays between
+// retries.
 #pragma once
 
 #include <condition_variable>
@@ -10,6 +11,8 @@
 
 namespace rehome {
 
+// Lets one thread sleep until there is something to do. Any thread may wake it. A Waker that nobody wakes is
+// a sleep that a stop token can end.
 class Waker {
  public:
   void wake() {
@@ -18,7 +21,7 @@ class Waker {
     changed_.notify_all();
   }
 
-  // Returns at once after a `wake` that it has not yet seen.
+  // Sleeps until wake(), `stop` or the timeout. It returns at once if wake() was called since the last sleep.
   void sleep(const std::stop_token& stop, Duration longest) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, longest, [this] { return woken_; });
@@ -26,12 +29,12 @@ class Waker {
   }
 
  private:
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards `woken_`. It is not a Mutex, which cannot wait on a stop token.
   std::condition_variable_any changed_;
   bool woken_ = false;
 };
 
-// Waits that double from `first` to `longest`.
+// Delays that double from `first` up to `longest`. Not thread-safe.
 class Backoff {
  public:
   Backoff(Duration first, Duration longest) : first_(first), longest_(longest), next_(first) {}

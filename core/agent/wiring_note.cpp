@@ -82,7 +82,8 @@ bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move)
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current) {
   const Path folder = disk.journals() / host.str();
   for (const std::string& name : TRY(list_directory(folder))) {
-    // A write that was cut short left it. Roles write here only within the caller's turn, unlike the standby.
+    // An interrupted write left this file. Roles write here only within the caller's turn, but a standby copy
+    // may be writing now.
     if (name.starts_with('.') && name.ends_with(".tmp") &&
         name.find(hooks::standby_send.name) == std::string::npos)
       TRY(remove_durably(folder / name));

@@ -1,4 +1,6 @@
-// The part of a move's journal that says which wiring and which libraries it ran under on this box.
+// The wiring note: a file among a move's journals that records which providers and plugin libraries the move
+// ran under on this box. RoleRunner writes it, for people who investigate a move afterwards. Its presence
+// also shows that this box took part in the move.
 #pragma once
 
 #include "core/host/task.h"
@@ -6,14 +8,15 @@
 
 namespace rehome {
 
-// What serves the hook: "off", plugins' names, "stub: ok" or "exec: PROGRAM".
+// Describes what serves the hook: "off", the names of plugins, "stub: ok" or "exec: PROGRAM".
 std::string provider_of(const Wiring& wiring, const char* hook);
 
-// Adds the task's wiring, unless it is the last that was noted.
+// Appends the task's wiring to the move's note, unless it equals the last entry. Durable on return.
 Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move);
 bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move);
-// Takes the notes of every move but `current` out of the journals. The last is kept, as Disk::last_wirings.
-// What writes that were cut short have left there goes too.
+// Removes the notes of every move but `current` from the journals, and keeps the last at Disk::last_wirings.
+// It also deletes the temporary files that interrupted writes have left there, so no role may be running for
+// the host.
 Status retire_wiring_notes(const Disk& disk, const HostName& host, std::string_view current);
 
 }  // namespace rehome
