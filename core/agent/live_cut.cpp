@@ -52,15 +52,17 @@ bool awaits_cut(const Record& record, const BoxName& box) {
   return live_pause(record) == Side::source && record.move->target == box;
 }
 
-LiveCut::LiveCut(const Dependencies& uses)
-    : services_(uses.services),
-      box_(uses.services.box.name),
-      supervisor_(uses.supervisor),
-      cursor_(uses.cursor),
-      reporter_(uses.reporter),
-      caller_(uses.caller),
-      driver_(uses.driver),
-      host_lock_(uses.host_lock) {}
+LiveCut::LiveCut(AgentServices& services, InstanceSupervisor& supervisor, RecordCursor& cursor,
+                 Reporter& reporter, RoleCaller& caller, TransitionDriver& driver,
+                 std::optional<FileLock>& host_lock)
+    : services_(services),
+      box_(services.box.name),
+      supervisor_(supervisor),
+      cursor_(cursor),
+      reporter_(reporter),
+      caller_(caller),
+      driver_(driver),
+      host_lock_(host_lock) {}
 
 // The sequence. The step numbers are those of the table in live_cut.h.
 

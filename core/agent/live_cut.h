@@ -50,17 +50,10 @@ bool awaits_cut(const Record& record, const BoxName& box);
 // parameter, pass a copy of the cursor's record, because the method may change the cursor.
 class LiveCut {
  public:
-  // The parts of the RoleRunner that the cut works with. They must outlive it.
-  struct Dependencies {
-    AgentServices& services;
-    InstanceSupervisor& supervisor;
-    RecordCursor& cursor;
-    Reporter& reporter;
-    RoleCaller& caller;
-    TransitionDriver& driver;
-    std::optional<FileLock>& host_lock;  // Taken here if it is needed and not yet held.
-  };
-  explicit LiveCut(const Dependencies& uses);
+  // The arguments are the RoleRunner's own, and must outlive this object. LiveCut takes `host_lock` if it
+  // needs the host's lock and the runner does not yet hold it.
+  LiveCut(AgentServices& services, InstanceSupervisor& supervisor, RecordCursor& cursor, Reporter& reporter,
+          RoleCaller& caller, TransitionDriver& driver, std::optional<FileLock>& host_lock);
 
   // The sequence.
 

@@ -59,7 +59,7 @@ RoleRunner::RoleRunner(AgentServices& services, const HostName& host, InstanceSu
       reporter_(services, host),
       caller_(services, host),
       driver_(services, cursor_, reporter_),
-      cut_({services, supervisor, cursor_, reporter_, caller_, driver_, lock_}) {}
+      cut_(services, supervisor, cursor_, reporter_, caller_, driver_, lock_) {}
 
 Duration RoleRunner::turn(Task& task) {
   const Stopwatch clock;
