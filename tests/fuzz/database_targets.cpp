@@ -1,8 +1,8 @@
 // Page segments, and write-ahead logs.
 #include <sys/mman.h>
 
-#include "plugins/data/replica/runs.h"
-#include "plugins/data/replica/wal.h"
+#include "plugins/data/replica/page_segment.h"
+#include "plugins/data/replica/wal_commits.h"
 #include "plugins/lib/files/bytes.h"
 #include "tests/fuzz/idle_context.h"
 #include "tests/fuzz/targets.h"

@@ -1,9 +1,8 @@
 // File segments, extracted to a real directory.
 #include <unistd.h>
 
-#include "plugins/data/archive/builder.h"
-#include "plugins/data/archive/pack.h"
-#include "plugins/data/archive/tar.h"
+#include "plugins/data/archive/file_segment.h"
+#include "plugins/data/archive/staged_tree.h"
 #include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {

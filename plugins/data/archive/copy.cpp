@@ -1,12 +1,13 @@
 // A copy is built beside its place and renamed into it, so it is either absent or whole.
 #include <limits>
 
-#include "plugins/data/archive/builder.h"
-#include "plugins/data/archive/complete.h"
+#include "plugins/data/archive/assembler.h"
+#include "plugins/data/archive/consistent_read.h"
 #include "plugins/data/archive/handlers.h"
-#include "plugins/data/archive/recheck.h"
+#include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/scan.h"
-#include "plugins/data/archive/sidecars.h"
+#include "plugins/data/archive/staged_tree.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
 #include "plugins/lib/transfer/sealed_data.h"
 
 namespace rehome::archiving {

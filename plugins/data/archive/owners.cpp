@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+
 #include "plugins/data/archive/limits.h"
 #include "plugins/data/archive/paths.h"
 #include "sdk/cpp/base/encoding.h"

@@ -1,10 +1,10 @@
 // archive.patch: applies a returned round to the source's own directory, in place.
 #include <unistd.h>
 
-#include "plugins/data/archive/describe.h"
+#include "plugins/data/archive/entry_reader.h"
+#include "plugins/data/archive/file_segment.h"
 #include "plugins/data/archive/handlers.h"
 #include "plugins/data/archive/owners.h"
-#include "plugins/data/archive/pack.h"
 #include "plugins/lib/files/directory_editor.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/segments.h"

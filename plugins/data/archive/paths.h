@@ -1,6 +1,7 @@
 // Paths within a tree: names of any bytes, joined by '/'. The top directory's path is empty.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,5 +34,8 @@ struct Place {
   // For the calls that have no form which takes a directory.
   std::string as_path() const;
 };
+
+// The path of the database whose sidecar this would be, going by its name.
+std::optional<std::string> database_beside(std::string_view path, bool is_directory);
 
 }  // namespace rehome::archiving

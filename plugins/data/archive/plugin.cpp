@@ -1,6 +1,6 @@
 // The archive: moves everything in an instance's directory but the content of its databases.
 #include "plugins/data/archive/handlers.h"
-#include "plugins/data/archive/memory.h"
+#include "plugins/data/archive/plugin_state.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"

@@ -1,11 +1,11 @@
 // Reading a tree against the ledger of an earlier reading. Sending, digesting and copying are all this.
 #pragma once
 
-#include "plugins/data/archive/census.h"
 #include "plugins/data/archive/changes.h"
-#include "plugins/data/archive/ledger.h"
+#include "plugins/data/archive/file_list.h"
 #include "plugins/data/archive/limits.h"
-#include "plugins/data/archive/shortcut.h"
+#include "plugins/data/archive/recognizer.h"
+#include "plugins/data/archive/stat_cache.h"
 
 namespace rehome::archiving {
 

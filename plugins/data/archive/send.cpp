@@ -1,8 +1,8 @@
 // The state directory holds a ledger for each round that it knows. A digest's cache is a ledger too.
+#include "plugins/data/archive/consistent_read.h"
+#include "plugins/data/archive/file_segment.h"
 #include "plugins/data/archive/handlers.h"
-#include "plugins/data/archive/memory.h"
-#include "plugins/data/archive/pack.h"
-#include "plugins/data/archive/recheck.h"
+#include "plugins/data/archive/plugin_state.h"
 #include "plugins/data/archive/scan.h"
 #include "plugins/lib/transfer/segments.h"
 #include "sdk/internal/os/boot.h"

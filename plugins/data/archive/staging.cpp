@@ -5,20 +5,87 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "plugins/data/archive/builder.h"
-#include "plugins/data/archive/complete.h"
+#include "plugins/data/archive/assembler.h"
+#include "plugins/data/archive/changes.h"
+#include "plugins/data/archive/file_list.h"
+#include "plugins/data/archive/file_segment.h"
 #include "plugins/data/archive/handlers.h"
-#include "plugins/data/archive/ledger.h"
-#include "plugins/data/archive/pack.h"
-#include "plugins/data/archive/recorder.h"
+#include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/scan.h"
-#include "plugins/data/archive/stillness.h"
+#include "plugins/data/archive/settled.h"
+#include "plugins/data/archive/staged_tree.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/segments.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::archiving {
 namespace {
+
+// Passes changes on, and writes the ledger that they make of the base's.
+class Recorder final : public Changes {
+ public:
+  Recorder(LedgerReader base, LedgerDraft& ledger, Changes& next)
+      : base_(std::move(base)), ledger_(ledger), next_(next) {}
+
+  Status remove(const std::string& path) override {
+    TRY(drop(path, true));
+    return next_.remove(path);
+  }
+  Status put(const Entry& entry) override {
+    TRY(replace(entry));
+    return next_.put(entry);
+  }
+  Status patch(const Entry& entry) override {
+    TRY(replace(entry));
+    return next_.patch(entry);
+  }
+  Status write(int64_t offset, std::string_view bytes) override { return next_.write(offset, bytes); }
+  Status punch(const Extent& hole) override { return next_.punch(hole); }
+
+  Status finish() {
+    TRY(keep_until(past_all_paths_));
+    return ledger_.close();
+  }
+
+  const Touched& touched() const { return touched_; }
+
+ private:
+  const std::string& current() const { return base_.current()->entry.path; }
+
+  Status keep_until(std::string_view path) {
+    if (ledger_.is_patch()) {
+      const int64_t from = base_.offset();
+      TRY(base_.skip_to(path));
+      ledger_.keep({from, base_.offset() - from});
+    }
+    while (base_.current() && comes_before(current(), path)) {
+      TRY(ledger_.append(line_of(*base_.current())));
+      TRY(base_.next());
+    }
+    return {};
+  }
+
+  Status drop(const std::string& path, bool with_all_below) {
+    touched_.add(path);
+    TRY(keep_until(path));
+    while (base_.current() && (current() == path || (with_all_below && is_below(current(), path)))) {
+      TRY(base_.next());
+    }
+    return {};
+  }
+
+  Status replace(const Entry& entry) {
+    TRY(drop(entry.path, entry.kind != Kind::directory));
+    return ledger_.append(line_of(Listed{entry}));
+  }
+
+  // It is longer than any path that a ledger can have.
+  const std::string past_all_paths_ = std::string(max_path_bytes + 1, '\xff');
+  LedgerReader base_;
+  LedgerDraft& ledger_;
+  Changes& next_;
+  Touched touched_;
+};
 
 // How far a tree that was assembled ahead is still complete.
 struct Ahead {

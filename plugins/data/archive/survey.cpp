@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "plugins/data/archive/describe.h"
+#include "plugins/data/archive/entry_reader.h"
 #include "plugins/data/archive/handlers.h"
 #include "plugins/data/archive/limits.h"
-#include "plugins/data/archive/memory.h"
+#include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/permissions.h"
-#include "plugins/data/archive/sidecars.h"
-#include "plugins/data/archive/stillness.h"
+#include "plugins/data/archive/plugin_state.h"
+#include "plugins/data/archive/settled.h"
 
 namespace rehome::archiving {
 namespace {
@@ -218,6 +218,29 @@ class Surveyor {
 };
 
 }  // namespace
+
+std::optional<Recollection> Recollections::take(const Path& directory) {
+  const std::lock_guard lock(mutex_);
+  for (auto each = latest_first_.begin(); each != latest_first_.end(); ++each) {
+    if (each->first != directory) continue;
+    Recollection recollection = std::move(each->second);
+    latest_first_.erase(each);
+    return recollection;
+  }
+  return std::nullopt;
+}
+
+void Recollections::keep(const Path& directory, Recollection recollection) {
+  constexpr size_t max_directories = 16;
+  const std::lock_guard lock(mutex_);
+  latest_first_.emplace_front(directory, std::move(recollection));
+  size_t files = 0;
+  for (const auto& [path, each] : latest_first_) files += each.files.size();
+  while (latest_first_.size() > max_directories || files > Recollection::max_files) {
+    files -= latest_first_.back().second.files.size();
+    latest_first_.pop_back();
+  }
+}
 
 Result<Survey> survey(Call& call, const TreeRequest& request) {
   Recollections& recollections = call.state<Memory>().recollections;

@@ -8,8 +8,9 @@
 #include <cerrno>
 #include <memory>
 
-#include "plugins/data/archive/sidecars.h"
-#include "plugins/data/archive/stillness.h"
+#include "plugins/data/archive/paths.h"
+#include "plugins/data/archive/settled.h"
+#include "plugins/lib/sqlite/sidecar_content.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
 

@@ -1,8 +1,6 @@
 // This box's rows and timers, in SQLite at data_dir/registry.db.
-#include "plugins/data/registry/build_copies.h"
 #include "plugins/data/registry/registry_file.h"
-#include "plugins/data/registry/rows.h"
-#include "plugins/data/registry/timers.h"
+#include "plugins/data/registry/tables.h"
 #include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::registry {

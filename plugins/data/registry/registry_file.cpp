@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "sdk/internal/os/files.h"
+
 namespace rehome::registry {
 namespace {
 

@@ -1,21 +1,171 @@
-#include "plugins/data/replica/apply.h"
-
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <map>
 #include <set>
 
-#include "plugins/data/replica/memory.h"
-#include "plugins/data/replica/runs.h"
-#include "plugins/data/replica/seed.h"
-#include "plugins/data/replica/staging.h"
+#include "plugins/data/replica/handlers.h"
+#include "plugins/data/replica/image.h"
+#include "plugins/data/replica/image_scanner.h"
+#include "plugins/data/replica/page_segment.h"
+#include "plugins/data/replica/round_state.h"
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/files/trickle.h"
 #include "plugins/lib/transfer/progress.h"
+#include "sdk/cpp/base/digest.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::replica {
 namespace {
+
+Path staged_file(const Path& staging, const Path& database) {
+  return staging / text("{}.db", sha256(database.native()));
+}
+
+constexpr int64_t copy_step = int64_t{64} << 20U;
+
+// The kernel shares extents where the file system can. Says how far it came, which may be nowhere.
+Result<int64_t> copy_in_kernel(const Context& context, const Image& image, const File& copy) {
+  off64_t from = 0;
+  off64_t to = 0;
+  while (to < image.size()) {
+    TRY(context.carry_on());
+    const auto size = static_cast<size_t>(std::min(copy_step, image.size() - to));
+    if (::copy_file_range(image.file().fd(), &from, copy.fd(), &to, size, 0) <= 0) break;
+    // Only a hint: the disk then works during the next step.
+    ::sync_file_range(copy.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
+  return to;
+}
+
+Status copy_image(const Context& context, const Image& image, const Path& path) {
+  const File copy = TRY(File::open(path, O_WRONLY | O_CREAT | O_EXCL));
+  BlockSet rest = image.logged_blocks();
+  rest.add_from(TRY(copy_in_kernel(context, image, copy)));
+  std::string bytes;
+  for (const Extent extent : rest.extents(image.size())) {
+    TRY(context.carry_on());
+    bytes.resize(static_cast<size_t>(extent.size));
+    TRY(image.read(extent.offset, bytes));
+    TRY(copy.write_at(extent.offset, bytes));
+  }
+  return copy.sync();
+}
+
+Status copy_seed(Context& context, const ApplyRequest& request) {
+  for (const Database& database : request.round.databases) {
+    const Place place = TRY(Place::find(request.seed, database.path));
+    const std::optional<Image> image = TRY(Image::open(context, place));
+    if (!image) return failure(Code::corrupt, "this box's own copy lacks the database {}", database.path);
+    TRY(copy_image(context, *image, staged_file(request.staging, database.path)));
+    TRY(require_unchanged(place, image->stamp()));
+  }
+  return context.fault_point("replica.seeded");
+}
+
+class Memory {
+ public:
+  explicit Memory(const ApplyRequest& request) : request_(request), hashes_(request.memory) {}
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  // Before the round writes anything.
+  Status recall();
+  Status note(const Database& database, const Run& run);
+  // Once the staged files are complete and synced: their digests, in the round's order.
+  Result<std::vector<Digest>> commit(Context& context);
+
+ private:
+  Result<std::string> stamp_of_staged(const Database& database) const;
+  Result<HashTree> finish_tree(const Context& context, const Database& database, Scanner& scanner);
+
+  const ApplyRequest& request_;
+  std::string boot_;
+  HashFile hashes_;
+  // Of the files whose content was known. The others are hashed in full.
+  std::map<Path, TreeEditor> editors_;
+};
+
+// Empty when the file is absent. A power loss can keep a write and lose its time, so no stamp outlasts a
+// boot.
+Result<std::string> Memory::stamp_of_staged(const Database& database) const {
+  const std::optional<struct stat> found = TRY(inspect(staged_file(request_.staging, database.path)));
+  if (!found) return "";
+  std::string stamp = boot_;
+  for (const int64_t number : stamp_of(found)) stamp += text(" {}", number);
+  return stamp;
+}
+
+Status Memory::recall() {
+  boot_ = TRY(boot_id());
+  TRY(make_directories(request_.memory));
+  const Path file = applied_state_file(request_.memory);
+  RoundState state;
+  if (request_.round.base && request_.seed.empty()) state = TRY(load_state(file)).value_or(RoundState());
+  TRY(forget_all_but(request_.memory, state.databases.empty() ? Path() : file, state));
+  // Any other round may have been cut short within the clock tick of the stamps.
+  const bool leads_here = state.round == request_.round.base || state.round == request_.round.id;
+  for (const Database& database : request_.round.databases) {
+    const std::string stamp = TRY(stamp_of_staged(database));
+    const auto known = state.databases.find(database.path);
+    if (stamp.empty()) {
+      editors_.try_emplace(database.path, HashTree(), database.size, hashes_);
+    } else if (leads_here && known != state.databases.end() && known->second.stamp == stamp) {
+      editors_.try_emplace(database.path, std::move(known->second.tree), database.size, hashes_);
+    }
+  }
+  return {};
+}
+
+Status Memory::note(const Database& database, const Run& run) {
+  const auto editor = editors_.find(database.path);
+  if (editor == editors_.end()) return {};
+  const int64_t end = run.offset + std::ssize(run.bytes);
+  const auto is_boundary = [](int64_t offset) { return offset == start_of_block(block_at(offset)); };
+  if (is_boundary(run.offset) && (is_boundary(end) || end == database.size)) {
+    return editor->second.set(block_at(run.offset), hash_each(run.bytes, block_size));
+  }
+  editors_.erase(editor);
+  return {};
+}
+
+Result<HashTree> Memory::finish_tree(const Context& context, const Database& database, Scanner& scanner) {
+  const Place place = TRY(Place::of(staged_file(request_.staging, database.path)));
+  const std::optional<Image> image = TRY(Image::open(context, place));
+  if (!image) return waiting(Code::not_found, "the database {} is missing", database.path);
+  const auto [entry, unknown] = editors_.try_emplace(database.path, HashTree(), image->size(), hashes_);
+  TreeEditor& editor = entry->second;
+  if (unknown) {
+    TRY(scanner.scan(*image,
+                     [&](const Chunk& chunk) { return editor.set(block_at(chunk.offset), chunk.hashes); }));
+  } else {
+    // Cutting the file may have shortened its last block.
+    const int64_t last = block_at(database.size);
+    const std::string rest = TRY(read_part(image->file(), start_of_block(last), block_size));
+    if (!rest.empty() && start_of_block(last) < database.size) TRY(editor.set(last, sha256(rest).bytes()));
+  }
+  return editor.finish();
+}
+
+Result<std::vector<Digest>> Memory::commit(Context& context) {
+  Scanner scanner(context, request_.host);
+  RoundState state{request_.round.id};
+  std::vector<Digest> digests;
+  for (const Database& database : request_.round.databases) {
+    KnownDatabase known{database, {}, TRY(stamp_of_staged(database))};
+    known.tree = TRY(finish_tree(context, database, scanner));
+    known.database.size = known.tree.image_size;
+    known.database.digest = TRY(known.tree.digest());
+    if (known.database.digest != database.digest) state.round.reset();
+    digests.push_back(known.database.digest);
+    state.databases[database.path] = std::move(known);
+  }
+  TRY(save_state(applied_state_file(request_.memory), state, hashes_));
+  TRY(context.fault_point("replica.remembered"));
+  return digests;
+}
 
 // Every block past a database's former end is sent, in order, so a staged file never has a gap.
 Failure lacks_earlier_round(const Database& database) {

@@ -1,7 +1,7 @@
 #include "plugins/data/replica/connection.h"
 
-#include <sqlite3.h>
-
+#include <algorithm>
+#include <cerrno>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
@@ -35,6 +35,71 @@ std::jthread interrupt_when_out_of_time(const Context& context, sqlite3* handle)
 int compare_bytes(void*, int left_size, const void* left, int right_size, const void* right) {
   return std::string_view(static_cast<const char*>(left), static_cast<size_t>(left_size))
       .compare({static_cast<const char*>(right), static_cast<size_t>(right_size)});
+}
+
+struct ImageFile {
+  sqlite3_file base;
+  const Image* image;
+  int last_errno = 0;
+};
+
+const Image& image_of(sqlite3_file* file) { return *reinterpret_cast<ImageFile*>(file)->image; }
+
+int read_image(sqlite3_file* file, void* buffer, int size, sqlite3_int64 offset) {
+  const Image& image = image_of(file);
+  if (!image.read(offset, {static_cast<char*>(buffer), static_cast<size_t>(size)})) {
+    reinterpret_cast<ImageFile*>(file)->last_errno = EIO;
+    return SQLITE_IOERR_READ;
+  }
+  return offset + size > image.size() ? SQLITE_IOERR_SHORT_READ : SQLITE_OK;
+}
+
+int size_of_image(sqlite3_file* file, sqlite3_int64* size) {
+  *size = image_of(file).size();
+  return SQLITE_OK;
+}
+
+int control_image(sqlite3_file* file, int operation, void* answer) {
+  if (operation != SQLITE_FCNTL_LAST_ERRNO) return SQLITE_NOTFOUND;
+  *static_cast<int*>(answer) = reinterpret_cast<ImageFile*>(file)->last_errno;
+  return SQLITE_OK;
+}
+
+constexpr sqlite3_io_methods image_methods{
+    .iVersion = 1,
+    .xClose = [](sqlite3_file*) { return SQLITE_OK; },
+    .xRead = read_image,
+    .xWrite = [](sqlite3_file*, const void*, int, sqlite3_int64) { return SQLITE_READONLY; },
+    .xTruncate = [](sqlite3_file*, sqlite3_int64) { return SQLITE_READONLY; },
+    .xSync = [](sqlite3_file*, int) { return SQLITE_OK; },
+    .xFileSize = size_of_image,
+    .xLock = [](sqlite3_file*, int) { return SQLITE_OK; },
+    .xUnlock = [](sqlite3_file*, int) { return SQLITE_OK; },
+    .xCheckReservedLock = [](sqlite3_file*, int*) { return SQLITE_IOERR_CHECKRESERVEDLOCK; },
+    .xFileControl = control_image,
+    .xSectorSize = [](sqlite3_file*) { return 0; },
+    .xDeviceCharacteristics = [](sqlite3_file*) { return SQLITE_IOCAP_IMMUTABLE; }};
+
+int open_image(sqlite3_vfs* vfs, const char*, sqlite3_file* file, int flags, int* granted) {
+  file->pMethods = nullptr;
+  if ((flags & SQLITE_OPEN_MAIN_DB) == 0) return SQLITE_CANTOPEN;
+  *reinterpret_cast<ImageFile*>(file) = {{&image_methods}, static_cast<const Image*>(vfs->pAppData)};
+  if (granted) *granted = flags;
+  return SQLITE_OK;
+}
+
+// Without root pages and the order of rows, which VACUUM changes, and without SQLite's own tables.
+constexpr const char* definitions =
+    "PRAGMA user_version; "
+    "SELECT type, name, sql FROM sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_'";
+
+int hash_row(void* rows, int count, char** columns, char** /*names*/) {
+  std::string row;
+  for (const char* column : std::span(columns, static_cast<size_t>(count))) {
+    row.append(column ? column : "").push_back('\0');
+  }
+  static_cast<std::vector<Digest>*>(rows)->push_back(sha256(row));
+  return SQLITE_OK;
 }
 
 }  // namespace
@@ -95,6 +160,37 @@ int Connection::disk_error() const {
 
 tl::unexpected<SqliteError> Connection::last_error() const {
   return tl::unexpected(SqliteError{sqlite3_errcode(handle_.get()), sqlite3_errmsg(handle_.get())});
+}
+
+ImageVfs::ImageVfs(const Image& image) : name_("rehome-" + random_hex(8)), vfs_(*sqlite3_vfs_find(nullptr)) {
+  vfs_.szOsFile = sizeof(ImageFile);
+  vfs_.zName = name_.c_str();
+  vfs_.pAppData = const_cast<Image*>(&image);
+  vfs_.xOpen = open_image;
+  vfs_.xDelete = [](sqlite3_vfs*, const char*, int) { return SQLITE_READONLY; };
+  vfs_.xAccess = [](sqlite3_vfs*, const char*, int, int* found) { return *found = 0; };
+  vfs_.xFullPathname = [](sqlite3_vfs*, const char* name, int size, char* full) {
+    sqlite3_snprintf(size, full, "%s", name);
+    return SQLITE_OK;
+  };
+  sqlite3_vfs_register(&vfs_, 0);
+}
+
+std::optional<Digest> schema_digest(const Image& image) {
+  const ImageVfs vfs(image);
+  sqlite3* handle = nullptr;
+  const int opened = sqlite3_open_v2("image", &handle, SQLITE_OPEN_READONLY, vfs.name());
+  const std::unique_ptr<sqlite3, int (*)(sqlite3*)> closer(handle, sqlite3_close);
+  if (opened != SQLITE_OK) return std::nullopt;
+  // This lets SQLite skip definitions that need a newer version. The image cannot be written to.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
+  std::vector<Digest> rows;
+  if (sqlite3_exec(handle, definitions, hash_row, &rows, nullptr) != SQLITE_OK) return std::nullopt;
+  std::sort(rows.begin(), rows.end());
+  Sha256 hasher;
+  hasher.update("rehome schema 1\n");
+  for (const Digest& row : rows) hasher.update(row.bytes());
+  return hasher.finish();
 }
 
 }  // namespace rehome::replica

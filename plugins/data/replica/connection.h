@@ -1,15 +1,17 @@
 // A guarded SQLite connection to a file that rehome did not write, and does not trust.
 #pragma once
 
+#include <sqlite3.h>
+
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "plugins/data/replica/image.h"
+#include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/os/files.h"
-
-struct sqlite3;
 
 namespace rehome::replica {
 
@@ -46,5 +48,23 @@ class Connection {
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
+
+// It must outlive the connections that use it, and the image must outlive it.
+class ImageVfs {
+ public:
+  explicit ImageVfs(const Image& image);
+  ImageVfs(const ImageVfs&) = delete;
+  ImageVfs& operator=(const ImageVfs&) = delete;
+  ~ImageVfs() { sqlite3_vfs_unregister(&vfs_); }
+
+  const char* name() const { return name_.c_str(); }
+
+ private:
+  std::string name_;
+  sqlite3_vfs vfs_;
+};
+
+// Nothing when SQLite cannot read them. It sees the image alone, so it touches no file and takes no lock.
+std::optional<Digest> schema_digest(const Image& image);
 
 }  // namespace rehome::replica

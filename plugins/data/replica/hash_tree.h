@@ -5,11 +5,36 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <string>
+#include <vector>
 
-#include "plugins/data/replica/tree.h"
+#include "plugins/data/replica/wal/block_set.h"
+#include "sdk/cpp/base/digest.h"
 #include "sdk/internal/os/files.h"
 
 namespace rehome::replica {
+
+constexpr size_t children_per_node = 64;
+
+// The hash of each piece of that size, end to end. The last piece may be shorter.
+std::string hash_each(std::string_view bytes, size_t piece_size);
+// `top` is the tree's one highest node, or empty for an empty image.
+Digest image_digest(int64_t image_size, std::string_view top);
+
+// Keeps only the unfinished node of each level.
+class TreeHasher {
+ public:
+  // The hashes of the next blocks, end to end.
+  void add_blocks(std::string_view hashes);
+  Digest finish(int64_t image_size);
+
+ private:
+  void add(size_t level, std::string_view hash);
+  void close_node(size_t level);
+
+  Sha256 hasher_;
+  std::vector<std::string> levels_{1};
+};
 
 struct HashTree {
   // Level 0 is the blocks' hashes.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plugins/data/replica/commits.h"
+#include "plugins/data/replica/wal_commits.h"
 
 namespace rehome::replica {
 namespace {

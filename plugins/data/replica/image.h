@@ -2,8 +2,8 @@
 // file byte for byte, whatever it holds. SQLite is not involved, and no lock is taken.
 #pragma once
 
-#include "plugins/data/replica/place.h"
-#include "plugins/data/replica/wal.h"
+#include "plugins/data/replica/wal/database_location.h"
+#include "plugins/data/replica/wal_commits.h"
 
 namespace rehome::replica {
 

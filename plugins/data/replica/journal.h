@@ -2,7 +2,7 @@
 // journal from which the next reader restores the last commit.
 #pragma once
 
-#include "plugins/data/replica/place.h"
+#include "plugins/data/replica/wal/database_location.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/plugin/context.h"
 

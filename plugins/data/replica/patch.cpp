@@ -1,7 +1,6 @@
-#include "plugins/data/replica/patch.h"
-
+#include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/image.h"
-#include "plugins/data/replica/runs.h"
+#include "plugins/data/replica/page_segment.h"
 #include "plugins/lib/files/directory_editor.h"
 #include "plugins/lib/transfer/progress.h"
 

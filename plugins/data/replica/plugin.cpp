@@ -1,11 +1,7 @@
 // The replica: moves SQLite databases in rounds of changed pages. docs/formats-data.md has the formats.
-#include "plugins/data/replica/apply.h"
-#include "plugins/data/replica/commits.h"
+#include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/journal.h"
-#include "plugins/data/replica/patch.h"
-#include "plugins/data/replica/scan.h"
-#include "plugins/data/replica/send.h"
-#include "plugins/data/replica/verify.h"
+#include "plugins/data/replica/wal_commits.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"
 

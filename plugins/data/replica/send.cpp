@@ -1,16 +1,54 @@
-#include "plugins/data/replica/send.h"
-
 #include <algorithm>
 
-#include "plugins/data/replica/difference.h"
+#include "plugins/data/replica/connection.h"
+#include "plugins/data/replica/database_reader.h"
+#include "plugins/data/replica/handlers.h"
+#include "plugins/data/replica/hash_tree.h"
+#include "plugins/data/replica/image_scanner.h"
 #include "plugins/data/replica/journal.h"
-#include "plugins/data/replica/reading.h"
+#include "plugins/data/replica/page_segment.h"
 #include "plugins/data/replica/round_state.h"
-#include "plugins/data/replica/schema.h"
 #include "plugins/lib/files/priority.h"
 
 namespace rehome::replica {
 namespace {
+
+class Difference {
+ public:
+  Difference(Path path, const HashTree& base, int64_t image_size, HashFile& hashes, RunPacker& packer)
+      : path_(std::move(path)), base_(base), editor_(base, image_size, hashes), packer_(packer) {}
+
+  // Sends those of its blocks that differ. Chunks come in order, and cover all that may differ.
+  Status compare(const Chunk& chunk);
+  Result<HashTree> finish() { return editor_.finish(); }
+
+ private:
+  Path path_;
+  const HashTree& base_;
+  TreeEditor editor_;
+  RunPacker& packer_;
+};
+
+Status Difference::compare(const Chunk& chunk) {
+  const std::string_view hashes = chunk.hashes;
+  const size_t blocks = hashes.size() / Digest::size;
+  const std::string before = TRY(base_.leaves(block_at(chunk.offset), static_cast<int64_t>(blocks)));
+  const auto changed = [&](size_t block) {
+    const size_t at = block * Digest::size;
+    return at >= before.size() || before.compare(at, Digest::size, hashes, at, Digest::size) != 0;
+  };
+  for (size_t block = 0; block < blocks; ++block) {
+    const size_t first = block;
+    while (block < blocks && changed(block)) ++block;
+    const size_t count = block - first;
+    if (count == 0) continue;
+    const int64_t offset = chunk.offset + static_cast<int64_t>(first * block_size);
+    TRY(editor_.set(block_at(offset), hashes.substr(first * Digest::size, count * Digest::size)));
+    TRY(packer_.add({path_.native(), offset,
+                     std::string_view(chunk.bytes).substr(first * block_size, count * block_size)}));
+  }
+  return {};
+}
 
 std::vector<Path> files_of(const SendRequest& request) {
   std::vector<Path> files;

@@ -1,5 +1,3 @@
-#include "plugins/data/replica/verify.h"
-
 #include <fcntl.h>
 #include <sqlite3.h>
 
@@ -9,7 +7,8 @@
 #include <span>
 
 #include "plugins/data/replica/connection.h"
-#include "plugins/data/replica/image_vfs.h"
+#include "plugins/data/replica/handlers.h"
+#include "plugins/data/replica/image_scanner.h"
 #include "plugins/lib/files/bytes.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
 #include "sdk/cpp/base/encoding.h"
@@ -198,6 +197,19 @@ Status verify_one(Context& context, const DatabaseFile& database, Integrity inte
 }
 
 }  // namespace
+
+Result<Digests> digest_databases(Context& context, const DatabaseDigestRequest& request) {
+  Scanner scanner(context, request.host);
+  Digests answer;
+  for (const DatabaseFile& database : request.databases) {
+    const Place place = TRY(Place::of(database.file));
+    const std::optional<Image> image = TRY(Image::open(context, place));
+    if (!image) return waiting(Code::not_found, "the database {} is missing", database.path);
+    answer.digests.push_back(TRY(scanner.scan(*image)));
+    TRY(require_unchanged(place, image->stamp()));
+  }
+  return answer;
+}
 
 Result<Verified> verify_databases(Context& context, const VerifyRequest& request) {
   Verified answer;

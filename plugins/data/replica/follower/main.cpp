@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <map>
 
-#include "plugins/data/replica/follower/watch.h"
+#include "plugins/data/replica/follower/database_watcher.h"
 
 namespace rehome::replica {
 namespace {

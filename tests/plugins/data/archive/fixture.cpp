@@ -6,8 +6,8 @@
 
 #include <set>
 
-#include "plugins/data/archive/memory.h"
-#include "plugins/data/archive/stillness.h"
+#include "plugins/data/archive/plugin_state.h"
+#include "plugins/data/archive/settled.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/seams.h"
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "plugins/data/archive/ledger.h"
+#include "plugins/data/archive/file_list.h"
 #include "tests/plugins/data/archive/live_fixture.h"
 
 namespace rehome::testing {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "plugins/data/archive/handlers.h"
-#include "plugins/data/archive/stillness.h"
+#include "plugins/data/archive/settled.h"
 #include "tests/plugins/data/archive/mutator.h"
 
 namespace rehome::testing {

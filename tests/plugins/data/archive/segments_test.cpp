@@ -1,7 +1,7 @@
 // Segments as stock tools see them, and segments that must not land.
 #include <unistd.h>
 
-#include "plugins/data/archive/tar.h"
+#include "plugins/data/archive/file_segment.h"
 #include "plugins/lib/transfer/segments.h"
 #include "tests/plugins/data/archive/fixture.h"
 

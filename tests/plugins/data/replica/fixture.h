@@ -6,13 +6,16 @@
 
 #include <map>
 
-#include "plugins/data/replica/following.h"
+#include "plugins/data/replica/change_tracker.h"
 #include "sdk/cpp/hooks/data.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {
 
 using ::testing::HasSubstr;
+
+constexpr int64_t mib = 1 << 20;
+constexpr int64_t a_few_pages = 65536;
 
 // An app's connection. It checkpoints only when told to, and when it closes.
 class Sql {

@@ -5,19 +5,16 @@
 
 #include <csignal>
 
-#include "plugins/data/replica/locks.h"
-#include "plugins/data/replica/place.h"
-#include "plugins/data/replica/send.h"
-#include "plugins/data/replica/wal_index.h"
+#include "plugins/data/replica/handlers.h"
+#include "plugins/data/replica/wal/database_location.h"
+#include "plugins/data/replica/wal/locks.h"
+#include "plugins/data/replica/wal/wal_format.h"
 #include "plugins/lib/process/open_files.h"
 #include "sdk/internal/store/document.h"
 #include "tests/plugins/data/replica/live_fixture.h"
 
 namespace rehome::testing {
 namespace {
-
-constexpr int64_t mib = 1 << 20;
-constexpr int64_t a_few_pages = 65536;
 
 std::string change_row(int id) { return text("UPDATE t SET body = randomblob(1000) WHERE id = {};", id); }
 std::string delete_row(int id) { return text("DELETE FROM t WHERE id = {};", id); }

@@ -8,7 +8,7 @@
 
 #include <csignal>
 
-#include "plugins/data/replica/send.h"
+#include "plugins/data/replica/handlers.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "tests/kit/watched_context.h"
 

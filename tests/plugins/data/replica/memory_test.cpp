@@ -1,7 +1,7 @@
 // What boxes remember of rounds, and what a rollback makes of it.
 #include <random>
 
-#include "plugins/data/replica/apply.h"
+#include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/round_state.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/internal/store/document.h"
@@ -10,8 +10,6 @@
 
 namespace rehome::testing {
 namespace {
-
-constexpr int64_t a_few_pages = 65536;
 
 // Gives an error at the first fault point.
 class CrashingContext : public WatchedContext {

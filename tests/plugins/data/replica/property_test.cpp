@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "plugins/data/replica/send.h"
+#include "plugins/data/replica/handlers.h"
 #include "tests/plugins/data/replica/live_fixture.h"
 
 namespace rehome::testing {

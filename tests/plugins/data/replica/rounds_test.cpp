@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "plugins/data/replica/runs.h"
-#include "plugins/data/replica/send.h"
+#include "plugins/data/replica/handlers.h"
+#include "plugins/data/replica/page_segment.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/internal/store/objects.h"
 #include "tests/kit/watched_context.h"
@@ -11,8 +11,6 @@
 
 namespace rehome::testing {
 namespace {
-
-constexpr int64_t mib = 1 << 20;
 
 class Rounds : public ReplicaTest {
  protected:

@@ -1,6 +1,5 @@
-#include "plugins/data/replica/verify.h"
-
 #include "plugins/data/replica/connection.h"
+#include "plugins/data/replica/handlers.h"
 #include "plugins/lib/files/bytes.h"
 #include "plugins/lib/role/sqlite_findings.h"
 #include "tests/kit/watched_context.h"

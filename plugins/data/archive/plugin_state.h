@@ -1,0 +1,53 @@
+// What the latest surveys learnt, so that the next need not open the same files again. It lives in memory.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "plugins/data/archive/entry_reader.h"
+#include "plugins/data/archive/recognizer.h"
+#include "plugins/data/archive/stat_cache.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
+
+namespace rehome::archiving {
+
+// Of a settled file that could be read, and whose xattrs were within their limit.
+struct Glimpse {
+  Moment ctime;
+  Moment mtime;
+  int64_t size = 0;
+  int64_t stored = 0;  // Its bytes outside holes.
+  DatabaseHead head;
+  bool has_xattrs = false;
+
+  bool still_shows(const struct stat& status) const {
+    return ctime == moment_of(status.st_ctim) && mtime == moment_of(status.st_mtim) && size == status.st_size;
+  }
+};
+
+struct Recollection {
+  static constexpr size_t max_files = 250'000;  // Also of all together: about 28 MB.
+  std::set<std::string> databases;
+  std::map<Inode, Glimpse> files;
+};
+
+// Of the few directories that were surveyed last. Many threads may use it at once.
+class Recollections {
+ public:
+  // It is forgotten until it is kept again.
+  std::optional<Recollection> take(const Path& directory);
+  void keep(const Path& directory, Recollection recollection);
+
+ private:
+  std::mutex mutex_;
+  std::list<std::pair<Path, Recollection>> latest_first_;
+};
+
+struct Memory {
+  Recollections recollections;
+  Outlines outlines;
+  HeaderlessDatabases headerless;
+};
+
+}  // namespace rehome::archiving

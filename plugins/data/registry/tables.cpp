@@ -1,0 +1,277 @@
+#include "plugins/data/registry/tables.h"
+
+#include <algorithm>
+
+#include "sdk/internal/store/document.h"
+
+namespace rehome::registry {
+namespace {
+
+constexpr int64_t highest_port = 65535;
+
+Result<Row> row_in(const Columns& columns) {
+  Row row{.port = columns.number(3).value_or(0), .dir = columns.bytes(4), .hold = columns.bytes(5)};
+  row.host = TRY(HostName::parse(columns.bytes(0)));
+  row.app = TRY(AppName::parse(columns.bytes(1)));
+  row.incarnation = TRY(Incarnation::parse(columns.bytes(2)));
+  if (const std::optional<int64_t> due = columns.number(6)) row.next_due = Time{*due};
+  if (const std::optional<int64_t> interval = columns.number(7)) row.replication = Duration(*interval);
+  return row;
+}
+
+Result<Rows> select_rows(const Connection& db, std::string_view clauses, Parameters parameters) {
+  const std::string query = text(
+      "SELECT host, app, incarnation, port, dir, hold, next_due, replication FROM instances {}", clauses);
+  Rows found;
+  TRY(db.each(query.c_str(), parameters, [&](const Columns& columns) -> Status {
+    Result<Row> row = row_in(columns);
+    if (!row) return unreadable(db.path().native(), row.error().reason);
+    found.rows.push_back(std::move(*row));
+    return {};
+  }));
+  return found;
+}
+
+Status expect_hold(const Row& row, const std::string& hold) {
+  if (row.hold == hold) return {};
+  if (row.hold.empty()) return failure(Code::conflict, "the row of {} is not held for {}", row.host, hold);
+  return failure(Code::conflict, "the row of {} is held for {}, which has to end first", row.host, row.hold);
+}
+
+Status expect_named(const std::string& operation) {
+  if (operation.empty()) return failure(Code::invalid, "a hold needs the name of an operation");
+  return {};
+}
+
+Result<int64_t> choose_port(const Connection& db, const Row& row, const PortRange& range) {
+  if (range.first == 0 && range.last == 0) return row.port;
+  if (range.first < 1 || range.last < range.first || range.last > highest_port) {
+    return failure(Code::invalid, "{}-{} is not a range of ports", range.first, range.last);
+  }
+  if (row.port >= range.first && row.port <= range.last) return row.port;
+  const Rows taken = TRY(
+      select_rows(db, "WHERE port > 0 AND port BETWEEN ? AND ? ORDER BY port", {range.first, range.last}));
+  int64_t port = range.first;
+  for (const Row& other : taken.rows) {
+    if (other.port == port) ++port;
+  }
+  if (port <= range.last) return port;
+  return failure(
+      Code::conflict, "no port is free for {}: {} has {}{}; give the app {} a wider range of ports", row.host,
+      taken.rows.front().host, range.first,
+      taken.rows.size() > 1 ? text(", and others have the rest up to {}", range.last) : "", row.app);
+}
+
+bool overlap(const Path& one, const Path& other) {
+  const std::string a = (one / "").lexically_normal();
+  const std::string b = (other / "").lexically_normal();
+  return a.starts_with(b) || b.starts_with(a);
+}
+
+Status expect_dir_free(const Connection& db, const HostName& host, const Path& dir) {
+  for (const Row& other : TRY(select_rows(db, "WHERE dir != '' AND host != ?", {host.str()})).rows) {
+    if (!overlap(dir, other.dir)) continue;
+    return failure(Code::conflict,
+                   "{} cannot have the directory {}, because {} has {}; put {{host}} in the app's dir", host,
+                   dir, other.host, other.dir);
+  }
+  return {};
+}
+
+Result<Row> existing_row(const Connection& db, const HostName& host) {
+  MaybeRow found = TRY(find_row(db, {host}));
+  if (!found.row) return failure(Code::not_found, "this box has no row for {}", host);
+  return std::move(*found.row);
+}
+
+Status expect_incarnation(const Row& row, const Incarnation& incarnation) {
+  if (row.incarnation == incarnation) return {};
+  return failure(Code::conflict, "the row of {} belongs to another instance of that name ({})", row.host,
+                 row.incarnation);
+}
+
+Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold) {
+  Row row = TRY(existing_row(db, host));
+  TRY(expect_hold(row, hold));
+  return row;
+}
+
+Result<Row> row_held_by(const Connection& db, const HostName& host, const std::string& operation) {
+  TRY(expect_named(operation));
+  return row_with_hold(db, host, operation);
+}
+
+// Writes nothing if the stored row is already equal to `row`.
+Status save_row(const Connection& db, const Row& row) {
+  const MaybeRow present = TRY(find_row(db, {row.host}));
+  if (encode(present.row) == encode(row)) return {};
+  const auto due = row.next_due ? std::optional(row.next_due->unix_ms) : std::nullopt;
+  const auto replication = row.replication ? std::optional(row.replication->count()) : std::nullopt;
+  // Not INSERT OR REPLACE, which would settle a clash of ports by deleting the other row.
+  return db.run(
+      "INSERT INTO instances VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (host) DO UPDATE "
+      "SET app = ?2, port = ?4, dir = ?5, hold = ?6, next_due = ?7, replication = ?8",
+      {row.host.str(), row.app.str(), row.incarnation.str(), row.port, row.dir.native(), row.hold, due,
+       replication});
+}
+
+Status write_timer(const Connection& db, const HostName& host, const Timer& timer) {
+  if (timer.every <= 0ms)
+    return failure(Code::invalid, "the timer {} needs an interval above zero", timer.name);
+  return db.run("INSERT OR REPLACE INTO timers VALUES (?, ?, ?, ?, ?)",
+                {host.str(), timer.name.str(), timer.every.count(), timer.post, timer.due.unix_ms});
+}
+
+// Nothing when there is no such timer.
+Result<std::optional<int64_t>> due_of(const Connection& db, const HostName& host, const TimerName& name) {
+  return db.number("SELECT due FROM timers WHERE host = ? AND name = ?", {host.str(), name.str()});
+}
+
+Status update_next_due(const Connection& db, Row row) {
+  const std::optional<int64_t> earliest =
+      TRY(db.number("SELECT min(due) FROM timers WHERE host = ?", {row.host.str()}));
+  row.next_due = earliest ? std::optional(Time{*earliest}) : std::nullopt;
+  return save_row(db, row);
+}
+
+}  // namespace
+
+Result<MaybeRow> find_row(const Connection& db, const HostRequest& request) {
+  Rows found = TRY(select_rows(db, "WHERE host = ?", {request.host.str()}));
+  if (found.rows.empty()) return MaybeRow();
+  return MaybeRow{std::move(found.rows.front())};
+}
+
+Result<Rows> all_rows(const Connection& db, const Nothing& /*request*/) {
+  return select_rows(db, "ORDER BY host", {});
+}
+
+Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
+  const MaybeRow present = TRY(find_row(db, {request.host}));
+  Row row = present.row.value_or(Row{.host = request.host, .incarnation = request.incarnation});
+  TRY(expect_incarnation(row, request.incarnation));
+  if (!request.hold.empty()) {
+    if (!row.hold.empty()) TRY(expect_hold(row, request.hold));
+    row.hold = request.hold;
+  }
+  row.app = request.app;
+  row.port = TRY(choose_port(db, row, request.ports));
+  if (!request.dir.empty() && request.dir != row.dir) {
+    TRY(expect_dir_free(db, row.host, request.dir));
+    row.dir = request.dir;
+  }
+  // A restart must work on a full disk.
+  if (!present.row || encode(*present.row) != encode(row)) TRY(save_row(db, row));
+  return row;
+}
+
+Status hold_row(const Connection& db, const HoldRequest& request) {
+  TRY(expect_named(request.operation));
+  Row row = TRY(existing_row(db, request.host));
+  if (!row.hold.empty()) return expect_hold(row, request.operation);
+  row.hold = request.operation;
+  return save_row(db, row);
+}
+
+Status hand_over_hold(const Connection& db, const HandOverRequest& request) {
+  TRY(expect_named(request.to));
+  Row row = TRY(existing_row(db, request.host));
+  if (!row.hold.empty() && row.hold != request.to) TRY(expect_hold(row, request.from));
+  row.hold = request.to;
+  return save_row(db, row);
+}
+
+Status release_hold(const Connection& db, const HoldRequest& request) {
+  Row row = TRY(existing_row(db, request.host));
+  if (row.hold.empty()) return {};
+  TRY(expect_hold(row, request.operation));
+  row.hold.clear();
+  return save_row(db, row);
+}
+
+Status delete_if_held(const Connection& db, const HoldRequest& request) {
+  const Result<Row> row = row_held_by(db, request.host, request.operation);
+  if (failed_with(row, Code::not_found)) return {};
+  TRY(row);
+  TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
+  TRY(db.run("DELETE FROM builds WHERE host = ?", {request.host.str()}));
+  return db.run("DELETE FROM instances WHERE host = ?", {request.host.str()});
+}
+
+Status set_next_due(const Connection& db, const NextDueRequest& request) {
+  Row row = TRY(row_held_by(db, request.host, request.operation));
+  row.next_due = request.next_due;
+  return save_row(db, row);
+}
+
+Status set_replication(const Connection& db, const ReplicationRequest& request) {
+  Row row = TRY(row_with_hold(db, request.host, request.operation));
+  row.replication = request.replication;
+  return save_row(db, row);
+}
+
+Result<Timers> timers_of(const Connection& db, const HostRequest& request) {
+  TRY(existing_row(db, request.host));
+  Timers found;
+  const auto add = [&](const Columns& columns) -> Status {
+    const Result<TimerName> name = TimerName::parse(columns.bytes(0));
+    if (!name) return unreadable(db.path().native(), name.error().reason);
+    found.timers.push_back({*name, Duration(columns.number(1).value_or(0)), columns.bytes(2),
+                            Time{columns.number(3).value_or(0)}});
+    return {};
+  };
+  TRY(db.each("SELECT name, every, post, due FROM timers WHERE host = ? ORDER BY name", {request.host.str()},
+              add));
+  return found;
+}
+
+Status put_timer(const Connection& db, const PutTimerRequest& request) {
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
+  TRY(write_timer(db, request.host, request.timer));
+  return update_next_due(db, row);
+}
+
+Status remove_timer(const Connection& db, const RemoveTimerRequest& request) {
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
+  if (!TRY(due_of(db, request.host, request.name))) {
+    return failure(Code::not_found, "{} has no timer named {}", request.host, request.name);
+  }
+  TRY(db.run("DELETE FROM timers WHERE host = ? AND name = ?", {request.host.str(), request.name.str()}));
+  return update_next_due(db, row);
+}
+
+Status reschedule_timer(const Connection& db, const RescheduleRequest& request) {
+  const Row row = TRY(row_with_hold(db, request.host, request.operation));
+  if (TRY(due_of(db, request.host, request.name)) != request.from.unix_ms) {
+    return failure(Code::conflict, "the timer {} of {} has changed since it was read", request.name,
+                   request.host);
+  }
+  TRY(db.run("UPDATE timers SET due = ? WHERE host = ? AND name = ?",
+             {request.to.unix_ms, request.host.str(), request.name.str()}));
+  return update_next_due(db, row);
+}
+
+Status load_timers(const Connection& db, const LoadTimersRequest& request) {
+  TRY(row_held_by(db, request.host, request.operation));
+  TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
+  for (const Timer& timer : request.timers) TRY(write_timer(db, request.host, timer));
+  return {};
+}
+
+Result<MaybeBuildCopy> build_copy(const Connection& db, const HostRequest& request) {
+  MaybeBuildCopy found;
+  TRY(db.each("SELECT document FROM builds WHERE host = ?", {request.host.str()},
+              [&](const Columns& columns) -> Status {
+                found.copy = TRY(from_document<BuildCopy>(columns.bytes(0), db.path().native()));
+                return {};
+              }));
+  return found;
+}
+
+Status set_build_copy(const Connection& db, const BuildCopy& copy) {
+  const Row row = TRY(existing_row(db, copy.state.host));
+  TRY(expect_incarnation(row, copy.state.incarnation));
+  return db.run("INSERT OR REPLACE INTO builds VALUES (?, ?)", {row.host.str(), to_document(copy)});
+}
+
+}  // namespace rehome::registry

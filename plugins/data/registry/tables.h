@@ -1,0 +1,28 @@
+// Rows and their holds. Each function is one hook's work, inside a transaction.
+#pragma once
+
+#include "plugins/data/registry/sql.h"
+#include "sdk/cpp/hooks/registry.h"
+
+namespace rehome::registry {
+
+Result<MaybeRow> find_row(const Connection& db, const HostRequest& request);
+Result<Rows> all_rows(const Connection& db, const Nothing& request);
+Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request);
+Status hold_row(const Connection& db, const HoldRequest& request);
+Status hand_over_hold(const Connection& db, const HandOverRequest& request);
+Status release_hold(const Connection& db, const HoldRequest& request);
+Status delete_if_held(const Connection& db, const HoldRequest& request);
+Status set_next_due(const Connection& db, const NextDueRequest& request);
+Status set_replication(const Connection& db, const ReplicationRequest& request);
+
+Result<Timers> timers_of(const Connection& db, const HostRequest& request);
+Status put_timer(const Connection& db, const PutTimerRequest& request);
+Status remove_timer(const Connection& db, const RemoveTimerRequest& request);
+Status reschedule_timer(const Connection& db, const RescheduleRequest& request);
+Status load_timers(const Connection& db, const LoadTimersRequest& request);
+
+Result<MaybeBuildCopy> build_copy(const Connection& db, const HostRequest& request);
+Status set_build_copy(const Connection& db, const BuildCopy& copy);
+
+}  // namespace rehome::registry

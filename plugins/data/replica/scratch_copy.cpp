@@ -1,0 +1,340 @@
+#include "plugins/data/replica/scratch_copy.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "plugins/data/replica/app_pause.h"
+#include "plugins/data/replica/journal.h"
+#include "plugins/data/replica/wal/locks.h"
+#include "plugins/lib/files/priority.h"
+#include "plugins/lib/sqlite/sqlite_database.h"
+
+namespace rehome::replica {
+namespace {
+
+constexpr int64_t compared_at_once = int64_t{256} << 10U;
+constexpr size_t written_at_once = 4096;
+constexpr int64_t least_share_of_a_thread = int64_t{16} << 20U;
+constexpr int64_t most_threads = 4;
+// A small database is likely to be left alone for the time of a read, and then needs no pause.
+constexpr Duration time_without_pause = 50ms;
+constexpr Duration wait_for_a_commit = 20ms;
+constexpr int most_pauses = 30;
+// A pause that finds the writer at a bad moment is over at once. These took a pass over the file.
+constexpr int most_passes_in_pauses = 3;
+
+// Equal before and after a read only if no transaction began to write, or ended, in between.
+struct Activity {
+  Stamp stamp;
+  std::string header;  // It has the change counter.
+  FileStamp journal;
+  bool is_writing = false;
+  bool has_log = false;
+  bool operator==(const Activity&) const = default;
+};
+
+bool is_being_written(const File& file) {
+  return held_by_others(file, database_lock::shared) == Held::exclusively;
+}
+
+class PausedCopy {
+ public:
+  PausedCopy(const Context& context, const Place& place, const File& file, Scratch& scratch, const File& copy)
+      : context_(context), place_(place), file_(file), scratch_(scratch), copy_(copy) {}
+
+  Result<bool> make() {
+    if (TRY(in_background([this] { return try_without_pause(); }))) return true;
+    for (int pauses = 0; pauses < most_pauses && passes_in_pauses_ < most_passes_in_pauses; ++pauses) {
+      TRY(context_.carry_on());
+      if (!TRY(place_.regular_file("")) || TRY(place_.regular_file(wal_suffix))) return false;
+      const std::vector<ProcessId> writers = TRY(find_writers(scratch_.app, file_));
+      if (writers.empty()) return in_background([this] { return try_without_pause(); });
+      const std::unique_ptr<AppPause> pause = TRY(AppPause::prepare(writers));
+      await_commit();
+      const bool is_complete = TRY(pause->begin()) && TRY(complete_in_pause());
+      scratch_.paused += pause->end();
+      if (!is_complete) continue;
+      if (has_journal_) TRY(roll_back_copy(context_, TRY(Place::of(copy_.path()))));
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  Result<Activity> activity() const {
+    constexpr size_t header_size = 100;
+    Activity seen{TRY(place_.stamp()), TRY(read_part(file_, 0, header_size))};
+    seen.is_writing = is_being_written(file_);
+    seen.has_log = TRY(place_.regular_file(wal_suffix)).has_value();
+    if (seen.is_writing) seen.journal = stamp_of(TRY(place_.regular_file(journal_suffix)));
+    return seen;
+  }
+
+  // Without a writer, a hot journal is what a crash has left.
+  Result<bool> is_at_a_commit(const Activity& seen) const {
+    return !seen.is_writing && !seen.has_log && !TRY(has_hot_journal(place_, scratch_.databases));
+  }
+
+  // Makes a range of the copy equal to the file, and says whether it differed.
+  Result<bool> correct_range(int64_t begin, int64_t end, const Deadline& deadline) const {
+    std::string theirs(compared_at_once, '\0');
+    std::string ours(compared_at_once, '\0');
+    bool differed = false;
+    for (int64_t offset = begin; offset < end && !deadline.passed(); offset += compared_at_once) {
+      TRY(context_.carry_on());
+      const auto wanted = static_cast<size_t>(std::min(compared_at_once, end - offset));
+      const std::string_view read(theirs.data(), TRY(file_.read_at(offset, {theirs.data(), wanted})));
+      const std::string_view kept(ours.data(), TRY(copy_.read_at(offset, {ours.data(), wanted})));
+      if (read == kept) continue;
+      differed = true;
+      const size_t step = kept.size() < read.size() ? read.size() : written_at_once;
+      for (size_t at = 0; at < read.size(); at += step) {
+        if (read.substr(at, step) != kept.substr(at, step))
+          TRY(copy_.write_at(offset + static_cast<int64_t>(at), read.substr(at, step)));
+      }
+    }
+    return differed;
+  }
+
+  // The same for the whole file, on up to `threads` threads. It is incomplete if the deadline has passed.
+  Result<bool> correct(int64_t threads = 1, const Deadline& deadline = Deadline(Duration::max())) const {
+    const int64_t size = TRY(file_.status()).st_size;
+    const int64_t had = TRY(copy_.status()).st_size;
+    TRY(scratch_.reserve.admit(std::max<int64_t>(0, size - had)));
+    if (size < had) TRY(copy_.resize(size));
+    const int64_t share = std::max(least_share_of_a_thread,
+                                   size / threads / compared_at_once * compared_at_once + compared_at_once);
+    std::vector<std::future<Result<bool>>> others;
+    for (int64_t begin = share; begin < size; begin += share) {
+      others.push_back(std::async(std::launch::async, [&, begin] {
+        return correct_range(begin, std::min(begin + share, size), deadline);
+      }));
+    }
+    bool differed = TRY(correct_range(0, std::min(share, size), deadline)) || size != had;
+    for (std::future<Result<bool>>& other : others) differed = TRY(other.get()) || differed;
+    return differed;
+  }
+
+  Result<bool> try_without_pause() const {
+    TRY(correct());
+    const Deadline patience(time_without_pause);
+    do {
+      const Activity before = TRY(activity());
+      if (!TRY(is_at_a_commit(before))) {
+        std::this_thread::sleep_for(200us);
+      } else if (!TRY(correct()) && TRY(activity()) == before) {
+        return true;
+      }
+    } while (!patience.passed());
+    return false;
+  }
+
+  // A writer that is never idle is between two transactions for only microseconds, so this does not sleep.
+  void await_commit() const {
+    for (const Deadline patience(wait_for_a_commit); !patience.passed() && is_being_written(file_);) {
+    }
+  }
+
+  // A writer that was paused in mid-transaction has left what a crash would leave, so its journal is copied
+  // too. A writer that could not be paused shows in the activity.
+  Result<bool> complete_in_pause() {
+    const Activity before = TRY(activity());
+    // The journal belongs to whichever file has the name now.
+    if (before.stamp[0][0] != stamp_of(TRY(file_.status()))[0]) return false;
+    has_journal_ = !TRY(is_at_a_commit(before));
+    if (has_journal_ && (before.has_log || !TRY(has_journal_that_can_be_copied(place_)))) return false;
+    ++passes_in_pauses_;
+    const Deadline deadline(longest_pause);
+    TRY(correct(std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, most_threads), deadline));
+    if (deadline.passed()) passes_in_pauses_ = most_passes_in_pauses;
+    if (deadline.passed() || (has_journal_ && !TRY(copy_journal()))) return false;
+    return TRY(activity()) == before;
+  }
+
+  Result<bool> copy_journal() const {
+    const std::optional<File> journal = TRY(place_.open(journal_suffix));
+    if (!journal) return false;
+    const File copy = TRY(File::open(text("{}{}", copy_.path(), journal_suffix), O_RDWR | O_CREAT | O_TRUNC));
+    TRY(PausedCopy(context_, place_, *journal, scratch_, copy).correct());
+    return true;
+  }
+
+  const Context& context_;
+  const Place& place_;
+  const File& file_;
+  Scratch& scratch_;
+  const File& copy_;
+  int passes_in_pauses_ = 0;
+  bool has_journal_ = false;
+};
+
+Result<bool> copy_with_pause(const Context& context, const Place& place, Scratch& scratch, const File& copy) {
+  const std::optional<File> file = TRY(place.open());
+  if (!file) return false;
+  return PausedCopy(context, place, *file, scratch, copy).make();
+}
+
+constexpr Duration patience_with_a_writer = 2s;
+constexpr int most_tries_without_lock = 3;
+constexpr Duration patience_with_a_small_database = 200ms;
+constexpr int64_t piece = int64_t{1} << 20U;
+
+std::optional<SharedLock> join_readers(const File& file) {
+  for (const Deadline patience(patience_with_a_writer); !patience.passed();
+       std::this_thread::sleep_for(200us)) {
+    const std::optional<SharedLock> gate = SharedLock::try_take(file, database_lock::pending);
+    if (!gate) continue;
+    if (std::optional<SharedLock> lock = SharedLock::try_take(file, database_lock::shared)) return lock;
+  }
+  return std::nullopt;
+}
+
+Status write_image(const Context& context, const Image& image, const File& copy) {
+  std::string bytes;
+  for (int64_t offset = 0; offset < image.size(); offset += piece) {
+    TRY(context.carry_on());
+    bytes.resize(static_cast<size_t>(std::min(piece, image.size() - offset)));
+    TRY(image.read(offset, bytes));
+    TRY(copy.write_at(offset, bytes));
+  }
+  return copy.resize(image.size());
+}
+
+// It reads nothing from the database file, where a checkpoint may have put later pages by now.
+Status apply_log(const Context& context, const Image& image, const File& copy) {
+  TRY(copy.resize(image.size()));
+  for (const Extent extent : image.logged_blocks().extents(image.size())) {
+    TRY(context.carry_on());
+    std::string bytes = TRY(read_part(copy, extent.offset, static_cast<size_t>(extent.size)));
+    TRY(image.overlay_log(extent.offset, bytes));
+    TRY(copy.write_at(extent.offset, bytes));
+  }
+  return {};
+}
+
+Result<std::optional<int64_t>> salts_of_log(const Place& place) {
+  const std::optional<File> log = TRY(place.open(wal_suffix));
+  const std::optional<LogCursor> cursor = log ? TRY(LogCursor::begin(*log)) : std::nullopt;
+  return cursor ? std::optional(cursor->salts()) : std::nullopt;
+}
+
+// Needs no lock. Until the log restarts, checkpoints write only pages that the
+// log still has. So the file, however torn, is at a commit under the log as it is afterwards.
+Result<bool> copy_between_restarts(const Context& context, const Place& place, const File& copy) {
+  const std::optional<int64_t> salts = TRY(salts_of_log(place));
+  if (!salts) return false;
+  const std::optional<Image> file_alone = TRY(Image::open(context, place, LogPosition()));
+  if (!file_alone) return false;
+  TRY(write_image(context, *file_alone, copy));
+  Result<std::optional<Image>> opened = Image::open(context, place);
+  if (failed_with(opened, Code::conflict)) return false;
+  const std::optional<Image> image = TRY(std::move(opened));
+  if (!image) return false;
+  TRY(apply_log(context, *image, copy));
+  return TRY(salts_of_log(place)) == salts;
+}
+
+// Needs no lock. The file has every commit while there is no log, and a second read shows that the copy is of
+// that moment.
+Result<bool> copy_between_connections(const Context& context, const Place& place, const File& copy) {
+  if (TRY(place.regular_file(wal_suffix))) return false;
+  const std::optional<Image> image = TRY(Image::open(context, place, LogPosition()));
+  if (!image) return false;
+  TRY(write_image(context, *image, copy));
+  if (TRY(place.regular_file(wal_suffix)) || TRY(image->file().status()).st_size != image->size())
+    return false;
+  for (int64_t offset = 0; offset < image->size(); offset += piece) {
+    TRY(context.carry_on());
+    if (TRY(read_part(image->file(), offset, piece)) != TRY(read_part(copy, offset, piece))) return false;
+  }
+  return true;
+}
+
+// The shared lock makes a closing connection leave its log behind. Under the checksum VFS, the next
+// connection's recovery would drop the commits in it.
+Result<bool> copy_without_lock(const Context& context, const Place& place, const File& copy, Duration limit) {
+  for (const Deadline patience(limit); !patience.passed() && TRY(place.regular_file(""));
+       std::this_thread::sleep_for(1ms)) {
+    if (TRY(copy_between_connections(context, place, copy))) return true;
+    const std::optional<Freeze> freeze = TRY(Freeze::take(place));
+    if (TRY(copy_between_restarts(context, place, copy))) return true;
+  }
+  return false;
+}
+
+// The lock does not hold a WAL database's checkpoints back. A freeze does; and without an index to freeze, a
+// file that has stayed as it was has had none.
+Result<bool> copy_under_lock(const Context& context, const Place& place, const std::vector<Path>& databases,
+                             const File& copy) {
+  const std::optional<File> file = TRY(place.open());
+  if (!file) return false;
+  const std::optional<SharedLock> lock = join_readers(*file);
+  if (!lock) return false;
+  const bool has_writer = held_by_others(*file, database_lock::reserved) != Held::no;
+  if (!has_writer && TRY(has_hot_journal(place, databases))) return false;
+
+  const std::optional<Freeze> freeze = TRY(Freeze::take(place));
+  const FileStamp before = stamp_of(TRY(file->status()));
+  for (const Deadline patience(3s); !freeze && !is_settled(before, Time::now());) {
+    if (patience.passed()) return false;
+    std::this_thread::sleep_for(5ms);
+  }
+  const std::optional<Image> image = TRY(Image::open(context, place));
+  if (!image) return false;
+  TRY(write_image(context, *image, copy));
+  return TRY(place.stamp())[0] == before;
+}
+
+Result<bool> copy_with_log(const Context& context, const Place& place, const File& file,
+                           const std::vector<Path>& databases, const File& copy) {
+  if (TRY(DatabaseHead::read(file)).has_page_checksums)
+    return copy_without_lock(context, place, copy, patience_with_a_writer);
+  if (TRY(file.status()).st_size <= piece &&
+      TRY(copy_without_lock(context, place, copy, patience_with_a_small_database)))
+    return true;
+  for (int tries = 0; tries < most_tries_without_lock; ++tries) {
+    if (held_by_others(file, database_lock::shared) != Held::exclusively) break;
+    if (TRY(copy_between_restarts(context, place, copy))) return true;
+  }
+  return copy_under_lock(context, place, databases, copy);
+}
+
+// The header of an encrypted database does not tell its mode, so there only a log that exists counts.
+Result<bool> is_known_to_have_log(const Place& place, const File& file) {
+  if (TRY(DatabaseHead::read(file)).is_opaque) return TRY(place.regular_file(wal_suffix)).has_value();
+  return may_be_in_wal_mode(file);
+}
+
+Result<bool> copy_at_a_commit(const Context& context, const Place& place, Scratch& scratch,
+                              const File& copy) {
+  const std::optional<File> file = TRY(place.open());
+  if (!file) return false;
+  const std::optional<struct stat> log = TRY(place.regular_file(wal_suffix));
+  TRY(scratch.reserve.admit(TRY(file->status()).st_size + (log ? log->st_size : 0)));
+  if (!TRY(is_known_to_have_log(place, *file))) {
+    if (TRY(copy_with_pause(context, place, scratch, copy))) return true;
+    if (!TRY(is_known_to_have_log(place, *file))) return false;
+  }
+  return in_background([&] { return copy_with_log(context, place, *file, scratch.databases, copy); });
+}
+
+}  // namespace
+
+Result<std::optional<Image>> locked_copy(const Context& context, const Place& place, Scratch& scratch) {
+  const Path name = scratch.folder / "locked-copy";
+  const File copy = TRY(File::open(name, O_RDWR | O_CREAT | O_TRUNC));
+  const auto make = [&]() -> Result<std::optional<Image>> {
+    if (!TRY(copy_at_a_commit(context, place, scratch, copy))) return std::nullopt;
+    return Image::open(context, TRY(Place::of(name)));
+  };
+  Result<std::optional<Image>> image = make();
+  ::unlink(name.c_str());
+  ::unlink(text("{}{}", name, journal_suffix).c_str());
+  // The caller would take that code for a full store.
+  if (failed_with(image, Code::forbidden)) image.error().code = Code::unavailable;
+  return image;
+}
+
+}  // namespace rehome::replica
