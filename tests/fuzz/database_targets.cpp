@@ -14,7 +14,7 @@ constexpr std::string_view pages_heading = "rehome pages 1\n";
 constexpr size_t log_header_size = 32;
 constexpr size_t frame_header_size = 24;
 
-void append_run(std::string& segment, const replica::Run& run) {
+void append_run(std::string& segment, const replica::PageRun& run) {
   append_big_endian(segment, run.path.size(), 4);
   segment += run.path;
   append_big_endian(segment, static_cast<uint64_t>(run.offset), 8);
@@ -24,7 +24,7 @@ void append_run(std::string& segment, const replica::Run& run) {
 
 bool read_pages(std::string_view input) {
   std::string again(pages_heading);
-  const Status read = replica::for_each_run(input, [&](const replica::Run& run) {
+  const Status read = replica::for_each_run(input, [&](const replica::PageRun& run) {
     append_run(again, run);
     return Status();
   });
@@ -44,7 +44,7 @@ std::string with_checksums(std::string log) {
   if (log.size() < log_header_size) return log;
   const bool swapped = ((log[3] & 1) != 0) != (std::endian::native == std::endian::big);
   const size_t page_size = big_endian(log.substr(8, 4)) / 8 * 8;
-  replica::Checksum sum;
+  replica::WalChecksum sum;
   const auto put_sum = [&](size_t at) {
     std::string bytes;
     append_big_endian(bytes, uint64_t{sum.first} << 32U | sum.second, 8);
@@ -64,7 +64,8 @@ std::string with_checksums(std::string log) {
 bool read_log_as_it_is(const std::string& log) {
   File file(Fd(::memfd_create("wal", MFD_CLOEXEC)), "wal");
   require(file.write_at(0, log).has_value(), "the input can be written");
-  const auto wal = replica::Wal::read(IdleContext(), std::move(file), std::nullopt).value_or(std::nullopt);
+  const auto wal =
+      replica::WalCommits::read(IdleContext(), std::move(file), std::nullopt).value_or(std::nullopt);
   if (!wal) return false;
   require(wal->committed_bytes() < std::ssize(log) && wal->database_size() > 0, "commits lie within the log");
   std::string image(70'000, '\0');

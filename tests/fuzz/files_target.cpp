@@ -15,17 +15,17 @@ constexpr std::string_view index_heading = "rehome-files 1\n";
 constexpr int64_t sealed_size = 64;
 
 // It is private to the process, and goes with it.
-class Yard {
+class ScratchDirectory {
  public:
-  Yard() {
+  ScratchDirectory() {
     std::string name = std::filesystem::temp_directory_path() / "rehome-fuzz-XXXXXX";
     require(::mkdtemp(name.data()) != nullptr, "there is room to extract");
     top_ = name;
     require(write_durably(outside() / "victim", "safe").has_value(), "there is room to extract");
   }
-  Yard(const Yard&) = delete;
-  Yard& operator=(const Yard&) = delete;
-  ~Yard() { static_cast<void>(remove_durably(top_)); }
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+  ~ScratchDirectory() { static_cast<void>(remove_durably(top_)); }
 
   Path tree() const { return top_ / "tree"; }
   Path outside() const { return top_ / "outside"; }
@@ -35,13 +35,13 @@ class Yard {
 };
 
 // Stops a step that could reach beyond the yard before it is taken, and points every symlink at the victim.
-class Guard final : public archiving::Changes {
+class Guard final : public archiving::ChangeSink {
  public:
-  Guard(Changes& next, Path outside) : next_(next), outside_(std::move(outside)) {}
+  Guard(ChangeSink& next, Path outside) : next_(next), outside_(std::move(outside)) {}
 
   Status remove(const std::string& path) override { return next_.remove(checked(path)); }
-  Status put(const Entry& entry) override { return next_.put(aimed(entry)); }
-  Status patch(const Entry& entry) override { return next_.patch(aimed(entry)); }
+  Status put(const Entry& entry) override { return next_.put(redirected(entry)); }
+  Status patch(const Entry& entry) override { return next_.patch(redirected(entry)); }
   Status punch(const Extent& hole) override { return next_.punch(hole); }
   Status write(int64_t offset, std::string_view bytes) override {
     written_ += std::ssize(bytes);
@@ -58,7 +58,7 @@ class Guard final : public archiving::Changes {
     return path;
   }
 
-  Entry aimed(Entry entry) {
+  Entry redirected(Entry entry) {
     checked(entry.path);
     if (entry.kind == archiving::Kind::link) checked(entry.target);
     if (entry.kind == archiving::Kind::symlink)
@@ -67,7 +67,7 @@ class Guard final : public archiving::Changes {
     return entry;
   }
 
-  Changes& next_;
+  ChangeSink& next_;
   Path outside_;
   int64_t written_ = 0;
   int64_t size_ = 0;
@@ -84,20 +84,20 @@ std::string tar_around(std::string_view input) {
 }
 
 bool extract(std::string_view input) {
-  static const Yard yard;
-  std::filesystem::remove_all(yard.tree());
-  std::filesystem::create_directory(yard.tree());
-  archiving::Tree tree = archiving::Tree::open(yard.tree()).value();
-  archiving::Builder builder(tree);
-  Guard guard(builder, yard.outside());
+  static const ScratchDirectory scratch;
+  std::filesystem::remove_all(scratch.tree());
+  std::filesystem::create_directory(scratch.tree());
+  archiving::StagedTree tree = archiving::StagedTree::open(scratch.tree()).value();
+  archiving::TreeBuilder builder(tree);
+  Guard guard(builder, scratch.outside());
   const std::string segment = input.starts_with(index_heading) ? tar_around(input) : std::string(input);
   // The second is a later round, which finds the symlinks of the first.
-  const bool is_taken = archiving::Unpacker(guard, sealed_size).unpack(segment).has_value();
-  Guard again(builder, yard.outside());
-  static_cast<void>(archiving::Unpacker(again, sealed_size).unpack(segment));
-  require(
-      list_directory(yard.outside()).value().size() == 1 && read_file(yard.outside() / "victim") == "safe",
-      "nothing is written through a symlink");
+  const bool is_taken = archiving::SegmentUnpacker(guard, sealed_size).unpack(segment).has_value();
+  Guard again(builder, scratch.outside());
+  static_cast<void>(archiving::SegmentUnpacker(again, sealed_size).unpack(segment));
+  require(list_directory(scratch.outside()).value().size() == 1 &&
+              read_file(scratch.outside() / "victim") == "safe",
+          "nothing is written through a symlink");
   return is_taken;
 }
 

@@ -26,7 +26,7 @@ Result<std::optional<Owner>> look_up(int (*get)(Key, Row*, char*, size_t, Row**)
 
 }  // namespace
 
-Result<Owner> Accounts::with_id(uint32_t id) {
+Result<Owner> AccountCache::with_id(uint32_t id) {
   if (!names_.contains(id)) {
     const auto owner = TRY(table_ == Table::users ? look_up(::getpwuid_r, id) : look_up(::getgrgid_r, id));
     names_[id] = owner ? owner->name : "";
@@ -34,7 +34,7 @@ Result<Owner> Accounts::with_id(uint32_t id) {
   return Owner{id, names_[id]};
 }
 
-Result<std::optional<uint32_t>> Accounts::id_of(const std::string& name) {
+Result<std::optional<uint32_t>> AccountCache::id_of(const std::string& name) {
   if (name.empty()) return std::nullopt;
   if (!ids_.contains(name)) {
     const char* key = name.c_str();

@@ -11,10 +11,10 @@
 namespace rehome::archiving {
 
 // Asks the system once for each.
-class Accounts {
+class AccountCache {
  public:
   enum class Table { users, groups };
-  explicit Accounts(Table table) : table_(table) {}
+  explicit AccountCache(Table table) : table_(table) {}
 
   Result<Owner> with_id(uint32_t id);
   Result<std::optional<uint32_t>> id_of(const std::string& name);

@@ -17,22 +17,22 @@ namespace {
 
 // Takes entries in the order of a walk, each after the directories above it. A file that is as it should be
 // is left alone, and so keeps its ctime.
-class Dresser {
+class MetadataWriter {
  public:
-  Dresser(Tree& tree, Owners& owners) : tree_(tree), owners_(owners) {}
+  MetadataWriter(StagedTree& tree, OwnerMapper& owners) : tree_(tree), owners_(owners) {}
 
   Status take(const Entry& entry);
   Status finish();
 
  private:
   Status leave_directory();
-  Status dress(const Entry& entry);
+  Status set_metadata(const Entry& entry);
   // Both say whether they changed anything, which also changes the mode.
-  Result<bool> set_owner(const Present& present, const Entry& entry, Owners::Ids ids);
-  Result<bool> set_xattrs(const Place& place, const Entry& entry, Xattrs xattrs);
+  Result<bool> set_owner(const ExistingEntry& existing, const Entry& entry, OwnerMapper::Ids ids);
+  Result<bool> set_xattrs(const NameInDir& location, const Entry& entry, Xattrs xattrs);
 
-  Tree& tree_;
-  Owners& owners_;
+  StagedTree& tree_;
+  OwnerMapper& owners_;
   std::vector<Entry> directories_;
 };
 
@@ -42,121 +42,128 @@ bool is_of_kind(mode_t mode, Kind kind) {
 }
 
 // A directory is dressed after all that it holds, since the way to those unlocks it.
-Status Dresser::take(const Entry& entry) {
+Status MetadataWriter::take(const Entry& entry) {
   while (!directories_.empty() && !is_below(entry.path, directories_.back().path)) TRY(leave_directory());
   if (entry.kind == Kind::link) return {};
-  if (entry.kind != Kind::directory) return dress(entry);
+  if (entry.kind != Kind::directory) return set_metadata(entry);
   directories_.push_back(entry);
   return {};
 }
 
-Status Dresser::finish() {
+Status MetadataWriter::finish() {
   while (!directories_.empty()) TRY(leave_directory());
   return {};
 }
 
-Status Dresser::leave_directory() {
-  TRY(dress(directories_.back()));
+Status MetadataWriter::leave_directory() {
+  TRY(set_metadata(directories_.back()));
   directories_.pop_back();
   return {};
 }
 
 // In this order, since a new owner clears the setuid and setgid bits and the capability, and xattrs need a
 // writable file.
-Status Dresser::dress(const Entry& entry) {
-  const std::optional<Present> present = TRY(tree_.find_present(entry.path));
-  if (!present || !is_of_kind(present->status.st_mode, entry.kind)) return {};
-  const Place& place = present->place;
-  Owners::Given given = TRY(owners_.of(entry, tree_.top()));
-  const bool has_new_owner = TRY(set_owner(*present, entry, given.ids));
+Status MetadataWriter::set_metadata(const Entry& entry) {
+  const std::optional<ExistingEntry> existing = TRY(tree_.find_existing(entry.path));
+  if (!existing || !is_of_kind(existing->status.st_mode, entry.kind)) return {};
+  const NameInDir& location = existing->location;
+  OwnerMapper::Mapped mapped = TRY(owners_.of(entry, tree_.top()));
+  const bool has_new_owner = TRY(set_owner(*existing, entry, mapped.ids));
   if (entry.kind != Kind::symlink) {
-    const bool has_new_xattrs = TRY(set_xattrs(place, entry, std::move(given.xattrs)));
-    if (has_new_owner || has_new_xattrs || (present->status.st_mode & ALLPERMS) != entry.mode) {
-      TRY(tree_.set_mode(place, entry.path, static_cast<mode_t>(entry.mode)));
+    const bool has_new_xattrs = TRY(set_xattrs(location, entry, std::move(mapped.xattrs)));
+    if (has_new_owner || has_new_xattrs || (existing->status.st_mode & ALLPERMS) != entry.mode) {
+      TRY(tree_.set_mode(location, entry.path, static_cast<mode_t>(entry.mode)));
     }
   }
-  if (moment_of(present->status.st_mtim) == entry.mtime) return {};
+  if (file_time_of(existing->status.st_mtim) == entry.mtime) return {};
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {entry.mtime.seconds, entry.mtime.nanoseconds}}};
-  if (::utimensat(place.directory, place.name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0) return {};
+  if (::utimensat(location.directory, location.name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0)
+    return {};
   return tree_.failed("cannot set the time of", entry.path);
 }
 
-Result<bool> Dresser::set_owner(const Present& present, const Entry& entry, Owners::Ids ids) {
-  if (ids == Owners::Ids{present.status.st_uid, present.status.st_gid}) return false;
-  const Place& place = present.place;
-  if (::fchownat(place.directory, place.name.c_str(), ids.uid, ids.gid, AT_SYMLINK_NOFOLLOW) == 0)
+Result<bool> MetadataWriter::set_owner(const ExistingEntry& existing, const Entry& entry,
+                                       OwnerMapper::Ids ids) {
+  if (ids == OwnerMapper::Ids{existing.status.st_uid, existing.status.st_gid}) return false;
+  const NameInDir& location = existing.location;
+  if (::fchownat(location.directory, location.name.c_str(), ids.uid, ids.gid, AT_SYMLINK_NOFOLLOW) == 0)
     return true;
   const int number = errno;
-  TRY(owners_.leave_out(entry, cannot_hold(number, "owner", shown(tree_.top(), entry.path)).value()));
+  TRY(owners_.leave_out(entry, cannot_hold(number, "owner", display_path(tree_.top(), entry.path)).value()));
   return false;
 }
 
-Result<bool> Dresser::set_xattrs(const Place& place, const Entry& entry, Xattrs xattrs) {
-  if (read_xattrs(place.as_path()) == xattrs) return false;
-  TRY(tree_.set_mode(place, entry.path, entry.kind == Kind::directory ? private_directory : private_file));
-  tl::expected<void, int> replaced = replace_xattrs(place.as_path(), xattrs);
+Result<bool> MetadataWriter::set_xattrs(const NameInDir& location, const Entry& entry, Xattrs xattrs) {
+  if (read_xattrs(location.as_path()) == xattrs) return false;
+  TRY(tree_.set_mode(location, entry.path, entry.kind == Kind::directory ? private_directory : private_file));
+  tl::expected<void, int> replaced = replace_xattrs(location.as_path(), xattrs);
   if (!replaced && means_unsupported(replaced.error()) &&
       std::erase_if(xattrs, [](const auto& each) { return grants_access(each.first); }) > 0) {
     TRY(owners_.leave_out(
-        entry, cannot_hold(replaced.error(), "ACL or capability", shown(tree_.top(), entry.path)).value()));
-    replaced = replace_xattrs(place.as_path(), xattrs);
+        entry,
+        cannot_hold(replaced.error(), "ACL or capability", display_path(tree_.top(), entry.path)).value()));
+    replaced = replace_xattrs(location.as_path(), xattrs);
   }
   if (replaced) return true;
-  return cannot_hold(replaced.error(), "extended attributes", shown(tree_.top(), entry.path));
+  return cannot_hold(replaced.error(), "extended attributes", display_path(tree_.top(), entry.path));
 }
 
-Status link_to(Tree& tree, const Entry& entry, const Present& original) {
-  const std::optional<Place> place = TRY(tree.find(entry.path));
-  if (!place) return {};
-  if (const std::optional<struct stat> there = TRY(tree.inspect(*place, entry.path))) {
+Status link_to(StagedTree& tree, const Entry& entry, const ExistingEntry& original) {
+  const std::optional<NameInDir> location = TRY(tree.find(entry.path));
+  if (!location) return {};
+  if (const std::optional<struct stat> there = TRY(tree.inspect(*location, entry.path))) {
     if (inode_of(*there) == inode_of(original.status)) return {};
-    TRY(tree.clear(*place, entry.path));
+    TRY(tree.clear(*location, entry.path));
   }
-  const Place& from = original.place;
-  if (::linkat(from.directory, from.name.c_str(), place->directory, place->name.c_str(), 0) == 0) return {};
+  const NameInDir& from = original.location;
+  if (::linkat(from.directory, from.name.c_str(), location->directory, location->name.c_str(), 0) == 0)
+    return {};
   return tree.failed("cannot make the hard link", entry.path);
 }
 
-Status link_database(Tree& tree, const Entry& entry, const Path& file) {
-  Present staged{.place = {AT_FDCWD, file}};
-  if (::lstat(file.c_str(), &staged.status) != 0) return os_error(errno, "cannot inspect", shown(file, ""));
+Status link_database(StagedTree& tree, const Entry& entry, const Path& file) {
+  ExistingEntry staged{.location = {AT_FDCWD, file}};
+  if (::lstat(file.c_str(), &staged.status) != 0)
+    return os_error(errno, "cannot inspect", display_path(file, ""));
   return link_to(tree, entry, staged);
 }
 
 }  // namespace
 
-Completion::Completion(Context& context, Tree tree, Path ledger, Owners owners, Touched touched)
+TreeAssembler::TreeAssembler(Context& context, StagedTree tree, Path file_list, OwnerMapper owners,
+                             TouchedPaths touched)
     : context_(&context),
       tree_(std::move(tree)),
-      ledger_(std::move(ledger)),
+      file_list_(std::move(file_list)),
       owners_(std::move(owners)),
       touched_(std::move(touched)) {}
 
-Result<Completion> Completion::plan(Context& context, const Path& top, const Path& ledger,
-                                    const std::vector<DatabaseFile>& databases, Owners owners,
-                                    Touched touched, const std::optional<OwnerNames>& linkless) {
-  Completion completion(context, TRY(Tree::open(top)), ledger, std::move(owners), std::move(touched));
+Result<TreeAssembler> TreeAssembler::plan(Context& context, const Path& top, const Path& file_list,
+                                          const std::vector<DatabaseFile>& databases, OwnerMapper owners,
+                                          TouchedPaths touched, const std::optional<OwnerNames>& linkless) {
+  TreeAssembler assembler(context, TRY(StagedTree::open(top)), file_list, std::move(owners),
+                          std::move(touched));
   for (const DatabaseFile& database : databases) {
-    completion.databases_[database.path] = database.file;
-    completion.touched_.add(database.path.native());
+    assembler.databases_[database.path] = database.file;
+    assembler.touched_.add(database.path.native());
   }
-  if (linkless && !completion.touched_.is_everything()) {
-    TRY(completion.gather_touched(*linkless));
-    if (!completion.has_links_) return completion;
+  if (linkless && !assembler.touched_.is_everything()) {
+    TRY(assembler.gather_touched(*linkless));
+    if (!assembler.has_links_) return assembler;
   }
-  for (bool again = true; again;) again = TRY(completion.gather());
-  return completion;
+  for (bool again = true; again;) again = TRY(assembler.gather());
+  return assembler;
 }
 
-Status Completion::gather_touched(const OwnerNames& names) {
+Status TreeAssembler::gather_touched(const OwnerNames& names) {
   TRY(owners_.look_up(names));
   std::vector<std::string_view> paths(touched_.paths().begin(), touched_.paths().end());
   std::ranges::sort(paths, comes_before);
-  LedgerReader ledger = TRY(open_ledger());
+  FileListReader file_list = TRY(open_file_list());
   for (const std::string_view path : paths) {
-    TRY(ledger.skip_to(path));
-    if (!ledger.current() || ledger.current()->entry.path != path) continue;
-    const Entry& entry = touched_entries_.emplace_back(ledger.current()->entry);
+    TRY(file_list.skip_to(path));
+    if (!file_list.current() || file_list.current()->entry.path != path) continue;
+    const Entry& entry = touched_entries_.emplace_back(file_list.current()->entry);
     has_links_ = has_links_ || entry.kind == Kind::link;
     if (entry.kind != Kind::link) TRY(owners_.of(entry, tree_.top()));
   }
@@ -164,7 +171,7 @@ Status Completion::gather_touched(const OwnerNames& names) {
 }
 
 // The names of one inode are touched together. Says whether that took in more, which it may have passed.
-Result<bool> Completion::gather() {
+Result<bool> TreeAssembler::gather() {
   bool grew = false;
   touched_entries_.clear();
   TRY(for_each_listed([&](const Entry& entry) -> Status {
@@ -182,24 +189,24 @@ Result<bool> Completion::gather() {
   return grew && !touched_.is_everything();
 }
 
-Result<LedgerReader> Completion::open_ledger() const {
-  std::optional<LedgerReader> ledger = TRY(LedgerReader::open(ledger_));
-  if (!ledger)
-    return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", ledger_);
-  return std::move(*ledger);
+Result<FileListReader> TreeAssembler::open_file_list() const {
+  std::optional<FileListReader> file_list = TRY(FileListReader::open(file_list_));
+  if (!file_list)
+    return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", file_list_);
+  return std::move(*file_list);
 }
 
-Status Completion::for_each_listed(const Use& use) const {
-  LedgerReader ledger = TRY(open_ledger());
-  while (ledger.current()) {
+Status TreeAssembler::for_each_listed(const Use& use) const {
+  FileListReader file_list = TRY(open_file_list());
+  while (file_list.current()) {
     TRY(context_->carry_on());
-    TRY(use(ledger.current()->entry));
-    TRY(ledger.next());
+    TRY(use(file_list.current()->entry));
+    TRY(file_list.next());
   }
   return {};
 }
 
-Status Completion::for_each_touched(const Use& use) const {
+Status TreeAssembler::for_each_touched(const Use& use) const {
   if (touched_.is_everything()) return for_each_listed(use);
   for (const Entry& entry : touched_entries_) {
     TRY(context_->carry_on());
@@ -208,7 +215,7 @@ Status Completion::for_each_touched(const Use& use) const {
   return {};
 }
 
-Status Completion::link_databases() {
+Status TreeAssembler::link_databases() {
   std::map<std::string, Path> unplaced = databases_;
   if (unplaced.empty()) return {};
   TRY(for_each_touched([&](const Entry& entry) -> Status {
@@ -218,25 +225,25 @@ Status Completion::link_databases() {
   }));
   if (unplaced.empty()) return {};
   return failure(Code::corrupt, "the rounds of files have no place for the database {}",
-                 shown(unplaced.begin()->first, ""));
+                 display_path(unplaced.begin()->first, ""));
 }
 
-Status Completion::link_names() {
-  Tree originals = TRY(Tree::open(tree_.top()));
+Status TreeAssembler::link_names() {
+  StagedTree originals = TRY(StagedTree::open(tree_.top()));
   return for_each_touched([&](const Entry& entry) -> Status {
     if (entry.kind != Kind::link) return {};
-    const std::optional<Present> original = TRY(originals.find_present(entry.target));
+    const std::optional<ExistingEntry> original = TRY(originals.find_existing(entry.target));
     return original && !S_ISDIR(original->status.st_mode) ? link_to(tree_, entry, *original) : Status();
   });
 }
 
-Status Completion::carry_out() {
+Status TreeAssembler::run() {
   TRY(link_databases());
   TRY(link_names());
   TRY(context_->fault_point("archive.linked"));
-  Dresser dresser(tree_, owners_);
-  TRY(for_each_touched([&](const Entry& entry) { return dresser.take(entry); }));
-  TRY(dresser.finish());
+  MetadataWriter metadata(tree_, owners_);
+  TRY(for_each_touched([&](const Entry& entry) { return metadata.take(entry); }));
+  TRY(metadata.finish());
   return tree_.sync(touched_);
 }
 

@@ -10,12 +10,12 @@ namespace rehome::archiving {
 
 // Paths come once each, in the order of a walk. Taking all the steps again, after any part of them, has
 // the same result.
-class Changes {
+class ChangeSink {
  public:
-  Changes() = default;
-  Changes(const Changes&) = delete;
-  Changes& operator=(const Changes&) = delete;
-  virtual ~Changes() = default;
+  ChangeSink() = default;
+  ChangeSink(const ChangeSink&) = delete;
+  ChangeSink& operator=(const ChangeSink&) = delete;
+  virtual ~ChangeSink() = default;
 
   // With all that is below it.
   virtual Status remove(const std::string& path) = 0;

@@ -10,7 +10,7 @@
 namespace rehome::archiving {
 namespace {
 
-constexpr int64_t largest_steady_copy = int64_t{16} << 20U;
+constexpr int64_t largest_memory_copy = int64_t{16} << 20U;
 constexpr int most_tries = 20;
 constexpr Duration between_tries = 2ms;
 
@@ -25,65 +25,65 @@ Status copy_blocks(const File& file, int64_t size, const File& copy, ReadHash& h
   return {};
 }
 
-void add_to_glance(Sha256& glance, const Found& found) {
+void add_metadata(Sha256& metadata_hash, const WalkEntry& found) {
   if (found.stays_behind()) return;
   const struct stat& status = found.status;
-  Line line;
+  FieldWriter line;
   line.text(found.path).number(status.st_mode).number(status.st_uid).number(status.st_gid);
-  if (found.sort == Sort::file || found.sort == Sort::symlink) {
-    const Stamp stamp = stamp_of(status);
+  if (found.type == EntryType::file || found.type == EntryType::symlink) {
+    const FileStamp stamp = stamp_of(status);
     line.number(stamp.inode)
         .number(stamp.ctime.seconds)
         .number(stamp.ctime.nanoseconds)
         .number(status.st_size);
   }
-  glance.update(line.str());
+  metadata_hash.update(line.str());
 }
 
 class Rechecker {
  public:
-  Rechecker(const Context& context, const Scope& scope, LedgerReader ledger,
-            const std::optional<Digest>& first_glance)
+  Rechecker(const Context& context, const WalkScope& scope, FileListReader file_list,
+            const std::optional<Digest>& hash_before)
       : context_(context),
         scope_(scope),
-        ledger_(std::move(ledger)),
-        describer_(scope),
+        file_list_(std::move(file_list)),
+        entry_reader_(scope),
         unseen_(scope.databases),
-        first_glance_(first_glance) {}
+        hash_before_(hash_before) {}
 
-  Status visit(const Found& found) {
+  Status visit(const WalkEntry& found) {
     if (found.stays_behind()) return {};
-    if (first_glance_) add_to_glance(glance_, found);
-    if (!ledger_.current()) return changed(found.path);
-    const std::string& expected = ledger_.current()->entry.path;
+    if (hash_before_) add_metadata(metadata_hash_, found);
+    if (!file_list_.current()) return changed(found.path);
+    const std::string& expected = file_list_.current()->entry.path;
     if (expected != found.path) return changed(std::min(expected, found.path, comes_before));
-    if (found.is_refused() || !TRY(is_same(*ledger_.current(), found))) return changed(found.path);
-    if (found.sort == Sort::database) unseen_.erase(found.path);
-    describer_.keep(found);
-    return ledger_.next();
+    if (found.is_refused() || !TRY(is_same(*file_list_.current(), found))) return changed(found.path);
+    if (found.type == EntryType::database) unseen_.erase(found.path);
+    entry_reader_.keep(found);
+    return file_list_.next();
   }
 
   Status finish() {
-    if (ledger_.current()) return changed(ledger_.current()->entry.path);
+    if (file_list_.current()) return changed(file_list_.current()->entry.path);
     if (!unseen_.empty()) return changed(*unseen_.begin());
-    return !first_glance_ || glance_.finish() == *first_glance_ ? Status() : changed("");
+    return !hash_before_ || metadata_hash_.finish() == *hash_before_ ? Status() : changed("");
   }
 
  private:
   Failure changed(std::string_view path) const { return changed_while_read(scope_.top, path); }
 
-  Result<bool> is_same(const Listed& listed, const Found& found) {
+  Result<bool> is_same(const ListedEntry& listed, const WalkEntry& found) {
     if (listed.entry.kind == Kind::file) {
       if (!has_same_stamp(listed, found.status)) return false;
       return listed.settled ? true : has_same_content(found);
     }
-    std::optional<Entry> entry = TRY(describer_.describe(found));
+    std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (entry && entry->kind != Kind::symlink) entry->mtime = listed.entry.mtime;
     return entry == listed.entry;
   }
 
   // Only blocks of zeros may come and go: merely reading can turn a reserved range from a hole into data.
-  Result<bool> has_same_content(const Found& found) {
+  Result<bool> has_same_content(const WalkEntry& found) {
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
     if (!opened) return false;
     BlockReader reader(opened->file, found.status.st_size);
@@ -91,26 +91,26 @@ class Rechecker {
       TRY(context_.carry_on());
       if (block->hash == Digest()) continue;
       TRY(skip_zeros());
-      const std::optional<Block>& listed = ledger_.block();
+      const std::optional<Block>& listed = file_list_.block();
       if (!listed || listed->index != block->index || listed->hash != block->hash) return false;
-      TRY(ledger_.next_block());
+      TRY(file_list_.next_block());
     }
     TRY(skip_zeros());
-    return !ledger_.block();
+    return !file_list_.block();
   }
 
   Status skip_zeros() {
-    while (ledger_.block() && ledger_.block()->hash == Digest()) TRY(ledger_.next_block());
+    while (file_list_.block() && file_list_.block()->hash == Digest()) TRY(file_list_.next_block());
     return {};
   }
 
   const Context& context_;
-  const Scope& scope_;
-  LedgerReader ledger_;
-  Describer describer_;
+  const WalkScope& scope_;
+  FileListReader file_list_;
+  EntryReader entry_reader_;
   std::set<std::string> unseen_;
-  std::optional<Digest> first_glance_;
-  Sha256 glance_;
+  std::optional<Digest> hash_before_;
+  Sha256 metadata_hash_;
 };
 
 }  // namespace
@@ -132,37 +132,37 @@ Result<bool> ReadHash::matches(const Context& context, const File& file, int64_t
   return TRY(file.status()).st_size >= size && again.hash_.finish() == hash_.finish();
 }
 
-Result<std::optional<OpenFile>> steady_copy(const Context& context, const File& file,
-                                            const std::function<Status()>& at_that_moment) {
+Result<std::optional<OpenFile>> consistent_copy(const Context& context, const File& file,
+                                                const std::function<Status()>& between_reads) {
   Fd memory(::memfd_create("rehome-steady-copy", MFD_CLOEXEC));
   if (!memory) return os_error(errno, "cannot copy", file.path().native());
   File copy(std::move(memory), file.path());
   for (int tries = 0; tries < most_tries; ++tries) {
     const struct stat status = TRY(file.status());
-    if (status.st_size > largest_steady_copy) break;
+    if (status.st_size > largest_memory_copy) break;
     ReadHash hash;
     TRY(copy_blocks(file, status.st_size, copy, hash));
-    TRY(at_that_moment());
+    TRY(between_reads());
     if (TRY(hash.matches(context, file, status.st_size))) return OpenFile{std::move(copy), status};
     std::this_thread::sleep_for(between_tries);
   }
   return std::nullopt;
 }
 
-Result<Digest> glance_at(const Context& context, const Scope& scope) {
-  Sha256 glance;
-  TRY(walk(context, scope, [&](const Found& found) {
-    add_to_glance(glance, found);
+Result<Digest> hash_metadata(const Context& context, const WalkScope& scope) {
+  Sha256 metadata_hash;
+  TRY(walk(context, scope, [&](const WalkEntry& found) {
+    add_metadata(metadata_hash, found);
     return Status();
   }));
-  return glance.finish();
+  return metadata_hash.finish();
 }
 
-Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
-                         const LedgerDraft& scanned) {
-  LedgerReader ledger = TRY(LedgerReader::open_draft(scanned));
-  Rechecker rechecker(context, scope, std::move(ledger), glance);
-  TRY(walk(context, scope, [&](const Found& found) { return rechecker.visit(found); }));
+Status confirm_unchanged(const Context& context, const WalkScope& scope,
+                         const std::optional<Digest>& metadata_hash, const FileListWriter& scanned) {
+  FileListReader file_list = TRY(FileListReader::open_draft(scanned));
+  Rechecker rechecker(context, scope, std::move(file_list), metadata_hash);
+  TRY(walk(context, scope, [&](const WalkEntry& found) { return rechecker.visit(found); }));
   return rechecker.finish();
 }
 

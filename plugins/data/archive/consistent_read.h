@@ -23,16 +23,16 @@ class ReadHash {
 // Copies a small file into memory, and retries until the copy is as of one moment. The result has the
 // original's status. Nothing if the file is too large or too busy. `at_that_moment` runs between the two
 // reads of each try.
-Result<std::optional<OpenFile>> steady_copy(const Context& context, const File& file,
-                                            const std::function<Status()>& at_that_moment);
+Result<std::optional<OpenFile>> consistent_copy(const Context& context, const File& file,
+                                                const std::function<Status()>& between_reads);
 
 // Taken before the scan, which cannot itself notice a change ahead of it. It reads no content.
-Result<Digest> glance_at(const Context& context, const Scope& scope);
+Result<Digest> hash_metadata(const Context& context, const WalkScope& scope);
 
 // Walks it again, and waits if it differs from the ledger that the scan wrote, or lacks a listed database.
 // Otherwise the ledger shows the tree as it was between the two walks; with a glance, also as it was before
 // them. The mtimes of directories and databases do not count: opening a database may change them.
-Status confirm_unchanged(const Context& context, const Scope& scope, const std::optional<Digest>& glance,
-                         const LedgerDraft& scanned);
+Status confirm_unchanged(const Context& context, const WalkScope& scope,
+                         const std::optional<Digest>& metadata_hash, const FileListWriter& scanned);
 
 }  // namespace rehome::archiving

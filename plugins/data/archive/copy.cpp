@@ -13,7 +13,7 @@
 namespace rehome::archiving {
 namespace {
 
-Status check_places(const Path& from, const Path& to) {
+Status check_paths(const Path& from, const Path& to) {
   if (TRY(is_present(to))) return failure(Code::conflict, "{} exists already; a copy replaces nothing", to);
   std::error_code error;
   const Path real_from = std::filesystem::canonical(from, error);
@@ -30,10 +30,11 @@ Status check_places(const Path& from, const Path& to) {
 // with a journal is left to the app: rolling that back could delete a super-journal of the original.
 Status repair_wals(Call& call, const Path& draft) {
   DatabaseFiles found_wals;
-  TRY(walk(call, {draft}, [&](const Found& found) -> Status {
-    if (found.sort != Sort::file || !found.path.ends_with(wal_suffix)) return {};
+  TRY(walk(call, {draft}, [&](const WalkEntry& found) -> Status {
+    if (found.type != EntryType::file || !found.path.ends_with(wal_suffix)) return {};
     const std::string path = database_beside(found.path, false).value();
-    const Found database{.path = path, .place = {found.place.directory, std::string(name_part(path))}};
+    const WalkEntry database{.path = path,
+                             .location = {found.location.directory, std::string(name_part(path))}};
     const std::optional<OpenFile> opened = TRY(open_found(draft, database));
     if (opened && TRY(DatabaseHead::read(opened->file)).has_page_checksums && !any_has_journal(draft, {path}))
       found_wals.databases.push_back({path, draft / path});
@@ -44,19 +45,22 @@ Status repair_wals(Call& call, const Path& draft) {
 
 Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& draft) {
   constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
-  const Scope scope{request.from};
-  Limits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
-  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(draft.parent_path(), draft.filename().native())));
-  Tree tree = TRY(Tree::open(draft));
-  Builder builder(tree, call.box().reserve_bytes);
-  const Digest glance = TRY(glance_at(call, scope));
-  Scanned scanned = TRY(scan(
-      call, {.scope = scope, .stopped = true, .limits = &limits, .ledger = &ledger, .changes = &builder}));
+  const WalkScope scope{request.from};
+  TreeLimits limits(request.from, {.max_entries = unlimited, .max_bytes = unlimited});
+  FileListWriter file_list =
+      TRY(FileListWriter::create(file_list_path(draft.parent_path(), draft.filename().native())));
+  StagedTree tree = TRY(StagedTree::open(draft));
+  TreeBuilder builder(tree, call.box().reserve_bytes);
+  const Digest metadata_hash = TRY(hash_metadata(call, scope));
+  ScanResult scanned = TRY(scan(
+      call,
+      {.scope = scope, .stopped = true, .limits = &limits, .file_list = &file_list, .changes = &builder}));
   TRY(builder.finish());
-  TRY(confirm_unchanged(call, scope, glance, ledger));
+  TRY(confirm_unchanged(call, scope, metadata_hash, file_list));
   TRY(repair_wals(call, draft));
-  TRY(TRY(Completion::plan(call, draft, ledger.file().path(), {}, TRY(Owners::for_user(request.user))))
-          .carry_out());
+  TRY(TRY(TreeAssembler::plan(call, draft, file_list.file().path(), {},
+                              TRY(OwnerMapper::for_user(request.user))))
+          .run());
   TRY(call.fault_point("archive.copied"));
   return Warnings{std::move(scanned.notes)};
 }
@@ -66,7 +70,7 @@ Result<Warnings> build_copy(Call& call, const CopyRequest& request, const Path& 
 Result<Warnings> copy(Call& call, const CopyRequest& request) {
   const Path to =
       std::filesystem::absolute(request.to.has_filename() ? request.to : request.to.parent_path());
-  TRY(check_places(request.from, to));
+  TRY(check_paths(request.from, to));
   TRY(make_directories(to.parent_path(), passable_directory));
   const Path draft = temporary_of(to);
   TRY(remove_durably(draft));

@@ -14,7 +14,7 @@ bool has_nul(const std::string& bytes) { return bytes.find('\0') != std::string:
 bool has_fitting_target(const Entry& entry) {
   if (entry.kind != Kind::link && entry.kind != Kind::symlink) return entry.target.empty();
   if (entry.target.empty()) return false;
-  if (entry.kind == Kind::link) return is_safe(entry.target) && entry.target != entry.path;
+  if (entry.kind == Kind::link) return is_safe_path(entry.target) && entry.target != entry.path;
   return entry.target.size() < PATH_MAX && !has_nul(entry.target);
 }
 
@@ -26,7 +26,7 @@ bool is_possible(const Entry& entry) {
   for (const auto& [key, name] : entry.acl_names) {
     if (has_nul(name)) return false;
   }
-  return is_safe(entry.path) && (!entry.path.empty() || entry.kind == Kind::directory) &&
+  return is_safe_path(entry.path) && (!entry.path.empty() || entry.kind == Kind::directory) &&
          has_fitting_target(entry) && !has_nul(entry.user.name) && !has_nul(entry.group.name);
 }
 
@@ -47,7 +47,7 @@ std::vector<AclEntry> named_in_acls(const Entry& entry) {
   return named;
 }
 
-void write_entry(Line& line, const Entry& entry) {
+void write_entry(FieldWriter& line, const Entry& entry) {
   line.text(name_of(entry.kind)).text(entry.path).number(entry.size).number(entry.mode, 8);
   line.number(entry.user.id).text(entry.user.name).number(entry.group.id).text(entry.group.name);
   line.number(entry.mtime.seconds).number(entry.mtime.nanoseconds).text(entry.target);
@@ -55,7 +55,7 @@ void write_entry(Line& line, const Entry& entry) {
   for (const auto& [key, name] : entry.acl_names) line.text(key).text(name);
 }
 
-std::optional<Entry> read_entry(Fields& fields) {
+std::optional<Entry> read_entry(FieldReader& fields) {
   const std::optional<Kind> kind = enum_named<Kind>(fields.text());
   if (!kind) return std::nullopt;
   Entry entry{.kind = *kind};
@@ -66,14 +66,14 @@ std::optional<Entry> read_entry(Fields& fields) {
     owner->id = fields.number();
     owner->name = fields.text();
   }
-  entry.mtime.seconds = fields.number(Fields::least);
+  entry.mtime.seconds = fields.number(FieldReader::least);
   entry.mtime.nanoseconds = fields.number(0, 999'999'999);
   entry.target = fields.text();
   while (fields.more()) {
     const std::string name = fields.text();
     (name.starts_with(acl_name_prefix) ? entry.acl_names : entry.xattrs)[name] = fields.text();
   }
-  if (!fields.sound() || !is_possible(entry)) return std::nullopt;
+  if (!fields.is_valid() || !is_possible(entry)) return std::nullopt;
   return entry;
 }
 

@@ -14,10 +14,10 @@ namespace rehome::archiving {
 // A link is a further name of a file, a symlink or a database.
 REHOME_ENUM(Kind, directory, file, symlink, link, database)
 
-struct Moment {
+struct FileTime {
   int64_t seconds = 0;
   int64_t nanoseconds = 0;
-  bool operator==(const Moment&) const = default;
+  bool operator==(const FileTime&) const = default;
 };
 
 // The name is empty when the number has none.
@@ -33,7 +33,7 @@ struct Entry {
   int64_t mode = 0;
   Owner user;
   Owner group;
-  Moment mtime;
+  FileTime mtime;
   int64_t size = 0;    // Of a file.
   std::string target;  // What a symlink says, or the path that a link shares.
   Xattrs xattrs;
@@ -48,8 +48,8 @@ std::string acl_name_key(const AclEntry& named);
 std::vector<AclEntry> named_in_acls(const Entry& entry);
 
 // An entry takes the rest of its line.
-void write_entry(Line& line, const Entry& entry);
+void write_entry(FieldWriter& line, const Entry& entry);
 // Nothing unless it is one that a walk could have found.
-std::optional<Entry> read_entry(Fields& fields);
+std::optional<Entry> read_entry(FieldReader& fields);
 
 }  // namespace rehome::archiving

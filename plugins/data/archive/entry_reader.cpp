@@ -9,40 +9,40 @@
 namespace rehome::archiving {
 namespace {
 
-tl::expected<std::string, int> symlink_text(const Place& place) {
+tl::expected<std::string, int> symlink_text(const NameInDir& location) {
   std::string target(PATH_MAX, '\0');
-  const ssize_t got = ::readlinkat(place.directory, place.name.c_str(), target.data(), target.size());
+  const ssize_t got = ::readlinkat(location.directory, location.name.c_str(), target.data(), target.size());
   if (got < 0) return tl::unexpected(errno == EINVAL ? ENOENT : errno);
   return target.substr(0, static_cast<size_t>(got));
 }
 
-tl::expected<void, int> read_details(const Place& place, Entry& entry) {
+tl::expected<void, int> read_details(const NameInDir& location, Entry& entry) {
   if (entry.kind == Kind::symlink) {
-    entry.target = TRY(symlink_text(place));
+    entry.target = TRY(symlink_text(location));
   } else if (entry.kind != Kind::link) {
-    entry.xattrs = TRY(read_xattrs(place.as_path()));
+    entry.xattrs = TRY(read_xattrs(location.as_path()));
   }
   return {};
 }
 
-Kind kind_of(Sort sort) {
-  if (sort == Sort::directory) return Kind::directory;
-  if (sort == Sort::database) return Kind::database;
-  return sort == Sort::symlink ? Kind::symlink : Kind::file;
+Kind kind_of(EntryType type) {
+  if (type == EntryType::directory) return Kind::directory;
+  if (type == EntryType::database) return Kind::database;
+  return type == EntryType::symlink ? Kind::symlink : Kind::file;
 }
 
-bool may_be_link(const Found& found) {
-  return (found.sort == Sort::file || found.sort == Sort::symlink) && found.status.st_nlink > 1;
+bool may_be_link(const WalkEntry& found) {
+  return (found.type == EntryType::file || found.type == EntryType::symlink) && found.status.st_nlink > 1;
 }
 
 }  // namespace
 
-bool has_same_stamp(const Listed& listed, const struct stat& status) {
-  return listed.stamp == stamp_of(status) && listed.entry.mtime == moment_of(status.st_mtim) &&
+bool has_same_stamp(const ListedEntry& listed, const struct stat& status) {
+  return listed.stamp == stamp_of(status) && listed.entry.mtime == file_time_of(status.st_mtim) &&
          (listed.entry.kind != Kind::file || listed.entry.size == status.st_size);
 }
 
-Describer::Describer(const Scope& scope) : top_(scope.top) {
+EntryReader::EntryReader(const WalkScope& scope) : top_(scope.top) {
   for (const std::string& database : scope.databases) {
     struct stat status {};
     if (::lstat((top_ / database).c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
@@ -51,30 +51,31 @@ Describer::Describer(const Scope& scope) : top_(scope.top) {
   }
 }
 
-bool Describer::is_link(const Found& found) const {
+bool EntryReader::is_link(const WalkEntry& found) const {
   return may_be_link(found) && shared_.contains(inode_of(found.status));
 }
 
-Result<std::optional<Entry>> Describer::describe(const Found& found) {
-  Entry entry{.kind = is_link(found) ? Kind::link : kind_of(found.sort),
+Result<std::optional<Entry>> EntryReader::describe(const WalkEntry& found) {
+  Entry entry{.kind = is_link(found) ? Kind::link : kind_of(found.type),
               .path = found.path,
               .mode = found.status.st_mode & ALLPERMS,
-              .mtime = moment_of(found.status.st_mtim)};
+              .mtime = file_time_of(found.status.st_mtim)};
   entry.user = TRY(users_.with_id(found.status.st_uid));
   entry.group = TRY(groups_.with_id(found.status.st_gid));
   if (entry.kind == Kind::file) entry.size = found.status.st_size;
   if (entry.kind == Kind::link) entry.target = shared_.at(inode_of(found.status));
-  const auto read = read_details(found.place, entry);
+  const auto read = read_details(found.location, entry);
   if (read) return name_acl_entries(std::move(entry));
   if (!means_vanished(read.error())) return cannot_read(read.error(), top_, found.path);
   // Were /proc missing, everything would seem to vanish, and a tree would move as an empty one.
-  if (::access(Place{found.place.directory, "."}.as_path().c_str(), F_OK) != 0) {
-    return failure(Code::unavailable, "{} cannot be read without /proc; mount it", shown(top_, found.path));
+  if (::access(NameInDir{found.location.directory, "."}.as_path().c_str(), F_OK) != 0) {
+    return failure(Code::unavailable, "{} cannot be read without /proc; mount it",
+                   display_path(top_, found.path));
   }
   return std::nullopt;
 }
 
-Result<std::optional<Entry>> Describer::name_acl_entries(Entry entry) {
+Result<std::optional<Entry>> EntryReader::name_acl_entries(Entry entry) {
   for (const AclEntry& named : named_in_acls(entry)) {
     const Owner owner = TRY((named.tag == ACL_USER ? users_ : groups_).with_id(named.id));
     if (!owner.name.empty()) entry.acl_names[acl_name_key(named)] = owner.name;
@@ -82,7 +83,7 @@ Result<std::optional<Entry>> Describer::name_acl_entries(Entry entry) {
   return entry;
 }
 
-void Describer::keep(const Found& found) {
+void EntryReader::keep(const WalkEntry& found) {
   if (may_be_link(found)) shared_.emplace(inode_of(found.status), found.path);
 }
 

@@ -12,31 +12,31 @@ namespace rehome::archiving {
 
 using Inode = std::pair<dev_t, ino_t>;
 inline Inode inode_of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
-inline Moment moment_of(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
-inline Stamp stamp_of(const struct stat& status) {
-  return {static_cast<int64_t>(status.st_ino), moment_of(status.st_ctim)};
+inline FileTime file_time_of(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
+inline FileStamp stamp_of(const struct stat& status) {
+  return {static_cast<int64_t>(status.st_ino), file_time_of(status.st_ctim)};
 }
 
 // Whether a file or a symlink looks as it did when it was listed.
-bool has_same_stamp(const Listed& listed, const struct stat& status);
+bool has_same_stamp(const ListedEntry& listed, const struct stat& status);
 
 // Serves one walk. Of an inode's names, a listed database or else the first that was kept stands for it,
 // and the others are links to that.
-class Describer {
+class EntryReader {
  public:
-  explicit Describer(const Scope& scope);
+  explicit EntryReader(const WalkScope& scope);
 
-  bool is_link(const Found& found) const;
+  bool is_link(const WalkEntry& found) const;
   // Nothing when it has vanished. It neither stays behind nor is refused.
-  Result<std::optional<Entry>> describe(const Found& found);
-  void keep(const Found& found);
+  Result<std::optional<Entry>> describe(const WalkEntry& found);
+  void keep(const WalkEntry& found);
 
  private:
   Result<std::optional<Entry>> name_acl_entries(Entry entry);
 
   Path top_;
-  Accounts users_{Accounts::Table::users};
-  Accounts groups_{Accounts::Table::groups};
+  AccountCache users_{AccountCache::Table::users};
+  AccountCache groups_{AccountCache::Table::groups};
   std::map<Inode, std::string> shared_;
 };
 

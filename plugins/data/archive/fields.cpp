@@ -8,13 +8,13 @@
 
 namespace rehome::archiving {
 
-void Line::separate() {
+void FieldWriter::separate() {
   constexpr size_t usual_length = 160;
   if (line_.empty()) return line_.reserve(usual_length);
   line_ += ' ';
 }
 
-Line& Line::text(std::string_view bytes) {
+FieldWriter& FieldWriter::text(std::string_view bytes) {
   separate();
   if (bytes.empty()) line_ += '%';
   const auto is_plain = [](char byte) { return byte > ' ' && byte <= '~' && byte != '%'; };
@@ -29,14 +29,14 @@ Line& Line::text(std::string_view bytes) {
   return *this;
 }
 
-Line& Line::number(int64_t value, int base) {
+FieldWriter& FieldWriter::number(int64_t value, int base) {
   separate();
   std::array<char, 32> digits{};
   line_.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), value, base).ptr);
   return *this;
 }
 
-std::string_view Fields::next() {
+std::string_view FieldReader::next() {
   const size_t space = rest_.find(' ');
   const std::string_view field = rest_.substr(0, space);
   rest_.remove_prefix(space == std::string_view::npos ? rest_.size() : space + 1);
@@ -44,7 +44,7 @@ std::string_view Fields::next() {
   return field;
 }
 
-std::string Fields::text() {
+std::string FieldReader::text() {
   std::string_view field = next();
   std::string bytes;
   if (field == "%") return bytes;
@@ -60,7 +60,7 @@ std::string Fields::text() {
   return bytes.append(field);
 }
 
-int64_t Fields::number(int64_t low, int64_t high, int base) {
+int64_t FieldReader::number(int64_t low, int64_t high, int base) {
   const std::string_view field = next();
   int64_t value = 0;
   const auto [end, error] = std::from_chars(field.begin(), field.end(), value, base);

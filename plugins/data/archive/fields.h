@@ -11,10 +11,10 @@
 
 namespace rehome::archiving {
 
-class Line {
+class FieldWriter {
  public:
-  Line& text(std::string_view bytes);
-  Line& number(int64_t value, int base = 10);
+  FieldWriter& text(std::string_view bytes);
+  FieldWriter& number(int64_t value, int base = 10);
   // With its line feed.
   std::string str() const { return line_ + '\n'; }
 
@@ -24,18 +24,18 @@ class Line {
 };
 
 // Reads a line that has no line feed. A bad field reads as empty or 0, so ask `sound` before using any.
-class Fields {
+class FieldReader {
  public:
   static constexpr int64_t least = std::numeric_limits<int64_t>::min();
   static constexpr int64_t most = std::numeric_limits<int64_t>::max();
 
-  explicit Fields(std::string_view line) : rest_(line) {}
+  explicit FieldReader(std::string_view line) : rest_(line) {}
 
   std::string text();
   int64_t number(int64_t low = 0, int64_t high = most, int base = 10);
   bool more() const { return !bad_ && !rest_.empty(); }
   // Every field was read, and was good.
-  bool sound() const { return !bad_ && rest_.empty(); }
+  bool is_valid() const { return !bad_ && rest_.empty(); }
 
  private:
   std::string_view next();

@@ -57,13 +57,13 @@ la_ssize_t append_to(archive* /*writer*/, void* bytes, const void* more, size_t 
   return static_cast<la_ssize_t>(count);
 }
 
-constexpr std::string_view heading = "rehome-files 1\n";
+constexpr std::string_view index_heading = "rehome-files 1\n";
 constexpr size_t max_run = segment_target;
 // What is left up to the limit takes one entry's header and line, xattrs included.
 constexpr size_t max_fill = segment_target + segment_target / 2;
 static_assert(max_fill + (size_t{2} << 20U) <= segment_limit);
 // Tar warns of a time that is 0, or in its reader's future.
-constexpr Moment own_mtime{.seconds = 946'684'800};
+constexpr FileTime own_mtime{.seconds = 946'684'800};
 
 Failure malformed(std::string_view fault) { return failure(Code::corrupt, "a segment of files {}", fault); }
 
@@ -72,7 +72,7 @@ Failure malformed(std::string_view fault) { return failure(Code::corrupt, "a seg
 TarWriter::TarWriter() : archive_(nullptr, archive_write_free) {}
 TarWriter::~TarWriter() = default;
 
-Failure TarWriter::trouble() const {
+Failure TarWriter::last_error() const {
   return with_cause(waiting(Code::other, "a segment of files could not be made"), archive_.get());
 }
 
@@ -84,24 +84,25 @@ Status TarWriter::begin() {
       archive_write_set_options(writer, "hdrcharset=BINARY,xattrheader=SCHILY") == ARCHIVE_OK &&
       archive_write_set_bytes_per_block(writer, 0) == ARCHIVE_OK &&
       archive_write_open(writer, &bytes_, nullptr, append_to, nullptr) == ARCHIVE_OK;
-  return opened ? Status() : trouble();
+  return opened ? Status() : last_error();
 }
 
 Status TarWriter::add(const Entry& entry, std::string_view content) {
   if (!archive_) TRY(begin());
   archive* writer = archive_.get();
   const size_t member = bytes_.size();
-  if (archive_write_header(writer, header_for(entry, content.size()).get()) < ARCHIVE_WARN) return trouble();
+  if (archive_write_header(writer, header_for(entry, content.size()).get()) < ARCHIVE_WARN)
+    return last_error();
   hide_charset(bytes_, member);
   if (!content.empty() && archive_write_data(writer, content.data(), content.size()) != std::ssize(content)) {
-    return trouble();
+    return last_error();
   }
-  return archive_write_finish_entry(writer) == ARCHIVE_OK ? Status() : trouble();
+  return archive_write_finish_entry(writer) == ARCHIVE_OK ? Status() : last_error();
 }
 
 Result<std::string> TarWriter::finish() {
   if (!archive_) TRY(begin());
-  if (archive_write_close(archive_.get()) != ARCHIVE_OK) return trouble();
+  if (archive_write_close(archive_.get()) != ARCHIVE_OK) return last_error();
   archive_.reset();
   return std::exchange(bytes_, {});
 }
@@ -132,60 +133,60 @@ Result<std::vector<std::string>> contents_of_tar(std::string_view tar) {
   return contents;
 }
 
-Packer::Packer(std::string_view round, Send send)
+SegmentPacker::SegmentPacker(std::string_view round, Send send)
     : own_folder_(text(".rehome-{}", round)), send_(std::move(send)) {}
 
-Status Packer::remove(const std::string& path) {
+Status SegmentPacker::remove(const std::string& path) {
   TRY(end_run());
   TRY(make_room(0));
-  index_ += Line().text("remove").text(path).str();
+  index_ += FieldWriter().text("remove").text(path).str();
   return {};
 }
 
-Status Packer::put(const Entry& entry) { return announce("put", entry); }
-Status Packer::patch(const Entry& entry) { return announce("patch", entry); }
+Status SegmentPacker::put(const Entry& entry) { return announce("put", entry); }
+Status SegmentPacker::patch(const Entry& entry) { return announce("patch", entry); }
 
-Status Packer::announce(std::string_view verb, const Entry& entry) {
+Status SegmentPacker::announce(std::string_view verb, const Entry& entry) {
   TRY(end_run());
   TRY(make_room(0));
-  Line line;
+  FieldWriter line;
   write_entry(line.text(verb), entry);
   index_ += line.str();
   latest_ = entry;
-  return shows_at_once(entry) ? add_member(entry, {}) : Status();
+  return is_member_without_content(entry) ? add_member(entry, {}) : Status();
 }
 
 // A segment must open on its own, and leave the directory that it is opened in as it is.
-bool Packer::shows_at_once(const Entry& entry) const {
+bool SegmentPacker::is_member_without_content(const Entry& entry) const {
   if (entry.kind == Kind::link) return members_.contains(entry.target);
   if (entry.kind == Kind::file) return entry.size == 0;
   return entry.kind != Kind::database && !entry.path.empty();
 }
 
-Status Packer::add_member(const Entry& entry, std::string_view content) {
+Status SegmentPacker::add_member(const Entry& entry, std::string_view content) {
   members_.insert(entry.path);
   return tar_.add(entry, content);
 }
 
-Status Packer::write(int64_t offset, std::string_view bytes) {
+Status SegmentPacker::write(int64_t offset, std::string_view bytes) {
   if (offset != run_offset_ + std::ssize(run_) || run_.size() + bytes.size() > max_run) TRY(end_run());
   if (run_.empty()) run_offset_ = offset;
   run_ += bytes;
   return {};
 }
 
-Status Packer::punch(const Extent& hole) {
+Status SegmentPacker::punch(const Extent& hole) {
   TRY(make_room(0));
-  index_ += Line().text("hole").text(latest_.path).number(hole.offset).number(hole.length).str();
+  index_ += FieldWriter().text("hole").text(latest_.path).number(hole.offset).number(hole.length).str();
   return {};
 }
 
-Status Packer::end_run() {
+Status SegmentPacker::end_run() {
   if (run_.empty()) return {};
   TRY(make_room(run_.size()));
   const bool is_whole = std::ssize(run_) == latest_.size;
   const Entry member = is_whole ? latest_ : own_member(text("range-{}", members_.size()));
-  Line line;
+  FieldWriter line;
   line.text("data").text(latest_.path).number(run_offset_).number(std::ssize(run_)).text(member.path);
   index_ += line.str();
   TRY(add_member(member, run_));
@@ -193,51 +194,52 @@ Status Packer::end_run() {
   return {};
 }
 
-Status Packer::make_room(size_t bytes) {
+Status SegmentPacker::make_room(size_t bytes) {
   const size_t filled = tar_.size() + index_.size();
   return filled >= segment_target || filled + bytes > max_fill ? end_segment() : Status();
 }
 
-Status Packer::end_segment() {
+Status SegmentPacker::end_segment() {
   if (index_.empty()) return {};
-  TRY(tar_.add(own_member("index"), std::string(heading) + index_));
+  TRY(tar_.add(own_member("index"), std::string(index_heading) + index_));
   index_.clear();
   members_.clear();
   ++segments_;
   return send_(TRY(tar_.finish()));
 }
 
-Entry Packer::own_member(std::string_view name) const {
+Entry SegmentPacker::own_member(std::string_view name) const {
   return {
       .path = text("{}/{:06}.{}", own_folder_, segments_, name), .mode = private_file, .mtime = own_mtime};
 }
 
-Status Packer::finish() {
+Status SegmentPacker::finish() {
   TRY(end_run());
   return end_segment();
 }
 
-Result<int64_t> Unpacker::unpack(std::string_view segment) {
+Result<int64_t> SegmentUnpacker::unpack(std::string_view segment) {
   const std::vector<std::string> members = TRY(contents_of_tar(segment));
-  if (members.empty() || !members.back().starts_with(heading) || !members.back().ends_with('\n')) {
+  if (members.empty() || !members.back().starts_with(index_heading) || !members.back().ends_with('\n')) {
     return malformed("has no index that this version of rehome can read");
   }
   std::span<const std::string> contents(members.data(), members.size() - 1);
   const int64_t room_before = room_;
-  for (std::string_view index = std::string_view(members.back()).substr(heading.size()); !index.empty();) {
+  for (std::string_view index = std::string_view(members.back()).substr(index_heading.size());
+       !index.empty();) {
     const size_t feed = index.find('\n');
-    TRY(take(Fields(index.substr(0, feed)), contents));
+    TRY(take(FieldReader(index.substr(0, feed)), contents));
     index.remove_prefix(feed + 1);
   }
   if (!contents.empty()) return malformed("has a member that its index lacks");
   return room_before - room_;
 }
 
-Status Unpacker::take(Fields fields, std::span<const std::string>& contents) {
+Status SegmentUnpacker::take(FieldReader fields, std::span<const std::string>& contents) {
   const std::string verb = fields.text();
   if (verb == "remove") {
     const std::string path = fields.text();
-    if (!fields.sound() || path.empty() || !is_safe(path))
+    if (!fields.is_valid() || path.empty() || !is_safe_path(path))
       return malformed("removes what is not in the tree");
     TRY(move_to(path));
     return changes_.remove(path);
@@ -255,11 +257,11 @@ Status Unpacker::take(Fields fields, std::span<const std::string>& contents) {
     return malformed("has a line that this version of rehome cannot read");
   const Extent extent = TRY(extent_in(fields));
   if (verb == "hole") {
-    return fields.sound() && extent.length <= block_size ? changes_.punch(extent)
-                                                         : malformed("has a bad hole");
+    return fields.is_valid() && extent.length <= block_size ? changes_.punch(extent)
+                                                            : malformed("has a bad hole");
   }
   fields.text();  // The member's name, which is for people.
-  if (!fields.sound() || contents.empty() || std::ssize(contents.front()) != extent.length) {
+  if (!fields.is_valid() || contents.empty() || std::ssize(contents.front()) != extent.length) {
     return malformed("lacks a member that its index lists");
   }
   if (extent.length > room_) return malformed("holds more bytes than its round declares");
@@ -267,14 +269,14 @@ Status Unpacker::take(Fields fields, std::span<const std::string>& contents) {
   return changes_.write(extent.offset, std::exchange(contents, contents.subspan(1)).front());
 }
 
-Status Unpacker::move_to(const std::string& path) {
+Status SegmentUnpacker::move_to(const std::string& path) {
   if (latest_ && !comes_before(*latest_, path)) return malformed("has its paths out of order");
   latest_ = path;
   latest_size_ = 0;
   return {};
 }
 
-Result<Extent> Unpacker::extent_in(Fields& fields) const {
+Result<Extent> SegmentUnpacker::extent_in(FieldReader& fields) const {
   const std::string path = fields.text();
   Extent extent;
   extent.offset = fields.number(0, latest_size_);

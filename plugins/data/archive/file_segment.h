@@ -33,7 +33,7 @@ class TarWriter {
 
  private:
   Status begin();
-  Failure trouble() const;
+  Failure last_error() const;
 
   std::string bytes_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
@@ -42,10 +42,10 @@ class TarWriter {
 // The content of each member that has any, in order. Code::corrupt when it is no tar.
 Result<std::vector<std::string>> contents_of_tar(std::string_view tar);
 
-class Packer final : public Changes {
+class SegmentPacker final : public ChangeSink {
  public:
   using Send = std::function<Status(std::string)>;
-  Packer(std::string_view round, Send send);
+  SegmentPacker(std::string_view round, Send send);
 
   Status remove(const std::string& path) override;
   Status put(const Entry& entry) override;
@@ -57,7 +57,7 @@ class Packer final : public Changes {
 
  private:
   Status announce(std::string_view verb, const Entry& entry);
-  bool shows_at_once(const Entry& entry) const;
+  bool is_member_without_content(const Entry& entry) const;
   Status add_member(const Entry& entry, std::string_view content);
   Status end_run();
   Status make_room(size_t bytes);
@@ -78,19 +78,19 @@ class Packer final : public Changes {
 
 // Gives the changes in the segments of one round. Whatever is malformed, out of order, outside the tree or
 // beyond `max_bytes` of content fails with Code::corrupt, and does not reach `changes`.
-class Unpacker {
+class SegmentUnpacker {
  public:
-  Unpacker(Changes& changes, int64_t max_bytes) : changes_(changes), room_(max_bytes) {}
+  SegmentUnpacker(ChangeSink& changes, int64_t max_bytes) : changes_(changes), room_(max_bytes) {}
 
   // Says how many bytes of content it held.
   Result<int64_t> unpack(std::string_view segment);
 
  private:
-  Status take(Fields fields, std::span<const std::string>& contents);
+  Status take(FieldReader fields, std::span<const std::string>& contents);
   Status move_to(const std::string& path);
-  Result<Extent> extent_in(Fields& fields) const;
+  Result<Extent> extent_in(FieldReader& fields) const;
 
-  Changes& changes_;
+  ChangeSink& changes_;
   int64_t room_;
   std::optional<std::string> latest_;
   int64_t latest_size_ = 0;  // 0 unless it is a file.

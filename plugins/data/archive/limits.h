@@ -11,13 +11,13 @@ namespace rehome::archiving {
 constexpr size_t max_xattr_bytes = size_t{256} << 10U;
 
 // Each refusal names the path, and the setting that gets past it.
-class Limits {
+class TreeLimits {
  public:
-  Limits(Path top, const Selection& selection)
+  TreeLimits(Path top, const Selection& selection)
       : top_(std::move(top)), max_entries_(selection.max_entries), max_bytes_(selection.max_bytes) {}
 
   // Counts it, unless it is the top or stays behind.
-  Status admit(const Found& found);
+  Status admit(const WalkEntry& found);
   Status admit(const Entry& entry) const;
   Status admit(std::string_view path, int64_t more_bytes);
   Status admit_entries(std::string_view path, int64_t more);
@@ -38,6 +38,6 @@ class Limits {
 // Keeps the first 100.
 void add_note(std::vector<Note>& notes, std::string_view path, std::string reason);
 // What the operator has excluded takes at most half of the room, so that it hides no surprise.
-void note_stay(std::vector<Note>& notes, const Found& found);
+void note_left_behind(std::vector<Note>& notes, const WalkEntry& found);
 
 }  // namespace rehome::archiving

@@ -11,7 +11,7 @@
 namespace rehome::archiving {
 namespace {
 
-using Table = Accounts::Table;
+using Table = AccountCache::Table;
 
 std::string label_of(const Owner& owner) {
   return owner.name.empty() ? text("{}", owner.id) : text("{} ({})", escape_controls(owner.name), owner.id);
@@ -34,16 +34,17 @@ bool runs_as_its_owners(const Entry& entry) {
 
 }  // namespace
 
-Result<Owners> Owners::for_user(const std::string& user, bool best_effort) {
-  User usual = TRY(find_user(user));
-  if (user.empty()) usual.gid = ::getegid();
-  return Owners(std::move(usual), !user.empty() || ::geteuid() != 0, best_effort);
+Result<OwnerMapper> OwnerMapper::for_user(const std::string& user, bool best_effort) {
+  User default_user = TRY(find_user(user));
+  if (user.empty()) default_user.gid = ::getegid();
+  return OwnerMapper(std::move(default_user), !user.empty() || ::geteuid() != 0, best_effort);
 }
 
-Result<uint32_t> Owners::number_for(const Owner& owner, Table table, const Entry& entry, const Path& top) {
+Result<uint32_t> OwnerMapper::number_for(const Owner& owner, Table table, const Entry& entry,
+                                         const Path& top) {
   const auto key = std::tuple(table, owner.id, owner.name);
   if (const auto known = numbers_.find(key); known != numbers_.end()) return known->second;
-  Accounts& accounts = table == Table::users ? users_ : groups_;
+  AccountCache& accounts = table == Table::users ? users_ : groups_;
   const char* kind = table == Table::users ? "user" : "group";
   if (const std::optional<uint32_t> named = TRY(accounts.id_of(owner.name))) {
     if (*named != owner.id)
@@ -57,7 +58,7 @@ Result<uint32_t> Owners::number_for(const Owner& owner, Table table, const Entry
         Code::invalid,
         "this box has no {0} {1} for {2}, and gives that number to {3}; create the {0} here, or set "
         "apps.NAME.user",
-        kind, label_of(owner), shown(top, entry.path), escape_controls(here.name));
+        kind, label_of(owner), display_path(top, entry.path), escape_controls(here.name));
   }
   changes_.insert(
       text("the {} {} keeps its number, which {}", kind, label_of(owner),
@@ -65,31 +66,33 @@ Result<uint32_t> Owners::number_for(const Owner& owner, Table table, const Entry
   return numbers_[key] = number;
 }
 
-Result<uid_t> Owners::user_of(const Entry& entry, const Path& top) {
+Result<uid_t> OwnerMapper::user_of(const Entry& entry, const Path& top) {
   if (!takes_all_) return number_for(entry.user, Table::users, entry, top);
-  const Owner usual{usual_.uid, usual_.name == text("{}", usual_.uid) ? "" : usual_.name};
-  if (entry.user != usual && replaced_users_.insert(entry.user.id).second)
+  const Owner default_user{default_user_.uid,
+                           default_user_.name == text("{}", default_user_.uid) ? "" : default_user_.name};
+  if (entry.user != default_user && replaced_users_.insert(entry.user.id).second)
     changes_.insert(
-        text("the files of the user {} go to the user {}", label_of(entry.user), label_of(usual)));
-  return usual_.uid;
+        text("the files of the user {} go to the user {}", label_of(entry.user), label_of(default_user)));
+  return default_user_.uid;
 }
 
-Result<gid_t> Owners::group_of(const Entry& entry, const Path& top) {
-  if (takes_all_ && has_owners_own_group(entry)) return usual_.gid;
+Result<gid_t> OwnerMapper::group_of(const Entry& entry, const Path& top) {
+  if (takes_all_ && has_owners_own_group(entry)) return default_user_.gid;
   Result<gid_t> gid = number_for(entry.group, Table::groups, entry, top);
-  if (!takes_all_ || (gid && (::geteuid() == 0 || *gid == usual_.gid || ::group_member(*gid) != 0)))
+  if (!takes_all_ || (gid && (::geteuid() == 0 || *gid == default_user_.gid || ::group_member(*gid) != 0)))
     return gid;
   if (!gid && gid.error().outcome != Outcome::fail) return gid;
   // The user's own group will do, unless that gives others what only the old group had.
-  if (!favours_its_group(entry) || (::geteuid() != 0 && TRY(groups_.with_id(usual_.gid)).name == usual_.name))
-    return usual_.gid;
+  if (!favours_its_group(entry) ||
+      (::geteuid() != 0 && TRY(groups_.with_id(default_user_.gid)).name == default_user_.name))
+    return default_user_.gid;
   if (!gid) return gid;
   return failure(Code::invalid,
                  "{} is for the group {}, which the agent's user is not in; add it to that group",
-                 shown(top, entry.path), label_of(entry.group));
+                 display_path(top, entry.path), label_of(entry.group));
 }
 
-Result<Xattrs> Owners::xattrs_of(const Entry& entry, const Path& top) {
+Result<Xattrs> OwnerMapper::xattrs_of(const Entry& entry, const Path& top) {
   Xattrs xattrs = entry.xattrs;
   for (auto& [name, value] : xattrs) {
     if (!is_acl_xattr(name)) continue;
@@ -105,7 +108,7 @@ Result<Xattrs> Owners::xattrs_of(const Entry& entry, const Path& top) {
   return xattrs;
 }
 
-Result<Owners::Given> Owners::of(const Entry& entry, const Path& top) {
+Result<OwnerMapper::Mapped> OwnerMapper::of(const Entry& entry, const Path& top) {
   const Result<uid_t> uid = user_of(entry, top);
   const Result<gid_t> gid = group_of(entry, top);
   Result<Xattrs> xattrs = xattrs_of(entry, top);
@@ -120,34 +123,38 @@ Result<Owners::Given> Owners::of(const Entry& entry, const Path& top) {
     xattrs = entry.xattrs;
     std::erase_if(*xattrs, [](const auto& each) { return is_acl_xattr(each.first); });
   }
-  return Given{{uid.value_or(usual_.uid), gid.value_or(usual_.gid)}, std::move(*xattrs)};
+  return Mapped{{uid.value_or(default_user_.uid), gid.value_or(default_user_.gid)}, std::move(*xattrs)};
 }
 
-Status Owners::leave_out(const Entry& entry, Error error) {
+Status OwnerMapper::leave_out(const Entry& entry, Error error) {
   if (!best_effort_ || error.outcome != Outcome::fail) return Failure(std::move(error));
   if (std::ranges::find(left_out_, Path(entry.path), &Note::path) == left_out_.end())
     add_note(left_out_, entry.path, "its owner, ACL or capability cannot be kept here");
   return {};
 }
 
-OwnerNames Owners::names() const {
+OwnerNames OwnerMapper::names() const {
   OwnerNames names;
   for (const auto& [name, id] : users_.asked_for()) names.users.push_back(name);
   for (const auto& [name, id] : groups_.asked_for()) names.groups.push_back(name);
   return names;
 }
 
-Status Owners::look_up(const OwnerNames& names) {
+Status OwnerMapper::look_up(const OwnerNames& names) {
   for (const std::string& name : names.users) TRY(users_.id_of(name));
   for (const std::string& name : names.groups) TRY(groups_.id_of(name));
   return {};
 }
 
-Digest Owners::summary() const {
+Digest OwnerMapper::summary() const {
   Sha256 summary;
-  summary.update(Line().number(usual_.uid).number(usual_.gid).text(takes_all_ ? "all" : "own").str());
-  for (const Accounts* accounts : {&users_, &groups_}) {
-    Line line;
+  summary.update(FieldWriter()
+                     .number(default_user_.uid)
+                     .number(default_user_.gid)
+                     .text(takes_all_ ? "all" : "own")
+                     .str());
+  for (const AccountCache* accounts : {&users_, &groups_}) {
+    FieldWriter line;
     for (const auto& [name, id] : accounts->asked_for()) {
       if (id) line.text(name).number(*id);
     }

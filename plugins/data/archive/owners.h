@@ -16,7 +16,7 @@ struct OwnerNames {
 };
 
 // Applies the rule in docs/apps.md, under "Owners and permissions".
-class Owners {
+class OwnerMapper {
  public:
   struct Ids {
     uid_t uid = 0;
@@ -25,16 +25,16 @@ class Owners {
   };
 
   // What an entry is given on this box.
-  struct Given {
+  struct Mapped {
     Ids ids;
     Xattrs xattrs;  // With this box's numbers in its ACLs.
   };
 
   // `user` is the app's, or empty. With `best_effort`, what cannot be given is noted in `left_out`.
-  static Result<Owners> for_user(const std::string& user, bool best_effort = false);
+  static Result<OwnerMapper> for_user(const std::string& user, bool best_effort = false);
 
   // Fails rather than open the entry to an account that had no access to it. `top` is for the message.
-  Result<Given> of(const Entry& entry, const Path& top);
+  Result<Mapped> of(const Entry& entry, const Path& top);
   // Returns the error, unless `best_effort` lets the caller go on without what it could not set.
   Status leave_out(const Entry& entry, Error error);
   const std::vector<Note>& left_out() const { return left_out_; }
@@ -48,21 +48,22 @@ class Owners {
   Status look_up(const OwnerNames& names);
 
  private:
-  Owners(User usual, bool takes_all, bool best_effort)
-      : usual_(std::move(usual)), takes_all_(takes_all), best_effort_(best_effort) {}
+  OwnerMapper(User default_user, bool takes_all, bool best_effort)
+      : default_user_(std::move(default_user)), takes_all_(takes_all), best_effort_(best_effort) {}
 
-  Result<uint32_t> number_for(const Owner& owner, Accounts::Table table, const Entry& entry, const Path& top);
+  Result<uint32_t> number_for(const Owner& owner, AccountCache::Table table, const Entry& entry,
+                              const Path& top);
   Result<uid_t> user_of(const Entry& entry, const Path& top);
   Result<gid_t> group_of(const Entry& entry, const Path& top);
   Result<Xattrs> xattrs_of(const Entry& entry, const Path& top);
 
-  User usual_;      // The app's user, or else this process's.
-  bool takes_all_;  // Whether `usual_` becomes the owner of every entry.
+  User default_user_;  // The app's user, or else this process's.
+  bool takes_all_;     // Whether `usual_` becomes the owner of every entry.
   bool best_effort_;
-  Accounts users_{Accounts::Table::users};
-  Accounts groups_{Accounts::Table::groups};
+  AccountCache users_{AccountCache::Table::users};
+  AccountCache groups_{AccountCache::Table::groups};
   // The answers of `number_for`, by table, old number and old name.
-  std::map<std::tuple<Accounts::Table, int64_t, std::string>, uint32_t> numbers_;
+  std::map<std::tuple<AccountCache::Table, int64_t, std::string>, uint32_t> numbers_;
   std::set<int64_t> replaced_users_;
   std::vector<Note> left_out_;
   std::set<std::string> changes_;

@@ -24,9 +24,9 @@ void add_parents(std::string_view path, std::set<std::string>& parents) {
 
 // An entry that stays of the same kind is changed where it is, so it keeps its inode, its owner, and all that
 // a round does not carry, such as security labels.
-class Patcher final : public Changes {
+class Patcher final : public ChangeSink {
  public:
-  Patcher(const PatchRequest& request, DirectoryEditor& editor, Owners owners)
+  Patcher(const PatchRequest& request, DirectoryEditor& editor, OwnerMapper owners)
       : request_(request),
         editor_(editor),
         owners_(std::move(owners)),
@@ -64,7 +64,7 @@ class Patcher final : public Changes {
     TRY(end_file());
     const std::optional<struct stat> there = TRY(editor_.status_of(entry.path));
     if (!there || !S_ISREG(there->st_mode))
-      return failure(Code::corrupt, "this box's own copy lacks {}", shown(request_.dir, entry.path));
+      return failure(Code::corrupt, "this box's own copy lacks {}", display_path(request_.dir, entry.path));
     TRY(begin_file(entry, false));
     return editor_.set_attributes(entry.path, TRY(attributes_for(entry, true)));
   }
@@ -114,18 +114,18 @@ class Patcher final : public Changes {
   // A path keeps the owner that it had here. A new one gets its directory's owner in place of root, and of a
   // user that only the target has.
   Result<FileAttributes> attributes_for(const Entry& entry, bool was_there) {
-    const Owners::Given given = TRY(owners_.of(entry, request_.dir));
-    FileAttributes attributes{entry.mode,          given.ids.uid,           given.ids.gid,
-                              entry.mtime.seconds, entry.mtime.nanoseconds, given.xattrs};
+    const OwnerMapper::Mapped mapped = TRY(owners_.of(entry, request_.dir));
+    FileAttributes attributes{entry.mode,          mapped.ids.uid,          mapped.ids.gid,
+                              entry.mtime.seconds, entry.mtime.nanoseconds, mapped.xattrs};
     const bool is_root = ::geteuid() == 0;
     const bool is_privileged = entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
-    if (given.xattrs.size() != entry.xattrs.size()) {
+    if (mapped.xattrs.size() != entry.xattrs.size()) {
       return failure(Code::invalid,
                      "this box lacks a user or a group that the ACL of {} names; create it here",
-                     shown(request_.dir, entry.path));
+                     display_path(request_.dir, entry.path));
     }
-    const bool is_stranger = !entry.user.name.empty() && !TRY(users_.id_of(entry.user.name));
-    const bool inherits = is_root && request_.user.empty() && (given.ids.uid == 0 || is_stranger);
+    const bool is_unknown_user = !entry.user.name.empty() && !TRY(users_.id_of(entry.user.name));
+    const bool inherits = is_root && request_.user.empty() && (mapped.ids.uid == 0 || is_unknown_user);
     if (!was_there && !inherits) return attributes;
     const FileAttributes old =
         TRY(editor_.attributes_of(was_there ? entry.path : std::string(parent_part(entry.path))));
@@ -169,8 +169,8 @@ class Patcher final : public Changes {
   // A round with no base lists all that is to stay.
   Status remove_unlisted(const Context& context) {
     std::vector<std::string> unlisted;
-    const Scope scope{request_.dir, request_.selection.exclude, databases_of(request_.round)};
-    TRY(walk(context, scope, [&](const Found& found) -> Status {
+    const WalkScope scope{request_.dir, request_.selection.exclude, databases_of(request_.round)};
+    TRY(walk(context, scope, [&](const WalkEntry& found) -> Status {
       const bool goes_with_parent = !unlisted.empty() && is_below(found.path, unlisted.back());
       if (!found.stays_behind() && !listed_.contains(found.path) && !goes_with_parent)
         unlisted.push_back(found.path);
@@ -193,15 +193,15 @@ class Patcher final : public Changes {
     std::vector<std::string> paths;
     TRY(walk(
         context, {request_.dir, request_.selection.exclude},
-        [&](const Found& found) {
-          if (found.sort == Sort::excluded) {
+        [&](const WalkEntry& found) {
+          if (found.type == EntryType::excluded) {
             add_parents(found.path, holders);
           } else if (is_removed(found.path)) {
             paths.push_back(found.path);
           }
           return Status();
         },
-        [&](const Found& directory, std::string_view name) {
+        [&](const WalkEntry& directory, std::string_view name) {
           const std::string path = child_path(directory.path, name);
           return !on_the_way.contains(path) && !is_removed(path);
         }));
@@ -226,8 +226,8 @@ class Patcher final : public Changes {
 
   const PatchRequest& request_;
   DirectoryEditor& editor_;
-  Owners owners_;
-  Accounts users_{Accounts::Table::users};
+  OwnerMapper owners_;
+  AccountCache users_{AccountCache::Table::users};
   std::set<std::string> old_databases_;
   std::set<std::string> listed_;
   std::set<std::string> removed_directories_;  // Those that may hold excluded paths. They are parked last.
@@ -242,8 +242,8 @@ class Patcher final : public Changes {
 Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
   const Key key = TRY(Key::load(call.box().key_file));
   DirectoryEditor editor = TRY(DirectoryEditor::open(call, request.dir, request.replaced));
-  Patcher patcher(request, editor, TRY(Owners::for_user(request.user, true)));
-  Unpacker unpacker(patcher, request.round.bytes);
+  Patcher patcher(request, editor, TRY(OwnerMapper::for_user(request.user, true)));
+  SegmentUnpacker unpacker(patcher, request.round.bytes);
   ProgressMeter progress(call, request.host);
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
                        [&](std::string_view segment) -> Status {

@@ -12,7 +12,7 @@ bool is_too_long(std::string_view path) {
          static_cast<size_t>(std::count(path.begin(), path.end(), '/')) >= max_depth;
 }
 
-bool is_safe(std::string_view path) {
+bool is_safe_path(std::string_view path) {
   if (path.empty()) return true;
   if (is_too_long(path) || path.find('\0') != std::string_view::npos) return false;
   for (const std::string_view name : split(path, '/')) {
@@ -45,7 +45,7 @@ std::string child_path(std::string_view directory, std::string_view name) {
   return path.append(name);
 }
 
-std::string shown(const Path& top, std::string_view path) {
+std::string display_path(const Path& top, std::string_view path) {
   constexpr size_t most = 240;
   const std::string whole = path.empty() ? top.native() : child_path(top.native(), path);
   std::string written = escape_controls(whole);
@@ -55,7 +55,7 @@ std::string shown(const Path& top, std::string_view path) {
   return written;
 }
 
-std::string Place::as_path() const { return text("/proc/self/fd/{}/{}", directory, name); }
+std::string NameInDir::as_path() const { return text("/proc/self/fd/{}/{}", directory, name); }
 
 std::optional<std::string> database_beside(std::string_view path, bool is_directory) {
   if (is_directory) {

@@ -15,7 +15,7 @@ constexpr size_t max_depth = 256;
 
 bool is_too_long(std::string_view path);
 // It is spelt as a walk would spell it, and so cannot leave the tree.
-bool is_safe(std::string_view path);
+bool is_safe_path(std::string_view path);
 // The order of a walk: a directory, then all that it holds, by the bytes of their names.
 bool comes_before(std::string_view a, std::string_view b);
 bool is_below(std::string_view path, std::string_view directory);
@@ -24,10 +24,10 @@ std::string_view parent_part(std::string_view path);
 std::string_view name_part(std::string_view path);
 std::string child_path(std::string_view directory, std::string_view name);
 // For a message. A long one loses its middle, so that the advice after it is not cut off.
-std::string shown(const Path& top, std::string_view path);
+std::string display_path(const Path& top, std::string_view path);
 
 // A name in an open directory. Whatever is done through it follows no symlink.
-struct Place {
+struct NameInDir {
   int directory = -1;
   std::string name;
 

@@ -21,7 +21,7 @@ constexpr size_t most_notes = 20;
 constexpr const char* example_xattr = "user.example";
 
 // Only these bits of a mode decide whether an entry may be given another group.
-int64_t telling_bits(int64_t mode) { return mode & (S_ISUID | S_ISGID | S_IRWXG | S_IRWXO); }
+int64_t relevant_mode_bits(int64_t mode) { return mode & (S_ISUID | S_ISGID | S_IRWXG | S_IRWXO); }
 
 // Its name is removed at once, so nobody can use the owner or the capability that it is given.
 Result<Fd> nameless_file_near(const Path& dir) {
@@ -35,12 +35,12 @@ Result<Fd> nameless_file_near(const Path& dir) {
   return file;
 }
 
-Status try_on_disk(const Path& dir, const Entry& entry, const Owners::Given& given) {
-  if (given.xattrs.empty() && given.ids == Owners::Ids{::geteuid(), ::getegid()}) return {};
+Status try_on_disk(const Path& dir, const Entry& entry, const OwnerMapper::Mapped& mapped) {
+  if (mapped.xattrs.empty() && mapped.ids == OwnerMapper::Ids{::geteuid(), ::getegid()}) return {};
   const Fd file = TRY(nameless_file_near(dir));
-  const std::string path = shown(dir, entry.path);
-  if (::fchown(file.get(), given.ids.uid, given.ids.gid) != 0) return cannot_hold(errno, "owner", path);
-  for (auto next = given.xattrs.rbegin(); next != given.xattrs.rend(); ++next) {
+  const std::string path = display_path(dir, entry.path);
+  if (::fchown(file.get(), mapped.ids.uid, mapped.ids.gid) != 0) return cannot_hold(errno, "owner", path);
+  for (auto next = mapped.xattrs.rbegin(); next != mapped.xattrs.rend(); ++next) {
     const auto& [name, value] = *next;
     // Only a directory takes a default ACL, but a file system has both kinds or neither.
     const bool is_acl = is_acl_xattr(name);
@@ -57,7 +57,7 @@ Status try_on_disk(const Path& dir, const Entry& entry, const Owners::Given& giv
 void PermissionExamples::consider(const Entry& entry) {
   if (entry.kind == Kind::link) return;
   const size_t known = owners_.size() + traits_.size();
-  owners_.emplace(entry.user.id, entry.group.id, telling_bits(entry.mode));
+  owners_.emplace(entry.user.id, entry.group.id, relevant_mode_bits(entry.mode));
   Entry example{entry.kind, entry.path, entry.mode, entry.user, entry.group};
   example.target = entry.kind == Kind::symlink ? "." : "";
   example.acl_names = entry.acl_names;
@@ -69,13 +69,13 @@ void PermissionExamples::consider(const Entry& entry) {
   }
   for (const AclEntry& named : named_in_acls(entry)) traits_.insert(acl_name_key(named));
   if (owners_.size() + traits_.size() == known || lines_.size() == most_examples) return;
-  Line line;
+  FieldWriter line;
   write_entry(line, example);
   lines_.emplace_back(trim(line.str()));
 }
 
 bool PermissionExamples::has_like(const struct stat& status) const {
-  return owners_.contains({status.st_uid, status.st_gid, telling_bits(status.st_mode)});
+  return owners_.contains({status.st_uid, status.st_gid, relevant_mode_bits(status.st_mode)});
 }
 
 bool means_unsupported(int number) { return number == ENOTSUP || number == EPERM || number == EINVAL; }
@@ -90,9 +90,9 @@ Failure cannot_hold(int number, std::string_view what, std::string_view path) {
 }
 
 Result<OwnerChanges> check_permissions(Call& /*call*/, const PermissionsRequest& request) {
-  Owners owners = TRY(Owners::for_user(request.user));
+  OwnerMapper owners = TRY(OwnerMapper::for_user(request.user));
   for (const std::string& line : request.permissions) {
-    Fields fields(line);
+    FieldReader fields(line);
     const std::optional<Entry> entry = read_entry(fields);
     if (!entry)
       return failure(Code::invalid, "the source describes its files in a form that is not known here");

@@ -10,7 +10,7 @@ namespace {
 
 sdk::Plugin describe() {
   Provider provider("archive");
-  provider.keep([](const Setup&) { return std::make_shared<Memory>(); });
+  provider.keep([](const Setup&) { return std::make_shared<PluginState>(); });
   provider.provide(hooks::archive_survey, survey);
   provider.provide(hooks::archive_send, send, {hooks::store_put}, {hooks::progress, hooks::fault});
   provider.provide(hooks::archive_apply, apply, {hooks::store_get}, {hooks::progress, hooks::fault});

@@ -13,40 +13,41 @@
 namespace rehome::archiving {
 
 // Of a settled file that could be read, and whose xattrs were within their limit.
-struct Glimpse {
-  Moment ctime;
-  Moment mtime;
+struct SurveyedFile {
+  FileTime ctime;
+  FileTime mtime;
   int64_t size = 0;
   int64_t stored = 0;  // Its bytes outside holes.
   DatabaseHead head;
   bool has_xattrs = false;
 
-  bool still_shows(const struct stat& status) const {
-    return ctime == moment_of(status.st_ctim) && mtime == moment_of(status.st_mtim) && size == status.st_size;
+  bool matches(const struct stat& status) const {
+    return ctime == file_time_of(status.st_ctim) && mtime == file_time_of(status.st_mtim) &&
+           size == status.st_size;
   }
 };
 
-struct Recollection {
+struct SurveyCache {
   static constexpr size_t max_files = 250'000;  // Also of all together: about 28 MB.
   std::set<std::string> databases;
-  std::map<Inode, Glimpse> files;
+  std::map<Inode, SurveyedFile> files;
 };
 
 // Of the few directories that were surveyed last. Many threads may use it at once.
-class Recollections {
+class SurveyCaches {
  public:
   // It is forgotten until it is kept again.
-  std::optional<Recollection> take(const Path& directory);
-  void keep(const Path& directory, Recollection recollection);
+  std::optional<SurveyCache> take(const Path& directory);
+  void keep(const Path& directory, SurveyCache cache);
 
  private:
   std::mutex mutex_;
-  std::list<std::pair<Path, Recollection>> latest_first_;
+  std::list<std::pair<Path, SurveyCache>> latest_first_;
 };
 
-struct Memory {
-  Recollections recollections;
-  Outlines outlines;
+struct PluginState {
+  SurveyCaches survey_caches;
+  StatCaches stat_caches;
   HeaderlessDatabases headerless;
 };
 

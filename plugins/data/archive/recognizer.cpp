@@ -32,8 +32,8 @@ void HeaderlessDatabases::remove(const Path& top, const std::string& path) {
   if (paths_[top].empty()) paths_.erase(top);
 }
 
-Recognizer::Recognizer(HeaderlessDatabases& seen, Path top, const Selection& selection,
-                       const std::vector<Path>& known)
+DatabaseRecognizer::DatabaseRecognizer(HeaderlessDatabases& seen, Path top, const Selection& selection,
+                                       const std::vector<Path>& known)
     : seen_(seen),
       top_(std::move(top)),
       wanted_(selection.databases),
@@ -42,40 +42,40 @@ Recognizer::Recognizer(HeaderlessDatabases& seen, Path top, const Selection& sel
   known_.insert(known.begin(), known.end());
 }
 
-bool Recognizer::is_expected(const std::string& path) const {
+bool DatabaseRecognizer::is_expected(const std::string& path) const {
   return known_.contains(path) || has_database_extension(path) || named_.matches(path);
 }
 
-Result<bool> Recognizer::is_database(const Found& found, const File& file) const {
+Result<bool> DatabaseRecognizer::is_database(const WalkEntry& found, const File& file) const {
   const DatabaseHead head = TRY(DatabaseHead::read(file));
   if (head.has_header || !head.is_opaque) return head.has_header;
-  if (!TRY(is_sqlite_database(file, found.place.directory, found.place.name, is_expected(found.path))))
+  if (!TRY(is_sqlite_database(file, found.location.directory, found.location.name, is_expected(found.path))))
     return false;
   seen_.add(top_, found.path);
   return true;
 }
 
-Result<bool> Recognizer::is_sidecar_of_headerless(const Found& found, const File& file) const {
+Result<bool> DatabaseRecognizer::is_sidecar_of_headerless(const WalkEntry& found, const File& file) const {
   const std::optional<std::string> path = database_beside(found.path, false);
   if (!path || !is_wanted(*path) || !has_sidecar_magic(file)) return false;
-  const Found owner{.path = *path, .place = {found.place.directory, std::string(name_part(*path))}};
+  const WalkEntry owner{.path = *path, .location = {found.location.directory, std::string(name_part(*path))}};
   // The file may be excluded and unreadable.
   const std::optional<OpenFile> opened = open_found(top_, owner).value_or(std::nullopt);
   // The sidecar may be deleted by now, so it is not looked for again.
   if (!opened || TRY(DatabaseHead::read(opened->file)).has_header ||
-      !TRY(is_sqlite_database(opened->file, owner.place.directory, owner.place.name, true)))
+      !TRY(is_sqlite_database(opened->file, owner.location.directory, owner.location.name, true)))
     return false;
   seen_.add(top_, *path);
   return true;
 }
 
-void Recognizer::forget_all_but(const std::set<std::string>& databases) const {
+void DatabaseRecognizer::forget_all_but(const std::set<std::string>& databases) const {
   for (const std::string& path : known_) {
     if (!databases.contains(path)) seen_.remove(top_, path);
   }
 }
 
-Result<bool> Census::finds_plain(const Found& found, const File& file) {
+Result<bool> DatabaseListCheck::finds_plain(const WalkEntry& found, const File& file) {
   // Another of its names may be wanted.
   const bool may_be_wanted = found.status.st_nlink > 1 || recognizer_.is_wanted(found.path);
   if (!(may_be_wanted && TRY(recognizer_.is_database(found, file))) &&
@@ -85,7 +85,7 @@ Result<bool> Census::finds_plain(const Found& found, const File& file) {
   return false;
 }
 
-Status Census::count(const Found& found, const Entry& entry) {
+Status DatabaseListCheck::count(const WalkEntry& found, const Entry& entry) {
   // Which of a database's names stands for it depends on their sidecars.
   if (entry.kind == Kind::link && scope_.databases.contains(entry.target)) has_doubt_ = true;
   if (entry.kind != Kind::database) return {};

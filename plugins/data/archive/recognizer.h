@@ -28,17 +28,18 @@ class HeaderlessDatabases {
 };
 
 // Serves one survey or one scan. Adds each database without a header that it finds to `seen`.
-class Recognizer {
+class DatabaseRecognizer {
  public:
-  Recognizer(HeaderlessDatabases& seen, Path top, const Selection& selection, const std::vector<Path>& known);
+  DatabaseRecognizer(HeaderlessDatabases& seen, Path top, const Selection& selection,
+                     const std::vector<Path>& known);
 
   bool is_wanted(std::string_view path) const { return wanted_.covers(path); }
   // Whether an opaque file at this path is a database even while it has no sidecar and no lock.
   bool is_expected(const std::string& path) const;
   // The caller checks `is_wanted`.
-  Result<bool> is_database(const Found& found, const File& file) const;
+  Result<bool> is_database(const WalkEntry& found, const File& file) const;
   // Whether a file that is being sent as plain bytes is a sidecar of a wanted database without a header.
-  Result<bool> is_sidecar_of_headerless(const Found& found, const File& file) const;
+  Result<bool> is_sidecar_of_headerless(const WalkEntry& found, const File& file) const;
   // Call it with the result of a complete survey.
   void forget_all_but(const std::set<std::string>& databases) const;
 
@@ -51,19 +52,20 @@ class Recognizer {
 };
 
 // It must be shown every database and link, and every file that no earlier census has found to be plain.
-class Census {
+class DatabaseListCheck {
  public:
-  Census(const Scope& scope, const Recognizer& recognizer) : scope_(scope), recognizer_(recognizer) {}
+  DatabaseListCheck(const WalkScope& scope, const DatabaseRecognizer& recognizer)
+      : scope_(scope), recognizer_(recognizer) {}
 
   // False for a file that a survey might take for a database, or for the sidecar of an encrypted one.
-  Result<bool> finds_plain(const Found& found, const File& file);
+  Result<bool> finds_plain(const WalkEntry& found, const File& file);
   // Of anything but a file.
-  Status count(const Found& found, const Entry& entry);
+  Status count(const WalkEntry& found, const Entry& entry);
   bool confirms() const { return !has_doubt_ && databases_ == scope_.databases.size(); }
 
  private:
-  const Scope& scope_;
-  const Recognizer& recognizer_;
+  const WalkScope& scope_;
+  const DatabaseRecognizer& recognizer_;
   size_t databases_ = 0;
   bool has_doubt_ = false;
 };

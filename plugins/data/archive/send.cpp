@@ -11,15 +11,16 @@ namespace rehome::archiving {
 namespace {
 
 template <class Request>
-Scope scope_of(const Request& request) {
+WalkScope scope_of(const Request& request) {
   return {request.dir, request.selection.exclude, {request.databases.begin(), request.databases.end()}};
 }
 
-Outlines& outlines_of(const Call& call) { return call.state<Memory>().outlines; }
+StatCaches& stat_caches_of(const Call& call) { return call.state<PluginState>().stat_caches; }
 
-Status publish(Call& call, LedgerDraft& ledger, const Path& path, std::optional<Outline> outline) {
-  TRY(ledger.publish());
-  if (outline && TRY(outline->finish(ledger))) outlines_of(call).keep(path, std::move(*outline));
+Status publish(Call& call, FileListWriter& file_list, const Path& path, std::optional<StatCache> stat_cache) {
+  TRY(file_list.publish());
+  if (stat_cache && TRY(stat_cache->finish(file_list)))
+    stat_caches_of(call).keep(path, std::move(*stat_cache));
   return {};
 }
 
@@ -39,23 +40,24 @@ Result<bool> is_base_of_this_boot(const SendRequest& request) {
 // Scans by the plan, and stores the changes.
 Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan plan) {
   const Key key = TRY(Key::load(call.box().key_file));
-  const Scope scope = scope_of(request);
-  Limits limits(request.dir, request.selection);
-  const Recognizer recognizer(call.state<Memory>().headerless, request.dir, request.selection,
-                              request.databases);
-  Census census(scope, recognizer);
+  const WalkScope scope = scope_of(request);
+  TreeLimits limits(request.dir, request.selection);
+  const DatabaseRecognizer recognizer(call.state<PluginState>().headerless, request.dir, request.selection,
+                                      request.databases);
+  DatabaseListCheck database_check(scope, recognizer);
   SegmentSender sender(call, key, request.store, request.prefix + "files-", ".tar", request.reserve);
-  Packer packer(request.round.str(), [&](std::string segment) { return sender.send(std::move(segment)); });
+  SegmentPacker packer(request.round.str(),
+                       [&](std::string segment) { return sender.send(std::move(segment)); });
   plan.host = request.host;
   plan.scope = scope;
   plan.stopped = request.stopped;
   // A later round mends a live move's, and reading twice would only delay its cut.
-  plan.reads_steadily = !request.stopped && !request.live;
+  plan.reads_twice = !request.stopped && !request.live;
   plan.surveyed_at = request.surveyed_at;
   plan.limits = &limits;
   plan.changes = &packer;
-  plan.census = &census;
-  const Scanned scanned = TRY(scan(call, std::move(plan)));
+  plan.database_check = &database_check;
+  const ScanResult scanned = TRY(scan(call, std::move(plan)));
   TRY(packer.finish());
   std::vector<Segment> segments = TRY(sender.finish());
   TRY(call.fault_point("archive.stored"));
@@ -66,32 +68,32 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   return SentFiles{.segments = std::move(segments),
                    .digest = scanned.digest,
                    .bytes = scanned.bytes,
-                   .confirms_databases = request.last && census.confirms(),
+                   .confirms_databases = request.last && database_check.confirms(),
                    .torn = scanned.torn,
                    .vanished = std::move(vanished),
                    .carries_acls = true};
 }
 
-Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, LedgerReader base) {
-  const Scope scope = scope_of(request);
+Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, FileListReader base) {
+  const WalkScope scope = scope_of(request);
   const bool remembers = !request.state_dir.empty();
-  const Path path = ledger_path(request.state_dir, request.round.str());
-  LedgerDraft ledger =
-      TRY(remembers ? LedgerDraft::create(path) : LedgerDraft::create_nameless(call.box().data_dir));
+  const Path path = file_list_path(request.state_dir, request.round.str());
+  FileListWriter file_list =
+      TRY(remembers ? FileListWriter::create(path) : FileListWriter::create_nameless(call.box().data_dir));
   // With no audit to follow, an exact round trusts no timestamp.
   const bool is_exact = request.stopped && !request.live;
   const bool trusts_base = TRY(is_base_of_this_boot(request));
-  std::optional<Digest> glance;
-  if (is_exact) glance = TRY(glance_at(call, scope));
-  std::optional<Outline> outline;
-  if (request.live && !request.stopped) outline.emplace(scope);
+  std::optional<Digest> metadata_hash;
+  if (is_exact) metadata_hash = TRY(hash_metadata(call, scope));
+  std::optional<StatCache> stat_cache;
+  if (request.live && !request.stopped) stat_cache.emplace(scope);
   SentFiles sent = TRY(send_changes(call, request,
                                     {.base = std::move(base),
                                      .read_all = is_exact || !trusts_base,
-                                     .ledger = &ledger,
-                                     .outline = outline ? &*outline : nullptr}));
-  if (request.stopped) TRY(confirm_unchanged(call, scope, glance, ledger));
-  if (remembers) TRY(publish(call, ledger, path, std::move(outline)));
+                                     .file_list = &file_list,
+                                     .stat_cache = stat_cache ? &*stat_cache : nullptr}));
+  if (request.stopped) TRY(confirm_unchanged(call, scope, metadata_hash, file_list));
+  if (remembers) TRY(publish(call, file_list, path, std::move(stat_cache)));
   if (remembers && !request.last) {
     const std::string base_line = trusts_base ? TRY(boot_line(*request.base)) : "";
     TRY(write_durably(boots_file(request), base_line + TRY(boot_line(request.round))));
@@ -102,48 +104,50 @@ Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, Ledg
 
 // Nothing when the base is not known.
 Result<std::optional<SentFiles>> send_difference(Call& call, const SendRequest& request, const Path& base) {
-  if (!request.base) return TRY(send_and_remember(call, request, LedgerReader()));
+  if (!request.base) return TRY(send_and_remember(call, request, FileListReader()));
   if (request.state_dir.empty() && request.learnt.empty()) return std::nullopt;
   if (request.last) {
     const Stopwatch walk;
-    std::optional<Shortcut> shortcut = TRY(Shortcut::find(call, outlines_of(call), base, scope_of(request)));
-    if (shortcut) {
+    std::optional<UnchangedSubtrees> unchanged =
+        TRY(UnchangedSubtrees::find(call, stat_caches_of(call), base, scope_of(request)));
+    if (unchanged) {
       const Duration only_walk = walk.elapsed();
-      LedgerReader rest = TRY(shortcut->rest_of_ledger());
-      SentFiles sent = TRY(send_changes(call, request, {.base = std::move(rest), .shortcut = &*shortcut}));
+      FileListReader rest = TRY(unchanged->changed_entries());
+      SentFiles sent = TRY(send_changes(call, request, {.base = std::move(rest), .unchanged = &*unchanged}));
       sent.only_walk = only_walk;
       return sent;
     }
   }
-  outlines_of(call).forget(base);
-  std::optional<LedgerReader> ledger =
-      TRY(LedgerReader::open(request.learnt.empty() ? base : request.learnt));
-  if (!ledger) return std::nullopt;
-  return TRY(send_and_remember(call, request, std::move(*ledger)));
+  stat_caches_of(call).forget(base);
+  std::optional<FileListReader> file_list =
+      TRY(FileListReader::open(request.learnt.empty() ? base : request.learnt));
+  if (!file_list) return std::nullopt;
+  return TRY(send_and_remember(call, request, std::move(*file_list)));
 }
 
-Result<TreeDigest> digest_by(Call& call, const TreeDigestRequest& request, Shortcut& shortcut) {
-  LedgerDraft cache = TRY(LedgerDraft::create(request.cache, &shortcut.ledger()));
-  LedgerReader rest = TRY(shortcut.rest_of_ledger());
-  const Scanned scanned = TRY(scan(call, {.host = request.host,
-                                          .scope = scope_of(request),
-                                          .base = std::move(rest),
-                                          .ledger = &cache,
-                                          .shortcut = &shortcut}));
+Result<TreeDigest> digest_changes_only(Call& call, const TreeDigestRequest& request,
+                                       UnchangedSubtrees& unchanged) {
+  FileListWriter cache = TRY(FileListWriter::create(request.cache, &unchanged.file_list()));
+  FileListReader rest = TRY(unchanged.changed_entries());
+  const ScanResult scanned = TRY(scan(call, {.host = request.host,
+                                             .scope = scope_of(request),
+                                             .base = std::move(rest),
+                                             .file_list = &cache,
+                                             .unchanged = &unchanged}));
   TRY(cache.publish());
   return TreeDigest{scanned.digest};
 }
 
 Result<TreeDigest> digest_without_cache(Call& call, const TreeDigestRequest& request) {
   ScanPlan plan{request.host, scope_of(request)};
-  std::optional<Shortcut> shortcut;
+  std::optional<UnchangedSubtrees> unchanged;
   if (request.base) {
-    const Path base = ledger_path(request.state_dir, request.base->str());
-    shortcut = TRY(Shortcut::find(call, outlines_of(call), base, plan.scope));
+    const Path base = file_list_path(request.state_dir, request.base->str());
+    unchanged = TRY(UnchangedSubtrees::find(call, stat_caches_of(call), base, plan.scope));
   }
-  if (shortcut) {
-    plan.base = TRY(shortcut->rest_of_ledger());
-    plan.shortcut = &*shortcut;
+  if (unchanged) {
+    plan.base = TRY(unchanged->changed_entries());
+    plan.unchanged = &*unchanged;
   }
   return TreeDigest{TRY(scan(call, std::move(plan))).digest};
 }
@@ -153,7 +157,7 @@ Result<TreeDigest> digest_without_cache(Call& call, const TreeDigestRequest& req
 Result<SentFiles> send(Call& call, const SendRequest& request) {
   if (request.base == request.round)
     return failure(Code::invalid, "round {} cannot be its own base", request.round);
-  const Path base = request.base ? ledger_path(request.state_dir, request.base->str()) : Path();
+  const Path base = request.base ? file_list_path(request.state_dir, request.base->str()) : Path();
   Result<std::optional<SentFiles>> tried = send_difference(call, request, base);
   // To the caller, that code means an unknown base and nothing else.
   if (failed_with(tried, Code::not_found)) tried.error().code = Code::unavailable;
@@ -164,7 +168,8 @@ Result<SentFiles> send(Call& call, const SendRequest& request) {
   }
   // Removing a large ledger takes time that a pause does not have, and the lane's end removes them all.
   if (!request.state_dir.empty() && !request.last)
-    TRY(remove_ledgers_but(request.state_dir, {base, ledger_path(request.state_dir, request.round.str())}));
+    TRY(remove_file_lists_except(request.state_dir,
+                                 {base, file_list_path(request.state_dir, request.round.str())}));
   return std::move(*sent);
 }
 
@@ -172,18 +177,18 @@ Result<TreeDigest> digest(Call& call, const TreeDigestRequest& request) {
   if (request.cache.empty()) return digest_without_cache(call, request);
   ScanPlan plan{request.host, scope_of(request)};
   if (request.last) {
-    std::optional<Shortcut> shortcut =
-        TRY(Shortcut::find(call, outlines_of(call), request.cache, plan.scope));
-    if (shortcut) return digest_by(call, request, *shortcut);
+    std::optional<UnchangedSubtrees> unchanged =
+        TRY(UnchangedSubtrees::find(call, stat_caches_of(call), request.cache, plan.scope));
+    if (unchanged) return digest_changes_only(call, request, *unchanged);
   }
-  outlines_of(call).forget(request.cache);
-  plan.base = TRY(LedgerReader::open(request.cache)).value_or(LedgerReader());
-  LedgerDraft cache = TRY(LedgerDraft::create(request.cache));
-  Outline outline(plan.scope);
-  plan.ledger = &cache;
-  plan.outline = &outline;
-  const Scanned scanned = TRY(scan(call, std::move(plan)));
-  TRY(publish(call, cache, request.cache, std::move(outline)));
+  stat_caches_of(call).forget(request.cache);
+  plan.base = TRY(FileListReader::open(request.cache)).value_or(FileListReader());
+  FileListWriter cache = TRY(FileListWriter::create(request.cache));
+  StatCache stat_cache(plan.scope);
+  plan.file_list = &cache;
+  plan.stat_cache = &stat_cache;
+  const ScanResult scanned = TRY(scan(call, std::move(plan)));
+  TRY(publish(call, cache, request.cache, std::move(stat_cache)));
   return TreeDigest{scanned.digest};
 }
 

@@ -62,7 +62,7 @@ bool is_on_a_disk(int file) {
 
 }  // namespace
 
-bool keeps_true_times(int directory) {
+bool has_reliable_timestamps(int directory) {
   constexpr std::array<uint32_t, 5> known{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
                                           F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
   struct statfs system {};
@@ -84,7 +84,7 @@ void wait_for_a_tick_after(std::chrono::steady_clock::time_point changed) {
   std::this_thread::sleep_until(changed + fine_tick + 2ms);
 }
 
-Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
+SettledFiles::SettledFiles() : began_(std::chrono::system_clock::now()) {
   const Path processes = "/proc";
   for (const std::string& name : names_in(processes)) {
     if (name.find_first_not_of("0123456789") != std::string::npos) continue;
@@ -93,7 +93,7 @@ Stillness::Stillness() : began_(std::chrono::system_clock::now()) {
   }
 }
 
-bool Stillness::is_settled(const struct stat& status) const {
+bool SettledFiles::is_settled(const struct stat& status) const {
   const auto began = std::chrono::floor<Duration>(began_.time_since_epoch());
   return has_settled(status.st_ctim, Time{began.count()}) && !written_.contains(status.st_ino);
 }

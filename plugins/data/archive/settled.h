@@ -10,7 +10,7 @@ namespace rehome::archiving {
 
 // Whether the directory is on a file system that is known to give a file a new ctime when a clean page of it
 // is written through a mapping. tmpfs does not, and a network's client may show times from its cache.
-bool keeps_true_times(int directory);
+bool has_reliable_timestamps(int directory);
 
 // Cleans the file's pages, so that a mapping which /proc hides cannot write again without a new ctime.
 // False if that cannot be ensured, as on an overlay whose upper layer is on tmpfs.
@@ -20,9 +20,9 @@ bool write_back(int file);
 void wait_for_a_tick_after(std::chrono::steady_clock::time_point changed);
 
 // Made before a walk. Whoever opens a file after that and writes to it gives it a later ctime.
-class Stillness {
+class SettledFiles {
  public:
-  Stillness();
+  SettledFiles();
 
   // Nobody had the file open or mapped for writing, and its last change is more than a clock tick ago.
   bool is_settled(const struct stat& status) const;

@@ -12,10 +12,10 @@
 
 namespace rehome::archiving {
 
-class Touched {
+class TouchedPaths {
  public:
-  static Touched everything() {
-    Touched all;
+  static TouchedPaths everything() {
+    TouchedPaths all;
     all.is_everything_ = true;
     return all;
   }
@@ -38,41 +38,41 @@ class Touched {
   std::set<std::string, std::less<>> paths_;
 };
 
-struct Present {
-  Place place;
+struct ExistingEntry {
+  NameInDir location;
   struct stat status;
 };
 
-class Tree {
+class StagedTree {
  public:
   // The top need not exist yet, but its parent must.
-  static Result<Tree> open(const Path& top);
+  static Result<StagedTree> open(const Path& top);
 
   // A place is good until the next is asked for. `make_way` creates missing directories above it, and
   // fails with Code::corrupt where something else stands; `find` then gives nothing, in both cases.
   // Both unlock the directories on the way: one that shuts its owner out becomes private and writable.
-  Result<Place> make_way(std::string_view path);
-  Result<std::optional<Place>> find(std::string_view path);
-  Result<std::optional<Present>> find_present(std::string_view path);
+  Result<NameInDir> make_parents(std::string_view path);
+  Result<std::optional<NameInDir>> find(std::string_view path);
+  Result<std::optional<ExistingEntry>> find_existing(std::string_view path);
 
   // Nothing when it is absent.
-  Result<std::optional<struct stat>> inspect(const Place& place, std::string_view path) const;
+  Result<std::optional<struct stat>> inspect(const NameInDir& location, std::string_view path) const;
   // Removes whatever is there, if anything.
-  Status clear(const Place& place, std::string_view path) const;
-  Status set_mode(const Place& place, std::string_view path, mode_t mode) const;
+  Status clear(const NameInDir& location, std::string_view path) const;
+  Status set_mode(const NameInDir& location, std::string_view path, mode_t mode) const;
   // Makes what was done there durable. A few paths do not wait for all else on their file system.
-  Status sync(const Touched& touched);
+  Status sync(const TouchedPaths& touched);
 
   const Path& top() const { return top_; }
   // From errno.
   Failure failed(std::string_view action, std::string_view path) const;
 
  private:
-  enum class Way { as_it_is, unlocked, made };
+  enum class Parents { as_they_are, unlocked, made };
 
-  Tree(Path top, File outside) : top_(std::move(top)), outside_(std::move(outside)) {}
-  Result<std::optional<Place>> reach(std::string_view path, Way way);
-  Result<bool> sync_each(const Touched& touched);
+  StagedTree(Path top, File outside) : top_(std::move(top)), outside_(std::move(outside)) {}
+  Result<std::optional<NameInDir>> reach(std::string_view path, Parents parents);
+  Result<bool> sync_each(const TouchedPaths& touched);
 
   Path top_;
   File outside_;
@@ -82,9 +82,9 @@ class Tree {
 
 // It makes directories, symlinks and content, all private and writable. Links, databases and metadata wait
 // for a Completion. What an earlier one has locked is made private and writable again.
-class Builder final : public Changes {
+class TreeBuilder final : public ChangeSink {
  public:
-  explicit Builder(Tree& tree, int64_t reserve = 0) : tree_(tree), reserve_(tree.top(), reserve) {}
+  explicit TreeBuilder(StagedTree& tree, int64_t reserve = 0) : tree_(tree), reserve_(tree.top(), reserve) {}
 
   Status remove(const std::string& path) override;
   Status put(const Entry& entry) override;
@@ -95,9 +95,9 @@ class Builder final : public Changes {
   Status finish() { return trickle_.finish(); }
 
  private:
-  Status open_file(const Place& place, const Entry& entry);
+  Status open_file(const NameInDir& location, const Entry& entry);
 
-  Tree& tree_;
+  StagedTree& tree_;
   DiskReserve reserve_;
   File latest_{Fd(), Path()};
   Trickle trickle_;

@@ -22,10 +22,10 @@ namespace rehome::archiving {
 namespace {
 
 // Passes changes on, and writes the ledger that they make of the base's.
-class Recorder final : public Changes {
+class FileListUpdater final : public ChangeSink {
  public:
-  Recorder(LedgerReader base, LedgerDraft& ledger, Changes& next)
-      : base_(std::move(base)), ledger_(ledger), next_(next) {}
+  FileListUpdater(FileListReader base, FileListWriter& file_list, ChangeSink& next)
+      : base_(std::move(base)), file_list_(file_list), next_(next) {}
 
   Status remove(const std::string& path) override {
     TRY(drop(path, true));
@@ -44,22 +44,22 @@ class Recorder final : public Changes {
 
   Status finish() {
     TRY(keep_until(past_all_paths_));
-    return ledger_.close();
+    return file_list_.close();
   }
 
-  const Touched& touched() const { return touched_; }
+  const TouchedPaths& touched() const { return touched_; }
 
  private:
   const std::string& current() const { return base_.current()->entry.path; }
 
   Status keep_until(std::string_view path) {
-    if (ledger_.is_patch()) {
+    if (file_list_.is_patch()) {
       const int64_t from = base_.offset();
       TRY(base_.skip_to(path));
-      ledger_.keep({from, base_.offset() - from});
+      file_list_.keep({from, base_.offset() - from});
     }
     while (base_.current() && comes_before(current(), path)) {
-      TRY(ledger_.append(line_of(*base_.current())));
+      TRY(file_list_.append(line_of(*base_.current())));
       TRY(base_.next());
     }
     return {};
@@ -76,40 +76,40 @@ class Recorder final : public Changes {
 
   Status replace(const Entry& entry) {
     TRY(drop(entry.path, entry.kind != Kind::directory));
-    return ledger_.append(line_of(Listed{entry}));
+    return file_list_.append(line_of(ListedEntry{entry}));
   }
 
   // It is longer than any path that a ledger can have.
   const std::string past_all_paths_ = std::string(max_path_bytes + 1, '\xff');
-  LedgerReader base_;
-  LedgerDraft& ledger_;
-  Changes& next_;
-  Touched touched_;
+  FileListReader base_;
+  FileListWriter& file_list_;
+  ChangeSink& next_;
+  TouchedPaths touched_;
 };
 
 // How far a tree that was assembled ahead is still complete.
-struct Ahead {
+struct AssembledAhead {
   Digest owners;
   std::vector<Path> touched;           // By the rounds since.
   std::optional<OwnerNames> linkless;  // Nothing for a tree with hard links.
   REHOME_FIELDS(owners, touched, linkless)
 };
 
-struct Applied {
+struct AppliedRounds {
   static constexpr int64_t format = 2;
   std::vector<RoundId> rounds;
   bool assembled = false;  // For good, or begun to be.
-  std::optional<Ahead> ahead;
+  std::optional<AssembledAhead> ahead;
   REHOME_FIELDS(rounds, assembled, ahead)
 
-  Touched incomplete() const {
-    if (!ahead) return Touched::everything();
-    Touched touched;
+  TouchedPaths incomplete() const {
+    if (!ahead) return TouchedPaths::everything();
+    TouchedPaths touched;
     for (const Path& path : ahead->touched) touched.add(path.native());
     return touched;
   }
 
-  void add(const RoundId& round, Touched touched) {
+  void add(const RoundId& round, TouchedPaths touched) {
     rounds.push_back(round);
     if (!ahead) return;
     for (const Path& path : ahead->touched) touched.add(path.native());
@@ -119,12 +119,12 @@ struct Applied {
 };
 
 Path tree_in(const Path& staging) { return staging / "tree"; }
-Path list_in(const Path& staging) { return staging / "applied.json"; }
+Path applied_file_in(const Path& staging) { return staging / "applied.json"; }
 
 // Once its tree has been taken away, a staging directory counts as empty.
-Result<Applied> applied_in(const Path& staging) {
-  if (!TRY(is_present(tree_in(staging)))) return Applied();
-  return TRY(load_document<Applied>(list_in(staging))).value_or(Applied());
+Result<AppliedRounds> applied_in(const Path& staging) {
+  if (!TRY(is_present(tree_in(staging)))) return AppliedRounds();
+  return TRY(load_document<AppliedRounds>(applied_file_in(staging))).value_or(AppliedRounds());
 }
 
 // The tree gets its owners, modes and setuid bits in here, so this is all that keeps other users from it.
@@ -138,63 +138,65 @@ Status keep_private(const Path& staging) {
 }
 
 // A first round starts afresh. The list goes first, so that it never speaks of a tree that is half gone.
-Result<LedgerFile> start_afresh(const Path& staging) {
-  TRY(remove_durably(list_in(staging)));
+Result<StoredFileList> start_afresh(const Path& staging) {
+  TRY(remove_durably(applied_file_in(staging)));
   TRY(remove_durably(tree_in(staging)));
   TRY(keep_private(staging));
   TRY(make_directories(tree_in(staging)));
-  return LedgerFile();
+  return StoredFileList();
 }
 
-Result<LedgerFile> continue_from(const Path& staging, const Applied& applied, const Round& round) {
+Result<StoredFileList> continue_from(const Path& staging, const AppliedRounds& applied, const Round& round) {
   if (applied.assembled || applied.rounds.empty() || applied.rounds.back() != round.base) {
     return failure(Code::conflict, "round {} does not follow what {} holds; the files must be staged anew",
                    round.id, staging);
   }
-  const Path path = ledger_path(staging, round.base->str());
-  std::optional<LedgerFile> base = TRY(LedgerFile::open(path));
+  const Path path = file_list_path(staging, round.base->str());
+  std::optional<StoredFileList> base = TRY(StoredFileList::open(path));
   if (!base) return failure(Code::corrupt, "{} is missing or damaged; the files must be staged anew", path);
   return std::move(*base);
 }
 
-Result<Touched> apply_segments(Call& call, const ApplyRequest& request, const LedgerFile& base) {
+Result<TouchedPaths> apply_segments(Call& call, const ApplyRequest& request, const StoredFileList& base) {
   const Key key = TRY(Key::load(call.box().key_file));
-  Tree tree = TRY(Tree::open(tree_in(request.staging)));
+  StagedTree tree = TRY(StagedTree::open(tree_in(request.staging)));
   const bool patches = request.last && request.round.base && !base.is_patch;
-  LedgerDraft ledger = TRY(
-      LedgerDraft::create(ledger_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
-  Builder builder(tree, request.reserve);
-  Recorder recorder(TRY(LedgerReader::over(base.spans)), ledger, builder);
-  Unpacker unpacker(recorder, request.round.bytes);
+  FileListWriter file_list = TRY(FileListWriter::create(
+      file_list_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
+  TreeBuilder builder(tree, request.reserve);
+  FileListUpdater updater(TRY(FileListReader::over(base.ranges)), file_list, builder);
+  SegmentUnpacker unpacker(updater, request.round.bytes);
   ProgressMeter progress(call, request.host);
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
                        [&](std::string_view segment) -> Status {
                          progress.advance(TRY(unpacker.unpack(segment)));
                          return call.carry_on();
                        }));
-  TRY(recorder.finish());
+  TRY(updater.finish());
   TRY(builder.finish());
-  TRY(tree.sync(recorder.touched()));
-  TRY(ledger.publish());
-  return recorder.touched();
+  TRY(tree.sync(updater.touched()));
+  TRY(file_list.publish());
+  return updater.touched();
 }
 
-Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selection& selection) {
-  Scope scope{request.seed, selection.exclude};
+Result<TouchedPaths> copy_seed(Call& call, const ApplyRequest& request, const Selection& selection) {
+  WalkScope scope{request.seed, selection.exclude};
   for (const Database& database : request.round.databases) scope.databases.insert(database.path);
-  Tree tree = TRY(Tree::open(tree_in(request.staging)));
-  LedgerDraft ledger = TRY(LedgerDraft::create(ledger_path(request.staging, request.round.id.str())));
-  Builder builder(tree, request.reserve);
-  const Scanned copied = TRY(scan(
-      call, {.host = request.host, .scope = scope, .stopped = true, .ledger = &ledger, .changes = &builder}));
+  StagedTree tree = TRY(StagedTree::open(tree_in(request.staging)));
+  FileListWriter file_list =
+      TRY(FileListWriter::create(file_list_path(request.staging, request.round.id.str())));
+  TreeBuilder builder(tree, request.reserve);
+  const ScanResult copied = TRY(scan(
+      call,
+      {.host = request.host, .scope = scope, .stopped = true, .file_list = &file_list, .changes = &builder}));
   if (copied.digest != request.round.files) {
     return failure(Code::corrupt, "{} does not hold the files of round {}; stage them from the store instead",
                    request.seed, request.round.id);
   }
   TRY(builder.finish());
-  TRY(tree.sync(Touched::everything()));
-  TRY(ledger.publish());
-  return Touched::everything();
+  TRY(tree.sync(TouchedPaths::everything()));
+  TRY(file_list.publish());
+  return TouchedPaths::everything();
 }
 
 }  // namespace
@@ -202,37 +204,37 @@ Result<Touched> copy_seed(Call& call, const ApplyRequest& request, const Selecti
 Status apply(Call& call, const ApplyRequest& request) {
   const Path& staging = request.staging;
   const Round& round = request.round;
-  Applied applied = TRY(applied_in(staging));
+  AppliedRounds applied = TRY(applied_in(staging));
   if (std::find(applied.rounds.begin(), applied.rounds.end(), round.id) != applied.rounds.end()) return {};
   const bool is_seeded = !request.seed.empty();
   if (is_seeded && !request.selection)
     return failure(Code::invalid, "the seed {} needs a selection", request.seed);
   const bool is_first = is_seeded || !round.base;
   if (is_first) applied = {};
-  const LedgerFile base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
-  Touched touched =
+  const StoredFileList base = TRY(is_first ? start_afresh(staging) : continue_from(staging, applied, round));
+  TouchedPaths touched =
       TRY(is_seeded ? copy_seed(call, request, *request.selection) : apply_segments(call, request, base));
   TRY(call.fault_point("archive.written"));
   applied.add(round.id, std::move(touched));
-  TRY(save_document(list_in(staging), applied));
+  TRY(save_document(applied_file_in(staging), applied));
   TRY(call.fault_point("archive.applied"));
-  return remove_ledgers_but(staging, {ledger_path(staging, round.id.str())});
+  return remove_file_lists_except(staging, {file_list_path(staging, round.id.str())});
 }
 
 Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   const Path& staging = request.staging;
-  Applied applied = TRY(applied_in(staging));
+  AppliedRounds applied = TRY(applied_in(staging));
   if (applied.rounds.empty())
     return failure(Code::not_found, "{} holds no round of files; apply one first", staging);
   TRY(keep_private(staging));
   Assembled assembled{tree_in(staging)};
-  Completion completion =
-      TRY(Completion::plan(call, assembled.tree, ledger_path(staging, applied.rounds.back().str()),
-                           request.ahead ? std::vector<DatabaseFile>() : request.databases,
-                           TRY(Owners::for_user(request.user, request.best_effort)), applied.incomplete(),
-                           applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
-  const bool has_same_owners = applied.ahead && applied.ahead->owners == completion.owners();
-  if (!has_same_owners) completion.cover_everything();
+  TreeAssembler assembler = TRY(
+      TreeAssembler::plan(call, assembled.tree, file_list_path(staging, applied.rounds.back().str()),
+                          request.ahead ? std::vector<DatabaseFile>() : request.databases,
+                          TRY(OwnerMapper::for_user(request.user, request.best_effort)), applied.incomplete(),
+                          applied.ahead && !request.ahead ? applied.ahead->linkless : std::nullopt));
+  const bool has_same_owners = applied.ahead && applied.ahead->owners == assembler.owners();
+  if (!has_same_owners) assembler.cover_everything();
   if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
 
   // If this is cut short, only the same work again is sure to mend all that it leaves half done.
@@ -241,16 +243,16 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   if (forgets) applied.ahead.reset();
   if (closes) applied.assembled = true;
   if (forgets || closes) {
-    TRY(save_document(list_in(staging), applied));
+    TRY(save_document(applied_file_in(staging), applied));
     TRY(call.fault_point("archive.closed"));
   }
-  TRY(completion.carry_out());
-  assembled.left_out = completion.left_out();
+  TRY(assembler.run());
+  assembled.left_out = assembler.left_out();
   if (!request.ahead) return assembled;
 
   const auto completed = std::chrono::steady_clock::now();
-  applied.ahead = Ahead{completion.owners(), {}, completion.linkless()};
-  TRY(save_document(list_in(staging), applied));
+  applied.ahead = AssembledAhead{assembler.owners(), {}, assembler.linkless()};
+  TRY(save_document(applied_file_in(staging), applied));
   // Otherwise the digest that follows could remember nothing of the files that were touched last.
   wait_for_a_tick_after(completed);
   return assembled;

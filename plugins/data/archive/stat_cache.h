@@ -15,7 +15,7 @@ namespace rehome::archiving {
 // Of a path's device, inode, size, mtime and ctime. It is never 0.
 uint64_t fingerprint_of(const struct stat& status);
 
-class Outline {
+class StatCache {
  public:
   // Of all outlines together: about 35 MB.
   static constexpr size_t max_nodes = 400'000;
@@ -31,51 +31,51 @@ class Outline {
     Digest digest;
   };
 
-  explicit Outline(Scope scope) : scope_(std::move(scope)) {}
+  explicit StatCache(WalkScope scope) : scope_(std::move(scope)) {}
 
   // Nodes are opened and closed as the tree's hash does that. The other two are for the innermost open one.
   void open(std::string_view name, uint64_t fingerprint, int64_t offset);
   void close(const Digest& digest);
   void add_bytes(int64_t bytes);
   // For the open directory so many levels below the top.
-  void distrust(size_t depth);
+  void invalidate(size_t depth);
   // Once the ledger is published. False if the tree was too large.
-  Result<bool> finish(const LedgerDraft& ledger);
+  Result<bool> finish(const FileListWriter& file_list);
 
-  const Scope& scope() const { return scope_; }
-  const std::string& ledger_identity() const { return ledger_identity_; }
+  const WalkScope& scope() const { return scope_; }
+  const std::string& file_list_identity() const { return file_list_identity_; }
   const std::deque<Node>& nodes() const { return nodes_; }
   const char* name(const Node& node) const { return &names_[node.name]; }
   // The ledger's lines for the nodes from `first` up to `end`.
   Extent lines(size_t first, size_t end) const;
 
  private:
-  Scope scope_;
+  WalkScope scope_;
   std::deque<Node> nodes_;
   std::string names_;  // Each with a NUL after it.
   std::vector<size_t> open_;
   bool is_too_large_ = false;
   int64_t lines_end_ = 0;
-  std::string ledger_identity_;
+  std::string file_list_identity_;
 };
 
 // Those of the latest ledgers, by their paths. Many threads may use it at once.
-class Outlines {
+class StatCaches {
  public:
-  std::shared_ptr<const Outline> find(const Path& ledger);
-  void keep(const Path& ledger, Outline outline);
+  std::shared_ptr<const StatCache> find(const Path& file_list);
+  void keep(const Path& file_list, StatCache stat_cache);
   // That one, and those whose ledgers are gone.
-  void forget(const Path& ledger);
+  void forget(const Path& file_list);
 
  private:
   std::mutex mutex_;
-  std::list<std::pair<Path, std::shared_ptr<const Outline>>> latest_first_;
+  std::list<std::pair<Path, std::shared_ptr<const StatCache>>> latest_first_;
 };
 
-class Shortcut {
+class UnchangedSubtrees {
  public:
   // An entry with all that is below it.
-  struct Unchanged {
+  struct Subtree {
     const Digest& digest;
     int64_t entries;
     int64_t bytes;
@@ -84,18 +84,18 @@ class Shortcut {
 
   // Takes an lstat of every path, on several cores. Nothing unless there is an outline of this very ledger,
   // and of the same scope.
-  static Result<std::optional<Shortcut>> find(const Context& context, Outlines& outlines, const Path& ledger,
-                                              const Scope& scope);
+  static Result<std::optional<UnchangedSubtrees>> find(const Context& context, StatCaches& stat_caches,
+                                                       const Path& file_list, const WalkScope& scope);
 
-  const LedgerFile& ledger() const { return ledger_; }
+  const StoredFileList& file_list() const { return file_list_; }
   // The ledger without what is unchanged.
-  Result<LedgerReader> rest_of_ledger() const;
+  Result<FileListReader> changed_entries() const;
 
   // A walk asks this of each name, and tells of each directory that it enters, in its order.
-  std::optional<Unchanged> pass_over(const std::string& directory, std::string_view name);
+  std::optional<Subtree> skip_if_unchanged(const std::string& directory, std::string_view name);
   void enter(const std::string& directory);
   // After the walk. Otherwise something has vanished since its lstat, and `rest_of_ledger` lacked it.
-  bool has_passed_all() const { return to_pass_ == 0; }
+  bool has_skipped_all() const { return to_skip_ == 0; }
 
  private:
   struct Entered {
@@ -104,13 +104,14 @@ class Shortcut {
     size_t end = 0;
   };
 
-  Shortcut(std::shared_ptr<const Outline> outline, LedgerFile ledger, std::vector<char> is_same);
+  UnchangedSubtrees(std::shared_ptr<const StatCache> stat_cache, StoredFileList file_list,
+                    std::vector<char> is_same);
 
-  std::shared_ptr<const Outline> outline_;
-  LedgerFile ledger_;
+  std::shared_ptr<const StatCache> stat_cache_;
+  StoredFileList file_list_;
   std::vector<char> is_unchanged_;  // By node.
   std::vector<size_t> changed_;
-  size_t to_pass_ = 0;
+  size_t to_skip_ = 0;
   std::vector<Entered> entered_;
   std::optional<size_t> latest_ = 0;  // The node of the name that was asked about last.
 };

@@ -18,12 +18,12 @@ namespace {
 // How much the sidecars of one of a database's names matter.
 enum class Sidecars { none, idle, with_data };
 
-Sidecars sidecars_at(const Place& place) {
+Sidecars sidecars_at(const NameInDir& location) {
   Sidecars most = Sidecars::none;
   for (const std::string_view suffix : sidecar_suffixes) {
     struct stat status {};
-    const std::string name = place.name + std::string(suffix);
-    if (::fstatat(place.directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    const std::string name = location.name + std::string(suffix);
+    if (::fstatat(location.directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
     most = std::max(most, suffix != "-shm" && status.st_size > 0 ? Sidecars::with_data : Sidecars::idle);
   }
   return most;
@@ -44,8 +44,8 @@ struct Candidate {
   Sidecars sidecars;
 };
 
-Candidate candidate_at(const Found& found) {
-  return {found.path, inode_of(found.status), sidecars_at(found.place)};
+Candidate candidate_at(const WalkEntry& found) {
+  return {found.path, inode_of(found.status), sidecars_at(found.location)};
 }
 
 std::set<std::string> databases_among(std::vector<Candidate> candidates) {
@@ -67,10 +67,10 @@ std::set<std::string> databases_among(std::vector<Candidate> candidates) {
 }
 
 Result<std::set<std::string>> find_databases(const Context& context, const TreeRequest& request,
-                                             const Recognizer& recognizer) {
+                                             const DatabaseRecognizer& recognizer) {
   std::vector<Candidate> candidates;
-  TRY(walk(context, {request.dir, request.selection.exclude}, [&](const Found& found) -> Status {
-    if (found.sort != Sort::file || found.status.st_size < std::ssize(sqlite_header) ||
+  TRY(walk(context, {request.dir, request.selection.exclude}, [&](const WalkEntry& found) -> Status {
+    if (found.type != EntryType::file || found.status.st_size < std::ssize(sqlite_header) ||
         !recognizer.is_wanted(found.path))
       return {};
     const std::optional<OpenFile> opened = TRY(open_found(request.dir, found));
@@ -83,19 +83,19 @@ Result<std::set<std::string>> find_databases(const Context& context, const TreeR
 // One walk, which takes the databases from a recollection. It moves what still holds into a new one.
 class Surveyor {
  public:
-  Surveyor(const TreeRequest& request, const Recognizer& recognizer, Recollection earlier)
+  Surveyor(const TreeRequest& request, const DatabaseRecognizer& recognizer, SurveyCache earlier)
       : scope_{request.dir, request.selection.exclude, earlier.databases},
         recognizer_(recognizer),
         limits_(request.dir, request.selection),
-        describer_(scope_),
+        entry_reader_(scope_),
         earlier_(std::move(earlier)) {}
 
   Status run(const Context& context) {
-    return walk(context, scope_, [&](const Found& found) { return visit(found); });
+    return walk(context, scope_, [&](const WalkEntry& found) { return visit(found); });
   }
 
   bool confirms_databases() const { return databases_among(candidates_) == scope_.databases; }
-  Recollection take_recollection() { return {scope_.databases, std::move(glimpses_)}; }
+  SurveyCache take_cache() { return {scope_.databases, std::move(files_)}; }
 
   Survey finish() {
     std::sort(survey_.databases.begin(), survey_.databases.end(),
@@ -107,74 +107,74 @@ class Surveyor {
   }
 
  private:
-  Status visit(const Found& found) {
+  Status visit(const WalkEntry& found) {
     TRY(limits_.admit(found));
     if (found.stays_behind()) {
-      note_stay(survey_.notes, found);
+      note_left_behind(survey_.notes, found);
       return {};
     }
-    const Glimpse* known = recall(found);
-    if (known && !known->has_xattrs && examples_.has_like(found.status) && !describer_.is_link(found))
+    const SurveyedFile* known = find_cached(found);
+    if (known && !known->has_xattrs && examples_.has_like(found.status) && !entry_reader_.is_link(found))
       return count(found, Kind::file, *known, true);
     // Before the file is looked at, and only if one has to be.
-    if (!stillness_ && found.sort == Sort::file) stillness_.emplace();
-    const std::optional<Entry> entry = TRY(describer_.describe(found));
+    if (!settled_files_ && found.type == EntryType::file) settled_files_.emplace();
+    const std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (!entry) return {};
     TRY(limits_.admit(*entry));
     examples_.consider(*entry);
     if (entry->kind == Kind::symlink) note_symlink(*entry);
     if (entry->kind == Kind::link) note_link(found, *entry);
     if (entry->kind == Kind::database) survey_.databases.emplace_back(found.path);
-    const Glimpse glimpse = known ? *known : TRY(look_into(found, *entry));
-    return count(found, entry->kind, glimpse, known != nullptr);
+    const SurveyedFile surveyed = known ? *known : TRY(look_into(found, *entry));
+    return count(found, entry->kind, surveyed, known != nullptr);
   }
 
-  Result<bool> is_candidate(const Found& found, const DatabaseHead& head, bool is_recalled) const {
+  Result<bool> is_candidate(const WalkEntry& found, const DatabaseHead& head, bool is_cached) const {
     if ((!head.has_header && !head.is_opaque) || !recognizer_.is_wanted(found.path)) return false;
     if (head.has_header) return true;
     // An unchanged upload is not opened at every survey only to look for a lock.
-    if (is_recalled && !recognizer_.is_expected(found.path) && sidecars_at(found.place) == Sidecars::none)
+    if (is_cached && !recognizer_.is_expected(found.path) && sidecars_at(found.location) == Sidecars::none)
       return false;
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
     return opened && TRY(recognizer_.is_database(found, opened->file));
   }
 
-  Status count(const Found& found, Kind kind, const Glimpse& glimpse, bool is_recalled) {
-    describer_.keep(found);
-    if (TRY(is_candidate(found, glimpse.head, is_recalled))) candidates_.push_back(candidate_at(found));
+  Status count(const WalkEntry& found, Kind kind, const SurveyedFile& surveyed, bool is_cached) {
+    entry_reader_.keep(found);
+    if (TRY(is_candidate(found, surveyed.head, is_cached))) candidates_.push_back(candidate_at(found));
     if (kind == Kind::database) return limits_.admit(found.path, found.status.st_size);
-    return limits_.admit(found.path, kind == Kind::file ? glimpse.stored : 0);
+    return limits_.admit(found.path, kind == Kind::file ? surveyed.stored : 0);
   }
 
-  const Glimpse* recall(const Found& found) {
-    if (found.sort != Sort::file || !found.has_true_times) return nullptr;
+  const SurveyedFile* find_cached(const WalkEntry& found) {
+    if (found.type != EntryType::file || !found.has_reliable_times) return nullptr;
     auto earlier = earlier_.files.extract(inode_of(found.status));
-    if (earlier && earlier.mapped().still_shows(found.status) && has_room()) {
-      return &glimpses_.insert(std::move(earlier)).position->second;
+    if (earlier && earlier.mapped().matches(found.status) && has_room()) {
+      return &files_.insert(std::move(earlier)).position->second;
     }
-    const auto under_another_name = glimpses_.find(inode_of(found.status));
-    const bool holds =
-        under_another_name != glimpses_.end() && under_another_name->second.still_shows(found.status);
+    const auto under_another_name = files_.find(inode_of(found.status));
+    const bool holds = under_another_name != files_.end() && under_another_name->second.matches(found.status);
     return holds ? &under_another_name->second : nullptr;
   }
 
-  bool has_room() const { return glimpses_.size() < Recollection::max_files; }
+  bool has_room() const { return files_.size() < SurveyCache::max_files; }
 
   // Opening each file also finds those that may not be read, before the app is stopped.
-  Result<Glimpse> look_into(const Found& found, const Entry& entry) {
-    if (found.sort != Sort::file && found.sort != Sort::database) return Glimpse();
+  Result<SurveyedFile> look_into(const WalkEntry& found, const Entry& entry) {
+    if (found.type != EntryType::file && found.type != EntryType::database) return SurveyedFile();
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
-    if (!opened) return Glimpse();
+    if (!opened) return SurveyedFile();
     const struct stat& status = opened->status;
-    Glimpse glimpse{moment_of(status.st_ctim), moment_of(status.st_mtim), status.st_size};
-    glimpse.head = TRY(DatabaseHead::read(opened->file));
-    if (entry.kind != Kind::file) return glimpse;
-    glimpse.has_xattrs = !entry.xattrs.empty();
-    glimpse.stored = TRY(stored_bytes(opened->file, status.st_size));
-    if (stillness_ && stillness_->is_settled(status) && glimpse.still_shows(found.status) && has_room()) {
-      glimpses_.insert_or_assign(inode_of(status), glimpse);
+    SurveyedFile surveyed{file_time_of(status.st_ctim), file_time_of(status.st_mtim), status.st_size};
+    surveyed.head = TRY(DatabaseHead::read(opened->file));
+    if (entry.kind != Kind::file) return surveyed;
+    surveyed.has_xattrs = !entry.xattrs.empty();
+    surveyed.stored = TRY(stored_bytes(opened->file, status.st_size));
+    if (settled_files_ && settled_files_->is_settled(status) && surveyed.matches(found.status) &&
+        has_room()) {
+      files_.insert_or_assign(inode_of(status), surveyed);
     }
-    return glimpse;
+    return surveyed;
   }
 
   bool is_inside(const Path& absolute) const {
@@ -197,21 +197,21 @@ class Surveyor {
     }
   }
 
-  void note_link(const Found& found, const Entry& entry) {
-    if (scope_.databases.contains(entry.target) && sidecars_at(found.place) == Sidecars::with_data) {
+  void note_link(const WalkEntry& found, const Entry& entry) {
+    if (scope_.databases.contains(entry.target) && sidecars_at(found.location) == Sidecars::with_data) {
       add_note(
           survey_.notes, entry.path,
           "it is a second name of a database, with a WAL or journal of its own that moves as a plain file");
     }
   }
 
-  Scope scope_;
-  const Recognizer& recognizer_;
-  Limits limits_;
-  Describer describer_;
-  Recollection earlier_;
-  std::map<Inode, Glimpse> glimpses_;
-  std::optional<Stillness> stillness_;
+  WalkScope scope_;
+  const DatabaseRecognizer& recognizer_;
+  TreeLimits limits_;
+  EntryReader entry_reader_;
+  SurveyCache earlier_;
+  std::map<Inode, SurveyedFile> files_;
+  std::optional<SettledFiles> settled_files_;
   std::vector<Candidate> candidates_;
   PermissionExamples examples_;
   Survey survey_;
@@ -219,56 +219,56 @@ class Surveyor {
 
 }  // namespace
 
-std::optional<Recollection> Recollections::take(const Path& directory) {
+std::optional<SurveyCache> SurveyCaches::take(const Path& directory) {
   const std::lock_guard lock(mutex_);
   for (auto each = latest_first_.begin(); each != latest_first_.end(); ++each) {
     if (each->first != directory) continue;
-    Recollection recollection = std::move(each->second);
+    SurveyCache cache = std::move(each->second);
     latest_first_.erase(each);
-    return recollection;
+    return cache;
   }
   return std::nullopt;
 }
 
-void Recollections::keep(const Path& directory, Recollection recollection) {
+void SurveyCaches::keep(const Path& directory, SurveyCache cache) {
   constexpr size_t max_directories = 16;
   const std::lock_guard lock(mutex_);
-  latest_first_.emplace_front(directory, std::move(recollection));
+  latest_first_.emplace_front(directory, std::move(cache));
   size_t files = 0;
   for (const auto& [path, each] : latest_first_) files += each.files.size();
-  while (latest_first_.size() > max_directories || files > Recollection::max_files) {
+  while (latest_first_.size() > max_directories || files > SurveyCache::max_files) {
     files -= latest_first_.back().second.files.size();
     latest_first_.pop_back();
   }
 }
 
 Result<Survey> survey(Call& call, const TreeRequest& request) {
-  Recollections& recollections = call.state<Memory>().recollections;
+  SurveyCaches& survey_caches = call.state<PluginState>().survey_caches;
   // The agent surveys now and then, so the outlines of moves that have ended do not linger.
-  call.state<Memory>().outlines.forget({});
+  call.state<PluginState>().stat_caches.forget({});
   const auto new_recognizer = [&] {
-    return Recognizer(call.state<Memory>().headerless, request.dir, request.selection,
-                      request.known_databases);
+    return DatabaseRecognizer(call.state<PluginState>().headerless, request.dir, request.selection,
+                              request.known_databases);
   };
-  const Recognizer recognizer = new_recognizer();
+  const DatabaseRecognizer recognizer = new_recognizer();
   std::optional<Surveyor> surveyor;
-  Recollection recollection;
-  if (std::optional<Recollection> earlier = recollections.take(request.dir)) {
+  SurveyCache cache;
+  if (std::optional<SurveyCache> earlier = survey_caches.take(request.dir)) {
     surveyor.emplace(request, recognizer, std::move(*earlier));
     // With the wrong databases, even a refusal may be wrong.
     if (!surveyor->run(call) || !surveyor->confirms_databases()) {
-      recollection = surveyor->take_recollection();
+      cache = surveyor->take_cache();
       surveyor.reset();
     }
   }
   if (!surveyor) {
     // A new recognizer also knows a database whose sidecars the walk above saw only for a moment.
-    recollection.databases = TRY(find_databases(call, request, new_recognizer()));
-    TRY(surveyor.emplace(request, recognizer, std::move(recollection)).run(call));
+    cache.databases = TRY(find_databases(call, request, new_recognizer()));
+    TRY(surveyor.emplace(request, recognizer, std::move(cache)).run(call));
   }
-  recollection = surveyor->take_recollection();
-  recognizer.forget_all_but(recollection.databases);
-  recollections.keep(request.dir, std::move(recollection));
+  cache = surveyor->take_cache();
+  recognizer.forget_all_but(cache.databases);
+  survey_caches.keep(request.dir, std::move(cache));
   return surveyor->finish();
 }
 

@@ -7,7 +7,7 @@
 namespace rehome::archiving {
 namespace {
 
-constexpr std::string_view version = "rehome-tree 1";
+constexpr std::string_view tree_hash_version = "rehome-tree 1";
 
 void put_number(Sha256& hash, int64_t number) {
   const uint64_t big_endian = htobe64(static_cast<uint64_t>(number));
@@ -26,7 +26,7 @@ Sha256& TreeHash::open(const std::string& path, std::string_view kind) {
   if (spare_.empty()) spare_.emplace_back();
   Sha256& hash = open_.emplace_back(Node{path, std::move(spare_.back())}).hash;
   spare_.pop_back();
-  for (const std::string_view part : {version, kind, name_part(path)}) put_text(hash, part);
+  for (const std::string_view part : {tree_hash_version, kind, name_part(path)}) put_text(hash, part);
   return hash;
 }
 
@@ -66,7 +66,7 @@ void TreeHash::add(const Block& block) {
   open_.back().hash.update(block.hash.bytes());
 }
 
-void TreeHash::add_stranger(const std::string& path) { open(path, "other"); }
+void TreeHash::add_unsupported(const std::string& path) { open(path, "other"); }
 
 Digest TreeHash::finish() {
   while (open_.size() > 1) close_last();

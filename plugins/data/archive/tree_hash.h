@@ -23,7 +23,7 @@ class TreeHash {
   void add_known(const std::string& directory, const Digest& digest);
   void add(const Block& block);
   // Something that no round can hold, such as a device.
-  void add_stranger(const std::string& path);
+  void add_unsupported(const std::string& path);
   Digest finish();
 
  private:

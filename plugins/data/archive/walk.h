@@ -13,33 +13,33 @@
 
 namespace rehome::archiving {
 
-struct Scope {
+struct WalkScope {
   Path top;
   std::vector<std::string> exclude;
   std::set<std::string> databases;  // Their sidecars are passed over.
 
-  bool operator==(const Scope&) const = default;
+  bool operator==(const WalkScope&) const = default;
 };
 
-enum class Sort { directory, file, symlink, database, excluded, socket_or_fifo, device, too_long };
+enum class EntryType { directory, file, symlink, database, excluded, socket_or_fifo, device, too_long };
 
-struct Found {
-  Sort sort = Sort::file;
+struct WalkEntry {
+  EntryType type = EntryType::file;
   std::string path;
-  Place place;
-  struct stat status {};        // Zeros for what is excluded.
-  bool has_true_times = false;  // Its file system is one that `keeps_true_times`.
+  NameInDir location;
+  struct stat status {};            // Zeros for what is excluded.
+  bool has_reliable_times = false;  // Its file system is one that `keeps_true_times`.
 
-  bool stays_behind() const { return sort == Sort::excluded || sort == Sort::socket_or_fifo; }
-  bool is_refused() const { return sort == Sort::device || sort == Sort::too_long; }
+  bool stays_behind() const { return type == EntryType::excluded || type == EntryType::socket_or_fifo; }
+  bool is_refused() const { return type == EntryType::device || type == EntryType::too_long; }
 };
 
 // Says whether a name in a directory, with all that is below it, is to be left out unseen.
-using PassOver = std::function<Result<bool>(const Found& directory, std::string_view name)>;
+using SkipFilter = std::function<Result<bool>(const WalkEntry& directory, std::string_view name)>;
 
 // Visits the top, and then all below it in the order of `comes_before`. What vanishes is left out.
-Status walk(const Context& context, const Scope& scope, const std::function<Status(const Found&)>& visit,
-            const PassOver& passes_over = {});
+Status walk(const Context& context, const WalkScope& scope,
+            const std::function<Status(const WalkEntry&)>& visit, const SkipFilter& skips = {});
 
 struct OpenFile {
   File file;
@@ -47,7 +47,7 @@ struct OpenFile {
 };
 
 // Nothing when there is no regular file in its place any more.
-Result<std::optional<OpenFile>> open_found(const Path& top, const Found& found);
+Result<std::optional<OpenFile>> open_found(const Path& top, const WalkEntry& found);
 
 // Whether an errno means that a name was removed, or given to something of another type.
 bool means_vanished(int number);

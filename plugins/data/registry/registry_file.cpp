@@ -70,9 +70,9 @@ Status RegistryFile::transact(Intent intent, const Context& context, const Work&
   const std::lock_guard lock(mutex_);
   TRY(connect(intent));
   if (!connection_) return run_on_empty_tables(work);
-  connection_->wait_as_long_as(&context);
+  connection_->set_busy_context(&context);
   Status done = run_on_file(intent, work);
-  connection_->wait_as_long_as(nullptr);
+  connection_->set_busy_context(nullptr);
   // SQLite may have rolled back by itself. Closing ends the transaction in either case.
   // A new connection also mends one that SQLite silently made read-only, when an open for writing failed.
   if (!done && (!connection_->run_script("ROLLBACK") || failed_with(done, Code::unavailable)))
@@ -88,21 +88,21 @@ Status RegistryFile::connect(Intent intent) {
     TRY(create_file(path_));
   }
   connection_ = TRY(Connection::open(path_));
-  lasting_version_.reset();
+  synced_version_.reset();
   return {};
 }
 
 // A commit shows once its journal is truncated, and lasts once that is synced. If its writer failed or was
 // killed in between, a power loss would take it back, so nothing may be built on it until then.
-Status RegistryFile::secure_last_commit() {
+Status RegistryFile::sync_last_commit() {
   const std::optional<int64_t> version = TRY(connection_->number("PRAGMA data_version"));
-  if (lasting_version_ && lasting_version_ == version) return {};
+  if (synced_version_ && synced_version_ == version) return {};
   const Result<File> journal = File::open(path_.native() + "-journal", O_RDONLY);
   if (!journal && journal.error().code != Code::not_found) return Failure(journal.error());
   // A disk that has gone read-only takes no further step, and its rows must still be readable.
   if (journal && ::fsync(journal->fd()) != 0 && errno != EROFS)
     return os_error(errno, "cannot sync", journal->path().native());
-  lasting_version_ = version;
+  synced_version_ = version;
   return {};
 }
 
@@ -111,7 +111,7 @@ Status RegistryFile::run_on_file(Intent intent, const Work& work) {
   if (intent != Intent::read) TRY(connection.run_script(settings));
   TRY(connection.run(intent == Intent::read ? "BEGIN" : "BEGIN IMMEDIATE", {}));
   if (TRY(has_tables(connection))) {
-    TRY(secure_last_commit());
+    TRY(sync_last_commit());
     TRY(work(connection));
   } else if (intent == Intent::create) {
     TRY(create_tables(connection));
@@ -122,7 +122,7 @@ Status RegistryFile::run_on_file(Intent intent, const Work& work) {
   Status committed = connection.run("COMMIT", {});
   if (!committed && intent != Intent::read) {
     committed.error().outcome = Outcome::unknown;
-    lasting_version_.reset();
+    synced_version_.reset();
   }
   return committed;
 }

@@ -25,14 +25,14 @@ class RegistryFile {
 
  private:
   Status connect(Intent intent);
-  Status secure_last_commit();
+  Status sync_last_commit();
   Status run_on_file(Intent intent, const Work& work);
 
   Path path_;
   std::mutex mutex_;
   std::optional<Connection> connection_;
   // The connection's `data_version` when all commits were known to be synced. Only others' commits change it.
-  std::optional<int64_t> lasting_version_;
+  std::optional<int64_t> synced_version_;
 };
 
 }  // namespace rehome::registry

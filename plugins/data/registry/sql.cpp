@@ -12,7 +12,7 @@ constexpr Duration busy_pause = 1ms;
 constexpr Duration busy_timeout = 30s;
 
 // SQLite's own handler backs off to 100 ms, which a move's pause cannot spare, and cannot be cancelled.
-int try_again(void* context, int tries) {
+int retry_when_busy(void* context, int tries) {
   if (tries >= busy_timeout / busy_pause || static_cast<const Context*>(context)->time_left() == 0ms)
     return 0;
   std::this_thread::sleep_for(busy_pause);
@@ -29,7 +29,7 @@ int bind(sqlite3_stmt* statement, int index, const Parameter& parameter) {
 }
 
 // It then holds no lock, and none of the caller's bytes.
-int put_back(sqlite3_stmt* statement) {
+int reset_statement(sqlite3_stmt* statement) {
   sqlite3_reset(statement);
   return sqlite3_clear_bindings(statement);
 }
@@ -63,8 +63,8 @@ bool Connection::has_moved() const {
   return moved != 0;
 }
 
-void Connection::wait_as_long_as(const Context* context) {
-  sqlite3_busy_handler(handle_.get(), context ? try_again : nullptr, const_cast<Context*>(context));
+void Connection::set_busy_context(const Context* context) {
+  sqlite3_busy_handler(handle_.get(), context ? retry_when_busy : nullptr, const_cast<Context*>(context));
 }
 
 Status Connection::run_script(const char* statements) const {
@@ -87,7 +87,7 @@ Result<sqlite3_stmt*> Connection::prepared(const char* query) const {
 
 Status Connection::each(const char* query, Parameters parameters,
                         const std::function<Status(const Columns&)>& use) const {
-  const Statement statement(TRY(prepared(query)), put_back);
+  const Statement statement(TRY(prepared(query)), reset_statement);
   int index = 0;
   for (const Parameter& parameter : parameters) {
     if (bind(statement.get(), ++index, parameter) != SQLITE_OK) return last_error();

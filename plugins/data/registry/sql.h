@@ -40,7 +40,7 @@ class Connection {
   // Whether the file that is open is no longer the one at its path.
   bool has_moved() const;
   // Until the next call of this, waits for other processes' locks while `context` has time, within a limit.
-  void wait_as_long_as(const Context* context);
+  void set_busy_context(const Context* context);
 
   Status run_script(const char* statements) const;
   Status run(const char* statement, Parameters parameters) const;

@@ -17,8 +17,8 @@
 namespace rehome::replica {
 namespace {
 
-constexpr Duration patience_with_the_helper = 10s;
-constexpr Duration patience_with_a_thread = 200ms;
+constexpr Duration helper_start_timeout = 10s;
+constexpr Duration thread_stop_timeout = 200ms;
 
 struct TaskState {
   char letter = 'X';  // As ps shows it.
@@ -37,7 +37,7 @@ Result<TaskState> task_state(const Path& proc) {
 }
 
 // A thread that waits for the disk stops before it runs any more of the app's code.
-Result<bool> is_at_rest(int64_t pid) {
+Result<bool> is_stopped(int64_t pid) {
   const Path tasks = text("/proc/{}/task", pid);
   for (const int64_t thread : TRY(list_proc_numbers(tasks)).value_or(std::vector<int64_t>())) {
     const char letter = TRY(task_state(tasks / std::to_string(thread))).letter;
@@ -109,12 +109,12 @@ Result<std::unique_ptr<AppPause>> AppPause::prepare(const std::vector<ProcessId>
     return os_error(errno, "cannot make", "a socket");
   pause->to_helper_ = Fd(ends[0]);
   Fd theirs(ends[1]);
-  const File nowhere = TRY(File::open("/dev/null", O_WRONLY));
-  pause->helper_.emplace(TRY(spawn(command, {theirs.get(), theirs.get(), nowhere.fd()})));
+  const File dev_null = TRY(File::open("/dev/null", O_WRONLY));
+  pause->helper_.emplace(TRY(spawn(command, {theirs.get(), theirs.get(), dev_null.fd()})));
   theirs = Fd();
   pollfd answer{ends[0], POLLIN};
   char ready = 0;
-  if (::poll(&answer, 1, static_cast<int>(patience_with_the_helper.count())) != 1 ||
+  if (::poll(&answer, 1, static_cast<int>(helper_start_timeout.count())) != 1 ||
       ::read(ends[0], &ready, 1) != 1)
     return waiting(Code::unavailable,
                    "app-resumer did not start, so the app is not paused for its standby copy");
@@ -124,10 +124,10 @@ Result<std::unique_ptr<AppPause>> AppPause::prepare(const std::vector<ProcessId>
 Result<bool> AppPause::begin() {
   paused_for_.emplace();
   for (const ProcessHandle& process : processes_) process.signal(SIGSTOP);
-  const Deadline patience(patience_with_a_thread);
+  const Deadline deadline(thread_stop_timeout);
   for (const int64_t pid : pids_) {
-    while (!TRY(is_at_rest(pid))) {
-      if (patience.passed()) return false;
+    while (!TRY(is_stopped(pid))) {
+      if (deadline.passed()) return false;
       std::this_thread::sleep_for(50us);
     }
   }

@@ -56,30 +56,30 @@ Status copy_image(const Context& context, const Image& image, const Path& path) 
 
 Status copy_seed(Context& context, const ApplyRequest& request) {
   for (const Database& database : request.round.databases) {
-    const Place place = TRY(Place::find(request.seed, database.path));
-    const std::optional<Image> image = TRY(Image::open(context, place));
+    const DatabaseLocation location = TRY(DatabaseLocation::find(request.seed, database.path));
+    const std::optional<Image> image = TRY(Image::open(context, location));
     if (!image) return failure(Code::corrupt, "this box's own copy lacks the database {}", database.path);
     TRY(copy_image(context, *image, staged_file(request.staging, database.path)));
-    TRY(require_unchanged(place, image->stamp()));
+    TRY(require_unchanged(location, image->stamp()));
   }
   return context.fault_point("replica.seeded");
 }
 
-class Memory {
+class StagedHashes {
  public:
-  explicit Memory(const ApplyRequest& request) : request_(request), hashes_(request.memory) {}
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
+  explicit StagedHashes(const ApplyRequest& request) : request_(request), hashes_(request.memory) {}
+  StagedHashes(const StagedHashes&) = delete;
+  StagedHashes& operator=(const StagedHashes&) = delete;
 
   // Before the round writes anything.
-  Status recall();
-  Status note(const Database& database, const Run& run);
+  Status load();
+  Status update(const Database& database, const PageRun& run);
   // Once the staged files are complete and synced: their digests, in the round's order.
   Result<std::vector<Digest>> commit(Context& context);
 
  private:
   Result<std::string> stamp_of_staged(const Database& database) const;
-  Result<HashTree> finish_tree(const Context& context, const Database& database, Scanner& scanner);
+  Result<HashTree> finish_tree(const Context& context, const Database& database, ImageScanner& scanner);
 
   const ApplyRequest& request_;
   std::string boot_;
@@ -90,7 +90,7 @@ class Memory {
 
 // Empty when the file is absent. A power loss can keep a write and lose its time, so no stamp outlasts a
 // boot.
-Result<std::string> Memory::stamp_of_staged(const Database& database) const {
+Result<std::string> StagedHashes::stamp_of_staged(const Database& database) const {
   const std::optional<struct stat> found = TRY(inspect(staged_file(request_.staging, database.path)));
   if (!found) return "";
   std::string stamp = boot_;
@@ -98,13 +98,13 @@ Result<std::string> Memory::stamp_of_staged(const Database& database) const {
   return stamp;
 }
 
-Status Memory::recall() {
+Status StagedHashes::load() {
   boot_ = TRY(boot_id());
   TRY(make_directories(request_.memory));
   const Path file = applied_state_file(request_.memory);
   RoundState state;
   if (request_.round.base && request_.seed.empty()) state = TRY(load_state(file)).value_or(RoundState());
-  TRY(forget_all_but(request_.memory, state.databases.empty() ? Path() : file, state));
+  TRY(remove_other_states(request_.memory, state.databases.empty() ? Path() : file, state));
   // Any other round may have been cut short within the clock tick of the stamps.
   const bool leads_here = state.round == request_.round.base || state.round == request_.round.id;
   for (const Database& database : request_.round.databases) {
@@ -119,7 +119,7 @@ Status Memory::recall() {
   return {};
 }
 
-Status Memory::note(const Database& database, const Run& run) {
+Status StagedHashes::update(const Database& database, const PageRun& run) {
   const auto editor = editors_.find(database.path);
   if (editor == editors_.end()) return {};
   const int64_t end = run.offset + std::ssize(run.bytes);
@@ -131,9 +131,10 @@ Status Memory::note(const Database& database, const Run& run) {
   return {};
 }
 
-Result<HashTree> Memory::finish_tree(const Context& context, const Database& database, Scanner& scanner) {
-  const Place place = TRY(Place::of(staged_file(request_.staging, database.path)));
-  const std::optional<Image> image = TRY(Image::open(context, place));
+Result<HashTree> StagedHashes::finish_tree(const Context& context, const Database& database,
+                                           ImageScanner& scanner) {
+  const DatabaseLocation location = TRY(DatabaseLocation::of(staged_file(request_.staging, database.path)));
+  const std::optional<Image> image = TRY(Image::open(context, location));
   if (!image) return waiting(Code::not_found, "the database {} is missing", database.path);
   const auto [entry, unknown] = editors_.try_emplace(database.path, HashTree(), image->size(), hashes_);
   TreeEditor& editor = entry->second;
@@ -149,8 +150,8 @@ Result<HashTree> Memory::finish_tree(const Context& context, const Database& dat
   return editor.finish();
 }
 
-Result<std::vector<Digest>> Memory::commit(Context& context) {
-  Scanner scanner(context, request_.host);
+Result<std::vector<Digest>> StagedHashes::commit(Context& context) {
+  ImageScanner scanner(context, request_.host);
   RoundState state{request_.round.id};
   std::vector<Digest> digests;
   for (const Database& database : request_.round.databases) {
@@ -198,16 +199,16 @@ Result<File> open_for_writing(const Path& file) {
 // A round's runs come database by database, so one file is open at a time.
 class RunWriter {
  public:
-  RunWriter(Context& context, const ApplyRequest& request, Memory* memory)
+  RunWriter(Context& context, const ApplyRequest& request, StagedHashes* staged_hashes)
       : staging_(request.staging),
-        memory_(memory),
+        staged_hashes_(staged_hashes),
         progress_(context, request.host),
         reserve_(request.staging, request.reserve) {
     for (const Database& database : request.round.databases) databases_[database.path.native()] = &database;
   }
 
   Status write_segment(std::string_view segment) {
-    return for_each_run(segment, [this](const Run& run) { return write(run); });
+    return for_each_run(segment, [this](const PageRun& run) { return write(run); });
   }
 
   Status sync() {
@@ -216,21 +217,21 @@ class RunWriter {
   }
 
  private:
-  Status write(const Run& run) {
-    if (!database_ || database_->path.native() != run.path) TRY(turn_to(run.path));
+  Status write(const PageRun& run) {
+    if (!database_ || database_->path.native() != run.path) TRY(switch_to(run.path));
     if (run.offset < 0 || run.offset > database_->size - std::ssize(run.bytes)) {
       return failure(Code::corrupt, "a page segment reaches beyond the end of {}", database_->path);
     }
     if (run.offset > file_size_) return lacks_earlier_round(*database_);
     TRY(reserve_.admit(std::max<int64_t>(0, run.offset + std::ssize(run.bytes) - file_size_)));
     TRY(trickle_.write_at(*file_, run.offset, run.bytes));
-    if (memory_) TRY(memory_->note(*database_, run));
+    if (staged_hashes_) TRY(staged_hashes_->update(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
     progress_.advance(std::ssize(run.bytes));
     return {};
   }
 
-  Status turn_to(std::string_view path) {
+  Status switch_to(std::string_view path) {
     const auto listed = databases_.find(path);
     if (listed == databases_.end()) {
       return failure(Code::corrupt, "a page segment holds a database that its round does not list");
@@ -243,7 +244,7 @@ class RunWriter {
   }
 
   Path staging_;
-  Memory* memory_;
+  StagedHashes* staged_hashes_;
   ProgressMeter progress_;
   DiskReserve reserve_;
   std::map<std::string_view, const Database*> databases_;
@@ -253,15 +254,16 @@ class RunWriter {
   Trickle trickle_;
 };
 
-Status write_segments(Context& context, const Key& key, const ApplyRequest& request, Memory* memory) {
-  RunWriter writer(context, request, memory);
+Status write_segments(Context& context, const Key& key, const ApplyRequest& request,
+                      StagedHashes* staged_hashes) {
+  RunWriter writer(context, request, staged_hashes);
   TRY(receive_segments(context, key, request.store, request.round.database_segments,
                        [&](std::string_view segment) { return writer.write_segment(segment); }));
   TRY(writer.sync());
   return context.fault_point("replica.written");
 }
 
-Status cut_to_size(const Path& file, const Database& database) {
+Status truncate_to_size(const Path& file, const Database& database) {
   const std::optional<struct stat> found = TRY(inspect(file));
   if ((found ? found->st_size : 0) < database.size) return lacks_earlier_round(database);
   if (found && found->st_size == database.size) return {};
@@ -279,10 +281,11 @@ Status drop_all_but(const DatabaseFiles& staged, const Path& staging) {
   return {};
 }
 
-Status write_round(Context& context, const Key& key, const ApplyRequest& request, Memory* memory) {
-  if (!request.round.database_segments.empty()) TRY(write_segments(context, key, request, memory));
+Status write_round(Context& context, const Key& key, const ApplyRequest& request,
+                   StagedHashes* staged_hashes) {
+  if (!request.round.database_segments.empty()) TRY(write_segments(context, key, request, staged_hashes));
   for (const Database& database : request.round.databases) {
-    TRY(cut_to_size(staged_file(request.staging, database.path), database));
+    TRY(truncate_to_size(staged_file(request.staging, database.path), database));
   }
   return {};
 }
@@ -298,12 +301,12 @@ Result<DatabaseFiles> apply_round(Context& context, const Key& key, const ApplyR
   const bool seeded = !request.seed.empty();
   if (seeded || !request.round.base) TRY(drop_all_but({}, request.staging));
   if (seeded) TRY(copy_seed(context, request));
-  std::optional<Memory> memory;
-  if (!request.memory.empty()) TRY(memory.emplace(request).recall());
-  if (!seeded) TRY(write_round(context, key, request, memory ? &*memory : nullptr));
+  std::optional<StagedHashes> staged_hashes;
+  if (!request.memory.empty()) TRY(staged_hashes.emplace(request).load());
+  if (!seeded) TRY(write_round(context, key, request, staged_hashes ? &*staged_hashes : nullptr));
   TRY(drop_all_but(staged, request.staging));
   TRY(sync_directory(request.staging));
-  if (memory) staged.digests = TRY(memory->commit(context));
+  if (staged_hashes) staged.digests = TRY(staged_hashes->commit(context));
   return staged;
 }
 

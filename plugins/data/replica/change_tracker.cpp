@@ -26,9 +26,10 @@ Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& prog
   auto process = std::make_unique<FollowerProcess>();
   process->socket_ = Fd(ends[0]);
   const Fd theirs(ends[1]);
-  const File nowhere = TRY(File::open("/dev/null", O_WRONLY));
-  const Command command{.arguments = {program, dir, channel_version}, .environment = Variables()};
-  process->child_.emplace(TRY(process->spawn_for_good(command, {theirs.get(), nowhere.fd(), nowhere.fd()})));
+  const File dev_null = TRY(File::open("/dev/null", O_WRONLY));
+  const Command command{.arguments = {program, dir, follower_protocol_version}, .environment = Variables()};
+  process->child_.emplace(
+      TRY(process->spawn_from_own_thread(command, {theirs.get(), dev_null.fd(), dev_null.fd()})));
   const std::optional<Process> found = TRY(find_process(process->child_->pid()));
   if (!found) return waiting(Code::unavailable, "the WAL follower has gone");
   process->id_ = found->id;
@@ -36,7 +37,7 @@ Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& prog
 }
 
 // The kernel kills a child when the thread that made it ends, and a call's thread may be short-lived.
-Result<Child> FollowerProcess::spawn_for_good(const Command& command, const StandardStreams& streams) {
+Result<Child> FollowerProcess::spawn_from_own_thread(const Command& command, const StandardStreams& streams) {
   std::packaged_task<Result<Child>()> task([&] { return spawn(command, streams); });
   std::future<Result<Child>> child = task.get_future();
   parent_ = std::jthread([task = std::move(task), ended = ended_.get_future()]() mutable {
@@ -51,11 +52,11 @@ FollowerProcess::~FollowerProcess() {
   ended_.set_value();
 }
 
-Result<Changes> FollowerProcess::ask(const Order& order) {
+Result<FollowerReport> FollowerProcess::ask(const FollowerRequest& request) {
   const Deadline deadline(answer_timeout);
-  Result<Changes> changes = send_message(socket_.get(), encode(order), deadline)
-                                .and_then([&] { return receive_message(socket_.get(), deadline); })
-                                .and_then(decode<Changes>);
+  Result<FollowerReport> changes = send_message(socket_.get(), encode(request), deadline)
+                                       .and_then([&] { return receive_message(socket_.get(), deadline); })
+                                       .and_then(decode<FollowerReport>);
   if (!changes) end();
   return changes;
 }
@@ -71,100 +72,100 @@ void FollowerProcess::end() {
   child_.reset();
 }
 
-Changes Following::ask(const Context& context, const Order& order) {
+FollowerReport ChangeTracker::ask(const Context& context, const FollowerRequest& request) {
   if (lost_) return {};
-  Result<Changes> changes = process_->ask(order);
+  Result<FollowerReport> changes = process_->ask(request);
   if (changes) return std::move(*changes);
   context.log(Level::warning,
               text("the databases in {} are compared in full: {}", dir_, changes.error().str()));
   lost_ = true;
-  drifts_.clear();
+  known_changes_.clear();
   return {};
 }
 
-void Following::follow(const Context& context, const std::vector<Path>& databases) {
+void ChangeTracker::follow(const Context& context, const std::vector<Path>& databases) {
   const std::set<Path> kept(databases.begin(), databases.end());
-  std::erase_if(drifts_, [&](const auto& entry) { return !kept.contains(entry.first); });
+  std::erase_if(known_changes_, [&](const auto& entry) { return !kept.contains(entry.first); });
   ask(context, {.follow = databases});
 }
 
-Changes Following::catch_up(const Context& context, const Path& path, bool reading) {
-  Changes changes = ask(context, {.database = path, .reading = reading});
+FollowerReport ChangeTracker::catch_up(const Context& context, const Path& path, bool reading) {
+  FollowerReport changes = ask(context, {.database = path, .reading = reading});
   if (changes.blocks) {
     const BlockSet blocks = BlockSet::unpack(*changes.blocks);
-    for (Drift& drift : drifts_[path]) drift.blocks.add(blocks);
+    for (ChangesSinceImage& since : known_changes_[path]) since.blocks.add(blocks);
   } else {
-    drifts_.erase(path);
+    known_changes_.erase(path);
   }
   return changes;
 }
 
-std::optional<LogPosition> Following::look(const Context& context, const Path& path, bool reading) {
+std::optional<WalPosition> ChangeTracker::refresh(const Context& context, const Path& path, bool reading) {
   return catch_up(context, path, reading).position;
 }
 
-bool Following::stayed_still(const Context& context, const Path& path, const LogPosition& position) {
-  const Changes changes = catch_up(context, path, false);
+bool ChangeTracker::finish_reading(const Context& context, const Path& path, const WalPosition& position) {
+  const FollowerReport changes = catch_up(context, path, false);
   if (!changes.position || !changes.file_untouched) return false;
   return position.frames == 0 || changes.position->salts == position.salts;
 }
 
-std::optional<BlockSet> Following::changed_since(const Path& path, const Digest& image) const {
-  const auto known = drifts_.find(path);
-  if (known == drifts_.end()) return std::nullopt;
-  for (const Drift& drift : known->second) {
-    if (drift.image == image) return drift.blocks;
+std::optional<BlockSet> ChangeTracker::changed_since(const Path& path, const Digest& image) const {
+  const auto known = known_changes_.find(path);
+  if (known == known_changes_.end()) return std::nullopt;
+  for (const ChangesSinceImage& since : known->second) {
+    if (since.image == image) return since.blocks;
   }
   return std::nullopt;
 }
 
-void Following::begin_image(const Path& path, const std::optional<Digest>& base) {
-  std::vector<Drift>& known = drifts_[path];
-  std::erase_if(known, [&](const Drift& each) { return !each.image || each.image != base; });
+void ChangeTracker::begin_image(const Path& path, const std::optional<Digest>& base) {
+  std::vector<ChangesSinceImage>& known = known_changes_[path];
+  std::erase_if(known, [&](const ChangesSinceImage& each) { return !each.image || each.image != base; });
   known.emplace_back();
 }
 
-bool Following::finish_image(const Path& path, const Digest& image) {
-  std::vector<Drift>& known = drifts_[path];
+bool ChangeTracker::finish_image(const Path& path, const Digest& image) {
+  std::vector<ChangesSinceImage>& known = known_changes_[path];
   if (known.empty() || known.back().image) return false;
-  std::erase_if(known, [&](const Drift& each) { return each.image == image; });
+  std::erase_if(known, [&](const ChangesSinceImage& each) { return each.image == image; });
   known.back().image = image;
   return true;
 }
 
-std::shared_ptr<Following> Followers::of(const HostName& host) {
+std::shared_ptr<ChangeTracker> Followers::of(const HostName& host) {
   const std::lock_guard lock(mutex_);
   const auto found = by_host_.find(host.str());
   return found == by_host_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Following> Followers::find(const HostName& host, const Path& dir) {
-  std::shared_ptr<Following> following = of(host);
-  return following && following->dir() == dir && following->process().id() ? following : nullptr;
+std::shared_ptr<ChangeTracker> Followers::find(const HostName& host, const Path& dir) {
+  std::shared_ptr<ChangeTracker> tracker = of(host);
+  return tracker && tracker->dir() == dir && tracker->process().id() ? tracker : nullptr;
 }
 
-Result<std::shared_ptr<Following>> Followers::find_or_start(const HostName& host, const Path& dir) {
+Result<std::shared_ptr<ChangeTracker>> Followers::find_or_start(const HostName& host, const Path& dir) {
   const std::lock_guard starting(starting_);
-  if (std::shared_ptr<Following> running = find(host, dir)) return running;
+  if (std::shared_ptr<ChangeTracker> running = find(host, dir)) return running;
   end(host);
-  auto following = std::make_shared<Following>(dir, TRY(FollowerProcess::start(program_, dir)));
+  auto tracker = std::make_shared<ChangeTracker>(dir, TRY(FollowerProcess::start(program_, dir)));
   const std::lock_guard lock(mutex_);
-  return by_host_[host.str()] = following;
+  return by_host_[host.str()] = tracker;
 }
 
 std::vector<ProcessId> Followers::readers(const HostName& host) {
-  const std::shared_ptr<Following> following = of(host);
-  const std::optional<ProcessId> id = following ? following->process().id() : std::nullopt;
+  const std::shared_ptr<ChangeTracker> tracker = of(host);
+  const std::optional<ProcessId> id = tracker ? tracker->process().id() : std::nullopt;
   return id ? std::vector{*id} : std::vector<ProcessId>();
 }
 
 void Followers::end(const HostName& host) {
-  const std::shared_ptr<Following> following = of(host);
-  if (!following) return;
+  const std::shared_ptr<ChangeTracker> tracker = of(host);
+  if (!tracker) return;
   // It is listed for as long as it lives, or stop evidence would take it for a stray.
-  following->process().end();
+  tracker->process().end();
   const std::lock_guard lock(mutex_);
-  std::erase_if(by_host_, [&](const auto& entry) { return entry.second == following; });
+  std::erase_if(by_host_, [&](const auto& entry) { return entry.second == tracker; });
 }
 
 }  // namespace rehome::replica

@@ -28,7 +28,7 @@ class FollowerProcess {
   ~FollowerProcess();
 
   // One thread at a time. An error ends the process.
-  Result<Changes> ask(const Order& order);
+  Result<FollowerReport> ask(const FollowerRequest& request);
 
   // Any thread may call these two. Nothing once it has exited.
   std::optional<ProcessId> id() const;
@@ -36,7 +36,7 @@ class FollowerProcess {
   void end();
 
  private:
-  Result<Child> spawn_for_good(const Command& command, const StandardStreams& streams);
+  Result<Child> spawn_from_own_thread(const Command& command, const StandardStreams& streams);
 
   Fd socket_;
   ProcessId id_;
@@ -47,23 +47,23 @@ class FollowerProcess {
 };
 
 // One instance's. Trouble with the follower is never an error: it only means that nothing is known.
-class Following {
+class ChangeTracker {
  public:
-  Following(Path dir, std::unique_ptr<FollowerProcess> process)
+  ChangeTracker(Path dir, std::unique_ptr<FollowerProcess> process)
       : dir_(std::move(dir)), process_(std::move(process)) {}
 
   const Path& dir() const { return dir_; }
   FollowerProcess& process() { return *process_; }
   // A round has this while it uses the functions below.
-  std::unique_lock<std::mutex> take_turn() { return std::unique_lock(turn_); }
+  std::unique_lock<std::mutex> lock_for_round() { return std::unique_lock(round_mutex_); }
 
   void follow(const Context& context, const std::vector<Path>& databases);
   // Brings what is known up to the database's last commit, and gives that if the database is followed.
   // With `reading`, the caller may then read the log up to there.
-  std::optional<LogPosition> look(const Context& context, const Path& path, bool reading);
+  std::optional<WalPosition> refresh(const Context& context, const Path& path, bool reading);
   // A look that ends the reading. Says whether the file, and the log up to `position`, stayed as they were
   // at the last look.
-  bool stayed_still(const Context& context, const Path& path, const LogPosition& position);
+  bool finish_reading(const Context& context, const Path& path, const WalPosition& position);
   // As of the last look. Nothing when any block may differ from the image with that digest.
   std::optional<BlockSet> changed_since(const Path& path, const Digest& image) const;
 
@@ -73,19 +73,19 @@ class Following {
   bool finish_image(const Path& path, const Digest& image);
 
  private:
-  struct Drift {
+  struct ChangesSinceImage {
     std::optional<Digest> image;  // Nothing while it is being read.
     BlockSet blocks;
   };
 
-  Changes ask(const Context& context, const Order& order);
-  Changes catch_up(const Context& context, const Path& path, bool reading);
+  FollowerReport ask(const Context& context, const FollowerRequest& request);
+  FollowerReport catch_up(const Context& context, const Path& path, bool reading);
 
   Path dir_;
   std::unique_ptr<FollowerProcess> process_;
-  std::mutex turn_;
+  std::mutex round_mutex_;
   bool lost_ = false;
-  std::map<Path, std::vector<Drift>> drifts_;
+  std::map<Path, std::vector<ChangesSinceImage>> known_changes_;
 };
 
 // The plugin's state. Any thread may use it.
@@ -94,19 +94,19 @@ class Followers {
   explicit Followers(Path program) : program_(std::move(program)) {}
 
   // Nothing unless a live follower has that directory.
-  std::shared_ptr<Following> find(const HostName& host, const Path& dir);
-  Result<std::shared_ptr<Following>> find_or_start(const HostName& host, const Path& dir);
+  std::shared_ptr<ChangeTracker> find(const HostName& host, const Path& dir);
+  Result<std::shared_ptr<ChangeTracker>> find_or_start(const HostName& host, const Path& dir);
   std::vector<ProcessId> readers(const HostName& host);
   // Returns once the process is gone, even if a round is using it.
   void end(const HostName& host);
 
  private:
-  std::shared_ptr<Following> of(const HostName& host);
+  std::shared_ptr<ChangeTracker> of(const HostName& host);
 
   Path program_;
   std::mutex starting_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Following>> by_host_;
+  std::map<std::string, std::shared_ptr<ChangeTracker>> by_host_;
 };
 
 }  // namespace rehome::replica

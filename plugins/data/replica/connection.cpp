@@ -12,7 +12,7 @@
 namespace rehome::replica {
 namespace {
 
-constexpr Duration between_looks_at_the_time = 20ms;
+constexpr Duration deadline_check_interval = 20ms;
 
 std::string uri_of(const Path& file) {
   std::string uri = "file:";
@@ -26,7 +26,7 @@ std::jthread interrupt_when_out_of_time(const Context& context, sqlite3* handle)
     std::mutex mutex;
     std::condition_variable_any stopping;
     std::unique_lock lock(mutex);
-    while (!stopping.wait_for(lock, stop, between_looks_at_the_time, [&] { return stop.stop_requested(); })) {
+    while (!stopping.wait_for(lock, stop, deadline_check_interval, [&] { return stop.stop_requested(); })) {
       if (context.time_left() == 0ms) sqlite3_interrupt(handle);
     }
   });
@@ -89,7 +89,7 @@ int open_image(sqlite3_vfs* vfs, const char*, sqlite3_file* file, int flags, int
 }
 
 // Without root pages and the order of rows, which VACUUM changes, and without SQLite's own tables.
-constexpr const char* definitions =
+constexpr const char* schema_query =
     "PRAGMA user_version; "
     "SELECT type, name, sql FROM sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_'";
 
@@ -138,7 +138,7 @@ SqliteResult<std::vector<std::string>> Connection::query(const Context& context,
   return tl::unexpected(std::move(error));
 }
 
-void Connection::stand_in_for_collations() const {
+void Connection::stub_missing_collations() const {
   sqlite3_collation_needed(handle_.get(), nullptr,
                            [](void*, sqlite3* handle, int encoding, const char* name) {
                              sqlite3_create_collation(handle, name, encoding, nullptr, compare_bytes);
@@ -185,7 +185,7 @@ std::optional<Digest> schema_digest(const Image& image) {
   // This lets SQLite skip definitions that need a newer version. The image cannot be written to.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
   std::vector<Digest> rows;
-  if (sqlite3_exec(handle, definitions, hash_row, &rows, nullptr) != SQLITE_OK) return std::nullopt;
+  if (sqlite3_exec(handle, schema_query, hash_row, &rows, nullptr) != SQLITE_OK) return std::nullopt;
   std::sort(rows.begin(), rows.end());
   Sha256 hasher;
   hasher.update("rehome schema 1\n");

@@ -36,7 +36,7 @@ class Connection {
   // The first column of each row. It is interrupted when `context` has no time left.
   SqliteResult<std::vector<std::string>> query(const Context& context, const std::string& sql) const;
   // From now on a collation that SQLite lacks compares bytes, so an order that rests on one means nothing.
-  void stand_in_for_collations() const;
+  void stub_missing_collations() const;
   // From now on SQLite skips each table, index, view or trigger whose definition it cannot parse.
   void skip_unparsable_schema() const;
   // The errno of a read that has failed, or 0. SQLite reports some of those as damage.

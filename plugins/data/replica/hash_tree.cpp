@@ -105,7 +105,7 @@ Result<Digest> HashTree::digest() const {
   return image_digest(image_size, TRY(nodes({all.size() - 1, 0}, all.back())));
 }
 
-Result<HashTree> HashFile::allot(int64_t image_size) {
+Result<HashTree> HashFile::allocate(int64_t image_size) {
   if (!file_) file_ = std::make_shared<File>(TRY(create_in(directory_)));
   const int64_t blocks = blocks_in(image_size);
   return HashTree{image_size, file_, std::exchange(size_, size_ + HashTree::stored_size(blocks)), blocks};
@@ -148,7 +148,7 @@ bool TreeEditor::should_rewrite() const {
 }
 
 Status TreeEditor::rewrite() {
-  HashTree next = TRY(output_.allot(tree_.image_size));
+  HashTree next = TRY(output_.allocate(tree_.image_size));
   for (int64_t first = 0; first < known_blocks_; first += nodes_per_read) {
     const std::string hashes = TRY(tree_.nodes({0, first}, std::min(nodes_per_read, known_blocks_ - first)));
     TRY(next.file->write_at(stored_at(next, {0, first}), hashes));

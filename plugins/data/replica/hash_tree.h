@@ -66,7 +66,7 @@ class HashFile {
   explicit HashFile(Path directory) : directory_(std::move(directory)) {}
 
   // An unwritten tree with room for such an image.
-  Result<HashTree> allot(int64_t image_size);
+  Result<HashTree> allocate(int64_t image_size);
   Status sync() const { return file_ ? file_->sync() : Status(); }
 
  private:

@@ -12,36 +12,37 @@ constexpr int64_t largest_lock_page = 65536;
 
 }  // namespace
 
-Result<std::optional<Image>> Image::open(const Context& context, const Place& place,
-                                         const std::optional<LogPosition>& limit) {
-  const Stamp stamp = TRY(place.stamp());
-  std::optional<File> file = TRY(place.open());
+Result<std::optional<Image>> Image::open(const Context& context, const DatabaseLocation& location,
+                                         const std::optional<WalPosition>& limit) {
+  const DatabaseStamp stamp = TRY(location.stamp());
+  std::optional<File> file = TRY(location.open());
   if (!file) return std::nullopt;
   Image image(std::move(*file), stamp);
   image.size_ = TRY(image.file_.status()).st_size;
   // SQLite discards a log that lies beside an empty file.
-  if (image.size_ > 0) TRY(image.add_wal(context, place, limit));
+  if (image.size_ > 0) TRY(image.add_wal(context, location, limit));
   return image;
 }
 
-Status Image::add_wal(const Context& context, const Place& place, const std::optional<LogPosition>& limit) {
+Status Image::add_wal(const Context& context, const DatabaseLocation& location,
+                      const std::optional<WalPosition>& limit) {
   if (!limit) {
-    wal_ = TRY(read_commits(context, place, file_));
-  } else if (std::optional<File> log = TRY(place.open(wal_suffix))) {
+    wal_ = TRY(read_commits(context, location, file_));
+  } else if (std::optional<File> log = TRY(location.open(wal_suffix))) {
     // The follower has checked these frames against the index.
-    wal_ = TRY(Wal::read(context, std::move(*log), limit));
+    wal_ = TRY(WalCommits::read(context, std::move(*log), limit));
   }
   if (!wal_) return {};
 
   // SQLite's checkpoint has the same test. Without it, a few bytes could claim 256 TiB.
   const int64_t size_now = TRY(file_.status()).st_size;
   if (wal_->database_size() > std::max(size_, size_now) + wal_->committed_bytes() + largest_lock_page) {
-    TRY(require_unchanged(place, stamp_));
+    TRY(require_unchanged(location, stamp_));
     return failure(
         Code::corrupt,
         "the WAL of {} does not belong to it; to move both as plain files, leave the database out of "
         "the app's `databases`",
-        place.path());
+        location.path());
   }
   size_ = wal_->database_size();
   return {};

@@ -21,14 +21,14 @@ Result<Chunk> fill(const Image& image, int64_t offset, Chunk chunk) {
 
 }  // namespace
 
-Result<Digest> Scanner::scan(const Image& image, const Use& use) {
+Result<Digest> ImageScanner::scan(const Image& image, const Use& use) {
   TreeHasher tree;
   // One chunk is not worth a thread.
   if (image.size() <= chunk_size) {
     TRY(context_.carry_on());
     const Chunk chunk = TRY(fill(image, 0, {}));
     tree.add_blocks(chunk.hashes);
-    TRY(hand_over(chunk, use));
+    TRY(deliver(chunk, use));
     return tree.finish(image.size());
   }
   OrderedWork<Result<Chunk>> in_flight(most_in_flight);
@@ -41,25 +41,25 @@ Result<Digest> Scanner::scan(const Image& image, const Use& use) {
     }
     Chunk chunk = TRY(in_flight.take());
     tree.add_blocks(chunk.hashes);
-    TRY(hand_over(chunk, use));
+    TRY(deliver(chunk, use));
     spare_.push_back(std::move(chunk));
   }
   return tree.finish(image.size());
 }
 
-Status Scanner::pass_on(Chunk chunk, const Use& use) {
+Status ImageScanner::hash_chunk(Chunk chunk, const Use& use) {
   TRY(context_.carry_on());
   chunk.hashes = hash_each(chunk.bytes, block_size);
-  return hand_over(chunk, use);
+  return deliver(chunk, use);
 }
 
-Status Scanner::hand_over(const Chunk& chunk, const Use& use) {
+Status ImageScanner::deliver(const Chunk& chunk, const Use& use) {
   if (use) TRY(use(chunk));
   progress_.advance(std::ssize(chunk.bytes));
   return {};
 }
 
-Chunk Scanner::spare_chunk() {
+Chunk ImageScanner::spare_chunk() {
   if (spare_.empty()) return {};
   Chunk chunk = std::move(spare_.back());
   spare_.pop_back();

@@ -17,19 +17,19 @@ struct Chunk {
   std::string hashes;
 };
 
-class Scanner {
+class ImageScanner {
  public:
   using Use = std::function<Status(const Chunk&)>;
 
-  Scanner(Context& context, const HostName& host) : context_(context), progress_(context, host) {}
+  ImageScanner(Context& context, const HostName& host) : context_(context), progress_(context, host) {}
 
   // Calls `use`, if there is one, on this thread with each chunk in order. Gives the image's digest.
   Result<Digest> scan(const Image& image, const Use& use = {});
   // Hashes a chunk that the caller has read, and treats it as a scan would.
-  Status pass_on(Chunk chunk, const Use& use);
+  Status hash_chunk(Chunk chunk, const Use& use);
 
  private:
-  Status hand_over(const Chunk& chunk, const Use& use);
+  Status deliver(const Chunk& chunk, const Use& use);
   Chunk spare_chunk();
 
   Context& context_;

@@ -9,7 +9,7 @@ namespace rehome::replica {
 namespace {
 
 // Written just before the database is first touched, and wiped or cut off by the commit.
-constexpr std::string_view magic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
+constexpr std::string_view journal_magic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
 constexpr int64_t longest_sqlite_path = 512;
 
 // A transaction over several databases commits by deleting one file, which each journal names at its end,
@@ -19,7 +19,7 @@ Result<Path> super_journal_of(const File& journal) {
   const int64_t name_end = TRY(journal.status()).st_size - trailer_size;
   if (name_end < 0) return Path();
   const std::string trailer = TRY(read_part(journal, name_end, trailer_size));
-  if (trailer.size() != trailer_size || !trailer.ends_with(magic)) return Path();
+  if (trailer.size() != trailer_size || !trailer.ends_with(journal_magic)) return Path();
   const int64_t length = word_at(trailer, 0);
   if (length > longest_sqlite_path || length > name_end) return Path();
   const std::string name = TRY(read_part(journal, name_end - length, static_cast<size_t>(length)));
@@ -41,14 +41,14 @@ bool is_named_like_a_super_journal(const Path& path) {
   return path.is_absolute() && name.size() - digits >= 8 && name.substr(0, digits).ends_with("-mj");
 }
 
-Failure only_the_app_can_roll_back(const Place& place) {
+Failure only_the_app_can_roll_back(const DatabaseLocation& location) {
   return failure(Code::conflict,
                  "{} has an unfinished transaction that only its app can roll back; abort the move, let the "
                  "app start, and move again",
-                 place.path());
+                 location.path());
 }
 
-Result<bool> is_uncommitted(const Path& super_journal, const Place& place,
+Result<bool> is_uncommitted(const Path& super_journal, const DatabaseLocation& location,
                             const std::vector<Path>& databases) {
   if (TRY(exists_for_sqlite(super_journal))) {
     // After its rollback SQLite deletes the named file, whatever that is, with the agent's rights.
@@ -57,14 +57,14 @@ Result<bool> is_uncommitted(const Path& super_journal, const Place& place,
         Code::corrupt,
         "the journal of {} was not written by SQLite; to move both as plain files, leave the database "
         "out of the app's `databases`",
-        place.path());
+        location.path());
   }
   if (!is_named_like_a_super_journal(super_journal)) return false;
   // An app in a container knows the directory by another path. SQLite, run here, would miss the file and
   // take half a transaction for a whole one.
   for (const Path& database : databases) {
     if (TRY(exists_for_sqlite(database.parent_path() / super_journal.filename()))) {
-      return only_the_app_can_roll_back(place);
+      return only_the_app_can_roll_back(location);
     }
   }
   return false;
@@ -97,28 +97,29 @@ Result<bool> has_checksums_of_stored_pages(const File& journal) {
 }
 
 // SQLite restores the pages before it looks at the database's header, so it needs no key for that.
-Status require_usable_journal(const Place& place) {
-  const std::optional<File> database = TRY(place.open());
-  const std::optional<File> journal = TRY(place.open(journal_suffix));
+Status require_usable_journal(const DatabaseLocation& location) {
+  const std::optional<File> database = TRY(location.open());
+  const std::optional<File> journal = TRY(location.open(journal_suffix));
   if (!database || !journal || !TRY(DatabaseHead::read(*database)).is_opaque) return {};
-  return TRY(has_checksums_of_stored_pages(*journal)) ? Status() : only_the_app_can_roll_back(place);
+  return TRY(has_checksums_of_stored_pages(*journal)) ? Status() : only_the_app_can_roll_back(location);
 }
 
 // Any read makes SQLite roll back, in place, so the file keeps its owner and mode. Whether the read then
 // succeeds is another matter: the journal alone says whether the work is done.
-Status roll_back(const Context& context, const Place& place, const std::vector<Path>& databases) {
-  TRY(require_usable_journal(place));
+Status roll_back(const Context& context, const DatabaseLocation& location,
+                 const std::vector<Path>& databases) {
+  TRY(require_usable_journal(location));
   const auto read =
-      Connection::open(place.path(), Connection::Access::writable).and_then([&](const Connection& open) {
+      Connection::open(location.path(), Connection::Access::writable).and_then([&](const Connection& open) {
         return open.query(context, "PRAGMA schema_version");
       });
   TRY(context.carry_on());
-  if (TRY(has_hot_journal(place, databases))) {
+  if (TRY(has_hot_journal(location, databases))) {
     return caused_by(
         waiting(Code::unavailable,
                 "cannot roll back the unfinished transaction in {}; no process may have it open, and "
                 "the agent must be allowed to write to it, its journal and their directory",
-                place.path()),
+                location.path()),
         read ? "it is locked" : read.error().message);
   }
   return {};
@@ -126,23 +127,23 @@ Status roll_back(const Context& context, const Place& place, const std::vector<P
 
 }  // namespace
 
-Result<bool> has_hot_journal(const Place& place, const std::vector<Path>& databases) {
-  const std::optional<File> journal = TRY(place.open(journal_suffix));
-  if (!journal || TRY(read_part(*journal, 0, magic.size())) != magic) return false;
-  const std::optional<File> database = TRY(place.open());
+Result<bool> has_hot_journal(const DatabaseLocation& location, const std::vector<Path>& databases) {
+  const std::optional<File> journal = TRY(location.open(journal_suffix));
+  if (!journal || TRY(read_part(*journal, 0, journal_magic.size())) != journal_magic) return false;
+  const std::optional<File> database = TRY(location.open());
   if (!database || TRY(database->status()).st_size == 0) return false;
   const Path super_journal = TRY(super_journal_of(*journal));
   if (super_journal.empty()) return true;
-  return is_uncommitted(super_journal, place, databases);
+  return is_uncommitted(super_journal, location, databases);
 }
 
-Result<bool> has_journal_that_can_be_copied(const Place& place) {
-  const std::optional<File> journal = TRY(place.open(journal_suffix));
-  return journal && TRY(super_journal_of(*journal)).empty() && TRY(has_hot_journal(place, {})) &&
-         require_usable_journal(place).has_value();
+Result<bool> has_journal_that_can_be_copied(const DatabaseLocation& location) {
+  const std::optional<File> journal = TRY(location.open(journal_suffix));
+  return journal && TRY(super_journal_of(*journal)).empty() && TRY(has_hot_journal(location, {})) &&
+         require_usable_journal(location).has_value();
 }
 
-Status roll_back_copy(const Context& context, const Place& copy) {
+Status roll_back_copy(const Context& context, const DatabaseLocation& copy) {
   return TRY(has_journal_that_can_be_copied(copy))
              ? roll_back(context, copy, {})
              : waiting(Code::conflict, "{} changed while it was read; something still writes to it",
@@ -154,11 +155,11 @@ Status roll_back_hot_journals(Context& context, const DatabaseFiles& request) {
   files.reserve(request.databases.size());
   for (const DatabaseFile& database : request.databases) files.push_back(database.file);
   for (const Path& file : files) {
-    const Place place = TRY(Place::of(file));
-    if (!TRY(has_hot_journal(place, files))) continue;
-    TRY(roll_back(context, place, files));
-    TRY(sync_directory(place.path().parent_path()));
-    context.log(Level::info, text("rolled back an unfinished transaction in {}", place.path()));
+    const DatabaseLocation location = TRY(DatabaseLocation::of(file));
+    if (!TRY(has_hot_journal(location, files))) continue;
+    TRY(roll_back(context, location, files));
+    TRY(sync_directory(location.path().parent_path()));
+    context.log(Level::info, text("rolled back an unfinished transaction in {}", location.path()));
     TRY(context.fault_point("replica.rolled_back"));
   }
   return {};

@@ -10,13 +10,13 @@ namespace rehome::replica {
 
 // Whether the next reader would roll the database back. This means nothing while a writer lives.
 // `databases` are the files of all the instance's databases, since a transaction may span several.
-Result<bool> has_hot_journal(const Place& place, const std::vector<Path>& databases);
+Result<bool> has_hot_journal(const DatabaseLocation& location, const std::vector<Path>& databases);
 
 // Whether the database has a hot journal with which a copy of it can be rolled back. One of a transaction
 // over several databases does not count, since its rollback could delete the app's super-journal.
-Result<bool> has_journal_that_can_be_copied(const Place& place);
+Result<bool> has_journal_that_can_be_copied(const DatabaseLocation& location);
 // For a scratch copy with such a journal.
-Status roll_back_copy(const Context& context, const Place& copy);
+Status roll_back_copy(const Context& context, const DatabaseLocation& copy);
 
 Status roll_back_hot_journals(Context& context, const DatabaseFiles& request);
 

@@ -28,7 +28,7 @@ void append_counted(std::string& segment, std::string_view bytes) {
 
 }  // namespace
 
-Status RunPacker::add(const Run& run) {
+Status RunPacker::add(const PageRun& run) {
   // Some room beyond the target lets whole chunks add up to it, with their framing.
   constexpr size_t capacity = segment_target + (size_t{64} << 10U);
   const size_t size = 2 * length_width + offset_width + run.path.size() + run.bytes.size();
@@ -50,14 +50,14 @@ Result<std::vector<Segment>> RunPacker::finish() {
 
 Status RunPacker::flush() { return segment_.empty() ? Status() : sender_.send(std::exchange(segment_, {})); }
 
-Status for_each_run(std::string_view segment, const std::function<Status(const Run&)>& use) {
+Status for_each_run(std::string_view segment, const std::function<Status(const PageRun&)>& use) {
   if (!segment.starts_with(version_line)) {
     return failure(Code::corrupt,
                    "a page segment has a format that this release does not know; upgrade this box");
   }
   segment.remove_prefix(version_line.size());
   while (!segment.empty()) {
-    Run run;
+    PageRun run;
     run.path = TRY(take_counted(segment));
     run.offset = static_cast<int64_t>(big_endian(TRY(take(segment, offset_width))));
     run.bytes = TRY(take_counted(segment));

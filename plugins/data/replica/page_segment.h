@@ -7,7 +7,7 @@
 
 namespace rehome::replica {
 
-struct Run {
+struct PageRun {
   std::string_view path;
   int64_t offset = 0;
   std::string_view bytes;
@@ -18,7 +18,7 @@ class RunPacker {
  public:
   explicit RunPacker(SegmentSender& sender) : sender_(sender) {}
 
-  Status add(const Run& run);
+  Status add(const PageRun& run);
   Result<std::vector<Segment>> finish();
 
  private:
@@ -29,6 +29,6 @@ class RunPacker {
 };
 
 // Fails with Code::corrupt on reaching anything that `RunPacker` would not have written.
-Status for_each_run(std::string_view segment, const std::function<Status(const Run&)>& use);
+Status for_each_run(std::string_view segment, const std::function<Status(const PageRun&)>& use);
 
 }  // namespace rehome::replica

@@ -9,7 +9,7 @@ namespace {
 
 // A round's pages are a difference between images, so the commits in the WAL go into the file first.
 Status fold_wal(const Context& context, DirectoryEditor& editor, const Path& dir, const Path& path) {
-  const std::optional<Image> image = TRY(Image::open(context, TRY(Place::find(dir, path))));
+  const std::optional<Image> image = TRY(Image::open(context, TRY(DatabaseLocation::find(dir, path))));
   if (!image) return failure(Code::corrupt, "this box's own copy lacks the database {}", path);
   std::string bytes;
   for (const Extent extent : image->logged_blocks().extents(image->size())) {
@@ -42,7 +42,7 @@ Status patch_databases(Context& context, const Key& key, const PatchRequest& req
   }
 
   ProgressMeter progress(context, request.host);
-  const auto write_run = [&](const Run& run) -> Status {
+  const auto write_run = [&](const PageRun& run) -> Status {
     const auto found = listed.find(run.path);
     if (found == listed.end())
       return failure(Code::corrupt, "a page segment holds a database that its round does not list");

@@ -9,7 +9,7 @@ namespace rehome::replica {
 namespace {
 
 // From replica.send, Code::not_found means a forgotten base round, and never a file that is missing for now.
-Error unless_about_the_base(Error error) {
+Error reserve_not_found_for_base(Error error) {
   if (error.code == Code::not_found && error.outcome == Outcome::wait) error.code = Code::unavailable;
   return error;
 }
@@ -17,7 +17,7 @@ Error unless_about_the_base(Error error) {
 Status checkpoint(Call& call, const DatabaseFiles& request) {
   TRY(roll_back_hot_journals(call, request));
   for (const DatabaseFile& database : request.databases)
-    TRY(repair_frame_checksums(call, TRY(Place::of(database.file))));
+    TRY(repair_frame_checksums(call, TRY(DatabaseLocation::of(database.file))));
   return {};
 }
 
@@ -26,7 +26,7 @@ Result<SentDatabases> send(Call& call, const SendRequest& request) {
       .and_then([&](const Key& key) {
         return send_round(call, key, request, call.state<Followers>(), call.box().reserve_bytes);
       })
-      .map_error(unless_about_the_base);
+      .map_error(reserve_not_found_for_base);
 }
 
 Result<Readers> readers(Call& call, const FollowedHost& request) {

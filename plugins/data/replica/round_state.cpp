@@ -150,7 +150,7 @@ Status save_state(const Path& file, const RoundState& state, const HashFile& wri
   return write_durably(file, to_document(index) + '\0' + patches);
 }
 
-Status forget_all_but(const Path& directory, const Path& file, const RoundState& state) {
+Status remove_other_states(const Path& directory, const Path& file, const RoundState& state) {
   std::set<Path> kept{file.filename(), file.filename().replace_extension(".json")};
   for (const auto& [path, known] : state.databases) {
     if (known.tree.file) kept.insert(known.tree.file->path().filename());

@@ -34,6 +34,6 @@ Result<std::optional<RoundState>> load_sent_state(const Path& state_dir, const R
 // `written` has the trees that are new, and lies in the same directory.
 Status save_state(const Path& file, const RoundState& state, const HashFile& written);
 // Empties the directory of all but that state, which may be absent. A power loss may bring some back.
-Status forget_all_but(const Path& directory, const Path& file, const RoundState& state);
+Status remove_other_states(const Path& directory, const Path& file, const RoundState& state);
 
 }  // namespace rehome::replica

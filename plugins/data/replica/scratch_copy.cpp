@@ -27,7 +27,7 @@ constexpr int most_passes_in_pauses = 3;
 
 // Equal before and after a read only if no transaction began to write, or ended, in between.
 struct Activity {
-  Stamp stamp;
+  DatabaseStamp stamp;
   std::string header;  // It has the change counter.
   FileStamp journal;
   bool is_writing = false;
@@ -41,14 +41,15 @@ bool is_being_written(const File& file) {
 
 class PausedCopy {
  public:
-  PausedCopy(const Context& context, const Place& place, const File& file, Scratch& scratch, const File& copy)
-      : context_(context), place_(place), file_(file), scratch_(scratch), copy_(copy) {}
+  PausedCopy(const Context& context, const DatabaseLocation& location, const File& file,
+             ScratchSpace& scratch, const File& copy)
+      : context_(context), location_(location), file_(file), scratch_(scratch), copy_(copy) {}
 
   Result<bool> make() {
     if (TRY(in_background([this] { return try_without_pause(); }))) return true;
     for (int pauses = 0; pauses < most_pauses && passes_in_pauses_ < most_passes_in_pauses; ++pauses) {
       TRY(context_.carry_on());
-      if (!TRY(place_.regular_file("")) || TRY(place_.regular_file(wal_suffix))) return false;
+      if (!TRY(location_.regular_file("")) || TRY(location_.regular_file(wal_suffix))) return false;
       const std::vector<ProcessId> writers = TRY(find_writers(scratch_.app, file_));
       if (writers.empty()) return in_background([this] { return try_without_pause(); });
       const std::unique_ptr<AppPause> pause = TRY(AppPause::prepare(writers));
@@ -56,7 +57,7 @@ class PausedCopy {
       const bool is_complete = TRY(pause->begin()) && TRY(complete_in_pause());
       scratch_.paused += pause->end();
       if (!is_complete) continue;
-      if (has_journal_) TRY(roll_back_copy(context_, TRY(Place::of(copy_.path()))));
+      if (has_journal_) TRY(roll_back_copy(context_, TRY(DatabaseLocation::of(copy_.path()))));
       return true;
     }
     return false;
@@ -65,16 +66,16 @@ class PausedCopy {
  private:
   Result<Activity> activity() const {
     constexpr size_t header_size = 100;
-    Activity seen{TRY(place_.stamp()), TRY(read_part(file_, 0, header_size))};
+    Activity seen{TRY(location_.stamp()), TRY(read_part(file_, 0, header_size))};
     seen.is_writing = is_being_written(file_);
-    seen.has_log = TRY(place_.regular_file(wal_suffix)).has_value();
-    if (seen.is_writing) seen.journal = stamp_of(TRY(place_.regular_file(journal_suffix)));
+    seen.has_log = TRY(location_.regular_file(wal_suffix)).has_value();
+    if (seen.is_writing) seen.journal = stamp_of(TRY(location_.regular_file(journal_suffix)));
     return seen;
   }
 
   // Without a writer, a hot journal is what a crash has left.
   Result<bool> is_at_a_commit(const Activity& seen) const {
-    return !seen.is_writing && !seen.has_log && !TRY(has_hot_journal(place_, scratch_.databases));
+    return !seen.is_writing && !seen.has_log && !TRY(has_hot_journal(location_, scratch_.databases));
   }
 
   // Makes a range of the copy equal to the file, and says whether it differed.
@@ -119,7 +120,7 @@ class PausedCopy {
 
   Result<bool> try_without_pause() const {
     TRY(correct());
-    const Deadline patience(time_without_pause);
+    const Deadline deadline(time_without_pause);
     do {
       const Activity before = TRY(activity());
       if (!TRY(is_at_a_commit(before))) {
@@ -127,13 +128,13 @@ class PausedCopy {
       } else if (!TRY(correct()) && TRY(activity()) == before) {
         return true;
       }
-    } while (!patience.passed());
+    } while (!deadline.passed());
     return false;
   }
 
   // A writer that is never idle is between two transactions for only microseconds, so this does not sleep.
   void await_commit() const {
-    for (const Deadline patience(wait_for_a_commit); !patience.passed() && is_being_written(file_);) {
+    for (const Deadline deadline(wait_for_a_commit); !deadline.passed() && is_being_written(file_);) {
     }
   }
 
@@ -144,7 +145,7 @@ class PausedCopy {
     // The journal belongs to whichever file has the name now.
     if (before.stamp[0][0] != stamp_of(TRY(file_.status()))[0]) return false;
     has_journal_ = !TRY(is_at_a_commit(before));
-    if (has_journal_ && (before.has_log || !TRY(has_journal_that_can_be_copied(place_)))) return false;
+    if (has_journal_ && (before.has_log || !TRY(has_journal_that_can_be_copied(location_)))) return false;
     ++passes_in_pauses_;
     const Deadline deadline(longest_pause);
     TRY(correct(std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, most_threads), deadline));
@@ -154,36 +155,36 @@ class PausedCopy {
   }
 
   Result<bool> copy_journal() const {
-    const std::optional<File> journal = TRY(place_.open(journal_suffix));
+    const std::optional<File> journal = TRY(location_.open(journal_suffix));
     if (!journal) return false;
     const File copy = TRY(File::open(text("{}{}", copy_.path(), journal_suffix), O_RDWR | O_CREAT | O_TRUNC));
-    TRY(PausedCopy(context_, place_, *journal, scratch_, copy).correct());
+    TRY(PausedCopy(context_, location_, *journal, scratch_, copy).correct());
     return true;
   }
 
   const Context& context_;
-  const Place& place_;
+  const DatabaseLocation& location_;
   const File& file_;
-  Scratch& scratch_;
+  ScratchSpace& scratch_;
   const File& copy_;
   int passes_in_pauses_ = 0;
   bool has_journal_ = false;
 };
 
-Result<bool> copy_with_pause(const Context& context, const Place& place, Scratch& scratch, const File& copy) {
-  const std::optional<File> file = TRY(place.open());
+Result<bool> copy_with_pause(const Context& context, const DatabaseLocation& location, ScratchSpace& scratch,
+                             const File& copy) {
+  const std::optional<File> file = TRY(location.open());
   if (!file) return false;
-  return PausedCopy(context, place, *file, scratch, copy).make();
+  return PausedCopy(context, location, *file, scratch, copy).make();
 }
 
-constexpr Duration patience_with_a_writer = 2s;
+constexpr Duration writer_timeout = 2s;
 constexpr int most_tries_without_lock = 3;
-constexpr Duration patience_with_a_small_database = 200ms;
-constexpr int64_t piece = int64_t{1} << 20U;
+constexpr Duration small_database_timeout = 200ms;
+constexpr int64_t copy_piece_size = int64_t{1} << 20U;
 
-std::optional<SharedLock> join_readers(const File& file) {
-  for (const Deadline patience(patience_with_a_writer); !patience.passed();
-       std::this_thread::sleep_for(200us)) {
+std::optional<SharedLock> take_shared_lock(const File& file) {
+  for (const Deadline deadline(writer_timeout); !deadline.passed(); std::this_thread::sleep_for(200us)) {
     const std::optional<SharedLock> gate = SharedLock::try_take(file, database_lock::pending);
     if (!gate) continue;
     if (std::optional<SharedLock> lock = SharedLock::try_take(file, database_lock::shared)) return lock;
@@ -193,9 +194,9 @@ std::optional<SharedLock> join_readers(const File& file) {
 
 Status write_image(const Context& context, const Image& image, const File& copy) {
   std::string bytes;
-  for (int64_t offset = 0; offset < image.size(); offset += piece) {
+  for (int64_t offset = 0; offset < image.size(); offset += copy_piece_size) {
     TRY(context.carry_on());
-    bytes.resize(static_cast<size_t>(std::min(piece, image.size() - offset)));
+    bytes.resize(static_cast<size_t>(std::min(copy_piece_size, image.size() - offset)));
     TRY(image.read(offset, bytes));
     TRY(copy.write_at(offset, bytes));
   }
@@ -214,120 +215,126 @@ Status apply_log(const Context& context, const Image& image, const File& copy) {
   return {};
 }
 
-Result<std::optional<int64_t>> salts_of_log(const Place& place) {
-  const std::optional<File> log = TRY(place.open(wal_suffix));
-  const std::optional<LogCursor> cursor = log ? TRY(LogCursor::begin(*log)) : std::nullopt;
+Result<std::optional<int64_t>> salts_of_log(const DatabaseLocation& location) {
+  const std::optional<File> log = TRY(location.open(wal_suffix));
+  const std::optional<WalCursor> cursor = log ? TRY(WalCursor::begin(*log)) : std::nullopt;
   return cursor ? std::optional(cursor->salts()) : std::nullopt;
 }
 
 // Needs no lock. Until the log restarts, checkpoints write only pages that the
 // log still has. So the file, however torn, is at a commit under the log as it is afterwards.
-Result<bool> copy_between_restarts(const Context& context, const Place& place, const File& copy) {
-  const std::optional<int64_t> salts = TRY(salts_of_log(place));
+Result<bool> copy_between_restarts(const Context& context, const DatabaseLocation& location,
+                                   const File& copy) {
+  const std::optional<int64_t> salts = TRY(salts_of_log(location));
   if (!salts) return false;
-  const std::optional<Image> file_alone = TRY(Image::open(context, place, LogPosition()));
+  const std::optional<Image> file_alone = TRY(Image::open(context, location, WalPosition()));
   if (!file_alone) return false;
   TRY(write_image(context, *file_alone, copy));
-  Result<std::optional<Image>> opened = Image::open(context, place);
+  Result<std::optional<Image>> opened = Image::open(context, location);
   if (failed_with(opened, Code::conflict)) return false;
   const std::optional<Image> image = TRY(std::move(opened));
   if (!image) return false;
   TRY(apply_log(context, *image, copy));
-  return TRY(salts_of_log(place)) == salts;
+  return TRY(salts_of_log(location)) == salts;
 }
 
 // Needs no lock. The file has every commit while there is no log, and a second read shows that the copy is of
 // that moment.
-Result<bool> copy_between_connections(const Context& context, const Place& place, const File& copy) {
-  if (TRY(place.regular_file(wal_suffix))) return false;
-  const std::optional<Image> image = TRY(Image::open(context, place, LogPosition()));
+Result<bool> copy_between_connections(const Context& context, const DatabaseLocation& location,
+                                      const File& copy) {
+  if (TRY(location.regular_file(wal_suffix))) return false;
+  const std::optional<Image> image = TRY(Image::open(context, location, WalPosition()));
   if (!image) return false;
   TRY(write_image(context, *image, copy));
-  if (TRY(place.regular_file(wal_suffix)) || TRY(image->file().status()).st_size != image->size())
+  if (TRY(location.regular_file(wal_suffix)) || TRY(image->file().status()).st_size != image->size())
     return false;
-  for (int64_t offset = 0; offset < image->size(); offset += piece) {
+  for (int64_t offset = 0; offset < image->size(); offset += copy_piece_size) {
     TRY(context.carry_on());
-    if (TRY(read_part(image->file(), offset, piece)) != TRY(read_part(copy, offset, piece))) return false;
+    if (TRY(read_part(image->file(), offset, copy_piece_size)) !=
+        TRY(read_part(copy, offset, copy_piece_size)))
+      return false;
   }
   return true;
 }
 
 // The shared lock makes a closing connection leave its log behind. Under the checksum VFS, the next
 // connection's recovery would drop the commits in it.
-Result<bool> copy_without_lock(const Context& context, const Place& place, const File& copy, Duration limit) {
-  for (const Deadline patience(limit); !patience.passed() && TRY(place.regular_file(""));
+Result<bool> copy_without_lock(const Context& context, const DatabaseLocation& location, const File& copy,
+                               Duration limit) {
+  for (const Deadline deadline(limit); !deadline.passed() && TRY(location.regular_file(""));
        std::this_thread::sleep_for(1ms)) {
-    if (TRY(copy_between_connections(context, place, copy))) return true;
-    const std::optional<Freeze> freeze = TRY(Freeze::take(place));
-    if (TRY(copy_between_restarts(context, place, copy))) return true;
+    if (TRY(copy_between_connections(context, location, copy))) return true;
+    const std::optional<CheckpointBlocker> blocker = TRY(CheckpointBlocker::take(location));
+    if (TRY(copy_between_restarts(context, location, copy))) return true;
   }
   return false;
 }
 
 // The lock does not hold a WAL database's checkpoints back. A freeze does; and without an index to freeze, a
 // file that has stayed as it was has had none.
-Result<bool> copy_under_lock(const Context& context, const Place& place, const std::vector<Path>& databases,
-                             const File& copy) {
-  const std::optional<File> file = TRY(place.open());
+Result<bool> copy_under_lock(const Context& context, const DatabaseLocation& location,
+                             const std::vector<Path>& databases, const File& copy) {
+  const std::optional<File> file = TRY(location.open());
   if (!file) return false;
-  const std::optional<SharedLock> lock = join_readers(*file);
+  const std::optional<SharedLock> lock = take_shared_lock(*file);
   if (!lock) return false;
   const bool has_writer = held_by_others(*file, database_lock::reserved) != Held::no;
-  if (!has_writer && TRY(has_hot_journal(place, databases))) return false;
+  if (!has_writer && TRY(has_hot_journal(location, databases))) return false;
 
-  const std::optional<Freeze> freeze = TRY(Freeze::take(place));
+  const std::optional<CheckpointBlocker> blocker = TRY(CheckpointBlocker::take(location));
   const FileStamp before = stamp_of(TRY(file->status()));
-  for (const Deadline patience(3s); !freeze && !is_settled(before, Time::now());) {
-    if (patience.passed()) return false;
+  for (const Deadline deadline(3s); !blocker && !is_settled(before, Time::now());) {
+    if (deadline.passed()) return false;
     std::this_thread::sleep_for(5ms);
   }
-  const std::optional<Image> image = TRY(Image::open(context, place));
+  const std::optional<Image> image = TRY(Image::open(context, location));
   if (!image) return false;
   TRY(write_image(context, *image, copy));
-  return TRY(place.stamp())[0] == before;
+  return TRY(location.stamp())[0] == before;
 }
 
-Result<bool> copy_with_log(const Context& context, const Place& place, const File& file,
+Result<bool> copy_with_log(const Context& context, const DatabaseLocation& location, const File& file,
                            const std::vector<Path>& databases, const File& copy) {
   if (TRY(DatabaseHead::read(file)).has_page_checksums)
-    return copy_without_lock(context, place, copy, patience_with_a_writer);
-  if (TRY(file.status()).st_size <= piece &&
-      TRY(copy_without_lock(context, place, copy, patience_with_a_small_database)))
+    return copy_without_lock(context, location, copy, writer_timeout);
+  if (TRY(file.status()).st_size <= copy_piece_size &&
+      TRY(copy_without_lock(context, location, copy, small_database_timeout)))
     return true;
   for (int tries = 0; tries < most_tries_without_lock; ++tries) {
     if (held_by_others(file, database_lock::shared) != Held::exclusively) break;
-    if (TRY(copy_between_restarts(context, place, copy))) return true;
+    if (TRY(copy_between_restarts(context, location, copy))) return true;
   }
-  return copy_under_lock(context, place, databases, copy);
+  return copy_under_lock(context, location, databases, copy);
 }
 
 // The header of an encrypted database does not tell its mode, so there only a log that exists counts.
-Result<bool> is_known_to_have_log(const Place& place, const File& file) {
-  if (TRY(DatabaseHead::read(file)).is_opaque) return TRY(place.regular_file(wal_suffix)).has_value();
+Result<bool> is_known_to_have_log(const DatabaseLocation& location, const File& file) {
+  if (TRY(DatabaseHead::read(file)).is_opaque) return TRY(location.regular_file(wal_suffix)).has_value();
   return may_be_in_wal_mode(file);
 }
 
-Result<bool> copy_at_a_commit(const Context& context, const Place& place, Scratch& scratch,
+Result<bool> copy_at_a_commit(const Context& context, const DatabaseLocation& location, ScratchSpace& scratch,
                               const File& copy) {
-  const std::optional<File> file = TRY(place.open());
+  const std::optional<File> file = TRY(location.open());
   if (!file) return false;
-  const std::optional<struct stat> log = TRY(place.regular_file(wal_suffix));
+  const std::optional<struct stat> log = TRY(location.regular_file(wal_suffix));
   TRY(scratch.reserve.admit(TRY(file->status()).st_size + (log ? log->st_size : 0)));
-  if (!TRY(is_known_to_have_log(place, *file))) {
-    if (TRY(copy_with_pause(context, place, scratch, copy))) return true;
-    if (!TRY(is_known_to_have_log(place, *file))) return false;
+  if (!TRY(is_known_to_have_log(location, *file))) {
+    if (TRY(copy_with_pause(context, location, scratch, copy))) return true;
+    if (!TRY(is_known_to_have_log(location, *file))) return false;
   }
-  return in_background([&] { return copy_with_log(context, place, *file, scratch.databases, copy); });
+  return in_background([&] { return copy_with_log(context, location, *file, scratch.databases, copy); });
 }
 
 }  // namespace
 
-Result<std::optional<Image>> locked_copy(const Context& context, const Place& place, Scratch& scratch) {
+Result<std::optional<Image>> scratch_copy(const Context& context, const DatabaseLocation& location,
+                                          ScratchSpace& scratch) {
   const Path name = scratch.folder / "locked-copy";
   const File copy = TRY(File::open(name, O_RDWR | O_CREAT | O_TRUNC));
   const auto make = [&]() -> Result<std::optional<Image>> {
-    if (!TRY(copy_at_a_commit(context, place, scratch, copy))) return std::nullopt;
-    return Image::open(context, TRY(Place::of(name)));
+    if (!TRY(copy_at_a_commit(context, location, scratch, copy))) return std::nullopt;
+    return Image::open(context, TRY(DatabaseLocation::of(name)));
   };
   Result<std::optional<Image>> image = make();
   ::unlink(name.c_str());

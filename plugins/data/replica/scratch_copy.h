@@ -8,7 +8,7 @@
 namespace rehome::replica {
 
 // What the scratch copies of one round share.
-struct Scratch {
+struct ScratchSpace {
   Path folder;
   DiskReserve reserve;          // Of `folder`.
   std::vector<Path> databases;  // The instance's files.
@@ -19,6 +19,7 @@ struct Scratch {
 // Copies the image to a nameless file. A WAL database may get the shared lock, which holds up none of its
 // app's reads and writes. Any other has its app paused. Nothing if the database is absent, or cannot be had
 // at a commit just now. Call it at normal priority, so that a pause is short.
-Result<std::optional<Image>> locked_copy(const Context& context, const Place& place, Scratch& scratch);
+Result<std::optional<Image>> scratch_copy(const Context& context, const DatabaseLocation& location,
+                                          ScratchSpace& scratch);
 
 }  // namespace rehome::replica

@@ -13,9 +13,9 @@
 namespace rehome::replica {
 namespace {
 
-class Difference {
+class ImageDiffer {
  public:
-  Difference(Path path, const HashTree& base, int64_t image_size, HashFile& hashes, RunPacker& packer)
+  ImageDiffer(Path path, const HashTree& base, int64_t image_size, HashFile& hashes, RunPacker& packer)
       : path_(std::move(path)), base_(base), editor_(base, image_size, hashes), packer_(packer) {}
 
   // Sends those of its blocks that differ. Chunks come in order, and cover all that may differ.
@@ -29,7 +29,7 @@ class Difference {
   RunPacker& packer_;
 };
 
-Status Difference::compare(const Chunk& chunk) {
+Status ImageDiffer::compare(const Chunk& chunk) {
   const std::string_view hashes = chunk.hashes;
   const size_t blocks = hashes.size() / Digest::size;
   const std::string before = TRY(base_.leaves(block_at(chunk.offset), static_cast<int64_t>(blocks)));
@@ -63,13 +63,13 @@ int64_t position_after(const Database* before, const Digest& digest) {
 }
 
 // The stamps of a stopped app's databases, none of which has a hot journal.
-Result<std::vector<Stamp>> settled_stamps(const SendRequest& request) {
+Result<std::vector<DatabaseStamp>> settled_stamps(const SendRequest& request) {
   const std::vector<Path> files = files_of(request);
-  std::vector<Stamp> stamps;
+  std::vector<DatabaseStamp> stamps;
   for (const Path& path : request.databases) {
-    const Place place = TRY(Place::find(request.dir, path));
-    stamps.push_back(TRY(place.stamp()));
-    if (TRY(has_hot_journal(place, files))) {
+    const DatabaseLocation location = TRY(DatabaseLocation::find(request.dir, path));
+    stamps.push_back(TRY(location.stamp()));
+    if (TRY(has_hot_journal(location, files))) {
       return waiting(Code::conflict,
                      "{} has an unfinished transaction, which replica.checkpoint must roll back first", path);
     }
@@ -78,10 +78,10 @@ Result<std::vector<Stamp>> settled_stamps(const SendRequest& request) {
 }
 
 // With every stamp taken before the first read and checked after the last, all are as of one moment.
-Status require_all_unchanged(const SendRequest& request, const std::vector<Stamp>& stamps) {
+Status require_all_unchanged(const SendRequest& request, const std::vector<DatabaseStamp>& stamps) {
   for (size_t i = 0; i < stamps.size(); ++i) {
-    const Place place = TRY(Place::find(request.dir, request.databases[i]));
-    TRY(require_unchanged(place, stamps[i]));
+    const DatabaseLocation location = TRY(DatabaseLocation::find(request.dir, request.databases[i]));
+    TRY(require_unchanged(location, stamps[i]));
   }
   return {};
 }
@@ -105,11 +105,11 @@ Result<RoundState> load_base(const SendRequest& request) {
 
 class RoundSender {
  public:
-  RoundSender(Context& context, const Key& key, const SendRequest& request, Following* following,
+  RoundSender(Context& context, const Key& key, const SendRequest& request, ChangeTracker* tracker,
               RoundState base, int64_t scratch_reserve)
       : context_(context),
         request_(request),
-        following_(following),
+        tracker_(tracker),
         scratch_{request.state_dir, DiskReserve(request.state_dir, scratch_reserve), files_of(request),
                  request.app_processes},
         base_(std::move(base)),
@@ -122,7 +122,7 @@ class RoundSender {
     if (request_.state_dir.empty()) return {};
     TRY(make_directories(request_.state_dir));
     const Path base_file = request_.base ? sent_state_file(request_.state_dir, *request_.base) : Path();
-    return forget_all_but(request_.state_dir, base_file, base_);
+    return remove_other_states(request_.state_dir, base_file, base_);
   }
 
   Result<SentDatabases> send() {
@@ -144,55 +144,55 @@ class RoundSender {
   }
 
  private:
-  Result<bool> open(Reading& reading, const Path& path) {
-    if (request_.stopped) return reading.open_stopped();
+  Result<bool> open(DatabaseReader& reader, const Path& path) {
+    if (request_.stopped) return reader.open_stopped();
     const bool is_locked = std::ranges::count(request_.locked, path) > 0 && !request_.state_dir.empty();
-    return is_locked ? reading.open_locked(scratch_) : reading.open_running(scratch_.databases);
+    return is_locked ? reader.open_scratch_copy(scratch_) : reader.open_running(scratch_.databases);
   }
 
   Result<std::optional<KnownDatabase>> send_database(const Path& path) {
-    const Place place = TRY(Place::find(request_.dir, path));
+    const DatabaseLocation location = TRY(DatabaseLocation::find(request_.dir, path));
     const KnownDatabase* known = base_.find(path);
     const Database* before = known ? &known->database : nullptr;
-    Reading reading(context_, following_, place, path, before);
-    if (!TRY(open(reading, path))) {
+    DatabaseReader reader(context_, tracker_, location, path, before);
+    if (!TRY(open(reader, path))) {
       if (request_.stopped) return waiting(Code::conflict, "{} vanished after the app had stopped", path);
       return std::nullopt;
     }
     const HashTree none;
-    Difference difference(path, known ? known->tree : none, reading.image().size(), hashes_, packer_);
+    ImageDiffer differ(path, known ? known->tree : none, reader.image().size(), hashes_, packer_);
     TRY(in_background_if(!request_.locked.empty(), [&] {
-      return reading.read(scanner_, [&](const Chunk& chunk) { return difference.compare(chunk); });
+      return reader.read(scanner_, [&](const Chunk& chunk) { return differ.compare(chunk); });
     }));
-    HashTree tree = TRY(difference.finish());
+    HashTree tree = TRY(differ.finish());
     const Digest digest = TRY(tree.digest());
     Database database{path, position_after(before, digest), tree.image_size, digest};
-    database.whole = request_.stopped || TRY(reading.finish_running(digest));
-    if (request_.stopped) database.schema = schema_digest(reading.image());
+    database.whole = request_.stopped || TRY(reader.finish_running(digest));
+    if (request_.stopped) database.schema = schema_digest(reader.image());
     return KnownDatabase{database, std::move(tree)};
   }
 
   Context& context_;
   const SendRequest& request_;
-  Following* following_;
-  Scratch scratch_;
+  ChangeTracker* tracker_;
+  ScratchSpace scratch_;
   RoundState base_;
   RoundState state_{request_.round};
   HashFile hashes_;
-  Scanner scanner_;
+  ImageScanner scanner_;
   SegmentSender sender_;
   RunPacker packer_{sender_};
 };
 
 // Null when the round is to compare every block.
-std::shared_ptr<Following> following_for(const Context& context, const SendRequest& request,
-                                         Followers& followers) {
+std::shared_ptr<ChangeTracker> tracker_for(const Context& context, const SendRequest& request,
+                                           Followers& followers) {
   if (!request.live) return nullptr;
   if (request.stopped || request.databases.empty()) return followers.find(request.host, request.dir);
-  Result<std::shared_ptr<Following>> following = followers.find_or_start(request.host, request.dir);
-  if (following) return *following;
+  Result<std::shared_ptr<ChangeTracker>> tracker = followers.find_or_start(request.host, request.dir);
+  if (tracker) return *tracker;
   context.log(Level::warning,
-              text("the databases in {} are compared in full: {}", request.dir, following.error().str()));
+              text("the databases in {} are compared in full: {}", request.dir, tracker.error().str()));
   return nullptr;
 }
 
@@ -201,12 +201,12 @@ std::shared_ptr<Following> following_for(const Context& context, const SendReque
 Result<SentDatabases> send_round(Context& context, const Key& key, const SendRequest& request,
                                  Followers& followers, int64_t scratch_reserve) {
   RoundState base = TRY(load_base(request));
-  const std::shared_ptr<Following> following = following_for(context, request, followers);
-  const auto turn = following ? following->take_turn() : std::unique_lock<std::mutex>();
-  RoundSender round(context, key, request, following.get(), std::move(base), scratch_reserve);
-  std::vector<Stamp> stamps;
+  const std::shared_ptr<ChangeTracker> tracker = tracker_for(context, request, followers);
+  const auto round_lock = tracker ? tracker->lock_for_round() : std::unique_lock<std::mutex>();
+  RoundSender round(context, key, request, tracker.get(), std::move(base), scratch_reserve);
+  std::vector<DatabaseStamp> stamps;
   if (request.stopped) stamps = TRY(settled_stamps(request));
-  if (following && !request.stopped) following->follow(context, request.databases);
+  if (tracker && !request.stopped) tracker->follow(context, request.databases);
   TRY(round.begin());
   // A round that may pause the app lowers its priority only for the reading.
   SentDatabases sent =

@@ -23,7 +23,7 @@ constexpr size_t longest_shown = 300;
 constexpr int64_t writer_version_at = 96;
 
 // A CHECK constraint is the app's rule, and says nothing of the file.
-constexpr const char* settings =
+constexpr const char* check_settings =
     "PRAGMA cell_size_check = ON; PRAGMA ignore_check_constraints = ON; PRAGMA mmap_size = 0; "
     "PRAGMA cache_size = -8192;";
 
@@ -45,7 +45,7 @@ bool follows_from_skipped_schema(std::string_view finding) {
 
 void run_check(const Context& context, const Connection& connection, Integrity integrity, Check& check) {
   const char* pragma = integrity == Integrity::full ? "integrity_check" : "quick_check";
-  auto answer = connection.query(context, settings);
+  auto answer = connection.query(context, check_settings);
   if (answer) answer = connection.query(context, text("PRAGMA {}({})", pragma, most_findings));
   check.findings.clear();
   for (const std::string& row : answer ? *answer : answer.error().rows) {
@@ -92,7 +92,7 @@ Check check_content(const Context& context, const Connection& connection, Integr
   run_check(context, connection, integrity, check);
   if (check.error && check.error->code == SQLITE_ERROR) {
     // The quick check looks at no order and at no index's expression, so it may still find real damage.
-    connection.stand_in_for_collations();
+    connection.stub_missing_collations();
     run_check(context, connection, Integrity::quick, check);
   } else if (!check.error && check.findings.empty()) {
     if (const auto modules = look_for_modules(context, connection); !modules) check.error = modules.error();
@@ -176,7 +176,7 @@ Status verify_one(Context& context, const DatabaseFile& database, Integrity inte
         {database.path, "it was not checked, because it is encrypted or has a custom header"});
     return {};
   }
-  const std::optional<Image> image = TRY(Image::open(context, TRY(Place::of(database.file))));
+  const std::optional<Image> image = TRY(Image::open(context, TRY(DatabaseLocation::of(database.file))));
   if (!image) return waiting(Code::unavailable, "cannot check {}", database.path);
   const Check check = check_file(context, database.file, *image, integrity);
   // An interrupted check can report damage that is not there.
@@ -199,14 +199,14 @@ Status verify_one(Context& context, const DatabaseFile& database, Integrity inte
 }  // namespace
 
 Result<Digests> digest_databases(Context& context, const DatabaseDigestRequest& request) {
-  Scanner scanner(context, request.host);
+  ImageScanner scanner(context, request.host);
   Digests answer;
   for (const DatabaseFile& database : request.databases) {
-    const Place place = TRY(Place::of(database.file));
-    const std::optional<Image> image = TRY(Image::open(context, place));
+    const DatabaseLocation location = TRY(DatabaseLocation::of(database.file));
+    const std::optional<Image> image = TRY(Image::open(context, location));
     if (!image) return waiting(Code::not_found, "the database {} is missing", database.path);
     answer.digests.push_back(TRY(scanner.scan(*image)));
-    TRY(require_unchanged(place, image->stamp()));
+    TRY(require_unchanged(location, image->stamp()));
   }
   return answer;
 }

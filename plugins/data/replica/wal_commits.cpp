@@ -11,7 +11,7 @@
 namespace rehome::replica {
 namespace {
 
-constexpr int64_t frames_per_look_at_the_time = 1024;
+constexpr int64_t frames_per_deadline_check = 1024;
 
 // A power loss can leave a part of a page unwritten, so both ends are looked at.
 bool is_encrypted_throughout(std::string_view page) {
@@ -25,11 +25,11 @@ Result<File> duplicate(const File& file) {
 }
 
 // Whether the log has a commit behind a frame whose checksum a VFS seems to have invalidated.
-Result<bool> has_altered_commit(const Context& context, const File& log, LogCursor cursor,
+Result<bool> has_altered_commit(const Context& context, const File& log, WalCursor cursor,
                                 const DatabaseHead& head) {
   if (!head.has_page_checksums && !head.is_opaque) return false;
   bool is_altered = false;
-  while (const std::optional<LogCursor::Frame> frame = TRY(cursor.next_unchecked(log))) {
+  while (const std::optional<WalCursor::Frame> frame = TRY(cursor.next_unchecked(log))) {
     TRY(context.carry_on());
     if (!is_altered && !frame->checksum_holds) {
       is_altered = head.has_page_checksums ? has_page_checksum(cursor.page()) : cursor.frames() == 1;
@@ -44,18 +44,18 @@ Result<bool> has_altered_commit(const Context& context, const File& log, LogCurs
 
 class CommitReader {
  public:
-  CommitReader(const Context& context, const Place& place, const File& database)
-      : context_(context), place_(place), database_(database) {}
+  CommitReader(const Context& context, const DatabaseLocation& location, const File& database)
+      : context_(context), location_(location), database_(database) {}
 
-  Result<std::optional<Wal>> read() {
-    stamp_ = TRY(place_.stamp());
+  Result<std::optional<WalCommits>> read() {
+    stamp_ = TRY(location_.stamp());
     // The index comes first, so that the log has every frame that the index lists.
-    shm_ = TRY(place_.open(shm_suffix));
+    shm_ = TRY(location_.open(shm_suffix));
     if (shm_) index_ = TRY(WalIndex::read_published(*shm_));
-    const std::optional<File> log = TRY(place_.open(wal_suffix));
+    const std::optional<File> log = TRY(location_.open(wal_suffix));
     if (!log || TRY(log->status()).st_size == 0) return std::nullopt;
-    const std::optional<LogCursor> start = TRY(LogCursor::begin(*log));
-    std::optional<Wal> checked = TRY(Wal::read(context_, TRY(duplicate(*log)), std::nullopt));
+    const std::optional<WalCursor> start = TRY(WalCursor::begin(*log));
+    std::optional<WalCommits> checked = TRY(WalCommits::read(context_, TRY(duplicate(*log)), std::nullopt));
 
     if (index_.valid && (!start || start->salts() == index_.end.salts)) {
       if ((checked ? checked->end().frames : 0) >= index_.end.frames) return checked;
@@ -68,12 +68,12 @@ class CommitReader {
       return std::nullopt;
     // A live writer has yet to publish the first commit of this log.
     if (index_.valid && held_by_others(*shm_, index_lock::in_use) == Held::shared) return checked;
-    TRY(require_unchanged(place_, stamp_));
+    TRY(require_unchanged(location_, stamp_));
     Failure unverifiable =
         failure(Code::corrupt,
                 "{} has commits in its WAL that cannot be verified without a -shm file; have the app "
                 "close the database before it exits, or leave exclusive locking mode",
-                place_.path());
+                location_.path());
     if (held_by_others(database_, database_lock::shared) == Held::no) return unverifiable;
     // The connection may be closing: it deletes the index just before the log.
     return waiting(Code::conflict, "{}", unverifiable.value().reason);
@@ -81,9 +81,10 @@ class CommitReader {
 
  private:
   // `checked` ends before the index's last commit.
-  Result<std::optional<Wal>> read_by_index(const File& log, std::optional<Wal> checked) const {
+  Result<std::optional<WalCommits>> read_by_index(const File& log, std::optional<WalCommits> checked) const {
     const bool is_opaque = TRY(DatabaseHead::read(database_)).is_opaque;
-    std::optional<Wal> all = TRY(Wal::read_by_index(context_, TRY(duplicate(log)), *shm_, index_, is_opaque));
+    std::optional<WalCommits> all =
+        TRY(WalCommits::read_by_index(context_, TRY(duplicate(log)), *shm_, index_, is_opaque));
     if (all) return all;
     const WalIndex now = TRY(WalIndex::read_published(*shm_));
     // The app has restarted the log or rebuilt the index meanwhile.
@@ -93,42 +94,43 @@ class CommitReader {
     return failure(Code::corrupt,
                    "{} has commits that its -shm file lists and its WAL has lost; restore the WAL, or stop "
                    "the app and delete the -shm file to go on without them",
-                   place_.path());
+                   location_.path());
   }
 
   const Context& context_;
-  const Place& place_;
+  const DatabaseLocation& location_;
   const File& database_;
-  Stamp stamp_{};
+  DatabaseStamp stamp_{};
   std::optional<File> shm_;
   WalIndex index_;
 };
 
 }  // namespace
 
-Result<std::optional<Wal>> Wal::read(const Context& context, File file,
-                                     const std::optional<LogPosition>& limit) {
-  std::optional<LogCursor> cursor = TRY(LogCursor::begin(file));
+Result<std::optional<WalCommits>> WalCommits::read(const Context& context, File file,
+                                                   const std::optional<WalPosition>& limit) {
+  std::optional<WalCursor> cursor = TRY(WalCursor::begin(file));
   if (!cursor || (limit && limit->salts != cursor->salts())) return std::nullopt;
   // Without a limit, a busy writer could keep this going for ever.
   const int64_t most = limit ? limit->frames : TRY(file.status()).st_size / cursor->page_size();
-  Wal wal(std::move(file), cursor->page_size());
+  WalCommits wal(std::move(file), cursor->page_size());
   TRY(wal.find_commits(context, *cursor, most));
   if (wal.end_.frames == 0) return std::nullopt;
   wal.keep_newest_frames();
   return wal;
 }
 
-Result<std::optional<Wal>> Wal::read_by_index(const Context& context, File file, const File& shm,
-                                              const WalIndex& index, bool is_opaque) {
-  std::optional<LogCursor> cursor = TRY(LogCursor::begin(file));
+Result<std::optional<WalCommits>> WalCommits::read_by_index(const Context& context, File file,
+                                                            const File& shm, const WalIndex& index,
+                                                            bool is_opaque) {
+  std::optional<WalCursor> cursor = TRY(WalCursor::begin(file));
   if (!cursor || cursor->salts() != index.end.salts) return std::nullopt;
-  Wal wal(std::move(file), cursor->page_size());
+  WalCommits wal(std::move(file), cursor->page_size());
   bool all_have_a_checksum = true;
   bool all_are_encrypted = is_opaque;
   for (uint32_t number = 0; number < index.end.frames; ++number) {
-    if (number % frames_per_look_at_the_time == 0) TRY(context.carry_on());
-    const std::optional<LogCursor::Frame> frame = TRY(cursor->next_unchecked(wal.file_));
+    if (number % frames_per_deadline_check == 0) TRY(context.carry_on());
+    const std::optional<WalCursor::Frame> frame = TRY(cursor->next_unchecked(wal.file_));
     if (!frame || frame->page != TRY(WalIndex::page_of_frame(shm, number))) return std::nullopt;
     all_have_a_checksum = all_have_a_checksum && (frame->checksum_holds || has_page_checksum(cursor->page()));
     all_are_encrypted =
@@ -146,10 +148,10 @@ Result<std::optional<Wal>> Wal::read_by_index(const Context& context, File file,
   return wal;
 }
 
-Status Wal::find_commits(const Context& context, LogCursor& cursor, int64_t most_frames) {
+Status WalCommits::find_commits(const Context& context, WalCursor& cursor, int64_t most_frames) {
   for (uint32_t index = 0; index < most_frames; ++index) {
-    if (index % frames_per_look_at_the_time == 0) TRY(context.carry_on());
-    const std::optional<LogCursor::Frame> frame = TRY(cursor.next(file_));
+    if (index % frames_per_deadline_check == 0) TRY(context.carry_on());
+    const std::optional<WalCursor::Frame> frame = TRY(cursor.next(file_));
     if (!frame) break;
     frames_.push_back({frame->page, index});
     if (frame->database_pages != 0) {
@@ -161,7 +163,7 @@ Status Wal::find_commits(const Context& context, LogCursor& cursor, int64_t most
   return {};
 }
 
-void Wal::keep_newest_frames() {
+void WalCommits::keep_newest_frames() {
   std::sort(frames_.begin(), frames_.end(),
             [](Frame a, Frame b) { return a.page != b.page ? a.page < b.page : a.index > b.index; });
   frames_.erase(
@@ -169,38 +171,39 @@ void Wal::keep_newest_frames() {
       frames_.end());
 }
 
-BlockSet Wal::blocks() const {
+BlockSet WalCommits::blocks() const {
   BlockSet blocks;
   for (const Frame frame : frames_) blocks.add({start_of(frame), page_size_});
   return blocks;
 }
 
-Status Wal::overlay(int64_t offset, std::span<char> bytes) const {
+Status WalCommits::overlay(int64_t offset, std::span<char> bytes) const {
   const int64_t end = offset + std::ssize(bytes);
   auto frame = std::partition_point(frames_.begin(), frames_.end(),
                                     [&](Frame each) { return start_of(each) + page_size_ <= offset; });
   for (; frame != frames_.end() && start_of(*frame) < end; ++frame) {
     const int64_t from = std::max(offset, start_of(*frame));
     const int64_t to = std::min(end, start_of(*frame) + page_size_);
-    const int64_t content = LogCursor::content_offset(page_size_, frame->index);
+    const int64_t content = WalCursor::content_offset(page_size_, frame->index);
     TRY(file_.read_at(content + from - start_of(*frame),
                       bytes.subspan(static_cast<size_t>(from - offset), static_cast<size_t>(to - from))));
   }
   return {};
 }
 
-Result<std::optional<Wal>> read_commits(const Context& context, const Place& place, const File& database) {
-  return CommitReader(context, place, database).read();
+Result<std::optional<WalCommits>> read_commits(const Context& context, const DatabaseLocation& location,
+                                               const File& database) {
+  return CommitReader(context, location, database).read();
 }
 
-Status repair_frame_checksums(Context& context, const Place& place) {
-  const std::optional<File> database = TRY(place.open());
+Status repair_frame_checksums(Context& context, const DatabaseLocation& location) {
+  const std::optional<File> database = TRY(location.open());
   if (!database || !TRY(DatabaseHead::read(*database)).has_page_checksums ||
       held_by_others(*database, database_lock::shared) != Held::no)
     return {};
-  const std::optional<Wal> wal = TRY(read_commits(context, place, *database));
+  const std::optional<WalCommits> wal = TRY(read_commits(context, location, *database));
   if (!wal || !wal->has_altered_frames()) return {};
-  const Result<std::optional<File>> opened = place.open_for_writing(wal_suffix);
+  const Result<std::optional<File>> opened = location.open_for_writing(wal_suffix);
   if (!opened) {
     // A round has the commits all the same, and stopping here would restart the app on this WAL.
     context.log(Level::warning, text("if the app starts here again, SQLite drops the commits in its WAL: {}",
@@ -208,11 +211,11 @@ Status repair_frame_checksums(Context& context, const Place& place) {
     return {};
   }
   const std::optional<File>& log = *opened;
-  std::optional<LogCursor> cursor = log ? TRY(LogCursor::begin(*log)) : std::nullopt;
+  std::optional<WalCursor> cursor = log ? TRY(WalCursor::begin(*log)) : std::nullopt;
   if (!cursor || cursor->salts() != wal->end().salts) return {};
   while (cursor->frames() < wal->end().frames && TRY(cursor->next_repaired(*log))) TRY(context.carry_on());
   TRY(log->sync());
-  context.log(Level::info, text("repaired the frame checksums in the WAL of {}", place.path()));
+  context.log(Level::info, text("repaired the frame checksums in the WAL of {}", location.path()));
   return {};
 }
 

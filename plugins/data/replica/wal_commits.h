@@ -17,23 +17,23 @@
 
 namespace rehome::replica {
 
-class Wal {
+class WalCommits {
  public:
   // Goes by the log alone, as SQLite's recovery does. Nothing when the file holds no whole, valid commit. A
   // `limit` hides all but the frames before it.
-  static Result<std::optional<Wal>> read(const Context& context, File file,
-                                         const std::optional<LogPosition>& limit);
+  static Result<std::optional<WalCommits>> read(const Context& context, File file,
+                                                const std::optional<WalPosition>& limit);
   // Takes the frames that the index lists, as a running app does. Nothing unless a VFS explains each wrong
   // checksum: the page has its own checksum, or the database is opaque and every page is encrypted.
-  static Result<std::optional<Wal>> read_by_index(const Context& context, File file, const File& shm,
-                                                  const WalIndex& index, bool is_opaque);
+  static Result<std::optional<WalCommits>> read_by_index(const Context& context, File file, const File& shm,
+                                                         const WalIndex& index, bool is_opaque);
 
   // Whether some frames have wrong checksums.
   bool has_altered_frames() const { return has_altered_frames_; }
   // As of the last commit.
   int64_t database_size() const { return database_pages_ * page_size_; }
   int64_t committed_bytes() const { return end_.frames * page_size_; }
-  const LogPosition& end() const { return end_; }
+  const WalPosition& end() const { return end_; }
   BlockSet blocks() const;
   // Lays the committed pages over `bytes`, which are the database file's from `offset` on.
   Status overlay(int64_t offset, std::span<char> bytes) const;
@@ -44,15 +44,15 @@ class Wal {
     uint32_t index;  // From 0.
   };
 
-  Wal(File file, int64_t page_size) : file_(std::move(file)), page_size_(page_size) {}
-  Status find_commits(const Context& context, LogCursor& cursor, int64_t most_frames);
+  WalCommits(File file, int64_t page_size) : file_(std::move(file)), page_size_(page_size) {}
+  Status find_commits(const Context& context, WalCursor& cursor, int64_t most_frames);
   void keep_newest_frames();
   int64_t start_of(Frame frame) const { return (int64_t{frame.page} - 1) * page_size_; }
 
   File file_;
   int64_t page_size_;
   int64_t database_pages_ = 0;
-  LogPosition end_;
+  WalPosition end_;
   bool has_altered_frames_ = false;
   std::deque<Frame> frames_;  // The newest of each page, by page.
 };
@@ -60,11 +60,12 @@ class Wal {
 // Nothing when the file needs no frame of the WAL. Rather than leave out a commit, it fails with
 // Code::corrupt, or waits with Code::conflict while a connection may still resolve that.
 // While the app runs, the result may be torn, as the stamp of `place` then shows.
-Result<std::optional<Wal>> read_commits(const Context& context, const Place& place, const File& database);
+Result<std::optional<WalCommits>> read_commits(const Context& context, const DatabaseLocation& location,
+                                               const File& database);
 
 // Rewrites the frame checksums that the checksum VFS has invalidated, in a WAL that no process has open.
 // Otherwise SQLite's recovery would drop those commits at the app's next start. The image stays the same,
 // also if this is interrupted.
-Status repair_frame_checksums(Context& context, const Place& place);
+Status repair_frame_checksums(Context& context, const DatabaseLocation& location);
 
 }  // namespace rehome::replica

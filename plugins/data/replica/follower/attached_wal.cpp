@@ -5,14 +5,14 @@
 namespace rehome::replica {
 namespace {
 
-using Events = std::span<const Event>;
+using Events = std::span<const FileEvent>;
 
-bool has(Events events, Event event) {
+bool has_event(Events events, FileEvent event) {
   return std::find(events.begin(), events.end(), event) != events.end();
 }
 
 // From the first such event on. Empty if there is none.
-Events from(Events events, Event event) {
+Events events_from(Events events, FileEvent event) {
   return {std::find(events.begin(), events.end(), event), events.end()};
 }
 
@@ -38,52 +38,56 @@ bool shows_a_checkpoint(const WalIndex& before, const WalIndex& after) {
          before.attempted != after.attempted;
 }
 
-Result<bool> is_at(const Place& place, std::string_view suffix, const File& file) {
+Result<bool> is_at(const DatabaseLocation& location, std::string_view suffix, const File& file) {
   const struct stat open = TRY(file.status());
-  const std::optional<struct stat> found = TRY(place.regular_file(suffix));
+  const std::optional<struct stat> found = TRY(location.regular_file(suffix));
   return found && found->st_ino == open.st_ino && found->st_dev == open.st_dev;
 }
 
 }  // namespace
 
-Session::Verdict Session::judge(bool in_use, const std::vector<Event>& events) {
-  std::vector<Event> all = std::exchange(last_events_, events);
+IndexContinuity::Verdict IndexContinuity::judge(bool in_use, const std::vector<FileEvent>& events) {
+  std::vector<FileEvent> all = std::exchange(last_events_, events);
   all.insert(all.end(), events.begin(), events.end());
-  if (!in_use) last_events_.push_back(Event::came_or_went);
+  if (!in_use) last_events_.push_back(FileEvent::opened_or_closed);
 
-  const Events after = from(all, Event::index_deleted);
+  const Events after = events_from(all, FileEvent::index_deleted);
   const Events during = Events(all).first(all.size() - after.size());
   const bool closed = !after.empty();
-  const bool resized = has(during, Event::index_resized);
+  const bool resized = has_event(during, FileEvent::index_resized);
   const bool had_no_gap = (in_use || closed) && !resized;
-  const bool written_in_a_gap = !had_no_gap && has(from(during, Event::came_or_went), Event::file_written);
-  if (written_in_a_gap || has(after, Event::file_written) || has(during, Event::sidecar_changed) ||
-      has(all, Event::lost_track)) {
+  const bool written_in_a_gap =
+      !had_no_gap && has_event(events_from(during, FileEvent::opened_or_closed), FileEvent::file_written);
+  if (written_in_a_gap || has_event(after, FileEvent::file_written) ||
+      has_event(during, FileEvent::sidecar_changed) || has_event(all, FileEvent::lost_track)) {
     return {State::in_doubt};
   }
-  return {closed ? State::closed : State::goes_on, resized};
+  return {closed ? State::closed : State::continuous, resized};
 }
 
-Result<std::unique_ptr<Attachment>> Attachment::open(const Place& place) {
-  std::optional<File> shm = TRY(place.open(shm_suffix));
+Result<std::unique_ptr<AttachedWal>> AttachedWal::open(const DatabaseLocation& location) {
+  std::optional<File> shm = TRY(location.open(shm_suffix));
   if (!shm || held_by_others(*shm, index_lock::in_use) != Held::shared) return nullptr;
-  std::optional<File> log = TRY(place.open(wal_suffix));
-  std::optional<File> database = TRY(place.open());
+  std::optional<File> log = TRY(location.open(wal_suffix));
+  std::optional<File> database = TRY(location.open());
   if (!log || !database || !TRY(may_be_in_wal_mode(*database))) return nullptr;
-  auto attachment = std::make_unique<Attachment>(std::move(*database), std::move(*log), std::move(*shm));
-  attachment->index_before_stamp_ = TRY(WalIndex::read(attachment->shm_));
-  attachment->stamp_ = stamp_of(TRY(attachment->database_.status()));
-  if (!attachment->index_before_stamp_.valid) return nullptr;
-  return attachment;
+  auto wal = std::make_unique<AttachedWal>(std::move(*database), std::move(*log), std::move(*shm));
+  wal->index_before_stamp_ = TRY(WalIndex::read(wal->shm_));
+  wal->stamp_ = stamp_of(TRY(wal->database_.status()));
+  if (!wal->index_before_stamp_.valid) return nullptr;
+  return wal;
 }
 
-Result<bool> Attachment::has_database_at(const Place& place) const { return is_at(place, "", database_); }
-
-Result<bool> Attachment::has_sidecars_at(const Place& place) const {
-  return TRY(is_at(place, wal_suffix, log_)) && TRY(is_at(place, shm_suffix, shm_));
+Result<bool> AttachedWal::has_database_at(const DatabaseLocation& location) const {
+  return is_at(location, "", database_);
 }
 
-Result<Attachment::Progress> Attachment::catch_up(const std::function<std::vector<Event>()>& listen) {
+Result<bool> AttachedWal::has_sidecars_at(const DatabaseLocation& location) const {
+  return TRY(is_at(location, wal_suffix, log_)) && TRY(is_at(location, shm_suffix, shm_));
+}
+
+Result<AttachedWal::Progress> AttachedWal::catch_up(
+    const std::function<std::vector<FileEvent>()>& take_events) {
   const bool in_use = is_in_use();
   const WalIndex hint = TRY(WalIndex::read(shm_));
   // Older releases of SQLite cannot build an index while it is pinned. One invalid read is mostly a torn one.
@@ -93,22 +97,23 @@ Result<Attachment::Progress> Attachment::catch_up(const std::function<std::vecto
   if (wanted && (!pin_ || pin_->range() != *wanted)) next = SharedLock::try_take(shm_, *wanted);
   const WalIndex index = TRY(WalIndex::read(shm_));
 
-  const Session::Verdict verdict = session_.judge(in_use, listen());
-  if (verdict.state == Session::State::in_doubt || TRY(is_bypassed())) return Progress::in_doubt;
+  const IndexContinuity::Verdict verdict = continuity_.judge(in_use, take_events());
+  if (verdict.state == IndexContinuity::State::in_doubt || TRY(changed_without_checkpoint()))
+    return Progress::in_doubt;
   if (verdict.index_may_be_new) tail_.distrust_count();
-  if (verdict.state == Session::State::closed) return finish();
+  if (verdict.state == IndexContinuity::State::closed) return finish();
 
   const bool reached = index.valid && TRY(tail_.advance(log_, index));
   if (reached) position_ = index.end;
   // With a damaged log no commit is ever reached, and the pin must move all the same.
   if (!wanted || (index.valid && next)) pin_ = std::move(next);
   // A connection that starts out with the database alone keeps its index to itself.
-  const bool hidden = !in_use && is_held_alone();
+  const bool hidden = !in_use && is_locked_exclusively();
   return reached && !hidden ? Progress::at_last_commit : Progress::behind;
 }
 
 // The deleted files are still open here, and nobody writes to them any more.
-Result<Attachment::Progress> Attachment::finish() {
+Result<AttachedWal::Progress> AttachedWal::finish() {
   const WalIndex index = TRY(WalIndex::read(shm_));
   const bool checkpointed = index.valid && index.backfilled == index.end.frames;
   if (!checkpointed || !TRY(tail_.advance(log_, index))) return Progress::in_doubt;
@@ -116,23 +121,24 @@ Result<Attachment::Progress> Attachment::finish() {
   return Progress::closed;
 }
 
-bool Attachment::may_be_writing() const {
-  return is_held_alone() || held_by_others(shm_, index_lock::backfill) == Held::exclusively;
+bool AttachedWal::may_be_writing() const {
+  return is_locked_exclusively() || held_by_others(shm_, index_lock::backfill) == Held::exclusively;
 }
 
-bool Attachment::is_in_use() const { return held_by_others(shm_, index_lock::in_use) == Held::shared; }
+bool AttachedWal::is_in_use() const { return held_by_others(shm_, index_lock::in_use) == Held::shared; }
 
-bool Attachment::is_held_alone() const {
+bool AttachedWal::is_locked_exclusively() const {
   return held_by_others(database_, database_lock::shared) == Held::exclusively;
 }
 
 // Whether the file changed with no checkpoint to account for it. A checkpoint that wrote between two stamps
 // still has its lock, or the whole database, after the second, or has told the index since the first.
-Result<bool> Attachment::is_bypassed() {
+Result<bool> AttachedWal::changed_without_checkpoint() {
   const WalIndex earlier = std::exchange(index_before_stamp_, TRY(WalIndex::read(shm_)));
   const FileStamp before = std::exchange(stamp_, stamp_of(TRY(database_.status())));
   if (stamp_ == before) return false;
-  if (held_by_others(shm_, index_lock::checkpoint) == Held::exclusively || is_held_alone()) return false;
+  if (held_by_others(shm_, index_lock::checkpoint) == Held::exclusively || is_locked_exclusively())
+    return false;
   return !shows_a_checkpoint(earlier, TRY(WalIndex::read(shm_)));
 }
 

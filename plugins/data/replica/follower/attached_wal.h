@@ -10,23 +10,23 @@
 
 namespace rehome::replica {
 
-class Session {
+class IndexContinuity {
  public:
-  enum class State { goes_on, closed, in_doubt };
+  enum class State { continuous, closed, in_doubt };
   struct Verdict {
-    State state = State::goes_on;
+    State state = State::continuous;
     bool index_may_be_new = false;
   };
 
   // `in_use` is what a look at the index found, and `events` were taken after that look.
-  Verdict judge(bool in_use, const std::vector<Event>& events);
+  Verdict judge(bool in_use, const std::vector<FileEvent>& events);
 
  private:
   // Some may have come after the last look, so the next one judges them again.
-  std::vector<Event> last_events_;
+  std::vector<FileEvent> last_events_;
 };
 
-class Attachment {
+class AttachedWal {
  public:
   enum class Progress {
     behind,
@@ -36,25 +36,25 @@ class Attachment {
   };
 
   // Null unless a live connection uses the index: any other may be stale.
-  static Result<std::unique_ptr<Attachment>> open(const Place& place);
-  Attachment(File database, File log, File shm)
+  static Result<std::unique_ptr<AttachedWal>> open(const DatabaseLocation& location);
+  AttachedWal(File database, File log, File shm)
       : database_(std::move(database)), log_(std::move(log)), shm_(std::move(shm)) {}
 
-  Result<bool> has_database_at(const Place& place) const;
-  Result<bool> has_sidecars_at(const Place& place) const;
+  Result<bool> has_database_at(const DatabaseLocation& location) const;
+  Result<bool> has_sidecars_at(const DatabaseLocation& location) const;
   // Takes the next pin, reads, and then drops the last one. `listen` gives the events since its last call.
-  Result<Progress> catch_up(const std::function<std::vector<Event>()>& listen);
+  Result<Progress> catch_up(const std::function<std::vector<FileEvent>()>& take_events);
   // Whether a write to the file may be under way, of which no event has told yet.
   bool may_be_writing() const;
 
   const FileStamp& stamp() const { return stamp_; }
-  const LogPosition& position() const { return position_; }
-  Tail& tail() { return tail_; }
+  const WalPosition& position() const { return position_; }
+  WalTail& tail() { return tail_; }
 
  private:
   bool is_in_use() const;
-  bool is_held_alone() const;
-  Result<bool> is_bypassed();
+  bool is_locked_exclusively() const;
+  Result<bool> changed_without_checkpoint();
   Result<Progress> finish();
 
   File database_;
@@ -64,9 +64,9 @@ class Attachment {
   bool index_was_valid_ = true;
   WalIndex index_before_stamp_;
   FileStamp stamp_{};
-  Session session_;
-  Tail tail_;
-  LogPosition position_;
+  IndexContinuity continuity_;
+  WalTail tail_;
+  WalPosition position_;
 };
 
 }  // namespace rehome::replica

@@ -10,127 +10,127 @@ constexpr std::chrono::microseconds between_tries{200};
 
 }  // namespace
 
-bool Watch::poll() {
-  const std::optional<LogPosition> before =
-      attachment_ ? std::optional(attachment_->position()) : std::nullopt;
-  if (!try_poll()) let_go();
-  return attachment_ && attachment_->position() != before;
+bool DatabaseWatcher::poll() {
+  const std::optional<WalPosition> before = wal_ ? std::optional(wal_->position()) : std::nullopt;
+  if (!try_poll()) detach();
+  return wal_ && wal_->position() != before;
 }
 
 // Says whether it is attached, and has reached the last commit.
-Result<bool> Watch::try_poll() {
-  const bool reached = attachment_ && TRY(catch_up());
-  if (attachment_) return reached;
+Result<bool> DatabaseWatcher::try_poll() {
+  const bool reached = wal_ && TRY(catch_up());
+  if (wal_) return reached;
   return attach();
 }
 
-Result<bool> Watch::attach() {
-  listen();
-  const Place place = TRY(Place::find(root_, relative_));
-  attachment_ = TRY(Attachment::open(place));
-  if (!attachment_) return false;
-  TRY(listen_at(place));
+Result<bool> DatabaseWatcher::attach() {
+  take_events();
+  const DatabaseLocation location = TRY(DatabaseLocation::find(root_, relative_));
+  wal_ = TRY(AttachedWal::open(location));
+  if (!wal_) return false;
+  TRY(listen_at(location));
   // From here on, an event tells when the files are no longer those that bear the names.
-  if (!TRY(attachment_->has_database_at(place)) || !TRY(attachment_->has_sidecars_at(place))) {
-    attachment_.reset();
+  if (!TRY(wal_->has_database_at(location)) || !TRY(wal_->has_sidecars_at(location))) {
+    wal_.reset();
     return false;
   }
   // The log that is read first has every commit since the close, if the file is still unwritten by then.
-  if (closed_ != attachment_->stamp()) doubt();
+  if (closed_ != wal_->stamp()) mark_changes_unknown();
   const bool reached = TRY(catch_up());
-  if (!attachment_) return false;
-  if (!reached) doubt();
+  if (!wal_) return false;
+  if (!reached) mark_changes_unknown();
   closed_.reset();
   return reached;
 }
 
-Result<bool> Watch::catch_up() {
-  using Progress = Attachment::Progress;
-  const Progress progress = TRY(attachment_->catch_up([this] { return listen(); }));
-  if (progress == Progress::in_doubt) let_go();
+Result<bool> DatabaseWatcher::catch_up() {
+  using Progress = AttachedWal::Progress;
+  const Progress progress = TRY(wal_->catch_up([this] { return take_events(); }));
+  if (progress == Progress::in_doubt) detach();
   if (progress == Progress::closed) {
-    carry(attachment_->tail().take(false));
-    closed_ = attachment_->stamp();
-    attachment_.reset();
+    accumulate(wal_->tail().take(false));
+    closed_ = wal_->stamp();
+    wal_.reset();
   }
   return progress == Progress::at_last_commit;
 }
 
 // The folder may be another by now. The listeners overlap, so that no event falls between them.
-Status Watch::listen_at(const Place& place) {
-  std::unique_ptr<Listener> next = TRY(Listener::start(queue_, place));
-  listen();
+Status DatabaseWatcher::listen_at(const DatabaseLocation& location) {
+  std::unique_ptr<FileEventListener> next = TRY(FileEventListener::start(queue_, location));
+  take_events();
   listener_ = std::move(next);
-  listen();
+  take_events();
   return {};
 }
 
-std::vector<Event> Watch::listen() {
-  std::vector<Event> events = listener_ ? listener_->take() : std::vector<Event>();
-  for (const Event event : events) {
-    if (event != Event::file_written && event != Event::lost_track) continue;
+std::vector<FileEvent> DatabaseWatcher::take_events() {
+  std::vector<FileEvent> events = listener_ ? listener_->take() : std::vector<FileEvent>();
+  for (const FileEvent event : events) {
+    if (event != FileEvent::file_written && event != FileEvent::lost_track) continue;
     file_written_ = true;
-    if (closed_) doubt();
+    if (closed_) mark_changes_unknown();
   }
   return events;
 }
 
-void Watch::carry(const std::optional<BlockSet>& blocks) {
-  if (!blocks) carried_.reset();
-  if (blocks && carried_) carried_->add(*blocks);
+void DatabaseWatcher::accumulate(const std::optional<BlockSet>& blocks) {
+  if (!blocks) accumulated_.reset();
+  if (blocks && accumulated_) accumulated_->add(*blocks);
 }
 
-void Watch::doubt() {
-  carried_.reset();
+void DatabaseWatcher::mark_changes_unknown() {
+  accumulated_.reset();
   closed_.reset();
 }
 
-void Watch::let_go() {
-  attachment_.reset();
-  doubt();
+void DatabaseWatcher::detach() {
+  wal_.reset();
+  mark_changes_unknown();
 }
 
-Changes Watch::report(bool reading) {
+FollowerReport DatabaseWatcher::report(bool reading) {
   // Asked first, so that a write which is over by then has had its event.
-  const bool writing = attachment_ && attachment_->may_be_writing();
-  const Result<std::optional<LogPosition>> position = settle();
-  if (!position) let_go();
+  const bool writing = wal_ && wal_->may_be_writing();
+  const Result<std::optional<WalPosition>> position = reach_last_commit();
+  if (!position) detach();
   if (!position || !*position) {
-    doubt();
+    mark_changes_unknown();
     return {};
   }
-  if (attachment_) carry(attachment_->tail().take(reading));
-  Changes changes{.position = *position, .file_untouched = !writing && !file_written_};
-  if (carried_) changes.blocks = carried_->pack();
-  carried_.emplace();
+  if (wal_) accumulate(wal_->tail().take(reading));
+  FollowerReport changes{.position = *position, .file_untouched = !writing && !file_written_};
+  if (accumulated_) changes.blocks = accumulated_->pack();
+  accumulated_.emplace();
   file_written_ = false;
   return changes;
 }
 
 // The last commit, if it can be reached. A connection that is opening or closing gets a moment to finish.
-Result<std::optional<LogPosition>> Watch::settle() {
+Result<std::optional<WalPosition>> DatabaseWatcher::reach_last_commit() {
   // The folder itself may have been replaced.
-  if (attachment_ && !TRY(attachment_->has_database_at(TRY(Place::find(root_, relative_))))) let_go();
+  if (wal_ && !TRY(wal_->has_database_at(TRY(DatabaseLocation::find(root_, relative_))))) detach();
   for (int tries = 0; tries < tries_to_catch_up; ++tries) {
-    if (TRY(try_poll())) return attachment_->position();
-    if (!attachment_ && TRY(is_closed())) return LogPosition();
-    if (!attachment_ && !closed_) break;
+    if (TRY(try_poll())) return wal_->position();
+    if (!wal_ && TRY(is_closed())) return WalPosition();
+    if (!wal_ && !closed_) break;
     std::this_thread::sleep_for(between_tries);
   }
   return std::nullopt;
 }
 
 // Whether it is a WAL database that has no log, and that nobody has locked.
-Result<bool> Watch::is_closed() {
-  const Place place = TRY(Place::find(root_, relative_));
-  const std::optional<File> database = TRY(place.open());
-  if (!database || !TRY(may_be_in_wal_mode(*database)) || TRY(place.regular_file(wal_suffix))) return false;
+Result<bool> DatabaseWatcher::is_closed() {
+  const DatabaseLocation location = TRY(DatabaseLocation::find(root_, relative_));
+  const std::optional<File> database = TRY(location.open());
+  if (!database || !TRY(may_be_in_wal_mode(*database)) || TRY(location.regular_file(wal_suffix)))
+    return false;
   if (held_by_others(*database, database_lock::shared) != Held::no) return false;
-  TRY(listen_at(place));
+  TRY(listen_at(location));
   const FileStamp stamp = stamp_of(TRY(database->status()));
   // The file may have been replaced before anybody listened.
-  if (TRY(place.stamp()) != Stamp{stamp, {}}) return false;
-  if (closed_ != stamp) doubt();
+  if (TRY(location.stamp()) != DatabaseStamp{stamp, {}}) return false;
+  if (closed_ != stamp) mark_changes_unknown();
   closed_ = stamp;
   return true;
 }

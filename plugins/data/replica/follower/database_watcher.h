@@ -6,34 +6,34 @@
 
 namespace rehome::replica {
 
-class Watch {
+class DatabaseWatcher {
  public:
-  Watch(EventQueue& queue, Path root, Path relative)
+  DatabaseWatcher(InotifyQueue& queue, Path root, Path relative)
       : queue_(queue), root_(std::move(root)), relative_(std::move(relative)) {}
 
   // Reads the new commits and moves the pin. Says whether the app has done anything since the last call.
   bool poll();
-  Changes report(bool reading);
+  FollowerReport report(bool reading);
 
  private:
   Result<bool> try_poll();
   Result<bool> attach();
   Result<bool> catch_up();
-  Status listen_at(const Place& place);
-  std::vector<Event> listen();
-  void carry(const std::optional<BlockSet>& blocks);
-  void doubt();
-  void let_go();
-  Result<std::optional<LogPosition>> settle();
+  Status listen_at(const DatabaseLocation& location);
+  std::vector<FileEvent> take_events();
+  void accumulate(const std::optional<BlockSet>& blocks);
+  void mark_changes_unknown();
+  void detach();
+  Result<std::optional<WalPosition>> reach_last_commit();
   Result<bool> is_closed();
 
-  EventQueue& queue_;
+  InotifyQueue& queue_;
   Path root_;
   Path relative_;
-  std::unique_ptr<Listener> listener_;
-  std::unique_ptr<Attachment> attachment_;
+  std::unique_ptr<FileEventListener> listener_;
+  std::unique_ptr<AttachedWal> wal_;
   // What changed since the last report, besides what the attachment knows of. Nothing on any doubt.
-  std::optional<BlockSet> carried_;
+  std::optional<BlockSet> accumulated_;
   // The database file's, from when it held every commit. Until it is written, every change is in its log.
   std::optional<FileStamp> closed_;
   bool file_written_ = false;  // Since the last report.

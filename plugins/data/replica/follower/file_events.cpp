@@ -15,28 +15,28 @@ constexpr uint32_t watched_events = naming | IN_MODIFY | IN_OPEN | IN_CLOSE_WRIT
 
 }  // namespace
 
-std::optional<Event> EventQueue::meaning_of(uint32_t mask, Role role) {
+std::optional<FileEvent> InotifyQueue::meaning_of(uint32_t mask, Role role) {
   const auto is = [&](uint32_t any) { return (mask & any) != 0; };
-  if (role == Role::index && is(IN_DELETE)) return Event::index_deleted;
-  if (is(naming)) return role == Role::database ? Event::lost_track : Event::sidecar_changed;
-  if (role == Role::database && is(IN_MODIFY)) return Event::file_written;
-  if (role == Role::index && is(IN_MODIFY)) return Event::index_resized;
-  if (role == Role::index && is(IN_CLOSE_WRITE)) return Event::came_or_went;
-  if (role == Role::log && is(IN_OPEN)) return Event::came_or_went;
+  if (role == Role::index && is(IN_DELETE)) return FileEvent::index_deleted;
+  if (is(naming)) return role == Role::database ? FileEvent::lost_track : FileEvent::sidecar_changed;
+  if (role == Role::database && is(IN_MODIFY)) return FileEvent::file_written;
+  if (role == Role::index && is(IN_MODIFY)) return FileEvent::index_resized;
+  if (role == Role::index && is(IN_CLOSE_WRITE)) return FileEvent::opened_or_closed;
+  if (role == Role::log && is(IN_OPEN)) return FileEvent::opened_or_closed;
   return std::nullopt;
 }
 
-Result<int> EventQueue::watch(const Place& place) {
+Result<int> InotifyQueue::watch(const DatabaseLocation& location) {
   if (!inotify_) inotify_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   // By its descriptor, since the folder's path may lead elsewhere by now.
-  const std::string folder = text("/proc/self/fd/{}", place.directory().get());
+  const std::string folder = text("/proc/self/fd/{}", location.directory().get());
   const int watch = inotify_ ? ::inotify_add_watch(inotify_.get(), folder.c_str(), watched_events) : -1;
-  if (watch < 0) return os_error(errno, "cannot watch the folder of", place.path().native());
+  if (watch < 0) return os_error(errno, "cannot watch the folder of", location.path().native());
   return watch;
 }
 
 // Only what is queued already, or a busy folder could keep this going for ever.
-void EventQueue::deliver() {
+void InotifyQueue::deliver() {
   int queued = 0;
   const bool known = ::ioctl(inotify_.get(), FIONREAD, &queued) == 0;
   std::string bytes(static_cast<size_t>(queued), '\0');
@@ -54,40 +54,41 @@ void EventQueue::deliver() {
   }
 }
 
-void EventQueue::deliver(const Key& key, uint32_t mask) {
+void InotifyQueue::deliver(const Key& key, uint32_t mask) {
   for (auto [each, end] = listeners_.equal_range(key); each != end; ++each) {
     const auto [listener, role] = each->second;
-    if (const std::optional<Event> event = meaning_of(mask, role)) listener->hear(*event);
+    if (const std::optional<FileEvent> event = meaning_of(mask, role)) listener->record(*event);
   }
 }
 
-void EventQueue::lose_track() {
-  for (const auto& [key, entry] : listeners_) entry.first->hear(Event::lost_track);
+void InotifyQueue::lose_track() {
+  for (const auto& [key, entry] : listeners_) entry.first->record(FileEvent::lost_track);
 }
 
-Result<std::unique_ptr<Listener>> Listener::start(EventQueue& queue, const Place& place) {
-  using Role = EventQueue::Role;
-  const int watch = TRY(queue.watch(place));
-  auto listener = std::make_unique<Listener>(queue);
+Result<std::unique_ptr<FileEventListener>> FileEventListener::start(InotifyQueue& queue,
+                                                                    const DatabaseLocation& location) {
+  using Role = InotifyQueue::Role;
+  const int watch = TRY(queue.watch(location));
+  auto listener = std::make_unique<FileEventListener>(queue);
   const auto enter = [&](std::string_view suffix, Role role) {
-    return queue.listeners_.insert({{watch, place.name(suffix)}, {listener.get(), role}});
+    return queue.listeners_.insert({{watch, location.name(suffix)}, {listener.get(), role}});
   };
   listener->entries_ = {enter("", Role::database), enter(wal_suffix, Role::log),
                         enter(shm_suffix, Role::index)};
   return listener;
 }
 
-Listener::~Listener() {
+FileEventListener::~FileEventListener() {
   for (const auto entry : entries_) queue_.listeners_.erase(entry);
 }
 
-std::vector<Event> Listener::take() {
+std::vector<FileEvent> FileEventListener::take() {
   queue_.deliver();
-  return std::exchange(heard_, {});
+  return std::exchange(events_, {});
 }
 
-void Listener::hear(Event event) {
-  if (heard_.empty() || heard_.back() != event) heard_.push_back(event);
+void FileEventListener::record(FileEvent event) {
+  if (events_.empty() || events_.back() != event) events_.push_back(event);
 }
 
 }  // namespace rehome::replica

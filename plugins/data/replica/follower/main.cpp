@@ -26,47 +26,49 @@ class Follower {
   Status run() {
     while (true) {
       const Duration interval = (busy_.passed() ? idle_interval : busy_interval) *
-                                (1 + std::ssize(watches_) / databases_per_interval);
+                                (1 + std::ssize(watchers_) / databases_per_interval);
       pollfd agent{STDIN_FILENO, POLLIN};
       if (::poll(&agent, 1, static_cast<int>(interval.count())) > 0) TRY(answer());
-      if (next_sweep_.passed()) sweep(interval);
+      if (next_poll_.passed()) poll_all(interval);
     }
   }
 
  private:
-  void sweep(Duration interval) {
-    for (auto& [path, watch] : watches_) {
-      if (watch.poll()) busy_ = Deadline(until_idle);
+  void poll_all(Duration interval) {
+    for (auto& [path, watcher] : watchers_) {
+      if (watcher.poll()) busy_ = Deadline(until_idle);
     }
     // A round asks about each database in turn, and a sweep after every answer would cost their square.
-    next_sweep_ =
-        Deadline(std::min(interval, busy_interval * (std::ssize(watches_) / databases_per_interval)));
+    next_poll_ =
+        Deadline(std::min(interval, busy_interval * (std::ssize(watchers_) / databases_per_interval)));
   }
 
   Status answer() {
-    const Order order = TRY(receive_message(STDIN_FILENO, Deadline(message_timeout)).and_then(decode<Order>));
+    const FollowerRequest request =
+        TRY(receive_message(STDIN_FILENO, Deadline(message_timeout)).and_then(decode<FollowerRequest>));
     // The app's stop comes right after a round.
     busy_ = Deadline(until_idle);
-    if (order.follow) follow(*order.follow);
-    const auto watch = watches_.find(order.database);
-    const Changes changes = watch == watches_.end() ? Changes() : watch->second.report(order.reading);
+    if (request.follow) follow(*request.follow);
+    const auto watcher = watchers_.find(request.database);
+    const FollowerReport changes =
+        watcher == watchers_.end() ? FollowerReport() : watcher->second.report(request.reading);
     return send_message(STDIN_FILENO, encode(changes), Deadline(message_timeout));
   }
 
   void follow(const std::vector<Path>& databases) {
-    std::map<Path, Watch> kept;
+    std::map<Path, DatabaseWatcher> kept;
     for (const Path& path : databases) {
-      kept.insert(watches_.extract(path));
+      kept.insert(watchers_.extract(path));
       kept.try_emplace(path, events_, root_, path);
     }
-    watches_ = std::move(kept);
+    watchers_ = std::move(kept);
   }
 
   Path root_;
-  EventQueue events_;
-  std::map<Path, Watch> watches_;
+  InotifyQueue events_;
+  std::map<Path, DatabaseWatcher> watchers_;
   Deadline busy_;
-  Deadline next_sweep_;
+  Deadline next_poll_;
 };
 
 // Each database takes three.
@@ -82,7 +84,7 @@ void allow_all_descriptors() {
 
 int main(int count, char** arguments) {
   using namespace rehome::replica;
-  if (count != 3 || std::string_view(arguments[2]) != channel_version) {
+  if (count != 3 || std::string_view(arguments[2]) != follower_protocol_version) {
     std::fputs("wal-follower is run by the rehome agent of its own release\n", stderr);
     return 2;
   }

@@ -2,7 +2,7 @@
 
 namespace rehome::replica {
 
-Result<bool> Tail::advance(const File& log, const WalIndex& index) {
+Result<bool> WalTail::advance(const File& log, const WalIndex& index) {
   // Every index of an empty log starts with salts of zero, so those name no run.
   if (run_ && !count_holds_ && (run_->salts != index.end.salts || run_->salts == 0)) missed_ = true;
   if (!run_) run_ = Run{index.end.salts};
@@ -14,12 +14,12 @@ Result<bool> Tail::advance(const File& log, const WalIndex& index) {
   return true;
 }
 
-void Tail::end_log() {
+void WalTail::end_log() {
   changed_.add(std::exchange(being_read_, {}));
   if (run_) changed_.add(run_->cut_off);
 }
 
-std::optional<BlockSet> Tail::take(bool reading) {
+std::optional<BlockSet> WalTail::take(bool reading) {
   BlockSet changed = std::exchange(changed_, {});
   if (database_size_ > 0) changed_.add_from(database_size_);
   being_read_ = reading && run_ ? run_->blocks : BlockSet();
@@ -27,8 +27,8 @@ std::optional<BlockSet> Tail::take(bool reading) {
   return changed;
 }
 
-Result<bool> Tail::step(const File& log, Run& run) {
-  const std::optional<LogCursor::Frame> frame = TRY(run.cursor->next(log));
+Result<bool> WalTail::step(const File& log, Run& run) {
+  const std::optional<WalCursor::Frame> frame = TRY(run.cursor->next(log));
   if (!frame) return false;
   const int64_t page_size = run.cursor->page_size();
   const Extent page{(int64_t{frame->page} - 1) * page_size, page_size};
@@ -45,10 +45,10 @@ Result<bool> Tail::step(const File& log, Run& run) {
   return true;
 }
 
-Result<bool> Tail::read_to(const File& log, Run& run, const WalIndex& index) {
+Result<bool> WalTail::read_to(const File& log, Run& run, const WalIndex& index) {
   if (!run.cursor) {
     if (index.end.frames == 0) return true;
-    std::optional<LogCursor> cursor = TRY(LogCursor::begin(log));
+    std::optional<WalCursor> cursor = TRY(WalCursor::begin(log));
     if (!cursor || cursor->salts() != run.salts) return false;
     run.cursor = std::move(cursor);
   }
@@ -62,7 +62,7 @@ Result<bool> Tail::read_to(const File& log, Run& run, const WalIndex& index) {
   return false;
 }
 
-Result<bool> Tail::cross_restart(const File& log, const WalIndex& index) {
+Result<bool> WalTail::cross_restart(const File& log, const WalIndex& index) {
   Run before = std::exchange(*run_, Run{index.end.salts});
   changed_.add(std::exchange(being_read_, {}));
   const bool missed_before = std::exchange(missed_, true);

@@ -7,7 +7,7 @@
 
 namespace rehome::replica {
 
-class Tail {
+class WalTail {
  public:
   // Reads on to the last commit of a valid index. False if the log was overwritten meanwhile.
   Result<bool> advance(const File& log, const WalIndex& index);
@@ -23,7 +23,7 @@ class Tail {
   // One run of the log, from a restart to the next.
   struct Run {
     int64_t salts = 0;
-    std::optional<LogCursor> cursor;
+    std::optional<WalCursor> cursor;
     BlockSet blocks;
     int64_t largest_size = 0;
     // Checkpoints skip frames beyond a shrunken end, so the file may lack what the log shows there.

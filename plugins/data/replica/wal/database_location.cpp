@@ -35,7 +35,7 @@ FileStamp stamp_of(const std::optional<struct stat>& file) {
 
 bool is_settled(const FileStamp& stamp, Time now) { return has_settled({stamp[4], stamp[5]}, now); }
 
-Result<Place> Place::find(const Path& root, const Path& relative) {
+Result<DatabaseLocation> DatabaseLocation::find(const Path& root, const Path& relative) {
   if (!stays_below(relative)) return failure(Code::invalid, "{} is not a path below {}", relative, root);
   constexpr int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
   Fd directory(::open(root.c_str(), flags));
@@ -43,18 +43,18 @@ Result<Place> Place::find(const Path& root, const Path& relative) {
   const Path path = root / relative;
   for (const Path& step : relative.parent_path()) {
     Fd next(::openat(directory.get(), step.c_str(), flags | O_NOFOLLOW));
-    if (!next && means_absent(errno)) return Place(Fd(), path);
+    if (!next && means_absent(errno)) return DatabaseLocation(Fd(), path);
     if (!next) return os_error(errno, "cannot reach", path.native());
     directory = std::move(next);
   }
-  return Place(std::move(directory), path);
+  return DatabaseLocation(std::move(directory), path);
 }
 
-Result<Place> Place::of(const Path& file) {
+Result<DatabaseLocation> DatabaseLocation::of(const Path& file) {
   return find(file.has_parent_path() ? file.parent_path() : Path("."), file.filename());
 }
 
-Result<std::optional<struct stat>> Place::regular_file(std::string_view suffix) const {
+Result<std::optional<struct stat>> DatabaseLocation::regular_file(std::string_view suffix) const {
   if (!directory_) return std::nullopt;
   const std::string file = name(suffix);
   struct stat found {};
@@ -66,13 +66,15 @@ Result<std::optional<struct stat>> Place::regular_file(std::string_view suffix) 
   return found;
 }
 
-Result<std::optional<File>> Place::open(std::string_view suffix) const { return open_with(O_RDONLY, suffix); }
+Result<std::optional<File>> DatabaseLocation::open(std::string_view suffix) const {
+  return open_with(O_RDONLY, suffix);
+}
 
-Result<std::optional<File>> Place::open_for_writing(std::string_view suffix) const {
+Result<std::optional<File>> DatabaseLocation::open_for_writing(std::string_view suffix) const {
   return open_with(O_RDWR, suffix);
 }
 
-Result<std::optional<File>> Place::open_with(int access, std::string_view suffix) const {
+Result<std::optional<File>> DatabaseLocation::open_with(int access, std::string_view suffix) const {
   if (!TRY(regular_file(suffix))) return std::nullopt;
   const std::string file = name(suffix);
   const Path path = path_.parent_path() / file;
@@ -83,10 +85,10 @@ Result<std::optional<File>> Place::open_with(int access, std::string_view suffix
   return os_error(errno, "cannot open", path.native());
 }
 
-Result<Stamp> Place::stamp() const {
+Result<DatabaseStamp> DatabaseLocation::stamp() const {
   const std::optional<struct stat> database = TRY(regular_file(""));
   const std::optional<struct stat> wal = TRY(regular_file(wal_suffix));
-  return Stamp{stamp_of(database), stamp_of(wal)};
+  return DatabaseStamp{stamp_of(database), stamp_of(wal)};
 }
 
 Result<std::string> read_part(const File& file, int64_t offset, size_t size) {
@@ -96,9 +98,10 @@ Result<std::string> read_part(const File& file, int64_t offset, size_t size) {
   return bytes;
 }
 
-Status require_unchanged(const Place& place, const Stamp& stamp) {
-  if (TRY(place.stamp()) == stamp) return {};
-  return waiting(Code::conflict, "{} changed while it was read; something still writes to it", place.path());
+Status require_unchanged(const DatabaseLocation& location, const DatabaseStamp& stamp) {
+  if (TRY(location.stamp()) == stamp) return {};
+  return waiting(Code::conflict, "{} changed while it was read; something still writes to it",
+                 location.path());
 }
 
 Result<bool> may_be_in_wal_mode(const File& database) {

@@ -15,17 +15,17 @@ namespace rehome::replica {
 // Inode, size, mtime and ctime. All zero for a file that is absent.
 using FileStamp = std::array<int64_t, 6>;
 // Of a database and of its WAL.
-using Stamp = std::array<FileStamp, 2>;
+using DatabaseStamp = std::array<FileStamp, 2>;
 
 FileStamp stamp_of(const std::optional<struct stat>& file);
 // Whether its last change was so long before `now` that any after `now` gives another stamp.
 bool is_settled(const FileStamp& stamp, Time now);
 
-class Place {
+class DatabaseLocation {
  public:
   // Symlinks in `root` itself are the operator's, and are followed.
-  static Result<Place> find(const Path& root, const Path& relative);
-  static Result<Place> of(const Path& file);
+  static Result<DatabaseLocation> find(const Path& root, const Path& relative);
+  static Result<DatabaseLocation> of(const Path& file);
 
   const Path& path() const { return path_; }
   const Fd& directory() const { return directory_; }
@@ -34,10 +34,10 @@ class Place {
   Result<std::optional<File>> open(std::string_view suffix = "") const;
   Result<std::optional<File>> open_for_writing(std::string_view suffix) const;
   Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
-  Result<Stamp> stamp() const;
+  Result<DatabaseStamp> stamp() const;
 
  private:
-  Place(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
+  DatabaseLocation(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
   Result<std::optional<File>> open_with(int access, std::string_view suffix) const;
 
   Fd directory_;  // None when it is absent.
@@ -47,7 +47,7 @@ class Place {
 // Up to `size` bytes: fewer where the file ends.
 Result<std::string> read_part(const File& file, int64_t offset, size_t size);
 // Waits unless the files at `place` still have that stamp.
-Status require_unchanged(const Place& place, const Stamp& stamp);
+Status require_unchanged(const DatabaseLocation& location, const DatabaseStamp& stamp);
 // By the database file's header. True if that is encrypted, because the mode is unknown then.
 Result<bool> may_be_in_wal_mode(const File& database);
 

@@ -6,9 +6,9 @@
 namespace rehome::replica {
 
 // The follower's second argument, so that one of another release refuses to serve.
-constexpr const char* channel_version = "2";
+constexpr const char* follower_protocol_version = "2";
 
-struct Order {
+struct FollowerRequest {
   // From now on, follow these and no others.
   std::optional<std::vector<Path>> follow;
   // Report on this one.
@@ -19,9 +19,9 @@ struct Order {
   REHOME_FIELDS(follow, database, reading)
 };
 
-struct Changes {
+struct FollowerReport {
   // The commit that the report reaches to. Nothing when the database is not being followed.
-  std::optional<LogPosition> position;
+  std::optional<WalPosition> position;
   // A packed BlockSet, with every block that changed since the last report. Nothing on any doubt.
   std::optional<std::vector<int64_t>> blocks;
   // Nothing has written to the database file since the last report.

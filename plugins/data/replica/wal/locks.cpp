@@ -11,7 +11,7 @@ struct flock flock_for(short type, LockRange range) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = range.start, .l_len = range.length};
 }
 
-constexpr Duration patience_with_a_checkpoint = 500ms;
+constexpr Duration checkpoint_timeout = 500ms;
 constexpr std::chrono::microseconds between_tries{100};
 // The one that SQLite's readers come to last.
 constexpr size_t last_slot = 4;
@@ -42,13 +42,13 @@ void SharedLock::release() {
   if (fd_ >= 0) ::fcntl(std::exchange(fd_, -1), F_OFD_SETLK, &lock);
 }
 
-Result<std::optional<Freeze>> Freeze::take(const Place& place) {
-  std::optional<File> shm = TRY(place.open(shm_suffix));
+Result<std::optional<CheckpointBlocker>> CheckpointBlocker::take(const DatabaseLocation& location) {
+  std::optional<File> shm = TRY(location.open(shm_suffix));
   if (!shm) return std::nullopt;
-  for (const Deadline patience(patience_with_a_checkpoint); !patience.passed();) {
+  for (const Deadline deadline(checkpoint_timeout); !deadline.passed();) {
     if (std::optional<SharedLock> file = SharedLock::try_take(*shm, index_lock::backfill)) {
       std::optional<SharedLock> log = SharedLock::try_take(*shm, index_lock::reader(last_slot));
-      if (log) return Freeze(std::move(*shm), std::move(*file), std::move(*log));
+      if (log) return CheckpointBlocker(std::move(*shm), std::move(*file), std::move(*log));
     }
     std::this_thread::sleep_for(between_tries);
   }

@@ -62,13 +62,13 @@ class SharedLock {
 // Keeps a WAL database's file and its committed frames as they are. The app goes on committing, but its
 // checkpoints wait, so a freeze must be brief. A connection that has the database alone, as the last one
 // has while it closes, does not heed it.
-class Freeze {
+class CheckpointBlocker {
  public:
   // Nothing when the database has no index, or a checkpoint does not end soon.
-  static Result<std::optional<Freeze>> take(const Place& place);
+  static Result<std::optional<CheckpointBlocker>> take(const DatabaseLocation& location);
 
  private:
-  Freeze(File shm, SharedLock file, SharedLock log)
+  CheckpointBlocker(File shm, SharedLock file, SharedLock log)
       : shm_(std::move(shm)), file_(std::move(file)), log_(std::move(log)) {}
 
   File shm_;

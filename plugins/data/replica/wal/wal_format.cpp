@@ -30,7 +30,7 @@ constexpr size_t checksum = 16;
 constexpr size_t content = 24;
 }  // namespace frame_at
 
-Checksum checksum_at(std::string_view bytes, size_t offset) {
+WalChecksum checksum_at(std::string_view bytes, size_t offset) {
   return {word_at(bytes, offset), word_at(bytes, offset + 4)};
 }
 
@@ -52,12 +52,12 @@ constexpr size_t attempted = 128;
 constexpr size_t end = 136;
 }  // namespace index_at
 
-Checksum native_checksum_at(std::string_view head, size_t offset) {
+WalChecksum native_checksum_at(std::string_view head, size_t offset) {
   return {native_word_at(head, offset), native_word_at(head, offset + 4)};
 }
 
 bool is_valid_index_head(std::string_view head) {
-  Checksum checksum;
+  WalChecksum checksum;
   checksum.add(head.substr(0, index_at::checksum), false);
   return native_word_at(head, 0) == known_version && head[index_at::initialised] != 0 &&
          head.substr(0, index_at::copy) == head.substr(index_at::copy, index_at::copy) &&
@@ -87,12 +87,12 @@ WalIndex parse_index_head(std::string_view head) {
 
 }  // namespace
 
-void Checksum::add(std::string_view bytes, bool swapped) {
+void WalChecksum::add(std::string_view bytes, bool swapped) {
   const auto word = [&](size_t at) {
     const uint32_t native = native_word_at(bytes, at);
     return swapped ? __builtin_bswap32(native) : native;
   };
-  Checksum sum = *this;
+  WalChecksum sum = *this;
   for (size_t at = 0; at < bytes.size(); at += 8) {
     sum.first += word(at) + sum.second;
     sum.second += word(at + 4) + sum.first;
@@ -109,24 +109,24 @@ bool is_next_run(int64_t salts, int64_t before) {
 // It is the log's checksum of all but the last 8 bytes, always little-endian.
 bool has_page_checksum(std::string_view page) {
   const size_t end = page.size() - 8;
-  Checksum checksum;
+  WalChecksum checksum;
   checksum.add(page.substr(0, end), std::endian::native == std::endian::big);
   return checksum ==
-         Checksum{__builtin_bswap32(word_at(page, end)), __builtin_bswap32(word_at(page, end + 4))};
+         WalChecksum{__builtin_bswap32(word_at(page, end)), __builtin_bswap32(word_at(page, end + 4))};
 }
 
-LogCursor::LogCursor(std::string_view header)
+WalCursor::WalCursor(std::string_view header)
     : page_size_(word_at(header, header_at::page_size)),
       salts_(long_at(header, header_at::salts)),
       swapped_(((word_at(header, 0) & 1U) != 0) != (std::endian::native == std::endian::big)) {
   checksum_.add(header.substr(0, header_at::checksum), swapped_);
 }
 
-Result<std::optional<LogCursor>> LogCursor::begin(const File& log) {
+Result<std::optional<WalCursor>> WalCursor::begin(const File& log) {
   const std::string header = TRY(read_part(log, 0, header_at::end));
   if (header.size() < header_at::end || (word_at(header, 0) & ~1U) != wal_magic) return std::nullopt;
   if (!is_page_size(word_at(header, header_at::page_size))) return std::nullopt;
-  LogCursor cursor(header);
+  WalCursor cursor(header);
   if (cursor.checksum_ != checksum_at(header, header_at::checksum)) return std::nullopt;
   if (word_at(header, header_at::version) != known_version) {
     return failure(
@@ -138,25 +138,25 @@ Result<std::optional<LogCursor>> LogCursor::begin(const File& log) {
   return cursor;
 }
 
-int64_t LogCursor::content_offset(int64_t page_size, int64_t frame) {
+int64_t WalCursor::content_offset(int64_t page_size, int64_t frame) {
   return int64_t{header_at::end + frame_at::content} + frame * (int64_t{frame_at::content} + page_size);
 }
 
-Result<std::optional<LogCursor::Frame>> LogCursor::next(const File& log) {
+Result<std::optional<WalCursor::Frame>> WalCursor::next(const File& log) {
   return advance(log, OnMismatch::stop);
 }
 
-Result<std::optional<LogCursor::Frame>> LogCursor::next_unchecked(const File& log) {
+Result<std::optional<WalCursor::Frame>> WalCursor::next_unchecked(const File& log) {
   return advance(log, OnMismatch::accept);
 }
 
-Result<std::optional<LogCursor::Frame>> LogCursor::next_repaired(const File& log) {
+Result<std::optional<WalCursor::Frame>> WalCursor::next_repaired(const File& log) {
   return advance(log, OnMismatch::repair);
 }
 
-std::string_view LogCursor::page() const { return std::string_view(previous_).substr(frame_at::content); }
+std::string_view WalCursor::page() const { return std::string_view(previous_).substr(frame_at::content); }
 
-Result<std::optional<LogCursor::Frame>> LogCursor::advance(const File& log, OnMismatch on_mismatch) {
+Result<std::optional<WalCursor::Frame>> WalCursor::advance(const File& log, OnMismatch on_mismatch) {
   frame_.resize(frame_at::content + static_cast<size_t>(page_size_));
   const int64_t offset = content_offset(page_size_, frames_) - int64_t{frame_at::content};
   if (TRY(log.read_at(offset, frame_)) < frame_.size()) return std::nullopt;
@@ -164,10 +164,10 @@ Result<std::optional<LogCursor::Frame>> LogCursor::advance(const File& log, OnMi
 
   const std::string_view numbers = std::string_view(frame_).substr(0, frame_at::salts);
   const std::string_view content = std::string_view(frame_).substr(frame_at::content);
-  Checksum checksum = checksum_;
+  WalChecksum checksum = checksum_;
   checksum.add(numbers, swapped_);
   checksum.add(content, swapped_);
-  const Checksum stored = checksum_at(frame_, frame_at::checksum);
+  const WalChecksum stored = checksum_at(frame_, frame_at::checksum);
   if (checksum != stored && on_mismatch == OnMismatch::stop) return std::nullopt;
   if (checksum != stored && on_mismatch == OnMismatch::repair) {
     std::string bytes;

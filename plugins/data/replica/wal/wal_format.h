@@ -10,22 +10,22 @@
 namespace rehome::replica {
 
 // SQLite's checksum. In a log it runs on from the header, so a frame is valid only after valid ones.
-struct Checksum {
+struct WalChecksum {
   // `swapped`: the words do not have this machine's byte order.
   void add(std::string_view bytes, bool swapped);
-  bool operator==(const Checksum&) const = default;
+  bool operator==(const WalChecksum&) const = default;
 
   uint32_t first = 0;
   uint32_t second = 0;
 };
 
 // The end of a commit in a log. Each restart of the log gives it new salts.
-struct LogPosition {
+struct WalPosition {
   int64_t salts = 0;
   int64_t frames = 0;
   REHOME_FIELDS(salts, frames)
 
-  bool operator==(const LogPosition& other) const {
+  bool operator==(const WalPosition& other) const {
     return frames == other.frames && (frames == 0 || salts == other.salts);
   }
 };
@@ -35,7 +35,7 @@ bool is_next_run(int64_t salts, int64_t before);
 // Whether the page ends in the checksum that SQLite's checksum VFS gives it.
 bool has_page_checksum(std::string_view page);
 
-class LogCursor {
+class WalCursor {
  public:
   struct Frame {
     uint32_t page = 0;            // From 1.
@@ -45,7 +45,7 @@ class LogCursor {
   };
 
   // Nothing when the log has no valid header.
-  static Result<std::optional<LogCursor>> begin(const File& log);
+  static Result<std::optional<WalCursor>> begin(const File& log);
   static int64_t content_offset(int64_t page_size, int64_t frame);
 
   // Nothing, and the cursor stays, unless a valid frame comes next.
@@ -59,20 +59,20 @@ class LogCursor {
   int64_t salts() const { return salts_; }
   int64_t frames() const { return frames_; }
   // These two are of the last frame.
-  const Checksum& checksum() const { return checksum_; }
+  const WalChecksum& checksum() const { return checksum_; }
   std::string_view page() const;
 
  private:
   enum class OnMismatch { stop, accept, repair };
 
-  explicit LogCursor(std::string_view header);
+  explicit WalCursor(std::string_view header);
   Result<std::optional<Frame>> advance(const File& log, OnMismatch on_mismatch);
 
   int64_t page_size_;
   int64_t salts_;
   bool swapped_;
   int64_t frames_ = 0;
-  Checksum checksum_;
+  WalChecksum checksum_;
   std::string frame_;
   std::string previous_;
 };
@@ -86,8 +86,8 @@ struct WalIndex {
 
   // Otherwise it is being written, or its writer died, and the other fields are mere hints.
   bool valid = false;
-  LogPosition end;
-  Checksum checksum;          // Of the last committed frame.
+  WalPosition end;
+  WalChecksum checksum;       // Of the last committed frame.
   uint32_t commits = 0;       // Counts on through restarts of the log, and wraps.
   int64_t database_size = 0;  // Zero when no commit has stated it.
   int64_t backfilled = 0;     // Frames that a checkpoint has copied into the database file,

@@ -27,7 +27,7 @@ std::string xattrs_of(const Path& path) {
   return join(pairs);
 }
 
-std::string look_of(const Path& path) {
+std::string describe_entry(const Path& path) {
   const struct stat status = status_of(path);
   std::string content;
   if (S_ISREG(status.st_mode)) content = sha256(must(read_file(path))).str();
@@ -80,15 +80,15 @@ void let_the_clock_tick() {
   ASSERT_TRUE(eventually([&] { return Time::now() > later; }));
 }
 
-bool has_true_times(const Path& directory) {
-  return archiving::keeps_true_times(must(File::open(directory, O_RDONLY)).fd());
+bool has_reliable_times(const Path& directory) {
+  return archiving::has_reliable_timestamps(must(File::open(directory, O_RDONLY)).fd());
 }
 
-Picture picture_of(const Path& top) {
-  Picture picture{{"", look_of(top / ".")}};
+TreeDescription describe_tree(const Path& top) {
+  TreeDescription picture{{"", describe_entry(top / ".")}};
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top)) {
     if (fs::is_other(entry.symlink_status())) continue;
-    picture[entry.path().lexically_relative(top)] = look_of(entry.path());
+    picture[entry.path().lexically_relative(top)] = describe_entry(entry.path());
   }
   std::map<ino_t, std::string> first_names;
   for (auto& [path, look] : picture) {
@@ -98,7 +98,7 @@ Picture picture_of(const Path& top) {
 }
 
 WatchedCall::WatchedCall(TestBox& box)
-    : state_(std::make_shared<archiving::Memory>()),
+    : state_(std::make_shared<archiving::PluginState>()),
       inner_(box.context()),
       info_{.key_file = box.scratch() / "key.txt"} {}
 

@@ -31,11 +31,11 @@ std::string database_bytes(std::string_view rest = "pages");
 // Until all that was changed so far is more than a clock tick old.
 void let_the_clock_tick();
 
-bool has_true_times(const Path& directory);
+bool has_reliable_times(const Path& directory);
 
 // For each path, all that a move must keep of it.
-using Picture = std::map<std::string, std::string>;
-Picture picture_of(const Path& top);
+using TreeDescription = std::map<std::string, std::string>;
+TreeDescription describe_tree(const Path& top);
 
 // Lets a test act at a handler's reports of progress and its fault points.
 class WatchedCall final : public Call {

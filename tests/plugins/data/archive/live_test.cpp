@@ -43,8 +43,8 @@ TEST_P(ArchiveLiveSeries, OfRandomChangesArrivesAndComesBackThoughStepsAreCutSho
   }
   const Round last = cut();
   ASSERT_EQ(last.files, digest_of(source));
-  const Picture left = picture_of(source);
-  ASSERT_EQ(picture_of(landed), left);
+  const TreeDescription left = describe_tree(source);
+  ASSERT_EQ(describe_tree(landed), left);
   ASSERT_EQ(owners_in(landed), owners_in(source));
 
   Mutator there(landed, GetParam() + 1000);
@@ -58,15 +58,15 @@ TEST_P(ArchiveLiveSeries, OfRandomChangesArrivesAndComesBackThoughStepsAreCutSho
   const Path home = std::exchange(source, landed);
   const Path tree = assemble();
   EXPECT_EQ(digest_of(tree), back.files);
-  EXPECT_EQ(picture_of(tree), picture_of(landed));
+  EXPECT_EQ(describe_tree(tree), describe_tree(landed));
   EXPECT_EQ(owners_in(tree), owners_in(landed));
-  EXPECT_EQ(picture_of(home), left);
+  EXPECT_EQ(describe_tree(home), left);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ArchiveLiveSeries, ::testing::Range(1U, 6U));
 
 TEST_F(ArchiveLive, TheCutOpensOnlyWhatChangedAndAnOfflineOneEverything) {
-  if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
+  if (!has_reliable_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
   fill();
   let_the_clock_tick();
   prepare();
@@ -85,7 +85,7 @@ TEST_F(ArchiveLive, TheCutOpensOnlyWhatChangedAndAnOfflineOneEverything) {
 }
 
 TEST_F(ArchiveLive, TheFirstRoundAfterARebootTrustsNoTimestamp) {
-  if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
+  if (!has_reliable_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
   fill();
   let_the_clock_tick();
   prepare();
@@ -124,7 +124,7 @@ TEST_F(ArchiveLive, ALastRoundWithTooManyChangesToListArrives) {
   prepare();
   for (int i = 0; i < 2100; ++i) write_file(source / text("many/{}", i), "");
   cut();
-  EXPECT_EQ(picture_of(landed), picture_of(source));
+  EXPECT_EQ(describe_tree(landed), describe_tree(source));
 }
 
 TEST_F(ArchiveLive, LinksFollowWhatTheyShareThroughEveryChangeOfIt) {
@@ -140,7 +140,7 @@ TEST_F(ArchiveLive, LinksFollowWhatTheyShareThroughEveryChangeOfIt) {
   write_file(source / "late", database_bytes());
   set_mtime(source / "late", mtime.tv_sec, mtime.tv_nsec);
   cut();
-  EXPECT_EQ(picture_of(landed), picture_of(source));
+  EXPECT_EQ(describe_tree(landed), describe_tree(source));
 }
 
 TEST_F(ArchiveLive, TheLastUserGetsEverythingWhateverAnEarlierCallBegan) {
@@ -153,7 +153,7 @@ TEST_F(ArchiveLive, TheLastUserGetsEverythingWhateverAnEarlierCallBegan) {
   for (const auto& [path, owner] : owners_in(assemble_ahead("nobody"))) EXPECT_NE(owner.first, 0U) << path;
   cut();
   EXPECT_EQ(owners_in(landed), owners_in(source));
-  EXPECT_EQ(picture_of(landed), picture_of(source));
+  EXPECT_EQ(describe_tree(landed), describe_tree(source));
 }
 
 TEST_F(ArchiveLive, TheStagedTreeIsOutOfOtherUsersReach) {
@@ -170,7 +170,7 @@ TEST_F(ArchiveLive, AStagingOfTheFirstFormatIsCarriedOn) {
   write_file(staging / "applied.json", text(R"({{"format":1,"rounds":["{}"],"assembled":false}})", *latest));
   write_file(source / "one/changed", "new");
   cut();
-  EXPECT_EQ(picture_of(landed), picture_of(source));
+  EXPECT_EQ(describe_tree(landed), describe_tree(source));
 }
 
 TEST_F(ArchiveLive, ASurveyThatRemembersAgreesWithOneThatDoesNot) {

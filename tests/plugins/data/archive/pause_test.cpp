@@ -14,7 +14,7 @@ using ::testing::IsEmpty;
 class ArchivePause : public ArchiveLive {
  protected:
   void SetUp() override {
-    if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
+    if (!has_reliable_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
   }
 
   void settle_and_prepare() {
@@ -57,7 +57,7 @@ class ArchivePause : public ArchiveLive {
     EXPECT_EQ(last_digest_of(tree), round.files);
     EXPECT_TRUE(fs::exists(cache.native() + ".base"));
     must(rename_durably(tree, landed));
-    EXPECT_EQ(picture_of(landed), picture_of(source));
+    EXPECT_EQ(describe_tree(landed), describe_tree(source));
     return round;
   }
 
@@ -88,7 +88,7 @@ TEST_P(ArchivePauseSeries, OfRandomChangesArrivesAndTheWayBackKnowsTheTree) {
   const Path tree = assemble();
   ASSERT_EQ(last_digest_of(tree), round.files);
   must(rename_durably(tree, landed));
-  ASSERT_EQ(picture_of(landed), picture_of(source));
+  ASSERT_EQ(describe_tree(landed), describe_tree(source));
   ASSERT_EQ(owners_in(landed), owners_in(source));
   EXPECT_THAT(must(context.call(hooks::archive_send, request_back())).segments, IsEmpty());
 }
@@ -203,12 +203,12 @@ TEST_F(ArchivePause, APatchIsUnknownWithoutItsOwnBase) {
   fill();
   settle_and_prepare();
   quick_cut();
-  ASSERT_TRUE(must(archiving::LedgerReader::open(cache)));
+  ASSERT_TRUE(must(archiving::FileListReader::open(cache)));
   const Path base = cache.native() + ".base";
   fs::remove(base);
-  EXPECT_FALSE(must(archiving::LedgerReader::open(cache)));
+  EXPECT_FALSE(must(archiving::FileListReader::open(cache)));
   digest_of(landed / "one", base);
-  EXPECT_FALSE(must(archiving::LedgerReader::open(cache)));
+  EXPECT_FALSE(must(archiving::FileListReader::open(cache)));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class AnyTree : public Case<ArchiveTest> {
 
   void check_arrival() {
     const Path tree = assemble();
-    RC_ASSERT(picture_of(tree) == picture_of(source));
+    RC_ASSERT(describe_tree(tree) == describe_tree(source));
     RC_ASSERT(digest_of(tree).str() == last_.files.str());
   }
 

@@ -33,11 +33,11 @@ TEST_P(ArchiveSeries, OfRandomChangesArrivesThoughEveryRoundIsCutShortOnce) {
     if (i != 2) continue;
     const Path main_staging = std::exchange(staging, box.scratch() / "halfway");
     for (const Round& round : chain) must(apply(round));
-    ASSERT_EQ(picture_of(assemble()), picture_of(source));
+    ASSERT_EQ(describe_tree(assemble()), describe_tree(source));
     staging = main_staging;
   }
   const Path tree = assemble();
-  EXPECT_EQ(picture_of(tree), picture_of(source));
+  EXPECT_EQ(describe_tree(tree), describe_tree(source));
   EXPECT_EQ(digest_of(tree), chain.back().files);
 }
 
@@ -63,7 +63,7 @@ TEST_F(ArchiveRounds, SendOnlyWhatChanged) {
   set_mtime(source / "small", 1000);
   fs::create_hard_link(large, source / "large too");
   EXPECT_LT(next_size(), 2 * kib);
-  EXPECT_EQ(picture_of(assemble()), picture_of(source));
+  EXPECT_EQ(describe_tree(assemble()), describe_tree(source));
 }
 
 TEST_F(ArchiveRounds, ChangeWhatIsReadOnly) {
@@ -79,7 +79,7 @@ TEST_F(ArchiveRounds, ChangeWhatIsReadOnly) {
   write_file(source / "dir/kept", "new");
   fs::rename(source / "dir/gone", source / "dir/new");
   lock(0444, 0555);
-  EXPECT_EQ(picture_of(land()), picture_of(source));
+  EXPECT_EQ(describe_tree(land()), describe_tree(source));
 }
 
 TEST_F(ArchiveRounds, RememberOnlyTheBaseAndTheLatest) {
@@ -135,8 +135,8 @@ TEST_F(ArchiveRounds, CanBeRepeatedFromEveryFaultPoint) {
   const SendRequest request = next_request();
   const Round round = accept(request, persist([&] { return archiving::send(call, request); }));
   persist([&] { return archiving::apply(call, {host, "", round, staging}); });
-  EXPECT_EQ(picture_of(persist([&] { return archiving::assemble(call, assemble_request()); }).tree),
-            picture_of(source));
+  EXPECT_EQ(describe_tree(persist([&] { return archiving::assemble(call, assemble_request()); }).tree),
+            describe_tree(source));
   EXPECT_EQ(points.size(), 6U);
 }
 
@@ -195,7 +195,7 @@ TEST_P(ArchiveUnderChange, ARoundOfARunningAppGoesThroughAndTheNextMendsIt) {
   const Round torn = accept(request, must(archiving::send(call, request)));
   must(apply(torn));
   must(apply(send(false)));
-  EXPECT_EQ(picture_of(assemble()), picture_of(source));
+  EXPECT_EQ(describe_tree(assemble()), describe_tree(source));
 
   staging = box.scratch() / "torn";
   must(apply(torn));
@@ -207,7 +207,7 @@ TEST_P(ArchiveUnderChange, AnExactRoundWaits) {
   EXPECT_EQ(error.outcome, Outcome::wait);
   EXPECT_THAT(error.reason, HasSubstr("changed while"));
   EXPECT_TRUE(fs::is_empty(state_dir));
-  EXPECT_EQ(picture_of(land()), picture_of(source));
+  EXPECT_EQ(describe_tree(land()), describe_tree(source));
 }
 
 TEST_P(ArchiveUnderChange, TheLastRoundOfALiveMoveWaitsUnlessItHoldsTheChange) {
@@ -243,7 +243,7 @@ TEST_F(ArchiveRounds, NeverFailUnderABusyApp) {
     });
     for (int i = 0; i < 15; ++i) must(apply(send(false)));
   }
-  EXPECT_EQ(picture_of(land()), picture_of(source));
+  EXPECT_EQ(describe_tree(land()), describe_tree(source));
 }
 
 TEST_F(ArchiveRounds, CatchAWriteThroughAMappingThatLeavesTheTimestamps) {
@@ -275,7 +275,7 @@ int64_t bytes_read_by(const std::function<void()>& work) {
 
 TEST_F(ArchiveRounds, ReadAgainOnlyWhatMayHaveChanged) {
   if (!fs::exists("/proc/thread-self/io")) GTEST_SKIP() << "this kernel does not count reads";
-  if (!has_true_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
+  if (!has_reliable_times(source)) GTEST_SKIP() << "timestamps are not trusted on this file system";
   // Far more than the look into /proc reads.
   constexpr int64_t size = 32 * mib;
   const Path cache = box.scratch() / "cache";
@@ -303,7 +303,7 @@ TEST_F(ArchiveRounds, ReadAgainOnlyWhatMayHaveChanged) {
 }
 
 TEST(ArchiveStillness, AFileThatChangedWithinATickIsNotTrusted) {
-  const archiving::Stillness stillness;
+  const archiving::SettledFiles settled_files;
   const auto changed = [](Duration ago, bool in_whole_seconds = false) {
     const int64_t ms = Time::now().unix_ms - ago.count();
     struct stat status {};
@@ -311,10 +311,10 @@ TEST(ArchiveStillness, AFileThatChangedWithinATickIsNotTrusted) {
     status.st_ctim = {ms / 1000, in_whole_seconds ? 0 : ms % 1000 * 1'000'000 + 1};
     return status;
   };
-  EXPECT_TRUE(stillness.is_settled(changed(1h)));
-  EXPECT_FALSE(stillness.is_settled(changed(10ms)));
-  EXPECT_FALSE(stillness.is_settled(changed(-1h)));
-  EXPECT_FALSE(stillness.is_settled(changed(1s, true)));
+  EXPECT_TRUE(settled_files.is_settled(changed(1h)));
+  EXPECT_FALSE(settled_files.is_settled(changed(10ms)));
+  EXPECT_FALSE(settled_files.is_settled(changed(-1h)));
+  EXPECT_FALSE(settled_files.is_settled(changed(1s, true)));
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ TEST_F(ArchiveSegments, OpenWithStockToolsWithoutAWarning) {
     EXPECT_EQ(fs::remove_all(opened / text(".rehome-{}", round.id)), 2U);
     check(::chmod(opened.c_str(), status_of(source).st_mode));
     for (const Path& top : {source, opened}) set_mtime(top, 1000);
-    EXPECT_EQ(picture_of(opened), picture_of(source));
+    EXPECT_EQ(describe_tree(opened), describe_tree(source));
   }
 }
 
@@ -102,7 +102,7 @@ TEST_F(ArchiveSegments, StayBoundedWithManyEmptyFilesAndNamesLikeTheirOwn) {
   const Round round = accept(request, must(context.call(hooks::archive_send, request)));
   EXPECT_GE(round.file_segments.size(), 2U);
   must(apply(round));
-  EXPECT_EQ(picture_of(assemble()), picture_of(source));
+  EXPECT_EQ(describe_tree(assemble()), describe_tree(source));
 }
 
 TEST_F(ArchiveSegments, ThatAreDamagedOrForAnotherKeyLandNothing) {
@@ -131,7 +131,7 @@ TEST_F(ArchiveSegments, ThatAreDamagedOrForAnotherKeyLandNothing) {
 TEST_F(ArchiveSegments, ThatAreHostileWriteNothingOutside) {
   const std::string outside = box.scratch() / "outside";
   write_file(Path(outside) / "victim", "safe");
-  const Picture before = picture_of(outside);
+  const TreeDescription before = describe_tree(outside);
   const auto put = [](std::string_view kind, std::string_view path, int size = 0,
                       std::string_view rest = "%") {
     return text("put {} {} {} 777 0 % 0 % 1 0 {}\n", kind, path, size, rest);
@@ -181,7 +181,7 @@ TEST_F(ArchiveSegments, ThatAreHostileWriteNothingOutside) {
 
   must(apply(round_of(indexed(door + put("link", "f", 0, "door/victim")))));
   EXPECT_THAT(must(list_directory(assemble())), ElementsAre("door"));
-  EXPECT_EQ(picture_of(outside), before);
+  EXPECT_EQ(describe_tree(outside), before);
 }
 
 TEST_F(ArchiveSegments, MustHaveAPlaceForEveryStagedDatabase) {

@@ -139,7 +139,7 @@ TEST_F(ArchiveSurvey, TakesAnUploadedDatabaseAsPlainBytes) {
   write_file(source / "uploads/db/broken.db", database_bytes("broken"));
   write_file(source / "uploads/db/broken.db-wal", "its own");
   EXPECT_THAT(must(survey()).databases, ElementsAre("db/deep/app.db"));
-  EXPECT_EQ(picture_of(land()), picture_of(source));
+  EXPECT_EQ(describe_tree(land()), describe_tree(source));
 }
 
 TEST_F(ArchiveSurvey, ListsTheNameOfADatabaseThatHasTheSidecars) {
@@ -203,7 +203,7 @@ TEST_F(ArchiveSurvey, RefusesAPathThatIsTooLongOrTooDeepUnlessItIsExcluded) {
     EXPECT_THAT(error_in(survey()).reason, AllOf(HasSubstr("too long"), HasSubstr("apps.NAME.exclude")));
     check(::rmdir(path.c_str()));
     latest.reset();
-    EXPECT_EQ(picture_of(land()), picture_of(source));
+    EXPECT_EQ(describe_tree(land()), describe_tree(source));
     fs::create_directory(path);
     selection.exclude = {name};
     EXPECT_TRUE(survey());
@@ -237,15 +237,15 @@ TEST_F(ArchiveKeeps, EveryKindOfEntryWhateverTheUmaskAndTheLocale) {
     latest.reset();
     const Path tree = land();
     ::umask(umask);
-    EXPECT_EQ(picture_of(tree), picture_of(source)) << locale;
-    EXPECT_EQ(picture_of(assemble()), picture_of(source)) << "when assembled again";
+    EXPECT_EQ(describe_tree(tree), describe_tree(source)) << locale;
+    EXPECT_EQ(describe_tree(assemble()), describe_tree(source)) << "when assembled again";
   }
 }
 
 TEST_F(ArchiveKeeps, AnEmptyDirectoryBehindASymlink) {
   const Path real = std::exchange(source, box.scratch() / "alias");
   fs::create_symlink(real, source);
-  EXPECT_EQ(picture_of(land()), picture_of(real));
+  EXPECT_EQ(describe_tree(land()), describe_tree(real));
 }
 
 TEST_F(ArchiveKeeps, HolesWithoutSendingThem) {
@@ -278,8 +278,8 @@ TEST_F(ArchiveKeeps, OwnersOrGivesAllToTheAppsUser) {
   EXPECT_EQ(status_of(tree / "plain").st_uid, 54'321U);
   EXPECT_EQ(status_of(tree / "plain").st_gid, 54'321U);
 
-  EXPECT_EQ(picture_of(assemble("nobody")), picture_of(source));
-  for (const auto& [path, look] : picture_of(tree))
+  EXPECT_EQ(describe_tree(assemble("nobody")), describe_tree(source));
+  for (const auto& [path, look] : describe_tree(tree))
     EXPECT_EQ(status_of(tree / path).st_uid, nobody.uid) << path;
   EXPECT_EQ(error_in(context.call(hooks::archive_assemble, assemble_request("no-such-user"))).code,
             Code::not_found);
@@ -324,9 +324,9 @@ TEST_F(ArchiveDigest, CoversAllThatAMoveMustKeep) {
     change();
     EXPECT_TRUE(seen.insert(digest_of(source)).second) << "change " << seen.size();
   }
-  const Picture before = picture_of(source);
+  const TreeDescription before = describe_tree(source);
   set_xattr(source / "d", "user.x", "");
-  EXPECT_EQ(seen.contains(digest_of(source)), picture_of(source) == before);
+  EXPECT_EQ(seen.contains(digest_of(source)), describe_tree(source) == before);
 }
 
 TEST_F(ArchiveDigest, IgnoresWhatMayDifferBetweenBoxes) {
@@ -370,7 +370,7 @@ TEST_F(ArchiveDigest, TellsOfDamageToAStagedTreeWhichIsNoError) {
   fill_with_every_kind(source);
   fs::remove(source / "plain");
   write_file(source / "plain", "text");
-  const Picture before = picture_of(source);
+  const TreeDescription before = describe_tree(source);
   const Round round = send();
   for (const auto& damage : damages) {
     must(remove_durably(staging));
@@ -378,7 +378,7 @@ TEST_F(ArchiveDigest, TellsOfDamageToAStagedTreeWhichIsNoError) {
     damage();
     EXPECT_NE(digest_of(assemble()), round.files);
   }
-  EXPECT_EQ(picture_of(source), before);
+  EXPECT_EQ(describe_tree(source), before);
 }
 
 TEST_F(ArchiveCopy, TakesEverythingAndWarnsOfWhatItCannot) {
@@ -389,7 +389,7 @@ TEST_F(ArchiveCopy, TakesEverythingAndWarnsOfWhatItCannot) {
   const Path to = box.scratch() / "instances/copy";
   write_file(temporary_of(to) / "left by a crash", "");
   EXPECT_THAT(paths_in(must(context.call(hooks::archive_copy, {source, to})).warnings), ElementsAre("fifo"));
-  EXPECT_EQ(picture_of(to), picture_of(source));
+  EXPECT_EQ(describe_tree(to), describe_tree(source));
   EXPECT_FALSE(fs::equivalent(to / "app.db", source / "app.db"));
   EXPECT_THAT(must(list_directory(to.parent_path())), ElementsAre("copy"));
 }

@@ -27,7 +27,7 @@ class Rounds : public ReplicaTest {
   }
 
   // A round for app.db, of 10 bytes, whose one segment holds `run`.
-  Round round_with(const replica::Run& run) {
+  Round round_with(const replica::PageRun& run) {
     SegmentSender sender(box.context(), box.key(), "", "made/", ".pages");
     replica::RunPacker packer(sender);
     must(packer.add(run));
@@ -289,13 +289,13 @@ TEST_F(Rounds, ARoundWithoutItsBaseIsRefused) {
 }
 
 TEST_F(Rounds, RunsOutsideTheRoundsDatabasesAreRefused) {
-  for (const replica::Run& run :
-       {replica::Run{"app.db", 0, "eleven byte"}, replica::Run{"app.db", -1, "x"},
-        replica::Run{"app.db", INT64_MAX, "x"}, replica::Run{"../other.db", 0, "x"}}) {
+  for (const replica::PageRun& run :
+       {replica::PageRun{"app.db", 0, "eleven byte"}, replica::PageRun{"app.db", -1, "x"},
+        replica::PageRun{"app.db", INT64_MAX, "x"}, replica::PageRun{"../other.db", 0, "x"}}) {
     EXPECT_EQ(error_in(apply(round_with(run))).code, Code::corrupt);
   }
   for (const auto& [file, digest] : contents_of(staging)) EXPECT_EQ(digest, sha256("").str());
-  const auto ignore = [](const replica::Run&) { return Status(); };
+  const auto ignore = [](const replica::PageRun&) { return Status(); };
   EXPECT_EQ(error_in(replica::for_each_run("rehome pages 2\n", ignore)).code, Code::corrupt);
   EXPECT_EQ(error_in(replica::for_each_run("rehome pages 1\n\xff\xff\xff\xffx", ignore)).code, Code::corrupt);
 }
