@@ -3,12 +3,12 @@
 
 #include <list>
 #include <map>
-#include <mutex>
 
 #include "plugins/data/archive/entry_reader.h"
 #include "plugins/data/archive/recognizer.h"
 #include "plugins/data/archive/stat_cache.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::archiving {
 
@@ -41,8 +41,8 @@ class SurveyCaches {
   void keep(const Path& directory, SurveyCache cache);
 
  private:
-  std::mutex mutex_;
-  std::list<std::pair<Path, SurveyCache>> latest_first_;
+  Mutex mutex_;
+  std::list<std::pair<Path, SurveyCache>> latest_first_ GUARDED_BY(mutex_);
 };
 
 struct PluginState {

@@ -16,18 +16,18 @@ std::vector<std::string> globs_that_name_files(std::vector<std::string> globs) {
 }  // namespace
 
 std::set<std::string> HeaderlessDatabases::in(const Path& top) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = paths_.find(top);
   return found != paths_.end() ? found->second : std::set<std::string>();
 }
 
 void HeaderlessDatabases::add(const Path& top, const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   paths_[top].insert(path);
 }
 
 void HeaderlessDatabases::remove(const Path& top, const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   paths_[top].erase(path);
   if (paths_[top].empty()) paths_.erase(top);
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "plugins/data/archive/entry.h"
 #include "plugins/data/archive/walk.h"
 #include "plugins/lib/sqlite/sqlite_database.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/internal/box/patterns.h"
 
@@ -23,8 +23,8 @@ class HeaderlessDatabases {
   void remove(const Path& top, const std::string& path);
 
  private:
-  std::mutex mutex_;
-  std::map<Path, std::set<std::string>> paths_;
+  Mutex mutex_;
+  std::map<Path, std::set<std::string>> paths_ GUARDED_BY(mutex_);
 };
 
 // Serves one survey or one scan. Adds each database without a header that it finds to `seen`.

@@ -116,7 +116,7 @@ Extent StatCache::lines(size_t first, size_t end) const {
 }
 
 std::shared_ptr<const StatCache> StatCaches::find(const Path& file_list) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [path, stat_cache] : latest_first_) {
     if (path == file_list) return stat_cache;
   }
@@ -125,7 +125,7 @@ std::shared_ptr<const StatCache> StatCaches::find(const Path& file_list) {
 
 void StatCaches::keep(const Path& file_list, StatCache stat_cache) {
   forget(file_list);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   latest_first_.emplace_front(file_list, std::make_shared<const StatCache>(std::move(stat_cache)));
   size_t nodes = 0;
   for (const auto& [path, each] : latest_first_) nodes += each->nodes().size();
@@ -134,7 +134,7 @@ void StatCaches::keep(const Path& file_list, StatCache stat_cache) {
 }
 
 void StatCaches::forget(const Path& file_list) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   latest_first_.remove_if(
       [&](const auto& each) { return each.first == file_list || !is_present(each.first).value_or(false); });
 }

@@ -5,10 +5,10 @@
 #include <deque>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "plugins/data/archive/file_list.h"
 #include "plugins/data/archive/walk.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::archiving {
 
@@ -68,8 +68,8 @@ class StatCaches {
   void forget(const Path& file_list);
 
  private:
-  std::mutex mutex_;
-  std::list<std::pair<Path, std::shared_ptr<const StatCache>>> latest_first_;
+  Mutex mutex_;
+  std::list<std::pair<Path, std::shared_ptr<const StatCache>>> latest_first_ GUARDED_BY(mutex_);
 };
 
 class UnchangedSubtrees {

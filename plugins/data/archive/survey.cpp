@@ -220,7 +220,7 @@ class Surveyor {
 }  // namespace
 
 std::optional<SurveyCache> SurveyCaches::take(const Path& directory) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (auto each = latest_first_.begin(); each != latest_first_.end(); ++each) {
     if (each->first != directory) continue;
     SurveyCache cache = std::move(each->second);
@@ -232,7 +232,7 @@ std::optional<SurveyCache> SurveyCaches::take(const Path& directory) {
 
 void SurveyCaches::keep(const Path& directory, SurveyCache cache) {
   constexpr size_t max_directories = 16;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   latest_first_.emplace_front(directory, std::move(cache));
   size_t files = 0;
   for (const auto& [path, each] : latest_first_) files += each.files.size();

@@ -67,7 +67,7 @@ Status create_file(const Path& path) {
 }  // namespace
 
 Status RegistryFile::transact(Intent intent, const Context& context, const Work& work) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   TRY(connect(intent));
   if (!connection_) return run_on_empty_tables(work);
   connection_->set_busy_context(&context);

@@ -1,9 +1,8 @@
 // The registry's file: its creation, its format, and transactions on it.
 #pragma once
 
-#include <mutex>
-
 #include "plugins/data/registry/sql.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::registry {
 
@@ -24,15 +23,15 @@ class RegistryFile {
   Status transact(Intent intent, const Context& context, const Work& work);
 
  private:
-  Status connect(Intent intent);
-  Status sync_last_commit();
-  Status run_on_file(Intent intent, const Work& work);
+  Status connect(Intent intent) REQUIRES(mutex_);
+  Status sync_last_commit() REQUIRES(mutex_);
+  Status run_on_file(Intent intent, const Work& work) REQUIRES(mutex_);
 
   Path path_;
-  std::mutex mutex_;
-  std::optional<Connection> connection_;
+  Mutex mutex_;
+  std::optional<Connection> connection_ GUARDED_BY(mutex_);
   // The connection's `data_version` when all commits were known to be synced. Only others' commits change it.
-  std::optional<int64_t> synced_version_;
+  std::optional<int64_t> synced_version_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::registry

@@ -28,6 +28,7 @@ Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& prog
   const Fd theirs(ends[1]);
   const File dev_null = TRY(File::open("/dev/null", O_WRONLY));
   const Command command{.arguments = {program, dir, follower_protocol_version}, .environment = Variables()};
+  const Lock lock(process->mutex_);
   process->child_.emplace(
       TRY(process->spawn_from_own_thread(command, {theirs.get(), dev_null.fd(), dev_null.fd()})));
   const std::optional<Process> found = TRY(find_process(process->child_->pid()));
@@ -62,13 +63,13 @@ Result<FollowerReport> FollowerProcess::ask(const FollowerRequest& request) {
 }
 
 std::optional<ProcessId> FollowerProcess::id() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!child_ || !is_alive(id_).value_or(true)) return std::nullopt;
   return id_;
 }
 
 void FollowerProcess::end() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   child_.reset();
 }
 
@@ -134,7 +135,7 @@ bool ChangeTracker::finish_image(const Path& path, const Digest& image) {
 }
 
 std::shared_ptr<ChangeTracker> Followers::of(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = by_host_.find(host.str());
   return found == by_host_.end() ? nullptr : found->second;
 }
@@ -145,11 +146,11 @@ std::shared_ptr<ChangeTracker> Followers::find(const HostName& host, const Path&
 }
 
 Result<std::shared_ptr<ChangeTracker>> Followers::find_or_start(const HostName& host, const Path& dir) {
-  const std::lock_guard starting(starting_);
+  const Lock starting(starting_);
   if (std::shared_ptr<ChangeTracker> running = find(host, dir)) return running;
   end(host);
   auto tracker = std::make_shared<ChangeTracker>(dir, TRY(FollowerProcess::start(program_, dir)));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return by_host_[host.str()] = tracker;
 }
 
@@ -164,7 +165,7 @@ void Followers::end(const HostName& host) {
   if (!tracker) return;
   // It is listed for as long as it lives, or stop evidence would take it for a stray.
   tracker->process().end();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::erase_if(by_host_, [&](const auto& entry) { return entry.second == tracker; });
 }
 

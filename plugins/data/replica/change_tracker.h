@@ -10,6 +10,7 @@
 #include "plugins/data/replica/wal/block_set.h"
 #include "plugins/data/replica/wal/follower_protocol.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/names.h"
 #include "sdk/cpp/types/process_id.h"
@@ -40,8 +41,8 @@ class FollowerProcess {
 
   Fd socket_;
   ProcessId id_;
-  mutable std::mutex mutex_;
-  std::optional<Child> child_;
+  mutable Mutex mutex_;
+  std::optional<Child> child_ GUARDED_BY(mutex_);
   std::promise<void> ended_;
   std::jthread parent_;
 };
@@ -104,9 +105,9 @@ class Followers {
   std::shared_ptr<ChangeTracker> of(const HostName& host);
 
   Path program_;
-  std::mutex starting_;
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<ChangeTracker>> by_host_;
+  Mutex starting_;
+  Mutex mutex_;
+  std::map<std::string, std::shared_ptr<ChangeTracker>> by_host_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::replica

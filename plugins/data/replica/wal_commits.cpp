@@ -29,7 +29,7 @@ Result<bool> has_altered_commit(const Context& context, const File& log, WalCurs
                                 const DatabaseHead& head) {
   if (!head.has_page_checksums && !head.is_opaque) return false;
   bool is_altered = false;
-  while (const std::optional<WalCursor::Frame> frame = TRY(cursor.next_unchecked(log))) {
+  while (const std::optional<WalCursor::Frame> frame = TRY(cursor.next(log, WalCursor::OnMismatch::accept))) {
     TRY(context.carry_on());
     if (!is_altered && !frame->checksum_holds) {
       is_altered = head.has_page_checksums ? has_page_checksum(cursor.page()) : cursor.frames() == 1;
@@ -130,7 +130,7 @@ Result<std::optional<WalCommits>> WalCommits::read_by_index(const Context& conte
   bool all_are_encrypted = is_opaque;
   for (uint32_t number = 0; number < index.end.frames; ++number) {
     if (number % frames_per_deadline_check == 0) TRY(context.carry_on());
-    const std::optional<WalCursor::Frame> frame = TRY(cursor->next_unchecked(wal.file_));
+    const std::optional<WalCursor::Frame> frame = TRY(cursor->next(wal.file_, WalCursor::OnMismatch::accept));
     if (!frame || frame->page != TRY(WalIndex::page_of_frame(shm, number))) return std::nullopt;
     all_have_a_checksum = all_have_a_checksum && (frame->checksum_holds || has_page_checksum(cursor->page()));
     all_are_encrypted =
@@ -203,7 +203,7 @@ Status repair_frame_checksums(Context& context, const DatabaseLocation& location
     return {};
   const std::optional<WalCommits> wal = TRY(read_commits(context, location, *database));
   if (!wal || !wal->has_altered_frames()) return {};
-  const Result<std::optional<File>> opened = location.open_for_writing(wal_suffix);
+  const Result<std::optional<File>> opened = location.open(wal_suffix, O_RDWR);
   if (!opened) {
     // A round has the commits all the same, and stopping here would restart the app on this WAL.
     context.log(Level::warning, text("if the app starts here again, SQLite drops the commits in its WAL: {}",
@@ -213,7 +213,8 @@ Status repair_frame_checksums(Context& context, const DatabaseLocation& location
   const std::optional<File>& log = *opened;
   std::optional<WalCursor> cursor = log ? TRY(WalCursor::begin(*log)) : std::nullopt;
   if (!cursor || cursor->salts() != wal->end().salts) return {};
-  while (cursor->frames() < wal->end().frames && TRY(cursor->next_repaired(*log))) TRY(context.carry_on());
+  while (cursor->frames() < wal->end().frames && TRY(cursor->next(*log, WalCursor::OnMismatch::repair)))
+    TRY(context.carry_on());
   TRY(log->sync());
   context.log(Level::info, text("repaired the frame checksums in the WAL of {}", location.path()));
   return {};

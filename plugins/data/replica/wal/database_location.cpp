@@ -66,15 +66,7 @@ Result<std::optional<struct stat>> DatabaseLocation::regular_file(std::string_vi
   return found;
 }
 
-Result<std::optional<File>> DatabaseLocation::open(std::string_view suffix) const {
-  return open_with(O_RDONLY, suffix);
-}
-
-Result<std::optional<File>> DatabaseLocation::open_for_writing(std::string_view suffix) const {
-  return open_with(O_RDWR, suffix);
-}
-
-Result<std::optional<File>> DatabaseLocation::open_with(int access, std::string_view suffix) const {
+Result<std::optional<File>> DatabaseLocation::open(std::string_view suffix, int access) const {
   if (!TRY(regular_file(suffix))) return std::nullopt;
   const std::string file = name(suffix);
   const Path path = path_.parent_path() / file;

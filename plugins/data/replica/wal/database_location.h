@@ -2,6 +2,8 @@
 // here follows a symlink, and anything but a regular file counts as absent.
 #pragma once
 
+#include <fcntl.h>
+
 #include <array>
 #include <optional>
 #include <string_view>
@@ -31,14 +33,12 @@ class DatabaseLocation {
   const Fd& directory() const { return directory_; }
   std::string name(std::string_view suffix) const { return path_.filename().native() + std::string(suffix); }
   // For reading: the database, or its sidecar with that suffix.
-  Result<std::optional<File>> open(std::string_view suffix = "") const;
-  Result<std::optional<File>> open_for_writing(std::string_view suffix) const;
+  Result<std::optional<File>> open(std::string_view suffix = "", int access = O_RDONLY) const;
   Result<std::optional<struct stat>> regular_file(std::string_view suffix) const;
   Result<DatabaseStamp> stamp() const;
 
  private:
   DatabaseLocation(Fd directory, Path path) : directory_(std::move(directory)), path_(std::move(path)) {}
-  Result<std::optional<File>> open_with(int access, std::string_view suffix) const;
 
   Fd directory_;  // None when it is absent.
   Path path_;

@@ -142,21 +142,9 @@ int64_t WalCursor::content_offset(int64_t page_size, int64_t frame) {
   return int64_t{header_at::end + frame_at::content} + frame * (int64_t{frame_at::content} + page_size);
 }
 
-Result<std::optional<WalCursor::Frame>> WalCursor::next(const File& log) {
-  return advance(log, OnMismatch::stop);
-}
-
-Result<std::optional<WalCursor::Frame>> WalCursor::next_unchecked(const File& log) {
-  return advance(log, OnMismatch::accept);
-}
-
-Result<std::optional<WalCursor::Frame>> WalCursor::next_repaired(const File& log) {
-  return advance(log, OnMismatch::repair);
-}
-
 std::string_view WalCursor::page() const { return std::string_view(previous_).substr(frame_at::content); }
 
-Result<std::optional<WalCursor::Frame>> WalCursor::advance(const File& log, OnMismatch on_mismatch) {
+Result<std::optional<WalCursor::Frame>> WalCursor::next(const File& log, OnMismatch on_mismatch) {
   frame_.resize(frame_at::content + static_cast<size_t>(page_size_));
   const int64_t offset = content_offset(page_size_, frames_) - int64_t{frame_at::content};
   if (TRY(log.read_at(offset, frame_)) < frame_.size()) return std::nullopt;

@@ -44,16 +44,13 @@ class WalCursor {
     bool checksum_holds = true;   // Given the checksum that the frame before has stored.
   };
 
+  enum class OnMismatch { stop, accept, repair };
+
   // Nothing when the log has no valid header.
   static Result<std::optional<WalCursor>> begin(const File& log);
   static int64_t content_offset(int64_t page_size, int64_t frame);
 
-  // Nothing, and the cursor stays, unless a valid frame comes next.
-  Result<std::optional<Frame>> next(const File& log);
-  // The same, but only the salts must be right.
-  Result<std::optional<Frame>> next_unchecked(const File& log);
-  // As `next_unchecked`, and it overwrites a wrong checksum. `log` must be writable.
-  Result<std::optional<Frame>> next_repaired(const File& log);
+  Result<std::optional<Frame>> next(const File& log, OnMismatch on_mismatch = OnMismatch::stop);
 
   int64_t page_size() const { return page_size_; }
   int64_t salts() const { return salts_; }
@@ -63,10 +60,7 @@ class WalCursor {
   std::string_view page() const;
 
  private:
-  enum class OnMismatch { stop, accept, repair };
-
   explicit WalCursor(std::string_view header);
-  Result<std::optional<Frame>> advance(const File& log, OnMismatch on_mismatch);
 
   int64_t page_size_;
   int64_t salts_;
