@@ -1,4 +1,4 @@
-// The record and the seal, and what decides from them.
+// Fuzz targets for the record and the seal, and for the functions that decide from them.
 #include "core/protocol/gates.h"
 #include "core/protocol/records.h"
 #include "core/protocol/resolution.h"
@@ -40,7 +40,7 @@ void require_round_trip(const Document& read) {
   require(again && encode(*again) == encode(read), "what was read can be written and read again");
 }
 
-// With every box heard from and content, so that each gate is followed to its last condition.
+// Adds a successful report from every box, so that each gate is evaluated up to its last condition.
 Evidence with_reports(const Record& record) {
   Evidence evidence{record};
   Findings findings{.held = true, .fenced = true, .stopped = true, .tombstone = record.move->id};

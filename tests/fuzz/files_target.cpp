@@ -14,7 +14,7 @@ using archiving::Extent;
 constexpr std::string_view index_heading = "rehome-files 1\n";
 constexpr int64_t sealed_size = 64;
 
-// It is private to the process, and goes with it.
+// A temporary directory with the tree to extract into, and a file outside the tree that must stay unchanged.
 class ScratchDirectory {
  public:
   ScratchDirectory() {
@@ -34,7 +34,8 @@ class ScratchDirectory {
   Path top_;
 };
 
-// Stops a step that could reach beyond the yard before it is taken, and points every symlink at the victim.
+// Aborts before a step that could reach outside the scratch directory, and points every symlink at the victim
+// file or its directory.
 class Guard final : public archiving::ChangeSink {
  public:
   Guard(ChangeSink& next, Path outside) : next_(next), outside_(std::move(outside)) {}
@@ -73,7 +74,7 @@ class Guard final : public archiving::ChangeSink {
   int64_t size_ = 0;
 };
 
-// An index, and then the content of each member after a NUL.
+// Builds a segment from `input`, which is an index followed by the content of each member, separated by NULs.
 std::string tar_around(std::string_view input) {
   std::vector<std::string_view> members = split(input, '\0');
   std::rotate(members.begin(), members.begin() + 1, members.end());

@@ -1,4 +1,4 @@
-// A context with time to spare, and no hooks.
+// A Context for fuzz targets. It never runs out of time, has no hooks, and discards log lines.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"

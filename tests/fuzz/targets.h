@@ -1,5 +1,5 @@
-// The parsers that were written here, as targets for a fuzzer. Each takes any bytes, and ends the process if
-// its parser breaks a promise.
+// The fuzz targets, one for each of rehome's own parsers. engine/ runs them under libFuzzer and as a unit
+// test. A target accepts any bytes, and aborts the process if its parser breaks an invariant.
 #pragma once
 
 #include <cstdio>
@@ -12,9 +12,9 @@ namespace rehome::fuzzing {
 
 struct Target {
   std::string_view name;
-  // Says whether the parser took the input.
+  // Returns true if the parser accepted the input.
   bool (*run)(std::string_view input);
-  // Inputs that it takes, to start from.
+  // Returns valid inputs for the fuzzer to start from.
   std::vector<std::string> (*seeds)();
 };
 
@@ -31,6 +31,7 @@ inline std::vector<Target> all_targets() {
           record_target(), seal_target(), wal_target()};
 }
 
+// Aborts with the text `promise` unless `holds`.
 inline void require(bool holds, const char* promise) {
   if (holds) return;
   std::fprintf(stderr, "broken: %s\n", promise);

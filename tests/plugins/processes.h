@@ -1,4 +1,4 @@
-// Running part of a test in other processes.
+// Runs part of a test in child processes, for tests of concurrent access.
 #pragma once
 
 #include <sys/wait.h>
@@ -11,7 +11,7 @@
 
 namespace rehome::testing {
 
-// Runs `work` in `count` children at once, and says how many came to its end without throwing.
+// Forks `count` children that each call `work` with their index. Returns how many finished without throwing.
 inline int finished_in_processes(int count, const std::function<void(int)>& work) {
   std::vector<pid_t> children;
   for (int index = 0; index < count; ++index) {

@@ -1,4 +1,4 @@
-// An I/O error in one of the system calls that SQLite makes in this process.
+// Injects an I/O error into one of the system calls that SQLite makes in this process.
 #pragma once
 
 #include <fcntl.h>
@@ -10,9 +10,10 @@
 
 namespace rehome::testing {
 
+// While it exists, one of SQLite's opens or reads fails with EIO. Only one may exist at a time.
 class SqliteFault {
  public:
-  // Lets so many opens and reads pass first.
+  // `passing` is the number of opens and reads that succeed before the failure.
   explicit SqliteFault(int passing) {
     left = passing;
     replace(

@@ -15,8 +15,8 @@
 namespace rehome::archiving {
 namespace {
 
-// Takes entries in the order of a walk, each after the directories above it. A file that is as it should be
-// is left alone, and so keeps its ctime.
+// Sets the owners, xattrs, modes and mtimes of a tree's entries, which must come in walk order. A file that
+// is already correct is left alone, and so keeps its ctime.
 class MetadataWriter {
  public:
   MetadataWriter(StagedTree& tree, OwnerMapper& owners) : tree_(tree), owners_(owners) {}
@@ -27,7 +27,7 @@ class MetadataWriter {
  private:
   Status leave_directory();
   Status set_metadata(const Entry& entry);
-  // Both say whether they changed anything, which also changes the mode.
+  // Both return true if they changed anything. The mode must then be set again.
   Result<bool> set_owner(const ExistingEntry& existing, const Entry& entry, OwnerMapper::Ids ids);
   Result<bool> set_xattrs(const NameInDir& location, const Entry& entry, Xattrs xattrs);
 
@@ -41,7 +41,7 @@ bool is_of_kind(mode_t mode, Kind kind) {
   return kind == Kind::symlink ? S_ISLNK(mode) : S_ISREG(mode);
 }
 
-// A directory is dressed after all that it holds, since the way to those unlocks it.
+// A directory's metadata is set after that of its contents, because reaching those makes it writable.
 Status MetadataWriter::take(const Entry& entry) {
   while (!directories_.empty() && !is_below(entry.path, directories_.back().path)) TRY(leave_directory());
   if (entry.kind == Kind::link) return {};
@@ -61,8 +61,8 @@ Status MetadataWriter::leave_directory() {
   return {};
 }
 
-// In this order, since a new owner clears the setuid and setgid bits and the capability, and xattrs need a
-// writable file.
+// The order matters: a new owner clears the setuid and setgid bits and the capability, and setting xattrs
+// needs a writable file.
 Status MetadataWriter::set_metadata(const Entry& entry) {
   const std::optional<ExistingEntry> existing = TRY(tree_.find_existing(entry.path));
   if (!existing || !is_of_kind(existing->status.st_mode, entry.kind)) return {};
@@ -170,7 +170,8 @@ Status TreeAssembler::gather_touched(const OwnerNames& names) {
   return {};
 }
 
-// The names of one inode are touched together. Says whether that took in more, which it may have passed.
+// Collects the touched entries. If one name of an inode is touched, all its names are. Returns true if that
+// added paths, in which case another pass is needed for those that came earlier in the list.
 Result<bool> TreeAssembler::gather() {
   bool grew = false;
   touched_entries_.clear();

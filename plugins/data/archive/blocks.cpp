@@ -8,7 +8,7 @@
 namespace rehome::archiving {
 namespace {
 
-// An empty extent at `size` when only a hole is left.
+// Returns the next range of data at or after `from`, or an empty range at `size` if only a hole is left.
 Result<Extent> data_from(const File& file, int64_t from, int64_t size) {
   if (from >= size) return Extent{size, 0};
   const int64_t start = ::lseek(file.fd(), from, SEEK_DATA);

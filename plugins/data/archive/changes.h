@@ -1,4 +1,6 @@
-// The difference between two trees, as the steps that turn one into the other.
+// The interface through which the difference between two trees is passed, as steps that turn one into the
+// other. scan() and SegmentUnpacker produce the steps. SegmentPacker stores them, and TreeBuilder and
+// patch.cpp apply them.
 #pragma once
 
 #include <string>
@@ -8,8 +10,8 @@
 
 namespace rehome::archiving {
 
-// Paths come once each, in the order of a walk. Taking all the steps again, after any part of them, has
-// the same result.
+// The producer names each path at most once, in walk order, and from one thread. Repeating all the steps
+// after an interruption gives the same result.
 class ChangeSink {
  public:
   ChangeSink() = default;
@@ -17,13 +19,15 @@ class ChangeSink {
   ChangeSink& operator=(const ChangeSink&) = delete;
   virtual ~ChangeSink() = default;
 
-  // With all that is below it.
+  // Removes the path and everything below it.
   virtual Status remove(const std::string& path) = 0;
-  // Replaces what is there, but a directory that stays one keeps what it holds. A file begins as one hole.
+  // Replaces whatever is at the path, except that a directory which stays a directory keeps its contents. A
+  // file starts as one hole of its full size.
   virtual Status put(const Entry& entry) = 0;
-  // A file that keeps its content, up to its new size.
+  // Updates an existing file, which keeps its content up to its new size.
   virtual Status patch(const Entry& entry) = 0;
-  // Both are for the latest file, and never overlap.
+  // These write data to, or make a hole in, the file of the last put() or patch(). Their ranges never
+  // overlap.
   virtual Status write(int64_t offset, std::string_view bytes) = 0;
   virtual Status punch(const Extent& hole) = 0;
 };

@@ -40,6 +40,7 @@ void add_metadata(Sha256& metadata_hash, const WalkEntry& found) {
   metadata_hash.update(line.str());
 }
 
+// Compares a second walk with the file list that the scan wrote.
 class Rechecker {
  public:
   Rechecker(const Context& context, const WalkScope& scope, FileListReader file_list,
@@ -82,7 +83,7 @@ class Rechecker {
     return entry == listed.entry;
   }
 
-  // Only blocks of zeros may come and go: merely reading can turn a reserved range from a hole into data.
+  // Blocks of zeros are ignored, because merely reading can turn a preallocated range from a hole into data.
   Result<bool> has_same_content(const WalkEntry& found) {
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
     if (!opened) return false;
@@ -121,7 +122,7 @@ void ReadHash::add(const Block& block) {
 }
 
 Result<bool> ReadHash::matches(const Context& context, const File& file, int64_t size) {
-  // Bytes that were cut off read as zeros both times.
+  // Check the size, because bytes that were truncated away read as zeros both times.
   if (TRY(file.status()).st_size < size) return false;
   ReadHash again;
   BlockReader reader(file, size);

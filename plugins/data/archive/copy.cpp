@@ -1,4 +1,5 @@
-// A copy is built beside its place and renamed into it, so it is either absent or whole.
+// archive.copy. The copy is built under a temporary name and then renamed, so it is either absent or
+// complete.
 #include <limits>
 
 #include "plugins/data/archive/assembler.h"

@@ -1,4 +1,5 @@
-// What the archive keeps of one name in a tree, content aside.
+// An Entry is the metadata that the archive keeps for one name in a tree. Segments and file lists store
+// entries in the same text form, which docs/formats-files.md defines.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@
 
 namespace rehome::archiving {
 
-// A link is a further name of a file, a symlink or a database.
+// `link` is a hard link: a further name of a file, a symlink or a database.
 REHOME_ENUM(Kind, directory, file, symlink, link, database)
 
 struct FileTime {
@@ -20,7 +21,7 @@ struct FileTime {
   bool operator==(const FileTime&) const = default;
 };
 
-// The name is empty when the number has none.
+// A user or a group. The name is empty if the number has none.
 struct Owner {
   int64_t id = 0;
   std::string name;
@@ -29,27 +30,28 @@ struct Owner {
 
 struct Entry {
   Kind kind = Kind::file;
-  std::string path;
+  std::string path;  // Relative to the top of the tree.
   int64_t mode = 0;
   Owner user;
   Owner group;
   FileTime mtime;
-  int64_t size = 0;    // Of a file.
-  std::string target;  // What a symlink says, or the path that a link shares.
+  int64_t size = 0;    // Zero for anything but a file.
+  std::string target;  // A symlink's text, or the path of the entry that a hard link shares.
   Xattrs xattrs;
-  // The names of the users and groups that its ACLs mention, under their `acl_name_key`.
+  // The names of the users and groups that the entry's ACLs mention, keyed by acl_name_key().
   std::map<std::string, std::string> acl_names;
   bool operator==(const Entry&) const = default;
 };
 
 // Requires a tag of ACL_USER or ACL_GROUP.
 std::string acl_name_key(const AclEntry& named);
-// The ACL_USER and ACL_GROUP entries of both of its ACLs.
+// Returns the ACL_USER and ACL_GROUP entries of the access ACL and the default ACL.
 std::vector<AclEntry> named_in_acls(const Entry& entry);
 
-// An entry takes the rest of its line.
+// Appends the entry's fields. They must be the last on the line.
 void write_entry(FieldWriter& line, const Entry& entry);
-// Nothing unless it is one that a walk could have found.
+// Reads the rest of the line. Returns nothing if it is malformed, or describes something that no walk could
+// have found, such as a path outside the tree. It is safe on untrusted input.
 std::optional<Entry> read_entry(FieldReader& fields);
 
 }  // namespace rehome::archiving

@@ -67,7 +67,7 @@ Result<std::optional<Entry>> EntryReader::describe(const WalkEntry& found) {
   const auto read = read_details(found.location, entry);
   if (read) return name_acl_entries(std::move(entry));
   if (!means_vanished(read.error())) return cannot_read(read.error(), top_, found.path);
-  // Were /proc missing, everything would seem to vanish, and a tree would move as an empty one.
+  // Without /proc, every path would seem to have vanished, and the tree would move as an empty one.
   if (::access(NameInDir{found.location.directory, "."}.as_path().c_str(), F_OK) != 0) {
     return failure(Code::unavailable, "{} cannot be read without /proc; mount it",
                    display_path(top_, found.path));

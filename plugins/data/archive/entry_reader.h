@@ -1,5 +1,6 @@
-// From what a walk found to an entry. It opens no file: closing a database would drop this process's
-// locks on it.
+// Turns what a walk found into an Entry, by reading owners' names, xattrs and symlink targets and by
+// detecting hard links. Scans and surveys use it. It opens no file, because closing a database would drop
+// this process's locks on it.
 #pragma once
 
 #include <map>
@@ -17,18 +18,20 @@ inline FileStamp stamp_of(const struct stat& status) {
   return {static_cast<int64_t>(status.st_ino), file_time_of(status.st_ctim)};
 }
 
-// Whether a file or a symlink looks as it did when it was listed.
+// Returns true if a file or a symlink has the same inode, times and size as when it was listed.
 bool has_same_stamp(const ListedEntry& listed, const struct stat& status);
 
-// Serves one walk. Of an inode's names, a listed database or else the first that was kept stands for it,
-// and the others are links to that.
+// Serves one walk. Of the names of one inode, a database of the scope is the original, or else the first name
+// passed to keep(). The others become links to it. Not thread-safe.
 class EntryReader {
  public:
   explicit EntryReader(const WalkScope& scope);
 
+  // Returns true if another name is the original of this inode.
   bool is_link(const WalkEntry& found) const;
-  // Nothing when it has vanished. It neither stays behind nor is refused.
+  // Returns nothing if the path has vanished. `found` must be one that neither stays behind nor is refused.
   Result<std::optional<Entry>> describe(const WalkEntry& found);
+  // Records that the caller has included `found`, so that later names of its inode become links to it.
   void keep(const WalkEntry& found);
 
  private:

@@ -1,7 +1,7 @@
-// Lines of fields, in which both a segment's index and a ledger are written.
+// Writes and parses lines of fields, the text format of segment indexes and file lists.
 //
-// Single spaces separate fields. In text, '%' and every byte that is not visible ASCII is written as %xx,
-// and an empty text as a lone '%'.
+// Single spaces separate the fields. In text, '%' and every byte that is not visible ASCII is written as %xx.
+// Empty text is written as a lone '%'.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,12 @@
 
 namespace rehome::archiving {
 
+// Builds one line.
 class FieldWriter {
  public:
   FieldWriter& text(std::string_view bytes);
   FieldWriter& number(int64_t value, int base = 10);
-  // With its line feed.
+  // Returns the line, with its line feed.
   std::string str() const { return line_ + '\n'; }
 
  private:
@@ -23,7 +24,8 @@ class FieldWriter {
   std::string line_;
 };
 
-// Reads a line that has no line feed. A bad field reads as empty or 0, so ask `sound` before using any.
+// Parses one line, given without its line feed. The line must outlive the reader. A bad field reads as empty
+// or 0, so check is_valid() before using any value.
 class FieldReader {
  public:
   static constexpr int64_t least = std::numeric_limits<int64_t>::min();
@@ -32,9 +34,10 @@ class FieldReader {
   explicit FieldReader(std::string_view line) : rest_(line) {}
 
   std::string text();
+  // A number outside `low` to `high` is a bad field.
   int64_t number(int64_t low = 0, int64_t high = most, int base = 10);
   bool more() const { return !bad_ && !rest_.empty(); }
-  // Every field was read, and was good.
+  // Returns true if every field has been read and none was bad.
   bool is_valid() const { return !bad_ && rest_.empty(); }
 
  private:

@@ -18,7 +18,7 @@ constexpr int64_t piece_size = int64_t{64} << 10U;
 // The last line is the SHA-256 of all before it.
 constexpr int64_t trailer_size = 2 * Digest::size + 1;
 
-// A second name of the base, which so lasts as long as the patch.
+// A patch's base is hard-linked under this name, so that it lasts as long as the patch.
 Path base_of(const Path& patch) { return patch.native() + ".base"; }
 
 Result<std::string> read_piece(const File& file, int64_t offset, int64_t length) {
@@ -27,7 +27,7 @@ Result<std::string> read_piece(const File& file, int64_t offset, int64_t length)
   return bytes;
 }
 
-// As one span, and not yet checked.
+// Returns all lines as one range, without verifying the checksum.
 Result<std::optional<StoredFileList>> open_frame(const Path& path) {
   Result<File> opened = File::open(path, O_RDONLY);
   if (failed_with(opened, Code::not_found)) return std::nullopt;
@@ -107,7 +107,7 @@ Result<std::string> read_chunk(const ListRange& range, int64_t offset) {
   return bytes;
 }
 
-// Where the first entry after `offset` begins, if that is near and it comes before `path`.
+// Returns the offset of the first entry after `offset`, if it is within one chunk and comes before `path`.
 Result<std::optional<int64_t>> earlier_entry_after(const ListRange& range, int64_t offset,
                                                    std::string_view path) {
   const std::string bytes = TRY(read_chunk(range, offset));
@@ -226,7 +226,8 @@ Status remove_file_lists_except(const Path& directory, const std::vector<Path>& 
     const Path path = directory / name;
     const bool is_kept =
         std::ranges::any_of(kept, [&](const Path& each) { return path == each || path == base_of(each); });
-    // Drafts that a crash left go too. One that a power loss brings back is still true, and goes next time.
+    // This also deletes temporary files that a crash left. A list that a power loss brings back is still
+    // correct, and is deleted next time.
     if (is_kept || name.find(file_list_extension) == std::string::npos) continue;
     if (::unlink(path.c_str()) != 0) return os_error(errno, "cannot remove", path.native());
   }
@@ -269,7 +270,7 @@ Result<FileListReader> FileListReader::open_draft(const FileListWriter& draft) {
   return std::move(*reader);
 }
 
-// The next line, which is empty at the end.
+// Returns the next line without consuming it, or an empty one at the end.
 Result<std::string_view> FileListReader::peek() {
   size_t feed = buffer_.find('\n', used_);
   while (feed == std::string::npos && !ranges_.empty()) {
@@ -309,7 +310,8 @@ Status FileListReader::next() {
   return next_block();
 }
 
-// Bisects the rest of the span. It may stop short, as among the blocks of a large file, but never too late.
+// Bisects the rest of the current range. It may stop early, for example among the blocks of a large file, but
+// never goes past `path`.
 Status FileListReader::bisect_towards(std::string_view path) {
   const ListRange& range = ranges_.front();
   std::optional<int64_t> found;

@@ -1,7 +1,13 @@
-// How a ledger lies on disk. docs/formats-files.md defines the format.
+// A file list is a local file that lists a tree's entries in walk order, each file with the hashes of its
+// blocks. A sender keeps one for each round, to find what has changed since. A receiver keeps one for its
+// staged tree, and a digest's cache is one too. Lists are written and read as streams, so comparing a tree
+// with one takes no memory per entry.
 //
-// A whole ledger has all its lines. A patch has only those that are new, and takes the rest as ranges of a
-// whole one, its base. So a patch costs what changed.
+// A whole list holds all its lines. A patch holds only new lines, and refers to ranges of a whole list, its
+// base, for the rest. So writing a patch costs only as much as has changed.
+//
+// On disk a file list is called a ledger. docs/formats-files.md defines the format. None of the classes is
+// thread-safe.
 #pragma once
 
 #include <deque>
@@ -14,16 +20,18 @@
 
 namespace rehome::archiving {
 
-// Some of a file's lines, of which the first is an entry.
+// A range of whole lines in a file. The first line is an entry.
 struct ListRange {
   std::shared_ptr<const File> file;
   Extent extent;
 };
 
+// An open file list, as the ranges that make up its lines.
 struct StoredFileList {
-  // Nothing when it is absent, damaged or of another version.
+  // Verifies the checksum. Returns nothing if the list is absent, damaged or of an unknown version.
   static Result<std::optional<StoredFileList>> open(const Path& path);
-  // For a whole one that this process wrote: it is not read, and nothing is given unless `identity` fits.
+  // Opens a whole list that this process wrote, without reading it to verify the checksum. Returns nothing
+  // unless the file still has that `identity`.
   static Result<std::optional<StoredFileList>> open_known(const Path& path, const std::string& identity);
 
   std::deque<ListRange> ranges;
@@ -32,15 +40,16 @@ struct StoredFileList {
   bool is_patch = false;
 };
 
-// It differs once the file has been written or replaced.
+// Returns a string that changes whenever the file is written or replaced.
 Result<std::string> identity_of(const File& file_list);
 
+// Writes a list to a temporary file, which the destructor deletes unless it was published.
 class FileListWriter {
  public:
-  // It is written to `draft()`, which goes with this object unless it was published. With a `base`, which is
-  // whole, it is a patch.
+  // publish() will rename the list to `path`. If `base` is given, it must be a whole list, and the new list
+  // is a patch over it.
   static Result<FileListWriter> create(const Path& path, const StoredFileList* base = nullptr);
-  // One that is never published, and of which a crash leaves nothing.
+  // Creates a list that cannot be published, and of which a crash leaves nothing behind.
   static Result<FileListWriter> create_nameless(const Path& directory);
   FileListWriter(FileListWriter&&) noexcept = default;
   FileListWriter& operator=(FileListWriter&&) = delete;
@@ -49,16 +58,16 @@ class FileListWriter {
   ~FileListWriter();
 
   bool is_patch() const { return !base_.empty(); }
-  // Where the next line of a whole ledger begins.
+  // For a whole list: the offset at which the next line will begin.
   int64_t size() const { return written_ + std::ssize(pending_); }
   const File& file() const { return file_; }
 
   Status append(const FieldWriter& line);
-  // Of the base.
+  // For a patch: includes a range of the base's lines.
   void keep(const Extent& lines);
-  // Makes the draft readable.
+  // Writes the checksum, after which the list can be read. Nothing more may be appended.
   Status close();
-  // Durably, once closed.
+  // Durably replaces the list at `path`. Call close() first.
   Status publish();
 
  private:
@@ -75,13 +84,15 @@ class FileListWriter {
   Sha256 checksum_;
 };
 
+// The error for a list that turns out to be unreadable after it was opened.
 Failure changed_in_use(const Path& file_list);
 
-// A round's ledger in a directory of them.
+// Returns the path of a round's list in `directory`.
 Path file_list_path(const Path& directory, std::string_view round);
+// Deletes the other lists in `directory`, but not the bases of those kept. The deletions are not synced.
 Status remove_file_lists_except(const Path& directory, const std::vector<Path>& kept);
 
-// With an entry's size and mtime, what shows that a file has not changed. It leaves out the device's
+// Together with an entry's size and mtime, this shows that a file has not changed. It leaves out the device
 // number, which a reboot may change.
 struct FileStamp {
   int64_t inode = 0;
@@ -93,32 +104,35 @@ struct FileStamp {
 struct ListedEntry {
   Entry entry;
   FileStamp stamp;
-  bool settled = false;  // No change since it was read can have left the stamp as it was.
+  // Any change to the file since it was read is sure to have changed its stamp. See settled.h.
+  bool settled = false;
 };
 
+// These return the lines to append to a list. A file's blocks follow its entry.
 FieldWriter line_of(const ListedEntry& listed);
 FieldWriter line_of(const Block& block);
 
+// A cursor over a list's entries and the blocks of each. It starts at the first entry.
 class FileListReader {
  public:
-  // An empty ledger.
+  // Makes a reader of an empty list.
   FileListReader() = default;
   static Result<FileListReader> over(std::deque<ListRange> ranges);
-  // Nothing when the file is absent, damaged or of another version.
+  // Returns nothing if the list is absent, damaged or of an unknown version.
   static Result<std::optional<FileListReader>> open(const Path& path);
-  // For a whole one that this call has just written.
+  // Opens a whole list that has been closed but not published.
   static Result<FileListReader> open_draft(const FileListWriter& draft);
 
-  // Nothing at the end.
+  // The current entry, or nothing at the end.
   const std::optional<ListedEntry>& current() const { return current_; }
-  // Nothing after the current entry's last block.
+  // The current block of that entry, or nothing after its last one.
   const std::optional<Block>& block() const { return block_; }
-  // In a whole ledger: where the current entry begins, or else where the lines end.
+  // For a whole list: the offset of the current entry, or of the end of the lines.
   int64_t offset() const { return current_offset_; }
 
   Status next();
   Status next_block();
-  // To the first entry that does not come before `path`. It reads little of what lies between.
+  // Advances to the first entry that does not come before `path`. It bisects, so it reads little in between.
   Status skip_to(std::string_view path);
 
  private:

@@ -40,8 +40,9 @@ Header header_for(const Entry& entry, size_t size) {
   return owned;
 }
 
-// Only in its binary mode does libarchive leave names alone in every locale. It then begins each extended
-// header with a keyword that GNU tar before 1.35 warns of, and has no need of. A comment takes its place.
+// libarchive leaves names unchanged in every locale only in its binary mode. It then begins each extended
+// header with a keyword that GNU tar before 1.35 warns about and does not need. This replaces the keyword
+// with a comment of the same length.
 void hide_charset(std::string& tar, size_t member) {
   constexpr std::string_view keyword = "21 hdrcharset=BINARY\n";
   constexpr std::string_view comment = "21 comment=raw names\n";
@@ -59,10 +60,10 @@ la_ssize_t append_to(archive* /*writer*/, void* bytes, const void* more, size_t 
 
 constexpr std::string_view index_heading = "rehome-files 1\n";
 constexpr size_t max_run = segment_target;
-// What is left up to the limit takes one entry's header and line, xattrs included.
+// The room between this and the segment limit takes one entry's tar header and index line, including xattrs.
 constexpr size_t max_fill = segment_target + segment_target / 2;
 static_assert(max_fill + (size_t{2} << 20U) <= segment_limit);
-// Tar warns of a time that is 0, or in its reader's future.
+// The mtime of rehome's own members. tar warns about a time that is 0 or in the future.
 constexpr FileTime own_mtime{.seconds = 946'684'800};
 
 Failure malformed(std::string_view fault) { return failure(Code::corrupt, "a segment of files {}", fault); }
@@ -121,7 +122,7 @@ Result<std::vector<std::string>> contents_of_tar(std::string_view tar) {
   int64_t room = std::ssize(tar);
   archive_entry* header = nullptr;
   for (int read = 0; (read = archive_read_next_header(reader, &header)) != ARCHIVE_EOF;) {
-    // A warning is about a name that the locale cannot spell.
+    // libarchive warns about a name that the locale cannot represent.
     if (read != ARCHIVE_OK && read != ARCHIVE_WARN) return damaged();
     const int64_t size = archive_entry_size(header);
     if (size == 0) continue;
@@ -156,7 +157,8 @@ Status SegmentPacker::announce(std::string_view verb, const Entry& entry) {
   return is_member_without_content(entry) ? add_member(entry, {}) : Status();
 }
 
-// A segment must open on its own, and leave the directory that it is opened in as it is.
+// Returns true if the entry becomes a tar member without waiting for content. Each segment must be
+// extractable on its own, and must not change the directory that it is extracted into.
 bool SegmentPacker::is_member_without_content(const Entry& entry) const {
   if (entry.kind == Kind::link) return members_.contains(entry.target);
   if (entry.kind == Kind::file) return entry.size == 0;
@@ -260,7 +262,7 @@ Status SegmentUnpacker::take(FieldReader fields, std::span<const std::string>& c
     return fields.is_valid() && extent.length <= block_size ? changes_.punch(extent)
                                                             : malformed("has a bad hole");
   }
-  fields.text();  // The member's name, which is for people.
+  fields.text();  // Skip the member's name, which is only for people who extract by hand.
   if (!fields.is_valid() || contents.empty() || std::ssize(contents.front()) != extent.length) {
     return malformed("lacks a member that its index lists");
   }

@@ -1,7 +1,8 @@
-// Changes as segments, and back. docs/formats-files.md defines the format.
+// Writes and parses file segments, the pax tar archives in which a round's changes are stored.
+// docs/formats-files.md defines the format. None of the classes is thread-safe.
 //
-// A segment's last member is its index, which lists the changes. It is known by its position, so no file's
-// name can be mistaken for it. The members before it hold content, and let stock tar show the files.
+// A segment's last member is its index, which lists the changes. It is identified by its position, so no file
+// can be mistaken for it. The members before it hold the content, and let an ordinary tar extract the files.
 #pragma once
 
 #include <functional>
@@ -18,6 +19,7 @@ struct archive;
 
 namespace rehome::archiving {
 
+// Builds a pax tar archive in memory, with libarchive.
 class TarWriter {
  public:
   TarWriter();
@@ -25,10 +27,10 @@ class TarWriter {
   TarWriter& operator=(const TarWriter&) = delete;
   ~TarWriter();
 
-  // The member's size is that of `content`. A database cannot be a member.
+  // Adds a member whose size is that of `content`. `entry` must not be a database.
   Status add(const Entry& entry, std::string_view content = {});
   size_t size() const { return bytes_.size(); }
-  // Leaves the writer ready for the next archive.
+  // Returns the archive, and leaves the writer ready for the next one.
   Result<std::string> finish();
 
  private:
@@ -39,9 +41,10 @@ class TarWriter {
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 
-// The content of each member that has any, in order. Code::corrupt when it is no tar.
+// Returns the content of each member that has any, in order. Fails with Code::corrupt if `tar` is malformed.
 Result<std::vector<std::string>> contents_of_tar(std::string_view tar);
 
+// Packs the changes of one round into segments, and calls `send` with each segment when it is full.
 class SegmentPacker final : public ChangeSink {
  public:
   using Send = std::function<Status(std::string)>;
@@ -52,7 +55,7 @@ class SegmentPacker final : public ChangeSink {
   Status patch(const Entry& entry) override;
   Status write(int64_t offset, std::string_view bytes) override;
   Status punch(const Extent& hole) override;
-  // Without changes there are no segments.
+  // Sends the last segment. A round without changes has no segments.
   Status finish();
 
  private:
@@ -69,20 +72,20 @@ class SegmentPacker final : public ChangeSink {
   int64_t segments_ = 0;
   TarWriter tar_;
   std::string index_;
-  std::set<std::string> members_;  // Of this segment.
+  std::set<std::string> members_;  // The paths of the current segment's members.
   Entry latest_;
-  // Adjoining writes to the latest file, which become one member.
+  // Adjacent writes to the current file are collected here, and become one member.
   int64_t run_offset_ = 0;
   std::string run_;
 };
 
-// Gives the changes in the segments of one round. Whatever is malformed, out of order, outside the tree or
-// beyond `max_bytes` of content fails with Code::corrupt, and does not reach `changes`.
+// Passes the changes in one round's segments to a sink. A change that is malformed, out of order, outside the
+// tree or beyond `max_bytes` of content in all fails with Code::corrupt, and does not reach the sink.
 class SegmentUnpacker {
  public:
   SegmentUnpacker(ChangeSink& changes, int64_t max_bytes) : changes_(changes), room_(max_bytes) {}
 
-  // Says how many bytes of content it held.
+  // Takes the round's decrypted segments in order. Returns the bytes of content in this one.
   Result<int64_t> unpack(std::string_view segment);
 
  private:
@@ -93,7 +96,7 @@ class SegmentUnpacker {
   ChangeSink& changes_;
   int64_t room_;
   std::optional<std::string> latest_;
-  int64_t latest_size_ = 0;  // 0 unless it is a file.
+  int64_t latest_size_ = 0;  // 0 unless `latest_` is a file.
 };
 
 }  // namespace rehome::archiving

@@ -1,4 +1,5 @@
-// What the archive refuses to take, and what it says of that which stays behind.
+// Enforces the limits on what a tree may hold, and words the notes about what stays behind. Surveys and scans
+// share it, so that they refuse the same things.
 #pragma once
 
 #include "plugins/data/archive/entry.h"
@@ -7,18 +8,21 @@
 
 namespace rehome::archiving {
 
-// Of one entry's xattrs, names included, so that an entry always fits into a segment.
+// The limit on one entry's xattrs, including their names. It ensures that an entry fits into a segment.
 constexpr size_t max_xattr_bytes = size_t{256} << 10U;
 
-// Each refusal names the path, and the setting that gets past it.
+// Counts the entries and bytes of one walk. A refusal is Code::invalid, and names the path and the setting
+// that lifts it. Not thread-safe.
 class TreeLimits {
  public:
   TreeLimits(Path top, const Selection& selection)
       : top_(std::move(top)), max_entries_(selection.max_entries), max_bytes_(selection.max_bytes) {}
 
-  // Counts it, unless it is the top or stays behind.
+  // Refuses a device or an overlong path. Counts the entry, unless it is the top or stays behind.
   Status admit(const WalkEntry& found);
+  // Refuses xattrs that are too large.
   Status admit(const Entry& entry) const;
+  // These add to the totals, and refuse if one would pass its limit. `path` is for the message.
   Status admit(std::string_view path, int64_t more_bytes);
   Status admit_entries(std::string_view path, int64_t more);
 
@@ -35,9 +39,10 @@ class TreeLimits {
   int64_t bytes_ = 0;
 };
 
-// Keeps the first 100.
+// Appends a note, unless there are already 100.
 void add_note(std::vector<Note>& notes, std::string_view path, std::string reason);
-// What the operator has excluded takes at most half of the room, so that it hides no surprise.
+// Appends a note on why `found` stays behind. Paths that the operator excluded take at most half of the
+// notes, so that they cannot crowd out unexpected ones.
 void note_left_behind(std::vector<Note>& notes, const WalkEntry& found);
 
 }  // namespace rehome::archiving

@@ -17,12 +17,13 @@ std::string label_of(const Owner& owner) {
   return owner.name.empty() ? text("{}", owner.id) : text("{} ({})", escape_controls(owner.name), owner.id);
 }
 
-// A group that stands for the owner alone, as `useradd` makes one, or root's.
+// Returns true if the group is root's, or is the owner's private group as `useradd` creates it.
 bool has_owners_own_group(const Entry& entry) {
   return entry.group.id == 0 || entry.group.id == entry.user.id ||
          (!entry.group.name.empty() && entry.group.name == entry.user.name);
 }
 
+// Returns true if the mode gives the group a permission that others lack.
 bool favours_its_group(const Entry& entry) {
   const auto mode = static_cast<mode_t>(entry.mode);
   return ((mode & S_IRWXG) >> 3U & ~mode) != 0;
@@ -114,7 +115,7 @@ Result<OwnerMapper::Mapped> OwnerMapper::of(const Entry& entry, const Path& top)
   Result<Xattrs> xattrs = xattrs_of(entry, top);
   for (const Result<uint32_t>& id : {uid, gid}) {
     if (id) continue;
-    // It would come to run as root.
+    // A setuid or setgid program must not fall back to root as its owner.
     if (::geteuid() == 0 && runs_as_its_owners(entry)) return Failure(id.error());
     TRY(leave_out(entry, id.error()));
   }

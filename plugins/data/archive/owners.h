@@ -1,4 +1,6 @@
-// Who gets each entry of a tree on this box.
+// Decides which user and group each entry gets on this box, and translates the ids in its ACLs. It implements
+// the rule in docs/apps.md under "Owners and permissions", for assembling, patching and
+// archive.check_permissions.
 #pragma once
 
 #include <set>
@@ -15,7 +17,7 @@ struct OwnerNames {
   REHOME_FIELDS(users, groups)
 };
 
-// Applies the rule in docs/apps.md, under "Owners and permissions".
+// Maps the owners of one tree, and remembers its answers. Not thread-safe.
 class OwnerMapper {
  public:
   struct Ids {
@@ -24,27 +26,32 @@ class OwnerMapper {
     bool operator==(const Ids&) const = default;
   };
 
-  // What an entry is given on this box.
+  // The owner and the xattrs that an entry gets on this box.
   struct Mapped {
     Ids ids;
     Xattrs xattrs;  // With this box's numbers in its ACLs.
   };
 
-  // `user` is the app's, or empty. With `best_effort`, what cannot be given is noted in `left_out`.
+  // `user` is the app's user, or empty. With `best_effort`, an owner or ACL that cannot be mapped is noted in
+  // left_out() and is not an error.
   static Result<OwnerMapper> for_user(const std::string& user, bool best_effort = false);
 
-  // Fails rather than open the entry to an account that had no access to it. `top` is for the message.
+  // Fails with Code::invalid if the mapping would open the entry to an account that had no access to it.
+  // `top` is for the message.
   Result<Mapped> of(const Entry& entry, const Path& top);
-  // Returns the error, unless `best_effort` lets the caller go on without what it could not set.
+  // Reports that something could not be set on the entry. With `best_effort`, a permanent error becomes a
+  // note. Any other error is returned.
   Status leave_out(const Entry& entry, Error error);
   const std::vector<Note>& left_out() const { return left_out_; }
-  // A sentence for each owner so far whose name or number is not what it was.
+  // One sentence for each owner so far whose name or number differs on this box.
   const std::set<std::string>& changes() const { return changes_; }
 
-  // Of the answers so far. It differs if any name would now be given another number.
+  // Returns a digest of the lookups so far. It differs from an earlier one if any name now has another
+  // number.
   Digest summary() const;
-  // Those that the answers so far depended on.
+  // Returns the names that have been looked up so far.
   OwnerNames names() const;
+  // Looks up those names, so that summary() covers them without a visit to their entries.
   Status look_up(const OwnerNames& names);
 
  private:
@@ -58,7 +65,7 @@ class OwnerMapper {
   Result<Xattrs> xattrs_of(const Entry& entry, const Path& top);
 
   User default_user_;  // The app's user, or else this process's.
-  bool takes_all_;     // Whether `usual_` becomes the owner of every entry.
+  bool takes_all_;     // Whether `default_user_` becomes the owner of every entry.
   bool best_effort_;
   AccountCache users_{AccountCache::Table::users};
   AccountCache groups_{AccountCache::Table::groups};

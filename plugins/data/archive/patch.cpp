@@ -22,8 +22,8 @@ void add_parents(std::string_view path, std::set<std::string>& parents) {
   while (!(path = parent_part(path)).empty()) parents.emplace(path);
 }
 
-// An entry that stays of the same kind is changed where it is, so it keeps its inode, its owner, and all that
-// a round does not carry, such as security labels.
+// An entry whose kind does not change is updated in place. It so keeps its inode, its owner, and everything
+// that a round does not carry, such as security labels.
 class Patcher final : public ChangeSink {
  public:
   Patcher(const PatchRequest& request, DirectoryEditor& editor, OwnerMapper owners)
@@ -89,13 +89,13 @@ class Patcher final : public ChangeSink {
   }
 
  private:
-  // At once, since the round may bring ordinary files with their names.
+  // Flushes at once, since the round may bring ordinary files with the sidecars' names.
   Status park_sidecars(const std::string& database) {
     TRY(editor_.vacate_sidecars(database));
     return editor_.flush();
   }
 
-  // A file with other names is replaced, since the round may no longer have them share it.
+  // A file with several hard links is replaced, since in the round its names may no longer share it.
   Result<bool> can_stay(const Entry& entry, const struct stat& there, bool was_database) const {
     if (entry.kind == Kind::directory) return S_ISDIR(there.st_mode);
     if (entry.kind == Kind::symlink) {
@@ -141,7 +141,8 @@ class Patcher final : public ChangeSink {
     return attributes;
   }
 
-  // A `put` file is a hole wherever the round does not write, so one that `is_overwritten` is cleared there.
+  // A file from put() is a hole wherever the round does not write. If it reuses an existing file, which
+  // `is_overwritten` says, those ranges must be cleared.
   Status begin_file(const Entry& entry, bool is_overwritten) {
     file_ = entry;
     if (is_overwritten) overwritten_until_ = 0;
@@ -166,7 +167,7 @@ class Patcher final : public ChangeSink {
     return editor_.make_link(path, original);
   }
 
-  // A round with no base lists all that is to stay.
+  // A round with no base lists everything that is to stay, so all else is removed.
   Status remove_unlisted(const Context& context) {
     std::vector<std::string> unlisted;
     const WalkScope scope{request_.dir, request_.selection.exclude, databases_of(request_.round)};
@@ -180,8 +181,8 @@ class Patcher final : public ChangeSink {
     return {};
   }
 
-  // What is in the removed directories, themselves included, in the order of a walk. An excluded path is not
-  // listed, but the directories above it are added to `holders`.
+  // Returns the removed directories and their contents, in walk order. An excluded path is not listed, but
+  // the directories above it are added to `holders`.
   Result<std::vector<std::string>> list_removed(const Context& context,
                                                 std::set<std::string>& holders) const {
     std::set<std::string> on_the_way;
@@ -208,7 +209,8 @@ class Patcher final : public ChangeSink {
     return paths;
   }
 
-  // The target never had the excluded paths, so its removing their directory says nothing about them.
+  // The target never had the excluded paths, so they stay even if it removed their directory. Returns the
+  // directories that are kept for that reason.
   Result<std::vector<Path>> remove_all_but_excluded(const Context& context) {
     std::vector<Path> kept;
     if (removed_directories_.empty()) return kept;
@@ -231,7 +233,7 @@ class Patcher final : public ChangeSink {
   std::set<std::string> old_databases_;
   std::set<std::string> listed_;
   std::set<std::string> removed_directories_;  // Those that may hold excluded paths. They are parked last.
-  // Each path and the one that it shares. They are made last, as a database may come after its other names.
+  // Each hard link and its original. Links are made last, since a database may come after its other names.
   std::vector<std::pair<std::string, std::string>> links_;
   Entry file_;
   std::optional<int64_t> overwritten_until_;

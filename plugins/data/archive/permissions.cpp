@@ -15,7 +15,7 @@
 namespace rehome::archiving {
 namespace {
 
-// What lies beyond is still checked when the tree is assembled.
+// Entries beyond this limit are still checked when the tree is assembled.
 constexpr size_t most_examples = 500;
 constexpr size_t most_notes = 20;
 constexpr const char* example_xattr = "user.example";
@@ -23,7 +23,8 @@ constexpr const char* example_xattr = "user.example";
 // Only these bits of a mode decide whether an entry may be given another group.
 int64_t relevant_mode_bits(int64_t mode) { return mode & (S_ISUID | S_ISGID | S_IRWXG | S_IRWXO); }
 
-// Its name is removed at once, so nobody can use the owner or the capability that it is given.
+// Creates a file on the file system of `dir`. It has no name, so nobody can use the owner or the capability
+// that it is given.
 Result<Fd> nameless_file_near(const Path& dir) {
   const Path folder = nearest_present(is_fixed(dir) ? dir : dir.parent_path());
   std::string name = folder / ".rehome-trial.XXXXXX";

@@ -1,4 +1,4 @@
-// Finds out before a move whether the target can hold a tree's owners, ACLs and extended attributes. The
+// Finds out before a move whether the target can keep a tree's owners, ACLs and extended attributes. The
 // source's survey collects an example of each, and archive.check_permissions tries them on the target.
 #pragma once
 
@@ -10,13 +10,14 @@
 
 namespace rehome::archiving {
 
+// Collects the examples of one survey, at most 500. Not thread-safe.
 class PermissionExamples {
  public:
   // Keeps the entry if it has an owner, a name in an ACL or a kind of attribute that no earlier one had.
   void consider(const Entry& entry);
-  // Whether an entry with that status and no xattrs would add nothing.
+  // Returns true if an entry with that status and no xattrs would add no example.
   bool has_like(const struct stat& status) const;
-  // For Survey::permissions.
+  // Moves the examples out, in the form of Survey::permissions.
   std::vector<std::string> take() { return std::move(lines_); }
 
  private:
@@ -25,9 +26,9 @@ class PermissionExamples {
   std::vector<std::string> lines_;
 };
 
-// Whether an errno from chown or setxattr means that trying again will not help.
+// Returns true if an errno from chown or setxattr means that a retry will not help.
 bool means_unsupported(int number);
-// The error for such a call. `what` is, for example, "owner".
+// Returns the error for such a failed call. `what` names what could not be set, such as "owner".
 Failure cannot_hold(int number, std::string_view what, std::string_view path);
 
 }  // namespace rehome::archiving

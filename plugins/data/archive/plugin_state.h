@@ -1,4 +1,5 @@
-// What the latest surveys learnt, so that the next need not open the same files again. It lives in memory.
+// What the plugin keeps in memory between calls, to avoid repeating work. A restart loses it, which costs
+// only time.
 #pragma once
 
 #include <list>
@@ -12,12 +13,13 @@
 
 namespace rehome::archiving {
 
-// Of a settled file that could be read, and whose xattrs were within their limit.
+// What a survey learnt by opening a file. It is cached only if the file was settled and readable, and its
+// xattrs were within their limit.
 struct SurveyedFile {
   FileTime ctime;
   FileTime mtime;
   int64_t size = 0;
-  int64_t stored = 0;  // Its bytes outside holes.
+  int64_t stored = 0;  // The number of its bytes that are outside holes.
   DatabaseHead head;
   bool has_xattrs = false;
 
@@ -27,17 +29,19 @@ struct SurveyedFile {
   }
 };
 
+// The result of one directory's last survey, so that the next need not open unchanged files.
 struct SurveyCache {
-  static constexpr size_t max_files = 250'000;  // Also of all together: about 28 MB.
+  static constexpr size_t max_files = 250'000;  // Also the limit for all caches together: about 28 MB.
   std::set<std::string> databases;
   std::map<Inode, SurveyedFile> files;
 };
 
-// Of the few directories that were surveyed last. Many threads may use it at once.
+// The caches of the 16 directories that were surveyed last. Thread-safe.
 class SurveyCaches {
  public:
-  // It is forgotten until it is kept again.
+  // Removes the directory's cache and returns it.
   std::optional<SurveyCache> take(const Path& directory);
+  // Stores a cache, and evicts the oldest ones if a limit is exceeded.
   void keep(const Path& directory, SurveyCache cache);
 
  private:
@@ -45,6 +49,7 @@ class SurveyCaches {
   std::list<std::pair<Path, SurveyCache>> latest_first_ GUARDED_BY(mutex_);
 };
 
+// All hook calls share one. Each member is thread-safe.
 struct PluginState {
   SurveyCaches survey_caches;
   StatCaches stat_caches;

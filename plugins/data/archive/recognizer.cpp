@@ -76,7 +76,7 @@ void DatabaseRecognizer::forget_all_but(const std::set<std::string>& databases) 
 }
 
 Result<bool> DatabaseListCheck::finds_plain(const WalkEntry& found, const File& file) {
-  // Another of its names may be wanted.
+  // If the file has several names, another one may match the patterns.
   const bool may_be_wanted = found.status.st_nlink > 1 || recognizer_.is_wanted(found.path);
   if (!(may_be_wanted && TRY(recognizer_.is_database(found, file))) &&
       !TRY(recognizer_.is_sidecar_of_headerless(found, file)))
@@ -86,7 +86,7 @@ Result<bool> DatabaseListCheck::finds_plain(const WalkEntry& found, const File& 
 }
 
 Status DatabaseListCheck::count(const WalkEntry& found, const Entry& entry) {
-  // Which of a database's names stands for it depends on their sidecars.
+  // Which of a database's names counts as the database depends on their sidecars, so a survey must decide.
   if (entry.kind == Kind::link && scope_.databases.contains(entry.target)) has_doubt_ = true;
   if (entry.kind != Kind::database) return {};
   const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));

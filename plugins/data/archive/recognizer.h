@@ -1,4 +1,5 @@
-// Decides which of an instance's files are databases.
+// Decides which of an instance's files are databases, by the rule in docs/formats-files.md. Surveys use it to
+// list them, and scans to notice a database that the list lacks.
 #pragma once
 
 #include <map>
@@ -13,9 +14,9 @@
 
 namespace rehome::archiving {
 
-// The databases without a header that this process has recognized, by instance directory. Such a database
-// may show its sidecars and locks only during a transaction, and must stay a database in between.
-// Thread-safe.
+// The databases without SQLite's header that this process has recognized, by instance directory. Such a
+// database may show its sidecars and locks only during a transaction, and must still count as a database in
+// between. Thread-safe.
 class HeaderlessDatabases {
  public:
   std::set<std::string> in(const Path& top);
@@ -27,20 +28,23 @@ class HeaderlessDatabases {
   std::map<Path, std::set<std::string>> paths_ GUARDED_BY(mutex_);
 };
 
-// Serves one survey or one scan. Adds each database without a header that it finds to `seen`.
+// Serves one survey or one scan. It adds each database without a header that it finds to `seen`.
 class DatabaseRecognizer {
  public:
+  // `known` are the paths that an earlier round had as databases.
   DatabaseRecognizer(HeaderlessDatabases& seen, Path top, const Selection& selection,
                      const std::vector<Path>& known);
 
+  // Returns true if the app's `databases` patterns cover the path.
   bool is_wanted(std::string_view path) const { return wanted_.covers(path); }
-  // Whether an opaque file at this path is a database even while it has no sidecar and no lock.
+  // Returns true if an encrypted-looking file at this path is a database even without a sidecar or a lock.
   bool is_expected(const std::string& path) const;
-  // The caller checks `is_wanted`.
+  // Judges the open file. It does not check is_wanted().
   Result<bool> is_database(const WalkEntry& found, const File& file) const;
-  // Whether a file that is being sent as plain bytes is a sidecar of a wanted database without a header.
+  // Returns true if a file that is being sent as plain bytes is a sidecar of a wanted database without a
+  // header.
   Result<bool> is_sidecar_of_headerless(const WalkEntry& found, const File& file) const;
-  // Call it with the result of a complete survey.
+  // Removes from `seen` the known paths that are not in `databases`, the result of a complete survey.
   void forget_all_but(const std::set<std::string>& databases) const;
 
  private:
@@ -51,16 +55,20 @@ class DatabaseRecognizer {
   std::set<std::string> known_;
 };
 
-// It must be shown every database and link, and every file that no earlier census has found to be plain.
+// Checks during a scan that the tree has exactly the databases of the scope, which saves a survey in the
+// pause. The scan must show it every database and hard link, and every file that no earlier check found to be
+// plain.
 class DatabaseListCheck {
  public:
   DatabaseListCheck(const WalkScope& scope, const DatabaseRecognizer& recognizer)
       : scope_(scope), recognizer_(recognizer) {}
 
-  // False for a file that a survey might take for a database, or for the sidecar of an encrypted one.
+  // Call it for a regular file. Returns false if a survey might take the file for a database, or for the
+  // sidecar of an encrypted one.
   Result<bool> finds_plain(const WalkEntry& found, const File& file);
-  // Of anything but a file.
+  // Call it for every other kind of entry.
   Status count(const WalkEntry& found, const Entry& entry);
+  // After the scan, returns true if a survey would have found the same databases.
   bool confirms() const { return !has_doubt_ && databases_ == scope_.databases.size(); }
 
  private:

@@ -16,7 +16,8 @@
 namespace rehome::archiving {
 namespace {
 
-// `base` stands at its earlier self, if it had one.
+// Emits the changes to one file, block by block. `base` is at the file's earlier entry, or is empty if the
+// file is new.
 class FileDiffer {
  public:
   FileDiffer(const Entry& entry, FileListReader& base, ChangeSink& changes)
@@ -52,7 +53,7 @@ class FileDiffer {
     return base_.current() ? changes_.patch(entry_) : changes_.put(entry_);
   }
 
-  // Earlier blocks that have become holes.
+  // Emits a hole for each block before `index` that the base has and the file no longer has.
   Status punch_before(int64_t index) {
     while (base_.block() && base_.block()->index < index) {
       TRY(announce());
@@ -109,7 +110,8 @@ class TreeScanner {
   Status visit(const WalkEntry& found) {
     if (plan_.limits) TRY(plan_.limits->admit(found));
     if (plan_.unchanged && found.type == EntryType::directory) plan_.unchanged->enter(found.path);
-    // It is in no ledger, and may come to count with no change to its directory.
+    // Such a path is in no file list, and may later have to be included although its directory has not
+    // changed. So the directory must always be listed.
     if (plan_.stat_cache && (found.stays_behind() || found.is_refused()))
       plan_.stat_cache->invalidate(static_cast<size_t>(std::ranges::count(found.path, '/')));
     if (found.stays_behind()) {
@@ -149,7 +151,7 @@ class TreeScanner {
            has_same_stamp(*earlier(found), found.status);
   }
 
-  // Passes the base's entry, and all that is below it.
+  // Advances the base past its current entry and everything below it.
   Status skip_current() {
     const std::string path = base_.current()->entry.path;
     TRY(base_.next());
@@ -166,7 +168,8 @@ class TreeScanner {
     return settled_files_ && found.has_reliable_times && settled_files_->is_settled(found.status);
   }
 
-  // What a hard link, a database or a name like a sidecar's counts as depends on other entries.
+  // Hard links, databases and names like a sidecar's get no fingerprint, because their kind depends on other
+  // entries.
   void add_to_stat_cache(const WalkEntry& found, bool settled) const {
     if (!plan_.stat_cache) return;
     const bool is_directory = found.type == EntryType::directory;
@@ -196,7 +199,7 @@ class TreeScanner {
     return context_.carry_on();
   }
 
-  // Something with no content of its own to send.
+  // Handles an entry that has no content of its own to send.
   Status take_plain(const WalkEntry& found) {
     const std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (!entry) return {};
@@ -210,6 +213,7 @@ class TreeScanner {
     return entry->kind == Kind::directory ? base_.next() : skip_current();
   }
 
+  // Handles an unchanged file by copying its entry and block hashes from the base.
   Status carry_over(const WalkEntry& found) {
     TRY(record(found, base_.current()->entry, is_settled(found)));
     while (base_.block()) {
@@ -223,7 +227,7 @@ class TreeScanner {
     const std::optional<OpenFile> opened = TRY(open_found(plan_.scope.top, found));
     if (!opened) return {};
     const File& file = opened->file;
-    // The name may have gone to another file since the walk looked.
+    // The file may have been replaced since the walk saw it.
     found.status = opened->status;
     if (entry_reader_.is_link(found)) return take_plain(found);
     const bool plain = TRY(is_plain(found, file));
@@ -231,7 +235,8 @@ class TreeScanner {
     if (is_unlisted_database &&
         is_newer_than_survey(found.location.directory, found.location.name, *plan_.surveyed_at))
       return {};
-    // An unsettled file is read again, so the next census sees it too.
+    // A file that may be a database is marked as not settled, so that the next scan reads and checks it
+    // again.
     const bool settled = plain && is_settled(found) && (plan_.stopped || write_back(file.fd()));
     std::optional<OpenFile> copy;
     if (plan_.reads_twice && !settled)
@@ -269,8 +274,8 @@ class TreeScanner {
     return plan_.database_check == nullptr || TRY(plan_.database_check->finds_plain(found, file));
   }
 
-  // An encrypted database that holds still in the middle of a transaction has its journal or its lock then.
-  // The census remembers that, and the next survey lists the database.
+  // An encrypted database that is unchanged in the middle of a transaction has its journal or its lock at
+  // that moment. The recognizer remembers it, and the next survey lists it as a database.
   Status look_for_database(const WalkEntry& found, const File& file) const {
     TRY(is_plain(found, file));
     return {};

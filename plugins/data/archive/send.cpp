@@ -1,4 +1,5 @@
-// The state directory holds a ledger for each round that it knows. A digest's cache is a ledger too.
+// archive.send and archive.digest. The state directory holds a file list for each round that can serve as a
+// base. A digest's cache is a file list too.
 #include "plugins/data/archive/consistent_read.h"
 #include "plugins/data/archive/file_segment.h"
 #include "plugins/data/archive/handlers.h"
@@ -24,9 +25,10 @@ Status publish(Call& call, FileListWriter& file_list, const Path& path, std::opt
   return {};
 }
 
-// A power loss can keep a write and lose its time, so a ledger's stamps are trusted only in the boot that
-// took them. This file has a line with the boot and the round for each of the last two ledgers. A ledger
-// whose line lacks the word "acls" has no ACLs or capabilities, so every file must be read again too.
+// A power loss can keep a write and lose its timestamp, so a file list's stamps are trusted only during the
+// boot that took them. This file has a line with the boot id and the round for each of the last two lists. A
+// list whose line lacks the word "acls" has no ACLs or capabilities, so every file must be read again then
+// too.
 Path boots_file(const SendRequest& request) { return request.state_dir / "boots"; }
 
 Result<std::string> boot_line(const RoundId& round) { return text("{} {} acls\n", TRY(boot_id()), round); }
@@ -37,7 +39,7 @@ Result<bool> is_base_of_this_boot(const SendRequest& request) {
   return lines.find(TRY(boot_line(*request.base))) != std::string::npos;
 }
 
-// Scans by the plan, and stores the changes.
+// Runs the scan, and stores its changes as segments.
 Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan plan) {
   const Key key = TRY(Key::load(call.box().key_file));
   const WalkScope scope = scope_of(request);
@@ -51,7 +53,7 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   plan.host = request.host;
   plan.scope = scope;
   plan.stopped = request.stopped;
-  // A later round mends a live move's, and reading twice would only delay its cut.
+  // In a live move a later round corrects a torn file, and reading twice would only delay the cut.
   plan.reads_twice = !request.stopped && !request.live;
   plan.surveyed_at = request.surveyed_at;
   plan.limits = &limits;
@@ -80,7 +82,7 @@ Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, File
   const Path path = file_list_path(request.state_dir, request.round.str());
   FileListWriter file_list =
       TRY(remembers ? FileListWriter::create(path) : FileListWriter::create_nameless(call.box().data_dir));
-  // With no audit to follow, an exact round trusts no timestamp.
+  // No audit follows an offline move's last round, so it trusts no timestamp.
   const bool is_exact = request.stopped && !request.live;
   const bool trusts_base = TRY(is_base_of_this_boot(request));
   std::optional<Digest> metadata_hash;
@@ -102,7 +104,7 @@ Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, File
   return sent;
 }
 
-// Nothing when the base is not known.
+// Returns nothing if the base round is no longer known.
 Result<std::optional<SentFiles>> send_difference(Call& call, const SendRequest& request, const Path& base) {
   if (!request.base) return TRY(send_and_remember(call, request, FileListReader()));
   if (request.state_dir.empty() && request.learnt.empty()) return std::nullopt;
@@ -159,14 +161,14 @@ Result<SentFiles> send(Call& call, const SendRequest& request) {
     return failure(Code::invalid, "round {} cannot be its own base", request.round);
   const Path base = request.base ? file_list_path(request.state_dir, request.base->str()) : Path();
   Result<std::optional<SentFiles>> tried = send_difference(call, request, base);
-  // To the caller, that code means an unknown base and nothing else.
+  // To the caller, Code::not_found means only that the base round is unknown.
   if (failed_with(tried, Code::not_found)) tried.error().code = Code::unavailable;
   std::optional<SentFiles> sent = TRY(std::move(tried));
   if (!sent) {
     return failure(Code::not_found, "the files of round {} are no longer known; send a first round",
                    request.base.value());
   }
-  // Removing a large ledger takes time that a pause does not have, and the lane's end removes them all.
+  // Deleting a large list is too slow for the pause. All lists are deleted when the lane ends.
   if (!request.state_dir.empty() && !request.last)
     TRY(remove_file_lists_except(request.state_dir,
                                  {base, file_list_path(request.state_dir, request.round.str())}));

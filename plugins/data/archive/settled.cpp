@@ -23,7 +23,7 @@ namespace {
 // The kernel's clock ticks at least every 10 ms.
 constexpr Duration fine_tick = 50ms;
 
-// A process that has ended, or is not ours to look at, has nothing.
+// Returns no names for a process that has exited, or that this user may not inspect.
 std::vector<std::string> names_in(const Path& directory) {
   return list_directory(directory).value_or(std::vector<std::string>());
 }
@@ -33,7 +33,7 @@ void add_open_files(const Path& process, std::set<ino_t>& inodes) {
     const Path link = process / "fd" / number;
     struct stat access {};
     if (::lstat(link.c_str(), &access) != 0 || (access.st_mode & S_IWUSR) == 0) continue;
-    // Cached attributes, so that somebody else's dead network mount cannot hang the walk.
+    // Use cached attributes, so that another process's dead network mount cannot hang the walk.
     struct statx file {};
     if (::statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0) continue;
     if (S_ISREG(file.stx_mode)) inodes.insert(file.stx_ino);
@@ -53,8 +53,8 @@ void add_mapped_files(const Path& process, std::set<ino_t>& inodes) {
   }
 }
 
-// An overlay hides the type of the file system beneath it, but passes this request on. Those that keep true
-// times all answer it, and tmpfs does not.
+// An overlay hides the type of the file system beneath it, but passes FIEMAP on. All file systems with
+// reliable timestamps answer it, and tmpfs does not.
 bool is_on_a_disk(int file) {
   fiemap extents{.fm_length = 1};
   return ::ioctl(file, FS_IOC_FIEMAP, &extents) == 0;

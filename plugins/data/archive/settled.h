@@ -1,4 +1,6 @@
-// Which files could change without showing it in their timestamps.
+// Decides when a file's timestamps can be trusted. A file is settled if any later write is sure to change its
+// ctime. Scans and surveys skip a settled file whose stamp is unchanged, and read every other file again.
+// docs/formats-files.md lists the conditions.
 #pragma once
 
 #include <sys/stat.h>
@@ -8,28 +10,32 @@
 
 namespace rehome::archiving {
 
-// Whether the directory is on a file system that is known to give a file a new ctime when a clean page of it
-// is written through a mapping. tmpfs does not, and a network's client may show times from its cache.
+// Returns true if the open directory is on a file system that is known to update a file's ctime when a clean
+// page is written through a mapping. tmpfs does not, and a network file system may show cached times.
 bool has_reliable_timestamps(int directory);
 
-// Cleans the file's pages, so that a mapping which /proc hides cannot write again without a new ctime.
-// False if that cannot be ensured, as on an overlay whose upper layer is on tmpfs.
+// Writes the file's dirty pages to disk, so that a mapping which /proc hides cannot write again without a new
+// ctime. Returns false if that cannot be ensured, as on an overlay whose upper layer is on tmpfs.
 bool write_back(int file);
 
-// Until all that was changed before `changed` can count as settled, where timestamps have a fraction.
+// Sleeps until the files that were changed before `changed` can count as settled. That is about 50 ms, which
+// is enough only where timestamps have fractions of a second.
 void wait_for_a_tick_after(std::chrono::steady_clock::time_point changed);
 
-// Made before a walk. Whoever opens a file after that and writes to it gives it a later ctime.
+// Records from /proc which files are open or mapped for writing. Construct it before a walk. A process that
+// opens a file after that and writes to it gives it a later ctime.
 class SettledFiles {
  public:
   SettledFiles();
 
-  // Nobody had the file open or mapped for writing, and its last change is more than a clock tick ago.
+  // Returns true if, at construction, no process had the file open or mapped for writing, and its last change
+  // was more than a clock tick old.
   bool is_settled(const struct stat& status) const;
 
  private:
   std::chrono::system_clock::time_point began_;
-  // Without their devices, which some file systems number differently in /proc. A false match costs a read.
+  // Inode numbers without their devices, which some file systems number differently in /proc. A false match
+  // only costs a read.
   std::set<ino_t> written_;
 };
 

@@ -100,11 +100,11 @@ Status StagedTree::sync(const TouchedPaths& touched) {
   // Each fsync may flush the disk's cache, so many of them cost more than one for the file system.
   constexpr size_t few = 128;
   const bool is_done = !touched.is_everything() && touched.paths().size() <= few && TRY(sync_each(touched));
-  parent_ = Fd();  // It may still be locked.
+  parent_ = Fd();  // It may have been opened without being made writable.
   return is_done ? Status() : outside_.sync_file_system();
 }
 
-// False if one cannot be opened, as a symlink or a file that shuts its owner out cannot.
+// Returns false if a path cannot be opened, such as a symlink or a file whose mode locks its owner out.
 Result<bool> StagedTree::sync_each(const TouchedPaths& touched) {
   std::vector<File> files;
   for (const std::string& path : touched.paths()) {
@@ -115,7 +115,7 @@ Result<bool> StagedTree::sync_each(const TouchedPaths& touched) {
                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (!fd && errno == ENOENT) continue;
     if (!fd) return false;
-    // With all the writing begun, one commit of the file system's journal serves them all.
+    // Start write-back for all files first, so that one commit of the file system's journal covers them all.
     ::sync_file_range(fd.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     files.emplace_back(std::move(fd), display_path(top_, path));
   }
@@ -149,9 +149,9 @@ Status TreeBuilder::put(const Entry& entry) {
 Status TreeBuilder::patch(const Entry& entry) {
   const NameInDir location = TRY(tree_.make_parents(entry.path));
   const std::optional<struct stat> there = TRY(tree_.inspect(location, entry.path));
-  // If it is not the file that an earlier round left, the tree's digest will say so.
+  // If this is not the file that an earlier round left, the tree's digest will detect that.
   if (there && !S_ISREG(there->st_mode)) TRY(tree_.clear(location, entry.path));
-  // The writes show under its other names. The round replaces those that no longer share it.
+  // The writes also show under the file's other hard links. The round replaces those that no longer share it.
   if (there && S_ISREG(there->st_mode)) TRY(tree_.set_mode(location, entry.path, private_file));
   return open_file(location, entry);
 }
@@ -160,7 +160,7 @@ Status TreeBuilder::open_file(const NameInDir& location, const Entry& entry) {
   Fd fd(::openat(location.directory, location.name.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                  private_file));
   if (!fd) return tree_.failed("cannot create", entry.path);
-  // Only a hint, after which the sync of a later file serves this one too.
+  // Start write-back of the previous file, so that the sync of a later file covers it too.
   if (latest_.fd() >= 0) ::sync_file_range(latest_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
   latest_ = File(std::move(fd), display_path(tree_.top(), entry.path));
   return latest_.resize(entry.size);

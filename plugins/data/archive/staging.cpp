@@ -1,5 +1,6 @@
-// A staging directory holds the tree, the ledger of the latest round, and the list of applied rounds.
-// Writing that list is what commits a round; until then the round can be taken again from its start.
+// archive.apply and archive.assemble. A staging directory holds the tree, the file list of the latest round,
+// and applied.json, which lists the applied rounds. Writing applied.json commits a round. Until then the
+// round can be applied again from its start.
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -21,7 +22,7 @@
 namespace rehome::archiving {
 namespace {
 
-// Passes changes on, and writes the ledger that they make of the base's.
+// Forwards changes to another sink, and writes the file list that results from applying them to `base`.
 class FileListUpdater final : public ChangeSink {
  public:
   FileListUpdater(FileListReader base, FileListWriter& file_list, ChangeSink& next)
@@ -79,7 +80,7 @@ class FileListUpdater final : public ChangeSink {
     return file_list_.append(line_of(ListedEntry{entry}));
   }
 
-  // It is longer than any path that a ledger can have.
+  // This sorts after every path that a file list can hold.
   const std::string past_all_paths_ = std::string(max_path_bytes + 1, '\xff');
   FileListReader base_;
   FileListWriter& file_list_;
@@ -87,18 +88,19 @@ class FileListUpdater final : public ChangeSink {
   TouchedPaths touched_;
 };
 
-// How far a tree that was assembled ahead is still complete.
+// What is still complete in a tree that was assembled ahead of its last round.
 struct AssembledAhead {
-  Digest owners;
-  std::vector<Path> touched;           // By the rounds since.
-  std::optional<OwnerNames> linkless;  // Nothing for a tree with hard links.
+  Digest owners;                       // TreeAssembler::owners() at that time.
+  std::vector<Path> touched;           // The paths that rounds have changed since.
+  std::optional<OwnerNames> linkless;  // Unset if the tree has hard links.
   REHOME_FIELDS(owners, touched, linkless)
 };
 
+// The content of applied.json.
 struct AppliedRounds {
   static constexpr int64_t format = 2;
   std::vector<RoundId> rounds;
-  bool assembled = false;  // For good, or begun to be.
+  bool assembled = false;  // The final assembly has begun, so no round may follow.
   std::optional<AssembledAhead> ahead;
   REHOME_FIELDS(rounds, assembled, ahead)
 
@@ -121,13 +123,14 @@ struct AppliedRounds {
 Path tree_in(const Path& staging) { return staging / "tree"; }
 Path applied_file_in(const Path& staging) { return staging / "applied.json"; }
 
-// Once its tree has been taken away, a staging directory counts as empty.
+// A staging directory counts as empty once its tree has been renamed into place.
 Result<AppliedRounds> applied_in(const Path& staging) {
   if (!TRY(is_present(tree_in(staging)))) return AppliedRounds();
   return TRY(load_document<AppliedRounds>(applied_file_in(staging))).value_or(AppliedRounds());
 }
 
-// The tree gets its owners, modes and setuid bits in here, so this is all that keeps other users from it.
+// The tree gets its real owners, modes and setuid bits in here, so only this directory's mode keeps other
+// users out.
 Status keep_private(const Path& staging) {
   TRY(make_directories(staging));
   const std::optional<struct stat> status = TRY(inspect(staging / "."));
@@ -137,7 +140,8 @@ Status keep_private(const Path& staging) {
   return sync_directory(staging);
 }
 
-// A first round starts afresh. The list goes first, so that it never speaks of a tree that is half gone.
+// Empties the staging directory for a first round. applied.json is removed first, so that it never describes
+// a half-deleted tree.
 Result<StoredFileList> start_afresh(const Path& staging) {
   TRY(remove_durably(applied_file_in(staging)));
   TRY(remove_durably(tree_in(staging)));
@@ -237,7 +241,8 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   if (!has_same_owners) assembler.cover_everything();
   if (request.ahead && has_same_owners && applied.ahead->touched.empty()) return assembled;
 
-  // If this is cut short, only the same work again is sure to mend all that it leaves half done.
+  // Save the state first. If the assembly is interrupted, only repeating all of its work is sure to repair
+  // what it leaves half done.
   const bool forgets = applied.ahead && (request.ahead || !has_same_owners);
   const bool closes = !request.ahead && !applied.assembled;
   if (forgets) applied.ahead.reset();
@@ -253,7 +258,8 @@ Result<Assembled> assemble(Call& call, const AssembleRequest& request) {
   const auto completed = std::chrono::steady_clock::now();
   applied.ahead = AssembledAhead{assembler.owners(), {}, assembler.linkless()};
   TRY(save_document(applied_file_in(staging), applied));
-  // Otherwise the digest that follows could remember nothing of the files that were touched last.
+  // Otherwise the files that were touched last would not be settled, and the digest that follows could not
+  // cache them.
   wait_for_a_tick_after(completed);
   return assembled;
 }

@@ -9,10 +9,10 @@ namespace {
 
 constexpr size_t nodes_worth_a_thread = 1024;
 constexpr size_t most_stat_threads = 8;
-// Other work shares the cores, so one thread may get through more parts than another.
+// Other work shares the cores, so the nodes are split into more parts than there are threads.
 constexpr size_t parts_per_thread = 4;
 
-// Compares one range of an outline's nodes with the tree. Whatever it cannot reach counts as changed.
+// Compares one range of a cache's nodes with the disk. A path that it cannot reach counts as changed.
 struct StatComparison {
   const StatCache& stat_cache;
   size_t first;
@@ -38,7 +38,7 @@ struct StatComparison {
   }
 };
 
-// The top always counts as changed.
+// Returns for each node whether its fingerprint still matches. The top always counts as changed.
 Result<std::vector<char>> compare_with_disk(const Context& context, const StatCache& stat_cache) {
   const File top = TRY(File::open(stat_cache.scope().top, O_PATH | O_DIRECTORY));
   const size_t count = stat_cache.nodes().size();
@@ -50,7 +50,7 @@ Result<std::vector<char>> compare_with_disk(const Context& context, const StatCa
   OrderedWork<void> work(threads);
   for (size_t first = 0; first < count; first += part) {
     work.add([&, first] {
-      // Threads that share a descriptor fight over its count of users.
+      // Each thread opens its own descriptor, to avoid contention on the reference count of a shared one.
       const Fd own(::openat(top.fd(), ".", O_PATH | O_DIRECTORY | O_CLOEXEC));
       if (own && context.carry_on())
         StatComparison{stat_cache, first, first + part, is_same}.look_into(own.get(), 0);

@@ -1,5 +1,6 @@
-// Only once the databases are known is it known what is a sidecar, and does not count. So it takes two walks,
-// unless the databases turn out to be those of the last survey.
+// archive.survey. Sidecars do not count towards the limits, and which files are sidecars is known only once
+// the databases are. So a survey takes two walks, unless the databases turn out to be the same as in the last
+// survey.
 #include <fcntl.h>
 
 #include <algorithm>
@@ -15,7 +16,8 @@
 namespace rehome::archiving {
 namespace {
 
-// How much the sidecars of one of a database's names matter.
+// What sidecars a name has. Of several hard links to a database, the one that ranks highest here counts as
+// the database.
 enum class Sidecars { none, idle, with_data };
 
 Sidecars sidecars_at(const NameInDir& location) {
@@ -37,7 +39,7 @@ bool is_in_litestream_folder(std::string_view path, const std::set<std::string>&
   return false;
 }
 
-// A name of a file that is a database, and that the selection wants as one.
+// One name of a file that is a database and matches the app's `databases` patterns.
 struct Candidate {
   std::string path;
   Inode inode;
@@ -49,7 +51,8 @@ Candidate candidate_at(const WalkEntry& found) {
 }
 
 std::set<std::string> databases_among(std::vector<Candidate> candidates) {
-  // Litestream's folder has a longer path than its database, which is so decided first.
+  // Litestream's directory has a longer path than its database, so sorting by length decides the database
+  // first.
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.path.size() < b.path.size(); });
   std::set<std::string> databases;
@@ -80,7 +83,8 @@ Result<std::set<std::string>> find_databases(const Context& context, const TreeR
   return databases_among(std::move(candidates));
 }
 
-// One walk, which takes the databases from a recollection. It moves what still holds into a new one.
+// One walk that assumes the databases of an earlier cache. It moves the entries that are still valid into a
+// new cache.
 class Surveyor {
  public:
   Surveyor(const TreeRequest& request, const DatabaseRecognizer& recognizer, SurveyCache earlier)
@@ -116,7 +120,8 @@ class Surveyor {
     const SurveyedFile* known = find_cached(found);
     if (known && !known->has_xattrs && examples_.has_like(found.status) && !entry_reader_.is_link(found))
       return count(found, Kind::file, *known, true);
-    // Before the file is looked at, and only if one has to be.
+    // Reading /proc is slow, so it is done only once a file has to be opened. It must come before that file
+    // is read.
     if (!settled_files_ && found.type == EntryType::file) settled_files_.emplace();
     const std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (!entry) return {};
@@ -132,7 +137,7 @@ class Surveyor {
   Result<bool> is_candidate(const WalkEntry& found, const DatabaseHead& head, bool is_cached) const {
     if ((!head.has_header && !head.is_opaque) || !recognizer_.is_wanted(found.path)) return false;
     if (head.has_header) return true;
-    // An unchanged upload is not opened at every survey only to look for a lock.
+    // Do not open an unchanged file at every survey only to test for a lock.
     if (is_cached && !recognizer_.is_expected(found.path) && sidecars_at(found.location) == Sidecars::none)
       return false;
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
@@ -159,7 +164,7 @@ class Surveyor {
 
   bool has_room() const { return files_.size() < SurveyCache::max_files; }
 
-  // Opening each file also finds those that may not be read, before the app is stopped.
+  // Opening each file also finds the unreadable ones before the app is stopped.
   Result<SurveyedFile> look_into(const WalkEntry& found, const Entry& entry) {
     if (found.type != EntryType::file && found.type != EntryType::database) return SurveyedFile();
     const std::optional<OpenFile> opened = TRY(open_found(scope_.top, found));
@@ -244,7 +249,7 @@ void SurveyCaches::keep(const Path& directory, SurveyCache cache) {
 
 Result<Survey> survey(Call& call, const TreeRequest& request) {
   SurveyCaches& survey_caches = call.state<PluginState>().survey_caches;
-  // The agent surveys now and then, so the outlines of moves that have ended do not linger.
+  // The agent surveys periodically, so this frees the stat caches of moves that have ended.
   call.state<PluginState>().stat_caches.forget({});
   const auto new_recognizer = [&] {
     return DatabaseRecognizer(call.state<PluginState>().headerless, request.dir, request.selection,
@@ -255,7 +260,7 @@ Result<Survey> survey(Call& call, const TreeRequest& request) {
   SurveyCache cache;
   if (std::optional<SurveyCache> earlier = survey_caches.take(request.dir)) {
     surveyor.emplace(request, recognizer, std::move(*earlier));
-    // With the wrong databases, even a refusal may be wrong.
+    // If the cached databases are wrong, a refusal may be wrong too, so an error also leads to the two walks.
     if (!surveyor->run(call) || !surveyor->confirms_databases()) {
       cache = surveyor->take_cache();
       surveyor.reset();

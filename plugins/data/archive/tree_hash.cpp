@@ -47,7 +47,7 @@ void TreeHash::add(const Entry& entry) {
   Sha256& hash = open(entry.path, name_of(entry.kind));
   if (entry.kind == Kind::symlink || entry.kind == Kind::link) return put_text(hash, entry.target);
   put_number(hash, entry.mode);
-  // Like owners, ACLs hold numbers that differ between boxes.
+  // ACLs are left out because, like owners, they hold numbers that differ between boxes. So are capabilities.
   Xattrs hashed = entry.xattrs;
   std::erase_if(hashed, [](const auto& each) { return grants_access(each.first); });
   put_number(hash, std::ssize(hashed));

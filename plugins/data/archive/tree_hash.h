@@ -1,4 +1,4 @@
-// The digest of a tree. docs/formats-files.md defines it.
+// Computes the digest of a tree, for scan.cpp. docs/formats-files.md defines the digest.
 #pragma once
 
 #include <functional>
@@ -10,20 +10,22 @@
 
 namespace rehome::archiving {
 
-// Takes entries in the order of a walk, beginning with the top, and a file's blocks after its entry.
+// Add entries in walk order, beginning with the top, and a file's blocks right after its entry. Not
+// thread-safe.
 class TreeHash {
  public:
-  // It hears of each entry's digest, after those of all that is below it.
+  // Is called with each entry's digest, after those of everything below that entry.
   using Listener = std::function<void(const Digest&)>;
 
   explicit TreeHash(Listener listener = {}) : listener_(std::move(listener)) {}
 
   void add(const Entry& entry);
-  // The next entry of `directory`, with all that is below it.
+  // Adds the next entry of `directory`, with everything below it, by a digest that is already known.
   void add_known(const std::string& directory, const Digest& digest);
   void add(const Block& block);
-  // Something that no round can hold, such as a device.
+  // Adds something that no round can hold, such as a device, so that the digest matches no round's.
   void add_unsupported(const std::string& path);
+  // Returns the digest of the top. Call it once.
   Digest finish();
 
  private:
@@ -36,7 +38,7 @@ class TreeHash {
 
   Listener listener_;
   std::vector<Node> open_;
-  std::vector<Sha256> spare_;  // Making one costs more than hashing an entry.
+  std::vector<Sha256> spare_;  // Reused, since making a Sha256 costs more than hashing an entry.
 };
 
 }  // namespace rehome::archiving

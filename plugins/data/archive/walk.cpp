@@ -17,7 +17,7 @@
 namespace rehome::archiving {
 namespace {
 
-// Without O_NONBLOCK, a FIFO that has just taken a file's name would hold the walk up for ever.
+// Without O_NONBLOCK, a FIFO that has just replaced a file would block the walk for ever.
 int open_to_read(const NameInDir& location, int flags) {
   flags |= O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
   const int fd = ::openat(location.directory, location.name.c_str(), flags | O_NOATIME);
@@ -79,7 +79,8 @@ class Walker {
     return database && scope_.databases.contains(*database);
   }
 
-  // A database that moves as plain bytes is whole only with its WAL or journal, whatever `exclude` says.
+  // A database that moves as plain bytes is complete only with its WAL or journal, so `exclude` does not
+  // apply to those.
   bool completes_plain_database(const WalkEntry& found) const {
     const std::optional<std::string> database = database_beside(found.path, false);
     if (!database || found.path.ends_with("-shm") || scope_.databases.contains(*database) ||

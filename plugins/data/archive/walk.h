@@ -1,5 +1,5 @@
-// Walking a directory that an app owns, and may be changing. It goes by descriptor, so that no symlink but
-// the top directory's own is ever followed.
+// Walks a directory that an app owns and may be changing. Every survey and scan reads the tree this way. The
+// walk uses directory descriptors, so it follows no symlink unless the top directory itself is one.
 #pragma once
 
 #include <functional>
@@ -13,31 +13,35 @@
 
 namespace rehome::archiving {
 
+// What to walk.
 struct WalkScope {
   Path top;
-  std::vector<std::string> exclude;
-  std::set<std::string> databases;  // Their sidecars are passed over.
+  std::vector<std::string> exclude;  // The app's `exclude` patterns.
+  std::set<std::string> databases;   // Relative paths. The walk skips their sidecars.
 
   bool operator==(const WalkScope&) const = default;
 };
 
 enum class EntryType { directory, file, symlink, database, excluded, socket_or_fifo, device, too_long };
 
+// One path that a walk found. `location` is valid only during the visit.
 struct WalkEntry {
   EntryType type = EntryType::file;
   std::string path;
   NameInDir location;
-  struct stat status {};            // Zeros for what is excluded.
-  bool has_reliable_times = false;  // Its file system is one that `keeps_true_times`.
+  struct stat status {};            // All zeros for an excluded path.
+  bool has_reliable_times = false;  // See has_reliable_timestamps() in settled.h.
 
   bool stays_behind() const { return type == EntryType::excluded || type == EntryType::socket_or_fifo; }
   bool is_refused() const { return type == EntryType::device || type == EntryType::too_long; }
 };
 
-// Says whether a name in a directory, with all that is below it, is to be left out unseen.
+// Returns true if the walk is to skip a name in `directory`, with everything below it, without examining it.
 using SkipFilter = std::function<Result<bool>(const WalkEntry& directory, std::string_view name)>;
 
-// Visits the top, and then all below it in the order of `comes_before`. What vanishes is left out.
+// Visits the top and then everything below it, in the order of comes_before(), on the calling thread. Paths
+// that vanish meanwhile are left out. It stops at the first error, including when the context has no time
+// left.
 Status walk(const Context& context, const WalkScope& scope,
             const std::function<Status(const WalkEntry&)>& visit, const SkipFilter& skips = {});
 
@@ -46,11 +50,12 @@ struct OpenFile {
   struct stat status;
 };
 
-// Nothing when there is no regular file in its place any more.
+// Opens the entry for reading. Returns nothing if it has vanished or is no longer a regular file.
 Result<std::optional<OpenFile>> open_found(const Path& top, const WalkEntry& found);
 
-// Whether an errno means that a name was removed, or given to something of another type.
+// Returns true if an errno means that a name was removed, or replaced with something of another type.
 bool means_vanished(int number);
+// These return the errors for a path that changed during a read, and for one that could not be read.
 Failure changed_while_read(const Path& top, std::string_view path);
 Failure cannot_read(int number, const Path& top, std::string_view path);
 

@@ -1,4 +1,6 @@
-// This box's rows and timers, in SQLite at data_dir/registry.db.
+// The registry plugin stores this box's instances (rows), their timers and their build state, in the SQLite
+// database data_dir/registry.db. Each hook is one function of tables.h, which registry_file.h runs in a
+// transaction.
 #include "plugins/data/registry/registry_file.h"
 #include "plugins/data/registry/tables.h"
 #include "sdk/cpp/plugin/provider.h"
@@ -6,7 +8,7 @@
 namespace rehome::registry {
 namespace {
 
-// The handler that does `work` as one transaction.
+// Returns a hook handler that runs `work` as one transaction.
 template <class Args, class Answer>
 auto transaction(Intent intent, Result<Answer> (*work)(const Connection&, const Args&)) {
   return [intent, work](Call& call, const Args& args) -> Result<Answer> {

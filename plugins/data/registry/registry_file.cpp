@@ -29,7 +29,7 @@ CREATE TABLE timers (
 CREATE TABLE builds (host TEXT PRIMARY KEY, document TEXT NOT NULL) WITHOUT ROWID;
 )";
 
-// Asked in every transaction, since a newer rehome may have upgraded the file under this one.
+// Every transaction checks this, since a newer rehome may have upgraded the file meanwhile.
 Result<bool> has_tables(const Connection& connection) {
   const int64_t id = TRY(connection.number("PRAGMA application_id")).value_or(0);
   const int64_t version = TRY(connection.number("PRAGMA user_version")).value_or(0);
@@ -56,7 +56,7 @@ Status run_on_empty_tables(const RegistryFile::Work& work) {
   return work(empty);
 }
 
-// SQLite would make it readable by all.
+// Creates the file with a private mode. SQLite would make it readable by everyone.
 Status create_file(const Path& path) {
   TRY(make_directories(path.parent_path(), passable_directory));
   const Result<File> file = File::open(path, O_WRONLY | O_CREAT | O_EXCL, private_file);
@@ -73,8 +73,9 @@ Status RegistryFile::transact(Intent intent, const Context& context, const Work&
   connection_->set_busy_context(&context);
   Status done = run_on_file(intent, work);
   connection_->set_busy_context(nullptr);
-  // SQLite may have rolled back by itself. Closing ends the transaction in either case.
-  // A new connection also mends one that SQLite silently made read-only, when an open for writing failed.
+  // ROLLBACK fails if SQLite has already rolled back. Closing the connection ends the transaction in either
+  // case. Reconnecting also repairs a connection that SQLite silently made read-only because an open for
+  // writing failed.
   if (!done && (!connection_->run_script("ROLLBACK") || failed_with(done, Code::unavailable)))
     connection_.reset();
   return done;
@@ -92,14 +93,16 @@ Status RegistryFile::connect(Intent intent) {
   return {};
 }
 
-// A commit shows once its journal is truncated, and lasts once that is synced. If its writer failed or was
-// killed in between, a power loss would take it back, so nothing may be built on it until then.
+// A commit is visible once its journal is truncated, but durable only once that is synced. If its writer
+// failed or was killed in between, a power loss would undo it. So sync the journal before relying on the
+// commit.
 Status RegistryFile::sync_last_commit() {
   const std::optional<int64_t> version = TRY(connection_->number("PRAGMA data_version"));
   if (synced_version_ && synced_version_ == version) return {};
   const Result<File> journal = File::open(path_.native() + "-journal", O_RDONLY);
   if (!journal && journal.error().code != Code::not_found) return Failure(journal.error());
-  // A disk that has gone read-only takes no further step, and its rows must still be readable.
+  // EROFS is ignored: nothing more can be written to a disk that has gone read-only, and its rows must stay
+  // readable.
   if (journal && ::fsync(journal->fd()) != 0 && errno != EROFS)
     return os_error(errno, "cannot sync", journal->path().native());
   synced_version_ = version;

@@ -1,4 +1,5 @@
-// The registry's file: its creation, its format, and transactions on it.
+// Creates registry.db, checks its format, and runs transactions on it. The agent and commands may use the
+// file at the same time, each from its own process.
 #pragma once
 
 #include "plugins/data/registry/sql.h"
@@ -8,18 +9,20 @@ namespace rehome::registry {
 
 enum class Intent {
   read,
-  change,  // Changes rows that are there, so has no need of a file that is not.
-  create,
+  change,  // Changes existing rows, so it does not create the file.
+  create,  // May add a row, so it creates the file if that is missing.
 };
 
+// The plugin's state. Thread-safe: the transactions of one process run one at a time.
 class RegistryFile {
  public:
   using Work = std::function<Status(const Connection&)>;
 
   explicit RegistryFile(Path path) : path_(std::move(path)) {}
 
-  // Runs `work` in one transaction, and commits durably if that is ok. Until the first Intent::create
-  // there is no file, and work is shown empty tables.
+  // Runs `work` in one transaction. If `work` succeeds the commit is durable on return, and otherwise it is
+  // rolled back. A failed commit of a write has Outcome::unknown. Until the first Intent::create there is no
+  // file, and `work` sees empty tables in memory.
   Status transact(Intent intent, const Context& context, const Work& work);
 
  private:
@@ -30,7 +33,8 @@ class RegistryFile {
   Path path_;
   Mutex mutex_;
   std::optional<Connection> connection_ GUARDED_BY(mutex_);
-  // The connection's `data_version` when all commits were known to be synced. Only others' commits change it.
+  // The connection's `data_version` when all commits were last known to be synced. Only the commits of other
+  // connections change that number.
   std::optional<int64_t> synced_version_ GUARDED_BY(mutex_);
 };
 

@@ -28,7 +28,7 @@ int bind(sqlite3_stmt* statement, int index, const Parameter& parameter) {
   return number ? sqlite3_bind_int64(statement, index, *number) : sqlite3_bind_null(statement, index);
 }
 
-// It then holds no lock, and none of the caller's bytes.
+// Afterwards the statement holds no lock, and no pointer to the caller's parameters.
 int reset_statement(sqlite3_stmt* statement) {
   sqlite3_reset(statement);
   return sqlite3_clear_bindings(statement);

@@ -122,7 +122,7 @@ Status write_timer(const Connection& db, const HostName& host, const Timer& time
                 {host.str(), timer.name.str(), timer.every.count(), timer.post, timer.due.unix_ms});
 }
 
-// Nothing when there is no such timer.
+// Returns nothing if there is no such timer.
 Result<std::optional<int64_t>> due_of(const Connection& db, const HostName& host, const TimerName& name) {
   return db.number("SELECT due FROM timers WHERE host = ? AND name = ?", {host.str(), name.str()});
 }
@@ -160,7 +160,7 @@ Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
     TRY(expect_dir_free(db, row.host, request.dir));
     row.dir = request.dir;
   }
-  // A restart must work on a full disk.
+  // Do not write an unchanged row, since restarting an app must work on a full disk.
   if (!present.row || encode(*present.row) != encode(row)) TRY(save_row(db, row));
   return row;
 }

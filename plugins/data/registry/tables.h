@@ -1,4 +1,5 @@
-// Rows and their holds. Each function is one hook's work, inside a transaction.
+// The queries behind the registry's hooks, one function for each. sdk/cpp/hooks/registry.h has their
+// contracts. plugin.cpp runs each function in a transaction, which it rolls back if the function fails.
 #pragma once
 
 #include "plugins/data/registry/sql.h"
@@ -6,6 +7,7 @@
 
 namespace rehome::registry {
 
+// Rows and their holds.
 Result<MaybeRow> find_row(const Connection& db, const HostRequest& request);
 Result<Rows> all_rows(const Connection& db, const Nothing& request);
 Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request);
@@ -16,12 +18,14 @@ Status delete_if_held(const Connection& db, const HoldRequest& request);
 Status set_next_due(const Connection& db, const NextDueRequest& request);
 Status set_replication(const Connection& db, const ReplicationRequest& request);
 
+// A row's timers.
 Result<Timers> timers_of(const Connection& db, const HostRequest& request);
 Status put_timer(const Connection& db, const PutTimerRequest& request);
 Status remove_timer(const Connection& db, const RemoveTimerRequest& request);
 Status reschedule_timer(const Connection& db, const RescheduleRequest& request);
 Status load_timers(const Connection& db, const LoadTimersRequest& request);
 
+// A row's copy of its build state.
 Result<MaybeBuildCopy> build_copy(const Connection& db, const HostRequest& request);
 Status set_build_copy(const Connection& db, const BuildCopy& copy);
 

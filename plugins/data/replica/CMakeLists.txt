@@ -1,5 +1,5 @@
-# The code that the plugin shares with wal-follower. It is a library of its own because the plugin's other files
-# are compiled as one object, which would make the follower load SQLite and zstd.
+# The code that the plugin shares with wal-follower. It is a library of its own because the plugin's other
+# files are compiled as one object, which would make the follower load SQLite and zstd.
 rehome_library(replica_wal wal PUBLIC rehome_lib_sqlite)
 
 rehome_bundled_plugin(rehome_replica_wal rehome_lib_process rehome_lib_transfer SQLite::SQLite3

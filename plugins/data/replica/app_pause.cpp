@@ -21,11 +21,11 @@ constexpr Duration helper_start_timeout = 10s;
 constexpr Duration thread_stop_timeout = 200ms;
 
 struct TaskState {
-  char letter = 'X';  // As ps shows it.
+  char letter = 'X';  // The state, as ps shows it.
   bool has_terminal = false;
 };
 
-// Takes the directory of a process or a thread.
+// `proc` is the /proc directory of a process or a thread.
 Result<TaskState> task_state(const Path& proc) {
   constexpr size_t terminal_field = 4;
   const std::string stat = TRY(read_proc_file(proc / "stat")).value_or("");
@@ -36,7 +36,8 @@ Result<TaskState> task_state(const Path& proc) {
   return TaskState{fields[0][0], fields[terminal_field] != "0"};
 }
 
-// A thread that waits for the disk stops before it runs any more of the app's code.
+// A thread that is waiting for the disk counts as stopped, since it stops before it runs any more of the
+// app's code.
 Result<bool> is_stopped(int64_t pid) {
   const Path tasks = text("/proc/{}/task", pid);
   for (const int64_t thread : TRY(list_proc_numbers(tasks)).value_or(std::vector<int64_t>())) {
@@ -50,7 +51,7 @@ Result<bool> may_be_paused(const Process& process) {
   const auto pid = static_cast<pid_t>(process.id.pid);
   if (pid == 1 || pid == ::getpid() || ::kill(pid, 0) != 0) return false;
   const TaskState state = TRY(task_state(process.proc));
-  // A shell would take a stopped job to the background.
+  // A shell would move a stopped job to the background.
   const bool is_job = state.has_terminal && ::getpgid(pid) != ::getpgid(static_cast<pid_t>(process.parent));
   return !is_job && state.letter != 'T' && state.letter != 't';
 }

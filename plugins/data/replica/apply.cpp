@@ -1,3 +1,5 @@
+// replica.apply. The staging directory has one file for each database, named by the hash of the database's
+// path.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -26,7 +28,8 @@ Path staged_file(const Path& staging, const Path& database) {
 
 constexpr int64_t copy_step = int64_t{64} << 20U;
 
-// The kernel shares extents where the file system can. Says how far it came, which may be nowhere.
+// Copies the database file with copy_file_range, which shares extents where the file system can. Returns the
+// number of bytes copied, which may be zero.
 Result<int64_t> copy_in_kernel(const Context& context, const Image& image, const File& copy) {
   off64_t from = 0;
   off64_t to = 0;
@@ -34,7 +37,7 @@ Result<int64_t> copy_in_kernel(const Context& context, const Image& image, const
     TRY(context.carry_on());
     const auto size = static_cast<size_t>(std::min(copy_step, image.size() - to));
     if (::copy_file_range(image.file().fd(), &from, copy.fd(), &to, size, 0) <= 0) break;
-    // Only a hint: the disk then works during the next step.
+    // Start write-back now, so that the disk works during the next step. Errors show in the final sync.
     ::sync_file_range(copy.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
   }
   return to;
@@ -54,6 +57,8 @@ Status copy_image(const Context& context, const Image& image, const Path& path) 
   return copy.sync();
 }
 
+// Fills the empty staging directory with the images of the round's databases from `request.seed`, a directory
+// on this box.
 Status copy_seed(Context& context, const ApplyRequest& request) {
   for (const Database& database : request.round.databases) {
     const DatabaseLocation location = TRY(DatabaseLocation::find(request.seed, database.path));
@@ -65,16 +70,20 @@ Status copy_seed(Context& context, const ApplyRequest& request) {
   return context.fault_point("replica.seeded");
 }
 
+// Keeps the hash trees of the staged files up to date from the bytes that a round writes, so that the files
+// need not be read again. The trees are stored in the directory `request.memory`.
 class StagedHashes {
  public:
   explicit StagedHashes(const ApplyRequest& request) : request_(request), hashes_(request.memory) {}
   StagedHashes(const StagedHashes&) = delete;
   StagedHashes& operator=(const StagedHashes&) = delete;
 
-  // Before the round writes anything.
+  // Loads the stored trees. Call it before the round writes anything.
   Status load();
+  // Call it for each run that is written.
   Status update(const Database& database, const PageRun& run);
-  // Once the staged files are complete and synced: their digests, in the round's order.
+  // Saves the trees, and returns the digests in the order of the round's databases. The staged files must be
+  // complete and synced.
   Result<std::vector<Digest>> commit(Context& context);
 
  private:
@@ -84,12 +93,12 @@ class StagedHashes {
   const ApplyRequest& request_;
   std::string boot_;
   HashFile hashes_;
-  // Of the files whose content was known. The others are hashed in full.
+  // Only for the files whose earlier content is known. The others are hashed in full.
   std::map<Path, TreeEditor> editors_;
 };
 
-// Empty when the file is absent. A power loss can keep a write and lose its time, so no stamp outlasts a
-// boot.
+// Returns an empty string if the file is absent. The stamp includes the boot id, because a power loss can
+// keep a write and lose its timestamp.
 Result<std::string> StagedHashes::stamp_of_staged(const Database& database) const {
   const std::optional<struct stat> found = TRY(inspect(staged_file(request_.staging, database.path)));
   if (!found) return "";
@@ -105,7 +114,8 @@ Status StagedHashes::load() {
   RoundState state;
   if (request_.round.base && request_.seed.empty()) state = TRY(load_state(file)).value_or(RoundState());
   TRY(remove_other_states(request_.memory, state.databases.empty() ? Path() : file, state));
-  // Any other round may have been cut short within the clock tick of the stamps.
+  // Trust the stamps only if they are of this round or its base. Another round may have been interrupted
+  // within the same clock tick as the stamps were taken.
   const bool leads_here = state.round == request_.round.base || state.round == request_.round.id;
   for (const Database& database : request_.round.databases) {
     const std::string stamp = TRY(stamp_of_staged(database));
@@ -142,7 +152,7 @@ Result<HashTree> StagedHashes::finish_tree(const Context& context, const Databas
     TRY(scanner.scan(*image,
                      [&](const Chunk& chunk) { return editor.set(block_at(chunk.offset), chunk.hashes); }));
   } else {
-    // Cutting the file may have shortened its last block.
+    // Truncating the file may have shortened its last block.
     const int64_t last = block_at(database.size);
     const std::string rest = TRY(read_part(image->file(), start_of_block(last), block_size));
     if (!rest.empty() && start_of_block(last) < database.size) TRY(editor.set(last, sha256(rest).bytes()));
@@ -168,7 +178,8 @@ Result<std::vector<Digest>> StagedHashes::commit(Context& context) {
   return digests;
 }
 
-// Every block past a database's former end is sent, in order, so a staged file never has a gap.
+// A sender sends every block past a database's former end, in order. So a gap in a staged file means that a
+// round is missing.
 Failure lacks_earlier_round(const Database& database) {
   return failure(Code::corrupt, "the staged copy of {} lacks an earlier round", database.path);
 }
@@ -184,8 +195,8 @@ Status replace_with_copy(const Path& file) {
   return {};
 }
 
-// A staged file that has been linked into a tree may by now be an app's live database, so it is never
-// written again. It also has the app's mode, which may be read-only.
+// A staged file that has been hard-linked into a tree may by now be an app's live database, so it is replaced
+// with a copy and never written again. It also has the app's mode, which may be read-only.
 Result<File> open_for_writing(const Path& file) {
   if (const std::optional<struct stat> found = TRY(inspect(file))) {
     if (found->st_nlink > 1) TRY(replace_with_copy(file));
@@ -196,7 +207,7 @@ Result<File> open_for_writing(const Path& file) {
   return File::open(file, O_WRONLY | O_CREAT | O_NOFOLLOW);
 }
 
-// A round's runs come database by database, so one file is open at a time.
+// Writes a round's runs to the staged files. The runs are grouped by database, so one file is open at a time.
 class RunWriter {
  public:
   RunWriter(Context& context, const ApplyRequest& request, StagedHashes* staged_hashes)

@@ -37,7 +37,8 @@ Result<std::unique_ptr<FollowerProcess>> FollowerProcess::start(const Path& prog
   return process;
 }
 
-// The kernel kills a child when the thread that made it ends, and a call's thread may be short-lived.
+// The kernel kills the child when the thread that spawned it ends, and the thread of a hook call may be
+// short-lived. So the child is spawned from a thread that lives as long as this object.
 Result<Child> FollowerProcess::spawn_from_own_thread(const Command& command, const StandardStreams& streams) {
   std::packaged_task<Result<Child>()> task([&] { return spawn(command, streams); });
   std::future<Result<Child>> child = task.get_future();
@@ -163,7 +164,8 @@ std::vector<ProcessId> Followers::readers(const HostName& host) {
 void Followers::end(const HostName& host) {
   const std::shared_ptr<ChangeTracker> tracker = of(host);
   if (!tracker) return;
-  // It is listed for as long as it lives, or stop evidence would take it for a stray.
+  // Kill the process before removing it from the map. While it lives, readers() must name it, or the check
+  // that the app has stopped would take it for a stray process.
   tracker->process().end();
   const Lock lock(mutex_);
   std::erase_if(by_host_, [&](const auto& entry) { return entry.second == tracker; });

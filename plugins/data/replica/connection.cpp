@@ -20,10 +20,11 @@ std::string uri_of(const Path& file) {
   return uri;
 }
 
-// SQLite's progress handler will not do: before 3.41 it is not called while a check walks the b-trees.
+// Uses a thread and not SQLite's progress handler, which before 3.41 is not called while an integrity check
+// walks the b-trees.
 std::jthread interrupt_when_out_of_time(const Context& context, sqlite3* handle) {
   return std::jthread([&context, handle](const std::stop_token& stop) {
-    std::mutex mutex;
+    std::mutex mutex;  // It guards nothing. The wait needs a lock.
     std::condition_variable_any stopping;
     std::unique_lock lock(mutex);
     while (!stopping.wait_for(lock, stop, deadline_check_interval, [&] { return stop.stop_requested(); })) {
@@ -88,7 +89,7 @@ int open_image(sqlite3_vfs* vfs, const char*, sqlite3_file* file, int flags, int
   return SQLITE_OK;
 }
 
-// Without root pages and the order of rows, which VACUUM changes, and without SQLite's own tables.
+// The digest leaves out root pages and the order of rows, which VACUUM changes, and SQLite's own tables.
 constexpr const char* schema_query =
     "PRAGMA user_version; "
     "SELECT type, name, sql FROM sqlite_master WHERE substr(name, 1, 7) <> 'sqlite_'";
@@ -146,7 +147,8 @@ void Connection::stub_missing_collations() const {
 }
 
 void Connection::skip_unparsable_schema() const {
-  // Defensive mode would override this. It guards against writes, which only a writable connection can make.
+  // Defensive mode would override the writable-schema setting. It only guards against writes, so it is safe
+  // to turn off on a read-only connection.
   if (sqlite3_db_readonly(handle_.get(), "main") != 1) return;
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_DEFENSIVE, 0, nullptr);
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);

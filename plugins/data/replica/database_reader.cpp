@@ -6,7 +6,7 @@
 namespace rehome::replica {
 namespace {
 
-// A freeze lasts while blocks are copied to memory, never while they are hashed or sent.
+// Checkpoints are blocked only while blocks are copied to memory, never while they are hashed or sent.
 constexpr int64_t most_bytes_while_blocking = int64_t{64} << 20U;
 constexpr Duration longest_blocking = 1s;
 
@@ -30,8 +30,8 @@ Result<bool> may_be_half_written(const DatabaseLocation& location, const std::ve
   return !TRY(may_be_in_wal_mode(*file)) || !TRY(location.regular_file(wal_suffix));
 }
 
-// The stamp of a database that no transaction has half written, and whose next change will show in the stamp.
-// Nothing for any other.
+// Returns the database's stamp if no transaction is half written and the next change is sure to alter the
+// stamp. If the stamp is the same after a read, the read was as of one commit.
 std::optional<DatabaseStamp> stamp_if_idle(const DatabaseLocation& location,
                                            const std::vector<Path>& databases) {
   const Time now = Time::now();
@@ -63,8 +63,9 @@ Result<bool> DatabaseReader::open_stopped() {
   std::optional<BlockSet> blocks = changed_blocks();
   if (!image_ || !position_ || !blocks) return image_.has_value();
 
-  // The follower goes by the index, and the image by the log, as SQLite's recovery will. The log has more if
-  // a writer died before it told the index, or before it wrote over a restarted log; and less if damaged.
+  // The follower trusts the -shm index, while the image trusts the WAL, as SQLite's recovery will. The WAL
+  // has more commits if a writer died before it updated the index, or before it overwrote a restarted WAL. It
+  // has fewer if it is damaged, and then every block is read.
   const WalPosition logged = image_->log_end();
   if (position_->frames > 0 && (logged.salts != position_->salts || logged.frames < position_->frames)) {
     return true;
@@ -85,8 +86,8 @@ Result<bool> DatabaseReader::open_running(const std::vector<Path>& databases) {
   if (position_) tracker_->begin_image(path_, base_ ? std::optional(base_->digest) : std::nullopt);
   Result<std::optional<Image>> image = Image::open(context_, location_, position_);
   if (!position_ && failed_with(image, Code::conflict) && TRY(is_opaque(location_))) {
-    // The log cannot be verified yet, but the app may close it when it stops. Until then, send the file
-    // alone.
+    // The WAL cannot be verified yet, but the app may checkpoint and delete it when it stops. Until then,
+    // send the database file alone.
     idle_stamp_.reset();
     image = Image::open(context_, location_, WalPosition());
   }
@@ -108,14 +109,14 @@ Status DatabaseReader::copy_while_blocking(Deadline unblock_at) {
     if (unblock_at.passed()) return {};
     copied_.push_back(TRY(read_extent(*image_, extent)));
   }
-  // The log has been read, so a restart from now on spoils nothing.
+  // The WAL has been read, so it does no harm if it restarts from now on.
   const bool still = tracker_->finish_reading(context_, path_, *position_);
   is_at_one_commit_ = still && image_->log_end() == *position_;
   return {};
 }
 
 Status DatabaseReader::read(ImageScanner& scanner, const ImageScanner::Use& use) {
-  // A scan has several cores.
+  // A full scan uses several cores, so it is faster than reading most of the image extent by extent.
   const bool scan_is_faster =
       extents_ && bytes_in(*extents_) > std::max(most_bytes_while_blocking, image_->size() / 2);
   if (!extents_ || scan_is_faster) {

@@ -116,7 +116,7 @@ TreeEditor::TreeEditor(HashTree base, int64_t image_size, HashFile& output)
       output_(output),
       blocks_(blocks_in(image_size)),
       known_blocks_(std::min(blocks_, blocks_in(tree_.image_size))) {
-  // The last node of each level has lost children.
+  // If the image has shrunk, the last node of each level has lost children and must be recomputed.
   if (blocks_ > 0 && blocks_ < blocks_in(tree_.image_size)) changed_.insert(blocks_ - 1);
   tree_.image_size = image_size;
 }
@@ -138,8 +138,8 @@ Result<HashTree> TreeEditor::finish() {
   return std::move(tree_);
 }
 
-// Patches are loaded and saved with every round, so they stay few. Folding them into a new file is left to a
-// round that is large itself, for as long as can be, since a small one may be in the pause.
+// Every round loads and saves the patches, so their number is limited. Rewriting the tree is slow, and a
+// small round may be the one in the pause. So it is left to a large round for as long as possible.
 bool TreeEditor::should_rewrite() const {
   const int64_t few = std::clamp<int64_t>(blocks_ / 32, 256, 32768);
   const int64_t patches = std::ssize(tree_.patches);

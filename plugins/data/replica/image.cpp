@@ -7,7 +7,7 @@
 namespace rehome::replica {
 namespace {
 
-// The page at 1 GiB is never written, to the file or to the log.
+// SQLite never writes the page at 1 GiB, which holds its lock bytes, to the file or to the WAL.
 constexpr int64_t largest_lock_page = 65536;
 
 }  // namespace
@@ -19,7 +19,7 @@ Result<std::optional<Image>> Image::open(const Context& context, const DatabaseL
   if (!file) return std::nullopt;
   Image image(std::move(*file), stamp);
   image.size_ = TRY(image.file_.status()).st_size;
-  // SQLite discards a log that lies beside an empty file.
+  // SQLite discards the WAL of an empty database file.
   if (image.size_ > 0) TRY(image.add_wal(context, location, limit));
   return image;
 }
@@ -34,7 +34,7 @@ Status Image::add_wal(const Context& context, const DatabaseLocation& location,
   }
   if (!wal_) return {};
 
-  // SQLite's checkpoint has the same test. Without it, a few bytes could claim 256 TiB.
+  // SQLite's checkpoint makes the same check. Without it, a WAL of a few bytes could claim a size of 256 TiB.
   const int64_t size_now = TRY(file_.status()).st_size;
   if (wal_->database_size() > std::max(size_, size_now) + wal_->committed_bytes() + largest_lock_page) {
     TRY(require_unchanged(location, stamp_));

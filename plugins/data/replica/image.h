@@ -1,5 +1,6 @@
-// A database's image: its file as a full checkpoint would leave it. With no commit in a WAL, that is the
-// file byte for byte, whatever it holds. SQLite is not involved, and no lock is taken.
+// A database's image is its file as a full checkpoint would leave it. If the WAL has no commit, that is the
+// file byte for byte, whatever it holds. Databases are sent, hashed and verified through
+// this class, which does not use SQLite and takes no lock.
 #pragma once
 
 #include "plugins/data/replica/wal/database_location.h"
@@ -9,20 +10,24 @@ namespace rehome::replica {
 
 class Image {
  public:
-  // Nothing when the database is absent. With a `limit`, later commits in the log are left out.
+  // Returns nothing if the database does not exist. With a `limit`, commits after that position are left out;
+  // WalPosition() leaves out the whole WAL. Without one, it can fail as read_commits() does. It also fails
+  // with Code::corrupt if the WAL claims an impossible size for the database.
   static Result<std::optional<Image>> open(const Context& context, const DatabaseLocation& location,
                                            const std::optional<WalPosition>& limit = std::nullopt);
 
   int64_t size() const { return size_; }
-  // How the files were before anything was read. While it still holds, what was read is exact.
+  // The stamp of the files from before anything was read. As long as they still have it, what was read is
+  // exact.
   const DatabaseStamp& stamp() const { return stamp_; }
   const File& file() const { return file_; }
-  // What of the log lies over the file.
+  // The last commit of the WAL that the image includes. It has zero frames if there is none.
   WalPosition log_end() const { return wal_ ? wal_->end() : WalPosition(); }
+  // The blocks whose content comes from the WAL.
   BlockSet logged_blocks() const { return wal_ ? wal_->blocks() : BlockSet(); }
-  // Fills all of `bytes`, with zeros for what a writer has cut off meanwhile. Any thread may call it.
+  // Fills all of `bytes`, with zeros for any part that a writer has truncated since. Thread-safe.
   Status read(int64_t offset, std::span<char> bytes) const;
-  // Lays the log's committed pages over `bytes`, which were read from the file at `offset`.
+  // Copies the WAL's committed pages over `bytes`, which the caller read from the file at `offset`.
   Status overlay_log(int64_t offset, std::span<char> bytes) const;
 
  private:

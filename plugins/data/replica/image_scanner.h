@@ -1,4 +1,5 @@
-// Reading images from end to end, and hashing them on several cores.
+// Reads an image from start to end and hashes its blocks on several cores. It is used to send a round and to
+// compute digests.
 #pragma once
 
 #include <functional>
@@ -10,22 +11,24 @@
 
 namespace rehome::replica {
 
-// Consecutive blocks, and the hashes of those very bytes, end to end.
+// Consecutive blocks of an image, with the concatenated hashes of exactly those bytes.
 struct Chunk {
   int64_t offset = 0;
   std::string bytes;
   std::string hashes;
 };
 
+// Reports the bytes that it handles as progress for `host`, and waits with Code::cancelled when the context
+// has no time left. Not thread-safe.
 class ImageScanner {
  public:
   using Use = std::function<Status(const Chunk&)>;
 
   ImageScanner(Context& context, const HostName& host) : context_(context), progress_(context, host) {}
 
-  // Calls `use`, if there is one, on this thread with each chunk in order. Gives the image's digest.
+  // Returns the image's digest. If `use` is given, it is called on this thread with each chunk, in order.
   Result<Digest> scan(const Image& image, const Use& use = {});
-  // Hashes a chunk that the caller has read, and treats it as a scan would.
+  // Hashes a chunk that the caller has read itself, and passes it to `use` as scan() would.
   Status hash_chunk(Chunk chunk, const Use& use);
 
  private:
@@ -34,7 +37,7 @@ class ImageScanner {
 
   Context& context_;
   ProgressMeter progress_;
-  std::vector<Chunk> spare_;  // For their buffers.
+  std::vector<Chunk> spare_;  // Used chunks, kept to reuse their buffers.
 };
 
 }  // namespace rehome::replica

@@ -8,12 +8,13 @@
 namespace rehome::replica {
 namespace {
 
-// Written just before the database is first touched, and wiped or cut off by the commit.
+// SQLite writes this just before it first changes the database. The commit erases or truncates it.
 constexpr std::string_view journal_magic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
 constexpr int64_t longest_sqlite_path = 512;
 
-// A transaction over several databases commits by deleting one file, which each journal names at its end,
-// before a length, a checksum and the magic. Empty for any other transaction.
+// A transaction over several databases commits by deleting one file, the super-journal. Each journal ends
+// with that file's name, the name's length, a checksum and the magic. Returns an empty path for any other
+// transaction.
 Result<Path> super_journal_of(const File& journal) {
   constexpr int64_t trailer_size = 16;
   const int64_t name_end = TRY(journal.status()).st_size - trailer_size;
@@ -24,12 +25,12 @@ Result<Path> super_journal_of(const File& journal) {
   if (length > longest_sqlite_path || length > name_end) return Path();
   const std::string name = TRY(read_part(journal, name_end - length, static_cast<size_t>(length)));
   uint32_t sum = 0;
-  // As in SQLite, with whatever sign this machine's char has.
+  // As in SQLite, the sum depends on whether this machine's char is signed.
   for (const char byte : name) sum += static_cast<uint32_t>(byte);
   return sum == word_at(trailer, 4) ? Path(name.substr(0, name.find('\0'))) : Path();
 }
 
-// SQLite takes an empty file for an absent one.
+// SQLite treats an empty file as absent.
 Result<bool> exists_for_sqlite(const Path& path) {
   const std::optional<struct stat> found = TRY(inspect(path));
   return found && (!S_ISREG(found->st_mode) || found->st_size > 0);
@@ -60,8 +61,8 @@ Result<bool> is_uncommitted(const Path& super_journal, const DatabaseLocation& l
         location.path());
   }
   if (!is_named_like_a_super_journal(super_journal)) return false;
-  // An app in a container knows the directory by another path. SQLite, run here, would miss the file and
-  // take half a transaction for a whole one.
+  // An app in a container knows the directory by another path. SQLite, run here, would not find the
+  // super-journal, and would treat a half-finished transaction as committed.
   for (const Path& database : databases) {
     if (TRY(exists_for_sqlite(database.parent_path() / super_journal.filename()))) {
       return only_the_app_can_roll_back(location);
@@ -70,8 +71,9 @@ Result<bool> is_uncommitted(const Path& super_journal, const DatabaseLocation& l
   return false;
 }
 
-// Whether the first records have the checksums of their pages as stored. SQLCipher's do. A VFS that encrypts
-// leaves those of the plaintext, and rehome's SQLite would take the journal to end there, and delete it.
+// Returns true if the checksums of the first records match their pages as stored, as SQLCipher's do. An
+// encrypting VFS leaves the checksums of the plaintext. rehome's SQLite would then assume that the journal
+// ends there, and delete it.
 Result<bool> has_checksums_of_stored_pages(const File& journal) {
   constexpr size_t header_size = 28;
   constexpr int64_t most_records = 8;
@@ -104,8 +106,8 @@ Status require_usable_journal(const DatabaseLocation& location) {
   return TRY(has_checksums_of_stored_pages(*journal)) ? Status() : only_the_app_can_roll_back(location);
 }
 
-// Any read makes SQLite roll back, in place, so the file keeps its owner and mode. Whether the read then
-// succeeds is another matter: the journal alone says whether the work is done.
+// Any read makes SQLite roll back in place, so the file keeps its owner and mode. The read itself may still
+// fail, so success is judged by whether the journal is still hot.
 Status roll_back(const Context& context, const DatabaseLocation& location,
                  const std::vector<Path>& databases) {
   TRY(require_usable_journal(location));

@@ -29,7 +29,7 @@ void append_counted(std::string& segment, std::string_view bytes) {
 }  // namespace
 
 Status RunPacker::add(const PageRun& run) {
-  // Some room beyond the target lets whole chunks add up to it, with their framing.
+  // The extra room lets whole chunks add up to the target size despite their headers.
   constexpr size_t capacity = segment_target + (size_t{64} << 10U);
   const size_t size = 2 * length_width + offset_width + run.path.size() + run.bytes.size();
   if (segment_.size() + size > capacity) TRY(flush());

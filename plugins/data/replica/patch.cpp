@@ -1,3 +1,4 @@
+// replica.patch: writes a round that a rollback returns into the source's own databases.
 #include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/image.h"
 #include "plugins/data/replica/page_segment.h"
@@ -7,7 +8,8 @@
 namespace rehome::replica {
 namespace {
 
-// A round's pages are a difference between images, so the commits in the WAL go into the file first.
+// Writes the WAL's commits into the database file. This must come first, because a round is a difference
+// between images.
 Status fold_wal(const Context& context, DirectoryEditor& editor, const Path& dir, const Path& path) {
   const std::optional<Image> image = TRY(Image::open(context, TRY(DatabaseLocation::find(dir, path))));
   if (!image) return failure(Code::corrupt, "this box's own copy lacks the database {}", path);
@@ -26,7 +28,7 @@ Status fold_wal(const Context& context, DirectoryEditor& editor, const Path& dir
 Status patch_databases(Context& context, const Key& key, const PatchRequest& request) {
   std::map<std::string_view, Digest> had;
   for (const Database& database : request.base.databases) had[database.path.native()] = database.digest;
-  // Null for a database that is as it was, which is not touched.
+  // The value is null for an unchanged database, which is not touched.
   std::map<std::string_view, const Database*> listed;
   DirectoryEditor editor = TRY(DirectoryEditor::open(context, request.dir, request.replaced));
   for (const Database& database : request.round.databases) {

@@ -1,4 +1,28 @@
-// The replica: moves SQLite databases in rounds of changed pages. docs/formats-data.md has the formats.
+// The replica plugin copies SQLite databases between boxes in rounds. Each round holds the 4 KiB blocks that
+// changed since an earlier round, its base. The unit of work is a database's image: the file with the commits
+// of its WAL applied (image.h). docs/formats-data.md defines the formats.
+//
+// Sending a round (send.cpp):
+//   1. round_state.h      Loads the block hashes of the base round.
+//   2. change_tracker.h   Asks wal-follower which blocks have changed since. If unknown, all are read.
+//   3. database_reader.h  Opens the image, and finds out whether what it reads is as of one commit.
+//                         scratch_copy.h and app_pause.h force that for a standby copy of a busy database.
+//   4. image_scanner.h    Reads and hashes the blocks.
+//   5. page_segment.h     Packs the blocks whose hashes differ into segments, and stores them.
+//   6. hash_tree.h        Updates the digest. round_state.h saves it as the base of the next round.
+//
+// Applying a round:
+//   apply.cpp             Writes the blocks to one staged file per database, and updates its digest.
+//   patch.cpp             In a rollback, writes them into the source's own databases instead.
+//
+// Verifying a copy:
+//   verify.cpp            Computes digests, and runs SQLite's integrity check through connection.h.
+//
+// Before a stopped app's databases are sent, replica.checkpoint rolls back hot journals (journal.h) and
+// repairs WAL checksums (wal_commits.h).
+//
+// follower/ and resumer/ are the helper programs wal-follower and app-resumer. wal/ is the code that this
+// plugin shares with wal-follower.
 #include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/wal_commits.h"
@@ -8,7 +32,8 @@
 namespace rehome::replica {
 namespace {
 
-// From replica.send, Code::not_found means a forgotten base round, and never a file that is missing for now.
+// To the caller of replica.send, Code::not_found means that the base round is no longer known. So a file that
+// is temporarily missing is reported with another code.
 Error reserve_not_found_for_base(Error error) {
   if (error.code == Code::not_found && error.outcome == Outcome::wait) error.code = Code::unavailable;
   return error;

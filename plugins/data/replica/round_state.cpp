@@ -19,7 +19,8 @@ struct StoredTree {
   REHOME_FIELDS(database, file, offset, blocks, patches, stamp)
 };
 
-// A NUL and the patches follow it in the same file, so that a small round saves its state in one write.
+// The document at the start of a state file. A NUL and the patches follow it in the same file, so that a
+// small round saves its state in one write.
 struct Index {
   static constexpr int64_t format = 2;
   std::optional<RoundId> round;
@@ -27,7 +28,7 @@ struct Index {
   REHOME_FIELDS(round, trees)
 };
 
-// Its file of hashes has level 0 alone.
+// The document of format 1, whose hash file holds only level 0.
 struct FlatIndex {
   static constexpr int64_t format = 1;
   std::vector<Database> databases;
@@ -38,12 +39,12 @@ constexpr size_t index_width = 7;
 constexpr size_t patch_size = 1 + index_width + Digest::size;
 constexpr size_t largest_state = size_t{1} << 30U;
 
-// Each is opened once, however many trees it holds.
+// Opens each hash file once, however many trees it holds.
 class HashFiles {
  public:
   explicit HashFiles(Path directory) : directory_(std::move(directory)) {}
 
-  // Null when it is absent or shorter than that.
+  // Returns null if the file is absent or shorter than `least_size`.
   Result<std::shared_ptr<const File>> open(const std::string& name, int64_t least_size) {
     std::shared_ptr<const File>& file = open_[name];
     if (!file && !TRY(is_present(directory_ / name))) return nullptr;

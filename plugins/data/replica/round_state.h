@@ -1,4 +1,6 @@
-// What a box remembers of a round that it sent or applied: its databases, and the hash tree of each.
+// What a box stores about a round that it sent or applied: the databases, and the hash tree of each. The next
+// round is computed against this. Losing it only costs a full round or a full read. docs/formats-data.md
+// describes the files.
 #pragma once
 
 #include <map>
@@ -12,28 +14,32 @@ namespace rehome::replica {
 struct KnownDatabase {
   Database database;
   HashTree tree;
-  std::string stamp;  // A receiver's, of the staged file as it left that.
+  std::string stamp;  // On a receiver: the stamp of the staged file after the round was applied.
 };
 
-// The default is the nothing before a first round.
+// A default-constructed state has no databases, and serves as the base of a first round.
 struct RoundState {
+  // Returns null if the round lacks that database.
   const KnownDatabase* find(const Path& path) const;
 
-  // Nothing when the databases are not as any round has them.
+  // Unset if the databases do not match any round.
   std::optional<RoundId> round;
   std::map<Path, KnownDatabase> databases;
 };
 
+// Where a sender and a receiver keep their states. `memory` is ApplyRequest::memory.
 Path sent_state_file(const Path& state_dir, const RoundId& round);
 Path applied_state_file(const Path& memory);
 
-// Each gives nothing unless the state is there and whole.
+// Both return nothing if the state is missing or damaged. The second also reads format 1.
 Result<std::optional<RoundState>> load_state(const Path& file);
 Result<std::optional<RoundState>> load_sent_state(const Path& state_dir, const RoundId& round);
 
-// `written` has the trees that are new, and lies in the same directory.
+// Syncs `written`, and then replaces `file` durably. `written` holds the new trees, and must be in the same
+// directory.
 Status save_state(const Path& file, const RoundState& state, const HashFile& written);
-// Empties the directory of all but that state, which may be absent. A power loss may bring some back.
+// Deletes everything in `directory` but `file`, which may be absent, and the hash files that `state` refers
+// to. The deletions are not synced, so a power loss may undo some.
 Status remove_other_states(const Path& directory, const Path& file, const RoundState& state);
 
 }  // namespace rehome::replica

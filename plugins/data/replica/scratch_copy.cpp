@@ -1,3 +1,5 @@
+// copy_at_a_commit() chooses the method: PausedCopy for a database with a rollback journal, and
+// copy_with_log() for one with a WAL. Each method returns true if the copy is as of one commit.
 #include "plugins/data/replica/scratch_copy.h"
 
 #include <fcntl.h>
@@ -18,14 +20,16 @@ constexpr int64_t compared_at_once = int64_t{256} << 10U;
 constexpr size_t written_at_once = 4096;
 constexpr int64_t least_share_of_a_thread = int64_t{16} << 20U;
 constexpr int64_t most_threads = 4;
-// A small database is likely to be left alone for the time of a read, and then needs no pause.
+// A small database is likely to stay unchanged for the duration of one read, and then needs no pause.
 constexpr Duration time_without_pause = 50ms;
 constexpr Duration wait_for_a_commit = 20ms;
 constexpr int most_pauses = 30;
-// A pause that finds the writer at a bad moment is over at once. These took a pass over the file.
+// A pause that catches the writer at a bad moment ends at once. This limits the longer ones, which compare
+// the whole file.
 constexpr int most_passes_in_pauses = 3;
 
-// Equal before and after a read only if no transaction began to write, or ended, in between.
+// The state of a database's files and locks. It is equal before and after a read only if no transaction began
+// to write, or ended, in between.
 struct Activity {
   DatabaseStamp stamp;
   std::string header;  // It has the change counter.
@@ -39,6 +43,8 @@ bool is_being_written(const File& file) {
   return held_by_others(file, database_lock::shared) == Held::exclusively;
 }
 
+// Copies a busy database that has a rollback journal. Any lock on it could give the app "database is locked",
+// so none is taken. The copy is made while the app writes, and corrected while the app is paused.
 class PausedCopy {
  public:
   PausedCopy(const Context& context, const DatabaseLocation& location, const File& file,
@@ -73,12 +79,12 @@ class PausedCopy {
     return seen;
   }
 
-  // Without a writer, a hot journal is what a crash has left.
+  // If there is no writer, a hot journal is left over from a crash.
   Result<bool> is_at_a_commit(const Activity& seen) const {
     return !seen.is_writing && !seen.has_log && !TRY(has_hot_journal(location_, scratch_.databases));
   }
 
-  // Makes a range of the copy equal to the file, and says whether it differed.
+  // Makes a range of the copy equal to the file. Returns true if it differed.
   Result<bool> correct_range(int64_t begin, int64_t end, const Deadline& deadline) const {
     std::string theirs(compared_at_once, '\0');
     std::string ours(compared_at_once, '\0');
@@ -99,7 +105,7 @@ class PausedCopy {
     return differed;
   }
 
-  // The same for the whole file, on up to `threads` threads. It is incomplete if the deadline has passed.
+  // Corrects the whole copy, on up to `threads` threads. The result is incomplete if the deadline has passed.
   Result<bool> correct(int64_t threads = 1, const Deadline& deadline = Deadline(Duration::max())) const {
     const int64_t size = TRY(file_.status()).st_size;
     const int64_t had = TRY(copy_.status()).st_size;
@@ -138,11 +144,11 @@ class PausedCopy {
     }
   }
 
-  // A writer that was paused in mid-transaction has left what a crash would leave, so its journal is copied
-  // too. A writer that could not be paused shows in the activity.
+  // A writer that is paused in a transaction leaves the files as a crash would, so its journal is copied too.
+  // A writer that could not be paused shows as a change in the Activity.
   Result<bool> complete_in_pause() {
     const Activity before = TRY(activity());
-    // The journal belongs to whichever file has the name now.
+    // Give up if the database was replaced, since the journal belongs to the file that has the name now.
     if (before.stamp[0][0] != stamp_of(TRY(file_.status()))[0]) return false;
     has_journal_ = !TRY(is_at_a_commit(before));
     if (has_journal_ && (before.has_log || !TRY(has_journal_that_can_be_copied(location_)))) return false;
@@ -183,6 +189,8 @@ constexpr int most_tries_without_lock = 3;
 constexpr Duration small_database_timeout = 200ms;
 constexpr int64_t copy_piece_size = int64_t{1} << 20U;
 
+// Takes the shared lock as a SQLite reader does, by way of the pending lock, so that a waiting writer goes
+// first.
 std::optional<SharedLock> take_shared_lock(const File& file) {
   for (const Deadline deadline(writer_timeout); !deadline.passed(); std::this_thread::sleep_for(200us)) {
     const std::optional<SharedLock> gate = SharedLock::try_take(file, database_lock::pending);
@@ -203,7 +211,8 @@ Status write_image(const Context& context, const Image& image, const File& copy)
   return copy.resize(image.size());
 }
 
-// It reads nothing from the database file, where a checkpoint may have put later pages by now.
+// Applies the WAL's pages to the copy. It reads nothing from the database file, where a checkpoint may have
+// put later pages by now.
 Status apply_log(const Context& context, const Image& image, const File& copy) {
   TRY(copy.resize(image.size()));
   for (const Extent extent : image.logged_blocks().extents(image.size())) {
@@ -221,8 +230,8 @@ Result<std::optional<int64_t>> salts_of_log(const DatabaseLocation& location) {
   return cursor ? std::optional(cursor->salts()) : std::nullopt;
 }
 
-// Needs no lock. Until the log restarts, checkpoints write only pages that the
-// log still has. So the file, however torn, is at a commit under the log as it is afterwards.
+// Needs no lock. Until the WAL restarts, checkpoints write only pages that the WAL still has. So even a torn
+// copy of the file is at a commit once the WAL, read afterwards, is applied to it.
 Result<bool> copy_between_restarts(const Context& context, const DatabaseLocation& location,
                                    const File& copy) {
   const std::optional<int64_t> salts = TRY(salts_of_log(location));
@@ -238,8 +247,8 @@ Result<bool> copy_between_restarts(const Context& context, const DatabaseLocatio
   return TRY(salts_of_log(location)) == salts;
 }
 
-// Needs no lock. The file has every commit while there is no log, and a second read shows that the copy is of
-// that moment.
+// Needs no lock. While there is no WAL, the file has every commit. A second read proves that the copy is of
+// such a moment.
 Result<bool> copy_between_connections(const Context& context, const DatabaseLocation& location,
                                       const File& copy) {
   if (TRY(location.regular_file(wal_suffix))) return false;
@@ -257,8 +266,8 @@ Result<bool> copy_between_connections(const Context& context, const DatabaseLoca
   return true;
 }
 
-// The shared lock makes a closing connection leave its log behind. Under the checksum VFS, the next
-// connection's recovery would drop the commits in it.
+// Avoids the shared lock, which makes a closing connection leave its WAL behind. Under the checksum VFS, the
+// next connection's recovery would drop the commits in that WAL.
 Result<bool> copy_without_lock(const Context& context, const DatabaseLocation& location, const File& copy,
                                Duration limit) {
   for (const Deadline deadline(limit); !deadline.passed() && TRY(location.regular_file(""));
@@ -270,8 +279,8 @@ Result<bool> copy_without_lock(const Context& context, const DatabaseLocation& l
   return false;
 }
 
-// The lock does not hold a WAL database's checkpoints back. A freeze does; and without an index to freeze, a
-// file that has stayed as it was has had none.
+// The shared lock does not stop a WAL database's checkpoints, but a CheckpointBlocker does. If there is no
+// index to lock, an unchanged stamp proves that no checkpoint ran.
 Result<bool> copy_under_lock(const Context& context, const DatabaseLocation& location,
                              const std::vector<Path>& databases, const File& copy) {
   const std::optional<File> file = TRY(location.open());
@@ -307,7 +316,7 @@ Result<bool> copy_with_log(const Context& context, const DatabaseLocation& locat
   return copy_under_lock(context, location, databases, copy);
 }
 
-// The header of an encrypted database does not tell its mode, so there only a log that exists counts.
+// The header of an encrypted database does not show its journal mode, so only an existing WAL counts there.
 Result<bool> is_known_to_have_log(const DatabaseLocation& location, const File& file) {
   if (TRY(DatabaseHead::read(file)).is_opaque) return TRY(location.regular_file(wal_suffix)).has_value();
   return may_be_in_wal_mode(file);
@@ -339,7 +348,7 @@ Result<std::optional<Image>> scratch_copy(const Context& context, const Database
   Result<std::optional<Image>> image = make();
   ::unlink(name.c_str());
   ::unlink(text("{}{}", name, journal_suffix).c_str());
-  // The caller would take that code for a full store.
+  // The caller would take Code::forbidden to mean that the store is full.
   if (failed_with(image, Code::forbidden)) image.error().code = Code::unavailable;
   return image;
 }

@@ -1,3 +1,5 @@
+// replica.send. send_round(), at the end, has the steps of a round, and RoundSender::send_database() those
+// for one database.
 #include <algorithm>
 
 #include "plugins/data/replica/connection.h"
@@ -13,12 +15,13 @@
 namespace rehome::replica {
 namespace {
 
+// Sends the blocks in which one database's image differs from the base round's, and builds the new hash tree.
 class ImageDiffer {
  public:
   ImageDiffer(Path path, const HashTree& base, int64_t image_size, HashFile& hashes, RunPacker& packer)
       : path_(std::move(path)), base_(base), editor_(base, image_size, hashes), packer_(packer) {}
 
-  // Sends those of its blocks that differ. Chunks come in order, and cover all that may differ.
+  // Sends the chunk's blocks that differ. Chunks must come in order, and cover every block that may differ.
   Status compare(const Chunk& chunk);
   Result<HashTree> finish() { return editor_.finish(); }
 
@@ -62,7 +65,7 @@ int64_t position_after(const Database* before, const Digest& digest) {
   return before->digest == digest ? before->position : before->position + 1;
 }
 
-// The stamps of a stopped app's databases, none of which has a hot journal.
+// Returns the stamps of a stopped app's databases. Waits if one of them has a hot journal.
 Result<std::vector<DatabaseStamp>> settled_stamps(const SendRequest& request) {
   const std::vector<Path> files = files_of(request);
   std::vector<DatabaseStamp> stamps;
@@ -77,7 +80,8 @@ Result<std::vector<DatabaseStamp>> settled_stamps(const SendRequest& request) {
   return stamps;
 }
 
-// With every stamp taken before the first read and checked after the last, all are as of one moment.
+// Every stamp is taken before the first read and checked after the last, which proves that all databases are
+// as of the same moment.
 Status require_all_unchanged(const SendRequest& request, const std::vector<DatabaseStamp>& stamps) {
   for (size_t i = 0; i < stamps.size(); ++i) {
     const DatabaseLocation location = TRY(DatabaseLocation::find(request.dir, request.databases[i]));
@@ -117,7 +121,7 @@ class RoundSender {
         scanner_(context, request.host),
         sender_(context, key, request.store, request.prefix + "db-", ".pages", request.reserve) {}
 
-  // Forgets every round but the base, an earlier try at this one included.
+  // Deletes the state of every round but the base, including an earlier attempt at this one.
   Status begin() const {
     if (request_.state_dir.empty()) return {};
     TRY(make_directories(request_.state_dir));
@@ -184,7 +188,7 @@ class RoundSender {
   RunPacker packer_{sender_};
 };
 
-// Null when the round is to compare every block.
+// Returns null if the round has to compare every block.
 std::shared_ptr<ChangeTracker> tracker_for(const Context& context, const SendRequest& request,
                                            Followers& followers) {
   if (!request.live) return nullptr;
@@ -214,7 +218,8 @@ Result<SentDatabases> send_round(Context& context, const Key& key, const SendReq
   TRY(require_all_unchanged(request, stamps));
   TRY(context.fault_point("replica.stored"));
   TRY(round.commit());
-  // Not after an error, here or in another part of a last round, so that the next try is as quick.
+  // Keep the follower after an error, so that the next attempt is as fast. A last round keeps it too, since
+  // another part of that round may still fail.
   if (request.stopped && !request.last) followers.end(request.host);
   return sent;
 }

@@ -1,3 +1,4 @@
+// replica.digest and replica.verify: the two ways to check a copy of a database.
 #include <fcntl.h>
 #include <sqlite3.h>
 
@@ -22,7 +23,7 @@ constexpr size_t longest_shown = 300;
 // Where a database's header has the version of the SQLite that last wrote to it.
 constexpr int64_t writer_version_at = 96;
 
-// A CHECK constraint is the app's rule, and says nothing of the file.
+// CHECK constraints are ignored, because they are the app's rules and say nothing about damage to the file.
 constexpr const char* check_settings =
     "PRAGMA cell_size_check = ON; PRAGMA ignore_check_constraints = ON; PRAGMA mmap_size = 0; "
     "PRAGMA cache_size = -8192;";
@@ -38,7 +39,8 @@ bool means_damage(const SqliteError& error) {
   return error.code == SQLITE_CORRUPT || error.code == SQLITE_NOTADB;
 }
 
-// SQLite gives no codes for its findings. These follow from not knowing all tables and indexes.
+// SQLite has no codes for its findings, so their text is matched. These two are expected when it does not
+// know all tables and indexes.
 bool follows_from_skipped_schema(std::string_view finding) {
   return finding.ends_with("never used") || finding.starts_with("max rootpage");
 }
@@ -63,7 +65,7 @@ void run_check(const Context& context, const Connection& connection, Integrity i
   }
 }
 
-// The check passes over a virtual table whose module is missing, without a word.
+// The integrity check silently skips a virtual table whose module is missing. This finds such tables.
 SqliteResult<void> look_for_modules(const Context& context, const Connection& connection) {
   const char* virtual_tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0";
   for (const std::string& name : TRY(connection.query(context, virtual_tables))) {
@@ -91,7 +93,7 @@ Check check_content(const Context& context, const Connection& connection, Integr
   }
   run_check(context, connection, integrity, check);
   if (check.error && check.error->code == SQLITE_ERROR) {
-    // The quick check looks at no order and at no index's expression, so it may still find real damage.
+    // The quick check uses no collation order and no index expression, so it can still find real damage.
     connection.stub_missing_collations();
     run_check(context, connection, Integrity::quick, check);
   } else if (!check.error && check.findings.empty()) {
@@ -119,7 +121,7 @@ const char* what_is_lacking(std::string_view message) {
   return "a feature";
 }
 
-// A warning's reason, or an error for a check that may run later.
+// Returns the text of a warning, or an error if the check may succeed later.
 Result<std::string> why_unchecked(const DatabaseFile& database, const SqliteError& error) {
   switch (error.code) {
     case SQLITE_ERROR:
@@ -150,8 +152,8 @@ Damage damage_of(const Path& path, const Check& check) {
           check.is_complete};
 }
 
-// A definition that a newer SQLite wrote is no sign of damage. One that this SQLite could have written may
-// be.
+// If a newer SQLite last wrote the database, an unparsable definition is only a warning. Otherwise it may be
+// damage.
 Status note_unparsable_schema(const Path& path, const Image& image, Verified& answer) {
   std::string field(4, '\0');
   TRY(image.read(writer_version_at, field));

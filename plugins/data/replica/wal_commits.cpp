@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t frames_per_deadline_check = 1024;
 
-// A power loss can leave a part of a page unwritten, so both ends are looked at.
+// A power loss can leave a part of a page unwritten, so both ends are checked.
 bool is_encrypted_throughout(std::string_view page) {
   return looks_encrypted(page) && looks_encrypted(page.substr(page.size() - 512));
 }
@@ -24,7 +24,7 @@ Result<File> duplicate(const File& file) {
   return File(std::move(fd), file.path());
 }
 
-// Whether the log has a commit behind a frame whose checksum a VFS seems to have invalidated.
+// Returns true if the WAL has a commit at or after a frame whose checksum a VFS seems to have invalidated.
 Result<bool> has_altered_commit(const Context& context, const File& log, WalCursor cursor,
                                 const DatabaseHead& head) {
   if (!head.has_page_checksums && !head.is_opaque) return false;
@@ -49,7 +49,7 @@ class CommitReader {
 
   Result<std::optional<WalCommits>> read() {
     stamp_ = TRY(location_.stamp());
-    // The index comes first, so that the log has every frame that the index lists.
+    // Read the index first, so that the WAL has every frame that the index lists.
     shm_ = TRY(location_.open(shm_suffix));
     if (shm_) index_ = TRY(WalIndex::read_published(*shm_));
     const std::optional<File> log = TRY(location_.open(wal_suffix));
@@ -63,7 +63,7 @@ class CommitReader {
     }
     if (!start || !TRY(has_altered_commit(context_, *log, *start, TRY(DatabaseHead::read(database_)))))
       return checked;
-    // A writer was about to restart the log, so the file has all of it.
+    // A writer was about to restart the WAL, so the database file has all of its commits.
     if (index_.valid && index_.end.frames == 0 && is_next_run(index_.end.salts, start->salts()))
       return std::nullopt;
     // A live writer has yet to publish the first commit of this log.
@@ -75,12 +75,12 @@ class CommitReader {
                 "close the database before it exits, or leave exclusive locking mode",
                 location_.path());
     if (held_by_others(database_, database_lock::shared) == Held::no) return unverifiable;
-    // The connection may be closing: it deletes the index just before the log.
+    // The connection may be closing, since it deletes the index just before the WAL.
     return waiting(Code::conflict, "{}", unverifiable.value().reason);
   }
 
  private:
-  // `checked` ends before the index's last commit.
+  // For when `checked`, the commits with valid checksums, ends before the index's last commit.
   Result<std::optional<WalCommits>> read_by_index(const File& log, std::optional<WalCommits> checked) const {
     const bool is_opaque = TRY(DatabaseHead::read(database_)).is_opaque;
     std::optional<WalCommits> all =
@@ -89,7 +89,7 @@ class CommitReader {
     const WalIndex now = TRY(WalIndex::read_published(*shm_));
     // The app has restarted the log or rebuilt the index meanwhile.
     if (now.end.salts != index_.end.salts || now.end.frames < index_.end.frames) return checked;
-    // The file has every commit, and the first frames alone would undo some.
+    // The database file has every commit. Applying only the first frames would undo some of them.
     if (now.backfilled >= index_.end.frames) return std::nullopt;
     return failure(Code::corrupt,
                    "{} has commits that its -shm file lists and its WAL has lost; restore the WAL, or stop "
@@ -205,7 +205,8 @@ Status repair_frame_checksums(Context& context, const DatabaseLocation& location
   if (!wal || !wal->has_altered_frames()) return {};
   const Result<std::optional<File>> opened = location.open(wal_suffix, O_RDWR);
   if (!opened) {
-    // A round has the commits all the same, and stopping here would restart the app on this WAL.
+    // This is only a warning. The round carries the commits anyway, and failing here would restart the app on
+    // this WAL.
     context.log(Level::warning, text("if the app starts here again, SQLite drops the commits in its WAL: {}",
                                      opened.error()));
     return {};

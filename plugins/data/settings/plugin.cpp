@@ -1,4 +1,6 @@
-// Instances' settings: kept in the store, and rendered to a config file on each box that needs them.
+// The settings plugin keeps each instance's variables in the store, as a document inside an encrypted and
+// authenticated envelope. It renders them to a config file on each box that needs them.
+// sdk/cpp/hooks/settings.h has the hooks' contracts.
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/crypto/key.h"
@@ -25,6 +27,8 @@ struct StoredSettings {
   REHOME_FIELDS(host, incarnation, variables)
 };
 
+// Fails with Code::corrupt if the envelope is forged, damaged or another host's. Such an object is therefore
+// never overwritten.
 Result<Variables> variables_in(std::string_view envelope, const Key& key, const SettingsRequest& instance) {
   const std::string name = keys::settings(instance.host).key;
   StoredSettings stored = TRY(open_document<StoredSettings>(key, purpose, envelope, name));
@@ -84,6 +88,7 @@ Status change_variables(Context& context, const Key& key, const ChangeSettingsRe
   return swap_bytes(context, keys::settings(change.host), decide);
 }
 
+// A box stores this to show which settings it rendered for a move.
 struct Acknowledgement {
   static constexpr int64_t format = 1;
   MoveId move;
@@ -128,7 +133,8 @@ Status acknowledge(Call& call, const HostName& host, const Acknowledgement& want
   return swap_object<Acknowledgement>(call, keys::settings_ack(host, call.box().name), decide);
 }
 
-// Unsetting the last variable leaves an object too. So with none, the file may be the last copy.
+// Even unsetting the last variable leaves an object in the store. So if there is none, the rendered file may
+// be the last copy of the settings, and must not be emptied.
 Status check_not_lost(Call& call, const RenderRequest& request) {
   const std::optional<struct stat> rendered = TRY(inspect(request.file));
   const ObjectAddress address = keys::settings(request.host);
@@ -145,7 +151,7 @@ Status render(Call& call, const RenderRequest& request) {
   if (content.empty() && request.replace) TRY(check_not_lost(call, request));
   TRY(make_file_equal(call, request, content));
   if (!request.move) return {};
-  // With the host and the move in it, equal digests do not give away that settings are equal.
+  // The digest covers the host and the move, so that it does not reveal that two sets of settings are equal.
   const Digest digest =
       key.keyed_hash("settings-ack", text("{}\n{}\n{}", request.host, *request.move, content));
   return acknowledge(call, request.host, {*request.move, digest});

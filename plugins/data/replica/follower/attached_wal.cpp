@@ -11,19 +11,19 @@ bool has_event(Events events, FileEvent event) {
   return std::find(events.begin(), events.end(), event) != events.end();
 }
 
-// From the first such event on. Empty if there is none.
+// Returns the events from the first `event` on, or none if it does not occur.
 Events events_from(Events events, FileEvent event) {
   return {std::find(events.begin(), events.end(), event), events.end()};
 }
 
-// SQLite's own default for when a log is due to be restarted.
+// SQLite's default for the number of frames at which it checkpoints the WAL.
 constexpr int64_t long_log = 1000;
 
-// A pin keeps unread frames from being overwritten, and is chosen to hinder the app least.
+// Chooses the lock that keeps unread frames from being overwritten and hinders the app least.
 std::optional<LockRange> pin_for(const WalIndex& index) {
-  // This lets the log restart once, and no more, since that needs another checkpoint.
+  // This lock lets the WAL restart once. A second restart would need a checkpoint, which it blocks.
   if (index.backfilled == index.end.frames) return index_lock::backfill;
-  // An app that writes again right after each checkpoint would never find its log free to restart.
+  // Take no pin, or an app that writes right after each checkpoint could never restart its WAL.
   if (index.backfilled > 0 && index.end.frames >= long_log) return std::nullopt;
   // An unused slot has the highest mark, so it holds up no checkpoint but one that restarts the log.
   size_t best = index.marks.size() - 1;
@@ -90,7 +90,8 @@ Result<AttachedWal::Progress> AttachedWal::catch_up(
     const std::function<std::vector<FileEvent>()>& take_events) {
   const bool in_use = is_in_use();
   const WalIndex hint = TRY(WalIndex::read(shm_));
-  // Older releases of SQLite cannot build an index while it is pinned. One invalid read is mostly a torn one.
+  // Older releases of SQLite cannot rebuild an index while it is pinned. A single invalid read is usually
+  // just torn, so the pin is dropped only after two in a row.
   const bool awaits_rebuild = !std::exchange(index_was_valid_, hint.valid) && !hint.valid;
   const std::optional<LockRange> wanted = in_use && !awaits_rebuild ? pin_for(hint) : std::nullopt;
   std::optional<SharedLock> next;
@@ -105,14 +106,14 @@ Result<AttachedWal::Progress> AttachedWal::catch_up(
 
   const bool reached = index.valid && TRY(tail_.advance(log_, index));
   if (reached) position_ = index.end;
-  // With a damaged log no commit is ever reached, and the pin must move all the same.
+  // If the WAL is damaged, the last commit is never reached, but the pin must still move.
   if (!wanted || (index.valid && next)) pin_ = std::move(next);
-  // A connection that starts out with the database alone keeps its index to itself.
+  // A connection that is in exclusive locking mode from its start keeps its index in its own memory.
   const bool hidden = !in_use && is_locked_exclusively();
   return reached && !hidden ? Progress::at_last_commit : Progress::behind;
 }
 
-// The deleted files are still open here, and nobody writes to them any more.
+// Reads the rest of a deleted WAL. The files are still open here, and nobody writes to them any more.
 Result<AttachedWal::Progress> AttachedWal::finish() {
   const WalIndex index = TRY(WalIndex::read(shm_));
   const bool checkpointed = index.valid && index.backfilled == index.end.frames;
@@ -131,8 +132,9 @@ bool AttachedWal::is_locked_exclusively() const {
   return held_by_others(database_, database_lock::shared) == Held::exclusively;
 }
 
-// Whether the file changed with no checkpoint to account for it. A checkpoint that wrote between two stamps
-// still has its lock, or the whole database, after the second, or has told the index since the first.
+// Returns true if the database file changed and no checkpoint accounts for that. A checkpoint that wrote
+// between two stamps has either updated the index since the first, or still holds its lock or the exclusive
+// lock after the second.
 Result<bool> AttachedWal::changed_without_checkpoint() {
   const WalIndex earlier = std::exchange(index_before_stamp_, TRY(WalIndex::read(shm_)));
   const FileStamp before = std::exchange(stamp_, stamp_of(TRY(database_.status())));

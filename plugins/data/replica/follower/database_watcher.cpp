@@ -16,7 +16,7 @@ bool DatabaseWatcher::poll() {
   return wal_ && wal_->position() != before;
 }
 
-// Says whether it is attached, and has reached the last commit.
+// Returns true if a WAL is attached and has been read up to its last commit.
 Result<bool> DatabaseWatcher::try_poll() {
   const bool reached = wal_ && TRY(catch_up());
   if (wal_) return reached;
@@ -29,12 +29,12 @@ Result<bool> DatabaseWatcher::attach() {
   wal_ = TRY(AttachedWal::open(location));
   if (!wal_) return false;
   TRY(listen_at(location));
-  // From here on, an event tells when the files are no longer those that bear the names.
+  // Check that the open files still have their names. From here on, an event reports any change to that.
   if (!TRY(wal_->has_database_at(location)) || !TRY(wal_->has_sidecars_at(location))) {
     wal_.reset();
     return false;
   }
-  // The log that is read first has every commit since the close, if the file is still unwritten by then.
+  // The new WAL has every commit since the close, provided that the database file has not been written since.
   if (closed_ != wal_->stamp()) mark_changes_unknown();
   const bool reached = TRY(catch_up());
   if (!wal_) return false;
@@ -55,7 +55,8 @@ Result<bool> DatabaseWatcher::catch_up() {
   return progress == Progress::at_last_commit;
 }
 
-// The folder may be another by now. The listeners overlap, so that no event falls between them.
+// Starts a new listener, since the directory may have been replaced. The old and the new one overlap, so that
+// no event is lost between them.
 Status DatabaseWatcher::listen_at(const DatabaseLocation& location) {
   std::unique_ptr<FileEventListener> next = TRY(FileEventListener::start(queue_, location));
   take_events();
@@ -90,7 +91,7 @@ void DatabaseWatcher::detach() {
 }
 
 FollowerReport DatabaseWatcher::report(bool reading) {
-  // Asked first, so that a write which is over by then has had its event.
+  // Test this first, so that a write which has ended by now has already produced its event.
   const bool writing = wal_ && wal_->may_be_writing();
   const Result<std::optional<WalPosition>> position = reach_last_commit();
   if (!position) detach();
@@ -106,7 +107,8 @@ FollowerReport DatabaseWatcher::report(bool reading) {
   return changes;
 }
 
-// The last commit, if it can be reached. A connection that is opening or closing gets a moment to finish.
+// Returns the position of the last commit, or nothing if it cannot be reached. It retries briefly, to let a
+// connection finish opening or closing.
 Result<std::optional<WalPosition>> DatabaseWatcher::reach_last_commit() {
   // The folder itself may have been replaced.
   if (wal_ && !TRY(wal_->has_database_at(TRY(DatabaseLocation::find(root_, relative_))))) detach();
@@ -119,7 +121,7 @@ Result<std::optional<WalPosition>> DatabaseWatcher::reach_last_commit() {
   return std::nullopt;
 }
 
-// Whether it is a WAL database that has no log, and that nobody has locked.
+// Returns true if the database is in WAL mode, has no WAL, and is not locked.
 Result<bool> DatabaseWatcher::is_closed() {
   const DatabaseLocation location = TRY(DatabaseLocation::find(root_, relative_));
   const std::optional<File> database = TRY(location.open());
@@ -128,7 +130,7 @@ Result<bool> DatabaseWatcher::is_closed() {
   if (held_by_others(*database, database_lock::shared) != Held::no) return false;
   TRY(listen_at(location));
   const FileStamp stamp = stamp_of(TRY(database->status()));
-  // The file may have been replaced before anybody listened.
+  // The file may have been replaced before the listener started.
   if (TRY(location.stamp()) != DatabaseStamp{stamp, {}}) return false;
   if (closed_ != stamp) mark_changes_unknown();
   closed_ = stamp;

@@ -1,4 +1,6 @@
-// Follows one database, from each log to the next. It opens files only to read them, and creates none.
+// Follows one database for the follower's main loop, from each WAL to the next. It opens files only for
+// reading, and creates none. An error is never returned: it makes the next report say that the changes are
+// unknown.
 #pragma once
 
 #include "plugins/data/replica/follower/attached_wal.h"
@@ -8,11 +10,13 @@ namespace rehome::replica {
 
 class DatabaseWatcher {
  public:
+  // `relative` is the database's path below `root`. The queue must outlive the watcher.
   DatabaseWatcher(InotifyQueue& queue, Path root, Path relative)
       : queue_(queue), root_(std::move(root)), relative_(std::move(relative)) {}
 
-  // Reads the new commits and moves the pin. Says whether the app has done anything since the last call.
+  // Reads the new commits and moves the pin. Returns true if the WAL has advanced since the last call.
   bool poll();
+  // Catches up, and returns the changes since the last report. `reading` is FollowerRequest::reading.
   FollowerReport report(bool reading);
 
  private:
@@ -32,9 +36,11 @@ class DatabaseWatcher {
   Path relative_;
   std::unique_ptr<FileEventListener> listener_;
   std::unique_ptr<AttachedWal> wal_;
-  // What changed since the last report, besides what the attachment knows of. Nothing on any doubt.
+  // The changes since the last report, apart from those that `wal_` still holds. Unset if one may have been
+  // missed.
   std::optional<BlockSet> accumulated_;
-  // The database file's, from when it held every commit. Until it is written, every change is in its log.
+  // The stamp of the database file from when it held every commit. Until the file is written again, every
+  // change is in its WAL.
   std::optional<FileStamp> closed_;
   bool file_written_ = false;  // Since the last report.
 };

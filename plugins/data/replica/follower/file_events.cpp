@@ -28,14 +28,14 @@ std::optional<FileEvent> InotifyQueue::meaning_of(uint32_t mask, Role role) {
 
 Result<int> InotifyQueue::watch(const DatabaseLocation& location) {
   if (!inotify_) inotify_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-  // By its descriptor, since the folder's path may lead elsewhere by now.
+  // Watch the directory by its descriptor, since its path may lead elsewhere by now.
   const std::string folder = text("/proc/self/fd/{}", location.directory().get());
   const int watch = inotify_ ? ::inotify_add_watch(inotify_.get(), folder.c_str(), watched_events) : -1;
   if (watch < 0) return os_error(errno, "cannot watch the folder of", location.path().native());
   return watch;
 }
 
-// Only what is queued already, or a busy folder could keep this going for ever.
+// Reads only the events that are already queued. Otherwise a busy directory could keep this running for ever.
 void InotifyQueue::deliver() {
   int queued = 0;
   const bool known = ::ioctl(inotify_.get(), FIONREAD, &queued) == 0;

@@ -1,4 +1,6 @@
-// What is done to a database's files, in order, as the kernel tells it. Nobody can tell that it is heard.
+// Turns inotify events on a database's directory into an ordered list of what happened to the database, its
+// WAL and its index. The follower uses that order to prove that it missed no write. The app cannot tell that
+// it is being watched. Not thread-safe.
 #pragma once
 
 #include <map>
@@ -10,22 +12,22 @@
 namespace rehome::replica {
 
 enum class FileEvent {
-  opened_or_closed,  // Somebody opened the log, or a process that could write to the index closed it.
-  file_written,      // The database file.
-  index_resized,     // It grew, or was emptied to be built anew. Connections write to it through memory.
-  index_deleted,     // As the last connection does when it closes.
-  sidecar_changed,   // In any other way, a name now stands for another log or index, or for none.
-  lost_track,        // The same for the database file, or events were dropped.
+  opened_or_closed,  // A process opened the WAL, or closed the index that it had open for writing.
+  file_written,      // The database file was written.
+  index_resized,     // The index grew or was truncated for a rebuild. Its other writes use mmap.
+  index_deleted,     // The last connection does this when it closes.
+  sidecar_changed,   // The WAL or the index was created, renamed or deleted in any other way.
+  lost_track,        // The database file was created, renamed or deleted, or events were dropped.
 };
 
 class FileEventListener;
 
-// One queue for all of a process's listeners, as a user may have only a few.
+// One inotify instance for all listeners of the process, since a user may have only a few instances.
 class InotifyQueue {
  private:
   friend class FileEventListener;
   enum class Role { database, log, index };
-  // A folder's watch, and a name in it.
+  // The watch descriptor of a directory, and a name in that directory.
   using Key = std::pair<int, std::string>;
   using Listeners = std::multimap<Key, std::pair<FileEventListener*, Role>>;
 
@@ -39,9 +41,10 @@ class InotifyQueue {
   Listeners listeners_;
 };
 
+// Collects the events of one database.
 class FileEventListener {
  public:
-  // It hears everything from now on, and perhaps some of what came before. The queue must outlive it.
+  // The listener gets every event from now on, and perhaps some earlier ones. The queue must outlive it.
   static Result<std::unique_ptr<FileEventListener>> start(InotifyQueue& queue,
                                                           const DatabaseLocation& location);
   explicit FileEventListener(InotifyQueue& queue) : queue_(queue) {}
@@ -49,7 +52,8 @@ class FileEventListener {
   FileEventListener& operator=(const FileEventListener&) = delete;
   ~FileEventListener();
 
-  // Since the last call, with every system call that has returned by now. Repeats count as one.
+  // Returns the events since the last call, including those of every system call that has returned by now.
+  // Consecutive equal events are merged.
   std::vector<FileEvent> take();
 
  private:

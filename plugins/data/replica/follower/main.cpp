@@ -1,4 +1,11 @@
-// wal-follower: notes which blocks of an instance's WAL databases change, and tells the agent when asked.
+// wal-follower records which blocks of an instance's WAL databases change, and tells the agent when asked.
+// Its arguments are the instance's directory and the protocol version, and its standard input is a socket to
+// the agent. It has one thread. docs/formats-data.md explains why it misses no change.
+//
+//   database_watcher.h  Follows one database, as its WAL is created and deleted.
+//   attached_wal.h      Holds one WAL open, locks it, and checks that nothing bypasses it.
+//   wal_tail.h          Reads the new frames of that WAL.
+//   file_events.h       Reports what inotify sees of the database's files.
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,7 +18,8 @@
 namespace rehome::replica {
 namespace {
 
-// A checkpoint that restarts the log waits for the pin to move, so this is what the app's shutdown loses.
+// A checkpoint that restarts the WAL waits until the pin moves, so the app's shutdown can be delayed by this
+// much.
 constexpr Duration busy_interval = 1ms;
 constexpr Duration idle_interval = 10ms;
 constexpr Duration until_idle = 5s;
@@ -22,7 +30,7 @@ class Follower {
  public:
   explicit Follower(Path root) : root_(std::move(root)) {}
 
-  // Until the agent hangs up.
+  // Runs until the agent closes the socket.
   Status run() {
     while (true) {
       const Duration interval = (busy_.passed() ? idle_interval : busy_interval) *
@@ -38,7 +46,8 @@ class Follower {
     for (auto& [path, watcher] : watchers_) {
       if (watcher.poll()) busy_ = Deadline(until_idle);
     }
-    // A round asks about each database in turn, and a sweep after every answer would cost their square.
+    // A round asks about each database in turn. Polling all of them after every answer would take quadratic
+    // time.
     next_poll_ =
         Deadline(std::min(interval, busy_interval * (std::ssize(watchers_) / databases_per_interval)));
   }
@@ -46,7 +55,7 @@ class Follower {
   Status answer() {
     const FollowerRequest request =
         TRY(receive_message(STDIN_FILENO, Deadline(message_timeout)).and_then(decode<FollowerRequest>));
-    // The app's stop comes right after a round.
+    // Poll fast from now on, because the app is stopped right after a round.
     busy_ = Deadline(until_idle);
     if (request.follow) follow(*request.follow);
     const auto watcher = watchers_.find(request.database);
@@ -71,7 +80,7 @@ class Follower {
   Deadline next_poll_;
 };
 
-// Each database takes three.
+// Each database takes three descriptors.
 void allow_all_descriptors() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;

@@ -3,7 +3,7 @@
 namespace rehome::replica {
 
 Result<bool> WalTail::advance(const File& log, const WalIndex& index) {
-  // Every index of an empty log starts with salts of zero, so those name no run.
+  // The index of every empty WAL starts with salts of zero, so those do not identify a run.
   if (run_ && !count_holds_ && (run_->salts != index.end.salts || run_->salts == 0)) missed_ = true;
   if (!run_) run_ = Run{index.end.salts};
   const bool restarted = run_->salts != index.end.salts;
@@ -35,12 +35,12 @@ Result<bool> WalTail::step(const File& log, Run& run) {
   run.blocks.add(page);
   changed_.add(page);
   if (frame->database_pages == 0) return true;
-  // What lies beyond the end may be cut off, and come back as zeros with no frame to show for it.
+  // Blocks past the end may be truncated away, and later come back as zeros without any frame for them.
   const int64_t size = frame->database_pages * page_size;
   changed_.add_from(size);
   if (size < run.largest_size) run.cut_off.add_from(size);
   run.largest_size = std::max(run.largest_size, size);
-  // Counting too few commits only causes doubt, while too many could hide one that was missed.
+  // Counting too few commits only costs a full comparison, while counting too many could hide a missed one.
   if (!frame->repeats) ++commits_;
   return true;
 }
@@ -56,7 +56,7 @@ Result<bool> WalTail::read_to(const File& log, Run& run, const WalIndex& index) 
     if (!TRY(step(log, run))) return false;
   }
   if (run.cursor->frames() == index.end.frames && run.cursor->checksum() == index.checksum) return true;
-  // The index disowns frames that were read.
+  // The index no longer lists frames that were read.
   missed_ = true;
   run.cursor.reset();
   return false;
@@ -67,7 +67,7 @@ Result<bool> WalTail::cross_restart(const File& log, const WalIndex& index) {
   changed_.add(std::exchange(being_read_, {}));
   const bool missed_before = std::exchange(missed_, true);
   if (!TRY(read_to(log, *run_, index))) return false;
-  // The last frames of the run before are still there, unless the new one has reached them.
+  // The last frames of the previous run are still in the file, unless the new run has overwritten them.
   bool more = before.cursor && is_next_run(run_->salts, before.salts);
   while (more && static_cast<int32_t>(index.commits - commits_) > 0) more = TRY(step(log, before));
   changed_.add(before.cut_off);

@@ -1,5 +1,6 @@
-// Which blocks a log's commits change. It relies on no lock: it proves that it has seen every commit, by the
-// chain of checksums within one run of the log and by the index's count of commits across a restart.
+// Reads new frames from a WAL and collects the blocks that they change, for AttachedWal. It relies on no
+// lock. It proves that it has seen every commit by the chain of checksums within one run of the WAL, and by
+// the index's commit count across a restart.
 #pragma once
 
 #include "plugins/data/replica/wal/block_set.h"
@@ -9,24 +10,27 @@ namespace rehome::replica {
 
 class WalTail {
  public:
-  // Reads on to the last commit of a valid index. False if the log was overwritten meanwhile.
+  // Reads up to the last commit of `index`, which must be valid. Returns false if the WAL was overwritten
+  // meanwhile.
   Result<bool> advance(const File& log, const WalIndex& index);
-  // The index may have been built anew, with its count from zero. So the next advance proves something only
-  // if it finds the same run.
+  // Call this if the index may have been rebuilt, which resets its commit count. The next advance() then
+  // counts as having missed a commit unless it finds the same run.
   void distrust_count() { count_holds_ = false; }
-  // The log has been checkpointed to its end and deleted.
+  // Call this once the WAL has been fully checkpointed and deleted.
   void end_log();
-  // The blocks since the last call, or since the log's start. Nothing if a commit may have been missed.
+  // Returns the blocks that changed since the last call, or since the start of the WAL. Returns nothing if a
+  // commit may have been missed. `reading` is FollowerRequest::reading.
   std::optional<BlockSet> take(bool reading);
 
  private:
-  // One run of the log, from a restart to the next.
+  // One run of the WAL, from a restart to the next.
   struct Run {
     int64_t salts = 0;
     std::optional<WalCursor> cursor;
     BlockSet blocks;
     int64_t largest_size = 0;
-    // Checkpoints skip frames beyond a shrunken end, so the file may lack what the log shows there.
+    // The blocks past the end of a database that shrank. Checkpoints skip their frames, so the database file
+    // may differ there from what the WAL showed.
     BlockSet cut_off;
   };
 
@@ -35,12 +39,12 @@ class WalTail {
   Result<bool> cross_restart(const File& log, const WalIndex& index);
 
   std::optional<Run> run_;
-  // The index's count at the last commit that was read.
+  // The index's commit count at the last commit that was read.
   uint32_t commits_ = 0;
   bool count_holds_ = true;
   int64_t database_size_ = 0;
   BlockSet changed_;
-  BlockSet being_read_;
+  BlockSet being_read_;  // The blocks that the agent may be reading from the WAL.
   bool missed_ = false;
 };
 

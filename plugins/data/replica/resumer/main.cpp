@@ -12,7 +12,8 @@
 
 int main(int count, char** arguments) {
   using namespace rehome;
-  // It was started to die with the agent, and a service manager may send SIGTERM to both.
+  // This process must outlive the agent. It was spawned with a parent-death signal, and a service manager may
+  // send SIGTERM to both.
   if (::prctl(PR_SET_PDEATHSIG, 0) != 0 || std::signal(SIGTERM, SIG_IGN) == SIG_ERR) return 1;
   const std::span words(arguments, static_cast<size_t>(count));
   std::vector<ProcessHandle> processes;

@@ -11,7 +11,7 @@
 namespace rehome::replica {
 namespace {
 
-// A name can be too long to have a sidecar.
+// ENAMETOOLONG counts because a database's name can be too long to take a sidecar's suffix.
 bool means_absent(int number) {
   return number == ENOENT || number == ENOTDIR || number == ELOOP || number == ENAMETOOLONG;
 }
@@ -70,7 +70,7 @@ Result<std::optional<File>> DatabaseLocation::open(std::string_view suffix, int 
   if (!TRY(regular_file(suffix))) return std::nullopt;
   const std::string file = name(suffix);
   const Path path = path_.parent_path() / file;
-  // It may have become a FIFO since the look above.
+  // O_NONBLOCK, because the file may have been replaced with a FIFO since the check above.
   Fd fd(::openat(directory_.get(), file.c_str(), access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (fd) return File(std::move(fd), path);
   if (means_absent(errno)) return std::nullopt;

@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t length_width = 4;
 
-// `step` moves bytes from that offset on, as send and recv do.
+// Calls `step` with the number of bytes done until all are transferred. `step` returns what send or recv
+// does.
 template <class Step>
 Status transfer(pollfd socket, size_t size, Deadline deadline, Step step) {
   for (size_t done = 0; done < size;) {

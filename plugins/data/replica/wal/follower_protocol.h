@@ -1,35 +1,39 @@
-// What the agent and its follower say to each other over a socket: an order, then its answer.
+// The messages between the agent (change_tracker.h) and wal-follower (follower/main.cpp). The agent sends a
+// request over a socket, and the follower answers with one report. Each message is a 4-byte length and then
+// JSON.
 #pragma once
 
 #include "plugins/data/replica/wal/wal_format.h"
 
 namespace rehome::replica {
 
-// The follower's second argument, so that one of another release refuses to serve.
+// The agent passes this as the follower's second argument, so that a follower of another release refuses to
+// run.
 constexpr const char* follower_protocol_version = "2";
 
 struct FollowerRequest {
-  // From now on, follow these and no others.
+  // If set, the follower follows these databases from now on, and no others.
   std::optional<std::vector<Path>> follow;
-  // Report on this one.
+  // The database to report on. All paths are relative to the instance's directory.
   Path database;
-  // The agent is about to read pages from the log. If that is restarted before the next report, it may have
-  // read other pages in their place, so they then count as changed.
+  // The agent is about to read pages from the WAL. If the WAL restarts before the next report, the agent may
+  // have read other pages in their place, so that report counts them as changed.
   bool reading = false;
   REHOME_FIELDS(follow, database, reading)
 };
 
 struct FollowerReport {
-  // The commit that the report reaches to. Nothing when the database is not being followed.
+  // The last commit that the report covers. Unset if the database is not being followed.
   std::optional<WalPosition> position;
-  // A packed BlockSet, with every block that changed since the last report. Nothing on any doubt.
+  // A packed BlockSet with every block that changed since the last report. Unset if one may have been missed.
   std::optional<std::vector<int64_t>> blocks;
   // Nothing has written to the database file since the last report.
   bool file_untouched = false;
   REHOME_FIELDS(position, blocks, file_untouched)
 };
 
-// After an error from either, the socket is of no more use.
+// Both wait with Code::unavailable if the peer has gone or the deadline passes. After any error the socket
+// must not be used again.
 Status send_message(int socket, const Value& message, Deadline deadline);
 Result<Value> receive_message(int socket, Deadline deadline);
 

@@ -13,7 +13,7 @@ struct flock flock_for(short type, LockRange range) {
 
 constexpr Duration checkpoint_timeout = 500ms;
 constexpr std::chrono::microseconds between_tries{100};
-// The one that SQLite's readers come to last.
+// The slot that SQLite's readers try last.
 constexpr size_t last_slot = 4;
 
 }  // namespace

@@ -1,5 +1,6 @@
-// The advisory locks by which SQLite's connections keep out of each other's way. rehome takes only shared
-// ones, which need no right to write, and never waits in the kernel for one.
+// The advisory locks with which SQLite's connections coordinate. The plugin and the follower test them to
+// learn what the app is doing, and take some to hold up checkpoints. rehome takes only shared locks, which
+// need no write permission, and never blocks in the kernel for one.
 #pragma once
 
 #include <optional>
@@ -16,31 +17,35 @@ struct LockRange {
   bool operator==(const LockRange&) const = default;
 };
 
-// Of the database file. rehome takes them only to copy a WAL database: while `shared` is held, a closing
-// connection leaves its log behind, which SQLite would lay over whatever file takes the name next.
+// Locks on the database file. rehome takes them only to copy a WAL database. While `shared` is held, a
+// closing connection leaves its WAL behind, and SQLite would apply that WAL to whatever file takes the name
+// next.
 namespace database_lock {
-constexpr LockRange pending{first_lock_byte};          // A writer has it while it waits for readers.
-constexpr LockRange reserved{first_lock_byte + 1};     // A writer with a journal has it throughout.
+constexpr LockRange pending{first_lock_byte};          // A writer holds it while it waits for readers.
+constexpr LockRange reserved{first_lock_byte + 1};     // A writer with a journal holds it throughout.
 constexpr LockRange shared{first_lock_byte + 2, 510};  // Shared by all connections to a WAL database.
 }  // namespace database_lock
 
-// Of the -shm file.
+// Locks on the -shm file.
 namespace index_lock {
 constexpr LockRange checkpoint{121};
 constexpr LockRange backfill{123};  // While it is shared, no frame is copied into the database file.
-constexpr LockRange in_use{128};    // Whoever finds it free builds the index anew, so rehome only asks.
-// While one of these, 1 to 4, is shared, the log is neither restarted nor truncated.
+// A connection that finds this lock free rebuilds the index, so rehome only tests it and never takes it.
+constexpr LockRange in_use{128};
+// `slot` is 1 to 4. While one of these is shared, the WAL is neither restarted nor truncated.
 constexpr LockRange reader(size_t slot) { return {backfill.start + static_cast<int64_t>(slot)}; }
 }  // namespace index_lock
 
 enum class Held { no, shared, exclusively };
 
-// By anyone but this open file. A lock that cannot be asked about counts as exclusive.
+// Returns how the range is locked by anyone but this open file. If the test fails, it counts as exclusive.
 Held held_by_others(const File& file, LockRange range);
 
-// It belongs to the open file, which must outlive it, so closing another descriptor does not drop it.
+// A shared lock, released by the destructor. It is an open file description lock, so closing another
+// descriptor of the same file does not drop it. The file must outlive it.
 class SharedLock {
  public:
+  // Returns nothing if the lock cannot be taken at once.
   static std::optional<SharedLock> try_take(const File& file, LockRange range);
 
   SharedLock(SharedLock&& other) noexcept : fd_(std::exchange(other.fd_, -1)), range_(other.range_) {}
@@ -59,12 +64,12 @@ class SharedLock {
   LockRange range_;
 };
 
-// Keeps a WAL database's file and its committed frames as they are. The app goes on committing, but its
-// checkpoints wait, so a freeze must be brief. A connection that has the database alone, as the last one
-// has while it closes, does not heed it.
+// While this object lives, a WAL database's file and its committed frames stay as they are. The app can still
+// commit, but its checkpoints wait, so keep it briefly. It does not stop a connection that has the database
+// locked exclusively, as the last one has while it closes.
 class CheckpointBlocker {
  public:
-  // Nothing when the database has no index, or a checkpoint does not end soon.
+  // Returns nothing if the database has no index, or if a running checkpoint does not end within 500 ms.
   static Result<std::optional<CheckpointBlocker>> take(const DatabaseLocation& location);
 
  private:

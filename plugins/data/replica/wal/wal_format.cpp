@@ -1,4 +1,5 @@
-// The format is section 4.1 of https://www.sqlite.org/fileformat2.html.
+// The WAL format is section 4.1 of https://www.sqlite.org/fileformat2.html. The index format is section 2.1
+// of https://www.sqlite.org/walformat.html.
 #include "plugins/data/replica/wal/wal_format.h"
 
 #include <bit>
@@ -106,7 +107,7 @@ bool is_next_run(int64_t salts, int64_t before) {
   return first(salts) == first(before) + 1;
 }
 
-// It is the log's checksum of all but the last 8 bytes, always little-endian.
+// The checksum VFS uses the WAL's algorithm on all but the last 8 bytes, always little-endian.
 bool has_page_checksum(std::string_view page) {
   const size_t end = page.size() - 8;
   WalChecksum checksum;
@@ -194,7 +195,7 @@ Result<WalIndex> WalIndex::read_published(const File& shm) {
   return WalIndex();
 }
 
-// Each unit of 32 KiB begins with 4,096 page numbers. The head takes the place of the first few.
+// Each 32 KiB unit of the index begins with 4,096 page numbers. The header takes the place of the first few.
 Result<uint32_t> WalIndex::page_of_frame(const File& shm, int64_t frame) {
   constexpr int64_t unit_size = 32768;
   constexpr int64_t pages_per_unit = 4096;

@@ -1,4 +1,5 @@
-// A source tree, a lane from it to a staging directory, and a view of trees that owes the plugin nothing.
+// The fixture of the archive's tests: a source tree, a store and a staging directory. It also has helpers to
+// change and compare trees, which do not use the plugin's own code.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -18,9 +19,9 @@ using ::testing::HasSubstr;
 constexpr int64_t kib = 1024;
 constexpr int64_t mib = kib * kib;
 
-// For system calls that a test's setting-up rests on.
+// Throws if a system call in a test's set-up failed.
 void check(int result);
-// Makes missing parents, and writes in place.
+// Creates missing parents, and overwrites an existing file in place.
 void write_file(const Path& path, std::string_view bytes);
 void write_at(const Path& path, int64_t offset, std::string_view bytes);
 void punch(const Path& path, int64_t offset, int64_t length);
@@ -28,16 +29,16 @@ void set_mtime(const Path& path, int64_t seconds, int64_t nanoseconds = 0);
 void set_xattr(const Path& path, const std::string& name, std::string_view value);
 struct stat status_of(const Path& path);
 std::string database_bytes(std::string_view rest = "pages");
-// Until all that was changed so far is more than a clock tick old.
+// Waits until every change so far is more than a clock tick old.
 void let_the_clock_tick();
 
 bool has_reliable_times(const Path& directory);
 
-// For each path, all that a move must keep of it.
+// For each path, a text with everything that a move must preserve.
 using TreeDescription = std::map<std::string, std::string>;
 TreeDescription describe_tree(const Path& top);
 
-// Lets a test act at a handler's reports of progress and its fault points.
+// A Call for invoking handlers directly. It lets a test act at progress reports and fault points.
 class WatchedCall final : public Call {
  public:
   explicit WatchedCall(TestBox& box);
@@ -69,11 +70,11 @@ class ArchiveTest : public ::testing::Test {
   ArchiveTest();
 
   Result<Survey> survey();
-  // Surveys, and asks for the difference from the latest round.
+  // Surveys the source, and returns a request for the difference from the latest round.
   SendRequest next_request(bool stopped = true);
-  // Of a live move.
+  // Sends a round of a live move.
   Round send_live(bool stopped);
-  // Makes it the latest round.
+  // Builds the round from the result of a send, and makes it the latest round.
   Round accept(const SendRequest& request, const SentFiles& sent);
   Round send(bool stopped = true);
   Result<Nothing> apply(const Round& round);

@@ -1,4 +1,4 @@
-// The archive's part in a live move.
+// A fixture that takes the archive through the steps of a live move.
 #pragma once
 
 #include <sys/xattr.h>
@@ -17,7 +17,7 @@ inline std::vector<Path> all_below(const Path& top) {
   return paths;
 }
 
-// Random changes, after which some names are read-only, setuid, setgid, or another user's.
+// Makes random changes, and leaves some names read-only, setuid, setgid or owned by another user.
 inline void change(const Path& top, Mutator& mutator, int count) {
   for (const Path& path : all_below(top)) {
     const mode_t mode = status_of(path).st_mode;
@@ -66,7 +66,7 @@ class ArchiveLive : public ArchiveTest {
     digest_of(assemble_ahead(user), cache);
   }
 
-  // Ends the move, and gives its last round.
+  // Sends the last round, lands the tree, and returns that round.
   Round cut() {
     Round round = send_live(true);
     for (const Path& database : databases) round.databases.push_back({database});

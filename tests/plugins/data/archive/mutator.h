@@ -1,4 +1,4 @@
-// Seeded random changes to a tree.
+// Makes seeded random changes to a tree, for the archive's tests.
 #pragma once
 
 #include <random>
@@ -7,7 +7,7 @@
 
 namespace rehome::testing {
 
-// Few names, which sort around '/', so that changes collide.
+// It uses only a few names, so that changes collide. They sort on both sides of '/', to exercise walk order.
 class Mutator {
  public:
   Mutator(Path top, unsigned seed) : top_(std::move(top)), random_(seed) {}

@@ -1,4 +1,4 @@
-// What the archive does to the disk, as the kernel sees it.
+// Lets tests observe which files the archive opens and syncs.
 #pragma once
 
 #include <set>
@@ -10,10 +10,10 @@ namespace rehome::testing {
 
 using Names = std::set<std::string>;
 
-// The files below `top`, directories aside, that are opened during the work.
+// Returns the files below `top` that `work` opens. Directories are left out.
 Names files_opened(const Path& top, const std::function<void()>& work);
 
-// The paths that are given to fsync during the work, and "everything" for syncfs. It sees only handlers that
+// Returns the paths that `work` passes to fsync, and "everything" for a syncfs. It sees only handlers that
 // are called directly, on this thread.
 Names paths_synced(const std::function<void()>& work);
 

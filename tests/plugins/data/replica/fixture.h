@@ -1,4 +1,5 @@
-// A source directory with real SQLite databases, and a lane from it to a staging directory.
+// The fixture of the replica's tests: a source directory with real SQLite databases, a store and a staging
+// directory.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -21,7 +22,7 @@ constexpr int64_t a_few_pages = 65536;
 class Sql {
  public:
   explicit Sql(const Path& file, const std::string& first = "");
-  // The first column of the last row.
+  // Returns the first column of the last row.
   std::string run(const std::string& sql) const;
   sqlite3* handle() const { return handle_.get(); }
 
@@ -29,7 +30,7 @@ class Sql {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
-// SQL that adds rows of about 1 KiB to the table t, and makes it if need be.
+// Returns SQL that adds rows of about 1 KiB to the table t, and creates the table if needed.
 std::string add_rows(int count);
 void overwrite(const Path& file, int64_t offset, std::string_view bytes);
 // The digest of each file below a directory.
@@ -40,7 +41,7 @@ class ReplicaTest : public ::testing::Test {
  protected:
   ReplicaTest();
 
-  // For the round after the last that was sent.
+  // Returns a request for the round after the last one that was sent.
   SendRequest request(bool stopped = true) const;
   Result<Round> send(const SendRequest& asked);
   Round remember(const SendRequest& asked, const SentDatabases& sent);

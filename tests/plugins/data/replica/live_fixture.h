@@ -1,4 +1,4 @@
-// An app in a process of its own, as SQLite's locks need, and live rounds of its database.
+// A fixture for live rounds. Its app runs in a separate process, because SQLite's locks belong to a process.
 #pragma once
 
 #include "tests/plugins/data/replica/fixture.h"
@@ -13,9 +13,9 @@ class App {
   App& operator=(const App&) = delete;
   ~App() { kill(); }
 
-  // The first column of the last row. Throws on an error.
+  // Returns the first column of the last row. Throws on an error.
   std::string run(const std::string& sql) const { return order('r' + sql); }
-  // Runs it over and over, until the next order. That throws if it ever failed.
+  // Runs the SQL in a loop until the next command, which throws if any run failed.
   void repeat(const std::string& sql) const { order('l' + sql); }
   void close() const { order("c"); }
   // This connection will leave the log and its index in place when it closes.
@@ -29,7 +29,7 @@ class App {
   pid_t pid_ = 0;
 };
 
-// Runs it on a connection that has the database alone from the start, and so uses no -shm file.
+// Runs the SQL on a connection that is in exclusive locking mode from the start, and so uses no -shm file.
 void run_alone(const Path& file, const std::string& sql, bool keeps_log = false);
 
 class LiveTest : public ReplicaTest {
@@ -38,10 +38,10 @@ class LiveTest : public ReplicaTest {
   // Sends a live round with the fixture's followers, and lands it. `meanwhile` runs whenever it reports
   // progress.
   Round live_round(bool stopped = false, const std::function<void()>& meanwhile = {});
-  // The last round, which must be what a full read gives.
+  // Sends the last round, and expects it to match a full read.
   Round cut();
   void kill_follower();
-  // The follower reads nothing while this runs, and keeps its locks.
+  // Stops the follower while `work` runs. It reads nothing meanwhile, and keeps its locks.
   void with_follower_paused(const std::function<void()>& work);
   static int64_t size_of(const Path& file) { return must(inspect(file)).value().st_size; }
 
