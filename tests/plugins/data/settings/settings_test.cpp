@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "sdk/internal/env/env_file.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 #include "tests/kit/test_box.h"
