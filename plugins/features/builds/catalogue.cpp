@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "plugins/features/builds/sealed_object.h"
 #include "plugins/lib/transfer/segments.h"
 #include "sdk/internal/store/keys.h"
 

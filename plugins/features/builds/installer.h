@@ -2,7 +2,7 @@
 // file.
 #pragma once
 
-#include "plugins/features/builds/shelf.h"
+#include "plugins/features/builds/build_cache.h"
 
 namespace rehome::builds {
 

@@ -1,8 +1,5 @@
 // Published builds: an old program never opens newer data. docs/builds.md has the rules.
-#include "plugins/features/builds/pass.h"
-#include "plugins/features/builds/running.h"
-#include "plugins/features/builds/wishes.h"
-#include "plugins/features/builds/workshop.h"
+#include "plugins/features/builds/handlers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/box/box_key.h"

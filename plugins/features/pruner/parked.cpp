@@ -1,9 +1,8 @@
-#include "plugins/features/pruner/parked.h"
-
 #include <unistd.h>
 
 #include <set>
 
+#include "plugins/features/pruner/leftovers.h"
 #include "plugins/lib/process/hidden_writers.h"
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/role/parked_note.h"

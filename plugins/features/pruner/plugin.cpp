@@ -1,6 +1,5 @@
 // The one part of rehome that deletes instance data, and only when told to.
-#include "plugins/features/pruner/parked.h"
-#include "plugins/features/pruner/stored.h"
+#include "plugins/features/pruner/leftovers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"

@@ -1,5 +1,4 @@
-#include "plugins/features/pruner/stored.h"
-
+#include "plugins/features/pruner/leftovers.h"
 #include "plugins/lib/transfer/standby_copy.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/keys.h"

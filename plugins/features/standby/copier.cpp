@@ -2,8 +2,7 @@
 
 #include <future>
 
-#include "plugins/features/standby/bounds.h"
-#include "plugins/features/standby/snapshot.h"
+#include "plugins/features/standby/pacing.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/marker.h"

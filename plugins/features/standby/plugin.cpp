@@ -1,7 +1,6 @@
 // Standby copies: rounds that go to the data store at an interval, from which a dead box's instance is
 // relocated.
 #include "plugins/features/standby/copier.h"
-#include "plugins/features/standby/snapshot.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/box_key.h"

@@ -1,6 +1,5 @@
-#include "plugins/features/standby/snapshot.h"
-
-#include "plugins/lib/files/birth_time.h"
+#include "plugins/features/standby/copier.h"
+#include "plugins/lib/files/file_times.h"
 #include "plugins/lib/process/processes.h"
 #include "plugins/lib/transfer/belongings.h"
 #include "plugins/lib/transfer/sealed_data.h"
@@ -11,7 +10,6 @@ namespace {
 
 // The first may be torn even where the follower will vouch for the second. The rest use scratch copies.
 constexpr int most_rounds = 5;
-constexpr int copies_between_tries = 10;
 
 Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sender) {
   const std::vector<Path> known =
@@ -155,35 +153,6 @@ Result<Carry> describe_rest(Call& call, const Key& key, const Instance& instance
 }
 
 }  // namespace
-
-std::set<Path> BusyDatabases::of(const HostName& host) {
-  const std::lock_guard lock(mutex_);
-  if (++calls_[host] < copies_between_tries) return paths_[host];
-  calls_.erase(host);
-  return {};
-}
-
-bool BusyDatabases::is_try_due(const HostName& host) {
-  const std::lock_guard lock(mutex_);
-  return calls_[host] + 1 == copies_between_tries && !paths_[host].empty();
-}
-
-void BusyDatabases::set(const HostName& host, std::set<Path> paths) {
-  const std::lock_guard lock(mutex_);
-  paths_[host] = std::move(paths);
-}
-
-std::optional<int64_t> RenewalDelays::size_too_large(const HostName& host) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(delays_, [](const auto& each) { return each.second.first.passed(); });
-  const auto found = delays_.find(host);
-  return found != delays_.end() ? std::optional(found->second.second) : std::nullopt;
-}
-
-void RenewalDelays::put_off(const HostName& host, Duration delay, int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  delays_.insert_or_assign(host, std::pair(Deadline(delay), bytes));
-}
 
 Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
   TRY(send_round(call, instance, TRY(survey_of(call, instance, sender)), {}, sender));

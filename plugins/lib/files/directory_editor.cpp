@@ -8,8 +8,8 @@
 #include <climits>
 #include <ranges>
 
-#include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/sqlite/sidecar_content.h"
+#include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/internal/os/rename.h"
 
 namespace rehome {

@@ -11,7 +11,6 @@
 
 #include "plugins/lib/files/tree_walk.h"
 #include "plugins/lib/process/open_files.h"
-#include "plugins/lib/process/own_descriptors.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
 

@@ -3,10 +3,56 @@
 // of the calling process is disturbed.
 #pragma once
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <future>
+
 #include "plugins/lib/process/processes.h"
+#include "sdk/cpp/base/error.h"
 #include "sdk/cpp/types/app.h"
 
 namespace rehome {
+
+// Gives the calling thread a descriptor table of its own, with only the standard streams in it.
+inline Status leave_shared_descriptors() {
+  if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0) return {};
+  return os_error(errno, "cannot inspect open files without", "the close_range call of Linux 5.9");
+}
+
+// Runs `work`, which returns a Result, on a thread that has done that.
+template <class Work>
+auto with_own_descriptors(const Work& work) {
+  const auto apart = [&]() -> decltype(work()) {
+    TRY(leave_shared_descriptors());
+    return work();
+  };
+  return std::async(std::launch::async, apart).get();
+}
+
+class DataDirectory {
+ public:
+  static Result<DataDirectory> at(const Path& directory);
+
+  // What to put before a path of `process` to reach it from here. Empty if it has this process's mounts.
+  std::string root_of(const Process& process) const;
+
+  // Takes a path as the kernel gives it, and `root_of` its process. Gives the part that follows the
+  // directory, or nothing if the path is no part of the instance. With a root, a bind mount of the directory
+  // counts too.
+  std::optional<std::string> below(const std::string& path, const std::string& root) const;
+
+  std::string path_of(const std::string& inside) const { return prefix_ + inside; }
+
+ private:
+  DataDirectory(const Path& real, const std::optional<struct stat>& status);
+  size_t end_of_mount_in(const std::string& path, const std::string& root) const;
+
+  std::string prefix_;
+  std::optional<struct stat> status_;
+  ino_t own_mounts_;
+};
 
 struct Descriptor {
   int64_t number = 0;

@@ -1,13 +1,20 @@
 #include "plugins/lib/runtime/listening.h"
 
+#include <linux/filter.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <set>
 #include <sstream>
 
+#include "plugins/lib/files/bytes.h"
 #include "plugins/lib/process/open_files.h"
 
 namespace rehome::runtime {
@@ -44,6 +51,33 @@ Result<std::optional<int64_t>> lowest_descriptor(const Process& process,
     if (sockets.contains(each.target)) lowest = std::min(lowest.value_or(each.number), each.number);
   }
   return lowest;
+}
+
+constexpr uint32_t local_port_offset = sizeof(nlmsghdr) + offsetof(inet_diag_msg, id.idiag_sport);
+constexpr int marker_patience_ms = 1000;
+// The kernel's workers deliver reports side by side, so an earlier one may come just after the marker's.
+constexpr int straggler_patience_ms = 20;
+
+// Keeps the reports of two local ports, so that a busy box cannot overflow the socket.
+bool keep_only(const Fd& reports, uint32_t one, uint32_t other) {
+  std::array<sock_filter, 5> steps{{{BPF_LD | BPF_H | BPF_ABS, 0, 0, local_port_offset},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, one},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, other},
+                                    {BPF_RET | BPF_K, 0, 0, 0},
+                                    {BPF_RET | BPF_K, 0, 0, UINT32_MAX}}};
+  const sock_fprog program{steps.size(), steps.data()};
+  return ::setsockopt(reports.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
+}
+
+// Nothing if no report comes in time, and 0 if reports were lost.
+std::optional<uint64_t> next_closed_port(const Fd& reports, int patience_ms) {
+  pollfd watched{reports.get(), POLLIN};
+  const int ready = ::poll(&watched, 1, patience_ms);
+  if (ready == 0) return std::nullopt;
+  std::array<char, local_port_offset + 2> report{};
+  if (ready < 0 || ::recv(reports.get(), report.data(), report.size(), MSG_DONTWAIT) != std::ssize(report))
+    return 0;
+  return big_endian({&report[local_port_offset], 2});
 }
 
 }  // namespace
@@ -84,6 +118,46 @@ Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Proces
     if (!sockets.empty() && TRY(lowest_descriptor(process, sockets))) listeners.push_back(process);
   }
   return listeners;
+}
+
+std::optional<PortWatches::Watch> PortWatches::begin(int64_t port) {
+  Watch watch{port, Fd(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)),
+              Fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0))};
+  const sockaddr_in any_port{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_nl closings{
+      .nl_family = AF_NETLINK,
+      .nl_groups = 1U << (SKNLGRP_INET_TCP_DESTROY - 1U) | 1U << (SKNLGRP_INET6_TCP_DESTROY - 1U)};
+  const bool is_watching =
+      ::bind(watch.marker.get(), reinterpret_cast<const sockaddr*>(&any_port), sizeof any_port) == 0 &&
+      local_port_of(watch.marker.get()) != port &&
+      keep_only(watch.reports, static_cast<uint32_t>(port), local_port_of(watch.marker.get())) &&
+      ::bind(watch.reports.get(), reinterpret_cast<const sockaddr*>(&closings), sizeof closings) == 0;
+  return is_watching ? std::optional(std::move(watch)) : std::nullopt;
+}
+
+// In this order, a listener that closes meanwhile is seen one way or the other.
+bool PortWatches::has_stayed_unused(Watch watch) {
+  if (next_closed_port(watch.reports, 0) || has_socket_on(watch.port).value_or(true)) return false;
+  const uint16_t marker_port = local_port_of(watch.marker.get());
+  watch.marker = Fd();
+  return marker_port != 0 && next_closed_port(watch.reports, marker_patience_ms) == marker_port &&
+         !next_closed_port(watch.reports, straggler_patience_ms);
+}
+
+PortUse PortWatches::begin_or_end(const PortWatchRequest& request) {
+  const Instance& instance = request.instance;
+  std::unique_lock lock(mutex_);
+  auto earlier = watches_.extract(instance.host);
+  if (request.begin) {
+    // With a health command, nothing has shown that clients come to the port and not, say, to a Unix socket.
+    const bool is_reached_by_port = instance.port != 0 && instance.app.health.command.empty();
+    if (std::optional<Watch> watch = is_reached_by_port ? begin(instance.port) : std::nullopt)
+      watches_.emplace(instance.host, std::move(*watch));
+    return {};
+  }
+  lock.unlock();
+  return {earlier && earlier.mapped().port == instance.port &&
+          has_stayed_unused(std::move(earlier.mapped()))};
 }
 
 }  // namespace rehome::runtime

@@ -2,7 +2,11 @@
 // some milliseconds, so this has no place in a pause.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "plugins/lib/process/processes.h"
+#include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome::runtime {
 
@@ -17,5 +21,24 @@ Result<bool> awaits_accept(int64_t client_port);
 uint16_t local_port_of(int socket);
 // Those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
+
+// Any thread may use it.
+class PortWatches {
+ public:
+  PortUse begin_or_end(const PortWatchRequest& request);
+
+ private:
+  struct Watch {
+    int64_t port = 0;
+    Fd reports;
+    Fd marker;  // A socket of this process. Its report shows that earlier ones have been delivered.
+  };
+
+  static std::optional<Watch> begin(int64_t port);
+  static bool has_stayed_unused(Watch watch);
+
+  std::mutex mutex_;
+  std::map<HostName, Watch> watches_;
+};
 
 }  // namespace rehome::runtime

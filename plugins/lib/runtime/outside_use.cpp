@@ -1,12 +1,12 @@
 #include "plugins/lib/runtime/outside_use.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "plugins/lib/files/tree_walk.h"
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/runtime/environment.h"
-#include "plugins/lib/runtime/path_kinds.h"
+#include "plugins/lib/runtime/file_use_tracker.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
 

@@ -2,7 +2,7 @@
 // paths in its variables, arguments and symlinks.
 #pragma once
 
-#include "plugins/lib/runtime/observer.h"
+#include "plugins/lib/runtime/file_use_tracker.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/launch_texts.h"
 #include "sdk/internal/box/patterns.h"

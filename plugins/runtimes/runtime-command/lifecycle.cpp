@@ -4,10 +4,9 @@
 #include <thread>
 
 #include "plugins/lib/runtime/environment.h"
-#include "plugins/lib/runtime/evidence.h"
 #include "plugins/lib/runtime/run_dir.h"
-#include "plugins/runtimes/runtime-command/manager.h"
-#include "plugins/runtimes/runtime-command/members.h"
+#include "plugins/lib/runtime/stop_evidence.h"
+#include "plugins/runtimes/runtime-command/service_manager.h"
 #include "plugins/runtimes/runtime-command/systemd_unit.h"
 #include "sdk/internal/os/boot.h"
 #include "sdk/internal/store/document.h"

@@ -1,7 +1,7 @@
 // What runtime-command knows of systemd, for a `start` command of the form `systemctl ... start ... UNIT`.
 #pragma once
 
-#include "plugins/runtimes/runtime-command/manager.h"
+#include "plugins/runtimes/runtime-command/service_manager.h"
 
 namespace rehome::runtime {
 

@@ -1,16 +1,108 @@
 #include "plugins/runtimes/runtime-process/lifecycle.h"
 
+#include <fcntl.h>
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <climits>
 #include <csignal>
+#include <cstring>
+#include <thread>
 
+#include "plugins/lib/process/helper_program.h"
 #include "plugins/lib/runtime/environment.h"
-#include "plugins/lib/runtime/evidence.h"
-#include "plugins/runtimes/runtime-process/launch.h"
-#include "plugins/runtimes/runtime-process/observing.h"
+#include "plugins/lib/runtime/running_app.h"
+#include "plugins/lib/runtime/stop_evidence.h"
+#include "plugins/runtimes/runtime-process/supervisor_channel.h"
+#include "sdk/cpp/base/digest.h"
+#include "sdk/internal/os/boot.h"
+#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/store/document.h"
 
 namespace rehome::runtime {
 namespace {
+
+Path tree_file(const Instance& instance) { return instance.run_dir / "process.json"; }
+
+constexpr const char* supervisor_name = "app-supervisor";
+constexpr timeval answer_timeout{.tv_sec = 30};
+constexpr Duration withdrawal_timeout = 1s;
+
+// Far above any limit that someone would set.
+int64_t random_mark() {
+  constexpr int64_t least = int64_t{1} << 61U;
+  int64_t bits = 0;
+  std::memcpy(&bits, random_bytes(sizeof bits).data(), sizeof bits);
+  return least | (bits & (least - 1));
+}
+
+Result<Channel> start_supervisor(const Instance& instance) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return os_error(errno, "cannot make a socket for", supervisor_name);
+  }
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    ::setsockopt(ours.get(), SOL_SOCKET, option, &answer_timeout, sizeof answer_timeout);
+  }
+  const File nowhere = TRY(File::open("/dev/null", O_RDWR));
+  // The host is there for whoever reads `ps`.
+  const Command command{.arguments = {helper_program(supervisor_name), instance.host.str()},
+                        .directory = "/",
+                        .environment = Variables()};
+  Child child = TRY(spawn(command, {theirs.get(), nowhere.fd(), nowhere.fd()}));
+  // It leaves the work to a child and exits at once, so this process has nothing to reap later.
+  if (TRY(child.wait()) != 0)
+    return waiting(Code::unavailable, "{} could not start", command.arguments.front());
+  return Channel(std::move(ours));
+}
+
+Result<std::optional<Reply>> exchange(const Channel& channel, const auto& message) {
+  TRY(channel.send(message));
+  std::optional<Reply> reply = TRY(channel.receive<Reply>());
+  if (reply && reply->outcome != Outcome::ok) {
+    return Failure(Error{reply->outcome, reply->code, reply->reason, reply->cause});
+  }
+  return reply;
+}
+
+Status record_and_release(Context& context, const Instance& instance, const Tree& tree,
+                          const Channel& channel) {
+  TRY(context.fault_point("runtime-process.forked"));
+  TRY(record_tree(instance, tree));
+  TRY(context.fault_point("runtime-process.recorded"));
+  TRY(exchange(channel, Go()));
+  return {};
+}
+
+Result<Tree> launch(Context& context, const Instance& instance, const Command& command) {
+  const std::string boot = TRY(boot_id());
+  const Order order{.version = channel_version,
+                    .arguments = command.arguments,
+                    .environment = *command.environment,
+                    .directory = command.directory,
+                    .user = instance.app.user,
+                    .log = log_file(instance),
+                    .stop_timeout = instance.app.stop_timeout,
+                    .mark = random_mark()};
+  Channel channel = TRY(start_supervisor(instance));
+  const std::optional<Reply> ready = TRY(exchange(channel, order));
+  if (!ready)
+    return waiting(Code::unavailable, "the supervisor of {} ended before the app began", instance.host);
+
+  Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = order.mark};
+  const Status released = record_and_release(context, instance, tree, channel);
+  if (released) return tree;
+  // Until it has withdrawn, the process that was to become the app would pass for it.
+  channel.close();
+  if (const auto supervisor = TRY(ProcessHandle::open(tree.supervisor)))
+    supervisor->await_exit(withdrawal_timeout);
+  return Failure(released.error());
+}
 
 // An exit ends each wait at once. This only bounds how late a cancellation or a new process is noticed.
 constexpr Duration look_interval = 10ms;
@@ -56,6 +148,29 @@ Status end_last_tree(const Context& context, const Instance& instance) {
 }
 
 }  // namespace
+
+Result<std::optional<Tree>> last_tree(const Instance& instance) {
+  std::optional<Tree> tree = TRY(load_document<Tree>(tree_file(instance)));
+  if (tree && tree->boot != TRY(boot_id())) return std::nullopt;
+  return tree;
+}
+
+Status record_tree(const Instance& instance, const Tree& tree) {
+  return write_json_even_if_full(tree_file(instance), to_document(tree));
+}
+
+Result<std::string> last_exit(const Instance& instance, const Tree& tree) {
+  const std::string prefix = exit_note_prefix(tree.main);
+  // The supervisor writes the note a moment after the exit.
+  for (const Deadline patience(50ms);; std::this_thread::sleep_for(1ms)) {
+    const bool may_come = !patience.passed() && TRY(is_alive(tree.supervisor));
+    const std::string note = read_file(exit_note_beside(log_file(instance))).value_or("");
+    if (note.starts_with(prefix)) return std::string(trim(std::string_view(note).substr(prefix.size())));
+    if (!may_come) return "";
+  }
+}
+
+AppRun run_of(const Tree& tree) { return {{tree.supervisor, tree.main}}; }
 
 Result<RunState> start(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;

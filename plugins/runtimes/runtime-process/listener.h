@@ -1,7 +1,7 @@
 // Who would get a connection to a port of 127.0.0.1.
 #pragma once
 
-#include "plugins/runtimes/runtime-process/tree.h"
+#include "plugins/runtimes/runtime-process/process_tree.h"
 
 namespace rehome::runtime {
 

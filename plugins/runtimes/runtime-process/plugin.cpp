@@ -1,12 +1,66 @@
 // Runs each instance as a tree of plain processes, under a supervisor that outlives the agent.
 #include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/running_app.h"
 #include "plugins/runtimes/runtime-process/lifecycle.h"
-#include "plugins/runtimes/runtime-process/observing.h"
+#include "plugins/runtimes/runtime-process/listener.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::runtime {
 namespace {
+
+class RunningTree final : public RunningApp {
+ public:
+  // Null when the app does not run.
+  static Result<std::unique_ptr<RunningApp>> find(const Instance& instance) {
+    std::optional<Tree> tree = TRY(last_tree(instance));
+    if (!tree) return nullptr;
+    std::optional<ProcessHandle> main = TRY(ProcessHandle::open(tree->main));
+    if (!main) return nullptr;
+    return std::make_unique<RunningTree>(std::move(*tree), std::move(*main), instance.port);
+  }
+  RunningTree(Tree tree, ProcessHandle main, int64_t port)
+      : tree_(std::move(tree)), main_(std::move(main)), port_(port) {}
+
+  bool await_exit(Duration patience) const override { return main_.await_exit(patience); }
+  Result<std::vector<Process>> members() const override { return members_of(tree_); }
+
+  Result<AppRun> run() const override { return run_of(tree_); }
+
+  Status expect_own_listener() const override {
+    const Listener listener = TRY(listener_on(port_, tree_));
+    if (listener == Listener::nobody)
+      return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", port_);
+    if (listener == Listener::stranger)
+      return waiting(Code::conflict, "a process that is not the app's listens on port {}", port_);
+    return {};
+  }
+
+ private:
+  Tree tree_;
+  ProcessHandle main_;
+  int64_t port_;
+};
+
+Status probe(Call& call, const ProbeRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return probe_app(call, call.state<Observer>(), request, app.get(), log_file(request.instance).native());
+}
+
+Status observe(Call& call, const InstanceRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return observe_app(call, call.state<Observer>(), request.instance, app.get());
+}
+
+Result<OutsideDatabases> outside_databases(Call& call, const InstanceRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return files_used_by(call.state<Observer>(), request.instance, app.get());
+}
+
+Status post(Call& call, const PostRequest& request) {
+  const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
+  return post_timer(call, request, app.get());
+}
 
 sdk::Plugin describe() {
   Provider provider("runtime-process");

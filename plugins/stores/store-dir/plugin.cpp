@@ -2,12 +2,10 @@
 #include <algorithm>
 #include <set>
 
-#include "plugins/lib/store/store_probe.h"
-#include "plugins/stores/store-dir/file_system.h"
-#include "plugins/stores/store-dir/proof.h"
-#include "plugins/stores/store-dir/reading.h"
+#include "plugins/lib/store/store_contract.h"
+#include "plugins/stores/store-dir/lock_checks.h"
+#include "plugins/stores/store-dir/objects.h"
 #include "plugins/stores/store-dir/watcher.h"
-#include "plugins/stores/store-dir/writing.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/store/objects.h"

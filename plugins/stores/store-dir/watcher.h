@@ -5,7 +5,7 @@
 #include <list>
 #include <mutex>
 
-#include "plugins/stores/store-dir/address.h"
+#include "plugins/stores/store-dir/root.h"
 #include "sdk/cpp/base/time.h"
 
 namespace rehome::store_dir {

@@ -2,9 +2,9 @@
 
 #include <thread>
 
+#include "plugins/features/builds/build_state.h"
+#include "plugins/features/builds/catalogue.h"
 #include "plugins/features/builds/installer.h"
-#include "plugins/features/builds/sealed_object.h"
-#include "plugins/features/builds/state_slot.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/crypto/signing.h"

@@ -1,0 +1,129 @@
+#include "plugins/features/builds/build_state.h"
+
+#include "plugins/features/builds/catalogue.h"
+#include "plugins/features/builds/choice.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/store/lease_store.h"
+
+namespace rehome::builds {
+namespace {
+
+constexpr int most_tries = 3;
+
+}  // namespace
+
+BuildState new_state(const Record& record) { return {record.host, record.incarnation, 1}; }
+
+std::string states_of(const BoxName& box) { return text("build-states/{}/", box); }
+
+StateSlot::StateSlot(Context& context, const Key& key, const Record& record, std::string store,
+                     const BoxName& box)
+    : context_(context),
+      key_(key),
+      incarnation_(record.incarnation),
+      address_{std::move(store), text("{}{}.age", states_of(box), record.host)} {}
+
+Result<SeenState> StateSlot::read() const {
+  const std::optional<StoredBytes> stored = TRY(get_bytes(context_, address_));
+  if (!stored) return SeenState();
+  const BuildState state = TRY(open_object<BuildState>(key_, address_, stored->bytes));
+  return SeenState{state.incarnation == incarnation_ ? std::optional(state) : std::nullopt, stored->version};
+}
+
+Result<SeenState> StateSlot::change(const Edit& edit, const std::optional<SeenState>& remembered) const {
+  int tries = 0;
+  if (remembered) {
+    const Result<BuildState> next = edit(remembered->state);
+    if (next && *next != remembered->state) {
+      if (Result<SeenState> written = write(*remembered, *next)) return written;
+      ++tries;
+    }
+  }
+  while (true) {
+    const SeenState present = TRY(read());
+    const BuildState next = TRY(edit(present.state));
+    if (next == present.state) return present;
+    Result<SeenState> written = write(present, next);
+    if (written) return written;
+    if (++tries < most_tries) continue;
+    const Error& error = written.error();
+    return Failure(
+        Error{error.outcome == Outcome::unknown ? Outcome::unknown : Outcome::wait, Code::unavailable,
+              text("the build state {} cannot be written: {}", address_.key, error.reason), error.cause});
+  }
+}
+
+Result<SeenState> StateSlot::write(const SeenState& present, BuildState next) const {
+  ++next.counter;
+  const auto over = present.version.empty() ? std::nullopt : std::optional(StoredBytes{"", present.version});
+  std::string version = TRY(put_over(context_, address_, over, close_object(key_, address_, next))).version;
+  return SeenState{std::move(next), std::move(version)};
+}
+
+OwnState::OwnState(Call& call, const Key& key, const Record& record, FileLock lock)
+    : call_(call),
+      record_(record),
+      slot_(call, key, record, lease_store(call.box()), call.box().name),
+      lock_(std::move(lock)) {}
+
+Result<OwnState> OwnState::open(Call& call, const Key& key, const Record& record) {
+  const Path folder = Disk(call.box().data_dir).live_link(record.host).parent_path();
+  TRY(make_directories(folder, passable_directory));
+  OwnState own(call, key, record, TRY(FileLock::take(folder / "lock")));
+  own.copy_ = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
+  if (own.copy_ && own.copy_->state.incarnation != record.incarnation) own.copy_.reset();
+  return own;
+}
+
+Result<BuildState> OwnState::applying(const std::optional<BuildState>& stored) const {
+  if (copy_ && !(stored && is_newer(*stored, copy_->state))) return copy_->state;
+  if (stored) return *stored;
+  if (record_.generation == new_state(record_).generation) return new_state(record_);
+  return failure(
+      Code::not_found,
+      "the build state is missing, and the instance has moved, so any build may have had its data; say which "
+      "with `rehome build pin {} VERSION --allow-older`",
+      record_.host);
+}
+
+Status OwnState::keep(const BuildCopy& copy) {
+  if (copy != copy_) TRY(call_.call(hooks::registry_set_build_copy, copy));
+  copy_ = copy;
+  return {};
+}
+
+Status OwnState::refresh(const std::optional<std::string>& stamp) {
+  const Result<SeenState> seen = slot_.read();
+  if (!seen) {
+    std::optional<BuildCopy> last = copy_;
+    if (last) last->unread = true;
+    if (last) TRY(keep(*last));
+    return Failure(seen.error());
+  }
+  const BuildState state = TRY(applying(seen->state));
+  return keep({.state = state,
+               .version = seen->version,
+               .stamp = stamp.value_or(copy_ ? copy_->stamp : ""),
+               .is_staged = state != seen->state});
+}
+
+Result<BuildState> OwnState::change(const std::function<Result<BuildState>(BuildState)>& edit) {
+  const auto edit_applying = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
+    BuildState state = TRY(applying(stored));
+    state.generation = std::max(state.generation, record_.generation);
+    return edit(std::move(state));
+  };
+  const auto remembered = copy_ ? std::optional(SeenState{copy_->state, copy_->version}) : std::nullopt;
+  const SeenState standing = TRY(slot_.change(edit_applying, remembered));
+  TRY(keep({standing.state.value(), standing.version, copy_ ? copy_->stamp : ""}));
+  return *standing.state;
+}
+
+Status OwnState::stage(BuildState carried) {
+  carried.generation = record_.generation;
+  if (copy_ && is_newer(copy_->state, carried)) return {};
+  return keep({.state = carried, .version = copy_ ? copy_->version : "", .is_staged = true});
+}
+
+}  // namespace rehome::builds

@@ -1,0 +1,31 @@
+// What the plugin keeps between calls.
+#pragma once
+
+#include "plugins/features/builds/build_cache.h"
+#include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/plugin/call.h"
+
+namespace rehome::builds {
+
+struct Workshop {
+  Duration refresh_budget = 20s;
+  Shelf shelf;
+  std::mutex passing;     // Held through each of the installer's passes.
+  HostName refreshed_to;  // Where the last full refresh stopped.
+};
+
+Result<Program> before_exec(Call& call, const PlacedInstance& placed);
+Result<Program> last_ran(Call& call, const Instance& instance);
+Status refresh(Call& call, const Record& record);
+Result<CarriedBuild> carry(Call& call, const PlacedInstance& placed);
+Result<Expectation> expect(Call& call, const ArrivalRequest& request);
+Status adopt(Call& call, const ArrivalRequest& request);
+
+// One instance's trouble is logged, and holds up no other.
+Status install(Call& call, const InstallRequest& request);
+
+// Waits with Code::conflict until the holder has taken the state over from the last move.
+Result<InstanceBuild> wish(Call& call, const WishRequest& request);
+Result<BuildList> list(Call& call, const BuildsRequest& request);
+
+}  // namespace rehome::builds

@@ -1,0 +1,132 @@
+#include "plugins/features/builds/build_state.h"
+#include "plugins/features/builds/handlers.h"
+#include "plugins/features/builds/installer.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/box_key.h"
+
+namespace rehome::builds {
+namespace {
+
+Program program_of(const Call& call, const AppName& app, const Build& build) {
+  return {build.version.str(), Shelf::path_of(call.box(), app, build)};
+}
+
+Result<Build> build_in(const Decision& decision) {
+  if (decision.build) return *decision.build;
+  return failure(Code::forbidden, "{}", decision.failure);
+}
+
+Status require_hold(Call& call, const Record& record) {
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
+  if (row && !row->hold.empty()) return {};
+  return waiting(Code::conflict, "the instance is not held and fenced for this move");
+}
+
+// The installer may not have seen a promotion from just before the move began. One from after that must fail
+// the release item, so it is left out. The pause of a live move has no time to look.
+Installer::ReadChannel channel_before_move(Call& call, const Installer& installer, const Record& record) {
+  if (!record.move) return {};
+  const Move& move = *record.move;
+  if (move.mode == Mode::live && move.state != State::preparing) return {};
+  return [&]() -> Result<Channel> {
+    const Channel now = TRY(installer.read_channel());
+    if (now.promoted_at <= move.started_at) return now;
+    return TRY(read_decision(call.box(), record)).value_or(Decision()).channel.value_or(now);
+  };
+}
+
+// Nothing on this box but a lack of any state may keep a target's writes from going home. The copy is written
+// before every exec, so it knows what ran.
+Result<CarriedBuild> carry_home(Call& call, const Record& record, OwnState& own) {
+  const Status refreshed = own.refresh();
+  if (!own.copy()) TRY(refreshed);
+  const std::optional<Decision> decision = read_decision(call.box(), record).value_or(std::nullopt);
+  const BuildState state = merged(own.copy().value().state, decision ? decision->request : std::nullopt);
+  return CarriedBuild{state, state.arrived_with ? state.arrived_with : state.executed};
+}
+
+}  // namespace
+
+Result<Program> before_exec(Call& call, const PlacedInstance& placed) {
+  const Record& record = placed.record;
+  const Key key = TRY(load_box_key(call.box()));
+  const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
+  // Through the hook, whose wiring sets its deadline.
+  if (copy && !copy->is_staged && (copy->state.pin || copy->state.manual))
+    TRY(call.call(hooks::builds_refresh, record));
+
+  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
+  OwnState own = TRY(OwnState::open(call, key, record));
+  // The swap confirms the choice: had the state changed, it would be made again.
+  const BuildState written = TRY(own.change([&](const BuildState& state) -> Result<BuildState> {
+    const Decision decision = TRY(installer.install(state));
+    BuildState next = after_exec(merged(state, decision.request), TRY(build_in(decision)));
+    ++next.counter;
+    return next;
+  }));
+  return program_of(call, record.app, written.executed.value());
+}
+
+Result<Program> last_ran(Call& call, const Instance& instance) {
+  const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {instance.host})).copy;
+  const std::optional<Build> build = copy && !copy->state.arrived_with ? copy->state.executed : std::nullopt;
+  if (build && call.state<Workshop>().shelf.has(call.box(), instance.app, *build))
+    return program_of(call, instance.app.name, *build);
+  return waiting(Code::unavailable,
+                 "only a verified build that last ran here may run now, and there is none");
+}
+
+Status refresh(Call& call, const Record& record) {
+  const Key key = TRY(load_box_key(call.box()));
+  return TRY(OwnState::open(call, key, record)).refresh();
+}
+
+Result<CarriedBuild> carry(Call& call, const PlacedInstance& placed) {
+  const Record& record = placed.record;
+  const Key key = TRY(load_box_key(call.box()));
+  if (record.state() != State::preparing) TRY(require_hold(call, record));
+  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
+  OwnState own = TRY(OwnState::open(call, key, record));
+  if (record.state() == State::rolling_back) return carry_home(call, record, own);
+  TRY(own.refresh());
+  BuildState state = own.copy().value().state;
+  const Decision decision = TRY(installer.install(state, channel_before_move(call, installer, record)));
+  const auto merge = [&](BuildState present) { return merged(std::move(present), decision.request); };
+  if (merge(state) != state)
+    state = record.state() == State::preparing ? merge(state) : TRY(own.change(merge));
+  return CarriedBuild{state, TRY(build_in(decision))};
+}
+
+Result<Expectation> expect(Call& call, const ArrivalRequest& request) {
+  const Record& record = request.record;
+  const CarriedBuild& carried = request.carried;
+  const Key key = TRY(load_box_key(call.box()));
+  const PlacedInstance placed{record, request.instance};
+  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
+  // It would refuse the start, and that is better found now.
+  TRY(read_decision(call.box(), record));
+  const Decision decision = TRY(installer.decide(carried.state.value_or(new_state(record)), carried.build,
+                                                 [&] { return installer.read_channel(); }));
+  if (!decision.failure.empty() && decision.build != carried.build)
+    return failure(Code::forbidden, "{}", decision.failure);
+  const Build build = TRY(build_in(decision));
+  return Expectation{build, program_of(call, record.app, build).path,
+                     TRY(read_live_link(call.box(), record.host))};
+}
+
+Status adopt(Call& call, const ArrivalRequest& request) {
+  const Key key = TRY(load_box_key(call.box()));
+  BuildState state = request.carried.state.value_or(new_state(request.record));
+  state.arrived_with = request.carried.build;
+  OwnState own = TRY(OwnState::open(call, key, request.record));
+  TRY(own.stage(std::move(state)));
+  // A registry can be lost, and an earlier stay's state would then apply. In a live move's pause the start
+  // follows at once, under the same hold, and writes it.
+  const Record& record = request.record;
+  const bool starts_next = record.move && record.move->mode == Mode::live &&
+                           !properties(record.state()).is_decided() && record.wish == Wish::running;
+  if (!starts_next && own.copy().value().is_staged) TRY(own.change([](BuildState staged) { return staged; }));
+  return {};
+}
+
+}  // namespace rehome::builds

@@ -1,0 +1,98 @@
+#include "plugins/lib/store/store_contract.h"
+
+#include <algorithm>
+
+#include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/base/encoding.h"
+
+namespace rehome {
+namespace {
+
+constexpr size_t longest_segment = 255;
+constexpr size_t longest_key = 1024;
+constexpr size_t longest_quotation = 80;
+
+// How a condition is broken, if it is.
+using Flaw = Result<std::optional<std::string>>;
+
+constexpr int most_doubts = 5;
+
+Flaw flaw_in_refusal(const Error& error) {
+  if (error.code == Code::forbidden) return "is not implemented";
+  if (error.code == Code::conflict) return "refuses a write that it should allow";
+  return Failure(error);
+}
+
+// A write that must fail does no harm when it is repeated, so one in doubt is.
+Flaw flaw_unless_refused(const TrialPut& put, PutCondition condition, const std::string& version) {
+  for (int doubts = 0;; ++doubts) {
+    const Result<std::string> written = put(condition, version);
+    if (written) return "is ignored";
+    if (written.error().code == Code::conflict) return std::nullopt;
+    if (written.error().outcome != Outcome::unknown || doubts == most_doubts)
+      return flaw_in_refusal(written.error());
+  }
+}
+
+Flaw flaw_in_create_only(const TrialPut& put) {
+  const Result<std::string> created = put(PutCondition::if_absent, "");
+  return created ? flaw_unless_refused(put, PutCondition::if_absent, "") : flaw_in_refusal(created.error());
+}
+
+Flaw flaw_in_swap(const TrialPut& put, const std::string& version) {
+  const Result<std::string> swapped = put(PutCondition::if_match, version);
+  return swapped ? flaw_unless_refused(put, PutCondition::if_match, version)
+                 : flaw_in_refusal(swapped.error());
+}
+
+}  // namespace
+
+bool is_key_segment(std::string_view segment) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+           c == '_' || c == '.';
+  };
+  return !segment.empty() && segment.size() <= longest_segment && segment.front() != '.' &&
+         std::all_of(segment.begin(), segment.end(), allowed);
+}
+
+bool is_key(std::string_view key) {
+  const std::vector<std::string_view> segments = split(key, '/');
+  return key.size() <= longest_key && std::all_of(segments.begin(), segments.end(), is_key_segment);
+}
+
+Status check_key(std::string_view key) {
+  if (is_key(key)) return {};
+  return failure(Code::invalid,
+                 "'{}' is not a key: use segments of letters, digits, '-', '_' and '.', joined by '/', of "
+                 "which none begins with '.'",
+                 escape_controls(key.substr(0, longest_quotation)));
+}
+
+Status check_prefix(std::string_view prefix) {
+  if (prefix.empty()) return {};
+  if (prefix.ends_with('/')) return check_key(prefix.substr(0, prefix.size() - 1));
+  return failure(Code::invalid, "the prefix '{}' does not end in '/'",
+                 escape_controls(prefix.substr(0, longest_quotation)));
+}
+
+std::string new_probe_key() { return "probes/" + random_hex(8); }
+
+Result<std::vector<std::string>> find_broken_conditions(const TrialPut& put) {
+  // A plain write that arrives twice could undo a swap, so the first is a conditional one where possible.
+  std::optional<std::string> version;
+  const TrialPut noting = [&](PutCondition condition, const std::string& expected) {
+    Result<std::string> written = put(condition, expected);
+    if (written) version = *written;
+    return written;
+  };
+  std::vector<std::string> broken;
+  if (const std::optional<std::string> flaw = TRY(flaw_in_create_only(noting)))
+    broken.push_back("create-only (If-None-Match) " + *flaw);
+  if (!version) TRY(noting(PutCondition::always, ""));
+  if (const std::optional<std::string> flaw = TRY(flaw_in_swap(put, version.value())))
+    broken.push_back("compare-and-swap (If-Match) " + *flaw);
+  return broken;
+}
+
+}  // namespace rehome

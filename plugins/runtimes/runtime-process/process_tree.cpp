@@ -1,0 +1,78 @@
+#include "plugins/runtimes/runtime-process/process_tree.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+namespace rehome::runtime {
+namespace {
+
+Result<bool> bears_mark(const Process& process, int64_t mark) {
+  constexpr std::string_view label = "Max file locks";
+  const std::string limits = TRY(read_proc_file(process.proc / "limits")).value_or("");
+  const size_t at = limits.find(label);
+  if (at == std::string::npos) return false;
+  return trim(std::string_view(limits).substr(at + label.size())).starts_with(text("{} ", mark));
+}
+
+}  // namespace
+
+Status take_mark(int64_t mark) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_LOCKS, &limit);
+  limit.rlim_cur = static_cast<rlim_t>(mark);
+  if (::setrlimit(RLIMIT_LOCKS, &limit) == 0) return {};
+  return failure(
+      Code::invalid,
+      "cannot mark the app's processes; lift the agent's hard limit on file locks (ulimit -x, LimitLOCKS)");
+}
+
+Result<std::vector<Process>> members_among(const std::vector<Process>& processes, const Tree& tree) {
+  std::vector<Process> members;
+  std::multimap<int64_t, const Process*> others_by_parent;
+  for (const Process& process : processes) {
+    if (process.id.started < tree.supervisor.started) continue;
+    if (process.id == tree.supervisor || process.id == tree.main || TRY(bears_mark(process, tree.mark))) {
+      members.push_back(process);
+    } else {
+      others_by_parent.emplace(process.parent, &process);
+    }
+  }
+  for (size_t next = 0; next < members.size(); ++next) {
+    const ProcessId parent = members[next].id;
+    while (const auto child = others_by_parent.extract(parent.pid)) {
+      if (child.mapped()->id.started >= parent.started) members.push_back(*child.mapped());
+    }
+  }
+  return members;
+}
+
+Result<std::vector<Process>> members_of(const Tree& tree) {
+  return members_among(TRY(list_processes()), tree);
+}
+
+Result<std::vector<Process>> Ending::advance() {
+  std::vector<Process> members = TRY(members_of(tree_));
+  std::erase_if(members, [](const Process& member) { return member.id.pid == ::getpid(); });
+  // What the main process starts while it shuts down is part of that work, and is left to do it.
+  const bool shutting_down =
+      asked_.contains(tree_.main) &&
+      std::ranges::any_of(members, [&](const Process& each) { return each.id == tree_.main; });
+  for (const Process& member : members) {
+    const bool forced = grace_.passed();
+    if (!forced && (shutting_down || asked_.contains(member.id))) continue;
+    const std::optional<ProcessHandle> handle = TRY(ProcessHandle::open(member.id));
+    if (!handle) continue;
+    handle->signal(forced ? SIGKILL : SIGTERM);
+    handle->signal(SIGCONT);
+    asked_.insert(member.id);
+  }
+  return members;
+}
+
+void Ending::shorten_grace(Duration at_most) { grace_ = Deadline(std::min(at_most, grace_.left())); }
+
+}  // namespace rehome::runtime
