@@ -78,11 +78,11 @@ Result<FileLock> lock_app(const BoxInfo& box, const AppName& app) {
 
 }  // namespace
 
-Path Shelf::path_of(const BoxInfo& box, const AppName& app, const Build& build) {
+Path BuildCache::path_of(const BoxInfo& box, const AppName& app, const Build& build) {
   return Disk(box.data_dir).builds_of(app) / build.version.str() / app.str();
 }
 
-bool Shelf::has(const BoxInfo& box, const App& app, const Build& build) {
+bool BuildCache::has(const BoxInfo& box, const App& app, const Build& build) {
   const Path program = path_of(box, app.name, build);
   const std::optional<Manifest> manifest =
       load_document<Manifest>(program.parent_path() / manifest_name).value_or(std::nullopt);
@@ -101,11 +101,11 @@ bool Shelf::has(const BoxInfo& box, const App& app, const Build& build) {
   return true;
 }
 
-Status Shelf::stage(Call& call, const Key& key, const App& app, const Build& build) {
+Status BuildCache::stage(Call& call, const Key& key, const App& app, const Build& build) {
   if (has(call.box(), app, build)) return {};
   const Path program = path_of(call.box(), app.name, build);
   const std::vector<std::string> trust = app.builds.value_or(BuildSource()).trust;
-  const FileLock turn = TRY(lock_app(call.box(), app.name));
+  const FileLock app_lock = TRY(lock_app(call.box(), app.name));
   if (has(call.box(), app, build)) return {};
   if (const std::lock_guard lock(mutex_); refused_.contains(program)) {
     const Refusal& last = refused_.at(program);
@@ -126,8 +126,8 @@ Status Shelf::stage(Call& call, const Key& key, const App& app, const Build& bui
   return fetched;
 }
 
-Status Shelf::prune(const BoxInfo& box, const AppName& app, const std::set<VersionName>& needed) {
-  const FileLock turn = TRY(lock_app(box, app));
+Status BuildCache::prune(const BoxInfo& box, const AppName& app, const std::set<VersionName>& needed) {
+  const FileLock app_lock = TRY(lock_app(box, app));
   const Path folder = Disk(box.data_dir).builds_of(app);
   std::set<std::string> unneeded;
   for (const std::string& name : TRY(list_directory(folder))) {

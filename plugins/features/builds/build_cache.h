@@ -11,7 +11,7 @@
 namespace rehome::builds {
 
 // Any thread may use it.
-class Shelf {
+class BuildCache {
  public:
   static Path path_of(const BoxInfo& box, const AppName& app, const Build& build);
 

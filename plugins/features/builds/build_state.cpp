@@ -15,36 +15,38 @@ constexpr int most_tries = 3;
 
 BuildState new_state(const Record& record) { return {record.host, record.incarnation, 1}; }
 
-std::string states_of(const BoxName& box) { return text("build-states/{}/", box); }
+std::string states_prefix_of(const BoxName& box) { return text("build-states/{}/", box); }
 
-StateSlot::StateSlot(Context& context, const Key& key, const Record& record, std::string store,
-                     const BoxName& box)
+StoredBuildState::StoredBuildState(Context& context, const Key& key, const Record& record, std::string store,
+                                   const BoxName& box)
     : context_(context),
       key_(key),
       incarnation_(record.incarnation),
-      address_{std::move(store), text("{}{}.age", states_of(box), record.host)} {}
+      address_{std::move(store), text("{}{}.age", states_prefix_of(box), record.host)} {}
 
-Result<SeenState> StateSlot::read() const {
+Result<VersionedState> StoredBuildState::read() const {
   const std::optional<StoredBytes> stored = TRY(get_bytes(context_, address_));
-  if (!stored) return SeenState();
-  const BuildState state = TRY(open_object<BuildState>(key_, address_, stored->bytes));
-  return SeenState{state.incarnation == incarnation_ ? std::optional(state) : std::nullopt, stored->version};
+  if (!stored) return VersionedState();
+  const BuildState state = TRY(decrypt_object<BuildState>(key_, address_, stored->bytes));
+  return VersionedState{state.incarnation == incarnation_ ? std::optional(state) : std::nullopt,
+                        stored->version};
 }
 
-Result<SeenState> StateSlot::change(const Edit& edit, const std::optional<SeenState>& remembered) const {
+Result<VersionedState> StoredBuildState::change(const Edit& edit,
+                                                const std::optional<VersionedState>& remembered) const {
   int tries = 0;
   if (remembered) {
     const Result<BuildState> next = edit(remembered->state);
     if (next && *next != remembered->state) {
-      if (Result<SeenState> written = write(*remembered, *next)) return written;
+      if (Result<VersionedState> written = write(*remembered, *next)) return written;
       ++tries;
     }
   }
   while (true) {
-    const SeenState present = TRY(read());
+    const VersionedState present = TRY(read());
     const BuildState next = TRY(edit(present.state));
     if (next == present.state) return present;
-    Result<SeenState> written = write(present, next);
+    Result<VersionedState> written = write(present, next);
     if (written) return written;
     if (++tries < most_tries) continue;
     const Error& error = written.error();
@@ -54,29 +56,29 @@ Result<SeenState> StateSlot::change(const Edit& edit, const std::optional<SeenSt
   }
 }
 
-Result<SeenState> StateSlot::write(const SeenState& present, BuildState next) const {
+Result<VersionedState> StoredBuildState::write(const VersionedState& present, BuildState next) const {
   ++next.counter;
   const auto over = present.version.empty() ? std::nullopt : std::optional(StoredBytes{"", present.version});
-  std::string version = TRY(put_over(context_, address_, over, close_object(key_, address_, next))).version;
-  return SeenState{std::move(next), std::move(version)};
+  std::string version = TRY(put_over(context_, address_, over, encrypt_object(key_, address_, next))).version;
+  return VersionedState{std::move(next), std::move(version)};
 }
 
-OwnState::OwnState(Call& call, const Key& key, const Record& record, FileLock lock)
+LocalBuildState::LocalBuildState(Call& call, const Key& key, const Record& record, FileLock lock)
     : call_(call),
       record_(record),
-      slot_(call, key, record, lease_store(call.box()), call.box().name),
+      stored_(call, key, record, lease_store(call.box()), call.box().name),
       lock_(std::move(lock)) {}
 
-Result<OwnState> OwnState::open(Call& call, const Key& key, const Record& record) {
+Result<LocalBuildState> LocalBuildState::open(Call& call, const Key& key, const Record& record) {
   const Path folder = Disk(call.box().data_dir).live_link(record.host).parent_path();
   TRY(make_directories(folder, passable_directory));
-  OwnState own(call, key, record, TRY(FileLock::take(folder / "lock")));
-  own.copy_ = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
-  if (own.copy_ && own.copy_->state.incarnation != record.incarnation) own.copy_.reset();
-  return own;
+  LocalBuildState local(call, key, record, TRY(FileLock::take(folder / "lock")));
+  local.copy_ = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
+  if (local.copy_ && local.copy_->state.incarnation != record.incarnation) local.copy_.reset();
+  return local;
 }
 
-Result<BuildState> OwnState::applying(const std::optional<BuildState>& stored) const {
+Result<BuildState> LocalBuildState::effective_state(const std::optional<BuildState>& stored) const {
   if (copy_ && !(stored && is_newer(*stored, copy_->state))) return copy_->state;
   if (stored) return *stored;
   if (record_.generation == new_state(record_).generation) return new_state(record_);
@@ -87,43 +89,43 @@ Result<BuildState> OwnState::applying(const std::optional<BuildState>& stored) c
       record_.host);
 }
 
-Status OwnState::keep(const BuildCopy& copy) {
+Status LocalBuildState::save_copy(const BuildCopy& copy) {
   if (copy != copy_) TRY(call_.call(hooks::registry_set_build_copy, copy));
   copy_ = copy;
   return {};
 }
 
-Status OwnState::refresh(const std::optional<std::string>& stamp) {
-  const Result<SeenState> seen = slot_.read();
+Status LocalBuildState::refresh(const std::optional<std::string>& stamp) {
+  const Result<VersionedState> seen = stored_.read();
   if (!seen) {
     std::optional<BuildCopy> last = copy_;
     if (last) last->unread = true;
-    if (last) TRY(keep(*last));
+    if (last) TRY(save_copy(*last));
     return Failure(seen.error());
   }
-  const BuildState state = TRY(applying(seen->state));
-  return keep({.state = state,
-               .version = seen->version,
-               .stamp = stamp.value_or(copy_ ? copy_->stamp : ""),
-               .is_staged = state != seen->state});
+  const BuildState state = TRY(effective_state(seen->state));
+  return save_copy({.state = state,
+                    .version = seen->version,
+                    .stamp = stamp.value_or(copy_ ? copy_->stamp : ""),
+                    .is_staged = state != seen->state});
 }
 
-Result<BuildState> OwnState::change(const std::function<Result<BuildState>(BuildState)>& edit) {
-  const auto edit_applying = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
-    BuildState state = TRY(applying(stored));
+Result<BuildState> LocalBuildState::change(const std::function<Result<BuildState>(BuildState)>& edit) {
+  const auto edit_effective = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
+    BuildState state = TRY(effective_state(stored));
     state.generation = std::max(state.generation, record_.generation);
     return edit(std::move(state));
   };
-  const auto remembered = copy_ ? std::optional(SeenState{copy_->state, copy_->version}) : std::nullopt;
-  const SeenState standing = TRY(slot_.change(edit_applying, remembered));
-  TRY(keep({standing.state.value(), standing.version, copy_ ? copy_->stamp : ""}));
-  return *standing.state;
+  const auto remembered = copy_ ? std::optional(VersionedState{copy_->state, copy_->version}) : std::nullopt;
+  const VersionedState stored = TRY(stored_.change(edit_effective, remembered));
+  TRY(save_copy({stored.state.value(), stored.version, copy_ ? copy_->stamp : ""}));
+  return *stored.state;
 }
 
-Status OwnState::stage(BuildState carried) {
+Status LocalBuildState::stage(BuildState carried) {
   carried.generation = record_.generation;
   if (copy_ && is_newer(copy_->state, carried)) return {};
-  return keep({.state = carried, .version = copy_ ? copy_->version : "", .is_staged = true});
+  return save_copy({.state = carried, .version = copy_ ? copy_->version : "", .is_staged = true});
 }
 
 }  // namespace rehome::builds

@@ -10,7 +10,7 @@
 
 namespace rehome::builds {
 
-struct SeenState {
+struct VersionedState {
   std::optional<BuildState> state;  // Another incarnation's counts as none.
   std::string version;              // Empty when there is no object.
 };
@@ -18,24 +18,26 @@ struct SeenState {
 // Of an instance that has never run.
 BuildState new_state(const Record& record);
 // One listing shows which of a box's states have changed.
-std::string states_of(const BoxName& box);
+std::string states_prefix_of(const BoxName& box);
 
-class StateSlot {
+class StoredBuildState {
  public:
   // `store` is where the box keeps its leases.
-  StateSlot(Context& context, const Key& key, const Record& record, std::string store, const BoxName& box);
+  StoredBuildState(Context& context, const Key& key, const Record& record, std::string store,
+                   const BoxName& box);
 
   const ObjectAddress& address() const { return address_; }
   // Code::corrupt for an object that cannot be used, which is then never written over.
-  Result<SeenState> read() const;
+  Result<VersionedState> read() const;
 
   // By compare-and-swap, with three tries; a state that `edit` leaves as it is is not written. It tries
   // `remembered` first, but only a successful swap proves that current, so all else leads to a real read.
   using Edit = std::function<Result<BuildState>(const std::optional<BuildState>&)>;
-  Result<SeenState> change(const Edit& edit, const std::optional<SeenState>& remembered = std::nullopt) const;
+  Result<VersionedState> change(const Edit& edit,
+                                const std::optional<VersionedState>& remembered = std::nullopt) const;
 
  private:
-  Result<SeenState> write(const SeenState& present, BuildState next) const;
+  Result<VersionedState> write(const VersionedState& present, BuildState next) const;
 
   Context& context_;
   const Key& key_;
@@ -44,9 +46,9 @@ class StateSlot {
 };
 
 // It has the host's build lock for as long as it lives. The installer, starts and the carry all take that.
-class OwnState {
+class LocalBuildState {
  public:
-  static Result<OwnState> open(Call& call, const Key& key, const Record& record);
+  static Result<LocalBuildState> open(Call& call, const Key& key, const Record& record);
 
   // Nothing until the first refresh.
   const std::optional<BuildCopy>& copy() const { return copy_; }
@@ -57,13 +59,13 @@ class OwnState {
   Status stage(BuildState carried);
 
  private:
-  OwnState(Call& call, const Key& key, const Record& record, FileLock lock);
-  Result<BuildState> applying(const std::optional<BuildState>& stored) const;
-  Status keep(const BuildCopy& copy);
+  LocalBuildState(Call& call, const Key& key, const Record& record, FileLock lock);
+  Result<BuildState> effective_state(const std::optional<BuildState>& stored) const;
+  Status save_copy(const BuildCopy& copy);
 
   Call& call_;
   const Record& record_;
-  StateSlot slot_;
+  StoredBuildState stored_;
   FileLock lock_;
   std::optional<BuildCopy> copy_;
 };

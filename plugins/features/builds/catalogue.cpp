@@ -97,9 +97,9 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request, int64_t
   made.signature = signer->sign(made.signed_text());
 
   const ObjectAddress address = manifest_address(request.app, request.version);
-  const std::string envelope = close_object(key_, address, made);
-  const std::string standing = TRY(publish_once(context_, address, envelope));
-  if (standing == envelope) return describe(made);
+  const std::string envelope = encrypt_object(key_, address, made);
+  const std::string stored = TRY(publish_once(context_, address, envelope));
+  if (stored == envelope) return describe(made);
   for (const Segment& segment : made.segments) TRY(context_.call(hooks::store_remove, {"", segment.key}));
   return describe(TRY(sign_again(address, made.sha256, *signer)));
 }
@@ -107,20 +107,20 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request, int64_t
 // The same bytes stay the same build, so that keys can be changed under an instance that runs it.
 Result<Manifest> Catalogue::sign_again(const ObjectAddress& address, const Digest& sha256,
                                        const SigningKey& signer) const {
-  Manifest standing;
+  Manifest stored;
   const auto sign = [&](const std::optional<std::string>& envelope) -> Result<std::optional<std::string>> {
-    standing = TRY(open_object<Manifest>(key_, address, envelope.value_or("")));
-    if (standing.sha256 != sha256) {
+    stored = TRY(decrypt_object<Manifest>(key_, address, envelope.value_or("")));
+    if (stored.sha256 != sha256) {
       return failure(Code::conflict,
                      "build {} of app {} is published already, with other bytes; choose another version",
-                     standing.build.version, standing.app);
+                     stored.build.version, stored.app);
     }
-    if (std::exchange(standing.key, signer.public_key()) == signer.public_key()) return std::nullopt;
-    standing.signature = signer.sign(standing.signed_text());
-    return close_object(key_, address, standing);
+    if (std::exchange(stored.key, signer.public_key()) == signer.public_key()) return std::nullopt;
+    stored.signature = signer.sign(stored.signed_text());
+    return encrypt_object(key_, address, stored);
   };
   TRY(swap_bytes(context_, address, sign));
-  return standing;
+  return stored;
 }
 
 Status Catalogue::promote(const PromoteRequest& request) const {
@@ -128,12 +128,12 @@ Status Catalogue::promote(const PromoteRequest& request) const {
   const ObjectAddress address = keys::channel(request.app, request.channel.str());
   const auto point = [&](const std::optional<std::string>& envelope) -> Result<std::optional<std::string>> {
     const Channel present =
-        envelope ? TRY(open_object<StoredChannel>(key_, address, *envelope)).channel : Channel();
+        envelope ? TRY(decrypt_object<StoredChannel>(key_, address, *envelope)).channel : Channel();
     if (present.build == build) return std::nullopt;
     TRY(check_not_older(build, present.build, request.allow_older, text("channel {}", request.channel)));
     const bool goes_back = present.build && build.is_older_than(*present.build);
-    return close_object(key_, address,
-                        StoredChannel{{build, context_.now(), goes_back ? present.build : std::nullopt}});
+    return encrypt_object(key_, address,
+                          StoredChannel{{build, context_.now(), goes_back ? present.build : std::nullopt}});
   };
   return swap_bytes(context_, address, point);
 }

@@ -59,12 +59,12 @@ Status check_not_older(const Build& wanted, const std::optional<Build>& present,
 inline std::string purpose_of(const ObjectAddress& address) { return "builds " + address.key; }
 
 template <class T>
-std::string close_object(const Key& key, const ObjectAddress& address, const T& object) {
+std::string encrypt_object(const Key& key, const ObjectAddress& address, const T& object) {
   return close_document(key, purpose_of(address), object);
 }
 
 template <class T>
-Result<T> open_object(const Key& key, const ObjectAddress& address, std::string_view envelope) {
+Result<T> decrypt_object(const Key& key, const ObjectAddress& address, std::string_view envelope) {
   return open_document<T>(key, purpose_of(address), envelope, address.key);
 }
 

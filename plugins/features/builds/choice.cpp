@@ -17,20 +17,20 @@ bool is_pending(const std::optional<UpdateRequest>& request) {
 
 std::optional<Choice> choose(const BuildState& state, const std::optional<Channel>& channel,
                              const std::optional<Build>& installed) {
-  if (state.arrived_with) return Choice{*state.arrived_with, Ground::arrival};
-  if (state.pin) return Choice{*state.pin, Ground::pin};
+  if (state.arrived_with) return Choice{*state.arrived_with, ChoiceReason::arrival};
+  if (state.pin) return Choice{*state.pin, ChoiceReason::pin};
   const bool is_requested = is_pending(state.request);
-  if (is_requested && state.request->build) return Choice{*state.request->build, Ground::request};
+  if (is_requested && state.request->build) return Choice{*state.request->build, ChoiceReason::request};
   if (const std::optional<Build>& held = state.executed ? state.executed : installed;
       state.manual && held && !is_requested) {
-    return Choice{*held, Ground::manual};
+    return Choice{*held, ChoiceReason::manual};
   }
   const std::optional<Build> offer = channel ? offer_of(*channel, state.executed) : std::nullopt;
   if (!offer) return std::nullopt;
-  return Choice{*offer, is_requested ? Ground::request : Ground::channel};
+  return Choice{*offer, is_requested ? ChoiceReason::request : ChoiceReason::channel};
 }
 
-BuildState merged(BuildState state, const std::optional<UpdateRequest>& outcome) {
+BuildState with_request_outcome(BuildState state, const std::optional<UpdateRequest>& outcome) {
   if (is_pending(state.request) && outcome && outcome->id == state.request->id && outcome->build &&
       outcome->status != RequestStatus::done) {
     state.request = outcome;

@@ -13,11 +13,11 @@ struct Channel {
   REHOME_FIELDS(build, promoted_at, goes_back_from)
 };
 
-enum class Ground { arrival, pin, request, manual, channel };
+enum class ChoiceReason { arrival, pin, request, manual, channel };
 
 struct Choice {
   Build build;
-  Ground ground;
+  ChoiceReason reason;
 };
 
 // Nothing when it is up to the channel, and that is not given or has no build. A channel never takes an
@@ -27,7 +27,7 @@ std::optional<Choice> choose(const BuildState& state, const std::optional<Channe
 
 bool is_pending(const std::optional<UpdateRequest>& request);
 // With what an installer made of its request, if that is still pending. It never records a success.
-BuildState merged(BuildState state, const std::optional<UpdateRequest>& outcome);
+BuildState with_request_outcome(BuildState state, const std::optional<UpdateRequest>& outcome);
 // A pending request is done by its own build, and fails once a newer one has had the data.
 BuildState after_exec(BuildState state, const Build& build);
 bool is_newer(const BuildState& one, const BuildState& other);

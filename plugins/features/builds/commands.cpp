@@ -11,13 +11,13 @@
 namespace rehome::builds {
 namespace {
 
-Result<StateSlot> holders_slot(Call& call, const Key& key, const Record& record) {
+Result<StoredBuildState> holders_state(Call& call, const Key& key, const Record& record) {
   if (record.holder == call.box().name)
-    return StateSlot(call, key, record, lease_store(call.box()), record.holder);
+    return StoredBuildState(call, key, record, lease_store(call.box()), record.holder);
   const std::optional<FleetEntry> holder = TRY(read_fleet_entry(call, record.holder));
   if (!holder) return failure(Code::invalid, "box {} is not in the fleet; start its agent", record.holder);
   const BoxInfo box{.data_store = holder->data_store ? TRY(trusted_url(key, *holder->data_store)) : ""};
-  return StateSlot(call, key, record, lease_store(box), record.holder);
+  return StoredBuildState(call, key, record, lease_store(box), record.holder);
 }
 
 InstanceBuild describe(const Record& record, const std::optional<BuildState>& stored) {
@@ -29,8 +29,8 @@ InstanceBuild describe(const Record& record, const std::optional<BuildState>& st
           version(state.pin), state.manual, state.request};
 }
 
-Result<BuildState> granted(BuildState state, const WishRequest& request, const std::optional<Build>& build,
-                           const std::string& id) {
+Result<BuildState> with_command_applied(BuildState state, const WishRequest& request,
+                                        const std::optional<Build>& build, const std::string& id) {
   const HostName& host = request.record.host;
   if (build) TRY(check_not_older(*build, state.executed, request.allow_older, host.str()));
   switch (request.wish) {
@@ -61,7 +61,7 @@ Result<BuildState> granted(BuildState state, const WishRequest& request, const s
 
 }  // namespace
 
-Result<InstanceBuild> wish(Call& call, const WishRequest& request) {
+Result<InstanceBuild> apply_command(Call& call, const WishRequest& request) {
   const Record& record = request.record;
   const Key key = TRY(load_box_key(call.box()));
   const Catalogue catalogue(call, key);
@@ -71,17 +71,18 @@ Result<InstanceBuild> wish(Call& call, const WishRequest& request) {
     return failure(Code::not_found, "no build of app {} is published; see `rehome build publish`",
                    record.app);
   const std::string id = random_id("up_");
-  const auto grant = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
-    if (stored && stored->generation >= record.generation) return granted(*stored, request, build, id);
+  const auto apply = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
+    if (stored && stored->generation >= record.generation)
+      return with_command_applied(*stored, request, build, id);
     // Nothing tells what has run, so the operator's word does. The time puts it above any copy that may turn
     // up.
     if (!stored && request.wish == BuildWish::pin && build && request.allow_older)
-      return granted({record.host, record.incarnation, record.generation, call.now().unix_ms}, request, build,
-                     id);
+      return with_command_applied({record.host, record.incarnation, record.generation, call.now().unix_ms},
+                                  request, build, id);
     return waiting(Code::conflict, "box {} has yet to take over the build state of {}; its agent must run",
                    record.holder, record.host);
   };
-  return describe(record, TRY(TRY(holders_slot(call, key, record)).change(grant)).state);
+  return describe(record, TRY(TRY(holders_state(call, key, record)).change(apply)).state);
 }
 
 Result<BuildList> list(Call& call, const BuildsRequest& request) {
@@ -89,8 +90,10 @@ Result<BuildList> list(Call& call, const BuildsRequest& request) {
   BuildList all = TRY(Catalogue(call, key).list(request.app));
   for (const Record& record : request.records) {
     if (std::ranges::count(all.builds, record.app, &PublishedBuild::app) == 0) continue;
-    const Result<SeenState> seen =
-        holders_slot(call, key, record).and_then([](const StateSlot& slot) { return slot.read(); });
+    const Result<VersionedState> seen =
+        holders_state(call, key, record).and_then([](const StoredBuildState& stored) {
+          return stored.read();
+        });
     if (seen) all.instances.push_back(describe(record, seen->state));
     if (!seen) all.problems.push_back(text("{}: {}", record.host, seen.error().reason));
   }

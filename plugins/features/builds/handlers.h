@@ -7,10 +7,10 @@
 
 namespace rehome::builds {
 
-struct Workshop {
+struct PluginState {
   Duration refresh_budget = 20s;
-  Shelf shelf;
-  std::mutex passing;     // Held through each of the installer's passes.
+  BuildCache cache;
+  std::mutex pass_mutex;  // Held through each of the installer's passes.
   HostName refreshed_to;  // Where the last full refresh stopped.
 };
 
@@ -25,7 +25,7 @@ Status adopt(Call& call, const ArrivalRequest& request);
 Status install(Call& call, const InstallRequest& request);
 
 // Waits with Code::conflict until the holder has taken the state over from the last move.
-Result<InstanceBuild> wish(Call& call, const WishRequest& request);
+Result<InstanceBuild> apply_command(Call& call, const WishRequest& request);
 Result<BuildList> list(Call& call, const BuildsRequest& request);
 
 }  // namespace rehome::builds

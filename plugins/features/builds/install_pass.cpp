@@ -13,55 +13,55 @@ namespace {
 
 // From a move's start its source keeps the build that it had, so a promotion cannot slip in unnoticed. A
 // target's turn comes once its items are behind it.
-bool is_installers_turn(const Record& record, const Row& row) {
+bool may_install_for(const Record& record, const Row& row) {
   if (row.incarnation != record.incarnation) return false;
   const State state = record.state();
   return state == State::probing ||
          (row.hold.empty() && (state == State::none || properties(state).is_committed()));
 }
 
-class Pass {
+class InstallPass {
  public:
-  Pass(Call& call, const Key& key) : call_(call), key_(key), workshop_(call.state<Workshop>()) {}
+  InstallPass(Call& call, const Key& key) : call_(call), key_(key), state_(call.state<PluginState>()) {}
 
   Status run(const InstallRequest& request) {
     for (Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) rows_[row.host] = std::move(row);
     std::vector<const PlacedInstance*> due;
     for (const PlacedInstance& each : request.instances) {
       const auto row = rows_.find(each.record.host);
-      if (row != rows_.end() && is_installers_turn(each.record, row->second)) due.push_back(&each);
+      if (row != rows_.end() && may_install_for(each.record, row->second)) due.push_back(&each);
     }
     if (request.full && !due.empty()) refresh_changed(due);
     for (const PlacedInstance* each : due) {
       TRY(call_.carry_on());
-      if (!request.full) note(each->record, refresh(each->record, std::nullopt));
-      note(each->record, install_one(*each));
+      if (!request.full) log_failure(each->record, refresh(each->record, std::nullopt));
+      log_failure(each->record, install_one(*each));
     }
     return request.full ? prune() : Status();
   }
 
  private:
-  void note(const Record& record, const Status& done) const {
+  void log_failure(const Record& record, const Status& done) const {
     if (!done && !failed_with(done, Code::cancelled))
       call_.log(Level::warning, text("{}: the installer: {}", record.host, done.error()));
   }
 
   // With a stamp, only if the copy is of another.
   Status refresh(const Record& record, const std::optional<std::string>& stamp) {
-    OwnState own = TRY(OwnState::open(call_, key_, record));
-    const std::optional<BuildCopy>& copy = own.copy();
+    LocalBuildState local = TRY(LocalBuildState::open(call_, key_, record));
+    const std::optional<BuildCopy>& copy = local.copy();
     // A copy that no listing has stamped yet must not pass for one of a state that is gone.
     if (copy && !copy->unread && copy->stamp == stamp && copy->stamp.empty() == copy->version.empty())
       return {};
     ++reads_;
-    return own.refresh(stamp);
+    return local.refresh(stamp);
   }
 
   // At least one state is read, so that however small the budget, each has its turn.
   void refresh_changed(std::vector<const PlacedInstance*> due) {
-    const Deadline budget(workshop_.refresh_budget);
+    const Deadline budget(state_.refresh_budget);
     const Result<Listing> listing =
-        call_.call(hooks::store_list, {lease_store(call_.box()), states_of(call_.box().name)});
+        call_.call(hooks::store_list, {lease_store(call_.box()), states_prefix_of(call_.box().name)});
     if (!listing) {
       call_.log(Level::warning, text("the build states cannot be listed: {}", listing.error()));
       may_prune_ = false;
@@ -70,15 +70,15 @@ class Pass {
     std::map<std::string, std::string> stamps;
     for (const ListedObject& object : listing->objects) stamps[Path(object.key).stem()] = object.stamp;
     std::ranges::sort(due, {}, [&](const PlacedInstance* each) {
-      return std::pair(each->record.host <= workshop_.refreshed_to, each->record.host);
+      return std::pair(each->record.host <= state_.refreshed_to, each->record.host);
     });
     for (const PlacedInstance* each : due) {
       if (!call_.carry_on() || (reads_ > 0 && budget.passed())) {
         may_prune_ = false;
         return;
       }
-      note(each->record, refresh(each->record, stamps[each->record.host.str()]));
-      workshop_.refreshed_to = each->record.host;
+      log_failure(each->record, refresh(each->record, stamps[each->record.host.str()]));
+      state_.refreshed_to = each->record.host;
     }
   }
 
@@ -89,22 +89,22 @@ class Pass {
 
   Status install_one(const PlacedInstance& placed) {
     const Record& record = placed.record;
-    const Installer installer(call_, key_, workshop_.shelf, placed);
+    const Installer installer(call_, key_, state_.cache, placed);
     const auto channel = [&] { return channel_for(installer, placed.instance.app); };
     const std::optional<BuildCopy> seen = TRY(call_.call(hooks::registry_build_copy, {record.host})).copy;
     if (!seen || seen->unread) return {};
     // A download is done before the lock is taken, so that it never holds up a restart.
     const Decision last = TRY(read_decision(call_.box(), record)).value_or(Decision());
-    TRY(installer.decide(merged(seen->state, last.request), last.build, channel));
+    TRY(installer.decide(with_request_outcome(seen->state, last.request), last.build, channel));
 
-    OwnState own = TRY(OwnState::open(call_, key_, record));
-    const BuildCopy copy = own.copy().value_or(*seen);
+    LocalBuildState local = TRY(LocalBuildState::open(call_, key_, record));
+    const BuildCopy copy = local.copy().value_or(*seen);
     const Decision decision = TRY(installer.install(copy.state, channel));
-    BuildState state = merged(copy.state, decision.request);
+    BuildState state = with_request_outcome(copy.state, decision.request);
     // Commands wait for the store to have this generation's state.
     if (state != copy.state || copy.is_staged || state.generation < record.generation)
-      state =
-          TRY(own.change([&](BuildState present) { return merged(std::move(present), decision.request); }));
+      state = TRY(local.change(
+          [&](BuildState present) { return with_request_outcome(std::move(present), decision.request); }));
     const std::optional<Build> requested = is_pending(state.request) ? state.request->build : std::nullopt;
     for (const std::optional<Build>& build :
          {state.executed, state.arrived_with, requested, decision.build}) {
@@ -124,14 +124,14 @@ class Pass {
         return row.app == *app && (!row.hold.empty() || !settled_.contains(row.host));
       };
       if (app && std::ranges::none_of(rows_, is_in_doubt))
-        TRY(workshop_.shelf.prune(call_.box(), *app, needed_[*app]));
+        TRY(state_.cache.prune(call_.box(), *app, needed_[*app]));
     }
     return {};
   }
 
   Call& call_;
   const Key& key_;
-  Workshop& workshop_;
+  PluginState& state_;
   std::map<HostName, Row> rows_;
   std::map<AppName, Result<Channel>> channels_;
   std::map<AppName, std::set<VersionName>> needed_;
@@ -144,8 +144,8 @@ class Pass {
 
 Status install(Call& call, const InstallRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
-  const std::lock_guard lock(call.state<Workshop>().passing);
-  return Pass(call, key).run(request);
+  const std::lock_guard lock(call.state<PluginState>().pass_mutex);
+  return InstallPass(call, key).run(request);
 }
 
 }  // namespace rehome::builds

@@ -33,8 +33,8 @@ Result<std::optional<Path>> read_live_link(const BoxInfo& box, const HostName& h
   return not_a_link ? link : spelled;
 }
 
-Installer::Installer(Call& call, const Key& key, Shelf& shelf, const PlacedInstance& placed)
-    : call_(call), key_(key), shelf_(shelf), record_(placed.record), app_(placed.instance.app) {}
+Installer::Installer(Call& call, const Key& key, BuildCache& cache, const PlacedInstance& placed)
+    : call_(call), key_(key), cache_(cache), record_(placed.record), app_(placed.instance.app) {}
 
 Policy Installer::policy_of(const BuildState& state) const {
   return {app_.builds.value_or(BuildSource()).channel, state.pin, state.manual};
@@ -46,9 +46,9 @@ Result<Channel> Installer::read_channel() const {
 
 Status Installer::stage(const Build& build, const std::optional<Decision>& reported) const {
   const bool has_failed = reported && reported->wanted == build && reported->build != build;
-  if (has_failed && !shelf_.has(call_.box(), app_, build))
+  if (has_failed && !cache_.has(call_.box(), app_, build))
     return failure(Code::other, "{}", reported->failure);
-  return shelf_.stage(call_, key_, app_, build);
+  return cache_.stage(call_, key_, app_, build);
 }
 
 Result<Decision> Installer::decide(BuildState state, const std::optional<Build>& installed,
@@ -68,7 +68,7 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
       return decision;
     }
     decision.wanted = choice->build;
-    if (choice->ground == Ground::request) decision.request.value().build = choice->build;
+    if (choice->reason == ChoiceReason::request) decision.request.value().build = choice->build;
     const Status staged = stage(choice->build, reported);
     if (staged) {
       decision.build = choice->build;
@@ -76,12 +76,12 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
     }
     if (staged.error().outcome != Outcome::fail) return Failure(staged.error());
     decision.failure = staged.error().reason;
-    if (choice->ground == Ground::request) {
+    if (choice->reason == ChoiceReason::request) {
       state.request = {decision.request.value().id, choice->build, RequestStatus::failed, decision.failure};
       continue;
     }
     // The build that last opened the data can open it again. Nothing stands in for a pin or an arrival.
-    if (choice->ground == Ground::channel && state.executed && stage(*state.executed, std::nullopt))
+    if (choice->reason == ChoiceReason::channel && state.executed && stage(*state.executed, std::nullopt))
       decision.build = state.executed;
     return decision;
   }
@@ -89,7 +89,7 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
 
 Result<Decision> Installer::install(const BuildState& state, const ReadChannel& channel) const {
   const std::optional<Decision> last = TRY(read_decision(call_.box(), record_));
-  const BuildState known = last ? merged(state, last->request) : state;
+  const BuildState known = last ? with_request_outcome(state, last->request) : state;
   const bool asks_for_channel = is_pending(known.request) && !known.request->build;
   const bool stands = !channel && last && last->settings == policy_of(state) && !asks_for_channel;
   const auto as_last_read = [&]() -> Result<Channel> {
@@ -106,7 +106,7 @@ Result<Decision> Installer::install(const BuildState& state, const ReadChannel& 
 }
 
 Status Installer::point_link(const Build& build) const {
-  const Path program = Shelf::path_of(call_.box(), record_.app, build);
+  const Path program = BuildCache::path_of(call_.box(), record_.app, build);
   if (TRY(read_live_link(call_.box(), record_.host)) == program) return {};
   const Path link = Disk(call_.box().data_dir).live_link(record_.host);
   const Path draft = temporary_of(link);

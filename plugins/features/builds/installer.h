@@ -38,7 +38,7 @@ class Installer {
  public:
   using ReadChannel = std::function<Result<Channel>()>;
 
-  Installer(Call& call, const Key& key, Shelf& shelf, const PlacedInstance& placed);
+  Installer(Call& call, const Key& key, BuildCache& cache, const PlacedInstance& placed);
 
   // It asks `read_channel` only if the choice is up to the channel. `reported` is a decision whose failure
   // stands, so that the build is not fetched again.
@@ -58,7 +58,7 @@ class Installer {
 
   Call& call_;
   const Key& key_;
-  Shelf& shelf_;
+  BuildCache& cache_;
   const Record& record_;
   const App& app_;
 };

@@ -15,10 +15,10 @@ constexpr const char* schema = R"({
 })";
 
 Result<std::shared_ptr<void>> start(const Setup& setup) {
-  auto workshop = std::make_shared<Workshop>();
+  auto state = std::make_shared<PluginState>();
   if (const Value* budget = setup.config.find("refresh_budget"))
-    workshop->refresh_budget = TRY(parse_duration(budget->as_string()));
-  return workshop;
+    state->refresh_budget = TRY(parse_duration(budget->as_string()));
+  return state;
 }
 
 Result<PublishedBuild> publish(Call& call, const PublishRequest& request) {
@@ -49,7 +49,7 @@ sdk::Plugin describe() {
   provider.provide(builds_install, install, with_state({store_list, registry_rows}));
   provider.provide(builds_publish, publish, {store_get, store_put, store_list, store_remove});
   provider.provide(builds_promote, promote, {store_get, store_put, store_list});
-  provider.provide(builds_wish, wish, {store_get, store_put, store_list});
+  provider.provide(builds_wish, apply_command, {store_get, store_put, store_list});
   provider.provide(builds_list, list, {store_get, store_list});
   return provider.plugin();
 }

@@ -8,7 +8,7 @@ namespace rehome::builds {
 namespace {
 
 Program program_of(const Call& call, const AppName& app, const Build& build) {
-  return {build.version.str(), Shelf::path_of(call.box(), app, build)};
+  return {build.version.str(), BuildCache::path_of(call.box(), app, build)};
 }
 
 Result<Build> build_in(const Decision& decision) {
@@ -37,11 +37,12 @@ Installer::ReadChannel channel_before_move(Call& call, const Installer& installe
 
 // Nothing on this box but a lack of any state may keep a target's writes from going home. The copy is written
 // before every exec, so it knows what ran.
-Result<CarriedBuild> carry_home(Call& call, const Record& record, OwnState& own) {
-  const Status refreshed = own.refresh();
-  if (!own.copy()) TRY(refreshed);
+Result<CarriedBuild> carry_for_rollback(Call& call, const Record& record, LocalBuildState& local) {
+  const Status refreshed = local.refresh();
+  if (!local.copy()) TRY(refreshed);
   const std::optional<Decision> decision = read_decision(call.box(), record).value_or(std::nullopt);
-  const BuildState state = merged(own.copy().value().state, decision ? decision->request : std::nullopt);
+  const BuildState state =
+      with_request_outcome(local.copy().value().state, decision ? decision->request : std::nullopt);
   return CarriedBuild{state, state.arrived_with ? state.arrived_with : state.executed};
 }
 
@@ -55,12 +56,12 @@ Result<Program> before_exec(Call& call, const PlacedInstance& placed) {
   if (copy && !copy->is_staged && (copy->state.pin || copy->state.manual))
     TRY(call.call(hooks::builds_refresh, record));
 
-  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
-  OwnState own = TRY(OwnState::open(call, key, record));
+  const Installer installer(call, key, call.state<PluginState>().cache, placed);
+  LocalBuildState local = TRY(LocalBuildState::open(call, key, record));
   // The swap confirms the choice: had the state changed, it would be made again.
-  const BuildState written = TRY(own.change([&](const BuildState& state) -> Result<BuildState> {
+  const BuildState written = TRY(local.change([&](const BuildState& state) -> Result<BuildState> {
     const Decision decision = TRY(installer.install(state));
-    BuildState next = after_exec(merged(state, decision.request), TRY(build_in(decision)));
+    BuildState next = after_exec(with_request_outcome(state, decision.request), TRY(build_in(decision)));
     ++next.counter;
     return next;
   }));
@@ -70,7 +71,7 @@ Result<Program> before_exec(Call& call, const PlacedInstance& placed) {
 Result<Program> last_ran(Call& call, const Instance& instance) {
   const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {instance.host})).copy;
   const std::optional<Build> build = copy && !copy->state.arrived_with ? copy->state.executed : std::nullopt;
-  if (build && call.state<Workshop>().shelf.has(call.box(), instance.app, *build))
+  if (build && call.state<PluginState>().cache.has(call.box(), instance.app, *build))
     return program_of(call, instance.app.name, *build);
   return waiting(Code::unavailable,
                  "only a verified build that last ran here may run now, and there is none");
@@ -78,22 +79,24 @@ Result<Program> last_ran(Call& call, const Instance& instance) {
 
 Status refresh(Call& call, const Record& record) {
   const Key key = TRY(load_box_key(call.box()));
-  return TRY(OwnState::open(call, key, record)).refresh();
+  return TRY(LocalBuildState::open(call, key, record)).refresh();
 }
 
 Result<CarriedBuild> carry(Call& call, const PlacedInstance& placed) {
   const Record& record = placed.record;
   const Key key = TRY(load_box_key(call.box()));
   if (record.state() != State::preparing) TRY(require_hold(call, record));
-  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
-  OwnState own = TRY(OwnState::open(call, key, record));
-  if (record.state() == State::rolling_back) return carry_home(call, record, own);
-  TRY(own.refresh());
-  BuildState state = own.copy().value().state;
+  const Installer installer(call, key, call.state<PluginState>().cache, placed);
+  LocalBuildState local = TRY(LocalBuildState::open(call, key, record));
+  if (record.state() == State::rolling_back) return carry_for_rollback(call, record, local);
+  TRY(local.refresh());
+  BuildState state = local.copy().value().state;
   const Decision decision = TRY(installer.install(state, channel_before_move(call, installer, record)));
-  const auto merge = [&](BuildState present) { return merged(std::move(present), decision.request); };
+  const auto merge = [&](BuildState present) {
+    return with_request_outcome(std::move(present), decision.request);
+  };
   if (merge(state) != state)
-    state = record.state() == State::preparing ? merge(state) : TRY(own.change(merge));
+    state = record.state() == State::preparing ? merge(state) : TRY(local.change(merge));
   return CarriedBuild{state, TRY(build_in(decision))};
 }
 
@@ -102,7 +105,7 @@ Result<Expectation> expect(Call& call, const ArrivalRequest& request) {
   const CarriedBuild& carried = request.carried;
   const Key key = TRY(load_box_key(call.box()));
   const PlacedInstance placed{record, request.instance};
-  const Installer installer(call, key, call.state<Workshop>().shelf, placed);
+  const Installer installer(call, key, call.state<PluginState>().cache, placed);
   // It would refuse the start, and that is better found now.
   TRY(read_decision(call.box(), record));
   const Decision decision = TRY(installer.decide(carried.state.value_or(new_state(record)), carried.build,
@@ -118,14 +121,15 @@ Status adopt(Call& call, const ArrivalRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   BuildState state = request.carried.state.value_or(new_state(request.record));
   state.arrived_with = request.carried.build;
-  OwnState own = TRY(OwnState::open(call, key, request.record));
-  TRY(own.stage(std::move(state)));
+  LocalBuildState local = TRY(LocalBuildState::open(call, key, request.record));
+  TRY(local.stage(std::move(state)));
   // A registry can be lost, and an earlier stay's state would then apply. In a live move's pause the start
   // follows at once, under the same hold, and writes it.
   const Record& record = request.record;
   const bool starts_next = record.move && record.move->mode == Mode::live &&
                            !properties(record.state()).is_decided() && record.wish == Wish::running;
-  if (!starts_next && own.copy().value().is_staged) TRY(own.change([](BuildState staged) { return staged; }));
+  if (!starts_next && local.copy().value().is_staged)
+    TRY(local.change([](BuildState staged) { return staged; }));
   return {};
 }
 

@@ -27,9 +27,9 @@ constexpr std::array<uint64_t, 256> crc_table = [] {
 }();
 
 // The file's checksum covers each page as it is, and not as it is stored.
-class Writer {
+class LtxWriter {
  public:
-  explicit Writer(const File& file) : file_(file) {}
+  explicit LtxWriter(const File& file) : file_(file) {}
 
   int64_t offset() const { return flushed_ + std::ssize(buffer_); }
 
@@ -113,7 +113,7 @@ Status write_snapshot(const Context& context, const File& database, const Path& 
   if (page_size == 0)
     return failure(Code::invalid, "{} is not made of whole pages, which LTX needs; export without --ltx",
                    name);
-  Writer writer(snapshot);
+  LtxWriter writer(snapshot);
   TRY(writer.add(header_of(page_size, size / page_size, at)));
   std::string index;
   std::string page(static_cast<size_t>(page_size), '\0');

@@ -22,7 +22,7 @@
 namespace rehome::exporting {
 namespace {
 
-struct Origin {
+struct StoredCopy {
   CopyKind kind = CopyKind::standby;
   std::optional<Time> at;
   Lane lane;
@@ -31,7 +31,7 @@ struct Origin {
   std::optional<Carry> carry;  // Rounds that were sent ahead have none.
 };
 
-using Found = Result<std::optional<Origin>>;
+using Found = Result<std::optional<StoredCopy>>;
 
 // From probing on the app has run again, and after open the lane is cleared. So it is by an abort, unless the
 // source has lost its directory.
@@ -51,12 +51,12 @@ Found sealed_copy(Context& context, const Key& key, const ExportRequest& request
   if (!record || !TRY(has_sealed_copy(context, *record))) return std::nullopt;
   const Seal seal = TRY(read_seal(context, key, *record));
   const Carry carry = TRY(get_carry(context, key, seal));
-  return Origin{seal.copied_at ? CopyKind::standby : CopyKind::sealed,
-                seal.copied_at,
-                seal.lane,
-                seal.rounds,
-                seal.selection,
-                carry};
+  return StoredCopy{seal.copied_at ? CopyKind::standby : CopyKind::sealed,
+                    seal.copied_at,
+                    seal.lane,
+                    seal.rounds,
+                    seal.selection,
+                    carry};
 }
 
 Found standby_copy(Context& context, const Key& key, const ExportRequest& request) {
@@ -66,8 +66,8 @@ Found standby_copy(Context& context, const Key& key, const ExportRequest& reques
                 request.record ? std::optional(request.record->incarnation) : std::nullopt);
   if (!copy) return std::nullopt;
   const Seal& contents = *copy->contents;
-  return Origin{CopyKind::standby, contents.copied_at, contents.lane,
-                contents.rounds,   contents.selection, copy->carry};
+  return StoredCopy{CopyKind::standby, contents.copied_at, contents.lane,
+                    contents.rounds,   contents.selection, copy->carry};
 }
 
 Found staged_copy(Context& context, const Key& key, const ExportRequest& request) {
@@ -85,7 +85,7 @@ Found staged_copy(Context& context, const Key& key, const ExportRequest& request
                    "all the same, add --staged",
                    request.host, join(torn));
   }
-  return Origin{CopyKind::staged, std::nullopt, lane, chain->rounds};
+  return StoredCopy{CopyKind::staged, std::nullopt, lane, chain->rounds};
 }
 
 std::vector<Path> torn_paths(const Round& round) {
@@ -96,9 +96,9 @@ std::vector<Path> torn_paths(const Round& round) {
   return paths;
 }
 
-Result<Origin> find_origin(Context& context, const Key& key, const ExportRequest& request) {
+Result<StoredCopy> find_copy(Context& context, const Key& key, const ExportRequest& request) {
   for (const auto look : {sealed_copy, standby_copy, staged_copy}) {
-    if (std::optional<Origin> found = TRY(look(context, key, request))) return std::move(*found);
+    if (std::optional<StoredCopy> found = TRY(look(context, key, request))) return std::move(*found);
   }
   return failure(
       Code::not_found,
@@ -110,9 +110,9 @@ Result<Origin> find_origin(Context& context, const Key& key, const ExportRequest
 constexpr int tries = 3;
 
 Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host, const std::string& store,
-                                               const Origin& origin, const Path& scratch) {
+                                               const StoredCopy& copy, const Path& scratch) {
   std::vector<DatabaseFile> databases;
-  for (const Round& round : origin.rounds) {
+  for (const Round& round : copy.rounds) {
     databases = TRY(call.call(hooks::replica_apply, {host, store, round, scratch / "databases"})).databases;
     TRY(call.call(hooks::archive_apply, {host, store, round, scratch / "files"}));
   }
@@ -154,20 +154,20 @@ Status make_private(const Assembled& assembled, Exported& exported) {
   return {};
 }
 
-Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const Origin& origin,
+Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const StoredCopy& copy,
                              const Path& scratch) {
   const HostName& host = request.host;
-  const Round& last = origin.rounds.back();
+  const Round& last = copy.rounds.back();
   for (const char* part : {"databases", "files"}) TRY(make_directories(scratch / part));
   const std::vector<DatabaseFile> databases =
-      TRY(apply_rounds(call, host, TRY(trusted_url(key, origin.lane.store)), origin, scratch));
-  Exported exported{host, request.dir, origin.kind, origin.at, last.bytes, database_paths(last)};
+      TRY(apply_rounds(call, host, TRY(trusted_url(key, copy.lane.store)), copy, scratch));
+  Exported exported{host, request.dir, copy.kind, copy.at, last.bytes, database_paths(last)};
   exported.warnings = TRY(warnings_about(call, last, databases));
   const Assembled assembled = TRY(call.call(
       hooks::archive_assemble, {.staging = scratch / "files", .databases = databases, .best_effort = true}));
   const Path& tree = assembled.tree;
   if (!TRY(have_digests_of(call, host, last, databases)) ||
-      !TRY(has_files_of(call, host, last, tree, origin.selection, scratch / "hashes")))
+      !TRY(has_files_of(call, host, last, tree, copy.selection, scratch / "hashes")))
     return failure(Code::corrupt, "the exported data does not have the copy's digests");
   if (!assembled.left_out.empty()) TRY(make_private(assembled, exported));
   for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>()) {
@@ -175,14 +175,13 @@ Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& re
       exported.warnings.push_back(
           {database.path, "it stays a plain file, because Litestream cannot read it"});
     } else {
-      TRY(turn_into_replica(call, tree, database, origin.at.value_or(call.now())));
+      TRY(turn_into_replica(call, tree, database, copy.at.value_or(call.now())));
     }
   }
 
-  if (!request.env_file.empty() && origin.carry && origin.carry->env_file) {
-    if (origin.carry->env_format)
-      TRY(write_durably(format_file_of(request.env_file), *origin.carry->env_format));
-    TRY(write_durably(request.env_file, *origin.carry->env_file));
+  if (!request.env_file.empty() && copy.carry && copy.carry->env_file) {
+    if (copy.carry->env_format) TRY(write_durably(format_file_of(request.env_file), *copy.carry->env_format));
+    TRY(write_durably(request.env_file, *copy.carry->env_file));
   } else if (!request.env_file.empty()) {
     exported.warnings.push_back({request.env_file, "it is not written, as this copy has no env file"});
   }
@@ -210,14 +209,14 @@ Result<Exported> export_instance(Call& call, const ExportRequest& request) {
   TRY(check_is_free(request));
   const Key key = TRY(Key::load(call.box().key_file));
   const Path scratch = request.dir.parent_path() / text(".rehome-export-{}", random_hex(4));
-  Origin origin = TRY(find_origin(call, key, request));
+  StoredCopy copy = TRY(find_copy(call, key, request));
   TRY(make_directories(request.dir.parent_path(), 0755));
   for (int attempt = 1;; ++attempt) {
-    Result<Exported> exported = export_from(call, key, request, origin, scratch);
+    Result<Exported> exported = export_from(call, key, request, copy, scratch);
     TRY(remove_durably(scratch));
     if (!failed_with(exported, Code::corrupt) || attempt == tries) return exported;
-    const LaneId read = std::exchange(origin, TRY(find_origin(call, key, request))).lane.id;
-    if (origin.lane.id == read) return exported;
+    const LaneId read = std::exchange(copy, TRY(find_copy(call, key, request))).lane.id;
+    if (copy.lane.id == read) return exported;
   }
 }
 

@@ -5,24 +5,25 @@
 
 namespace rehome::pruning {
 
-Result<Standing> standing_of(Call& call, const HostName& host) {
+Result<HostRecord> read_host_record(Call& call, const HostName& host) {
   Result<std::optional<Record>> read = get_object<Record>(call, keys::record(host));
   if (failed_with(read, Code::corrupt) || (read && *read && (*read)->host != host))
-    return Standing{std::nullopt, "its record is unreadable"};
-  Standing standing;
-  standing.record = TRY(std::move(read));
+    return HostRecord{std::nullopt, "its record is unreadable"};
+  HostRecord host_record;
+  host_record.record = TRY(std::move(read));
   // No record is ever removed, so the host is another deployment's, or the store has lost it.
-  if (!standing.record) standing.why_all_is_kept = "the store has no record of the host";
-  if (standing.record && standing.record->move) standing.why_all_is_kept = "a move is in flight";
-  return standing;
+  if (!host_record.record) host_record.why_all_is_kept = "the store has no record of the host";
+  if (host_record.record && host_record.record->move) host_record.why_all_is_kept = "a move is in flight";
+  return host_record;
 }
 
-std::string unless_discarded(const std::string& reason, const HostName& host, const PruneRequest& request) {
+std::string reason_unless_discarded(const std::string& reason, const HostName& host,
+                                    const PruneRequest& request) {
   if (reason.empty() || request.discard == host) return "";
   return text("{}; --discard {} deletes it all the same", reason, host);
 }
 
-void decide(Leftover& leftover, const std::string& reason, const PruneRequest& request) {
+void set_fate(Leftover& leftover, const std::string& reason, const PruneRequest& request) {
   leftover.reason = reason.empty() && !leftover.age_ms ? "the store does not tell its age" : reason;
   if (!leftover.reason.empty()) {
     leftover.fate = LeftoverFate::kept;

@@ -103,14 +103,14 @@ Result<std::string> why_kept_for(Call& call, const Record& record) {
 }
 
 Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host) {
-  const Standing standing = TRY(standing_of(call, host));
-  if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
+  const HostRecord host_record = TRY(read_host_record(call, host));
+  if (!host_record.why_all_is_kept.empty()) return host_record.why_all_is_kept;
   for (const RoleHook* role : hooks::moving_roles) {
     for (const std::string& operation : TRY(disk.operations_of(host, role->name))) {
       if (is_move_id(operation)) return "this box has yet to clear up after a move";
     }
   }
-  const std::optional<Record>& record = standing.record;
+  const std::optional<Record>& record = host_record.record;
   if (record->wish == Wish::deleted) return "";
   if (record->holder != call.box().name) return why_kept_for(call, *record);
   Instance instance = disk.locate(host, App());
@@ -131,7 +131,7 @@ Result<std::set<std::string>> open_paths() {
 }
 
 // Why deleting the folder could lose something; empty if it could not.
-Result<std::string> why_precious(const Path& folder, const std::set<std::string>& open) {
+Result<std::string> why_not_expendable(const Path& folder, const std::set<std::string>& open) {
   std::error_code unresolved;
   const std::string prefix = std::filesystem::weakly_canonical(folder, unresolved) / "";
   const auto visible = open.lower_bound(prefix);
@@ -145,9 +145,9 @@ Result<std::string> why_precious(const Path& folder, const std::set<std::string>
 
 Status remove_parked(const Path& folder) {
   const bool was_begun = folder.native().ends_with(half_removed);
-  const Path doomed = was_begun ? folder : Path(folder.native() + std::string(half_removed));
-  if (!was_begun) TRY(remove_durably(doomed).and_then([&] { return rename_durably(folder, doomed); }));
-  TRY(remove_durably(doomed));
+  const Path renamed = was_begun ? folder : Path(folder.native() + std::string(half_removed));
+  if (!was_begun) TRY(remove_durably(renamed).and_then([&] { return rename_durably(folder, renamed); }));
+  TRY(remove_durably(renamed));
   ::rmdir(folder.parent_path().c_str());
   return {};
 }
@@ -170,8 +170,9 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
       leftover.age_ms = std::max(0ms, call.now() - Time::of(found->st_mtim));
       const bool was_begun = folder.native().ends_with(half_removed);
       std::string why = contents.has_mount ? "a volume is mounted inside it" : reason;
-      if (why.empty() && !was_begun) why = unless_discarded(TRY(why_precious(folder, open)), host, request);
-      decide(leftover, why, request);
+      if (why.empty() && !was_begun)
+        why = reason_unless_discarded(TRY(why_not_expendable(folder, open)), host, request);
+      set_fate(leftover, why, request);
       if (was_begun && request.older_than && !contents.has_mount) leftover.fate = LeftoverFate::due;
       // No lock is needed: a move that begins now parks under labels of its own, and reads no other.
       if (request.remove && leftover.fate == LeftoverFate::due) note_removal(leftover, remove_parked(folder));

@@ -42,16 +42,16 @@ Status add_folders(Call& call, const std::string& store, const char* prefix, Lef
   return {};
 }
 
-std::string why_kept(const Folder& folder, const Standing& standing, const std::vector<StandbyCopy>& copies,
-                     const PruneRequest& request) {
-  if (!standing.why_all_is_kept.empty()) return standing.why_all_is_kept;
-  const Record& record = *standing.record;
+std::string why_kept(const Folder& folder, const HostRecord& host_record,
+                     const std::vector<StandbyCopy>& copies, const PruneRequest& request) {
+  if (!host_record.why_all_is_kept.empty()) return host_record.why_all_is_kept;
+  const Record& record = *host_record.record;
   const std::optional<StandbyCopy> newest = newest_of(copies, record.incarnation);
   const bool is_newest = newest && newest->contents->lane.id.str() == folder.operation;
   // A holder that is alive parks the data and drops its copy.
   if (record.wish == Wish::deleted)
-    return unless_discarded(is_newest ? "it may be the only copy of a deleted instance" : "", record.host,
-                            request);
+    return reason_unless_discarded(is_newest ? "it may be the only copy of a deleted instance" : "",
+                                   record.host, request);
   if (record.staging && record.staging->lane.id.str() == folder.operation) return "it is staged for a move";
   if (is_newest) return "it is the newest standby copy";
   if (is_standby_lane_of(folder.operation, record.generation))
@@ -90,12 +90,12 @@ Result<std::vector<Leftover>> prune_stored(Call& call, const PruneRequest& reque
     if (request.only && host != request.only) continue;
     // Before the record, so that a copy which a relocation has chosen is either the newest or in its move.
     Result<std::vector<StandbyCopy>> copies = standby_copies(call, key, host);
-    Standing standing = TRY(standing_of(call, host));
+    HostRecord host_record = TRY(read_host_record(call, host));
     if (failed_with(copies, Code::corrupt))
-      standing.why_all_is_kept = std::exchange(copies, {}).error().reason;
+      host_record.why_all_is_kept = std::exchange(copies, {}).error().reason;
     TRY(copies);
     for (Folder& folder : folders) {
-      decide(folder.leftover, why_kept(folder, standing, *copies, request), request);
+      set_fate(folder.leftover, why_kept(folder, host_record, *copies, request), request);
       if (request.remove && folder.leftover.fate == LeftoverFate::due)
         note_removal(folder.leftover, remove_folder(call, key, folder, *copies));
       all.push_back(folder.leftover);

@@ -24,10 +24,10 @@ class Copier {
   Copier(Call& call, const PlacedInstance& placed, Key key, StandbySlot slot)
       : call_(call), placed_(placed), record_(placed.record), key_(std::move(key)), slot_(std::move(slot)) {}
 
-  Result<StandbyPass> keep(Duration interval) {
+  Result<StandbyPass> update(Duration interval) {
     TRY(require_own_data());
     interval_ = interval;
-    if (const Duration left = memory().pauses.rest_left(record_.host); left > 0ms) return pass(left);
+    if (const Duration left = state().pauses.rest_left(record_.host); left > 0ms) return pass(left);
     const Status kept = bring_up_to_date();
     if (kept) return pass(rest());
     // What a failed round has stored may be all the room that there was, for this box's other writes too.
@@ -37,10 +37,10 @@ class Copier {
   }
 
   // After a move, this box's copy is all that a relocation has until the new holder has made one.
-  Result<StandbyPass> give_up() {
+  Result<StandbyPass> stop_copying() {
     TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
-    memory().audit.forget(record_.host);
-    memory().pauses.forget(record_.host);
+    state().audit.forget(record_.host);
+    state().pauses.forget(record_.host);
     if (contents() && contents()->incarnation == record_.incarnation && record_.wish != Wish::deleted &&
         record_.holder != call_.box().name) {
       const std::optional<StandbyCopy> newest =
@@ -62,11 +62,11 @@ class Copier {
   const std::optional<Seal>& contents() const { return slot_.copy().contents; }
   DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
 
-  Memory& memory() const { return call_.state<Memory>(); }
+  PluginState& state() const { return call_.state<PluginState>(); }
 
   Duration rest() const {
-    const Duration usual = memory().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval_);
-    return std::max(usual, memory().pauses.rest_left(record_.host));
+    const Duration usual = state().busy.is_try_due(record_.host) ? 0ms : rest_after(last_round_, interval_);
+    return std::max(usual, state().pauses.rest_left(record_.host));
   }
 
   StandbyPass pass(Duration rest) const {
@@ -84,7 +84,7 @@ class Copier {
   // Meanwhile rounds may use up the room that a renewal needs. So an instance that has shrunk, and may fit
   // now, does not wait.
   Result<bool> is_renewal_put_off() const {
-    const std::optional<int64_t> too_large = memory().renewals.size_too_large(record_.host);
+    const std::optional<int64_t> too_large = state().renewals.size_too_large(record_.host);
     return too_large && !TRY(has_shrunk_from(*too_large));
   }
 
@@ -92,7 +92,7 @@ class Copier {
   Status bring_up_to_date() {
     TRY(drop_other_lanes());
     std::optional<Sender> current = TRY(open_current());
-    if (!current) return begin_anew(nullptr);
+    if (!current) return start_new_lane(nullptr);
     if (TRY(is_renewal_put_off())) return refresh(contents()->lane, *current);
     Status refreshed = refresh(contents()->lane, *current, size_if_sent_anew(current->rounds()));
     const bool is_short_of_room = failed_with(refreshed, Code::forbidden);
@@ -101,10 +101,10 @@ class Copier {
     if (is_short_of_room) TRY(discard_unfinished_rounds());
     const int64_t bytes = TRY(instance_bytes());
     const Stopwatch clock;
-    Status renewed = begin_anew(is_short_of_room ? nullptr : &*current);
+    Status renewed = start_new_lane(is_short_of_room ? nullptr : &*current);
     if (!failed_with(renewed, Code::forbidden)) return renewed;
     constexpr int64_t rest_per_failed_renewal = 20;
-    memory().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal, bytes);
+    state().renewals.put_off(record_.host, clock.elapsed() * rest_per_failed_renewal, bytes);
     TRY(drop_other_lanes());
     if (!is_short_of_room) return {};
     if (TRY(has_shrunk_from(bytes))) return renewed;
@@ -158,8 +158,8 @@ class Copier {
     Sender sender = TRY(Sender::open(call_, key_, record_.host, contents()->lane, hooks::standby_send));
     if (!begins_with(sender.rounds(), contents()->rounds) || is_overgrown(sender.rounds(), 2))
       return std::nullopt;
-    if (TRY(memory().audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender,
-                                        interval_ / 10)))
+    if (TRY(state().audit.finds_intact(call_, key_, record_.host, contents()->lane.id, sender,
+                                       interval_ / 10)))
       return sender;
     call_.log(Level::warning,
               text("{}: the store has lost a part of the standby copy, or damaged one, so it is sent anew",
@@ -169,7 +169,7 @@ class Copier {
 
   // The age that a copy reaches before the next one is complete, if the pause budget makes that too high.
   std::optional<Duration> stretched_interval(Duration round) const {
-    const Duration rest = memory().pauses.rest_left(record_.host);
+    const Duration rest = state().pauses.rest_left(record_.host);
     if (rest <= rest_after(round, interval_) || rest + 2 * round <= interval_) return std::nullopt;
     return rest + 2 * round;
   }
@@ -196,7 +196,7 @@ class Copier {
   }
 
   // The old lane is kept up to date while the new one's first round is sent.
-  Status begin_anew(Sender* current) {
+  Status start_new_lane(Sender* current) {
     const Lane lane{new_standby_lane(record_.generation), own_store()};
     Sender sender = TRY(Sender::open(call_, key_, record_.host, lane, hooks::standby_send));
     if (current != nullptr) {
@@ -220,18 +220,18 @@ class Copier {
 
 }  // namespace
 
-Result<StandbyPass> keep_copy(Call& call, const PlacedInstance& placed) {
+Result<StandbyPass> update_copy(Call& call, const PlacedInstance& placed) {
   const Record& record = placed.record;
   if (record.move) return StandbyPass();
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
   Key key = TRY(load_box_key(call.box()));
   StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
   Copier copier(call, placed, std::move(key), std::move(slot));
-  if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.give_up();
+  if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.stop_copying();
   // A registry that was lost says nothing of what the operator wants.
   if (!row || row->incarnation != record.incarnation)
     return StandbyPass{.come_back = call.box().silent_after};
-  return row->replication ? copier.keep(*row->replication) : copier.give_up();
+  return row->replication ? copier.update(*row->replication) : copier.stop_copying();
 }
 
 }  // namespace rehome::standby

@@ -14,7 +14,7 @@
 namespace rehome::standby {
 
 // The plugin's state.
-struct Memory {
+struct PluginState {
   BusyDatabases busy;
   SegmentAudit audit;
   PauseBudget pauses;
@@ -35,6 +35,6 @@ inline bool is_closing(const Round& round) { return round.base && round.stored_b
 
 // The copy in the store is whole at every moment: a lane is dropped only once a swap has shown that the copy
 // does not rest on it.
-Result<StandbyPass> keep_copy(Call& call, const PlacedInstance& placed);
+Result<StandbyPass> update_copy(Call& call, const PlacedInstance& placed);
 
 }  // namespace rehome::standby

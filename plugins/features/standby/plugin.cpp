@@ -51,8 +51,8 @@ Result<RelocationSeal> seal(Call& call, const Record& record) {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("standby");
-  provider.keep([](const Setup&) { return std::make_shared<Memory>(); });
-  provider.provide(standby_send, keep_copy,
+  provider.keep([](const Setup&) { return std::make_shared<PluginState>(); });
+  provider.provide(standby_send, update_copy,
                    {store_get, store_put, store_list, store_remove, registry_row, registry_timers,
                     runtime_environment, runtime_version, replica_send, archive_survey, archive_send},
                    {replica_unfollow, registry_build_copy, runtime_status});

@@ -24,7 +24,7 @@ Status send_round(Call& call, const Instance& instance, const Survey& survey, co
   const Stopwatch clock;
   const Status sent = sender.send_databases(call);
   if (!kind.locked.empty()) {
-    PauseBudget& pauses = call.state<Memory>().pauses;
+    PauseBudget& pauses = call.state<PluginState>().pauses;
     if (sent) pauses.charge(instance.host, sender.paused());
     if (!sent) pauses.charge_failed_round(instance.host, clock.elapsed());
   }
@@ -82,8 +82,8 @@ std::vector<Round> rounds_to_seal(const Sender& sender, const Round& round) {
 // Gives the lane's rounds, of which the last has all that was written before `began`.
 Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance, Sender& sender,
                                             int64_t headroom, Time& began) {
-  auto& memory = call.state<Memory>().busy;
-  std::set<Path> busy = memory.of(instance.host);
+  auto& known_busy = call.state<PluginState>().busy;
+  std::set<Path> busy = known_busy.of(instance.host);
   std::vector<Path> torn;
   std::vector<Path> added;
   began = call.now();
@@ -104,7 +104,7 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
     if (sent > 0) busy.insert(torn.begin(), torn.end());
     const std::vector<Path> listed = database_paths(round);
     std::erase_if(busy, [&](const Path& path) { return std::ranges::count(listed, path) == 0; });
-    memory.set(instance.host, busy);
+    known_busy.set(instance.host, busy);
     const bool retries_files = sent + 1 < most_rounds && has_newly_torn_file(round, sender.rounds());
     // An idle instance's lane does not grow.
     if (sender.rounds().empty() || !have_same_data(sender.rounds().back(), round)) TRY(sender.commit(0));
@@ -143,8 +143,8 @@ Status describe_build(Call& call, const Instance& instance, Seal& seal) {
   return {};
 }
 
-Result<Carry> describe_rest(Call& call, const Key& key, const Instance& instance, const MoveMoment& moment,
-                            Seal& seal) {
+Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& instance,
+                                    const MoveMoment& moment, Seal& seal) {
   Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
   TRY(describe_carry(call, key, carry, seal));
   TRY(describe_environment(call, key, instance, seal));
@@ -172,9 +172,9 @@ Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstan
   const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
                           box,         box,        instance.dir, instance.port};
   // Whatever fails here would fail after the round too, and everything would be sent at each try.
-  if (sender.rounds().empty()) TRY(describe_rest(call, key, instance, moment, seal));
+  if (sender.rounds().empty()) TRY(describe_all_but_data(call, key, instance, moment, seal));
   seal.rounds = TRY(send_whole_round(call, instance, sender, headroom, seal.copied_at.emplace()));
-  Carry carry = TRY(describe_rest(call, key, instance, moment, seal));
+  Carry carry = TRY(describe_all_but_data(call, key, instance, moment, seal));
   return StandbyCopy{record.host, box, std::move(seal), std::move(carry)};
 }
 

@@ -30,7 +30,7 @@ Result<int64_t> room_at(const Path& place, int64_t reserve) {
 
 constexpr int64_t largest_reserve = int64_t{64} << 20U;
 constexpr int64_t smallest_reserve = int64_t{1} << 20U;
-constexpr int64_t share_of_spare_space = 8;
+constexpr int64_t spare_space_divisor = 8;
 
 std::set<Path> reserve_files(const BoxInfo& box, const Instance& instance) {
   const std::string name = text("reserve-{}", instance.host);
@@ -40,7 +40,7 @@ std::set<Path> reserve_files(const BoxInfo& box, const Instance& instance) {
 Status preallocate(const BoxInfo& box, const Path& path) {
   if (TRY(is_present(path))) return {};
   const int64_t spare = TRY(writable_bytes(path)) - box.reserve_bytes;
-  const int64_t size = std::clamp(spare / share_of_spare_space, smallest_reserve, largest_reserve);
+  const int64_t size = std::clamp(spare / spare_space_divisor, smallest_reserve, largest_reserve);
   TRY(make_directories(path.parent_path()));
   const File file = TRY(File::open(path, O_WRONLY | O_CREAT | O_EXCL));
   return ::fallocate(file.fd(), 0, 0, size) == 0 ? Status() : os_error(errno, "cannot write", path.native());

@@ -9,7 +9,7 @@
 
 namespace rehome {
 
-class Trickle {
+class SyncingWriter {
  public:
   // Each blocks while the disk is behind, and may give the error of an earlier sync.
   Status write_at(const File& file, int64_t offset, std::string_view bytes);

@@ -49,16 +49,16 @@ bool may_belong_to_database(std::string_view path) {
 }
 
 // The part of a directory that moves, and one process that may be using it.
-class Watched {
+class DirectoryUseCheck {
  public:
-  Watched(const DataDirectory& directory, const Patterns& excluded, const Process& process)
+  DirectoryUseCheck(const InstanceDirMatcher& directory, const Patterns& excluded, const Process& process)
       : directory_(directory), excluded_(excluded), process_(process), root_(directory.root_of(process)) {}
 
   Result<bool> is_used() const { return TRY(by_descriptor()) || TRY(by_mapping()); }
 
  private:
   // As this process would name it; empty for a file that does not move.
-  std::string own_name_of(const std::string& path) const {
+  std::string local_path_of(const std::string& path) const {
     const std::optional<std::string> inside = directory_.below(path, root_);
     return inside && !excluded_.covers(*inside) ? directory_.path_of(*inside) : "";
   }
@@ -67,7 +67,7 @@ class Watched {
     const auto descriptors = TRY(descriptors_of(process_));
     if (!descriptors) return false;
     for (const Descriptor& descriptor : *descriptors) {
-      const std::string path = own_name_of(descriptor.target);
+      const std::string path = local_path_of(descriptor.target);
       if (path.empty() || !regular_file(link_of(process_, descriptor))) continue;
       if (TRY(is_open_for_writing(process_, descriptor)) || may_belong_to_database(path)) return true;
     }
@@ -82,14 +82,14 @@ class Watched {
       if (slash == std::string_view::npos) continue;
       const std::string_view access = line.substr(line.find(' ') + 1, 4);
       if (!access.ends_with('s')) continue;
-      const std::string path = own_name_of(replace_all(std::string(line.substr(slash)), "\\012", "\n"));
+      const std::string path = local_path_of(replace_all(std::string(line.substr(slash)), "\\012", "\n"));
       if (!path.empty() && regular_file(path) && (access[1] == 'w' || may_belong_to_database(path)))
         return true;
     }
     return false;
   }
 
-  const DataDirectory& directory_;
+  const InstanceDirMatcher& directory_;
   const Patterns& excluded_;
   const Process& process_;
   std::string root_;
@@ -102,29 +102,29 @@ bool is_this_process(const Process& process) {
 
 }  // namespace
 
-DataDirectory::DataDirectory(const Path& real, const std::optional<struct stat>& status)
+InstanceDirMatcher::InstanceDirMatcher(const Path& real, const std::optional<struct stat>& status)
     : prefix_((real / "").native()), status_(status), own_mounts_(mount_namespace_of("/proc/self")) {}
 
-Result<DataDirectory> DataDirectory::at(const Path& directory) {
+Result<InstanceDirMatcher> InstanceDirMatcher::at(const Path& directory) {
   std::error_code error;
   const Path real = std::filesystem::weakly_canonical(directory, error);
   if (error) return os_error(error.value(), "cannot resolve", directory.native());
-  return DataDirectory(real, inspect(real).value_or(std::nullopt));
+  return InstanceDirMatcher(real, inspect(real).value_or(std::nullopt));
 }
 
-std::string DataDirectory::root_of(const Process& process) const {
+std::string InstanceDirMatcher::root_of(const Process& process) const {
   const ino_t theirs = mount_namespace_of(process.proc);
   return theirs != 0 && theirs != own_mounts_ ? (process.proc / "root").native() : "";
 }
 
-std::optional<std::string> DataDirectory::below(const std::string& path, const std::string& root) const {
+std::optional<std::string> InstanceDirMatcher::below(const std::string& path, const std::string& root) const {
   size_t start = path.starts_with(prefix_) ? prefix_.size() : 0;
   if (start == 0 && !root.empty()) start = end_of_mount_in(path, root);
   if (start == 0 || is_reserved(path.substr(start))) return std::nullopt;
   return path.substr(start);
 }
 
-size_t DataDirectory::end_of_mount_in(const std::string& path, const std::string& root) const {
+size_t InstanceDirMatcher::end_of_mount_in(const std::string& path, const std::string& root) const {
   if (!status_ || !path.starts_with('/')) return 0;
   for (size_t slash = path.rfind('/');; slash = path.rfind('/', slash - 1)) {
     // Another program's network file system must not be waited for.
@@ -173,12 +173,12 @@ Result<std::optional<std::vector<Descriptor>>> descriptors_of(const Process& pro
 
 Result<std::vector<Process>> find_strays(const std::vector<Process>& suspects, const Path& directory,
                                          const Selection& selection) {
-  const DataDirectory data = TRY(DataDirectory::at(directory));
+  const InstanceDirMatcher data = TRY(InstanceDirMatcher::at(directory));
   return with_own_descriptors([&]() -> Result<std::vector<Process>> {
     const Patterns excluded(selection.exclude);
     std::vector<Process> strays;
     for (const Process& process : suspects) {
-      if (!is_this_process(process) && TRY(Watched(data, excluded, process).is_used()))
+      if (!is_this_process(process) && TRY(DirectoryUseCheck(data, excluded, process).is_used()))
         strays.push_back(process);
     }
     return strays;

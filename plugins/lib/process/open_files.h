@@ -24,16 +24,16 @@ inline Status leave_shared_descriptors() {
 // Runs `work`, which returns a Result, on a thread that has done that.
 template <class Work>
 auto with_own_descriptors(const Work& work) {
-  const auto apart = [&]() -> decltype(work()) {
+  const auto isolated = [&]() -> decltype(work()) {
     TRY(leave_shared_descriptors());
     return work();
   };
-  return std::async(std::launch::async, apart).get();
+  return std::async(std::launch::async, isolated).get();
 }
 
-class DataDirectory {
+class InstanceDirMatcher {
  public:
-  static Result<DataDirectory> at(const Path& directory);
+  static Result<InstanceDirMatcher> at(const Path& directory);
 
   // What to put before a path of `process` to reach it from here. Empty if it has this process's mounts.
   std::string root_of(const Process& process) const;
@@ -46,7 +46,7 @@ class DataDirectory {
   std::string path_of(const std::string& inside) const { return prefix_ + inside; }
 
  private:
-  DataDirectory(const Path& real, const std::optional<struct stat>& status);
+  InstanceDirMatcher(const Path& real, const std::optional<struct stat>& status);
   size_t end_of_mount_in(const std::string& path, const std::string& root) const;
 
   std::string prefix_;

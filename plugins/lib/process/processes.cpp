@@ -36,7 +36,7 @@ int64_t number_in(std::string_view digits) {
 }
 
 template <class T>
-Result<std::optional<T>> unseen(int number, const Path& path) {
+Result<std::optional<T>> nothing_if_gone(int number, const Path& path) {
   if (number == ENOENT || number == ESRCH || number == EACCES || number == EPERM) return std::nullopt;
   return os_error(number, "cannot read", path.native());
 }
@@ -54,11 +54,11 @@ Result<Path> directory_of_live_thread(const Path& proc, int64_t pid) {
 
 Result<std::optional<std::string>> read_proc_file(const Path& path) {
   const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) return unseen<std::string>(errno, path);
+  if (!fd) return nothing_if_gone<std::string>(errno, path);
   std::string bytes;
   std::array<char, 4096> chunk{};
   while (const ssize_t got = TEMP_FAILURE_RETRY(::read(fd.get(), chunk.data(), chunk.size()))) {
-    if (got < 0) return unseen<std::string>(errno, path);
+    if (got < 0) return nothing_if_gone<std::string>(errno, path);
     bytes.append(chunk.data(), static_cast<size_t>(got));
   }
   return bytes;
@@ -66,13 +66,13 @@ Result<std::optional<std::string>> read_proc_file(const Path& path) {
 
 Result<std::optional<std::vector<int64_t>>> list_proc_numbers(const Path& directory) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
-  if (!stream) return unseen<std::vector<int64_t>>(errno, directory);
+  if (!stream) return nothing_if_gone<std::vector<int64_t>>(errno, directory);
   std::vector<int64_t> numbers;
   for (errno = 0; const dirent* entry = ::readdir(stream.get()); errno = 0) {
     const int64_t number = number_in(entry->d_name);
     if (number >= 0) numbers.push_back(number);
   }
-  if (errno != 0) return unseen<std::vector<int64_t>>(errno, directory);
+  if (errno != 0) return nothing_if_gone<std::vector<int64_t>>(errno, directory);
   return numbers;
 }
 

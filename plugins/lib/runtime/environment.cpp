@@ -32,12 +32,12 @@ Result<Variables> variables_in(const Path& file, EnvFormat format) {
 }
 
 Result<Variables> instance_variables(const Instance& instance) {
-  const std::string minted = TRY(read_if_present(instance.key_file)).value_or("");
+  const std::string instance_key = TRY(read_if_present(instance.key_file)).value_or("");
   const EnvFormat format = TRY(load_env_format(instance.env_format_file)).value_or(EnvFormat::shell);
   const Variables env_file = TRY(variables_in(instance.env_file, format));
   const Variables settings = TRY(variables_in(instance.config_file, EnvFormat::shell));
   Variables variables;
-  if (!trim(minted).empty()) variables[instance_key_variable] = trim(minted);
+  if (!trim(instance_key).empty()) variables[instance_key_variable] = trim(instance_key);
   overlay(variables, env_file);
   overlay(variables, settings);
   if (env_file.contains(instance_key_variable))
@@ -47,7 +47,7 @@ Result<Variables> instance_variables(const Instance& instance) {
 
 // The app's variables under the instance's own, except where rehome decides the value: a PORT left in an
 // env file must not defeat the port that the instance was given.
-Result<Variables> agreed_variables(const Instance& instance) {
+Result<Variables> portable_variables(const Instance& instance) {
   Variables variables = TRY(instance_variables(instance));
   for (const auto& [name, pattern] : instance.app.env) {
     if (!variables.contains(name) || has_placeholder(pattern, instance)) variables[name] = pattern;
@@ -74,21 +74,21 @@ Variables placement_variables(const Instance& instance) {
 
 }  // namespace
 
-std::string filled(std::string pattern, const Instance& instance) {
+std::string fill_placeholders(std::string pattern, const Instance& instance) {
   for (const auto& [placeholder, value] : placeholders(instance)) {
     pattern = replace_all(std::move(pattern), placeholder, value);
   }
   return pattern;
 }
 
-std::vector<std::string> filled(std::vector<std::string> patterns, const Instance& instance) {
-  for (std::string& pattern : patterns) pattern = filled(pattern, instance);
+std::vector<std::string> fill_placeholders(std::vector<std::string> patterns, const Instance& instance) {
+  for (std::string& pattern : patterns) pattern = fill_placeholders(pattern, instance);
   return patterns;
 }
 
 Result<LaunchEnvironment> portable_environment(const Instance& instance) {
   LaunchEnvironment environment;
-  environment.variables = TRY(agreed_variables(instance));
+  environment.variables = TRY(portable_variables(instance));
   for (const auto& [name, pattern] : instance.app.box_env) {
     environment.variables.erase(name);
     environment.box_variables.push_back(name);
@@ -104,17 +104,18 @@ Variables basic_variables(const Instance& instance, const User& user) {
 }
 
 Result<Variables> launch_variables(const Instance& instance) {
-  Variables variables = TRY(agreed_variables(instance));
+  Variables variables = TRY(portable_variables(instance));
   for (const auto& [name, pattern] : instance.app.env) {
-    if (has_placeholder(pattern, instance)) variables[name] = filled(pattern, instance);
+    if (has_placeholder(pattern, instance)) variables[name] = fill_placeholders(pattern, instance);
   }
-  for (const auto& [name, pattern] : instance.app.box_env) variables[name] = filled(pattern, instance);
+  for (const auto& [name, pattern] : instance.app.box_env)
+    variables[name] = fill_placeholders(pattern, instance);
   overlay(variables, placement_variables(instance));
   return variables;
 }
 
 Result<Command> command_of(const Instance& instance, const std::vector<std::string>& arguments) {
-  Command command{.arguments = filled(arguments, instance), .directory = instance.dir};
+  Command command{.arguments = fill_placeholders(arguments, instance), .directory = instance.dir};
   command.user = TRY(find_user(instance.app.user));
   command.environment = basic_variables(instance, *command.user);
   overlay(*command.environment, TRY(launch_variables(instance)));

@@ -8,8 +8,8 @@
 namespace rehome::runtime {
 
 // With {port}, {host}, {dir} and {build} filled in.
-std::string filled(std::string pattern, const Instance& instance);
-std::vector<std::string> filled(std::vector<std::string> patterns, const Instance& instance);
+std::string fill_placeholders(std::string pattern, const Instance& instance);
+std::vector<std::string> fill_placeholders(std::vector<std::string> patterns, const Instance& instance);
 
 Result<LaunchEnvironment> portable_environment(const Instance& instance);
 inline Result<LaunchEnvironment> environment(Call& /*call*/, const InstanceRequest& request) {

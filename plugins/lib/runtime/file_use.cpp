@@ -15,13 +15,13 @@
 namespace rehome::runtime {
 namespace {
 
-bool has(const std::vector<UsedDatabase>& databases, const Path& path) {
+bool contains_path(const std::vector<UsedDatabase>& databases, const Path& path) {
   return std::ranges::find(databases, path, &UsedDatabase::path) != databases.end();
 }
 
 // A new descriptor takes the lowest free number. So a file with a lower one than the listener's was, as a
 // rule, opened first. That also tells of a service which was started before rehome knew it.
-Result<std::set<Path>> opened_before_listening(const DataDirectory& directory,
+Result<std::set<Path>> opened_before_listening(const InstanceDirMatcher& directory,
                                                const std::vector<Process>& members,
                                                const std::vector<UsedDatabase>& databases) {
   std::set<Path> early;
@@ -32,7 +32,7 @@ Result<std::set<Path>> opened_before_listening(const DataDirectory& directory,
     std::map<int64_t, Path> open;
     for (const Descriptor& each : descriptors) {
       const std::optional<std::string> inside = directory.below(each.target, root);
-      if (inside && has(databases, *inside)) open[each.number] = *inside;
+      if (inside && contains_path(databases, *inside)) open[each.number] = *inside;
     }
     if (open.empty()) continue;
     const std::optional<int64_t> listener = TRY(first_listener(process));
@@ -43,7 +43,8 @@ Result<std::set<Path>> opened_before_listening(const DataDirectory& directory,
   return early;
 }
 
-Result<std::vector<UsedDatabase>> databases_in_use(const Instance& instance, const DataDirectory& directory,
+Result<std::vector<UsedDatabase>> databases_in_use(const Instance& instance,
+                                                   const InstanceDirMatcher& directory,
                                                    const std::vector<Process>& members,
                                                    const std::set<Path>& touched) {
   std::map<Path, bool> is_open;
@@ -64,9 +65,11 @@ Result<std::vector<UsedDatabase>> databases_in_use(const Instance& instance, con
   return used;
 }
 
-Result<std::vector<UsedDatabase>> dated_databases(const Instance& instance, const DataDirectory& directory,
-                                                  const std::vector<Process>& members,
-                                                  const std::set<Path>& touched, const Usage& usage) {
+Result<std::vector<UsedDatabase>> databases_with_open_times(const Instance& instance,
+                                                            const InstanceDirMatcher& directory,
+                                                            const std::vector<Process>& members,
+                                                            const std::set<Path>& touched,
+                                                            const Usage& usage) {
   std::vector<UsedDatabase> used = TRY(databases_in_use(instance, directory, members, touched));
   const std::set<Path> early = TRY(opened_before_listening(directory, members, used));
   for (UsedDatabase& database : used) {
@@ -96,8 +99,8 @@ DatabaseVerdict judge_databases(const Instance& instance, const std::vector<Used
   bool uses_any = false;
   bool needs_any = false;
   for (const UsedDatabase& database : expected) {
-    uses_any = uses_any || has(in_use, database.path);
-    if (has(in_use, database.path) || lazy.covers(database.path.native())) continue;
+    uses_any = uses_any || contains_path(in_use, database.path);
+    if (contains_path(in_use, database.path) || lazy.covers(database.path.native())) continue;
     needs_any = true;
     if (database.opened == Opened::before_listening) verdict.ignored.push_back(database.path);
     if (database.opened == Opened::before_healthy && (database.stays_open || sees_writes))
@@ -181,27 +184,29 @@ Failure ignores_moved_data(const Instance& instance, const DatabaseVerdict& verd
 
 }  // namespace
 
-Status observe_app(const Call& call, Observer& observer, const Instance& instance, const RunningApp* app) {
-  observer.get_ready();
+Status observe_app(const Call& call, FileUseTracker& tracker, const Instance& instance,
+                   const RunningApp* app) {
+  tracker.start_thread();
   if (app == nullptr) return {};
-  observer.observe(instance, TRY(app->run()));
-  return check_keeps_to_moved_data(call, observer, instance, *app);
+  tracker.observe(instance, TRY(app->run()));
+  return check_still_uses_moved_data(call, tracker, instance, *app);
 }
 
-Status check_keeps_to_moved_data(const Call& call, Observer& observer, const Instance& instance,
-                                 const RunningApp& app) {
+Status check_still_uses_moved_data(const Call& call, FileUseTracker& tracker, const Instance& instance,
+                                   const RunningApp& app) {
   const HostName& host = instance.host;
-  const bool has_done_nothing = observer.hears(host) && observer.touched_inside(host).empty() &&
-                                observer.outside_databases_of_run(host).empty();
-  if (has_done_nothing || observer.usage_of(instance).moved.empty()) return {};
-  return check_databases_of(call, observer, {instance}, app, Deadline());
+  const bool has_done_nothing = tracker.sees_writes_of(host) && tracker.touched_inside(host).empty() &&
+                                tracker.outside_databases_of_run(host).empty();
+  if (has_done_nothing || tracker.usage_of(instance).moved.empty()) return {};
+  return check_databases_of(call, tracker, {instance}, app, Deadline());
 }
 
-Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& instance, const RunningApp* app) {
-  const DataDirectory directory = TRY(DataDirectory::at(instance.dir));
+Result<OutsideDatabases> find_files_used(FileUseTracker& tracker, const Instance& instance,
+                                         const RunningApp* app) {
+  const InstanceDirMatcher directory = TRY(InstanceDirMatcher::at(instance.dir));
   const auto members = [&] { return app != nullptr ? app->members() : std::vector<Process>(); };
   const Time started = app != nullptr ? start_time_of(TRY(app->run()).roots) : Time::now();
-  const Deadline sampling(app == nullptr || observer.hears(instance.host) ? 0ms : sampling_time);
+  const Deadline sampling(app == nullptr || tracker.sees_writes_of(instance.host) ? 0ms : sampling_time);
   // The C library may keep a descriptor from looking a user up, so that is not done on the other thread.
   const Result<User> user = find_user(instance.app.user);
   const std::optional<uid_t> uid =
@@ -213,34 +218,34 @@ Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& insta
     outside.add_config_files();
     TRY(outside.add_symlinks());
     TRY(outside.add_descriptors(processes));
-    for (int looks = 1; !sampling.passed(); ++looks) {
-      constexpr int looks_to_a_listing = 10;
-      if (looks % looks_to_a_listing == 0) processes = TRY(members());
+    for (int samples = 1; !sampling.passed(); ++samples) {
+      constexpr int samples_per_listing = 10;
+      if (samples % samples_per_listing == 0) processes = TRY(members());
       TRY(outside.add_descriptors(processes));
       std::this_thread::sleep_for(200us);
     }
-    const Usage usage = observer.usage_of(instance);
+    const Usage usage = tracker.usage_of(instance);
     outside.add_observed(usage);
-    const std::set<Path> touched = observer.touched_inside(instance.host);
+    const std::set<Path> touched = tracker.touched_inside(instance.host);
     if (app != nullptr && outside.databases().empty()) TRY(check_has_database(instance, usage));
     return OutsideDatabases{outside.databases(), outside.others(),
-                            TRY(dated_databases(instance, directory, processes, touched, usage)),
+                            TRY(databases_with_open_times(instance, directory, processes, touched, usage)),
                             TRY(identities_of(processes, instance.dir))};
   }));
-  observer.change(instance.host, [&](Usage& usage) {
+  tracker.change(instance.host, [&](Usage& usage) {
     if (usage.used_at_start) remember_on_demand(usage, used.inside);
   });
   return used;
 }
 
-Status check_databases_of(const Call& call, Observer& observer, const ProbeRequest& request,
+Status check_databases_of(const Call& call, FileUseTracker& tracker, const ProbeRequest& request,
                           const RunningApp& app, const Deadline& patience) {
   const Instance& instance = request.instance;
-  const DataDirectory directory = TRY(DataDirectory::at(instance.dir));
+  const InstanceDirMatcher directory = TRY(InstanceDirMatcher::at(instance.dir));
   const Time started = start_time_of(TRY(app.run()).roots);
   // Later checks go on looking for an app that uses other data, but demand no more.
   std::vector<UsedDatabase> expected = request.databases;
-  const Usage known = observer.usage_of(instance);
+  const Usage known = tracker.usage_of(instance);
   const Time first_started = known.moved.empty() ? started : known.first_started.value_or(started);
   if (expected.empty()) {
     expected = known.moved;
@@ -255,11 +260,11 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
         TRY(with_own_descriptors([&]() -> Result<std::vector<UsedDatabase>> {
           TRY(outside.add_descriptors(members));
           Result<std::vector<UsedDatabase>> found =
-              databases_in_use(instance, directory, members, observer.touched_inside(instance.host));
+              databases_in_use(instance, directory, members, tracker.touched_inside(instance.host));
           // A database that it opened in passing blocks a move. It is unhealthy only in place of the moved
           // ones.
           if (found && !expected.empty() && !uses_any(expected, *found))
-            outside.add_observed({.outside_databases = observer.outside_databases_of_run(instance.host)});
+            outside.add_observed({.outside_databases = tracker.outside_databases_of_run(instance.host)});
           return found;
         }));
     if (!outside.databases().empty()) {
@@ -269,18 +274,18 @@ Status check_databases_of(const Call& call, Observer& observer, const ProbeReque
           "the app's `outside`",
           instance.host, escape_controls(join(outside.databases())), instance.dir);
     }
-    const bool hears = observer.hears(instance.host);
-    const DatabaseVerdict verdict = judge_databases(instance, expected, in_use, hears, first_started);
+    const bool sees_writes = tracker.sees_writes_of(instance.host);
+    const DatabaseVerdict verdict = judge_databases(instance, expected, in_use, sees_writes, first_started);
     if (!verdict.instead.empty()) return ignores_moved_data(instance, verdict, expected);
     if (verdict.ignored.empty()) {
-      if (observer.take_first_health(instance.host)) {
-        observer.change(instance.host, [&](Usage& usage) {
+      if (tracker.take_first_health(instance.host)) {
+        tracker.change(instance.host, [&](Usage& usage) {
           remember_start(usage, instance, in_use, started);
           remember_on_demand(usage, request.databases);
         });
       }
-      observer.change(instance.host,
-                      [&](Usage& usage) { remember_unused(usage, expected, in_use, first_started); });
+      tracker.change(instance.host,
+                     [&](Usage& usage) { remember_unused(usage, expected, in_use, first_started); });
       if (verdict.awaited.empty()) return {};
       Failure awaited = ignores_moved_data(instance, {.ignored = verdict.awaited}, request.databases);
       awaited.value().outcome = Outcome::wait;

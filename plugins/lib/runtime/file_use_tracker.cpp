@@ -64,9 +64,9 @@ bool unshare_descriptors_but(unsigned kept) {
 
 }  // namespace
 
-struct Observer::Observed {
+struct FileUseTracker::TrackedRun {
   Path file;
-  DataDirectory directory;
+  InstanceDirMatcher directory;
   AppRun run;
   Time started;
   bool awaits_first_health = false;
@@ -83,18 +83,18 @@ Time start_time_of(const std::vector<ProcessId>& processes) {
   return Time::now() + Duration(ticks * 1000 / ::sysconf(_SC_CLK_TCK) - Time::of(since_boot).unix_ms);
 }
 
-Observer::Observer() = default;
+FileUseTracker::FileUseTracker() = default;
 
-Observer::~Observer() {
+FileUseTracker::~FileUseTracker() {
   thread_.request_stop();
   wake();
 }
 
-void Observer::wake() const {
+void FileUseTracker::wake() const {
   if (wake_up_) ::eventfd_write(wake_up_.get(), 1);
 }
 
-void Observer::get_ready() {
+void FileUseTracker::start_thread() {
   std::unique_lock lock(mutex_);
   if (thread_.joinable()) return;
   wake_up_ = Fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -106,21 +106,21 @@ void Observer::get_ready() {
   is_watching_ = answer.get();
 }
 
-void Observer::observe(const Instance& instance, const AppRun& run, bool has_just_started) {
-  get_ready();
+void FileUseTracker::observe(const Instance& instance, const AppRun& run, bool has_just_started) {
+  start_thread();
   {
     const std::lock_guard lock(mutex_);
-    const auto known = observed_.find(instance.host);
-    if (known != observed_.end() && known->second->run.roots == run.roots) return;
+    const auto known = runs_.find(instance.host);
+    if (known != runs_.end() && known->second->run.roots == run.roots) return;
   }
-  Result<DataDirectory> directory = DataDirectory::at(instance.dir);
+  Result<InstanceDirMatcher> directory = InstanceDirMatcher::at(instance.dir);
   if (!directory) return;
-  auto next = std::make_shared<Observed>(
-      Observed{usage_file(instance), std::move(*directory), run, start_time_of(run.roots), has_just_started});
+  auto next = std::make_shared<TrackedRun>(TrackedRun{usage_file(instance), std::move(*directory), run,
+                                                      start_time_of(run.roots), has_just_started});
   next->usage = load_usage(instance);
 
   const std::lock_guard lock(mutex_);
-  if (const std::shared_ptr<Observed> last = std::exchange(observed_[instance.host], next)) {
+  if (const std::shared_ptr<TrackedRun> last = std::exchange(runs_[instance.host], next)) {
     if (last->usage.directory == next->usage.directory) {
       next->usage = last->usage;
       next->is_saved = last->is_saved;
@@ -137,54 +137,54 @@ void Observer::observe(const Instance& instance, const AppRun& run, bool has_jus
   owners_.clear();
 }
 
-bool Observer::hears(const HostName& host) const {
+bool FileUseTracker::sees_writes_of(const HostName& host) const {
   const std::lock_guard lock(mutex_);
-  return is_watching_ && observed_.contains(host);
+  return is_watching_ && runs_.contains(host);
 }
 
-bool Observer::take_first_health(const HostName& host) {
+bool FileUseTracker::take_first_health(const HostName& host) {
   const std::lock_guard lock(mutex_);
-  const auto found = observed_.find(host);
-  return found != observed_.end() && std::exchange(found->second->awaits_first_health, false);
+  const auto found = runs_.find(host);
+  return found != runs_.end() && std::exchange(found->second->awaits_first_health, false);
 }
 
-std::set<Path> Observer::touched_inside(const HostName& host) const {
+std::set<Path> FileUseTracker::touched_inside(const HostName& host) const {
   const std::lock_guard lock(mutex_);
-  const auto found = observed_.find(host);
-  return found != observed_.end() ? found->second->touched : std::set<Path>();
+  const auto found = runs_.find(host);
+  return found != runs_.end() ? found->second->touched : std::set<Path>();
 }
 
-std::vector<Path> Observer::outside_databases_of_run(const HostName& host) const {
+std::vector<Path> FileUseTracker::outside_databases_of_run(const HostName& host) const {
   const std::lock_guard lock(mutex_);
-  const auto found = observed_.find(host);
-  return found != observed_.end() ? found->second->outside_databases : std::vector<Path>();
+  const auto found = runs_.find(host);
+  return found != runs_.end() ? found->second->outside_databases : std::vector<Path>();
 }
 
-Usage Observer::usage_of(const Instance& instance) const {
+Usage FileUseTracker::usage_of(const Instance& instance) const {
   const std::string directory = identity_of(instance.dir).value_or("");
   {
     const std::lock_guard lock(mutex_);
-    const auto found = observed_.find(instance.host);
-    if (found != observed_.end() && found->second->usage.directory == directory) return found->second->usage;
+    const auto found = runs_.find(instance.host);
+    if (found != runs_.end() && found->second->usage.directory == directory) return found->second->usage;
   }
   return load_usage(instance);
 }
 
-void Observer::change(const HostName& host, const std::function<void(Usage&)>& edit) {
+void FileUseTracker::change(const HostName& host, const std::function<void(Usage&)>& edit) {
   const std::lock_guard lock(mutex_);
-  const auto found = observed_.find(host);
-  if (found == observed_.end()) return;
-  Observed& observed = *found->second;
-  const Value before = encode(observed.usage);
-  edit(observed.usage);
-  if (encode(observed.usage) == before) return;
-  observed.is_saved = false;
+  const auto found = runs_.find(host);
+  if (found == runs_.end()) return;
+  TrackedRun& tracked = *found->second;
+  const Value before = encode(tracked.usage);
+  edit(tracked.usage);
+  if (encode(tracked.usage) == before) return;
+  tracked.is_saved = false;
   wake();
 }
 
 // The caller holds the lock. A process that has already ended belongs to nobody.
-std::shared_ptr<Observer::Observed> Observer::owner_of(int64_t pid) {
-  if (pid == ::getpid() || observed_.empty()) return nullptr;
+std::shared_ptr<FileUseTracker::TrackedRun> FileUseTracker::owner_of(int64_t pid) {
+  if (pid == ::getpid() || runs_.empty()) return nullptr;
   if (owners_expire_.passed()) {
     owners_.clear();
     owners_expire_ = Deadline(1s);
@@ -206,33 +206,33 @@ std::shared_ptr<Observer::Observed> Observer::owner_of(int64_t pid) {
 }
 
 // It looks at files, so it takes the lock only to change what is known.
-void Observer::note(Observed& observed, const Path& path) {
+void FileUseTracker::record_write(TrackedRun& tracked, const Path& path) {
   if (path.empty()) return;
   const Path database = without_sidecar_suffix(path);
   // The path comes by way of the file system's own mount, and the directory may be a bind mount.
-  if (const std::optional<std::string> inside = observed.directory.below(database, "/.")) {
+  if (const std::optional<std::string> inside = tracked.directory.below(database, "/.")) {
     const std::lock_guard lock(mutex_);
-    if (observed.touched.size() < most_touched || database != path) observed.touched.insert(*inside);
-    if (observed.touched.size() > 2 * most_touched) observed.touched.erase(observed.touched.begin());
+    if (tracked.touched.size() < most_touched || database != path) tracked.touched.insert(*inside);
+    if (tracked.touched.size() > 2 * most_touched) tracked.touched.erase(tracked.touched.begin());
     return;
   }
   const bool is_database = looks_like_database(database);
-  if (!is_database && is_incidental(path, observed.started)) return;
+  if (!is_database && is_incidental(path, tracked.started)) return;
   const std::lock_guard lock(mutex_);
-  if (is_database) add_bounded(observed.outside_databases, database);
-  Usage& usage = observed.usage;
+  if (is_database) add_bounded(tracked.outside_databases, database);
+  Usage& usage = tracked.usage;
   if (is_database ? add_bounded(usage.outside_databases, database)
                   : add_write(usage.outside_writes, database))
-    observed.is_saved = false;
+    tracked.is_saved = false;
 }
 
 // One that cannot be saved, as on a full disk, is tried again with the next change.
-void Observer::save_changes() {
+void FileUseTracker::save_changes() {
   std::map<Path, Usage> changed;
   {
     const std::lock_guard lock(mutex_);
-    for (const auto& [host, observed] : observed_) {
-      if (!std::exchange(observed->is_saved, true)) changed[observed->file] = observed->usage;
+    for (const auto& [host, tracked] : runs_) {
+      if (!std::exchange(tracked->is_saved, true)) changed[tracked->file] = tracked->usage;
     }
   }
   for (const auto& [file, usage] : changed) {
@@ -240,10 +240,10 @@ void Observer::save_changes() {
   }
 }
 
-void Observer::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {
+void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {
   // This thread opens databases, so it needs a descriptor table of its own; see own_descriptors.h.
-  const bool is_apart = unshare_descriptors_but(static_cast<unsigned>(wake_up));
-  std::optional<WriteWatch> watch = is_apart ? WriteWatch::begin() : std::nullopt;
+  const bool has_own_descriptors = unshare_descriptors_but(static_cast<unsigned>(wake_up));
+  std::optional<WriteWatch> watch = has_own_descriptors ? WriteWatch::begin() : std::nullopt;
   const Fd mounts(watch ? ::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) : -1);
   watching.set_value(watch.has_value());
 
@@ -253,20 +253,20 @@ void Observer::run(const std::stop_token& stop, int wake_up, std::promise<bool>&
         {{wake_up, POLLIN}, {watch ? watch->fd() : -1, POLLIN}, {mounts.get(), POLLPRI}}};
     ::poll(waits.data(), waits.size(), save_at ? static_cast<int>(save_at->left().count()) : -1);
     eventfd_t changes = 0;
-    bool has_news = waits[0].revents != 0 && ::eventfd_read(wake_up, &changes) == 0;
+    bool needs_saving = waits[0].revents != 0 && ::eventfd_read(wake_up, &changes) == 0;
     if (watch && waits[2].revents != 0) watch->mark_file_systems();
     if (watch && waits[1].revents != 0) {
       watch->read_events([&](int64_t pid, const WriteWatch::Locate& locate) {
         std::unique_lock lock(mutex_);
-        const std::shared_ptr<Observed> owner = owner_of(pid);
+        const std::shared_ptr<TrackedRun> owner = owner_of(pid);
         if (!owner) return;
         lock.unlock();
-        note(*owner, locate());
+        record_write(*owner, locate());
         lock.lock();
-        has_news = has_news || !owner->is_saved;
+        needs_saving = needs_saving || !owner->is_saved;
       });
     }
-    if (has_news && !save_at) save_at = Deadline(save_delay);
+    if (needs_saving && !save_at) save_at = Deadline(save_delay);
     if (save_at && save_at->passed()) {
       save_at.reset();
       save_changes();

@@ -40,20 +40,20 @@ struct Usage {
 };
 
 // A runtime's state. Any thread may use it.
-class Observer {
+class FileUseTracker {
  public:
-  Observer();
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
-  ~Observer();
+  FileUseTracker();
+  FileUseTracker(const FileUseTracker&) = delete;
+  FileUseTracker& operator=(const FileUseTracker&) = delete;
+  ~FileUseTracker();
 
   // Starts the thread that hears of writes, unless it runs. `observe` does that too.
-  void get_ready();
+  void start_thread();
   // From now on, the run's writes count for the instance.
   void observe(const Instance& instance, const AppRun& run, bool has_just_started = false);
 
   // Whether this process hears of the app's writes.
-  bool hears(const HostName& host) const;
+  bool sees_writes_of(const HostName& host) const;
   // True once for each run that was observed from its start.
   bool take_first_health(const HostName& host);
   // The files in its directory that the present run has written or opened for writing, by their relative
@@ -69,21 +69,21 @@ class Observer {
   PortWatches& port_watches() { return port_watches_; }
 
  private:
-  struct Observed;
+  struct TrackedRun;
 
   void run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching);
   void wake() const;
-  std::shared_ptr<Observed> owner_of(int64_t pid);
-  void note(Observed& observed, const Path& path);
+  std::shared_ptr<TrackedRun> owner_of(int64_t pid);
+  void record_write(TrackedRun& tracked, const Path& path);
   void save_changes();
 
   PortWatches port_watches_;
   mutable std::mutex mutex_;
-  std::map<HostName, std::shared_ptr<Observed>> observed_;
-  std::map<ProcessId, std::shared_ptr<Observed>> by_root_;
-  std::map<std::string, std::shared_ptr<Observed>> by_group_;
+  std::map<HostName, std::shared_ptr<TrackedRun>> runs_;
+  std::map<ProcessId, std::shared_ptr<TrackedRun>> by_root_;
+  std::map<std::string, std::shared_ptr<TrackedRun>> by_group_;
   // Which instance a pid belongs to, if any. Pids are used again, so it is cleared every second.
-  std::map<int64_t, std::shared_ptr<Observed>> owners_;
+  std::map<int64_t, std::shared_ptr<TrackedRun>> owners_;
   Deadline owners_expire_;
   bool is_watching_ = false;
   Fd wake_up_;

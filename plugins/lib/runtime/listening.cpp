@@ -28,7 +28,8 @@ constexpr size_t remote_column = 2;
 
 // As descriptors name them. With port 0, those on any port. A line of the table is
 // "SLOT ADDRESS:PORT REMOTE STATE QUEUES TIMER RETRIES UID TIMEOUT INODE ...".
-Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port, bool (*counts)(std::string_view),
+Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port,
+                                          bool (*wants_state)(std::string_view),
                                           size_t column = local_column) {
   std::set<std::string> sockets;
   for (const char* table : {"net/tcp", "net/tcp6"}) {
@@ -36,7 +37,7 @@ Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port, bool (
     for (std::string line; std::getline(lines, line);) {
       std::istringstream stream(line);
       const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
-      if (words.size() > 9 && counts(words[3]) &&
+      if (words.size() > 9 && wants_state(words[3]) &&
           (port == 0 || words[column].ends_with(text(":{:04X}", port))))
         sockets.insert(text("socket:[{}]", words[9]));
     }

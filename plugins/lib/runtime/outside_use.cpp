@@ -22,7 +22,7 @@ constexpr size_t largest_config = size_t{256} << 10U;
 constexpr const char* written_by_app = "the app writes to it";
 
 // These say where a process stands or finds programs, and not where it keeps data.
-bool is_about_surroundings(std::string_view variable) {
+bool is_general_variable(std::string_view variable) {
   return variable == "HOME" || variable == "PWD" || variable == "OLDPWD" || variable == "PATH" ||
          variable == "_" || variable == "TMPDIR" || variable == "SHELL" || variable == "LD_LIBRARY_PATH" ||
          variable == "PYTHONPATH";
@@ -36,7 +36,7 @@ Result<std::vector<LaunchText>> texts_of(const Process& process) {
   const std::string environment = TRY(read_proc_file(process.proc / "environ")).value_or("");
   for (const std::string_view entry : split(environment, '\0')) {
     const std::string_view name = entry.substr(0, entry.find('='));
-    if (name != entry && is_variable_name(name) && !is_about_surroundings(name))
+    if (name != entry && is_variable_name(name) && !is_general_variable(name))
       variables[std::string(name)] = entry.substr(name.size() + 1);
   }
   return launch_texts(launched, variables);
@@ -60,13 +60,13 @@ bool is_config_file(const Path& path) {
 
 }  // namespace
 
-OutsideUse::OutsideUse(const Instance& instance, const DataDirectory& directory, Time started)
+OutsideUse::OutsideUse(const Instance& instance, const InstanceDirMatcher& directory, Time started)
     : instance_(instance),
       directory_(directory),
       started_(started),
-      allowed_(filled(instance.app.outside, instance)) {}
+      allowed_(fill_placeholders(instance.app.outside, instance)) {}
 
-bool OutsideUse::counts(const Path& path, const std::string& root) const {
+bool OutsideUse::should_report(const Path& path, const std::string& root) const {
   return path.is_absolute() && !directory_.below(path, root) && !directory_.below(path / "", root) &&
          !allowed_.covers(path.relative_path().native());
 }
@@ -76,7 +76,7 @@ Status OutsideUse::add_descriptors(const std::vector<Process>& members) {
     const std::string root = directory_.root_of(process);
     for (const Descriptor& descriptor : TRY(descriptors_of(process)).value_or(std::vector<Descriptor>())) {
       const Path path = descriptor.target;
-      if (!counts(path, root)) continue;
+      if (!should_report(path, root)) continue;
       const std::optional<struct stat> found = status_of(link_of(process, descriptor));
       if (!found || !S_ISREG(found->st_mode) || found->st_nlink == 0) continue;
       if (looks_like_database(link_of(process, descriptor)) || looks_like_database(root + path.native())) {
@@ -92,11 +92,11 @@ Status OutsideUse::add_descriptors(const std::vector<Process>& members) {
 
 void OutsideUse::add_observed(const Usage& usage) {
   for (const Path& path : usage.outside_databases) {
-    if (counts(path, "") && status_of(path)) databases_.insert(path);
+    if (should_report(path, "") && status_of(path)) databases_.insert(path);
   }
   for (const Path& path : usage.outside_writes) {
     // The app's supervisor writes in the run directory.
-    if (!counts(path, "") || !status_of(path) || is_within(path, instance_.run_dir)) continue;
+    if (!should_report(path, "") || !status_of(path) || is_within(path, instance_.run_dir)) continue;
     // A new database is empty at first.
     if (looks_like_database(path)) {
       databases_.insert(path);
@@ -119,9 +119,9 @@ Status OutsideUse::add_named_paths(const std::vector<Process>& members, std::opt
     add_texts(TRY(texts_of(process)), fs::read_symlink(process.proc / "cwd", hidden), root);
   }
   if (is_contained) return {};
-  App app{.command = filled(instance_.app.command, instance_)};
+  App app{.command = fill_placeholders(instance_.app.command, instance_)};
   Variables variables = TRY(launch_variables(instance_));
-  std::erase_if(variables, [](const auto& variable) { return is_about_surroundings(variable.first); });
+  std::erase_if(variables, [](const auto& variable) { return is_general_variable(variable.first); });
   add_texts(launch_texts(app, variables), instance_.dir, "");
   return {};
 }
@@ -176,7 +176,8 @@ void OutsideUse::add_target(const Path& path, const std::string& root, const std
   Path real = root.empty() ? fs::canonical(path, absent) : path;
   if (!real.has_filename()) real = real.parent_path();
   const std::optional<struct stat> found = status_of(root + real.native());
-  if (absent || !found || !counts(real, root) || allowed_.covers(path.relative_path().native())) return;
+  if (absent || !found || !should_report(real, root) || allowed_.covers(path.relative_path().native()))
+    return;
   if (S_ISDIR(found->st_mode)) {
     if (!is_within(directory_.path_of(""), real) && !is_incidental(real, started_))
       add_folder(real, root, may_write(*found) ? evidence : "");
@@ -194,7 +195,7 @@ void OutsideUse::add_folder(const Path& folder, const std::string& root, const s
   for (fs::directory_iterator each(root + folder.native(), error), end;
        !error && each != end && seen < most_entries; each.increment(error), ++seen) {
     const Path path = folder / each->path().filename();
-    if (!counts(path, root)) continue;
+    if (!should_report(path, root)) continue;
     if (std::error_code gone; !each->is_symlink(gone) && looks_like_database(each->path())) {
       databases_.insert(path);
     } else if (!evidence.empty() && !is_incidental(path, started_)) {

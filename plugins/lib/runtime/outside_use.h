@@ -13,7 +13,7 @@ namespace rehome::runtime {
 class OutsideUse {
  public:
   // `started` is when the app's present run began.
-  OutsideUse(const Instance& instance, const DataDirectory& directory, Time started);
+  OutsideUse(const Instance& instance, const InstanceDirMatcher& directory, Time started);
 
   Status add_descriptors(const std::vector<Process>& members);
   void add_observed(const Usage& usage);
@@ -31,7 +31,7 @@ class OutsideUse {
 
  private:
   // In these, `root` is as DataDirectory::root_of gives it.
-  bool counts(const Path& path, const std::string& root) const;
+  bool should_report(const Path& path, const std::string& root) const;
   void add_texts(const std::vector<LaunchText>& texts, const Path& working_directory,
                  const std::string& root);
   void add_target(const Path& path, const std::string& root, const std::string& evidence);
@@ -39,7 +39,7 @@ class OutsideUse {
   bool may_write(const struct stat& status) const;
 
   const Instance& instance_;
-  const DataDirectory& directory_;
+  const InstanceDirMatcher& directory_;
   Time started_;
   Patterns allowed_;
   std::set<uid_t> users_;                               // Those that the app runs as.

@@ -40,7 +40,7 @@ Status check_by_command(const Instance& instance, const GiveUp& give_up, Duratio
 Status check_by_http(const Instance& instance, const GiveUp& give_up) {
   const Result<int> status = send_request({.port = instance.port,
                                            .method = "GET",
-                                           .path = filled(instance.app.health.http, instance),
+                                           .path = fill_placeholders(instance.app.health.http, instance),
                                            .headers = {{"Host", instance.host.str()}},
                                            .body_patience = health_body_patience},
                                           give_up);
@@ -97,12 +97,12 @@ std::string_view first_line(std::string_view output) {
 
 }  // namespace
 
-Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, const RunningApp* app,
+Status probe_app(Call& call, FileUseTracker& tracker, const ProbeRequest& request, const RunningApp* app,
                  std::string_view log) {
   const Deadline patience(request.patience);
   TRY(await_health(call, request, app, log));
-  if (request.health_only) return check_keeps_to_moved_data(call, observer, request.instance, *app);
-  return check_databases_of(call, observer, request, *app, patience);
+  if (request.health_only) return check_still_uses_moved_data(call, tracker, request.instance, *app);
+  return check_databases_of(call, tracker, request, *app, patience);
 }
 
 Status post_timer(Call& call, const PostRequest& request, const RunningApp* app) {

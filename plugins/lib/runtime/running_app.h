@@ -27,7 +27,7 @@ class RunningApp {
 };
 
 // In both, `app` is null when it does not run. `log` names where its output goes.
-Status probe_app(Call& call, Observer& observer, const ProbeRequest& request, const RunningApp* app,
+Status probe_app(Call& call, FileUseTracker& tracker, const ProbeRequest& request, const RunningApp* app,
                  std::string_view log);
 Status post_timer(Call& call, const PostRequest& request, const RunningApp* app);
 
@@ -35,19 +35,21 @@ Result<BuildName> version(Call& call, const InstanceRequest& request);
 
 // In both, `app` is null when it does not run.
 // The first fails as `check_keeps_to_moved_data` does.
-Status observe_app(const Call& call, Observer& observer, const Instance& instance, const RunningApp* app);
+Status observe_app(const Call& call, FileUseTracker& tracker, const Instance& instance,
+                   const RunningApp* app);
 // If this process does not hear of the app's writes, it watches the descriptors for half a second.
-Result<OutsideDatabases> files_used_by(Observer& observer, const Instance& instance, const RunningApp* app);
+Result<OutsideDatabases> find_files_used(FileUseTracker& tracker, const Instance& instance,
+                                         const RunningApp* app);
 
 // An app that opens its databases on demand shows only with its first requests which ones it uses. Until it
 // has used one that was moved, this fails if it uses another in their place. After that it costs nothing.
-Status check_keeps_to_moved_data(const Call& call, Observer& observer, const Instance& instance,
-                                 const RunningApp& app);
+Status check_still_uses_moved_data(const Call& call, FileUseTracker& tracker, const Instance& instance,
+                                   const RunningApp& app);
 
 // The part of a probe that follows a good health check. It fails if the app uses a database outside its
 // directory, or ignores one of the request's. It waits with Code::not_found for one that a client may yet
 // make it open.
-Status check_databases_of(const Call& call, Observer& observer, const ProbeRequest& request,
+Status check_databases_of(const Call& call, FileUseTracker& tracker, const ProbeRequest& request,
                           const RunningApp& app, const Deadline& patience);
 
 }  // namespace rehome::runtime

@@ -29,7 +29,7 @@ bool is_named(const std::vector<FoundProcess>& found, const Process& process) {
 
 }  // namespace
 
-std::vector<FoundProcess> named(const std::vector<Process>& processes) {
+std::vector<FoundProcess> to_found_processes(const std::vector<Process>& processes) {
   std::vector<FoundProcess> found;
   found.reserve(processes.size());
   for (const Process& process : processes) found.push_back({process.id.pid, escape_controls(process.name)});
@@ -69,7 +69,7 @@ Result<StopEvidence> with_hidden_writers(StopEvidence evidence, const std::vecto
   for (const Process& process : processes) {
     if (holders.contains(process.id.pid) && process.id.pid != ::getpid() && !is_among(own, process) &&
         !is_named(evidence.strays, process))
-      evidence.strays.push_back(named({process}).front());
+      evidence.strays.push_back(to_found_processes({process}).front());
   }
   if (seems_stopped && evidence.strays.empty()) evidence.open_files = std::move(leases.open);
   return evidence;

@@ -6,7 +6,7 @@
 
 namespace rehome::runtime {
 
-std::vector<FoundProcess> named(const std::vector<Process>& processes);
+std::vector<FoundProcess> to_found_processes(const std::vector<Process>& processes);
 bool is_among(const std::vector<Process>& processes, const Process& one);
 
 // Those of `processes` that use the instance's data, and are neither the app's own nor rehome's readers.

@@ -110,14 +110,14 @@ Path WriteWatch::locate(std::string_view record) const {
   return file;
 }
 
-void WriteWatch::read_events(const std::function<void(int64_t pid, const Locate&)>& hear) const {
+void WriteWatch::read_events(const std::function<void(int64_t pid, const Locate&)>& on_event) const {
   std::array<char, 16384> buffer{};
   const ssize_t got = ::read(fd(), buffer.data(), buffer.size());
   for (std::string_view rest(buffer.data(), static_cast<size_t>(std::max<ssize_t>(got, 0))); !rest.empty();) {
     const auto event = read_as<fanotify_event_metadata>(rest);
     if (event.event_len < sizeof event || event.event_len > rest.size()) return;
     const std::string_view record = rest.substr(event.metadata_len, event.event_len - event.metadata_len);
-    if (record.size() > sizeof(fanotify_event_info_fid)) hear(event.pid, [&] { return locate(record); });
+    if (record.size() > sizeof(fanotify_event_info_fid)) on_event(event.pid, [&] { return locate(record); });
     rest.remove_prefix(event.event_len);
   }
 }

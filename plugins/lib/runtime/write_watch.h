@@ -22,7 +22,7 @@ class WriteWatch {
   // Gives the file's path, or an empty one if its folder is gone. It costs some system calls.
   using Locate = std::function<Path()>;
   // Calls `hear` for each event that is waiting.
-  void read_events(const std::function<void(int64_t pid, const Locate&)>& hear) const;
+  void read_events(const std::function<void(int64_t pid, const Locate&)>& on_event) const;
 
  private:
   using FileSystemId = std::pair<int, int>;

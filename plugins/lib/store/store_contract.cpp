@@ -15,7 +15,7 @@ constexpr size_t longest_quotation = 80;
 // How a condition is broken, if it is.
 using Flaw = Result<std::optional<std::string>>;
 
-constexpr int most_doubts = 5;
+constexpr int most_retries = 5;
 
 Flaw flaw_in_refusal(const Error& error) {
   if (error.code == Code::forbidden) return "is not implemented";
@@ -25,11 +25,11 @@ Flaw flaw_in_refusal(const Error& error) {
 
 // A write that must fail does no harm when it is repeated, so one in doubt is.
 Flaw flaw_unless_refused(const TrialPut& put, PutCondition condition, const std::string& version) {
-  for (int doubts = 0;; ++doubts) {
+  for (int retries = 0;; ++retries) {
     const Result<std::string> written = put(condition, version);
     if (written) return "is ignored";
     if (written.error().code == Code::conflict) return std::nullopt;
-    if (written.error().outcome != Outcome::unknown || doubts == most_doubts)
+    if (written.error().outcome != Outcome::unknown || retries == most_retries)
       return flaw_in_refusal(written.error());
   }
 }
@@ -81,15 +81,15 @@ std::string new_probe_key() { return "probes/" + random_hex(8); }
 Result<std::vector<std::string>> find_broken_conditions(const TrialPut& put) {
   // A plain write that arrives twice could undo a swap, so the first is a conditional one where possible.
   std::optional<std::string> version;
-  const TrialPut noting = [&](PutCondition condition, const std::string& expected) {
+  const TrialPut put_and_remember = [&](PutCondition condition, const std::string& expected) {
     Result<std::string> written = put(condition, expected);
     if (written) version = *written;
     return written;
   };
   std::vector<std::string> broken;
-  if (const std::optional<std::string> flaw = TRY(flaw_in_create_only(noting)))
+  if (const std::optional<std::string> flaw = TRY(flaw_in_create_only(put_and_remember)))
     broken.push_back("create-only (If-None-Match) " + *flaw);
-  if (!version) TRY(noting(PutCondition::always, ""));
+  if (!version) TRY(put_and_remember(PutCondition::always, ""));
   if (const std::optional<std::string> flaw = TRY(flaw_in_swap(put, version.value())))
     broken.push_back("compare-and-swap (If-Match) " + *flaw);
   return broken;

@@ -13,7 +13,7 @@
 namespace rehome::haproxy {
 namespace {
 
-struct Written {
+struct RawConfig {
   std::vector<std::string> admin;
   std::map<std::string, std::string> boxes;
   std::optional<std::vector<AppName>> apps;
@@ -23,7 +23,7 @@ struct Written {
   REHOME_FIELDS(admin, boxes, apps, backend, drain, timeout)
 };
 
-Failure bad(std::string_view key, std::string_view problem) {
+Failure config_error(std::string_view key, std::string_view problem) {
   return Failure(Error{Outcome::fail, Code::invalid, escape_controls(text("{}: {}", key, problem))});
 }
 
@@ -70,7 +70,8 @@ Result<Endpoint> parse_endpoint(const std::string& written) {
   std::optional<Endpoint> endpoint =
       written.starts_with('/') ? unix_endpoint(written) : tcp_endpoint(written);
   if (!endpoint) {
-    return bad("admin", text("'{}' is neither IP:PORT nor an absolute path of at most 107 bytes", written));
+    return config_error("admin",
+                        text("'{}' is neither IP:PORT nor an absolute path of at most 107 bytes", written));
   }
   endpoint->name = written;
   return *endpoint;
@@ -78,15 +79,16 @@ Result<Endpoint> parse_endpoint(const std::string& written) {
 
 Result<Duration> parse_limit(std::string_view key, const std::string& written) {
   const Result<Duration> limit = parse_duration(written);
-  if (!limit || *limit <= 0ms) return bad(key, text("'{}' is not a duration above 0, such as 5s", written));
+  if (!limit || *limit <= 0ms)
+    return config_error(key, text("'{}' is not a duration above 0, such as 5s", written));
   return *limit;
 }
 
 Status check_keys(const Value& written) {
-  const std::vector<std::string_view> known = split_names(Written::field_names());
+  const std::vector<std::string_view> known = split_names(RawConfig::field_names());
   for (const std::string& key : written.keys()) {
     if (std::find(known.begin(), known.end(), key) == known.end())
-      return bad(key, text("unknown key; the keys are {}", join(known)));
+      return config_error(key, text("unknown key; the keys are {}", join(known)));
   }
   return {};
 }
@@ -117,10 +119,10 @@ const char* config_schema() {
 
 Result<Config> parse_config(const Value& written) {
   TRY(check_keys(written));
-  const Written given = TRY(decode<Written>(written));
-  if (given.admin.empty()) return bad("admin", "list the admin socket of each HAProxy");
-  if (given.boxes.empty()) return bad("boxes", "give each box's IP address");
-  if (given.apps && given.apps->empty()) return bad("apps", "name an app, or leave the key out");
+  const RawConfig given = TRY(decode<RawConfig>(written));
+  if (given.admin.empty()) return config_error("admin", "list the admin socket of each HAProxy");
+  if (given.boxes.empty()) return config_error("boxes", "give each box's IP address");
+  if (given.apps && given.apps->empty()) return config_error("apps", "name an app, or leave the key out");
 
   Config config{.apps = given.apps.value_or(std::vector<AppName>())};
   config.backend = TRY(parse_label(given.backend, "backend name"));
@@ -128,11 +130,12 @@ Result<Config> parse_config(const Value& written) {
   config.timeout = TRY(parse_limit("timeout", given.timeout));
   for (const std::string& admin : given.admin) {
     if (std::count(given.admin.begin(), given.admin.end(), admin) > 1)
-      return bad("admin", text("'{}' is listed twice", admin));
+      return config_error("admin", text("'{}' is listed twice", admin));
     config.admin.push_back(TRY(parse_endpoint(admin)));
   }
   for (const auto& [box, address] : given.boxes) {
-    if (!ip_endpoint(address, 0)) return bad("boxes." + box, text("'{}' is not an IP address", address));
+    if (!ip_endpoint(address, 0))
+      return config_error("boxes." + box, text("'{}' is not an IP address", address));
     config.boxes[TRY(BoxName::parse(box))] = address;
   }
   return config;

@@ -57,7 +57,7 @@ Status pause(Call& call, const MoveMoment& moment) {
   for (const BoxName& box : {moment.source, moment.target}) TRY(address_of(config, box));
   std::vector<std::optional<Route>> routes(config.admin.size());
   TRY(on_each(config, [&](size_t i) -> Status {
-    return routes[i].emplace(TRY(Route::open(call, config.admin[i], config, moment.host))).rehearse();
+    return routes[i].emplace(TRY(Route::open(call, config.admin[i], config, moment.host))).check_can_pause();
   }));
 
   return on_each(config, [&](size_t i) -> Status {

@@ -25,7 +25,7 @@ bool is_word(std::string_view word) {
 
 }  // namespace
 
-Result<std::vector<std::string>> Session::ask(const std::vector<std::string>& commands) {
+Result<std::vector<std::string>> Session::run_commands(const std::vector<std::string>& commands) {
   TRY(context_.carry_on());
   const Deadline deadline(timeout_);
   const bool is_first = !socket_;
@@ -99,7 +99,7 @@ Result<Route> Route::open(const Context& context, const Endpoint& endpoint, cons
 
 Status Route::read() {
   const std::vector<std::string> replies =
-      TRY(session_.ask({"show cli level", text("rehome show {}", host_)}));
+      TRY(session_.run_commands({"show cli level", text("rehome show {}", host_)}));
   if (replies[0] == "user" || replies[0] == "operator") {
     return failure(Code::forbidden, "the socket of HAProxy at {} lacks `level admin`", session_.name());
   }
@@ -114,57 +114,58 @@ Status Route::read() {
   const std::vector<std::string_view> fields = split(words[2], ',');
   if (fields.size() < 2 || fields.size() > 3 || !std::all_of(fields.begin(), fields.end(), is_word))
     return {};
-  place_ = text("{},{}", fields[0], fields[1]);
-  if (fields.size() == 3) pause_ = fields[2];
+  destination_ = text("{},{}", fields[0], fields[1]);
+  if (fields.size() == 3) pause_id_ = fields[2];
   return {};
 }
 
 Status Route::write() {
-  const std::string change = text("{} map {} {} {}{}{}", listed_ ? "set" : "add", map_, host_, place_,
-                                  pause_.empty() ? "" : ",", pause_);
-  const std::vector<std::string> replies = TRY(session_.ask({change, text("rehome save {}", host_)}));
+  const std::string change = text("{} map {} {} {}{}{}", listed_ ? "set" : "add", map_, host_, destination_,
+                                  pause_id_.empty() ? "" : ",", pause_id_);
+  const std::vector<std::string> replies =
+      TRY(session_.run_commands({change, text("rehome save {}", host_)}));
   if (!replies[0].empty()) return unexpected(replies[0]);
   listed_ = true;
   return check_saved(replies[1]);
 }
 
-Status Route::rehearse() {
-  TRY(require_place());
+Status Route::check_can_pause() {
+  TRY(require_destination());
   const std::vector<std::string> replies =
-      TRY(session_.ask({counting(host_.str()), text("rehome save {}", host_)}));
+      TRY(session_.run_commands({count_command(host_.str()), text("rehome save {}", host_)}));
   TRY(count_in(replies[0]));
   return check_saved(replies[1]);
 }
 
 Status Route::pause() {
   // The requests that are held already are counted under the id that they found.
-  if (pause_.empty()) pause_ = random_id("paused-");
+  if (pause_id_.empty()) pause_id_ = random_id("paused-");
   return write();
 }
 
 Status Route::point(const std::string& address, int64_t port) {
-  place_ = text("{},{}", address, port);
+  destination_ = text("{},{}", address, port);
   return write();
 }
 
 Status Route::resume() {
-  TRY(require_place());
-  pause_.clear();
+  TRY(require_destination());
+  pause_id_.clear();
   return write();
 }
 
 // The counts are not of one instant. A held request that comes or goes between them must not hide another.
 Result<int64_t> Route::in_flight() {
-  const std::vector<std::string> replies =
-      TRY(session_.ask({counting(pause_), counting(host_.str()), counting(pause_)}));
+  const std::vector<std::string> replies = TRY(session_.run_commands(
+      {count_command(pause_id_), count_command(host_.str()), count_command(pause_id_)}));
   const int64_t held_before = TRY(count_in(replies[0]));
   const int64_t all = TRY(count_in(replies[1]));
   const int64_t held_after = TRY(count_in(replies[2]));
   return std::max<int64_t>(0, all - std::min(held_before, held_after));
 }
 
-Status Route::require_place() const {
-  if (!place_.empty()) return {};
+Status Route::require_destination() const {
+  if (!destination_.empty()) return {};
   return failure(Code::not_found, "HAProxy at {} has no route for {}; add the line `{} ADDRESS,PORT` to {}",
                  session_.name(), host_, host_, map_);
 }
@@ -176,7 +177,7 @@ Status Route::check_saved(const std::string& reply) const {
       escape_controls(reply));
 }
 
-std::string Route::counting(const std::string& key) const {
+std::string Route::count_command(const std::string& key) const {
   return text("show table {} key {}", config_.backend, key);
 }
 

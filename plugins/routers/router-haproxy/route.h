@@ -15,7 +15,7 @@ class Session {
 
   const std::string& name() const { return endpoint_.name; }
   // Runs the commands in order, in one round trip, and gives each one's reply, trimmed.
-  Result<std::vector<std::string>> ask(const std::vector<std::string>& commands);
+  Result<std::vector<std::string>> run_commands(const std::vector<std::string>& commands);
 
  private:
   Status connect(const Deadline& deadline);
@@ -39,7 +39,7 @@ class Route {
                             const HostName& host);
 
   // Tries all that a pause and its end rest on, and holds nothing back.
-  Status rehearse();
+  Status check_can_pause();
   Status pause();
   // Makes the route if there is none. A pause stays.
   Status point(const std::string& address, int64_t port);
@@ -53,9 +53,9 @@ class Route {
 
   Status read();
   Status write();
-  Status require_place() const;
+  Status require_destination() const;
   Status check_saved(const std::string& reply) const;
-  std::string counting(const std::string& key) const;
+  std::string count_command(const std::string& key) const;
   Result<int64_t> count_in(const std::string& reply) const;
   Failure unexpected(const std::string& reply) const;
 
@@ -64,8 +64,8 @@ class Route {
   const HostName& host_;
   std::string map_;
   bool listed_ = false;
-  std::string place_;  // "ADDRESS,PORT"; empty when there is no route, or none that can be read.
-  std::string pause_;  // Empty while requests flow.
+  std::string destination_;  // "ADDRESS,PORT"; empty when there is no route, or none that can be read.
+  std::string pause_id_;     // Empty while requests flow.
 };
 
 }  // namespace rehome::haproxy

@@ -30,16 +30,16 @@ Path stopping_file(const Instance& instance) { return instance.run_dir / "stoppi
 // Empty. It is there from when the fence command has succeeded until the unfence command is begun.
 Path fence_command_mark(const Instance& instance) { return instance.run_dir / "fence.done"; }
 
-Result<std::vector<ProcessId>> told_to_stop(const Instance& instance) {
+Result<std::vector<ProcessId>> processes_told_to_stop(const Instance& instance) {
   const std::optional<Stopping> noted = TRY(load_document<Stopping>(stopping_file(instance)));
   return noted && noted->boot == TRY(boot_id()) ? noted->processes : std::vector<ProcessId>();
 }
 
 Status note_stopping(const Instance& instance, std::vector<ProcessId> roots) {
-  for (const ProcessId& id : TRY(told_to_stop(instance))) roots.push_back(id);
+  for (const ProcessId& id : TRY(processes_told_to_stop(instance))) roots.push_back(id);
   Stopping stopping;
   stopping.boot = TRY(boot_id());
-  for (const Process& process : family_of(roots, TRY(list_processes())))
+  for (const Process& process : with_descendants(roots, TRY(list_processes())))
     stopping.processes.push_back(process.id);
   return save_document(stopping_file(instance), stopping);
 }
@@ -76,17 +76,17 @@ RunState run_state_of(const ServiceState& state, bool fenced) {
 }
 
 // Unlike a start, these two are tried until they succeed.
-Status insist(Status done) {
+Status retry_on_failure(Status done) {
   if (!done) done.error().outcome = Outcome::wait;
   return done;
 }
 
 // Gives the service's state just after the command.
 Result<ServiceState> run_start_command(Call& call, const Instance& instance) {
-  auto& manager = call.state<Manager>();
+  auto& manager = call.state<ServiceManager>();
   const auto start = [&]() -> Result<ServiceState> {
-    TRY(run_for(call, instance, "start", manager.commands().start, call.time_left()));
-    return manager.ask(call, instance);
+    TRY(run_manager_command(call, instance, "start", manager.commands().start, call.time_left()));
+    return manager.query_state(call, instance);
   };
   const std::optional<SystemdUnit> unit = SystemdUnit::started_by(call, instance, manager.commands().start);
   if (!unit) return start();
@@ -116,21 +116,23 @@ Status refuse_builds(const App& app) {
 
 Result<RunState> start_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
-  auto& manager = call.state<Manager>();
+  auto& manager = call.state<ServiceManager>();
   TRY(refuse_builds(instance.app));
   const RunDir run_dir(instance);
   const FileLock lock = TRY(run_dir.lock(call));
   if (TRY(run_dir.is_fenced()))
     return failure(Code::forbidden, "{} is fenced on this box, so it may not start", instance.host);
-  ServiceState state = TRY(manager.ask(call, instance));
+  ServiceState state = TRY(manager.query_state(call, instance));
   if (state.running) return run_state_of(state, false);
 
   TRY(write_launch_file(instance));
   state = TRY(run_start_command(call, instance));
-  const auto runs = [&]() -> Result<bool> { return (state = TRY(manager.ask(call, instance))).running; };
+  const auto runs = [&]() -> Result<bool> {
+    return (state = TRY(manager.query_state(call, instance))).running;
+  };
   if (state.running || TRY(await(call, start_allowance, runs))) {
     const std::set<std::string> groups = TRY(groups_made_for(state.mains));
-    if (!state.mains.empty()) manager.observer().observe(instance, {state.mains, groups}, true);
+    if (!state.mains.empty()) manager.tracker().observe(instance, {state.mains, groups}, true);
     return run_state_of(state, false);
   }
   return failure(Code::unavailable,
@@ -141,24 +143,24 @@ Result<RunState> start_service(Call& call, const InstanceRequest& request) {
 // The command is given even to a service that is down, which its manager may be about to start again.
 Status stop_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
-  auto& manager = call.state<Manager>();
+  auto& manager = call.state<ServiceManager>();
   const FileLock lock = TRY(RunDir(instance).lock(call));
-  const ServiceState before = TRY(manager.ask(call, instance));
+  const ServiceState before = TRY(manager.query_state(call, instance));
   if (!before.mains.empty() || (has_service(call, instance) && !TRY(is_present(stopping_file(instance)))))
     TRY(note_stopping(instance, before.mains));
-  const Status told =
-      run_for(call, instance, "stop", manager.commands().stop, instance.app.stop_timeout + stop_allowance);
+  const Status told = run_manager_command(call, instance, "stop", manager.commands().stop,
+                                          instance.app.stop_timeout + stop_allowance);
   // A box that lacks the service has nothing to stop.
-  if (!told && (told.error().outcome != Outcome::fail || TRY(manager.ask(call, instance)).running))
-    return insist(told);
+  if (!told && (told.error().outcome != Outcome::fail || TRY(manager.query_state(call, instance)).running))
+    return retry_on_failure(told);
   if (!before.running) return {};
 
-  const std::vector<ProcessId> noted = TRY(told_to_stop(instance));
+  const std::vector<ProcessId> noted = TRY(processes_told_to_stop(instance));
   TRY(await(call, instance.app.stop_timeout, [&]() -> Result<bool> {
     for (const ProcessId& id : noted) {
       if (TRY(is_alive(id))) return false;
     }
-    return !TRY(manager.ask(call, instance)).running;
+    return !TRY(manager.query_state(call, instance)).running;
   }));
   return {};
 }
@@ -166,47 +168,49 @@ Status stop_service(Call& call, const InstanceRequest& request) {
 // rehome's own fence, which the guard reads, is set first and lifted last.
 Status fence_service(Call& call, const FenceRequest& request) {
   const Instance& instance = request.instance;
-  const ManagerCommands& commands = call.state<Manager>().commands();
+  const ManagerCommands& commands = call.state<ServiceManager>().commands();
   const RunDir run_dir(instance);
   const FileLock lock = TRY(run_dir.lock(call));
   if (request.fenced) {
     TRY(run_dir.set_fence());
     TRY(remove_durably(launch_file(instance)));
-    TRY(insist(run_for(call, instance, "fence", commands.fence, call.time_left())));
+    TRY(retry_on_failure(run_manager_command(call, instance, "fence", commands.fence, call.time_left())));
     return commands.fence.empty() ? Status() : write_durably(fence_command_mark(instance), "");
   }
   // The guard lets the service start from here on, and it must then find its variables.
   TRY(write_launch_file(instance));
   if (TRY(run_dir.is_fenced())) {
     TRY(remove_durably(fence_command_mark(instance)));
-    TRY(insist(run_for(call, instance, "unfence", commands.unfence, call.time_left())));
+    TRY(retry_on_failure(run_manager_command(call, instance, "unfence", commands.unfence, call.time_left())));
   }
   return run_dir.lift_fence();
 }
 
 Result<RunState> service_status(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
-  auto& manager = call.state<Manager>();
+  auto& manager = call.state<ServiceManager>();
   const bool fenced = TRY(RunDir(instance).is_fenced()) &&
                       (manager.commands().fence.empty() || TRY(is_present(fence_command_mark(instance))));
-  return run_state_of(TRY(manager.glance(call, instance)), fenced);
+  return run_state_of(TRY(manager.query_state_cached(call, instance)), fenced);
 }
 
 // The manager's word that the service has stopped proves nothing: /proc must show that too.
 Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request) {
-  const ServiceState state = TRY(call.state<Manager>().ask(call, request.instance));
+  const ServiceState state = TRY(call.state<ServiceManager>().query_state(call, request.instance));
   const std::vector<Process> processes = TRY(list_processes());
   const std::vector<Process> members = TRY(service_members(state.mains, processes));
   std::vector<Process> others = TRY(strays_among(processes, members, request));
   if (state.running && members.empty()) {
     // With no pid to go by, whatever uses the data is taken for the service until that has stopped.
-    const auto survivors = others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : named(others);
+    const auto survivors =
+        others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : to_found_processes(others);
     return with_hidden_writers({survivors}, processes, members, request);
   }
-  for (const Process& left : family_of(TRY(told_to_stop(request.instance)), processes)) {
+  for (const Process& left : with_descendants(TRY(processes_told_to_stop(request.instance)), processes)) {
     if (!is_among(members, left) && !is_among(others, left)) others.push_back(left);
   }
-  return with_hidden_writers({named(members), named(others)}, processes, members, request);
+  return with_hidden_writers({to_found_processes(members), to_found_processes(others)}, processes, members,
+                             request);
 }
 
 }  // namespace rehome::runtime

@@ -15,7 +15,7 @@ class RunningService final : public RunningApp {
  public:
   // Null when the service does not run.
   static Result<std::unique_ptr<RunningApp>> find(Call& call, const Instance& instance) {
-    ServiceState state = TRY(call.state<Manager>().glance(call, instance));
+    ServiceState state = TRY(call.state<ServiceManager>().query_state_cached(call, instance));
     std::optional<ProcessHandle> main;
     if (!state.mains.empty()) main = TRY(ProcessHandle::open(state.mains.front()));
     if (!state.running || (!state.mains.empty() && !main)) return nullptr;
@@ -53,17 +53,17 @@ class RunningService final : public RunningApp {
 
 // Empty when nothing but rehome can start the service.
 std::string why_unguarded(Call& call, const Instance& instance) {
-  const ManagerCommands& commands = call.state<Manager>().commands();
+  const ManagerCommands& commands = call.state<ServiceManager>().commands();
   if (commands.guarded.empty())
     return commands.fence.empty() ? "its runtime has no `guarded` command to tell by" : "";
-  const Status guarded = run_for(call, instance, "guarded", commands.guarded, call.time_left());
+  const Status guarded = run_manager_command(call, instance, "guarded", commands.guarded, call.time_left());
   if (!guarded) call.log(Level::debug, guarded.error().str());
   return guarded ? "" : guarded.error().reason;
 }
 
 // Empty if no reason is known.
 Result<std::string> why_cannot_start(Call& call, const Instance& instance) {
-  const ManagerCommands& commands = call.state<Manager>().commands();
+  const ManagerCommands& commands = call.state<ServiceManager>().commands();
   if (!has_service(call, instance)) return "";
   if (!commands.startable.empty()) {
     const Result<std::string> asked = output_of(call, instance, "startable", commands.startable);
@@ -78,7 +78,7 @@ Result<std::string> why_cannot_start(Call& call, const Instance& instance) {
 
 Status probe_service(Call& call, const ProbeRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
-  return probe_app(call, call.state<Manager>().observer(), request, app.get(), "its service's log");
+  return probe_app(call, call.state<ServiceManager>().tracker(), request, app.get(), "its service's log");
 }
 
 Result<OutsideDatabases> service_outside_databases(Call& call, const InstanceRequest& request) {
@@ -90,12 +90,12 @@ Result<OutsideDatabases> service_outside_databases(Call& call, const InstanceReq
         "runtime's `status` command print their ids",
         request.instance.host);
   }
-  return files_used_by(call.state<Manager>().observer(), request.instance, app.get());
+  return find_files_used(call.state<ServiceManager>().tracker(), request.instance, app.get());
 }
 
 Status observe_service(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningService::find(call, request.instance));
-  return observe_app(call, call.state<Manager>().observer(), request.instance, app.get());
+  return observe_app(call, call.state<ServiceManager>().tracker(), request.instance, app.get());
 }
 
 Status post_to_service(Call& call, const PostRequest& request) {
@@ -106,11 +106,11 @@ Status post_to_service(Call& call, const PostRequest& request) {
 Result<RuntimeWarnings> check_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
   TRY(refuse_builds(instance.app));
-  const ServiceState state = TRY(call.state<Manager>().ask(call, instance));
+  const ServiceState state = TRY(call.state<ServiceManager>().query_state(call, instance));
   RuntimeWarnings found;
   found.unguarded = why_unguarded(call, instance);
   found.cannot_start = TRY(why_cannot_start(call, instance));
-  auto& manager = call.state<Manager>();
+  auto& manager = call.state<ServiceManager>();
   if (const auto unit = SystemdUnit::started_by(call, instance, manager.commands().start))
     manager.note_triggers(instance.host, unit->triggers());
   found.runs_past_fence = state.running && TRY(has_stopped_and_fenced(instance));
@@ -135,7 +135,7 @@ constexpr const char* schema = R"({
 })";
 
 Result<std::shared_ptr<void>> start(const Setup& setup) {
-  return std::make_shared<Manager>(TRY(decode<ManagerCommands>(setup.config)));
+  return std::make_shared<ServiceManager>(TRY(decode<ManagerCommands>(setup.config)));
 }
 
 sdk::Plugin describe() {
@@ -153,7 +153,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post_to_service);
   provider.provide(hooks::runtime_watch_port, [](Call& call, const PortWatchRequest& request) {
-    return Result<PortUse>(call.state<Manager>().observer().port_watches().begin_or_end(request));
+    return Result<PortUse>(call.state<ServiceManager>().tracker().port_watches().begin_or_end(request));
   });
   provider.provide(hooks::runtime_version, version);
   provider.provide(hooks::runtime_check, check_service);

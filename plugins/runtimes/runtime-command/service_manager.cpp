@@ -21,10 +21,11 @@ constexpr int not_running_status = 3;
 constexpr Duration longest_status = 20s;
 
 // It runs as the agent's user, so none of the instance's own variables may reach it.
-Result<Finished> finish(const Call& call, const Instance& instance, Arguments arguments, Duration longest) {
+Result<Finished> execute(const Call& call, const Instance& instance, Arguments arguments, Duration longest) {
   for (std::string& argument : arguments) {
     argument = replace_all(argument, "{app}", instance.app.name.str());
-    argument = replace_all(filled(argument, instance), "{env_file}", launch_file(instance).native());
+    argument =
+        replace_all(fill_placeholders(argument, instance), "{env_file}", launch_file(instance).native());
   }
   Command command{.arguments = std::move(arguments), .directory = "/", .timeout = longest};
   command.environment = basic_variables(instance, TRY(find_user("")));
@@ -33,7 +34,7 @@ Result<Finished> finish(const Call& call, const Instance& instance, Arguments ar
   return run_command(command);
 }
 
-Failure has_failed(const Instance& instance, const char* name, const Finished& finished) {
+Failure command_failure(const Instance& instance, const char* name, const Finished& finished) {
   return caused_by(failure(Code::unavailable, "the runtime's `{}` command exits with status {} for {}", name,
                            finished.exit_status, instance.host),
                    escape_controls(trim(finished.errors)));
@@ -51,7 +52,7 @@ std::optional<std::vector<int64_t>> numbers_in(const std::string& output) {
   return numbers.empty() ? std::nullopt : std::optional(numbers);
 }
 
-Result<ServiceState> state_in(const Instance& instance, const Finished& finished) {
+Result<ServiceState> parse_service_state(const Instance& instance, const Finished& finished) {
   if (finished.exit_status == not_running_status) return ServiceState();
   if (finished.exit_status != 0) {
     return caused_by(
@@ -81,46 +82,46 @@ Result<bool> is_made_for(const std::string& group, const Process& main) {
 
 }  // namespace
 
-Result<ServiceState> Manager::ask(const Call& call, const Instance& instance) {
+Result<ServiceState> ServiceManager::query_state(const Call& call, const Instance& instance) {
   if (!has_service(call, instance)) return ServiceState();
-  const Finished finished = TRY(finish(call, instance, commands_.status, longest_status));
-  ServiceState state = TRY(state_in(instance, finished));
+  const Finished finished = TRY(execute(call, instance, commands_.status, longest_status));
+  ServiceState state = TRY(parse_service_state(instance, finished));
   const std::lock_guard lock(mutex_);
   last_mains_[instance.host] = state.mains;
   return state;
 }
 
-Result<ServiceState> Manager::glance(const Call& call, const Instance& instance) {
+Result<ServiceState> ServiceManager::query_state_cached(const Call& call, const Instance& instance) {
   std::unique_lock lock(mutex_);
   const std::vector<ProcessId> mains = last_mains_[instance.host];
   lock.unlock();
   bool are_alive = !mains.empty();
   for (const ProcessId& id : mains) are_alive = are_alive && TRY(is_alive(id));
-  return are_alive ? ServiceState{true, mains} : ask(call, instance);
+  return are_alive ? ServiceState{true, mains} : query_state(call, instance);
 }
 
-std::optional<std::vector<std::string>> Manager::known_triggers(const HostName& host) {
+std::optional<std::vector<std::string>> ServiceManager::known_triggers(const HostName& host) {
   const std::lock_guard lock(mutex_);
   const auto found = triggers_.find(host);
   return found != triggers_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Manager::note_triggers(const HostName& host, std::vector<std::string> triggers) {
+void ServiceManager::note_triggers(const HostName& host, std::vector<std::string> triggers) {
   const std::lock_guard lock(mutex_);
   triggers_[host] = std::move(triggers);
 }
 
-Status run_for(const Call& call, const Instance& instance, const char* name, const Arguments& arguments,
-               Duration longest) {
+Status run_manager_command(const Call& call, const Instance& instance, const char* name,
+                           const Arguments& arguments, Duration longest) {
   if (arguments.empty() || !has_service(call, instance)) return {};
-  const Finished finished = TRY(finish(call, instance, arguments, longest));
-  return finished.exit_status == 0 ? Status() : has_failed(instance, name, finished);
+  const Finished finished = TRY(execute(call, instance, arguments, longest));
+  return finished.exit_status == 0 ? Status() : command_failure(instance, name, finished);
 }
 
 Result<std::string> output_of(const Call& call, const Instance& instance, const char* name,
                               const Arguments& arguments) {
-  const Finished finished = TRY(finish(call, instance, arguments, longest_status));
-  if (finished.exit_status != 0) return has_failed(instance, name, finished);
+  const Finished finished = TRY(execute(call, instance, arguments, longest_status));
+  if (finished.exit_status != 0) return command_failure(instance, name, finished);
   return finished.output;
 }
 
@@ -128,7 +129,8 @@ bool has_service(const Call& call, const Instance& instance) {
   return !instance.app.has_one_dir() || instance.dir != Disk(call.box().data_dir).usual_dir(instance.host);
 }
 
-std::vector<Process> family_of(const std::vector<ProcessId>& ids, const std::vector<Process>& processes) {
+std::vector<Process> with_descendants(const std::vector<ProcessId>& ids,
+                                      const std::vector<Process>& processes) {
   std::vector<Process> family;
   for (const Process& process : processes) {
     if (std::ranges::find(ids, process.id) != ids.end()) family.push_back(process);
@@ -169,7 +171,7 @@ Result<std::vector<ProcessId>> likely_mains(const Instance& instance) {
 
 Result<std::vector<Process>> service_members(const std::vector<ProcessId>& mains,
                                              const std::vector<Process>& processes) {
-  std::vector<Process> members = family_of(mains, processes);
+  std::vector<Process> members = with_descendants(mains, processes);
   const std::set<std::string> groups = TRY(groups_made_for(mains));
   if (groups.empty()) return members;
   for (const Process& process : processes) {

@@ -35,18 +35,18 @@ struct ServiceState {
 inline Path launch_file(const Instance& instance) { return instance.run_dir / "launch.env"; }
 
 // The plugin's state. Any thread may use it.
-class Manager {
+class ServiceManager {
  public:
-  explicit Manager(ManagerCommands commands) : commands_(std::move(commands)) {}
+  explicit ServiceManager(ManagerCommands commands) : commands_(std::move(commands)) {}
 
   const ManagerCommands& commands() const { return commands_; }
 
-  Observer& observer() { return observer_; }
+  FileUseTracker& tracker() { return tracker_; }
 
   // Runs the status command.
-  Result<ServiceState> ask(const Call& call, const Instance& instance);
+  Result<ServiceState> query_state(const Call& call, const Instance& instance);
   // The same, unless the main processes that it last named are all alive.
-  Result<ServiceState> glance(const Call& call, const Instance& instance);
+  Result<ServiceState> query_state_cached(const Call& call, const Instance& instance);
 
   // What activates the instance's systemd unit, as it was last read. That keeps the reading out of a pause.
   std::optional<std::vector<std::string>> known_triggers(const HostName& host);
@@ -54,15 +54,15 @@ class Manager {
 
  private:
   ManagerCommands commands_;
-  Observer observer_;
+  FileUseTracker tracker_;
   std::mutex mutex_;
   std::map<HostName, std::vector<ProcessId>> last_mains_;
   std::map<HostName, std::vector<std::string>> triggers_;
 };
 
 // Fails unless it exits with 0. `name` is its key in the config.
-Status run_for(const Call& call, const Instance& instance, const char* name, const Arguments& arguments,
-               Duration longest);
+Status run_manager_command(const Call& call, const Instance& instance, const char* name,
+                           const Arguments& arguments, Duration longest);
 
 // The same for a quick command that changes nothing, and whose output is wanted.
 Result<std::string> output_of(const Call& call, const Instance& instance, const char* name,
@@ -73,7 +73,8 @@ Result<std::string> output_of(const Call& call, const Instance& instance, const 
 bool has_service(const Call& call, const Instance& instance);
 
 // Those with one of the ids, and all that descend from them.
-std::vector<Process> family_of(const std::vector<ProcessId>& ids, const std::vector<Process>& processes);
+std::vector<Process> with_descendants(const std::vector<ProcessId>& ids,
+                                      const std::vector<Process>& processes);
 
 // The control groups that were made for one of the main processes.
 Result<std::set<std::string>> groups_made_for(const std::vector<ProcessId>& mains);

@@ -154,7 +154,7 @@ bool SystemdUnit::was_refused() const {
 
 bool SystemdUnit::reset_start_limit(std::vector<std::string> triggers) const {
   const auto systemctl = [&](const char* verb, const std::string& unit) {
-    return run_for(call_, instance_, "start", command(verb, unit), call_.time_left()).has_value();
+    return run_manager_command(call_, instance_, "start", command(verb, unit), call_.time_left()).has_value();
   };
   const std::string& service = start_.back();
   const bool is_reset = systemctl("reset-failed", service);

@@ -29,7 +29,7 @@ Path tree_file(const Instance& instance) { return instance.run_dir / "process.js
 
 constexpr const char* supervisor_name = "app-supervisor";
 constexpr timeval answer_timeout{.tv_sec = 30};
-constexpr Duration withdrawal_timeout = 1s;
+constexpr Duration abandon_timeout = 1s;
 
 // Far above any limit that someone would set.
 int64_t random_mark() {
@@ -39,7 +39,7 @@ int64_t random_mark() {
   return least | (bits & (least - 1));
 }
 
-Result<Channel> start_supervisor(const Instance& instance) {
+Result<SupervisorChannel> start_supervisor(const Instance& instance) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return os_error(errno, "cannot make a socket for", supervisor_name);
@@ -58,12 +58,12 @@ Result<Channel> start_supervisor(const Instance& instance) {
   // It leaves the work to a child and exits at once, so this process has nothing to reap later.
   if (TRY(child.wait()) != 0)
     return waiting(Code::unavailable, "{} could not start", command.arguments.front());
-  return Channel(std::move(ours));
+  return SupervisorChannel(std::move(ours));
 }
 
-Result<std::optional<Reply>> exchange(const Channel& channel, const auto& message) {
+Result<std::optional<LaunchReply>> exchange(const SupervisorChannel& channel, const auto& message) {
   TRY(channel.send(message));
-  std::optional<Reply> reply = TRY(channel.receive<Reply>());
+  std::optional<LaunchReply> reply = TRY(channel.receive<LaunchReply>());
   if (reply && reply->outcome != Outcome::ok) {
     return Failure(Error{reply->outcome, reply->code, reply->reason, reply->cause});
   }
@@ -71,41 +71,41 @@ Result<std::optional<Reply>> exchange(const Channel& channel, const auto& messag
 }
 
 Status record_and_release(Context& context, const Instance& instance, const Tree& tree,
-                          const Channel& channel) {
+                          const SupervisorChannel& channel) {
   TRY(context.fault_point("runtime-process.forked"));
   TRY(record_tree(instance, tree));
   TRY(context.fault_point("runtime-process.recorded"));
-  TRY(exchange(channel, Go()));
+  TRY(exchange(channel, LaunchGoAhead()));
   return {};
 }
 
 Result<Tree> launch(Context& context, const Instance& instance, const Command& command) {
   const std::string boot = TRY(boot_id());
-  const Order order{.version = channel_version,
-                    .arguments = command.arguments,
-                    .environment = *command.environment,
-                    .directory = command.directory,
-                    .user = instance.app.user,
-                    .log = log_file(instance),
-                    .stop_timeout = instance.app.stop_timeout,
-                    .mark = random_mark()};
-  Channel channel = TRY(start_supervisor(instance));
-  const std::optional<Reply> ready = TRY(exchange(channel, order));
+  const LaunchRequest request{.version = channel_version,
+                              .arguments = command.arguments,
+                              .environment = *command.environment,
+                              .directory = command.directory,
+                              .user = instance.app.user,
+                              .log = log_file(instance),
+                              .stop_timeout = instance.app.stop_timeout,
+                              .mark = random_mark()};
+  SupervisorChannel channel = TRY(start_supervisor(instance));
+  const std::optional<LaunchReply> ready = TRY(exchange(channel, request));
   if (!ready)
     return waiting(Code::unavailable, "the supervisor of {} ended before the app began", instance.host);
 
-  Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = order.mark};
+  Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = request.mark};
   const Status released = record_and_release(context, instance, tree, channel);
   if (released) return tree;
   // Until it has withdrawn, the process that was to become the app would pass for it.
   channel.close();
   if (const auto supervisor = TRY(ProcessHandle::open(tree.supervisor)))
-    supervisor->await_exit(withdrawal_timeout);
+    supervisor->await_exit(abandon_timeout);
   return Failure(released.error());
 }
 
 // An exit ends each wait at once. This only bounds how late a cancellation or a new process is noticed.
-constexpr Duration look_interval = 10ms;
+constexpr Duration scan_interval = 10ms;
 constexpr Duration supervisor_allowance = 1s;
 constexpr Duration kill_allowance = 5s;
 
@@ -116,17 +116,17 @@ Status end_through_supervisor(const Context& context, const Tree& tree, Duration
   supervisor->signal(SIGTERM, static_cast<int>(std::min<int64_t>(grace.count(), INT_MAX)));
   supervisor->signal(SIGCONT);
   const Deadline deadline(grace + supervisor_allowance);
-  while (!supervisor->await_exit(look_interval) && !deadline.passed()) TRY(context.carry_on());
+  while (!supervisor->await_exit(scan_interval) && !deadline.passed()) TRY(context.carry_on());
   return {};
 }
 
 Status end_orphans(const Context& context, const Instance& instance, const Tree& tree, Duration grace) {
-  Ending ending(tree, grace);
+  TreeTerminator terminator(tree, grace);
   const Deadline deadline(grace + kill_allowance);
   while (true) {
-    std::vector<Process> left = TRY(ending.advance());
+    std::vector<Process> left = TRY(terminator.send_due_signals());
     // One look can miss a process that forks and exits while /proc is listed.
-    if (left.empty()) left = TRY(ending.advance());
+    if (left.empty()) left = TRY(terminator.send_due_signals());
     if (left.empty()) return {};
     if (deadline.passed()) {
       return waiting(
@@ -135,7 +135,7 @@ Status end_orphans(const Context& context, const Instance& instance, const Tree&
           left.front().id.pid, instance.host);
     }
     TRY(context.carry_on());
-    if (const auto handle = TRY(ProcessHandle::open(left.front().id))) handle->await_exit(look_interval);
+    if (const auto handle = TRY(ProcessHandle::open(left.front().id))) handle->await_exit(scan_interval);
   }
 }
 
@@ -185,10 +185,10 @@ Result<RunState> start(Call& call, const InstanceRequest& request) {
   }
   const Command command = TRY(command_of(instance, instance.app.command));
   TRY(end_last_tree(call, instance));
-  auto& observer = call.state<Observer>();
-  observer.get_ready();
+  auto& tracker = call.state<FileUseTracker>();
+  tracker.start_thread();
   const Tree tree = TRY(launch(call, instance, command));
-  observer.observe(instance, run_of(tree), true);
+  tracker.observe(instance, run_of(tree), true);
   return RunState{.running = true, .pid = tree.main.pid};
 }
 
@@ -223,7 +223,8 @@ Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& reques
   std::vector<Process> survivors;
   if (tree) survivors = TRY(members_among(processes, *tree));
   const std::vector<Process> strays = TRY(strays_among(processes, survivors, request));
-  return with_hidden_writers({named(survivors), named(strays)}, processes, survivors, request);
+  return with_hidden_writers({to_found_processes(survivors), to_found_processes(strays)}, processes,
+                             survivors, request);
 }
 
 }  // namespace rehome::runtime

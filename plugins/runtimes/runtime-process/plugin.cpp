@@ -44,17 +44,18 @@ class RunningTree final : public RunningApp {
 
 Status probe(Call& call, const ProbeRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
-  return probe_app(call, call.state<Observer>(), request, app.get(), log_file(request.instance).native());
+  return probe_app(call, call.state<FileUseTracker>(), request, app.get(),
+                   log_file(request.instance).native());
 }
 
 Status observe(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
-  return observe_app(call, call.state<Observer>(), request.instance, app.get());
+  return observe_app(call, call.state<FileUseTracker>(), request.instance, app.get());
 }
 
 Result<OutsideDatabases> outside_databases(Call& call, const InstanceRequest& request) {
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
-  return files_used_by(call.state<Observer>(), request.instance, app.get());
+  return find_files_used(call.state<FileUseTracker>(), request.instance, app.get());
 }
 
 Status post(Call& call, const PostRequest& request) {
@@ -64,7 +65,7 @@ Status post(Call& call, const PostRequest& request) {
 
 sdk::Plugin describe() {
   Provider provider("runtime-process");
-  provider.keep([](const Setup&) { return std::make_shared<Observer>(); });
+  provider.keep([](const Setup&) { return std::make_shared<FileUseTracker>(); });
   provider.provide(hooks::runtime_start, start, {}, {hooks::fault});
   provider.provide(hooks::runtime_stop, stop);
   provider.provide(hooks::runtime_status, status);
@@ -76,7 +77,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_environment, environment);
   provider.provide(hooks::runtime_post, post);
   provider.provide(hooks::runtime_watch_port, [](Call& call, const PortWatchRequest& request) {
-    return Result<PortUse>(call.state<Observer>().port_watches().begin_or_end(request));
+    return Result<PortUse>(call.state<FileUseTracker>().port_watches().begin_or_end(request));
   });
   provider.provide(hooks::runtime_version, version);
   provider.provide(hooks::runtime_check,

@@ -10,7 +10,7 @@
 namespace rehome::runtime {
 namespace {
 
-Result<bool> bears_mark(const Process& process, int64_t mark) {
+Result<bool> has_mark(const Process& process, int64_t mark) {
   constexpr std::string_view label = "Max file locks";
   const std::string limits = TRY(read_proc_file(process.proc / "limits")).value_or("");
   const size_t at = limits.find(label);
@@ -20,7 +20,7 @@ Result<bool> bears_mark(const Process& process, int64_t mark) {
 
 }  // namespace
 
-Status take_mark(int64_t mark) {
+Status mark_this_process(int64_t mark) {
   rlimit limit{};
   ::getrlimit(RLIMIT_LOCKS, &limit);
   limit.rlim_cur = static_cast<rlim_t>(mark);
@@ -35,7 +35,7 @@ Result<std::vector<Process>> members_among(const std::vector<Process>& processes
   std::multimap<int64_t, const Process*> others_by_parent;
   for (const Process& process : processes) {
     if (process.id.started < tree.supervisor.started) continue;
-    if (process.id == tree.supervisor || process.id == tree.main || TRY(bears_mark(process, tree.mark))) {
+    if (process.id == tree.supervisor || process.id == tree.main || TRY(has_mark(process, tree.mark))) {
       members.push_back(process);
     } else {
       others_by_parent.emplace(process.parent, &process);
@@ -54,25 +54,25 @@ Result<std::vector<Process>> members_of(const Tree& tree) {
   return members_among(TRY(list_processes()), tree);
 }
 
-Result<std::vector<Process>> Ending::advance() {
+Result<std::vector<Process>> TreeTerminator::send_due_signals() {
   std::vector<Process> members = TRY(members_of(tree_));
   std::erase_if(members, [](const Process& member) { return member.id.pid == ::getpid(); });
   // What the main process starts while it shuts down is part of that work, and is left to do it.
   const bool shutting_down =
-      asked_.contains(tree_.main) &&
+      signalled_.contains(tree_.main) &&
       std::ranges::any_of(members, [&](const Process& each) { return each.id == tree_.main; });
   for (const Process& member : members) {
     const bool forced = grace_.passed();
-    if (!forced && (shutting_down || asked_.contains(member.id))) continue;
+    if (!forced && (shutting_down || signalled_.contains(member.id))) continue;
     const std::optional<ProcessHandle> handle = TRY(ProcessHandle::open(member.id));
     if (!handle) continue;
     handle->signal(forced ? SIGKILL : SIGTERM);
     handle->signal(SIGCONT);
-    asked_.insert(member.id);
+    signalled_.insert(member.id);
   }
   return members;
 }
 
-void Ending::shorten_grace(Duration at_most) { grace_ = Deadline(std::min(at_most, grace_.left())); }
+void TreeTerminator::shorten_grace(Duration at_most) { grace_ = Deadline(std::min(at_most, grace_.left())); }
 
 }  // namespace rehome::runtime

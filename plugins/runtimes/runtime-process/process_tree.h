@@ -25,26 +25,26 @@ inline Path exit_note_beside(const Path& log) { return log.parent_path() / "last
 inline std::string exit_note_prefix(const ProcessId& main) { return text("{}: ", main.pid); }
 
 // For this process and all that it starts.
-Status take_mark(int64_t mark);
+Status mark_this_process(int64_t mark);
 
 // The supervisor is one of them.
 Result<std::vector<Process>> members_among(const std::vector<Process>& processes, const Tree& tree);
 Result<std::vector<Process>> members_of(const Tree& tree);
 
 // Ends a tree: by SIGTERM, once for each process, and when the grace is over by SIGKILL.
-class Ending {
+class TreeTerminator {
  public:
-  Ending(Tree tree, Duration grace) : tree_(std::move(tree)), grace_(grace) {}
+  TreeTerminator(Tree tree, Duration grace) : tree_(std::move(tree)), grace_(grace) {}
 
   // Sends the signals that are due, and gives the members that it found. It leaves this process out.
-  Result<std::vector<Process>> advance();
+  Result<std::vector<Process>> send_due_signals();
   void shorten_grace(Duration at_most);
   Duration grace_left() const { return grace_.left(); }
 
  private:
   Tree tree_;
   Deadline grace_;
-  std::set<ProcessId> asked_;
+  std::set<ProcessId> signalled_;
 };
 
 }  // namespace rehome::runtime

@@ -8,7 +8,7 @@
 
 namespace rehome::runtime {
 
-Status Channel::send_value(const Value& value) const {
+Status SupervisorChannel::send_value(const Value& value) const {
   const std::string line = to_json(value, JsonStyle::compact) + "\n";
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t sent = TEMP_FAILURE_RETRY(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
@@ -18,7 +18,7 @@ Status Channel::send_value(const Value& value) const {
   return {};
 }
 
-Result<std::optional<Value>> Channel::receive_value() const {
+Result<std::optional<Value>> SupervisorChannel::receive_value() const {
   std::string line;
   std::array<char, 4096> chunk{};
   while (!line.ends_with('\n')) {

@@ -16,7 +16,7 @@ namespace rehome::runtime {
 // An upgrade replaces the supervisor's file under an agent that is still running.
 constexpr int64_t channel_version = 1;
 
-struct Order {
+struct LaunchRequest {
   int64_t version = 0;
   std::vector<std::string> arguments;
   Variables environment;
@@ -28,7 +28,7 @@ struct Order {
   REHOME_FIELDS(version, arguments, environment, directory, user, log, stop_timeout, mark)
 };
 
-struct Reply {
+struct LaunchReply {
   ProcessId supervisor;
   ProcessId main;
   Outcome outcome = Outcome::ok;
@@ -38,12 +38,12 @@ struct Reply {
   REHOME_FIELDS(supervisor, main, outcome, code, reason, cause)
 };
 
-using Go = Nothing;
+using LaunchGoAhead = Nothing;
 
 // One JSON line for each message. The two sides take turns.
-class Channel {
+class SupervisorChannel {
  public:
-  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+  explicit SupervisorChannel(Fd socket) : socket_(std::move(socket)) {}
 
   template <class Message>
   Status send(const Message& message) const {

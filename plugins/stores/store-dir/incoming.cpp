@@ -28,33 +28,33 @@ Status inherit(const File& file, const struct stat& root, mode_t bits) {
                                         ::fchown(file.fd(), static_cast<uid_t>(-1), root.st_gid) == 0;
   }
   if ((own.st_mode & ALLPERMS) != (root.st_mode & bits) && ::fchmod(file.fd(), root.st_mode & bits) != 0) {
-    return out_of_reach("cannot set the mode of", file.path());
+    return store_io_error("cannot set the mode of", file.path());
   }
   return {};
 }
 
 // Makes a folder in `workshop`, and moves it to `parent`. One that is there already is as good.
-Status place_folder(const File& workshop, const File& parent, const std::string& name,
+Status place_folder(const File& scratch, const File& parent, const std::string& name,
                     const struct stat& root) {
   const Path path = parent.path() / name;
   const std::string temporary = "." + random_hex(12);
-  if (::mkdirat(workshop.fd(), temporary.c_str(), private_directory) != 0) {
-    return out_of_reach("cannot create", path);
+  if (::mkdirat(scratch.fd(), temporary.c_str(), private_directory) != 0) {
+    return store_io_error("cannot create", path);
   }
   const auto finish = [&]() -> Status {
-    const std::optional<File> folder = TRY(open_folder(workshop, temporary));
-    if (!folder) return out_of_reach("cannot create", path);
+    const std::optional<File> folder = TRY(open_folder(scratch, temporary));
+    if (!folder) return store_io_error("cannot create", path);
     TRY(inherit(*folder, root, folder_bits));
-    int moved = ::renameat2(workshop.fd(), temporary.c_str(), parent.fd(), name.c_str(), RENAME_NOREPLACE);
+    int moved = ::renameat2(scratch.fd(), temporary.c_str(), parent.fd(), name.c_str(), RENAME_NOREPLACE);
     // NFS does not know the flag. At worst an empty folder is then replaced, as if it had been tidied.
     if (moved != 0 && errno == EINVAL) {
-      moved = ::renameat(workshop.fd(), temporary.c_str(), parent.fd(), name.c_str());
+      moved = ::renameat(scratch.fd(), temporary.c_str(), parent.fd(), name.c_str());
     }
     if (moved == 0 || errno == EEXIST || errno == ENOTEMPTY || errno == ENOENT) return {};
-    return out_of_reach("cannot create", path);
+    return store_io_error("cannot create", path);
   };
   Status finished = finish();
-  ::unlinkat(workshop.fd(), temporary.c_str(), AT_REMOVEDIR);
+  ::unlinkat(scratch.fd(), temporary.c_str(), AT_REMOVEDIR);
   return finished;
 }
 
@@ -72,7 +72,7 @@ Status copy_into(const File& file, const Streams& input, const Context& context)
 
 }  // namespace
 
-Result<Incoming> Incoming::open(const File& root) {
+Result<IncomingFolder> IncomingFolder::open(const File& root) {
   const struct stat status = TRY(root.status());
   std::optional<File> folder = TRY(open_folder(root, incoming_name));
   if (!folder) {
@@ -81,19 +81,19 @@ Result<Incoming> Incoming::open(const File& root) {
   }
   if (!folder)
     return waiting(Code::unavailable, "{} is not a folder; remove it", root.path() / incoming_name);
-  return Incoming(std::move(*folder), status);
+  return IncomingFolder(std::move(*folder), status);
 }
 
-Incoming::~Incoming() {
+IncomingFolder::~IncomingFolder() {
   if (folder_.fd() < 0 || received_.empty() || is_published_) return;
   // If its own name has gone, a rename that reported an error has happened.
   if (::unlinkat(folder_.fd(), received_.c_str(), 0) == 0) ::unlinkat(folder_.fd(), second_link().c_str(), 0);
 }
 
-Result<File> Incoming::receive(const Streams& input, const Context& context) {
+Result<File> IncomingFolder::receive(const Streams& input, const Context& context) {
   const std::string name = random_hex(12);
   Fd fd(::openat(folder_.fd(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, private_file));
-  if (!fd) return out_of_reach("cannot create a file in", folder_.path());
+  if (!fd) return store_io_error("cannot create a file in", folder_.path());
   received_ = name;
   // Errors name the folder, so that a full disk gives the same reason each time.
   File file(std::move(fd), folder_.path());
@@ -104,7 +104,7 @@ Result<File> Incoming::receive(const Streams& input, const Context& context) {
   return file;
 }
 
-Result<bool> Incoming::publish(const File& folder, const std::string& name) {
+Result<bool> IncomingFolder::publish(const File& folder, const std::string& name) {
   const Path path = folder.path() / name;
   // Without hard links, readers have only the writer's lock to go by.
   [[maybe_unused]] const int linked =
@@ -118,26 +118,26 @@ Result<bool> Incoming::publish(const File& folder, const std::string& name) {
   }
   if (errno == ENOENT && ::faccessat(folder_.fd(), received_.c_str(), F_OK, 0) == 0) return false;
   // Over a network, a rename that reports an error may have happened.
-  Failure failed = out_of_reach("cannot replace", path);
+  Failure failed = store_io_error("cannot replace", path);
   failed.value().outcome = Outcome::unknown;
   return failed;
 }
 
-void Incoming::confirm() const { ::unlinkat(folder_.fd(), second_link().c_str(), 0); }
+void IncomingFolder::confirm() const { ::unlinkat(folder_.fd(), second_link().c_str(), 0); }
 
-Status Incoming::publish_unless_present(const File& folder, const std::string& name) {
+Status IncomingFolder::publish_unless_present(const File& folder, const std::string& name) {
   const char* from = received_.c_str();
   int placed = ::renameat2(folder_.fd(), from, folder.fd(), name.c_str(), RENAME_NOREPLACE);
   if (placed != 0 && errno == EINVAL) placed = ::linkat(folder_.fd(), from, folder.fd(), name.c_str(), 0);
-  if (placed != 0 && errno != EEXIST) return out_of_reach("cannot create", folder.path() / name);
+  if (placed != 0 && errno != EEXIST) return store_io_error("cannot create", folder.path() / name);
   return folder.sync();
 }
 
-Status Incoming::make_folder(const File& parent, const std::string& name) const {
+Status IncomingFolder::make_folder(const File& parent, const std::string& name) const {
   return place_folder(folder_, parent, name, root_);
 }
 
-void Incoming::sweep() const {
+void IncomingFolder::sweep() const {
   const time_t now = std::time(nullptr);
   for (const std::string& name : names_in(folder_).value_or(std::vector<std::string>())) {
     struct stat found {};

@@ -6,14 +6,14 @@
 namespace rehome::store_dir {
 
 // The store's folder of unfinished things, and whatever one call has put there, which goes with this.
-class Incoming {
+class IncomingFolder {
  public:
-  static Result<Incoming> open(const File& root);
-  Incoming(Incoming&&) noexcept = default;
-  Incoming& operator=(Incoming&&) = delete;
-  Incoming(const Incoming&) = delete;
-  Incoming& operator=(const Incoming&) = delete;
-  ~Incoming();
+  static Result<IncomingFolder> open(const File& root);
+  IncomingFolder(IncomingFolder&&) noexcept = default;
+  IncomingFolder& operator=(IncomingFolder&&) = delete;
+  IncomingFolder(const IncomingFolder&) = delete;
+  IncomingFolder& operator=(const IncomingFolder&) = delete;
+  ~IncomingFolder();
 
   // Writes the call's one file from `input`, durably.
   Result<File> receive(const Streams& input, const Context& context);
@@ -31,7 +31,7 @@ class Incoming {
   void sweep() const;
 
  private:
-  Incoming(File folder, const struct stat& root) : folder_(std::move(folder)), root_(root) {}
+  IncomingFolder(File folder, const struct stat& root) : folder_(std::move(folder)), root_(root) {}
 
   std::string second_link() const { return received_ + ".unsynced"; }
 

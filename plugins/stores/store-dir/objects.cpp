@@ -33,7 +33,7 @@ Status collect(const File& folder, const std::string& prefix, const Context& con
     struct stat status {};
     if (::fstatat(folder.fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
       if (errno == ENOENT) continue;
-      return out_of_reach("cannot inspect", folder.path() / name);
+      return store_io_error("cannot inspect", folder.path() / name);
     }
     if (S_ISREG(status.st_mode)) {
       std::optional<std::string> stamp = TRY(stamp_in(folder, name, status, context));
@@ -61,10 +61,11 @@ Status check_condition(const Root& root, const ObjectKey& key, const PutRequest&
 }
 
 // Nothing when a folder was tidied away before the next could be made in it.
-Result<std::optional<Trail>> make_trail(const Root& root, const ObjectKey& key, const Incoming& incoming) {
-  std::optional<Trail> trail = TRY(root.descend({}));
+Result<std::optional<FolderChain>> make_chain(const Root& root, const ObjectKey& key,
+                                              const IncomingFolder& incoming) {
+  std::optional<FolderChain> chain = TRY(root.descend({}));
   for (const std::string& name : key.folders) {
-    const File& parent = trail->back();
+    const File& parent = chain->back();
     std::optional<File> next = TRY(open_folder(parent, name));
     if (!next) {
       if (TRY(open_object(parent, name))) {
@@ -74,9 +75,9 @@ Result<std::optional<Trail>> make_trail(const Root& root, const ObjectKey& key, 
       next = TRY(open_folder(parent, name));
     }
     if (!next) return std::nullopt;
-    trail->push_back(std::move(*next));
+    chain->push_back(std::move(*next));
   }
-  return trail;
+  return chain;
 }
 
 Status unknown_unless_ok(Status synced) {
@@ -86,16 +87,16 @@ Status unknown_unless_ok(Status synced) {
 
 // Only an empty folder can be removed, and nothing can be renamed into a removed one, so a race with the
 // tidying in `remove_object` costs no more than another try.
-Status place(const Root& root, const ObjectKey& key, Incoming& incoming, const Context& context) {
+Status place(const Root& root, const ObjectKey& key, IncomingFolder& incoming, const Context& context) {
   while (true) {
     TRY(context.carry_on());
-    const std::optional<Trail> trail = TRY(make_trail(root, key, incoming));
-    if (!trail) continue;
-    const File& folder = trail->back();
+    const std::optional<FolderChain> chain = TRY(make_chain(root, key, incoming));
+    if (!chain) continue;
+    const File& folder = chain->back();
     const bool replaces = ::faccessat(folder.fd(), key.name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     if (!TRY(incoming.publish(folder, key.name))) continue;
     // A new object's folders may be new too, and made by a writer that has yet to sync them.
-    TRY(unknown_unless_ok(replaces ? folder.sync() : sync_trail(*trail)));
+    TRY(unknown_unless_ok(replaces ? folder.sync() : sync_chain(*chain)));
     incoming.confirm();
     return {};
   }
@@ -111,9 +112,9 @@ Streams within_reserve(const Streams& input, DiskReserve& reserve) {
   }};
 }
 
-void tidy(const Trail& trail, const Folders& folders) {
+void remove_empty_parents(const FolderChain& chain, const Folders& folders) {
   for (size_t depth = folders.size(); depth > 0; --depth) {
-    if (::unlinkat(trail[depth - 1].fd(), folders[depth - 1].c_str(), AT_REMOVEDIR) != 0) return;
+    if (::unlinkat(chain[depth - 1].fd(), folders[depth - 1].c_str(), AT_REMOVEDIR) != 0) return;
   }
 }
 
@@ -121,21 +122,21 @@ void tidy(const Trail& trail, const Folders& folders) {
 
 Result<std::string> read_object(const Root& root, const ObjectKey& key, const Context& context,
                                 const Streams& output) {
-  const std::optional<Trail> trail = TRY(root.descend(key.folders));
-  if (!trail) return "";
-  const std::optional<File> file = TRY(open_object(trail->back(), key.name));
+  const std::optional<FolderChain> chain = TRY(root.descend(key.folders));
+  if (!chain) return "";
+  const std::optional<File> file = TRY(open_object(chain->back(), key.name));
   if (!file) return "";
   // Its writer may be between the rename and the sync, or have died there. Nobody may act on what a power
   // loss would undo.
-  if (TRY(file->status()).st_nlink > 1 || root.is_locked(key)) TRY(sync_trail(*trail));
+  if (TRY(file->status()).st_nlink > 1 || root.is_locked(key)) TRY(sync_chain(*chain));
   return read_version(*file, context, output);
 }
 
 Result<Listing> list_objects(const Root& root, std::string_view prefix, const Context& context) {
   const Folders folders = TRY(parse_prefix(prefix));
-  const std::optional<Trail> trail = TRY(root.descend(folders));
+  const std::optional<FolderChain> chain = TRY(root.descend(folders));
   Listing listing;
-  if (trail) TRY(collect(trail->back(), std::string(prefix), context, listing));
+  if (chain) TRY(collect(chain->back(), std::string(prefix), context, listing));
   std::vector<ListedObject>& objects = listing.objects;
   std::sort(objects.begin(), objects.end(), [](const auto& a, const auto& b) { return a.key < b.key; });
   // A name that is replaced while its folder is read can come twice.
@@ -149,7 +150,7 @@ Status prepare_store(const Path& path, const Context& context) {
     TRY(make_directories(path.parent_path(), passable_directory));
     TRY(make_directories(path, private_directory));
     const File folder = TRY(File::open(path, O_RDONLY | O_DIRECTORY));
-    Incoming incoming = TRY(Incoming::open(folder));
+    IncomingFolder incoming = TRY(IncomingFolder::open(folder));
     const std::string marker = Root::marker_text();
     TRY(incoming.receive(Streams::from(marker), context));
     // Replacing a marker would replace the locks that others hold on it.
@@ -164,7 +165,7 @@ Result<std::string> put_object(const Root& root, const PutRequest& request, cons
   const ObjectKey key = TRY(parse_key(request.key));
   // Most losers learn it here, before they have written anything.
   TRY(check_condition(root, key, request, context));
-  Incoming incoming = TRY(Incoming::open(root.folder()));
+  IncomingFolder incoming = TRY(IncomingFolder::open(root.folder()));
   incoming.sweep();
   DiskReserve reserve(root.folder().path(), request.reserve);
   const File file = TRY(incoming.receive(within_reserve(input, reserve), context));
@@ -178,15 +179,15 @@ Result<std::string> put_object(const Root& root, const PutRequest& request, cons
 
 Status remove_object(const Root& root, const ObjectKey& key, const Context& context) {
   const KeyLock lock = TRY(root.lock(key, context));
-  const std::optional<Trail> trail = TRY(root.descend(key.folders));
-  if (!trail) return {};
-  const File& folder = trail->back();
+  const std::optional<FolderChain> chain = TRY(root.descend(key.folders));
+  if (!chain) return {};
+  const File& folder = chain->back();
   if (::unlinkat(folder.fd(), key.name.c_str(), 0) != 0) {
     if (errno == ENOENT || errno == EISDIR) return {};
-    return out_of_reach("cannot remove", folder.path() / key.name);
+    return store_io_error("cannot remove", folder.path() / key.name);
   }
   TRY(unknown_unless_ok(folder.sync()));
-  tidy(*trail, key.folders);
+  remove_empty_parents(*chain, key.folders);
   return {};
 }
 

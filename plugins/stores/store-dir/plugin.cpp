@@ -18,7 +18,7 @@ constexpr Duration cancellation_lag = 40ms;
 constexpr Duration reread_interval = 1s;
 
 struct PluginState {
-  Watcher watcher;
+  KeyWatcher watcher;
   std::mutex mutex;
   std::set<Path> accepted;  // Stores whose file system has been looked up.
 };
@@ -104,7 +104,7 @@ Status remove(Call& call, const ObjectAddress& address) {
 }
 
 // The root is opened anew each time, so that a wait neither misses its removal nor keeps it mounted.
-Result<StoredBytes> look_at(const Call& call, const Path& path, const ObjectKey& key) {
+Result<StoredBytes> read_current(const Call& call, const Path& path, const ObjectKey& key) {
   const Root root = TRY(Root::open(path, Root::Access::read));
   StoredBytes seen;
   const Streams output = call.streams().write ? Streams::into(seen.bytes, control_object_limit) : Streams();
@@ -117,14 +117,14 @@ Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
   const Path path = TRY(path_of(call, request.store));
   const Deadline timeout(request.timeout);
   while (true) {
-    Watcher::Watch watch(call.state<PluginState>().watcher, path, key);
-    const StoredBytes seen = TRY(look_at(call, path, key));
+    KeyWatcher::Watch watch(call.state<PluginState>().watcher, path, key);
+    const StoredBytes seen = TRY(read_current(call, path, key));
     if (seen.version != request.version && !seen.bytes.empty()) TRY(call.streams().write(seen.bytes));
     if (seen.version != request.version || timeout.passed()) return ObjectVersion{seen.version};
     const Deadline reread(std::min(timeout.left(), reread_interval));
     do {
       TRY(call.carry_on());
-    } while (!watch.stirs_within(std::min(reread.left(), cancellation_lag)) && !reread.passed());
+    } while (!watch.wait_for_change(std::min(reread.left(), cancellation_lag)) && !reread.passed());
   }
 }
 

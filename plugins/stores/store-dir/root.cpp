@@ -48,7 +48,7 @@ Failure no_store(const Path& path) {
       path);
 }
 
-Failure not_ours(const Path& path) {
+Failure unexpected_file_type(const Path& path) {
   return failure(Code::corrupt, "{} is neither a plain file nor a folder; move it out of the store", path);
 }
 
@@ -62,15 +62,16 @@ Status check_marker(const File& marker) {
 }
 
 // Each key has one byte of the marker, far past its end. The range suits NFS servers with 32-bit offsets.
-off_t place_of(const ObjectKey& key) {
+off_t lock_offset_of(const ObjectKey& key) {
   const Digest digest = sha256(key.whole);
-  uint32_t place = 0;
-  for (const char byte : digest.bytes().substr(0, 4)) place = place << 8U | static_cast<unsigned char>(byte);
-  return static_cast<off_t>(place >> 2U | 1U << 29U);
+  uint32_t offset = 0;
+  for (const char byte : digest.bytes().substr(0, 4))
+    offset = offset << 8U | static_cast<unsigned char>(byte);
+  return static_cast<off_t>(offset >> 2U | 1U << 29U);
 }
 
-struct flock byte_at(off_t place, short type) {
-  return {.l_type = type, .l_whence = SEEK_SET, .l_start = place, .l_len = 1};
+struct flock byte_at(off_t offset, short type) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ Result<Folders> parse_prefix(std::string_view prefix) {
   return Folders(segments.begin(), segments.end() - 1);
 }
 
-Failure out_of_reach(std::string_view action, const Path& path) {
+Failure store_io_error(std::string_view action, const Path& path) {
   Failure failed = os_error(errno, action, path.native());
   failed.value().code = Code::unavailable;
   return failed;
@@ -110,10 +111,10 @@ Result<std::optional<File>> open_folder(const File& parent, const std::string& n
   Fd fd(::openat(parent.fd(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (fd) return File(std::move(fd), path);
   if (errno == ENOENT) return std::nullopt;
-  if (errno != ENOTDIR) return out_of_reach("cannot open", path);
+  if (errno != ENOTDIR) return store_io_error("cannot open", path);
   struct stat found {};
   const bool present = ::fstatat(parent.fd(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0;
-  if (present && S_ISLNK(found.st_mode)) return not_ours(path);
+  if (present && S_ISLNK(found.st_mode)) return unexpected_file_type(path);
   return std::nullopt;
 }
 
@@ -122,22 +123,22 @@ Result<std::optional<File>> open_object(const File& folder, const std::string& n
   // Without O_NONBLOCK, a FIFO would hang the call.
   Fd fd(::openat(folder.fd(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!fd && errno == ENOENT) return std::nullopt;
-  if (!fd) return errno == ELOOP ? not_ours(path) : out_of_reach("cannot open", path);
+  if (!fd) return errno == ELOOP ? unexpected_file_type(path) : store_io_error("cannot open", path);
   File file(std::move(fd), path);
   const mode_t mode = TRY(file.status()).st_mode;
   if (S_ISDIR(mode)) return std::nullopt;
-  if (!S_ISREG(mode)) return not_ours(path);
+  if (!S_ISREG(mode)) return unexpected_file_type(path);
   return file;
 }
 
 Result<std::vector<std::string>> names_in(const File& folder) {
   const int own = ::openat(folder.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (own < 0 && errno == ENOENT) return {};
-  if (own < 0) return out_of_reach("cannot list", folder.path());
+  if (own < 0) return store_io_error("cannot list", folder.path());
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(own), ::closedir);
   if (!stream) {
     const Fd unused(own);
-    return out_of_reach("cannot list", folder.path());
+    return store_io_error("cannot list", folder.path());
   }
   std::vector<std::string> names;
   errno = 0;
@@ -145,18 +146,18 @@ Result<std::vector<std::string>> names_in(const File& folder) {
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
-  if (errno != 0) return out_of_reach("cannot list", folder.path());
+  if (errno != 0) return store_io_error("cannot list", folder.path());
   return names;
 }
 
-Status sync_trail(const Trail& trail) {
-  for (const File& folder : trail) TRY(folder.sync());
+Status sync_chain(const FolderChain& chain) {
+  for (const File& folder : chain) TRY(folder.sync());
   return {};
 }
 
 // Closing alone would leave the lock with a child that another thread has forked and not yet replaced.
 KeyLock::~KeyLock() {
-  struct flock range = byte_at(place_, F_UNLCK);
+  struct flock range = byte_at(offset_, F_UNLCK);
   if (marker_ >= 0) ::fcntl(marker_, F_OFD_SETLK, &range);
 }
 
@@ -164,34 +165,34 @@ std::string Root::marker_text() { return to_document(Marker{}); }
 
 Result<Root> Root::open(const Path& path, Access access) {
   Fd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return errno == ENOENT ? no_store(path) : out_of_reach("cannot open the store at", path);
+  if (!folder) return errno == ENOENT ? no_store(path) : store_io_error("cannot open the store at", path);
   const Path marker_path = path / marker_name;
   const int how = access == Access::write ? O_RDWR : O_RDONLY;
   Fd marker(::openat(folder.get(), marker_name, how | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (!marker) return errno == ENOENT ? no_store(path) : out_of_reach("cannot open", marker_path);
+  if (!marker) return errno == ENOENT ? no_store(path) : store_io_error("cannot open", marker_path);
   Root root(File(std::move(folder), path), File(std::move(marker), marker_path));
   TRY(check_marker(root.marker_));
   return root;
 }
 
-Result<std::optional<Trail>> Root::descend(const Folders& folders) const {
+Result<std::optional<FolderChain>> Root::descend(const Folders& folders) const {
   Fd top(::fcntl(folder_.fd(), F_DUPFD_CLOEXEC, 0));
-  if (!top) return out_of_reach("cannot open", folder_.path());
-  Trail trail;
-  trail.emplace_back(std::move(top), folder_.path());
+  if (!top) return store_io_error("cannot open", folder_.path());
+  FolderChain chain;
+  chain.emplace_back(std::move(top), folder_.path());
   for (const std::string& name : folders) {
-    std::optional<File> next = TRY(open_folder(trail.back(), name));
+    std::optional<File> next = TRY(open_folder(chain.back(), name));
     if (!next) return std::nullopt;
-    trail.push_back(std::move(*next));
+    chain.push_back(std::move(*next));
   }
-  return trail;
+  return chain;
 }
 
 Result<std::optional<KeyLock>> Root::try_lock(const ObjectKey& key) const {
-  struct flock range = byte_at(place_of(key), F_WRLCK);
+  struct flock range = byte_at(lock_offset_of(key), F_WRLCK);
   if (::fcntl(marker_.fd(), F_OFD_SETLK, &range) == 0) return KeyLock(marker_.fd(), range.l_start);
   if (errno == EAGAIN || errno == EACCES || errno == EINTR) return std::nullopt;
-  return out_of_reach("cannot lock", marker_.path());
+  return store_io_error("cannot lock", marker_.path());
 }
 
 // A blocking lock could not be cancelled, and its holder may be a stopped process.
@@ -204,7 +205,7 @@ Result<KeyLock> Root::lock(const ObjectKey& key, const Context& context) const {
 }
 
 bool Root::is_locked(const ObjectKey& key) const {
-  struct flock range = byte_at(place_of(key), F_RDLCK);
+  struct flock range = byte_at(lock_offset_of(key), F_RDLCK);
   return ::fcntl(marker_.fd(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 

@@ -39,7 +39,7 @@ constexpr const char* incoming_name = ".incoming";
 
 // The failed system call in errno. It is always Code::unavailable: not_found and conflict are statements
 // about objects, which callers act on.
-Failure out_of_reach(std::string_view action, const Path& path);
+Failure store_io_error(std::string_view action, const Path& path);
 
 // Nothing when `name` is absent or is a file.
 Result<std::optional<File>> open_folder(const File& parent, const std::string& name);
@@ -49,14 +49,14 @@ Result<std::optional<File>> open_object(const File& folder, const std::string& n
 Result<std::vector<std::string>> names_in(const File& folder);
 
 // Open folders, from the root down.
-using Trail = std::vector<File>;
-Status sync_trail(const Trail& trail);
+using FolderChain = std::vector<File>;
+Status sync_chain(const FolderChain& chain);
 
 // The turn to change one key. The kernel ends it with its process, and NFS carries it between machines.
 class KeyLock {
  public:
-  KeyLock(int marker, off_t place) : marker_(marker), place_(place) {}
-  KeyLock(KeyLock&& other) noexcept : marker_(std::exchange(other.marker_, -1)), place_(other.place_) {}
+  KeyLock(int marker, off_t offset) : marker_(marker), offset_(offset) {}
+  KeyLock(KeyLock&& other) noexcept : marker_(std::exchange(other.marker_, -1)), offset_(other.offset_) {}
   KeyLock& operator=(KeyLock&&) = delete;
   KeyLock(const KeyLock&) = delete;
   KeyLock& operator=(const KeyLock&) = delete;
@@ -64,7 +64,7 @@ class KeyLock {
 
  private:
   int marker_;
-  off_t place_;
+  off_t offset_;
 };
 
 class Root {
@@ -77,7 +77,7 @@ class Root {
 
   const File& folder() const { return folder_; }
   // Nothing when one of the folders is absent.
-  Result<std::optional<Trail>> descend(const Folders& folders) const;
+  Result<std::optional<FolderChain>> descend(const Folders& folders) const;
 
   // Needs Access::write. The lock must not outlive this.
   Result<KeyLock> lock(const ObjectKey& key, const Context& context) const;

@@ -17,41 +17,41 @@ constexpr uint32_t changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN
 }  // namespace
 
 // From the top down, so that a folder which appears meanwhile is either watched or announced.
-Watcher::Watch::Watch(Watcher& watcher, const Path& root, const ObjectKey& key) : watcher_(watcher) {
+KeyWatcher::Watch::Watch(KeyWatcher& watcher, const Path& root, const ObjectKey& key) : watcher_(watcher) {
   const std::lock_guard lock(watcher.mutex_);
-  interest_ = watcher.interests_.emplace(watcher.interests_.end());
+  subscription_ = watcher.subscriptions_.emplace(watcher.subscriptions_.end());
   if (!watcher.inotify_) watcher.inotify_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   Path folder = root;
   for (const std::string_view name : split(key.whole, '/')) {
     const int watch = ::inotify_add_watch(watcher.inotify_.get(), folder.c_str(), changes);
     if (watch < 0) {
-      deaf_ = errno != ENOENT || interest_->names.empty();
+      must_poll_ = errno != ENOENT || subscription_->names.empty();
       return;
     }
-    interest_->names.push_back({watch, std::string(name)});
+    subscription_->names.push_back({watch, std::string(name)});
     folder /= name;
   }
 }
 
-Watcher::Watch::~Watch() {
+KeyWatcher::Watch::~Watch() {
   const std::lock_guard lock(watcher_.mutex_);
-  const std::vector<Name> names = std::move(interest_->names);
-  watcher_.interests_.erase(interest_);
+  const std::vector<Name> names = std::move(subscription_->names);
+  watcher_.subscriptions_.erase(subscription_);
   for (const Name& name : names) {
     if (!watcher_.is_watched(name.watch)) ::inotify_rm_watch(watcher_.inotify_.get(), name.watch);
   }
 }
 
-bool Watcher::Watch::stirs_within(Duration patience) {
-  if (deaf_) {
+bool KeyWatcher::Watch::wait_for_change(Duration patience) {
+  if (must_poll_) {
     std::this_thread::sleep_for(patience);
     return true;
   }
   std::unique_lock lock(watcher_.mutex_);
-  if (interest_->stirred) return true;
+  if (subscription_->changed) return true;
   if (watcher_.reading_) {
-    watcher_.read_.wait_for(lock, patience);
-    return interest_->stirred;
+    watcher_.events_read_.wait_for(lock, patience);
+    return subscription_->changed;
   }
   watcher_.reading_ = true;
   pollfd readable{.fd = watcher_.inotify_.get(), .events = POLLIN};
@@ -60,35 +60,35 @@ bool Watcher::Watch::stirs_within(Duration patience) {
   lock.lock();
   if (ready) watcher_.read_events();
   watcher_.reading_ = false;
-  watcher_.read_.notify_all();
-  return interest_->stirred;
+  watcher_.events_read_.notify_all();
+  return subscription_->changed;
 }
 
-void Watcher::read_events() {
+void KeyWatcher::read_events() {
   std::array<char, 8192> buffer{};
   const ssize_t size = ::read(inotify_.get(), buffer.data(), buffer.size());
   for (size_t at = 0; static_cast<ssize_t>(at) < size;) {
     inotify_event event{};
     std::memcpy(&event, &buffer[at], sizeof event);
     at += sizeof event;
-    stir(event.wd, event.len == 0 ? "" : &buffer[at]);
+    mark_changed(event.wd, event.len == 0 ? "" : &buffer[at]);
     at += event.len;
   }
 }
 
 // An event with no name is about the folder itself, and one with no watch says that events were lost.
-void Watcher::stir(int watch, std::string_view name) {
-  for (Interest& interest : interests_) {
-    for (const Name& wanted : interest.names) {
+void KeyWatcher::mark_changed(int watch, std::string_view name) {
+  for (Subscription& subscription : subscriptions_) {
+    for (const Name& wanted : subscription.names) {
       if (watch < 0 || (wanted.watch == watch && (name.empty() || wanted.name == name)))
-        interest.stirred = true;
+        subscription.changed = true;
     }
   }
 }
 
-bool Watcher::is_watched(int watch) const {
-  for (const Interest& interest : interests_) {
-    for (const Name& wanted : interest.names) {
+bool KeyWatcher::is_watched(int watch) const {
+  for (const Subscription& subscription : subscriptions_) {
+    for (const Name& wanted : subscription.names) {
       if (wanted.watch == watch) return true;
     }
   }

@@ -12,44 +12,44 @@ namespace rehome::store_dir {
 
 // All of a process's waits share one inotify instance: a user may have only 128, and closing one takes
 // milliseconds. It has no thread; one of the waiters reads for all.
-class Watcher {
+class KeyWatcher {
   struct Name {
     int watch;
     std::string name;
   };
-  struct Interest {
+  struct Subscription {
     std::vector<Name> names;
-    bool stirred = false;
+    bool changed = false;
   };
 
  public:
   // Covers the key's name, and that of each folder on the way to it, from its construction on.
   class Watch {
    public:
-    Watch(Watcher& watcher, const Path& root, const ObjectKey& key);
+    Watch(KeyWatcher& watcher, const Path& root, const ObjectKey& key);
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
     ~Watch();
 
     // Whether the key may have changed, after at most `patience`. Without inotify it always may have.
-    bool stirs_within(Duration patience);
+    bool wait_for_change(Duration patience);
 
    private:
-    Watcher& watcher_;
-    std::list<Interest>::iterator interest_;
-    bool deaf_ = false;
+    KeyWatcher& watcher_;
+    std::list<Subscription>::iterator subscription_;
+    bool must_poll_ = false;
   };
 
  private:
   void read_events();
-  void stir(int watch, std::string_view name);
+  void mark_changed(int watch, std::string_view name);
   bool is_watched(int watch) const;
 
   std::mutex mutex_;
-  std::condition_variable read_;
+  std::condition_variable events_read_;
   Fd inotify_;
   bool reading_ = false;
-  std::list<Interest> interests_;
+  std::list<Subscription> subscriptions_;
 };
 
 }  // namespace rehome::store_dir

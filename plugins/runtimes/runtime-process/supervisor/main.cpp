@@ -70,7 +70,7 @@ void AppLog::rotate() {
 }
 
 // An exit wakes the supervisor at once. This is for a process that appears with none.
-constexpr Duration look_interval = 20ms;
+constexpr Duration scan_interval = 20ms;
 
 std::string describe_exit(int status) {
   if (WIFSIGNALED(status)) return text("the app was ended by signal {}", WTERMSIG(status));
@@ -85,20 +85,20 @@ void note_exit(const Path& file, const ProcessId& main, int status) {
     std::ignore = note->write_at(0, text("{:<47}\n", exit_note_prefix(main) + how));
 }
 
-class Watch {
+class Supervisor {
  public:
-  Watch(const Order& order, Tree tree, Fd signals, Fd output)
+  Supervisor(const LaunchRequest& request, Tree tree, Fd signals, Fd output)
       : tree_(std::move(tree)),
-        stop_timeout_(order.stop_timeout),
-        log_(order.log),
-        exit_note_(exit_note_beside(order.log)),
+        stop_timeout_(request.stop_timeout),
+        log_(request.log),
+        exit_note_(exit_note_beside(request.log)),
         signals_(std::move(signals)),
         output_(std::move(output)) {}
 
   void run() {
     log_.note(text("starting the app as process {}", tree_.main.pid));
     do {
-      if (ending_ && next_look_.passed()) press();
+      if (terminator_ && next_scan_.passed()) signal_tree();
       await_event();
       copy_output();
       take_signals();
@@ -109,7 +109,7 @@ class Watch {
  private:
   void await_event() const {
     std::array watched{pollfd{signals_.get(), POLLIN}, pollfd{output_.get(), POLLIN}};
-    ::poll(watched.data(), watched.size(), ending_ ? static_cast<int>(next_look_.left().count()) : -1);
+    ::poll(watched.data(), watched.size(), terminator_ ? static_cast<int>(next_scan_.left().count()) : -1);
   }
 
   // No more than the pipe holds, so that a flood of output cannot put off a stop.
@@ -128,7 +128,7 @@ class Watch {
     signalfd_siginfo signal{};
     while (::read(signals_.get(), &signal, sizeof signal) > 0) {
       if (signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) continue;
-      if (!ending_) log_.note("stopping the app");
+      if (!terminator_) log_.note("stopping the app");
       end_within(signal.ssi_code == SI_QUEUE ? Duration(signal.ssi_int) : stop_timeout_);
     }
   }
@@ -139,28 +139,28 @@ class Watch {
       int status = 0;
       const pid_t pid = ::waitpid(-1, &status, WNOHANG | __WALL);
       if (pid <= 0) return pid == 0;
-      next_look_ = Deadline();
+      next_scan_ = Deadline();
       if (pid != tree_.main.pid || std::exchange(main_has_exited_, true)) continue;
       copy_output();
       log_.note(describe_exit(status));
-      if (!ending_) note_exit(exit_note_, tree_.main, status);
-      if (!ending_) end_within(stop_timeout_);
+      if (!terminator_) note_exit(exit_note_, tree_.main, status);
+      if (!terminator_) end_within(stop_timeout_);
     }
   }
 
   void end_within(Duration grace) {
-    if (!ending_) ending_.emplace(tree_, grace);
-    ending_->shorten_grace(grace);
-    next_look_ = Deadline();
+    if (!terminator_) terminator_.emplace(tree_, grace);
+    terminator_->shorten_grace(grace);
+    next_scan_ = Deadline();
   }
 
-  void press() {
-    const Duration grace = ending_->grace_left();
+  void signal_tree() {
+    const Duration grace = terminator_->grace_left();
     if (grace == 0ms && !std::exchange(has_forced_, true))
       log_.note("stop_timeout is over; killing what is left");
     // What keeps one look from working may be gone by the next.
-    std::ignore = ending_->advance();
-    next_look_ = Deadline(grace == 0ms ? look_interval : std::min(grace, look_interval));
+    std::ignore = terminator_->send_due_signals();
+    next_scan_ = Deadline(grace == 0ms ? scan_interval : std::min(grace, scan_interval));
   }
 
   Tree tree_;
@@ -169,8 +169,8 @@ class Watch {
   Path exit_note_;
   Fd signals_;
   Fd output_;
-  std::optional<Ending> ending_;
-  Deadline next_look_;
+  std::optional<TreeTerminator> terminator_;
+  Deadline next_scan_;
   bool main_has_exited_ = false;
   bool has_forced_ = false;
 };
@@ -186,8 +186,8 @@ Result<Fd> catch_signals() {
   return signals;
 }
 
-void watch(const Order& order, const Tree& tree, Fd signals, Fd output) {
-  Watch(order, tree, std::move(signals), std::move(output)).run();
+void watch(const LaunchRequest& request, const Tree& tree, Fd signals, Fd output) {
+  Supervisor(request, tree, std::move(signals), std::move(output)).run();
 }
 
 constexpr mode_t app_umask = 022;
@@ -199,24 +199,24 @@ Result<ProcessId> identify(pid_t pid) {
 }
 
 // In the child. It returns only if the app was not started.
-Status become_app(const Channel& channel, const Order& order, const User& user, ProcessId supervisor,
-                  int output) {
-  TRY(take_mark(order.mark));
+Status become_app(const SupervisorChannel& channel, const LaunchRequest& request, const User& user,
+                  ProcessId supervisor, int output) {
+  TRY(mark_this_process(request.mark));
   const File nothing = TRY(File::open("/dev/null", O_RDONLY));
   const ProcessId self = TRY(identify(::getpid()));
-  TRY(channel.send(Reply{.supervisor = supervisor, .main = self}));
-  if (!TRY(channel.receive<Go>())) return {};
-  return become({.arguments = order.arguments,
-                 .directory = order.directory,
-                 .environment = order.environment,
+  TRY(channel.send(LaunchReply{.supervisor = supervisor, .main = self}));
+  if (!TRY(channel.receive<LaunchGoAhead>())) return {};
+  return become({.arguments = request.arguments,
+                 .directory = request.directory,
+                 .environment = request.environment,
                  .user = user},
                 {nothing.fd(), output, output});
 }
 
-Status supervise(Channel& channel) {
-  const std::optional<Order> order = TRY(channel.receive<Order>());
-  if (!order) return {};
-  if (order->version != channel_version) {
+Status supervise(SupervisorChannel& channel) {
+  const std::optional<LaunchRequest> request = TRY(channel.receive<LaunchRequest>());
+  if (!request) return {};
+  if (request->version != channel_version) {
     return failure(Code::invalid, "app-supervisor is of another release than the agent; restart the agent");
   }
   ::umask(app_umask);
@@ -224,19 +224,19 @@ Status supervise(Channel& channel) {
     return os_error(errno, "cannot set up", "the app's supervisor");
   }
   Fd signals = TRY(catch_signals());
-  const User user = TRY(find_user(order->user));
+  const User user = TRY(find_user(request->user));
   Pipe output = TRY(Pipe::make_for(user));
-  Tree tree{.mark = order->mark};
+  Tree tree{.mark = request->mark};
   tree.supervisor = TRY(identify(::getpid()));
 
   const pid_t pid = ::fork();
   if (pid < 0) return os_error(errno, "cannot make a process for", "the app");
-  if (pid == 0) return become_app(channel, *order, user, tree.supervisor, output.writer.get());
+  if (pid == 0) return become_app(channel, *request, user, tree.supervisor, output.writer.get());
   channel.close();
   output.writer = Fd();
   // It may have exited already, and then its pid is all that matters.
   tree.main = identify(pid).value_or(ProcessId{.pid = pid});
-  watch(*order, tree, std::move(signals), std::move(output.reader));
+  watch(*request, tree, std::move(signals), std::move(output.reader));
   return {};
 }
 
@@ -249,13 +249,13 @@ int run() {
   // Leaves the agent no child.
   if (const pid_t pid = ::fork(); pid != 0) return pid < 0 ? 1 : 0;
 
-  Channel channel(Fd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)));
+  SupervisorChannel channel(Fd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)));
   ::dup2(STDERR_FILENO, STDIN_FILENO);
   const Status supervised = supervise(channel);
   if (supervised) return 0;
   const Error& error = supervised.error();
-  std::ignore = channel.send(
-      Reply{.outcome = error.outcome, .code = error.code, .reason = error.reason, .cause = error.cause});
+  std::ignore = channel.send(LaunchReply{
+      .outcome = error.outcome, .code = error.code, .reason = error.reason, .cause = error.cause});
   return 127;
 }
 

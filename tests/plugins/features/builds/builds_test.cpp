@@ -45,7 +45,7 @@ class Builds : public ::testing::Test {
     const ObjectAddress address = manifest_address(app.name, named(version));
     Manifest manifest = must(read_object<Manifest>(context, box.key(), address)).value();
     alter(manifest);
-    must(put_bytes(context, address, close_object(box.key(), address, manifest)));
+    must(put_bytes(context, address, encrypt_object(box.key(), address, manifest)));
   }
   Move move_in(State state) const {
     return {MoveId::random(), Mode::offline, state, info.region,       info.region,
@@ -53,13 +53,13 @@ class Builds : public ::testing::Test {
   }
   Result<Program> start() { return context.call(hooks::builds_before_exec, shop); }
   void install(bool full = true) { must(context.call(hooks::builds_install, {{shop}, full})); }
-  StateSlot slot(const Record& record) { return {context, box.key(), record, "", info.name}; }
-  Path state_file(const Record& record) { return box.store_dir() / slot(record).address().key; }
+  StoredBuildState stored_state(const Record& record) { return {context, box.key(), record, "", info.name}; }
+  Path state_file(const Record& record) { return box.store_dir() / stored_state(record).address().key; }
   Path decision_file() const { return shop.instance.build.parent_path() / "decision.json"; }
   BuildCopy copy_of(const Record& record) {
     return must(context.call(hooks::registry_build_copy, {record.host})).copy.value();
   }
-  std::vector<std::string> shelf() const {
+  std::vector<std::string> cached_builds() const {
     std::vector<std::string> names = must(list_directory(disk.builds_of(app.name)));
     std::erase(names, ".lock");
     return names;
@@ -94,7 +94,7 @@ TEST_F(Builds, AnUnsignedOrAlteredBuildIsNeverStagedAndTheLastOneGoesOn) {
     install(false);
     EXPECT_THAT(must(read_decision(info, shop.record)).value().failure, HasSubstr(version));
     EXPECT_EQ(must(start()).build, "v1");
-    EXPECT_THAT(shelf(), ElementsAre("v1"));
+    EXPECT_THAT(cached_builds(), ElementsAre("v1"));
   }
 }
 
@@ -186,7 +186,7 @@ TEST_F(Builds, ACarriedStateAppliesUnlessTheBoxsOwnIsStrictlyNewer) {
   const ArrivalRequest arrival{shop.record, shop.instance, {new_state(shop.record), second}};
   must(context.call(hooks::builds_adopt, arrival));
   EXPECT_FALSE(context.call(hooks::builds_last_ran, shop.instance));
-  EXPECT_TRUE(must(slot(shop.record).read()).state.value().arrived_with == second);
+  EXPECT_TRUE(must(stored_state(shop.record).read()).state.value().arrived_with == second);
   EXPECT_EQ(must(start()).build, "v2");
   must(context.call(hooks::builds_adopt, arrival));
   EXPECT_FALSE(copy_of(shop.record).state.arrived_with);
@@ -197,14 +197,14 @@ TEST_F(Builds, RacingWritersLoseNoUpdate) {
   std::vector<std::jthread> writers(8);
   for (std::jthread& writer : writers) {
     writer = std::jthread([&] {
-      std::optional<SeenState> remembered;
+      std::optional<VersionedState> remembered;
       for (int i = 0; i < 20; ++i) {
         const auto add_one = [&](const std::optional<BuildState>& stored) {
           BuildState state = stored.value_or(new_state(shop.record));
           ++state.generation;
           return state;
         };
-        const Result<SeenState> done = slot(shop.record).change(add_one, remembered);
+        const Result<VersionedState> done = stored_state(shop.record).change(add_one, remembered);
         if (done) remembered = *done;
         written += done ? 1 : 0;
       }
@@ -212,7 +212,7 @@ TEST_F(Builds, RacingWritersLoseNoUpdate) {
   }
   writers.clear();
   EXPECT_GE(written, 20);
-  EXPECT_EQ(must(slot(shop.record).read()).state.value().generation, 1 + written);
+  EXPECT_EQ(must(stored_state(shop.record).read()).state.value().generation, 1 + written);
 }
 
 TEST_F(Builds, AnotherAccountsDecisionFileChangesNothing) {
@@ -248,7 +248,7 @@ TEST_F(Builds, WhatNothingNeedsIsPrunedUnlessAStateIsUnread) {
   promote("v2");
   const auto after_passes = [&] {
     for (int pass = 0; pass < 3; ++pass) install();
-    return shelf();
+    return cached_builds();
   };
   EXPECT_THAT(after_passes(), ElementsAre("v1", "v2"));
   must(start());

@@ -46,12 +46,13 @@ TEST(Choice, FollowsAChannelBackOnlyAsFarAsWasVouchedFor) {
 
 TEST(Choice, AMergeTakesOnlyThePendingRequestsResolutionOrFailure) {
   const BuildState pending{.executed = v(1), .request = UpdateRequest{"r"}};
-  EXPECT_TRUE(merged(pending, UpdateRequest{"other", v(2), RequestStatus::failed}) == pending);
-  EXPECT_TRUE(merged(pending, UpdateRequest{"r", v(2), RequestStatus::done}) == pending);
-  const BuildState failed = merged(pending, UpdateRequest{"r", v(2), RequestStatus::failed, "why"});
+  EXPECT_TRUE(with_request_outcome(pending, UpdateRequest{"other", v(2), RequestStatus::failed}) == pending);
+  EXPECT_TRUE(with_request_outcome(pending, UpdateRequest{"r", v(2), RequestStatus::done}) == pending);
+  const BuildState failed =
+      with_request_outcome(pending, UpdateRequest{"r", v(2), RequestStatus::failed, "why"});
   EXPECT_EQ(failed.request.value().reason, "why");
   EXPECT_TRUE(failed.executed == v(1));
-  EXPECT_TRUE(merged(failed, UpdateRequest{"r", v(2)}) == failed);
+  EXPECT_TRUE(with_request_outcome(failed, UpdateRequest{"r", v(2)}) == failed);
 }
 
 TEST(Choice, ARequestCompletesOnlyWithItsOwnBuild) {
