@@ -7,6 +7,7 @@
 #include <functional>
 #include <set>
 
+#include "plugins/lib/files/confined_directory.h"
 #include "plugins/lib/files/undo_log.h"
 #include "sdk/cpp/plugin/context.h"
 
@@ -23,8 +24,8 @@ class DirectoryEditor {
   static Status undo(Context& context, const Path& dir, const Path& parked, const Path& keep);
 
   // These do not see the changes that are still queued.
-  Result<std::optional<struct stat>> status_of(const std::string& path) const;
-  Result<std::string> symlink_text(const std::string& path) const;
+  Result<std::optional<struct stat>> status_of(const std::string& path) const { return dir_.status_of(path); }
+  Result<std::string> symlink_text(const std::string& path) const { return dir_.symlink_text(path); }
   // As they will be after `finish`. The entry must exist, or have been given attributes.
   Result<FileAttributes> attributes_of(const std::string& path) const;
 
@@ -51,24 +52,13 @@ class DirectoryEditor {
   Status finish();
 
  private:
-  using Change = std::function<Status(DirectoryEditor&)>;
-  // An entry's name in its open parent.
-  struct Location {
-    Fd parent;
-    std::string name;
-    Path path() const;
-  };
+  using Change = std::function<Status(ConfinedDirectory&)>;
+  using Location = ConfinedDirectory::Location;
 
   DirectoryEditor(Context& context, Path dir, Path parked, UndoLog log)
       : context_(&context), dir_(std::move(dir)), parked_(std::move(parked)), log_(std::move(log)) {}
 
-  Result<std::optional<Location>> locate(const std::string& path) const;
-  Result<Location> require(const std::string& path) const;
-  Result<const File*> file(const std::string& path, int access);
-  Failure failed(std::string_view action, const std::string& path) const;
-
-  Status note(const std::string& path);
-  Status note_parent_of(const std::string& path);
+  Status log_original(const std::string& path);
   Status create(const std::string& path, std::function<int(const Location&)> make);
   Result<std::string> old_bytes(const std::string& path, int64_t offset, int64_t length);
   Result<std::string> parked_name(const std::string& path);
@@ -77,21 +67,18 @@ class DirectoryEditor {
 
   Status check_room() const;
   Status park_entries();
-  Status unlock(const std::string& path) const;
-  Status apply_attributes(const std::string& path, const FileAttributes& wanted) const;
-  Status sync() const;
 
   Status preserve(const UndoStep& step, DirectoryEditor& keeper) const;
-  Status take_back(const UndoStep& step);
+  Status undo_step(const UndoStep& step);
 
   Context* context_;
-  Path dir_;
+  ConfinedDirectory dir_;
   Path parked_;
   UndoLog log_;
 
   std::set<std::string> made_;  // What this editor has made needs no further undo steps.
   // Existing entries whose attributes are in the log, with the size that they had.
-  std::map<std::string, int64_t> noted_;
+  std::map<std::string, int64_t> original_sizes_;
   std::map<std::string, FileAttributes> wanted_;
   std::set<std::string> keeps_new_time_;  // Written files that were given no attributes.
 
@@ -102,9 +89,6 @@ class DirectoryEditor {
   std::vector<Change> changes_;
   int64_t queued_bytes_ = 0;
   int64_t needed_space_ = 0;
-
-  std::optional<File> open_file_;
-  std::pair<std::string, int> opened_as_;
 };
 
 }  // namespace rehome

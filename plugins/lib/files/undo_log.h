@@ -2,18 +2,9 @@
 // that undo one batch of changes. docs/formats-files.md defines the format.
 #pragma once
 
-#include "sdk/internal/os/xattrs.h"
+#include "plugins/lib/files/confined_directory.h"
 
 namespace rehome {
-
-struct FileAttributes {
-  int64_t mode = 0;  // Without the type.
-  int64_t uid = 0;
-  int64_t gid = 0;
-  int64_t seconds = 0;
-  int64_t nanoseconds = 0;
-  Xattrs xattrs;
-};
 
 struct UndoStep {
   enum class Kind : char {
