@@ -6,13 +6,13 @@
 #include <bit>
 
 #include "plugins/lib/files/bytes.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::exporting {
 namespace {
 
 constexpr uint64_t no_database_checksum = 2;
 constexpr size_t header_size = 100;
-constexpr int64_t lock_byte = int64_t{1} << 30U;
 constexpr size_t buffered = size_t{1} << 20U;
 
 // CRC-64 with the ISO polynomial, reflected.
@@ -118,7 +118,7 @@ Status write_snapshot(const Context& context, const File& database, const Path& 
   std::string index;
   std::string page(static_cast<size_t>(page_size), '\0');
   for (int64_t offset = 0; offset < size; offset += page_size) {
-    if (offset == lock_byte) continue;
+    if (offset == first_lock_byte) continue;
     if (offset % (int64_t{16} << 20U) == 0) TRY(context.carry_on());
     TRY(database.read_at(offset, page));
     const int64_t number = offset / page_size + 1;

@@ -29,7 +29,7 @@ Result<bool> is_own_folder(const Path& path) {
 }
 
 // A host's run directory outlasts its stay.
-Result<std::set<Path>> workshops_of(Call& call, const Disk& disk, const std::vector<App>& apps) {
+Result<std::set<Path>> work_dirs_of(Call& call, const Disk& disk, const std::vector<App>& apps) {
   std::set<Path> dirs;
   for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows) {
     if (!row.dir.empty()) dirs.insert(row.dir);
@@ -42,23 +42,23 @@ Result<std::set<Path>> workshops_of(Call& call, const Disk& disk, const std::vec
       for (const App& app : apps) dirs.insert(disk.locate(*host, app).dir);
     }
   }
-  std::set<Path> workshops{disk.root()};
+  std::set<Path> work_dirs{disk.root()};
   for (const Path& dir : dirs) {
-    for (const Path& workshop : {dir / workshop_name, dir.parent_path() / workshop_name}) {
-      if (TRY(is_own_folder(workshop))) workshops.insert(workshop);
+    for (const Path& work_dir : {dir / workshop_name, dir.parent_path() / workshop_name}) {
+      if (TRY(is_own_folder(work_dir))) work_dirs.insert(work_dir);
     }
   }
-  return workshops;
+  return work_dirs;
 }
 
 // Each is what one operation parked.
-Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path>& workshops) {
+Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path>& work_dirs) {
   std::map<HostName, std::vector<Path>> folders;
-  for (const Path& workshop : workshops) {
-    if (!TRY(is_own_folder(workshop / "parked"))) continue;
-    for (const std::string& name : TRY(list_directory(workshop / "parked"))) {
+  for (const Path& work_dir : work_dirs) {
+    if (!TRY(is_own_folder(work_dir / "parked"))) continue;
+    for (const std::string& name : TRY(list_directory(work_dir / "parked"))) {
       const Result<HostName> host = HostName::parse(name);
-      const Path above = workshop / "parked" / name;
+      const Path above = work_dir / "parked" / name;
       if (!host || !TRY(is_own_folder(above))) continue;
       for (const std::string& label : TRY(list_directory(above))) {
         if (TRY(is_own_folder(above / label))) folders[*host].push_back(above / label);
@@ -158,7 +158,7 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
   const Disk disk(call.box().data_dir);
   const std::set<std::string> open = TRY(open_paths());
   std::vector<Leftover> all;
-  for (const auto& [host, folders] : TRY(parked_folders(TRY(workshops_of(call, disk, request.apps))))) {
+  for (const auto& [host, folders] : TRY(parked_folders(TRY(work_dirs_of(call, disk, request.apps))))) {
     if (request.only && host != request.only) continue;
     const std::string reason = TRY(why_kept(call, disk, host));
     for (const Path& folder : folders) {

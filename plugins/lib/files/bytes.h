@@ -1,6 +1,7 @@
 // Whole numbers in binary formats, most significant byte first.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -27,6 +28,13 @@ inline uint32_t native_word_at(std::string_view bytes, size_t offset) {
   uint32_t word = 0;
   std::memcpy(&word, &bytes[offset], sizeof word);
   return word;
+}
+
+template <class T>
+T read_as(std::string_view bytes) {
+  T object{};
+  std::memcpy(&object, bytes.data(), std::min(bytes.size(), sizeof object));
+  return object;
 }
 
 inline void append_big_endian(std::string& bytes, uint64_t number, size_t width) {

@@ -9,15 +9,21 @@
 
 namespace rehome {
 
+inline std::optional<Time> birth_of(const Path& path, int directory = AT_FDCWD, int flags = 0) {
+  struct statx found {};
+  if (::statx(directory, path.c_str(), flags, STATX_BTIME, &found) != 0 ||
+      (found.stx_mask & STATX_BTIME) == 0)
+    return std::nullopt;
+  return Time::of({found.stx_btime.tv_sec, found.stx_btime.tv_nsec});
+}
+
 // For a database that the survey does not list. False if the file is absent, or its file system does not
 // tell. `name` is relative to `directory`, which may be AT_FDCWD.
 inline bool is_newer_than_survey(int directory, const Path& name, Time surveyed_at) {
   // A database is an empty file until its first commit, and no survey lists that.
   constexpr Duration until_first_commit = 1s;
-  struct statx found {};
-  return ::statx(directory, name.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &found) == 0 &&
-         (found.stx_mask & STATX_BTIME) != 0 &&
-         Time::of({found.stx_btime.tv_sec, found.stx_btime.tv_nsec}) + until_first_commit >= surveyed_at;
+  const std::optional<Time> born = birth_of(name, directory, AT_SYMLINK_NOFOLLOW);
+  return born && *born + until_first_commit >= surveyed_at;
 }
 
 // Whether a write at `now` or later would give the file another change time.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "plugins/lib/files/file_times.h"
 #include "plugins/lib/files/tree_walk.h"
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/process/write_permission.h"

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "plugins/lib/process/processes.h"
 #include "sdk/cpp/hooks/runtime.h"
@@ -21,6 +22,8 @@ Result<bool> awaits_accept(int64_t client_port);
 uint16_t local_port_of(int socket);
 // Those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
+
+std::optional<std::set<std::string>> loopback_listeners(int64_t port);
 
 // Any thread may use it.
 class PortWatches {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
+#include "plugins/lib/files/bytes.h"
 #include "plugins/lib/process/processes.h"
 #include "sdk/internal/box/disk.h"
 
@@ -22,13 +22,6 @@ constexpr uint64_t events = FAN_CREATE | FAN_CLOSE_WRITE | FAN_MOVED_TO;
 // A network file system could hang the thread that asks it anything.
 constexpr std::array<std::string_view, 10> local_kinds{"ext2", "ext3",     "ext4", "xfs",   "btrfs",
                                                        "f2fs", "bcachefs", "zfs",  "tmpfs", "overlay"};
-
-template <class T>
-T read_as(std::string_view bytes) {
-  T object{};
-  std::memcpy(&object, bytes.data(), std::min(bytes.size(), sizeof object));
-  return object;
-}
 
 struct Mount {
   Path point;

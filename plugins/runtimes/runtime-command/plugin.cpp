@@ -106,11 +106,11 @@ Status post_to_service(Call& call, const PostRequest& request) {
 Result<RuntimeWarnings> check_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
   TRY(refuse_builds(instance.app));
-  const ServiceState state = TRY(call.state<ServiceManager>().query_state(call, instance));
+  auto& manager = call.state<ServiceManager>();
+  const ServiceState state = TRY(manager.query_state(call, instance));
   RuntimeWarnings found;
   found.unguarded = why_unguarded(call, instance);
   found.cannot_start = TRY(why_cannot_start(call, instance));
-  auto& manager = call.state<ServiceManager>();
   if (const auto unit = SystemdUnit::started_by(call, instance, manager.commands().start))
     manager.note_triggers(instance.host, unit->triggers());
   found.runs_past_fence = state.running && TRY(has_stopped_and_fenced(instance));

@@ -1,8 +1,9 @@
 // Runs each instance as a tree of plain processes, under a supervisor that outlives the agent.
+#include "plugins/lib/process/open_files.h"
 #include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/listening.h"
 #include "plugins/lib/runtime/running_app.h"
 #include "plugins/runtimes/runtime-process/lifecycle.h"
-#include "plugins/runtimes/runtime-process/listener.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/plugin/provider.h"
 
@@ -28,12 +29,22 @@ class RunningTree final : public RunningApp {
   Result<AppRun> run() const override { return run_of(tree_); }
 
   Status expect_own_listener() const override {
-    const Listener listener = TRY(listener_on(port_, tree_));
-    if (listener == Listener::nobody)
-      return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", port_);
-    if (listener == Listener::stranger)
-      return waiting(Code::conflict, "a process that is not the app's listens on port {}", port_);
-    return {};
+    const std::optional<std::set<std::string>> sockets = loopback_listeners(port_);
+    if (!sockets) return {};
+    if (sockets->empty()) return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", port_);
+    bool has_hidden_member = false;
+    for (const Process& member : TRY(members_of(tree_))) {
+      const auto descriptors = TRY(descriptors_of(member));
+      if (!descriptors) {
+        if (TRY(is_alive(member.id))) has_hidden_member = true;
+        continue;
+      }
+      for (const Descriptor& descriptor : *descriptors) {
+        if (sockets->contains(descriptor.target)) return {};
+      }
+    }
+    if (has_hidden_member) return {};
+    return waiting(Code::conflict, "a process that is not the app's listens on port {}", port_);
   }
 
  private:

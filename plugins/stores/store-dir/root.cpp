@@ -9,6 +9,7 @@
 #include <memory>
 #include <thread>
 
+#include "plugins/lib/files/bytes.h"
 #include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/internal/store/document.h"
@@ -64,9 +65,7 @@ Status check_marker(const File& marker) {
 // Each key has one byte of the marker, far past its end. The range suits NFS servers with 32-bit offsets.
 off_t lock_offset_of(const ObjectKey& key) {
   const Digest digest = sha256(key.whole);
-  uint32_t offset = 0;
-  for (const char byte : digest.bytes().substr(0, 4))
-    offset = offset << 8U | static_cast<unsigned char>(byte);
+  const uint32_t offset = word_at(digest.bytes(), 0);
   return static_cast<off_t>(offset >> 2U | 1U << 29U);
 }
 

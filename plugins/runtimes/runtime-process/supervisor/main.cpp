@@ -22,6 +22,9 @@
 namespace rehome::runtime {
 namespace {
 
+constexpr off_t log_size_limit = off_t{8} << 20U;
+constexpr mode_t app_umask = 022;
+
 // A full log becomes NAME.1, in place of the one before. What cannot be written is dropped, since a full
 // disk is no reason to hold the app up.
 class AppLog {
@@ -41,15 +44,13 @@ class AppLog {
   bool line_is_open_ = false;
 };
 
-constexpr off_t size_limit = off_t{8} << 20U;
-
 void AppLog::append(std::string_view bytes) {
   struct stat found {};
   if (::fstat(fd_.get(), &found) != 0 || found.st_nlink == 0) {
     open();
     ::fstat(fd_.get(), &found);
   }
-  if (found.st_size + std::ssize(bytes) > size_limit) rotate();
+  if (found.st_size + std::ssize(bytes) > log_size_limit) rotate();
   std::ignore = ::write(fd_.get(), bytes.data(), bytes.size());
   line_is_open_ = !bytes.ends_with('\n');
 }
@@ -186,12 +187,6 @@ Result<Fd> catch_signals() {
   return signals;
 }
 
-void watch(const LaunchRequest& request, const Tree& tree, Fd signals, Fd output) {
-  Supervisor(request, tree, std::move(signals), std::move(output)).run();
-}
-
-constexpr mode_t app_umask = 022;
-
 Result<ProcessId> identify(pid_t pid) {
   const std::optional<Process> process = TRY(find_process(pid));
   if (!process) return waiting(Code::unavailable, "/proc does not show the app's process {}", pid);
@@ -236,7 +231,7 @@ Status supervise(SupervisorChannel& channel) {
   output.writer = Fd();
   // It may have exited already, and then its pid is all that matters.
   tree.main = identify(pid).value_or(ProcessId{.pid = pid});
-  watch(*request, tree, std::move(signals), std::move(output.reader));
+  Supervisor(*request, tree, std::move(signals), std::move(output.reader)).run();
   return {};
 }
 
