@@ -94,9 +94,9 @@ bool BuildCache::has(const BoxInfo& box, const App& app, const Build& build) {
   }
   const std::string inode = text("{} {} {}.{} {}", found->st_ino, found->st_size, found->st_ctim.tv_sec,
                                  found->st_ctim.tv_nsec, manifest->sha256);
-  if (const std::lock_guard lock(mutex_); hashed_[program] == inode) return true;
+  if (const Lock lock(mutex_); hashed_[program] == inode) return true;
   if (digest_of(*file).value_or(Digest()) != manifest->sha256) return false;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   hashed_[program] = inode;
   return true;
 }
@@ -107,7 +107,7 @@ Status BuildCache::stage(Call& call, const Key& key, const App& app, const Build
   const std::vector<std::string> trust = app.builds.value_or(BuildSource()).trust;
   const FileLock app_lock = TRY(lock_app(call.box(), app.name));
   if (has(call.box(), app, build)) return {};
-  if (const std::lock_guard lock(mutex_); refused_.contains(program)) {
+  if (const Lock lock(mutex_); refused_.contains(program)) {
     const Refusal& last = refused_.at(program);
     if (last.trust == trust && !last.until.passed()) return Failure(last.error);
   }
@@ -121,7 +121,7 @@ Status BuildCache::stage(Call& call, const Key& key, const App& app, const Build
   Error& error = fetched.error();
   error.reason =
       text("build {} cannot be staged on box {}: {}", build.version, call.box().name, error.reason);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (error.outcome == Outcome::fail) refused_[program] = {trust, error, Deadline(refusal_stands_for)};
   return fetched;
 }
@@ -134,7 +134,7 @@ Status BuildCache::prune(const BoxInfo& box, const AppName& app, const std::set<
     if (const auto version = VersionName::parse(name); version && !needed.contains(*version))
       unneeded.insert(name);
   }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::set<std::string> before = std::exchange(unneeded_[app], unneeded);
   lock.unlock();
   for (const std::string& name : unneeded) {

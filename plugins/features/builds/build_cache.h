@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "plugins/features/builds/catalogue.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/call.h"
 
 namespace rehome::builds {
@@ -30,10 +30,12 @@ class BuildCache {
     Deadline until;
   };
 
-  std::mutex mutex_;
-  std::map<Path, std::string> hashed_;  // What each program's inode was like when it last had its digest.
-  std::map<Path, Refusal> refused_;     // So that a bad build is not fetched for every instance and pass.
-  std::map<AppName, std::set<std::string>> unneeded_;
+  Mutex mutex_;
+  std::map<Path, std::string> hashed_
+      GUARDED_BY(mutex_);  // What each program's inode was like when it last had its digest.
+  std::map<Path, Refusal> refused_
+      GUARDED_BY(mutex_);  // So that a bad build is not fetched for every instance and pass.
+  std::map<AppName, std::set<std::string>> unneeded_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::builds

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/features/builds/build_cache.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/plugin/call.h"
 
@@ -10,8 +11,8 @@ namespace rehome::builds {
 struct PluginState {
   Duration refresh_budget = 20s;
   BuildCache cache;
-  std::mutex pass_mutex;  // Held through each of the installer's passes.
-  HostName refreshed_to;  // Where the last full refresh stopped.
+  Mutex pass_mutex;                              // Held through each of the installer's passes.
+  HostName refreshed_to GUARDED_BY(pass_mutex);  // Where the last full refresh stopped.
 };
 
 Result<Program> before_exec(Call& call, const PlacedInstance& placed);

@@ -25,6 +25,7 @@ class InstallPass {
   InstallPass(Call& call, const Key& key) : call_(call), key_(key), state_(call.state<PluginState>()) {}
 
   Status run(const InstallRequest& request) {
+    const Lock lock(state_.pass_mutex);
     for (Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) rows_[row.host] = std::move(row);
     std::vector<const PlacedInstance*> due;
     for (const PlacedInstance& each : request.instances) {
@@ -58,7 +59,7 @@ class InstallPass {
   }
 
   // At least one state is read, so that however small the budget, each has its turn.
-  void refresh_changed(std::vector<const PlacedInstance*> due) {
+  void refresh_changed(std::vector<const PlacedInstance*> due) REQUIRES(state_.pass_mutex) {
     const Deadline budget(state_.refresh_budget);
     const Result<Listing> listing =
         call_.call(hooks::store_list, {lease_store(call_.box()), states_prefix_of(call_.box().name)});
@@ -69,8 +70,9 @@ class InstallPass {
     }
     std::map<std::string, std::string> stamps;
     for (const ListedObject& object : listing->objects) stamps[Path(object.key).stem()] = object.stamp;
+    const HostName& last_done = state_.refreshed_to;
     std::ranges::sort(due, {}, [&](const PlacedInstance* each) {
-      return std::pair(each->record.host <= state_.refreshed_to, each->record.host);
+      return std::pair(each->record.host <= last_done, each->record.host);
     });
     for (const PlacedInstance* each : due) {
       if (!call_.carry_on() || (reads_ > 0 && budget.passed())) {
@@ -144,7 +146,6 @@ class InstallPass {
 
 Status install(Call& call, const InstallRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
-  const std::lock_guard lock(call.state<PluginState>().pass_mutex);
   return InstallPass(call, key).run(request);
 }
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <set>
 
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/cpp/types/lane.h"
 #include "sdk/cpp/types/names.h"
@@ -59,8 +59,8 @@ class PauseBudget {
     std::optional<Duration> last_pause;
   };
 
-  std::mutex mutex_;
-  std::map<HostName, Account> accounts_;
+  Mutex mutex_;
+  std::map<HostName, Account> accounts_ GUARDED_BY(mutex_);
 };
 
 // The databases that were too busy to be read without a scratch copy. Any thread may use it.
@@ -73,9 +73,9 @@ class BusyDatabases {
   void set(const HostName& host, std::set<Path> paths);
 
  private:
-  std::mutex mutex_;
-  std::map<HostName, std::set<Path>> paths_;
-  std::map<HostName, int> calls_;
+  Mutex mutex_;
+  std::map<HostName, std::set<Path>> paths_ GUARDED_BY(mutex_);
+  std::map<HostName, int> calls_ GUARDED_BY(mutex_);
 };
 
 // When a new lane may be tried again, after one has not fitted into the store. Any thread may use it.
@@ -86,8 +86,8 @@ class RenewalDelays {
   void put_off(const HostName& host, Duration delay, int64_t bytes);
 
  private:
-  std::mutex mutex_;
-  std::map<HostName, std::pair<Deadline, int64_t>> delays_;
+  Mutex mutex_;
+  std::map<HostName, std::pair<Deadline, int64_t>> delays_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::standby

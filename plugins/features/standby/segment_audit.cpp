@@ -22,12 +22,12 @@ std::vector<Segment> segments_of(const std::vector<Round>& rounds) {
 }  // namespace
 
 SegmentAudit::Checks& SegmentAudit::checks_of(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return checks_[host];
 }
 
 void SegmentAudit::forget(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   checks_.erase(host);
 }
 

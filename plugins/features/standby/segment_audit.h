@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "plugins/lib/transfer/sender.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::standby {
 
@@ -27,8 +27,8 @@ class SegmentAudit {
 
   Checks& checks_of(const HostName& host);
 
-  std::mutex mutex_;
-  std::map<HostName, Checks> checks_;
+  Mutex mutex_;
+  std::map<HostName, Checks> checks_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::standby

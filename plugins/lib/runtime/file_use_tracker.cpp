@@ -126,7 +126,7 @@ void FileUseTracker::wake() const {
 }
 
 void FileUseTracker::start_thread() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (thread_.joinable()) return;
   wake_up_ = Fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake_up_) return;
@@ -140,7 +140,7 @@ void FileUseTracker::start_thread() {
 void FileUseTracker::observe(const Instance& instance, const AppRun& run, bool has_just_started) {
   start_thread();
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const auto known = runs_.find(instance.host);
     if (known != runs_.end() && known->second->run.roots == run.roots) return;
   }
@@ -150,7 +150,7 @@ void FileUseTracker::observe(const Instance& instance, const AppRun& run, bool h
                                                       start_time_of(run.roots), has_just_started});
   next->usage = load_usage(instance);
 
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const std::shared_ptr<TrackedRun> last = std::exchange(runs_[instance.host], next)) {
     if (last->usage.directory == next->usage.directory) {
       next->usage = last->usage;
@@ -169,24 +169,24 @@ void FileUseTracker::observe(const Instance& instance, const AppRun& run, bool h
 }
 
 bool FileUseTracker::sees_writes_of(const HostName& host) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return is_watching_ && runs_.contains(host);
 }
 
 bool FileUseTracker::take_first_health(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = runs_.find(host);
   return found != runs_.end() && std::exchange(found->second->awaits_first_health, false);
 }
 
 std::set<Path> FileUseTracker::touched_inside(const HostName& host) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = runs_.find(host);
   return found != runs_.end() ? found->second->touched : std::set<Path>();
 }
 
 std::vector<Path> FileUseTracker::outside_databases_of_run(const HostName& host) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = runs_.find(host);
   return found != runs_.end() ? found->second->outside_databases : std::vector<Path>();
 }
@@ -194,7 +194,7 @@ std::vector<Path> FileUseTracker::outside_databases_of_run(const HostName& host)
 Usage FileUseTracker::usage_of(const Instance& instance) const {
   const std::string directory = identity_of(instance.dir).value_or("");
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const auto found = runs_.find(instance.host);
     if (found != runs_.end() && found->second->usage.directory == directory) return found->second->usage;
   }
@@ -202,7 +202,7 @@ Usage FileUseTracker::usage_of(const Instance& instance) const {
 }
 
 void FileUseTracker::change(const HostName& host, const std::function<void(Usage&)>& edit) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = runs_.find(host);
   if (found == runs_.end()) return;
   TrackedRun& tracked = *found->second;
@@ -242,14 +242,14 @@ void FileUseTracker::record_write(TrackedRun& tracked, const Path& path) {
   const Path database = without_sidecar_suffix(path);
   // The path comes by way of the file system's own mount, and the directory may be a bind mount.
   if (const std::optional<std::string> inside = tracked.directory.below(database, "/.")) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (tracked.touched.size() < most_touched || database != path) tracked.touched.insert(*inside);
     if (tracked.touched.size() > 2 * most_touched) tracked.touched.erase(tracked.touched.begin());
     return;
   }
   const bool is_database = looks_like_database(database);
   if (!is_database && is_incidental(path, tracked.started)) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (is_database) add_bounded(tracked.outside_databases, database);
   Usage& usage = tracked.usage;
   if (is_database ? add_bounded(usage.outside_databases, database)
@@ -261,7 +261,7 @@ void FileUseTracker::record_write(TrackedRun& tracked, const Path& path) {
 void FileUseTracker::save_changes() {
   std::map<Path, Usage> changed;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     for (const auto& [host, tracked] : runs_) {
       if (!std::exchange(tracked->is_saved, true)) changed[tracked->file] = tracked->usage;
     }
@@ -288,7 +288,7 @@ void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<
     if (watch && waits[2].revents != 0) watch->mark_file_systems();
     if (watch && waits[1].revents != 0) {
       watch->read_events([&](int64_t pid, const WriteWatch::Locate& locate) {
-        std::unique_lock lock(mutex_);
+        Lock lock(mutex_);
         const std::shared_ptr<TrackedRun> owner = owner_of(pid);
         if (!owner) return;
         lock.unlock();

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <future>
-#include <mutex>
 #include <set>
 #include <thread>
 
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/runtime/listening.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/internal/os/files.h"
@@ -72,22 +72,22 @@ class FileUseTracker {
   struct TrackedRun;
 
   void run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching);
-  void wake() const;
-  std::shared_ptr<TrackedRun> owner_of(int64_t pid);
+  void wake() const REQUIRES(mutex_);
+  std::shared_ptr<TrackedRun> owner_of(int64_t pid) REQUIRES(mutex_);
   void record_write(TrackedRun& tracked, const Path& path);
   void save_changes();
 
   PortWatches port_watches_;
-  mutable std::mutex mutex_;
-  std::map<HostName, std::shared_ptr<TrackedRun>> runs_;
-  std::map<ProcessId, std::shared_ptr<TrackedRun>> by_root_;
-  std::map<std::string, std::shared_ptr<TrackedRun>> by_group_;
+  mutable Mutex mutex_;
+  std::map<HostName, std::shared_ptr<TrackedRun>> runs_ GUARDED_BY(mutex_);
+  std::map<ProcessId, std::shared_ptr<TrackedRun>> by_root_ GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<TrackedRun>> by_group_ GUARDED_BY(mutex_);
   // Which instance a pid belongs to, if any. Pids are used again, so it is cleared every second.
-  std::map<int64_t, std::shared_ptr<TrackedRun>> owners_;
-  Deadline owners_expire_;
-  bool is_watching_ = false;
-  Fd wake_up_;
-  std::jthread thread_;
+  std::map<int64_t, std::shared_ptr<TrackedRun>> owners_ GUARDED_BY(mutex_);
+  Deadline owners_expire_ GUARDED_BY(mutex_);
+  bool is_watching_ GUARDED_BY(mutex_) = false;
+  Fd wake_up_ GUARDED_BY(mutex_);
+  std::jthread thread_ GUARDED_BY(mutex_);
 };
 
 // When the oldest of them began.

@@ -200,7 +200,7 @@ bool PortWatches::has_stayed_unused(Watch watch) {
 
 PortUse PortWatches::begin_or_end(const PortWatchRequest& request) {
   const Instance& instance = request.instance;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   auto earlier = watches_.extract(instance.host);
   if (request.begin) {
     // With a health command, nothing has shown that clients come to the port and not, say, to a Unix socket.

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "plugins/lib/process/processes.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/runtime.h"
 
 namespace rehome::runtime {
@@ -40,8 +40,8 @@ class PortWatches {
   static std::optional<Watch> begin(int64_t port);
   static bool has_stayed_unused(Watch watch);
 
-  std::mutex mutex_;
-  std::map<HostName, Watch> watches_;
+  Mutex mutex_;
+  std::map<HostName, Watch> watches_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::runtime

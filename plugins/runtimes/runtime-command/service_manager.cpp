@@ -86,13 +86,13 @@ Result<ServiceState> ServiceManager::query_state(const Call& call, const Instanc
   if (!has_service(call, instance)) return ServiceState();
   const Finished finished = TRY(execute(call, instance, commands_.status, longest_status));
   ServiceState state = TRY(parse_service_state(instance, finished));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   last_mains_[instance.host] = state.mains;
   return state;
 }
 
 Result<ServiceState> ServiceManager::query_state_cached(const Call& call, const Instance& instance) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const std::vector<ProcessId> mains = last_mains_[instance.host];
   lock.unlock();
   bool are_alive = !mains.empty();
@@ -101,13 +101,13 @@ Result<ServiceState> ServiceManager::query_state_cached(const Call& call, const 
 }
 
 std::optional<std::vector<std::string>> ServiceManager::known_triggers(const HostName& host) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = triggers_.find(host);
   return found != triggers_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void ServiceManager::note_triggers(const HostName& host, std::vector<std::string> triggers) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   triggers_[host] = std::move(triggers);
 }
 

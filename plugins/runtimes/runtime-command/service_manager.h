@@ -2,11 +2,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "plugins/lib/process/processes.h"
 #include "plugins/lib/runtime/file_use_tracker.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/types/app.h"
@@ -55,9 +55,9 @@ class ServiceManager {
  private:
   ManagerCommands commands_;
   FileUseTracker tracker_;
-  std::mutex mutex_;
-  std::map<HostName, std::vector<ProcessId>> last_mains_;
-  std::map<HostName, std::vector<std::string>> triggers_;
+  Mutex mutex_;
+  std::map<HostName, std::vector<ProcessId>> last_mains_ GUARDED_BY(mutex_);
+  std::map<HostName, std::vector<std::string>> triggers_ GUARDED_BY(mutex_);
 };
 
 // Fails unless it exits with 0. `name` is its key in the config.

@@ -7,6 +7,7 @@
 #include "plugins/stores/store-dir/objects.h"
 #include "plugins/stores/store-dir/watcher.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/store/objects.h"
 
@@ -19,8 +20,8 @@ constexpr Duration reread_interval = 1s;
 
 struct PluginState {
   KeyWatcher watcher;
-  std::mutex mutex;
-  std::set<Path> accepted;  // Stores whose file system has been looked up.
+  Mutex mutex;
+  std::set<Path> accepted GUARDED_BY(mutex);  // Stores whose file system has been looked up.
 };
 
 Status require_shared_locks(const Path& path) {
@@ -34,9 +35,9 @@ Status require_shared_locks(const Path& path) {
 // A command makes no probe, and its swaps need the locks as much as an agent's.
 Status require_shared_locks_once(const Call& call, const Path& path) {
   auto& state = call.state<PluginState>();
-  if (const std::lock_guard lock(state.mutex); state.accepted.contains(path)) return {};
+  if (const Lock lock(state.mutex); state.accepted.contains(path)) return {};
   TRY(require_shared_locks(path));
-  const std::lock_guard lock(state.mutex);
+  const Lock lock(state.mutex);
   state.accepted.insert(path);
   return {};
 }

@@ -18,7 +18,7 @@ constexpr uint32_t changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN
 
 // From the top down, so that a folder which appears meanwhile is either watched or announced.
 KeyWatcher::Watch::Watch(KeyWatcher& watcher, const Path& root, const ObjectKey& key) : watcher_(watcher) {
-  const std::lock_guard lock(watcher.mutex_);
+  const Lock lock(watcher.mutex_);
   subscription_ = watcher.subscriptions_.emplace(watcher.subscriptions_.end());
   if (!watcher.inotify_) watcher.inotify_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   Path folder = root;
@@ -34,7 +34,7 @@ KeyWatcher::Watch::Watch(KeyWatcher& watcher, const Path& root, const ObjectKey&
 }
 
 KeyWatcher::Watch::~Watch() {
-  const std::lock_guard lock(watcher_.mutex_);
+  const Lock lock(watcher_.mutex_);
   const std::vector<Name> names = std::move(subscription_->names);
   watcher_.subscriptions_.erase(subscription_);
   for (const Name& name : names) {
@@ -47,10 +47,10 @@ bool KeyWatcher::Watch::wait_for_change(Duration patience) {
     std::this_thread::sleep_for(patience);
     return true;
   }
-  std::unique_lock lock(watcher_.mutex_);
+  Lock lock(watcher_.mutex_);
   if (subscription_->changed) return true;
   if (watcher_.reading_) {
-    watcher_.events_read_.wait_for(lock, patience);
+    lock.wait_for(watcher_.events_read_, patience);
     return subscription_->changed;
   }
   watcher_.reading_ = true;

@@ -3,9 +3,9 @@
 
 #include <condition_variable>
 #include <list>
-#include <mutex>
 
 #include "plugins/stores/store-dir/root.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/base/time.h"
 
 namespace rehome::store_dir {
@@ -41,15 +41,15 @@ class KeyWatcher {
   };
 
  private:
-  void read_events();
-  void mark_changed(int watch, std::string_view name);
-  bool is_watched(int watch) const;
+  void read_events() REQUIRES(mutex_);
+  void mark_changed(int watch, std::string_view name) REQUIRES(mutex_);
+  bool is_watched(int watch) const REQUIRES(mutex_);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable events_read_;
-  Fd inotify_;
-  bool reading_ = false;
-  std::list<Subscription> subscriptions_;
+  Fd inotify_ GUARDED_BY(mutex_);
+  bool reading_ GUARDED_BY(mutex_) = false;
+  std::list<Subscription> subscriptions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::store_dir
