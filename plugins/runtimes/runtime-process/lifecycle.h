@@ -17,9 +17,6 @@ Result<StopEvidence> stop_evidence(Call& call, const EvidenceRequest& request);
 
 // Of the last start in this boot. Its processes may be long gone.
 Result<std::optional<Tree>> last_tree(const Instance& instance);
-Status record_tree(const Instance& instance, const Tree& tree);
-// How the tree's main process has ended by itself, or empty if that is not known.
-Result<std::string> last_exit(const Instance& instance, const Tree& tree);
 
 AppRun run_of(const Tree& tree);
 
