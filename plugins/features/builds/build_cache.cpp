@@ -114,7 +114,7 @@ Status BuildCache::stage(Call& call, const Key& key, const App& app, const Build
   Status fetched = fetch(call, key, app, build, program);
   if (fetched) {
     call.log(Level::info, text("build {} of app {} is staged", build.version, app.name));
-    // Hashed now, so that no start has to.
+    // Hash the program now, so that a start does not have to.
     if (has(call.box(), app, build)) return {};
     return waiting(Code::unavailable, "build {} cannot be staged: it does not read back", build.version);
   }

@@ -1,4 +1,5 @@
-// The builds that this box has verified and retains.
+// This box's verified copies of published builds, under DATA_DIR/builds/apps. The installer fills the cache,
+// and apps are started from it. To stage a build is to download and verify it.
 #pragma once
 
 #include <map>
@@ -10,17 +11,21 @@
 
 namespace rehome::builds {
 
-// Any thread may use it.
+// Thread-safe. A file lock for each app also orders downloads and pruning between processes.
 class BuildCache {
  public:
+  // Returns where the build's program is once it is staged.
   static Path path_of(const BoxInfo& box, const AppName& app, const Build& build);
 
-  // Whether the program here is the one that a key which the app trusts has signed.
+  // Returns true if the program is here, is intact, and is signed by a key that the app trusts. It is hashed
+  // again only if its inode, size or change time differs.
   bool has(const BoxInfo& box, const App& app, const Build& build);
-  // Fetches it unless it is here. Nothing of it is in place before all is verified. It fails for a build
-  // that can never be staged as it is, and waits for the store or the disk.
+  // Downloads the build unless it is here. It appears only once it is verified and durable. Waits if the
+  // store or the disk is the problem. Fails if the build itself is, and repeats that failure for a minute
+  // without downloading again.
   Status stage(Call& call, const Key& key, const App& app, const Build& build);
-  // Removes what was not needed at the last call either: a start may just have staged something new.
+  // Deletes the app's builds that were needed neither now nor at the previous call. The delay spares a build
+  // that a start has only just staged.
   Status prune(const BoxInfo& box, const AppName& app, const std::set<VersionName>& needed);
 
  private:
@@ -31,10 +36,11 @@ class BuildCache {
   };
 
   Mutex mutex_;
-  std::map<Path, std::string> hashed_
-      GUARDED_BY(mutex_);  // What each program's inode was like when it last had its digest.
-  std::map<Path, Refusal> refused_
-      GUARDED_BY(mutex_);  // So that a bad build is not fetched for every instance and pass.
+  // Each program's inode number, size and change time when its digest last matched.
+  std::map<Path, std::string> hashed_ GUARDED_BY(mutex_);
+  // Recent failures, so that a bad build is not downloaded again for every instance and pass.
+  std::map<Path, Refusal> refused_ GUARDED_BY(mutex_);
+  // The versions that the previous call of `prune` found unneeded.
   std::map<AppName, std::set<std::string>> unneeded_ GUARDED_BY(mutex_);
 };
 

@@ -1,4 +1,9 @@
-// The build state in the store, and the one function that writes it.
+// Reads and writes an instance's build state: the build that it last ran, its pin, its hold and its update
+// request.
+//
+// The state is an object in the store, beside the holder's lease, and the holder's registry keeps a copy. The
+// newer of the two applies. So an instance is not mistaken for a new one when a landing has put the state
+// only in the registry, or when the store has lost it.
 #pragma once
 
 #include "sdk/cpp/hooks/store.h"
@@ -10,29 +15,33 @@
 
 namespace rehome::builds {
 
+// A stored build state, with the version that a compare-and-swap needs.
 struct VersionedState {
-  std::optional<BuildState> state;  // Another incarnation's counts as none.
-  std::string version;              // Empty when there is no object.
+  std::optional<BuildState> state;  // Empty if there is none, or it is another incarnation's.
+  std::string version;              // Empty if there is no object.
 };
 
-// Of an instance that has never run.
+// Returns the state of an instance that has never run.
 BuildState new_state(const Record& record);
-// One listing shows which of a box's states have changed.
+// Returns the key prefix of a box's build states. One listing of it shows which have changed.
 std::string states_prefix_of(const BoxName& box);
 
+// The object in the store, which any box may change. It borrows `context` and `key`.
 class StoredBuildState {
  public:
-  // `store` is where the box keeps its leases.
+  // `store` is the store in which `box` keeps its leases.
   StoredBuildState(Context& context, const Key& key, const Record& record, std::string store,
                    const BoxName& box);
 
   const ObjectAddress& address() const { return address_; }
-  // Code::corrupt for an object that cannot be used, which is then never written over.
+  // Fails with Code::corrupt if the object cannot be used. `change` never overwrites such an object.
   Result<VersionedState> read() const;
 
-  // By compare-and-swap, with three tries; a state that `edit` leaves as it is is not written. It tries
-  // `remembered` first, but only a successful swap proves that current, so all else leads to a real read.
+  // Computes the new state from the stored one. It may be called several times.
   using Edit = std::function<Result<BuildState>(const std::optional<BuildState>&)>;
+  // Applies `edit` by compare-and-swap, with three attempts, and returns the resulting state. An unchanged
+  // state is not written. To save a read, it first tries the swap on `remembered`. Only a successful swap
+  // proves that `remembered` is current, so any other result leads to a real read.
   Result<VersionedState> change(const Edit& edit,
                                 const std::optional<VersionedState>& remembered = std::nullopt) const;
 
@@ -45,17 +54,23 @@ class StoredBuildState {
   ObjectAddress address_;
 };
 
-// It has the host's build lock for as long as it lives. The installer, starts and the carry all take that.
+// The state as the holder sees it: the stored object together with the registry's copy. It holds the host's
+// build lock for as long as it lives, which orders the installer, starts and moves.
 class LocalBuildState {
  public:
+  // Blocks until it has the lock, and reads the registry's copy. It borrows all three arguments.
   static Result<LocalBuildState> open(Call& call, const Key& key, const Record& record);
 
-  // Nothing until the first refresh.
+  // The registry's copy. Empty if this incarnation has none yet.
   const std::optional<BuildCopy>& copy() const { return copy_; }
-  // A failure keeps the last copy, and marks it unread.
+  // Updates the copy from the store. If the read fails, the last copy is kept and marked `unread`. `stamp` is
+  // the object's stamp in the listing that led to this call.
   Status refresh(const std::optional<std::string>& stamp = std::nullopt);
-  // Writes the store's state, and then the copy. The state is brought to the record's generation too.
+  // Applies `edit` to the state that applies, after raising it to the record's generation. It writes the
+  // store first, and then the copy.
   Result<BuildState> change(const std::function<Result<BuildState>(BuildState)>& edit);
+  // Puts a state that a move has carried into the registry only, unless the copy there is newer. The next
+  // `change` writes it to the store.
   Status stage(BuildState carried);
 
  private:

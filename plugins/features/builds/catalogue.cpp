@@ -23,7 +23,7 @@ PublishedBuild describe(const Manifest& manifest) {
           manifest.size, manifest.sha256,        manifest.key};
 }
 
-// Hashes what it sends, so a file that changes meanwhile still gets a true manifest.
+// Hashes the bytes that it sends, so that the manifest is correct even if the file changes meanwhile.
 Status upload(Context& context, const Key& key, const File& file, int64_t reserve, Manifest& manifest) {
   SegmentSender sender(context, key, "",
                        text("programs/{}/{}/{}/part-", manifest.app, manifest.build.version, random_hex(8)),
@@ -89,7 +89,7 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request, int64_t
   if (!signer) return failure(Code::invalid, "the signing key cannot be used: {}", signer.error());
   const File file = TRY(open_program(request.file));
   Manifest made{request.app, {request.version, context_.now()}};
-  // The order of builds must not rest on two publishers' clocks.
+  // Make the new build later than all others, so that their order does not depend on two publishers' clocks.
   for (const PublishedBuild& earlier : TRY(list(request.app)).builds)
     made.build.published_at = std::max(made.build.published_at, earlier.published_at + 1ms);
   TRY(upload(context_, key_, file, reserve, made));
@@ -104,7 +104,8 @@ Result<PublishedBuild> Catalogue::publish(const PublishRequest& request, int64_t
   return describe(TRY(sign_again(address, made.sha256, *signer)));
 }
 
-// The same bytes stay the same build, so that keys can be changed under an instance that runs it.
+// Replaces only the signature. The build keeps its identity, so that the signing key can be changed while
+// instances run it.
 Result<Manifest> Catalogue::sign_again(const ObjectAddress& address, const Digest& sha256,
                                        const SigningKey& signer) const {
   Manifest stored;
@@ -140,7 +141,7 @@ Status Catalogue::promote(const PromoteRequest& request) const {
 
 Result<BuildList> Catalogue::list(const std::optional<AppName>& app) const {
   Listing listing = TRY(context_.call(hooks::store_list, {"", app ? text("{}{}/", root, *app) : root}));
-  // Versions then come before the channels that name them.
+  // In reverse order, an app's versions come before the channels that name them.
   std::ranges::reverse(listing.objects);
   BuildList list;
   for (const ListedObject& object : listing.objects) {

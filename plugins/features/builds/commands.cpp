@@ -1,3 +1,5 @@
+// The hooks behind the `rehome build` commands that change or show an instance's build state. They work from
+// any box.
 #include <algorithm>
 
 #include "plugins/features/builds/build_state.h"
@@ -74,8 +76,8 @@ Result<InstanceBuild> apply_command(Call& call, const WishRequest& request) {
   const auto apply = [&](const std::optional<BuildState>& stored) -> Result<BuildState> {
     if (stored && stored->generation >= record.generation)
       return with_command_applied(*stored, request, build, id);
-    // Nothing tells what has run, so the operator's word does. The time puts it above any copy that may turn
-    // up.
+    // With no state, nothing shows what has run, so trust the operator. Using the time as the counter makes
+    // this state newer than any copy that turns up later.
     if (!stored && request.wish == BuildWish::pin && build && request.allow_older)
       return with_command_applied({record.host, record.incarnation, record.generation, call.now().unix_ms},
                                   request, build, id);

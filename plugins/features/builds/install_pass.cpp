@@ -1,3 +1,5 @@
+// The installer's pass over this box's instances: refresh their build states, install their builds, and prune
+// the cache.
 #include <algorithm>
 
 #include "plugins/features/builds/build_state.h"
@@ -11,8 +13,8 @@
 namespace rehome::builds {
 namespace {
 
-// From a move's start its source keeps the build that it had, so a promotion cannot slip in unnoticed. A
-// target's turn comes once its items are behind it.
+// Once a move has started, its source keeps the build that it had, so that a promotion cannot slip in
+// unnoticed. A target installs only after its landing items are done.
 bool may_install_for(const Record& record, const Row& row) {
   if (row.incarnation != record.incarnation) return false;
   const State state = record.state();
@@ -47,18 +49,21 @@ class InstallPass {
       call_.log(Level::warning, text("{}: the installer: {}", record.host, done.error()));
   }
 
-  // With a stamp, only if the copy is of another.
+  // Refreshes the registry's copy. If a listing's `stamp` is given, a copy that already has that stamp is
+  // left alone.
   Status refresh(const Record& record, const std::optional<std::string>& stamp) {
     LocalBuildState local = TRY(LocalBuildState::open(call_, key_, record));
     const std::optional<BuildCopy>& copy = local.copy();
-    // A copy that no listing has stamped yet must not pass for one of a state that is gone.
+    // An absent object has an empty stamp, and so does a copy that no listing has stamped yet. The version
+    // tells them apart.
     if (copy && !copy->unread && copy->stamp == stamp && copy->stamp.empty() == copy->version.empty())
       return {};
     ++reads_;
     return local.refresh(stamp);
   }
 
-  // At least one state is read, so that however small the budget, each has its turn.
+  // Refreshes the states that have changed, within the time budget. At least one is read in each pass, so
+  // that every state has its turn however small the budget is.
   void refresh_changed(std::vector<const PlacedInstance*> due) REQUIRES(state_.pass_mutex) {
     const Deadline budget(state_.refresh_budget);
     const Result<Listing> listing =
@@ -70,7 +75,7 @@ class InstallPass {
     }
     std::map<std::string, std::string> stamps;
     for (const ListedObject& object : listing->objects) stamps[Path(object.key).stem()] = object.stamp;
-    const HostName& last_done = state_.refreshed_to;
+    const HostName last_done = state_.refreshed_to;
     std::ranges::sort(due, {}, [&](const PlacedInstance* each) {
       return std::pair(each->record.host <= last_done, each->record.host);
     });
@@ -95,7 +100,7 @@ class InstallPass {
     const auto channel = [&] { return channel_for(installer, placed.instance.app); };
     const std::optional<BuildCopy> seen = TRY(call_.call(hooks::registry_build_copy, {record.host})).copy;
     if (!seen || seen->unread) return {};
-    // A download is done before the lock is taken, so that it never holds up a restart.
+    // Download before taking the lock, so that a download never holds up a restart.
     const Decision last = TRY(read_decision(call_.box(), record)).value_or(Decision());
     TRY(installer.decide(with_request_outcome(seen->state, last.request), last.build, channel));
 
@@ -103,7 +108,8 @@ class InstallPass {
     const BuildCopy copy = local.copy().value_or(*seen);
     const Decision decision = TRY(installer.install(copy.state, channel));
     BuildState state = with_request_outcome(copy.state, decision.request);
-    // Commands wait for the store to have this generation's state.
+    // The operator's commands wait until the store has this generation's state, so write it even if it is
+    // unchanged.
     if (state != copy.state || copy.is_staged || state.generation < record.generation)
       state = TRY(local.change(
           [&](BuildState present) { return with_request_outcome(std::move(present), decision.request); }));
@@ -116,7 +122,8 @@ class InstallPass {
     return {};
   }
 
-  // Only for an app each of whose rows here is known through and through.
+  // Prunes an app's builds only if none of its instances here is held, and this pass has read the state of
+  // each.
   Status prune() {
     if (!may_prune_) return {};
     for (const std::string& name : TRY(list_directory(Disk(call_.box().data_dir).builds_of({})))) {

@@ -55,7 +55,7 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
                                    const ReadChannel& read_channel,
                                    const std::optional<Decision>& reported) const {
   Decision decision{record_.account, record_.app, record_.incarnation, policy_of(state)};
-  // It goes round again only once a request has failed.
+  // The loop repeats only after an update request has failed, to choose again without it.
   while (true) {
     decision.request = state.request;
     if (!choose(state, decision.channel, installed) && !decision.channel)
@@ -80,7 +80,8 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
       state.request = {decision.request.value().id, choice->build, RequestStatus::failed, decision.failure};
       continue;
     }
-    // The build that last opened the data can open it again. Nothing stands in for a pin or an arrival.
+    // Fall back to the build that last opened the data. There is no fallback for a pin, or for the build that
+    // a move arrived with.
     if (choice->reason == ChoiceReason::channel && state.executed && stage(*state.executed, std::nullopt))
       decision.build = state.executed;
     return decision;

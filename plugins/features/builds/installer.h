@@ -1,12 +1,12 @@
-// The installer's work for one instance: it decides, stages, points the live link and writes the decision
-// file.
+// Installs the right build for one instance: chooses it, stages it, points the instance's live link at it and
+// writes the decision file. The installer's periodic pass and each start both do this.
 #pragma once
 
 #include "plugins/features/builds/build_cache.h"
 
 namespace rehome::builds {
 
-// What an operator has set, as far as it bears on a decision.
+// The operator's settings that a decision depends on.
 struct Policy {
   std::string channel;
   std::optional<Build> pin;
@@ -15,40 +15,50 @@ struct Policy {
   bool operator==(const Policy&) const = default;
 };
 
+// The content of the decision file, which is beside the live link.
 struct Decision {
   static constexpr int64_t format = 1;
   std::string account;
   AppName app;
   Incarnation incarnation;
   Policy settings;
-  std::optional<Channel> channel;  // As it was read, if it had to be.
-  std::optional<Build> wanted;
-  std::optional<Build> build;  // What may run: the wanted one, or else the one last executed.
-  std::string failure;         // Why a build that was wanted is not the one.
+  // The channel as it was read, if the choice depended on it.
+  std::optional<Channel> channel;
+  std::optional<Build> wanted;  // The build that the rules chose.
+  // The build that may run: `wanted`, or the one last executed if that could not be staged.
+  std::optional<Build> build;
+  std::string failure;  // Why `wanted` is missing or could not be staged.
   std::optional<UpdateRequest> request;
   REHOME_FIELDS(account, app, incarnation, settings, channel, wanted, build, failure, request)
 };
 
-// Another account's, app's or incarnation's counts as none. An unreadable one is an error, and is left.
+// Reads the decision file. Returns nothing if it is absent, or belongs to another account, app or
+// incarnation. Fails with Code::corrupt if it is unreadable, and leaves it in place.
 Result<std::optional<Decision>> read_decision(const BoxInfo& box, const Record& record);
-// What the live link spells, without following it.
+// Returns the target of the live link without following it, or nothing if there is no link. If something
+// other than a symlink is there, it returns that path itself.
 Result<std::optional<Path>> read_live_link(const BoxInfo& box, const HostName& host);
 
+// Lives for one hook call, and borrows its arguments.
 class Installer {
  public:
   using ReadChannel = std::function<Result<Channel>()>;
 
   Installer(Call& call, const Key& key, BuildCache& cache, const PlacedInstance& placed);
 
-  // It asks `read_channel` only if the choice is up to the channel. `reported` is a decision whose failure
-  // stands, so that the build is not fetched again.
+  // Chooses a build and stages it, but touches neither the link nor the decision file. A build that fails
+  // verification is reported in `Decision::failure`, not as an error. It calls `read_channel` only if the
+  // choice depends on the channel. `reported` is an earlier decision whose failure still applies, so that the
+  // same build is not downloaded again.
   Result<Decision> decide(BuildState state, const std::optional<Build>& installed,
                           const ReadChannel& read_channel,
                           const std::optional<Decision>& reported = std::nullopt) const;
+  // Reads the app's channel from the store.
   Result<Channel> read_channel() const;
 
-  // It needs the host's build lock. With no `channel`, the decision file's view of it and its failure
-  // stand if it is for these settings, so that this makes no request.
+  // Decides, and then durably updates the live link and the decision file. Requires the host's build lock. If
+  // `channel` is not given and the settings have not changed, it reuses the channel and the failure in the
+  // decision file, so that a usual start makes no request to the store.
   Result<Decision> install(const BuildState& state, const ReadChannel& channel = {}) const;
 
  private:

@@ -1,4 +1,5 @@
-// Published builds: an old program never opens newer data. docs/builds.md has the rules.
+// The builds plugin: decides which published program an instance runs, so that an old program never opens
+// newer data. docs/builds.md has the rules, and handlers.h is the place to start reading.
 #include "plugins/features/builds/handlers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/plugin/provider.h"

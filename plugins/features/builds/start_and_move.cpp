@@ -1,3 +1,4 @@
+// The hooks that the agent calls when it starts an instance, and that the roles call during a move.
 #include "plugins/features/builds/build_state.h"
 #include "plugins/features/builds/handlers.h"
 #include "plugins/features/builds/installer.h"
@@ -22,8 +23,9 @@ Status require_hold(Call& call, const Record& record) {
   return waiting(Code::conflict, "the instance is not held and fenced for this move");
 }
 
-// The installer may not have seen a promotion from just before the move began. One from after that must fail
-// the release item, so it is left out. The pause of a live move has no time to look.
+// Returns a reader of the channel as it was when the move began. The installer may have missed a promotion
+// from just before that. A later promotion must fail the `release` item, so it is ignored here. During the
+// pause of a live move there is no time to read the channel, so the reader is empty.
 Installer::ReadChannel channel_before_move(Call& call, const Installer& installer, const Record& record) {
   if (!record.move) return {};
   const Move& move = *record.move;
@@ -35,8 +37,8 @@ Installer::ReadChannel channel_before_move(Call& call, const Installer& installe
   };
 }
 
-// Nothing on this box but a lack of any state may keep a target's writes from going home. The copy is written
-// before every exec, so it knows what ran.
+// A rollback must be able to return the target's writes, so this fails only if the box has no build state at
+// all. The registry's copy is written before every start, so it knows what ran.
 Result<CarriedBuild> carry_for_rollback(Call& call, const Record& record, LocalBuildState& local) {
   const Status refreshed = local.refresh();
   if (!local.copy()) TRY(refreshed);
@@ -52,13 +54,13 @@ Result<Program> before_exec(Call& call, const PlacedInstance& placed) {
   const Record& record = placed.record;
   const Key key = TRY(load_box_key(call.box()));
   const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
-  // Through the hook, whose wiring sets its deadline.
+  // Call the hook and not the function, so that the hook's configured timeout applies.
   if (copy && !copy->is_staged && (copy->state.pin || copy->state.manual))
     TRY(call.call(hooks::builds_refresh, record));
 
   const Installer installer(call, key, call.state<PluginState>().cache, placed);
   LocalBuildState local = TRY(LocalBuildState::open(call, key, record));
-  // The swap confirms the choice: had the state changed, it would be made again.
+  // The compare-and-swap confirms the choice. If the state has changed meanwhile, the choice is made again.
   const BuildState written = TRY(local.change([&](const BuildState& state) -> Result<BuildState> {
     const Decision decision = TRY(installer.install(state));
     BuildState next = after_exec(with_request_outcome(state, decision.request), TRY(build_in(decision)));
@@ -106,7 +108,7 @@ Result<Expectation> expect(Call& call, const ArrivalRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   const PlacedInstance placed{record, request.instance};
   const Installer installer(call, key, call.state<PluginState>().cache, placed);
-  // It would refuse the start, and that is better found now.
+  // An unreadable decision file would refuse the start, and it is better to find that out now.
   TRY(read_decision(call.box(), record));
   const Decision decision = TRY(installer.decide(carried.state.value_or(new_state(record)), carried.build,
                                                  [&] { return installer.read_channel(); }));
@@ -123,8 +125,9 @@ Status adopt(Call& call, const ArrivalRequest& request) {
   state.arrived_with = request.carried.build;
   LocalBuildState local = TRY(LocalBuildState::open(call, key, request.record));
   TRY(local.stage(std::move(state)));
-  // A registry can be lost, and an earlier stay's state would then apply. In a live move's pause the start
-  // follows at once, under the same hold, and writes it.
+  // Write the state to the store too: if the registry were lost, the state of an earlier stay on this box
+  // would apply. In a live move's pause that is skipped, because the start follows at once under the same
+  // hold, and writes it.
   const Record& record = request.record;
   const bool starts_next = record.move && record.move->mode == Mode::live &&
                            !properties(record.state()).is_decided() && record.wish == Wish::running;

@@ -26,7 +26,7 @@ constexpr std::array<uint64_t, 256> crc_table = [] {
   return table;
 }();
 
-// The file's checksum covers each page as it is, and not as it is stored.
+// Buffers the output and computes the file's checksum, which covers each page uncompressed.
 class LtxWriter {
  public:
   explicit LtxWriter(const File& file) : file_(file) {}
@@ -79,7 +79,7 @@ Result<std::string> lz4_frame_of(std::string_view page) {
   return frame;
 }
 
-// 0 for a file that is not made of whole pages.
+// Returns 0 if the file does not consist of whole pages.
 Result<int64_t> page_size_of(const File& database, int64_t size) {
   constexpr int64_t page_size_at = 16;
   std::string field(2, '\0');
@@ -123,7 +123,7 @@ Status write_snapshot(const Context& context, const File& database, const Path& 
     TRY(database.read_at(offset, page));
     const int64_t number = offset / page_size + 1;
     const int64_t start = writer.offset();
-    // Its number, and no flags.
+    // A page's header is its number and two bytes of flags, which are zero.
     std::string head;
     append_big_endian(head, static_cast<uint64_t>(number) << 16U, 6);
     TRY(writer.add(head));
@@ -133,7 +133,7 @@ Status write_snapshot(const Context& context, const File& database, const Path& 
   TRY(writer.add(std::string(6, '\0')));
   index += '\0';
   append_big_endian(index, index.size(), 8);
-  // The database's checksum, which the header says there is not.
+  // The database's checksum is zero, because the header declares that there is none.
   append_big_endian(index, 0, 8);
   TRY(writer.add(index));
   return writer.finish();

@@ -1,4 +1,5 @@
-// The way out: plain files from a copy in the store, with no box and no agent.
+// The exporter plugin: implements `rehome export`, which turns a copy in the store into plain files. It needs
+// no box and no agent, and writes nothing to the store.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@
 namespace rehome::exporting {
 namespace {
 
+// The copy in the store that an export is made from.
 struct StoredCopy {
   CopyKind kind = CopyKind::standby;
   std::optional<Time> at;
@@ -31,10 +33,20 @@ struct StoredCopy {
   std::optional<Carry> carry;  // Rounds that were sent ahead have none.
 };
 
+// Returns the databases and files that were being written while the round read them.
+std::vector<Path> torn_paths(const Round& round) {
+  std::vector<Path> paths = round.torn_files;
+  for (const Database& database : round.databases) {
+    if (!database.whole) paths.push_back(database.path);
+  }
+  return paths;
+}
+
 using Found = Result<std::optional<StoredCopy>>;
 
-// From probing on the app has run again, and after open the lane is cleared. So it is by an abort, unless the
-// source has lost its directory.
+// Returns true if the move's seal describes the newest data and its lane still exists. From probing on, the
+// app has run again, and after open the lane is deleted. An abort deletes it too, unless the source has lost
+// its directory.
 Result<bool> has_sealed_copy(Context& context, const Record& record) {
   if (record.state() != State::reverting)
     return properties(record.state()).seal == SealStatus::written &&
@@ -88,14 +100,8 @@ Found staged_copy(Context& context, const Key& key, const ExportRequest& request
   return StoredCopy{CopyKind::staged, std::nullopt, lane, chain->rounds};
 }
 
-std::vector<Path> torn_paths(const Round& round) {
-  std::vector<Path> paths = round.torn_files;
-  for (const Database& database : round.databases) {
-    if (!database.whole) paths.push_back(database.path);
-  }
-  return paths;
-}
-
+// Prefers what a move has sealed, since no write is newer than that; then the standby copy; then the rounds
+// that were sent ahead. Those may be torn only if the request asks for the staged copy.
 Result<StoredCopy> find_copy(Context& context, const Key& key, const ExportRequest& request) {
   for (const auto look : {sealed_copy, standby_copy, staged_copy}) {
     if (std::optional<StoredCopy> found = TRY(look(context, key, request))) return std::move(*found);
@@ -106,7 +112,8 @@ Result<StoredCopy> find_copy(Context& context, const Key& key, const ExportReque
       request.staged ? "staged" : "standby or staged", request.host);
 }
 
-// A standby copy may be sent anew, and its old lane dropped, while that is being read.
+// While an export reads a standby copy, the holder may replace it and delete its lane. The export then starts
+// again.
 constexpr int tries = 3;
 
 Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host, const std::string& store,
@@ -119,7 +126,7 @@ Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host,
   return databases;
 }
 
-// Whatever the copy holds is the user's to have, so damage that it came with is only a warning.
+// The user should get whatever the copy holds, so damage in the original data is only a warning.
 Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
                                          const std::vector<DatabaseFile>& databases) {
   std::vector<Note> warnings;
@@ -143,7 +150,8 @@ Status turn_into_replica(const Call& call, const Path& tree, const DatabaseFile&
   return sync_directory(snapshot_in(root).parent_path());
 }
 
-// With other owners, or without its ACLs, the tree could be open to users whom the instance shut out.
+// Makes the exported folder private. With other owners, or without its ACLs, it could be open to users who
+// had no access to the instance.
 Status make_private(const Assembled& assembled, Exported& exported) {
   const char* top = assembled.tree.c_str();
   if (::chown(top, ::geteuid(), ::getegid()) != 0 || ::chmod(top, private_directory) != 0)
@@ -204,7 +212,7 @@ Status check_is_free(const ExportRequest& request) {
   return {};
 }
 
-// The folder appears whole or not at all.
+// Builds the export in a scratch folder and renames it, so that it appears whole or not at all.
 Result<Exported> export_instance(Call& call, const ExportRequest& request) {
   TRY(check_is_free(request));
   const Key key = TRY(Key::load(call.box().key_file));

@@ -11,7 +11,7 @@ Result<HostRecord> read_host_record(Call& call, const HostName& host) {
     return HostRecord{std::nullopt, "its record is unreadable"};
   HostRecord host_record;
   host_record.record = TRY(std::move(read));
-  // No record is ever removed, so the host is another deployment's, or the store has lost it.
+  // Records are never deleted, so the host belongs to another deployment, or the store has lost its record.
   if (!host_record.record) host_record.why_all_is_kept = "the store has no record of the host";
   if (host_record.record && host_record.record->move) host_record.why_all_is_kept = "a move is in flight";
   return host_record;

@@ -17,10 +17,12 @@
 namespace rehome::pruning {
 namespace {
 
-// A folder gets this before it is emptied, so that what a crash leaves of it cannot pass for a whole copy.
+// A folder is renamed with this suffix before it is emptied, so that what a crash leaves of it cannot be
+// mistaken for a whole copy.
 constexpr std::string_view half_removed = ".pruned";
 
-// An app may write to the folder above a workshop, and a symlink there must not lead a removal elsewhere.
+// Returns true for a real directory that this user owns. An app may be able to write to the folder above a
+// .rehome folder, and a symlink there must not redirect a deletion.
 Result<bool> is_own_folder(const Path& path) {
   struct stat found {};
   if (::lstat(path.c_str(), &found) == 0) return S_ISDIR(found.st_mode) && found.st_uid == ::geteuid();
@@ -28,7 +30,8 @@ Result<bool> is_own_folder(const Path& path) {
   return os_error(errno, "cannot inspect", path.native());
 }
 
-// A host's run directory outlasts its stay.
+// Returns every folder in which this box may have parked data: data_dir, and the .rehome folders in or beside
+// instances' directories. Hosts that have left the box are found by their run directories, which stay behind.
 Result<std::set<Path>> work_dirs_of(Call& call, const Disk& disk, const std::vector<App>& apps) {
   std::set<Path> dirs;
   for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows) {
@@ -51,7 +54,7 @@ Result<std::set<Path>> work_dirs_of(Call& call, const Disk& disk, const std::vec
   return work_dirs;
 }
 
-// Each is what one operation parked.
+// Returns each host's parked folders. One folder holds what one operation parked.
 Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path>& work_dirs) {
   std::map<HostName, std::vector<Path>> folders;
   for (const Path& work_dir : work_dirs) {
@@ -69,7 +72,7 @@ Result<std::map<HostName, std::vector<Path>>> parked_folders(const std::set<Path
 }
 
 struct Contents {
-  int64_t bytes = 0;  // On the disk, as far as this user can see.
+  int64_t bytes = 0;  // The disk space used, as far as this user can see.
   bool has_mount = false;
 };
 
@@ -92,7 +95,7 @@ Contents contents_of(const Path& folder) {
   return contents;
 }
 
-// Until the instance is known to be well elsewhere, what is parked here may be all that can be had of it.
+// Until the instance is known to be healthy on its holder, the data parked here may be the only usable copy.
 Result<std::string> why_kept_for(Call& call, const Record& record) {
   const Result<std::optional<FleetEntry>> read = read_fleet_entry(call, record.holder);
   const std::optional<FleetEntry> holder = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
@@ -120,7 +123,7 @@ Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host)
              : "the instance has no data in place here";
 }
 
-// Every file that a process which this user can see has open.
+// Returns the files that are open in any process which this user can inspect.
 Result<std::set<std::string>> open_paths() {
   std::set<std::string> paths;
   for (const Process& process : TRY(list_processes())) {
@@ -130,7 +133,7 @@ Result<std::set<std::string>> open_paths() {
   return paths;
 }
 
-// Why deleting the folder could lose something; empty if it could not.
+// Returns why deleting the folder could lose data, or an empty string if it could not.
 Result<std::string> why_not_expendable(const Path& folder, const std::set<std::string>& open) {
   std::error_code unresolved;
   const std::string prefix = std::filesystem::weakly_canonical(folder, unresolved) / "";

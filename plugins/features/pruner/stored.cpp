@@ -6,7 +6,8 @@
 namespace rehome::pruning {
 namespace {
 
-// A relocation writes its seal before its record.
+// A relocation writes its seal before its record, so a move's objects are kept for this long even if no
+// record names them.
 constexpr Duration starting_time = 2min;
 
 // The objects below KIND/HOST/OPERATION/ in one store.
@@ -35,7 +36,7 @@ Status add_folders(Call& call, const std::string& store, const char* prefix, Lef
     Folder& folder = folders.back();
     folder.keys.push_back(object.key);
     folder.leftover.bytes += object.size;
-    // That of the newest object, unless that of any is unknown.
+    // A folder's age is that of its newest object. It is unknown if any object's age is.
     const auto age = object.modified ? std::optional(std::max(0ms, now - *object.modified)) : std::nullopt;
     folder.leftover.age_ms = std::min(folder.leftover.age_ms, age);
   }
@@ -48,7 +49,8 @@ std::string why_kept(const Folder& folder, const HostRecord& host_record,
   const Record& record = *host_record.record;
   const std::optional<StandbyCopy> newest = newest_of(copies, record.incarnation);
   const bool is_newest = newest && newest->contents->lane.id.str() == folder.operation;
-  // A holder that is alive parks the data and drops its copy.
+  // When an instance is deleted, a live holder parks the data and removes its standby copy. A copy that
+  // remains may be all there is.
   if (record.wish == Wish::deleted)
     return reason_unless_discarded(is_newest ? "it may be the only copy of a deleted instance" : "",
                                    record.host, request);
@@ -88,7 +90,8 @@ Result<std::vector<Leftover>> prune_stored(Call& call, const PruneRequest& reque
   std::vector<Leftover> all;
   for (auto& [host, folders] : by_host) {
     if (request.only && host != request.only) continue;
-    // Before the record, so that a copy which a relocation has chosen is either the newest or in its move.
+    // Read the copies before the record. A copy that a relocation has chosen is then either the newest, or
+    // protected by the move in the record.
     Result<std::vector<StandbyCopy>> copies = standby_copies(call, key, host);
     HostRecord host_record = TRY(read_host_record(call, host));
     if (failed_with(copies, Code::corrupt))

@@ -30,13 +30,15 @@ class Copier {
     if (const Duration left = state().pauses.rest_left(record_.host); left > 0ms) return pass(left);
     const Status kept = bring_up_to_date();
     if (kept) return pass(rest());
-    // What a failed round has stored may be all the room that there was, for this box's other writes too.
+    // Delete what the failed round has stored. It may have used up the room that this box's other writes
+    // need.
     if (!failed_with(kept, Code::cancelled))
       std::ignore = discard_unfinished_rounds().and_then([this] { return drop_other_lanes(); });
     return Failure(kept.error());
   }
 
-  // After a move, this box's copy is all that a relocation has until the new holder has made one.
+  // Removes this box's copy. After a move it is kept until the new holder has made one, because a relocation
+  // would have no other.
   Result<StandbyPass> stop_copying() {
     TRY(call_.call_if_wired(hooks::replica_unfollow, {record_.host}));
     state().audit.forget(record_.host);
@@ -81,14 +83,15 @@ class Copier {
 
   Result<bool> has_shrunk_from(int64_t bytes) const { return TRY(instance_bytes()) < bytes - bytes / 16; }
 
-  // Meanwhile rounds may use up the room that a renewal needs. So an instance that has shrunk, and may fit
-  // now, does not wait.
+  // While a renewal is put off, further rounds may use up the room that it needs. So an instance that has
+  // shrunk, and may fit now, does not wait.
   Result<bool> is_renewal_put_off() const {
     const std::optional<int64_t> too_large = state().renewals.size_too_large(record_.host);
     return too_large && !TRY(has_shrunk_from(*too_large));
   }
 
-  // The copy is never given up to make room, so a lane is renewed while the store still has room for that.
+  // Adds a round to the current lane, and renews the lane if it has grown too large. The copy is never
+  // deleted to make room, so a lane is also renewed early, while the store still has room for a second one.
   Status bring_up_to_date() {
     TRY(drop_other_lanes());
     std::optional<Sender> current = TRY(open_current());
@@ -112,7 +115,8 @@ class Copier {
     return reopened ? refresh(contents()->lane, *reopened) : renewed;
   }
 
-  // A move holds the row before it touches the directory, and a directory that came back has a new marker.
+  // Checks that the directory still holds this placement's data. A move holds the row before it touches the
+  // directory, and a directory that has come back has a new marker.
   Status require_own_data() const {
     const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {record_.host})).row;
     if (!row || !row->hold.empty())
@@ -120,7 +124,8 @@ class Copier {
     return check_is_fit_to_move(placed_.instance, call_.box().name, record_.incarnation, record_.generation);
   }
 
-  // This box may have been declared lost during a long pass, and a relocation be landing from its lane.
+  // Call this before deleting anything. This box may have been declared lost during a long pass, and a
+  // relocation may be landing from its lane.
   Status require_same_record() const {
     const std::optional<Record> now = TRY(get_object<Record>(call_, keys::record(record_.host)));
     if (now && !now->move && now->generation == record_.generation) return {};
@@ -131,7 +136,7 @@ class Copier {
     return Disk(call_.box().data_dir).operations_of(record_.host, hooks::standby_send.name);
   }
 
-  // No copy names these rounds, so they can go without a write to a store that may be full.
+  // No copy refers to these rounds, so they can be deleted without first writing to a store that may be full.
   Status discard_unfinished_rounds() const {
     for (const std::string& lane : TRY(own_lanes()))
       TRY(Sender::discard_unfinished(call_, record_.host, lane, hooks::standby_send));
@@ -149,8 +154,8 @@ class Copier {
     return {};
   }
 
-  // Nothing if no round may be added to the copy's lane. A sender that has lost its base would clear it, and
-  // rounds that never come to a commit would fill the store.
+  // Opens the copy's lane, or returns nothing if no round may be added to it. A sender that has lost its base
+  // would clear the lane, and rounds that never reach a commit would fill the store.
   Result<std::optional<Sender>> open_current() const {
     if (!contents() || contents()->incarnation != record_.incarnation ||
         contents()->lane.store != own_store())
@@ -167,7 +172,7 @@ class Copier {
     return std::nullopt;
   }
 
-  // The age that a copy reaches before the next one is complete, if the pause budget makes that too high.
+  // If the pause budget delays the next copy beyond the interval, returns the age that this copy will reach.
   std::optional<Duration> stretched_interval(Duration round) const {
     const Duration rest = state().pauses.rest_left(record_.host);
     if (rest <= rest_after(round, interval_) || rest + 2 * round <= interval_) return std::nullopt;
@@ -228,7 +233,7 @@ Result<StandbyPass> update_copy(Call& call, const PlacedInstance& placed) {
   StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
   Copier copier(call, placed, std::move(key), std::move(slot));
   if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.stop_copying();
-  // A registry that was lost says nothing of what the operator wants.
+  // If the registry was lost, it is not known whether the operator wants a copy, so leave the copy as it is.
   if (!row || row->incarnation != record.incarnation)
     return StandbyPass{.come_back = call.box().silent_after};
   return row->replication ? copier.update(*row->replication) : copier.stop_copying();

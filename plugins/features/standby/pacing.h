@@ -1,4 +1,6 @@
-// When a standby copy is sent anew, and when its next round is due.
+// The rules that limit what standby copies cost the app and the store: when the next round is due, when a
+// lane is renewed, and how often the app may be locked or paused. To renew a lane is to send all the data to
+// a new one.
 #pragma once
 
 #include <algorithm>
@@ -12,9 +14,9 @@
 
 namespace rehome::standby {
 
-// Whether the rounds after the first are over `times` their allowance. That is as many bytes as the first
-// has, and a count that grows with those, so that sending all again costs a large instance little for each
-// round.
+// Returns true if the rounds after the first exceed `times` their allowance. They may have as many bytes as
+// the first round. Their number may grow with its size, so that for a large instance the cost of a renewal is
+// spread over many rounds.
 inline bool is_overgrown(const std::vector<Round>& rounds, int64_t times = 1) {
   constexpr int64_t mebibyte = int64_t{1} << 20U;
   if (rounds.empty()) return false;
@@ -25,31 +27,33 @@ inline bool is_overgrown(const std::vector<Round>& rounds, int64_t times = 1) {
          std::ssize(rounds) > times * std::clamp<int64_t>(first / mebibyte, 32, 512);
 }
 
-// At most about this much is stored when the lane's data is sent anew.
+// Estimates an upper bound on the bytes that renewing the lane would store.
 inline int64_t size_if_sent_anew(const std::vector<Round>& rounds) {
   int64_t stored = 0;
   for (const Round& round : rounds) stored += round.stored_bytes();
   return rounds.empty() ? 0 : std::min(stored, rounds.back().bytes + rounds.back().bytes / 16);
 }
 
-// A copy is as of the start of its round, and must serve until the next round has ended. So the pause between
-// them leaves room for two rounds and some more. Rounds that are too slow for that still leave the app some
-// rest.
+// Returns the delay after a round that took `round`. A copy is as of the start of its round, and must serve
+// until the next round has ended, so the delay leaves room in `interval` for two rounds and a margin. If
+// rounds are too slow for that, the delay is still a quarter of the interval.
 inline Duration rest_after(Duration round, Duration interval) {
   return std::max(interval / 4, interval * 3 / 4 - 2 * round);
 }
 
-// Any thread may use it.
+// Limits the share of its time that an app spends paused for standby copies. Thread-safe.
 class PauseBudget {
  public:
-  // An app runs for this many times the length of a pause before the next. That is 1% on average, and so at
+  // After a pause, the app runs for this many times as long before the next. That is 1% on average, and so at
   // most 2% of any period that has two pauses in it.
   static constexpr int64_t rest_per_pause = 100;
 
+  // Records a pause, which delays the next copy.
   void charge(const HostName& host, Duration paused);
-  // For a round that failed after `elapsed`, and so did not say how long it paused the app.
+  // Records a round that failed after `elapsed` without reporting its pause. The pause is taken to be as long
+  // as the previous one, but no longer than `elapsed`.
   void charge_failed_round(const HostName& host, Duration elapsed);
-  // The time until the next copy may begin.
+  // Returns the time until the next copy may begin.
   Duration rest_left(const HostName& host);
   void forget(const HostName& host);
 
@@ -63,12 +67,15 @@ class PauseBudget {
   std::map<HostName, Account> accounts_ GUARDED_BY(mutex_);
 };
 
-// The databases that were too busy to be read without a scratch copy. Any thread may use it.
+// Remembers the databases that change too fast to be read directly, and so are read from a scratch copy that
+// may need a lock or a pause. Thread-safe.
 class BusyDatabases {
  public:
-  // None at every tenth call, so that a database that can be followed again is locked no more.
+  // Returns the host's busy databases. Call it once for each copy. Every tenth call returns none, so that a
+  // database which has calmed down is no longer locked.
   std::set<Path> of(const HostName& host);
-  // Whether the next copy goes without a lock that the last one took, which may cost it two more rounds.
+  // Returns true if the next copy will try without a lock that the last one took, which may cost it two more
+  // rounds.
   bool is_try_due(const HostName& host);
   void set(const HostName& host, std::set<Path> paths);
 
@@ -78,10 +85,10 @@ class BusyDatabases {
   std::map<HostName, int> calls_ GUARDED_BY(mutex_);
 };
 
-// When a new lane may be tried again, after one has not fitted into the store. Any thread may use it.
+// Delays the next renewal after a new lane has not fitted into the store. Thread-safe.
 class RenewalDelays {
  public:
-  // While a renewal is put off: the size of the instance that did not fit.
+  // While a renewal is put off, returns the size of the instance that did not fit.
   std::optional<int64_t> size_too_large(const HostName& host);
   void put_off(const HostName& host, Duration delay, int64_t bytes);
 

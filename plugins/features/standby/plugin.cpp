@@ -1,5 +1,5 @@
-// Standby copies: rounds that go to the data store at an interval, from which a dead box's instance is
-// relocated.
+// The standby plugin: sends a running instance to the data store at an interval, so that it can be relocated
+// if its box dies. docs/standby.md describes the behaviour, and copier.h is the place to start reading.
 #include "plugins/features/standby/copier.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/types/fleet.h"
@@ -23,6 +23,7 @@ Result<MaybeStandby> find(Call& call, const Record& record) {
                                      contents.rounds.back().bytes, contents.lane, copy->stretched_interval}};
 }
 
+// standby.seal. Turns the newest standby copy into the seal of a relocation.
 Result<RelocationSeal> seal(Call& call, const Record& record) {
   const Key key = TRY(load_box_key(call.box()));
   std::optional<StandbyCopy> copy = TRY(newest_copy(call, key, record));
@@ -39,7 +40,7 @@ Result<RelocationSeal> seal(Call& call, const Record& record) {
   made.generation = move.generation;
   made.sealer = move.source;
   made.target = move.target;
-  // Beside the first round's segments, so that it goes when they do.
+  // Store the carry beside the first round's segments, so that it is deleted with them.
   const ObjectAddress carry{
       TRY(trusted_url(key, made.lane.store)),
       text("{}{}/carry-{}.json.age", keys::lane(record.host, made.lane.id), made.rounds.front().id, move.id)};

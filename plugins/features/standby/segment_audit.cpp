@@ -50,7 +50,8 @@ Result<bool> SegmentAudit::finds_intact(Call& call, const Key& key, const HostNa
     return check.stamp == listed[each.key].stamp && now - check.at < between_reads;
   });
   // Those that were read before go first, since most of them are due because they have changed.
-  std::ranges::stable_partition(due, [&](const Segment& each) { return !checks[each.key].stamp.empty(); });
+  std::stable_partition(due.begin(), due.end(),
+                        [&](const Segment& each) { return !checks[each.key].stamp.empty(); });
 
   const Stopwatch clock;
   for (const Segment& segment : due) {

@@ -1,4 +1,5 @@
-// Finds the segments of a standby copy that the store has lost or damaged.
+// Detects segments of a standby copy that the store has lost or damaged, so that the copier can send the data
+// again before a relocation needs it.
 #pragma once
 
 #include <map>
@@ -8,12 +9,13 @@
 
 namespace rehome::standby {
 
-// Reads each segment back once, again when the store's stamp of it changes, and again every week. What it has
-// read is kept only in memory. Thread-safe, with one call at a time for each host.
+// Reads each segment back once, again when its stamp in the store changes, and again every week. It remembers
+// that only in memory. Thread-safe, provided that calls for the same host do not overlap.
 class SegmentAudit {
  public:
-  // False if a segment of the sender's rounds is missing or damaged. It reads at least one segment that is
-  // due, and leaves the rest for later calls once `budget` is spent.
+  // Returns false if a segment of the sender's rounds is missing or damaged. It reads at least one segment
+  // that is due, and leaves the rest for later calls once `budget` is spent. A segment that cannot be read
+  // just now is only logged.
   Result<bool> finds_intact(Call& call, const Key& key, const HostName& host, const LaneId& lane,
                             const Sender& sender, Duration budget);
   void forget(const HostName& host);

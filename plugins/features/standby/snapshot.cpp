@@ -1,3 +1,4 @@
+// Sends rounds of a running app until each database is at a commit. copier.h declares the public functions.
 #include "plugins/features/standby/copier.h"
 #include "plugins/lib/files/file_times.h"
 #include "plugins/lib/process/processes.h"
@@ -8,7 +9,8 @@
 namespace rehome::standby {
 namespace {
 
-// The first may be torn even where the follower will vouch for the second. The rest use scratch copies.
+// The first round may be torn even where the WAL follower makes the second consistent. Later rounds read busy
+// databases from scratch copies.
 constexpr int most_rounds = 5;
 
 Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sender) {
@@ -17,7 +19,7 @@ Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sen
   return call.call(hooks::archive_survey, {instance.dir, instance.app.selection, known});
 }
 
-// Databases go first, so that each file that one of them names is in the copy.
+// Databases are sent first, so that every file that one of them refers to is in the copy.
 Status send_round(Call& call, const Instance& instance, const Survey& survey, const RoundKind& kind,
                   Sender& sender) {
   TRY(sender.begin(instance, survey, kind));
@@ -45,14 +47,15 @@ bool has_newly_torn_file(const Round& round, const std::vector<Round>& earlier) 
   });
 }
 
-// Empty if the runtime cannot tell. The replica then pauses only the processes that have a database open.
+// Returns an empty list if the runtime cannot tell. The replica then pauses only the processes that have a
+// database open.
 Result<std::vector<ProcessId>> main_process(Call& call, const Instance& instance) {
   const RunState state = call.call(hooks::runtime_status, {instance}).value_or(RunState());
   const std::optional<Process> found = state.running ? TRY(find_process(state.pid)) : std::nullopt;
   return found ? std::vector{found->id} : std::vector<ProcessId>();
 }
 
-// The databases that `survey` lists and `earlier` does not. Both are sorted by their bytes.
+// Returns the databases that `survey` lists and `earlier` does not. Both lists are sorted bytewise.
 std::vector<Path> added_to(const std::vector<Path>& earlier, const Survey& survey) {
   std::vector<Path> added;
   std::ranges::set_difference(survey.databases, earlier, std::back_inserter(added),
@@ -79,7 +82,8 @@ std::vector<Round> rounds_to_seal(const Sender& sender, const Round& round) {
   return rounds;
 }
 
-// Gives the lane's rounds, of which the last has all that was written before `began`.
+// Returns the lane's rounds, and sets `began`. The last round has everything that was written before that
+// time.
 Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance, Sender& sender,
                                             int64_t headroom, Time& began) {
   auto& known_busy = call.state<PluginState>().busy;
@@ -106,7 +110,7 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
     std::erase_if(busy, [&](const Path& path) { return std::ranges::count(listed, path) == 0; });
     known_busy.set(instance.host, busy);
     const bool retries_files = sent + 1 < most_rounds && has_newly_torn_file(round, sender.rounds());
-    // An idle instance's lane does not grow.
+    // Keep the round only if something has changed, so that an idle instance's lane does not grow.
     if (sender.rounds().empty() || !have_same_data(sender.rounds().back(), round)) TRY(sender.commit(0));
 
     const Time next_began = call.now();
@@ -129,7 +133,7 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
                  torn.empty() ? "every database" : join(torn));
 }
 
-// It is asked after the round, so no build that has had the data is newer.
+// Call this after the round, so that the build it names is at least as new as any that has opened the data.
 Status describe_build(Call& call, const Instance& instance, Seal& seal) {
   if (!instance.app.builds) {
     seal.build = TRY(call.call(hooks::runtime_version, {instance})).build;
@@ -171,7 +175,8 @@ Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstan
   seal.dir = instance.dir;
   const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
                           box,         box,        instance.dir, instance.port};
-  // Whatever fails here would fail after the round too, and everything would be sent at each try.
+  // Try this before the first round too. If it failed only afterwards, every retry would send all the data
+  // again.
   if (sender.rounds().empty()) TRY(describe_all_but_data(call, key, instance, moment, seal));
   seal.rounds = TRY(send_whole_round(call, instance, sender, headroom, seal.copied_at.emplace()));
   Carry carry = TRY(describe_all_but_data(call, key, instance, moment, seal));

@@ -16,7 +16,6 @@ Failure ConfinedDirectory::failed(std::string_view action, const std::string& pa
   return os_error(number, action, (dir_ / path).native());
 }
 
-// Nothing if the parent is absent, or the way to it leads through a file or a symlink.
 Result<std::optional<ConfinedDirectory::Location>> ConfinedDirectory::locate(const std::string& path) const {
   constexpr int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
   Fd parent(::open(dir_.c_str(), flags));
@@ -63,7 +62,6 @@ Result<FileAttributes> ConfinedDirectory::attributes_of(const std::string& path)
                         status->st_mtim.tv_sec,     status->st_mtim.tv_nsec, *xattrs};
 }
 
-// The file stays open until another is asked for, or the batch ends.
 Result<const File*> ConfinedDirectory::file(const std::string& path, int access) {
   if (open_file_ && opened_as_ == std::pair(path, access)) return &*open_file_;
   open_file_.reset();
@@ -75,7 +73,6 @@ Result<const File*> ConfinedDirectory::file(const std::string& path, int access)
   return &open_file_.emplace(std::move(fd), dir_ / path);
 }
 
-// Lets an agent that is not root write to an entry of its own.
 Status ConfinedDirectory::make_writable(const std::string& path) const {
   if (::geteuid() == 0) return {};
   const std::optional<struct stat> status = TRY(status_of(path));
@@ -84,7 +81,8 @@ Status ConfinedDirectory::make_writable(const std::string& path) const {
   return failed("cannot set the mode of", path);
 }
 
-// In this order, since a new owner clears the setuid and setgid bits, and xattrs need a writable file.
+// The order matters: changing the owner clears the setuid and setgid bits, and setting xattrs needs a
+// writable file.
 Status ConfinedDirectory::apply_attributes(const std::string& path, const FileAttributes& wanted) const {
   std::optional<struct stat> status = TRY(status_of(path));
   if (!status) return {};
@@ -110,7 +108,7 @@ Status ConfinedDirectory::apply_attributes(const std::string& path, const FileAt
       (status->st_mtim.tv_sec == wanted.seconds && status->st_mtim.tv_nsec == wanted.nanoseconds))
     return {};
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {wanted.seconds, wanted.nanoseconds}}};
-  // As in the archive, nothing depends on a directory's time.
+  // Nothing depends on a directory's time, so a failure to set it is ignored, as it is in the archive.
   if (::utimensat(parent, name, times.data(), AT_SYMLINK_NOFOLLOW) == 0 || S_ISDIR(status->st_mode))
     return {};
   return failed("cannot set the time of", path);

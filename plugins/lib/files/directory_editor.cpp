@@ -20,7 +20,7 @@ using StepKind = UndoStep::Kind;
 constexpr int64_t batch_bytes = int64_t{16} << 20U;
 constexpr int64_t saved_block = 4096;
 constexpr int64_t read_step = int64_t{1} << 20U;
-// What a step or a queued change is taken to cost beside its bytes.
+// The estimated size of an undo step or a queued change, not counting its data.
 constexpr int64_t step_overhead = 128;
 
 bool is_all_zeros(std::string_view bytes) { return bytes.find_first_not_of('\0') == std::string_view::npos; }
@@ -64,8 +64,8 @@ Status DirectoryEditor::queue(Change change, int64_t growth) {
   return queued_bytes_ >= batch_bytes ? flush() : context_->carry_on();
 }
 
-// Logs an existing entry's attributes and size before its first change. `finish` gives it those attributes
-// again, since a write can clear a setuid bit, and an agent that is not root may have to unlock the entry.
+// Logs an existing entry's attributes and size before its first change. `finish` restores those attributes,
+// because a write can clear a setuid bit, and an agent that is not root may have to make the entry writable.
 Status DirectoryEditor::log_original(const std::string& path) {
   if (made_.contains(path) || original_sizes_.contains(path)) return {};
   const FileAttributes old = TRY(attributes_of(path));
@@ -80,7 +80,7 @@ Status DirectoryEditor::log_original(const std::string& path) {
   return {};
 }
 
-// Nothing that was parked before is replaced.
+// Returns an unused name under PARKED/data, so that nothing which was parked earlier is replaced.
 Result<std::string> DirectoryEditor::parked_name(const std::string& path) {
   const auto is_free = [&](const std::string& name) -> Result<bool> {
     Path walked = parked_ / "data";
@@ -166,7 +166,8 @@ Status DirectoryEditor::make_link(const std::string& path, const std::string& or
       0);
 }
 
-// Shorter than `length` where the file ended when it was noted. Undoing cuts off all beyond that.
+// Reads the bytes that a change will overwrite. It stops at the file's original size, because an undo
+// truncates the file to that size anyway.
 Result<std::string> DirectoryEditor::old_bytes(const std::string& path, int64_t offset, int64_t length) {
   if (made_.contains(path)) return "";
   std::string bytes(static_cast<size_t>(std::clamp<int64_t>(original_sizes_.at(path) - offset, 0, length)),
@@ -211,7 +212,7 @@ Status DirectoryEditor::clear(const std::string& path, int64_t offset, int64_t l
   return {};
 }
 
-// Clearing the end first saves it, a batch at a time.
+// Clears the part that is cut off first, which saves it to the undo log one batch at a time.
 Status DirectoryEditor::resize(const std::string& path, int64_t size) {
   if (!made_.contains(path)) {
     const int64_t old_size = TRY(TRY(dir_.file(path, O_RDONLY))->status()).st_size;
@@ -240,7 +241,8 @@ Status DirectoryEditor::check_room() const {
 Status DirectoryEditor::park_entries() {
   if (to_park_.empty()) return {};
   for (const auto& [path, name] : to_park_) TRY(make_directories((parked_ / "data" / name).parent_path()));
-  // An earlier try may have failed to sync those, and an entry must not go into a folder that can vanish.
+  // Sync even if those folders existed, because an earlier attempt may have failed to. An entry must not be
+  // moved into a folder that a power loss could remove.
   TRY(dir_.sync());
   for (const auto& [path, name] : to_park_) {
     TRY(dir_.make_writable(parent_path_of(path)));
@@ -276,7 +278,7 @@ Status DirectoryEditor::flush() {
 
 Status DirectoryEditor::finish() {
   TRY(flush());
-  // A directory comes after its entries, since its mode may shut this process out.
+  // In reverse order, a directory comes after its entries. Its new mode may deny this process access to them.
   for (auto& [path, attributes] : wanted_ | std::views::reverse) {
     if (keeps_new_time_.contains(path)) attributes.nanoseconds = UTIME_OMIT;
     TRY(dir_.apply_attributes(path, attributes));
@@ -284,7 +286,7 @@ Status DirectoryEditor::finish() {
   return wanted_.empty() ? Status() : dir_.sync();
 }
 
-// Has `keeper` park or save what the step would destroy.
+// Makes the editor `keeper` park or save the data that undoing `step` would destroy.
 Status DirectoryEditor::preserve(const UndoStep& step, DirectoryEditor& keeper) const {
   const std::optional<struct stat> status = TRY(status_of(step.path));
   if (!status) return {};
@@ -297,7 +299,7 @@ Status DirectoryEditor::preserve(const UndoStep& step, DirectoryEditor& keeper) 
                                        : Status();
 }
 
-// Each step may be taken again, and its change may never have been made.
+// Idempotent. It also works if the change that the step undoes was never made.
 Status DirectoryEditor::undo_step(const UndoStep& step) {
   const std::optional<Location> at = TRY(dir_.locate(step.path));
   if (!at) return {};
@@ -335,7 +337,7 @@ Status DirectoryEditor::undo(Context& context, const Path& dir, const Path& park
     TRY(context.fault_point("edit.undone"));
     TRY(editor.log_.remove_last());
   }
-  // Only empty folders go. An entry that could not be moved back stays parked.
+  // Remove only empty folders, so that an entry which could not be moved back stays parked.
   return remove_empty_folders(parked);
 }
 

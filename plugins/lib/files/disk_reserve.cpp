@@ -16,7 +16,7 @@
 namespace rehome {
 namespace {
 
-// Others write to the disk too, so one measurement is good for no more than this.
+// Other programs write to the disk too, so the free space is measured again after this many bytes.
 constexpr int64_t largest_allowance = int64_t{1} << 20U;
 
 Result<int64_t> room_at(const Path& place, int64_t reserve) {

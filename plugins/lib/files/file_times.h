@@ -1,4 +1,5 @@
-// Tells a database that is newer than a survey from one that was renamed, by the time of its creation.
+// Decisions that depend on a file's creation time or change time. The archive, the replica, the standby
+// plugin and the runtimes use them.
 #pragma once
 
 #include <fcntl.h>
@@ -9,6 +10,8 @@
 
 namespace rehome {
 
+// Returns when the file was created, or nothing if it is absent or its file system does not record that.
+// `directory` and `flags` are as for statx(2).
 inline std::optional<Time> birth_of(const Path& path, int directory = AT_FDCWD, int flags = 0) {
   struct statx found {};
   if (::statx(directory, path.c_str(), flags, STATX_BTIME, &found) != 0 ||
@@ -17,18 +20,21 @@ inline std::optional<Time> birth_of(const Path& path, int directory = AT_FDCWD, 
   return Time::of({found.stx_btime.tv_sec, found.stx_btime.tv_nsec});
 }
 
-// For a database that the survey does not list. False if the file is absent, or its file system does not
-// tell. `name` is relative to `directory`, which may be AT_FDCWD.
+// For a database that a survey of the directory did not list: returns true if it was created too late to be
+// listed. Otherwise it is an older file, such as one that was renamed since. Returns false if the creation
+// time is unknown. `name` is relative to the descriptor `directory`, which may be AT_FDCWD.
 inline bool is_newer_than_survey(int directory, const Path& name, Time surveyed_at) {
-  // A database is an empty file until its first commit, and no survey lists that.
+  // A new database is an empty file until its first commit, and a survey does not list an empty file as one.
   constexpr Duration until_first_commit = 1s;
   const std::optional<Time> born = birth_of(name, directory, AT_SYMLINK_NOFOLLOW);
   return born && *born + until_first_commit >= surveyed_at;
 }
 
-// Whether a write at `now` or later would give the file another change time.
+// Returns true if any write at `now` or later is certain to give the file a change time other than `changed`.
+// Only then does an unchanged time prove unchanged content.
 inline bool has_settled(const timespec& changed, Time now) {
-  // The kernel's clock ticks at least every 10 ms. A time with no fraction hints at a coarser file system.
+  // The kernel's clock ticks at least every 10 ms. A time with no fraction suggests a file system that stores
+  // whole seconds.
   return Time::of(changed) + (changed.tv_nsec == 0 ? 2050ms : 50ms) < now;
 }
 

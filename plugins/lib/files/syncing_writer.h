@@ -1,7 +1,8 @@
-// Syncs bulk writes as they go, a little at a time and beside the writer.
+// Writes bulk data, and syncs it in small steps on a background thread. The replica and the archive use it to
+// apply rounds.
 //
-// A disk's flush waits for all that the disk has taken. So an app on the same disk commits quickly only while
-// little is unsynced, and the writer's own last sync is short too.
+// A disk's flush waits for everything that the disk has accepted. Keeping little data unsynced therefore lets
+// an app on the same disk commit quickly, and also shortens the writer's own final sync.
 #pragma once
 
 #include <fcntl.h>
@@ -12,9 +13,10 @@
 
 namespace rehome {
 
+// Not thread-safe. It does not make the last bytes durable: call `finish`, and then sync as usual.
 class SyncingWriter {
  public:
-  // Each blocks while the disk is behind, and may give the error of an earlier sync.
+  // Blocks while the previous sync is still running, and may return that sync's error.
   Status write_at(const File& file, int64_t offset, std::string_view bytes) {
     while (!bytes.empty()) {
       const std::string_view piece = bytes.substr(0, bytes_per_sync - unsynced_);
@@ -31,7 +33,8 @@ class SyncingWriter {
     return {};
   }
 
-  // It must come before any other sync, which would no longer hear of an error that one of these has met.
+  // Waits for the background sync and returns its result. Call it before any other sync of the files, because
+  // the kernel reports a write error only once.
   Status finish() { return syncing_.empty() ? Status() : syncing_.take(); }
 
  private:

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The listing tells these without a system call for each entry.
+// The directory listing supplies these types, so they cost no system call for each entry.
 fs::file_type type_of(const fs::directory_entry& entry) {
   std::error_code vanished;
   if (entry.is_symlink(vanished)) return fs::file_type::symlink;

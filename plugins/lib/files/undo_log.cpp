@@ -83,7 +83,7 @@ Result<UndoLog> UndoLog::open(Path folder) {
     if (log.file_of(batch).filename() == name) {
       log.batches_.push_back(batch);
     } else {
-      // A half-written batch, none of whose changes was begun.
+      // This is the temporary file of a half-written batch. None of its changes has been made.
       TRY(remove_durably(log.folder_ / name));
     }
   }

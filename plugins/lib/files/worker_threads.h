@@ -1,4 +1,4 @@
-// Jobs that run side by side, and whose results one thread takes in the order in which it added them.
+// Runs bulk work, such as hashing and compression, on other threads: in parallel, or at a low priority.
 #pragma once
 
 #include <sys/resource.h>
@@ -13,15 +13,19 @@
 
 namespace rehome {
 
-// The threads last as long as this does. With one for each job, large buffers would pass through many of
-// malloc's arenas, and each would keep its share.
+// Runs jobs on up to `width` threads, and returns their results in the order in which the jobs were added.
+// Only one thread may call its methods. The destructor waits for all jobs.
+//
+// The threads live as long as this object. With a new thread for each job, large buffers would pass through
+// many of malloc's arenas, and each arena would keep some of that memory.
 template <class T>
 class OrderedWork {
  public:
   explicit OrderedWork(size_t width) : width_(width) {}
 
   bool empty() const { return results_.empty(); }
-  // Whether as many results are untaken as there are threads. Adding no more then bounds the memory.
+  // Returns true if as many results are outstanding as there are threads. To bound its memory, a caller then
+  // takes a result before it adds a job.
   bool full() const { return results_.size() >= width_; }
   bool next_is_ready() const {
     return !empty() && results_.front().wait_for(std::chrono::seconds(0)) == std::future_status::ready;
@@ -39,7 +43,7 @@ class OrderedWork {
     added_.notify_one();
   }
 
-  // Waits for the oldest result.
+  // Waits for the oldest job and returns its result. Requires `!empty()`.
   T take() {
     std::future<T> result = std::move(results_.front());
     results_.pop_front();
@@ -60,6 +64,7 @@ class OrderedWork {
 
   size_t width_;
   std::deque<std::future<T>> results_;
+  // Guards `jobs_`. It is a std::mutex because the wait takes a stop token.
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::deque<std::packaged_task<T()>> jobs_;
@@ -67,8 +72,10 @@ class OrderedWork {
   std::vector<std::jthread> threads_;
 };
 
-// Runs `work` on a thread of low priority, which the threads and processes that it starts inherit. It still
-// gets a tenth of a busy core. Only root could take the priority back, so the calling thread will not do.
+// Runs `work` on a new thread of low priority, waits for it, and returns its result. This leaves the cores to
+// an app that is serving, though the work still gets a tenth of a busy core. Threads and processes that
+// `work` starts inherit the priority. A new thread is needed because only root could raise the caller's
+// priority again.
 template <class Work>
 auto in_background(const Work& work) {
   constexpr int niceness = 10;
@@ -81,6 +88,7 @@ auto in_background(const Work& work) {
       .get();
 }
 
+// Lowers the priority only if the app is serving. Otherwise `work` runs on the calling thread.
 template <class Work>
 auto in_background_if(bool app_serves, const Work& work) {
   return app_serves ? in_background(work) : work();

@@ -1,4 +1,4 @@
-// Programs that are installed with the bundled plugins.
+// Locates the programs that are installed with the bundled plugins, such as app-supervisor.
 #pragma once
 
 #include <dlfcn.h>
@@ -7,10 +7,11 @@
 
 namespace rehome {
 
-// Beside the calling plugin. One that is pinned by its hash is loaded from memory and has no directory, so
-// the program's installation comes next.
+// Returns the path of the program `name`, which is looked for beside the calling plugin. A plugin that is
+// pinned by its hash is loaded from memory and has no directory, so the fallback is lib/rehome in the
+// installation of the running executable. That path may not exist.
 inline Path helper_program(std::string_view name) {
-  // Each plugin has its own copy of this.
+  // Each plugin has its own copy of this variable, so its address identifies the plugin's file.
   static constexpr char anchor = 0;
   Dl_info library{};
   std::error_code error;

@@ -21,7 +21,7 @@ constexpr size_t most_open_files = 5;
 
 enum class Writers { none, some, unknown };
 
-// These refuse a lease whenever their server has not delegated the file.
+// Network file systems refuse a lease whenever their server has not delegated the file, even with no writer.
 bool is_on_network(const File& file) {
   struct statfs found {};
   return ::fstatfs(file.fd(), &found) == 0 &&
@@ -29,14 +29,14 @@ bool is_on_network(const File& file) {
           found.f_type == SMB2_SUPER_MAGIC);
 }
 
-// Gives 0 or the errno. The lease ends when the file is closed.
+// Returns 0 or the errno. The lease ends when the file is closed.
 int take_read_lease(const File& file, uid_t owner) {
   // A writer that opens the file meanwhile signals the lease's holder. SIGIO, the default, would end the
   // agent.
   if (::fcntl(file.fd(), F_SETSIG, SIGURG) != 0) return errno;
   if (::fcntl(file.fd(), F_SETLEASE, F_RDLCK) == 0) return 0;
   if (errno != EACCES || ::geteuid() != 0) return errno;
-  // Root in a container lacks CAP_LEASE, but this thread may pass for the file's owner.
+  // Root in a container lacks CAP_LEASE, but this thread can take on the uid of the file's owner.
   ::setfsuid(owner);
   const int number = ::fcntl(file.fd(), F_SETLEASE, F_RDLCK) == 0 ? 0 : errno;
   ::setfsuid(0);

@@ -1,6 +1,7 @@
-// Finding writers that /proc does not show: another user's processes, those in another PID namespace, and
-// those that opened a file through a hard link or a bind mount. The kernel refuses a read lease on a file
-// that anybody has open for writing, so asking for one tells.
+// Finds writers that /proc does not show: another user's processes, those in another PID namespace, and those
+// that opened a file through a hard link or a bind mount. The kernel refuses a read lease (F_SETLEASE) on a
+// file that anybody has open for writing, so asking for one reveals them. The runtimes and the pruner use
+// this.
 #pragma once
 
 #include <set>
@@ -9,19 +10,22 @@
 
 namespace rehome {
 
-// The paths are relative to the directory.
+// Both lists hold paths relative to the directory that was searched.
 struct LeaseFindings {
-  std::vector<Path> open;  // Open or mapped for writing. There are at most a few.
-  // Databases on which this user may take no lease, or whose file system has none.
+  std::vector<Path> open;  // Files that are open or mapped for writing. At most five are listed.
+  // Databases that could not be tested, because this user may not take a lease on them or their file system
+  // has no leases.
   std::vector<Path> untested;
 };
 
-// Tries `files`, or else every file below `directory` that `exclude` does not cover. It holds no opener up.
+// Tests `files` or, if none are given, every file below `directory` that `exclude` does not match. Each lease
+// is released at once, so it does not hold up a process that opens the file. This process keeps its POSIX
+// locks.
 Result<LeaseFindings> try_leases(const Path& directory, const std::optional<std::vector<Path>>& files,
                                  const std::vector<std::string>& exclude);
 
-// The processes of any user that hold a POSIX lock on one of `files`, as a connection to a WAL database
-// always does. The kernel takes some milliseconds to answer, so this has no place in a pause.
+// Returns the pids, of any user, that hold a POSIX lock on one of `files`. A connection to a WAL database
+// always holds one. Reading /proc/locks takes some milliseconds, so avoid this during a pause.
 Result<std::set<int64_t>> lock_holders(const Path& directory, const std::vector<Path>& files);
 
 }  // namespace rehome

@@ -29,9 +29,9 @@ std::optional<struct stat> regular_file(const Path& path) {
   return found;
 }
 
-// Nothing for a file that cannot be read.
+// Returns nothing if the file cannot be read.
 std::optional<bool> is_database(const Path& path) {
-  // The files of /proc, some of which lose what is read from them, have no size.
+  // The size check also skips the files of /proc, some of which lose whatever is read from them.
   const std::optional<struct stat> found = regular_file(path);
   if (!found || found->st_size < std::ssize(sqlite_header)) return false;
   const Result<bool> answer = File::open(path, O_RDONLY | O_NONBLOCK).and_then([&](const File& file) {
@@ -48,7 +48,7 @@ bool may_belong_to_database(std::string_view path) {
   return false;
 }
 
-// The part of a directory that moves, and one process that may be using it.
+// Checks whether one process uses the files of an instance that a move would carry.
 class DirectoryUseCheck {
  public:
   DirectoryUseCheck(const InstanceDirMatcher& directory, const Patterns& excluded, const Process& process)
@@ -57,7 +57,7 @@ class DirectoryUseCheck {
   Result<bool> is_used() const { return TRY(by_descriptor()) || TRY(by_mapping()); }
 
  private:
-  // As this process would name it; empty for a file that does not move.
+  // Returns this process's name for the file, or an empty string if a move would not carry it.
   std::string local_path_of(const std::string& path) const {
     const std::optional<std::string> inside = directory_.below(path, root_);
     return inside && !excluded_.covers(*inside) ? directory_.path_of(*inside) : "";
@@ -95,7 +95,7 @@ class DirectoryUseCheck {
   std::string root_;
 };
 
-// A child has copies of this process's descriptors until it becomes another program.
+// A forked child counts as this process until it calls exec, because it has copies of the descriptors.
 bool is_this_process(const Process& process) {
   return process.id.pid == ::getpid() || (process.parent == ::getpid() && !process.has_executed);
 }
@@ -124,10 +124,11 @@ std::optional<std::string> InstanceDirMatcher::below(const std::string& path, co
   return path.substr(start);
 }
 
+// Looks for an ancestor of `path` that has the directory's inode. Returns the length of that prefix, or 0.
 size_t InstanceDirMatcher::end_of_mount_in(const std::string& path, const std::string& root) const {
   if (!status_ || !path.starts_with('/')) return 0;
   for (size_t slash = path.rfind('/');; slash = path.rfind('/', slash - 1)) {
-    // Another program's network file system must not be waited for.
+    // AT_STATX_DONT_SYNC avoids blocking on a network file system that another program uses.
     struct statx found {};
     const std::string folder = root + path.substr(0, slash + 1);
     if (::statx(AT_FDCWD, folder.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &found) != 0 ||

@@ -126,7 +126,7 @@ Result<std::vector<Process>> list_processes() {
 Result<std::optional<ProcessHandle>> ProcessHandle::open(ProcessId id) {
   Fd fd = open_process(static_cast<pid_t>(id.pid));
   const int number = errno;
-  // If it is alive now, it had the pid when the descriptor was opened.
+  // If the process is alive now, it also had the pid when the descriptor was opened.
   if (!TRY(is_alive(id))) return std::nullopt;
   if (!fd) return os_error(number, "cannot watch the process", std::to_string(id.pid));
   return ProcessHandle(std::move(fd));

@@ -24,7 +24,8 @@ std::vector<int64_t> numbers_after(std::string_view label, std::string_view stat
   return numbers;
 }
 
-// As under systemd's ProtectSystem. A container may have other data at the same path.
+// Returns true if the process has `dir` mounted read-only, as under systemd's ProtectSystem. A container may
+// have another directory at the same path, which does not count.
 bool is_read_only_for(const Process& process, const Path& dir) {
   std::error_code unknown;
   const Path seen = process.proc / "root" / std::filesystem::canonical(dir, unknown).relative_path();

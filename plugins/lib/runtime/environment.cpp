@@ -7,7 +7,7 @@
 namespace rehome::runtime {
 namespace {
 
-// The directory comes last, as its name may look like a placeholder.
+// {dir} is replaced last, because a directory's name may itself look like a placeholder.
 std::vector<std::pair<std::string_view, std::string>> placeholders(const Instance& instance) {
   return {{"{port}", std::to_string(instance.port)},
           {"{host}", instance.host.str()},
@@ -45,8 +45,8 @@ Result<Variables> instance_variables(const Instance& instance) {
   return variables;
 }
 
-// The app's variables under the instance's own, except where rehome decides the value: a PORT left in an
-// env file must not defeat the port that the instance was given.
+// The instance's own variables override the app's `env`, except for entries with a placeholder: a PORT that
+// was left in an env file must not override the port that the instance was given.
 Result<Variables> portable_variables(const Instance& instance) {
   Variables variables = TRY(instance_variables(instance));
   for (const auto& [name, pattern] : instance.app.env) {

@@ -1,3 +1,5 @@
+// Works out which databases an app uses, and whether the app on a target uses those that were moved.
+// running_app.h declares the public functions.
 #include <algorithm>
 
 #include "plugins/lib/files/file_times.h"
@@ -20,8 +22,8 @@ bool contains_path(const std::vector<UsedDatabase>& databases, const Path& path)
   return std::ranges::find(databases, path, &UsedDatabase::path) != databases.end();
 }
 
-// A new descriptor takes the lowest free number. So a file with a lower one than the listener's was, as a
-// rule, opened first. That also tells of a service which was started before rehome knew it.
+// A new descriptor takes the lowest free number, so a file with a lower number than the listening socket was
+// usually opened first. This also works for a service that was started before rehome knew it.
 Result<std::set<Path>> opened_before_listening(const InstanceDirMatcher& directory,
                                                const std::vector<Process>& members,
                                                const std::vector<UsedDatabase>& databases) {
@@ -44,6 +46,8 @@ Result<std::set<Path>> opened_before_listening(const InstanceDirMatcher& directo
   return early;
 }
 
+// Returns the databases in the directory that `members` have open, and those among `touched`. Each is marked
+// `on_demand`. It opens files, so call it inside `with_own_descriptors`.
 Result<std::vector<UsedDatabase>> databases_in_use(const Instance& instance,
                                                    const InstanceDirMatcher& directory,
                                                    const std::vector<Process>& members,
@@ -66,6 +70,8 @@ Result<std::vector<UsedDatabase>> databases_in_use(const Instance& instance,
   return used;
 }
 
+// Like `databases_in_use`, but also says when the app opens each database, as far as `usage` and the order of
+// its descriptors show.
 Result<std::vector<UsedDatabase>> databases_with_open_times(const Instance& instance,
                                                             const InstanceDirMatcher& directory,
                                                             const std::vector<Process>& members,
@@ -86,13 +92,16 @@ Result<std::vector<UsedDatabase>> databases_with_open_times(const Instance& inst
   return used;
 }
 
-// What the app of a target makes of the databases that it used on the source.
+// How the app on a target treats the databases that it used on the source.
 struct DatabaseVerdict {
-  std::vector<Path> ignored;  // The source's app had these open before it listened.
-  std::vector<Path> awaited;  // It had these open when it was first healthy, which a client may have caused.
-  std::vector<Path> instead;  // New ones that this app uses, while it uses none of the source's.
+  std::vector<Path> ignored;  // Not in use, though on the source it opened them before it listened.
+  // Not in use. On the source they were open by the first good health check, which a client may have caused.
+  std::vector<Path> awaited;
+  std::vector<Path> instead;  // New databases that it uses while it uses none of the moved ones.
 };
 
+// `sees_writes` is false if only descriptors show what the app uses. A database that was created after
+// `started` counts as new.
 DatabaseVerdict judge_databases(const Instance& instance, const std::vector<UsedDatabase>& expected,
                                 const std::vector<UsedDatabase>& in_use, bool sees_writes, Time started) {
   const Patterns lazy(instance.app.opens_lazily);
@@ -115,8 +124,8 @@ DatabaseVerdict judge_databases(const Instance& instance, const std::vector<Used
 }
 
 constexpr Duration sampling_time = 500ms;
-// How long an app that listens may still take to open a database which it opened before listening on the
-// source.
+// If the app opened a database before listening on the source, it has this long after listening to open it
+// here.
 constexpr Duration opening_allowance = 2s;
 
 void remember_on_demand(Usage& usage, const std::vector<UsedDatabase>& databases) {
@@ -141,15 +150,16 @@ bool uses_any(const std::vector<UsedDatabase>& expected, const std::vector<UsedD
          expected.end();
 }
 
-// Until the app has used one of the moved databases, later checks look for it using others.
+// Keeps the list of moved databases until the app has used one, so that later checks can notice it using
+// others.
 void remember_unused(Usage& usage, const std::vector<UsedDatabase>& moved,
                      const std::vector<UsedDatabase>& in_use, Time first_started) {
   usage.moved = uses_any(moved, in_use) ? std::vector<UsedDatabase>() : moved;
   usage.first_started = usage.moved.empty() ? std::nullopt : std::optional(first_started);
 }
 
-// With no database in the directory, the app's data is most likely elsewhere. Only one whose every write was
-// heard has shown that it has none yet.
+// Fails if the directory has no database, because the app's data is then most likely elsewhere. The exception
+// is an app whose writes were all tracked, which has shown that it has no database yet.
 Status check_has_database(const Instance& instance, const Usage& usage) {
   const App& app = instance.app;
   if (usage.was_heard_from_start || app.selection.databases.empty() || !app.outside.empty()) return {};
@@ -208,7 +218,8 @@ Result<OutsideDatabases> find_files_used(FileUseTracker& tracker, const Instance
   const auto members = [&] { return app != nullptr ? app->members() : std::vector<Process>(); };
   const Time started = app != nullptr ? start_time_of(TRY(app->run()).roots) : Time::now();
   const Deadline sampling(app == nullptr || tracker.sees_writes_of(instance.host) ? 0ms : sampling_time);
-  // The C library may keep a descriptor from looking a user up, so that is not done on the other thread.
+  // The C library may keep a descriptor open after looking up a user, so do that before switching descriptor
+  // tables.
   const Result<User> user = find_user(instance.app.user);
   const std::optional<uid_t> uid =
       user && instance.app.runtime.empty() ? std::optional(user->uid) : std::nullopt;
@@ -244,7 +255,8 @@ Status check_databases_of(const Call& call, FileUseTracker& tracker, const Probe
   const Instance& instance = request.instance;
   const InstanceDirMatcher directory = TRY(InstanceDirMatcher::at(instance.dir));
   const Time started = start_time_of(TRY(app.run()).roots);
-  // Later checks go on looking for an app that uses other data, but demand no more.
+  // A check after the first probe has no databases in its request. It still looks for an app that uses other
+  // data, but does not require any database to be open.
   std::vector<UsedDatabase> expected = request.databases;
   const Usage known = tracker.usage_of(instance);
   const Time first_started = known.moved.empty() ? started : known.first_started.value_or(started);
@@ -262,8 +274,8 @@ Status check_databases_of(const Call& call, FileUseTracker& tracker, const Probe
           TRY(outside.add_descriptors(members));
           Result<std::vector<UsedDatabase>> found =
               databases_in_use(instance, directory, members, tracker.touched_inside(instance.host));
-          // A database that it opened in passing blocks a move. It is unhealthy only in place of the moved
-          // ones.
+          // An outside database that the app opened only briefly blocks a move. It makes the app unhealthy
+          // only if the app uses it in place of the moved ones.
           if (found && !expected.empty() && !uses_any(expected, *found))
             outside.add_observed({.outside_databases = tracker.outside_databases_of_run(instance.host)});
           return found;

@@ -24,7 +24,7 @@ namespace {
 
 constexpr size_t most_touched = 1024;
 constexpr size_t most_outside = 200;
-// With more files than this in one folder, the folder stands for them.
+// Beyond this many files in one folder, the folder is listed in their place.
 constexpr int64_t most_in_a_folder = 3;
 constexpr int most_ancestors = 64;
 // A change is saved this long after it was made, which keeps the sync out of a move's pause.
@@ -38,7 +38,7 @@ Usage load_usage(const Instance& instance) {
   return stored.directory == fresh.directory ? stored : fresh;
 }
 
-// Says whether that is news.
+// Adds `path` unless it is listed or the list is full. Returns true if it was added.
 bool add_bounded(std::vector<Path>& paths, const Path& path) {
   if (std::ranges::count(paths, path) > 0) return false;
   if (paths.size() >= most_outside)
@@ -57,13 +57,15 @@ bool add_write(std::vector<Path>& writes, const Path& file) {
   return add_bounded(writes, folder);
 }
 
-// Gives this thread a descriptor table with only the standard streams and `kept`. False if it cannot.
+// Gives this thread a private descriptor table with only the standard streams and `kept`. Returns false on
+// failure.
 bool unshare_descriptors_but(unsigned kept) {
   if (::close_range(kept + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) return false;
   if (kept > STDERR_FILENO + 1) ::close_range(STDERR_FILENO + 1, kept - 1, 0);
   return true;
 }
 
+// Programs, libraries and the kernel's own file systems.
 bool is_system_path(const Path& path) {
   static const Patterns system({"/proc", "/sys", "/dev", "/run", "/var/run", "/var/lock", "/usr", "/bin",
                                 "/sbin", "/lib", "/lib64", "__pycache__"});
@@ -75,6 +77,8 @@ bool is_log(const Path& path) {
   return logs.covers(path.relative_path().native());
 }
 
+// A path is temporary by its name, or because it is directly in /tmp or /var/tmp, or in a folder that was
+// created there after `app_started`.
 bool is_temporary(const Path& path, Time app_started) {
   static const Patterns names({"*.tmp", "*.temp", "*.pid", "*.lock", "*.sock", "*~"});
   if (names.matches(path.relative_path().native())) return true;
@@ -95,6 +99,7 @@ bool is_incidental(const Path& path, Time app_started) {
   return is_system_path(path) || is_log(path) || is_temporary(path, app_started);
 }
 
+// The first four members are constant. The tracker's `mutex_` guards the rest.
 struct FileUseTracker::TrackedRun {
   Path file;
   InstanceDirMatcher directory;
@@ -213,7 +218,8 @@ void FileUseTracker::change(const HostName& host, const std::function<void(Usage
   wake();
 }
 
-// The caller holds the lock. A process that has already ended belongs to nobody.
+// Returns the run that the process belongs to. Returns null for any other process, or one that has already
+// exited.
 std::shared_ptr<FileUseTracker::TrackedRun> FileUseTracker::owner_of(int64_t pid) {
   if (pid == ::getpid() || runs_.empty()) return nullptr;
   if (owners_expire_.passed()) {
@@ -236,11 +242,12 @@ std::shared_ptr<FileUseTracker::TrackedRun> FileUseTracker::owner_of(int64_t pid
   return nullptr;
 }
 
-// It looks at files, so it takes the lock only to change what is known.
+// This inspects files, which may be slow, so it takes the lock only to record the result.
 void FileUseTracker::record_write(TrackedRun& tracked, const Path& path) {
   if (path.empty()) return;
   const Path database = without_sidecar_suffix(path);
-  // The path comes by way of the file system's own mount, and the directory may be a bind mount.
+  // fanotify reports the path under the file system's own mount, and the directory may be a bind mount. A
+  // root that is not empty makes `below` allow for that.
   if (const std::optional<std::string> inside = tracked.directory.below(database, "/.")) {
     const Lock lock(mutex_);
     if (tracked.touched.size() < most_touched || database != path) tracked.touched.insert(*inside);
@@ -257,7 +264,7 @@ void FileUseTracker::record_write(TrackedRun& tracked, const Path& path) {
     tracked.is_saved = false;
 }
 
-// One that cannot be saved, as on a full disk, is tried again with the next change.
+// If a save fails, as on a full disk, it is retried with the next change.
 void FileUseTracker::save_changes() {
   std::map<Path, Usage> changed;
   {
@@ -272,7 +279,7 @@ void FileUseTracker::save_changes() {
 }
 
 void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {
-  // This thread opens databases, so it needs a descriptor table of its own; see own_descriptors.h.
+  // This thread opens databases, so it needs a private descriptor table. open_files.h explains why.
   const bool has_own_descriptors = unshare_descriptors_but(static_cast<unsigned>(wake_up));
   std::optional<WriteWatch> watch = has_own_descriptors ? WriteWatch::begin() : std::nullopt;
   const Fd mounts(watch ? ::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) : -1);

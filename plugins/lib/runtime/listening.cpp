@@ -27,7 +27,7 @@ bool is_not_time_wait(std::string_view state) { return state != "06"; }
 constexpr size_t local_column = 1;
 constexpr size_t remote_column = 2;
 
-// As descriptors name them. With port 0, those on any port. A line of the table is
+// Returns the matching sockets, named as in /proc/PID/fd. Port 0 matches any port. A line of the table is
 // "SLOT ADDRESS:PORT REMOTE STATE QUEUES TIMER RETRIES UID TIMEOUT INODE ...".
 Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port,
                                           bool (*wants_state)(std::string_view),
@@ -57,7 +57,7 @@ Result<std::optional<int64_t>> lowest_descriptor(const Process& process,
 
 constexpr uint32_t local_port_offset = sizeof(nlmsghdr) + offsetof(inet_diag_msg, id.idiag_sport);
 constexpr int marker_patience_ms = 1000;
-// The kernel's workers deliver reports side by side, so an earlier one may come just after the marker's.
+// The kernel delivers reports in parallel, so an earlier one may arrive just after the marker's.
 constexpr int straggler_patience_ms = 20;
 
 // Keeps the reports of two local ports, so that a busy box cannot overflow the socket.
@@ -71,7 +71,7 @@ bool keep_only(const Fd& reports, uint32_t one, uint32_t other) {
   return ::setsockopt(reports.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
 }
 
-// Nothing if no report comes in time, and 0 if reports were lost.
+// Returns the port of the next closed socket: nothing if no report comes in time, and 0 if reports were lost.
 std::optional<uint64_t> next_closed_port(const Fd& reports, int patience_ms) {
   pollfd watched{reports.get(), POLLIN};
   const int ready = ::poll(&watched, 1, patience_ms);
@@ -93,7 +93,8 @@ bool takes_loopback(const inet_diag_msg& socket) {
   return (words[0] | words[1] | words[2] | words[3]) == 0;
 }
 
-// /proc/net/tcp has the same, but reading it walks the kernel's whole table of connections.
+// Uses netlink, because reading /proc/net/tcp walks the kernel's whole table of connections. Returns false on
+// failure.
 bool add_listening_sockets(uint8_t family, uint16_t port, std::set<std::string>& sockets) {
   struct Query {
     nlmsghdr header;
@@ -189,7 +190,8 @@ std::optional<PortWatches::Watch> PortWatches::begin(int64_t port) {
   return is_watching ? std::optional(std::move(watch)) : std::nullopt;
 }
 
-// In this order, a listener that closes meanwhile is seen one way or the other.
+// The order of the checks ensures that a listener which closes meanwhile is seen either as open or by its
+// report.
 bool PortWatches::has_stayed_unused(Watch watch) {
   if (next_closed_port(watch.reports, 0) || has_socket_on(watch.port).value_or(true)) return false;
   const uint16_t marker_port = local_port_of(watch.marker.get());

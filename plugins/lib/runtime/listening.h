@@ -1,5 +1,8 @@
-// Which processes listen for TCP connections, in whatever network namespace. Reading the kernel's table takes
-// some milliseconds, so this has no place in a pause.
+// Asks the kernel about TCP sockets: which processes listen, and whether a port has been used. The runtimes
+// use it for health checks and for runtime.watch_port.
+//
+// Unless stated otherwise, a query reads /proc/net/tcp, which takes some milliseconds, so avoid it during a
+// pause.
 #pragma once
 
 #include <map>
@@ -11,30 +14,42 @@
 
 namespace rehome::runtime {
 
-// The lowest descriptor with which the process listens.
+// Returns the lowest descriptor on which the process listens, in its own network namespace.
 Result<std::optional<int64_t>> first_listener(const Process& process);
 Result<bool> has_listener(const std::vector<Process>& processes);
-// Whether a listener or a connection has that local port in this process's network namespace.
+// Returns true if a listener or a connection has that local port in this process's network namespace.
 Result<bool> has_socket_on(int64_t port);
-// Whether the connection that comes from that local port is still in its listener's queue.
+// Returns true if the connection from the local port `client_port` has not been accepted yet. The client must
+// have shut down its sending side.
 Result<bool> awaits_accept(int64_t client_port);
-// Of an IPv4 socket. 0 if it has none.
+// Returns the local port of an IPv4 socket, or 0 if it has none.
 uint16_t local_port_of(int socket);
-// Those of `processes` that listen on `port` in this process's network namespace.
+// Returns those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
 
+// Returns the sockets that would get a connection to `port` of 127.0.0.1, named as in /proc/PID/fd. Returns
+// nothing if the kernel has no socket diagnostics. This is fast enough for a pause.
 std::optional<std::set<std::string>> loopback_listeners(int64_t port);
 
-// Any thread may use it.
+// Implements runtime.watch_port, which proves that nothing listened on an app's port between two moments.
+// Thread-safe.
+//
+// Polling could miss an app that listens, takes a write and crashes. So this subscribes to the kernel's
+// reports of closed TCP sockets (sock_diag, as `ss --events` does). A port is unused if no socket that had it
+// has been closed and none has it now.
 class PortWatches {
  public:
+  // Begins a watch in place of the host's earlier one, or ends the watch and reports on it. The port is never
+  // reported unused if there was no watch, or if the kernel makes no such reports.
   PortUse begin_or_end(const PortWatchRequest& request);
 
  private:
   struct Watch {
     int64_t port = 0;
     Fd reports;
-    Fd marker;  // A socket of this process. Its report shows that earlier ones have been delivered.
+    // A socket of this process, which is closed when the watch ends. Its own report shows that the earlier
+    // reports have been delivered.
+    Fd marker;
   };
 
   static std::optional<Watch> begin(int64_t port);

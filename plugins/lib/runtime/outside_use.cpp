@@ -16,12 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t most_listed = 100;
-// Of a folder that the app is pointed at, so many entries are looked at.
+// How many entries are examined in a folder that the app's configuration names.
 constexpr size_t most_entries = 1000;
 constexpr size_t largest_config = size_t{256} << 10U;
 constexpr const char* written_by_app = "the app writes to it";
 
-// These say where a process stands or finds programs, and not where it keeps data.
+// These variables describe a process's surroundings, and not where it keeps data.
 bool is_general_variable(std::string_view variable) {
   return variable == "HOME" || variable == "PWD" || variable == "OLDPWD" || variable == "PATH" ||
          variable == "_" || variable == "TMPDIR" || variable == "SHELL" || variable == "LD_LIBRARY_PATH" ||
@@ -47,7 +47,7 @@ std::optional<struct stat> status_of(const Path& path) {
   return ::stat(path.c_str(), &found) == 0 ? std::optional(found) : std::nullopt;
 }
 
-// By its name, so that an upload or a dump which happens to hold a path does not count.
+// Judges by the name, so that an upload or a dump which happens to contain a path does not count.
 bool is_config_file(const Path& path) {
   static const Patterns names({"*.conf", "*.config", "*.cfg", "*.cnf", "*.ini", "*.yaml", "*.yml", "*.toml",
                                "*.json", "*.env", ".env", "*.properties", "*.xml", "config", "config.*",
@@ -170,7 +170,7 @@ Status OutsideUse::add_symlinks() {
   });
 }
 
-// With no `evidence`, only databases are added.
+// Adds the file or folder that `path` leads to. If `evidence` is empty, only databases are added.
 void OutsideUse::add_target(const Path& path, const std::string& root, const std::string& evidence) {
   std::error_code absent;
   Path real = root.empty() ? fs::canonical(path, absent) : path;

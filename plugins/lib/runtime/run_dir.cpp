@@ -26,7 +26,7 @@ Result<FileLock> RunDir::lock(const Context& context) const {
   }
 }
 
-// Each of these two syncs even when it finds its work done, since that may have been by a process which
+// Both functions sync even if there is nothing to change, because the process that made the change may have
 // died before its own sync.
 Status RunDir::set_fence() const {
   if (TRY(is_fenced())) return sync_directory(path_);

@@ -9,7 +9,7 @@
 namespace rehome::runtime {
 namespace {
 
-// What one try of a health check may take even when the caller has no patience left.
+// One health check may take this long even if the caller's patience has run out.
 constexpr Duration least_check_timeout = 5s;
 constexpr Duration health_body_patience = 50ms;
 constexpr size_t kept_output = 4096;
@@ -65,7 +65,8 @@ Status check_health(const ProbeRequest& request, const RunningApp& app, const Gi
                              : try_connection(instance.port, give_up);
 }
 
-// A small share of the time spent so far: a quick app is seen at once, and a slow one is not hammered.
+// Returns the delay before the next health check. It grows with the time spent, so that a quick app is seen
+// at once and a slow one is not flooded.
 Duration pause_after(Duration spent) { return std::clamp<Duration>(spent / 20, 2ms, 100ms); }
 
 Status await_health(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log) {
@@ -137,7 +138,7 @@ Result<BuildName> version(Call& call, const InstanceRequest& request) {
                 instance.app.name, finished.exit_status),
         escape_controls(trim(finished.errors)));
   }
-  // Java and nginx, among others, print their version as an error.
+  // Java and nginx, among others, print their version to standard error.
   const std::string_view build =
       first_line(trim(finished.output).empty() ? finished.errors : finished.output);
   if (build.empty()) {

@@ -12,7 +12,8 @@
 namespace rehome::runtime {
 namespace {
 
-// A child of the agent has copies of the agent's descriptors until it becomes another program.
+// How long to wait for a writer to go away. A forked child of the agent has copies of the agent's descriptors
+// until it calls exec.
 constexpr Duration transient_opener = 20ms;
 
 Result<bool> sees_every_process(const std::vector<Process>& processes) {

@@ -25,13 +25,14 @@ constexpr std::array<std::string_view, 10> local_kinds{"ext2", "ext3",     "ext4
 
 struct Mount {
   Path point;
-  Path upper_layer;  // Of an overlay.
+  Path upper_layer;  // Empty unless this is an overlay.
 };
 
 Path unescaped(std::string_view word) { return replace_all(std::string(word), "\\040", " "); }
 
-// By the length of the folder that each shows, so that a mount of a whole file system comes before a bind
-// mount. A line is "ID PARENT DEVICE FOLDER MOUNT_POINT OPTIONS... - KIND SOURCE OPTIONS".
+// Returns the mounts, ordered by the length of the folder that each exposes, so that a mount of a whole file
+// system comes before a bind mount. A line is "ID PARENT DEVICE FOLDER MOUNT_POINT OPTIONS... - KIND SOURCE
+// OPTIONS".
 std::multimap<size_t, Mount> local_mounts() {
   constexpr std::string_view upper_option = "upperdir=";
   const std::string table = read_proc_file("/proc/self/mountinfo").value_or(std::nullopt).value_or("");

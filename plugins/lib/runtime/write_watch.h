@@ -1,5 +1,6 @@
-// Hears which process creates or writes which file, on all of this box's local file systems. It uses
-// fanotify, and so takes root. It never holds a process up, and keeps no file or mount busy.
+// Reports which process creates or writes which file, on all of this box's local file systems.
+// FileUseTracker's thread uses it. It is built on fanotify, and so needs root. It never delays a process, and
+// keeps no file or mount busy.
 #pragma once
 
 #include <functional>
@@ -9,19 +10,21 @@
 
 namespace rehome::runtime {
 
+// Not thread-safe.
 class WriteWatch {
  public:
-  // Nothing if this process may not watch.
+  // Returns nothing if this process may not use fanotify, or no file system can be watched.
   static std::optional<WriteWatch> begin();
 
-  // Readable when there are events.
+  // The descriptor is readable when there are events.
   int fd() const { return group_.get(); }
-  // Takes in the file systems that were mounted since the last call.
+  // Starts watching any file systems that were mounted since the last call.
   void mark_file_systems();
 
-  // Gives the file's path, or an empty one if its folder is gone. It costs some system calls.
+  // Returns the path of an event's file, or an empty path if its folder is gone. It costs a few system calls,
+  // and is valid only during the callback.
   using Locate = std::function<Path()>;
-  // Calls `hear` for each event that is waiting.
+  // Reads one buffer of waiting events, and calls `on_event` for each. It does not block.
   void read_events(const std::function<void(int64_t pid, const Locate&)>& on_event) const;
 
  private:
@@ -32,7 +35,7 @@ class WriteWatch {
 
   Fd group_;
   std::map<FileSystemId, Path> mounts_;
-  std::map<Path, Path> overlays_;  // The mount point of each, by its upper layer.
+  std::map<Path, Path> overlays_;  // The mount point of each overlay, by its upper layer.
 };
 
 }  // namespace rehome::runtime

@@ -1,3 +1,4 @@
+// SQLite's file formats are described at https://www.sqlite.org/fileformat2.html.
 #include "plugins/lib/sqlite/sqlite_files.h"
 
 #include <fcntl.h>
@@ -20,7 +21,7 @@ constexpr size_t unused_at = 72;
 constexpr size_t unused_size = 20;
 constexpr int64_t first_wal_page_at = 32 + 24;
 
-// Empty if the file ends sooner, or cannot be read.
+// Reads 512 bytes. Returns an empty string if the file ends sooner or cannot be read.
 std::string smallest_page_at(const File& file, int64_t offset) {
   std::string bytes(smallest_page, '\0');
   return file.read_at(offset, bytes).value_or(0) == bytes.size() ? bytes : "";
@@ -41,8 +42,9 @@ bool has_sidecar(int directory, const std::string& name) {
   });
 }
 
-// Whether there is a WAL whose pages must not be laid over `file`: one that a VFS has encrypted as a whole,
-// or a plain one beside an encrypted file. Such a pair is exact only as two ordinary files.
+// Returns true if there is a WAL whose pages must not be applied to `file`: one that a VFS has encrypted as a
+// whole, or a plain one beside an encrypted file. Such a pair can be copied exactly only as two ordinary
+// files.
 bool has_foreign_wal(const File& file, int directory, const std::string& name) {
   const std::string wal_name = name + std::string(wal_suffix);
   const std::optional<File> wal = open_sidecar(directory, wal_name);
@@ -73,7 +75,7 @@ bool has_sidecar_content(int directory, const std::string& name) {
   std::array<char, 4> first{};
   if (!file || ::pread(file.get(), first.data(), first.size(), 0) < 0) return true;
   const std::string_view beginning(first.data(), first.size());
-  // Empty, not yet written, or a journal whose header was cleared at a commit.
+  // Zeros mean that the file is empty, is not yet written, or is a journal whose header a commit has cleared.
   return beginning == "\0\0\0\0"sv || is_magic_of_sidecar(name, beginning);
 }
 

@@ -12,7 +12,7 @@ constexpr size_t longest_segment = 255;
 constexpr size_t longest_key = 1024;
 constexpr size_t longest_quotation = 80;
 
-// How a condition is broken, if it is.
+// Describes how a condition is broken. It holds nothing if the condition works.
 using Flaw = Result<std::optional<std::string>>;
 
 constexpr int most_retries = 5;
@@ -23,7 +23,8 @@ Flaw flaw_in_refusal(const Error& error) {
   return Failure(error);
 }
 
-// A write that must fail does no harm when it is repeated, so one in doubt is.
+// Makes a write that the store must refuse. Repeating it does no harm, so it is retried if its outcome is
+// unknown.
 Flaw flaw_unless_refused(const TrialPut& put, PutCondition condition, const std::string& version) {
   for (int retries = 0;; ++retries) {
     const Result<std::string> written = put(condition, version);
@@ -79,7 +80,8 @@ Status check_prefix(std::string_view prefix) {
 std::string new_probe_key() { return "probes/" + random_hex(8); }
 
 Result<std::vector<std::string>> find_broken_conditions(const TrialPut& put) {
-  // A plain write that arrives twice could undo a swap, so the first is a conditional one where possible.
+  // An unconditional write that reaches the store twice could undo the swap below. So the object is created
+  // by a conditional write where possible.
   std::optional<std::string> version;
   const TrialPut put_and_remember = [&](PutCondition condition, const std::string& expected) {
     Result<std::string> written = put(condition, expected);

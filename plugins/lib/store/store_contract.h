@@ -1,4 +1,5 @@
-// What every store takes for a key.
+// The parts of the store hooks' contract that all store plugins share: the syntax of keys, and the probe that
+// tests conditional writes.
 #pragma once
 
 #include <functional>
@@ -9,22 +10,25 @@
 
 namespace rehome {
 
+// A segment is 1 to 255 letters, digits, '-', '_' and '.', and does not begin with '.'.
 bool is_key_segment(std::string_view segment);
+// A key is segments joined by '/', and has at most 1,024 bytes.
 bool is_key(std::string_view key);
 
-// Both fail with Code::invalid.
+// Both fail with Code::invalid. A prefix is either empty, or a key followed by '/'.
 Status check_key(std::string_view key);
 Status check_prefix(std::string_view prefix);
 
-// One that nobody else uses.
+// Returns a random key for a probe to write to.
 std::string new_probe_key();
 
-// Writes new bytes under one such key, and gives their version. Code::conflict says that the condition did
-// not hold, and Code::forbidden that the store does not know it.
+// Writes new bytes to the probe's key under the given condition, and returns their version. It fails with
+// Code::conflict if the condition does not hold, and with Code::forbidden if the store does not support it.
 using TrialPut = std::function<Result<std::string>(PutCondition condition, const std::string& version)>;
 
-// A sentence for each condition that is missing or ignored. Trouble of any other kind is an error, so that
-// a store is never condemned for an outage. The caller removes the key.
+// Tests create-only and compare-and-swap writes, and returns a sentence for each that is missing or does not
+// work. Any other trouble is returned as an error, so that an outage never makes a store look unsuitable. The
+// caller removes the key afterwards.
 Result<std::vector<std::string>> find_broken_conditions(const TrialPut& put);
 
 }  // namespace rehome

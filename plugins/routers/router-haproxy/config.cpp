@@ -27,7 +27,7 @@ Failure config_error(std::string_view key, std::string_view problem) {
   return Failure(Error{Outcome::fail, Code::invalid, escape_controls(text("{}: {}", key, problem))});
 }
 
-// Names are not taken: a look-up cannot be cancelled, and HAProxy wants a number in any case.
+// Accepts only a numeric address. A DNS lookup cannot be cancelled, and HAProxy needs a number in any case.
 std::optional<Endpoint> ip_endpoint(const std::string& address, uint16_t port) {
   if (address.find_first_not_of("0123456789abcdefABCDEF.:") != std::string::npos) return std::nullopt;
   // getaddrinfo would take "10.1" for 10.0.0.1.

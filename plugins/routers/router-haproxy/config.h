@@ -1,4 +1,4 @@
-// The plugin's config, checked.
+// Parses and checks router-haproxy's config. docs/routing.md describes the keys.
 #pragma once
 
 #include <sys/socket.h>
@@ -11,24 +11,26 @@
 
 namespace rehome::haproxy {
 
-// Where one HAProxy's runtime API listens.
+// The address of one HAProxy's runtime API.
 struct Endpoint {
-  std::string name;  // As it was written.
+  std::string name;  // As written in the config, for messages.
   sockaddr_storage address{};
   socklen_t size = 0;
 };
 
-// Addresses and the backend's name are safe as words of a command.
+// The addresses and the backend's name have been checked, so they are safe to use in HAProxy's commands.
 struct Config {
   std::vector<Endpoint> admin;
-  std::map<BoxName, std::string> boxes;  // Each one's IP address.
-  std::vector<AppName> apps;             // Empty for all.
-  std::string backend;
-  Duration drain{};
-  Duration timeout{};
+  std::map<BoxName, std::string> boxes;  // Each box's IP address.
+  std::vector<AppName> apps;             // The apps behind HAProxy. Empty means all that have a port.
+  std::string backend;                   // The backend whose stick table counts requests.
+  Duration drain{};                      // How long a pause waits for requests in flight.
+  Duration timeout{};                    // How long HAProxy has for each answer.
 };
 
+// Returns the config's JSON Schema.
 const char* config_schema();
+// Fails with a message that names the key or value at fault.
 Result<Config> parse_config(const Value& written);
 
 }  // namespace rehome::haproxy

@@ -1,4 +1,5 @@
-// Holds a host's requests in HAProxy while its app moves. All state is in HAProxy.
+// router-haproxy: holds a host's requests in HAProxy while its app moves, and then points them at the new
+// box. It implements the route hooks on every configured HAProxy, and keeps no state of its own.
 #include <algorithm>
 #include <future>
 #include <thread>
@@ -27,7 +28,8 @@ Status check_port(const MoveMoment& moment) {
   return failure(Code::invalid, "app {} has no port to route to on box {}", moment.app, moment.box);
 }
 
-// Runs `step` with each HAProxy's index, all at once, so that none waits for a slow or dead one.
+// Runs `step` in parallel with each HAProxy's index, so that a slow or dead one does not delay the others.
+// Returns the first error.
 Status on_each(const Config& config, const std::function<Status(size_t)>& step) {
   std::vector<std::future<Status>> others;
   for (size_t i = 1; i < config.admin.size(); ++i) others.push_back(std::async(std::launch::async, step, i));
@@ -39,7 +41,7 @@ Status on_each(const Config& config, const std::function<Status(size_t)>& step) 
   return first;
 }
 
-// Gives how many requests are still in flight at the limit.
+// Waits up to `limit` for the requests in flight to end, and returns how many are left.
 Result<int64_t> drain(Route& route, Duration limit) {
   const Deadline deadline(limit);
   while (true) {
@@ -52,7 +54,8 @@ Result<int64_t> drain(Route& route, Duration limit) {
 Status pause(Call& call, const MoveMoment& moment) {
   const auto& config = call.state<Config>();
   if (!is_routed(config, moment)) return {};
-  // A fault that is found now leaves every HAProxy sending requests to an app that still serves.
+  // Check everything before pausing anything. After a failure here, every HAProxy still sends requests to the
+  // running app.
   TRY(check_port(moment));
   for (const BoxName& box : {moment.source, moment.target}) TRY(address_of(config, box));
   std::vector<std::optional<Route>> routes(config.admin.size());
@@ -92,7 +95,8 @@ Status resume(Call& call, const MoveMoment& moment) {
 
 Result<std::shared_ptr<void>> start(const Setup& setup) {
   auto config = std::make_shared<Config>(TRY(parse_config(setup.config)));
-  // The source cannot see that a target lacks its own address, so such a target must not get this far.
+  // Refuse to start if this box has no address. The source of a move cannot see that the target's config
+  // lacks it.
   TRY(address_of(*config, setup.box.name));
   return config;
 }

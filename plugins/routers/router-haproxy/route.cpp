@@ -17,7 +17,7 @@ constexpr int cancellation_lag_ms = 20;
 constexpr size_t longest_reply = size_t{64} << 10U;
 constexpr std::string_view prompt = "\n> ";
 
-// What HAProxy says goes back into commands, where a space, ';' or '\' would be syntax.
+// Parts of HAProxy's replies are used in later commands, where a space, ';' or a backslash would be syntax.
 bool is_word(std::string_view word) {
   return !word.empty() && std::all_of(word.begin(), word.end(),
                                       [](char c) { return c > ' ' && c <= '~' && c != ';' && c != '\\'; });
@@ -138,7 +138,7 @@ Status Route::check_can_pause() {
 }
 
 Status Route::pause() {
-  // The requests that are held already are counted under the id that they found.
+  // Keep an existing id, because the requests that are already held are counted under it.
   if (pause_id_.empty()) pause_id_ = random_id("paused-");
   return write();
 }
@@ -154,7 +154,8 @@ Status Route::resume() {
   return write();
 }
 
-// The counts are not of one instant. A held request that comes or goes between them must not hide another.
+// Subtracts the held requests from all requests. The counts are not taken at one instant, so the held ones
+// are counted twice: one that comes or goes in between must not hide a request in flight.
 Result<int64_t> Route::in_flight() {
   const std::vector<std::string> replies = TRY(session_.run_commands(
       {count_command(pause_id_), count_command(host_.str()), count_command(pause_id_)}));

@@ -1,4 +1,6 @@
-// One host's route in one HAProxy. rehome.lua and config/examples/haproxy.cfg are the other side of this.
+// Reads and changes one host's route in one HAProxy, through its runtime API. A route is an entry of a map,
+// "ADDRESS,PORT", followed by ",PAUSE" while requests are held. rehome.lua and config/examples/haproxy.cfg
+// are HAProxy's side of this.
 #pragma once
 
 #include "plugins/routers/router-haproxy/config.h"
@@ -7,14 +9,16 @@
 
 namespace rehome::haproxy {
 
-// It connects when it is first asked. After an error it is of no more use.
+// A connection to one HAProxy's runtime API, which is opened by the first command. It cannot be used after an
+// error. It borrows `context` and `endpoint`. Not thread-safe.
 class Session {
  public:
   Session(const Context& context, const Endpoint& endpoint, Duration timeout)
       : context_(context), endpoint_(endpoint), timeout_(timeout) {}
 
   const std::string& name() const { return endpoint_.name; }
-  // Runs the commands in order, in one round trip, and gives each one's reply, trimmed.
+  // Runs the commands in order, in one round trip, and returns each one's trimmed reply. Waits with
+  // Code::unavailable if HAProxy does not answer within the timeout.
   Result<std::vector<std::string>> run_commands(const std::vector<std::string>& commands);
 
  private:
@@ -31,20 +35,25 @@ class Session {
   std::string unread_;
 };
 
-// Each change is in effect, and in the map's file, when it returns ok. Each may be repeated.
+// When `pause`, `point` or `resume` succeeds, the change is in effect and saved in the map's file. All three
+// are idempotent. Not thread-safe.
 class Route {
  public:
-  // Reads the route, which need not exist, and checks that this session could change it.
+  // Reads the route, which need not exist, and checks that the socket is allowed to change it. It borrows all
+  // arguments.
   static Result<Route> open(const Context& context, const Endpoint& endpoint, const Config& config,
                             const HostName& host);
 
-  // Tries all that a pause and its end rest on, and holds nothing back.
+  // Tests everything that a pause and a resume need, without holding any request.
   Status check_can_pause();
+  // Makes HAProxy hold new requests. Call `check_can_pause` first.
   Status pause();
-  // Makes the route if there is none. A pause stays.
+  // Sets the destination, and creates the route if there is none. A paused route stays paused.
   Status point(const std::string& address, int64_t port);
+  // Releases the held requests. Fails with Code::not_found if there is no route.
   Status resume();
-  // How many requests have got past the pause and not ended. It may count too many, but never too few.
+  // Returns how many requests got past the pause and have not ended. It may count too many, but never too
+  // few.
   Result<int64_t> in_flight();
 
  private:
@@ -63,9 +72,11 @@ class Route {
   const Config& config_;
   const HostName& host_;
   std::string map_;
-  bool listed_ = false;
-  std::string destination_;  // "ADDRESS,PORT"; empty when there is no route, or none that can be read.
-  std::string pause_id_;     // Empty while requests flow.
+  bool listed_ = false;  // The map has an entry for the host.
+  // "ADDRESS,PORT". Empty if there is no route, or it cannot be parsed.
+  std::string destination_;
+  // The key under which HAProxy counts the held requests. Empty unless the route is paused.
+  std::string pause_id_;
 };
 
 }  // namespace rehome::haproxy

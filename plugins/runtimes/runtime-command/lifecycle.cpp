@@ -14,11 +14,12 @@
 namespace rehome::runtime {
 namespace {
 
-// Beyond `stop_timeout`. systemd gives a service 90 s.
+// How much longer than `stop_timeout` the stop command may take. systemd gives a service 90 s.
 constexpr Duration stop_allowance = 2min;
 constexpr Duration start_allowance = 2s;
 
-// The service's processes, noted before it is told to stop. One that outlives that could open the data again.
+// The service's processes, recorded before it is told to stop. One that survives the stop could open the data
+// again.
 struct Stopping {
   static constexpr int64_t format = 1;
   std::string boot;
@@ -27,7 +28,7 @@ struct Stopping {
 };
 
 Path stopping_file(const Instance& instance) { return instance.run_dir / "stopping.json"; }
-// Empty. It is there from when the fence command has succeeded until the unfence command is begun.
+// An empty file that exists from when the `fence` command succeeds until the `unfence` command begins.
 Path fence_command_mark(const Instance& instance) { return instance.run_dir / "fence.done"; }
 
 Result<std::vector<ProcessId>> processes_told_to_stop(const Instance& instance) {
@@ -44,7 +45,7 @@ Status note_stopping(const Instance& instance, std::vector<ProcessId> roots) {
   return save_document(stopping_file(instance), stopping);
 }
 
-// Says whether `is_done` came true in time.
+// Polls `is_done`, and returns false if it is not true within `patience`.
 Result<bool> await(const Call& call, Duration patience, const std::function<Result<bool>()>& is_done) {
   for (const Stopwatch clock; !TRY(is_done());) {
     if (clock.elapsed() >= patience) return false;
@@ -54,7 +55,7 @@ Result<bool> await(const Call& call, Duration patience, const std::function<Resu
   return true;
 }
 
-// As systemd's EnvironmentFile= and Compose's env_file both read it.
+// Formats a line that both systemd's EnvironmentFile= and Compose's env_file can read.
 std::string assignment(const std::string& name, const std::string& value) {
   if (value.find_first_of("'\\") == std::string::npos) return text("{}='{}'\n", name, value);
   std::string escaped;
@@ -66,7 +67,7 @@ std::string assignment(const std::string& name, const std::string& value) {
 Status write_launch_file(const Instance& instance) {
   std::string lines;
   for (const auto& [name, value] : TRY(launch_variables(instance))) lines += assignment(name, value);
-  // A restart must work on a full disk.
+  // Skip the write if nothing has changed, so that a restart works on a full disk.
   if (read_file(launch_file(instance)) == lines) return {};
   return write_durably(launch_file(instance), lines);
 }
@@ -75,13 +76,14 @@ RunState run_state_of(const ServiceState& state, bool fenced) {
   return {state.running, state.mains.empty() ? 0 : state.mains.front().pid, fenced};
 }
 
-// Unlike a start, these two are tried until they succeed.
+// Turns a failure into a wait. Unlike a start, a stop or a change of the fence is retried until it succeeds.
 Status retry_on_failure(Status done) {
   if (!done) done.error().outcome = Outcome::wait;
   return done;
 }
 
-// Gives the service's state just after the command.
+// Returns the service's state just after the command. If systemd refuses the start, it resets the start limit
+// and tries once more.
 Result<ServiceState> run_start_command(Call& call, const Instance& instance) {
   auto& manager = call.state<ServiceManager>();
   const auto start = [&]() -> Result<ServiceState> {
@@ -140,7 +142,7 @@ Result<RunState> start_service(Call& call, const InstanceRequest& request) {
                  instance.host, call.box().name);
 }
 
-// The command is given even to a service that is down, which its manager may be about to start again.
+// The stop command runs even if the service is down, because its manager may be about to restart it.
 Status stop_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
   auto& manager = call.state<ServiceManager>();
@@ -194,14 +196,15 @@ Result<RunState> service_status(Call& call, const InstanceRequest& request) {
   return run_state_of(TRY(manager.query_state_cached(call, instance)), fenced);
 }
 
-// The manager's word that the service has stopped proves nothing: /proc must show that too.
+// It is not enough that the manager reports the service as stopped: /proc must show that too.
 Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request) {
   const ServiceState state = TRY(call.state<ServiceManager>().query_state(call, request.instance));
   const std::vector<Process> processes = TRY(list_processes());
   const std::vector<Process> members = TRY(service_members(state.mains, processes));
   std::vector<Process> others = TRY(strays_among(processes, members, request));
   if (state.running && members.empty()) {
-    // With no pid to go by, whatever uses the data is taken for the service until that has stopped.
+    // The status command named no pid. Until the service has stopped, assume that any process which uses the
+    // data belongs to it.
     const auto survivors =
         others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : to_found_processes(others);
     return with_hidden_writers({survivors}, processes, members, request);

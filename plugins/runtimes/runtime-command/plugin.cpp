@@ -1,4 +1,5 @@
-// Runs each instance through configured commands, as a service of systemd, Docker or the like.
+// runtime-command: runs each instance as a service of systemd, Docker or the like, through configured
+// commands. This file has the hooks that query a service, and lifecycle.h those that start and stop it.
 #include <thread>
 
 #include "plugins/lib/runtime/environment.h"
@@ -13,7 +14,7 @@ namespace {
 
 class RunningService final : public RunningApp {
  public:
-  // Null when the service does not run.
+  // Returns null if the service is not running.
   static Result<std::unique_ptr<RunningApp>> find(Call& call, const Instance& instance) {
     ServiceState state = TRY(call.state<ServiceManager>().query_state_cached(call, instance));
     std::optional<ProcessHandle> main;
@@ -51,7 +52,7 @@ class RunningService final : public RunningApp {
   std::optional<ProcessHandle> main_;
 };
 
-// Empty when nothing but rehome can start the service.
+// Returns why something other than rehome could start the service, or an empty string if nothing could.
 std::string why_unguarded(Call& call, const Instance& instance) {
   const ManagerCommands& commands = call.state<ServiceManager>().commands();
   if (commands.guarded.empty())
@@ -61,7 +62,7 @@ std::string why_unguarded(Call& call, const Instance& instance) {
   return guarded ? "" : guarded.error().reason;
 }
 
-// Empty if no reason is known.
+// Returns why a start would fail on this box, or an empty string if no reason is known.
 Result<std::string> why_cannot_start(Call& call, const Instance& instance) {
   const ManagerCommands& commands = call.state<ServiceManager>().commands();
   if (!has_service(call, instance)) return "";

@@ -16,11 +16,11 @@
 namespace rehome::runtime {
 namespace {
 
-// As init scripts and `systemctl is-active` have it.
+// The exit status by which init scripts and `systemctl is-active` report a stopped service.
 constexpr int not_running_status = 3;
 constexpr Duration longest_status = 20s;
 
-// It runs as the agent's user, so none of the instance's own variables may reach it.
+// The command runs as the agent's user, so none of the instance's own variables may reach it.
 Result<Finished> execute(const Call& call, const Instance& instance, Arguments arguments, Duration longest) {
   for (std::string& argument : arguments) {
     argument = replace_all(argument, "{app}", instance.app.name.str());
@@ -40,7 +40,7 @@ Failure command_failure(const Instance& instance, const char* name, const Finish
                    escape_controls(trim(finished.errors)));
 }
 
-// Nothing unless all its words are numbers.
+// Returns nothing unless the output consists of one or more numbers.
 std::optional<std::vector<int64_t>> numbers_in(const std::string& output) {
   std::vector<int64_t> numbers;
   std::istringstream words(output);

@@ -37,7 +37,7 @@ class Properties {
   std::map<std::string, std::vector<std::string>> values_;
 };
 
-// False only if the lookup worked and found nothing.
+// Returns false only if the lookup worked and found no such user or group.
 template <class Entry>
 bool may_exist(int (*look_up)(const char*, Entry*, char*, size_t, Entry**), std::string_view name) {
   if (name.find_first_not_of("0123456789") == std::string_view::npos) return true;
@@ -62,7 +62,7 @@ std::string missing_account(const Properties& unit) {
   return "";
 }
 
-// Whether the path is absent, and neither the move nor systemd would make it.
+// Returns true if the path is absent, and neither the move nor systemd would create it.
 bool stays_absent(const Path& path, const Properties& unit, const Instance& instance) {
   if (!path.is_absolute() || path == launch_file(instance)) return false;
   std::error_code error;
@@ -165,7 +165,8 @@ bool SystemdUnit::reset_start_limit(std::vector<std::string> triggers) const {
   return is_reset;
 }
 
-// Otherwise the unit's accounts and paths may not be the agent's.
+// Returns false if systemctl may be talking to a container or another host, whose accounts and paths the
+// agent cannot check.
 bool SystemdUnit::manages_this_box() const {
   const bool is_plain =
       Path(start_.front()).filename() == "systemctl" || Path(start_.front()).filename() == "sudo";

@@ -31,6 +31,7 @@ Status record_tree(const Instance& instance, const Tree& tree) {
   return write_json_even_if_full(tree_file(instance), to_document(tree));
 }
 
+// Returns how the main process ended if it exited by itself, or an empty string if that is not known.
 Result<std::string> last_exit(const Instance& instance, const Tree& tree) {
   const std::string prefix = exit_note_prefix(tree.main);
   // The supervisor writes the note a moment after the exit.
@@ -46,7 +47,7 @@ constexpr const char* supervisor_name = "app-supervisor";
 constexpr timeval answer_timeout{.tv_sec = 30};
 constexpr Duration abandon_timeout = 1s;
 
-// Far above any limit that someone would set.
+// Returns a value for Tree::mark, far above any limit that somebody would set on purpose.
 int64_t random_mark() {
   constexpr int64_t least = int64_t{1} << 61U;
   int64_t bits = 0;
@@ -65,12 +66,12 @@ Result<SupervisorChannel> start_supervisor(const Instance& instance) {
     ::setsockopt(ours.get(), SOL_SOCKET, option, &answer_timeout, sizeof answer_timeout);
   }
   const File nowhere = TRY(File::open("/dev/null", O_RDWR));
-  // The host is there for whoever reads `ps`.
+  // The supervisor ignores the host argument, which is there to be seen in `ps`.
   const Command command{.arguments = {helper_program(supervisor_name), instance.host.str()},
                         .directory = "/",
                         .environment = Variables()};
   Child child = TRY(spawn(command, {theirs.get(), nowhere.fd(), nowhere.fd()}));
-  // It leaves the work to a child and exits at once, so this process has nothing to reap later.
+  // The supervisor forks and its first process exits at once, so the agent has no child to reap later.
   if (TRY(child.wait()) != 0)
     return waiting(Code::unavailable, "{} could not start", command.arguments.front());
   return SupervisorChannel(std::move(ours));
@@ -94,6 +95,8 @@ Status record_and_release(Context& context, const Instance& instance, const Tree
   return {};
 }
 
+// Starts the app under a new supervisor, and returns once its program runs. The caller holds the run
+// directory's lock, and the last tree has ended.
 Result<Tree> launch(Context& context, const Instance& instance, const Command& command) {
   const std::string boot = TRY(boot_id());
   const LaunchRequest request{.version = channel_version,
@@ -112,19 +115,21 @@ Result<Tree> launch(Context& context, const Instance& instance, const Command& c
   Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = request.mark};
   const Status released = record_and_release(context, instance, tree, channel);
   if (released) return tree;
-  // Until it has withdrawn, the process that was to become the app would pass for it.
+  // Wait for the supervisor to exit. Until then, the process that was to become the app would be mistaken for
+  // it.
   channel.close();
   if (const auto supervisor = TRY(ProcessHandle::open(tree.supervisor)))
     supervisor->await_exit(abandon_timeout);
   return Failure(released.error());
 }
 
-// An exit ends each wait at once. This only bounds how late a cancellation or a new process is noticed.
+// A process's exit ends each wait at once. This only bounds how late a cancellation or a new process is
+// noticed.
 constexpr Duration scan_interval = 10ms;
 constexpr Duration supervisor_allowance = 1s;
 constexpr Duration kill_allowance = 5s;
 
-// The supervisor sees the stop through even if this process dies, and exits when it has no child left.
+// The supervisor completes the stop even if this process dies, and exits when it has no child left.
 Status end_through_supervisor(const Context& context, const Tree& tree, Duration grace) {
   const std::optional<ProcessHandle> supervisor = TRY(ProcessHandle::open(tree.supervisor));
   if (!supervisor) return {};
@@ -140,7 +145,7 @@ Status end_orphans(const Context& context, const Instance& instance, const Tree&
   const Deadline deadline(grace + kill_allowance);
   while (true) {
     std::vector<Process> left = TRY(terminator.send_due_signals());
-    // One look can miss a process that forks and exits while /proc is listed.
+    // One scan can miss a process that forks and exits while /proc is being listed.
     if (left.empty()) left = TRY(terminator.send_due_signals());
     if (left.empty()) return {};
     if (deadline.passed()) {

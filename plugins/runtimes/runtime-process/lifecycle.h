@@ -1,4 +1,6 @@
-// The hooks that start, stop and fence an instance, and those that say what of it runs.
+// runtime-process's handlers for starting, stopping and fencing an instance, and for reporting what of it
+// runs. Their state is in the run directory and the kernel, so a new agent takes over from the last. The
+// first three take the run directory's lock, so any thread may call them.
 #pragma once
 
 #include "plugins/lib/runtime/file_use_tracker.h"
@@ -9,17 +11,26 @@
 
 namespace rehome::runtime {
 
+// runtime.start. Ends what is left of the last run, and returns once the app's program has been executed. The
+// new processes are recorded on disk before that. Fails with Code::forbidden if the instance is fenced.
 Result<RunState> start(Call& call, const InstanceRequest& request);
+// runtime.stop. Sends SIGTERM, then SIGKILL after `stop_timeout`, and returns once the whole tree is gone.
+// Waits with Code::unavailable if a process survives SIGKILL.
 Status stop(Call& call, const InstanceRequest& request);
+// runtime.fence. The change is durable on return. It does not stop a running app.
 Status fence(Call& call, const FenceRequest& request);
+// runtime.status.
 Result<RunState> status(Call& call, const InstanceRequest& request);
+// runtime.stop_evidence.
 Result<StopEvidence> stop_evidence(Call& call, const EvidenceRequest& request);
 
-// Of the last start in this boot. Its processes may be long gone.
+// Reads the process tree of the last start in this boot. Its processes may be long gone.
 Result<std::optional<Tree>> last_tree(const Instance& instance);
 
+// Describes the tree to the FileUseTracker.
 AppRun run_of(const Tree& tree);
 
+// The file to which the supervisor writes the app's output.
 inline Path log_file(const Instance& instance) { return instance.run_dir / "app.log"; }
 
 }  // namespace rehome::runtime

@@ -1,4 +1,5 @@
-// Runs each instance as a tree of plain processes, under a supervisor that outlives the agent.
+// runtime-process: runs each instance as a tree of plain processes, under a supervisor that outlives the
+// agent. This file has the hooks that query a running app, and lifecycle.h those that start and stop it.
 #include "plugins/lib/process/open_files.h"
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/listening.h"
@@ -12,7 +13,7 @@ namespace {
 
 class RunningTree final : public RunningApp {
  public:
-  // Null when the app does not run.
+  // Returns null if the app is not running.
   static Result<std::unique_ptr<RunningApp>> find(const Instance& instance) {
     std::optional<Tree> tree = TRY(last_tree(instance));
     if (!tree) return nullptr;
@@ -28,6 +29,8 @@ class RunningTree final : public RunningApp {
 
   Result<AppRun> run() const override { return run_of(tree_); }
 
+  // Succeeds when in doubt: if the kernel has no socket diagnostics, or some of the app's descriptors cannot
+  // be seen.
   Status expect_own_listener() const override {
     const std::optional<std::set<std::string>> sockets = loopback_listeners(port_);
     if (!sockets) return {};

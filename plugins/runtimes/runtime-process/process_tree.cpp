@@ -57,7 +57,8 @@ Result<std::vector<Process>> members_of(const Tree& tree) {
 Result<std::vector<Process>> TreeTerminator::send_due_signals() {
   std::vector<Process> members = TRY(members_of(tree_));
   std::erase_if(members, [](const Process& member) { return member.id.pid == ::getpid(); });
-  // What the main process starts while it shuts down is part of that work, and is left to do it.
+  // A process that the main process starts while shutting down is part of that work, so it gets no SIGTERM
+  // yet.
   const bool shutting_down =
       signalled_.contains(tree_.main) &&
       std::ranges::any_of(members, [&](const Process& each) { return each.id == tree_.main; });

@@ -1,4 +1,5 @@
-// The processes that come of one start of an app: finding them, and ending them.
+// Finds and terminates the processes that result from one start of an app. Both runtime-process and
+// app-supervisor are built with this.
 #pragma once
 
 #include <set>
@@ -7,36 +8,42 @@
 
 namespace rehome::runtime {
 
+// Identifies the processes of one start. It is stored as process.json in the run directory.
 struct Tree {
   static constexpr int64_t format = 1;
-  std::string boot;
+  std::string boot;  // The boot id. Process ids mean nothing in another boot.
   ProcessId supervisor;
   ProcessId main;
   // While the supervisor lives, every process of the app descends from it. If it is killed, the orphans are
-  // known by this random number, which they carry as their soft limit on file locks. Linux does not enforce
-  // that limit, and unlike a variable or a session it lasts through setsid, a cleared environment and a
+  // recognised by this random number, which they inherit as their soft limit on file locks. Linux does not
+  // enforce that limit, and unlike a variable or a session it survives setsid, a cleared environment and a
   // rewritten process title.
   int64_t mark = 0;
   REHOME_FIELDS(boot, supervisor, main, mark)
 };
 
-// When the app exits by itself, its supervisor notes how, in one line that begins with this prefix.
+// When the app exits by itself, its supervisor writes how to this file, as one line that begins with
+// `exit_note_prefix`.
 inline Path exit_note_beside(const Path& log) { return log.parent_path() / "last-exit"; }
 inline std::string exit_note_prefix(const ProcessId& main) { return text("{}: ", main.pid); }
 
-// For this process and all that it starts.
+// Sets the mark on this process, and so on all that it starts. Fails if the hard limit on file locks is too
+// low.
 Status mark_this_process(int64_t mark);
 
-// The supervisor is one of them.
+// Both return the tree's live processes, including the supervisor. The first picks them from a list, and the
+// second scans /proc.
 Result<std::vector<Process>> members_among(const std::vector<Process>& processes, const Tree& tree);
 Result<std::vector<Process>> members_of(const Tree& tree);
 
-// Ends a tree: by SIGTERM, once for each process, and when the grace is over by SIGKILL.
+// Terminates a tree. Each process gets SIGTERM once, and SIGKILL when the grace period is over. Not
+// thread-safe.
 class TreeTerminator {
  public:
   TreeTerminator(Tree tree, Duration grace) : tree_(std::move(tree)), grace_(grace) {}
 
-  // Sends the signals that are due, and gives the members that it found. It leaves this process out.
+  // Scans for the tree's processes, signals those that are due, and returns all that it found, except the
+  // calling process. It does not wait: call it until the list is empty.
   Result<std::vector<Process>> send_due_signals();
   void shorten_grace(Duration at_most);
   Duration grace_left() const { return grace_.left(); }

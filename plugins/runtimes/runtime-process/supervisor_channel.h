@@ -1,11 +1,13 @@
-// How the plugin and a new supervisor talk, over a socket that is the supervisor's standard input.
+// The handshake between runtime-process and a new app-supervisor, over a socket that is the supervisor's
+// standard input:
 //
-//   plugin: Order
-//   supervisor: Reply, from the process that is to become the app
-//   plugin, once it has recorded that process on disk: Go
-//   supervisor: nothing, as the exec closes the socket; or a Reply with an error
+//   1. The plugin sends a LaunchRequest.
+//   2. The process that is to become the app sends a LaunchReply with its id.
+//   3. The plugin records that process on disk, and sends LaunchGoAhead.
+//   4. The exec closes the socket. If it fails, a LaunchReply carries the error.
 //
-// If the socket closes before Go, nothing runs. So there is never an app that the disk does not name.
+// If the socket closes before step 3, the app is not started. So no app ever runs that is not recorded on
+// disk.
 #pragma once
 
 #include "plugins/runtimes/runtime-process/process_tree.h"
@@ -13,7 +15,8 @@
 
 namespace rehome::runtime {
 
-// An upgrade replaces the supervisor's file under an agent that is still running.
+// The supervisor refuses any other version. An upgrade replaces its executable while the old agent is still
+// running.
 constexpr int64_t channel_version = 1;
 
 struct LaunchRequest {
@@ -28,6 +31,7 @@ struct LaunchRequest {
   REHOME_FIELDS(version, arguments, environment, directory, user, log, stop_timeout, mark)
 };
 
+// Holds either the two process ids, or the fields of an Error.
 struct LaunchReply {
   ProcessId supervisor;
   ProcessId main;
@@ -40,7 +44,7 @@ struct LaunchReply {
 
 using LaunchGoAhead = Nothing;
 
-// One JSON line for each message. The two sides take turns.
+// Sends each message as one line of JSON. The two sides must take turns, and the calls block.
 class SupervisorChannel {
  public:
   explicit SupervisorChannel(Fd socket) : socket_(std::move(socket)) {}
@@ -49,7 +53,7 @@ class SupervisorChannel {
   Status send(const Message& message) const {
     return send_value(encode(message));
   }
-  // Nothing once the other side has closed.
+  // Returns nothing once the other side has closed the socket.
   template <class Message>
   Result<std::optional<Message>> receive() const {
     const std::optional<Value> value = TRY(receive_value());

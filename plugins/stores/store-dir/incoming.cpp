@@ -13,14 +13,16 @@
 namespace rehome::store_dir {
 namespace {
 
-// A writer that was only this slow loses its file, and fails with nothing changed.
+// A live writer that stalls for this long loses its temporary file, and fails with nothing changed.
 constexpr time_t abandoned_after_seconds = time_t{30} * 60;
 
-// Not the sticky bit, under which one user could not replace another's object.
+// The mode bits that are inherited from the root. The sticky bit is not, because it would keep one user from
+// replacing another's object.
 constexpr mode_t folder_bits = S_ISGID | 0777U;
 constexpr mode_t file_bits = 0666;
 
-// Only root may give a file away, and others only to a group of theirs. Each does what it can.
+// Gives the file the root's owner, group and mode, as far as allowed. Only root can change the owner, and
+// other users can choose only a group of their own.
 Status inherit(const File& file, const struct stat& root, mode_t bits) {
   const struct stat own = TRY(file.status());
   if (own.st_uid != root.st_uid || own.st_gid != root.st_gid) {
@@ -33,7 +35,7 @@ Status inherit(const File& file, const struct stat& root, mode_t bits) {
   return {};
 }
 
-// Makes a folder in `workshop`, and moves it to `parent`. One that is there already is as good.
+// Creates a folder in `scratch`, and renames it into `parent`. It is not an error if the folder exists.
 Status place_folder(const File& scratch, const File& parent, const std::string& name,
                     const struct stat& root) {
   const Path path = parent.path() / name;
@@ -46,7 +48,8 @@ Status place_folder(const File& scratch, const File& parent, const std::string& 
     if (!folder) return store_io_error("cannot create", path);
     TRY(inherit(*folder, root, folder_bits));
     int moved = ::renameat2(scratch.fd(), temporary.c_str(), parent.fd(), name.c_str(), RENAME_NOREPLACE);
-    // NFS does not know the flag. At worst an empty folder is then replaced, as if it had been tidied.
+    // NFS does not support the flag. Without it, at worst an empty folder is replaced, which a removal could
+    // have deleted anyway.
     if (moved != 0 && errno == EINVAL) {
       moved = ::renameat(scratch.fd(), temporary.c_str(), parent.fd(), name.c_str());
     }
@@ -86,7 +89,7 @@ Result<IncomingFolder> IncomingFolder::open(const File& root) {
 
 IncomingFolder::~IncomingFolder() {
   if (folder_.fd() < 0 || received_.empty() || is_published_) return;
-  // If its own name has gone, a rename that reported an error has happened.
+  // If the temporary name is gone, a rename that reported an error did happen, and the second link must stay.
   if (::unlinkat(folder_.fd(), received_.c_str(), 0) == 0) ::unlinkat(folder_.fd(), second_link().c_str(), 0);
 }
 
@@ -106,13 +109,13 @@ Result<File> IncomingFolder::receive(const Streams& input, const Context& contex
 
 Result<bool> IncomingFolder::publish(const File& folder, const std::string& name) {
   const Path path = folder.path() / name;
-  // Without hard links, readers have only the writer's lock to go by.
+  // If the file system has no hard links, readers can go only by the writer's lock.
   [[maybe_unused]] const int linked =
       ::linkat(folder_.fd(), received_.c_str(), folder_.fd(), second_link().c_str(), 0);
   is_published_ = ::renameat(folder_.fd(), received_.c_str(), folder.fd(), name.c_str()) == 0;
   if (is_published_) return true;
   if (errno == EISDIR) {
-    // A killed writer may have left it empty.
+    // A folder has the object's name. A killed writer may have left it empty, so try to remove it.
     if (::unlinkat(folder.fd(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return false;
     return failure(Code::invalid, "{} is a folder of other objects", path);
   }

@@ -1,13 +1,17 @@
-// New files and folders. Each is finished out of sight, permissions included, and then renamed into place.
+// Creates files and folders in a directory store atomically. Each is completed in .incoming, permissions
+// included, and then renamed into place. It inherits the owner and mode of the store's root, so that several
+// users can share the store.
 #pragma once
 
 #include "plugins/stores/store-dir/root.h"
 
 namespace rehome::store_dir {
 
-// The store's folder of unfinished things, and whatever one call has put there, which goes with this.
+// The .incoming folder, opened for one write. The destructor deletes a file that was received but not
+// published. Not thread-safe.
 class IncomingFolder {
  public:
+  // Creates the folder if it is missing.
   static Result<IncomingFolder> open(const File& root);
   IncomingFolder(IncomingFolder&&) noexcept = default;
   IncomingFolder& operator=(IncomingFolder&&) = delete;
@@ -15,19 +19,22 @@ class IncomingFolder {
   IncomingFolder& operator=(const IncomingFolder&) = delete;
   ~IncomingFolder();
 
-  // Writes the call's one file from `input`, durably.
+  // Writes `input` to a new temporary file, and syncs it. Call it at most once.
   Result<File> receive(const Streams& input, const Context& context);
-  // Puts that file in place of `name`. False when the folder has been removed meanwhile. It keeps a second
-  // link until `confirm`, by which readers know that the rename may not be durable.
+  // Renames the received file to `name` in `folder`, replacing any file there. Returns false if the caller
+  // should try again, as when the folder has been removed meanwhile. The file keeps a second hard link, which
+  // tells readers that the rename may not be durable yet.
   Result<bool> publish(const File& folder, const std::string& name);
+  // Removes the second link. Call it after syncing the folder.
   void confirm() const;
-  // Puts it in place durably, unless a file is there.
+  // Durably puts the received file in place, unless a file of that name exists.
   Status publish_unless_present(const File& folder, const std::string& name);
 
-  // The folder is there when this returns, unless it or its parent has been removed meanwhile.
+  // Creates a folder unless it exists, and does not sync it. A concurrent removal may delete it or its parent
+  // again, so the caller must check.
   Status make_folder(const File& parent, const std::string& name) const;
 
-  // Removes what killed writers left.
+  // Deletes what killed writers have left, once it is 30 minutes old.
   void sweep() const;
 
  private:

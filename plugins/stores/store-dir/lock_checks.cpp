@@ -14,15 +14,17 @@
 namespace rehome::store_dir {
 namespace {
 
-// Their protocols have no locks, so the kernel grants each one locally. Other FUSE file systems, such as
-// GlusterFS, CephFS and JuiceFS, do share them, and are left to the proof between two boxes.
+// These file systems' protocols have no locks, so the kernel grants each lock locally. Other FUSE file
+// systems, such as GlusterFS, CephFS and JuiceFS, do share locks, and are left to the proof between two
+// boxes.
 constexpr auto lockless_types = std::to_array<std::string_view>(
     {"fuse.sshfs", "fuse.rclone", "fuse.s3fs", "fuse.goofys", "fuse.geesefs", "fuse.gcsfuse", "fuse.blobfuse",
      "fuse.blobfuse2", "fuse.mountpoint-s3", "fuse.curlftpfs", "fuse.gvfsd-fuse", "vboxsf"});
 // Some give their name only as the mount's source, and have the plain type "fuse".
 constexpr auto lockless_sources = std::to_array<std::string_view>(
     {"sshfs#", "curlftpfs#", "mountpoint-s3", "blobfuse", "s3fs", "http://", "https://"});
-// Of NFS, and then of SMB. With local_lock=flock, byte-range locks still reach the server.
+// The first three are options of NFS, and the last is one of SMB. With local_lock=flock, byte-range locks
+// still reach the server.
 constexpr auto lockless_options =
     std::to_array<std::string_view>({"nolock", "local_lock=all", "local_lock=posix", "nobrl"});
 
@@ -38,7 +40,7 @@ class ProofRound {
   ProofRound(const Root& root, std::string prefix, const Deadline& deadline, const Context& context)
       : root_(root), prefix_(std::move(prefix)), deadline_(deadline), context_(context) {}
 
-  // Both give the flaw, or an empty string.
+  // Both return the flaw that was found, or an empty string.
   Result<std::string> as_holder() const {
     {
       const KeyLock lock = TRY(root_.lock(TRY(key("lock")), context_));

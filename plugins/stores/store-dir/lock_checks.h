@@ -1,4 +1,6 @@
-// File systems that are known to keep their locks to one machine.
+// Checks that a directory can hold a store that several boxes share. Compare-and-swap there depends on locks
+// that all machines honour, and on reads that are not stale. One check looks at the mount's type and options,
+// and the other is a test that two boxes run together.
 #pragma once
 
 #include <optional>
@@ -11,15 +13,19 @@
 
 namespace rehome::store_dir {
 
-// For a line of /proc/self/mountinfo: why it cannot hold a store, as the words after "its"; or nothing.
+// Takes a line of /proc/self/mountinfo. If that mount is known to keep its locks to one machine, returns the
+// reason, worded to follow "its".
 std::optional<std::string> flaw_in_mount(std::string_view line);
-// The same for the mount that holds `path`, or would. Nothing, too, if the kernel does not say which that is.
+// The same for the mount of `path`, which need not exist. Returns nothing if the kernel does not say which
+// mount that is.
 std::optional<std::string> flaw_in_file_system(const Path& path);
 
-// Each box in turn holds a lock, which the other must fail to take. The holder then changes objects that the
-// other has just read, and unlocks. The other must see the changes as soon as it has the lock.
+// Implements store.prove, which two boxes call at the same time. Each in turn holds a lock, which the other
+// must fail to take. The holder then changes objects that the other has just read, and unlocks. The other
+// must see the changes as soon as it has the lock.
 //
-// Both boxes get the same findings. No finding rests on timing: without the other's part, the call waits.
+// Both boxes get the same findings. No finding depends on timing: if the other box does not do its part in
+// time, the call waits with Code::unavailable.
 Result<StoreFindings> prove_with_other_box(const Path& path, const ProofRequest& request,
                                            const Context& context);
 

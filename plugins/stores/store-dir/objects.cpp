@@ -14,10 +14,10 @@
 namespace rehome::store_dir {
 namespace {
 
-// No key is deeper than this, so what is cannot be an object.
+// No key is longer than this, so a listing need not descend further.
 constexpr size_t longest_prefix = 1024;
 
-// Nothing when the object has gone meanwhile.
+// Returns nothing if the object has been removed meanwhile.
 Result<std::optional<std::string>> stamp_in(const File& folder, const std::string& name,
                                             const struct stat& status, const Context& context) {
   if (std::optional<std::string> stamp = stamp_of(status)) return stamp;
@@ -60,7 +60,8 @@ Status check_condition(const Root& root, const ObjectKey& key, const PutRequest&
   return failure(Code::conflict, "{} has changed since it was read", key.whole);
 }
 
-// Nothing when a folder was tidied away before the next could be made in it.
+// Opens the key's folders, and creates those that are missing. Returns nothing if a concurrent removal
+// deleted one of them.
 Result<std::optional<FolderChain>> make_chain(const Root& root, const ObjectKey& key,
                                               const IncomingFolder& incoming) {
   std::optional<FolderChain> chain = TRY(root.descend({}));
@@ -85,8 +86,8 @@ Status unknown_unless_ok(Status synced) {
   return synced;
 }
 
-// Only an empty folder can be removed, and nothing can be renamed into a removed one, so a race with the
-// tidying in `remove_object` costs no more than another try.
+// Renames the received file into place and syncs it. Only an empty folder can be removed, and nothing can be
+// renamed into a removed one, so a race with `remove_empty_parents` only costs a retry.
 Status place(const Root& root, const ObjectKey& key, IncomingFolder& incoming, const Context& context) {
   while (true) {
     TRY(context.carry_on());
@@ -102,7 +103,7 @@ Status place(const Root& root, const ObjectKey& key, IncomingFolder& incoming, c
   }
 }
 
-// Borrows both arguments.
+// Wraps `input` so that it stops before the disk's reserve is used. It borrows both arguments.
 Streams within_reserve(const Streams& input, DiskReserve& reserve) {
   if (!input.read) return input;
   return {.read = [&](std::span<char> buffer) -> Result<size_t> {
@@ -126,8 +127,8 @@ Result<std::string> read_object(const Root& root, const ObjectKey& key, const Co
   if (!chain) return "";
   const std::optional<File> file = TRY(open_object(chain->back(), key.name));
   if (!file) return "";
-  // Its writer may be between the rename and the sync, or have died there. Nobody may act on what a power
-  // loss would undo.
+  // A second link or a held lock means that the writer is between the rename and the sync, or died there.
+  // Sync for it, so that nobody acts on a write that a power loss would undo.
   if (TRY(file->status()).st_nlink > 1 || root.is_locked(key)) TRY(sync_chain(*chain));
   return read_version(*file, context, output);
 }
@@ -163,7 +164,8 @@ Status prepare_store(const Path& path, const Context& context) {
 Result<std::string> put_object(const Root& root, const PutRequest& request, const Streams& input,
                                const Context& context) {
   const ObjectKey key = TRY(parse_key(request.key));
-  // Most losers learn it here, before they have written anything.
+  // Check the condition before writing anything, which catches most conflicts. The check under the lock is
+  // the one that counts.
   TRY(check_condition(root, key, request, context));
   IncomingFolder incoming = TRY(IncomingFolder::open(root.folder()));
   incoming.sweep();

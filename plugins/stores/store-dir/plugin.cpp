@@ -1,4 +1,5 @@
-// A store in a directory, which may be on a network file system.
+// store-dir: implements the store hooks in a directory, which may be on a network file system. root.h
+// describes the layout, and objects.h has the reads and writes.
 #include <algorithm>
 #include <set>
 
@@ -15,13 +16,14 @@ namespace rehome::store_dir {
 namespace {
 
 constexpr Duration cancellation_lag = 40ms;
-// inotify does not hear of another machine's writes.
+// A wait rereads its object this often, because inotify does not report another machine's writes.
 constexpr Duration reread_interval = 1s;
 
 struct PluginState {
   KeyWatcher watcher;
   Mutex mutex;
-  std::set<Path> accepted GUARDED_BY(mutex);  // Stores whose file system has been looked up.
+  // Stores whose file system has passed `require_shared_locks`.
+  std::set<Path> accepted GUARDED_BY(mutex);
 };
 
 Status require_shared_locks(const Path& path) {
@@ -32,7 +34,8 @@ Status require_shared_locks(const Path& path) {
                  *flaw);
 }
 
-// A command makes no probe, and its swaps need the locks as much as an agent's.
+// Checks the file system before the first conditional write. Unlike the agent, a command does not probe the
+// store, but it needs the locks just as much.
 Status require_shared_locks_once(const Call& call, const Path& path) {
   auto& state = call.state<PluginState>();
   if (const Lock lock(state.mutex); state.accepted.contains(path)) return {};
@@ -56,7 +59,8 @@ Status prepare(Call& call, const StoreAddress& address) {
   return prepare_store(path, call);
 }
 
-// One machine cannot see whether its locks bind another, but it does find a file system that has none.
+// One machine cannot test whether another honours its locks, but the probe does find a file system that has
+// none.
 Result<StoreFindings> probe(Call& call, const StoreAddress& address) {
   const Root root = TRY(open_root(call, address.store, Root::Access::write));
   if (const std::optional<std::string> flaw = flaw_in_file_system(root.folder().path()))
@@ -104,7 +108,7 @@ Status remove(Call& call, const ObjectAddress& address) {
   return remove_object(root, key, call);
 }
 
-// The root is opened anew each time, so that a wait neither misses its removal nor keeps it mounted.
+// Opens the root anew each time, so that a wait notices the store's removal and does not keep it mounted.
 Result<StoredBytes> read_current(const Call& call, const Path& path, const ObjectKey& key) {
   const Root root = TRY(Root::open(path, Root::Access::read));
   StoredBytes seen;

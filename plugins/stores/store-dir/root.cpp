@@ -62,7 +62,8 @@ Status check_marker(const File& marker) {
   return {};
 }
 
-// Each key has one byte of the marker, far past its end. The range suits NFS servers with 32-bit offsets.
+// Hashes a key to the offset of one byte, far past the marker's end. The range suits NFS servers with 32-bit
+// offsets.
 off_t lock_offset_of(const ObjectKey& key) {
   const Digest digest = sha256(key.whole);
   const uint32_t offset = word_at(digest.bytes(), 0);
@@ -154,7 +155,8 @@ Status sync_chain(const FolderChain& chain) {
   return {};
 }
 
-// Closing alone would leave the lock with a child that another thread has forked and not yet replaced.
+// Unlock explicitly. Merely closing the marker would leave the lock with any child that another thread has
+// forked and that has not yet called exec.
 KeyLock::~KeyLock() {
   struct flock range = byte_at(offset_, F_UNLCK);
   if (marker_ >= 0) ::fcntl(marker_, F_OFD_SETLK, &range);
@@ -194,7 +196,7 @@ Result<std::optional<KeyLock>> Root::try_lock(const ObjectKey& key) const {
   return store_io_error("cannot lock", marker_.path());
 }
 
-// A blocking lock could not be cancelled, and its holder may be a stopped process.
+// This polls, because a blocking lock could not be cancelled, and its holder may be a stopped process.
 Result<KeyLock> Root::lock(const ObjectKey& key, const Context& context) const {
   for (auto pause = shortest_lock_pause;; pause = std::min(2 * pause, longest_lock_pause)) {
     if (std::optional<KeyLock> taken = TRY(try_lock(key))) return std::move(*taken);

@@ -16,7 +16,8 @@ constexpr uint32_t changes = IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN
 
 }  // namespace
 
-// From the top down, so that a folder which appears meanwhile is either watched or announced.
+// Adds the watches from the top down, so that a folder which appears meanwhile is either watched or causes an
+// event.
 KeyWatcher::Watch::Watch(KeyWatcher& watcher, const Path& root, const ObjectKey& key) : watcher_(watcher) {
   const Lock lock(watcher.mutex_);
   subscription_ = watcher.subscriptions_.emplace(watcher.subscriptions_.end());

@@ -11,13 +11,13 @@ namespace rehome::testing {
 
 struct StoreUnderTest {
   std::string yaml;              // Wires `store` to the plugin.
-  std::string url;               // A store of its own that `store.prepare` has yet to see.
-  std::shared_ptr<void> server;  // Whatever must last as long as the test.
+  std::string url;               // A new store for this test, not yet prepared.
+  std::shared_ptr<void> server;  // Kept alive for as long as the test runs.
 };
 
 using OpenStore = StoreUnderTest (*)(const ScratchDir& scratch);
 
-// One prepared store, and its hooks.
+// Prepares one store, and has a shorthand for each of its hooks.
 class StoreFixture : public ::testing::Test {
  protected:
   explicit StoreFixture(OpenStore open);

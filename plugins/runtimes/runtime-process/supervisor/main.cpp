@@ -1,5 +1,6 @@
 // app-supervisor: the parent of one run of one app. It adopts the daemons that the app leaves behind, keeps
-// its log, and ends its whole tree. It restarts nothing: only the agent knows whether the app may run.
+// its log, and terminates its whole process tree. It restarts nothing, because only the agent knows whether
+// the app may run. supervisor_channel.h describes how it is started.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -25,14 +26,14 @@ namespace {
 constexpr off_t log_size_limit = off_t{8} << 20U;
 constexpr mode_t app_umask = 022;
 
-// A full log becomes NAME.1, in place of the one before. What cannot be written is dropped, since a full
-// disk is no reason to hold the app up.
+// The app's output on disk. A full log is renamed to NAME.1, replacing the previous one. Output that cannot
+// be written is dropped, because a full disk is no reason to block the app.
 class AppLog {
  public:
   explicit AppLog(Path path) : path_(std::move(path)) {}
 
   void append(std::string_view bytes);
-  // A line of rehome's own, with the time.
+  // Appends a line of rehome's own, with the time.
   void note(std::string_view message);
 
  private:
@@ -66,11 +67,12 @@ void AppLog::open() {
 void AppLog::rotate() {
   std::rename(path_.c_str(), (path_.native() + ".1").c_str());
   open();
-  // Still full if it could not be renamed.
+  // If the rename failed, this is still the full log, so empty it.
   std::ignore = ::ftruncate(fd_.get(), 0);
 }
 
-// An exit wakes the supervisor at once. This is for a process that appears with none.
+// While the app is being stopped, /proc is scanned this often for new processes. An exit wakes the supervisor
+// at once.
 constexpr Duration scan_interval = 20ms;
 
 std::string describe_exit(int status) {
@@ -78,7 +80,7 @@ std::string describe_exit(int status) {
   return text("the app exited with status {}", WEXITSTATUS(status));
 }
 
-// It overwrites the file in place and does not sync it, so that it works on a full disk and takes no time.
+// Overwrites the file in place and does not sync it, so that this is quick and works on a full disk.
 void note_exit(const Path& file, const ProcessId& main, int status) {
   const std::string how =
       WIFSIGNALED(status) ? text("signal {}", WTERMSIG(status)) : text("exit status {}", WEXITSTATUS(status));
@@ -86,6 +88,8 @@ void note_exit(const Path& file, const ProcessId& main, int status) {
     std::ignore = note->write_at(0, text("{:<47}\n", exit_note_prefix(main) + how));
 }
 
+// Logs the app's output and reaps its processes until none is left. It terminates them all when the main one
+// exits, and on SIGTERM, whose value may give the grace period in milliseconds.
 class Supervisor {
  public:
   Supervisor(const LaunchRequest& request, Tree tree, Fd signals, Fd output)
@@ -113,7 +117,7 @@ class Supervisor {
     ::poll(watched.data(), watched.size(), terminator_ ? static_cast<int>(next_scan_.left().count()) : -1);
   }
 
-  // No more than the pipe holds, so that a flood of output cannot put off a stop.
+  // Copies no more than the pipe holds, so that a flood of output cannot delay a stop.
   void copy_output() {
     std::array<char, 16384> chunk{};
     for (ssize_t left = ::fcntl(output_.get(), F_GETPIPE_SZ); left > 0;) {
@@ -134,7 +138,8 @@ class Supervisor {
     }
   }
 
-  // Says whether a child is left. Orphans become children of this process, so with none the tree is gone.
+  // Reaps exited children, and returns true if any child is left. Orphans become children of this process, so
+  // with no child the whole tree is gone.
   bool reap() {
     while (true) {
       int status = 0;
@@ -159,7 +164,7 @@ class Supervisor {
     const Duration grace = terminator_->grace_left();
     if (grace == 0ms && !std::exchange(has_forced_, true))
       log_.note("stop_timeout is over; killing what is left");
-    // What keeps one look from working may be gone by the next.
+    // Ignore an error, because the next scan may succeed.
     std::ignore = terminator_->send_due_signals();
     next_scan_ = Deadline(grace == 0ms ? scan_interval : std::min(grace, scan_interval));
   }
@@ -176,6 +181,7 @@ class Supervisor {
   bool has_forced_ = false;
 };
 
+// Blocks the signals that the supervisor handles or that must not end it, and returns a signalfd for them.
 Result<Fd> catch_signals() {
   sigset_t caught;
   ::sigemptyset(&caught);
@@ -193,7 +199,7 @@ Result<ProcessId> identify(pid_t pid) {
   return process->id;
 }
 
-// In the child. It returns only if the app was not started.
+// Runs in the forked child, and returns only if the app was not started.
 Status become_app(const SupervisorChannel& channel, const LaunchRequest& request, const User& user,
                   ProcessId supervisor, int output) {
   TRY(mark_this_process(request.mark));
@@ -241,7 +247,7 @@ int run() {
     std::fputs("app-supervisor is run by the rehome agent; use `rehome instance start`\n", stderr);
     return 2;
   }
-  // Leaves the agent no child.
+  // Fork and exit, so that the supervisor is not a child of the agent.
   if (const pid_t pid = ::fork(); pid != 0) return pid < 0 ? 1 : 0;
 
   SupervisorChannel channel(Fd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)));

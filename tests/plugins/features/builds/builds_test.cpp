@@ -308,7 +308,7 @@ class Refreshes : public Builds {
       must(write_durably(state_file(record), "rubbish"));
     }
   }
-  // How many in a row have had their turn.
+  // Runs a full pass, and returns how many instances, counted from the first, have been refreshed so far.
   size_t pass() {
     must(context.call(hooks::builds_install, all));
     while (done < all.instances.size() && copy_of(all.instances[done].record).unread) ++done;

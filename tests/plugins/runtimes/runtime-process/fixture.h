@@ -1,4 +1,5 @@
-// An instance in a scratch directory, with the runtime's hooks to act on it.
+// The fixture of runtime-process's tests: an instance in a scratch directory, and shorthands for calling the
+// runtime's hooks on it.
 #pragma once
 
 #include <fcntl.h>
@@ -88,7 +89,7 @@ class Runtime : public ::testing::Test {
   }
   int64_t awaited_pid(const Path& name) const { return std::stoll(awaited(name)); }
 
-  // A process in the instance's directory that is not the app's.
+  // Starts a process in the instance's directory that does not belong to the app.
   Child bystander(const std::vector<std::string>& arguments) const {
     const Fd nowhere(::open("/dev/null", O_RDWR | O_CLOEXEC));
     return must(spawn({.arguments = arguments, .directory = instance.dir},

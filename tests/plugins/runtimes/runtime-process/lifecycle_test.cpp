@@ -10,7 +10,7 @@
 namespace rehome::testing {
 namespace {
 
-// With no parent, session or environment left to tell whose it is.
+// Starts a daemon that has no parent, session or environment left to show which app it belongs to.
 constexpr const char* start_daemon = "(env -i setsid /bin/sh -c 'echo $$ > daemon; exec /bin/sleep 300' &)";
 
 int64_t parent_of(int64_t pid) { return must(find_process(pid)).value().parent; }
