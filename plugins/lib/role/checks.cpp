@@ -1,6 +1,6 @@
 #include "plugins/lib/role/checks.h"
 
-#include "plugins/lib/role/items.h"
+#include "plugins/lib/role/findings.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/envelopes.h"

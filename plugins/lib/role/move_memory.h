@@ -11,13 +11,13 @@ namespace rehome {
 template <class T>
 class MoveMemory {
  public:
-  using Turn = std::unique_lock<std::recursive_mutex>;
+  using HostLock = std::unique_lock<std::recursive_mutex>;
 
   // Every hook that leads to `of` holds one. The agent makes one call at a time about a host; another caller
   // is told to wait.
-  Result<Turn> take_turn(const HostName& host) {
+  Result<HostLock> try_lock(const HostName& host) {
     const std::lock_guard lock(mutex_);
-    Turn turn(hosts_[host].turn, std::try_to_lock);
+    HostLock turn(hosts_[host].turn, std::try_to_lock);
     if (!turn) return waiting(Code::conflict, "another call about {} is under way", host);
     return turn;
   }

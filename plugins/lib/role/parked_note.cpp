@@ -88,15 +88,15 @@ void note_or_log(Context& context, const Instance& instance, const Path& folder,
 
 }  // namespace
 
-void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
-                      std::optional<Time> copied_at) {
+void mark_prunable(Context& context, const Parking& parking, const Instance& instance,
+                   std::optional<Time> copied_at) {
   const Path data = parking.place_of(instance.dir);
   for (const Path& folder :
        std::set{data.parent_path(), parking.place_of(instance.marker_file).parent_path()})
     note_or_log(context, instance, folder, data, copied_at);
 }
 
-void vouch_for_folder(Context& context, const Instance& instance, const Path& data, Time copied_at) {
+void mark_folder_prunable(Context& context, const Instance& instance, const Path& data, Time copied_at) {
   note_or_log(context, instance, data.parent_path(), data, copied_at);
 }
 

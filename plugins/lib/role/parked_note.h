@@ -9,11 +9,11 @@ namespace rehome {
 // Call it after the last parking under the label, for data that is known to be whole elsewhere. A file that
 // was written after `copied_at`, by the system's clock, or that `exclude` covers, is noted as an exception. A
 // note that cannot be written is logged, and the folder is then kept.
-void vouch_for_parked(Context& context, const Parking& parking, const Instance& instance,
-                      std::optional<Time> copied_at);
+void mark_prunable(Context& context, const Parking& parking, const Instance& instance,
+                   std::optional<Time> copied_at);
 
 // The same for the parked folder that holds `data`, which has only some of the instance's entries.
-void vouch_for_folder(Context& context, const Instance& instance, const Path& data, Time copied_at);
+void mark_folder_prunable(Context& context, const Instance& instance, const Path& data, Time copied_at);
 
 // Whether a file below `data` that moves was written after `copied_at`.
 Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at);

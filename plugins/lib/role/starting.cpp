@@ -17,7 +17,7 @@ Status write_marker(Context& context, const Record& record, const Instance& inst
   return context.fault_point("role.marker");
 }
 
-Status let_run(Context& context, const Instance& instance, const std::string& operation) {
+Status unfence_and_release(Context& context, const Instance& instance, const std::string& operation) {
   TRY(context.call(hooks::runtime_fence, {instance, false}));
   TRY(context.call(hooks::registry_release_hold, {instance.host, operation}));
   return {};
@@ -28,7 +28,8 @@ Status route_here(Context& context, const MoveMoment& moment) {
   return context.call_if_wired(hooks::route_resume, moment);
 }
 
-std::optional<MoveMoment> as_lost_holder(const Record& record, const Instance& instance, const BoxName& box) {
+std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const Instance& instance,
+                                                   const BoxName& box) {
   const std::optional<LastMove>& last = record.last;
   if (!last || record.holder != box || record.wish == Wish::deleted ||
       (record.move && record.move->target == box) ||

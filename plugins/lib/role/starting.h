@@ -10,12 +10,13 @@ namespace rehome {
 Status write_marker(Context& context, const Record& record, const Instance& instance,
                     const std::vector<UsedDatabase>& awaited = {});
 // Lifts the fence and releases the operation's hold, so that the agent starts the app.
-Status let_run(Context& context, const Instance& instance, const std::string& operation);
+Status unfence_and_release(Context& context, const Instance& instance, const std::string& operation);
 // Points the host's requests at this box, and lets them flow.
 Status route_here(Context& context, const MoveMoment& moment);
 
 // Whether the last move ended with this box declared lost and yet the holder, so that its copy is the only
 // one. The moment is then that move's.
-std::optional<MoveMoment> as_lost_holder(const Record& record, const Instance& instance, const BoxName& box);
+std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const Instance& instance,
+                                                   const BoxName& box);
 
 }  // namespace rehome

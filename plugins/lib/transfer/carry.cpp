@@ -1,6 +1,10 @@
 #include "plugins/lib/transfer/carry.h"
 
+#include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -64,6 +68,58 @@ Digest hash_timers(const Key& key, const std::vector<Timer>& timers) {
 std::optional<std::string> instance_key_in(const LaunchEnvironment& environment) {
   const auto found = environment.variables.find(instance_key_variable);
   return found != environment.variables.end() ? std::optional(found->second) : std::nullopt;
+}
+
+Result<std::string> seal_extra_item(Context& context, const std::string& item, const MoveMoment& moment) {
+  Result<ItemData> sealed = context.call(hooks::item_seal, {item, moment});
+  if (sealed && sealed->data.size() > item_data_limit)
+    sealed = failure(Code::invalid, "its `seal` gives more than the {} that an item may have",
+                     format_bytes(item_data_limit));
+  if (!sealed) sealed.error().reason = text("item {}: {}", item, sealed.error().reason);
+  return TRY(std::move(sealed)).data;
+}
+
+Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
+                           const MoveMoment& moment, Seal& seal) {
+  Carry carry = TRY(read_env_files(instance));
+  carry.minted_key = TRY(read_if_present(instance.key_file));
+  carry.timers = TRY(context.call(hooks::registry_timers, {instance.host})).timers;
+  for (const std::string& item : instance.app.items) {
+    carry.extras[item] = TRY(seal_extra_item(context, item, moment));
+    seal.extras[item] = hash_secret(key, carry.extras[item]).value();
+  }
+  return carry;
+}
+
+Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal& seal) {
+  seal.env_file = hash_env_file(key, carry);
+  seal.timers = hash_timers(key, carry.timers);
+  if (const std::optional<Row> row = TRY(context.call(hooks::registry_row, {seal.host})).row) {
+    seal.next_due = row->next_due;
+    seal.replication = row->replication;
+  }
+  return {};
+}
+
+Status describe_environment(Context& context, const Key& key, const Instance& instance, Seal& seal) {
+  const LaunchEnvironment environment = TRY(context.call(hooks::runtime_environment, {instance}));
+  seal.environment = hash_variables(key, environment.variables);
+  seal.box_variables = environment.box_variables;
+  seal.instance_key = hash_secret(key, instance_key_in(environment));
+  return {};
+}
+
+Status describe_build(Context& context, const PlacedInstance& placed, Seal& seal) {
+  CarriedBuild carried;
+  if (placed.instance.app.builds) {
+    carried = TRY(context.call(hooks::builds_carry, placed));
+    seal.build = carried.build ? carried.build->version.str() : "";
+  } else {
+    seal.build = TRY(context.call(hooks::runtime_version, {placed.instance})).build;
+  }
+  seal.build_state = carried.state;
+  seal.published_build = carried.build;
+  return {};
 }
 
 }  // namespace rehome

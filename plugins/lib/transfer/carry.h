@@ -1,6 +1,8 @@
 // What an instance has outside its directory, and how both sides of a move hash it.
 #pragma once
 
+#include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/store.h"
@@ -33,5 +35,16 @@ Result<Carry> read_env_files(const Instance& instance);
 std::map<std::string, Digest> hash_variables(const Key& key, const Variables& variables);
 Digest hash_timers(const Key& key, const std::vector<Timer>& timers);
 std::optional<std::string> instance_key_in(const LaunchEnvironment& environment);
+
+// The data of one item from YAML.
+Result<std::string> seal_extra_item(Context& context, const std::string& item, const MoveMoment& moment);
+// `moment` is for the items from YAML, whose hashes go into `seal`.
+Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
+                           const MoveMoment& moment, Seal& seal);
+// The env file, the timers, and what else the row has.
+Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal& seal);
+// As the next start here would have it.
+Status describe_environment(Context& context, const Key& key, const Instance& instance, Seal& seal);
+Status describe_build(Context& context, const PlacedInstance& placed, Seal& seal);
 
 }  // namespace rehome

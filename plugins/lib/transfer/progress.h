@@ -37,4 +37,8 @@ class ProgressMeter {
   int64_t untold_ = 0;
 };
 
+inline void read_ahead(Context& context, std::vector<ObjectAddress> objects) {
+  static_cast<void>(context.call_if_wired(hooks::read_ahead, {std::move(objects)}));
+}
+
 }  // namespace rehome

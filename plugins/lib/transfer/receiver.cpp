@@ -10,12 +10,13 @@
 
 namespace rehome {
 
-Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds) {
+Result<std::vector<RoundSource>> round_sources(const Key& key, const Lane& lane,
+                                               const std::vector<Round>& rounds) {
   const std::string store = TRY(trusted_url(key, lane.store));
-  std::vector<Leg> legs;
-  legs.reserve(rounds.size());
-  for (const Round& round : rounds) legs.push_back({store, round});
-  return legs;
+  std::vector<RoundSource> sources;
+  sources.reserve(rounds.size());
+  for (const Round& round : rounds) sources.push_back({store, round});
+  return sources;
 }
 
 Result<Receiver> Receiver::open(Call& call, const Instance& instance, const LaneId& lane,
@@ -52,64 +53,64 @@ Status Receiver::reset() {
   return remove_durably(journal_->staging);
 }
 
-Status Receiver::let_go() {
+Status Receiver::release_databases() {
   TRY(forget());
   return remove_durably(journal_->staging / "databases");
 }
 
-bool Receiver::can_go_on_to(const std::vector<Leg>& legs) const {
+bool Receiver::is_prefix_of(const std::vector<RoundSource>& sources) const {
   const auto leads_there = [&](const std::optional<Applied>& applied) {
     if (!applied) return true;
-    const auto same = [](const RoundId& id, const Leg& leg) { return id == leg.round.id; };
+    const auto same = [](const RoundId& id, const RoundSource& source) { return id == source.round.id; };
     const size_t count = applied->begun.size();
-    return count <= legs.size() && (count == legs.size() || !journal_->assembled) &&
-           std::equal(applied->begun.begin(), applied->begun.end(), legs.begin(), same);
+    return count <= sources.size() && (count == sources.size() || !journal_->assembled) &&
+           std::equal(applied->begun.begin(), applied->begun.end(), sources.begin(), same);
   };
   return leads_there(journal_->databases) && leads_there(journal_->files);
 }
 
 // Refuses at once what cannot fit. A half with a round in progress has taken an unknown part of its share, so
 // it is left to the check of each write.
-Status Receiver::require_room_for(const std::vector<Leg>& legs) const {
+Status Receiver::require_room_for(const std::vector<RoundSource>& sources) const {
   const auto missing = [&](const std::optional<Applied>& applied,
                            int64_t (Round::*bytes)() const) -> int64_t {
     if (applied && std::ssize(applied->begun) > applied->done) return 0;
     const int64_t staged =
-        applied && applied->done > 0 ? (legs[applied->begun.size() - 1].round.*bytes)() : 0;
-    return (legs.back().round.*bytes)() - staged;
+        applied && applied->done > 0 ? (sources[applied->begun.size() - 1].round.*bytes)() : 0;
+    return (sources.back().round.*bytes)() - staged;
   };
   return require_room(
       journal_->staging,
       missing(journal_->databases, &Round::database_bytes) + missing(journal_->files, &Round::file_bytes),
-      legs.back().reserve);
+      sources.back().reserve);
 }
 
 Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* folder,
-                          const std::vector<Leg>& legs, const Apply& apply) {
+                          const std::vector<RoundSource>& sources, const Apply& apply) {
   const Path staging = journal_->staging / folder;
   std::optional<Applied>& applied = (*journal_).*part;
-  if (!can_go_on_to(legs) || (applied && applied->done > 0 && !TRY(is_present(staging)))) TRY(reset());
+  if (!is_prefix_of(sources) || (applied && applied->done > 0 && !TRY(is_present(staging)))) TRY(reset());
   if (!applied) {
     TRY(remove_durably(staging));
     applied.emplace();
   }
-  if (applied->done < std::ssize(legs)) TRY(require_room_for(legs));
-  for (auto next = static_cast<size_t>(applied->done); next < legs.size(); ++next) {
+  if (applied->done < std::ssize(sources)) TRY(require_room_for(sources));
+  for (auto next = static_cast<size_t>(applied->done); next < sources.size(); ++next) {
     if (applied->begun.size() == next) {
-      applied->begun.push_back(legs[next].round.id);
+      applied->begun.push_back(sources[next].round.id);
       TRY(journal_.save("applying"));
     }
     TRY(make_directories(staging));
-    TRY(apply({host_, legs[next].store, legs[next].round, staging, Path(), legs[next].seed,
-               legs[next].selection, legs[next].last, legs.back().reserve}));
+    TRY(apply({host_, sources[next].store, sources[next].round, staging, Path(), sources[next].seed,
+               sources[next].selection, sources[next].last, sources.back().reserve}));
     ++applied->done;
     TRY(journal_.save("applied"));
   }
   return {};
 }
 
-Result<DatabaseFiles> Receiver::apply_databases(const std::vector<Leg>& legs, const Path& memory) {
-  TRY(catch_up(&Entries::databases, "databases", legs, [&](ApplyRequest request) -> Status {
+Result<DatabaseFiles> Receiver::apply_databases(const std::vector<RoundSource>& sources, const Path& memory) {
+  TRY(catch_up(&Entries::databases, "databases", sources, [&](ApplyRequest request) -> Status {
     request.memory = memory;
     begin_activity(*call_, host_, "receiving databases", request.round.database_bytes());
     DatabaseFiles applied = TRY(call_->call(hooks::replica_apply, request));
@@ -122,8 +123,8 @@ Result<DatabaseFiles> Receiver::apply_databases(const std::vector<Leg>& legs, co
   return DatabaseFiles{journal_->staged, is_untouched ? journal_->digests : std::vector<Digest>()};
 }
 
-Status Receiver::apply_files(const std::vector<Leg>& legs) {
-  return catch_up(&Entries::files, "files", legs, [&](const ApplyRequest& request) -> Status {
+Status Receiver::apply_files(const std::vector<RoundSource>& sources) {
+  return catch_up(&Entries::files, "files", sources, [&](const ApplyRequest& request) -> Status {
     begin_activity(*call_, host_, "receiving files", request.round.file_bytes());
     TRY(call_->call(hooks::archive_apply, request));
     return {};

@@ -16,7 +16,7 @@ struct Applied {
 };
 
 // A round, and where to get it: from a store or, if `seed` is not empty, from that directory.
-struct Leg {
+struct RoundSource {
   std::string store;
   Round round;
   Path seed;
@@ -26,7 +26,8 @@ struct Leg {
   int64_t reserve = 0;
 };
 
-Result<std::vector<Leg>> legs_of(const Key& key, const Lane& lane, const std::vector<Round>& rounds);
+Result<std::vector<RoundSource>> round_sources(const Key& key, const Lane& lane,
+                                               const std::vector<Round>& rounds);
 
 // What is staged is only ever a copy, so it may be thrown away. `role` names the journal's owner.
 class Receiver {
@@ -38,8 +39,8 @@ class Receiver {
 
   // These two apply what has not been applied yet. If the staged rounds are not how `legs` begins, they
   // start from nothing. With a `memory` the answer has digests, unless the files have been touched since.
-  Result<DatabaseFiles> apply_databases(const std::vector<Leg>& legs, const Path& memory = {});
-  Status apply_files(const std::vector<Leg>& legs);
+  Result<DatabaseFiles> apply_databases(const std::vector<RoundSource>& sources, const Path& memory = {});
+  Status apply_files(const std::vector<RoundSource>& sources);
   // After both: the complete directory.
   Result<Path> assemble(const std::string& user);
   // The same without its databases, and more rounds may follow.
@@ -47,7 +48,7 @@ class Receiver {
   Status reset();
   // In place of `reset` once the tree has been taken away, in a pause: the staged databases lose their names
   // here, and the rest is left for `drop`.
-  Status let_go();
+  Status release_databases();
 
  private:
   struct Entries {
@@ -67,10 +68,10 @@ class Receiver {
       : call_(&call), host_(std::move(host)), journal_(std::move(journal)) {}
 
   Status forget();
-  bool can_go_on_to(const std::vector<Leg>& legs) const;
-  Status require_room_for(const std::vector<Leg>& legs) const;
-  Status catch_up(std::optional<Applied> Entries::*part, const char* folder, const std::vector<Leg>& legs,
-                  const Apply& apply);
+  bool is_prefix_of(const std::vector<RoundSource>& sources) const;
+  Status require_room_for(const std::vector<RoundSource>& sources) const;
+  Status catch_up(std::optional<Applied> Entries::*part, const char* folder,
+                  const std::vector<RoundSource>& sources, const Apply& apply);
 
   Call* call_;
   HostName host_;

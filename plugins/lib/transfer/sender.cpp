@@ -1,14 +1,20 @@
 #include "plugins/lib/transfer/sender.h"
 
 #include "plugins/lib/files/priority.h"
-#include "plugins/lib/transfer/belongings.h"
+#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
+namespace {
+
+constexpr std::string_view purpose = "chain";
+
+}  // namespace
 
 // The app is down until a rollback's return is stored, so that may use the reserve.
 Sender::Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal, const HookInfo& role)
@@ -83,11 +89,11 @@ Status Sender::note_next_round() {
   return journal_.save("round");
 }
 
-Status Sender::begin(const Instance& instance, const Survey& survey, const RoundKind& kind) {
+Status Sender::begin(const Instance& instance, const Survey& survey, const RoundOptions& options) {
   if (!std::exchange(is_reserved_, false)) TRY(note_next_round());
   databases_ = {};
   files_ = {};
-  after_ = rounds().empty() ? kind.after : std::nullopt;
+  after_ = rounds().empty() ? options.after : std::nullopt;
   const RoundId& round = journal_->pending.value();
   request_ = {.host = host_,
               .dir = instance.dir,
@@ -96,14 +102,14 @@ Status Sender::begin(const Instance& instance, const Survey& survey, const Round
               .store = store(),
               .prefix = prefix_of(round),
               .round = round,
-              .stopped = kind.stopped,
-              .live = kind.live,
-              .last = kind.last,
-              .locked = kind.locked,
-              .app_processes = kind.app_processes,
-              .reserve = kind.last ? 0 : reserve_ + kind.headroom,
-              .surveyed_at = kind.surveyed_at};
-  follows_ = kind.follows;
+              .stopped = options.stopped,
+              .live = options.live,
+              .last = options.last,
+              .locked = options.locked,
+              .app_processes = options.app_processes,
+              .reserve = options.last ? 0 : reserve_ + options.headroom,
+              .surveyed_at = options.surveyed_at};
+  follows_ = options.follows;
   if (after_) request_.base = after_->round;
   if (!rounds().empty()) request_.base = rounds().back().id;
   begin_activity(*call_, host_, "sending", survey.bytes);
@@ -120,9 +126,9 @@ Round Sender::round() const {
 }
 
 // With the base round forgotten, no difference can be made from it.
-Failure Sender::start_anew(const Error& error) {
+Failure Sender::restart_lane(const Error& error) {
   if (error.code != Code::not_found || !request_.base || after_) return Failure(error);
-  const std::lock_guard lock(*starting_anew_);
+  const std::lock_guard lock(*restart_mutex_);
   for (const Round& round : std::exchange(journal_->rounds, {})) journal_->discarded.push_back(round.id);
   if (Status saved = journal_.save("anew"); !saved) return Failure(saved.error());
   return caused_by(
@@ -130,7 +136,7 @@ Failure Sender::start_anew(const Error& error) {
       error.str());
 }
 
-Result<SendRequest> Sender::request_for(const char* part, Path Received::*learnt) const {
+Result<SendRequest> Sender::request_for(const char* part, Path ReceivedRound::*learnt) const {
   SendRequest request = request_;
   request.state_dir = Disk(call_->box().data_dir).lane_state(lane_) / part;
   if (after_) request.learnt = (*after_).*learnt;
@@ -140,27 +146,27 @@ Result<SendRequest> Sender::request_for(const char* part, Path Received::*learnt
 
 // The replica lowers its own priority, since its follower must not inherit that.
 Status Sender::send_databases(Call& call) {
-  SendRequest request = TRY(request_for("databases", &Received::databases));
+  SendRequest request = TRY(request_for("databases", &ReceivedRound::databases));
   request.live = request.live || follows_;
   Result<SentDatabases> sent = call.call(hooks::replica_send, request);
-  if (!sent) return start_anew(sent.error());
+  if (!sent) return restart_lane(sent.error());
   databases_ = std::move(*sent);
   return {};
 }
 
 Status Sender::send_files(Call& call) {
-  SendRequest request = TRY(request_for("files", &Received::files));
+  SendRequest request = TRY(request_for("files", &ReceivedRound::files));
   // The tree must have no place for a database that vanished before the replica came to it.
   if (request.surveyed_at) request.databases = database_paths(round());
   Result<SentFiles> sent =
       in_background_if(!request.stopped, [&] { return call.call(hooks::archive_send, request); });
-  if (!sent) return start_anew(sent.error());
+  if (!sent) return restart_lane(sent.error());
   files_ = std::move(*sent);
   return {};
 }
 
 Result<bool> Sender::are_files_as_sent(Call& call) const {
-  const SendRequest sent = TRY(request_for("files", &Received::files));
+  const SendRequest sent = TRY(request_for("files", &ReceivedRound::files));
   const TreeDigestRequest again{.host = host_,
                                 .dir = sent.dir,
                                 .selection = sent.selection,
@@ -184,6 +190,20 @@ Status Sender::commit(int64_t request) {
   journal_->pending.reset();
   journal_->request = request;
   return journal_.save("sent");
+}
+
+Status put_chain(Context& context, const Key& key, const Chain& chain) {
+  return put_bytes(context, keys::chain(chain.host, chain.lane), close_document(key, purpose, chain));
+}
+
+Result<std::optional<Chain>> get_chain(Context& context, const Key& key, const Record& record,
+                                       const LaneId& lane) {
+  const ObjectAddress address = keys::chain(record.host, lane);
+  std::optional<Chain> chain = TRY(get_document<Chain>(context, key, purpose, address));
+  if (chain &&
+      (chain->host != record.host || chain->incarnation != record.incarnation || chain->lane != lane))
+    return unreadable(address.key, "it belongs to another instance or lane");
+  return chain;
 }
 
 }  // namespace rehome

@@ -7,21 +7,22 @@
 #include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/types/seal.h"
 
 namespace rehome {
 
 // A round that this box has received, and what it learnt then, so that it can send what has changed since.
-struct Received {
+struct ReceivedRound {
   RoundId round;
   Path databases;
   Path files;
 };
 
-struct RoundKind {
+struct RoundOptions {
   bool stopped = false;
   bool live = false;
   // The base of the lane's first round. If it is no longer known, sending fails with Code::not_found.
-  std::optional<Received> after;
+  std::optional<ReceivedRound> after;
   bool last = false;     // As in SendRequest.
   bool follows = false;  // The databases are followed as in a live move.
   // These three are as in SendRequest.
@@ -73,7 +74,7 @@ class Sender {
 
   // A round is made by these. Those that send may run side by side, each with a branch of the call. A round
   // that is never committed is cleared by the next `begin`, or by `drop`.
-  Status begin(const Instance& instance, const Survey& survey, const RoundKind& kind);
+  Status begin(const Instance& instance, const Survey& survey, const RoundOptions& options);
   Status send_databases(Call& call);
   Status send_files(Call& call);
   Status commit(int64_t request);
@@ -93,8 +94,8 @@ class Sender {
   Status remove_objects(const RoundId& round) const;
   Status clear_leftovers();
   Status note_next_round();
-  Result<SendRequest> request_for(const char* part, Path Received::*learnt) const;
-  Failure start_anew(const Error& error);
+  Result<SendRequest> request_for(const char* part, Path ReceivedRound::*learnt) const;
+  Failure restart_lane(const Error& error);
 
   Call* call_;
   HostName host_;
@@ -102,12 +103,29 @@ class Sender {
   Journal<Entries> journal_;
   int64_t reserve_;
   SendRequest request_;
-  std::optional<Received> after_;
+  std::optional<ReceivedRound> after_;
   SentDatabases databases_;
   SentFiles files_;
   bool is_reserved_ = false;
   bool follows_ = false;
-  std::unique_ptr<std::mutex> starting_anew_ = std::make_unique<std::mutex>();
+  std::unique_ptr<std::mutex> restart_mutex_ = std::make_unique<std::mutex>();
 };
+
+struct Chain {
+  static constexpr int64_t format = 1;
+  HostName host;
+  Incarnation incarnation;
+  LaneId lane;
+  int64_t request = 0;  // The stage request that the last round met.
+  std::vector<Round> rounds;
+  // In a live move: the seal as it would be now, without its rounds, and the record's revision then.
+  std::optional<Seal> forecast;
+  int64_t revision = 0;
+  REHOME_FIELDS(host, incarnation, lane, request, rounds, forecast, revision)
+};
+
+Status put_chain(Context& context, const Key& key, const Chain& chain);
+Result<std::optional<Chain>> get_chain(Context& context, const Key& key, const Record& record,
+                                       const LaneId& lane);
 
 }  // namespace rehome

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "plugins/lib/files/disk_reserve.h"
-#include "plugins/lib/role/stopping.h"
+#include "plugins/lib/role/findings.h"
 #include "plugins/lib/transfer/carry.h"
-#include "plugins/roles/landing/extra_items.h"
+#include "plugins/roles/landing/checklist.h"
 #include "plugins/roles/landing/items.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/types/fleet.h"
@@ -172,7 +172,7 @@ Result<CheckAnswer> check(Call& call, const CheckRequest& request) {
   return checks.run(checks.all());
 }
 
-Result<Clearance> check_before_stop(Call& call, const RoleRequest& request) {
+Result<PreStopResult> check_before_stop(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   const bool has_passed = request.stored_report && request.stored_report->findings.checked.value_or(false);
   const bool items_take_over = has_passed && record.move.value().mode == Mode::live;
@@ -181,7 +181,7 @@ Result<Clearance> check_before_stop(Call& call, const RoleRequest& request) {
   TargetChecks checks(call, asked);
   const CheckAnswer answer =
       TRY(checks.run(items_take_over ? std::vector{checks.of_runtime()} : checks.all()));
-  return Clearance{answer.unmet, answer.unmet.empty() && (items_take_over || asked.source)};
+  return PreStopResult{answer.unmet, answer.unmet.empty() && (items_take_over || asked.source)};
 }
 
 }  // namespace rehome::landing

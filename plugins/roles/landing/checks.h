@@ -9,12 +9,12 @@ namespace rehome::landing {
 // The hook landing.check.
 Result<CheckAnswer> check(Call& call, const CheckRequest& request);
 
-struct Clearance {
+struct PreStopResult {
   std::vector<Item> unmet;
   bool checked = false;  // As in Findings.
 };
 
 // For a move whose app still serves on the source. The row must have been made.
-Result<Clearance> check_before_stop(Call& call, const RoleRequest& request);
+Result<PreStopResult> check_before_stop(Call& call, const RoleRequest& request);
 
 }  // namespace rehome::landing

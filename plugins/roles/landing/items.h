@@ -1,8 +1,11 @@
 // The landing's items. Each is a hook of its own, whose contract is in the catalogue.
 #pragma once
 
-#include "plugins/roles/landing/site.h"
+#include "plugins/lib/role/landing_journal.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/internal/box/parking.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::landing {
@@ -42,5 +45,15 @@ std::string named_build(const std::string& build);
 ItemResult timers(Call& call, const ItemRequest& request);
 ItemResult next_due(Call& call, const ItemRequest& request);
 ItemResult replication(Call& call, const ItemRequest& request);
+
+// For what a move finds in its way.
+Parking parking_for_obstacles(Call& call, const ItemRequest& request);
+// Fails if the directory has another path here than `source_dir`, and the app would still be told the old
+// one.
+Status require_no_old_path(const Instance& instance, const Variables& variables, const Path& source_dir);
+// Calls the hook if it is wired. It may have mended such a path, so that is checked afterwards.
+Status call_before_start(Call& call, const Record& record, const Instance& instance, const Path& source_dir);
+
+Result<Row> row_of(Call& call, const HostName& host);
 
 }  // namespace rehome::landing

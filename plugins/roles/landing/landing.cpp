@@ -1,26 +1,81 @@
 #include "plugins/roles/landing/landing.h"
 
+#include "plugins/lib/files/priority.h"
 #include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/starting.h"
-#include "plugins/lib/role/stopping.h"
 #include "plugins/lib/transfer/receiver.h"
-#include "plugins/roles/landing/ahead.h"
+#include "plugins/lib/transfer/sender.h"
 #include "plugins/roles/landing/checklist.h"
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/items.h"
-#include "plugins/roles/landing/probing.h"
-#include "plugins/roles/landing/recall.h"
+#include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
+#include "sdk/internal/store/reach.h"
 
 namespace rehome::landing {
 namespace {
 
+// These change until the cut. Doing them early only saves time.
+bool is_only_preloaded(std::string_view item) {
+  const ItemInfo* known = find_item(item);
+  return known != nullptr && known->subject == ItemSubject::schedule;
+}
+
+Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
+  const Lane& lane = request.record.staging.value().lane;
+  const Key key = TRY(load_box_key(call.box()));
+  const std::optional<Chain> chain = TRY(get_chain(call, key, request.record, lane.id));
+  if (!chain) return RoleAnswer{Findings{Phase::preparing}};
+  std::vector<RoundSource> sources = TRY(round_sources(key, lane, chain->rounds));
+  for (RoundSource& source : sources) source.reserve = call.box().reserve_bytes;
+  Receiver receiver = TRY(Receiver::open(call, request.instance, lane.id, hooks::landing));
+  TRY(in_background([&] { return receiver.apply_databases(sources); }));
+  TRY(in_background([&] { return receiver.apply_files(sources); }));
+  return RoleAnswer{Findings{.phase = Phase::preparing, .staged = chain->request}};
+}
+
+Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, const Item& row) {
+  const Record& record = request.record;
+  const Key key = TRY(load_box_key(call.box()));
+  std::optional<Chain> chain = TRY(get_chain(call, key, record, record.move.value().lane.id));
+  // A new revision may be a new setting, and the source answers it with a new round.
+  if (!chain || !chain->forecast || chain->forecast->move != record.move->id || chain->rounds.empty() ||
+      chain->revision != record.revision)
+    return answer_from({row}, Phase::preparing, Phase::preparing);
+  const int64_t rounds = std::ssize(chain->rounds);
+  if (const std::optional<Report>& last = request.stored_report;
+      last && last->findings.ready && last->findings.staged == rounds)
+    return RoleAnswer{last->findings};
+
+  // A rollback's writes go there, and the app is down until they have.
+  if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
+    TRY(check_reach(call, call.box(), *move.source_store, move.source));
+  chain->forecast->rounds = std::move(chain->rounds);
+  std::vector<Item> items = check_ahead(call, request, row, *chain->forecast);
+  std::erase_if(items, [](const Item& item) {
+    return item.status == ItemStatus::waiting && is_only_preloaded(item.id);
+  });
+  RoleAnswer answer = answer_from(std::move(items), Phase::preparing, Phase::preparing);
+  Findings& findings = *answer.findings;
+  findings.ready = findings.reason.empty();
+  if (findings.ready) make_rollback_reserve(call.box(), request.instance);
+  findings.staged = findings.ready ? rounds : 0;
+  // Only the seal can make them ok. What SQLite has found is worth showing before the cut.
+  for (Item& item : findings.items) {
+    if (item.status == ItemStatus::ok && item.id != items::row.id)
+      item = {.id = item.id, .detail = item.id == items::db.id ? item.detail : ""};
+  }
+  return answer;
+}
+
 // Parks what the move landed or rendered, and then deletes its row. A row that is not the move's is left,
 // and so is all that belongs with it.
-Status undo(Call& call, const RoleRequest& request, const Journal<Footprint>& journal,
+Status undo(Call& call, const RoleRequest& request, const Journal<LandingEntries>& journal,
             const std::string& move) {
   const HostName& host = request.record.host;
   const std::optional<Row> found = TRY(call.call(hooks::registry_row, {host})).row;
@@ -39,16 +94,16 @@ Status undo(Call& call, const RoleRequest& request, const Journal<Footprint>& jo
   if (TRY(is_landed(*journal))) TRY(parking.park(instance.dir));
   TRY(parking.park_files());
   // The app never ran on it, so the source has all of it.
-  if (!journal->opening) vouch_for_parked(call, parking, instance, std::nullopt);
+  if (!journal->opening) mark_prunable(call, parking, instance, std::nullopt);
   TRY(call.call(hooks::registry_delete_if_held, {host, move}));
   return {};
 }
 
 // The move, or its rollback, still has the row.
-Status open_late(Call& call, const RoleRequest& request, const MoveMoment& moment) {
+Status open_as_lost_holder(Call& call, const RoleRequest& request, const MoveMoment& moment) {
   if (const std::string hold = TRY(row_of(call, moment.host)).hold; !hold.empty()) {
     TRY(write_marker(call, request.record, request.instance));
-    TRY(let_run(call, request.instance, hold));
+    TRY(unfence_and_release(call, request.instance, hold));
   }
   return route_here(call, moment);
 }
@@ -58,15 +113,16 @@ Status settle(Call& call, const RoleRequest& request) {
   const HostName& host = request.record.host;
   if (is_lane_id(operation)) return Receiver::drop(call, host, operation, hooks::landing);
   TRY(release_rollback_reserve(call.box(), request.instance));
-  Journal<Footprint> journal = TRY(open_footprint(call, host, operation));
-  const std::optional<MoveMoment> moment = as_lost_holder(request.record, request.instance, call.box().name);
+  Journal<LandingEntries> journal = TRY(open_landing_journal(call, host, operation));
+  const std::optional<MoveMoment> moment =
+      last_move_if_lost_holder(request.record, request.instance, call.box().name);
   if (moment && moment->move.str() == operation && journal->opening) {
-    TRY(open_late(call, request, *moment));
+    TRY(open_as_lost_holder(call, request, *moment));
   } else if (!journal->at_source) {
     // If the move still holds the row, it was aborted or this box was declared lost.
     TRY(undo(call, request, journal, operation));
   }
-  return journal.remove_with(hash_cache(call, operation).parent_path());
+  return journal.remove_with(file_hash_cache(call, operation).parent_path());
 }
 
 std::string upgrade_in(const std::vector<Item>& items) {
@@ -86,7 +142,7 @@ class Landing {
         move_(record_.move.value()),
         id_(move_.id.str()) {}
 
-  Result<RoleAnswer> play() {
+  Result<RoleAnswer> run_pass() {
     switch (move_.state) {
       case State::reverting:
         return revert();
@@ -105,32 +161,32 @@ class Landing {
 
  private:
   // Items write the journal too, so it is read afresh after them.
-  Result<Journal<Footprint>> journal() const { return open_footprint(call_, record_.host, id_); }
+  Result<Journal<LandingEntries>> journal() const { return open_landing_journal(call_, record_.host, id_); }
 
-  Status take_part() const {
-    Journal<Footprint> entries = TRY(journal());
+  Status begin_journal() const {
+    Journal<LandingEntries> entries = TRY(journal());
     if (entries.exists()) return {};
     entries->dir = request_.instance.dir;
     return entries.save("begun");
   }
 
   Result<RoleAnswer> prepare() const {
-    TRY(take_part());
+    TRY(begin_journal());
     // The runtime sets its observer up now, to keep that out of the pause.
     if (move_.state == State::preparing && !request_.stored_report)
       static_cast<void>(call_.call_if_wired(hooks::runtime_observe, {request_.instance}));
     std::vector<Item> items{check_row(call_, request_)};
     if (!items.front().passes() || !TRY(is_before_stop()))
-      return verdict(items, Phase::preparing, Phase::preparing);
+      return answer_from(items, Phase::preparing, Phase::preparing);
 
-    const Clearance clearance = TRY(check_before_stop(call_, request_));
-    items.insert(items.end(), clearance.unmet.begin(), clearance.unmet.end());
-    RoleAnswer answer = verdict(items, Phase::preparing, Phase::preparing);
-    if (move_.state == State::preparing && clearance.unmet.empty())
-      answer = TRY(catch_up(call_, request_, items.front()));
-    answer.findings->checked = clearance.checked;
+    const PreStopResult pre_stop = TRY(check_before_stop(call_, request_));
+    items.insert(items.end(), pre_stop.unmet.begin(), pre_stop.unmet.end());
+    RoleAnswer answer = answer_from(items, Phase::preparing, Phase::preparing);
+    if (move_.state == State::preparing && pre_stop.unmet.empty())
+      answer = TRY(check_rounds_ahead(call_, request_, items.front()));
+    answer.findings->checked = pre_stop.checked;
     // The source of an early release compares the builds itself. The command may need the directory.
-    if (move_.mode == Mode::offline && !clearance.checked && !request_.instance.app.version.empty())
+    if (move_.mode == Mode::offline && !pre_stop.checked && !request_.instance.app.version.empty())
       answer.findings->build =
           call_.call(hooks::runtime_version, {request_.instance}).value_or(BuildName()).build;
     return answer;
@@ -145,8 +201,8 @@ class Landing {
   }
 
   Result<RoleAnswer> land() const {
-    TRY(take_part());
-    RoleAnswer answer = verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
+    TRY(begin_journal());
+    RoleAnswer answer = answer_from(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
     if (move_.state != State::landing || answer.findings->phase != Phase::landed) return answer;
     const Proposal landed{.step = Step::landed, .upgrade = upgrade_in(answer.findings->items)};
     if (move_.mode == Mode::live) {
@@ -163,7 +219,7 @@ class Landing {
 
   Result<RoleAnswer> revert() const {
     TRY(release_rollback_reserve(call_.box(), request_.instance));
-    const Journal<Footprint> entries = TRY(journal());
+    const Journal<LandingEntries> entries = TRY(journal());
     if (entries.exists()) TRY(undo(call_, request_, entries, id_));
     TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
     return RoleAnswer{Findings{Phase::reverted}};
@@ -172,7 +228,7 @@ class Landing {
   // Verify all items again; have that report stored; release the hold; remove the staged archive.
   Result<RoleAnswer> open() const {
     TRY(release_rollback_reserve(call_.box(), request_.instance));
-    Journal<Footprint> entries = TRY(journal());
+    Journal<LandingEntries> entries = TRY(journal());
     const bool was_cleared = request_.stored_report && request_.stored_report->findings.cleared_to_open;
     const std::optional<Row> found = TRY(call_.call(hooks::registry_row, {record_.host})).row;
     std::string hold = found ? found->hold : "";
@@ -183,7 +239,7 @@ class Landing {
     }
     if (!hold.empty() && hold != id_)
       return failure(Code::conflict, "the row is held by another operation, {}", hold);
-    if (entries->opening) return go_on_opening(entries);
+    if (entries->opening) return continue_opening(entries);
     if (hold.empty()) {
       if (!found || !was_cleared) {
         return failure(Code::conflict,
@@ -192,21 +248,21 @@ class Landing {
       entries->opening = entries->released = true;
       entries->items = request_.stored_report->findings.items;
       TRY(entries.save("opening"));
-      return go_on_opening(entries);
+      return continue_opening(entries);
     }
 
-    TRY(take_part());
+    TRY(begin_journal());
     const Checked checked = check_all_items(call_, request_);
-    RoleAnswer answer = verdict(checked.items, Phase::landed, Phase::landing);
+    RoleAnswer answer = answer_from(checked.items, Phase::landed, Phase::landing);
     answer.again = answer.findings->cleared_to_open = answer.findings->phase == Phase::landed;
     if (!answer.again || !was_cleared) return answer;
     entries = TRY(journal());
-    note_opening(*entries, checked);
+    record_opening(*entries, checked);
     TRY(entries.save("opening"));
-    return go_on_opening(entries);
+    return continue_opening(entries);
   }
 
-  static void note_opening(Footprint& entries, const Checked& checked) {
+  static void record_opening(LandingEntries& entries, const Checked& checked) {
     entries.opening = true;
     entries.items = checked.items;
     entries.store = checked.seal->lane.store.url;
@@ -217,20 +273,20 @@ class Landing {
     }
   }
 
-  Status release(Journal<Footprint>& entries) const {
+  Status release(Journal<LandingEntries>& entries) const {
     const Instance& instance = request_.instance;
     // The marker comes after before_start, so that hook never runs beside an app that has started.
     if (!TRY(is_present(instance.marker_file)))
       TRY(call_before_start(call_, record_, instance, entries->source_dir));
     // A live move's probe has written the marker already, so only an offline move awaits these databases.
     TRY(write_marker(call_, record_, instance, entries->used_databases));
-    TRY(let_run(call_, instance, id_));
+    TRY(unfence_and_release(call_, instance, id_));
     entries->released = true;
     return entries.save("released");
   }
 
   // Three calls: the agent starts the app after the first, and stores the report after the second.
-  Result<RoleAnswer> go_on_opening(Journal<Footprint>& entries) const {
+  Result<RoleAnswer> continue_opening(Journal<LandingEntries>& entries) const {
     RoleAnswer answer{
         .findings = Findings{.phase = Phase::opened, .items = entries->items, .cleared_to_open = true},
         .released = true};
@@ -248,7 +304,7 @@ class Landing {
     return answer;
   }
 
-  Status remove_staged(Journal<Footprint>& entries) const {
+  Status remove_staged(Journal<LandingEntries>& entries) const {
     TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
     if (entries->staged_archive.empty()) return {};
     for (const std::string& key : entries->staged_archive)
@@ -266,13 +322,13 @@ class Landing {
 
 }  // namespace
 
-Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
-  const auto turn = TRY(call.state<MoveMemory<Recall>>().take_turn(request.record.host));
+Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
+  const auto turn = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(request.record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, request));
     return RoleAnswer{};
   }
-  if (request.record.move) return Landing(call, request).play();
+  if (request.record.move) return Landing(call, request).run_pass();
   return request.record.staging ? receive_ahead(call, request) : RoleAnswer{};
 }
 

@@ -1,8 +1,7 @@
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/landing.h"
-#include "plugins/roles/landing/probing.h"
-#include "plugins/roles/landing/recall.h"
+#include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/observers.h"
@@ -18,10 +17,10 @@ void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(
                   const Provider::Hooks& needs, const Provider::Hooks& can_use = {}) {
   const auto handle = [&hook, check](Call& call, const ItemRequest& given) -> ItemResult {
     if (!given.record.move) return check(call, given);
-    const auto turn = TRY(call.state<MoveMemory<Recall>>().take_turn(given.record.host));
-    Recall& recall = recall_of(call, given.record);
-    recall.own_items.emplace(hook.name);
-    return check(call, recall.lent != nullptr ? *recall.lent : given);
+    const auto turn = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(given.record.host));
+    LandingMemory& memory = memory_of(call, given.record);
+    memory.own_items.emplace(hook.name);
+    return check(call, memory.lent != nullptr ? *memory.lent : given);
   };
   provider.provide(hook, handle, needs, can_use);
 }
@@ -29,12 +28,12 @@ void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("landing");
-  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Recall>>(); });
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<LandingMemory>>(); });
   Provider::Hooks needs{
       store_get,     store_put,     store_remove,   registry_row,  registry_rows, registry_release_hold,
       runtime_fence, runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
-  provider.provide(hooks::landing, play, needs,
+  provider.provide(hooks::landing, run_pass, needs,
                    {before_start, route_point, route_resume, runtime_probe, runtime_stop,
                     runtime_stop_evidence, registry_hand_over_hold, runtime_version, builds_before_exec,
                     builds_last_ran, store_list, runtime_environment, runtime_observe, runtime_watch_port,

@@ -1,12 +1,10 @@
-#include "plugins/roles/landing/probing.h"
-
-#include <future>
-
 #include <algorithm>
+#include <future>
 
 #include "plugins/lib/role/starting.h"
 #include "plugins/roles/landing/checklist.h"
-#include "plugins/roles/landing/recall.h"
+#include "plugins/roles/landing/landing.h"
+#include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/box/start_steps.h"
@@ -18,20 +16,20 @@ constexpr Duration time_to_open_databases = 5s;
 
 class Probing {
  public:
-  Probing(Call& call, const RoleRequest& request, Journal<Footprint> journal)
+  Probing(Call& call, const RoleRequest& request, Journal<LandingEntries> journal)
       : call_(call),
         request_(request),
         record_(request.record),
         instance_(request.instance),
         moment_(moment_of(record_, instance_, call.box().name)),
         journal_(std::move(journal)),
-        recall_(recall_of(call, record_)) {}
+        memory_(memory_of(call, record_)) {}
 
-  Result<RoleAnswer> play() {
+  Result<RoleAnswer> run_pass() {
     if (!journal_->opening) {
       const RoleAnswer checked = last_check();
       if (checked.findings->phase != Phase::landed) return checked;
-      TRY(note_opening(checked.findings->items));
+      TRY(record_opening(checked.findings->items));
     }
     RoleAnswer answer{Findings{.phase = Phase::probing, .items = journal_->items, .cleared_to_open = true}};
     const Status tried =
@@ -51,15 +49,15 @@ class Probing {
         last != nullptr &&
         (!request_.stored_report || request_.stored_report->findings.phase != last->findings.phase);
     if (is_unstored && last->findings.phase == Phase::landed) return {last->findings};
-    return verdict(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
+    return answer_from(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
   }
 
-  Status note_opening(const std::vector<Item>& items) {
+  Status record_opening(const std::vector<Item>& items) {
     TRY(call_before_start(call_, record_, instance_, journal_->source_dir));
-    journal_ = TRY(open_footprint(call_, record_.host, moment_.move.str()));
+    journal_ = TRY(open_landing_journal(call_, record_.host, moment_.move.str()));
     for (const Path& file :
          {instance_.env_file, instance_.env_format_file, instance_.config_file, instance_.key_file})
-      TRY(note_own(*journal_, file));
+      TRY(record_own_file(*journal_, file));
     journal_->opening = true;
     journal_->items = items;
     TRY(journal_.save("opening"));
@@ -80,22 +78,22 @@ class Probing {
         std::async(starts && instance_.app.builds ? std::launch::async : std::launch::deferred,
                    [this] { return with_program(call_, record_, instance_); });
     const bool had_key = TRY(is_present(instance_.key_file));
-    TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker, &recall_.lease));
-    if (!had_key && TRY(note_own(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
+    TRY(prepare_start(call_, call_.box(), request_.disk, instance_, marker, &memory_.lease));
+    if (!had_key && TRY(record_own_file(*journal_, instance_.key_file))) TRY(journal_.save("claimed"));
     if (starts) {
       const Instance starting = TRY(program.get());
       TRY(call_.call(hooks::runtime_fence, {instance_, false}));
       TRY(call_.call(hooks::runtime_start, {starting}));
     }
-    recall_.has_started_app = true;
+    memory_.has_started_app = true;
     return {};
   }
 
   // A service manager may restart a crashed app between two health checks.
   Status check_is_same_run() {
-    if (instance_.app.runtime.empty() || !recall_.soak) return {};
+    if (instance_.app.runtime.empty() || !memory_.soak) return {};
     const int64_t pid = TRY(call_.call(hooks::runtime_status, {instance_})).pid;
-    const int64_t before = std::exchange(recall_.soaked_pid, pid);
+    const int64_t before = std::exchange(memory_.soaked_pid, pid);
     if (before == 0 || before == pid) return {};
     return failure(Code::unavailable,
                    "the probe failed: the app has exited, and its manager has restarted it");
@@ -104,35 +102,35 @@ class Probing {
   // Leaves `come_back` empty once the app has been healthy for long enough.
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
-    if (!recall_.has_started_app) TRY(start());
+    if (!memory_.has_started_app) TRY(start());
     const Instance probed = TRY(with_health_program(call_, instance_));
     const Result<Nothing> healthy =
         call_.call(hooks::runtime_probe,
-                   {probed, recall_.soak ? 0ms : health.timeout,
-                    recall_.uses_its_data ? std::vector<UsedDatabase>() : journal_->used_databases});
+                   {probed, memory_.soak ? 0ms : health.timeout,
+                    memory_.uses_its_data ? std::vector<UsedDatabase>() : journal_->used_databases});
     TRY(call_.carry_on());
-    recall_.uses_its_data = recall_.uses_its_data || healthy;
+    memory_.uses_its_data = memory_.uses_its_data || healthy;
     // The app may open a database only for a request, so those are let through for a while.
     const bool awaits_request = failed_with(healthy, Code::not_found) &&
                                 healthy.error().outcome == Outcome::wait &&
-                                (!recall_.soak || !recall_.first_requests.passed());
+                                (!memory_.soak || !memory_.first_requests.passed());
     if (!healthy && !awaits_request)
       return caused_by(failure(Code::unavailable, "the probe failed: {}", healthy.error().reason),
                        healthy.error().cause);
     TRY(check_is_same_run());
-    if (!recall_.soak) {
+    if (!memory_.soak) {
       TRY(route_here(call_, moment_));
       // Only a request can show whether an app that opens its databases on demand uses the moved ones.
       const auto is_on_demand = [](const UsedDatabase& each) { return each.opened == Opened::on_demand; };
       const std::vector<UsedDatabase>& used = journal_->used_databases;
       const bool needs_requests = !used.empty() && std::ranges::all_of(used, is_on_demand);
-      recall_.soak = Deadline(std::max(health.soak, needs_requests ? time_to_open_databases : 0ms));
-      recall_.first_requests = Deadline(time_to_open_databases);
+      memory_.soak = Deadline(std::max(health.soak, needs_requests ? time_to_open_databases : 0ms));
+      memory_.first_requests = Deadline(time_to_open_databases);
       answer.resumed_at = call_.now();
       static_cast<void>(call_.call(hooks::runtime_watch_port, {instance_, false}));
     }
-    if (!recall_.soak->passed())
-      answer.come_back = std::min(recall_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
+    if (!memory_.soak->passed())
+      answer.come_back = std::min(memory_.soak->left(), std::clamp<Duration>(health.soak / 20, 50ms, 500ms));
     if (awaits_request) answer.come_back = 50ms;
     return {};
   }
@@ -142,15 +140,16 @@ class Probing {
   const Record& record_;
   const Instance& instance_;
   MoveMoment moment_;
-  Journal<Footprint> journal_;
-  Recall& recall_;
+  Journal<LandingEntries> journal_;
+  LandingMemory& memory_;
 };
 
 }  // namespace
 
 Result<RoleAnswer> probe(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
-  return Probing(call, request, TRY(open_footprint(call, record.host, record.move.value().id.str()))).play();
+  return Probing(call, request, TRY(open_landing_journal(call, record.host, record.move.value().id.str())))
+      .run_pass();
 }
 
 }  // namespace rehome::landing

@@ -1,14 +1,13 @@
-#include "plugins/roles/rollback/cleaning.h"
-
+#include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/parked_note.h"
-#include "plugins/lib/role/stopping.h"
 #include "plugins/lib/transfer/sender.h"
+#include "plugins/roles/rollback/rollback.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::rollback {
 namespace {
 
-Status retire_staged(Call& call, const HostName& host, Journal<Entries>& journal) {
+Status remove_staged(Call& call, const HostName& host, Journal<Entries>& journal) {
   if (!journal->staged.empty()) {
     for (const std::string& key : journal->staged) TRY(call.call(hooks::store_remove, {journal->store, key}));
     journal->staged.clear();
@@ -18,7 +17,7 @@ Status retire_staged(Call& call, const HostName& host, Journal<Entries>& journal
 }
 
 Status park_own_paths(Call& call, const Instance& instance, const Row& row, const Parking& parking,
-                      const Footprint& made) {
+                      const LandingEntries& made) {
   const auto park_if = [&](bool is_proven, const Path& path) -> Status {
     if (is_proven) return parking.park(path);
     if (TRY(is_present(path)))
@@ -30,7 +29,7 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
   TRY(park_if(TRY(is_landed(made)), instance.dir));
   for (const Path& file :
        {instance.env_file, instance.env_format_file, instance.config_file, instance.key_file}) {
-    TRY(park_if(TRY(is_own(made, file)), file));
+    TRY(park_if(TRY(is_own_file(made, file)), file));
     // A half-written one holds secrets.
     TRY(remove_durably(temporary_of(file)));
   }
@@ -43,7 +42,7 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
 }
 
 // A target that was declared lost keeps writes that never went home.
-bool has_handed_back(const Record& record, const std::string& move, const BoxName& box) {
+bool has_returned_writes(const Record& record, const std::string& move, const BoxName& box) {
   if (record.move && record.move->id.str() == move) return !record.move->is_lost(box);
   return record.last && record.last->id.str() == move && record.last->lost.empty();
 }
@@ -56,14 +55,14 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
   if (journal->made) instance.dir = journal->made->dir;
   const Parking parking(call, Disk(call.box().data_dir), instance, move + "-rolled-back");
   // Once the move has ended, a store that may be gone with its region must not hold up the next.
-  if (const Status retired = retire_staged(call, host, journal); request.settle.empty()) TRY(retired);
+  if (const Status retired = remove_staged(call, host, journal); request.settle.empty()) TRY(retired);
   // With any other row this box runs the instance again, or is in a newer move of it.
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row;
   if (row && row->hold == journal->hold) {
     if (!journal->parked) {
       TRY(fence_and_stop(call, instance));
       TRY(LeaseSlot(call, call.box(), host).give_up(request.disk));
-      TRY(park_own_paths(call, instance, *row, parking, journal->made.value_or(Footprint())));
+      TRY(park_own_paths(call, instance, *row, parking, journal->made.value_or(LandingEntries())));
       journal->parked = true;
       TRY(journal.save("parked"));
     }
@@ -72,8 +71,8 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
   journal->phase = Phase::cleaned;
   TRY(journal.save("cleaned"));
   TRY(journal.park(parking));
-  if (journal->reported_at && has_handed_back(request.record, move, call.box().name))
-    vouch_for_parked(call, parking, instance, journal->reported_at);
+  if (journal->reported_at && has_returned_writes(request.record, move, call.box().name))
+    mark_prunable(call, parking, instance, journal->reported_at);
   return {};
 }
 

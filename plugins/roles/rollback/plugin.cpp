@@ -1,10 +1,8 @@
 // The rollback: brings a probing target's writes home. docs/live-moves.md has the protocol.
 #include "plugins/lib/transfer/sender.h"
-#include "plugins/roles/rollback/cleaning.h"
-#include "plugins/roles/rollback/handback.h"
-#include "plugins/roles/rollback/own_copy.h"
-#include "plugins/roles/rollback/recovery.h"
-#include "plugins/roles/rollback/release.h"
+#include "plugins/roles/rollback/return_objects.h"
+#include "plugins/roles/rollback/rollback.h"
+#include "plugins/roles/rollback/source_copy.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -21,9 +19,9 @@ Status settle(Call& call, const RoleRequest& request) {
   const std::string& operation = request.settle;
   if (is_lane_id(operation)) return Sender::drop(call, host, operation, hooks::rollback);
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, host, operation, hooks::rollback));
-  TRY(remove_handback(call, host, TRY(MoveId::parse(operation))));
+  TRY(remove_return_objects(call, host, TRY(MoveId::parse(operation))));
   if (!journal->hold.empty()) return clean(call, request, operation, journal);
-  TRY(OwnCopy(call, request.instance, operation, journal).settle());
+  TRY(SourceCopy(call, request.instance, operation, journal).settle());
   return journal.remove();
 }
 
@@ -52,21 +50,22 @@ bool has_waited_long(Call& call, const Record& record, const RoleAnswer& answer)
   return call.now() - since > long_wait;
 }
 
-Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   if (!request.settle.empty()) TRY(settle(call, request));
   if (!request.settle.empty() || record.state() != State::rolling_back) return RoleAnswer{};
   Journal<Entries> journal =
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::rollback));
   const bool is_source = record.move->source == call.box().name;
-  Result<RoleAnswer> played = is_source ? recover(call, request, journal) : release(call, request, journal);
+  Result<RoleAnswer> played =
+      is_source ? run_source_side(call, request, journal) : run_target_side(call, request, journal);
   if (failed_with(played, Code::cancelled)) return played;
   RoleAnswer answer =
       played ? *played
-             : held_up_by(call, record.host,
-                          is_source ? stuck_if_disk_is_full(played.error(), call.box(), request.instance)
-                                    : played.error(),
-                          journal->phase);
+             : blocked_answer(call, record.host,
+                              is_source ? stuck_if_disk_is_full(played.error(), call.box(), request.instance)
+                                        : played.error(),
+                              journal->phase);
   if (Alert alert = app_down_alert(call, record, answer);
       alert.ended || has_waited_long(call, record, answer))
     answer.alerts.push_back(std::move(alert));
@@ -76,7 +75,7 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("rollback");
-  provider.provide(hooks::rollback, play,
+  provider.provide(hooks::rollback, run_pass,
                    {store_get,
                     store_put,
                     store_list,

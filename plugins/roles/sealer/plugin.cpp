@@ -1,4 +1,3 @@
-#include "plugins/roles/sealer/preparation.h"
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/data.h"
@@ -14,9 +13,9 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("sealer");
-  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<Preparation>>(); });
+  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<SealerMemory>>(); });
   provider.provide(
-      hooks::sealer, play,
+      hooks::sealer, run_pass,
       {store_get, store_put, store_list, store_remove, registry_row, registry_timers, runtime_status,
        runtime_stop_evidence, runtime_environment, runtime_version, replica_checkpoint, replica_send,
        replica_digest, archive_survey, archive_send, archive_digest},

@@ -2,12 +2,11 @@
 
 #include "plugins/lib/files/priority.h"
 #include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/role/items.h"
+#include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/roles/sealer/ahead.h"
-#include "plugins/roles/sealer/preparation.h"
-#include "plugins/roles/sealer/sealing.h"
+#include "plugins/lib/transfer/sender.h"
+#include "plugins/roles/sealer/seal_builder.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/store/keys.h"
@@ -17,6 +16,62 @@
 
 namespace rehome::sealer {
 namespace {
+
+Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const Staging& staging = record.staging.value();
+  const Key key = TRY(load_box_key(call.box()));
+  Sender sender = TRY(Sender::open(call, key, record.host, staging.lane, hooks::sealer));
+  if (sender.request_met() < staging.request) {
+    const Survey survey =
+        TRY(call.call(hooks::archive_survey, {request.instance.dir, request.instance.app.selection}));
+    TRY(sender.begin(request.instance, survey, {}));
+    TRY(sender.send_databases(call));
+    TRY(sender.send_files(call));
+    TRY(sender.commit(staging.request));
+  }
+  if (!request.stored_report || request.stored_report->findings.staged != sender.request_met()) {
+    TRY(put_chain(call, key,
+                  {record.host, record.incarnation, staging.lane.id, sender.request_met(), sender.rounds()}));
+  }
+  return RoleAnswer{Findings{.phase = Phase::sealed, .staged = sender.request_met()}};
+}
+
+Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const Move& move = record.move.value();
+  const Key key = TRY(load_box_key(call.box()));
+  Sender sender = TRY(Sender::open(call, key, record.host, move.lane, hooks::sealer));
+  const Report* target = find_report(request.reports, Part::target, move.target);
+  const bool caught_up =
+      target != nullptr && target->findings.ready && target->findings.staged == std::ssize(sender.rounds());
+  SealerMemory& memory = memory_of(call, record);
+  RoundPacer& pacer = memory.pacer;
+  const RoundPacer::Advice advice =
+      pacer.advise(caught_up, record.revision, std::chrono::steady_clock::now());
+  if (advice == RoundPacer::Advice::send) {
+    memory.last_round.reset();
+    const Result<Seal> forecast = SealBuilder(call, key, request, sender).forecast();
+    const Status told = forecast.and_then([&](const Seal& seal) {
+      return put_chain(call, key,
+                       {record.host, record.incarnation, move.lane.id, sender.request_met(), sender.rounds(),
+                        seal, record.revision});
+    });
+    // The target may not know of the last round now, and would never catch up with it.
+    if (!told) pacer = {};
+    TRY(told);
+    pacer.note_round(sender.rounds().back().stored_bytes(), record.revision,
+                     std::chrono::steady_clock::now());
+  }
+  const bool is_ready = advice == RoundPacer::Advice::cut;
+  if (is_ready && !memory.last_round) memory.last_round = TRY(sender.reserve());
+  if (is_ready) TRY(LeaseSlot(call, call.box(), record.host, &memory.lease).read());
+  const bool was_ready = request.stored_report && request.stored_report->findings.ready;
+  return RoleAnswer{
+      .findings =
+          Findings{.phase = Phase::preparing, .staged = std::ssize(sender.rounds()), .ready = is_ready},
+      .again = advice == RoundPacer::Advice::send || (is_ready && !was_ready)};
+}
 
 // It is saved before the tombstone is set.
 struct Entries {
@@ -36,7 +91,7 @@ Status store_seal(Call& call, const Record& record, const std::string& bytes) {
                  address.key);
 }
 
-Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::vector<Item>& items) {
+Result<RoleAnswer> report_tombstone(Call& call, const Record& record, const std::vector<Item>& items) {
   const Lease lease = TRY(LeaseSlot(call, call.box(), record.host).read());
   Findings findings{.phase = Phase::sealed, .items = items, .tombstone = lease.move};
   // Once a live move has flipped, nothing waits for the tombstone, and a failure here would undo the move.
@@ -50,7 +105,7 @@ Result<RoleAnswer> show_tombstone(Call& call, const Record& record, const std::v
 
 Result<Sender> open_sender(Call& call, const Key& key, const Record& record) {
   const Lane& lane = record.move->lane;
-  if (auto reserved = std::exchange(preparation_of(call, record).last_round, std::nullopt))
+  if (auto reserved = std::exchange(memory_of(call, record).last_round, std::nullopt))
     return Sender::resume(call, record.host, lane, hooks::sealer, std::move(*reserved));
   return Sender::open(call, key, record.host, lane, hooks::sealer);
 }
@@ -61,7 +116,7 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   if (journal->seal.empty()) {
     const Key key = TRY(load_box_key(call.box()));
     Sender sender = TRY(open_sender(call, key, record));
-    Sealing sealing(call, key, request, sender);
+    SealBuilder sealing(call, key, request, sender);
     const Seal made = sealing.run();
     if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
       return RoleAnswer{findings};
@@ -73,7 +128,7 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   }
   TRY(store_seal(call, record, journal->seal));
   RoleAnswer answer{Findings{.phase = Phase::sealed, .items = journal->items, .tombstone = record.move->id}};
-  if (record.move->mode == Mode::offline) answer = TRY(show_tombstone(call, record, journal->items));
+  if (record.move->mode == Mode::offline) answer = TRY(report_tombstone(call, record, journal->items));
   answer.proposal = {Step::sealed, sha256(journal->seal)};
   return answer;
 }
@@ -103,7 +158,7 @@ Failure audit_failure(const Call& call, const Path& dir, const std::string& diff
 // A live move's: a full read, which shares no remembered hash with the rounds.
 Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
   const Move& move = *request.record.move;
-  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+  RoleAnswer answer = TRY(report_tombstone(call, request.record, journal->items));
   if (journal->items.size() == sealer_items.size() || move.is_lost(call.box().name)) return answer;
   const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
     if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
@@ -150,8 +205,8 @@ Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>&
   return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
 }
 
-Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  RoleAnswer answer = TRY(show_tombstone(call, request.record, journal->items));
+Result<RoleAnswer> recheck_sealed_data(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  RoleAnswer answer = TRY(report_tombstone(call, request.record, journal->items));
   Findings& findings = *answer.findings;
   if (findings.items.empty() || findings.phase == Phase::failed) return answer;
   const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
@@ -164,7 +219,7 @@ Result<RoleAnswer> stand_by_seal(Call& call, const RoleRequest& request, Journal
 }
 
 // The lane is dropped in a second call, so that a source that is to serve again does not wait for it.
-Result<RoleAnswer> clear_away(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
+Result<RoleAnswer> clean_up(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
   const LeaseSlot lease(call, call.box(), record.host);
   if (TRY(lease.read()).move == record.move->id) {
     TRY(lease.lift_tombstone(record.move->id));
@@ -189,17 +244,17 @@ Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<
         "`rehome export`",
         request.instance.dir);
   }
-  return clear_away(call, record, journal->items, Phase::reverted);
+  return clean_up(call, record, journal->items, Phase::reverted);
 }
 
 // Until the source serves again, both boxes work from the seal, and the source may need the lane.
-Result<RoleAnswer> stand_by_rollback(Call& call, const RoleRequest& request,
-                                     const Journal<Entries>& journal) {
+Result<RoleAnswer> keep_seal_for_rollback(Call& call, const RoleRequest& request,
+                                          const Journal<Entries>& journal) {
   const Record& record = request.record;
   const Report* source = find_report(request.reports, Part::source, record.move->source);
   const bool is_still_recovering = source != nullptr && source->findings.phase != Phase::recovered;
   if (record.move->rollback->recovered && !is_still_recovering)
-    return clear_away(call, record, journal->items, Phase::reverted);
+    return clean_up(call, record, journal->items, Phase::reverted);
   if (!journal->seal.empty())
     TRY(publish_once(call, keys::seal(record.host, record.move->id), journal->seal));
   return RoleAnswer{Findings{.phase = Phase::sealed, .items = journal->items}};
@@ -221,9 +276,9 @@ Status settle(Call& call, const Record& record, const std::string& operation) {
 
 }  // namespace
 
-Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
-  const auto turn = TRY(call.state<MoveMemory<Preparation>>().take_turn(record.host));
+  const auto turn = TRY(call.state<MoveMemory<SealerMemory>>().try_lock(record.host));
   if (!request.settle.empty()) {
     if (!is_lane_id(request.settle)) TRY(release_rollback_reserve(call.box(), request.instance));
     TRY(settle(call, record, request.settle));
@@ -250,21 +305,22 @@ Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
     case State::open:
       return audit_parked(call, request, journal,
                           TRY(is_live ? audit_after_open(call, request, journal)
-                                      : show_tombstone(call, record, journal->items)));
+                                      : report_tombstone(call, record, journal->items)));
     case State::rolling_back:
-      return stand_by_rollback(call, request, journal);
+      return keep_seal_for_rollback(call, request, journal);
     case State::sealing:
       return seal(call, request, journal);
     case State::sealed:
     case State::landing:
     case State::landed:
-      return is_live ? show_tombstone(call, record, journal->items) : stand_by_seal(call, request, journal);
+      return is_live ? report_tombstone(call, record, journal->items)
+                     : recheck_sealed_data(call, request, journal);
     case State::finishing:
-      return clear_away(call, record, journal->items, Phase::lifted);
+      return clean_up(call, record, journal->items, Phase::lifted);
     case State::reverting:
       return revert(call, request, journal);
     default:
-      return show_tombstone(call, record, journal->items);
+      return report_tombstone(call, record, journal->items);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "plugins/lib/process/write_permission.h"
-#include "plugins/lib/role/stopping.h"
-#include "plugins/lib/transfer/belongings.h"
+#include "plugins/lib/role/findings.h"
+#include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/internal/box/box_key.h"
@@ -123,7 +123,7 @@ Status SourceChecks::check_settings() const {
 
 Status SourceChecks::check_item_seals() const {
   const MoveMoment moment = moment_of(record_, instance_, call_.box().name);
-  for (const std::string& item : instance_.app.items) TRY(seal_extra(call_, item, moment));
+  for (const std::string& item : instance_.app.items) TRY(seal_extra_item(call_, item, moment));
   return {};
 }
 

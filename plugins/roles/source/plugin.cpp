@@ -15,7 +15,7 @@ sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("source");
   provider.provide(
-      hooks::source, play,
+      hooks::source, run_pass,
       {registry_row, registry_rows, registry_timers, registry_ensure_row, registry_release_hold,
        registry_delete_if_held, runtime_status, runtime_fence, runtime_stop, runtime_stop_evidence,
        runtime_start, runtime_environment, archive_survey, store_get, store_put},

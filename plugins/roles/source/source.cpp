@@ -1,12 +1,13 @@
 #include "plugins/roles/source/source.h"
 
 #include <algorithm>
+
 #include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/journal.h"
 #include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
-#include "plugins/lib/role/stopping.h"
 #include "plugins/roles/source/checks.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/data.h"
@@ -47,14 +48,14 @@ Status serve_own_copy(Call& call, const Record& record, const Instance& instance
   if (marker && marker->incarnation == record.incarnation && marker->generation >= generation)
     TRY(write_marker(call, record, instance));
   // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
-  const Status released = let_run(call, instance, move);
+  const Status released = unfence_and_release(call, instance, move);
   return failed_with(released, Code::not_found) || failed_with(released, Code::conflict) ? Status()
                                                                                          : released;
 }
 
 // For a source box that is not the holder. An app with one fixed directory may have another instance in it
 // there, or a service that rehome does not know.
-Status disown_foreign_directory(Call& call, Instance& instance) {
+Status ignore_foreign_directory(Call& call, Instance& instance) {
   bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
   for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
     is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
@@ -80,7 +81,7 @@ Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Ent
   Instance instance = request.instance;
   const BoxName& box = call.box().name;
   const Row row = TRY(call.call(hooks::registry_row, {record.host})).row.value();
-  if (row.dir.empty()) TRY(disown_foreign_directory(call, instance));
+  if (row.dir.empty()) TRY(ignore_foreign_directory(call, instance));
   if (record.move && record.move->source == box && record.relocated_from && record.holder != box &&
       record.relocated_from <= journal->generation && row.incarnation == record.incarnation &&
       !journal->released)
@@ -94,7 +95,7 @@ Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Ent
     return {};
   }
   // The record was changed by other means, and the instance stays fenced until a person has looked.
-  if (!as_lost_holder(record, instance, box) || record.revision <= journal->revision) {
+  if (!last_move_if_lost_holder(record, instance, box) || record.revision <= journal->revision) {
     return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
                    request.settle);
   }
@@ -112,8 +113,8 @@ class Source {
         journal_(std::move(journal)),
         is_holder_(move_.source == call.box().name) {}
 
-  Result<RoleAnswer> play() {
-    if (!is_holder_) TRY(disown_foreign_directory(call_, instance_));
+  Result<RoleAnswer> run_pass() {
+    if (!is_holder_) TRY(ignore_foreign_directory(call_, instance_));
     if (request_.cut_off) return give_up_cut();
     switch (move_.state) {
       case State::preparing:
@@ -128,7 +129,7 @@ class Source {
       case State::open:
         return park();
       case State::finishing:
-        return leave();
+        return finish();
       case State::reverting:
       case State::rolling_back:
         return revert();
@@ -218,7 +219,7 @@ class Source {
     return true;
   }
 
-  Status take_part() {
+  Status begin_journal() {
     journal_->generation = move_.generation;
     journal_->revision = record_.revision;
     return journal_.save("begun");
@@ -247,7 +248,7 @@ class Source {
     if (target_lacks_facts) result.findings->reason = target_has_not_checked();
     if (!may_cut || target_lacks_facts) return result;
     TRY(call_.call_if_wired(hooks::before_cut, moment()));
-    TRY(take_part());
+    TRY(begin_journal());
     result.findings->ready = true;
     return result;
   }
@@ -271,7 +272,7 @@ class Source {
       const bool must_check = is_holder_ && !move_.is_lost(call_.box().name);
       if (RoleAnswer result = answer(Phase::stopping); must_check && !TRY(is_cleared_to_stop(result)))
         return result;
-      TRY(take_part());
+      TRY(begin_journal());
     }
     if (journal_->released && !move_.is_lost(call_.box().name)) {
       return failure(Code::unavailable,
@@ -323,14 +324,14 @@ class Source {
   }
 
   // A worker that connects for each job can write until the very moment of the parking.
-  Status look_over_parked() {
+  Status check_parked_copy() {
     const std::optional<Time> compared_at = TRY(sealer_notes(call_, record_)).compared_at;
     journal_->touched_copy.clear();
     if (!compared_at || move_.is_lost(call_.box().name) || move_.difference_accepted) return {};
     const Path place = parking().place_of(instance_.dir);
     journal_->touched_copy =
         TRY(has_late_write(place, instance_.app.selection, *compared_at)) ? place : Path();
-    if (!has_unsafe_stub()) vouch_for_parked(call_, parking(), instance_, compared_at);
+    if (!has_unsafe_stub()) mark_prunable(call_, parking(), instance_, compared_at);
     return {};
   }
 
@@ -346,7 +347,7 @@ class Source {
     }
     if (parks()) {
       TRY(parking().park_all());
-      TRY(look_over_parked());
+      TRY(check_parked_copy());
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
     journal_->parked = true;
@@ -364,7 +365,7 @@ class Source {
     const bool was_parked = journal_->parked;
     TRY(park_once());
     if (was_parked && !journal_->touched_copy.empty()) {
-      TRY(look_over_parked());
+      TRY(check_parked_copy());
       TRY(journal_.save("parked"));
     }
     // The sealer compares it once more, and marks the move stuck if it differs.
@@ -377,7 +378,7 @@ class Source {
   }
 
   // The fence stays, until the instance next lands here.
-  Result<RoleAnswer> leave() {
+  Result<RoleAnswer> finish() {
     if (RoleAnswer result = answer(Phase::stopped); !TRY(is_fit_to_park(result))) return result;
     TRY(park_once());
     TRY(call_.call(hooks::registry_delete_if_held, hold()));
@@ -431,16 +432,17 @@ class Source {
 
 }  // namespace
 
-Result<RoleAnswer> play(Call& call, const RoleRequest& request) {
+Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   if (request.settle.empty() && !record.move) return RoleAnswer{};
   const std::string operation = request.settle.empty() ? record.move->id.str() : request.settle;
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, operation, hooks::source));
-  if (request.settle.empty()) return Source(call, request, std::move(journal)).play();
+  if (request.settle.empty()) return Source(call, request, std::move(journal)).run_pass();
 
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
   if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
-  const std::optional<MoveMoment> moment = as_lost_holder(record, request.instance, call.box().name);
+  const std::optional<MoveMoment> moment =
+      last_move_if_lost_holder(record, request.instance, call.box().name);
   // It had let go of its row when it was declared lost, and the instance went away and came back after that.
   if (moment && moment->move.str() == operation && row && row->hold.empty())
     TRY(serve_own_copy(call, record, request.instance, operation, journal->generation));

@@ -6,6 +6,6 @@
 
 namespace rehome::source {
 
-Result<RoleAnswer> play(Call& call, const RoleRequest& request);
+Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request);
 
 }  // namespace rehome::source

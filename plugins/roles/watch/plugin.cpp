@@ -1,7 +1,8 @@
 // The watch role: looks over all records for what no participant would page about.
+#include <algorithm>
 #include <mutex>
 
-#include "plugins/roles/watch/claims.h"
+#include "plugins/roles/watch/rules.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/plugin/provider.h"
@@ -10,6 +11,75 @@
 
 namespace rehome::watch {
 namespace {
+
+// Another watcher may still see a cause that this one no longer does.
+constexpr Duration kept_for = 24h;
+
+struct Claim {
+  std::vector<BoxName> boxes;  // In the order in which they claimed it.
+  HostName host;               // That the page names, which must not change while its cause lasts.
+  Time at;
+  bool untaken = false;  // By the last one's pagers.
+  REHOME_FIELDS(boxes, host, at, untaken)
+
+  bool is_of(const BoxName& box) const { return std::ranges::count(boxes, box) > 0; }
+};
+
+struct Claims {
+  static constexpr int64_t format = 1;
+  std::map<std::string, Claim> claims;  // By cause.
+  REHOME_FIELDS(claims)
+};
+
+bool is_free(const Claim& claim, const Silences& silences) {
+  const auto silence = claim.boxes.empty() ? silences.end() : silences.find(claim.boxes.back());
+  return claim.boxes.empty() || claim.untaken || (silence != silences.end() && silence->second.witnessed);
+}
+
+bool is_among(const std::vector<InstanceAlert>& alerts, const Finding& finding, const HostName& host) {
+  const InstanceAlert& own = finding.alert;
+  return std::ranges::any_of(alerts, [&](const InstanceAlert& each) {
+    return each.host == host && each.move == own.move && each.alert.rule == own.alert.rule &&
+           each.alert.occasion == own.alert.occasion;
+  });
+}
+
+void drop_stale(Claims& all, const std::vector<Finding>& findings, Time now) {
+  std::erase_if(all.claims, [&](const auto& each) {
+    return now - each.second.at > kept_for && std::ranges::count(findings, each.first, &Finding::cause) == 0;
+  });
+}
+
+Result<std::vector<InstanceAlert>> claim(Call& call, const std::vector<Finding>& findings,
+                                         const Silences& silences,
+                                         const std::vector<InstanceAlert>& untaken) {
+  std::vector<InstanceAlert> own;
+  if (findings.empty()) return own;
+  const BoxName& box = call.box().name;
+  const Time now = call.now();
+  Claims standing;
+  const auto add_claims = [&](const std::optional<Claims>& stored) -> Result<std::optional<Claims>> {
+    standing = stored.value_or(Claims());
+    const Value before = encode(standing);
+    for (const Finding& finding : findings) {
+      if (!finding.is_certain) continue;
+      Claim& each =
+          standing.claims.try_emplace(finding.cause, Claim{{}, finding.alert.host, now}).first->second;
+      if (!each.is_of(box) && is_free(each, silences)) each.boxes.push_back(box);
+      if (each.boxes.back() == box) each.untaken = is_among(untaken, finding, each.host);
+    }
+    if (encode(standing) == before) return std::nullopt;
+    drop_stale(standing, findings, now);
+    return standing;
+  };
+  TRY(swap_object<Claims>(call, keys::control(keys::watch_claims), add_claims));
+  for (const Finding& finding : findings) {
+    const auto found = standing.claims.find(finding.cause);
+    if (found != standing.claims.end() && found->second.is_of(box))
+      own.push_back({found->second.host, finding.alert.move, finding.alert.alert});
+  }
+  return own;
+}
 
 constexpr const char* schema = R"({
   "type": "object", "additionalProperties": false,
@@ -22,7 +92,7 @@ constexpr const char* schema = R"({
 struct Watcher {
   Limits limits;
   std::mutex mutex;
-  Roll roll;
+  SilentBoxTracker tracker;
 };
 
 Status read_limit(const Value& config, const char* key, Duration& limit) {
@@ -50,12 +120,12 @@ Result<bool> has_usable_round(Call& call, const Record& record) {
 }
 
 // Adds to `findings`, and gives those of all that this box is to page about.
-Result<std::vector<InstanceAlert>> look_in_store(Call& call, const WatchRequest& request,
-                                                 std::vector<Finding> findings, WatchAnswer& answer) {
+Result<std::vector<InstanceAlert>> check_with_store(Call& call, const WatchRequest& request,
+                                                    std::vector<Finding> findings, WatchAnswer& answer) {
   const std::vector<Record>& records = request.records;
   auto& watcher = call.state<Watcher>();
   const std::lock_guard lock(watcher.mutex);
-  const Silences silences = TRY(watcher.roll.call_roll(call));
+  const Silences silences = TRY(watcher.tracker.poll(call));
   answer.holders_of_interest.emplace();
   for (const auto& [box, silence] : silences) answer.holders_of_interest->push_back(box);
   const Time now = call.now();
@@ -84,7 +154,7 @@ Result<std::vector<InstanceAlert>> look_in_store(Call& call, const WatchRequest&
   return all;
 }
 
-Result<WatchAnswer> look(Call& call, const WatchRequest& request) {
+Result<WatchAnswer> run_pass(Call& call, const WatchRequest& request) {
   const Limits limits{.release = request.release};
   const Time now = call.now();
   WatchAnswer answer;
@@ -101,7 +171,7 @@ Result<WatchAnswer> look(Call& call, const WatchRequest& request) {
     overdue.push_back(*found);
     if (record.holder == call.box().name) without_store.push_back(found->alert);
   }
-  const Result<std::vector<InstanceAlert>> own = look_in_store(call, request, overdue, answer);
+  const Result<std::vector<InstanceAlert>> own = check_with_store(call, request, overdue, answer);
   if (!own && (without_store.empty() || !call.carry_on())) return Failure(own.error());
   for (const InstanceAlert& alert : own ? *own : without_store) answer.alerts.push_back(alert);
   return answer;
@@ -111,7 +181,7 @@ sdk::Plugin describe() {
   Provider provider("watch");
   provider.config_schema(schema);
   provider.keep(start);
-  provider.provide(hooks::watch, look, {hooks::store_get, hooks::store_put, hooks::store_list},
+  provider.provide(hooks::watch, run_pass, {hooks::store_get, hooks::store_put, hooks::store_list},
                    {hooks::page});
   return provider.plugin();
 }

@@ -1,7 +1,7 @@
 // What a watcher pages about. These are pure functions of what it has read.
 #pragma once
 
-#include "plugins/roles/watch/roll.h"
+#include "plugins/roles/watch/silent_boxes.h"
 #include "sdk/cpp/types/alert.h"
 #include "sdk/cpp/types/record.h"
 

@@ -15,14 +15,14 @@ TEST(MoveMemory, OneThreadAtATimeHasAHostsTurn) {
   const auto on_another_thread = [&](const HostName& wanted) {
     return std::async(std::launch::async,
                       [&] {
-                        const auto turn = memory.take_turn(wanted);
+                        const auto turn = memory.try_lock(wanted);
                         return turn ? Outcome::ok : turn.error().outcome;
                       })
         .get();
   };
   {
-    const auto turn = must(memory.take_turn(host));
-    EXPECT_TRUE(memory.take_turn(host));
+    const auto turn = must(memory.try_lock(host));
+    EXPECT_TRUE(memory.try_lock(host));
     EXPECT_EQ(on_another_thread(host), Outcome::wait);
     EXPECT_EQ(on_another_thread(must(HostName::parse("b.example"))), Outcome::ok);
   }

@@ -1,0 +1,36 @@
+#include "plugins/roles/sealer/round_pacer.h"
+
+namespace rehome::sealer {
+namespace {
+
+constexpr int64_t small_round = int64_t{256} << 10U;
+// The first round may be torn, and takes long. The second goes while the target applies it.
+constexpr int64_t least_rounds = 2;
+
+}  // namespace
+
+RoundPacer::Advice RoundPacer::advise(bool caught_up, int64_t revision, Moment now) {
+  if (rounds_ < least_rounds || revision != revision_) return Advice::send;
+  if (!caught_up) return Advice::wait;
+  has_caught_up_ = true;
+  const auto age = now - sent_at_;
+  if (age > stale_after_) {
+    stale_after_ *= 2;
+    return Advice::send;
+  }
+  const bool is_small = last_bytes_ <= small_round && (!sizes_.empty() || age < 500ms);
+  const bool shrinks = sizes_.size() < 2 || sizes_.back() < sizes_.at(sizes_.size() - 2) / 4 * 3;
+  is_enough_ = is_enough_ || is_small || !shrinks;
+  return is_enough_ ? Advice::cut : Advice::send;
+}
+
+void RoundPacer::note_round(int64_t bytes, int64_t revision, Moment now) {
+  ++rounds_;
+  is_enough_ = false;
+  revision_ = revision;
+  last_bytes_ = bytes;
+  sent_at_ = now;
+  if (has_caught_up_) sizes_.push_back(bytes);
+}
+
+}  // namespace rehome::sealer

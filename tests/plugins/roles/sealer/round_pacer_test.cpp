@@ -1,0 +1,52 @@
+#include "plugins/roles/sealer/round_pacer.h"
+
+#include <gtest/gtest.h>
+
+namespace rehome::sealer {
+namespace {
+
+constexpr int64_t mebibyte = 1 << 20;
+
+class Pacing : public ::testing::Test {
+ protected:
+  // Sends rounds of these sizes to a target that takes a second for each, and says how many the cut took.
+  size_t rounds_until_cut(const std::vector<int64_t>& sizes) {
+    size_t sent = 0;
+    for (; pacer.advise(true, 1, now) == RoundPacer::Advice::send; now += 1s)
+      pacer.note_round(sizes.at(sent++), 1, now);
+    return sent;
+  }
+
+  RoundPacer pacer;
+  RoundPacer::Moment now;
+};
+
+TEST_F(Pacing, RoundsGoOnWhileTheyShrinkAndEndWithASmallOne) {
+  EXPECT_EQ(rounds_until_cut({900 * mebibyte, 90 * mebibyte, 30 * mebibyte, 9 * mebibyte, 1000, 1000}), 5);
+}
+
+TEST_F(Pacing, RoundsThatStopShrinkingEndToo) {
+  EXPECT_EQ(rounds_until_cut({900 * mebibyte, 90 * mebibyte, 30 * mebibyte, 29 * mebibyte, 1000}), 4);
+}
+
+TEST_F(Pacing, TheSecondRoundGoesAtOnceAndTheThirdWaitsForTheTarget) {
+  pacer.note_round(mebibyte, 1, now);
+  EXPECT_EQ(pacer.advise(false, 1, now), RoundPacer::Advice::send);
+  pacer.note_round(mebibyte, 1, now);
+  EXPECT_EQ(pacer.advise(false, 1, now + 1h), RoundPacer::Advice::wait);
+  EXPECT_EQ(pacer.advise(false, 2, now), RoundPacer::Advice::send) << "a setting may have changed";
+}
+
+TEST_F(Pacing, ACutThatIsHeldUpForHoursGetsFewFreshRounds) {
+  int rounds = 0;
+  for (const RoundPacer::Moment end = now + 6h; now < end; now += 1s) {
+    if (pacer.advise(true, 1, now) != RoundPacer::Advice::send) continue;
+    pacer.note_round(0, 1, now);
+    ++rounds;
+  }
+  EXPECT_GT(rounds, 10);
+  EXPECT_LT(rounds, 20);
+}
+
+}  // namespace
+}  // namespace rehome::sealer
