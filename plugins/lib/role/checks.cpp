@@ -43,7 +43,7 @@ Instance without_own_variables(Instance instance) {
   return instance;
 }
 
-// The key is the envelope's purpose, so that the facts of one move cannot pass for those of another.
+// The object's key serves as the envelope's purpose, so that the facts of one move cannot pass for another's.
 Status put_source_facts(Call& call, const Record& record, const SourceFacts& facts) {
   const Result<std::optional<SourceFacts>> stored = get_source_facts(call, record);
   if (stored && *stored && without_size(**stored) == without_size(facts)) return {};

@@ -1,4 +1,5 @@
-// What the source's and the target's checks before a stop have in common.
+// Shared parts of the checks that the source and landing roles run before the app is stopped, in a move and
+// in a dry run. None of them changes the instance.
 #pragma once
 
 #include <functional>
@@ -8,24 +9,28 @@
 
 namespace rehome {
 
+// One named check.
 struct Check {
-  std::string id;  // That of the manifest item whose failure it foresees, if there is one.
+  // The id of the manifest item whose failure this check predicts, or else a name of its own.
+  std::string id;
   std::function<Status()> run;
 };
 
-// Runs all of them, and gives those that did not pass.
+// Runs every check, even after a failure, and returns those that did not pass.
 std::vector<Item> run_checks(Context& context, const HostName& host, const std::vector<Check>& checks);
 
-// Why the app's runtime could not start it on this box; empty if the runtime knows no reason or cannot tell.
+// Returns why the app's runtime could not start it on this box. The result is empty if the runtime knows of
+// no reason, or has no such check.
 Result<std::string> why_cannot_start(Context& context, const Instance& instance);
 
-// The instance without its env file, settings and key, so that only the app's `env` decides its variables.
+// Returns the instance without its env file, settings and key, so that only the app's `env` decides its
+// variables.
 Instance without_own_variables(Instance instance);
 
-// In a move, the source leaves its facts in the store, encrypted. They are written again only if more than
-// the directory's size has changed.
+// Stores the source's facts for the target's checks, encrypted. The write is skipped if the stored facts
+// differ only in the directory's size. The record must have a move.
 Status put_source_facts(Call& call, const Record& record, const SourceFacts& facts);
-// Nothing until the source has gathered them. The source of an early release never does.
+// Returns nothing until the source has stored its facts. A source that runs rehome 0.1 never does.
 Result<std::optional<SourceFacts>> get_source_facts(Call& call, const Record& record);
 
 }  // namespace rehome

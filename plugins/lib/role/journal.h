@@ -1,4 +1,6 @@
-// A role's journal: what it has done or is about to do in one operation, on this box's disk.
+// A role's journal: a file on this box that records what the role has done, or is about to do, in one
+// operation (a move or a lane). After a crash the next pass continues from it. While the file exists, the
+// agent keeps asking the role to settle the operation; see RoleRequest::settle.
 #pragma once
 
 #include <unistd.h>
@@ -9,10 +11,14 @@
 
 namespace rehome {
 
-// `Entries` is a document. A journal that was never saved holds its defaults.
+// The in-memory copy of one journal. `Entries` is a versioned document, reached through `*` and `->`. Changes
+// are lost unless `save` is called, and two objects for the same file do not see each other's changes. It is
+// not thread-safe, and must not outlive `call`.
 template <class Entries>
 class Journal {
  public:
+  // Reads the journal. If there is no file, the entries have their default values and `exists` is false.
+  // Fails if the file is damaged or has a newer format.
   static Result<Journal> open(Call& call, const HostName& host, std::string_view operation,
                               const HookInfo& role) {
     Journal journal(call, Disk(call.box().data_dir).journal(host, operation, role.name), role.name);
@@ -23,7 +29,7 @@ class Journal {
     return journal;
   }
 
-  // In place of `open`, for one that is known to hold `entries`.
+  // Like `open`, but skips the read. The caller must know that the file holds `entries`.
   static Journal resume(Call& call, const HostName& host, std::string_view operation, const HookInfo& role,
                         Entries entries) {
     Journal journal(call, Disk(call.box().data_dir).journal(host, operation, role.name), role.name);
@@ -38,26 +44,28 @@ class Journal {
   Entries* operator->() { return &entries_; }
   const Entries* operator->() const { return &entries_; }
 
-  // `step` names the fault point that follows.
+  // Replaces the file atomically and durably, and then passes the fault point ROLE.journal.STEP.
   Status save(std::string_view step) {
     TRY(save_document(file_, entries_));
     exists_ = true;
     return call_->fault_point(text("{}.journal.{}", role_, step));
   }
 
-  // In place of removing it, for one that may be wanted as evidence.
+  // Parks the file instead of deleting it, for a journal that a person may need as evidence.
   Status park(const Parking& parking) {
     TRY(parking.park(file_));
     return remove();
   }
 
-  // For scratch that only this journal knows of. An earlier try may have removed it and failed to sync that.
+  // Removes a scratch directory that only this journal knows of, and then the journal. The parent is synced
+  // even if the directory is absent, because an earlier attempt may have removed it and failed to sync.
   Status remove_with(const Path& scratch) {
     TRY(remove_durably(scratch));
     if (TRY(is_present(scratch.parent_path()))) TRY(sync_directory(scratch.parent_path()));
     return remove();
   }
 
+  // Deletes the file, and the host's journal folder if that is then empty.
   Status remove() {
     TRY(remove_durably(temporary_of(file_)));
     TRY(remove_durably(file_));

@@ -12,7 +12,12 @@ Result<Journal<LandingEntries>> open_landing_journal(Call& call, const HostName&
   return Journal<LandingEntries>::open(call, host, move, hooks::landing);
 }
 
-// A device's number can change at a reboot, and an inode's is used again; a birth time does neither.
+Result<Journal<LandingEntries>> open_landing_journal(Call& call, const Record& record) {
+  return open_landing_journal(call, record.host, record.move.value().id.str());
+}
+
+// Uses the inode and the birth time. A device number can change at a reboot, and an inode number alone can be
+// reused.
 Result<std::string> identity_of(const Path& path) {
   struct statx found {};
   if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &found) != 0) {

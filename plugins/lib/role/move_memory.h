@@ -1,30 +1,34 @@
-// What a role keeps in mind between its passes in a move, and must not find again after a restart.
+// In-memory state that a role keeps between its passes in one move. The sealer and the landing use it for
+// what must not survive a restart of the agent. What must survive belongs in a Journal.
 #pragma once
 
 #include <map>
 #include <mutex>
 
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {
 
+// Holds one T for each host. All methods are thread-safe.
 template <class T>
 class MoveMemory {
  public:
   using HostLock = std::unique_lock<std::recursive_mutex>;
 
-  // Every hook that leads to `of` holds one. The agent makes one call at a time about a host; another caller
-  // is told to wait.
+  // Locks the host's T for this thread. The agent makes one call at a time about a host, so the lock is
+  // normally free. If another thread has it, this returns a `wait` error instead of blocking.
   Result<HostLock> try_lock(const HostName& host) {
-    const std::lock_guard lock(mutex_);
-    HostLock turn(hosts_[host].turn, std::try_to_lock);
-    if (!turn) return waiting(Code::conflict, "another call about {} is under way", host);
-    return turn;
+    const Lock lock(mutex_);
+    HostLock held(hosts_[host].mutex, std::try_to_lock);
+    if (!held) return waiting(Code::conflict, "another call about {} is under way", host);
+    return held;
   }
 
-  // A new move finds a new T.
+  // Returns the T of the record's move, which starts as a default T. The record must have a move. The hook
+  // call that uses the result must hold the host's lock, though it may share the result with its own threads.
   T& of(const Record& record) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     Memory& memory = hosts_[record.host];
     if (std::exchange(memory.move, record.move.value().id) != record.move->id) memory.kept = T();
     return memory.kept;
@@ -32,13 +36,14 @@ class MoveMemory {
 
  private:
   struct Memory {
-    std::recursive_mutex turn;  // A role calls hooks of its own plugin.
+    // Guards `kept`. It is recursive because a role calls hooks that its own plugin provides.
+    std::recursive_mutex mutex;
     MoveId move;
     T kept;
   };
 
-  std::mutex mutex_;
-  std::map<HostName, Memory> hosts_;
+  Mutex mutex_;
+  std::map<HostName, Memory> hosts_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome

@@ -16,8 +16,8 @@ constexpr const char* note_name = "parked.json";
 
 struct ParkedNote {
   static constexpr int64_t format = 1;
-  Digest stamp;           // Of the name, size and mtime of each file in the folder.
-  std::string exception;  // What did not arrive elsewhere, as a clause.
+  Digest stamp;           // A hash of the name, size and mtime of each file in the folder.
+  std::string exception;  // What did not arrive elsewhere, as a clause for a message.
   REHOME_FIELDS(stamp, exception)
 };
 
@@ -46,8 +46,9 @@ bool stays_behind(const Path& path, const Patterns& excluded) {
   return is_reserved(path.native()) || excluded.covers(path.native());
 }
 
-// A mere reader of a WAL database writes to its index, and may leave an empty WAL. A time in the future was
-// set on purpose, and before the copy.
+// Returns whether the file was written after the copy was made. Even a reader of a WAL database writes to its
+// index and may leave an empty WAL, so those do not count. Nor does a time in the future, which was set on
+// purpose before the copy.
 bool is_late(const Path& path, const struct stat& status, Time copied_at) {
   if (path.native().ends_with(shm_suffix) || (path.native().ends_with(wal_suffix) && status.st_size == 0))
     return false;
@@ -73,7 +74,7 @@ Result<std::string> exception_in(const Path& data, const Selection& selection,
 Status write_note(const Path& folder, const Path& data, const Selection& selection,
                   std::optional<Time> copied_at) {
   if (!TRY(is_present(folder))) return {};
-  // In this order, a write during the first walk shows in the second or changes the stamp.
+  // The stamp is taken first, so a concurrent write either shows as an exception or invalidates the stamp.
   ParkedNote note{TRY(stamp_of_folder(folder))};
   if (data.parent_path() == folder) note.exception = TRY(exception_in(data, selection, copied_at));
   return save_document(folder / note_name, note);

@@ -1,4 +1,5 @@
-// Letting an instance run on this box, once its data has been verified.
+// The steps by which a role lets an instance run on this box, once its data has been verified: write the
+// marker, lift the fence and the hold, and route requests here. Each step can be repeated.
 #pragma once
 
 #include "sdk/cpp/hooks/observers.h"
@@ -6,16 +7,19 @@
 
 namespace rehome {
 
-// Gives the data on this disk the record's generation. It comes before the fence is lifted.
+// Durably marks the data on this disk with the record's incarnation and generation, so that it passes the
+// start check. Call it before the fence is lifted. It does nothing if the marker has those values already.
+// `awaited` becomes Marker::awaited_databases.
 Status write_marker(Context& context, const Record& record, const Instance& instance,
                     const std::vector<UsedDatabase>& awaited = {});
-// Lifts the fence and releases the operation's hold, so that the agent starts the app.
+// Lifts the fence and releases the hold that `operation` has on the row, so that the agent starts the app.
 Status unfence_and_release(Context& context, const Instance& instance, const std::string& operation);
-// Points the host's requests at this box, and lets them flow.
+// Points the host's route at this box and resumes it. Route hooks that are not wired are skipped.
 Status route_here(Context& context, const MoveMoment& moment);
 
-// Whether the last move ended with this box declared lost and yet the holder, so that its copy is the only
-// one. The moment is then that move's.
+// Describes the last move, if it ended with `box` declared lost and yet the holder. That box then has the
+// only copy, and must serve it when it returns. Returns nothing otherwise, or if the instance has been
+// deleted or is now moving to `box`.
 std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const Instance& instance,
                                                    const BoxName& box);
 

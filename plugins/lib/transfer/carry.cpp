@@ -21,7 +21,8 @@ Result<Segment> put_carry(Context& context, const Key& key, const ObjectAddress&
 Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal) {
   const std::string store = TRY(trusted_url(key, seal.lane.store));
   const ObjectAddress address{store, seal.carry.key};
-  // No sealer writes outside a lane, so such an object is not worth waiting for.
+  // A store may be slow to show a new object, so wait for it. But no sealer writes outside a lane, so an
+  // object with any other key is not worth waiting for.
   const std::optional<StoredBytes> stored =
       TRY(address.key.starts_with(keys::lanes) ? get_expected_bytes(context, address)
                                                : get_bytes(context, address));
@@ -109,7 +110,7 @@ Status describe_environment(Context& context, const Key& key, const Instance& in
   return {};
 }
 
-Status describe_build(Context& context, const PlacedInstance& placed, Seal& seal) {
+Status describe_carried_build(Context& context, const PlacedInstance& placed, Seal& seal) {
   CarriedBuild carried;
   if (placed.instance.app.builds) {
     carried = TRY(context.call(hooks::builds_carry, placed));

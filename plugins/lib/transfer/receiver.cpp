@@ -40,7 +40,8 @@ Status Receiver::drop(Call& call, const HostName& host, const std::string& lane,
   return receiver.journal_.remove_with(receiver.journal_->staging);
 }
 
-// The journal forgets first, so that it never vouches for a directory that is half removed.
+// Clears the journal. This comes before any removal, so that the journal never describes a directory that is
+// partly removed.
 Status Receiver::forget() {
   if (!journal_->databases && !journal_->files) return {};
   *journal_ = Entries{journal_->staging};
@@ -58,6 +59,7 @@ Status Receiver::release_databases() {
   return remove_durably(journal_->staging / "databases");
 }
 
+// Returns whether the staged rounds can be continued to give `sources`.
 bool Receiver::is_prefix_of(const std::vector<RoundSource>& sources) const {
   const auto leads_there = [&](const std::optional<Applied>& applied) {
     if (!applied) return true;
@@ -69,8 +71,8 @@ bool Receiver::is_prefix_of(const std::vector<RoundSource>& sources) const {
   return leads_there(journal_->databases) && leads_there(journal_->files);
 }
 
-// Refuses at once what cannot fit. A half with a round in progress has taken an unknown part of its share, so
-// it is left to the check of each write.
+// Refuses at once what cannot fit on the disk. A partly applied round has used an unknown part of its space,
+// so that case is left to the check before each write.
 Status Receiver::require_room_for(const std::vector<RoundSource>& sources) const {
   const auto missing = [&](const std::optional<Applied>& applied,
                            int64_t (Round::*bytes)() const) -> int64_t {
@@ -85,6 +87,7 @@ Status Receiver::require_room_for(const std::vector<RoundSource>& sources) const
       sources.back().reserve);
 }
 
+// Applies the missing rounds to one `part` of the staging directory: the databases or the files.
 Status Receiver::catch_up(std::optional<Applied> Entries::*part, const char* folder,
                           const std::vector<RoundSource>& sources, const Apply& apply) {
   const Path staging = journal_->staging / folder;

@@ -68,7 +68,7 @@ Result<bool> has_files_of(Context& context, const HostName& host, const Round& r
   TRY(make_directories(cache.parent_path()));
   const Result<TreeDigest> found =
       context.call(hooks::archive_digest, {host, dir, selection, database_paths(round), cache, in_pause});
-  // What the archive would refuse to send cannot be what it sent.
+  // A tree that the archive refuses to send cannot be the one that it sent.
   if (!found && found.error().outcome == Outcome::fail) return false;
   return TRY(found).digest == round.files;
 }
@@ -109,7 +109,7 @@ Result<Survey> survey_stopped(Context& context, const Path& dir, const Selection
   Survey survey = TRY(context.call(hooks::archive_survey, {dir, selection, known}));
   const bool may_change = any_has_journal(dir, survey.databases);
   TRY(context.call(hooks::replica_checkpoint, {databases_in(dir, survey.databases)}));
-  // Rolling a journal back can empty a database, or end a super-journal.
+  // Rolling a journal back can empty a database or delete a super-journal, which changes the survey.
   return may_change ? context.call(hooks::archive_survey, {dir, selection, survey.databases}) : survey;
 }
 

@@ -15,15 +15,16 @@ constexpr int compression_level = 1;
 // Leaves room for the longest age header, and for the tags of the chunks.
 constexpr size_t stored_limit = ZSTD_COMPRESSBOUND(segment_limit) + (size_t{128} << 10U);
 
-// A frame need not state its size, and others may follow it.
+// Returns the most bytes that `packed` may decompress to. A zstd frame need not state its size, and more
+// frames may follow it.
 size_t room_for(std::string_view packed) {
   const bool one_frame = ZSTD_findFrameCompressedSize(packed.data(), packed.size()) == packed.size();
   const uint64_t stated = ZSTD_getFrameContentSize(packed.data(), packed.size());
   return one_frame && stated < segment_limit ? stated : segment_limit;
 }
 
-// Serves one segment at a time, and each result lasts until the next. Its memory is neither cleared nor given
-// back between them, which would take as long as a good part of the work.
+// Compresses or decompresses one segment at a time. Each result is valid until the next call. The buffer is
+// reused without being cleared or freed, since that would take a large part of the total time.
 class Zstd {
  public:
   Result<std::string_view> compress(std::string_view plaintext) {
@@ -45,7 +46,7 @@ class Zstd {
  private:
   using Room = std::array<char, stored_limit>;
 
-  // Only the part that is written takes memory.
+  // The buffer is left uninitialised, so only the part that is written uses memory.
   char* room() {
     if (!room_) room_ = std::make_unique_for_overwrite<Room>();
     return room_->data();
@@ -55,7 +56,8 @@ class Zstd {
   std::unique_ptr<Room> room_;
 };
 
-// Results are taken in order, so a segment's own is free again by the time that it is in flight.
+// Segment N uses the element N % most_in_flight. Results are taken in order, so that element's previous user
+// has finished by then.
 using Zstds = std::array<Zstd, most_in_flight>;
 
 Result<Segment> store_segment(Context& context, const Key& key, const PutRequest& request, Zstd& zstd,

@@ -1,4 +1,5 @@
-// Segments: bounded pieces of a round, each compressed with zstd and then encrypted in the age format.
+// Uploads and downloads segments: pieces of bounded size, each compressed with zstd and then encrypted in the
+// age format. The replica and the archive send rounds this way, and the builds plugin sends programs.
 #pragma once
 
 #include <functional>
@@ -12,23 +13,26 @@
 
 namespace rehome {
 
-// A sender closes a segment at about the first size. No segment may hold more than the second.
+// A sender should close a segment at about `segment_target` bytes of plaintext. No segment may have more than
+// `segment_limit`.
 constexpr size_t segment_target = size_t{4} << 20U;
 constexpr size_t segment_limit = size_t{8} << 20U;
 
-// Compresses, encrypts and stores segments on a few threads, while its one caller makes the next.
-// Their keys are `prefix`, a counter, `suffix` and ".zst.age". `reserve` is as in PutRequest.
+// Compresses, encrypts and stores segments on a few background threads, while the caller produces the next
+// one. Only one thread may call it. The destructor waits for the uploads in flight.
 class SegmentSender {
  public:
+  // Each segment's key is `prefix`, a counter, `suffix` and ".zst.age". `reserve` is as in PutRequest.
   SegmentSender(Context& context, const Key& key, std::string store, std::string prefix, std::string suffix,
                 int64_t reserve = 0);
   SegmentSender(const SegmentSender&) = delete;
   SegmentSender& operator=(const SegmentSender&) = delete;
   ~SegmentSender();
 
-  // Blocks while enough are on their way. Gives the first error so far, or cancellation.
+  // Queues one segment, and blocks while the pipeline is full. Returns the first error of any segment so far,
+  // or a cancellation. After an error nothing more is sent.
   Status send(std::string plaintext);
-  // Once all are stored: the segments, in the order in which they were sent.
+  // Waits until all segments are stored, and returns them in the order in which they were sent.
   Result<std::vector<Segment>> finish();
 
  private:
@@ -36,8 +40,9 @@ class SegmentSender {
   std::unique_ptr<Pipeline> pipeline_;
 };
 
-// Fetches a few ahead, and calls `use` on this thread, in order, with each plaintext that is whole and has
-// matched its segment's size and digest. One that is absent or does not match fails with Code::corrupt.
+// Downloads the segments, a few ahead, and calls `use` with each plaintext, in order and on this thread. The
+// view is valid only during that call. `use` never sees a segment that has not matched its size and digest;
+// one that is missing or does not match fails with Code::corrupt.
 Status receive_segments(Context& context, const Key& key, const std::string& store,
                         const std::vector<Segment>& segments,
                         const std::function<Status(std::string_view)>& use);

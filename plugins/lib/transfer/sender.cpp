@@ -12,11 +12,11 @@
 namespace rehome {
 namespace {
 
-constexpr std::string_view purpose = "chain";
+constexpr std::string_view chain_purpose = "chain";
 
 }  // namespace
 
-// The app is down until a rollback's return is stored, so that may use the reserve.
+// A rollback may use up the box's disk reserve, because the app is down until its return is stored.
 Sender::Sender(Call& call, HostName host, LaneId lane, Journal<Entries> journal, const HookInfo& role)
     : call_(&call),
       host_(std::move(host)),
@@ -125,10 +125,11 @@ Round Sender::round() const {
   return round;
 }
 
-// With the base round forgotten, no difference can be made from it.
+// Handles an error of a send. If the provider has forgotten the base round, it can compute no difference, so
+// all rounds are discarded. Any other error is returned as it is.
 Failure Sender::restart_lane(const Error& error) {
   if (error.code != Code::not_found || !request_.base || after_) return Failure(error);
-  const std::lock_guard lock(*restart_mutex_);
+  const Lock lock(*restart_mutex_);
   for (const Round& round : std::exchange(journal_->rounds, {})) journal_->discarded.push_back(round.id);
   if (Status saved = journal_.save("anew"); !saved) return Failure(saved.error());
   return caused_by(
@@ -144,7 +145,8 @@ Result<SendRequest> Sender::request_for(const char* part, Path ReceivedRound::*l
   return request;
 }
 
-// The replica lowers its own priority, since its follower must not inherit that.
+// Unlike `send_files`, this does not lower the priority. The replica does that itself, because its WAL
+// follower must not inherit a low one.
 Status Sender::send_databases(Call& call) {
   SendRequest request = TRY(request_for("databases", &ReceivedRound::databases));
   request.live = request.live || follows_;
@@ -156,7 +158,7 @@ Status Sender::send_databases(Call& call) {
 
 Status Sender::send_files(Call& call) {
   SendRequest request = TRY(request_for("files", &ReceivedRound::files));
-  // The tree must have no place for a database that vanished before the replica came to it.
+  // Leave out any database that vanished between the survey and the replica's read.
   if (request.surveyed_at) request.databases = database_paths(round());
   Result<SentFiles> sent =
       in_background_if(!request.stopped, [&] { return call.call(hooks::archive_send, request); });
@@ -178,7 +180,8 @@ Result<bool> Sender::are_files_as_sent(Call& call) const {
 
 Status Sender::send_carry(Call& call, const Key& key, const Carry& carry, Seal& seal) const {
   constexpr const char* name = "carry.json.age";
-  // A sealing that was cut short just after its round leaves one, which an offline seal must not leave out.
+  // An attempt to seal that was interrupted just after its commit has left a carry in the base round. Remove
+  // it, because the target of an offline move rejects objects that the seal does not list.
   if (request_.base && !request_.live)
     TRY(call.call(hooks::store_remove, {store(), prefix_of(*request_.base) + name}));
   seal.carry = TRY(put_carry(call, key, {store(), prefix_of(request_.round) + name}, carry));
@@ -193,13 +196,13 @@ Status Sender::commit(int64_t request) {
 }
 
 Status put_chain(Context& context, const Key& key, const Chain& chain) {
-  return put_bytes(context, keys::chain(chain.host, chain.lane), close_document(key, purpose, chain));
+  return put_bytes(context, keys::chain(chain.host, chain.lane), close_document(key, chain_purpose, chain));
 }
 
 Result<std::optional<Chain>> get_chain(Context& context, const Key& key, const Record& record,
                                        const LaneId& lane) {
   const ObjectAddress address = keys::chain(record.host, lane);
-  std::optional<Chain> chain = TRY(get_document<Chain>(context, key, purpose, address));
+  std::optional<Chain> chain = TRY(get_document<Chain>(context, key, chain_purpose, address));
   if (chain &&
       (chain->host != record.host || chain->incarnation != record.incarnation || chain->lane != lane))
     return unreadable(address.key, "it belongs to another instance or lane");

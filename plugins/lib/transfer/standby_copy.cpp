@@ -8,7 +8,7 @@
 namespace rehome {
 namespace {
 
-constexpr std::string_view purpose = "standby";
+constexpr std::string_view standby_purpose = "standby";
 
 std::string lane_prefix(int64_t generation) {
   return text("{}standby-{}-", name_kinds::Lane::prefix, generation);
@@ -23,7 +23,7 @@ Result<StandbySlot> StandbySlot::read(Context& context, const Key& key, const Ho
   slot.copy_ = {host, box};
   slot.stored_ = TRY(get_bytes(context, address));
   if (!slot.stored_) return slot;
-  slot.copy_ = TRY(open_document<StandbyCopy>(key, purpose, slot.stored_->bytes, address.key));
+  slot.copy_ = TRY(open_document<StandbyCopy>(key, standby_purpose, slot.stored_->bytes, address.key));
   const std::optional<Seal>& contents = slot.copy_.contents;
   if (slot.copy_.host != host || slot.copy_.box != box)
     return unreadable(address.key, "it is another host's or box's");
@@ -34,7 +34,7 @@ Result<StandbySlot> StandbySlot::read(Context& context, const Key& key, const Ho
 
 Status StandbySlot::write(Context& context, const Key& key, StandbyCopy copy) {
   stored_ = TRY(put_over(context, keys::standby_copy(copy_.host, copy_.box), stored_,
-                         close_document(key, purpose, copy)));
+                         close_document(key, standby_purpose, copy)));
   copy_ = std::move(copy);
   return {};
 }

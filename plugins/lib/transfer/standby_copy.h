@@ -1,5 +1,7 @@
-// A standby copy: what a box says of the rounds that it has sent with no move in view. Each box has one
-// object for a host, so that one which was declared lost cannot overwrite its successor's.
+// The store object that describes a standby copy: the rounds that a holder sends while no move is in flight.
+// The standby plugin writes it, and relocations, exports and pruning read it.
+//
+// Each box has its own object for a host, so a box that was declared lost cannot overwrite its successor's.
 #pragma once
 
 #include "plugins/lib/transfer/carry.h"
@@ -7,6 +9,7 @@
 
 namespace rehome {
 
+// One stay of an instance on a box.
 struct Placement {
   Incarnation incarnation;
   int64_t generation = 0;
@@ -18,24 +21,28 @@ struct StandbyCopy {
 
   HostName host;
   BoxName box;
-  // All that a relocation's seal says but for its move. Nothing once the copy is withdrawn: the object stays,
-  // so that no swap can meet a missing key.
+  // All of a relocation's seal but the fields about its move. Empty once the copy is withdrawn. The object
+  // itself is kept, so that no compare-and-swap can meet a missing key.
   std::optional<Seal> contents;
   Carry carry;
-  // Of a withdrawn one: its holder has turned replication off, so no older copy is wanted either.
+  // Set in a withdrawn copy if the holder has turned replication off, so that older copies are unwanted too.
   std::optional<Placement> turned_off;
   std::optional<Duration> stretched_interval;  // As in StandbyPass.
   REHOME_FIELDS(host, box, contents, carry, turned_off, stretched_interval)
 };
 
-// One box's object, as it was last read or written.
+// One box's object for one host, with the version at which it was last read or written. Not thread-safe.
 class StandbySlot {
  public:
+  // An absent object reads as a withdrawn copy. Fails if the object is not authentic, or is another host's or
+  // box's.
   static Result<StandbySlot> read(Context& context, const Key& key, const HostName& host, const BoxName& box);
 
   const StandbyCopy& copy() const { return copy_; }
-  // By a swap. Once that has succeeded, no earlier write that was in doubt can land.
+  // Replaces the object by compare-and-swap. Once that has succeeded, no earlier write with an unknown
+  // outcome can still take effect. After an error, read the slot again.
   Status write(Context& context, const Key& key, StandbyCopy copy);
+  // Writes a copy without contents. The rounds' objects stay in the store.
   Status withdraw(Context& context, const Key& key,
                   const std::optional<Placement>& turned_off = std::nullopt) {
     return write(context, key, {.host = copy_.host, .box = copy_.box, .turned_off = turned_off});
@@ -46,13 +53,14 @@ class StandbySlot {
   std::optional<StoredBytes> stored_;
 };
 
-// Of every box and incarnation, withdrawn or not.
+// Returns the host's copies from every box and incarnation, including withdrawn ones.
 Result<std::vector<StandbyCopy>> standby_copies(Context& context, const Key& key, const HostName& host);
-// That of the highest generation, which has contents. With no incarnation, of the one that was copied last.
+// Returns the usable copy of `incarnation` with the highest generation. Without an incarnation, it takes that
+// of the most recent copy.
 std::optional<StandbyCopy> newest_of(std::vector<StandbyCopy> copies, std::optional<Incarnation> incarnation);
 
-// A standby lane's id tells the generation in which it was begun, so that a pruner can spare one in the
-// making.
+// A standby lane's id contains the generation in which the lane was begun, so that the pruner can spare a
+// lane whose copy is not published yet.
 LaneId new_standby_lane(int64_t generation);
 bool is_standby_lane_of(std::string_view lane, int64_t generation);
 

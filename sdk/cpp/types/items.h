@@ -1,7 +1,11 @@
-// The manifest: the items that a move checks, and what is known about each.
+// The manifest: the items that a move checks, and what is known about each. The gates, the status view and
+// the roles all read this table.
 //
-// Code that treats some items specially asks a column of this table instead of listing ids. Items that a
+// Code that treats some items specially asks a column of the table instead of listing ids. Items that a
 // deployment declares in YAML are not in it; they are checked after the landing's.
+//
+// A new landing item needs a row here, a hook in sdk/cpp/hooks/roles.h, and a function in
+// plugins/roles/landing/items.cpp. Each goes into a list near the end of its file.
 #pragma once
 
 #include <array>
@@ -18,6 +22,7 @@ enum class ItemSubject {
   program,    // The build that runs.
 };
 
+// One row of the table. docs/moves.md says when each item is ok.
 struct ItemInfo {
   const char* id;  // Stored in reports and seals, and shown to operators.
   ItemSubject subject;

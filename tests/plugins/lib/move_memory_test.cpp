@@ -9,19 +9,19 @@
 namespace rehome::testing {
 namespace {
 
-TEST(MoveMemory, OneThreadAtATimeHasAHostsTurn) {
+TEST(MoveMemory, OneThreadAtATimeHasAHostsLock) {
   MoveMemory<int> memory;
   const HostName host = must(HostName::parse("a.example"));
   const auto on_another_thread = [&](const HostName& wanted) {
     return std::async(std::launch::async,
                       [&] {
-                        const auto turn = memory.try_lock(wanted);
-                        return turn ? Outcome::ok : turn.error().outcome;
+                        const auto lock = memory.try_lock(wanted);
+                        return lock ? Outcome::ok : lock.error().outcome;
                       })
         .get();
   };
   {
-    const auto turn = must(memory.try_lock(host));
+    const auto lock = must(memory.try_lock(host));
     EXPECT_TRUE(memory.try_lock(host));
     EXPECT_EQ(on_another_thread(host), Outcome::wait);
     EXPECT_EQ(on_another_thread(must(HostName::parse("b.example"))), Outcome::ok);
