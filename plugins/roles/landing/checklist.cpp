@@ -5,10 +5,10 @@
 
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/transfer/carry.h"
-#include "plugins/lib/transfer/progress.h"
-#include "plugins/roles/landing/items.h"
+#include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/box_key.h"
 #include "sdk/internal/store/fleet_entries.h"
@@ -18,6 +18,22 @@
 namespace rehome::landing {
 namespace {
 
+// Calls one item's hook, and appends the result to `checked`. `request` comes without a seal.
+void check_one(Call& call, const ItemHook& hook, ItemRequest request, Checked& checked) {
+  const SealCache& cache = memory_of(call, request.record).seal_cache;
+  if (!cache.has_reader(hook)) request.seal = cache.seal_for(request);
+  checked.items.push_back(check_item(call, request.record.host, hook.item->id, [&]() -> Result<std::string> {
+    TRY(call.carry_on());
+    const ItemAnswer answer = TRY(call.call(hook, request));
+    if (!answer.upgrade.empty()) checked.upgrade = answer.upgrade;
+    return answer.detail;
+  }));
+}
+
+Item waiting_for(const std::string& blocker, const std::string& id) {
+  return {id, ItemStatus::waiting, "it waits for " + blocker};
+}
+
 const Item* unmet_prerequisite(const ItemInfo& wanted, const std::vector<Item>& earlier) {
   for (const Item& item : earlier) {
     if (!item.passes() && std::ranges::count(wanted.needs, find_item(item.id)) > 0) return &item;
@@ -25,23 +41,68 @@ const Item* unmet_prerequisite(const ItemInfo& wanted, const std::vector<Item>& 
   return nullptr;
 }
 
-ItemResult ask(Call& call, const ItemHook& hook, const ItemRequest& request) {
-  LandingMemory& memory = memory_of(call, request.record);
-  if (!memory.own_items.contains(hook.name)) return call.call(hook, request);
-  memory.lent = &request;
-  ItemResult answer = call.call(hook, {request.record, request.instance, request.disk});
-  memory.lent = nullptr;
-  return answer;
+// Lands one item from YAML. The proof is that its `seal` then gives the same data as on the source, whatever
+// its `land` has answered.
+Status land_extra(Call& call, const ItemRequest& request, const Seal& seal, const std::string& name) {
+  const Key key = TRY(load_box_key(call.box()));
+  ItemCall asked{name, moment_of(request.record, request.instance, call.box().name)};
+  const auto is_in_place = [&]() -> Result<bool> {
+    return hash_secret(key, TRY(call.call(hooks::item_seal, asked)).data) == seal.extras.at(name);
+  };
+  // An error is expected here, since there may be nothing to read before the item has landed.
+  if (is_in_place().value_or(false)) return {};
+  const int stubs_before = call.stubbed_answers();
+  TRY(call.call(hooks::item_land, {name, asked.moment, TRY(get_carry(call, key, seal)).extras[name]}));
+  if (call.stubbed_answers() > stubs_before || TRY(is_in_place())) return {};
+  return failure(Code::conflict, "after its `land`, its `seal` does not give what it gave on the source");
 }
 
-Item call_item(Call& call, size_t index, const ItemRequest& request) {
-  return check_item(call, request.record.host, landing_items.at(index)->id, [&]() -> Result<std::string> {
-    TRY(call.carry_on());
-    return TRY(ask(call, *hooks::all_landing_items.at(index), request)).detail;
-  });
+// Appends an item for each one from YAML that the seal or this box has. They wait for all built-in items.
+void check_extra_items(Call& call, const ItemRequest& request, const Seal& seal, std::vector<Item>& items) {
+  std::set<std::string> names(request.instance.app.items.begin(), request.instance.app.items.end());
+  for (const auto& [name, hash] : seal.extras) names.insert(name);
+  const Item* unmet = first_unmet(items);
+  const std::string blocker = unmet != nullptr ? unmet->id : "";
+  for (const std::string& name : names) {
+    if (!blocker.empty() && !request.ahead) {
+      items.push_back(waiting_for(blocker, name));
+      continue;
+    }
+    items.push_back(check_item(call, request.record.host, name.c_str(), [&]() -> Result<std::string> {
+      TRY(require_declared(call, request.instance, name, seal.extras.contains(name), seal.sealer));
+      if (!request.ahead) TRY(land_extra(call, request, seal, name));
+      return "";
+    }));
+  }
 }
 
-// All that the items read from the store, but for what only the seal can name.
+// Checks all items that need the seal, after the row has passed.
+Checked check_against(Call& call, const ItemRequest& request, const Item& row, Seal seal) {
+  Checked checked{{row}};
+  SealCache& cache = memory_of(call, request.record).seal_cache;
+  cache.put(request.record, std::move(seal));
+  for (const ItemHook* hook : hooks::all_landing_items) {
+    if (hook->item == &items::row) continue;
+    if (const Item* blocker = unmet_prerequisite(*hook->item, checked.items)) {
+      checked.items.push_back(waiting_for(blocker->id, hook->item->id));
+    } else {
+      check_one(call, *hook, request, checked);
+    }
+  }
+  checked.seal = cache.take();
+  check_extra_items(call, request, checked.seal.value(), checked.items);
+  return checked;
+}
+
+// The result of a pass that got no further than the row. All other items get the status and detail of `rest`.
+Checked only_row(const Item& row, const Item& rest) {
+  Checked checked;
+  for (const ItemInfo* item : landing_items)
+    checked.items.push_back(item == &items::row ? row : Item{item->id, rest.status, rest.detail});
+  return checked;
+}
+
+// Lists what the items will read from the store, except the objects that only the seal names.
 std::vector<ObjectAddress> objects_of_items(Call& call, const RoleRequest& request) {
   const HostName& host = request.record.host;
   std::vector<ObjectAddress> objects{keys::seal(host, request.record.move.value().id),
@@ -52,7 +113,7 @@ std::vector<ObjectAddress> objects_of_items(Call& call, const RoleRequest& reque
   return objects;
 }
 
-// Its carry and its first few segments.
+// Lists the carry and the first few segments of the last round.
 Result<std::vector<ObjectAddress>> objects_of_last_round(const Key& key, const Seal& seal) {
   constexpr size_t few = 2;
   const std::string store = TRY(trusted_url(key, seal.lane.store));
@@ -64,37 +125,6 @@ Result<std::vector<ObjectAddress>> objects_of_last_round(const Key& key, const S
   return objects;
 }
 
-void fill_rest(std::vector<Item>& items, ItemStatus status, const std::string& detail) {
-  while (items.size() < landing_items.size())
-    items.push_back({landing_items.at(items.size())->id, status, detail});
-}
-
-void check_rest(Call& call, const ItemRequest& request, std::vector<Item>& items) {
-  while (items.size() < landing_items.size()) {
-    const ItemInfo& item = *landing_items.at(items.size());
-    const Item* blocker = unmet_prerequisite(item, items);
-    items.push_back(blocker != nullptr ? Item{item.id, ItemStatus::waiting, "it waits for " + blocker->id}
-                                       : call_item(call, items.size(), request));
-  }
-  if (request.seal) check_extra_items(call, request, items);
-}
-
-// What the seal half gives here is the proof, whatever the landing half says.
-Status land_extra(Call& call, const ItemRequest& request, const std::string& name) {
-  const Key key = TRY(load_box_key(call.box()));
-  ItemCall asked{name, moment_of(request.record, request.instance, call.box().name)};
-  const auto is_in_place = [&]() -> Result<bool> {
-    return hash_secret(key, TRY(call.call(hooks::item_seal, asked)).data) == request.seal->extras.at(name);
-  };
-  // Before it has landed, the seal half may well find nothing to read.
-  if (is_in_place().value_or(false)) return {};
-  const int stubs_before = call.stubbed_answers();
-  TRY(call.call(hooks::item_land,
-                {name, asked.moment, TRY(get_carry(call, key, *request.seal)).extras[name]}));
-  if (call.stubbed_answers() > stubs_before || TRY(is_in_place())) return {};
-  return failure(Code::conflict, "after its `land`, its `seal` does not give what it gave on the source");
-}
-
 }  // namespace
 
 RoleAnswer answer_from(std::vector<Item> items, Phase passing, Phase busy) {
@@ -103,65 +133,37 @@ RoleAnswer answer_from(std::vector<Item> items, Phase passing, Phase busy) {
   return {findings};
 }
 
-// Every check of items begins with this one.
 Item check_row(Call& call, const RoleRequest& request) {
-  LandingMemory& memory = memory_of(call, request.record);
-  if (std::exchange(memory.wiring, request.wiring) != request.wiring) memory.own_items.clear();
-  return call_item(call, 0, {request.record, request.instance, request.disk});
+  memory_of(call, request.record).seal_cache.set_wiring(request.wiring);
+  Checked checked;
+  check_one(call, hooks::landing_row, {request.record, request.instance, request.disk}, checked);
+  return checked.items.front();
 }
 
 Checked check_all_items(Call& call, const RoleRequest& request) {
   const bool is_live = request.record.move.value().mode == Mode::live;
-  if (is_live) read_ahead(call, objects_of_items(call, request));
-  Checked checked{{check_row(call, request)}};
-  std::vector<Item>& items = checked.items;
-  if (!items.front().passes()) {
-    fill_rest(items, ItemStatus::waiting, "it waits for row");
-    return checked;
-  }
-  const Item sealed = check_item(call, request.record.host, "seal", [&]() -> Result<std::string> {
+  if (is_live) static_cast<void>(call.call_if_wired(hooks::read_ahead, {objects_of_items(call, request)}));
+  const Item row = check_row(call, request);
+  if (!row.passes()) return only_row(row, waiting_for(row.id, ""));
+
+  Seal seal;
+  const Item read = check_item(call, request.record.host, "seal", [&]() -> Result<std::string> {
     const Key key = TRY(load_box_key(call.box()));
-    checked.seal = TRY(read_seal(call, key, request.record));
-    if (is_live)
-      read_ahead(call, objects_of_last_round(key, *checked.seal).value_or(std::vector<ObjectAddress>()));
+    seal = TRY(read_seal(call, key, request.record));
+    if (is_live) {
+      static_cast<void>(call.call_if_wired(
+          hooks::read_ahead, {objects_of_last_round(key, seal).value_or(std::vector<ObjectAddress>())}));
+    }
     return "";
   });
-  if (!sealed.passes()) fill_rest(items, sealed.status, sealed.detail);
-
-  check_rest(call, {request.record, request.instance, request.disk, checked.seal}, items);
-  return checked;
+  if (!read.passes()) return only_row(row, read);
+  return check_against(call, {request.record, request.instance, request.disk}, row, std::move(seal));
 }
 
-std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, const Seal& forecast) {
-  std::vector<Item> items{row};
-  check_rest(call, {request.record, request.instance, request.disk, forecast, true}, items);
-  return items;
-}
-
-Status require_declared(const Call& call, const Instance& instance, const std::string& name,
-                        bool is_on_source, const BoxName& source) {
-  if (is_on_source && std::ranges::count(instance.app.items, name) > 0) return {};
-  return failure(Code::invalid, "box {} does not declare this item, {}; both boxes must, under `items`",
-                 is_on_source ? call.box().name : source, name);
-}
-
-void check_extra_items(Call& call, const ItemRequest& request, std::vector<Item>& items) {
-  std::set<std::string> names(request.instance.app.items.begin(), request.instance.app.items.end());
-  for (const auto& [name, hash] : request.seal.value().extras) names.insert(name);
-  const Item* unmet = first_unmet(items);
-  const std::string blocker = unmet != nullptr ? unmet->id : "";
-  for (const std::string& name : names) {
-    if (!blocker.empty() && !request.ahead) {
-      items.push_back({name, ItemStatus::waiting, "it waits for " + blocker});
-      continue;
-    }
-    items.push_back(check_item(call, request.record.host, name.c_str(), [&]() -> Result<std::string> {
-      TRY(require_declared(call, request.instance, name, request.seal->extras.contains(name),
-                           request.seal->sealer));
-      if (!request.ahead) TRY(land_extra(call, request, name));
-      return "";
-    }));
-  }
+std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, Seal forecast) {
+  const ItemRequest ahead{
+      .record = request.record, .instance = request.instance, .disk = request.disk, .ahead = true};
+  return check_against(call, ahead, row, std::move(forecast)).items;
 }
 
 }  // namespace rehome::landing

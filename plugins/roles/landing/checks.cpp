@@ -4,13 +4,14 @@
 #include <set>
 
 #include "plugins/lib/files/disk_reserve.h"
-#include "plugins/lib/role/findings.h"
 #include "plugins/lib/transfer/carry.h"
-#include "plugins/roles/landing/checklist.h"
-#include "plugins/roles/landing/items.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/box_key.h"
+#include "sdk/internal/box/disk.h"
+#include "sdk/internal/box/launch_texts.h"
+#include "sdk/internal/box/stop_proof.h"
+#include "sdk/internal/os/ports.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/reach.h"
@@ -18,30 +19,42 @@
 namespace rehome::landing {
 namespace {
 
+std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
+                                      const std::map<std::string, Digest>& other) {
+  std::set<std::string> names;
+  for (const auto& [name, hash] : one) {
+    if (!other.contains(name) || other.at(name) != hash) names.insert(name);
+  }
+  for (const auto& [name, hash] : other) {
+    if (!one.contains(name)) names.insert(name);
+  }
+  return names;
+}
+
 class TargetChecks {
  public:
   TargetChecks(Call& call, const CheckRequest& request)
       : call_(call), request_(request), move_(request.record.move.value()), instance_(request.instance) {}
 
-  // The one check that no item of a live move repeats with each round.
+  // The only check that the items of a live move do not repeat with each round.
   Check of_runtime() {
     return {"runtime", [this] { return check_runtime(); }};
   }
 
   std::vector<Check> all() {
     std::vector<Check> checks{of_runtime(),
-                              {"warm-cache", [this] { return check_place_is_free(); }},
-                              {"lease", [this] { return check_lease(); }},
+                              {items::warm_cache.id, [this] { return check_place_is_free(); }},
+                              {items::lease.id, [this] { return check_lease(); }},
                               {"store", [this] { return check_return_store(); }}};
     if (!request_.source) return checks;
     const SourceFacts& source = *request_.source;
     checks.push_back({"room", [&] { return check_room(source.survey); }});
     checks.push_back({"permissions", [&] { return check_permissions(source.survey); }});
-    checks.push_back({"env-pin", [&] { return check_variables(source); }});
-    checks.push_back({"release", [&] { return check_build(source); }});
-    std::set<std::string> items(source.items.begin(), source.items.end());
-    items.insert(instance_.app.items.begin(), instance_.app.items.end());
-    for (const std::string& name : items) {
+    checks.push_back({items::env_pin.id, [&] { return check_variables(source); }});
+    checks.push_back({items::release.id, [&] { return check_build(source); }});
+    std::set<std::string> extras(source.items.begin(), source.items.end());
+    extras.insert(instance_.app.items.begin(), instance_.app.items.end());
+    for (const std::string& name : extras) {
       checks.push_back({name, [&, name] {
                           const bool is_on_source = std::ranges::count(source.items, name) > 0;
                           return require_declared(call_, instance_, name, is_on_source, move_.source);
@@ -57,7 +70,7 @@ class TargetChecks {
   }
 
  private:
-  // An operator who has stubbed an item has switched its check off.
+  // Stubbing an item to `ok` also switches off the check that predicts it.
   Status drop_stubbed(std::vector<Item>& unmet) const {
     const FleetEntry own = TRY(read_fleet_entry(call_, call_.box().name)).value_or(FleetEntry());
     for (const FleetStub& wired : own.stubs) {
@@ -73,7 +86,7 @@ class TargetChecks {
     return why.empty() ? Status() : failure(Code::invalid, "{}", why);
   }
 
-  // The port of the instance's row, or else the one that a new row would get.
+  // Returns the port of the instance's row, or else the one that a new row would get.
   Result<int64_t> likely_port() const {
     std::set<int64_t> taken;
     for (const Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) {
@@ -86,7 +99,7 @@ class TargetChecks {
     return port;
   }
 
-  // An earlier copy of the app is no obstacle, since the move stops that.
+  // An earlier copy of the app that still runs here is no obstacle, since the move stops it.
   Status check_place_is_free() const {
     StopEvidence evidence = TRY(stop_evidence(call_, instance_, every_file));
     const bool runs_here = !std::exchange(evidence.survivors, {}).empty();
@@ -104,13 +117,13 @@ class TargetChecks {
     return require_not_live(slot, found);
   }
 
-  // A rollback's writes go there, and the app is down until they have.
+  // A rollback would send its writes to the source's data store, and the app would be down until it had.
   Status check_return_store() const {
     if (move_.mode != Mode::live || !move_.source_store || *move_.source_store == move_.lane.store) return {};
     return check_reach(call_, call_.box(), *move_.source_store, move_.source);
   }
 
-  // What was staged here already takes up its share.
+  // Skipped once staging has begun, since that has already used an unknown part of the space.
   Status check_room(const Survey& survey) const {
     const std::vector<std::string> begun =
         TRY(Disk(call_.box().data_dir).operations_of(instance_.host, hooks::landing.name));
@@ -137,7 +150,7 @@ class TargetChecks {
     return require_no_old_path(instance_, here.variables, source.dir);
   }
 
-  // A published build is chosen and installed during the move.
+  // A published build is not compared here, because it is chosen and installed during the move.
   Status check_build(const SourceFacts& source) {
     if (instance_.app.builds || (instance_.app.version.empty() && source.build.empty())) return {};
     const Result<BuildName> here = call_.call(hooks::runtime_version, {instance_});
@@ -182,6 +195,56 @@ Result<PreStopResult> check_before_stop(Call& call, const RoleRequest& request) 
   const CheckAnswer answer =
       TRY(checks.run(items_take_over ? std::vector{checks.of_runtime()} : checks.all()));
   return PreStopResult{answer.unmet, answer.unmet.empty() && (items_take_over || asked.source)};
+}
+
+Status require_free_port(const Instance& instance) {
+  if (instance.port == 0 || !instance.app.runtime.empty() || !instance.app.health.command.empty()) return {};
+  if (!is_port_taken(instance.port)) return {};
+  return waiting(Code::conflict,
+                 "another process has the app's port, {}; end it, or give the app another `port`",
+                 instance.port);
+}
+
+Status require_not_live(const LeaseSlot& slot, const Lease& found) {
+  if (!TRY(slot.is_live(found))) return {};
+  return waiting(Code::conflict, "box {} has a live lease here; it ends when that box falls silent",
+                 found.box);
+}
+
+Status require_same_variables(const Key& key, const std::map<std::string, Digest>& source,
+                              const std::vector<std::string>& exempt, const LaunchEnvironment& here) {
+  std::set<std::string> differing = differing_names(source, hash_variables(key, here.variables));
+  for (const std::string& name : exempt) differing.erase(name);
+  for (const std::string& name : here.box_variables) differing.erase(name);
+  if (differing.empty()) return {};
+  return failure(
+      Code::conflict,
+      "these variables differ from the source's: {}; make the app's `env` and the settings the same as "
+      "there, or list them under `box_env`",
+      join(differing));
+}
+
+Status require_no_old_path(const Instance& instance, const Variables& variables, const Path& source_dir) {
+  if (source_dir.empty() || is_within(instance.dir, behind_symlinks(source_dir))) return {};
+  const std::string origin =
+      origin_naming(launch_texts(instance.app, variables), source_dir, instance.app.outside);
+  if (origin.empty()) return {};
+  return failure(
+      Code::conflict,
+      "{} names the source's directory, {}, and here the data is in {}; use a relative path or {{dir}}, "
+      "or give the app the same `dir` on both boxes",
+      origin, source_dir, instance.dir);
+}
+
+Status require_declared(const Call& call, const Instance& instance, const std::string& name,
+                        bool is_on_source, const BoxName& source) {
+  if (is_on_source && std::ranges::count(instance.app.items, name) > 0) return {};
+  return failure(Code::invalid, "box {} does not declare this item, {}; both boxes must, under `items`",
+                 is_on_source ? call.box().name : source, name);
+}
+
+std::string named_build(const std::string& build) {
+  return build.empty() ? "no named build" : text("'{}'", build);
 }
 
 }  // namespace rehome::landing

@@ -1,5 +1,6 @@
-// The items that land the directory. `db` stages and checks the databases, and `files` adds the rest and
-// renames the whole into place. Whichever finds the landed directory changed parks it and starts over.
+// Lands the instance's directory, for two items: `db` stages and checks the databases, and `files` adds the
+// rest and renames the whole into place. If either finds that the landed directory has changed, it parks that
+// and starts over.
 #include "plugins/lib/files/priority.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/transfer/progress.h"
@@ -16,14 +17,14 @@
 namespace rehome::landing {
 namespace {
 
-// A staged copy that differs is made once more from the store before the seal is blamed.
+// A staged copy that differs from the seal is downloaded once more before the item fails.
 constexpr int tries = 2;
-// Each repair parks a whole copy, so one that does not take must not fill the disk.
+// Each repair parks a whole copy, so repairs that have no effect must stop before they fill the disk.
 constexpr int most_repairs = 3;
 
 class DirectoryLanding {
  public:
-  static Result<DirectoryLanding> open(Call& call, const ItemRequest& request) {
+  static Result<DirectoryLanding> open(Call& call, const ItemInput& request) {
     const Key key = TRY(load_box_key(call.box()));
     Journal<LandingEntries> journal =
         TRY(open_landing_journal(call, request.record.host, request.seal.value().move.str()));
@@ -39,8 +40,8 @@ class DirectoryLanding {
 
   Status land_databases() {
     if (request_.ahead) return in_background([this] { return check_databases_ahead(); });
-    // A listing has no place in a pause, and a seed does without the store. Whatever is applied is checked
-    // against the seal all the same.
+    // Listing the store is too slow for a pause, and a seed needs no store. What is applied is compared with
+    // the seal in either case.
     if (!is_live_ && seed_.empty()) TRY(check_staged_objects());
     if (TRY(is_landed(*journal_))) {
       if (TRY(are_sealed({landed_databases()}))) return {};
@@ -74,7 +75,7 @@ class DirectoryLanding {
   }
 
  private:
-  DirectoryLanding(Call& call, const ItemRequest& request, Key key, Journal<LandingEntries> journal,
+  DirectoryLanding(Call& call, const ItemInput& request, Key key, Journal<LandingEntries> journal,
                    Receiver receiver)
       : call_(call),
         request_(request),
@@ -88,7 +89,8 @@ class DirectoryLanding {
         journal_(std::move(journal)),
         receiver_(std::move(receiver)) {}
 
-  // A return builds on what was sealed, which comes from the source's own copy or else from the store.
+  // Lists the rounds that make up the directory. A rollback's return builds on the original seal's rounds,
+  // which come from the source's own copy if there is one, and otherwise from the store.
   Result<std::vector<RoundSource>> sources() const {
     std::vector<RoundSource> all;
     if (const std::optional<Seal>& base = request_.base; base && seal_.rounds.front().base) {
@@ -99,13 +101,15 @@ class DirectoryLanding {
       all.push_back(std::move(source));
     if (!request_.base && !seed_.empty()) all = {{all.back().store, last_, seed_, seal_.selection}};
     all.back().last = is_in_cut_;
-    // The end of a live cut and a rollback may use the reserve, since the app is down until they are done.
+    // The last round of a live cut and a rollback may use up the disk reserve, because the app is down until
+    // they are done.
     if (!is_in_cut_ && request_.record.state() != State::rolling_back)
       all.back().reserve = call_.box().reserve_bytes;
     return all;
   }
 
-  // The store has the same, so the next attempt does without.
+  // Returns whether an attempt from a seed failed. The store has the same data, so the next attempt uses
+  // that.
   template <class T>
   bool is_seed_at_fault(const Result<T>& applied) const {
     return !seed_.empty() && !applied && applied.error().outcome == Outcome::fail;
@@ -123,7 +127,8 @@ class DirectoryLanding {
 
   Status check_databases_ahead() {
     const std::vector<DatabaseFile> databases = TRY(apply_databases()).databases;
-    // The check takes one core, so the files get another. Their own item says what came of it.
+    // SQLite's check uses one core, so the files are staged on another meanwhile. Their result is ignored
+    // here, because the files item repeats the call and reports it.
     std::future<Status> files;
     if (journal_->sound.empty() && !databases.empty())
       files = std::async(std::launch::async, [this] { return stage_files_ahead(); });
@@ -134,19 +139,19 @@ class DirectoryLanding {
   Status stage_files_ahead() {
     const std::vector<RoundSource> all = TRY(sources());
     TRY(receiver_.apply_files(all));
-    // For the cache's sake: without its databases the tree cannot have the digest.
+    // This only fills the hash cache. Without its databases, the tree cannot match the seal.
     TRY(is_sealed(TRY(receiver_.assemble_ahead(request_.instance.app.user))));
     return {};
   }
 
-  // A round that was sent ahead may have caught a database in the middle of a write.
+  // A round that was sent ahead may have read a database in the middle of a write.
   bool may_be_torn(const Path& database) const {
     const auto is_whole = [&](const Database& each) { return each.path == database && each.whole; };
     return request_.ahead && std::ranges::none_of(last_.databases, is_whole);
   }
 
-  // Runs SQLite's check on those that were not checked ahead of the cut. The digests prove that the source
-  // has whatever it finds, so that is only reported, unless the operator wants it to block a move.
+  // Runs SQLite's check on the databases that were not checked before the cut. The digests prove that the
+  // source has the same damage, so it is only reported, unless the app has `block_on_damage`.
   Status verify(std::vector<DatabaseFile> databases) {
     std::vector<Path>& checked = journal_->sound;
     std::erase_if(databases, [&](const DatabaseFile& each) {
@@ -178,8 +183,9 @@ class DirectoryLanding {
     return round && std::ranges::find(seal_.rounds, *round, &Round::id) == seal_.rounds.end();
   }
 
-  // A round that was never finished is never read. A box may have died in the middle of it, or the store may
-  // have carried out a write long after the sealer gave that up and cleared the round away.
+  // Checks that the lane holds exactly the objects that the seal lists. Objects of a round that the seal does
+  // not have are allowed, and never read: the sealer may have died during that round, or the store may have
+  // carried out a write long after the sealer gave it up.
   Status check_staged_objects() {
     const std::string store = TRY(trusted_url(key_, seal_.lane.store));
     std::map<std::string, int64_t> sealed;
@@ -200,7 +206,7 @@ class DirectoryLanding {
     return {};
   }
 
-  // A store may be late to list the newest objects.
+  // A store may be slow to list new objects, so this waits a little for the sealed ones.
   Result<Listing> list_lane(const std::string& store) const {
     const std::string prefix = keys::lane(seal_.host, seal_.lane.id);
     std::set<std::string> awaited;
@@ -218,7 +224,7 @@ class DirectoryLanding {
 
   std::vector<DatabaseFile> landed_databases() const { return databases_in(dir_, database_paths(last_)); }
 
-  // False for databases that differ from the seal. Those that are as sealed get SQLite's check.
+  // Returns whether the databases match the seal, and runs SQLite's check on them if they do.
   Result<bool> are_sealed(const DatabaseFiles& found) {
     const std::vector<DatabaseFile>& databases = found.databases;
     const std::string stamp = stamp_of(databases);
@@ -250,6 +256,7 @@ class DirectoryLanding {
                         file_hash_cache(call_, seal_.move.str()), is_in_cut_);
   }
 
+  // Parks a landed directory that has changed, so that it can be landed again.
   Status park_landed() {
     if (++journal_->repairs > most_repairs) {
       return failure(Code::conflict,
@@ -262,30 +269,33 @@ class DirectoryLanding {
     return parking_for_obstacles(call_, request_).park(dir_);
   }
 
+  // Renames the verified tree into place. Its identity is saved first, so that a pass after a crash
+  // recognises it.
   Status place(const Path& tree) {
     journal_->dir = dir_;
     journal_->source_dir = seal_.dir;
     journal_->used_databases = seal_.used_databases;
     journal_->identity = TRY(identity_of(tree));
     TRY(journal_.save("placing"));
-    const std::string out_of_reach = stamp_of(databases_in(tree, database_paths(last_)), false);
+    const std::string stamp_before = stamp_of(databases_in(tree, database_paths(last_)), false);
     TRY(put_in_place(call_, tree, dir_));
     TRY(call_.fault_point("landing.placed"));
     TRY(is_in_cut_ ? receiver_.release_databases() : receiver_.reset());
-    // Linking and unlinking have changed the stamp. Since the rename, so may somebody who writes there.
+    // Linking and unlinking changed the databases' ctime, so the stamp is renewed. But if anything else has
+    // changed, somebody has written there since the rename, and the next pass must verify them again.
     if (!journal_->verified.empty()) journal_->verified = stamp_of(landed_databases());
-    if (stamp_of(landed_databases(), false) != out_of_reach) journal_->verified.clear();
+    if (stamp_of(landed_databases(), false) != stamp_before) journal_->verified.clear();
     return journal_.save("placed");
   }
 
   Call& call_;
-  const ItemRequest& request_;
+  const ItemInput& request_;
   const Seal& seal_;
   const Round& last_;
   const Path& dir_;
   bool is_live_;
-  bool is_in_cut_;
-  Path seed_;
+  bool is_in_cut_;  // This is the last round of a live move, and the app is down.
+  Path seed_;       // Cleared once an attempt has failed.
   Key key_;
   Journal<LandingEntries> journal_;
   Receiver receiver_;
@@ -293,16 +303,14 @@ class DirectoryLanding {
 
 }  // namespace
 
-ItemResult db(Call& call, const ItemRequest& request) {
+Result<std::string> land_databases(Call& call, const ItemInput& request) {
   DirectoryLanding directory = TRY(DirectoryLanding::open(call, request));
   TRY(directory.land_databases());
-  return ItemAnswer{directory.warnings()};
+  return directory.warnings();
 }
 
-ItemResult files(Call& call, const ItemRequest& request) {
-  TRY(TRY(DirectoryLanding::open(call, request)).land_tree());
-  TRY(land_env_file(call, request));
-  return {};
+Status land_tree(Call& call, const ItemInput& request) {
+  return TRY(DirectoryLanding::open(call, request)).land_tree();
 }
 
 }  // namespace rehome::landing

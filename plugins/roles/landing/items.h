@@ -1,59 +1,42 @@
-// The landing's items. Each is a hook of its own, whose contract is in the catalogue.
+// The landing's items: the functions behind the hooks `landing.ID`. The landing role calls those hooks on a
+// target, and the rollback role calls some of them. sdk/cpp/hooks/roles.h has their contracts.
 #pragma once
 
 #include "plugins/lib/role/landing_journal.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/cpp/hooks/runtime.h"
-#include "sdk/internal/box/parking.h"
-#include "sdk/internal/store/lease.h"
+#include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::landing {
 
+// What an item's function gets: the fields of the hook's ItemRequest, with the seal taken from the SealCache
+// if the request left it out. The references are valid until the function returns.
+struct ItemInput {
+  const Record& record;
+  const Instance& instance;
+  const DiskId& disk;
+  const std::optional<Seal>& seal;
+  bool ahead;
+  const std::optional<Seal>& base;
+  const Path& seed;
+};
+
 using ItemResult = Result<ItemAnswer>;
 
-// placement_items.cpp
-ItemResult row(Call& call, const ItemRequest& request);
-ItemResult warm_cache(Call& call, const ItemRequest& request);
-ItemResult lease(Call& call, const ItemRequest& request);
-Status require_free_port(const Instance& instance);
-Status require_not_live(const LeaseSlot& slot, const Lease& found);
+// Provides the hook of every landing item.
+void provide_items(Provider& provider);
 
-// data_items.cpp
-ItemResult db(Call& call, const ItemRequest& request);
-ItemResult files(Call& call, const ItemRequest& request);
+// The work of the items db and files, in directory.cpp. Both fail once the app may have run here, and with
+// `ahead` both only stage.
+//
+// Stages the databases, compares them with the seal and runs SQLite's check. Returns what that check found.
+Result<std::string> land_databases(Call& call, const ItemInput& request);
+// Stages the other files, compares them with the seal, and durably renames the whole directory into place.
+Status land_tree(Call& call, const ItemInput& request);
 
-// launch_items.cpp
-ItemResult key_adoption(Call& call, const ItemRequest& request);
-ItemResult config(Call& call, const ItemRequest& request);
-ItemResult env(Call& call, const ItemRequest& request);
-ItemResult env_pin(Call& call, const ItemRequest& request);
-// The env file's share of `files`.
-Status land_env_file(Call& call, const ItemRequest& request);
-// `source` has the keyed hashes of the source's variables, of which those in `exempt` may differ.
-Status require_same_variables(const Key& key, const std::map<std::string, Digest>& source,
-                              const std::vector<std::string>& exempt, const LaunchEnvironment& here);
-
-// release_item.cpp
-// An ok release item whose detail begins so has let another build pass.
-constexpr std::string_view upgrade_mark = "upgraded ";
-ItemResult release(Call& call, const ItemRequest& request);
-// For a sentence.
-std::string named_build(const std::string& build);
-
-// registry_items.cpp
-ItemResult timers(Call& call, const ItemRequest& request);
-ItemResult next_due(Call& call, const ItemRequest& request);
-ItemResult replication(Call& call, const ItemRequest& request);
-
-// For what a move finds in its way.
-Parking parking_for_obstacles(Call& call, const ItemRequest& request);
-// Fails if the directory has another path here than `source_dir`, and the app would still be told the old
-// one.
-Status require_no_old_path(const Instance& instance, const Variables& variables, const Path& source_dir);
-// Calls the hook if it is wired. It may have mended such a path, so that is checked afterwards.
-Status call_before_start(Call& call, const Record& record, const Instance& instance, const Path& source_dir);
-
+// Returns the place for whatever the move finds in its way on this box: `MOVE-found`.
+Parking parking_for_obstacles(Call& call, const ItemInput& request);
+// Returns the host's row in this box's registry, or a `wait` error if it has none.
 Result<Row> row_of(Call& call, const HostName& host);
 
 }  // namespace rehome::landing

@@ -2,7 +2,6 @@
 
 #include "plugins/lib/files/priority.h"
 #include "plugins/lib/files/rollback_reserve.h"
-#include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/transfer/receiver.h"
@@ -11,8 +10,10 @@
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/memory.h"
+#include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/internal/box/box_key.h"
+#include "sdk/internal/box/stop_proof.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/reach.h"
@@ -20,12 +21,14 @@
 namespace rehome::landing {
 namespace {
 
-// These change until the cut. Doing them early only saves time.
+// The timers and the other schedule items may change until the cut. Landing them early only saves time, so
+// one that waits does not hold the cut up.
 bool is_only_preloaded(std::string_view item) {
   const ItemInfo* known = find_item(item);
   return known != nullptr && known->subject == ItemSubject::schedule;
 }
 
+// Applies the rounds that `move stage` has sent, with no move in flight.
 Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
   const Lane& lane = request.record.staging.value().lane;
   const Key key = TRY(load_box_key(call.box()));
@@ -39,11 +42,13 @@ Result<RoleAnswer> receive_ahead(Call& call, const RoleRequest& request) {
   return RoleAnswer{Findings{.phase = Phase::preparing, .staged = chain->request}};
 }
 
+// While a live move prepares: applies the new rounds, checks every item as far as that is possible yet, and
+// reports whether this box is ready for the cut.
 Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, const Item& row) {
   const Record& record = request.record;
   const Key key = TRY(load_box_key(call.box()));
   std::optional<Chain> chain = TRY(get_chain(call, key, record, record.move.value().lane.id));
-  // A new revision may be a new setting, and the source answers it with a new round.
+  // A new revision of the record may mean a new setting, and the source answers it with a new round.
   if (!chain || !chain->forecast || chain->forecast->move != record.move->id || chain->rounds.empty() ||
       chain->revision != record.revision)
     return answer_from({row}, Phase::preparing, Phase::preparing);
@@ -52,11 +57,11 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
       last && last->findings.ready && last->findings.staged == rounds)
     return RoleAnswer{last->findings};
 
-  // A rollback's writes go there, and the app is down until they have.
+  // A rollback would send its writes to the source's data store, and the app would be down until it had.
   if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
     TRY(check_reach(call, call.box(), *move.source_store, move.source));
   chain->forecast->rounds = std::move(chain->rounds);
-  std::vector<Item> items = check_ahead(call, request, row, *chain->forecast);
+  std::vector<Item> items = check_ahead(call, request, row, std::move(*chain->forecast));
   std::erase_if(items, [](const Item& item) {
     return item.status == ItemStatus::waiting && is_only_preloaded(item.id);
   });
@@ -65,7 +70,8 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
   findings.ready = findings.reason.empty();
   if (findings.ready) make_rollback_reserve(call.box(), request.instance);
   findings.staged = findings.ready ? rounds : 0;
-  // Only the seal can make them ok. What SQLite has found is worth showing before the cut.
+  // Only the real seal can make an item ok, so these are reported as waiting. What SQLite's check has found
+  // is kept, since it is worth showing before the cut.
   for (Item& item : findings.items) {
     if (item.status == ItemStatus::ok && item.id != items::row.id)
       item = {.id = item.id, .detail = item.id == items::db.id ? item.detail : ""};
@@ -73,14 +79,15 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
   return answer;
 }
 
-// Parks what the move landed or rendered, and then deletes its row. A row that is not the move's is left,
-// and so is all that belongs with it.
+// Parks what the move landed or rendered, and then deletes its row. If the row is not this move's, neither it
+// nor the data is touched.
 Status undo(Call& call, const RoleRequest& request, const Journal<LandingEntries>& journal,
             const std::string& move) {
   const HostName& host = request.record.host;
   const std::optional<Row> found = TRY(call.call(hooks::registry_row, {host})).row;
   if (!found) return {};
-  // It was declared lost after it had released the hold. A newer move would take the row, and leave the data.
+  // This box was declared lost after it had released the hold, so it takes the hold again. Otherwise a newer
+  // move would take over the row, and leave the data in place.
   if (found->hold.empty() && journal->opening && request.record.holder != call.box().name) {
     TRY(call.call(hooks::registry_hand_over_hold, {host, move, move}));
   } else if (found->hold != move) {
@@ -93,13 +100,14 @@ Status undo(Call& call, const RoleRequest& request, const Journal<LandingEntries
                         move + (journal->opening ? "-rolled-back" : "-landed"));
   if (TRY(is_landed(*journal))) TRY(parking.park(instance.dir));
   TRY(parking.park_files());
-  // The app never ran on it, so the source has all of it.
+  // The app never ran on this copy, so the source has all of it.
   if (!journal->opening) mark_prunable(call, parking, instance, std::nullopt);
   TRY(call.call(hooks::registry_delete_if_held, {host, move}));
   return {};
 }
 
-// The move, or its rollback, still has the row.
+// Starts serving on a box that was declared lost and yet remained the holder. The move or its rollback may
+// still hold the row.
 Status open_as_lost_holder(Call& call, const RoleRequest& request, const MoveMoment& moment) {
   if (const std::string hold = TRY(row_of(call, moment.host)).hold; !hold.empty()) {
     TRY(write_marker(call, request.record, request.instance));
@@ -108,6 +116,7 @@ Status open_as_lost_holder(Call& call, const RoleRequest& request, const MoveMom
   return route_here(call, moment);
 }
 
+// Cleans up after a move or a lane that the record no longer shows.
 Status settle(Call& call, const RoleRequest& request) {
   const std::string& operation = request.settle;
   const HostName& host = request.record.host;
@@ -125,14 +134,7 @@ Status settle(Call& call, const RoleRequest& request) {
   return journal.remove_with(file_hash_cache(call, operation).parent_path());
 }
 
-std::string upgrade_in(const std::vector<Item>& items) {
-  for (const Item& item : items) {
-    if (item.id == items::release.id && item.detail.starts_with(upgrade_mark))
-      return item.detail.substr(upgrade_mark.size());
-  }
-  return "";
-}
-
+// One pass in a move. The private methods are in the order of the states.
 class Landing {
  public:
   Landing(Call& call, const RoleRequest& request)
@@ -143,26 +145,19 @@ class Landing {
         id_(move_.id.str()) {}
 
   Result<RoleAnswer> run_pass() {
-    switch (move_.state) {
-      case State::reverting:
-        return revert();
-      case State::open:
-      case State::finishing:
-        return open();
-      case State::landing:
-      case State::landed:
-        return land();
-      case State::probing:
-        return probe(call_, request_);
-      default:
-        return prepare();
-    }
+    const StateProperties& state = properties(move_.state);
+    if (move_.state == State::reverting) return revert();
+    if (!state.target_holds()) return prepare();
+    if (!state.app_may_run()) return land();
+    if (!state.is_committed()) return probe(call_, request_);
+    return open();
   }
 
  private:
-  // Items write the journal too, so it is read afresh after them.
-  Result<Journal<LandingEntries>> journal() const { return open_landing_journal(call_, record_.host, id_); }
+  // The items write the journal too, so it must be read again after they have run.
+  Result<Journal<LandingEntries>> journal() const { return open_landing_journal(call_, record_); }
 
+  // Creates the journal. This must come before the row is created.
   Status begin_journal() const {
     Journal<LandingEntries> entries = TRY(journal());
     if (entries.exists()) return {};
@@ -172,20 +167,22 @@ class Landing {
 
   Result<RoleAnswer> prepare() const {
     TRY(begin_journal());
-    // The runtime sets its observer up now, to keep that out of the pause.
+    // Have the runtime set up its observer now, to keep that out of the pause.
     if (move_.state == State::preparing && !request_.stored_report)
       static_cast<void>(call_.call_if_wired(hooks::runtime_observe, {request_.instance}));
-    std::vector<Item> items{check_row(call_, request_)};
-    if (!items.front().passes() || !TRY(is_before_stop()))
+    const Item row = check_row(call_, request_);
+    std::vector<Item> items{row};
+    if (!row.passes() || !TRY(is_before_stop()))
       return answer_from(items, Phase::preparing, Phase::preparing);
 
     const PreStopResult pre_stop = TRY(check_before_stop(call_, request_));
     items.insert(items.end(), pre_stop.unmet.begin(), pre_stop.unmet.end());
     RoleAnswer answer = answer_from(items, Phase::preparing, Phase::preparing);
     if (move_.state == State::preparing && pre_stop.unmet.empty())
-      answer = TRY(check_rounds_ahead(call_, request_, items.front()));
+      answer = TRY(check_rounds_ahead(call_, request_, row));
     answer.findings->checked = pre_stop.checked;
-    // The source of an early release compares the builds itself. The command may need the directory.
+    // A source that runs rehome 0.1 sends no facts, and compares the builds itself. An error is ignored,
+    // because the `version` command may need the directory.
     if (move_.mode == Mode::offline && !pre_stop.checked && !request_.instance.app.version.empty())
       answer.findings->build =
           call_.call(hooks::runtime_version, {request_.instance}).value_or(BuildName()).build;
@@ -202,14 +199,16 @@ class Landing {
 
   Result<RoleAnswer> land() const {
     TRY(begin_journal());
-    RoleAnswer answer = answer_from(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
+    const Checked checked = check_all_items(call_, request_);
+    RoleAnswer answer = answer_from(checked.items, Phase::landed, Phase::landing);
     if (move_.state != State::landing || answer.findings->phase != Phase::landed) return answer;
-    const Proposal landed{.step = Step::landed, .upgrade = upgrade_in(answer.findings->items)};
+    const Proposal landed{.step = Step::landed, .upgrade = checked.upgrade};
     if (move_.mode == Mode::live) {
       answer.proposal = landed;
       return answer;
     }
-    // A second pass judges the directory in its place, as open will. Any trouble must show before then.
+    // An offline move needs a second pass, which checks the directory in its place as `open` will. Any
+    // problem must show while the move can still be aborted.
     if (request_.stored_report && request_.stored_report->findings.phase == Phase::landed &&
         TRY(journal())->repairs == 0)
       answer.proposal = landed;
@@ -217,15 +216,8 @@ class Landing {
     return answer;
   }
 
-  Result<RoleAnswer> revert() const {
-    TRY(release_rollback_reserve(call_.box(), request_.instance));
-    const Journal<LandingEntries> entries = TRY(journal());
-    if (entries.exists()) TRY(undo(call_, request_, entries, id_));
-    TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
-    return RoleAnswer{Findings{Phase::reverted}};
-  }
-
-  // Verify all items again; have that report stored; release the hold; remove the staged archive.
+  // Checks all items once more, and has the agent store that report. Only a later pass, which finds the
+  // report stored, marks the journal as opening. After a live move's probe it is marked already.
   Result<RoleAnswer> open() const {
     TRY(release_rollback_reserve(call_.box(), request_.instance));
     Journal<LandingEntries> entries = TRY(journal());
@@ -266,7 +258,8 @@ class Landing {
     entries.opening = true;
     entries.items = checked.items;
     entries.store = checked.seal->lane.store.url;
-    // A standby copy stays whole until this box has made its own.
+    // A relocation's segments belong to a standby copy, which must stay whole until this box has made its
+    // own.
     if (checked.seal->copied_at) return;
     for (const Round& round : checked.seal->rounds) {
       for (const Segment& segment : round.file_segments) entries.staged_archive.push_back(segment.key);
@@ -275,7 +268,7 @@ class Landing {
 
   Status release(Journal<LandingEntries>& entries) const {
     const Instance& instance = request_.instance;
-    // The marker comes after before_start, so that hook never runs beside an app that has started.
+    // The marker is written after before_start, so that hook never runs while the app does.
     if (!TRY(is_present(instance.marker_file)))
       TRY(call_before_start(call_, record_, instance, entries->source_dir));
     // A live move's probe has written the marker already, so only an offline move awaits these databases.
@@ -285,7 +278,8 @@ class Landing {
     return entries.save("released");
   }
 
-  // Three calls: the agent starts the app after the first, and stores the report after the second.
+  // Takes three passes. The first releases the hold, and the agent then starts the app. The second routes
+  // requests here, and the agent then stores the report. The third removes the staged data.
   Result<RoleAnswer> continue_opening(Journal<LandingEntries>& entries) const {
     RoleAnswer answer{
         .findings = Findings{.phase = Phase::opened, .items = entries->items, .cleared_to_open = true},
@@ -313,6 +307,14 @@ class Landing {
     return entries.save("cleared");
   }
 
+  Result<RoleAnswer> revert() const {
+    TRY(release_rollback_reserve(call_.box(), request_.instance));
+    const Journal<LandingEntries> entries = TRY(journal());
+    if (entries.exists()) TRY(undo(call_, request_, entries, id_));
+    TRY(Receiver::drop(call_, record_.host, move_.lane.id.str(), hooks::landing));
+    return RoleAnswer{Findings{Phase::reverted}};
+  }
+
   Call& call_;
   const RoleRequest& request_;
   const Record& record_;
@@ -323,13 +325,20 @@ class Landing {
 }  // namespace
 
 Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
-  const auto turn = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(request.record.host));
+  const auto lock = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(request.record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, request));
     return RoleAnswer{};
   }
   if (request.record.move) return Landing(call, request).run_pass();
   return request.record.staging ? receive_ahead(call, request) : RoleAnswer{};
+}
+
+Status call_before_start(Call& call, const Record& record, const Instance& instance, const Path& source_dir) {
+  if (!call.is_wired(hooks::before_start)) return {};
+  TRY(call.call(hooks::before_start, moment_of(record, instance, call.box().name)));
+  return require_no_old_path(instance, TRY(call.call(hooks::runtime_environment, {instance})).variables,
+                             source_dir);
 }
 
 }  // namespace rehome::landing

@@ -1,3 +1,4 @@
+// The landing plugin: the hooks that it provides, and those that it calls.
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/landing.h"
@@ -12,18 +13,6 @@
 
 namespace rehome::landing {
 namespace {
-
-void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(Call&, const ItemRequest&),
-                  const Provider::Hooks& needs, const Provider::Hooks& can_use = {}) {
-  const auto handle = [&hook, check](Call& call, const ItemRequest& given) -> ItemResult {
-    if (!given.record.move) return check(call, given);
-    const auto turn = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(given.record.host));
-    LandingMemory& memory = memory_of(call, given.record);
-    memory.own_items.emplace(hook.name);
-    return check(call, memory.lent != nullptr ? *memory.lent : given);
-  };
-  provider.provide(hook, handle, needs, can_use);
-}
 
 sdk::Plugin describe() {
   using namespace hooks;
@@ -42,24 +31,7 @@ sdk::Plugin describe() {
                    {store_put, store_list, store_remove, runtime_check, runtime_environment, runtime_version,
                     replica_readers, archive_check_permissions});
 
-  provide_item(provider, landing_row, row,
-               {registry_row, registry_ensure_row, runtime_status, runtime_fence});
-  provide_item(provider, landing_warm_cache, warm_cache, {runtime_stop, runtime_stop_evidence},
-               {replica_readers});
-  provide_item(provider, landing_key_adoption, key_adoption, {store_get});
-  provide_item(provider, landing_lease, lease, {store_get, store_put});
-  provide_item(provider, landing_db, db, {store_list, replica_apply, replica_digest, replica_verify},
-               {archive_apply, archive_assemble, archive_digest});
-  provide_item(provider, landing_files, files,
-               {store_get, replica_apply, replica_digest, replica_verify, archive_apply, archive_assemble,
-                archive_digest});
-  provide_item(provider, landing_config, config, {settings_render});
-  provide_item(provider, landing_env, env, {runtime_environment});
-  provide_item(provider, landing_env_pin, env_pin, {runtime_environment}, {before_start});
-  provide_item(provider, landing_timers, timers, {store_get, registry_timers, registry_load_timers});
-  provide_item(provider, landing_next_due, next_due, {registry_row, registry_set_next_due});
-  provide_item(provider, landing_replication, replication, {registry_row, registry_set_replication});
-  provide_item(provider, landing_release, release, {runtime_version}, {builds_expect, builds_adopt});
+  provide_items(provider);
   return provider.plugin();
 }
 

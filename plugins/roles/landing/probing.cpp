@@ -1,8 +1,11 @@
+// A live move's probe: the app starts on the target under the move's hold, takes requests, and must stay
+// healthy until its soak ends.
 #include <algorithm>
 #include <future>
 
 #include "plugins/lib/role/starting.h"
 #include "plugins/roles/landing/checklist.h"
+#include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/landing.h"
 #include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/runtime.h"
@@ -34,7 +37,8 @@ class Probing {
     RoleAnswer answer{Findings{.phase = Phase::probing, .items = journal_->items, .cleared_to_open = true}};
     const Status tried =
         record_.wish == Wish::running ? try_app(answer) : write_marker(call_, record_, instance_);
-    // With the source lost there is no way back, and the agent goes on trying to make the app run.
+    // With the source lost there is no way back. So the move opens even if the app failed, and the agent
+    // keeps trying to run it.
     if (!tried && (tried.error().outcome != Outcome::fail || !record_.move->is_lost(record_.move->source)))
       return Failure(tried.error());
     if (!answer.come_back) answer.proposal = {Step::open};
@@ -42,7 +46,8 @@ class Probing {
   }
 
  private:
-  // The pass that led here will do, if it was the last thing that this agent did.
+  // Checks the items before the app first starts. The result of the pass that proposed `landed` is reused if
+  // that was the last thing this agent did, which shows in its report not being stored yet.
   RoleAnswer last_check() const {
     const Report* last = find_report(request_.reports, Part::target, call_.box().name);
     const bool is_unstored =
@@ -52,16 +57,18 @@ class Probing {
     return answer_from(check_all_items(call_, request_).items, Phase::landed, Phase::landing);
   }
 
+  // Calls before_start, and then records that the app may run from now on.
   Status record_opening(const std::vector<Item>& items) {
     TRY(call_before_start(call_, record_, instance_, journal_->source_dir));
-    journal_ = TRY(open_landing_journal(call_, record_.host, moment_.move.str()));
+    journal_ = TRY(open_landing_journal(call_, record_));
     for (const Path& file :
          {instance_.env_file, instance_.env_format_file, instance_.config_file, instance_.key_file})
       TRY(record_own_file(*journal_, file));
     journal_->opening = true;
     journal_->items = items;
     TRY(journal_.save("opening"));
-    // Only a watch that began before the app's first start can tell a rollback that no client reached it.
+    // A rollback can be sure that no client reached the app only if the port was watched from before its
+    // first start.
     static_cast<void>(call_.call(hooks::runtime_watch_port, {instance_, true}));
     return {};
   }
@@ -71,9 +78,11 @@ class Probing {
       return failure(Code::conflict, "the instance is not held and fenced for this move");
     TRY(write_marker(call_, record_, instance_));
     const Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
-    // An agent that restarts finds the app running, and must not record a build that it will not start.
+    // After an agent restart the app may be running already. No build must then be recorded, since none will
+    // be started.
     const bool starts = !instance_.app.builds || !TRY(call_.call(hooks::runtime_status, {instance_})).running;
-    // The build state and the lease share a round trip. Nothing runs unless both are written.
+    // The build state and the lease are written concurrently, to save a round trip. Nothing starts unless
+    // both writes succeed.
     std::future<Result<Instance>> program =
         std::async(starts && instance_.app.builds ? std::launch::async : std::launch::deferred,
                    [this] { return with_program(call_, record_, instance_); });
@@ -89,7 +98,8 @@ class Probing {
     return {};
   }
 
-  // A service manager may restart a crashed app between two health checks.
+  // Fails if the app's process has changed. A service manager may restart a crashed app between two health
+  // checks.
   Status check_is_same_run() {
     if (instance_.app.runtime.empty() || !memory_.soak) return {};
     const int64_t pid = TRY(call_.call(hooks::runtime_status, {instance_})).pid;
@@ -99,7 +109,8 @@ class Probing {
                    "the probe failed: the app has exited, and its manager has restarted it");
   }
 
-  // Leaves `come_back` empty once the app has been healthy for long enough.
+  // Starts the app if necessary, checks its health once, and routes requests to it after the first success.
+  // It leaves `answer.come_back` empty once the app has been healthy for long enough.
   Status try_app(RoleAnswer& answer) {
     const Health& health = instance_.app.health;
     if (!memory_.has_started_app) TRY(start());
@@ -110,7 +121,8 @@ class Probing {
                     memory_.uses_its_data ? std::vector<UsedDatabase>() : journal_->used_databases});
     TRY(call_.carry_on());
     memory_.uses_its_data = memory_.uses_its_data || healthy;
-    // The app may open a database only for a request, so those are let through for a while.
+    // The app may open a database only when it gets a request, so requests are let through for a while before
+    // that counts as a failure.
     const bool awaits_request = failed_with(healthy, Code::not_found) &&
                                 healthy.error().outcome == Outcome::wait &&
                                 (!memory_.soak || !memory_.first_requests.passed());
@@ -147,9 +159,7 @@ class Probing {
 }  // namespace
 
 Result<RoleAnswer> probe(Call& call, const RoleRequest& request) {
-  const Record& record = request.record;
-  return Probing(call, request, TRY(open_landing_journal(call, record.host, record.move.value().id.str())))
-      .run_pass();
+  return Probing(call, request, TRY(open_landing_journal(call, request.record))).run_pass();
 }
 
 }  // namespace rehome::landing
