@@ -1,7 +1,9 @@
-#include "plugins/lib/role/findings.h"
+// Removes what a rolled-back move made on its target, once the source needs none of it.
 #include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/transfer/sender.h"
 #include "plugins/roles/rollback/rollback.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/box/stop_proof.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::rollback {
@@ -16,6 +18,7 @@ Status remove_staged(Call& call, const HostName& host, Journal<Entries>& journal
   return Sender::drop(call, host, journal->lane, hooks::rollback);
 }
 
+// Parks only the paths that the landing's journal or the marker proves to be this move's.
 Status park_own_paths(Call& call, const Instance& instance, const Row& row, const Parking& parking,
                       const LandingEntries& made) {
   const auto park_if = [&](bool is_proven, const Path& path) -> Status {
@@ -30,7 +33,7 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
   for (const Path& file :
        {instance.env_file, instance.env_format_file, instance.config_file, instance.key_file}) {
     TRY(park_if(TRY(is_own_file(made, file)), file));
-    // A half-written one holds secrets.
+    // A partly written temporary file would hold secrets.
     TRY(remove_durably(temporary_of(file)));
   }
   const Result<std::optional<Marker>> marker = load_document<Marker>(instance.marker_file);
@@ -41,7 +44,7 @@ Status park_own_paths(Call& call, const Instance& instance, const Row& row, cons
   return {};
 }
 
-// A target that was declared lost keeps writes that never went home.
+// A target that was declared lost may have writes that never reached the source.
 bool has_returned_writes(const Record& record, const std::string& move, const BoxName& box) {
   if (record.move && record.move->id.str() == move) return !record.move->is_lost(box);
   return record.last && record.last->id.str() == move && record.last->lost.empty();
@@ -54,9 +57,10 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
   Instance instance = request.instance;
   if (journal->made) instance.dir = journal->made->dir;
   const Parking parking(call, Disk(call.box().data_dir), instance, move + "-rolled-back");
-  // Once the move has ended, a store that may be gone with its region must not hold up the next.
-  if (const Status retired = remove_staged(call, host, journal); request.settle.empty()) TRY(retired);
-  // With any other row this box runs the instance again, or is in a newer move of it.
+  // Once the move has ended, an error is ignored here: the store may be gone with its region, and must not
+  // hold up the next move.
+  if (const Status removed = remove_staged(call, host, journal); request.settle.empty()) TRY(removed);
+  // If the row is not the rollback's, this box runs the instance again or is in a newer move of it.
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row;
   if (row && row->hold == journal->hold) {
     if (!journal->parked) {

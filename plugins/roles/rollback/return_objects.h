@@ -1,5 +1,6 @@
-// What a rollback's target tells its source. Its objects are written once, and only a holder of the key can
-// make one.
+// The store objects through which a rollback's target tells its source what it has written. Each is written
+// once. The reports and the return seal are in envelopes, so only a holder of the deployment's key can make
+// one.
 #pragma once
 
 #include "sdk/cpp/hooks/store.h"
@@ -8,36 +9,41 @@
 
 namespace rehome::rollback {
 
-// What the target held once its stop was proven. The rest is empty if the app never ran.
+// What the target held once its stop was proven. If the app never ran there, it has only the ids.
 struct StopReport {
   static constexpr int64_t format = 1;
   Incarnation incarnation;
   RollbackId rollback;
-  bool clean = true;
+  bool clean = true;  // Nothing differs from the seal, so no return follows.
   std::vector<Database> databases;
   std::optional<Digest> files;
   std::optional<Digest> timers;
   bool unreached = false;     // It is certain that no client reached the app.
-  std::string why_no_return;  // Only in the report that says that no return will come.
+  std::string why_no_return;  // Set only in the report that `publish_no_return` writes.
   REHOME_FIELDS(incarnation, rollback, clean, databases, files, timers, unreached, why_no_return)
 };
 
-// These take the record of a move that has a rollback.
+// Reads and writes those objects for one rollback. The record must have a move with a rollback, and all three
+// arguments must outlive this.
 class ReturnObjects {
  public:
   ReturnObjects(Call& call, const Key& key, const Record& record)
       : call_(call), key_(key), record_(record), move_(record.move.value()) {}
 
+  // These three return nothing until the target has published the object. They fail if it is not authentic,
+  // or belongs to another rollback.
   Result<std::optional<StopReport>> stop_report() const;
   Result<std::optional<Seal>> return_seal() const;
-  // The target's app is stopped, and its changes stay there. There may be a stop report too.
+  // This report says that the target's app is stopped, and that its writes will stay there. There may be a
+  // stop report too.
   Result<std::optional<StopReport>> no_return() const;
-  // An earlier one stands.
+  // These three are create-only. If the object exists already, they leave it and succeed.
   Status publish_no_return(const std::string& why) const;
   Status publish(const StopReport& report) const;
   Status publish(const Seal& return_seal) const;
 
-  // Waits unless the return lane is this disk's, which the first to ask makes it.
+  // Makes `disk` the only writer of the return lane, unless another was first. Then it returns a `wait`
+  // error.
   Status claim_lane(const DiskId& disk) const;
 
  private:
@@ -52,7 +58,7 @@ class ReturnObjects {
   const Move& move_;
 };
 
-// Once the move has ended.
+// Deletes all of the objects. Call it only once the move has ended.
 Status remove_return_objects(Call& call, const HostName& host, const MoveId& move);
 
 }  // namespace rehome::rollback

@@ -14,7 +14,7 @@
 namespace rehome::rollback {
 namespace {
 
-// With no database beside them, sidecars are no copy of anything, and a landing parks them.
+// Sidecar files without their database are not a copy of anything, and a landing parks them.
 Result<bool> holds_more_than_sidecars(const Path& dir) {
   const auto is_sidecar = [](const std::string& name) {
     return std::ranges::any_of(sidecar_suffixes, [&](std::string_view end) { return name.ends_with(end); });
@@ -22,7 +22,7 @@ Result<bool> holds_more_than_sidecars(const Path& dir) {
   return !std::ranges::all_of(TRY(entries_of(dir)), is_sidecar);
 }
 
-// A pattern for `exclude` that matches this path and no other.
+// Returns a pattern for `exclude` that matches this path and no other.
 std::string pattern_for_only(const Path& path) {
   std::string pattern = "/";
   for (const char each : path.native()) {
@@ -121,7 +121,7 @@ Result<std::string> SourceCopy::patch(const Key& key, const Seal& sealed, const 
                                       const Path& cache) {
   const std::vector<DatabaseFile> changed = TRY(apply_return(key, sealed, returned, cache));
   const Verified found = TRY(call_.call(hooks::replica_verify, {changed, instance_.app.integrity, true}));
-  // Damage is rare, so the sealed copy is checked only now, at the cost of applying the return twice.
+  // Damage is rare, so the sealed copy is checked for it only now, at the cost of applying the return twice.
   if (!found.damage.empty()) {
     TRY(undo());
     TRY(require_no_new_damage(sealed, found.damage));
@@ -142,7 +142,7 @@ Status SourceCopy::restore(const Key& key, const Seal& sealed, const Path& cache
   TRY(undo());
   const Status same = compare_with(sealed, cache);
   if (!same && same.error().outcome == Outcome::fail) {
-    // The app or a hook has written where the undo log does not reach. The staged rounds have everything.
+    // The app or a hook has made changes that the undo log does not cover. The staged rounds have everything.
     call_.log(Level::info, text("{}: receiving the sealed copy again, as {}", instance_.host, same.error()));
     Round unknown = sealed.rounds.front();
     unknown.databases.clear();
@@ -156,7 +156,7 @@ Status SourceCopy::restore(const Key& key, const Seal& sealed, const Path& cache
 }
 
 void SourceCopy::mark_replaced_prunable(Time compared_at) const {
-  // The whole copy, as rehome 0.1 parked it.
+  // rehome 0.1 parked the whole copy.
   if (!journal_->seed.empty()) mark_prunable(call_, parking("replaced"), instance_, compared_at);
   if (journal_->patching)
     mark_folder_prunable(call_, instance_, parked_folder("replaced") / "data", compared_at);
@@ -177,7 +177,7 @@ Status SourceCopy::unpark() {
   TRY(replaced.finish());
   if (!TRY(is_present(journal_->seed)) && TRY(is_leaving(dir))) TRY(replaced.park(dir));
   if (TRY(is_present(journal_->seed))) {
-    // The app has not run on what stands there now.
+    // The app has not run on the rebuilt copy, so nothing is lost by parking it.
     TRY(rebuilt.park(dir));
     TRY(put_in_place(call_, journal_->seed, dir));
     TRY(call_.fault_point("rollback.unparked"));
@@ -194,7 +194,8 @@ Status SourceCopy::unpark() {
 
 Status SourceCopy::settle() {
   if (journal_->landed) return {};
-  // Without the seal, a restoring that was cut short cannot be checked. So nothing may start on it.
+  // A `restore` may have been interrupted, and without the seal its result cannot be checked. So the copy is
+  // parked, and nothing starts on it.
   if (journal_->returned && !journal_->given_up.empty()) return parking("returned").park(instance_.dir);
   return journal_->returned ? Status() : undo();
 }

@@ -1,4 +1,6 @@
+// A rollback's source. It stays fenced until it has all that the target wrote, and then serves again.
 #include <algorithm>
+#include <span>
 
 #include "plugins/lib/files/rollback_reserve.h"
 #include "plugins/lib/role/findings.h"
@@ -25,13 +27,17 @@ struct TrialResult {
   bool unreached = false;  // It failed, and it is certain that no client has reached it.
 };
 
-// One exit may be chance. An app that refuses its data exits every time.
+// One exit may be chance, but an app that cannot use its data exits every time.
 constexpr int most_starts = 3;
 
+// Finds out whether the app can use the returned data, by starting it. The record must say that the source
+// has recovered. An error says nothing about the data. `is_first` means that the app has not been started on
+// this data before. With `may_give_up`, an app that fails is stopped, which `unreached` requires; otherwise
+// it is left as it is.
 Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_first, bool may_give_up) {
   const Record& record = request.record;
   Instance instance = request.instance;
-  // As before any start, the row follows the ports that the app's config has now.
+  // As before any start, update the row for the ports that the app's config has now.
   if (!TRY(call.call(hooks::runtime_status, {instance})).running) {
     const EnsureRowRequest row{record.host, record.app, record.incarnation, instance.app.ports, instance.dir};
     instance.port = TRY(call.call(hooks::registry_ensure_row, row)).port;
@@ -55,15 +61,15 @@ Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_firs
     TRY(call.carry_on());
     if (healthy || healthy.error().outcome != Outcome::fail) break;
   }
-  // What is left of the app could begin to listen at any moment. Even one that has exited leaves its
-  // supervisor and its children for a while.
+  // The stop must be proven before the watch ends, since what is left of the app could begin to listen at any
+  // moment. Even an app that has exited leaves its supervisor and its children for a while.
   const bool has_ended =
       !healthy && may_give_up && require_stop(TRY(stop_what_survives(call, instance, std::vector<Path>())));
   const bool unused = end_port_watch(call, instance);
   return healthy ? TrialResult() : TrialResult{healthy.error().reason, has_ended && unused};
 }
 
-// Empty if no schema has changed.
+// Returns a clause that names the databases whose schema has changed, or an empty string.
 std::string schema_change(const Round& left, const Round& returned) {
   std::vector<Path> changed;
   for (const Database& before : left.databases) {
@@ -87,7 +93,8 @@ class SourceSide {
         journal_(journal),
         copy_(call, instance_, move_.id.str(), journal) {}
 
-  // The agent starts the app between two calls, so that requests resume on an app that is there.
+  // The source's steps, in order. A pass returns early wherever it has to wait for the target or for the
+  // record. After the last step the agent starts the app, and only the next pass resumes the route.
   Result<RoleAnswer> run_pass() {
     if (journal_->phase == Phase::recovered) return serve();
     TRY(release_rollback_reserve(call_.box(), instance_));
@@ -127,6 +134,7 @@ class SourceSide {
   }
 
  private:
+  // Routes requests to the app that the agent has just started.
   RoleAnswer serve() const {
     RoleAnswer answer{.findings = Findings{Phase::recovered}, .released = true};
     answer.findings->serves_sealed = !journal_->given_up.empty();
@@ -135,14 +143,15 @@ class SourceSide {
       call_.log(Level::warning, text("{}: {}", record_.host, routed.error()));
       answer.findings = {Phase::recovering, routed.error().reason};
     }
-    // This walks what was replaced, so it waits until the app serves.
+    // This walks all that was replaced, so it is left until the app serves.
     if (const std::optional<Time> compared_at =
             sealer_notes(call_, record_).value_or(SealerNotes()).compared_at)
       copy_.mark_replaced_prunable(*compared_at);
     return answer;
   }
 
-  // False, with the reason in `answer`, while the stop is not proven.
+  // Holds the row, fences and stops the app. Returns false, with the reason in `answer`, until the stop is
+  // proven.
   Result<bool> hold_stopped(RoleAnswer& answer) const {
     TRY(call_.call(hooks::registry_ensure_row,
                    {record_.host, record_.app, record_.incarnation, {}, instance_.dir, move_.id.str()}));
@@ -151,13 +160,14 @@ class SourceSide {
     return explain_stop(TRY(stop_what_survives(call_, instance_, databases)), call_.box().name, answer);
   }
 
-  // False while the target may still have writes to return.
+  // Makes this box's copy the one to serve: with the target's writes, or else as it was sealed. Returns false
+  // while the target may still have writes to return.
   Result<bool> take_data_back() {
     const Key key = TRY(load_box_key(call_.box()));
     const Seal sealed = TRY(read_seal(call_, key, record_));
     TRY(copy_.unpark());
     if (!journal_->returned) TRY(copy_.undo());
-    // The long read is done while the target is still at work.
+    // The slow comparison with the seal comes first, so that it overlaps with the target's work.
     const bool has_own = TRY(copy_.is_there());
     const Status is_as_sealed =
         has_own && !journal_->returned ? copy_.compare_with(sealed, cache_) : Status();
@@ -182,7 +192,8 @@ class SourceSide {
     return true;
   }
 
-  // False until the target has proven its stop, and has published all that this box waits for.
+  // Returns false until the target has proven its stop, and has published all that this box waits for. Sets
+  // `returned` if there is a return to apply.
   Result<bool> read_target_result(const ReturnObjects& objects, std::optional<Seal>& returned) {
     if (journal_->given_up.empty()) returned = TRY(objects.return_seal());
     if (!returned) {
@@ -198,9 +209,10 @@ class SourceSide {
 
   Status take_return(const Key& key, const Seal& sealed, const Seal& returned, bool has_own) {
     const std::string migration = schema_change(sealed.rounds.back(), returned.rounds.back());
-    // A program may run on a schema that it does not know, and fail only at a request. No write is at stake.
+    // If no client reached the target, no write is at stake, so prefer the sealed copy to a changed schema. A
+    // program may start on a schema that it does not know, and fail only at a request.
     if (journal_->unreached && !migration.empty()) return Failure(Error{.reason = migration});
-    // Nor is it worth filling this disk with what may have filled the target's.
+    // For the same reason, do not fill this disk with what may have filled the target's.
     const int64_t growth = returned.rounds.back().bytes - sealed.rounds.back().bytes;
     if (journal_->unreached && !journal_->returned && growth > TRY(writable_bytes(instance_.dir)) / 2)
       return failure(Code::unavailable, "the disk of {} has no room for the returned changes", instance_.dir);
@@ -219,11 +231,12 @@ class SourceSide {
       TRY(call_.call(hooks::builds_adopt,
                      {record_, instance_, {returned.build_state, returned.published_build}}));
     if (has_changes || !has_own) TRY(call_.call_if_wired(hooks::before_start, moment_));
-    TRY(land_schedule(landing));
+    TRY(land(schedule_items(), landing));
     set_warning(migration.empty() ? "" : migration + "; check that the build on the source can use it");
     return {};
   }
 
+  // Goes back to the data as it was sealed.
   Status take_sealed(const Key& key, const Seal& sealed, bool has_own) {
     ItemRequest landing{record_, instance_, request_.disk, sealed};
     if (journal_->returned && journal_->given_up.empty()) TRY(give_up_return("the target was declared lost"));
@@ -235,12 +248,12 @@ class SourceSide {
       TRY(copy_.restore(key, sealed, cache_));
     }
     // Once the app has run here, its timers may have fired.
-    if (!move_.rollback->recovered) TRY(land_schedule(landing));
+    if (!move_.rollback->recovered) TRY(land(schedule_items(), landing));
     if (journal_->given_up.empty()) set_warning("");
     return {};
   }
 
-  // From here on the source goes back to what it sealed.
+  // Records that the source will serve the sealed copy, without the target's writes.
   Status give_up_return(const std::string& why) {
     journal_->given_up = why;
     journal_->landed = false;
@@ -251,6 +264,7 @@ class SourceSide {
     return journal_.save("given-up");
   }
 
+  // Fails unless this box would run the build that made the target's writes.
   Status check_build(const Seal& returned) const {
     if (instance_.app.builds && returned.build_state) return {};
     if (move_.upgrade.empty() && instance_.app.version.empty()) return {};
@@ -299,28 +313,24 @@ class SourceSide {
                           Phase::recovering, item);
   }
 
-  // For a source that has no copy in place. Once the move was open, it may have parked that, and the target
-  // may have removed the staged files.
+  // Lands the directory on a source that has no copy in place. If the move was open before, the source may
+  // have parked its copy and the target may have removed the staged files, so a parked copy is used as the
+  // seed.
   Status land_directory(ItemRequest& landing) {
     if (std::exchange(journal_->patching, false)) TRY(journal_.save("undone"));
-    const Parking at_open(call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id));
+    const Parking at_open = source_parking(call_, instance_, move_.id.str());
     TRY(at_open.finish());
     if (const Path seed = at_open.place_of(instance_.dir); TRY(is_present(seed))) landing.seed = seed;
-    return land(
-        {&hooks::landing_warm_cache, &hooks::landing_key_adoption, &hooks::landing_db, &hooks::landing_files},
-        landing);
+    return land(directory_items, landing);
   }
 
-  Status land_schedule(const ItemRequest& landing) {
-    return land({&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication}, landing);
-  }
-
-  Status land(std::initializer_list<const ItemHook*> items, const ItemRequest& landing) {
-    for (const ItemHook* item : items) {
-      const Result<ItemAnswer> landed = call_.call(*item, landing);
-      if (!landed && landed.error().outcome == Outcome::fail) failed_item_ = split(item->name, '.').back();
+  // Calls landing items on this box, and stops at the first that does not pass.
+  Status land(std::span<const ItemHook* const> item_hooks, const ItemRequest& landing) {
+    for (const ItemHook* hook : item_hooks) {
+      const Result<ItemAnswer> landed = call_.call(*hook, landing);
+      if (!landed && landed.error().outcome == Outcome::fail) failed_item_ = hook->item->id;
       const std::string detail = TRY(landed).detail;
-      if (item == &hooks::landing_db) journal_->findings = detail;
+      if (hook->item == &items::db) journal_->findings = detail;
     }
     return {};
   }
@@ -334,7 +344,7 @@ class SourceSide {
   Path cache_;
   Journal<Entries>& journal_;
   SourceCopy copy_;
-  std::optional<std::string> failed_item_;
+  std::optional<std::string> failed_item_;  // The item to report if `take_data_back` fails for good.
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// A rollback's target. It stops the app, returns its writes to the source, and cleans up.
 #include "plugins/lib/files/rollback_reserve.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/landing_journal.h"
@@ -22,7 +23,7 @@
 namespace rehome::rollback {
 namespace {
 
-// True also if a folder on the way to it has become a file.
+// Returns whether the database is absent or empty, or a folder on its path has become a file.
 Result<bool> has_vanished(Path at, const Path& database) {
   std::optional<struct stat> found;
   for (const Path& name : database) {
@@ -33,7 +34,8 @@ Result<bool> has_vanished(Path at, const Path& database) {
   return !found || found->st_size == 0;
 }
 
-// The app may have deleted one on purpose, but only a person can say so.
+// Fails if a database that was landed has vanished. The app may have deleted it on purpose, but only an
+// operator can confirm that.
 Status require_all_databases(const Instance& instance, const Round& installed, const Move& move) {
   const BoxName& box = move.target;
   if (!TRY(is_in_place(instance.dir)))
@@ -57,7 +59,8 @@ Result<Survey> survey_for_return(Call& call, const Instance& instance, const Sea
   return survey;
 }
 
-// What `before_start` made of the env file and the key suits this box alone, so they go back as they came.
+// The env file and the key go back as they came, because any change that `before_start` made to them suits
+// only this box. If the stored carry cannot be read, unchanged local files serve instead.
 Result<Carry> carry_as_sealed(Call& call, const Key& key, const Instance& instance, const Seal& sealed) {
   Result<Carry> carry = get_carry(call, key, sealed);
   if (carry) return carry;
@@ -66,6 +69,7 @@ Result<Carry> carry_as_sealed(Call& call, const Key& key, const Instance& instan
   return hash_env_file(key, here) == sealed.env_file ? here : carry;
 }
 
+// Returns whether the round has exactly the databases and files of the stop report.
 bool describes(const Round& round, const StopReport& report) {
   DatabaseFiles reported;
   for (const Database& database : report.databases) {
@@ -75,6 +79,8 @@ bool describes(const Round& round, const StopReport& report) {
   return round.files == report.files && are_digests_of(round, reported);
 }
 
+// Reads all of the stopped instance, and compares it with `sealed`, which is what was landed. It fails for a
+// problem that needs a person.
 Result<StopReport> make_stop_report(Call& call, const Key& key, const RoleRequest& request,
                                     const Seal& sealed) {
   const Record& record = request.record;
@@ -95,6 +101,8 @@ Result<StopReport> make_stop_report(Call& call, const Key& key, const RoleReques
   return report;
 }
 
+// Sends what has changed since `sealed`, and publishes the return seal. It fails unless the data is still as
+// `stopped` says.
 Status send_return(Call& call, const Key& key, const RoleRequest& request, const Seal& sealed,
                    const StopReport& stopped) {
   const Record& record = request.record;
@@ -125,7 +133,8 @@ Status send_return(Call& call, const Key& key, const RoleRequest& request, const
   seal.sealer = move.target;
   seal.target = move.source;
   seal.lane = move.rollback->lane;
-  if (instance.app.builds || !move.upgrade.empty()) TRY(describe_build(call, {record, instance}, seal));
+  if (instance.app.builds || !move.upgrade.empty())
+    TRY(describe_carried_build(call, {record, instance}, seal));
   TRY(objects.claim_lane(request.disk));
   TRY(sender.send_carry(call, key, carry, seal));
   TRY(require_stop(TRY(stop_evidence(call, instance, survey.databases))));
@@ -148,10 +157,12 @@ class TargetSide {
         objects_(call, key, record_),
         is_awaited_(!move_.is_lost(call.box().name) && !move_.rollback->recovered) {}
 
+  // Does the work of one phase. They are releasing, released, returning and returned (these two only if there
+  // are writes), cleaning and cleaned.
   Result<RoleAnswer> run_pass() {
     if (!journal_->stopped) halve_rollback_reserve(call_.box(), instance_);
     if (!journal_.exists()) {
-      // The journal is parked last, and the row goes before it.
+      // Cleaning deletes the row and then parks the journal, so without either it has been done.
       if (move_.rollback->recovered && !TRY(has_row())) return answer(Phase::cleaned);
       TRY(begin());
     }
@@ -176,6 +187,7 @@ class TargetSide {
                      .paused_at = journal_->paused_at}};
   }
 
+  // Saves the next phase, and asks for another pass to do its work.
   Result<RoleAnswer> enter(Phase phase) {
     journal_->phase = phase;
     TRY(journal_.save(name_of(phase)));
@@ -184,16 +196,17 @@ class TargetSide {
     return result;
   }
 
-  // The app's stop is proven. If it took no client's write, the source need not wait for its changes.
+  // Handles an error after the app's stop was proven. If no client reached the app, the source need not wait
+  // for its changes. Otherwise a failure makes the move stuck.
   Result<RoleAnswer> cannot_return(Error error) {
     error = stuck_if_disk_is_full(std::move(error), call_.box(), instance_);
-    // With no write at stake, trouble with a disk or a data store is not waited out either.
+    // With no write at stake, this does not wait for a disk or a data store to recover either.
     const bool gives_up = journal_->unreached && error.code == Code::unavailable;
     if (error.outcome != Outcome::fail && !gives_up) return Failure(error);
     if (journal_->unreached)
       return return_nothing(text("no client had reached the target, and {}", error.reason));
     return blocked_answer(call_, record_.host, with_sealed_copy_advice(error, record_), journal_->phase,
-                          error.code == Code::not_found ? "db" : return_item);
+                          error.code == Code::not_found ? items::db.id : return_item);
   }
 
   Result<RoleAnswer> return_nothing(const std::string& why) {
@@ -201,8 +214,8 @@ class TargetSide {
     return enter(Phase::returned);
   }
 
-  // Until its app is healthy, the source may still go back to the sealed copy. It then needs the staged
-  // objects, and this box has the only copy of the changes.
+  // Cleaning waits until the source's app is healthy. Until then the source may still go back to the sealed
+  // copy. It would need the staged objects for that, and this box would have the only copy of the changes.
   Result<RoleAnswer> clean_once_source_serves() {
     const std::optional<Report> source = TRY(get_object<Report>(
         call_, keys::report(record_.host, move_.id.str(), name_of(Part::source), move_.source)));
@@ -228,17 +241,19 @@ class TargetSide {
     return journal_.save("releasing");
   }
 
-  // Requests are held back if that can be done, but nothing may keep the writes from going home.
+  // Holds requests back if it can. A failure is only logged, because nothing may keep the writes from
+  // returning.
   Status pause_route() const {
     const Status paused =
         call_.call_if_wired(hooks::route_pause, moment_of(record_, instance_, call_.box().name));
-    // An interrupted try is no reason to stop the app under its requests.
+    // If the call was only interrupted, try again instead of stopping the app in the middle of its requests.
     TRY(call_.carry_on());
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
     return {};
   }
 
-  // A registry that was lost has taken the timers with it, so the sealed ones stand.
+  // Transfers the row's hold from the move to the rollback. If the registry was lost, the row is first
+  // recreated with the sealed timers.
   Status take_hold() {
     if (is_awaited_ && !TRY(call_.call(hooks::registry_row, {record_.host})).row) {
       journal_->row_was_lost = true;
@@ -248,9 +263,7 @@ class TargetSide {
       TRY(call_.call(hooks::registry_ensure_row,
                      {record_.host, record_.app, record_.incarnation, {}, instance_.dir, move_.id.str()}));
       const ItemRequest restoring{record_, instance_, request_.disk, TRY(sealed())};
-      for (const ItemHook* item :
-           {&hooks::landing_timers, &hooks::landing_next_due, &hooks::landing_replication})
-        TRY(call_.call(*item, restoring));
+      for (const ItemHook* item : schedule_items()) TRY(call_.call(*item, restoring));
       journal_->row_was_lost = false;
       TRY(journal_.save("row"));
     }
@@ -260,13 +273,13 @@ class TargetSide {
                                                                                : Failure(handed.error());
   }
 
-  // Whatever else goes wrong, the app is stopped.
+  // The phase `releasing`. The app is stopped even if the hold cannot be taken.
   Result<RoleAnswer> stop_and_report() {
     const Status held = take_hold();
     TRY(fence(call_, instance_));
     if (!journal_->stopped && is_awaited_) TRY(pause_route());
     RoleAnswer result = answer(Phase::releasing);
-    // The stop report's own proof covers the databases, once it has found them.
+    // No files are checked here. `report_stop` proves the stop for the databases, once it has found them.
     const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, std::vector<Path>()));
     if (!explain_stop(evidence, call_.box().name, result)) return result;
     TRY(release_rollback_reserve(call_.box(), instance_));
@@ -275,7 +288,7 @@ class TargetSide {
       TRY(journal_.save("stopped"));
     }
     TRY(held);
-    // The writes do not wait for this box's data store. Cleaning tries again.
+    // The return must not wait for this box's data store, so an error is ignored. Cleaning tries again.
     static_cast<void>(LeaseSlot(call_, call_.box(), record_.host).give_up(request_.disk));
     if (is_awaited_ && !TRY(objects_.stop_report())) {
       if (move_.rollback->serves_sealed) return return_nothing("an operator chose the sealed copy");
@@ -285,7 +298,7 @@ class TargetSide {
     return enter(Phase::released);
   }
 
-  // Only the landing's journal can show that the app never ran.
+  // Publishes the stop report. The data is read unless the landing's journal shows that the app never ran.
   Status report_stop() const {
     if (journal_->made && !journal_->made->opening)
       return objects_.publish(StopReport{record_.incarnation, move_.rollback->id});
@@ -295,7 +308,8 @@ class TargetSide {
     return objects_.publish(report);
   }
 
-  // The sealer removes them too, so a seal that can no longer be read stops nothing.
+  // Lists the staged objects in the journal, for removal. The sealer removes them too, so a seal that can no
+  // longer be read is no error.
   Status list_staged() {
     const Result<Seal> seal = sealed();
     if (failed_with(seal, Code::corrupt)) return {};
@@ -320,7 +334,7 @@ class TargetSide {
   const Instance& instance_;
   Journal<Entries>& journal_;
   ReturnObjects objects_;
-  bool is_awaited_;  // The source waits to hear of this box's writes.
+  bool is_awaited_;  // The source is waiting to hear of this box's writes.
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The sealer plugin: the hook that it provides, and those that it calls.
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/data.h"

@@ -4,7 +4,7 @@ namespace rehome::sealer {
 namespace {
 
 constexpr int64_t small_round = int64_t{256} << 10U;
-// The first round may be torn, and takes long. The second goes while the target applies it.
+// The first round takes long and may be torn. The second is sent while the target applies the first.
 constexpr int64_t least_rounds = 2;
 
 }  // namespace

@@ -1,5 +1,6 @@
-// When a live move has sent enough rounds: once the target has caught up, and a round is small or no smaller
-// than the one before. The cut then has about one such round to send.
+// Decides for the sealer when a live move has sent enough rounds to begin the cut. That is once the target
+// has caught up, and the last round was small, or at least three quarters of the one before. The cut then has
+// about one such round to send.
 #pragma once
 
 #include <chrono>
@@ -9,13 +10,17 @@
 
 namespace rehome::sealer {
 
+// It does no I/O and reads no clock. It is not thread-safe.
 class RoundPacer {
  public:
   using Moment = std::chrono::steady_clock::time_point;
   enum class Advice { send, wait, cut };
 
-  // `caught_up`: the target has applied and checked every round. `revision` is the record's.
+  // Says whether to send another round, wait for the target, or begin the cut. `caught_up` means that the
+  // target has applied and checked every round. `revision` is the record's: a new one may mean a new setting,
+  // and so calls for a new round.
   Advice advise(bool caught_up, int64_t revision, Moment now);
+  // Call this after each round, with the bytes that it stored.
   void note_round(int64_t bytes, int64_t revision, Moment now);
 
  private:
@@ -25,9 +30,11 @@ class RoundPacer {
   Moment sent_at_;
   bool is_enough_ = false;
   bool has_caught_up_ = false;
-  // Of the rounds since then, which cover only the time that one round takes.
+  // The sizes of the rounds since the target first caught up. Each of those holds only the changes made
+  // during one round, so they can be compared.
   std::vector<int64_t> sizes_;
-  // It doubles, so that a move which is held up sends few rounds and a slow target still gets its cut.
+  // The age at which the last round is too old to cut from. It doubles each time, so that a move that is held
+  // up sends few rounds, and a slow target still gets its cut.
   Duration stale_after_ = 5s;
 };
 

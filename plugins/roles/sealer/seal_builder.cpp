@@ -7,6 +7,7 @@
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/sealer/sealer.h"
+#include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/internal/box/marker.h"
 #include "sdk/internal/store/keys.h"
@@ -15,22 +16,15 @@
 namespace rehome::sealer {
 namespace {
 
-// Places in `sealer_items`.
-constexpr size_t tombstone_item = 0;
-constexpr size_t databases_item = 1;
-constexpr size_t files_item = 2;
-constexpr size_t carry_item = 3;
-constexpr size_t audit_item = 4;
-
-// A write behind the last walk is found only by the audit, after open. So a walk must not be much older than
-// this when the seal is made.
+// A write that comes after the last walk of the directory is found only by the audit, after open. So the walk
+// should not be much older than this when the seal is made.
 constexpr Duration oldest_walk = 50ms;
 
 Failure changed_while_sent() {
   return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
 }
 
-// Of two checks that make up one item.
+// Combines the results of two checks that make up one item.
 Item worse_of(const Item& one, const Item& other) {
   const std::vector<Item> both{one, other};
   if (const Item* unmet = first_unmet(both)) return *unmet;
@@ -59,7 +53,7 @@ Result<Seal> SealBuilder::forecast() {
   TRY(sender_.begin(instance_, survey_, {.live = true}));
   TRY(sender_.send_databases(call_));
   TRY(sender_.send_files(call_));
-  // The keeper renders the settings too.
+  // The agent's supervision of the running app renders the settings too, under this lock.
   const FileLock lock = TRY(Disk(call_.box().data_dir).lock_host(record_.host));
   TRY(send_carry(call_));
   TRY(describe_launch(call_));
@@ -76,37 +70,41 @@ Seal SealBuilder::run() {
   return std::move(seal_);
 }
 
-Item SealBuilder::check(Call& call, size_t item, const Step& step) const {
-  return check_item(call, record_.host, sealer_items.at(item)->id, [&]() -> Result<std::string> {
+Item SealBuilder::check(Call& call, const ItemInfo& item, const Step& step) const {
+  return check_item(call, record_.host, item.id, [&]() -> Result<std::string> {
     TRY(step(call));
     return "";
   });
 }
 
-std::future<Item> SealBuilder::check_async(size_t item, Step step) const {
+std::future<Item> SealBuilder::check_async(const ItemInfo& item, Step step) const {
   return std::async(std::launch::async,
-                    [this, item, work = std::move(step)] { return check(*call_.branch(), item, work); });
+                    [this, &item, work = std::move(step)] { return check(*call_.branch(), item, work); });
 }
 
 void SealBuilder::run_offline() {
-  // In the order of `sealer_items`.
-  const std::array<Step, sealer_items.size()> steps{
-      [&](Call& call) { return set_tombstone(call); },
-      [&](Call& call) { return begin_round(call).and_then([&] { return sender_.send_databases(call); }); },
-      [&](Call& call) { return sender_.send_files(call); },
-      [&](Call& call) { return send_carry(call).and_then([&] { return describe_launch(call); }); },
-      [&](Call& call) { return audit(call); }};
-  for (size_t i = 0; i < steps.size() && first_unmet(seal_.items) == nullptr; ++i)
-    seal_.items.push_back(check(call_, i, steps.at(i)));
+  const auto then = [&](const ItemInfo& item, const Step& step) {
+    if (first_unmet(seal_.items) == nullptr) seal_.items.push_back(check(call_, item, step));
+  };
+  then(items::tombstone, [&](Call& call) { return set_tombstone(call); });
+  then(items::db_tail,
+       [&](Call& call) { return begin_round(call).and_then([&] { return sender_.send_databases(call); }); });
+  then(items::archive, [&](Call& call) { return sender_.send_files(call); });
+  then(items::carry,
+       [&](Call& call) { return send_carry(call).and_then([&] { return describe_launch(call); }); });
+  then(items::audit, [&](Call& call) { return audit(call); });
   seal_.rounds = sender_.rounds();
 }
 
-// The round is never committed: a sealing that is cut short sends it again, on the same base.
+// This runs in the pause. The round is never committed, so an attempt that is interrupted is repeated on the
+// same base.
 void SealBuilder::run_live() {
   const Stopwatch since_begun;
-  read_ahead(call_, {keys::settings(record_.host)});
-  std::future<Item> tombstone = check_async(tombstone_item, [&](Call& call) { return set_tombstone(call); });
-  // A journal is rolled back only where a survey has just found its database, and so never behind a symlink.
+  static_cast<void>(call_.call_if_wired(hooks::read_ahead, {std::vector{keys::settings(record_.host)}}));
+  std::future<Item> tombstone =
+      check_async(items::tombstone, [&](Call& call) { return set_tombstone(call); });
+  // The last round's list of databases usually saves a survey. But a hot journal may be rolled back only
+  // where a survey has just found its database, so that this never happens behind a symlink.
   const bool must_survey =
       sender_.rounds().empty() || any_has_journal(instance_.dir, database_paths(sender_.rounds().back()));
   std::vector<Item>& items = seal_.items = send_last_round(must_survey);
@@ -116,7 +114,7 @@ void SealBuilder::run_live() {
   }
   if (first_unmet(items) == nullptr) {
     const Item stop =
-        check(call_, audit_item, [&](Call& call) { return confirm_last_round(call, since_begun); });
+        check(call_, items::audit, [&](Call& call) { return confirm_last_round(call, since_begun); });
     if (!stop.passes()) items.push_back(stop);
   }
   items.insert(items.begin(), tombstone.get());
@@ -124,20 +122,20 @@ void SealBuilder::run_live() {
   seal_.rounds.push_back(sender_.round());
 }
 
-// Gives the items db-tail, archive and carry.
+// Returns the items db-tail, archive and carry.
 std::vector<Item> SealBuilder::send_last_round(bool is_surveyed) {
   const Item begun =
-      check(call_, databases_item, [&](Call& call) { return begin_last_round(call, is_surveyed); });
+      check(call_, items::db_tail, [&](Call& call) { return begin_last_round(call, is_surveyed); });
   if (!begun.passes()) return {begun};
   std::future<Item> databases =
-      check_async(databases_item, [&](Call& call) { return sender_.send_databases(call); });
-  std::future<Item> files = check_async(files_item, [&](Call& call) { return sender_.send_files(call); });
-  std::future<Item> carry = check_async(carry_item, [&](Call& call) { return send_carry(call); });
-  const Item launch = check(call_, carry_item, [&](Call& call) { return describe_launch(call); });
+      check_async(items::db_tail, [&](Call& call) { return sender_.send_databases(call); });
+  std::future<Item> files = check_async(items::archive, [&](Call& call) { return sender_.send_files(call); });
+  std::future<Item> carry = check_async(items::carry, [&](Call& call) { return send_carry(call); });
+  const Item launch = check(call_, items::carry, [&](Call& call) { return describe_launch(call); });
   return {worse_of(begun, databases.get()), files.get(), worse_of(carry.get(), launch)};
 }
 
-// The gate went by reports. These two go by what is really here.
+// The gate before `sealing` relied on reports. These two check the real state of this box.
 Status SealBuilder::require_held(Call& call) const {
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record_.host})).row;
   if (row && row->hold == move_.id.str() && TRY(call.call(hooks::runtime_status, {instance_})).fenced)
@@ -166,7 +164,8 @@ Status SealBuilder::begin_round(Call& call) {
   return sender_.begin(instance_, survey_, {.stopped = true});
 }
 
-// Only a first try has its round reserved, and that follows the source's own proof of the stop.
+// Only a first attempt has a reserved round. It directly follows the source role's proof of the stop, so it
+// need not repeat that.
 Status SealBuilder::begin_last_round(Call& call, bool is_surveyed) {
   TRY(sender_.is_reserved() ? require_held(call) : require_stopped_here(call));
   TRY(check_is_fit_to_move(instance_, call.box().name, record_.incarnation, move_.generation));
@@ -180,11 +179,12 @@ Status SealBuilder::begin_last_round(Call& call, bool is_surveyed) {
   return sender_.begin(instance_, survey_, {.stopped = true, .live = true, .last = true});
 }
 
-// In this order, a stray that has written is either still there or has left its change for the walk.
+// Proves the stop, and then walks the directory again. In this order, a stray process that has written is
+// either still there, or has left its change for the walk to find.
 Status SealBuilder::confirm_last_round(Call& call, const Stopwatch& since_begun) const {
   TRY(require_stopped_here(call));
   const std::optional<Duration> walk = sender_.only_walk();
-  // Another walk is of use only if it would end nearer to the seal than it takes.
+  // Another walk helps only if the first one ended longer ago than a walk takes.
   if (!walk || since_begun.elapsed() < 2 * *walk + oldest_walk) return {};
   return TRY(sender_.are_files_as_sent(call)) ? Status() : changed_while_sent();
 }
@@ -195,16 +195,17 @@ Status SealBuilder::send_carry(Call& call) {
   return sender_.send_carry(call, key_, carry, seal_);
 }
 
-// As the next start here would be, with every setting made up to now.
+// Describes the app's next start on this box, with every setting made up to now.
 Status SealBuilder::describe_launch(Call& call) {
   TRY(make_room_for(instance_));
   TRY(call.call_if_wired(hooks::settings_render, {record_.host, record_.incarnation, instance_.config_file}));
   TRY(describe_environment(call, key_, instance_, seal_));
   seal_.used_databases = TRY(source_notes(call, record_)).used_databases;
-  return describe_build(call, {record_, instance_}, seal_);
+  return describe_carried_build(call, {record_, instance_}, seal_);
 }
 
-// A second, full read, which shares no remembered hash with the rounds.
+// Reads all data a second time, using no hash that was cached for the rounds, and commits the round if it
+// matches.
 Status SealBuilder::audit(Call& call) {
   const Round round = sender_.round();
   begin_activity(call, record_.host, "auditing", survey_.bytes);

@@ -1,4 +1,5 @@
-// Making a seal of a stopped instance.
+// Builds a seal for the sealer role: sets the tombstone, sends the last round and the carry, and checks that
+// the app stayed stopped. The caller stores the result.
 #pragma once
 
 #include <future>
@@ -7,21 +8,26 @@
 
 namespace rehome::sealer {
 
-// Goes through the sealer's items until one does not pass. The seal is whole if all of them do.
+// Use each object for one call of `run` or `forecast`. The record must have a move, and the constructor's
+// arguments must outlive the object.
 class SealBuilder {
  public:
   SealBuilder(Call& call, const Key& key, const RoleRequest& request, Sender& sender);
+  // Works through the sealer's items for a stopped app: one after the other in an offline move, and
+  // concurrently in a live one. Errors are returned in Seal::items, and the seal is complete only if all of
+  // those pass.
   Seal run();
-  // Sends a round beside the running app, and gives the seal as it would be now.
+  // Sends and commits one round while the app runs. Returns the seal as it would be now, without its rounds.
   Result<Seal> forecast();
-  // Of the databases, as the audit read them.
+  // After an offline `run`: the `stamp_of` the databases as the audit read them.
   const std::string& audited_stamp() const { return audited_stamp_; }
 
  private:
   using Step = std::function<Status(Call&)>;
 
-  Item check(Call& call, size_t item, const Step& step) const;
-  std::future<Item> check_async(size_t item, Step step) const;
+  // These run `step` as a part of `item`, on this thread or on a new one.
+  Item check(Call& call, const ItemInfo& item, const Step& step) const;
+  std::future<Item> check_async(const ItemInfo& item, Step step) const;
   void run_offline();
   void run_live();
   std::vector<Item> send_last_round(bool is_surveyed);

@@ -17,6 +17,25 @@
 namespace rehome::sealer {
 namespace {
 
+// The sealer's journal. It is first saved before the tombstone is set.
+struct Entries {
+  static constexpr int64_t format = 1;
+  // The seal's bytes, saved here before they are stored. A write to the store that takes effect late can then
+  // only be of these same bytes.
+  std::string seal;
+  std::vector<Item> items;
+  std::string audited;              // The `stamp_of` the databases when they last matched the seal.
+  std::optional<Time> compared_at;  // As in SealerNotes.
+  REHOME_FIELDS(seal, items, audited, compared_at)
+};
+
+// Replaces the item that has the same id.
+void replace_item(std::vector<Item>& items, const Item& item) {
+  std::ranges::replace_if(
+      items, [&](const Item& each) { return each.id == item.id; }, item);
+}
+
+// Sends one round for each `move stage`, with no move in flight.
 Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
   const Staging& staging = record.staging.value();
@@ -37,7 +56,13 @@ Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
   return RoleAnswer{Findings{.phase = Phase::sealed, .staged = sender.request_met()}};
 }
 
-Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
+// While a live move prepares: sends one round if the pacer asks for it, and reports whether the cut may
+// begin.
+Result<RoleAnswer> prepare(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  // Create the journal now, to keep its fsync out of the pause.
+  if (!journal.exists()) TRY(journal.save("begun"));
+  make_rollback_reserve(call.box(), request.instance);
+
   const Record& record = request.record;
   const Move& move = record.move.value();
   const Key key = TRY(load_box_key(call.box()));
@@ -57,7 +82,8 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
                        {record.host, record.incarnation, move.lane.id, sender.request_met(), sender.rounds(),
                         seal, record.revision});
     });
-    // The target may not know of the last round now, and would never catch up with it.
+    // The target may not have heard of the last round, and would then never catch up with it. A new pacer
+    // asks for more rounds.
     if (!told) pacer = {};
     TRY(told);
     pacer.note_round(sender.rounds().back().stored_bytes(), record.revision,
@@ -73,17 +99,6 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request) {
       .again = advice == RoundPacer::Advice::send || (is_ready && !was_ready)};
 }
 
-// It is saved before the tombstone is set.
-struct Entries {
-  static constexpr int64_t format = 1;
-  // The seal, noted before it is stored: a write that lands late can then only be of these very bytes.
-  std::string seal;
-  std::vector<Item> items;
-  std::string audited;              // The databases' stamp when they last had the sealed digests.
-  std::optional<Time> compared_at;  // As SealerNotes reads it.
-  REHOME_FIELDS(seal, items, audited, compared_at)
-};
-
 Status store_seal(Call& call, const Record& record, const std::string& bytes) {
   const ObjectAddress address = keys::seal(record.host, record.move->id);
   if (TRY(publish_once(call, address, bytes)) == bytes) return {};
@@ -91,13 +106,14 @@ Status store_seal(Call& call, const Record& record, const std::string& bytes) {
                  address.key);
 }
 
+// Reports the journal's items, and whose tombstone is on the lease now.
 Result<RoleAnswer> report_tombstone(Call& call, const Record& record, const std::vector<Item>& items) {
   const Lease lease = TRY(LeaseSlot(call, call.box(), record.host).read());
   Findings findings{.phase = Phase::sealed, .items = items, .tombstone = lease.move};
   // Once a live move has flipped, nothing waits for the tombstone, and a failure here would undo the move.
   if (lease.move != record.move->id && !items.empty() && record.move->mode == Mode::offline) {
-    findings.items.front() = {items::tombstone.id, ItemStatus::failed,
-                              "it was taken off the lease; abort, and move again"};
+    replace_item(findings.items, {items::tombstone.id, ItemStatus::failed,
+                                  "it was taken off the lease; abort, and move again"});
     explain_unmet(findings, Phase::sealed);
   }
   return RoleAnswer{findings};
@@ -110,19 +126,20 @@ Result<Sender> open_sender(Call& call, const Key& key, const Record& record) {
   return Sender::open(call, key, record.host, lane, hooks::sealer);
 }
 
-Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+// Builds the seal unless the journal has it already, stores it, and proposes the step `sealed`.
+Result<RoleAnswer> write_seal(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
   const Record& record = request.record;
   if (!journal.exists()) TRY(journal.save("begun"));
   if (journal->seal.empty()) {
     const Key key = TRY(load_box_key(call.box()));
     Sender sender = TRY(open_sender(call, key, record));
-    SealBuilder sealing(call, key, request, sender);
-    const Seal made = sealing.run();
+    SealBuilder builder(call, key, request, sender);
+    const Seal made = builder.run();
     if (Findings findings{.items = made.items}; explain_unmet(findings, Phase::sealing))
       return RoleAnswer{findings};
     journal->seal = seal_bytes(key, made);
     journal->items = made.items;
-    journal->audited = sealing.audited_stamp();
+    journal->audited = builder.audited_stamp();
     journal->compared_at = Time::now();
     TRY(journal.save("sealed"));
   }
@@ -133,12 +150,13 @@ Result<RoleAnswer> seal(Call& call, const RoleRequest& request, Journal<Entries>
   return answer;
 }
 
+// Returns how `dir` differs from the seal, or nothing. The journal records when it last matched.
 Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest& request, const Path& dir,
                                                    Journal<Entries>& journal) {
   const Key key = TRY(load_box_key(call.box()));
   const Seal sealed = TRY(open_seal(key, request.record, journal->seal));
   const std::string before = journal->audited;
-  // A file's time lags the clock by up to a tick.
+  // A file's mtime lags the system's clock by up to a tick.
   const Time began = Time::now() + -10ms;
   std::optional<std::string> difference = TRY(
       difference_from(call, sealed, dir, audit_cache(call.box(), *request.record.move), journal->audited));
@@ -148,6 +166,30 @@ Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest
   return difference;
 }
 
+// The fence stops the app, but not a cron job or a shell, and what one of those writes after the seal would
+// stay behind. A directory that is gone passes: the sealed copy is then the only one, and nothing may hold it
+// up.
+Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  if (!TRY(is_in_place(request.instance.dir)) ||
+      !TRY(find_difference(call, request, request.instance.dir, journal)))
+    return {};
+  return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
+}
+
+// Until an offline move opens, each pass checks that the tombstone stands and the data is unchanged.
+Result<RoleAnswer> recheck_sealed_data(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  RoleAnswer answer = TRY(report_tombstone(call, request.record, journal->items));
+  Findings& findings = *answer.findings;
+  if (findings.items.empty() || findings.phase == Phase::failed) return answer;
+  const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
+    TRY(check_unchanged(call, request, journal));
+    return "";
+  });
+  if (!audit.passes()) replace_item(findings.items, audit);
+  explain_unmet(findings, Phase::sealed);
+  return answer;
+}
+
 Failure audit_failure(const Call& call, const Path& dir, const std::string& difference) {
   return failure(
       Code::conflict,
@@ -155,11 +197,13 @@ Failure audit_failure(const Call& call, const Path& dir, const std::string& diff
       call.box().name, dir, difference);
 }
 
-// A live move's: a full read, which shares no remembered hash with the rounds.
+// The audit of a live move, which was kept out of the pause. It reads all data again, and uses no hash that
+// was cached for the rounds.
 Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
   const Move& move = *request.record.move;
   RoleAnswer answer = TRY(report_tombstone(call, request.record, journal->items));
-  if (journal->items.size() == sealer_items.size() || move.is_lost(call.box().name)) return answer;
+  const bool is_done = std::ranges::count(journal->items, items::audit.id, &Item::id) > 0;
+  if (is_done || move.is_lost(call.box().name)) return answer;
   const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
     if (move.difference_accepted) return failure(Code::conflict, "an operator has accepted the difference");
     journal->audited.clear();
@@ -180,8 +224,8 @@ Result<RoleAnswer> audit_after_open(Call& call, const RoleRequest& request, Jour
   return answer;
 }
 
-// The source role has found a parked file whose time is later than the last comparison. A reader's checkpoint
-// does that too, so the content decides.
+// Compares the parked copy with the seal, if the source role has found a file in it that is newer than the
+// last comparison. A reader's checkpoint also changes a file's time, so only the content can decide.
 Result<RoleAnswer> audit_parked(Call& call, const RoleRequest& request, Journal<Entries>& journal,
                                 RoleAnswer answer) {
   const Move& move = *request.record.move;
@@ -196,36 +240,16 @@ Result<RoleAnswer> audit_parked(Call& call, const RoleRequest& request, Journal<
   return answer;
 }
 
-// The fence stops the app, but not a cron job or a shell. What one of those writes after the seal would stay
-// behind. With the directory gone, the sealed copy is the only one, and nothing may hold it up.
-Status check_unchanged(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  if (!TRY(is_in_place(request.instance.dir)) ||
-      !TRY(find_difference(call, request, request.instance.dir, journal)))
-    return {};
-  return failure(Code::conflict, "the source's data has changed since the seal; abort, and move again");
-}
-
-Result<RoleAnswer> recheck_sealed_data(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
-  RoleAnswer answer = TRY(report_tombstone(call, request.record, journal->items));
-  Findings& findings = *answer.findings;
-  if (findings.items.empty() || findings.phase == Phase::failed) return answer;
-  const Item audit = check_item(call, request.record.host, items::audit.id, [&]() -> Result<std::string> {
-    TRY(check_unchanged(call, request, journal));
-    return "";
-  });
-  if (!audit.passes()) findings.items.back() = audit;
-  explain_unmet(findings, Phase::sealed);
-  return answer;
-}
-
-// The lane is dropped in a second call, so that a source that is to serve again does not wait for it.
+// Lifts the tombstone in one pass and drops the lane in the next, so that a source that is to serve again
+// does not wait for the lane.
 Result<RoleAnswer> clean_up(Call& call, const Record& record, const std::vector<Item>& items, Phase done) {
   const LeaseSlot lease(call, call.box(), record.host);
   if (TRY(lease.read()).move == record.move->id) {
     TRY(lease.lift_tombstone(record.move->id));
     return RoleAnswer{.findings = Findings{.phase = Phase::sealed, .items = items}, .again = true};
   }
-  // The target's data store may be what an abort is about. The lane is then dropped after the move.
+  // A move may have been aborted because of the target's data store. Then an error is only logged, and the
+  // lane is dropped after the move has ended.
   const Status dropped = Sender::drop(call, record.host, record.move->lane.id.str(), hooks::sealer);
   if (done != Phase::reverted) TRY(dropped);
   if (!dropped)
@@ -233,7 +257,7 @@ Result<RoleAnswer> clean_up(Call& call, const Record& record, const std::vector<
   return RoleAnswer{Findings{.phase = done, .items = items}};
 }
 
-// The lane is dropped only because the source has the same data.
+// The lane may be dropped only if the source still has the same data.
 Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
   const Record& record = request.record;
   if (!journal->seal.empty() && !TRY(is_in_place(request.instance.dir))) {
@@ -247,7 +271,8 @@ Result<RoleAnswer> revert(Call& call, const RoleRequest& request, const Journal<
   return clean_up(call, record, journal->items, Phase::reverted);
 }
 
-// Until the source serves again, both boxes work from the seal, and the source may need the lane.
+// Until the source serves again, both boxes work from the seal, and the source may need the lane. A seal that
+// has been removed from the store is put back.
 Result<RoleAnswer> keep_seal_for_rollback(Call& call, const RoleRequest& request,
                                           const Journal<Entries>& journal) {
   const Record& record = request.record;
@@ -260,7 +285,37 @@ Result<RoleAnswer> keep_seal_for_rollback(Call& call, const RoleRequest& request
   return RoleAnswer{Findings{.phase = Phase::sealed, .items = journal->items}};
 }
 
-Status settle(Call& call, const Record& record, const std::string& operation) {
+// Does what the move's state asks for. The cases are in the order of a move.
+Result<RoleAnswer> run_state(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
+  const Record& record = request.record;
+  const State state = record.state();
+  // The WAL follower is stopped only after the cut, because the kernel can take 15 ms to end a process that
+  // has used inotify.
+  if (properties(state).is_past_cut()) TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
+  if (state == State::open || state == State::reverting)
+    TRY(release_rollback_reserve(call.box(), request.instance));
+  const bool is_live = record.move->mode == Mode::live;
+  if (state == State::preparing) return prepare(call, request, journal);
+  if (!properties(state).app_may_run()) {
+    if (properties(state).seal == SealStatus::absent) return RoleAnswer{};
+    if (properties(state).seal == SealStatus::being_written) return write_seal(call, request, journal);
+    if (!is_live) return recheck_sealed_data(call, request, journal);
+  }
+  if (state == State::open) {
+    return audit_parked(call, request, journal,
+                        TRY(is_live ? audit_after_open(call, request, journal)
+                                    : report_tombstone(call, record, journal->items)));
+  }
+  if (state == State::finishing) return clean_up(call, record, journal->items, Phase::lifted);
+  if (state == State::reverting) return revert(call, request, journal);
+  if (state == State::rolling_back) return keep_seal_for_rollback(call, request, journal);
+  return report_tombstone(call, record, journal->items);
+}
+
+// Cleans up after a move or a lane that the record no longer shows.
+Status settle(Call& call, const RoleRequest& request) {
+  const Record& record = request.record;
+  const std::string& operation = request.settle;
   const HostName& host = record.host;
   if (is_lane_id(operation)) {
     const bool is_following_again =
@@ -268,6 +323,7 @@ Status settle(Call& call, const Record& record, const std::string& operation) {
     if (!is_following_again) TRY(call.call_if_wired(hooks::replica_unfollow, {host}));
     return Sender::drop(call, host, operation, hooks::sealer);
   }
+  TRY(release_rollback_reserve(call.box(), request.instance));
   const MoveId move = TRY(MoveId::parse(operation));
   TRY(LeaseSlot(call, call.box(), host).rule_out_tombstone(move));
   TRY(call.call(hooks::store_remove, keys::seal(host, move)));
@@ -278,50 +334,16 @@ Status settle(Call& call, const Record& record, const std::string& operation) {
 
 Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
-  const auto turn = TRY(call.state<MoveMemory<SealerMemory>>().try_lock(record.host));
+  const auto lock = TRY(call.state<MoveMemory<SealerMemory>>().try_lock(record.host));
   if (!request.settle.empty()) {
-    if (!is_lane_id(request.settle)) TRY(release_rollback_reserve(call.box(), request.instance));
-    TRY(settle(call, record, request.settle));
+    TRY(settle(call, request));
     return RoleAnswer{};
   }
   if (!record.move) return record.staging ? send_ahead(call, request) : RoleAnswer{};
   Journal<Entries> journal =
       TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::sealer));
   if (request.cut_off) return RoleAnswer{Findings{journal->seal.empty() ? Phase::reverted : Phase::sealed}};
-  // Not with the seal: the kernel can take 15 ms to end a process that has used inotify.
-  if (properties(record.state()).is_past_cut())
-    TRY(call.call_if_wired(hooks::replica_unfollow, {record.host}));
-  if (record.state() == State::open || record.state() == State::reverting)
-    TRY(release_rollback_reserve(call.box(), request.instance));
-  const bool is_live = record.move->mode == Mode::live;
-  switch (record.state()) {
-    case State::preparing:
-      // So that the pause need not.
-      if (!journal.exists()) TRY(journal.save("begun"));
-      make_rollback_reserve(call.box(), request.instance);
-      return prepare(call, request);
-    case State::stopping:
-      return RoleAnswer{};
-    case State::open:
-      return audit_parked(call, request, journal,
-                          TRY(is_live ? audit_after_open(call, request, journal)
-                                      : report_tombstone(call, record, journal->items)));
-    case State::rolling_back:
-      return keep_seal_for_rollback(call, request, journal);
-    case State::sealing:
-      return seal(call, request, journal);
-    case State::sealed:
-    case State::landing:
-    case State::landed:
-      return is_live ? report_tombstone(call, record, journal->items)
-                     : recheck_sealed_data(call, request, journal);
-    case State::finishing:
-      return clean_up(call, record, journal->items, Phase::lifted);
-    case State::reverting:
-      return revert(call, request, journal);
-    default:
-      return report_tombstone(call, record, journal->items);
-  }
+  return run_state(call, request, journal);
 }
 
 }  // namespace rehome::sealer

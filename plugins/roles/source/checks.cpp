@@ -17,15 +17,15 @@ namespace rehome::source {
 
 std::vector<Check> SourceChecks::of_data() {
   return {{"rollback", [this] { return check_rollback_can_land(); }},
-          {"archive", [this] { return survey_directory(); }},
+          {items::archive.id, [this] { return survey_directory(); }},
           {"outside-paths", [this] { return check_outside_use(); }}};
 }
 
 std::vector<Check> SourceChecks::of_launch() {
   return {{"store", [this] { return check_reach(call_, call_.box(), move_.lane.store, move_.target); }},
           {"launch", [this] { return describe_launch(); }},
-          {"config", [this] { return check_settings(); }},
-          {"carry", [this] { return check_item_seals(); }}};
+          {items::config.id, [this] { return check_settings(); }},
+          {items::carry.id, [this] { return check_item_seals(); }}};
 }
 
 std::optional<SourceFacts> SourceChecks::facts() const {
@@ -66,7 +66,8 @@ Status SourceChecks::check_outside_use() {
   used_databases_ = used.inside;
   std::erase_if(used_databases_,
                 [&](const UsedDatabase& each) { return std::ranges::count(databases, each.path) == 0; });
-  // An app that has had no request yet will want one of these.
+  // An app that has had no request yet may have opened no database. It will need one of those in its
+  // directory.
   if (used_databases_.empty() && TRY(call_.call(hooks::runtime_status, {instance_})).running) {
     constexpr size_t most_named = 100;
     for (const Path& database : databases) {
@@ -137,7 +138,7 @@ Result<CheckAnswer> check(Call& call, const CheckRequest& request) {
   answer.unmet = run_checks(call, request.record.host, all);
   answer.left = checks.left();
   answer.source = checks.facts();
-  // This blocks nothing, since a move may be the way off a broken box.
+  // This is only a note, since a move may be the way off a broken box.
   if (const std::string why = why_cannot_start(call, request.instance).value_or(""); !why.empty())
     answer.notes.push_back("if the move goes back, the app will not start here: " + why);
   return answer;

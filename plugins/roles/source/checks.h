@@ -1,4 +1,5 @@
-// The source's checks that need no copy and no stop. A dry run and a move run the same ones.
+// The source's checks that need neither a copy of the data nor a stopped app. A dry run and a move run the
+// same ones. They also gather the facts that the target's checks need.
 #pragma once
 
 #include "plugins/lib/role/checks.h"
@@ -6,23 +7,26 @@
 
 namespace rehome::source {
 
+// The checks store their results in this object, so it must outlive them, and they must run in order on one
+// thread. The record must have a move.
 class SourceChecks {
  public:
   SourceChecks(Call& call, const Record& record, const Instance& instance)
       : call_(call), record_(record), move_(record.move.value()), instance_(instance) {}
 
-  // Of the directory, and of the files that the app uses.
+  // Returns the checks of the directory, and of the files that the app uses.
   std::vector<Check> of_data();
-  // Of all else that a seal needs. They come after `of_data`, and complete the facts.
+  // Returns the checks of everything else that a seal needs. Run them after those of `of_data`.
   std::vector<Check> of_launch();
-  // What would stand in the way of the stop's proof, the app's own processes aside.
+  // Returns what would prevent the proof of a stop, apart from the app's own processes.
   Result<StopEvidence> obstacles() const;
 
-  // Nothing unless the survey and the description of the launch have both succeeded.
+  // Returns nothing unless both the survey and the description of the launch have succeeded.
   std::optional<SourceFacts> facts() const;
+  // These three are set by the checks of `of_data`.
   const Survey& survey() const { return facts_.survey; }
   const std::vector<LeftBehind>& left() const { return left_; }
-  // The databases that the app on the target must use.
+  // The databases that the app must be seen to use on the target.
   const std::vector<UsedDatabase>& used_databases() const { return used_databases_; }
 
  private:
@@ -45,7 +49,7 @@ class SourceChecks {
   std::vector<UsedDatabase> used_databases_;
 };
 
-// The hook source.check.
+// Provides the hook source.check, for a dry run.
 Result<CheckAnswer> check(Call& call, const CheckRequest& request);
 
 }  // namespace rehome::source

@@ -1,3 +1,4 @@
+// The source plugin: the hooks that it provides, and those that it calls.
 #include "plugins/roles/source/checks.h"
 #include "plugins/roles/source/source.h"
 #include "sdk/cpp/hooks/data.h"

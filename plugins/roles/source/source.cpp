@@ -15,7 +15,6 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/marker.h"
-#include "sdk/internal/box/parking.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
@@ -23,85 +22,7 @@
 namespace rehome::source {
 namespace {
 
-// It is saved before the row is held, so a box with no journal has changed nothing.
-struct Entries {
-  static constexpr int64_t format = 1;
-  std::optional<Time> paused_at;
-  std::vector<LeftBehind> left;
-  bool parking = false;
-  bool parked = false;
-  bool released = false;
-  int64_t generation = 0;  // When the move began.
-  int64_t revision = 0;    // Of the record, when this box took part.
-  // As SourceNotes reads them.
-  std::vector<Path> databases;
-  std::vector<UsedDatabase> used_databases;
-  Path touched_copy;
-  REHOME_FIELDS(paused_at, left, parking, parked, released, generation, revision, databases, used_databases,
-                touched_copy)
-};
-
-// The generation has risen whenever the holder changed and changed back. No write of the target's counts.
-Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
-                      int64_t generation) {
-  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  if (marker && marker->incarnation == record.incarnation && marker->generation >= generation)
-    TRY(write_marker(call, record, instance));
-  // Another operation's hold, which kept this move from ever holding the row, is not this move's to undo.
-  const Status released = unfence_and_release(call, instance, move);
-  return failed_with(released, Code::not_found) || failed_with(released, Code::conflict) ? Status()
-                                                                                         : released;
-}
-
-// For a source box that is not the holder. An app with one fixed directory may have another instance in it
-// there, or a service that rehome does not know.
-Status ignore_foreign_directory(Call& call, Instance& instance) {
-  bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
-  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
-    is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
-  if (is_foreign) instance.dir = Disk(call.box().data_dir).usual_dir(instance.host);
-  return {};
-}
-
-// One relocation from this box was given up, and another has begun. That one decides what becomes of the
-// data.
-Status hand_to_relocation(Call& call, const Record& record, const std::string& earlier,
-                          const Entries& entries) {
-  const std::string move = record.move.value().id.str();
-  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, move, hooks::source));
-  *journal = entries;
-  TRY(journal.save("begun"));
-  TRY(call.call(hooks::registry_hand_over_hold, {record.host, earlier, move}));
-  return {};
-}
-
-// No move ends before its sources are done, unless they were declared lost.
-Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Entries>& journal) {
-  const Record& record = request.record;
-  Instance instance = request.instance;
-  const BoxName& box = call.box().name;
-  const Row row = TRY(call.call(hooks::registry_row, {record.host})).row.value();
-  if (row.dir.empty()) TRY(ignore_foreign_directory(call, instance));
-  if (record.move && record.move->source == box && record.relocated_from && record.holder != box &&
-      record.relocated_from <= journal->generation && row.incarnation == record.incarnation &&
-      !journal->released)
-    return hand_to_relocation(call, record, request.settle, *journal);
-  if (record.holder != box || record.wish == Wish::deleted || (record.move && record.move->target == box) ||
-      row.incarnation != record.incarnation) {
-    TRY(fence_and_stop(call, instance));
-    if (journal->paused_at)
-      TRY(Parking(call, Disk(call.box().data_dir), instance, request.settle + "-source").park_all());
-    TRY(call.call(hooks::registry_delete_if_held, {record.host, request.settle}));
-    return {};
-  }
-  // The record was changed by other means, and the instance stays fenced until a person has looked.
-  if (!last_move_if_lost_holder(record, instance, box) || record.revision <= journal->revision) {
-    return failure(Code::conflict, "the row is still held by {}, which the record no longer shows",
-                   request.settle);
-  }
-  return serve_own_copy(call, record, instance, request.settle, journal->generation);
-}
-
+// One pass in a move. The private methods are in the order of the states.
 class Source {
  public:
   Source(Call& call, const RoleRequest& request, Journal<Entries> journal)
@@ -116,26 +37,17 @@ class Source {
   Result<RoleAnswer> run_pass() {
     if (!is_holder_) TRY(ignore_foreign_directory(call_, instance_));
     if (request_.cut_off) return give_up_cut();
-    switch (move_.state) {
-      case State::preparing:
-        return prepare();
-      case State::stopping:
-      case State::sealing:
-      case State::sealed:
-      case State::landing:
-      case State::landed:
-      case State::probing:
+    switch (properties(move_.state).course) {
+      case Course::before_stop:
+        return move_.state == State::preparing ? prepare() : RoleAnswer{};
+      case Course::forward:
         return stop();
-      case State::open:
-        return park();
-      case State::finishing:
-        return finish();
-      case State::reverting:
-      case State::rolling_back:
+      case Course::committed:
+        return move_.state == State::finishing ? finish() : park();
+      case Course::back:
         return revert();
-      default:
-        return RoleAnswer{};
     }
+    return RoleAnswer{};
   }
 
  private:
@@ -149,7 +61,8 @@ class Source {
     return TRY(is_present(instance_.marker_file)) || TRY(holds_anything(instance_.dir));
   }
 
-  // Another source box may have the data and seal it, but could not carry these.
+  // For a holder without the data. Another source box may have the data and seal it, but could not carry this
+  // box's timers.
   Status check_has_no_timers() const {
     const Result<Timers> found = call_.call(hooks::registry_timers, {record_.host});
     if (failed_with(found, Code::not_found) || TRY(found).timers.empty()) return {};
@@ -157,10 +70,10 @@ class Source {
                    call_.box().name);
   }
 
-  // Whatever would refuse the move later is better found while the app still serves.
+  // Finds what would fail the move later, while the app still serves.
   Status check_data(SourceChecks& checks) {
     for (const Check& check : checks.of_data()) TRY(check.run());
-    // The start gate may have had an older size.
+    // The data may have grown since the start gate checked this.
     TRY(require_room_on_target(call_, record_, checks.survey().bytes));
     journal_->databases = checks.survey().databases;
     journal_->left = checks.left();
@@ -178,7 +91,8 @@ class Source {
         call_, keys::report(record_.host, move_.id.str(), name_of(Part::target), move_.target));
   }
 
-  // The target of an early release leaves this to the source of an offline move.
+  // In an offline move, a target that runs rehome 0.1 only reports its build, and leaves the comparison to
+  // the source.
   Status check_target_has_same_build(const Findings& target) const {
     if (target.checked || target.build.empty() || move_.allow_upgrade || instance_.app.version.empty())
       return {};
@@ -195,7 +109,7 @@ class Source {
     return text("box {} has yet to run its checks", move_.target);
   }
 
-  // What an offline move still waits for from its target; empty if nothing.
+  // Returns what an offline move still needs from its target before the stop, or an empty string.
   Result<std::string> await_target(bool has_sent_facts) const {
     if (move_.mode == Mode::live || move_.state != State::stopping) return "";
     const std::optional<Report> report = TRY(target_report());
@@ -207,7 +121,7 @@ class Source {
     return has_sent_facts && target.checked == false ? target_has_not_checked() : "";
   }
 
-  // Says whether the app may be stopped. Otherwise `result` gets the reason.
+  // Returns whether the app may be stopped. If not, `result` gets the reason.
   Result<bool> is_cleared_to_stop(RoleAnswer& result) {
     SourceChecks checks(call_, record_, instance_);
     const bool is_here = TRY(has_data());
@@ -229,7 +143,8 @@ class Source {
     return find_report(request_.reports, part, part == Part::target ? move_.target : call_.box().name);
   }
 
-  // A stray would hold the move up in the pause, so it is waited for here.
+  // While a live move prepares: runs the checks until they pass, and once more when the sealer and the target
+  // are ready. A stray process would hold the move up in the pause, so it is waited for here.
   Result<RoleAnswer> prepare() {
     const auto is_ready = [&](Part part) {
       return report_of(part) != nullptr && report_of(part)->findings.ready;
@@ -241,7 +156,8 @@ class Source {
     if (!may_cut && has_passed) return result;
     SourceChecks checks(call_, record_, instance_);
     TRY(check_data(checks));
-    // Just before the cut, the rounds have shown all that these checks would.
+    // Just before the cut, the rounds have shown all that the launch checks would. So those are repeated only
+    // if the target still lacks the facts.
     const bool target_lacks_facts = may_cut && report_of(Part::target)->findings.checked == false;
     if (!has_passed || target_lacks_facts) TRY(send_facts(checks));
     if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return result;
@@ -266,9 +182,11 @@ class Source {
     return fence(call_, instance_);
   }
 
+  // Stops the app, and proves the stop again in every pass. A live move has begun its journal in `prepare`,
+  // so the checks here are those of an offline move.
   Result<RoleAnswer> stop() {
     if (!journal_.exists()) {
-      // A box that was declared lost has no move to refuse, and must stop the app whatever its state.
+      // A box that was declared lost cannot refuse the move, and must stop the app whatever its state.
       const bool must_check = is_holder_ && !move_.is_lost(call_.box().name);
       if (RoleAnswer result = answer(Phase::stopping); must_check && !TRY(is_cleared_to_stop(result)))
         return result;
@@ -300,21 +218,19 @@ class Source {
     return result;
   }
 
-  Parking parking() const {
-    return {call_, Disk(call_.box().data_dir), instance_, text("{}-source", move_.id)};
-  }
+  Parking parking() const { return source_parking(call_, instance_, move_.id.str()); }
   bool parks() const { return is_holder_ || move_.sealer == call_.box().name; }
 
-  // Says whether nothing can write to the copy. Otherwise `result` gets the reason.
+  // Returns whether nothing can write to the copy. If not, `result` gets the reason.
   Result<bool> is_fit_to_park(RoleAnswer& result) {
     const bool is_lost = move_.is_lost(call_.box().name);
     if (journal_->parking || (!parks() && !is_lost)) return true;
-    // It may have served again before it was declared lost.
+    // This box may have started the app again before it was declared lost.
     if (is_lost) TRY(hold_and_fence());
     return explain_stop(TRY(stop_what_survives(call_, instance_, every_file)), call_.box().name, result);
   }
 
-  // A stub on a safety hook may have kept anything from arriving.
+  // With a stub on a safety hook, the data may not have arrived on the target.
   bool has_unsafe_stub() const {
     const auto is_unsafe = [](const Stub& stub) {
       const CataloguedHook* hook = find_hook(stub.hook);
@@ -323,7 +239,8 @@ class Source {
     return std::ranges::any_of(move_.stubs, is_unsafe);
   }
 
-  // A worker that connects for each job can write until the very moment of the parking.
+  // Looks for files that were written after the sealer's last comparison, and notes whether the copy may be
+  // pruned. A worker that opens the database for each job can write until the moment of parking.
   Status check_parked_copy() {
     const std::optional<Time> compared_at = TRY(sealer_notes(call_, record_)).compared_at;
     journal_->touched_copy.clear();
@@ -354,7 +271,7 @@ class Source {
     return journal_.save("parked");
   }
 
-  // A live move's copy stays in its place for the audit.
+  // A live move's copy stays in place until the sealer has audited it.
   Result<RoleAnswer> park() {
     const bool is_audited = report_of(Part::sealer) != nullptr && has_audited(*report_of(Part::sealer));
     if (move_.mode == Mode::live && !is_audited && !journal_->parking && !move_.difference_accepted &&
@@ -368,7 +285,7 @@ class Source {
       TRY(check_parked_copy());
       TRY(journal_.save("parked"));
     }
-    // The sealer compares it once more, and marks the move stuck if it differs.
+    // The sealer now compares the copy once more, and marks the move stuck if it differs.
     if (!journal_->touched_copy.empty()) {
       result.again = !was_parked;
       return result;
@@ -377,7 +294,7 @@ class Source {
     return result;
   }
 
-  // The fence stays, until the instance next lands here.
+  // Deletes the row. The fence stays until the instance next lands here.
   Result<RoleAnswer> finish() {
     if (RoleAnswer result = answer(Phase::stopped); !TRY(is_fit_to_park(result))) return result;
     TRY(park_once());
@@ -391,7 +308,8 @@ class Source {
     return journal_.save("released");
   }
 
-  // If the move prepares again, its next cut begins with a new journal.
+  // Handles the two calls of RoleRequest::cut_off. If the move prepares again, its next cut needs a new
+  // journal.
   Result<RoleAnswer> give_up_cut() {
     if (!journal_.exists()) return RoleAnswer{};
     if (!journal_->released) {
@@ -410,7 +328,7 @@ class Source {
       if (!failed_with(deleted, Code::conflict)) TRY(deleted);
       return answer(Phase::reverted);
     }
-    // The agent starts the app between these two calls, so that requests resume on an app that is there.
+    // This takes two passes. The agent starts the app between them, so that requests resume on a running app.
     const bool was_released = journal_->released;
     if (!was_released) TRY(serve_again());
     const bool reported = request_.stored_report && request_.stored_report->findings.phase == Phase::reverted;
@@ -434,21 +352,33 @@ class Source {
 
 Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const Record& record = request.record;
-  if (request.settle.empty() && !record.move) return RoleAnswer{};
-  const std::string operation = request.settle.empty() ? record.move->id.str() : request.settle;
-  Journal<Entries> journal = TRY(Journal<Entries>::open(call, record.host, operation, hooks::source));
-  if (request.settle.empty()) return Source(call, request, std::move(journal)).run_pass();
+  if (!request.settle.empty()) {
+    TRY(settle(call, request));
+    return RoleAnswer{};
+  }
+  if (!record.move) return RoleAnswer{};
+  Journal<Entries> journal =
+      TRY(Journal<Entries>::open(call, record.host, record.move->id.str(), hooks::source));
+  return Source(call, request, std::move(journal)).run_pass();
+}
 
-  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {record.host})).row;
-  if (row && row->hold == operation) TRY(settle_held_row(call, request, journal));
-  const std::optional<MoveMoment> moment =
-      last_move_if_lost_holder(record, request.instance, call.box().name);
-  // It had let go of its row when it was declared lost, and the instance went away and came back after that.
-  if (moment && moment->move.str() == operation && row && row->hold.empty())
-    TRY(serve_own_copy(call, record, request.instance, operation, journal->generation));
-  if (moment && journal->paused_at) TRY(route_here(call, *moment));
-  TRY(journal.remove());
-  return RoleAnswer{};
+Status serve_own_copy(Call& call, const Record& record, const Instance& instance, const std::string& move,
+                      int64_t generation) {
+  const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (marker && marker->incarnation == record.incarnation && marker->generation >= generation)
+    TRY(write_marker(call, record, instance));
+  // If another operation's hold kept this move from ever holding the row, that hold is left alone.
+  const Status released = unfence_and_release(call, instance, move);
+  return failed_with(released, Code::not_found) || failed_with(released, Code::conflict) ? Status()
+                                                                                         : released;
+}
+
+Status ignore_foreign_directory(Call& call, Instance& instance) {
+  bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
+  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
+    is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
+  if (is_foreign) instance.dir = Disk(call.box().data_dir).usual_dir(instance.host);
+  return {};
 }
 
 }  // namespace rehome::source

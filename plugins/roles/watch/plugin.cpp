@@ -1,8 +1,11 @@
-// The watch role: looks over all records for what no participant would page about.
+// The watch role: looks through all records for problems that no box in the move would page about, such as an
+// overdue rollback or a silent box. rules.h has the conditions.
+//
+// Several boxes may watch. They agree on which of them pages by claiming each cause in one store object.
 #include <algorithm>
-#include <mutex>
 
 #include "plugins/roles/watch/rules.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/plugin/provider.h"
@@ -12,14 +15,14 @@
 namespace rehome::watch {
 namespace {
 
-// Another watcher may still see a cause that this one no longer does.
+// A claim outlives its cause, because another watcher may still see a cause that this one no longer does.
 constexpr Duration kept_for = 24h;
 
 struct Claim {
-  std::vector<BoxName> boxes;  // In the order in which they claimed it.
-  HostName host;               // That the page names, which must not change while its cause lasts.
+  std::vector<BoxName> boxes;  // The boxes that have claimed the cause, in order.
+  HostName host;               // The host that the page names. It must not change while the cause lasts.
   Time at;
-  bool untaken = false;  // By the last one's pagers.
+  bool untaken = false;  // No pager of the last claimant has accepted the page.
   REHOME_FIELDS(boxes, host, at, untaken)
 
   bool is_of(const BoxName& box) const { return std::ranges::count(boxes, box) > 0; }
@@ -31,6 +34,7 @@ struct Claims {
   REHOME_FIELDS(claims)
 };
 
+// Another box may claim a cause if its last claimant is silent, or could not deliver the page.
 bool is_free(const Claim& claim, const Silences& silences) {
   const auto silence = claim.boxes.empty() ? silences.end() : silences.find(claim.boxes.back());
   return claim.boxes.empty() || claim.untaken || (silence != silences.end() && silence->second.witnessed);
@@ -50,6 +54,9 @@ void drop_stale(Claims& all, const std::vector<Finding>& findings, Time now) {
   });
 }
 
+// Claims each certain finding that is free. `untaken` lists the alerts that this box's pagers have not
+// accepted. Returns the alerts of all findings that this box has claimed, now or earlier, so a crash between
+// the claim and the page loses nothing.
 Result<std::vector<InstanceAlert>> claim(Call& call, const std::vector<Finding>& findings,
                                          const Silences& silences,
                                          const std::vector<InstanceAlert>& untaken) {
@@ -91,8 +98,8 @@ constexpr const char* schema = R"({
 
 struct Watcher {
   Limits limits;
-  std::mutex mutex;
-  SilentBoxTracker tracker;
+  Mutex mutex;
+  SilentBoxTracker tracker GUARDED_BY(mutex);
 };
 
 Status read_limit(const Value& config, const char* key, Duration& limit) {
@@ -119,12 +126,13 @@ Result<bool> has_usable_round(Call& call, const Record& record) {
   return report && report->findings.staged > 0;
 }
 
-// Adds to `findings`, and gives those of all that this box is to page about.
+// Adds the findings that need the store to `findings`, and returns the alerts that this box should page
+// about.
 Result<std::vector<InstanceAlert>> check_with_store(Call& call, const WatchRequest& request,
                                                     std::vector<Finding> findings, WatchAnswer& answer) {
   const std::vector<Record>& records = request.records;
   auto& watcher = call.state<Watcher>();
-  const std::lock_guard lock(watcher.mutex);
+  const Lock lock(watcher.mutex);
   const Silences silences = TRY(watcher.tracker.poll(call));
   answer.holders_of_interest.emplace();
   for (const auto& [box, silence] : silences) answer.holders_of_interest->push_back(box);
@@ -141,7 +149,7 @@ Result<std::vector<InstanceAlert>> check_with_store(Call& call, const WatchReque
   for (InstanceAlert& ended : ended_silences(request.open, findings))
     answer.alerts.push_back(std::move(ended));
 
-  // A box that can only log must not take a page from one that can send it.
+  // A box without a pager can only log, so it must not claim a page that another box could send.
   if (call.is_wired(hooks::page)) {
     Result<std::vector<InstanceAlert>> own = claim(call, findings, silences, request.untaken);
     if (!failed_with(own, Code::corrupt)) return own;
@@ -159,7 +167,7 @@ Result<WatchAnswer> run_pass(Call& call, const WatchRequest& request) {
   const Time now = call.now();
   WatchAnswer answer;
   std::vector<Finding> overdue;
-  // With no store to agree in, the source pages: it knows that its app is down.
+  // If the store cannot be reached to agree in, the source pages, since it knows that its app is down.
   std::vector<InstanceAlert> without_store;
   for (const Record& record : request.records) {
     const std::optional<Finding> found = overdue_release(record, now, limits);

@@ -7,12 +7,16 @@ namespace {
 
 constexpr const char* silent_holder_rule = "silent-holder";
 
-// When the move first came to `state` or a later one, by the clock of the box that took it there.
-Time entered(const Record& record, State state) {
-  const auto found =
-      std::ranges::find_if(record.history, [&](const Event& event) { return event.to >= state; });
+// Returns when the move first came to a state for which `is_wanted` holds, by the clock of the box that took
+// it there.
+Time entered(const Record& record, bool (*is_wanted)(State)) {
+  const auto found = std::ranges::find_if(record.history, is_wanted, &Event::to);
   return found != record.history.end() ? found->at : record.move.value().started_at;
 }
+
+bool is_in_move(State state) { return state != State::none; }
+bool is_decided(State state) { return properties(state).is_decided(); }
+bool is_rolling_back(State state) { return state == State::rolling_back; }
 
 Finding finding(const Record& record, Alert alert) {
   const std::string move = record.move.value().id.str();
@@ -24,7 +28,7 @@ Finding warning(const Record& record, const char* rule, std::string subject) {
   return finding(record, {rule, std::move(subject), PageLevel::warning});
 }
 
-// Those that the move cannot end without.
+// Returns the boxes without which the move cannot end.
 std::vector<BoxName> awaited_boxes(const Move& move) {
   std::vector<BoxName> boxes = move.boxes;
   if (move.state != State::reverting && move.state != State::finishing) boxes.push_back(move.target);
@@ -40,14 +44,15 @@ std::string some_of(const std::vector<HostName>& hosts) {
 
 }  // namespace
 
-// Until the source has the instance back, the app may be down, whichever phase is the slow one.
+// The deadline covers every phase until the source has the instance back, because the app may be down for all
+// of that time.
 std::optional<Finding> overdue_release(const Record& record, Time now, const Limits& limits) {
   if (record.state() != State::rolling_back) return std::nullopt;
   const Move& move = record.move.value();
   Alert alert{.rule = "release-overdue", .ended = move.rollback && move.rollback->recovered};
   if (alert.ended) return finding(record, alert);
-  const Duration overdue = now - entered(record, State::rolling_back) - limits.release;
-  // A stuck move has paged, and a resolution deserves a deadline of its own.
+  const Duration overdue = now - entered(record, is_rolling_back) - limits.release;
+  // A stuck move has paged already, and after `move resolve` it gets the full deadline again.
   const auto is_recent_resolution = [&](const Event& event) {
     return is_resolution(event.step) && now - event.at < limits.release;
   };
@@ -61,7 +66,7 @@ std::optional<Finding> overdue_release(const Record& record, Time now, const Lim
 }
 
 std::optional<Finding> long_preparation(const Record& record, Time now, const Limits& limits) {
-  if (record.state() != State::preparing || now - entered(record, State::preparing) < limits.preparing)
+  if (record.state() != State::preparing || now - entered(record, is_in_move) < limits.preparing)
     return std::nullopt;
   return warning(record, "no-round",
                  text("the move has been preparing for {}, and box {} has no usable round",
@@ -69,8 +74,8 @@ std::optional<Finding> long_preparation(const Record& record, Time now, const Li
 }
 
 std::optional<Finding> long_closing(const Record& record, Time now, const Limits& limits) {
-  if (!record.move || record.move->mode != Mode::live || record.move->stuck ||
-      !properties(record.state()).is_decided() || now - entered(record, State::open) < limits.closing) {
+  if (!record.move || record.move->mode != Mode::live || record.move->stuck || !is_decided(record.state()) ||
+      now - entered(record, is_decided) < limits.closing) {
     return std::nullopt;
   }
   return warning(record, "slow-close",
@@ -96,15 +101,15 @@ std::optional<Finding> silent_slot(const Record& record, const Silences& silence
 
 std::optional<Finding> silent_and_stuck(const Record& record, const Silences& silences) {
   if (!record.move || !record.move->stuck) return std::nullopt;
-  BoxName marker;
+  BoxName marked_by;
   for (const Event& event : record.history) {
-    if (event.step == Step::stuck) marker = BoxName::parse(event.by).value_or(BoxName());
+    if (event.step == Step::stuck) marked_by = BoxName::parse(event.by).value_or(BoxName());
   }
-  const auto silence = silences.find(marker);
+  const auto silence = silences.find(marked_by);
   if (silence == silences.end()) return std::nullopt;
   Finding found = finding(record, {.rule = "stuck",
                                    .subject = text("the move is stuck, and box {} has gone silent: {}",
-                                                   marker, *record.move->stuck),
+                                                   marked_by, *record.move->stuck),
                                    .occasion = record.move->retries});
   found.is_certain = silence->second.witnessed;
   return found;

@@ -7,10 +7,10 @@
 namespace rehome::watch {
 namespace {
 
-// It takes this many looks to witness a silence, so a gap between two looks cannot pass for one.
+// A silence must be seen over this many polls, so that one long gap between two polls cannot pass for it.
 constexpr int polls_to_witness = 3;
 
-// A box that is forgotten, or whose entry is unreadable, is never silent.
+// A box that was forgotten, or whose entry is unreadable, never counts as silent.
 Result<Time> last_heartbeat_of(Call& call, const BoxName& box) {
   constexpr Time never{INT64_MAX};
   Result<std::optional<FleetEntry>> read = read_fleet_entry(call, box);
