@@ -15,9 +15,8 @@ rehome_library(verify tools/verify PUBLIC rehome_host)
 rehome_library(cli tools/cli PUBLIC rehome_console rehome_verify CLI11::CLI11)
 
 # Isolated plugins and scripts run under this program, which lies with the bundled plugins.
-add_executable(plugin-helper host/helper/main.cpp host/helper/warden.cpp host/helper/worker.cpp)
+add_executable(plugin-helper host/helper/main.cpp)
 target_link_libraries(plugin-helper PRIVATE rehome_host)
-rehome_compile_as_one(plugin-helper)
 set_target_properties(plugin-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
 
 add_executable(rehome tools/cli/main.cpp)

@@ -1,7 +1,8 @@
 #include "core/config/config.h"
 
+#include <algorithm>
+
 #include "core/config/sections.h"
-#include "core/config/store_routes.h"
 
 namespace rehome {
 namespace config {
@@ -152,14 +153,14 @@ Installation Installation::find() {
 }
 
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation) {
-  config::Source box{config::from_here(file)};
-  config::Source defaults{config::from_here(installation.default_wiring)};
+  config::Source box{config::absolute_path(file)};
+  config::Source defaults{config::absolute_path(installation.default_wiring)};
   const std::optional<config::Node> box_root = parse_yaml(box);
   const config::Node default_root = parse_yaml(defaults).value_or(config::Node());
   Config loaded;
   if (box_root) {
     loaded = config::read_config({box, *box_root}, {defaults, default_root},
-                                 config::from_here(installation.plugin_dir));
+                                 config::absolute_path(installation.plugin_dir));
   }
 
   Problems problems;
@@ -170,6 +171,31 @@ tl::expected<Config, Problems> load_config(const Path& file, const Installation&
   }
   if (!problems.empty()) return tl::make_unexpected(std::move(problems));
   return loaded;
+}
+
+bool is_routed_by_scheme(const Config& config, std::string_view hook, const Binding& binding) {
+  return hook.starts_with("store.") && !binding.plugins.empty() && binding.origin.file != config.file;
+}
+
+std::optional<std::string> plugin_for_store(const Config& config, const std::string& url) {
+  const std::string_view scheme = split(url.empty() ? config.box.store : url, ':').front();
+  const std::string name = text("store-{}", scheme == "file" ? "dir" : scheme);
+  return config.plugins.contains(name) ? std::optional(name) : std::nullopt;
+}
+
+void bind_own_stores(Config& config) {
+  for (auto& [hook, binding] : config.hooks) {
+    if (!is_routed_by_scheme(config, hook, binding)) continue;
+    const std::string control = plugin_for_store(config, config.box.store).value_or(binding.plugins.front());
+    const std::string data = plugin_for_store(config, config.box.data_store).value_or(control);
+    binding.plugins = control == data ? std::vector{control} : std::vector{control, data};
+  }
+}
+
+bool is_spare_store_plugin(const Config& config, const std::string& name) {
+  const auto names_it = [&](const auto& hook) { return std::ranges::count(hook.second.plugins, name) > 0; };
+  return name.starts_with("store-") && config.plugins.at(name).origin.file != config.file &&
+         std::ranges::none_of(config.hooks, names_it);
 }
 
 }  // namespace rehome

@@ -131,4 +131,15 @@ using Problems = std::vector<std::string>;
 // Reports every problem in one run. It reads the two files, and touches nothing else.
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
 
+bool is_routed_by_scheme(const Config& config, std::string_view hook, const Binding& binding);
+
+// An empty URL is the control store's. Nothing when there is no such entry.
+std::optional<std::string> plugin_for_store(const Config& config, const std::string& url);
+
+// Names in those bindings the plugins of the box's own stores, which are then checked and shown as any other.
+// One that only another region's store needs is not loaded before a move goes there.
+void bind_own_stores(Config& config);
+// Whether this is such an entry of the default wiring.
+bool is_spare_store_plugin(const Config& config, const std::string& name);
+
 }  // namespace rehome

@@ -20,7 +20,7 @@ class WiringReader {
   void read_plugin(const Setting& entry);
   void read_hooks(const Setting& hooks);
   std::optional<Binding> read_binding(const Setting& entry);
-  Binding read_half(const Setting& half, const HookInfo& hook);
+  Binding read_item_binding(const Setting& setting, const HookInfo& hook);
   bool read_providers(const std::vector<Setting>& names, Binding& binding);
   bool read_binding_map(const Setting& entry, Binding& binding);
 
@@ -32,7 +32,7 @@ inline bool is_ok_stub(const Binding& binding) {
   return binding.kind == Binding::Kind::stub && binding.stub_outcome == Outcome::ok;
 }
 // Returns why the result of an `ok` stub is no answer of the hook, or nothing if it is one.
-std::optional<std::string> objection_to_result(const HookInfo& hook, const Binding& binding);
+std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding);
 
 // Complains at `setting` unless `name` can be an environment variable's.
 void check_variable_name(const Setting& setting, std::string_view name);

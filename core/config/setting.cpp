@@ -87,7 +87,7 @@ Path resolve(const Path& directory, const Path& path) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
-Path from_here(const Path& path) {
+Path absolute_path(const Path& path) {
   std::error_code no_working_directory;
   return resolve(std::filesystem::current_path(no_working_directory), path);
 }

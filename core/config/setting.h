@@ -18,7 +18,7 @@ std::string suggest(std::string_view written, const Choices& valid);
 // Absolute and normal, with no trailing slash.
 Path resolve(const Path& directory, const Path& path);
 // Against the working directory.
-Path from_here(const Path& path);
+Path absolute_path(const Path& path);
 
 // A place in a file, which may be absent. Each `read` stores the value and returns true if it is there and
 // good, and otherwise leaves its argument alone.

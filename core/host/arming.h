@@ -23,4 +23,10 @@ std::string problem_with_runtime(const Wiring& wiring, const App& app);
 // Starts every plugin in use, and says of each that cannot serve why not.
 Problems wiring_problems(const Wiring& wiring);
 
+// Returns the stubs under `hooks:` in the catalogue's order, and then those under `items:`.
+std::vector<FleetStub> stubs_of(const Wiring& wiring);
+
+// Returns "landing.db", or "item.land of certificate".
+std::string stubbed_step(const Stub& stub);
+
 }  // namespace rehome

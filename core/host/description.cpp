@@ -56,7 +56,7 @@ Result<Description> describe(const rehome_plugin* plugin) {
   return description;
 }
 
-std::optional<std::string> objection_to_isolating(const Description& plugin) {
+std::optional<std::string> why_not_isolatable(const Description& plugin) {
   for (const OfferedHook& hook : plugin.hooks) {
     const CataloguedHook* known = find_hook(hook.name);
     if (known == nullptr) continue;  // A later release's, which nothing here calls.

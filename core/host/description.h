@@ -25,7 +25,7 @@ struct Description {
 Result<Description> describe(const rehome_plugin* plugin);
 
 // Why the plugin cannot run in a helper, or nothing when it can.
-std::optional<std::string> objection_to_isolating(const Description& plugin);
+std::optional<std::string> why_not_isolatable(const Description& plugin);
 // A seam is there to act on the process that calls it.
 bool provides_a_seam(const Description& plugin);
 

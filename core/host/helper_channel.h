@@ -9,8 +9,13 @@
 
 #include "core/host/plugin_config.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/cpp/base/value.h"
 
 namespace rehome {
+
+// Both refuse a value that is nested more than 64 deep, or has more than 100,000 parts.
+Result<std::string> pack(const Value& value);
+Result<Value> unpack(std::string_view bytes);
 
 // The helper's one argument. It changes with the messages, as an upgrade may leave an older agent running.
 constexpr const char* helper_protocol = "--protocol=1";

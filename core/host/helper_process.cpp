@@ -10,16 +10,52 @@
 namespace rehome {
 namespace {
 
+constexpr size_t longest_line = 4096;
+constexpr int lines_a_minute = 200;
+
+}  // namespace
+
+void HelperLogRelay::log(const HostServices& services, Level level, std::string_view line) {
+  if (minute_.passed()) {
+    minute_ = Deadline(1min);
+    lines_ = 0;
+  }
+  if (lines_ > lines_a_minute) return;
+  if (++lines_ > lines_a_minute) {
+    services.log(Level::warning,
+                 text("{} says too much; the rest of this minute's lines are left out", source_));
+  } else {
+    services.log(level, text("{}: {}", source_, line.size() > longest_line ? "(an overlong line)" : line));
+  }
+}
+
+void HelperLogRelay::take(const HostServices& services, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t end = bytes.find('\n');
+    line_ += bytes.substr(0, std::min(end, longest_line + 1 - line_.size()));
+    if (end == std::string_view::npos) return;
+    finish(services);
+    bytes.remove_prefix(end + 1);
+  }
+}
+
+void HelperLogRelay::finish(const HostServices& services) {
+  if (!line_.empty()) log(services, Level::info, line_);
+  line_.clear();
+}
+
+namespace {
+
 // For a plugin that watches its time to give its own answer.
 constexpr Duration grace = 500ms;
 constexpr int cancel_check_ms = 20;
 // Of output and messages in one request. Bytes that the caller's streams carry do not count.
-constexpr int64_t flood = int64_t{16} << 20U;
+constexpr int64_t flood_limit = int64_t{16} << 20U;
 constexpr size_t chunk_size = size_t{64} << 10U;
 
-bool has_exited(const Fd& process, Duration patience) {
+bool has_exited(const Fd& process, Duration timeout) {
   pollfd watched{process.get(), POLLIN};
-  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(patience.count()))) > 0;
+  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(timeout.count()))) > 0;
 }
 
 Result<Value> read_for_helper(const Streams& streams, int64_t capacity) {
@@ -76,12 +112,13 @@ std::optional<int> HelperProcess::end() {
   return status;
 }
 
-Failure HelperProcess::lost(Code code, std::string_view how, std::string cause) {
+Failure HelperProcess::kill_and_fail(Code code, std::string_view how, std::string cause) {
   end();
   return Failure(Error{Outcome::unknown, code, text("{} {}", subject_, how), std::move(cause)});
 }
 
-Result<Value> HelperProcess::ask(const Services& services, HelperMessage request, const Streams& streams) {
+Result<Value> HelperProcess::ask(const HostServices& services, HelperMessage request,
+                                 const Streams& streams) {
   request.time_left = services.time_left();
   request.has_input = static_cast<bool>(streams.read);
   request.has_output = static_cast<bool>(streams.write);
@@ -94,42 +131,45 @@ Result<Value> HelperProcess::ask(const Services& services, HelperMessage request
   return answer->result();
 }
 
-Result<HelperMessage> HelperProcess::await_answer(const Services& services, const Streams& streams) {
+Result<HelperMessage> HelperProcess::await_answer(const HostServices& services, const Streams& streams) {
   constexpr int signalled = 128;
-  int64_t limit = channel_.bytes_received() + bytes_printed_ + flood;
-  std::optional<Deadline> last_chance;
+  int64_t limit = channel_.bytes_received() + bytes_printed_ + flood_limit;
+  std::optional<Deadline> kill_at;
   while (true) {
     channel_.flush();
     relay_output(services);
     Result<std::optional<HelperMessage>> message = channel_.receive();
     if (failed_with(message, Code::not_found)) {
       const int status = end().value_or(-1);
-      return lost(
+      return kill_and_fail(
           Code::unavailable, "crashed",
           status > signalled ? text("signal {}", status - signalled) : text("exit status {}", status));
     }
-    if (!message) return lost(Code::corrupt, "sent nonsense, and was killed", message.error().reason);
+    if (!message)
+      return kill_and_fail(Code::corrupt, "sent nonsense, and was killed", message.error().reason);
     if (*message && (*message)->verb == HelperVerb::answer) return std::move(**message);
     if (*message) {
       TRY(serve(services, **message, streams));
-      if ((*message)->verb != HelperVerb::log) limit = channel_.bytes_received() + bytes_printed_ + flood;
+      if ((*message)->verb != HelperVerb::log)
+        limit = channel_.bytes_received() + bytes_printed_ + flood_limit;
     } else {
       std::array watched{pollfd{channel_.fd(), channel_.events()}, pollfd{pipe_.get(), POLLIN}};
       ::poll(watched.data(), watched.size(), cancel_check_ms);
     }
 
     if (channel_.bytes_received() + bytes_printed_ > limit)
-      return lost(Code::unavailable, "flooded its output, and was killed");
-    if (last_chance && last_chance->passed())
-      return lost(Code::cancelled, "did not answer in time, and was killed");
-    if (!last_chance && services.time_left() == 0ms) {
-      last_chance.emplace(grace);
+      return kill_and_fail(Code::unavailable, "flooded its output, and was killed");
+    if (kill_at && kill_at->passed())
+      return kill_and_fail(Code::cancelled, "did not answer in time, and was killed");
+    if (!kill_at && services.time_left() == 0ms) {
+      kill_at.emplace(grace);
       TRY(channel_.queue({.verb = HelperVerb::cancel}));
     }
   }
 }
 
-Status HelperProcess::serve(const Services& services, const HelperMessage& message, const Streams& streams) {
+Status HelperProcess::serve(const HostServices& services, const HelperMessage& message,
+                            const Streams& streams) {
   if (message.verb == HelperVerb::log) {
     output_.log(services, message.level, message.body.as_string());
     return {};
@@ -137,13 +177,14 @@ Status HelperProcess::serve(const Services& services, const HelperMessage& messa
   // One that asks and never listens would fill this process with answers.
   const bool is_stream = message.verb == HelperVerb::read || message.verb == HelperVerb::write;
   channel_.flush();
-  if (!is_stream || channel_.has_unsent()) return lost(Code::corrupt, "sent nonsense, and was killed");
+  if (!is_stream || channel_.has_unsent())
+    return kill_and_fail(Code::corrupt, "sent nonsense, and was killed");
   return channel_.queue(HelperMessage::answer(message.verb == HelperVerb::read
                                                   ? read_for_helper(streams, message.body.as_int())
                                                   : write_for_helper(streams, message.body.as_string())));
 }
 
-void HelperProcess::relay_output(const Services& services) {
+void HelperProcess::relay_output(const HostServices& services) {
   if (!pipe_) return;
   std::string chunk(chunk_size, '\0');
   const ssize_t got = ::read(pipe_.get(), chunk.data(), chunk.size());

@@ -2,10 +2,28 @@
 #pragma once
 
 #include "core/host/helper_channel.h"
-#include "core/host/helper_output.h"
+#include "core/host/host_api.h"
 #include "sdk/internal/os/spawn.h"
 
 namespace rehome {
+
+// Passes on 200 lines a minute. A line of more than 4 KiB is left out whole, as a cut could split a secret.
+class HelperLogRelay {
+ public:
+  explicit HelperLogRelay(std::string source) : source_(std::move(source)) {}
+
+  void log(const HostServices& services, Level level, std::string_view line);
+  // Bytes from its standard output and error.
+  void take(const HostServices& services, std::string_view bytes);
+  // Logs a last line that has no end.
+  void finish(const HostServices& services);
+
+ private:
+  std::string source_;
+  std::string line_;
+  Deadline minute_;
+  int lines_ = 0;
+};
 
 // One thread at a time may use it, and the first request comes from the thread that launched it. It ends,
 // with all that it forked, when this object or this process does.
@@ -22,13 +40,13 @@ class HelperProcess {
 
   bool is_alive() const;
   // A helper that crashes, floods or outstays the services' time is ended, and the outcome is unknown.
-  Result<Value> ask(const Services& services, HelperMessage request, const Streams& streams = {});
+  Result<Value> ask(const HostServices& services, HelperMessage request, const Streams& streams = {});
 
  private:
-  Result<HelperMessage> await_answer(const Services& services, const Streams& streams);
-  Status serve(const Services& services, const HelperMessage& message, const Streams& streams);
-  void relay_output(const Services& services);
-  Failure lost(Code code, std::string_view how, std::string cause = "");
+  Result<HelperMessage> await_answer(const HostServices& services, const Streams& streams);
+  Status serve(const HostServices& services, const HelperMessage& message, const Streams& streams);
+  void relay_output(const HostServices& services);
+  Failure kill_and_fail(Code code, std::string_view how, std::string cause = "");
   // Gives the exit status, the first time.
   std::optional<int> end();
 
@@ -37,7 +55,7 @@ class HelperProcess {
   Fd process_;
   HelperChannel channel_;
   Fd pipe_;
-  HelperOutput output_;
+  HelperLogRelay output_;
   int64_t bytes_printed_ = 0;
 };
 

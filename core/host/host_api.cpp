@@ -10,7 +10,7 @@ namespace {
 
 // Plugins see only the base, and the host's functions find the rest from it.
 struct OpenCall : rehome_call {
-  const Services* services = nullptr;
+  const HostServices* services = nullptr;
   mutable std::mutex mutex;
   mutable Error explanation;
 };
@@ -25,7 +25,7 @@ Value& out(rehome_value* value) { return *reinterpret_cast<Value*>(value); }
 const rehome_value* opaque(const Value* value) { return reinterpret_cast<const rehome_value*>(value); }
 rehome_value* opaque(Value* value) { return reinterpret_cast<rehome_value*>(value); }
 
-const char* lend(const std::string& bytes, size_t* length) {
+const char* c_string_of(const std::string& bytes, size_t* length) {
   if (length != nullptr) *length = bytes.size();
   return bytes.c_str();
 }
@@ -59,7 +59,7 @@ rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept
   return static_cast<rehome_outcome>(error.outcome);
 }
 
-constexpr rehome_host host{
+constexpr rehome_host host_functions{
     .size = sizeof(rehome_host),
     .abi_major = REHOME_ABI_MAJOR,
     .abi_minor = REHOME_ABI_MINOR,
@@ -69,7 +69,7 @@ constexpr rehome_host host{
     .as_int = [](const rehome_value* value) { return in(value).as_int(); },
     .as_double = [](const rehome_value* value) { return in(value).as_double(); },
     .as_string = [](const rehome_value* value,
-                    size_t* length) { return lend(in(value).as_string(), length); },
+                    size_t* length) { return c_string_of(in(value).as_string(), length); },
     .count = [](const rehome_value* value) { return in(value).items().size(); },
     .at =
         [](const rehome_value* value, size_t index) {
@@ -79,7 +79,7 @@ constexpr rehome_host host{
     .key_at =
         [](const rehome_value* value, size_t index, size_t* length) {
           const std::vector<std::string>& keys = in(value).keys();
-          return lend(index < keys.size() ? keys[index] : in(nullptr).as_string(), length);
+          return c_string_of(index < keys.size() ? keys[index] : in(nullptr).as_string(), length);
         },
     .get = [](const rehome_value* value, const char* key) { return opaque(in(value).find(key)); },
     .to_json =
@@ -123,14 +123,14 @@ constexpr rehome_host host{
 
 }  // namespace
 
-Result<Value> call_across(const Services& services, const char* hook, const Value& args,
-                          const Streams& streams,
-                          const std::function<rehome_outcome(const rehome_call*)>& enter) {
+Result<Value> call_through_abi(const HostServices& services, const char* hook, const Value& args,
+                               const Streams& streams,
+                               const std::function<rehome_outcome(const rehome_call*)>& enter) {
   Value result;
   const OfferedStreams offered(streams);
-  const OpenCall call{
-      {sizeof(rehome_call), &host, hook, opaque(&args), opaque(&result), offered.input(), offered.output()},
-      &services};
+  const OpenCall call{{sizeof(rehome_call), &host_functions, hook, opaque(&args), opaque(&result),
+                       offered.input(), offered.output()},
+                      &services};
   const rehome_outcome outcome = enter(&call);
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;

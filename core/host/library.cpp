@@ -25,7 +25,7 @@ Status for_each_chunk(const File& file, const std::function<Status(int64_t, std:
   }
 }
 
-Result<bool> names_its_origin(const File& file) {
+Result<bool> uses_origin(const File& file) {
   constexpr size_t overlap = 8;
   bool found = false;
   std::string window;
@@ -39,7 +39,7 @@ Result<bool> names_its_origin(const File& file) {
 }
 
 // The loader maps what the headers promise, and dies on touching what is not there. It refuses other damage.
-Status require_whole(const File& file, uint64_t size) {
+Status check_not_truncated(const File& file, uint64_t size) {
   const auto read = [&](uint64_t offset, auto& header) {
     return offset < size && file.read_at(static_cast<int64_t>(offset),
                                          {reinterpret_cast<char*>(&header), sizeof header}) == sizeof header;
@@ -75,8 +75,8 @@ Result<std::shared_ptr<Library>> Library::open(const PluginEntry& entry) {
   const struct stat found = TRY(file->status());
   if (!S_ISREG(found.st_mode))
     return failure(Code::invalid, "it is not a shared library, nor any regular file");
-  TRY(require_whole(*file, static_cast<uint64_t>(found.st_size)));
-  const bool stays = !entry.pin && (entry.bundled || TRY(names_its_origin(*file)));
+  TRY(check_not_truncated(*file, static_cast<uint64_t>(found.st_size)));
+  const bool stays = !entry.pin && (entry.bundled || TRY(uses_origin(*file)));
   auto library = std::make_shared<Library>(std::move(*file), found, false);
   if (stays) return library;
 
@@ -105,7 +105,7 @@ bool Library::is_current() const {
   return ::stat(bytes_.path().c_str(), &now) == 0 && stamp_of(now) == stamp_of(found_);
 }
 
-std::optional<Path> Library::place() const {
+std::optional<Path> Library::load_path() const {
   return !sealed_ && is_current() ? std::optional(bytes_.path()) : std::nullopt;
 }
 
@@ -140,11 +140,11 @@ Result<const rehome_plugin*> Library::load(const std::shared_ptr<Library>& libra
   }
 
   // Asked for a name or a file that it has seen, the loader would give the code that was there then.
-  const std::optional<Path> place = library->place();
-  const bool by_name = place && ::dlopen(place->c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr;
+  const std::optional<Path> load_path = library->load_path();
+  const bool by_name = load_path && ::dlopen(load_path->c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr;
   const std::shared_ptr<Library> source = by_name || library->sealed_ ? library : TRY(library->sealed_copy());
   loaded.open.push_back(source);
-  const rehome_plugin* plugin = TRY(load_by_name(by_name ? *place : name_of_descriptor(source->fd())));
+  const rehome_plugin* plugin = TRY(load_by_name(by_name ? *load_path : descriptor_path(source->fd())));
   if (by_name && !library->is_current())
     return failure(Code::conflict, "it was replaced while it was loaded");
   loaded.plugins.emplace_back(library, plugin);
@@ -160,6 +160,6 @@ Result<const rehome_plugin*> load_by_name(const Path& name) {
   return entry();
 }
 
-Path name_of_descriptor(int fd) { return text("/proc/self/fd/{}", fd); }
+Path descriptor_path(int fd) { return text("/proc/self/fd/{}", fd); }
 
 }  // namespace rehome

@@ -25,7 +25,7 @@ class Library {
   // Whether the file that it came from is still at its path, unchanged.
   bool is_current() const;
   // The name to load it by, or nothing when only its descriptor will do.
-  std::optional<Path> place() const;
+  std::optional<Path> load_path() const;
   // Worked out when first asked for.
   std::optional<Digest> digest() const;
 
@@ -43,6 +43,6 @@ class Library {
 // The library is never closed: its threads and thread-local destructors may outlive any use of it.
 Result<const rehome_plugin*> load_by_name(const Path& name);
 // The loader remembers names, so the descriptor must stay open for good.
-Path name_of_descriptor(int fd);
+Path descriptor_path(int fd);
 
 }  // namespace rehome

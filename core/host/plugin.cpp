@@ -3,22 +3,153 @@
 #include <condition_variable>
 #include <csignal>
 #include <list>
+#include <stop_token>
 #include <thread>
 #include <unordered_map>
 
-#include "core/host/child_environment.h"
-#include "core/host/launch.h"
+#include "core/host/plugin_config.h"
+#include "core/host/running_plugin.h"
 #include "core/host/wiring.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome {
+
+// All that a start takes, as copies.
+struct LaunchPlan {
+  std::string name;
+  PluginEntry entry;
+  ResolvedConfig config;
+  Result<Variables> environment;  // Of its helper.
+  BoxInfo box;
+  Path plugin_dir;
+  std::set<std::string, std::less<>> wired;  // Hooks, going by the config alone.
+  std::shared_ptr<Log> log;
+  std::shared_ptr<const Secrets> secrets;
+
+  // If so, only a helper may load it until its hooks are known.
+  bool may_isolate() const {
+    return entry.isolation ? entry.isolation == Isolation::process : !entry.bundled;
+  }
+};
+
+struct PluginLaunch {
+  Status outcome;
+  std::vector<Mismatch> mismatches;  // Of its config.
+  std::shared_ptr<Library> library;
+  std::optional<Description> description;
+  bool isolates = false;
+  bool is_final = false;  // It runs, or would fail again, or has had its one start in this process.
+  // After an ok outcome, one of the two.
+  std::unique_ptr<InProcessPlugin> in_process;
+  std::unique_ptr<IsolatedPlugin> isolated;
+};
+
+PluginLaunch launch_plugin(const LaunchPlan& plan, const std::stop_token& stop);
+
+namespace {
+
+constexpr Duration start_timeout = 30s;
+constexpr const char* unloadable = "cannot be loaded";
+constexpr const char* unstartable = "failed to start";
+
+class Launcher {
+ public:
+  Launcher(const LaunchPlan& plan, const HostServices& services, PluginLaunch& launch)
+      : plan_(plan), services_(services), launch_(launch) {}
+
+  Status run() {
+    // Only trouble in a helper may pass by itself.
+    launch_.is_final = true;
+    launch_.mismatches = plan_.config.unresolved;
+    launch_.library = TRY(step(unloadable, Library::open(plan_.entry)));
+    if (!plan_.may_isolate()) return start_in_process();
+
+    const Variables environment = TRY(step(unstartable, plan_.environment));
+    launch_.is_final = false;
+    auto isolated = std::make_unique<IsolatedPlugin>(plan_.name, plan_.plugin_dir, environment,
+                                                     launch_.library, plan_.log);
+    launch_.description = TRY(step(unloadable, isolated->load(services_)));
+    const std::optional<std::string> objection = why_not_isolatable(*launch_.description);
+    launch_.isolates = !objection && (plan_.entry.isolation || !provides_a_seam(*launch_.description));
+    if (launch_.isolates) return start_isolated(std::move(isolated));
+
+    launch_.is_final = true;
+    isolated.reset();
+    if (!plan_.entry.isolation) return start_in_process();
+    return unusable("cannot be isolated", text("{}; write 'isolation: none'", *objection));
+  }
+
+ private:
+  Status start_in_process() {
+    if (const ListedVariables& listed = plan_.entry.variables;
+        !listed.env.empty() || !listed.pass_env.empty()) {
+      return unusable(
+          "has no environment of its own",
+          "it runs in rehome's process; remove 'env' and 'pass_env', or write 'isolation: process'");
+    }
+    const rehome_plugin* plugin = TRY(step(unloadable, Library::load(launch_.library)));
+    launch_.description = TRY(step(unloadable, describe(plugin)));
+    const Value setup = TRY(setup_with(check_plugin_config(plan_.config, launch_.description->schema)));
+    launch_.in_process = TRY(step(unstartable, InProcessPlugin::start(*plugin, services_, setup)));
+    return {};
+  }
+
+  Status start_isolated(std::unique_ptr<IsolatedPlugin> isolated) {
+    const Value setup = TRY(setup_with(isolated->fit(services_, plan_.config)));
+    TRY(step(unstartable, isolated->start(services_, setup)));
+    launch_.isolated = std::move(isolated);
+    launch_.is_final = true;
+    return {};
+  }
+
+  Result<Value> setup_with(Result<CheckedConfig> tried) {
+    const CheckedConfig fitted = TRY(step(unloadable, std::move(tried)));
+    if (fitted.mismatches.empty()) return encode(Setup{plan_.name, fitted.config, plan_.box});
+    launch_.is_final = true;
+    launch_.mismatches = fitted.mismatches;
+    Failure refused =
+        unusable("has a bad config", join(config_problems(plan_.name, plan_.entry, fitted.mismatches), "; "));
+    refused.value().code = Code::invalid;
+    return refused;
+  }
+
+  template <class T>
+  Result<T> step(const char* what, Result<T> result) const {
+    if (!result) return unusable(what, result.error().str());
+    return result;
+  }
+
+  Failure unusable(std::string_view what, std::string cause) const {
+    return caused_by(failure(Code::unavailable, "plugin {} ({}) {}", plan_.name, plan_.entry.library, what),
+                     std::move(cause));
+  }
+
+  const LaunchPlan& plan_;
+  const HostServices& services_;
+  PluginLaunch& launch_;
+};
+
+}  // namespace
+
+PluginLaunch launch_plugin(const LaunchPlan& plan, const std::stop_token& stop) {
+  const Deadline deadline(start_timeout);
+  const HostServices services{
+      .time_left = [&] { return stop.stop_requested() ? 0ms : deadline.left(); },
+      .log = [&](Level level, std::string_view line) { plan.log->write(level, line); },
+      .is_wired = [&](std::string_view hook) { return plan.wired.contains(hook); }};
+  PluginLaunch launch;
+  launch.outcome = Launcher(plan, services, launch).run();
+  if (!launch.outcome) launch.outcome = Failure(plan.secrets->redact(launch.outcome.error()));
+  return launch;
+}
+
 namespace {
 
 // How long those who only want to know wait for a helper's first start.
-constexpr Duration patience = 5s;
+constexpr Duration first_launch_wait = 5s;
 
 // A command takes its signals on a thread of its choice, and may choose after this one has begun.
-void leave_signals_to_others() {
+void block_termination_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
@@ -54,15 +185,15 @@ class HookList {
 
 struct Plugin::State {
   LaunchPlan plan;
-  std::once_flag launched_here;
+  std::once_flag launched_in_process;
   std::mutex mutex;
   std::condition_variable changed;
   // These two never change once the outcome is ok, and are then read without the mutex.
   PluginLaunch launch;
   HookList hooks;
   bool launching = false;
-  std::optional<Deadline> patient_until;
-  RetryPace pace;
+  std::optional<Deadline> first_launch_deadline;
+  RestartBackoff backoff;
   std::jthread launcher;  // Last, so that it ends first.
 
   void publish(PluginLaunch done) {
@@ -72,7 +203,7 @@ struct Plugin::State {
     if (launch.outcome) {
       for (const OfferedHook& hook : launch.description->hooks) hooks.add(hook);
     } else {
-      pace.note_failure();
+      backoff.note_failure();
     }
     changed.notify_all();
   }
@@ -80,25 +211,26 @@ struct Plugin::State {
   void begin() {
     if (!plan.may_isolate()) return;
     const std::lock_guard lock(mutex);
-    if (launching || launch.is_final || !pace.is_due()) return;
+    if (launching || launch.is_final || !backoff.is_due()) return;
     launching = true;
-    if (!patient_until) patient_until.emplace(patience);
+    if (!first_launch_deadline) first_launch_deadline.emplace(first_launch_wait);
     launcher = std::jthread([this](const std::stop_token& stop) {
-      leave_signals_to_others();
+      block_termination_signals();
       publish(launch_plugin(plan, stop));
     });
   }
 
   // Holds the mutex once no launch is going on, or else the time is up.
-  std::unique_lock<std::mutex> settle(const std::function<Duration()>& time_left) {
-    if (!plan.may_isolate()) std::call_once(launched_here, [this] { publish(launch_plugin(plan, {})); });
+  std::unique_lock<std::mutex> await_launch(const std::function<Duration()>& time_left) {
+    if (!plan.may_isolate())
+      std::call_once(launched_in_process, [this] { publish(launch_plugin(plan, {})); });
     begin();
     std::unique_lock lock(mutex);
     while (launching && time_left() > 0ms) changed.wait_for(lock, 20ms);
     return lock;
   }
-  std::unique_lock<std::mutex> settle() {
-    return settle([this] { return patient_until->left(); });
+  std::unique_lock<std::mutex> await_launch() {
+    return await_launch([this] { return first_launch_deadline->left(); });
   }
 };
 
@@ -130,12 +262,12 @@ const std::string& Plugin::name() const { return state_->plan.name; }
 void Plugin::begin() { state_->begin(); }
 
 Status Plugin::readiness() {
-  const auto lock = state_->settle();
+  const auto lock = state_->await_launch();
   return state_->launch.outcome;
 }
 
 Problems Plugin::problems() {
-  const auto lock = state_->settle();
+  const auto lock = state_->await_launch();
   const LaunchPlan& plan = state_->plan;
   const PluginLaunch& launch = state_->launch;
   Problems problems;
@@ -147,12 +279,12 @@ Problems Plugin::problems() {
 }
 
 std::optional<Description> Plugin::description() {
-  const auto lock = state_->settle();
+  const auto lock = state_->await_launch();
   return state_->launch.description;
 }
 
 bool Plugin::is_isolated() {
-  const auto lock = state_->settle();
+  const auto lock = state_->await_launch();
   return state_->launch.isolates;
 }
 
@@ -178,15 +310,15 @@ const rehome_hook* Plugin::provided(std::string_view hook) {
 }
 
 Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams) {
-  const Services services = services_of(task);
+  const HostServices services = services_of(task);
   const PluginLaunch& launch = state_->launch;
-  if (const auto lock = state_->settle(services.time_left); !launch.outcome)
+  if (const auto lock = state_->await_launch(services.time_left); !launch.outcome)
     return Failure(launch.outcome.error());
   const char* hook = task.hook()->name;
   if (state_->hooks.find(hook) == nullptr)
     return failure(Code::unavailable, "plugin {} does not provide {}", name(), hook);
   return launch.isolated ? launch.isolated->call(services, hook, args, streams)
-                         : launch.resident->call(services, hook, args, streams);
+                         : launch.in_process->call(services, hook, args, streams);
 }
 
 }  // namespace rehome

@@ -1,6 +1,7 @@
 #include "core/host/plugin_config.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "sdk/cpp/base/encoding.h"
@@ -44,7 +45,7 @@ std::string step_to(const Node& parent, size_t index) {
 struct Resolver {
   std::vector<std::string>& secrets;
   std::vector<Mismatch>& unresolved;
-  Trail trail;
+  KeyPath trail;
 
   // `given` is the node as a value, in which a file's path is absolute.
   void resolve(const Node& node, const Value& given, Value& typed, Value& spelling) {
@@ -97,13 +98,14 @@ ResolvedConfig resolve_config(const PluginEntry& entry, std::vector<std::string>
   return resolved;
 }
 
-Result<FittedConfig> fit_config(const ResolvedConfig& resolved, const std::optional<std::string>& schema) {
-  FittedConfig fitted{resolved.typed, resolved.unresolved};
+Result<CheckedConfig> check_plugin_config(const ResolvedConfig& resolved,
+                                          const std::optional<std::string>& schema) {
+  CheckedConfig fitted{resolved.typed, resolved.unresolved};
   if (!schema) return fitted;
   const Result<Value> parsed = parse_json(*schema);
   if (!parsed) return caused_by(failure(Code::invalid, "its schema cannot be used"), parsed.error().reason);
   const bool is_given = !resolved.typed.is_null();
-  if (is_given) fitted.config = TRY(with_wanted_strings(*parsed, resolved.typed, resolved.spellings));
+  if (is_given) fitted.config = TRY(coerce_to_strings(*parsed, resolved.typed, resolved.spellings));
   for (const Mismatch& mismatch : TRY(mismatches_of(*parsed, is_given ? fitted.config : Value::map()))) {
     const auto is_here = [&](const Mismatch& secret) { return secret.trail == mismatch.trail; };
     if (std::none_of(resolved.unresolved.begin(), resolved.unresolved.end(), is_here))
@@ -125,6 +127,68 @@ Problems config_problems(const std::string& name, const PluginEntry& entry,
   for (const auto& [line, what] : by_line)
     problems.push_back(text("{}: {}", Origin{entry.origin.file, line}, escape_controls(what)));
   return problems;
+}
+
+namespace {
+
+// These say who runs the child, where things are, and how to speak. None holds a credential.
+constexpr std::array harmless_variables{"PATH",
+                                        "HOME",
+                                        "USER",
+                                        "LOGNAME",
+                                        "LANG",
+                                        "LC_ALL",
+                                        "LC_CTYPE",
+                                        "TZ",
+                                        "TMPDIR",
+                                        "NO_PROXY",
+                                        "SSL_CERT_FILE",
+                                        "SSL_CERT_DIR",
+                                        "CURL_CA_BUNDLE",
+                                        "no_proxy",
+                                        "LD_LIBRARY_PATH",
+                                        "REHOME_CONFIG"};
+constexpr std::array proxy_variables{"http_proxy", "https_proxy", "all_proxy",
+                                     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"};
+
+void pass_on(const char* name, Variables& variables) {
+  if (const char* value = std::getenv(name)) variables[name] = value;
+}
+
+Result<Variables> variables_under_env(const ListedVariables& listed, std::vector<std::string>& secrets) {
+  Variables variables;
+  for (const auto& [name, given] : listed.env) {
+    const bool is_secret = given.kind() == Value::Kind::map;
+    const Result<std::string> value = is_secret ? read_secret(given) : given.as_string();
+    if (!value)
+      return caused_by(failure(Code::unavailable, "env.{} has no value", name), value.error().str());
+    if (value->find('\0') != std::string::npos)
+      return failure(Code::unavailable, "env.{} has a NUL byte, which no variable can hold", name);
+    if (is_secret) secrets.push_back(*value);
+    variables[name] = *value;
+  }
+  return variables;
+}
+
+}  // namespace
+
+Result<Variables> child_environment(const ListedVariables& listed, std::vector<std::string>& secrets) {
+  Variables variables;
+  for (const char* name : harmless_variables) pass_on(name, variables);
+  for (const char* name : proxy_variables) {
+    // A proxy's URL may hold a login.
+    const char* url = std::getenv(name);
+    if (url != nullptr && std::string_view(url).find('@') == std::string_view::npos) variables[name] = url;
+  }
+  for (const std::string& name : listed.pass_env) pass_on(name.c_str(), variables);
+  for (const auto& [name, value] : TRY(variables_under_env(listed, secrets))) variables[name] = value;
+  return variables;
+}
+
+Status check_secrets_of(const ListedVariables& listed) {
+  std::vector<std::string> secrets;
+  TRY(variables_under_env(listed, secrets));
+  return {};
 }
 
 }  // namespace rehome

@@ -20,16 +20,24 @@ Result<std::string> read_secret(const Value& reference);
 // Adds the secrets that it reads to `secrets`.
 ResolvedConfig resolve_config(const PluginEntry& entry, std::vector<std::string>& secrets);
 
-struct FittedConfig {
+struct CheckedConfig {
   Value config;
   std::vector<Mismatch> mismatches;  // With the unresolved secrets.
   REHOME_FIELDS(config, mismatches)
 };
 
 // The schema is the plugin's own, so this runs where the plugin does.
-Result<FittedConfig> fit_config(const ResolvedConfig& resolved, const std::optional<std::string>& schema);
+Result<CheckedConfig> check_plugin_config(const ResolvedConfig& resolved,
+                                          const std::optional<std::string>& schema);
 
 // Each as "FILE:LINE: plugins.NAME.config.KEY: what is wrong", in the order of their lines.
 Problems config_problems(const std::string& name, const PluginEntry& entry, const std::vector<Mismatch>& all);
+
+// Returns the few variables that every child gets, overlaid with those that its entry lists. Adds the secrets
+// that it reads to `secrets`. Fails if one is missing or empty.
+Result<Variables> child_environment(const ListedVariables& listed, std::vector<std::string>& secrets);
+
+// Fails as `child_environment` would.
+Status check_secrets_of(const ListedVariables& listed);
 
 }  // namespace rehome

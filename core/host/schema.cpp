@@ -54,7 +54,7 @@ void unfold(const Value& root, const Value& schema, Schemas& found) {
   found.push_back(&schema);
   if (const std::string& reference = schema["$ref"].as_string(); reference.starts_with('#')) {
     const std::vector<std::string_view> steps = split(reference, '/');
-    unfold(root, value_at(root, Trail(steps.begin() + 1, steps.end())), found);
+    unfold(root, value_at(root, KeyPath(steps.begin() + 1, steps.end())), found);
   }
   for (const char* keyword : {"allOf", "anyOf", "oneOf"}) {
     for (const Value& part : schema[keyword].items()) unfold(root, part, found);
@@ -62,7 +62,7 @@ void unfold(const Value& root, const Value& schema, Schemas& found) {
 }
 
 // What the schemas that describe the end of `trail` give for `keyword`.
-Schemas said_at(const Value& root, const Trail& trail, std::string_view keyword) {
+Schemas said_at(const Value& root, const KeyPath& trail, std::string_view keyword) {
   Schemas here;
   unfold(root, root, here);
   for (const std::string& step : trail) {
@@ -89,10 +89,10 @@ std::string listed(const Schemas& said, std::string_view separator) {
 }
 
 // The place of the key that the validator's sentence quotes.
-Trail trail_to_key(const Mismatch& raw) {
+KeyPath trail_to_key(const Mismatch& raw) {
   const size_t colon = raw.what.find(": '");
   const size_t begin = raw.what.starts_with(unknown_key) ? colon + 3 : raw.what.find('\'') + 1;
-  Trail trail = raw.trail;
+  KeyPath trail = raw.trail;
   trail.push_back(raw.what.substr(begin, raw.what.rfind('\'') - begin));
   return trail;
 }
@@ -101,7 +101,7 @@ Mismatch of_unknown_key(const Value& schema, const Mismatch& raw) {
   config::Choices valid;
   for (const Value* properties : said_at(schema, raw.trail, "properties"))
     valid.insert(valid.end(), properties->keys().begin(), properties->keys().end());
-  const Trail trail = trail_to_key(raw);
+  const KeyPath trail = trail_to_key(raw);
   return {trail, "unknown key; " + (valid.empty() ? "remove it" : config::suggest(trail.back(), valid))};
 }
 
@@ -126,7 +126,7 @@ Mismatch in_plain_words(const Value& schema, const Value& value, const Mismatch&
   return {raw.trail, sentence};
 }
 
-bool lies_below(const Trail& inner, const Trail& outer) {
+bool lies_below(const KeyPath& inner, const KeyPath& outer) {
   return inner.size() >= outer.size() && std::equal(outer.begin(), outer.end(), inner.begin());
 }
 
@@ -151,7 +151,7 @@ bool is_noise(const Mismatch& raw, const Mismatches& all) {
 
 Result<Mismatches> mismatches_of(const Value& schema, const Value& value) {
   Mismatches found;
-  std::set<std::pair<Trail, std::string>> seen;
+  std::set<std::pair<KeyPath, std::string>> seen;
   // Each round takes out the unknown keys that it was told of, to hear of the next ones.
   for (Value rest = value;;) {
     const Value before = rest;
@@ -167,9 +167,9 @@ Result<Mismatches> mismatches_of(const Value& schema, const Value& value) {
   }
 }
 
-Result<Value> with_wanted_strings(const Value& schema, const Value& value, const Value& spellings) {
-  const auto misfits_in = [&](const Value& tried) -> Result<std::set<Trail>> {
-    std::set<Trail> trails;
+Result<Value> coerce_to_strings(const Value& schema, const Value& value, const Value& spellings) {
+  const auto misfits_in = [&](const Value& tried) -> Result<std::set<KeyPath>> {
+    std::set<KeyPath> trails;
     for (const Mismatch& raw : TRY(validate(schema, tried))) {
       if (raw.what.starts_with(wrong_type) || raw.what.starts_with(not_in_enum) ||
           raw.what.starts_with(not_the_const))
@@ -178,7 +178,7 @@ Result<Value> with_wanted_strings(const Value& schema, const Value& value, const
     return trails;
   };
   Value fitted = value;
-  for (const Trail& trail : TRY(misfits_in(value))) {
+  for (const KeyPath& trail : TRY(misfits_in(value))) {
     const Value& spelling = value_at(spellings, trail);
     if (spelling.kind() != Value::Kind::string || value_at(value, trail) == spelling) continue;
     Value tried = replaced(fitted, trail, &spelling);

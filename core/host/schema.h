@@ -6,11 +6,11 @@
 namespace rehome {
 
 // Keys and indexes, from the top of a value.
-using Trail = std::vector<std::string>;
+using KeyPath = std::vector<std::string>;
 
 // It never quotes the value, which may be a secret.
 struct Mismatch {
-  Trail trail;
+  KeyPath trail;
   std::string what;
   REHOME_FIELDS(trail, what)
 };
@@ -20,6 +20,6 @@ Result<std::vector<Mismatch>> mismatches_of(const Value& schema, const Value& va
 
 // `value` with a number or a truth turned into a string wherever the schema takes only that. `spellings` has
 // the same shape, and holds each scalar as it was written.
-Result<Value> with_wanted_strings(const Value& schema, const Value& value, const Value& spellings);
+Result<Value> coerce_to_strings(const Value& schema, const Value& value, const Value& spellings);
 
 }  // namespace rehome

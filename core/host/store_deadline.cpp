@@ -4,16 +4,16 @@
 
 namespace rehome {
 
-void StoreDeadline::set_patience(std::optional<Duration> patience) {
+void StoreDeadline::set_silence_limit(std::optional<Duration> limit) {
   const std::lock_guard lock(mutex_);
   // What happened before the deadline was set does not count against it.
-  if (!patience_) std::erase_if(stores_, [](const auto& entry) { return entry.second.calls == 0; });
-  patience_ = patience;
+  if (!limit_) std::erase_if(stores_, [](const auto& entry) { return entry.second.calls == 0; });
+  limit_ = limit;
 }
 
 bool StoreDeadline::is_set() const {
   const std::lock_guard lock(mutex_);
-  return patience_.has_value();
+  return limit_.has_value();
 }
 
 void StoreDeadline::note_call(const std::string& store, Duration expected) {
@@ -37,9 +37,9 @@ void StoreDeadline::note_end(const std::string& store, bool was_answered) {
 }
 
 std::optional<Duration> StoreDeadline::left_for(const Store& store) const {
-  if (patience_ && store.is_given_up) return 0ms;
-  if (!patience_ || !store.silent_since || store.calls == 0) return std::nullopt;
-  return std::max(0ms, std::chrono::ceil<Duration>(*store.silent_since + *patience_ - Clock::now()));
+  if (limit_ && store.is_given_up) return 0ms;
+  if (!limit_ || !store.silent_since || store.calls == 0) return std::nullopt;
+  return std::max(0ms, std::chrono::ceil<Duration>(*store.silent_since + *limit_ - Clock::now()));
 }
 
 std::optional<Duration> StoreDeadline::left(const std::string& store) const {

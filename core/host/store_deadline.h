@@ -12,12 +12,12 @@
 namespace rehome {
 
 // A store is silent from the first call that it leaves unanswered until it answers any, or is not called for
-// a second. Once it has been silent for the patience, every call to it fails at once. A store is named by its
+// a second. Once it has been silent for the limit, every call to it fails at once. A store is named by its
 // URL, as in a hook's arguments. Any thread may use this.
 class StoreDeadline {
  public:
-  // With no patience there is no deadline.
-  void set_patience(std::optional<Duration> patience);
+  // With no limit there is no deadline.
+  void set_silence_limit(std::optional<Duration> limit);
   bool is_set() const;
 
   // `expected` is how long the call may take by its nature, as a wait does.
@@ -46,7 +46,7 @@ class StoreDeadline {
   std::optional<Duration> left_for(const Store& store) const;
 
   mutable std::mutex mutex_;
-  std::optional<Duration> patience_;
+  std::optional<Duration> limit_;
   std::map<std::string, Store> stores_;
 };
 

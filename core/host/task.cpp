@@ -39,7 +39,7 @@ Duration Task::time_left() const {
 
 void Task::log(Level level, std::string_view message) const { wiring_.log().write(level, message); }
 
-Services services_of(Task& task) {
+HostServices services_of(Task& task) {
   return {.time_left = [&task] { return task.time_left(); },
           .log = [&task](Level level, std::string_view message) { task.log(level, message); },
           .is_wired = [&task](std::string_view hook) { return task.wiring().is_wired(hook); },

@@ -1,18 +1,71 @@
 #include "core/host/wiring.h"
 
-#include "core/config/store_routes.h"
-#include "core/host/child_environment.h"
-#include "core/host/script.h"
+#include <sysexits.h>
+
+#include "core/host/helper_process.h"
+#include "core/host/plugin_config.h"
 #include "core/host/store_deadline.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/items.h"
 #include "sdk/cpp/hooks/store.h"
+#include "sdk/internal/os/command.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {
 
-constexpr Duration usual_timeout = 60s;
+// One byte more than an item may have shows that it has too many.
+constexpr size_t output_limit = item_data_limit + 1;
+
+// A seam is there to act on the process that calls it, so its script is that process's own child.
+Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request,
+                                  const Variables& environment) {
+  const Finished finished = TRY(run_command({.arguments = request.command,
+                                             .environment = environment,
+                                             .input = request.input,
+                                             .timeout = task.time_left(),
+                                             .output_limit = output_limit,
+                                             .cancelled = [&task] { return !task.carry_on(); }}));
+  return ScriptAnswer{finished.exit_status, finished.output, finished.errors};
+}
+
+// When the helper ends, so does all that the script left running.
+Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& request,
+                                      const Variables& environment) {
+  const HostServices services{.time_left = [&] { return task.time_left(); },
+                              .log = [&](Level level, std::string_view line) { task.log(level, line); }};
+  const std::unique_ptr<HelperProcess> helper = TRY(HelperProcess::launch(
+      task.wiring().config().plugin_dir, text("the script of {}", task.hook()->name), environment));
+  return helper->ask(services, {.verb = HelperVerb::script, .body = encode(request)})
+      .and_then(decode<ScriptAnswer>);
+}
+
+}  // namespace
+
+Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
+                         const Variables& environment, const Value& args) {
+  TRY(task.carry_on());
+  const ScriptRequest request{command, to_json(args) + "\n", output_limit};
+  const ScriptAnswer finished =
+      TRY(task.hook()->is(trait::seam) ? run_as_child(task, request, environment)
+                                       : run_under_helper(task, request, environment));
+  if (finished.exit_status == 0 && task.hook()->name == std::string_view(hooks::item_seal.name))
+    return encode(ItemData{finished.output});
+  const Value printed = parse_json(finished.output).value_or(Value());
+  if (finished.exit_status == 0) return printed.kind() == Value::Kind::map ? printed : Value();
+  const char* hook = task.hook()->name;
+  Failure refused = caused_by(
+      finished.exit_status == EX_TEMPFAIL
+          ? waiting(Code::other, "the script of {} asks to wait", hook)
+          : failure(Code::other, "the script of {} exited with status {}", hook, finished.exit_status),
+      std::string(trim(finished.errors)));
+  refused.value().retry_after_ms = printed["retry_after"].as_int();
+  return refused;
+}
+
+namespace {
+
+constexpr Duration default_timeout = 60s;
 constexpr int deepest_call = 16;
 
 bool writes_to_store(const HookInfo& hook) {
@@ -26,7 +79,7 @@ bool is_reserved(const std::string& key) {
          key.starts_with('.') || key.find("/.") != std::string::npos;
 }
 
-Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
+Status check_call_allowed(const Task& caller, const HookInfo& hook, const Value& args) {
   if (caller.hook() == nullptr) return {};
   if (find_hook(caller.hook()->name) == nullptr) {
     return failure(Code::forbidden, "a plugin may call no hook while it starts");
@@ -40,14 +93,14 @@ Status admit(const Task& caller, const HookInfo& hook, const Value& args) {
 }
 
 // "sealer/store.put/leases": who made which side effect, and on what kind of object.
-std::string point_after(const Task& caller, const HookInfo& hook, const Value& args) {
+std::string fault_point_after(const Task& caller, const HookInfo& hook, const Value& args) {
   std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
   if (!writes_to_store(hook)) return point;
   const std::vector<std::string_view> parts = split(args["key"].as_string(), '/');
   return text("{}/{}", point, split(parts.front() == "moves" ? parts.back() : parts.front(), '.').front());
 }
 
-const Binding* half_of_item(const Config& config, std::string_view hook, const Value& args) {
+const Binding* item_binding(const Config& config, std::string_view hook, const Value& args) {
   const auto item = config.items.find(args["item"].as_string());
   if (item == config.items.end()) return nullptr;
   if (hook == hooks::item_seal.name) return &item->second.seal;
@@ -61,7 +114,7 @@ Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
 }
 
 Duration time_allowed(const HookInfo& hook, const Binding& binding) {
-  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : usual_timeout);
+  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : default_timeout);
 }
 
 // The plugins to ask, or the one word for what stands in their place.
@@ -71,7 +124,7 @@ std::vector<std::string> providers_of(const Config& config, const HookInfo& hook
   if (binding.kind == Binding::Kind::script) return {"the script " + binding.command.front()};
   const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
   if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {runtime};
-  if (goes_by_scheme(config, hook.name, binding))
+  if (is_routed_by_scheme(config, hook.name, binding))
     return {plugin_for_store(config, args["store"].as_string()).value_or(binding.plugins.front())};
   return binding.plugins;
 }
@@ -152,8 +205,9 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
                           Duration timeout) {
   const CataloguedHook* known = find_hook(hook);
   if (known == nullptr) return {failure(Code::not_wired, "there is no hook {}", hook)};
-  if (Status admitted = admit(caller, *known, args); !admitted) return {Failure(admitted.error())};
-  const Binding* found = is_wired(hook) ? binding(hook) : half_of_item(config_, hook, args);
+  if (Status permitted = check_call_allowed(caller, *known, args); !permitted)
+    return {Failure(permitted.error())};
+  const Binding* found = is_wired(hook) ? binding(hook) : item_binding(config_, hook, args);
   if (found == nullptr)
     return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
 
@@ -163,7 +217,7 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
   HookReply reply;
   for (const std::string& provider : providers_of(config_, *known, bound, args)) {
     Task task(caller, *known, std::min(timeout, allowed));
-    const auto call = [&] { return ask(provider, task, bound, args, streams); };
+    const auto call = [&] { return call_provider(provider, task, bound, args, streams); };
     Result<Value> result = known->group() == "store" ? within_store_deadline(task, args, call) : call();
     if (reply.result) reply.result = std::move(result);
     reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
@@ -171,7 +225,7 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
   if (reply.stubbed) caller.note_stubbed_answer();
 
   if (reply.result && known->is(trait::effect)) {
-    if (Status survived = caller.fault_point(point_after(caller, *known, args)); !survived) {
+    if (Status survived = caller.fault_point(fault_point_after(caller, *known, args)); !survived) {
       survived.error().outcome = Outcome::unknown;
       reply.result = Failure(survived.error());
     }
@@ -189,16 +243,17 @@ Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std
                                    const Value& args) {
   const Binding& bound = config_.hooks.at(hook.name);
   Task task(caller, hook, time_allowed(hook, bound));
-  return ask(provider, task, bound, args, {});
+  return call_provider(provider, task, bound, args, {});
 }
 
-Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
-                          const Streams& streams) {
+Result<Value> Wiring::call_provider(const std::string& provider, Task& task, const Binding& binding,
+                                    const Value& args, const Streams& streams) {
   const auto began = std::chrono::steady_clock::now();
   const bool carries_round =
       (streams.read || streams.write) && args["key"].as_string().starts_with(keys::lanes);
-  Result<Value> result = carries_round ? answer(provider, task, binding, args, meter_->counting(streams))
-                                       : answer(provider, task, binding, args, streams);
+  Result<Value> result = carries_round
+                             ? run_provider(provider, task, binding, args, meter_->counting(streams))
+                             : run_provider(provider, task, binding, args, streams);
   const auto took =
       std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
   meter_->note_call(*find_hook(task.hook()->name), took, result ? Outcome::ok : result.error().outcome);
@@ -215,8 +270,8 @@ Result<Value> Wiring::ask(const std::string& provider, Task& task, const Binding
   return result;
 }
 
-Result<Value> Wiring::answer(const std::string& provider, Task& task, const Binding& binding,
-                             const Value& args, const Streams& streams) {
+Result<Value> Wiring::run_provider(const std::string& provider, Task& task, const Binding& binding,
+                                   const Value& args, const Streams& streams) {
   if (binding.kind == Binding::Kind::stub) {
     task.note_stubbed_answer();
     return stub_answer(*task.hook(), binding);

@@ -8,8 +8,8 @@
 #include <unordered_map>
 
 #include "core/config/config.h"
-#include "core/host/hook_meter.h"
 #include "core/host/log.h"
+#include "core/host/metrics.h"
 #include "core/host/plugin.h"
 #include "core/host/task.h"
 
@@ -60,13 +60,13 @@ class Wiring {
   Wiring(Config config, std::shared_ptr<Secrets> secrets);
   HookReply deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                     Duration timeout);
-  Result<Value> ask(const std::string& provider, Task& task, const Binding& binding, const Value& args,
-                    const Streams& streams);
-  Result<Value> answer(const std::string& provider, Task& task, const Binding& binding, const Value& args,
-                       const Streams& streams);
+  Result<Value> call_provider(const std::string& provider, Task& task, const Binding& binding,
+                              const Value& args, const Streams& streams);
+  Result<Value> run_provider(const std::string& provider, Task& task, const Binding& binding,
+                             const Value& args, const Streams& streams);
 
-  static inline std::atomic<int64_t> made = 0;
-  int64_t serial_ = ++made;
+  static inline std::atomic<int64_t> wirings_made = 0;
+  int64_t serial_ = ++wirings_made;
   Config config_;
   std::unordered_map<std::string_view, const Binding*> bindings_;  // Into `config_`.
   std::shared_ptr<Secrets> secrets_;

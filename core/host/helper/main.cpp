@@ -1,36 +1,286 @@
 // plugin-helper. Its descriptors are a socket to the host, the library to load, and a pipe for its output.
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <thread>
 
-#include "core/host/helper/warden.h"
-#include "core/host/helper/worker.h"
+#include "core/host/description.h"
 #include "core/host/helper_channel.h"
+#include "core/host/library.h"
+#include "core/host/running_plugin.h"
+#include "sdk/internal/os/children.h"
+#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/spawn.h"
 
+namespace rehome {
 namespace {
 
+// The way to the host. A plugin may use it from any of its threads.
+class HostConnection {
+ public:
+  explicit HostConnection(Fd socket) : channel_(std::move(socket)) {}
+
+  HelperMessage next_request() {
+    const std::lock_guard lock(mutex_);
+    HelperMessage request = await();
+    deadline_ = Deadline(request.time_left);
+    return request;
+  }
+
+  Duration time_left() {
+    if (is_a_fork()) return deadline_.left();
+    const std::lock_guard lock(mutex_);
+    take();
+    return deadline_.left();
+  }
+
+  Status notify(const HelperMessage& message) {
+    if (is_a_fork()) return {};
+    const std::lock_guard lock(mutex_);
+    return send(message);
+  }
+
+  Result<Value> ask(const HelperMessage& message) {
+    if (is_a_fork()) return failure(Code::forbidden, "a forked process cannot reach the host");
+    const std::lock_guard lock(mutex_);
+    TRY(send(message));
+    return await().result();
+  }
+
+  // Two processes on one socket would garble it.
+  bool is_a_fork() const { return ::getpid() != owner_; }
+
+ private:
+  void wait_for(short events) const {
+    pollfd watched{channel_.fd(), events};
+    ::poll(&watched, 1, -1);
+  }
+
+  Status send(const HelperMessage& message) {
+    TRY(channel_.queue(message));
+    for (channel_.flush(); channel_.has_unsent(); channel_.flush()) wait_for(POLLOUT);
+    return {};
+  }
+
+  // The next message that has come, other than a cancellation.
+  std::optional<HelperMessage> take() {
+    Result<std::optional<HelperMessage>> message = channel_.receive();
+    if (!message) ::_exit(EXIT_FAILURE);
+    if (!*message || (*message)->verb != HelperVerb::cancel) return std::move(*message);
+    deadline_ = Deadline();
+    return std::nullopt;
+  }
+
+  HelperMessage await() {
+    while (true) {
+      if (std::optional<HelperMessage> message = take()) return std::move(*message);
+      wait_for(POLLIN);
+    }
+  }
+
+  pid_t owner_ = ::getpid();
+  std::mutex mutex_;
+  HelperChannel channel_;
+  Deadline deadline_;
+};
+
+Streams streams_for(const HelperMessage& request, HostConnection& host) {
+  constexpr size_t largest_piece = size_t{1} << 20U;
+  Streams streams;
+  if (request.has_input) {
+    streams.read = [&host](std::span<char> buffer) -> Result<size_t> {
+      const Value capacity = Value::integer(static_cast<int64_t>(buffer.size()));
+      return TRY(host.ask({.verb = HelperVerb::read, .body = capacity}))
+          .as_string()
+          .copy(buffer.data(), buffer.size());
+    };
+  }
+  if (request.has_output) {
+    streams.write = [&host](std::string_view bytes) -> Status {
+      for (size_t at = 0; at < bytes.size(); at += largest_piece)
+        TRY(host.ask({.verb = HelperVerb::write,
+                      .body = Value::string(std::string(bytes.substr(at, largest_piece)))}));
+      return {};
+    };
+  }
+  return streams;
+}
+
+class Worker {
+ public:
+  Worker(Fd socket, int library) : host_(std::move(socket)), library_(library) {}
+
+  void serve() {
+    for (HelperVerb last{}; last != HelperVerb::stop;) {
+      const HelperMessage request = host_.next_request();
+      last = request.verb;
+      const HelperMessage answer = HelperMessage::answer(handle(request));
+      if (host_.is_a_fork()) return;
+      std::fflush(stdout);
+      if (const Status sent = host_.notify(answer); !sent) {
+        const Failure refused = failure(Code::invalid, "the answer to {} is too large", request.name);
+        std::ignore = host_.notify(HelperMessage::answer(caused_by(refused, sent.error().reason)));
+      }
+    }
+  }
+
+ private:
+  Result<Value> handle(const HelperMessage& request) {
+    switch (request.verb) {
+      case HelperVerb::load:
+        plugin_ = TRY(
+            load_by_name(TRY(decode<std::optional<Path>>(request.body)).value_or(descriptor_path(library_))));
+        description_ = TRY(describe(plugin_));
+        return encode(description_);
+      case HelperVerb::fit:
+        return encode(
+            TRY(check_plugin_config(TRY(decode<ResolvedConfig>(request.body)), description_.schema)));
+      case HelperVerb::start:
+        running_ = TRY(InProcessPlugin::start(*plugin_, services_, request.body));
+        return {};
+      case HelperVerb::call:
+        return running_->call(services_, request.name, request.body, streams_for(request, host_));
+      case HelperVerb::script:
+        return run(TRY(decode<ScriptRequest>(request.body)), request.time_left);
+      default:
+        running_.reset();
+        return {};
+    }
+  }
+
+  Result<Value> run(const ScriptRequest& script, Duration timeout) {
+    // The host's cancellation at the deadline is not to pass for an interruption.
+    const Deadline nearly_over(timeout - 100ms);
+    const Finished finished =
+        TRY(run_command({.arguments = script.command,
+                         .input = script.input,
+                         .timeout = timeout,
+                         .output_limit = static_cast<size_t>(script.output_limit),
+                         .cancelled = [&] { return !nearly_over.passed() && host_.time_left() == 0ms; }}));
+    return encode(ScriptAnswer{finished.exit_status, finished.output, finished.errors});
+  }
+
+  void log(Level level, std::string_view line) {
+    // One that is too large to send would be left out in any case.
+    std::ignore =
+        host_.notify({.verb = HelperVerb::log, .body = Value::string(std::string(line)), .level = level});
+  }
+
+  HostConnection host_;
+  int library_;
+  HostServices services_{.time_left = [this] { return host_.time_left(); },
+                         .log = [this](Level level, std::string_view line) { log(level, line); }};
+  const rehome_plugin* plugin_ = nullptr;
+  Description description_;
+  std::unique_ptr<InProcessPlugin> running_;
+};
+
+void serve_host(Fd socket, int library) {
+  // Never destroyed: a process that the plugin forked may come back here, and must not stop the plugin.
+  static Worker& worker = *new Worker(std::move(socket), library);
+  worker.serve();
+}
+
+// A child's id stays its own until it is waited for, so no stranger can be hit.
+void kill_with_group(pid_t child) {
+  ::kill(-child, SIGKILL);
+  ::kill(child, SIGKILL);
+}
+
+// Orphans come to this process, whatever group or session they went to, so each round finds the next ones.
+void kill_descendants() {
+  while (true) {
+    pid_t reaped = 1;
+    while (reaped > 0) reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL);
+    if (reaped < 0) return;
+    for (const pid_t child : child_processes()) kill_with_group(child);
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+// Reaps the orphans that have ended, but not the worker.
+bool has_ended(pid_t worker) {
+  while (true) {
+    siginfo_t ended{};
+    if (::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == worker) return true;
+    if (ended.si_pid == 0) return false;
+    ::waitpid(ended.si_pid, nullptr, 0);
+  }
+}
+
+void await_end(const Fd& host, const Fd& signals, pid_t worker) {
+  while (!has_ended(worker)) {
+    std::array watched{pollfd{host.get(), POLLIN}, pollfd{signals.get(), POLLIN}};
+    if (::poll(watched.data(), watched.size(), -1) < 0) continue;
+    signalfd_siginfo signal{};
+    if (watched[0].revents != 0 || ::read(signals.get(), &signal, sizeof signal) < 0) return;
+    if (signal.ssi_signo == SIGTERM) return;
+  }
+}
+
+int run_supervised(const std::function<int()>& work) {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, &before);
+  Fd signals(::signalfd(-1, &all, SFD_CLOEXEC));
+  // Until the host is watched, its death kills this process. From then on this one must outlive it.
+  Fd host = open_process(::getppid());
+  if (!signals || !host || ::prctl(PR_SET_PDEATHSIG, 0) != 0 || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+    return EXIT_FAILURE;
+
+  const pid_t supervisor = ::getpid();
+  const pid_t worker = ::fork();
+  if (worker < 0) return EXIT_FAILURE;
+  if (worker == 0) {
+    signals = Fd();
+    host = Fd();
+    // In a group of its own, so that a plugin that signals its group does not reach the supervisor.
+    if (::setsid() < 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != supervisor)
+      ::_exit(EXIT_FAILURE);
+    ::sigprocmask(SIG_SETMASK, &before, nullptr);
+    ::_exit(work());
+  }
+  ::close(STDIN_FILENO);
+  ::close(STDOUT_FILENO);
+
+  await_end(host, signals, worker);
+  kill_with_group(worker);
+  int status = 0;
+  ::waitpid(worker, &status, 0);
+  kill_descendants();
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 // Leaves the plugin the standard streams that it expects.
-int work() {
+int run_worker() {
   constexpr int first_private_descriptor = 3;
-  rehome::Fd socket(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, first_private_descriptor));
+  Fd socket(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, first_private_descriptor));
   const int library = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, first_private_descriptor);
-  const rehome::Fd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const Fd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   if (!socket || library < 0 || ::dup2(nothing.get(), STDIN_FILENO) < 0 ||
       ::dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
     return EXIT_FAILURE;
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   // As it is in the agent.
   std::signal(SIGPIPE, SIG_IGN);
-  rehome::serve_host(std::move(socket), library);
+  serve_host(std::move(socket), library);
   return EXIT_SUCCESS;
 }
 
 }  // namespace
+}  // namespace rehome
 
 int main(int argc, char** argv) {
-  if (argc == 2 && std::string_view(argv[1]) == rehome::helper_protocol) return rehome::run_warded(work);
+  if (argc == 2 && std::string_view(argv[1]) == rehome::helper_protocol)
+    return rehome::run_supervised(rehome::run_worker);
   std::fputs("only rehome of the same release runs this program; after an upgrade, restart the agent\n",
              stderr);
   return 2;

@@ -23,8 +23,8 @@ Listed inspect_library(const std::string& plugin, const PluginEntry& entry) {
     listed.problems.push_back(pinned.error().str());
     return listed;
   }
-  const Result<Description> described = describe_apart(library, Options().limit);
-  const Description description = described ? *described : Description{.problems = {described.error().str()}};
+  const Result<Inspection> inspected = inspect_in_subprocess(library, Options().limit);
+  const Inspection description = inspected ? *inspected : Inspection{.problems = {inspected.error().str()}};
   listed.name = description.name;
   listed.version = description.version;
   listed.provides = description.hooks;

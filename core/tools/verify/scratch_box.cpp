@@ -126,9 +126,9 @@ ScratchBox::Fields ScratchBox::fields_for(const CataloguedHook& hook) const {
   return fields;
 }
 
-Value ScratchBox::arguments(const CataloguedHook& hook, bool patient) const {
+Value ScratchBox::arguments(const CataloguedHook& hook, bool blocking) const {
   Fields fields = fields_for(hook);
-  if (patient) fields["timeout"] = fields["patience"] = encode(Duration(1h));
+  if (blocking) fields["timeout"] = fields["patience"] = encode(Duration(1h));
   return sample_of(hook.args_schema(), "", true, fields);
 }
 

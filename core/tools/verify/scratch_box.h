@@ -14,8 +14,8 @@ class ScratchBox {
 
   // It has the default wiring, so the hooks that the subject calls are served.
   const Config& config() const { return config_; }
-  // Made from the hook's declared types. With `patient`, they ask the hook to wait where it can.
-  Value arguments(const CataloguedHook& hook, bool patient) const;
+  // Made from the hook's declared types. With `blocking`, they ask the hook to wait where it can.
+  Value arguments(const CataloguedHook& hook, bool blocking) const;
 
  private:
   using Fields = std::map<std::string, Value>;

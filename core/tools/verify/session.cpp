@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "core/host/host_api.h"
-#include "core/tools/verify/description.h"
+#include "core/tools/verify/inspection.h"
 #include "sdk/cpp/hooks/store.h"
 
 namespace rehome::verify {
@@ -29,15 +29,16 @@ Streams streams_for(const CataloguedHook& hook, bool endless) {
 }
 
 // Arming waits for neither seams nor observers, so those need no declaration.
-void check_invoked(Bench& bench, const rehome_hook& hook, const Conduct& conduct) {
+void check_invoked(CaseContext& context, const rehome_hook& hook, const CallMonitor& monitor) {
   const std::vector<std::string> declared = hooks_called_by(hook);
-  for (const std::string& name : conduct.invoked) {
+  for (const std::string& name : monitor.invoked) {
     const CataloguedHook* known = find_hook(name);
     if (known == nullptr) {
-      bench.find(text("{} calls '{}', which is no hook; see `rehome plugin catalogue`", hook.name, name));
+      context.add_finding(
+          text("{} calls '{}', which is no hook; see `rehome plugin catalogue`", hook.name, name));
     } else if (!known->is(trait::seam | trait::observer) &&
                std::count(declared.begin(), declared.end(), name) == 0) {
-      bench.find(
+      context.add_finding(
           text("{} calls {} without saying so; add that to its `needs` or `can_use`", hook.name, name));
     }
   }
@@ -45,59 +46,64 @@ void check_invoked(Bench& bench, const rehome_hook& hook, const Conduct& conduct
 
 }  // namespace
 
-Session::Session(Bench& bench) : bench_(bench), wiring_(bench.box.config()), started_(start()) {}
+Session::Session(CaseContext& context)
+    : context_(context), wiring_(context.box.config()), started_(start()) {}
 
 Session::~Session() {
-  bench_.cell.begin("its stop", bench_.limit);
-  if (started_ && bench_.plugin.stop != nullptr) bench_.plugin.stop(state_);
+  context_.worker.begin_step("its stop", context_.limit);
+  if (started_ && context_.plugin.stop != nullptr) context_.plugin.stop(state_);
 }
 
 Status Session::start() {
-  bench_.cell.begin("its start", bench_.limit);
+  context_.worker.begin_step("its start", context_.limit);
   Task own(wiring_);
   // A subject that needs the store says so in its answers if this fails.
   std::ignore = own.call(hooks::store_prepare, {});
-  if (bench_.plugin.start == nullptr) return {};
-  Task task(own, starting, bench_.limit / 2);
-  Conduct conduct;
-  const Value setup = encode(bench_.setup);
-  const Result<Value> result = cross(
-      task, setup, {}, conduct, [&](const rehome_call* call) { return bench_.plugin.start(call, &state_); });
-  if (!conduct.invoked.empty()) bench_.find("start calls a hook, which it may not; do that in a handler");
+  if (context_.plugin.start == nullptr) return {};
+  Task task(own, starting, context_.limit / 2);
+  CallMonitor monitor;
+  const Value setup = encode(context_.setup);
+  const Result<Value> result = call_plugin(task, setup, {}, monitor, [&](const rehome_call* call) {
+    return context_.plugin.start(call, &state_);
+  });
+  if (!monitor.invoked.empty())
+    context_.add_finding("start calls a hook, which it may not; do that in a handler");
   return result ? Status() : Failure(result.error());
 }
 
-Result<Value> Session::cross(Task& task, const Value& args, const Streams& streams, Conduct& conduct,
-                             const Entry& entry) {
+Result<Value> Session::call_plugin(Task& task, const Value& args, const Streams& streams,
+                                   CallMonitor& monitor, const Entry& entry) {
   const char* name = task.hook()->name;
   Value sent = args;
-  if (bench_.vintage == Vintage::future) sent.add("added_in_a_later_version", Value::boolean(true));
-  return call_across(task, name, sent, streams, [&](const rehome_call* real) {
-    const rehome_call* shown = disguise(real, bench_.vintage, conduct);
-    const rehome_outcome outcome = entry(shown);
-    if (bench_.withdraws_calls) withdraw(shown);
+  if (context_.host_version == HostVersion::future)
+    sent.add("added_in_a_later_version", Value::boolean(true));
+  return call_through_abi(task, name, sent, streams, [&](const rehome_call* real) {
+    const rehome_call* proxy = make_proxy_call(real, context_.host_version, monitor);
+    const rehome_outcome outcome = entry(proxy);
+    if (context_.revokes_calls) revoke_proxy_call(proxy);
     if (outcome < REHOME_OK || outcome > REHOME_UNKNOWN) {
-      bench_.find(text("{} returned {}; return REHOME_OK, _WAIT, _FAIL or _UNKNOWN", name, outcome));
-    } else if (outcome != REHOME_OK && !conduct.explained) {
-      bench_.find(text("{} was not ok and gave no reason; call `explain` first", name));
+      context_.add_finding(text("{} returned {}; return REHOME_OK, _WAIT, _FAIL or _UNKNOWN", name, outcome));
+    } else if (outcome != REHOME_OK && !monitor.explained) {
+      context_.add_finding(text("{} was not ok and gave no reason; call `explain` first", name));
     }
-    if (conduct.short_request)
-      bench_.find(text("{} made a request without a size or a hook; set both before `invoke`", name));
+    if (monitor.short_request)
+      context_.add_finding(
+          text("{} made a request without a size or a hook; set both before `invoke`", name));
     return outcome;
   });
 }
 
-Reply Session::call(const CataloguedHook& hook, const Terms& terms) {
-  const rehome_hook& handler = provided(bench_.plugin, hook.name);
-  Task task(Task(wiring_, terms.cancel), hook, terms.deadline.value_or(bench_.limit / 2));
-  Conduct conduct{terms.on_look_at_time, terms.on_use};
+Reply Session::call(const CataloguedHook& hook, const CallOptions& options) {
+  const rehome_hook& handler = provided(context_.plugin, hook.name);
+  Task task(Task(wiring_, options.cancel), hook, options.deadline.value_or(context_.limit / 2));
+  CallMonitor monitor{options.on_time_left, options.on_use};
   const Result<Value> result =
-      cross(task, bench_.box.arguments(hook, terms.patient), streams_for(hook, terms.patient), conduct,
-            [&](const rehome_call* call) { return handler.handle(state_, call); });
-  check_invoked(bench_, handler, conduct);
+      call_plugin(task, context_.box.arguments(hook, options.blocking), streams_for(hook, options.blocking),
+                  monitor, [&](const rehome_call* call) { return handler.handle(state_, call); });
+  check_invoked(context_, handler, monitor);
   if (result) {
     if (const Status fits = hook.check_answer(*result); !fits) {
-      bench_.find(
+      context_.add_finding(
           text("{} gave a result that the hook may not give ({}); see `rehome plugin catalogue --json`",
                hook.name, fits.error().reason));
     }
@@ -105,14 +111,14 @@ Reply Session::call(const CataloguedHook& hook, const Terms& terms) {
   }
   const Error& error = result.error();
   if (error.code == Code::cancelled && error.outcome == Outcome::fail)
-    bench_.find(text("{} fails for good when its time is up; return REHOME_WAIT then", hook.name));
+    context_.add_finding(text("{} fails for good when its time is up; return REHOME_WAIT then", hook.name));
   return {hook.name, error.outcome, error.code, error.reason};
 }
 
 std::vector<Reply> Session::call_each() {
   std::vector<Reply> replies;
-  for (const CataloguedHook* hook : bench_.hooks) {
-    bench_.cell.begin(text("a call to {}", hook->name), bench_.limit);
+  for (const CataloguedHook* hook : context_.hooks) {
+    context_.worker.begin_step(text("a call to {}", hook->name), context_.limit);
     replies.push_back(call(*hook, {}));
   }
   return replies;

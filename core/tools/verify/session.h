@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/host/wiring.h"
-#include "core/tools/verify/apart.h"
-#include "core/tools/verify/facade.h"
+#include "core/tools/verify/call_proxy.h"
 #include "core/tools/verify/scratch_box.h"
+#include "core/tools/verify/subprocess.h"
 
 namespace rehome::verify {
 
@@ -18,39 +18,39 @@ struct Reply {
 };
 
 // What one case has to work with, and what it finds.
-struct Bench {
+struct CaseContext {
   const Setup& setup;
   const rehome_plugin& plugin;
   const ScratchBox& box;
-  const Cell& cell;
+  const WorkerContext& worker;
   std::vector<const CataloguedHook*> hooks;  // Those that may be called.
   Duration limit;                            // Of one step.
-  std::vector<Reply> usual;                  // What the first call to each hook gave on a fresh box.
-  Vintage vintage = Vintage::present;
-  bool withdraws_calls = false;
+  std::vector<Reply> baseline;               // What the first call to each hook gave on a fresh box.
+  HostVersion host_version = HostVersion::present;
+  bool revokes_calls = false;
 
   std::mutex mutex;
   std::set<std::string> findings;
   std::string note;
 
-  void find(std::string finding) {
+  void add_finding(std::string finding) {
     const std::lock_guard lock(mutex);
     findings.insert(std::move(finding));
   }
 };
 
-struct Terms {
-  std::optional<Duration> deadline;  // Nothing: half of the bench's limit.
+struct CallOptions {
+  std::optional<Duration> deadline;  // Nothing: half of the context's limit.
   std::stop_token cancel;
-  bool patient = false;  // The arguments ask the hook to wait, and its input never ends.
-  std::function<void()> on_look_at_time;
+  bool blocking = false;  // The arguments ask the hook to wait, and its input never ends.
+  std::function<void()> on_time_left;
   std::function<void()> on_use;
 };
 
 // Every call is held to the rules that apply to all calls, and a breach is a finding.
 class Session {
  public:
-  explicit Session(Bench& bench);
+  explicit Session(CaseContext& context);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -58,17 +58,17 @@ class Session {
   // Call nothing unless this is ok.
   const Status& started() const { return started_; }
   // Any thread may call this. It begins no step.
-  Reply call(const CataloguedHook& hook, const Terms& terms);
+  Reply call(const CataloguedHook& hook, const CallOptions& options);
   // Each hook once, as a step of its own.
   std::vector<Reply> call_each();
 
  private:
   using Entry = std::function<rehome_outcome(const rehome_call*)>;
-  Result<Value> cross(Task& task, const Value& args, const Streams& streams, Conduct& conduct,
-                      const Entry& entry);
+  Result<Value> call_plugin(Task& task, const Value& args, const Streams& streams, CallMonitor& monitor,
+                            const Entry& entry);
   Status start();
 
-  Bench& bench_;
+  CaseContext& context_;
   Wiring wiring_;
   void* state_ = nullptr;
   Status started_;

@@ -27,14 +27,14 @@ tl::expected<Path, Problems> find_library(const std::string& written) {
 // A library that was just built stands in for the installed one of its name.
 std::vector<std::string> entries_for(const Path& library, const Config& config) {
   std::vector<std::string> same;
-  std::vector<std::string> namesakes;
+  std::vector<std::string> same_name;
   for (const auto& [name, entry] : config.plugins) {
     if (entry.origin.file != config.file) continue;
     std::error_code absent;
     if (std::filesystem::equivalent(entry.library, library, absent)) same.push_back(name);
-    if (entry.library.filename() == library.filename()) namesakes.push_back(name);
+    if (entry.library.filename() == library.filename()) same_name.push_back(name);
   }
-  return same.empty() ? namesakes : same;
+  return same.empty() ? same_name : same;
 }
 
 Found in_box_config(const std::string& library, const Path& file) {

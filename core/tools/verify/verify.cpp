@@ -1,18 +1,233 @@
 #include "core/tools/verify/verify.h"
 
+#include <sys/wait.h>
+
+#include <array>
+#include <condition_variable>
+#include <latch>
+#include <span>
+#include <thread>
+
 #include "core/host/plugin_config.h"
 #include "core/host/secrets.h"
-#include "core/tools/verify/exports.h"
-#include "core/tools/verify/trials.h"
+#include "core/tools/verify/inspection.h"
+#include "core/tools/verify/session.h"
 #include "sdk/cpp/hooks/observers.h"
+#include "sdk/internal/os/children.h"
 
 namespace rehome::verify {
 namespace {
 
+struct CallCase {
+  const char* name;
+  const char* advice;  // What to mend when the plugin crashes or hangs in it.
+  // Fails when the plugin would not start.
+  Status (*run)(CaseContext& context);
+};
+
+constexpr const char* concurrency_case = "concurrent";
+// How often all call_cases together call each hook, at most.
+constexpr int calls_to_each_hook = 20;
+
+constexpr int repetitions = 3;
+constexpr int threads_at_once = 4;
+constexpr int cycle_count = 3;
+// How long a call runs before it is interrupted, and how long one waits for others to join it.
+constexpr Duration short_wait = 20ms;
+constexpr Duration long_deadline = 1h;
+
+// How late a call may be once its time is up.
+Duration grace_of(const CaseContext& context) { return context.limit / 5; }
+
+Status plain_calls(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  context.baseline = session.call_each();
+  return {};
+}
+
+// A service that is out of reach, or slow, for a short_wait is not the plugin's fault.
+bool is_worse(const Reply& reply, const Reply& baseline) {
+  if (reply.code == Code::unavailable || reply.code == Code::cancelled) return false;
+  return reply.outcome != baseline.outcome &&
+         (baseline.outcome == Outcome::ok || reply.outcome == Outcome::fail);
+}
+
+Status compare_with_baseline(CaseContext& context, HostVersion host_version, const char* change) {
+  context.host_version = host_version;
+  Session session(context);
+  TRY(session.started());
+  const std::vector<Reply> replies = session.call_each();
+  for (size_t i = 0; i < replies.size(); ++i) {
+    if (!is_worse(replies[i], context.baseline.at(i))) continue;
+    context.add_finding(
+        text("{} gave {} ({}) {}", replies[i].hook, replies[i].outcome, replies[i].reason, change));
+  }
+  return {};
+}
+
+Status shorter_structs(CaseContext& context) {
+  return compare_with_baseline(context, HostVersion::oldest,
+                               "with the structs of ABI 1.0; need only what those have");
+}
+
+Status longer_structs(CaseContext& context) {
+  return compare_with_baseline(context, HostVersion::future,
+                               "with a later host's structs and arguments; accept larger sizes, higher minor "
+                               "versions and unknown keys");
+}
+
+Status repeated_calls(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  for (int i = 0; i < repetitions; ++i) session.call_each();
+  return {};
+}
+
+Status borrowed_pointers(CaseContext& context) {
+  context.revokes_calls = true;
+  Session session(context);
+  TRY(session.started());
+  session.call_each();
+  session.call_each();
+  return {};
+}
+
+// Each call is held at its first use of the host until the others are there too, so that they overlap even
+// on one core. A plugin that takes turns by itself never lets them meet, so the wait is short.
+void call_at_once(Session& session, const CataloguedHook& hook) {
+  std::latch ready(threads_at_once);
+  std::atomic<int> inside = 0;
+  const auto call = [&] {
+    std::once_flag first_use;
+    const auto meet = [&] {
+      ++inside;
+      for (const Deadline wait(short_wait); inside < threads_at_once && !wait.passed();)
+        std::this_thread::sleep_for(100us);
+    };
+    ready.arrive_and_wait();
+    session.call(hook, {.on_use = [&] { std::call_once(first_use, meet); }});
+  };
+  std::array<std::jthread, threads_at_once> threads;
+  for (std::jthread& thread : threads) thread = std::jthread(call);
+}
+
+Status concurrent_calls(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  for (const CataloguedHook* hook : context.hooks) {
+    context.worker.begin_step(text("{} calls at once to {}", threads_at_once, hook->name), context.limit);
+    call_at_once(session, *hook);
+  }
+  return {};
+}
+
+Status deadlines(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  for (const CataloguedHook* hook : context.hooks) {
+    for (const Duration deadline : {0ms, short_wait}) {
+      context.worker.begin_step(text("a call to {} that had {} ms left", hook->name, deadline.count()),
+                                grace_of(context));
+      session.call(*hook, {.deadline = deadline, .blocking = true});
+    }
+  }
+  return {};
+}
+
+// It is cancelled as soon as it has seen that it has much time, or else after a short_wait.
+bool was_cancelled_in_mid_call(Session& session, const CataloguedHook& hook) {
+  std::stop_source cancel;
+  const std::jthread timer([&](const std::stop_token& returned) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, returned, short_wait, [] { return false; });
+    if (!returned.stop_requested()) cancel.request_stop();
+  });
+  session.call(hook, {long_deadline, cancel.get_token(), true, [&] { cancel.request_stop(); }});
+  return cancel.stop_requested();
+}
+
+Status cancellation(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  bool any = false;
+  for (const CataloguedHook* hook : context.hooks) {
+    context.worker.begin_step(text("a call to {} that was cancelled", hook->name), grace_of(context));
+    any = was_cancelled_in_mid_call(session, *hook) || any;
+  }
+  if (!any) context.note = "each call returned before it could be cancelled";
+  session.call_each();
+  return {};
+}
+
+int64_t entries_in(const char* folder) {
+  return std::ssize(list_directory(folder).value_or(std::vector<std::string>()));
+}
+
+int64_t live_children() {
+  while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
+  return std::ssize(child_processes());
+}
+
+struct Resource {
+  const char* name;
+  int64_t (*count)();
+  const char* advice;
+};
+
+constexpr std::array resources{
+    Resource{"threads", [] { return entries_in("/proc/self/task"); }, "join them"},
+    Resource{"descriptors", [] { return entries_in("/proc/self/fd"); }, "close them"},
+    Resource{"processes", live_children, "end them and wait for them"}};
+
+// A rewiring starts the new entry before it stops the old one.
+Status overlapping_starts(CaseContext& context) {
+  auto earlier = std::make_unique<Session>(context);
+  TRY(earlier->started());
+  Session later(context);
+  TRY(later.started());
+  earlier.reset();
+  later.call_each();
+  return {};
+}
+
+// What a library sets up once and keeps is no leak, so the count begins after the first cycle.
+Status start_and_stop_cycles(CaseContext& context) {
+  TRY(overlapping_starts(context));
+  std::array<int64_t, resources.size()> before{};
+  for (size_t i = 0; i < resources.size(); ++i) before.at(i) = resources.at(i).count();
+  for (int i = 0; i < cycle_count; ++i) TRY(plain_calls(context));
+  const Deadline settled(grace_of(context));
+  for (size_t i = 0; i < resources.size(); ++i) {
+    const Resource& resource = resources.at(i);
+    const auto leaked = [&] { return resource.count() - before.at(i); };
+    while (leaked() >= cycle_count && !settled.passed()) std::this_thread::sleep_for(short_wait);
+    if (leaked() < cycle_count) continue;
+    context.add_finding(text("{} cycles of start, calls and stop left {} more {}; {} in `stop` at the latest",
+                             cycle_count, leaked(), resource.name, resource.advice));
+  }
+  return {};
+}
+
+constexpr std::array call_cases{
+    CallCase{"calls", "return an outcome for any arguments, within `time_left_ms`", plain_calls},
+    CallCase{"shorter-structs", "read no field that lies past a struct's `size`", shorter_structs},
+    CallCase{"longer-structs", "ignore what follows the fields that you know", longer_structs},
+    CallCase{"repeated", "leave the state fit for the next call, with no lock held", repeated_calls},
+    CallCase{"borrowing", "keep no pointer to a call or its streams after returning", borrowed_pointers},
+    CallCase{concurrency_case, "guard what calls share, or do not declare REHOME_REENTRANT",
+             concurrent_calls},
+    CallCase{"deadlines", "bound each wait by `time_left_ms`, where 0 means that no time is left", deadlines},
+    CallCase{"cancellation", "wait in short steps, and look at `time_left_ms` again after each",
+             cancellation},
+    CallCase{"cycles", "keep all that a start makes in its own state, and end only that in `stop`",
+             start_and_stop_cycles}};
+
 constexpr const char* entry_point = "rehome_plugin_entry";
 
 // What a case's process hands back.
-struct Returned {
+struct CaseResult {
   std::vector<std::string> findings;
   std::string note;
   std::string obstacle;  // Why it could not be run.
@@ -21,17 +236,19 @@ struct Returned {
   REHOME_FIELDS(findings, note, obstacle, calls, config)
 };
 
-Returned finding(std::string what) { return {.findings = {std::move(what)}}; }
+CaseResult finding(std::string what) { return {.findings = {std::move(what)}}; }
 
-Returned apart(Duration limit, const char* advice, const std::function<Returned(const Cell&)>& work) {
-  const Result<Returned> returned =
-      run_apart(limit, [&](const Cell& cell) { return encode(work(cell)); }).and_then(decode<Returned>);
-  if (returned) return *returned;
-  if (returned.error().outcome != Outcome::unknown) return {.obstacle = returned.error().str()};
-  return finding(text("{}; {}", returned.error().reason, advice));
+CaseResult run_case(Duration limit, const char* advice,
+                    const std::function<CaseResult(const WorkerContext&)>& work) {
+  const Result<CaseResult> result = run_in_subprocess(limit, [&](const WorkerContext& worker) {
+                                      return encode(work(worker));
+                                    }).and_then(decode<CaseResult>);
+  if (result) return *result;
+  if (result.error().outcome != Outcome::unknown) return {.obstacle = result.error().str()};
+  return finding(text("{}; {}", result.error().reason, advice));
 }
 
-Returned check_exports(const Path& library) {
+CaseResult check_exports(const Path& library) {
   constexpr size_t most_named = 3;
   const Result<std::string> bytes = read_file(library, largest_library);
   if (!bytes) return finding(text("{}; check its path and mode", bytes.error()));
@@ -49,9 +266,9 @@ Returned check_exports(const Path& library) {
 }
 
 // Its note says why the later cases cannot be run, though the schema is sound.
-Returned check_schema(const std::optional<std::string>& schema, const Subject& subject,
-                      const ResolvedConfig& resolved) {
-  const Result<FittedConfig> fitted = fit_config(resolved, schema);
+CaseResult check_schema(const std::optional<std::string>& schema, const Subject& subject,
+                        const ResolvedConfig& resolved) {
+  const Result<CheckedConfig> fitted = check_plugin_config(resolved, schema);
   if (!fitted) return finding(text("{}; make `config_schema` a valid JSON Schema", fitted.error()));
   if (subject.entry.config.is_null() && !fitted->mismatches.empty())
     return {.note = "it needs a config; give --config FILE"};
@@ -68,7 +285,7 @@ bool changes_things(const CataloguedHook& hook) {
 }
 
 // What makes something is called first and what undoes it last, so that the calls between have work to do.
-int turn_of(const CataloguedHook* hook) {
+int call_order(const CataloguedHook* hook) {
   const std::string_view name = hook->name;
   if (name == "store.put") return -1;
   for (const char* verb : {".stop", ".remove", ".release_hold", ".delete_if_held"}) {
@@ -77,9 +294,9 @@ int turn_of(const CataloguedHook* hook) {
   return 0;
 }
 
-class Run {
+class Verifier {
  public:
-  Run(const Subject& subject, const Options& options) : subject_(subject), options_(options) {
+  Verifier(const Subject& subject, const Options& options) : subject_(subject), options_(options) {
     std::vector<std::string> secrets;
     resolved_ = resolve_config(subject.entry, secrets);
     for (const std::string& secret : secrets) secrets_.add(secret);
@@ -90,33 +307,34 @@ class Run {
     description();
     schema();
     choose_hooks();
-    for (const Trial& each : trials()) trial(each);
+    for (const CallCase& each : call_cases) add_call_case(each);
     redact();
     report_.library = subject_.library;
     report_.ok = std::ranges::none_of(report_.cases,
                                       [](const CaseReport& each) { return each.verdict == Verdict::failed; });
-    report_.complete = obstacle_.empty() && !hindered_ && options_.only.empty() && report_.not_called.empty();
+    report_.complete =
+        skip_reason_.empty() && !skipped_any_ && options_.only.empty() && report_.not_called.empty();
     return report_;
   }
 
  private:
-  void add(const char* name, const Returned& returned) {
-    CaseReport& added = report_.cases.emplace_back(CaseReport{name, {}, returned.findings, returned.note});
-    if (!returned.findings.empty()) {
+  void add(const char* name, const CaseResult& result) {
+    CaseReport& added = report_.cases.emplace_back(CaseReport{name, {}, result.findings, result.note});
+    if (!result.findings.empty()) {
       added.verdict = Verdict::failed;
-    } else if (!returned.obstacle.empty()) {
-      added = {name, Verdict::not_run, {}, returned.obstacle};
-      hindered_ = true;
+    } else if (!result.obstacle.empty()) {
+      added = {name, Verdict::not_run, {}, result.obstacle};
+      skipped_any_ = true;
     }
   }
-  void leave_out(const char* name, const std::string& why) {
+  void skip(const char* name, const std::string& why) {
     report_.cases.push_back({name, Verdict::not_run, {}, why});
   }
   // The cases to come rest on the last one.
   void require_last() {
     const CaseReport& last = report_.cases.back();
-    if (last.verdict == Verdict::failed) obstacle_ = text("mend the findings of {} first", last.name);
-    if (last.verdict == Verdict::not_run) obstacle_ = last.note;
+    if (last.verdict == Verdict::failed) skip_reason_ = text("mend the findings of {} first", last.name);
+    if (last.verdict == Verdict::not_run) skip_reason_ = last.note;
   }
 
   void redact() {
@@ -128,34 +346,35 @@ class Run {
   }
 
   void description() {
-    const Result<Description> described = describe_apart(subject_.library, options_.limit);
-    described_ = described.value_or(Description());
-    report_.name = described_.name;
-    report_.version = described_.version;
+    const Result<Inspection> inspected = inspect_in_subprocess(subject_.library, options_.limit);
+    inspection_ = inspected.value_or(Inspection());
+    report_.name = inspection_.name;
+    report_.version = inspection_.version;
     add("description",
-        {.findings = described_.problems, .obstacle = described ? "" : described.error().str()});
+        {.findings = inspection_.problems, .obstacle = inspected ? "" : inspected.error().str()});
     require_last();
   }
 
   void schema() {
-    if (!obstacle_.empty()) return leave_out("schema", obstacle_);
+    if (!skip_reason_.empty()) return skip("schema", skip_reason_);
 
-    Returned returned = apart(options_.limit, "let no $ref lead back to itself", [&](const Cell& cell) {
-      cell.begin("the reading of its config_schema", options_.limit);
-      return check_schema(described_.config_schema, subject_, resolved_);
-    });
-    config_ = returned.config;
-    if (!described_.config_schema && returned.findings.empty() && returned.obstacle.empty())
-      return leave_out("schema", "it declares none, so any config is accepted");
-    obstacle_ = std::exchange(returned.note, "");
-    add("schema", returned);
+    CaseResult result =
+        run_case(options_.limit, "let no $ref lead back to itself", [&](const WorkerContext& worker) {
+          worker.begin_step("the reading of its config_schema", options_.limit);
+          return check_schema(inspection_.config_schema, subject_, resolved_);
+        });
+    config_ = result.config;
+    if (!inspection_.config_schema && result.findings.empty() && result.obstacle.empty())
+      return skip("schema", "it declares none, so any config is accepted");
+    skip_reason_ = std::exchange(result.note, "");
+    add("schema", result);
     require_last();
   }
 
   void choose_hooks() {
-    if (!obstacle_.empty()) return;
+    if (!skip_reason_.empty()) return;
     const bool may_be_real = !config_.is_null() && !options_.allow_effects;
-    for (const std::string& name : described_.hooks) {
+    for (const std::string& name : inspection_.hooks) {
       const CataloguedHook* hook = find_hook(name);
       if (may_be_real && changes_things(*hook)) {
         report_.not_called.push_back(name);
@@ -163,47 +382,48 @@ class Run {
         hooks_.push_back(hook);
       }
     }
-    std::ranges::stable_sort(hooks_, {}, turn_of);
-    if (hooks_.empty()) obstacle_ = "its hooks could change what its config names";
+    std::ranges::stable_sort(hooks_, {}, call_order);
+    if (hooks_.empty()) skip_reason_ = "its hooks could change what its config names";
     if (std::ranges::count(hooks_, find_hook(hooks::page.name)) > 0) {
       options_.warn(
           text("{} is a pager: up to {} test pages may be sent, at the level warning and with one key",
-               described_.name, calls_to_each_hook));
+               inspection_.name, calls_to_each_hook));
     }
   }
 
-  Returned run_trial(const Trial& trial, const Cell& cell) const {
+  CaseResult run_call_case(const CallCase& call_case, const WorkerContext& worker) const {
     const Result<const rehome_plugin*> plugin = load(subject_.library);
     if (!plugin) return finding(plugin.error().str());
-    const Result<ScratchBox> box = ScratchBox::make(cell.scratch(), subject_);
+    const Result<ScratchBox> box = ScratchBox::make(worker.scratch(), subject_);
     if (!box) return {.obstacle = box.error().str()};
     const Setup setup{subject_.name, config_, box->config().box};
-    Bench bench{setup, **plugin, *box, cell, hooks_, options_.limit, report_.calls};
-    const Status ran = trial.run(bench);
-    Returned returned{{bench.findings.begin(), bench.findings.end()}, bench.note, "", bench.usual};
-    if (ran) return returned;
+    CaseContext context{setup, **plugin, *box, worker, hooks_, options_.limit, report_.calls};
+    const Status ran = call_case.run(context);
+    CaseResult result{{context.findings.begin(), context.findings.end()}, context.note, "", context.baseline};
+    if (ran) return result;
     if (!report_.calls.empty()) {
-      returned.findings.push_back(text("it did not start here ({}); {}", ran.error(), trial.advice));
+      result.findings.push_back(text("it did not start here ({}); {}", ran.error(), call_case.advice));
     } else if (config_.is_null()) {
-      returned.obstacle = text("it does not start without a config ({}); give --config FILE", ran.error());
+      result.obstacle = text("it does not start without a config ({}); give --config FILE", ran.error());
     } else {
-      returned.findings.push_back(text("it did not start ({}); mend the config, or `start`", ran.error()));
+      result.findings.push_back(text("it did not start ({}); mend the config, or `start`", ran.error()));
     }
-    return returned;
+    return result;
   }
 
-  void trial(const Trial& trial) {
-    const bool is_first = &trial == &trials().front();
-    if (!obstacle_.empty()) return leave_out(trial.name, obstacle_);
-    if (!is_first && !options_.only.empty() && options_.only != trial.name)
-      return leave_out(trial.name, "it was not asked for");
-    if (std::string_view(trial.name) == concurrency_trial && !described_.reentrant)
-      return leave_out(trial.name, "it is not REHOME_REENTRANT, so its calls never overlap");
-    const Returned returned =
-        apart(options_.limit, trial.advice, [&](const Cell& cell) { return run_trial(trial, cell); });
-    add(trial.name, returned);
+  void add_call_case(const CallCase& call_case) {
+    const bool is_first = &call_case == &call_cases.front();
+    if (!skip_reason_.empty()) return skip(call_case.name, skip_reason_);
+    if (!is_first && !options_.only.empty() && options_.only != call_case.name)
+      return skip(call_case.name, "it was not asked for");
+    if (std::string_view(call_case.name) == concurrency_case && !inspection_.reentrant)
+      return skip(call_case.name, "it is not REHOME_REENTRANT, so its calls never overlap");
+    const CaseResult result = run_case(options_.limit, call_case.advice, [&](const WorkerContext& worker) {
+      return run_call_case(call_case, worker);
+    });
+    add(call_case.name, result);
     if (!is_first) return;
-    report_.calls = returned.calls;
+    report_.calls = result.calls;
     require_last();
   }
 
@@ -212,10 +432,10 @@ class Run {
   ResolvedConfig resolved_;
   Secrets secrets_;
   Value config_;
-  Description described_;
+  Inspection inspection_;
   std::vector<const CataloguedHook*> hooks_;
-  std::string obstacle_;  // Why no further case can be run.
-  bool hindered_ = false;
+  std::string skip_reason_;  // Why no further case can be run.
+  bool skipped_any_ = false;
   Verification report_;
 };
 
@@ -223,19 +443,22 @@ class Run {
 
 std::vector<std::string_view> case_names() {
   std::vector<std::string_view> names;
-  for (const Trial& trial : trials()) names.emplace_back(trial.name);
+  for (const CallCase& call_case : call_cases) names.emplace_back(call_case.name);
   return names;
 }
 
-Verification verify(const Subject& subject, const Options& options) { return Run(subject, options).all(); }
+Verification verify(const Subject& subject, const Options& options) {
+  return Verifier(subject, options).all();
+}
 
-Result<Description> describe_apart(const Path& library, Duration limit) {
-  Result<Description> described =
-      run_apart(limit, [&](const Cell&) { return encode(describe(library)); }).and_then(decode<Description>);
-  if (described || described.error().outcome != Outcome::unknown) return described;
-  return Description{.problems = {text("{}; do no work in constructors or rehome_plugin_entry, and end each "
-                                       "list in NULL",
-                                       described.error().reason)}};
+Result<Inspection> inspect_in_subprocess(const Path& library, Duration limit) {
+  Result<Inspection> inspected = run_in_subprocess(limit, [&](const WorkerContext&) {
+                                   return encode(inspect(library));
+                                 }).and_then(decode<Inspection>);
+  if (inspected || inspected.error().outcome != Outcome::unknown) return inspected;
+  return Inspection{.problems = {text("{}; do no work in constructors or rehome_plugin_entry, and end each "
+                                      "list in NULL",
+                                      inspected.error().reason)}};
 }
 
 }  // namespace rehome::verify

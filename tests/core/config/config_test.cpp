@@ -1,7 +1,6 @@
-#include "core/config/config.h"
-
 #include <gmock/gmock.h>
 
+#include "core/config/config.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "tests/kit/test_box.h"
 

@@ -1,12 +1,11 @@
-#include "core/host/wiring.h"
-
 #include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <thread>
 
-#include "core/host/packing.h"
+#include "core/host/helper_channel.h"
+#include "core/host/wiring.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "tests/kit/test_box.h"
 

@@ -3,8 +3,13 @@
 
 #include "rehome/plugin.h"
 #include "sdk/cpp/base/codec.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::verify {
+
+// Sorted, and without what linkers add by themselves. Code::not_found when the file has no table of sections
+// to find them by.
+Result<std::vector<std::string>> exported_symbols(std::string_view elf);
 
 // The sizes of the structs in ABI 1.0, which no host or plugin goes below.
 namespace least_size {
@@ -17,7 +22,7 @@ constexpr size_t reader = offsetof(rehome_reader, read) + sizeof(void*);
 constexpr size_t writer = offsetof(rehome_writer, write) + sizeof(void*);
 }  // namespace least_size
 
-struct Description {
+struct Inspection {
   std::string name;
   std::string version;
   std::optional<std::string> config_schema;
@@ -30,7 +35,7 @@ struct Description {
 
 // Fails unless the description's own fields can be read.
 Result<const rehome_plugin*> load(const Path& library);
-Description describe(const Path& library);
+Inspection inspect(const Path& library);
 
 // Those that it needs, and those that it can use.
 std::vector<std::string> hooks_called_by(const rehome_hook& hook);

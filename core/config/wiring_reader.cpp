@@ -3,7 +3,9 @@
 
 #include "core/config/sections.h"
 #include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/items.h"
 #include "sdk/cpp/hooks/seams.h"
+#include "sdk/cpp/types/report.h"
 
 namespace rehome::config {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 constexpr std::string_view off = "off";
 
 // Only what JSON would take for a number or a truth is one, so 0755 and +4420 keep their spelling.
-Value scalar_value(const Node& node) {
+Value typed_scalar(const Node& node) {
   if (node.quoted) return Value::string(node.text);
   const Value parsed = parse_json(node.text).value_or(Value());
   const bool is_real = parsed.kind() == Value::Kind::real && node.text.find('.') != std::string::npos;
@@ -23,7 +25,7 @@ Value scalar_value(const Node& node) {
 // A plugin does not know where the file is, so `{file: PATH}` is resolved here, against `directory` if given.
 Value value_of(const Node& node, const Path& directory = {}) {
   if (node.kind == Node::Kind::null) return {};
-  if (node.kind == Node::Kind::scalar) return scalar_value(node);
+  if (node.kind == Node::Kind::scalar) return typed_scalar(node);
   Value value = node.kind == Node::Kind::list ? Value::list() : Value::map();
   for (const Node& item : node.items) {
     if (node.kind == Node::Kind::list) {
@@ -44,8 +46,8 @@ Choices hooks_and_groups() {
 }
 
 // Why `binding` cannot serve `hook`, or nothing when it can.
-std::optional<std::string> objection(const CataloguedHook& hook, const Setting& entry, const Binding& binding,
-                                     bool allow_unsafe_stubs) {
+std::optional<std::string> binding_problem(const CataloguedHook& hook, const Setting& entry,
+                                           const Binding& binding, bool allow_unsafe_stubs) {
   if (hook.group() == "item") return "this hook is wired for each item, under 'items'";
   if (entry.is(Node::Kind::list) && !hook.is(trait::observer)) {
     return text("{} takes one provider, not a list", hook.name);
@@ -63,7 +65,7 @@ std::optional<std::string> objection(const CataloguedHook& hook, const Setting& 
         "{} is a safety hook, and a stub that succeeds can lose data; that needs 'allow_unsafe_stubs: true'",
         hook.name);
   }
-  return objection_to_result(hook, binding);
+  return stub_result_problem(hook, binding);
 }
 
 bool read_stub(const Setting& stub, const Setting& result, Binding& binding) {
@@ -121,7 +123,7 @@ std::optional<Digest> read_pin(const Setting& pin) {
 
 }  // namespace
 
-std::optional<std::string> objection_to_result(const HookInfo& hook, const Binding& binding) {
+std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding) {
   const Status fits =
       is_ok_stub(binding) ? find_hook(hook.name)->check_answer(binding.stub_result) : Status();
   if (fits) return std::nullopt;
@@ -204,7 +206,7 @@ void WiringReader::read_hooks(const Setting& hooks) {
     for (const CataloguedHook& hook : catalogue()) {
       binding->by_group = hook.name != name;
       if (binding->by_group && (hook.group() != name || hooks.child(hook.name).present())) continue;
-      if (const auto why = objection(hook, entry, *binding, config_.allow_unsafe_stubs)) {
+      if (const auto why = binding_problem(hook, entry, *binding, config_.allow_unsafe_stubs)) {
         entry.complain(*why);
         break;
       }
@@ -264,6 +266,55 @@ bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
   }
   if (stub.present()) return read_stub(stub, result, binding);
   return exec.present() ? read_script(exec, binding) : read_providers({plugin}, binding);
+}
+
+namespace {
+
+bool is_built_in(std::string_view name) {
+  constexpr std::array others{"eligible", "outside-paths", "system"};
+  return find_item(name) != nullptr || std::ranges::count(others, name) > 0;
+}
+
+}  // namespace
+
+Binding WiringReader::read_item_binding(const Setting& setting, const HookInfo& hook) {
+  if (!setting.present()) return {};
+  if (setting.is(Node::Kind::list) || setting.node().text == "off" || setting.node().text == core_provider) {
+    setting.complain("give one plugin's name, {exec: [...]} or {stub: ...}");
+    return {};
+  }
+  Binding binding = read_binding(setting).value_or(Binding());
+  if (const auto why = stub_result_problem(hook, binding)) setting.complain(*why);
+  return binding;
+}
+
+void WiringReader::read_items(const Setting& items) {
+  for (const Setting& entry : items.entries()) {
+    std::string name = entry.node().key;
+    entry.accept(parse_label(name, "item name"), name);
+    if (is_built_in(name)) entry.complain("the manifest has an item of this name already; choose another");
+    Section section(entry);
+    const Setting seal = section.required("seal");
+    const ItemEntry& item =
+        config_.items[name] = {read_item_binding(seal, hooks::item_seal),
+                               read_item_binding(section.required("land"), hooks::item_land)};
+    if (is_ok_stub(item.seal) && !is_ok_stub(item.land) && !config_.allow_unsafe_stubs) {
+      seal.complain(
+          "a stub that succeeds here has the target overwrite its item with the stub's data; stub 'land' "
+          "too, or set 'allow_unsafe_stubs: true'");
+    }
+
+    const Setting apps = section["apps"];
+    Choices known;
+    for (auto& [app_name, app] : config_.apps) {
+      known.push_back(app_name);
+      if (!apps.present()) app.items.push_back(name);
+    }
+    for (const Setting& each : apps.items()) {
+      const std::optional<size_t> chosen = each.choose(known);
+      if (chosen) config_.apps.at(std::string(known.at(*chosen))).items.push_back(name);
+    }
+  }
 }
 
 }  // namespace rehome::config

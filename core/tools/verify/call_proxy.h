@@ -13,16 +13,16 @@
 namespace rehome::verify {
 
 // Which host the structs seem to come from. One process shows one kind.
-enum class Vintage {
+enum class HostVersion {
   present,
   oldest,  // Each is as short as in ABI 1.0, and a read past it crashes.
   future   // Each has a tail that means nothing, and the minor version is higher.
 };
 
 // What the plugin did during one call.
-struct Conduct {
+struct CallMonitor {
   // Runs before the plugin gets the host's answer from `time_left_ms`, and after that answer was found.
-  std::function<void()> on_look_at_time;
+  std::function<void()> on_time_left;
   // Runs before any function of the host's that takes the call.
   std::function<void()> on_use;
 
@@ -33,8 +33,8 @@ struct Conduct {
 };
 
 // The stand-in for `real`. Its memory is never used again.
-const rehome_call* disguise(const rehome_call* real, Vintage vintage, Conduct& conduct);
-// From now on, any use of what `disguise` gave crashes.
-void withdraw(const rehome_call* shown);
+const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, CallMonitor& monitor);
+// From now on, any use of what `make_proxy_call` gave crashes.
+void revoke_proxy_call(const rehome_call* proxy);
 
 }  // namespace rehome::verify
