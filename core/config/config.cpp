@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
+#include "sdk/cpp/hooks/items.h"
 
 namespace rehome {
 namespace config {
@@ -171,6 +172,29 @@ tl::expected<Config, Problems> load_config(const Path& file, const Installation&
   }
   if (!problems.empty()) return tl::make_unexpected(std::move(problems));
   return loaded;
+}
+
+std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Config& config) {
+  std::vector<std::pair<std::string_view, const Binding*>> all;
+  all.reserve(config.hooks.size() + 2 * config.items.size());
+  for (const auto& [hook, binding] : config.hooks) all.emplace_back(hook, &binding);
+  for (const auto& [name, item] : config.items) {
+    all.emplace_back(hooks::item_seal.name, &item.seal);
+    all.emplace_back(hooks::item_land.name, &item.land);
+  }
+  return all;
+}
+
+bool is_library_path(std::string_view written) {
+  return written.find('/') != std::string_view::npos || written.ends_with(".so");
+}
+
+std::map<std::string, Path> bundled_libraries(const Path& plugin_dir) {
+  std::map<std::string, Path> libraries;
+  for (const Path file : list_directory(plugin_dir).value_or(std::vector<std::string>())) {
+    if (file.extension() == ".so") libraries[file.stem()] = plugin_dir / file;
+  }
+  return libraries;
 }
 
 bool is_routed_by_scheme(const Config& config, std::string_view hook, const Binding& binding) {

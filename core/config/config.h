@@ -131,6 +131,10 @@ using Problems = std::vector<std::string>;
 // Reports every problem in one run. It reads the two files, and touches nothing else.
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
 
+std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Config& config);
+bool is_library_path(std::string_view written);
+std::map<std::string, Path> bundled_libraries(const Path& plugin_dir);
+
 bool is_routed_by_scheme(const Config& config, std::string_view hook, const Binding& binding);
 
 // An empty URL is the control store's. Nothing when there is no such entry.

@@ -163,8 +163,7 @@ void WiringReader::read_plugin(const Setting& entry) {
   Section section(entry);
   if (const Setting library = section.required("library"); library.read(plugin.library)) {
     const std::string& written = library.node().text;
-    const bool is_path = written.find('/') != std::string::npos || written.ends_with(".so");
-    if (!is_path) plugin.library = resolve(plugin_dir_, written + ".so");
+    if (!is_library_path(written)) plugin.library = resolve(plugin_dir_, written + ".so");
   }
   plugin.bundled = plugin.library.parent_path() == plugin_dir_;
   if (const Setting given = section["config"]; given.present()) {
@@ -180,16 +179,13 @@ void WiringReader::read_plugin(const Setting& entry) {
 bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
   if (!setting.read(out)) return false;
   if (config_.plugins.contains(out)) return true;
-  std::vector<std::string> known;
-  for (const Path file : list_directory(plugin_dir_).value_or(std::vector<std::string>())) {
-    if (file.extension() == ".so") known.push_back(file.stem());
-  }
-  if (std::count(known.begin(), known.end(), out) > 0) {
-    config_.plugins[out] = {
-        .library = resolve(plugin_dir_, out + ".so"), .origin = setting.origin(), .bundled = true};
+  const std::map<std::string, Path> bundled = bundled_libraries(plugin_dir_);
+  if (bundled.contains(out)) {
+    config_.plugins[out] = {.library = bundled.at(out), .origin = setting.origin(), .bundled = true};
     return true;
   }
-  std::set<std::string_view> valid(known.begin(), known.end());
+  std::set<std::string_view> valid;
+  for (const auto& [name, library] : bundled) valid.insert(name);
   for (const auto& [name, plugin] : config_.plugins) valid.insert(name);
   return setting.complain(text("unknown plugin {}, neither bundled nor under 'plugins'; {}", shown(out),
                                suggest(out, {valid.begin(), valid.end()})));

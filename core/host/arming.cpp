@@ -35,14 +35,14 @@ class NeedsWalk {
   bool has_reached(std::string_view hook) const { return seen_.contains(hook); }
 
  private:
-  void follow(std::string_view hook, const rehome_hook* provided) {
+  void follow(std::string_view hook, const OfferedHook* provided) {
     if (provided == nullptr) {
       missing_.insert(hook);
       return;
     }
-    for (const char* const* needed = provided->needs; *needed != nullptr; ++needed) need(*needed);
-    for (const char* const* usable = provided->can_use; *usable != nullptr; ++usable) {
-      if (wiring_.is_wired(*usable) && !find_hook(*usable)->is(trait::observer)) need(*usable);
+    for (const std::string& needed : provided->needs) need(needed);
+    for (const std::string& usable : provided->can_use) {
+      if (wiring_.is_wired(usable) && !find_hook(usable)->is(trait::observer)) need(usable);
     }
   }
 
@@ -51,32 +51,18 @@ class NeedsWalk {
   std::set<std::string_view> missing_;
 };
 
-bool provides_any_of_group(Plugin& plugin, std::string_view group) {
-  for (const CataloguedHook& hook : catalogue()) {
-    if (hook.group() == group && plugin.provided(hook.name) != nullptr) return true;
+// Returns a problem for each of the binding's plugins that has started but does not provide the hook.
+Problems unserved_problems(const Wiring& wiring, std::string_view hook, const Binding& binding) {
+  Problems problems;
+  for (const std::string& name : binding.plugins) {
+    if (name == core_provider || !wiring.plugin(name).readiness()) continue;
+    const auto provides = [&](std::string_view each) {
+      return wiring.plugin(name).provided(each) != nullptr;
+    };
+    if (const auto entry = unserved_entry(hook, binding, provides))
+      problems.push_back(text("{}: plugin {} does not provide {}", binding.origin, name, *entry));
   }
-  return false;
-}
-
-struct Use {
-  std::string plugin;
-  std::string_view hook;
-  const Binding* binding;
-};
-
-std::vector<Use> uses_in(const Config& config) {
-  std::vector<Use> uses;
-  const auto add = [&](std::string_view hook, const Binding& binding) {
-    for (const std::string& name : binding.plugins) {
-      if (name != core_provider) uses.push_back({name, hook, &binding});
-    }
-  };
-  for (const auto& [hook, binding] : config.hooks) add(hook, binding);
-  for (const auto& [name, item] : config.items) {
-    add(hooks::item_seal.name, item.seal);
-    add(hooks::item_land.name, item.land);
-  }
-  return uses;
+  return problems;
 }
 
 }  // namespace
@@ -120,10 +106,21 @@ std::string problem_with_runtime(const Wiring& wiring, const App& app) {
   return "";
 }
 
+std::optional<std::string_view> unserved_entry(std::string_view hook, const Binding& binding,
+                                               const std::function<bool(std::string_view)>& provides) {
+  if (!binding.by_group) return provides(hook) ? std::nullopt : std::optional(hook);
+  const std::string_view group = find_hook(hook)->group();
+  for (const CataloguedHook& other : catalogue()) {
+    if (other.group() == group && provides(other.name)) return std::nullopt;
+  }
+  return group;
+}
+
 Problems wiring_problems(const Wiring& wiring) {
-  const std::vector<Use> uses = uses_in(wiring.config());
+  const auto bindings = all_bindings(wiring.config());
   std::set<std::string> names;
-  for (const Use& use : uses) names.insert(use.plugin);
+  for (const auto& [hook, binding] : bindings) names.insert(binding->plugins.begin(), binding->plugins.end());
+  names.erase(core_provider);
   for (const auto& [name, entry] : wiring.config().plugins) {
     if (entry.origin.file == wiring.config().file) names.insert(name);
   }
@@ -137,21 +134,12 @@ Problems wiring_problems(const Wiring& wiring) {
   for (const std::string& name : names) {
     for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
   }
-  const auto note_missing_secrets = [&](const Binding& script) {
-    if (const Status found = check_secrets_of(script.variables); !found)
-      note(text("{}: the script cannot run: {}", script.origin, found.error()));
-  };
-  for (const auto& [hook, binding] : wiring.config().hooks) note_missing_secrets(binding);
-  for (const auto& [name, item] : wiring.config().items) {
-    note_missing_secrets(item.seal);
-    note_missing_secrets(item.land);
+  for (const auto& [hook, binding] : bindings) {
+    if (const Status found = check_secrets_of(binding->variables); !found)
+      note(text("{}: the script cannot run: {}", binding->origin, found.error()));
   }
-  for (const auto& [name, hook, binding] : uses) {
-    Plugin& plugin = wiring.plugin(name);
-    if (!plugin.readiness()) continue;
-    const std::string_view entry = binding->by_group ? find_hook(hook)->group() : hook;
-    if (binding->by_group ? !provides_any_of_group(plugin, entry) : plugin.provided(hook) == nullptr)
-      note(text("{}: plugin {} does not provide {}", binding->origin, name, entry));
+  for (const auto& [hook, binding] : bindings) {
+    for (const std::string& problem : unserved_problems(wiring, hook, *binding)) note(problem);
   }
   return problems;
 }

@@ -20,6 +20,9 @@ bool may_call(const Wiring& wiring, const HookInfo& caller, std::string_view hoo
 // Why the app's own runtime cannot serve it, or "". Arming looks only at the one that is wired for every app.
 std::string problem_with_runtime(const Wiring& wiring, const App& app);
 
+std::optional<std::string_view> unserved_entry(std::string_view hook, const Binding& binding,
+                                               const std::function<bool(std::string_view)>& provides);
+
 // Starts every plugin in use, and says of each that cannot serve why not.
 Problems wiring_problems(const Wiring& wiring);
 

@@ -1,42 +1,17 @@
 #include "core/host/description.h"
 
+#include <dlfcn.h>
+
 #include "sdk/cpp/hooks/catalogue.h"
 
 namespace rehome {
 namespace {
 
-// The sizes that the structs had in ABI 1.0. Fields added later may be absent.
-constexpr size_t least_plugin_size = offsetof(rehome_plugin, stop) + sizeof(rehome_plugin::stop);
-constexpr size_t least_hook_size = offsetof(rehome_hook, can_use) + sizeof(const char* const*);
+constexpr const char* incomplete_plugin = "its description lacks a size, a name or a list of hooks";
+constexpr const char* incomplete_hook = "one of its hooks lacks a size, a name or a handler";
 
-Status check_hook(const rehome_plugin& plugin, const rehome_hook& hook) {
-  if (hook.size < least_hook_size || hook.name == nullptr || hook.handle == nullptr) {
-    return failure(Code::invalid, "one of its hooks lacks a size, a name or a handler");
-  }
-  const CataloguedHook* known = find_hook(hook.name);
-  const bool must_overlap = known != nullptr && (known->is(trait::role) || known->group() == "store");
-  if (must_overlap && (plugin.flags & REHOME_REENTRANT) == 0) {
-    return failure(Code::invalid, "it provides {}, so it must declare REHOME_REENTRANT", hook.name);
-  }
-  return {};
-}
-
-Status check_description(const rehome_plugin* plugin) {
-  if (plugin == nullptr) return failure(Code::invalid, "its rehome_plugin_entry returned NULL");
-  if (plugin->abi_major != REHOME_ABI_MAJOR) {
-    return failure(Code::invalid, "it was built for ABI version {}, and this rehome has {}.{}; rebuild it",
-                   plugin->abi_major, REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
-  }
-  if (plugin->abi_minor > REHOME_ABI_MINOR) {
-    return failure(Code::invalid, "it needs ABI version {}.{}, and this rehome has {}.{}; upgrade rehome",
-                   plugin->abi_major, plugin->abi_minor, REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
-  }
-  if (plugin->size < least_plugin_size || plugin->name == nullptr || plugin->hooks == nullptr) {
-    return failure(Code::invalid, "its description lacks a size, a name or a list of hooks");
-  }
-  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook)
-    TRY(check_hook(*plugin, **hook));
-  return {};
+tl::unexpected<PluginDefect> defect(std::string refusal, std::string advice) {
+  return tl::make_unexpected(PluginDefect{std::move(refusal), std::move(advice)});
 }
 
 std::vector<std::string> names_in(const char* const* list) {
@@ -47,12 +22,79 @@ std::vector<std::string> names_in(const char* const* list) {
 
 }  // namespace
 
+OrDefect<> check_pin(const PluginEntry& entry, const std::optional<Digest>& digest) {
+  if (!entry.pin || entry.pin == digest) return {};
+  return defect(text("its sha256 is {}, not the pinned one; restore the file, or change the pin",
+                     digest.value_or(Digest())),
+                text("{} is not the pinned library, so it was not loaded; restore it, or mend `sha256`",
+                     entry.library));
+}
+
+OrDefect<PluginEntryPoint> load_entry_point(const Path& library) {
+  void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (handle == nullptr) {
+    const std::string why = ::dlerror();
+    return defect(text("it is not a shared library that loads here ({})", why),
+                  text("it does not load ({}); check the file, and all that it links", why));
+  }
+  if (void* entry = ::dlsym(handle, "rehome_plugin_entry")) return reinterpret_cast<PluginEntryPoint>(entry);
+  return defect("it does not export the symbol rehome_plugin_entry",
+                "it does not export rehome_plugin_entry; define that, as plugin.h declares it");
+}
+
+OrDefect<> check_plugin_struct(const rehome_plugin* plugin) {
+  if (plugin == nullptr) {
+    return defect("its rehome_plugin_entry returned NULL",
+                  "rehome_plugin_entry returned NULL; return a static description each time");
+  }
+  if (plugin->abi_major != REHOME_ABI_MAJOR || plugin->abi_minor > REHOME_ABI_MINOR) {
+    const std::string theirs = text("{}.{}", plugin->abi_major, plugin->abi_minor);
+    const std::string ours = text("this rehome has {}.{}", REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
+    return defect(plugin->abi_major != REHOME_ABI_MAJOR
+                      ? text("it was built for ABI version {}, and {}; rebuild it", plugin->abi_major, ours)
+                      : text("it needs ABI version {}, and {}; upgrade rehome", theirs, ours),
+                  text("it needs ABI {}, and {}; build it with this plugin.h", theirs, ours));
+  }
+  if (plugin->size < least_size::plugin) {
+    return defect(incomplete_plugin,
+                  text("its description's size is {}; set it to sizeof(rehome_plugin)", plugin->size));
+  }
+  if (plugin->hooks == nullptr)
+    return defect(incomplete_plugin, "its description has no list of hooks; give one that ends in NULL");
+  return {};
+}
+
+OrDefect<> check_hook_struct(const rehome_plugin& plugin, const rehome_hook& hook) {
+  if (hook.size < least_size::hook)
+    return defect(incomplete_hook, text("a hook's size is {}; set it to sizeof(rehome_hook)", hook.size));
+  if (hook.name == nullptr || hook.handle == nullptr)
+    return defect(incomplete_hook, "a hook lacks a name or a handler; give it both");
+  const CataloguedHook* known = find_hook(hook.name);
+  const bool calls_overlap = known != nullptr && (known->is(trait::role) || known->group() == "store");
+  if (calls_overlap && (plugin.flags & REHOME_REENTRANT) == 0) {
+    return defect(text("it provides {}, so it must declare REHOME_REENTRANT", hook.name),
+                  text("calls to {} overlap; guard its state, and declare REHOME_REENTRANT", hook.name));
+  }
+  return {};
+}
+
+bool is_complete_request(const rehome_request* request) {
+  return request != nullptr && request->size >= least_size::request && request->hook != nullptr;
+}
+
+OfferedHook describe_hook(const rehome_hook& hook) {
+  return {hook.name, names_in(hook.needs), names_in(hook.can_use)};
+}
+
 Result<Description> describe(const rehome_plugin* plugin) {
-  TRY(check_description(plugin));
+  TRY(for_operator(check_plugin_struct(plugin)));
+  if (plugin->name == nullptr) return failure(Code::invalid, "{}", incomplete_plugin);
   Description description{plugin->name, plugin->version != nullptr ? plugin->version : ""};
   if (plugin->config_schema != nullptr) description.schema = plugin->config_schema;
-  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook)
-    description.hooks.push_back({(*hook)->name, names_in((*hook)->needs), names_in((*hook)->can_use)});
+  for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook) {
+    TRY(for_operator(check_hook_struct(*plugin, **hook)));
+    description.hooks.push_back(describe_hook(**hook));
+  }
   return description;
 }
 

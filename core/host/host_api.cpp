@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "core/host/description.h"
 #include "sdk/cpp/plugin/abi.h"
 
 namespace rehome {
@@ -38,9 +39,7 @@ void explain(const rehome_call* call, rehome_code code, const char* reason, size
 }
 
 rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept {
-  // Its size in ABI 1.0. Fields added later may be absent.
-  constexpr size_t least_size = offsetof(rehome_request, stubbed) + sizeof(rehome_request::stubbed);
-  if (request == nullptr || request->size < least_size || request->hook == nullptr) return REHOME_FAIL;
+  if (!is_complete_request(request)) return REHOME_FAIL;
   HookReply reply = open_call(call).services->invoke(
       request->hook, in(request->args), streams_of(request->input, request->output),
       request->timeout_ms > 0 ? Duration(request->timeout_ms) : Task::no_deadline);

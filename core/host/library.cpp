@@ -7,6 +7,8 @@
 
 #include <cerrno>
 
+#include "core/host/description.h"
+
 namespace rehome {
 namespace {
 
@@ -81,11 +83,7 @@ Result<std::shared_ptr<Library>> Library::open(const PluginEntry& entry) {
   if (stays) return library;
 
   library = TRY(library->sealed_copy());
-  if (entry.pin && library->digest() != entry.pin) {
-    return failure(Code::forbidden,
-                   "its sha256 is {}, not the pinned one; restore the file, or change the pin",
-                   library->digest().value_or(Digest()));
-  }
+  if (entry.pin) TRY(for_operator(check_pin(entry, library->digest()), Code::forbidden));
   return library;
 }
 
@@ -152,11 +150,7 @@ Result<const rehome_plugin*> Library::load(const std::shared_ptr<Library>& libra
 }
 
 Result<const rehome_plugin*> load_by_name(const Path& name) {
-  void* handle = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle == nullptr)
-    return failure(Code::invalid, "it is not a shared library that loads here ({})", ::dlerror());
-  auto* entry = reinterpret_cast<decltype(&rehome_plugin_entry)>(::dlsym(handle, "rehome_plugin_entry"));
-  if (entry == nullptr) return failure(Code::invalid, "it does not export the symbol rehome_plugin_entry");
+  const PluginEntryPoint entry = TRY(for_operator(load_entry_point(name)));
   return entry();
 }
 

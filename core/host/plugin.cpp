@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <csignal>
-#include <list>
 #include <stop_token>
 #include <thread>
 #include <unordered_map>
@@ -158,31 +157,6 @@ void block_termination_signals() {
 
 }  // namespace
 
-// A description's hooks in the ABI's form. It borrows their names. GCC refuses it in the unnamed namespace
-// when this file is compiled in a batch, since State holds one.
-class HookList {
- public:
-  void add(const OfferedHook& hook) {
-    hooks_.emplace(hook.name, rehome_hook{sizeof(rehome_hook), hook.name.c_str(), nullptr,
-                                          list_of(hook.needs), list_of(hook.can_use)});
-  }
-  const rehome_hook* find(std::string_view name) const {
-    const auto found = hooks_.find(name);
-    return found != hooks_.end() ? &found->second : nullptr;
-  }
-
- private:
-  const char* const* list_of(const std::vector<std::string>& names) {
-    std::vector<const char*>& list = lists_.emplace_back();
-    for (const std::string& name : names) list.push_back(name.c_str());
-    list.push_back(nullptr);
-    return list.data();
-  }
-
-  std::unordered_map<std::string_view, rehome_hook> hooks_;
-  std::list<std::vector<const char*>> lists_;
-};
-
 struct Plugin::State {
   LaunchPlan plan;
   std::once_flag launched_in_process;
@@ -190,7 +164,7 @@ struct Plugin::State {
   std::condition_variable changed;
   // These two never change once the outcome is ok, and are then read without the mutex.
   PluginLaunch launch;
-  HookList hooks;
+  std::unordered_map<std::string_view, const OfferedHook*> hooks;
   bool launching = false;
   std::optional<Deadline> first_launch_deadline;
   RestartBackoff backoff;
@@ -201,7 +175,7 @@ struct Plugin::State {
     launch = std::move(done);
     launching = false;
     if (launch.outcome) {
-      for (const OfferedHook& hook : launch.description->hooks) hooks.add(hook);
+      for (const OfferedHook& hook : launch.description->hooks) hooks.emplace(hook.name, &hook);
     } else {
       backoff.note_failure();
     }
@@ -305,8 +279,10 @@ bool Plugin::can_serve_as(const PluginEntry& entry) {
          encode(resolve_config(entry, secrets)) == encode(state_->plan.config);
 }
 
-const rehome_hook* Plugin::provided(std::string_view hook) {
-  return readiness() ? state_->hooks.find(hook) : nullptr;
+const OfferedHook* Plugin::provided(std::string_view hook) {
+  if (!readiness()) return nullptr;
+  const auto found = state_->hooks.find(hook);
+  return found != state_->hooks.end() ? found->second : nullptr;
 }
 
 Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams) {
@@ -315,7 +291,7 @@ Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams
   if (const auto lock = state_->await_launch(services.time_left); !launch.outcome)
     return Failure(launch.outcome.error());
   const char* hook = task.hook()->name;
-  if (state_->hooks.find(hook) == nullptr)
+  if (!state_->hooks.contains(hook))
     return failure(Code::unavailable, "plugin {} does not provide {}", name(), hook);
   return launch.isolated ? launch.isolated->call(services, hook, args, streams)
                          : launch.in_process->call(services, hook, args, streams);

@@ -34,7 +34,7 @@ class Plugin {
   // Whether it runs just as a new one would that was made from `entry` now.
   bool can_serve_as(const PluginEntry& entry);
   // Null when it does not provide the hook, or is not ready. It has no `handle`: use `call`.
-  const rehome_hook* provided(std::string_view hook);
+  const OfferedHook* provided(std::string_view hook);
   Result<Value> call(Task& task, const Value& args, const Streams& streams);
 
  private:

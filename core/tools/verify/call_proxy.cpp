@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "core/tools/verify/inspection.h"
+#include "core/host/description.h"
 
 namespace rehome::verify {
 namespace {
@@ -75,7 +75,7 @@ int32_t is_wired(const rehome_call* proxy, const char* hook) {
 
 rehome_outcome invoke(const rehome_call* proxy, rehome_request* request) {
   const auto [real, monitor] = target_of(proxy);
-  if (request == nullptr || request->size < least_size::request || request->hook == nullptr) {
+  if (!is_complete_request(request)) {
     monitor->short_request = true;
   } else {
     const std::lock_guard lock(monitor->mutex);

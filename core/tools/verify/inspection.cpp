@@ -1,6 +1,5 @@
 #include "core/tools/verify/inspection.h"
 
-#include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <set>
 
 #include "core/config/setting.h"
+#include "core/tools/verify/subprocess.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/catalogue.h"
 
@@ -55,6 +55,57 @@ Result<std::vector<std::string>> exports_in(std::string_view symbols, std::strin
   return names;
 }
 
+std::string nearest_hook(std::string_view written) {
+  config::Choices names;
+  for (const CataloguedHook& hook : catalogue()) names.emplace_back(hook.name);
+  return config::suggest(written, names);
+}
+
+std::string string_or_empty(const char* words) { return words != nullptr ? words : ""; }
+
+// Returns what is wrong with one hook. Unlike the loader, this also refuses names that the catalogue lacks.
+std::optional<std::string> problem_with_hook(const rehome_plugin& plugin, const rehome_hook& hook) {
+  if (const OrDefect<> checked = check_hook_struct(plugin, hook); !checked) return checked.error().advice;
+  if (find_hook(hook.name) == nullptr)
+    return text("it provides '{}', which is no hook; {}", hook.name, nearest_hook(hook.name));
+  for (const std::string& called : hooks_called_by(hook)) {
+    if (find_hook(called) == nullptr)
+      return text("{} calls '{}', which is no hook; {}", hook.name, called, nearest_hook(called));
+  }
+  return std::nullopt;
+}
+
+void inspect_hooks(const rehome_plugin& plugin, Inspection& inspection) {
+  std::set<std::string> provided;
+  if (*plugin.hooks == nullptr) inspection.problems.emplace_back("it provides no hook; list one in `hooks`");
+  for (const rehome_hook* const* hook = plugin.hooks; *hook != nullptr; ++hook) {
+    if (const std::optional<std::string> wrong = problem_with_hook(plugin, **hook)) {
+      inspection.problems.push_back(*wrong);
+    } else if (!provided.insert((*hook)->name).second) {
+      inspection.problems.push_back(text("it lists {} twice; keep one", (*hook)->name));
+    }
+  }
+  for (const CataloguedHook& hook : catalogue()) {
+    if (provided.contains(hook.name)) inspection.hooks.emplace_back(hook.name);
+  }
+}
+
+Inspection inspect(const Path& library) {
+  const OrDefect<const rehome_plugin*> loaded = load(library);
+  if (!loaded) return {.problems = {loaded.error().advice}};
+  const rehome_plugin& plugin = **loaded;
+  Inspection inspection{.name = string_or_empty(plugin.name),
+                        .version = string_or_empty(plugin.version),
+                        .reentrant = (plugin.flags & REHOME_REENTRANT) != 0};
+  if (plugin.config_schema != nullptr) inspection.config_schema = plugin.config_schema;
+  if (inspection.name.empty() || !is_utf8(inspection.name))
+    inspection.problems.emplace_back("it has no name; give it one in UTF-8");
+  if (inspection.version.empty() || !is_utf8(inspection.version))
+    inspection.problems.emplace_back("it has no version; give it one in UTF-8");
+  inspect_hooks(plugin, inspection);
+  return inspection;
+}
+
 }  // namespace
 
 Result<std::vector<std::string>> exported_symbols(std::string_view elf) {
@@ -73,101 +124,29 @@ Result<std::vector<std::string>> exported_symbols(std::string_view elf) {
   return failure(Code::not_found, "its table of sections was stripped");
 }
 
-namespace {
-
-std::string nearest_hook(std::string_view written) {
-  config::Choices names;
-  for (const CataloguedHook& hook : catalogue()) names.emplace_back(hook.name);
-  return config::suggest(written, names);
-}
-
-std::string string_or_empty(const char* words) { return words != nullptr ? words : ""; }
-
-Status check_hook(const rehome_hook& hook, bool reentrant) {
-  if (hook.size < least_size::hook)
-    return failure(Code::invalid, "a hook's size is {}; set it to sizeof(rehome_hook)", hook.size);
-  if (hook.name == nullptr || hook.handle == nullptr)
-    return failure(Code::invalid, "a hook lacks a name or a handler; give it both");
-  const CataloguedHook* known = find_hook(hook.name);
-  if (known == nullptr)
-    return failure(Code::invalid, "it provides '{}', which is no hook; {}", hook.name,
-                   nearest_hook(hook.name));
-  if (!reentrant && (known->is(trait::role) || known->group() == "store")) {
-    return failure(Code::invalid, "calls to {} overlap; guard its state, and declare REHOME_REENTRANT",
-                   hook.name);
-  }
-  for (const std::string& called : hooks_called_by(hook)) {
-    if (find_hook(called) == nullptr)
-      return failure(Code::invalid, "{} calls '{}', which is no hook; {}", hook.name, called,
-                     nearest_hook(called));
-  }
-  return {};
-}
-
-void inspect_hooks(const rehome_plugin& plugin, Inspection& inspection) {
-  std::set<std::string> provided;
-  if (*plugin.hooks == nullptr) inspection.problems.emplace_back("it provides no hook; list one in `hooks`");
-  for (const rehome_hook* const* hook = plugin.hooks; *hook != nullptr; ++hook) {
-    if (const Status sound = check_hook(**hook, inspection.reentrant); !sound) {
-      inspection.problems.push_back(sound.error().reason);
-    } else if (!provided.insert((*hook)->name).second) {
-      inspection.problems.push_back(text("it lists {} twice; keep one", (*hook)->name));
-    }
-  }
-  for (const CataloguedHook& hook : catalogue()) {
-    if (provided.contains(hook.name)) inspection.hooks.emplace_back(hook.name);
-  }
-}
-
-}  // namespace
-
-Result<const rehome_plugin*> load(const Path& library) {
-  void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle == nullptr) {
-    return failure(Code::invalid, "it does not load ({}); check the file, and all that it links",
-                   ::dlerror());
-  }
-  auto* entry = reinterpret_cast<decltype(&rehome_plugin_entry)>(::dlsym(handle, "rehome_plugin_entry"));
-  if (entry == nullptr)
-    return failure(Code::invalid,
-                   "it does not export rehome_plugin_entry; define that, as plugin.h declares it");
+OrDefect<const rehome_plugin*> load(const Path& library) {
+  const PluginEntryPoint entry = TRY(load_entry_point(library));
   const rehome_plugin* plugin = entry();
-  if (plugin == nullptr || entry() == nullptr)
-    return failure(Code::invalid, "rehome_plugin_entry returned NULL; return a static description each time");
-  if (plugin->abi_major != REHOME_ABI_MAJOR || plugin->abi_minor > REHOME_ABI_MINOR) {
-    return failure(Code::invalid,
-                   "it needs ABI {}.{}, and this rehome has {}.{}; build it with this plugin.h",
-                   plugin->abi_major, plugin->abi_minor, REHOME_ABI_MAJOR, REHOME_ABI_MINOR);
-  }
-  if (plugin->size < least_size::plugin)
-    return failure(Code::invalid, "its description's size is {}; set it to sizeof(rehome_plugin)",
-                   plugin->size);
-  if (plugin->hooks == nullptr)
-    return failure(Code::invalid, "its description has no list of hooks; give one that ends in NULL");
+  // The entry point must also answer when it is called again.
+  if (plugin != nullptr && entry() == nullptr) plugin = nullptr;
+  TRY(check_plugin_struct(plugin));
   return plugin;
 }
 
-Inspection inspect(const Path& library) {
-  const Result<const rehome_plugin*> loaded = load(library);
-  if (!loaded) return {.problems = {loaded.error().reason}};
-  const rehome_plugin& plugin = **loaded;
-  Inspection inspection{.name = string_or_empty(plugin.name),
-                        .version = string_or_empty(plugin.version),
-                        .reentrant = (plugin.flags & REHOME_REENTRANT) != 0};
-  if (plugin.config_schema != nullptr) inspection.config_schema = plugin.config_schema;
-  if (inspection.name.empty() || !is_utf8(inspection.name))
-    inspection.problems.emplace_back("it has no name; give it one in UTF-8");
-  if (inspection.version.empty() || !is_utf8(inspection.version))
-    inspection.problems.emplace_back("it has no version; give it one in UTF-8");
-  inspect_hooks(plugin, inspection);
-  return inspection;
+Result<Inspection> inspect_in_subprocess(const Path& library, Duration limit) {
+  Result<Inspection> inspected = run_in_subprocess(limit, [&](const WorkerContext&) {
+                                   return encode(inspect(library));
+                                 }).and_then(decode<Inspection>);
+  if (inspected || inspected.error().outcome != Outcome::unknown) return inspected;
+  return Inspection{.problems = {text("{}; do no work in constructors or rehome_plugin_entry, and end each "
+                                      "list in NULL",
+                                      inspected.error().reason)}};
 }
 
 std::vector<std::string> hooks_called_by(const rehome_hook& hook) {
-  std::vector<std::string> names;
-  for (const char* const* list : {hook.needs, hook.can_use}) {
-    for (; list != nullptr && *list != nullptr; ++list) names.emplace_back(*list);
-  }
+  const OfferedHook offered = describe_hook(hook);
+  std::vector<std::string> names = offered.needs;
+  names.insert(names.end(), offered.can_use.begin(), offered.can_use.end());
   return names;
 }
 

@@ -1,43 +1,36 @@
-// What a library says of itself. Only a process that can be spared may call these.
+// Finds out what a plugin's library exports and what it declares, without starting the plugin. Used by
+// `rehome plugin verify` and `rehome plugin list`. The rules that the loader applies too are in
+// core/host/description.h; this file adds the stricter ones that only a plugin's author needs.
 #pragma once
 
-#include "rehome/plugin.h"
-#include "sdk/cpp/base/codec.h"
-#include "sdk/internal/os/files.h"
+#include "core/host/description.h"
 
 namespace rehome::verify {
 
-// Sorted, and without what linkers add by themselves. Code::not_found when the file has no table of sections
-// to find them by.
+// Returns the symbols that a shared object exports, sorted, and without those that linkers add by themselves.
+// It only parses the bytes and runs no code. Fails with Code::not_found if the section table was stripped.
 Result<std::vector<std::string>> exported_symbols(std::string_view elf);
 
-// The sizes of the structs in ABI 1.0, which no host or plugin goes below.
-namespace least_size {
-constexpr size_t plugin = offsetof(rehome_plugin, stop) + sizeof(void*);
-constexpr size_t hook = offsetof(rehome_hook, can_use) + sizeof(void*);
-constexpr size_t host = offsetof(rehome_host, invoke) + sizeof(void*);
-constexpr size_t call = offsetof(rehome_call, output) + sizeof(void*);
-constexpr size_t request = offsetof(rehome_request, stubbed) + sizeof(int32_t);
-constexpr size_t reader = offsetof(rehome_reader, read) + sizeof(void*);
-constexpr size_t writer = offsetof(rehome_writer, write) + sizeof(void*);
-}  // namespace least_size
-
+// What a library declares, as far as it could be read, and everything that is wrong with that.
 struct Inspection {
   std::string name;
   std::string version;
   std::optional<std::string> config_schema;
   bool reentrant = false;
-  std::vector<std::string> hooks;  // Those that the catalogue has, in its order.
-  // Each says what is wrong and what to mend.
-  std::vector<std::string> problems;
+  std::vector<std::string> hooks;     // Its valid hooks, in the catalogue's order.
+  std::vector<std::string> problems;  // Each says what is wrong and how to fix it.
   REHOME_FIELDS(name, version, config_schema, reentrant, hooks, problems)
 };
 
-// Fails unless the description's own fields can be read.
-Result<const rehome_plugin*> load(const Path& library);
-Inspection inspect(const Path& library);
+// Loads the library in a subprocess that has `limit` to answer. A crash or a hang is reported as one of the
+// problems. Fails only if the subprocess could not be run. The calling process must have only one thread.
+Result<Inspection> inspect_in_subprocess(const Path& library, Duration limit);
 
-// Those that it needs, and those that it can use.
+// Loads the library into this process and returns its rehome_plugin, whose hooks are not checked. This runs
+// the library's code, so call it only in a process that may crash.
+OrDefect<const rehome_plugin*> load(const Path& library);
+
+// Returns the hook's `needs`, followed by its `can_use`.
 std::vector<std::string> hooks_called_by(const rehome_hook& hook);
 
 }  // namespace rehome::verify

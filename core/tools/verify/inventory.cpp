@@ -1,7 +1,8 @@
 #include "core/tools/verify/inventory.h"
 
+#include "core/host/arming.h"
+#include "core/tools/verify/inspection.h"
 #include "core/tools/verify/verify.h"
-#include "sdk/cpp/hooks/items.h"
 
 namespace rehome::verify {
 namespace {
@@ -19,26 +20,23 @@ Listed inspect_library(const std::string& plugin, const PluginEntry& entry) {
     return listed;
   }
   listed.sha256 = sha256(*bytes);
-  if (const Status pinned = check_pin(entry, *listed.sha256); !pinned) {
-    listed.problems.push_back(pinned.error().str());
+  if (const OrDefect<> pinned = check_pin(entry, *listed.sha256); !pinned) {
+    listed.problems.push_back(pinned.error().advice);
     return listed;
   }
   const Result<Inspection> inspected = inspect_in_subprocess(library, Options().limit);
-  const Inspection description = inspected ? *inspected : Inspection{.problems = {inspected.error().str()}};
-  listed.name = description.name;
-  listed.version = description.version;
-  listed.provides = description.hooks;
-  listed.problems = description.problems;
+  const Inspection inspection = inspected ? *inspected : Inspection{.problems = {inspected.error().str()}};
+  listed.name = inspection.name;
+  listed.version = inspection.version;
+  listed.provides = inspection.hooks;
+  listed.problems = inspection.problems;
   return listed;
 }
 
 // By hook, all that the config sends to plugins: under `hooks`, under `items`, and as an app's runtime.
 std::multimap<std::string, Binding> bindings_of(const Config& config) {
-  std::multimap<std::string, Binding> bindings(config.hooks.begin(), config.hooks.end());
-  for (const auto& [name, item] : config.items) {
-    bindings.emplace(hooks::item_seal.name, item.seal);
-    bindings.emplace(hooks::item_land.name, item.land);
-  }
+  std::multimap<std::string, Binding> bindings;
+  for (const auto& [hook, binding] : all_bindings(config)) bindings.emplace(hook, *binding);
   for (const auto& [name, app] : config.apps) {
     const Binding runtime{.plugins = {app.runtime}, .origin = {config.file}, .by_group = true};
     for (const CataloguedHook& hook : catalogue()) {
@@ -49,17 +47,16 @@ std::multimap<std::string, Binding> bindings_of(const Config& config) {
 }
 
 void add_wiring(const std::multimap<std::string, Binding>& bindings, Listed& listed) {
+  // If the library has problems, its list of hooks cannot be relied on.
   const bool is_known = listed.problems.empty();
+  const auto provides = [&](std::string_view hook) { return !is_known || has(listed.provides, hook); };
   for (const auto& [hook, binding] : bindings) {
     if (!has(binding.plugins, listed.plugin) || has(listed.wired, hook)) continue;
-    const bool is_lacking = is_known && !has(listed.provides, hook);
-    if (!is_lacking || !binding.by_group) listed.wired.push_back(hook);
-    // A group may have gained hooks since its plugin was written.
-    const std::string_view entry = binding.by_group ? find_hook(hook)->group() : hook;
-    const auto serves_group = [&](const std::string& each) { return find_hook(each)->group() == entry; };
-    if (!is_lacking || (binding.by_group && std::ranges::any_of(listed.provides, serves_group))) continue;
+    if (provides(hook) || !binding.by_group) listed.wired.push_back(hook);
+    const std::optional<std::string_view> entry = unserved_entry(hook, binding, provides);
+    if (!entry) continue;
     const std::string problem =
-        text("{}: it does not provide {}; wire that to another", binding.origin, entry);
+        text("{}: it does not provide {}; wire that to another", binding.origin, *entry);
     if (!has(listed.problems, problem)) listed.problems.push_back(problem);
   }
 }
@@ -69,7 +66,7 @@ void add_wiring(const std::multimap<std::string, Binding>& bindings, Listed& lis
 std::vector<Listed> list_plugins(const Config& config) {
   std::vector<Listed> all;
   const std::multimap<std::string, Binding> bindings = bindings_of(config);
-  std::map<std::string, Path> unused = bundled_libraries();
+  std::map<std::string, Path> unused = bundled_libraries(Installation::find().plugin_dir);
   for (const auto& [name, entry] : config.plugins) {
     Listed& listed = all.emplace_back(inspect_library(name, entry));
     listed.origin = entry.origin.str();

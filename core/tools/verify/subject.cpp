@@ -1,6 +1,7 @@
 #include "core/tools/verify/subject.h"
 
 #include "core/config/sections.h"
+#include "core/host/description.h"
 
 namespace rehome::verify {
 namespace {
@@ -12,11 +13,11 @@ tl::unexpected<Problems> problem(std::string what) { return tl::make_unexpected(
 
 tl::expected<Path, Problems> find_library(const std::string& written) {
   std::error_code absent;
-  if (written.find('/') != std::string::npos || written.ends_with(".so")) {
+  if (is_library_path(written)) {
     if (std::filesystem::is_regular_file(written, absent)) return std::filesystem::absolute(written);
     return problem(text("{}: there is no such file; give a library's path, or a bundled name", written));
   }
-  const std::map<std::string, Path> bundled = bundled_libraries();
+  const std::map<std::string, Path> bundled = bundled_libraries(Installation::find().plugin_dir);
   if (bundled.contains(written)) return bundled.at(written);
   config::Choices names;
   for (const auto& [name, path] : bundled) names.emplace_back(name);
@@ -45,10 +46,10 @@ Found in_box_config(const std::string& library, const Path& file) {
   const auto named = config.plugins.find(library);
   if (named != config.plugins.end() && named->second.origin.file == config.file) {
     const PluginEntry& entry = named->second;
-    const Status pinned = read_file(entry.library, largest_library).and_then([&](const std::string& bytes) {
-      return check_pin(entry, sha256(bytes));
-    });
-    if (!pinned) return problem(text("{}: {}", entry.origin, pinned.error()));
+    const Result<std::string> bytes = read_file(entry.library, largest_library);
+    if (!bytes) return problem(text("{}: {}", entry.origin, bytes.error()));
+    if (const OrDefect<> pinned = check_pin(entry, sha256(*bytes)); !pinned)
+      return problem(text("{}: {}", entry.origin, pinned.error().advice));
     return subject(entry.library, library);
   }
   const Path path = TRY(find_library(library));
@@ -96,22 +97,6 @@ Found find_subject(const std::string& library, const Path& file) {
   for (const auto& [line, what] : source.problems)
     problems.push_back(text("{}: {}", Origin{file, line}, what));
   return tl::make_unexpected(std::move(problems));
-}
-
-Status check_pin(const PluginEntry& entry, const Digest& digest) {
-  if (!entry.pin || *entry.pin == digest) return {};
-  return failure(Code::forbidden,
-                 "{} is not the pinned library, so it was not loaded; restore it, or mend `sha256`",
-                 entry.library);
-}
-
-std::map<std::string, Path> bundled_libraries() {
-  const Path folder = Installation::find().plugin_dir;
-  std::map<std::string, Path> libraries;
-  for (const Path file : list_directory(folder).value_or(std::vector<std::string>())) {
-    if (file.extension() == ".so") libraries[file.stem()] = folder / file;
-  }
-  return libraries;
 }
 
 }  // namespace rehome::verify

@@ -18,12 +18,6 @@ struct Subject {
 // plugin's, or else empty.
 tl::expected<Subject, Problems> find_subject(const std::string& library, const Path& file);
 
-// Fails unless `digest` is the entry's pin, if it has one. Bytes that a pin refuses are never loaded.
-Status check_pin(const PluginEntry& entry, const Digest& digest);
-
 constexpr size_t largest_library = size_t{1} << 30U;
-
-// By name.
-std::map<std::string, Path> bundled_libraries();
 
 }  // namespace rehome::verify

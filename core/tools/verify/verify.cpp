@@ -392,8 +392,8 @@ class Verifier {
   }
 
   CaseResult run_call_case(const CallCase& call_case, const WorkerContext& worker) const {
-    const Result<const rehome_plugin*> plugin = load(subject_.library);
-    if (!plugin) return finding(plugin.error().str());
+    const OrDefect<const rehome_plugin*> plugin = load(subject_.library);
+    if (!plugin) return finding(plugin.error().advice);
     const Result<ScratchBox> box = ScratchBox::make(worker.scratch(), subject_);
     if (!box) return {.obstacle = box.error().str()};
     const Setup setup{subject_.name, config_, box->config().box};
@@ -449,16 +449,6 @@ std::vector<std::string_view> case_names() {
 
 Verification verify(const Subject& subject, const Options& options) {
   return Verifier(subject, options).all();
-}
-
-Result<Inspection> inspect_in_subprocess(const Path& library, Duration limit) {
-  Result<Inspection> inspected = run_in_subprocess(limit, [&](const WorkerContext&) {
-                                   return encode(inspect(library));
-                                 }).and_then(decode<Inspection>);
-  if (inspected || inspected.error().outcome != Outcome::unknown) return inspected;
-  return Inspection{.problems = {text("{}; do no work in constructors or rehome_plugin_entry, and end each "
-                                      "list in NULL",
-                                      inspected.error().reason)}};
 }
 
 }  // namespace rehome::verify

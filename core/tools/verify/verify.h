@@ -4,7 +4,6 @@
 
 #include <functional>
 
-#include "core/tools/verify/inspection.h"
 #include "core/tools/verify/session.h"
 
 namespace rehome::verify {
@@ -41,8 +40,5 @@ struct Options {
 
 std::vector<std::string_view> case_names();
 Verification verify(const Subject& subject, const Options& options);
-
-// A crash or a hang is one of the description's problems. Fails only if it could not be tried.
-Result<Inspection> inspect_in_subprocess(const Path& library, Duration limit);
 
 }  // namespace rehome::verify
