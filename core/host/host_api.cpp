@@ -1,9 +1,9 @@
 #include "core/host/host_api.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "core/host/description.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/abi.h"
 
 namespace rehome {
@@ -12,8 +12,8 @@ namespace {
 // Plugins see only the base, and the host's functions find the rest from it.
 struct OpenCall : rehome_call {
   const HostServices* services = nullptr;
-  mutable std::mutex mutex;
-  mutable Error explanation;
+  mutable Mutex mutex;
+  mutable Error explanation GUARDED_BY(mutex);
 };
 
 const OpenCall& open_call(const rehome_call* call) { return *static_cast<const OpenCall*>(call); }
@@ -34,7 +34,7 @@ const char* c_string_of(const std::string& bytes, size_t* length) {
 void explain(const rehome_call* call, rehome_code code, const char* reason, size_t reason_length,
              const char* cause, size_t cause_length) noexcept {
   const OpenCall& open = open_call(call);
-  const std::lock_guard lock(open.mutex);
+  const Lock lock(open.mutex);
   open.explanation = error_of(REHOME_FAIL, code, {reason, reason_length}, {cause, cause_length});
 }
 
@@ -133,6 +133,7 @@ Result<Value> call_through_abi(const HostServices& services, const char* hook, c
   const rehome_outcome outcome = enter(&call);
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;
+  const Lock lock(call.mutex);
   const Error& said = call.explanation;
   Error error = error_of(outcome, static_cast<rehome_code>(said.code),
                          said.reason.empty() ? text("{} gave no reason", hook) : said.reason, said.cause);

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "core/host/description.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome {
 namespace {
@@ -127,12 +128,12 @@ bool Library::has_bytes_of(const Library& other) const {
 Result<const rehome_plugin*> Library::load(const std::shared_ptr<Library>& library) {
   // One for the process, as the dynamic loader is, and like its list never emptied.
   struct Loaded {
-    std::mutex mutex;
-    std::vector<std::pair<std::shared_ptr<Library>, const rehome_plugin*>> plugins;
-    std::vector<std::shared_ptr<Library>> open;
+    Mutex mutex;
+    std::vector<std::pair<std::shared_ptr<Library>, const rehome_plugin*>> plugins GUARDED_BY(mutex);
+    std::vector<std::shared_ptr<Library>> open GUARDED_BY(mutex);
   };
   static Loaded& loaded = *new Loaded;
-  const std::lock_guard lock(loaded.mutex);
+  const Lock lock(loaded.mutex);
   for (const auto& [known, plugin] : loaded.plugins) {
     if (known->has_bytes_of(*library)) return plugin;
   }

@@ -35,7 +35,7 @@ void Log::put(std::string_view level, std::string_view message) {
 }
 
 bool Log::was_just_written(std::string_view message) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::erase_if(quiet_until_, [](const auto& entry) { return entry.second.passed(); });
   return !quiet_until_.try_emplace(std::string(message), Deadline(1min)).second;
 }

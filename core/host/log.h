@@ -3,11 +3,11 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "core/config/config.h"
 #include "core/host/secrets.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/context.h"
 
 namespace spdlog {
@@ -32,8 +32,8 @@ class Log {
   LogFormat format_;
   std::shared_ptr<const Secrets> secrets_;
   std::shared_ptr<spdlog::logger> logger_;
-  std::mutex mutex_;
-  std::map<std::string, Deadline, std::less<>> quiet_until_;
+  Mutex mutex_;
+  std::map<std::string, Deadline, std::less<>> quiet_until_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome

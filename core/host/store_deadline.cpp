@@ -5,19 +5,19 @@
 namespace rehome {
 
 void StoreDeadline::set_silence_limit(std::optional<Duration> limit) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   // What happened before the deadline was set does not count against it.
   if (!limit_) std::erase_if(stores_, [](const auto& entry) { return entry.second.calls == 0; });
   limit_ = limit;
 }
 
 bool StoreDeadline::is_set() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return limit_.has_value();
 }
 
 void StoreDeadline::note_call(const std::string& store, Duration expected) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Store& called = stores_[store];
   if (called.calls++ == 0 && Clock::now() - called.last_end > 1s) called.silent_since.reset();
   const Clock::time_point due = Clock::now() + expected;
@@ -25,7 +25,7 @@ void StoreDeadline::note_call(const std::string& store, Duration expected) {
 }
 
 void StoreDeadline::note_end(const std::string& store, bool was_answered) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Store& called = stores_[store];
   --called.calls;
   const Clock::time_point now = called.last_end = Clock::now();
@@ -43,13 +43,13 @@ std::optional<Duration> StoreDeadline::left_for(const Store& store) const {
 }
 
 std::optional<Duration> StoreDeadline::left(const std::string& store) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = stores_.find(store);
   return found != stores_.end() ? left_for(found->second) : std::nullopt;
 }
 
 Duration StoreDeadline::longest_silence() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Duration longest = 0ms;
   for (const auto& [url, store] : stores_) {
     if (store.silent_since && (store.is_given_up || store.calls > 0 || Clock::now() - store.last_end <= 1s))
@@ -59,12 +59,12 @@ Duration StoreDeadline::longest_silence() const {
 }
 
 void StoreDeadline::give_up(const std::string& store) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   stores_[store].is_given_up = true;
 }
 
 void StoreDeadline::begin_anew() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (auto& [url, store] : stores_) {
     if (store.is_given_up) store = {store.calls};
   }

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/base/time.h"
 
 namespace rehome {
@@ -43,11 +43,11 @@ class StoreDeadline {
     bool is_given_up = false;
   };
 
-  std::optional<Duration> left_for(const Store& store) const;
+  std::optional<Duration> left_for(const Store& store) const REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::optional<Duration> limit_;
-  std::map<std::string, Store> stores_;
+  mutable Mutex mutex_;
+  std::optional<Duration> limit_ GUARDED_BY(mutex_);
+  std::map<std::string, Store> stores_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome

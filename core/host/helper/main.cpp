@@ -15,6 +15,7 @@
 #include "core/host/helper_channel.h"
 #include "core/host/library.h"
 #include "core/host/running_plugin.h"
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/internal/os/children.h"
 #include "sdk/internal/os/command.h"
 #include "sdk/internal/os/spawn.h"
@@ -28,7 +29,7 @@ class HostConnection {
   explicit HostConnection(Fd socket) : channel_(std::move(socket)) {}
 
   HelperMessage next_request() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     HelperMessage request = await();
     deadline_ = Deadline(request.time_left);
     return request;
@@ -36,20 +37,20 @@ class HostConnection {
 
   Duration time_left() {
     if (is_a_fork()) return deadline_.left();
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     take();
     return deadline_.left();
   }
 
   Status notify(const HelperMessage& message) {
     if (is_a_fork()) return {};
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return send(message);
   }
 
   Result<Value> ask(const HelperMessage& message) {
     if (is_a_fork()) return failure(Code::forbidden, "a forked process cannot reach the host");
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     TRY(send(message));
     return await().result();
   }
@@ -58,19 +59,19 @@ class HostConnection {
   bool is_a_fork() const { return ::getpid() != owner_; }
 
  private:
-  void wait_for(short events) const {
+  void wait_for(short events) const REQUIRES(mutex_) {
     pollfd watched{channel_.fd(), events};
     ::poll(&watched, 1, -1);
   }
 
-  Status send(const HelperMessage& message) {
+  Status send(const HelperMessage& message) REQUIRES(mutex_) {
     TRY(channel_.queue(message));
     for (channel_.flush(); channel_.has_unsent(); channel_.flush()) wait_for(POLLOUT);
     return {};
   }
 
   // The next message that has come, other than a cancellation.
-  std::optional<HelperMessage> take() {
+  std::optional<HelperMessage> take() REQUIRES(mutex_) {
     Result<std::optional<HelperMessage>> message = channel_.receive();
     if (!message) ::_exit(EXIT_FAILURE);
     if (!*message || (*message)->verb != HelperVerb::cancel) return std::move(*message);
@@ -78,7 +79,7 @@ class HostConnection {
     return std::nullopt;
   }
 
-  HelperMessage await() {
+  HelperMessage await() REQUIRES(mutex_) {
     while (true) {
       if (std::optional<HelperMessage> message = take()) return std::move(*message);
       wait_for(POLLIN);
@@ -86,8 +87,9 @@ class HostConnection {
   }
 
   pid_t owner_ = ::getpid();
-  std::mutex mutex_;
-  HelperChannel channel_;
+  Mutex mutex_;
+  HelperChannel channel_ GUARDED_BY(mutex_);
+  // Guarded by mutex_, except in a forked process, where the mutex may have been copied while it was held.
   Deadline deadline_;
 };
 

@@ -74,14 +74,15 @@ int32_t is_wired(const rehome_call* proxy, const char* hook) {
 }
 
 rehome_outcome invoke(const rehome_call* proxy, rehome_request* request) {
-  const auto [real, monitor] = target_of(proxy);
+  const ProxyTarget target = target_of(proxy);
+  CallMonitor* monitor = target.monitor;
   if (!is_complete_request(request)) {
     monitor->short_request = true;
   } else {
-    const std::lock_guard lock(monitor->mutex);
+    const Lock lock(monitor->mutex);
     monitor->invoked.insert(request->hook);
   }
-  return real->host->invoke(real, request);
+  return target.real->host->invoke(target.real, request);
 }
 
 const rehome_host* make_host(const rehome_host* real, HostVersion host_version) {

@@ -4,11 +4,11 @@
 
 #include <atomic>
 #include <functional>
-#include <mutex>
 #include <set>
 #include <string>
 
 #include "rehome/plugin.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::verify {
 
@@ -28,8 +28,13 @@ struct CallMonitor {
 
   std::atomic<bool> explained = false;
   std::atomic<bool> short_request = false;
-  std::mutex mutex;
-  std::set<std::string> invoked;
+  mutable Mutex mutex;
+  std::set<std::string> invoked GUARDED_BY(mutex);
+
+  std::set<std::string> invoked_hooks() const {
+    const Lock lock(mutex);
+    return invoked;
+  }
 };
 
 // The stand-in for `real`. Its memory is never used again.

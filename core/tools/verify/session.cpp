@@ -31,7 +31,7 @@ Streams streams_for(const CataloguedHook& hook, bool endless) {
 // Arming waits for neither seams nor observers, so those need no declaration.
 void check_invoked(CaseContext& context, const rehome_hook& hook, const CallMonitor& monitor) {
   const std::vector<std::string> declared = hooks_called_by(hook);
-  for (const std::string& name : monitor.invoked) {
+  for (const std::string& name : monitor.invoked_hooks()) {
     const CataloguedHook* known = find_hook(name);
     if (known == nullptr) {
       context.add_finding(
@@ -66,7 +66,7 @@ Status Session::start() {
   const Result<Value> result = call_plugin(task, setup, {}, monitor, [&](const rehome_call* call) {
     return context_.plugin.start(call, &state_);
   });
-  if (!monitor.invoked.empty())
+  if (!monitor.invoked_hooks().empty())
     context_.add_finding("start calls a hook, which it may not; do that in a handler");
   return result ? Status() : Failure(result.error());
 }

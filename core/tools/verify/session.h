@@ -5,6 +5,7 @@
 #include "core/tools/verify/call_proxy.h"
 #include "core/tools/verify/scratch_box.h"
 #include "core/tools/verify/subprocess.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::verify {
 
@@ -29,12 +30,12 @@ struct CaseContext {
   HostVersion host_version = HostVersion::present;
   bool revokes_calls = false;
 
-  std::mutex mutex;
-  std::set<std::string> findings;
+  Mutex mutex;
+  std::set<std::string> findings GUARDED_BY(mutex);
   std::string note;
 
   void add_finding(std::string finding) {
-    const std::lock_guard lock(mutex);
+    const Lock lock(mutex);
     findings.insert(std::move(finding));
   }
 };

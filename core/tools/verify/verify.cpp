@@ -399,6 +399,7 @@ class Verifier {
     const Setup setup{subject_.name, config_, box->config().box};
     CaseContext context{setup, **plugin, *box, worker, hooks_, options_.limit, report_.calls};
     const Status ran = call_case.run(context);
+    const Lock lock(context.mutex);
     CaseResult result{{context.findings.begin(), context.findings.end()}, context.note, "", context.baseline};
     if (ran) return result;
     if (!report_.calls.empty()) {
