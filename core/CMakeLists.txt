@@ -4,8 +4,8 @@ find_package(valijson REQUIRED)
 rehome_library(config config PUBLIC rehome_box rehome_hooks yaml-cpp)
 rehome_library(host host PUBLIC rehome_config spdlog::spdlog ${CMAKE_DL_LIBS}
                          PRIVATE valijson nlohmann_json::nlohmann_json)
-# valijson takes as long to compile as the rest of the folder, so it is a unit of its own and builds in parallel.
-# It checks a few small values when a plugin starts, and -Og saves a third of its compile time.
+# valijson takes as long to compile as the rest of the folder, so it is a separate unit, built in parallel.
+# It only checks a few small values when a plugin starts, and -Og saves a third of its compile time.
 set_source_files_properties(host/validator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Og)
 rehome_library(protocol protocol PUBLIC rehome_host)
 rehome_library(notify notify PUBLIC rehome_protocol)

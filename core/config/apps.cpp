@@ -67,7 +67,7 @@ void read_builds(const Setting& setting, App& app) {
   const std::vector<Setting> keys = trust.items();
   if (trust.is(Node::Kind::list) && keys.empty()) trust.complain("with no key, no build could ever run");
   for (const Setting& key : keys) {
-    // It is not quoted, as it may be the private half.
+    // The message does not quote the value, which may be the private key.
     if (key.read(source.trust.emplace_back()) && !is_public_key(source.trust.back()))
       key.complain("expected a public key, as `rehome build keygen` prints it: ed25519: and 64 digits");
   }
@@ -77,7 +77,7 @@ void read_builds(const Setting& setting, App& app) {
     setting.complain("the app's command does not use {build}, so it would not run the build");
 }
 
-// As written, or once symlinks are followed.
+// Returns true if `inner` is `outer` or lies below it, either as written or once symlinks are followed.
 bool contains(const Path& outer, const Path& inner) {
   const auto leads = [](const Path& a, const Path& b) {
     return !a.empty() && std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first == a.end();

@@ -9,8 +9,8 @@ namespace rehome {
 namespace config {
 namespace {
 
-// The path in file:///PATH, file://localhost/PATH, file://./PATH or file:PATH. Nothing for file://WORD/PATH,
-// which is as likely to lack a slash as to be relative.
+// Returns the path in file:///PATH, file://localhost/PATH, file://./PATH or file:PATH. Returns nothing for
+// file://WORD/PATH, which is as likely to be missing a slash as to be a relative path.
 std::optional<std::string_view> path_in_file_url(std::string_view url) {
   if (!url.starts_with(file_scheme)) return url.substr(url.find(':') + 1);
   url.remove_prefix(file_scheme.size());

@@ -1,4 +1,5 @@
-// A box's YAML, as checked and typed settings.
+// A box's config file as checked, typed settings. The agent and every command start by calling load_config,
+// and then only read the Config. docs/config.md describes each key.
 #pragma once
 
 #include <map>
@@ -16,7 +17,7 @@
 
 namespace rehome {
 
-// Where something was set.
+// The file and line where something was set, for messages. Line 0 stands for the whole file.
 struct Origin {
   Path file;
   int line = 0;
@@ -24,77 +25,82 @@ struct Origin {
   std::string str() const { return line > 0 ? text("{}:{}", file, line) : file.native(); }
 };
 
+// Where a plugin runs: in rehome's own process (`none`), or in a helper process (`process`).
 REHOME_ENUM(Isolation, none, process)
 
-// The variables that a script or an isolated plugin gets, beside a few harmless ones such as PATH.
+// The `env` and `pass_env` keys of a script or an isolated plugin. It gets these environment variables, and a
+// few harmless ones such as PATH.
 struct ListedVariables {
-  std::map<std::string, Value> env;   // Each a string, or a secret that is still a reference.
-  std::vector<std::string> pass_env;  // Copied from this process's environment, where they are set.
+  std::map<std::string, Value> env;   // Each is a string, or an unread {env: NAME} or {file: PATH}.
+  std::vector<std::string> pass_env;  // Names to copy from this process's environment, if they are set.
 };
 
+// One entry under `plugins:`.
 struct PluginEntry {
-  Path library;  // Resolved, also for a bundled name.
-  Value config;  // Its secrets are still references.
+  Path library;  // An absolute path, even if the entry gave a bundled name.
+  Value config;  // Secrets in it have not been read yet.
   Origin origin;
-  config::Node written;  // `config` with its lines and spellings.
-  bool bundled = false;
-  std::optional<Isolation> isolation;  // Nothing: the plugin's hooks decide.
-  std::optional<Digest> pin;
+  config::Node written;                // `config` as YAML, with line numbers and original spellings.
+  bool bundled = false;                // The library is in rehome's own plugin directory.
+  std::optional<Isolation> isolation;  // If unset, the loader chooses.
+  std::optional<Digest> pin;           // The `sha256` key.
   ListedVariables variables;
 };
 
-// What one entry under `hooks:` says.
+// What serves a hook: one entry under `hooks:`, or the `seal` or `land` of an entry under `items:`.
 struct Binding {
   enum class Kind { off, plugins, stub, script };
   Kind kind = Kind::off;
   std::vector<std::string> plugins;  // Keys of Config::plugins, or `core_provider`.
   Outcome stub_outcome = Outcome::ok;
   Value stub_result;
-  std::vector<std::string> command;
-  std::optional<Duration> timeout;
+  std::vector<std::string> command;  // A script's program and arguments.
+  std::optional<Duration> timeout;   // If unset, the hook's default applies.
   Origin origin;
   bool by_group = false;      // The entry named the hook's group, not the hook.
-  ListedVariables variables;  // A script's.
+  ListedVariables variables;  // The environment of a script.
 };
 
-// One entry under `items:`.
+// One entry under `items:`. `seal` reads the item on the source, and `land` installs it on the target.
 struct ItemEntry {
   Binding seal;
   Binding land;
 };
 
-// The provider of the hooks that the program serves itself.
+// The provider name for the hooks that the rehome program serves itself. See Wiring::serve.
 constexpr const char* core_provider = "core";
 
-// Of a live move. Each box judges by its own.
+// The time limits of a live move, from `moves.deadlines`. Each box applies the values in its own config.
 struct Deadlines {
   Duration preparing = 6h;
   Duration cut = 5min;
   Duration landing = 2min;
-  Duration release = 10min;  // Of a rollback's target.
+  Duration release = 10min;  // How long a rollback waits for the target.
   Duration stall = 5s;       // How long a cut may make no progress.
   Duration outage = 10s;     // How long a stopped source waits for the store before it serves again.
 };
 
+// The `moves:` section. Its `reserve` and `silent_after` are in BoxInfo, because plugins get them too.
 struct MoveSettings {
   std::vector<Mode> modes{Mode::offline, Mode::live};
   int64_t max_moves = 1;
   Duration heartbeat = 20s;
-  int64_t bandwidth = 0;  // Bytes a second for rounds that go while their app serves. 0: no limit.
+  int64_t bandwidth = 0;  // Bytes per second for rounds sent while the app serves. 0 means no limit.
   Deadlines deadlines;
 };
 
 REHOME_ENUM(LogFormat, text, json)
 
-// Of an HTTP server.
+// The settings of an HTTP server: the console, or the agent's metrics endpoint.
 struct ConsoleSettings {
   std::string address = "127.0.0.1";
   int64_t port = 7070;
   Path certificate_file;  // With `private_key_file`, it turns TLS on.
   Path private_key_file;
-  Duration request_timeout = 10s;  // For a client to send its whole request.
+  Duration request_timeout = 10s;  // How long a client may take to send its whole request.
 };
 
+// Everything that a box's config file and the default wiring say.
 struct Config {
   Path file;
   BoxInfo box;
@@ -102,48 +108,58 @@ struct Config {
   std::map<std::string, App> apps;
   MoveSettings moves;
   ConsoleSettings console;
-  std::optional<ConsoleSettings> metrics;  // The agent's server, if it has one.
+  std::optional<ConsoleSettings> metrics;  // The agent's metrics endpoint, if it has one.
   Level log_level = Level::info;
   LogFormat log_format = LogFormat::text;
-  std::set<std::string, std::less<>> traced;  // Hooks, with groups spelled out.
+  std::set<std::string, std::less<>> traced;  // The hooks that `trace:` covers, with groups expanded.
   Path plugin_dir;
   std::map<std::string, PluginEntry> plugins;
-  // By hook: the entry that wins, with groups spelled out and the default wiring laid under the box's.
-  // A hook that no entry covers is absent.
+  // The effective binding of each hook, by the hook's name. Groups are expanded, and the box's entries
+  // override those of the default wiring. A hook that no entry covers is absent.
   std::map<std::string, Binding> hooks;
   std::map<std::string, ItemEntry> items;
   bool allow_unsafe_stubs = false;
 };
 
-// Where the program's own files are.
+// The locations of the files that are installed with the program.
 struct Installation {
   Path plugin_dir;
   Path default_wiring;
-  Path page_dir;
+  Path page_dir;  // The console's web page.
 
-  // Beside the running program, in ../lib/rehome and ../share/rehome.
+  // Returns the locations relative to the running program: ../lib/rehome and ../share/rehome.
   static Installation find();
 };
 
-// Each is one line: "FILE:LINE: what is wrong; what to do".
+// Messages for the operator. Each is one line: "FILE:LINE: what is wrong; what to do".
 using Problems = std::vector<std::string>;
 
-// Reports every problem in one run. It reads the two files, and touches nothing else.
+// Reads `file` and the default wiring, and returns either the config or every problem found in them. It
+// writes nothing, reads no secret and loads no plugin.
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
 
+// Returns each binding under `hooks:` and then under `items:`, with its hook's name. They point into
+// `config`.
 std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Config& config);
+// Returns true if a plugin's `library` is written as a path, and false if it is a bundled plugin's name.
 bool is_library_path(std::string_view written);
+// Returns the libraries in `plugin_dir` by their bundled names, or none if the directory cannot be read.
 std::map<std::string, Path> bundled_libraries(const Path& plugin_dir);
 
+// Under the default wiring, a store's URL chooses its plugin: SCHEME:// goes to the entry store-SCHEME, and
+// file:// to store-dir. Returns true if `binding` is a store hook's and works that way. A store hook that the
+// box wires itself gets every call, whatever the URL.
 bool is_routed_by_scheme(const Config& config, std::string_view hook, const Binding& binding);
 
-// An empty URL is the control store's. Nothing when there is no such entry.
+// Returns the name of the plugin entry for a store's URL, or nothing if there is no such entry. An empty URL
+// means the control store.
 std::optional<std::string> plugin_for_store(const Config& config, const std::string& url);
 
-// Names in those bindings the plugins of the box's own stores, which are then checked and shown as any other.
-// One that only another region's store needs is not loaded before a move goes there.
+// Sets the providers of the bindings that are routed by scheme to the plugins of the box's own stores, so
+// that those are checked and shown like any other. A plugin that only another region's store needs is not
+// loaded until a move goes there. load_config calls this.
 void bind_own_stores(Config& config);
-// Whether this is such an entry of the default wiring.
+// Returns true if `name` is a store plugin of the default wiring that no hook of this box is bound to.
 bool is_spare_store_plugin(const Config& config, const std::string& name);
 
 }  // namespace rehome

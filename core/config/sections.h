@@ -1,19 +1,22 @@
-// The readers of a config's larger sections.
+// The readers for the larger sections of a config file, which load_config calls. Each records its problems
+// through the Setting that it is given, and carries on.
 #pragma once
 
 #include "core/config/setting.h"
 
 namespace rehome::config {
 
-// Reads `plugins:` and `hooks:` into a Config, each file's over those of the file before.
+// Reads `plugins:`, `hooks:` and `items:` into a Config, which must outlive the reader.
 class WiringReader {
  public:
   WiringReader(Config& config, Path plugin_dir) : config_(config), plugin_dir_(std::move(plugin_dir)) {}
 
+  // Reads one file's `plugins:` and `hooks:`. Its entries override those of any file that was read before.
   void read(Section& file);
-  // After the apps.
+  // Reads `items:`, and adds each item to the apps that it applies to. The apps must have been read.
   void read_items(const Setting& items);
-  // A bundled plugin that has no entry gets one.
+  // Reads the name of a plugin entry or of a bundled plugin. A bundled plugin that has no entry is given one.
+  // Returns false if the setting is absent or names no plugin.
   bool read_plugin_name(const Setting& setting, std::string& out);
 
  private:
@@ -28,22 +31,24 @@ class WiringReader {
   Path plugin_dir_;
 };
 
+// Returns true for `{stub: ok}`.
 inline bool is_ok_stub(const Binding& binding) {
   return binding.kind == Binding::Kind::stub && binding.stub_outcome == Outcome::ok;
 }
-// Returns why the result of an `ok` stub is no answer of the hook, or nothing if it is one.
+// Returns a message if `binding` is an `ok` stub whose `result` is not a valid answer of the hook.
 std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding);
 
-// Complains at `setting` unless `name` can be an environment variable's.
+// Records a problem at `setting` unless `name` is a valid name for an environment variable.
 void check_variable_name(const Setting& setting, std::string_view name);
 
-// The hooks that `trace:` covers.
+// Returns the names of the hooks that `trace:` covers, with groups expanded.
 std::set<std::string, std::less<>> read_trace(const Setting& trace);
 
-// `config` has the box's paths and stores already, which an app's directory must keep clear of.
+// Reads one entry under `apps:`. `config` must already have the box's paths and stores, because the app's
+// directory may not overlap them.
 App read_app(const Setting& entry, const Config& config, WiringReader& wiring);
 
-// What the URL of a directory store begins with. Its path follows as it is.
+// The prefix of a directory store's URL. The path follows it without any escaping.
 constexpr std::string_view file_scheme = "file://";
 
 }  // namespace rehome::config

@@ -44,7 +44,7 @@ std::optional<int64_t> bytes_in(std::string_view written) {
 
 constexpr size_t longest_compared = 80;
 
-// The edit distance and the name.
+// Returns the valid name that is closest to `written`, after its edit distance.
 std::pair<size_t, std::string_view> nearest_name(std::string_view written, const Choices& valid) {
   const std::string typed = lower_case(written.substr(0, longest_compared));
   std::pair<size_t, std::string_view> nearest{SIZE_MAX, ""};
@@ -103,7 +103,7 @@ bool Setting::complain(std::string_view what) const {
   return false;
 }
 
-// It does not quote the value, which may be a secret in the wrong place.
+// The message does not quote the value, which may be a secret in the wrong place.
 bool Setting::expected(std::string_view what) const {
   constexpr std::array found{"no value", "a single value", "a list", "a map"};
   const bool placeholder =

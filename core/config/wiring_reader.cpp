@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view off = "off";
 
-// Only what JSON would take for a number or a truth is one, so 0755 and +4420 keep their spelling.
+// A scalar becomes a number or a boolean only if JSON would read it so. 0755 and +4420 stay strings.
 Value typed_scalar(const Node& node) {
   if (node.quoted) return Value::string(node.text);
   const Value parsed = parse_json(node.text).value_or(Value());
@@ -22,7 +22,8 @@ Value typed_scalar(const Node& node) {
   return is_typed ? parsed : Value::string(node.text);
 }
 
-// A plugin does not know where the file is, so `{file: PATH}` is resolved here, against `directory` if given.
+// Converts YAML to a Value. A plugin does not know where the config file is, so the path in `{file: PATH}` is
+// resolved here, against `directory` if that is given.
 Value value_of(const Node& node, const Path& directory = {}) {
   if (node.kind == Node::Kind::null) return {};
   if (node.kind == Node::Kind::scalar) return typed_scalar(node);
@@ -45,7 +46,7 @@ Choices hooks_and_groups() {
   return names;
 }
 
-// Why `binding` cannot serve `hook`, or nothing when it can.
+// Returns why `binding` cannot serve `hook`, or nothing if it can.
 std::optional<std::string> binding_problem(const CataloguedHook& hook, const Setting& entry,
                                            const Binding& binding, bool allow_unsafe_stubs) {
   if (hook.group() == "item") return "this hook is wired for each item, under 'items'";

@@ -18,7 +18,8 @@ constexpr size_t largest_file = size_t{1} << 20U;
 constexpr size_t largest_tree = size_t{32} << 20U;
 constexpr size_t deepest_tree = 32;
 
-// Builds the tree from the parser's events, since yaml-cpp's own hides duplicate keys and expands no merge.
+// Builds the tree from the parser's events, because yaml-cpp's own tree hides duplicate keys and does not
+// expand merge keys.
 class TreeBuilder final : public YAML::EventHandler {
  public:
   explicit TreeBuilder(Source& source) : source_(source) {}
@@ -55,7 +56,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close_innermost(); }
 
  private:
-  // A map's items are keys and values in turn until it is closed.
+  // A list or a map whose end has not been parsed yet. Until then, a map's items alternate between key and
+  // value.
   struct Open {
     Node node;
     YAML::anchor_t anchor;
@@ -64,6 +66,7 @@ class TreeBuilder final : public YAML::EventHandler {
   [[noreturn]] void give_up(const std::string& why) const { throw YAML::RepresentationException(mark_, why); }
   void complain(int line, std::string what) { source_.problems.emplace(line, std::move(what)); }
 
+  // Counts `node` against the limits on size and depth, which aliases could otherwise multiply.
   void charge(const Node& node, size_t depth) {
     size_ += sizeof node + node.key.size() + node.text.size();
     if (size_ > largest_tree)
@@ -145,7 +148,8 @@ int line_at(std::string_view content, size_t offset) {
   return 1 + static_cast<int>(std::count(content.begin(), content.begin() + offset, '\n'));
 }
 
-// The parser notices the usual slips late, and names none of them.
+// Returns the line and the message for a syntax error. yaml-cpp notices common mistakes, such as a tab, only
+// on a later line and does not name them, so this looks for them first.
 std::pair<int, std::string> explained(const YAML::Exception& error, std::string_view content) {
   const int last = std::min(error.mark.line + 1, line_at(content, content.size() - 1));
   int number = 0;

@@ -1,4 +1,5 @@
-// A YAML file as a plain tree that knows its lines.
+// Parses a YAML file into a plain tree that keeps line numbers. Setting (setting.h) reads typed values from
+// it.
 #pragma once
 
 #include <optional>
@@ -11,28 +12,30 @@
 
 namespace rehome::config {
 
-// Aliases and merge keys are spelled out, and a map's keys are unique. A scalar is only text: whoever
-// reads it says what it means, so `no` can be a country.
+// One YAML value. Aliases and merge keys have been expanded, and a map's keys are unique. A scalar is kept as
+// text and its reader decides the type, so `no` can be a country code.
 struct Node {
   enum class Kind { null, scalar, list, map };
   Kind kind = Kind::null;
-  int line = 0;     // In a map, the key's.
-  std::string key;  // In a map.
-  std::string text;
+  int line = 0;      // For a value in a map, the line of its key.
+  std::string key;   // Set for a value in a map.
+  std::string text;  // A scalar's text.
   bool quoted = false;
-  std::vector<Node> items;
+  std::vector<Node> items;  // A list's items, or a map's values.
 };
 
-// A file, and what is wrong with it.
+// A file that is being read, and the problems found in it so far.
 struct Source {
   Path file;
-  std::set<std::pair<int, std::string>> problems;  // By line; 0 stands for the whole file.
+  std::set<std::pair<int, std::string>> problems;  // Line and message. Line 0 stands for the whole file.
 };
 
-// Nothing when the file cannot be read or is not YAML.
+// Reads and parses `source.file`, and adds its problems to `source`. Returns nothing if the file cannot be
+// read, is too large or is not YAML. After a lesser problem, such as a duplicate key, it still returns the
+// tree.
 std::optional<Node> parse_yaml(Source& source);
 
-// Something that a user wrote, fit for a message.
+// Prepares a user's text for a message: it is cut to 80 bytes and quoted, and control characters are escaped.
 std::string shown(std::string_view written);
 
 }  // namespace rehome::config

@@ -16,6 +16,8 @@
 namespace rehome {
 namespace {
 
+// Follows the `needs` and `can_use` lists from one hook through its providers, and collects the missing
+// hooks.
 class NeedsWalk {
  public:
   explicit NeedsWalk(const Wiring& wiring) : wiring_(wiring) {}
@@ -124,7 +126,7 @@ Problems wiring_problems(const Wiring& wiring) {
   for (const auto& [name, entry] : wiring.config().plugins) {
     if (entry.origin.file == wiring.config().file) names.insert(name);
   }
-  // Side by side, so that several that hang cost no more time than one.
+  // Start them in parallel, so that several that hang cost no more time than one.
   for (const std::string& name : names) wiring.plugin(name).begin();
 
   Problems problems;
@@ -202,7 +204,7 @@ bool is_only_for_builds(const CataloguedHook& hook) {
 std::vector<std::string> roles_that_need(const Wiring& wiring, std::string_view hook) {
   // The agent makes these calls around every role.
   const bool is_for_all = hook == hooks::fault.name || hook == hooks::store_wait.name;
-  // It also checks a service's guard on both boxes.
+  // The agent also calls this one on both boxes, to check a service's guard.
   if (hook == hooks::runtime_check.name) return {hooks::source.name, hooks::landing.name};
   std::vector<std::string> roles;
   for (const HookInfo* role : hooks::all_roles) {
@@ -222,7 +224,8 @@ FleetStub describe_hook_stub(const Wiring& wiring, const CataloguedHook& hook, c
     return found;
   }
   found.stub.effect = effect_of_ok(hook);
-  // The item `release` would compare a nameless build with the source's, and only after the stop.
+  // The landing item `release` would compare the stub's empty build name with the source's build, and would
+  // fail only after the app has stopped.
   if (found.stub.hook == hooks::runtime_version.name && binding.stub_result["build"].as_string().empty() &&
       may_call(wiring, hooks::landing_release, hook.name)) {
     found.stalls = {hooks::landing.name};

@@ -101,7 +101,7 @@ Result<Description> describe(const rehome_plugin* plugin) {
 std::optional<std::string> why_not_isolatable(const Description& plugin) {
   for (const OfferedHook& hook : plugin.hooks) {
     const CataloguedHook* known = find_hook(hook.name);
-    if (known == nullptr) continue;  // A later release's, which nothing here calls.
+    if (known == nullptr) continue;  // A hook from a later release, which this one never calls.
     if (!known->is(trait::leaf)) return text("it provides {}, which is not a leaf hook", hook.name);
     if (!hook.needs.empty()) return text("its {} needs to call {}", hook.name, join(hook.needs));
   }

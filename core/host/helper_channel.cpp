@@ -12,6 +12,7 @@ namespace {
 
 using Kind = Value::Kind;
 
+// Enforces the limits on a value's depth and number of parts.
 class PartCounter {
  public:
   Status count_part(int depth) {
@@ -103,7 +104,7 @@ Result<Value> unpack(std::string_view bytes) { return Unpacker{bytes}.value(0); 
 
 namespace {
 
-// Each message follows its length.
+// On the socket, each message is preceded by its length.
 using Length = uint32_t;
 constexpr Length longest_message = Length{4} << 20U;
 

@@ -46,10 +46,10 @@ void HelperLogRelay::finish(const HostServices& services) {
 
 namespace {
 
-// For a plugin that watches its time to give its own answer.
+// How long a plugin has to answer a cancellation before it is killed.
 constexpr Duration grace = 500ms;
 constexpr int cancel_check_ms = 20;
-// Of output and messages in one request. Bytes that the caller's streams carry do not count.
+// The most bytes of output and messages in one request. Bytes of the call's streams do not count.
 constexpr int64_t flood_limit = int64_t{16} << 20U;
 constexpr size_t chunk_size = size_t{64} << 10U;
 
@@ -104,7 +104,8 @@ bool HelperProcess::is_alive() const { return child_ && !has_exited(process_, 0m
 
 std::optional<int> HelperProcess::end() {
   if (!child_) return std::nullopt;
-  // Only the helper's first process can find all the others, so it is asked, and killed only if it is stuck.
+  // Only the helper's supervisor process can find all the others. So ask it to end, and kill it only if it is
+  // stuck.
   ::kill(child_->pid(), SIGTERM);
   ::kill(child_->pid(), SIGCONT);
   const std::optional<int> status = has_exited(process_, 10s) ? child_->wait().value_or(-1) : -1;
@@ -174,7 +175,7 @@ Status HelperProcess::serve(const HostServices& services, const HelperMessage& m
     output_.log(services, message.level, message.body.as_string());
     return {};
   }
-  // One that asks and never listens would fill this process with answers.
+  // A helper that keeps asking and never reads would fill this process's memory with answers.
   const bool is_stream = message.verb == HelperVerb::read || message.verb == HelperVerb::write;
   channel_.flush();
   if (!is_stream || channel_.has_unsent())

@@ -1,4 +1,5 @@
-// A helper process, from the host's side. Nothing that it sends is trusted.
+// The host's end of a helper process. IsolatedPlugin keeps one for each isolated plugin, and Wiring launches
+// one for each run of a script. Nothing that a helper sends is trusted.
 #pragma once
 
 #include "core/host/helper_channel.h"
@@ -7,15 +8,17 @@
 
 namespace rehome {
 
-// Passes on 200 lines a minute. A line of more than 4 KiB is left out whole, as a cut could split a secret.
+// Copies a helper's log lines and output to the host's log, at most 200 lines a minute. A line of more than 4
+// KiB is left out entirely, because cutting it could leave part of a secret that redaction would miss.
 class HelperLogRelay {
  public:
+  // `source` is the prefix of each line.
   explicit HelperLogRelay(std::string source) : source_(std::move(source)) {}
 
   void log(const HostServices& services, Level level, std::string_view line);
-  // Bytes from its standard output and error.
+  // Takes bytes from the helper's standard output and error, and logs each line that they complete.
   void take(const HostServices& services, std::string_view bytes);
-  // Logs a last line that has no end.
+  // Logs a last line that has no newline.
   void finish(const HostServices& services);
 
  private:
@@ -25,12 +28,13 @@ class HelperLogRelay {
   int lines_ = 0;
 };
 
-// One thread at a time may use it, and the first request comes from the thread that launched it. It ends,
-// with all that it forked, when this object or this process does.
+// Owns one helper. The helper and everything that it forked end when this object is destroyed or this process
+// dies. One thread at a time may use it, and the first request must come from the thread that launched it.
 class HelperProcess {
  public:
-  // `subject` begins its errors: "plugin oncall". `library` is a descriptor for it to load, or -1.
-  // The helper, and any script that it runs, has `environment` and no other variable.
+  // Starts plugin-helper from `plugin_dir`. `subject` is the prefix of its errors, such as "plugin oncall".
+  // `library` is a descriptor of the library to load, or -1. The helper, and any script that it runs, gets
+  // `environment` and no other variable.
   static Result<std::unique_ptr<HelperProcess>> launch(const Path& plugin_dir, const std::string& subject,
                                                        const Variables& environment, int library = -1);
   HelperProcess(std::string subject, Child child, Fd process, Fd socket, Fd output);
@@ -39,7 +43,9 @@ class HelperProcess {
   ~HelperProcess() { end(); }
 
   bool is_alive() const;
-  // A helper that crashes, floods or outstays the services' time is ended, and the outcome is unknown.
+  // Sends a request and waits for its answer, serving the helper's log lines and streams meanwhile. If the
+  // helper crashes, sends a malformed message, floods its output or overruns `services.time_left`, it is
+  // killed and the error has Outcome::unknown.
   Result<Value> ask(const HostServices& services, HelperMessage request, const Streams& streams = {});
 
  private:
@@ -47,14 +53,14 @@ class HelperProcess {
   Status serve(const HostServices& services, const HelperMessage& message, const Streams& streams);
   void relay_output(const HostServices& services);
   Failure kill_and_fail(Code code, std::string_view how, std::string cause = "");
-  // Gives the exit status, the first time.
+  // Ends the helper. Returns its exit status on the first call, and nothing after that.
   std::optional<int> end();
 
   std::string subject_;
   std::optional<Child> child_;
-  Fd process_;
+  Fd process_;  // A pidfd.
   HelperChannel channel_;
-  Fd pipe_;
+  Fd pipe_;  // The helper's standard output and error.
   HelperLogRelay output_;
   int64_t bytes_printed_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-// Plugins see only the base, and the host's functions find the rest from it.
+// A call in progress. A plugin sees only the base struct, and the host's functions cast it back to this one.
 struct OpenCall : rehome_call {
   const HostServices* services = nullptr;
   mutable Mutex mutex;
@@ -134,9 +134,10 @@ Result<Value> call_through_abi(const HostServices& services, const char* hook, c
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;
   const Lock lock(call.mutex);
-  const Error& said = call.explanation;
-  Error error = error_of(outcome, static_cast<rehome_code>(said.code),
-                         said.reason.empty() ? text("{} gave no reason", hook) : said.reason, said.cause);
+  const std::string reason =
+      call.explanation.reason.empty() ? text("{} gave no reason", hook) : call.explanation.reason;
+  Error error =
+      error_of(outcome, static_cast<rehome_code>(call.explanation.code), reason, call.explanation.cause);
   error.retry_after_ms = result["retry_after"].as_int();
   return Failure(std::move(error));
 }

@@ -1,4 +1,5 @@
-// The host's side of the C ABI.
+// The host's side of the C ABI in rehome/plugin.h: it implements the functions that a plugin calls, and makes
+// a call into a plugin. InProcessPlugin and `rehome plugin verify` use it.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,9 @@
 
 namespace rehome {
 
-// What stands behind the host's functions during one call. By default no hook is within reach.
+// What the host offers a plugin during one call: the implementations behind rehome_host's `time_left_ms`,
+// `log`, `is_wired` and `invoke`. The plugin may call them from any of its threads. By default no hook is
+// available.
 struct HostServices {
   std::function<Duration()> time_left;
   std::function<void(Level, std::string_view)> log;
@@ -20,11 +23,11 @@ struct HostServices {
       };
 };
 
-// Borrows the task.
+// Returns services that pass each request on to `task`, which must outlive them.
 HostServices services_of(Task& task);
 
-// Builds a rehome_call, lets `enter` pass it to a plugin, and gives what came of it. An error is as the
-// plugin wrote it, and has yet to be redacted.
+// Builds a rehome_call and passes it to `enter`, which hands it to the plugin. Returns the plugin's result or
+// its error. If one of the streams failed, it returns that error instead. Errors are not redacted yet.
 Result<Value> call_through_abi(const HostServices& services, const char* hook, const Value& args,
                                const Streams& streams,
                                const std::function<rehome_outcome(const rehome_call*)>& enter);

@@ -41,7 +41,8 @@ Result<bool> uses_origin(const File& file) {
   return found;
 }
 
-// The loader maps what the headers promise, and dies on touching what is not there. It refuses other damage.
+// Fails if the file is shorter than its program headers say. The dynamic loader would map the missing part
+// and crash on touching it. The loader refuses other damage by itself.
 Status check_not_truncated(const File& file, uint64_t size) {
   const auto read = [&](uint64_t offset, auto& header) {
     return offset < size && file.read_at(static_cast<int64_t>(offset),
@@ -126,7 +127,7 @@ bool Library::has_bytes_of(const Library& other) const {
 }
 
 Result<const rehome_plugin*> Library::load(const std::shared_ptr<Library>& library) {
-  // One for the process, as the dynamic loader is, and like its list never emptied.
+  // There is one list for the process, and it is never emptied, just like the dynamic loader's own.
   struct Loaded {
     Mutex mutex;
     std::vector<std::pair<std::shared_ptr<Library>, const rehome_plugin*>> plugins GUARDED_BY(mutex);
@@ -138,7 +139,7 @@ Result<const rehome_plugin*> Library::load(const std::shared_ptr<Library>& libra
     if (known->has_bytes_of(*library)) return plugin;
   }
 
-  // Asked for a name or a file that it has seen, the loader would give the code that was there then.
+  // For a path or a file that it has loaded before, dlopen returns the old code. In that case, load a copy.
   const std::optional<Path> load_path = library->load_path();
   const bool by_name = load_path && ::dlopen(load_path->c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr;
   const std::shared_ptr<Library> source = by_name || library->sealed_ ? library : TRY(library->sealed_copy());

@@ -1,4 +1,5 @@
-// The process's log, on standard error.
+// The log of the agent or of a command, written to standard error. Each Wiring owns one, and Task::log writes
+// to it.
 #pragma once
 
 #include <map>
@@ -16,12 +17,14 @@ class logger;
 
 namespace rehome {
 
-// Any thread may write. A warning or error that keeps coming is written once a minute.
+// Every message has its secrets redacted and its control characters escaped. Thread-safe.
 class Log {
  public:
   Log(Level least, LogFormat format, std::shared_ptr<const Secrets> secrets);
+  // Logs a message unless its level is below `least`. A warning or an error that keeps repeating is logged
+  // once a minute.
   void write(Level level, std::string_view message);
-  // Whatever the least level is.
+  // Logs a line for the `trace:` setting, regardless of the log level.
   void trace(std::string_view message);
 
  private:

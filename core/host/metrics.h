@@ -1,4 +1,5 @@
-// Prometheus's text format.
+// Metrics in Prometheus's text format, and the counters of hook calls. The agent and the console build their
+// metrics responses with these.
 #pragma once
 
 #include <array>
@@ -11,7 +12,7 @@
 
 namespace rehome {
 
-// Of durations. Any thread may use it.
+// A histogram of durations, with fixed buckets. Thread-safe.
 class Histogram {
  public:
   static constexpr std::array bounds{0.001, 0.005, 0.025, 0.1,  0.25, 0.5,
@@ -26,10 +27,11 @@ class Histogram {
   std::atomic<int64_t> microseconds_ = 0;
 };
 
-// The value must be one of rehome's own names, which need no escaping.
+// Returns `name="value"`. The value is not escaped, so it must be one of rehome's own names.
 std::string label(std::string_view name, std::string_view value);
 
-// Each metric is begun, without its prefix `rehome_`, and then given its samples.
+// Builds the text of a metrics response. Call gauge, counter or histogram to begin a metric, and then `add`
+// for each of its samples. The prefix `rehome_` is added to each name. Not thread-safe.
 class Exposition {
  public:
   Exposition& gauge(std::string_view name, std::string_view help) { return begin(name, "gauge", help); }
@@ -38,6 +40,7 @@ class Exposition {
     return begin(name, "histogram", help);
   }
 
+  // `labels` is a comma-separated list of results of label().
   void add(int64_t value, std::string_view labels = "");
   void add(const Histogram& values, std::string_view labels = "");
 
@@ -51,13 +54,15 @@ class Exposition {
   std::string lines_;
 };
 
-// Any thread may use it.
+// Counts this process's hook calls, their durations, and the bytes of rounds that they carry. Thread-safe.
 class HookMeter {
  public:
+  // `hook` must be an element of catalogue().
   void note_call(const CataloguedHook& hook, std::chrono::microseconds took, Outcome outcome);
-  // The same streams, which it borrows, with their bytes counted as those of rounds.
+  // Returns streams that forward to `streams`, which they borrow, and count the bytes as those of a round.
   Streams counting(const Streams& streams);
 
+  // Adds these counters and rehome's version to `metrics`.
   void expose(Exposition& metrics) const;
 
  private:

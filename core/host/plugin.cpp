@@ -13,37 +13,38 @@
 
 namespace rehome {
 
-// All that a start takes, as copies.
+// Everything that a launch needs. It holds copies, so that the plugin can outlive its wiring.
 struct LaunchPlan {
   std::string name;
   PluginEntry entry;
   ResolvedConfig config;
-  Result<Variables> environment;  // Of its helper.
+  Result<Variables> environment;  // For the helper process.
   BoxInfo box;
   Path plugin_dir;
-  std::set<std::string, std::less<>> wired;  // Hooks, going by the config alone.
+  std::set<std::string, std::less<>> wired;  // The hooks that the config does not turn off.
   std::shared_ptr<Log> log;
   std::shared_ptr<const Secrets> secrets;
 
-  // If so, only a helper may load it until its hooks are known.
+  // If true, only a helper may load the library until its hooks are known.
   bool may_isolate() const {
     return entry.isolation ? entry.isolation == Isolation::process : !entry.bundled;
   }
 };
 
+// The result of one attempt to load and start a plugin.
 struct PluginLaunch {
   Status outcome;
-  std::vector<Mismatch> mismatches;  // Of its config.
+  std::vector<Mismatch> mismatches;  // What is wrong with the plugin's config.
   std::shared_ptr<Library> library;
   std::optional<Description> description;
   bool isolates = false;
-  bool is_final = false;  // It runs, or would fail again, or has had its one start in this process.
-  // After an ok outcome, one of the two.
+  // True if no other attempt should be made: the plugin runs, or it would fail again, or it has had its one
+  // start in this process.
+  bool is_final = false;
+  // After a successful launch, exactly one of these is set.
   std::unique_ptr<InProcessPlugin> in_process;
   std::unique_ptr<IsolatedPlugin> isolated;
 };
-
-PluginLaunch launch_plugin(const LaunchPlan& plan, const std::stop_token& stop);
 
 namespace {
 
@@ -51,13 +52,14 @@ constexpr Duration start_timeout = 30s;
 constexpr const char* unloadable = "cannot be loaded";
 constexpr const char* unstartable = "failed to start";
 
+// Makes one attempt: opens the library, decides where it runs, checks its config and starts it.
 class Launcher {
  public:
   Launcher(const LaunchPlan& plan, const HostServices& services, PluginLaunch& launch)
       : plan_(plan), services_(services), launch_(launch) {}
 
   Status run() {
-    // Only trouble in a helper may pass by itself.
+    // Only a failure in a helper may be temporary, so only that is retried.
     launch_.is_final = true;
     launch_.mismatches = plan_.config.unresolved;
     launch_.library = TRY(step(unloadable, Library::open(plan_.entry)));
@@ -102,12 +104,12 @@ class Launcher {
   }
 
   Result<Value> setup_with(Result<CheckedConfig> tried) {
-    const CheckedConfig fitted = TRY(step(unloadable, std::move(tried)));
-    if (fitted.mismatches.empty()) return encode(Setup{plan_.name, fitted.config, plan_.box});
+    const CheckedConfig checked = TRY(step(unloadable, std::move(tried)));
+    if (checked.mismatches.empty()) return encode(Setup{plan_.name, checked.config, plan_.box});
     launch_.is_final = true;
-    launch_.mismatches = fitted.mismatches;
-    Failure refused =
-        unusable("has a bad config", join(config_problems(plan_.name, plan_.entry, fitted.mismatches), "; "));
+    launch_.mismatches = checked.mismatches;
+    Failure refused = unusable("has a bad config",
+                               join(config_problems(plan_.name, plan_.entry, checked.mismatches), "; "));
     refused.value().code = Code::invalid;
     return refused;
   }
@@ -128,8 +130,6 @@ class Launcher {
   PluginLaunch& launch_;
 };
 
-}  // namespace
-
 PluginLaunch launch_plugin(const LaunchPlan& plan, const std::stop_token& stop) {
   const Deadline deadline(start_timeout);
   const HostServices services{
@@ -142,12 +142,10 @@ PluginLaunch launch_plugin(const LaunchPlan& plan, const std::stop_token& stop) 
   return launch;
 }
 
-namespace {
-
-// How long those who only want to know wait for a helper's first start.
+// How long the accessors wait for the first launch in a helper. Calls wait for as long as their task allows.
 constexpr Duration first_launch_wait = 5s;
 
-// A command takes its signals on a thread of its choice, and may choose after this one has begun.
+// A command handles these signals on a thread of its choice, which it may set up after the launch has begun.
 void block_termination_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -160,6 +158,7 @@ void block_termination_signals() {
 struct Plugin::State {
   LaunchPlan plan;
   std::once_flag launched_in_process;
+  // Guards the members below. It is a std::mutex because await_launch returns its lock to the caller.
   std::mutex mutex;
   std::condition_variable changed;
   // These two never change once the outcome is ok, and are then read without the mutex.
@@ -168,7 +167,7 @@ struct Plugin::State {
   bool launching = false;
   std::optional<Deadline> first_launch_deadline;
   RestartBackoff backoff;
-  std::jthread launcher;  // Last, so that it ends first.
+  std::jthread launcher;  // Declared last, so that it is joined before the rest is destroyed.
 
   void publish(PluginLaunch done) {
     const std::lock_guard lock(mutex);
@@ -194,7 +193,8 @@ struct Plugin::State {
     });
   }
 
-  // Holds the mutex once no launch is going on, or else the time is up.
+  // Launches the plugin if that is due, and waits until the launch has ended or no time is left. Returns with
+  // the mutex held.
   std::unique_lock<std::mutex> await_launch(const std::function<Duration()>& time_left) {
     if (!plan.may_isolate())
       std::call_once(launched_in_process, [this] { publish(launch_plugin(plan, {})); });

@@ -42,6 +42,7 @@ std::string step_to(const Node& parent, size_t index) {
   return parent.kind == Node::Kind::map ? parent.items[index].key : std::to_string(index);
 }
 
+// Walks a config and builds both forms of a ResolvedConfig.
 struct Resolver {
   std::vector<std::string>& secrets;
   std::vector<Mismatch>& unresolved;
@@ -76,7 +77,7 @@ struct Resolver {
   }
 };
 
-// Of the deepest node on the trail that is there.
+// Returns the line of the deepest node along `trail` that exists.
 int line_at(const Node& node, std::span<const std::string> trail) {
   for (size_t i = 0; i < node.items.size() && !trail.empty(); ++i) {
     if (step_to(node, i) == trail.front()) return line_at(node.items[i], trail.subspan(1));
@@ -131,7 +132,7 @@ Problems config_problems(const std::string& name, const PluginEntry& entry,
 
 namespace {
 
-// These say who runs the child, where things are, and how to speak. None holds a credential.
+// These give the user, search paths, locale and certificates. None holds a credential.
 constexpr std::array harmless_variables{"PATH",
                                         "HOME",
                                         "USER",

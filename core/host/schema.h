@@ -1,25 +1,27 @@
-// Values against JSON Schemas.
+// Checks values against JSON Schemas, and words each mismatch for a person. Used for a plugin's `config`, and
+// for the arguments of `rehome hooks call`.
 #pragma once
 
 #include "sdk/cpp/base/codec.h"
 
 namespace rehome {
 
-// Keys and indexes, from the top of a value.
+// The map keys and list indexes that lead from the top of a value to one of its parts.
 using KeyPath = std::vector<std::string>;
 
-// It never quotes the value, which may be a secret.
+// One thing that is wrong with a value. `what` never quotes the value, which may be a secret.
 struct Mismatch {
   KeyPath trail;
   std::string what;
   REHOME_FIELDS(trail, what)
 };
 
-// Every way in which `value` breaks the schema. It fails when the schema cannot be used.
+// Returns the ways in which `value` breaks the schema, or none if it is valid. Fails with Code::invalid if
+// the schema cannot be used.
 Result<std::vector<Mismatch>> mismatches_of(const Value& schema, const Value& value);
 
-// `value` with a number or a truth turned into a string wherever the schema takes only that. `spellings` has
-// the same shape, and holds each scalar as it was written.
+// Returns `value` with each number or boolean replaced by its spelling, wherever the schema refuses the value
+// but accepts the string. `spellings` has the same shape as `value`, and holds each scalar as it was written.
 Result<Value> coerce_to_strings(const Value& schema, const Value& value, const Value& spellings);
 
 }  // namespace rehome

@@ -46,7 +46,7 @@ std::vector<std::string> base64_spellings(const std::string& secret) {
   return spellings;
 }
 
-// To blank a very short secret inside other words would spell it out.
+// Redacting a very short secret inside other words would let a reader guess it from those words.
 bool is_chance_match(std::string_view message, size_t at, size_t size) {
   return size < shortest_distinctive &&
          ((at > 0 && is_word_character(message[at - 1])) ||
@@ -70,7 +70,7 @@ void Secrets::add(const std::string& secret) {
   spellings_.insert({secret, escape_controls(secret)});
   const std::string json = to_json(Value::string(secret));
   spellings_.insert(json.substr(1, json.size() - 2));
-  // Output is logged a line at a time.
+  // Output is logged one line at a time, so each line of a secret must be recognised by itself.
   for (const std::string_view line : split(secret, '\n')) {
     if (trim(line).size() >= shortest_distinctive || trim(line) == trim(secret))
       spellings_.emplace(trim(line));

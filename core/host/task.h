@@ -1,4 +1,5 @@
-// The core's side of a Context.
+// Task is the core's implementation of Context. All code in the core calls hooks through one, and it carries
+// the deadline and the cancellation down through nested calls.
 #pragma once
 
 #include <atomic>
@@ -12,12 +13,14 @@ class StoreDeadline;
 class Task;
 class Wiring;
 
+// The result of a hook call. `stubbed` is true if the result rests on a stub, however indirectly.
 struct HookReply {
   Result<Value> result;
   bool stubbed = false;
 };
 
-// Stands between a piece of work, with all the calls that it leads to, and the hooks.
+// Sees every hook call of a task, nested calls included, and may answer, change or delay it. The agent uses
+// interceptors to read ahead and to limit bandwidth, for example.
 class Interceptor {
  public:
   using Forward = std::function<HookReply(const Streams&)>;
@@ -27,19 +30,21 @@ class Interceptor {
   Interceptor& operator=(const Interceptor&) = delete;
   virtual ~Interceptor() = default;
 
-  // Many threads may call it at once. `forward` makes the call as it would have been made.
+  // Handles one call. `forward` makes the call as it would have been made without the interceptor. Many
+  // threads may call this at once.
   virtual HookReply take(const Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                          const Forward& forward) = 0;
 };
 
-// One piece of the core's work, or one call that it led to.
+// One piece of the core's work, or one hook call that it led to. The wiring must outlive it. Many threads may
+// call hooks through one task, but the setters must be called before it is shared.
 class Task final : public Context {
  public:
-  // The core's own, which has no deadline and is cancelled through `stop`.
+  // Makes a top-level task, which has no deadline and is cancelled through `stop`.
   explicit Task(Wiring& wiring, std::stop_token stop = {});
-  // A part of `whole` that has less time.
+  // Makes a task for part of `whole`, which ends after `timeout` or when `whole` does.
   Task(const Task& whole, Duration timeout);
-  // A provider's, while it serves `hook` for `caller`.
+  // Makes the task in which a provider serves `hook` for `caller`. It has no more time than the caller.
   Task(const Task& caller, const HookInfo& hook, Duration timeout);
 
   Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override;
@@ -49,18 +54,21 @@ class Task final : public Context {
   int stubbed_answers() const override { return stubbed_; }
 
   Wiring& wiring() const { return wiring_; }
-  // Null for the core's own.
+  // Returns the hook that this task serves, or null for the core's own work.
   const HookInfo* hook() const { return hook_; }
+  // Returns how many hook calls deep this task is. It is 0 for the core's own work.
   int depth() const { return depth_; }
   void note_stubbed_answer() { ++stubbed_; }
-  // For this task, and those that are made from it afterwards.
+  // Sets the interceptor of this task and of the tasks made from it afterwards. It must outlive them.
   void intercept_with(Interceptor& interceptor) { interceptor_ = &interceptor; }
   Interceptor* interceptor() const { return interceptor_; }
 
-  // Likewise: the store calls share `deadline`, which may be null.
+  // Makes the store calls of this task, and of the tasks made from it afterwards, share `deadline`. It may be
+  // null, and otherwise must outlive them.
   void bound_store_calls(StoreDeadline* deadline) { store_deadline_ = deadline; }
   StoreDeadline* store_deadline() const { return store_deadline_; }
-  // For a provider's task: it serves a call to `store`, and so has no more time than that store has left.
+  // Marks a provider's task as serving a call to `store`, so that it has no more time than that store has
+  // left. Requires a store deadline.
   void serve_store(std::string store) { store_ = std::move(store); }
 
   static constexpr Duration no_deadline = 24h * 365 * 100;

@@ -14,10 +14,11 @@
 namespace rehome {
 namespace {
 
-// One byte more than an item may have shows that it has too many.
+// The script's output is read to one byte more than an item may have, so that an oversized item is noticed.
 constexpr size_t output_limit = item_data_limit + 1;
 
-// A seam is there to act on the process that calls it, so its script is that process's own child.
+// A hook with trait::seam, such as `fault`, acts on the process that calls it. So its script runs as this
+// process's own child.
 Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request,
                                   const Variables& environment) {
   const Finished finished = TRY(run_command({.arguments = request.command,
@@ -29,7 +30,7 @@ Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request
   return ScriptAnswer{finished.exit_status, finished.output, finished.errors};
 }
 
-// When the helper ends, so does all that the script left running.
+// Any other script runs under a helper, which kills whatever the script leaves running.
 Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& request,
                                       const Variables& environment) {
   const HostServices services{.time_left = [&] { return task.time_left(); },
@@ -42,6 +43,8 @@ Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& req
 
 }  // namespace
 
+// Runs a hook's script. It reads the arguments as JSON on standard input, and may print a JSON object as its
+// result. Exit status 0 is ok, 75 is wait, and anything else is fail.
 Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
                          const Variables& environment, const Value& args) {
   TRY(task.carry_on());
@@ -92,7 +95,8 @@ Status check_call_allowed(const Task& caller, const HookInfo& hook, const Value&
   return {};
 }
 
-// "sealer/store.put/leases": who made which side effect, and on what kind of object.
+// Returns the name of the fault point after a side effect, such as "sealer/store.put/leases": the caller, the
+// hook, and for a write to the store the kind of object.
 std::string fault_point_after(const Task& caller, const HookInfo& hook, const Value& args) {
   std::string point = text("{}/{}", caller.hook() != nullptr ? caller.hook()->name : "core", hook.name);
   if (!writes_to_store(hook)) return point;
@@ -117,7 +121,7 @@ Duration time_allowed(const HookInfo& hook, const Binding& binding) {
   return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : default_timeout);
 }
 
-// The plugins to ask, or the one word for what stands in their place.
+// Returns the names of the plugins to call, or one label for a stub or a script.
 std::vector<std::string> providers_of(const Config& config, const HookInfo& hook, const Binding& binding,
                                       const Value& args) {
   if (binding.kind == Binding::Kind::stub) return {"a stub"};
@@ -129,7 +133,7 @@ std::vector<std::string> providers_of(const Config& config, const HookInfo& hook
   return binding.plugins;
 }
 
-// `task` is the provider's.
+// Makes a store call under the task's StoreDeadline, if it has one. `task` is the provider's task.
 Result<Value> within_store_deadline(Task& task, const Value& args,
                                     const std::function<Result<Value>()>& call) {
   StoreDeadline* deadline = task.store_deadline();
@@ -168,7 +172,7 @@ Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
 Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
   builtins_ = previous.builtins_;
   meter_ = previous.meter_;
-  // A plugin is told of its box when it starts.
+  // A plugin receives the box's settings only when it starts, so none can be kept if those have changed.
   if (encode(config_.box) != encode(previous.config_.box)) return;
   for (auto& [name, plugin] : plugins_) {
     const auto old = previous.plugins_.find(name);
@@ -213,7 +217,8 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
 
   const Binding& bound = *found;
   const Duration allowed = time_allowed(*known, bound);
-  // Each of an observer's providers is asked, with time of its own, whatever the others said.
+  // An observer may have several providers. Each gets its own timeout, and is called whatever the others
+  // answered.
   HookReply reply;
   for (const std::string& provider : providers_of(config_, *known, bound, args)) {
     Task task(caller, *known, std::min(timeout, allowed));

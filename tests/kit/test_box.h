@@ -1,4 +1,5 @@
-// What unit tests share: scratch directories, assertions on results, and a box with the real wiring.
+// The basics that all unit tests share: assertions on results, scratch directories, and a box with the real
+// wiring.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -13,24 +14,24 @@
 
 namespace rehome::testing {
 
-// The value, or else the test ends with the error's text.
+// Returns the result's value. If it is an error, throws, which fails the test with the error's text.
 template <class T>
 T must(Result<T> result) {
   if (!result) throw std::runtime_error(result.error().str());
   return take_value(std::move(result));
 }
 
-// The error, or else the test ends.
+// Returns the result's error. If it succeeded, throws, which fails the test.
 template <class T>
 Error error_in(const Result<T>& result) {
   if (result) throw std::runtime_error("an error was expected");
   return result.error();
 }
 
-// Waits for a condition, and says whether it came within a time that no working machine needs.
+// Polls `condition` until it holds. Returns false after a minute, which no working machine needs.
 bool eventually(const std::function<bool()>& condition);
 
-// Removed with all that it holds. Other users can pass through it.
+// A temporary directory that is removed with its contents on destruction. Other users can enter it.
 class ScratchDir {
  public:
   ScratchDir();
@@ -45,20 +46,23 @@ class ScratchDir {
   Path path_;
 };
 
-// The build tree's plugins and default wiring.
+// Returns the locations of the build tree's plugins and default wiring.
 Installation built_installation();
+// Returns the path of a plugin from tests/fakes. List it under LOADS in the test's CMakeLists.txt.
 Path fake_plugin(std::string_view name);
 
-// The box "one", with a key, a data_dir and a prepared store in a scratch directory. Plugins are loaded by
-// the real loader when their first hook is called.
+// A box named "one", with a key, a data_dir and a prepared store in a scratch directory. The real loader
+// loads each plugin when one of its hooks is first called.
 class TestBox {
  public:
-  // `yaml` is added to the config's first five keys.
+  // `yaml` is appended to a config that sets box, region, data_dir, key_file and store. Throws if it is
+  // invalid.
   explicit TestBox(const std::string& yaml = "");
   TestBox(const TestBox&) = delete;
   TestBox& operator=(const TestBox&) = delete;
   ~TestBox();
 
+  // Returns a context with no deadline, through which the test calls hooks.
   Context& context();
   const Config& config() const;
   const Key& key() const { return key_; }

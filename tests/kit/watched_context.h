@@ -1,4 +1,5 @@
-// A context through which a test sees, spoils or cancels the calls that the code under test makes.
+// A Context that wraps another, so that a test can observe, fail or cancel the hook calls of the code under
+// test.
 #pragma once
 
 #include <atomic>
@@ -10,11 +11,13 @@ namespace rehome::testing {
 
 class WatchedContext : public Context {
  public:
-  // Runs before each call, on the caller's thread. Its error is the call's.
+  // Runs before each call, on the caller's thread. If it returns an error, the call is not made and fails
+  // with that.
   using Watch = std::function<Status(std::string_view hook, const Value& args)>;
 
   explicit WatchedContext(Context& inner, Watch watch = {}) : inner_(inner), watch_(std::move(watch)) {}
 
+  // Makes time_left() return zero from now on. Any thread may call this.
   void cancel() { cancelled_ = true; }
 
   Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override {

@@ -1,4 +1,8 @@
-// plugin-helper. Its descriptors are a socket to the host, the library to load, and a pipe for its output.
+// plugin-helper, the program in which isolated plugins and scripts run. HelperProcess launches it with three
+// descriptors: a socket to the host (0), the library to load (1), and a pipe for its output (2).
+//
+// It is two processes. The worker answers the host's requests and runs the plugin's code. Its parent, the
+// supervisor, runs no plugin code, and makes sure that no process outlives the helper.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -23,7 +27,8 @@
 namespace rehome {
 namespace {
 
-// The way to the host. A plugin may use it from any of its threads.
+// The worker's connection to the host. A plugin may use it from any of its threads. The process exits if the
+// host has gone.
 class HostConnection {
  public:
   explicit HostConnection(Fd socket) : channel_(std::move(socket)) {}
@@ -55,7 +60,8 @@ class HostConnection {
     return await().result();
   }
 
-  // Two processes on one socket would garble it.
+  // Returns true in a process that the plugin forked. It must not use the socket, or messages would be
+  // garbled.
   bool is_a_fork() const { return ::getpid() != owner_; }
 
  private:
@@ -70,7 +76,7 @@ class HostConnection {
     return {};
   }
 
-  // The next message that has come, other than a cancellation.
+  // Returns the next message if one has arrived. A cancellation is not returned, but ends the deadline.
   std::optional<HelperMessage> take() REQUIRES(mutex_) {
     Result<std::optional<HelperMessage>> message = channel_.receive();
     if (!message) ::_exit(EXIT_FAILURE);
@@ -115,6 +121,7 @@ Streams streams_for(const HelperMessage& request, HostConnection& host) {
   return streams;
 }
 
+// Answers the host's requests until it is told to stop.
 class Worker {
  public:
   Worker(Fd socket, int library) : host_(std::move(socket)), library_(library) {}
@@ -158,7 +165,8 @@ class Worker {
   }
 
   Result<Value> run(const ScriptRequest& script, Duration timeout) {
-    // The host's cancellation at the deadline is not to pass for an interruption.
+    // The host also cancels when the deadline passes. That must be reported as a timeout, not an
+    // interruption.
     const Deadline nearly_over(timeout - 100ms);
     const Finished finished =
         TRY(run_command({.arguments = script.command,
@@ -170,7 +178,7 @@ class Worker {
   }
 
   void log(Level level, std::string_view line) {
-    // One that is too large to send would be left out in any case.
+    // A line that is too large to send would be left out of the log anyway.
     std::ignore =
         host_.notify({.verb = HelperVerb::log, .body = Value::string(std::string(line)), .level = level});
   }
@@ -190,13 +198,14 @@ void serve_host(Fd socket, int library) {
   worker.serve();
 }
 
-// A child's id stays its own until it is waited for, so no stranger can be hit.
+// A child's pid is not reused until it has been waited for, so this cannot hit an unrelated process.
 void kill_with_group(pid_t child) {
   ::kill(-child, SIGKILL);
   ::kill(child, SIGKILL);
 }
 
-// Orphans come to this process, whatever group or session they went to, so each round finds the next ones.
+// This process is a subreaper, so it adopts orphans from any group or session. Each pass kills the children,
+// and the next finds the ones that they left.
 void kill_descendants() {
   while (true) {
     pid_t reaped = 1;
@@ -227,13 +236,17 @@ void await_end(const Fd& host, const Fd& signals, pid_t worker) {
   }
 }
 
+// The supervisor. It runs `work` in a child, which gets descriptors 0 and 1. It kills every descendant when
+// that child ends, when the host dies, or on SIGTERM. Returns the child's exit status, or 128 plus its
+// signal.
 int run_supervised(const std::function<int()>& work) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, &before);
   Fd signals(::signalfd(-1, &all, SFD_CLOEXEC));
-  // Until the host is watched, its death kills this process. From then on this one must outlive it.
+  // Until now, the parent-death signal would kill this process with the host. Once it watches the host, it
+  // must outlive the host in order to clean up.
   Fd host = open_process(::getppid());
   if (!signals || !host || ::prctl(PR_SET_PDEATHSIG, 0) != 0 || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
     return EXIT_FAILURE;
@@ -244,7 +257,8 @@ int run_supervised(const std::function<int()>& work) {
   if (worker == 0) {
     signals = Fd();
     host = Fd();
-    // In a group of its own, so that a plugin that signals its group does not reach the supervisor.
+    // The worker gets its own process group, so that a plugin that signals its group does not hit the
+    // supervisor.
     if (::setsid() < 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != supervisor)
       ::_exit(EXIT_FAILURE);
     ::sigprocmask(SIG_SETMASK, &before, nullptr);
@@ -261,7 +275,7 @@ int run_supervised(const std::function<int()>& work) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-// Leaves the plugin the standard streams that it expects.
+// Moves the socket and the library to other descriptors, so that the plugin has ordinary standard streams.
 int run_worker() {
   constexpr int first_private_descriptor = 3;
   Fd socket(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, first_private_descriptor));
@@ -271,7 +285,7 @@ int run_worker() {
       ::dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
     return EXIT_FAILURE;
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  // As it is in the agent.
+  // The agent ignores SIGPIPE too, and a plugin should behave the same in both.
   std::signal(SIGPIPE, SIG_IGN);
   serve_host(std::move(socket), library);
   return EXIT_SUCCESS;

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t future_growth = 64;
 constexpr int filler = 0xA5;
 
-// At the start of the page that holds a stand-in call.
+// Stored at the start of the page that holds a proxy call, where the host's functions can find it.
 struct ProxyTarget {
   const rehome_call* real;
   CallMonitor* monitor;
@@ -35,7 +35,8 @@ Struct* copy_of(const Struct* real, size_t least, HostVersion host_version) {
   std::memset(page, filler, page_size());
   size_t size = host_version == HostVersion::oldest ? least : sizeof(Struct);
   if (host_version == HostVersion::future) size += future_growth;
-  // Only the oldest meets the guard, so that a read past the end is told run_case from any other crash.
+  // Only the oldest version ends right at the guard page, so that a read past the end of a struct can be told
+  // from any other crash.
   const size_t room = host_version == HostVersion::oldest ? size : page_size() / 2;
   auto* copy = reinterpret_cast<Struct*>(static_cast<char*>(page) + page_size() - room);
   std::memcpy(copy, real, std::min(size, sizeof(Struct)));

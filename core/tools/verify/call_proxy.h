@@ -1,5 +1,6 @@
-// What a plugin under verification sees in place of the host's own structs. Each ends where unreadable
-// memory begins, and the host's functions note how they are used before they pass the call on.
+// Proxies for the structs that the host passes to a plugin, used by Session during `rehome plugin verify`. A
+// proxy can look like an older or a newer host's struct, can be made unreadable after the call, and records
+// how the plugin uses the host's functions before it forwards each use.
 #pragma once
 
 #include <atomic>
@@ -12,34 +13,35 @@
 
 namespace rehome::verify {
 
-// Which host the structs seem to come from. One process shows one kind.
+// Which version of the host the proxies imitate. One process can imitate only one.
 enum class HostVersion {
-  present,
-  oldest,  // Each is as short as in ABI 1.0, and a read past it crashes.
-  future   // Each has a tail that means nothing, and the minor version is higher.
+  current,
+  oldest,  // Each struct has its size from ABI 1.0 and ends at a guard page, so a read past it crashes.
+  future   // Each struct has extra, meaningless bytes at its end, and the minor version is higher.
 };
 
-// What the plugin did during one call.
+// Records what the plugin does during one call. The plugin may use the host from any of its threads.
 struct CallMonitor {
-  // Runs before the plugin gets the host's answer from `time_left_ms`, and after that answer was found.
+  // Runs when the plugin calls `time_left_ms`, after the answer is computed and before the plugin gets it.
   std::function<void()> on_time_left;
-  // Runs before any function of the host's that takes the call.
+  // Runs before each host function that takes the rehome_call.
   std::function<void()> on_use;
 
-  std::atomic<bool> explained = false;
-  std::atomic<bool> short_request = false;
+  std::atomic<bool> explained = false;      // The plugin gave a reason through `explain`.
+  std::atomic<bool> short_request = false;  // It passed `invoke` a request without a size or a hook.
   mutable Mutex mutex;
   std::set<std::string> invoked GUARDED_BY(mutex);
 
+  // Returns the hooks that the plugin has called through `invoke`.
   std::set<std::string> invoked_hooks() const {
     const Lock lock(mutex);
     return invoked;
   }
 };
 
-// The stand-in for `real`. Its memory is never used again.
+// Returns a proxy for `real`, which reports to `monitor`. Its memory is never freed or reused.
 const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, CallMonitor& monitor);
-// From now on, any use of what `make_proxy_call` gave crashes.
+// Makes a proxy and its streams unreadable, so that a plugin that kept a pointer to them crashes on using it.
 void revoke_proxy_call(const rehome_call* proxy);
 
 }  // namespace rehome::verify

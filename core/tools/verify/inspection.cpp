@@ -32,7 +32,7 @@ Result<Entry> entry_of(std::string_view table, uint64_t index) {
   return entry;
 }
 
-// An absolute symbol names a version of a version script.
+// An absolute symbol is only a version name from a version script, so it does not count.
 bool is_exported(const Symbol& symbol) {
   const unsigned visibility = ELF64_ST_VISIBILITY(symbol.st_other);
   return symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&

@@ -33,7 +33,8 @@ Listed inspect_library(const std::string& plugin, const PluginEntry& entry) {
   return listed;
 }
 
-// By hook, all that the config sends to plugins: under `hooks`, under `items`, and as an app's runtime.
+// Returns every binding by its hook: those under `hooks` and `items`, and those that an app's `runtime`
+// implies.
 std::multimap<std::string, Binding> bindings_of(const Config& config) {
   std::multimap<std::string, Binding> bindings;
   for (const auto& [hook, binding] : all_bindings(config)) bindings.emplace(hook, *binding);

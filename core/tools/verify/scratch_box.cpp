@@ -17,13 +17,15 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-// A string that is required is a time, a digest or a name.
+// Returns a valid value for a required string field, which is a time, a digest or a name.
 std::string required_string(std::string_view field) {
   if (field.ends_with("_at") || is_among(field, {"at", "time", "due", "now"})) return Time::now().str();
   if (is_among(field, {"digest", "files", "timers"})) return sha256("").str();
   return sample_name;
 }
 
+// Builds a sample of `schema`. A field gets its value from `chosen` if it is there, and otherwise a minimal
+// one.
 Value sample_of(const Value& schema, const std::string& field, bool required,
                 const std::map<std::string, Value>& chosen) {
   const std::string& type = schema["type"].as_string();
@@ -43,7 +45,7 @@ Value sample_of(const Value& schema, const std::string& field, bool required,
   if (type == "boolean") return Value::boolean(false);
   if (type == "array") {
     Value list = Value::list();
-    // No seal is without a round.
+    // A valid seal has at least one round.
     if (field == "rounds") list.append(sample_of(schema["items"], "round", true, chosen));
     return list;
   }

@@ -1,5 +1,6 @@
-// A box that exists for one case: its key, data and store are in a scratch directory, and so is all that
-// its sample arguments name.
+// The throwaway box on which one case of `rehome plugin verify` runs a plugin, and the sample arguments for
+// its hooks. The box's key, data and store are in a scratch directory, and so is every path that the samples
+// name.
 #pragma once
 
 #include "core/config/config.h"
@@ -10,11 +11,13 @@ namespace rehome::verify {
 
 class ScratchBox {
  public:
+  // Writes a config, a key and a sample instance into `scratch`, which the caller removes afterwards.
   static Result<ScratchBox> make(const Path& scratch, const Subject& subject);
 
-  // It has the default wiring, so the hooks that the subject calls are served.
+  // The config has the default wiring, so the hooks that the plugin calls are served.
   const Config& config() const { return config_; }
-  // Made from the hook's declared types. With `blocking`, they ask the hook to wait where it can.
+  // Returns sample arguments, generated from the hook's declared types. With `blocking`, they ask the hook to
+  // wait for an hour, if it can wait.
   Value arguments(const CataloguedHook& hook, bool blocking) const;
 
  private:
@@ -26,7 +29,8 @@ class ScratchBox {
 
   Config config_;
   Instance instance_;
-  Fd port_holder_;  // Bound and not listening, so that nobody else's server has the sample's port.
+  // A socket that is bound and not listening, so that no real server can have the sample's port.
+  Fd port_holder_;
 };
 
 }  // namespace rehome::verify

@@ -28,7 +28,8 @@ Streams streams_for(const CataloguedHook& hook, bool endless) {
   }};
 }
 
-// Arming waits for neither seams nor observers, so those need no declaration.
+// Checks that the handler declared each hook that it called. Arming does not depend on seams or observers, so
+// those need no declaration.
 void check_invoked(CaseContext& context, const rehome_hook& hook, const CallMonitor& monitor) {
   const std::vector<std::string> declared = hooks_called_by(hook);
   for (const std::string& name : monitor.invoked_hooks()) {
@@ -57,7 +58,7 @@ Session::~Session() {
 Status Session::start() {
   context_.worker.begin_step("its start", context_.limit);
   Task own(wiring_);
-  // A subject that needs the store says so in its answers if this fails.
+  // If this fails, a plugin that needs the store says so in its answers.
   std::ignore = own.call(hooks::store_prepare, {});
   if (context_.plugin.start == nullptr) return {};
   Task task(own, starting, context_.limit / 2);

@@ -1,4 +1,5 @@
-// One start of the plugin under verification, on a scratch box, and the calls made to it.
+// Starts, calls and stops the plugin under verification, and checks the rules that apply to every call. Each
+// case in verify.cpp is written in terms of Sessions. All of this runs in the case's subprocess.
 #pragma once
 
 #include "core/host/wiring.h"
@@ -9,7 +10,7 @@
 
 namespace rehome::verify {
 
-// What came of one call.
+// The outcome of one call to the plugin.
 struct Reply {
   std::string hook;
   Outcome outcome = Outcome::ok;
@@ -18,21 +19,21 @@ struct Reply {
   REHOME_FIELDS(hook, outcome, code, reason)
 };
 
-// What one case has to work with, and what it finds.
+// The inputs of one case, and the findings that it collects. Any thread may call add_finding.
 struct CaseContext {
   const Setup& setup;
   const rehome_plugin& plugin;
   const ScratchBox& box;
   const WorkerContext& worker;
-  std::vector<const CataloguedHook*> hooks;  // Those that may be called.
-  Duration limit;                            // Of one step.
-  std::vector<Reply> baseline;               // What the first call to each hook gave on a fresh box.
-  HostVersion host_version = HostVersion::present;
-  bool revokes_calls = false;
+  std::vector<const CataloguedHook*> hooks;  // The hooks that may be called, in order.
+  Duration limit;                            // The time limit of one step.
+  std::vector<Reply> baseline;               // The reply to each hook's first call on a fresh box.
+  HostVersion host_version = HostVersion::current;
+  bool revokes_calls = false;  // If true, each call's structs become unreadable when it returns.
 
   Mutex mutex;
   std::set<std::string> findings GUARDED_BY(mutex);
-  std::string note;
+  std::string note;  // What a pass of this case does not show.
 
   void add_finding(std::string finding) {
     const Lock lock(mutex);
@@ -40,15 +41,18 @@ struct CaseContext {
   }
 };
 
+// How Session::call makes one call.
 struct CallOptions {
-  std::optional<Duration> deadline;  // Nothing: half of the context's limit.
+  std::optional<Duration> deadline;  // If unset, half of CaseContext::limit.
   std::stop_token cancel;
   bool blocking = false;  // The arguments ask the hook to wait, and its input never ends.
+  // See CallMonitor for these two.
   std::function<void()> on_time_left;
   std::function<void()> on_use;
 };
 
-// Every call is held to the rules that apply to all calls, and a breach is a finding.
+// One start of the plugin, on the case's scratch box. The constructor starts the plugin, and the destructor
+// stops it. A call that breaks a rule of plugin.h adds a finding to the context.
 class Session {
  public:
   explicit Session(CaseContext& context);
@@ -56,11 +60,12 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // Call nothing unless this is ok.
+  // Returns the result of the plugin's `start`. Make no call unless it succeeded.
   const Status& started() const { return started_; }
-  // Any thread may call this. It begins no step.
+  // Calls one of CaseContext::hooks with sample arguments. Any thread may call this. The caller must have
+  // begun a step, whose limit applies.
   Reply call(const CataloguedHook& hook, const CallOptions& options);
-  // Each hook once, as a step of its own.
+  // Calls each of CaseContext::hooks once, each as a step of its own.
   std::vector<Reply> call_each();
 
  private:

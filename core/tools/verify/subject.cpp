@@ -25,7 +25,8 @@ tl::expected<Path, Problems> find_library(const std::string& written) {
                       config::suggest(written, names)));
 }
 
-// A library that was just built stands in for the installed one of its name.
+// Returns the box's entries that load `library`. If there is none, it returns those that load a file of the
+// same name, so that a fresh build can be verified with the installed library's config.
 std::vector<std::string> entries_for(const Path& library, const Config& config) {
   std::vector<std::string> same;
   std::vector<std::string> same_name;
@@ -66,7 +67,8 @@ Node map_of(std::string key, std::vector<Node> items) {
   return {.kind = Node::Kind::map, .line = 1, .key = std::move(key), .items = std::move(items)};
 }
 
-// The file is read as an entry's `config`, so that its values mean what they will in a box's config.
+// Reads a file that holds only the plugin's config. It is wrapped in a `plugins:` entry, so that its values
+// are read exactly as they would be in a box's config.
 Found in_own_config(const Path& library, config::Source& source, Node written) {
   Subject subject{.library = library};
   written.key = "config";

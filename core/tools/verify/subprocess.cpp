@@ -1,5 +1,5 @@
-// The caller forks a supervisor, which forks the work. The supervisor runs none of the work's code, so it can
-// always adopt and end what the work leaves, even after the caller was killed.
+// The caller forks a supervisor, which forks the worker. The supervisor runs none of the work's code, so it
+// can always adopt and kill the processes that the worker leaves behind, even after the caller was killed.
 #include "core/tools/verify/subprocess.h"
 
 #include <fcntl.h>
@@ -37,15 +37,15 @@ struct SharedState {
   Duration limit;
   TextBuffer<256> step;
   TextBuffer<size_t{1} << 20U> answer;
-  TextBuffer<1024> ending;
-  TextBuffer<1024> setup_error;
+  TextBuffer<1024> ending;       // How the worker ended. It is used if there is no answer.
+  TextBuffer<1024> setup_error;  // Why the work could not be run.
 };
 
 namespace {
 
 constexpr int poll_interval_ms = 20;
 constexpr size_t output_tail_limit = 4096;
-// A longer one is left out, not cut: half a secret could not be redacted.
+// A longer line is left out rather than cut, because half a secret could not be redacted.
 constexpr size_t longest_last_line = 300;
 
 [[noreturn]] void do_work(const WorkerContext& worker, SharedState& shared, int output,
@@ -74,7 +74,7 @@ void read_output_tail(Fd& output, std::string& tail) {
   tail.erase(0, tail.size() - std::min(tail.size(), output_tail_limit));
 }
 
-// How the work ended, as the start of a sentence.
+// Waits until the worker ends or exceeds its limit. Returns what happened, as the start of a sentence.
 std::string await_end(pid_t worker, pid_t caller, const SharedState& shared, Fd& output, std::string& tail) {
   const Fd process = open_process(worker);
   int status = 0;
@@ -90,7 +90,7 @@ std::string await_end(pid_t worker, pid_t caller, const SharedState& shared, Fd&
                              : text("it ended the process with status {}", WEXITSTATUS(status));
 }
 
-// Each one that ends leaves its own children to this process.
+// This process is a subreaper, so it adopts the children of each process that it kills.
 void end_descendants() {
   for (std::vector<pid_t> left = child_processes(); !left.empty(); left = child_processes()) {
     for (const pid_t child : left) ::kill(child, SIGKILL);

@@ -1,4 +1,5 @@
-// Running work that may crash, hang, print or fork, in a process of its own.
+// Runs code that may crash, hang, print or fork in a process of its own. `rehome plugin verify` and `rehome
+// plugin list` run all of a plugin's code this way.
 #pragma once
 
 #include <functional>
@@ -9,14 +10,15 @@ namespace rehome::verify {
 
 struct SharedState;
 
-// What the work has of its surroundings.
+// What run_in_subprocess gives to the work: a scratch directory, and a time limit for each step.
 class WorkerContext {
  public:
   WorkerContext(SharedState& shared, Path scratch) : shared_(&shared), scratch_(std::move(scratch)) {}
 
-  // Its working directory, which is empty at first and removed afterwards.
+  // Returns the working directory, which is empty at first and is removed afterwards.
   const Path& scratch() const { return scratch_; }
-  // Names the next step, as in "a call to page", and gives it `limit`. One thread at a time may call this.
+  // Names the next step, as in "a call to page", and gives it `limit`. The process is killed if it has not
+  // begun another step or finished by then. One thread at a time may call this.
   void begin_step(std::string_view step, Duration limit) const;
 
  private:
@@ -24,9 +26,11 @@ class WorkerContext {
   Path scratch_;
 };
 
-// What the work result. If it crashed, exited or outlasted a step's limit, the outcome is unknown, and the
-// reason says which and in what step. Any other error means that it was not run.
-// The caller must be its process's only thread. No descendant of the work outlives the call, or the caller.
+// Forks, runs `work`, and returns its value. `first_limit` applies until the first begin_step. If the work
+// crashes, exits or exceeds a limit, the error has Outcome::unknown, and its reason says what happened in
+// which step. Any other error means that the work was not run.
+//
+// The calling process must have only one thread. No descendant of the work outlives this call, or the caller.
 Result<Value> run_in_subprocess(Duration first_limit, const std::function<Value(const WorkerContext&)>& work);
 
 }  // namespace rehome::verify

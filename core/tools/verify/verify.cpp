@@ -18,15 +18,16 @@
 namespace rehome::verify {
 namespace {
 
+// A case that starts the plugin and calls it.
 struct CallCase {
   const char* name;
-  const char* advice;  // What to mend when the plugin crashes or hangs in it.
-  // Fails when the plugin would not start.
+  const char* advice;  // What to fix if the plugin crashes or hangs in this case.
+  // Adds its findings to the context. Fails only if the plugin did not start.
   Status (*run)(CaseContext& context);
 };
 
 constexpr const char* concurrency_case = "concurrent";
-// How often all call_cases together call each hook, at most.
+// The most calls that all cases together make to one hook. A pager's user is warned of this many pages.
 constexpr int calls_to_each_hook = 20;
 
 constexpr int repetitions = 3;
@@ -46,7 +47,8 @@ Status plain_calls(CaseContext& context) {
   return {};
 }
 
-// A service that is out of reach, or slow, for a short_wait is not the plugin's fault.
+// Compares a reply with its baseline. A service that is briefly unreachable or slow is not the plugin's
+// fault.
 bool is_worse(const Reply& reply, const Reply& baseline) {
   if (reply.code == Code::unavailable || reply.code == Code::cancelled) return false;
   return reply.outcome != baseline.outcome &&
@@ -93,8 +95,8 @@ Status borrowed_pointers(CaseContext& context) {
   return {};
 }
 
-// Each call is held at its first use of the host until the others are there too, so that they overlap even
-// on one core. A plugin that takes turns by itself never lets them meet, so the wait is short.
+// Each call is held at its first use of the host until the others get there too, so that they overlap even on
+// one core. A plugin that serialises its own calls never lets them meet, so the wait is short.
 void call_at_once(Session& session, const CataloguedHook& hook) {
   std::latch ready(threads_at_once);
   std::atomic<int> inside = 0;
@@ -135,7 +137,8 @@ Status deadlines(CaseContext& context) {
   return {};
 }
 
-// It is cancelled as soon as it has seen that it has much time, or else after a short_wait.
+// Makes a call and cancels it as soon as the plugin has seen that it has plenty of time, or else after a
+// short wait. Returns false if the call ended before that.
 bool was_cancelled_in_mid_call(Session& session, const CataloguedHook& hook) {
   std::stop_source cancel;
   const std::jthread timer([&](const std::stop_token& returned) {
@@ -181,7 +184,7 @@ constexpr std::array resources{
     Resource{"descriptors", [] { return entries_in("/proc/self/fd"); }, "close them"},
     Resource{"processes", live_children, "end them and wait for them"}};
 
-// A rewiring starts the new entry before it stops the old one.
+// A reload starts a plugin's new entry before it stops the old one.
 Status overlapping_starts(CaseContext& context) {
   auto earlier = std::make_unique<Session>(context);
   TRY(earlier->started());
@@ -210,6 +213,7 @@ Status start_and_stop_cycles(CaseContext& context) {
   return {};
 }
 
+// The first case makes plain calls and sets CaseContext::baseline, which the others need.
 constexpr std::array call_cases{
     CallCase{"calls", "return an outcome for any arguments, within `time_left_ms`", plain_calls},
     CallCase{"shorter-structs", "read no field that lies past a struct's `size`", shorter_structs},
@@ -226,13 +230,13 @@ constexpr std::array call_cases{
 
 constexpr const char* entry_point = "rehome_plugin_entry";
 
-// What a case's process hands back.
+// What a case's subprocess returns.
 struct CaseResult {
   std::vector<std::string> findings;
   std::string note;
   std::string obstacle;  // Why it could not be run.
   std::vector<Reply> calls;
-  Value config;  // As the plugin is to get it.
+  Value config;  // From the schema case: the config as the plugin is to receive it.
   REHOME_FIELDS(findings, note, obstacle, calls, config)
 };
 
@@ -265,7 +269,8 @@ CaseResult check_exports(const Path& library) {
                       entry_point));
 }
 
-// Its note says why the later cases cannot be run, though the schema is sound.
+// Checks the schema, and the config against it. If the result has a note, the schema is valid but the later
+// cases cannot run, and the note says why.
 CaseResult check_schema(const std::optional<std::string>& schema, const Subject& subject,
                         const ResolvedConfig& resolved) {
   const Result<CheckedConfig> fitted = check_plugin_config(resolved, schema);
@@ -276,7 +281,8 @@ CaseResult check_schema(const std::optional<std::string>& schema, const Subject&
           .config = fitted->config};
 }
 
-// A page is an effect too, but it is what a pager is verified for, and it is announced.
+// Returns true if calling the hook has side effects. `page` is exempt: a pager cannot be verified without it,
+// and the user is warned.
 bool changes_things(const CataloguedHook& hook) {
   const std::string_view name = hook.name;
   if (name == hooks::page.name) return false;
@@ -284,7 +290,8 @@ bool changes_things(const CataloguedHook& hook) {
          name == "runtime.post" || name == "store.prepare" || name == "replica.unfollow";
 }
 
-// What makes something is called first and what undoes it last, so that the calls between have work to do.
+// Hooks that create something are called first and those that undo it last, so that the calls in between have
+// something to work on.
 int call_order(const CataloguedHook* hook) {
   const std::string_view name = hook->name;
   if (name == "store.put") return -1;
@@ -294,6 +301,7 @@ int call_order(const CataloguedHook* hook) {
   return 0;
 }
 
+// Runs the cases in order and builds the report.
 class Verifier {
  public:
   Verifier(const Subject& subject, const Options& options) : subject_(subject), options_(options) {
@@ -330,7 +338,7 @@ class Verifier {
   void skip(const char* name, const std::string& why) {
     report_.cases.push_back({name, Verdict::not_run, {}, why});
   }
-  // The cases to come rest on the last one.
+  // Skips all later cases unless the last one passed.
   void require_last() {
     const CaseReport& last = report_.cases.back();
     if (last.verdict == Verdict::failed) skip_reason_ = text("mend the findings of {} first", last.name);

@@ -1,5 +1,5 @@
-// Checks a library against the rules of plugin.h. None of its code runs in the calling process, which must
-// have only one thread.
+// `rehome plugin verify`: checks a library against the rules of plugin.h, in a series of named cases.
+// docs/commands.md lists them.
 #pragma once
 
 #include <functional>
@@ -10,14 +10,16 @@ namespace rehome::verify {
 
 REHOME_ENUM(Verdict, passed, failed, not_run)
 
+// The result of one case.
 struct CaseReport {
   std::string name;
   Verdict verdict = Verdict::passed;
-  std::vector<std::string> findings;  // Each says what is wrong and what to mend.
+  std::vector<std::string> findings;  // Each says what is wrong and how to fix it.
   std::string note;                   // Why it was not run, or what a pass does not show.
   REHOME_FIELDS(name, verdict, findings, note)
 };
 
+// The whole report, as `rehome plugin verify --json` prints it.
 struct Verification {
   Path library;
   std::string name;
@@ -25,20 +27,26 @@ struct Verification {
   bool ok = false;        // No case failed.
   bool complete = false;  // Every case that applies ran, on every hook.
   std::vector<CaseReport> cases;
-  std::vector<Reply> calls;  // What the first call to each hook gave.
-  std::vector<std::string> not_called;
+  std::vector<Reply> calls;             // The reply to each hook's first call.
+  std::vector<std::string> not_called;  // Hooks that were skipped for lack of `allow_effects`.
   REHOME_FIELDS(library, name, version, ok, complete, cases, calls, not_called)
 };
 
 struct Options {
-  Duration limit = 10s;  // Of one step.
-  // A config may name real things, so with one the hooks that change things are called only if this is set.
+  Duration limit = 10s;  // The time limit of one step, such as a start or a call.
+  // A config may name real services. So if there is one, hooks with side effects are called only if this is
+  // set.
   bool allow_effects = false;
-  std::string only;  // One of `case_names`, to run with those that it rests on. Empty: all.
+  // One of case_names(), to run with the cases that it depends on. If empty, all cases run.
+  std::string only;
+  // Tells the user that test pages are about to be sent. It must be set.
   std::function<void(const std::string&)> warn;
 };
 
+// Returns the names of the cases that start the plugin and call it.
 std::vector<std::string_view> case_names();
+// Runs the cases, and returns a report with the config's secrets redacted. The library's code runs only in
+// subprocesses. The calling process must have only one thread.
 Verification verify(const Subject& subject, const Options& options);
 
 }  // namespace rehome::verify
