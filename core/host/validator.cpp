@@ -30,8 +30,8 @@ Json json_of(const Value& value) {
   return json;
 }
 
-KeyPath child_path(KeyPath path, std::string key) {
-  path.push_back(std::move(key));
+KeyPath child_path(KeyPath path, std::string_view key) {
+  path.emplace_back(key);
   return path;
 }
 
@@ -79,9 +79,8 @@ class ViolationFinder {
     } else if (dynamic_cast<const keyword::PatternConstraint*>(&failed) != nullptr) {
       found_.push_back({Kind::not_the_pattern, path});
     } else if (const auto* required = dynamic_cast<const keyword::RequiredConstraint*>(&failed)) {
-      required->applyToRequiredProperties([&](const auto& key) {
-        if (!value.contains(key.c_str()))
-          found_.push_back({Kind::missing_key, child_path(path, key.c_str())});
+      required->applyToRequiredProperties([&](std::string_view key) {
+        if (!value.contains(key)) found_.push_back({Kind::missing_key, child_path(path, key)});
         return true;
       });
     } else if (const auto* properties = dynamic_cast<const keyword::PropertiesConstraint*>(&failed)) {
@@ -114,16 +113,16 @@ class ViolationFinder {
   void check_properties(const keyword::PropertiesConstraint& properties, const Json& map,
                         const KeyPath& path) {
     std::set<std::string> declared;
-    const auto check_key = [&](const Subschema& schema, const std::string& key) {
-      declared.insert(key);
+    const auto check_key = [&](const Subschema& schema, std::string_view key) {
+      declared.emplace(key);
       check(schema, map.at(key), child_path(path, key));
     };
-    properties.applyToProperties([&](const auto& key, const Subschema* schema) {
-      if (map.contains(key.c_str())) check_key(*schema, key.c_str());
+    properties.applyToProperties([&](std::string_view key, const Subschema* schema) {
+      if (map.contains(key)) check_key(*schema, key);
       return true;
     });
-    properties.applyToPatternProperties([&](const auto& pattern, const Subschema* schema) {
-      const std::regex wanted(pattern.c_str());
+    properties.applyToPatternProperties([&](std::string_view pattern, const Subschema* schema) {
+      const std::regex wanted(pattern.data(), pattern.size());
       for (const auto& member : map.items()) {
         if (std::regex_search(member.key(), wanted)) check_key(*schema, member.key());
       }
@@ -155,15 +154,15 @@ class ViolationFinder {
 
   void check_dependencies(const keyword::DependenciesConstraint& dependencies, const Json& map,
                           const KeyPath& path) {
-    dependencies.applyToPropertyDependencies([&](const auto& key, const auto& needed_keys) {
-      for (const auto& needed : needed_keys) {
-        if (map.contains(key.c_str()) && !map.contains(needed.c_str()))
+    dependencies.applyToPropertyDependencies([&](std::string_view key, const auto& needed_keys) {
+      for (const std::string_view needed : needed_keys) {
+        if (map.contains(key) && !map.contains(needed))
           found_.push_back({Kind::other, path, text("Missing dependency '{}'.", needed)});
       }
       return true;
     });
-    dependencies.applyToSchemaDependencies([&](const auto& key, const Subschema* schema) {
-      if (map.contains(key.c_str())) check(*schema, map, path);
+    dependencies.applyToSchemaDependencies([&](std::string_view key, const Subschema* schema) {
+      if (map.contains(key)) check(*schema, map, path);
       return true;
     });
   }
