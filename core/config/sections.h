@@ -38,6 +38,9 @@ inline bool is_ok_stub(const Binding& binding) {
 // Returns a message if `binding` is an `ok` stub whose `result` is not a valid answer of the hook.
 std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding);
 
+// Returns true if `node` is {env: NAME} or {file: PATH}, which stands for a secret.
+bool is_secret_reference(const Node& node);
+
 // Records a problem at `setting` unless `name` is a valid name for an environment variable.
 void check_variable_name(const Setting& setting, std::string_view name);
 

@@ -94,10 +94,7 @@ Value read_text_or_secret(const Setting& setting) {
     setting.read(written);
     return Value::string(written);
   }
-  const std::vector<Node>& keys = setting.node().items;
-  const bool is_secret = keys.size() == 1 && (keys[0].key == "env" || keys[0].key == "file") &&
-                         keys[0].kind == Node::Kind::scalar;
-  if (!is_secret) setting.expected("text, {env: NAME} or {file: PATH}");
+  if (!is_secret_reference(setting.node())) setting.expected("text, {env: NAME} or {file: PATH}");
   return value_of(setting.node(), setting.directory());
 }
 
@@ -122,7 +119,18 @@ std::optional<Digest> read_pin(const Setting& pin) {
   return std::nullopt;
 }
 
+bool is_built_in(std::string_view name) {
+  constexpr std::array others{"eligible", "outside-paths", "system"};
+  return find_item(name) != nullptr || std::ranges::count(others, name) > 0;
+}
+
 }  // namespace
+
+bool is_secret_reference(const Node& node) {
+  if (node.kind != Node::Kind::map || node.items.size() != 1) return false;
+  const Node& only = node.items.front();
+  return (only.key == "env" || only.key == "file") && only.kind == Node::Kind::scalar;
+}
 
 std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding) {
   const Status fits =
@@ -264,15 +272,6 @@ bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
   if (stub.present()) return read_stub(stub, result, binding);
   return exec.present() ? read_script(exec, binding) : read_providers({plugin}, binding);
 }
-
-namespace {
-
-bool is_built_in(std::string_view name) {
-  constexpr std::array others{"eligible", "outside-paths", "system"};
-  return find_item(name) != nullptr || std::ranges::count(others, name) > 0;
-}
-
-}  // namespace
 
 Binding WiringReader::read_item_binding(const Setting& setting, const HookInfo& hook) {
   if (!setting.present()) return {};

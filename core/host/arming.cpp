@@ -67,87 +67,6 @@ Problems unserved_problems(const Wiring& wiring, std::string_view hook, const Bi
   return problems;
 }
 
-}  // namespace
-
-RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
-  NeedsWalk walk(wiring);
-  walk.need(role.name);
-  return {walk.missing().empty(), walk.missing()};
-}
-
-std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
-  std::map<std::string, RoleState> roles;
-  for (const HookInfo* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
-  for (const FleetStub& wired : stubs_of(wiring)) {
-    if (wired.apps) continue;
-    for (const std::string& role : wired.stalls) {
-      roles[role].armed = false;
-      roles[role].missing.push_back(text("{} (stubbed to {})", wired.stub.hook, wired.stub.answer));
-    }
-  }
-  return roles;
-}
-
-bool may_call(const Wiring& wiring, const HookInfo& caller, std::string_view hook) {
-  NeedsWalk walk(wiring);
-  walk.need(caller.name);
-  return walk.has_reached(hook);
-}
-
-std::string problem_with_runtime(const Wiring& wiring, const App& app) {
-  if (app.runtime.empty()) return "";
-  Plugin& plugin = wiring.plugin(app.runtime);
-  if (!plugin.readiness())
-    return text("its runtime {} has not started there; see `rehome check`", app.runtime);
-  for (const char* hook : {hooks::runtime_start.name, hooks::runtime_stop.name, hooks::runtime_status.name,
-                           hooks::runtime_fence.name, hooks::runtime_stop_evidence.name}) {
-    const bool goes_to_it = wiring.is_wired(hook) && wiring.binding(hook)->kind == Binding::Kind::plugins;
-    if (goes_to_it && plugin.provided(hook) == nullptr)
-      return text("its runtime {} does not provide {}", app.runtime, hook);
-  }
-  return "";
-}
-
-std::optional<std::string_view> unserved_entry(std::string_view hook, const Binding& binding,
-                                               const std::function<bool(std::string_view)>& provides) {
-  if (!binding.by_group) return provides(hook) ? std::nullopt : std::optional(hook);
-  const std::string_view group = find_hook(hook)->group();
-  for (const CataloguedHook& other : catalogue()) {
-    if (other.group() == group && provides(other.name)) return std::nullopt;
-  }
-  return group;
-}
-
-Problems wiring_problems(const Wiring& wiring) {
-  const auto bindings = all_bindings(wiring.config());
-  std::set<std::string> names;
-  for (const auto& [hook, binding] : bindings) names.insert(binding->plugins.begin(), binding->plugins.end());
-  names.erase(core_provider);
-  for (const auto& [name, entry] : wiring.config().plugins) {
-    if (entry.origin.file == wiring.config().file) names.insert(name);
-  }
-  // Start them in parallel, so that several that hang cost no more time than one.
-  for (const std::string& name : names) wiring.plugin(name).begin();
-
-  Problems problems;
-  const auto note = [&](const std::string& problem) {
-    if (std::count(problems.begin(), problems.end(), problem) == 0) problems.push_back(problem);
-  };
-  for (const std::string& name : names) {
-    for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
-  }
-  for (const auto& [hook, binding] : bindings) {
-    if (const Status found = check_secrets_of(binding->variables); !found)
-      note(text("{}: the script cannot run: {}", binding->origin, found.error()));
-  }
-  for (const auto& [hook, binding] : bindings) {
-    for (const std::string& problem : unserved_problems(wiring, hook, *binding)) note(problem);
-  }
-  return problems;
-}
-
-namespace {
-
 struct OkEffect {
   const HookInfo& hook;
   const char* effect;
@@ -256,6 +175,83 @@ FleetStub describe_item_stub(const Config& config, const std::string& name, cons
 }
 
 }  // namespace
+
+RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
+  NeedsWalk walk(wiring);
+  walk.need(role.name);
+  return {walk.missing().empty(), walk.missing()};
+}
+
+std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
+  std::map<std::string, RoleState> roles;
+  for (const HookInfo* role : hooks::all_roles) roles[role->name] = arming_of(wiring, *role);
+  for (const FleetStub& wired : stubs_of(wiring)) {
+    if (wired.apps) continue;
+    for (const std::string& role : wired.stalls) {
+      roles[role].armed = false;
+      roles[role].missing.push_back(text("{} (stubbed to {})", wired.stub.hook, wired.stub.answer));
+    }
+  }
+  return roles;
+}
+
+bool may_call(const Wiring& wiring, const HookInfo& caller, std::string_view hook) {
+  NeedsWalk walk(wiring);
+  walk.need(caller.name);
+  return walk.has_reached(hook);
+}
+
+std::string problem_with_runtime(const Wiring& wiring, const App& app) {
+  if (app.runtime.empty()) return "";
+  Plugin& plugin = wiring.plugin(app.runtime);
+  if (!plugin.readiness())
+    return text("its runtime {} has not started there; see `rehome check`", app.runtime);
+  for (const char* hook : {hooks::runtime_start.name, hooks::runtime_stop.name, hooks::runtime_status.name,
+                           hooks::runtime_fence.name, hooks::runtime_stop_evidence.name}) {
+    const bool goes_to_it = wiring.is_wired(hook) && wiring.binding(hook)->kind == Binding::Kind::plugins;
+    if (goes_to_it && plugin.provided(hook) == nullptr)
+      return text("its runtime {} does not provide {}", app.runtime, hook);
+  }
+  return "";
+}
+
+std::optional<std::string_view> unserved_entry(std::string_view hook, const Binding& binding,
+                                               const std::function<bool(std::string_view)>& provides) {
+  if (!binding.by_group) return provides(hook) ? std::nullopt : std::optional(hook);
+  const std::string_view group = find_hook(hook)->group();
+  for (const CataloguedHook& other : catalogue()) {
+    if (other.group() == group && provides(other.name)) return std::nullopt;
+  }
+  return group;
+}
+
+Problems wiring_problems(const Wiring& wiring) {
+  const auto bindings = all_bindings(wiring.config());
+  std::set<std::string> names;
+  for (const auto& [hook, binding] : bindings) names.insert(binding->plugins.begin(), binding->plugins.end());
+  names.erase(core_provider);
+  for (const auto& [name, entry] : wiring.config().plugins) {
+    if (entry.origin.file == wiring.config().file) names.insert(name);
+  }
+  // Start them in parallel, so that several that hang cost no more time than one.
+  for (const std::string& name : names) wiring.plugin(name).begin();
+
+  Problems problems;
+  const auto note = [&](const std::string& problem) {
+    if (std::count(problems.begin(), problems.end(), problem) == 0) problems.push_back(problem);
+  };
+  for (const std::string& name : names) {
+    for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
+  }
+  for (const auto& [hook, binding] : bindings) {
+    if (const Status found = check_secrets_of(binding->variables); !found)
+      note(text("{}: the script cannot run: {}", binding->origin, found.error()));
+  }
+  for (const auto& [hook, binding] : bindings) {
+    for (const std::string& problem : unserved_problems(wiring, hook, *binding)) note(problem);
+  }
+  return problems;
+}
 
 std::vector<FleetStub> stubs_of(const Wiring& wiring) {
   const Config& config = wiring.config();

@@ -12,21 +12,15 @@ namespace {
 
 using Kind = Value::Kind;
 
-// Enforces the limits on a value's depth and number of parts.
-class PartCounter {
- public:
-  Status count_part(int depth) {
-    if (depth > 64 || ++parts_ > 100'000) return failure(Code::invalid, "it has too many parts");
-    return {};
-  }
-
- private:
-  int parts_ = 0;
-};
+// Counts one more part of a value, and enforces the limits on depth and on the number of parts.
+Status count_part(int& parts, int depth) {
+  if (depth > 64 || ++parts > 100'000) return failure(Code::invalid, "it has too many parts");
+  return {};
+}
 
 struct Packer {
   std::string bytes;
-  PartCounter counter;
+  int parts = 0;
 
   void number(uint64_t word) { bytes.append(reinterpret_cast<const char*>(&word), sizeof word); }
   void string(std::string_view content) {
@@ -35,7 +29,7 @@ struct Packer {
   }
 
   Status value(const Value& part, int depth) {
-    TRY(counter.count_part(depth));
+    TRY(count_part(parts, depth));
     bytes += static_cast<char>(part.kind());
     if (part.kind() == Kind::string) {
       string(part.as_string());
@@ -56,7 +50,7 @@ struct Packer {
 
 struct Unpacker {
   std::string_view rest;
-  PartCounter counter;
+  int parts = 0;
 
   Result<std::string> take(uint64_t count) {
     if (count > rest.size()) return failure(Code::corrupt, "it ends too early");
@@ -78,7 +72,7 @@ struct Unpacker {
   }
 
   Result<Value> value(int depth) {
-    TRY(counter.count_part(depth));
+    TRY(count_part(parts, depth));
     const auto kind = static_cast<Kind>(TRY(take(1)).front());
     const uint64_t word = TRY(number());
     if (kind == Kind::null) return Value();
@@ -92,6 +86,12 @@ struct Unpacker {
   }
 };
 
+// On the socket, each message is preceded by its length.
+using Length = uint32_t;
+constexpr Length longest_message = Length{4} << 20U;
+
+Failure too_large() { return failure(Code::invalid, "it is larger than {}", format_bytes(longest_message)); }
+
 }  // namespace
 
 Result<std::string> pack(const Value& value) {
@@ -101,16 +101,6 @@ Result<std::string> pack(const Value& value) {
 }
 
 Result<Value> unpack(std::string_view bytes) { return Unpacker{bytes}.value(0); }
-
-namespace {
-
-// On the socket, each message is preceded by its length.
-using Length = uint32_t;
-constexpr Length longest_message = Length{4} << 20U;
-
-Failure too_large() { return failure(Code::invalid, "it is larger than {}", format_bytes(longest_message)); }
-
-}  // namespace
 
 HelperMessage HelperMessage::answer(Result<Value> result) {
   if (result) return {.body = std::move(*result)};

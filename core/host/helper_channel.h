@@ -10,7 +10,6 @@
 
 #include "core/host/plugin_config.h"
 #include "sdk/cpp/base/codec.h"
-#include "sdk/cpp/base/value.h"
 
 namespace rehome {
 

@@ -13,6 +13,31 @@ namespace {
 constexpr size_t longest_line = 4096;
 constexpr int lines_a_minute = 200;
 
+// How long a plugin has to answer a cancellation before it is killed.
+constexpr Duration grace = 500ms;
+constexpr int cancel_check_ms = 20;
+// The most bytes of output and messages in one request. Bytes of the call's streams do not count.
+constexpr int64_t flood_limit = int64_t{16} << 20U;
+constexpr size_t chunk_size = size_t{64} << 10U;
+
+bool has_exited(const Fd& process, Duration timeout) {
+  pollfd watched{process.get(), POLLIN};
+  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(timeout.count()))) > 0;
+}
+
+Result<Value> read_for_helper(const Streams& streams, int64_t capacity) {
+  if (!streams.read) return failure(Code::invalid, "the call has no input");
+  std::string bytes(std::min(static_cast<size_t>(capacity), chunk_size), '\0');
+  bytes.resize(TRY(streams.read(bytes)));
+  return Value::string(std::move(bytes));
+}
+
+Result<Value> write_for_helper(const Streams& streams, std::string_view bytes) {
+  if (!streams.write) return failure(Code::invalid, "the call has no output");
+  TRY(streams.write(bytes));
+  return {};
+}
+
 }  // namespace
 
 void HelperLogRelay::log(const HostServices& services, Level level, std::string_view line) {
@@ -43,35 +68,6 @@ void HelperLogRelay::finish(const HostServices& services) {
   if (!line_.empty()) log(services, Level::info, line_);
   line_.clear();
 }
-
-namespace {
-
-// How long a plugin has to answer a cancellation before it is killed.
-constexpr Duration grace = 500ms;
-constexpr int cancel_check_ms = 20;
-// The most bytes of output and messages in one request. Bytes of the call's streams do not count.
-constexpr int64_t flood_limit = int64_t{16} << 20U;
-constexpr size_t chunk_size = size_t{64} << 10U;
-
-bool has_exited(const Fd& process, Duration timeout) {
-  pollfd watched{process.get(), POLLIN};
-  return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(timeout.count()))) > 0;
-}
-
-Result<Value> read_for_helper(const Streams& streams, int64_t capacity) {
-  if (!streams.read) return failure(Code::invalid, "the call has no input");
-  std::string bytes(std::min(static_cast<size_t>(capacity), chunk_size), '\0');
-  bytes.resize(TRY(streams.read(bytes)));
-  return Value::string(std::move(bytes));
-}
-
-Result<Value> write_for_helper(const Streams& streams, std::string_view bytes) {
-  if (!streams.write) return failure(Code::invalid, "the call has no output");
-  TRY(streams.write(bytes));
-  return {};
-}
-
-}  // namespace
 
 Result<std::unique_ptr<HelperProcess>> HelperProcess::launch(const Path& plugin_dir,
                                                              const std::string& subject,

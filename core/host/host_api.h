@@ -32,9 +32,4 @@ Result<Value> call_through_abi(const HostServices& services, const char* hook, c
                                const Streams& streams,
                                const std::function<rehome_outcome(const rehome_call*)>& enter);
 
-inline Result<Value> call_through_abi(Task& task, const char* hook, const Value& args, const Streams& streams,
-                                      const std::function<rehome_outcome(const rehome_call*)>& enter) {
-  return call_through_abi(services_of(task), hook, args, streams, enter);
-}
-
 }  // namespace rehome

@@ -3,8 +3,6 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <array>
-
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome {

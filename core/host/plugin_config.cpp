@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "core/config/sections.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome {
@@ -32,12 +33,6 @@ Result<std::string> secret_in_file(const Path& file) {
   return bytes;
 }
 
-bool is_reference(const Node& node) {
-  if (node.kind != Node::Kind::map || node.items.size() != 1) return false;
-  const Node& only = node.items.front();
-  return (only.key == "env" || only.key == "file") && only.kind == Node::Kind::scalar;
-}
-
 std::string step_to(const Node& parent, size_t index) {
   return parent.kind == Node::Kind::map ? parent.items[index].key : std::to_string(index);
 }
@@ -51,7 +46,7 @@ struct Resolver {
   // `given` is the node as a value, in which a file's path is absolute.
   void resolve(const Node& node, const Value& given, Value& typed, Value& spelling) {
     // The config itself is never a secret, so `file` can be a plugin's only key.
-    if (!trail.empty() && is_reference(node)) {
+    if (!trail.empty() && config::is_secret_reference(node)) {
       typed = spelling = Value::string(secret_of(given));
       return;
     }
@@ -83,6 +78,30 @@ int line_at(const Node& node, std::span<const std::string> trail) {
     if (step_to(node, i) == trail.front()) return line_at(node.items[i], trail.subspan(1));
   }
   return node.line;
+}
+
+// These give the user, search paths, locale and certificates. None holds a credential.
+constexpr std::array harmless_variables{"PATH",
+                                        "HOME",
+                                        "USER",
+                                        "LOGNAME",
+                                        "LANG",
+                                        "LC_ALL",
+                                        "LC_CTYPE",
+                                        "TZ",
+                                        "TMPDIR",
+                                        "NO_PROXY",
+                                        "SSL_CERT_FILE",
+                                        "SSL_CERT_DIR",
+                                        "CURL_CA_BUNDLE",
+                                        "no_proxy",
+                                        "LD_LIBRARY_PATH",
+                                        "REHOME_CONFIG"};
+constexpr std::array proxy_variables{"http_proxy", "https_proxy", "all_proxy",
+                                     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"};
+
+void pass_on(const char* name, Variables& variables) {
+  if (const char* value = std::getenv(name)) variables[name] = value;
 }
 
 }  // namespace
@@ -130,34 +149,15 @@ Problems config_problems(const std::string& name, const PluginEntry& entry,
   return problems;
 }
 
-namespace {
-
-// These give the user, search paths, locale and certificates. None holds a credential.
-constexpr std::array harmless_variables{"PATH",
-                                        "HOME",
-                                        "USER",
-                                        "LOGNAME",
-                                        "LANG",
-                                        "LC_ALL",
-                                        "LC_CTYPE",
-                                        "TZ",
-                                        "TMPDIR",
-                                        "NO_PROXY",
-                                        "SSL_CERT_FILE",
-                                        "SSL_CERT_DIR",
-                                        "CURL_CA_BUNDLE",
-                                        "no_proxy",
-                                        "LD_LIBRARY_PATH",
-                                        "REHOME_CONFIG"};
-constexpr std::array proxy_variables{"http_proxy", "https_proxy", "all_proxy",
-                                     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"};
-
-void pass_on(const char* name, Variables& variables) {
-  if (const char* value = std::getenv(name)) variables[name] = value;
-}
-
-Result<Variables> variables_under_env(const ListedVariables& listed, std::vector<std::string>& secrets) {
+Result<Variables> child_environment(const ListedVariables& listed, std::vector<std::string>& secrets) {
   Variables variables;
+  for (const char* name : harmless_variables) pass_on(name, variables);
+  for (const char* name : proxy_variables) {
+    // A proxy's URL may hold a login.
+    const char* url = std::getenv(name);
+    if (url != nullptr && std::string_view(url).find('@') == std::string_view::npos) variables[name] = url;
+  }
+  for (const std::string& name : listed.pass_env) pass_on(name.c_str(), variables);
   for (const auto& [name, given] : listed.env) {
     const bool is_secret = given.kind() == Value::Kind::map;
     const Result<std::string> value = is_secret ? read_secret(given) : given.as_string();
@@ -171,24 +171,9 @@ Result<Variables> variables_under_env(const ListedVariables& listed, std::vector
   return variables;
 }
 
-}  // namespace
-
-Result<Variables> child_environment(const ListedVariables& listed, std::vector<std::string>& secrets) {
-  Variables variables;
-  for (const char* name : harmless_variables) pass_on(name, variables);
-  for (const char* name : proxy_variables) {
-    // A proxy's URL may hold a login.
-    const char* url = std::getenv(name);
-    if (url != nullptr && std::string_view(url).find('@') == std::string_view::npos) variables[name] = url;
-  }
-  for (const std::string& name : listed.pass_env) pass_on(name.c_str(), variables);
-  for (const auto& [name, value] : TRY(variables_under_env(listed, secrets))) variables[name] = value;
-  return variables;
-}
-
 Status check_secrets_of(const ListedVariables& listed) {
   std::vector<std::string> secrets;
-  TRY(variables_under_env(listed, secrets));
+  TRY(child_environment(listed, secrets));
   return {};
 }
 

@@ -16,14 +16,10 @@ Task::Task(const Task& whole, Duration timeout)
       interceptor_(whole.interceptor_),
       store_deadline_(whole.store_deadline_) {}
 
-Task::Task(const Task& caller, const HookInfo& hook, Duration timeout)
-    : wiring_(caller.wiring_),
-      stop_(caller.stop_),
-      hook_(&hook),
-      deadline_(std::min(timeout, caller.deadline_.left())),
-      depth_(caller.depth_ + 1),
-      interceptor_(caller.interceptor_),
-      store_deadline_(caller.store_deadline_) {}
+Task::Task(const Task& caller, const HookInfo& hook, Duration timeout) : Task(caller, timeout) {
+  hook_ = &hook;
+  ++depth_;
+}
 
 Result<Value> Task::invoke(const char* hook, const Value& args, const Streams& streams) {
   return wiring_.dispatch(*this, hook, args, streams).result;

@@ -41,8 +41,6 @@ Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& req
       .and_then(decode<ScriptAnswer>);
 }
 
-}  // namespace
-
 // Runs a hook's script. It reads the arguments as JSON on standard input, and may print a JSON object as its
 // result. Exit status 0 is ok, 75 is wait, and anything else is fail.
 Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
@@ -65,8 +63,6 @@ Result<Value> run_script(const Task& task, const std::vector<std::string>& comma
   refused.value().retry_after_ms = printed["retry_after"].as_int();
   return refused;
 }
-
-namespace {
 
 constexpr Duration default_timeout = 60s;
 constexpr int deepest_call = 16;

@@ -192,12 +192,6 @@ class Worker {
   std::unique_ptr<InProcessPlugin> running_;
 };
 
-void serve_host(Fd socket, int library) {
-  // Never destroyed: a process that the plugin forked may come back here, and must not stop the plugin.
-  static Worker& worker = *new Worker(std::move(socket), library);
-  worker.serve();
-}
-
 // A child's pid is not reused until it has been waited for, so this cannot hit an unrelated process.
 void kill_with_group(pid_t child) {
   ::kill(-child, SIGKILL);
@@ -287,7 +281,9 @@ int run_worker() {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   // The agent ignores SIGPIPE too, and a plugin should behave the same in both.
   std::signal(SIGPIPE, SIG_IGN);
-  serve_host(std::move(socket), library);
+  // Never destroyed: a process that the plugin forked may come back here, and must not stop the plugin.
+  static Worker& worker = *new Worker(std::move(socket), library);
+  worker.serve();
   return EXIT_SUCCESS;
 }
 

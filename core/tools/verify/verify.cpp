@@ -5,7 +5,6 @@
 #include <array>
 #include <condition_variable>
 #include <latch>
-#include <span>
 #include <thread>
 
 #include "core/host/plugin_config.h"
