@@ -5,9 +5,13 @@
 #include "core/protocol/cordons.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
+#include "core/protocol/stub_rules.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/follower.h"
 #include "core/tools/cli/move_text.h"
 #include "core/tools/operations/box_view.h"
+#include "core/tools/operations/drain.h"
+#include "core/tools/operations/local_desk.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -98,6 +102,141 @@ Action cordon(bool is_cordoned) {
   };
 }
 
+constexpr Duration look_interval = 100ms;
+constexpr Duration progress_interval = 10s;
+
+struct DrainReport {
+  BoxName box;
+  bool ok = false;
+  bool dry_run = false;
+  int64_t moved = 0;
+  int64_t remaining = 0;
+  int64_t elapsed_ms = 0;
+  std::vector<Drained> instances;
+  REHOME_FIELDS(box, ok, dry_run, moved, remaining, elapsed_ms, instances)
+};
+
+int64_t moved_by(const Drain& drain) {
+  return drain.count(DrainResult::moved) + drain.count(DrainResult::unhealthy);
+}
+
+bool has_ended(const Drained& instance) { return instance.result > DrainResult::moving; }
+
+std::string result_of(const Drained& instance, bool is_dry_run) {
+  if (instance.result == DrainResult::waiting) return is_dry_run ? "would move" : "not tried";
+  return instance.result == DrainResult::back ? "back home"
+                                              : replace_all(std::string(name_of(instance.result)), "_", " ");
+}
+
+// A line for each instance as it ends, and now and then one for the whole.
+class DrainDisplay {
+ public:
+  void show(const Drain& drain, Duration elapsed) {
+    const std::vector<Drained>& all = drain.instances();
+    for (const Drained& each : all) {
+      if (!has_ended(each) || !told_.insert(each.host).second) continue;
+      Shell::say(
+          text("[{}/{}] {}: {}{}{}", told_.size(), all.size(), each.host, result_of(each, false),
+               each.target && each.result <= DrainResult::unhealthy ? text(" to {}", *each.target) : "",
+               each.reason.empty() ? "" : text(" ({})", each.reason)));
+    }
+    if (!next_summary_.passed()) return;
+    next_summary_ = Deadline(progress_interval);
+    int64_t bytes = 0;
+    int64_t done = 0;
+    std::string waits;
+    for (const Drained& each : all) {
+      bytes += each.bytes;
+      done += has_ended(each) ? each.bytes : 0;
+      if (!has_ended(each) && waits.empty() && !each.reason.empty())
+        waits = text("; {}: {}", each.host, each.reason);
+    }
+    Shell::say(text("{} of {} done, {} of {}, {} moving, after {} s{}", told_.size(), all.size(),
+                    format_bytes(done), format_bytes(bytes), drain.count(DrainResult::moving), elapsed / 1s,
+                    waits));
+  }
+
+ private:
+  std::set<HostName> told_;
+  Deadline next_summary_{progress_interval};
+};
+
+// Says whether it ran to its end.
+Refusable<bool> run_drain(Task& task, Desk& desk, Drain& drain, const Stopwatch& clock) {
+  DrainDisplay display;
+  while (true) {
+    const Stopwatch since_look;
+    Refusable<bool> has_more = drain.advance();
+    if (!has_more && has_more.error().code != RefusalCode::store_unavailable) return has_more;
+    if (!has_more) task.log(Level::warning, has_more.error().error);
+    display.show(drain, clock.elapsed());
+    if (has_more && !*has_more) return true;
+    desk.await_change(1s);
+    // Every report of every move is a change.
+    if (await_signal(std::max(0ms, look_interval - since_look.elapsed())) != 0) return false;
+  }
+}
+
+Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
+  report.instances = drain.instances();
+  std::ranges::sort(report.instances, {},
+                    [](const Drained& each) { return std::pair(each.result, each.host); });
+  report.moved = moved_by(drain);
+  report.remaining = std::ssize(report.instances) - report.moved;
+  const int64_t refused = drain.count(DrainResult::refused);
+  report.ok = report.dry_run ? refused == 0 : drain.count(DrainResult::moved) == std::ssize(report.instances);
+
+  std::vector<std::vector<std::string>> rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
+  std::vector<Stub> stubs;
+  for (const Drained& each : report.instances) {
+    add_stubs(stubs, each.stubs);
+    rows.push_back({each.host.str(), result_of(each, report.dry_run), each.target ? each.target->str() : "",
+                    format_bytes(each.bytes), each.pause_ms ? text("{} ms", *each.pause_ms) : "",
+                    each.reason});
+  }
+  const std::string summary =
+      report.dry_run
+          ? text("{} of {} could leave box {}", report.remaining - refused, report.remaining, report.box)
+          : text("{} of {} left box {} in {} s; it stays cordoned", report.moved, report.instances.size(),
+                 report.box, report.elapsed_ms / 1000);
+  const Exit printed =
+      shell.print(encode(report), (report.instances.empty() ? "" : table(rows)) + describe(stubs) + summary);
+  if (report.ok) return printed;
+  if (drain.count(DrainResult::back) + drain.count(DrainResult::held_up) > 0) return Exit::move_failed;
+  return refused > 0 ? Exit::refused : Exit::error;
+}
+
+Refusable<Exit> drain_box(Shell& shell, const Words& words) {
+  hold_signals();
+  const Stopwatch clock;
+  const BoxName box = TRY(words.as<BoxName>("NAME"));
+  const std::optional<int64_t> asked = TRY(words.number("--parallel", 1, 1000));
+  Task& task = *TRY(shell.task());
+  const int64_t slots = shell.config().moves.max_moves;
+  if (asked > slots)
+    Shell::say(
+        text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, shell.config().file));
+  LocalDesk desk(task, operator_name() + std::string(drain_mark));
+  Drain drain = TRY(Drain::prepare(task, desk,
+                                   {box, words.all("--to"), mode_in(words), words.has("--allow-upgrade"),
+                                    std::min(slots, asked.value_or(slots)), words.has("--keep-going")}));
+  if (words.has("--dry-run")) {
+    TRY(drain.rehearse());
+    return print_report(shell, drain, {.box = box, .dry_run = true});
+  }
+  TRY(set_cordon(task, box, true));
+  const bool has_run = TRY(run_drain(task, desk, drain, clock));
+  const Exit status = print_report(shell, drain, {.box = box, .elapsed_ms = clock.elapsed().count()});
+  if (!has_run) {
+    Shell::say(text("Interrupted. {}; run the drain again to go on.",
+                    mode_in(words) == Mode::live ? "Moves in flight go on by themselves"
+                                                 : "An app in mid-move stays down"));
+  } else if (drain.count(DrainResult::waiting) > 0) {
+    Shell::say("The drain stopped at its first failure. Mend that, or run it again with --keep-going.");
+  }
+  return has_run ? status : Exit::error;
+}
+
 }  // namespace
 
 void add_box_commands(const Menu& top) {
@@ -113,7 +252,15 @@ void add_box_commands(const Menu& top) {
   box.command("uncordon", "Let instances come to a box again", cordon(false))
       .argument("NAME", "The box")
       .example("ie-1");
-  add_drain_command(box);
+  box.command("drain", "Cordon a box, and move every instance off it; run it again to go on", drain_box)
+      .argument("NAME", "The box")
+      .required_list("--to", "DEST", "Boxes or regions; each instance goes where there is most room")
+      .option("--parallel", "N", "How many move at once; at most, and by default, moves.max_moves")
+      .flag("--keep-going", "Go on with the others when one fails or is refused")
+      .flag("--offline", "Stop each app first, and copy then")
+      .flag("--allow-upgrade", "Let a target run another build than the source, and record that")
+      .flag("--dry-run", "Change nothing; show where each would go, or why it could not")
+      .example("ie-1 --to uk-1 uk-2 --keep-going");
 }
 
 }  // namespace rehome

@@ -1,15 +1,87 @@
 // The commands. Each file of them has one `add_` function.
 #pragma once
 
-#include "core/tools/cli/menu.h"
+#include <functional>
+#include <list>
+
+#include "core/tools/cli/cli.h"
 
 namespace rehome {
+
+using Action = std::function<Refusable<Exit>(Shell&, const Words&)>;
+
+// What was given for it is in Words under its name: "HOST", "--to".
+struct Parameter {
+  std::string name;
+  std::string placeholder;  // Of an option's value. An argument and a flag have none.
+  std::string help;
+  bool is_required = false;
+  bool is_list = false;
+
+  bool is_argument() const { return !name.starts_with("--"); }
+};
+
+struct MenuEntry {
+  std::string path;  // "rehome move run"
+  std::string help;
+  Action action;        // A group has none.
+  std::string example;  // The words after its path.
+  std::vector<Parameter> parameters;
+  std::list<MenuEntry> below;
+
+  std::string name() const { return path.substr(path.rfind(' ') + 1); }
+  std::string example_line() const { return std::string(trim(path + " " + example)); }
+};
+
+// A command, or a group of them, being declared.
+class Menu {
+ public:
+  explicit Menu(MenuEntry& command) : command_(&command) {}
+
+  Menu group(const char* name, const char* help) const { return command(name, help, {}); }
+  Menu command(const char* name, const char* help, Action action) const {
+    command_->below.push_back({command_->path + " " + name, help, std::move(action)});
+    return Menu(command_->below.back());
+  }
+
+  const Menu& example(std::string words) const {
+    command_->example = std::move(words);
+    return *this;
+  }
+
+  const Menu& argument(const char* name, const char* help) const { return with({name, "", help, true}); }
+  const Menu& optional_argument(const char* name, const char* help) const { return with({name, "", help}); }
+  const Menu& arguments(const char* name, const char* help) const { return required_list(name, "", help); }
+  const Menu& flag(const char* name, const char* help) const { return with({name, "", help}); }
+  const Menu& option(const char* name, const char* placeholder, const char* help) const {
+    return with({name, placeholder, help});
+  }
+  const Menu& required(const char* name, const char* placeholder, const char* help) const {
+    return with({name, placeholder, help, true});
+  }
+  // These two take several words, or are given several times.
+  const Menu& list(const char* name, const char* placeholder, const char* help) const {
+    return with({name, placeholder, help, false, true});
+  }
+  const Menu& required_list(const char* name, const char* placeholder, const char* help) const {
+    return with({name, placeholder, help, true, true});
+  }
+
+ private:
+  const Menu& with(Parameter parameter) const {
+    command_->parameters.push_back(std::move(parameter));
+    return *this;
+  }
+
+  MenuEntry* command_;
+};
 
 // `rehome` itself, with all that is below it.
 MenuEntry all_commands();
 Exit run_command_line(const std::vector<std::string>& arguments);
 
 void add_setup_commands(const Menu& top);
+void add_hook_commands(const Menu& top);
 void add_agent_command(const Menu& top);
 void add_box_commands(const Menu& top);
 void add_instance_commands(const Menu& top);
@@ -20,13 +92,6 @@ void add_console_commands(const Menu& top);
 void add_plugin_commands(const Menu& top);
 void add_page_commands(const Menu& top);
 void add_build_commands(const Menu& top);
-void add_relocate_command(const Menu& top);
-void add_export_command(const Menu& top);
-void add_prune_command(const Menu& top);
-void add_drain_command(const Menu& box);
-void add_replicate_command(const Menu& instance);
-void add_outage_commands(const Menu& instance);
-void add_hook_call(const Menu& hooks);
-void add_plugin_new(const Menu& plugin);
+void add_copy_commands(const Menu& top);
 
 }  // namespace rehome

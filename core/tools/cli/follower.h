@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "core/tools/cli/cli.h"
 #include "core/tools/cli/move_text.h"
-#include "core/tools/cli/shell.h"
 
 namespace rehome {
 

@@ -1,10 +1,15 @@
+#include <algorithm>
+
 #include "core/agent/deployment.h"
 #include "core/agent/placement.h"
 #include "core/agent/runtime_trial.h"
+#include "core/host/arming.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/operations/store_loss.h"
 #include "sdk/cpp/hooks/copies.h"
+#include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/store/fleet_entries.h"
@@ -230,6 +235,82 @@ Action wish_for(Wish wish) {
   };
 }
 
+constexpr Duration shortest_replication = 100ms;
+
+struct Replication {
+  HostName host;
+  std::optional<std::string> replication;
+  REHOME_FIELDS(host, replication)
+};
+
+Refusable<void> check_can_replicate(const Task& task) {
+  const Config& config = task.wiring().config();
+  if (!config.has_data_store)
+    return refuse(RefusalCode::no_data_store, "box {} has no data store for a standby copy; give it one",
+                  config.box.name);
+  const RoleState state = arming_of(task.wiring(), hooks::standby_send);
+  if (state.armed) return {};
+  return refuse(RefusalCode::not_armed, "box {} cannot make a standby copy, for want of {}", config.box.name,
+                join(state.missing));
+}
+
+Refusable<Exit> replicate(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  const std::optional<Duration> every = TRY(words.duration("--every", shortest_replication));
+  if (every.has_value() == words.has("--off"))
+    return refuse(RefusalCode::invalid_request, "give one of --every DURATION and --off");
+  Task& task = *TRY(shell.task());
+  const Record record = TRY(read_instance(task, host));
+  if (record.holder != shell.config().box.name)
+    return refuse(RefusalCode::wrong_box, "the replication of {} is set on box {}; run this there", host,
+                  record.holder);
+  if (every) TRY(check_can_replicate(task));
+  const Result<Nothing> set = record.move ? failure(Code::conflict, "it is moving")
+                                          : task.call(hooks::registry_set_replication, {host, "", every});
+  if (failed_with(set, Code::conflict))
+    return refuse(RefusalCode::move_in_flight, "{} is held by a move; try again when that has ended", host);
+  TRY(locally(set));
+  TRY(touch_record(task, host));
+  const auto shown = every ? std::optional(format_duration(*every)) : std::nullopt;
+  return shell.print(
+      encode(Replication{host, shown}),
+      shown ? text("{0} is copied every {1}; `rehome instance show {0}` says when it last was", host, *shown)
+            : text("{} is copied no more, and its agent drops the standby copy", host));
+}
+
+struct ForcedStart {
+  HostName host;
+  bool running = true;
+  REHOME_FIELDS(host, running)
+};
+
+Refusable<Exit> start_by_force(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  TRY(force_start(*TRY(shell.task()), host, words.has("--yes")));
+  return shell.print(encode(ForcedStart{host}),
+                     text("{} is started on box {}", host, shell.config().box.name));
+}
+
+Refusable<Exit> rebuild(Shell& shell, const Words& words) {
+  std::vector<HostName> claimed;
+  for (const std::string& word : words.all("--claim")) {
+    const Result<HostName> host = HostName::parse(word);
+    if (!host) return refuse(RefusalCode::invalid_request, "--claim: {}", host.error().reason);
+    claimed.push_back(*host);
+  }
+  const std::vector<RebuiltRecord> lines =
+      TRY(rebuild_records(*TRY(shell.task()), claimed, words.has("--yes")));
+  std::vector<std::vector<std::string>> rows{{"HOST", "GENERATION", "RECORD", ""}};
+  for (const RebuiltRecord& line : lines)
+    rows.push_back(
+        {line.host.str(), text("{}", line.generation), std::string(name_of(line.result)), line.reason});
+  if (std::ranges::count(lines, RebuildResult::doubtful, &RebuiltRecord::result) > 0)
+    Shell::say(
+        "Compare each doubtful instance on all boxes, and give --claim HOST where its newest copy is.");
+  if (!words.has("--yes")) Shell::say("Nothing was written. If the old store is gone for good, add --yes.");
+  return shell.print(encode(lines), table(rows));
+}
+
 }  // namespace
 
 void add_instance_commands(const Menu& top) {
@@ -254,8 +335,23 @@ void add_instance_commands(const Menu& top) {
       .option("--port", "PORT", "Which of the app's ports it runs on")
       .flag("--stopped", "Have it stopped")
       .example("shop.example.com --app shop");
-  add_replicate_command(instance);
-  add_outage_commands(instance);
+  instance
+      .command("replicate", "Keep a standby copy in the data store; give this on the instance's box",
+               replicate)
+      .argument("HOST", "The instance's host name")
+      .option("--every", "DURATION", "How old the copy may get while the instance is not moving, such as 10s")
+      .flag("--off", "Stop, and drop the copy")
+      .example("shop.example.com --every 10s");
+  instance.command("force-start", "Start it on this box while the store is out of reach", start_by_force)
+      .argument("HOST", "The instance's host name")
+      .flag("--yes", "Vouch that no other box runs it")
+      .example("shop.example.com --yes");
+  instance
+      .command("rebuild-records", "Write this box's instances into a new store, after the old one is lost",
+               rebuild)
+      .list("--claim", "HOST", "Vouch that this box has the newest copy of a doubtful instance")
+      .flag("--yes", "Write the records, and create the store if need be")
+      .example("--yes");
   instance.command("list", "Show every instance", list_instances);
   instance.command("show", "Show where an instance is, and what this box has of it", show)
       .argument("HOST", host_help)

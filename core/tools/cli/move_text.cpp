@@ -3,11 +3,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
-#include <algorithm>
 #include "core/host/stubs.h"
-#include "core/tools/cli/shell.h"
+#include "core/tools/cli/cli.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome {

@@ -1,11 +1,75 @@
 // The command line's parser, and the only file that includes it.
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+
+#include "core/config/setting.h"
+#include "core/protocol/evidence.h"
 #include "core/tools/cli/commands.h"
-#include "core/tools/cli/suggestions.h"
 
 namespace rehome {
 namespace {
+
+using Names = std::vector<std::string>;
+
+// Empty if `written` is one of the names, since it was then refused for another reason.
+std::string guess_among(std::string_view written, const Names& names) {
+  if (written.empty() || std::ranges::count(names, written) > 0) return "";
+  return config::did_you_mean(written, {names.begin(), names.end()});
+}
+
+// The whole command for a word such as `run` that was given without its group.
+std::string guess_group(const MenuEntry& command, std::string_view word) {
+  Names paths;
+  for (const MenuEntry& group : command.below) {
+    for (const MenuEntry& each : group.below) {
+      if (each.name() == word) paths.push_back(text("'{} {}'", group.name(), word));
+    }
+  }
+  return paths.empty() ? "" : text("did you mean {}?", join(paths, " or "));
+}
+
+Refusable<Names> known_places(Shell& shell, bool with_regions) {
+  Names places;
+  for (const auto& [name, entry] : TRY(read_fleet(*TRY(shell.task()))).boxes) {
+    places.push_back(name.str());
+    if (with_regions) places.push_back(entry.region.str());
+  }
+  return places;
+}
+
+std::string suggest_word(const MenuEntry& all, const std::string& path, std::string_view word) {
+  // A command also takes the options of the groups above it.
+  Names options{"--help"};
+  const MenuEntry* command = &all;
+  while (true) {
+    for (const Parameter& parameter : command->parameters) {
+      if (!parameter.is_argument()) options.push_back(parameter.name);
+    }
+    const auto inner = std::ranges::find_if(
+        command->below, [&](const MenuEntry& each) { return (path + " ").starts_with(each.path + " "); });
+    if (inner == command->below.end()) break;
+    command = &*inner;
+  }
+  if (word.starts_with('-')) return guess_among(word, options);
+  if (std::string guess = guess_group(*command, word); !guess.empty()) return guess;
+  Names commands;
+  for (const MenuEntry& each : command->below) commands.push_back(each.name());
+  return guess_among(word, commands);
+}
+
+std::string suggest_name(Shell& shell, const std::string& command, const Words& words,
+                         const Refusal& refusal) {
+  if (words.has("--console")) return "";
+  if (refusal.code == RefusalCode::no_target_box)
+    return guess_among(words["--to"], known_places(shell, true).value_or(Names()));
+  if (refusal.code == RefusalCode::not_found && command.starts_with("rehome box "))
+    return guess_among(words["NAME"], known_places(shell, false).value_or(Names()));
+  if (refusal.code != RefusalCode::app_unknown || !shell.task()) return "";
+  Names apps;
+  for (const auto& [name, app] : shell.config().apps) apps.push_back(name);
+  return guess_among(words["--app"], apps);
+}
 
 struct Parsed {
   Action action;
@@ -75,9 +139,9 @@ MenuEntry all_commands() {
       .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
       .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
   for (const auto add :
-       {add_setup_commands, add_agent_command, add_box_commands, add_instance_commands, add_move_commands,
-        add_relocate_command, add_export_command, add_prune_command, add_timer_commands, add_setting_commands,
-        add_console_commands, add_plugin_commands, add_page_commands, add_build_commands}) {
+       {add_setup_commands, add_hook_commands, add_agent_command, add_box_commands, add_instance_commands,
+        add_move_commands, add_copy_commands, add_timer_commands, add_setting_commands, add_console_commands,
+        add_plugin_commands, add_page_commands, add_build_commands}) {
     add(top);
   }
   return all;

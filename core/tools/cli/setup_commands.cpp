@@ -9,16 +9,14 @@
 #include "core/agent/runtime_trial.h"
 #include "core/agent/store_trial.h"
 #include "core/agent/switchboard.h"
-#include "core/agent/wiring_note.h"
 #include "core/host/arming.h"
 #include "core/host/stubs.h"
 #include "core/protocol/store_proof.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/move_text.h"
-#include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/internal/crypto/key.h"
-#include "sdk/internal/store/reach.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {
@@ -59,17 +57,6 @@ struct Checkup {
   std::vector<std::string> warnings;
   std::vector<Stub> stubs;
   REHOME_FIELDS(ok, roles, problems, notes, warnings, stubs)
-};
-
-struct HookLine {
-  std::string hook;
-  std::string provider;
-  std::string origin;
-  std::vector<std::string> traits;
-  std::string contract;
-  Value args;
-  Value result;
-  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result)
 };
 
 Refusable<void> write_new(const Path& file, std::string_view content, mode_t mode) {
@@ -263,20 +250,6 @@ Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
   return checkup.ok ? Exit::done : when_not_ok;
 }
 
-Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
-  const Wiring& wiring = TRY(shell.task())->wiring();
-  std::vector<HookLine> lines;
-  std::vector<std::vector<std::string>> rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
-  for (const CataloguedHook& hook : catalogue()) {
-    const Binding* binding = wiring.binding(hook.name);
-    const HookLine& line = lines.emplace_back(
-        HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
-                 hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
-    rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
-  }
-  return shell.print(encode(lines), table(rows));
-}
-
 }  // namespace
 
 void add_setup_commands(const Menu& top) {
@@ -292,7 +265,6 @@ void add_setup_commands(const Menu& top) {
   top.group("store", "Where the boxes meet")
       .command("create", "Create the store of a new deployment, or this box's new data store", create_store);
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
-  add_hook_call(top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks));
 }
 
 }  // namespace rehome

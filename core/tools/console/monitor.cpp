@@ -1,5 +1,8 @@
 #include "core/tools/console/monitor.h"
 
+#include "core/host/wiring.h"
+#include "core/notify/box_gauges.h"
+
 namespace rehome::console {
 namespace {
 
@@ -8,6 +11,29 @@ struct Healthiness {
   std::vector<std::string> problems;
   REHOME_FIELDS(ok, problems)
 };
+
+// A scraper usually waits 10 s. What is not read by then is read for the next.
+constexpr Duration longest_reading = 8s;
+// A search asks again at each key that is typed.
+constexpr Duration roster_lifetime = 1s;
+
+void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silent_after,
+                  Exposition& metrics) {
+  BoxGauges gauges(is_store_up);
+  int64_t fresh = 0;
+  int64_t bytes = 0;
+  for (const auto& [box, entry] : fleet.boxes) {
+    if (!entry.is_fresh(now, silent_after)) continue;
+    ++fresh;
+    gauges.add_box(entry.hosts, entry.roles, entry.pending_pages);
+    for (const ServedHost& served : entry.hosts) bytes += served.bytes;
+  }
+  gauges.expose(metrics);
+  metrics.gauge("boxes", "Boxes in the fleet, by whether their agent is heard from.");
+  metrics.add(fresh, label("state", "fresh"));
+  metrics.add(std::ssize(fleet.boxes) - fresh, label("state", "silent"));
+  metrics.gauge("instance_bytes", "The size of the instances that no move holds.").add(bytes);
+}
 
 }  // namespace
 
@@ -20,6 +46,53 @@ std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monit
   if (path != "/healthz") return std::nullopt;
   const std::vector<std::string> problems = monitor.problems();
   return Reply{problems.empty() ? 200 : 503, encode(Healthiness{problems.empty(), problems})};
+}
+
+Monitor FleetMonitor::as_seen_by(Task& task) {
+  return {[this, &task] { return metrics(task); },
+          [this, &task]() -> std::vector<std::string> {
+            const auto lock = catch_up(task);
+            if (is_store_up_) return {};
+            return {"the store cannot be read"};
+          }};
+}
+
+std::unique_lock<std::mutex> FleetMonitor::catch_up(Task& task) {
+  std::unique_lock lock(mutex_);
+  if (!current_until_.passed()) return lock;
+  Task bounded(task, longest_reading);
+  const Status read = read_store(bounded);
+  if (!read) task.log(Level::warning, text("the metrics are out of date: {}", read.error()));
+  is_store_up_ = read.has_value();
+  current_until_ = Deadline(task.wiring().config().moves.heartbeat / 4);
+  return lock;
+}
+
+Status FleetMonitor::read_store(Task& task) {
+  fleet_ = TRY(read_fleet(task));
+  return read_records(task);
+}
+
+Status FleetMonitor::read_records(Task& task) {
+  TRY(roster_.catch_up(task, Deadline(longest_reading / 2), std::bind_front(&MoveTally::see, &moves_)));
+  roster_current_until_ = Deadline(roster_lifetime);
+  return {};
+}
+
+Result<InstancePage> FleetMonitor::instances(Task& task, const InstanceQuery& query) {
+  const std::lock_guard lock(mutex_);
+  Task bounded(task, longest_reading);
+  if (roster_current_until_.passed()) TRY(read_records(bounded));
+  return roster_.page(query);
+}
+
+std::string FleetMonitor::metrics(Task& task) {
+  const auto lock = catch_up(task);
+  Exposition metrics;
+  expose_fleet(fleet_, is_store_up_, task.now(), task.wiring().config().box.silent_after, metrics);
+  moves_.expose(metrics);
+  task.wiring().meter().expose(metrics);
+  return metrics.str();
 }
 
 }  // namespace rehome::console

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "core/tools/console/fleet_monitor.h"
-#include "core/tools/console/reply.h"
+#include "core/tools/console/exchange.h"
+#include "core/tools/console/monitor.h"
 #include "core/tools/operations/choices.h"
 #include "core/tools/operations/desk.h"
 

@@ -2,9 +2,26 @@
 #pragma once
 
 #include "core/host/wiring.h"
+#include "core/tools/console/exchange.h"
 #include "core/tools/console/http_server.h"
-#include "core/tools/console/page_files.h"
 #include "core/tools/operations/desk.h"
+#include "sdk/internal/os/files.h"
+
+namespace rehome::console {
+
+class PageFiles {
+ public:
+  // Reads them once, so that an upgrade cannot mix two versions.
+  static Result<PageFiles> load(const Path& folder);
+
+  // Nothing for any other request.
+  std::optional<Reply> reply_to(const RequestHead& head) const;
+
+ private:
+  std::map<std::string, Reply, std::less<>> by_path_;
+};
+
+}  // namespace rehome::console
 
 namespace rehome {
 

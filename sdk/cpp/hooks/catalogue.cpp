@@ -6,7 +6,6 @@
 #include "sdk/cpp/hooks/checks.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/cpp/hooks/items.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"

@@ -8,7 +8,6 @@
 #include "sdk/cpp/hooks/hook.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/lane.h"
-#include "sdk/cpp/types/process_id.h"
 
 namespace rehome {
 

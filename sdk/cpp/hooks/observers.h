@@ -51,6 +51,20 @@ inline MoveMoment moment_of(const Record& record, const Instance& instance, cons
           move.source, move.target, instance.dir, instance.port, move.reason};
 }
 
+constexpr size_t item_data_limit = size_t{1} << 20U;
+
+struct ItemCall {
+  std::string item;
+  MoveMoment moment;
+  std::string data;  // For item.land: what item.seal gave on the source.
+  REHOME_FIELDS(item, moment, data)
+};
+
+struct ItemData {
+  std::string data;  // Any bytes, up to 1 MiB. They travel encrypted. For a script, its standard output.
+  REHOME_FIELDS(data)
+};
+
 namespace hooks {
 
 constexpr unsigned observing = trait::observer | trait::leaf;
@@ -78,5 +92,12 @@ inline constexpr Hook<MoveMoment> after_open{"after_open", observing,
 inline constexpr Hook<MoveMoment> after_rollback{
     "after_rollback", observing, "Hears, on the source, that it has recovered from a rollback."};
 
+inline constexpr Hook<ItemCall, ItemData> item_seal{"item.seal", trait::leaf,
+                                                    "Gives an item's data as it is on this box, and changes "
+                                                    "nothing; the target must give what the source did."};
+inline constexpr Hook<ItemCall> item_land{"item.land", trait::leaf | trait::effect,
+                                          "Puts an item's data in place on the target, where it differs."};
+
 }  // namespace hooks
+
 }  // namespace rehome

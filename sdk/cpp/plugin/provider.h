@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "rehome/plugin.hpp"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

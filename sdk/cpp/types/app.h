@@ -1,6 +1,8 @@
 // An app as a box's YAML declares it, and an instance of it on that box.
 #pragma once
 
+#include <compare>
+
 #include "sdk/cpp/base/codec.h"
 #include "sdk/cpp/types/names.h"
 
@@ -111,5 +113,12 @@ struct UsedDatabase {
 };
 
 constexpr const char* instance_key_variable = "REHOME_INSTANCE_KEY";
+
+struct ProcessId {
+  int64_t pid = 0;
+  int64_t started = 0;  // Clock ticks since boot.
+  auto operator<=>(const ProcessId&) const = default;
+  REHOME_FIELDS(pid, started)
+};
 
 }  // namespace rehome

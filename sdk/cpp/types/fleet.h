@@ -1,6 +1,8 @@
 // What each box says of itself.
 #pragma once
 
+#include <algorithm>
+
 #include "sdk/cpp/types/record.h"
 
 namespace rehome {
@@ -90,8 +92,14 @@ struct FleetEntry {
   bool is_fresh(Time now, Duration silent_after) const {
     return !signed_off && !is_silent(now, silent_after);
   }
-  const FleetApp* app(const AppName& name) const;
-  const ServedHost* served(const HostName& host) const;
+  const FleetApp* app(const AppName& name) const {
+    const auto found = std::ranges::find(apps, name, &FleetApp::name);
+    return found != apps.end() ? &*found : nullptr;
+  }
+  const ServedHost* served(const HostName& host) const {
+    const auto found = std::ranges::find(hosts, host, &ServedHost::host);
+    return found != hosts.end() ? &*found : nullptr;
+  }
 };
 
 }  // namespace rehome

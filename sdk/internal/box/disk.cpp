@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "sdk/internal/box/instance_dir.h"
-#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome {
 namespace {

@@ -5,8 +5,9 @@
 
 #include <algorithm>
 #include <set>
+
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/os/rename.h"
+#include "sdk/internal/os/files.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome {

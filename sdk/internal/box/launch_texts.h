@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+
 #include "sdk/cpp/types/app.h"
 
 namespace rehome {

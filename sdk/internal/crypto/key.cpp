@@ -1,8 +1,8 @@
 #include "sdk/internal/crypto/key.h"
 
 #include "sdk/internal/crypto/age.h"
-#include "sdk/internal/crypto/bech32.h"
 #include "sdk/internal/crypto/ciphers.h"
+#include "sdk/internal/crypto/encodings.h"
 
 namespace rehome {
 namespace {
@@ -104,6 +104,13 @@ Result<std::string> Key::open_envelope(std::string_view purpose, std::string_vie
     return failure(Code::corrupt, "it is forged, or was written for another purpose");
   }
   return body;
+}
+
+Result<Key> load_box_key(const BoxInfo& box) {
+  Result<Key> key = Key::load(box.key_file);
+  if (key) return key;
+  return caused_by(waiting(Code::unavailable, "box {} cannot read its key_file", box.name),
+                   key.error().str());
 }
 
 }  // namespace rehome

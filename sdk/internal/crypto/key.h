@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/types/box.h"
 #include "sdk/internal/os/files.h"
 
 namespace rehome {
@@ -38,5 +39,8 @@ class Key {
   explicit Key(std::string secret) : secret_(std::move(secret)) {}
   std::string secret_;
 };
+
+// A key that is not there now may be put back, so this waits.
+Result<Key> load_box_key(const BoxInfo& box);
 
 }  // namespace rehome

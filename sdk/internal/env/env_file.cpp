@@ -1,9 +1,114 @@
 #include "sdk/internal/env/env_file.h"
 
-#include "sdk/internal/env/env_formats.h"
+#include <algorithm>
+#include <array>
+
 #include "sdk/internal/env/env_scanner.h"
 
 namespace rehome {
+namespace {
+
+using env::Fit;
+using env::Reading;
+
+// Above what rendered settings can come to.
+constexpr size_t largest_file = size_t{4} << 20U;
+constexpr std::string_view format_advice =
+    "say which reader the file is for, with --env-format shell, systemd or dotenv";
+
+struct Candidate {
+  EnvFormat format;
+  Reading reading;
+};
+using Candidates = std::array<Candidate, 3>;
+
+Status check_is_text(std::string_view content, std::string_view file_name) {
+  if (content.size() > largest_file)
+    return failure(Code::invalid, "{} is larger than {}", file_name, format_bytes(largest_file));
+  if (content.find('\0') != std::string_view::npos)
+    return failure(Code::invalid, "{} holds NUL bytes, as UTF-16 does; save it as UTF-8", file_name);
+  return {};
+}
+
+Reading read_as(EnvFormat format, std::string_view content) {
+  if (format == EnvFormat::shell) return env::read_shell(content);
+  return format == EnvFormat::systemd ? env::read_systemd(content) : env::read_dotenv(content);
+}
+
+std::string located(std::string_view file_name, const env::Remark& remark) {
+  return text("{}, line {}: {}", file_name, remark.line, remark.text);
+}
+
+// The first line that the two read differently. A doubtful reading has skipped lines, and its real reader
+// warns of those, so only the variables that it does set are compared.
+std::optional<int64_t> first_difference(const Reading& chosen, const Reading& other) {
+  std::optional<int64_t> first;
+  const auto look_through = [&](const Reading& left, const Reading& right) {
+    for (const auto& [name, value] : left.variables) {
+      const auto found = right.variables.find(name);
+      if (found != right.variables.end() && found->second == value) continue;
+      const int64_t line = left.lines.at(name);
+      first = std::min(first.value_or(line), line);
+    }
+  };
+  look_through(other, chosen);
+  if (other.fit == Fit::full) look_through(chosen, other);
+  return first;
+}
+
+// The refusal of the format that read furthest, which is the likeliest to be the file's.
+Failure unreadable(const Candidates& candidates, std::string_view file_name) {
+  env::Remark furthest;
+  for (const auto& [format, reading] : candidates) {
+    if (reading.refusal && reading.refusal->line > furthest.line) furthest = *reading.refusal;
+  }
+  return failure(Code::invalid, "{}; or {}", located(file_name, furthest), format_advice);
+}
+
+}  // namespace
+
+Result<EnvFile> read_env_file(std::string_view content, std::string_view file_name, EnvFormat format) {
+  TRY(check_is_text(content, file_name));
+  Reading reading = read_as(format, content);
+  if (reading.refusal) return failure(Code::invalid, "{}", located(file_name, *reading.refusal));
+  EnvFile file{format, std::move(reading.variables)};
+  for (const env::Remark& warning : reading.warnings) file.warnings.push_back(located(file_name, warning));
+  return file;
+}
+
+Result<EnvFile> detect_env_format(std::string_view content, std::string_view file_name) {
+  TRY(check_is_text(content, file_name));
+  // Only systemd keeps the CR of a line end within quotes, and that is not worth a question.
+  const Candidates candidates{{{EnvFormat::shell, env::read_shell(content)},
+                               {EnvFormat::dotenv, env::read_dotenv(content)},
+                               {EnvFormat::systemd, env::read_systemd(env::with_plain_line_ends(content))}}};
+  for (const auto& [format, reading] : candidates) {
+    if (reading.fit == Fit::unknown)
+      return failure(Code::invalid, "{}; or {}", located(file_name, reading.refusal.value()), format_advice);
+  }
+  const auto* chosen =
+      std::ranges::find(candidates, Fit::full, [](const Candidate& each) { return each.reading.fit; });
+  if (chosen == candidates.end()) return unreadable(candidates, file_name);
+
+  std::optional<env::Remark> difference;
+  for (const auto& [format, reading] : candidates) {
+    const auto line = reading.fit == Fit::foreign ? std::nullopt : first_difference(chosen->reading, reading);
+    if (line && (!difference || *line < difference->line))
+      difference = {*line, text("the formats {} and {} read this line differently", chosen->format, format)};
+  }
+  if (difference) return failure(Code::invalid, "{}; {}", located(file_name, *difference), format_advice);
+  return read_env_file(content, file_name, chosen->format);
+}
+
+Path format_file_of(const Path& env_file) { return env_file.native() + ".format"; }
+
+Result<std::optional<EnvFormat>> load_env_format(const Path& format_file) {
+  const std::optional<std::string> name = TRY(read_if_present(format_file));
+  if (!name) return std::nullopt;
+  if (const std::optional<EnvFormat> format = enum_named<EnvFormat>(trim(*name))) return format;
+  return failure(Code::invalid, "{} names no env format; it must hold one of {}", format_file,
+                 spellings(EnvFormat{}));
+}
 
 bool is_variable_name(std::string_view name) { return !name.empty() && env::leading_name(name) == name; }
 

@@ -12,8 +12,6 @@
 #include <cstdio>
 #include <memory>
 
-#include "sdk/internal/os/rename.h"
-
 namespace rehome {
 namespace {
 
@@ -55,6 +53,18 @@ Status remove_entry(int parent, const char* name, const Path& path) {
   }
   if (::unlinkat(parent, name, AT_REMOVEDIR) != 0) return failed("cannot remove", path);
   return {};
+}
+
+Status rename_without_replacing(const Path& from, const Path& to) {
+  int renamed = ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
+  // Some file systems, NFS among them, do not know the flag.
+  if (renamed != 0 && errno == EINVAL) {
+    if (TRY(is_present(to))) return os_error(EEXIST, "cannot rename to", to.native());
+    renamed = ::rename(from.c_str(), to.c_str());
+  }
+  if (renamed == 0) return {};
+  const int number = errno;
+  return os_error(number, "cannot rename", text("{} to {}", from, to));
 }
 
 }  // namespace
@@ -240,6 +250,17 @@ Status remove_durably(const Path& path) {
   if (!TRY(is_present(path))) return {};
   TRY(remove_entry(AT_FDCWD, path.c_str(), path));
   return sync_directory(parent_of(path));
+}
+
+Status rename_unsynced(const Path& from, const Path& to) {
+  // Only root can give a directory another parent without the right to write to it.
+  const std::optional<struct stat> found = TRY(inspect(from));
+  const bool is_shut =
+      found && S_ISDIR(found->st_mode) && (found->st_mode & S_IWUSR) == 0 && ::geteuid() != 0;
+  if (is_shut) ::chmod(from.c_str(), found->st_mode | S_IWUSR);
+  Status renamed = rename_without_replacing(from, to);
+  if (is_shut) ::chmod((renamed ? to : from).c_str(), found->st_mode);
+  return renamed;
 }
 
 }  // namespace rehome

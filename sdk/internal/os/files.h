@@ -104,4 +104,7 @@ Status rename_durably(const Path& from, const Path& to);
 // Removes a file or a tree, if it is there. For rehome's own scratch only: instance data is parked.
 Status remove_durably(const Path& path);
 
+// Never replaces anything: Code::conflict when `to` exists.
+Status rename_unsynced(const Path& from, const Path& to);
+
 }  // namespace rehome

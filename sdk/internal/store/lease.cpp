@@ -3,7 +3,6 @@
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
-#include "sdk/internal/store/lease_store.h"
 #include "sdk/internal/store/objects.h"
 
 namespace rehome {

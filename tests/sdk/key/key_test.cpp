@@ -1,10 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "sdk/internal/crypto/age_header.h"
-#include "sdk/internal/crypto/base64.h"
-#include "sdk/internal/crypto/bech32.h"
+#include "sdk/internal/crypto/age.h"
 #include "sdk/internal/crypto/ciphers.h"
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/crypto/encodings.h"
+#include "sdk/internal/os/process.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

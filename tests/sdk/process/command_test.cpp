@@ -1,4 +1,4 @@
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/process.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/process.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -1,5 +1,5 @@
 // tests/e2e/test_env_formats.py compares the formats with their real readers.
-#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/env/env_file.h"
 
 #include <gmock/gmock.h>
 

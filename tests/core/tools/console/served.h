@@ -4,8 +4,8 @@
 #include <future>
 #include <mutex>
 
+#include "core/tools/console/auth.h"
 #include "core/tools/console/server.h"
-#include "core/tools/console/tokens.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

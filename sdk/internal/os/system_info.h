@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,10 @@ struct User {
 Result<User> find_user(const std::string& name);
 // The primary group and the supplementary ones.
 std::vector<gid_t> groups_of(const User& user);
+
+Result<std::string> boot_id();
+
+// Whether something has the port on 127.0.0.1, or on every address.
+bool is_port_taken(int64_t port);
 
 }  // namespace rehome

@@ -9,6 +9,14 @@
 
 namespace rehome {
 
+// Fails with Code::forbidden, in a clause about "its" data, unless the marker matches and the directory is
+// there.
+Result<Marker> matching_marker(const Instance& instance, const Incarnation& incarnation, int64_t generation);
+Status save_marker(const Instance& instance, Marker marker);
+// `matching_marker`, as the reason why the data on `box` may not be moved.
+Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
+                            int64_t generation);
+
 // Mints an instance key if there is none, takes the lease, and notes that
 // the check has passed in this boot.
 Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,

@@ -1,4 +1,4 @@
-#include "core/tools/cli/shell.h"
+#include "core/tools/cli/cli.h"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 #include "core/tools/console/client.h"
 #include "core/tools/operations/local_desk.h"
 #include "sdk/cpp/base/encoding.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/tools/console/roster.h"
+#include "core/tools/console/instance_index.h"
 
 #include <Poco/String.h>
 

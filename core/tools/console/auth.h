@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/protocol/refusal.h"
+#include "core/tools/console/exchange.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/names.h"
 #include "sdk/internal/crypto/key.h"
@@ -56,3 +57,30 @@ class Tokens {
 };
 
 }  // namespace rehome
+
+namespace rehome::console {
+
+class Sessions {
+ public:
+  static constexpr Duration lifetime = 12h;
+
+  // It borrows both.
+  Sessions(Context& context, const Key& key) : context_(context), key_(key) {}
+
+  // For the operator whose token the request has.
+  Reply begin(const TokenName& name, const RequestHead& head) const;
+  // Ends the request's session on every console, and has the browser drop its cookie.
+  Result<Reply> end(const RequestHead& head) const;
+  // As Tokens::operator_with. A session ends with the token that began it.
+  Result<std::optional<TokenName>> operator_of(const RequestHead& head) const;
+
+ private:
+  void forget_expired_logouts() const;
+  std::string proof_of(std::string_view cookie) const;
+  std::string mark_of(const Digest& token_hash) const;
+
+  Context& context_;
+  const Key& key_;
+};
+
+}  // namespace rehome::console

@@ -1,13 +1,61 @@
-#include "sdk/internal/crypto/bech32.h"
+#include "sdk/internal/crypto/encodings.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "sdk/internal/crypto/bits.h"
-
 namespace rehome {
 namespace {
+
+struct Regrouped {
+  std::string values;
+  unsigned rest = 0;
+  unsigned rest_width = 0;
+};
+
+Regrouped regroup(std::string_view values, unsigned from, unsigned to) {
+  Regrouped out;
+  for (const char value : values) {
+    out.rest = out.rest << from | static_cast<unsigned char>(value);
+    out.rest_width += from;
+    while (out.rest_width >= to) {
+      out.rest_width -= to;
+      out.values += static_cast<char>(out.rest >> out.rest_width);
+      out.rest &= (1U << out.rest_width) - 1;
+    }
+  }
+  return out;
+}
+
+std::string split_bits(std::string_view bytes, unsigned width) {
+  Regrouped out = regroup(bytes, 8, width);
+  if (out.rest_width > 0) out.values += static_cast<char>(out.rest << (width - out.rest_width));
+  return out.values;
+}
+
+std::optional<std::string> join_bits(std::string_view values, unsigned width) {
+  Regrouped out = regroup(values, width, 8);
+  if (out.rest != 0 || out.rest_width >= width) return std::nullopt;
+  return std::move(out.values);
+}
+
+std::string spell(std::string values, std::string_view alphabet) {
+  for (char& value : values) value = alphabet[static_cast<unsigned char>(value)];
+  return values;
+}
+
+std::optional<std::string> unspell(std::string_view written, std::string_view alphabet) {
+  std::string values;
+  for (const char character : written) {
+    const size_t value = alphabet.find(character);
+    if (value == std::string_view::npos) return std::nullopt;
+    values += static_cast<char>(value);
+  }
+  return values;
+}
+
+constexpr std::string_view base64_alphabet =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 constexpr size_t checksum_size = 6;
 
@@ -46,6 +94,13 @@ std::string checksum_of(std::string_view prefix, const std::string& values) {
 }
 
 }  // namespace
+
+std::string to_base64(std::string_view bytes) { return spell(split_bits(bytes, 6), base64_alphabet); }
+
+std::optional<std::string> from_base64(std::string_view written) {
+  const std::optional<std::string> values = unspell(written, base64_alphabet);
+  return values ? join_bits(*values, 6) : std::nullopt;
+}
 
 std::string to_bech32(std::string_view prefix, std::string_view bytes) {
   const std::string values = split_bits(bytes, 5);

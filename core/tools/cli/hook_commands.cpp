@@ -2,6 +2,7 @@
 #include <iostream>
 #include <iterator>
 
+#include "core/agent/wiring_note.h"
 #include "core/config/setting.h"
 #include "core/host/schema.h"
 #include "core/tools/cli/commands.h"
@@ -9,6 +10,17 @@
 
 namespace rehome {
 namespace {
+
+struct HookLine {
+  std::string hook;
+  std::string provider;
+  std::string origin;
+  std::vector<std::string> traits;
+  std::string contract;
+  Value args;
+  Value result;
+  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result)
+};
 
 struct CallReport {
   std::string hook;
@@ -20,6 +32,20 @@ struct CallReport {
   std::string cause;
   REHOME_FIELDS(hook, outcome, stubbed, result, code, reason, cause)
 };
+
+Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
+  const Wiring& wiring = TRY(shell.task())->wiring();
+  std::vector<HookLine> lines;
+  std::vector<std::vector<std::string>> rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
+  for (const CataloguedHook& hook : catalogue()) {
+    const Binding* binding = wiring.binding(hook.name);
+    const HookLine& line = lines.emplace_back(
+        HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
+                 hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
+    rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
+  }
+  return shell.print(encode(lines), table(rows));
+}
 
 Refusable<const CataloguedHook*> leaf_named(const std::string& name) {
   const CataloguedHook* found = find_hook(name);
@@ -76,7 +102,9 @@ Refusable<Exit> call_hook(Shell& shell, const Words& words) {
 
 }  // namespace
 
-void add_hook_call(const Menu& hooks) {
+void add_hook_commands(const Menu& top) {
+  const Menu hooks =
+      top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
   hooks.command("call", "Call a leaf hook as it is wired here, and show what it answers", call_hook)
       .argument("HOOK", "Such as page")
       .option("--args", "FILE", "Its arguments as JSON; - for standard input")

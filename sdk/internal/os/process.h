@@ -1,9 +1,40 @@
 // Starting a program in a clean process, with no shell. Most callers want command.h.
 #pragma once
 
-#include "sdk/internal/os/command.h"
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sdk/cpp/base/time.h"
+#include "sdk/internal/os/files.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome {
+
+struct Command {
+  std::vector<std::string> arguments;    // A first one without a slash is looked up in PATH.
+  Path directory;                        // Empty: this process's.
+  std::optional<Variables> environment;  // Nothing: this process's.
+  std::optional<User> user;              // Nothing: this process's.
+  std::string input;
+  Duration timeout = 30s;
+  size_t output_limit = size_t{1} << 20U;  // Of each stream; what comes after is dropped.
+  std::function<bool()> cancelled;         // If set, asked now and then; true acts as the timeout does.
+};
+
+struct Finished {
+  int exit_status = 0;  // 128 plus the signal for one that was killed.
+  std::string output;
+  std::string errors;
+};
+
+// Safe with other threads running. The command inherits no descriptor or signal mask. One that cannot be
+// started fails. At the timeout its process group is killed, and the outcome is unknown. It is killed
+// too if this process dies. What it leaves running in the background is not waited for.
+Result<Finished> run_command(const Command& command);
 
 // Both ends close on exec, and reading never blocks.
 struct Pipe {
@@ -51,5 +82,8 @@ class Child {
 Result<Child> spawn(const Command& command, const StandardStreams& streams);
 // Replaces this process, which must lead no process group. If it returns, all that is left to do is to exit.
 Status become(const Command& command, const StandardStreams& streams);
+
+// Those that have exited and were not waited for are among them.
+std::vector<pid_t> child_processes();
 
 }  // namespace rehome

@@ -1,11 +1,15 @@
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 
 #include <grp.h>
+#include <netinet/in.h>
 #include <pwd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <charconv>
+
+#include "sdk/internal/os/files.h"
 
 namespace rehome {
 namespace {
@@ -74,6 +78,17 @@ std::vector<gid_t> groups_of(const User& user) {
   } while (::getgrouplist(user.name.c_str(), user.gid, groups.data(), &count) < 0);
   groups.resize(static_cast<size_t>(count));
   return groups;
+}
+
+Result<std::string> boot_id() { return std::string(trim(TRY(read_file("/proc/sys/kernel/random/boot_id")))); }
+
+bool is_port_taken(int64_t port) {
+  const Fd trial(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  ::setsockopt(trial.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const sockaddr_in address{AF_INET, htons(static_cast<uint16_t>(port)), {htonl(INADDR_LOOPBACK)}};
+  return ::bind(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+         errno == EADDRINUSE;
 }
 
 }  // namespace rehome

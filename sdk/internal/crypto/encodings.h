@@ -7,6 +7,10 @@
 
 namespace rehome {
 
+std::string to_base64(std::string_view bytes);
+// Takes only the spelling that `to_base64` gives.
+std::optional<std::string> from_base64(std::string_view written);
+
 std::string to_bech32(std::string_view prefix, std::string_view bytes);
 // Nothing unless the prefix, the letter case and the checksum are right.
 std::optional<std::string> from_bech32(std::string_view prefix, std::string_view written);

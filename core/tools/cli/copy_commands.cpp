@@ -1,0 +1,159 @@
+#include <cstdlib>
+
+#include "core/config/setting.h"
+#include "core/protocol/records.h"
+#include "core/protocol/resolution.h"
+#include "core/tools/cli/commands.h"
+#include "core/tools/cli/follower.h"
+#include "core/tools/operations/relocation.h"
+#include "sdk/cpp/hooks/copies.h"
+#include "sdk/internal/store/keys.h"
+
+namespace rehome {
+namespace {
+
+Refusable<Exit> relocate(Shell& shell, const Words& words) {
+  const HostName host = TRY(words.host());
+  Task& task = *TRY(shell.task());
+  const Relocation relocation = TRY(plan_relocation(task, host, destination_in(words), operator_name()));
+  const std::string loss = loss_in(relocation, task.now());
+  say_stubs(relocation.move.stubs);
+  if (!words.has("--yes")) return refuse_unconfirmed(loss);
+  Shell::say(loss + ".");
+  TRY(check_holder_is_dead(task, relocation.record));
+  hold_signals();
+  TRY(begin_relocation(task, relocation));
+  Desk& desk = *TRY(shell.desk());
+  View first = TRY(desk.status(host));
+  first.id = relocation.move.id;
+  Refusable<Exit> ended = follow_to_end(shell, desk, first);
+  // A sealer would remove it.
+  if (ended == Exit::done)
+    static_cast<void>(task.call(hooks::store_remove, keys::seal(host, relocation.move.id)));
+  return ended;
+}
+
+Refusable<Exit> export_with(Shell& shell, Task& task, const Words& words) {
+  ExportRequest request{.staged = words.has("--staged"), .ltx = words.has("--ltx")};
+  request.host = TRY(words.host());
+  if (words["DIR"].empty()) return refuse(RefusalCode::invalid_request, "name the folder to export to");
+  request.dir = config::from_here(words["DIR"]);
+  if (!words["--env-file"].empty()) request.env_file = config::from_here(words["--env-file"]);
+  Result<std::optional<Record>> read = read_record(task, request.host);
+  if (failed_with(read, Code::corrupt))
+    Shell::say(text("warning: {}", std::exchange(read, std::nullopt).error()));
+  request.record = TRY(std::move(read));
+
+  const Result<Exported> done = task.call(hooks::export_copy, request);
+  if (failed_with(done, Code::conflict))
+    return refuse(RefusalCode::already_exists, "{}", done.error().reason);
+  if (failed_with(done, Code::not_found) && done.error().outcome == Outcome::fail)
+    return refuse(RefusalCode::no_copy, "{}", done.error().reason);
+  const Exported exported = TRY(locally(done));
+  for (const Note& note : exported.warnings) Shell::say(text("warning: {}: {}", note.path, note.reason));
+  return shell.print(encode(exported),
+                     text("wrote {} to {}, from the {} copy{}", format_bytes(exported.bytes), exported.dir,
+                          exported.copy, exported.at ? text(" of {}", *exported.at) : ""));
+}
+
+// The box that it makes up in `scratch` joins no fleet, and writes nothing to the store.
+Refusable<Exit> export_without_box(Shell& shell, const Words& words, const Path& scratch) {
+  const std::string& store = words["--store"];
+  const auto quoted = [](const std::string& value) { return to_json(Value::string(value)); };
+  TRY(locally(write_durably(
+      scratch / "rehome.yaml",
+      text("box: export\ndata_dir: data\nkey_file: {}\nstore: {}\n",
+           quoted(config::from_here(words["--key"])),
+           quoted(store.find(':') == std::string::npos ? config::from_here(store).native() : store)))));
+  auto loaded = load_config(scratch / "rehome.yaml", Installation::find());
+  if (!loaded) {
+    const std::string& problem = loaded.error().front();
+    const size_t own = problem.find(": store: ");
+    return refuse(RefusalCode::invalid_request, "{}",
+                  own == std::string::npos ? problem : "--" + problem.substr(own + 2));
+  }
+  Wiring wiring(std::move(*loaded));
+  Task task(wiring);
+  return export_with(shell, task, words);
+}
+
+Refusable<Exit> export_files(Shell& shell, const Words& words) {
+  if (!words.has("--store") && !words.has("--key")) return export_with(shell, *TRY(shell.task()), words);
+  if (words["--store"].empty() || words["--key"].empty())
+    return refuse(RefusalCode::invalid_request, "give both --store and --key, or neither");
+  std::error_code unset;
+  std::string scratch = std::filesystem::temp_directory_path(unset) / "rehome-XXXXXX";
+  if (::mkdtemp(scratch.data()) == nullptr) TRY(locally(Status(os_error(errno, "cannot create", scratch))));
+  Refusable<Exit> status = export_without_box(shell, words, scratch);
+  static_cast<void>(remove_durably(scratch));
+  return status;
+}
+
+// To the largest unit that it has.
+std::string rough(Duration age) {
+  for (const Duration unit : std::initializer_list<Duration>{24h, 1h, 1min}) {
+    if (age >= unit) return format_duration(age / unit * unit);
+  }
+  return text("{}s", age / 1s);
+}
+
+Refusable<Exit> prune(Shell& shell, const Words& words) {
+  PruneRequest request{.remove = words.has("--yes")};
+  request.older_than = TRY(words.duration("--older-than", 0ms));
+  if (request.remove && !request.older_than)
+    return refuse(RefusalCode::invalid_request,
+                  "--yes deletes only with --older-than, such as --older-than 30d");
+  if (words.has("HOST")) request.only = TRY(words.host());
+  if (words.has("--discard")) request.discard = TRY(words.as<HostName>("--discard"));
+  Task& task = *TRY(shell.task());
+  for (const auto& [name, app] : shell.config().apps) request.apps.push_back(app);
+  const Result<Leftovers> asked = task.call(hooks::prune, request);
+  const Leftovers found = failed_with(asked, Code::unavailable) ? TRY(asked) : TRY(locally(asked));
+
+  std::map<LeftoverFate, int64_t> bytes;
+  std::vector<std::vector<std::string>> rows{{"HOST", "KIND", "AGE", "SIZE", "FATE", "PLACE", ""}};
+  for (const Leftover& each : found.items) {
+    bytes[each.fate] += each.bytes;
+    rows.push_back({each.host.str(), std::string(name_of(each.kind)), each.age_ms ? rough(*each.age_ms) : "?",
+                    format_bytes(each.bytes),
+                    each.fate == LeftoverFate::recent ? "" : std::string(name_of(each.fate)), each.place,
+                    each.reason});
+  }
+  std::string summary = "Nothing was deleted; --older-than DURATION --yes does that.";
+  if (request.older_than)
+    summary = text("{} is due; --yes deletes it.", format_bytes(bytes[LeftoverFate::due]));
+  if (request.remove) summary = text("Deleted {}.", format_bytes(bytes[LeftoverFate::removed]));
+  const Exit printed =
+      shell.print(encode(found), found.items.empty() ? "Nothing is parked or left." : table(rows) + summary);
+  return bytes.contains(LeftoverFate::failed) ? Exit::error : printed;
+}
+
+}  // namespace
+
+void add_copy_commands(const Menu& top) {
+  top.command("relocate", "Recover an instance from a dead box, from its standby copy", relocate)
+      .argument("HOST", "The instance")
+      .required("--to", "DEST", "A box, or a region with one box")
+      .flag("--allow-upgrade", "Let the target run another build than the dead box, and record that")
+      .flag("--yes", "Vouch that the box is off, and accept the loss of what the copy lacks")
+      .example("shop.example.com --to uk-1");
+  top.command("export", "Write a standby or staged copy out as plain files", export_files)
+      .argument("HOST", "The instance")
+      .argument("DIR", "A new folder")
+      .flag("--ltx", "Write each database as a snapshot that `litestream restore` reads")
+      .flag("--staged", "Take the staged copy, even if there is a standby copy")
+      .option("--env-file", "FILE", "Write the instance's env file here")
+      .option("--store", "URL", "With --key, in place of a config")
+      .option("--key", "FILE", "The deployment's key")
+      .example("shop.example.com ./shop");
+  top.command("prune", "List what is parked on this box or left in its stores, and delete it if told to",
+              prune)
+      .optional_argument("HOST", "Only this instance's")
+      .option("--older-than", "DURATION", "What is at least this old is due, such as 30d")
+      .option("--discard", "HOST",
+              "This instance's data is due even if it is open, has changed, or exists nowhere else")
+      .flag("--yes", "Delete what is due")
+      .example("--older-than 30d");
+}
+
+}  // namespace rehome
