@@ -31,13 +31,13 @@ struct Forgotten {
   REHOME_FIELDS(box, holds)
 };
 
-Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
-  Task& task = *TRY(shell.task());
-  TRY(check_store_exists(task, shell.config().box));
+Refusable<Exit> list_boxes(Cli& cli, const CommandArgs& /*args*/) {
+  Task& task = *TRY(cli.task());
+  TRY(check_store_exists(task, cli.config().box));
   const Fleet fleet = TRY(read_fleet(task));
-  for (const auto& [box, why] : fleet.unreadable) Shell::say(why);
-  const std::vector<BoxView> boxes = TRY(views_of_boxes(task, fleet, shell.config().box.silent_after));
-  std::vector<std::vector<std::string>> rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
+  for (const auto& [box, why] : fleet.unreadable) Cli::say(why);
+  const std::vector<BoxView> boxes = TRY(views_of_boxes(task, fleet, cli.config().box.silent_after));
+  TableRows rows{{"BOX", "REGION", "AGENT", "INSTANCES", "ROLES", "APPS"}};
   std::string stubs;
   for (const BoxView& box : boxes) {
     stubs += describe(box.stubs);
@@ -47,14 +47,14 @@ Refusable<Exit> list_boxes(Shell& shell, const Words& /*words*/) {
     rows.push_back({box.box.str(), box.region.str(), agent, std::to_string(box.hosts.size()),
                     join(box.roles, ","), join(box.apps, ",")});
   }
-  return shell.print_list(encode(boxes), table(rows) + (stubs.empty() ? "" : "\n" + stubs),
-                          fleet.unreadable.empty());
+  return cli.print_list(encode(boxes), table(rows) + (stubs.empty() ? "" : "\n" + stubs),
+                        fleet.unreadable.empty());
 }
 
-Refusable<Exit> forget_box(Shell& shell, const Words& words) {
-  Forgotten forgotten{TRY(words.as<BoxName>("NAME"))};
+Refusable<Exit> forget_box(Cli& cli, const CommandArgs& args) {
+  Forgotten forgotten{TRY(args.as<BoxName>("NAME"))};
   const BoxName& box = forgotten.box;
-  Task& task = *TRY(shell.task());
+  Task& task = *TRY(cli.task());
   std::vector<HostName> unreadable;
   const std::vector<Record> records = TRY(read_instances(task, &unreadable));
   if (!unreadable.empty()) {
@@ -74,7 +74,7 @@ Refusable<Exit> forget_box(Shell& shell, const Words& words) {
   const auto forget = [&](std::optional<FleetEntry> entry) -> Result<std::optional<FleetEntry>> {
     if (!entry) {
       refused = refusal(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
-    } else if (!entry->forgotten && entry->is_fresh(task.now(), shell.config().box.silent_after)) {
+    } else if (!entry->forgotten && entry->is_fresh(task.now(), cli.config().box.silent_after)) {
       refused =
           refusal(RefusalCode::box_in_use,
                   "box {} was heard from at {}; end its agent, or wait until it is silent", box, entry->at);
@@ -86,23 +86,23 @@ Refusable<Exit> forget_box(Shell& shell, const Words& words) {
   TRY(swap_object<FleetEntry>(task, keys::fleet_entry(box), forget));
   if (refused) return tl::unexpected(*refused);
   const std::string held = text("; the records still place {} there", join(forgotten.holds));
-  return shell.print(encode(forgotten), text("forgot box {}{}", box, forgotten.holds.empty() ? "" : held));
+  return cli.print(encode(forgotten), text("forgot box {}{}", box, forgotten.holds.empty() ? "" : held));
 }
 
 Action cordon(bool is_cordoned) {
-  return [is_cordoned](Shell& shell, const Words& words) -> Refusable<Exit> {
-    const BoxName box = TRY(words.as<BoxName>("NAME"));
-    Task& task = *TRY(shell.task());
+  return [is_cordoned](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
+    const BoxName box = TRY(args.as<BoxName>("NAME"));
+    Task& task = *TRY(cli.task());
     if (!TRY(read_cordons(task)).has(box) && !TRY(read_fleet_entry(task, box)))
       return refuse(RefusalCode::not_found, "there is no box {}; see `rehome box list`", box);
     TRY(set_cordon(task, box, is_cordoned));
-    return shell.print(encode(Cordoned{box, is_cordoned}),
-                       text("box {} takes {}", box,
-                            is_cordoned ? "no new instances, and keeps those it has" : "instances again"));
+    return cli.print(encode(Cordoned{box, is_cordoned}),
+                     text("box {} takes {}", box,
+                          is_cordoned ? "no new instances, and keeps those it has" : "instances again"));
   };
 }
 
-constexpr Duration look_interval = 100ms;
+constexpr Duration drain_poll_interval = 100ms;
 constexpr Duration progress_interval = 10s;
 
 struct DrainReport {
@@ -134,11 +134,10 @@ class DrainDisplay {
   void show(const Drain& drain, Duration elapsed) {
     const std::vector<Drained>& all = drain.instances();
     for (const Drained& each : all) {
-      if (!has_ended(each) || !told_.insert(each.host).second) continue;
-      Shell::say(
-          text("[{}/{}] {}: {}{}{}", told_.size(), all.size(), each.host, result_of(each, false),
-               each.target && each.result <= DrainResult::unhealthy ? text(" to {}", *each.target) : "",
-               each.reason.empty() ? "" : text(" ({})", each.reason)));
+      if (!has_ended(each) || !reported_.insert(each.host).second) continue;
+      Cli::say(text("[{}/{}] {}: {}{}{}", reported_.size(), all.size(), each.host, result_of(each, false),
+                    each.target && each.result <= DrainResult::unhealthy ? text(" to {}", *each.target) : "",
+                    each.reason.empty() ? "" : text(" ({})", each.reason)));
     }
     if (!next_summary_.passed()) return;
     next_summary_ = Deadline(progress_interval);
@@ -151,33 +150,33 @@ class DrainDisplay {
       if (!has_ended(each) && waits.empty() && !each.reason.empty())
         waits = text("; {}: {}", each.host, each.reason);
     }
-    Shell::say(text("{} of {} done, {} of {}, {} moving, after {} s{}", told_.size(), all.size(),
-                    format_bytes(done), format_bytes(bytes), drain.count(DrainResult::moving), elapsed / 1s,
-                    waits));
+    Cli::say(text("{} of {} done, {} of {}, {} moving, after {} s{}", reported_.size(), all.size(),
+                  format_bytes(done), format_bytes(bytes), drain.count(DrainResult::moving), elapsed / 1s,
+                  waits));
   }
 
  private:
-  std::set<HostName> told_;
+  std::set<HostName> reported_;
   Deadline next_summary_{progress_interval};
 };
 
 // Says whether it ran to its end.
-Refusable<bool> run_drain(Task& task, Desk& desk, Drain& drain, const Stopwatch& clock) {
+Refusable<bool> run_drain(Task& task, Desk& api, Drain& drain, const Stopwatch& clock) {
   DrainDisplay display;
   while (true) {
-    const Stopwatch since_look;
+    const Stopwatch since_poll;
     Refusable<bool> has_more = drain.advance();
     if (!has_more && has_more.error().code != RefusalCode::store_unavailable) return has_more;
     if (!has_more) task.log(Level::warning, has_more.error().error);
     display.show(drain, clock.elapsed());
     if (has_more && !*has_more) return true;
-    desk.await_change(1s);
+    api.await_change(1s);
     // Every report of every move is a change.
-    if (await_signal(std::max(0ms, look_interval - since_look.elapsed())) != 0) return false;
+    if (await_signal(std::max(0ms, drain_poll_interval - since_poll.elapsed())) != 0) return false;
   }
 }
 
-Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
+Exit print_report(const Cli& cli, const Drain& drain, DrainReport report) {
   report.instances = drain.instances();
   std::ranges::sort(report.instances, {},
                     [](const Drained& each) { return std::pair(each.result, each.host); });
@@ -186,7 +185,7 @@ Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
   const int64_t refused = drain.count(DrainResult::refused);
   report.ok = report.dry_run ? refused == 0 : drain.count(DrainResult::moved) == std::ssize(report.instances);
 
-  std::vector<std::vector<std::string>> rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
+  TableRows rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
   std::vector<Stub> stubs;
   for (const Drained& each : report.instances) {
     add_stubs(stubs, each.stubs);
@@ -200,47 +199,47 @@ Exit print_report(const Shell& shell, const Drain& drain, DrainReport report) {
           : text("{} of {} left box {} in {} s; it stays cordoned", report.moved, report.instances.size(),
                  report.box, report.elapsed_ms / 1000);
   const Exit printed =
-      shell.print(encode(report), (report.instances.empty() ? "" : table(rows)) + describe(stubs) + summary);
+      cli.print(encode(report), (report.instances.empty() ? "" : table(rows)) + describe(stubs) + summary);
   if (report.ok) return printed;
   if (drain.count(DrainResult::back) + drain.count(DrainResult::held_up) > 0) return Exit::move_failed;
   return refused > 0 ? Exit::refused : Exit::error;
 }
 
-Refusable<Exit> drain_box(Shell& shell, const Words& words) {
-  hold_signals();
+Refusable<Exit> drain_box(Cli& cli, const CommandArgs& args) {
+  block_stop_signals();
   const Stopwatch clock;
-  const BoxName box = TRY(words.as<BoxName>("NAME"));
-  const std::optional<int64_t> asked = TRY(words.number("--parallel", 1, 1000));
-  Task& task = *TRY(shell.task());
-  const int64_t slots = shell.config().moves.max_moves;
+  const BoxName box = TRY(args.as<BoxName>("NAME"));
+  const std::optional<int64_t> asked = TRY(args.number("--parallel", 1, 1000));
+  Task& task = *TRY(cli.task());
+  const int64_t slots = cli.config().moves.max_moves;
   if (asked > slots)
-    Shell::say(
-        text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, shell.config().file));
-  LocalDesk desk(task, operator_name() + std::string(drain_mark));
-  Drain drain = TRY(Drain::prepare(task, desk,
-                                   {box, words.all("--to"), mode_in(words), words.has("--allow-upgrade"),
-                                    std::min(slots, asked.value_or(slots)), words.has("--keep-going")}));
-  if (words.has("--dry-run")) {
+    Cli::say(
+        text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, cli.config().file));
+  LocalDesk api(task, operator_name() + std::string(drain_mark));
+  Drain drain = TRY(Drain::prepare(task, api,
+                                   {box, args.all("--to"), mode_in(args), args.has("--allow-upgrade"),
+                                    std::min(slots, asked.value_or(slots)), args.has("--keep-going")}));
+  if (args.has("--dry-run")) {
     TRY(drain.rehearse());
-    return print_report(shell, drain, {.box = box, .dry_run = true});
+    return print_report(cli, drain, {.box = box, .dry_run = true});
   }
   TRY(set_cordon(task, box, true));
-  const bool has_run = TRY(run_drain(task, desk, drain, clock));
-  const Exit status = print_report(shell, drain, {.box = box, .elapsed_ms = clock.elapsed().count()});
+  const bool has_run = TRY(run_drain(task, api, drain, clock));
+  const Exit status = print_report(cli, drain, {.box = box, .elapsed_ms = clock.elapsed().count()});
   if (!has_run) {
-    Shell::say(text("Interrupted. {}; run the drain again to go on.",
-                    mode_in(words) == Mode::live ? "Moves in flight go on by themselves"
-                                                 : "An app in mid-move stays down"));
+    Cli::say(text("Interrupted. {}; run the drain again to go on.",
+                  mode_in(args) == Mode::live ? "Moves in flight go on by themselves"
+                                              : "An app in mid-move stays down"));
   } else if (drain.count(DrainResult::waiting) > 0) {
-    Shell::say("The drain stopped at its first failure. Mend that, or run it again with --keep-going.");
+    Cli::say("The drain stopped at its first failure. Mend that, or run it again with --keep-going.");
   }
   return has_run ? status : Exit::error;
 }
 
 }  // namespace
 
-void add_box_commands(const Menu& top) {
-  const Menu box = top.group("box", "The machines that run an agent");
+void add_box_commands(const CommandBuilder& top) {
+  const CommandBuilder box = top.group("box", "The machines that run an agent");
   box.command("list", "Show each box, whether it is heard from, and its armed roles", list_boxes);
   box.command("forget", "Drop a box that is gone, so that moves stop waiting for it and its name is free",
               forget_box)

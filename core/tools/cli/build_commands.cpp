@@ -30,40 +30,40 @@ Refusable<T> as_refusal(Result<T> result) {
   return refuse(code != codes.end() ? code->second : RefusalCode::failed, "{}", result.error());
 }
 
-Path signing_key_file(const Shell& shell, const Words& words) {
+Path signing_key_file(const Cli& cli, const CommandArgs& args) {
   constexpr const char* name = "--signing-key";
-  return std::filesystem::absolute(words.has(name) ? Path(words[name])
-                                                   : shell.config_file().replace_filename("signing-key.pem"));
+  return std::filesystem::absolute(args.has(name) ? Path(args[name])
+                                                  : cli.config_file().replace_filename("signing-key.pem"));
 }
 
-Refusable<Exit> keygen(Shell& shell, const Words& words) {
-  const Path file = signing_key_file(shell, words);
+Refusable<Exit> build_keygen(Cli& cli, const CommandArgs& args) {
+  const Path file = signing_key_file(cli, args);
   if (!TRY(locally(is_present(file)))) TRY(locally(write_durably(file, SigningKey::generate().file_text())));
   const std::string public_key = TRY(as_refusal(SigningKey::load(file))).public_key();
-  Shell::say(text("The signing key is {}. On each box, list this under the app's `builds.trust`:", file));
-  return shell.print(encode(SigningKeyFile{file, public_key}), public_key);
+  Cli::say(text("The signing key is {}. On each box, list this under the app's `builds.trust`:", file));
+  return cli.print(encode(SigningKeyFile{file, public_key}), public_key);
 }
 
-Refusable<Exit> publish(Shell& shell, const Words& words) {
-  const PublishRequest request{TRY(words.as<AppName>("APP")), TRY(words.as<VersionName>("VERSION")),
-                               std::filesystem::absolute(words["FILE"]), signing_key_file(shell, words)};
+Refusable<Exit> publish(Cli& cli, const CommandArgs& args) {
+  const PublishRequest request{TRY(args.as<AppName>("APP")), TRY(args.as<VersionName>("VERSION")),
+                               std::filesystem::absolute(args["FILE"]), signing_key_file(cli, args)};
   if (!TRY(locally(is_present(request.signing_key)))) {
     return refuse(RefusalCode::invalid_request,
                   "there is no signing key {}; give --signing-key, or run `rehome build keygen`",
                   request.signing_key);
   }
-  const PublishedBuild build = TRY(as_refusal(TRY(shell.task())->call(hooks::builds_publish, request)));
-  return shell.print(encode(build), text("published {0} {1}, {2}\nNext: rehome build promote {0} {1}",
-                                         build.app, build.version, format_bytes(build.bytes)));
+  const PublishedBuild build = TRY(as_refusal(TRY(cli.task())->call(hooks::builds_publish, request)));
+  return cli.print(encode(build), text("published {0} {1}, {2}\nNext: rehome build promote {0} {1}",
+                                       build.app, build.version, format_bytes(build.bytes)));
 }
 
-Refusable<Exit> promote(Shell& shell, const Words& words) {
-  const ChannelName channel = words.has("--channel") ? TRY(words.as<ChannelName>("--channel"))
-                                                     : ChannelName::parse(BuildSource().channel).value();
-  const PromoteRequest request{TRY(words.as<AppName>("APP")), TRY(words.as<VersionName>("VERSION")), channel,
-                               words.has("--allow-older")};
-  TRY(as_refusal(TRY(shell.task())->call(hooks::builds_promote, request)));
-  return shell.print(
+Refusable<Exit> promote(Cli& cli, const CommandArgs& args) {
+  const ChannelName channel = args.has("--channel") ? TRY(args.as<ChannelName>("--channel"))
+                                                    : ChannelName::parse(BuildSource().channel).value();
+  const PromoteRequest request{TRY(args.as<AppName>("APP")), TRY(args.as<VersionName>("VERSION")), channel,
+                               args.has("--allow-older")};
+  TRY(as_refusal(TRY(cli.task())->call(hooks::builds_promote, request)));
+  return cli.print(
       encode(request),
       text("channel {} of {} is at {}; an instance runs it from its first start after its box has "
            "installed it",
@@ -71,7 +71,7 @@ Refusable<Exit> promote(Shell& shell, const Words& words) {
 }
 
 std::string instances_table(const std::vector<InstanceBuild>& instances) {
-  std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "LAST RAN", "UPDATES", "REQUEST"}};
+  TableRows rows{{"HOST", "APP", "BOX", "LAST RAN", "UPDATES", "REQUEST"}};
   for (const InstanceBuild& each : instances) {
     std::string request = "-";
     if (each.request) {
@@ -88,78 +88,78 @@ std::string instances_table(const std::vector<InstanceBuild>& instances) {
 }
 
 // In any other state, a seal may have taken the build state already, and a change would stay behind.
-bool has_build_state_at_rest(const Record& record) {
+bool may_change_build_state(const Record& record) {
   const StateProperties& state = properties(record.state());
   return state.app_may_run() && !state.goes_back();
 }
 
 // Once it has looked, a holder takes the state over within moments.
-Refusable<InstanceBuild> wish_patiently(Task& task, const WishRequest& request) {
-  Result<InstanceBuild> granted = task.call(hooks::builds_wish, request);
-  if (failed_with(granted, Code::conflict)) TRY(touch_record(task, request.record.host));
-  for (const Deadline patience(10s); failed_with(granted, Code::conflict) && !patience.passed();) {
+Refusable<InstanceBuild> call_wish_with_retries(Task& task, const WishRequest& request) {
+  Result<InstanceBuild> changed = task.call(hooks::builds_wish, request);
+  if (failed_with(changed, Code::conflict)) TRY(touch_record(task, request.record.host));
+  for (const Deadline deadline(10s); failed_with(changed, Code::conflict) && !deadline.passed();) {
     std::this_thread::sleep_for(100ms);
-    granted = task.call(hooks::builds_wish, request);
+    changed = task.call(hooks::builds_wish, request);
   }
-  return as_refusal(granted);
+  return as_refusal(changed);
 }
 
-Refusable<Exit> wish(Shell& shell, const Words& words, BuildWish what) {
-  const HostName host = TRY(words.host());
-  Task& task = *TRY(shell.task());
+Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) {
+  const HostName host = TRY(args.host());
+  Task& task = *TRY(cli.task());
   WishRequest request{
-      .record = TRY(read_instance(task, host)), .wish = what, .allow_older = words.has("--allow-older")};
-  if (words.has("VERSION")) request.version = TRY(words.as<VersionName>("VERSION"));
-  if (!has_build_state_at_rest(request.record))
+      .record = TRY(read_instance(task, host)), .wish = what, .allow_older = args.has("--allow-older")};
+  if (args.has("VERSION")) request.version = TRY(args.as<VersionName>("VERSION"));
+  if (!may_change_build_state(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
   // A rollback with no writes would drop it, and the source could then run a newer build.
   if (request.record.state() == State::probing && (what == BuildWish::pin || what == BuildWish::hold)) {
     return refuse(RefusalCode::move_in_flight,
                   "the move of {} may still roll back; give this again when it has ended", host);
   }
-  const InstanceBuild granted = TRY(wish_patiently(task, request));
+  const InstanceBuild changed = TRY(call_wish_with_retries(task, request));
   const Record record = TRY(touch_record(task, host));
-  if (!has_build_state_at_rest(record) || record.generation != request.record.generation) {
+  if (!may_change_build_state(record) || record.generation != request.record.generation) {
     return refuse(RefusalCode::move_in_flight,
                   "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
   }
-  Shell::say("This counts from the instance's next start.");
+  Cli::say("This counts from the instance's next start.");
   if (record.state() == State::probing)
-    Shell::say("Its move is still on probe. If that rolls back, give this again.");
-  return shell.print(encode(granted), instances_table({granted}));
+    Cli::say("Its move is still on probe. If that rolls back, give this again.");
+  return cli.print(encode(changed), instances_table({changed}));
 }
 
-Action wishing(BuildWish what) {
-  return [what](Shell& shell, const Words& words) { return wish(shell, words, what); };
+Action change_build_action(BuildWish what) {
+  return [what](Cli& cli, const CommandArgs& args) { return change_build(cli, args, what); };
 }
 
-Refusable<Exit> list_builds(Shell& shell, const Words& words) {
-  Task& task = *TRY(shell.task());
+Refusable<Exit> list_builds(Cli& cli, const CommandArgs& args) {
+  Task& task = *TRY(cli.task());
   std::vector<HostName> unreadable;
   BuildsRequest request{.records = TRY(read_instances(task, &unreadable))};
-  if (words.has("APP")) request.app = TRY(words.as<AppName>("APP"));
+  if (args.has("APP")) request.app = TRY(args.as<AppName>("APP"));
   const BuildList all = TRY(as_refusal(task.call(hooks::builds_list, request)));
-  std::vector<std::vector<std::string>> rows{{"APP", "VERSION", "PUBLISHED", "SIZE", "CHANNELS"}};
+  TableRows rows{{"APP", "VERSION", "PUBLISHED", "SIZE", "CHANNELS"}};
   for (const PublishedBuild& each : all.builds) {
     rows.push_back({each.app.str(), each.version.str(), each.published_at.str(), format_bytes(each.bytes),
                     join(each.channels)});
   }
-  for (const std::string& problem : all.problems) Shell::say(problem);
+  for (const std::string& problem : all.problems) Cli::say(problem);
   const std::string builds = all.builds.empty() ? "no build is published" : table(rows);
-  return shell.print_list(encode(all),
-                          all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances),
-                          all.problems.empty() && unreadable.empty());
+  return cli.print_list(encode(all),
+                        all.instances.empty() ? builds : builds + "\n" + instances_table(all.instances),
+                        all.problems.empty() && unreadable.empty());
 }
 
 }  // namespace
 
-void add_build_commands(const Menu& top) {
+void add_build_commands(const CommandBuilder& top) {
   constexpr const char* key_help = "The signing key; else signing-key.pem beside the config";
   constexpr const char* older_help =
       "Vouch that this older build can open data that a newer one has migrated";
-  const Menu build =
+  const CommandBuilder build =
       top.group("build", "Publish an app's program, and choose which build each instance runs");
-  build.command("keygen", "Make a signing key unless there is one, and print its public half", keygen)
+  build.command("keygen", "Make a signing key unless there is one, and print its public half", build_keygen)
       .option("--signing-key", "FILE", key_help);
   build.command("publish", "Sign a program, and put it in the store", publish)
       .argument("APP", "The app")
@@ -173,19 +173,19 @@ void add_build_commands(const Menu& top) {
       .option("--channel", "NAME", "Else stable")
       .flag("--allow-older", older_help)
       .example("shop 1.4.0");
-  const auto about_host = [&](const char* name, const char* help, BuildWish what) {
-    return build.command(name, help, wishing(what))
+  const auto host_command = [&](const char* name, const char* help, BuildWish what) {
+    return build.command(name, help, change_build_action(what))
         .argument("HOST", "The instance")
         .example("shop.example.com");
   };
-  about_host("pin", "Have an instance run one build, whatever else says", BuildWish::pin)
+  host_command("pin", "Have an instance run one build, whatever else says", BuildWish::pin)
       .optional_argument("VERSION", "Else the build that it last ran")
       .flag("--allow-older", older_help)
       .example("shop.example.com 1.4.0");
-  about_host("unpin", "Lift an instance's pin", BuildWish::unpin);
-  about_host("hold", "Make an instance's updates manual", BuildWish::hold);
-  about_host("unhold", "Have an instance follow its channel again", BuildWish::unhold);
-  about_host("update", "Ask for an instance to run a build", BuildWish::update)
+  host_command("unpin", "Lift an instance's pin", BuildWish::unpin);
+  host_command("hold", "Make an instance's updates manual", BuildWish::hold);
+  host_command("unhold", "Have an instance follow its channel again", BuildWish::unhold);
+  host_command("update", "Ask for an instance to run a build", BuildWish::update)
       .optional_argument("VERSION", "Else its channel's")
       .flag("--allow-older", older_help);
   build.command("list", "Show the builds, their channels, and what each instance has run", list_builds)

@@ -23,7 +23,7 @@ void write_lines(std::FILE* stream, std::string_view lines) {
   std::fflush(stream);
 }
 
-sigset_t held_signals() {
+sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
@@ -32,14 +32,15 @@ sigset_t held_signals() {
 
 }  // namespace
 
-Refusable<std::optional<int64_t>> Words::number(const std::string& name, int64_t least, int64_t most) const {
+Refusable<std::optional<int64_t>> CommandArgs::number(const std::string& name, int64_t least,
+                                                      int64_t most) const {
   if (!has(name)) return std::nullopt;
   const std::optional<int64_t> given = config::whole_number((*this)[name]);
   if (given >= least && given <= most) return given;
   return refuse(RefusalCode::invalid_request, "{} takes a number from {} to {}", name, least, most);
 }
 
-Refusable<std::optional<Duration>> Words::duration(const std::string& name, Duration least) const {
+Refusable<std::optional<Duration>> CommandArgs::duration(const std::string& name, Duration least) const {
   if (!has(name)) return std::nullopt;
   const Result<Duration> given = parse_duration((*this)[name]);
   if (!given) return refuse(RefusalCode::invalid_request, "{}: {}", name, given.error().reason);
@@ -48,19 +49,19 @@ Refusable<std::optional<Duration>> Words::duration(const std::string& name, Dura
   return *given;
 }
 
-Path Shell::config_file() const {
-  if (words_.has("--config")) return words_["--config"];
+Path Cli::config_file() const {
+  if (args_.has("--config")) return args_["--config"];
   const std::string named = from_environment("REHOME_CONFIG");
   return named.empty() ? "/etc/rehome/rehome.yaml" : named;
 }
 
-Refusable<Config> Shell::load() const {
+Refusable<Config> Cli::load() const {
   auto config = load_config(config_file(), Installation::find());
   if (!config) return refuse(RefusalCode::invalid_config, "{}", join(config.error(), "\n"));
   return std::move(*config);
 }
 
-Refusable<Task*> Shell::task() {
+Refusable<Task*> Cli::task() {
   if (!task_) {
     wiring_ = std::make_unique<Wiring>(TRY(load()));
     task_ = std::make_unique<Task>(*wiring_);
@@ -68,19 +69,18 @@ Refusable<Task*> Shell::task() {
   return task_.get();
 }
 
-Refusable<Desk*> Shell::desk() {
-  if (desk_) return desk_.get();
-  if (words_.has("--console")) {
-    desk_ =
-        TRY(open_console_desk({words_["--console"], from_environment("REHOME_TOKEN"), words_["--ca-file"]}));
+Refusable<Desk*> Cli::move_api() {
+  if (api_) return api_.get();
+  if (args_.has("--console")) {
+    api_ = TRY(open_console_desk({args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]}));
   } else {
     Task& own = *TRY(task());
-    desk_ = std::make_unique<LocalDesk>(own, operator_name());
+    api_ = std::make_unique<LocalDesk>(own, operator_name());
   }
-  return desk_.get();
+  return api_.get();
 }
 
-Exit Shell::print(const Value& json, std::string_view lines) const {
+Exit Cli::print(const Value& json, std::string_view lines) const {
   if (wants_json()) {
     std::puts(to_json(json, JsonStyle::indented).c_str());
     std::fflush(stdout);
@@ -90,14 +90,14 @@ Exit Shell::print(const Value& json, std::string_view lines) const {
   return std::ferror(stdout) != 0 ? Exit::error : Exit::done;
 }
 
-Exit Shell::print_list(const Value& json, std::string_view lines, bool is_whole) const {
+Exit Cli::print_list(const Value& json, std::string_view lines, bool is_complete) const {
   const Exit printed = print(json, lines);
-  return is_whole ? printed : Exit::error;
+  return is_complete ? printed : Exit::error;
 }
 
-void Shell::say(std::string_view line) { write_lines(stderr, line); }
+void Cli::say(std::string_view line) { write_lines(stderr, line); }
 
-Exit Shell::complain(const Refusal& refusal) const {
+Exit Cli::report_refusal(const Refusal& refusal) const {
   if (wants_json()) print(encode(refusal), "");
   const std::string cause = refusal.cause.empty() ? "" : text(" ({})", refusal.cause);
   if (refusal.code == RefusalCode::invalid_config) {
@@ -121,7 +121,7 @@ std::string operator_name() {
   return user ? user->name : std::to_string(::geteuid());
 }
 
-std::string table(const std::vector<std::vector<std::string>>& rows) {
+std::string table(const TableRows& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -136,13 +136,13 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
   return lines;
 }
 
-void hold_signals() {
-  const sigset_t signals = held_signals();
+void block_stop_signals() {
+  const sigset_t signals = stop_signals();
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 int await_signal(Duration timeout) {
-  const sigset_t signals = held_signals();
+  const sigset_t signals = stop_signals();
   const timespec wait{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
   return std::max(0, ::sigtimedwait(&signals, nullptr, &wait));
 }

@@ -11,7 +11,9 @@ namespace rehome {
 
 enum class Exit { done = 0, error = 1, usage = 2, refused = 3, move_failed = 4 };
 
-class Words {
+using TableRows = std::vector<std::vector<std::string>>;
+
+class CommandArgs {
  public:
   void add(const std::string& name, std::string word) { given_[name].push_back(std::move(word)); }
 
@@ -38,9 +40,9 @@ class Words {
   std::map<std::string, std::vector<std::string>> given_;
 };
 
-class Shell {
+class Cli {
  public:
-  explicit Shell(const Words& words) : words_(words) {}
+  explicit Cli(const CommandArgs& args) : args_(args) {}
 
   Path config_file() const;
   // The config's problems are one refusal, a line each.
@@ -50,22 +52,22 @@ class Shell {
   // After `task` has succeeded.
   const Config& config() const { return wiring_->config(); }
   // The console that `--console` names, or else the store.
-  Refusable<Desk*> desk();
+  Refusable<Desk*> move_api();
 
-  bool wants_json() const { return words_.has("--json"); }
+  bool wants_json() const { return args_.has("--json"); }
   // The command's one result, on standard output: `json` with --json, and otherwise `lines`.
   Exit print(const Value& json, std::string_view lines) const;
   // One that lacks an entry is printed all the same, and is an error.
-  Exit print_list(const Value& json, std::string_view lines, bool is_whole) const;
+  Exit print_list(const Value& json, std::string_view lines, bool is_complete) const;
   // Progress and advice, on standard error.
   static void say(std::string_view line);
-  Exit complain(const Refusal& refusal) const;
+  Exit report_refusal(const Refusal& refusal) const;
 
  private:
-  const Words& words_;
+  const CommandArgs& args_;
   std::unique_ptr<Wiring> wiring_;
   std::unique_ptr<Task> task_;
-  std::unique_ptr<Desk> desk_;
+  std::unique_ptr<Desk> api_;
 };
 
 // Empty when it is not set.
@@ -74,11 +76,11 @@ std::string from_environment(const char* name);
 std::string operator_name();
 
 // Aligned columns, a line for each row.
-std::string table(const std::vector<std::vector<std::string>>& rows);
+std::string table(const TableRows& rows);
 
 // Keeps SIGINT, SIGTERM and SIGHUP from this thread and all that it starts later. Call it before any other
 // thread exists, and then take them with `await_signal`.
-void hold_signals();
+void block_stop_signals();
 // The signal's number, or 0 at the timeout.
 int await_signal(Duration timeout);
 

@@ -8,7 +8,7 @@
 
 namespace rehome {
 
-using Action = std::function<Refusable<Exit>(Shell&, const Words&)>;
+using Action = std::function<Refusable<Exit>(Cli&, const CommandArgs&)>;
 
 // What was given for it is in Words under its name: "HOST", "--to".
 struct Parameter {
@@ -21,77 +21,83 @@ struct Parameter {
   bool is_argument() const { return !name.starts_with("--"); }
 };
 
-struct MenuEntry {
+struct CommandSpec {
   std::string path;  // "rehome move run"
   std::string help;
   Action action;        // A group has none.
   std::string example;  // The words after its path.
   std::vector<Parameter> parameters;
-  std::list<MenuEntry> below;
+  std::list<CommandSpec> subcommands;
 
   std::string name() const { return path.substr(path.rfind(' ') + 1); }
   std::string example_line() const { return std::string(trim(path + " " + example)); }
 };
 
 // A command, or a group of them, being declared.
-class Menu {
+class CommandBuilder {
  public:
-  explicit Menu(MenuEntry& command) : command_(&command) {}
+  explicit CommandBuilder(CommandSpec& command) : command_(&command) {}
 
-  Menu group(const char* name, const char* help) const { return command(name, help, {}); }
-  Menu command(const char* name, const char* help, Action action) const {
-    command_->below.push_back({command_->path + " " + name, help, std::move(action)});
-    return Menu(command_->below.back());
+  CommandBuilder group(const char* name, const char* help) const { return command(name, help, {}); }
+  CommandBuilder command(const char* name, const char* help, Action action) const {
+    command_->subcommands.push_back({command_->path + " " + name, help, std::move(action)});
+    return CommandBuilder(command_->subcommands.back());
   }
 
-  const Menu& example(std::string words) const {
-    command_->example = std::move(words);
+  const CommandBuilder& example(std::string args) const {
+    command_->example = std::move(args);
     return *this;
   }
 
-  const Menu& argument(const char* name, const char* help) const { return with({name, "", help, true}); }
-  const Menu& optional_argument(const char* name, const char* help) const { return with({name, "", help}); }
-  const Menu& arguments(const char* name, const char* help) const { return required_list(name, "", help); }
-  const Menu& flag(const char* name, const char* help) const { return with({name, "", help}); }
-  const Menu& option(const char* name, const char* placeholder, const char* help) const {
+  const CommandBuilder& argument(const char* name, const char* help) const {
+    return with({name, "", help, true});
+  }
+  const CommandBuilder& optional_argument(const char* name, const char* help) const {
+    return with({name, "", help});
+  }
+  const CommandBuilder& arguments(const char* name, const char* help) const {
+    return required_list(name, "", help);
+  }
+  const CommandBuilder& flag(const char* name, const char* help) const { return with({name, "", help}); }
+  const CommandBuilder& option(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help});
   }
-  const Menu& required(const char* name, const char* placeholder, const char* help) const {
+  const CommandBuilder& required(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true});
   }
   // These two take several words, or are given several times.
-  const Menu& list(const char* name, const char* placeholder, const char* help) const {
+  const CommandBuilder& list(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, false, true});
   }
-  const Menu& required_list(const char* name, const char* placeholder, const char* help) const {
+  const CommandBuilder& required_list(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true, true});
   }
 
  private:
-  const Menu& with(Parameter parameter) const {
+  const CommandBuilder& with(Parameter parameter) const {
     command_->parameters.push_back(std::move(parameter));
     return *this;
   }
 
-  MenuEntry* command_;
+  CommandSpec* command_;
 };
 
 // `rehome` itself, with all that is below it.
-MenuEntry all_commands();
+CommandSpec all_commands();
 Exit run_command_line(const std::vector<std::string>& arguments);
 
-void add_setup_commands(const Menu& top);
-void add_hook_commands(const Menu& top);
-void add_agent_command(const Menu& top);
-void add_box_commands(const Menu& top);
-void add_instance_commands(const Menu& top);
-void add_move_commands(const Menu& top);
-void add_timer_commands(const Menu& top);
-void add_setting_commands(const Menu& top);
-void add_console_commands(const Menu& top);
-void add_plugin_commands(const Menu& top);
-void add_page_commands(const Menu& top);
-void add_build_commands(const Menu& top);
-void add_copy_commands(const Menu& top);
+void add_setup_commands(const CommandBuilder& top);
+void add_hook_commands(const CommandBuilder& top);
+void add_agent_command(const CommandBuilder& top);
+void add_box_commands(const CommandBuilder& top);
+void add_instance_commands(const CommandBuilder& top);
+void add_move_commands(const CommandBuilder& top);
+void add_timer_commands(const CommandBuilder& top);
+void add_setting_commands(const CommandBuilder& top);
+void add_console_commands(const CommandBuilder& top);
+void add_plugin_commands(const CommandBuilder& top);
+void add_page_commands(const CommandBuilder& top);
+void add_build_commands(const CommandBuilder& top);
+void add_copy_commands(const CommandBuilder& top);
 
 }  // namespace rehome

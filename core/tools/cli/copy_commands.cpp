@@ -12,36 +12,36 @@
 namespace rehome {
 namespace {
 
-Refusable<Exit> relocate(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  Task& task = *TRY(shell.task());
-  const Relocation relocation = TRY(plan_relocation(task, host, destination_in(words), operator_name()));
+Refusable<Exit> relocate(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  Task& task = *TRY(cli.task());
+  const Relocation relocation = TRY(plan_relocation(task, host, destination_in(args), operator_name()));
   const std::string loss = loss_in(relocation, task.now());
   say_stubs(relocation.move.stubs);
-  if (!words.has("--yes")) return refuse_unconfirmed(loss);
-  Shell::say(loss + ".");
+  if (!args.has("--yes")) return refuse_unconfirmed(loss);
+  Cli::say(loss + ".");
   TRY(check_holder_is_dead(task, relocation.record));
-  hold_signals();
+  block_stop_signals();
   TRY(begin_relocation(task, relocation));
-  Desk& desk = *TRY(shell.desk());
-  View first = TRY(desk.status(host));
+  Desk& api = *TRY(cli.move_api());
+  View first = TRY(api.status(host));
   first.id = relocation.move.id;
-  Refusable<Exit> ended = follow_to_end(shell, desk, first);
+  Refusable<Exit> ended = follow_to_end(cli, api, first);
   // A sealer would remove it.
   if (ended == Exit::done)
     static_cast<void>(task.call(hooks::store_remove, keys::seal(host, relocation.move.id)));
   return ended;
 }
 
-Refusable<Exit> export_with(Shell& shell, Task& task, const Words& words) {
-  ExportRequest request{.staged = words.has("--staged"), .ltx = words.has("--ltx")};
-  request.host = TRY(words.host());
-  if (words["DIR"].empty()) return refuse(RefusalCode::invalid_request, "name the folder to export to");
-  request.dir = config::from_here(words["DIR"]);
-  if (!words["--env-file"].empty()) request.env_file = config::from_here(words["--env-file"]);
+Refusable<Exit> export_with(Cli& cli, Task& task, const CommandArgs& args) {
+  ExportRequest request{.staged = args.has("--staged"), .ltx = args.has("--ltx")};
+  request.host = TRY(args.host());
+  if (args["DIR"].empty()) return refuse(RefusalCode::invalid_request, "name the folder to export to");
+  request.dir = config::from_here(args["DIR"]);
+  if (!args["--env-file"].empty()) request.env_file = config::from_here(args["--env-file"]);
   Result<std::optional<Record>> read = read_record(task, request.host);
   if (failed_with(read, Code::corrupt))
-    Shell::say(text("warning: {}", std::exchange(read, std::nullopt).error()));
+    Cli::say(text("warning: {}", std::exchange(read, std::nullopt).error()));
   request.record = TRY(std::move(read));
 
   const Result<Exported> done = task.call(hooks::export_copy, request);
@@ -50,20 +50,19 @@ Refusable<Exit> export_with(Shell& shell, Task& task, const Words& words) {
   if (failed_with(done, Code::not_found) && done.error().outcome == Outcome::fail)
     return refuse(RefusalCode::no_copy, "{}", done.error().reason);
   const Exported exported = TRY(locally(done));
-  for (const Note& note : exported.warnings) Shell::say(text("warning: {}: {}", note.path, note.reason));
-  return shell.print(encode(exported),
-                     text("wrote {} to {}, from the {} copy{}", format_bytes(exported.bytes), exported.dir,
-                          exported.copy, exported.at ? text(" of {}", *exported.at) : ""));
+  for (const Note& note : exported.warnings) Cli::say(text("warning: {}: {}", note.path, note.reason));
+  return cli.print(encode(exported),
+                   text("wrote {} to {}, from the {} copy{}", format_bytes(exported.bytes), exported.dir,
+                        exported.copy, exported.at ? text(" of {}", *exported.at) : ""));
 }
 
 // The box that it makes up in `scratch` joins no fleet, and writes nothing to the store.
-Refusable<Exit> export_without_box(Shell& shell, const Words& words, const Path& scratch) {
-  const std::string& store = words["--store"];
+Refusable<Exit> export_without_box(Cli& cli, const CommandArgs& args, const Path& scratch) {
+  const std::string& store = args["--store"];
   const auto quoted = [](const std::string& value) { return to_json(Value::string(value)); };
   TRY(locally(write_durably(
       scratch / "rehome.yaml",
-      text("box: export\ndata_dir: data\nkey_file: {}\nstore: {}\n",
-           quoted(config::from_here(words["--key"])),
+      text("box: export\ndata_dir: data\nkey_file: {}\nstore: {}\n", quoted(config::from_here(args["--key"])),
            quoted(store.find(':') == std::string::npos ? config::from_here(store).native() : store)))));
   auto loaded = load_config(scratch / "rehome.yaml", Installation::find());
   if (!loaded) {
@@ -74,48 +73,48 @@ Refusable<Exit> export_without_box(Shell& shell, const Words& words, const Path&
   }
   Wiring wiring(std::move(*loaded));
   Task task(wiring);
-  return export_with(shell, task, words);
+  return export_with(cli, task, args);
 }
 
-Refusable<Exit> export_files(Shell& shell, const Words& words) {
-  if (!words.has("--store") && !words.has("--key")) return export_with(shell, *TRY(shell.task()), words);
-  if (words["--store"].empty() || words["--key"].empty())
+Refusable<Exit> export_files(Cli& cli, const CommandArgs& args) {
+  if (!args.has("--store") && !args.has("--key")) return export_with(cli, *TRY(cli.task()), args);
+  if (args["--store"].empty() || args["--key"].empty())
     return refuse(RefusalCode::invalid_request, "give both --store and --key, or neither");
   std::error_code unset;
   std::string scratch = std::filesystem::temp_directory_path(unset) / "rehome-XXXXXX";
   if (::mkdtemp(scratch.data()) == nullptr) TRY(locally(Status(os_error(errno, "cannot create", scratch))));
-  Refusable<Exit> status = export_without_box(shell, words, scratch);
+  Refusable<Exit> status = export_without_box(cli, args, scratch);
   static_cast<void>(remove_durably(scratch));
   return status;
 }
 
 // To the largest unit that it has.
-std::string rough(Duration age) {
+std::string format_age(Duration age) {
   for (const Duration unit : std::initializer_list<Duration>{24h, 1h, 1min}) {
     if (age >= unit) return format_duration(age / unit * unit);
   }
   return text("{}s", age / 1s);
 }
 
-Refusable<Exit> prune(Shell& shell, const Words& words) {
-  PruneRequest request{.remove = words.has("--yes")};
-  request.older_than = TRY(words.duration("--older-than", 0ms));
+Refusable<Exit> prune(Cli& cli, const CommandArgs& args) {
+  PruneRequest request{.remove = args.has("--yes")};
+  request.older_than = TRY(args.duration("--older-than", 0ms));
   if (request.remove && !request.older_than)
     return refuse(RefusalCode::invalid_request,
                   "--yes deletes only with --older-than, such as --older-than 30d");
-  if (words.has("HOST")) request.only = TRY(words.host());
-  if (words.has("--discard")) request.discard = TRY(words.as<HostName>("--discard"));
-  Task& task = *TRY(shell.task());
-  for (const auto& [name, app] : shell.config().apps) request.apps.push_back(app);
+  if (args.has("HOST")) request.only = TRY(args.host());
+  if (args.has("--discard")) request.discard = TRY(args.as<HostName>("--discard"));
+  Task& task = *TRY(cli.task());
+  for (const auto& [name, app] : cli.config().apps) request.apps.push_back(app);
   const Result<Leftovers> asked = task.call(hooks::prune, request);
   const Leftovers found = failed_with(asked, Code::unavailable) ? TRY(asked) : TRY(locally(asked));
 
   std::map<LeftoverFate, int64_t> bytes;
-  std::vector<std::vector<std::string>> rows{{"HOST", "KIND", "AGE", "SIZE", "FATE", "PLACE", ""}};
+  TableRows rows{{"HOST", "KIND", "AGE", "SIZE", "FATE", "PLACE", ""}};
   for (const Leftover& each : found.items) {
     bytes[each.fate] += each.bytes;
-    rows.push_back({each.host.str(), std::string(name_of(each.kind)), each.age_ms ? rough(*each.age_ms) : "?",
-                    format_bytes(each.bytes),
+    rows.push_back({each.host.str(), std::string(name_of(each.kind)),
+                    each.age_ms ? format_age(*each.age_ms) : "?", format_bytes(each.bytes),
                     each.fate == LeftoverFate::recent ? "" : std::string(name_of(each.fate)), each.place,
                     each.reason});
   }
@@ -124,13 +123,13 @@ Refusable<Exit> prune(Shell& shell, const Words& words) {
     summary = text("{} is due; --yes deletes it.", format_bytes(bytes[LeftoverFate::due]));
   if (request.remove) summary = text("Deleted {}.", format_bytes(bytes[LeftoverFate::removed]));
   const Exit printed =
-      shell.print(encode(found), found.items.empty() ? "Nothing is parked or left." : table(rows) + summary);
+      cli.print(encode(found), found.items.empty() ? "Nothing is parked or left." : table(rows) + summary);
   return bytes.contains(LeftoverFate::failed) ? Exit::error : printed;
 }
 
 }  // namespace
 
-void add_copy_commands(const Menu& top) {
+void add_copy_commands(const CommandBuilder& top) {
   top.command("relocate", "Recover an instance from a dead box, from its standby copy", relocate)
       .argument("HOST", "The instance")
       .required("--to", "DEST", "A box, or a region with one box")

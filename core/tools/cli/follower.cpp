@@ -7,53 +7,52 @@ constexpr Duration redraw_interval = 200ms;
 
 }  // namespace
 
-Mode mode_in(const Words& words) { return words.has("--offline") ? Mode::offline : Mode::live; }
+Mode mode_in(const CommandArgs& args) { return args.has("--offline") ? Mode::offline : Mode::live; }
 
-Destination destination_in(const Words& words) {
-  return {.to = words["--to"], .allow_upgrade = words.has("--allow-upgrade")};
+Destination destination_in(const CommandArgs& args) {
+  return {.to = args["--to"], .allow_upgrade = args.has("--allow-upgrade")};
 }
 
-Exit print_view(const Shell& shell, const View& view) { return shell.print(encode(view), describe(view)); }
+Exit print_view(const Cli& cli, const View& view) { return cli.print(encode(view), describe(view)); }
 
-Follower::Follower(Shell& shell, Desk& desk, View first)
-    : shell_(shell), desk_(desk), view_(std::move(first)) {
-  if (view_.failed) old_failure_ = failure_stamp();
+Follower::Follower(Cli& cli, Desk& api, View first) : cli_(cli), api_(api), view_(std::move(first)) {
+  if (view_.failed) initial_failure_ = failure_stamp();
 }
 
-Refusable<Exit> Follower::until(const Look& look) {
+Refusable<Exit> Follower::until(const Check& check) {
   while (true) {
     display_.show(view_);
     const int64_t before = changes_;
-    Refusable<std::optional<Exit>> verdict = look(view_);
+    Refusable<std::optional<Exit>> verdict = check(view_);
     if (verdict && *verdict) return end(**verdict, "");
-    if (!verdict) TRY(bear(verdict.error()));
-    if (view_.stuck) return end(Exit::move_failed, ways_out(view_));
+    if (!verdict) TRY(tolerate_outage(verdict.error()));
+    if (view_.stuck) return end(Exit::move_failed, stuck_advice(view_));
     if (has_failed())
-      return end(Exit::move_failed, how_to_go_on("The move cannot go on as it is. Mend that"));
+      return end(Exit::move_failed, advice_to_continue("The move cannot go on as it is. Mend that"));
     if (await_signal(0ms) != 0)
       return end(Exit::error,
-                 how_to_go_on(view_.mode == Mode::live ? "Interrupted. The move goes on by itself; wait"
-                                                       : "Interrupted. The move stays as it is; wait"));
+                 advice_to_continue(view_.mode == Mode::live ? "Interrupted. The move goes on by itself; wait"
+                                                             : "Interrupted. The move stays as it is; wait"));
     if (changes_ != before) continue;
-    desk_.await_change(redraw_interval);
-    Refusable<View> next = desk_.status(view_.host);
-    if (!next) TRY(bear(next.error()));
+    api_.await_change(redraw_interval);
+    Refusable<View> next = api_.status(view_.host);
+    if (!next) TRY(tolerate_outage(next.error()));
     if (next) view_ = std::move(*next);
   }
 }
 
 Refusable<bool> Follower::try_to_give(Verb verb) {
   if (view_.next != name_of(verb) || !view_.waiting.empty()) return false;
-  Refusable<View> given = desk_.give(view_.host, verb);
+  Refusable<View> given = api_.give(view_.host, verb);
   if (!given && http_status(given.error().code) == 409) return false;
   view_ = TRY(std::move(given));
   ++changes_;
   return true;
 }
 
-Refusable<void> Follower::bear(const Refusal& trouble) {
-  if (trouble.code != RefusalCode::store_unavailable) return tl::unexpected(trouble);
-  display_.say("  waiting: " + trouble.error);
+Refusable<void> Follower::tolerate_outage(const Refusal& refused) {
+  if (refused.code != RefusalCode::store_unavailable) return tl::unexpected(refused);
+  display_.say("  waiting: " + refused.error);
   return {};
 }
 
@@ -67,10 +66,10 @@ std::string Follower::failure_stamp() const {
 
 // A failure from before this command may have been mended since, so the box gets one more pass.
 bool Follower::has_failed() const {
-  return view_.failed && (old_failure_.empty() || failure_stamp() != old_failure_);
+  return view_.failed && (initial_failure_.empty() || failure_stamp() != initial_failure_);
 }
 
-std::string Follower::how_to_go_on(std::string_view beginning) const {
+std::string Follower::advice_to_continue(std::string_view beginning) const {
   if (!view_.id)
     return text("{} and run `rehome move stage` again, or drop the copy with `rehome move abort {}`.",
                 beginning, view_.host);
@@ -81,19 +80,19 @@ std::string Follower::how_to_go_on(std::string_view beginning) const {
 
 Exit Follower::end(Exit status, const std::string& advice) {
   display_.clear();
-  print_view(shell_, view_);
-  if (!advice.empty()) Shell::say(advice);
+  print_view(cli_, view_);
+  if (!advice.empty()) Cli::say(advice);
   return status;
 }
 
-Refusable<Exit> follow_to_end(Shell& shell, Desk& desk, const View& first) {
-  Follower follower(shell, desk, first);
+Refusable<Exit> follow_to_end(Cli& cli, Desk& api, const View& first) {
+  Follower follower(cli, api, first);
   return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
     if (view.id != first.id) {
       if (!view.last || view.last->id != first.id || view.last->outcome != MoveOutcome::done)
         return Exit::move_failed;
       if (view.serving != Serving::unhealthy) return Exit::done;
-      Shell::say(text(
+      Cli::say(text(
           "The data has moved, but the app is not healthy on box {}; `rehome instance show {}` says why.",
           view.holder, view.host));
       return Exit::error;

@@ -8,37 +8,37 @@
 
 namespace rehome {
 
-Mode mode_in(const Words& words);
-Destination destination_in(const Words& words);
-Exit print_view(const Shell& shell, const View& view);
+Mode mode_in(const CommandArgs& args);
+Destination destination_in(const CommandArgs& args);
+Exit print_view(const Cli& cli, const View& view);
 
 // Watches a move for a command that waits on it. Signals must be held.
 class Follower {
  public:
   // Gives the exit status when the command is done, and nothing while it is to wait.
-  using Look = std::function<Refusable<std::optional<Exit>>(View&)>;
+  using Check = std::function<Refusable<std::optional<Exit>>(View&)>;
 
-  Follower(Shell& shell, Desk& desk, View first);
+  Follower(Cli& cli, Desk& api, View first);
 
-  Refusable<Exit> until(const Look& look);
+  Refusable<Exit> until(const Check& check);
   // Gives the verb if its gate is open, and says whether it did. A gate that has shut again is no error.
   Refusable<bool> try_to_give(Verb verb);
 
  private:
-  Refusable<void> bear(const Refusal& trouble);
+  Refusable<void> tolerate_outage(const Refusal& refused);
   std::string failure_stamp() const;
   bool has_failed() const;
-  std::string how_to_go_on(std::string_view beginning) const;
+  std::string advice_to_continue(std::string_view beginning) const;
   Exit end(Exit status, const std::string& advice);
 
-  Shell& shell_;
-  Desk& desk_;
+  Cli& cli_;
+  Desk& api_;
   View view_;
-  std::string old_failure_;
+  std::string initial_failure_;
   int64_t changes_ = 0;
   ProgressDisplay display_;
 };
 
-Refusable<Exit> follow_to_end(Shell& shell, Desk& desk, const View& first);
+Refusable<Exit> follow_to_end(Cli& cli, Desk& api, const View& first);
 
 }  // namespace rehome

@@ -33,10 +33,10 @@ struct CallReport {
   REHOME_FIELDS(hook, outcome, stubbed, result, code, reason, cause)
 };
 
-Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
-  const Wiring& wiring = TRY(shell.task())->wiring();
+Refusable<Exit> list_hooks(Cli& cli, const CommandArgs& /*args*/) {
+  const Wiring& wiring = TRY(cli.task())->wiring();
   std::vector<HookLine> lines;
-  std::vector<std::vector<std::string>> rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
+  TableRows rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
   for (const CataloguedHook& hook : catalogue()) {
     const Binding* binding = wiring.binding(hook.name);
     const HookLine& line = lines.emplace_back(
@@ -44,7 +44,7 @@ Refusable<Exit> list_hooks(Shell& shell, const Words& /*words*/) {
                  hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
     rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
   }
-  return shell.print(encode(lines), table(rows));
+  return cli.print(encode(lines), table(rows));
 }
 
 Refusable<const CataloguedHook*> leaf_named(const std::string& name) {
@@ -60,50 +60,51 @@ Refusable<const CataloguedHook*> leaf_named(const std::string& name) {
                 config::suggest(name, leaves));
 }
 
-Result<std::string> text_of(const std::string& file) {
+Result<std::string> read_file_or_stdin(const std::string& file) {
   if (file != "-") return read_file(file);
   return std::string(std::istreambuf_iterator<char>(std::cin), {});
 }
 
-Refusable<Value> arguments_for(const CataloguedHook& hook, const Words& words) {
-  const Result<Value> args =
-      words.has("--args") ? text_of(words["--args"]).and_then(parse_json) : Value::map();
-  if (!args) return refuse(RefusalCode::invalid_request, "the arguments cannot be read: {}", args.error());
+Refusable<Value> arguments_for(const CataloguedHook& hook, const CommandArgs& args) {
+  const Result<Value> hook_args =
+      args.has("--args") ? read_file_or_stdin(args["--args"]).and_then(parse_json) : Value::map();
+  if (!hook_args)
+    return refuse(RefusalCode::invalid_request, "the arguments cannot be read: {}", hook_args.error());
   std::vector<std::string> wrong;
-  for (const Mismatch& mismatch : TRY(locally(mismatches_of(hook.args_schema(), *args))))
+  for (const Mismatch& mismatch : TRY(locally(mismatches_of(hook.args_schema(), *hook_args))))
     wrong.push_back(mismatch.trail.empty() ? mismatch.what
                                            : text("{}: {}", join(mismatch.trail, "."), mismatch.what));
-  if (wrong.empty()) return *args;
+  if (wrong.empty()) return *hook_args;
   return refuse(RefusalCode::invalid_request,
                 "the arguments do not fit {}, whose schema `rehome hooks --json` shows:\n{}", hook.name,
                 join(wrong, "\n"));
 }
 
-Refusable<Exit> call_hook(Shell& shell, const Words& words) {
-  const CataloguedHook& hook = *TRY(leaf_named(words["HOOK"]));
-  const Value args = TRY(arguments_for(hook, words));
-  Task& task = *TRY(shell.task());
-  HookReply reply = task.wiring().dispatch(task, hook.name, args, {});
+Refusable<Exit> call_hook(Cli& cli, const CommandArgs& args) {
+  const CataloguedHook& hook = *TRY(leaf_named(args["HOOK"]));
+  const Value hook_args = TRY(arguments_for(hook, args));
+  Task& task = *TRY(cli.task());
+  HookReply reply = task.wiring().dispatch(task, hook.name, hook_args, {});
   // The reply passes over an observer's stub, on which no move rests.
   const Binding* binding = task.wiring().binding(hook.name);
   if (binding != nullptr && binding->kind == Binding::Kind::stub) reply.stubbed = true;
   if (!reply.result) {
     const Error& error = reply.result.error();
-    shell.print(encode(CallReport{
-                    hook.name, error.outcome, reply.stubbed, {}, error.code, error.reason, error.cause}),
-                text("{}: {}", error.outcome, error));
+    cli.print(encode(CallReport{
+                  hook.name, error.outcome, reply.stubbed, {}, error.code, error.reason, error.cause}),
+              text("{}: {}", error.outcome, error));
     return Exit::error;
   }
   const Value result = task.wiring().secrets().redact_value(*reply.result);
-  return shell.print(encode(CallReport{hook.name, Outcome::ok, reply.stubbed, result}),
-                     text("{}\n{}", reply.stubbed ? "stubbed" : "ok",
-                          result.is_null() ? "" : to_json(result, JsonStyle::indented)));
+  return cli.print(encode(CallReport{hook.name, Outcome::ok, reply.stubbed, result}),
+                   text("{}\n{}", reply.stubbed ? "stubbed" : "ok",
+                        result.is_null() ? "" : to_json(result, JsonStyle::indented)));
 }
 
 }  // namespace
 
-void add_hook_commands(const Menu& top) {
-  const Menu hooks =
+void add_hook_commands(const CommandBuilder& top) {
+  const CommandBuilder hooks =
       top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
   hooks.command("call", "Call a leaf hook as it is wired here, and show what it answers", call_hook)
       .argument("HOOK", "Such as page")

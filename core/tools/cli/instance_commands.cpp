@@ -40,7 +40,7 @@ struct InstanceLine {
                 running, pid, env_file, log, replication, env_format)
 };
 
-Refusable<InstanceLine> describe(Task& task, const Record& record) {
+Refusable<InstanceLine> instance_line(Task& task, const Record& record) {
   InstanceLine line{record.host,    record.app,         record.holder, record.region, record.generation,
                     record.account, record.incarnation, record.wish,   record.state()};
   const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {record.host}))).row;
@@ -53,15 +53,15 @@ Refusable<InstanceLine> describe(Task& task, const Record& record) {
   if (state.running && state.pid != 0) line.pid = state.pid;
   line.env_file = instance.env_file;
   if (const auto format = load_env_format(instance.env_format_file))
-    line.env_format = format->value_or(EnvFormat::shell);
+    line.env_format = format->value_or(EnvFormat::cli);
   if (instance.app.runtime.empty()) line.log = instance.run_dir / "app.log";
   if (row->replication) line.replication = format_duration(*row->replication);
   return line;
 }
 
-Refusable<Exit> print_instance(Shell& shell, const Record& record) {
-  Task& task = *TRY(shell.task());
-  const InstanceLine line = TRY(describe(task, record));
+Refusable<Exit> print_instance(Cli& cli, const Record& record) {
+  Task& task = *TRY(cli.task());
+  const InstanceLine line = TRY(instance_line(task, record));
   Value fields = encode(line);
   // These two cost requests to the store, so a list goes without them.
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
@@ -76,7 +76,7 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
   const bool is_stretched = copy && copy->stretched_interval;
   fields.add("stretched_interval",
              is_stretched ? encode(format_duration(*copy->stretched_interval)) : Value());
-  std::vector<std::vector<std::string>> rows;
+  TableRows rows;
   for (size_t i = 0; i < fields.keys().size(); ++i) {
     const Value& field = fields.items()[i];
     const std::string shown = field.kind() == Value::Kind::string ? field.as_string() : to_json(field);
@@ -84,43 +84,42 @@ Refusable<Exit> print_instance(Shell& shell, const Record& record) {
     const bool applies = fields.keys()[i] != "running" || line.dir;
     if (applies && !field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
   }
-  return shell.print(fields, table(rows));
+  return cli.print(fields, table(rows));
 }
 
-Refusable<Path> path_given(const Words& words, const char* option) {
-  if (!words.has(option)) return Path();
+Refusable<Path> path_given(const CommandArgs& args, const char* option) {
+  if (!args.has(option)) return Path();
   std::error_code error;
-  Path path = std::filesystem::canonical(words[option], error);
-  if (error) return refuse(RefusalCode::invalid_request, "{} {}: {}", option, words[option], error.message());
+  Path path = std::filesystem::canonical(args[option], error);
+  if (error) return refuse(RefusalCode::invalid_request, "{} {}: {}", option, args[option], error.message());
   return path;
 }
 
-Refusable<NewInstance> instance_wanted(const Words& words) {
+Refusable<NewInstance> instance_wanted(const CommandArgs& args) {
   NewInstance wanted;
-  wanted.host = TRY(words.host());
-  wanted.app = TRY(words.as<AppName>("--app"));
-  wanted.account = words.has("--account") ? TRY(words.as<AccountName>("--account")).str() : "default";
-  wanted.from = TRY(path_given(words, "--from"));
-  wanted.env_file = words["--env-file"];
-  if (words.has("--env-file") && !is_present(wanted.env_file).value_or(true)) {
+  wanted.host = TRY(args.host());
+  wanted.app = TRY(args.as<AppName>("--app"));
+  wanted.account = args.has("--account") ? TRY(args.as<AccountName>("--account")).str() : "default";
+  wanted.from = TRY(path_given(args, "--from"));
+  wanted.env_file = args["--env-file"];
+  if (args.has("--env-file") && !is_present(wanted.env_file).value_or(true)) {
     return refuse(RefusalCode::invalid_request, "--env-file {}: there is no such file", wanted.env_file);
   }
-  if (words.has("--env-format")) {
-    wanted.env_format = enum_named<EnvFormat>(words["--env-format"]);
+  if (args.has("--env-format")) {
+    wanted.env_format = enum_named<EnvFormat>(args["--env-format"]);
     if (!wanted.env_format)
       return refuse(RefusalCode::invalid_request, "--env-format takes shell, systemd or dotenv");
-    if (!words.has("--env-file"))
-      return refuse(RefusalCode::invalid_request, "--env-format needs --env-file");
+    if (!args.has("--env-file")) return refuse(RefusalCode::invalid_request, "--env-format needs --env-file");
   }
-  if (words.has("--stopped")) wanted.wish = Wish::stopped;
-  wanted.port = TRY(words.number("--port", 1, UINT16_MAX));
+  if (args.has("--stopped")) wanted.wish = Wish::stopped;
+  wanted.port = TRY(args.number("--port", 1, UINT16_MAX));
   return wanted;
 }
 
-Refusable<Exit> create(Shell& shell, const Words& words) {
-  const NewInstance wanted = TRY(instance_wanted(words));
-  Task& task = *TRY(shell.task());
-  return print_instance(shell, TRY(create_instance(task, shell.config(), wanted)));
+Refusable<Exit> create_new_instance(Cli& cli, const CommandArgs& args) {
+  const NewInstance wanted = TRY(instance_wanted(args));
+  Task& task = *TRY(cli.task());
+  return print_instance(cli, TRY(create_instance(task, cli.config(), wanted)));
 }
 
 // What would keep it from moving, or from staying moved, is better known now.
@@ -135,36 +134,36 @@ void warn_about_adopted(Task& task, const Record& record) {
       outside && !outside->paths.empty())
     warnings.push_back(
         text("it cannot move while it uses the database {}, outside its directory", join(outside->paths)));
-  for (const std::string& warning : warnings) Shell::say("warning: " + warning);
+  for (const std::string& warning : warnings) Cli::say("warning: " + warning);
 }
 
-Refusable<Exit> adopt(Shell& shell, const Words& words) {
-  NewInstance wanted = TRY(instance_wanted(words));
+Refusable<Exit> adopt_instance(Cli& cli, const CommandArgs& args) {
+  NewInstance wanted = TRY(instance_wanted(args));
   wanted.adopts = true;
-  Task& task = *TRY(shell.task());
-  const Record record = TRY(create_instance(task, shell.config(), wanted));
+  Task& task = *TRY(cli.task());
+  const Record record = TRY(create_instance(task, cli.config(), wanted));
   warn_about_adopted(task, record);
-  return print_instance(shell, record);
+  return print_instance(cli, record);
 }
 
-Refusable<Exit> show(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  return print_instance(shell, TRY(read_instance(*TRY(shell.task()), host)));
+Refusable<Exit> show_instance(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  return print_instance(cli, TRY(read_instance(*TRY(cli.task()), host)));
 }
 
-Refusable<Exit> list_instances(Shell& shell, const Words& /*words*/) {
-  Task& task = *TRY(shell.task());
-  TRY(check_store_exists(task, shell.config().box));
+Refusable<Exit> list_instances(Cli& cli, const CommandArgs& /*args*/) {
+  Task& task = *TRY(cli.task());
+  TRY(check_store_exists(task, cli.config().box));
   std::vector<InstanceLine> lines;
-  std::vector<std::vector<std::string>> rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
+  TableRows rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
   std::vector<HostName> unreadable;
   for (const Record& record : TRY(read_instances(task, &unreadable))) {
-    lines.push_back(TRY(describe(task, record)));
+    lines.push_back(TRY(instance_line(task, record)));
     rows.push_back({record.host.str(), record.app.str(), record.holder.str(), record.region.str(),
                     std::string(name_of(record.wish)),
                     record.move ? std::string(name_of(record.state())) : ""});
   }
-  return shell.print_list(encode(lines), table(rows), unreadable.empty());
+  return cli.print_list(encode(lines), table(rows), unreadable.empty());
 }
 
 bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>& holder) {
@@ -176,12 +175,12 @@ bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>
 }
 
 // The holder's fleet entry says which revision of the record it has acted on, and what came of that.
-Refusable<void> await_holder(Shell& shell, const Record& record) {
-  Task& task = *TRY(shell.task());
-  for (const Deadline patience(5min); !patience.passed(); TRY(shell.desk())->await_change(25ms)) {
+Refusable<void> await_holder(Cli& cli, const Record& record) {
+  Task& task = *TRY(cli.task());
+  for (const Deadline deadline(5min); !deadline.passed(); TRY(cli.move_api())->await_change(25ms)) {
     const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
     if (!has_agent(task, record, holder)) {
-      Shell::say(text("box {} has no agent running; it will do this when it has", record.holder));
+      Cli::say(text("box {} has no agent running; it will do this when it has", record.holder));
       return {};
     }
     const ServedHost* served = holder->served(record.host);
@@ -211,9 +210,9 @@ Refusable<void> check_holder_knows_app(Task& task, const Record& record) {
       record.holder, record.app);
 }
 
-Action wish_for(Wish wish) {
-  return [wish](Shell& shell, const Words& words) -> Refusable<Exit> {
-    const HostName host = TRY(words.host());
+Action set_wish_action(Wish wish) {
+  return [wish](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
+    const HostName host = TRY(args.host());
     const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
       Record record = TRY(existing(present, host));
       // An open offline move waits for the app to stay up, and mending that may take a stop and a start.
@@ -222,16 +221,15 @@ Action wish_for(Wish wish) {
         return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
                       record.move->id);
       }
-      if (wish == Wish::deleted) TRY(check_holder_knows_app(*TRY(shell.task()), record));
+      if (wish == Wish::deleted) TRY(check_holder_knows_app(*TRY(cli.task()), record));
       record.wish = wish;
       if (wish == Wish::deleted) record.staging.reset();
       return record;
     };
-    const Record record = TRY(change_record(*TRY(shell.task()), host, with_wish));
-    if (!words.has("--no-wait")) TRY(await_holder(shell, record));
-    if (wish == Wish::deleted)
-      Shell::say(text("box {} keeps the data, under parked/{}", record.holder, host));
-    return print_instance(shell, record);
+    const Record record = TRY(change_record(*TRY(cli.task()), host, with_wish));
+    if (!args.has("--no-wait")) TRY(await_holder(cli, record));
+    if (wish == Wish::deleted) Cli::say(text("box {} keeps the data, under parked/{}", record.holder, host));
+    return print_instance(cli, record);
   };
 }
 
@@ -254,14 +252,14 @@ Refusable<void> check_can_replicate(const Task& task) {
                 join(state.missing));
 }
 
-Refusable<Exit> replicate(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  const std::optional<Duration> every = TRY(words.duration("--every", shortest_replication));
-  if (every.has_value() == words.has("--off"))
+Refusable<Exit> replicate(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  const std::optional<Duration> every = TRY(args.duration("--every", shortest_replication));
+  if (every.has_value() == args.has("--off"))
     return refuse(RefusalCode::invalid_request, "give one of --every DURATION and --off");
-  Task& task = *TRY(shell.task());
+  Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
-  if (record.holder != shell.config().box.name)
+  if (record.holder != cli.config().box.name)
     return refuse(RefusalCode::wrong_box, "the replication of {} is set on box {}; run this there", host,
                   record.holder);
   if (every) TRY(check_can_replicate(task));
@@ -272,7 +270,7 @@ Refusable<Exit> replicate(Shell& shell, const Words& words) {
   TRY(locally(set));
   TRY(touch_record(task, host));
   const auto shown = every ? std::optional(format_duration(*every)) : std::nullopt;
-  return shell.print(
+  return cli.print(
       encode(Replication{host, shown}),
       shown ? text("{0} is copied every {1}; `rehome instance show {0}` says when it last was", host, *shown)
             : text("{} is copied no more, and its agent drops the standby copy", host));
@@ -284,40 +282,37 @@ struct ForcedStart {
   REHOME_FIELDS(host, running)
 };
 
-Refusable<Exit> start_by_force(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  TRY(force_start(*TRY(shell.task()), host, words.has("--yes")));
-  return shell.print(encode(ForcedStart{host}),
-                     text("{} is started on box {}", host, shell.config().box.name));
+Refusable<Exit> start_by_force(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  TRY(force_start(*TRY(cli.task()), host, args.has("--yes")));
+  return cli.print(encode(ForcedStart{host}), text("{} is started on box {}", host, cli.config().box.name));
 }
 
-Refusable<Exit> rebuild(Shell& shell, const Words& words) {
+Refusable<Exit> rebuild(Cli& cli, const CommandArgs& args) {
   std::vector<HostName> claimed;
-  for (const std::string& word : words.all("--claim")) {
+  for (const std::string& word : args.all("--claim")) {
     const Result<HostName> host = HostName::parse(word);
     if (!host) return refuse(RefusalCode::invalid_request, "--claim: {}", host.error().reason);
     claimed.push_back(*host);
   }
-  const std::vector<RebuiltRecord> lines =
-      TRY(rebuild_records(*TRY(shell.task()), claimed, words.has("--yes")));
-  std::vector<std::vector<std::string>> rows{{"HOST", "GENERATION", "RECORD", ""}};
+  const std::vector<RebuiltRecord> lines = TRY(rebuild_records(*TRY(cli.task()), claimed, args.has("--yes")));
+  TableRows rows{{"HOST", "GENERATION", "RECORD", ""}};
   for (const RebuiltRecord& line : lines)
     rows.push_back(
         {line.host.str(), text("{}", line.generation), std::string(name_of(line.result)), line.reason});
   if (std::ranges::count(lines, RebuildResult::doubtful, &RebuiltRecord::result) > 0)
-    Shell::say(
-        "Compare each doubtful instance on all boxes, and give --claim HOST where its newest copy is.");
-  if (!words.has("--yes")) Shell::say("Nothing was written. If the old store is gone for good, add --yes.");
-  return shell.print(encode(lines), table(rows));
+    Cli::say("Compare each doubtful instance on all boxes, and give --claim HOST where its newest copy is.");
+  if (!args.has("--yes")) Cli::say("Nothing was written. If the old store is gone for good, add --yes.");
+  return cli.print(encode(lines), table(rows));
 }
 
 }  // namespace
 
-void add_instance_commands(const Menu& top) {
+void add_instance_commands(const CommandBuilder& top) {
   constexpr const char* host_help = "The instance's host name";
   constexpr const char* env_format_help = "Which reader that file is for: shell, systemd or dotenv";
-  const Menu instance = top.group("instance", "Copies of an app, each with its data");
-  instance.command("create", "Make an instance on this box; its agent starts it", create)
+  const CommandBuilder instance = top.group("instance", "Copies of an app, each with its data");
+  instance.command("create", "Make an instance on this box; its agent starts it", create_new_instance)
       .argument("HOST", host_help)
       .required("--app", "APP", "One of the config's apps")
       .option("--from", "DIR", "Copy its data from this directory")
@@ -326,7 +321,9 @@ void add_instance_commands(const Menu& top) {
       .option("--account", "NAME", "Whose it is")
       .flag("--stopped", "Do not start it")
       .example("shop.example.com --app shop");
-  instance.command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart", adopt)
+  instance
+      .command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart",
+               adopt_instance)
       .argument("HOST", host_help)
       .required("--app", "APP", "One of the config's apps, with a `dir`")
       .option("--env-file", "FILE", "Copy its variables from this file, so that they move with it")
@@ -353,13 +350,14 @@ void add_instance_commands(const Menu& top) {
       .flag("--yes", "Write the records, and create the store if need be")
       .example("--yes");
   instance.command("list", "Show every instance", list_instances);
-  instance.command("show", "Show where an instance is, and what this box has of it", show)
+  instance.command("show", "Show where an instance is, and what this box has of it", show_instance)
       .argument("HOST", host_help)
       .example("shop.example.com");
-  for (const Menu& command :
-       {instance.command("start", "Have its box run it", wish_for(Wish::running)),
-        instance.command("stop", "Have its box stop it", wish_for(Wish::stopped)),
-        instance.command("delete", "Have its box stop it and park its data", wish_for(Wish::deleted))}) {
+  for (const CommandBuilder& command :
+       {instance.command("start", "Have its box run it", set_wish_action(Wish::running)),
+        instance.command("stop", "Have its box stop it", set_wish_action(Wish::stopped)),
+        instance.command("delete", "Have its box stop it and park its data",
+                         set_wish_action(Wish::deleted))}) {
     command.argument("HOST", host_help)
         .flag("--no-wait", "Return as soon as the record is written")
         .example("shop.example.com");

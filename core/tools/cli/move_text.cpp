@@ -13,8 +13,6 @@
 namespace rehome {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string headline(const View& view) {
   if (view.id)
     return text("{}: {} ({} move {} from {} to {})", view.host, view.state, *view.mode, *view.id,
@@ -70,10 +68,10 @@ std::string left_lines(const std::vector<LeftBehind>& left) {
 }
 
 std::string tables_of(const View& view) {
-  Rows items{{"ITEM", "OWNER", "STATUS", ""}};
+  TableRows items{{"ITEM", "OWNER", "STATUS", ""}};
   for (const ItemView& item : view.items)
     items.push_back({item.id, item.owner, std::string(name_of(item.status)), item.detail});
-  Rows reports{{"ROLE", "BOX", "PHASE", ""}};
+  TableRows reports{{"ROLE", "BOX", "PHASE", ""}};
   for (const ReportView& report : view.reports) {
     reports.push_back(
         {std::string(name_of(report.role)), report.box.str(),
@@ -101,7 +99,7 @@ std::string describe(const std::vector<Stub>& stubs) {
 }
 
 void say_stubs(const std::vector<Stub>& stubs) {
-  for (const std::string& line : stub_lines(stubs)) Shell::say(line);
+  for (const std::string& line : stub_lines(stubs)) Cli::say(line);
 }
 
 std::string describe(const View& view) {
@@ -126,7 +124,7 @@ std::string describe(const View& view) {
   return view.id ? lines + tables_of(view) : lines;
 }
 
-std::string ways_out(const View& view) {
+std::string stuck_advice(const View& view) {
   return text(
       "The move is stuck, and all data is kept. The app {}. Mend the cause and run `rehome move resolve {} "
       "--retry`; "
@@ -157,7 +155,7 @@ void ProgressDisplay::clear() {
 void ProgressDisplay::say(const std::string& line) {
   if (!said_.insert(line).second) return;
   clear();
-  Shell::say(line);
+  Cli::say(line);
 }
 
 void ProgressDisplay::show(const View& view) {

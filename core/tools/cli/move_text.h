@@ -14,7 +14,7 @@ std::string describe(const std::vector<Stub>& stubs);
 // Writes those lines to standard error.
 void say_stubs(const std::vector<Stub>& stubs);
 // Of a stuck move.
-std::string ways_out(const View& view);
+std::string stuck_advice(const View& view);
 
 // Progress on standard error: a block that redraws itself on a terminal, and plain lines elsewhere.
 class ProgressDisplay {

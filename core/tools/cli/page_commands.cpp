@@ -12,7 +12,7 @@ namespace {
 REHOME_ENUM(TrialOutcome, ok, skipped, stubbed, wait, fail, unknown)
 REHOME_ENUM(DeliveryStatus, pending, delivered, skipped)
 
-struct Trial {
+struct PagerTest {
   std::string pager;
   bool firing = true;
   TrialOutcome outcome = TrialOutcome::ok;
@@ -45,7 +45,7 @@ struct ListedPage {
 
 const char* kind_of_page(bool firing) { return firing ? "firing" : "resolved"; }
 
-Trial try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
+PagerTest try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
   Task task(wiring);
   const Result<Value> answer = wiring.ask_observer(task, hooks::page, pager, encode(page));
   if (!answer) {
@@ -59,17 +59,17 @@ Trial try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
   return {pager, page.firing, TrialOutcome::skipped, text("it takes no {}", page.level)};
 }
 
-std::vector<Trial> try_both_pages(Wiring& wiring, const std::string& pager, const Firing& firing) {
-  std::vector<Trial> trials{try_pager(wiring, pager, firing.page)};
-  if (firing.resolved_at && trials.front().outcome == TrialOutcome::ok)
-    trials.push_back(try_pager(wiring, pager, firing.page_for({.firing = false})));
-  return trials;
+std::vector<PagerTest> try_both_pages(Wiring& wiring, const std::string& pager, const Firing& firing) {
+  std::vector<PagerTest> tests{try_pager(wiring, pager, firing.page)};
+  if (firing.resolved_at && tests.front().outcome == TrialOutcome::ok)
+    tests.push_back(try_pager(wiring, pager, firing.page_for({.firing = false})));
+  return tests;
 }
 
 // Its key is the same each time, so a later test resolves one that was left firing.
-Refusable<Firing> test_page(Task& task, const Words& words) {
+Refusable<Firing> test_page(Task& task, const CommandArgs& args) {
   const std::optional<PageLevel> level =
-      words.has("--level") ? enum_named<PageLevel>(words["--level"]) : PageLevel::incident;
+      args.has("--level") ? enum_named<PageLevel>(args["--level"]) : PageLevel::incident;
   if (!level) return refuse(RefusalCode::invalid_request, "--level takes incident or warning");
   const BoxName& box = task.wiring().config().box.name;
   const Alert alert{.rule = text("test-{}", *level),
@@ -78,39 +78,39 @@ Refusable<Firing> test_page(Task& task, const Words& words) {
                     .command = "rehome page list"};
   Firing firing = Firing::of({HostName::parse("test.invalid").value(), "", alert}, box, task.now());
   firing.page.key += "/" + box.str();
-  if (!words.has("--keep-firing")) firing.resolve(firing.page.time + 1ms);
+  if (!args.has("--keep-firing")) firing.resolve(firing.page.time + 1ms);
   return firing;
 }
 
-Refusable<Exit> test(Shell& shell, const Words& words) {
-  Task& task = *TRY(shell.task());
-  const Firing firing = TRY(test_page(task, words));
+Refusable<Exit> test_pagers(Cli& cli, const CommandArgs& args) {
+  Task& task = *TRY(cli.task());
+  const Firing firing = TRY(test_page(task, args));
   Wiring& wiring = task.wiring();
-  std::vector<std::future<std::vector<Trial>>> running;
+  std::vector<std::future<std::vector<PagerTest>>> running;
   for (const std::string& pager : wiring.observers_of(hooks::page))
     running.push_back(std::async(std::launch::async, try_both_pages, std::ref(wiring), pager, firing));
   if (running.empty()) {
     return refuse(RefusalCode::not_armed,
                   "no pager is wired on box {}; name one under `hooks: {{page: [...]}}`",
-                  shell.config().box.name);
+                  cli.config().box.name);
   }
-  std::vector<Trial> trials;
-  std::vector<std::vector<std::string>> rows{{"PAGER", "PAGE", "RESULT", ""}};
+  std::vector<PagerTest> tests;
+  TableRows rows{{"PAGER", "PAGE", "RESULT", ""}};
   for (auto& each : running) {
-    for (const Trial& trial : each.get()) {
-      trials.push_back(trial);
-      rows.push_back({trial.pager, kind_of_page(trial.firing), text("{}", trial.outcome),
-                      escape_controls(Error{.reason = trial.reason, .cause = trial.cause}.str())});
+    for (const PagerTest& test : each.get()) {
+      tests.push_back(test);
+      rows.push_back({test.pager, kind_of_page(test.firing), text("{}", test.outcome),
+                      escape_controls(Error{.reason = test.reason, .cause = test.cause}.str())});
     }
   }
-  const Exit printed = shell.print(encode(trials), table(rows));
+  const Exit printed = cli.print(encode(tests), table(rows));
   const bool all_skipped =
-      std::ranges::count(trials, TrialOutcome::skipped, &Trial::outcome) == std::ssize(trials);
-  return all_skipped || std::ranges::any_of(trials, &Trial::has_failed) ? Exit::error : printed;
+      std::ranges::count(tests, TrialOutcome::skipped, &PagerTest::outcome) == std::ssize(tests);
+  return all_skipped || std::ranges::any_of(tests, &PagerTest::has_failed) ? Exit::error : printed;
 }
 
 // With the pause that each pager has asked for, which covers all of its pages.
-std::map<std::string, Time> holds_in(const std::vector<Firing>& firings, Time now) {
+std::map<std::string, Time> retry_holds_by_pager(const std::vector<Firing>& firings, Time now) {
   std::map<std::string, Time> holds;
   for (const Firing& firing : firings) {
     for (const Delivery& delivery : firing.deliveries) {
@@ -121,7 +121,7 @@ std::map<std::string, Time> holds_in(const std::vector<Firing>& firings, Time no
   return holds;
 }
 
-ListedPage describe(const Firing& firing, const Path& file, const std::map<std::string, Time>& holds) {
+ListedPage listed_page(const Firing& firing, const Path& file, const std::map<std::string, Time>& holds) {
   ListedPage listed{file, firing.page, firing.resolved_at};
   for (const Delivery& delivery : firing.deliveries) {
     ListedDelivery& line =
@@ -136,9 +136,8 @@ ListedPage describe(const Firing& firing, const Path& file, const std::map<std::
   return listed;
 }
 
-std::string lines_of(const std::vector<ListedPage>& pages) {
-  std::vector<std::vector<std::string>> rows{
-      {"HOST", "MOVE", "RULE", "PAGE", "PAGER", "STATUS", "TRIES", "NEXT ATTEMPT", ""}};
+std::string outbox_table(const std::vector<ListedPage>& pages) {
+  TableRows rows{{"HOST", "MOVE", "RULE", "PAGE", "PAGER", "STATUS", "TRIES", "NEXT ATTEMPT", ""}};
   std::string problems;
   for (const ListedPage& listed : pages) {
     if (!listed.page) {
@@ -157,9 +156,9 @@ std::string lines_of(const std::vector<ListedPage>& pages) {
   return (rows.size() > 1 ? table(rows) : "") + problems;
 }
 
-Refusable<Exit> list_pages(Shell& shell, const Words& /*words*/) {
-  Task& task = *TRY(shell.task());
-  const OutboxFiles files(Disk(shell.config().box.data_dir).page_outbox());
+Refusable<Exit> list_pages(Cli& cli, const CommandArgs& /*args*/) {
+  Task& task = *TRY(cli.task());
+  const OutboxFiles files(Disk(cli.config().box.data_dir).page_outbox());
   std::vector<Firing> firings;
   std::vector<ListedPage> pages;
   for (const Path& file : TRY(locally(files.list()))) {
@@ -168,16 +167,17 @@ Refusable<Exit> list_pages(Shell& shell, const Words& /*words*/) {
     if (firing && *firing) firings.push_back(**firing);
   }
   std::ranges::stable_sort(firings, {}, [](const Firing& firing) { return firing.page.time; });
-  const std::map<std::string, Time> holds = holds_in(firings, task.now());
-  for (const Firing& firing : firings) pages.push_back(describe(firing, files.path_of(firing.file()), holds));
-  return shell.print(encode(pages), lines_of(pages));
+  const std::map<std::string, Time> holds = retry_holds_by_pager(firings, task.now());
+  for (const Firing& firing : firings)
+    pages.push_back(listed_page(firing, files.path_of(firing.file()), holds));
+  return cli.print(encode(pages), outbox_table(pages));
 }
 
 }  // namespace
 
-void add_page_commands(const Menu& top) {
-  const Menu page = top.group("page", "This box's pagers, and the pages that it has for them");
-  page.command("test", "Send each pager a test page, resolve it, and show what each answered", test)
+void add_page_commands(const CommandBuilder& top) {
+  const CommandBuilder page = top.group("page", "This box's pagers, and the pages that it has for them");
+  page.command("test", "Send each pager a test page, resolve it, and show what each answered", test_pagers)
       .option("--level", "LEVEL", "incident or warning; else incident")
       .flag("--keep-firing", "Leave the incident open, until the next test")
       .example("--level warning");

@@ -10,75 +10,76 @@
 namespace rehome {
 namespace {
 
-using Names = std::vector<std::string>;
+using NameList = std::vector<std::string>;
 
 // Empty if `written` is one of the names, since it was then refused for another reason.
-std::string guess_among(std::string_view written, const Names& names) {
+std::string guess_among(std::string_view written, const NameList& names) {
   if (written.empty() || std::ranges::count(names, written) > 0) return "";
   return config::did_you_mean(written, {names.begin(), names.end()});
 }
 
 // The whole command for a word such as `run` that was given without its group.
-std::string guess_group(const MenuEntry& command, std::string_view word) {
-  Names paths;
-  for (const MenuEntry& group : command.below) {
-    for (const MenuEntry& each : group.below) {
+std::string guess_group(const CommandSpec& command, std::string_view word) {
+  NameList paths;
+  for (const CommandSpec& group : command.subcommands) {
+    for (const CommandSpec& each : group.subcommands) {
       if (each.name() == word) paths.push_back(text("'{} {}'", group.name(), word));
     }
   }
   return paths.empty() ? "" : text("did you mean {}?", join(paths, " or "));
 }
 
-Refusable<Names> known_places(Shell& shell, bool with_regions) {
-  Names places;
-  for (const auto& [name, entry] : TRY(read_fleet(*TRY(shell.task()))).boxes) {
+Refusable<NameList> known_places(Cli& cli, bool with_regions) {
+  NameList places;
+  for (const auto& [name, entry] : TRY(read_fleet(*TRY(cli.task()))).boxes) {
     places.push_back(name.str());
     if (with_regions) places.push_back(entry.region.str());
   }
   return places;
 }
 
-std::string suggest_word(const MenuEntry& all, const std::string& path, std::string_view word) {
+std::string suggest_word(const CommandSpec& all, const std::string& path, std::string_view word) {
   // A command also takes the options of the groups above it.
-  Names options{"--help"};
-  const MenuEntry* command = &all;
+  NameList options{"--help"};
+  const CommandSpec* command = &all;
   while (true) {
     for (const Parameter& parameter : command->parameters) {
       if (!parameter.is_argument()) options.push_back(parameter.name);
     }
-    const auto inner = std::ranges::find_if(
-        command->below, [&](const MenuEntry& each) { return (path + " ").starts_with(each.path + " "); });
-    if (inner == command->below.end()) break;
+    const auto inner = std::ranges::find_if(command->subcommands, [&](const CommandSpec& each) {
+      return (path + " ").starts_with(each.path + " ");
+    });
+    if (inner == command->subcommands.end()) break;
     command = &*inner;
   }
   if (word.starts_with('-')) return guess_among(word, options);
   if (std::string guess = guess_group(*command, word); !guess.empty()) return guess;
-  Names commands;
-  for (const MenuEntry& each : command->below) commands.push_back(each.name());
+  NameList commands;
+  for (const CommandSpec& each : command->subcommands) commands.push_back(each.name());
   return guess_among(word, commands);
 }
 
-std::string suggest_name(Shell& shell, const std::string& command, const Words& words,
+std::string suggest_name(Cli& cli, const std::string& command, const CommandArgs& args,
                          const Refusal& refusal) {
-  if (words.has("--console")) return "";
+  if (args.has("--console")) return "";
   if (refusal.code == RefusalCode::no_target_box)
-    return guess_among(words["--to"], known_places(shell, true).value_or(Names()));
+    return guess_among(args["--to"], known_places(cli, true).value_or(NameList()));
   if (refusal.code == RefusalCode::not_found && command.starts_with("rehome box "))
-    return guess_among(words["NAME"], known_places(shell, false).value_or(Names()));
-  if (refusal.code != RefusalCode::app_unknown || !shell.task()) return "";
-  Names apps;
-  for (const auto& [name, app] : shell.config().apps) apps.push_back(name);
-  return guess_among(words["--app"], apps);
+    return guess_among(args["NAME"], known_places(cli, false).value_or(NameList()));
+  if (refusal.code != RefusalCode::app_unknown || !cli.task()) return "";
+  NameList apps;
+  for (const auto& [name, app] : cli.config().apps) apps.push_back(name);
+  return guess_among(args["--app"], apps);
 }
 
-struct Parsed {
+struct ParsedCommand {
   Action action;
-  Words words;
+  CommandArgs args;
 };
 
-void declare(CLI::App& app, const Parameter& parameter, Words& words) {
+void declare(CLI::App& app, const Parameter& parameter, CommandArgs& args) {
   const std::string& name = parameter.name;
-  const auto add = [&words, name](const std::string& word) { words.add(name, word); };
+  const auto add = [&args, name](const std::string& word) { args.add(name, word); };
   if (!parameter.is_argument() && parameter.placeholder.empty()) {
     app.add_flag_callback(name, std::bind_front(add, ""), parameter.help);
     return;
@@ -90,22 +91,22 @@ void declare(CLI::App& app, const Parameter& parameter, Words& words) {
   option->type_name(parameter.placeholder)->required(parameter.is_required);
 }
 
-std::string footer_of(const MenuEntry& command) {
+std::string footer_of(const CommandSpec& command) {
   std::vector<std::string> lines;
   if (command.action) lines.push_back(command.example_line());
-  for (const MenuEntry& each : command.below) lines.push_back(each.example_line());
+  for (const CommandSpec& each : command.subcommands) lines.push_back(each.example_line());
   return text("Example{}:\n  {}\n\n`rehome --help` has the options that every command takes.",
               lines.size() > 1 ? "s" : "", join(lines, "\n  "));
 }
 
-void declare(CLI::App& app, const MenuEntry& command, Parsed& parsed) {
-  for (const Parameter& parameter : command.parameters) declare(app, parameter, parsed.words);
+void declare(CLI::App& app, const CommandSpec& command, ParsedCommand& parsed) {
+  for (const Parameter& parameter : command.parameters) declare(app, parameter, parsed.args);
   if (!command.action) app.require_subcommand(1);
   // The innermost command's callback runs first.
   app.callback([&parsed, &command] {
     if (!parsed.action) parsed.action = command.action;
   });
-  for (const MenuEntry& each : command.below)
+  for (const CommandSpec& each : command.subcommands)
     declare(*app.add_subcommand(each.name(), each.help)->footer(footer_of(each)), each, parsed);
 }
 
@@ -118,22 +119,22 @@ std::string command_given(const CLI::App& app) {
   return path;
 }
 
-std::string with_guess(const std::string& sentence, const std::string& guess) {
+std::string with_suggestion(const std::string& sentence, const std::string& guess) {
   if (guess.empty()) return sentence;
   // The guess belongs to the name, which comes before the advice.
   const size_t end = std::min(sentence.find(';'), sentence.size());
   return text("{} ({}){}", sentence.substr(0, end), guess, sentence.substr(end));
 }
 
-std::string describe_unknown(const MenuEntry& all, const std::string& path, std::string_view word) {
-  return with_guess(text("'{}' is not expected here", word), suggest_word(all, path, word));
+std::string describe_unknown(const CommandSpec& all, const std::string& path, std::string_view word) {
+  return with_suggestion(text("'{}' is not expected here", word), suggest_word(all, path, word));
 }
 
 }  // namespace
 
-MenuEntry all_commands() {
-  MenuEntry all{"rehome", "rehome moves a running, SQLite-backed app from one Linux box to another."};
-  const Menu top(all);
+CommandSpec all_commands() {
+  CommandSpec all{"rehome", "rehome moves a running, SQLite-backed app from one Linux box to another."};
+  const CommandBuilder top(all);
   top.option("--config", "FILE", "This box's config; else $REHOME_CONFIG, else /etc/rehome/rehome.yaml")
       .flag("--json", "Print one JSON document on standard output")
       .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
@@ -148,38 +149,38 @@ MenuEntry all_commands() {
 }
 
 Exit run_command_line(const std::vector<std::string>& arguments) {
-  const MenuEntry all = all_commands();
+  const CommandSpec all = all_commands();
   CLI::App app(all.help, all.path);
   app.fallthrough()->set_version_flag("--version", text("rehome {}", release_version()));
   app.footer(
       "Example:\n  rehome move run shop.example.com --to uk-1\n\n"
       "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move went back, failed an item "
       "or is stuck.");
-  Parsed parsed;
+  ParsedCommand parsed;
   declare(app, all, parsed);
 
-  Shell shell(parsed.words);
+  Cli cli(parsed.args);
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& stopped) {
     if (stopped.get_exit_code() == 0) return static_cast<Exit>(app.exit(stopped));
     if (std::find(arguments.begin(), arguments.end(), "--json") != arguments.end())
-      parsed.words.add("--json", "");
+      parsed.args.add("--json", "");
     const std::string path = command_given(app);
     const std::vector<std::string> unknown = app.remaining(true);
     const std::string what =
         unknown.empty() ? stopped.what() : describe_unknown(all, path, split(unknown[0], '=')[0]);
-    return shell.complain(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
+    return cli.report_refusal(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
   }
-  if (parsed.words.has("--console") && !app.got_subcommand("move"))
-    return shell.complain(refusal(RefusalCode::invalid_request, "only the move commands take --console"));
-  if (parsed.words.has("--ca-file") && !parsed.words.has("--console"))
-    return shell.complain(refusal(RefusalCode::invalid_request, "--ca-file goes with --console"));
-  const Refusable<Exit> result = parsed.action(shell, parsed.words);
+  if (parsed.args.has("--console") && !app.got_subcommand("move"))
+    return cli.report_refusal(refusal(RefusalCode::invalid_request, "only the move commands take --console"));
+  if (parsed.args.has("--ca-file") && !parsed.args.has("--console"))
+    return cli.report_refusal(refusal(RefusalCode::invalid_request, "--ca-file goes with --console"));
+  const Refusable<Exit> result = parsed.action(cli, parsed.args);
   if (result) return *result;
   Refusal refused = result.error();
-  refused.error = with_guess(refused.error, suggest_name(shell, command_given(app), parsed.words, refused));
-  return shell.complain(refused);
+  refused.error = with_suggestion(refused.error, suggest_name(cli, command_given(app), parsed.args, refused));
+  return cli.report_refusal(refused);
 }
 
 }  // namespace rehome

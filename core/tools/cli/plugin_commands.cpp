@@ -68,9 +68,9 @@ Status copy_example(const Path& example, const Scaffold& scaffold) {
 
 std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
 
-Refusable<Exit> new_plugin(Shell& shell, const Words& words) {
-  const std::string name = words["NAME"];
-  const std::string language = words["--lang"];
+Refusable<Exit> new_plugin(Cli& cli, const CommandArgs& args) {
+  const std::string name = args["NAME"];
+  const std::string language = args["--lang"];
   if (language != "c" && language != "cpp")
     return refuse(RefusalCode::invalid_request, "--lang is c or cpp, not '{}'", language);
   const Installation installation = Installation::find();
@@ -91,10 +91,10 @@ Refusable<Exit> new_plugin(Shell& shell, const Words& words) {
   if (scaffold.files.empty())
     return refuse(RefusalCode::failed, "there is no example in {}; install rehome again", example);
   TRY(locally(copy_example(example, scaffold)));
-  return shell.print(encode(scaffold),
-                     text("wrote {0}/ with {1}\nBuild and test it against this rehome's SDK:\n  {2}\n"
-                          "{0}/README.md says how to verify and wire it.",
-                          name, join(scaffold.files), join(scaffold.next, "\n  ")));
+  return cli.print(encode(scaffold),
+                   text("wrote {0}/ with {1}\nBuild and test it against this rehome's SDK:\n  {2}\n"
+                        "{0}/README.md says how to verify and wire it.",
+                        name, join(scaffold.files), join(scaffold.next, "\n  ")));
 }
 
 using verify::Verdict;
@@ -108,29 +108,29 @@ struct HookEntry {
   REHOME_FIELDS(hook, traits, contract, args, result)
 };
 
-Refusable<verify::Options> options_in(const Words& words) {
-  verify::Options options{.allow_effects = words.has("--allow-effects"), .only = words["--case"]};
-  options.warn = Shell::say;
-  if (words.has("--timeout")) {
-    options.limit = parse_duration(words["--timeout"]).value_or(0ms);
+Refusable<verify::Options> options_in(const CommandArgs& args) {
+  verify::Options options{.allow_effects = args.has("--allow-effects"), .only = args["--case"]};
+  options.warn = Cli::say;
+  if (args.has("--timeout")) {
+    options.limit = parse_duration(args["--timeout"]).value_or(0ms);
     if (options.limit < 1s)
       return refuse(RefusalCode::invalid_request, "--timeout takes a duration of 1s or more");
   }
   const std::vector<std::string_view> cases = verify::case_names();
-  if (words.has("--case") && std::ranges::count(cases, options.only) == 0) {
+  if (args.has("--case") && std::ranges::count(cases, options.only) == 0) {
     return refuse(RefusalCode::invalid_request, "--case cannot choose '{}'; {}", options.only,
                   config::suggest(options.only, cases));
   }
   return options;
 }
 
-std::string text_of(const verify::Verification& verification) {
-  constexpr std::array words{"passed", "FAILED", "not run"};
-  std::vector<std::vector<std::string>> rows{{"CASE", "VERDICT"}};
+std::string verification_text(const verify::Verification& verification) {
+  constexpr std::array verdicts{"passed", "FAILED", "not run"};
+  TableRows rows{{"CASE", "VERDICT"}};
   std::map<Verdict, int> counts;
   for (const verify::CaseReport& each : verification.cases) {
     const std::vector<std::string> lines = each.findings.empty() ? std::vector{each.note} : each.findings;
-    rows.push_back({each.name, words.at(static_cast<size_t>(each.verdict)), lines.front()});
+    rows.push_back({each.name, verdicts.at(static_cast<size_t>(each.verdict)), lines.front()});
     for (size_t i = 1; i < lines.size(); ++i) rows.push_back({"", "", lines[i]});
     ++counts[each.verdict];
   }
@@ -148,69 +148,68 @@ std::string text_of(const verify::Verification& verification) {
                       verification.ok && !verification.complete ? "; it is only partly verified" : "");
 }
 
-Refusable<Exit> verify_library(Shell& shell, const Words& words) {
-  const verify::Options options = TRY(options_in(words));
-  const auto subject = verify::find_subject(words["LIBRARY"], words["--config"]);
+Refusable<Exit> verify_library(Cli& cli, const CommandArgs& args) {
+  const verify::Options options = TRY(options_in(args));
+  const auto subject = verify::find_subject(args["LIBRARY"], args["--config"]);
   if (!subject) return refuse(RefusalCode::invalid_config, "{}", join(subject.error(), "\n"));
   const verify::Verification verification = verify::verify(*subject, options);
-  const Exit printed = shell.print(encode(verification), text_of(verification));
+  const Exit printed = cli.print(encode(verification), verification_text(verification));
   return verification.ok ? printed : Exit::error;
 }
 
 // With a group's name in place of all its hooks.
-std::string in_short(const std::vector<std::string>& hooks) {
+std::string abbreviate_hooks(const std::vector<std::string>& hooks) {
   const auto has = [&](const CataloguedHook& hook) { return std::ranges::count(hooks, hook.name) > 0; };
   std::vector<std::string_view> names;
   for (const CataloguedHook& hook : catalogue()) {
-    const bool is_whole = std::ranges::all_of(catalogue(), [&](const CataloguedHook& other) {
+    const bool is_complete = std::ranges::all_of(catalogue(), [&](const CataloguedHook& other) {
       return other.group() != hook.group() || has(other);
     });
-    const std::string_view name = is_whole ? hook.group() : hook.name;
+    const std::string_view name = is_complete ? hook.group() : hook.name;
     if (has(hook) && std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return names.empty() ? "-" : join(names, ",");
 }
 
-Refusable<Exit> list_plugins(Shell& shell, const Words& words) {
+Refusable<Exit> list_plugins(Cli& cli, const CommandArgs& args) {
   constexpr size_t digest_digits = 12;
   Config config;
-  if (words.has("--config") || is_present(shell.config_file()).value_or(true)) {
+  if (args.has("--config") || is_present(cli.config_file()).value_or(true)) {
     // Not through the shell, whose wiring may start helpers.
-    auto loaded = load_config(shell.config_file(), Installation::find());
+    auto loaded = load_config(cli.config_file(), Installation::find());
     if (!loaded) return refuse(RefusalCode::invalid_config, "{}", join(loaded.error(), "\n"));
     config = std::move(*loaded);
   } else {
-    Shell::say(text("there is no {}, so these are only the bundled plugins", shell.config_file()));
+    Cli::say(text("there is no {}, so these are only the bundled plugins", cli.config_file()));
   }
   const std::vector<verify::Listed> plugins = verify::list_plugins(config);
-  std::vector<std::vector<std::string>> rows{
-      {"PLUGIN", "NAME", "VERSION", "SHA256", "PROVIDES", "WIRED TO", "LIBRARY"}};
+  TableRows rows{{"PLUGIN", "NAME", "VERSION", "SHA256", "PROVIDES", "WIRED TO", "LIBRARY"}};
   std::string problems;
   for (const verify::Listed& each : plugins) {
     rows.push_back({each.plugin, each.name, each.version,
-                    each.sha256 ? each.sha256->str().substr(0, digest_digits) : "", in_short(each.provides),
-                    in_short(each.wired),
+                    each.sha256 ? each.sha256->str().substr(0, digest_digits) : "",
+                    abbreviate_hooks(each.provides), abbreviate_hooks(each.wired),
                     each.bundled ? text("{} (bundled)", each.library.stem()) : each.library.native()});
     for (const std::string& problem : each.problems) problems += text("\n{}: {}", each.plugin, problem);
   }
-  return shell.print(encode(plugins), table(rows) + problems);
+  return cli.print(encode(plugins), table(rows) + problems);
 }
 
-Refusable<Exit> show_catalogue(Shell& shell, const Words& /*words*/) {
+Refusable<Exit> show_catalogue(Cli& cli, const CommandArgs& /*args*/) {
   std::vector<HookEntry> entries;
-  std::vector<std::vector<std::string>> rows{{"HOOK", "TRAITS", "CONTRACT"}};
+  TableRows rows{{"HOOK", "TRAITS", "CONTRACT"}};
   for (const CataloguedHook& hook : catalogue()) {
     const HookEntry& entry = entries.emplace_back(
         HookEntry{hook.name, hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
     rows.push_back({entry.hook, join(entry.traits, ","), entry.contract});
   }
-  return shell.print(encode(entries), table(rows));
+  return cli.print(encode(entries), table(rows));
 }
 
 }  // namespace
 
-void add_plugin_commands(const Menu& top) {
-  const Menu plugin = top.group("plugin", "Write, check and list plugins");
+void add_plugin_commands(const CommandBuilder& top) {
+  const CommandBuilder plugin = top.group("plugin", "Write, check and list plugins");
   plugin.command("new", "Write a working pager with its test, in a new folder", new_plugin)
       .argument("NAME", "The plugin's name, and the folder's")
       .required("--lang", "c|cpp", "Its language")

@@ -40,7 +40,8 @@ std::optional<Duration> watchdog_interval() {
   return std::max(10ms, Duration(microseconds / 1000 / 4));
 }
 
-void serve_until_ended(const std::function<void()>& on_sighup, const std::function<bool()>& is_responsive) {
+void serve_until_terminated(const std::function<void()>& on_sighup,
+                            const std::function<bool()>& is_responsive) {
   const std::optional<Duration> watchdog = watchdog_interval();
   notify_manager("READY=1");
   for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = await_signal(watchdog.value_or(1h))) {
@@ -54,74 +55,75 @@ void serve_until_ended(const std::function<void()>& on_sighup, const std::functi
   notify_manager("STOPPING=1");
 }
 
-void log(const Switchboard& switchboard, Level level, std::string_view message) {
-  switchboard.current()->log().write(level, message);
+void log_to(const Switchboard& wirings, Level level, std::string_view message) {
+  wirings.current()->log().write(level, message);
 }
 
-void warn_of_problems(const Switchboard& switchboard) {
-  for (const std::string& problem : problems_of(*switchboard.current()))
-    log(switchboard, Level::warning, problem);
+void warn_of_problems(const Switchboard& wirings) {
+  for (const std::string& problem : problems_of(*wirings.current())) log_to(wirings, Level::warning, problem);
 }
 
-void rewire(Switchboard& switchboard, Agent& agent, int64_t attempt) {
-  const Problems problems = switchboard.reload();
+void reload_config(Switchboard& wirings, Agent& agent, int64_t attempt) {
+  const Problems problems = wirings.reload();
   if (!problems.empty()) {
     // The count keeps the log from passing over a repeated answer to an operator's request.
-    return log(switchboard, Level::error,
-               text("reload {} changed nothing, and the old wiring stays in force: {}", attempt,
-                    join(problems, "; ")));
+    return log_to(wirings, Level::error,
+                  text("reload {} changed nothing, and the old wiring stays in force: {}", attempt,
+                       join(problems, "; ")));
   }
-  warn_of_problems(switchboard);
+  warn_of_problems(wirings);
   agent.take_up_new_wiring();
-  log(switchboard, Level::info, text("rewired from {}", switchboard.current()->config().file));
+  log_to(wirings, Level::info, text("rewired from {}", wirings.current()->config().file));
 }
 
-Result<std::optional<HttpServer>> serve_metrics(const Switchboard& switchboard, const Agent& agent) {
-  const std::optional<ConsoleSettings> settings = switchboard.current()->config().metrics;
+Result<std::optional<HttpServer>> serve_metrics(const Switchboard& wirings, const Agent& agent) {
+  const std::optional<ConsoleSettings> settings = wirings.current()->config().metrics;
   if (!settings) return std::nullopt;
   const console::Monitor monitor{[&agent] { return agent.metrics(); }, [&agent] { return agent.problems(); }};
   const auto reply = [monitor](const console::RequestHead& head, console::Exchange&, console::Connection&,
                                const std::stop_token&) {
     return console::monitor_reply(head, monitor).value_or(console::no_such_route());
   };
-  HttpServer server = TRY(HttpServer::start(
-      *settings, "metrics", reply,
-      [&switchboard](Level level, std::string_view message) { log(switchboard, level, message); }));
-  log(switchboard, Level::info, text("metrics are at {}/metrics", server.url()));
+  HttpServer server =
+      TRY(HttpServer::start(*settings, "metrics", reply, [&wirings](Level level, std::string_view message) {
+        log_to(wirings, level, message);
+      }));
+  log_to(wirings, Level::info, text("metrics are at {}/metrics", server.url()));
   return server;
 }
 
-struct Cleared {
+struct GuardVerdict {
   HostName host;
   bool may_start = true;
   REHOME_FIELDS(host, may_start)
 };
 
-Refusable<Exit> guard(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  TRY(check_may_start(*TRY(shell.task()), host));
-  return shell.print(encode(Cleared{host}), text("{} may start on box {}", host, shell.config().box.name));
+Refusable<Exit> guard(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  TRY(check_may_start(*TRY(cli.task()), host));
+  return cli.print(encode(GuardVerdict{host}), text("{} may start on box {}", host, cli.config().box.name));
 }
 
-Refusable<Exit> run_agent(Shell& shell, const Words& /*words*/) {
-  hold_signals();
-  Switchboard switchboard(TRY(shell.load()));
-  warn_of_problems(switchboard);
-  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(switchboard)));
-  const std::optional<HttpServer> server = TRY(locally(serve_metrics(switchboard, *agent)));
-  const BoxInfo box = switchboard.current()->config().box;
-  log(switchboard, Level::info,
-      text("box {} in region {} is ready, with rehome {}", box.name, box.region, release_version()));
+Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
+  block_stop_signals();
+  Switchboard wirings(TRY(cli.load()));
+  warn_of_problems(wirings);
+  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(wirings)));
+  const std::optional<HttpServer> server = TRY(locally(serve_metrics(wirings, *agent)));
+  const BoxInfo box = wirings.current()->config().box;
+  log_to(wirings, Level::info,
+         text("box {} in region {} is ready, with rehome {}", box.name, box.region, release_version()));
   Status outcome;
   std::jthread passes([&](const std::stop_token& stop) {
     outcome = agent->run(stop);
     if (!stop.stop_requested()) ::kill(::getpid(), SIGTERM);
   });
   int64_t reloads = 0;
-  serve_until_ended([&] { rewire(switchboard, *agent, ++reloads); }, [&] { return agent->is_turning(); });
+  serve_until_terminated([&] { reload_config(wirings, *agent, ++reloads); },
+                         [&] { return agent->is_turning(); });
   passes = {};
   TRY(locally(outcome));
-  log(switchboard, Level::info, "the agent ends; apps keep running");
+  log_to(wirings, Level::info, "the agent ends; apps keep running");
   return Exit::done;
 }
 
@@ -138,59 +140,59 @@ struct RevokedToken {
   REHOME_FIELDS(name, revoked)
 };
 
-Refusable<Exit> run_console(Shell& shell, const Words& /*words*/) {
-  hold_signals();
-  Task& task = *TRY(shell.task());
+Refusable<Exit> run_console(Cli& cli, const CommandArgs& /*args*/) {
+  block_stop_signals();
+  Task& task = *TRY(cli.task());
   console::PageFiles page = TRY(locally(console::PageFiles::load(Installation::find().page_dir)));
   const HttpServer server = TRY(locally(start_console(task.wiring(), std::move(page))));
   task.log(Level::info, text("listening on {}", server.url()));
   if (server.is_exposed_without_tls()) {
     task.log(Level::warning, "tokens cross the network in clear; set console.tls, or listen on 127.0.0.1");
   }
-  serve_until_ended(
+  serve_until_terminated(
       [&] { task.log(Level::warning, "the console reads its config only at its start; restart it"); },
-      [&] { return server.is_turning(); });
+      [&] { return server.is_responsive(); });
   task.log(Level::info, "shutting down");
   return Exit::done;
 }
 
-Refusable<Tokens> tokens_of(Shell& shell) {
-  Task& task = *TRY(shell.task());
-  Key key = TRY(locally(Key::load(shell.config().box.key_file)));
+Refusable<Tokens> tokens_of(Cli& cli) {
+  Task& task = *TRY(cli.task());
+  Key key = TRY(locally(Key::load(cli.config().box.key_file)));
   return Tokens(task, std::move(key));
 }
 
-Refusable<Exit> create_token(Shell& shell, const Words& words) {
+Refusable<Exit> create_token(Cli& cli, const CommandArgs& args) {
   CreatedToken created;
-  created.name = TRY(words.as<TokenName>("NAME"));
-  created.role = TRY(words.as<TokenRole>("--role"));
-  const Tokens tokens = TRY(tokens_of(shell));
+  created.name = TRY(args.as<TokenName>("NAME"));
+  created.role = TRY(args.as<TokenRole>("--role"));
+  const Tokens tokens = TRY(tokens_of(cli));
   created.token = TRY(tokens.create(created.name, created.role));
-  Shell::say("The token is shown only this once. Commands with --console take it from REHOME_TOKEN.");
-  return shell.print(encode(created), created.token + "\n");
+  Cli::say("The token is shown only this once. Commands with --console take it from REHOME_TOKEN.");
+  return cli.print(encode(created), created.token + "\n");
 }
 
-Refusable<Exit> list_tokens(Shell& shell, const Words& /*words*/) {
-  const Tokens tokens = TRY(tokens_of(shell));
+Refusable<Exit> list_tokens(Cli& cli, const CommandArgs& /*args*/) {
+  const Tokens tokens = TRY(tokens_of(cli));
   const std::vector<ListedToken> listed = TRY(tokens.list());
-  std::vector<std::vector<std::string>> rows{{"NAME", "ROLE", "CREATED"}};
+  TableRows rows{{"NAME", "ROLE", "CREATED"}};
   for (const ListedToken& token : listed) {
     rows.push_back({token.name.str(), token.role ? token.role->str() : "-",
                     token.created_at ? token.created_at->str() : token.problem});
   }
-  return shell.print(encode(listed), table(rows));
+  return cli.print(encode(listed), table(rows));
 }
 
-Refusable<Exit> revoke_token(Shell& shell, const Words& words) {
-  const TokenName name = TRY(words.as<TokenName>("NAME"));
-  const Tokens tokens = TRY(tokens_of(shell));
+Refusable<Exit> revoke_token(Cli& cli, const CommandArgs& args) {
+  const TokenName name = TRY(args.as<TokenName>("NAME"));
+  const Tokens tokens = TRY(tokens_of(cli));
   TRY(tokens.revoke(name));
-  return shell.print(encode(RevokedToken{name}), text("revoked {}\n", name));
+  return cli.print(encode(RevokedToken{name}), text("revoked {}\n", name));
 }
 
 }  // namespace
 
-void add_agent_command(const Menu& top) {
+void add_agent_command(const CommandBuilder& top) {
   top.command("agent", "Run this box's instances, and its part in moves; SIGHUP reads the config again",
               run_agent);
   top.command("guard",
@@ -199,9 +201,9 @@ void add_agent_command(const Menu& top) {
       .example("shop.example.com");
 }
 
-void add_console_commands(const Menu& top) {
+void add_console_commands(const CommandBuilder& top) {
   top.command("console", "Serve a web page and the move commands over HTTP, to operators", run_console);
-  const Menu token = top.group("token", "Tokens for the console");
+  const CommandBuilder token = top.group("token", "Tokens for the console");
   token.command("create", "Make a token and print it, once", create_token)
       .argument("NAME", "Who it is for; moves are recorded under this name")
       .required("--role", "ROLE", "operator, or member (who sees no move routes)")

@@ -12,26 +12,26 @@ struct SettingLine {
   REHOME_FIELDS(name, value)
 };
 
-Refusable<Exit> print_settings(Shell& shell, const Record& record, bool with_values) {
+Refusable<Exit> print_settings(Cli& cli, const Record& record, bool with_values) {
   std::vector<SettingLine> lines;
   std::string shown;
-  Task& task = *TRY(shell.task());
-  TRY(key_shared_with(task, shell.config(), record.holder));
+  Task& task = *TRY(cli.task());
+  TRY(key_shared_with(task, cli.config(), record.holder));
   const Settings settings = TRY(task.call(hooks::settings_read, {record.host, record.incarnation}));
   for (const auto& [name, value] : settings.variables) {
     lines.push_back({name, with_values ? std::optional(value) : std::nullopt});
     shown += with_values ? text("{}={}\n", name, value) : name + "\n";
   }
-  return shell.print(encode(lines), shown);
+  return cli.print(encode(lines), shown);
 }
 
-Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
-                       const std::vector<std::string>& unset) {
-  const HostName host = TRY(words.host());
-  Task& task = *TRY(shell.task());
+Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variables& set,
+                                const std::vector<std::string>& unset) {
+  const HostName host = TRY(args.host());
+  Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
   // Settings that the holder cannot open would keep the app from starting.
-  TRY(key_shared_with(task, shell.config(), record.holder));
+  TRY(key_shared_with(task, cli.config(), record.holder));
   const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
   if (failed_with(changed, Code::invalid))
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
@@ -40,15 +40,15 @@ Refusable<Exit> change(Shell& shell, const Words& words, const Variables& set,
   const StateProperties& state = properties(record.state());
   const bool is_sealed = (!state.app_may_run() && state.seal != SealStatus::absent) ||
                          (record.state() == State::open && record.move->mode == Mode::offline);
-  Shell::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
-                         "from the sealed ones fail its item env-pin."
-                       : "The app gets this at its next start.");
-  return print_settings(shell, record, false);
+  Cli::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
+                       "from the sealed ones fail its item env-pin."
+                     : "The app gets this at its next start.");
+  return print_settings(cli, record, false);
 }
 
-Refusable<Exit> set(Shell& shell, const Words& words) {
+Refusable<Exit> set_settings(Cli& cli, const CommandArgs& args) {
   Variables variables;
-  for (const std::string& assignment : words.all("SETTING")) {
+  for (const std::string& assignment : args.all("SETTING")) {
     const size_t equals = assignment.find('=');
     // What is wrong is not quoted, as it may be a secret.
     if (equals == std::string::npos || !is_variable_name(assignment.substr(0, equals))) {
@@ -57,27 +57,27 @@ Refusable<Exit> set(Shell& shell, const Words& words) {
     }
     variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
   }
-  return change(shell, words, variables, {});
+  return change_settings(cli, args, variables, {});
 }
 
-Refusable<Exit> unset(Shell& shell, const Words& words) {
-  return change(shell, words, {}, words.all("NAME"));
+Refusable<Exit> unset_settings(Cli& cli, const CommandArgs& args) {
+  return change_settings(cli, args, {}, args.all("NAME"));
 }
 
-Refusable<Exit> list_settings(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  return print_settings(shell, TRY(read_instance(*TRY(shell.task()), host)), words.has("--values"));
+Refusable<Exit> list_settings(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  return print_settings(cli, TRY(read_instance(*TRY(cli.task()), host)), args.has("--values"));
 }
 
 }  // namespace
 
-void add_setting_commands(const Menu& top) {
-  const Menu setting = top.group("setting", "An instance's variables, kept encrypted in the store");
-  setting.command("set", "Set variables", set)
+void add_setting_commands(const CommandBuilder& top) {
+  const CommandBuilder setting = top.group("setting", "An instance's variables, kept encrypted in the store");
+  setting.command("set", "Set variables", set_settings)
       .argument("HOST", "The instance")
       .arguments("SETTING", "NAME=VALUE")
       .example("shop.example.com LOG_LEVEL=debug");
-  setting.command("unset", "Remove variables", unset)
+  setting.command("unset", "Remove variables", unset_settings)
       .argument("HOST", "The instance")
       .arguments("NAME", "A variable")
       .example("shop.example.com LOG_LEVEL");

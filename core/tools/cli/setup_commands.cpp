@@ -49,7 +49,7 @@ struct CreatedStores {
   REHOME_FIELDS(created)
 };
 
-struct Checkup {
+struct CheckReport {
   bool ok = false;
   std::map<std::string, RoleState> roles;
   Problems problems;
@@ -67,11 +67,11 @@ Refusable<void> write_new(const Path& file, std::string_view content, mode_t mod
   return locally(write_durably(file, content, mode));
 }
 
-Refusable<Exit> keygen(Shell& shell, const Words& words) {
+Refusable<Exit> keygen(Cli& cli, const CommandArgs& args) {
   const Key key = Key::generate();
-  TRY(write_new(words["FILE"], key.file_text(), private_file));
-  return shell.print(encode(KeyFile{words["FILE"], key.recipient()}),
-                     text("wrote {}; give every box a copy, and keep one safe", words["FILE"]));
+  TRY(write_new(args["FILE"], key.file_text(), private_file));
+  return cli.print(encode(KeyFile{args["FILE"], key.recipient()}),
+                   text("wrote {}; give every box a copy, and keep one safe", args["FILE"]));
 }
 
 BoxName name_of_this_machine() {
@@ -80,9 +80,9 @@ BoxName name_of_this_machine() {
   return BoxName::parse(split(name.data(), '.').front()).value_or(BoxName::parse("box-1").value());
 }
 
-Refusable<Key> key_for_new_box(const Path& file, const Words& words) {
+Refusable<Key> key_for_new_box(const Path& file, const CommandArgs& args) {
   const std::optional<Key> given =
-      words.has("--key") ? std::optional(TRY(locally(Key::load(words["--key"])))) : std::nullopt;
+      args.has("--key") ? std::optional(TRY(locally(Key::load(args["--key"])))) : std::nullopt;
   if (!TRY(locally(is_present(file)))) {
     const Key key = given.value_or(Key::generate());
     TRY(write_new(file, key.file_text(), private_file));
@@ -93,41 +93,41 @@ Refusable<Key> key_for_new_box(const Path& file, const Words& words) {
   return refuse(RefusalCode::already_exists, "{} holds another key, and rehome will not overwrite it", file);
 }
 
-Refusable<CreatedStores> create_missing_stores(Shell& shell) {
-  Task& task = *TRY(shell.task());
-  return CreatedStores{TRY(locally(create_stores(task, shell.config(), LostStores::refuse)))};
+Refusable<CreatedStores> create_missing_stores(Cli& cli) {
+  Task& task = *TRY(cli.task());
+  return CreatedStores{TRY(locally(create_stores(task, cli.config(), LostStores::refuse)))};
 }
 
-std::string lines_of(const CreatedStores& stores) {
+std::string created_stores_text(const CreatedStores& stores) {
   if (stores.created.empty()) return "the store exists already, and has this box's key\n";
   std::string lines;
   for (const std::string& name : stores.created) lines += text("created a new, empty {}\n", name);
   return lines;
 }
 
-Refusable<Exit> create_store(Shell& shell, const Words& /*words*/) {
-  const CreatedStores stores = TRY(create_missing_stores(shell));
-  return shell.print(encode(stores), lines_of(stores));
+Refusable<Exit> create_store(Cli& cli, const CommandArgs& /*args*/) {
+  const CreatedStores stores = TRY(create_missing_stores(cli));
+  return cli.print(encode(stores), created_stores_text(stores));
 }
 
 // A new key begins a new deployment, so its directory store is created too. Gives the lines to print.
-std::string begin_deployment(Shell& shell, bool has_chosen_directory) {
+std::string begin_deployment(Cli& cli, bool has_chosen_directory) {
   if (!has_chosen_directory) return "Once `store` is right, run `rehome store create`.\n";
-  const Refusable<CreatedStores> stores = create_missing_stores(shell);
-  if (stores) return lines_of(*stores);
-  Shell::say(text("warning: no store was created: {}", stores.error().error));
+  const Refusable<CreatedStores> stores = create_missing_stores(cli);
+  if (stores) return created_stores_text(*stores);
+  Cli::say(text("warning: no store was created: {}", stores.error().error));
   return "";
 }
 
-Refusable<Exit> init(Shell& shell, const Words& words) {
-  const Path file = std::filesystem::absolute(shell.config_file()).lexically_normal();
+Refusable<Exit> init(Cli& cli, const CommandArgs& args) {
+  const Path file = std::filesystem::absolute(cli.config_file()).lexically_normal();
   if (TRY(locally(is_present(file))))
     return refuse(RefusalCode::already_exists, "{} exists already; edit it", file);
   const bool is_system = is_within(file, "/etc");
-  const BoxName box = words.has("--box") ? TRY(words.as<BoxName>("--box")) : name_of_this_machine();
-  const std::string region = words.has("--region") ? TRY(words.as<Region>("--region")).str() : "home";
+  const BoxName box = args.has("--box") ? TRY(args.as<BoxName>("--box")) : name_of_this_machine();
+  const std::string region = args.has("--region") ? TRY(args.as<Region>("--region")).str() : "home";
   std::string store = is_system ? "file:///srv/rehome" : text("file://{}", file.parent_path() / "store");
-  if (words.has("--store")) store = words["--store"];
+  if (args.has("--store")) store = args["--store"];
   if (store.find(':') == std::string::npos)
     store = text("file://{}", std::filesystem::absolute(store).lexically_normal());
 
@@ -136,12 +136,12 @@ Refusable<Exit> init(Shell& shell, const Words& words) {
                         is_system ? "/var/lib/rehome" : "data");
   content = replace_all(content, "{store}", to_json(Value::string(store)));
   const Path key_file = file.parent_path() / "key.txt";
-  const bool has_new_key = !words.has("--key") && !TRY(locally(is_present(key_file)));
-  const Key key = TRY(key_for_new_box(key_file, words));
+  const bool has_new_key = !args.has("--key") && !TRY(locally(is_present(key_file)));
+  const Key key = TRY(key_for_new_box(key_file, args));
   TRY(write_new(file, content, 0644));
-  const bool has_chosen_directory = store.starts_with("file://") && (words.has("--store") || !is_system);
-  const std::string about_store = has_new_key ? begin_deployment(shell, has_chosen_directory) : "";
-  return shell.print(
+  const bool has_chosen_directory = store.starts_with("file://") && (args.has("--store") || !is_system);
+  const std::string about_store = has_new_key ? begin_deployment(cli, has_chosen_directory) : "";
+  return cli.print(
       encode(KeyFile{key_file, key.recipient(), file}),
       text("wrote {} and {}\n{}Next: add an app to the config, then run `rehome check` and `rehome agent`.",
            file, key_file, about_store));
@@ -149,7 +149,7 @@ Refusable<Exit> init(Shell& shell, const Words& words) {
 
 // Makes each proof that this box lacks or has failed. If there is none, it makes one all the same, since the
 // store may have been mounted anew.
-Status check_store_with_other_boxes(Task& task, const BoxInfo& box, Checkup& checkup) {
+Status check_store_with_other_boxes(Task& task, const BoxInfo& box, CheckReport& report) {
   const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box));
   const std::optional<DiskId> disk = identity ? std::optional(identity->id) : std::nullopt;
   std::vector<FleetEntry> partners = TRY(partners_for_proof(task, box));
@@ -163,9 +163,9 @@ Status check_store_with_other_boxes(Task& task, const BoxInfo& box, Checkup& che
   if (due.empty() && !partners.empty()) due.push_back(partners.front());
   for (const FleetEntry& other : due) {
     const Result<StoreProof> proof = lead_store_proof(task, box.name, disk, other);
-    if (proof && !proof->flaw.empty()) checkup.problems.push_back(describe_flaw(*proof, box.name, other.box));
+    if (proof && !proof->flaw.empty()) report.problems.push_back(describe_flaw(*proof, box.name, other.box));
     if (proof) continue;
-    (is_repeat ? checkup.warnings : checkup.problems)
+    (is_repeat ? report.warnings : report.problems)
         .push_back(
             text("the store's locks and reads could not be tried with box {}: {}; check that its agent "
                  "runs, and that neither box caches the store's names or attributes",
@@ -174,38 +174,38 @@ Status check_store_with_other_boxes(Task& task, const BoxInfo& box, Checkup& che
   return {};
 }
 
-Status check_place_in_fleet(Task& task, const BoxInfo& box, Checkup& checkup) {
+Status check_place_in_fleet(Task& task, const BoxInfo& box, CheckReport& report) {
   TRY(check_membership(task, box));
   if (const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box)))
     TRY(check_is_no_clone(task, task.wiring().config(), identity->id, [] {}));
   TRY(check_fleet_has_one_key(task, box));
-  return check_store_with_other_boxes(task, box, checkup);
+  return check_store_with_other_boxes(task, box, report);
 }
 
-void check_stores(Task& task, const BoxInfo& box, Checkup& checkup) {
+void check_stores(Task& task, const BoxInfo& box, CheckReport& report) {
   for (const StoreUse& store : stores_of(box)) {
     const Result<StoreFindings> findings =
         try_plain_calls(task, store.url).and_then([&] { return probe_store(task, store); });
     if (!findings) {
-      checkup.problems.push_back(text("the {} cannot be used: {}", store.name, findings.error()));
+      report.problems.push_back(text("the {} cannot be used: {}", store.name, findings.error()));
       continue;
     }
-    checkup.notes.insert(checkup.notes.end(), findings->notes.begin(), findings->notes.end());
+    report.notes.insert(report.notes.end(), findings->notes.begin(), findings->notes.end());
     if (!store.url.empty()) continue;
     if (findings->write_interval > 0ms) {
-      checkup.notes.push_back(
+      report.notes.push_back(
           text("the store takes one write to a key in {}, which a live move's pause lasts at least",
                format_duration(findings->write_interval)));
     }
-    if (const Status fits = check_place_in_fleet(task, box, checkup); !fits)
-      checkup.problems.push_back(fits.error().str());
+    if (const Status fits = check_place_in_fleet(task, box, report); !fits)
+      report.problems.push_back(fits.error().str());
   }
 }
 
 // The agent may be root even if whoever checks is not. It then owns data_dir.
 void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& warnings) {
   const std::optional<struct stat> data_dir =
-      inspect(behind_symlinks(config.box.data_dir)).value_or(std::nullopt);
+      inspect(resolve_last_symlink(config.box.data_dir)).value_or(std::nullopt);
   if ((data_dir ? data_dir->st_uid : ::geteuid()) != 0) return;
   for (const auto& [name, app] : config.apps) {
     if (!app.user.empty() || !app.runtime.empty()) continue;
@@ -216,43 +216,43 @@ void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& wa
   }
 }
 
-Refusable<Exit> check(Shell& shell, const Words& /*words*/) {
-  const Refusable<Task*> loaded = shell.task();
-  if (!loaded && loaded.error().code == RefusalCode::invalid_config && shell.wants_json()) {
-    Checkup broken;
+Refusable<Exit> check_box(Cli& cli, const CommandArgs& /*args*/) {
+  const Refusable<Task*> loaded = cli.task();
+  if (!loaded && loaded.error().code == RefusalCode::invalid_config && cli.wants_json()) {
+    CheckReport broken;
     for (const std::string_view line : split(loaded.error().error, '\n')) broken.problems.emplace_back(line);
-    shell.print(encode(broken), "");
-    Shell::say(loaded.error().error);
+    cli.print(encode(broken), "");
+    Cli::say(loaded.error().error);
     return Exit::usage;
   }
   Task& task = *TRY(loaded);
-  Checkup checkup{.roles = arming_of_roles(task.wiring())};
-  checkup.problems = problems_of(task.wiring());
-  const Exit when_not_ok = checkup.problems.empty() ? Exit::error : Exit::usage;
-  check_stores(task, shell.config().box, checkup);
-  check_runtimes(task, checkup.problems, checkup.warnings);
-  warn_of_apps_run_as_root(shell.config(), checkup.warnings);
-  for (const FleetStub& wired : stubs_of(task.wiring())) checkup.stubs.push_back(wired.stub);
-  checkup.ok = checkup.problems.empty();
+  CheckReport report{.roles = arming_of_roles(task.wiring())};
+  report.problems = problems_of(task.wiring());
+  const Exit when_not_ok = report.problems.empty() ? Exit::error : Exit::usage;
+  check_stores(task, cli.config().box, report);
+  check_runtimes(task, report.problems, report.warnings);
+  warn_of_apps_run_as_root(cli.config(), report.warnings);
+  for (const FleetStub& wired : stubs_of(task.wiring())) report.stubs.push_back(wired.stub);
+  report.ok = report.problems.empty();
 
-  std::vector<std::vector<std::string>> rows{{"ROLE", "STATE"}};
+  TableRows rows{{"ROLE", "STATE"}};
   for (const HookInfo* role : hooks::all_roles) {
-    const RoleState& state = checkup.roles.at(role->name);
+    const RoleState& state = report.roles.at(role->name);
     const std::string unarmed = task.is_wired(*role) ? text("lacks {}", join(state.missing)) : "off";
     rows.push_back({role->name, state.armed ? "armed" : unarmed});
   }
-  std::string notes = describe(checkup.stubs);
-  for (const std::string& note : checkup.notes) notes += text("note: {}\n", note);
-  for (const std::string& warning : checkup.warnings) notes += text("warning: {}\n", warning);
-  shell.print(encode(checkup),
-              text("{}\n{}{}", table(rows), notes,
-                   checkup.ok ? "config, plugins, key and store are ok" : join(checkup.problems, "\n")));
-  return checkup.ok ? Exit::done : when_not_ok;
+  std::string notes = describe(report.stubs);
+  for (const std::string& note : report.notes) notes += text("note: {}\n", note);
+  for (const std::string& warning : report.warnings) notes += text("warning: {}\n", warning);
+  cli.print(encode(report),
+            text("{}\n{}{}", table(rows), notes,
+                 report.ok ? "config, plugins, key and store are ok" : join(report.problems, "\n")));
+  return report.ok ? Exit::done : when_not_ok;
 }
 
 }  // namespace
 
-void add_setup_commands(const Menu& top) {
+void add_setup_commands(const CommandBuilder& top) {
   top.command("init", "Write a commented config, and make a key or join with the given one", init)
       .option("--key", "FILE", "The key of the boxes to join")
       .option("--box", "NAME", "This box's name; else the machine's")
@@ -264,7 +264,7 @@ void add_setup_commands(const Menu& top) {
       .example("key.txt");
   top.group("store", "Where the boxes meet")
       .command("create", "Create the store of a new deployment, or this box's new data store", create_store);
-  top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check);
+  top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check_box);
 }
 
 }  // namespace rehome

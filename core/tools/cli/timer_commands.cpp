@@ -20,18 +20,18 @@ struct TimerLine {
   REHOME_FIELDS(name, every, every_ms, post, next_due)
 };
 
-Refusal is_moving(const HostName& host) {
+Refusal held_by_move(const HostName& host) {
   return refusal(RefusalCode::move_in_flight, "{} is held by a move; try again when that has ended", host);
 }
 
 // Timers are in the holder's registry, and nowhere else. The row comes with the hold under which they may
 // be changed: none, or that of a move which is probing the app, unless a stub would keep a rollback from
 // bringing the change home.
-Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
-  const HostName host = TRY(words.host());
-  Task& task = *TRY(shell.task());
+Refusable<Row> row_on_holder(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
-  if (record.holder != shell.config().box.name) {
+  if (record.holder != cli.config().box.name) {
     return refuse(RefusalCode::wrong_box, "the timers of {} are on box {}; run this there", host,
                   record.holder);
   }
@@ -43,20 +43,20 @@ Refusable<Row> row_on_holder(Shell& shell, const Words& words) {
   return refuse(RefusalCode::failed, "this box has no row for {} yet; let its agent run", host);
 }
 
-Refusable<Exit> print_timers(Shell& shell, const HostName& host) {
+Refusable<Exit> print_timers(Cli& cli, const HostName& host) {
   std::vector<TimerLine> lines;
-  std::vector<std::vector<std::string>> rows{{"TIMER", "EVERY", "POST", "NEXT DUE"}};
-  for (const Timer& timer : TRY(locally(TRY(shell.task())->call(hooks::registry_timers, {host}))).timers) {
+  TableRows rows{{"TIMER", "EVERY", "POST", "NEXT DUE"}};
+  for (const Timer& timer : TRY(locally(TRY(cli.task())->call(hooks::registry_timers, {host}))).timers) {
     lines.push_back({timer.name, format_duration(timer.every), timer.every.count(), timer.post, timer.due});
     rows.push_back({timer.name.str(), lines.back().every, timer.post, timer.due.str()});
   }
-  return shell.print(encode(lines), table(rows));
+  return cli.print(encode(lines), table(rows));
 }
 
-Refusable<Timer> timer_given(const Words& words) {
-  const TimerName name = TRY(words.as<TimerName>("NAME"));
-  const std::optional<Duration> every = TRY(words.duration("--every", shortest_interval));
-  const std::string path = words["--post"];
+Refusable<Timer> timer_from_args(const CommandArgs& args) {
+  const TimerName name = TRY(args.as<TimerName>("NAME"));
+  const std::optional<Duration> every = TRY(args.duration("--every", shortest_interval));
+  const std::string path = args["--post"];
   const bool is_printable = std::all_of(path.begin(), path.end(), [](char c) { return c > ' ' && c <= '~'; });
   if (!path.starts_with('/') || !is_printable || path.size() > longest_path) {
     return refuse(RefusalCode::invalid_request,
@@ -65,40 +65,40 @@ Refusable<Timer> timer_given(const Words& words) {
   return Timer{name, every.value(), path};
 }
 
-Refusable<Exit> add(Shell& shell, const Words& words) {
-  Timer timer = TRY(timer_given(words));
-  const Row row = TRY(row_on_holder(shell, words));
+Refusable<Exit> add_timer(Cli& cli, const CommandArgs& args) {
+  Timer timer = TRY(timer_from_args(args));
+  const Row row = TRY(row_on_holder(cli, args));
   if (row.port == 0)
     return refuse(RefusalCode::invalid_request, "app {} has no `port` for a timer to post to", row.app);
-  Task& task = *TRY(shell.task());
+  Task& task = *TRY(cli.task());
   timer.due = task.now() + timer.every;
   const Result<Nothing> put = task.call(hooks::registry_put_timer, {row.host, timer, row.hold});
-  if (failed_with(put, Code::conflict)) return tl::unexpected(is_moving(row.host));
+  if (failed_with(put, Code::conflict)) return tl::unexpected(held_by_move(row.host));
   TRY(locally(put));
-  return print_timers(shell, row.host);
+  return print_timers(cli, row.host);
 }
 
-Refusable<Exit> remove(Shell& shell, const Words& words) {
-  const TimerName name = TRY(words.as<TimerName>("NAME"));
-  const Row row = TRY(row_on_holder(shell, words));
+Refusable<Exit> remove_timer(Cli& cli, const CommandArgs& args) {
+  const TimerName name = TRY(args.as<TimerName>("NAME"));
+  const Row row = TRY(row_on_holder(cli, args));
   const Result<Nothing> removed =
-      TRY(shell.task())->call(hooks::registry_remove_timer, {row.host, name, row.hold});
-  if (failed_with(removed, Code::conflict)) return tl::unexpected(is_moving(row.host));
+      TRY(cli.task())->call(hooks::registry_remove_timer, {row.host, name, row.hold});
+  if (failed_with(removed, Code::conflict)) return tl::unexpected(held_by_move(row.host));
   if (failed_with(removed, Code::not_found))
     return refuse(RefusalCode::not_found, "{} has no timer {}", row.host, name);
   TRY(locally(removed));
-  return print_timers(shell, row.host);
+  return print_timers(cli, row.host);
 }
 
-Refusable<Exit> list_timers(Shell& shell, const Words& words) {
-  return print_timers(shell, TRY(row_on_holder(shell, words)).host);
+Refusable<Exit> list_timers(Cli& cli, const CommandArgs& args) {
+  return print_timers(cli, TRY(row_on_holder(cli, args)).host);
 }
 
 }  // namespace
 
-void add_timer_commands(const Menu& top) {
-  const Menu timer = top.group("timer", "Scheduled POSTs to an instance; give these on its box");
-  timer.command("add", "Add a timer, or replace the one of that name", add)
+void add_timer_commands(const CommandBuilder& top) {
+  const CommandBuilder timer = top.group("timer", "Scheduled POSTs to an instance; give these on its box");
+  timer.command("add", "Add a timer, or replace the one of that name", add_timer)
       .argument("HOST", "The instance")
       .argument("NAME", "The timer")
       .required("--every", "DURATION", "Such as 30s, 5m or 1d")
@@ -107,7 +107,7 @@ void add_timer_commands(const Menu& top) {
   timer.command("list", "Show an instance's timers", list_timers)
       .argument("HOST", "The instance")
       .example("shop.example.com");
-  timer.command("remove", "Remove a timer", remove)
+  timer.command("remove", "Remove a timer", remove_timer)
       .argument("HOST", "The instance")
       .argument("NAME", "The timer")
       .example("shop.example.com cleanup");

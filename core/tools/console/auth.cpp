@@ -9,7 +9,7 @@ namespace {
 
 // A token is "rh_", its name, '_', a secret, and a tag over all that and the role.
 constexpr std::string_view token_prefix = "rh_";
-constexpr size_t secret_bytes = 24;
+constexpr size_t token_secret_bytes = 24;
 constexpr size_t tag_digits = 32;
 constexpr std::string_view key_suffix = ".json";
 
@@ -66,7 +66,7 @@ Result<TokenRole> TokenRole::parse(std::string_view written) {
 }
 
 Refusable<std::string> Tokens::create(const TokenName& name, TokenRole role) const {
-  std::string token = text("{}{}_{}", token_prefix, name, random_hex(secret_bytes));
+  std::string token = text("{}{}_{}", token_prefix, name, random_hex(token_secret_bytes));
   token += tag_of(key_, token, role);
   StoredToken stored{name, role, context_.now(), sha256(token)};
   stored.proof = proof_of(key_, stored);
@@ -129,7 +129,7 @@ namespace {
 
 // A cookie has its token's name, when it ends, a mark of that token, and a secret.
 constexpr char separator = '~';
-constexpr size_t secret_bytes = 16;
+constexpr size_t cookie_secret_bytes = 16;
 
 constexpr std::string_view logouts_prefix = "logouts/";
 // Another console's clock may be behind this one's.
@@ -174,13 +174,13 @@ std::string Sessions::proof_of(std::string_view cookie) const {
   return key_.keyed_hash("console-session", cookie).str();
 }
 
-std::string Sessions::mark_of(const Digest& token_hash) const {
+std::string Sessions::token_tag(const Digest& token_hash) const {
   return key_.keyed_hash("console-session-token", token_hash.bytes()).str();
 }
 
 Reply Sessions::begin(const TokenName& name, const RequestHead& head) const {
-  const std::vector parts{name.str(), (context_.now() + lifetime).str(), mark_of(sha256(head.token)),
-                          random_hex(secret_bytes)};
+  const std::vector parts{name.str(), (context_.now() + lifetime).str(), token_tag(sha256(head.token)),
+                          random_hex(cookie_secret_bytes)};
   const std::string cookie = join(parts, std::string(1, separator));
   return setting_cookie(head, proof_of(cookie), cookie, lifetime);
 }
@@ -213,7 +213,7 @@ Result<std::optional<TokenName>> Sessions::operator_of(const RequestHead& head) 
   const TokenName name = TRY(TokenName::parse(parts.at(0)));
   if (TRY(Time::parse(parts.at(1))) <= context_.now()) return std::nullopt;
   const std::optional<Digest> hash = TRY(Tokens(context_, key_).hash_of_operator(name));
-  if (!hash || mark_of(*hash) != parts.at(2)) return std::nullopt;
+  if (!hash || token_tag(*hash) != parts.at(2)) return std::nullopt;
   const bool is_logged_out = TRY(get_bytes(context_, TRY(logout_address(cookie)))).has_value();
   return is_logged_out ? std::nullopt : std::optional(name);
 }

@@ -77,7 +77,7 @@ class Sessions {
  private:
   void forget_expired_logouts() const;
   std::string proof_of(std::string_view cookie) const;
-  std::string mark_of(const Digest& token_hash) const;
+  std::string token_tag(const Digest& token_hash) const;
 
   Context& context_;
   const Key& key_;

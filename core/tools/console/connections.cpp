@@ -21,9 +21,9 @@ void block_signals() {
 
 }  // namespace
 
-void Connection::await_client(Duration patience) {
+void Connection::await_client(Duration timeout) {
   const std::lock_guard lock(mutex_);
-  deadline_ = Deadline(patience);
+  deadline_ = Deadline(timeout);
 }
 
 Duration Connection::begin_work() {
@@ -36,10 +36,10 @@ std::optional<Duration> Connection::time_left() const {
   return deadline_ ? std::optional(deadline_->left()) : std::nullopt;
 }
 
-void Connection::cut_off() const { ::shutdown(socket_.get(), SHUT_RDWR); }
+void Connection::disconnect() const { ::shutdown(socket_.get(), SHUT_RDWR); }
 
 // Closing with input unread resets the connection, and the client may then never see its reply.
-void Connection::close_gently() {
+void Connection::linger_and_close() {
   await_client(longest_linger);
   ::shutdown(socket_.get(), SHUT_WR);
   std::array<char, 16384> unread{};
@@ -48,15 +48,15 @@ void Connection::close_gently() {
 }
 
 Connections::~Connections() {
-  for (const Connection& connection : open_) connection.cut_off();
+  for (const Connection& connection : open_) connection.disconnect();
 }
 
 bool Connections::make_room() {
   forget_ended();
-  if (open_.size() < most_connections) return true;
+  if (open_.size() < max_connections) return true;
   const auto idle =
       std::find_if(open_.begin(), open_.end(), [](const Connection& each) { return each.time_left(); });
-  if (idle != open_.end()) idle->cut_off();
+  if (idle != open_.end()) idle->disconnect();
   {
     std::unique_lock lock(mutex_);
     ending_.wait_for(lock, longest_wait_for_room, [&] {
@@ -64,17 +64,17 @@ bool Connections::make_room() {
     });
   }
   forget_ended();
-  return open_.size() < most_connections;
+  return open_.size() < max_connections;
 }
 
-void Connections::add(Fd socket, Duration patience, std::function<void(Connection&)> serve) {
+void Connections::add(Fd socket, Duration timeout, std::function<void(Connection&)> serve) {
   // It joins the others only once it has a thread, which may be refused.
   std::list<Connection> added;
-  Connection& connection = added.emplace_back(std::move(socket), patience);
+  Connection& connection = added.emplace_back(std::move(socket), timeout);
   connection.thread_ = std::jthread([this, &connection, work = std::move(serve)] {
     block_signals();
     work(connection);
-    connection.close_gently();
+    connection.linger_and_close();
     const std::lock_guard lock(mutex_);
     connection.ended_ = true;
     ending_.notify_all();
@@ -82,10 +82,10 @@ void Connections::add(Fd socket, Duration patience, std::function<void(Connectio
   open_.splice(open_.end(), added);
 }
 
-void Connections::cut_off_overdue() {
+void Connections::disconnect_overdue() {
   forget_ended();
   for (const Connection& connection : open_) {
-    if (connection.time_left() == 0ms) connection.cut_off();
+    if (connection.time_left() == 0ms) connection.disconnect();
   }
 }
 

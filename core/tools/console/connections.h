@@ -13,25 +13,25 @@
 
 namespace rehome::console {
 
-constexpr size_t most_connections = 128;
+constexpr size_t max_connections = 128;
 
 class Connection {
  public:
-  Connection(Fd socket, Duration patience) : socket_(std::move(socket)), deadline_(Deadline(patience)) {}
+  Connection(Fd socket, Duration timeout) : socket_(std::move(socket)), deadline_(Deadline(timeout)) {}
 
   // It is the client's turn, to send or to read, and it is cut off if that takes longer than `patience`.
-  void await_client(Duration patience);
+  void await_client(Duration timeout);
   // It is the console's turn, and nothing cuts that short. Gives the time that the client had left.
   Duration begin_work();
   // Sends no more, and discards what the client still sends, for a second at most.
-  void close_gently();
+  void linger_and_close();
 
  private:
   friend class Connections;
   // Nothing while the console works.
   std::optional<Duration> time_left() const;
   // Whatever its thread is doing with the socket then fails.
-  void cut_off() const;
+  void disconnect() const;
 
   Fd socket_;
   mutable std::mutex mutex_;
@@ -52,8 +52,8 @@ class Connections {
   // so slow clients cannot keep a prompt one out.
   bool make_room();
   // `socket` is a descriptor of its own, so that cutting off cannot race with `serve` closing another.
-  void add(Fd socket, Duration patience, std::function<void(Connection&)> serve);
-  void cut_off_overdue();
+  void add(Fd socket, Duration timeout, std::function<void(Connection&)> serve);
+  void disconnect_overdue();
   // Takes no more input from any, and gives them `grace` to end.
   void drain(Duration grace);
 

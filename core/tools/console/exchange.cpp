@@ -64,7 +64,7 @@ RequestHead Exchange::read_head() {
   if (end > largest_head) return {};
   RequestHead head = parse_head(received_.substr(0, end + end_of_head.size()));
   received_.erase(0, end + end_of_head.size());
-  cut_short_ = head.method.empty() || body_size(head) != 0U;
+  has_unread_input_ = head.method.empty() || body_size(head) != 0U;
   return head;
 }
 
@@ -72,7 +72,7 @@ tl::expected<std::string, Reply> Exchange::read_body(const RequestHead& head) {
   const size_t size = TRY(body_size(head));
   if (head.expects_continue && received_.size() < size) send_bytes("HTTP/1.1 100 Continue\r\n\r\n");
   while (received_.size() < size) receive_more();
-  cut_short_ = false;
+  has_unread_input_ = false;
   return received_.substr(0, size);
 }
 

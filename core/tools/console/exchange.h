@@ -49,7 +49,7 @@ struct RequestHead {
   std::string origin;
 
   std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
-  bool only_reads() const { return method == "GET" || method == "HEAD"; }
+  bool is_read_only() const { return method == "GET" || method == "HEAD"; }
 };
 
 // Every method blocks, and throws Poco::Exception when the connection ends before it should.
@@ -63,7 +63,7 @@ class Exchange {
   // The bytes depend on nothing but the reply, and on whether the request was a HEAD.
   void send(const RequestHead& head, const Reply& reply);
   // Whether the client may be in the middle of a request that will not be read.
-  bool is_cut_short() const { return cut_short_; }
+  bool has_unread_input() const { return has_unread_input_; }
 
  private:
   void receive_more();
@@ -71,7 +71,7 @@ class Exchange {
 
   Poco::Net::StreamSocket& socket_;
   std::string received_;
-  bool cut_short_ = true;
+  bool has_unread_input_ = true;
 };
 
 }  // namespace rehome::console

@@ -19,7 +19,7 @@ using console::RequestHead;
 
 constexpr Duration tick = 100ms;
 constexpr Duration shutdown_grace = 2s;
-constexpr Duration longest_turn = 1min;
+constexpr Duration longest_poll_gap = 1min;
 constexpr int backlog = 512;
 
 // Null without TLS.
@@ -62,10 +62,11 @@ Result<net::ServerSocket> listen_as(const ConsoleSettings& settings, const char*
 
 class HttpServer::Listener {
  public:
-  Listener(Duration patience, Handler handle, Say say, net::Context::Ptr tls, const net::ServerSocket& socket)
-      : patience_(patience),
+  Listener(Duration timeout, Handler handle, LogLine log_line, net::Context::Ptr tls,
+           const net::ServerSocket& socket)
+      : timeout_(timeout),
         handle_(std::move(handle)),
-        say_(std::move(say)),
+        log_line_(std::move(log_line)),
         tls_(std::move(tls)),
         socket_(socket),
         address_(socket.address()),
@@ -79,17 +80,17 @@ class HttpServer::Listener {
 
   bool has_tls() const { return !tls_.isNull(); }
   const net::SocketAddress& address() const { return address_; }
-  bool is_turning() const { return age_.elapsed() - last_turn_.load() < longest_turn; }
+  bool is_responsive() const { return age_.elapsed() - last_poll_.load() < longest_poll_gap; }
 
  private:
   void run(const std::stop_token& stop) {
     console::Connections connections;
     while (!stop.stop_requested()) {
-      pollfd knocking{.fd = socket_.impl()->sockfd(), .events = POLLIN};
-      const bool knocked = ::poll(&knocking, 1, tick.count()) > 0 && knocking.revents == POLLIN;
-      last_turn_ = age_.elapsed();
-      connections.cut_off_overdue();
-      if (knocked && connections.make_room()) accept_into(connections, stop);
+      pollfd listening{.fd = socket_.impl()->sockfd(), .events = POLLIN};
+      const bool has_client = ::poll(&listening, 1, tick.count()) > 0 && listening.revents == POLLIN;
+      last_poll_ = age_.elapsed();
+      connections.disconnect_overdue();
+      if (has_client && connections.make_room()) accept_into(connections, stop);
     }
     connections.drain(shutdown_grace);
     cancel_.request_stop();
@@ -101,10 +102,10 @@ class HttpServer::Listener {
       const auto client = std::make_shared<net::StreamSocket>(socket_.acceptConnection());
       Fd own(::fcntl(client->impl()->sockfd(), F_DUPFD_CLOEXEC, 0));
       if (!own) throw Poco::SystemException("no descriptor is left");
-      connections.add(std::move(own), patience_, [this, client](Connection& each) { serve(each, *client); });
+      connections.add(std::move(own), timeout_, [this, client](Connection& each) { serve(each, *client); });
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;
-      say_(Level::warning, text("a connection cannot be taken: {}", error.what()));
+      log_line_(Level::warning, text("a connection cannot be taken: {}", error.what()));
       std::this_thread::sleep_for(tick);
     }
   }
@@ -116,35 +117,35 @@ class HttpServer::Listener {
       Exchange exchange(socket);
       const RequestHead head = exchange.read_head();
       const Reply reply = handle_(head, exchange, connection, cancel_.get_token());
-      connection.await_client(patience_);
+      connection.await_client(timeout_);
       exchange.send(head, reply);
       // Before Poco ends a TLS session, which it does by refusing all further input.
-      if (exchange.is_cut_short()) connection.close_gently();
+      if (exchange.has_unread_input()) connection.linger_and_close();
     } catch (const Poco::Exception& error) {
-      say_(Level::debug, text("a connection ended early: {}", error.displayText()));
+      log_line_(Level::debug, text("a connection ended early: {}", error.displayText()));
     } catch (const std::exception& error) {
-      say_(Level::error, text("a request failed: {}", error.what()));
+      log_line_(Level::error, text("a request failed: {}", error.what()));
     }
   }
 
-  Duration patience_;
+  Duration timeout_;
   Handler handle_;
-  Say say_;
+  LogLine log_line_;
   net::Context::Ptr tls_;
   net::ServerSocket socket_;
   net::SocketAddress address_;
   std::stop_source cancel_;
   Stopwatch age_;
-  std::atomic<Duration> last_turn_ = 0ms;
+  std::atomic<Duration> last_poll_ = 0ms;
   std::jthread thread_;
 };
 
 Result<HttpServer> HttpServer::start(const ConsoleSettings& settings, const char* section, Handler handle,
-                                     Say say) {
+                                     LogLine log_line) {
   const net::Context::Ptr tls = TRY(tls_for(settings));
   const net::ServerSocket socket = TRY(listen_as(settings, section));
-  return HttpServer(
-      std::make_unique<Listener>(settings.request_timeout, std::move(handle), std::move(say), tls, socket));
+  return HttpServer(std::make_unique<Listener>(settings.request_timeout, std::move(handle),
+                                               std::move(log_line), tls, socket));
 }
 
 HttpServer::HttpServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
@@ -155,7 +156,7 @@ std::string HttpServer::url() const {
   return text("{}://{}", listener_->has_tls() ? "https" : "http", listener_->address().toString());
 }
 
-bool HttpServer::is_turning() const { return listener_->is_turning(); }
+bool HttpServer::is_responsive() const { return listener_->is_responsive(); }
 
 bool HttpServer::is_exposed_without_tls() const {
   return !listener_->has_tls() && !listener_->address().host().isLoopback();

@@ -16,11 +16,11 @@ class HttpServer {
   // Many threads may call both at once.
   using Handler = std::function<console::Reply(const console::RequestHead&, console::Exchange&,
                                                console::Connection&, const std::stop_token&)>;
-  using Say = std::function<void(Level, std::string_view)>;
+  using LogLine = std::function<void(Level, std::string_view)>;
 
   // `section` is where the config has the settings.
   static Result<HttpServer> start(const ConsoleSettings& settings, const char* section, Handler handle,
-                                  Say say);
+                                  LogLine log_line);
 
   HttpServer(HttpServer&& other) noexcept;
   // Requests that are being worked on get two seconds to finish, and are then cancelled.
@@ -31,7 +31,7 @@ class HttpServer {
   // Whether tokens cross a network in clear.
   bool is_exposed_without_tls() const;
   // Whether it has looked for new connections of late.
-  bool is_turning() const;
+  bool is_responsive() const;
 
  private:
   class Listener;

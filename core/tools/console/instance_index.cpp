@@ -11,7 +11,7 @@
 namespace rehome::console {
 namespace {
 
-std::optional<ListedInstance> in_brief(const Record& record) {
+std::optional<ListedInstance> summary_of(const Record& record) {
   if (record.wish == Wish::deleted) return std::nullopt;
   return ListedInstance{record.host,
                         record.app,
@@ -40,8 +40,8 @@ int urgency_of(const ListedInstance* instance) {
 
 }  // namespace
 
-Status Roster::catch_up(Context& context, const Deadline& deadline,
-                        const std::function<void(const Record&)>& see) {
+Status InstanceIndex::refresh(Context& context, const Deadline& deadline,
+                              const std::function<void(const Record&)>& on_record) {
   std::set<HostName> listed;
   is_complete_ = true;
   for (const ListedObject& object : TRY(context.call(hooks::store_list, {"", keys::records})).objects) {
@@ -55,14 +55,14 @@ Status Roster::catch_up(Context& context, const Deadline& deadline,
     const Result<std::optional<Record>> read = read_record(context, *host);
     const bool is_unreadable = failed_with(read, Code::corrupt);
     const std::optional<Record> record = is_unreadable ? std::nullopt : TRY(read);
-    if (record) see(*record);
-    entry = {object.stamp, record ? in_brief(*record) : std::nullopt, is_unreadable};
+    if (record) on_record(*record);
+    entry = {object.stamp, record ? summary_of(*record) : std::nullopt, is_unreadable};
   }
   std::erase_if(entries_, [&](const auto& entry) { return !listed.contains(entry.first); });
   return {};
 }
 
-InstancePage Roster::page(const InstanceQuery& query) const {
+InstancePage InstanceIndex::page(const InstanceQuery& query) const {
   const std::string search = Poco::toLower(query.search);
   const std::vector<std::string_view> words = split(search, ' ');
   InstancePage page{.complete = is_complete_};

@@ -36,12 +36,13 @@ struct InstancePage {
   REHOME_FIELDS(instances, total, page, pages, complete, unreadable)
 };
 
-class Roster {
+class InstanceIndex {
  public:
   static constexpr int64_t page_size = 50;
 
   // Lists the records, and reads those that have changed. What is left at the deadline is for the next call.
-  Status catch_up(Context& context, const Deadline& deadline, const std::function<void(const Record&)>& see);
+  Status refresh(Context& context, const Deadline& deadline,
+                 const std::function<void(const Record&)>& on_record);
   InstancePage page(const InstanceQuery& query) const;
 
  private:

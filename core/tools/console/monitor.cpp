@@ -6,16 +6,16 @@
 namespace rehome::console {
 namespace {
 
-struct Healthiness {
+struct HealthReply {
   bool ok = false;
   std::vector<std::string> problems;
   REHOME_FIELDS(ok, problems)
 };
 
 // A scraper usually waits 10 s. What is not read by then is read for the next.
-constexpr Duration longest_reading = 8s;
+constexpr Duration store_read_timeout = 8s;
 // A search asks again at each key that is typed.
-constexpr Duration roster_lifetime = 1s;
+constexpr Duration index_lifetime = 1s;
 
 void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silent_after,
                   Exposition& metrics) {
@@ -38,33 +38,33 @@ void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silen
 }  // namespace
 
 std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monitor) {
-  if (!head.only_reads()) return std::nullopt;
+  if (!head.is_read_only()) return std::nullopt;
   const std::string_view path = head.path();
   if (path == "/metrics")
     return Reply{.body = Value::string(monitor.metrics()),
                  .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   if (path != "/healthz") return std::nullopt;
   const std::vector<std::string> problems = monitor.problems();
-  return Reply{problems.empty() ? 200 : 503, encode(Healthiness{problems.empty(), problems})};
+  return Reply{problems.empty() ? 200 : 503, encode(HealthReply{problems.empty(), problems})};
 }
 
-Monitor FleetMonitor::as_seen_by(Task& task) {
+Monitor FleetMonitor::monitor_for(Task& task) {
   return {[this, &task] { return metrics(task); },
           [this, &task]() -> std::vector<std::string> {
-            const auto lock = catch_up(task);
+            const auto lock = refresh(task);
             if (is_store_up_) return {};
             return {"the store cannot be read"};
           }};
 }
 
-std::unique_lock<std::mutex> FleetMonitor::catch_up(Task& task) {
+std::unique_lock<std::mutex> FleetMonitor::refresh(Task& task) {
   std::unique_lock lock(mutex_);
-  if (!current_until_.passed()) return lock;
-  Task bounded(task, longest_reading);
+  if (!fresh_until_.passed()) return lock;
+  Task bounded(task, store_read_timeout);
   const Status read = read_store(bounded);
   if (!read) task.log(Level::warning, text("the metrics are out of date: {}", read.error()));
   is_store_up_ = read.has_value();
-  current_until_ = Deadline(task.wiring().config().moves.heartbeat / 4);
+  fresh_until_ = Deadline(task.wiring().config().moves.heartbeat / 4);
   return lock;
 }
 
@@ -74,20 +74,20 @@ Status FleetMonitor::read_store(Task& task) {
 }
 
 Status FleetMonitor::read_records(Task& task) {
-  TRY(roster_.catch_up(task, Deadline(longest_reading / 2), std::bind_front(&MoveTally::see, &moves_)));
-  roster_current_until_ = Deadline(roster_lifetime);
+  TRY(index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveTally::see, &moves_)));
+  index_fresh_until_ = Deadline(index_lifetime);
   return {};
 }
 
 Result<InstancePage> FleetMonitor::instances(Task& task, const InstanceQuery& query) {
   const std::lock_guard lock(mutex_);
-  Task bounded(task, longest_reading);
-  if (roster_current_until_.passed()) TRY(read_records(bounded));
-  return roster_.page(query);
+  Task bounded(task, store_read_timeout);
+  if (index_fresh_until_.passed()) TRY(read_records(bounded));
+  return index_.page(query);
 }
 
 std::string FleetMonitor::metrics(Task& task) {
-  const auto lock = catch_up(task);
+  const auto lock = refresh(task);
   Exposition metrics;
   expose_fleet(fleet_, is_store_up_, task.now(), task.wiring().config().box.silent_after, metrics);
   moves_.expose(metrics);

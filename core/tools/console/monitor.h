@@ -23,21 +23,21 @@ std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monit
 class FleetMonitor {
  public:
   // It borrows the task.
-  Monitor as_seen_by(Task& task);
+  Monitor monitor_for(Task& task);
   Result<InstancePage> instances(Task& task, const InstanceQuery& query);
 
  private:
   // Holds the mutex.
-  std::unique_lock<std::mutex> catch_up(Task& task);
+  std::unique_lock<std::mutex> refresh(Task& task);
   Status read_store(Task& task);
   Status read_records(Task& task);
   std::string metrics(Task& task);
 
   std::mutex mutex_;
-  Deadline current_until_;
+  Deadline fresh_until_;
   bool is_store_up_ = false;
-  Deadline roster_current_until_;
-  Roster roster_;
+  Deadline index_fresh_until_;
+  InstanceIndex index_;
   Fleet fleet_;
   MoveTally moves_;
 };

@@ -19,54 +19,54 @@ Refusable<Value> encoded(Refusable<T> answer) {
   return encode<T>(TRY(std::move(answer)));
 }
 
-Refusable<Value> list(const Office& office, const Arguments& /*given*/) {
-  return encoded(office.desk.list());
+Refusable<Value> list(const RouteContext& context, const RouteArguments& /*given*/) {
+  return encoded(context.api.list());
 }
-Refusable<Value> status(const Office& office, const Arguments& given) {
-  return encoded(office.desk.status(given.host));
+Refusable<Value> status(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.status(given.host));
 }
-Refusable<Value> log(const Office& office, const Arguments& given) {
-  return encoded(office.desk.log(given.host));
-}
-
-Refusable<Value> boxes(const Office& office, const Arguments& /*given*/) {
-  const Fleet fleet = TRY(read_fleet(office.task));
-  return encode(TRY(views_of_boxes(office.task, fleet, office.task.wiring().config().box.silent_after)));
+Refusable<Value> log(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.log(given.host));
 }
 
-Refusable<Value> instances(const Office& office, const Arguments& given) {
-  return encode(TRY(office.fleet.instances(office.task, given.query)));
+Refusable<Value> boxes(const RouteContext& context, const RouteArguments& /*given*/) {
+  const Fleet fleet = TRY(read_fleet(context.task));
+  return encode(TRY(views_of_boxes(context.task, fleet, context.task.wiring().config().box.silent_after)));
 }
 
-Refusable<Value> choices(const Office& office, const Arguments& given) {
-  return encoded(read_choices(office.task, office.task.wiring().config(), given.host));
+Refusable<Value> instances(const RouteContext& context, const RouteArguments& given) {
+  return encode(TRY(context.fleet.instances(context.task, given.query)));
 }
 
-Refusable<Value> take(const Office& office, const Arguments& given) {
-  return encoded(LocalDesk(office.task, office.operator_name).take(given.host, given.choice));
+Refusable<Value> choices(const RouteContext& context, const RouteArguments& given) {
+  return encoded(read_choices(context.task, context.task.wiring().config(), given.host));
 }
 
-Refusable<Value> stage(const Office& office, const Arguments& given) {
-  return encoded(office.desk.stage(given.host, given.destination));
+Refusable<Value> take(const RouteContext& context, const RouteArguments& given) {
+  return encoded(LocalDesk(context.task, context.operator_name).take(given.host, given.choice));
 }
 
-Refusable<Value> resolve(const Office& office, const Arguments& given) {
-  return encoded(office.desk.resolve(given.host, given.resolution));
+Refusable<Value> stage(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.stage(given.host, given.destination));
 }
 
-template <Mode mode>
-Refusable<Value> plan(const Office& office, const Arguments& given) {
-  return encoded(office.desk.plan(given.host, mode, given.destination));
+Refusable<Value> resolve(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.resolve(given.host, given.resolution));
 }
 
 template <Mode mode>
-Refusable<Value> start(const Office& office, const Arguments& given) {
-  return encoded(office.desk.start(given.host, mode, given.destination));
+Refusable<Value> plan(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.plan(given.host, mode, given.destination));
+}
+
+template <Mode mode>
+Refusable<Value> start(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.start(given.host, mode, given.destination));
 }
 
 template <Verb verb>
-Refusable<Value> give(const Office& office, const Arguments& given) {
-  return encoded(office.desk.give(given.host, verb));
+Refusable<Value> give(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.api.give(given.host, verb));
 }
 
 constexpr std::array table{
@@ -141,9 +141,9 @@ Refusable<InstanceQuery> query_in(std::string_view written) {
   return query;
 }
 
-Refusable<Value> serve(const Office& office, const Route& route, std::string_view host,
+Refusable<Value> serve(const RouteContext& context, const Route& route, std::string_view host,
                        std::string_view query, std::string_view body) {
-  Arguments arguments;
+  RouteArguments arguments;
   if (!query.empty() && !route.takes_query)
     return refuse(RefusalCode::invalid_request, "this route takes no query; leave it out");
   if (!query.empty()) arguments.query = TRY(query_in(query.substr(1)));
@@ -166,14 +166,15 @@ Refusable<Value> serve(const Office& office, const Route& route, std::string_vie
     arguments.choice =
         TRY(body_as<MoveChoice>(body, RefusalCode::invalid_request, R"({"name": NAME, "mark": MARK})"));
   }
-  return route.serve(office, arguments);
+  return route.serve(context, arguments);
 }
 
 }  // namespace
 
 std::span<const Route> routes() { return table; }
 
-Reply answer(const Office& office, std::string_view method, std::string_view target, std::string_view body) {
+Reply answer(const RouteContext& context, std::string_view method, std::string_view target,
+             std::string_view body) {
   const std::string_view path = target.substr(0, target.find('?'));
   std::vector<std::string_view> allowed;
   for (const Route& route : table) {
@@ -181,7 +182,7 @@ Reply answer(const Office& office, std::string_view method, std::string_view tar
     if (!host) continue;
     allowed.push_back(route.method);
     if (route.method != method) continue;
-    Refusable<Value> served = serve(office, route, *host, target.substr(path.size()), body);
+    Refusable<Value> served = serve(context, route, *host, target.substr(path.size()), body);
     return served ? Reply{route.status, std::move(*served)} : reply_of(served.error());
   }
   if (allowed.empty()) return no_such_route();

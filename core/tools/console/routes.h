@@ -11,15 +11,15 @@
 namespace rehome::console {
 
 // What a route works with.
-struct Office {
-  Desk& desk;
+struct RouteContext {
+  Desk& api;
   Task& task;
   FleetMonitor& fleet;
   std::string operator_name;
 };
 
 // What a route has taken from its request.
-struct Arguments {
+struct RouteArguments {
   HostName host;
   Destination destination;
   ResolveRequest resolution;
@@ -34,13 +34,14 @@ struct Route {
   std::string_view path;  // "{host}" stands for one segment.
   Body body;
   int status;  // When it is not refused.
-  Refusable<Value> (*serve)(const Office& office, const Arguments& arguments);
+  Refusable<Value> (*serve)(const RouteContext& context, const RouteArguments& arguments);
   bool takes_query = false;
 };
 
 std::span<const Route> routes();
 
 // Answers an operator.
-Reply answer(const Office& office, std::string_view method, std::string_view target, std::string_view body);
+Reply answer(const RouteContext& context, std::string_view method, std::string_view target,
+             std::string_view body);
 
 }  // namespace rehome::console

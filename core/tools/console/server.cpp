@@ -47,7 +47,7 @@ Result<PageFiles> PageFiles::load(const Path& folder) {
 
 std::optional<Reply> PageFiles::reply_to(const RequestHead& head) const {
   const auto found = by_path_.find(head.path());
-  return head.only_reads() && found != by_path_.end() ? std::optional(found->second) : std::nullopt;
+  return head.is_read_only() && found != by_path_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 }  // namespace rehome::console
@@ -62,8 +62,8 @@ constexpr std::string_view session_path = "/v1/session";
 
 class Console {
  public:
-  Console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk, Key key)
-      : wiring_(wiring), page_(std::move(page)), open_desk_(std::move(open_desk)), key_(std::move(key)) {}
+  Console(Wiring& wiring, console::PageFiles page, OpenMoveApi open_api, Key key)
+      : wiring_(wiring), page_(std::move(page)), open_api_(std::move(open_api)), key_(std::move(key)) {}
 
   // But for the page's files and the monitor's two routes, nothing about the request is looked at until it
   // has proved to be an operator's.
@@ -72,7 +72,7 @@ class Console {
     Task task(wiring_, stop);
     const Duration for_the_body = connection.begin_work();
     if (std::optional<Reply> reply = page_.reply_to(head)) return *reply;
-    if (std::optional<Reply> reply = console::monitor_reply(head, monitor_.as_seen_by(task))) return *reply;
+    if (std::optional<Reply> reply = console::monitor_reply(head, monitor_.monitor_for(task))) return *reply;
     const Result<std::optional<TokenName>> name = head.token.empty()
                                                       ? console::Sessions(task, key_).operator_of(head)
                                                       : Tokens(task, key_).operator_with(head.token);
@@ -95,12 +95,12 @@ class Console {
       const Result<Reply> ended = console::Sessions(task, key_).end(head);
       return ended ? *ended : console::reply_of(ended.error());
     }
-    const std::unique_ptr<Desk> desk = open_desk_(task, name.str());
-    return console::answer({*desk, task, monitor_, name.str()}, head.method, head.target, body);
+    const std::unique_ptr<Desk> api = open_api_(task, name.str());
+    return console::answer({*api, task, monitor_, name.str()}, head.method, head.target, body);
   }
 
   Reply logged(std::string_view who, const RequestHead& head, Reply reply) {
-    const Level usual = head.only_reads() || head.path().ends_with("/plan") ? Level::debug : Level::info;
+    const Level usual = head.is_read_only() || head.path().ends_with("/plan") ? Level::debug : Level::info;
     const std::string line = text("{}: {} {}: {} {} {}", who, head.method, head.path(), reply.status,
                                   reply.body["error"].as_string(), reply.cause);
     wiring_.log().write(reply.status >= 500 ? Level::warning : usual, escape_controls(trim(line)));
@@ -109,21 +109,21 @@ class Console {
 
   Wiring& wiring_;
   console::PageFiles page_;
-  OpenDesk open_desk_;
+  OpenMoveApi open_api_;
   Key key_;
   console::FleetMonitor monitor_;
 };
 
 }  // namespace
 
-std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_name) {
+std::unique_ptr<Desk> open_store_move_api(Task& task, const std::string& operator_name) {
   return std::make_unique<LocalDesk>(task, operator_name);
 }
 
-Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page, OpenDesk open_desk) {
+Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page, OpenMoveApi open_api) {
   Key key = TRY(Key::load(wiring.config().box.key_file));
   const auto serving =
-      std::make_shared<Console>(wiring, std::move(page), std::move(open_desk), std::move(key));
+      std::make_shared<Console>(wiring, std::move(page), std::move(open_api), std::move(key));
   return HttpServer::start(wiring.config().console, "console", std::bind_front(&Console::reply_to, serving),
                            std::bind_front(&Log::write, &wiring.log()));
 }

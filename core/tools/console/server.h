@@ -26,11 +26,11 @@ class PageFiles {
 namespace rehome {
 
 // Makes the desk for one request.
-using OpenDesk = std::function<std::unique_ptr<Desk>(Task& task, const std::string& operator_name)>;
-std::unique_ptr<Desk> open_local_desk(Task& task, const std::string& operator_name);
+using OpenMoveApi = std::function<std::unique_ptr<Desk>(Task& task, const std::string& operator_name)>;
+std::unique_ptr<Desk> open_store_move_api(Task& task, const std::string& operator_name);
 
 // Binds as the wiring's config says. The wiring must outlive the server.
 Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page,
-                                 OpenDesk open_desk = open_local_desk);
+                                 OpenMoveApi open_api = open_store_move_api);
 
 }  // namespace rehome

@@ -34,7 +34,7 @@ Value copy_of(const sdk::View& view) {
   }
 }
 
-void pour(const Value& value, const sdk::Sink& sink) {
+void write_to_sink(const Value& value, const sdk::Sink& sink) {
   switch (value.kind()) {
     case Value::Kind::null:
       return;
@@ -48,11 +48,12 @@ void pour(const Value& value, const sdk::Sink& sink) {
       return sink.set_string(value.as_string());
     case Value::Kind::list:
       sink.set_list();
-      for (const Value& item : value.items()) pour(item, sink.append());
+      for (const Value& item : value.items()) write_to_sink(item, sink.append());
       return;
     case Value::Kind::map:
       sink.set_map();
-      for (size_t i = 0; i < value.keys().size(); ++i) pour(value.items()[i], sink.add(value.keys()[i]));
+      for (size_t i = 0; i < value.keys().size(); ++i)
+        write_to_sink(value.items()[i], sink.add(value.keys()[i]));
       return;
   }
 }
@@ -62,7 +63,7 @@ rehome_outcome refuse(const sdk::Call& call, const Error& error) {
                      error.reason, error.cause);
 }
 
-struct Started {
+struct StartedPlugin {
   BoxInfo box;
   std::shared_ptr<void> state;
 };
@@ -76,7 +77,7 @@ class HostedCall final : public Call {
     const sdk::OwnedValue sent(call_.raw()->host);
     const sdk::OwnedValue result(call_.raw()->host);
     const OfferedStreams offered(streams);
-    pour(args, sent.sink());
+    write_to_sink(args, sent.sink());
     rehome_request request{sizeof(rehome_request), hook, sent.get(), result.get(), offered.input(),
                            offered.output()};
     const rehome_outcome outcome = call_.invoke(request);
@@ -93,12 +94,12 @@ class HostedCall final : public Call {
     call_.log(static_cast<rehome_level>(level), message);
   }
   int stubbed_answers() const override { return stubbed_; }
-  const BoxInfo& box() const override { return call_.state<Started>().box; }
+  const BoxInfo& box() const override { return call_.state<StartedPlugin>().box; }
   const Streams& streams() const override { return streams_; }
   std::unique_ptr<Call> branch() const override { return std::make_unique<HostedCall>(call_); }
 
  private:
-  void* kept() const override { return call_.state<Started>().state.get(); }
+  void* kept() const override { return call_.state<StartedPlugin>().state.get(); }
 
   const sdk::Call& call_;
   Streams streams_;
@@ -123,7 +124,7 @@ void Provider::keep(MakeState make_state) {
     const Result<Setup> setup = decode<Setup>(copy_of(call.args()));
     const Result<std::shared_ptr<void>> state = setup.and_then(make);
     if (!state) return refuse(call, state.error());
-    call.keep(std::make_shared<Started>(Started{setup->box, *state}));
+    call.keep(std::make_shared<StartedPlugin>(StartedPlugin{setup->box, *state}));
     return REHOME_OK;
   });
 }
@@ -134,7 +135,7 @@ void Provider::provide_untyped(const HookInfo& hook, Untyped handle, const Hooks
     HostedCall call(raw);
     const Result<Value> result = untyped(call, copy_of(raw.args()));
     if (!result) return refuse(raw, result.error());
-    pour(*result, raw.result());
+    write_to_sink(*result, raw.result());
     return REHOME_OK;
   };
   plugin_.provide(hook.name, handler, names_in(needs), names_in(can_use));

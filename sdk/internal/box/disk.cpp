@@ -49,8 +49,8 @@ Instance Disk::locate(const HostName& host, const App& app) const {
   const Path home = root_ / "instances" / host.str();
   return {.host = host,
           .app = app,
-          .dir = behind_symlinks(app.dir.empty() ? home / "data"
-                                                 : Path(replace_all(app.dir, "{host}", host.str()))),
+          .dir = resolve_last_symlink(app.dir.empty() ? home / "data"
+                                                      : Path(replace_all(app.dir, "{host}", host.str()))),
           .env_file = home / "app.env",
           .config_file = home / "settings.env",
           .key_file = home / "instance.key",
@@ -60,16 +60,16 @@ Instance Disk::locate(const HostName& host, const App& app) const {
           .env_format_file = format_file_of(home / "app.env")};
 }
 
-Path Disk::workshop_for(const Path& path) const {
-  if (is_fixed(path)) return path / workshop_name;
+Path Disk::work_dir_for(const Path& path) const {
+  if (is_unrenamable_dir(path)) return path / work_dir_name;
   const bool is_reachable = is_within(path, root_) && !differ_in_mount(path.parent_path(), root_);
-  return is_reachable ? root_ : path.parent_path() / workshop_name;
+  return is_reachable ? root_ : path.parent_path() / work_dir_name;
 }
 
 Status make_room_for(const Instance& instance) {
   TRY(make_directories(instance.marker_file.parent_path(), passable_directory));
-  return is_fixed(instance.dir) ? claim_workshop(instance.dir)
-                                : make_directories(instance.dir.parent_path(), passable_directory);
+  return is_unrenamable_dir(instance.dir) ? claim_work_dir(instance.dir)
+                                          : make_directories(instance.dir.parent_path(), passable_directory);
 }
 
 Result<bool> holds_anything(const Path& path) {
@@ -95,9 +95,9 @@ Path nearest_present(Path path) {
   return path;
 }
 
-Path behind_symlinks(Path path) {
-  constexpr int most_links = 16;
-  for (int links = 0; links < most_links; ++links) {
+Path resolve_last_symlink(Path path) {
+  constexpr int max_links = 16;
+  for (int links = 0; links < max_links; ++links) {
     std::error_code not_a_link;
     const Path target = std::filesystem::read_symlink(path, not_a_link);
     if (not_a_link) break;

@@ -42,7 +42,7 @@ class Disk {
 
   // A folder from which a rename reaches `path`: data_dir for what is inside it and on its mount, and
   // otherwise a hidden folder beside `path`, or inside a fixed directory.
-  Path workshop_for(const Path& path) const;
+  Path work_dir_for(const Path& path) const;
 
  private:
   Result<Path> lock_file(const HostName& host) const;
@@ -61,7 +61,7 @@ std::string why_not_renamable(const Path& dir);
 // Itself, or else the nearest folder above it that is there.
 Path nearest_present(Path path);
 // Where the last component leads, if it is a symlink, even to nothing.
-Path behind_symlinks(Path path);
+Path resolve_last_symlink(Path path);
 
 struct DiskIdentity {
   static constexpr int64_t format = 1;

@@ -14,27 +14,27 @@ namespace rehome {
 namespace {
 
 // A landed tree has these three names in turn.
-Path arriving(const Path& dir) { return dir / workshop_name / "arriving"; }
-Path placed(const Path& dir) { return dir / workshop_name / "placed"; }
-Path leaving(const Path& dir) { return dir / workshop_name / "leaving"; }
+Path arriving(const Path& dir) { return dir / work_dir_name / "arriving"; }
+Path placed(const Path& dir) { return dir / work_dir_name / "placed"; }
+Path leaving(const Path& dir) { return dir / work_dir_name / "leaving"; }
 // Tells a directory that was emptied from an instance that has no files.
-Path vacant(const Path& dir) { return dir / workshop_name / "vacant"; }
+Path vacant(const Path& dir) { return dir / work_dir_name / "vacant"; }
 
 // An emptied directory has a symlink to this in each database's place. It leads nowhere, so a late writer
 // gets an error, and not a new, empty database.
 constexpr const char* moved_away = ".rehome/moved-away/database";
 
-bool is_stand_in(const Path& path) {
+bool is_placeholder(const Path& path) {
   std::error_code not_a_link;
   return std::filesystem::read_symlink(path, not_a_link) == moved_away;
 }
 
 // Every SQLite database, encrypted or not, is made of whole pages.
-Status leave_stand_ins(const Path& dir) {
-  constexpr off_t least_page = 512;
+Status leave_placeholders(const Path& dir) {
+  constexpr off_t min_page_size = 512;
   for (const std::string& name : TRY(list_directory(leaving(dir)))) {
     const std::optional<struct stat> found = TRY(inspect(leaving(dir) / name));
-    if (!found || !S_ISREG(found->st_mode) || found->st_size == 0 || found->st_size % least_page != 0 ||
+    if (!found || !S_ISREG(found->st_mode) || found->st_size == 0 || found->st_size % min_page_size != 0 ||
         name.ends_with("-shm"))
       continue;
     // A full volume must not hold the parking up.
@@ -44,10 +44,10 @@ Status leave_stand_ins(const Path& dir) {
   return sync_directory(dir);
 }
 
-Status remove_stand_ins(const Path& dir) {
+Status remove_placeholders(const Path& dir) {
   if (!TRY(is_present(vacant(dir)))) return {};
   for (const std::string& name : TRY(list_directory(dir))) {
-    if (is_stand_in(dir / name)) TRY(remove_durably(dir / name));
+    if (is_placeholder(dir / name)) TRY(remove_durably(dir / name));
   }
   return {};
 }
@@ -65,7 +65,7 @@ Status claim_folder(const Path& folder) {
   return {};
 }
 
-Status give_attributes(const Path& from, const struct stat& status, const Path& to) {
+Status copy_attributes(const Path& from, const struct stat& status, const Path& to) {
   const auto copied = read_xattrs(from).and_then([&](const Xattrs& own) { return replace_xattrs(to, own); });
   if (!copied) return os_error(copied.error(), "cannot set the extended attributes of", to.native());
   const struct stat before = TRY(TRY(File::open(to, O_PATH | O_DIRECTORY | O_NOFOLLOW)).status());
@@ -81,22 +81,22 @@ Status give_attributes(const Path& from, const struct stat& status, const Path& 
 }
 
 // Moves each entry whose name is free in `to`, and then the directory's own attributes.
-Status pour(const Path& from, const Path& to) {
+Status move_entries(const Path& from, const Path& to) {
   const struct stat status = TRY(TRY(File::open(from, O_PATH | O_DIRECTORY | O_NOFOLLOW)).status());
   if ((status.st_mode & S_IWUSR) == 0 && ::geteuid() != 0) ::chmod(from.c_str(), status.st_mode | S_IWUSR);
   for (const std::string& name : TRY(entries_of(from))) {
     if (const Status moved = rename_unsynced(from / name, to / name); !failed_with(moved, Code::conflict))
       TRY(moved);
   }
-  TRY(give_attributes(from, status, to));
+  TRY(copy_attributes(from, status, to));
   TRY(sync_directory(to));
   return sync_directory(from);
 }
 
 // False if a name was taken meanwhile. What is thrown away then is a staged copy.
 Result<bool> arrive(const Path& dir) {
-  TRY(remove_stand_ins(dir));
-  TRY(pour(arriving(dir), dir));
+  TRY(remove_placeholders(dir));
+  TRY(move_entries(arriving(dir), dir));
   const std::vector<std::string> left_over = TRY(list_directory(arriving(dir)));
   for (const std::string& name : left_over) TRY(remove_durably(arriving(dir) / name));
   TRY(remove_durably(vacant(dir)));
@@ -130,7 +130,7 @@ Result<std::optional<std::set<std::string>>> folders_if_emptiable(const Path& di
 }
 
 // A late writer may have made a new file under a name that has already moved. Both are kept.
-Status rename_beside(const Path& from, const Path& to) {
+Status rename_to_free_name(const Path& from, const Path& to) {
   Status moved = rename_unsynced(from, to);
   for (int copy = 2; failed_with(moved, Code::conflict); ++copy)
     moved = rename_unsynced(from, text("{}.{}", to, copy));
@@ -145,22 +145,22 @@ Failure occupied(const Path& dir) {
 
 bool is_reserved(std::string_view path) {
   const std::string_view top = path.substr(0, path.find('/'));
-  return top == workshop_name || top == "lost+found";
+  return top == work_dir_name || top == "lost+found";
 }
 
 Result<std::vector<std::string>> entries_of(const Path& dir) {
   std::vector<std::string> names = TRY(list_directory(dir));
   const bool is_vacant =
-      std::ranges::count(names, workshop_name) > 0 && is_present(vacant(dir)).value_or(false);
+      std::ranges::count(names, work_dir_name) > 0 && is_present(vacant(dir)).value_or(false);
   std::erase_if(names, [&](const std::string& name) {
-    return is_reserved(name) || (is_vacant && is_stand_in(dir / name));
+    return is_reserved(name) || (is_vacant && is_placeholder(dir / name));
   });
   return names;
 }
 
-Result<bool> has_workshop(const Path& dir) {
+Result<bool> has_work_dir(const Path& dir) {
   struct stat found {};
-  if (::lstat((dir / workshop_name).c_str(), &found) == 0) return S_ISDIR(found.st_mode);
+  if (::lstat((dir / work_dir_name).c_str(), &found) == 0) return S_ISDIR(found.st_mode);
   if (errno == ENOENT || errno == ENOTDIR) return false;
   return os_error(errno, "cannot inspect", dir.native());
 }
@@ -171,7 +171,7 @@ bool is_mount_point(const Path& path) {
          (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-bool is_fixed(const Path& dir) {
+bool is_unrenamable_dir(const Path& dir) {
   std::error_code unknown;
   return std::filesystem::is_directory(dir, unknown) && !why_not_renamable(dir).empty();
 }
@@ -190,22 +190,22 @@ std::string why_no_landing(const Path& dir) {
   return "";
 }
 
-Status claim_workshop(const Path& dir) {
-  const Path workshop = dir / workshop_name;
-  for (const Path& folder : {workshop, workshop / "staging", workshop / "parked"}) TRY(claim_folder(folder));
-  for (const std::string& host : TRY(list_directory(workshop / "parked")))
-    TRY(claim_folder(workshop / "parked" / host));
+Status claim_work_dir(const Path& dir) {
+  const Path work_dir = dir / work_dir_name;
+  for (const Path& folder : {work_dir, work_dir / "staging", work_dir / "parked"}) TRY(claim_folder(folder));
+  for (const std::string& host : TRY(list_directory(work_dir / "parked")))
+    TRY(claim_folder(work_dir / "parked" / host));
   return {};
 }
 
 Result<bool> is_in_place(const Path& dir) {
-  if (!TRY(has_workshop(dir))) return is_present(dir);
+  if (!TRY(has_work_dir(dir))) return is_present(dir);
   if (TRY(is_present(arriving(dir))) || TRY(is_present(leaving(dir)))) return false;
   return !TRY(is_present(vacant(dir))) || TRY(holds_anything(dir));
 }
 
 Result<std::vector<Path>> places_of_tree(const Path& dir) {
-  if (!TRY(has_workshop(dir))) return std::vector{dir};
+  if (!TRY(has_work_dir(dir))) return std::vector{dir};
   return std::vector{dir, placed(dir), arriving(dir), leaving(dir)};
 }
 
@@ -218,15 +218,15 @@ Status put_in_place(Context& context, const Path& tree, const Path& dir) {
 }
 
 Status finish_arriving(const Path& dir) {
-  if (TRY(has_workshop(dir)) && TRY(is_present(arriving(dir)))) TRY(arrive(dir));
+  if (TRY(has_work_dir(dir)) && TRY(is_present(arriving(dir)))) TRY(arrive(dir));
   return {};
 }
 
 Status sync_place_of(const Path& dir) {
-  return sync_directory(TRY(has_workshop(dir)) ? dir / workshop_name : nearest_present(dir.parent_path()));
+  return sync_directory(TRY(has_work_dir(dir)) ? dir / work_dir_name : nearest_present(dir.parent_path()));
 }
 
-Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir) {
+Result<std::optional<Path>> gather_entries_to_park(Context& context, const Path& dir) {
   TRY(finish_arriving(dir));
   if (!TRY(is_leaving(dir))) {
     if (TRY(is_present(placed(dir)))) {
@@ -240,11 +240,11 @@ Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir) {
     TRY(context.fault_point("park.leaving"));
   }
   // An earlier try may have failed to sync these, and entries must not go into a folder that can vanish.
-  TRY(sync_directory(dir / workshop_name));
+  TRY(sync_directory(dir / work_dir_name));
   TRY(sync_directory(dir));
-  TRY(pour(dir, leaving(dir)));
+  TRY(move_entries(dir, leaving(dir)));
   TRY(make_directories(vacant(dir)));
-  TRY(leave_stand_ins(dir));
+  TRY(leave_placeholders(dir));
   return leaving(dir);
 }
 
@@ -261,15 +261,15 @@ Status move_to_new_directories(const Path& from, const Path& to) {
   }
   for (const std::string& name : TRY(list_directory(from))) {
     TRY(folders->contains(name) ? move_to_new_directories(from / name, to / name)
-                                : rename_beside(from / name, to / name));
+                                : rename_to_free_name(from / name, to / name));
   }
-  TRY(give_attributes(from, status, to));
+  TRY(copy_attributes(from, status, to));
   TRY(sync_directory(to));
   TRY(sync_directory(from));
   if (::rmdir(from.c_str()) != 0) return os_error(errno, "cannot remove", from.native());
   return sync_directory(from.parent_path());
 }
 
-Result<bool> is_leaving(const Path& dir) { return TRY(has_workshop(dir)) && TRY(is_present(leaving(dir))); }
+Result<bool> is_leaving(const Path& dir) { return TRY(has_work_dir(dir)) && TRY(is_present(leaving(dir))); }
 
 }  // namespace rehome

@@ -8,7 +8,7 @@
 
 namespace rehome {
 
-constexpr std::string_view workshop_name = ".rehome";
+constexpr std::string_view work_dir_name = ".rehome";
 
 // Whether a path, relative to an instance's directory, is the volume's and no part of the instance.
 bool is_reserved(std::string_view path);
@@ -16,12 +16,12 @@ bool is_reserved(std::string_view path);
 Result<std::vector<std::string>> entries_of(const Path& dir);
 
 bool is_mount_point(const Path& path);
-Result<bool> has_workshop(const Path& dir);
-bool is_fixed(const Path& dir);
+Result<bool> has_work_dir(const Path& dir);
+bool is_unrenamable_dir(const Path& dir);
 // Why this process could neither park `dir` nor land one there, as a clause; or empty.
 std::string why_no_landing(const Path& dir);
 // Makes a fixed directory's workshop, or takes it back from an app that has given itself all that it found.
-Status claim_workshop(const Path& dir);
+Status claim_work_dir(const Path& dir);
 
 // False for one that is absent, and for a fixed one that was emptied or whose entries are on their way.
 Result<bool> is_in_place(const Path& dir);
@@ -36,7 +36,7 @@ Status sync_place_of(const Path& dir);
 
 // Gives the folder that now has a fixed directory's entries and attributes, which the caller renames away.
 // Nothing if there was nothing to gather.
-Result<std::optional<Path>> gather_to_leave(Context& context, const Path& dir);
+Result<std::optional<Path>> gather_entries_to_park(Context& context, const Path& dir);
 Result<bool> is_leaving(const Path& dir);
 
 // Moves all that `from` holds to `to`, in new directories with the old ones' attributes, and removes the old

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view separators = "=:,; \t\n\"'?&|";
 // A key or a certificate in a variable has thousands of parts, and no path.
-constexpr size_t most_parts = 256;
+constexpr size_t max_parts = 256;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ std::set<Path> possible_paths(std::string_view value) {
     while (part.starts_with("//")) part.remove_prefix(1);
     if (!part.empty() && part.size() < PATH_MAX) paths.insert(Path(part).lexically_normal());
   };
-  for (size_t start = 0, parts = 0; start < value.size() && parts < most_parts; ++parts) {
+  for (size_t start = 0, parts = 0; start < value.size() && parts < max_parts; ++parts) {
     const std::string_view rest = value.substr(start);
     const std::string_view part = rest.substr(0, rest.find_first_of(separators));
     add(part);
@@ -44,8 +44,8 @@ std::set<Path> possible_paths(std::string_view value) {
   return paths;
 }
 
-std::string origin_naming(const std::vector<LaunchText>& texts, const Path& directory,
-                          const std::vector<std::string>& allowed) {
+std::string first_mention_of(const std::vector<LaunchText>& texts, const Path& directory,
+                             const std::vector<std::string>& allowed) {
   const Patterns expected(allowed);
   for (const LaunchText& each : texts) {
     for (const Path& path : possible_paths(each.value)) {

@@ -21,7 +21,7 @@ std::set<Path> possible_paths(std::string_view value);
 
 // The origin of the first text that names `directory` or something in it; empty if none does. `allowed` says
 // which paths do not count.
-std::string origin_naming(const std::vector<LaunchText>& texts, const Path& directory,
-                          const std::vector<std::string>& allowed);
+std::string first_mention_of(const std::vector<LaunchText>& texts, const Path& directory,
+                             const std::vector<std::string>& allowed);
 
 }  // namespace rehome

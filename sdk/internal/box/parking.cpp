@@ -15,8 +15,8 @@ Status sync_earlier_try(const Path& path, const Path& place) {
 }
 
 // While a parked directory is moved into new ones, its entries are shared between these two.
-Path old_half(const Path& place) { return place.native() + ".parking-from"; }
-Path new_half(const Path& place) { return place.native() + ".parking-to"; }
+Path parking_from(const Path& place) { return place.native() + ".parking-from"; }
+Path parking_to(const Path& place) { return place.native() + ".parking-to"; }
 
 Result<Path> free_place(const Path& wanted) {
   Path place = wanted;
@@ -28,14 +28,15 @@ Result<Path> free_place(const Path& wanted) {
 
 Status Parking::finish() const {
   const Path place = place_of(instance_.dir);
-  if (TRY(is_present(old_half(place)))) TRY(move_to_new_directories(old_half(place), new_half(place)));
-  if (!TRY(is_present(new_half(place)))) return {};
-  return rename_durably(new_half(place), TRY(free_place(place)));
+  if (TRY(is_present(parking_from(place))))
+    TRY(move_to_new_directories(parking_from(place), parking_to(place)));
+  if (!TRY(is_present(parking_to(place)))) return {};
+  return rename_durably(parking_to(place), TRY(free_place(place)));
 }
 
 Path Parking::place_of(const Path& path) const {
-  const Path workshop = disk_.workshop_for(is_within(path, instance_.dir) ? instance_.dir : path);
-  return workshop / "parked" / instance_.host.str() / label_ / path.filename();
+  const Path work_dir = disk_.work_dir_for(is_within(path, instance_.dir) ? instance_.dir : path);
+  return work_dir / "parked" / instance_.host.str() / label_ / path.filename();
 }
 
 Status Parking::park(const Path& path) const {
@@ -45,13 +46,13 @@ Status Parking::park(const Path& path) const {
   const bool is_directory = path == instance_.dir;
   std::optional<Path> parked = path;
   if (is_within(wanted, instance_.dir)) {
-    TRY(claim_workshop(instance_.dir));
-    if (is_directory) parked = TRY(gather_to_leave(context_, path));
+    TRY(claim_work_dir(instance_.dir));
+    if (is_directory) parked = TRY(gather_entries_to_park(context_, path));
   }
   if (!parked) return {};
   TRY(make_directories(wanted.parent_path()));
   const Path place = TRY(free_place(wanted));
-  TRY(rename_durably(*parked, is_directory ? old_half(wanted) : place));
+  TRY(rename_durably(*parked, is_directory ? parking_from(wanted) : place));
   if (is_directory) {
     TRY(context_.fault_point("park.renamed"));
     TRY(finish());

@@ -8,12 +8,12 @@ namespace rehome {
 namespace {
 
 // For this thread only.
-class PlainLocale {
+class ScopedCLocale {
  public:
-  PlainLocale() : plain_(::newlocale(LC_ALL_MASK, "C", nullptr)), before_(::uselocale(plain_)) {}
-  PlainLocale(const PlainLocale&) = delete;
-  PlainLocale& operator=(const PlainLocale&) = delete;
-  ~PlainLocale() {
+  ScopedCLocale() : plain_(::newlocale(LC_ALL_MASK, "C", nullptr)), before_(::uselocale(plain_)) {}
+  ScopedCLocale(const ScopedCLocale&) = delete;
+  ScopedCLocale& operator=(const ScopedCLocale&) = delete;
+  ~ScopedCLocale() {
     ::uselocale(before_);
     if (plain_) ::freelocale(plain_);
   }
@@ -25,7 +25,7 @@ class PlainLocale {
 
 bool any_matches(const std::vector<std::string>& globs, std::string_view subject) {
   if (globs.empty()) return false;
-  const PlainLocale plain;
+  const ScopedCLocale plain;
   const std::string terminated(subject);
   for (const std::string& glob : globs) {
     if (::fnmatch(glob.c_str(), terminated.c_str(), FNM_PATHNAME) == 0) return true;

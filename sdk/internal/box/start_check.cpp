@@ -31,14 +31,14 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
   }
   if (!TRY(is_in_place(instance.dir)))
     return failure(Code::forbidden, "its directory {} is missing", instance.dir);
-  if (marker->had_workshop && !TRY(has_workshop(instance.dir)))
+  if (marker->had_workshop && !TRY(has_work_dir(instance.dir)))
     return failure(Code::forbidden, "{} has lost its folder {}, as when its volume is not mounted",
-                   instance.dir, workshop_name);
+                   instance.dir, work_dir_name);
   return *marker;
 }
 
 Status save_marker(const Instance& instance, Marker marker) {
-  marker.had_workshop = marker.had_workshop || TRY(has_workshop(instance.dir));
+  marker.had_workshop = marker.had_workshop || TRY(has_work_dir(instance.dir));
   return write_json_even_if_full(instance.marker_file, to_document(marker));
 }
 

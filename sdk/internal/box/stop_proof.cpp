@@ -7,10 +7,10 @@ namespace rehome {
 namespace {
 
 std::string list_of(const std::vector<FoundProcess>& processes) {
-  constexpr size_t most_named = 5;
+  constexpr size_t max_named = 5;
   std::vector<std::string> named;
   for (const FoundProcess& process : processes) {
-    if (named.size() < most_named) named.push_back(text("{} ({})", process.pid, process.name));
+    if (named.size() < max_named) named.push_back(text("{} ({})", process.pid, process.name));
   }
   return join(named);
 }

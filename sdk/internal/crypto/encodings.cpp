@@ -39,12 +39,12 @@ std::optional<std::string> join_bits(std::string_view values, unsigned width) {
   return std::move(out.values);
 }
 
-std::string spell(std::string values, std::string_view alphabet) {
+std::string to_alphabet(std::string values, std::string_view alphabet) {
   for (char& value : values) value = alphabet[static_cast<unsigned char>(value)];
   return values;
 }
 
-std::optional<std::string> unspell(std::string_view written, std::string_view alphabet) {
+std::optional<std::string> from_alphabet(std::string_view written, std::string_view alphabet) {
   std::string values;
   for (const char character : written) {
     const size_t value = alphabet.find(character);
@@ -95,23 +95,23 @@ std::string checksum_of(std::string_view prefix, const std::string& values) {
 
 }  // namespace
 
-std::string to_base64(std::string_view bytes) { return spell(split_bits(bytes, 6), base64_alphabet); }
+std::string to_base64(std::string_view bytes) { return to_alphabet(split_bits(bytes, 6), base64_alphabet); }
 
 std::optional<std::string> from_base64(std::string_view written) {
-  const std::optional<std::string> values = unspell(written, base64_alphabet);
+  const std::optional<std::string> values = from_alphabet(written, base64_alphabet);
   return values ? join_bits(*values, 6) : std::nullopt;
 }
 
 std::string to_bech32(std::string_view prefix, std::string_view bytes) {
   const std::string values = split_bits(bytes, 5);
-  return std::string(prefix) + '1' + spell(values + checksum_of(prefix, values), alphabet_for(prefix));
+  return std::string(prefix) + '1' + to_alphabet(values + checksum_of(prefix, values), alphabet_for(prefix));
 }
 
 std::optional<std::string> from_bech32(std::string_view prefix, std::string_view written) {
   const size_t framing = prefix.size() + 1 + checksum_size;
   if (written.size() < framing) return std::nullopt;
   const std::optional<std::string> values =
-      unspell(written.substr(prefix.size() + 1, written.size() - framing), alphabet_for(prefix));
+      from_alphabet(written.substr(prefix.size() + 1, written.size() - framing), alphabet_for(prefix));
   std::optional<std::string> bytes = values ? join_bits(*values, 5) : std::nullopt;
   if (!bytes || to_bech32(prefix, *bytes) != written) return std::nullopt;
   return bytes;

@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-constexpr std::string_view prefix = "ed25519:";
+constexpr std::string_view public_key_prefix = "ed25519:";
 constexpr size_t key_size = 32;
 constexpr size_t signature_size = 64;
 
@@ -23,8 +23,9 @@ unsigned char* out(std::string& bytes) { return reinterpret_cast<unsigned char*>
 
 // Empty when it is none.
 std::string raw_key(std::string_view written) {
-  const std::string raw =
-      written.starts_with(prefix) ? from_hex(written.substr(prefix.size())).value_or("") : "";
+  const std::string raw = written.starts_with(public_key_prefix)
+                              ? from_hex(written.substr(public_key_prefix.size())).value_or("")
+                              : "";
   return raw.size() == key_size ? raw : "";
 }
 
@@ -62,7 +63,7 @@ std::string SigningKey::public_key() const {
   std::string raw(key_size, '\0');
   size_t size = raw.size();
   require_crypto(EVP_PKEY_get_raw_public_key(key_.get(), out(raw), &size) == 1);
-  return std::string(prefix) + to_hex(raw);
+  return std::string(public_key_prefix) + to_hex(raw);
 }
 
 std::string SigningKey::sign(std::string_view message) const {

@@ -42,7 +42,7 @@ class DotenvParser : Scanner {
  public:
   explicit DotenvParser(std::string_view content) : Scanner(content) {}
 
-  Reading parse() {
+  ParseResult parse() {
     return read_lines([this]() -> Step {
       skip_spaces();
       if (!at_line_end() && !at("#")) TRY(assignment());
@@ -104,7 +104,7 @@ class DotenvParser : Scanner {
     return value;
   }
 
-  tl::expected<std::string, Remark> quoted() {
+  tl::expected<std::string, LineMessage> quoted() {
     const size_t closing = closing_quote(rest());
     if (closing == npos) return refuse("a quote opens here and never closes");
     const std::string_view escapes = at("'") ? "\\'" : "\\'\"abfnrtv";
@@ -123,7 +123,7 @@ class DotenvParser : Scanner {
   }
 
   // Replaces each ${NAME} and ${NAME:-default}. Any other $ stays.
-  tl::expected<std::string, Remark> expanded(std::string_view written, bool is_single_quoted) {
+  tl::expected<std::string, LineMessage> expanded(std::string_view written, bool is_single_quoted) {
     std::string value;
     for (size_t open = written.find("${"); open != npos; open = written.find("${")) {
       const size_t name_end = written.find_first_of(":}", open);
@@ -169,7 +169,7 @@ class DotenvParser : Scanner {
 
 }  // namespace
 
-Reading read_dotenv(std::string_view content) {
+ParseResult read_dotenv(std::string_view content) {
   std::string plain = with_plain_line_ends(content);
   std::ranges::replace(plain, '\r', '\n');
   return DotenvParser(plain).parse();

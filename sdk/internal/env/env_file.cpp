@@ -9,41 +9,41 @@ namespace rehome {
 namespace {
 
 using env::Fit;
-using env::Reading;
+using env::ParseResult;
 
 // Above what rendered settings can come to.
-constexpr size_t largest_file = size_t{4} << 20U;
+constexpr size_t max_file_size = size_t{4} << 20U;
 constexpr std::string_view format_advice =
     "say which reader the file is for, with --env-format shell, systemd or dotenv";
 
 struct Candidate {
   EnvFormat format;
-  Reading reading;
+  ParseResult parsed;
 };
 using Candidates = std::array<Candidate, 3>;
 
 Status check_is_text(std::string_view content, std::string_view file_name) {
-  if (content.size() > largest_file)
-    return failure(Code::invalid, "{} is larger than {}", file_name, format_bytes(largest_file));
+  if (content.size() > max_file_size)
+    return failure(Code::invalid, "{} is larger than {}", file_name, format_bytes(max_file_size));
   if (content.find('\0') != std::string_view::npos)
     return failure(Code::invalid, "{} holds NUL bytes, as UTF-16 does; save it as UTF-8", file_name);
   return {};
 }
 
-Reading read_as(EnvFormat format, std::string_view content) {
+ParseResult read_as(EnvFormat format, std::string_view content) {
   if (format == EnvFormat::shell) return env::read_shell(content);
   return format == EnvFormat::systemd ? env::read_systemd(content) : env::read_dotenv(content);
 }
 
-std::string located(std::string_view file_name, const env::Remark& remark) {
-  return text("{}, line {}: {}", file_name, remark.line, remark.text);
+std::string located(std::string_view file_name, const env::LineMessage& message) {
+  return text("{}, line {}: {}", file_name, message.line, message.text);
 }
 
 // The first line that the two read differently. A doubtful reading has skipped lines, and its real reader
 // warns of those, so only the variables that it does set are compared.
-std::optional<int64_t> first_difference(const Reading& chosen, const Reading& other) {
+std::optional<int64_t> first_difference(const ParseResult& chosen, const ParseResult& other) {
   std::optional<int64_t> first;
-  const auto look_through = [&](const Reading& left, const Reading& right) {
+  const auto look_through = [&](const ParseResult& left, const ParseResult& right) {
     for (const auto& [name, value] : left.variables) {
       const auto found = right.variables.find(name);
       if (found != right.variables.end() && found->second == value) continue;
@@ -58,9 +58,9 @@ std::optional<int64_t> first_difference(const Reading& chosen, const Reading& ot
 
 // The refusal of the format that read furthest, which is the likeliest to be the file's.
 Failure unreadable(const Candidates& candidates, std::string_view file_name) {
-  env::Remark furthest;
-  for (const auto& [format, reading] : candidates) {
-    if (reading.refusal && reading.refusal->line > furthest.line) furthest = *reading.refusal;
+  env::LineMessage furthest;
+  for (const auto& [format, parsed] : candidates) {
+    if (parsed.refusal && parsed.refusal->line > furthest.line) furthest = *parsed.refusal;
   }
   return failure(Code::invalid, "{}; or {}", located(file_name, furthest), format_advice);
 }
@@ -69,10 +69,11 @@ Failure unreadable(const Candidates& candidates, std::string_view file_name) {
 
 Result<EnvFile> read_env_file(std::string_view content, std::string_view file_name, EnvFormat format) {
   TRY(check_is_text(content, file_name));
-  Reading reading = read_as(format, content);
-  if (reading.refusal) return failure(Code::invalid, "{}", located(file_name, *reading.refusal));
-  EnvFile file{format, std::move(reading.variables)};
-  for (const env::Remark& warning : reading.warnings) file.warnings.push_back(located(file_name, warning));
+  ParseResult parsed = read_as(format, content);
+  if (parsed.refusal) return failure(Code::invalid, "{}", located(file_name, *parsed.refusal));
+  EnvFile file{format, std::move(parsed.variables)};
+  for (const env::LineMessage& warning : parsed.warnings)
+    file.warnings.push_back(located(file_name, warning));
   return file;
 }
 
@@ -82,17 +83,17 @@ Result<EnvFile> detect_env_format(std::string_view content, std::string_view fil
   const Candidates candidates{{{EnvFormat::shell, env::read_shell(content)},
                                {EnvFormat::dotenv, env::read_dotenv(content)},
                                {EnvFormat::systemd, env::read_systemd(env::with_plain_line_ends(content))}}};
-  for (const auto& [format, reading] : candidates) {
-    if (reading.fit == Fit::unknown)
-      return failure(Code::invalid, "{}; or {}", located(file_name, reading.refusal.value()), format_advice);
+  for (const auto& [format, parsed] : candidates) {
+    if (parsed.fit == Fit::unknown)
+      return failure(Code::invalid, "{}; or {}", located(file_name, parsed.refusal.value()), format_advice);
   }
   const auto* chosen =
-      std::ranges::find(candidates, Fit::full, [](const Candidate& each) { return each.reading.fit; });
+      std::ranges::find(candidates, Fit::full, [](const Candidate& each) { return each.parsed.fit; });
   if (chosen == candidates.end()) return unreadable(candidates, file_name);
 
-  std::optional<env::Remark> difference;
-  for (const auto& [format, reading] : candidates) {
-    const auto line = reading.fit == Fit::foreign ? std::nullopt : first_difference(chosen->reading, reading);
+  std::optional<env::LineMessage> difference;
+  for (const auto& [format, parsed] : candidates) {
+    const auto line = parsed.fit == Fit::foreign ? std::nullopt : first_difference(chosen->parsed, parsed);
     if (line && (!difference || *line < difference->line))
       difference = {*line, text("the formats {} and {} read this line differently", chosen->format, format)};
   }

@@ -7,7 +7,7 @@ namespace {
 
 // Values that expand each other can double with every line.
 constexpr size_t expansion_limit = size_t{1} << 20U;
-constexpr size_t most_warnings = 100;
+constexpr size_t max_warnings = 100;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -46,13 +46,13 @@ std::string_view Scanner::take(size_t count) {
 }
 
 const std::string* Scanner::find(const std::string& name) const {
-  const auto found = reading_.variables.find(name);
-  return found != reading_.variables.end() ? &found->second : nullptr;
+  const auto found = result_.variables.find(name);
+  return found != result_.variables.end() ? &found->second : nullptr;
 }
 
 void Scanner::set(const std::string& name, std::string value) {
-  reading_.variables[name] = std::move(value);
-  reading_.lines[name] = first_line_;
+  result_.variables[name] = std::move(value);
+  result_.lines[name] = first_line_;
 }
 
 Scanner::Step Scanner::expand_into(std::string& value, const std::string& earlier) {
@@ -64,13 +64,13 @@ Scanner::Step Scanner::expand_into(std::string& value, const std::string& earlie
 }
 
 void Scanner::warn(std::string_view why) {
-  std::vector<Remark>& warnings = reading_.warnings;
-  if (warnings.size() < most_warnings && (warnings.empty() || warnings.back().line != first_line_))
+  std::vector<LineMessage>& warnings = result_.warnings;
+  if (warnings.size() < max_warnings && (warnings.empty() || warnings.back().line != first_line_))
     warnings.push_back({first_line_, std::string(why)});
 }
 
 Scanner::Refusal Scanner::refuse_unknown(std::string_view why) {
-  if (reading_.fit != Fit::foreign) reading_.fit = Fit::unknown;
+  if (result_.fit != Fit::foreign) result_.fit = Fit::unknown;
   return refuse(why);
 }
 

@@ -8,7 +8,7 @@
 
 namespace rehome::env {
 
-struct Remark {
+struct LineMessage {
   int64_t line = 0;
   std::string text;
 };
@@ -21,18 +21,18 @@ enum class Fit {
   unknown,   // It may have been written for this format, but a value depends on more than the file.
 };
 
-struct Reading {
+struct ParseResult {
   Variables variables;
   std::map<std::string, int64_t> lines;  // Where each variable was last set.
-  std::vector<Remark> warnings;
-  std::optional<Remark> refusal;  // With one, `variables` is incomplete.
+  std::vector<LineMessage> warnings;
+  std::optional<LineMessage> refusal;  // With one, `variables` is incomplete.
   Fit fit = Fit::full;
 };
 
 // `content` has no NUL byte.
-Reading read_shell(std::string_view content);
-Reading read_systemd(std::string_view content);
-Reading read_dotenv(std::string_view content);
+ParseResult read_shell(std::string_view content);
+ParseResult read_systemd(std::string_view content);
+ParseResult read_dotenv(std::string_view content);
 
 // With LF in the place of each CRLF.
 std::string with_plain_line_ends(std::string_view content);
@@ -45,8 +45,8 @@ bool is_bare_name(std::string_view word);
 // The base of a parser: a position in the content, and the reading so far.
 class Scanner {
  protected:
-  using Step = tl::expected<void, Remark>;
-  using Refusal = tl::unexpected<Remark>;
+  using Step = tl::expected<void, LineMessage>;
+  using Refusal = tl::unexpected<LineMessage>;
 
   static constexpr std::string_view blanks = " \t";
   static constexpr std::string_view line_ends = "\r\n";
@@ -56,14 +56,14 @@ class Scanner {
 
   // Calls `read_line` until the content ends or a line is refused.
   template <class ReadLine>
-  Reading read_lines(ReadLine read_line) {
-    while (!rest_.empty() && !reading_.refusal) {
+  ParseResult read_lines(ReadLine read_line) {
+    while (!rest_.empty() && !result_.refusal) {
       skip(byte_order_mark);
       first_line_ = line_;
-      if (const Step step = read_line(); !step) reading_.refusal = step.error();
+      if (const Step step = read_line(); !step) result_.refusal = step.error();
     }
-    if (reading_.refusal && reading_.fit != Fit::unknown) reading_.fit = Fit::foreign;
-    return std::move(reading_);
+    if (result_.refusal && result_.fit != Fit::unknown) result_.fit = Fit::foreign;
+    return std::move(result_);
   }
 
   std::string_view rest() const { return rest_; }
@@ -82,14 +82,14 @@ class Scanner {
   // Null if no earlier line sets it.
   const std::string* find(const std::string& name) const;
   void set(const std::string& name, std::string value);
-  void unset(const std::string& name) { reading_.variables.erase(name); }
+  void unset(const std::string& name) { result_.variables.erase(name); }
   // Appends an earlier variable's value, unless the file's expansions have grown too large.
   Step expand_into(std::string& value, const std::string& earlier);
 
   // A warning about the assignment that is being read.
   void warn(std::string_view why);
   // The reading goes on, with a fit that is no better than `fit`.
-  void limit_fit(Fit fit) { reading_.fit = std::max(reading_.fit, fit); }
+  void limit_fit(Fit fit) { result_.fit = std::max(result_.fit, fit); }
   Refusal refuse(std::string_view why) const { return refuse_at(line_, why); }
   static Refusal refuse_at(int64_t line, std::string_view why) { return Refusal({line, std::string(why)}); }
   // For a line that is valid in this format, but whose value rehome cannot know.
@@ -100,7 +100,7 @@ class Scanner {
   int64_t line_ = 1;
   int64_t first_line_ = 1;  // Of the assignment that is being read.
   size_t expanded_ = 0;
-  Reading reading_;
+  ParseResult result_;
 };
 
 }  // namespace rehome::env

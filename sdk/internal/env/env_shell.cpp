@@ -8,7 +8,7 @@ class ShellParser : Scanner {
  public:
   explicit ShellParser(std::string_view content) : Scanner(content) {}
 
-  Reading parse() {
+  ParseResult parse() {
     return read_lines([this]() -> Step {
       take_blanks();
       if (!at_line_end() && !at("#")) TRY(assignment());
@@ -166,7 +166,7 @@ class ShellParser : Scanner {
 
 }  // namespace
 
-Reading read_shell(std::string_view content) {
+ParseResult read_shell(std::string_view content) {
   const std::string plain = with_plain_line_ends(content);
   return ShellParser(plain).parse();
 }

@@ -9,7 +9,7 @@ class SystemdParser : Scanner {
  public:
   explicit SystemdParser(std::string_view content) : Scanner(content) {}
 
-  Reading parse() {
+  ParseResult parse() {
     return read_lines([this]() -> Step {
       take_blanks();
       if (!at_line_end()) TRY(at_one_of("#;") ? comment() : assignment());
@@ -56,7 +56,7 @@ class SystemdParser : Scanner {
   }
 
   // Quotes count only until the first unquoted character.
-  tl::expected<std::string, Remark> read_value() {
+  tl::expected<std::string, LineMessage> read_value() {
     std::string value;
     take_blanks();
     while (at_one_of("'\"")) {
@@ -93,6 +93,6 @@ class SystemdParser : Scanner {
 
 }  // namespace
 
-Reading read_systemd(std::string_view content) { return SystemdParser(content).parse(); }
+ParseResult read_systemd(std::string_view content) { return SystemdParser(content).parse(); }
 
 }  // namespace rehome::env

@@ -255,11 +255,11 @@ Status remove_durably(const Path& path) {
 Status rename_unsynced(const Path& from, const Path& to) {
   // Only root can give a directory another parent without the right to write to it.
   const std::optional<struct stat> found = TRY(inspect(from));
-  const bool is_shut =
+  const bool is_read_only =
       found && S_ISDIR(found->st_mode) && (found->st_mode & S_IWUSR) == 0 && ::geteuid() != 0;
-  if (is_shut) ::chmod(from.c_str(), found->st_mode | S_IWUSR);
+  if (is_read_only) ::chmod(from.c_str(), found->st_mode | S_IWUSR);
   Status renamed = rename_without_replacing(from, to);
-  if (is_shut) ::chmod((renamed ? to : from).c_str(), found->st_mode);
+  if (is_read_only) ::chmod((renamed ? to : from).c_str(), found->st_mode);
   return renamed;
 }
 

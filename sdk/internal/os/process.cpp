@@ -44,16 +44,16 @@ void collect(Fd& reader, std::string& bytes, size_t limit) {
   }
 }
 
-Failure cut_short(Code code, std::string reason) {
+Failure unknown_outcome(Code code, std::string reason) {
   return Failure(Error{Outcome::unknown, code, std::move(reason)});
 }
 
 constexpr int first_private_descriptor = 3;
 
-enum class Step { prepare, switch_user, enter_directory, execute };
+enum class StartStep { prepare, switch_user, enter_directory, execute };
 
-struct Setback {
-  Step step;
+struct StartError {
+  StartStep step;
   int number;
 };
 
@@ -71,15 +71,15 @@ std::string search_path(const Command& command) {
   return own ? own : "/usr/local/bin:/usr/bin:/bin";
 }
 
-std::vector<Path> places_of_program(const Command& command) {
+std::vector<Path> candidate_paths(const Command& command) {
   const std::string& program = command.arguments.front();
   if (program.find('/') != std::string::npos) return {program};
   const std::string path = search_path(command);
-  std::vector<Path> places;
+  std::vector<Path> candidates;
   for (const std::string_view directory : split(path, ':')) {
-    if (!directory.empty()) places.push_back(Path(directory) / program);
+    if (!directory.empty()) candidates.push_back(Path(directory) / program);
   }
-  return places;
+  return candidates;
 }
 
 bool changes_user(const Command& command) {
@@ -94,7 +94,7 @@ void reset_signals() {
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-bool keep_only(const StandardStreams& streams) {
+bool install_streams(const StandardStreams& streams) {
   // By way of copies, as one of them may have the number that another is to get.
   std::array sources{streams.input, streams.output, streams.errors};
   for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, first_private_descriptor);
@@ -109,10 +109,10 @@ bool keep_only(const StandardStreams& streams) {
 }
 
 // All that needs memory or a lock is done on construction, because `enter` may run just after a fork.
-class Image {
+class PreparedExec {
  public:
-  explicit Image(const Command& command)
-      : command_(command), places_(places_of_program(command)), arguments_(command.arguments) {
+  explicit PreparedExec(const Command& command)
+      : command_(command), candidates_(candidate_paths(command)), arguments_(command.arguments) {
     for (const auto& [name, value] : command.environment.value_or(Variables())) {
       variables_.push_back(text("{}={}", name, value));
     }
@@ -122,18 +122,18 @@ class Image {
   }
 
   // With a `parent`, the program dies when that does.
-  Setback enter(const StandardStreams& streams, std::optional<pid_t> parent) const {
-    if (::setsid() < 0 || !keep_only(streams)) return {Step::prepare, errno};
+  StartError enter(const StandardStreams& streams, std::optional<pid_t> parent) const {
+    if (::setsid() < 0 || !install_streams(streams)) return {StartStep::prepare, errno};
     reset_signals();
-    if (changes_user(command_) && !switch_user(*command_.user)) return {Step::switch_user, errno};
+    if (changes_user(command_) && !switch_user(*command_.user)) return {StartStep::switch_user, errno};
     // After the switch, which would clear it.
     if (parent && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != *parent)) {
-      return {Step::prepare, ESRCH};
+      return {StartStep::prepare, ESRCH};
     }
     if (!command_.directory.empty() && ::chdir(command_.directory.c_str()) != 0) {
-      return {Step::enter_directory, errno};
+      return {StartStep::enter_directory, errno};
     }
-    return {Step::execute, execute()};
+    return {StartStep::execute, execute()};
   }
 
  private:
@@ -143,18 +143,18 @@ class Image {
   }
 
   int execute() const {
-    int telling = ENOENT;
-    for (const Path& place : places_) {
-      ::execve(place.c_str(), argv_.data(), command_.environment ? envp_.data() : environ);
+    int best_errno = ENOENT;
+    for (const Path& candidate : candidates_) {
+      ::execve(candidate.c_str(), argv_.data(), command_.environment ? envp_.data() : environ);
       const int number = errno;
       // A directory of PATH that the user cannot search says nothing about the program.
-      if (places_.size() == 1 || ::access(place.c_str(), F_OK) == 0) telling = number;
+      if (candidates_.size() == 1 || ::access(candidate.c_str(), F_OK) == 0) best_errno = number;
     }
-    return telling;
+    return best_errno;
   }
 
   const Command& command_;
-  std::vector<Path> places_;
+  std::vector<Path> candidates_;
   std::vector<std::string> arguments_;
   std::vector<std::string> variables_;
   std::vector<char*> argv_;
@@ -162,16 +162,16 @@ class Image {
   std::vector<gid_t> groups_;
 };
 
-Failure describe(const Command& command, Setback setback) {
+Failure describe_start_error(const Command& command, StartError error) {
   const std::string& program = command.arguments.front();
   const std::string user = command.user ? "the user " + command.user->name : "this user";
-  const bool absent = setback.number == ENOENT;
-  if (setback.step == Step::prepare)
+  const bool absent = error.number == ENOENT;
+  if (error.step == StartStep::prepare)
     return waiting(Code::unavailable, "cannot make a process for {}", program);
-  if (setback.step == Step::switch_user) {
+  if (error.step == StartStep::switch_user) {
     return failure(Code::invalid, "cannot run {} as {}; run rehome as root or as that user", program, user);
   }
-  if (setback.step == Step::enter_directory) {
+  if (error.step == StartStep::enter_directory) {
     if (absent)
       return failure(Code::not_found, "cannot run {} in {}, which is absent", program, command.directory);
     return failure(Code::invalid, "{} cannot enter {}; check its owner and mode, and those of its parents",
@@ -181,19 +181,19 @@ Failure describe(const Command& command, Setback setback) {
     return failure(Code::not_found, "cannot find {} or its interpreter; install it, or give its full path",
                    program);
   }
-  if (setback.number == E2BIG)
+  if (error.number == E2BIG)
     return failure(Code::invalid, "a variable or argument of {} is too long", program);
-  if (setback.number == ETXTBSY)
+  if (error.number == ETXTBSY)
     return waiting(Code::unavailable, "cannot run {} while it is written", program);
   return failure(Code::invalid, "{} cannot execute {}; check its mode, and that a script begins with #!",
                  user, program);
 }
 
-Failure explain(const Command& command, Setback setback) {
-  return caused_by(describe(command, setback), std::generic_category().message(setback.number));
+Failure start_failure(const Command& command, StartError error) {
+  return caused_by(describe_start_error(command, error), std::generic_category().message(error.number));
 }
 
-Status check(const Command& command) {
+Status check_command(const Command& command) {
   if (command.arguments.empty() || command.arguments.front().empty()) {
     return failure(Code::invalid, "the command is empty; name a program");
   }
@@ -228,7 +228,7 @@ Result<Finished> run_command(const Command& command) {
   errors.writer = Fd();
   const std::string& program = command.arguments.front();
   const Fd process = open_process(child.pid());
-  if (!process) return cut_short(Code::unavailable, text("cannot watch {}, so it was killed", program));
+  if (!process) return unknown_outcome(Code::unavailable, text("cannot watch {}, so it was killed", program));
 
   Finished finished;
   while (true) {
@@ -240,11 +240,11 @@ Result<Finished> run_command(const Command& command) {
     collect(errors.reader, finished.errors, command.output_limit);
     if (watched.front().revents != 0) break;
     if (command.cancelled && command.cancelled()) {
-      return cut_short(Code::cancelled, text("{} was interrupted before it finished", program));
+      return unknown_outcome(Code::cancelled, text("{} was interrupted before it finished", program));
     }
     if (deadline.passed()) {
-      return cut_short(Code::unavailable, text("{} did not finish within {}, and was killed", program,
-                                               format_duration(command.timeout)));
+      return unknown_outcome(Code::unavailable, text("{} did not finish within {}, and was killed", program,
+                                                     format_duration(command.timeout)));
     }
   }
   finished.exit_status = TRY(child.wait());
@@ -283,31 +283,31 @@ Result<int> Child::wait() {
 }
 
 Result<Child> spawn(const Command& command, const StandardStreams& streams) {
-  TRY(check(command));
-  const Image image(command);
+  TRY(check_command(command));
+  const PreparedExec prepared(command);
   Pipe report = TRY(Pipe::make());
   const pid_t parent = ::getpid();
   const pid_t pid = fork_without_signals();
-  if (pid < 0) return explain(command, {Step::prepare, errno});
+  if (pid < 0) return start_failure(command, {StartStep::prepare, errno});
   if (pid == 0) {
-    const int teller = ::fcntl(report.writer.get(), F_DUPFD_CLOEXEC, first_private_descriptor);
-    const Setback setback = image.enter(streams, parent);
-    ::_exit(::write(teller, &setback, sizeof setback) < 0 ? 126 : 127);
+    const int report_fd = ::fcntl(report.writer.get(), F_DUPFD_CLOEXEC, first_private_descriptor);
+    const StartError error = prepared.enter(streams, parent);
+    ::_exit(::write(report_fd, &error, sizeof error) < 0 ? 126 : 127);
   }
   Child child(pid);
   report.writer = Fd();
   // A successful exec closes the pipe with nothing in it.
   ::fcntl(report.reader.get(), F_SETFL, 0);
-  Setback setback{};
-  if (TEMP_FAILURE_RETRY(::read(report.reader.get(), &setback, sizeof setback)) > 0) {
-    return explain(command, setback);
+  StartError error{};
+  if (TEMP_FAILURE_RETRY(::read(report.reader.get(), &error, sizeof error)) > 0) {
+    return start_failure(command, error);
   }
   return child;
 }
 
 Status become(const Command& command, const StandardStreams& streams) {
-  TRY(check(command));
-  return explain(command, Image(command).enter(streams, std::nullopt));
+  TRY(check_command(command));
+  return start_failure(command, PreparedExec(command).enter(streams, std::nullopt));
 }
 
 std::vector<pid_t> child_processes() {

@@ -16,12 +16,12 @@ Result<std::optional<FleetEntry>> read_fleet_entry(Context& context, const BoxNa
   return entry;
 }
 
-DataStore name_data_store(const Key& key, const std::string& url) {
+DataStore sign_data_store(const Key& key, const std::string& url) {
   return {url, url.empty() ? "" : key.keyed_hash("data store", url).str()};
 }
 
 Result<std::string> trusted_url(const Key& key, const DataStore& store) {
-  if (name_data_store(key, store.url) == store) return store.url;
+  if (sign_data_store(key, store.url) == store) return store.url;
   return failure(Code::corrupt, "the move's data store was not named by a box that holds this key");
 }
 

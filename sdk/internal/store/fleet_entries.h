@@ -12,7 +12,7 @@ namespace rehome {
 // Nothing for a box that never joined, or was forgotten.
 Result<std::optional<FleetEntry>> read_fleet_entry(Context& context, const BoxName& box);
 
-DataStore name_data_store(const Key& key, const std::string& url);
+DataStore sign_data_store(const Key& key, const std::string& url);
 // The URL, unless its proof is wrong.
 Result<std::string> trusted_url(const Key& key, const DataStore& store);
 

@@ -33,7 +33,7 @@ Result<bool> LeaseSlot::is_live(const Lease& lease) const {
 }
 
 // Only a swap that succeeds proves the copy current, so every other outcome is left to a real read.
-Result<bool> LeaseSlot::change_seen(const std::optional<StoredBytes>& stored, const Decide& decide) const {
+Result<bool> LeaseSlot::change_cached(const std::optional<StoredBytes>& stored, const Decide& decide) const {
   const Lease present = TRY(lease_in(stored));
   const Lease next = TRY(decide(present));
   return encode(next) != encode(present) && put_over(context_, address(), stored, to_document(next));
@@ -41,7 +41,7 @@ Result<bool> LeaseSlot::change_seen(const std::optional<StoredBytes>& stored, co
 
 Status LeaseSlot::change(const Decide& decide) const {
   const SeenLease seen = seen_ != nullptr ? std::exchange(*seen_, {}) : SeenLease();
-  if (seen.is_known && change_seen(seen.stored, decide).value_or(false)) return {};
+  if (seen.is_known && change_cached(seen.stored, decide).value_or(false)) return {};
   return swap_object<Lease>(context_, address(),
                             [&](const std::optional<Lease>& stored) -> Result<std::optional<Lease>> {
                               const Lease present = TRY(checked(stored));

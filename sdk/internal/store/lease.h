@@ -59,7 +59,7 @@ class LeaseSlot {
  private:
   using Decide = std::function<Result<Lease>(Lease)>;
   Status change(const Decide& decide) const;
-  Result<bool> change_seen(const std::optional<StoredBytes>& stored, const Decide& decide) const;
+  Result<bool> change_cached(const std::optional<StoredBytes>& stored, const Decide& decide) const;
   Result<Lease> lease_in(const std::optional<StoredBytes>& stored) const;
   Result<Lease> checked(const std::optional<Lease>& stored) const;
 

@@ -6,15 +6,15 @@
 namespace rehome {
 namespace {
 
-constexpr int most_lost_races = 200;
-constexpr size_t most_doubts = 3;
+constexpr int max_lost_races = 200;
+constexpr size_t max_uncertain_writes = 3;
 // Replication between regions mostly takes under a second. A lost object is reported only after this long.
 constexpr Duration longest_read_lag = 10s;
 constexpr Duration shortest_reread_pause = 10ms;
 constexpr Duration longest_reread_pause = 200ms;
 
 // The writes of one swap that may have landed, or may yet.
-struct Doubts {
+struct UncertainWrites {
   std::vector<std::string> writes;
   std::string version;  // That the last would replace.
   Error error;          // The last one's.
@@ -48,10 +48,10 @@ Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddre
 }
 
 Result<bool> await_visible(const Context& context, const std::function<Result<bool>()>& is_visible) {
-  const Deadline patience(longest_read_lag);
+  const Deadline deadline(longest_read_lag);
   for (Duration pause = shortest_reread_pause;; pause = std::min(2 * pause, longest_reread_pause)) {
     if (TRY(is_visible())) return true;
-    if (patience.passed()) return false;
+    if (deadline.passed()) return false;
     std::this_thread::sleep_for(pause);
     TRY(context.carry_on());
   }
@@ -82,37 +82,37 @@ Result<StoredBytes> put_over(Context& context, const ObjectAddress& address,
 
 Result<std::string> publish_once(Context& context, const ObjectAddress& address, const std::string& bytes) {
   if (put_over(context, address, std::nullopt, bytes)) return bytes;
-  std::string standing;
+  std::string stored;
   TRY(swap_bytes(context, address, [&](const std::optional<std::string>& present) {
-    standing = present.value_or(bytes);
+    stored = present.value_or(bytes);
     return present ? std::nullopt : std::optional(bytes);
   }));
-  return standing;
+  return stored;
 }
 
 Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBytes& decide) {
-  Doubts doubts;
-  for (int attempt = 0; attempt < most_lost_races; ++attempt) {
+  UncertainWrites uncertain;
+  for (int attempt = 0; attempt < max_lost_races; ++attempt) {
     Result<std::optional<StoredBytes>> read = get_bytes(context, address);
-    if (!read) return doubts.writes.empty() ? Failure(read.error()) : doubts.unknown();
+    if (!read) return uncertain.writes.empty() ? Failure(read.error()) : uncertain.unknown();
     const std::optional<StoredBytes>& present = *read;
-    if (doubts.has_landed(present)) return {};
-    if (doubts.writes.size() == most_doubts) return doubts.unknown();
+    if (uncertain.has_landed(present)) return {};
+    if (uncertain.writes.size() == max_uncertain_writes) return uncertain.unknown();
 
     const std::string version = present ? present->version : "";
     Result<std::optional<std::string>> decided = decide(bytes_of(present));
     // Whatever has changed the caller's mind, its earlier write can still land.
     const bool would_write = decided && *decided;
-    if (!would_write && doubts.can_land_over(version)) return doubts.unknown();
+    if (!would_write && uncertain.can_land_over(version)) return uncertain.unknown();
     std::optional<std::string> next = TRY(std::move(decided));
     if (!next) return {};
     const Result<StoredBytes> written = put_over(context, address, present, *next);
     if (written) return {};
     if (failed_with(written, Code::forbidden)) return Failure(written.error());
     if (failed_with(written, Code::conflict)) continue;
-    doubts.error = written.error();
-    doubts.version = version;
-    doubts.writes.push_back(std::move(*next));
+    uncertain.error = written.error();
+    uncertain.version = version;
+    uncertain.writes.push_back(std::move(*next));
   }
   return waiting(Code::conflict, "{} keeps changing under other writers", address.key);
 }

@@ -14,14 +14,14 @@ std::string spelling_of(const Parameter& parameter) {
   return parameter.is_list ? spelling + "..." : spelling;
 }
 
-std::string man_parameters(const MenuEntry& command) {
+std::string man_parameters(const CommandSpec& command) {
   std::string lines;
   for (const Parameter& each : command.parameters)
     lines += text(".TP\n.B {}\n{}\n", in_roff(spelling_of(each)), in_roff(each.help));
   return lines;
 }
 
-std::string man_commands(const MenuEntry& command) {
+std::string man_commands(const CommandSpec& command) {
   std::string lines;
   if (command.action) {
     std::string synopsis = command.path;
@@ -32,26 +32,26 @@ std::string man_commands(const MenuEntry& command) {
     lines = text(".SS {}\n{}.\n{}.PP\nExample:\n.B {}\n", in_roff(synopsis), in_roff(command.help),
                  man_parameters(command), in_roff(command.example_line()));
   }
-  for (const MenuEntry& each : command.below) lines += man_commands(each);
+  for (const CommandSpec& each : command.subcommands) lines += man_commands(each);
   return lines;
 }
 
 // Lines of a Bash array. An option that takes a value ends in "=".
-std::string completion_words(const MenuEntry& command) {
+std::string completion_words(const CommandSpec& command) {
   std::vector<std::string> words;
-  std::string below;
+  std::string subcommands;
   for (const Parameter& each : command.parameters) {
     if (!each.is_argument()) words.push_back(each.name + (each.placeholder.empty() ? "" : "="));
   }
-  for (const MenuEntry& each : command.below) {
+  for (const CommandSpec& each : command.subcommands) {
     words.push_back(each.name());
-    below += completion_words(each);
+    subcommands += completion_words(each);
   }
-  return text("  ['{}']='{}'\n{}", command.path, join(words, " "), below);
+  return text("  ['{}']='{}'\n{}", command.path, join(words, " "), subcommands);
 }
 
 Status fill_in(const Path& from, const Path& to) {
-  const MenuEntry all = all_commands();
+  const CommandSpec all = all_commands();
   std::string filled = replace_all(TRY(read_file(from)), "@VERSION@", release_version());
   filled = replace_all(filled, "@OPTIONS@\n", man_parameters(all));
   filled = replace_all(filled, "@COMMANDS@\n", man_commands(all));
@@ -69,6 +69,6 @@ int main(int count, char** arguments) {
   using namespace rehome;
   const Status filled =
       count == 3 ? fill_in(arguments[1], arguments[2]) : failure(Code::invalid, "give a template and a file");
-  if (!filled) Shell::say(filled.error().str());
+  if (!filled) Cli::say(filled.error().str());
   return filled ? 0 : 1;
 }

@@ -8,9 +8,9 @@
 namespace rehome::testing {
 namespace {
 
-class NotingDesk final : public Desk {
+class RecordingMoveApi final : public Desk {
  public:
-  NotingDesk(Served& served, Task& task, std::string name)
+  RecordingMoveApi(Served& served, Task& task, std::string name)
       : served_(served), task_(task), name_(std::move(name)) {}
 
   Refusable<View> status(const HostName& host) override { return note(text("status {}", host)); }
@@ -33,7 +33,7 @@ class NotingDesk final : public Desk {
   Refusable<View> resolve(const HostName& host, const ResolveRequest& request) override {
     return note(text("resolve {} {}{}", host, request.resolution, request.yes ? " yes" : ""));
   }
-  void await_change(Duration /*patience*/) override {}
+  void await_change(Duration /*timeout*/) override {}
 
  private:
   static std::string shown(const Destination& to) {
@@ -42,7 +42,7 @@ class NotingDesk final : public Desk {
 
   Refusable<View> note(std::string_view call) {
     served_.note(text("{}: {}", name_, call));
-    TRY(served_.at_the_desk(task_));
+    TRY(served_.on_api_call(task_));
     return View{.host = shop(), .requested_by = name_, .holder = served_.box.config().box.name};
   }
 
@@ -58,10 +58,10 @@ Served::Served(const std::string& settings)
       tokens(box.context(), box.key()),
       operator_token(token_for("ops", "operator")),
       wiring(box.config()) {
-  const auto open_desk = [this](Task& task, const std::string& name) {
-    return std::make_unique<NotingDesk>(*this, task, name);
+  const auto open_api = [this](Task& task, const std::string& name) {
+    return std::make_unique<RecordingMoveApi>(*this, task, name);
   };
-  server.emplace(must(start_console(wiring, {}, open_desk)));
+  server.emplace(must(start_console(wiring, {}, open_api)));
 }
 
 std::string Served::token_for(std::string_view name, std::string_view role) const {
@@ -86,8 +86,8 @@ void Served::note(std::string line) {
 RawClient::RawClient(uint16_t port) : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   const sockaddr_in address{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const timeval patience{.tv_sec = 60};
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const timeval limit{.tv_sec = 60};
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   if (::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     throw std::runtime_error("cannot connect");
   }

@@ -39,7 +39,7 @@ class Served {
   Tokens tokens;
   std::string operator_token;
   // Set this before a request. It runs in each call on the desk, and may refuse it.
-  std::function<Refusable<void>(Task&)> at_the_desk = [](Task&) { return Refusable<void>(); };
+  std::function<Refusable<void>(Task&)> on_api_call = [](Task&) { return Refusable<void>(); };
   Wiring wiring;
 
  private:

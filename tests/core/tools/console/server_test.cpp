@@ -132,7 +132,7 @@ TEST_F(Console, AsksAnOperatorForABodyThatIsHeldBack) {
 }
 
 TEST_F(Console, SendsARefusalWithItsStatusAndWithoutItsCause) {
-  served.at_the_desk = [](Task&) -> Refusable<void> {
+  served.on_api_call = [](Task&) -> Refusable<void> {
     return caused_by(waiting(Code::unavailable, "the store is away"), "raw text");
   };
   EXPECT_THAT(ask("GET", move_path),
@@ -197,14 +197,14 @@ TEST(SlowClients, AreCutOffAtTheDeadlineHoweverSteadilyTheySend) {
 TEST(SlowClients, MakeWayForAnOperator) {
   const Served served(", request_timeout: 1h");
   std::vector<RawClient> slow;
-  for (size_t i = 0; i < console::most_connections + 20; ++i) slow.emplace_back(served.port()).send("GET /");
+  for (size_t i = 0; i < console::max_connections + 20; ++i) slow.emplace_back(served.port()).send("GET /");
   EXPECT_THAT(reply_to(served, request("GET", move_path, served.operator_token)), ok());
   EXPECT_EQ(slow.front().receive(), "");
 }
 
 TEST(SlowWork, IsNotHeldToTheClientsDeadline) {
   Served served(", request_timeout: 1s");
-  served.at_the_desk = [&](Task&) {
+  served.on_api_call = [&](Task&) {
     EXPECT_EQ(RawClient(served.port()).receive(), "");
     return Refusable<void>();
   };
@@ -215,7 +215,7 @@ TEST(Shutdown, DropsIdleClientsAndFinishesARequestUnderWay) {
   Served served(", request_timeout: 1h");
   const uint16_t port = served.port();
   const RawClient idle(port);
-  served.at_the_desk = [&](Task& task) -> Refusable<void> {
+  served.on_api_call = [&](Task& task) -> Refusable<void> {
     EXPECT_EQ(idle.receive(), "");
     TRY(task.carry_on());
     return {};
@@ -229,7 +229,7 @@ TEST(Shutdown, DropsIdleClientsAndFinishesARequestUnderWay) {
 
 TEST(Shutdown, CancelsWorkThatDoesNotEnd) {
   Served served;
-  served.at_the_desk = [](Task& task) -> Refusable<void> {
+  served.on_api_call = [](Task& task) -> Refusable<void> {
     TRY(task.call(hooks::store_wait, {"", "never", "", 1h}));
     return {};
   };
