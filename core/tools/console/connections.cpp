@@ -22,17 +22,17 @@ void block_signals() {
 }  // namespace
 
 void Connection::await_client(Duration timeout) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   deadline_ = Deadline(timeout);
 }
 
 Duration Connection::begin_work() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::exchange(deadline_, std::nullopt).value_or(Deadline()).left();
 }
 
 std::optional<Duration> Connection::time_left() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return deadline_ ? std::optional(deadline_->left()) : std::nullopt;
 }
 
@@ -57,12 +57,7 @@ bool Connections::make_room() {
   const auto idle =
       std::find_if(open_.begin(), open_.end(), [](const Connection& each) { return each.time_left(); });
   if (idle != open_.end()) idle->disconnect();
-  {
-    std::unique_lock lock(mutex_);
-    ending_.wait_for(lock, longest_wait_for_room, [&] {
-      return std::any_of(open_.begin(), open_.end(), [](const Connection& each) { return each.ended_; });
-    });
-  }
+  await_ended(1, longest_wait_for_room);
   forget_ended();
   return open_.size() < max_connections;
 }
@@ -75,7 +70,7 @@ void Connections::add(Fd socket, Duration timeout, std::function<void(Connection
     block_signals();
     work(connection);
     connection.linger_and_close();
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     connection.ended_ = true;
     ending_.notify_all();
   });
@@ -92,14 +87,21 @@ void Connections::disconnect_overdue() {
 // Only reading ends, so that a reply which is on its way still goes out.
 void Connections::drain(Duration grace) {
   for (const Connection& connection : open_) ::shutdown(connection.socket_.get(), SHUT_RD);
-  std::unique_lock lock(mutex_);
-  ending_.wait_for(lock, grace, [&] {
-    return std::all_of(open_.begin(), open_.end(), [](const Connection& each) { return each.ended_; });
-  });
+  await_ended(open_.size(), grace);
+}
+
+size_t Connections::count_ended() const {
+  return static_cast<size_t>(std::ranges::count(open_, true, &Connection::ended_));
+}
+
+void Connections::await_ended(size_t count, Duration timeout) {
+  const Deadline deadline(timeout);
+  Lock lock(mutex_);
+  while (count_ended() < count && !deadline.passed()) lock.wait_for(ending_, deadline.left());
 }
 
 void Connections::forget_ended() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   open_.remove_if([](const Connection& each) { return each.ended_; });
 }
 

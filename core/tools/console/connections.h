@@ -4,10 +4,10 @@
 #include <condition_variable>
 #include <functional>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/internal/os/files.h"
 
@@ -34,8 +34,8 @@ class Connection {
   void disconnect() const;
 
   Fd socket_;
-  mutable std::mutex mutex_;
-  std::optional<Deadline> deadline_;
+  mutable Mutex mutex_;
+  std::optional<Deadline> deadline_ GUARDED_BY(mutex_);
   bool ended_ = false;   // Under the mutex of Connections.
   std::jthread thread_;  // Last, so that it is joined before the rest goes.
 };
@@ -59,8 +59,10 @@ class Connections {
 
  private:
   void forget_ended();
+  size_t count_ended() const REQUIRES(mutex_);
+  void await_ended(size_t count, Duration timeout);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable ending_;
   std::list<Connection> open_;
 };

@@ -51,21 +51,20 @@ std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monit
 Monitor FleetMonitor::monitor_for(Task& task) {
   return {[this, &task] { return metrics(task); },
           [this, &task]() -> std::vector<std::string> {
-            const auto lock = refresh(task);
+            const Lock lock(mutex_);
+            refresh(task);
             if (is_store_up_) return {};
             return {"the store cannot be read"};
           }};
 }
 
-std::unique_lock<std::mutex> FleetMonitor::refresh(Task& task) {
-  std::unique_lock lock(mutex_);
-  if (!fresh_until_.passed()) return lock;
+void FleetMonitor::refresh(Task& task) {
+  if (!fresh_until_.passed()) return;
   Task bounded(task, store_read_timeout);
   const Status read = read_store(bounded);
   if (!read) task.log(Level::warning, text("the metrics are out of date: {}", read.error()));
   is_store_up_ = read.has_value();
   fresh_until_ = Deadline(task.wiring().config().moves.heartbeat / 4);
-  return lock;
 }
 
 Status FleetMonitor::read_store(Task& task) {
@@ -80,14 +79,15 @@ Status FleetMonitor::read_records(Task& task) {
 }
 
 Result<InstancePage> FleetMonitor::instances(Task& task, const InstanceQuery& query) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Task bounded(task, store_read_timeout);
   if (index_fresh_until_.passed()) TRY(read_records(bounded));
   return index_.page(query);
 }
 
 std::string FleetMonitor::metrics(Task& task) {
-  const auto lock = refresh(task);
+  const Lock lock(mutex_);
+  refresh(task);
   Exposition metrics;
   expose_fleet(fleet_, is_store_up_, task.now(), task.wiring().config().box.silent_after, metrics);
   moves_.expose(metrics);

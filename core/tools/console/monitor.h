@@ -8,6 +8,7 @@
 #include "core/protocol/evidence.h"
 #include "core/tools/console/exchange.h"
 #include "core/tools/console/instance_index.h"
+#include "sdk/cpp/base/mutex.h"
 
 namespace rehome::console {
 
@@ -27,19 +28,18 @@ class FleetMonitor {
   Result<InstancePage> instances(Task& task, const InstanceQuery& query);
 
  private:
-  // Holds the mutex.
-  std::unique_lock<std::mutex> refresh(Task& task);
-  Status read_store(Task& task);
-  Status read_records(Task& task);
+  void refresh(Task& task) REQUIRES(mutex_);
+  Status read_store(Task& task) REQUIRES(mutex_);
+  Status read_records(Task& task) REQUIRES(mutex_);
   std::string metrics(Task& task);
 
-  std::mutex mutex_;
-  Deadline fresh_until_;
-  bool is_store_up_ = false;
-  Deadline index_fresh_until_;
-  InstanceIndex index_;
-  Fleet fleet_;
-  MoveTally moves_;
+  Mutex mutex_;
+  Deadline fresh_until_ GUARDED_BY(mutex_);
+  bool is_store_up_ GUARDED_BY(mutex_) = false;
+  Deadline index_fresh_until_ GUARDED_BY(mutex_);
+  InstanceIndex index_ GUARDED_BY(mutex_);
+  Fleet fleet_ GUARDED_BY(mutex_);
+  MoveTally moves_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::console

@@ -74,12 +74,12 @@ uint16_t Served::port() const {
 }
 
 std::vector<std::string> Served::asked() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return asked_;
 }
 
 void Served::note(std::string line) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   asked_.push_back(std::move(line));
 }
 

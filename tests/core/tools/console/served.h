@@ -2,10 +2,10 @@
 #pragma once
 
 #include <future>
-#include <mutex>
 
 #include "core/tools/console/auth.h"
 #include "core/tools/console/server.h"
+#include "sdk/cpp/base/mutex.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {
@@ -43,8 +43,8 @@ class Served {
   Wiring wiring;
 
  private:
-  std::mutex mutex_;
-  std::vector<std::string> asked_;
+  Mutex mutex_;
+  std::vector<std::string> asked_ GUARDED_BY(mutex_);
 
  public:
   std::optional<HttpServer> server;  // Last, so that it ends first.
