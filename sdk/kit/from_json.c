@@ -1,4 +1,5 @@
-/* Each reader takes a cursor into terminated text, and moves it past what it has read. */
+/* The kit's JSON parser. Each function takes a cursor into zero-terminated text, and advances it past what
+ * it has read. */
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>

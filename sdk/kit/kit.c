@@ -17,7 +17,7 @@ typedef struct answer {
 } answer;
 
 struct rehome_kit {
-  rehome_call call; /* First, so that the host's functions find the kit from it. */
+  rehome_call call; /* Must be first, since kit_of() casts a call to its kit. */
   const rehome_plugin* plugin;
   void* state;
   bool has_started;

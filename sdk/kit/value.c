@@ -80,7 +80,7 @@ void kit_set_double(rehome_value* value, double number) {
 }
 
 void kit_set_string(rehome_value* value, const char* bytes, size_t length) {
-  kit_bytes copy = {0}; /* First, since the bytes may be the value's own. */
+  kit_bytes copy = {0}; /* Copy before the reset, since the bytes may be the value's own. */
   kit_put(&copy, bytes, length);
   kit_reset(value, REHOME_STRING);
   value->string = copy;

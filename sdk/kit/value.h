@@ -1,14 +1,15 @@
-/* The fake host's values. Each function that has a namesake in rehome_host keeps that one's contract. */
+/* The fake host's implementation of rehome_value, for the kit's own use. A function that is named after a
+ * member of rehome_host has the contract that plugin.h gives that member. */
 #pragma once
 
 #include "bytes.h"
 #include "rehome/plugin.h"
 
-/* Zeroed, it is null. Children move when their parent grows, as the real host's do, so that a sanitizer
- * catches a plugin that keeps a pointer too long. */
+/* A zeroed struct is a null. As in the real host, children are reallocated when their parent grows, so a
+ * sanitizer catches a plugin that keeps a pointer to one for too long. */
 struct rehome_value {
   rehome_kind kind;
-  int64_t integer; /* Also a truth. */
+  int64_t integer; /* Also holds a boolean. */
   double real;
   kit_bytes string;
   size_t count;
@@ -39,6 +40,7 @@ void kit_set_map(rehome_value* value);
 rehome_value* kit_append(rehome_value* list);
 rehome_value* kit_add(rehome_value* map, const char* key, size_t length);
 
+/* Appends the value to `out` as compact JSON. */
 void kit_put_json(kit_bytes* out, const rehome_value* value);
 int32_t kit_to_json(const rehome_value* value, const rehome_writer* out);
 int32_t kit_from_json(rehome_value* value, const char* json, size_t length);

@@ -1,3 +1,4 @@
+// The `box` commands: list, forget, cordon, uncordon and drain.
 #include <algorithm>
 
 #include "core/agent/deployment.h"
@@ -63,7 +64,7 @@ Refusable<Exit> forget_box(Cli& cli, const CommandArgs& args) {
                   box, join(unreadable));
   }
   for (const Record& record : records) {
-    // Another disk could then take the name, and report a stop that it knows nothing about.
+    // Otherwise another disk could take the name, and report a stop that it knows nothing about.
     if (record.move && !duties_of(record, box).empty()) {
       return refuse(RefusalCode::box_in_use, "box {} takes part in the move of {}; end that move first", box,
                     record.host);
@@ -128,7 +129,7 @@ std::string result_of(const Drained& instance, bool is_dry_run) {
                                               : replace_all(std::string(name_of(instance.result)), "_", " ");
 }
 
-// A line for each instance as it ends, and now and then one for the whole.
+// Prints a line for each instance when its move ends, and a summary at intervals.
 class DrainDisplay {
  public:
   void show(const Drain& drain, Duration elapsed) {
@@ -160,7 +161,7 @@ class DrainDisplay {
   Deadline next_summary_{progress_interval};
 };
 
-// Says whether it ran to its end.
+// Advances the drain until it is done. Returns false if a signal interrupted it.
 Refusable<bool> run_drain(Task& task, Desk& api, Drain& drain, const Stopwatch& clock) {
   DrainDisplay display;
   while (true) {
@@ -171,7 +172,7 @@ Refusable<bool> run_drain(Task& task, Desk& api, Drain& drain, const Stopwatch& 
     display.show(drain, clock.elapsed());
     if (has_more && !*has_more) return true;
     api.await_change(1s);
-    // Every report of every move is a change.
+    // Every report of every move counts as a change, so limit how often the loop runs.
     if (await_signal(std::max(0ms, drain_poll_interval - since_poll.elapsed())) != 0) return false;
   }
 }

@@ -15,6 +15,7 @@ struct SigningKeyFile {
   REHOME_FIELDS(signing_key, public_key)
 };
 
+// Converts the error of a build hook to the refusal that the command reports.
 template <class T>
 Refusable<T> as_refusal(Result<T> result) {
   if (result || result.error().code == Code::corrupt || result.error().code == Code::unavailable)
@@ -87,13 +88,15 @@ std::string instances_table(const std::vector<InstanceBuild>& instances) {
   return table(rows);
 }
 
-// In any other state, a seal may have taken the build state already, and a change would stay behind.
+// In any other state, a seal may already have captured the build state, and a change would not move with the
+// instance.
 bool may_change_build_state(const Record& record) {
   const StateProperties& state = properties(record.state());
   return state.app_may_run() && !state.goes_back();
 }
 
-// Once it has looked, a holder takes the state over within moments.
+// A new holder takes the build state over soon after it reads the record. Touch the record to prompt that,
+// and retry for a while.
 Refusable<InstanceBuild> call_wish_with_retries(Task& task, const WishRequest& request) {
   Result<InstanceBuild> changed = task.call(hooks::builds_wish, request);
   if (failed_with(changed, Code::conflict)) TRY(touch_record(task, request.record.host));
@@ -112,7 +115,7 @@ Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) 
   if (args.has("VERSION")) request.version = TRY(args.as<VersionName>("VERSION"));
   if (!may_change_build_state(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
-  // A rollback with no writes would drop it, and the source could then run a newer build.
+  // A rollback with no writes would drop the pin or the hold, and the source could then run a newer build.
   if (request.record.state() == State::probing && (what == BuildWish::pin || what == BuildWish::hold)) {
     return refuse(RefusalCode::move_in_flight,
                   "the move of {} may still roll back; give this again when it has ended", host);

@@ -14,7 +14,8 @@
 namespace rehome {
 namespace {
 
-// Names come from the store and from other people's files, so none may drive the terminal.
+// Escapes control characters. Names come from the store and from other people's files, and must not be able
+// to send escape sequences to the terminal.
 void write_lines(std::FILE* stream, std::string_view lines) {
   if (lines.ends_with('\n')) lines.remove_suffix(1);
   std::string safe;

@@ -1,4 +1,5 @@
-// What a command runs in: the words that it was given, the box's wiring, and its output.
+// What every command of the `rehome` program works with: its parsed arguments, the box's config and hooks,
+// and its output. commands.h declares the commands themselves.
 #pragma once
 
 #include <map>
@@ -9,22 +10,27 @@
 
 namespace rehome {
 
+// The exit status of the program. docs/commands.md and the man page document these numbers.
 enum class Exit { done = 0, error = 1, usage = 2, refused = 3, move_failed = 4 };
 
+// The cells of a table, row by row. See table().
 using TableRows = std::vector<std::vector<std::string>>;
 
+// The arguments, options and flags that were given, under the names with which they were declared, such as
+// "HOST" and "--to". The methods that parse a value refuse a bad one as a usage error.
 class CommandArgs {
  public:
   void add(const std::string& name, std::string word) { given_[name].push_back(std::move(word)); }
 
   bool has(const std::string& name) const { return given_.contains(name); }
+  // Returns every value of a list parameter.
   std::vector<std::string> all(const std::string& name) const {
     return has(name) ? given_.at(name) : std::vector<std::string>();
   }
-  // Empty when it was not given.
+  // Returns the parameter's last value, or an empty string if it was not given.
   std::string operator[](const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
 
-  // As a name of the given type; a malformed one is bad usage.
+  // Parses the parameter as a name of the given type, such as BoxName.
   template <class NameType>
   Refusable<NameType> as(const std::string& name) const {
     Result<NameType> parsed = NameType::parse((*this)[name]);
@@ -32,7 +38,7 @@ class CommandArgs {
     return *parsed;
   }
   Refusable<HostName> host() const { return as<HostName>("HOST"); }
-  // Both give nothing for an option that is absent.
+  // Both return nullopt if the option was not given.
   Refusable<std::optional<int64_t>> number(const std::string& name, int64_t least, int64_t most) const;
   Refusable<std::optional<Duration>> duration(const std::string& name, Duration least) const;
 
@@ -40,27 +46,34 @@ class CommandArgs {
   std::map<std::string, std::vector<std::string>> given_;
 };
 
+// One run of the program. It loads the config and the plugins on first use, so commands that need neither
+// work without them. Not thread-safe.
 class Cli {
  public:
+  // `args` must outlive this object.
   explicit Cli(const CommandArgs& args) : args_(args) {}
 
+  // Returns the value of --config, or else $REHOME_CONFIG, or else the default path.
   Path config_file() const;
-  // The config's problems are one refusal, a line each.
+  // Reads the config anew. Its problems are returned as one refusal, with a line for each.
   Refusable<Config> load() const;
-  // Loads the config on first use.
+  // Returns the context for calling hooks, which this object owns. The first call loads the config.
   Refusable<Task*> task();
-  // After `task` has succeeded.
+  // Requires that task() has succeeded.
   const Config& config() const { return wiring_->config(); }
-  // The console that `--console` names, or else the store.
+  // Returns the API for the move commands, which this object owns. It talks to the console that --console
+  // names, or else directly to the store.
   Refusable<Desk*> move_api();
 
   bool wants_json() const { return args_.has("--json"); }
-  // The command's one result, on standard output: `json` with --json, and otherwise `lines`.
+  // Prints the command's result on standard output: `json` with --json, and otherwise `lines`. A command
+  // calls it once. Returns Exit::error if the output could not be written.
   Exit print(const Value& json, std::string_view lines) const;
-  // One that lacks an entry is printed all the same, and is an error.
+  // Like print(), but also returns Exit::error if the list is not complete.
   Exit print_list(const Value& json, std::string_view lines, bool is_complete) const;
-  // Progress and advice, on standard error.
+  // Prints progress or advice on standard error.
   static void say(std::string_view line);
+  // Prints the refusal on standard error, and with --json on standard output too. Returns its exit status.
   Exit report_refusal(const Refusal& refusal) const;
 
  private:
@@ -70,18 +83,18 @@ class Cli {
   std::unique_ptr<Desk> api_;
 };
 
-// Empty when it is not set.
+// Returns the variable's value, or an empty string if it is not set.
 std::string from_environment(const char* name);
-// Whoever gives the command, for the record.
+// Returns the name under which this user's steps are recorded. Under sudo, it is the invoking user's.
 std::string operator_name();
 
-// Aligned columns, a line for each row.
+// Formats the rows in aligned columns, with a line for each.
 std::string table(const TableRows& rows);
 
-// Keeps SIGINT, SIGTERM and SIGHUP from this thread and all that it starts later. Call it before any other
-// thread exists, and then take them with `await_signal`.
+// Blocks SIGINT, SIGTERM and SIGHUP in this thread and in all threads that it starts later. Call it before
+// any other thread exists, and then receive the signals with await_signal().
 void block_stop_signals();
-// The signal's number, or 0 at the timeout.
+// Blocks until one of those signals arrives, and returns its number, or 0 at the timeout.
 int await_signal(Duration timeout);
 
 }  // namespace rehome

@@ -1,4 +1,8 @@
-// The commands. Each file of them has one `add_` function.
+// The commands of the `rehome` program, declared as data. The parser, the help, the man page and the shell
+// completion are all generated from these declarations.
+//
+// To add a command, write its Action in one of the *_commands.cpp files, and declare it in that file's add_
+// function.
 #pragma once
 
 #include <functional>
@@ -8,44 +12,48 @@
 
 namespace rehome {
 
+// Runs a command. It prints its own result, and the caller prints a refusal.
 using Action = std::function<Refusable<Exit>(Cli&, const CommandArgs&)>;
 
-// What was given for it is in Words under its name: "HOST", "--to".
+// A positional argument, an option with a value, or a flag.
 struct Parameter {
-  std::string name;
-  std::string placeholder;  // Of an option's value. An argument and a flag have none.
+  std::string name;         // Such as "HOST" or "--to". CommandArgs has its values under this name.
+  std::string placeholder;  // Stands for an option's value in the help. Empty for an argument or a flag.
   std::string help;
   bool is_required = false;
-  bool is_list = false;
+  bool is_list = false;  // It takes several values.
 
   bool is_argument() const { return !name.starts_with("--"); }
 };
 
+// A command, or a group of commands.
 struct CommandSpec {
-  std::string path;  // "rehome move run"
+  std::string path;  // Such as "rehome move run".
   std::string help;
-  Action action;        // A group has none.
-  std::string example;  // The words after its path.
+  Action action;        // Empty for a group that only has subcommands.
+  std::string example;  // The words that follow `path` in the help's example.
   std::vector<Parameter> parameters;
-  std::list<CommandSpec> subcommands;
+  std::list<CommandSpec> subcommands;  // A list, so that a CommandBuilder's pointer stays valid.
 
   std::string name() const { return path.substr(path.rfind(' ') + 1); }
   std::string example_line() const { return std::string(trim(path + " " + example)); }
 };
 
-// A command, or a group of them, being declared.
+// Adds subcommands and parameters to a CommandSpec, which must outlive it.
 class CommandBuilder {
  public:
   explicit CommandBuilder(CommandSpec& command) : command_(&command) {}
 
+  // group() and command() add a subcommand, and return the builder for that. The other methods return this
+  // builder, so that calls can be chained.
   CommandBuilder group(const char* name, const char* help) const { return command(name, help, {}); }
   CommandBuilder command(const char* name, const char* help, Action action) const {
     command_->subcommands.push_back({command_->path + " " + name, help, std::move(action)});
     return CommandBuilder(command_->subcommands.back());
   }
 
-  const CommandBuilder& example(std::string args) const {
-    command_->example = std::move(args);
+  const CommandBuilder& example(std::string words) const {
+    command_->example = std::move(words);
     return *this;
   }
 
@@ -55,6 +63,7 @@ class CommandBuilder {
   const CommandBuilder& optional_argument(const char* name, const char* help) const {
     return with({name, "", help});
   }
+  // A required positional argument that takes one or more words.
   const CommandBuilder& arguments(const char* name, const char* help) const {
     return required_list(name, "", help);
   }
@@ -62,10 +71,11 @@ class CommandBuilder {
   const CommandBuilder& option(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help});
   }
+  // An option that must be given.
   const CommandBuilder& required(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true});
   }
-  // These two take several words, or are given several times.
+  // These two options take several words, or can be given several times.
   const CommandBuilder& list(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, false, true});
   }
@@ -82,10 +92,12 @@ class CommandBuilder {
   CommandSpec* command_;
 };
 
-// `rehome` itself, with all that is below it.
+// Returns the root command, `rehome`, with all of its subcommands.
 CommandSpec all_commands();
+// Parses the arguments, which exclude the program's name, runs the command and prints any error.
 Exit run_command_line(const std::vector<std::string>& arguments);
 
+// Each of these declares some top-level commands. all_commands() calls them in the order of the help.
 void add_setup_commands(const CommandBuilder& top);
 void add_hook_commands(const CommandBuilder& top);
 void add_agent_command(const CommandBuilder& top);

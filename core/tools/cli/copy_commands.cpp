@@ -1,3 +1,4 @@
+// The commands for copies of an instance outside a move: `relocate`, `export` and `prune`.
 #include <cstdlib>
 
 #include "core/config/setting.h"
@@ -27,7 +28,7 @@ Refusable<Exit> relocate(Cli& cli, const CommandArgs& args) {
   View first = TRY(api.status(host));
   first.id = relocation.move.id;
   Refusable<Exit> ended = follow_to_end(cli, api, first);
-  // A sealer would remove it.
+  // In an ordinary move the sealer removes the seal, but a relocation has no sealer.
   if (ended == Exit::done)
     static_cast<void>(task.call(hooks::store_remove, keys::seal(host, relocation.move.id)));
   return ended;
@@ -56,7 +57,8 @@ Refusable<Exit> export_with(Cli& cli, Task& task, const CommandArgs& args) {
                         exported.copy, exported.at ? text(" of {}", *exported.at) : ""));
 }
 
-// The box that it makes up in `scratch` joins no fleet, and writes nothing to the store.
+// Exports with only --store and --key, through a temporary config in `scratch`. That box joins no fleet, and
+// writes nothing to the store.
 Refusable<Exit> export_without_box(Cli& cli, const CommandArgs& args, const Path& scratch) {
   const std::string& store = args["--store"];
   const auto quoted = [](const std::string& value) { return to_json(Value::string(value)); };
@@ -88,7 +90,7 @@ Refusable<Exit> export_files(Cli& cli, const CommandArgs& args) {
   return status;
 }
 
-// To the largest unit that it has.
+// Rounds down to a whole number of days, hours, minutes or seconds, whichever is the largest that fits.
 std::string format_age(Duration age) {
   for (const Duration unit : std::initializer_list<Duration>{24h, 1h, 1min}) {
     if (age >= unit) return format_duration(age / unit * unit);

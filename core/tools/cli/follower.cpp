@@ -64,7 +64,8 @@ std::string Follower::failure_stamp() const {
   return stamp;
 }
 
-// A failure from before this command may have been mended since, so the box gets one more pass.
+// A failure from before this command may have been fixed since, so it counts only once a box reports it
+// again.
 bool Follower::has_failed() const {
   return view_.failed && (initial_failure_.empty() || failure_stamp() != initial_failure_);
 }

@@ -1,4 +1,6 @@
-// Following a move from the command line.
+// Follows a move from the command line: it shows the progress, gives an offline move's verbs as their gates
+// open, and works out the exit status. `move run`, `move follow`, `move stage`, `relocate` and the verbs with
+// --wait use it.
 #pragma once
 
 #include <functional>
@@ -8,24 +10,34 @@
 
 namespace rehome {
 
+// Reads the flag --offline.
 Mode mode_in(const CommandArgs& args);
+// Reads --to and --allow-upgrade.
 Destination destination_in(const CommandArgs& args);
+// Prints a move's status as the command's result.
 Exit print_view(const Cli& cli, const View& view);
 
-// Watches a move for a command that waits on it. Signals must be held.
+// Polls one instance's status until a command is done. block_stop_signals() must have been called.
 class Follower {
  public:
-  // Gives the exit status when the command is done, and nothing while it is to wait.
+  // Is given each new status, which it may replace. Returns the exit status once the command is done, and
+  // nullopt to keep waiting.
   using Check = std::function<Refusable<std::optional<Exit>>(View&)>;
 
+  // `first` is the status to begin with.
   Follower(Cli& cli, Desk& api, View first);
 
+  // Blocks until `check` returns an exit status, the move is stuck or has failed, or a signal arrives. It
+  // then prints the last status, with advice on how to go on. It keeps trying through a store outage, and
+  // returns any other refusal.
   Refusable<Exit> until(const Check& check);
-  // Gives the verb if its gate is open, and says whether it did. A gate that has shut again is no error.
+  // Gives the verb if it is next and its gate is open, and returns whether it did. A gate that has closed
+  // again meanwhile is not an error.
   Refusable<bool> try_to_give(Verb verb);
 
  private:
   Refusable<void> tolerate_outage(const Refusal& refused);
+  // Returns a string that changes whenever a box reports a failure anew.
   std::string failure_stamp() const;
   bool has_failed() const;
   std::string advice_to_continue(std::string_view beginning) const;
@@ -34,11 +46,14 @@ class Follower {
   Cli& cli_;
   Desk& api_;
   View view_;
+  // The failure_stamp() from before this command began, if the move had failed.
   std::string initial_failure_;
-  int64_t changes_ = 0;
+  int64_t changes_ = 0;  // The number of verbs given so far.
   ProgressDisplay display_;
 };
 
+// Follows the move in `first` until it has ended, and gives each verb that it needs. Returns Exit::done only
+// if the move completed and the app is not unhealthy.
 Refusable<Exit> follow_to_end(Cli& cli, Desk& api, const View& first);
 
 }  // namespace rehome

@@ -1,4 +1,4 @@
-// `hooks call`.
+// The commands `hooks` and `hooks call`.
 #include <iostream>
 #include <iterator>
 
@@ -85,7 +85,7 @@ Refusable<Exit> call_hook(Cli& cli, const CommandArgs& args) {
   const Value hook_args = TRY(arguments_for(hook, args));
   Task& task = *TRY(cli.task());
   HookReply reply = task.wiring().dispatch(task, hook.name, hook_args, {});
-  // The reply passes over an observer's stub, on which no move rests.
+  // The reply does not mark an observer's stub, since no move depends on one. Show it here all the same.
   const Binding* binding = task.wiring().binding(hook.name);
   if (binding != nullptr && binding->kind == Binding::Kind::stub) reply.stubbed = true;
   if (!reply.result) {

@@ -1,3 +1,4 @@
+// The `instance` commands.
 #include <algorithm>
 
 #include "core/agent/deployment.h"
@@ -17,7 +18,7 @@
 namespace rehome {
 namespace {
 
-// From `dir` on, it is about the box that asks.
+// One instance in the output. The fields from `dir` on describe the box that runs the command.
 struct InstanceLine {
   HostName host;
   AppName app;
@@ -53,7 +54,7 @@ Refusable<InstanceLine> instance_line(Task& task, const Record& record) {
   if (state.running && state.pid != 0) line.pid = state.pid;
   line.env_file = instance.env_file;
   if (const auto format = load_env_format(instance.env_format_file))
-    line.env_format = format->value_or(EnvFormat::cli);
+    line.env_format = format->value_or(EnvFormat::shell);
   if (instance.app.runtime.empty()) line.log = instance.run_dir / "app.log";
   if (row->replication) line.replication = format_duration(*row->replication);
   return line;
@@ -63,7 +64,8 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
   const InstanceLine line = TRY(instance_line(task, record));
   Value fields = encode(line);
-  // These two cost requests to the store, so a list goes without them.
+  // The holder's fleet entry and the standby copy each cost requests to the store, so `instance list` leaves
+  // them out.
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   const ServedHost* served = holder ? holder->served(record.host) : nullptr;
   const ServedHost health = served != nullptr ? *served : ServedHost();
@@ -80,7 +82,7 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   for (size_t i = 0; i < fields.keys().size(); ++i) {
     const Value& field = fields.items()[i];
     const std::string shown = field.kind() == Value::Kind::string ? field.as_string() : to_json(field);
-    // Of an instance that is elsewhere, "running false" would mislead.
+    // For an instance on another box, "running false" would mislead.
     const bool applies = fields.keys()[i] != "running" || line.dir;
     if (applies && !field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
   }
@@ -122,7 +124,7 @@ Refusable<Exit> create_new_instance(Cli& cli, const CommandArgs& args) {
   return print_instance(cli, TRY(create_instance(task, cli.config(), wanted)));
 }
 
-// What would keep it from moving, or from staying moved, is better known now.
+// Warns now about whatever would later keep the instance from moving, or from staying on its new box.
 void warn_about_adopted(Task& task, const Record& record) {
   const std::optional<Row> row = task.call(hooks::registry_row, {record.host}).value_or(MaybeRow()).row;
   const Instance instance = locate_instance(task.wiring().config(), record.host, record.app, row);
@@ -174,7 +176,8 @@ bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>
   return holder && holder->is_fresh(task.now(), here.silent_after);
 }
 
-// The holder's fleet entry says which revision of the record it has acted on, and what came of that.
+// Blocks until the holder has acted on the record. Its fleet entry says which revision it last acted on, and
+// with what result.
 Refusable<void> await_holder(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
   for (const Deadline deadline(5min); !deadline.passed(); TRY(cli.move_api())->await_change(25ms)) {
@@ -197,7 +200,8 @@ Refusable<void> await_holder(Cli& cli, const Record& record) {
                 record.holder);
 }
 
-// A service is stopped through its app's `runtime`.
+// A service is stopped through its app's `runtime`, so a holder that no longer declares the app cannot stop
+// it.
 Refusable<void> check_holder_knows_app(Task& task, const Record& record) {
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   if (!holder || !holder->is_fresh(task.now(), task.wiring().config().box.silent_after) ||
@@ -215,7 +219,8 @@ Action set_wish_action(Wish wish) {
     const HostName host = TRY(args.host());
     const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
       Record record = TRY(existing(present, host));
-      // An open offline move waits for the app to stay up, and mending that may take a stop and a start.
+      // An open offline move waits for the app to stay up, and fixing an app that does not may take a stop
+      // and a start.
       const bool awaits_app = record.state() == State::open && record.move->mode == Mode::offline;
       if (record.move && (wish == Wish::deleted || !awaits_app)) {
         return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,

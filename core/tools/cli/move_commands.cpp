@@ -1,3 +1,4 @@
+// The `move` commands. They work through the move API, so each also works with --console.
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
 
@@ -54,7 +55,7 @@ Action verb_action(Verb verb) {
     if (!args.has("--wait")) return print_view(cli, TRY(api.give(host, verb)));
     Follower follower(cli, api, TRY(api.status(host)));
     return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
-      // No wait will open the gate of a verb that is not next, and the desk says why.
+      // Waiting cannot open the gate of a verb that is not next. Give the verb now, so that the API says why.
       if (view.next != name_of(verb)) {
         view = TRY(api.give(host, verb));
         return Exit::done;

@@ -47,7 +47,8 @@ std::string stub_line(const Stub& stub) {
   return text("stub on {}: {} answers {} ({})", stub.box, stubbed_step(stub), stub.answer, stub.effect);
 }
 
-// A stub on a group that stalls a role would otherwise have a line for each of the group's hooks.
+// Leaves out the hooks of a group whose role has the same failing stub, which would otherwise get a line
+// each.
 std::vector<std::string> stub_lines(const std::vector<Stub>& stubs) {
   std::vector<std::string> lines;
   for (const Stub& stub : stubs) {
@@ -177,7 +178,7 @@ void ProgressDisplay::show(const View& view) {
   }
 }
 
-// Lines are folded here, since the count of those to erase must be exact.
+// Wraps long lines itself, because clear() must know exactly how many lines to erase.
 void ProgressDisplay::draw(const View& view) {
   winsize size{};
   const size_t width =

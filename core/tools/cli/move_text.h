@@ -1,4 +1,5 @@
-// Moves, as people read them.
+// Formats a move's status, a dry run's plan and a move's progress for people to read. The output of --json
+// does not pass through here.
 #pragma once
 
 #include <set>
@@ -11,12 +12,13 @@ std::string describe(const View& view);
 std::string describe(const Plan& plan);
 // Returns one line for each stub.
 std::string describe(const std::vector<Stub>& stubs);
-// Writes those lines to standard error.
+// Prints those lines on standard error.
 void say_stubs(const std::vector<Stub>& stubs);
-// Of a stuck move.
+// Returns what an operator can do about a stuck move.
 std::string stuck_advice(const View& view);
 
-// Progress on standard error: a block that redraws itself on a terminal, and plain lines elsewhere.
+// Shows a move's progress on standard error. On a terminal that is a block which is redrawn in place, and
+// elsewhere it is plain lines. Not thread-safe.
 class ProgressDisplay {
  public:
   ProgressDisplay();
@@ -25,8 +27,9 @@ class ProgressDisplay {
   ~ProgressDisplay() { clear(); }
 
   void show(const View& view);
-  // A line that stays. The same one is not said twice.
+  // Prints a line that stays on the screen, unless the same line was printed before.
   void say(const std::string& line);
+  // Erases the block, so that other output can follow.
   void clear();
 
  private:

@@ -1,4 +1,4 @@
-// page test and page list.
+// The commands `page test` and `page list`.
 #include <future>
 
 #include "core/notify/outbox_files.h"
@@ -35,7 +35,7 @@ struct ListedDelivery {
 
 struct ListedPage {
   Path file;
-  std::optional<Page> page;  // Nothing when the file cannot be used.
+  std::optional<Page> page;  // Unset if the file cannot be read.
   std::optional<Time> resolved_at;
   bool pending = false;
   std::vector<ListedDelivery> pagers;
@@ -66,7 +66,7 @@ std::vector<PagerTest> try_both_pages(Wiring& wiring, const std::string& pager, 
   return tests;
 }
 
-// Its key is the same each time, so a later test resolves one that was left firing.
+// Makes the test page. Its key is the same each time, so a later test resolves one that was left firing.
 Refusable<Firing> test_page(Task& task, const CommandArgs& args) {
   const std::optional<PageLevel> level =
       args.has("--level") ? enum_named<PageLevel>(args["--level"]) : PageLevel::incident;
@@ -109,7 +109,8 @@ Refusable<Exit> test_pagers(Cli& cli, const CommandArgs& args) {
   return all_skipped || std::ranges::any_of(tests, &PagerTest::has_failed) ? Exit::error : printed;
 }
 
-// With the pause that each pager has asked for, which covers all of its pages.
+// Returns, for each pager that has asked not to be called for a while, until when. That applies to all of its
+// pages.
 std::map<std::string, Time> retry_holds_by_pager(const std::vector<Firing>& firings, Time now) {
   std::map<std::string, Time> holds;
   for (const Firing& firing : firings) {

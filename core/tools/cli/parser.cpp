@@ -1,4 +1,5 @@
-// The command line's parser, and the only file that includes it.
+// Parses the command line with CLI11, runs the chosen command, and adds "did you mean" suggestions to errors.
+// No other file uses CLI11.
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -12,13 +13,14 @@ namespace {
 
 using NameList = std::vector<std::string>;
 
-// Empty if `written` is one of the names, since it was then refused for another reason.
+// Returns "did you mean 'NAME'?", or an empty string if no name is close. It is also empty if `written` is
+// one of the names, since that was then refused for another reason.
 std::string guess_among(std::string_view written, const NameList& names) {
   if (written.empty() || std::ranges::count(names, written) > 0) return "";
   return config::did_you_mean(written, {names.begin(), names.end()});
 }
 
-// The whole command for a word such as `run` that was given without its group.
+// Suggests the whole command for a word such as `run` that was given without its group.
 std::string guess_group(const CommandSpec& command, std::string_view word) {
   NameList paths;
   for (const CommandSpec& group : command.subcommands) {
@@ -38,6 +40,8 @@ Refusable<NameList> known_places(Cli& cli, bool with_regions) {
   return places;
 }
 
+// Returns a suggestion for a word that the command at `path`, such as "rehome move", does not take. `all` is
+// the root command.
 std::string suggest_word(const CommandSpec& all, const std::string& path, std::string_view word) {
   // A command also takes the options of the groups above it.
   NameList options{"--help"};
@@ -59,6 +63,8 @@ std::string suggest_word(const CommandSpec& all, const std::string& path, std::s
   return guess_among(word, commands);
 }
 
+// Returns a suggestion for the box, region or app that `refusal` calls unknown. It may read the store. The
+// refusal of an unknown host already has its own suggestion, also when it comes from a console.
 std::string suggest_name(Cli& cli, const std::string& command, const CommandArgs& args,
                          const Refusal& refusal) {
   if (args.has("--console")) return "";
@@ -110,7 +116,7 @@ void declare(CLI::App& app, const CommandSpec& command, ParsedCommand& parsed) {
     declare(*app.add_subcommand(each.name(), each.help)->footer(footer_of(each)), each, parsed);
 }
 
-// Such as "rehome move run", as far as it was understood.
+// Returns the command as far as it was understood, such as "rehome move run".
 std::string command_given(const CLI::App& app) {
   std::string path = "rehome";
   for (const CLI::App* at = &app; !at->get_subcommands().empty(); path += " " + at->get_name()) {
@@ -121,7 +127,7 @@ std::string command_given(const CLI::App& app) {
 
 std::string with_suggestion(const std::string& sentence, const std::string& guess) {
   if (guess.empty()) return sentence;
-  // The guess belongs to the name, which comes before the advice.
+  // Insert the suggestion after the part that has the name, and before the advice that follows the ';'.
   const size_t end = std::min(sentence.find(';'), sentence.size());
   return text("{} ({}){}", sentence.substr(0, end), guess, sentence.substr(end));
 }

@@ -1,4 +1,5 @@
-// plugin verify, list and catalogue.
+// The `plugin` commands: new, verify, list and catalogue. `plugin new` makes a renamed copy of one of the
+// SDK's examples.
 #include <algorithm>
 #include <array>
 
@@ -11,11 +12,11 @@
 namespace rehome {
 namespace {
 
-// What the examples call themselves.
+// The plugin name that the examples use, which is replaced in the copy.
 constexpr std::string_view example_name = "my-pager";
 constexpr size_t longest_name = 63;
 constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-// Words of the config, and targets that CMake makes itself.
+// Words that mean something in the config, and targets that CMake defines itself.
 constexpr std::array<std::string_view, 13> reserved_names{"off",  "core",    "null",      "true", "false",
                                                           "all",  "clean",   "depend",    "help", "install",
                                                           "test", "package", "preinstall"};
@@ -58,7 +59,7 @@ Status write_renamed(const Path& example, const Scaffold& scaffold, const Path& 
   return rename_durably(draft, scaffold.dir);
 }
 
-// The folder appears whole or not at all.
+// Writes to a temporary folder and renames that, so the plugin's folder appears complete or not at all.
 Status copy_example(const Path& example, const Scaffold& scaffold) {
   const Path draft = scaffold.dir.parent_path() / text(".{}.{}", scaffold.name, random_hex(4));
   Status written = write_renamed(example, scaffold, draft);
@@ -157,7 +158,7 @@ Refusable<Exit> verify_library(Cli& cli, const CommandArgs& args) {
   return verification.ok ? printed : Exit::error;
 }
 
-// With a group's name in place of all its hooks.
+// Joins the names of hooks, with a group's name in place of its hooks if all of them are there.
 std::string abbreviate_hooks(const std::vector<std::string>& hooks) {
   const auto has = [&](const CataloguedHook& hook) { return std::ranges::count(hooks, hook.name) > 0; };
   std::vector<std::string_view> names;
@@ -175,7 +176,7 @@ Refusable<Exit> list_plugins(Cli& cli, const CommandArgs& args) {
   constexpr size_t digest_digits = 12;
   Config config;
   if (args.has("--config") || is_present(cli.config_file()).value_or(true)) {
-    // Not through the shell, whose wiring may start helpers.
+    // Do not use cli.task(), whose wiring may start helper processes.
     auto loaded = load_config(cli.config_file(), Installation::find());
     if (!loaded) return refuse(RefusalCode::invalid_config, "{}", join(loaded.error(), "\n"));
     config = std::move(*loaded);

@@ -1,3 +1,4 @@
+// The commands that run as services, `agent` and `console`, and those that go with them: `guard` and `token`.
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@
 namespace rehome {
 namespace {
 
-// The protocol is sd_notify(3)'s. With no service manager, nobody listens.
+// Sends a state to systemd, as sd_notify(3) does. Does nothing if there is no service manager.
 void notify_manager(std::string_view state) {
   std::string name = from_environment("NOTIFY_SOCKET");
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -32,7 +33,7 @@ void notify_manager(std::string_view state) {
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size()));
 }
 
-// Nothing when no watchdog is set for this process.
+// Returns how often to ping systemd's watchdog, or nullopt if none is set for this process.
 std::optional<Duration> watchdog_interval() {
   const std::string pid = from_environment("WATCHDOG_PID");
   const int64_t microseconds = config::whole_number(from_environment("WATCHDOG_USEC")).value_or(0);
@@ -40,6 +41,8 @@ std::optional<Duration> watchdog_interval() {
   return std::max(10ms, Duration(microseconds / 1000 / 4));
 }
 
+// Tells systemd that the process is ready, and blocks until SIGTERM or SIGINT. It pings the watchdog only
+// while `is_responsive` returns true. block_stop_signals() must have been called.
 void serve_until_terminated(const std::function<void()>& on_sighup,
                             const std::function<bool()>& is_responsive) {
   const std::optional<Duration> watchdog = watchdog_interval();
@@ -55,40 +58,40 @@ void serve_until_terminated(const std::function<void()>& on_sighup,
   notify_manager("STOPPING=1");
 }
 
-void log_to(const Switchboard& wirings, Level level, std::string_view message) {
-  wirings.current()->log().write(level, message);
+void log_to(const Switchboard& current_wiring, Level level, std::string_view message) {
+  current_wiring.current()->log().write(level, message);
 }
 
-void warn_of_problems(const Switchboard& wirings) {
-  for (const std::string& problem : problems_of(*wirings.current())) log_to(wirings, Level::warning, problem);
+void warn_of_problems(const Switchboard& current_wiring) {
+  for (const std::string& problem : problems_of(*current_wiring.current()))
+    log_to(current_wiring, Level::warning, problem);
 }
 
-void reload_config(Switchboard& wirings, Agent& agent, int64_t attempt) {
-  const Problems problems = wirings.reload();
+void reload_config(Switchboard& current_wiring, Agent& agent, int64_t attempt) {
+  const Problems problems = current_wiring.reload();
   if (!problems.empty()) {
-    // The count keeps the log from passing over a repeated answer to an operator's request.
-    return log_to(wirings, Level::error,
+    // The log drops repeated lines. The count makes each line unique, so that every reload gets an answer.
+    return log_to(current_wiring, Level::error,
                   text("reload {} changed nothing, and the old wiring stays in force: {}", attempt,
                        join(problems, "; ")));
   }
-  warn_of_problems(wirings);
+  warn_of_problems(current_wiring);
   agent.take_up_new_wiring();
-  log_to(wirings, Level::info, text("rewired from {}", wirings.current()->config().file));
+  log_to(current_wiring, Level::info, text("rewired from {}", current_wiring.current()->config().file));
 }
 
-Result<std::optional<HttpServer>> serve_metrics(const Switchboard& wirings, const Agent& agent) {
-  const std::optional<ConsoleSettings> settings = wirings.current()->config().metrics;
+Result<std::optional<HttpServer>> serve_metrics(const Switchboard& current_wiring, const Agent& agent) {
+  const std::optional<ConsoleSettings> settings = current_wiring.current()->config().metrics;
   if (!settings) return std::nullopt;
   const console::Monitor monitor{[&agent] { return agent.metrics(); }, [&agent] { return agent.problems(); }};
   const auto reply = [monitor](const console::RequestHead& head, console::Exchange&, console::Connection&,
                                const std::stop_token&) {
     return console::monitor_reply(head, monitor).value_or(console::no_such_route());
   };
-  HttpServer server =
-      TRY(HttpServer::start(*settings, "metrics", reply, [&wirings](Level level, std::string_view message) {
-        log_to(wirings, level, message);
-      }));
-  log_to(wirings, Level::info, text("metrics are at {}/metrics", server.url()));
+  HttpServer server = TRY(HttpServer::start(
+      *settings, "metrics", reply,
+      [&current_wiring](Level level, std::string_view message) { log_to(current_wiring, level, message); }));
+  log_to(current_wiring, Level::info, text("metrics are at {}/metrics", server.url()));
   return server;
 }
 
@@ -106,12 +109,12 @@ Refusable<Exit> guard(Cli& cli, const CommandArgs& args) {
 
 Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
   block_stop_signals();
-  Switchboard wirings(TRY(cli.load()));
-  warn_of_problems(wirings);
-  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(wirings)));
-  const std::optional<HttpServer> server = TRY(locally(serve_metrics(wirings, *agent)));
-  const BoxInfo box = wirings.current()->config().box;
-  log_to(wirings, Level::info,
+  Switchboard current_wiring(TRY(cli.load()));
+  warn_of_problems(current_wiring);
+  const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(current_wiring)));
+  const std::optional<HttpServer> server = TRY(locally(serve_metrics(current_wiring, *agent)));
+  const BoxInfo box = current_wiring.current()->config().box;
+  log_to(current_wiring, Level::info,
          text("box {} in region {} is ready, with rehome {}", box.name, box.region, release_version()));
   Status outcome;
   std::jthread passes([&](const std::stop_token& stop) {
@@ -119,11 +122,11 @@ Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
     if (!stop.stop_requested()) ::kill(::getpid(), SIGTERM);
   });
   int64_t reloads = 0;
-  serve_until_terminated([&] { reload_config(wirings, *agent, ++reloads); },
+  serve_until_terminated([&] { reload_config(current_wiring, *agent, ++reloads); },
                          [&] { return agent->is_turning(); });
   passes = {};
   TRY(locally(outcome));
-  log_to(wirings, Level::info, "the agent ends; apps keep running");
+  log_to(current_wiring, Level::info, "the agent ends; apps keep running");
   return Exit::done;
 }
 

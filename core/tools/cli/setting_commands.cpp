@@ -1,3 +1,4 @@
+// The `setting` commands: set, unset and list.
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
@@ -30,7 +31,7 @@ Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variabl
   const HostName host = TRY(args.host());
   Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
-  // Settings that the holder cannot open would keep the app from starting.
+  // Check that the holder has this key. Settings that it cannot decrypt would keep the app from starting.
   TRY(key_shared_with(task, cli.config(), record.holder));
   const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
   if (failed_with(changed, Code::invalid))
@@ -50,7 +51,7 @@ Refusable<Exit> set_settings(Cli& cli, const CommandArgs& args) {
   Variables variables;
   for (const std::string& assignment : args.all("SETTING")) {
     const size_t equals = assignment.find('=');
-    // What is wrong is not quoted, as it may be a secret.
+    // The message does not quote the assignment, which may hold a secret.
     if (equals == std::string::npos || !is_variable_name(assignment.substr(0, equals))) {
       return refuse(RefusalCode::invalid_request,
                     "write each setting as NAME=VALUE, with letters, digits and '_' in NAME");

@@ -1,4 +1,4 @@
-// init, keygen, store create, check and hooks.
+// The commands that set up and test a box: `init`, `keygen`, `store create` and `check`.
 #include <unistd.h>
 
 #include <algorithm>
@@ -110,7 +110,7 @@ Refusable<Exit> create_store(Cli& cli, const CommandArgs& /*args*/) {
   return cli.print(encode(stores), created_stores_text(stores));
 }
 
-// A new key begins a new deployment, so its directory store is created too. Gives the lines to print.
+// A new key begins a new deployment, so this creates its directory store too. Returns the lines to print.
 std::string begin_deployment(Cli& cli, bool has_chosen_directory) {
   if (!has_chosen_directory) return "Once `store` is right, run `rehome store create`.\n";
   const Refusable<CreatedStores> stores = create_missing_stores(cli);
@@ -147,8 +147,8 @@ Refusable<Exit> init(Cli& cli, const CommandArgs& args) {
            file, key_file, about_store));
 }
 
-// Makes each proof that this box lacks or has failed. If there is none, it makes one all the same, since the
-// store may have been mounted anew.
+// Tests the directory store with each box for which no test has passed yet. If there is no such box, it
+// repeats one test, since the store may have been remounted.
 Status check_store_with_other_boxes(Task& task, const BoxInfo& box, CheckReport& report) {
   const std::optional<DiskIdentity> identity = TRY(read_disk_identity(box));
   const std::optional<DiskId> disk = identity ? std::optional(identity->id) : std::nullopt;
@@ -202,7 +202,7 @@ void check_stores(Task& task, const BoxInfo& box, CheckReport& report) {
   }
 }
 
-// The agent may be root even if whoever checks is not. It then owns data_dir.
+// The agent may be root even if the user who runs `check` is not. The owner of data_dir shows that.
 void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& warnings) {
   const std::optional<struct stat> data_dir =
       inspect(resolve_last_symlink(config.box.data_dir)).value_or(std::nullopt);

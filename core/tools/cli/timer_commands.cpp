@@ -1,3 +1,4 @@
+// The `timer` commands: add, list and remove.
 #include <algorithm>
 
 #include "core/protocol/records.h"
@@ -24,9 +25,9 @@ Refusal held_by_move(const HostName& host) {
   return refusal(RefusalCode::move_in_flight, "{} is held by a move; try again when that has ended", host);
 }
 
-// Timers are in the holder's registry, and nowhere else. The row comes with the hold under which they may
-// be changed: none, or that of a move which is probing the app, unless a stub would keep a rollback from
-// bringing the change home.
+// Returns the instance's row, and refuses on any box but the holder, whose registry alone has the timers. The
+// row's `hold` is the one under which timers may be changed. That is none, or the hold of a move that is
+// probing the app, unless a stub would keep a rollback from bringing the change back.
 Refusable<Row> row_on_holder(Cli& cli, const CommandArgs& args) {
   const HostName host = TRY(args.host());
   Task& task = *TRY(cli.task());

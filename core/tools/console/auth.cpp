@@ -7,7 +7,7 @@
 namespace rehome {
 namespace {
 
-// A token is "rh_", its name, '_', a secret, and a tag over all that and the role.
+// A token consists of "rh_", its name, '_', a random secret, and a keyed hash of all that and the role.
 constexpr std::string_view token_prefix = "rh_";
 constexpr size_t token_secret_bytes = 24;
 constexpr size_t tag_digits = 32;
@@ -127,15 +127,17 @@ Result<std::optional<TokenName>> Tokens::operator_with(std::string_view token) c
 namespace rehome::console {
 namespace {
 
-// A cookie has its token's name, when it ends, a mark of that token, and a secret.
+// A cookie has four parts: the token's name, the session's expiry, a keyed hash of the token, and a random
+// secret.
 constexpr char separator = '~';
 constexpr size_t cookie_secret_bytes = 16;
 
 constexpr std::string_view logouts_prefix = "logouts/";
-// Another console's clock may be behind this one's.
+// A logout is kept this long past the session's expiry, since another console's clock may be behind.
 constexpr Duration logout_margin = 24h;
 
-// The key says all: when the session would have expired, in Unix milliseconds, and its cookie's hash.
+// Returns where a logout is recorded. Only the key matters, which has the session's expiry in Unix
+// milliseconds and the cookie's hash.
 Result<ObjectAddress> logout_address(std::string_view cookie) {
   const Time expiry = TRY(Time::parse(split(cookie, separator).at(1)));
   return keys::control(text("{}{}.{}", logouts_prefix, expiry.unix_ms, sha256(cookie)));
@@ -146,7 +148,8 @@ struct Session {
   REHOME_FIELDS(proof)
 };
 
-// Two consoles that differ only by port share the browser's cookies, and must not replace each other's.
+// Each session's cookie has its own name. Two consoles that differ only by port share the browser's cookies,
+// and must not replace each other's.
 std::string cookie_name(std::string_view proof) {
   return text("rehome_{}", sha256(proof).str().substr(0, 8));
 }
@@ -159,8 +162,8 @@ std::string_view cookie_in(const RequestHead& head) {
   return "";
 }
 
-// It names no path, so it goes only to the API's, whatever prefix a proxy puts before that. The origin shows
-// TLS even where a proxy ends it.
+// The cookie has no Path attribute, so the browser sends it only to the API's path, whatever prefix a proxy
+// adds. The Origin header shows whether the browser uses TLS, even if a proxy terminates it.
 Reply setting_cookie(const RequestHead& head, std::string_view proof, std::string_view cookie, Duration age) {
   Reply reply{.body = encode(Session{std::string(cookie.empty() ? "" : proof)})};
   reply.headers["Set-Cookie"] = text("{}={}; Max-Age={}; HttpOnly; SameSite=Strict{}", cookie_name(proof),
@@ -194,7 +197,7 @@ Result<Reply> Sessions::end(const RequestHead& head) const {
   return setting_cookie(head, head.proof, "", 0s);
 }
 
-// What this fails to remove, the next logout does.
+// Errors are ignored, since the next logout tries again.
 void Sessions::forget_expired_logouts() const {
   const int64_t long_expired = context_.now().unix_ms - logout_margin.count();
   const Result<Listing> listing = context_.call(hooks::store_list, {"", std::string(logouts_prefix)});

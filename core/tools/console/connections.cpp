@@ -12,7 +12,7 @@ namespace {
 constexpr Duration longest_linger = 1s;
 constexpr Duration longest_wait_for_room = 50ms;
 
-// OpenSSL writes to sockets without MSG_NOSIGNAL.
+// OpenSSL writes to sockets without MSG_NOSIGNAL, so a connection's thread must block SIGPIPE.
 void block_signals() {
   sigset_t all;
   ::sigfillset(&all);
@@ -63,7 +63,7 @@ bool Connections::make_room() {
 }
 
 void Connections::add(Fd socket, Duration timeout, std::function<void(Connection&)> serve) {
-  // It joins the others only once it has a thread, which may be refused.
+  // Add the connection to `open_` only once it has a thread, since starting one may throw.
   std::list<Connection> added;
   Connection& connection = added.emplace_back(std::move(socket), timeout);
   connection.thread_ = std::jthread([this, &connection, work = std::move(serve)] {
@@ -84,7 +84,7 @@ void Connections::disconnect_overdue() {
   }
 }
 
-// Only reading ends, so that a reply which is on its way still goes out.
+// Shuts down only the reading side, so that a reply in progress is still sent.
 void Connections::drain(Duration grace) {
   for (const Connection& connection : open_) ::shutdown(connection.socket_.get(), SHUT_RD);
   await_ended(open_.size(), grace);

@@ -28,7 +28,7 @@ RequestHead parse_head(const std::string& bytes) {
   }
   RequestHead head{.method = request.getMethod(), .target = request.getURI()};
   if (Poco::icompare(scheme, "Bearer") == 0) head.token = credentials;
-  // Two lengths are joined, and so are no number.
+  // Join repeated Content-Length headers with a comma, so that body_size() rejects them.
   for (const auto& [name, value] : request) {
     if (Poco::icompare(name, "Content-Length") != 0) continue;
     head.content_length += (head.content_length.empty() ? "" : ",") + value;

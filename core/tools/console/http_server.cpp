@@ -22,7 +22,7 @@ constexpr Duration shutdown_grace = 2s;
 constexpr Duration longest_poll_gap = 1min;
 constexpr int backlog = 512;
 
-// Null without TLS.
+// Returns null if the settings have no certificate.
 Result<net::Context::Ptr> tls_for(const ConsoleSettings& settings) {
   if (settings.certificate_file.empty()) return net::Context::Ptr();
   net::Context::Params params;
@@ -98,7 +98,7 @@ class HttpServer::Listener {
 
   void accept_into(console::Connections& connections, const std::stop_token& stop) {
     try {
-      // Poco counts its own references where TSan cannot see them.
+      // Use a shared_ptr, because TSan cannot see Poco's own reference counting.
       const auto client = std::make_shared<net::StreamSocket>(socket_.acceptConnection());
       Fd own(::fcntl(client->impl()->sockfd(), F_DUPFD_CLOEXEC, 0));
       if (!own) throw Poco::SystemException("no descriptor is left");
@@ -119,7 +119,7 @@ class HttpServer::Listener {
       const Reply reply = handle_(head, exchange, connection, cancel_.get_token());
       connection.await_client(timeout_);
       exchange.send(head, reply);
-      // Before Poco ends a TLS session, which it does by refusing all further input.
+      // Drain the input now. Once Poco closes a TLS session, it refuses all further input.
       if (exchange.has_unread_input()) connection.linger_and_close();
     } catch (const Poco::Exception& error) {
       log_line_(Level::debug, text("a connection ended early: {}", error.displayText()));

@@ -1,4 +1,4 @@
-// An HTTP or HTTPS server, for the console and for an agent's metrics.
+// A small HTTP or HTTPS server. The console runs one, and so does an agent that serves metrics.
 #pragma once
 
 #include <functional>
@@ -10,27 +10,32 @@
 
 namespace rehome {
 
-// Serves, on threads of its own, for as long as it exists.
+// Serves requests on its own threads, one for each connection, for as long as it exists.
 class HttpServer {
  public:
-  // Many threads may call both at once.
+  // Is called once a request's head has been read, and returns the reply. It may read the body from the
+  // Exchange. The stop token is set when the server shuts down. Many threads call it at once.
   using Handler = std::function<console::Reply(const console::RequestHead&, console::Exchange&,
                                                console::Connection&, const std::stop_token&)>;
+  // Writes a line to the log. Many threads call it at once.
   using LogLine = std::function<void(Level, std::string_view)>;
 
-  // `section` is where the config has the settings.
+  // Binds the port and starts serving. Fails if the port or the certificate cannot be used. `section` is the
+  // settings' key in the config, for error messages.
   static Result<HttpServer> start(const ConsoleSettings& settings, const char* section, Handler handle,
                                   LogLine log_line);
 
   HttpServer(HttpServer&& other) noexcept;
-  // Requests that are being worked on get two seconds to finish, and are then cancelled.
+  // Gives requests that are in progress two seconds to finish, cancels the rest, and blocks until they have
+  // ended.
   ~HttpServer();
 
-  // As "http://127.0.0.1:7070", with the port that was chosen for a 0.
+  // Returns a URL such as "http://127.0.0.1:7070". If the configured port is 0, it has the one that was
+  // chosen.
   std::string url() const;
-  // Whether tokens cross a network in clear.
+  // Returns whether it listens beyond loopback without TLS, so that tokens cross a network unencrypted.
   bool is_exposed_without_tls() const;
-  // Whether it has looked for new connections of late.
+  // Returns whether the accepting thread has polled for connections within the last minute.
   bool is_responsive() const;
 
  private:

@@ -12,9 +12,9 @@ struct HealthReply {
   REHOME_FIELDS(ok, problems)
 };
 
-// A scraper usually waits 10 s. What is not read by then is read for the next.
+// A scraper usually gives up after 10 s. Records that are not read in time are read for the next scrape.
 constexpr Duration store_read_timeout = 8s;
-// A search asks again at each key that is typed.
+// The page searches again at every keystroke.
 constexpr Duration index_lifetime = 1s;
 
 void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silent_after,

@@ -1,4 +1,6 @@
-// The two routes for monitoring, which need no token: /metrics and /healthz.
+// The two monitoring routes, /metrics and /healthz, and the console's cached view of the deployment behind
+// them. The routes need no token, so the console's metrics name no box and no instance. An agent serves the
+// same routes with data of its own.
 #pragma once
 
 #include <functional>
@@ -12,22 +14,26 @@
 
 namespace rehome::console {
 
+// The sources of the two routes. Both functions must be thread-safe.
 struct Monitor {
-  std::function<std::string()> metrics;
-  std::function<std::vector<std::string>()> problems;  // Fixed sentences. None when it is healthy.
+  std::function<std::string()> metrics;                // Returns Prometheus's text format.
+  std::function<std::vector<std::string>()> problems;  // Returns fixed sentences, or none if all is well.
 };
 
-// Nothing for any other request.
+// Answers a GET or a HEAD of either route. Returns nullopt for any other request.
 std::optional<Reply> monitor_reply(const RequestHead& head, const Monitor& monitor);
 
-// It asks the store only now and then, however often it is asked. Any thread may use it.
+// The console's cache of the fleet and of the instances. It limits how often the store is read, however many
+// requests arrive. Thread-safe: one caller refreshes the cache while the others block.
 class FleetMonitor {
  public:
-  // It borrows the task.
+  // Returns the sources for monitor_reply(), which read the store through `task`. They must not outlive it.
   Monitor monitor_for(Task& task);
+  // Searches the instances, after refreshing the index if that is over a second old.
   Result<InstancePage> instances(Task& task, const InstanceQuery& query);
 
  private:
+  // Reads the fleet and the records, unless that was tried within the last quarter of a heartbeat.
   void refresh(Task& task) REQUIRES(mutex_);
   Status read_store(Task& task) REQUIRES(mutex_);
   Status read_records(Task& task) REQUIRES(mutex_);

@@ -92,7 +92,8 @@ constexpr std::array table{
     Route{"POST", "/v1/instances/{host}/move/offline/abort", Body::none, 202, give<Verb::abort>},
 };
 
-// Nothing when the path is not the route's. Otherwise its host, which is empty if the route has none.
+// Returns nullopt if the path is not the route's. Otherwise returns its {host} segment, which is empty if the
+// route has none.
 std::optional<std::string_view> match(const Route& route, std::string_view path) {
   const std::vector<std::string_view> wanted = split(route.path, '/');
   const std::vector<std::string_view> given = split(path, '/');
@@ -108,7 +109,8 @@ std::optional<std::string_view> match(const Route& route, std::string_view path)
   return host;
 }
 
-// An unknown key is refused: to ignore {"dry_run": true} would be to stop somebody's app.
+// Refuses an unknown key. Ignoring one such as {"dry_run": true} would stop an app that the client meant to
+// leave alone.
 template <class T>
 Refusable<T> body_as(std::string_view body, RefusalCode code, std::string_view example) {
   const Result<Value> json = parse_json(body);

@@ -1,4 +1,5 @@
-// The console's API: one table of routes. docs/openapi.json is checked against it.
+// The console's JSON API, as one table of routes in routes.cpp. A test checks docs/openapi.json against that
+// table, so a new route must be added to both.
 #pragma once
 
 #include <span>
@@ -10,15 +11,15 @@
 
 namespace rehome::console {
 
-// What a route works with.
+// What a route's handler works with, for the length of one request.
 struct RouteContext {
   Desk& api;
   Task& task;
   FleetMonitor& fleet;
-  std::string operator_name;
+  std::string operator_name;  // The name of the request's token, under which its steps are recorded.
 };
 
-// What a route has taken from its request.
+// The parsed parts of a request. Only those that the route takes are filled in.
 struct RouteArguments {
   HostName host;
   Destination destination;
@@ -27,20 +28,21 @@ struct RouteArguments {
   InstanceQuery query;
 };
 
+// Which member of RouteArguments the request's body is parsed into.
 enum class Body { none, destination, resolution, choice };
 
 struct Route {
   std::string_view method;
   std::string_view path;  // "{host}" stands for one segment.
   Body body;
-  int status;  // When it is not refused.
+  int status;  // The HTTP status of a request that is not refused.
   Refusable<Value> (*serve)(const RouteContext& context, const RouteArguments& arguments);
   bool takes_query = false;
 };
 
 std::span<const Route> routes();
 
-// Answers an operator.
+// Finds the request's route and runs it. The caller must have verified that the request is an operator's.
 Reply answer(const RouteContext& context, std::string_view method, std::string_view target,
              std::string_view body);
 

@@ -65,8 +65,8 @@ class Console {
   Console(Wiring& wiring, console::PageFiles page, OpenMoveApi open_api, Key key)
       : wiring_(wiring), page_(std::move(page)), open_api_(std::move(open_api)), key_(std::move(key)) {}
 
-  // But for the page's files and the monitor's two routes, nothing about the request is looked at until it
-  // has proved to be an operator's.
+  // Only the page's files and the two monitoring routes are public. For any other request, neither its route
+  // nor its body is examined until it has been authenticated as an operator's.
   Reply reply_to(const RequestHead& head, console::Exchange& exchange, console::Connection& connection,
                  const std::stop_token& stop) {
     Task task(wiring_, stop);
@@ -88,7 +88,7 @@ class Console {
 
  private:
   Reply answer(Task& task, const TokenName& name, const RequestHead& head, std::string_view body) {
-    // A session cannot begin another, and so outlast itself.
+    // Only a token can begin a session. Otherwise a session could renew itself forever.
     if (head.target == session_path && head.method == "POST" && !head.token.empty())
       return console::Sessions(task, key_).begin(name, head);
     if (head.target == session_path && head.method == "DELETE") {

@@ -1,4 +1,5 @@
-// The console: the move verbs over HTTP or HTTPS, and a page that gives them, for operators.
+// The console: an HTTP or HTTPS server that offers the move commands to operators, as a JSON API and as a web
+// page. `rehome console` runs it. See docs/console.md.
 #pragma once
 
 #include "core/host/wiring.h"
@@ -9,12 +10,14 @@
 
 namespace rehome::console {
 
+// The static files of the web page. They reveal nothing about the deployment, so they are served without a
+// token.
 class PageFiles {
  public:
-  // Reads them once, so that an upgrade cannot mix two versions.
+  // Reads all the files at once, so that an upgrade of the package cannot mix two versions of the page.
   static Result<PageFiles> load(const Path& folder);
 
-  // Nothing for any other request.
+  // Answers a GET or a HEAD of one of the files. Returns nullopt for any other request.
   std::optional<Reply> reply_to(const RequestHead& head) const;
 
  private:
@@ -25,11 +28,12 @@ class PageFiles {
 
 namespace rehome {
 
-// Makes the desk for one request.
+// Makes the move API for one request. Tests pass a fake. Many threads call it at once.
 using OpenMoveApi = std::function<std::unique_ptr<Desk>(Task& task, const std::string& operator_name)>;
 std::unique_ptr<Desk> open_store_move_api(Task& task, const std::string& operator_name);
 
-// Binds as the wiring's config says. The wiring must outlive the server.
+// Starts serving at the address in the wiring's config. Fails if the key, the port or the certificate cannot
+// be used. `wiring` must outlive the server.
 Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page,
                                  OpenMoveApi open_api = open_store_move_api);
 

@@ -1,8 +1,9 @@
-// Typed structs to and from values.
+// Converts typed structs to and from Value, and derives their JSON Schemas. Hook arguments, hook answers and
+// stored documents are all converted here. Most code needs only REHOME_FIELDS, encode() and decode().
 //
-// A struct lists its fields with REHOME_FIELDS. Reading ignores keys that it does not know, and leaves a
-// missing field at its default, so structs can grow. Names, digests, times, enums and structs have no
-// sensible default: those are required unless they are std::optional. A Duration is milliseconds.
+// Decoding ignores unknown keys and leaves a missing field at its default, so a struct can gain fields
+// without breaking older readers or older data. Names, digests, times, enums and structs have no sensible
+// default, so such a field is required unless it is a std::optional. A Duration is encoded as milliseconds.
 #pragma once
 
 #include <initializer_list>
@@ -14,6 +15,8 @@
 #include "sdk/cpp/base/time.h"
 #include "sdk/cpp/base/value.h"
 
+// Lists a struct's fields, inside its body. The identifiers become the JSON keys, so renaming one changes a
+// stored format or a hook's interface.
 #define REHOME_FIELDS(...)                                                 \
   static constexpr std::string_view field_names() { return #__VA_ARGS__; } \
   template <class Visit>                                                   \
@@ -23,19 +26,21 @@
 
 namespace rehome {
 
-// The arguments or result of a hook that has none.
+// The argument or answer type of a hook that has none.
 struct Nothing {};
 
 namespace codec {
 
-// One type's three operations with the type erased, which keeps what each struct instantiates small.
+// The codec of one type, with the type erased. Structs are converted through these, which keeps the code that
+// each struct instantiates small.
 struct Operations {
   Value (*encode)(const void* object);
   Status (*decode)(const Value& value, void* object);
   Value (*schema)();
-  bool required;
+  bool required;  // Whether decoding a struct fails if a field of this type is missing.
 };
 
+// One field of a struct that is being converted.
 struct Field {
   void* object;
   const Operations* operations;
@@ -44,6 +49,7 @@ struct Field {
 using Names = std::vector<std::string_view>;
 using Fields = std::initializer_list<Field>;
 
+// Helpers for the specialisations of Of. `names` and `fields` are in the same order.
 Value encode_struct(const Names& names, Fields fields);
 Status decode_struct(const Value& value, const Names& names, Fields fields);
 Value struct_schema(const Names& names, Fields fields);
@@ -53,17 +59,19 @@ Value enum_schema(const Names& names);
 Value container_schema(Value::Kind kind, Value element);
 Value nullable_schema(Value schema);
 
+// A struct that uses REHOME_FIELDS.
 template <class T>
 concept Struct = requires {
   T::field_names();
 };
+// A type that is encoded as a string, such as a name, a digest or a time.
 template <class T>
 concept Parsed = requires(const T& value) {
   T::parse(std::string_view());
   value.str();
 };
 
-// Each specialisation has encode, decode and schema.
+// The codec of T. Each specialisation has the static functions encode, decode and schema.
 template <class T>
 struct Of;
 
@@ -141,7 +149,7 @@ struct Of<std::vector<T>> {
   static Value schema() { return container_schema(Value::Kind::list, Of<T>::schema()); }
 };
 
-// The keys must be UTF-8.
+// The keys of the map must be UTF-8.
 template <class T>
 struct Of<std::map<std::string, T>> {
   static Value encode(const std::map<std::string, T>& object) {
@@ -192,7 +200,8 @@ Value encode(const T& object) {
   return codec::Of<T>::encode(object);
 }
 
-// The error names the field, and never quotes a value.
+// Fails with Code::invalid if the value does not fit T. The error names the field but never quotes its value,
+// which may be a secret.
 template <class T>
 Result<T> decode(const Value& value) {
   T object{};
@@ -200,7 +209,7 @@ Result<T> decode(const Value& value) {
   return object;
 }
 
-// The JSON Schema of what `encode` gives.
+// Returns the JSON Schema of the values that encode<T>() produces.
 template <class T>
 Value schema_of() {
   return codec::Of<T>::schema();

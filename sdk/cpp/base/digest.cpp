@@ -14,14 +14,14 @@
 namespace rehome {
 namespace {
 
-// OpenSSL takes a null pointer to mean "no key", so an empty input still needs an address.
+// OpenSSL reads a null pointer as "no key", so an empty input still needs an address.
 const unsigned char* in(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.empty() ? "" : bytes.data());
 }
 unsigned char* out(Digest& digest) { return reinterpret_cast<unsigned char*>(digest.raw.data()); }
 int length(std::string_view bytes) { return static_cast<int>(bytes.size()); }
 
-// Looking it up costs more than hashing a short message.
+// The algorithm is cached, because fetching it costs more than hashing a short message.
 const EVP_MD* algorithm() {
   static const EVP_MD* const fetched = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   return fetched;

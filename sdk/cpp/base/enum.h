@@ -7,11 +7,13 @@
 #include <type_traits>
 #include <vector>
 
+// Declares `enum class Name`, and makes it work with name_of(), enum_named(), text() and the codec. Renaming
+// an enumerator changes stored formats and output.
 #define REHOME_ENUM(Name, ...)     \
   enum class Name { __VA_ARGS__ }; \
   constexpr std::string_view spellings(Name) { return #__VA_ARGS__; }
 
-// Makes it an error to compare the enum's values with < or >, since their order has no meaning.
+// Makes it a compile error to compare the values of an enum whose order has no meaning.
 #define REHOME_FORBID_ORDERING(Name)    \
   bool operator<(Name, Name) = delete;  \
   bool operator>(Name, Name) = delete;  \
@@ -20,11 +22,13 @@
 
 namespace rehome {
 
+// An enum that was declared with REHOME_ENUM.
 template <class T>
 concept NamedEnum = std::is_enum_v<T> && requires(T value) {
   spellings(value);
 };
 
+// Returns the number of enumerators.
 template <NamedEnum T>
 constexpr size_t count_of() {
   size_t commas = 0;
@@ -32,9 +36,10 @@ constexpr size_t count_of() {
   return commas + 1;
 }
 
-// The words of "a, b, c".
+// Splits "a, b, c" at its commas, and trims each name. The results point into `names`.
 std::vector<std::string_view> split_names(std::string_view names);
 
+// Returns the names of all enumerators, in the order of their declaration.
 template <NamedEnum T>
 const std::vector<std::string_view>& names_of() {
   static const std::vector<std::string_view> names = split_names(spellings(T{}));
@@ -46,6 +51,7 @@ std::string_view name_of(T value) {
   return names_of<T>().at(static_cast<size_t>(value));
 }
 
+// Returns the enumerator that has this name, or nullopt if there is none.
 template <NamedEnum T>
 std::optional<T> enum_named(std::string_view name) {
   const auto& names = names_of<T>();

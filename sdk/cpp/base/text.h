@@ -1,4 +1,4 @@
-// Making and taking apart strings.
+// Formatting and splitting strings. Every message in rehome is built with text().
 #pragma once
 
 #include <fmt/core.h>
@@ -18,7 +18,8 @@ using Path = std::filesystem::path;
 // Environment variables, by name.
 using Variables = std::map<std::string, std::string>;
 
-// What stands for `value` in a message: a path's bytes, an enum's name, a name's text, or itself.
+// Returns what text() prints for `value`: an enum's name, a path's bytes, the result of str() if the type has
+// one, and otherwise the value itself.
 template <class T>
 auto printable(const T& value) {
   if constexpr (NamedEnum<T>) {
@@ -34,14 +35,17 @@ auto printable(const T& value) {
   }
 }
 
+// A format string that is checked against its arguments at compile time.
 template <class... Args>
 using Format = fmt::format_string<decltype(printable(std::declval<const Args&>()))...>;
 
+// Like fmt::format, but it also takes enums, paths and names.
 template <class... Args>
 std::string text(Format<Args...> format, const Args&... args) {
   return fmt::format(format, printable(args)...);
 }
 
+// Concatenates the printable() form of each item, with `separator` between them.
 template <class Range>
 std::string join(const Range& items, std::string_view separator = ", ") {
   std::string joined;
@@ -53,11 +57,13 @@ std::string join(const Range& items, std::string_view separator = ", ") {
   return joined;
 }
 
-// Empty pieces are kept, so "" has one piece.
+// Splits at each separator. Empty pieces are kept, so "" has one piece. The results point into `whole`.
 std::vector<std::string_view> split(std::string_view whole, char separator);
+// Removes spaces, tabs and line ends from both ends.
 std::string_view trim(std::string_view padded);
+// Replaces each occurrence of `from`, which must not be empty.
 std::string replace_all(std::string whole, std::string_view from, std::string_view to);
-// "1.5 MiB"
+// Formats a size for people, such as "1.5 MiB".
 std::string format_bytes(int64_t bytes);
 
 }  // namespace rehome

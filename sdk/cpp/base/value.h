@@ -1,4 +1,5 @@
-// The structured value that hooks exchange, and its JSON form.
+// Value is the untyped form of everything that hooks exchange and that rehome stores as JSON. codec.h
+// converts it to and from typed structs.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +11,11 @@
 
 namespace rehome {
 
-// As in JSON, except that strings are any bytes. Maps keep their order. Reading a value as another kind
-// gives zero or empty.
+// A JSON-like value, except that a string may hold any bytes. A map keeps its keys in insertion order, and
+// looks them up by linear search. Reading a value as the wrong kind returns zero or empty, and never fails.
 class Value {
  public:
-  // The numbering of plugin.h.
+  // The numbering is that of plugin.h.
   enum class Kind { null, boolean, integer, real, string, list, map };
 
   Value() = default;
@@ -32,19 +33,21 @@ class Value {
   double as_double() const { return kind_ == Kind::integer ? static_cast<double>(integer_) : real_; }
   const std::string& as_string() const { return bytes_; }
 
-  // A list's elements, or a map's values in the order of its keys.
+  // Returns a list's elements, or a map's values in the order of keys().
   const std::vector<Value>& items() const { return items_; }
   const std::vector<std::string>& keys() const { return keys_; }
+  // Returns a null pointer if there is no such key.
   const Value* find(std::string_view key) const;
-  // A null when there is no such key.
+  // Returns a null value if there is no such key, so lookups can be chained.
   const Value& operator[](std::string_view key) const;
 
-  // These first turn a value of another kind into an empty list or map. `add` takes a new key.
+  // append() and add() first turn a value of another kind into an empty list or map. They return the new
+  // child, which is valid until this value next changes. The key given to add() must not be present yet.
   Value& append(Value item);
   Value& add(std::string key, Value item);
-  // Like `add`, but it replaces what the key has.
+  // Like add(), but replaces the value of a key that is present.
   Value& set(std::string key, Value item);
-  // Room for so many items of a list or a map.
+  // Reserves room for `count` items in a list or a map.
   void reserve(size_t count);
 
   bool operator==(const Value& other) const;
@@ -60,9 +63,11 @@ class Value {
 
 enum class JsonStyle { compact, indented };
 
-// A string that is not UTF-8 is written as {"$bytes": "HEX"}, and read back as the same bytes.
+// A string that is not UTF-8 is written as {"$bytes": "HEX"}, which parse_json() reads back as the same
+// bytes.
 std::string to_json(const Value& value, JsonStyle style = JsonStyle::compact);
-// The error never quotes the input, which may hold secrets.
+// Fails if the text is not JSON, is nested more than 64 deep, or has over 2,000,000 values. The error never
+// quotes the input, which may hold secrets.
 Result<Value> parse_json(std::string_view json);
 
 }  // namespace rehome

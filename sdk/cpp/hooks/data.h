@@ -1,8 +1,19 @@
-// The replica moves databases, and the archive everything else in an instance's directory.
+// The hooks that copy an instance's data. The replica.* hooks handle SQLite databases, and the archive.*
+// hooks everything else in the instance's directory. The roles and the standby and export plugins call them.
+// types/lane.h explains rounds and segments.
 //
-// Neither ever changes the directory that it sends from, except in replica.checkpoint. Every call can be
-// repeated after a crash at any point. Stored input that is missing, altered or undecryptable fails with
-// Code::corrupt; trouble with a disk or the store waits.
+// A source calls archive.survey, and then both send hooks for each round. A target calls both apply hooks for
+// each round, which build a copy in staging directories, and then archive.assemble, which joins the two into
+// one tree. A rollback's source calls the patch hooks instead, which change its own directory in place.
+//
+// Safety. No hook changes the directory that it sends from, except replica.checkpoint. Every call can be
+// repeated after a crash at any point.
+//
+// Threads. Calls may overlap, also for one instance: a round's databases and files are sent concurrently. The
+// caller must not use one staging or state directory in two calls at once.
+//
+// Errors. Stored input that is missing, altered or cannot be decrypted fails with Code::corrupt. A problem
+// with a disk or with the store waits.
 #pragma once
 
 #include "sdk/cpp/hooks/hook.h"
@@ -14,59 +25,66 @@ namespace rehome {
 struct TreeRequest {
   Path dir;
   Selection selection;
-  // Paths that an earlier round had as databases. An encrypted one that is closed shows no other sign of it.
+  // Paths that an earlier round treated as databases. An encrypted database that is closed cannot be
+  // recognised in any other way.
   std::vector<Path> known_databases;
   REHOME_FIELDS(dir, selection, known_databases)
 };
 
-// Something that stays behind, or could not be checked.
+// A path that stays behind or could not be checked, with the reason.
 struct Note {
   Path path;
   std::string reason;
   REHOME_FIELDS(path, reason)
 };
 
+// What a directory holds.
 struct Survey {
-  std::vector<Path> databases;  // Relative, and sorted by their bytes.
-  int64_t entries = 0;
-  int64_t bytes = 0;        // Of databases and files, without holes: what a first round reports as progress.
-  std::vector<Note> notes;  // The first 100.
-  // For archive.check_permissions, in the archive's own format: an example of each owner and kind of
-  // attribute.
+  std::vector<Path> databases;  // Relative paths, sorted bytewise.
+  int64_t entries = 0;          // The number of files, directories and links.
+  // The size of all databases and files, without holes. A first round reports its progress against this.
+  int64_t bytes = 0;
+  std::vector<Note> notes;  // The first 100 paths that would stay behind.
+  // Input for archive.check_permissions, in the archive's own format: an example of each owner and of each
+  // kind of attribute.
   std::vector<std::string> permissions;
   REHOME_FIELDS(databases, entries, bytes, notes, permissions)
 };
 
+// The arguments of both replica.send and archive.send.
 struct SendRequest {
   HostName host;
-  Path dir;
+  Path dir;  // The instance's directory.
   Selection selection;
   std::vector<Path> databases;  // From the survey.
-  std::string store;
-  std::string prefix;  // The segments' keys begin with this.
-  RoundId round;
-  // The round to send the difference from. Code::not_found when `state_dir` no longer knows it.
+  std::string store;            // The URL of the data store. Empty means the control store.
+  std::string prefix;           // The keys of the segments begin with this.
+  RoundId round;                // The id of the new round.
+  // The round to send the changes since, or unset to send everything. The call fails with Code::not_found if
+  // `state_dir` no longer knows that round.
   std::optional<RoundId> base;
-  Path state_dir;  // The provider's own. After the call it knows `base` and `round`.
-  // False while the app runs: the round may then be torn, and a later one mends it. True when nothing
-  // writes: the round is exact as of one moment, or else the call waits.
+  // A directory in which the provider remembers rounds. After the call it knows both `base` and `round`.
+  Path state_dir;
+  // False while the app runs: the round may then be torn, and a later round repairs that. True when nothing
+  // writes: the round is then exact as of one moment, or else the call waits.
   bool stopped = false;
-  // A live move's round, which should cost what changed, since an audit will follow. The replica goes on
-  // following the WAL databases until a stopped round or replica.unfollow.
+  // The round belongs to a live move. It should cost only as much as has changed, since a full audit follows
+  // later. The replica keeps following WAL databases until a stopped round or replica.unfollow.
   bool live = false;
-  // For a round that goes back: what this box learnt of `base` when it received that, and which serves in
-  // place of `state_dir`'s memory. It is ApplyRequest::memory for the replica, and for the archive
+  // For a rollback's round: what this box recorded about `base` when it received that round, which is used in
+  // place of `state_dir`. For the replica it is ApplyRequest::memory. For the archive it is the
   // TreeDigestRequest::cache of a tree with that round's digest. It is only read.
   Path learnt;
-  // The stopped round of a live move, which is in its pause. No round will build on it, so it need not be
-  // remembered, and `databases` are those of `base` and not of a new survey.
+  // This is the stopped round of a live move, so clients are waiting. No round will build on it, so it need
+  // not be remembered. `databases` are then those of `base`, and not from a new survey.
   bool last = false;
-  // Of a running app: the databases to read from a scratch copy that is as of one commit. For one with a
-  // rollback journal, `app_processes` and their descendants are paused while that copy is completed.
+  // For a running app: the databases to read from a scratch copy that is consistent as of one commit. If such
+  // a database has a rollback journal, `app_processes` and their descendants are paused while the copy is
+  // completed.
   std::vector<Path> locked;
   std::vector<ProcessId> app_processes;
   int64_t reserve = 0;  // The bytes that the segments must leave free in a directory store.
-  // Of a standby round: when its survey began. A database that was created later is left out of the round.
+  // For a standby round: when its survey began. A database that was created later is left out of the round.
   std::optional<Time> surveyed_at;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
                 last, locked, app_processes, reserve, surveyed_at)
@@ -74,76 +92,86 @@ struct SendRequest {
 
 struct SentDatabases {
   std::vector<Segment> segments;
-  std::vector<Database> databases;
-  Duration paused = 0ms;  // How long the app was paused for `locked`.
+  std::vector<Database> databases;  // All databases as of this round, whether they changed or not.
+  Duration paused = 0ms;            // How long the app was paused for `locked`.
   REHOME_FIELDS(segments, databases, paused)
 };
 
 struct SentFiles {
   std::vector<Segment> segments;
-  Digest digest;
-  // Of all files as this round read them, without holes or databases. `Round::bytes` must be no less, since
-  // archive.apply writes no more than that; a survey's figure may be, as files grow after it.
+  Digest digest;  // Of the whole tree as of this round.
+  // The size of all files as this round read them, without holes or databases. Round::bytes must be at least
+  // this, because archive.apply writes no more than that. A survey's figure may be too low, since files can
+  // grow after it.
   int64_t bytes = 0;
-  // Of a last round: a survey would have found just the request's `databases`. False when that is not known.
+  // For a `last` round: a new survey would have found exactly the request's `databases`. False if that is not
+  // known.
   bool confirms_databases = false;
-  // Of a last round that looked at each path only once, before it stored anything: how long that took.
+  // For a `last` round that examined each path only once, before it stored anything: how long that walk took.
   std::optional<Duration> only_walk;
   std::vector<Path> torn;  // As Round::torn_files.
-  // With `surveyed_at`: those of the request's `databases` that were gone, and have no place in the tree.
+  // With `surveyed_at`: those of the request's `databases` that no longer existed, and so are not in the
+  // tree.
   std::vector<Path> vanished;
   bool carries_acls = false;  // As in Round.
   REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished, carries_acls)
 };
 
-// Rounds are applied in the order of their chain. One that was cut short is applied again.
+// The arguments of both replica.apply and archive.apply. Rounds must be applied in the order of their chain,
+// and a round that was interrupted must be applied again.
 struct ApplyRequest {
   HostName host;
-  std::string store;
-  Round round;   // Authenticated by the caller.
-  Path staging;  // The provider's own, and empty before the first round.
-  // The replica's own directory, which outlives `staging`, for the hashes of what it has applied. Optional.
+  std::string store;  // The URL of the store that has the segments.
+  Round round;        // The caller must have authenticated it.
+  Path staging;       // The provider's own directory, which is empty before the first round.
+  // Optional. A directory that outlives `staging`, in which the replica keeps the hashes of what it has
+  // applied.
   Path memory;
-  // When not empty: a stopped directory that holds what `round` describes, under `selection`. The staging is
-  // then begun as a copy of that, in place of this round and all before it, and no segment is read.
+  // If not empty: a stopped directory that holds what `round` describes, under `selection`. Staging then
+  // begins as a copy of that directory, in place of this round and all before it, and no segment is read.
   Path seed;
   std::optional<Selection> selection;
-  // The round is applied in a pause, and should cost what it changes.
-  bool last = false;
-  int64_t reserve = 0;  // The call waits rather than leave fewer bytes free on the disk of `staging`.
+  bool last = false;  // Clients are waiting, so the call should cost only as much as the round changes.
+  // The call waits rather than leave fewer than this many bytes free on the disk of `staging`.
+  int64_t reserve = 0;
   REHOME_FIELDS(host, store, round, staging, memory, seed, selection, last, reserve)
 };
 
-// Applies a rollback's return to the source's own, stopped directory. Nothing there is overwritten or removed
-// before it is durable in `replaced`, and what the round does not change is not touched.
+// The arguments of both patch hooks, which apply the changes that a rollback returns to the source's own
+// directory. The app must be stopped. Nothing is overwritten or removed until it is durable in `replaced`,
+// and whatever the round does not change is not touched.
 struct PatchRequest {
   HostName host;
   std::string store;
-  Round round;  // Authenticated by the caller. With no base of its own, it replaces all that moves.
-  Round base;   // What `dir` held before the first try.
+  // The caller must have authenticated it. If it has no base of its own, it replaces everything that moves.
+  Round round;
+  Round base;  // Describes what `dir` held before the first attempt.
   Path dir;
   Selection selection;
   Path replaced;     // A parked folder on the file system of `dir`. docs/formats-files.md has its layout.
-  std::string user;  // The app's, as in AssembleRequest.
-  // A directory that the round removes stays if it holds excluded paths, with only those in it.
+  std::string user;  // The app's user, as in AssembleRequest.
+  // If true, a directory that the round removes is kept if it holds excluded paths, with only those left in
+  // it.
   bool keeps_excluded = false;
   REHOME_FIELDS(host, store, round, base, dir, selection, replaced, user, keeps_excluded)
 };
 
 struct PatchedFiles {
-  std::vector<Path> kept;  // The directories that `keeps_excluded` has kept. The round's digest lacks them.
+  // The directories that `keeps_excluded` kept. The round's digest does not include them.
+  std::vector<Path> kept;
   REHOME_FIELDS(kept)
 };
 
 struct DatabaseFile {
-  Path path;  // Relative to the instance's directory; errors give this name.
-  Path file;  // Where it is now.
+  Path path;  // Relative to the instance's directory. Errors use this name.
+  Path file;  // Where the file is now, such as in a staging directory.
   REHOME_FIELDS(path, file)
 };
 
 struct DatabaseFiles {
   std::vector<DatabaseFile> databases;
-  // From replica.apply with a `memory`: the digest of each file as it now is, by hashing what was written.
+  // From replica.apply, if it was given a `memory`: the current digest of each file, computed from what was
+  // written.
   std::vector<Digest> digests;
   REHOME_FIELDS(databases, digests)
 };
@@ -172,7 +200,9 @@ struct Digests {
 struct VerifyRequest {
   std::vector<DatabaseFile> databases;
   Integrity integrity = Integrity::quick;
-  bool lists_damage = false;  // Otherwise the first damaged database fails the call with Code::corrupt.
+  // If true, damage is listed in the answer. If false, the first damaged database fails the call with
+  // Code::corrupt.
+  bool lists_damage = false;
   REHOME_FIELDS(databases, integrity, lists_damage)
 };
 
@@ -180,14 +210,14 @@ struct VerifyRequest {
 struct Damage {
   Path path;
   std::string reason;  // For the operator, as in a Note.
-  // SQLite's distinct findings without their numbers, which change as an app writes.
+  // SQLite's distinct findings, without their page and row numbers, which change as an app writes.
   std::vector<std::string> kinds;
   bool is_complete = true;  // False if the check ended early, so that there may be other kinds.
   REHOME_FIELDS(path, reason, kinds, is_complete)
 };
 
 struct Verified {
-  std::vector<Note> warnings;  // What could not be checked.
+  std::vector<Note> warnings;  // The databases that could not be checked, or not fully.
   std::vector<Damage> damage;
   REHOME_FIELDS(warnings, damage)
 };
@@ -198,21 +228,22 @@ struct Warnings {
 };
 
 struct AssembleRequest {
-  Path staging;  // As given to archive.apply.
-  std::vector<DatabaseFile> databases;
-  std::string user;  // The app's. Empty: each entry keeps its owner.
-  // More rounds may follow. It does what it can now, so that the last call costs what changed after this
-  // one, and it links no database. The tree that it gives serves only to warm a digest's cache.
+  Path staging;                         // As given to archive.apply.
+  std::vector<DatabaseFile> databases;  // As replica.apply returned them.
+  std::string user;  // The app's user, who is to own the data. If empty, each entry keeps its owner.
+  // More rounds may follow. The call does what it can now, so that the last call costs only what has changed
+  // since, and it links no database. The tree that it returns is good only for warming a digest's cache.
   bool ahead = false;
-  // An owner, an ACL or a capability that this box cannot hold is left out, and does not fail the call.
+  // If true, an owner, an ACL or a capability that this box cannot set is left out instead of failing the
+  // call.
   bool best_effort = false;
   REHOME_FIELDS(staging, databases, user, ahead, best_effort)
 };
 
 struct Assembled {
-  Path tree;  // Complete and synced, ready to be renamed into place.
-  // What `best_effort` left out. Unless this is empty, the tree may be open to users whom its source shut
-  // out.
+  Path tree;  // Complete and synced, and ready to be renamed into place.
+  // What `best_effort` left out. Unless this is empty, the tree may be open to users who had no access on the
+  // source.
   std::vector<Note> left_out;
   REHOME_FIELDS(tree, left_out)
 };
@@ -233,12 +264,13 @@ struct TreeDigestRequest {
   HostName host;
   Path dir;
   Selection selection;
-  std::vector<Path> databases;
-  // A file in which to remember hashes, so that unchanged files are not read again. Empty: read all.
+  std::vector<Path> databases;  // The paths whose content is the replica's, and so is not hashed.
+  // A file in which to remember hashes, so that unchanged files are not read again. If empty, every file is
+  // read.
   Path cache;
-  // It is taken in a pause, so bringing `cache` up to date should cost what changed.
-  bool last = false;
-  // With no `cache`: as in SendRequest. What is known of that round may spare reading, and is left as it is.
+  bool last = false;  // Clients are waiting, so updating `cache` should cost only as much as has changed.
+  // If there is no `cache`: this and `base` are as in SendRequest. What is remembered of that round may save
+  // reading files, and is not changed.
   Path state_dir;
   std::optional<RoundId> base;
   REHOME_FIELDS(host, dir, selection, databases, cache, last, state_dir, base)
@@ -251,8 +283,8 @@ struct TreeDigest {
 
 struct CopyRequest {
   Path from;
-  Path to;  // Absent.
-  std::string user;
+  Path to;           // Must be absent, and not inside `from`.
+  std::string user;  // As in AssembleRequest.
   REHOME_FIELDS(from, to, user)
 };
 
@@ -261,54 +293,88 @@ namespace hooks {
 constexpr unsigned data_reader = trait::safety | trait::bulk;
 constexpr unsigned data_writer = data_reader | trait::effect;
 
+// No process may have the databases open, because this hook writes to them.
 inline constexpr Hook<DatabaseFiles> replica_checkpoint{
     "replica.checkpoint", data_writer,
-    "Rolls back a stopped app's hot journals, and repairs WAL checksums that would hide its commits."};
+    "Rolls back the hot journals of a stopped app's databases, and repairs WAL checksums that would hide its "
+    "commits."};
+
+// On ok, every segment in the answer is durable in the store.
 inline constexpr Hook<SendRequest, SentDatabases> replica_send{
     "replica.send", data_writer,
-    "Stores the pages that changed since the base round, commits in a WAL included."};
+    "Stores the database pages that changed since the base round, including commits that are still in a "
+    "WAL."};
+
 inline constexpr Hook<FollowedHost, Readers> replica_readers{
     "replica.readers", trait::safety,
-    "Names the processes with which the replica follows the host's databases, and which only read them."};
-inline constexpr Hook<FollowedHost> replica_unfollow{"replica.unfollow", trait::safety,
-                                                     "Stops following the host's databases, if it does."};
+    "Lists the processes with which the replica follows the host's databases. They only read, so they do not "
+    "count against a stop."};
+
+inline constexpr Hook<FollowedHost> replica_unfollow{
+    "replica.unfollow", trait::safety,
+    "Stops following the host's databases. Succeeds if they are not being followed."};
+
 inline constexpr Hook<ApplyRequest, DatabaseFiles> replica_apply{
     "replica.apply", data_writer,
-    "Applies a round's pages durably, and says where each of its databases is staged."};
-inline constexpr Hook<PatchRequest> replica_patch{"replica.patch", data_writer,
-                                                  "Writes a returned round's pages into the source's own "
-                                                  "databases, and parks the pages that they replace."};
+    "Applies a round's pages to the staging directory, durably, and returns where each of the round's "
+    "databases is staged."};
+
+inline constexpr Hook<PatchRequest> replica_patch{
+    "replica.patch", data_writer,
+    "Writes the pages of a rollback's round into the source's own databases, after parking the pages that "
+    "they replace."};
+
+// The digest is meaningful only if nothing writes to the database meanwhile.
 inline constexpr Hook<DatabaseDigestRequest, Digests> replica_digest{
     "replica.digest", data_reader,
-    "Reads databases in full, commits in a WAL included, and gives their digests."};
+    "Reads each database in full, including commits that are still in a WAL, and returns its digest."};
+
 inline constexpr Hook<VerifyRequest, Verified> replica_verify{
     "replica.verify", data_reader,
-    "Runs SQLite's integrity check without changing a byte, and says what it found or could not check."};
+    "Runs SQLite's integrity check without changing any file, and reports what it found or could not check."};
 
+// The app may be running.
 inline constexpr Hook<TreeRequest, Survey> archive_survey{
     "archive.survey", data_reader,
-    "Walks a directory, finds its databases, and fails on whatever cannot be moved."};
+    "Walks a directory, measures it and finds its databases. Fails if the directory holds anything that "
+    "makes a move impossible."};
+
+// On ok, every segment in the answer is durable in the store.
 inline constexpr Hook<SendRequest, SentFiles> archive_send{
     "archive.send", data_writer,
-    "Stores what changed since the base round as pax tar: everything but the content of databases."};
+    "Stores what changed since the base round as pax tar archives. That covers everything but the content of "
+    "databases."};
+
 inline constexpr Hook<ApplyRequest> archive_apply{
     "archive.apply", data_writer,
-    "Applies a round's files durably, and writes nothing outside the staging directory."};
+    "Applies a round's files to the staging directory, durably, and writes nothing outside it."};
+
 inline constexpr Hook<PatchRequest, PatchedFiles> archive_patch{
     "archive.patch", data_writer,
-    "Applies a returned round's files to the source's own directory, and parks what they replace."};
+    "Applies the files of a rollback's round to the source's own directory, after parking what they "
+    "replace."};
+
+// Call it after both apply hooks have succeeded for the same round.
 inline constexpr Hook<AssembleRequest, Assembled> archive_assemble{
     "archive.assemble", data_writer,
-    "Links the staged databases into the staged tree, and gives everything its owner, mode and time."};
+    "Links the staged databases into the staged tree, and gives every entry its owner, mode and modification "
+    "time."};
+
 inline constexpr Hook<PermissionsRequest, OwnerChanges> archive_check_permissions{
     "archive.check_permissions", trait::safety,
-    "Fails unless this box can hold a surveyed tree's owners, ACLs and attributes, and says who will own "
-    "it."};
+    "Fails unless this box can set the owners, ACLs and attributes of a surveyed tree. Reports the owners "
+    "that will differ here."};
+
 inline constexpr Hook<TreeDigestRequest, TreeDigest> archive_digest{
-    "archive.digest", data_reader, "Gives the digest of a directory, as archive.send does for what it sent."};
+    "archive.digest", data_reader,
+    "Returns the digest of a directory, which equals the one that archive.send returns for the same "
+    "content."};
+
+// It serves `instance create --from`, and nothing may write to the original meanwhile. The copy appears
+// complete and durable, or not at all.
 inline constexpr Hook<CopyRequest, Warnings> archive_copy{
     "archive.copy", data_writer,
-    "Copies a directory on this box byte for byte, with all that a move would keep."};
+    "Copies a directory on this box byte for byte, with all the metadata that a move would keep."};
 
 }  // namespace hooks
 }  // namespace rehome

@@ -1,6 +1,15 @@
-// The registry: this box's rows and timers. Each call is one durable transaction, and may come from the
-// agent and from commands at once. A call about a host with no row fails with Code::not_found unless it
-// says otherwise; one that meets another operation's hold fails with Code::conflict.
+// The registry hooks. The registry is a box's local database of the instances that it has: one row for each,
+// with its port, its directory, its timers and its copy of the build state.
+//
+// Holds. An operation, such as a move, holds a row while it works on the instance. Only that operation may
+// then start the app or change the row. An operation is identified by a non-empty string, usually its id.
+//
+// Transactions. Each call is one transaction, which is durable when the call returns ok. The agent's threads
+// and commands in other processes may call at the same time. If a commit fails, the outcome is `unknown`.
+//
+// Errors. Unless its contract says otherwise, a call fails with Code::not_found if the host has no row, and
+// with Code::conflict if the row's hold is not the one that the call needs. A locked or failing database
+// waits with Code::unavailable, and a damaged one fails with Code::corrupt.
 #pragma once
 
 #include "sdk/cpp/hooks/hook.h"
@@ -13,19 +22,20 @@ struct Row {
   HostName host;
   AppName app;
   Incarnation incarnation;
-  int64_t port = 0;  // No two rows share one, except 0.
-  Path dir;          // No two rows share one or nest, except an empty one.
-  std::string hold;  // The operation that holds it, or empty.
-  std::optional<Time> next_due;
-  std::optional<Duration> replication;
+  int64_t port = 0;              // No two rows share a port, except 0, which means none.
+  Path dir;                      // No two rows have the same directory or nested ones, unless it is empty.
+  std::string hold;              // The operation that holds the row, or empty.
+  std::optional<Time> next_due;  // When the earliest timer is due. Unset if there are no timers.
+  std::optional<Duration> replication;  // The interval between standby copies. Unset if none are made.
   REHOME_FIELDS(host, app, incarnation, port, dir, hold, next_due, replication)
 };
 
+// A recurring HTTP POST to the app.
 struct Timer {
   TimerName name;
-  Duration every = 0ms;
-  std::string post;
-  Time due;
+  Duration every = 0ms;  // The interval, which must be above zero.
+  std::string post;      // The path to post to.
+  Time due;              // When it fires next.
   REHOME_FIELDS(name, every, post, due)
   bool operator==(const Timer&) const = default;
 };
@@ -49,10 +59,11 @@ struct EnsureRowRequest {
   HostName host;
   AppName app;
   Incarnation incarnation;
-  PortRange
-      ports;  // A row keeps a port that is in it, or else takes the lowest free one. Empty: any will do.
-  Path dir;   // Empty: the row keeps its own.
-  std::string hold;  // Empty: a new row is unheld, and one that is there keeps its hold.
+  // A row keeps its port if that is in the range, and otherwise takes the lowest free one. With an empty
+  // range it keeps whatever it has.
+  PortRange ports;
+  Path dir;          // If empty, the row keeps its directory.
+  std::string hold;  // If empty, a new row is not held, and an existing row keeps its hold.
   REHOME_FIELDS(host, app, incarnation, ports, dir, hold)
 };
 
@@ -64,17 +75,18 @@ struct HoldRequest {
 
 struct HandOverRequest {
   HostName host;
-  std::string from;
-  std::string to;
+  std::string from;  // The operation that may hold the row now.
+  std::string to;    // The operation that is to hold it.
   REHOME_FIELDS(host, from, to)
 };
 
 struct Timers {
-  std::vector<Timer> timers;  // By name.
+  std::vector<Timer> timers;  // Sorted by name.
   REHOME_FIELDS(timers)
 };
 
-// In these three, `operation` is the row's hold: empty, or the move that is probing the app.
+// In this request and the next two, `operation` must equal the row's hold. It is empty for a row that is not
+// held, or else the id of the move that is probing the app.
 struct PutTimerRequest {
   HostName host;
   Timer timer;
@@ -92,8 +104,8 @@ struct RemoveTimerRequest {
 struct RescheduleRequest {
   HostName host;
   TimerName name;
-  Time from;
-  Time to;
+  Time from;  // The due time that the caller has read.
+  Time to;    // The new due time.
   std::string operation;
   REHOME_FIELDS(host, name, from, to, operation)
 };
@@ -114,8 +126,8 @@ struct NextDueRequest {
 
 struct ReplicationRequest {
   HostName host;
-  std::string operation;  // The row's hold, which is empty for an unheld row.
-  std::optional<Duration> replication;
+  std::string operation;  // Must equal the row's hold, so it is empty for a row that is not held.
+  std::optional<Duration> replication;  // Unset turns standby copies off.
   REHOME_FIELDS(host, operation, replication)
 };
 
@@ -126,54 +138,77 @@ struct MaybeBuildCopy {
 
 namespace hooks {
 
-inline constexpr Hook<HostRequest, MaybeRow> registry_row{"registry.row", trait::safety,
-                                                          "Gives the host's row, or none."};
+inline constexpr Hook<HostRequest, MaybeRow> registry_row{
+    "registry.row", trait::safety, "Returns the host's row, or none if it has no row."};
+
 inline constexpr Hook<Nothing, Rows> registry_rows{"registry.rows", trait::safety,
-                                                   "Gives every row, by host."};
+                                                   "Returns every row, sorted by host."};
+
+// It writes nothing if the row is already right, so that an app can restart on a full disk.
 inline constexpr Hook<EnsureRowRequest, Row> registry_ensure_row{
     "registry.ensure_row", trait::safety | trait::effect,
-    "Creates or updates the row, with a port of the range and the given hold; conflict if it is another "
-    "incarnation's, or if other rows have all the ports or the directory."};
-inline constexpr Hook<HoldRequest> registry_hold{"registry.hold", trait::safety | trait::effect,
-                                                 "Holds the row for an operation, unless another has it."};
+    "Creates or updates the host's row, with a port from the range and the given hold. Fails with conflict "
+    "if the row is another incarnation's or has another hold, or if other rows have all the ports or the "
+    "directory."};
+
+inline constexpr Hook<HoldRequest> registry_hold{
+    "registry.hold", trait::safety | trait::effect,
+    "Holds the row for an operation. Succeeds if that operation holds it already, and fails with conflict if "
+    "another does."};
+
+// The row is never unheld in between, so the agent cannot start the app.
 inline constexpr Hook<HandOverRequest> registry_hand_over_hold{
     "registry.hand_over_hold", trait::safety | trait::effect,
-    "Gives the row to one operation if the other holds it or none does; conflict if a third does."};
+    "Passes the hold from one operation to another, and also takes a row that is not held. Fails with "
+    "conflict if a third operation holds it."};
+
 inline constexpr Hook<HoldRequest> registry_release_hold{
     "registry.release_hold", trait::safety | trait::effect,
-    "Releases the operation's hold; a row that is not held is left as it is."};
+    "Releases the operation's hold. Succeeds if the row is not held, and fails with conflict if another "
+    "operation holds it."};
+
 inline constexpr Hook<HoldRequest> registry_delete_if_held{
     "registry.delete_if_held", trait::safety | trait::effect,
-    "Deletes the row with its timers if the operation holds it; ok with no row, and conflict for any other."};
+    "Deletes the row, with its timers and its build state, if the operation holds it. Succeeds if there is "
+    "no row, and fails with conflict for any other row."};
+
 inline constexpr Hook<HostRequest, Timers> registry_timers{"registry.timers", trait::safety,
-                                                           "Gives the host's timers."};
+                                                           "Returns the host's timers, sorted by name."};
+
 inline constexpr Hook<PutTimerRequest> registry_put_timer{
     "registry.put_timer", trait::safety | trait::effect,
-    "Adds or replaces a timer of a row with the given hold, and updates its next due."};
+    "Adds or replaces a timer, and updates the row's `next_due`. The row's hold must equal `operation`."};
+
 inline constexpr Hook<RemoveTimerRequest> registry_remove_timer{
     "registry.remove_timer", trait::safety | trait::effect,
-    "Removes a timer of a row with the given hold, and updates its next due; not_found if it has no such "
-    "timer."};
+    "Removes a timer, and updates the row's `next_due`. The row's hold must equal `operation`. Fails with "
+    "not_found if there is no such timer."};
+
 inline constexpr Hook<RescheduleRequest> registry_reschedule_timer{
     "registry.reschedule_timer", trait::safety | trait::effect,
-    "Moves a timer of a row with the given hold from one due time to another, and updates its next due; "
-    "conflict if it "
-    "has any other due time."};
+    "Changes a timer's due time from one value to another, and updates the row's `next_due`. The row's hold "
+    "must equal `operation`. Fails with conflict if the timer is gone or has any other due time."};
+
 inline constexpr Hook<LoadTimersRequest> registry_load_timers{
     "registry.load_timers", trait::safety | trait::effect,
-    "Replaces all timers of a row that the operation holds, and leaves its next due."};
+    "Replaces all timers of a row that the operation holds. It does not change the row's `next_due`."};
+
 inline constexpr Hook<NextDueRequest> registry_set_next_due{
     "registry.set_next_due", trait::safety | trait::effect,
-    "Sets the next due of a row that the operation holds."};
+    "Sets `next_due` of a row that the operation holds."};
+
 inline constexpr Hook<ReplicationRequest> registry_set_replication{
     "registry.set_replication", trait::safety | trait::effect,
-    "Sets the replication interval of a row with the given hold."};
+    "Sets or clears the interval between standby copies. The row's hold must equal `operation`."};
 
 inline constexpr Hook<HostRequest, MaybeBuildCopy> registry_build_copy{
-    "registry.build_copy", trait::safety, "Gives the row's copy of the build state, or none."};
+    "registry.build_copy", trait::safety,
+    "Returns the row's copy of the build state, or none if there is no copy or no row."};
+
 inline constexpr Hook<BuildCopy> registry_set_build_copy{
     "registry.set_build_copy", trait::safety | trait::effect,
-    "Sets the copy of a row of the state's incarnation, held or not. It goes when the row does."};
+    "Sets the row's copy of the build state, whether or not the row is held. Fails with conflict if the row "
+    "is another incarnation's."};
 
 }  // namespace hooks
 }  // namespace rehome

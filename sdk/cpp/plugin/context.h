@@ -1,4 +1,6 @@
-// Calling hooks, the same way from the core and from a plugin.
+// The interface through which all code calls hooks. The core implements Context with its Task, and a bundled
+// plugin's handler is given a Call. Code that takes a Context therefore runs unchanged on both sides of the
+// ABI.
 #pragma once
 
 #include <functional>
@@ -12,21 +14,26 @@
 
 namespace rehome {
 
-// The numbering of plugin.h.
+// Log levels, numbered as in plugin.h.
 REHOME_ENUM(Level, debug, info, warning, error)
 
-// A call's bulk bytes. Either function may be empty.
+// The bulk bytes that go into and come out of a hook call, such as an object's content. Either function may
+// be empty. Use each from one thread at a time, and only until the call returns.
 struct Streams {
-  // Fills part of the buffer and says how much; 0 at the end.
+  // Fills the start of the buffer and returns the number of bytes, or 0 at the end of the input.
   std::function<Result<size_t>(std::span<char>)> read;
+  // Takes all of the bytes, or fails.
   std::function<Status(std::string_view)> write;
 
-  // Both borrow their argument. `into` fails with Code::corrupt past `limit` bytes.
+  // Returns an input stream over `bytes`, which must outlive it.
   static Streams from(std::string_view bytes);
+  // Returns an output stream that appends to `bytes`, which must outlive it. A write that would take `bytes`
+  // past `limit` fails with Code::corrupt.
   static Streams into(std::string& bytes, size_t limit);
 };
 
-// One piece of work's access to the hooks, with its deadline. Many threads may use it at once.
+// Gives one piece of work its access to hooks and to the log, and carries its deadline and cancellation.
+// Thread-safe.
 class Context {
  public:
   Context() = default;
@@ -36,14 +43,19 @@ class Context {
   Context& operator=(Context&&) = delete;
   virtual ~Context() = default;
 
+  // Calls a hook with untyped values, and blocks until it has answered. Prefer call().
   virtual Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) = 0;
+  // Returns whether the hook has a provider, even one that failed to start.
   virtual bool is_wired(const HookInfo& hook) const = 0;
-  // Zero once the deadline has passed or the work is cancelled.
+  // Returns the time until the deadline, or zero once that has passed or the work is cancelled.
   virtual Duration time_left() const = 0;
   virtual void log(Level level, std::string_view message) const = 0;
-  // How many answers so far rested on a stub. Compare before and after a check.
+  // Returns how many answers so far came from a stub or depended on one. Compare it before and after a check
+  // to learn whether the check was real.
   virtual int stubbed_answers() const = 0;
 
+  // Calls a hook, and blocks until it has answered. Waits with Code::not_wired if the hook is off. An answer
+  // that cannot be decoded gives the outcome `unknown`, since the call may have had its effect.
   template <class Args, class Answer>
   Result<Answer> call(const Hook<Args, Answer>& hook, const std::type_identity_t<Args>& args,
                       const Streams& streams = {}) {
@@ -52,33 +64,39 @@ class Context {
     return answer;
   }
 
-  // For a hook that the caller can do without.
+  // Like call(), but succeeds without doing anything if the hook is off.
   template <class Args>
   Status call_if_wired(const Hook<Args>& hook, const std::type_identity_t<Args>& args) {
     if (is_wired(hook)) TRY(call(hook, args));
     return {};
   }
 
-  // Waits with Code::cancelled when no time is left. Long work asks between its steps.
+  // Checks for cancellation: waits with Code::cancelled if no time is left. Long work calls it between its
+  // steps.
   Status carry_on() const;
-  // By the `clock` hook, or the system's clock when that gives no answer.
+  // Returns the time from the `clock` hook, or from the system's clock if that hook is off or fails.
   Time now();
-  // Names the side effect just made, for the `fault` hook, which may end the process or give an error.
+  // Reports a side effect that was just made to the `fault` hook, with which a test kills the process or
+  // injects an error at that point.
   Status fault_point(std::string_view point);
 
  private:
   static Failure malformed_answer(const HookInfo& hook, const Error& error);
 };
 
+// The context of one call into a bundled plugin. It is valid until the handler returns.
 class Call : public Context {
  public:
+  // Returns the settings of the box that the plugin runs on.
   virtual const BoxInfo& box() const = 0;
-  // The caller's bytes, in and out.
+  // Returns the caller's input and output streams.
   virtual const Streams& streams() const = 0;
-  // The same call with a count of stubbed answers of its own, for a check that runs beside others.
+  // Returns a context for the same call that counts its stubbed answers separately. Give one to each check
+  // that runs concurrently with others. It must not outlive the handler.
   virtual std::unique_ptr<Call> branch() const = 0;
 
-  // What `Provider::keep` made.
+  // Returns the plugin's state, which the function given to Provider::keep() made. T must be its exact type.
+  // All calls share the state, so it needs its own locking.
   template <class T>
   T& state() const {
     return *static_cast<T*>(kept());

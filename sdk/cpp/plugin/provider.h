@@ -1,4 +1,5 @@
-// Writing a bundled plugin with typed hooks. It crosses the same C ABI as anybody's.
+// Provider lets a bundled plugin implement hooks with typed structs. The result is an ordinary plugin, which
+// the host loads through the same C ABI as a third party's.
 //
 //   Result<Answer> get(Call& call, const Args& args) { ... }
 //
@@ -18,7 +19,8 @@
 
 namespace rehome {
 
-// Bundled plugins are re-entrant: each guards its own state.
+// Builds a plugin's description. The plugin is declared re-entrant: its handlers may run on several threads
+// at once, and must guard any state that they share.
 class Provider {
  public:
   using Hooks = std::vector<HookInfo>;
@@ -26,12 +28,17 @@ class Provider {
 
   explicit Provider(const char* name);
 
-  // Makes, when the plugin starts, what `Call::state` gives. Every command starts the plugins that it
-  // uses, so this is quick and changes nothing on disk.
+  // Sets the function that makes the plugin's state when the plugin starts; handlers get it from
+  // Call::state(). Every command starts the plugins that it uses, so the function must be quick and must
+  // change nothing on disk. If it fails, the plugin refuses every call.
   void keep(MakeState make_state);
+  // Sets the JSON Schema of the plugin's `config`, which must be a string literal. By default no key is
+  // allowed.
   void config_schema(const char* schema) { plugin_.config_schema(schema); }
 
-  // `handle` takes (Call&, const Args&) and returns Result<Answer>, or Status for a hook with no answer.
+  // Registers the handler of a hook. `handle` takes (Call&, const Args&) and returns Result<Answer>, or
+  // Status if the hook has no answer. `needs` lists the hooks that it cannot work without, which decides
+  // whether a role is armed. `can_use` lists those that it calls only if they are wired.
   template <class Args, class Answer, class Handle>
   void provide(const Hook<Args, Answer>& hook, Handle handle, const Hooks& needs = {},
                const Hooks& can_use = {}) {

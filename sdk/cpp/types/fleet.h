@@ -1,4 +1,5 @@
-// What each box says of itself.
+// The fleet entry: what each box publishes about itself in the control store, at every heartbeat. The gates,
+// the status view and the watch role read these entries to learn which boxes are alive and what each can run.
 #pragma once
 
 #include <algorithm>
@@ -7,57 +8,62 @@
 
 namespace rehome {
 
-// The formats and the protocol of a move. Boxes can take part in one together if they share a number.
+// The version of a move's protocol and formats. Two boxes can take part in one move if their `protocols`
+// share a number.
 constexpr int64_t move_protocol = 1;
 
-// A service that its manager could start on this box without asking rehome.
+// A service that its manager, such as systemd, could start on this box without asking rehome.
 struct UnguardedService {
   HostName host;
-  std::string advice;  // Why, and the lines that mend it.
+  std::string advice;  // Why it is unguarded, and the lines that would fix that.
   REHOME_FIELDS(host, advice)
 };
 
+// An app that the box declares. The fields without a comment are copied from App.
 struct FleetApp {
   AppName name;
   bool movable = true;
   std::vector<Region> regions;
-  std::string problem;  // Why the box cannot run the app, if it cannot.
-  // The hosts that have taken all of its ports, or its one directory. Empty while there is room.
+  std::string problem;  // Why the box cannot run the app, or empty.
+  // The instances that have taken all of the app's ports, or its one directory. Empty while there is room for
+  // another.
   std::vector<HostName> filled_by;
-  int64_t free_bytes = 0;
+  int64_t free_bytes = 0;  // The disk space that is available for the app's instances.
   std::vector<std::string> exclude;
   std::vector<std::string> outside;
   Duration soak = 0s;
   REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak)
 };
 
-// An instance whose row is not held.
+// An instance that the box serves, which is one whose registry row no operation holds.
 struct ServedHost {
   HostName host;
   bool running = false;
-  int64_t bytes = 0;
-  int64_t revision = 0;  // Of the record that the box last acted on.
-  std::string problem;   // Why the app is not running or not healthy, if it should be.
-  bool soaking = false;  // This run of the app has not yet been healthy for `health.soak`.
-  int64_t restarts = 0;  // After an exit or a hang, since the instance came to this box.
-  std::string last_exit;
+  int64_t bytes = 0;      // The size of its data.
+  int64_t revision = 0;   // The revision of the record that the box last acted on.
+  std::string problem;    // Why the app is not running or not healthy, if it should be.
+  bool soaking = false;   // This run of the app has not yet been healthy for `health.soak`.
+  int64_t restarts = 0;   // Restarts after an exit or a hang, since the instance came to this box.
+  std::string last_exit;  // How the app last ended, such as "exit status 1".
   std::optional<Time> last_exit_at;
-  std::string env_format;  // Of its env file. Empty: shell.
+  std::string env_format;  // The format of its env file. Empty means shell.
   REHOME_FIELDS(host, running, bytes, revision, problem, soaking, restarts, last_exit, last_exit_at,
                 env_format)
 };
 
+// A role is armed when it is wired, and so is every hook that it needs.
 struct RoleState {
   bool armed = false;
-  std::vector<std::string> missing;
+  std::vector<std::string> missing;  // What it lacks, if it is not armed.
   REHOME_FIELDS(armed, missing)
 };
 
-// A stub, with what the start gate needs to judge it.
+// A stub that the box has wired, with what the start gate needs to decide whether a move may go ahead.
 struct FleetStub {
   Stub stub;
-  std::vector<std::string> stalls;           // The roles that cannot finish their part while it is wired.
-  std::optional<std::vector<AppName>> apps;  // Whose moves call the hook. Nothing: every app's.
+  std::vector<std::string> stalls;  // The roles that cannot finish their part while the stub is wired.
+  // The apps whose moves call the stubbed hook. Unset means all apps.
+  std::optional<std::vector<AppName>> apps;
   REHOME_FIELDS(stub, stalls, apps)
 };
 
@@ -65,37 +71,42 @@ struct FleetEntry {
   static constexpr int64_t format = 1;
   BoxName box;
   Region region;
-  DiskId disk;
-  Time at;
-  std::string version;
-  std::vector<int64_t> protocols;
-  std::string key_fingerprint;
-  std::optional<DataStore> data_store;
-  std::map<std::string, RoleState> roles;
+  DiskId disk;                          // Identifies the box's data_dir. A box name belongs to one disk id.
+  Time at;                              // When the entry was written, by that box's clock.
+  std::string version;                  // The release of rehome.
+  std::vector<int64_t> protocols;       // The values of `move_protocol` that the box supports.
+  std::string key_fingerprint;          // Shows whether two boxes have the same key.
+  std::optional<DataStore> data_store;  // Unset if the box has none, and so cannot be a move's target.
+  std::map<std::string, RoleState> roles;  // By the role's name.
   std::vector<FleetApp> apps;
   std::vector<ServedHost> hosts;
-  bool signed_off = false;  // The agent ended in good order. Its apps may still run.
-  bool forgotten = false;   // The name is free. The entry stays, so that no swap can meet a missing key.
-  std::string boot;         // Tells a machine from its clone, which has the same disk id.
-  int64_t pending_pages = 0;
+  bool signed_off = false;  // The agent shut down cleanly. Its apps may still be running.
+  // Set by `rehome box forget`: the name is free again. The entry is kept, so that no compare-and-swap ever
+  // meets a missing key.
+  bool forgotten = false;
+  std::string boot;  // Identifies the boot. It tells a machine from its clone, which has the same disk id.
+  int64_t pending_pages = 0;  // Pages in the box's outbox that are not yet delivered.
   std::vector<UnguardedService> unguarded;
   std::vector<FleetStub> stubs;
-  std::vector<std::string> env_formats;  // Those that its agent reads. Empty: only shell.
-  bool answers_dry_runs = false;         // The agents of early releases do not.
-  bool proves_store = false;             // Its control store is a directory, and it calls `store.prove`.
+  std::vector<std::string> env_formats;  // The env file formats that its agent reads. Empty means only shell.
+  bool answers_dry_runs = false;         // False for the agents of early releases.
+  bool proves_store = false;  // Its control store is a directory, and it takes part in store.prove.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
                 proves_store)
 
+  // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
-  // Whether an agent can be expected to act there.
+  // Returns whether an agent is running on the box, as far as the entry shows.
   bool is_fresh(Time now, Duration silent_after) const {
     return !signed_off && !is_silent(now, silent_after);
   }
+  // Returns null if the box does not declare the app.
   const FleetApp* app(const AppName& name) const {
     const auto found = std::ranges::find(apps, name, &FleetApp::name);
     return found != apps.end() ? &*found : nullptr;
   }
+  // Returns null if the box does not serve the instance.
   const ServedHost* served(const HostName& host) const {
     const auto found = std::ranges::find(hosts, host, &ServedHost::host);
     return found != hosts.end() ? &*found : nullptr;

@@ -1,5 +1,7 @@
-// Data in transit. A lane is a chain of rounds from one box to another, under one prefix of a data store.
-// The first round holds everything, and each later one what changed. A round is a set of segments.
+// The description of data in transit. A lane is a chain of rounds from one box to another, stored under one
+// prefix of a data store. Its first round holds the whole instance, and each later round holds what changed
+// since the one before. A round's data is split into segments. docs/formats-data.md and docs/formats-files.md
+// describe their content.
 #pragma once
 
 #include "sdk/cpp/base/codec.h"
@@ -8,22 +10,26 @@
 
 namespace rehome {
 
-// One stored object. The digest is of its stored bytes, and is what authenticates them.
+// One compressed and encrypted object in the store.
 struct Segment {
   std::string key;
-  int64_t size = 0;
+  int64_t size = 0;  // Of the stored bytes.
+  // Of the stored bytes. An authenticated list of segments thereby authenticates their content.
   Digest digest;
   REHOME_FIELDS(key, size, digest)
 };
 
+// One SQLite database as of a round.
 struct Database {
   Path path;             // Relative to the instance's directory.
-  int64_t position = 0;  // Rises with each round in which it changed.
-  int64_t size = 0;
-  Digest digest;
-  // The round has it as it was after some one commit. Otherwise it may be torn.
+  int64_t position = 0;  // A counter that rises with each round in which the database changed.
+  int64_t size = 0;      // In bytes.
+  Digest digest;         // Of its content, as replica.digest computes it.
+  // True if the round has the database exactly as it was after one commit. Otherwise the copy may be torn,
+  // which means that it mixes pages from different commits.
   bool whole = false;
-  // Of its tables, indexes, views, triggers and user_version. A stopped round has it, if it can be read.
+  // A digest of its tables, indexes, views, triggers and user_version. A round of a stopped app has it, if
+  // the schema can be read.
   std::optional<Digest> schema;
   REHOME_FIELDS(path, position, size, digest, whole, schema)
 };
@@ -31,16 +37,17 @@ struct Database {
 struct Round {
   static constexpr int64_t format = 1;
   RoundId id;
-  std::optional<RoundId> base;
-  std::vector<Segment> database_segments;
-  std::vector<Segment> file_segments;
-  // The whole directory as of this round.
+  std::optional<RoundId> base;             // The round that this one builds on. Unset for the first.
+  std::vector<Segment> database_segments;  // Written by replica.send.
+  std::vector<Segment> file_segments;      // Written by archive.send.
+  // The next three fields describe the whole directory as of this round, and not only what changed.
   std::vector<Database> databases;
-  Digest files;
-  int64_t bytes = 0;
+  Digest files;       // The tree's digest, as archive.digest computes it.
+  int64_t bytes = 0;  // The size of all databases and files.
   // Files that a running app overwrote while this round read them. At most 100 are listed.
   std::vector<Path> torn_files;
-  // Whether its sender reads ACLs and file capabilities. Otherwise an entry may have had some that it omits.
+  // Whether the sender reads ACLs and file capabilities. If not, an entry may have had some that the round
+  // omits.
   bool carries_acls = false;
   REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files, carries_acls)
 
@@ -50,6 +57,7 @@ struct Round {
     return sum;
   }
   int64_t file_bytes() const { return bytes - database_bytes(); }
+  // Returns the size of this round's segments in the store.
   int64_t stored_bytes() const {
     int64_t sum = 0;
     for (const Segment& segment : database_segments) sum += segment.size;

@@ -1,4 +1,5 @@
-// Names and ids. Each is empty or valid, and a valid one is safe as a file name and as part of a key.
+// Typed names and ids, such as HostName and MoveId. Each is a distinct type, so they cannot be mixed up. A
+// value is either empty or valid, and a valid one is safe to use as a file name and as part of a store key.
 #pragma once
 
 #include <compare>
@@ -9,11 +10,14 @@
 
 namespace rehome {
 
-// Both give the one spelling of what was written, or say what a `noun` looks like.
+// Helpers for Name. Both parsers return the canonical spelling, or fail with Code::invalid and a reason that
+// states the rules. `noun` is what that reason calls the name.
 Result<std::string> parse_host_name(std::string_view written);
 Result<std::string> parse_label(std::string_view written, std::string_view noun);
 std::string random_id(std::string_view prefix);
 
+// A validated name. `Kind` is one of name_kinds: its `noun` appears in errors, and its `prefix` begins random
+// ids. A kind without a `noun` is a host name.
 template <class Kind>
 class Name {
  public:
@@ -26,6 +30,7 @@ class Name {
       return Name(TRY(parse_host_name(written)));
     }
   }
+  // Returns a new unique id. Only for kinds that have a `prefix`.
   static Name random() { return Name(random_id(Kind::prefix)); }
 
   const std::string& str() const { return text_; }
@@ -53,7 +58,7 @@ struct Disk { static constexpr const char* noun = "disk id"; static constexpr co
 // clang-format on
 }  // namespace name_kinds
 
-// Letter case and a trailing dot do not make another host.
+// Names an instance. Parsing converts it to lower case and drops a trailing dot.
 using HostName = Name<name_kinds::Host>;
 using BoxName = Name<name_kinds::Box>;
 using Region = Name<name_kinds::Region>;
@@ -64,10 +69,14 @@ using MoveId = Name<name_kinds::Move>;
 using RollbackId = Name<name_kinds::Rollback>;
 using LaneId = Name<name_kinds::Lane>;
 using RoundId = Name<name_kinds::Round>;
+// A random id that is new each time an instance is created. It tells an instance from an earlier one that had
+// the same host name.
 using Incarnation = Name<name_kinds::Incarnation>;
+// A random id of a box's data_dir.
 using DiskId = Name<name_kinds::Disk>;
 
-// An operation, under whose id a box keeps a journal, is a move or a lane.
+// An "operation" is a move or a lane, given by its id as a string. Journals and reports are kept for each
+// operation. These two tell which kind an id is.
 inline bool is_move_id(std::string_view operation) { return operation.starts_with(name_kinds::Move::prefix); }
 inline bool is_lane_id(std::string_view operation) { return operation.starts_with(name_kinds::Lane::prefix); }
 

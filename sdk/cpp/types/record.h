@@ -1,4 +1,6 @@
-// The record: who holds an instance, and its move. It is the only authority, and only the core writes it.
+// The record: an instance's entry in the control store, which says which box holds it and what state its move
+// is in. It is the only authority on both. Only the core writes it, by compare-and-swap; roles get it in
+// their requests. docs/moves.md describes the protocol.
 #pragma once
 
 #include <algorithm>
@@ -10,42 +12,45 @@
 
 namespace rehome {
 
+// An offline move stops the app and then copies. A live move copies while the app serves, and can roll back.
 REHOME_ENUM(Mode, offline, live)
-// What takes a move from one state to the next. Those after `abort` mark it, and may leave its state.
+// A transition of a move. The steps that follow `abort` in this list annotate the move, and may leave it in
+// the same state.
 REHOME_ENUM(Step, start, relocate, cut, seal, sealed, flip, landed, probe, open, finish, abort, stuck,
             recovered, retry, target_lost, source_lost, accept_difference, serve_sealed)
 REHOME_FORBID_ORDERING(Step)
-// Whether the step is one that `move resolve` takes.
+// Returns whether the step is one that an operator takes with `move resolve`.
 constexpr bool is_resolution(Step step) {
   return step == Step::retry || step == Step::target_lost || step == Step::source_lost ||
          step == Step::accept_difference || step == Step::serve_sealed;
 }
 REHOME_ENUM(MoveOutcome, done, aborted, rolled_back)
 
-// A box's data store. Other boxes learn of it through the control store, so it comes with proof that
-// somebody who holds the key named it.
+// A box's data store. Other boxes learn of it through the control store, which is not trusted, so the URL
+// comes with proof that a holder of the deployment's key chose it. Use it through trusted_url().
 struct DataStore {
-  std::string url;  // Empty: the control store.
-  std::string proof;
+  std::string url;    // Empty means the control store.
+  std::string proof;  // A keyed hash of `url`.
   REHOME_FIELDS(url, proof)
   bool operator==(const DataStore&) const = default;
 };
 
+// Where a chain of rounds is stored. See lane.h.
 struct Lane {
   LaneId id;
   DataStore store;
   REHOME_FIELDS(id, store)
 };
 
-// Rounds sent ahead, with no move in flight.
+// Rounds that `move stage` sends ahead, while no move is in flight.
 struct Staging {
   Lane lane;
   BoxName target;
-  int64_t request = 0;  // Each `move stage` raises it, and asks for one more round.
+  int64_t request = 0;  // Each `move stage` increments this, which asks for one more round.
   REHOME_FIELDS(lane, target, request)
 };
 
-// Something that a source keeps.
+// A path that does not move with the instance, and stays on `box`.
 struct LeftBehind {
   BoxName box;
   Path path;
@@ -53,26 +58,28 @@ struct LeftBehind {
   REHOME_FIELDS(box, path, reason)
 };
 
-// A hook that a box answers with a fixed outcome.
+// A hook that a box has wired to a fixed outcome instead of a provider.
 struct Stub {
   BoxName box;
   std::string hook;
   std::string item;  // For item.seal and item.land: the entry under `items:`.
   Outcome answer = Outcome::ok;
-  std::string effect;  // What that does to a move, as a clause.
+  std::string effect;  // What the stub does to a move, as a clause for messages.
   REHOME_FIELDS(box, hook, item, answer, effect)
   bool operator==(const Stub&) const = default;
 };
 
+// The return of a live move after the app may have run on the target.
 struct Rollback {
   RollbackId id;
-  Lane lane;               // For the target's writes.
+  Lane lane;               // Carries the target's writes back to the source.
   bool recovered = false;  // The source has taken the instance back, so the target's copy is out of date.
-  // An operator has given up the target's writes: the source is to serve the copy that it sealed.
+  // An operator has given up the target's writes, so the source is to serve the copy that it sealed.
   bool serves_sealed = false;
   REHOME_FIELDS(id, lane, recovered, serves_sealed)
 };
 
+// A move that is in flight.
 struct Move {
   MoveId id;
   Mode mode = Mode::offline;
@@ -81,29 +88,33 @@ struct Move {
   Region to;
   BoxName source;  // The holder when the move began.
   BoxName target;
-  std::vector<BoxName> boxes;  // The source boxes, the holder first.
-  Lane lane;
-  int64_t generation = 0;  // When the move began.
+  // The source boxes, which must all prove that the app is stopped. The holder is first.
+  std::vector<BoxName> boxes;
+  Lane lane;               // Carries the data to the target.
+  int64_t generation = 0;  // The record's generation when the move began.
   std::string requested_by;
   Time started_at;
-  std::optional<BoxName> sealer;
-  std::optional<Digest> seal;
-  std::optional<std::string> stuck;  // Why a person is needed.
+  std::optional<BoxName> sealer;     // The source box that has the data, and writes the seal.
+  std::optional<Digest> seal;        // The SHA-256 of the stored seal, once it is written.
+  std::optional<std::string> stuck;  // Set, to the reason, when the move needs a person.
   std::vector<LeftBehind> left;
-  std::optional<int64_t> pause_ms;
-  std::optional<DataStore> source_store;  // Nothing if the source has none: a return then uses the lane's.
-  Duration soak = 0s;                     // The target's, for whoever judges a deadline.
-  std::string reason;                     // Why it goes back, if it does.
+  std::optional<int64_t> pause_ms;  // How long clients had to wait, once that is known.
+  // The source's data store, for a rollback's lane. If the source has none, a rollback uses the store of
+  // `lane`.
+  std::optional<DataStore> source_store;
+  Duration soak = 0s;  // The target's `health.soak`, so that any box can work out the move's deadlines.
+  std::string reason;  // Why the move goes back, if it does.
   std::optional<Rollback> rollback;
-  int64_t retries = 0;        // The retry epoch.
-  std::vector<BoxName> lost;  // An operator has vouched that these are off.
-  bool difference_accepted = false;
-  std::string warning;
+  // The retry epoch. `move resolve` raises it, so that a phase which was stuck runs again.
+  int64_t retries = 0;
+  std::vector<BoxName> lost;         // The boxes that an operator has declared to be off.
+  bool difference_accepted = false;  // Set by `move resolve --accept-difference`.
+  std::string warning;         // What the operator should know about the data that a rollback brought back.
   bool allow_upgrade = false;  // The target may run another build than the source.
-  std::string upgrade;         // Which, if it does.
-  // Of a relocation, which lands a standby copy because the source is lost: when that was made.
+  std::string upgrade;         // Describes the change of build, if there is one.
+  // Set only in a relocation, which lands a standby copy because the source is lost: when that copy was made.
   std::optional<Time> copied_at;
-  std::vector<Stub> stubs;  // Each that a participant has had at the start or since.
+  std::vector<Stub> stubs;  // Every stub that a participating box has had wired since the move began.
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
                 difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs)
@@ -111,6 +122,7 @@ struct Move {
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
 
+// What the record keeps of a move that has ended. Most fields are copied from Move.
 struct LastMove {
   MoveId id;
   MoveOutcome outcome = MoveOutcome::done;
@@ -127,42 +139,44 @@ struct LastMove {
   REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade, stubs)
 };
 
-// One transition.
+// One transition of a move, as `rehome move log` shows it.
 struct Event {
   static constexpr int64_t format = 1;
   HostName host;
   Incarnation incarnation;
-  int64_t revision = 0;  // Of the record that it made, which orders a host's events.
+  // The revision of the record that the transition produced. It orders a host's events.
+  int64_t revision = 0;
   MoveId move;
   Step step = Step::start;
   State from = State::none;
   State to = State::none;
-  std::string by;
+  std::string by;  // The operator or the box that made the transition.
   Time at;
   REHOME_FIELDS(host, incarnation, revision, move, step, from, to, by, at)
 };
 
-// What the operator wants of the holder. A deleted record stays, so that no swap can meet a missing key.
+// What the operator wants the holder to do with the instance. The record of a deleted instance is kept, so
+// that no compare-and-swap ever meets a missing key.
 REHOME_ENUM(Wish, running, stopped, deleted)
 
 struct Record {
   static constexpr int64_t format = 1;
   HostName host;
-  std::string account;
+  std::string account;  // Whose instance it is, from `--account`.
   AppName app;
   Incarnation incarnation;
-  Region region;
-  BoxName holder;
-  int64_t generation = 0;
-  int64_t revision = 0;  // Rises with every write, through all incarnations.
+  Region region;           // The holder's region.
+  BoxName holder;          // The only box that may run the app.
+  int64_t generation = 0;  // Rises whenever the holder changes.
+  int64_t revision = 0;    // Rises with every write, and carries on across incarnations.
   Wish wish = Wish::running;
   std::optional<Staging> staging;
   std::optional<Move> move;
-  std::optional<LastMove> last;
-  // The newest move's transitions. They are written with the state, so a crash cannot lose one.
+  std::optional<LastMove> last;  // The last move that ended.
+  // The transitions of the newest move. They are written together with the state, so a crash cannot lose one.
   std::vector<Event> history;
-  // The generation at which a relocation began, until the app may have run on another box. If the relocation
-  // is given up, the lost box's data of this generation is still the instance's.
+  // The generation at which a relocation began. It is cleared once the app may have run on another box. If
+  // the relocation is given up before that, the lost box's data of this generation is still the instance's.
   std::optional<int64_t> relocated_from;
   REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
                 last, history, relocated_from)

@@ -11,8 +11,8 @@
 namespace rehome {
 namespace {
 
-// A rename cannot leave its mount, even for another of the same file system.
-// A look that fails shows no difference: if there is one, the rename fails and is tried again.
+// A rename cannot cross mounts, even two of the same file system. If statx fails, this returns false: should
+// the mounts differ after all, the rename fails and is retried.
 bool differ_in_mount(const Path& one, const Path& other) {
   struct statx first {};
   struct statx second {};

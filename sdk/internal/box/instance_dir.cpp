@@ -13,15 +13,15 @@
 namespace rehome {
 namespace {
 
-// A landed tree has these three names in turn.
+// The root of a landed tree has these three names in turn.
 Path arriving(const Path& dir) { return dir / work_dir_name / "arriving"; }
 Path placed(const Path& dir) { return dir / work_dir_name / "placed"; }
 Path leaving(const Path& dir) { return dir / work_dir_name / "leaving"; }
-// Tells a directory that was emptied from an instance that has no files.
+// Marks a directory that was emptied, to tell it from an instance that has no files.
 Path vacant(const Path& dir) { return dir / work_dir_name / "vacant"; }
 
-// An emptied directory has a symlink to this in each database's place. It leads nowhere, so a late writer
-// gets an error, and not a new, empty database.
+// In an emptied directory, each database is replaced by a placeholder: a symlink to this path, which never
+// exists. A late writer then gets an error instead of creating a new, empty database.
 constexpr const char* moved_away = ".rehome/moved-away/database";
 
 bool is_placeholder(const Path& path) {
@@ -29,7 +29,7 @@ bool is_placeholder(const Path& path) {
   return std::filesystem::read_symlink(path, not_a_link) == moved_away;
 }
 
-// Every SQLite database, encrypted or not, is made of whole pages.
+// Treats each file that consists of whole pages as a database, which also covers encrypted ones.
 Status leave_placeholders(const Path& dir) {
   constexpr off_t min_page_size = 512;
   for (const std::string& name : TRY(list_directory(leaving(dir)))) {
@@ -37,7 +37,7 @@ Status leave_placeholders(const Path& dir) {
     if (!found || !S_ISREG(found->st_mode) || found->st_size == 0 || found->st_size % min_page_size != 0 ||
         name.ends_with("-shm"))
       continue;
-    // A full volume must not hold the parking up.
+    // Ignore ENOSPC, because a full volume must not block the parking.
     if (::symlink(moved_away, (dir / name).c_str()) != 0 && errno != EEXIST && errno != ENOSPC)
       return os_error(errno, "cannot create", (dir / name).native());
   }
@@ -52,7 +52,8 @@ Status remove_placeholders(const Path& dir) {
   return {};
 }
 
-// A symlink here would lead the agent's writes wherever the app likes.
+// Creates a private folder, or takes it back. It refuses a symlink, with which the app could redirect the
+// agent's writes.
 Status claim_folder(const Path& folder) {
   const std::optional<struct stat> found = TRY(inspect(folder));
   if (!found) return make_directories(folder);
@@ -74,13 +75,13 @@ Status copy_attributes(const Path& from, const struct stat& status, const Path& 
     return os_error(errno, "cannot set the owner of", to.native());
   if (before.st_mode != status.st_mode && ::chmod(to.c_str(), status.st_mode & ALLPERMS) != 0)
     return os_error(errno, "cannot set the mode of", to.native());
-  // As in the archive, nothing depends on a directory's time.
+  // Errors are ignored because, as in the archive, nothing depends on a directory's time.
   const std::array<timespec, 2> times{{{0, UTIME_OMIT}, status.st_mtim}};
   ::utimensat(AT_FDCWD, to.c_str(), times.data(), 0);
   return {};
 }
 
-// Moves each entry whose name is free in `to`, and then the directory's own attributes.
+// Moves each entry whose name is free in `to`, copies the directory's own attributes, and syncs both.
 Status move_entries(const Path& from, const Path& to) {
   const struct stat status = TRY(TRY(File::open(from, O_PATH | O_DIRECTORY | O_NOFOLLOW)).status());
   if ((status.st_mode & S_IWUSR) == 0 && ::geteuid() != 0) ::chmod(from.c_str(), status.st_mode | S_IWUSR);
@@ -93,7 +94,8 @@ Status move_entries(const Path& from, const Path& to) {
   return sync_directory(from);
 }
 
-// False if a name was taken meanwhile. What is thrown away then is a staged copy.
+// Moves the entries of the arriving tree into `dir`. Returns false if something else has taken one of their
+// names meanwhile. That entry is then deleted, which is safe because it is only a staged copy.
 Result<bool> arrive(const Path& dir) {
   TRY(remove_placeholders(dir));
   TRY(move_entries(arriving(dir), dir));
@@ -104,7 +106,7 @@ Result<bool> arrive(const Path& dir) {
   return left_over.empty();
 }
 
-// Gives the subdirectories of `dir`, or nothing if this process could not move every entry out of it.
+// Returns the subdirectories of `dir`, or nullopt if this process could not move every entry out of it.
 Result<std::optional<std::set<std::string>>> folders_if_emptiable(const Path& dir) {
   const auto is_ours = [](const struct stat& status) {
     return ::geteuid() == 0 || status.st_uid == ::geteuid();
@@ -129,7 +131,8 @@ Result<std::optional<std::set<std::string>>> folders_if_emptiable(const Path& di
   return folders;
 }
 
-// A late writer may have made a new file under a name that has already moved. Both are kept.
+// A late writer may have created a new file under a name that was already moved. Keep both, by giving this
+// one a numbered suffix.
 Status rename_to_free_name(const Path& from, const Path& to) {
   Status moved = rename_unsynced(from, to);
   for (int copy = 2; failed_with(moved, Code::conflict); ++copy)
@@ -179,7 +182,7 @@ bool is_unrenamable_dir(const Path& dir) {
 std::string why_no_landing(const Path& dir) {
   std::string why = why_not_renamable(dir);
   if (why.empty()) return why;
-  // A look that fails shows no obstacle: if there is one, the work fails and is tried again.
+  // An I/O error does not count as an obstacle. If there is one, the landing fails and is retried.
   if (std::error_code error; !std::filesystem::is_directory(dir, error))
     return error.value() == EIO ? "" : why;
   if (::faccessat(AT_FDCWD, dir.c_str(), W_OK | X_OK, AT_EACCESS) != 0 && errno != EIO)
@@ -239,7 +242,8 @@ Result<std::optional<Path>> gather_entries_to_park(Context& context, const Path&
     }
     TRY(context.fault_point("park.leaving"));
   }
-  // An earlier try may have failed to sync these, and entries must not go into a folder that can vanish.
+  // An earlier attempt may have failed to sync these, and entries must not go into a folder that a power loss
+  // could remove.
   TRY(sync_directory(dir / work_dir_name));
   TRY(sync_directory(dir));
   TRY(move_entries(dir, leaving(dir)));
@@ -252,9 +256,9 @@ Status move_to_new_directories(const Path& from, const Path& to) {
   const std::optional<std::set<std::string>> folders = TRY(folders_if_emptiable(from));
   if (!folders) return rename_durably(from, to);
   const struct stat status = TRY(inspect(from)).value();
-  // On a full disk, the parking matters more than the new directory.
+  // If the disk is too full for a new directory, rename the old one. Parking the data matters more.
   if (!make_directories(to) && !TRY(is_present(to))) return rename_durably(from, to);
-  // An earlier try may have failed to sync it, and entries must not go into a folder that can vanish.
+  // As above: the new directory must be durable before entries go into it.
   TRY(sync_directory(to.parent_path()));
   if (::geteuid() != 0) {
     for (const Path& each : {from, to}) ::chmod(each.c_str(), status.st_mode | S_IRWXU);

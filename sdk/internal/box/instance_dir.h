@@ -1,6 +1,10 @@
-// How an instance's directory comes and goes. That is one rename, unless the directory is *fixed*: it cannot
-// be renamed, as a mount point cannot. Then its entries come and go, by way of a workshop inside it. One
-// rename there commits the change, and whoever finds it half done goes on with it.
+// Moves a landed tree into place as an instance's directory, and takes the directory away to be parked. The
+// landing and rollback roles and parking.h use it, while they hold the host's lock.
+//
+// Normally each of those is one rename. Some directories cannot be renamed, such as a mount point. Their
+// entries are moved one by one instead, through a work directory, `.rehome`, inside the directory. One rename
+// in there commits the change, and after a crash the next caller completes it. docs/formats-state.md lists
+// the names that record the progress.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
@@ -10,38 +14,50 @@ namespace rehome {
 
 constexpr std::string_view work_dir_name = ".rehome";
 
-// Whether a path, relative to an instance's directory, is the volume's and no part of the instance.
+// Returns whether a path, relative to an instance's directory, belongs to the volume and not to the instance:
+// the work directory, or lost+found.
 bool is_reserved(std::string_view path);
-// The names in `dir` that are not reserved, without the symlinks that stand in for parked databases.
+// Returns the names in `dir`, except reserved ones and the placeholder symlinks that replace parked
+// databases.
 Result<std::vector<std::string>> entries_of(const Path& dir);
 
 bool is_mount_point(const Path& path);
 Result<bool> has_work_dir(const Path& dir);
+// Returns whether `dir` is an existing directory that this process cannot rename.
 bool is_unrenamable_dir(const Path& dir);
-// Why this process could neither park `dir` nor land one there, as a clause; or empty.
+// Returns why this process could neither park `dir` nor land a tree there, as a clause for a message. Returns
+// an empty string if it could.
 std::string why_no_landing(const Path& dir);
-// Makes a fixed directory's workshop, or takes it back from an app that has given itself all that it found.
+// Creates the work directory inside `dir`. If the app has taken it over, as with a recursive chown, this
+// restores its owner and mode. Fails if a symlink or a file is in its place.
 Status claim_work_dir(const Path& dir);
 
-// False for one that is absent, and for a fixed one that was emptied or whose entries are on their way.
+// Returns whether the instance's data is at `dir`. That is false if `dir` is absent or, for a directory that
+// cannot be renamed, if it was emptied or its entries are still being moved.
 Result<bool> is_in_place(const Path& dir);
-// The tree that was put in place is at one of these, or for a fixed directory what is left of it.
+// Returns the paths at which the root of a landed tree may now be. For a directory that cannot be renamed,
+// that root stays in the work directory after its entries have been moved out.
 Result<std::vector<Path>> places_of_tree(const Path& dir);
 
+// Makes `tree` the instance's directory, durably. `tree` must be below Disk::work_dir_for(dir). Waits with
 // Code::conflict if anything is in the way.
 Status put_in_place(Context& context, const Path& tree, const Path& dir);
+// Completes a put_in_place() that was interrupted. Does nothing if there is none.
 Status finish_arriving(const Path& dir);
-// For whoever finds it put in place by a try that may have failed to sync that.
+// Makes an earlier put_in_place() durable. Call it on finding the tree in place, since that call may have
+// failed before its sync.
 Status sync_place_of(const Path& dir);
 
-// Gives the folder that now has a fixed directory's entries and attributes, which the caller renames away.
-// Nothing if there was nothing to gather.
+// Moves the entries and attributes of a directory that cannot be renamed into a folder in its work directory.
+// Returns that folder, which the caller renames away, or nullopt if there was nothing to move.
 Result<std::optional<Path>> gather_entries_to_park(Context& context, const Path& dir);
+// Returns whether such a folder exists, which means that parking has begun and not finished.
 Result<bool> is_leaving(const Path& dir);
 
-// Moves all that `from` holds to `to`, in new directories with the old ones' attributes, and removes the old
-// ones. A process that works in one of those can then open nothing by a relative path. A directory that this
-// process could not empty, as one with a mount point in it, moves whole. After a crash, call it again.
+// Moves everything in `from` to `to`. It recreates each directory with the old one's attributes and removes
+// the old one, so a process whose working directory was one of them can no longer open anything by a relative
+// path. A directory that this process could not empty, such as one that contains a mount point, is renamed
+// whole. After a crash, call it again.
 Status move_to_new_directories(const Path& from, const Path& to);
 
 }  // namespace rehome

@@ -7,14 +7,14 @@
 namespace rehome {
 namespace {
 
-// A try that renamed `path` away may have failed to sync that.
+// An earlier attempt that renamed `path` away may have failed before it synced the rename.
 Status sync_earlier_try(const Path& path, const Path& place) {
   if (!TRY(is_present(place))) return {};
   TRY(sync_directory(place.parent_path()));
   return sync_directory(nearest_present(path.parent_path()));
 }
 
-// While a parked directory is moved into new ones, its entries are shared between these two.
+// While move_to_new_directories() works on a parked directory, its entries are split between these two.
 Path parking_from(const Path& place) { return place.native() + ".parking-from"; }
 Path parking_to(const Path& place) { return place.native() + ".parking-to"; }
 
@@ -70,7 +70,7 @@ Status Parking::park_files() const {
   for (const Path& path : {instance_.env_file, instance_.env_format_file, instance_.config_file,
                            instance_.key_file, instance_.marker_file}) {
     TRY(park(path));
-    // A half-written one holds secrets, and nothing that the whole one lacks.
+    // Delete a half-written temporary copy. It may hold secrets, and has nothing that the real file lacks.
     TRY(remove_durably(temporary_of(path)));
   }
   ::rmdir(instance_.marker_file.parent_path().c_str());

@@ -7,7 +7,7 @@
 namespace rehome {
 namespace {
 
-// For this thread only.
+// Switches the calling thread to the C locale for as long as it exists.
 class ScopedCLocale {
  public:
   ScopedCLocale() : plain_(::newlocale(LC_ALL_MASK, "C", nullptr)), before_(::uselocale(plain_)) {}

@@ -1,4 +1,4 @@
-// The globs of a Selection.
+// Matches paths against the globs in an app's config, such as `exclude`, `databases` and `outside`.
 #pragma once
 
 #include <string>
@@ -7,14 +7,15 @@
 
 namespace rehome {
 
-// They match bytes, so that boxes agree whatever their locales.
+// A set of shell globs. A glob without a slash matches a name at any depth, and one with a slash matches a
+// whole path. They match bytes, so that boxes agree whatever their locales. Thread-safe.
 class Patterns {
  public:
   explicit Patterns(const std::vector<std::string>& globs);
 
-  // A path has no leading slash.
+  // Returns whether any glob matches `path`, which must have no leading slash.
   bool matches(std::string_view path) const;
-  // It matches, or a directory above it does.
+  // Returns whether `path` or any directory above it matches.
   bool covers(std::string_view path) const;
 
  private:

@@ -1,4 +1,7 @@
-// What comes between the start check and the start.
+// The steps that come before starting an app. The start check verifies, by the marker beside the data, that
+// this disk has the data which the record means. The box then takes its lease, and chooses the program to
+// run. The agent and the roles share these steps, and hold the host's lock for them. See "The start check" in
+// docs/moves.md.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
@@ -9,26 +12,31 @@
 
 namespace rehome {
 
-// Fails with Code::forbidden, in a clause about "its" data, unless the marker matches and the directory is
-// there.
+// Returns the instance's marker if it has this incarnation and generation, and the directory is in place.
+// Otherwise fails with Code::forbidden, and a clause such as "its marker is missing".
 Result<Marker> matching_marker(const Instance& instance, const Incarnation& incarnation, int64_t generation);
+// Writes the marker durably. An existing marker can be rewritten even on a full disk.
 Status save_marker(const Instance& instance, Marker marker);
-// `matching_marker`, as the reason why the data on `box` may not be moved.
+// Like matching_marker(), but a mismatch fails with Code::conflict and a sentence that says why the data on
+// `box` may not be moved.
 Status check_is_fit_to_move(const Instance& instance, const BoxName& box, const Incarnation& incarnation,
                             int64_t generation);
 
-// Mints an instance key if there is none, takes the lease, and notes that
-// the check has passed in this boot.
+// Call it after the start check has passed. It generates an instance key if the app has none, takes the
+// lease, and records in the marker that the check passed in this boot. It waits if the lease cannot be taken.
+// `lease` is an optional cached copy, which saves a read.
 Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, const Instance& instance,
                      const Marker& marker, SeenLease* lease = nullptr);
 
-// The last thing before a start: gives the instance with the program that may run, if its app has builds.
+// The last step before a start. If the app has `builds`, it calls builds.before_exec, which records the
+// choice, and returns the instance with `build` set to the program that may run.
 Result<Instance> with_program(Context& context, const Record& record, Instance instance);
-// The same with the program that last ran here.
+// The same with the program that last ran here. It needs no store, and records nothing.
 Result<Instance> with_last_program(Context& context, Instance instance);
-// For a probe: only a health command needs that program, so no other check looks it up.
+// Prepares an instance for a probe. Only a health command can refer to the program, so this looks it up only
+// for an app that has one.
 Result<Instance> with_health_program(Context& context, const Instance& instance);
-// An empty `boot` withdraws the note.
+// Records in the marker that the start check passed in `boot`. An empty `boot` withdraws that.
 Status note_start_check(Context& context, const Instance& instance, Marker marker, const std::string& boot);
 
 }  // namespace rehome

@@ -30,7 +30,7 @@ Stanza wrap(std::string_view file_key, std::string_view recipient) {
   return stanza;
 }
 
-// Nothing when the stanza is another recipient's.
+// Returns the file key, or nullopt if the stanza is another recipient's.
 Result<std::optional<std::string>> unwrap(const Stanza& stanza, std::string_view secret) {
   if (stanza.arguments.front() != x25519_type) return std::nullopt;
   if (stanza.arguments.size() != 2 || stanza.body.size() != file_key_size + ChaChaPoly::tag_size) {
@@ -48,7 +48,7 @@ Result<std::optional<std::string>> unwrap(const Stanza& stanza, std::string_view
 }
 
 Result<std::string> find_file_key(const std::vector<Stanza>& stanzas, std::string_view secret) {
-  // The format lets a passphrase stand only alone.
+  // The format allows a passphrase stanza only as a file's sole stanza.
   for (const Stanza& stanza : stanzas) {
     if (stanza.arguments.front() == "scrypt") {
       return failure(Code::corrupt, "it was encrypted with a passphrase, and not for this key");
@@ -101,7 +101,7 @@ constexpr std::string_view version_line = "age-encryption.org/v1\n";
 constexpr std::string_view stanza_mark = "-> ";
 constexpr std::string_view mac_mark = "---";
 constexpr size_t columns = 64;
-// Room for several hundred recipients, each of which costs a reader a key exchange.
+// Enough for several hundred recipients. The limit matters because each costs a reader a key exchange.
 constexpr size_t header_limit = size_t{64} << 10U;
 
 Result<std::string_view> take_line(std::string_view& rest) {

@@ -7,12 +7,14 @@
 namespace rehome {
 namespace {
 
+// The result of regroup(): whole values, and the `rest_width` bits that were left over.
 struct Regrouped {
   std::string values;
   unsigned rest = 0;
   unsigned rest_width = 0;
 };
 
+// Repacks values of `from` bits into values of `to` bits. Each char holds one value.
 Regrouped regroup(std::string_view values, unsigned from, unsigned to) {
   Regrouped out;
   for (const char value : values) {
@@ -27,18 +29,21 @@ Regrouped regroup(std::string_view values, unsigned from, unsigned to) {
   return out;
 }
 
+// Splits bytes into values of `width` bits. The last value is padded with zeros.
 std::string split_bits(std::string_view bytes, unsigned width) {
   Regrouped out = regroup(bytes, 8, width);
   if (out.rest_width > 0) out.values += static_cast<char>(out.rest << (width - out.rest_width));
   return out.values;
 }
 
+// The reverse. Returns nullopt unless `values` is exactly what split_bits() gives for some bytes.
 std::optional<std::string> join_bits(std::string_view values, unsigned width) {
   Regrouped out = regroup(values, width, 8);
   if (out.rest != 0 || out.rest_width >= width) return std::nullopt;
   return std::move(out.values);
 }
 
+// Replaces each value with the character at that index of `alphabet`.
 std::string to_alphabet(std::string values, std::string_view alphabet) {
   for (char& value : values) value = alphabet[static_cast<unsigned char>(value)];
   return values;
@@ -66,6 +71,7 @@ std::string_view alphabet_for(std::string_view prefix) {
                                                              : "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
 }
 
+// The function `polymod` of BIP 173.
 uint32_t remainder_of(std::string_view values) {
   constexpr std::array<uint32_t, 5> generator{0x3b6a57b2, 0x26508e6d, 0x1ea119fa, 0x3d4233dd, 0x2a1462b3};
   uint32_t remainder = 1;

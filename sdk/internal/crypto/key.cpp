@@ -13,7 +13,7 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 constexpr size_t key_file_limit = size_t{64} << 10U;
 constexpr size_t fingerprint_length = 16;
 
-// What a line that holds no usable identity seems to be.
+// Describes a line that holds no usable identity, without quoting it.
 const char* describe_line(std::string_view line) {
   if (line.starts_with("age1")) return "is a public key";
   if (line.starts_with(identity_prefix) && line.find_first_of(" \t#") != std::string_view::npos)

@@ -21,7 +21,7 @@ const unsigned char* in(std::string_view bytes) {
 }
 unsigned char* out(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
 
-// Empty when it is none.
+// Returns the raw bytes of a public key, or an empty string if `written` is malformed.
 std::string raw_key(std::string_view written) {
   const std::string raw = written.starts_with(public_key_prefix)
                               ? from_hex(written.substr(public_key_prefix.size())).value_or("")

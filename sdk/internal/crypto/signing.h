@@ -1,4 +1,6 @@
-// Ed25519 signatures, from OpenSSL.
+// Ed25519 signatures, from OpenSSL. `rehome build publish` signs a build with a SigningKey, and a box runs
+// the build only if its config trusts that key. It is separate from the deployment's key, so that it can be
+// kept off the boxes.
 #pragma once
 
 #include <memory>
@@ -12,13 +14,15 @@ namespace rehome {
 class SigningKey {
  public:
   static SigningKey generate();
-  // A PEM file with no passphrase, as `openssl genpkey -algorithm ed25519` also writes it.
+  // Reads a PEM file with no passphrase, such as `openssl genpkey -algorithm ed25519` writes. Fails with
+  // Code::invalid for any other content.
   static Result<SigningKey> load(const Path& file);
 
+  // Returns the private key in PEM.
   std::string file_text() const;
-  // "ed25519:" and 64 hexadecimal digits.
+  // Returns "ed25519:" followed by 64 hexadecimal digits.
   std::string public_key() const;
-  // In hexadecimal.
+  // Returns the signature in hexadecimal.
   std::string sign(std::string_view message) const;
 
  private:
@@ -26,7 +30,9 @@ class SigningKey {
   std::shared_ptr<evp_pkey_st> key_;
 };
 
+// Returns whether `written` has the form of SigningKey::public_key().
 bool is_public_key(std::string_view written);
+// Verifies a signature. It also returns false if the key or the signature is malformed.
 bool is_signed_by(std::string_view public_key, std::string_view message, std::string_view signature);
 
 }  // namespace rehome

@@ -11,7 +11,7 @@ namespace {
 using env::Fit;
 using env::ParseResult;
 
-// Above what rendered settings can come to.
+// This must exceed the largest file that an instance's settings can render to.
 constexpr size_t max_file_size = size_t{4} << 20U;
 constexpr std::string_view format_advice =
     "say which reader the file is for, with --env-format shell, systemd or dotenv";
@@ -39,8 +39,8 @@ std::string located(std::string_view file_name, const env::LineMessage& message)
   return text("{}, line {}: {}", file_name, message.line, message.text);
 }
 
-// The first line that the two read differently. A doubtful reading has skipped lines, and its real reader
-// warns of those, so only the variables that it does set are compared.
+// Returns the first line that the two formats read differently. If `other` is doubtful, it has skipped lines
+// that its real reader would warn about, so only the variables that it does set are compared.
 std::optional<int64_t> first_difference(const ParseResult& chosen, const ParseResult& other) {
   std::optional<int64_t> first;
   const auto look_through = [&](const ParseResult& left, const ParseResult& right) {
@@ -56,7 +56,7 @@ std::optional<int64_t> first_difference(const ParseResult& chosen, const ParseRe
   return first;
 }
 
-// The refusal of the format that read furthest, which is the likeliest to be the file's.
+// Returns the error of the format that read furthest, since that is most likely the file's format.
 Failure unreadable(const Candidates& candidates, std::string_view file_name) {
   env::LineMessage furthest;
   for (const auto& [format, parsed] : candidates) {
@@ -79,7 +79,8 @@ Result<EnvFile> read_env_file(std::string_view content, std::string_view file_na
 
 Result<EnvFile> detect_env_format(std::string_view content, std::string_view file_name) {
   TRY(check_is_text(content, file_name));
-  // Only systemd keeps the CR of a line end within quotes, and that is not worth a question.
+  // Only systemd keeps the CR of a CRLF inside quotes. Ignore that difference rather than make the operator
+  // choose a format because of it.
   const Candidates candidates{{{EnvFormat::shell, env::read_shell(content)},
                                {EnvFormat::dotenv, env::read_dotenv(content)},
                                {EnvFormat::systemd, env::read_systemd(env::with_plain_line_ends(content))}}};

@@ -1,4 +1,10 @@
-// Files of NAME=VALUE lines, read as a shell user expects.
+// Reads and writes env files, which are files of NAME=VALUE lines. A shell, systemd and the dotenv libraries
+// each read such a file differently, so every instance's env file has a format. docs/apps.md has the rules of
+// each.
+//
+// Nothing in a file is ever run, and only variables that the same file set earlier are expanded. A line that
+// could be misread, such as one with `$(...)` or an unset variable, is refused with Code::invalid. Errors and
+// warnings give the file's name and a line number, but never a value.
 #pragma once
 
 #include <map>
@@ -12,13 +18,13 @@
 
 namespace rehome {
 
+// Returns whether a shell accepts the name: letters, digits and '_', not beginning with a digit.
 bool is_variable_name(std::string_view name);
 
-// Only earlier variables of the same file expand, and nothing is run. What could be misread, such as `$(...)`
-// or an unset variable, is refused: docs/apps.md has the syntax.
-// An error gives `file_name` and a line, and never a value.
+// Reads a file in the shell's format. `file_name` is used only in messages.
 Result<Variables> parse_env_file(std::string_view content, std::string_view file_name);
-// The same variables always give the same bytes, which `parse_env_file` and a shell both read back.
+// Returns a file that both parse_env_file() and a shell read back as `variables`. The same variables always
+// give the same bytes. Each name must pass is_variable_name().
 std::string render_env_file(const Variables& variables);
 
 REHOME_ENUM(EnvFormat, shell, systemd, dotenv)
@@ -30,14 +36,15 @@ struct EnvFile {
   std::vector<std::string> warnings;
 };
 
+// Reads a file in the given format.
 Result<EnvFile> read_env_file(std::string_view content, std::string_view file_name, EnvFormat format);
-// Fails unless the file means the same in every format that can read it. Of those formats it chooses shell,
-// or else dotenv.
+// Reads a file whose format is not known. Fails unless it means the same in every format that can read it. Of
+// those formats it prefers shell, then dotenv, then systemd.
 Result<EnvFile> detect_env_format(std::string_view content, std::string_view file_name);
 
-// The file beside `env_file` that holds the name of its format.
+// Returns the path of the file beside `env_file` that holds the name of its format.
 Path format_file_of(const Path& env_file);
-// Nothing if `format_file` is absent.
+// Returns nullopt if `format_file` is absent, which means shell.
 Result<std::optional<EnvFormat>> load_env_format(const Path& format_file);
 
 }  // namespace rehome

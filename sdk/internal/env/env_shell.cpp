@@ -115,7 +115,7 @@ class ShellParser : Scanner {
 
   Step double_quoted_piece() {
     if (skip("\\\n")) return {};
-    // Before the closing quote, a dollar sign is only that.
+    // A dollar sign just before a quote is literal.
     if (at_one_of("$`") && !at("$\"") && !at("$'")) return expansion();
     if (skip("\\") && !at_one_of("$`\"\\")) {
       value_ += '\\';

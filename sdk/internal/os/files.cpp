@@ -38,11 +38,12 @@ Fd open_directory(int parent, const char* name, int flags = 0) {
   return Fd(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
 }
 
-// Works by descriptor, so that neither a symlink nor the length of a path can lead it astray.
+// Removes an entry recursively. It works relative to directory descriptors, so that a symlink cannot redirect
+// it and no path can grow too long.
 Status remove_entry(int parent, const char* name, const Path& path) {
   if (::unlinkat(parent, name, 0) == 0 || errno == ENOENT) return {};
   if (errno != EISDIR) return failed("cannot remove", path);
-  // A mount point is busy before it is found not to be empty, so nothing on another volume is removed.
+  // For a mount point, rmdir fails with EBUSY rather than ENOTEMPTY, so nothing on another volume is removed.
   if (::unlinkat(parent, name, AT_REMOVEDIR) == 0) return {};
   if (errno != ENOTEMPTY && errno != EEXIST) return failed("cannot remove", path);
   ::fchmodat(parent, name, private_directory, AT_SYMLINK_NOFOLLOW);
@@ -141,7 +142,8 @@ Result<FileLock> FileLock::lock(const Path& path, int how) {
   return FileLock(std::move(file));
 }
 
-// Closing alone would leave the lock with a child that another thread has forked and not yet replaced.
+// Unlocks explicitly. If another thread has forked a child that has not called exec yet, that child shares
+// the descriptor, and closing ours would not release the lock.
 FileLock::~FileLock() {
   if (file_.fd() >= 0) ::flock(file_.fd(), LOCK_UN);
 }
@@ -161,7 +163,7 @@ Result<std::string> read_file(const Path& path, size_t limit) {
   const File file = TRY(File::open(path, O_RDONLY));
   std::string bytes;
   std::array<char, 16384> chunk{};
-  // Not by offset or size, which pipes and the files of /proc do not have.
+  // Read until the end instead of by offset or size, which pipes and the files of /proc do not have.
   while (const ssize_t got = ::read(file.fd(), chunk.data(), chunk.size())) {
     if (got < 0 && errno != EINTR) return failed("cannot read", path);
     if (got > 0) bytes.append(chunk.data(), static_cast<size_t>(got));
@@ -198,7 +200,7 @@ Status make_directories(const Path& directory, mode_t mode) {
     return errno == EEXIST ? sync_directory(parent) : failed("cannot create", directory);
   Status made = ::chmod(directory.c_str(), mode) == 0 ? sync_directory(parent)
                                                       : failed("cannot set the mode of", directory);
-  // The next try would take it for made.
+  // Undo a partial creation, or a retry would find the directory and skip its mode and its sync.
   if (!made) ::rmdir(directory.c_str());
   return made;
 }
@@ -224,7 +226,7 @@ Status write_durably(const Path& path, std::string_view bytes, mode_t mode) {
   Status published = publish();
   const int number = errno;
   if (!published) ::unlink(temporary.c_str());
-  errno = number;  // For write_json_even_if_full.
+  errno = number;  // write_json_even_if_full() reads it.
   return published;
 }
 
@@ -253,7 +255,7 @@ Status remove_durably(const Path& path) {
 }
 
 Status rename_unsynced(const Path& from, const Path& to) {
-  // Only root can give a directory another parent without the right to write to it.
+  // Moving a directory to another parent needs write permission on it, unless the caller is root.
   const std::optional<struct stat> found = TRY(inspect(from));
   const bool is_read_only =
       found && S_ISDIR(found->st_mode) && (found->st_mode & S_IWUSR) == 0 && ::geteuid() != 0;

@@ -32,7 +32,8 @@ Result<File> file_holding(std::string_view bytes) {
   return file;
 }
 
-// Takes what one pipe can hold at most, so that a writer that never stops cannot keep the caller here.
+// Reads what is available, but at most one pipe's capacity, so that a command which never stops writing
+// cannot keep the caller past its timeout.
 void collect(Fd& reader, std::string& bytes, size_t limit) {
   std::array<char, 16384> chunk{};
   for (ssize_t left = reader ? ::fcntl(reader.get(), F_GETPIPE_SZ) : 0; left > 0;) {
@@ -52,6 +53,7 @@ constexpr int first_private_descriptor = 3;
 
 enum class StartStep { prepare, switch_user, enter_directory, execute };
 
+// The step at which starting a program failed, and the errno. A forked child sends it through a pipe.
 struct StartError {
   StartStep step;
   int number;
@@ -95,7 +97,7 @@ void reset_signals() {
 }
 
 bool install_streams(const StandardStreams& streams) {
-  // By way of copies, as one of them may have the number that another is to get.
+  // Duplicate them first, because one of them may have the number that another is to get.
   std::array sources{streams.input, streams.output, streams.errors};
   for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, first_private_descriptor);
   int target = 0;
@@ -108,7 +110,8 @@ bool install_streams(const StandardStreams& streams) {
   return true;
 }
 
-// All that needs memory or a lock is done on construction, because `enter` may run just after a fork.
+// Everything that is needed to exec a command. The constructor does all the work that allocates memory or
+// takes a lock, because enter() may run in the forked child of a threaded process.
 class PreparedExec {
  public:
   explicit PreparedExec(const Command& command)
@@ -121,12 +124,13 @@ class PreparedExec {
     if (changes_user(command)) groups_ = groups_of(*command.user);
   }
 
-  // With a `parent`, the program dies when that does.
+  // Sets this process up, and executes the program. Returns only on an error. If `parent` is given, the
+  // program is killed when that process dies.
   StartError enter(const StandardStreams& streams, std::optional<pid_t> parent) const {
     if (::setsid() < 0 || !install_streams(streams)) return {StartStep::prepare, errno};
     reset_signals();
     if (changes_user(command_) && !switch_user(*command_.user)) return {StartStep::switch_user, errno};
-    // After the switch, which would clear it.
+    // This must follow the change of user, which clears the parent-death signal.
     if (parent && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != *parent)) {
       return {StartStep::prepare, ESRCH};
     }
@@ -147,7 +151,7 @@ class PreparedExec {
     for (const Path& candidate : candidates_) {
       ::execve(candidate.c_str(), argv_.data(), command_.environment ? envp_.data() : environ);
       const int number = errno;
-      // A directory of PATH that the user cannot search says nothing about the program.
+      // An error from a PATH directory that the user cannot search says nothing about the program.
       if (candidates_.size() == 1 || ::access(candidate.c_str(), F_OK) == 0) best_errno = number;
     }
     return best_errno;
@@ -205,7 +209,7 @@ Status check_command(const Command& command) {
   return {};
 }
 
-// No handler of this process may run in the child, so signals stay blocked there.
+// Forks with all signals blocked in the child, so that none of this process's handlers runs there.
 pid_t fork_without_signals() {
   sigset_t all;
   sigset_t before;
@@ -260,7 +264,7 @@ Result<Pipe> Pipe::make() {
 
 Result<Pipe> Pipe::make_for(const std::optional<User>& user) {
   Pipe pipe = TRY(make());
-  // Whoever may not do this may not switch to the user either, and that has the better error.
+  // If this fails, switching to the user will fail too, and gives the better message.
   if (user) std::ignore = ::fchown(pipe.writer.get(), user->uid, user->gid);
   return pipe;
 }
@@ -318,7 +322,7 @@ std::vector<pid_t> child_processes() {
   for (const std::string& name : list_directory("/proc").value_or(std::vector<std::string>())) {
     if (name.find_first_not_of("0123456789") != std::string::npos) continue;
     const std::string stat = read_file(Path("/proc") / name / "stat").value_or("");
-    // The program's name may hold anything. After it come the state and the parent.
+    // The program's name may contain any character. The state and the parent's pid follow its last ')'.
     const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
     if (fields.size() > 2 && fields[2] == self) children.push_back(std::stoi(name));
   }

@@ -1,4 +1,5 @@
-// Starting a program in a clean process, with no shell. Most callers want command.h.
+// Running other programs, without a shell. Most callers want run_command(), which runs a short command to its
+// end. spawn() and become() start long-lived processes, such as plugin helpers and apps.
 #pragma once
 
 #include <sys/types.h>
@@ -14,49 +15,56 @@
 
 namespace rehome {
 
+// A program to run. The fields from `input` on apply only to run_command().
 struct Command {
-  std::vector<std::string> arguments;    // A first one without a slash is looked up in PATH.
-  Path directory;                        // Empty: this process's.
-  std::optional<Variables> environment;  // Nothing: this process's.
-  std::optional<User> user;              // Nothing: this process's.
-  std::string input;
+  // The first is the program, which is looked up in PATH if it has no slash.
+  std::vector<std::string> arguments;
+  Path directory;                        // The working directory. Empty means this process's.
+  std::optional<Variables> environment;  // The whole environment. Unset means this process's.
+  std::optional<User> user;              // Unset means this process's. Switching to another takes root.
+  std::string input;                     // The standard input.
   Duration timeout = 30s;
-  size_t output_limit = size_t{1} << 20U;  // Of each stream; what comes after is dropped.
-  std::function<bool()> cancelled;         // If set, asked now and then; true acts as the timeout does.
+  size_t output_limit = size_t{1} << 20U;  // For each of the two output streams. Further bytes are dropped.
+  std::function<bool()> cancelled;  // If set, it is polled, and true ends the command as the timeout does.
 };
 
+// The result of a command that ran to its end.
 struct Finished {
-  int exit_status = 0;  // 128 plus the signal for one that was killed.
-  std::string output;
-  std::string errors;
+  int exit_status = 0;  // For a command that was killed, 128 plus the signal's number.
+  std::string output;   // Its standard output.
+  std::string errors;   // Its standard error.
 };
 
-// Safe with other threads running. The command inherits no descriptor or signal mask. One that cannot be
-// started fails. At the timeout its process group is killed, and the outcome is unknown. It is killed
-// too if this process dies. What it leaves running in the background is not waited for.
+// Runs the command, and blocks until it has exited. Thread-safe. An exit status other than 0 is not an error,
+// but a command that cannot be started is. At the timeout the command's process group is killed, and the
+// outcome is `unknown`.
+//
+// The command inherits no descriptor and no signal mask, and is killed if this process dies. Processes that
+// it leaves running in the background are not waited for.
 Result<Finished> run_command(const Command& command);
 
-// Both ends close on exec, and reading never blocks.
+// A pipe whose ends both close on exec, and whose reading end never blocks.
 struct Pipe {
   static Result<Pipe> make();
-  // One that `user` owns, so that its programs can open it again as /dev/stdout.
+  // Makes a pipe that `user` owns, so that the user's programs can reopen it as /dev/stdout.
   static Result<Pipe> make_for(const std::optional<User>& user);
   Fd reader;
   Fd writer;
 };
 
-// What becomes the program's descriptors 0, 1 and 2.
+// The descriptors that become a program's 0, 1 and 2.
 struct StandardStreams {
   int input = -1;
   int output = -1;
   int errors = -1;
 };
 
-// A descriptor that names a process for good, and can be read once that has exited. Empty, with errno set,
-// when there is none.
+// Returns a pidfd, which refers to the same process even if its pid is reused, and becomes readable when the
+// process exits. On an error it returns an empty Fd, with errno set.
 Fd open_process(pid_t pid);
 
-// A process of this one's, which leads its own group. Unless it was waited for, the group is killed.
+// Owns a child process, which leads its own process group. Unless wait() was called, the destructor kills
+// that group and reaps the child.
 class Child {
  public:
   Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, 0)) {}
@@ -66,7 +74,7 @@ class Child {
   ~Child();
 
   pid_t pid() const { return pid_; }
-  // The exit status, or 128 plus the signal.
+  // Blocks until the child exits. Returns its exit status, or 128 plus the signal's number. Call it once.
   Result<int> wait();
 
  private:
@@ -75,15 +83,15 @@ class Child {
   pid_t pid_;
 };
 
-// Both use the command's arguments, directory, environment and user. The program gets a session of its own,
-// default signal handling and no descriptor but `streams`.
-
-// Safe with other threads running. The child is killed if the calling thread ends first.
+// Starts the program in a session of its own, with default signal handling and no descriptors but `streams`.
+// Returns once the exec has succeeded or failed. Thread-safe, but the child is killed if the calling thread
+// ends before it does.
 Result<Child> spawn(const Command& command, const StandardStreams& streams);
-// Replaces this process, which must lead no process group. If it returns, all that is left to do is to exit.
+// Like spawn(), but replaces this process, which must not lead a process group. It returns only on an error.
+// The process is then half set up for the program, so the caller must exit.
 Status become(const Command& command, const StandardStreams& streams);
 
-// Those that have exited and were not waited for are among them.
+// Returns this process's children, including those that have exited and were not yet reaped.
 std::vector<pid_t> child_processes();
 
 }  // namespace rehome

@@ -19,6 +19,7 @@ constexpr size_t entry_limit = size_t{1} << 20U;
 User found_in(const passwd& entry) { return {entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir}; }
 gid_t found_in(const group& entry) { return entry.gr_gid; }
 
+// Calls a function such as getpwnam_r, with a buffer that grows until the entry fits.
 template <class Key, class Entry>
 auto look_up(int (*get)(Key, Entry*, char*, size_t, Entry**), Key key)
     -> Result<std::optional<decltype(found_in(Entry()))>> {
@@ -34,7 +35,7 @@ auto look_up(int (*get)(Key, Entry*, char*, size_t, Entry**), Key key)
   }
 }
 
-// The highest number is no id: to chown and setresuid it means "leave as it is".
+// Rejects the highest number, which chown and setresuid read as "leave unchanged".
 std::optional<uid_t> as_number(std::string_view name) {
   uid_t uid = 0;
   const auto [end, error] = std::from_chars(name.begin(), name.end(), uid);

@@ -1,4 +1,5 @@
-// This box's user accounts.
+// Queries about the machine that rehome runs on: its user accounts, its current boot, and its TCP ports. All
+// are thread-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -18,15 +19,17 @@ struct User {
   Path home;
 };
 
-// Takes USER or USER:GROUP, each a name or a number; "" is whoever runs this process. A number needs no
-// account, and its group then defaults to the same number. Code::not_found for a name that this box lacks.
+// Looks up USER or USER:GROUP, where each part is a name or a number. "" means the user that runs this
+// process. A number needs no account, and its group then defaults to the same number. Fails with
+// Code::not_found for a name that this box does not have.
 Result<User> find_user(const std::string& name);
-// The primary group and the supplementary ones.
+// Returns the user's primary group and supplementary groups.
 std::vector<gid_t> groups_of(const User& user);
 
+// Returns the kernel's random id of this boot, which changes at every reboot.
 Result<std::string> boot_id();
 
-// Whether something has the port on 127.0.0.1, or on every address.
+// Returns whether another socket has the TCP port on 127.0.0.1 or on all addresses.
 bool is_port_taken(int64_t port);
 
 }  // namespace rehome

@@ -12,13 +12,13 @@
 namespace rehome {
 namespace {
 
-// For calls that give the size when they are given no room.
+// Reads a value through a call such as getxattr, which returns the value's size when given no buffer.
 template <class Get>
 tl::expected<std::string, int> fetch(Get get) {
   const ssize_t wanted = get(nullptr, 0);
   if (wanted < 0) return tl::unexpected(errno);
   if (wanted == 0) return {};
-  // Room for the largest, as it may have grown by now.
+  // Allow for the largest possible value, since it may have grown after the first call.
   std::string bytes(XATTR_SIZE_MAX, '\0');
   const ssize_t got = get(bytes.data(), bytes.size());
   if (got < 0) return tl::unexpected(errno);
@@ -43,8 +43,9 @@ tl::expected<Xattrs, int> read_xattrs(const Path& path) {
 }
 
 tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted) {
-  // The old values go first, so that old and new never need room together. An ACL is replaced in one step,
-  // since without it the file's group would get all that the ACL's mask allows.
+  // Remove the old values first, so that old and new never need space at the same time. An ACL is instead
+  // replaced in one step, because without it the file's group would get everything that the ACL's mask
+  // allows.
   Xattrs missing = wanted;
   for (const auto& [name, value] : TRY(read_xattrs(path))) {
     const auto found = wanted.find(name);
@@ -55,7 +56,7 @@ tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted) {
       return tl::unexpected(errno);
     }
   }
-  // The `user` namespace comes first: it needs write permission, which an ACL may take away.
+  // Reverse order sets the `user` namespace first. That needs write permission, which an ACL may take away.
   for (auto next = missing.rbegin(); next != missing.rend(); ++next) {
     const auto& [name, value] = *next;
     if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0)

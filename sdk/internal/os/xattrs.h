@@ -1,5 +1,5 @@
-// The extended attributes that move with a file: the `user` namespace, POSIX ACLs and file capabilities. A
-// last symlink is not followed.
+// The extended attributes that move with a file: those in the `user` namespace, POSIX ACLs and file
+// capabilities. The archive copies them, and parking keeps them. No function here follows a final symlink.
 #pragma once
 
 #include <linux/posix_acl.h>
@@ -14,6 +14,7 @@
 
 namespace rehome {
 
+// Values by name.
 using Xattrs = std::map<std::string, std::string>;
 constexpr std::string_view xattr_namespace = "user.";
 constexpr const char* access_acl_xattr = "system.posix_acl_access";
@@ -23,22 +24,26 @@ constexpr const char* capability_xattr = "security.capability";
 inline bool is_acl_xattr(std::string_view name) {
   return name == access_acl_xattr || name == default_acl_xattr;
 }
-// An ACL or a capability.
+// Returns whether the attribute is an ACL or a capability.
 inline bool grants_access(std::string_view name) { return is_acl_xattr(name) || name == capability_xattr; }
 
-// The error of each is an errno. A file system without such attributes has none.
+// Returns the file's attributes of those kinds, or an errno. A file system that does not support attributes
+// has none.
 tl::expected<Xattrs, int> read_xattrs(const Path& path);
+// Makes the file's attributes of those kinds equal `wanted`, or returns an errno. The change is neither
+// atomic nor synced.
 tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted);
 
+// One entry of a POSIX ACL.
 struct AclEntry {
   uint16_t tag = 0;          // ACL_USER, ACL_MASK and so on.
-  uint16_t permissions = 0;  // As in a mode: 4, 2 and 1.
-  uint32_t id = 0;           // Only for ACL_USER and ACL_GROUP.
+  uint16_t permissions = 0;  // As in a mode: 4 to read, 2 to write and 1 to execute.
+  uint32_t id = 0;           // The uid or gid. Only for ACL_USER and ACL_GROUP.
 };
 
-// Nothing if the bytes are not an ACL.
+// Parses the value of an ACL attribute. Returns nullopt if the bytes are not an ACL.
 std::optional<std::vector<AclEntry>> parse_acl(std::string_view bytes);
-// Puts the entries in the order that the kernel expects.
+// The reverse of parse_acl(). It sorts the entries into the order that the kernel expects.
 std::string acl_bytes(std::vector<AclEntry> entries);
 
 }  // namespace rehome

@@ -5,7 +5,7 @@
 namespace rehome {
 
 std::string wrap_document(const Value& fields, int64_t format) {
-  // In place of the braces around the fields, which saves a copy of them.
+  // Splice the two extra keys into the JSON text, which avoids copying the fields.
   std::string json = fields.keys().empty() ? "{" : to_json(fields);
   json.replace(0, 1, text("{{\"format\":{},", format));
   if (json.ends_with('}')) json.back() = ',';

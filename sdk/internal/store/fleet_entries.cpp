@@ -34,7 +34,8 @@ Status try_plain_calls(Context& context, const std::string& store) {
     const Listing listing = TRY(context.call(hooks::store_list, {store, "probes/"}));
     return is_read && std::ranges::count(listing.objects, address.key, &ListedObject::key) == 1;
   };
-  // Bulk data is written once and cited by its digest, so a data store may be late to show it.
+  // A data store may be slow to show a new object, since bulk data is written once and checked by its digest.
+  // The control store may not.
   const Result<bool> shown = store.empty() ? is_shown() : await_visible(context, is_shown);
   TRY(context.call(hooks::store_remove, address));
   if (TRY(shown)) return {};

@@ -1,4 +1,5 @@
-// Reading what a box says of itself, and trusting the data store that it names.
+// Reads another box's fleet entry, and decides whether the data store that a box names can be trusted and
+// reached. The agent, the roles and `rehome check` use it.
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
@@ -9,16 +10,20 @@
 
 namespace rehome {
 
-// Nothing for a box that never joined, or was forgotten.
+// Returns nullopt for a box that never joined, or was forgotten.
 Result<std::optional<FleetEntry>> read_fleet_entry(Context& context, const BoxName& box);
 
+// Returns the URL with the proof that lets other boxes trust it.
 DataStore sign_data_store(const Key& key, const std::string& url);
-// The URL, unless its proof is wrong.
+// Returns the URL, or fails with Code::corrupt if its proof is wrong. This keeps somebody who can write to
+// the control store from redirecting a move's data.
 Result<std::string> trusted_url(const Key& key, const DataStore& store);
 
-// Writes, reads, lists and removes an object of its own. An empty `store` is the control store.
+// Tests a store by writing, reading, listing and removing a scratch object. An empty `store` is the control
+// store.
 Status try_plain_calls(Context& context, const std::string& store);
-// The same for the data store of box `owner`, before a move comes to depend on it.
+// Makes that test on the data store of box `owner`, before a move comes to depend on it. Waits if `box`
+// cannot use that store.
 Status check_reach(Context& context, const BoxInfo& box, const DataStore& store, const BoxName& owner);
 
 }  // namespace rehome

@@ -32,7 +32,8 @@ Result<bool> LeaseSlot::is_live(const Lease& lease) const {
   return owner && owner->disk == lease.disk && !owner->is_silent(context_.now(), box_.silent_after);
 }
 
-// Only a swap that succeeds proves the copy current, so every other outcome is left to a real read.
+// Tries the change on a cached copy, and returns whether it was written. Only a successful write proves that
+// the copy was current, so the caller treats every other result by reading the lease.
 Result<bool> LeaseSlot::change_cached(const std::optional<StoredBytes>& stored, const Decide& decide) const {
   const Lease present = TRY(lease_in(stored));
   const Lease next = TRY(decide(present));

@@ -1,5 +1,6 @@
-// Leases: one for each host and box, in that box's lease store. A box takes its lease to run the instance.
-// A move puts a tombstone in place of the source's, which nobody can take and which never expires.
+// Leases. A box takes its lease on an instance before it starts the app. There is one lease for each host and
+// box, in that box's lease store. A move replaces the source's lease with a tombstone, which cannot be taken
+// and never expires, so the source cannot start the app again until the move lifts it.
 #pragma once
 
 #include "sdk/cpp/types/box.h"
@@ -8,9 +9,10 @@
 
 namespace rehome {
 
-// Its data store, unless that is a bucket: then the control store. Leases are swapped, and a bucket for bulk
-// data need not have conditional writes. The URL decides and no probe does, so that a lease or a tombstone
-// is never looked for in the wrong place because a provider has changed.
+// Returns the URL of the store that holds a box's leases. That is its data store, unless that is a bucket:
+// leases need conditional writes, which a bucket for bulk data may lack, so they then go to the control
+// store. The choice depends only on the URL, and not on a probe, so that a change at the provider can never
+// make rehome look for a lease or a tombstone in the wrong place.
 inline std::string lease_store(const BoxInfo& box) {
   return box.data_store.starts_with("s3://") ? "" : box.data_store;
 }
@@ -22,21 +24,23 @@ struct Lease {
   HostName host;
   LeaseState state = LeaseState::free;
   BoxName box;
-  std::optional<DiskId> disk;  // Of the box that has taken it.
-  std::optional<MoveId> move;  // Whose tombstone it is.
+  std::optional<DiskId> disk;  // If it is taken: the disk id of the box that took it.
+  std::optional<MoveId> move;  // If it is a tombstone: the move that set it.
   REHOME_FIELDS(host, state, box, disk, move)
 };
 
-// A lease as it was last read, over which one request can change it.
+// A cached copy of a lease. With it, the next change takes one request to the store instead of two.
 struct SeenLease {
-  bool is_known = false;
-  std::optional<StoredBytes> stored;
+  bool is_known = false;              // False if nothing is cached.
+  std::optional<StoredBytes> stored;  // Unset if the lease was absent.
 };
 
-// This box's lease on a host. Each change can be repeated.
+// Reads and changes this box's lease on one host. Each change is a compare-and-swap, is idempotent, and is
+// durable when it returns ok.
 class LeaseSlot {
  public:
-  // `read` fills `seen` in, and the next change tries that before it reads.
+  // `context`, `box` and `seen` must outlive the slot. If `seen` is given, read() fills it in and the next
+  // change uses it up; the slot is then not thread-safe.
   LeaseSlot(Context& context, const BoxInfo& box, HostName host, SeenLease* seen = nullptr)
       : context_(context), box_(box), host_(std::move(host)), seen_(seen) {}
 
@@ -44,16 +48,20 @@ class LeaseSlot {
 
   // An absent lease reads as free.
   Result<Lease> read() const;
-  // Whether its owner is not silent, so that nothing needs renewing.
+  // Returns whether the lease is taken by a disk whose box is not silent. The box's heartbeat thus keeps its
+  // leases alive, and they never need renewing.
   Result<bool> is_live(const Lease& lease) const;
 
-  // Waits with Code::conflict on a tombstone, or on another disk's live lease.
+  // Waits with Code::conflict if there is a tombstone, or another disk has a live lease.
   Status take(const DiskId& disk) const;
+  // Frees the lease if this disk has it.
   Status give_up(const DiskId& disk) const;
+  // Replaces whatever is there with this move's tombstone.
   Status set_tombstone(const MoveId& move) const;
-  // Leaves any other move's.
+  // Frees the lease if it is this move's tombstone. Another move's is left in place.
   Status lift_tombstone(const MoveId& move) const;
-  // The same, but it always writes, so that no write of that tombstone which timed out can land later.
+  // Like lift_tombstone(), but always writes. That changes the object's version, so an earlier
+  // set_tombstone() that timed out can no longer land.
   Status rule_out_tombstone(const MoveId& move) const;
 
  private:

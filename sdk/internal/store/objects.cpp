@@ -8,16 +8,17 @@ namespace {
 
 constexpr int max_lost_races = 200;
 constexpr size_t max_uncertain_writes = 3;
-// Replication between regions mostly takes under a second. A lost object is reported only after this long.
+// Replication between regions usually takes under a second. An expected object is reported as lost only after
+// this long.
 constexpr Duration longest_read_lag = 10s;
 constexpr Duration shortest_reread_pause = 10ms;
 constexpr Duration longest_reread_pause = 200ms;
 
-// The writes of one swap that may have landed, or may yet.
+// The writes of one swap that got no clear answer. Each may have landed, or may still land.
 struct UncertainWrites {
   std::vector<std::string> writes;
-  std::string version;  // That the last would replace.
-  Error error;          // The last one's.
+  std::string version;  // The version that the last of them would replace.
+  Error error;          // The error of the last of them.
 
   bool has_landed(const std::optional<StoredBytes>& present) const {
     return present && std::ranges::count(writes, present->bytes) > 0;
@@ -101,7 +102,7 @@ Status swap_bytes(Context& context, const ObjectAddress& address, const DecideBy
 
     const std::string version = present ? present->version : "";
     Result<std::optional<std::string>> decided = decide(bytes_of(present));
-    // Whatever has changed the caller's mind, its earlier write can still land.
+    // `decide` no longer wants to write, but its earlier write could still land.
     const bool would_write = decided && *decided;
     if (!would_write && uncertain.can_land_over(version)) return uncertain.unknown();
     std::optional<std::string> next = TRY(std::move(decided));

@@ -37,7 +37,8 @@ Status check_against(const Seal& seal, const Record& record, const Move& move) {
   return {};
 }
 
-// A store may be late to show a new seal. An older one that is absent is reported at once.
+// A store may be slow to show a new seal, so read_seal() gives one time to appear. An older seal that is
+// absent is reported at once.
 bool has_just_been_sealed(const Record& record, Time now) {
   return (record.state() == State::sealed || record.state() == State::landing) && !record.history.empty() &&
          std::chrono::abs(now - record.history.back().at) < 5s;

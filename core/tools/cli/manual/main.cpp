@@ -1,4 +1,5 @@
-// Run by the build: fills the template of the man page or of the completion in.
+// A tool that the build runs. It fills in the template of the man page or of the Bash completion from the
+// commands' declarations.
 #include "core/tools/cli/commands.h"
 #include "sdk/cpp/types/box.h"
 

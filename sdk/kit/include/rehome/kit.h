@@ -1,4 +1,4 @@
-/* A fake host, with which a plugin is tested in C or C++ and without rehome. This header is its reference.
+/* A fake host for testing a plugin from C or C++, without rehome. This header is its reference.
  *
  *   rehome_kit* kit = rehome_kit_new(rehome_kit_load("./my-pager.so"));
  *   REHOME_CHECK(rehome_kit_start(kit, "{\"path\": \"/tmp/pages\"}") == REHOME_OK);
@@ -6,8 +6,9 @@
  *   rehome_kit_free(kit);
  *
  * Values go in and come out as JSON. A mistake in a test, such as JSON that does not parse or a hook that
- * the plugin lacks, ends the process with a sentence and status 1. Use a kit from one thread at a time; the
- * plugin may use the host from any. The kit checks no schema, and is no part of the ABI's promise.
+ * the plugin lacks, prints a message and exits with status 1. Use a kit from one thread at a time; the
+ * plugin may call the host from any thread. The kit does not check values against schemas. Unlike the ABI,
+ * it may change between releases.
  */
 #ifndef REHOME_KIT_H
 #define REHOME_KIT_H
@@ -26,13 +27,13 @@ extern "C" {
   "\"host\":\"shop.example.com\",\"move\":\"\",\"box\":\"box-1\",\"rule\":\"stuck\"," \
   "\"time\":\"2026-01-01T00:00:00Z\",\"key\":\"shop.example.com//stuck\",\"firing\":true}"
 
-/* Unlike assert, it also holds under NDEBUG. */
+/* Exits with status 1 unless the condition is true. Unlike assert, it also works under NDEBUG. */
 #define REHOME_CHECK(condition) rehome_kit_check((condition) ? 1 : 0, #condition, __FILE__, __LINE__)
 void rehome_kit_check(int holds, const char* condition, const char* file, int line);
 
 typedef struct rehome_kit rehome_kit;
 
-/* What the latest start or call did. No member is NULL. */
+/* What the plugin did in the latest start or call. No member is NULL. */
 typedef struct rehome_kit_seen {
   const char* result; /* As JSON with no spaces. */
   rehome_code code;   /* These three are what the plugin gave to `explain`. */
@@ -44,25 +45,28 @@ typedef struct rehome_kit_seen {
   size_t output_length;
 } rehome_kit_seen;
 
-/* The description in a shared object. A plugin linked into the test has rehome_plugin_entry(). */
+/* Loads a shared object, and returns its description. For a plugin that is linked into the test, call
+ * rehome_plugin_entry() instead. */
 const rehome_plugin* rehome_kit_load(const char* library);
 
+/* Makes a host for the plugin, without starting it. */
 rehome_kit* rehome_kit_new(const rehome_plugin* plugin);
-/* Stops the plugin if it has started. */
+/* Stops the plugin if it has started, and frees the kit. */
 void rehome_kit_free(rehome_kit* kit);
 
 /* Starts the plugin on a box named box-1, whose data_dir is the working directory. */
 rehome_outcome rehome_kit_start(rehome_kit* kit, const char* config_json);
-/* After a start that was ok. */
+/* Calls one of the plugin's hooks. Requires a start that returned REHOME_OK. */
 rehome_outcome rehome_kit_call(rehome_kit* kit, const char* hook, const char* args_json);
-/* Its pointers are valid until the next start or call. */
+/* The pointers in the result are valid until the next start or call. */
 rehome_kit_seen rehome_kit_last(const rehome_kit* kit);
 
-/* What `time_left_ms` gives from now on: 60000 at first, and 0 for a call that is cancelled. */
+/* Sets what `time_left_ms` returns from now on. The default is 60000, and 0 simulates a cancelled call. */
 void rehome_kit_set_time_left(rehome_kit* kit, int64_t milliseconds);
-/* The input stream of the next call. */
+/* Sets the input stream of the next call. The bytes are copied. */
 void rehome_kit_set_input(rehome_kit* kit, const char* bytes, size_t length);
-/* Wires a hook that the plugin invokes to a fixed answer, in place of any earlier one. Others are off. */
+/* Sets the answer that the plugin gets when it invokes `hook`, replacing any earlier one. A hook that has no
+ * answer is off. */
 void rehome_kit_answer(rehome_kit* kit, const char* hook, rehome_outcome outcome, rehome_code code,
                        const char* result_json);
 

@@ -1,4 +1,4 @@
-// A console on 127.0.0.1, with a desk that only notes what it is asked.
+// A console on 127.0.0.1, with a fake move API that only records its calls.
 #pragma once
 
 #include <future>
@@ -31,14 +31,14 @@ class Served {
 
   std::string token_for(std::string_view name, std::string_view role) const;
   uint16_t port() const;
-  // A line for each call on the desk: who, what and with which arguments.
+  // Returns a line for each call of the move API: who made it, which it was, and its arguments.
   std::vector<std::string> asked();
   void note(std::string line);
 
   TestBox box;
   Tokens tokens;
   std::string operator_token;
-  // Set this before a request. It runs in each call on the desk, and may refuse it.
+  // Set this before a request. It runs in each call of the move API, and may refuse that call.
   std::function<Refusable<void>(Task&)> on_api_call = [](Task&) { return Refusable<void>(); };
   Wiring wiring;
 
