@@ -18,7 +18,7 @@ export class Refusal extends Error {
 }
 
 /**
- * The console tells a stranger only that there is no such route.
+ * A request without a valid session gets the same 404 as an unknown route.
  * @param {unknown} error
  */
 export function isTurnedAway(error) {

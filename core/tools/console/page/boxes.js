@@ -1,4 +1,4 @@
-// The boxes, and what each has armed.
+// The pane that lists the boxes, with the roles that each has armed.
 
 import {ask} from './api.js';
 import {stubbedStep} from './details.js';

@@ -1,4 +1,4 @@
-// Asking before something that cannot be undone.
+// The dialog that asks the operator to confirm an action that cannot be undone.
 
 import {button, byId, el} from './dom.js';
 

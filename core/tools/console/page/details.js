@@ -1,4 +1,4 @@
-// The parts of a move's pane that only show something.
+// The read-only sections of a move's pane.
 
 import {badge, el, facts, quoted, table} from './dom.js';
 import {duration, moment, size, spaced} from './format.js';
@@ -23,7 +23,7 @@ function badgeOf(name) {
 }
 
 /**
- * A heading with its content, or nothing without any.
+ * Returns a heading with its content, or nothing if there is no content.
  * @param {string} heading
  * @param {Child} content
  */
@@ -45,7 +45,7 @@ function pauseOf(view, events) {
 
 /**
  * @param {View} view
- * @param {MoveEvent[]} events Of the move in flight.
+ * @param {MoveEvent[]} events The events of the move in flight.
  */
 export function summary(view, events) {
   const holder = el('span', {}, `${view.holder} `, !view.id && badgeOf(view.serving));
@@ -131,7 +131,7 @@ export function stubs(all) {
 }
 
 /**
- * The newest first.
+ * Lists the events, newest first.
  * @param {MoveEvent[]} events
  */
 export function eventLog(events) {

@@ -26,7 +26,7 @@ export function byId(id) {
 }
 
 /**
- * Words that somebody else chose, kept from reordering the text around them.
+ * Isolates untrusted text, so that its bidirectional controls cannot reorder the text around it.
  * @param {Bytes} words
  */
 export function quoted(words) {
@@ -75,7 +75,7 @@ export function facts(values) {
 
 /**
  * Gives an element new content. Whatever is unchanged stays, so that a click, a selection and the keyboard's
- * focus outlast an update. Two equal elements must therefore do the same.
+ * focus survive an update. Two equal elements must therefore have equivalent event handlers.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */

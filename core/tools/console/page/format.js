@@ -1,4 +1,4 @@
-// Values as people read them.
+// Formats values, such as times and sizes, for display.
 
 /** @param {Bytes} value */
 export function textOf(value) {
@@ -31,7 +31,7 @@ export function duration(milliseconds) {
 }
 
 /**
- * In the reader's time zone, with the date unless it is today's.
+ * Formats a time in the reader's time zone, with the date unless it is today's.
  * @param {string} time
  */
 export function moment(time) {

@@ -1,4 +1,4 @@
-// The instances, searched and paged by the console.
+// The pane that lists the instances. The console does the searching and the paging.
 
 import {ask} from './api.js';
 import {badge, button, el, show, table} from './dom.js';

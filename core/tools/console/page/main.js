@@ -12,7 +12,7 @@ let current = null;
 let isHurried = false;
 let wake = () => {};
 
-/** Has the pane refreshed as soon as it can be. */
+/** Schedules a refresh of the pane as soon as possible. */
 function hurry() {
   isHurried = true;
   wake();

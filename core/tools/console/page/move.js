@@ -1,4 +1,4 @@
-// An instance with its move.
+// The pane that shows one instance and its move.
 
 import {ask, movePath, sentenceOf} from './api.js';
 import * as details from './details.js';
@@ -41,7 +41,7 @@ export function movePane(host, hurry) {
     if (isGiving) return;
     isGiving = true;
     show(answer);
-    // The button is about to go, and the next one is then a Tab away.
+    // The focused button is about to be removed. Move the focus so that Tab reaches the next one.
     heading.focus({preventScroll: true});
     try {
       await ask('POST', path, body).finally(() => isGiving = false);
@@ -56,7 +56,7 @@ export function movePane(host, hurry) {
   function showView(view) {
     const shown = view.id || (view.last && view.last.id);
     const own = log.events.filter(event => event.move === shown);
-    // A refusal is about the move as it was.
+    // An earlier refusal no longer applies once the move has changed.
     if (!stateOf(view).isEqualNode(state.firstChild) && !isJustAnswered) show(answer);
     isJustAnswered = false;
     show(state, stateOf(view));

@@ -20,7 +20,7 @@ function stop(name, look, note) {
 }
 
 /**
- * Of the move in flight, or else of the last.
+ * Shows the states of the move in flight, or else of the last move.
  * @param {View} view
  * @param {MoveEvent[]} events That move's.
  */

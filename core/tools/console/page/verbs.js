@@ -1,4 +1,4 @@
-// A button for each thing that the console says may be done to a move now. The page knows no gate.
+// A button for each action that the console currently allows on a move. The page evaluates no gate itself.
 
 import {movePath} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
@@ -9,7 +9,7 @@ import {moment} from './format.js';
  * @typedef {object} Verb
  * @property {string} label
  * @property {string} look
- * @property {(view: View) => string} [warning] For what cannot be undone, if the console names no loss.
+ * @property {(view: View) => string} [warning] For an irreversible action, if the console names no loss.
  * @property {boolean} [isLastResort]
  */
 
