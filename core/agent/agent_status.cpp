@@ -1,7 +1,7 @@
 #include "core/agent/agent_status.h"
 
 #include "core/host/arming.h"
-#include "core/notify/box_gauges.h"
+#include "core/notify/metrics.h"
 
 namespace rehome {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/agent/standby_copies.h"
-#include "core/notify/move_tally.h"
+#include "core/notify/metrics.h"
 
 namespace rehome {
 
@@ -31,7 +31,7 @@ class AgentStatus {
 
   const AgentServices& services_;
   const StandbyCopies& standby_;
-  MoveTally moves_;
+  MoveMetrics moves_;
   mutable Mutex mutex_;
   Deadline progress_due_ GUARDED_BY(mutex_){longest_step};
 };

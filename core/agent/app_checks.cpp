@@ -9,7 +9,7 @@
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome {
 namespace {
@@ -129,7 +129,7 @@ std::string problem_with(const App& app) {
                                           program);
   }
   if (app.dir.empty()) return "";
-  const std::string why = why_no_landing(behind_symlinks(app.dir));
+  const std::string why = why_no_landing(resolve_last_symlink(app.dir));
   return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
 }
 

@@ -5,7 +5,7 @@
 #include "core/notify/rules.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/transitions.h"
-#include "sdk/internal/box/start_steps.h"
+#include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 namespace {
@@ -264,7 +264,7 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
     request.instance = std::move(probed);
     return task.call_if_wired(hooks::runtime_probe, request);
   });
-  TRY(task.carry_on());
+  TRY(task.check_not_cancelled());
   if (!healthy) static_cast<void>(refresh(task, app, instance));
   const Time now = request.health_only ? Time() : task.now();
   lock.lock();

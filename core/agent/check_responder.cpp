@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/agent/app_checks.h"
-#include "core/protocol/check_mail.h"
+#include "core/protocol/dry_run_messages.h"
 #include "core/protocol/locate.h"
 
 namespace rehome {
@@ -24,7 +24,7 @@ Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuesti
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {record.host})).row;
   Instance instance = locate_instance(config, record.host, record.app, row);
   if (!is_source) TRY(require_runnable(instance.app));
-  if (is_source && row) TRY(check_has_one_place(config, *row));
+  if (is_source && row) TRY(check_data_in_one_place(config, *row));
 
   CheckAnswer answer = TRY(task.call(is_source ? hooks::source_check : hooks::landing_check,
                                      {record, instance, disk, question.source}));
@@ -52,7 +52,7 @@ Status respond(AgentServices& services, const ObjectAddress& address, const std:
   Task bounded(task, longest_check);
   Result<CheckAnswer> answer = run_checks(bounded, services.disk_id, *question);
   keepalive = {};
-  TRY(task.carry_on());
+  TRY(task.check_not_cancelled());
   if (!answer) {
     task.log(Level::warning, text("{}: a dry run: {}", question->record.host, answer.error()));
     answer = CheckAnswer{.unmet = {{"check", ItemStatus::failed, answer.error().reason}}};

@@ -1,6 +1,7 @@
 // Answers the questions of dry runs. `rehome` writes a question to this box's folder in the store, and the
-// responder runs the checks that a move would make here and writes the reply. core/protocol/check_mail.h has
-// the messages. The agent calls it when the store has changed, except during a live cut.
+// responder runs the checks that a move would make here and writes the reply.
+// core/protocol/dry_run_messages.h has the messages. The agent calls it when the store has changed, except
+// during a live cut.
 #pragma once
 
 #include <atomic>

@@ -6,7 +6,7 @@
 #include "core/protocol/evidence.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
-#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
 
 namespace rehome {

@@ -8,12 +8,11 @@
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/host/arming.h"
-#include "core/host/stubs.h"
 #include "core/protocol/store_proof.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/env/env_formats.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/env/env_file.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -48,7 +47,8 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
   const Config& config = wiring.config();
   const std::string problem = problem_with(app);
   const size_t placeholder = app.dir.find("{host}");
-  const Path place = app.dir.empty() ? config.box.data_dir : behind_symlinks(app.dir.substr(0, placeholder));
+  const Path place =
+      app.dir.empty() ? config.box.data_dir : resolve_last_symlink(app.dir.substr(0, placeholder));
   return {app.name,
           app.movable,
           app.regions,
@@ -145,7 +145,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   FleetEntry entry{config.box.name, config.box.region, disk_, task.now(), release_version(), {move_protocol}};
   if (const Result<Key> key = Key::load(config.box.key_file)) {
     entry.key_fingerprint = key->fingerprint();
-    if (config.has_data_store) entry.data_store = name_data_store(*key, config.box.data_store);
+    if (config.has_data_store) entry.data_store = sign_data_store(*key, config.box.data_store);
   } else {
     task.log(Level::warning, text("nothing can move to or from this box: {}", key.error()));
   }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/protocol/listening.h"
+#include "core/protocol/fleet.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -81,7 +81,7 @@ Status check_is_no_clone(Context& context, const Config& config, const DiskId& d
   if (!seen || !is_elsewhere(read_fleet_entry(context, config.box.name).value_or(std::nullopt))) return {};
   context.log(Level::info,
               "this box was heard from in another boot just now; listening for a clone before it starts");
-  if (!is_heard_within(context, config.box.name, seen->version, config.moves.heartbeat * 3 / 2)
+  if (!await_heartbeat(context, config.box.name, seen->version, config.moves.heartbeat * 3 / 2)
            .value_or(false))
     return {};
   return failure(Code::forbidden,

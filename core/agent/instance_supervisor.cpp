@@ -9,10 +9,9 @@
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/box/start_steps.h"
-#include "sdk/internal/env/env_formats.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/env/env_file.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome {
@@ -99,7 +98,7 @@ Result<std::optional<Duration>> fire_due_timers(Context& context, Context& firin
   if (!context.is_wired(hooks::registry_timers)) return std::nullopt;
   std::optional<Time> earliest;
   for (const Timer& timer : TRY(context.call(hooks::registry_timers, {instance.host})).timers) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     const Time due = timer.due <= context.now() ? TRY(fire(firing, instance, timer, hold)) : timer.due;
     earliest = std::min(earliest.value_or(due), due);
   }
@@ -247,7 +246,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
       load_env_format(instance.env_format_file).value_or(std::nullopt).value_or(EnvFormat::shell);
   served_->env_format = env_format != EnvFormat::shell ? name_of(env_format) : "";
   const bool running = TRY(is_running(task, instance));
-  const Status one_place = found ? check_has_one_place(task.wiring().config(), *found) : Status();
+  const Status one_place = found ? check_data_in_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {
     const EnsureRowRequest wanted{host_, record.app, record.incarnation, instance.app.ports, instance.dir};
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
@@ -381,7 +380,7 @@ Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instanc
   if (extent_ == Extent::start_only) {
     // The result is not needed here, because the monitor reports an unhealthy app.
     static_cast<void>(services_.monitor.await_health(task, instance));
-    return task.carry_on();
+    return task.check_not_cancelled();
   }
   check_use_of_data(task, instance);
   if (!healthy_since()) return {};

@@ -81,8 +81,8 @@ Result<bool> LiveCut::advance(Task& task, Actor actor, const std::optional<Propo
 // by this box's own findings, so that nothing has to be read from the store.
 Result<std::optional<Transition>> LiveCut::pass_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
-  if (!unprompted_step(*record.move, actor) ||
-      postponement_clock_.rest_before_cut(record, deadlines_of(task)) > 0ms)
+  if (!automatic_step(*record.move, actor) ||
+      postponement_clock_.backoff_before_cut(record, deadlines_of(task)) > 0ms)
     return std::nullopt;
   if (!is_in_pause(record, box_)) return driver_.pass_gate(task, actor);
   return driver_.pass_gate(Evidence{record, task.now(), services_.box.silent_after, reporter_.newest()},
@@ -176,7 +176,7 @@ bool LiveCut::awaits_landing(const Record& record) const {
 }
 
 bool LiveCut::can_stall(const Record& record) const {
-  if (!record.move || !goes_back_by_itself(*record.move)) return false;
+  if (!record.move || !aborts_automatically(*record.move)) return false;
   return is_in_pause(record, box_) || awaits_landing(record);
 }
 
@@ -184,9 +184,10 @@ bool LiveCut::can_stall(const Record& record) const {
 // role's first pass in a state counts as work. A source that awaits the landing has no work, and starts the
 // timer at once.
 void LiveCut::follow(const Task& task, const Record& record) {
-  store_deadline_.set_patience(may_keep_app_waiting(record, box_)
-                                   ? std::optional(std::max(deadlines_of(task).outage, least_store_patience))
-                                   : std::nullopt);
+  store_deadline_.set_silence_limit(
+      may_keep_app_waiting(record, box_)
+          ? std::optional(std::max(deadlines_of(task).outage, least_store_patience))
+          : std::nullopt);
   const Position now{record.move ? std::optional(record.move->id) : std::nullopt, record.state(),
                      cuts_given_up(record)};
   if (now != position_) {
@@ -250,7 +251,7 @@ Result<bool> LiveCut::give_up_if_stalled(Task& task, const Record& record) {
 
 // Takes the move back to `preparing`, or aborts it if that is unsafe or has been done too often.
 Status LiveCut::give_up(Task& task, const std::string& reason, bool is_safe_to_postpone) {
-  if (!is_safe_to_postpone || cuts_given_up(cursor_.record().value()) >= most_cuts_given_up)
+  if (!is_safe_to_postpone || cuts_given_up(cursor_.record().value()) >= max_cuts_given_up)
     return driver_.abort(task, reason);
   task.log(Level::warning,
            text("{}: the cut is put off, and the app serves here: {}", cursor_.record()->host, reason));
@@ -268,7 +269,7 @@ Status LiveCut::serve_after_postponement(Task& task, const Record& record) {
   }
   served_again_at_ = record.revision;
   // Nobody waits for the rounds that are sent while the app serves, so they have no store deadline.
-  store_deadline_.set_patience(std::nullopt);
+  store_deadline_.set_silence_limit(std::nullopt);
   return {};
 }
 

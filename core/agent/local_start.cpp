@@ -3,8 +3,8 @@
 #include "core/host/wiring.h"
 #include "core/protocol/locate.h"
 #include "sdk/cpp/hooks/copies.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
@@ -47,7 +47,7 @@ Result<Marker> check_local_start(const Config& config, const Row& row, const Ins
   const std::optional<Marker> found = TRY(load_document<Marker>(instance.marker_file));
   if (!found || found->checked_in_boot.empty()) return failure(Code::forbidden, "it was not meant to run");
   const Marker marker = TRY(matching_marker(instance, row.incarnation, found->generation));
-  TRY(check_has_one_place(config, row));
+  TRY(check_data_in_one_place(config, row));
   if (marker.checked_in_boot == TRY(boot_id())) return marker;
   const std::string doubt = TRY(why_may_be_elsewhere(Disk(config.box.data_dir), row, marker));
   if (doubt.empty()) return marker;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/host/arming.h"
-#include "core/notify/sweep.h"
+#include "core/notify/outbox.h"
 #include "sdk/cpp/hooks/roles.h"
 
 namespace rehome {
@@ -163,7 +163,7 @@ void Paging::send_all_due(const std::string& pager, const std::stop_token& stop)
     Task call(task.wiring(), stop);
     const Result<Value> answer = task.wiring().ask_observer(call, hooks::page, pager, encode(attempt->page));
     static_cast<void>(task.fault_point("core.page.sent"));
-    outbox_.end_attempt(task, *attempt, answer.map(receipt_in), task.now());
+    outbox_.end_attempt(task, *attempt, answer.map(parse_receipt), task.now());
     if (answer) continue;
     task.log(Level::warning,
              text("{} did not take the page '{}': {}", pager, attempt->page.subject, answer.error()));

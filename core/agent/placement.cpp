@@ -5,18 +5,17 @@
 #include "core/agent/app_checks.h"
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
-#include "core/protocol/cordons.h"
+#include "core/protocol/fleet.h"
 #include "core/protocol/records.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/launch_texts.h"
-#include "sdk/internal/box/marker.h"
 #include "sdk/internal/box/parking.h"
+#include "sdk/internal/box/start_check.h"
 #include "sdk/internal/box/stop_proof.h"
-#include "sdk/internal/os/ports.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
 
@@ -29,7 +28,7 @@ struct CheckedEnvFile {
 };
 
 Path copy_in_progress(const Disk& disk, const Instance& instance) {
-  return disk.workshop_for(instance.dir) / "staging" / ("new-" + instance.host.str());
+  return disk.work_dir_for(instance.dir) / "staging" / ("new-" + instance.host.str());
 }
 
 Refusable<void> check_name_is_free(const std::optional<Record>& record) {
@@ -90,7 +89,7 @@ Result<std::optional<std::string>> parked_key_of(const Disk& disk, const Path& f
   const Path label = from.parent_path();
   const Path host = label.parent_path();
   if (host.parent_path().filename() != "parked") return std::nullopt;
-  const bool is_beside_data = host.parent_path().parent_path().filename() != workshop_name;
+  const bool is_beside_data = host.parent_path().parent_path().filename() != work_dir_name;
   const Path files = is_beside_data ? label : disk.root() / "parked" / host.filename() / label.filename();
   return read_if_present(files / "instance.key");
 }
@@ -150,7 +149,8 @@ Refusable<void> check_leaves_old_place(const Instance& instance, Variables varia
   for (const auto& [name, value] : instance.app.env) {
     if (!variables.contains(name) || value.find("{dir}") != std::string::npos) variables[name] = value;
   }
-  const std::string origin = origin_naming(launch_texts(instance.app, variables), from, instance.app.outside);
+  const std::string origin =
+      first_mention_of(launch_texts(instance.app, variables), from, instance.app.outside);
   if (origin.empty()) return {};
   return refuse(
       RefusalCode::invalid_request,

@@ -7,7 +7,7 @@
 #include "core/protocol/refusal.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome {
 

@@ -60,7 +60,7 @@ Result<RoleAnswer> RoleCaller::ask(Task& task, const RoleHook& role, const RoleR
   if (&role == &hooks::source && !request.cut_off &&
       (state == State::preparing || state == State::stopping)) {
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-    if (row) TRY(check_has_one_place(task.wiring().config(), *row));
+    if (row) TRY(check_data_in_one_place(task.wiring().config(), *row));
   }
   TRY(check_guard(task, role, request));
   const Status synced = has_ended_well_ ? Status() : sync_earlier_steps(request.instance);

@@ -6,7 +6,7 @@
 #include "core/agent/store_interceptors.h"
 #include "core/agent/stub_safety.h"
 #include "core/agent/wiring_note.h"
-#include "core/host/stubs.h"
+#include "core/host/arming.h"
 #include "core/notify/rules.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/stub_rules.h"
@@ -101,7 +101,7 @@ Duration RoleRunner::time_to_next_turn(const Task& task, bool was_cut_short, Dur
 }
 
 Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
-  TRY(task.carry_on());
+  TRY(task.check_not_cancelled());
   active_ = held_up_ = failed_ = false;
   come_back_ = Task::no_deadline;
   if (how == Next::read) TRY(driver_.write(task));
@@ -132,7 +132,7 @@ Result<RoleRunner::Next> RoleRunner::call_roles(Task& task, const Record& record
   if (!std::exchange(has_begun_turn_, true) && record.holder == box_ &&
       may_be_about_to_route(record, reporter_.newest())) {
     supervisor_.turn(task, InstanceSupervisor::Extent::start_only);
-    TRY(task.carry_on());
+    TRY(task.check_not_cancelled());
   }
   Next next = Next::rest;
   for (const AssignedRole& assigned : roles) {
@@ -171,7 +171,7 @@ Status RoleRunner::load_record(Task& task, bool read) {
 // Pages about a move that went back, whoever closed it and however long ago. The move's wiring note is
 // removed only after this has run.
 void RoleRunner::announce_close(const Record& record) {
-  const std::optional<InstanceAlert> alert = closing_alert(record, box_);
+  const std::optional<InstanceAlert> alert = undone_move_alert(record, box_);
   if (!alert) return;
   const MoveId& move = record.last.value().id;
   if (joined_ == move || has_wiring_note(services_.disk, host_, move)) services_.paging.raise(*alert);
@@ -228,16 +228,16 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   if (record.state() == State::rolling_back)
     bounded.intercept_with(own_schedule.emplace(*record.move, read_ahead));
   const RoleAnswer answer = TRY(answer_of(bounded, assigned, request));
-  TRY(task.carry_on());
-  if (!bounded.carry_on()) return Next::read;
-  for (const Alert& alert : answer.alerts) services_.paging.raise_for_role(about(record, alert));
+  TRY(task.check_not_cancelled());
+  if (!bounded.check_not_cancelled()) return Next::read;
+  for (const Alert& alert : answer.alerts) services_.paging.raise_for_role(alert_for(record, alert));
   if (!answer.findings) return Next::rest;
 
   Report report{host_,      reporter_.operation(), assigned.part,    box_,
                 task.now(), record.state(),        *answer.findings, bounded.stubbed_answers() > 0};
   report.revision = record.revision;
   report_on(task, request, answer, report);
-  TRY(task.carry_on());
+  TRY(task.check_not_cancelled());
   held_up_ = held_up_ || !report.findings.reason.empty();
   failed_ = failed_ || report.findings.phase == Phase::failed;
   come_back_ = std::min(come_back_, answer.come_back.value_or(come_back_));
@@ -318,7 +318,7 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
 // Takes the transition that follows from a role's pass, and returns whether there was one.
 Result<bool> RoleRunner::advance(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
   const Record& record = cursor_.record().value();
-  if (report.findings.phase == Phase::failed && goes_back_by_itself(record.move.value())) {
+  if (report.findings.phase == Phase::failed && aborts_automatically(record.move.value())) {
     TRY(driver_.abort(task, text("on box {}, {}", report.box, report.findings.reason)));
     return true;
   }

@@ -26,7 +26,7 @@ Duration ServiceChecker::check_all(Task& task, const std::vector<Record>& record
     const bool is_due = found.valid_until.passed() || found.revision != record.revision ||
                         found.wiring != task.wiring().serial();
     // During a move the roles make this check themselves, and a pause has no time to spare.
-    if (is_due && !record.move && task.carry_on()) {
+    if (is_due && !record.move && task.check_not_cancelled()) {
       const Stopwatch clock;
       const Result<std::string> advice = check_one(task, record);
       if (!advice && !failed_with(advice, Code::cancelled))

@@ -77,7 +77,7 @@ void Throttle::wait_for_bandwidth(const Task& caller, const std::string& host, i
   busy_until_ = std::max(busy_until_, began) + std::chrono::duration_cast<Clock::duration>(cost);
   const Clock::time_point until = busy_until_;
   lock.unlock();
-  while (Clock::now() < until && caller.carry_on() && limit_for(host) == rate)
+  while (Clock::now() < until && caller.check_not_cancelled() && limit_for(host) == rate)
     std::this_thread::sleep_until(std::min(until, Clock::now() + recheck_interval));
 }
 

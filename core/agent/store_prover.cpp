@@ -43,7 +43,7 @@ Result<bool> StoreProver::lead_missing_proofs(Task& task) const {
   bool is_done = true;
   for (auto& [partner, result] : running) {
     const Result<StoreProof> proof = result.get();
-    TRY(task.carry_on());
+    TRY(task.check_not_cancelled());
     is_done = is_done && proof;
     if (!proof) {
       task.log(Level::warning, text("the store is not yet proven with box {}: {}", partner, proof.error()));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/host/stubs.h"
+#include "core/host/arming.h"
 #include "core/protocol/stub_rules.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/store/fleet_entries.h"

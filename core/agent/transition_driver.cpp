@@ -1,14 +1,14 @@
 #include "core/agent/transition_driver.h"
 
 #include "core/agent/stub_safety.h"
-#include "core/host/stubs.h"
+#include "core/host/arming.h"
 #include "core/notify/events.h"
 #include "core/notify/rules.h"
 #include "core/protocol/gates.h"
 #include "core/protocol/move_lock.h"
 #include "core/protocol/status.h"
-#include "core/protocol/steps.h"
 #include "core/protocol/stub_rules.h"
+#include "core/protocol/transitions.h"
 
 namespace rehome {
 namespace {
@@ -32,7 +32,8 @@ bool is_stuck_on(const Record& record, const BoxName& box) {
 }
 
 Duration TransitionDriver::time_left(const Task& task) {
-  const std::optional<MoveClock::Limit> limit = clock_.limit_of(cursor_.record().value(), deadlines_of(task));
+  const std::optional<MoveClock::Limit> limit =
+      clock_.nearest_limit(cursor_.record().value(), deadlines_of(task));
   return limit ? limit->left : Task::no_deadline;
 }
 
@@ -40,12 +41,12 @@ Result<bool> TransitionDriver::enforce_limits(Task& task) {
   const Record& record = cursor_.record().value();
   const Move& move = record.move.value();
   if (is_stuck_on(record, services_.box.name)) services_.paging.raise(stuck_alert(record));
-  if (const auto orphan = lost_boxs_stuck_alert(record)) services_.paging.raise_resolved(*orphan);
+  if (const auto orphan = stuck_alert_of_lost_box(record)) services_.paging.raise_resolved(*orphan);
   if (move.state == State::preparing && (!move.stubs.empty() || !stubs_of(task.wiring()).empty())) {
     if (const Status allowed = check_stubs_allow_move(task, record); !allowed)
       return abort(task, allowed.error().reason).map([] { return true; });
   }
-  const std::optional<MoveClock::Limit> limit = clock_.limit_of(record, deadlines_of(task));
+  const std::optional<MoveClock::Limit> limit = clock_.nearest_limit(record, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
   return abort(task, with_cause(task, limit->reason)).map([] { return true; });
 }
@@ -73,8 +74,8 @@ Result<std::optional<Transition>> TransitionDriver::check_proposal(Task& task, A
   const Move& move = cursor_.record()->move.value();
   if (proposal.step == Step::stuck && move.stuck) return std::nullopt;
   // A role may only report on its own work. Steps that have a gate are for the core to take.
-  if (proposal.step == unprompted_step(move, actor) || proposal.step == Step::start ||
-      (proposal.step == Step::abort && !goes_back_by_itself(move)))
+  if (proposal.step == automatic_step(move, actor) || proposal.step == Step::start ||
+      (proposal.step == Step::abort && !aborts_automatically(move)))
     return failure(Code::forbidden, "the {} may not propose the step {}", actor, proposal.step);
   Transition step = make_transition(task, proposal.step, actor);
   step.move.seal = proposal.seal;
@@ -86,13 +87,13 @@ Result<std::optional<Transition>> TransitionDriver::check_proposal(Task& task, A
 
 Result<std::optional<Transition>> TransitionDriver::pass_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
-  if (!unprompted_step(*record.move, actor)) return std::nullopt;
+  if (!automatic_step(*record.move, actor)) return std::nullopt;
   return pass_gate(TRY(gather_evidence(task, task.wiring().config(), record)), actor);
 }
 
 std::optional<Transition> TransitionDriver::pass_gate(const Evidence& evidence, Actor actor) const {
-  const std::optional<Step> step = unprompted_step(evidence.move(), actor);
-  if (!step || objection_to_going_on(evidence)) return std::nullopt;
+  const std::optional<Step> step = automatic_step(evidence.move(), actor);
+  if (!step || objection_to_advancing(evidence)) return std::nullopt;
   return transition_for(*step, actor, evidence, services_.box.name.str());
 }
 

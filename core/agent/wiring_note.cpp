@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/config/store_routes.h"
+#include "core/config/config.h"
 #include "core/host/wiring.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/copies.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/config/sections.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 
 namespace rehome {
 namespace config {

@@ -3,7 +3,7 @@
 
 #include "core/config/sections.h"
 #include "sdk/cpp/hooks/catalogue.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/types/report.h"
 

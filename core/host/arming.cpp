@@ -7,7 +7,7 @@
 #include "core/config/sections.h"
 #include "core/host/plugin_config.h"
 #include "sdk/cpp/hooks/catalogue.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"

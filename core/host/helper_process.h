@@ -4,7 +4,7 @@
 
 #include "core/host/helper_channel.h"
 #include "core/host/host_api.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "sdk/cpp/base/encoding.h"
-#include "sdk/internal/crypto/base64.h"
+#include "sdk/internal/crypto/encodings.h"
 
 namespace rehome {
 namespace {

@@ -6,9 +6,9 @@
 #include "core/host/plugin_config.h"
 #include "core/host/store_deadline.h"
 #include "sdk/cpp/hooks/catalogue.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/process.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
@@ -26,7 +26,7 @@ Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request
                                              .input = request.input,
                                              .timeout = task.time_left(),
                                              .output_limit = output_limit,
-                                             .cancelled = [&task] { return !task.carry_on(); }}));
+                                             .cancelled = [&task] { return !task.check_not_cancelled(); }}));
   return ScriptAnswer{finished.exit_status, finished.output, finished.errors};
 }
 
@@ -45,7 +45,7 @@ Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& req
 // result. Exit status 0 is ok, 75 is wait, and anything else is fail.
 Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
                          const Variables& environment, const Value& args) {
-  TRY(task.carry_on());
+  TRY(task.check_not_cancelled());
   const ScriptRequest request{command, to_json(args) + "\n", output_limit};
   const ScriptAnswer finished =
       TRY(task.hook()->is(trait::seam) ? run_as_child(task, request, environment)

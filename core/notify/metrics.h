@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "core/host/exposition.h"
+#include "core/host/metrics.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/types/fleet.h"
 

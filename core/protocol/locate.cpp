@@ -12,7 +12,7 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
   if (!row) return instance;
   instance.port = row->port;
   // Changing `dir` in the config moves no data, so the new directory is used only once the old one is gone.
-  if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = behind_symlinks(row->dir);
+  if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = resolve_last_symlink(row->dir);
   return instance;
 }
 

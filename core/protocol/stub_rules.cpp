@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/host/stubs.h"
-#include "sdk/cpp/hooks/items.h"
+#include "core/host/arming.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"
 

@@ -31,7 +31,7 @@ Record moving_record(Mode mode, State state) {
       {named<LaneId>("ln_1")}, 1};
   record.move->sealer = source;
   record.move->seal = sha256("seal");
-  return entering(state, record, Step::start, "somebody", {});
+  return enter_state(state, record, Step::start, "somebody", {});
 }
 
 template <class Document>
@@ -63,16 +63,16 @@ void decide_from(const Evidence& evidence) {
   require(view_of(evidence).state == record.state(), "the status view shows its state");
   if (!record.move) return;
   for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish, Verb::abort})
-    first_objection(verb, evidence);
+    objection_to_verb(verb, evidence);
   for (const Rule& rule : transition_table())
-    static_cast<void>(after(record, {rule.step, rule.actor, record.incarnation, *record.move}));
+    static_cast<void>(apply_transition(record, {rule.step, rule.actor, record.incarnation, *record.move}));
   for (const Resolution resolution : {Resolution::retry, Resolution::target_lost, Resolution::source_lost,
                                       Resolution::accept_difference, Resolution::serve_sealed})
-    static_cast<void>(resolved_by({resolution, true}, {evidence}, "somebody"));
+    static_cast<void>(apply_resolution({resolution, true}, {evidence}, "somebody"));
 }
 
 bool read_a_record(std::string_view input) {
-  const Result<Record> record = record_in(input, named<HostName>("acme.example.com"));
+  const Result<Record> record = parse_record(input, named<HostName>("acme.example.com"));
   if (!record) return false;
   require_round_trip(*record);
   decide_from({*record});

@@ -1,8 +1,7 @@
 // The age header, and env files.
 #include "sdk/internal/crypto/age.h"
-#include "sdk/internal/crypto/age_header.h"
 #include "sdk/internal/crypto/ciphers.h"
-#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/env/env_file.h"
 #include "tests/fuzz/targets.h"
 
 namespace rehome::fuzzing {

@@ -46,8 +46,8 @@ std::string content_of(const Inode* inode, Inode::State Inode::*state = &Inode::
 }
 
 Status run_agent(const std::stop_token& stop) {
-  Switchboard switchboard(TRY(load_own_config()));
-  return TRY(Agent::join(switchboard))->run(stop);
+  CurrentWiring current_wiring(TRY(load_own_config()));
+  return TRY(Agent::join(current_wiring))->run(stop);
 }
 
 Moment moment_of(FileOperation operation) {

@@ -74,7 +74,7 @@ void Judge::see_stored(const std::string& key, const std::string& bytes) {
       tell("  {} in {}: {}", report->findings.phase, report->state, report->findings.reason);
   }
   if (key != keys::record(host).key) return;
-  const Result<Record> next = record_in(bytes, host);
+  const Result<Record> next = parse_record(bytes, host);
   if (!next) return violation("{}", next.error());
   see_record(*next);
 }

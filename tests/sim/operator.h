@@ -1,7 +1,7 @@
 // A person at the desk, whose requests pass the real gates.
 #pragma once
 
-#include "core/tools/operations/local_desk.h"
+#include "core/tools/operations/store_move_api.h"
 #include "tests/sim/faults.h"
 
 namespace rehome::sim {
@@ -29,7 +29,7 @@ class Operator {
   void free_stuck(const Move& move);
 
   Task task_;
-  LocalDesk desk_;
+  StoreMoveApi desk_;
   Faults& faults_;
 };
 

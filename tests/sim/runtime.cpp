@@ -52,7 +52,7 @@ Status probe_instance(Call& call, const ProbeRequest& request) {
     if (!box.runs_app()) return failure(Code::unavailable, "the app has exited or was not started");
     if (box.app_is_up && scheduler().now() >= box.sick_until) return {};
     if (patience.passed()) return waiting(Code::unavailable, "the app is not healthy");
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
   }
 }
 
@@ -60,7 +60,7 @@ Status probe_instance(Call& call, const ProbeRequest& request) {
 Status probe_and_note(Call& call, const ProbeRequest& request) {
   Status healthy = probe_instance(call, request);
   const std::optional<Move>& move = world().judge.record().move;
-  if (!healthy && call.carry_on() && move && move->rollback && move->rollback->recovered &&
+  if (!healthy && call.check_not_cancelled() && move && move->rollback && move->rollback->recovered &&
       move->source == call.box().name)
     world().judge.see_damage(Damage::mendable);
   return healthy;

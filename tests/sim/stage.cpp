@@ -44,7 +44,7 @@ std::string trace_on(Box& box) {
   const Inode* dir = box.peek(home + "/data");
   const bool has_volume = dir != nullptr && dir->is_mount_point;
   std::vector<std::string> folders{"journals/" + host.str(), "staging", "lanes", "cache",
-                                   text("{}/data/{}/staging", home, workshop_name)};
+                                   text("{}/data/{}/staging", home, work_dir_name)};
   if (box.name() != world().judge.record().holder.str())
     folders.insert(folders.end(), {home, home + "/data"});
   for (const std::string& path : folders) {

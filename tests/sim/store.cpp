@@ -30,7 +30,7 @@ Failure no_answer(Call& call, Outcome outcome) {
 // Gives what `look` saw at the moment when the request arrived.
 template <class Look>
 auto reading(Call& call, const Look& look) -> decltype(look()) {
-  TRY(call.carry_on());
+  TRY(call.check_not_cancelled());
   if (fate_of_request(false) != Fate::answered) return no_answer(call, Outcome::wait);
   scheduler().sleep(trip());
   auto seen = look();
@@ -68,7 +68,7 @@ Result<ObjectVersion> arrive(const StoreWrite& write) {
 
 // Once it is sent, a write does not depend on its writer's life.
 Result<ObjectVersion> writing(Call& call, const PutRequest& request, std::optional<std::string> bytes) {
-  TRY(call.carry_on());
+  TRY(call.check_not_cancelled());
   const Fate fate = fate_of_request(true);
   if (fate == Fate::request_lost) return no_answer(call, Outcome::unknown);
   const auto write =
@@ -129,7 +129,7 @@ Result<ObjectVersion> await_object(Call& call, const WaitRequest& request) {
   const Store::Object& object = world().store.objects[name_in(call, request.store, request.key)];
   const Micros deadline = scheduler().now() + request.timeout;
   while (object.version == request.version && scheduler().now() < deadline) {
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     scheduler().wait(&object, std::min(deadline, scheduler().now() + between_looks));
   }
   return reading(call, [&]() -> Result<ObjectVersion> { return ObjectVersion{object.version}; });

@@ -20,9 +20,7 @@
 #include "core/host/library.h"
 #include "core/host/running_plugin.h"
 #include "sdk/cpp/base/mutex.h"
-#include "sdk/internal/os/children.h"
-#include "sdk/internal/os/command.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome {
 namespace {

@@ -2,17 +2,16 @@
 #include <algorithm>
 
 #include "core/agent/deployment.h"
-#include "core/agent/duties.h"
-#include "core/protocol/cordons.h"
+#include "core/agent/role_caller.h"
 #include "core/protocol/evidence.h"
+#include "core/protocol/fleet.h"
 #include "core/protocol/records.h"
 #include "core/protocol/stub_rules.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
 #include "core/tools/cli/move_text.h"
-#include "core/tools/operations/box_view.h"
 #include "core/tools/operations/drain.h"
-#include "core/tools/operations/local_desk.h"
+#include "core/tools/operations/store_move_api.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -65,7 +64,7 @@ Refusable<Exit> forget_box(Cli& cli, const CommandArgs& args) {
   }
   for (const Record& record : records) {
     // Otherwise another disk could take the name, and report a stop that it knows nothing about.
-    if (record.move && !duties_of(record, box).empty()) {
+    if (record.move && !assigned_roles(record, box).empty()) {
       return refuse(RefusalCode::box_in_use, "box {} takes part in the move of {}; end that move first", box,
                     record.host);
     }
@@ -113,7 +112,7 @@ struct DrainReport {
   int64_t moved = 0;
   int64_t remaining = 0;
   int64_t elapsed_ms = 0;
-  std::vector<Drained> instances;
+  std::vector<DrainEntry> instances;
   REHOME_FIELDS(box, ok, dry_run, moved, remaining, elapsed_ms, instances)
 };
 
@@ -121,9 +120,9 @@ int64_t moved_by(const Drain& drain) {
   return drain.count(DrainResult::moved) + drain.count(DrainResult::unhealthy);
 }
 
-bool has_ended(const Drained& instance) { return instance.result > DrainResult::moving; }
+bool has_ended(const DrainEntry& instance) { return instance.result > DrainResult::moving; }
 
-std::string result_of(const Drained& instance, bool is_dry_run) {
+std::string result_of(const DrainEntry& instance, bool is_dry_run) {
   if (instance.result == DrainResult::waiting) return is_dry_run ? "would move" : "not tried";
   return instance.result == DrainResult::back ? "back home"
                                               : replace_all(std::string(name_of(instance.result)), "_", " ");
@@ -133,8 +132,8 @@ std::string result_of(const Drained& instance, bool is_dry_run) {
 class DrainDisplay {
  public:
   void show(const Drain& drain, Duration elapsed) {
-    const std::vector<Drained>& all = drain.instances();
-    for (const Drained& each : all) {
+    const std::vector<DrainEntry>& all = drain.instances();
+    for (const DrainEntry& each : all) {
       if (!has_ended(each) || !reported_.insert(each.host).second) continue;
       Cli::say(text("[{}/{}] {}: {}{}{}", reported_.size(), all.size(), each.host, result_of(each, false),
                     each.target && each.result <= DrainResult::unhealthy ? text(" to {}", *each.target) : "",
@@ -145,7 +144,7 @@ class DrainDisplay {
     int64_t bytes = 0;
     int64_t done = 0;
     std::string waits;
-    for (const Drained& each : all) {
+    for (const DrainEntry& each : all) {
       bytes += each.bytes;
       done += has_ended(each) ? each.bytes : 0;
       if (!has_ended(each) && waits.empty() && !each.reason.empty())
@@ -162,7 +161,7 @@ class DrainDisplay {
 };
 
 // Advances the drain until it is done. Returns false if a signal interrupted it.
-Refusable<bool> run_drain(Task& task, Desk& api, Drain& drain, const Stopwatch& clock) {
+Refusable<bool> run_drain(Task& task, MoveApi& api, Drain& drain, const Stopwatch& clock) {
   DrainDisplay display;
   while (true) {
     const Stopwatch since_poll;
@@ -180,7 +179,7 @@ Refusable<bool> run_drain(Task& task, Desk& api, Drain& drain, const Stopwatch& 
 Exit print_report(const Cli& cli, const Drain& drain, DrainReport report) {
   report.instances = drain.instances();
   std::ranges::sort(report.instances, {},
-                    [](const Drained& each) { return std::pair(each.result, each.host); });
+                    [](const DrainEntry& each) { return std::pair(each.result, each.host); });
   report.moved = moved_by(drain);
   report.remaining = std::ssize(report.instances) - report.moved;
   const int64_t refused = drain.count(DrainResult::refused);
@@ -188,7 +187,7 @@ Exit print_report(const Cli& cli, const Drain& drain, DrainReport report) {
 
   TableRows rows{{"HOST", "RESULT", "TO", "SIZE", "PAUSE", ""}};
   std::vector<Stub> stubs;
-  for (const Drained& each : report.instances) {
+  for (const DrainEntry& each : report.instances) {
     add_stubs(stubs, each.stubs);
     rows.push_back({each.host.str(), result_of(each, report.dry_run), each.target ? each.target->str() : "",
                     format_bytes(each.bytes), each.pause_ms ? text("{} ms", *each.pause_ms) : "",
@@ -216,12 +215,12 @@ Refusable<Exit> drain_box(Cli& cli, const CommandArgs& args) {
   if (asked > slots)
     Cli::say(
         text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, cli.config().file));
-  LocalDesk api(task, operator_name() + std::string(drain_mark));
+  StoreMoveApi api(task, operator_name() + std::string(drain_operator_suffix));
   Drain drain = TRY(Drain::prepare(task, api,
                                    {box, args.all("--to"), mode_in(args), args.has("--allow-upgrade"),
                                     std::min(slots, asked.value_or(slots)), args.has("--keep-going")}));
   if (args.has("--dry-run")) {
-    TRY(drain.rehearse());
+    TRY(drain.dry_run());
     return print_report(cli, drain, {.box = box, .dry_run = true});
   }
   TRY(set_cordon(task, box, true));

@@ -7,7 +7,7 @@
 
 #include "core/config/setting.h"
 #include "core/tools/console/client.h"
-#include "core/tools/operations/local_desk.h"
+#include "core/tools/operations/store_move_api.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/os/system_info.h"
 
@@ -70,13 +70,13 @@ Refusable<Task*> Cli::task() {
   return task_.get();
 }
 
-Refusable<Desk*> Cli::move_api() {
+Refusable<MoveApi*> Cli::move_api() {
   if (api_) return api_.get();
   if (args_.has("--console")) {
     api_ = TRY(open_console_desk({args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]}));
   } else {
     Task& own = *TRY(task());
-    api_ = std::make_unique<LocalDesk>(own, operator_name());
+    api_ = std::make_unique<StoreMoveApi>(own, operator_name());
   }
   return api_.get();
 }

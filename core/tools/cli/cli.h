@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/host/wiring.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 
 namespace rehome {
 
@@ -63,7 +63,7 @@ class Cli {
   const Config& config() const { return wiring_->config(); }
   // Returns the API for the move commands, which this object owns. It talks to the console that --console
   // names, or else directly to the store.
-  Refusable<Desk*> move_api();
+  Refusable<MoveApi*> move_api();
 
   bool wants_json() const { return args_.has("--json"); }
   // Prints the command's result on standard output: `json` with --json, and otherwise `lines`. A command
@@ -80,7 +80,7 @@ class Cli {
   const CommandArgs& args_;
   std::unique_ptr<Wiring> wiring_;
   std::unique_ptr<Task> task_;
-  std::unique_ptr<Desk> api_;
+  std::unique_ptr<MoveApi> api_;
 };
 
 // Returns the variable's value, or an empty string if it is not set.

@@ -17,14 +17,14 @@ Refusable<Exit> relocate(Cli& cli, const CommandArgs& args) {
   const HostName host = TRY(args.host());
   Task& task = *TRY(cli.task());
   const Relocation relocation = TRY(plan_relocation(task, host, destination_in(args), operator_name()));
-  const std::string loss = loss_in(relocation, task.now());
+  const std::string loss = describe_relocation_loss(relocation, task.now());
   say_stubs(relocation.move.stubs);
   if (!args.has("--yes")) return refuse_unconfirmed(loss);
   Cli::say(loss + ".");
   TRY(check_holder_is_dead(task, relocation.record));
   block_stop_signals();
   TRY(begin_relocation(task, relocation));
-  Desk& api = *TRY(cli.move_api());
+  MoveApi& api = *TRY(cli.move_api());
   View first = TRY(api.status(host));
   first.id = relocation.move.id;
   Refusable<Exit> ended = follow_to_end(cli, api, first);
@@ -38,8 +38,8 @@ Refusable<Exit> export_with(Cli& cli, Task& task, const CommandArgs& args) {
   ExportRequest request{.staged = args.has("--staged"), .ltx = args.has("--ltx")};
   request.host = TRY(args.host());
   if (args["DIR"].empty()) return refuse(RefusalCode::invalid_request, "name the folder to export to");
-  request.dir = config::from_here(args["DIR"]);
-  if (!args["--env-file"].empty()) request.env_file = config::from_here(args["--env-file"]);
+  request.dir = config::absolute_path(args["DIR"]);
+  if (!args["--env-file"].empty()) request.env_file = config::absolute_path(args["--env-file"]);
   Result<std::optional<Record>> read = read_record(task, request.host);
   if (failed_with(read, Code::corrupt))
     Cli::say(text("warning: {}", std::exchange(read, std::nullopt).error()));
@@ -64,8 +64,9 @@ Refusable<Exit> export_without_box(Cli& cli, const CommandArgs& args, const Path
   const auto quoted = [](const std::string& value) { return to_json(Value::string(value)); };
   TRY(locally(write_durably(
       scratch / "rehome.yaml",
-      text("box: export\ndata_dir: data\nkey_file: {}\nstore: {}\n", quoted(config::from_here(args["--key"])),
-           quoted(store.find(':') == std::string::npos ? config::from_here(store).native() : store)))));
+      text("box: export\ndata_dir: data\nkey_file: {}\nstore: {}\n",
+           quoted(config::absolute_path(args["--key"])),
+           quoted(store.find(':') == std::string::npos ? config::absolute_path(store).native() : store)))));
   auto loaded = load_config(scratch / "rehome.yaml", Installation::find());
   if (!loaded) {
     const std::string& problem = loaded.error().front();

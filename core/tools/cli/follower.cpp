@@ -15,7 +15,7 @@ Destination destination_in(const CommandArgs& args) {
 
 Exit print_view(const Cli& cli, const View& view) { return cli.print(encode(view), describe(view)); }
 
-Follower::Follower(Cli& cli, Desk& api, View first) : cli_(cli), api_(api), view_(std::move(first)) {
+Follower::Follower(Cli& cli, MoveApi& api, View first) : cli_(cli), api_(api), view_(std::move(first)) {
   if (view_.failed) initial_failure_ = failure_stamp();
 }
 
@@ -86,7 +86,7 @@ Exit Follower::end(Exit status, const std::string& advice) {
   return status;
 }
 
-Refusable<Exit> follow_to_end(Cli& cli, Desk& api, const View& first) {
+Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first) {
   Follower follower(cli, api, first);
   return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
     if (view.id != first.id) {

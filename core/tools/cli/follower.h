@@ -25,7 +25,7 @@ class Follower {
   using Check = std::function<Refusable<std::optional<Exit>>(View&)>;
 
   // `first` is the status to begin with.
-  Follower(Cli& cli, Desk& api, View first);
+  Follower(Cli& cli, MoveApi& api, View first);
 
   // Blocks until `check` returns an exit status, the move is stuck or has failed, or a signal arrives. It
   // then prints the last status, with advice on how to go on. It keeps trying through a store outage, and
@@ -44,7 +44,7 @@ class Follower {
   Exit end(Exit status, const std::string& advice);
 
   Cli& cli_;
-  Desk& api_;
+  MoveApi& api_;
   View view_;
   // The failure_stamp() from before this command began, if the move had failed.
   std::string initial_failure_;
@@ -54,6 +54,6 @@ class Follower {
 
 // Follows the move in `first` until it has ended, and gives each verb that it needs. Returns Exit::done only
 // if the move completed and the app is not unhealthy.
-Refusable<Exit> follow_to_end(Cli& cli, Desk& api, const View& first);
+Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first);
 
 }  // namespace rehome

@@ -1,9 +1,9 @@
 // The `instance` commands.
 #include <algorithm>
 
+#include "core/agent/app_checks.h"
 #include "core/agent/deployment.h"
 #include "core/agent/placement.h"
-#include "core/agent/runtime_trial.h"
 #include "core/host/arming.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"

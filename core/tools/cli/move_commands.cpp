@@ -5,7 +5,7 @@
 namespace rehome {
 namespace {
 
-Refusable<Exit> dry_run(Cli& cli, Desk& api, const CommandArgs& args) {
+Refusable<Exit> dry_run(Cli& cli, MoveApi& api, const CommandArgs& args) {
   const HostName host = TRY(args.host());
   const Plan plan = TRY(api.plan(host, mode_in(args), destination_in(args)));
   cli.print(encode(plan), describe(plan));
@@ -16,7 +16,7 @@ Action start_action(bool and_follow) {
   return [and_follow](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
     if (!args.has("--dry-run")) block_stop_signals();
     const HostName host = TRY(args.host());
-    Desk& api = *TRY(cli.move_api());
+    MoveApi& api = *TRY(cli.move_api());
     if (args.has("--dry-run")) return dry_run(cli, api, args);
     const View view = TRY(api.start(host, mode_in(args), destination_in(args)));
     return and_follow ? follow_to_end(cli, api, view) : print_view(cli, view);
@@ -26,7 +26,7 @@ Action start_action(bool and_follow) {
 Refusable<Exit> follow_move(Cli& cli, const CommandArgs& args) {
   block_stop_signals();
   const HostName host = TRY(args.host());
-  Desk& api = *TRY(cli.move_api());
+  MoveApi& api = *TRY(cli.move_api());
   const View view = TRY(api.status(host));
   if (!view.id)
     return refuse(RefusalCode::no_move,
@@ -37,7 +37,7 @@ Refusable<Exit> follow_move(Cli& cli, const CommandArgs& args) {
 Refusable<Exit> stage_move(Cli& cli, const CommandArgs& args) {
   block_stop_signals();
   const HostName host = TRY(args.host());
-  Desk& api = *TRY(cli.move_api());
+  MoveApi& api = *TRY(cli.move_api());
   return Follower(cli, api, TRY(api.stage(host, destination_in(args))))
       .until([](View& view) -> std::optional<Exit> {
         if (view.staging) return view.staging->ready ? std::optional(Exit::done) : std::nullopt;
@@ -51,7 +51,7 @@ Action verb_action(Verb verb) {
   return [verb](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
     block_stop_signals();
     const HostName host = TRY(args.host());
-    Desk& api = *TRY(cli.move_api());
+    MoveApi& api = *TRY(cli.move_api());
     if (!args.has("--wait")) return print_view(cli, TRY(api.give(host, verb)));
     Follower follower(cli, api, TRY(api.status(host)));
     return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
@@ -81,7 +81,7 @@ Refusable<Exit> resolve_move(Cli& cli, const CommandArgs& args) {
         RefusalCode::invalid_request,
         "give one of --retry, --serve-sealed, --target-lost, --source-lost and --accept-difference");
   }
-  Desk& api = *TRY(cli.move_api());
+  MoveApi& api = *TRY(cli.move_api());
   Refusable<View> view = api.resolve(host, {given.front()});
   if (!view && view.error().code == RefusalCode::confirmation_needed && args.has("--yes")) {
     const std::string& loss = view.error().error;

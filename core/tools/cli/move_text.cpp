@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/host/stubs.h"
+#include "core/host/arming.h"
 #include "core/tools/cli/cli.h"
 #include "sdk/cpp/base/encoding.h"
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/protocol/view.h"
+#include "core/protocol/api_types.h"
 
 namespace rehome {
 

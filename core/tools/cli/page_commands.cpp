@@ -1,7 +1,7 @@
 // The commands `page test` and `page list`.
 #include <future>
 
-#include "core/notify/outbox_files.h"
+#include "core/notify/outbox.h"
 #include "core/tools/cli/commands.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/box/disk.h"
@@ -55,7 +55,7 @@ PagerTest try_pager(Wiring& wiring, const std::string& pager, const Page& page) 
   }
   if (wiring.binding(hooks::page.name)->kind == Binding::Kind::stub)
     return {pager, page.firing, TrialOutcome::stubbed};
-  if (!receipt_in(*answer).skipped) return {pager, page.firing};
+  if (!parse_receipt(*answer).skipped) return {pager, page.firing};
   return {pager, page.firing, TrialOutcome::skipped, text("it takes no {}", page.level)};
 }
 

@@ -58,16 +58,16 @@ void serve_until_terminated(const std::function<void()>& on_sighup,
   notify_manager("STOPPING=1");
 }
 
-void log_to(const Switchboard& current_wiring, Level level, std::string_view message) {
+void log_to(const CurrentWiring& current_wiring, Level level, std::string_view message) {
   current_wiring.current()->log().write(level, message);
 }
 
-void warn_of_problems(const Switchboard& current_wiring) {
+void warn_of_problems(const CurrentWiring& current_wiring) {
   for (const std::string& problem : problems_of(*current_wiring.current()))
     log_to(current_wiring, Level::warning, problem);
 }
 
-void reload_config(Switchboard& current_wiring, Agent& agent, int64_t attempt) {
+void reload_config(CurrentWiring& current_wiring, Agent& agent, int64_t attempt) {
   const Problems problems = current_wiring.reload();
   if (!problems.empty()) {
     // The log drops repeated lines. The count makes each line unique, so that every reload gets an answer.
@@ -76,11 +76,11 @@ void reload_config(Switchboard& current_wiring, Agent& agent, int64_t attempt) {
                        join(problems, "; ")));
   }
   warn_of_problems(current_wiring);
-  agent.take_up_new_wiring();
+  agent.apply_reload();
   log_to(current_wiring, Level::info, text("rewired from {}", current_wiring.current()->config().file));
 }
 
-Result<std::optional<HttpServer>> serve_metrics(const Switchboard& current_wiring, const Agent& agent) {
+Result<std::optional<HttpServer>> serve_metrics(const CurrentWiring& current_wiring, const Agent& agent) {
   const std::optional<ConsoleSettings> settings = current_wiring.current()->config().metrics;
   if (!settings) return std::nullopt;
   const console::Monitor monitor{[&agent] { return agent.metrics(); }, [&agent] { return agent.problems(); }};
@@ -109,7 +109,7 @@ Refusable<Exit> guard(Cli& cli, const CommandArgs& args) {
 
 Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
   block_stop_signals();
-  Switchboard current_wiring(TRY(cli.load()));
+  CurrentWiring current_wiring(TRY(cli.load()));
   warn_of_problems(current_wiring);
   const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(current_wiring)));
   const std::optional<HttpServer> server = TRY(locally(serve_metrics(current_wiring, *agent)));

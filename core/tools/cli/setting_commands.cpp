@@ -17,7 +17,7 @@ Refusable<Exit> print_settings(Cli& cli, const Record& record, bool with_values)
   std::vector<SettingLine> lines;
   std::string shown;
   Task& task = *TRY(cli.task());
-  TRY(key_shared_with(task, cli.config(), record.holder));
+  TRY(load_shared_key(task, cli.config(), record.holder));
   const Settings settings = TRY(task.call(hooks::settings_read, {record.host, record.incarnation}));
   for (const auto& [name, value] : settings.variables) {
     lines.push_back({name, with_values ? std::optional(value) : std::nullopt});
@@ -32,7 +32,7 @@ Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variabl
   Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
   // Check that the holder has this key. Settings that it cannot decrypt would keep the app from starting.
-  TRY(key_shared_with(task, cli.config(), record.holder));
+  TRY(load_shared_key(task, cli.config(), record.holder));
   const Result<Nothing> changed = task.call(hooks::settings_change, {host, record.incarnation, set, unset});
   if (failed_with(changed, Code::invalid))
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);

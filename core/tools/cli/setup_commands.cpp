@@ -4,13 +4,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/agent/app_checks.h"
+#include "core/agent/current_wiring.h"
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
-#include "core/agent/runtime_trial.h"
-#include "core/agent/store_trial.h"
-#include "core/agent/switchboard.h"
 #include "core/host/arming.h"
-#include "core/host/stubs.h"
 #include "core/protocol/store_proof.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/move_text.h"

@@ -41,7 +41,7 @@ std::string move_path(const HostName& host, Mode mode = Mode::live) {
   return text("/v1/instances/{}/move{}", host, mode == Mode::offline ? "/offline" : "");
 }
 
-class ConsoleDesk final : public Desk {
+class ConsoleDesk final : public MoveApi {
  public:
   ConsoleDesk(Poco::URI url, std::string token, net::Context::Ptr tls)
       : url_(std::move(url)), token_(std::move(token)), tls_(std::move(tls)) {}
@@ -172,7 +172,7 @@ Refusable<net::Context::Ptr> tls_trusting(const Path& ca_file) {
 
 }  // namespace
 
-Refusable<std::unique_ptr<Desk>> open_console_desk(const ConsoleAddress& address) {
+Refusable<std::unique_ptr<MoveApi>> open_console_desk(const ConsoleAddress& address) {
   Poco::URI url = TRY(parse_url(address.url));
   const std::string token(trim(address.token));
   if (token.empty() || !std::all_of(token.begin(), token.end(), [](char c) { return c > ' ' && c <= '~'; })) {

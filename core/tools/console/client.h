@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 
 namespace rehome {
 
@@ -14,6 +14,6 @@ struct ConsoleAddress {
 };
 
 // Checks the address, and connects anew for each request. Redirects are not followed.
-Refusable<std::unique_ptr<Desk>> open_console_desk(const ConsoleAddress& address);
+Refusable<std::unique_ptr<MoveApi>> open_console_desk(const ConsoleAddress& address);
 
 }  // namespace rehome

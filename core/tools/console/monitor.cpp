@@ -1,7 +1,7 @@
 #include "core/tools/console/monitor.h"
 
 #include "core/host/wiring.h"
-#include "core/notify/box_gauges.h"
+#include "core/notify/metrics.h"
 
 namespace rehome::console {
 namespace {
@@ -73,7 +73,7 @@ Status FleetMonitor::read_store(Task& task) {
 }
 
 Status FleetMonitor::read_records(Task& task) {
-  TRY(index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveTally::see, &moves_)));
+  TRY(index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveMetrics::see, &moves_)));
   index_fresh_until_ = Deadline(index_lifetime);
   return {};
 }

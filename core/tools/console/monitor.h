@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "core/host/task.h"
-#include "core/notify/move_tally.h"
+#include "core/notify/metrics.h"
 #include "core/protocol/evidence.h"
 #include "core/tools/console/exchange.h"
 #include "core/tools/console/instance_index.h"
@@ -45,7 +45,7 @@ class FleetMonitor {
   Deadline index_fresh_until_ GUARDED_BY(mutex_);
   InstanceIndex index_ GUARDED_BY(mutex_);
   Fleet fleet_ GUARDED_BY(mutex_);
-  MoveTally moves_ GUARDED_BY(mutex_);
+  MoveMetrics moves_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::console

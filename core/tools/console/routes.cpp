@@ -8,8 +8,8 @@
 
 #include "core/config/setting.h"
 #include "core/host/wiring.h"
-#include "core/tools/operations/box_view.h"
-#include "core/tools/operations/local_desk.h"
+#include "core/protocol/fleet.h"
+#include "core/tools/operations/store_move_api.h"
 
 namespace rehome::console {
 namespace {
@@ -43,7 +43,7 @@ Refusable<Value> choices(const RouteContext& context, const RouteArguments& give
 }
 
 Refusable<Value> take(const RouteContext& context, const RouteArguments& given) {
-  return encoded(LocalDesk(context.task, context.operator_name).take(given.host, given.choice));
+  return encoded(StoreMoveApi(context.task, context.operator_name).take(given.host, given.choice));
 }
 
 Refusable<Value> stage(const RouteContext& context, const RouteArguments& given) {

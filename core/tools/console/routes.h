@@ -7,13 +7,13 @@
 #include "core/tools/console/exchange.h"
 #include "core/tools/console/monitor.h"
 #include "core/tools/operations/choices.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 
 namespace rehome::console {
 
 // What a route's handler works with, for the length of one request.
 struct RouteContext {
-  Desk& api;
+  MoveApi& api;
   Task& task;
   FleetMonitor& fleet;
   std::string operator_name;  // The name of the request's token, under which its steps are recorded.

@@ -4,7 +4,7 @@
 
 #include "core/tools/console/auth.h"
 #include "core/tools/console/routes.h"
-#include "core/tools/operations/local_desk.h"
+#include "core/tools/operations/store_move_api.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome::console {
@@ -95,7 +95,7 @@ class Console {
       const Result<Reply> ended = console::Sessions(task, key_).end(head);
       return ended ? *ended : console::reply_of(ended.error());
     }
-    const std::unique_ptr<Desk> api = open_api_(task, name.str());
+    const std::unique_ptr<MoveApi> api = open_api_(task, name.str());
     return console::answer({*api, task, monitor_, name.str()}, head.method, head.target, body);
   }
 
@@ -116,8 +116,8 @@ class Console {
 
 }  // namespace
 
-std::unique_ptr<Desk> open_store_move_api(Task& task, const std::string& operator_name) {
-  return std::make_unique<LocalDesk>(task, operator_name);
+std::unique_ptr<MoveApi> open_store_move_api(Task& task, const std::string& operator_name) {
+  return std::make_unique<StoreMoveApi>(task, operator_name);
 }
 
 Result<HttpServer> start_console(Wiring& wiring, console::PageFiles page, OpenMoveApi open_api) {

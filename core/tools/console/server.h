@@ -5,7 +5,7 @@
 #include "core/host/wiring.h"
 #include "core/tools/console/exchange.h"
 #include "core/tools/console/http_server.h"
-#include "core/tools/operations/desk.h"
+#include "core/tools/operations/move_api.h"
 #include "sdk/internal/os/files.h"
 
 namespace rehome::console {
@@ -29,8 +29,8 @@ class PageFiles {
 namespace rehome {
 
 // Makes the move API for one request. Tests pass a fake. Many threads call it at once.
-using OpenMoveApi = std::function<std::unique_ptr<Desk>(Task& task, const std::string& operator_name)>;
-std::unique_ptr<Desk> open_store_move_api(Task& task, const std::string& operator_name);
+using OpenMoveApi = std::function<std::unique_ptr<MoveApi>(Task& task, const std::string& operator_name)>;
+std::unique_ptr<MoveApi> open_store_move_api(Task& task, const std::string& operator_name);
 
 // Starts serving at the address in the wiring's config. Fails if the key, the port or the certificate cannot
 // be used. `wiring` must outlive the server.

@@ -6,7 +6,7 @@
 #include "core/protocol/records.h"
 #include "core/protocol/transitions.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 namespace {

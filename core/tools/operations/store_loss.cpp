@@ -13,9 +13,8 @@
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/box/start_steps.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome {
 namespace {

@@ -15,8 +15,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "sdk/internal/os/children.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::verify {
 

@@ -12,7 +12,7 @@
 #include "core/tools/verify/inspection.h"
 #include "core/tools/verify/session.h"
 #include "sdk/cpp/hooks/observers.h"
-#include "sdk/internal/os/children.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::verify {
 namespace {

@@ -200,7 +200,7 @@ Result<FileListReader> TreeAssembler::open_file_list() const {
 Status TreeAssembler::for_each_listed(const Use& use) const {
   FileListReader file_list = TRY(open_file_list());
   while (file_list.current()) {
-    TRY(context_->carry_on());
+    TRY(context_->check_not_cancelled());
     TRY(use(file_list.current()->entry));
     TRY(file_list.next());
   }
@@ -210,7 +210,7 @@ Status TreeAssembler::for_each_listed(const Use& use) const {
 Status TreeAssembler::for_each_touched(const Use& use) const {
   if (touched_.is_everything()) return for_each_listed(use);
   for (const Entry& entry : touched_entries_) {
-    TRY(context_->carry_on());
+    TRY(context_->check_not_cancelled());
     TRY(use(entry));
   }
   return {};

@@ -89,7 +89,7 @@ class Rechecker {
     if (!opened) return false;
     BlockReader reader(opened->file, found.status.st_size);
     while (const std::optional<Block> block = TRY(reader.next())) {
-      TRY(context_.carry_on());
+      TRY(context_.check_not_cancelled());
       if (block->hash == Digest()) continue;
       TRY(skip_zeros());
       const std::optional<Block>& listed = file_list_.block();
@@ -127,7 +127,7 @@ Result<bool> ReadHash::matches(const Context& context, const File& file, int64_t
   ReadHash again;
   BlockReader reader(file, size);
   while (const std::optional<Block> block = TRY(reader.next())) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     again.add(*block);
   }
   return TRY(file.status()).st_size >= size && again.hash_.finish() == hash_.finish();

@@ -8,7 +8,7 @@
 #include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/scan.h"
 #include "plugins/data/archive/staged_tree.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/sealed_data.h"
 
 namespace rehome::archiving {

@@ -7,7 +7,6 @@
 
 #include "plugins/data/archive/fields.h"
 #include "sdk/cpp/base/enum.h"
-#include "sdk/internal/os/acl.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome::archiving {

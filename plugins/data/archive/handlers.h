@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::archiving {
 

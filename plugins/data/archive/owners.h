@@ -7,7 +7,7 @@
 
 #include "plugins/data/archive/accounts.h"
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::archiving {
 

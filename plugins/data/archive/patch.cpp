@@ -250,7 +250,7 @@ Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
                        [&](std::string_view segment) -> Status {
                          progress.advance(TRY(unpacker.unpack(segment)));
-                         return call.carry_on();
+                         return call.check_not_cancelled();
                        }));
   return patcher.finish(call);
 }

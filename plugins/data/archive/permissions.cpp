@@ -26,7 +26,7 @@ int64_t relevant_mode_bits(int64_t mode) { return mode & (S_ISUID | S_ISGID | S_
 // Creates a file on the file system of `dir`. It has no name, so nobody can use the owner or the capability
 // that it is given.
 Result<Fd> nameless_file_near(const Path& dir) {
-  const Path folder = nearest_present(is_fixed(dir) ? dir : dir.parent_path());
+  const Path folder = nearest_present(is_unrenamable_dir(dir) ? dir : dir.parent_path());
   std::string name = folder / ".rehome-trial.XXXXXX";
   Fd file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, private_file));
   if (file) return file;

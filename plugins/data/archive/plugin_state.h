@@ -8,7 +8,7 @@
 #include "plugins/data/archive/entry_reader.h"
 #include "plugins/data/archive/recognizer.h"
 #include "plugins/data/archive/stat_cache.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/cpp/base/mutex.h"
 
 namespace rehome::archiving {

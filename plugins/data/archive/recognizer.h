@@ -7,7 +7,7 @@
 
 #include "plugins/data/archive/entry.h"
 #include "plugins/data/archive/walk.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/types/app.h"
 #include "sdk/internal/box/patterns.h"

@@ -9,8 +9,8 @@
 #include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/settled.h"
 #include "plugins/data/archive/tree_hash.h"
-#include "plugins/lib/files/birth_time.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/files/file_times.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/progress.h"
 
 namespace rehome::archiving {
@@ -196,7 +196,7 @@ class TreeScanner {
     if (plan_.stat_cache) plan_.stat_cache->add_bytes(block.stored);
     if (plan_.file_list) TRY(plan_.file_list->append(line_of(block)));
     progress_.advance(block.stored);
-    return context_.carry_on();
+    return context_.check_not_cancelled();
   }
 
   // Handles an entry that has no content of its own to send.

@@ -6,7 +6,7 @@
 #include "plugins/data/archive/plugin_state.h"
 #include "plugins/data/archive/scan.h"
 #include "plugins/lib/transfer/segments.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::archiving {
 namespace {

@@ -13,7 +13,7 @@
 #include <charconv>
 #include <thread>
 
-#include "plugins/lib/files/change_time.h"
+#include "plugins/lib/files/file_times.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/internal/os/files.h"
 

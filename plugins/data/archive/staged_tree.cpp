@@ -168,7 +168,7 @@ Status TreeBuilder::open_file(const NameInDir& location, const Entry& entry) {
 
 Status TreeBuilder::write(int64_t offset, std::string_view bytes) {
   TRY(reserve_.admit(std::ssize(bytes)));
-  return trickle_.write_at(latest_, offset, bytes);
+  return syncing_writer_.write_at(latest_, offset, bytes);
 }
 
 Status TreeBuilder::punch(const Extent& hole) {

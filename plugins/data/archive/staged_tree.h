@@ -10,7 +10,7 @@
 #include "plugins/data/archive/changes.h"
 #include "plugins/data/archive/paths.h"
 #include "plugins/lib/files/disk_reserve.h"
-#include "plugins/lib/files/trickle.h"
+#include "plugins/lib/files/syncing_writer.h"
 
 namespace rehome::archiving {
 
@@ -102,7 +102,7 @@ class TreeBuilder final : public ChangeSink {
   Status write(int64_t offset, std::string_view bytes) override;
   Status punch(const Extent& hole) override;
   // Call this before StagedTree::sync(). It returns any error of the syncs in the background.
-  Status finish() { return trickle_.finish(); }
+  Status finish() { return syncing_writer_.finish(); }
 
  private:
   Status open_file(const NameInDir& location, const Entry& entry);
@@ -110,7 +110,7 @@ class TreeBuilder final : public ChangeSink {
   StagedTree& tree_;
   DiskReserve reserve_;
   File latest_{Fd(), Path()};
-  Trickle trickle_;
+  SyncingWriter syncing_writer_;
 };
 
 }  // namespace rehome::archiving

@@ -174,7 +174,7 @@ Result<TouchedPaths> apply_segments(Call& call, const ApplyRequest& request, con
   TRY(receive_segments(call, key, request.store, request.round.file_segments,
                        [&](std::string_view segment) -> Status {
                          progress.advance(TRY(unpacker.unpack(segment)));
-                         return call.carry_on();
+                         return call.check_not_cancelled();
                        }));
   TRY(updater.finish());
   TRY(builder.finish());

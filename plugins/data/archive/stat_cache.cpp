@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "plugins/lib/files/ordered_work.h"
+#include "plugins/lib/files/worker_threads.h"
 
 namespace rehome::archiving {
 namespace {
@@ -52,12 +52,12 @@ Result<std::vector<char>> compare_with_disk(const Context& context, const StatCa
     work.add([&, first] {
       // Each thread opens its own descriptor, to avoid contention on the reference count of a shared one.
       const Fd own(::openat(top.fd(), ".", O_PATH | O_DIRECTORY | O_CLOEXEC));
-      if (own && context.carry_on())
+      if (own && context.check_not_cancelled())
         StatComparison{stat_cache, first, first + part, is_same}.look_into(own.get(), 0);
     });
   }
   while (!work.empty()) work.take();
-  TRY(context.carry_on());
+  TRY(context.check_not_cancelled());
   return is_same;
 }
 

@@ -10,7 +10,7 @@
 
 #include "plugins/data/archive/paths.h"
 #include "plugins/data/archive/settled.h"
-#include "plugins/lib/sqlite/sidecar_content.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
 
@@ -49,7 +49,7 @@ class Walker {
     TRY(visit_(found));
     for (const std::string& name : names) {
       if (skips_ && TRY(skips_(found, name))) continue;
-      TRY(context_.carry_on());
+      TRY(context_.check_not_cancelled());
       TRY(look_at({.path = child_path(found.path, name), .location = {directory.get(), name}}, found));
     }
     return {};
@@ -94,7 +94,7 @@ class Walker {
   Status look_at(WalkEntry found, const WalkEntry& parent) const {
     if (is_reserved(found.path)) {
       found.type = EntryType::excluded;
-      return is_fixed(scope_.top) ? Status() : visit_(found);
+      return is_unrenamable_dir(scope_.top) ? Status() : visit_(found);
     }
     if (excluded_.matches(found.path) && !completes_plain_database(found)) {
       found.type = EntryType::excluded;

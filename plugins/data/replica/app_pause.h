@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plugins/lib/process/processes.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::replica {
 

@@ -13,11 +13,11 @@
 #include "plugins/data/replica/page_segment.h"
 #include "plugins/data/replica/round_state.h"
 #include "plugins/lib/files/disk_reserve.h"
-#include "plugins/lib/files/trickle.h"
+#include "plugins/lib/files/syncing_writer.h"
 #include "plugins/lib/transfer/progress.h"
 #include "sdk/cpp/base/digest.h"
-#include "sdk/internal/os/boot.h"
 #include "sdk/internal/os/files.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::replica {
 namespace {
@@ -34,7 +34,7 @@ Result<int64_t> copy_in_kernel(const Context& context, const Image& image, const
   off64_t from = 0;
   off64_t to = 0;
   while (to < image.size()) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     const auto size = static_cast<size_t>(std::min(copy_step, image.size() - to));
     if (::copy_file_range(image.file().fd(), &from, copy.fd(), &to, size, 0) <= 0) break;
     // Start write-back now, so that the disk works during the next step. Errors show in the final sync.
@@ -49,7 +49,7 @@ Status copy_image(const Context& context, const Image& image, const Path& path) 
   rest.add_from(TRY(copy_in_kernel(context, image, copy)));
   std::string bytes;
   for (const Extent extent : rest.extents(image.size())) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     bytes.resize(static_cast<size_t>(extent.size));
     TRY(image.read(extent.offset, bytes));
     TRY(copy.write_at(extent.offset, bytes));
@@ -223,7 +223,7 @@ class RunWriter {
   }
 
   Status sync() {
-    TRY(trickle_.finish());
+    TRY(syncing_writer_.finish());
     return file_ ? file_->sync() : Status();
   }
 
@@ -235,7 +235,7 @@ class RunWriter {
     }
     if (run.offset > file_size_) return lacks_earlier_round(*database_);
     TRY(reserve_.admit(std::max<int64_t>(0, run.offset + std::ssize(run.bytes) - file_size_)));
-    TRY(trickle_.write_at(*file_, run.offset, run.bytes));
+    TRY(syncing_writer_.write_at(*file_, run.offset, run.bytes));
     if (staged_hashes_) TRY(staged_hashes_->update(*database_, run));
     file_size_ = std::max(file_size_, run.offset + std::ssize(run.bytes));
     progress_.advance(std::ssize(run.bytes));
@@ -262,7 +262,7 @@ class RunWriter {
   const Database* database_ = nullptr;
   std::optional<File> file_;
   int64_t file_size_ = 0;
-  Trickle trickle_;
+  SyncingWriter syncing_writer_;
 };
 
 Status write_segments(Context& context, const Key& key, const ApplyRequest& request,

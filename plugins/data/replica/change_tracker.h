@@ -13,9 +13,9 @@
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/names.h"
-#include "sdk/cpp/types/process_id.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::replica {
 

@@ -1,7 +1,7 @@
 #include "plugins/data/replica/database_reader.h"
 
 #include "plugins/data/replica/journal.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plugins/data/replica/hash_tree.h"
-#include "plugins/lib/files/ordered_work.h"
+#include "plugins/lib/files/worker_threads.h"
 
 namespace rehome::replica {
 namespace {
@@ -25,7 +25,7 @@ Result<Digest> ImageScanner::scan(const Image& image, const Use& use) {
   TreeHasher tree;
   // One chunk is not worth a thread.
   if (image.size() <= chunk_size) {
-    TRY(context_.carry_on());
+    TRY(context_.check_not_cancelled());
     const Chunk chunk = TRY(fill(image, 0, {}));
     tree.add_blocks(chunk.hashes);
     TRY(deliver(chunk, use));
@@ -34,7 +34,7 @@ Result<Digest> ImageScanner::scan(const Image& image, const Use& use) {
   OrderedWork<Result<Chunk>> in_flight(most_in_flight);
   int64_t next = 0;
   while (next < image.size() || !in_flight.empty()) {
-    TRY(context_.carry_on());
+    TRY(context_.check_not_cancelled());
     for (; next < image.size() && !in_flight.full(); next += chunk_size) {
       in_flight.add(
           [&image, next, chunk = spare_chunk()]() mutable { return fill(image, next, std::move(chunk)); });
@@ -48,7 +48,7 @@ Result<Digest> ImageScanner::scan(const Image& image, const Use& use) {
 }
 
 Status ImageScanner::hash_chunk(Chunk chunk, const Use& use) {
-  TRY(context_.carry_on());
+  TRY(context_.check_not_cancelled());
   chunk.hashes = hash_each(chunk.bytes, block_size);
   return deliver(chunk, use);
 }

@@ -3,7 +3,7 @@
 
 #include "plugins/data/replica/connection.h"
 #include "plugins/lib/files/bytes.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {
@@ -115,7 +115,7 @@ Status roll_back(const Context& context, const DatabaseLocation& location,
       Connection::open(location.path(), Connection::Access::writable).and_then([&](const Connection& open) {
         return open.query(context, "PRAGMA schema_version");
       });
-  TRY(context.carry_on());
+  TRY(context.check_not_cancelled());
   if (TRY(has_hot_journal(location, databases))) {
     return caused_by(
         waiting(Code::unavailable,

@@ -10,8 +10,8 @@
 #include "plugins/data/replica/app_pause.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/wal/locks.h"
-#include "plugins/lib/files/priority.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/files/worker_threads.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {
@@ -54,7 +54,7 @@ class PausedCopy {
   Result<bool> make() {
     if (TRY(in_background([this] { return try_without_pause(); }))) return true;
     for (int pauses = 0; pauses < most_pauses && passes_in_pauses_ < most_passes_in_pauses; ++pauses) {
-      TRY(context_.carry_on());
+      TRY(context_.check_not_cancelled());
       if (!TRY(location_.regular_file("")) || TRY(location_.regular_file(wal_suffix))) return false;
       const std::vector<ProcessId> writers = TRY(find_writers(scratch_.app, file_));
       if (writers.empty()) return in_background([this] { return try_without_pause(); });
@@ -90,7 +90,7 @@ class PausedCopy {
     std::string ours(compared_at_once, '\0');
     bool differed = false;
     for (int64_t offset = begin; offset < end && !deadline.passed(); offset += compared_at_once) {
-      TRY(context_.carry_on());
+      TRY(context_.check_not_cancelled());
       const auto wanted = static_cast<size_t>(std::min(compared_at_once, end - offset));
       const std::string_view read(theirs.data(), TRY(file_.read_at(offset, {theirs.data(), wanted})));
       const std::string_view kept(ours.data(), TRY(copy_.read_at(offset, {ours.data(), wanted})));
@@ -203,7 +203,7 @@ std::optional<SharedLock> take_shared_lock(const File& file) {
 Status write_image(const Context& context, const Image& image, const File& copy) {
   std::string bytes;
   for (int64_t offset = 0; offset < image.size(); offset += copy_piece_size) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     bytes.resize(static_cast<size_t>(std::min(copy_piece_size, image.size() - offset)));
     TRY(image.read(offset, bytes));
     TRY(copy.write_at(offset, bytes));
@@ -216,7 +216,7 @@ Status write_image(const Context& context, const Image& image, const File& copy)
 Status apply_log(const Context& context, const Image& image, const File& copy) {
   TRY(copy.resize(image.size()));
   for (const Extent extent : image.logged_blocks().extents(image.size())) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     std::string bytes = TRY(read_part(copy, extent.offset, static_cast<size_t>(extent.size)));
     TRY(image.overlay_log(extent.offset, bytes));
     TRY(copy.write_at(extent.offset, bytes));
@@ -258,7 +258,7 @@ Result<bool> copy_between_connections(const Context& context, const DatabaseLoca
   if (TRY(location.regular_file(wal_suffix)) || TRY(image->file().status()).st_size != image->size())
     return false;
   for (int64_t offset = 0; offset < image->size(); offset += copy_piece_size) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     if (TRY(read_part(image->file(), offset, copy_piece_size)) !=
         TRY(read_part(copy, offset, copy_piece_size)))
       return false;

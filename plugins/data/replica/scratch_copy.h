@@ -4,7 +4,7 @@
 
 #include "plugins/data/replica/image.h"
 #include "plugins/lib/files/disk_reserve.h"
-#include "sdk/cpp/types/process_id.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome::replica {
 

@@ -10,7 +10,7 @@
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/page_segment.h"
 #include "plugins/data/replica/round_state.h"
-#include "plugins/lib/files/priority.h"
+#include "plugins/lib/files/worker_threads.h"
 
 namespace rehome::replica {
 namespace {

@@ -11,7 +11,7 @@
 #include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/image_scanner.h"
 #include "plugins/lib/files/bytes.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome::replica {
@@ -182,7 +182,7 @@ Status verify_one(Context& context, const DatabaseFile& database, Integrity inte
   if (!image) return waiting(Code::unavailable, "cannot check {}", database.path);
   const Check check = check_file(context, database.file, *image, integrity);
   // An interrupted check can report damage that is not there.
-  TRY(context.carry_on());
+  TRY(context.check_not_cancelled());
   if (check.error) {
     std::string reason = TRY(why_unchecked(database, *check.error));
     context.log(Level::warning, text("{}: {}: {}", database.path, reason, check.error->message));

@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "plugins/data/replica/wal/locks.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {
@@ -30,7 +30,7 @@ Result<bool> has_altered_commit(const Context& context, const File& log, WalCurs
   if (!head.has_page_checksums && !head.is_opaque) return false;
   bool is_altered = false;
   while (const std::optional<WalCursor::Frame> frame = TRY(cursor.next(log, WalCursor::OnMismatch::accept))) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     if (!is_altered && !frame->checksum_holds) {
       is_altered = head.has_page_checksums ? has_page_checksum(cursor.page()) : cursor.frames() == 1;
       if (!is_altered) return false;
@@ -129,7 +129,7 @@ Result<std::optional<WalCommits>> WalCommits::read_by_index(const Context& conte
   bool all_have_a_checksum = true;
   bool all_are_encrypted = is_opaque;
   for (uint32_t number = 0; number < index.end.frames; ++number) {
-    if (number % frames_per_deadline_check == 0) TRY(context.carry_on());
+    if (number % frames_per_deadline_check == 0) TRY(context.check_not_cancelled());
     const std::optional<WalCursor::Frame> frame = TRY(cursor->next(wal.file_, WalCursor::OnMismatch::accept));
     if (!frame || frame->page != TRY(WalIndex::page_of_frame(shm, number))) return std::nullopt;
     all_have_a_checksum = all_have_a_checksum && (frame->checksum_holds || has_page_checksum(cursor->page()));
@@ -150,7 +150,7 @@ Result<std::optional<WalCommits>> WalCommits::read_by_index(const Context& conte
 
 Status WalCommits::find_commits(const Context& context, WalCursor& cursor, int64_t most_frames) {
   for (uint32_t index = 0; index < most_frames; ++index) {
-    if (index % frames_per_deadline_check == 0) TRY(context.carry_on());
+    if (index % frames_per_deadline_check == 0) TRY(context.check_not_cancelled());
     const std::optional<WalCursor::Frame> frame = TRY(cursor.next(file_));
     if (!frame) break;
     frames_.push_back({frame->page, index});
@@ -215,7 +215,7 @@ Status repair_frame_checksums(Context& context, const DatabaseLocation& location
   std::optional<WalCursor> cursor = log ? TRY(WalCursor::begin(*log)) : std::nullopt;
   if (!cursor || cursor->salts() != wal->end().salts) return {};
   while (cursor->frames() < wal->end().frames && TRY(cursor->next(*log, WalCursor::OnMismatch::repair)))
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   TRY(log->sync());
   context.log(Level::info, text("repaired the frame checksums in the WAL of {}", location.path()));
   return {};

@@ -6,7 +6,6 @@
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/env/env_file.h"
 #include "sdk/internal/os/files.h"
-#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 

@@ -7,7 +7,7 @@
 
 #include "plugins/features/builds/catalogue.h"
 #include "sdk/cpp/base/mutex.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::builds {
 

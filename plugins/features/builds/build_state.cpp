@@ -4,7 +4,7 @@
 #include "plugins/features/builds/choice.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome::builds {
 namespace {

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/cpp/plugin/call.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/builds.h"
 #include "sdk/cpp/types/record.h"

@@ -9,7 +9,7 @@
 #include "sdk/cpp/types/lane.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/crypto/signing.h"
-#include "sdk/internal/store/envelopes.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome::builds {
 

@@ -6,9 +6,9 @@
 #include "plugins/features/builds/catalogue.h"
 #include "plugins/features/builds/handlers.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
-#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome::builds {
 namespace {

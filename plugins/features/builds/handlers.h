@@ -5,7 +5,7 @@
 #include "plugins/features/builds/build_cache.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/builds.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::builds {
 

@@ -6,9 +6,9 @@
 #include "plugins/features/builds/handlers.h"
 #include "plugins/features/builds/installer.h"
 #include "sdk/cpp/hooks/registry.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/store/lease_store.h"
+#include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/lease.h"
 
 namespace rehome::builds {
 namespace {
@@ -36,7 +36,7 @@ class InstallPass {
     }
     if (request.full && !due.empty()) refresh_changed(due);
     for (const PlacedInstance* each : due) {
-      TRY(call_.carry_on());
+      TRY(call_.check_not_cancelled());
       if (!request.full) log_failure(each->record, refresh(each->record, std::nullopt));
       log_failure(each->record, install_one(*each));
     }
@@ -80,7 +80,7 @@ class InstallPass {
       return std::pair(each->record.host <= last_done, each->record.host);
     });
     for (const PlacedInstance* each : due) {
-      if (!call_.carry_on() || (reads_ > 0 && budget.passed())) {
+      if (!call_.check_not_cancelled() || (reads_ > 0 && budget.passed())) {
         may_prune_ = false;
         return;
       }

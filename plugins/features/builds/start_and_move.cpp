@@ -3,7 +3,7 @@
 #include "plugins/features/builds/handlers.h"
 #include "plugins/features/builds/installer.h"
 #include "sdk/cpp/hooks/registry.h"
-#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/crypto/key.h"
 
 namespace rehome::builds {
 namespace {

@@ -119,7 +119,7 @@ Status write_snapshot(const Context& context, const File& database, const Path& 
   std::string page(static_cast<size_t>(page_size), '\0');
   for (int64_t offset = 0; offset < size; offset += page_size) {
     if (offset == first_lock_byte) continue;
-    if (offset % (int64_t{16} << 20U) == 0) TRY(context.carry_on());
+    if (offset % (int64_t{16} << 20U) == 0) TRY(context.check_not_cancelled());
     TRY(database.read_at(offset, page));
     const int64_t number = offset / page_size + 1;
     const int64_t start = writer.offset();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/copies.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::pruning {
 

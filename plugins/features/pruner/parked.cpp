@@ -11,7 +11,7 @@
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
-#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_check.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::pruning {
@@ -47,7 +47,7 @@ Result<std::set<Path>> work_dirs_of(Call& call, const Disk& disk, const std::vec
   }
   std::set<Path> work_dirs{disk.root()};
   for (const Path& dir : dirs) {
-    for (const Path& work_dir : {dir / workshop_name, dir.parent_path() / workshop_name}) {
+    for (const Path& work_dir : {dir / work_dir_name, dir.parent_path() / work_dir_name}) {
       if (TRY(is_own_folder(work_dir))) work_dirs.insert(work_dir);
     }
   }
@@ -165,7 +165,7 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
     if (request.only && host != request.only) continue;
     const std::string reason = TRY(why_kept(call, disk, host));
     for (const Path& folder : folders) {
-      TRY(call.carry_on());
+      TRY(call.check_not_cancelled());
       const std::optional<struct stat> found = TRY(inspect(folder));
       if (!found) continue;
       const Contents contents = contents_of(folder);

@@ -1,6 +1,6 @@
 #include "plugins/features/pruner/leftovers.h"
 #include "plugins/lib/transfer/standby_copy.h"
-#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome::pruning {

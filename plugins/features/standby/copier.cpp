@@ -4,8 +4,8 @@
 
 #include "plugins/features/standby/pacing.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
-#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 
@@ -62,7 +62,7 @@ class Copier {
 
  private:
   const std::optional<Seal>& contents() const { return slot_.copy().contents; }
-  DataStore own_store() const { return name_data_store(key_, call_.box().data_store); }
+  DataStore own_store() const { return sign_data_store(key_, call_.box().data_store); }
 
   PluginState& state() const { return call_.state<PluginState>(); }
 

@@ -11,7 +11,7 @@
 #include "plugins/lib/transfer/sender.h"
 #include "plugins/lib/transfer/standby_copy.h"
 #include "sdk/cpp/hooks/copies.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::standby {
 
@@ -29,7 +29,7 @@ Status send_first_round(Call& call, const Instance& instance, Sender& sender);
 
 // Sends rounds of the running app until each database is at a commit, and returns the document that describes
 // the result. The caller stores that. Its last round may be one that the lane lacks; see `is_closing`. Waits
-// with Code::conflict if five rounds are not enough. `headroom` is as in RoundKind.
+// with Code::conflict if five rounds are not enough. `headroom` is as in RoundOptions.
 Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
                                   Sender& sender, int64_t headroom);
 

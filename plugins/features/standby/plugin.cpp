@@ -3,7 +3,7 @@
 #include "plugins/features/standby/copier.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/seals.h"

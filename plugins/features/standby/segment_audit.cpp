@@ -58,7 +58,7 @@ Result<bool> SegmentAudit::finds_intact(Call& call, const Key& key, const HostNa
     const Status read =
         receive_segments(call, key, sender.store(), {segment}, [](std::string_view) { return Status(); });
     if (failed_with(read, Code::corrupt)) return false;
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     if (read) checks[segment.key] = {listed[segment.key].stamp, now};
     // A store that cannot be read just now must not keep the copy from being brought up to date.
     if (!read) call.log(Level::warning, text("{}: cannot check the standby copy: {}", host, read.error()));

@@ -2,7 +2,7 @@
 #include "plugins/features/standby/copier.h"
 #include "plugins/lib/files/file_times.h"
 #include "plugins/lib/process/processes.h"
-#include "plugins/lib/transfer/belongings.h"
+#include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "sdk/cpp/hooks/runtime.h"
 
@@ -20,7 +20,7 @@ Result<Survey> survey_of(Call& call, const Instance& instance, const Sender& sen
 }
 
 // Databases are sent first, so that every file that one of them refers to is in the copy.
-Status send_round(Call& call, const Instance& instance, const Survey& survey, const RoundKind& kind,
+Status send_round(Call& call, const Instance& instance, const Survey& survey, const RoundOptions& kind,
                   Sender& sender) {
   TRY(sender.begin(instance, survey, kind));
   const Stopwatch clock;
@@ -94,7 +94,7 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
   Time surveyed_at = Time::now();
   Survey survey = TRY(survey_of(call, instance, sender));
   for (int sent = 0; sent < most_rounds; ++sent) {
-    RoundKind kind{.follows = true, .locked = added, .surveyed_at = surveyed_at, .headroom = headroom};
+    RoundOptions kind{.follows = true, .locked = added, .surveyed_at = surveyed_at, .headroom = headroom};
     kind.locked.insert(kind.locked.end(), busy.begin(), busy.end());
     if (!kind.locked.empty()) kind.app_processes = TRY(main_process(call, instance));
     TRY(send_round(call, instance, survey, kind, sender));

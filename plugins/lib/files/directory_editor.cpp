@@ -10,7 +10,7 @@
 
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
-#include "sdk/internal/os/rename.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome {
 namespace {
@@ -61,7 +61,7 @@ Status DirectoryEditor::queue(Change change, int64_t growth) {
   changes_.push_back(std::move(change));
   queued_bytes_ += step_overhead;
   needed_space_ += growth;
-  return queued_bytes_ >= batch_bytes ? flush() : context_->carry_on();
+  return queued_bytes_ >= batch_bytes ? flush() : context_->check_not_cancelled();
 }
 
 // Logs an existing entry's attributes and size before its first change. `finish` restores those attributes,
@@ -329,7 +329,7 @@ Status DirectoryEditor::undo(Context& context, const Path& dir, const Path& park
       TRY(keeper.finish());
     }
     for (const UndoStep& step : batch | std::views::reverse) {
-      TRY(context.carry_on());
+      TRY(context.check_not_cancelled());
       TRY(editor.undo_step(step));
     }
     editor.dir_.close_file();

@@ -34,7 +34,7 @@ constexpr int64_t spare_space_divisor = 8;
 
 std::set<Path> reserve_files(const BoxInfo& box, const Instance& instance) {
   const std::string name = text("reserve-{}", instance.host);
-  return {box.data_dir / name, Disk(box.data_dir).workshop_for(instance.dir) / name};
+  return {box.data_dir / name, Disk(box.data_dir).work_dir_for(instance.dir) / name};
 }
 
 Status preallocate(const BoxInfo& box, const Path& path) {

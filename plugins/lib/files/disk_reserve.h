@@ -7,7 +7,7 @@
 // that of the instance.
 #pragma once
 
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/box.h"
 #include "sdk/cpp/types/record.h"
 #include "sdk/internal/box/disk.h"

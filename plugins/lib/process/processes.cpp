@@ -12,7 +12,7 @@
 #include <csignal>
 #include <memory>
 
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "sdk/cpp/types/process_id.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/cpp/types/app.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome {
 

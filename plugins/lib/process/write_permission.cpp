@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "sdk/cpp/base/encoding.h"
-#include "sdk/internal/os/acl.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome {

@@ -2,9 +2,9 @@
 
 #include "plugins/lib/role/findings.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/internal/box/box_key.h"
-#include "sdk/internal/store/envelopes.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "sdk/cpp/hooks/checks.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome {
 

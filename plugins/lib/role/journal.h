@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/parking.h"
 

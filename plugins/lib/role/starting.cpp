@@ -3,7 +3,7 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/disk.h"
-#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 

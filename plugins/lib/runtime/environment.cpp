@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "sdk/internal/env/env_formats.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome::runtime {
 namespace {

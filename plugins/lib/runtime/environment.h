@@ -7,8 +7,8 @@
 #pragma once
 
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/cpp/plugin/call.h"
-#include "sdk/internal/os/command.h"
+#include "sdk/cpp/plugin/context.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::runtime {
 

@@ -13,7 +13,7 @@
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::runtime {
 namespace {
@@ -309,7 +309,7 @@ Status check_databases_of(const Call& call, FileUseTracker& tracker, const Probe
     if (!allowance && TRY(has_listener(members))) allowance = Deadline(opening_allowance);
     if (patience.passed() || (allowance && allowance->passed()) || app.await_exit(10ms))
       return ignores_moved_data(instance, verdict, expected);
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
   }
 }
 

@@ -13,7 +13,7 @@
 
 #include "plugins/lib/files/file_times.h"
 #include "plugins/lib/process/open_files.h"
-#include "plugins/lib/role/footprint.h"
+#include "plugins/lib/role/landing_journal.h"
 #include "plugins/lib/runtime/write_watch.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/internal/box/disk.h"

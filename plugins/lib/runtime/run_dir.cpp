@@ -21,7 +21,7 @@ Result<FileLock> RunDir::lock(const Context& context) const {
   while (true) {
     Result<FileLock> taken = FileLock::try_take(path_ / "runtime.lock");
     if (!failed_with(taken, Code::conflict)) return taken;
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     std::this_thread::sleep_for(1ms);
   }
 }

@@ -75,18 +75,18 @@ Status await_health(Call& call, const ProbeRequest& request, const RunningApp* a
       failure(Code::unavailable, "the app of {} has exited or was not started; see {} on {}", instance.host,
               log, call.box().name);
   if (app == nullptr) return exited;
-  const GiveUp interrupted = [&] { return !call.carry_on() || app->await_exit(0ms); };
+  const GiveUp interrupted = [&] { return !call.check_not_cancelled() || app->await_exit(0ms); };
   const Duration least_timeout = std::min(instance.app.health.timeout, least_check_timeout);
   const Deadline patience(request.patience);
   Status healthy = check_health(request, *app, interrupted, std::max(patience.left(), least_timeout));
   while (!healthy && healthy.error().outcome == Outcome::wait && !patience.passed()) {
     if (app->await_exit(std::min(patience.left(), pause_after(request.patience - patience.left())))) break;
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     healthy = check_health(request, *app, interrupted, std::max(patience.left(), least_timeout));
   }
   if (app->await_exit(0ms)) return exited;
   if (healthy) return {};
-  TRY(call.carry_on());
+  TRY(call.check_not_cancelled());
   healthy.error().reason = text("{} is not healthy: {}", instance.host, healthy.error().reason);
   return healthy;
 }
@@ -110,7 +110,7 @@ Status post_timer(Call& call, const PostRequest& request, const RunningApp* app)
   const Instance& instance = request.instance;
   if (app == nullptr) return waiting(Code::unavailable, "{} is not running", instance.host);
   TRY(expect_listener(instance, *app));
-  TRY(call.carry_on());
+  TRY(call.check_not_cancelled());
   const HttpRequest message{.port = instance.port,
                             .method = "POST",
                             .path = request.path,
@@ -118,7 +118,7 @@ Status post_timer(Call& call, const PostRequest& request, const RunningApp* app)
                                         {"Rehome-Timer", request.timer.str()},
                                         {"Rehome-Due", request.due.str()}},
                             .body_patience = call.time_left()};
-  const int status = TRY(send_request(message, [&] { return !call.carry_on(); }));
+  const int status = TRY(send_request(message, [&] { return !call.check_not_cancelled(); }));
   if (status >= 200 && status < 300) return {};
   return failure(Code::other, "{} answered the timer {} with HTTP status {}", instance.host, request.timer,
                  status);
@@ -130,7 +130,7 @@ Result<BuildName> version(Call& call, const InstanceRequest& request) {
   Command command = TRY(command_of(instance, instance.app.version));
   if (!TRY(is_present(instance.dir))) command.directory = "/";
   command.output_limit = kept_output;
-  command.cancelled = [&] { return !call.carry_on(); };
+  command.cancelled = [&] { return !call.check_not_cancelled(); };
   const Finished finished = TRY(run_command(command));
   if (finished.exit_status != 0) {
     return caused_by(

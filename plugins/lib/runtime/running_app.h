@@ -8,7 +8,7 @@
 #include "plugins/lib/process/processes.h"
 #include "plugins/lib/runtime/file_use_tracker.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::runtime {
 

@@ -1,7 +1,7 @@
 #include "plugins/lib/transfer/carry.h"
 
 #include "sdk/cpp/hooks/builds.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/cpp/types/seal.h"

@@ -23,7 +23,7 @@ Result<Receiver> Receiver::open(Call& call, const Instance& instance, const Lane
                                 const HookInfo& role) {
   Journal<Entries> journal = TRY(Journal<Entries>::open(call, instance.host, lane.str(), role));
   Receiver receiver(call, instance.host, std::move(journal));
-  const Path staging = Disk(call.box().data_dir).workshop_for(instance.dir) / "staging" / lane.str();
+  const Path staging = Disk(call.box().data_dir).work_dir_for(instance.dir) / "staging" / lane.str();
   if (receiver.journal_->staging != staging) {
     TRY(receiver.reset());
     receiver.journal_->staging = staging;

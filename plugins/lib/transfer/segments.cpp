@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "plugins/lib/files/ordered_work.h"
+#include "plugins/lib/files/worker_threads.h"
 #include "sdk/internal/store/objects.h"
 
 namespace rehome {
@@ -116,7 +116,7 @@ class SegmentSender::Pipeline {
       status_ = failure(Code::invalid, "a segment under {} is larger than a segment can be", prefix_);
     }
     while (status_ && (in_flight_.full() || in_flight_.next_is_ready())) collect_oldest();
-    if (status_) status_ = context_.carry_on();
+    if (status_) status_ = context_.check_not_cancelled();
     if (!status_) return status_;
     PutRequest request{
         .store = store_, .key = text("{}{:06}{}.zst.age", prefix_, ++count_, suffix_), .reserve = reserve_};
@@ -175,7 +175,7 @@ Status receive_segments(Context& context, const Key& key, const std::string& sto
   OrderedWork<Result<std::string_view>> in_flight(most_in_flight);
   size_t next = 0;
   while (next < segments.size() || !in_flight.empty()) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     for (; next < segments.size() && !in_flight.full(); ++next) {
       in_flight.add([&, next] {
         return fetch_segment(context, key, store, segments[next], zstds.at(next % most_in_flight));

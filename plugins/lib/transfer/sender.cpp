@@ -1,13 +1,13 @@
 #include "plugins/lib/transfer/sender.h"
 
-#include "plugins/lib/files/priority.h"
+#include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {

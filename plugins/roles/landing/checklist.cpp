@@ -7,10 +7,10 @@
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/memory.h"
-#include "sdk/cpp/hooks/items.h"
+#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/seals.h"
@@ -23,7 +23,7 @@ void check_one(Call& call, const ItemHook& hook, ItemRequest request, Checked& c
   const SealCache& cache = memory_of(call, request.record).seal_cache;
   if (!cache.has_reader(hook)) request.seal = cache.seal_for(request);
   checked.items.push_back(check_item(call, request.record.host, hook.item->id, [&]() -> Result<std::string> {
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     const ItemAnswer answer = TRY(call.call(hook, request));
     if (!answer.upgrade.empty()) checked.upgrade = answer.upgrade;
     return answer.detail;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::landing {
 

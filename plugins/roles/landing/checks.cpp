@@ -7,14 +7,13 @@
 #include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/launch_texts.h"
 #include "sdk/internal/box/stop_proof.h"
-#include "sdk/internal/os/ports.h"
+#include "sdk/internal/crypto/key.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
-#include "sdk/internal/store/reach.h"
 
 namespace rehome::landing {
 namespace {
@@ -225,9 +224,9 @@ Status require_same_variables(const Key& key, const std::map<std::string, Digest
 }
 
 Status require_no_old_path(const Instance& instance, const Variables& variables, const Path& source_dir) {
-  if (source_dir.empty() || is_within(instance.dir, behind_symlinks(source_dir))) return {};
+  if (source_dir.empty() || is_within(instance.dir, resolve_last_symlink(source_dir))) return {};
   const std::string origin =
-      origin_naming(launch_texts(instance.app, variables), source_dir, instance.app.outside);
+      first_mention_of(launch_texts(instance.app, variables), source_dir, instance.app.outside);
   if (origin.empty()) return {};
   return failure(
       Code::conflict,

@@ -1,15 +1,15 @@
 // Lands the instance's directory, for two items: `db` stages and checks the databases, and `files` adds the
 // rest and renames the whole into place. If either finds that the landed directory has changed, it parks that
 // and starts over.
-#include "plugins/lib/files/priority.h"
+#include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/landing/items.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"

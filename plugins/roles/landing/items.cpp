@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "plugins/lib/sqlite/sidecar_content.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/roles/landing/checks.h"
@@ -11,9 +11,9 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/stop_proof.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::landing {

@@ -1,7 +1,7 @@
 #include "plugins/roles/landing/landing.h"
 
-#include "plugins/lib/files/priority.h"
-#include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/transfer/receiver.h"
@@ -12,11 +12,11 @@
 #include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/stop_proof.h"
+#include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
-#include "sdk/internal/store/reach.h"
 
 namespace rehome::landing {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "plugins/lib/role/move_memory.h"
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::landing {

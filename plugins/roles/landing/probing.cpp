@@ -9,8 +9,7 @@
 #include "plugins/roles/landing/landing.h"
 #include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/box/start_steps.h"
+#include "sdk/internal/box/start_check.h"
 
 namespace rehome::landing {
 namespace {
@@ -119,7 +118,7 @@ class Probing {
         call_.call(hooks::runtime_probe,
                    {probed, memory_.soak ? 0ms : health.timeout,
                     memory_.uses_its_data ? std::vector<UsedDatabase>() : journal_->used_databases});
-    TRY(call_.carry_on());
+    TRY(call_.check_not_cancelled());
     memory_.uses_its_data = memory_.uses_its_data || healthy;
     // The app may open a database only when it gets a request, so requests are let through for a while before
     // that counts as a failure.

@@ -1,6 +1,5 @@
 #include "plugins/roles/rollback/return_objects.h"
 
-#include "sdk/internal/store/envelopes.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 

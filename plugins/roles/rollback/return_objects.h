@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/seal.h"
 
 namespace rehome::rollback {

@@ -11,7 +11,7 @@
 // files share.
 #pragma once
 
-#include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/landing_journal.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/hooks/runtime.h"

@@ -164,7 +164,7 @@ void SourceCopy::mark_replaced_prunable(Time compared_at) const {
 
 Status SourceCopy::discard_rebuild(const LaneId& return_lane) {
   if (journal_->seed.empty()) return {};
-  TRY(remove_durably(Disk(call_.box().data_dir).workshop_for(instance_.dir) / "staging" / return_lane.str()));
+  TRY(remove_durably(Disk(call_.box().data_dir).work_dir_for(instance_.dir) / "staging" / return_lane.str()));
   return Receiver::drop(call_, instance_.host, return_lane.str(), hooks::landing);
 }
 

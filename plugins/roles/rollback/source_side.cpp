@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <span>
 
-#include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
@@ -13,9 +13,8 @@
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/box/box_key.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/box/start_steps.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/seals.h"
 
@@ -58,7 +57,7 @@ Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_firs
     }
     healthy =
         call.call_if_wired(hooks::runtime_probe, {TRY(with_health_program(call, instance)), patience.left()});
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     if (healthy || healthy.error().outcome != Outcome::fail) break;
   }
   // The stop must be proven before the watch ends, since what is left of the app could begin to listen at any

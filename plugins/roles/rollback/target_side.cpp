@@ -1,5 +1,5 @@
 // A rollback's target. It stops the app, returns its writes to the source, and cleans up.
-#include "plugins/lib/files/rollback_reserve.h"
+#include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/landing_journal.h"
 #include "plugins/lib/transfer/carry.h"
@@ -12,8 +12,8 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/types/fleet.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
@@ -247,7 +247,7 @@ class TargetSide {
     const Status paused =
         call_.call_if_wired(hooks::route_pause, moment_of(record_, instance_, call_.box().name));
     // If the call was only interrupted, try again instead of stopping the app in the middle of its requests.
-    TRY(call_.carry_on());
+    TRY(call_.check_not_cancelled());
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
     return {};
   }

@@ -1,6 +1,6 @@
 #include "plugins/roles/sealer/seal_builder.h"
 
-#include "plugins/lib/files/priority.h"
+#include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/transfer/carry.h"
@@ -9,7 +9,7 @@
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/box/marker.h"
+#include "sdk/internal/box/start_check.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
 

@@ -14,7 +14,7 @@
 #include "plugins/lib/transfer/sender.h"
 #include "plugins/roles/sealer/round_pacer.h"
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/store/lease.h"
 
 namespace rehome::sealer {

@@ -7,11 +7,11 @@
 #include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/internal/box/box_key.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/launch_texts.h"
-#include "sdk/internal/box/marker.h"
-#include "sdk/internal/store/reach.h"
+#include "sdk/internal/box/start_check.h"
+#include "sdk/internal/crypto/key.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::source {
 
@@ -110,7 +110,7 @@ Status SourceChecks::describe_variables() {
     const auto pattern = instance_.app.env.find(name);
     const bool may_lose =
         pattern != instance_.app.env.end() && pattern->second.find('{') != std::string::npos;
-    if (!may_lose && !origin_naming({{name, value}}, instance_.dir, {}).empty())
+    if (!may_lose && !first_mention_of({{name, value}}, instance_.dir, {}).empty())
       facts_.variables[name] = value;
   }
   return {};

@@ -180,7 +180,7 @@ Result<WatchAnswer> run_pass(Call& call, const WatchRequest& request) {
     if (record.holder == call.box().name) without_store.push_back(found->alert);
   }
   const Result<std::vector<InstanceAlert>> own = check_with_store(call, request, overdue, answer);
-  if (!own && (without_store.empty() || !call.carry_on())) return Failure(own.error());
+  if (!own && (without_store.empty() || !call.check_not_cancelled())) return Failure(own.error());
   for (const InstanceAlert& alert : own ? *own : without_store) answer.alerts.push_back(alert);
   return answer;
 }

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::watch {
 

@@ -26,7 +26,7 @@ bool is_word(std::string_view word) {
 }  // namespace
 
 Result<std::vector<std::string>> Session::run_commands(const std::vector<std::string>& commands) {
-  TRY(context_.carry_on());
+  TRY(context_.check_not_cancelled());
   const Deadline deadline(timeout_);
   const bool is_first = !socket_;
   if (is_first) TRY(connect(deadline));
@@ -80,7 +80,7 @@ Status Session::await(short event, const Deadline& deadline) const {
   pollfd watched{socket_.get(), event};
   while (!deadline.passed()) {
     if (::poll(&watched, 1, cancellation_lag_ms) > 0) return {};
-    TRY(context_.carry_on());
+    TRY(context_.check_not_cancelled());
   }
   return unreachable(ETIMEDOUT);
 }

@@ -8,7 +8,7 @@
 #include "plugins/lib/runtime/stop_evidence.h"
 #include "plugins/runtimes/runtime-command/service_manager.h"
 #include "plugins/runtimes/runtime-command/systemd_unit.h"
-#include "sdk/internal/os/boot.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::runtime {
@@ -49,7 +49,7 @@ Status note_stopping(const Instance& instance, std::vector<ProcessId> roots) {
 Result<bool> await(const Call& call, Duration patience, const std::function<Result<bool>()>& is_done) {
   for (const Stopwatch clock; !TRY(is_done());) {
     if (clock.elapsed() >= patience) return false;
-    TRY(call.carry_on());
+    TRY(call.check_not_cancelled());
     std::this_thread::sleep_for(std::clamp<Duration>(clock.elapsed() / 4, 5ms, 200ms));
   }
   return true;

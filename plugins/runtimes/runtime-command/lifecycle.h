@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::runtime {
 

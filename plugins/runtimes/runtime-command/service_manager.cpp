@@ -30,7 +30,7 @@ Result<Finished> execute(const Call& call, const Instance& instance, Arguments a
   Command command{.arguments = std::move(arguments), .directory = "/", .timeout = longest};
   command.environment = basic_variables(instance, TRY(find_user("")));
   command.output_limit = size_t{16} << 10U;
-  command.cancelled = [&] { return !call.carry_on(); };
+  command.cancelled = [&] { return !call.check_not_cancelled(); };
   return run_command(command);
 }
 

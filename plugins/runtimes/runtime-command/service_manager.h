@@ -9,7 +9,7 @@
 #include "plugins/lib/runtime/file_use_tracker.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/app.h"
 
 namespace rehome::runtime {

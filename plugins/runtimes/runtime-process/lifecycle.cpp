@@ -17,9 +17,8 @@
 #include "plugins/lib/runtime/stop_evidence.h"
 #include "plugins/runtimes/runtime-process/supervisor_channel.h"
 #include "sdk/cpp/base/digest.h"
-#include "sdk/internal/os/boot.h"
-#include "sdk/internal/os/command.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
+#include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::runtime {
@@ -136,7 +135,7 @@ Status end_through_supervisor(const Context& context, const Tree& tree, Duration
   supervisor->signal(SIGTERM, static_cast<int>(std::min<int64_t>(grace.count(), INT_MAX)));
   supervisor->signal(SIGCONT);
   const Deadline deadline(grace + supervisor_allowance);
-  while (!supervisor->await_exit(scan_interval) && !deadline.passed()) TRY(context.carry_on());
+  while (!supervisor->await_exit(scan_interval) && !deadline.passed()) TRY(context.check_not_cancelled());
   return {};
 }
 
@@ -154,7 +153,7 @@ Status end_orphans(const Context& context, const Instance& instance, const Tree&
           "process {} of {} has outlived SIGKILL; see whether a disk hangs or it is another user's",
           left.front().id.pid, instance.host);
     }
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     if (const auto handle = TRY(ProcessHandle::open(left.front().id))) handle->await_exit(scan_interval);
   }
 }

@@ -7,7 +7,7 @@
 #include "plugins/lib/runtime/run_dir.h"
 #include "plugins/runtimes/runtime-process/process_tree.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 
 namespace rehome::runtime {
 

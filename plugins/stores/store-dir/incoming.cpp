@@ -68,7 +68,7 @@ Status copy_into(const File& file, const Streams& input, const Context& context)
   while (const size_t count = TRY(input.read(buffer))) {
     TRY(file.write_at(size, {buffer.data(), count}));
     size += static_cast<int64_t>(count);
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
   return {};
 }

@@ -108,7 +108,7 @@ class ProofRound {
     if (deadline_.passed())
       return waiting(Code::unavailable, "the other box has not done its part in the proof of the store");
     std::this_thread::sleep_for(interval);
-    return context_.carry_on();
+    return context_.check_not_cancelled();
   }
 
   const Root& root_;

@@ -27,7 +27,7 @@ Result<std::optional<std::string>> stamp_in(const File& folder, const std::strin
 }
 
 Status collect(const File& folder, const std::string& prefix, const Context& context, Listing& listing) {
-  TRY(context.carry_on());
+  TRY(context.check_not_cancelled());
   for (const std::string& name : TRY(names_in(folder))) {
     if (!is_key_segment(name)) continue;
     struct stat status {};
@@ -90,7 +90,7 @@ Status unknown_unless_ok(Status synced) {
 // renamed into a removed one, so a race with `remove_empty_parents` only costs a retry.
 Status place(const Root& root, const ObjectKey& key, IncomingFolder& incoming, const Context& context) {
   while (true) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     const std::optional<FolderChain> chain = TRY(make_chain(root, key, incoming));
     if (!chain) continue;
     const File& folder = chain->back();

@@ -128,7 +128,7 @@ Result<ObjectVersion> wait(Call& call, const WaitRequest& request) {
     if (seen.version != request.version || timeout.passed()) return ObjectVersion{seen.version};
     const Deadline reread(std::min(timeout.left(), reread_interval));
     do {
-      TRY(call.carry_on());
+      TRY(call.check_not_cancelled());
     } while (!watch.wait_for_change(std::min(reread.left(), cancellation_lag)) && !reread.passed());
   }
 }

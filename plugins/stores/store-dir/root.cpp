@@ -200,7 +200,7 @@ Result<std::optional<KeyLock>> Root::try_lock(const ObjectKey& key) const {
 Result<KeyLock> Root::lock(const ObjectKey& key, const Context& context) const {
   for (auto pause = shortest_lock_pause;; pause = std::min(2 * pause, longest_lock_pause)) {
     if (std::optional<KeyLock> taken = TRY(try_lock(key))) return std::move(*taken);
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     std::this_thread::sleep_for(pause);
   }
 }

@@ -44,7 +44,7 @@ Result<std::string> read_version(const File& file, const Context& context, const
     if (hashed) hasher.update(bytes);
     if (output.write && count > 0) TRY(output.write(bytes));
     if (count < buffer.size()) break;
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
   return hashed ? hasher.finish().str() : identity_of(status);
 }

@@ -132,7 +132,7 @@ bool Channel::is_quiet() const {
 
 Result<size_t> Channel::drive(const std::function<Result<Step>()>& step, const Patience& patience) {
   while (true) {
-    TRY(patience.context.carry_on());
+    TRY(patience.context.check_not_cancelled());
     const Step taken = TRY(step());
     if (taken.awaited == 0) return taken.count;
     if (!TRY(await_socket(socket_, taken.awaited, patience)))

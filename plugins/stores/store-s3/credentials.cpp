@@ -7,8 +7,8 @@
 #include "plugins/stores/store-s3/profiles.h"
 #include "plugins/stores/store-s3/role_keys.h"
 #include "plugins/stores/store-s3/words.h"
-#include "sdk/internal/os/command.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/process.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::s3 {
 namespace {
@@ -43,9 +43,9 @@ Result<Credentials> keys_in_answer(const Value& answer, const char* token_field,
 // Nothing that the program prints is passed on, since any of it may be a key.
 Result<Credentials> from_process(const Context& context, std::vector<std::string> arguments) {
   const std::string origin = "the answer of credential_process";
-  const Result<Finished> run =
-      run_command({.arguments = std::move(arguments), .cancelled = [&] { return !context.carry_on(); }});
-  TRY(context.carry_on());
+  const Result<Finished> run = run_command(
+      {.arguments = std::move(arguments), .cancelled = [&] { return !context.check_not_cancelled(); }});
+  TRY(context.check_not_cancelled());
   if (!run) return caused_by(no_keys(origin, "it did not run to its end"), run.error().str());
   if (run->exit_status != 0) return no_keys(origin, text("it exited with status {}", run->exit_status));
   const Value answer = parse_json(run->output).value_or(Value());
@@ -135,7 +135,7 @@ Result<Credentials> KeyRing::current(const Context& context) {
   while (!lock.try_lock_for(20ms)) {
     // Another call is renewing them, which may take long.
     if (const std::optional<Credentials> usable = unexpired(); usable && !doubted_) return *usable;
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
   const bool is_due = (doubted_ || fresh_until_.passed()) && rest_until_.passed();
   if (kept_ && !is_due) return *kept_;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "plugins/lib/store/store_keys.h"
+#include "plugins/lib/store/store_contract.h"
 #include "plugins/stores/store-s3/retries.h"
 #include "plugins/stores/store-s3/words.h"
 #include "plugins/stores/store-s3/xml.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "plugins/lib/store/store_keys.h"
+#include "plugins/lib/store/store_contract.h"
 #include "plugins/stores/store-s3/words.h"
 
 namespace rehome::s3 {

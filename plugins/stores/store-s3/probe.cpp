@@ -1,6 +1,6 @@
 #include "plugins/stores/store-s3/probe.h"
 
-#include "plugins/lib/store/store_probe.h"
+#include "plugins/lib/store/store_contract.h"
 #include "plugins/stores/store-s3/reading.h"
 
 namespace rehome::s3 {

@@ -30,7 +30,7 @@ Status Retries::pause_after(const Error& error) {
     return give_up(error);
   }
   // With too little time for another try, the store's trouble says more than the deadline would.
-  if (pause >= context_.time_left() && context_.carry_on()) return give_up(error);
+  if (pause >= context_.time_left() && context_.check_not_cancelled()) return give_up(error);
   if (const Status paused = pause_for(context_, pause); !paused) return give_up(paused.error());
   return {};
 }

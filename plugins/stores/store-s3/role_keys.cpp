@@ -91,7 +91,7 @@ class RoleClient {
 
   Result<std::string> ask(const std::string& method, const std::string& path, Headers headers) const {
     const Result<Reply> reply = exchange(method, path, std::move(headers));
-    TRY(context_.carry_on());
+    TRY(context_.check_not_cancelled());
     if (!reply)
       return passing(
           caused_by(no_role_keys(source_, text("{} is out of reach", url_.endpoint)), reply.error().cause));

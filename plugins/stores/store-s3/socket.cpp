@@ -40,7 +40,7 @@ Result<Addresses> resolve(const Endpoint& endpoint, const Patience& patience) {
   std::future<Addresses> found = task.get_future();
   std::thread(std::move(task)).detach();
   for (const Deadline limit(patience.stall); found.wait_for(cancellation_lag) != std::future_status::ready;) {
-    TRY(patience.context.carry_on());
+    TRY(patience.context.check_not_cancelled());
     if (limit.passed()) return Addresses{EAI_AGAIN};
   }
   return found.get();
@@ -92,7 +92,7 @@ Result<Fd> connect_to(const Endpoint& endpoint, const Patience& patience) {
 Result<bool> await_socket(const Fd& socket, short events, const Patience& patience) {
   int queued = 0;
   for (Deadline stalled(patience.stall); !stalled.passed();) {
-    TRY(patience.context.carry_on());
+    TRY(patience.context.check_not_cancelled());
     pollfd wanted{.fd = socket.get(), .events = events};
     if (::poll(&wanted, 1, static_cast<int>(std::min(cancellation_lag, stalled.left()).count())) > 0)
       return true;
@@ -104,10 +104,10 @@ Result<bool> await_socket(const Fd& socket, short events, const Patience& patien
 
 Status pause_for(const Context& context, Duration duration) {
   for (const Deadline end(duration); !end.passed();) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     std::this_thread::sleep_for(std::min(end.left(), cancellation_lag));
   }
-  return context.carry_on();
+  return context.check_not_cancelled();
 }
 
 }  // namespace rehome::s3

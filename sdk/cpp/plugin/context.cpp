@@ -22,7 +22,7 @@ Streams Streams::into(std::string& bytes, size_t limit) {
   }};
 }
 
-Status Context::carry_on() const {
+Status Context::check_not_cancelled() const {
   if (time_left() > 0ms) return {};
   return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
 }

@@ -73,7 +73,7 @@ class Context {
 
   // Checks for cancellation: waits with Code::cancelled if no time is left. Long work calls it between its
   // steps.
-  Status carry_on() const;
+  Status check_not_cancelled() const;
   // Returns the time from the `clock` hook, or from the system's clock if that hook is off or fails.
   Time now();
   // Reports a side effect that was just made to the `fault` hook, with which a test kills the process or

@@ -54,7 +54,7 @@ Result<bool> await_visible(const Context& context, const std::function<Result<bo
     if (TRY(is_visible())) return true;
     if (deadline.passed()) return false;
     std::this_thread::sleep_for(pause);
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/process.h"
 #include "sdk/internal/store/objects.h"
 #include "tests/kit/test_box.h"
 #include "tests/kit/watched_context.h"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "plugins/lib/files/change_time.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/files/file_times.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {

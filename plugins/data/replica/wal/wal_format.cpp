@@ -6,7 +6,7 @@
 
 #include "plugins/data/replica/wal/database_location.h"
 #include "plugins/lib/files/bytes.h"
-#include "plugins/lib/sqlite/sqlite_database.h"
+#include "plugins/lib/sqlite/sqlite_files.h"
 
 namespace rehome::replica {
 namespace {

@@ -18,7 +18,7 @@
 #include "plugins/runtimes/runtime-process/supervisor_channel.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/internal/os/files.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 
 namespace rehome::runtime {
 namespace {

@@ -16,7 +16,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-std::unique_ptr<Desk> desk_at(const Served& served, const Path& ca_file = "") {
+std::unique_ptr<MoveApi> desk_at(const Served& served, const Path& ca_file = "") {
   return granted(open_console_desk({served.server->url() + "/", served.operator_token, ca_file}));
 }
 
@@ -74,7 +74,7 @@ std::optional<std::string> reply_over(int version, const Served& served, const s
 
 TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
   Served served;
-  const std::unique_ptr<Desk> desk = desk_at(served);
+  const std::unique_ptr<MoveApi> desk = desk_at(served);
   EXPECT_EQ(granted(desk->status(shop())).requested_by, "ops");
   EXPECT_EQ(granted(desk->list()).moves.at(0).host, shop());
   EXPECT_EQ(granted(desk->log(shop())).at(0).revision, 7);
@@ -97,12 +97,12 @@ TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
 TEST(ConsoleClient, GetsTheRealDesksRefusalsAsTheyAre) {
   Served served;
   served.server.emplace(must(start_console(served.wiring, {})));
-  const std::unique_ptr<Desk> desk = desk_at(served);
+  const std::unique_ptr<MoveApi> desk = desk_at(served);
   EXPECT_THAT(granted(desk->list()).moves, IsEmpty());
   Task task(served.wiring);
   const Refusal refused = refusal_in(desk->status(shop()));
   EXPECT_EQ(refused.code, RefusalCode::no_instance);
-  EXPECT_EQ(refused.error, refusal_in(open_local_desk(task, "ops")->status(shop())).error);
+  EXPECT_EQ(refused.error, refusal_in(open_store_move_api(task, "ops")->status(shop())).error);
 }
 
 TEST(ConsoleClient, ExplainsAHiddenRouteAsATokenProblem) {
@@ -113,7 +113,7 @@ TEST(ConsoleClient, ExplainsAHiddenRouteAsATokenProblem) {
 
 TEST(ConsoleClient, WarnsThatAnUnansweredRequestMayHaveTakenEffect) {
   Served served;
-  served.at_the_desk = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
+  served.on_api_call = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
   EXPECT_THAT(refusal_in(desk_at(served)->give(shop(), Verb::open)).error,
               HasSubstr("may have taken effect"));
   EXPECT_THAT(refusal_in(desk_at(served)->status(shop())).error, HasSubstr(served.server->url()));

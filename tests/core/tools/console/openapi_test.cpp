@@ -1,7 +1,7 @@
 #include <set>
 
+#include "core/protocol/fleet.h"
 #include "core/tools/console/routes.h"
-#include "core/tools/operations/box_view.h"
 #include "core/tools/operations/choices.h"
 #include "tests/kit/test_box.h"
 

@@ -8,7 +8,7 @@
 namespace rehome::testing {
 namespace {
 
-class RecordingMoveApi final : public Desk {
+class RecordingMoveApi final : public MoveApi {
  public:
   RecordingMoveApi(Served& served, Task& task, std::string name)
       : served_(served), task_(task), name_(std::move(name)) {}

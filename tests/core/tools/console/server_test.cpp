@@ -217,7 +217,7 @@ TEST(Shutdown, DropsIdleClientsAndFinishesARequestUnderWay) {
   const RawClient idle(port);
   served.on_api_call = [&](Task& task) -> Refusable<void> {
     EXPECT_EQ(idle.receive(), "");
-    TRY(task.carry_on());
+    TRY(task.check_not_cancelled());
     return {};
   };
   const RawClient busy(port);

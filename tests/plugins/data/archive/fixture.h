@@ -7,7 +7,7 @@
 #include <map>
 
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/cpp/plugin/call.h"
+#include "sdk/cpp/plugin/context.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

@@ -4,7 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 #include "tests/plugins/data/archive/mutator.h"
 
 namespace rehome::testing {

@@ -2,8 +2,7 @@
 #include <unistd.h>
 
 #include "plugins/data/archive/handlers.h"
-#include "sdk/internal/os/boot.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 #include "tests/plugins/data/archive/live_fixture.h"
 #include "tests/plugins/data/archive/watchers.h"
 

@@ -5,7 +5,7 @@
 
 #include <clocale>
 
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/system_info.h"
 #include "tests/plugins/data/archive/fixture.h"
 
 namespace rehome::testing {

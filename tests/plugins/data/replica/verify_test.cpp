@@ -1,7 +1,7 @@
 #include "plugins/data/replica/connection.h"
 #include "plugins/data/replica/handlers.h"
 #include "plugins/lib/files/bytes.h"
-#include "plugins/lib/role/sqlite_findings.h"
+#include "plugins/lib/role/findings.h"
 #include "tests/kit/watched_context.h"
 #include "tests/plugins/data/replica/fixture.h"
 #include "tests/plugins/sqlite_faults.h"

@@ -10,7 +10,7 @@
 
 #include "plugins/lib/process/processes.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "sdk/internal/os/spawn.h"
+#include "sdk/internal/os/process.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::testing {

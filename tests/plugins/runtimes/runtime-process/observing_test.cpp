@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "core/host/wiring.h"
-#include "sdk/internal/os/command.h"
+#include "sdk/internal/os/process.h"
 #include "tests/plugins/runtimes/runtime-process/fixture.h"
 
 namespace rehome::testing {
