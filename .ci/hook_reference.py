@@ -13,7 +13,7 @@ INTRODUCTION = """\
 
 Every hook, with its contract and types. [Configuration](config.md#hooks) says how to wire one, and
 `rehome plugin catalogue --json` gives the types as JSON Schemas. The comments in
-[sdk/model](../sdk/model) say what each field means.
+[sdk/cpp](../sdk/cpp) say what each field means.
 
 | Trait | Meaning |
 |---|---|

@@ -17,9 +17,10 @@ constexpr size_t shortest_distinctive = 6;
 
 // The fields of hooks' answers that hold sentences, or lists of them, and the name that a runtime gives a
 // build.
-constexpr std::array<std::string_view, 13> prose_fields{
-    "reason", "detail",    "subject",    "command",  "warnings",          "notes",       "problems",
-    "build",  "unguarded", "blind_spot", "evidence", "broken_conditions", "cannot_start"};
+constexpr std::array<std::string_view, 15> prose_fields{
+    "reason",       "detail",  "subject",   "command",    "warnings", "notes",
+    "problems",     "build",   "unguarded", "blind_spot", "evidence", "broken_conditions",
+    "cannot_start", "warning", "upgrade"};
 // The keys of this map are an app's own names, so one may equal a prose field.
 constexpr std::string_view variables_field = "variables";
 

@@ -162,7 +162,7 @@ def test_a_box_that_returns_amid_a_later_move_parks_its_old_copy_before_it_takes
     shutil.rmtree(a.data)
     (a.root / "backup").rename(a.data)
     cluster.verb("start", "--to", b.name, "--offline")
-    # A role waits for this lock, and so gets it before the keeper, which only tries it.
+    # A role waits for this lock, and so gets it before the supervisor, which only tries it.
     with open(a.data / "locks" / HOST) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         a.start()

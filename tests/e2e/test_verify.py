@@ -152,7 +152,7 @@ def test_killing_the_command_in_a_hung_case_leaves_no_process_and_no_file(bench)
     command = [REHOME, "plugin", "verify", flawed("forks_and_hangs"), "--timeout", "1h"]
     with subprocess.Popen(command, env=bench.environment, stderr=subprocess.DEVNULL) as verifying:
         try:
-            # The command, the warden, the case and its daemon.
+            # The command, the supervisor, the case and its daemon.
             until(lambda: len(bench.processes()) >= 4)
         finally:
             verifying.kill()
