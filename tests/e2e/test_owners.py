@@ -257,3 +257,31 @@ def test_an_export_keeps_owners_and_acls_or_else_is_private(cluster, a):
     assert {"secret", "shared", "out"} <= warned
     assert (cluster.root / "plain/out/secret").read_text() == "for two people"
     assert permissions(cluster.root / "plain/out")["."][:3] == (0, 0, 0o700)
+
+
+def test_an_app_that_starts_as_root_keeps_the_owners_of_its_files(cluster, b):
+    old = cluster.root / "old"
+    old.mkdir()
+    (old / "tool").write_text("a program")
+    os.chown(old / "tool", CONTAINER, CONTAINER)
+    (old / "tool").chmod(0o4755)
+    a = cluster.box("ie-1", region="ie").start()
+    a.create("--from", old)
+    assert cluster.verb("run", "--to", b.name)["last"]["outcome"] == "done"
+    assert permissions(b.dir())["tool"] == (CONTAINER, CONTAINER, 0o4755, {})
+
+
+@pytest.mark.parametrize("mode, bit", [(0o4755, "setuid"), (0o2755, "setgid")])
+def test_a_program_never_comes_to_run_as_another_account(cluster, a, b, mode, bit):
+    old = cluster.root / "old"
+    old.mkdir()
+    for tool in (old / "tool", a.dir() / "tool"):
+        tool.write_text("a program")
+        os.chown(tool, CONTAINER, CONTAINER)
+        tool.chmod(mode)
+    b.configure(app={"user": str(ALICE)})
+    reason = f"tool is {bit} for {CONTAINER}, and would come to run as {ALICE}"
+    refused = b.run("instance", "create", "new.example.com", "--app", "ledger", "--from", old, status=None)
+    assert refused.returncode != 0 and reason in refused.stderr
+    last = cluster.verb("run", "--to", b.name, status=4)["last"]
+    assert reason in last["reason"] and last["pause_ms"] is None

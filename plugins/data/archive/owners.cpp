@@ -33,12 +33,23 @@ bool runs_as_its_owners(const Entry& entry) {
   return entry.kind != Kind::directory && (entry.mode & (S_ISUID | S_ISGID)) != 0;
 }
 
+// Fails if a setuid or setgid file would come to run as another account than `owner`.
+Result<uint32_t> unless_it_changes_account(Result<uint32_t> id, const Owner& owner, AccountCache& accounts,
+                                           const std::string& path, const char* bit) {
+  if (!id || *id == TRY(accounts.id_of(owner.name)).value_or(owner.id)) return id;
+  return failure(Code::invalid,
+                 "{} is {} for {}, and would come to run as {}; clear that bit, or change its owner", path,
+                 bit, label_of(owner), label_of(TRY(accounts.with_id(*id))));
+}
+
 }  // namespace
 
 Result<OwnerMapper> OwnerMapper::for_user(const std::string& user, bool best_effort) {
   User default_user = TRY(find_user(user));
   if (user.empty()) default_user.gid = ::getegid();
-  return OwnerMapper(std::move(default_user), !user.empty() || ::geteuid() != 0, best_effort);
+  // An app that starts as root may drop to any account, so its files keep their owners.
+  const bool takes_all = default_user.uid != 0 || ::geteuid() != 0;
+  return OwnerMapper(std::move(default_user), takes_all, best_effort);
 }
 
 Result<uint32_t> OwnerMapper::number_for(const Owner& owner, Table table, const Entry& entry,
@@ -110,8 +121,14 @@ Result<Xattrs> OwnerMapper::xattrs_of(const Entry& entry, const Path& top) {
 }
 
 Result<OwnerMapper::Mapped> OwnerMapper::of(const Entry& entry, const Path& top) {
-  const Result<uid_t> uid = user_of(entry, top);
-  const Result<gid_t> gid = group_of(entry, top);
+  Result<uid_t> uid = user_of(entry, top);
+  Result<gid_t> gid = group_of(entry, top);
+  if (runs_as_its_owners(entry)) {
+    const std::string path = display_path(top, entry.path);
+    if ((entry.mode & S_ISUID) != 0) uid = unless_it_changes_account(uid, entry.user, users_, path, "setuid");
+    if ((entry.mode & S_ISGID) != 0)
+      gid = unless_it_changes_account(gid, entry.group, groups_, path, "setgid");
+  }
   Result<Xattrs> xattrs = xattrs_of(entry, top);
   for (const Result<uint32_t>& id : {uid, gid}) {
     if (id) continue;
