@@ -164,3 +164,24 @@ def test_new_damage_does_not_replace_the_sealed_copy_though_that_has_another_fin
     assert snapshot(live.a.dir()) == before
     live.resolve("serve-sealed")
     live.assert_only(live.a, [1])
+
+
+@pytest.mark.parametrize("is_old", [True, False], ids=["old", "new"])
+def test_a_row_that_breaks_a_constraint_comes_back_though_its_table_was_renamed(live, is_old):
+    def break_constraint(box):
+        run(box.dir() / "other.db", [
+            "INSERT INTO t VALUES(NULL)", "PRAGMA writable_schema=ON",
+            "UPDATE sqlite_schema SET sql='CREATE TABLE t(v NOT NULL)'"
+        ])
+
+    run(live.a.dir() / "other.db", ["CREATE TABLE t(v)"])
+    if is_old:
+        break_constraint(live.a)
+    live.to_probing()
+    if not is_old:
+        break_constraint(live.b)
+    run(live.b.dir() / "other.db", ["ALTER TABLE t RENAME TO orders"])
+    live.b.write(50)
+    live.cluster.verb("abort")
+    assert "NULL value in orders.v" in live.end()["warning"]
+    live.assert_only(live.a, [1, 50])

@@ -137,12 +137,22 @@ Result<std::string> why_unchecked(const DatabaseFile& database, const SqliteErro
   }
 }
 
+// Returns a finding without the numbers and names that change as an app writes or migrates. A row that breaks
+// a constraint is the app's business and no damage to the file, so it has no kind. SQLite reports findings
+// only as sentences.
+std::string kind_of(std::string finding) {
+  if (finding.starts_with("CHECK constraint failed") || finding.starts_with("non-unique entry") ||
+      finding.find(" value in ") != std::string::npos)
+    return "";
+  finding.resize(std::min(finding.size(), finding.find(" index ")));
+  std::erase_if(finding, [](char c) { return c >= '0' && c <= '9'; });
+  return finding;
+}
+
 Damage damage_of(const Path& path, const Check& check) {
   std::set<std::string> kinds;
-  for (std::string finding : check.findings) {
-    std::erase_if(finding, [](char c) { return c >= '0' && c <= '9'; });
-    kinds.insert(std::move(finding));
-  }
+  for (const std::string& finding : check.findings) kinds.insert(kind_of(finding));
+  kinds.erase("");
   const size_t shown = std::min(findings_shown, check.findings.size());
   const std::string examples = join(std::span(check.findings).first(shown), " / ").substr(0, longest_shown);
   return {path,

@@ -109,7 +109,7 @@ Status SourceCopy::require_no_new_damage(const Seal& sealed, const std::vector<D
       const VerifyRequest request{databases_in(instance_.dir, {damage.path}), instance_.app.integrity, true};
       before = TRY(call_.call(hooks::replica_verify, request)).damage;
     }
-    if (before.empty() || !explains(before.front(), damage)) {
+    if (!explains(before.empty() ? Damage() : before.front(), damage)) {
       return failure(Code::corrupt, "{} has a finding that the sealed copy does not have: {}", damage.path,
                      damage.reason);
     }

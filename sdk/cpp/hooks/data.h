@@ -210,7 +210,8 @@ struct VerifyRequest {
 struct Damage {
   Path path;
   std::string reason;  // For the operator, as in a Note.
-  // SQLite's distinct findings, without their page and row numbers, which change as an app writes.
+  // SQLite's distinct findings about the file's structure, without the numbers and names that change as an
+  // app writes. Empty if it found only rows that break a constraint.
   std::vector<std::string> kinds;
   bool is_complete = true;  // False if the check ended early, so that there may be other kinds.
   REHOME_FIELDS(path, reason, kinds, is_complete)
