@@ -1,8 +1,10 @@
 #include "core/agent/app_checks.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
@@ -10,6 +12,7 @@
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/os/system_info.h"
+#include "sdk/internal/os/xattrs.h"
 
 namespace rehome {
 namespace {
@@ -53,19 +56,69 @@ std::vector<std::string> warnings_in(RuntimeWarnings found) {
   return found.warnings;
 }
 
-// A program in the instance's own directory, or on a PATH that the app sets, cannot be looked up, and counts
-// as installed.
-bool is_installed(const App& app) {
-  const std::string& program = app.command.front();
-  if (program.find('{') != std::string::npos) return true;
-  if (program.find('/') != std::string::npos)
-    return !program.starts_with('/') || ::access(program.c_str(), X_OK) == 0;
-  const char* path = std::getenv("PATH");
-  if (path == nullptr || app.env.contains("PATH") || app.box_env.contains("PATH")) return true;
-  for (const std::string_view folder : split(path, ':')) {
-    if (::access((Path(folder) / program).c_str(), X_OK) == 0) return true;
+// Returns the first of `path` and the directories above it that `user` may not execute or pass through, or
+// else an empty path. What does not exist yet is no obstacle.
+Path first_closed_to(const User& user, const Path& path) {
+  if (user.uid == 0) return {};
+  const std::vector<gid_t> own = groups_of(user);
+  const std::vector<int64_t> groups(own.begin(), own.end());
+  std::error_code absent;
+  for (const Path& spelling : {path, std::filesystem::weakly_canonical(path, absent)}) {
+    Path so_far;
+    for (const Path& name : spelling) {
+      const Path real = std::filesystem::canonical(so_far /= name, absent);
+      if (!absent && !allows_access(user.uid, groups, real, ACL_EXECUTE)) return real;
+    }
   }
-  return false;
+  return {};
+}
+
+// Returns the program that a script's #! line names, followed by the one that it has `env` look up.
+std::vector<std::string> interpreters_of(const Path& script) {
+  std::string head(256, '\0');
+  const Result<File> file = File::open(script, O_RDONLY | O_NONBLOCK);
+  head.resize(file ? file->read_at(0, head).value_or(0) : 0);
+  if (!head.starts_with("#!")) return {};
+  std::istringstream line(head.substr(2, head.find('\n') - 2));
+  std::string program;
+  std::string argument;
+  line >> program >> argument;
+  if (Path(program).filename() != "env" || argument.empty() || argument.starts_with('-')) return {program};
+  return {program, argument};
+}
+
+// Returns why `user` could not run `program`, or an empty string. `what` names it in that sentence. A program
+// in the instance's own directory, or on a PATH that the app sets, cannot be looked up, and passes.
+std::string problem_with_program(const App& app, const User& user, const std::string& program,
+                                 const std::string& what, bool is_interpreter = false) {
+  const auto is_installed = [](const Path& file) { return ::access(file.c_str(), X_OK) == 0; };
+  if (program.empty() || program.find('{') != std::string::npos) return "";
+  Path file = program;
+  if (program.find('/') == std::string::npos) {
+    const char* path = std::getenv("PATH");
+    if (path == nullptr || app.env.contains("PATH") || app.box_env.contains("PATH")) return "";
+    std::vector<Path> found;
+    for (const std::string_view folder : split(path, ':')) {
+      if (is_installed(Path(folder) / program)) found.push_back(Path(folder) / program);
+    }
+    if (found.empty())
+      return text("its {} {} is not on the agent's PATH there; give its full path, or PATH under `env`", what,
+                  program);
+    // The search at the start passes over a program that the user may not run.
+    const auto usable =
+        std::ranges::find_if(found, [&](const Path& each) { return first_closed_to(user, each).empty(); });
+    file = usable != found.end() ? *usable : found.front();
+  }
+  if (file.is_relative()) return "";
+  if (!is_installed(file)) return text("its {} {} is not installed there", what, program);
+  if (const Path closed = first_closed_to(user, file); !closed.empty())
+    return text("the user {} cannot execute its {} {} there; check the mode of {}", user.name, what, program,
+                closed);
+  for (const std::string& next : is_interpreter ? std::vector<std::string>() : interpreters_of(file)) {
+    std::string problem = problem_with_program(app, user, next, what + "'s interpreter", true);
+    if (!problem.empty()) return problem;
+  }
+  return "";
 }
 
 }  // namespace
@@ -120,23 +173,28 @@ std::string problem_with(const App& app) {
   if (user && user->uid != ::geteuid() && ::geteuid() != 0) {
     return text("only an agent that runs as root can run it as user {}", app.user);
   }
-  if (!app.command.empty() && !is_installed(app)) {
-    const std::string& program = app.command.front();
-    return program.starts_with('/') ? text("its program {} is not installed there", program)
-                                    : text(
-                                          "its program {} is not on the agent's PATH there; give its full "
-                                          "path, or PATH under `env`",
-                                          program);
+  for (const auto& [command, what] :
+       {std::pair{&app.command, "program"}, {&app.health.command, "health command"}}) {
+    if (command->empty()) continue;
+    std::string problem = problem_with_program(app, user.value_or(User()), command->front(), what);
+    if (!problem.empty()) return problem;
   }
   if (app.dir.empty()) return "";
   const std::string why = why_no_landing(resolve_last_symlink(app.dir));
   return why.empty() ? "" : text("nothing can land at {}, as {}", app.dir, why);
 }
 
-Status require_runnable(const App& app) {
+Status require_runnable(const Instance& instance) {
+  const App& app = instance.app;
   if (!app.is_known())
     return failure(Code::invalid, "the target does not know app {}; add it to `apps` there", app.name);
-  const std::string problem = problem_with(app);
+  std::string problem = problem_with(app);
+  if (problem.empty() && !app.command.empty()) {
+    const User user = find_user(app.user).value_or(User());
+    if (const Path closed = first_closed_to(user, instance.dir.parent_path()); !closed.empty())
+      problem =
+          text("the user {} cannot enter {} there; check the mode of {}", user.name, instance.dir, closed);
+  }
   return problem.empty() ? Status()
                          : failure(Code::invalid, "the target cannot run app {}: {}", app.name, problem);
 }

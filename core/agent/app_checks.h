@@ -17,7 +17,7 @@ namespace rehome {
 // Returns why this box could not run the app, as a clause, or an empty string if it could.
 std::string problem_with(const App& app);
 // For a move's target. Fails with Code::invalid if there is such a problem, or the config lacks the app.
-Status require_runnable(const App& app);
+Status require_runnable(const Instance& instance);
 
 // Whether a service manager may run the app.
 bool is_service(const Wiring& wiring, const AppName& app);

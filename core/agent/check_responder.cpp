@@ -23,7 +23,7 @@ Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuesti
   const bool is_source = question.part == Part::source;
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {record.host})).row;
   Instance instance = locate_instance(config, record.host, record.app, row);
-  if (!is_source) TRY(require_runnable(instance.app));
+  if (!is_source) TRY(require_runnable(instance));
   if (is_source && row) TRY(check_data_in_one_place(config, *row));
 
   CheckAnswer answer = TRY(task.call(is_source ? hooks::source_check : hooks::landing_check,

@@ -82,8 +82,7 @@ Status RoleCaller::check_guard(Task& task, const RoleHook& role, const RoleReque
   const State first_state = move->mode == Mode::live ? State::preparing : State::stopping;
   const bool is_asked = &role == &hooks::landing || (&role == &hooks::source && move->source == box);
   if (move->state != first_state || !is_asked) return {};
-  if (&role == &hooks::landing && request.instance.app.is_known())
-    TRY(require_runnable(request.instance.app));
+  if (&role == &hooks::landing && request.instance.app.is_known()) TRY(require_runnable(request.instance));
   TRY(require_guard(task, request.instance));
   guarded_in_ = move->id;
   return {};

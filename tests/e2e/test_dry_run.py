@@ -1,4 +1,5 @@
 """A dry run has both boxes check, and a move runs the same checks before it stops the app."""
+import os
 import shutil
 import signal
 import socket
@@ -180,3 +181,27 @@ def test_an_agent_that_is_too_old_to_answer_is_named(cluster, a, b):
     with editing(cluster.store / "fleet/uk-1.json") as entry:
         del entry["answers_dry_runs"]
     assert "the agent of box uk-1 is too old to answer a dry run" in only_blocker(cluster)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="running an app as another user takes root")
+def test_what_would_keep_the_apps_user_from_starting_it_on_the_target_is_found(cluster, a, b):
+    private = cluster.root / "private"
+    private.mkdir(0o700)
+    scripts = {"roots": ("/bin/sh", 0o700), "private/run": ("/bin/sh", 0o755), "odd": ("/no/shell", 0o755),
+               "env": ("/usr/bin/env no-shell", 0o755)}
+    for name, (interpreter, mode) in scripts.items():
+        (cluster.root / name).write_text(f"#!{interpreter}\n")
+        (cluster.root / name).chmod(mode)
+    usual = b.config
+    for change, reason in [
+        ({"command": [f"{cluster.root}/roots"]}, f"check the mode of {cluster.root}/roots"),
+        ({"command": [f"{private}/run"]}, f"check the mode of {private}"),
+        ({"command": [f"{cluster.root}/odd"]}, "interpreter /no/shell is not installed"),
+        ({"command": [f"{cluster.root}/env"]}, "interpreter no-shell is not on the agent's PATH"),
+        ({"health": {"http": None, "command": ["/no/check"]}}, "health command /no/check is not installed"),
+        ({"dir": f"{private}/shop"}, f"the user 472 cannot enter {private}/shop"),
+    ]:
+        b.config = usual
+        b.configure(app={"user": "472", **change})
+        assert reason in only_blocker(cluster)
+    assert_refused_unstopped(cluster, a, (), reason)

@@ -33,36 +33,15 @@ bool is_read_only_for(const Process& process, const Path& dir) {
          (mount.f_flag & ST_RDONLY) != 0;
 }
 
-// The access check of acl(5). A mode is an ACL of three entries.
-bool allows(const AppIdentity& who, const Path& path, unsigned wanted) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return false;
-  const auto grants = [&](unsigned permissions) { return (permissions & wanted) == wanted; };
-  if (who.uid == status.st_uid) return grants(status.st_mode >> 6U);
-  // With an ACL, the mode's group bits are its mask.
-  const unsigned mask = status.st_mode >> 3U;
-  Xattrs xattrs = read_xattrs(S_ISDIR(status.st_mode) ? path / "." : path).value_or(Xattrs());
-  const std::vector<AclEntry> acl =
-      parse_acl(xattrs[access_acl_xattr]).value_or(std::vector{AclEntry{ACL_GROUP_OBJ, S_IRWXO}});
-  bool is_in_a_group = false;
-  for (const AclEntry& entry : acl) {
-    if (entry.tag == ACL_USER && entry.id == who.uid) return grants(entry.permissions & mask);
-    if (entry.tag != ACL_GROUP && entry.tag != ACL_GROUP_OBJ) continue;
-    if (std::ranges::count(who.groups, entry.tag == ACL_GROUP ? entry.id : status.st_gid) == 0) continue;
-    if (grants(entry.permissions & mask)) return true;
-    is_in_a_group = true;
-  }
-  return !is_in_a_group && grants(status.st_mode);
-}
-
 bool can_write(const AppIdentity& who, const Path& dir, const Path& database) {
   if (who.read_only || who.privileged) return !who.read_only;
   Path folder = dir;
   for (const Path& name : database.parent_path()) {
-    if (!allows(who, folder, ACL_EXECUTE)) return false;
+    if (!allows_access(who.uid, who.groups, folder, ACL_EXECUTE)) return false;
     folder /= name;
   }
-  return allows(who, folder, ACL_WRITE | ACL_EXECUTE) && allows(who, dir / database, ACL_READ | ACL_WRITE);
+  return allows_access(who.uid, who.groups, folder, ACL_WRITE | ACL_EXECUTE) &&
+         allows_access(who.uid, who.groups, dir / database, ACL_READ | ACL_WRITE);
 }
 
 }  // namespace

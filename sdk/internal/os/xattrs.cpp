@@ -89,4 +89,25 @@ std::string acl_bytes(std::vector<AclEntry> entries) {
   return bytes;
 }
 
+bool allows_access(int64_t uid, const std::vector<int64_t>& groups, const Path& path, unsigned wanted) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return false;
+  const auto grants = [&](unsigned permissions) { return (permissions & wanted) == wanted; };
+  if (uid == status.st_uid) return grants(status.st_mode >> 6U);
+  // With an ACL, the mode's group bits are its mask.
+  const unsigned mask = status.st_mode >> 3U;
+  Xattrs xattrs = read_xattrs(S_ISDIR(status.st_mode) ? path / "." : path).value_or(Xattrs());
+  const std::vector<AclEntry> acl =
+      parse_acl(xattrs[access_acl_xattr]).value_or(std::vector{AclEntry{ACL_GROUP_OBJ, S_IRWXO}});
+  bool is_in_a_group = false;
+  for (const AclEntry& entry : acl) {
+    if (entry.tag == ACL_USER && entry.id == uid) return grants(entry.permissions & mask);
+    if (entry.tag != ACL_GROUP && entry.tag != ACL_GROUP_OBJ) continue;
+    if (std::ranges::count(groups, entry.tag == ACL_GROUP ? entry.id : status.st_gid) == 0) continue;
+    if (grants(entry.permissions & mask)) return true;
+    is_in_a_group = true;
+  }
+  return !is_in_a_group && grants(status.st_mode);
+}
+
 }  // namespace rehome

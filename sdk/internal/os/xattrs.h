@@ -46,4 +46,8 @@ std::optional<std::vector<AclEntry>> parse_acl(std::string_view bytes);
 // The reverse of parse_acl(). It sorts the entries into the order that the kernel expects.
 std::string acl_bytes(std::vector<AclEntry> entries);
 
+// Returns whether an unprivileged user in these groups has the `wanted` permissions (ACL_READ and so on) by
+// the file's mode and ACL, as acl(5) defines it. The directories above the file are not considered.
+bool allows_access(int64_t uid, const std::vector<int64_t>& groups, const Path& path, unsigned wanted);
+
 }  // namespace rehome
