@@ -28,6 +28,13 @@ plugins:
           ids=$(docker compose --project-directory /srv/{app} ps --quiet) || exit 1
           [ -n "$ids" ] || exit 3
           exec docker inspect --format '{{.State.Pid}}' $ids
+      # The images must be here before a move stops the app on its source.
+      startable:
+        - sh
+        - -c
+        - |
+          images=$(docker compose --project-directory /srv/{app} config --images) || exit 1
+          docker image inspect $images >/dev/null
       guarded:
         - sh
         - -c

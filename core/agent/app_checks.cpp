@@ -59,7 +59,8 @@ std::vector<std::string> warnings_in(RuntimeWarnings found) {
 // Returns the first of `path` and the directories above it that `user` may not execute or pass through, or
 // else an empty path. What does not exist yet is no obstacle.
 Path first_closed_to(const User& user, const Path& path) {
-  if (user.uid == 0) return {};
+  // The agent finds out about its own rights by trying.
+  if (user.uid == 0 || user.uid == ::geteuid()) return {};
   const std::vector<gid_t> own = groups_of(user);
   const std::vector<int64_t> groups(own.begin(), own.end());
   std::error_code absent;

@@ -89,7 +89,10 @@ def test_only_the_init_that_makes_the_key_creates_the_store(cluster):
 
 def test_a_wrong_key_is_refused_even_before_any_box_has_joined(cluster):
     before = snapshot(cluster.store)
-    assert_refused_everywhere(with_other_key(cluster, "a"), "is not the key of the deployment")
+    stranger = with_other_key(cluster, "a")
+    assert_refused_everywhere(stranger, "is not the key of the deployment")
+    refused = stranger.run("token", "create", "ops", "--role", "operator", status=None)
+    assert "is not the key of the deployment" in refused.stderr
     assert snapshot(cluster.store) == before
 
 

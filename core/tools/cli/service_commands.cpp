@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "core/agent/agent.h"
+#include "core/agent/deployment.h"
 #include "core/config/setting.h"
 #include "core/tools/cli/cli.h"
 #include "core/tools/cli/commands.h"
@@ -170,6 +171,10 @@ Refusable<Exit> create_token(Cli& cli, const CommandArgs& args) {
   created.name = TRY(args.as<TokenName>("NAME"));
   created.role = TRY(args.as<TokenRole>("--role"));
   const Tokens tokens = TRY(tokens_of(cli));
+  // No console could read a token that was made with another key.
+  const Status fits = check_key_fits_store(*TRY(cli.task()), cli.config().box);
+  if (failed_with(fits, Code::forbidden)) TRY(locally(fits));
+  TRY(fits);
   created.token = TRY(tokens.create(created.name, created.role));
   Cli::say("The token is shown only this once. Commands with --console take it from REHOME_TOKEN.");
   return cli.print(encode(created), created.token + "\n");
