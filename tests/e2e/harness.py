@@ -280,9 +280,17 @@ class Box:
         return json.loads(ledger.ask(self.port, "GET", "/env"))
 
     def registry(self, sql, *parameters):
-        with contextlib.closing(sqlite3.connect(self.data / "registry.db", timeout=PATIENCE)) as db, db:
+        """A box creates its registry with its first row. Until then it has no rows, as for the product."""
+        path = self.data / "registry.db"
+        if sql.startswith("SELECT") and not (path.exists() and self.has_registry_tables()):
+            return []
+        with contextlib.closing(sqlite3.connect(path, timeout=PATIENCE)) as db, db:
             db.execute("PRAGMA foreign_keys=ON")
             return db.execute(sql, parameters).fetchall()
+
+    def has_registry_tables(self):
+        with contextlib.closing(sqlite3.connect(self.data / "registry.db", timeout=PATIENCE)) as db:
+            return db.execute("SELECT 1 FROM sqlite_schema").fetchall() != []
 
     def with_faults(self):
         self.configure(plugins={"faults": {"library": fake("faults"), "config": {"dir": str(self.faults)}}},

@@ -1,4 +1,4 @@
-// Bytes as text.
+// Turns arbitrary bytes into text that is safe to store or print, for the core and the plugins.
 #pragma once
 
 #include <string>
@@ -8,11 +8,13 @@
 
 namespace rehome {
 
+// Returns two lower-case hexadecimal digits for each byte.
 std::string to_hex(std::string_view bytes);
-// Takes lower case only, so that bytes have one spelling.
+// Accepts lower case only, so that bytes have one spelling. Fails with Code::invalid.
 Result<std::string> from_hex(std::string_view hex);
 bool is_utf8(std::string_view bytes);
-// With control characters and bytes that are not UTF-8 as \xNN: safe on a terminal and in a log line.
+// Replaces control characters, and bytes that are not UTF-8, with \xNN. The result is safe on a terminal and
+// in a log line.
 std::string escape_controls(std::string_view bytes);
 
 }  // namespace rehome

@@ -1,4 +1,4 @@
-// Points in time and durations, and how people write them.
+// Wall-clock times, monotonic deadlines and durations, with their text forms. Used throughout the project.
 #pragma once
 
 #include <chrono>
@@ -14,30 +14,34 @@ namespace rehome {
 using Duration = std::chrono::milliseconds;
 using namespace std::chrono_literals;
 
-// A wall-clock time. It orders nothing that a promise rests on.
+// A wall-clock time, to the millisecond. Clocks jump and differ between boxes, so none of rehome's guarantees
+// may depend on the order of two such times.
 struct Time {
   int64_t unix_ms = 0;
 
   static Time now();
   static Time of(const timespec& moment) { return {moment.tv_sec * 1000 + moment.tv_nsec / 1'000'000}; }
-  // RFC 3339 in UTC, as "2026-01-01T00:00:00Z" with or without milliseconds.
+  // Parses RFC 3339 in UTC, such as "2026-01-01T00:00:00Z", with or without a fraction of a second. Fails
+  // with Code::invalid.
   static Result<Time> parse(std::string_view written);
+  // Returns the form "2026-01-01T00:00:00.000Z".
   std::string str() const;
 
   auto operator<=>(const Time&) const = default;
   Time operator+(Duration later) const { return {unix_ms + later.count()}; }
+  Time operator-(Duration earlier) const { return {unix_ms - earlier.count()}; }
   Duration operator-(Time earlier) const { return Duration(unix_ms - earlier.unix_ms); }
 };
 
-// A point on this process's monotonic clock.
+// A point on the monotonic clock, which setting the wall clock does not affect.
 class Deadline {
  public:
-  // One that has passed.
+  // Makes a deadline that has already passed.
   Deadline() = default;
-  // One that is over a century away is taken to be just that far.
+  // A negative duration counts as zero, and one of over a century as a century.
   explicit Deadline(Duration from_now);
 
-  // Never negative.
+  // Rounds up to a millisecond, and is never negative.
   Duration left() const;
   bool passed() const { return left() == 0ms; }
 
@@ -45,6 +49,7 @@ class Deadline {
   std::chrono::steady_clock::time_point at_;
 };
 
+// Measures the time since its construction, on the monotonic clock.
 class Stopwatch {
  public:
   Duration elapsed() const {
@@ -55,8 +60,10 @@ class Stopwatch {
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
-// "250ms", "30s", "1.5h", "1h30m", "7d", or "0".
+// Parses a duration of up to a century, such as "250ms", "30s", "1.5h", "1h30m", "7d" or "0". Fails with
+// Code::invalid, and the error quotes the text.
 Result<Duration> parse_duration(std::string_view written);
+// Returns a form that parse_duration accepts, such as "1h30m" or "0s".
 std::string format_duration(Duration duration);
 
 }  // namespace rehome
