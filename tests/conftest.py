@@ -8,7 +8,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
 pytest.register_assert_rewrite("harness", "live", "sweep")
 
-from harness import BUILD, Cluster  # noqa: E402
+from harness import BUILD, THOROUGH, Cluster  # noqa: E402
 from live import Live  # noqa: E402
 from s3_cluster import S3Cluster  # noqa: E402
 from s3_servers import MinIO  # noqa: E402
@@ -74,10 +74,12 @@ def s3():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes about a minute, so it must not be left to the end")
+    config.addinivalue_line("markers", "thorough: runs only under `./dev test --all`")
 
 
 def pytest_collection_modifyitems(items):
     """Workers take runs of neighbouring tests. So the long ones are set apart, within the first half."""
+    items[:] = [item for item in items if THOROUGH or not item.get_closest_marker("thorough")]
     long = [item for item in items if item.get_closest_marker("long")]
     items[:] = [item for item in items if item not in long]
     step = len(items) // (2 * len(long) or 1) + 1

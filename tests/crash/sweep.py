@@ -2,7 +2,8 @@
 
 A scenario first runs undisturbed, which lists the fault points that each agent passes. It then runs again
 and again while a client keeps writing, until each agent has been killed at each of those and started anew.
-One run has several kills, far apart; $REHOME_KILLS_PER_RUN=1 gives each its own.
+One run has several kills, far apart; $REHOME_KILLS_PER_RUN=1 gives each its own. Only a thorough test
+run tries every point; any other tries a sample.
 """
 import collections
 import contextlib
@@ -10,7 +11,7 @@ import json
 import os
 import re
 
-from harness import HOST, PATIENCE, matching, read_json, replace, until
+from harness import HOST, PATIENCE, matching, read_json, replace, sample, until
 
 # Threads of their own pass these, or whichever box is first. So each is tried once, and need not come.
 BACKGROUND = {
@@ -20,6 +21,7 @@ BACKGROUND = {
 # for its first time, and is tried for each later one, up to this many.
 MOST_TIMES = 10
 KILLS_PER_RUN = int(os.environ.get("REHOME_KILLS_PER_RUN", 8))
+SAMPLED_RUNS = 2
 
 
 class Sweep:
@@ -152,9 +154,10 @@ def sweep(swept, record_property, name, scenario, only=""):
     # Later runs find what an earlier one left, such as a fence, so the points are taken from the third.
     for _ in range(3):
         points, _ = swept.run(scenario)
-    faults, killed = [fault for fault in faults_in(points) if re.search(only, fault[1])], 0
-    runs = -(-len(faults) // KILLS_PER_RUN)
-    batches = [faults[first::runs] for first in range(runs)]
+    known = [fault for fault in faults_in(points) if re.search(only, fault[1])]
+    runs = -(-len(known) // KILLS_PER_RUN)
+    batches = sample((known[first::runs] for first in range(runs)), SAMPLED_RUNS)
+    faults, killed = sum(batches, []), 0
     for batch in batches:
         print("killing at", batch)
         _, missed = swept.run(scenario, batch)
@@ -162,4 +165,4 @@ def sweep(swept, record_property, name, scenario, only=""):
         # An earlier kill may have led round a point, which then gets a run of its own.
         batches += [[fault] for fault in missed if len(batch) > 1 and must_be_reached(fault)]
     assert killed >= sum(map(must_be_reached, faults)) > 0
-    record_property("figure", f"crash sweep, {name}: killed at {killed} of {len(faults)} fault points")
+    record_property("figure", f"crash sweep, {name}: killed at {killed} of {len(known)} fault points")

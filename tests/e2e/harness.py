@@ -25,11 +25,21 @@ REHOME = BUILD / "bin" / "rehome"
 HOST = "acme.example.com"
 PATIENCE = int(os.environ.get("REHOME_TEST_PATIENCE", 120))  # Seconds that no working machine needs.
 SANITIZERS = os.environ.get("REHOME_TEST_SANITIZERS", "")  # Those that the build has.
+THOROUGH = "REHOME_TEST_ALL" in os.environ  # As under `./dev test --all`: sweeps try every case.
+SEED = os.environ.get("REHOME_TEST_SEED", "1")  # Otherwise this chooses their samples.
 IN_LANDING = "landing.config/settings.render"  # A fault point at which a target cannot finish landing.
 LANDING_ITEMS = [
     "row", "warm-cache", "key-adoption", "lease", "db", "files", "config", "env", "env-pin", "timers",
     "next-due", "replication", "release"
 ]
+
+
+def sample(cases, count):
+    """All of a sweep's cases in a thorough run, and otherwise `count` of them, in their order."""
+    cases = list(cases)
+    if THOROUGH or len(cases) <= count:
+        return cases
+    return [cases[index] for index in sorted(random.Random(SEED).sample(range(len(cases)), count))]
 
 
 def fake(name):

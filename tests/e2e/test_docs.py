@@ -39,7 +39,7 @@ def test_the_runbook_has_every_reason_that_a_role_or_its_plugins_can_give():
     reasons = set(
         reasons_in("plugins/*/*/*.cpp", "sdk/cpp/plugin/*.cpp", "sdk/cpp/types/*.cpp",
                    "sdk/internal/box/*.cpp", "sdk/internal/store/*.cpp", "core/host/wiring.cpp",
-                   "core/host/wiring.cpp", "core/agent/role_*.cpp", "core/agent/transition_driver.cpp",
+                   "core/agent/role_*.cpp", "core/agent/transition_driver.cpp", "core/agent/live_cut.cpp",
                    "core/agent/instance_supervisor.cpp"))
     assert len(reasons) > 100
     assert sorted(reason for reason in reasons

@@ -7,15 +7,16 @@ import pytest
 
 import ledger
 from haproxy import HAProxy, wire
-from harness import HOST, SANITIZERS, matching, until
+from harness import HOST, SANITIZERS, THOROUGH, matching, until
 from live import FOREVER
 
 
 @pytest.mark.long
-def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
+def test_many_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
     # The load adds files. At the full rate, each slow move of a sanitized build would make the next slower.
     load, pauses = cluster.load(a, b, rate=10 if SANITIZERS else 100), []
-    for source, target in [(a, b), (b, a)] * 25:
+    moves = [(a, b), (b, a)] * (25 if THOROUGH else 4)
+    for source, target in moves:
         last = cluster.verb("run", "--to", target.name)["last"]
         # A difference would have left the move stuck, or its acceptance a warning.
         assert (last["outcome"], last["warning"], last["source"]) == ("done", "", source.name)
@@ -26,8 +27,8 @@ def test_fifty_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(clus
     load.stop()
     assert load.lost(a.dir()) == [] and all(pause > 0 for pause in pauses)
     steps = [event["step"] for event in cluster.verb("log")]
-    assert steps == "start cut seal sealed flip landed probe open finish finish".split() * 50
-    record_property("figure", f"50 live moves: {len(load.acked)} writes acknowledged, none lost")
+    assert steps == "start cut seal sealed flip landed probe open finish finish".split() * len(moves)
+    record_property("figure", f"{len(moves)} live moves: {len(load.acked)} writes acknowledged, none lost")
 
 
 def test_the_audit_comes_after_open_and_the_source_parks_only_then(live):

@@ -3,7 +3,6 @@ import bisect
 import os
 import re
 import subprocess
-import time
 
 import pytest
 
@@ -37,22 +36,20 @@ def test_a_journal_whose_sync_has_failed_is_synced_before_the_seal_is_built_on_i
 
 
 @pytest.mark.long
-@pytest.mark.skipif(not SANITIZERS, reason="the next test tells more stories in that time")
-def test_two_minutes_worth_of_seeds_break_no_promise_under_the_sanitizers(record_property):
-    summary = sim("seeds", 1, 100_000, 120).splitlines()[-1]
+@pytest.mark.thorough
+def test_two_minutes_worth_of_further_seeds_break_no_promise(record_property):
+    summary = sim("seeds", 1 if SANITIZERS else 601, 100_000, 120).splitlines()[-1]
     assert re.fullmatch(r"[1-9]\d* stories, 0 with a violation", summary)
     record_property("figure", f"simulator, random: {summary}")
 
 
 @pytest.mark.long
 @pytest.mark.skipif(SANITIZERS != "", reason="a story takes ten times as long there, and reaches nothing new")
-def test_two_minutes_worth_of_seeds_break_no_promise_and_reach_every_transition(record_property):
-    began, enough = time.monotonic(), 600
-    first = sim("seeds", 1, enough).splitlines()
-    reached = [line for line in first if " transition: " in line]
+def test_the_first_seeds_break_no_promise_and_reach_every_transition(record_property):
+    lines = sim("seeds", 1, 600).splitlines()
+    reached = [line for line in lines if " transition: " in line]
     assert reached and not [line for line in reached if line.split()[0] == "0"]
-    rest = sim("seeds", enough + 1, 100_000, max(0, 120 - int(time.monotonic() - began))).splitlines()
-    record_property("figure", f"simulator, random: {first[-1]}; then {rest[-1]}")
+    record_property("figure", f"simulator, random: {lines[-1]}")
 
 
 @pytest.mark.long
