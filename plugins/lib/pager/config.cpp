@@ -1,6 +1,6 @@
 #include "plugins/lib/pager/config.h"
 
-#include "plugins/lib/pager/problem.h"
+#include "plugins/lib/pager/attempt.h"
 
 namespace rehome::pager {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "plugins/lib/pager/deadline.h"
+#include "plugins/lib/pager/attempt.h"
 
 struct addrinfo;
 

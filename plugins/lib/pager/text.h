@@ -33,4 +33,13 @@ std::string replaced(std::string_view bytes, std::string_view from, std::string_
 // Nothing unless all of it is digits, and not too many.
 std::optional<size_t> parse_number(std::string_view digits, int base = 10);
 
+// 32 hex digits that stand for `bytes`: the first half of their SHA-256.
+std::string fingerprint(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
+
+// With padding, on one line.
+std::string base64(std::string_view bytes);
+// The padding may be left out.
+std::optional<std::string> from_base64(std::string_view written);
+
 }  // namespace rehome::pager

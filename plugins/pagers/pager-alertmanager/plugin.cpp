@@ -1,7 +1,7 @@
 // Posts alerts to Prometheus's Alertmanager. That holds them only in memory, so each is sent again and again.
 #include <atomic>
 
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 #include "plugins/lib/pager/json.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"

@@ -1,5 +1,5 @@
 // Publishes each page to a topic of an ntfy server.
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"
 

@@ -1,6 +1,5 @@
 // Triggers and resolves alerts through PagerDuty's Events API v2.
-#include "plugins/lib/pager/crypto.h"
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 #include "plugins/lib/pager/json.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"

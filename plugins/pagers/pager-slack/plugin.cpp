@@ -1,5 +1,5 @@
 // Posts each page to a Slack incoming webhook, as plain text that mentions nobody.
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 #include "plugins/lib/pager/json.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"

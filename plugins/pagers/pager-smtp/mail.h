@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/lib/pager/page.h"
+#include "plugins/lib/pager/pager.h"
 
 namespace rehome::pager {
 

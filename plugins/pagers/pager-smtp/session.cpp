@@ -1,6 +1,5 @@
 #include "plugins/pagers/pager-smtp/session.h"
 
-#include "plugins/lib/pager/crypto.h"
 #include "plugins/lib/pager/text.h"
 
 namespace rehome::pager {

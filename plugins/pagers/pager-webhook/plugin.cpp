@@ -1,6 +1,5 @@
 // Posts each page as JSON, signed as Standard Webhooks prescribes.
-#include "plugins/lib/pager/crypto.h"
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 #include "plugins/lib/pager/json.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"

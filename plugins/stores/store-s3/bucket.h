@@ -2,9 +2,17 @@
 #pragma once
 
 #include "plugins/stores/store-s3/connection.h"
-#include "plugins/stores/store-s3/diagnosis.h"
+#include "plugins/stores/store-s3/response.h"
+#include "sdk/cpp/base/time.h"
 
 namespace rehome::s3 {
+
+constexpr Duration key_write_interval = 1s;
+
+// Every change of state rewrites `serial`, far more often than such a store allows. A process that has met
+// the limit begins the mark of its writes with this. Whoever sees a serial with such a mark acts as if it
+// kept changing until it can be written again, so a write of it that is refused meanwhile can be left out.
+constexpr std::string_view limited_mark_prefix = "limited-";
 
 // Any thread may use it.
 class Bucket {
@@ -42,6 +50,45 @@ class Bucket {
   std::mutex mutex_;
   Trust trust_;
   std::vector<Connection> idle_;
+};
+
+// Of one call.
+class Retries {
+ public:
+  enum class Effect { none, changes_store };
+  Retries(Context& context, Bucket& bucket, Effect effect = Effect::none)
+      : context_(context), bucket_(bucket), effect_(effect) {}
+
+  // Repeats `attempt`, which gives a Result, until it succeeds. The last error is unknown if any try may have
+  // changed the store. Otherwise it waits, whatever its cause: to a move, a wrong key is an outage too.
+  template <class Attempt>
+  auto run(const Attempt& attempt) {
+    while (true) {
+      auto result = attempt();
+      if (result) return result;
+      if (Status paused = pause_after(result.error()); !paused)
+        return decltype(result)(Failure(paused.error()));
+    }
+  }
+
+  // A round is sent or fetched again from its start if one segment fails, so a segment is worth more tries.
+  void persevere() { is_precious_ = true; }
+  // Whether a try that failed may have changed the store, or may yet.
+  bool is_in_doubt() const { return in_doubt_; }
+  // Failures before this no longer count against the call.
+  void note_progress() { failures_ = 0; }
+
+ private:
+  Status pause_after(const Error& error);
+  Failure give_up(Error error) const;
+
+  Context& context_;
+  Bucket& bucket_;
+  Effect effect_;
+  bool is_precious_ = false;
+  bool in_doubt_ = false;
+  int failures_ = 0;
+  Deadline end_;
 };
 
 }  // namespace rehome::s3

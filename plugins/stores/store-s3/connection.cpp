@@ -6,7 +6,7 @@
 #include <array>
 #include <sstream>
 
-#include "plugins/stores/store-s3/words.h"
+#include "sdk/cpp/base/ascii.h"
 #include "sdk/cpp/types/box.h"
 
 namespace rehome::s3 {

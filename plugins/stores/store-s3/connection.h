@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plugins/stores/store-s3/channel.h"
-#include "plugins/stores/store-s3/signature.h"
+#include "plugins/stores/store-s3/request.h"
 
 namespace rehome::s3 {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "plugins/lib/store/store_contract.h"
-#include "plugins/stores/store-s3/words.h"
+#include "plugins/lib/store/store_keys.h"
+#include "sdk/cpp/base/ascii.h"
 
 namespace rehome::s3 {
 namespace {

@@ -1,6 +1,6 @@
 // A store in an S3 bucket.
-#include "plugins/lib/store/store_contract.h"
-#include "plugins/stores/store-s3/listing.h"
+#include "plugins/lib/store/store_keys.h"
+#include "plugins/stores/store-s3/objects.h"
 
 #include "plugins/stores/store-s3/store.h"
 #include "sdk/cpp/hooks/seams.h"

@@ -1,7 +1,8 @@
 // Finding out what a server really does with conditions.
 #pragma once
 
-#include "plugins/stores/store-s3/writing.h"
+#include "plugins/stores/store-s3/bucket.h"
+#include "plugins/stores/store-s3/objects.h"
 
 namespace rehome::s3 {
 
@@ -23,5 +24,8 @@ Result<Conduct> probe_conduct(Context& context, Bucket& bucket, Purpose purpose)
 void save_conduct(Context& context, Bucket& bucket, const Conduct& conduct);
 // Those findings, if they are recent; or else a new probe's, which it saves.
 Result<Conduct> recall_or_probe_conduct(Context& context, Bucket& bucket);
+
+// Nothing when a lifecycle rule is seen to expire the store's old versions.
+std::optional<std::string> note_on_old_versions(Context& context, Bucket& bucket);
 
 }  // namespace rehome::s3

@@ -1,7 +1,7 @@
 #include "plugins/stores/store-s3/role_keys.h"
 
 #include "plugins/stores/store-s3/connection.h"
-#include "plugins/stores/store-s3/words.h"
+#include "sdk/cpp/base/ascii.h"
 
 namespace rehome::s3 {
 namespace {

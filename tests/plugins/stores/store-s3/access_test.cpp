@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "plugins/stores/store-s3/request.h"
 #include "plugins/stores/store-s3/role_keys.h"
-#include "plugins/stores/store-s3/signature.h"
 #include "tests/kit/test_box.h"
 
 namespace rehome::s3 {

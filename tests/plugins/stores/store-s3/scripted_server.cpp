@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "plugins/stores/store-s3/words.h"
+#include "sdk/cpp/base/ascii.h"
 
 namespace rehome::testing {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "plugins/stores/store-s3/message.h"
+#include "plugins/stores/store-s3/request.h"
 
 namespace rehome::testing {
 

@@ -1,7 +1,6 @@
-#include "plugins/lib/pager/http.h"
+#include "plugins/lib/pager/endpoint.h"
 
 #include "plugins/lib/pager/connection.h"
-#include "plugins/lib/pager/crypto.h"
 #include "plugins/lib/pager/text.h"
 
 namespace rehome::pager {

@@ -1,10 +1,25 @@
 // What a server's reply means.
 #pragma once
 
+#include <string>
+#include <string_view>
+#include <vector>
 #include "plugins/stores/store-s3/credentials.h"
-#include "plugins/stores/store-s3/message.h"
+#include "plugins/stores/store-s3/request.h"
 
 namespace rehome::s3 {
+
+struct Element {
+  std::string name;
+  std::string text;
+  std::vector<Element> children;
+
+  // The first child of that name, or an element with no name.
+  const Element& operator[](std::string_view child) const;
+};
+
+// The root, which has no name unless the document is whole and well-formed.
+Element parse_xml(std::string_view document);
 
 // What a reply can say of the request itself, as against the store or the way there.
 enum class Verdict { done, unchanged, absent, condition_failed, out_of_range, not_implemented, redundant };
