@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "sdk/cpp/base/utf8.h"
+
 namespace rehome {
 namespace {
 
@@ -14,24 +16,6 @@ constexpr std::array<unsigned, 256> hex_values = [] {
     values.at(static_cast<unsigned char>(hex_digits[value])) = value;
   return values;
 }();
-
-// The length of the character that `bytes` begins with, or 0 when it begins with none.
-size_t character_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes.front());
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = 2U + (lead >= 0xe0 ? 1U : 0U) + (lead >= 0xf0 ? 1U : 0U);
-  if (bytes.size() < length) return 0;
-  uint32_t point = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(bytes[i]);
-    if ((next & 0xc0U) != 0x80) return 0;
-    point = point << 6U | (next & 0x3fU);
-  }
-  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
-  return overlong || surrogate || point > 0x10ffff ? 0 : length;
-}
 
 }  // namespace
 
@@ -59,8 +43,9 @@ Result<std::string> from_hex(std::string_view hex) {
 }
 
 bool is_utf8(std::string_view bytes) {
+  uint32_t point = 0;
   while (!bytes.empty()) {
-    const size_t length = character_length(bytes);
+    const size_t length = decode_utf8(bytes.data(), bytes.size(), &point);
     if (length == 0) return false;
     bytes.remove_prefix(length);
   }
@@ -70,10 +55,9 @@ bool is_utf8(std::string_view bytes) {
 std::string escape_controls(std::string_view bytes) {
   std::string escaped;
   while (!bytes.empty()) {
-    const size_t length = character_length(bytes);
-    const auto lead = static_cast<unsigned char>(bytes.front());
-    const bool is_c1 = length == 2 && lead == 0xc2 && static_cast<unsigned char>(bytes[1]) < 0xa0;
-    const bool plain = length > 0 && lead >= 0x20 && lead != 0x7f && !is_c1;
+    uint32_t point = 0;
+    const size_t length = decode_utf8(bytes.data(), bytes.size(), &point);
+    const bool plain = length > 0 && point >= 0x20 && (point < 0x7f || point >= 0xa0);
     escaped += plain ? std::string(bytes.substr(0, length)) : "\\x" + to_hex(bytes.substr(0, 1));
     bytes.remove_prefix(plain ? length : 1);
   }

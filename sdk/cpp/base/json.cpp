@@ -1,3 +1,4 @@
+// Implements to_json and parse_json of value.h, on nlohmann/json.
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -43,7 +44,8 @@ Json json_of(const Value& value) {
   return nullptr;
 }
 
-// Large documents, such as a seal, are written and read in a pause, so these two go round the library's tree.
+// Large documents, such as a seal, are written and read during a move's pause. So the compact writer and the
+// parser below work on a Value directly, without building the library's own tree.
 void write_string(const std::string& bytes, std::string& json) {
   const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; };
   if (std::all_of(bytes.begin(), bytes.end(), is_plain)) {
@@ -133,7 +135,7 @@ class ValueBuilder final : public nlohmann::json_sax<Json> {
     std::set<std::string>& index = open_.back().index;
     if (index.empty()) index.insert(keys.begin(), keys.end());
     if (index.insert(key_).second) return parent.add(key_, std::move(value));
-    // A repeated key does cost a search, which counts against the limit.
+    // A repeated key costs a linear search, so it counts against max_values.
     values_ += keys.size();
     return parent.set(key_, std::move(value));
   }

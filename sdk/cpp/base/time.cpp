@@ -23,7 +23,7 @@ std::string_view take_prefix(std::string_view& rest, std::string_view characters
   return prefix;
 }
 
-// The milliseconds of the "1.5h" that `rest` begins with.
+// Removes one term, such as "1.5h", from the start of `rest`, and returns it in milliseconds.
 std::optional<double> take_term(std::string_view& rest) {
   const std::string_view number = take_prefix(rest, "0123456789.");
   take_prefix(rest, " ");
