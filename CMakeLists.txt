@@ -37,6 +37,8 @@ find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
+# Only its headers are used: sdk/cpp/http loads the library at run time.
+find_package(CURL 7.87 REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(zstd REQUIRED)
 find_package(LibArchive REQUIRED)

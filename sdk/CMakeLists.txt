@@ -4,8 +4,10 @@ target_include_directories(rehome_sdk INTERFACE include)
 
 rehome_library(base cpp/base PUBLIC fmt::fmt tl::expected Threads::Threads
                              PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
-# Apart, so that a small program which hashes nothing, such as app-supervisor, does not have to load OpenSSL.
+# Compiled separately, so that a program which hashes nothing, such as app-supervisor, need not load OpenSSL.
 set_source_files_properties(cpp/base/digest.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+rehome_library(http cpp/http PUBLIC rehome_base PRIVATE OpenSSL::SSL ${CMAKE_DL_LIBS})
+target_include_directories(rehome_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 rehome_library(types cpp/types PUBLIC rehome_base)
 target_compile_definitions(rehome_types PRIVATE REHOME_VERSION="${PROJECT_VERSION}")
 rehome_library(hooks cpp/hooks PUBLIC rehome_types)
@@ -30,7 +32,7 @@ endfunction()
 
 file(GLOB kit_sources CONFIGURE_DEPENDS kit/*.c)
 add_library(rehome-kit STATIC ${kit_sources})
-target_include_directories(rehome-kit PUBLIC kit/include)
+target_include_directories(rehome-kit PUBLIC kit/include PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(rehome-kit PUBLIC rehome_sdk Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(rehome-kit PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
