@@ -1,1 +1,1 @@
-rehome_bundled_plugin(rehome_lib_store Poco::Net Poco::XML OpenSSL::SSL)
+rehome_bundled_plugin(rehome_lib_store rehome_http Poco::XML)

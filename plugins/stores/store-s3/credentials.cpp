@@ -7,10 +7,14 @@
 #include "plugins/stores/store-s3/role_keys.h"
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/internal/os/command.h"
+#include "sdk/internal/os/files.h"
 #include "sdk/internal/os/users.h"
 
 namespace rehome::s3 {
 namespace {
+
+// The properties of one AWS profile, by their names in lower case.
+using Properties = std::map<std::string, std::string>;
 
 constexpr size_t largest_file = size_t{1} << 20U;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -37,8 +41,8 @@ Failure unusable(const Path& file, std::string_view why) {
   return failure(Code::unavailable, "the AWS profiles in {} cannot be used: {}", file, why);
 }
 
-}  // namespace
-
+// Returns what the file says under [NAME] and [profile NAME]. A missing file has no properties. An error
+// gives the number of a line, and never its text.
 Result<Properties> read_profile(const Path& file, const std::string& name) {
   const Result<std::optional<std::string>> read = read_if_present(file, largest_file);
   if (!read) return caused_by(unusable(file, "the file cannot be read"), read.error().str());
@@ -48,7 +52,7 @@ Result<Properties> read_profile(const Path& file, const std::string& name) {
 
   Properties properties;
   bool is_wanted = false;
-  // Of a property with no value, such as "s3 =". Lines that are indented further are its parts.
+  // The indent of a property with no value, such as "s3 =". Lines that are indented further belong to it.
   size_t group_indent = std::string_view::npos;
   int number = 0;
   for (const std::string_view written : split(content, '\n')) {
@@ -62,15 +66,13 @@ Result<Properties> read_profile(const Path& file, const std::string& name) {
     } else if (const size_t sign = line.find_first_of("=:"); sign != std::string_view::npos) {
       const std::string_view value = trim(line.substr(sign + 1));
       if (value.empty()) group_indent = indent;
-      if (is_wanted) properties[lower_case(trim(line.substr(0, sign)))] = value;
+      if (is_wanted) properties[ascii_lower(trim(line.substr(0, sign)))] = value;
     } else {
       return unusable(file, text("line {} is neither [PROFILE] nor NAME = VALUE", number));
     }
   }
   return properties;
 }
-
-namespace {
 
 // For keys that state no expiry, which somebody may still replace in their file.
 constexpr Duration usual_life = 5min;
@@ -168,7 +170,7 @@ Result<Credentials> checked(Credentials keys) {
   if (keys.id.empty() || keys.secret.empty())
     return no_keys(keys.origin, "it needs both a key id and a secret");
   for (const std::string& part : {keys.id, keys.token}) {
-    if (!part.empty() && !is_visible(part))
+    if (!part.empty() && !is_ascii_word(part))
       return no_keys(keys.origin, "a key id or token has a space, or a character that is not ASCII");
   }
   if (keys.id.starts_with('"') || keys.id.starts_with('\''))
@@ -184,29 +186,29 @@ Duration life_of(const Credentials& keys) {
 
 }  // namespace
 
-std::optional<Credentials> KeyRing::unexpired() {
-  const std::lock_guard lock(kept_mutex_);
+std::optional<Credentials> CredentialCache::unexpired() {
+  const Lock lock(kept_mutex_);
   return kept_ && (!kept_->expiry || Time::now() < *kept_->expiry) ? kept_ : std::nullopt;
 }
 
-Result<Credentials> KeyRing::current(const Context& context) {
+Result<Credentials> CredentialCache::current(const Context& context) {
   std::unique_lock lock(mutex_, std::defer_lock);
   while (!lock.try_lock_for(20ms)) {
     // Another call is renewing them, which may take long.
-    if (const std::optional<Credentials> usable = unexpired(); usable && !doubted_) return *usable;
-    TRY(context.check_not_cancelled());
+    if (const std::optional<Credentials> usable = unexpired(); usable && !was_rejected_) return *usable;
+    TRY(context.carry_on());
   }
-  const bool is_due = (doubted_ || fresh_until_.passed()) && rest_until_.passed();
+  const bool is_due = (was_rejected_ || fresh_until_.passed()) && rest_until_.passed();
   if (kept_ && !is_due) return *kept_;
 
   Result<Credentials> fetched = from_source(context, source_).and_then(checked);
   rest_until_ = Deadline(least_rest);
   if (fetched) {
-    const std::lock_guard keeping(kept_mutex_);
+    const Lock keeping(kept_mutex_);
     kept_ = *fetched;
     fresh_until_ = Deadline(life_of(*kept_));
-    doubted_ = false;
-  } else if (kept_ && !doubted_ && !failed_with(fetched, Code::cancelled)) {
+    was_rejected_ = false;
+  } else if (kept_ && !was_rejected_ && !failed_with(fetched, Code::cancelled)) {
     // A source that fails for a moment need not stop what keys that still work can do.
     context.log(Level::warning, text("the S3 keys are not renewed: {}", fetched.error()));
     fresh_until_ = Deadline(30s);

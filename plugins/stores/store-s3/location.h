@@ -1,49 +1,40 @@
-// Where a store is. Its URL alone says that, so the URL means the same on every box.
+// Parses the URL of an S3 store. The URL alone says where the store is, so it means the same on every box.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "sdk/cpp/base/error.h"
+#include "sdk/cpp/http/url.h"
 
 namespace rehome::s3 {
-
-struct Endpoint {
-  bool tls = true;
-  std::string host;  // In lower case. An IPv6 address has no brackets.
-  uint16_t port = 0;
-
-  static Result<Endpoint> parse(std::string_view url);
-  bool is_numeric() const;
-  // As in a Host header.
-  std::string str() const;
-  bool operator==(const Endpoint&) const = default;
-};
 
 struct Location {
   std::string bucket;
   std::string prefix;  // Empty, or ending in '/'.
   std::string region;
-  Endpoint endpoint;
-  bool virtual_host = false;
+  http::Origin endpoint;
+  bool virtual_host = false;  // Whether the bucket's name goes into the host instead of the path.
 
-  // s3://BUCKET/PREFIX?endpoint=URL&region=NAME&addressing=path|virtual
-  // An error never quotes the URL, into which somebody may have written a key.
+  // Parses s3://BUCKET/PREFIX?endpoint=URL&region=NAME&addressing=path|virtual. Fails with Code::invalid. The
+  // error never quotes the URL, into which somebody may have written a key.
   static Result<Location> parse(std::string_view url);
 
-  // Where requests go, and their path there. An empty key stands for the bucket itself.
-  Endpoint server() const;
+  // Returns the server that requests go to.
+  http::Origin server() const;
+  // Returns the path of an object on that server. An empty key stands for the bucket itself.
   std::string path_of(std::string_view key) const;
-  // "s3://bucket/prefix"
+  // Returns "s3://bucket/prefix", for messages.
   std::string str() const;
 };
 
+// Parses a URL that has only a scheme, a host and perhaps a port. Fails as Location::parse does.
+Result<http::Origin> parse_endpoint(std::string_view url);
 bool is_region_name(std::string_view name);
 
-// Leaves only RFC 3986's unreserved characters as they are.
+// Encodes every byte except RFC 3986's unreserved characters.
 std::string percent_encode(std::string_view bytes);
-// A '%' that two hexadecimal digits do not follow stands for itself.
+// A '%' that is not followed by two hexadecimal digits stands for itself.
 std::string percent_decode(std::string_view written);
 
 }  // namespace rehome::s3

@@ -1,17 +1,16 @@
 #include "plugins/stores/store-s3/objects.h"
 
 #include <set>
+
 #include "plugins/lib/store/store_keys.h"
-#include "plugins/stores/store-s3/bucket.h"
-#include "plugins/stores/store-s3/response.h"
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome::s3 {
 namespace {
 
-// So much is held back from the caller, so that a small object which changes under a cut transfer can still
-// be read from its start.
+// This many bytes are buffered before the caller gets any. A small object that changes during an interrupted
+// download can then be read again from its start.
 constexpr size_t most_held_back = size_t{256} << 10U;
 
 class Download {
@@ -20,7 +19,7 @@ class Download {
       : context_(context), bucket_(bucket), key_(key), output_(output), retries_(context, bucket) {}
 
   Result<std::string> run() {
-    if (key_.starts_with("lanes/")) retries_.persevere();
+    if (key_.starts_with("lanes/")) retries_.extend_for_segment();
     return retries_.run([this] { return attempt(); });
   }
 
@@ -28,31 +27,31 @@ class Download {
   Result<std::string> attempt() {
     Request request{"GET", key_};
     if (received_ > 0) request.headers["range"] = text("bytes={}-", received_);
-    const BodyReader reader{[this](const Reply& head) { return begin(head); },
+    const BodyReader reader{[this](const http::Response& head) { return begin(head); },
                             [this](std::string_view piece) { return take(piece); }};
-    const Answer answer = TRY(bucket_.ask(context_, request, &reader));
+    const Answer answer = TRY(bucket_.send(context_, request, &reader));
     if (answer.verdict == Verdict::absent && !has_given_) return "";
-    if (answer.verdict != Verdict::done) return start_anew();
-    if (size_ && received_ != *size_) return senseless_reply(bucket_.location(), "it sent part of a range");
+    if (answer.verdict != Verdict::done) return restart();
+    if (size_ && received_ != *size_) return unexpected_reply(bucket_.location(), "it sent part of a range");
     TRY(give());
     return version_;
   }
 
   // The ETag is compared here and not by If-Match, which some servers ignore and others misread.
-  Status begin(const Reply& head) {
+  Status begin(const http::Response& head) {
     if (shows_folder(head)) return {};
     const std::string version = version_in(head.header("etag"));
-    if (version.empty()) return senseless_reply(bucket_.location(), "it sent no ETag");
-    if (received_ > 0 && version != version_) return start_anew();
+    if (version.empty()) return unexpected_reply(bucket_.location(), "it sent no ETag");
+    if (received_ > 0 && version != version_) return restart();
     version_ = version;
     repeated_ = received_;
     size_.reset();
     if (head.status != 206) return {};
     const std::string range = head.header("content-range");
     repeated_ = 0;
-    size_ = count_in(cut(range, "/").second);
+    size_ = parse_digits(split_once(range, "/").second);
     if (size_ && range.starts_with(text("bytes {}-", received_))) return {};
-    return senseless_reply(bucket_.location(), "it sent another range than was asked for");
+    return unexpected_reply(bucket_.location(), "it sent another range than was asked for");
   }
 
   Status take(std::string_view piece) {
@@ -74,7 +73,7 @@ class Download {
     return given;
   }
 
-  Failure start_anew() {
+  Failure restart() {
     Failure changed = waiting(Code::unavailable, "{} changed while it was read from S3", key_);
     if (has_given_) changed.value().outcome = Outcome::fail;
     held_.clear();
@@ -88,10 +87,10 @@ class Download {
   const Streams& output_;
   Retries retries_;
   std::string version_;
-  std::optional<int64_t> size_;  // As a ranged reply states it.
+  std::optional<int64_t> size_;  // The object's size, if a ranged response has stated it.
   int64_t received_ = 0;
   int64_t farthest_ = 0;
-  int64_t repeated_ = 0;  // What is still to come again from a server that ignored the range.
+  int64_t repeated_ = 0;  // Bytes to skip, because the server ignored the range and is sending them again.
   std::string held_;
   bool has_given_ = false;
 };
@@ -103,14 +102,14 @@ Result<std::string> get_object(Context& context, Bucket& bucket, const std::stri
   return Download(context, bucket, key, output).run();
 }
 
-// Not HEAD, whose 404 has no body to say whether it is the object or the bucket that is missing.
-Result<Sighting> look_once(Context& context, Bucket& bucket, const std::string& key,
-                           const std::string& known) {
+// This uses GET, because the 404 to a HEAD has no body to say whether the object or the bucket is missing.
+Result<ObjectState> read_state_once(Context& context, Bucket& bucket, const std::string& key,
+                                    const std::string& known) {
   Request request{"GET", key};
   const bool is_citable = !known.empty() && version_in(known) == known;
   if (is_citable) request.headers["if-none-match"] = text("\"{}\"", known);
   std::string bytes;
-  const BodyReader reader{[&](const Reply&) {
+  const BodyReader reader{[&](const http::Response&) {
                             bytes.clear();
                             return Status();
                           },
@@ -118,21 +117,23 @@ Result<Sighting> look_once(Context& context, Bucket& bucket, const std::string& 
                             if (bytes.size() <= most_held_back) bytes += piece;
                             return Status();
                           }};
-  const Answer answer = TRY(bucket.ask(context, request, &reader));
-  if (answer.verdict == Verdict::absent) return Sighting{};
-  if (answer.verdict == Verdict::unchanged && is_citable) return Sighting{known};
-  if (answer.version().empty()) return senseless_reply(bucket.location(), "it sent no ETag");
+  const Answer answer = TRY(bucket.send(context, request, &reader));
+  if (answer.verdict == Verdict::absent) return ObjectState{};
+  if (answer.verdict == Verdict::unchanged && is_citable) return ObjectState{known};
+  if (answer.version().empty()) return unexpected_reply(bucket.location(), "it sent no ETag");
   if (bytes.size() > most_held_back) bytes.clear();
-  return Sighting{answer.version(), answer.reply.header(write_header), std::move(bytes)};
+  return ObjectState{answer.version(), answer.reply.header(write_header), std::move(bytes)};
 }
 
-Result<Sighting> look(Context& context, Bucket& bucket, const std::string& key, const std::string& known) {
-  return Retries(context, bucket).run([&] { return look_once(context, bucket, key, known); });
+Result<ObjectState> read_state(Context& context, Bucket& bucket, const std::string& key,
+                               const std::string& known) {
+  return Retries(context, bucket).run([&] { return read_state_once(context, bucket, key, known); });
 }
 
 namespace {
 
-// Those of a cut are mostly smaller, and a stopped source should soon learn that the store is down.
+// Only a write of this size gets the longer retries. The segments of a live cut are mostly smaller, and a
+// source whose app is stopped should soon learn that the store is down.
 constexpr int64_t smallest_full_segment = int64_t{256} << 10U;
 
 Failure conflict_over(const PutRequest& put) {
@@ -140,20 +141,20 @@ Failure conflict_over(const PutRequest& put) {
   return failure(Code::conflict, "{} has changed since it was read", put.key);
 }
 
-Headers headers_for(const PutRequest& put, const Dialect& dialect, const std::string& mark) {
-  Headers headers{{"content-type", "application/octet-stream"}, {write_header, mark}};
+http::Headers headers_for(const PutRequest& put, const Quirks& dialect, const std::string& mark) {
+  http::Headers headers{{"content-type", "application/octet-stream"}, {write_header, mark}};
   if (put.condition == PutCondition::if_absent) headers.emplace("if-none-match", "*");
   if (put.condition == PutCondition::if_match)
     headers["if-match"] = dialect.wants_bare_etags ? put.version : text("\"{}\"", put.version);
   return headers;
 }
 
-// A write that is refused may have met its own first try, which a load balancer may also have made. The mark
-// tells, where equal bytes would not.
-Result<std::string> settle(Context& context, Bucket& bucket, const PutRequest& put, const std::string& mark,
-                           bool was_retried) {
+// A conditional write may be refused because an earlier copy of it succeeded: a retry's, or one that a load
+// balancer repeated. The write's mark shows that, which comparing the bytes could not.
+Result<std::string> resolve_refused_write(Context& context, Bucket& bucket, const PutRequest& put,
+                                          const std::string& mark, bool was_retried) {
   const std::string& key = put.key;
-  const Result<Sighting> standing = look(context, bucket, key, "");
+  const Result<ObjectState> standing = read_state(context, bucket, key, "");
   if (standing && standing->write == mark) return standing->version;
   if (standing && !was_retried) return conflict_over(put);
   Failure doubt = standing
@@ -166,31 +167,33 @@ Result<std::string> settle(Context& context, Bucket& bucket, const PutRequest& p
 }  // namespace
 
 Result<std::string> put_object(Context& context, Bucket& bucket, const PutRequest& put,
-                               const Payload& payload, const Dialect& dialect) {
+                               const Payload& payload, const Quirks& dialect) {
   if (put.condition == PutCondition::if_match) {
     if (put.version.empty() || version_in(put.version) != put.version) return conflict_over(put);
-    // This leaves only a removal between the look and the write, and rehome removes nothing that it swaps.
-    if (dialect.creates_on_match && TRY(look(context, bucket, put.key, put.version)).version != put.version)
+    // Only a removal between this read and the write could get past it, and rehome removes nothing that it
+    // swaps.
+    if (dialect.creates_on_match &&
+        TRY(read_state(context, bucket, put.key, put.version)).version != put.version)
       return conflict_over(put);
   }
   const std::string mark = text("{}{}", bucket.limits_writes() ? limited_mark_prefix : "", random_hex(12));
   Request request{"PUT", put.key, headers_for(put, dialect, mark), {}, &payload};
-  Sighting standing;
+  ObjectState standing;
   if (put.key == keys::serial && put.condition == PutCondition::always) {
     request.is_redundant = [&] {
-      standing = look_once(context, bucket, put.key, "").value_or(Sighting());
+      standing = read_state_once(context, bucket, put.key, "").value_or(ObjectState());
       return standing.write.starts_with(limited_mark_prefix);
     };
   }
   Retries retries(context, bucket, Retries::Effect::changes_store);
-  if (payload.size() >= smallest_full_segment) retries.persevere();
+  if (payload.size() >= smallest_full_segment) retries.extend_for_segment();
   const Answer answer = TRY(retries.run([&]() -> Result<Answer> {
-    Answer got = TRY(bucket.ask(context, request));
+    Answer got = TRY(bucket.send(context, request));
     if (got.verdict == Verdict::redundant) return got;
     const bool makes_sense =
         got.verdict == Verdict::done ? !got.version().empty() : put.condition != PutCondition::always;
     if (makes_sense) return got;
-    return senseless_reply(bucket.location(), "it sent no ETag");
+    return unexpected_reply(bucket.location(), "it sent no ETag");
   }));
 
   if (answer.verdict == Verdict::done) return answer.version();
@@ -198,12 +201,12 @@ Result<std::string> put_object(Context& context, Bucket& bucket, const PutReques
   if (answer.verdict == Verdict::not_implemented)
     return failure(Code::forbidden, "the store {} is for bulk data only: it has no conditional writes",
                    bucket.location());
-  return settle(context, bucket, put, mark, retries.is_in_doubt());
+  return resolve_refused_write(context, bucket, put, mark, retries.is_in_doubt());
 }
 
 Result<bool> remove_object(Context& context, Bucket& bucket, const std::string& key) {
   Retries retries(context, bucket, Retries::Effect::changes_store);
-  const Answer answer = TRY(retries.run([&] { return bucket.ask(context, {"DELETE", key}); }));
+  const Answer answer = TRY(retries.run([&] { return bucket.send(context, {"DELETE", key}); }));
   return answer.reply.header("x-amz-delete-marker") == "true";
 }
 
@@ -211,22 +214,22 @@ namespace {
 
 struct Page {
   std::vector<ListedObject> objects;
-  std::string next;  // Empty on the last.
+  std::string next;  // The continuation token. Empty on the last page.
 };
 
 Result<Page> page_in(const Element& root, const Location& location, const std::string& prefix) {
   const std::string& truncated = root["IsTruncated"].text;
   Page page{.next = truncated == "true" ? root["NextContinuationToken"].text : ""};
   if (root.name != "ListBucketResult" || (truncated != "false" && page.next.empty()))
-    return senseless_reply(location, "a listing is malformed");
+    return unexpected_reply(location, "a listing is malformed");
   const bool is_encoded = root["EncodingType"].text == "url";
   for (const Element& entry : root.children) {
     if (entry.name != "Contents") continue;
     std::string key = is_encoded ? percent_decode(entry["Key"].text) : entry["Key"].text;
     if (!key.starts_with(location.prefix + prefix) || !is_key(key.erase(0, location.prefix.size()))) continue;
-    const std::optional<int64_t> size = count_in(entry["Size"].text);
+    const std::optional<int64_t> size = parse_digits(entry["Size"].text);
     std::string stamp = version_in(entry["ETag"].text);
-    if (!size || stamp.empty()) return senseless_reply(location, "a listed object has no size or no ETag");
+    if (!size || stamp.empty()) return unexpected_reply(location, "a listed object has no size or no ETag");
     page.objects.push_back({std::move(key), *size, std::move(stamp)});
     if (const Result<Time> modified = Time::parse(entry["LastModified"].text))
       page.objects.back().modified = *modified;
@@ -242,7 +245,7 @@ Result<Listing> list_objects(Context& context, Bucket& bucket, const std::string
       .method = "GET",
       .query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", location.prefix + prefix}}};
   const auto read_page = [&]() -> Result<Page> {
-    return page_in(parse_xml(TRY(bucket.ask(context, request)).reply.body), location, prefix);
+    return page_in(parse_xml(TRY(bucket.send(context, request)).reply.body), location, prefix);
   };
   std::map<std::string, ListedObject> found;
   for (std::set<std::string> tokens;;) {
@@ -250,7 +253,7 @@ Result<Listing> list_objects(Context& context, Bucket& bucket, const std::string
     for (const ListedObject& object : page.objects) found[object.key] = object;
     if (page.next.empty()) break;
     if (!tokens.insert(page.next).second)
-      return senseless_reply(location, "a listing goes round in a circle");
+      return unexpected_reply(location, "a listing goes round in a circle");
     request.query["continuation-token"] = page.next;
   }
   Listing listing;

@@ -1,7 +1,5 @@
-// A store in an S3 bucket.
+// The plugin store-s3, which provides the store hooks for s3:// URLs.
 #include "plugins/lib/store/store_keys.h"
-#include "plugins/stores/store-s3/objects.h"
-
 #include "plugins/stores/store-s3/store.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/plugin/provider.h"
@@ -13,20 +11,21 @@ struct Stores {
   explicit Stores(Settings given) : settings(std::move(given)) {}
 
   Settings settings;
-  std::mutex mutex;
-  std::map<std::string, Store> by_url;
+  Mutex mutex;
+  std::map<std::string, Store> by_url GUARDED_BY(mutex);
 };
 
 Result<Store*> store_at(const Call& call, const std::string& given) {
   const std::string& url = given.empty() ? call.box().store : given;
   auto& stores = call.state<Stores>();
-  const std::lock_guard lock(stores.mutex);
+  const Lock lock(stores.mutex);
   if (const auto known = stores.by_url.find(url); known != stores.by_url.end()) return &known->second;
   const Location location = TRY(Location::parse(url));
   return &stores.by_url.try_emplace(url, location, stores.settings.access_to(location)).first->second;
 }
 
-// A prefix needs no making, and a bucket is its owner's to make: a mistyped name must not become one.
+// Only checks the URL. A prefix need not be created, and rehome never creates a bucket: a mistyped name must
+// not become one.
 Status prepare(Call& call, const StoreAddress& address) {
   TRY(store_at(call, address.store));
   return {};

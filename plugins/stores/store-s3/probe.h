@@ -1,31 +1,35 @@
-// Finding out what a server really does with conditions.
+// Tests what an S3 server really does with conditional writes, since some ignore them silently. Store uses
+// it.
 #pragma once
 
-#include "plugins/stores/store-s3/bucket.h"
 #include "plugins/stores/store-s3/objects.h"
 
 namespace rehome::s3 {
 
-struct Conduct {
-  std::vector<std::string> broken_conditions;
-  Dialect dialect;
+// The findings of a probe.
+struct ServerTraits {
+  std::vector<std::string> broken_conditions;  // One sentence for each condition that does not work.
+  Quirks dialect;
   bool keeps_versions = false;
-  bool limits_writes = false;  // As write_limit.h says.
+  bool limits_writes = false;  // See key_write_interval.
   bool has_tried_conditions = true;
 };
 
-// Bulk data needs no conditions, so its probe leaves them untried if a limit on writes would make that slow.
+// What the store is probed for. Bulk data needs no conditions, so its probe skips them if a write limit would
+// make testing them slow.
 enum class Purpose { swaps, bulk_data };
 
-// About ten requests, on a key of its own that it removes.
-Result<Conduct> probe_conduct(Context& context, Bucket& bucket, Purpose purpose);
-// Where writes are limited, a probe takes seconds, and every command would have to wait for one. So this
-// leaves the findings in such a bucket.
-void save_conduct(Context& context, Bucket& bucket, const Conduct& conduct);
-// Those findings, if they are recent; or else a new probe's, which it saves.
-Result<Conduct> recall_or_probe_conduct(Context& context, Bucket& bucket);
+// Makes about ten requests, on a new key that it then removes.
+Result<ServerTraits> probe_server(Context& context, Bucket& bucket, Purpose purpose);
+// Caches the findings in the bucket, if it limits writes. A probe takes seconds there, and every command
+// would otherwise wait for one. Failures are ignored.
+void save_traits(Context& context, Bucket& bucket, const ServerTraits& traits);
+// Returns the cached findings if they are less than a day old. Otherwise it probes, and calls save_traits.
+Result<ServerTraits> load_or_probe_traits(Context& context, Bucket& bucket);
 
-// Nothing when a lifecycle rule is seen to expire the store's old versions.
+// Returns a warning that a versioned bucket keeps what rehome replaces and removes, or nothing if a lifecycle
+// rule is seen to expire those versions. rehome never deletes a version, since whoever turned versioning on
+// wants a way back.
 std::optional<std::string> note_on_old_versions(Context& context, Bucket& bucket);
 
 }  // namespace rehome::s3

@@ -8,7 +8,7 @@ namespace {
 constexpr size_t piece_size = size_t{64} << 10U;
 constexpr int64_t most_in_memory = int64_t{9} << 20U;
 
-// Not Code::not_found or Code::conflict, which callers would take for statements about the object.
+// The code is never not_found or conflict, which callers would take for statements about the object.
 Failure spill_failed(const Error& error) {
   return caused_by(
       waiting(Code::unavailable, "cannot write a large object to this box's disk on its way to S3"),
@@ -46,22 +46,23 @@ Status Payload::append(std::string_view piece, const Path& spill_dir) {
   return rest_->write_at(std::exchange(spilled_, spilled_ + static_cast<int64_t>(piece.size())), piece);
 }
 
-Status Payload::each_piece(const std::function<Status(std::string_view)>& use) const {
-  for (const std::string& piece : pieces_) TRY(use(piece));
-  std::string buffer(rest_ ? piece_size : 0, '\0');
-  for (int64_t offset = 0; offset < spilled_; offset += piece_size) {
+std::function<Result<std::string_view>()> Payload::reader() const {
+  return [this, next = size_t{0}, offset = int64_t{0},
+          buffer = std::string()]() mutable -> Result<std::string_view> {
+    if (next < pieces_.size()) return std::string_view(pieces_[next++]);
+    buffer.resize(piece_size);
     const Result<size_t> count = rest_->read_at(offset, buffer);
     if (!count) return spill_failed(count.error());
-    TRY(use({buffer.data(), *count}));
-  }
-  return {};
+    offset += static_cast<int64_t>(*count);
+    return std::string_view(buffer.data(), *count);
+  };
 }
 
 namespace {
 
 constexpr std::string_view algorithm = "AWS4-HMAC-SHA256";
 
-// "20260101T000000Z"
+// Returns the form "20260101T000000Z".
 std::string stamp_of(Time time) {
   return replace_all(replace_all(time.str().substr(0, 19), "-", ""), ":", "") + "Z";
 }
@@ -81,10 +82,10 @@ std::string signature_of(std::string_view message, const std::string& secret, co
 
 }  // namespace
 
-SignedRequest sign(const Request& request, const Location& location, const Credentials& keys, Time now) {
+http::Request sign(const Request& request, const Location& location, const Credentials& keys, Time now) {
   const std::string stamp = stamp_of(now);
   const std::string body_digest = (request.payload != nullptr ? request.payload->digest() : sha256("")).str();
-  Headers headers = request.headers;
+  http::Headers headers = request.headers;
   headers["host"] = location.server().str();
   headers["x-amz-date"] = stamp;
   headers["x-amz-content-sha256"] = body_digest;
@@ -104,7 +105,7 @@ SignedRequest sign(const Request& request, const Location& location, const Crede
   const std::string message = text("{}\n{}\n{}\n{}", algorithm, stamp, scope, sha256(canonical));
   headers["authorization"] = text("{} Credential={}/{}, SignedHeaders={}, Signature={}", algorithm, keys.id,
                                   scope, join(names, ";"), signature_of(message, keys.secret, scope));
-  return {query.empty() ? path : text("{}?{}", path, query), std::move(headers)};
+  return {request.method, query.empty() ? path : text("{}?{}", path, query), std::move(headers)};
 }
 
 }  // namespace rehome::s3

@@ -1,23 +1,31 @@
-// A request's body. Its size and digest are signed before it is sent, and it may have to be sent again.
+// An S3 request, its body, and its AWS Signature Version 4. Bucket signs and sends these.
+//
+// rehome signs requests itself, because the signer of libcurl 7.88 gets queries and streamed bodies wrong.
 #pragma once
 
 #include <map>
+
 #include "plugins/stores/store-s3/credentials.h"
 #include "sdk/cpp/base/digest.h"
-#include "sdk/cpp/plugin/context.h"
+#include "sdk/cpp/http/client.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::s3 {
 
+// A request's body. It is stored whole, because its size and digest are signed before it is sent, and because
+// a retry sends it again.
 class Payload {
  public:
   Payload() : Payload(std::string()) {}
   explicit Payload(std::string bytes);
-  // Reads `input` to its end. What is beyond a segment's size goes to a nameless file in `spill_dir`.
+  // Reads `input` to its end. Anything beyond the size of a segment goes to an unnamed file in `spill_dir`.
   static Result<Payload> gather(const Context& context, const Streams& input, const Path& spill_dir);
 
   int64_t size() const { return size_; }
   const Digest& digest() const { return digest_; }
-  Status each_piece(const std::function<Status(std::string_view)>& use) const;
+  // Returns a function that gives the payload piece by piece, and must not be called after the last piece.
+  // Each piece is valid until the next call. The function borrows this object.
+  std::function<Result<std::string_view>()> reader() const;
 
  private:
   Status append(std::string_view piece, const Path& spill_dir);
@@ -29,43 +37,18 @@ class Payload {
   Digest digest_;
 };
 
-// By their names in lower case.
-using Headers = std::map<std::string, std::string>;
-
 struct Request {
   std::string method;
-  std::string key;  // Below the store's prefix. Empty for a request to the bucket itself.
-  Headers headers;
+  std::string key;        // Below the store's prefix. Empty for a request to the bucket itself.
+  http::Headers headers;  // The names must be in lower case, as the signature needs them.
   std::map<std::string, std::string> query;
   const Payload* payload = nullptr;
-  // For a write that the server answers with 429: says whether it is no longer needed.
+  // Optional. Called when the server answers a write with 429, and returns true if it is no longer needed.
   std::function<bool()> is_redundant;
 };
 
-struct Reply {
-  int status = 0;
-  Headers headers;
-  std::string body;
-
-  bool is_success() const { return status / 100 == 2; }
-  std::string header(const std::string& name) const {
-    const auto found = headers.find(name);
-    return found != headers.end() ? found->second : "";
-  }
-};
-
-// Takes a successful reply's body piece by piece, in place of `Reply::body`.
-struct BodyReader {
-  std::function<Status(const Reply& head)> begin;
-  std::function<Status(std::string_view)> take;
-};
-
-struct SignedRequest {
-  std::string target;  // The path and the query.
-  Headers headers;
-};
-
-// The signature covers the body and every header, so nothing on the way can drop a condition.
-SignedRequest sign(const Request& request, const Location& location, const Credentials& keys, Time now);
+// Returns the HTTP request, without its body. The signature covers the body and every header of `request`, so
+// nothing on the way can drop a condition.
+http::Request sign(const Request& request, const Location& location, const Credentials& keys, Time now);
 
 }  // namespace rehome::s3

@@ -1,10 +1,9 @@
 #include "plugins/stores/store-s3/response.h"
 
-#include <ctime>
-
 #include <Poco/Exception.h>
 #include <Poco/SAX/DefaultHandler.h>
 #include <Poco/SAX/SAXParser.h>
+
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/base/text.h"
@@ -50,7 +49,7 @@ const Element& Element::operator[](std::string_view child) const {
 }
 
 Element parse_xml(std::string_view document) {
-  // A server that is slow to answer pads with white space. None declares entities.
+  // A server that is slow to answer pads the document with white space. No S3 server declares entities.
   document = trim(document);
   if (document.empty() || document.find("<!DOCTYPE") != std::string_view::npos) return {};
   try {
@@ -74,7 +73,7 @@ bool is_among(std::string_view code, std::initializer_list<std::string_view> cod
   return std::find(codes.begin(), codes.end(), code) != codes.end();
 }
 
-std::optional<Verdict> verdict_in(const Reply& reply, const Element& error, const Request& request) {
+std::optional<Verdict> verdict_in(const http::Response& reply, const Element& error, const Request& request) {
   const std::string& code = error["Code"].text;
   if (request.method == "GET" && shows_folder(reply)) return Verdict::absent;
   if (reply.is_success() && error.name != "Error") return Verdict::done;
@@ -87,22 +86,19 @@ std::optional<Verdict> verdict_in(const Reply& reply, const Element& error, cons
     return std::nullopt;
   if (reply.status == 412 || reply.status == 304) return Verdict::condition_failed;
   if (reply.status == 501 || code == "NotImplemented") return Verdict::not_implemented;
-  // Only the probe can take these so, since it goes on to try a plain write.
+  // These codes are ambiguous. Only the probe may read them this way, since it goes on to try a plain write.
   if (request.key.starts_with("probes/") &&
       is_among(code, {"InvalidArgument", "InvalidRequest", "MethodNotAllowed"}))
     return Verdict::not_implemented;
   return std::nullopt;
 }
 
-// How far this box's clock is ahead of the server's.
-Duration skew_of(const Reply& reply, Time sent) {
-  std::tm date{};
-  const std::string written = reply.header("date");
-  if (::strptime(written.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &date) == nullptr) return 0ms;
-  return sent - Time{::timegm(&date) * 1000};
+// Returns how far this box's clock is ahead of the server's.
+Duration skew_of(const http::Response& reply, Time sent) {
+  return sent - reply.time_header("date").value_or(sent);
 }
 
-Failure skewed_clock(Duration skew, const Endpoint& server) {
+Failure skewed_clock(Duration skew, const http::Origin& server) {
   const auto minutes = std::chrono::round<std::chrono::minutes>(std::chrono::abs(skew));
   const std::string how = minutes == 0min
                               ? "too far from"
@@ -111,7 +107,8 @@ Failure skewed_clock(Duration skew, const Endpoint& server) {
                  server);
 }
 
-std::optional<Failure> misplacement(const Reply& reply, const Element& error, const Location& location) {
+std::optional<Failure> wrong_location_error(const http::Response& reply, const Element& error,
+                                            const Location& location) {
   const std::string& code = error["Code"].text;
   if (code == "NoSuchBucket") {
     return failure(Code::unavailable,
@@ -136,9 +133,10 @@ std::optional<Failure> misplacement(const Reply& reply, const Element& error, co
                  location.endpoint);
 }
 
-std::optional<Failure> refusal_of_keys(const Reply& reply, const std::string& code, const Asked& asked) {
-  const Endpoint& server = asked.location.endpoint;
-  const std::string& origin = asked.keys.origin;
+std::optional<Failure> refusal_of_keys(const http::Response& reply, const std::string& code,
+                                       const SentRequest& sent) {
+  const http::Origin& server = sent.location.endpoint;
+  const std::string& origin = sent.keys.origin;
   if (code == "InvalidAccessKeyId")
     return failure(Code::unavailable, "the S3 server {} does not know the access key in {}; mend it there",
                    server, origin);
@@ -155,12 +153,12 @@ std::optional<Failure> refusal_of_keys(const Reply& reply, const std::string& co
   return failure(Code::unavailable,
                  "the keys in {} are denied access to {}; they need s3:ListBucket, s3:GetObject, "
                  "s3:PutObject and s3:DeleteObject",
-                 origin, asked.location);
+                 origin, sent.location);
 }
 
-Failure trouble_in(const Reply& reply, const Element& error, const Asked& asked) {
+Failure error_of(const http::Response& reply, const Element& error, const SentRequest& sent) {
   const std::string& code = error["Code"].text;
-  const Endpoint& server = asked.location.endpoint;
+  const http::Origin& server = sent.location.endpoint;
   if (reply.status >= 500 || reply.is_success()) {
     Failure failed = waiting(Code::unavailable, "the S3 server {} is failing or overloaded", server);
     failed.value().outcome = Outcome::unknown;
@@ -171,18 +169,18 @@ Failure trouble_in(const Reply& reply, const Element& error, const Asked& asked)
                       "XAmzContentSHA256Mismatch", "SlowDown"}) ||
       (reply.status == 409 && code.empty()))
     return waiting(Code::unavailable, "the S3 server {} is failing or overloaded", server);
-  const Duration skew = skew_of(reply, asked.at);
+  const Duration skew = skew_of(reply, sent.at);
   if (code == "RequestTimeTooSkewed" || (reply.status == 403 && std::chrono::abs(skew) > largest_skew))
     return skewed_clock(skew, server);
-  if (std::optional<Failure> failed = misplacement(reply, error, asked.location)) return *failed;
-  if (std::optional<Failure> failed = refusal_of_keys(reply, code, asked)) return *failed;
+  if (std::optional<Failure> failed = wrong_location_error(reply, error, sent.location)) return *failed;
+  if (std::optional<Failure> failed = refusal_of_keys(reply, code, sent)) return *failed;
   return failure(Code::unavailable,
                  "the server {} refuses an S3 request with status {}; check the store's URL", server,
                  reply.status);
 }
 
-// Some servers quote the request.
-std::string words_of(const Reply& reply, const Element& error, const Credentials& keys) {
+// Returns the server's own words, without the keys: some servers quote the request.
+std::string cause_of(const http::Response& reply, const Element& error, const Credentials& keys) {
   std::string words = text("HTTP {} {} {}", reply.status, error["Code"].text, error["Message"].text);
   for (const std::string& secret : {keys.secret, keys.token}) {
     if (!secret.empty()) words = replace_all(std::move(words), secret, "[redacted]");
@@ -194,33 +192,33 @@ std::string words_of(const Reply& reply, const Element& error, const Credentials
 
 std::string Answer::version() const { return version_in(reply.header("etag")); }
 
-Result<Answer> interpret(Reply reply, const Asked& asked) {
+Result<Answer> interpret(http::Response reply, const SentRequest& sent) {
   // An object's bytes are never in `body`, so an error document there is one, whatever the status. A listing
   // is large, and is parsed once only.
   const bool may_be_error = !reply.is_success() || reply.body.find("<Error") != std::string::npos;
   const Element error = may_be_error ? parse_xml(reply.body) : Element();
-  if (const std::optional<Verdict> verdict = verdict_in(reply, error, asked.request))
+  if (const std::optional<Verdict> verdict = verdict_in(reply, error, sent.request))
     return Answer{*verdict, std::move(reply)};
-  Failure failed = caused_by(trouble_in(reply, error, asked), words_of(reply, error, asked.keys));
+  Failure failed = caused_by(error_of(reply, error, sent), cause_of(reply, error, sent.keys));
   failed.value().retry_after_ms =
-      1000 * std::min<int64_t>(count_in(reply.header("retry-after")).value_or(0), 3600);
+      1000 * std::min<int64_t>(parse_digits(reply.header("retry-after")).value_or(0), 3600);
   return failed;
 }
 
-Failure senseless_reply(const Location& location, std::string cause) {
+Failure unexpected_reply(const Location& location, std::string cause) {
   Failure failed = waiting(Code::unavailable, "the server {} does not answer as S3 does", location.endpoint);
   failed.value().outcome = Outcome::unknown;
   return caused_by(failed, std::move(cause));
 }
 
-bool shows_folder(const Reply& reply) {
+bool shows_folder(const http::Response& reply) {
   return reply.status == 200 && reply.header("etag") == R"("")" && reply.header("content-length") == "0";
 }
 
 std::string version_in(std::string_view etag) {
   if (etag.size() >= 2 && etag.starts_with('"') && etag.ends_with('"'))
     etag = etag.substr(1, etag.size() - 2);
-  return is_visible(etag) && etag.find_first_of("\",*") == std::string_view::npos ? std::string(etag) : "";
+  return is_ascii_word(etag) && etag.find_first_of("\",*") == std::string_view::npos ? std::string(etag) : "";
 }
 
 }  // namespace rehome::s3

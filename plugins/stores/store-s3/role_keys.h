@@ -1,4 +1,5 @@
-// The temporary keys of a machine's role, from the EC2 metadata service or a container's credential endpoint.
+// Fetches the temporary keys of a machine's role, from the EC2 metadata service or a container's credential
+// endpoint. credentials.cpp uses it. These requests never go through a proxy.
 #pragma once
 
 #include "plugins/stores/store-s3/settings.h"
@@ -6,22 +7,15 @@
 
 namespace rehome::s3 {
 
-struct RoleUrl {
-  Endpoint endpoint;
-  std::string path;  // With its query. It begins with '/'.
+// Parses the URL of such an endpoint. Keys and tokens travel in its requests, so http:// is accepted only for
+// the loopback and AWS's link-local addresses. The error never quotes the URL.
+Result<http::Url> parse_role_url(std::string_view url);
 
-  // Keys and tokens travel in these requests, so http:// is only for the loopback and AWS's link-local
-  // addresses. An error never quotes the URL.
-  static Result<RoleUrl> parse(std::string_view url);
-};
-
-// Where the keys of `source.credential_source` are asked for. It reads the environment, and makes no request.
-Result<RoleUrl> role_url_of(const KeySource& source);
-
-// The endpoint's JSON, with AccessKeyId, SecretAccessKey, Token and Expiration. An error quotes none of it.
+// Returns the endpoint's JSON, with AccessKeyId, SecretAccessKey, Token and Expiration. Requires
+// `source.credential_source`. The error quotes none of the answer, and has Outcome::wait if a retry may help.
 Result<Value> fetch_role_keys(const Context& context, const KeySource& source);
 
-// For messages.
+// Returns the endpoint's name in messages.
 std::string name_of_endpoint(RoleSource source);
 
 }  // namespace rehome::s3

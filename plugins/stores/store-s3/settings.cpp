@@ -22,7 +22,7 @@ constexpr const char* access_properties = R"(
   "timeout": {"type": "string"},
   "retry_for": {"type": "string"})";
 
-constexpr const char* schema_around_them = R"({
+constexpr const char* schema_template = R"({
   "type": "object", "additionalProperties": false,
   "properties": {
     ACCESS,
@@ -53,7 +53,7 @@ Result<Access> read_access(const Value& config, Access access) {
     return bad("give only one of access_key_id, credential_process, credential_source and a profile");
   if (!keys.credential_endpoint.empty()) {
     if (!keys.credential_source) return bad("credential_endpoint goes with credential_source");
-    if (const Result<RoleUrl> url = RoleUrl::parse(keys.credential_endpoint); !url)
+    if (const Result<http::Url> url = parse_role_url(keys.credential_endpoint); !url)
       return bad(text("credential_endpoint: {}", url.error().reason));
   }
   if (sources == 1) access.keys = keys;
@@ -71,7 +71,7 @@ Result<Access> read_access(const Value& config, Access access) {
 }  // namespace
 
 const char* config_schema() {
-  static const std::string schema = replace_all(schema_around_them, "ACCESS", access_properties);
+  static const std::string schema = replace_all(schema_template, "ACCESS", access_properties);
   return schema.c_str();
 }
 
@@ -81,8 +81,7 @@ Result<Settings> Settings::parse(const Value& config) {
                                       {.ca_file = environment_variable("AWS_CA_BUNDLE")}));
   for (const Value& written : config["stores"].items()) {
     Entry entry{written["bucket"].as_string(), std::nullopt, TRY(read_access(written, settings.general_))};
-    if (!written["endpoint"].is_null())
-      entry.endpoint = TRY(Endpoint::parse(written["endpoint"].as_string()));
+    if (!written["endpoint"].is_null()) entry.endpoint = TRY(parse_endpoint(written["endpoint"].as_string()));
     if (entry.bucket.empty() && !entry.endpoint)
       return bad("stores: each needs a bucket, an endpoint or both");
     settings.entries_.push_back(std::move(entry));

@@ -25,12 +25,13 @@ std::string address_of(const char* url) {
 }
 
 TEST(RoleUrl, IsPlainHttpOnlyOnThisMachine) {
-  EXPECT_EQ(must(RoleUrl::parse("http://127.0.0.1:81/v1/keys?id=1")).path, "/v1/keys?id=1");
-  EXPECT_EQ(must(RoleUrl::parse("https://keys.invalid")).path, "/");
+  const http::Url with_query = must(parse_role_url("http://127.0.0.1:81/v1/keys?id=1"));
+  EXPECT_EQ(with_query.path + with_query.query, "/v1/keys?id=1");
+  EXPECT_EQ(must(parse_role_url("https://keys.invalid")).path, "/");
   for (const char* url : {"http://keys.invalid/", "http://127.invalid/"})
-    EXPECT_THAT(error_in(RoleUrl::parse(url)).reason, HasSubstr("needs https"));
+    EXPECT_THAT(error_in(parse_role_url(url)).reason, HasSubstr("needs https"));
   for (const char* url : {"", "127.0.0.1", "http://127.0.0.1/a b"})
-    EXPECT_THAT(error_in(RoleUrl::parse(url)).reason, HasSubstr("is not a URL"));
+    EXPECT_THAT(error_in(parse_role_url(url)).reason, HasSubstr("is not a URL"));
 }
 
 TEST(S3Url, SaysWhereRequestsGo) {
@@ -106,12 +107,12 @@ class S3Keys : public ::testing::Test {
     must(write_durably(box.scratch() / name, content));
     return box.scratch() / name;
   }
-  std::string keys_in(KeyRing& ring) {
+  std::string keys_in(CredentialCache& ring) {
     const Result<Credentials> keys = ring.current(box.context());
     return keys ? text("{} {} {}", keys->id, keys->secret, keys->token) : keys.error().str();
   }
   std::string keys_from(const KeySource& source) {
-    KeyRing ring(source);
+    CredentialCache ring(source);
     return keys_in(ring);
   }
   static std::string answer(const std::string& id, const std::string& expiry) {
@@ -167,13 +168,13 @@ TEST_F(S3Keys, WhatCannotBeUsedIsNamedAndNeverQuoted) {
 
 TEST_F(S3Keys, AreKeptUntilTheyNearTheirEndOrAreRefused) {
   const Path printed = write("answer", answer("first", (Time::now() + 1s).str()));
-  KeyRing ring({.credential_process = {"cat", printed}});
+  CredentialCache ring({.credential_process = {"cat", printed}});
   EXPECT_EQ(keys_in(ring), "first s t");
   write("answer", answer("second", "2999-01-01T01:00:00.123456+01:00"));
   EXPECT_TRUE(eventually([&] { return keys_in(ring) == "second s t"; }));
   write("answer", answer("third", "2999-01-01T00:00:00Z"));
   EXPECT_EQ(keys_in(ring), "second s t");
-  ring.doubt();
+  ring.note_rejection();
   EXPECT_TRUE(eventually([&] { return keys_in(ring) == "third s t"; }));
 }
 

@@ -79,6 +79,29 @@ TEST_F(FaultyS3, CallsShareOneConnection) {
   EXPECT_EQ(server.connections(), 1U);
 }
 
+TEST_F(FaultyS3, AConnectionThatTheServerHasClosedIsNotUsedAgain) {
+  server.next({[&](Heard& heard) {
+    Said said = server.serve(heard);
+    said.headers["connection"] = "close";
+    return said;
+  }});
+  must(put("bytes"));
+  must(get());
+  EXPECT_EQ(server.connections(), 2U);
+  EXPECT_EQ(server.heard().size(), 2U);
+}
+
+TEST(HttpClient, NeverRepeatsARequestThatAReusedConnectionLost) {
+  ScriptedServer server;
+  http::Client client(http::Url::parse(server.endpoint())->origin, {.max_idle_connections = 1});
+  server.next({saying({}), saying(lost())});
+  EXPECT_FALSE(client.send({"DELETE", "/first"}, {}).fault);
+  const http::Exchange second = client.send({"DELETE", "/second"}, {});
+  EXPECT_EQ(second.fault.value().kind, http::Fault::Kind::closed);
+  EXPECT_TRUE(second.may_have_been_sent);
+  EXPECT_EQ(server.connections(), 1U);
+}
+
 TEST_F(FaultyS3, PassingTroubleOfEveryKindIsRetried) {
   for (const Said& trouble : {s3_error(500, "InternalError"), s3_error(503, "SlowDown"), Said{502}, Said{429},
                               s3_error(409, "ConditionalRequestConflict"), s3_error(400, "RequestTimeout"),
@@ -199,7 +222,7 @@ TEST_F(FaultyS3, AnObjectThatChangesUnderACutDownloadIsNeverSpliced) {
 }
 
 TEST_F(FaultyS3, AChunkedReplyCountsOnlyWithItsLastChunk) {
-  const s3::Headers chunked{{"transfer-encoding", "chunked"}, {"etag", "bare"}};
+  const http::Headers chunked{{"transfer-encoding", "chunked"}, {"etag", "bare"}};
   const std::string chunks = "3\r\nabc\r\n2;note\r\nde\r\n0\r\n\r\n";
   server.next({saying({200, chunked, chunks, 8}), saying({200, chunked, chunks})});
   const StoredBytes got = must(get()).value();

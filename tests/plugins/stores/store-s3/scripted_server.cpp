@@ -18,7 +18,7 @@ std::optional<Heard> read_request(int socket) {
   const std::vector<std::string_view> words = split(head, ' ');
   Heard heard{std::string(words.at(0)), std::string(words.at(1))};
   for (const std::string_view line : split(head, '\n')) {
-    if (const auto [name, value] = s3::cut(line, ": "); !value.empty())
+    if (const auto [name, value] = split_once(line, ": "); !value.empty())
       heard.headers.emplace(name, trim(value));
   }
   const auto length = heard.headers.find("content-length");
@@ -61,22 +61,22 @@ ScriptedServer::~ScriptedServer() {
 }
 
 void ScriptedServer::follow(Script script) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   script_ = std::move(script);
 }
 
 void ScriptedServer::next(std::vector<Script> scripts) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   queue_ = std::move(scripts);
 }
 
 std::vector<Heard> ScriptedServer::heard() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return heard_;
 }
 
 size_t ScriptedServer::connections() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return sockets_.size();
 }
 
@@ -96,8 +96,8 @@ Said ScriptedServer::serve(const Heard& heard) {
     if ((header("if-none-match") == "*" && !etag.empty()) ||
         (!header("if-match").empty() && header("if-match") != etag))
       return s3_error(412, "PreconditionFailed");
-    const s3::Headers kept{{"etag", text("\"{}\"", sha256(heard.body))},
-                           {"x-amz-meta-rehome-write", header("x-amz-meta-rehome-write")}};
+    const http::Headers kept{{"etag", text("\"{}\"", sha256(heard.body))},
+                             {"x-amz-meta-rehome-write", header("x-amz-meta-rehome-write")}};
     objects_[heard.target] = {heard.body, kept};
     return {200, kept};
   }
@@ -113,7 +113,7 @@ Said ScriptedServer::serve(const Heard& heard) {
 
 void ScriptedServer::accept() {
   while (Fd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     threads_.emplace_back([this, number = socket.get()] { converse(number); });
     sockets_.push_back(std::move(socket));
   }
@@ -131,7 +131,7 @@ void ScriptedServer::converse(int socket) {
 }
 
 Said ScriptedServer::answer(Heard heard) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!heard.is_probe()) heard_.push_back({heard.method, heard.target, heard.headers});
   if (heard.is_probe() || queue_.empty()) return script_ ? script_(heard) : serve(heard);
   const Script script = queue_.front();

@@ -3,26 +3,29 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <thread>
 #include <vector>
 
-#include "plugins/stores/store-s3/request.h"
+#include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/http/client.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::testing {
 
+// A request that the server received.
 struct Heard {
   std::string method;
   std::string target;
-  s3::Headers headers;
+  http::Headers headers;
   std::string body;
 
   bool is_probe() const { return target.find("/probes/") != std::string::npos; }
 };
 
+// A response for the server to send.
 struct Said {
   int status = 200;
-  s3::Headers headers;
+  http::Headers headers;
   std::string body;
   // The connection is closed after so many bytes of the body. With a negative number, before the head.
   std::optional<int64_t> cut_at;
@@ -49,14 +52,14 @@ class ScriptedServer {
   // What a faultless server would do. For scripts.
   Said serve(const Heard& heard);
 
-  // All but the probes'.
+  // Returns the requests so far, without their bodies and except those of probes.
   std::vector<Heard> heard();
   size_t connections();
 
  private:
   struct Object {
     std::string bytes;
-    s3::Headers headers;
+    http::Headers headers;
   };
   void accept();
   void converse(int socket);
@@ -64,11 +67,11 @@ class ScriptedServer {
 
   Fd listener_;
   int port_ = 0;
-  std::mutex mutex_;
-  Script script_;
-  std::vector<Script> queue_;
+  Mutex mutex_;
+  Script script_ GUARDED_BY(mutex_);
+  std::vector<Script> queue_ GUARDED_BY(mutex_);
   std::map<std::string, Object> objects_;
-  std::vector<Heard> heard_;
+  std::vector<Heard> heard_ GUARDED_BY(mutex_);
   std::vector<Fd> sockets_;
   std::vector<std::jthread> threads_;
   std::jthread acceptor_;
