@@ -17,14 +17,14 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 STANDARD_HEADER = re.compile(
     r"[a-z_]+|(assert|ctype|errno|float|inttypes|limits|math|stdarg|stdbool|stddef|stdint|stdio|stdlib"
     r"|string|time)\.h")
-# Pagers are there to be copied, so they use only what their copier has: the system, OpenSSL and Poco.
-PAGER_HEADER = re.compile(
-    rf"{STANDARD_HEADER.pattern}|(fcntl|netdb|poll|signal|unistd|(arpa|netinet|sys|openssl|Poco)/.+)\.h")
-PAGER_LIBRARY = "librehome_lib_pager.a"
+# Pagers are there to be copied, so they use only the folders that docs/pagers.md copies, and a few libraries.
+PAGER_FOLDERS = ["sdk/include", "sdk/cpp/base", "sdk/cpp/http", "plugins/lib/pager"]
+PAGER_LIBRARIES = ("librehome_base.a", "librehome_http.a", "librehome_lib_pager.a")
+PAGER_HEADER = re.compile(rf"{STANDARD_HEADER.pattern}|(unistd|(sys|openssl)/.+)\.h")
 # What only plugins may link, with the prefix of its symbols.
 PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
 
-SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "types", "hooks", "plugin")),
+SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "http", "types", "hooks", "plugin")),
               *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "store", "box"))]
 CORE_LAYERS = [*(f"core/{name}" for name in ("config", "host", "protocol", "notify", "agent")),
                *(f"core/tools/{name}" for name in ("operations", "verify", "console", "cli"))]
@@ -40,13 +40,13 @@ def folders_open_to(file: Path) -> list[str] | None:
     """What a file may include of the project, or None for anything. An unlisted folder gets nothing."""
     own = "/".join(file.parts[:3])
     if file.is_relative_to("sdk/kit"):
-        return ["sdk/include", "sdk/kit"]
+        return ["sdk/include", "sdk/kit", "sdk/cpp/base/utf8.h"]
     if file.is_relative_to("sdk/examples"):
         return ["sdk/include", "sdk/kit/include", own]
     if file.is_relative_to("sdk/abi"):
         return ["sdk/include", own]
     if is_of_a_pager(file):
-        return ["sdk/include", "plugins/lib/pager", own]
+        return [*PAGER_FOLDERS, own]
     for below, layers in (([], SDK_LAYERS), (SDK_LAYERS, CORE_LAYERS), (SDK_LAYERS, PLUGIN_LAYERS)):
         for index, layer in enumerate(layers):
             if file.is_relative_to(layer):
@@ -148,7 +148,7 @@ def check_pager(build: Path, name: str) -> list[str]:
     target = f"lib/rehome/{name}.so"
     return [f"{build / target}: links {path}, which is private to rehome"
             for path in built_inputs_of(build, target)
-            if name not in path.parts and path.name != PAGER_LIBRARY]
+            if name not in path.parts and path.name not in PAGER_LIBRARIES]
 
 
 def check_binaries(root: Path, build: Path) -> list[str]:

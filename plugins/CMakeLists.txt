@@ -5,7 +5,7 @@ rehome_library(lib_store lib/store PUBLIC rehome_box)
 rehome_library(lib_process lib/process PUBLIC rehome_lib_files)
 rehome_library(lib_role lib/role PUBLIC rehome_lib_files)
 rehome_library(lib_transfer lib/transfer PUBLIC rehome_lib_role PRIVATE zstd::libzstd_shared)
-rehome_library(lib_runtime lib/runtime PUBLIC rehome_lib_process rehome_lib_role PRIVATE Poco::Net)
+rehome_library(lib_runtime lib/runtime PUBLIC rehome_lib_process rehome_lib_role PRIVATE rehome_http)
 
 add_custom_target(plugins)
 # Only what the demo loads, since a new user waits for its build.
@@ -31,8 +31,8 @@ function(rehome_bundled_plugin)
   add_dependencies(plugins ${name})
 endfunction()
 
-# Pagers link nothing private to rehome, so that a copy of one builds against an installation.
-rehome_library(lib_pager lib/pager PUBLIC rehome_sdk PRIVATE OpenSSL::SSL Threads::Threads)
+# Pagers link nothing from sdk/internal, so that a copy of one builds outside this project.
+rehome_library(lib_pager lib/pager PUBLIC rehome_sdk rehome_http PRIVATE OpenSSL::Crypto)
 target_compile_definitions(rehome_lib_pager PRIVATE PAGER_VERSION="${PROJECT_VERSION}")
 
 # Builds the folder's sources as the bundled pager of the folder's name.
@@ -41,6 +41,7 @@ function(rehome_bundled_pager)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   rehome_shared_object(${name} NAME ${name} DIRECTORY ${REHOME_PLUGIN_DIR} SOURCES ${sources}
                        LINK rehome_lib_pager)
+  rehome_compile_as_one(${name})
   add_dependencies(plugins ${name})
 endfunction()
 

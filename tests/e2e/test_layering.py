@@ -14,7 +14,7 @@ import layering  # noqa: E402
 HEADERS = ["core/host/a.h", "core/agent/a.h", "core/tools/cli/a.h", "plugins/data/one/a.h",
            "plugins/data/two/a.h", "plugins/lib/role/a.h", "plugins/lib/pager/a.h",
            "plugins/pagers/pager-two/a.h", "sdk/cpp/types/a.h", "sdk/internal/os/a.h",
-           "sdk/include/rehome/a.h", "tests/kit/a.h"]
+           "sdk/cpp/base/a.h", "sdk/cpp/http/a.h", "sdk/include/rehome/a.h", "tests/kit/a.h"]
 MAIN = "int main(void) { return 0; }\n"
 ENTRY = "int rehome_plugin_entry(void) { return 0; }\n"
 
@@ -74,6 +74,8 @@ def test_this_project_is_layered():
     ("plugins/data/one/x.cpp", '"plugins/lib/role/a.h"'),
     ("plugins/pagers/pager-one/x.cpp", '"plugins/lib/pager/a.h"'),
     ("plugins/pagers/pager-one/x.cpp", '"rehome/a.h"'),
+    ("plugins/pagers/pager-one/x.cpp", '"sdk/cpp/base/a.h"'),
+    ("plugins/lib/pager/x.cpp", '"sdk/cpp/http/a.h"'),
     ("plugins/lib/pager/x.cpp", "<openssl/ssl.h>"),
     ("sdk/include/rehome/x.h", "<rehome/a.h>"),
     ("sdk/include/rehome/x.h", "<stdint.h>"),
@@ -100,6 +102,10 @@ def test_an_include_that_points_the_right_way_passes(tmp_path, file, header):
     ("plugins/pagers/pager-one/x.cpp", '"plugins/lib/role/a.h"'),
     ("plugins/pagers/pager-one/x.cpp", "<fmt/core.h>"),
     ("plugins/lib/pager/x.cpp", '"sdk/cpp/types/a.h"'),
+    ("plugins/lib/pager/x.cpp", '"sdk/internal/os/a.h"'),
+    ("plugins/lib/pager/x.cpp", "<curl/curl.h>"),
+    ("sdk/cpp/http/x.cpp", '"sdk/cpp/types/a.h"'),
+    ("sdk/kit/x.c", '"sdk/cpp/base/a.h"'),
     ("plugins/lib/pager/x.cpp", '"plugins/pagers/pager-two/a.h"'),
     ("sdk/cpp/types/x.cpp", '"core/host/a.h"'),
     ("sdk/cpp/types/x.cpp", '"plugins/lib/role/a.h"'),

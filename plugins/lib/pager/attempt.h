@@ -1,78 +1,70 @@
+// The time limit of one attempt to deliver a page, and the exception that ends a failed attempt. Every pager
+// uses both.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include <algorithm>
-#include "plugins/lib/pager/clock.h"
-#include "rehome/plugin.h"
 #include "rehome/plugin.hpp"
+#include "sdk/cpp/http/network.h"
 
 namespace rehome::pager {
 
-// Thrown by any step of a start or a delivery that cannot go on. It becomes the call's answer.
+// Thrown when a pager cannot start or cannot deliver a page. pager.h turns it into the call's answer.
 struct Problem {
   rehome_outcome outcome = REHOME_WAIT;
   rehome_code code = REHOME_CODE_UNAVAILABLE;
-  std::string reason;  // Anyone may see it, so it holds no URL and nobody else's words.
+  std::string reason;  // Anyone may see it, so it must hold no URL and nothing that the service said.
   std::string cause;   // What the system or the service said. It stays on this box.
   std::optional<Duration> retry_after;
 };
 
-// For what may pass by itself.
+// For trouble that may pass by itself.
 inline Problem unavailable(std::string reason, std::string cause = "") {
   return {REHOME_WAIT, REHOME_CODE_UNAVAILABLE, std::move(reason), std::move(cause)};
 }
 
-// For what somebody has to mend.
+// For a config or a request that somebody has to correct.
 inline Problem invalid(std::string reason, std::string cause = "") {
   return {REHOME_FAIL, REHOME_CODE_INVALID, std::move(reason), std::move(cause)};
 }
 
+// For a refused login, or a connection that is less secure than the config demands.
 inline Problem forbidden(std::string reason, std::string cause = "") {
   return {REHOME_FAIL, REHOME_CODE_FORBIDDEN, std::move(reason), std::move(cause)};
 }
 
-// Reads the answer to a page that has been sent in full. Without one, the service may or may not have it.
-template <class Read>
-auto awaiting_answer(Read read) {
-  try {
-    return read();
-  } catch (Problem& problem) {
-    if (problem.code != REHOME_CODE_CANCELLED) problem.outcome = REHOME_UNKNOWN;
-    throw;
-  }
+inline Problem unreadable_ca_file(const http::Fault& fault) {
+  return invalid("`ca_file` cannot be read as PEM certificates", fault.cause);
 }
 
-// The end of one whole attempt: the pager's timeout, the call's deadline or its cancellation, whichever comes
-// first. Every wait of the attempt is made of steps that this allows.
-class Deadline {
+// Adjusts a problem that arose after the page was sent, when the service may or may not have it.
+inline Problem after_sending(Problem problem) {
+  if (problem.code != REHOME_CODE_CANCELLED) problem.outcome = REHOME_UNKNOWN;
+  return problem;
+}
+
+// One attempt. It ends at the pager's `timeout`, the call's deadline or the call's cancellation, whichever
+// comes first.
+class Attempt {
  public:
-  Deadline(const sdk::Call& call, Duration timeout) : call_(&call), end_(Clock::now() + timeout) {}
+  Attempt(const sdk::Call& call, Duration timeout) : call_(call), timeout_(timeout) {}
 
-  Duration left() const { return std::min(Duration(call_->time_left_ms()), own_time_left()); }
-
-  // Throws when the time is up.
-  void check() const {
-    if (call_->time_left_ms() == 0)
-      throw Problem{REHOME_WAIT, REHOME_CODE_CANCELLED, "the call was cancelled, or its deadline passed"};
-    if (own_time_left() <= 0ms) throw unavailable("the service did not answer within the `timeout`");
-  }
-
-  // Checks, and says how long to wait before checking again. The host does not announce a cancellation, so
-  // the steps are short.
-  Duration next_step() const {
-    check();
-    return std::clamp(left(), 1ms, 20ms);
+  // Throws a Problem if the attempt has ended.
+  void check() const;
+  // Returns timeouts that end a network operation when the attempt ends. They borrow this object.
+  http::Timeouts timeouts() const;
+  Problem problem_of(const http::Fault& fault) const;
+  // Returns the value of a network operation, or throws its fault as a Problem.
+  template <class T>
+  T require(http::Fallible<T> result) const {
+    if (!result) throw problem_of(result.error());
+    return take_value(std::move(result));
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  Duration own_time_left() const { return std::chrono::ceil<Duration>(end_ - Clock::now()); }
-
-  const sdk::Call* call_;
-  Clock::time_point end_;
+  const sdk::Call& call_;
+  Deadline timeout_;
 };
 
 }  // namespace rehome::pager

@@ -1,18 +1,20 @@
+// Reads a pager's config. Each pager's constructor uses it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "plugins/lib/pager/clock.h"
 #include "rehome/plugin.hpp"
+#include "sdk/cpp/base/time.h"
 
 namespace rehome::pager {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-// An entry's config, which the host has checked against the schema and whose secrets it has resolved.
-// It is borrowed until the start returns.
+// The config of one entry under `plugins`. The host has checked it against the schema, and resolved its
+// secrets. It is valid only until the pager's constructor returns.
 class Config {
  public:
   explicit Config(sdk::View view) : view_(view) {}
@@ -26,24 +28,38 @@ class Config {
     return std::string(has(key) ? view_[key].as_string() : otherwise);
   }
   Config section(const char* key) const { return Config(view_[key]); }
-  // A list of strings, or a single one.
+  // Reads a list of strings, or a single string.
   std::vector<std::string> texts(const char* key) const;
-  // A map of strings.
+  // Reads a map of strings.
   Pairs pairs(const char* key) const;
-  // Throws unless it is longer than 0.
+  // Throws a Problem unless the value is a duration above 0.
   Duration duration(const char* key, Duration otherwise) const;
 
  private:
   sdk::View view_;
 };
 
-// `username` and `password`.
+// The keys `username` and `password`.
 struct Login {
-  // Throws if the config has only one of them.
+  // Returns nothing if the config has neither key, and throws a Problem if it has only one.
   static std::optional<Login> from(const Config& config);
 
   std::string username;
   std::string password;
+};
+
+// The key `ca_file`. The file is read for each attempt, so renewing it needs no restart.
+class CaFile {
+ public:
+  // Throws a Problem if the key is set though TLS is off, or if the file cannot be used.
+  CaFile(const Config& config, bool uses_tls);
+
+  // Returns an empty path for the system's authorities. Throws a Problem unless the file is a regular file,
+  // because opening a pipe could block for ever.
+  const Path& checked_path() const;
+
+ private:
+  Path path_;
 };
 
 }  // namespace rehome::pager

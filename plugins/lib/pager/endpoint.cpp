@@ -1,105 +1,63 @@
 #include "plugins/lib/pager/endpoint.h"
 
-#include "plugins/lib/pager/connection.h"
+#include <algorithm>
+
 #include "plugins/lib/pager/text.h"
 
 namespace rehome::pager {
 namespace {
 
-std::optional<std::string> header_in(const Pairs& headers, std::string_view wanted) {
+// The start of an error response's body says what the service objects to.
+constexpr size_t longest_error_body = 1024;
+
+http::Url parse_url(std::string_view written) {
+  using Defect = http::Url::Defect;
+  const auto url = http::Url::parse(written);
+  if (url) return *url;
+  if (url.error() == Defect::characters)
+    throw invalid("`url` has a space, a # or a character that is not plain ASCII; percent-encode it");
+  if (url.error() == Defect::scheme) throw invalid("`url` must begin with https:// or http://");
+  if (url.error() == Defect::login) throw invalid("`url` may not hold a user name or password");
+  throw invalid(url.error() == Defect::host ? "`url` has no valid host" : "`url` has no valid port");
+}
+
+void check_headers(const http::Headers& headers) {
   for (const auto& [name, value] : headers) {
-    if (lower_case(name) == lower_case(wanted)) return value;
+    if (!is_alphanumeric(name, "-_.")) throw invalid("a name under `headers` is not that of a header");
+    if (!is_printable_ascii(value)) throw invalid("the header " + name + " must be one line of plain ASCII");
   }
-  return std::nullopt;
 }
 
-void check_header(const std::string& name, const std::string& value) {
-  if (!is_word(name, "-_.")) throw invalid("a name under `headers` is not that of a header");
-  if (!is_printable_ascii(value)) throw invalid("the header " + name + " must be one line of plain ASCII");
-}
-
-Pairs headers_of(const Config& config) {
-  Pairs headers = config.pairs("headers");
+http::Headers headers_of(const Config& config) {
+  const Pairs listed = config.pairs("headers");
+  http::Headers headers(listed.begin(), listed.end());
   for (const std::string name : {"Connection", "Content-Length", "Content-Type", "Transfer-Encoding"}) {
-    if (header_in(headers, name)) throw invalid("`headers` may not set " + name);
+    if (headers.contains(name)) throw invalid("`headers` may not set " + name);
   }
   const auto authorize = [&](const std::string& value) {
-    if (header_in(headers, "Authorization"))
+    if (!headers.emplace("Authorization", value).second)
       throw invalid("give only one of `token`, `username` and an Authorization header");
-    headers.emplace_back("Authorization", value);
   };
   if (config.has("token")) authorize("Bearer " + config.text("token"));
   if (const auto login = Login::from(config))
-    authorize("Basic " + base64(login->username + ":" + login->password));
-  for (const auto& [name, value] : headers) check_header(name, value);
+    authorize("Basic " + padded_base64(login->username + ":" + login->password));
+  check_headers(headers);
   return headers;
 }
 
-bool is_loopback(const std::string& host) {
-  const bool is_in_127 =
-      host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos;
-  return is_in_127 || host == "::1" || lower_case(host) == "localhost";
-}
-
-struct Response {
-  size_t status = 0;
-  Pairs headers;
-};
-
-size_t status_in(std::string_view line) {
-  constexpr std::string_view shape = "HTTP/1.1 200";
-  const bool is_http = line.starts_with("HTTP/1.") && line.size() >= shape.size();
-  const size_t status = is_http ? parse_number(trimmed(line.substr(shape.find(' '), 5))).value_or(0) : 0;
-  if (status < 100 || status > 599) throw unavailable("the service's answer is not HTTP");
-  return status;
-}
-
-// Reads up to the body of the final response.
-Response read_response(Connection& connection) {
-  Response response;
-  while (response.status < 200) {
-    response = {status_in(connection.read_line())};
-    for (std::string line; !(line = connection.read_line()).empty();) {
-      const size_t colon = line.find(':');
-      if (colon != std::string::npos)
-        response.headers.emplace_back(line.substr(0, colon), trimmed(line.substr(colon + 1)));
-    }
-  }
-  return response;
-}
-
-// The beginning of the body, where a service says what it minds. The status stands without it.
-std::string read_complaint(Connection& connection, const Response& response) {
-  constexpr size_t longest = 1024;
-  try {
-    const std::optional<size_t> size =
-        header_in(response.headers, "Transfer-Encoding")
-            ? parse_number(connection.read_line(), 16)
-            : parse_number(header_in(response.headers, "Content-Length").value_or(""));
-    return clean_line(trimmed(connection.read(std::min(size.value_or(longest), longest))));
-  } catch (const Problem&) {
-    return "";
-  }
-}
-
-std::optional<Time> date_of(const Response& response) {
-  return parse_http_date(header_in(response.headers, "Date").value_or(""));
-}
-
-std::optional<Duration> retry_after_of(const Response& response) {
+std::optional<Duration> retry_after_of(const http::Response& response) {
   // One wrong header must not silence a page for good.
   constexpr std::chrono::seconds longest = 24h;
-  const std::string asked = header_in(response.headers, "Retry-After").value_or("");
-  if (const std::optional<size_t> seconds = parse_number(asked))
-    return std::chrono::seconds(std::min<size_t>(*seconds, longest.count()));
-  const std::optional<Time> until = parse_http_date(asked);
+  if (const std::optional<int64_t> seconds = parse_digits(response.header("Retry-After")))
+    return std::chrono::seconds(std::min<int64_t>(*seconds, longest.count()));
+  const std::optional<Time> until = response.time_header("Retry-After");
   if (!until) return std::nullopt;
   // The date is by the service's clock.
-  const Time from = date_of(response).value_or(now());
+  const Time from = response.time_header("Date").value_or(Time::now());
   return std::clamp<Duration>(*until - from, 0ms, longest);
 }
 
-Problem problem_of(size_t status) {
+Problem problem_of_status(int status) {
   const std::string answered = "the service answered " + std::to_string(status);
   if (status < 400) return invalid(answered + ", and redirects are not followed; check `url`");
   if (status == 401 || status == 403) return forbidden(answered + "; check the credentials");
@@ -110,11 +68,11 @@ Problem problem_of(size_t status) {
 
 }  // namespace
 
-Endpoint::Endpoint(const Config& config, std::string_view usual_url, std::string_view below)
-    : url_(Url::parse(config.text("url", usual_url))),
-      trust_(Trust::from(config, url_.is_secure)),
+Endpoint::Endpoint(const Config& config, std::string_view default_url, std::string_view below)
+    : url_(parse_url(config.text("url", default_url))),
+      ca_file_(config, url_.origin.tls),
       headers_(headers_of(config)) {
-  if (header_in(headers_, "Authorization") && !url_.is_secure && !is_loopback(url_.address.host) &&
+  if (headers_.contains("Authorization") && !url_.origin.tls && !url_.origin.is_loopback() &&
       !config.flag("allow_cleartext_login")) {
     throw invalid(
         "with http:// anyone on the way can read the login; use https://, or set `allow_cleartext_login`");
@@ -122,45 +80,43 @@ Endpoint::Endpoint(const Config& config, std::string_view usual_url, std::string
   if (!below.empty()) url_.path.append(url_.path.ends_with('/') ? "" : "/").append(below);
 }
 
-std::optional<Time> Endpoint::post(std::string_view body, const Deadline& deadline,
-                                   const Pairs& headers) const {
-  const std::string request = head_of_request(body.size(), headers).append(body);
-  Connection connection(url_.address, deadline);
-  if (url_.is_secure) connection.start_tls(trust_);
-  connection.write(request);
-  const Response response = awaiting_answer([&] { return read_response(connection); });
-  if (response.status < 300) return date_of(response);
-  Problem problem = problem_of(response.status);
+std::optional<Time> Endpoint::post(std::string_view body, const Attempt& attempt,
+                                   http::Headers headers) const {
+  check_headers(headers);
+  headers.insert(headers_.begin(), headers_.end());
+  headers.insert({{"User-Agent", "rehome"}, {"Content-Type", "application/json"}});
+  const http::Request request{.method = "POST",
+                              .target = url_.path + url_.query,
+                              .headers = std::move(headers),
+                              .body = http::Body::of(body),
+                              .max_body_size = longest_error_body,
+                              .on_head = [](const http::Response& head) {
+                                return head.is_success() ? http::BodyUse::cancel : http::BodyUse::collect;
+                              }};
+  http::Client client(url_.origin,
+                      {.ca_file = ca_file_.checked_path(), .needs_alt_name = true, .uses_proxy = true});
+  const auto [response, fault, may_have_been_sent] = client.send(request, attempt.timeouts());
+
+  // Once there is a status, it counts even if the body is lost.
+  if (response.status == 0)
+    throw may_have_been_sent ? after_sending(attempt.problem_of(*fault)) : attempt.problem_of(*fault);
+  if (response.is_success()) return response.time_header("Date");
+  Problem problem = problem_of_status(response.status);
   problem.retry_after = retry_after_of(response);
-  problem.cause = read_complaint(connection, response);
-  // Error pages like to quote the path and the query, where a URL has its secret.
-  if (url_.path != "/") problem.cause = replaced(problem.cause, url_.path, "/[redacted]");
-  if (url_.query != "?") problem.cause = replaced(problem.cause, url_.query, "?[redacted]");
-  for (const auto& [name, value] : headers_) {
-    // A credential may be quoted without its scheme.
-    const std::string secret = value.substr(value.rfind(' ') + 1);
-    if (!secret.empty()) problem.cause = replaced(problem.cause, secret, "[redacted]");
-  }
+  problem.cause = without_secrets(sanitize_line(trim(response.body)));
   throw std::move(problem);
 }
 
-std::string Endpoint::head_of_request(size_t body_size, const Pairs& headers) const {
-  const Pairs usual{{"Host", url_.authority},
-                    {"User-Agent", "rehome"},
-                    {"Content-Type", "application/json"},
-                    {"Content-Length", std::to_string(body_size)},
-                    {"Connection", "close"}};
-  std::string head = "POST " + url_.path + url_.query + " HTTP/1.1\r\n";
-  Pairs written;
-  for (const Pairs* source : {&headers, &headers_, &usual}) {
-    for (const auto& [name, value] : *source) {
-      if (header_in(written, name)) continue;
-      check_header(name, value);
-      written.emplace_back(name, value);
-      head.append(name).append(": ").append(value).append("\r\n");
-    }
+std::string Endpoint::without_secrets(std::string body) const {
+  // Error pages often quote the path and the query, where a URL has its secret.
+  if (url_.path != "/") body = replace_all(body, url_.path, "/[redacted]");
+  if (url_.query.size() > 1) body = replace_all(body, url_.query, "?[redacted]");
+  for (const auto& [name, value] : headers_) {
+    // A credential may be quoted without its scheme.
+    const std::string secret = value.substr(value.rfind(' ') + 1);
+    if (!secret.empty()) body = replace_all(body, secret, "[redacted]");
   }
-  return head + "\r\n";
+  return body;
 }
 
 }  // namespace rehome::pager

@@ -1,8 +1,8 @@
 #include "plugins/lib/pager/pager.h"
-#include "plugins/lib/pager/attempt.h"
+
 #include "plugins/lib/pager/text.h"
 
-// rehome's build gives its own version. A copy may give any.
+// rehome's build defines its own version. A copy of this library may define any.
 #ifndef PAGER_VERSION
 #define PAGER_VERSION "0"
 #endif
@@ -12,19 +12,19 @@ namespace {
 
 Page::Kind kind_of(sdk::View args) {
   if (args["firing"].kind() == REHOME_BOOL && !args["firing"].as_bool()) return Page::Kind::resolved;
-  // A level that a later host adds had better wake somebody.
+  // An unknown level, from a later version of rehome, counts as an incident so that somebody is woken.
   return args["level"].as_string() == "warning" ? Page::Kind::warning : Page::Kind::incident;
 }
 
 }  // namespace
 
 Page Page::from(sdk::View args) {
-  const auto line = [&](const char* field) { return clean_line(args[field].as_string()); };
-  const std::optional<Time> time = parse_time(line("time"));
+  const auto line = [&](const char* field) { return sanitize_line(args[field].as_string()); };
+  const Result<Time> time = Time::parse(line("time"));
   if (!time) throw invalid("the page's time is not one such as 2026-01-01T00:00:00Z");
   return {.kind = kind_of(args),
           .subject = line("subject"),
-          .body = clean(args["body"].as_string()),
+          .body = sanitize(args["body"].as_string()),
           .host = line("host"),
           .move = line("move"),
           .box = line("box"),
@@ -39,7 +39,7 @@ std::string Page::headline() const {
 }
 
 std::string Page::id() const {
-  return fingerprint(key + (is_firing() ? "\nfiring\n" : "\nresolved\n") + format_time(time));
+  return fingerprint(key + (is_firing() ? "\nfiring\n" : "\nresolved\n") + time.str());
 }
 
 namespace {
@@ -80,9 +80,9 @@ void deliver(const sdk::Call& call) {
   const Started& started = call.state<Started>();
   const Page page = Page::from(call.args());
   if (!started.wants(page)) return call.result().add("skipped").set_bool(true);
-  const Deadline deadline(call, started.timeout);
-  deadline.check();
-  const Receipt receipt = started.pager->send(page, deadline);
+  const Attempt attempt(call, started.timeout);
+  attempt.check();
+  const Receipt receipt = started.pager->send(page, attempt);
   if (!receipt.warning.empty()) call.log(REHOME_LOG_WARNING, receipt.warning);
   if (receipt.repeat_after) call.result().add("repeat_after").set_int(receipt.repeat_after->count());
 }

@@ -1,11 +1,12 @@
-// What makes a plugin of a class that sends pages. It reads the keys that every pager has, skips the pages of
-// other levels, sets the deadline, and turns a thrown Problem into the call's answer.
+// Turns a class that sends pages into a plugin. Every bundled pager is built on this. It reads the keys that
+// all pagers share, skips pages of other levels, limits the attempt, and turns a thrown Problem into the
+// answer.
 //
 //   class Chat : public Pager {
 //    public:
 //     explicit Chat(const Config& config) : endpoint_(config) {}
-//     Receipt send(const Page& page, const Deadline& deadline) const override {
-//       endpoint_.post(Json().text("text", page.headline()).str(), deadline);
+//     Receipt send(const Page& page, const Attempt& attempt) const override {
+//       endpoint_.post(to_json(encode(Strings{{"text", page.headline()}})), attempt);
 //       return {};
 //     }
 //
@@ -22,24 +23,30 @@
 #include <string>
 
 #include "plugins/lib/pager/attempt.h"
-#include "plugins/lib/pager/clock.h"
 #include "plugins/lib/pager/config.h"
 #include "rehome/plugin.hpp"
+#include "sdk/cpp/base/codec.h"
 
 namespace rehome::pager {
 
-// The arguments of the hook `page`. Every string has been through `clean`, and all but the body are one line.
+// A JSON object whose values are strings, for `encode`.
+using Strings = std::map<std::string, std::string>;
+
+// The arguments of the hook `page`. Every string has been through `sanitize`, and all but the body are one
+// line.
 struct Page {
   enum class Kind { warning, incident, resolved };
 
+  // Throws a Problem if the page has no valid time.
   static Page from(sdk::View args);
 
   bool is_firing() const { return kind != Kind::resolved; }
-  // As the config's `levels` spells it. Only incidents are resolved.
+  // Returns the level as the config's `levels` spells it. A resolved page counts as an incident.
   const char* level() const { return kind == Kind::warning ? "warning" : "incident"; }
-  // The subject after [WARNING], [INCIDENT] or [RESOLVED], for a service that keeps no state of its own.
+  // Returns [WARNING], [INCIDENT] or [RESOLVED] and the subject, for a service that keeps no state of its
+  // own.
   std::string headline() const;
-  // Names this page. It is the same on every attempt, and differs when the cause ends or comes back.
+  // Identifies this page. It is the same on every attempt, and differs when the cause ends or comes back.
   std::string id() const;
 
   Kind kind = Kind::incident;
@@ -53,7 +60,7 @@ struct Page {
   Time time;        // When the cause began or, if it is resolved, ended.
 };
 
-// What a pager may add when its service has taken a page.
+// The result of a successful delivery.
 struct Receipt {
   std::optional<Duration> repeat_after;  // Asks the host for the same page again after that long.
   std::string warning;                   // For the log.
@@ -63,9 +70,9 @@ class Pager {
  public:
   virtual ~Pager() = default;
 
-  // Makes one attempt, and throws a Problem unless the service took the page. Trying again is the host's job.
-  // Calls may overlap.
-  virtual Receipt send(const Page& page, const Deadline& deadline) const = 0;
+  // Makes one attempt, and throws a Problem unless the service accepted the page. Retrying is the host's job.
+  // Several threads may call this at once.
+  virtual Receipt send(const Page& page, const Attempt& attempt) const = 0;
 };
 
 namespace detail {
@@ -77,8 +84,9 @@ sdk::Plugin plugin_of(const char* name, const char* schema, Maker make);
 
 }  // namespace detail
 
-// Each of `keys` is some members of the schema's `properties`, and `required` is a JSON list. The constructor
-// of `Kind` takes the Config, and throws a Problem about what a schema cannot check.
+// Describes the plugin for the Pager subclass `Kind`. Each of `keys` is JSON text with members of the
+// schema's `properties`, and `required` is a JSON list. The constructor of `Kind` takes the Config, and
+// throws a Problem about whatever a schema cannot check.
 template <class Kind>
 sdk::Plugin plugin_of(const char* name, std::initializer_list<std::string_view> keys,
                       std::string_view required) {

@@ -1,45 +1,37 @@
-// Makes any bytes into text that stays text, and cuts it to size.
+// Prepares text for a pager's service: makes it safe, shortens it and encodes it.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "sdk/cpp/base/ascii.h"
+#include "sdk/cpp/base/text.h"
+
 namespace rehome::pager {
 
-// Valid UTF-8 whose only controls are tabs and \n. Each kind of line break becomes \n. Bytes that are not
-// UTF-8, other controls, and the marks that make text read in another order become U+FFFD.
-std::string clean(std::string_view bytes);
-// The same, with spaces for tabs and line breaks.
-std::string clean_line(std::string_view bytes);
+// Returns valid UTF-8 whose only control characters are tabs and \n. Every kind of line break becomes \n.
+// Bytes that are not UTF-8, other control characters and marks that change the reading order become U+FFFD.
+std::string sanitize(std::string_view bytes);
+// Like sanitize, but tabs and line breaks become spaces.
+std::string sanitize_line(std::string_view bytes);
 
-// The longest run of whole characters that begins `text` and has at most `limit` bytes.
+// Returns the longest prefix of whole characters that has at most `limit` bytes.
 std::string_view first_characters(std::string_view text, size_t limit);
-// At most `limit` bytes, which end in "…" if any are missing.
-std::string cut(std::string_view text, size_t limit);
-// The same, but the last line stays if it fits, and what is missing comes before it.
-std::string cut_above_last_line(std::string_view text, size_t limit);
+// Returns at most `limit` bytes, which end in "…" if anything was removed.
+std::string shorten(std::string_view text, size_t limit);
+// Like shorten, but keeps the last line if it fits, and removes text before that line instead.
+std::string shorten_above_last_line(std::string_view text, size_t limit);
 
-// `text` as the value of a header: as it is when that is safe, or else as RFC 2047's encoded words, with
-// `separator` between them.
+// Returns `text` as the value of a header: unchanged when that is safe, or else as RFC 2047 encoded words
+// with `separator` between them.
 std::string header_text(std::string_view text, std::string_view separator);
 
-bool is_printable_ascii(std::string_view bytes);
-// Whether it is not empty, and has only ASCII letters, digits and the characters of `others`.
-bool is_word(std::string_view bytes, std::string_view others);
-std::string lower_case(std::string_view bytes);
-std::string_view trimmed(std::string_view bytes);
-std::string replaced(std::string_view bytes, std::string_view from, std::string_view to);
-// Nothing unless all of it is digits, and not too many.
-std::optional<size_t> parse_number(std::string_view digits, int base = 10);
-
-// 32 hex digits that stand for `bytes`: the first half of their SHA-256.
+// Returns the first half of the SHA-256 of `bytes`, as 32 hexadecimal digits.
 std::string fingerprint(std::string_view bytes);
-std::string hmac_sha256(std::string_view key, std::string_view bytes);
-
-// With padding, on one line.
-std::string base64(std::string_view bytes);
-// The padding may be left out.
-std::optional<std::string> from_base64(std::string_view written);
+// Returns standard base64, on one line.
+std::string padded_base64(std::string_view bytes);
+// Accepts standard base64 with or without padding.
+std::optional<std::string> decode_base64(std::string_view written);
 
 }  // namespace rehome::pager

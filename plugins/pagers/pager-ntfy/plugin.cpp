@@ -43,11 +43,11 @@ class Ntfy : public Pager {
     }
   }
 
-  Receipt send(const Page& page, const Deadline& deadline) const override {
+  Receipt send(const Page& page, const Attempt& attempt) const override {
     const Style& style = style_of(page);
-    endpoint_.post(cut_above_last_line(page.body, longest_message), deadline,
+    endpoint_.post(shorten_above_last_line(page.body, longest_message), attempt,
                    {{"Content-Type", "text/plain; charset=utf-8"},
-                    {"X-Title", header_text(cut(page.headline(), longest_title), " ")},
+                    {"X-Title", header_text(shorten(page.headline(), longest_title), " ")},
                     {"X-Priority", std::to_string(style.priority)},
                     {"X-Tags", style.tag}});
     return {};

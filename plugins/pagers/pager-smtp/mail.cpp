@@ -1,5 +1,8 @@
 #include "plugins/pagers/pager-smtp/mail.h"
 
+#include <array>
+#include <ctime>
+
 #include "plugins/lib/pager/text.h"
 
 namespace rehome::pager {
@@ -34,10 +37,13 @@ std::string quoted_printable(std::string_view text) {
   return encoded;
 }
 
-std::string listed(const std::vector<std::string>& addresses) {
-  std::string list;
-  for (const std::string& address : addresses) list.append(list.empty() ? "" : ",\r\n ").append(address);
-  return list;
+// Returns the form "Thu, 01 Jan 2026 00:00:00 +0000".
+std::string format_mail_date(Time time) {
+  const std::time_t seconds = time.unix_ms / 1000;
+  std::tm parts{};
+  std::array<char, 64> buffer{};
+  return {buffer.data(),
+          std::strftime(buffer.data(), buffer.size(), "%a, %d %b %Y %T +0000", ::gmtime_r(&seconds, &parts))};
 }
 
 }  // namespace
@@ -45,21 +51,22 @@ std::string listed(const std::vector<std::string>& addresses) {
 bool Envelope::is_address(std::string_view written) {
   const size_t at = written.find('@');
   return at != std::string_view::npos && written.size() <= 254 &&
-         is_word(written.substr(0, at), ".!#$%&'*+-/=?^_`{|}~") && is_word(written.substr(at + 1), ".-");
+         is_alphanumeric(written.substr(0, at), ".!#$%&'*+-/=?^_`{|}~") &&
+         is_alphanumeric(written.substr(at + 1), ".-");
 }
 
 std::string mail_of(const Page& page, const Envelope& envelope) {
   const std::string domain = envelope.from.substr(envelope.from.find('@'));
-  // Every mail about a cause answers one that was never sent. Had the first mail that id, a mailbox would
-  // drop it as a copy when the cause comes back.
+  // Every mail about a cause is a reply to a message that is never sent. If the first mail had that id
+  // itself, a mailbox would drop it as a duplicate when the cause comes back.
   const std::string thread = "<thread." + fingerprint(page.key) + domain + ">";
   std::string mail;
   const auto header = [&](std::string_view name, std::string_view value) {
     mail.append(name).append(": ").append(value).append("\r\n");
   };
   header("From", "rehome <" + envelope.from + ">");
-  header("To", listed(envelope.to));
-  header("Subject", header_text(cut(page.headline(), longest_subject), "\r\n "));
+  header("To", join(envelope.to, ",\r\n "));
+  header("Subject", header_text(shorten(page.headline(), longest_subject), "\r\n "));
   header("Date", format_mail_date(page.time));
   header("Message-ID", "<page." + page.id() + domain + ">");
   header("In-Reply-To", thread);
@@ -68,7 +75,7 @@ std::string mail_of(const Page& page, const Envelope& envelope) {
   header("MIME-Version", "1.0");
   header("Content-Type", "text/plain; charset=utf-8");
   header("Content-Transfer-Encoding", "quoted-printable");
-  return mail + "\r\n" + quoted_printable(cut_above_last_line(page.body, longest_body) + "\n");
+  return mail + "\r\n" + quoted_printable(shorten_above_last_line(page.body, longest_body) + "\n");
 }
 
 }  // namespace rehome::pager

@@ -1,3 +1,4 @@
+// Formats a page as an e-mail, for pager-smtp.
 #pragma once
 
 #include <string>
@@ -8,14 +9,14 @@
 namespace rehome::pager {
 
 struct Envelope {
-  // Whether it is a bare name@domain, which can be put in a command or a header as it is.
+  // Whether `written` is a bare name@domain, which can be put in a command or a header as it is.
   static bool is_address(std::string_view written);
 
   std::string from;
   std::vector<std::string> to;
 };
 
-// The page as a message of RFC 5322: ASCII only, in lines that end in CR LF and are short enough.
+// Returns an RFC 5322 message. It is ASCII only, and its lines end in CR LF and keep to the length limit.
 std::string mail_of(const Page& page, const Envelope& envelope);
 
 }  // namespace rehome::pager

@@ -26,7 +26,7 @@ constexpr std::string_view keys = R"(
 
 struct Mode {
   Security security;
-  uint16_t usual_port;
+  uint16_t default_port;
 };
 
 Mode mode_named(std::string_view name) {
@@ -35,27 +35,28 @@ Mode mode_named(std::string_view name) {
   return {Security::starttls, 587};
 }
 
-// Empty unless it is fully qualified, since strict relays refuse any other name.
+// Returns the machine's name if it is fully qualified, since strict relays refuse any other, or else nothing.
 std::string qualified_machine_name() {
   std::array<char, 256> buffer{};
-  if (::gethostname(buffer.data(), buffer.size() - 1) != 0 || !is_word(buffer.data(), ".-")) return "";
-  const std::string name = lower_case(buffer.data());
+  if (::gethostname(buffer.data(), buffer.size() - 1) != 0 || !is_alphanumeric(buffer.data(), ".-"))
+    return "";
+  const std::string name = ascii_lower(buffer.data());
   const size_t dot = name.rfind('.');
   const std::string top = dot == std::string::npos ? "" : name.substr(dot + 1);
   const bool is_private =
       top == "local" || top == "localdomain" || top == "localhost" || top == "internal" || top == "lan";
-  return top.empty() || is_private || parse_number(top) ? "" : name;
+  return top.empty() || is_private || parse_digits(top) ? "" : name;
 }
 
 MailServer server_in(const Config& config) {
   const Mode mode = mode_named(config.text("tls"));
-  MailServer server{
-      .security = mode.security,
-      .address = {config.text("host"), static_cast<uint16_t>(config.number("port", mode.usual_port))},
-      .trust = Trust::from(config, mode.security != Security::none),
-      .helo = config.text("helo", qualified_machine_name()),
-      .login = Login::from(config)};
-  if (!Address::is_host(server.address.host))
+  MailServer server{.security = mode.security,
+                    .origin = {mode.security == Security::implicit, config.text("host"),
+                               static_cast<uint16_t>(config.number("port", mode.default_port))},
+                    .ca_file = CaFile(config, mode.security != Security::none),
+                    .helo = config.text("helo", qualified_machine_name()),
+                    .login = Login::from(config)};
+  if (!http::is_host(server.origin.host))
     throw invalid("`host` must be a name or an IP address; a port goes in `port`");
   if (server.login && mode.security == Security::none && !config.flag("allow_cleartext_login"))
     throw invalid(
@@ -72,17 +73,17 @@ Envelope envelope_in(const Config& config) {
   return envelope;
 }
 
-// Longer than greylisting lasts.
-constexpr Duration patience = 10min;
+// How long a page is retried for a deferred recipient. Greylisting ends sooner.
+constexpr Duration retry_window = 10min;
 
 class Smtp : public Pager {
  public:
   explicit Smtp(const Config& config) : server_(server_in(config)), envelope_(envelope_in(config)) {}
 
-  // One bad address must not keep a page from the others. Nor must a mailbox that is gone have them mailed
-  // again for ever, so only a recipient who is put off makes the page come again, and only while it is young.
-  Receipt send(const Page& page, const Deadline& deadline) const override {
-    Session session(server_, deadline);
+  // One bad address must not keep a page from the other recipients, nor have them mailed again for ever. So
+  // only a deferred recipient (4xx) causes a retry, and only within retry_window.
+  Receipt send(const Page& page, const Attempt& attempt) const override {
+    Session session(server_, attempt);
     session.mail_from(envelope_.from);
     std::vector<Problem> objections;
     for (const std::string& address : envelope_.to) {
@@ -92,7 +93,7 @@ class Smtp : public Pager {
     if (has_recipient) session.finish(mail_of(page, envelope_));
     Receipt receipt;
     for (Problem& objection : objections) {
-      if (!has_recipient || (objection.outcome == REHOME_WAIT && now() < page.time + patience))
+      if (!has_recipient || (objection.outcome == REHOME_WAIT && Time::now() < page.time + retry_window))
         throw std::move(objection);
       receipt.warning.append(receipt.warning.empty() ? "" : "; ")
           .append(objection.reason + " (" + objection.cause + ")");

@@ -1,8 +1,8 @@
 // Posts each page as JSON, signed as Standard Webhooks prescribes.
 #include "plugins/lib/pager/endpoint.h"
-#include "plugins/lib/pager/json.h"
 #include "plugins/lib/pager/pager.h"
 #include "plugins/lib/pager/text.h"
+#include "sdk/cpp/base/digest.h"
 
 namespace rehome::pager {
 namespace {
@@ -15,27 +15,25 @@ constexpr size_t longest_subject = 1024;
 constexpr size_t longest_body = 8000;
 
 std::string event_of(const Page& page) {
-  const Json data = Json()
-                        .text("level", page.level())
-                        .flag("firing", page.is_firing())
-                        .text("subject", cut(page.subject, longest_subject))
-                        .text("body", cut_above_last_line(page.body, longest_body))
-                        .text("host", page.host)
-                        .text("move", page.move)
-                        .text("box", page.box)
-                        .text("rule", page.rule)
-                        .text("key", page.key);
-  return Json()
-      .text("type", page.is_firing() ? "page.firing" : "page.resolved")
-      .text("timestamp", format_time(page.time))
-      .object("data", data)
-      .str();
+  Value data = encode(Strings{{"level", page.level()},
+                              {"subject", shorten(page.subject, longest_subject)},
+                              {"body", shorten_above_last_line(page.body, longest_body)},
+                              {"host", page.host},
+                              {"move", page.move},
+                              {"box", page.box},
+                              {"rule", page.rule},
+                              {"key", page.key}});
+  data.add("firing", encode(page.is_firing()));
+  Value event = encode(
+      Strings{{"type", page.is_firing() ? "page.firing" : "page.resolved"}, {"timestamp", page.time.str()}});
+  event.add("data", std::move(data));
+  return to_json(event);
 }
 
 std::string key_in(std::string_view secret) {
   constexpr std::string_view prefix = "whsec_";
   const std::optional<std::string> key =
-      secret.starts_with(prefix) ? from_base64(secret.substr(prefix.size())) : std::nullopt;
+      secret.starts_with(prefix) ? decode_base64(secret.substr(prefix.size())) : std::nullopt;
   if (key && key->size() >= 24 && key->size() <= 64) return *key;
   throw invalid(
       "`secret` must be whsec_ and then 24 to 64 bytes in base64, as from `openssl rand -base64 32`");
@@ -47,11 +45,11 @@ class Webhook : public Pager {
     for (const std::string& secret : config.texts("secret")) keys_.push_back(key_in(secret));
   }
 
-  Receipt send(const Page& page, const Deadline& deadline) const override {
+  Receipt send(const Page& page, const Attempt& attempt) const override {
     const std::string id = "msg_" + page.id();
-    const std::string sent_at = std::to_string(now().time_since_epoch() / 1s);
+    const std::string sent_at = std::to_string(Time::now().unix_ms / 1000);
     const std::string event = event_of(page);
-    endpoint_.post(event, deadline,
+    endpoint_.post(event, attempt,
                    {{"webhook-id", id},
                     {"webhook-timestamp", sent_at},
                     {"webhook-signature", signatures_of(id + "." + sent_at + "." + event)}});
@@ -59,11 +57,11 @@ class Webhook : public Pager {
   }
 
  private:
-  // One for each secret, so that the receiver can change over at its own time.
+  // Signs with every secret, so that the receiver can switch to a new secret at any time.
   std::string signatures_of(std::string_view content) const {
     std::string all;
     for (const std::string& key : keys_)
-      all.append(all.empty() ? "v1," : " v1,").append(base64(hmac_sha256(key, content)));
+      all.append(all.empty() ? "v1," : " v1,").append(padded_base64(hmac_sha256(key, content).bytes()));
     return all;
   }
 
