@@ -1,50 +1,31 @@
 #include "core/tools/console/client.h"
 
-#include <Poco/Net/Context.h>
-#include <Poco/Net/HTTPRequest.h>
-#include <Poco/Net/HTTPResponse.h>
-#include <Poco/Net/HTTPSClientSession.h>
-#include <Poco/URI.h>
-
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/cpp/http/client.h"
 
 namespace rehome {
 namespace {
 
-namespace net = Poco::Net;
-
-constexpr long connect_seconds = 10;
-constexpr long reply_seconds = 120;
-constexpr size_t largest_reply = size_t{64} << 20U;
-constexpr Duration poll_interval = 200ms;
-
-struct Received {
-  int status = 0;
-  std::string body;
-};
-
-std::string body_of(std::istream& stream) {
-  std::string body;
-  std::array<char, 16384> chunk{};
-  while (stream.read(chunk.data(), chunk.size()).gcount() > 0) {
-    body.append(chunk.data(), static_cast<size_t>(stream.gcount()));
-    if (body.size() > largest_reply) throw Poco::DataException("the reply is too large");
-  }
-  return body;
-}
+constexpr Duration console_connect_timeout = 10s;
+constexpr Duration console_reply_timeout = 120s;
+constexpr size_t largest_console_reply = size_t{64} << 20U;
+constexpr Duration console_poll_interval = 200ms;
 
 std::string move_path(const HostName& host, Mode mode = Mode::live) {
   return text("/v1/instances/{}/move{}", host, mode == Mode::offline ? "/offline" : "");
 }
 
-class ConsoleDesk final : public MoveApi {
+// Turns each call into one request to the console's API.
+class ConsoleClient final : public Desk {
  public:
-  ConsoleDesk(Poco::URI url, std::string token, net::Context::Ptr tls)
-      : url_(std::move(url)), token_(std::move(token)), tls_(std::move(tls)) {}
+  ConsoleClient(const http::Url& url, std::string token, const Path& ca_file)
+      : client_(url.origin, {.ca_file = ca_file}),
+        base_path_(url.path == "/" ? "" : url.path),
+        url_(url.origin.url() + base_path_),
+        token_(std::move(token)) {}
 
   Refusable<View> status(const HostName& host) override { return ask<View>("GET", move_path(host)); }
   Refusable<MoveList> list() override { return ask<MoveList>("GET", "/v1/moves"); }
@@ -68,21 +49,20 @@ class ConsoleDesk final : public MoveApi {
     return ask<View>("POST", move_path(host) + "/resolve", to_json(encode(request)));
   }
   void await_change(Duration patience) override {
-    std::this_thread::sleep_for(std::min(patience, poll_interval));
+    std::this_thread::sleep_for(std::min(patience, console_poll_interval));
   }
 
  private:
   template <class Answer>
   Refusable<Answer> ask(const std::string& method, const std::string& path, const std::string& body = "") {
-    const Received received = TRY(exchange(method, path, body));
+    const http::Response received = TRY(exchange(method, path, body));
     const Result<Value> json = parse_json(received.body);
-    if (received.status / 100 != 2)
-      return tl::unexpected(refusal_in(received.status, json.value_or(Value())));
+    if (!received.is_success()) return tl::unexpected(refusal_in(received.status, json.value_or(Value())));
     Result<Answer> answer = json.and_then(decode<Answer>);
     if (!answer) {
       return refuse(RefusalCode::failed,
                     "{} gave a reply that this rehome cannot read ({}); check the URL and both versions",
-                    url_.toString(), answer.error().reason);
+                    url_, answer.error().reason);
     }
     return std::move(*answer);
   }
@@ -94,98 +74,64 @@ class ConsoleDesk final : public MoveApi {
           RefusalCode::not_found,
           "the console at {} shows its routes to operators only; check the URL, and set REHOME_TOKEN "
           "to a token from `rehome token create NAME --role operator` that has not been revoked",
-          url_.toString());
+          url_);
     }
     const std::string& sentence = json["error"].as_string();
     if (!sentence.empty()) return {code.value_or(RefusalCode::failed), escape_controls(sentence)};
     return refusal(RefusalCode::failed,
-                   "{} answered with status {}, and not as a rehome console; check the URL", url_.toString(),
-                   status);
+                   "{} answered with status {}, and not as a rehome console; check the URL", url_, status);
   }
 
-  std::unique_ptr<net::HTTPClientSession> new_session() const {
-    if (tls_.isNull()) return std::make_unique<net::HTTPClientSession>(url_.getHost(), url_.getPort());
-    return std::make_unique<net::HTTPSClientSession>(url_.getHost(), url_.getPort(), tls_);
+  Refusable<http::Response> exchange(const std::string& method, const std::string& path,
+                                     const std::string& body) {
+    http::Request request{.method = method,
+                          .target = base_path_ + path,
+                          .headers = {{"Authorization", "Bearer " + token_}},
+                          .max_body_size = largest_console_reply};
+    if (method == "POST") request.body = http::Body::of(body);
+    if (!body.empty()) request.headers["Content-Type"] = "application/json";
+    http::Exchange done = client_.send(request, {console_connect_timeout, console_reply_timeout});
+    if (!done.fault) return std::move(done.response);
+    return refuse(RefusalCode::failed, "no answer from the console at {} ({}); {}", url_,
+                  escape_controls(done.fault->cause),
+                  done.may_have_been_sent && method == "POST"
+                      ? "the request may have taken effect, so look before you try again"
+                      : "check the URL, that it runs and, for https, that its certificate is "
+                        "trusted (see --ca-file)");
   }
 
-  Refusable<Received> exchange(const std::string& method, const std::string& path,
-                               const std::string& body) const {
-    bool may_have_acted = false;
-    try {
-      const std::unique_ptr<net::HTTPClientSession> session = new_session();
-      session->setTimeout({connect_seconds, 0}, {reply_seconds, 0}, {reply_seconds, 0});
-      net::HTTPRequest request(method, url_.getPathEtc() + path, net::HTTPMessage::HTTP_1_1);
-      request.setCredentials("Bearer", token_);
-      request.setContentLength(static_cast<std::streamsize>(body.size()));
-      if (!body.empty()) request.setContentType("application/json");
-      session->sendRequest(request) << body;
-      may_have_acted = method == "POST";
-      net::HTTPResponse response;
-      std::istream& stream = session->receiveResponse(response);
-      return Received{response.getStatus(), body_of(stream)};
-    } catch (const Poco::Exception& error) {
-      return refuse(RefusalCode::failed, "no answer from the console at {} ({}); {}", url_.toString(),
-                    escape_controls(error.displayText()),
-                    may_have_acted ? "the request may have taken effect, so look before you try again"
-                                   : "check the URL, that it runs and, for https, that its certificate is "
-                                     "trusted (see --ca-file)");
-    }
-  }
-
-  Poco::URI url_;
+  http::Client client_;
+  std::string base_path_;  // Empty, or a prefix without a trailing slash.
+  std::string url_;        // For messages.
   std::string token_;
-  net::Context::Ptr tls_;
 };
 
 // The error does not quote the URL, which may hold a password.
-Refusable<Poco::URI> parse_url(std::string written) {
-  while (written.ends_with('/')) written.pop_back();
-  const Refusal malformed(
-      RefusalCode::invalid_request,
-      "write the console's URL as http://HOST:PORT or https://HOST:PORT, with no user or query");
-  try {
-    Poco::URI url(written);
-    const bool is_http = url.getScheme() == "http" || url.getScheme() == "https";
-    if (is_http && !url.getHost().empty() && written.find_first_of("@?#") == std::string::npos) return url;
-    return tl::unexpected(malformed);
-  } catch (const Poco::Exception&) {
-    return tl::unexpected(malformed);
-  }
-}
-
-Refusable<net::Context::Ptr> tls_trusting(const Path& ca_file) {
-  net::Context::Params params;
-  // Any weaker mode lets Poco skip the check of the name for a local address.
-  params.verificationMode = net::Context::VERIFY_STRICT;
-  params.caLocation = ca_file;
-  params.loadDefaultCAs = ca_file.empty();
-  params.dhUse2048Bits = true;
-  try {
-    net::Context::Ptr tls = new net::Context(net::Context::TLS_CLIENT_USE, params);
-    tls->requireMinimumProtocol(net::Context::PROTO_TLSV1_2);
-    return tls;
-  } catch (const Poco::Exception& error) {
-    return refuse(RefusalCode::invalid_request, "cannot read certificates from {} ({})", ca_file,
-                  error.displayText());
-  }
+Refusable<http::Url> parse_console_url(std::string_view written) {
+  while (written.ends_with('/')) written.remove_suffix(1);
+  if (const auto url = http::Url::parse(written); url && url->query.empty()) return *url;
+  return refuse(RefusalCode::invalid_request,
+                "write the console's URL as http://HOST:PORT or https://HOST:PORT, with no user or query");
 }
 
 }  // namespace
 
-Refusable<std::unique_ptr<MoveApi>> open_console_desk(const ConsoleAddress& address) {
-  Poco::URI url = TRY(parse_url(address.url));
+Refusable<std::unique_ptr<Desk>> open_console_client(const ConsoleAddress& address) {
+  const http::Url url = TRY(parse_console_url(address.url));
   const std::string token(trim(address.token));
-  if (token.empty() || !std::all_of(token.begin(), token.end(), [](char c) { return c > ' ' && c <= '~'; })) {
+  if (!is_ascii_word(token)) {
     return refuse(RefusalCode::invalid_request,
                   "set REHOME_TOKEN to a token from `rehome token create NAME --role operator`");
   }
-  net::Context::Ptr tls;
-  if (url.getScheme() == "https") {
-    tls = TRY(tls_trusting(address.ca_file));
-  } else if (!address.ca_file.empty()) {
-    return refuse(RefusalCode::invalid_request, "a CA file protects nothing over http://; use https://");
+  if (!address.ca_file.empty()) {
+    if (!url.origin.tls)
+      return refuse(RefusalCode::invalid_request, "a CA file protects nothing over http://; use https://");
+    if (const auto trust = http::Trust::load(address.ca_file); !trust) {
+      return refuse(RefusalCode::invalid_request, "cannot read certificates from {} ({})", address.ca_file,
+                    trust.error().cause);
+    }
   }
-  return std::make_unique<ConsoleDesk>(std::move(url), token, std::move(tls));
+  return std::make_unique<ConsoleClient>(url, token, address.ca_file);
 }
 
 }  // namespace rehome

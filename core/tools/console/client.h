@@ -1,4 +1,4 @@
-// The desk behind `--console URL`.
+// The client of a console's HTTP API. The command line uses it for `--console URL`, in place of the store.
 #pragma once
 
 #include <memory>
@@ -10,10 +10,11 @@ namespace rehome {
 struct ConsoleAddress {
   std::string url;  // http:// or https://, perhaps with a path that a proxy strips.
   std::string token;
-  Path ca_file;  // What the server's certificate must lead back to. Empty: the system's authorities.
+  Path ca_file;  // The certificate authorities to trust, in PEM. Empty means the system's.
 };
 
-// Checks the address, and connects anew for each request. Redirects are not followed.
-Refusable<std::unique_ptr<MoveApi>> open_console_desk(const ConsoleAddress& address);
+// Checks the address without connecting, and refuses a bad one with RefusalCode::invalid_request. Each call
+// on the result makes a new connection, follows no redirect and uses no proxy.
+Refusable<std::unique_ptr<Desk>> open_console_client(const ConsoleAddress& address);
 
 }  // namespace rehome

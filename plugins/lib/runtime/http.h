@@ -1,4 +1,5 @@
-// One HTTP request to a port of 127.0.0.1.
+// Connections and HTTP requests to an app on 127.0.0.1, for the runtimes' health checks and timers. They
+// never go through a proxy.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,7 @@
 
 namespace rehome::runtime {
 
-// Asked between short waits; true ends the attempt.
+// Called at least every 10 ms while an attempt waits. Returning true ends the attempt.
 using GiveUp = std::function<bool()>;
 
 struct HttpRequest {
@@ -21,11 +22,13 @@ struct HttpRequest {
   Duration body_patience{};
 };
 
+// Succeeds if a TCP connection can be made. The error has Outcome::wait.
 Status try_connection(int64_t port, const GiveUp& give_up);
-// The same, but the app itself must accept the connection. The kernel also completes one for an app that
-// hangs.
+// Like try_connection, but the app must also accept the connection, because the kernel completes connections
+// even for an app that hangs.
 Status try_being_accepted(int64_t port, const GiveUp& give_up);
-// The response's status. It waits if nothing was sent, and fails if the app may have got the request.
+// Returns the response's status. The error has Outcome::wait if nothing was sent, and Outcome::fail if the
+// app may have received the request.
 Result<int> send_request(const HttpRequest& request, const GiveUp& give_up);
 
 }  // namespace rehome::runtime

@@ -16,8 +16,8 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-std::unique_ptr<MoveApi> desk_at(const Served& served, const Path& ca_file = "") {
-  return granted(open_console_desk({served.server->url() + "/", served.operator_token, ca_file}));
+std::unique_ptr<Desk> client_of(const Served& served, const Path& ca_file = "") {
+  return granted(open_console_client({served.server->url() + "/", served.operator_token, ca_file}));
 }
 
 // Self-signed, for a name such as "IP:127.0.0.1".
@@ -72,19 +72,19 @@ std::optional<std::string> reply_over(int version, const Served& served, const s
   return reply;
 }
 
-TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
+TEST(ConsoleClient, CarriesEveryCallOfTheApiAndItsAnswer) {
   Served served;
-  const std::unique_ptr<MoveApi> desk = desk_at(served);
-  EXPECT_EQ(granted(desk->status(shop())).requested_by, "ops");
-  EXPECT_EQ(granted(desk->list()).moves.at(0).host, shop());
-  EXPECT_EQ(granted(desk->log(shop())).at(0).revision, 7);
+  const std::unique_ptr<Desk> client = client_of(served);
+  EXPECT_EQ(granted(client->status(shop())).requested_by, "ops");
+  EXPECT_EQ(granted(client->list()).moves.at(0).host, shop());
+  EXPECT_EQ(granted(client->log(shop())).at(0).revision, 7);
   for (const Mode mode : {Mode::offline, Mode::live}) {
-    EXPECT_EQ(granted(desk->plan(shop(), mode, {.box = "two"})).blockers.at(0).code, RefusalCode::no_space);
-    granted(desk->start(shop(), mode, {.region = "uk"}));
+    EXPECT_EQ(granted(client->plan(shop(), mode, {.box = "two"})).blockers.at(0).code, RefusalCode::no_space);
+    granted(client->start(shop(), mode, {.region = "uk"}));
   }
-  granted(desk->stage(shop(), {.to = "far"}));
+  granted(client->stage(shop(), {.to = "far"}));
   for (const Verb verb : {Verb::seal, Verb::flip, Verb::open, Verb::finish, Verb::abort}) {
-    granted(desk->give(shop(), verb));
+    granted(client->give(shop(), verb));
   }
   EXPECT_THAT(served.asked(),
               ElementsAre("ops: status shop.example", "ops: list", "ops: log shop.example",
@@ -94,29 +94,29 @@ TEST(ConsoleClient, CarriesEveryCallOfADeskAndItsAnswer) {
                           "ops: open shop.example", "ops: finish shop.example", "ops: abort shop.example"));
 }
 
-TEST(ConsoleClient, GetsTheRealDesksRefusalsAsTheyAre) {
+TEST(ConsoleClient, GetsTheServersRefusalsAsTheyAre) {
   Served served;
   served.server.emplace(must(start_console(served.wiring, {})));
-  const std::unique_ptr<MoveApi> desk = desk_at(served);
-  EXPECT_THAT(granted(desk->list()).moves, IsEmpty());
+  const std::unique_ptr<Desk> client = client_of(served);
+  EXPECT_THAT(granted(client->list()).moves, IsEmpty());
   Task task(served.wiring);
-  const Refusal refused = refusal_in(desk->status(shop()));
+  const Refusal refused = refusal_in(client->status(shop()));
   EXPECT_EQ(refused.code, RefusalCode::no_instance);
   EXPECT_EQ(refused.error, refusal_in(open_store_move_api(task, "ops")->status(shop())).error);
 }
 
 TEST(ConsoleClient, ExplainsAHiddenRouteAsATokenProblem) {
   Served served;
-  const auto desk = granted(open_console_desk({served.server->url(), served.token_for("dev", "member")}));
-  EXPECT_THAT(refusal_in(desk->status(shop())).error, HasSubstr("REHOME_TOKEN"));
+  const auto client = granted(open_console_client({served.server->url(), served.token_for("dev", "member")}));
+  EXPECT_THAT(refusal_in(client->status(shop())).error, HasSubstr("REHOME_TOKEN"));
 }
 
 TEST(ConsoleClient, WarnsThatAnUnansweredRequestMayHaveTakenEffect) {
   Served served;
-  served.on_api_call = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
-  EXPECT_THAT(refusal_in(desk_at(served)->give(shop(), Verb::open)).error,
+  served.at_the_desk = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
+  EXPECT_THAT(refusal_in(client_of(served)->give(shop(), Verb::open)).error,
               HasSubstr("may have taken effect"));
-  EXPECT_THAT(refusal_in(desk_at(served)->status(shop())).error, HasSubstr(served.server->url()));
+  EXPECT_THAT(refusal_in(client_of(served)->status(shop())).error, HasSubstr(served.server->url()));
 }
 
 TEST(ConsoleClient, RefusesABadAddressOrTokenWithoutQuotingIt) {
@@ -130,7 +130,7 @@ TEST(ConsoleClient, RefusesABadAddressOrTokenWithoutQuotingIt) {
            {"http://127.0.0.1", "hunter2", "/ca.pem"},
            {"https://127.0.0.1", "hunter2", "/no/such/ca.pem"},
        }) {
-    const Refusal refused = refusal_in(open_console_desk(address));
+    const Refusal refused = refusal_in(open_console_client(address));
     EXPECT_EQ(refused.code, RefusalCode::invalid_request) << address.url;
     EXPECT_THAT(refused.error, Not(HasSubstr("hunter2")));
   }
@@ -140,18 +140,19 @@ TEST(ConsoleOverTls, ServesOnlyAClientThatTrustsItsCertificate) {
   const Certificate certificate("IP:127.0.0.1");
   Served served(certificate.settings());
   EXPECT_THAT(served.server->url(), StartsWith("https://127.0.0.1:"));
-  EXPECT_FALSE(desk_at(served)->status(shop()));
-  EXPECT_FALSE(desk_at(served, Certificate("IP:127.0.0.1").file())->status(shop()));
+  EXPECT_FALSE(client_of(served)->status(shop()));
+  EXPECT_FALSE(client_of(served, Certificate("IP:127.0.0.1").file())->status(shop()));
   const std::string in_clear = replace_all(served.server->url(), "https", "http");
-  EXPECT_FALSE(granted(open_console_desk({in_clear, served.operator_token}))->status(shop()));
+  EXPECT_FALSE(granted(open_console_client({in_clear, served.operator_token}))->status(shop()));
   EXPECT_THAT(served.asked(), IsEmpty());
-  granted(desk_at(served, certificate.file())->start(shop(), Mode::offline, {.box = "two"}));
+  granted(client_of(served, certificate.file())->start(shop(), Mode::offline, {.box = "two"}));
 }
 
 TEST(ConsoleOverTls, GetsNoTokenWithATrustedCertificateForAnotherName) {
   const Certificate certificate("DNS:other.invalid");
   Served served(certificate.settings());
-  EXPECT_THAT(refusal_in(desk_at(served, certificate.file())->status(shop())).error, HasSubstr("ertificate"));
+  EXPECT_THAT(refusal_in(client_of(served, certificate.file())->status(shop())).error,
+              HasSubstr("ertificate"));
   EXPECT_THAT(served.asked(), IsEmpty());
 }
 
