@@ -11,7 +11,7 @@ rehome_library(protocol protocol PUBLIC rehome_host)
 rehome_library(notify notify PUBLIC rehome_protocol)
 rehome_library(agent agent PUBLIC rehome_notify)
 rehome_library(operations tools/operations PUBLIC rehome_agent)
-rehome_library(console tools/console PUBLIC rehome_operations Poco::Net Poco::NetSSL)
+rehome_library(console tools/console PUBLIC rehome_operations rehome_http Poco::Net Poco::NetSSL)
 rehome_library(verify tools/verify PUBLIC rehome_host)
 rehome_library(cli tools/cli PUBLIC rehome_console rehome_verify CLI11::CLI11)
 

@@ -4,16 +4,11 @@
 #include <array>
 #include <charconv>
 
+#include "sdk/cpp/base/ascii.h"
 #include "sdk/cpp/base/encoding.h"
 
 namespace rehome::config {
 namespace {
-
-std::string lower_case(std::string_view written) {
-  std::string lowered(written);
-  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lowered;
-}
 
 std::string name_below(const std::string& parent, std::string_view key) {
   return (parent.empty() ? "" : parent + ".") + escape_controls(key.substr(0, 80));
@@ -32,7 +27,7 @@ std::optional<int64_t> bytes_in(std::string_view written) {
                                                                        {"tb", 1e12}}};
   double amount = 0;
   const auto [end, error] = std::from_chars(written.begin(), written.end(), amount, std::chars_format::fixed);
-  const std::string unit = lower_case(trim({end, written.end()}));
+  const std::string unit = ascii_lower(trim({end, written.end()}));
   for (const auto& [name, bytes] : units) {
     const double total = amount * bytes;
     // A fraction of a byte must not become 0, which may mean no limit.
@@ -46,7 +41,7 @@ constexpr size_t longest_compared = 80;
 
 // Returns the valid name that is closest to `written`, after its edit distance.
 std::pair<size_t, std::string_view> nearest_name(std::string_view written, const Choices& valid) {
-  const std::string typed = lower_case(written.substr(0, longest_compared));
+  const std::string typed = ascii_lower(written.substr(0, longest_compared));
   std::pair<size_t, std::string_view> nearest{SIZE_MAX, ""};
   for (const std::string_view name : valid) nearest = std::min(nearest, {edit_distance(typed, name), name});
   return nearest;
@@ -165,7 +160,7 @@ bool Setting::read(std::string& out) const {
 bool Setting::read(bool& out) const {
   const std::string* written = scalar("true or false");
   if (written == nullptr) return false;
-  const std::string word = lower_case(*written);
+  const std::string word = ascii_lower(*written);
   const bool truth = word == "true" || word == "yes" || word == "on";
   if (!truth && word != "false" && word != "no" && word != "off") {
     return complain(text("{} is neither true nor false", shown(*written)));

@@ -61,7 +61,7 @@ def check_tarball(folder, use):
     foreign = {Path(path).name.split(".")[0] for path in loaded if not path.startswith(str(prefix))}
     foreign = {name for name in foreign if not name.startswith("memfd")}
     assert {name for name in foreign if not name.startswith("ld-")} <= {
-        "libc", "libm", "libgcc_s", "libstdc++", "libssl", "libcrypto", "faults", "recorder"}
+        "libc", "libm", "libresolv", "libgcc_s", "libstdc++", "libssl", "libcrypto", "faults", "recorder"}
 
 
 @pytest.mark.long

@@ -73,7 +73,8 @@ Refusable<Task*> Cli::task() {
 Refusable<MoveApi*> Cli::move_api() {
   if (api_) return api_.get();
   if (args_.has("--console")) {
-    api_ = TRY(open_console_desk({args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]}));
+    api_ =
+        TRY(open_console_client({args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]}));
   } else {
     Task& own = *TRY(task());
     api_ = std::make_unique<StoreMoveApi>(own, operator_name());

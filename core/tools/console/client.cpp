@@ -19,7 +19,7 @@ std::string move_path(const HostName& host, Mode mode = Mode::live) {
 }
 
 // Turns each call into one request to the console's API.
-class ConsoleClient final : public Desk {
+class ConsoleClient final : public MoveApi {
  public:
   ConsoleClient(const http::Url& url, std::string token, const Path& ca_file)
       : client_(url.origin, {.ca_file = ca_file}),
@@ -116,7 +116,7 @@ Refusable<http::Url> parse_console_url(std::string_view written) {
 
 }  // namespace
 
-Refusable<std::unique_ptr<Desk>> open_console_client(const ConsoleAddress& address) {
+Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& address) {
   const http::Url url = TRY(parse_console_url(address.url));
   const std::string token(trim(address.token));
   if (!is_ascii_word(token)) {

@@ -15,6 +15,6 @@ struct ConsoleAddress {
 
 // Checks the address without connecting, and refuses a bad one with RefusalCode::invalid_request. Each call
 // on the result makes a new connection, follows no redirect and uses no proxy.
-Refusable<std::unique_ptr<Desk>> open_console_client(const ConsoleAddress& address);
+Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& address);
 
 }  // namespace rehome

@@ -5,6 +5,7 @@
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/http.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/cpp/http/network.h"
 
 namespace rehome::runtime {
 namespace {
@@ -75,6 +76,8 @@ Status await_health(Call& call, const ProbeRequest& request, const RunningApp* a
       failure(Code::unavailable, "the app of {} has exited or was not started; see {} on {}", instance.host,
               log, call.box().name);
   if (app == nullptr) return exited;
+  // Load the HTTP library while the app starts, so that the first check does not lengthen a pause.
+  if (!instance.app.health.http.empty()) http::preload();
   const GiveUp interrupted = [&] { return !call.check_not_cancelled() || app->await_exit(0ms); };
   const Duration least_timeout = std::min(instance.app.health.timeout, least_check_timeout);
   const Deadline patience(request.patience);

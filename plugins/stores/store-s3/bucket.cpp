@@ -64,7 +64,7 @@ Result<http::Response> Bucket::exchange(Context& context, http::Request message,
   message.on_body = [&](std::string_view piece) { return succeeded(reader->take(piece)); };
 
   http::Exchange done = client_.send(
-      message, {access_.timeout, access_.timeout, [&] { return !succeeded(context.carry_on()); }});
+      message, {access_.timeout, access_.timeout, [&] { return !succeeded(context.check_not_cancelled()); }});
   if (!done.fault) return std::move(done.response);
   if (!error) error = error_of_fault(*done.fault);
   if (done.may_have_been_sent && error->outcome == Outcome::wait) error->outcome = Outcome::unknown;
@@ -140,7 +140,7 @@ Status Retries::pause_after(const Error& error) {
     return give_up(error);
   }
   // With too little time for another try, the store's trouble says more than the deadline would.
-  if (pause >= context_.time_left() && context_.carry_on()) return give_up(error);
+  if (pause >= context_.time_left() && context_.check_not_cancelled()) return give_up(error);
   if (const Status paused = pause_for(context_, pause); !paused) return give_up(paused.error());
   return {};
 }
@@ -152,10 +152,10 @@ Failure Retries::give_up(Error error) const {
 
 Status pause_for(const Context& context, Duration duration) {
   for (const Deadline end(duration); !end.passed();) {
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
     std::this_thread::sleep_for(std::min(end.left(), cancellation_lag));
   }
-  return context.carry_on();
+  return context.check_not_cancelled();
 }
 
 }  // namespace rehome::s3

@@ -6,9 +6,9 @@
 
 #include "plugins/stores/store-s3/role_keys.h"
 #include "sdk/cpp/base/ascii.h"
-#include "sdk/internal/os/command.h"
 #include "sdk/internal/os/files.h"
-#include "sdk/internal/os/users.h"
+#include "sdk/internal/os/process.h"
+#include "sdk/internal/os/system_info.h"
 
 namespace rehome::s3 {
 namespace {
@@ -196,7 +196,7 @@ Result<Credentials> CredentialCache::current(const Context& context) {
   while (!lock.try_lock_for(20ms)) {
     // Another call is renewing them, which may take long.
     if (const std::optional<Credentials> usable = unexpired(); usable && !was_rejected_) return *usable;
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
   const bool is_due = (was_rejected_ || fresh_until_.passed()) && rest_until_.passed();
   if (kept_ && !is_due) return *kept_;

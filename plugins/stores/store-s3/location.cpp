@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "plugins/lib/store/store_keys.h"
+#include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/ascii.h"
 
 namespace rehome::s3 {

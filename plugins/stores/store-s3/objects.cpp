@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "plugins/lib/store/store_keys.h"
+#include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/internal/store/keys.h"
 

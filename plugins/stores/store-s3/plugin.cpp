@@ -1,5 +1,5 @@
 // The plugin store-s3, which provides the store hooks for s3:// URLs.
-#include "plugins/lib/store/store_keys.h"
+#include "plugins/lib/store/store_contract.h"
 #include "plugins/stores/store-s3/store.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/plugin/provider.h"

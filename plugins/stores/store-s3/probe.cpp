@@ -1,6 +1,6 @@
 #include "plugins/stores/store-s3/probe.h"
 
-#include "plugins/lib/store/store_probe.h"
+#include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/ascii.h"
 
 namespace rehome::s3 {

@@ -30,7 +30,7 @@ Result<Payload> Payload::gather(const Context& context, const Streams& input, co
     const std::string_view piece(buffer.data(), count);
     hasher.update(piece);
     if (const Status kept = payload.append(piece, spill_dir); !kept) return spill_failed(kept.error());
-    TRY(context.carry_on());
+    TRY(context.check_not_cancelled());
   }
   payload.digest_ = hasher.finish();
   return payload;

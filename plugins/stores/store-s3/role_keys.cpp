@@ -85,9 +85,9 @@ class RoleClient {
     request.headers["user-agent"] = text("rehome/{}", release_version());
     if (method == "PUT") request.body = http::Body::of("");
     http::Client client(url_.origin, {.ca_file = environment_variable("AWS_CA_BUNDLE")});
-    const http::Exchange done = client.send(
-        request, {role_endpoint_timeout, role_endpoint_timeout, [this] { return !context_.carry_on(); }});
-    TRY(context_.carry_on());
+    const http::Exchange done = client.send(request, {role_endpoint_timeout, role_endpoint_timeout,
+                                                      [this] { return !context_.check_not_cancelled(); }});
+    TRY(context_.check_not_cancelled());
     if (done.fault)
       return retryable(
           caused_by(no_role_keys(source_, text("{} is out of reach", url_.origin)), done.fault->cause));

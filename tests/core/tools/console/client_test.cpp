@@ -16,7 +16,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-std::unique_ptr<Desk> client_of(const Served& served, const Path& ca_file = "") {
+std::unique_ptr<MoveApi> client_of(const Served& served, const Path& ca_file = "") {
   return granted(open_console_client({served.server->url() + "/", served.operator_token, ca_file}));
 }
 
@@ -74,7 +74,7 @@ std::optional<std::string> reply_over(int version, const Served& served, const s
 
 TEST(ConsoleClient, CarriesEveryCallOfTheApiAndItsAnswer) {
   Served served;
-  const std::unique_ptr<Desk> client = client_of(served);
+  const std::unique_ptr<MoveApi> client = client_of(served);
   EXPECT_EQ(granted(client->status(shop())).requested_by, "ops");
   EXPECT_EQ(granted(client->list()).moves.at(0).host, shop());
   EXPECT_EQ(granted(client->log(shop())).at(0).revision, 7);
@@ -97,7 +97,7 @@ TEST(ConsoleClient, CarriesEveryCallOfTheApiAndItsAnswer) {
 TEST(ConsoleClient, GetsTheServersRefusalsAsTheyAre) {
   Served served;
   served.server.emplace(must(start_console(served.wiring, {})));
-  const std::unique_ptr<Desk> client = client_of(served);
+  const std::unique_ptr<MoveApi> client = client_of(served);
   EXPECT_THAT(granted(client->list()).moves, IsEmpty());
   Task task(served.wiring);
   const Refusal refused = refusal_in(client->status(shop()));
@@ -113,7 +113,7 @@ TEST(ConsoleClient, ExplainsAHiddenRouteAsATokenProblem) {
 
 TEST(ConsoleClient, WarnsThatAnUnansweredRequestMayHaveTakenEffect) {
   Served served;
-  served.at_the_desk = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
+  served.on_api_call = [](Task&) -> Refusable<void> { throw std::runtime_error("the console breaks down"); };
   EXPECT_THAT(refusal_in(client_of(served)->give(shop(), Verb::open)).error,
               HasSubstr("may have taken effect"));
   EXPECT_THAT(refusal_in(client_of(served)->status(shop())).error, HasSubstr(served.server->url()));
