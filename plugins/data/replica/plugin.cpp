@@ -28,6 +28,7 @@
 #include "plugins/data/replica/wal_commits.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"
+#include "sdk/cpp/hooks/seams.h"
 
 namespace rehome::replica {
 namespace {

@@ -23,6 +23,8 @@ size_t room_for(std::string_view packed) {
   return one_frame && stated < segment_limit ? stated : segment_limit;
 }
 
+}  // namespace
+
 // Compresses or decompresses one segment at a time. Each result is valid until the next call. The buffer is
 // reused without being cleared or freed, since that would take a large part of the total time.
 class Zstd {
@@ -59,6 +61,8 @@ class Zstd {
 // Segment N uses the element N % most_in_flight. Results are taken in order, so that element's previous user
 // has finished by then.
 using Zstds = std::array<Zstd, most_in_flight>;
+
+namespace {
 
 Result<Segment> store_segment(Context& context, const Key& key, const PutRequest& request, Zstd& zstd,
                               std::string plaintext) {
