@@ -1,6 +1,6 @@
 // Makes the scan in a live move's pause cost one lstat for each unchanged path. An earlier scan leaves a
 // StatCache in memory. In the pause, UnchangedSubtrees compares it with the disk, and tells the scan what to
-// skip. docs/formats-files.md calls a StatCache an outline.
+// skip.
 #pragma once
 
 #include <deque>
