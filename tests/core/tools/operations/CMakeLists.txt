@@ -1,0 +1,1 @@
+rehome_test(operations_test LINK rehome_operations LOADS store-dir)
