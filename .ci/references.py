@@ -15,7 +15,7 @@ def main(program: str, destination: Path) -> None:
     catalogue = json.loads(subprocess.check_output([program, "plugin", "catalogue", "--json"]))
     files = {
         "config/rehome.schema.json": json.dumps(config_schema(catalogue), indent=1) + "\n",
-        "docs/hooks.md": hook_reference(catalogue, ROOT / "sdk" / "model"),
+        "docs/hooks.md": hook_reference(catalogue, ROOT / "sdk" / "cpp"),
     }
     for name, content in files.items():
         (destination / name).parent.mkdir(exist_ok=True)
