@@ -44,11 +44,20 @@ struct TestBox::Wired {
   Task task;
 };
 
-TestBox::TestBox(const std::string& yaml) : key_(Key::generate()) {
+TestBox::TestBox(const std::string& yaml) : store_dir_(scratch_ / "store"), key_(Key::generate()) {
+  wire("one", "home", yaml);
+}
+
+TestBox::TestBox(const TestBox& first, const std::string& yaml)
+    : store_dir_(first.store_dir_), key_(first.key_) {
+  wire("two", "away", yaml);
+}
+
+void TestBox::wire(std::string_view name, std::string_view region, const std::string& yaml) {
   must(write_durably(scratch_ / "key.txt", key_.file_text()));
   must(write_durably(scratch_ / "rehome.yaml",
-                     text("box: one\nregion: home\ndata_dir: data\nkey_file: key.txt\nstore: file://{}\n{}\n",
-                          store_dir(), yaml)));
+                     text("box: {}\nregion: {}\ndata_dir: data\nkey_file: key.txt\nstore: file://{}\n{}\n",
+                          name, region, store_dir_, yaml)));
   auto config = load_config(scratch_ / "rehome.yaml", built_installation());
   if (!config) throw std::runtime_error(join(config.error(), "\n"));
   wired_ = std::make_unique<Wired>(std::move(*config));

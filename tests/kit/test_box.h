@@ -58,6 +58,9 @@ class TestBox {
   // `yaml` is appended to a config that sets box, region, data_dir, key_file and store. Throws if it is
   // invalid.
   explicit TestBox(const std::string& yaml = "");
+  // Makes another box of `first`'s deployment, named "two" and in another region. It shares the key and the
+  // store, so `first` must outlive it.
+  TestBox(const TestBox& first, const std::string& yaml);
   TestBox(const TestBox&) = delete;
   TestBox& operator=(const TestBox&) = delete;
   ~TestBox();
@@ -67,11 +70,14 @@ class TestBox {
   const Config& config() const;
   const Key& key() const { return key_; }
   const ScratchDir& scratch() const { return scratch_; }
-  Path store_dir() const { return scratch_ / "store"; }
+  Path store_dir() const { return store_dir_; }
 
  private:
   struct Wired;
+  void wire(std::string_view name, std::string_view region, const std::string& yaml);
+
   ScratchDir scratch_;
+  Path store_dir_;
   Key key_;
   std::unique_ptr<Wired> wired_;
 };
