@@ -8,6 +8,7 @@
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
+#include "plugins/lib/files/file_times.h"
 
 namespace rehome {
 namespace {
@@ -46,14 +47,17 @@ bool stays_behind(const Path& path, const Patterns& excluded) {
   return is_reserved(path.native()) || excluded.covers(path.native());
 }
 
-// Returns whether the file was written after the copy was made. Even a reader of a WAL database writes to its
-// index and may leave an empty WAL, so those do not count. Nor does a time in the future, which was set on
-// purpose before the copy.
-bool is_late(const Path& path, const struct stat& status, Time copied_at) {
-  if (path.native().ends_with(shm_suffix) || (path.native().ends_with(wal_suffix) && status.st_size == 0))
+// Returns whether the file was written or created after the copy was made. Even a reader of a WAL database
+// writes to its index and may leave an empty WAL, so those do not count.
+bool is_late(const Path& file, const struct stat& status, Time copied_at) {
+  if (file.native().ends_with(shm_suffix) || (file.native().ends_with(wal_suffix) && status.st_size == 0))
     return false;
   const Time written = Time::of(status.st_mtim);
-  return written > copied_at && written <= Time::now();
+  if (written > copied_at && written <= Time::now()) return true;
+  // A program can set any modification time, as `cp -p` does, but not the change time or the time of creation.
+  // The change time alone proves nothing, because parking may rename the file.
+  if (Time::of(status.st_ctim) <= copied_at) return false;
+  return written > copied_at || birth_of(file, AT_FDCWD, AT_SYMLINK_NOFOLLOW) > copied_at;
 }
 
 Result<std::string> exception_in(const Path& data, const Selection& selection,
@@ -64,7 +68,7 @@ Result<std::string> exception_in(const Path& data, const Selection& selection,
     if (!exception.empty()) return;
     if (stays_behind(path, excluded)) {
       exception = text("{} was excluded, so it never arrived anywhere else", escape_controls(path.native()));
-    } else if (copied_at && is_late(path, status, *copied_at)) {
+    } else if (copied_at && is_late(data / path, status, *copied_at)) {
       exception = text("{} has changed since it was sent", escape_controls(path.native()));
     }
   }));
@@ -105,7 +109,7 @@ Result<bool> has_late_write(const Path& data, const Selection& selection, Time c
   const Patterns excluded(selection.exclude);
   bool late = false;
   TRY(for_each_file(data, [&](const Path& path, const struct stat& status) {
-    late = late || (is_late(path, status, copied_at) && !stays_behind(path, excluded));
+    late = late || (is_late(data / path, status, copied_at) && !stays_behind(path, excluded));
   }));
   return late;
 }
