@@ -58,7 +58,7 @@ class HAProxy:
         self.environment = {
             "REHOME_LISTEN": f"127.0.0.1:{self.port}", "REHOME_ADMIN": self.admin,
             "REHOME_USER": pwd.getpwuid(os.getuid()).pw_name, "REHOME_MAP": str(self.map),
-            "REHOME_LUA": str(ROOT / "plugins" / "router-haproxy" / "rehome.lua"),
+            "REHOME_LUA": str(ROOT / "plugins/routers/router-haproxy/rehome.lua"),
             "REHOME_HOLD_SECONDS": str(hold_seconds)
         }
         self.config, self.processes = EXAMPLES / "haproxy.cfg", []

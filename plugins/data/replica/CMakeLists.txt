@@ -12,7 +12,9 @@ rehome_compile_as_one(wal-follower)
 set_target_properties(wal-follower PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
 add_dependencies(replica wal-follower)
 
-add_executable(app-resumer resumer/main.cpp)
-target_link_libraries(app-resumer PRIVATE rehome_lib_process)
+# It compiles processes.cpp itself, because rehome_lib_process is one object file that would bring in OpenSSL.
+add_executable(app-resumer resumer/main.cpp ${PROJECT_SOURCE_DIR}/plugins/lib/process/processes.cpp)
+target_link_libraries(app-resumer PRIVATE rehome_os)
+rehome_compile_as_one(app-resumer)
 set_target_properties(app-resumer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
 add_dependencies(replica app-resumer)
