@@ -83,7 +83,7 @@ struct View {
   std::string next;     // The verb that comes next, or empty.
   std::string waiting;  // Why the move cannot go on yet; empty when it can.
   bool can_abort = false;
-  bool failed = false;               // The move is unlikely to go on until an operator steps in.
+  bool failed = false;               // A box or a gate reports a failure. `stuck` is separate.
   std::optional<std::string> stuck;  // Why the move needs `rehome move resolve`, if it does.
   std::vector<ItemView> items;
   std::vector<ReportView> reports;

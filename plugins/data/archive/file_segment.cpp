@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 
 #include "plugins/data/archive/paths.h"
-#include "plugins/lib/transfer/segments.h"
+#include "plugins/lib/transfer/progress.h"
 
 namespace rehome::archiving {
 namespace {
@@ -285,6 +285,16 @@ Result<Extent> SegmentUnpacker::extent_in(FieldReader& fields) const {
   extent.length = fields.number(1, latest_size_ - extent.offset);
   if (path != latest_ || extent.length == 0) return malformed("has a range that is outside its file");
   return extent;
+}
+
+Status receive_changes(Call& call, const Key& key, const std::string& store, const HostName& host,
+                       const Round& round, ChangeSink& changes) {
+  SegmentUnpacker unpacker(changes, round.bytes);
+  ProgressMeter progress(call, host);
+  return receive_segments(call, key, store, round.file_segments, [&](std::string_view segment) -> Status {
+    progress.advance(TRY(unpacker.unpack(segment)));
+    return call.check_not_cancelled();
+  });
 }
 
 }  // namespace rehome::archiving

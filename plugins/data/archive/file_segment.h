@@ -13,7 +13,7 @@
 
 #include "plugins/data/archive/changes.h"
 #include "plugins/data/archive/entry.h"
-#include "sdk/cpp/base/error.h"
+#include "plugins/lib/transfer/segments.h"
 
 struct archive;
 
@@ -98,5 +98,10 @@ class SegmentUnpacker {
   std::optional<std::string> latest_;
   int64_t latest_size_ = 0;  // 0 unless `latest_` is a file.
 };
+
+// Downloads the round's file segments from `store`, and passes their changes to `changes` in order. It
+// reports progress for `host`, and stops if the call is cancelled.
+Status receive_changes(Call& call, const Key& key, const std::string& store, const HostName& host,
+                       const Round& round, ChangeSink& changes);
 
 }  // namespace rehome::archiving

@@ -6,8 +6,6 @@
 #include "plugins/data/archive/handlers.h"
 #include "plugins/data/archive/owners.h"
 #include "plugins/lib/files/directory_editor.h"
-#include "plugins/lib/transfer/progress.h"
-#include "plugins/lib/transfer/segments.h"
 
 namespace rehome::archiving {
 namespace {
@@ -245,13 +243,7 @@ Result<PatchedFiles> patch(Call& call, const PatchRequest& request) {
   const Key key = TRY(Key::load(call.box().key_file));
   DirectoryEditor editor = TRY(DirectoryEditor::open(call, request.dir, request.replaced));
   Patcher patcher(request, editor, TRY(OwnerMapper::for_user(request.user, true)));
-  SegmentUnpacker unpacker(patcher, request.round.bytes);
-  ProgressMeter progress(call, request.host);
-  TRY(receive_segments(call, key, request.store, request.round.file_segments,
-                       [&](std::string_view segment) -> Status {
-                         progress.advance(TRY(unpacker.unpack(segment)));
-                         return call.check_not_cancelled();
-                       }));
+  TRY(receive_changes(call, key, request.store, request.host, request.round, patcher));
   return patcher.finish(call);
 }
 

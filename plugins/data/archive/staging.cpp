@@ -15,8 +15,6 @@
 #include "plugins/data/archive/scan.h"
 #include "plugins/data/archive/settled.h"
 #include "plugins/data/archive/staged_tree.h"
-#include "plugins/lib/transfer/progress.h"
-#include "plugins/lib/transfer/segments.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::archiving {
@@ -169,13 +167,7 @@ Result<TouchedPaths> apply_segments(Call& call, const ApplyRequest& request, con
       file_list_path(request.staging, request.round.id.str()), patches ? &base : nullptr));
   TreeBuilder builder(tree, request.reserve);
   FileListUpdater updater(TRY(FileListReader::over(base.ranges)), file_list, builder);
-  SegmentUnpacker unpacker(updater, request.round.bytes);
-  ProgressMeter progress(call, request.host);
-  TRY(receive_segments(call, key, request.store, request.round.file_segments,
-                       [&](std::string_view segment) -> Status {
-                         progress.advance(TRY(unpacker.unpack(segment)));
-                         return call.check_not_cancelled();
-                       }));
+  TRY(receive_changes(call, key, request.store, request.host, request.round, updater));
   TRY(updater.finish());
   TRY(builder.finish());
   TRY(tree.sync(updater.touched()));

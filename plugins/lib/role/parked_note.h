@@ -18,8 +18,8 @@ void mark_prunable(Context& context, const Parking& parking, const Instance& ins
 // Like `mark_prunable`, for the parked folder above `data`, which has only some of the instance's entries.
 void mark_folder_prunable(Context& context, const Instance& instance, const Path& data, Time copied_at);
 
-// Returns whether a file below `data` was written after `copied_at`. Files that a move leaves behind do not
-// count.
+// Returns whether a file below `data` was written or created after `copied_at`. Files that a move leaves
+// behind do not count.
 Result<bool> has_late_write(const Path& data, const Selection& selection, Time copied_at);
 
 // Returns why the folder may hold the only copy of something, as a clause for a message. The result is empty

@@ -23,7 +23,7 @@ enum class Side { neither, source, target };
 // Where a move is heading.
 enum class Course {
   before_stop,  // The app still serves on the source, or there is no move.
-  forward,      // The app has been stopped for the move, which can still be aborted.
+  forward,      // The app is stopping or has stopped on the source, and the move is not yet committed.
   committed,    // The instance stays on the target.
   back,         // The instance returns to the source.
 };
@@ -40,7 +40,7 @@ struct StateProperties {
   SealStatus seal;
   bool target_may_have_run;  // The app may have taken writes on the target.
 
-  // Whether the holder may run the app.
+  // False during the pause. When true, the holder may still be fenced, as while a rollback returns data.
   constexpr bool app_may_run() const { return pause == Side::neither; }
   constexpr bool is_before_stop() const { return course == Course::before_stop; }
   constexpr bool is_committed() const { return course == Course::committed; }

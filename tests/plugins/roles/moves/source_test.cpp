@@ -1,3 +1,4 @@
+#include "plugins/lib/files/file_times.h"
 #include "plugins/lib/role/parked_note.h"
 #include "sdk/internal/box/start_check.h"
 #include "tests/plugins/roles/moves/fixture.h"
@@ -121,6 +122,24 @@ TEST_F(SourceRole, AWriteAfterTheSealKeepsTheCopyFromCountingAsParked) {
   EXPECT_EQ(proposed_step(work(sealer)), Step::stuck);
   EXPECT_EQ(must(read_file(parked(home, "source") / "data/late.txt")), "only here");
   EXPECT_NE(must(why_irreplaceable(parked(home, "source"))), "");
+}
+
+TEST_F(SourceRole, AFilePutInAfterTheSealIsNoticedWhateverItsModificationTime) {
+  start(Mode::offline);
+  advance_to(State::open);
+  const Time copied_at = Time::now();
+  const Path late = home.instance.dir / "late.txt";
+  EXPECT_FALSE(must(has_late_write(home.instance.dir, {}, copied_at)));
+  // The time that the kernel gives a file can lag the clock by a tick.
+  do {
+    std::filesystem::remove(late);
+    must(write_durably(late, "only here"));
+  } while (birth_of(late).value() <= copied_at);
+
+  for (const std::chrono::hours shift : {-24h, 24h}) {
+    std::filesystem::last_write_time(late, std::filesystem::file_time_type::clock::now() + shift);
+    EXPECT_TRUE(must(has_late_write(home.instance.dir, {}, copied_at))) << shift.count();
+  }
 }
 
 TEST_F(SourceRole, ParksALiveMovesCopyOnlyAfterTheAudit) {
