@@ -183,7 +183,7 @@ Status check_place_in_fleet(Task& task, const BoxInfo& box, CheckReport& report)
 void check_stores(Task& task, const BoxInfo& box, CheckReport& report) {
   for (const StoreUse& store : stores_of(box)) {
     const Result<StoreFindings> findings =
-        try_plain_calls(task, store.url).and_then([&] { return probe_store(task, store); });
+        try_plain_calls(task, store.url, random_hex(8)).and_then([&] { return probe_store(task, store); });
     if (!findings) {
       report.problems.push_back(text("the {} cannot be used: {}", store.name, findings.error()));
       continue;

@@ -119,7 +119,7 @@ class TargetChecks {
   // A rollback would send its writes to the source's data store, and the app would be down until it had.
   Status check_return_store() const {
     if (move_.mode != Mode::live || !move_.source_store || *move_.source_store == move_.lane.store) return {};
-    return check_reach(call_, call_.box(), *move_.source_store, move_.source);
+    return check_reach(call_, call_.box(), move_.id, *move_.source_store, move_.source);
   }
 
   // Skipped once staging has begun, since that has already used an unknown part of the space.

@@ -59,7 +59,7 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
 
   // A rollback would send its writes to the source's data store, and the app would be down until it had.
   if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
-    TRY(check_reach(call, call.box(), *move.source_store, move.source));
+    TRY(check_reach(call, call.box(), move.id, *move.source_store, move.source));
   chain->forecast->rounds = std::move(chain->rounds);
   std::vector<Item> items = check_ahead(call, request, row, std::move(*chain->forecast));
   std::erase_if(items, [](const Item& item) {

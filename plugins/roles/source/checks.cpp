@@ -22,10 +22,11 @@ std::vector<Check> SourceChecks::of_data() {
 }
 
 std::vector<Check> SourceChecks::of_launch() {
-  return {{"store", [this] { return check_reach(call_, call_.box(), move_.lane.store, move_.target); }},
-          {"launch", [this] { return describe_launch(); }},
-          {items::config.id, [this] { return check_settings(); }},
-          {items::carry.id, [this] { return check_item_seals(); }}};
+  return {
+      {"store", [this] { return check_reach(call_, call_.box(), move_.id, move_.lane.store, move_.target); }},
+      {"launch", [this] { return describe_launch(); }},
+      {items::config.id, [this] { return check_settings(); }},
+      {items::carry.id, [this] { return check_item_seals(); }}};
 }
 
 std::optional<SourceFacts> SourceChecks::facts() const {

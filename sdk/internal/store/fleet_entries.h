@@ -20,10 +20,12 @@ DataStore sign_data_store(const Key& key, const std::string& url);
 Result<std::string> trusted_url(const Key& key, const DataStore& store);
 
 // Tests a store by writing, reading, listing and removing a scratch object. An empty `store` is the control
-// store.
-Status try_plain_calls(Context& context, const std::string& store);
-// Makes that test on the data store of box `owner`, before a move comes to depend on it. Waits if `box`
+// store. It also removes the objects that interrupted tests of the same `series` have left, so the tests of
+// one series must not overlap.
+Status try_plain_calls(Context& context, const std::string& store, std::string_view series);
+// Makes that test on the data store of box `owner`, before `move` comes to depend on it. Waits if `box`
 // cannot use that store.
-Status check_reach(Context& context, const BoxInfo& box, const DataStore& store, const BoxName& owner);
+Status check_reach(Context& context, const BoxInfo& box, const MoveId& move, const DataStore& store,
+                   const BoxName& owner);
 
 }  // namespace rehome

@@ -3,6 +3,7 @@
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/internal/box/parking.h"
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
 #include "tests/kit/test_box.h"
@@ -147,6 +148,20 @@ TEST(Catalogue, HasEachHookOnceAndAHookForEachLandingItem) {
     EXPECT_EQ(hooks::all_landing_items.at(i)->name, text("landing.{}", landing_items.at(i)->id));
     EXPECT_TRUE(names.contains(hooks::all_landing_items.at(i)->name));
   }
+}
+
+TEST(PlainCalls, RemoveWhatAnInterruptedTestOfTheSameSeriesLeft) {
+  TestBox box;
+  WatchedContext breaking(box.context(), [](std::string_view hook, const Value&) {
+    return hook == hooks::store_remove.name ? Status(timed_out()) : Status();
+  });
+  EXPECT_FALSE(try_plain_calls(breaking, "", "one"));
+  EXPECT_FALSE(try_plain_calls(breaking, "", "two"));
+
+  must(try_plain_calls(box.context(), "", "one"));
+  const Listing left = must(box.context().call(hooks::store_list, {"", "probes/"}));
+  ASSERT_EQ(left.objects.size(), 1U);
+  EXPECT_TRUE(left.objects.front().key.starts_with("probes/two."));
 }
 
 }  // namespace
