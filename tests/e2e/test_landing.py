@@ -263,6 +263,7 @@ def test_a_late_write_of_a_round_that_was_given_up_does_not_hold_up_the_open(clu
     assert cluster.verb("follow")["last"]["outcome"] == "done"
 
 
+@pytest.mark.thorough
 def test_input_that_contradicts_the_seal_fails_its_item_until_it_is_mended(cluster, a, b):
     cluster.advance(b, "landed")
     for name, reason, contradiction in contradictions(cluster, b):
@@ -392,6 +393,8 @@ def test_a_bad_seal_stops_flip_landing_and_open(cluster, a, b, how):
             until(lambda: cluster.state() == "landed")
             with b.away(), tampered_seal(cluster, how, foreign):
                 assert cluster.verb("open", status=3)["code"] == "seal_invalid"
+    # A pass that read the bad seal may not have reported yet, and `follow` would take that for a new failure.
+    cluster.await_passes(b, "target")
     cluster.verb("follow")
     assert b.entries() == [1, 50]
 

@@ -15,11 +15,13 @@ HERE = Path(__file__).parent
 SETS = sorted(folder.name for folder in HERE.iterdir() if folder.name.isdigit())
 # Where each versioned struct is in a sample. No release writes a FlatIndex; the replica's tests open one.
 FORMATS = {
-    "Acknowledgement": "store/acks/*", "Applied": "*/staging/*/applied.json", "BuildCopy": "*/registry.db",
+    "Acknowledgement": "store/acks/*", "AppliedRounds": "*/staging/*/applied.json",
+    "BuildCopy": "*/registry.db",
     "BuildState": "store/build-states/*", "Carry": "*/carry.json.age", "Chain": "*/chain.age",
     "Claims": "store/watch.json", "Decision": "*/decision.json", "DiskIdentity": "*/disk.json",
     "Entries": "*/journals/*.rollback.json", "Event": "*/outbox/events/*", "Fence": "*/fence.json",
-    "Firing": "*/outbox/pages/*.json", "FleetEntry": "store/fleet/*", "Footprint": "*.landing.json",
+    "Firing": "*/outbox/pages/*.json", "FleetEntry": "store/fleet/*",
+    "LandingEntries": "*.landing.json",
     "Index": "*.state", "LaneWriter": "*/writer.json", "Lease": "store/leases/*",
     "Manifest": "store/builds/*/versions/*", "Marker": "*/marker.json", "MoveLock": "store/lock.json",
     "Record": "store/records/*", "Report": "store/moves/*/target.b.json", "Round": "*/seal.age",
