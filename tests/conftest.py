@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 import sys
@@ -8,7 +9,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
 pytest.register_assert_rewrite("harness", "live", "sweep")
 
-from harness import BUILD, THOROUGH, Cluster  # noqa: E402
+from harness import BUILD, THOROUGH, Cluster, sample  # noqa: E402
 from live import Live  # noqa: E402
 from s3_cluster import S3Cluster  # noqa: E402
 from s3_servers import MinIO  # noqa: E402
@@ -74,12 +75,24 @@ def s3():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes about a minute, so it must not be left to the end")
-    config.addinivalue_line("markers", "thorough: runs only under `./dev test --all`")
+    config.addinivalue_line("markers", "thorough: slow, so `./dev test` runs it only with --all")
 
 
-def pytest_collection_modifyitems(items):
-    """Workers take runs of neighbouring tests. So the long ones are set apart, within the first half."""
-    items[:] = [item for item in items if THOROUGH or not item.get_closest_marker("thorough")]
+def quick_selection(items):
+    """Leaves out the thorough tests, and keeps one case of each table that starts agents for every case."""
+    tables = collections.defaultdict(list)
+    for item in items:
+        if {"cluster", "s3"} & set(item.fixturenames):
+            tables[item.nodeid.split("[")[0]].append(item)
+    left_out = {item for name, cases in tables.items() for item in set(cases) - set(sample(cases, 1, name))}
+    return [item for item in items if item not in left_out and not item.get_closest_marker("thorough")]
+
+
+def pytest_collection_modifyitems(config, items):
+    # A file that is named runs whole.
+    if not THOROUGH and all(os.path.isdir(argument) for argument in config.args):
+        items[:] = quick_selection(items)
+    # Workers take runs of neighbouring tests. So the long ones are set apart, within the first half.
     long = [item for item in items if item.get_closest_marker("long")]
     items[:] = [item for item in items if item not in long]
     step = len(items) // (2 * len(long) or 1) + 1

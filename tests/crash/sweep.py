@@ -21,7 +21,7 @@ BACKGROUND = {
 # for its first time, and is tried for each later one, up to this many.
 MOST_TIMES = 10
 KILLS_PER_RUN = int(os.environ.get("REHOME_KILLS_PER_RUN", 8))
-SAMPLED_RUNS = 2
+SAMPLED_RUNS = 1
 
 
 class Sweep:

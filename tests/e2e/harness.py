@@ -34,12 +34,15 @@ LANDING_ITEMS = [
 ]
 
 
-def sample(cases, count):
-    """All of a sweep's cases in a thorough run, and otherwise `count` of them, in their order."""
+def sample(cases, count, name=""):
+    """All of a sweep's cases in a thorough run, and otherwise `count` of them, in their order.
+
+    Sweeps of one length get the same positions, unless their names differ.
+    """
     cases = list(cases)
     if THOROUGH or len(cases) <= count:
         return cases
-    return [cases[index] for index in sorted(random.Random(SEED).sample(range(len(cases)), count))]
+    return [cases[index] for index in sorted(random.Random(SEED + name).sample(range(len(cases)), count))]
 
 
 def fake(name):

@@ -161,6 +161,7 @@ def test_a_program_that_has_gone_since_the_targets_last_heartbeat_is_missed(clus
 
 
 @pytest.mark.parametrize("side", [0, 1], ids=["source", "target"])
+@pytest.mark.thorough
 def test_a_box_that_does_not_answer_blocks_the_dry_run(cluster, a, b, side):
     box = (a, b)[side]
     box.agent.send_signal(signal.SIGSTOP)

@@ -15,7 +15,7 @@ from live import FOREVER
 def test_many_moves_to_and_fro_under_load_lose_nothing_and_pass_each_audit(cluster, a, b, record_property):
     # The load adds files. At the full rate, each slow move of a sanitized build would make the next slower.
     load, pauses = cluster.load(a, b, rate=10 if SANITIZERS else 100), []
-    moves = [(a, b), (b, a)] * (25 if THOROUGH else 4)
+    moves = [(a, b), (b, a)] * (25 if THOROUGH else 2)
     for source, target in moves:
         last = cluster.verb("run", "--to", target.name)["last"]
         # A difference would have left the move stuck, or its acceptance a warning.

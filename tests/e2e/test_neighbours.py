@@ -299,6 +299,7 @@ def test_a_scratch_copy_stays_out_of_the_reserve(cluster):
 
 
 @pytest.mark.parametrize("journal_mode", ["DELETE", "WAL"])
+@pytest.mark.thorough
 def test_an_app_that_keeps_creating_and_deleting_databases_gets_whole_copies(cluster, a, b, journal_mode):
     (a.dir() / "files" / "slow").write_bytes(os.urandom(4 * MIB))
     jobs = cluster.own(subprocess.Popen(["/usr/bin/python3", "-c", SHORT_LIVED, a.dir(), journal_mode]))

@@ -106,6 +106,7 @@ def test_a_containers_role_is_used_only_when_the_config_asks_for_it(s3, minio, r
     assert role.paths == ["/task"]
 
 
+@pytest.mark.thorough
 def test_a_move_keeps_its_pace_where_each_key_takes_one_write_a_second(s3, minio, record_property):
     cluster = s3(minio, proxy={})
     proxy = cluster.proxy

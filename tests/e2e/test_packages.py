@@ -66,6 +66,7 @@ def check_tarball(folder, use):
 
 @pytest.mark.long
 @pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized build is not packaged")
+@pytest.mark.thorough
 def test_the_debs_and_the_tarball_each_move_an_app_and_the_sdk_builds_a_pager(tmp_path, monkeypatch, request):
     def use(prefix):
         monkeypatch.setattr(harness, "REHOME", prefix / "bin/rehome")

@@ -230,6 +230,7 @@ def test_an_offline_move_to_an_app_that_ignores_its_database_is_no_success(clust
 
 
 @pytest.mark.parametrize("opens", ["on the first request", "for each request"])
+@pytest.mark.thorough
 def test_an_app_that_opens_its_database_lazily_moves_to_and_fro_with_and_without_clients(cluster, opens):
     a, b = serving(cluster, db="app.db", opens=opens)
     assert move(cluster, b)["last"]["outcome"] == "done" and notes(b) == [1, 2]
@@ -272,6 +273,7 @@ def test_an_idle_app_whose_writes_were_not_seen_does_not_move_without_a_database
 
 @needs_root
 @pytest.mark.parametrize("there", ["other.db", "{}/other.db"], ids=["inside", "outside"])
+@pytest.mark.thorough
 def test_a_target_that_opens_another_database_for_each_request_is_found_out_by_the_first(cluster, there):
     a, b = serving(cluster, db="app.db", opens="for each request")
     b.recording("page")

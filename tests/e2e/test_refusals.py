@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOST, Cluster, editing, merged, read_json, snapshot
+from harness import HOST, Cluster, editing, merged, read_json, sample, snapshot
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 START = ("start", "uk-1")
@@ -249,7 +249,7 @@ def post(url, token, verb, destination=None):
 
 
 def test_each_refusal_has_its_code_and_status_and_writes_nothing(copies):
-    for code, status, state, request, spoil, words in CASES:
+    for code, status, state, request, spoil, words in sample(CASES, 25):
         case = f"{code} for {request} in {state}"
         cluster = prepared(copies, state, spoil)
         before = snapshot(cluster.store)
@@ -273,6 +273,7 @@ def test_the_table_has_every_code_of_the_api():
     assert {case[0] for case in CASES} == documented - not_about_moves
 
 
+@pytest.mark.thorough
 def test_the_unspoilt_copies_let_each_verb_through_and_status_agrees_with_the_gates(copies):
     for state, request in [("none", START), ("stopping", ("seal",)), ("sealed", ("flip",)),
                            ("landed", ("open",)), ("open", ("finish",)), ("finishing", ("finish",))]:

@@ -307,6 +307,7 @@ def test_a_database_that_the_app_deleted_on_the_target_can_be_accepted_as_gone(l
     assert not (live.a.dir() / "tenant.db").exists() and live.a.parked("data/tenant.db")
 
 
+@pytest.mark.thorough
 def test_a_return_that_cannot_land_can_be_given_up_for_the_sources_own_copy(live):
     live.to_probing()
     live.b.write(2)
@@ -322,6 +323,7 @@ def test_a_return_that_cannot_land_can_be_given_up_for_the_sources_own_copy(live
     assert live.b.parked("data/app.db")
 
 
+@pytest.mark.thorough
 def test_a_copy_that_is_put_back_is_used_when_the_staged_one_is_gone(live):
     live.to_probing()
     live.a.home().rename(live.a.root / "aside")

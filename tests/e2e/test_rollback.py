@@ -254,6 +254,7 @@ def test_an_abort_that_comes_before_probing_wins_and_the_app_never_starts(live):
     assert not {"landed", "probe"} & {event["step"] for event in live.cluster.verb("log")}
 
 
+@pytest.mark.thorough
 def test_aborts_at_any_moment_leave_one_holder_with_every_write(live, record_property):
     cluster = live.cluster
     load, outcomes = cluster.load(live.a, live.b), []

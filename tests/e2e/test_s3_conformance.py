@@ -23,6 +23,7 @@ def test_minio_passes_the_store_suite(minio):
 
 
 @pytest.mark.long
+@pytest.mark.thorough
 def test_seaweedfs_passes_the_store_suite_but_for_contention_which_takes_it_minutes():
     with contextlib.closing(SeaweedFS()) as server:
         run_suite(server, "--gtest_filter=-*LoseNoIncrement*")

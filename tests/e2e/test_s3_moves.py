@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from harness import HOST, PATIENCE, until
+from harness import HOST, PATIENCE, sample, until
 from s3_cluster import S3Live, wired_with
 from s3_proxy import FAULTS
 
@@ -54,6 +54,7 @@ def test_an_offline_move_a_live_move_and_a_dirty_rollback_go_over_tls(s3, minio_
 
 
 @pytest.mark.long
+@pytest.mark.thorough
 def test_they_lose_nothing_to_errors_resets_cuts_lost_replies_or_late_writes(s3, minio, record_property):
     cluster = s3(minio, proxy={"delay": 0.03, "fault_rate": 0.1})
     move_there_and_back_and_roll_back(S3Live(cluster))
@@ -140,10 +141,11 @@ def outlast_an_outage(cluster, state):
 def test_in_every_state_an_outage_stops_no_serving_app_and_the_move_then_goes_on_or_back(s3, minio):
     brief = {"retry_for": "200ms"} if OUTAGE < 60 else {}
     with concurrent.futures.ThreadPoolExecutor(4 if brief else len(STATES)) as pool:
-        clusters = [s3(minio, proxy={}, **brief) for _ in STATES]
-        outcomes = dict(zip(STATES, pool.map(outlast_an_outage, clusters, STATES)))
-    aborted = dict.fromkeys(["stopping", "sealing", "reverting"], "aborted")
-    assert outcomes == {**dict.fromkeys(STATES, "done"), **aborted, "rolling_back": "rolled_back"}
+        states = sample(STATES, 2)
+        clusters = [s3(minio, proxy={}, **brief) for _ in states]
+        outcomes = dict(zip(states, pool.map(outlast_an_outage, clusters, states)))
+    undone = {**dict.fromkeys(["stopping", "sealing", "reverting"], "aborted"), "rolling_back": "rolled_back"}
+    assert outcomes == {state: undone.get(state, "done") for state in states}
 
 
 @pytest.mark.parametrize("side, other, mode", [("b", "ie", []), ("a", "uk", ["--offline"])])

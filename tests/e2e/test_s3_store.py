@@ -141,6 +141,7 @@ def test_temporary_keys_under_the_documented_policy_do_a_move_and_reach_no_furth
     assert "are denied access to" in problem_of(stranger)
 
 
+@pytest.mark.thorough
 def test_an_idle_agent_asks_no_more_of_the_store_for_many_instances_than_for_one(s3, minio, record_property):
     """A heartbeat of 200 ms makes every round of the agent's come up within the time that is watched."""
     watched, clusters = 4, {count: s3(minio, proxy={}) for count in (1, 12)}

@@ -293,6 +293,7 @@ def test_an_offline_move_leaves_a_neighbours_own_service_alone(cluster, services
 
 
 @pytest.mark.parametrize("mode", [(), ("--offline", )], ids=["live", "offline"])
+@pytest.mark.thorough
 def test_a_service_moves_only_if_it_is_guarded_on_both_boxes(cluster, services, mode):
     old, new = services
     old.adopt()

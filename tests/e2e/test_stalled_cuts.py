@@ -28,6 +28,7 @@ def backup_of(box):
     return contextlib.closing(db)
 
 
+@pytest.mark.thorough
 def test_a_backup_that_comes_during_the_cut_puts_the_cut_off_until_it_has_gone(live):
     live.a.recording("route.pause", "route.point", "route.resume")
     live.to_stopping()
@@ -42,6 +43,7 @@ def test_a_backup_that_comes_during_the_cut_puts_the_cut_off_until_it_has_gone(l
     live.assert_only(live.b, [1, 2])
 
 
+@pytest.mark.thorough
 def test_a_source_that_is_killed_as_it_puts_a_cut_off_serves_when_its_agent_is_back(live):
     live.to_stopping()
     with backup_of(live.a):
@@ -90,6 +92,7 @@ def test_the_app_is_not_stopped_for_a_target_whose_agent_has_died_just_before_th
 
 
 @pytest.mark.parametrize("side, half", [("a", "seal"), ("b", "land")])
+@pytest.mark.thorough
 def test_a_cut_that_is_at_work_for_longer_than_a_stall_is_not_given_up(live, side, half):
     """The work goes on until the box has published more pulses than fit into the stall."""
     gate, place = live.cluster.root / "go-on", getattr(live, side)

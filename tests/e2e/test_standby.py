@@ -89,6 +89,7 @@ def test_a_box_that_returns_amid_its_relocation_stops_the_app_and_keeps_its_copy
     assert entries(until(lambda: a.parked("data/app.db"))[0].parent) == [1, 2]
 
 
+@pytest.mark.thorough
 def test_the_copy_stays_bounded_and_whole_and_an_idle_one_does_not_grow(cluster, a):
     replicate(a, "100ms")
     seen, most = set(), 0

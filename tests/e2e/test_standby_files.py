@@ -24,6 +24,7 @@ def keep_overwriting(cluster, path, size, rest):
     until(lambda: path.read_bytes()[:8] != bytes(8))
 
 
+@pytest.mark.thorough
 def test_a_file_that_is_overwritten_in_place_is_copied_as_of_one_moment(cluster, a):
     keep_overwriting(cluster, a.dir() / "files" / "counter", 2 << 20, rest=0.015)
     replicate(a)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, SANITIZERS
+from harness import BUILD, SANITIZERS, SEED, THOROUGH
 
 
 def sim(*words):
@@ -43,7 +43,13 @@ def test_two_minutes_worth_of_further_seeds_break_no_promise(record_property):
     record_property("figure", f"simulator, random: {summary}")
 
 
+def test_a_sample_of_seeds_breaks_no_promise():
+    first = 1 + 100 * (int(SEED) - 1)
+    assert sim("seeds", first, 100).splitlines()[-1] == "100 stories, 0 with a violation"
+
+
 @pytest.mark.long
+@pytest.mark.thorough
 @pytest.mark.skipif(SANITIZERS != "", reason="a story takes ten times as long there, and reaches nothing new")
 def test_the_first_seeds_break_no_promise_and_reach_every_transition(record_property):
     lines = sim("seeds", 1, 600).splitlines()
@@ -54,6 +60,6 @@ def test_the_first_seeds_break_no_promise_and_reach_every_transition(record_prop
 
 @pytest.mark.long
 def test_moves_survive_power_loss_a_full_disk_and_an_io_error_at_a_sample_of_moments(record_property):
-    lines = sim("sweep", 397).splitlines()
+    lines = sim("sweep", 397 if THOROUGH else 997).splitlines()
     assert not [line for line in lines if " at 0 of " in line]
     record_property("figure", "simulator, disk faults: " + lines[-1])
