@@ -47,10 +47,10 @@ def folders_open_to(file: Path) -> list[str] | None:
         return ["sdk/include", own]
     if is_of_a_pager(file):
         return [*PAGER_FOLDERS, own]
-    for below, layers in (([], SDK_LAYERS), (SDK_LAYERS, CORE_LAYERS), (SDK_LAYERS, PLUGIN_LAYERS)):
+    for layers in (SDK_LAYERS + CORE_LAYERS, SDK_LAYERS + PLUGIN_LAYERS):
         for index, layer in enumerate(layers):
             if file.is_relative_to(layer):
-                return below + layers[:index + 1]
+                return layers[:index + 1]
     if file.parts[0] == "plugins" and file.parts[1] != "lib":
         return [*SDK_LAYERS, *PLUGIN_LAYERS, own]
     return [] if file.parts[0] in ("sdk", "core", "plugins") else None

@@ -67,7 +67,7 @@ Path first_closed_to(const User& user, const Path& path) {
   for (const Path& spelling : {path, std::filesystem::weakly_canonical(path, absent)}) {
     Path so_far;
     for (const Path& name : spelling) {
-      const Path real = std::filesystem::canonical(so_far /= name, absent);
+      Path real = std::filesystem::canonical(so_far /= name, absent);
       if (!absent && !allows_access(user.uid, groups, real, ACL_EXECUTE)) return real;
     }
   }

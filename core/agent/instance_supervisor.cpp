@@ -106,6 +106,13 @@ Result<std::optional<Duration>> fire_due_timers(Context& context, Context& firin
   return std::max(0ms, *earliest - context.now());
 }
 
+// Returns the format as ServedHost::env_format has it.
+std::string_view published_env_format(const Instance& instance) {
+  const EnvFormat format =
+      load_env_format(instance.env_format_file).value_or(std::nullopt).value_or(EnvFormat::shell);
+  return format != EnvFormat::shell ? name_of(format) : "";
+}
+
 }  // namespace
 
 Duration InstanceSupervisor::turn(Task& task, Extent extent) {
@@ -242,9 +249,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
   watch_as_wished(services_.monitor, record, instance);
-  const EnvFormat env_format =
-      load_env_format(instance.env_format_file).value_or(std::nullopt).value_or(EnvFormat::shell);
-  served_->env_format = env_format != EnvFormat::shell ? name_of(env_format) : "";
+  served_->env_format = published_env_format(instance);
   const bool running = TRY(is_running(task, instance));
   const Status one_place = found ? check_data_in_one_place(task.wiring().config(), *found) : Status();
   if (!found || (!running && instance.app.is_known())) {
@@ -268,12 +273,16 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   // A starting app may still be creating its files, so it is measured once it is healthy.
   if (!served_->running || healthy_since()) measure(task, instance);
   if (served_->running && healthy_since()) measured_ = instance;
-  if (rendered_revision_ != record.revision && TRY(is_present(instance.marker_file))) {
-    TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
-    rendered_revision_ = record.revision;
-  }
+  TRY(render_settings(task, record, instance));
   if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
   return record.wish == Wish::stopped ? Status() : one_place;
+}
+
+Status InstanceSupervisor::render_settings(Task& task, const Record& record, const Instance& instance) {
+  if (rendered_revision_ == record.revision || !TRY(is_present(instance.marker_file))) return {};
+  TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
+  rendered_revision_ = record.revision;
+  return {};
 }
 
 // A serving app is never stopped because the store is unavailable. One that is down is started only if the

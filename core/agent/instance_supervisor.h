@@ -45,6 +45,7 @@ class InstanceSupervisor {
   void stop_supervising();
   Status supervise_held(Task& task, const Row& row);
   Status supervise(Task& task, const Record& record, const std::optional<Row>& found);
+  Status render_settings(Task& task, const Record& record, const Instance& instance);
   Status supervise_without_store(Task& task, const Row& row, const Error& outage);
   Status restart_without_store(Task& task, const Row& row, const Instance& instance, const Error& outage);
   Status stop(Task& task, const Instance& instance);

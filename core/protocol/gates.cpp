@@ -130,6 +130,7 @@ Objection landing_items_pass(const Evidence& evidence) {
   if (Objection objection = report != nullptr ? objection_if_stale(evidence, *report) : std::nullopt)
     return objection;
   std::vector<std::string> unmet;
+  unmet.reserve(landing_items.size());
   for (const ItemInfo* item : landing_items) unmet.emplace_back(item->id);
   for (const Item& item : report != nullptr ? report->findings.items : std::vector<Item>()) {
     std::erase(unmet, item.id);

@@ -3,6 +3,7 @@
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome {
 namespace {

@@ -451,6 +451,7 @@ class Verifier {
 
 std::vector<std::string_view> case_names() {
   std::vector<std::string_view> names;
+  names.reserve(call_cases.size());
   for (const CallCase& call_case : call_cases) names.emplace_back(call_case.name);
   return names;
 }

@@ -126,7 +126,8 @@ Result<OwnerMapper::Mapped> OwnerMapper::of(const Entry& entry, const Path& top)
   if (runs_as_its_owners(entry)) {
     const std::string path = display_path(top, entry.path);
     // A program that runs as root already can only lose rights.
-    if ((entry.mode & S_ISUID) != 0 && entry.user.id != 0) uid = unless_it_changes_account(uid, entry.user, users_, path, "setuid");
+    if ((entry.mode & S_ISUID) != 0 && entry.user.id != 0)
+      uid = unless_it_changes_account(uid, entry.user, users_, path, "setuid");
     if ((entry.mode & S_ISGID) != 0)
       gid = unless_it_changes_account(gid, entry.group, groups_, path, "setgid");
   }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ranges>
 
 #include "plugins/data/archive/handlers.h"
 #include "plugins/data/archive/owners.h"
@@ -41,8 +42,7 @@ Status try_on_disk(const Path& dir, const Entry& entry, const OwnerMapper::Mappe
   const Fd file = TRY(nameless_file_near(dir));
   const std::string path = display_path(dir, entry.path);
   if (::fchown(file.get(), mapped.ids.uid, mapped.ids.gid) != 0) return cannot_hold(errno, "owner", path);
-  for (auto next = mapped.xattrs.rbegin(); next != mapped.xattrs.rend(); ++next) {
-    const auto& [name, value] = *next;
+  for (const auto& [name, value] : mapped.xattrs | std::views::reverse) {
     // Only a directory takes a default ACL, but a file system has both kinds or neither.
     const bool is_acl = is_acl_xattr(name);
     if (::fsetxattr(file.get(), is_acl ? access_acl_xattr : name.c_str(), value.data(), value.size(), 0) == 0)

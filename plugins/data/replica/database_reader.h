@@ -6,6 +6,7 @@
 #include "plugins/data/replica/image_scanner.h"
 #include "plugins/data/replica/scratch_copy.h"
 #include "plugins/data/replica/wal/locks.h"
+#include "sdk/cpp/types/lane.h"
 
 namespace rehome::replica {
 

@@ -26,9 +26,9 @@
 #include "plugins/data/replica/handlers.h"
 #include "plugins/data/replica/journal.h"
 #include "plugins/data/replica/wal_commits.h"
+#include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"
-#include "sdk/cpp/hooks/seams.h"
 
 namespace rehome::replica {
 namespace {

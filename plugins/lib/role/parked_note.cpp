@@ -2,13 +2,13 @@
 
 #include <set>
 
+#include "plugins/lib/files/file_times.h"
 #include "plugins/lib/files/tree_walk.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/patterns.h"
-#include "plugins/lib/files/file_times.h"
 
 namespace rehome {
 namespace {
@@ -54,8 +54,8 @@ bool is_late(const Path& file, const struct stat& status, Time copied_at) {
     return false;
   const Time written = Time::of(status.st_mtim);
   if (written > copied_at && written <= Time::now()) return true;
-  // A program can set any modification time, as `cp -p` does, but not the change time or the time of creation.
-  // The change time alone proves nothing, because parking may rename the file.
+  // A program can set any modification time, as `cp -p` does, but not the change time or the time of
+  // creation. The change time alone proves nothing, because parking may rename the file.
   if (Time::of(status.st_ctim) <= copied_at) return false;
   return written > copied_at || birth_of(file, AT_FDCWD, AT_SYMLINK_NOFOLLOW) > copied_at;
 }

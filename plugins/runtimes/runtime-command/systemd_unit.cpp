@@ -67,8 +67,11 @@ bool stays_absent(const Path& path, const Properties& unit, const Instance& inst
   if (!path.is_absolute() || path == launch_file(instance)) return false;
   std::error_code error;
   if (std::filesystem::status(path, error).type() != std::filesystem::file_type::not_found) return false;
+  const auto overlap = [](const Path& one, const Path& other) {
+    return is_within(one, other) || is_within(other, one);
+  };
   for (const Path& dir : {instance.dir, Path(replace_all(instance.app.dir, "{host}", instance.host.str()))}) {
-    if (!dir.empty() && (is_within(path, dir) || is_within(dir, path))) return false;
+    if (!dir.empty() && overlap(path, dir)) return false;
   }
   for (const auto& [property, parent] : {std::pair{"RuntimeDirectory", "/run"},
                                          {"StateDirectory", "/var/lib"},

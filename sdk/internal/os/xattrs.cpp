@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <ranges>
 
 namespace rehome {
 namespace {
@@ -57,8 +58,7 @@ tl::expected<void, int> replace_xattrs(const Path& path, const Xattrs& wanted) {
     }
   }
   // Reverse order sets the `user` namespace first. That needs write permission, which an ACL may take away.
-  for (auto next = missing.rbegin(); next != missing.rend(); ++next) {
-    const auto& [name, value] = *next;
+  for (const auto& [name, value] : missing | std::views::reverse) {
     if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) != 0)
       return tl::unexpected(errno);
   }

@@ -43,7 +43,7 @@ TEST(EnvFormats, AnyOtherFileIsRefusedWithItsLineAndTheFlagAndWithoutTheValue) {
   for (const char* lines : {
            "A=hunter2 #1",
            "A=hunter2 #1\na.b=1",
-           "A=\"hunter2\\n\"",
+           R"(A="hunter2\n")",
            "A=C:\\hunter2",
            "A=${OK}hunter2",
            "A=$OK/hunter2",
@@ -54,7 +54,7 @@ TEST(EnvFormats, AnyOtherFileIsRefusedWithItsLineAndTheFlagAndWithoutTheValue) {
            "A=~/hunter2",
            "A=hunter2; export A",
            "export A=1 B=hunter2",
-           "A={\"hunter2\": \"${HOME}\"}",
+           R"(A={"hunter2": "${HOME}"})",
            // systemd would read these, to no purpose.
            "A: hunter2",
            "[hunter2]",

@@ -110,7 +110,8 @@ export class Starter {
     const {label, path, warning} = modes[mode];
     const what =
         el('p', {}, `To ${box}${plan.bytes > 0 ? `, with about ${size(plan.bytes)}` : ''}. ${warning}`);
-    const notes = plan.notes.length > 0 && el('ul', {}, ...plan.notes.map(note => el('li', {}, quoted(note))));
+    const notes =
+        plan.notes.length > 0 && el('ul', {}, ...plan.notes.map(note => el('li', {}, quoted(note))));
     const details = [
       ...titled('Notes', notes), ...titled('Stubs', stubs(plan.stubs)),
       ...titled('What stays behind', leftBehind(plan.left))

@@ -160,7 +160,7 @@ TEST_F(Verify, ASchemaFromANewerSqliteIsAWarningThatHidesNoDamageElsewhere) {
     write_from_the_future("n");
     EXPECT_THAT(only_warning(), HasSubstr("the newer SQLite 3.999.1"));
   }
-  overwrite(db, 2 * 4096, std::string(4096, '\x55'));
+  overwrite(db, 8192, std::string(4096, '\x55'));
   expect_refused(Integrity::quick);
 }
 
