@@ -269,6 +269,8 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
   const Time now = request.health_only ? Time() : task.now();
   lock.lock();
   if (app.health.epoch() != epoch || !app.health.is_running()) return healthy;
+  // A hung app that is being stopped may pass a check as it ends, by emptying its port's queue.
+  if (healthy && !app.ending_cause.empty()) return healthy;
   app.health.note_check(healthy, now);
   publish(app);
   // The supervisor fires the timers of an app that has become healthy, and pages for one that uses other
