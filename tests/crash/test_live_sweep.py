@@ -99,6 +99,7 @@ def elsewhere():
 
 
 @pytest.mark.long
+@pytest.mark.thorough
 def test_a_move_on_another_file_system_survives_a_crash_amid_its_files(elsewhere, cluster, record_property):
     assert elsewhere.stat().st_dev != cluster.root.stat().st_dev
     swept = Live(cluster, elsewhere)
@@ -106,6 +107,7 @@ def test_a_move_on_another_file_system_survives_a_crash_amid_its_files(elsewhere
           only="apply|assembl|archive|plac|park|reset")
 
 
+@pytest.mark.thorough
 def test_a_move_between_mount_points_survives_a_crash_amid_its_entries(cluster, record_property):
     swept = Live(cluster, mounted=True)
     sweep(swept, record_property, "live move between mount points", swept.move, only="plac|park")
@@ -119,6 +121,7 @@ def test_a_rollback_survives_a_crash_at_every_fault_point(cluster, record_proper
 
 
 @pytest.mark.long
+@pytest.mark.thorough
 def test_going_back_to_the_sealed_copy_survives_a_crash_amid_its_files(cluster, record_property):
     swept = RefusedReturn(cluster)
     sweep(swept, record_property, "refused return", swept.roll_back,

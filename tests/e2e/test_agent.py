@@ -244,6 +244,7 @@ def test_a_program_that_is_not_on_the_targets_path_refuses_the_start(cluster, a,
     assert not b.json("check", status=2)["ok"]
 
 
+@pytest.mark.thorough
 def test_a_copied_data_dir_starts_nothing_until_only_one_copy_is_left(cluster, a, b):
     a.run("instance", "stop", HOST)
     with a.away():

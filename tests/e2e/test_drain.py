@@ -28,6 +28,7 @@ def test_a_cordoned_box_keeps_its_instances_and_takes_no_more(cluster, a, b):
 
 
 @pytest.mark.long
+@pytest.mark.thorough
 def test_a_drain_with_agents_killed_moves_all_but_the_sick_one_and_loses_nothing(cluster, record_property):
     """REHOME_TEST_TENANTS=200 is the full size."""
     count = int(os.environ.get("REHOME_TEST_TENANTS", 10))

@@ -133,6 +133,7 @@ def test_the_default_soak_comes_after_the_pause(cluster, a, b):
 
 
 @pytest.mark.parametrize("way_out", ["mend", "stop"])
+@pytest.mark.thorough
 def test_an_offline_move_does_not_finish_while_the_app_crashes_on_the_target(cluster, a, b, way_out):
     switch = dying_soon(b)
     b.configure(app={"health": {"soak": None}})

@@ -124,6 +124,7 @@ REPAIRS = {
 }
 
 
+@pytest.mark.thorough
 def test_what_is_absent_is_landed_and_what_differs_is_parked_and_landed(cluster, a, b):
     cluster.advance(b, "landed")
     right = facts(b)
@@ -287,6 +288,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.thorough
 def test_a_passing_fault_makes_its_item_wait(cluster, a, b):
     bulk = cluster.root / "bulk"
     b.configure(data_store=str(bulk))

@@ -77,6 +77,7 @@ def test_a_source_serves_again_soon_after_the_targets_agent_has_died_in_the_cut(
     live.assert_only(live.a, [1, 2])
 
 
+@pytest.mark.thorough
 def test_the_app_is_not_stopped_for_a_target_whose_agent_has_died_just_before_the_cut(live):
     live.to_preparing()
     live.b.kill()
@@ -119,6 +120,7 @@ def test_a_cut_that_is_at_work_for_longer_than_a_stall_is_not_given_up(live, sid
 
 
 @pytest.mark.parametrize("silent", ["every request", "writes", "the data store"])
+@pytest.mark.thorough
 def test_a_store_that_stops_answering_before_the_seal_gets_one_deadline_for_all_its_calls(s3, minio, silent):
     cluster = s3(minio, proxy={})
     live = with_default_deadlines(S3Live(cluster))

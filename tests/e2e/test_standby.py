@@ -180,6 +180,7 @@ def test_the_setting_follows_a_move_and_the_old_copy_goes_once_there_is_a_new_on
     until(lambda: not lanes(cluster))
 
 
+@pytest.mark.thorough
 def test_an_export_needs_only_the_store_and_the_key_and_replaces_nothing(cluster):
     a = cluster.box("ie-1").start()
     (cluster.root / "env").write_text("GREETING=hello\n")

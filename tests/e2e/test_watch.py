@@ -80,6 +80,7 @@ def test_a_long_preparation_is_a_warning_only_with_no_usable_round(cluster, live
     assert pager.story() == ([] if has_round else [("no-round", True)])
 
 
+@pytest.mark.thorough
 def test_a_silent_holder_pages_once_across_restarts_and_again_only_if_the_pagers_box_dies(cluster, a, pager):
     a.kill()
     mute = cluster.box("mute", apps=None, moves=IMPATIENT).start()

@@ -60,6 +60,6 @@ def test_the_first_seeds_break_no_promise_and_reach_every_transition(record_prop
 
 @pytest.mark.long
 def test_moves_survive_power_loss_a_full_disk_and_an_io_error_at_a_sample_of_moments(record_property):
-    lines = sim("sweep", 397 if THOROUGH else 997).splitlines()
+    lines = sim("sweep", 397 if THOROUGH else 2003).splitlines()
     assert not [line for line in lines if " at 0 of " in line]
     record_property("figure", "simulator, disk faults: " + lines[-1])
