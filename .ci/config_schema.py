@@ -147,17 +147,53 @@ def plugin() -> Json:
     }, "library")
 
 
+def stub_keys() -> Json:
+    codes = one_of("other", "not_found", "conflict", "invalid", "corrupt", "unavailable", "not_wired",
+                   "cancelled", "forbidden")
+    return {"stub": key(one_of("ok", "wait", "fail", "unknown"), "What it answers."),
+            "result": key({}, "The result of an ok stub."),
+            "code": key(codes, "The code of any other answer.", "other"),
+            "delay": key("duration", "How long the stub takes to answer.")}
+
+
+def entry_map(has_script: bool, has_after: bool) -> Json:
+    """A hook's entry in its long form: a provider, a stub for its first calls, and its extensions."""
+    plugins = [ref("plugin"), ref("timed")]
+    step = list_of({"anyOf": [*plugins, ref("script")]})
+    script = {"exec": key("command", "A program to run."), **listed_variables()}
+    keys = {"plugin": key("plugin", "What serves it."), **(script if has_script else {}), **stub_keys(),
+            "times": key(count(1_000_000), "The stub answers only this many calls."),
+            "timeout": key("duration", "The deadline of each call."),
+            "before": key(step, "Run first, and can make the call wait or fail."),
+            "around": key(list_of({"anyOf": plugins}), "Plugins that call the next provider."),
+            **({"after": key(step, "Run last, and can turn ok into wait or fail.")} if has_after else {})}
+    present = {name: {"required": [name]} for name in ("plugin", "exec", "before", "around", "after")}
+    lasting_stub = {"required": ["stub"], "not": {"required": ["times"]}}
+    providers = [present["plugin"], present["exec"], lasting_stub]
+    keeps = {"not": {"anyOf": providers},
+             "anyOf": [{"required": ["times"]}, present["before"], present["around"], present["after"]]}
+    needs = {**{name: ["stub"] for name in ("result", "code", "delay", "times")},
+             "env": ["exec"], "pass_env": ["exec"]}
+    idle_timeout = {"required": ["stub", "timeout"],
+                    "not": {"anyOf": [{"required": ["times"]}, {"required": ["delay"]}]}}
+    return {**section(keys), "type": "object", "oneOf": [*providers, keeps], "dependencies": needs,
+            "not": idle_timeout}
+
+
 def bindings() -> Json:
     timeout = key("duration", "The deadline of each call.")
     return {
         "off": key({"const": "off"}, "Nothing serves it."),
         "core": key({"const": "core"}, "rehome serves it itself."),
-        "plugins": key({**list_of(ref("plugin")), "uniqueItems": True}, "Each of them is called."),
         "timed": section({"plugin": key("plugin", "What serves it."), "timeout": timeout}, "plugin"),
         "script": section({"exec": key("command", "A program to run."), "timeout": timeout,
                            **listed_variables()}, "exec"),
-        "stub": section({"stub": key(one_of("ok", "wait", "fail"), "What it always answers."),
-                         "result": key({}, "The result of an ok stub.")}, "stub"),
+        "stub": section(stub_keys(), "stub"),
+        "leaf": entry_map(has_script=True, has_after=True),
+        "repeatable": entry_map(has_script=False, has_after=True),
+        "unrepeatable": entry_map(has_script=False, has_after=False),
+        **{f"{form}s": key({**list_of({"anyOf": [ref("plugin"), ref(form)]}), "uniqueItems": True},
+                           "Each of them is called.") for form in ("leaf", "repeatable")},
     }
 
 
@@ -172,9 +208,9 @@ def entries_of(catalogue: list[Json]) -> dict[str, list[Json]]:
 
 def binding_for(name: str, covered: list[Json]) -> str:
     """Names the definition of what an entry may be wired to."""
-    forms = ["off", "plugin", "timed", "stub"]
-    forms += [form for form, trait in [("script", "leaf"), ("plugins", "observer")]
-              if all(trait in hook["traits"] for hook in covered)]
+    shared = set.intersection(*(set(hook["traits"]) for hook in covered))
+    form = next((trait for trait in ("leaf", "repeatable") if trait in shared), "unrepeatable")
+    forms = ["off", "plugin", form] + [f"{form}s"] * ("observer" in shared)
     return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead")))
 
 

@@ -24,6 +24,7 @@ Every hook, with its contract and types. [Configuration](config.md#hooks) says h
 | effect | It changes something durable, so `fault` is called after it. |
 | seam | It serves tests and display. A stub here does not make its caller's answer a stubbed one. |
 | bulk | It takes as long as the data is large, so by default only cancellation ends it early. |
+| repeatable | Its caller can safely try again after it has succeeded, so it takes `after` extensions. |
 
 `[T]` is a list, `{T}` a map from strings, and `T?` may be null. A result must have the **bold** fields, and
 may leave out the rest. Ignore fields that you do not know. A duration is an integer of milliseconds, a time

@@ -139,6 +139,7 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
   // An error is harmless: without this note, the start after a power cut only takes longer.
   static_cast<void>(note_machine(wiring.config()));
   agent->prover_.start();
+  agent->plugin_services_.follow_wiring();
   return agent;
 }
 
@@ -420,6 +421,8 @@ void Agent::apply_reload() {
   // Write the entry now, so that a command which follows the reload sees the new roles.
   static_cast<void>(services_.heartbeat.flush());
   services_.events.on_reload();
+  services_.notices.on_reload();
+  plugin_services_.follow_wiring();
   services_.paging.on_reload();
   rewired_ = true;
   waker_.wake();

@@ -11,6 +11,7 @@
 #include "core/agent/agent_status.h"
 #include "core/agent/check_responder.h"
 #include "core/agent/data_dir_lock.h"
+#include "core/agent/plugin_services.h"
 #include "core/agent/role_runner.h"
 #include "core/agent/service_checker.h"
 #include "core/agent/store_prover.h"
@@ -96,6 +97,7 @@ class Agent {
   std::map<HostName, std::unique_ptr<Host>> hosts_;
   std::map<HostName, Host*> awake_;  // All hosts but those with nothing to do until they are prompted.
   StoreProver prover_{services_.wiring, services_.heartbeat, services_.disk_id};
+  PluginServices plugin_services_{services_.wiring};
   std::jthread watcher_;  // Runs watch_serial().
 };
 

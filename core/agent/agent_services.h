@@ -5,6 +5,7 @@
 #include "core/agent/app_monitor.h"
 #include "core/agent/event_dispatcher.h"
 #include "core/agent/heartbeat.h"
+#include "core/agent/notices.h"
 #include "core/agent/paging.h"
 #include "core/agent/progress_publisher.h"
 #include "core/agent/store_interceptors.h"
@@ -21,6 +22,7 @@ struct AgentServices {
         progress(wiring),
         heartbeat(wiring, id),
         events(wiring),
+        notices(wiring),
         paging(wiring),
         throttle(wiring),
         monitor(wiring, heartbeat, paging) {}
@@ -35,6 +37,7 @@ struct AgentServices {
   ProgressPublisher progress;
   Heartbeat heartbeat;
   EventDispatcher events;
+  Notices notices;
   Paging paging;
   Throttle throttle;
   AppMonitor monitor;

@@ -14,29 +14,11 @@ void EventDispatcher::log_event(const Event& event) {
   waker_.wake();
 }
 
-void EventDispatcher::notify(const Hook<MoveMoment>& observer, const MoveMoment& moment) {
-  const Lock lock(mutex_);
-  moments_.emplace_back(&observer, moment);
-  waker_.wake();
-}
-
-EventDispatcher::Moments EventDispatcher::take_moments() {
-  const Lock lock(mutex_);
-  return std::exchange(moments_, {});
-}
-
-bool EventDispatcher::call_observers(Task& task) {
-  for (const auto& [observer, moment] : take_moments()) {
-    const Status heard = task.call_if_wired(*observer, moment);
-    if (!heard) task.log(Level::warning, text("{}: {}: {}", moment.host, observer->name, heard.error()));
-  }
-  return flush_events(task, Disk(task.wiring().config().box.data_dir));
-}
-
 void EventDispatcher::deliver(const std::stop_token& stop) {
+  const Disk disk(wiring_.current()->config().box.data_dir);
   Backoff backoff(1s, 1min);
   while (!stop.stop_requested()) {
-    const bool delivered = call_observers(ScopedTask(wiring_, stop).task());
+    const bool delivered = flush_events(ScopedTask(wiring_, stop).task(), disk);
     if (delivered) backoff.reset();
     // Commands also leave events in the outbox, and cannot wake this thread.
     waker_.sleep(stop, delivered ? wiring_.current()->config().moves.heartbeat : backoff.next());

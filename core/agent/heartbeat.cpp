@@ -8,6 +8,7 @@
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
 #include "core/host/arming.h"
+#include "core/protocol/move_steps.h"
 #include "core/protocol/store_proof.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/disk.h"
@@ -57,7 +58,9 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
           free_bytes_at(place) - config.box.reserve_bytes,
           app.selection.exclude,
           app.outside,
-          app.health.soak};
+          app.health.soak,
+          app.runtime,
+          app.items};
 }
 
 // Whether the change must be published at once. A change of size alone can wait for the next heartbeat.
@@ -151,6 +154,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   }
   entry.roles = arming_of_roles(task.wiring());
   entry.stubs = stubs_of(task.wiring());
+  entry.wiring = wiring_to_publish(task.wiring());
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.answers_dry_runs = true;
   entry.proves_store = can_prove_store(task, config.box);

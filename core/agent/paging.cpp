@@ -13,11 +13,11 @@ constexpr Duration pace_without_disk = 1s;
 
 // Whether a reload left the pager as it was. The two wirings share each plugin whose entry is unchanged.
 bool is_same_pager(const Wiring& old, const Wiring& now, const std::string& pager) {
-  if (std::ranges::count(now.observers_of(hooks::page), pager) == 0) return false;
-  const Binding& before = *old.binding(hooks::page.name);
-  const Binding& after = *now.binding(hooks::page.name);
-  return before.command == after.command && before.timeout == after.timeout &&
-         (before.kind != Binding::Kind::plugins || &old.plugin(pager) == &now.plugin(pager));
+  const Binding* before = old.observer_binding(hooks::page, pager);
+  const Binding* after = now.observer_binding(hooks::page, pager);
+  return before != nullptr && after != nullptr && before->command == after->command &&
+         before->timeout == after->timeout &&
+         (before->kind != Binding::Kind::plugins || &old.plugin(pager) == &now.plugin(pager));
 }
 
 }  // namespace
@@ -161,7 +161,8 @@ void Paging::send_all_due(const std::string& pager, const std::stop_token& stop)
     if (!attempt) return;
     static_cast<void>(task.fault_point("core.page.attempt"));
     Task call(task.wiring(), stop);
-    const Result<Value> answer = task.wiring().ask_observer(call, hooks::page, pager, encode(attempt->page));
+    const Result<Value> answer =
+        task.wiring().ask_observer(call, hooks::page, pager, encode(attempt->page)).result;
     static_cast<void>(task.fault_point("core.page.sent"));
     outbox_.end_attempt(task, *attempt, answer.map(parse_receipt), task.now());
     if (answer) continue;

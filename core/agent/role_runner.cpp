@@ -108,6 +108,7 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   TRY(load_record(task, how == Next::read));
   if (!cursor_.record()) return Next::rest;
   const Record record = *cursor_.record();
+  task.set_subject({host_.str(), record.app.str(), record.move ? record.move->id.str() : ""});
   const std::vector<AssignedRole> roles = assigned_roles(record, box_);
   TRY(reporter_.switch_to(task, roles.empty() ? "" : operation_of(record)));
   active_ = !roles.empty();
@@ -310,8 +311,9 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   if (!is_new_phase) return;
   task.log(Level::info, text("{}: {} is {} in {}", host_, report.role, phase, report.operation));
   if (phase == Phase::opened || phase == Phase::recovered) {
-    services_.events.notify(phase == Phase::opened ? hooks::after_open : hooks::after_rollback,
-                            moment_of(record, request.instance, box_));
+    // This comes before the report is stored, so after a crash the phase is new again.
+    services_.notices.add(task, phase == Phase::opened ? hooks::after_open : hooks::after_rollback,
+                          moment_of(record, request.instance, box_));
   }
 }
 

@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include "core/config/config.h"
-#include "core/host/wiring.h"
-#include "sdk/cpp/hooks/catalogue.h"
+#include "core/host/outline.h"
 #include "sdk/cpp/hooks/copies.h"
 
 namespace rehome {
@@ -33,21 +32,9 @@ struct WiringNote {
   REHOME_FIELDS(move, wirings)
 };
 
-std::string describe(const Binding& binding) {
-  if (binding.kind == Binding::Kind::stub) return text("stub: {}", binding.stub_outcome);
-  return binding.kind == Binding::Kind::script ? text("exec: {}", binding.command.front())
-                                               : join(binding.plugins);
-}
-
-NotedWiring describe(const Wiring& wiring) {
+NotedWiring note_of(const Wiring& wiring) {
   NotedWiring noted{.version = release_version()};
-  for (const CataloguedHook& hook : catalogue()) {
-    if (wiring.is_wired(hook.name)) noted.hooks[hook.name] = provider_of(wiring, hook.name);
-  }
-  for (const auto& [name, item] : wiring.config().items) {
-    noted.hooks["item.seal " + name] = describe(item.seal);
-    noted.hooks["item.land " + name] = describe(item.land);
-  }
+  for (const auto& [hook, wired] : wiring_of_all(wiring)) noted.hooks[hook] = describe(wired);
   for (const auto& [name, entry] : wiring.config().plugins) {
     if (!is_spare_store_plugin(wiring.config(), name))
       noted.plugins[name] = {entry.library, wiring.plugin(name).digest()};
@@ -57,14 +44,10 @@ NotedWiring describe(const Wiring& wiring) {
 
 }  // namespace
 
-std::string provider_of(const Wiring& wiring, const char* hook) {
-  return wiring.is_wired(hook) ? describe(*wiring.binding(hook)) : "off";
-}
-
 Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move) {
   const Path file = disk.journal(host, move.str(), note_name);
   WiringNote note = TRY(load_document<WiringNote>(file)).value_or(WiringNote{move});
-  NotedWiring noted = describe(task.wiring());
+  NotedWiring noted = note_of(task.wiring());
   if (!note.wirings.empty()) {
     noted.from = note.wirings.back().from;
     if (encode(noted) == encode(note.wirings.back())) return {};

@@ -8,9 +8,6 @@
 
 namespace rehome {
 
-// Describes what serves the hook: "off", the names of plugins, "stub: ok" or "exec: PROGRAM".
-std::string provider_of(const Wiring& wiring, const char* hook);
-
 // Appends the task's wiring to the move's note, unless it equals the last entry. Durable on return.
 Status note_wiring(Task& task, const Disk& disk, const HostName& host, const MoveId& move);
 bool has_wiring_note(const Disk& disk, const HostName& host, const MoveId& move);

@@ -174,10 +174,20 @@ tl::expected<Config, Problems> load_config(const Path& file, const Installation&
   return loaded;
 }
 
+std::vector<const Binding*> Binding::parts() const {
+  std::vector<const Binding*> all{this};
+  for (const std::vector<Binding>* list : {&members, &before, &around, &after}) {
+    for (const Binding& part : *list) all.push_back(&part);
+  }
+  return all;
+}
+
 std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Config& config) {
   std::vector<std::pair<std::string_view, const Binding*>> all;
   all.reserve(config.hooks.size() + 2 * config.items.size());
-  for (const auto& [hook, binding] : config.hooks) all.emplace_back(hook, &binding);
+  for (const auto& [hook, binding] : config.hooks) {
+    for (const Binding* part : binding.parts()) all.emplace_back(hook, part);
+  }
   for (const auto& [name, item] : config.items) {
     all.emplace_back(hooks::item_seal.name, &item.seal);
     all.emplace_back(hooks::item_land.name, &item.land);

@@ -47,18 +47,38 @@ struct PluginEntry {
   ListedVariables variables;
 };
 
-// What serves a hook: one entry under `hooks:`, or the `seal` or `land` of an entry under `items:`.
+// What serves a hook: one entry under `hooks:`, or the `seal` or `land` of an entry under `items:`. The parts
+// of an entry, such as its extensions, are bindings too.
 struct Binding {
-  enum class Kind { off, plugins, stub, script };
+  // A `list` is an observer's, and has a binding for each provider. A list of bare names is `plugins`
+  // instead.
+  enum class Kind { off, plugins, stub, script, list };
   Kind kind = Kind::off;
   std::vector<std::string> plugins;  // Keys of Config::plugins, or `core_provider`.
   Outcome stub_outcome = Outcome::ok;
   Value stub_result;
+  Code stub_code = Code::other;
+  Duration stub_delay = 0ms;
+  int64_t stub_times = 0;            // For an `interim` stub: how many calls it answers.
   std::vector<std::string> command;  // A script's program and arguments.
   std::optional<Duration> timeout;   // If unset, the hook's default applies.
   Origin origin;
   bool by_group = false;      // The entry named the hook's group, not the hook.
   ListedVariables variables;  // The environment of a script.
+
+  std::vector<Binding> members;  // Of a `list`.
+  std::vector<Binding>
+      interim;  // At most one: a stub that answers the first calls in place of this provider.
+  // At most one: the default wiring's binding that this plugin replaces, and reaches with `next`.
+  std::vector<Binding> replaced;
+  // The extensions, in the order in which they are called. Each is one script or one plugin.
+  std::vector<Binding> before;
+  std::vector<Binding> around;
+  std::vector<Binding> after;
+
+  bool is_extended() const { return !before.empty() || !around.empty() || !after.empty(); }
+  // Returns this binding, its members and its extensions.
+  std::vector<const Binding*> parts() const;
 };
 
 // One entry under `items:`. `seal` reads the item on the source, and `land` installs it on the target.
@@ -138,8 +158,8 @@ using Problems = std::vector<std::string>;
 // writes nothing, reads no secret and loads no plugin.
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
 
-// Returns each binding under `hooks:` and then under `items:`, with its hook's name. They point into
-// `config`.
+// Returns the parts of each binding under `hooks:` and then under `items:`, with their hook's name. They
+// point into `config`.
 std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Config& config);
 // Returns true if a plugin's `library` is written as a path, and false if it is a bundled plugin's name.
 bool is_library_path(std::string_view written);

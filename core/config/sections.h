@@ -22,7 +22,11 @@ class WiringReader {
  private:
   void read_plugin(const Setting& entry);
   void read_hooks(const Setting& hooks);
+  void apply_entry(const Setting& hooks, const Setting& entry, Binding binding);
+  std::optional<Binding> read_part(const Setting& item);
   std::optional<Binding> read_binding(const Setting& entry);
+  bool read_list(const Setting& entry, Binding& binding);
+  bool read_extensions(const Setting& list, bool takes_scripts, std::vector<Binding>& extensions);
   Binding read_item_binding(const Setting& setting, const HookInfo& hook);
   bool read_providers(const std::vector<Setting>& names, Binding& binding);
   bool read_binding_map(const Setting& entry, Binding& binding);
@@ -37,6 +41,12 @@ inline bool is_ok_stub(const Binding& binding) {
 }
 // Returns a message if `binding` is an `ok` stub whose `result` is not a valid answer of the hook.
 std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding);
+
+// Returns the binding of `hook` once `entry` is laid over what it had so far. An entry of the kind `off` that
+// has extensions or an interim stub keeps the earlier provider. Fails with the reason if the hook cannot be
+// wired like that.
+Result<Binding> lay_over(const Config& config, const HookInfo& hook, const Binding& earlier,
+                         const Binding& entry);
 
 // Returns true if `node` is {env: NAME} or {file: PATH}, which stands for a secret.
 bool is_secret_reference(const Node& node);

@@ -4,7 +4,6 @@
 #include "core/config/sections.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/observers.h"
-#include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/types/report.h"
 
 namespace rehome::config {
@@ -46,36 +45,37 @@ Choices hooks_and_groups() {
   return names;
 }
 
-// Returns why `binding` cannot serve `hook`, or nothing if it can.
-std::optional<std::string> binding_problem(const CataloguedHook& hook, const Setting& entry,
-                                           const Binding& binding, bool allow_unsafe_stubs) {
-  if (hook.group() == "item") return "this hook is wired for each item, under 'items'";
-  if (entry.is(Node::Kind::list) && !hook.is(trait::observer)) {
-    return text("{} takes one provider, not a list", hook.name);
-  }
-  const bool names_core = std::count(binding.plugins.begin(), binding.plugins.end(), core_provider) > 0;
-  const std::string_view name = hook.name;
-  if (names_core && name != hooks::progress.name && name != hooks::read_ahead.name) {
-    return text("'core' serves only {} and {}; name a plugin", hooks::progress.name, hooks::read_ahead.name);
-  }
-  if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
-    return text("a script cannot serve {}, which is not a leaf hook; name a plugin", hook.name);
-  }
-  if (is_ok_stub(binding) && hook.is(trait::safety) && !allow_unsafe_stubs) {
-    return text(
-        "{} is a safety hook, and a stub that succeeds can lose data; that needs 'allow_unsafe_stubs: true'",
-        hook.name);
-  }
-  return stub_result_problem(hook, binding);
+// The keys of a stub in a hook's entry.
+struct StubKeys {
+  Setting stub, result, code, delay, times;
+};
+
+bool read_stub(const StubKeys& keys, Binding& binding) {
+  binding.kind = Binding::Kind::stub;
+  if (keys.result.present()) binding.stub_result = value_of(keys.result.node());
+  keys.delay.read(binding.stub_delay);
+  keys.times.read(binding.stub_times, 1, 1'000'000);
+  keys.code.read(binding.stub_code);
+  if (!keys.stub.read(binding.stub_outcome)) return false;
+  if (binding.stub_outcome == Outcome::ok && keys.code.present())
+    return keys.code.complain("an ok answer has no code; remove this key");
+  return true;
 }
 
-bool read_stub(const Setting& stub, const Setting& result, Binding& binding) {
-  constexpr std::array outcomes{Outcome::ok, Outcome::wait, Outcome::fail};
-  binding.kind = Binding::Kind::stub;
-  if (result.present()) binding.stub_result = value_of(result.node());
-  const std::optional<size_t> chosen = stub.choose({"ok", "wait", "fail"});
-  if (chosen) binding.stub_outcome = outcomes.at(*chosen);
-  return chosen.has_value();
+void complain_of_stray_keys(const StubKeys& keys) {
+  if (keys.stub.present()) return;
+  if (keys.result.present()) keys.result.complain("only a stub has a result; remove this key");
+  for (const Setting* key : {&keys.code, &keys.delay, &keys.times}) {
+    if (key->present()) key->complain("only a stub has this key; add 'stub', or remove it");
+  }
+}
+
+// Returns whether a hook's entry replaces the provider, and does not merely extend it or stub its first
+// calls.
+bool names_provider(const Setting& entry) {
+  if (!entry.is(Node::Kind::map)) return entry.present();
+  return entry.child("plugin").present() || entry.child("exec").present() ||
+         (entry.child("stub").present() && !entry.child("times").present());
 }
 
 bool read_script(const Setting& exec, Binding& binding) {
@@ -130,13 +130,6 @@ bool is_secret_reference(const Node& node) {
   if (node.kind != Node::Kind::map || node.items.size() != 1) return false;
   const Node& only = node.items.front();
   return (only.key == "env" || only.key == "file") && only.kind == Node::Kind::scalar;
-}
-
-std::optional<std::string> stub_result_problem(const HookInfo& hook, const Binding& binding) {
-  const Status fits =
-      is_ok_stub(binding) ? find_hook(hook.name)->check_answer(binding.stub_result) : Status();
-  if (fits) return std::nullopt;
-  return text("the stub's 'result' is not an answer that {} may give: {}", hook.name, fits.error().reason);
 }
 
 std::set<std::string, std::less<>> read_trace(const Setting& trace) {
@@ -202,21 +195,47 @@ bool WiringReader::read_plugin_name(const Setting& setting, std::string& out) {
 
 void WiringReader::read_hooks(const Setting& hooks) {
   const Choices valid = hooks_and_groups();
+  std::vector<std::pair<Setting, Binding>> entries;
   for (const Setting& entry : hooks.entries()) {
     const std::string& name = entry.node().key;
     if (std::count(valid.begin(), valid.end(), name) == 0)
       entry.complain("unknown hook; " + suggest(name, valid));
-    std::optional<Binding> binding = read_binding(entry);
-    if (!binding) continue;
-    for (const CataloguedHook& hook : catalogue()) {
-      binding->by_group = hook.name != name;
-      if (binding->by_group && (hook.group() != name || hooks.child(hook.name).present())) continue;
-      if (const auto why = binding_problem(hook, entry, *binding, config_.allow_unsafe_stubs)) {
-        entry.complain(*why);
-        break;
-      }
-      config_.hooks[hook.name] = *binding;
+    if (std::optional<Binding> binding = read_binding(entry))
+      entries.emplace_back(entry, std::move(*binding));
+  }
+  // A hook's own entry is laid over its group's, wherever the two are in the file.
+  std::ranges::stable_partition(
+      entries, [](const auto& each) { return each.first.node().key.find('.') == std::string::npos; });
+  for (const auto& [entry, binding] : entries) apply_entry(hooks, entry, binding);
+}
+
+void WiringReader::apply_entry(const Setting& hooks, const Setting& entry, Binding binding) {
+  const std::string& name = entry.node().key;
+  for (const CataloguedHook& hook : catalogue()) {
+    binding.by_group = hook.name != name;
+    if (binding.by_group && hook.group() != name) continue;
+    if (entry.is(Node::Kind::list) && !hook.is(trait::observer)) {
+      entry.complain(text("{} takes one provider, not a list", hook.name));
+      return;
     }
+    Binding laid = binding;
+    // The group's provider need not suit a hook that names its own.
+    if (binding.by_group && names_provider(hooks.child(hook.name))) {
+      laid = {.origin = binding.origin,
+              .by_group = true,
+              .before = binding.before,
+              .around = binding.around,
+              .after = binding.after};
+      if (!laid.is_extended()) continue;
+    }
+    const auto earlier = config_.hooks.find(hook.name);
+    Result<Binding> whole =
+        lay_over(config_, hook, earlier != config_.hooks.end() ? earlier->second : Binding(), laid);
+    if (!whole) {
+      entry.complain(whole.error().reason);
+      return;
+    }
+    config_.hooks[hook.name] = std::move(*whole);
   }
 }
 
@@ -227,10 +246,59 @@ std::optional<Binding> WiringReader::read_binding(const Setting& entry) {
     good = entry.expected("a plugin's name, off, {stub: ...} or {exec: [...]}");
   } else if (entry.is(Node::Kind::map)) {
     good = read_binding_map(entry, binding);
+  } else if (entry.is(Node::Kind::list)) {
+    good = read_list(entry, binding);
   } else if (entry.node().text != off) {
-    good = read_providers(entry.is(Node::Kind::list) ? entry.items() : std::vector{entry}, binding);
+    good = read_providers({entry}, binding);
   }
   return good ? std::optional(std::move(binding)) : std::nullopt;
+}
+
+// Reads one item of a list of observers or of extensions.
+std::optional<Binding> WiringReader::read_part(const Setting& item) {
+  if (item.is(Node::Kind::list) || item.node().text == off) {
+    item.expected("a plugin's name, {plugin: NAME} or {exec: [...]}");
+    return std::nullopt;
+  }
+  std::optional<Binding> part = read_binding(item);
+  if (!part || (part->kind != Binding::Kind::off && !part->is_extended())) return part;
+  item.complain("an item of a list names one provider, and has no 'before', 'around' or 'after' of its own");
+  return std::nullopt;
+}
+
+bool WiringReader::read_list(const Setting& entry, Binding& binding) {
+  const std::vector<Setting> items = entry.items();
+  if (std::ranges::none_of(items, [](const Setting& item) { return item.is(Node::Kind::map); }))
+    return read_providers(items, binding);
+  binding.kind = Binding::Kind::list;
+  std::set<std::vector<std::string>> listed;
+  for (const Setting& item : items) {
+    std::optional<Binding> member = read_part(item);
+    if (!member) continue;
+    if (!member->plugins.empty() && !listed.insert(member->plugins).second) {
+      item.complain(text("{} is listed twice; keep one", shown(member->plugins.front())));
+    } else {
+      binding.members.push_back(std::move(*member));
+    }
+  }
+  return binding.members.size() == items.size();
+}
+
+bool WiringReader::read_extensions(const Setting& list, bool takes_scripts,
+                                   std::vector<Binding>& extensions) {
+  const std::vector<Setting> items = list.items();
+  for (const Setting& item : items) {
+    std::optional<Binding> part = read_part(item);
+    if (!part) continue;
+    if (part->kind == Binding::Kind::stub || !part->interim.empty() || item.node().text == core_provider) {
+      item.complain("an extension is a plugin or a script");
+    } else if (part->kind == Binding::Kind::script && !takes_scripts) {
+      item.complain("only a plugin can call the next provider; put the script under 'before' or 'after'");
+    } else {
+      extensions.push_back(std::move(*part));
+    }
+  }
+  return extensions.size() == items.size();
 }
 
 bool WiringReader::read_providers(const std::vector<Setting>& names, Binding& binding) {
@@ -250,8 +318,8 @@ bool WiringReader::read_providers(const std::vector<Setting>& names, Binding& bi
 
 bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
   Section section(entry);
-  const Setting stub = section["stub"];
-  const Setting result = section["result"];
+  const StubKeys keys{section["stub"], section["result"], section["code"], section["delay"],
+                      section["times"]};
   const Setting exec = section["exec"];
   const Setting plugin = section["plugin"];
   const Setting timeout = section["timeout"];
@@ -263,14 +331,24 @@ bool WiringReader::read_binding_map(const Setting& entry, Binding& binding) {
       listing->complain("only a script has this key here; a plugin's goes in its entry under 'plugins'");
   }
   if (Duration limit{}; timeout.read(limit)) binding.timeout = limit;
-  if (stub.present() && timeout.present()) timeout.complain("a stub answers at once; remove this key");
-  if (!stub.present() && result.present()) result.complain("only a stub has a result; remove this key");
-  const std::array given{stub.present(), exec.present(), plugin.present()};
-  if (std::count(given.begin(), given.end(), true) != 1) {
+  const std::array extended{read_extensions(section["before"], true, binding.before),
+                            read_extensions(section["around"], false, binding.around),
+                            read_extensions(section["after"], true, binding.after)};
+  if (std::ranges::count(extended, false) > 0) return false;
+
+  const bool is_interim = keys.stub.present() && keys.times.present();
+  const bool is_stub = keys.stub.present() && !is_interim;
+  if (is_stub && timeout.present() && !keys.delay.present())
+    timeout.complain("a stub answers at once; remove this key");
+  complain_of_stray_keys(keys);
+  const auto given = std::ranges::count(std::array{is_stub, exec.present(), plugin.present()}, true);
+  if (given > 1 || (given == 0 && !is_interim && !binding.is_extended()))
     return entry.complain("it needs exactly one of 'stub', 'exec' and 'plugin'");
-  }
-  if (stub.present()) return read_stub(stub, result, binding);
-  return exec.present() ? read_script(exec, binding) : read_providers({plugin}, binding);
+  if (is_interim && !read_stub(keys, binding.interim.emplace_back(Binding{.origin = entry.origin()})))
+    return false;
+  if (is_stub) return read_stub(keys, binding);
+  if (exec.present()) return read_script(exec, binding);
+  return !plugin.present() || read_providers({plugin}, binding);
 }
 
 Binding WiringReader::read_item_binding(const Setting& setting, const HookInfo& hook) {
@@ -280,6 +358,8 @@ Binding WiringReader::read_item_binding(const Setting& setting, const HookInfo& 
     return {};
   }
   Binding binding = read_binding(setting).value_or(Binding());
+  if (binding.is_extended() || !binding.interim.empty())
+    setting.complain("an item's hook takes no extension and no 'times'");
   if (const auto why = stub_result_problem(hook, binding)) setting.complain(*why);
   return binding;
 }

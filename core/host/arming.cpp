@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/config/sections.h"
+#include "core/host/extended_call.h"
 #include "core/host/plugin_config.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/observers.h"
@@ -16,42 +17,129 @@
 namespace rehome {
 namespace {
 
-// Follows the `needs` and `can_use` lists from one hook through its providers, and collects the missing
-// hooks.
+// Returns why a plugin that has started cannot take its place in `whole`, or "" if it can.
+std::string misplacement(Plugin& plugin, std::string_view hook, const Binding& whole, const Binding& part) {
+  const bool is_around =
+      std::ranges::any_of(whole.around, [&](const Binding& each) { return &each == &part; });
+  if (is_around && !plugin.wraps())
+    return text(
+        "plugin {} does not declare REHOME_WRAPS, so it cannot be wired around {}; put it under 'before' or "
+        "'after'",
+        plugin.name(), hook);
+  if (!is_around && plugin.wraps() && part.replaced.empty())
+    return text("plugin {} calls the next provider of {}, and there is none here; put it under 'around'",
+                plugin.name(), hook);
+  return "";
+}
+
+// Follows the `needs` and `can_use` lists from one hook through its providers and extensions, and collects
+// the missing hooks.
 class NeedsWalk {
  public:
   explicit NeedsWalk(const Wiring& wiring) : wiring_(wiring) {}
 
   void need(std::string_view hook) {
     if (!seen_.insert(hook).second) return;
-    if (!wiring_.is_wired(hook) || !check_secrets_of(wiring_.binding(hook)->variables)) {
+    if (!wiring_.is_wired(hook)) {
       missing_.insert(hook);
       return;
     }
-    for (const std::string& name : wiring_.binding(hook)->plugins) {
-      if (name != core_provider) follow(hook, wiring_.plugin(name).provided(hook));
+    const Binding& whole = *wiring_.binding(hook);
+    for (const Binding* part : whole.parts()) {
+      if (part == &whole || extends(wiring_, *part, hook)) follow(hook, whole, *part);
     }
   }
 
   std::vector<std::string> missing() const { return {missing_.begin(), missing_.end()}; }
   bool has_reached(std::string_view hook) const { return seen_.contains(hook); }
 
- private:
-  void follow(std::string_view hook, const OfferedHook* provided) {
-    if (provided == nullptr) {
-      missing_.insert(hook);
-      return;
+  // Returns hooks of which each needs the next, and whose last is the first again. It is empty if there are
+  // none.
+  std::vector<std::string_view> circle() const {
+    std::vector<std::string_view> path;
+    std::unordered_set<std::string_view> cleared;
+    for (const auto& [hook, needed] : needs_) {
+      if (leads_to_circle(hook, path, cleared)) break;
     }
-    for (const std::string& needed : provided->needs) need(needed);
-    for (const std::string& usable : provided->can_use) {
+    return path;
+  }
+
+ private:
+  void follow(std::string_view hook, const Binding& whole, const Binding& part) {
+    if (!check_secrets_of(part.variables)) missing_.insert(hook);
+    for (const std::string& name : part.plugins) {
+      if (name == core_provider) continue;
+      Plugin& plugin = wiring_.plugin(name);
+      const OfferedHook* provided = plugin.provided(hook);
+      if (provided == nullptr || !misplacement(plugin, hook, whole, part).empty()) {
+        missing_.insert(hook);
+        continue;
+      }
+      const bool calls_itself =
+          find_hook(hook)->is(trait::role) && std::ranges::count(provided->needs, hook) > 0;
+      const bool has_next = !part.replaced.empty() || plugin.wraps();
+      if (!part.replaced.empty() && (plugin.wraps() || calls_itself))
+        follow(hook, whole, part.replaced.front());
+      follow(hook, *provided, calls_itself && has_next);
+    }
+  }
+
+  void follow(std::string_view hook, const OfferedHook& provided, bool reaches_next) {
+    for (const std::string& needed : provided.needs) {
+      // One store may rest on another, under another URL.
+      const bool is_layered = hook.starts_with("store.") && needed.starts_with("store.");
+      if (!is_layered && !(reaches_next && needed == hook)) needs_[hook].push_back(needed);
+      need(needed);
+    }
+    for (const std::string& usable : provided.can_use) {
       if (wiring_.is_wired(usable) && !find_hook(usable)->is(trait::observer)) need(usable);
     }
+  }
+
+  bool leads_to_circle(std::string_view hook, std::vector<std::string_view>& path,
+                       std::unordered_set<std::string_view>& cleared) const {
+    if (const auto first = std::ranges::find(path, hook); first != path.end()) {
+      path.erase(path.begin(), first);
+      path.push_back(hook);
+      return true;
+    }
+    const auto found = needs_.find(hook);
+    if (found == needs_.end() || cleared.contains(hook)) return false;
+    path.push_back(hook);
+    for (const std::string_view needed : found->second) {
+      if (leads_to_circle(needed, path, cleared)) return true;
+    }
+    path.pop_back();
+    cleared.insert(hook);
+    return false;
   }
 
   const Wiring& wiring_;
   std::unordered_set<std::string_view> seen_;
   std::set<std::string_view> missing_;
+  std::map<std::string_view, std::vector<std::string_view>> needs_;
 };
+
+Problems misplaced_plugins(const Wiring& wiring, std::string_view hook, const Binding& whole) {
+  Problems problems;
+  for (const Binding* part : whole.parts()) {
+    for (const std::string& name : part->plugins) {
+      if (name == core_provider || wiring.plugin(name).provided(hook) == nullptr) continue;
+      if (const std::string why = misplacement(wiring.plugin(name), hook, whole, *part); !why.empty())
+        problems.push_back(text("{}: {}", part->origin, why));
+    }
+  }
+  return problems;
+}
+
+Problems circular_wiring(const Wiring& wiring) {
+  NeedsWalk walk(wiring);
+  for (const auto& [hook, binding] : wiring.config().hooks) walk.need(hook);
+  const std::vector<std::string_view> circle = walk.circle();
+  if (circle.empty()) return {};
+  return {text("{}: the wiring is circular: {}; wire one of them to a plugin that does not need the next",
+               wiring.config().file, join(circle, " needs "))};
+}
 
 // Returns a problem for each of the binding's plugins that has started but does not provide the hook.
 Problems unserved_problems(const Wiring& wiring, std::string_view hook, const Binding& binding) {
@@ -137,6 +225,12 @@ FleetStub describe_hook_stub(const Wiring& wiring, const CataloguedHook& hook, c
   FleetStub found{{config.box.name, hook.name, "", binding.stub_outcome}};
   if (is_only_for_builds(hook))
     found.apps = apps_where(config, [](const App& app) { return app.builds.has_value(); });
+  if (binding.stub_times > 0) {
+    found.stub.effect =
+        text("for the first {} calls only, {}", binding.stub_times,
+             binding.stub_outcome == Outcome::ok ? effect_of_ok(hook) : "the call does not succeed");
+    return found;
+  }
   if (binding.stub_outcome != Outcome::ok) {
     found.stalls = roles_that_need(wiring, hook.name);
     found.stub.effect = effect_of_refusal(found.stalls);
@@ -179,7 +273,10 @@ FleetStub describe_item_stub(const Config& config, const std::string& name, cons
 RoleState arming_of(const Wiring& wiring, const HookInfo& role) {
   NeedsWalk walk(wiring);
   walk.need(role.name);
-  return {walk.missing().empty(), walk.missing()};
+  std::vector<std::string> missing = walk.missing();
+  if (const std::vector<std::string_view> circle = walk.circle(); !circle.empty())
+    missing.push_back(text("{} (wired in a circle)", circle.front()));
+  return {missing.empty(), missing};
 }
 
 std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
@@ -225,14 +322,20 @@ std::optional<std::string_view> unserved_entry(std::string_view hook, const Bind
   return group;
 }
 
+std::set<std::string> plugins_in_use(const Config& config) {
+  std::set<std::string> names;
+  for (const auto& [hook, binding] : all_bindings(config))
+    names.insert(binding->plugins.begin(), binding->plugins.end());
+  names.erase(core_provider);
+  for (const auto& [name, entry] : config.plugins) {
+    if (entry.origin.file == config.file) names.insert(name);
+  }
+  return names;
+}
+
 Problems wiring_problems(const Wiring& wiring) {
   const auto bindings = all_bindings(wiring.config());
-  std::set<std::string> names;
-  for (const auto& [hook, binding] : bindings) names.insert(binding->plugins.begin(), binding->plugins.end());
-  names.erase(core_provider);
-  for (const auto& [name, entry] : wiring.config().plugins) {
-    if (entry.origin.file == wiring.config().file) names.insert(name);
-  }
+  const std::set<std::string> names = plugins_in_use(wiring.config());
   // Start them in parallel, so that several that hang cost no more time than one.
   for (const std::string& name : names) wiring.plugin(name).begin();
 
@@ -250,6 +353,10 @@ Problems wiring_problems(const Wiring& wiring) {
   for (const auto& [hook, binding] : bindings) {
     for (const std::string& problem : unserved_problems(wiring, hook, *binding)) note(problem);
   }
+  for (const auto& [hook, binding] : wiring.config().hooks) {
+    for (const std::string& problem : misplaced_plugins(wiring, hook, binding)) note(problem);
+  }
+  for (const std::string& problem : circular_wiring(wiring)) note(problem);
   return problems;
 }
 
@@ -258,8 +365,11 @@ std::vector<FleetStub> stubs_of(const Wiring& wiring) {
   std::vector<FleetStub> stubs;
   for (const CataloguedHook& hook : catalogue()) {
     const Binding* binding = wiring.binding(hook.name);
-    if (binding != nullptr && binding->kind == Binding::Kind::stub)
-      stubs.push_back(describe_hook_stub(wiring, hook, *binding));
+    if (binding == nullptr) continue;
+    for (const Binding* part : binding->parts()) {
+      if (part->kind == Binding::Kind::stub) stubs.push_back(describe_hook_stub(wiring, hook, *part));
+      for (const Binding& stub : part->interim) stubs.push_back(describe_hook_stub(wiring, hook, stub));
+    }
   }
   for (const auto& [name, item] : config.items) {
     if (item.seal.kind == Binding::Kind::stub)

@@ -32,8 +32,11 @@ std::string problem_with_runtime(const Wiring& wiring, const App& app);
 std::optional<std::string_view> unserved_entry(std::string_view hook, const Binding& binding,
                                                const std::function<bool(std::string_view)>& provides);
 
-// Starts every plugin that is wired or that the box's config lists. Returns a message for each plugin or
-// script that cannot serve.
+// Returns the names of the plugins that are wired or that the box's config lists.
+std::set<std::string> plugins_in_use(const Config& config);
+
+// Starts every plugin in use. Returns a message for each plugin or
+// script that cannot serve, and for hooks that need each other in a circle.
 Problems wiring_problems(const Wiring& wiring);
 
 // Returns the box's stubs, each with its effect on a move: first those under `hooks:`, in the catalogue's

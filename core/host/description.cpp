@@ -70,7 +70,8 @@ OrDefect<> check_hook_struct(const rehome_plugin& plugin, const rehome_hook& hoo
   if (hook.name == nullptr || hook.handle == nullptr)
     return defect(incomplete_hook, "a hook lacks a name or a handler; give it both");
   const CataloguedHook* known = find_hook(hook.name);
-  const bool calls_overlap = known != nullptr && (known->is(trait::role) || known->group() == "store");
+  const bool calls_overlap = known != nullptr ? known->is(trait::role) || known->group() == "store"
+                                              : std::string_view(hook.name) == any_hook;
   if (calls_overlap && (plugin.flags & REHOME_REENTRANT) == 0) {
     return defect(text("it provides {}, so it must declare REHOME_REENTRANT", hook.name),
                   text("calls to {} overlap; guard its state, and declare REHOME_REENTRANT", hook.name));
@@ -82,6 +83,10 @@ bool is_complete_request(const rehome_request* request) {
   return request != nullptr && request->size >= least_size::request && request->hook != nullptr;
 }
 
+decltype(rehome_plugin::serve) service_of(const rehome_plugin& plugin) {
+  return plugin.size >= offsetof(rehome_plugin, serve) + sizeof(void*) ? plugin.serve : nullptr;
+}
+
 OfferedHook describe_hook(const rehome_hook& hook) {
   return {hook.name, names_in(hook.needs), names_in(hook.can_use)};
 }
@@ -90,6 +95,8 @@ Result<Description> describe(const rehome_plugin* plugin) {
   TRY(for_operator(check_plugin_struct(plugin)));
   if (plugin->name == nullptr) return failure(Code::invalid, "{}", incomplete_plugin);
   Description description{plugin->name, plugin->version != nullptr ? plugin->version : ""};
+  description.wraps = (plugin->flags & REHOME_WRAPS) != 0;
+  description.has_service = service_of(*plugin) != nullptr;
   if (plugin->config_schema != nullptr) description.schema = plugin->config_schema;
   for (const rehome_hook* const* hook = plugin->hooks; *hook != nullptr; ++hook) {
     TRY(for_operator(check_hook_struct(*plugin, **hook)));
@@ -99,10 +106,14 @@ Result<Description> describe(const rehome_plugin* plugin) {
 }
 
 std::optional<std::string> why_not_isolatable(const Description& plugin) {
+  if (plugin.wraps) return "it calls the next provider";
+  if (plugin.has_service) return "it has a background service";
   for (const OfferedHook& hook : plugin.hooks) {
     const CataloguedHook* known = find_hook(hook.name);
-    if (known == nullptr) continue;  // A hook from a later release, which this one never calls.
-    if (!known->is(trait::leaf)) return text("it provides {}, which is not a leaf hook", hook.name);
+    // This release never calls a hook from a later one.
+    if (known == nullptr && hook.name != any_hook) continue;
+    if (known != nullptr && !known->is(trait::leaf))
+      return text("it provides {}, which is not a leaf hook", hook.name);
     if (!hook.needs.empty()) return text("its {} needs to call {}", hook.name, join(hook.needs));
   }
   return std::nullopt;

@@ -68,8 +68,16 @@ struct Description {
   std::string version;
   std::optional<std::string> schema;  // The JSON Schema of its config.
   std::vector<OfferedHook> hooks;
-  REHOME_FIELDS(name, version, schema, hooks)
+  bool wraps = false;        // It declares REHOME_WRAPS.
+  bool has_service = false;  // It has a background service.
+  REHOME_FIELDS(name, version, schema, hooks, wraps, has_service)
 };
+
+// The name under which a plugin provides any hook that it extends.
+constexpr const char* any_hook = "*";
+
+// Returns the plugin's background service, or null if it has none or was built before there were any.
+decltype(rehome_plugin::serve) service_of(const rehome_plugin& plugin);
 
 // Copies a hook that passed check_hook_struct.
 OfferedHook describe_hook(const rehome_hook& hook);

@@ -14,6 +14,8 @@ struct OpenCall : rehome_call {
   const HostServices* services = nullptr;
   mutable Mutex mutex;
   mutable Error explanation GUARDED_BY(mutex);
+  // The error of the last `next`, which stands in for an explanation that the plugin does not give.
+  mutable std::optional<Error> error_of_next GUARDED_BY(mutex);
 };
 
 const OpenCall& open_call(const rehome_call* call) { return *static_cast<const OpenCall*>(call); }
@@ -38,11 +40,11 @@ void explain(const rehome_call* call, rehome_code code, const char* reason, size
   open.explanation = error_of(REHOME_FAIL, code, {reason, reason_length}, {cause, cause_length});
 }
 
-rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept {
-  if (!is_complete_request(request)) return REHOME_FAIL;
-  HookReply reply = open_call(call).services->invoke(
-      request->hook, in(request->args), streams_of(request->input, request->output),
-      request->timeout_ms > 0 ? Duration(request->timeout_ms) : Task::no_deadline);
+Duration timeout_of(const rehome_request& request) {
+  return request.timeout_ms > 0 ? Duration(request.timeout_ms) : Task::no_deadline;
+}
+
+rehome_outcome answer(rehome_request* request, HookReply reply) {
   request->stubbed = reply.stubbed ? 1 : 0;
   Value unwanted;
   Value& result = request->result != nullptr ? out(request->result) : unwanted;
@@ -56,6 +58,28 @@ rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept
   result.add("cause", Value::string(error.cause));
   request->code = static_cast<rehome_code>(error.code);
   return static_cast<rehome_outcome>(error.outcome);
+}
+
+rehome_outcome invoke(const rehome_call* call, rehome_request* request) noexcept {
+  if (!is_complete_request(request)) return REHOME_FAIL;
+  return answer(request, open_call(call).services->invoke(request->hook, in(request->args),
+                                                          streams_of(request->input, request->output),
+                                                          timeout_of(*request)));
+}
+
+rehome_outcome call_next(const rehome_call* call, rehome_request* request) noexcept {
+  if (request == nullptr || request->size < least_size::request) return REHOME_FAIL;
+  const OpenCall& open = open_call(call);
+  HookReply reply =
+      open.services->next(in(request->args != nullptr ? request->args : call->args),
+                          streams_of(request->input != nullptr ? request->input : call->input,
+                                     request->output != nullptr ? request->output : call->output),
+                          timeout_of(*request));
+  {
+    const Lock lock(open.mutex);
+    open.error_of_next = reply.result ? std::nullopt : std::optional(reply.result.error());
+  }
+  return answer(request, std::move(reply));
 }
 
 constexpr rehome_host host_functions{
@@ -118,6 +142,7 @@ constexpr rehome_host host_functions{
     .is_wired = [](const rehome_call* call,
                    const char* hook) noexcept { return open_call(call).services->is_wired(hook) ? 1 : 0; },
     .invoke = invoke,
+    .next = call_next,
 };
 
 }  // namespace
@@ -134,6 +159,9 @@ Result<Value> call_through_abi(const HostServices& services, const char* hook, c
   if (offered.error()) return Failure(*offered.error());
   if (outcome == REHOME_OK) return result;
   const Lock lock(call.mutex);
+  if (call.explanation.reason.empty() && call.error_of_next &&
+      static_cast<rehome_outcome>(call.error_of_next->outcome) == outcome)
+    return Failure(*call.error_of_next);
   const std::string reason =
       call.explanation.reason.empty() ? text("{} gave no reason", hook) : call.explanation.reason;
   Error error =

@@ -10,8 +10,8 @@
 namespace rehome {
 
 // What the host offers a plugin during one call: the implementations behind rehome_host's `time_left_ms`,
-// `log`, `is_wired` and `invoke`. The plugin may call them from any of its threads. By default no hook is
-// available.
+// `log`, `is_wired`, `invoke` and `next`. The plugin may call them from any of its threads. By default no
+// hook is available.
 struct HostServices {
   std::function<Duration()> time_left;
   std::function<void(Level, std::string_view)> log;
@@ -20,6 +20,12 @@ struct HostServices {
       invoke = [](std::string_view, const Value&, const Streams&, Duration) {
         return HookReply{
             failure(Code::forbidden, "a plugin may call no hook while it starts or is isolated")};
+      };
+  std::function<HookReply(const Value& args, const Streams&, Duration timeout)> next =
+      [](const Value&, const Streams&, Duration) {
+        return HookReply{failure(
+            Code::forbidden,
+            "this call has no next provider; declare REHOME_WRAPS, and wire the plugin under 'around'")};
       };
 };
 

@@ -281,9 +281,16 @@ bool Plugin::can_serve_as(const PluginEntry& entry) {
 
 const OfferedHook* Plugin::provided(std::string_view hook) {
   if (!readiness()) return nullptr;
-  const auto found = state_->hooks.find(hook);
+  auto found = state_->hooks.find(hook);
+  if (found == state_->hooks.end()) found = state_->hooks.find(any_hook);
   return found != state_->hooks.end() ? found->second : nullptr;
 }
+
+bool Plugin::wraps() { return readiness() && state_->launch.description->wraps; }
+
+bool Plugin::has_service() { return readiness() && state_->launch.description->has_service; }
+
+Status Plugin::serve(const HostServices& services) { return state_->launch.in_process->serve(services); }
 
 Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams) {
   const HostServices services = services_of(task);
@@ -291,7 +298,7 @@ Result<Value> Plugin::call(Task& task, const Value& args, const Streams& streams
   if (const auto lock = state_->await_launch(services.time_left); !launch.outcome)
     return Failure(launch.outcome.error());
   const char* hook = task.hook()->name;
-  if (!state_->hooks.contains(hook))
+  if (!state_->hooks.contains(hook) && !state_->hooks.contains(any_hook))
     return failure(Code::unavailable, "plugin {} does not provide {}", name(), hook);
   return launch.isolated ? launch.isolated->call(services, hook, args, streams)
                          : launch.in_process->call(services, hook, args, streams);

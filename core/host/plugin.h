@@ -43,6 +43,11 @@ class Plugin {
   // Returns null if the plugin does not provide the hook or is not ready. The result lives as long as this
   // object.
   const OfferedHook* provided(std::string_view hook);
+  // These two are as in Description, and false if the plugin is not ready.
+  bool wraps();
+  bool has_service();
+  // Runs the background service until it returns. Requires has_service().
+  Status serve(const HostServices& services);
   // Calls the handler of `task.hook()`. It waits for a launch in progress while the task has time left.
   // Errors are not redacted yet.
   Result<Value> call(Task& task, const Value& args, const Streams& streams);

@@ -21,9 +21,10 @@ InProcessPlugin::~InProcessPlugin() {
   if (plugin_.stop != nullptr) plugin_.stop(state_);
 }
 
-Result<Value> InProcessPlugin::call(const HostServices& services, std::string_view hook, const Value& args,
+Result<Value> InProcessPlugin::call(const HostServices& services, const char* hook, const Value& args,
                                     const Streams& streams) {
-  const auto found = hooks_.find(hook);
+  auto found = hooks_.find(hook);
+  if (found == hooks_.end()) found = hooks_.find(any_hook);
   if (found == hooks_.end())
     return failure(Code::unavailable, "plugin {} does not provide {}", plugin_.name, hook);
   const rehome_hook& provided = *found->second;
@@ -32,8 +33,14 @@ Result<Value> InProcessPlugin::call(const HostServices& services, std::string_vi
     if (services.time_left() == 0ms)
       return waiting(Code::cancelled, "no time was left to call plugin {}", plugin_.name);
   }
-  return call_through_abi(services, provided.name, args, streams,
+  return call_through_abi(services, hook, args, streams,
                           [&](const rehome_call* call) { return provided.handle(state_, call); });
+}
+
+Status InProcessPlugin::serve(const HostServices& services) {
+  TRY(call_through_abi(services, "serve", {}, {},
+                       [&](const rehome_call* call) { return service_of(plugin_)(state_, call); }));
+  return {};
 }
 
 IsolatedPlugin::IsolatedPlugin(const std::string& name, Path plugin_dir, Variables environment,

@@ -45,8 +45,10 @@ class InProcessPlugin {
 
   // Calls the handler of `hook`. Any thread may call this. Unless the plugin is REHOME_REENTRANT, it waits
   // for other threads' calls, and fails with Code::cancelled if its time runs out first.
-  Result<Value> call(const HostServices& services, std::string_view hook, const Value& args,
+  Result<Value> call(const HostServices& services, const char* hook, const Value& args,
                      const Streams& streams);
+  // Runs the plugin's background service, which it must have, until that returns.
+  Status serve(const HostServices& services);
 
  private:
   const rehome_plugin& plugin_;

@@ -36,6 +36,14 @@ class Interceptor {
                          const Forward& forward) = 0;
 };
 
+// The instance that a piece of work is about, as far as that is known. Any field may be empty.
+struct CallSubject {
+  std::string host;
+  std::string app;
+  std::string move;
+  std::string dir;
+};
+
 // One piece of the core's work, or one hook call that it led to. The wiring must outlive it. Many threads may
 // call hooks through one task, but the setters must be called before it is shared.
 class Task final : public Context {
@@ -63,12 +71,26 @@ class Task final : public Context {
   void intercept_with(Interceptor& interceptor) { interceptor_ = &interceptor; }
   Interceptor* interceptor() const { return interceptor_; }
 
+  // Sets the subject of this task and of the tasks made from it afterwards.
+  void set_subject(CallSubject subject) { subject_ = std::make_shared<CallSubject>(std::move(subject)); }
+  // Completes the subject from a hook's arguments, if they name a host.
+  void note_subject_of(const Value& args);
+  // Returns null if the work is about no one instance.
+  const CallSubject* subject() const { return subject_.get(); }
+
+  // Sets what the ABI's `next` does for the plugin that this task is given to. Other tasks do not inherit it.
+  using Next = std::function<Result<Value>(Task& caller, const Value& args, const Streams& streams)>;
+  void set_next(Next next) { next_ = std::move(next); }
+  bool has_next() const { return next_ != nullptr; }
+  // Requires has_next().
+  HookReply call_next(const Value& args, const Streams& streams, Duration timeout);
+
   // Makes the store calls of this task, and of the tasks made from it afterwards, share `deadline`. It may be
   // null, and otherwise must outlive them.
   void bound_store_calls(StoreDeadline* deadline) { store_deadline_ = deadline; }
   StoreDeadline* store_deadline() const { return store_deadline_; }
-  // Marks a provider's task as serving a call to `store`, so that it has no more time than that store has
-  // left. Requires a store deadline.
+  // Marks a provider's task as serving a call to `store`, so that it and the tasks made from it have no more
+  // time than that store has left. Requires a store deadline.
   void serve_store(std::string store) { store_ = std::move(store); }
 
   static constexpr Duration no_deadline = 24h * 365 * 100;
@@ -82,6 +104,8 @@ class Task final : public Context {
   Interceptor* interceptor_ = nullptr;
   StoreDeadline* store_deadline_ = nullptr;
   std::optional<std::string> store_;
+  std::shared_ptr<const CallSubject> subject_;
+  Next next_;
   std::atomic<int> stubbed_ = 0;
 };
 

@@ -1,70 +1,19 @@
 #include "core/host/wiring.h"
 
-#include <sysexits.h>
+#include <algorithm>
+#include <thread>
 
-#include "core/host/helper_process.h"
-#include "core/host/plugin_config.h"
+#include "core/host/extended_call.h"
+#include "core/host/script.h"
 #include "core/host/store_deadline.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/store.h"
-#include "sdk/internal/os/process.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {
 
-// The script's output is read to one byte more than an item may have, so that an oversized item is noticed.
-constexpr size_t output_limit = item_data_limit + 1;
-
-// A hook with trait::seam, such as `fault`, acts on the process that calls it. So its script runs as this
-// process's own child.
-Result<ScriptAnswer> run_as_child(const Task& task, const ScriptRequest& request,
-                                  const Variables& environment) {
-  const Finished finished = TRY(run_command({.arguments = request.command,
-                                             .environment = environment,
-                                             .input = request.input,
-                                             .timeout = task.time_left(),
-                                             .output_limit = output_limit,
-                                             .cancelled = [&task] { return !task.check_not_cancelled(); }}));
-  return ScriptAnswer{finished.exit_status, finished.output, finished.errors};
-}
-
-// Any other script runs under a helper, which kills whatever the script leaves running.
-Result<ScriptAnswer> run_under_helper(const Task& task, const ScriptRequest& request,
-                                      const Variables& environment) {
-  const HostServices services{.time_left = [&] { return task.time_left(); },
-                              .log = [&](Level level, std::string_view line) { task.log(level, line); }};
-  const std::unique_ptr<HelperProcess> helper = TRY(HelperProcess::launch(
-      task.wiring().config().plugin_dir, text("the script of {}", task.hook()->name), environment));
-  return helper->ask(services, {.verb = HelperVerb::script, .body = encode(request)})
-      .and_then(decode<ScriptAnswer>);
-}
-
-// Runs a hook's script. It reads the arguments as JSON on standard input, and may print a JSON object as its
-// result. Exit status 0 is ok, 75 is wait, and anything else is fail.
-Result<Value> run_script(const Task& task, const std::vector<std::string>& command,
-                         const Variables& environment, const Value& args) {
-  TRY(task.check_not_cancelled());
-  const ScriptRequest request{command, to_json(args) + "\n", output_limit};
-  const ScriptAnswer finished =
-      TRY(task.hook()->is(trait::seam) ? run_as_child(task, request, environment)
-                                       : run_under_helper(task, request, environment));
-  if (finished.exit_status == 0 && task.hook()->name == std::string_view(hooks::item_seal.name))
-    return encode(ItemData{finished.output});
-  const Value printed = parse_json(finished.output).value_or(Value());
-  if (finished.exit_status == 0) return printed.kind() == Value::Kind::map ? printed : Value();
-  const char* hook = task.hook()->name;
-  Failure refused = caused_by(
-      finished.exit_status == EX_TEMPFAIL
-          ? waiting(Code::other, "the script of {} asks to wait", hook)
-          : failure(Code::other, "the script of {} exited with status {}", hook, finished.exit_status),
-      std::string(trim(finished.errors)));
-  refused.value().retry_after_ms = printed["retry_after"].as_int();
-  return refused;
-}
-
-constexpr Duration default_timeout = 60s;
 constexpr int deepest_call = 16;
 
 bool writes_to_store(const HookInfo& hook) {
@@ -80,9 +29,6 @@ bool is_reserved(const std::string& key) {
 
 Status check_call_allowed(const Task& caller, const HookInfo& hook, const Value& args) {
   if (caller.hook() == nullptr) return {};
-  if (find_hook(caller.hook()->name) == nullptr) {
-    return failure(Code::forbidden, "a plugin may call no hook while it starts");
-  }
   if (caller.depth() >= deepest_call) return failure(Code::forbidden, "hooks call {} in a circle", hook.name);
   if (writes_to_store(hook) && is_reserved(args["key"].as_string())) {
     return failure(Code::forbidden, "{} may not write {}: only the core does", caller.hook()->name,
@@ -107,26 +53,42 @@ const Binding* item_binding(const Config& config, std::string_view hook, const V
   return hook == hooks::item_land.name ? &item->second.land : nullptr;
 }
 
-Result<Value> stub_answer(const HookInfo& hook, const Binding& binding) {
+Result<Value> stub_answer(Task& task, const Binding& binding) {
+  task.note_stubbed_answer();
+  for (const Deadline due(binding.stub_delay); !due.passed();
+       std::this_thread::sleep_for(std::min<Duration>(10ms, due.left())))
+    TRY(task.check_not_cancelled());
   if (binding.stub_outcome == Outcome::ok) return binding.stub_result;
-  return Failure(
-      Error{binding.stub_outcome, Code::other, text("{} is stubbed to {}", hook.name, binding.stub_outcome)});
+  return Failure(Error{binding.stub_outcome, binding.stub_code,
+                       text("{} is stubbed to {}", task.hook()->name, binding.stub_outcome)});
 }
 
-Duration time_allowed(const HookInfo& hook, const Binding& binding) {
-  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : default_timeout);
-}
-
-// Returns the names of the plugins to call, or one label for a stub or a script.
-std::vector<std::string> providers_of(const Config& config, const HookInfo& hook, const Binding& binding,
-                                      const Value& args) {
-  if (binding.kind == Binding::Kind::stub) return {"a stub"};
-  if (binding.kind == Binding::Kind::script) return {"the script " + binding.command.front()};
+// Returns the providers to call, of which only an observer has more than one.
+std::vector<BoundProvider> providers_of(const Config& config, const HookInfo& hook, const Binding& binding,
+                                        const Value& args) {
+  if (binding.kind == Binding::Kind::stub) return {{"a stub", &binding}};
+  if (binding.kind == Binding::Kind::script) return {{"the script " + binding.command.front(), &binding}};
   const std::string& runtime = args["instance"]["app"]["runtime"].as_string();
-  if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {runtime};
+  if (!runtime.empty() && std::string_view(hook.name).starts_with("runtime.")) return {{runtime, &binding}};
   if (is_routed_by_scheme(config, hook.name, binding))
-    return {plugin_for_store(config, args["store"].as_string()).value_or(binding.plugins.front())};
-  return binding.plugins;
+    return {
+        {plugin_for_store(config, args["store"].as_string()).value_or(binding.plugins.front()), &binding}};
+  std::vector<BoundProvider> providers;
+  providers.reserve(binding.plugins.size() + binding.members.size());
+  for (const std::string& name : binding.plugins) providers.push_back({name, &binding});
+  // The outboxes tell providers apart by their names.
+  std::map<std::string, int> namesakes;
+  for (const Binding& member : binding.members) {
+    BoundProvider& added = providers.emplace_back(providers_of(config, hook, member, args).front());
+    if (const int number = ++namesakes[added.name]; number > 1) added.name += text(" ({})", number);
+  }
+  return providers;
+}
+
+std::string describe_subject(const CallSubject* subject) {
+  if (subject == nullptr) return "";
+  return subject->move.empty() ? text(", for {}", subject->host)
+                               : text(", for {} in {}", subject->host, subject->move);
 }
 
 // Makes a store call under the task's StoreDeadline, if it has one. `task` is the provider's task.
@@ -154,6 +116,10 @@ Result<Value> within_store_deadline(Task& task, const Value& args,
 
 }  // namespace
 
+Duration time_allowed(const HookInfo& hook, const Binding& binding) {
+  return binding.timeout.value_or(hook.is(trait::bulk) ? Task::no_deadline : default_timeout);
+}
+
 Wiring::Wiring(Config config) : Wiring(std::move(config), std::make_shared<Secrets>()) {}
 
 Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
@@ -163,6 +129,11 @@ Wiring::Wiring(Config config, std::shared_ptr<Secrets> secrets)
   for (const auto& [name, entry] : config_.plugins)
     plugins_[name] = std::make_shared<Plugin>(*this, name, entry);
   for (const auto& [hook, binding] : config_.hooks) bindings_[hook] = &binding;
+  needs_subjects_ = !config_.traced.empty();
+  for (const auto& [hook, binding] : all_bindings(config_)) {
+    needs_subjects_ = needs_subjects_ || binding->kind == Binding::Kind::script;
+    for (const Binding& stub : binding->interim) stubbed_calls_[&stub] = 0;
+  }
 }
 
 Wiring::Wiring(Config config, const Wiring& previous) : Wiring(std::move(config), previous.secrets_) {
@@ -211,17 +182,13 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
   if (found == nullptr)
     return {waiting(Code::not_wired, "the hook {} is off on box {}", hook, config_.box.name)};
 
-  const Binding& bound = *found;
-  const Duration allowed = time_allowed(*known, bound);
   // An observer may have several providers. Each gets its own timeout, and is called whatever the others
   // answered.
   HookReply reply;
-  for (const std::string& provider : providers_of(config_, *known, bound, args)) {
-    Task task(caller, *known, std::min(timeout, allowed));
-    const auto call = [&] { return call_provider(provider, task, bound, args, streams); };
-    Result<Value> result = known->group() == "store" ? within_store_deadline(task, args, call) : call();
-    if (reply.result) reply.result = std::move(result);
-    reply.stubbed = task.stubbed_answers() > 0 && !known->is(trait::seam | trait::observer);
+  for (const BoundProvider& provider : providers_of(config_, *known, *found, args)) {
+    HookReply own = ask(caller, *known, *found, provider, args, streams, timeout);
+    if (reply.result) reply.result = std::move(own.result);
+    reply.stubbed = own.stubbed && !known->is(trait::seam | trait::observer);
   }
   if (reply.stubbed) caller.note_stubbed_answer();
 
@@ -234,62 +201,116 @@ HookReply Wiring::deliver(Task& caller, std::string_view hook, const Value& args
   return reply;
 }
 
-std::vector<std::string> Wiring::observers_of(const HookInfo& hook) const {
+std::vector<BoundProvider> Wiring::providers(const HookInfo& hook) const {
   const Binding* bound = binding(hook.name);
   if (bound == nullptr || bound->kind == Binding::Kind::off) return {};
   return providers_of(config_, hook, *bound, {});
 }
 
-Result<Value> Wiring::ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
-                                   const Value& args) {
-  const Binding& bound = config_.hooks.at(hook.name);
-  Task task(caller, hook, time_allowed(hook, bound));
-  return call_provider(provider, task, bound, args, {});
+std::vector<std::string> Wiring::observers_of(const HookInfo& hook) const {
+  std::vector<std::string> names;
+  for (BoundProvider& provider : providers(hook)) names.push_back(std::move(provider.name));
+  return names;
 }
 
-Result<Value> Wiring::call_provider(const std::string& provider, Task& task, const Binding& binding,
-                                    const Value& args, const Streams& streams) {
+const Binding* Wiring::observer_binding(const HookInfo& hook, const std::string& provider) const {
+  const std::vector<BoundProvider> all = providers(hook);
+  const auto found = std::ranges::find(all, provider, &BoundProvider::name);
+  return found != all.end() ? found->binding : nullptr;
+}
+
+HookReply Wiring::ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
+                               const Value& args) {
+  const Binding* own = observer_binding(hook, provider);
+  if (own == nullptr) return {waiting(Code::not_wired, "{} does not serve {}", provider, hook.name)};
+  return ask(caller, hook, *binding(hook.name), {provider, own}, args, {}, Task::no_deadline);
+}
+
+HookReply Wiring::ask(Task& caller, const HookInfo& hook, const Binding& whole, const BoundProvider& provider,
+                      const Value& args, const Streams& streams, Duration timeout) {
+  // Each extension has a deadline of its own, so the provider's does not cover them.
+  Task task(caller, hook,
+            whole.is_extended() ? timeout : std::min(timeout, time_allowed(hook, *provider.binding)));
+  if (needs_subjects_) task.note_subject_of(args);
+  const auto call = [&] {
+    return whole.is_extended() ? ExtendedCall(whole, provider).run(task, args, streams)
+                               : call_provider(provider, task, args, streams);
+  };
+  Result<Value> result =
+      std::string_view(hook.name).starts_with("store.") ? within_store_deadline(task, args, call) : call();
+  return {std::move(result), task.stubbed_answers() > 0};
+}
+
+Result<Value> Wiring::call_below(Task& wrapper, const BoundProvider& provider, const Value& args,
+                                 const Streams& streams) {
+  Task task(wrapper, time_allowed(*wrapper.hook(), *provider.binding));
+  Result<Value> result = call_provider(provider, task, args, streams);
+  if (task.stubbed_answers() > 0) wrapper.note_stubbed_answer();
+  return result;
+}
+
+Status Wiring::check_passed_on(const HookInfo& hook, const Value& given, const Value& passed) {
+  const std::string& key = passed["key"].as_string();
+  if (!writes_to_store(hook) || key == given["key"].as_string() || !is_reserved(key)) return {};
+  return failure(Code::forbidden, "a plugin may not write {}: only the core does", key);
+}
+
+Result<Value> Wiring::call_provider(const BoundProvider& provider, Task& task, const Value& args,
+                                    const Streams& streams) {
   const auto began = std::chrono::steady_clock::now();
   const bool carries_round =
       (streams.read || streams.write) && args["key"].as_string().starts_with(keys::lanes);
-  Result<Value> result = carries_round
-                             ? run_provider(provider, task, binding, args, meter_->counting(streams))
-                             : run_provider(provider, task, binding, args, streams);
+  const Binding* stub = interim_stub(*provider.binding);
+  Result<Value> result = stub != nullptr ? stub_answer(task, *stub)
+                         : carries_round ? run_provider(provider, task, args, meter_->counting(streams))
+                                         : run_provider(provider, task, args, streams);
   const auto took =
       std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
   meter_->note_call(*find_hook(task.hook()->name), took, result ? Outcome::ok : result.error().outcome);
+  conclude(task, stub != nullptr ? "a stub" : std::string_view(provider.name), took, result);
+  return result;
+}
+
+void Wiring::conclude(const Task& task, std::string_view provider, std::chrono::microseconds took,
+                      Result<Value>& result) {
   if (result) {
     secrets_->redact_prose(*result);
   } else {
     result = Failure(secrets_->redact(std::move(result.error())));
   }
-  if (config_.traced.contains(task.hook()->name)) {
-    const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
-    log_->trace(text("{} by {}: {} in {:.1f} ms", task.hook()->name, provider, outcome,
-                     static_cast<double>(took.count()) / 1000));
-  }
-  return result;
+  if (!config_.traced.contains(task.hook()->name)) return;
+  const std::string outcome = result ? "ok" : text("{} ({})", result.error().outcome, result.error().code);
+  log_->trace(text("{} by {}: {} in {:.1f} ms{}", task.hook()->name, provider, outcome,
+                   static_cast<double>(took.count()) / 1000, describe_subject(task.subject())));
 }
 
-Result<Value> Wiring::run_provider(const std::string& provider, Task& task, const Binding& binding,
-                                   const Value& args, const Streams& streams) {
-  if (binding.kind == Binding::Kind::stub) {
-    task.note_stubbed_answer();
-    return stub_answer(*task.hook(), binding);
-  }
-  if (binding.kind == Binding::Kind::script) {
-    std::vector<std::string> secrets;
-    const Variables environment = TRY(child_environment(binding.variables, secrets));
-    for (const std::string& secret : secrets) secrets_->add(secret);
-    return run_script(task, binding.command, environment, args);
-  }
-  if (provider == core_provider) {
+const Binding* Wiring::interim_stub(const Binding& binding) {
+  if (binding.interim.empty()) return nullptr;
+  const Binding& stub = binding.interim.front();
+  return ++stubbed_calls_.at(&stub) <= stub.stub_times ? &stub : nullptr;
+}
+
+Result<Value> Wiring::run_provider(const BoundProvider& provider, Task& task, const Value& args,
+                                   const Streams& streams) {
+  const Binding& binding = *provider.binding;
+  if (binding.kind == Binding::Kind::stub) return stub_answer(task, binding);
+  if (binding.kind == Binding::Kind::script) return run_script(task, binding, *secrets_, args);
+  if (provider.name == core_provider) {
     if (const auto builtin = builtins_.find(task.hook()->name); builtin != builtins_.end())
       builtin->second(args);
     return {};
   }
-  if (!plugins_.contains(provider)) return failure(Code::unavailable, "there is no plugin {}", provider);
-  return plugin(provider).call(task, args, streams);
+  if (!plugins_.contains(provider.name))
+    return failure(Code::unavailable, "there is no plugin {}", provider.name);
+  if (!binding.replaced.empty() && provider.name == binding.plugins.front()) {
+    task.set_next([&](Task& caller, const Value& passed, const Streams& given) -> Result<Value> {
+      TRY(check_passed_on(*caller.hook(), args, passed));
+      return call_below(caller,
+                        providers_of(config_, *caller.hook(), binding.replaced.front(), passed).front(),
+                        passed, given);
+    });
+  }
+  return plugin(provider.name).call(task, args, streams);
 }
 
 }  // namespace rehome

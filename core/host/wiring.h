@@ -17,6 +17,17 @@
 
 namespace rehome {
 
+// How long a call may take if neither its binding nor the hook's traits say otherwise.
+constexpr Duration default_timeout = 60s;
+// Returns how long `binding` has for a call of `hook`.
+Duration time_allowed(const HookInfo& hook, const Binding& binding);
+
+// One of the providers that a call goes to.
+struct BoundProvider {
+  std::string name;        // The name of a plugin's entry, or a label for a script or a stub.
+  const Binding* binding;  // Points into the wiring's config.
+};
+
 // Thread-safe, except for `serve`. To call hooks, make a Task on it.
 class Wiring {
  public:
@@ -47,6 +58,8 @@ class Wiring {
   const Binding* binding(std::string_view hook) const;
   // `name` must be a key of Config::plugins.
   Plugin& plugin(const std::string& name) const { return *plugins_.at(name); }
+  // The same, for a user that must keep the plugin alive when this wiring ends.
+  std::shared_ptr<Plugin> shared_plugin(const std::string& name) const { return plugins_.at(name); }
   // Returns true if the hook has a provider, even one that failed to start. A hook that is bound through its
   // group is not wired if its plugin has started and lacks it. Finding that out may start the plugin.
   bool is_wired(std::string_view hook) const;
@@ -58,29 +71,45 @@ class Wiring {
   HookReply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                      Duration timeout = Task::no_deadline);
 
-  // Returns the providers of an observer hook: the names of its plugin entries, or one label for its script
-  // or stub.
+  // Returns the names of an observer hook's providers, as in BoundProvider. No two are the same.
   std::vector<std::string> observers_of(const HookInfo& hook) const;
-  // Calls just one of the providers that observers_of returned. No interceptor sees this call.
-  Result<Value> ask_observer(Task& caller, const HookInfo& hook, const std::string& provider,
-                             const Value& args);
+  // Returns the binding of one of them, or null if the hook has no such provider.
+  const Binding* observer_binding(const HookInfo& hook, const std::string& provider) const;
+  // Calls just one of them. No interceptor sees this call.
+  HookReply ask_observer(Task& caller, const HookInfo& hook, const std::string& provider, const Value& args);
 
  private:
   friend class Plugin;
+  friend class ExtendedCall;
   Wiring(Config config, std::shared_ptr<Secrets> secrets);
-  // These are the stages of dispatch. `deliver` finds the providers. `call_provider` meters, redacts and
-  // traces the call to one of them. `run_provider` runs the stub, script, builtin or plugin.
+  std::vector<BoundProvider> providers(const HookInfo& hook) const;
+  // These are the stages of dispatch. `deliver` finds the providers. `ask` calls one of them with the
+  // extensions in `whole`. `call_provider` meters that call, and `run_provider` runs the stub, script,
+  // builtin or plugin. `conclude` redacts the result and traces the call.
   HookReply deliver(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                     Duration timeout);
-  Result<Value> call_provider(const std::string& provider, Task& task, const Binding& binding,
-                              const Value& args, const Streams& streams);
-  Result<Value> run_provider(const std::string& provider, Task& task, const Binding& binding,
-                             const Value& args, const Streams& streams);
+  HookReply ask(Task& caller, const HookInfo& hook, const Binding& whole, const BoundProvider& provider,
+                const Value& args, const Streams& streams, Duration timeout);
+  Result<Value> call_provider(const BoundProvider& provider, Task& task, const Value& args,
+                              const Streams& streams);
+  Result<Value> run_provider(const BoundProvider& provider, Task& task, const Value& args,
+                             const Streams& streams);
+  void conclude(const Task& task, std::string_view provider, std::chrono::microseconds took,
+                Result<Value>& result);
+  // Calls the provider behind a plugin that wraps it, in a task of its own.
+  Result<Value> call_below(Task& wrapper, const BoundProvider& provider, const Value& args,
+                           const Streams& streams);
+  // Fails if a wrapper that was `given` some arguments may not pass these others on.
+  static Status check_passed_on(const HookInfo& hook, const Value& given, const Value& passed);
+  // Counts a call, and returns the stub that is to answer it in place of the binding's provider, if any.
+  const Binding* interim_stub(const Binding& binding);
 
   static inline std::atomic<int64_t> wirings_made = 0;
   int64_t serial_ = ++wirings_made;
   Config config_;
   std::unordered_map<std::string_view, const Binding*> bindings_;  // Keys and values point into config_.
+  bool needs_subjects_ = false;  // A trace line or a script will show which instance a call is about.
+  std::map<const Binding*, std::atomic<int64_t>> stubbed_calls_;  // The calls so far, for each interim stub.
   std::shared_ptr<Secrets> secrets_;
   std::shared_ptr<Log> log_;
   std::shared_ptr<HookMeter> meter_ = std::make_shared<HookMeter>();

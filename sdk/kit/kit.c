@@ -97,6 +97,16 @@ static rehome_outcome invoke(const rehome_call* call, rehome_request* request) {
   return given != NULL ? given->outcome : REHOME_WAIT;
 }
 
+static rehome_outcome next(const rehome_call* call, rehome_request* request) {
+  rehome_request passed = *request;
+  passed.hook = call->hook;
+  if (passed.args == NULL) passed.args = call->args;
+  const rehome_outcome outcome = invoke(call, &passed);
+  request->code = passed.code;
+  request->stubbed = passed.stubbed;
+  return outcome;
+}
+
 static const rehome_host host = {
     .size = sizeof host,
     .abi_major = REHOME_ABI_MAJOR,
@@ -127,6 +137,7 @@ static const rehome_host host = {
     .time_left_ms = time_left_ms,
     .is_wired = is_wired,
     .invoke = invoke,
+    .next = next,
 };
 
 static int64_t read_input(void* self, char* buffer, size_t capacity) {

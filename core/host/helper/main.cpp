@@ -153,7 +153,7 @@ class Worker {
         running_ = TRY(InProcessPlugin::start(*plugin_, services_, request.body));
         return {};
       case HelperVerb::call:
-        return running_->call(services_, request.name, request.body, streams_for(request, host_));
+        return running_->call(services_, request.name.c_str(), request.body, streams_for(request, host_));
       case HelperVerb::script:
         return run(TRY(decode<ScriptRequest>(request.body)), request.time_left);
       default:

@@ -83,6 +83,9 @@ class Cli {
   std::unique_ptr<MoveApi> api_;
 };
 
+// Returns a warning if this box's agent is running with another config than `config`, and otherwise nothing.
+std::optional<std::string> warning_of_stale_agent(const Config& config);
+
 // Returns the variable's value, or an empty string if it is not set.
 std::string from_environment(const char* name);
 // Returns the name under which this user's steps are recorded. Under sudo, it is the invoking user's.

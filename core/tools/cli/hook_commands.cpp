@@ -1,11 +1,15 @@
-// The commands `hooks` and `hooks call`.
+// The commands `hooks`, `hooks plan` and `hooks call`.
 #include <iostream>
 #include <iterator>
 
-#include "core/agent/wiring_note.h"
+#include "core/agent/control_socket.h"
 #include "core/config/setting.h"
 #include "core/host/schema.h"
+#include "core/protocol/move_steps.h"
+#include "core/protocol/records.h"
+#include "core/protocol/start_gate.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/follower.h"
 #include "sdk/cpp/hooks/catalogue.h"
 
 namespace rehome {
@@ -19,7 +23,10 @@ struct HookLine {
   std::string contract;
   Value args;
   Value result;
-  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result)
+  std::vector<std::string> before;
+  std::vector<std::string> around;
+  std::vector<std::string> after;
+  REHOME_FIELDS(hook, provider, origin, traits, contract, args, result, before, around, after)
 };
 
 struct CallReport {
@@ -39,12 +46,58 @@ Refusable<Exit> list_hooks(Cli& cli, const CommandArgs& /*args*/) {
   TableRows rows{{"HOOK", "PROVIDER", "SAFETY", "SET AT"}};
   for (const CataloguedHook& hook : catalogue()) {
     const Binding* binding = wiring.binding(hook.name);
-    const HookLine& line = lines.emplace_back(
-        HookLine{hook.name, provider_of(wiring, hook.name), binding != nullptr ? binding->origin.str() : "",
-                 hook.trait_names(), hook.contract, hook.args_schema(), hook.answer_schema()});
-    rows.push_back({line.hook, line.provider, hook.is(trait::safety) ? "yes" : "", line.origin});
+    const HookWiring wired = wiring_of(wiring, hook.name);
+    const HookLine& line = lines.emplace_back(HookLine{
+        hook.name, wired.provider, binding != nullptr ? binding->origin.str() : "", hook.trait_names(),
+        hook.contract, hook.args_schema(), hook.answer_schema(), wired.before, wired.around, wired.after});
+    rows.push_back({line.hook, describe(wired), hook.is(trait::safety) ? "yes" : "", line.origin});
   }
-  return cli.print(encode(lines), table(rows));
+  const Exit printed = cli.print(encode(lines), table(rows));
+  if (const auto stale = warning_of_stale_agent(wiring.config())) Cli::say("warning: " + *stale);
+  return printed;
+}
+
+struct HookPlan {
+  HostName host;
+  Mode mode = Mode::live;
+  BoxName source;
+  BoxName target;
+  std::vector<MoveStep> steps;
+  std::vector<Stub> stubs;
+  std::vector<Refusal> blockers;
+  REHOME_FIELDS(host, mode, source, target, steps, stubs, blockers)
+};
+
+std::string hook_plan_text(const HookPlan& plan) {
+  TableRows rows{{"STATE", "BOX", "HOOK", "PROVIDER"}};
+  for (const MoveStep& step : plan.steps) {
+    rows.push_back({step.state ? std::string(name_of(*step.state)) : "(any)", step.box.str(), step.hook,
+                    describe(HookWiring{step.provider, step.before, step.around, step.after})});
+  }
+  std::string lines = text("{} move of {} from {} to {}\n{}\n{}", plan.mode, plan.host, plan.source,
+                           plan.target, table(rows), describe(plan.stubs));
+  for (const Refusal& blocker : plan.blockers) lines += text("it cannot start now: {}\n", blocker.error);
+  return lines;
+}
+
+Refusable<Exit> plan_hooks(Cli& cli, const CommandArgs& args) {
+  const HostName host = TRY(args.host());
+  Task& task = *TRY(cli.task());
+  const Record record = TRY(read_instance(task, host));
+  const StartEvidence evidence =
+      TRY(gather_for_start(task, cli.config(), record, mode_in(args), destination_in(args)));
+  const Plan gate = plan_move(evidence);
+  const FleetEntry* source = evidence.fleet.find(record.holder);
+  const FleetEntry* target = gate.target ? evidence.fleet.find(*gate.target) : nullptr;
+  if (source == nullptr || target == nullptr) return tl::unexpected(gate.blockers.at(0));
+  const HookPlan plan{host,
+                      evidence.mode,
+                      source->box,
+                      target->box,
+                      steps_of_move(evidence.mode, record.app, *source, *target),
+                      gate.stubs,
+                      gate.blockers};
+  return cli.print(encode(plan), hook_plan_text(plan));
 }
 
 Refusable<const CataloguedHook*> leaf_named(const std::string& name) {
@@ -103,9 +156,23 @@ Refusable<Exit> call_hook(Cli& cli, const CommandArgs& args) {
 
 }  // namespace
 
+std::optional<std::string> warning_of_stale_agent(const Config& config) {
+  const Result<AgentAnswer> answer = ask_agent(Disk(config.box.data_dir), AgentRequest::describe, 2s);
+  const std::vector<std::string> changes =
+      answer ? differences(answer->outline, outline_of(config)) : std::vector<std::string>();
+  if (changes.empty()) return std::nullopt;
+  return text("the running agent's wiring differs from this file; `rehome reload` would apply:\n  {}",
+              join(changes, "\n  "));
+}
+
 void add_hook_commands(const CommandBuilder& top) {
   const CommandBuilder hooks =
       top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
+  hooks.command("plan", "Show a move's steps in order, with what each box has wired to them", plan_hooks)
+      .argument("HOST", "The instance")
+      .required("--to", "DEST", "A box or a region")
+      .flag("--offline", "For an offline move")
+      .example("shop.example.com --to uk-1");
   hooks.command("call", "Call a leaf hook as it is wired here, and show what it answers", call_hook)
       .argument("HOOK", "Such as page")
       .option("--args", "FILE", "Its arguments as JSON; - for standard input")

@@ -47,14 +47,13 @@ const char* kind_of_page(bool firing) { return firing ? "firing" : "resolved"; }
 
 PagerTest try_pager(Wiring& wiring, const std::string& pager, const Page& page) {
   Task task(wiring);
-  const Result<Value> answer = wiring.ask_observer(task, hooks::page, pager, encode(page));
+  const auto [answer, stubbed] = wiring.ask_observer(task, hooks::page, pager, encode(page));
   if (!answer) {
     const Error& error = answer.error();
     return {pager, page.firing, enum_named<TrialOutcome>(name_of(error.outcome)).value(), error.reason,
             error.cause};
   }
-  if (wiring.binding(hooks::page.name)->kind == Binding::Kind::stub)
-    return {pager, page.firing, TrialOutcome::stubbed};
+  if (stubbed) return {pager, page.firing, TrialOutcome::stubbed};
   if (!parse_receipt(*answer).skipped) return {pager, page.firing};
   return {pager, page.firing, TrialOutcome::skipped, text("it takes no {}", page.level)};
 }

@@ -230,6 +230,7 @@ Refusable<Exit> check_box(Cli& cli, const CommandArgs& /*args*/) {
   check_stores(task, cli.config().box, report);
   check_runtimes(task, report.problems, report.warnings);
   warn_of_apps_run_as_root(cli.config(), report.warnings);
+  if (const auto stale = warning_of_stale_agent(cli.config())) report.warnings.push_back(*stale);
   for (const FleetStub& wired : stubs_of(task.wiring())) report.stubs.push_back(wired.stub);
   report.ok = report.problems.empty();
 

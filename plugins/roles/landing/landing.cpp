@@ -210,8 +210,10 @@ class Landing {
     // An offline move needs a second pass, which checks the directory in its place as `open` will. Any
     // problem must show while the move can still be aborted.
     if (request_.stored_report && request_.stored_report->findings.phase == Phase::landed &&
-        TRY(journal())->repairs == 0)
+        TRY(journal())->repairs == 0) {
+      TRY(call_before_open(call_, record_, request_.instance));
       answer.proposal = landed;
+    }
     answer.again = true;
     return answer;
   }
@@ -332,6 +334,15 @@ Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   }
   if (request.record.move) return Landing(call, request).run_pass();
   return request.record.staging ? receive_ahead(call, request) : RoleAnswer{};
+}
+
+Status call_before_open(Call& call, const Record& record, const Instance& instance) {
+  Status passed = call.call_if_wired(hooks::before_open, moment_of(record, instance, call.box().name));
+  if (passed || passed.error().outcome != Outcome::fail || !record.move->is_lost(record.move->source))
+    return passed;
+  call.log(Level::warning,
+           text("{}: the move goes on, as its source is lost: {}", record.host, passed.error()));
+  return {};
 }
 
 Status call_before_start(Call& call, const Record& record, const Instance& instance, const Path& source_dir) {

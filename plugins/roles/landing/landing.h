@@ -23,6 +23,10 @@ Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request);
 // that is unhealthy fails the pass, which leads to a rollback.
 Result<RoleAnswer> probe(Call& call, const RoleRequest& request);
 
+// Calls the hook before_open, if it is wired. Its failure is only logged if the source is lost, since there
+// is then no way back.
+Status call_before_open(Call& call, const Record& record, const Instance& instance);
+
 // Calls the hook before_start, if it is wired. That hook may correct paths that still name `source_dir`, so
 // they are checked here afterwards, and not by the item env-pin.
 Status call_before_start(Call& call, const Record& record, const Instance& instance, const Path& source_dir);

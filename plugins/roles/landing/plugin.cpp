@@ -23,7 +23,7 @@ sdk::Plugin describe() {
       runtime_fence, runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
   for (const ItemHook* item : all_landing_items) needs.push_back(*item);
   provider.provide(hooks::landing, run_pass, needs,
-                   {before_start, route_point, route_resume, runtime_probe, runtime_stop,
+                   {before_start, before_open, route_point, route_resume, runtime_probe, runtime_stop,
                     runtime_stop_evidence, registry_hand_over_hold, runtime_version, builds_before_exec,
                     builds_last_ran, store_list, runtime_environment, runtime_observe, runtime_watch_port,
                     replica_readers, runtime_check, archive_check_permissions});

@@ -40,7 +40,9 @@ class Probing {
     // keeps trying to run it.
     if (!tried && (tried.error().outcome != Outcome::fail || !record_.move->is_lost(record_.move->source)))
       return Failure(tried.error());
-    if (!answer.come_back) answer.proposal = {Step::open};
+    if (answer.come_back) return answer;
+    TRY(call_before_open(call_, record_, instance_));
+    answer.proposal = {Step::open};
     return answer;
   }
 

@@ -182,6 +182,27 @@ class Source {
     return fence(call_, instance_);
   }
 
+  // Returns whether nothing can write to the data. If not, `result` gets the reason.
+  Result<bool> prove_stop(RoleAnswer& result) const {
+    return explain_stop(TRY(stop_what_survives(call_, instance_, journal_->databases)), call_.box().name,
+                        result);
+  }
+
+  bool runs_after_stop() const {
+    return is_holder_ && move_.state == State::stopping && !move_.is_lost(call_.box().name) &&
+           call_.is_wired(hooks::after_stop);
+  }
+
+  // Returns whether the stop may be reported. The hook may have started a process, so the stop is proven
+  // anew.
+  Result<bool> pass_after_stop(RoleAnswer& result) const {
+    const Result<Nothing> passed = call_.call(hooks::after_stop, moment());
+    if (passed) return prove_stop(result);
+    if (passed.error().outcome == Outcome::fail) return Failure(passed.error());
+    result.findings->reason = passed.error().reason;
+    return false;
+  }
+
   // Stops the app, and proves the stop again in every pass. A live move has begun its journal in `prepare`,
   // so the checks here are those of an offline move.
   Result<RoleAnswer> stop() {
@@ -209,10 +230,10 @@ class Source {
     RoleAnswer result = answer(Phase::stopping);
     Findings& findings = *result.findings;
     findings.held = findings.fenced = true;
-    const StopEvidence evidence = TRY(stop_what_survives(call_, instance_, journal_->databases));
-    findings.stopped = explain_stop(evidence, call_.box().name, result);
-    if (findings.stopped) findings.phase = Phase::stopped;
+    findings.stopped = TRY(prove_stop(result));
     findings.process_left = !findings.stopped;
+    if (findings.stopped && !was_proven && runs_after_stop()) findings.stopped = TRY(pass_after_stop(result));
+    if (findings.stopped) findings.phase = Phase::stopped;
     findings.has_data = TRY(has_data());
     findings.unfinished = journal_->parking && !journal_->parked;
     return result;

@@ -38,6 +38,8 @@ constexpr unsigned seam = 32U;
 // The hook's run time grows with the data, so by default it has no deadline, and only cancellation ends it
 // early.
 constexpr unsigned bulk = 64U;
+// A second call does not do the same as the first, although the hook changes nothing durable.
+constexpr unsigned once = 128U;
 }  // namespace trait
 
 // A hook without its types.
@@ -48,6 +50,8 @@ struct HookInfo {
 
   // Returns whether the hook has any of the `wanted` traits.
   constexpr bool is(unsigned wanted) const { return (traits & wanted) != 0; }
+  // Returns whether a caller may safely be told to wait, or that the call failed, after it has succeeded.
+  constexpr bool is_repeatable() const { return !is(trait::once) && (is(trait::leaf) || !is(trait::effect)); }
 };
 
 // A hook with the types of its arguments and its answer. Their field names are part of the plugin interface,

@@ -2,9 +2,9 @@
 // and the start, pagers, the event log, and manifest items of its own. All but log_event can be served by a
 // script.
 //
-// The route.*, before_* and item.* hooks are steps of the move, which does not go on until they answer ok.
-// They may be called more than once for the same move, so they must be idempotent. The others are observers,
-// which never delay a move. Calls about different instances may overlap.
+// The route.*, before_*, after_stop and item.* hooks are steps of the move, which does not go on until they
+// answer ok. They may be called more than once for the same move, so they must be idempotent. The others are
+// observers, which never delay a move. Calls about different instances may overlap.
 #pragma once
 
 #include "sdk/cpp/hooks/hook.h"
@@ -99,11 +99,21 @@ inline constexpr Hook<MoveMoment> before_cut{
     "before_cut", trait::leaf | trait::effect,
     "Runs on the holder before it stops the app. The app is not stopped until this is ok."};
 
+inline constexpr Hook<MoveMoment> after_stop{
+    "after_stop", trait::leaf | trait::effect,
+    "Runs on the holder once the app is proven stopped. Nothing is sealed until this is ok, and the seal "
+    "includes what it writes."};
+
 // A rollback that brings changed data back calls it on the source too.
 inline constexpr Hook<MoveMoment> before_start{
     "before_start", trait::leaf | trait::effect,
     "Runs on a box where data has landed, after the last check and before the app's first start there. It "
     "may edit the files."};
+
+inline constexpr Hook<MoveMoment> before_open{
+    "before_open", trait::leaf | trait::effect,
+    "Runs on the target as the last step before the move is committed: in a live move after the soak, and in "
+    "an offline one after the last item. A failure leaves the way back open."};
 
 // The caller keeps each page in a durable outbox. A page that was delivered may come again, with the same
 // `key`.
@@ -116,14 +126,13 @@ inline constexpr Hook<Page, std::optional<PageReceipt>> page{
 inline constexpr Hook<Event> log_event{
     "log_event", trait::observer, "Records a transition of a move. It may be given the same event twice."};
 
+// These two wait in a durable outbox, and are made again until each provider has answered ok.
 inline constexpr Hook<MoveMoment> after_open{
-    "after_open", observing,
-    "Is called on the target once it has opened. It is tried once, and a crash can lose the call."};
+    "after_open", observing, "Is called on the target once it has opened, at least once for each move."};
 
 inline constexpr Hook<MoveMoment> after_rollback{
     "after_rollback", observing,
-    "Is called on the source once it has recovered from a rollback. It is tried once, and a crash can lose "
-    "the call."};
+    "Is called on the source once it has recovered from a rollback, at least once for each move."};
 
 // In a live move, both item hooks run while the app is stopped, so they should be quick.
 inline constexpr Hook<ItemCall, ItemData> item_seal{

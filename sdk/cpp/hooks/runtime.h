@@ -197,7 +197,7 @@ inline constexpr Hook<InstanceRequest, LaunchEnvironment> runtime_environment{
 
 // A `wait` is retried, so it must not be returned for a request that the app may have acted on.
 inline constexpr Hook<PostRequest> runtime_post{
-    "runtime.post", 0,
+    "runtime.post", trait::once,
     "Fires a timer as an HTTP POST to the app. Waits only if the app certainly did not receive it, and fails "
     "unless the app answers with a 2xx status."};
 
@@ -208,7 +208,7 @@ inline constexpr Hook<InstanceRequest, RuntimeWarnings> runtime_check{
 // A rollback may then give up the target's writes. On any doubt, as after a restart of the agent, `unused`
 // must be false.
 inline constexpr Hook<PortWatchRequest, PortUse> runtime_watch_port{
-    "runtime.watch_port", 0,
+    "runtime.watch_port", trait::once,
     "Begins or ends a watch on the app's port, which can prove that the app never listened and so that no "
     "client reached it."};
 

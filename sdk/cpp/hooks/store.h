@@ -111,7 +111,7 @@ inline constexpr Hook<StoreAddress, StoreFindings> store_probe{
     "ignored."};
 
 inline constexpr Hook<ProofRequest, StoreFindings> store_prove{
-    "store.prove", trait::safety,
+    "store.prove", trait::safety | trait::once,
     "Tests whether two boxes see each other's locks and writes in a directory store. Both call it at the "
     "same time. Waits if the other box has not done its part by the timeout."};
 

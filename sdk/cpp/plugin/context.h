@@ -80,7 +80,7 @@ class Context {
   // injects an error at that point.
   Status fault_point(std::string_view point);
 
- private:
+ protected:
   static Failure malformed_answer(const HookInfo& hook, const Error& error);
 };
 
@@ -94,6 +94,17 @@ class Call : public Context {
   // Returns a context for the same call that counts its stubbed answers separately. Give one to each check
   // that runs concurrently with others. It must not outlive the handler.
   virtual std::unique_ptr<Call> branch() const = 0;
+
+  // Passes the call on to the next provider of `hook`, which must be the hook that is being served, with the
+  // call's own streams. The plugin must have declared Provider::wraps().
+  template <class Args, class Answer>
+  Result<Answer> next(const Hook<Args, Answer>& hook, const std::type_identity_t<Args>& args) {
+    Result<Answer> answer = decode<Answer>(TRY(invoke_next(encode(args), {})));
+    if (!answer) return malformed_answer(hook, answer.error());
+    return answer;
+  }
+  // The untyped form of next(). Where `streams` lacks a direction, the call's own stream is used.
+  virtual Result<Value> invoke_next(const Value& args, const Streams& streams) = 0;
 
   // Returns the plugin's state, which the function given to Provider::keep() made. T must be its exact type.
   // All calls share the state, so it needs its own locking.

@@ -74,18 +74,10 @@ class HostedCall final : public Call {
       : call_(call), streams_(streams_of(call.raw()->input, call.raw()->output)) {}
 
   Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override {
-    const sdk::OwnedValue sent(call_.raw()->host);
-    const sdk::OwnedValue result(call_.raw()->host);
-    const OfferedStreams offered(streams);
-    write_to_sink(args, sent.sink());
-    rehome_request request{sizeof(rehome_request), hook, sent.get(), result.get(), offered.input(),
-                           offered.output()};
-    const rehome_outcome outcome = call_.invoke(request);
-    if (request.stubbed != 0) ++stubbed_;
-    if (offered.error()) return Failure(*offered.error());
-    if (outcome == REHOME_OK) return copy_of(result.view());
-    return Failure(error_of(outcome, request.code, result.view()["reason"].as_string(),
-                            result.view()["cause"].as_string()));
+    return ask(call_.raw()->host->invoke, hook, args, streams);
+  }
+  Result<Value> invoke_next(const Value& args, const Streams& streams) override {
+    return ask(call_.raw()->host->next, call_.raw()->hook, args, streams);
   }
 
   bool is_wired(const HookInfo& hook) const override { return call_.is_wired(hook.name); }
@@ -99,6 +91,22 @@ class HostedCall final : public Call {
   std::unique_ptr<Call> branch() const override { return std::make_unique<HostedCall>(call_); }
 
  private:
+  Result<Value> ask(decltype(rehome_host::invoke) host_function, const char* hook, const Value& args,
+                    const Streams& streams) {
+    const sdk::OwnedValue sent(call_.raw()->host);
+    const sdk::OwnedValue result(call_.raw()->host);
+    const OfferedStreams offered(streams);
+    write_to_sink(args, sent.sink());
+    rehome_request request{sizeof(rehome_request), hook, sent.get(), result.get(), offered.input(),
+                           offered.output()};
+    const rehome_outcome outcome = host_function(call_.raw(), &request);
+    if (request.stubbed != 0) ++stubbed_;
+    if (offered.error()) return Failure(*offered.error());
+    if (outcome == REHOME_OK) return copy_of(result.view());
+    return Failure(error_of(outcome, request.code, result.view()["reason"].as_string(),
+                            result.view()["cause"].as_string()));
+  }
+
   void* kept() const override { return call_.state<StartedPlugin>().state.get(); }
 
   const sdk::Call& call_;
@@ -126,6 +134,14 @@ void Provider::keep(MakeState make_state) {
     if (!state) return refuse(call, state.error());
     call.keep(std::make_shared<StartedPlugin>(StartedPlugin{setup->box, *state}));
     return REHOME_OK;
+  });
+}
+
+void Provider::service(std::function<Status(Call&)> serve) {
+  plugin_.service([run = std::move(serve)](sdk::Call& raw) -> rehome_outcome {
+    HostedCall call(raw);
+    const Status ended = run(call);
+    return ended ? REHOME_OK : refuse(raw, ended.error());
   });
 }
 

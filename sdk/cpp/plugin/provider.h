@@ -35,6 +35,11 @@ class Provider {
   // Sets the JSON Schema of the plugin's `config`, which must be a string literal. By default no key is
   // allowed.
   void config_schema(const char* schema) { plugin_.config_schema(schema); }
+  // Declares that the handlers call Call::next().
+  void wraps() { plugin_.wraps(); }
+  // Sets a background service, which the agent runs on a thread of its own. It must return soon after
+  // Call::time_left() has become zero. After an earlier error it is run again.
+  void service(std::function<Status(Call&)> serve);
 
   // Registers the handler of a hook. `handle` takes (Call&, const Args&) and returns Result<Answer>, or
   // Status if the hook has no answer. `needs` lists the hooks that it cannot work without, which decides

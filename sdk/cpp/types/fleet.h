@@ -32,7 +32,10 @@ struct FleetApp {
   std::vector<std::string> exclude;
   std::vector<std::string> outside;
   Duration soak = 0s;
-  REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak)
+  std::string runtime;
+  std::vector<std::string> items;
+  REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak, runtime,
+                items)
 };
 
 // An instance that the box serves, which is one whose registry row no operation holds.
@@ -67,6 +70,16 @@ struct FleetStub {
   REHOME_FIELDS(stub, stalls, apps)
 };
 
+// How a box has wired one hook, for people to read. A script is named by its program alone, since its
+// arguments may be secret.
+struct HookWiring {
+  std::string provider;  // Such as "sealer", "exec: ./flush.sh" or "stub: wait".
+  std::vector<std::string> before;
+  std::vector<std::string> around;
+  std::vector<std::string> after;
+  REHOME_FIELDS(provider, before, around, after)
+};
+
 struct FleetEntry {
   static constexpr int64_t format = 1;
   BoxName box;
@@ -91,9 +104,12 @@ struct FleetEntry {
   std::vector<std::string> env_formats;  // The env file formats that its agent reads. Empty means only shell.
   bool answers_dry_runs = false;         // False for the agents of early releases.
   bool proves_store = false;  // Its control store is a directory, and it takes part in store.prove.
+  // For `rehome hooks plan`: each hook of a move that is not off. An item's two are under "item.seal NAME"
+  // and "item.land NAME". Empty for the agents of early releases.
+  std::map<std::string, HookWiring> wiring;
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store)
+                proves_store, wiring)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }

@@ -27,7 +27,7 @@ extern "C" {
 #endif
 
 #define REHOME_ABI_MAJOR 1
-#define REHOME_ABI_MINOR 0
+#define REHOME_ABI_MINOR 1
 
 typedef int32_t rehome_outcome;
 enum {
@@ -163,10 +163,17 @@ struct rehome_host {
   int32_t (*is_wired)(const rehome_call* call, const char* hook);
   /* Calls another hook, and returns when it does. Not available in `start`, or in a helper process. */
   rehome_outcome (*invoke)(const rehome_call* call, rehome_request* request);
+
+  /* Since 1.1. Passes the call on to the next provider of its hook: the one that this plugin is wired
+   * `around`, or the bundled one that it replaces. It is like `invoke`, except that `request->hook` is not
+   * read, and that NULL for `args`, `input` or `output` stands for the call's own. `request->result` may be
+   * `call->result`. A handler that returns the outcome of `next` need not `explain` it. */
+  rehome_outcome (*next)(const rehome_call* call, rehome_request* request);
 };
 
 typedef struct rehome_hook {
   uint32_t size;
+  /* Since 1.1, "*" stands for any hook that the plugin is wired `before`, `after` or `around`. */
   const char* name;
   /* `state` is what `start` stored. Runs on any thread, after `start` and before `stop`. Calls to one
    * started plugin never overlap unless it is REHOME_REENTRANT, but one that it invokes may come back to it.
@@ -179,7 +186,8 @@ typedef struct rehome_hook {
 } rehome_hook;
 
 enum {
-  REHOME_REENTRANT = 1 /* Calls may overlap. Providers of roles and of the store must declare it. */
+  REHOME_REENTRANT = 1, /* Calls may overlap. Providers of roles, of the store and of "*" must declare it. */
+  REHOME_WRAPS = 2      /* Since 1.1. Its handlers call `next`, so it never runs in a helper process. */
 };
 
 /* A plugin's description of itself. It and all that it points to last as long as the process. */
@@ -199,6 +207,12 @@ typedef struct rehome_plugin {
   rehome_outcome (*start)(const rehome_call* call, void** state);
   /* Optional. Called once for each start that was ok, when no call is running. End your threads here. */
   void (*stop)(void* state);
+  /* Since 1.1, and optional. A background service: the agent calls it on a thread of its own, after `start`
+   * and beside any other call. It may `invoke` hooks at any time, and must return soon after `time_left_ms`
+   * has become 0. If it returns earlier with any outcome but ok, it is called again after a pause. An entry's
+   * old service has returned before its new one is called, so this is the place to bind a port. Commands
+   * never call it. */
+  rehome_outcome (*serve)(void* state, const rehome_call* call);
 } rehome_plugin;
 
 /* The one exported symbol. It may be called more than once, from any thread, and does no other work. */

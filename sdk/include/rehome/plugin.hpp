@@ -93,6 +93,14 @@ class Call {
   int64_t time_left_ms() const { return call_->host->time_left_ms(call_); }
   bool is_wired(const char* hook) const { return call_->host->is_wired(call_, hook) != 0; }
   rehome_outcome invoke(rehome_request& request) const { return call_->host->invoke(call_, &request); }
+  rehome_outcome next(rehome_request& request) const { return call_->host->next(call_, &request); }
+  // Passes the call to the next provider as it is, and takes that provider's result for its own.
+  rehome_outcome next() const {
+    rehome_request request{};
+    request.size = sizeof request;
+    request.result = call_->result;
+    return next(request);
+  }
   void log(rehome_level level, std::string_view message) const {
     call_->host->log(call_, level, message.data(), message.size());
   }
@@ -131,12 +139,22 @@ class Plugin {
     flags_ |= REHOME_REENTRANT;
     return *this;
   }
+  // Declares that its handlers call next().
+  Plugin& wraps() {
+    flags_ |= REHOME_WRAPS;
+    return *this;
+  }
   Plugin& config_schema(const char* schema) {
     schema_ = schema;
     return *this;
   }
   Plugin& on_start(Handler handler) {
     start_ = std::move(handler);
+    return *this;
+  }
+  // Sets the background service, which `serve` in plugin.h describes.
+  Plugin& service(Handler handler) {
+    service_ = std::move(handler);
     return *this;
   }
   Plugin& provide(const char* hook, Handler handler, Names needs = {}, Names can_use = {}) {
@@ -162,6 +180,7 @@ class Plugin {
   const char* schema_ = nullptr;
   uint32_t flags_ = 0;
   Handler start_;
+  Handler service_;
   std::vector<Provided> provided_;
 };
 
@@ -186,8 +205,19 @@ class Export {
       hook_list_.push_back(&hooks_.back());
     }
     hook_list_.push_back(nullptr);
-    exported_ = {sizeof(rehome_plugin), REHOME_ABI_MAJOR, REHOME_ABI_MINOR,  plugin_.name_, plugin_.version_,
-                 plugin_.schema_,       plugin_.flags_,   hook_list_.data(), start,         stop};
+    // A plugin that uses nothing newer also loads in a host with ABI 1.0.
+    const uint16_t minor = plugin_.service_ || (plugin_.flags_ & REHOME_WRAPS) != 0 ? 1 : 0;
+    exported_ = {sizeof(rehome_plugin),
+                 REHOME_ABI_MAJOR,
+                 minor,
+                 plugin_.name_,
+                 plugin_.version_,
+                 plugin_.schema_,
+                 plugin_.flags_,
+                 hook_list_.data(),
+                 start,
+                 stop,
+                 plugin_.service_ ? serve : nullptr};
   }
 
   static const Export& instance() {
@@ -215,10 +245,16 @@ class Export {
 
   static void stop(void* state) noexcept { delete static_cast<State*>(state); }
 
+  static rehome_outcome serve(void* state, const rehome_call* raw) noexcept {
+    return run(instance().plugin_.service_, Call(raw, *static_cast<State*>(state)));
+  }
+
   static rehome_outcome handle(void* state, const rehome_call* raw) noexcept {
     const Call call(raw, *static_cast<State*>(state));
-    for (const Plugin::Provided& each : instance().plugin_.provided_) {
-      if (std::string_view(each.hook) == raw->hook) return run(each.handler, call);
+    for (const std::string_view name : {raw->hook, "*"}) {
+      for (const Plugin::Provided& each : instance().plugin_.provided_) {
+        if (each.hook == name) return run(each.handler, call);
+      }
     }
     return call.refuse(REHOME_FAIL, REHOME_CODE_INVALID, "the plugin does not provide this hook");
   }

@@ -17,6 +17,8 @@ class Disk {
   // Holds the DiskIdentity.
   Path identity_file() const { return root_ / "disk.json"; }
   Path agent_lock() const { return root_ / "agent.lock"; }
+  Path agent_socket() const { return root_ / "agent.sock"; }
+  Path notice_outbox() const { return root_ / "outbox" / "notices"; }
   Path event_outbox() const { return root_ / "outbox" / "events"; }
   Path page_outbox() const { return root_ / "outbox" / "pages"; }
   Path journals() const { return root_ / "journals"; }

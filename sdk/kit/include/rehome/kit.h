@@ -65,8 +65,8 @@ rehome_kit_seen rehome_kit_last(const rehome_kit* kit);
 void rehome_kit_set_time_left(rehome_kit* kit, int64_t milliseconds);
 /* Sets the input stream of the next call. The bytes are copied. */
 void rehome_kit_set_input(rehome_kit* kit, const char* bytes, size_t length);
-/* Sets the answer that the plugin gets when it invokes `hook`, replacing any earlier one. A hook that has no
- * answer is off. */
+/* Sets the answer that the plugin gets when it invokes `hook`, or calls `next` while it serves `hook`. It
+ * replaces any earlier one. A hook that has no answer is off. */
 void rehome_kit_answer(rehome_kit* kit, const char* hook, rehome_outcome outcome, rehome_code code,
                        const char* result_json);
 

@@ -49,6 +49,9 @@ class WatchedCall final : public Call {
   std::function<bool()> is_out_of_time = [] { return false; };
 
   Result<Value> invoke(const char* hook, const Value& args, const Streams& streams) override;
+  Result<Value> invoke_next(const Value& /*args*/, const Streams& /*streams*/) override {
+    return waiting(Code::not_wired, "the archive wraps nothing");
+  }
   bool is_wired(const HookInfo& /*hook*/) const override { return true; }
   Duration time_left() const override { return cancelled || is_out_of_time() ? 0ms : 1h; }
   void log(Level /*level*/, std::string_view /*message*/) const override {}
