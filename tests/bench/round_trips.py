@@ -10,7 +10,7 @@ from s3_cluster import S3Cluster
 from s3_proxy import Proxy
 
 Call = collections.namedtuple("Call", "hook begin end")
-TRACE_LINE = re.compile(r"^(\S+Z) trace: (\S+) by .* in ([\d.]+) ms$", re.MULTILINE)
+TRACE_LINE = re.compile(r"^(\S+Z) trace: (\S+) by .* in ([\d.]+) ms", re.MULTILINE)
 
 
 def seconds_of(stamp):

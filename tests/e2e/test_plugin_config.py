@@ -124,7 +124,7 @@ def test_a_trace_has_the_provider_time_and_outcome_of_the_named_hooks_and_no_arg
     box = cluster.ops
     box.configure(trace=["store", "page"], log_level="error", hooks={"page": {"stub": "wait"}})
     traced = page(box, subject="private", status=1).stderr
-    assert re.fullmatch(r"\S+ trace: page by a stub: wait \(other\) in [\d.]+ ms\n", traced)
+    assert re.fullmatch(r"\S+ trace: page by a stub: wait \(other\) in [\d.]+ ms, for \S+\n", traced)
     assert "trace: store.put by store-dir: ok in" in box.run("check").stderr
     box.configure(trace=["page"])
     assert box.run("check").stderr == ""

@@ -154,6 +154,15 @@ def joined(cluster):
     until((cluster.store / "proofs/a/b.json").exists)
 
 
+def unheard(cluster):
+    """A move is over, and its `after_open` waits in the target's outbox."""
+    (cluster.root / "trust").write_text(cluster.ops.run("build", "keygen").stdout.strip())
+    a, b = (cluster.box(name, region=name, hooks={"after_open": {"stub": "wait"}}).start() for name in "ab")
+    a.create("--stopped")
+    cluster.move(b)
+    until(lambda: matching(b.data, "outbox/notices/*.json"))
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):

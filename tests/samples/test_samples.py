@@ -33,6 +33,7 @@ FORMATS = {
     "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json", "Usage": "*/usage.json",
     "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
     "SourceFacts": "*/facts.age", "CheckQuestion": "*.question.age", "CheckReply": "*.reply.age",
+    "Notice": "*/outbox/notices/*",
 }
 
 
@@ -139,6 +140,13 @@ def test_a_stored_key_fingerprint_and_proof_of_the_store_are_honoured(cluster):
     cluster.ops.run("keygen", cluster.root / "other.txt")
     stranger = cluster.box("c", key_file=str(cluster.root / "other.txt"))
     assert "not the key of the deployment" in stranger.run("agent", status=1).stderr
+
+
+def test_a_stored_notice_is_delivered(cluster):
+    _, b = restore(HERE / "notices" / "unheard.tar.xz", cluster)
+    b.recording("after_open").start()
+    assert [moment["host"] for moment in until(lambda: b.heard("after_open"))] == [HOST]
+    until(lambda: not matching(b.data, "outbox/notices/*"))
 
 
 def test_every_format_has_a_sample():
