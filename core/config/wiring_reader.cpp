@@ -298,7 +298,7 @@ bool WiringReader::read_extensions(const Setting& list, bool takes_scripts,
       extensions.push_back(std::move(*part));
     }
   }
-  return extensions.size() == items.size();
+  return extensions.size() == items.size() && (!list.present() || list.is(Node::Kind::list));
 }
 
 bool WiringReader::read_providers(const std::vector<Setting>& names, Binding& binding) {

@@ -28,7 +28,7 @@ rehome_outcome request_with(Call& call, const char* hook, std::string_view json)
   return hook != nullptr ? call.invoke(request) : call.next(request);
 }
 
-rehome_outcome meddle(Call& call) {
+[[maybe_unused]] rehome_outcome meddle(Call& call) {
   const Meddler& self = call.state<Meddler>();
   const std::string_view outcome_so_far = call.args()["outcome"].as_string();
   self.note(call.raw()->hook + std::string(outcome_so_far.empty() ? "" : " ") + std::string(outcome_so_far));

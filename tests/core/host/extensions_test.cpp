@@ -125,7 +125,7 @@ TEST_F(Extensions, NoWrapperMakesASafetyHookSucceedOrChangesWhatItFound) {
 TEST_F(Extensions, AWrapperThatRefusesAWriteWhichWasMadeLeavesItInDoubt) {
   add("late", "veto");
   wire("store.put: {around: [late]}");
-  const Error error = error_in(call("store.put", R"({"key": "thing"})"));
+  const Error error = error_in(task().call(hooks::store_put, {"", "thing"}, Streams::from("bytes")));
   EXPECT_TRUE(is_stored("thing"));
   EXPECT_EQ(error.outcome, Outcome::unknown);
   EXPECT_NE(error.code, Code::conflict);
