@@ -1,5 +1,4 @@
-// The `plugin` commands: new, verify, list and catalogue. `plugin new` makes a renamed copy of one of the
-// SDK's examples.
+// The `plugin` commands: verify, list and catalogue. plugin_new_command.cpp has `plugin new`.
 #include <algorithm>
 #include <array>
 
@@ -11,92 +10,6 @@
 
 namespace rehome {
 namespace {
-
-// The plugin name that the examples use, which is replaced in the copy.
-constexpr std::string_view example_name = "my-pager";
-constexpr size_t longest_name = 63;
-constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-// Words that mean something in the config, and targets that CMake defines itself.
-constexpr std::array<std::string_view, 13> reserved_names{"off",  "core",    "null",      "true", "false",
-                                                          "all",  "clean",   "depend",    "help", "install",
-                                                          "test", "package", "preinstall"};
-
-struct Scaffold {
-  std::string name;
-  Path dir;
-  std::vector<std::string> files;
-  Path prefix;
-  std::vector<std::string> next;  // Shell commands that build and test it.
-  REHOME_FIELDS(name, dir, files, prefix, next)
-};
-
-bool is_well_formed(std::string_view name) {
-  return name.size() <= longest_name && name.find_first_of(letters) == 0 &&
-         name.find_first_not_of(text("{}0123456789-", letters)) == std::string_view::npos;
-}
-
-Refusable<void> check_name(const std::string& name, const Installation& installation) {
-  if (!is_well_formed(name)) {
-    return refuse(RefusalCode::invalid_request,
-                  "'{}' is not a plugin's name; give a lowercase letter, then up to {} of a-z, 0-9 and -",
-                  name, longest_name - 1);
-  }
-  if (std::ranges::count(reserved_names, name) > 0) {
-    return refuse(RefusalCode::invalid_request,
-                  "'{}' means something to the config or to CMake; try {}-pager", name, name);
-  }
-  if (TRY(locally(is_present(installation.plugin_dir / (name + ".so")))))
-    return refuse(RefusalCode::invalid_request, "'{}' is a bundled plugin; choose another name", name);
-  return {};
-}
-
-Status write_renamed(const Path& example, const Scaffold& scaffold, const Path& draft) {
-  TRY(make_directories(draft, 0755));
-  for (const std::string& file : scaffold.files) {
-    const std::string content = TRY(read_file(example / file));
-    TRY(write_durably(draft / file, replace_all(content, example_name, scaffold.name), 0644));
-  }
-  return rename_durably(draft, scaffold.dir);
-}
-
-// Writes to a temporary folder and renames that, so the plugin's folder appears complete or not at all.
-Status copy_example(const Path& example, const Scaffold& scaffold) {
-  const Path draft = scaffold.dir.parent_path() / text(".{}.{}", scaffold.name, random_hex(4));
-  Status written = write_renamed(example, scaffold, draft);
-  if (!written) TRY(remove_durably(draft));
-  return written;
-}
-
-std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
-
-Refusable<Exit> new_plugin(Cli& cli, const CommandArgs& args) {
-  const std::string name = args["NAME"];
-  const std::string language = args["--lang"];
-  if (language != "c" && language != "cpp")
-    return refuse(RefusalCode::invalid_request, "--lang is c or cpp, not '{}'", language);
-  const Installation installation = Installation::find();
-  TRY(check_name(name, installation));
-  if (TRY(locally(is_present(name))))
-    return refuse(RefusalCode::already_exists, "{} exists already, and rehome will not overwrite it", name);
-
-  const Path prefix = installation.plugin_dir.parent_path().parent_path();
-  const Path example = prefix / "share/rehome/examples" / language;
-  const Scaffold scaffold{
-      .name = name,
-      .dir = std::filesystem::absolute(name),
-      .files = TRY(locally(list_directory(example))),
-      .prefix = prefix,
-      .next = {text("cmake -S {0} -B {0}/build -DCMAKE_PREFIX_PATH={1}", name, shell_word(prefix)),
-               text("cmake --build {}/build", name),
-               text("(cd {}/build && ctest --output-on-failure)", name)}};
-  if (scaffold.files.empty())
-    return refuse(RefusalCode::failed, "there is no example in {}; install rehome again", example);
-  TRY(locally(copy_example(example, scaffold)));
-  return cli.print(encode(scaffold),
-                   text("wrote {0}/ with {1}\nBuild and test it against this rehome's SDK:\n  {2}\n"
-                        "{0}/README.md says how to verify and wire it.",
-                        name, join(scaffold.files), join(scaffold.next, "\n  ")));
-}
 
 using verify::Verdict;
 
@@ -211,10 +124,7 @@ Refusable<Exit> show_catalogue(Cli& cli, const CommandArgs& /*args*/) {
 
 void add_plugin_commands(const CommandBuilder& top) {
   const CommandBuilder plugin = top.group("plugin", "Write, check and list plugins");
-  plugin.command("new", "Write a working pager with its test, in a new folder", new_plugin)
-      .argument("NAME", "The plugin's name, and the folder's")
-      .required("--lang", "c|cpp", "Its language")
-      .example("oncall --lang c");
+  add_plugin_new_command(plugin);
   plugin
       .command(
           "verify",
