@@ -125,8 +125,11 @@ Result<CheckedConfig> check_plugin_config(const ResolvedConfig& resolved,
   const Result<Value> parsed = parse_json(*schema);
   if (!parsed) return caused_by(failure(Code::invalid, "its schema cannot be used"), parsed.error().reason);
   const bool is_given = !resolved.typed.is_null();
-  if (is_given) fitted.config = TRY(coerce_to_strings(*parsed, resolved.typed, resolved.spellings));
-  for (const Mismatch& mismatch : TRY(mismatches_of(*parsed, is_given ? fitted.config : Value::map()))) {
+  const Value complete = with_defaults(
+      *parsed, is_given ? TRY(coerce_to_strings(*parsed, resolved.typed, resolved.spellings)) : Value::map());
+  // A config that is not given stays null, unless the schema has a default for it.
+  if (is_given || !complete.keys().empty()) fitted.config = complete;
+  for (const Mismatch& mismatch : TRY(mismatches_of(*parsed, complete))) {
     const auto is_here = [&](const Mismatch& secret) { return secret.trail == mismatch.trail; };
     if (std::none_of(resolved.unresolved.begin(), resolved.unresolved.end(), is_here))
       fitted.mismatches.push_back(mismatch);

@@ -32,8 +32,8 @@ struct CheckedConfig {
 };
 
 // Checks a config against the plugin's JSON Schema, if it has one, after turning scalars into strings where
-// the schema wants that. Fails if the schema cannot be used. A bad schema can crash or hang the validator, so
-// call this in the process where the plugin runs.
+// the schema wants that, and adding its defaults. Fails if the schema cannot be used. A bad schema can crash
+// or hang the validator, so call this in the process where the plugin runs.
 Result<CheckedConfig> check_plugin_config(const ResolvedConfig& resolved,
                                           const std::optional<std::string>& schema);
 

@@ -36,18 +36,83 @@ Value replaced(const Value& top, std::span<const std::string> path, const Value&
   return copy;
 }
 
+// Whether the alternatives of anyOf and oneOf count as parts of a schema.
+enum class Alternatives { include, skip };
+
 // Adds `schema` to `found`, with every schema that it includes through $ref, allOf, anyOf or oneOf.
-void collect_schemas(const Value& root, const Value& schema, Schemas& found) {
+void collect_schemas(const Value& root, const Value& schema, Schemas& found,
+                     Alternatives alternatives = Alternatives::include) {
   if (schema.kind() != Value::Kind::map || std::count(found.begin(), found.end(), &schema) > 0) return;
   found.push_back(&schema);
   if (const std::string& reference = schema["$ref"].as_string(); reference.starts_with('#')) {
     const std::vector<std::string_view> steps = split(reference, '/');
-    collect_schemas(root, value_at(root, KeyPath(steps.begin() + 1, steps.end())), found);
+    collect_schemas(root, value_at(root, KeyPath(steps.begin() + 1, steps.end())), found, alternatives);
   }
-  for (const char* keyword : {"allOf", "anyOf", "oneOf"}) {
-    for (const Value& part : schema[keyword].items()) collect_schemas(root, part, found);
+  for (const std::string_view keyword : {"allOf", "anyOf", "oneOf"}) {
+    if (keyword != "allOf" && alternatives == Alternatives::skip) continue;
+    for (const Value& part : schema[keyword].items()) collect_schemas(root, part, found, alternatives);
   }
 }
+
+// Fills in the defaults of one schema, for with_defaults().
+class DefaultFiller {
+ public:
+  explicit DefaultFiller(const Value& root) : root_(root) {}
+
+  Value fill(const Value& value, const Schemas& schemas) {
+    if (value.kind() != Value::Kind::list && value.kind() != Value::Kind::map) return value;
+    const bool is_map = value.kind() == Value::Kind::map;
+    Value filled = is_map ? Value::map() : Value::list();
+    for (size_t i = 0; i < value.items().size(); ++i) {
+      Value& item = is_map ? filled.add(value.keys()[i], {}) : filled.append({});
+      item = fill(value.items()[i], is_map ? of_key(schemas, value.keys()[i]) : of_item(schemas, i));
+    }
+    if (!is_map) return filled;
+    for (const Value* schema : schemas) {
+      for (const std::string& key : (*schema)["properties"].keys()) {
+        if (filled.find(key) == nullptr) add_default(filled, key, of_key(schemas, key));
+      }
+    }
+    return filled;
+  }
+
+ private:
+  void add_default(Value& map, const std::string& key, const Schemas& schemas) {
+    for (const Value* schema : schemas) {
+      const Value* given = schema->find("default");
+      // A recursive schema could otherwise nest a default in itself for ever.
+      if (given == nullptr || !open_defaults_.insert(given).second) continue;
+      map.add(key, fill(*given, schemas));
+      open_defaults_.erase(given);
+      return;
+    }
+  }
+
+  Schemas of_key(const Schemas& maps, const std::string& key) const {
+    Schemas found;
+    for (const Value* schema : maps) {
+      if (const Value* property = (*schema)["properties"].find(key)) {
+        collect_schemas(root_, *property, found, Alternatives::skip);
+      } else if (schema->find("patternProperties") == nullptr) {
+        collect_schemas(root_, (*schema)["additionalProperties"], found, Alternatives::skip);
+      }
+    }
+    return found;
+  }
+
+  Schemas of_item(const Schemas& lists, size_t index) const {
+    Schemas found;
+    for (const Value* schema : lists) {
+      const Value& items = (*schema)["items"];
+      const bool is_by_position = items.kind() == Value::Kind::list && index < items.items().size();
+      collect_schemas(root_, is_by_position ? items.items()[index] : items, found, Alternatives::skip);
+    }
+    return found;
+  }
+
+  const Value& root_;
+  std::set<const Value*> open_defaults_;  // The defaults that are being filled in, one inside the other.
+};
 
 // Returns the values of `keyword` in all the schemas that describe the value at `path`. Messages take them
 // from the schema as it was written, because valijson does not keep their order.
@@ -161,6 +226,12 @@ Result<Value> coerce_to_strings(const Value& schema, const Value& value, const V
     if (!TRY(paths_of_wrong_values(schema, tried)).contains(path)) coerced = std::move(tried);
   }
   return coerced;
+}
+
+Value with_defaults(const Value& schema, const Value& value) {
+  Schemas top;
+  collect_schemas(schema, schema, top, Alternatives::skip);
+  return DefaultFiller(schema).fill(value, top);
 }
 
 }  // namespace rehome

@@ -24,4 +24,9 @@ Result<std::vector<Mismatch>> mismatches_of(const Value& schema, const Value& va
 // but accepts the string. `spellings` has the same shape as `value`, and holds each scalar as it was written.
 Result<Value> coerce_to_strings(const Value& schema, const Value& value, const Value& spellings);
 
+// Returns `value` with the schema's `default` added for each key that one of its maps lacks, at any depth. A
+// map that is absent is added only if it has a default itself. Defaults under anyOf and oneOf are not used,
+// since they may belong to an alternative that does not apply.
+Value with_defaults(const Value& schema, const Value& value);
+
 }  // namespace rehome

@@ -43,6 +43,37 @@ TEST(Schema, AWrongScalarIsToldWhatWasExpectedAndIsNeverQuoted) {
   });
 }
 
+std::string filled(const char* schema, const char* value) {
+  return to_json(with_defaults(must(parse_json(schema)), must(parse_json(value))));
+}
+
+TEST(Schema, ADefaultFillsOnlyAKeyThatIsAbsent) {
+  const char* schema = R"({"properties": {"a": {"default": 1}, "b": {"default": [true]}, "c": {}}})";
+  EXPECT_EQ(filled(schema, "{}"), R"({"a":1,"b":[true]})");
+  EXPECT_EQ(filled(schema, R"({"a": 0, "b": null})"), R"({"a":0,"b":null})");
+  EXPECT_EQ(filled(schema, "[]"), "[]");
+}
+
+TEST(Schema, DefaultsReachIntoMapsListsAndReferencesButNotIntoAlternatives) {
+  const char* schema = R"({
+    "definitions": {"peer": {"properties": {"port": {"default": 80}}}},
+    "properties": {"absent": {"$ref": "#/definitions/peer"},
+                   "made": {"default": {}, "allOf": [{"$ref": "#/definitions/peer"}]},
+                   "list": {"items": {"$ref": "#/definitions/peer"}},
+                   "pair": {"items": [{}, {"$ref": "#/definitions/peer"}]},
+                   "named": {"additionalProperties": {"$ref": "#/definitions/peer"}},
+                   "either": {"anyOf": [{"$ref": "#/definitions/peer"}]}}})";
+  EXPECT_EQ(filled(schema, "{}"), R"({"made":{"port":80}})");
+  EXPECT_EQ(filled(schema, R"({"made": 1, "list": [{}, {"port": 1}], "pair": [{}, {}]})"),
+            R"({"made":1,"list":[{"port":80},{"port":1}],"pair":[{},{"port":80}]})");
+  EXPECT_EQ(filled(schema, R"({"made": 1, "named": {"x": {}}, "either": {}})"),
+            R"({"made":1,"named":{"x":{"port":80}},"either":{}})");
+}
+
+TEST(Schema, ARecursiveDefaultIsNotNestedInItself) {
+  EXPECT_EQ(filled(R"({"properties": {"child": {"default": {}, "$ref": "#"}}})", "{}"), R"({"child":{}})");
+}
+
 TEST(Schema, EveryUnknownAndEveryMissingKeyIsNamed) {
   expect_messages({
       {R"({"properties": {"url": {}}, "required": ["url"], "additionalProperties": false})",
