@@ -17,10 +17,12 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 STANDARD_HEADER = re.compile(
     r"[a-z_]+|(assert|ctype|errno|float|inttypes|limits|math|stdarg|stdbool|stddef|stdint|stdio|stdlib"
     r"|string|time)\.h")
-# Pagers are there to be copied, so they use only the folders that docs/pagers.md copies, and a few libraries.
+# Pagers are there to be copied, so they use only what the CMake target rehome::pager gives.
 PAGER_FOLDERS = ["sdk/include", "sdk/cpp/base", "sdk/cpp/http", "plugins/lib/pager"]
 PAGER_LIBRARIES = ("librehome_base.a", "librehome_http.a", "librehome_lib_pager.a")
 PAGER_HEADER = re.compile(rf"{STANDARD_HEADER.pattern}|(unistd|(sys|openssl)/.+)\.h")
+# What sdk/CMakeLists.txt installs as the typed SDK.
+TYPED_SDK = ["sdk/include", "sdk/cpp", "sdk/internal/os/files.h", "plugins/lib/pager"]
 # What only plugins may link, with the prefix of its symbols.
 PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
 
@@ -42,7 +44,9 @@ def folders_open_to(file: Path) -> list[str] | None:
     if file.is_relative_to("sdk/kit"):
         return ["sdk/include", "sdk/kit", "sdk/cpp/base/utf8.h"]
     if file.is_relative_to("sdk/examples"):
-        return ["sdk/include", "sdk/kit/include", own]
+        return ["sdk/include", "sdk/kit/include", "sdk/typed", own]
+    if file.is_relative_to("sdk/typed"):
+        return TYPED_SDK
     if file.is_relative_to("sdk/abi"):
         return ["sdk/include", own]
     if is_of_a_pager(file):
@@ -58,7 +62,7 @@ def folders_open_to(file: Path) -> list[str] | None:
 
 def included_file(root: Path, includer: Path, name: str) -> Path | None:
     """The project's file that an #include names, if it names one."""
-    for folder in (includer.parent, root, root / "sdk/include"):
+    for folder in (includer.parent, root, root / "sdk/include", root / "sdk/typed"):
         found = (folder / name).resolve()
         if found.is_file() and found.is_relative_to(root):
             return found.relative_to(root)
@@ -132,7 +136,8 @@ def check_program(build: Path) -> list[str]:
     if ENTRY_POINT in symbols:
         problems.append(f"{program}: holds a plugin's entry point")
     return problems + [f"{program}: holds plugin code, from {path}"
-                       for path in built_inputs_of(build, "bin/rehome") if "plugins" in path.parts]
+                       for path in built_inputs_of(build, "bin/rehome")
+                       if "plugins" in path.parts or path.name.startswith("librehome_lib_")]
 
 
 def check_plugin(library: Path) -> list[str]:

@@ -31,9 +31,10 @@ function(rehome_bundled_plugin)
   add_dependencies(plugins ${name})
 endfunction()
 
-# Pagers link nothing from sdk/internal, so that a copy of one builds outside this project.
+# This library is installed with the SDK, so that a copy of a pager builds outside this project.
 rehome_library(lib_pager lib/pager PUBLIC rehome_sdk rehome_http PRIVATE OpenSSL::Crypto)
 target_compile_definitions(rehome_lib_pager PRIVATE PAGER_VERSION="${PROJECT_VERSION}")
+set_target_properties(rehome_lib_pager PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # Builds the folder's sources as the bundled pager of the folder's name.
 function(rehome_bundled_pager)

@@ -38,11 +38,11 @@ set_target_properties(rehome-kit PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_B
 
 # Copies the files that the patterns match below BASE to the same places below DESTINATION.
 function(rehome_lay_out destination base)
-  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/${base}/ OUTPUT_VARIABLE patterns)
-  file(GLOB files CONFIGURE_DEPENDS LIST_DIRECTORIES false ${patterns})
-  foreach(file IN LISTS files)
-    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${base} OUTPUT_VARIABLE name)
-    configure_file(${file} ${destination}/${name} COPYONLY)
+  get_filename_component(folder ${base} ABSOLUTE)
+  list(TRANSFORM ARGN PREPEND ${folder}/ OUTPUT_VARIABLE patterns)
+  file(GLOB names CONFIGURE_DEPENDS LIST_DIRECTORIES false RELATIVE ${folder} ${patterns})
+  foreach(name IN LISTS names)
+    configure_file(${folder}/${name} ${destination}/${name} COPYONLY)
   endforeach()
 endfunction()
 
@@ -50,6 +50,15 @@ endfunction()
 set(package_dir ${PROJECT_BINARY_DIR}/lib/cmake/rehome)
 rehome_lay_out(${PROJECT_BINARY_DIR}/include include rehome/*)
 rehome_lay_out(${PROJECT_BINARY_DIR}/include kit/include rehome/*)
+# The typed SDK's headers keep their paths below a folder of their own, so that they find each other.
+set(typed_dir ${PROJECT_BINARY_DIR}/include/rehome/typed)
+rehome_lay_out(${typed_dir} typed rehome/*)
+rehome_lay_out(${typed_dir}/sdk . cpp/*/*.h internal/os/files.h)
+rehome_lay_out(${typed_dir}/plugins ../plugins lib/pager/*.h)
+set_target_properties(rehome_base rehome_http rehome_types rehome_hooks rehome_plugin rehome_os
+                      PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+string(REGEX MATCH "^[0-9]+" fmt_major "${fmt_VERSION}")
+configure_file(cmake/rehome-typed.cmake.in ${package_dir}/rehome-typed.cmake @ONLY)
 rehome_lay_out(${package_dir} cmake rehome-config.cmake)
 rehome_lay_out(${package_dir} . exports.map)
 # `rehome plugin new` copies whatever an example holds, so a file that has left it must not linger.
@@ -57,11 +66,12 @@ file(REMOVE_RECURSE ${REHOME_SHARE_DIR}/examples)
 rehome_lay_out(${REHOME_SHARE_DIR}/examples examples */*)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${package_dir}/rehome-config-version.cmake COMPATIBILITY AnyNewerVersion)
-foreach(name rehome rehome-kit)
+foreach(name rehome rehome-kit rehome-typed)
   configure_file(cmake/${name}.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/${name}.pc @ONLY)
 endforeach()
 
 # Never built here: the tests build the examples against an installation. This tells the linter their flags.
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*/*.c examples/*/*.cpp)
 add_library(rehome_examples OBJECT EXCLUDE_FROM_ALL ${example_sources})
-target_link_libraries(rehome_examples PRIVATE rehome-kit)
+target_link_libraries(rehome_examples PRIVATE rehome-kit rehome_plugin)
+target_include_directories(rehome_examples PRIVATE typed)

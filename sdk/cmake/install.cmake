@@ -31,6 +31,7 @@ install(FILES plugins/routers/router-haproxy/rehome.lua DESTINATION share/rehome
 install(FILES README.md DESTINATION share/doc/rehome COMPONENT runtime)
 install(DIRECTORY docs config DESTINATION share/doc/rehome COMPONENT runtime USE_SOURCE_PERMISSIONS
         PATTERN debian EXCLUDE)
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/relink-docs.cmake COMPONENT runtime)
 
 # A unit names the program by its whole path, which is known only once the prefix is.
 install(CODE "set(units \"${PROJECT_SOURCE_DIR}/config/systemd\")" COMPONENT runtime)
@@ -45,5 +46,6 @@ install(CODE [[
   endforeach()
 ]] COMPONENT runtime)
 
-install(TARGETS rehome-kit DESTINATION lib COMPONENT sdk)
+install(TARGETS rehome-kit rehome_base rehome_http rehome_types rehome_hooks rehome_plugin rehome_os
+                rehome_lib_pager DESTINATION lib COMPONENT sdk)
 rehome_install_built(sdk include/rehome lib/cmake/rehome lib/pkgconfig)

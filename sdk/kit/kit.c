@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "value.h"
 
@@ -22,6 +23,7 @@ struct rehome_kit {
   void* state;
   bool has_started;
   int64_t time_left_ms;
+  int64_t service_ends_at; /* By monotonic_ms(), or 0 while no service runs. */
   answer* answers;
   kit_bytes input;
   size_t input_taken;
@@ -65,7 +67,18 @@ static void log_line(const rehome_call* call, rehome_level level, const char* me
   pthread_mutex_unlock(&kit->mutex);
 }
 
-static int64_t time_left_ms(const rehome_call* call) { return kit_of(call)->time_left_ms; }
+static int64_t monotonic_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static int64_t time_left_ms(const rehome_call* call) {
+  const rehome_kit* kit = kit_of(call);
+  if (kit->service_ends_at == 0) return kit->time_left_ms;
+  const int64_t left = kit->service_ends_at - monotonic_ms();
+  return left > 0 ? left : 0;
+}
 
 static const answer* answer_to(const rehome_kit* kit, const char* hook) {
   const answer* found = kit->answers;
@@ -180,6 +193,10 @@ void rehome_kit_check(int holds, const char* condition, const char* file, int li
   if (!holds) kit_die("%s:%d: this does not hold: %s", file, line, condition);
 }
 
+void rehome_kit_check_contains(const char* text, const char* part, const char* file, int line) {
+  if (strstr(text, part) == NULL) kit_die("%s:%d: '%s' is not in '%s'", file, line, part, text);
+}
+
 const rehome_plugin* rehome_kit_load(const char* library) {
   void* handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
   if (handle == NULL) kit_die("%s", dlerror());
@@ -231,11 +248,24 @@ rehome_outcome rehome_kit_start(rehome_kit* kit, const char* config_json) {
   return outcome;
 }
 
+rehome_kit* rehome_kit_open(const char* library, const char* config_json) {
+  rehome_kit* kit = rehome_kit_new(rehome_kit_load(library));
+  if (rehome_kit_start(kit, config_json) != REHOME_OK)
+    kit_die("%s does not start: %s", library, kit_text(&kit->reason));
+  return kit;
+}
+
+static const rehome_hook* hook_named(const rehome_plugin* plugin, const char* name) {
+  const rehome_hook* const* each = plugin->hooks;
+  while (*each != NULL && strcmp((*each)->name, name) != 0) ++each;
+  return *each;
+}
+
 rehome_outcome rehome_kit_call(rehome_kit* kit, const char* hook, const char* args_json) {
   if (!kit->has_started) kit_die("%s is called before a start that was ok", hook);
-  const rehome_hook* const* provided = kit->plugin->hooks;
-  while (*provided != NULL && strcmp((*provided)->name, hook) != 0) ++provided;
-  if (*provided == NULL) kit_die("the plugin does not provide %s", hook);
+  const rehome_hook* provided = hook_named(kit->plugin, hook);
+  if (provided == NULL) provided = hook_named(kit->plugin, "*");
+  if (provided == NULL) kit_die("the plugin does not provide %s", hook);
 
   rehome_value* args = kit_new_value();
   parse(args, args_json);
@@ -244,10 +274,22 @@ rehome_outcome rehome_kit_call(rehome_kit* kit, const char* hook, const char* ar
   begin_call(kit, hook, args);
   kit->call.input = kit->input.data != NULL ? &input : NULL;
   kit->call.output = &output;
-  const rehome_outcome outcome = (*provided)->handle(kit->state, &kit->call);
+  const rehome_outcome outcome = provided->handle(kit->state, &kit->call);
   end_call(kit);
   kit_empty(&kit->input);
   kit_free_value(args);
+  return outcome;
+}
+
+rehome_outcome rehome_kit_serve(rehome_kit* kit, int64_t milliseconds) {
+  if (!kit->has_started) kit_die("the service is run before a start that was ok");
+  if (kit->plugin->size < offsetof(rehome_plugin, serve) + sizeof(void*) || kit->plugin->serve == NULL)
+    kit_die("the plugin has no background service");
+  begin_call(kit, "serve", NULL);
+  kit->service_ends_at = monotonic_ms() + milliseconds;
+  const rehome_outcome outcome = kit->plugin->serve(kit->state, &kit->call);
+  kit->service_ends_at = 0;
+  end_call(kit);
   return outcome;
 }
 

@@ -43,7 +43,12 @@ def check_debs(folder, use):
     shell(f"cmake -S {usr}/share/rehome/examples/c -B pager -DCMAKE_PREFIX_PATH={usr}", folder)
     shell("cmake --build pager", folder)
     assert_delivers_a_page(use(usr), next(folder.glob("pager/*.so")))
-    live = Live(use(usr))
+    needed = output_of("dpkg-deb", "-f", debs[1], "Depends")
+    assert {"libexpected-dev", "libfmt-dev", "libssl-dev"} < set(re.findall(r"lib[\w.+-]+", needed))
+    shell(f"cmake -S {usr}/share/rehome/examples/sealer -B sealer -DCMAKE_PREFIX_PATH={usr}", folder)
+    shell("cmake --build sealer", folder)
+    live = Live(use(usr), plugins={"mine": {"library": str(folder / "sealer/my-sealer.so")}},
+                before_start=lambda box: box.configure(hooks={"sealer": "mine"}))
     live.run()
     live.assert_only(live.b, [1])
 

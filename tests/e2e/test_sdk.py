@@ -40,6 +40,10 @@ def shell_blocks(page):
     return re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def path_with(prefix):
+    return f"{prefix}/bin:{os.environ['PATH']}"
+
+
 def has_rustc():
     return shutil.which("rustc") and subprocess.run(["rustc", "-V"], capture_output=True).returncode == 0
 
@@ -89,13 +93,14 @@ def test_all_that_is_built_among_the_plugins_is_installed(prefix):
 
 
 @links_the_kit
-def test_the_guide_leads_from_nothing_to_a_page(tmp_path):
+def test_the_guide_leads_from_nothing_to_a_page_a_wrapper_and_a_store(tmp_path):
     page = ROOT / "docs" / "plugins.md"
     (tmp_path / "build").symlink_to(BUILD)
     script = "".join(shell_blocks(page)).removeprefix("./dev build\n")
-    output = shell(script, tmp_path, HOME=str(tmp_path), CFLAGS=STRICT)
-    promised = re.search(r"```text\n(.*)\.\.\.\n```", page.read_text())[1]
-    assert "100% tests passed" in output and f"\n{promised}" in output
+    output = shell(script, tmp_path, HOME=str(tmp_path), CFLAGS=STRICT, CXXFLAGS=STRICT)
+    paged, wrapped, stored = re.findall(r"```text\n(.*?)(?:\.\.\.)?\n```", page.read_text())
+    assert output.count("100% tests passed") == 3
+    assert f"\n{paged}" in output and wrapped in output and f"\n{stored}\n" in output
     assert str(tmp_path / ".local") in (tmp_path / "paging/oncall/build/CMakeCache.txt").read_text()
 
 
@@ -113,7 +118,7 @@ def test_the_cpp_example_builds_as_its_readme_says_and_delivers_a_page(installed
     example = tmp_path / "my-pager"
     assert snapshot(example) == snapshot(ROOT / "sdk/examples/cpp")
     output = shell(shell_blocks(example / "README.md")[0], example, CXX="clang++", CXXFLAGS=STRICT,
-                   PATH=f"{installed}/bin:{os.environ['PATH']}")
+                   PATH=path_with(installed))
     assert "100% tests passed" in output
     assert_delivers_a_page(cluster, example / "build/my-pager.so")
 
@@ -134,6 +139,45 @@ def test_the_rust_example_builds_as_it_says_and_delivers_a_page(installed, clust
     example = shutil.copytree(installed / "share/rehome/examples/rust", tmp_path / "rust")
     shell(re.search("`(rustc .*?)`", (example / "pager.rs").read_text())[1], example)
     assert_delivers_a_page(cluster, example / "my-pager.so")
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("go"), reason="there is no go")
+def test_the_go_example_builds_and_verifies_as_it_says_and_delivers_a_page(installed, cluster, tmp_path):
+    example = shutil.copytree(installed / "share/rehome/examples/go", tmp_path / "go")
+    assert shell("gofmt -l .", example) == ""
+    output = shell(shell_blocks(example / "README.md")[0], example, GOCACHE=str(tmp_path / "cache"),
+                   PKG_CONFIG_PATH=str(installed / "lib/pkgconfig"), PATH=path_with(installed))
+    assert " 0 failed" in output
+    assert_delivers_a_page(cluster, example / "my-pager.so")
+
+
+@pytest.mark.thorough
+@links_the_kit
+def test_the_guides_typed_plugin_and_its_service_build_with_clang_and_run(installed, cluster, tmp_path):
+    service, plugin = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    last_line = "  return provider.plugin();"
+    (tmp_path / "a.cpp").write_text("#include <thread>\n" + plugin.replace(last_line, service + last_line))
+    shell("clang++ -std=c++20 -shared a.cpp -o a.so $(pkg-config --cflags --libs rehome-typed)", tmp_path,
+          PKG_CONFIG_PATH=str(installed / "lib/pkgconfig"))
+    source = cluster.box("ie-1", plugins={"a": {"library": str(tmp_path / "a.so")}},
+                         hooks={"before_cut": "a"}, log_level="debug").start()
+    source.create()
+    cluster.verb("run", "--to", cluster.box("uk-1").start().name)
+    assert f"{HOST} is leaving for uk-1" in source.log()
+    until(lambda: source.json("hooks", "call", "store.wait", "--args", "-",
+                              input='{"key": "serial"}')["result"]["version"] in source.log())
+
+
+def test_every_link_in_the_installed_docs_leads_somewhere(tmp_path):
+    shell(f"cmake --install {BUILD} --prefix /usr --component runtime", tmp_path, DESTDIR=str(tmp_path))
+    links = [(page, path) for page in tmp_path.rglob("*.md")
+             for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    broken = [(page.name, path) for page, path in links if not (page.parent / path).exists()]
+    guide = (tmp_path / "usr/share/doc/rehome/docs/plugins.md").read_text()
+    shutil.rmtree(tmp_path / "usr")
+    assert len(links) > 100 and broken == []
+    assert "](../../../rehome/examples/c/pager.c)" in guide and "(source: `sdk/abi`)" in guide
 
 
 @links_the_kit
@@ -171,6 +215,25 @@ def test_a_scaffold_never_overwrites(tmp_path, make):
 def test_a_bad_name_or_language_is_bad_usage_and_writes_nothing(tmp_path, name, language, words):
     assert words in rehome("plugin", "new", name, "--lang", language, cwd=tmp_path, status=2).stderr
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["mine"], "give --kind, which is one of pager, store, router"),
+    (["mine", "--kind", "rust"], "--kind is one of pager, store, router"),
+    (["mine", "--kind", "store", "--lang", "c"], "only a pager comes in C"),
+    (["test", "--kind", "router"], "try test-router"),
+    (["s3", "--kind", "store"], "a bundled store serves s3://"),
+    (["file", "--kind", "store"], "a bundled store serves file://"),
+])
+def test_a_bad_kind_is_bad_usage_and_writes_nothing(tmp_path, arguments, words):
+    assert words in rehome("plugin", "new", *arguments, cwd=tmp_path, status=2).stderr
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("language, example", [("c", "c"), ("cpp", "pager")])
+def test_a_kind_and_a_language_together_choose_a_pager(tmp_path, language, example):
+    rehome("plugin", "new", "my-pager", "--kind", "pager", "--lang", language, cwd=tmp_path)
+    assert snapshot(tmp_path / "my-pager") == snapshot(ROOT / "sdk/examples" / example)
 
 
 @pytest.mark.parametrize("folder", ["sdk/kit", "sdk/examples/c"])

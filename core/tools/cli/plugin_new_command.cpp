@@ -8,8 +8,9 @@
 namespace rehome {
 namespace {
 
-// The plugin name that the examples use, which is replaced in the copy.
-constexpr std::string_view example_name = "my-pager";
+// Each has a folder of that name among the examples, in which the plugin is called my-KIND.
+constexpr std::array<std::string_view, 9> plugin_kinds{
+    "pager", "store", "router", "runtime", "wrapper", "landing-item", "archive", "sealer", "rollback"};
 constexpr size_t longest_name = 63;
 constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
 // Words that mean something in the config, and targets that CMake defines itself.
@@ -19,11 +20,12 @@ constexpr std::array<std::string_view, 13> reserved_names{"off",  "core",    "nu
 
 struct Scaffold {
   std::string name;
+  std::string kind;
   Path dir;
   std::vector<std::string> files;
   Path prefix;
   std::vector<std::string> next;  // Shell commands that build and test it.
-  REHOME_FIELDS(name, dir, files, prefix, next)
+  REHOME_FIELDS(name, kind, dir, files, prefix, next)
 };
 
 bool is_well_formed(std::string_view name) {
@@ -31,7 +33,7 @@ bool is_well_formed(std::string_view name) {
          name.find_first_not_of(text("{}0123456789-", letters)) == std::string_view::npos;
 }
 
-Refusable<void> check_name(const std::string& name, const Installation& installation) {
+Refusable<void> check_name(const std::string& name, const std::string& kind, const Installation& installation) {
   if (!is_well_formed(name)) {
     return refuse(RefusalCode::invalid_request,
                   "'{}' is not a plugin's name; give a lowercase letter, then up to {} of a-z, 0-9 and -",
@@ -39,10 +41,14 @@ Refusable<void> check_name(const std::string& name, const Installation& installa
   }
   if (std::ranges::count(reserved_names, name) > 0) {
     return refuse(RefusalCode::invalid_request,
-                  "'{}' means something to the config or to CMake; try {}-pager", name, name);
+                  "'{}' means something to the config or to CMake; try {}-{}", name, name, kind);
   }
   if (TRY(locally(is_present(installation.plugin_dir / (name + ".so")))))
     return refuse(RefusalCode::invalid_request, "'{}' is a bundled plugin; choose another name", name);
+  // A store's name is also the scheme of its URLs.
+  const Path namesake = installation.plugin_dir / text("store-{}.so", name);
+  if (kind == "store" && (name == "file" || TRY(locally(is_present(namesake)))))
+    return refuse(RefusalCode::invalid_request, "a bundled store serves {}://; choose another name", name);
   return {};
 }
 
@@ -50,7 +56,7 @@ Status write_renamed(const Path& example, const Scaffold& scaffold, const Path& 
   TRY(make_directories(draft, 0755));
   for (const std::string& file : scaffold.files) {
     const std::string content = TRY(read_file(example / file));
-    TRY(write_durably(draft / file, replace_all(content, example_name, scaffold.name), 0644));
+    TRY(write_durably(draft / file, replace_all(content, "my-" + scaffold.kind, scaffold.name), 0644));
   }
   return rename_durably(draft, scaffold.dir);
 }
@@ -65,20 +71,37 @@ Status copy_example(const Path& example, const Scaffold& scaffold) {
 
 std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
 
+// Returns the name of the example's folder. Those named after a language are pagers that need no library.
+Refusable<std::string> choose_example(const CommandArgs& args) {
+  const std::string kind = args["--kind"];
+  const std::string language = args["--lang"];
+  if (args.has("--lang") && language != "c" && language != "cpp")
+    return refuse(RefusalCode::invalid_request, "--lang is c or cpp, not '{}'", language);
+  if (!args.has("--kind")) {
+    if (args.has("--lang")) return language;
+    return refuse(RefusalCode::invalid_request, "give --kind, which is one of {}", join(plugin_kinds));
+  }
+  if (std::ranges::count(plugin_kinds, kind) == 0)
+    return refuse(RefusalCode::invalid_request, "--kind is one of {}, not '{}'", join(plugin_kinds), kind);
+  if (language != "c") return kind;
+  if (kind == "pager") return language;
+  return refuse(RefusalCode::invalid_request, "only a pager comes in C; leave --lang out to get C++");
+}
+
 Refusable<Exit> new_plugin(Cli& cli, const CommandArgs& args) {
   const std::string name = args["NAME"];
-  const std::string language = args["--lang"];
-  if (language != "c" && language != "cpp")
-    return refuse(RefusalCode::invalid_request, "--lang is c or cpp, not '{}'", language);
+  const std::string kind = args.has("--kind") ? args["--kind"] : "pager";
+  const std::string folder = TRY(choose_example(args));
   const Installation installation = Installation::find();
-  TRY(check_name(name, installation));
+  TRY(check_name(name, kind, installation));
   if (TRY(locally(is_present(name))))
     return refuse(RefusalCode::already_exists, "{} exists already, and rehome will not overwrite it", name);
 
   const Path prefix = installation.plugin_dir.parent_path().parent_path();
-  const Path example = prefix / "share/rehome/examples" / language;
+  const Path example = prefix / "share/rehome/examples" / folder;
   const Scaffold scaffold{
       .name = name,
+      .kind = kind,
       .dir = std::filesystem::absolute(name),
       .files = TRY(locally(list_directory(example))),
       .prefix = prefix,
@@ -97,10 +120,11 @@ Refusable<Exit> new_plugin(Cli& cli, const CommandArgs& args) {
 }  // namespace
 
 void add_plugin_new_command(const CommandBuilder& plugin) {
-  plugin.command("new", "Write a working pager with its test, in a new folder", new_plugin)
+  plugin.command("new", "Write a working plugin with its test, in a new folder", new_plugin)
       .argument("NAME", "The plugin's name, and the folder's")
-      .required("--lang", "c|cpp", "Its language")
-      .example("oncall --lang c");
+      .option("--kind", "KIND", text("One of {}", join(plugin_kinds)).c_str())
+      .option("--lang", "c|cpp", "Its language. Without --kind, it is a pager that needs no library")
+      .example("oncall --kind pager");
 }
 
 }  // namespace rehome

@@ -2,11 +2,6 @@
 
 #include "plugins/lib/pager/text.h"
 
-// rehome's build defines its own version. A copy of this library may define any.
-#ifndef PAGER_VERSION
-#define PAGER_VERSION "0"
-#endif
-
 namespace rehome::pager {
 namespace {
 
@@ -96,8 +91,8 @@ std::string detail::schema_of(std::initializer_list<std::string_view> keys, std:
   return schema.append(common_keys).append("}}");
 }
 
-sdk::Plugin detail::plugin_of(const char* name, const char* schema, Maker make) {
-  return sdk::Plugin(name, PAGER_VERSION)
+sdk::Plugin detail::plugin_of(const char* name, const char* version, const char* schema, Maker make) {
+  return sdk::Plugin(name, version != nullptr ? version : PAGER_VERSION)
       .reentrant()
       .config_schema(schema)
       .on_start([make](sdk::Call& call) { return outcome_of(call, [&] { start(call, make); }); })

@@ -80,20 +80,21 @@ namespace detail {
 using Maker = std::unique_ptr<Pager> (*)(const Config&);
 
 std::string schema_of(std::initializer_list<std::string_view> keys, std::string_view required);
-sdk::Plugin plugin_of(const char* name, const char* schema, Maker make);
+sdk::Plugin plugin_of(const char* name, const char* version, const char* schema, Maker make);
 
 }  // namespace detail
 
 // Describes the plugin for the Pager subclass `Kind`. Each of `keys` is JSON text with members of the
 // schema's `properties`, and `required` is a JSON list. The constructor of `Kind` takes the Config, and
-// throws a Problem about whatever a schema cannot check.
+// throws a Problem about whatever a schema cannot check. Without a `version`, the plugin has rehome's own.
 template <class Kind>
 sdk::Plugin plugin_of(const char* name, std::initializer_list<std::string_view> keys,
-                      std::string_view required) {
+                      std::string_view required, const char* version = nullptr) {
   static const std::string schema = detail::schema_of(keys, required);
-  return detail::plugin_of(name, schema.c_str(), [](const Config& config) -> std::unique_ptr<Pager> {
+  const auto make = [](const Config& config) -> std::unique_ptr<Pager> {
     return std::make_unique<Kind>(config);
-  });
+  };
+  return detail::plugin_of(name, version, schema.c_str(), make);
 }
 
 }  // namespace rehome::pager

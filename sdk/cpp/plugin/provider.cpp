@@ -122,7 +122,7 @@ sdk::Plugin::Names names_in(const Provider::Hooks& hooks) {
 
 }  // namespace
 
-Provider::Provider(const char* name) : plugin_(name, release_version()) {
+Provider::Provider(const char* name, const char* version) : plugin_(name, version) {
   plugin_.reentrant().config_schema(R"({"type": "object", "additionalProperties": false})");
   keep([](const Setup&) { return std::shared_ptr<void>(); });
 }

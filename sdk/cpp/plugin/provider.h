@@ -1,10 +1,10 @@
-// Provider lets a bundled plugin implement hooks with typed structs. The result is an ordinary plugin, which
-// the host loads through the same C ABI as a third party's.
+// Provider lets a plugin implement hooks with typed structs. The result is an ordinary plugin, which the host
+// loads through the C ABI. wrapping.h has more for a plugin that passes calls on to the next provider.
 //
 //   Result<Answer> get(Call& call, const Args& args) { ... }
 //
 //   sdk::Plugin describe() {
-//     Provider provider("example");
+//     Provider provider("example", "1.0.0");
 //     provider.provide(hooks::store_get, get);
 //     return provider.plugin();
 //   }
@@ -26,7 +26,8 @@ class Provider {
   using Hooks = std::vector<HookInfo>;
   using MakeState = std::function<Result<std::shared_ptr<void>>(const Setup&)>;
 
-  explicit Provider(const char* name);
+  // Both strings must be literals. A bundled plugin has rehome's own version.
+  explicit Provider(const char* name, const char* version = release_version());
 
   // Sets the function that makes the plugin's state when the plugin starts; handlers get it from
   // Call::state(). Every command starts the plugins that it uses, so the function must be quick and must

@@ -42,6 +42,6 @@ static const char schema[] =
 static const rehome_hook page_hook = {.size = sizeof page_hook, .name = "page", .handle = page};
 static const rehome_hook* const hooks[] = {&page_hook, NULL};
 static const rehome_plugin plugin = {
-    sizeof plugin, REHOME_ABI_MAJOR, REHOME_ABI_MINOR, "my-pager", "0.1.0", schema, 0, hooks, start, free};
+    sizeof plugin, REHOME_ABI_MAJOR, 0, "my-pager", "0.1.0", schema, 0, hooks, start, free, NULL};
 
 const rehome_plugin* rehome_plugin_entry(void) { return &plugin; }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <thread>
 
 #include "rehome/plugin.hpp"
 #include "sdk/cpp/base/value.h"
@@ -51,6 +52,29 @@ sdk::Plugin describe() {
       .provide("reprint", reprint)
       .provide("forward", forward)
       .provide("inspect", inspect);
+}
+
+rehome_outcome serve_until_told(Call& call) {
+  while (call.time_left_ms() > 0) std::this_thread::yield();
+  call.log(REHOME_LOG_INFO, "told to end");
+  return REHOME_OK;
+}
+
+sdk::Plugin describe_wrapper() {
+  return sdk::Plugin("wrapper", "1").wraps().service(serve_until_told).provide("*", [](Call& call) {
+    return call.next();
+  });
+}
+
+TEST(KitForWrappers, AnyHookReachesTheWildcardAndAServiceIsToldToEnd) {
+  rehome_kit* kit = rehome_kit_new(sdk::Export<describe_wrapper>::entry());
+  ASSERT_EQ(rehome_kit_start(kit, "{}"), REHOME_OK);
+  rehome_kit_answer(kit, "clock", REHOME_OK, REHOME_CODE_OTHER, "7");
+  EXPECT_EQ(rehome_kit_call(kit, "clock", "{}"), REHOME_OK);
+  EXPECT_STREQ(rehome_kit_last(kit).result, "7");
+  EXPECT_EQ(rehome_kit_serve(kit, 2), REHOME_OK);
+  EXPECT_STREQ(rehome_kit_last(kit).log, "info: told to end\n");
+  rehome_kit_free(kit);
 }
 
 class Kit : public testing::Test {

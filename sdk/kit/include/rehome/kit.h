@@ -7,8 +7,8 @@
  *
  * Values go in and come out as JSON. A mistake in a test, such as JSON that does not parse or a hook that
  * the plugin lacks, prints a message and exits with status 1. Use a kit from one thread at a time; the
- * plugin may call the host from any thread. The kit does not check values against schemas. Unlike the ABI,
- * it may change between releases.
+ * plugin may call the host from any thread. The kit does not check values against schemas, or apply
+ * their defaults. Unlike the ABI, it may change between releases.
  */
 #ifndef REHOME_KIT_H
 #define REHOME_KIT_H
@@ -27,9 +27,28 @@ extern "C" {
   "\"host\":\"shop.example.com\",\"move\":\"\",\"box\":\"box-1\",\"rule\":\"stuck\"," \
   "\"time\":\"2026-01-01T00:00:00Z\",\"key\":\"shop.example.com//stuck\",\"firing\":true}"
 
+/* A move as the route.* hooks get it, and the item.* hooks under `moment`. */
+#define REHOME_KIT_MOMENT                                                                   \
+  "{\"host\":\"shop.example.com\",\"app\":\"shop\",\"move\":\"mv_1\",\"mode\":\"live\"," \
+  "\"box\":\"box-1\",\"source\":\"box-0\",\"target\":\"box-1\",\"dir\":\".\",\"port\":8080}"
+
+/* An instance, as the runtime.* hooks and the roles get it under `instance`. */
+#define REHOME_KIT_INSTANCE                                                                    \
+  "{\"host\":\"shop.example.com\",\"port\":8080,\"dir\":\".\",\"app\":{\"name\":\"shop\"," \
+  "\"command\":[\"./shop\"],\"ports\":{},\"health\":{},\"selection\":{},\"integrity\":\"quick\"}}"
+
+/* Arguments for the roles source, sealer, landing and rollback. */
+#define REHOME_KIT_ROLE_REQUEST                                                                 \
+  "{\"record\":{\"host\":\"shop.example.com\",\"app\":\"shop\",\"incarnation\":\"in_1\"," \
+  "\"region\":\"home\",\"holder\":\"box-1\",\"wish\":\"running\"},\"disk\":\"dk_1\","     \
+  "\"instance\":" REHOME_KIT_INSTANCE "}"
+
 /* Exits with status 1 unless the condition is true. Unlike assert, it also works under NDEBUG. */
 #define REHOME_CHECK(condition) rehome_kit_check((condition) ? 1 : 0, #condition, __FILE__, __LINE__)
 void rehome_kit_check(int holds, const char* condition, const char* file, int line);
+/* Exits with status 1, and shows both strings, unless `text` contains `part`. */
+#define REHOME_CHECK_CONTAINS(text, part) rehome_kit_check_contains(text, part, __FILE__, __LINE__)
+void rehome_kit_check_contains(const char* text, const char* part, const char* file, int line);
 
 typedef struct rehome_kit rehome_kit;
 
@@ -40,7 +59,7 @@ typedef struct rehome_kit_seen {
   const char* reason;
   const char* cause;
   const char* log;      /* A line for each message: "warning: TEXT". */
-  const char* requests; /* A line for each `invoke`: "HOOK JSON". */
+  const char* requests; /* A line for each `invoke` or `next`: "HOOK JSON". */
   const char* output;   /* The bytes that it wrote, and a zero byte. */
   size_t output_length;
 } rehome_kit_seen;
@@ -56,8 +75,12 @@ void rehome_kit_free(rehome_kit* kit);
 
 /* Starts the plugin on a box named box-1, whose data_dir is the working directory. */
 rehome_outcome rehome_kit_start(rehome_kit* kit, const char* config_json);
-/* Calls one of the plugin's hooks. Requires a start that returned REHOME_OK. */
+/* Loads a shared object, makes a host for it and starts it. Exits with status 1 unless the start is ok. */
+rehome_kit* rehome_kit_open(const char* library, const char* config_json);
+/* Calls one of the plugin's hooks, or else its "*". Requires a start that returned REHOME_OK. */
 rehome_outcome rehome_kit_call(rehome_kit* kit, const char* hook, const char* args_json);
+/* Runs the plugin's background service on this thread, and tells it to end after that many milliseconds. */
+rehome_outcome rehome_kit_serve(rehome_kit* kit, int64_t milliseconds);
 /* The pointers in the result are valid until the next start or call. */
 rehome_kit_seen rehome_kit_last(const rehome_kit* kit);
 

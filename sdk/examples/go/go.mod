@@ -1,0 +1,3 @@
+module my-pager
+
+go 1.19
