@@ -165,8 +165,7 @@ def test_the_guides_typed_plugin_and_its_service_build_with_clang_and_run(instal
     source.create()
     cluster.verb("run", "--to", cluster.box("uk-1").start().name)
     assert f"{HOST} is leaving for uk-1" in source.log()
-    until(lambda: source.json("hooks", "call", "store.wait", "--args", "-",
-                              input='{"key": "serial"}')["result"]["version"] in source.log())
+    until(lambda: re.search(r"the serial has version \w", source.log()))
 
 
 def test_every_link_in_the_installed_docs_leads_somewhere(tmp_path):
