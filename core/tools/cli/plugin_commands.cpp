@@ -82,6 +82,7 @@ std::string abbreviate_hooks(const std::vector<std::string>& hooks) {
     const std::string_view name = is_complete ? hook.group() : hook.name;
     if (has(hook) && std::ranges::count(names, name) == 0) names.push_back(name);
   }
+  if (std::ranges::count(hooks, "*") > 0) names.emplace_back("*");
   return names.empty() ? "-" : join(names, ",");
 }
 

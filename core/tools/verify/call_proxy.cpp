@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 
 #include "core/host/description.h"
@@ -86,22 +87,37 @@ rehome_outcome invoke(const rehome_call* proxy, rehome_request* request) {
   return target.real->host->invoke(target.real, request);
 }
 
-const rehome_host* make_host(const rehome_host* real, HostVersion host_version) {
-  rehome_host* host = copy_of(real, least_size::host, host_version);
-  if (host_version == HostVersion::oldest) host->abi_minor = 0;
+rehome_outcome forward_next(const rehome_call* proxy, rehome_request* request) {
+  const auto [real, monitor] = target_of(proxy);
+  monitor->called_next = true;
+  if (request == nullptr || request->size < least_size::request) monitor->short_request = true;
+  const rehome_outcome outcome = real->host->next(real, request);
+  monitor->outcome_of_next = outcome;
+  return outcome;
+}
+
+// The size of rehome_host in each minor version of the ABI.
+constexpr std::array host_sizes{least_size::host, offsetof(rehome_host, next) + sizeof(void*)};
+static_assert(host_sizes.size() == REHOME_ABI_MINOR + 1);
+
+const rehome_host* make_host(const rehome_host* real, HostVersion host_version, uint16_t abi_minor) {
+  rehome_host* host = copy_of(real, host_sizes.at(abi_minor), host_version);
+  if (host_version == HostVersion::oldest) host->abi_minor = abi_minor;
   if (host_version == HostVersion::future) host->abi_minor = REHOME_ABI_MINOR + 1;
   host->explain = explain;
   host->log = log;
   host->time_left_ms = time_left_ms;
   host->is_wired = is_wired;
   host->invoke = invoke;
+  if (host->abi_minor >= 1) host->next = forward_next;
   return host;
 }
 
 }  // namespace
 
-const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, CallMonitor& monitor) {
-  static const rehome_host* const host = make_host(real->host, host_version);
+const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, uint16_t abi_minor,
+                                   CallMonitor& monitor) {
+  static const rehome_host* const host = make_host(real->host, host_version, abi_minor);
   rehome_call* proxy = copy_of(real, least_size::call, host_version);
   proxy->host = host;
   proxy->input = copy_of(real->input, least_size::reader, host_version);

@@ -16,8 +16,10 @@ namespace rehome::verify {
 // Which version of the host the proxies imitate. One process can imitate only one.
 enum class HostVersion {
   current,
-  oldest,  // Each struct has its size from ABI 1.0 and ends at a guard page, so a read past it crashes.
-  future   // Each struct has extra, meaningless bytes at its end, and the minor version is higher.
+  // Each struct has its size from the ABI version that the plugin needs, and ends at a guard page, so a read
+  // past it crashes.
+  oldest,
+  future  // Each struct has extra, meaningless bytes at its end, and the minor version is higher.
 };
 
 // Records what the plugin does during one call. The plugin may use the host from any of its threads.
@@ -29,6 +31,8 @@ struct CallMonitor {
 
   std::atomic<bool> explained = false;      // The plugin gave a reason through `explain`.
   std::atomic<bool> short_request = false;  // It passed `invoke` a request without a size or a hook.
+  std::atomic<bool> called_next = false;
+  std::atomic<rehome_outcome> outcome_of_next = REHOME_OK;  // Of its last call to `next`.
   mutable Mutex mutex;
   std::set<std::string> invoked GUARDED_BY(mutex);
 
@@ -39,8 +43,10 @@ struct CallMonitor {
   }
 };
 
-// Returns a proxy for `real`, which reports to `monitor`. Its memory is never freed or reused.
-const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, CallMonitor& monitor);
+// Returns a proxy for `real`, which reports to `monitor`. Its memory is never freed or reused. `abi_minor`
+// is the least that the plugin needs.
+const rehome_call* make_proxy_call(const rehome_call* real, HostVersion host_version, uint16_t abi_minor,
+                                   CallMonitor& monitor);
 // Makes a proxy and its streams unreadable, so that a plugin that kept a pointer to them crashes on using it.
 void revoke_proxy_call(const rehome_call* proxy);
 

@@ -66,7 +66,7 @@ std::string string_or_empty(const char* words) { return words != nullptr ? words
 // Returns what is wrong with one hook. Unlike the loader, this also refuses names that the catalogue lacks.
 std::optional<std::string> problem_with_hook(const rehome_plugin& plugin, const rehome_hook& hook) {
   if (const OrDefect<> checked = check_hook_struct(plugin, hook); !checked) return checked.error().advice;
-  if (find_hook(hook.name) == nullptr)
+  if (find_hook(hook.name) == nullptr && std::string_view(hook.name) != any_hook)
     return text("it provides '{}', which is no hook; {}", hook.name, nearest_hook(hook.name));
   for (const std::string& called : hooks_called_by(hook)) {
     if (find_hook(called) == nullptr)
@@ -77,17 +77,21 @@ std::optional<std::string> problem_with_hook(const rehome_plugin& plugin, const 
 
 void inspect_hooks(const rehome_plugin& plugin, Inspection& inspection) {
   std::set<std::string> provided;
-  if (*plugin.hooks == nullptr) inspection.problems.emplace_back("it provides no hook; list one in `hooks`");
+  if (*plugin.hooks == nullptr && !inspection.has_service)
+    inspection.problems.emplace_back("it provides no hook; list one in `hooks`");
   for (const rehome_hook* const* hook = plugin.hooks; *hook != nullptr; ++hook) {
     if (const std::optional<std::string> wrong = problem_with_hook(plugin, **hook)) {
       inspection.problems.push_back(*wrong);
     } else if (!provided.insert((*hook)->name).second) {
       inspection.problems.push_back(text("it lists {} twice; keep one", (*hook)->name));
+    } else {
+      std::ranges::copy(hooks_called_by(**hook), std::back_inserter(inspection.calls));
     }
   }
   for (const CataloguedHook& hook : catalogue()) {
     if (provided.contains(hook.name)) inspection.hooks.emplace_back(hook.name);
   }
+  if (provided.contains(any_hook)) inspection.hooks.emplace_back(any_hook);
 }
 
 Inspection inspect(const Path& library) {
@@ -96,7 +100,13 @@ Inspection inspect(const Path& library) {
   const rehome_plugin& plugin = **loaded;
   Inspection inspection{.name = string_or_empty(plugin.name),
                         .version = string_or_empty(plugin.version),
-                        .reentrant = (plugin.flags & REHOME_REENTRANT) != 0};
+                        .reentrant = (plugin.flags & REHOME_REENTRANT) != 0,
+                        .wraps = (plugin.flags & REHOME_WRAPS) != 0,
+                        .has_service = service_of(plugin) != nullptr};
+  if ((inspection.wraps || inspection.has_service) && plugin.abi_minor == 0) {
+    inspection.problems.emplace_back(
+        "it has REHOME_WRAPS or a service, which a host of ABI 1.0 would ignore; set `abi_minor` to 1");
+  }
   if (plugin.config_schema != nullptr) inspection.config_schema = plugin.config_schema;
   if (inspection.name.empty() || !is_utf8(inspection.name))
     inspection.problems.emplace_back("it has no name; give it one in UTF-8");

@@ -17,9 +17,14 @@ struct Inspection {
   std::string version;
   std::optional<std::string> config_schema;
   bool reentrant = false;
-  std::vector<std::string> hooks;     // Its valid hooks, in the catalogue's order.
+  bool wraps = false;
+  bool has_service = false;
+  std::vector<std::string> hooks;     // Its valid hooks, in the catalogue's order, and then any "*".
+  std::vector<std::string> calls;     // The hooks that those need or can use.
   std::vector<std::string> problems;  // Each says what is wrong and how to fix it.
-  REHOME_FIELDS(name, version, config_schema, reentrant, hooks, problems)
+  REHOME_FIELDS(name, version, config_schema, reentrant, wraps, has_service, hooks, calls, problems)
+
+  bool provides(std::string_view hook) const { return std::ranges::count(hooks, hook) > 0; }
 };
 
 // Loads the library in a subprocess that has `limit` to answer. A crash or a hang is reported as one of the

@@ -50,7 +50,9 @@ std::multimap<std::string, Binding> bindings_of(const Config& config) {
 void add_wiring(const std::multimap<std::string, Binding>& bindings, Listed& listed) {
   // If the library has problems, its list of hooks cannot be relied on.
   const bool is_known = listed.problems.empty();
-  const auto provides = [&](std::string_view hook) { return !is_known || has(listed.provides, hook); };
+  const auto provides = [&](std::string_view hook) {
+    return !is_known || has(listed.provides, hook) || has(listed.provides, any_hook);
+  };
   for (const auto& [hook, binding] : bindings) {
     if (!has(binding.plugins, listed.plugin) || has(listed.wired, hook)) continue;
     if (provides(hook) || !binding.by_group) listed.wired.push_back(hook);

@@ -10,10 +10,14 @@ namespace rehome::verify {
 namespace {
 
 constexpr HookInfo starting{"start", 0, ""};
+constexpr HookInfo serving{"its service", 0, ""};
 
 const rehome_hook& provided(const rehome_plugin& plugin, std::string_view name) {
+  for (const rehome_hook* const* hook = plugin.hooks; *hook != nullptr; ++hook) {
+    if ((*hook)->name == name) return **hook;
+  }
   const rehome_hook* const* hook = plugin.hooks;
-  while ((*hook)->name != name) ++hook;
+  while (std::string_view((*hook)->name) != any_hook) ++hook;
   return **hook;
 }
 
@@ -79,14 +83,17 @@ Result<Value> Session::call_plugin(Task& task, const Value& args, const Streams&
   if (context_.host_version == HostVersion::future)
     sent.add("added_in_a_later_version", Value::boolean(true));
   return call_through_abi(services_of(task), name, sent, streams, [&](const rehome_call* real) {
-    const rehome_call* proxy = make_proxy_call(real, context_.host_version, monitor);
+    const rehome_call* proxy = 
+        make_proxy_call(real, context_.host_version, context_.plugin.abi_minor, monitor);
     const rehome_outcome outcome = entry(proxy);
     if (context_.revokes_calls) revoke_proxy_call(proxy);
     if (outcome < REHOME_OK || outcome > REHOME_UNKNOWN) {
       context_.add_finding(text("{} returned {}; return REHOME_OK, _WAIT, _FAIL or _UNKNOWN", name, outcome));
-    } else if (outcome != REHOME_OK && !monitor.explained) {
+    } else if (outcome != REHOME_OK && !monitor.explained && outcome != monitor.outcome_of_next) {
       context_.add_finding(text("{} was not ok and gave no reason; call `explain` first", name));
     }
+    if (monitor.called_next && (context_.plugin.flags & REHOME_WRAPS) == 0)
+      context_.add_finding(text("{} calls `next` without saying so; declare REHOME_WRAPS", name));
     if (monitor.short_request)
       context_.add_finding(
           text("{} made a request without a size or a hook; set both before `invoke`", name));
@@ -94,16 +101,36 @@ Result<Value> Session::call_plugin(Task& task, const Value& args, const Streams&
   });
 }
 
+// Stands behind the plugin as its next provider. A hook that has no bundled provider does nothing.
+Result<Value> Session::call_bundled(Task& caller, const Value& args, const Streams& streams) {
+  const char* hook = caller.hook()->name;
+  return wiring_.is_wired(hook) ? wiring_.dispatch(caller, hook, args, streams).result : Value();
+}
+
+void Session::serve(const CallOptions& options) {
+  Task task(Task(wiring_, options.cancel), serving, Task::no_deadline);
+  CallMonitor monitor{options.on_time_left, options.on_use};
+  // The agent runs a service again after any outcome but ok, so none of them is a finding.
+  std::ignore = call_plugin(task, {}, {}, monitor,
+                            [&](const rehome_call* call) { return context_.plugin.serve(state_, call); });
+}
+
 Reply Session::call(const CataloguedHook& hook, const CallOptions& options) {
   const rehome_hook& handler = provided(context_.plugin, hook.name);
   Task task(Task(wiring_, options.cancel), hook, options.deadline.value_or(context_.limit / 2));
+  task.set_next(std::bind_front(&Session::call_bundled, this));
   CallMonitor monitor{options.on_time_left, options.on_use};
+  // Such a plugin can only be wired `before` or `after`. There it gets no stream, and its result is not read.
+  const bool only_extends =
+      std::string_view(handler.name) == any_hook && (context_.plugin.flags & REHOME_WRAPS) == 0;
+  Value args = context_.box.arguments(hook, options.blocking);
+  if (only_extends) args.set("hook", Value::string(hook.name));
   const Result<Value> result =
-      call_plugin(task, context_.box.arguments(hook, options.blocking), streams_for(hook, options.blocking),
-                  monitor, [&](const rehome_call* call) { return handler.handle(state_, call); });
+      call_plugin(task, args, only_extends ? Streams() : streams_for(hook, options.blocking), monitor,
+                  [&](const rehome_call* call) { return handler.handle(state_, call); });
   check_invoked(context_, handler, monitor);
   if (result) {
-    if (const Status fits = hook.check_answer(*result); !fits) {
+    if (const Status fits = hook.check_answer(*result); !fits && !only_extends) {
       context_.add_finding(
           text("{} gave a result that the hook may not give ({}); see `rehome plugin catalogue --json`",
                hook.name, fits.error().reason));

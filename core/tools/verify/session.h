@@ -67,12 +67,16 @@ class Session {
   Reply call(const CataloguedHook& hook, const CallOptions& options);
   // Calls each of CaseContext::hooks once, each as a step of its own.
   std::vector<Reply> call_each();
+  // Runs the background service, which the plugin must have, until it returns. Its time is up when
+  // `options.cancel` says so.
+  void serve(const CallOptions& options);
 
  private:
   using Entry = std::function<rehome_outcome(const rehome_call*)>;
   Result<Value> call_plugin(Task& task, const Value& args, const Streams& streams, CallMonitor& monitor,
                             const Entry& entry);
   Status start();
+  Result<Value> call_bundled(Task& caller, const Value& args, const Streams& streams);
 
   CaseContext& context_;
   Wiring wiring_;

@@ -26,6 +26,7 @@ struct CallCase {
 };
 
 constexpr const char* concurrency_case = "concurrent";
+constexpr const char* service_case = "service";
 // The most calls that all cases together make to one hook. A pager's user is warned of this many pages.
 constexpr int calls_to_each_hook = 20;
 
@@ -69,7 +70,8 @@ Status compare_with_baseline(CaseContext& context, HostVersion host_version, con
 
 Status shorter_structs(CaseContext& context) {
   return compare_with_baseline(context, HostVersion::oldest,
-                               "with the structs of ABI 1.0; need only what those have");
+                               "with the structs of the oldest ABI that it accepts; need only what those "
+                               "have, or raise `abi_minor`");
 }
 
 Status longer_structs(CaseContext& context) {
@@ -138,7 +140,7 @@ Status deadlines(CaseContext& context) {
 
 // Makes a call and cancels it as soon as the plugin has seen that it has plenty of time, or else after a
 // short wait. Returns false if the call ended before that.
-bool was_cancelled_in_mid_call(Session& session, const CataloguedHook& hook) {
+bool was_cancelled_in_mid_call(const std::function<void(const CallOptions&)>& call) {
   std::stop_source cancel;
   const std::jthread timer([&](const std::stop_token& returned) {
     std::mutex mutex;
@@ -146,7 +148,7 @@ bool was_cancelled_in_mid_call(Session& session, const CataloguedHook& hook) {
     std::condition_variable_any().wait_for(lock, returned, short_wait, [] { return false; });
     if (!returned.stop_requested()) cancel.request_stop();
   });
-  session.call(hook, {long_deadline, cancel.get_token(), true, [&] { cancel.request_stop(); }});
+  call({long_deadline, cancel.get_token(), true, [&] { cancel.request_stop(); }});
   return cancel.stop_requested();
 }
 
@@ -156,10 +158,22 @@ Status cancellation(CaseContext& context) {
   bool any = false;
   for (const CataloguedHook* hook : context.hooks) {
     context.worker.begin_step(text("a call to {} that was cancelled", hook->name), grace_of(context));
-    any = was_cancelled_in_mid_call(session, *hook) || any;
+    any = was_cancelled_in_mid_call([&](const CallOptions& options) { session.call(*hook, options); }) || any;
   }
   if (!any) context.note = "each call returned before it could be cancelled";
   session.call_each();
+  return {};
+}
+
+// The second run is the one that the agent makes after a service has returned early.
+Status stopped_service(CaseContext& context) {
+  Session session(context);
+  TRY(session.started());
+  for (int i = 0; i < 2; ++i) {
+    context.worker.begin_step("a run of its service whose time was up", grace_of(context));
+    if (!was_cancelled_in_mid_call([&](const CallOptions& options) { session.serve(options); }))
+      context.note = "it returned before its time was up";
+  }
   return {};
 }
 
@@ -225,8 +239,14 @@ constexpr std::array call_cases{
     CallCase{"cancellation", "wait in short steps, and look at `time_left_ms` again after each",
              cancellation},
     CallCase{"cycles", "keep all that a start makes in its own state, and end only that in `stop`",
-             start_and_stop_cycles}};
+             start_and_stop_cycles},
+    CallCase{service_case, "wait in short steps, and return once `time_left_ms` is 0", stopped_service}};
 
+// The hooks with which a provider of "*" is called. They have both kinds of stream, and a call that blocks.
+constexpr std::array samples_for_any_hook{"store.put", "store.get", "store.wait", "runtime.status",
+                                          "route.pause"};
+
+constexpr const char* needs_consent = "it could change what its config names; give --allow-effects";
 constexpr const char* entry_point = "rehome_plugin_entry";
 
 // What a case's subprocess returns.
@@ -378,19 +398,21 @@ class Verifier {
     require_last();
   }
 
+  bool may_be_real() const { return !config_.is_null() && !options_.allow_effects; }
+
   void choose_hooks() {
     if (!skip_reason_.empty()) return;
-    const bool may_be_real = !config_.is_null() && !options_.allow_effects;
-    for (const std::string& name : inspection_.hooks) {
-      const CataloguedHook* hook = find_hook(name);
-      if (may_be_real && changes_things(*hook)) {
-        report_.not_called.push_back(name);
+    for (const CataloguedHook& hook : catalogue()) {
+      const bool is_sample = std::ranges::count(samples_for_any_hook, std::string_view(hook.name)) > 0;
+      if (!inspection_.provides(hook.name) && !(is_sample && inspection_.provides(any_hook))) continue;
+      if (may_be_real() && changes_things(hook)) {
+        report_.not_called.emplace_back(hook.name);
       } else {
-        hooks_.push_back(hook);
+        hooks_.push_back(&hook);
       }
     }
     std::ranges::stable_sort(hooks_, {}, call_order);
-    if (hooks_.empty()) skip_reason_ = "its hooks could change what its config names";
+    if (hooks_.empty() && may_be_real()) skip_reason_ = "its hooks could change what its config names";
     if (std::ranges::count(hooks_, find_hook(hooks::page.name)) > 0) {
       options_.warn(
           text("{} is a pager: up to {} test pages may be sent, at the level warning and with one key",
@@ -409,7 +431,7 @@ class Verifier {
     const Lock lock(context.mutex);
     CaseResult result{{context.findings.begin(), context.findings.end()}, context.note, "", context.baseline};
     if (ran) return result;
-    if (!report_.calls.empty()) {
+    if (&call_case != &call_cases.front()) {
       result.findings.push_back(text("it did not start here ({}); {}", ran.error(), call_case.advice));
     } else if (config_.is_null()) {
       result.obstacle = text("it does not start without a config ({}); give --config FILE", ran.error());
@@ -421,7 +443,10 @@ class Verifier {
 
   void add_call_case(const CallCase& call_case) {
     const bool is_first = &call_case == &call_cases.front();
+    const bool is_service = std::string_view(call_case.name) == service_case;
+    if (is_service && !inspection_.has_service) return;
     if (!skip_reason_.empty()) return skip(call_case.name, skip_reason_);
+    if (is_service && may_be_real()) return add(call_case.name, {.obstacle = needs_consent});
     if (!is_first && !options_.only.empty() && options_.only != call_case.name)
       return skip(call_case.name, "it was not asked for");
     if (std::string_view(call_case.name) == concurrency_case && !inspection_.reentrant)
