@@ -29,7 +29,8 @@ PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": 
 SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "http", "types", "hooks", "plugin")),
               *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "store", "box"))]
 CORE_LAYERS = [*(f"core/{name}" for name in ("config", "host", "protocol", "notify", "agent")),
-               *(f"core/tools/{name}" for name in ("operations", "verify", "console", "cli"))]
+               *(f"core/tools/{name}"
+                 for name in ("operations", "sandbox", "contracts", "verify", "console", "cli"))]
 PLUGIN_LAYERS = [f"plugins/lib/{name}"
                  for name in ("sqlite", "files", "store", "process", "role", "transfer", "runtime")]
 

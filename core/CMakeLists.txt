@@ -12,7 +12,9 @@ rehome_library(notify notify PUBLIC rehome_protocol)
 rehome_library(agent agent PUBLIC rehome_notify)
 rehome_library(operations tools/operations PUBLIC rehome_agent)
 rehome_library(console tools/console PUBLIC rehome_operations rehome_http Poco::Net Poco::NetSSL)
-rehome_library(verify tools/verify PUBLIC rehome_host)
+rehome_library(sandbox tools/sandbox PUBLIC rehome_host rehome_http)
+rehome_library(contracts tools/contracts PUBLIC rehome_sandbox rehome_operations)
+rehome_library(verify tools/verify PUBLIC rehome_contracts)
 rehome_library(cli tools/cli PUBLIC rehome_console rehome_verify CLI11::CLI11)
 
 # Isolated plugins and scripts run under this program, which lies with the bundled plugins.

@@ -46,6 +46,8 @@ function(rehome_bundled_pager)
   add_dependencies(plugins ${name})
 endfunction()
 
+add_subdirectory(testing)
+
 file(GLOB plugin_lists CONFIGURE_DEPENDS */*/CMakeLists.txt)
 foreach(list IN LISTS plugin_lists)
   cmake_path(GET list PARENT_PATH folder)

@@ -1,9 +1,11 @@
 #include "core/agent/deployment.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/agent/identity.h"
 #include "core/protocol/evidence.h"
+#include "sdk/internal/store/conditions.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
@@ -101,6 +103,48 @@ Status try_one_read(Context& context, const std::string& url) {
   return {};
 }
 
+Result<StoreFindings> ask_store_for_findings(Context& context, const StoreUse& store) {
+  if (!context.is_wired(hooks::store_probe)) return StoreFindings();
+  Result<StoreFindings> probed = context.call(hooks::store_probe, {store.url});
+  // If the config wires the other store hooks one by one, this one may be left with a plugin that does not
+  // know the URL.
+  if (failed_with(probed, Code::invalid))
+    return StoreFindings{.notes = {text("the {} cannot probe itself: {}", store.name, probed.error())}};
+  return probed;
+}
+
+// Repeats a change for as long as a store that takes one write a second to each key may turn it away.
+template <class Change>
+auto despite_write_limit(const Context& context, Duration patience, const Change& change) {
+  for (const Deadline deadline(patience);; std::this_thread::sleep_for(100ms)) {
+    auto result = change();
+    const bool is_turned_away =
+        failed_with(result, Code::unavailable) && result.error().outcome == Outcome::wait;
+    if (!is_turned_away || deadline.passed() || context.time_left() == 0ms) return result;
+  }
+}
+
+// `write_interval` is the limit that the store has declared, if any.
+Result<std::vector<std::string>> try_conditions(Context& context, const std::string& url,
+                                                Duration write_interval) {
+  const std::string key = new_probe_key();
+  // No limit on writes can affect a key's first one, so an outage is reported at once.
+  Duration patience = 0ms;
+  Result<std::vector<std::string>> broken =
+      find_broken_conditions([&](PutCondition condition, const std::string& version) -> Result<std::string> {
+        const std::string bytes = random_hex(16);
+        const auto put = [&] {
+          return context.call(hooks::store_put, {url, key, condition, version}, Streams::from(bytes));
+        };
+        return TRY(despite_write_limit(context, std::exchange(patience, 3s + write_interval), put)).version;
+      });
+  // A probe that stays behind does no harm.
+  std::ignore = despite_write_limit(context, broken ? patience : 0ms, [&] {
+    return context.call(hooks::store_remove, {url, key});
+  });
+  return broken;
+}
+
 }  // namespace
 
 Result<std::vector<std::string>> create_stores(Context& context, const Config& config, LostStores lost) {
@@ -156,13 +200,9 @@ std::vector<StoreUse> stores_of(const BoxInfo& box) {
 }
 
 Result<StoreFindings> probe_store(Context& context, const StoreUse& store) {
-  if (!context.is_wired(hooks::store_probe)) return StoreFindings();
-  Result<StoreFindings> probed = context.call(hooks::store_probe, {store.url});
-  // If the config wires the other store hooks one by one, this one may be left with a plugin that does not
-  // know the URL.
-  if (failed_with(probed, Code::invalid))
-    return StoreFindings{.notes = {text("the {} is not probed: {}", store.name, probed.error())}};
-  StoreFindings findings = TRY(std::move(probed));
+  StoreFindings findings = TRY(ask_store_for_findings(context, store));
+  if (store.needs_conditions && findings.broken_conditions.empty())
+    findings.broken_conditions = TRY(try_conditions(context, store.url, findings.write_interval));
   const std::string broken = join(findings.broken_conditions, ", and ");
   if (broken.empty()) return findings;
   if (store.needs_conditions) {

@@ -43,7 +43,8 @@ struct StoreUse {
 std::vector<StoreUse> stores_of(const BoxInfo& box);
 
 // Tests the store's conditional writes. If one is broken, this fails with Code::forbidden for a store that
-// needs them, and adds a note for any other.
+// needs them, and adds a note for any other. A store that needs them is not taken at the word of its
+// `store.probe`, but is also tested through `store.put`.
 Result<StoreFindings> probe_store(Context& context, const StoreUse& store);
 
 // For an agent, before it joins the fleet. Probes each store, logs the notes, checks this box's key, and

@@ -93,7 +93,7 @@ def test_a_start_whose_record_write_errs_after_landing_has_succeeded(cluster, ho
 
 
 def test_a_start_whose_record_write_errs_without_landing_keeps_its_slot(cluster, hosts):
-    plugin = {"library": fake("lossy-store"), "config": {"root": str(cluster.store), "loses": "records/"}}
+    plugin = {"library": fake("lossy-store"), "config": {"loses": "records/"}}
     cluster.ops.configure(plugins={"lossy": plugin}, hooks={"store.put": "lossy"})
     refused = start(cluster, HOST, status=1)
     assert refused["code"] == "store_unavailable" and "may have taken effect" in refused["error"]

@@ -1,5 +1,12 @@
 add_custom_target(fakes)
 
+# The general-purpose fakes are installed, and plugins/testing builds them. Tests find them here like the others.
+foreach(name recorder faults lossy-store)
+  add_custom_target(fake-${name} ALL DEPENDS testing-${name}
+                    COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:testing-${name}> ${REHOME_FAKE_DIR})
+  add_dependencies(fakes fake-${name})
+endforeach()
+
 # Builds NAME.so from SOURCE on the public headers alone. Further arguments are definitions.
 function(rehome_fake name source)
   rehome_shared_object(fake-${name} NAME ${name} DIRECTORY ${REHOME_FAKE_DIR} SOURCES ${source})
@@ -16,16 +23,13 @@ rehome_fake(no-symbol broken.c NO_SYMBOL)
 rehome_fake(short-struct broken.c SIZE=16)
 rehome_fake(serial-store broken.c HOOK="store.get")
 rehome_fake(stand-in stand_in.cpp)
-rehome_fake(recorder recorder.c)
 rehome_fake(moody-pager moody_pager.cpp)
-rehome_fake(faults faults.cpp)
 rehome_fake(rogue rogue.cpp)
 rehome_fake(meddler meddler.cpp)
 rehome_fake(meddler-wraps meddler.cpp WRAPS)
 rehome_fake(meddler-needs meddler.cpp NEEDS)
 rehome_fake(meddler-service meddler.cpp SERVICE)
 rehome_fake(blabber blabber.cpp)
-rehome_fake(lossy-store lossy_store.cpp)
 rehome_fake(unruly unruly.c)
 rehome_fake(unruly-2 unruly.c VERSION="2")
 rehome_fake(crashing-load unruly.c ON_LOAD=crash)

@@ -108,6 +108,7 @@ void add_timer_commands(const CommandBuilder& top);
 void add_setting_commands(const CommandBuilder& top);
 void add_console_commands(const CommandBuilder& top);
 void add_plugin_commands(const CommandBuilder& top);
+void add_sandbox_command(const CommandBuilder& top);
 void add_page_commands(const CommandBuilder& top);
 void add_build_commands(const CommandBuilder& top);
 void add_copy_commands(const CommandBuilder& top);

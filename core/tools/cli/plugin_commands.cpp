@@ -24,16 +24,21 @@ struct HookEntry {
 
 Refusable<verify::Options> options_in(const CommandArgs& args) {
   verify::Options options{.allow_effects = args.has("--allow-effects"), .only = args["--case"]};
+  options.runs_suites = !args.has("--no-suites");
+  options.thorough = args.has("--thorough");
+  options.store = args["--store"];
   options.warn = Cli::say;
+  if (args.has("--store") && options.store.find("://") == std::string::npos)
+    return refuse(RefusalCode::invalid_request, "--store takes a URL, such as file:///tmp/empty");
   if (args.has("--timeout")) {
     options.limit = parse_duration(args["--timeout"]).value_or(0ms);
     if (options.limit < 1s)
       return refuse(RefusalCode::invalid_request, "--timeout takes a duration of 1s or more");
   }
-  const std::vector<std::string_view> cases = verify::case_names();
+  const std::vector<std::string> cases = verify::case_names();
   if (args.has("--case") && std::ranges::count(cases, options.only) == 0) {
     return refuse(RefusalCode::invalid_request, "--case cannot choose '{}'; {}", options.only,
-                  config::suggest(options.only, cases));
+                  config::suggest(options.only, {cases.begin(), cases.end()}));
   }
   return options;
 }
@@ -129,12 +134,15 @@ void add_plugin_commands(const CommandBuilder& top) {
   plugin
       .command(
           "verify",
-          "Check a library against the plugin rules, on scratch data. --config gives a box's config that "
-          "has the plugin, or a file with only the plugin's config",
+          "Check a library against the plugin rules and the contracts of its hooks, on scratch boxes. "
+          "--config gives a box's config that has the plugin, or a file with only the plugin's config",
           verify_library)
       .argument("LIBRARY", "A path, a bundled name, or an entry of the box's config")
       .flag("--allow-effects", "The config names nothing real, so call the hooks that change things too")
-      .option("--case", "NAME", "Of the cases after `calls`, run only this one")
+      .option("--case", "NAME", "Of the cases after `calls`, run only this one, or only this suite's")
+      .flag("--no-suites", "Check only the plugin rules, and run no contract suite")
+      .flag("--thorough", "Run the suites at full size, with a restart at every fault point")
+      .option("--store", "URL", "An empty store for the suites to use and to empty again; else a directory")
       .option("--timeout", "DURATION",
               "How long a step may take, a fifth of it once its time is up; else 10s")
       .example("./oncall.so");

@@ -36,6 +36,9 @@ struct SharedState {
   Duration limit;
   TextBuffer<256> step;
   TextBuffer<size_t{1} << 20U> answer;
+  TextBuffer<size_t{1} << 16U> report;
+  std::atomic<bool> has_reported;
+  std::atomic<bool> is_asked_to_end;
   TextBuffer<1024> ending;       // How the worker ended. It is used if there is no answer.
   TextBuffer<1024> setup_error;  // Why the work could not be run.
 };
@@ -73,11 +76,19 @@ void read_output_tail(Fd& output, std::string& tail) {
   tail.erase(0, tail.size() - std::min(tail.size(), output_tail_limit));
 }
 
+// Reaps the children that have ended, and returns true if the worker is among them.
+bool reap_until(pid_t worker, int& status) {
+  for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) != 0;) {
+    if (ended == worker || ended < 0) return true;
+  }
+  return false;
+}
+
 // Waits until the worker ends or exceeds its limit. Returns what happened, as the start of a sentence.
 std::string await_end(pid_t worker, pid_t caller, const SharedState& shared, Fd& output, std::string& tail) {
   const Fd process = open_process(worker);
   int status = 0;
-  while (::waitpid(worker, &status, WNOHANG) == 0) {
+  while (!reap_until(worker, status)) {
     if (shared.step_ends.load().passed() || ::getppid() != caller)
       return text("it took more than {}", format_duration(shared.limit));
     std::array watched{pollfd{process.get(), POLLIN}, pollfd{output.get(), POLLIN}};
@@ -97,22 +108,23 @@ void end_descendants() {
   }
 }
 
-Result<Path> make_scratch() {
+Result<Path> make_scratch(const char* purpose) {
   std::error_code error;
   const Path parent = std::filesystem::canonical(std::filesystem::temp_directory_path(error), error);
   if (error) return failure(Code::unavailable, "there is no directory for scratch files; set TMPDIR");
-  std::string name = parent / "rehome-verify-XXXXXX";
+  std::string name = parent / text("rehome-{}-XXXXXX", purpose);
   if (::mkdtemp(name.data()) == nullptr)
     return os_error(errno, "cannot make a directory in", parent.native());
   return name;
 }
 
-Status supervise(SharedState& shared, pid_t caller, const std::function<Value(const WorkerContext&)>& work) {
+Status supervise(SharedState& shared, pid_t caller, const char* purpose,
+                 const std::function<Value(const WorkerContext&)>& work) {
   ::setsid();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);
   Pipe output = TRY(Pipe::make());
-  const WorkerContext worker(shared, TRY(make_scratch()));
+  const WorkerContext worker(shared, TRY(make_scratch(purpose)));
   worker.begin_step("its loading", shared.limit);
   const pid_t pid = ::fork();
   if (pid == 0) do_work(worker, shared, output.writer.get(), work);
@@ -132,6 +144,14 @@ Status supervise(SharedState& shared, pid_t caller, const std::function<Value(co
   return forked;
 }
 
+void attend(pid_t supervisor, SharedState& shared, const Attendant& attendant) {
+  while (TEMP_FAILURE_RETRY(::waitpid(supervisor, nullptr, attendant.wants_end ? WNOHANG : 0)) == 0) {
+    if (shared.has_reported.exchange(false))
+      attendant.on_report(parse_json(shared.report.read()).value_or(Value()));
+    if (attendant.wants_end()) shared.is_asked_to_end = true;
+  }
+}
+
 }  // namespace
 
 void WorkerContext::begin_step(std::string_view step, Duration limit) const {
@@ -140,8 +160,18 @@ void WorkerContext::begin_step(std::string_view step, Duration limit) const {
   shared_->step.write(step);
 }
 
-Result<Value> run_in_subprocess(Duration first_limit,
-                                const std::function<Value(const WorkerContext&)>& work) {
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): only a worker may call it.
+void WorkerContext::leave_orphans_to_supervisor() const { ::prctl(PR_SET_CHILD_SUBREAPER, 0); }
+
+void WorkerContext::report(const Value& value) const {
+  shared_->report.write(to_json(value));
+  shared_->has_reported = true;
+}
+
+bool WorkerContext::is_asked_to_end() const { return shared_->is_asked_to_end; }
+
+Result<Value> run_in_subprocess(Duration first_limit, const std::function<Value(const WorkerContext&)>& work,
+                                const Attendant& attendant) {
   void* memory =
       ::mmap(nullptr, sizeof(SharedState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return os_error(errno, "cannot map", "memory");
@@ -153,11 +183,11 @@ Result<Value> run_in_subprocess(Duration first_limit,
   const pid_t supervisor = ::fork();
   if (supervisor < 0) return os_error(errno, "cannot make", "a process");
   if (supervisor == 0) {
-    const Status watched = supervise(*shared, caller, work);
+    const Status watched = supervise(*shared, caller, attendant.name, work);
     if (!watched) shared->setup_error.write(watched.error().str());
     ::_exit(0);
   }
-  TEMP_FAILURE_RETRY(::waitpid(supervisor, nullptr, 0));
+  attend(supervisor, *shared, attendant);
   if (const std::string why = shared->setup_error.read(); !why.empty())
     return failure(Code::unavailable, "{}", why);
   if (Result<Value> answer = parse_json(shared->answer.read())) return answer;

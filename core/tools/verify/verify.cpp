@@ -9,7 +9,9 @@
 
 #include "core/host/plugin_config.h"
 #include "core/host/secrets.h"
+#include "core/tools/contracts/contract.h"
 #include "core/tools/verify/inspection.h"
+#include "core/tools/verify/plugin_wiring.h"
 #include "core/tools/verify/session.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/internal/os/process.h"
@@ -261,7 +263,7 @@ struct CaseResult {
 
 CaseResult finding(std::string what) { return {.findings = {std::move(what)}}; }
 
-CaseResult run_case(Duration limit, const char* advice,
+CaseResult run_case(Duration limit, std::string_view advice,
                     const std::function<CaseResult(const WorkerContext&)>& work) {
   const Result<CaseResult> result = run_in_subprocess(limit, [&](const WorkerContext& worker) {
                                       return encode(work(worker));
@@ -335,6 +337,10 @@ class Verifier {
     schema();
     choose_hooks();
     for (const CallCase& each : call_cases) add_call_case(each);
+    add_contract_cases();
+    // A case that does not apply to the plugin is not listed, unless it was asked for.
+    if (std::ranges::none_of(report_.cases, [&](const CaseReport& each) { return is_asked_for(each.name); }))
+      skip(options_.only, "it does not apply to this plugin");
     redact();
     report_.library = subject_.library;
     report_.ok = std::ranges::none_of(report_.cases,
@@ -345,7 +351,7 @@ class Verifier {
   }
 
  private:
-  void add(const char* name, const CaseResult& result) {
+  void add(const std::string& name, const CaseResult& result) {
     CaseReport& added = report_.cases.emplace_back(CaseReport{name, {}, result.findings, result.note});
     if (!result.findings.empty()) {
       added.verdict = Verdict::failed;
@@ -354,7 +360,7 @@ class Verifier {
       skipped_any_ = true;
     }
   }
-  void skip(const char* name, const std::string& why) {
+  void skip(const std::string& name, const std::string& why) {
     report_.cases.push_back({name, Verdict::not_run, {}, why});
   }
   // Skips all later cases unless the last one passed.
@@ -441,14 +447,17 @@ class Verifier {
     return result;
   }
 
+  bool is_asked_for(std::string_view name) const {
+    return options_.only.empty() || options_.only == name || name.starts_with(options_.only + "-");
+  }
+
   void add_call_case(const CallCase& call_case) {
     const bool is_first = &call_case == &call_cases.front();
     const bool is_service = std::string_view(call_case.name) == service_case;
     if (is_service && !inspection_.has_service) return;
     if (!skip_reason_.empty()) return skip(call_case.name, skip_reason_);
     if (is_service && may_be_real()) return add(call_case.name, {.obstacle = needs_consent});
-    if (!is_first && !options_.only.empty() && options_.only != call_case.name)
-      return skip(call_case.name, "it was not asked for");
+    if (!is_first && !is_asked_for(call_case.name)) return skip(call_case.name, "it was not asked for");
     if (std::string_view(call_case.name) == concurrency_case && !inspection_.reentrant)
       return skip(call_case.name, "it is not REHOME_REENTRANT, so its calls never overlap");
     const CaseResult result = run_case(options_.limit, call_case.advice, [&](const WorkerContext& worker) {
@@ -458,6 +467,41 @@ class Verifier {
     if (!is_first) return;
     report_.calls = result.calls;
     require_last();
+  }
+
+  CaseResult run_contract_case(const contracts::Case& contract, const WorkerContext& worker) const {
+    worker.leave_orphans_to_supervisor();
+    contracts::Trial trial{.plan = {.root = worker.scratch(),
+                                    .overlay = wiring_for(subject_, inspection_, Observers::left_out),
+                                    .store = options_.store,
+                                    .limit = options_.limit},
+                           .thorough = options_.thorough,
+                           .announce = std::bind_front(&WorkerContext::begin_step, &worker)};
+    trial.judge(contract.run(trial), contract.advice);
+    return {trial.findings, trial.note, trial.obstacle};
+  }
+
+  // The moves take longest, and longer still when they fail, so they run only while all else has passed.
+  void add_contract_cases() {
+    std::string blocker;
+    for (const contracts::Case& each : contracts::cases_for(inspection_.hooks, inspection_.wraps)) {
+      if (!skip_reason_.empty()) {
+        skip(each.name, skip_reason_);
+      } else if (!options_.runs_suites || !is_asked_for(each.name)) {
+        add(each.name, {.obstacle = "it was not asked for"});
+      } else if (may_be_real()) {
+        add(each.name, {.obstacle = needs_consent});
+      } else if (each.name.starts_with("moves-") && !blocker.empty()) {
+        add(each.name, {.obstacle = blocker});
+      } else {
+        const CaseResult result = run_case(options_.limit, each.advice, [&](const WorkerContext& worker) {
+          return run_contract_case(each, worker);
+        });
+        add(each.name, result);
+        if (blocker.empty())
+          blocker = result.findings.empty() ? result.obstacle : text("mend the findings of {} first", each.name);
+      }
+    }
   }
 
   const Subject& subject_;
@@ -474,9 +518,8 @@ class Verifier {
 
 }  // namespace
 
-std::vector<std::string_view> case_names() {
-  std::vector<std::string_view> names;
-  names.reserve(call_cases.size());
+std::vector<std::string> case_names() {
+  std::vector<std::string> names = contracts::all_names();
   for (const CallCase& call_case : call_cases) names.emplace_back(call_case.name);
   return names;
 }

@@ -1,5 +1,5 @@
-// `rehome plugin verify`: checks a library against the rules of plugin.h, in a series of named cases.
-// docs/commands.md lists them.
+// `rehome plugin verify`: checks a library against the rules of plugin.h, and then against the contract
+// suites for its hooks, in a series of named cases. docs/testing.md lists them.
 #pragma once
 
 #include <functional>
@@ -39,12 +39,15 @@ struct Options {
   bool allow_effects = false;
   // One of case_names(), to run with the cases that it depends on. If empty, all cases run.
   std::string only;
+  bool runs_suites = true;  // If false, the contract suites are reported as not run.
+  bool thorough = false;    // The suites use their full sizes, and try every fault point.
+  std::string store;        // The URL of an empty store for the suites. If empty, they use a directory.
   // Tells the user that test pages are about to be sent. It must be set.
   std::function<void(const std::string&)> warn;
 };
 
-// Returns the names of the cases that start the plugin and call it.
-std::vector<std::string_view> case_names();
+// Returns the names of the cases that start the plugin and call it, and of the suites.
+std::vector<std::string> case_names();
 // Runs the cases, and returns a report with the config's secrets redacted. The library's code runs only in
 // subprocesses. The calling process must have only one thread.
 Verification verify(const Subject& subject, const Options& options);

@@ -10,6 +10,7 @@
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/plugin/provider.h"
+#include "sdk/internal/store/conditions.h"
 #include "sdk/internal/store/objects.h"
 
 namespace rehome::store_dir {

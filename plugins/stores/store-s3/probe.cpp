@@ -1,7 +1,7 @@
 #include "plugins/stores/store-s3/probe.h"
 
-#include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/ascii.h"
+#include "sdk/internal/store/conditions.h"
 
 namespace rehome::s3 {
 namespace {

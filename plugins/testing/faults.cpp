@@ -2,6 +2,7 @@
 //   points  gets a line for each point that is reached
 //   kill    "POINT N": the process is killed when `points` has that line for the Nth time; so too
 //           for each other file whose name begins so
+//   sweep   while it is there, the process is killed at each point that `points` does not have yet
 //   block   "POINT": the point gives an error for as long as the file is there
 #include <csignal>
 #include <cstdio>
@@ -14,6 +15,11 @@
 namespace {
 
 using rehome::sdk::Call;
+
+constexpr const char* schema = R"({
+  "type": "object", "additionalProperties": false, "required": ["dir"],
+  "properties": {"dir": {"type": "string", "description": "The directory of the files that direct it."}}
+})";
 
 int times_reached(const std::string& dir, std::string_view point) {
   std::ifstream points(dir + "/points");
@@ -38,6 +44,7 @@ rehome_outcome at_point(Call& call) {
   const std::string_view point = call.args()["point"].as_string();
   std::ofstream(dir + "/points", std::ios::app) << point << '\n';
   std::error_code gone;
+  if (std::filesystem::exists(dir + "/sweep", gone) && times_reached(dir, point) == 1) std::raise(SIGKILL);
   for (const auto& entry : std::filesystem::directory_iterator(dir, gone)) {
     if (entry.path().filename().native().rfind("kill", 0) == 0) kill_if_due(entry.path(), dir, point);
   }
@@ -50,6 +57,7 @@ rehome_outcome at_point(Call& call) {
 
 rehome::sdk::Plugin describe() {
   return rehome::sdk::Plugin("faults", "1")
+      .config_schema(schema)
       .on_start([](Call& call) {
         call.keep(std::make_shared<std::string>(call.args()["config"]["dir"].as_string()));
         return REHOME_OK;
