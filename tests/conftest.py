@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "e2e"))
-pytest.register_assert_rewrite("harness", "live", "sweep")
+pytest.register_assert_rewrite("harness", "live", "sweep", "verifying")
 
 from harness import BUILD, THOROUGH, Cluster, sample  # noqa: E402
 from live import Live  # noqa: E402
 from s3_cluster import S3Cluster  # noqa: E402
 from s3_servers import MinIO  # noqa: E402
+from verifying import clean_bench  # noqa: E402
 
 
 def end(cluster):
@@ -47,6 +48,13 @@ def b(cluster):
 def live(cluster):
     """Two boxes for live moves, of which `live.a` serves the ledger with entry 1."""
     return Live(cluster)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """For the commands that make scratch boxes. It checks that they leave no process and no file."""
+    with clean_bench(tmp_path) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

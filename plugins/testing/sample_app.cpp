@@ -76,8 +76,7 @@ std::optional<std::string> answer(sqlite3* database, const std::string& method, 
   if (path == "/entries") return query(database, "SELECT name FROM entries");
   if (path == "/files") return intact_files();
   if (path == "/variables") return launch_variables();
-  // The file `sick` is in the parent directory, which stays on its box.
-  if (path == "/healthz" && ::access("../sick", F_OK) != 0) return query(database, "SELECT 'ok'");
+  if (path == "/healthz") return query(database, "SELECT 'ok'");
   return std::nullopt;
 }
 

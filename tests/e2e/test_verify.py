@@ -1,17 +1,15 @@
-"""`rehome plugin verify` and `rehome plugin list`."""
-import contextlib
+"""`rehome plugin verify`, apart from its contract suites, and `rehome plugin list`."""
 import hashlib
 import json
-import os
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE, REHOME, fake, rehome, snapshot, until
+from harness import BUILD, REHOME, fake, snapshot, until
 from pagers import PAGERS
+from verifying import cases_with, flawed
 
 BUNDLED = sorted(path.stem for path in (BUILD / "lib" / "rehome").glob("*.so"))
 # Each is a case, its flaw and a part of the finding.
@@ -40,68 +38,18 @@ FLAWS = [
 ALWAYS_RUN = ["exports", "description", "schema", "calls"]
 
 
-def flawed(name):
-    return str(BUILD / "tests" / "flawed" / f"{name}.so")
-
-
-def cases_with(verdict, report):
-    return {
-        case["name"]: " ".join(case["findings"]) or case["note"]
-        for case in report["cases"] if case["verdict"] == verdict
-    }
-
-
-class Bench:
-    """Gives the command a TMPDIR of its own, by which its files and processes are known."""
-    def __init__(self, root, scratch):
-        self.root, self.scratch = root, scratch
-        self.environment = {**os.environ, "TMPDIR": str(self.scratch), "REHOME_CONFIG": str(root / "absent")}
-
-    def run(self, *arguments, status=0):
-        return rehome("plugin", *arguments, status=status, env=self.environment, cwd=self.root)
-
-    def verify(self, library, *options, status=0, timeout=f"{PATIENCE}s"):
-        return json.loads(self.run("verify", library, "--json", "--timeout", timeout, *options,
-                                   status=status).stdout)
-
-    def file(self, content, name="config.yaml"):
-        (self.root / name).write_text(json.dumps(content, indent=1))
-        return name
-
-    def box(self, **more):
-        return self.file({"box": "ie-1", "data_dir": "data", "key_file": "key", "store": "./store", **more})
-
-    def processes(self):
-        found = []
-        for folder in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if f"TMPDIR={self.scratch}\0".encode() in (folder / "environ").read_bytes():
-                    found.append(folder.name)
-        return found
-
-    def leftovers(self):
-        return self.processes() + os.listdir(self.scratch)
-
-
-@pytest.fixture
-def bench(tmp_path):
-    # Scratch boxes sync each write, which costs nothing in memory.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
-        made = Bench(tmp_path, Path(scratch).resolve())
-        yield made
-        assert made.leftovers() == []
-
-
-# The pagers need a service, and test_pagers.py verifies each with one.
+# The pagers need a service, and test_pagers.py verifies each with one. test_contracts.py runs the suites.
 @pytest.mark.parametrize("name", [name for name in BUNDLED if name not in PAGERS])
 def test_a_bundled_plugin_passes(bench, name):
     configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}},
                "runtime-command": {"start": ["touch", "{dir}/up"], "stop": ["rm", "-f", "{dir}/up"],
                                    "status": ["sh", "-c", "test -e {dir}/up || exit 3"]}}
     options = ["--allow-effects", "--config", bench.file(configs[name])] if name in configs else []
-    report = bench.verify(name, *options, status=None)
+    report = bench.verify(name, *options, "--no-suites", status=None)
     assert cases_with("failed", report) == {}
-    assert report["complete"], f"give {name} a config here: {cases_with('not_run', report)}"
+    suites = [case for case, why in cases_with("not_run", report).items() if why == "it was not asked for"]
+    assert report["complete"] == (not suites), f"give {name} a config here: {cases_with('not_run', report)}"
+    assert set(cases_with("not_run", report)) <= {*suites, "schema"} and report["not_called"] == []
     # A plugin that cannot even decode its sample has not been tried.
     undecoded = re.compile(r"in \w+: |\w+ is missing|the plugin threw")
     assert [call for call in report["calls"] if undecoded.match(call["reason"])] == []
@@ -120,6 +68,30 @@ def test_a_flaw_is_found_by_its_case_with_what_to_mend(bench, case, flaw, findin
     report = bench.verify(flawed(flaw), "--case", only, status=1, timeout="5s")
     assert not report["ok"] and list(cases_with("failed", report)) == [case]
     assert finding in cases_with("failed", report)[case]
+
+
+@pytest.mark.parametrize("name", ["sound_wrapper", "sound_landing"])
+def test_a_wrapper_reaches_the_bundled_provider_under_every_host_that_it_accepts(bench, name):
+    report = bench.verify(flawed(name), "--no-suites")
+    assert {"shorter-structs", "longer-structs", "borrowing", "cycles"} < set(cases_with("passed", report))
+    if name == "sound_wrapper":
+        # It could read the object only if its write had reached the bundled store.
+        assert [call["outcome"] for call in report["calls"] if call["hook"] == "store.get"] == ["ok"]
+
+
+def test_a_plugin_may_be_only_a_service(bench):
+    report = bench.verify(flawed("sound_service"))
+    assert report["complete"] and cases_with("passed", report)["service"] == ""
+
+
+@pytest.mark.parametrize("flaw, case, finding", [
+    ("wraps_in_secret", "calls", "sealer calls `next` without saying so; declare REHOME_WRAPS"),
+    ("wraps_in_abi_1_0", "description", "set `abi_minor` to 1"),
+    ("endless_service", "service", "return once `time_left_ms` is 0"),
+])
+def test_a_flaw_in_the_use_of_abi_1_1_is_found(bench, flaw, case, finding):
+    failed = cases_with("failed", bench.verify(flawed(flaw), "--case", "service", status=1, timeout="5s"))
+    assert list(failed) == [case] and finding in failed[case]
 
 
 @pytest.mark.parametrize("name, finding", [("no-symbol", "does not export rehome_plugin_entry"),
@@ -143,7 +115,7 @@ def test_a_file_that_is_no_whole_library_is_a_finding(bench, length, finding):
 def test_a_case_that_could_not_be_run_says_why_and_is_not_counted_as_passed(bench):
     said = bench.run("verify", "router-haproxy").stdout
     assert "not run  it needs a config; give --config FILE" in said
-    assert "3 passed, 0 failed, 9 not run; it is only partly verified" in said
+    assert "3 passed, 0 failed, 14 not run; it is only partly verified" in said
     report = bench.verify(fake("failing-start"))
     assert not report["complete"] and "its licence server is down" in cases_with("not_run", report)["calls"]
 

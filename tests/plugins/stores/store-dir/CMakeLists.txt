@@ -1,4 +1,3 @@
 rehome_test(store_dir_test LINK store-dir-parts LOADS store-dir)
-target_sources(store_dir_test PRIVATE ../store_suite.cpp)
 # The plugin is to call the test's fsync.
 set_target_properties(store_dir_test PROPERTIES ENABLE_EXPORTS ON)

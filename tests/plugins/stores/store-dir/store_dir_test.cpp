@@ -7,8 +7,9 @@
 #include <csignal>
 #include <future>
 
+#include "sdk/internal/store/objects.h"
+#include "tests/kit/test_box.h"
 #include "tests/plugins/processes.h"
-#include "tests/plugins/stores/store_suite.h"
 
 namespace {
 
@@ -34,20 +35,31 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-StoreUnderTest open_directory(const ScratchDir& scratch) {
-  return {.url = text("file://{}", scratch / "store")};
-}
-
-INSTANTIATE_TEST_SUITE_P(StoreDir, StoreContract, ::testing::Values(open_directory),
-                         [](const auto&) { return "Local"; });
-
 struct stat status_of(const Path& path) {
   return must(inspect(path)).value();
 }
 
-class DirectoryStore : public StoreFixture {
+// Prepares one store, and has a shorthand for each of its hooks. What every store must do is checked by `rehome
+// plugin verify`, in tests/e2e/test_contracts.py.
+class DirectoryStore : public ::testing::Test {
  protected:
-  DirectoryStore() : StoreFixture(open_directory) {}
+  DirectoryStore() { must(box.context().call(hooks::store_prepare, {url})); }
+
+  Result<ObjectVersion> put(const std::string& key, std::string_view bytes,
+                            PutCondition condition = PutCondition::always, const std::string& version = "") {
+    return box.context().call(hooks::store_put, {url, key, condition, version}, Streams::from(bytes));
+  }
+  Result<std::optional<StoredBytes>> get(const std::string& key) { return get_bytes(box.context(), {url, key}); }
+  Result<Listing> list(const std::string& prefix) { return box.context().call(hooks::store_list, {url, prefix}); }
+  Result<Nothing> remove(const std::string& key) { return box.context().call(hooks::store_remove, {url, key}); }
+  Result<ObjectVersion> wait(const std::string& key, const std::string& version, Duration timeout) {
+    return box.context().call(hooks::store_wait, {url, key, version, timeout});
+  }
+  std::vector<std::string> keys_below(const std::string& prefix) {
+    std::vector<std::string> keys;
+    for (const ListedObject& object : must(list(prefix)).objects) keys.push_back(object.key);
+    return keys;
+  }
 
   // Every path, with the time of its last change and its bytes.
   std::map<Path, std::string> snapshot() const {
@@ -71,6 +83,9 @@ class DirectoryStore : public StoreFixture {
     EXPECT_EQ(snapshot(), before);
   }
 
+  ScratchDir scratch;
+  std::string url = text("file://{}", scratch / "store");
+  TestBox box;
   Path root = scratch / "store";
 };
 
@@ -103,7 +118,7 @@ TEST_F(DirectoryStore, ReadsAndFailedConditionsChangeNothing) {
   must(list(""));
   must(wait("a/object", version, 5ms));
   must(remove("b/absent"));
-  must(box.context().call(hooks::store_prepare, {store.url}));
+  must(box.context().call(hooks::store_prepare, {url}));
   EXPECT_FALSE(put("a/object", "lost", PutCondition::if_absent));
   EXPECT_FALSE(put("b/absent", "lost", PutCondition::if_match, version));
   EXPECT_EQ(snapshot(), before);
@@ -122,7 +137,7 @@ TEST_F(DirectoryStore, ARenamedOrUnmountedStoreIsUnavailableAndNeverEmpty) {
 TEST_F(DirectoryStore, AStoreOfANewerFormatIsLeftAlone) {
   must(write_durably(root / ".rehome-store", R"({"format": 2})"));
   expect_unavailable();
-  EXPECT_THAT(error_in(box.context().call(hooks::store_prepare, {store.url})).reason, HasSubstr("upgrade"));
+  EXPECT_THAT(error_in(box.context().call(hooks::store_prepare, {url})).reason, HasSubstr("upgrade"));
 }
 
 TEST_F(DirectoryStore, ProcessesThatPrepareAtOnceShareOneMarker) {
@@ -146,7 +161,7 @@ TEST_F(DirectoryStore, AKilledWritersTemporaryIsUnlistedAndClearedInTime) {
       if (++reads > 1) std::raise(SIGKILL);
       return buffer.size();
     };
-    must(box.context().call(hooks::store_put, {store.url, "a/object"}, {.read = read}));
+    must(box.context().call(hooks::store_put, {url, "a/object"}, {.read = read}));
   };
   EXPECT_EQ(finished_in_processes(1, die_writing), 0);
   EXPECT_THAT(keys_below(""), IsEmpty());
