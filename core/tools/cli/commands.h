@@ -113,6 +113,8 @@ void add_page_commands(const CommandBuilder& top);
 void add_build_commands(const CommandBuilder& top);
 void add_copy_commands(const CommandBuilder& top);
 
+// Declares `reload`, for add_agent_command().
+void add_reload_command(const CommandBuilder& top);
 // Declares `new` in the group `plugin`, for add_plugin_commands().
 void add_plugin_new_command(const CommandBuilder& plugin);
 

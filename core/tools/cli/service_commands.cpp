@@ -1,5 +1,4 @@
-// The commands that run as services, `agent` and `console`, and those that go with them: `reload`, `guard`
-// and `token`.
+// The commands that run as services, `agent` and `console`, and those that go with them: `guard` and `token`.
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "core/agent/agent.h"
 #include "core/agent/control_socket.h"
 #include "core/agent/deployment.h"
+#include "core/agent/reloader.h"
 #include "core/config/setting.h"
 #include "core/host/arming.h"
 #include "core/tools/cli/cli.h"
@@ -64,101 +64,6 @@ void serve_until_terminated(const std::function<void()>& on_sighup,
 
 void log_to(const CurrentWiring& current_wiring, Level level, std::string_view message) {
   current_wiring.current()->log().write(level, message);
-}
-
-Problems warn_of_problems(const CurrentWiring& current_wiring) {
-  Problems problems = problems_of(*current_wiring.current());
-  for (const std::string& problem : problems) log_to(current_wiring, Level::warning, problem);
-  return problems;
-}
-
-// Lists the plugins that a reload has started anew although their entries are the same.
-void add_restarted_plugins(const Wiring& old, const Wiring& now, AgentAnswer& answer) {
-  const Outline before = outline_of(old.config());
-  for (const std::string& name : plugins_in_use(now.config())) {
-    const auto entry = before.find("plugin " + name);
-    if (entry != before.end() && encode(entry->second) == encode(answer.outline.at(entry->first)) &&
-        &old.plugin(name) != &now.plugin(name))
-      answer.changes.push_back(text("plugin {}: started anew", name));
-  }
-}
-
-// Reloads the agent's config, for SIGHUP and for `rehome reload`. Any thread may use it.
-class Reloader {
- public:
-  Reloader(CurrentWiring& current_wiring, Agent& agent) : wiring_(current_wiring), agent_(agent) {}
-
-  AgentAnswer describe() const {
-    const std::shared_ptr<Wiring> wiring = wiring_.current();
-    return {wiring->config().file, outline_of(wiring->config())};
-  }
-
-  AgentAnswer reload() {
-    const Lock lock(mutex_);
-    ++attempts_;
-    std::shared_ptr<Wiring> old = wiring_.current();
-    Problems problems = wiring_.reload();
-    AgentAnswer answer = describe();
-    if (!problems.empty()) {
-      // The log drops repeated lines. The count makes each line unique, so that every reload gets an answer.
-      log_to(wiring_, Level::error,
-             text("reload {} changed nothing, and the old wiring stays in force: {}", attempts_,
-                  join(problems, "; ")));
-      answer.problems = std::move(problems);
-      return answer;
-    }
-    answer.changes = differences(outline_of(old->config()), answer.outline);
-    add_restarted_plugins(*old, *wiring_.current(), answer);
-    old.reset();
-    answer.warnings = warn_of_problems(wiring_);
-    agent_.apply_reload();
-    log_to(wiring_, Level::info, text("rewired from {}", answer.file));
-    return answer;
-  }
-
- private:
-  CurrentWiring& wiring_;
-  Agent& agent_;
-  Mutex mutex_;  // Held for a whole reload.
-  int64_t attempts_ GUARDED_BY(mutex_) = 0;
-};
-
-struct ReloadReport {
-  bool reloaded = false;
-  std::vector<std::string> changes;
-  Problems problems;
-  Problems warnings;
-  REHOME_FIELDS(reloaded, changes, problems, warnings)
-};
-
-Refusable<Exit> report_reload(const Cli& cli, const ReloadReport& report) {
-  if (!report.reloaded) {
-    if (cli.wants_json()) cli.print(encode(report), "");
-    Cli::say(text("{}\nThe reload is refused, and a running agent keeps its old wiring.",
-                  join(report.problems, "\n")));
-    return Exit::usage;
-  }
-  for (const std::string& warning : report.warnings) Cli::say("warning: " + warning);
-  return cli.print(encode(report), report.changes.empty()
-                                       ? "reloaded; nothing has changed"
-                                       : text("reloaded\n  {}", join(report.changes, "\n  ")));
-}
-
-Refusable<Exit> reload_agent(Cli& cli, const CommandArgs& /*args*/) {
-  const tl::expected<Config, Problems> config = load_config(cli.config_file(), Installation::find());
-  if (!config) return report_reload(cli, {.problems = config.error()});
-  const Result<AgentAnswer> answer = ask_agent(Disk(config->box.data_dir), AgentRequest::reload, 5min);
-  if (failed_with(answer, Code::not_found)) {
-    return refuse(RefusalCode::failed,
-                  "no agent answers for the data_dir {}; start one, or restart it if it runs another "
-                  "data_dir or an earlier release",
-                  config->box.data_dir);
-  }
-  TRY(locally(answer));
-  ReloadReport report{answer->problems.empty(), answer->changes, answer->problems, answer->warnings};
-  if (std::error_code ignored; !std::filesystem::equivalent(answer->file, config->file, ignored))
-    report.warnings.push_back(text("the agent reads {}, and not {}", answer->file, config->file));
-  return report_reload(cli, report);
 }
 
 Result<std::optional<HttpServer>> serve_metrics(const CurrentWiring& current_wiring, const Agent& agent) {
@@ -287,7 +192,7 @@ Refusable<Exit> revoke_token(Cli& cli, const CommandArgs& args) {
 
 void add_agent_command(const CommandBuilder& top) {
   top.command("agent", "Run this box's instances, and its part in moves", run_agent);
-  top.command("reload", "Have the running agent read its config again, and show what changed", reload_agent);
+  add_reload_command(top);
   top.command("guard",
               "Exit with 0 only if the instance may start on this box; for a unit's ExecCondition=", guard)
       .argument("HOST", "The instance")
