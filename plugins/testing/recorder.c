@@ -1,5 +1,5 @@
-/* Appends each call to the file of its config, as a line of the hook, a space and JSON, and answers ok. It can
- * serve the hooks that it lists, and be wired `before` or `after` any other. */
+/* Appends each call to the file of its config, as a line of the hook, a space and JSON, and answers ok. It
+ * can serve the hooks that it lists, and be wired `before` or `after` any other. */
 #include <stdio.h>
 #include <string.h>
 
@@ -39,12 +39,27 @@ static rehome_outcome record(void* file, const rehome_call* call) {
 
 #define RECORDED(name) \
   &(const rehome_hook) { sizeof(rehome_hook), name, record, NULL, NULL }
-static const rehome_hook* const hooks[] = {RECORDED("page"),           RECORDED("log_event"),
-                                           RECORDED("after_open"),     RECORDED("after_rollback"),
-                                           RECORDED("before_cut"),     RECORDED("route.pause"),
-                                           RECORDED("route.point"),    RECORDED("route.resume"),
-                                           RECORDED("landing.timers"), RECORDED("*"), NULL};
-static const rehome_plugin plugin = {
-    sizeof(rehome_plugin), REHOME_ABI_MAJOR, REHOME_ABI_MINOR, "recorder", "1", schema, REHOME_REENTRANT, hooks, start, stop, NULL};
+static const rehome_hook* const hooks[] = {RECORDED("page"),
+                                           RECORDED("log_event"),
+                                           RECORDED("after_open"),
+                                           RECORDED("after_rollback"),
+                                           RECORDED("before_cut"),
+                                           RECORDED("route.pause"),
+                                           RECORDED("route.point"),
+                                           RECORDED("route.resume"),
+                                           RECORDED("landing.timers"),
+                                           RECORDED("*"),
+                                           NULL};
+static const rehome_plugin plugin = {sizeof(rehome_plugin),
+                                     REHOME_ABI_MAJOR,
+                                     REHOME_ABI_MINOR,
+                                     "recorder",
+                                     "1",
+                                     schema,
+                                     REHOME_REENTRANT,
+                                     hooks,
+                                     start,
+                                     stop,
+                                     NULL};
 
 const rehome_plugin* rehome_plugin_entry(void) { return &plugin; }

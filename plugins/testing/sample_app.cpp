@@ -95,9 +95,10 @@ void serve_one(sqlite3* database, int client) {
   std::string path;
   std::istringstream(request) >> method >> path;
   const std::optional<std::string> body = answer(database, method, path);
-  const std::string response = std::string("HTTP/1.1 ") + (body ? "200 OK" : "400 Bad Request") +
-                               "\r\nConnection: close\r\nContent-Length: " +
-                               std::to_string(body.value_or("").size()) + "\r\n\r\n" + body.value_or("");
+  const std::string response =
+      std::string("HTTP/1.1 ") + (body ? "200 OK" : "400 Bad Request") +
+      "\r\nConnection: close\r\nContent-Length: " + std::to_string(body.value_or("").size()) + "\r\n\r\n" +
+      body.value_or("");
   ::send(client, response.data(), response.size(), MSG_NOSIGNAL);
 }
 

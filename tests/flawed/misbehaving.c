@@ -1,5 +1,6 @@
-/* A plugin that keeps every rule of plugin.h and still does its job wrongly. It provides the hooks in HOOKS with
- * the function HANDLER, has the flags FLAGS and the service SERVICE, and leaves the rest to the bundled plugins. */
+/* A plugin that keeps every rule of plugin.h and still does its job wrongly. It provides the hooks in HOOKS
+ * with the function HANDLER, has the flags FLAGS and the service SERVICE, and leaves the rest to the bundled
+ * plugins. */
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,8 +8,9 @@
 #include "rehome/plugin.h"
 
 /* Each build uses only one of the handlers. */
-#define HANDLER_NAMED(name) \
-  __attribute__((unused)) static rehome_outcome name(__attribute__((unused)) void* state, const rehome_call* call)
+#define HANDLER_NAMED(name)                                                               \
+  __attribute__((unused)) static rehome_outcome name(__attribute__((unused)) void* state, \
+                                                     const rehome_call* call)
 
 static const char* argument(const rehome_call* call, const char* name) {
   return call->host->as_string(call->host->get(call->args, name), NULL);
@@ -59,7 +61,8 @@ HANDLER_NAMED(compares_and_then_writes) {
   const rehome_host* host = call->host;
   if (strcmp(argument(call, "condition"), "if_match") != 0) return pass_on(call, NULL);
   rehome_value* address = address_of(call);
-  rehome_request get = {.size = sizeof get, .hook = "store.get", .args = address, .result = host->new_value()};
+  rehome_request get = {
+      .size = sizeof get, .hook = "store.get", .args = address, .result = host->new_value()};
   const int matches =
       host->invoke(call, &get) == REHOME_OK &&
       strcmp(host->as_string(host->get(get.result, "version"), NULL), argument(call, "version")) == 0;
@@ -78,8 +81,8 @@ HANDLER_NAMED(lists_only_everything) {
  * time, and its callers write one key at a time. */
 HANDLER_NAMED(limits_writes) {
   static int calls;
-  const int is_probe = strncmp(argument(call, "key"), "probes/", 7) == 0 &&
-                       strchr(argument(call, "key"), '.') == NULL;
+  const int is_probe =
+      strncmp(argument(call, "key"), "probes/", 7) == 0 && strchr(argument(call, "key"), '.') == NULL;
   if (!is_probe || calls++ % 2 == 0) return pass_on(call, NULL);
   refuse(call, REHOME_CODE_UNAVAILABLE, "too many writes to one key");
   return REHOME_WAIT;
@@ -109,7 +112,8 @@ HANDLER_NAMED(skips_the_stop) {
 HANDLER_NAMED(remembers_in_memory) {
   static _Atomic int has_prepared;
   const rehome_host* host = call->host;
-  const char* now = host->as_string(host->get(host->get(host->get(call->args, "record"), "move"), "state"), NULL);
+  const char* now =
+      host->as_string(host->get(host->get(host->get(call->args, "record"), "move"), "state"), NULL);
   if (strcmp(now, "preparing") == 0) has_prepared = 1;
   if (strcmp(now, "sealing") != 0 || has_prepared) return pass_on(call, NULL);
   return refuse(call, REHOME_CODE_NOT_FOUND, "it has forgotten the move");
@@ -117,7 +121,8 @@ HANDLER_NAMED(remembers_in_memory) {
 
 HANDLER_NAMED(ignores_an_abort) {
   const rehome_host* host = call->host;
-  const char* now = host->as_string(host->get(host->get(host->get(call->args, "record"), "move"), "state"), NULL);
+  const char* now =
+      host->as_string(host->get(host->get(host->get(call->args, "record"), "move"), "state"), NULL);
   return strcmp(now, "reverting") == 0 ? does_nothing(NULL, call) : pass_on(call, NULL);
 }
 

@@ -132,11 +132,10 @@ void add_plugin_commands(const CommandBuilder& top) {
   const CommandBuilder plugin = top.group("plugin", "Write, check and list plugins");
   add_plugin_new_command(plugin);
   plugin
-      .command(
-          "verify",
-          "Check a library against the plugin rules and the contracts of its hooks, on scratch boxes. "
-          "--config gives a box's config that has the plugin, or a file with only the plugin's config",
-          verify_library)
+      .command("verify",
+               "Check a library against the plugin rules and the contracts of its hooks, on scratch boxes. "
+               "--config gives a box's config that has the plugin, or a file with only the plugin's config",
+               verify_library)
       .argument("LIBRARY", "A path, a bundled name, or an entry of the box's config")
       .flag("--allow-effects", "The config names nothing real, so call the hooks that change things too")
       .option("--case", "NAME", "Of the cases after `calls`, run only this one, or only this suite's")

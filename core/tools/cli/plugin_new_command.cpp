@@ -33,15 +33,16 @@ bool is_well_formed(std::string_view name) {
          name.find_first_not_of(text("{}0123456789-", letters)) == std::string_view::npos;
 }
 
-Refusable<void> check_name(const std::string& name, const std::string& kind, const Installation& installation) {
+Refusable<void> check_name(const std::string& name, const std::string& kind,
+                           const Installation& installation) {
   if (!is_well_formed(name)) {
     return refuse(RefusalCode::invalid_request,
                   "'{}' is not a plugin's name; give a lowercase letter, then up to {} of a-z, 0-9 and -",
                   name, longest_name - 1);
   }
   if (std::ranges::count(reserved_names, name) > 0) {
-    return refuse(RefusalCode::invalid_request,
-                  "'{}' means something to the config or to CMake; try {}-{}", name, name, kind);
+    return refuse(RefusalCode::invalid_request, "'{}' means something to the config or to CMake; try {}-{}",
+                  name, name, kind);
   }
   if (TRY(locally(is_present(installation.plugin_dir / (name + ".so")))))
     return refuse(RefusalCode::invalid_request, "'{}' is a bundled plugin; choose another name", name);

@@ -46,7 +46,8 @@ std::string quoted_for_shell(const std::string& word) {
 SandboxGuide guide_to(const Path& dir, const std::deque<sandbox::FleetBox>& boxes) {
   SandboxGuide guide{dir, sandbox::sample_host()};
   for (const sandbox::FleetBox& box : boxes)
-    guide.boxes.push_back({box.name, box.config_file(), box.log_file(), text("http://127.0.0.1:{}/", box.port)});
+    guide.boxes.push_back(
+        {box.name, box.config_file(), box.log_file(), text("http://127.0.0.1:{}/", box.port)});
   const std::string& first = boxes.at(0).name;
   const std::string& second = boxes.at(1).name;
   guide.commands = {text("cd {}", quoted_for_shell(dir)),
@@ -76,7 +77,8 @@ Status start_sandbox(sandbox::ScratchFleet& fleet, const verify::WorkerContext& 
     if (sandbox::ask_sample(first.port, "GET", "/healthz", sandbox_step_limit)) return {};
     std::this_thread::sleep_for(20ms);
   }
-  return failure(Code::other, "the sample app did not start: {}", sandbox::ScratchFleet::last_log_line(first));
+  return failure(Code::other, "the sample app did not start: {}",
+                 sandbox::ScratchFleet::last_log_line(first));
 }
 
 SandboxEnding count_lost_writes(const sandbox::SampleWriter& writer,
@@ -150,7 +152,8 @@ Refusable<Exit> run_sandbox(Cli& cli, const CommandArgs& args) {
   const SandboxEnding ending =
       TRY(locally(verify::run_in_subprocess(plan.limit, work, attendant).and_then(decode<SandboxEnding>)));
   if (!ending.problem.empty())
-    return refuse(ending.is_bad_config ? RefusalCode::invalid_config : RefusalCode::failed, "{}", ending.problem);
+    return refuse(ending.is_bad_config ? RefusalCode::invalid_config : RefusalCode::failed, "{}",
+                  ending.problem);
   Cli::say(text("{} The sandbox has been removed.", ending.summary));
   return ending.has_lost_writes ? Exit::error : Exit::done;
 }
@@ -158,10 +161,11 @@ Refusable<Exit> run_sandbox(Cli& cli, const CommandArgs& args) {
 }  // namespace
 
 void add_sandbox_command(const CommandBuilder& top) {
-  top.command("sandbox",
-              "Run scratch boxes with a sample app until Ctrl-C, and print commands to try. --config gives the "
-              "plugin's config, as for `plugin verify`",
-              run_sandbox)
+  top.command(
+         "sandbox",
+         "Run scratch boxes with a sample app until Ctrl-C, and print commands to try. --config gives the "
+         "plugin's config, as for `plugin verify`",
+         run_sandbox)
       .option("--boxes", "N", "2 or 3; else 2")
       .option("--plugin", "LIBRARY", "A plugin to wire to the hooks that it provides")
       .option("--overlay", "FILE", "YAML to lay over each box's config, such as `plugins` and `hooks`")

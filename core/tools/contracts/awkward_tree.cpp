@@ -28,8 +28,9 @@ Result<std::string> describe_entry(const Path& path) {
   std::error_code unreadable;
   if (S_ISLNK(status.st_mode)) return text("a link to {}", std::filesystem::read_symlink(path, unreadable));
   if (S_ISDIR(status.st_mode)) return text("a directory of mode {:o}", status.st_mode & ALLPERMS);
-  return text("a file of mode {:o}, time {}, {} names and {} bytes with the hash {}", status.st_mode & ALLPERMS,
-              status.st_mtime, status.st_nlink, status.st_size, sha256(TRY(read_file(path))).str().substr(0, 8));
+  return text("a file of mode {:o}, time {}, {} names and {} bytes with the hash {}",
+              status.st_mode & ALLPERMS, status.st_mtime, status.st_nlink, status.st_size,
+              sha256(TRY(read_file(path))).str().substr(0, 8));
 }
 
 using TreeDescription = std::map<std::string, std::string>;
@@ -51,8 +52,9 @@ Result<TreeDescription> describe_tree(const Path& dir, const std::vector<Path>& 
 
 Status make_awkward_tree(const Path& dir, size_t largest) {
   const std::string deep = text("{0}/{0}/{0}/{1}", std::string(60, 'd'), std::string(255, 'n'));
-  for (const char* name : {"plain", "with space", "line\nbreak", "-dash", ".hidden", "caf\xc3\xa9", "not-utf8-\xff",
-                           "doomed/inside", "becomes-directory", "grows", "script", deep.c_str()})
+  for (const char* name :
+       {"plain", "with space", "line\nbreak", "-dash", ".hidden", "caf\xc3\xa9", "not-utf8-\xff",
+        "doomed/inside", "becomes-directory", "grows", "script", deep.c_str()})
     TRY(write_plainly(dir / name, name));
   TRY(write_plainly(dir / "empty", ""));
   TRY(write_plainly(dir / "large", random_bytes(largest)));
@@ -86,7 +88,8 @@ Status require_same_tree(const Path& original, const Path& copy, const std::vect
   for (const auto& [name, description] : wanted) {
     if (!found.contains(name)) return failure(Code::other, "the copy lacks '{}'", shown(name));
     if (found.at(name) != description)
-      return failure(Code::other, "'{}' was {}, and its copy is {}", shown(name), description, found.at(name));
+      return failure(Code::other, "'{}' was {}, and its copy is {}", shown(name), description,
+                     found.at(name));
     found.erase(name);
   }
   if (found.empty()) return {};

@@ -29,8 +29,10 @@ constexpr std::array kinds{
     Kind{"settings.", "settings must be rendered alike on every box"}};
 
 constexpr const char* duty_of_a_wrapper =
-    "a wrapper must pass each call on with `next`, with its arguments and streams, and return what that gives";
-constexpr const char* duty_of_an_extension = "an extension must answer ok to any call that it has no objection to";
+    "a wrapper must pass each call on with `next`, with its arguments and streams, and return what that "
+    "gives";
+constexpr const char* duty_of_an_extension =
+    "an extension must answer ok to any call that it has no objection to";
 
 bool has_hook(const std::vector<std::string>& hooks, std::string_view wanted) {
   return std::ranges::any_of(hooks, [&](const std::string& hook) {

@@ -34,7 +34,8 @@ struct Trial {
   }
   // Adds a finding about the current step, unless `checked` is ok or the case cannot be run.
   void judge(const Status& checked, std::string_view advice) {
-    if (!checked && obstacle.empty()) findings.push_back(text("in {}, {}; {}", step, checked.error(), advice));
+    if (!checked && obstacle.empty())
+      findings.push_back(text("in {}, {}; {}", step, checked.error(), advice));
   }
 };
 

@@ -168,9 +168,10 @@ std::vector<Case> move_cases(const std::string& advice) {
   return {move_case("moves-done", advice, no_changes, there_and_back),
           move_case("moves-aborted", advice, add_checkpoints, abort_at_each_step),
           move_case("moves-rolled-back", advice, soak_for_ever_on_first_box, roll_back_writes),
-          move_case("moves-restarted",
-                    text("keep on disk whatever a later call relies on, and let any call be repeated; {}", advice),
-                    add_faults, restart_at_each_step)};
+          move_case(
+              "moves-restarted",
+              text("keep on disk whatever a later call relies on, and let any call be repeated; {}", advice),
+              add_faults, restart_at_each_step)};
 }
 
 }  // namespace rehome::contracts

@@ -20,7 +20,8 @@ struct SampleDatabase {
 
 // Sorted by path. The sample app leaves its commits in the WAL.
 constexpr std::array sample_databases{
-    SampleDatabase{"big pages.sqlite", "PRAGMA page_size = 65536", "UPDATE t SET b = randomblob(9) WHERE n = 7"},
+    SampleDatabase{"big pages.sqlite", "PRAGMA page_size = 65536",
+                   "UPDATE t SET b = randomblob(9) WHERE n = 7"},
     SampleDatabase{"deep/no-suffix", "PRAGMA page_size = 512", "INSERT INTO t VALUES (0, randomblob(90000))"},
     SampleDatabase{"shrinks.db", "PRAGMA auto_vacuum = FULL", "DELETE FROM t WHERE n > 3"},
     SampleDatabase{"unchanged.db", "PRAGMA user_version = 7", "SELECT 1"},
@@ -66,7 +67,8 @@ class RoundTrip {
   Result<std::string> sql(const Path& file, const std::string& statements) const {
     const Finished finished = TRY(run_command(
         {.arguments = {sandbox::sample_program(), "sql", file, statements}, .timeout = trial_.plan.limit}));
-    TRY(require(finished.exit_status == 0, "SQLite cannot use {}: {}", file.filename(), trim(finished.errors)));
+    TRY(require(finished.exit_status == 0, "SQLite cannot use {}: {}", file.filename(),
+                trim(finished.errors)));
     return finished.output;
   }
 
@@ -152,7 +154,8 @@ class RoundTrip {
   Status check_copy(const Round& round, const DatabaseFiles& staged) {
     trial_.begin("the comparison of the copy with the original");
     tree_ = TRY(call(hooks::archive_assemble, {root_ / "staging/files", staged.databases})).tree;
-    // SQLite is about to open the copy, so the digests come first. A difference in the data says more, though.
+    // SQLite is about to open the copy, so the digests come first. A difference in the data says more,
+    // though.
     const Result<bool> same_files = has_files_of(round, tree_);
     const Result<bool> same_databases = has_databases_of(round, tree_);
     const Result<Verified> verified = call(hooks::replica_verify, {databases_in(tree_)});
@@ -175,7 +178,8 @@ class RoundTrip {
     // This overwrites the header of the table's root page.
     TRY(TRY(File::open(tree_ / "unchanged.db", O_WRONLY)).write_at(4096, std::string(100, '\xff')));
     TRY(require(!TRY(has_databases_of(round, tree_)), "replica.digest did not change with a database"));
-    return require_refusal(call(hooks::replica_verify, {databases_in(tree_)}), Code::corrupt, "replica.verify");
+    return require_refusal(call(hooks::replica_verify, {databases_in(tree_)}), Code::corrupt,
+                           "replica.verify");
   }
 
   Status alter(const std::vector<Segment>& segments) {

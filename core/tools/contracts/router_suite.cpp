@@ -21,8 +21,15 @@ Status route_in_any_order(Trial& trial, const Config& config) {
   const Instance instance = sample_instance(config);
   TRY(make_directories(instance.dir));
   const BoxName& here = config.box.name;
-  const MoveMoment moment{instance.host, instance.app.name,           MoveId::random(), Mode::live,   here,
-                          here,          TRY(BoxName::parse("box-b")), instance.dir,     instance.port};
+  const MoveMoment moment{instance.host,
+                          instance.app.name,
+                          MoveId::random(),
+                          Mode::live,
+                          here,
+                          here,
+                          TRY(BoxName::parse("box-b")),
+                          instance.dir,
+                          instance.port};
   bool has_answered = false;
   std::string before = "any other";
   for (const Hook<MoveMoment>* hook : {&route_point, &route_resume, &route_resume, &route_pause, &route_pause,
@@ -46,7 +53,8 @@ Status route_in_any_order(Trial& trial, const Config& config) {
 
 Case router_case() {
   return {"router", "accept each route hook in any order, and more than once", [](Trial& trial) {
-            return on_lone_box(trial, [&](const Config& config) { return route_in_any_order(trial, config); });
+            return on_lone_box(trial,
+                               [&](const Config& config) { return route_in_any_order(trial, config); });
           }};
 }
 

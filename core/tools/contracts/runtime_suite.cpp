@@ -15,9 +15,8 @@ class AppLifecycle {
 
   Status run() {
     TRY(make_directories(instance_.dir));
-    const Status checked = start().and_then([&] { return stop_behind_fence(); }).and_then([&] {
-      return lift_fence();
-    });
+    const Status checked =
+        start().and_then([&] { return stop_behind_fence(); }).and_then([&] { return lift_fence(); });
     const Result<Nothing> stopped = call(hooks::runtime_stop, {instance_});
     TRY(checked);
     TRY(stopped);
@@ -96,7 +95,8 @@ Case runtime_case() {
           "and return from a stop only when it has ended",
           [](Trial& trial) -> Status {
             TRY(require_sample_program(trial));
-            return on_lone_box(trial, [&](const Config& config) { return AppLifecycle(trial, config).run(); });
+            return on_lone_box(trial,
+                               [&](const Config& config) { return AppLifecycle(trial, config).run(); });
           }};
 }
 

@@ -119,8 +119,18 @@ Status preparing_again(StoreClient& store) {
 
 // A store that does not check keys might write outside itself, so only reads are tried until all are refused.
 Status malformed_keys(StoreClient& store) {
-  const Keys keys{"",      "/a",      "a/",  "a//b", "..", "../a", "a/../b", "a/./b", ".hidden",
-                  "a b", std::string("a\0b", 3), std::string(2000, 'a')};
+  const Keys keys{"",
+                  "/a",
+                  "a/",
+                  "a//b",
+                  "..",
+                  "../a",
+                  "a/../b",
+                  "a/./b",
+                  ".hidden",
+                  "a b",
+                  std::string("a\0b", 3),
+                  std::string(2000, 'a')};
   const auto refused = [](const auto& result, const char* hook, const std::string& key) {
     return require_refusal(result, Code::invalid,
                            text("{} of '{}'", hook, escape_controls(key.substr(0, 20))));
@@ -407,32 +417,31 @@ std::vector<Case> store_cases() {
            {"a write whose input fails", "replace the object only once all of the input has been read",
             broken_input}}),
       store_case("store-conditions",
-                 {{"conditional writes", "honour `condition`: write nothing and give conflict unless it holds",
-                   failed_conditions},
-                  {"quick rewrites of one size", "derive versions and stamps from the bytes or from a counter",
-                   quick_rewrites},
+                 {{"conditional writes",
+                   "honour `condition`: write nothing and give conflict unless it holds", failed_conditions},
+                  {"quick rewrites of one size",
+                   "derive versions and stamps from the bytes or from a counter", quick_rewrites},
                   {"its own probe", "report only what is broken, and remove the probe's key", own_probe}}),
       store_case("store-listing",
                  {{"listings", "list every object below the prefix, at any depth, sorted bytewise by key",
                    listing_order},
                   {"a long listing", "fetch every page of a listing, and sort the whole", long_listing}}),
-      store_case("store-races",
-                 {{"a race between processes", be_atomic, processes_counting},
-                  {"a race between threads", be_atomic, threads_counting}}),
+      store_case("store-races", {{"a race between processes", be_atomic, processes_counting},
+                                 {"a race between threads", be_atomic, threads_counting}}),
       store_case("store-overlaps",
                  {{"reads during writes", "write elsewhere, and then replace the object in one step",
                    reading_while_written},
                   {"writes and removals of neighbouring keys", "let no removal disturb another key's write",
                    churning_neighbours}}),
-      store_case("store-waiting",
-                 {{"a wait with no change", "block until the timeout, and then give the same version",
-                   wait_without_change},
-                  {"waits for changes", "block until the version differs, where that of no object is empty",
-                   wait_for_changes},
-                  {"a wait with an output stream", "write the bytes of a changed object, or none",
-                   bytes_from_wait},
-                  {"a cancelled wait", "look at `time_left_ms` often, and give wait with cancelled at 0",
-                   cancelled_wait}})};
+      store_case(
+          "store-waiting",
+          {{"a wait with no change", "block until the timeout, and then give the same version",
+            wait_without_change},
+           {"waits for changes", "block until the version differs, where that of no object is empty",
+            wait_for_changes},
+           {"a wait with an output stream", "write the bytes of a changed object, or none", bytes_from_wait},
+           {"a cancelled wait", "look at `time_left_ms` often, and give wait with cancelled at 0",
+            cancelled_wait}})};
 }
 
 }  // namespace rehome::contracts

@@ -28,7 +28,8 @@ SampleWriter::SampleWriter(const std::deque<FleetBox>& boxes, Duration interval,
   std::vector<int64_t> ports;
   ports.reserve(boxes.size());
   for (const FleetBox& box : boxes) ports.push_back(box.port);
-  thread_ = std::jthread([this, ports, interval](const std::stop_token& stop) { write(ports, interval, stop); });
+  thread_ =
+      std::jthread([this, ports, interval](const std::stop_token& stop) { write(ports, interval, stop); });
 }
 
 void SampleWriter::write(const std::vector<int64_t>& ports, Duration interval, const std::stop_token& stop) {

@@ -19,8 +19,8 @@ Path sample_program();
 struct FleetPlan {
   Path root;  // The directory for everything. It is also the agents' working directory.
   size_t boxes = 2;
-  Value overlay;        // For every box. See overlay.h.
-  std::string store;    // The URL of the store. If empty, it is a directory below `root`.
+  Value overlay;          // For every box. See overlay.h.
+  std::string store;      // The URL of the store. If empty, it is a directory below `root`.
   Duration limit = 1min;  // How long a command, the start of an agent or that of the app may take.
 };
 

@@ -30,13 +30,15 @@ Value as_provider(std::string_view plugin = entry_name) {
   return nested({"plugin"}, Value::string(std::string(plugin)));
 }
 
-Value as_extension(const char* place) { return nested({place}, encode(std::vector<std::string>{entry_name})); }
+Value as_extension(const char* place) {
+  return nested({place}, encode(std::vector<std::string>{entry_name}));
+}
 
 // The other hooks of a bundled store or runtime would not understand what such a plugin has done.
 bool takes_group(const Inspection& inspection, std::string_view group) {
   const auto has_all = [&](std::initializer_list<const char*> verbs) {
-    return std::ranges::all_of(verbs,
-                               [&](const char* verb) { return inspection.provides(text("{}.{}", group, verb)); });
+    return std::ranges::all_of(
+        verbs, [&](const char* verb) { return inspection.provides(text("{}.{}", group, verb)); });
   };
   if (inspection.wraps) return false;
   return (group == "store" && has_all({"get", "put"})) || (group == "runtime" && has_all({"start", "stop"}));
@@ -67,7 +69,8 @@ void extend_groups(const Inspection& inspection, Value& hooks) {
   for (const char* group : groups_of_a_move) {
     const auto is_in_group = [&](const std::string& hook) { return find_hook(hook)->group() == group; };
     const auto is_named = [&](const std::string& hook) { return hook != any_hook && is_in_group(hook); };
-    if (std::ranges::none_of(inspection.calls, is_in_group) && std::ranges::none_of(inspection.hooks, is_named))
+    if (std::ranges::none_of(inspection.calls, is_in_group) &&
+        std::ranges::none_of(inspection.hooks, is_named))
       hooks.set(group, as_extension(inspection.wraps ? "around" : "before"));
   }
 }

@@ -83,7 +83,7 @@ Result<Value> Session::call_plugin(Task& task, const Value& args, const Streams&
   if (context_.host_version == HostVersion::future)
     sent.add("added_in_a_later_version", Value::boolean(true));
   return call_through_abi(services_of(task), name, sent, streams, [&](const rehome_call* real) {
-    const rehome_call* proxy = 
+    const rehome_call* proxy =
         make_proxy_call(real, context_.host_version, context_.plugin.abi_minor, monitor);
     const rehome_outcome outcome = entry(proxy);
     if (context_.revokes_calls) revoke_proxy_call(proxy);

@@ -499,7 +499,8 @@ class Verifier {
         });
         add(each.name, result);
         if (blocker.empty())
-          blocker = result.findings.empty() ? result.obstacle : text("mend the findings of {} first", each.name);
+          blocker =
+              result.findings.empty() ? result.obstacle : text("mend the findings of {} first", each.name);
       }
     }
   }

@@ -19,7 +19,9 @@ Value with_unknown_fields(const Value& changed, const Value& original, const Val
     const std::string& key = original.keys()[i];
     const Value* edited = changed.find(key);
     if (edited != nullptr) {
-      merged.set(key, known.find(key) != nullptr ? with_unknown_fields(*edited, original.items()[i], known[key]) : *edited);
+      merged.set(key, known.find(key) != nullptr
+                          ? with_unknown_fields(*edited, original.items()[i], known[key])
+                          : *edited);
     } else if (known.find(key) == nullptr) {
       merged.add(key, original.items()[i]);
     }

@@ -40,7 +40,9 @@ void wrap(Provider& provider, const Hook<Args, Answer>& hook, Handle handle,
       answered = TRY(call.invoke_next(with_unknown_fields(encode(passed), given, encode(args)), {}));
       Result<Answer> answer = decode<Answer>(answered);
       // The next provider may have done its work, so this is not a plain failure.
-      if (!answer) return Failure(Error{Outcome::unknown, Code::other, text("{} gave a malformed result", name), answer.error().reason});
+      if (!answer)
+        return Failure(Error{Outcome::unknown, Code::other, text("{} gave a malformed result", name),
+                             answer.error().reason});
       known = encode(*answer);
       return answer;
     };

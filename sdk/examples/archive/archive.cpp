@@ -7,7 +7,8 @@ namespace {
 using namespace rehome;
 
 // A live move surveys the directory while the app still serves, so a refusal here costs no downtime.
-Result<Survey> survey(Call& /*call*/, const TreeRequest& request, const Next<Hook<TreeRequest, Survey>>& next) {
+Result<Survey> survey(Call& /*call*/, const TreeRequest& request,
+                      const Next<Hook<TreeRequest, Survey>>& next) {
   if (TRY(is_present(request.dir / "DO-NOT-MOVE")))
     return failure(Code::forbidden, "the directory has a file DO-NOT-MOVE; remove it to allow the move");
   return next(request);

@@ -32,7 +32,9 @@ static rehome_outcome start(const rehome_call* call, void** state) {
 
 static void stop(void* state) { pager_stop((uintptr_t)state); }
 
-static rehome_outcome page(void* state, const rehome_call* call) { return pager_page((uintptr_t)state, call); }
+static rehome_outcome page(void* state, const rehome_call* call) {
+  return pager_page((uintptr_t)state, call);
+}
 
 static const char schema[] =
     "{\"type\": \"object\", \"additionalProperties\": false,"

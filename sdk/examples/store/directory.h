@@ -91,7 +91,8 @@ class Directory {
     TRY(remove_durably(root_ / "objects" / key));
     // rmdir fails at the first folder that is not empty.
     Path folder = Path(key).parent_path();
-    while (!folder.empty() && ::rmdir((root_ / "objects" / folder).c_str()) == 0) folder = folder.parent_path();
+    while (!folder.empty() && ::rmdir((root_ / "objects" / folder).c_str()) == 0)
+      folder = folder.parent_path();
     return {};
   }
 
@@ -109,7 +110,8 @@ class Directory {
   // A store that is out of reach, such as one that is not mounted, must never look empty.
   Status check_reachable() const {
     if (TRY(is_present(root_ / "lock"))) return {};
-    return waiting(Code::unavailable, "there is no store at {}; mount it, or run `rehome store create`", root_);
+    return waiting(Code::unavailable, "there is no store at {}; mount it, or run `rehome store create`",
+                   root_);
   }
 
   Result<FileLock> lock() const {
@@ -130,7 +132,8 @@ class Directory {
       const size_t count = TRY(call_.streams().read(chunk));
       if (count == 0) break;
       std::error_code unknown;
-      if (reserve > 0 && std::filesystem::space(root_, unknown).available < static_cast<size_t>(reserve) + count)
+      if (reserve > 0 &&
+          std::filesystem::space(root_, unknown).available < static_cast<size_t>(reserve) + count)
         return waiting(Code::unavailable, "the disk of {} has too little free space", root_);
       TRY(file.write_at(at, {chunk.data(), count}));
       at += static_cast<int64_t>(count);

@@ -20,8 +20,9 @@ rehome_outcome call(rehome_kit* kit, const char* hook, const std::string& fields
 rehome_outcome put(rehome_kit* kit, const std::string& key, const std::string& bytes,
                    const std::string& condition = "always", const std::string& version = "") {
   rehome_kit_set_input(kit, bytes.data(), bytes.size());
-  return call(kit, "store.put",
-              R"("key": ")" + key + R"(", "condition": ")" + condition + R"(", "version": ")" + version + '"');
+  return call(
+      kit, "store.put",
+      R"("key": ")" + key + R"(", "condition": ")" + condition + R"(", "version": ")" + version + '"');
 }
 
 // Returns the V of the last result, which is {"version":"V"}.
@@ -51,7 +52,8 @@ void a_write_whose_condition_does_not_hold_is_a_conflict(rehome_kit* kit) {
 }
 
 void a_listing_has_every_depth_in_order(rehome_kit* kit) {
-  for (const char* key : {"list/b", "list/a/deep", "list/gone"}) REHOME_CHECK(put(kit, key, "x") == REHOME_OK);
+  for (const char* key : {"list/b", "list/a/deep", "list/gone"})
+    REHOME_CHECK(put(kit, key, "x") == REHOME_OK);
   REHOME_CHECK(call(kit, "store.remove", R"("key": "list/gone")") == REHOME_OK);
   REHOME_CHECK(call(kit, "store.list", R"("prefix": "list/")") == REHOME_OK);
   const std::string listing = rehome_kit_last(kit).result;

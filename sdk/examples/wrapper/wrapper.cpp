@@ -40,7 +40,12 @@ rehome_outcome around(Call& call) {
 }
 
 Plugin describe() {
-  return Plugin("my-wrapper", "0.1.0").reentrant().wraps().config_schema(schema).on_start(start).provide("*", around);
+  return Plugin("my-wrapper", "0.1.0")
+      .reentrant()
+      .wraps()
+      .config_schema(schema)
+      .on_start(start)
+      .provide("*", around);
 }
 
 }  // namespace

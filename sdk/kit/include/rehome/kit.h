@@ -28,17 +28,17 @@ extern "C" {
   "\"time\":\"2026-01-01T00:00:00Z\",\"key\":\"shop.example.com//stuck\",\"firing\":true}"
 
 /* A move as the route.* hooks get it, and the item.* hooks under `moment`. */
-#define REHOME_KIT_MOMENT                                                                   \
+#define REHOME_KIT_MOMENT                                                                \
   "{\"host\":\"shop.example.com\",\"app\":\"shop\",\"move\":\"mv_1\",\"mode\":\"live\"," \
   "\"box\":\"box-1\",\"source\":\"box-0\",\"target\":\"box-1\",\"dir\":\".\",\"port\":8080}"
 
 /* An instance, as the runtime.* hooks and the roles get it under `instance`. */
-#define REHOME_KIT_INSTANCE                                                                    \
+#define REHOME_KIT_INSTANCE                                                                \
   "{\"host\":\"shop.example.com\",\"port\":8080,\"dir\":\".\",\"app\":{\"name\":\"shop\"," \
   "\"command\":[\"./shop\"],\"ports\":{},\"health\":{},\"selection\":{},\"integrity\":\"quick\"}}"
 
 /* Arguments for the roles source, sealer, landing and rollback. */
-#define REHOME_KIT_ROLE_REQUEST                                                                 \
+#define REHOME_KIT_ROLE_REQUEST                                                           \
   "{\"record\":{\"host\":\"shop.example.com\",\"app\":\"shop\",\"incarnation\":\"in_1\"," \
   "\"region\":\"home\",\"holder\":\"box-1\",\"wish\":\"running\"},\"disk\":\"dk_1\","     \
   "\"instance\":" REHOME_KIT_INSTANCE "}"

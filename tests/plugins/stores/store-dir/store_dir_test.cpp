@@ -39,8 +39,8 @@ struct stat status_of(const Path& path) {
   return must(inspect(path)).value();
 }
 
-// Prepares one store, and has a shorthand for each of its hooks. What every store must do is checked by `rehome
-// plugin verify`, in tests/e2e/test_contracts.py.
+// Prepares one store, and has a shorthand for each of its hooks. What every store must do is checked by
+// `rehome plugin verify`, in tests/e2e/test_contracts.py.
 class DirectoryStore : public ::testing::Test {
  protected:
   DirectoryStore() { must(box.context().call(hooks::store_prepare, {url})); }
@@ -49,9 +49,15 @@ class DirectoryStore : public ::testing::Test {
                             PutCondition condition = PutCondition::always, const std::string& version = "") {
     return box.context().call(hooks::store_put, {url, key, condition, version}, Streams::from(bytes));
   }
-  Result<std::optional<StoredBytes>> get(const std::string& key) { return get_bytes(box.context(), {url, key}); }
-  Result<Listing> list(const std::string& prefix) { return box.context().call(hooks::store_list, {url, prefix}); }
-  Result<Nothing> remove(const std::string& key) { return box.context().call(hooks::store_remove, {url, key}); }
+  Result<std::optional<StoredBytes>> get(const std::string& key) {
+    return get_bytes(box.context(), {url, key});
+  }
+  Result<Listing> list(const std::string& prefix) {
+    return box.context().call(hooks::store_list, {url, prefix});
+  }
+  Result<Nothing> remove(const std::string& key) {
+    return box.context().call(hooks::store_remove, {url, key});
+  }
   Result<ObjectVersion> wait(const std::string& key, const std::string& version, Duration timeout) {
     return box.context().call(hooks::store_wait, {url, key, version, timeout});
   }
