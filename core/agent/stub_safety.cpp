@@ -5,6 +5,7 @@
 #include "core/host/arming.h"
 #include "core/protocol/stub_rules.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/internal/env/env_file.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/seals.h"
@@ -33,8 +34,6 @@ bool reads_stubbed(const Report& report, std::string_view id) {
 Path restore_script(const Config& config, const Record& record) {
   return config.box.data_dir / "restore" / record.host.str() / text("{}.sh", record.move.value().id);
 }
-
-std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "core/tools/cli/commands.h"
 #include "sdk/cpp/base/digest.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome {
 namespace {
@@ -69,8 +70,6 @@ Status copy_example(const Path& example, const Scaffold& scaffold) {
   if (!written) TRY(remove_durably(draft));
   return written;
 }
-
-std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
 
 // Returns the name of the example's folder. Those named after a language are pagers that need no library.
 Refusable<std::string> choose_example(const CommandArgs& args) {

@@ -7,6 +7,7 @@
 #include "core/tools/sandbox/sample_client.h"
 #include "core/tools/verify/plugin_wiring.h"
 #include "core/tools/verify/subprocess.h"
+#include "sdk/internal/env/env_file.h"
 
 namespace rehome {
 namespace {
@@ -39,10 +40,6 @@ struct SandboxEnding {
   REHOME_FIELDS(problem, is_bad_config, summary, has_lost_writes)
 };
 
-std::string quoted_for_shell(const std::string& word) {
-  return is_alphanumeric(word, "/.-_") ? word : text("'{}'", replace_all(word, "'", "'\\''"));
-}
-
 SandboxGuide guide_to(const Path& dir, const std::deque<sandbox::FleetBox>& boxes) {
   SandboxGuide guide{dir, sandbox::sample_host()};
   for (const sandbox::FleetBox& box : boxes)
@@ -50,7 +47,7 @@ SandboxGuide guide_to(const Path& dir, const std::deque<sandbox::FleetBox>& boxe
         {box.name, box.config_file(), box.log_file(), text("http://127.0.0.1:{}/", box.port)});
   const std::string& first = boxes.at(0).name;
   const std::string& second = boxes.at(1).name;
-  guide.commands = {text("cd {}", quoted_for_shell(dir)),
+  guide.commands = {text("cd {}", shell_word(dir)),
                     text("export REHOME_CONFIG=\"$PWD/{}/rehome.yaml\"", first),
                     "rehome box list",
                     text("rehome move run {} --to {} --dry-run", guide.host, second),

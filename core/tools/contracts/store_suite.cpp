@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/tools/contracts/lone_box.h"
+#include "sdk/cpp/base/ascii.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/store/objects.h"
 

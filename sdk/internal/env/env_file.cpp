@@ -118,11 +118,13 @@ Result<Variables> parse_env_file(std::string_view content, std::string_view file
   return TRY(read_env_file(content, file_name, EnvFormat::shell)).variables;
 }
 
+std::string shell_word(const std::string& word) { return text("'{}'", replace_all(word, "'", "'\\''")); }
+
 std::string render_env_file(const Variables& variables) {
   std::string rendered;
   for (const auto& [name, value] : variables) {
     // Quotes between CR and LF keep the pair from being read as a line end.
-    rendered += text("{}='{}'\n", name, replace_all(replace_all(value, "'", "'\\''"), "\r\n", "\r''\n"));
+    rendered += text("{}={}\n", name, replace_all(shell_word(value), "\r\n", "\r''\n"));
   }
   return rendered;
 }

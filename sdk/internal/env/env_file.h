@@ -26,6 +26,8 @@ Result<Variables> parse_env_file(std::string_view content, std::string_view file
 // Returns a file that both parse_env_file() and a shell read back as `variables`. The same variables always
 // give the same bytes. Each name must pass is_variable_name().
 std::string render_env_file(const Variables& variables);
+// Returns `word` in single quotes, so that a POSIX shell reads it as one word with no expansion.
+std::string shell_word(const std::string& word);
 
 REHOME_ENUM(EnvFormat, shell, systemd, dotenv)
 

@@ -107,9 +107,9 @@ TEST_F(DirectoryStore, AnEmptyAddressIsTheBoxsControlStore) {
 
 TEST_F(DirectoryStore, OtherAddressesFailWithoutEchoingCredentials) {
   TestBox wired_by_hand("hooks: {store: store-dir}");
-  for (const char* url :
+  for (const char* address :
        {"s3://user:hunter2@bucket", "user:hunter2@x://y", "file://user:hunter2@host/a", "hunter2"}) {
-    const Error error = error_in(wired_by_hand.context().call(hooks::store_list, {url, ""}));
+    const Error error = error_in(wired_by_hand.context().call(hooks::store_list, {address, ""}));
     EXPECT_EQ(error.outcome, Outcome::fail);
     EXPECT_THAT(error.reason, HasSubstr("file://"));
     EXPECT_THAT(error.str(), Not(HasSubstr("hunter2")));
@@ -147,7 +147,7 @@ TEST_F(DirectoryStore, AStoreOfANewerFormatIsLeftAlone) {
 }
 
 TEST_F(DirectoryStore, ProcessesThatPrepareAtOnceShareOneMarker) {
-  const std::string url = text("file://{}", scratch / "new/store");
+  url = text("file://{}", scratch / "new/store");
   const auto join_in = [&](int index) {
     must(box.context().call(hooks::store_prepare, {url}));
     must(put_bytes(box.context(), {url, text("seen-{}", index)},
@@ -266,7 +266,7 @@ TEST_F(DirectoryStore, PermissionsComeFromTheRootWhateverTheUmask) {
 TEST_F(DirectoryStore, UsersOfOneGroupAndRootCanChangeEachOthersObjects) {
   if (::geteuid() != 0) GTEST_SKIP() << "only root can act as other users";
   constexpr gid_t shared = 60100;
-  const std::string url = text("file://{}", scratch / "shared");
+  url = text("file://{}", scratch / "shared");
   fs::create_directory(scratch / "shared");
   ASSERT_EQ(::chown((scratch / "shared").c_str(), 0, shared), 0);
   ASSERT_EQ(::chmod((scratch / "shared").c_str(), 0770), 0);
