@@ -84,13 +84,14 @@ def s3():
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: takes about a minute, so it must not be left to the end")
     config.addinivalue_line("markers", "thorough: slow, so `./dev test` runs it only with --all")
+    config.addinivalue_line("markers", "every_case: `./dev test` runs this whole table, and not a sample")
 
 
 def quick_selection(items):
     """Leaves out the thorough tests, and keeps one case of each table that starts agents for every case."""
     tables = collections.defaultdict(list)
     for item in items:
-        if {"cluster", "s3"} & set(item.fixturenames):
+        if {"cluster", "s3"} & set(item.fixturenames) and not item.get_closest_marker("every_case"):
             tables[item.nodeid.split("[")[0]].append(item)
     left_out = {item for name, cases in tables.items() for item in set(cases) - set(sample(cases, 1, name))}
     return [item for item in items if item not in left_out and not item.get_closest_marker("thorough")]

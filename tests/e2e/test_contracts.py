@@ -4,7 +4,7 @@ import os
 import pytest
 
 from haproxy import HAProxy
-from harness import BUILD, PATIENCE, sample, snapshot
+from harness import BUILD, PATIENCE, THOROUGH, sample, snapshot
 from verifying import STORE_CASES, cases_with, flawed
 
 MOVE_CASES = ["moves-done", "moves-aborted", "moves-rolled-back", "moves-restarted"]
@@ -30,14 +30,14 @@ BROKEN = [
     ("stale_replica", "round-trip", "in the comparison of the copy", "rebuild exactly"),
     ("idle_item", "moves-done", "the instance's timers did not arrive on box-b", "make its fact true"),
 ]
-# These bring a move to a halt, which only a time limit shows.
+# These bring a move to a halt, which only a time limit shows. `./dev test` tries one of each kind.
 STALLING = [
     ("swallowing_wrapper", "moves-done", "without calling the next provider", "pass each call on with `next`"),
     ("idle_sealer", "moves-done", "in a live move, the move stayed in the state", "write the seal"),
-    ("forgetful_sealer", "moves-restarted", "it has forgotten the move", "keep on disk"),
     ("idle_landing", "moves-done", "in a live move, the move stayed in the state", "a landing must check"),
-    ("landing_without_abort", "moves-aborted", "stayed in the state reverting", "a landing must check"),
     ("idle_rollback", "moves-rolled-back", "stayed in the state rolling_back", "bring the target's writes home"),
+    ("forgetful_sealer", "moves-restarted", "it has forgotten the move", "keep on disk"),
+    ("landing_without_abort", "moves-aborted", "stayed in the state reverting", "a landing must check"),
     ("replica_without_patch", "moves-rolled-back", "in a rollback", "also back in a rollback"),
 ]
 
@@ -102,7 +102,7 @@ def test_runtime_command_passes_with_commands_that_run_the_sample_app(bench):
     assert report["complete"] and suite_cases(report) == ["runtime", *MOVE_CASES]
 
 
-@pytest.mark.parametrize("flaw, case, wrong, advice", BROKEN + sample(STALLING, 1),
+@pytest.mark.parametrize("flaw, case, wrong, advice", BROKEN + (STALLING if THOROUGH else STALLING[:4]),
                          ids=lambda value: value if "_" in value and " " not in value else "")
 def test_a_plugin_that_does_its_job_wrongly_fails_with_what_to_fix(bench, flaw, case, wrong, advice):
     timeout = "10s" if (flaw, case, wrong, advice) in STALLING else f"{PATIENCE}s"

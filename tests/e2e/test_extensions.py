@@ -32,7 +32,7 @@ def test_a_script_after_the_files_sees_them_and_can_send_the_move_back(cluster, 
     assert noted(b) == [f"{HOST} ledger {last['id']}"]
     until(a.serves)
     (a.dir() / "virus").unlink()
-    assert run(cluster, b, "live")["last"]["outcome"] == "done" and b.entries() == [1, 50]
+    assert run(cluster, b, "live")["last"]["outcome"] == "done" and b.entries() == [1]
 
 
 @pytest.mark.parametrize("kind, mode, sealer", [("needs", "invoke", "mine"), ("wraps", "pass", {"around": ["mine"]})])
@@ -40,7 +40,7 @@ def test_a_sealer_that_wraps_the_bundled_one_seals(cluster, a, b, kind, mode, se
     a.rewire(plugins={"mine": meddler(a, kind, mode)}, hooks={"sealer": sealer})
     assert a.json("check")["ok"]
     cluster.move(b)
-    assert b.entries() == [1, 50] and "mine sealer" in noted(a)
+    assert b.entries() == [1] and "mine sealer" in noted(a)
 
 
 @pytest.mark.parametrize("mode", ["live", "offline"])
@@ -54,7 +54,7 @@ def test_what_after_stop_writes_arrives_and_the_move_waits_for_both_checkpoints(
     assert cluster.state() == {"live": "probing", "offline": "landing"}[mode]
     (b.root / "go").touch()
     until(lambda: cluster.state() == "none")
-    assert b.entries() == [1, 50, 77] and (b.dir() / "last").read_text() == "flushed\n"
+    assert b.entries() == [1, 77] and (b.dir() / "last").read_text() == "flushed\n"
 
 
 @pytest.mark.parametrize("hook, outcome", [("after_stop", "aborted"), ("before_open", "rolled_back")])
@@ -64,7 +64,7 @@ def test_a_checkpoint_that_fails_brings_the_app_back(cluster, a, b, hook, outcom
     last = run(cluster, b, "live", status=4)["last"]
     assert last["outcome"] == outcome and hook in last["reason"]
     until(a.serves)
-    assert a.entries() == [1, 50] and not b.serves()
+    assert a.entries() == [1] and not b.serves()
 
 
 def test_after_open_outlasts_a_crash_and_reaches_each_observer(cluster, a, b):

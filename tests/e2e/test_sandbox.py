@@ -91,7 +91,7 @@ def test_the_overlay_of_the_docs_loses_answers_and_kills_an_agent_and_the_move_s
 def test_the_lossy_store_leaves_a_write_in_doubt(cluster, what, written):
     lossy = {"library": str(FAKES / "lossy-store.so"), "config": {"loses": "tokens/", "what": what}}
     box = cluster.box("a", plugins={"lossy": lossy}, hooks={"store.put": {"around": ["lossy"]}})
-    box.run("token", "create", "ci", status=None)
+    box.run("token", "create", "ci", "--role", "operator", status=None)
     assert bool(list(cluster.store.glob("tokens/*"))) == written
 
 

@@ -153,6 +153,7 @@ TRIALS = {"pager": try_pager, "store": try_store, "router": try_router, "runtime
 
 
 @links_the_kit
+@pytest.mark.every_case
 @pytest.mark.parametrize("kind", TRIALS)
 def test_a_scaffold_builds_verifies_and_takes_part_in_a_move(installed, cluster, kind):  # noqa: F811
     TRIALS[kind](Scaffold(kind, installed, cluster))

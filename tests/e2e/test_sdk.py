@@ -171,7 +171,7 @@ def test_the_guides_typed_plugin_and_its_service_build_with_clang_and_run(instal
 def test_every_link_in_the_installed_docs_leads_somewhere(tmp_path):
     shell(f"cmake --install {BUILD} --prefix /usr --component runtime", tmp_path, DESTDIR=str(tmp_path))
     links = [(page, path) for page in tmp_path.rglob("*.md")
-             for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+             for path in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text()))]
     broken = [(page.name, path) for page, path in links if not (page.parent / path).exists()]
     guide = (tmp_path / "usr/share/doc/rehome/docs/plugins.md").read_text()
     shutil.rmtree(tmp_path / "usr")

@@ -50,9 +50,13 @@ HANDLER_NAMED(does_nothing) { return answer(call, "{}"); }
 HANDLER_NAMED(stores_nothing) { return answer(call, "{\"version\": \"1\"}"); }
 
 HANDLER_NAMED(drops_the_condition) {
-  rehome_value* address = address_of(call);
-  const rehome_outcome outcome = pass_on(call, address);
-  call->host->free_value(address);
+  const rehome_host* host = call->host;
+  rehome_value* put = address_of(call);
+  host->set_string(host->add(put, "condition", 9), "always", 6);
+  host->set_string(host->add(put, "version", 7), "", 0);
+  host->set_int(host->add(put, "reserve", 7), 0);
+  const rehome_outcome outcome = pass_on(call, put);
+  host->free_value(put);
   return outcome;
 }
 

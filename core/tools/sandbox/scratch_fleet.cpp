@@ -47,7 +47,9 @@ Status claim_port(FleetBox& box) {
 }
 
 // A runtime may run the app outside this process tree, so killing the descendants is not enough.
-Status stop_app_on(const FleetBox& box, Duration limit) {
+Status stop_app_on(FleetBox& box, Duration limit) {
+  // The stop runs in this process, which a fault that is still armed would kill.
+  TRY(ScratchFleet::configure(box, nested({"hooks", "fault"}, Value::string("off"))));
   Wiring wiring(TRY(ScratchFleet::config_of(box)));
   Task task(Task(wiring), limit);
   const Config& config = wiring.config();
@@ -66,7 +68,7 @@ Path sample_program() { return Installation::find().plugin_dir / "sample-app"; }
 ScratchFleet::~ScratchFleet() {
   for (FleetBox& box : boxes_) box.agent.reset();
   if (!has_started_) return;
-  for (const FleetBox& box : boxes_) std::ignore = stop_app_on(box, plan_.limit / 5);
+  for (FleetBox& box : boxes_) std::ignore = stop_app_on(box, plan_.limit / 5);
 }
 
 Status ScratchFleet::lay_out() {
