@@ -188,7 +188,6 @@ def bindings() -> Json:
         "timed": section({"plugin": key("plugin", "What serves it."), "timeout": timeout}, "plugin"),
         "script": section({"exec": key("command", "A program to run."), "timeout": timeout,
                            **listed_variables()}, "exec"),
-        "stub": section(stub_keys(), "stub"),
         "leaf": entry_map(has_script=True, has_after=True),
         "repeatable": entry_map(has_script=False, has_after=True),
         "unrepeatable": entry_map(has_script=False, has_after=False),
@@ -216,7 +215,7 @@ def binding_for(name: str, covered: list[Json]) -> str:
 
 def config_schema(catalogue: list[Json]) -> Json:
     entries = entries_of(catalogue)
-    half = "plugin-or-timed-or-stub-or-script"
+    half = "plugin-or-leaf"
     hooks, choices = {}, {half}
     for name, covered in entries.items():
         # These are wired under `items`.

@@ -189,8 +189,8 @@ std::vector<std::pair<std::string_view, const Binding*>> all_bindings(const Conf
     for (const Binding* part : binding.parts()) all.emplace_back(hook, part);
   }
   for (const auto& [name, item] : config.items) {
-    all.emplace_back(hooks::item_seal.name, &item.seal);
-    all.emplace_back(hooks::item_land.name, &item.land);
+    for (const Binding* part : item.seal.parts()) all.emplace_back(hooks::item_seal.name, part);
+    for (const Binding* part : item.land.parts()) all.emplace_back(hooks::item_land.name, part);
   }
   return all;
 }

@@ -358,8 +358,11 @@ Binding WiringReader::read_item_binding(const Setting& setting, const HookInfo& 
     return {};
   }
   Binding binding = read_binding(setting).value_or(Binding());
-  if (binding.is_extended() || !binding.interim.empty())
-    setting.complain("an item's hook takes no extension and no 'times'");
+  if (!binding.interim.empty()) {
+    setting.complain("a stub for an item takes no 'times'");
+  } else if (binding.is_extended() && binding.kind == Binding::Kind::off) {
+    setting.complain("an item has no provider to keep; add 'plugin' or 'exec'");
+  }
   if (const auto why = stub_result_problem(hook, binding)) setting.complain(*why);
   return binding;
 }

@@ -340,23 +340,23 @@ Problems wiring_problems(const Wiring& wiring) {
   for (const std::string& name : names) wiring.plugin(name).begin();
 
   Problems problems;
-  const auto note = [&](const std::string& problem) {
-    if (std::count(problems.begin(), problems.end(), problem) == 0) problems.push_back(problem);
+  const auto note = [&](const Problems& found) {
+    for (const std::string& problem : found) {
+      if (std::ranges::count(problems, problem) == 0) problems.push_back(problem);
+    }
   };
-  for (const std::string& name : names) {
-    for (const std::string& problem : wiring.plugin(name).problems()) note(problem);
-  }
+  for (const std::string& name : names) note(wiring.plugin(name).problems());
   for (const auto& [hook, binding] : bindings) {
     if (const Status found = check_secrets_of(binding->variables); !found)
-      note(text("{}: the script cannot run: {}", binding->origin, found.error()));
+      note({text("{}: the script cannot run: {}", binding->origin, found.error())});
   }
-  for (const auto& [hook, binding] : bindings) {
-    for (const std::string& problem : unserved_problems(wiring, hook, *binding)) note(problem);
+  for (const auto& [hook, binding] : bindings) note(unserved_problems(wiring, hook, *binding));
+  for (const auto& [hook, binding] : wiring.config().hooks) note(misplaced_plugins(wiring, hook, binding));
+  for (const auto& [name, item] : wiring.config().items) {
+    note(misplaced_plugins(wiring, hooks::item_seal.name, item.seal));
+    note(misplaced_plugins(wiring, hooks::item_land.name, item.land));
   }
-  for (const auto& [hook, binding] : wiring.config().hooks) {
-    for (const std::string& problem : misplaced_plugins(wiring, hook, binding)) note(problem);
-  }
-  for (const std::string& problem : circular_wiring(wiring)) note(problem);
+  note(circular_wiring(wiring));
   return problems;
 }
 

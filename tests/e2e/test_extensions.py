@@ -35,6 +35,16 @@ def test_a_script_after_the_files_sees_them_and_can_send_the_move_back(cluster, 
     assert run(cluster, b, "live")["last"]["outcome"] == "done" and b.entries() == [1]
 
 
+def test_an_item_of_ones_own_can_be_extended(cluster, a, b):
+    for box in (a, b):
+        land = sh(f"touch {box.root}/item", around=["mine"], after=[sh(f"echo $REHOME_OUTCOME >>{box.root}/noted")])
+        box.rewire(plugins={"mine": meddler(box, "wraps", "pass")},
+                   items={"note": {"seal": sh(f"ls {box.root} | grep -c ^item$; true"), "land": land}})
+    (a.root / "item").touch()
+    cluster.move(b)
+    assert noted(b) == ["mine item.land", "ok"] and (b.root / "item").exists()
+
+
 @pytest.mark.parametrize("kind, mode, sealer", [("needs", "invoke", "mine"), ("wraps", "pass", {"around": ["mine"]})])
 def test_a_sealer_that_wraps_the_bundled_one_seals(cluster, a, b, kind, mode, sealer):
     a.rewire(plugins={"mine": meddler(a, kind, mode)}, hooks={"sealer": sealer})
