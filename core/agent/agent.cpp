@@ -415,17 +415,17 @@ Duration Agent::schedule() {
   return wait;
 }
 
-void Agent::apply_reload() {
+Problems Agent::apply_reload() {
   ++services_.reloads;
   services_.heartbeat.mark_stale();
   // Write the entry now, so that a command which follows the reload sees the new roles.
   static_cast<void>(services_.heartbeat.flush());
   services_.events.on_reload();
   services_.notices.on_reload();
-  plugin_services_.follow_wiring();
   services_.paging.on_reload();
   rewired_ = true;
   waker_.wake();
+  return plugin_services_.follow_wiring();
 }
 
 void Agent::restart_serial_watcher() {

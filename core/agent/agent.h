@@ -39,8 +39,8 @@ class Agent {
   // Any thread may call the rest.
 
   // Call this after CurrentWiring::reload() has succeeded. It publishes the fleet entry, and prompts the
-  // supervisors and role runners so that they use the new wiring.
-  void apply_reload();
+  // supervisors and role runners so that they use the new wiring. Returns warnings for the operator.
+  Problems apply_reload();
   // See AgentStatus.
   std::string metrics() const { return status_.metrics(); }
   std::vector<std::string> problems() const { return status_.problems(); }

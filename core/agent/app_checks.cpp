@@ -1,16 +1,15 @@
 #include "core/agent/app_checks.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/os/process.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/os/xattrs.h"
 
@@ -72,20 +71,6 @@ Path first_closed_to(const User& user, const Path& path) {
     }
   }
   return {};
-}
-
-// Returns the program that a script's #! line names, followed by the one that it has `env` look up.
-std::vector<std::string> interpreters_of(const Path& script) {
-  std::string head(256, '\0');
-  const Result<File> file = File::open(script, O_RDONLY | O_NONBLOCK);
-  head.resize(file ? file->read_at(0, head).value_or(0) : 0);
-  if (!head.starts_with("#!")) return {};
-  std::istringstream line(head.substr(2, head.find('\n') - 2));
-  std::string program;
-  std::string argument;
-  line >> program >> argument;
-  if (Path(program).filename() != "env" || argument.empty() || argument.starts_with('-')) return {program};
-  return {program, argument};
 }
 
 // Returns why `user` could not run `program`, or an empty string. `what` names it in that sentence. A program

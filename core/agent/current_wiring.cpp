@@ -4,7 +4,9 @@
 #include <set>
 
 #include "core/agent/app_checks.h"
+#include "core/agent/deployment.h"
 #include "core/host/arming.h"
+#include "core/host/outline.h"
 #include "core/protocol/locate.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
@@ -103,6 +105,35 @@ Problems new_problems(const Wiring& old, const Wiring& next) {
   return problems;
 }
 
+bool changes_stores(const Wiring& old, const Wiring& next) {
+  const Outline before = outline_of(old.config());
+  const Outline after = outline_of(next.config());
+  const auto is_new = [&](const std::string& plugin) {
+    return !old.config().plugins.contains(plugin) || &old.plugin(plugin) != &next.plugin(plugin);
+  };
+  for (const auto& [hook, binding] : all_bindings(next.config())) {
+    if (!hook.starts_with("store.")) continue;
+    const std::string part = text("hook {}", hook);
+    if (encode(before.at(part)) != encode(after.at(part)) || std::ranges::any_of(binding->plugins, is_new))
+      return true;
+  }
+  return false;
+}
+
+// Returns the first error of the stores' probes, and prefers one that rules a store out.
+Status probe_stores(Wiring& wiring) {
+  Status probed;
+  for (const StoreUse& store : stores_of(wiring.config().box)) {
+    if (!store.needs_conditions) continue;
+    Task task(Task(wiring), 5s);
+    const Result<StoreFindings> findings = probe_store(task, store);
+    if (failed_with(findings, Code::forbidden))
+      return failure(Code::forbidden, "the {} cannot be used: {}", store.name, findings.error());
+    if (!findings && probed) probed = Failure(findings.error());
+  }
+  return probed;
+}
+
 }  // namespace
 
 Problems problems_of(const Wiring& wiring) {
@@ -128,6 +159,11 @@ std::shared_ptr<Wiring> CurrentWiring::current() const {
   return current_;
 }
 
+int64_t CurrentWiring::unprobed_reloads() const {
+  const Lock lock(mutex_);
+  return unprobed_reloads_;
+}
+
 Problems CurrentWiring::reload() {
   const std::shared_ptr<Wiring> old = current();
   tl::expected<Config, Problems> config = load_config(old->config().file, Installation::find());
@@ -135,10 +171,14 @@ Problems CurrentWiring::reload() {
   if (Problems problems = changes_to_box(old->config(), *config); !problems.empty()) return problems;
   if (Problems problems = orphaned_instances(*old, *config); !problems.empty()) return problems;
   auto next = std::make_shared<Wiring>(std::move(*config), *old);
-  Problems problems = new_problems(*old, *next);
+  if (Problems problems = new_problems(*old, *next); !problems.empty()) return problems;
+  // The reload may be what mends an outage, so a store that does not answer is probed later instead.
+  const Status probed = changes_stores(*old, *next) ? probe_stores(*next) : Status();
+  if (failed_with(probed, Code::forbidden)) return {probed.error().str()};
   const Lock lock(mutex_);
-  if (problems.empty()) current_ = next;
-  return problems;
+  current_ = next;
+  if (!probed) ++unprobed_reloads_;
+  return {};
 }
 
 }  // namespace rehome

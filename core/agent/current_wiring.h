@@ -22,13 +22,16 @@ class CurrentWiring {
   // The wiring and its plugins stay alive for as long as the pointer is kept.
   std::shared_ptr<Wiring> current() const;
   // Reads the config file again, and puts it in force. It refuses a change that needs a restart, that would
-  // strand an instance, or that adds a problem; it then returns the reasons, and nothing has changed. Only
-  // one thread at a time may call it.
+  // strand an instance, that adds a problem, or under which a store fails its probe; it then returns the
+  // reasons, and nothing has changed. Only one thread at a time may call it.
   Problems reload();
+  // Counts the reloads that changed how a store is reached, and could not probe it.
+  int64_t unprobed_reloads() const;
 
  private:
   mutable Mutex mutex_;
   std::shared_ptr<Wiring> current_ GUARDED_BY(mutex_);
+  int64_t unprobed_reloads_ GUARDED_BY(mutex_) = 0;
 };
 
 // A Task on the wiring that is in force now. It keeps that wiring alive until it goes out of scope.

@@ -182,6 +182,7 @@ Status Heartbeat::check_is_own(const BoxName& box, const std::string& stored) {
 Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   const Lock turn(publishing_);
   if (!stale_.exchange(false)) return {};
+  const int64_t unprobed = wiring_.unprobed_reloads();
   ScopedTask scoped(wiring_, stop);
   Task task(scoped.task(), timeout);
   const BoxName& box = task.wiring().config().box.name;
@@ -195,8 +196,9 @@ Status Heartbeat::flush(Duration timeout, const std::stop_token& stop) {
   const auto keep_findings = [&](const StoreFindings& findings) {
     write_interval_ = findings.write_interval;
   };
-  Status written = vetted_ ? Status() : vet_stores(task, task.wiring().config().box).map(keep_findings);
-  vetted_ = written.has_value();
+  Status written =
+      vetted_at_ == unprobed ? Status() : vet_stores(task, task.wiring().config().box).map(keep_findings);
+  if (written) vetted_at_ = unprobed;
   if (written) written = swap_bytes(task, keys::fleet_entry(box), claim);
   published_ = written.has_value();
   if (written) joined_ = true;

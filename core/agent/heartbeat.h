@@ -59,7 +59,8 @@ class Heartbeat {
   std::vector<UnguardedService> unguarded_ GUARDED_BY(mutex_);
 
   Mutex publishing_;  // Held for the whole of a write. Taken before `mutex_`.
-  bool vetted_ GUARDED_BY(publishing_) = false;
+  // CurrentWiring::unprobed_reloads() when the stores last passed their probe.
+  std::optional<int64_t> vetted_at_ GUARDED_BY(publishing_);
   // The digest of the entry that this agent last sent. A stored entry that matches need not be parsed.
   Digest written_ GUARDED_BY(publishing_);
   // For each app that has no room for another instance: the hosts that use that room.

@@ -102,9 +102,22 @@ Status LiveCut::take(Task& task, const Transition& step) {
       return take_in_memory(task, step);
     case Step::probe:  // 7
       return let_app_start(task, step);
-    default:
-      return driver_.take(task, step);
+    // These are not part of the pause. There is no default, so that a new step has to be placed.
+    case Step::start:
+    case Step::relocate:
+    case Step::open:
+    case Step::finish:
+    case Step::abort:
+    case Step::stuck:
+    case Step::recovered:
+    case Step::retry:
+    case Step::target_lost:
+    case Step::source_lost:
+    case Step::accept_difference:
+    case Step::serve_sealed:
+      break;
   }
+  return driver_.take(task, step);
 }
 
 // Step 1. The app still serves throughout. Without the wait, the target would spend the start of the pause on
@@ -241,11 +254,9 @@ Result<bool> LiveCut::give_up_if_stalled(Task& task, const Record& record) {
   const std::string stalled =
       text("the cut made no progress for {} in state {}, which moves.deadlines.stall allows",
            format_duration(deadlines_of(task).stall), record.state());
-  const std::string reason = driver_.with_cause(task, stalled);
-  const bool awaits_target = reason == stalled && record.holder != box_;
-  TRY(give_up(task,
-              awaits_target ? text("{}, as box {} gave no sign of life", stalled, record.holder) : reason,
-              has_only_stopped_ && record.state() == State::stopping));
+  std::string cause = driver_.cause_of_waiting(task);
+  if (cause.empty() && record.holder != box_) cause = text(", as box {} gave no sign of life", record.holder);
+  TRY(give_up(task, stalled + cause, has_only_stopped_ && record.state() == State::stopping));
   return true;
 }
 

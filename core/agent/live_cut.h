@@ -60,7 +60,8 @@ class LiveCut {
   // Whether the record's next step belongs to a live cut, so that advance() must take it.
   static bool has_next_step(const Record& record);
   // Call this after a role's pass. Takes the step that the role proposes, or else the one whose gate is now
-  // open. Returns false if there is none. Requires has_next_step().
+  // open. A proposal passes no gate, and the step may not be written yet on return. Returns false if there is
+  // none. Requires has_next_step().
   Result<bool> advance(Task& task, Actor actor, const std::optional<Proposal>& proposal);
   // Step 2. Waits up to `longest` for the record to change, and returns whether it has. Requires
   // awaits_cut().

@@ -8,6 +8,17 @@
 
 namespace rehome {
 
+Result<std::map<Path, Notice>> read_notices(const Context& context, const Path& folder) {
+  std::map<Path, Notice> notices;
+  for (const std::string& name : TRY(list_directory(folder))) {
+    if (name.starts_with('.')) continue;
+    const Result<std::optional<Notice>> notice = load_document<Notice>(folder / name);
+    if (!notice) context.log(Level::warning, notice.error().str());
+    if (notice && *notice) notices.emplace(folder / name, **notice);
+  }
+  return notices;
+}
+
 Notices::Notices(const CurrentWiring& current_wiring)
     : wiring_(current_wiring),
       folder_(Disk(wiring_.current()->config().box.data_dir).notice_outbox()),
@@ -33,15 +44,10 @@ void Notices::keep(Task& task, const Notice& notice, bool is_done) {
 }
 
 bool Notices::load(Task& task) {
-  const Result<std::vector<std::string>> names = list_directory(folder_);
-  for (const std::string& name : names.value_or(std::vector<std::string>())) {
-    if (name.starts_with('.')) continue;
-    const Result<std::optional<Notice>> notice = load_document<Notice>(folder_ / name);
-    if (!notice) task.log(Level::warning, notice.error().str());
-    const Lock lock(mutex_);
-    if (notice && *notice) waiting_.emplace(folder_ / name, **notice);
-  }
-  return names.has_value();
+  Result<std::map<Path, Notice>> found = read_notices(task, folder_);
+  const Lock lock(mutex_);
+  if (found) waiting_.merge(*found);
+  return found.has_value();
 }
 
 bool Notices::offer_all(Task& task) {

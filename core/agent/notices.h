@@ -20,6 +20,9 @@ struct Notice {
   REHOME_FIELDS(hook, moment, at, taken_by)
 };
 
+// Reads the notices in the outbox `folder`, by file. One that cannot be read is logged and left out.
+Result<std::map<Path, Notice>> read_notices(const Context& context, const Path& folder);
+
 // Any thread may use it. Its thread runs from construction to destruction, and begins with the notices that
 // an earlier agent left.
 class Notices {

@@ -1,6 +1,7 @@
 #include "core/agent/plugin_services.h"
 
-#include <set>
+#include <algorithm>
+#include <cstdlib>
 
 #include "core/agent/waker.h"
 #include "core/host/arming.h"
@@ -10,25 +11,53 @@ namespace {
 
 // Stands for a service as the caller of other hooks, so that the rules for plugins apply to it.
 constexpr HookInfo service_caller{"service", 0, ""};
+constexpr Duration time_to_stop = 5s;
 
 }  // namespace
 
-void PluginServices::follow_wiring() {
+PluginServices::~PluginServices() {
+  const Lock lock(mutex_);
+  if (!stop_all_but({}).empty()) std::_Exit(EXIT_FAILURE);
+}
+
+Problems PluginServices::stop_all_but(const std::set<std::shared_ptr<Plugin>>& kept) {
+  // One that has ignored an earlier request is not waited for again.
+  bool has_asked = false;
+  for (Service& service : running_) {
+    if (!kept.contains(service.plugin) && service.stop.request_stop()) has_asked = true;
+  }
+  const Deadline deadline(has_asked ? time_to_stop : 0ms);
+  running_.remove_if([&](const Service& service) {
+    return service.stop.stop_requested() &&
+           service.run.wait_for(deadline.left()) == std::future_status::ready;
+  });
+  Problems warnings;
+  for (const Service& service : running_) {
+    if (!service.stop.stop_requested()) continue;
+    warnings.push_back(
+        text("the service of plugin {} does not stop, and runs until the agent ends; run `rehome plugin "
+             "verify` on it",
+             service.plugin->name()));
+    wiring_.current()->log().write(Level::error, warnings.back());
+  }
+  return warnings;
+}
+
+Problems PluginServices::follow_wiring() {
   const Lock lock(mutex_);
   const std::shared_ptr<Wiring> wiring = wiring_.current();
   std::set<std::shared_ptr<Plugin>> wanted;
   for (const std::string& name : plugins_in_use(wiring->config())) {
     if (wiring->plugin(name).has_service()) wanted.insert(wiring->shared_plugin(name));
   }
-  for (auto& [plugin, thread] : running_) {
-    if (!wanted.contains(plugin)) thread.request_stop();
-  }
-  std::erase_if(running_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+  Problems warnings = stop_all_but(wanted);
   for (const std::shared_ptr<Plugin>& plugin : wanted) {
-    if (running_.contains(plugin)) continue;
-    running_[plugin] =
-        std::jthread([this, &served = *plugin](const std::stop_token& stop) { run(served, stop); });
+    if (std::ranges::count(running_, plugin, &Service::plugin) > 0) continue;
+    Service& service = running_.emplace_back(Service{plugin});
+    service.run =
+        std::async(std::launch::async, [this, &service] { run(*service.plugin, service.stop.get_token()); });
   }
+  return warnings;
 }
 
 void PluginServices::run(Plugin& plugin, const std::stop_token& stop) const {

@@ -48,7 +48,7 @@ AgentAnswer Reloader::reload() {
   add_restarted_plugins(*old, *wiring_.current(), answer);
   old.reset();
   answer.warnings = warn_of_problems(wiring_);
-  agent_.apply_reload();
+  std::ranges::move(agent_.apply_reload(), std::back_inserter(answer.warnings));
   wiring_.current()->log().write(Level::info, text("rewired from {}", answer.file));
   return answer;
 }

@@ -232,6 +232,8 @@ Result<RoleRunner::Next> RoleRunner::perform(Task& task, const Record& record, c
   TRY(task.check_not_cancelled());
   if (!bounded.check_not_cancelled()) return Next::read;
   for (const Alert& alert : answer.alerts) services_.paging.raise_for_role(alert_for(record, alert));
+  if (!answer.findings && answer.proposal)
+    return failure(Code::forbidden, "the {} proposed a step without findings to report", assigned.part);
   if (!answer.findings) return Next::rest;
 
   Report report{host_,      reporter_.operation(), assigned.part,    box_,

@@ -48,18 +48,17 @@ Result<bool> TransitionDriver::enforce_limits(Task& task) {
   }
   const std::optional<MoveClock::Limit> limit = clock_.nearest_limit(record, deadlines_of(task));
   if (!limit || limit->left > 0ms) return false;
-  return abort(task, with_cause(task, limit->reason)).map([] { return true; });
+  return abort(task, limit->reason + cause_of_waiting(task)).map([] { return true; });
 }
 
-std::string TransitionDriver::with_cause(Task& task, const std::string& reason) {
+std::string TransitionDriver::cause_of_waiting(Task& task) {
   std::vector<Report> reports = reporter_.newest();
   const auto waits = [](const Report& report) { return !report.findings.reason.empty(); };
   if (std::ranges::none_of(reports, waits))
     reports =
         gather_evidence(task, task.wiring().config(), cursor_.record().value()).value_or(Evidence()).reports;
   const auto found = std::ranges::find_if(reports, waits);
-  return found == reports.end() ? reason
-                                : text("{}, as on box {}, {}", reason, found->box, found->findings.reason);
+  return found == reports.end() ? "" : text(", as on box {}, {}", found->box, found->findings.reason);
 }
 
 Result<bool> TransitionDriver::advance(Task& task, Actor actor, const std::optional<Proposal>& proposal) {

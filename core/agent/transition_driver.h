@@ -34,8 +34,9 @@ class TransitionDriver {
   Result<bool> advance(Task& task, Actor actor, const std::optional<Proposal>& proposal);
   // Sends the move back, and logs and records `reason`.
   Status abort(Task& task, const std::string& reason);
-  // Returns `reason`, followed by what a box reports that it is waiting for, if any does. May read the store.
-  std::string with_cause(Task& task, const std::string& reason);
+  // Returns a clause to append to a reason, with what a box reports that it is waiting for. It is empty if no
+  // box does. May read the store.
+  std::string cause_of_waiting(Task& task);
 
   // Returns the transition for a proposal, or nothing if the proposal would change nothing. Fails with
   // Code::forbidden if a role may not propose that step.

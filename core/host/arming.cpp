@@ -7,6 +7,7 @@
 #include "core/config/sections.h"
 #include "core/host/extended_call.h"
 #include "core/host/plugin_config.h"
+#include "core/host/script.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
@@ -76,7 +77,8 @@ class NeedsWalk {
         continue;
       }
       const bool calls_itself =
-          find_hook(hook)->is(trait::role) && std::ranges::count(provided->needs, hook) > 0;
+          find_hook(hook)->is(trait::role) &&
+          std::ranges::count(provided->needs, hook) + std::ranges::count(provided->can_use, hook) > 0;
       const bool has_next = !part.replaced.empty() || plugin.wraps();
       if (!part.replaced.empty() && (plugin.wraps() || calls_itself))
         follow(hook, whole, part.replaced.front());
@@ -85,14 +87,15 @@ class NeedsWalk {
   }
 
   void follow(std::string_view hook, const OfferedHook& provided, bool reaches_next) {
-    for (const std::string& needed : provided.needs) {
+    std::vector<std::string_view> called(provided.needs.begin(), provided.needs.end());
+    for (const std::string& usable : provided.can_use) {
+      if (wiring_.is_wired(usable) && !find_hook(usable)->is(trait::observer)) called.emplace_back(usable);
+    }
+    for (const std::string_view needed : called) {
       // One store may rest on another, under another URL.
       const bool is_layered = hook.starts_with("store.") && needed.starts_with("store.");
       if (!is_layered && !(reaches_next && needed == hook)) needs_[hook].push_back(needed);
       need(needed);
-    }
-    for (const std::string& usable : provided.can_use) {
-      if (wiring_.is_wired(usable) && !find_hook(usable)->is(trait::observer)) need(usable);
     }
   }
 
@@ -213,6 +216,8 @@ std::vector<std::string> roles_that_need(const Wiring& wiring, std::string_view 
   const bool is_for_all = hook == hooks::fault.name || hook == hooks::store_wait.name;
   // The agent also calls this one on both boxes, to check a service's guard.
   if (hook == hooks::runtime_check.name) return {hooks::source.name, hooks::landing.name};
+  if (hook == hooks::item_seal.name) return {hooks::sealer.name, hooks::landing.name};
+  if (hook == hooks::item_land.name) return {hooks::landing.name};
   std::vector<std::string> roles;
   for (const HookInfo* role : hooks::all_roles) {
     if (is_for_all || may_call(wiring, *role, hook)) roles.emplace_back(role->name);
@@ -289,6 +294,15 @@ std::map<std::string, RoleState> arming_of_roles(const Wiring& wiring) {
       roles[role].missing.push_back(text("{} (stubbed to {})", wired.stub.hook, wired.stub.answer));
     }
   }
+  // arming_of() leaves this out, because a role has to go on with a move in flight, if only to undo it.
+  for (const auto& [hook, binding] : all_bindings(wiring.config())) {
+    if (check_script(*binding)) continue;
+    for (const std::string& role : roles_that_need(wiring, hook)) {
+      std::vector<std::string>& missing = roles[role].missing;
+      roles[role].armed = false;
+      if (std::ranges::count(missing, hook) == 0) missing.push_back(text("{} (its script cannot run)", hook));
+    }
+  }
   return roles;
 }
 
@@ -347,7 +361,7 @@ Problems wiring_problems(const Wiring& wiring) {
   };
   for (const std::string& name : names) note(wiring.plugin(name).problems());
   for (const auto& [hook, binding] : bindings) {
-    if (const Status found = check_secrets_of(binding->variables); !found)
+    if (const Status found = check_script(*binding); !found)
       note({text("{}: the script cannot run: {}", binding->origin, found.error())});
   }
   for (const auto& [hook, binding] : bindings) note(unserved_problems(wiring, hook, *binding));

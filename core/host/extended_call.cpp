@@ -2,6 +2,7 @@
 
 #include "core/host/script.h"
 #include "sdk/cpp/base/mutex.h"
+#include "sdk/cpp/hooks/store.h"
 
 namespace rehome {
 namespace {
@@ -35,10 +36,30 @@ Value input_for(const HookInfo& hook, const Value& args, const Result<Value>* an
   return input;
 }
 
+// Returns whether `earlier`, an answer from `next`, still counts after the wrapper has called `next` again.
+bool outlasts(const HookInfo& hook, const Result<Value>& earlier, const Result<Value>& later) {
+  if (earlier) return false;
+  const Error& error = earlier.error();
+  // A call that is in doubt may have taken effect, whatever a second try says.
+  if (error.outcome == Outcome::unknown) return !later;
+  // A wrapper may retry through an outage. It may not get past a refusal by asking something else.
+  const bool is_outage = error.outcome == Outcome::wait && error.code == Code::unavailable;
+  return hook.is(trait::safety) && !is_outage;
+}
+
+// Without its condition, a write that the store must refuse would succeed.
+Status check_keeps_condition(const HookInfo& hook, const Value& given, const Value& passed) {
+  if (std::string_view(hook.name) != hooks::store_put.name || given["condition"] == passed["condition"])
+    return {};
+  return failure(Code::forbidden, "a wrapper may not change the condition of {}", hook.name);
+}
+
 // Returns what the caller is told, given the wrapper's own answer and the last one that it got from `next`.
 Result<Value> overrule(const HookInfo& hook, const std::string& wrapper, Result<Value> own,
                        std::optional<Result<Value>> below) {
   const bool is_safety = hook.is(trait::safety);
+  if (!own && (!below || *below))
+    own.error().reason = text("{}, which runs around {}: {}", wrapper, hook.name, own.error().reason);
   if (!below) {
     if (!is_safety) return own;
     if (!own) return as_objection(own.error());
@@ -89,13 +110,11 @@ Result<Value> ExtendedCall::call_from(size_t index, Task& caller, const Value& a
   std::optional<Result<Value>> below;
   Task task(caller, wrapper.timeout.value_or(time_allowed(hook, *provider_.binding)));
   task.set_next([&](Task& inner, const Value& passed, const Streams& given) {
-    Result<Value> result = Wiring::check_passed_on(hook, args, passed).and_then([&] {
-      return call_from(index + 1, inner, passed, given);
-    });
+    Result<Value> result = Wiring::check_passed_on(hook, args, passed)
+                               .and_then([&] { return check_keeps_condition(hook, args, passed); })
+                               .and_then([&] { return call_from(index + 1, inner, passed, given); });
     const Lock lock(mutex);
-    // A call that is in doubt may have taken effect, whatever a second try says.
-    const bool stays_in_doubt = below && !*below && below->error().outcome == Outcome::unknown && !result;
-    if (!stays_in_doubt) below = result;
+    if (!below || !outlasts(hook, *below, result)) below = result;
     return result;
   });
   const std::string& name = wrapper.plugins.front();

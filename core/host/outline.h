@@ -9,7 +9,8 @@ namespace rehome {
 
 // The provider is "off" if the hook is not wired. Finding that out may start its plugins.
 HookWiring wiring_of(const Wiring& wiring, std::string_view hook);
-// Returns each hook that is not off, and each item's two as "item.seal NAME" and "item.land NAME".
+// Returns each hook that is not off, and both hooks of each item from YAML as "item.seal NAME" and "item.land
+// NAME".
 std::map<std::string, HookWiring> wiring_of_all(const Wiring& wiring);
 // Returns one line, such as "landing; after: exec: ./scan.sh".
 std::string describe(const HookWiring& wired);

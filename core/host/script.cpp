@@ -57,6 +57,13 @@ Result<Variables> environment_for(const Task& task, const Binding& binding, Secr
 
 }  // namespace
 
+Status check_script(const Binding& binding) {
+  if (binding.kind != Binding::Kind::script) return {};
+  std::vector<std::string> secrets;
+  return check_runnable(
+      {.arguments = binding.command, .environment = TRY(child_environment(binding.variables, secrets))});
+}
+
 Result<Value> run_script(const Task& task, const Binding& binding, Secrets& secrets, const Value& input,
                          const Variables& extra) {
   TRY(task.check_not_cancelled());

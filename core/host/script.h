@@ -14,4 +14,7 @@ namespace rehome {
 Result<Value> run_script(const Task& task, const Binding& binding, Secrets& secrets, const Value& input,
                          const Variables& extra = {});
 
+// Fails with the reason if `binding` is a script that lacks a secret, or whose program cannot be executed.
+Status check_script(const Binding& binding);
+
 }  // namespace rehome

@@ -13,7 +13,8 @@ class StoreDeadline;
 class Task;
 class Wiring;
 
-// The result of a hook call. `stubbed` is true if the result rests on a stub, however indirectly.
+// The result of a hook call. `stubbed` is true if the result rests on a stub, however indirectly. It is
+// always false for an observer, and for a hook with trait::seam.
 struct HookReply {
   Result<Value> result;
   bool stubbed = false;
@@ -50,7 +51,9 @@ class Task final : public Context {
  public:
   // Makes a top-level task, which has no deadline and is cancelled through `stop`.
   explicit Task(Wiring& wiring, std::stop_token stop = {});
-  // Makes a task for part of `whole`, which ends after `timeout` or when `whole` does.
+  // Makes a task for part of `whole`, which ends after `timeout` or when `whole` does. It copies what it
+  // needs, so `whole` need not outlive it. It counts stubbed answers for itself, and the caller has to pass
+  // them on.
   Task(const Task& whole, Duration timeout);
   // Makes the task in which a provider serves `hook` for `caller`. It has no more time than the caller.
   Task(const Task& caller, const HookInfo& hook, Duration timeout);

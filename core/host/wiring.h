@@ -67,7 +67,9 @@ class Wiring {
   // Calls `hook` for `caller`, through the caller's interceptor if it has one. The provider's time is the
   // least of `timeout`, the binding's timeout and what the caller has left. A hook that is off waits with
   // Code::not_wired. An observer's providers are all called, and the first error is returned. After a
-  // successful call of a hook with trait::effect, it calls the `fault` hook.
+  // successful call of a hook with trait::effect, it calls the `fault` hook, whose error makes the outcome
+  // unknown. A call fails with Code::forbidden if it is nested too deeply, or is a plugin's write to a record
+  // or the move lock.
   HookReply dispatch(Task& caller, std::string_view hook, const Value& args, const Streams& streams,
                      Duration timeout = Task::no_deadline);
 

@@ -30,7 +30,9 @@ Refusal::Refusal(const Error& failed) : cause(failed.cause) {
     error = failed.reason;
     const auto advises = [&](std::string_view advice) { return error.find(advice) != std::string::npos; };
     if (!advises(newer_format_advice) && !advises(other_key_advice))
-      error += "; restore it or move it out of the store, as rehome will not overwrite it";
+      error +=
+          "; if a newer rehome wrote it, upgrade this one, and otherwise restore it or move it out of the "
+          "store, as rehome will not overwrite it";
   } else if (failed.code == Code::not_wired && failed.outcome != Outcome::unknown) {
     error = failed.reason + "; see `rehome hooks`";
   } else {

@@ -199,8 +199,8 @@ class Planner {
     }
     if (!has(box.protocols, move_protocol)) {
       block(RefusalCode::box_too_old,
-            "box {} runs rehome {}, which does not know this move's formats; upgrade it", box.box,
-            box.version);
+            "box {} runs rehome {}, whose formats differ from this one's; upgrade the older of the two",
+            box.box, box.version);
     }
     std::set<std::string> needed{role, other_role};
     if (evidence_.mode == Mode::live) needed.insert("rollback");

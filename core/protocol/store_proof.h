@@ -39,7 +39,8 @@ Result<std::optional<StoreProof>> read_store_proof(Context& context, const BoxNa
 Result<StoreProof> lead_store_proof(Context& context, const BoxName& box, const std::optional<DiskId>& disk,
                                     const FleetEntry& other);
 
-// Takes part in each proof that `box` has been invited to, one after the other, and removes the invitations.
+// Removes each invitation to `box`, and then takes part in its proof, which can block for ten seconds. It
+// succeeds whatever the proofs find, since the leader stores the results.
 Status follow_store_proofs(Context& context, const BoxName& box);
 
 // Returns a sentence for the operator, with the next step. Requires a proof that has a flaw.

@@ -1,12 +1,7 @@
 // The state machine of a move: a table of the allowed steps, and the functions that apply a step to a record.
 // Agents and commands both use it. Nothing here does I/O; records.h stores the result.
 //
-// To add a state, edit three places:
-//   1. sdk/cpp/types/states.h: the enumerator, and its row of properties.
-//   2. transitions.cpp: the rules that lead to it and away from it, including its abort.
-//   3. gates.cpp: the conditions for leaving it, in `conditions_for_leaving`.
-// A new step also needs an enumerator in sdk/cpp/types/record.h, and a place in `automatic_step` if agents
-// are to take it as soon as the gate is open.
+// docs/architecture.md has the recipe for a new state.
 #pragma once
 
 #include <span>

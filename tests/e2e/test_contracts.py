@@ -28,14 +28,19 @@ BROKEN = [
     ("idle_archive", "round-trip", "archive.assemble gave", "rebuild exactly what the send hooks read"),
     ("stale_archive", "round-trip", "'.hidden' was a file of mode 400", "rebuild exactly"),
     ("stale_replica", "round-trip", "in the comparison of the copy", "rebuild exactly"),
+    ("idle_checkpoint", "round-trip", "did not roll its journal back", "rebuild exactly"),
+    ("forgetful_item", "item", "did not give what item.land had accepted", "where item.seal reads it"),
     ("idle_item", "moves-done", "the instance's timers did not arrive on box-b", "make its fact true"),
 ]
 # These bring a move to a halt, which only a time limit shows. `./dev test` tries one of each kind.
 STALLING = [
-    ("swallowing_wrapper", "moves-done", "without calling the next provider", "pass each call on with `next`"),
+    ("swallowing_wrapper", "moves-done", "without calling the next provider",
+     "pass each call on with `next`"),
     ("idle_sealer", "moves-done", "in a live move, the move stayed in the state", "write the seal"),
-    ("idle_landing", "moves-done", "in a live move, the move stayed in the state", "a landing must check"),
-    ("idle_rollback", "moves-rolled-back", "stayed in the state rolling_back", "bring the target's writes home"),
+    ("idle_landing", "moves-done", "in a live move, the move stayed in the state",
+     "a landing must check"),
+    ("idle_rollback", "moves-rolled-back", "stayed in the state rolling_back",
+     "bring the target's writes home"),
     ("forgetful_sealer", "moves-restarted", "it has forgotten the move", "keep on disk"),
     ("landing_without_abort", "moves-aborted", "stayed in the state reverting", "a landing must check"),
     ("replica_without_patch", "moves-rolled-back", "in a rollback", "also back in a rollback"),

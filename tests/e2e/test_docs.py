@@ -62,3 +62,13 @@ def test_each_test_that_the_guarantees_name_exists():
     named = re.findall(r"`(\w{20,})`", (ROOT / "docs/guarantees.md").read_text())
     tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*") if path.suffix in (".py", ".cpp"))
     assert len(named) > 30 and [name for name in named if not re.search(rf"\b{name}\b", tests)] == []
+
+
+def test_the_page_and_the_manual_know_every_state():
+    header = (ROOT / "sdk/cpp/types/states.h").read_text()
+    states = set(re.findall(r"\w+", re.search(r"(?s)REHOME_ENUM\(State, (.*?)\)", header)[1])) - {"none"}
+    timeline = (ROOT / "core/tools/console/page/timeline.js").read_text()
+    course = re.search(r"(?s)live: \[(.*?)\]", timeline)
+    assert set(re.findall(r"\w+", course[1])) == states - {"reverting", "rolling_back"}
+    manual = (ROOT / "docs/moves.md").read_text() + (ROOT / "docs/live-moves.md").read_text()
+    assert {state for state in states if not re.search(rf"(?m)^\| ({state} |.*`{state}`)", manual)} == set()

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from harness import HOST, fake, matching, until
+from harness import HOST, PATIENCE, fake, matching, until
+from verifying import flawed
 
 
 def sh(commands, **keys):
@@ -24,7 +25,8 @@ def run(cluster, target, mode, **keywords):
 
 
 def test_a_script_after_the_files_sees_them_and_can_send_the_move_back(cluster, a, b):
-    scan = sh(f'echo $REHOME_HOST $REHOME_APP $REHOME_MOVE >{b.root}/noted; cd "$REHOME_DIR" && ! test -e virus')
+    scan = sh(f"echo $REHOME_HOST $REHOME_APP $REHOME_MOVE >{b.root}/noted; "
+              'cd "$REHOME_DIR" && ! test -e virus')
     b.rewire(hooks={"landing.files": {"after": [scan]}})
     (a.dir() / "virus").touch()
     last = run(cluster, b, "live", status=4)["last"]
@@ -37,7 +39,8 @@ def test_a_script_after_the_files_sees_them_and_can_send_the_move_back(cluster, 
 
 def test_an_item_of_ones_own_can_be_extended(cluster, a, b):
     for box in (a, b):
-        land = sh(f"touch {box.root}/item", around=["mine"], after=[sh(f"echo $REHOME_OUTCOME >>{box.root}/noted")])
+        land = sh(f"touch {box.root}/item", around=["mine"],
+                  after=[sh(f"echo $REHOME_OUTCOME >>{box.root}/noted")])
         box.rewire(plugins={"mine": meddler(box, "wraps", "pass")},
                    items={"note": {"seal": sh(f"ls {box.root} | grep -c ^item$; true"), "land": land}})
     (a.root / "item").touch()
@@ -45,7 +48,8 @@ def test_an_item_of_ones_own_can_be_extended(cluster, a, b):
     assert noted(b) == ["mine item.land", "ok"] and (b.root / "item").exists()
 
 
-@pytest.mark.parametrize("kind, mode, sealer", [("needs", "invoke", "mine"), ("wraps", "pass", {"around": ["mine"]})])
+@pytest.mark.parametrize("kind, mode, sealer", [("needs", "invoke", "mine"),
+                                                ("wraps", "pass", {"around": ["mine"]})])
 def test_a_sealer_that_wraps_the_bundled_one_seals(cluster, a, b, kind, mode, sealer):
     a.rewire(plugins={"mine": meddler(a, kind, mode)}, hooks={"sealer": sealer})
     assert a.json("check")["ok"]
@@ -55,7 +59,8 @@ def test_a_sealer_that_wraps_the_bundled_one_seals(cluster, a, b, kind, mode, se
 
 @pytest.mark.parametrize("mode", ["live", "offline"])
 def test_what_after_stop_writes_arrives_and_the_move_waits_for_both_checkpoints(cluster, a, b, mode):
-    write = 'cd "$REHOME_DIR" && echo flushed >last && sqlite3 app.db "INSERT OR IGNORE INTO ledger(n) VALUES (77)"'
+    write = ('cd "$REHOME_DIR" && echo flushed >last && '
+             'sqlite3 app.db "INSERT OR IGNORE INTO ledger(n) VALUES (77)"')
     a.rewire(hooks={"after_stop": sh(write, stub="wait", times=2)})
     b.rewire(hooks={"before_open": sh(f"touch {b.root}/asked; test -e {b.root}/go || exit 75")})
     cluster.ops.spawn("move", "run", HOST, "--to", b.name, *["--offline"] * (mode == "offline"))
@@ -67,10 +72,12 @@ def test_what_after_stop_writes_arrives_and_the_move_waits_for_both_checkpoints(
     assert b.entries() == [1, 77] and (b.dir() / "last").read_text() == "flushed\n"
 
 
-@pytest.mark.parametrize("hook, outcome", [("after_stop", "aborted"), ("before_open", "rolled_back")])
-def test_a_checkpoint_that_fails_brings_the_app_back(cluster, a, b, hook, outcome):
+@pytest.mark.parametrize("hook, script, outcome", [("after_stop", sh("exit 1"), "aborted"),
+                                                   ("after_stop", sh("sleep 99", timeout="1s"), "aborted"),
+                                                   ("before_open", sh("exit 1"), "rolled_back")])
+def test_a_checkpoint_that_fails_brings_the_app_back(cluster, a, b, hook, script, outcome):
     for box in (a, b):
-        box.rewire(hooks={hook: sh("exit 1")})
+        box.rewire(hooks={hook: script})
     last = run(cluster, b, "live", status=4)["last"]
     assert last["outcome"] == outcome and hook in last["reason"]
     until(a.serves)
@@ -85,6 +92,7 @@ def test_after_open_outlasts_a_crash_and_reaches_each_observer(cluster, a, b):
     until(lambda: "after_open will be tried again" in b.log())
     (waiting,) = matching(b.data, "outbox/notices/*.json")
     until(lambda: "the script /bin/sh" in waiting.read_text())
+    assert any(f"after_open of {HOST} has waited" in each for each in b.json("check")["warnings"])
     b.kill()
     (b.root / "up").touch()
     b.start()
@@ -94,9 +102,11 @@ def test_after_open_outlasts_a_crash_and_reaches_each_observer(cluster, a, b):
 
 @pytest.mark.parametrize("mode", ["live", "offline"])
 def test_a_plan_has_each_boxs_wiring_in_the_order_of_a_real_move(cluster, a, b, mode):
-    optional = dict.fromkeys(["route", "before_cut", "after_stop", "before_start", "before_open", "after_open"], sh("true"))
+    steps = ["route", "before_cut", "after_stop", "before_start", "before_open", "after_open"]
+    optional = dict.fromkeys(steps, sh("true"))
     items = {"note": {"seal": sh("echo same"), "land": sh("true")}}
-    a.rewire(trace=True, items=items, hooks={**optional, "sealer": {"before": [{"exec": ["true", "secret"]}]}})
+    a.rewire(trace=True, items=items,
+             hooks={**optional, "sealer": {"before": [{"exec": ["true", "secret"]}]}})
     b.rewire(trace=True, items=items, hooks={**optional, "landing.env": {"stub": "ok"}})
     asked = ["hooks", "plan", HOST, "--to", b.name, *["--offline"] * (mode == "offline")]
     plan, printed = cluster.ops.json(*asked), cluster.ops.run(*asked).stdout
@@ -113,7 +123,8 @@ def test_a_plan_has_each_boxs_wiring_in_the_order_of_a_real_move(cluster, a, b, 
         unordered = ("source", "sealer", "landing", "replica.", "archive.", "item.")
         planned = [step["hook"] for step in plan["steps"] if step["box"] == box.name and step["state"]]
         assert [hook for hook in planned if not hook.startswith(unordered) and hook not in traced] == []
-        assert [hook for hook in planned if f"trace: {hook.split()[0]} by" not in box.log()] in ([], ["item.land note"])
+        uncalled = [hook for hook in planned if f"trace: {hook.split()[0]} by" not in box.log()]
+        assert uncalled in ([], ["item.land note"])
 
 
 def test_reload_prints_what_changed_and_check_and_hooks_say_when_one_is_due(a):
@@ -159,3 +170,28 @@ def test_a_service_that_gives_up_is_run_again(cluster):
     box.start()
     until(lambda: len(noted(box)) > 1)
     assert "the service of plugin edge will be run again: its port is taken" in box.log()
+
+
+def test_a_service_that_does_not_stop_is_named_and_holds_up_neither_a_reload_nor_the_end(cluster):
+    box = cluster.box("a", plugins={"deaf": {"library": flawed("endless_service")}}).start()
+    box.write_config(plugins=None)
+    assert "the service of plugin deaf does not stop" in box.json("reload")["warnings"][0]
+    box.agent.terminate()
+    assert box.agent.wait(PATIENCE) == 1
+
+
+def test_a_script_that_has_gone_refuses_a_move_before_the_stop(cluster, a, b):
+    scan = b.root / "scan.sh"
+    b.write_config(hooks={"landing.files": {"after": [{"exec": [str(scan)]}]}})
+    assert "scan.sh does not exist" in b.run("reload", status=2).stderr
+    b.stop()
+    b.start()
+    refusal = run(cluster, b, "live", status=3)
+    assert refusal["code"] == "not_armed" and "landing.files (its script cannot run)" in refusal["error"]
+
+
+def test_a_reload_is_refused_if_the_store_would_ignore_conditions(cluster):
+    box = cluster.box("a").start()
+    box.write_config(plugins={"mine": {"library": flawed("store_without_conditions")}},
+                     hooks={"store.put": "mine"})
+    assert "(If-Match) is ignored" in box.run("reload", status=2).stderr

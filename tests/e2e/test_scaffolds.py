@@ -27,7 +27,8 @@ class Scaffold:
         assert "100% tests passed" in shell(self.build_commands, self.dir, **self.environment)
 
     def verify(self):
-        assert " 0 failed" in shell(self.verify_command, self.dir, **self.environment)
+        report = shell(self.verify_command, self.dir, **self.environment)
+        assert " 0 failed" in report and "partly verified" not in report
 
     def deploy(self, config=None):
         """Gives two boxes that have it. `config` takes the place of the README's."""
@@ -35,6 +36,10 @@ class Scaffold:
         live = Live(self.cluster, before_start=lambda box: box.configure(**wiring))
         live.a.run("check")
         return live
+
+
+def versions_on(box):
+    return [each["version"] for each in box.json("plugin", "list") if each["plugin"] == "mine"]
 
 
 def move(live):
@@ -63,7 +68,7 @@ def try_pager(scaffold):
         (scaffold.dir / "test.yaml").write_text(json.dumps(config))
         scaffold.verify()
         live = scaffold.deploy(config)
-        assert [each["version"] for each in live.a.json("plugin", "list") if each["plugin"] == "mine"] == ["0.1.0"]
+        assert versions_on(live.a) == ["0.1.0"]
         roll_back(live)
         until(lambda: any(HOST in page["title"] for page in pages), "a page about the rollback")
 
@@ -135,7 +140,7 @@ def try_archive(scaffold):
 def try_sealer(scaffold):
     scaffold.verify()
     live = scaffold.deploy()
-    assert [each["version"] for each in live.a.json("plugin", "list") if each["plugin"] == "mine"] == ["0.1.0"]
+    assert versions_on(live.a) == ["0.1.0"]
     move(live)
     assert re.search(f"mine sealed {HOST} as [0-9a-f]{{64}}", live.a.log())
 

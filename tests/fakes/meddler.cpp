@@ -40,7 +40,10 @@ rehome_outcome request_with(Call& call, const char* hook, std::string_view json)
     rehome_request request{sizeof request, call.raw()->hook, call.raw()->args, call.raw()->result};
     return call.invoke(request);
   }
+  if (self.mode == "drop")
+    return request_with(call, nullptr, R"({"store": "", "key": "k", "condition": "always"})");
   const rehome_outcome outcome = call.next();
+  if (self.mode == "again") return call.next();
   if (self.mode == "forge") call.result().set_map();
   if (self.mode == "veto") return call.refuse(REHOME_FAIL, REHOME_CODE_CONFLICT, "it objects");
   return self.mode == "pass" ? outcome : REHOME_OK;
@@ -73,6 +76,8 @@ rehome::sdk::Plugin describe() {
   plugin.wraps().provide("*", meddle);
 #elif defined(NEEDS)
   plugin.provide("sealer", meddle, {"sealer"}).provide("store.put", meddle, {"log_event"});
+#elif defined(USES)
+  plugin.provide("after_stop", meddle, {}, {"source"});
 #elif defined(SERVICE)
   plugin.service(serve);
 #else

@@ -48,6 +48,8 @@ rehome_misbehaving(strict_router resumes_only_a_pause HOOKS route.pause route.po
 rehome_misbehaving(runtime_without_fence does_nothing HOOKS runtime.fence)
 rehome_misbehaving(swallowing_wrapper skips_the_stop HOOKS *)
 rehome_misbehaving(idle_item does_nothing HOOKS landing.timers)
+rehome_misbehaving(forgetful_item does_nothing HOOKS item.seal item.land DOES_NOT_WRAP)
+rehome_misbehaving(idle_checkpoint does_nothing HOOKS replica.checkpoint)
 rehome_misbehaving(idle_archive does_nothing HOOKS archive.apply)
 rehome_misbehaving(stale_archive applies_only_the_first_round HOOKS archive.apply)
 rehome_misbehaving(stale_replica applies_only_the_first_round HOOKS replica.apply)

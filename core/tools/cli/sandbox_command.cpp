@@ -140,14 +140,14 @@ Refusable<sandbox::FleetPlan> sandbox_plan_in(const CommandArgs& args) {
 Refusable<Exit> run_sandbox(Cli& cli, const CommandArgs& args) {
   const sandbox::FleetPlan plan = TRY(sandbox_plan_in(args));
   block_stop_signals();
-  const verify::Attendant attendant{
+  const verify::ParentCallbacks callbacks{
       .name = "sandbox",
       .on_report =
           [&](const Value& guide) { cli.print(guide, guide_text(decode<SandboxGuide>(guide).value())); },
       .wants_end = [] { return await_signal(20ms) != 0; }};
   const auto work = [&](const verify::WorkerContext& worker) { return encode(keep_sandbox(plan, worker)); };
   const SandboxEnding ending =
-      TRY(locally(verify::run_in_subprocess(plan.limit, work, attendant).and_then(decode<SandboxEnding>)));
+      TRY(locally(verify::run_in_subprocess(plan.limit, work, callbacks).and_then(decode<SandboxEnding>)));
   if (!ending.problem.empty())
     return refuse(ending.is_bad_config ? RefusalCode::invalid_config : RefusalCode::failed, "{}",
                   ending.problem);

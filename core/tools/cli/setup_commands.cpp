@@ -8,6 +8,7 @@
 #include "core/agent/current_wiring.h"
 #include "core/agent/deployment.h"
 #include "core/agent/identity.h"
+#include "core/agent/notices.h"
 #include "core/host/arming.h"
 #include "core/protocol/store_proof.h"
 #include "core/tools/cli/commands.h"
@@ -214,6 +215,14 @@ void warn_of_apps_run_as_root(const Config& config, std::vector<std::string>& wa
   }
 }
 
+void warn_of_waiting_notices(Task& task, std::vector<std::string>& warnings) {
+  const Path outbox = Disk(task.wiring().config().box.data_dir).notice_outbox();
+  for (const auto& [file, notice] : read_notices(task, outbox).value_or(std::map<Path, Notice>())) {
+    warnings.push_back(text("{} of {} has waited since {} for a provider to answer ok; see the agent's log",
+                            notice.hook, notice.moment.host, notice.at));
+  }
+}
+
 Refusable<Exit> check_box(Cli& cli, const CommandArgs& /*args*/) {
   const Refusable<Task*> loaded = cli.task();
   if (!loaded && loaded.error().code == RefusalCode::invalid_config && cli.wants_json()) {
@@ -230,6 +239,7 @@ Refusable<Exit> check_box(Cli& cli, const CommandArgs& /*args*/) {
   check_stores(task, cli.config().box, report);
   check_runtimes(task, report.problems, report.warnings);
   warn_of_apps_run_as_root(cli.config(), report.warnings);
+  warn_of_waiting_notices(task, report.warnings);
   if (const auto stale = warning_of_stale_agent(cli.config())) report.warnings.push_back(*stale);
   for (const FleetStub& wired : stubs_of(task.wiring())) report.stubs.push_back(wired.stub);
   report.ok = report.problems.empty();

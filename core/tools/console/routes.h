@@ -42,7 +42,9 @@ struct Route {
 
 std::span<const Route> routes();
 
-// Finds the request's route and runs it. The caller must have verified that the request is an operator's.
+// Finds the request's route and runs it. `target` is the path with its query. Every error becomes a reply.
+// The caller must have verified that the request is an operator's, and use `context.api` on one thread at a
+// time.
 Reply answer(const RouteContext& context, std::string_view method, std::string_view target,
              std::string_view body);
 

@@ -7,10 +7,10 @@
 namespace rehome::contracts {
 namespace {
 
-// A kind of plugin that takes part in moves, with its duty there.
+// A kind of plugin that takes part in moves, with the requirement that it must meet there.
 struct Kind {
   std::string_view hooks;  // A hook's name or, with a final dot, a group's.
-  const char* duty;
+  const char* requirement;
 };
 
 constexpr std::array kinds{
@@ -28,10 +28,10 @@ constexpr std::array kinds{
     Kind{"registry.", "a registry must keep rows, holds and timers on disk"},
     Kind{"settings.", "settings must be rendered alike on every box"}};
 
-constexpr const char* duty_of_a_wrapper =
+constexpr const char* wrapper_requirement =
     "a wrapper must pass each call on with `next`, with its arguments and streams, and return what that "
     "gives";
-constexpr const char* duty_of_an_extension =
+constexpr const char* extension_requirement =
     "an extension must answer ok to any call that it has no objection to";
 
 bool has_hook(const std::vector<std::string>& hooks, std::string_view wanted) {
@@ -40,15 +40,16 @@ bool has_hook(const std::vector<std::string>& hooks, std::string_view wanted) {
   });
 }
 
-// Returns what the plugin owes a move, or nothing if it takes no part in one.
-std::vector<std::string_view> duties_of(const std::vector<std::string>& hooks, bool wraps) {
-  std::vector<std::string_view> duties;
+// Returns what the plugin must do in a move, or nothing if it takes no part in one.
+std::vector<std::string_view> requirements_for(const std::vector<std::string>& hooks, bool wraps) {
+  std::vector<std::string_view> requirements;
   for (const Kind& kind : kinds) {
-    if (has_hook(hooks, kind.hooks)) duties.emplace_back(kind.duty);
+    if (has_hook(hooks, kind.hooks)) requirements.emplace_back(kind.requirement);
   }
-  if (has_hook(hooks, any_hook)) duties.emplace_back(wraps ? duty_of_a_wrapper : duty_of_an_extension);
-  if (wraps && duties.empty()) duties.emplace_back(duty_of_a_wrapper);
-  return duties;
+  if (has_hook(hooks, any_hook))
+    requirements.emplace_back(wraps ? wrapper_requirement : extension_requirement);
+  if (wraps && requirements.empty()) requirements.emplace_back(wrapper_requirement);
+  return requirements;
 }
 
 }  // namespace
@@ -56,16 +57,18 @@ std::vector<std::string_view> duties_of(const std::vector<std::string>& hooks, b
 std::vector<Case> cases_for(const std::vector<std::string>& hooks, bool wraps) {
   std::vector<Case> cases = has_hook(hooks, "store.") ? store_cases() : std::vector<Case>();
   if (has_hook(hooks, "archive.") || has_hook(hooks, "replica.")) cases.push_back(round_trip_case());
+  if (has_hook(hooks, "item.")) cases.push_back(item_case());
   if (has_hook(hooks, "route.")) cases.push_back(router_case());
   if (has_hook(hooks, "runtime.")) cases.push_back(runtime_case());
-  if (const std::vector<std::string_view> duties = duties_of(hooks, wraps); !duties.empty())
-    std::ranges::move(move_cases(join(duties, ", and ")), std::back_inserter(cases));
+  if (const std::vector<std::string_view> requirements = requirements_for(hooks, wraps);
+      !requirements.empty())
+    std::ranges::move(move_cases(join(requirements, ", and ")), std::back_inserter(cases));
   return cases;
 }
 
 std::vector<std::string> all_names() {
   std::vector<std::string> names{"store", "moves"};
-  for (const Case& each : cases_for({"store.", "archive.", "route.", "runtime."}, false))
+  for (const Case& each : cases_for({"store.", "archive.", "item.", "route.", "runtime."}, false))
     names.push_back(each.name);
   return names;
 }

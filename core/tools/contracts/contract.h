@@ -9,6 +9,9 @@
 
 namespace rehome::contracts {
 
+// The entry under `items` to which a plugin that provides the item hooks is wired.
+constexpr const char* trial_item = "plugin";
+
 // The inputs of one case, and what it finds.
 struct Trial {
   sandbox::FleetPlan plan;  // Its overlay wires the plugin. Its `limit` is that of one step.
@@ -77,6 +80,7 @@ std::vector<std::string> all_names();
 // The suites. `advice` is for the kind of plugin that takes part in the moves.
 std::vector<Case> store_cases();
 Case round_trip_case();
+Case item_case();
 Case router_case();
 Case runtime_case();
 std::vector<Case> move_cases(const std::string& advice);

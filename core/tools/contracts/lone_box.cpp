@@ -58,4 +58,19 @@ Instance sample_instance(const Config& config) {
   return instance;
 }
 
+Result<MoveMoment> sample_moment(const Config& config) {
+  const Instance instance = sample_instance(config);
+  TRY(make_directories(instance.dir));
+  const BoxName& here = config.box.name;
+  return MoveMoment{instance.host,
+                    instance.app.name,
+                    MoveId::random(),
+                    Mode::live,
+                    here,
+                    here,
+                    TRY(BoxName::parse("box-b")),
+                    instance.dir,
+                    instance.port};
+}
+
 }  // namespace rehome::contracts

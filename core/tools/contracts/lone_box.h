@@ -1,8 +1,10 @@
-// What the cases share that call a plugin's hooks directly, and those that write to its store.
+// Helpers for the cases that call a plugin's hooks directly, on one scratch box with no agent. It also
+// prepares and empties the store for every case that writes to one.
 #pragma once
 
 #include "core/host/wiring.h"
 #include "core/tools/contracts/contract.h"
+#include "sdk/cpp/hooks/observers.h"
 
 namespace rehome::contracts {
 
@@ -33,5 +35,7 @@ Status require_sample_program(Trial& trial);
 
 // Returns the sample's instance, with the paths and the port that it has on the box.
 Instance sample_instance(const Config& config);
+// Returns a moment of a live move from this box, and creates the instance's directory.
+Result<MoveMoment> sample_moment(const Config& config);
 
 }  // namespace rehome::contracts

@@ -30,7 +30,7 @@ Status MoveDriver::set_up() {
   const std::string host = sample_host().str();
   TRY(fleet_.run(holder(), {"timer", "add", host, "daily", "--every", "1d", "--post", "/entries/timer"}));
   TRY(fleet_.run(holder(), {"instance", "replicate", host, "--every", "1d"}));
-  belongings_ = TRY(belongings());
+  carried_state_ = TRY(carried_state());
   return {};
 }
 
@@ -128,11 +128,11 @@ Status MoveDriver::finish(std::initializer_list<MoveOutcome> outcomes) {
   return check_holder();
 }
 
-Result<MoveDriver::Belongings> MoveDriver::belongings() {
+Result<MoveDriver::CarriedState> MoveDriver::carried_state() {
   BoxHooks box(TRY(ScratchFleet::config_of(holder())));
   const std::optional<Row> row = TRY(ask(box.task(), hooks::registry_row, {sample_host()})).row;
   TRY(require(row.has_value(), "the registry of {} has no row for the instance", holder().name));
-  return Belongings{
+  return CarriedState{
       {"timers", to_json(encode(TRY(ask(box.task(), hooks::registry_timers, {sample_host()}))))},
       {"next timer's time", to_json(encode(row->next_due))},
       {"standby setting", to_json(encode(row->replication))},
@@ -150,8 +150,9 @@ Status MoveDriver::check_holder() {
               audit.acknowledged));
   const Path dir = sample_instance(TRY(ScratchFleet::config_of(holder()))).dir;
   TRY(require_same_tree(trial_.plan.root / "seed" / awkward_folder, dir / awkward_folder));
-  for (const auto& [what, now] : TRY(belongings()))
-    TRY(require(now == belongings_.at(what), "the instance's {} did not arrive on {}", what, holder().name));
+  for (const auto& [what, now] : TRY(carried_state()))
+    TRY(require(now == carried_state_.at(what), "the instance's {} did not arrive on {}", what,
+                holder().name));
   return {};
 }
 

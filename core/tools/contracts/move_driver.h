@@ -38,12 +38,12 @@ class MoveDriver {
   int restarts() const { return restarts_; }
 
  private:
-  // What an instance has beside its directory, in words, by what it is.
-  using Belongings = std::map<std::string, std::string>;
+  // What moves beside the directory, such as the timers. Maps each part's name in a finding to its value.
+  using CarriedState = std::map<std::string, std::string>;
 
   Status create_instance();
   Status revive_agents();
-  Result<Belongings> belongings();
+  Result<CarriedState> carried_state();
   Status check_holder();
   std::string describe_stall(const Refusable<View>& view);
 
@@ -53,7 +53,7 @@ class MoveDriver {
   StoreMoveApi api_;
   std::optional<sandbox::SampleWriter> writer_;
   size_t holder_ = 0;
-  Belongings belongings_;
+  CarriedState carried_state_;
   bool expects_kills_ = false;
   int restarts_ = 0;
 };

@@ -53,6 +53,7 @@ class RoundTrip {
     TRY(check_copy(second, staged));
     TRY(check_local_copy());
     TRY(check_damage_is_noticed(second));
+    TRY(check_hot_journal());
     return check_altered_segments(first);
   }
 
@@ -180,6 +181,17 @@ class RoundTrip {
     TRY(require(!TRY(has_databases_of(round, tree_)), "replica.digest did not change with a database"));
     return require_refusal(call(hooks::replica_verify, {databases_in(tree_)}), Code::corrupt,
                            "replica.verify");
+  }
+
+  // The small cache makes SQLite write to the file, and the program exits without a commit.
+  Status check_hot_journal() {
+    trial_.begin("the checkpoint of a database whose app has crashed in a transaction");
+    const Path file = root_ / "crashed.db";
+    TRY(sql(file, fill_database));
+    const std::string committed = TRY(read_file(file));
+    TRY(sql(file, "PRAGMA cache_size = 1; BEGIN; UPDATE t SET b = zeroblob(9000)"));
+    TRY(call(hooks::replica_checkpoint, {{{file.filename(), file}}}));
+    return require(TRY(read_file(file)) == committed, "replica.checkpoint did not roll its journal back");
   }
 
   Status alter(const std::vector<Segment>& segments) {

@@ -18,18 +18,7 @@ Result<Nothing> route_patiently(Trial& trial, Context& context, const Hook<MoveM
 
 Status route_in_any_order(Trial& trial, const Config& config) {
   using namespace hooks;
-  const Instance instance = sample_instance(config);
-  TRY(make_directories(instance.dir));
-  const BoxName& here = config.box.name;
-  const MoveMoment moment{instance.host,
-                          instance.app.name,
-                          MoveId::random(),
-                          Mode::live,
-                          here,
-                          here,
-                          TRY(BoxName::parse("box-b")),
-                          instance.dir,
-                          instance.port};
+  const MoveMoment moment = TRY(sample_moment(config));
   bool has_answered = false;
   std::string before = "any other";
   for (const Hook<MoveMoment>* hook : {&route_point, &route_resume, &route_resume, &route_pause, &route_pause,

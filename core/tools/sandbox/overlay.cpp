@@ -53,9 +53,9 @@ Value merged(Value base, const Value& top) {
 }
 
 Value nested(const std::vector<std::string>& keys, Value value) {
-  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+  for (size_t left = keys.size(); left > 0; --left) {
     Value outer;
-    outer.add(*key, std::move(value));
+    outer.add(keys[left - 1], std::move(value));
     value = std::move(outer);
   }
   return value;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/tools/contracts/contract.h"
 #include "core/tools/sandbox/overlay.h"
 #include "sdk/cpp/hooks/catalogue.h"
 
@@ -90,7 +91,7 @@ Value wiring_for(const Subject& subject, const Inspection& inspection, Observers
   overlay.add("hooks", std::move(hooks));
   if (inspection.provides("item.seal") || inspection.provides("item.land")) {
     const Value item = sandbox::merged(nested({"seal"}, as_provider()), nested({"land"}, as_provider()));
-    overlay.add("items", nested({"plugin"}, item));
+    overlay.add("items", nested({contracts::trial_item}, item));
   }
   return overlay;
 }

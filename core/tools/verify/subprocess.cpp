@@ -144,11 +144,11 @@ Status supervise(SharedState& shared, pid_t caller, const char* purpose,
   return forked;
 }
 
-void attend(pid_t supervisor, SharedState& shared, const Attendant& attendant) {
-  while (TEMP_FAILURE_RETRY(::waitpid(supervisor, nullptr, attendant.wants_end ? WNOHANG : 0)) == 0) {
+void attend(pid_t supervisor, SharedState& shared, const ParentCallbacks& callbacks) {
+  while (TEMP_FAILURE_RETRY(::waitpid(supervisor, nullptr, callbacks.wants_end ? WNOHANG : 0)) == 0) {
     if (shared.has_reported.exchange(false))
-      attendant.on_report(parse_json(shared.report.read()).value_or(Value()));
-    if (attendant.wants_end()) shared.is_asked_to_end = true;
+      callbacks.on_report(parse_json(shared.report.read()).value_or(Value()));
+    if (callbacks.wants_end()) shared.is_asked_to_end = true;
   }
 }
 
@@ -171,7 +171,7 @@ void WorkerContext::report(const Value& value) const {
 bool WorkerContext::is_asked_to_end() const { return shared_->is_asked_to_end; }
 
 Result<Value> run_in_subprocess(Duration first_limit, const std::function<Value(const WorkerContext&)>& work,
-                                const Attendant& attendant) {
+                                const ParentCallbacks& callbacks) {
   void* memory =
       ::mmap(nullptr, sizeof(SharedState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return os_error(errno, "cannot map", "memory");
@@ -183,11 +183,11 @@ Result<Value> run_in_subprocess(Duration first_limit, const std::function<Value(
   const pid_t supervisor = ::fork();
   if (supervisor < 0) return os_error(errno, "cannot make", "a process");
   if (supervisor == 0) {
-    const Status watched = supervise(*shared, caller, attendant.name, work);
+    const Status watched = supervise(*shared, caller, callbacks.name, work);
     if (!watched) shared->setup_error.write(watched.error().str());
     ::_exit(0);
   }
-  attend(supervisor, *shared, attendant);
+  attend(supervisor, *shared, callbacks);
   if (const std::string why = shared->setup_error.read(); !why.empty())
     return failure(Code::unavailable, "{}", why);
   if (Result<Value> answer = parse_json(shared->answer.read())) return answer;

@@ -24,7 +24,7 @@ class WorkerContext {
   // become its own children.
   void leave_orphans_to_supervisor() const;
 
-  // These two are for work that has an Attendant. Report only once.
+  // These two are for work that has an ParentCallbacks. Report only once.
   void report(const Value& value) const;
   bool is_asked_to_end() const;
 
@@ -34,7 +34,7 @@ class WorkerContext {
 };
 
 // What the calling process does while the work runs.
-struct Attendant {
+struct ParentCallbacks {
   const char* name = "verify";                  // Goes into the name of the scratch directory.
   std::function<void(const Value&)> on_report;  // Gets what the work passes to WorkerContext::report.
   // If set, it is called again and again, and must block for a moment. True asks the work to end.
@@ -47,6 +47,6 @@ struct Attendant {
 //
 // The calling process must have only one thread. No descendant of the work outlives this call, or the caller.
 Result<Value> run_in_subprocess(Duration first_limit, const std::function<Value(const WorkerContext&)>& work,
-                                const Attendant& attendant = {});
+                                const ParentCallbacks& callbacks = {});
 
 }  // namespace rehome::verify

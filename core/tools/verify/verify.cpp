@@ -404,7 +404,9 @@ class Verifier {
     require_last();
   }
 
-  bool may_be_real() const { return !config_.is_null() && !options_.allow_effects; }
+  // `config_` may hold only the schema's defaults, so it does not tell.
+  bool is_config_given() const { return !subject_.entry.config.is_null(); }
+  bool may_be_real() const { return is_config_given() && !options_.allow_effects; }
 
   void choose_hooks() {
     if (!skip_reason_.empty()) return;
@@ -439,7 +441,7 @@ class Verifier {
     if (ran) return result;
     if (&call_case != &call_cases.front()) {
       result.findings.push_back(text("it did not start here ({}); {}", ran.error(), call_case.advice));
-    } else if (config_.is_null()) {
+    } else if (!is_config_given()) {
       result.obstacle = text("it does not start without a config ({}); give --config FILE", ran.error());
     } else {
       result.findings.push_back(text("it did not start ({}); mend the config, or `start`", ran.error()));

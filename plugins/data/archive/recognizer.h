@@ -1,5 +1,6 @@
-// Decides which of an instance's files are databases, by the rule in docs/formats-files.md. Surveys use it to
-// list them, and scans to notice a database that the list lacks.
+// Decides which of an instance's files are databases, by the rule in docs/formats-files.md. A survey, which
+// lists a tree's databases, uses it. So does a scan (scan.h), which reads the tree's other files, to notice a
+// database that the list lacks.
 #pragma once
 
 #include <map>
@@ -28,7 +29,8 @@ class HeaderlessDatabases {
   std::map<Path, std::set<std::string>> paths_ GUARDED_BY(mutex_);
 };
 
-// Serves one survey or one scan. It adds each database without a header that it finds to `seen`.
+// Serves one survey or one scan. It adds each database without a header that it finds to `seen`, also in
+// const methods. `seen` must outlive it.
 class DatabaseRecognizer {
  public:
   // `known` are the paths that an earlier round had as databases.
@@ -66,7 +68,7 @@ class DatabaseListCheck {
   // Call it for a regular file. Returns false if a survey might take the file for a database, or for the
   // sidecar of an encrypted one.
   Result<bool> finds_plain(const WalkEntry& found, const File& file);
-  // Call it for every other kind of entry.
+  // Call it for every other kind of entry. It counts the listed databases that still are databases.
   Status count(const WalkEntry& found, const Entry& entry);
   // After the scan, returns true if a survey would have found the same databases.
   bool confirms() const { return !has_doubt_ && databases_ == scope_.databases.size(); }

@@ -286,16 +286,16 @@ Status DirectoryEditor::finish() {
   return wanted_.empty() ? Status() : dir_.sync();
 }
 
-// Makes the editor `keeper` park or save the data that undoing `step` would destroy.
-Status DirectoryEditor::preserve(const UndoStep& step, DirectoryEditor& keeper) const {
+// Makes the editor `backup` park or save the data that undoing `step` would destroy.
+Status DirectoryEditor::preserve(const UndoStep& step, DirectoryEditor& backup) const {
   const std::optional<struct stat> status = TRY(status_of(step.path));
   if (!status) return {};
   if (step.kind == StepKind::remove ||
       (step.kind == StepKind::move_back && TRY(is_present(parked_ / "data" / step.bytes))))
-    return keeper.vacate(step.path);
+    return backup.vacate(step.path);
   if (!S_ISREG(status->st_mode)) return {};
-  if (step.kind == StepKind::write) return keeper.write(step.path, step.number, step.bytes);
-  return step.kind == StepKind::resize ? keeper.clear(step.path, step.number, status->st_size - step.number)
+  if (step.kind == StepKind::write) return backup.write(step.path, step.number, step.bytes);
+  return step.kind == StepKind::resize ? backup.clear(step.path, step.number, status->st_size - step.number)
                                        : Status();
 }
 
@@ -324,9 +324,9 @@ Status DirectoryEditor::undo(Context& context, const Path& dir, const Path& park
   while (!editor.log_.is_empty()) {
     const std::vector<UndoStep> batch = TRY(editor.log_.last());
     if (!keep.empty()) {
-      DirectoryEditor keeper = TRY(open(context, dir, keep));
-      for (const UndoStep& step : batch | std::views::reverse) TRY(editor.preserve(step, keeper));
-      TRY(keeper.finish());
+      DirectoryEditor backup = TRY(open(context, dir, keep));
+      for (const UndoStep& step : batch | std::views::reverse) TRY(editor.preserve(step, backup));
+      TRY(backup.finish());
     }
     for (const UndoStep& step : batch | std::views::reverse) {
       TRY(context.check_not_cancelled());

@@ -77,7 +77,7 @@ class DirectoryEditor {
   Status check_room() const;
   Status park_entries();
 
-  Status preserve(const UndoStep& step, DirectoryEditor& keeper) const;
+  Status preserve(const UndoStep& step, DirectoryEditor& backup) const;
   Status undo_step(const UndoStep& step);
 
   Context* context_;

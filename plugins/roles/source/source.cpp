@@ -198,7 +198,9 @@ class Source {
   Result<bool> pass_after_stop(RoleAnswer& result) const {
     const Result<Nothing> passed = call_.call(hooks::after_stop, moment());
     if (passed) return prove_stop(result);
-    if (passed.error().outcome == Outcome::fail) return Failure(passed.error());
+    // A hook that has run out of time would do so again, and keep the app stopped each time.
+    if (passed.error().outcome != Outcome::wait)
+      return Failure(Error{Outcome::fail, passed.error().code, passed.error().reason, passed.error().cause});
     result.findings->reason = passed.error().reason;
     return false;
   }

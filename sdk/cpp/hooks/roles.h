@@ -41,6 +41,7 @@ struct RoleRequest {
 };
 
 // A step that a role asks for. The core checks it against the transition table, and then writes the record.
+// It passes no gate, so a role must have checked the step's conditions itself.
 struct Proposal {
   Step step = Step::sealed;
   std::optional<Digest> seal;  // With `sealed`: the SHA-256 of the stored seal.
@@ -53,8 +54,8 @@ struct Proposal {
 // The result of one pass.
 struct RoleAnswer {
   std::optional<Findings> findings;  // For the role's report. Empty if there is nothing to report.
-  std::optional<Proposal> proposal;
-  bool again = false;     // The agent should call again as soon as the report is stored.
+  std::optional<Proposal> proposal;  // Requires `findings`.
+  bool again = false;                // The agent should call again as soon as the report is stored.
   bool released = false;  // The row's hold is released. The agent starts the app before it reports that.
   std::vector<Alert> alerts;
   // If the role started the app itself: when requests began to reach it.

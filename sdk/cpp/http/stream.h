@@ -13,11 +13,15 @@ class Connection;
 // stream may only be destroyed.
 class Stream {
  public:
+  Stream(Stream&&) = default;
+  Stream& operator=(Stream&&) = default;
+
   // Connects, and makes the TLS handshake if `origin.tls` is set.
   static Fallible<Stream> open(const Origin& origin, const Trust& trust, Timeouts timeouts);
 
   // Makes the TLS handshake on a stream that was opened without TLS. It may be called once.
   Fallible<> start_tls(const Trust& trust);
+  // Blocks until all of the bytes are sent.
   Fallible<> send(std::string_view bytes);
   // Waits for some bytes. An empty result means that the server has closed the connection.
   Fallible<std::string> receive();

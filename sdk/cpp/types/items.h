@@ -26,7 +26,8 @@ enum class ItemSubject {
 struct ItemInfo {
   const char* id;  // Stored in reports and seals, and shown to operators.
   ItemSubject subject;
-  // The items that must pass before this one can be checked. Unused places are null.
+  // The items that must pass before this one can be checked. Each must come earlier in `landing_items`.
+  // Every landing item also waits for `row`. Unused places are null.
   std::array<const ItemInfo*, 3> needs{};
   // A live move checks it after the commit, to keep it out of the pause. So a live seal does not have it.
   bool deferred_when_live = false;

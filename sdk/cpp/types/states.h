@@ -1,7 +1,7 @@
 // The states of a move, and what each one allows.
 //
-// Code asks `properties(state)` instead of listing states, so a new state is one enumerator and one row
-// here. The steps between states are in core/protocol/transitions.cpp, and the conditions for leaving one
+// Code asks `properties(state)` instead of listing states. docs/architecture.md has the recipe for a new
+// state. The steps between states are in core/protocol/transitions.cpp, and the conditions for leaving one
 // are in core/protocol/gates.cpp.
 #pragma once
 

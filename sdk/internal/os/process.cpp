@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/os/files.h"
 
 namespace rehome {
@@ -82,6 +83,20 @@ std::vector<Path> candidate_paths(const Command& command) {
     if (!directory.empty()) candidates.push_back(Path(directory) / program);
   }
   return candidates;
+}
+
+Result<Path> find_executable(const Command& command) {
+  const std::string program = escape_controls(command.arguments.front());
+  bool exists = false;
+  for (const Path& candidate : candidate_paths(command)) {
+    std::error_code absent;
+    if (std::filesystem::is_regular_file(candidate, absent) && ::access(candidate.c_str(), X_OK) == 0)
+      return candidate;
+    exists = exists || std::filesystem::exists(candidate, absent);
+  }
+  if (exists) return failure(Code::forbidden, "{} is not executable", program);
+  return failure(Code::not_found, "{} {}", program,
+                 program.find('/') != std::string::npos ? "does not exist" : "is not on the PATH");
 }
 
 bool changes_user(const Command& command) {
@@ -327,6 +342,34 @@ std::vector<pid_t> child_processes() {
     if (fields.size() > 2 && fields[2] == self) children.push_back(std::stoi(name));
   }
   return children;
+}
+
+std::vector<std::string> interpreters_of(const Path& script) {
+  std::string head(256, '\0');
+  const Result<File> file = File::open(script, O_RDONLY | O_NONBLOCK);
+  head.resize(file ? file->read_at(0, head).value_or(0) : 0);
+  if (!head.starts_with("#!")) return {};
+  const std::string line = replace_all(head.substr(2, head.find('\n') - 2), "\t", " ");
+  std::vector<std::string> words;
+  for (const std::string_view word : split(line, ' ')) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  const bool uses_env = words.size() > 1 && Path(words[0]).filename() == "env" && !words[1].starts_with('-');
+  words.resize(std::min<size_t>(words.size(), uses_env ? 2 : 1));
+  return words;
+}
+
+Status check_runnable(const Command& command) {
+  const Path program = TRY(find_executable(command));
+  for (const std::string& name : interpreters_of(program)) {
+    if (name.ends_with('\r'))
+      return failure(Code::invalid, "{} has CRLF line ends, which Linux cannot run; save it with LF",
+                     program);
+    const Result<Path> found = find_executable({.arguments = {name}, .environment = command.environment});
+    if (!found)
+      return failure(found.error().code, "the interpreter of {} is missing: {}", program, found.error());
+  }
+  return {};
 }
 
 }  // namespace rehome

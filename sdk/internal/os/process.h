@@ -43,6 +43,13 @@ struct Finished {
 // it leaves running in the background are not waited for.
 Result<Finished> run_command(const Command& command);
 
+// Returns the program that a script's #! line names, followed by the one that it has `env` look up. It is
+// empty for any other file. As for the kernel, a carriage return is part of a name.
+std::vector<std::string> interpreters_of(const Path& script);
+// Fails with the reason if this process could not execute the command's program, or its interpreter. It runs
+// nothing.
+Status check_runnable(const Command& command);
+
 // A pipe whose ends both close on exec, and whose reading end never blocks.
 struct Pipe {
   static Result<Pipe> make();

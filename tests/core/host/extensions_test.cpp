@@ -122,6 +122,54 @@ TEST_F(Extensions, NoWrapperMakesASafetyHookSucceedOrChangesWhatItFound) {
   EXPECT_TRUE(call("runtime.probe")) << "it is no safety hook";
 }
 
+TEST_F(Extensions, ASecondTryGetsPastAnOutageButNotPastASafetyHooksRefusal) {
+  add("stubborn", "again");
+  for (const char* refusal : {"fail, code: invalid", "wait, code: conflict"}) {
+    wire(text("store.list: {{stub: {}, times: 1, around: [stubborn]}}", refusal));
+    EXPECT_FALSE(task().call(hooks::store_list, {})) << refusal;
+  }
+  wire("store.list: {stub: wait, code: unavailable, times: 1, around: [stubborn]}");
+  EXPECT_TRUE(task().call(hooks::store_list, {}));
+}
+
+TEST_F(Extensions, AWrapperCannotDropTheConditionOfAWrite) {
+  add("careless", "drop");
+  wire("store.put: {around: [careless]}");
+  EXPECT_THAT(
+      error_in(task().call(hooks::store_put, {"", "k", PutCondition::if_absent}, Streams::from("x"))).reason,
+      HasSubstr("may not change the condition"));
+  EXPECT_FALSE(is_stored("k"));
+}
+
+TEST_F(Extensions, ACircleThroughHooksThatPluginsOnlyCanUseIsFound) {
+  add("mine", "ok", "meddler-uses");
+  wire("after_stop: mine");
+  EXPECT_THAT(wiring_problems(wiring()), Contains(HasSubstr("the wiring is circular")));
+  EXPECT_FALSE(arming_of(wiring(), hooks::source).armed);
+}
+
+TEST_F(Extensions, AScriptThatCannotRunIsAProblemAndKeepsNewMovesFromItsRolesOnly) {
+  const ScratchDir folder;
+  const auto problems_with = [&](const std::string& content, mode_t mode) {
+    if (mode != 0) {
+      must(write_durably(folder / "script", content));
+      std::filesystem::permissions(folder / "script", static_cast<std::filesystem::perms>(mode));
+    }
+    wire(text("archive.patch: {{before: [{{exec: [{}]}}]}}", folder / "script"));
+    return wiring_problems(wiring());
+  };
+  EXPECT_THAT(problems_with("", 0), ElementsAre(HasSubstr("script does not exist")));
+  EXPECT_THAT(arming_of_roles(wiring()).at("rollback").missing,
+              ElementsAre("archive.patch (its script cannot run)"));
+  EXPECT_TRUE(arming_of_roles(wiring()).at("source").armed);
+  EXPECT_TRUE(arming_of(wiring(), hooks::rollback).armed) << "a move in flight goes on";
+  EXPECT_THAT(problems_with("#!/bin/sh\n", 0644), ElementsAre(HasSubstr("is not executable")));
+  EXPECT_THAT(problems_with("#!/bin/sh\r\n", 0755), ElementsAre(HasSubstr("CRLF")));
+  EXPECT_THAT(problems_with("#!/usr/bin/env no-such\n", 0755),
+              ElementsAre(HasSubstr("no-such is not on the PATH")));
+  EXPECT_THAT(problems_with("#! /usr/bin/env sh\n", 0755), IsEmpty());
+}
+
 TEST_F(Extensions, AWrapperThatRefusesAWriteWhichWasMadeLeavesItInDoubt) {
   add("late", "veto");
   wire("store.put: {around: [late]}");

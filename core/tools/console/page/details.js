@@ -2,6 +2,7 @@
 
 import {badge, el, facts, quoted, table} from './dom.js';
 import {duration, moment, size, spaced} from './format.js';
+import {courses} from './timeline.js';
 
 /** @type {Record<string, Tone>} */
 const tones = {
@@ -39,7 +40,8 @@ function pauseOf(view, events) {
   const stop = events.find(event => event.to === 'stopping');
   if (view.copied_at) return 'since the source was lost';
   if (!stop) return 'none; the app has not been stopped';
-  const isUnderWay = ['stopping', 'sealing', 'sealed', 'landing', 'landed'].includes(view.state);
+  const paused = courses.live.slice(courses.live.indexOf('stopping'), courses.live.indexOf('probing'));
+  const isUnderWay = paused.includes(view.state);
   return isUnderWay ? `since ${moment(stop.at)}` : 'shown when the move ends';
 }
 

@@ -3,7 +3,8 @@
 import {el} from './dom.js';
 import {duration, moment, spaced} from './format.js';
 
-const courses = {
+// The states of a move that succeeds, in order.
+export const courses = {
   offline: ['stopping', 'sealing', 'sealed', 'landing', 'landed', 'open', 'finishing'],
   live: ['preparing', 'stopping', 'sealing', 'sealed', 'landing', 'landed', 'probing', 'open', 'finishing'],
 };
