@@ -40,3 +40,4 @@ hooks:
   log_event: [event-log]
   progress: core
   read_ahead: core
+  resend_routes: core

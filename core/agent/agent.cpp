@@ -129,9 +129,12 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
   const DiskId id = TRY(claim_disk(wiring.config()));
   auto agent = std::make_unique<Agent>(current_wiring, TRY(DataDirLock::take(disk)), id);
   TRY(agent->load_local_state(task));
-  // The monitor starts before the next call to the store, so that a store which hangs keeps no app down.
+  // The monitor and the router start before the next call to the store, so that a store which hangs keeps no
+  // app down.
   AppMonitor& monitor = agent->services_.monitor;
   monitor.start(agent->waker_);
+  agent->services_.routes.start();
+  agent->plugin_services_.follow_wiring();
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // If the store is out of reach, the agent still starts, so that it can supervise its apps.
   if (Status joined = agent->services_.heartbeat.flush(10s); failed_with(joined, Code::forbidden))
@@ -139,7 +142,6 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
   // An error is harmless: without this note, the start after a power cut only takes longer.
   static_cast<void>(note_machine(wiring.config()));
   agent->prover_.start();
-  agent->plugin_services_.follow_wiring();
   return agent;
 }
 
@@ -259,8 +261,10 @@ Status Agent::read_records(Task& task) {
     if (is_service(task.wiring(), (*read)->app)) checking_services_->prompt();
     if (services_.paging.has_any_for(*name)) watching_->prompt();
     status_.note_record(**read);
+    services_.routes.note_record(**read);
     on_record_changed(**read);
   }
+  if (relist_at_.left() > relist_pause) services_.routes.note_all_records();
   pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
   is_in_live_move_ = std::ranges::any_of(records_, [this](const auto& entry) {
     const std::optional<Move>& move = entry.second.move;
@@ -423,6 +427,7 @@ Problems Agent::apply_reload() {
   services_.events.on_reload();
   services_.notices.on_reload();
   services_.paging.on_reload();
+  services_.routes.resend();
   rewired_ = true;
   waker_.wake();
   return plugin_services_.follow_wiring();

@@ -25,7 +25,8 @@ struct AgentServices {
         notices(wiring),
         paging(wiring),
         throttle(wiring),
-        monitor(wiring, heartbeat, paging) {}
+        routes(wiring),
+        monitor(wiring, heartbeat, paging, routes) {}
 
   CurrentWiring& wiring;
   // As it was when the agent started. A reload can change only `reserve_bytes`. Take that, and the rest of
@@ -40,6 +41,7 @@ struct AgentServices {
   Notices notices;
   Paging paging;
   Throttle throttle;
+  RouteFeed routes;
   AppMonitor monitor;
 };
 

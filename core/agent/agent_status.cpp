@@ -4,6 +4,15 @@
 #include "core/notify/metrics.h"
 
 namespace rehome {
+namespace {
+
+RouterStatus router_status(Task& task) {
+  if (!task.is_wired(hooks::route_status)) return {};
+  const Result<RouterStatus> status = task.call(hooks::route_status, {});
+  return status ? *status : RouterStatus{.problem = status.error().reason};
+}
+
+}  // namespace
 
 void AgentStatus::note_loop_progress() {
   const Lock lock(mutex_);
@@ -34,13 +43,15 @@ std::string AgentStatus::metrics() const {
   metrics.gauge("standby_age_seconds", "How old the standby copy of each replicated instance is.");
   for (const auto& [host, copy] : standby_.copies())
     metrics.add((now - copy.at) / 1s, label("host", host.str()));
-  return metrics.str();
+  return metrics.str() + router_status(scoped.task()).metrics;
 }
 
 std::vector<std::string> AgentStatus::problems() const {
   std::vector<std::string> problems;
   if (!is_loop_alive()) problems.emplace_back("the agent's loop has stalled");
   if (!services_.heartbeat.is_published()) problems.emplace_back("the fleet entry cannot be written");
+  if (std::string router = router_status(ScopedTask(services_.wiring).task()).problem; !router.empty())
+    problems.push_back(std::move(router));
   return problems;
 }
 

@@ -141,6 +141,7 @@ void AppMonitor::unwatch(const HostName& host) {
     const Lock starting(app->starting);
     const Lock lock(mutex_);
     app->is_watched = false;
+    routes_.set_starting(host, false);
     watched_.erase(host);
     unwatched_.push_back(app);
     waker_.wake();
@@ -234,7 +235,8 @@ Status AppMonitor::launch(Task& task, Watched& app, const Instance& instance) {
   Lock lock(mutex_);
   if (!app.is_watched || app.health.is_running()) return {};
   lock.unlock();
-  const RunState state = TRY(task.call(hooks::runtime_start, {instance}));
+  routes_.set_starting(app.host, true);
+  const RunState state = TRY(start_app(task, instance));
   task.log(Level::info, text("{}: started as process {}{}", app.host, state.pid,
                              instance.port != 0 ? text(" on port {}", instance.port) : ""));
   lock.lock();
@@ -272,6 +274,7 @@ Status AppMonitor::probe(Task& task, Watched& app, const Instance& instance) {
   // A hung app that is being stopped may pass a check as it ends, by emptying its port's queue.
   if (healthy && !app.ending_cause.empty()) return healthy;
   app.health.note_check(healthy, now);
+  routes_.set_starting(app.host, false);
   publish(app);
   // The supervisor fires the timers of an app that has become healthy, and pages for one that uses other
   // data.

@@ -12,6 +12,7 @@
 #include "core/agent/app_health.h"
 #include "core/agent/heartbeat.h"
 #include "core/agent/paging.h"
+#include "core/agent/route_feed.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 
@@ -20,8 +21,8 @@ namespace rehome {
 // Any thread may use it, but only the agent calls start() and stop().
 class AppMonitor {
  public:
-  AppMonitor(const CurrentWiring& current_wiring, Heartbeat& heartbeat, Paging& paging)
-      : wiring_(current_wiring), heartbeat_(heartbeat), paging_(paging) {}
+  AppMonitor(const CurrentWiring& current_wiring, Heartbeat& heartbeat, Paging& paging, RouteFeed& routes)
+      : wiring_(current_wiring), heartbeat_(heartbeat), paging_(paging), routes_(routes) {}
 
   // Starts the monitor's thread. `agent` is woken whenever there are hosts to prompt, and must live until
   // stop().
@@ -93,6 +94,7 @@ class AppMonitor {
   const CurrentWiring& wiring_;
   Heartbeat& heartbeat_;
   Paging& paging_;
+  RouteFeed& routes_;
   std::atomic<bool> has_store_answered_ = false;
   mutable Mutex mutex_;  // It also guards part of each Watched.
   Waker* agent_ GUARDED_BY(mutex_) = nullptr;

@@ -1,47 +1,18 @@
 #include "core/agent/control_socket.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 
+#include "sdk/internal/os/unix_socket.h"
+
 namespace rehome {
-namespace {
-
-// Returns a socket that `attach`, which is bind or connect, has tied to `path`. An address holds only 107
-// bytes, so it names the folder by a descriptor.
-Result<Fd> socket_at(const Path& path, int (*attach)(int, const sockaddr*, socklen_t)) {
-  const File folder = TRY(File::open(path.parent_path(), O_PATH | O_DIRECTORY));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  text("/proc/self/fd/{}/{}", folder.fd(), path.filename())
-      .copy(address.sun_path, sizeof address.sun_path - 1);
-  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  // bind gives the file the socket's own mode.
-  if (!socket || ::fchmod(socket.get(), private_file) != 0 ||
-      attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    if (errno == ENOENT || errno == ECONNREFUSED)
-      return failure(Code::not_found, "no agent listens at {}", path);
-    return os_error(errno, "cannot use", path.native());
-  }
-  return socket;
-}
-
-void limit_waits(const Fd& socket, Duration timeout) {
-  const timeval limit{timeout / 1s, (timeout % 1s).count() * 1000};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    ::setsockopt(socket.get(), SOL_SOCKET, option, &limit, sizeof limit);
-}
-
-}  // namespace
 
 Result<std::unique_ptr<ControlSocket>> ControlSocket::open(const Disk& disk, Handler handler) {
   ::unlink(disk.agent_socket().c_str());
-  Fd listener = TRY(socket_at(disk.agent_socket(), ::bind));
-  if (::listen(listener.get(), SOMAXCONN) != 0)
-    return os_error(errno, "cannot listen at", disk.agent_socket().native());
+  Fd listener = TRY(listen_at(disk.agent_socket()));
   return std::make_unique<ControlSocket>(disk.agent_socket(), std::move(listener), std::move(handler));
 }
 
@@ -75,8 +46,7 @@ void ControlSocket::answer_requests(const std::stop_token& stop) const {
 }
 
 Result<AgentAnswer> ask_agent(const Disk& disk, AgentRequest request, Duration timeout) {
-  const Fd socket = TRY(socket_at(disk.agent_socket(), ::connect));
-  limit_waits(socket, timeout);
+  const Fd socket = TRY(connect_to(disk.agent_socket(), timeout));
   std::string answer;
   std::array<char, 16384> buffer{};
   ssize_t count = ::send(socket.get(), &request, 1, MSG_NOSIGNAL);

@@ -11,6 +11,7 @@
 #include "core/protocol/move_steps.h"
 #include "core/protocol/store_proof.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/env/env_file.h"
 #include "sdk/internal/os/system_info.h"
@@ -165,6 +166,10 @@ FleetEntry Heartbeat::entry(Task& task) {
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
   entry.pending_pages = pending_pages_;
+  if (task.is_wired(hooks::route_status)) {
+    if (Result<RouterStatus> router = task.call(hooks::route_status, {}))
+      entry.router = std::move(router->published);
+  }
   const Lock lock(mutex_);
   entry.unguarded = unguarded_;
   return entry;

@@ -122,6 +122,7 @@ Duration InstanceSupervisor::turn(Task& task, Extent extent) {
     measure(task, *measured_);
   } else {
     reconciled_until_ = Deadline(reconcile_and_report(task));
+    services_.routes.note_row(host_);
   }
   services_.monitor.report(host_, served_, is_refused_);
   return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);

@@ -5,6 +5,7 @@
 
 #include "core/agent/waker.h"
 #include "core/host/arming.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 namespace {
@@ -12,6 +13,14 @@ namespace {
 // Stands for a service as the caller of other hooks, so that the rules for plugins apply to it.
 constexpr HookInfo service_caller{"service", 0, ""};
 constexpr Duration time_to_stop = 5s;
+
+Status end_other_daemons(const Disk& disk, const std::set<std::shared_ptr<Plugin>>& kept) {
+  for (const std::string& name : TRY(list_directory(disk.daemons()))) {
+    if (std::ranges::none_of(kept, [&](const auto& plugin) { return plugin->name() == name; }))
+      TRY(remove_durably(disk.daemons() / name));
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -51,6 +60,8 @@ Problems PluginServices::follow_wiring() {
     if (wiring->plugin(name).has_service()) wanted.insert(wiring->shared_plugin(name));
   }
   Problems warnings = stop_all_but(wanted);
+  if (const Status ended = end_other_daemons(Disk(wiring->config().box.data_dir), wanted); !ended)
+    wiring->log().write(Level::warning, ended.error().str());
   for (const std::shared_ptr<Plugin>& plugin : wanted) {
     if (std::ranges::count(running_, plugin, &Service::plugin) > 0) continue;
     Service& service = running_.emplace_back(Service{plugin});

@@ -3,6 +3,7 @@
 
 #include "core/config/sections.h"
 #include "sdk/cpp/hooks/catalogue.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/seams.h"
 
 namespace rehome::config {
@@ -11,9 +12,9 @@ namespace {
 Status check_provider(const Config& config, const HookInfo& hook, const Binding& binding) {
   const std::string_view name = hook.name;
   if (std::ranges::count(binding.plugins, core_provider) > 0 && name != hooks::progress.name &&
-      name != hooks::read_ahead.name) {
-    return failure(Code::invalid, "'core' serves only {} and {}; name a plugin", hooks::progress.name,
-                   hooks::read_ahead.name);
+      name != hooks::read_ahead.name && name != hooks::resend_routes.name) {
+    return failure(Code::invalid, "'core' serves only {}, {} and {}; name a plugin", hooks::progress.name,
+                   hooks::read_ahead.name, hooks::resend_routes.name);
   }
   if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
     return failure(Code::invalid,

@@ -219,13 +219,17 @@ void WiringReader::apply_entry(const Setting& hooks, const Setting& entry, Bindi
       return;
     }
     Binding laid = binding;
+    if (binding.by_group && hook.is(trait::by_name)) {
+      if (binding.kind != Binding::Kind::plugins) continue;
+      laid.before = laid.around = laid.after = laid.interim = {};
+    }
     // The group's provider need not suit a hook that names its own.
     if (binding.by_group && names_provider(hooks.child(hook.name))) {
       laid = {.origin = binding.origin,
               .by_group = true,
-              .before = binding.before,
-              .around = binding.around,
-              .after = binding.after};
+              .before = laid.before,
+              .around = laid.around,
+              .after = laid.after};
       if (!laid.is_extended()) continue;
     }
     const auto earlier = config_.hooks.find(hook.name);

@@ -5,6 +5,7 @@
 #include "core/agent/deployment.h"
 #include "core/agent/placement.h"
 #include "core/host/arming.h"
+#include "core/protocol/fleet.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
@@ -60,6 +61,26 @@ Refusable<InstanceLine> instance_line(Task& task, const Record& record) {
   return line;
 }
 
+// A box that has forwarded requests for an instance to its holder.
+struct Forwarder {
+  BoxName box;
+  Time last_at;
+  Time as_of;  // When the box last published its fleet entry.
+  REHOME_FIELDS(box, last_at, as_of)
+};
+
+std::vector<Forwarder> forwarders_of(Task& task, const Record& record) {
+  std::vector<Forwarder> found;
+  const Fleet fleet = read_fleet(task).value_or(Fleet());
+  for (const auto& [box, entry] : fleet.boxes) {
+    if (!entry.router || box == record.holder) continue;
+    for (const ForwardedHost& each : entry.router->forwarded) {
+      if (each.host == record.host) found.push_back({box, each.at, entry.at});
+    }
+  }
+  return found;
+}
+
 Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
   const InstanceLine line = TRY(instance_line(task, record));
@@ -86,6 +107,10 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
     const bool applies = fields.keys()[i] != "running" || line.dir;
     if (applies && !field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
   }
+  const std::vector<Forwarder> forwarders = forwarders_of(task, record);
+  fields.add("forwarded", encode(forwarders));
+  for (const Forwarder& each : forwarders)
+    rows.push_back({"forwarded", text("by {}, last at {} (as of {})", each.box, each.last_at, each.as_of)});
   return cli.print(fields, table(rows));
 }
 

@@ -136,7 +136,7 @@ Refusable<void> force_start(Task& task, const HostName& host, bool is_confirmed)
   TRY(locally(note_start_check(task, instance, *marker, TRY(locally(boot_id())))));
   if (TRY(locally(task.call(hooks::runtime_status, {instance}))).fenced)
     TRY(locally(task.call(hooks::runtime_fence, {instance, false})));
-  TRY(locally(task.call(hooks::runtime_start, {TRY(locally(with_last_program(task, instance)))})));
+  TRY(locally(start_app(task, TRY(locally(with_last_program(task, instance))))));
   return {};
 }
 

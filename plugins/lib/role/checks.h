@@ -23,6 +23,9 @@ std::vector<Item> run_checks(Context& context, const HostName& host, const std::
 // no reason, or has no such check.
 Result<std::string> why_cannot_start(Context& context, const Instance& instance);
 
+// Has the router test that requests could follow the record's move.
+Status check_route(Call& call, const Record& record, const Instance& instance);
+
 // Returns the instance without its env file, settings and key, so that only the app's `env` decides its
 // variables.
 Instance without_own_variables(Instance instance);

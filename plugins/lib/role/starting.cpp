@@ -1,6 +1,7 @@
 #include "plugins/lib/role/starting.h"
 
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/start_check.h"
@@ -28,6 +29,11 @@ Status route_here(Context& context, const MoveMoment& moment) {
   return context.call_if_wired(hooks::route_resume, moment);
 }
 
+void offer_port(Context& context, const MoveMoment& moment, bool is_stopped) {
+  if (const Status offered = context.call_if_wired(hooks::route_stand_in, {moment, is_stopped}); !offered)
+    context.log(Level::warning, text("{}: route.stand_in: {}", moment.host, offered.error()));
+}
+
 std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const Instance& instance,
                                                    const BoxName& box) {
   const std::optional<LastMove>& last = record.last;
@@ -36,8 +42,9 @@ std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const I
       std::find(last->lost.begin(), last->lost.end(), box) == last->lost.end()) {
     return std::nullopt;
   }
-  return MoveMoment{record.host,  record.app,   last->id,     Mode::live,    box,
-                    last->source, last->target, instance.dir, instance.port, last->reason};
+  return MoveMoment{record.host,   record.app,   last->id,         Mode::live,
+                    box,           last->source, last->target,     instance.dir,
+                    instance.port, last->reason, record.generation};
 }
 
 }  // namespace rehome

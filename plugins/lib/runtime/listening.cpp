@@ -17,6 +17,7 @@
 
 #include "plugins/lib/files/bytes.h"
 #include "plugins/lib/process/open_files.h"
+#include "sdk/cpp/base/ascii.h"
 
 namespace rehome::runtime {
 namespace {
@@ -27,12 +28,14 @@ bool is_not_time_wait(std::string_view state) { return state != "06"; }
 constexpr size_t local_column = 1;
 constexpr size_t remote_column = 2;
 
-// Returns the matching sockets, named as in /proc/PID/fd. Port 0 matches any port. A line of the table is
+// The address of each socket as the kernel's table shows it, by the socket's name in /proc/PID/fd.
+using Sockets = std::map<std::string, std::string>;
+
+// Returns the matching sockets. Port 0 matches any port. A line of the table is
 // "SLOT ADDRESS:PORT REMOTE STATE QUEUES TIMER RETRIES UID TIMEOUT INODE ...".
-Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port,
-                                          bool (*wants_state)(std::string_view),
-                                          size_t column = local_column) {
-  std::set<std::string> sockets;
+Result<Sockets> tcp_sockets(const Path& proc, int64_t port, bool (*wants_state)(std::string_view),
+                            size_t column = local_column) {
+  Sockets sockets;
   for (const char* table : {"net/tcp", "net/tcp6"}) {
     std::istringstream lines(TRY(read_proc_file(proc / table)).value_or(""));
     for (std::string line; std::getline(lines, line);) {
@@ -40,14 +43,13 @@ Result<std::set<std::string>> tcp_sockets(const Path& proc, int64_t port,
       const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
       if (words.size() > 9 && wants_state(words[3]) &&
           (port == 0 || words[column].ends_with(text(":{:04X}", port))))
-        sockets.insert(text("socket:[{}]", words[9]));
+        sockets[text("socket:[{}]", words[9])] = split(words[column], ':').front();
     }
   }
   return sockets;
 }
 
-Result<std::optional<int64_t>> lowest_descriptor(const Process& process,
-                                                 const std::set<std::string>& sockets) {
+Result<std::optional<int64_t>> lowest_descriptor(const Process& process, const Sockets& sockets) {
   std::optional<int64_t> lowest;
   for (const Descriptor& each : TRY(descriptors_of(process)).value_or(std::vector<Descriptor>())) {
     if (sockets.contains(each.target)) lowest = std::min(lowest.value_or(each.number), each.number);
@@ -129,7 +131,7 @@ bool add_listening_sockets(uint8_t family, uint16_t port, std::set<std::string>&
 }  // namespace
 
 Result<std::optional<int64_t>> first_listener(const Process& process) {
-  const std::set<std::string> sockets = TRY(tcp_sockets(process.proc, 0, is_listening));
+  const Sockets sockets = TRY(tcp_sockets(process.proc, 0, is_listening));
   return lowest_descriptor(process, sockets);
 }
 
@@ -158,12 +160,25 @@ uint16_t local_port_of(int socket) {
 }
 
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes) {
-  const std::set<std::string> sockets = TRY(tcp_sockets("/proc/self", port, is_listening));
+  const Sockets sockets = TRY(tcp_sockets("/proc/self", port, is_listening));
   std::vector<Process> listeners;
   for (const Process& process : processes) {
     if (!sockets.empty() && TRY(lowest_descriptor(process, sockets))) listeners.push_back(process);
   }
   return listeners;
+}
+
+// The table shows an address as 32-bit words in this machine's byte order.
+Result<std::map<std::string, std::string>> listening_addresses(int64_t port) {
+  Sockets sockets = TRY(tcp_sockets("/proc/self", port, is_listening));
+  for (auto& [name, address] : sockets) {
+    const std::string shown = std::exchange(address, "");
+    for (size_t at = 0; at < shown.size(); at += 8) {
+      const auto word = static_cast<uint32_t>(parse_digits(shown.substr(at, 8), 16).value_or(0));
+      address.append(reinterpret_cast<const char*>(&word), sizeof word);
+    }
+  }
+  return sockets;
 }
 
 std::optional<std::set<std::string>> loopback_listeners(int64_t port) {

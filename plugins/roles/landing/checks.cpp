@@ -5,7 +5,7 @@
 
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/transfer/carry.h"
-#include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/launch_texts.h"
@@ -44,7 +44,8 @@ class TargetChecks {
     std::vector<Check> checks{of_runtime(),
                               {items::warm_cache.id, [this] { return check_place_is_free(); }},
                               {items::lease.id, [this] { return check_lease(); }},
-                              {"store", [this] { return check_return_store(); }}};
+                              {"store", [this] { return check_return_store(); }},
+                              {"route", [this] { return check_route(call_, request_.record, instance_); }}};
     if (!request_.source) return checks;
     const SourceFacts& source = *request_.source;
     checks.push_back({"room", [&] { return check_room(source.survey); }});
@@ -106,7 +107,7 @@ class TargetChecks {
     if (runs_here) return {};
     Instance placed = instance_;
     placed.port = TRY(likely_port());
-    return require_free_port(placed);
+    return require_free_port(call_, placed);
   }
 
   Status check_lease() const {
@@ -196,9 +197,15 @@ Result<PreStopResult> check_before_stop(Call& call, const RoleRequest& request) 
   return PreStopResult{answer.unmet, answer.unmet.empty() && (items_take_over || asked.source)};
 }
 
-Status require_free_port(const Instance& instance) {
+Status require_free_port(Context& context, const Instance& instance) {
   if (instance.port == 0 || !instance.app.runtime.empty() || !instance.app.health.command.empty()) return {};
   if (!is_port_taken(instance.port)) return {};
+  // A router that stands in for this instance gives the port back before the start.
+  if (context.is_wired(hooks::route_status)) {
+    for (const HostPort& taken : TRY(context.call(hooks::route_status, {})).stand_ins) {
+      if (taken.host == instance.host && taken.port == instance.port) return {};
+    }
+  }
   return waiting(Code::conflict,
                  "another process has the app's port, {}; end it, or give the app another `port`",
                  instance.port);

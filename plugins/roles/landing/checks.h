@@ -26,7 +26,7 @@ Result<PreStopResult> check_before_stop(Call& call, const RoleRequest& request);
 
 // Returns a `wait` error if another process has the app's port, which would otherwise show only after open.
 // It skips an app with its own runtime or health command, since that may be behind a proxy.
-Status require_free_port(const Instance& instance);
+Status require_free_port(Context& context, const Instance& instance);
 // Returns a `wait` error if the owner of the lease `found` has not gone silent.
 Status require_not_live(const LeaseSlot& slot, const Lease& found);
 // Fails, naming the variables, unless the launch environment `here` equals the source's. `source` has keyed

@@ -65,7 +65,7 @@ Result<ProvenFiles> files_to_prove(Call& call, const ItemInput& request) {
 ItemResult warm_cache_item(Call& call, const ItemInput& request) {
   const Instance& instance = request.instance;
   TRY(require_stop(TRY(stop_what_survives(call, instance, TRY(files_to_prove(call, request))))));
-  TRY(require_free_port(instance));
+  TRY(require_free_port(call, instance));
 
   const Parking parking = parking_for_obstacles(call, request);
   TRY(parking.park(instance.marker_file));

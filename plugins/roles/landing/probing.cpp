@@ -93,7 +93,7 @@ class Probing {
     if (starts) {
       const Instance starting = TRY(program.get());
       TRY(call_.call(hooks::runtime_fence, {instance_, false}));
-      TRY(call_.call(hooks::runtime_start, {starting}));
+      TRY(start_app(call_, starting));
     }
     memory_.has_started_app = true;
     return {};

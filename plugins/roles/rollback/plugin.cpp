@@ -2,8 +2,8 @@
 #include "plugins/roles/rollback/rollback.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"
@@ -42,9 +42,9 @@ sdk::Plugin describe() {
   for (const ItemHook* item : directory_items) needs.push_back(*item);
   for (const ItemHook* item : schedule_items()) needs.push_back(*item);
   provider.provide(hooks::rollback, run_pass, needs,
-                   {replica_readers, before_start, route_pause, route_point, route_resume, runtime_version,
-                    builds_carry, builds_adopt, builds_before_exec, builds_last_ran, runtime_environment,
-                    runtime_watch_port, settings_render});
+                   {replica_readers, before_start, route_pause, route_point, route_resume, route_claim_port,
+                    route_stand_in, runtime_version, builds_carry, builds_adopt, builds_before_exec,
+                    builds_last_ran, runtime_environment, runtime_watch_port, settings_render});
   return provider.plugin();
 }
 

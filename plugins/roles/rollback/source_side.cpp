@@ -51,8 +51,7 @@ Result<TrialResult> try_app(Call& call, const RoleRequest& request, bool is_firs
   const Deadline patience(instance.app.health.timeout);
   for (int start = 0; start < most_starts; ++start) {
     if (!TRY(call.call(hooks::runtime_status, {instance})).running) {
-      const Result<RunState> started =
-          call.call(hooks::runtime_start, {TRY(with_program(call, record, instance))});
+      const Result<RunState> started = start_app(call, TRY(with_program(call, record, instance)));
       if (!started && started.error().outcome != Outcome::fail) return Failure(started.error());
     }
     healthy =

@@ -2,6 +2,7 @@
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/landing_journal.h"
+#include "plugins/lib/role/starting.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/receiver.h"
@@ -224,6 +225,7 @@ class TargetSide {
     return enter(Phase::cleaning);
   }
 
+  MoveMoment moment() const { return moment_of(record_, instance_, call_.box().name); }
   Result<Seal> sealed() const { return read_seal(call_, key_, record_); }
 
   Result<bool> has_row() const {
@@ -244,8 +246,8 @@ class TargetSide {
   // Holds requests back if it can. A failure is only logged, because nothing may keep the writes from
   // returning.
   Status pause_route() const {
-    const Status paused =
-        call_.call_if_wired(hooks::route_pause, moment_of(record_, instance_, call_.box().name));
+    offer_port(call_, moment(), false);
+    const Status paused = call_.call_if_wired(hooks::route_pause, moment());
     // If the call was only interrupted, try again instead of stopping the app in the middle of its requests.
     TRY(call_.check_not_cancelled());
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
@@ -285,6 +287,7 @@ class TargetSide {
     TRY(release_rollback_reserve(call_.box(), instance_));
     if (!std::exchange(journal_->stopped, true)) {
       journal_->unreached = end_port_watch(call_, instance_);
+      offer_port(call_, moment(), true);
       TRY(journal_.save("stopped"));
     }
     TRY(held);

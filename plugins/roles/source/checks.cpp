@@ -18,7 +18,8 @@ namespace rehome::source {
 std::vector<Check> SourceChecks::of_data() {
   return {{"rollback", [this] { return check_rollback_can_land(); }},
           {items::archive.id, [this] { return survey_directory(); }},
-          {"outside-paths", [this] { return check_outside_use(); }}};
+          {"outside-paths", [this] { return check_outside_use(); }},
+          {"route", [this] { return check_route(call_, record_, instance_); }}};
 }
 
 std::vector<Check> SourceChecks::of_launch() {

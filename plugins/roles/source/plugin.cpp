@@ -2,8 +2,8 @@
 #include "plugins/roles/source/checks.h"
 #include "plugins/roles/source/source.h"
 #include "sdk/cpp/hooks/data.h"
-#include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/cpp/hooks/store.h"
@@ -21,12 +21,13 @@ sdk::Plugin describe() {
        registry_delete_if_held, runtime_status, runtime_fence, runtime_stop, runtime_stop_evidence,
        runtime_start, runtime_environment, archive_survey, store_get, store_put},
       {runtime_outside_databases, runtime_version, store_list, store_remove, before_cut, after_stop,
-       route_pause, route_point, route_resume, replica_readers, registry_hand_over_hold, settings_read});
+       route_pause, route_point, route_resume, route_check, route_stand_in, replica_readers,
+       registry_hand_over_hold, settings_read});
   provider.provide(
       source_check, check,
       {runtime_status, runtime_stop_evidence, runtime_environment, archive_survey, store_get, store_put},
       {runtime_outside_databases, runtime_version, runtime_check, store_list, store_remove, replica_readers,
-       settings_read});
+       settings_read, route_check});
   return provider.plugin();
 }
 

@@ -9,6 +9,7 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -37,13 +38,14 @@ std::string_view CataloguedHook::group() const {
 }
 
 std::vector<std::string> CataloguedHook::trait_names() const {
-  constexpr std::array<std::pair<unsigned, const char*>, 7> all{{{trait::role, "role"},
+  constexpr std::array<std::pair<unsigned, const char*>, 8> all{{{trait::role, "role"},
                                                                  {trait::safety, "safety"},
                                                                  {trait::leaf, "leaf"},
                                                                  {trait::observer, "observer"},
                                                                  {trait::effect, "effect"},
                                                                  {trait::seam, "seam"},
-                                                                 {trait::bulk, "bulk"}}};
+                                                                 {trait::bulk, "bulk"},
+                                                                 {trait::by_name, "by-name"}}};
   std::vector<std::string> names;
   for (const auto& [bit, word] : all) {
     if (is(bit)) names.emplace_back(word);
@@ -70,7 +72,8 @@ const std::vector<CataloguedHook>& catalogue() {
         settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry, builds_expect,
         builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote, builds_wish,
         builds_list, standby_send, standby_find, standby_seal, export_copy, prune, route_pause, route_point,
-        route_resume, before_cut, after_stop, before_start, before_open, item_seal, item_land, page,
+        route_resume, route_update, route_check, route_claim_port, route_stand_in, route_status,
+        resend_routes, before_cut, after_stop, before_start, before_open, item_seal, item_land, page,
         log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   };
   static const std::vector<CataloguedHook> all = std::apply(with_items, all_landing_items);

@@ -40,6 +40,9 @@ constexpr unsigned seam = 32U;
 constexpr unsigned bulk = 64U;
 // A second call does not do the same as the first, although the hook changes nothing durable.
 constexpr unsigned once = 128U;
+// An entry for the hook's whole group wires it only to a plugin. A script, a stub or an extension gets it
+// only from an entry that names it, since one that was written for the group may not expect its arguments.
+constexpr unsigned by_name = 256U;
 }  // namespace trait
 
 // A hook without its types.

@@ -46,17 +46,18 @@ struct MoveMoment {
   BoxName box;  // The box that makes the call.
   BoxName source;
   BoxName target;
-  Path dir;            // The instance's directory on `box`.
-  int64_t port = 0;    // The instance's port on `box`, or 0 if it has none.
-  std::string reason;  // Why the move goes back, if it does.
-  REHOME_FIELDS(host, app, move, mode, box, source, target, dir, port, reason)
+  Path dir;                // The instance's directory on `box`.
+  int64_t port = 0;        // The instance's port on `box`, or 0 if it has none.
+  std::string reason;      // Why the move goes back, if it does.
+  int64_t generation = 0;  // The record's, which rises whenever the holder changes.
+  REHOME_FIELDS(host, app, move, mode, box, source, target, dir, port, reason, generation)
 };
 
 // Requires a record with a move in flight.
 inline MoveMoment moment_of(const Record& record, const Instance& instance, const BoxName& box) {
   const Move& move = record.move.value();
-  return {record.host, record.app,  move.id,      move.mode,     box,
-          move.source, move.target, instance.dir, instance.port, move.reason};
+  return {record.host,  record.app,    move.id,     move.mode,        box, move.source, move.target,
+          instance.dir, instance.port, move.reason, record.generation};
 }
 
 constexpr size_t item_data_limit = size_t{1} << 20U;

@@ -80,6 +80,20 @@ struct HookWiring {
   REHOME_FIELDS(provider, before, around, after)
 };
 
+// When a box last passed a request or a connection for a host on to another box.
+struct ForwardedHost {
+  HostName host;
+  Time at;
+  REHOME_FIELDS(host, at)
+};
+
+// What a box's router tells other boxes and the operator.
+struct PublishedRouter {
+  std::string address;  // Where other boxes' routers reach it, as HOST:PORT. Empty if they cannot.
+  std::vector<ForwardedHost> forwarded;
+  REHOME_FIELDS(address, forwarded)
+};
+
 struct FleetEntry {
   static constexpr int64_t format = 1;
   BoxName box;
@@ -107,9 +121,10 @@ struct FleetEntry {
   // For `rehome hooks plan`: each hook of a move that is not off. An item's two are under "item.seal NAME"
   // and "item.land NAME". Empty for the agents of early releases.
   std::map<std::string, HookWiring> wiring;
+  std::optional<PublishedRouter> router;  // Unset unless route.status is wired.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring)
+                proves_store, wiring, router)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }

@@ -18,6 +18,9 @@ class Disk {
   Path identity_file() const { return root_ / "disk.json"; }
   Path agent_lock() const { return root_ / "agent.lock"; }
   Path agent_socket() const { return root_ / "agent.sock"; }
+  // Has a folder for each plugin whose processes outlive the agent, under the plugin's name in the config.
+  // The agent removes the folder of a plugin that it no longer runs, and those processes must then end.
+  Path daemons() const { return root_ / "daemons"; }
   Path notice_outbox() const { return root_ / "outbox" / "notices"; }
   Path event_outbox() const { return root_ / "outbox" / "events"; }
   Path page_outbox() const { return root_ / "outbox" / "pages"; }

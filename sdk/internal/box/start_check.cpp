@@ -2,6 +2,7 @@
 
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/os/system_info.h"
@@ -71,6 +72,16 @@ Result<Instance> with_program(Context& context, const Record& record, Instance i
 Result<Instance> with_last_program(Context& context, Instance instance) {
   if (instance.app.builds) instance.build = TRY(context.call(hooks::builds_last_ran, instance)).path;
   return instance;
+}
+
+Result<RunState> start_app(Context& context, const Instance& instance) {
+  if (instance.port != 0) {
+    const Status claimed = context.call_if_wired(hooks::route_claim_port, {instance.host, instance.port});
+    TRY(context.check_not_cancelled());
+    if (!claimed)
+      context.log(Level::warning, text("{}: route.claim_port: {}", instance.host, claimed.error()));
+  }
+  return context.call(hooks::runtime_start, {instance});
 }
 
 Result<Instance> with_health_program(Context& context, const Instance& instance) {

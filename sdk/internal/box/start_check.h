@@ -4,6 +4,7 @@
 // docs/moves.md.
 #pragma once
 
+#include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/box.h"
 #include "sdk/cpp/types/record.h"
@@ -33,6 +34,9 @@ Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, c
 Result<Instance> with_program(Context& context, const Record& record, Instance instance);
 // The same with the program that last ran here. It needs no store, and records nothing.
 Result<Instance> with_last_program(Context& context, Instance instance);
+// Has the router leave the instance's port to it, and starts the app. A router that fails does not keep the
+// app down, so its error is only logged.
+Result<RunState> start_app(Context& context, const Instance& instance);
 // Prepares an instance for a probe. Only a health command can refer to the program, so this looks it up only
 // for an app that has one.
 Result<Instance> with_health_program(Context& context, const Instance& instance);

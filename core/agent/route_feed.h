@@ -1,0 +1,49 @@
+// Tells the box's router, through route.update, where each host is and whether it runs here. It has a thread
+// of its own, so a slow router delays nothing else. It never reads the store.
+#pragma once
+
+#include <set>
+#include <thread>
+
+#include "core/agent/current_wiring.h"
+#include "core/agent/waker.h"
+#include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
+
+namespace rehome {
+
+// Any thread may use it, and no method blocks.
+class RouteFeed {
+ public:
+  explicit RouteFeed(const CurrentWiring& current_wiring);
+
+  // Starts the thread, which begins with the hosts that this box has rows for.
+  void start();
+
+  void note_record(const Record& record);
+  // Says that note_record() has been given every record, so that a router may refuse all other hosts.
+  void note_all_records();
+  // Says that the host's row may have changed.
+  void note_row(const HostName& host);
+  void set_starting(const HostName& host, bool is_starting);
+  // Sends every host again.
+  void resend();
+
+ private:
+  void run(const std::stop_token& stop);
+  Status send(Task& task, std::set<HostName> hosts, bool sends_all);
+  std::optional<HostRoute> route_of(const HostName& host, const Row* row, const BoxName& box) const
+      REQUIRES(mutex_);
+
+  const CurrentWiring& wiring_;
+  Mutex mutex_;
+  std::map<HostName, HostRoute> recorded_ GUARDED_BY(mutex_);  // Only the fields that a record decides.
+  std::set<HostName> starting_ GUARDED_BY(mutex_);
+  std::set<HostName> changed_ GUARDED_BY(mutex_);
+  bool has_all_records_ GUARDED_BY(mutex_) = false;
+  bool must_send_all_ GUARDED_BY(mutex_) = true;
+  Waker waker_;
+  std::jthread thread_;
+};
+
+}  // namespace rehome
