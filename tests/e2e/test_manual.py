@@ -152,12 +152,12 @@ def test_haproxy_is_set_up_and_no_request_fails_in_a_move(cluster):
     reader = deployed(cluster, "docs/routing.md", "uk-1")
     home, new = reader.boxes
     proxy = HAProxy(cluster, tcp_admin=True)
-    reader.words = {"10.0.0.10:9999": proxy.admin, "10.0.0.1,20000": f"127.0.0.1,{home.port}",
+    reader.words = {"10.0.0.10:9999": proxy.admin,
                     "10.0.0.1": "127.0.0.1", "10.0.0.2": "127.0.0.1", "-R haproxy": f"-R {os.getuid()}",
                     "cp config/": f"cp {ROOT}/config/", " plugins/": f" {ROOT}/plugins/"}
     for packaged in ("etc/haproxy", "etc/default", "var/lib/haproxy"):
         (home.root / packaged).mkdir(parents=True)
-    for beginning in ("cp", "echo", "mkdir", "echo", "chown"):
+    for beginning in ("cp", "echo", "mkdir", "touch", "chown"):
         reader.give(beginning)
 
     reader.take("systemctl restart haproxy")
@@ -166,10 +166,12 @@ def test_haproxy_is_set_up_and_no_request_fails_in_a_move(cluster):
     proxy.environment = {name: proxy.environment[name] for name in ("REHOME_LISTEN", "REHOME_USER")}
     proxy.environment.update([(home.root / "etc/default/haproxy").read_text().strip().split("=")])
     amend(reader, reader.blocks("yaml")[0])
-    with proxy, proxy.writes(host=HOST) as load:
-        load.await_more()
-        home.run("move", "run", HOST, "--to", new.name)
-        load.await_more()
+    with proxy:
+        until(lambda: proxy.route(HOST))
+        with proxy.writes(host=HOST) as load:
+            load.await_more()
+            home.run("move", "run", HOST, "--to", new.name)
+            load.await_more()
     assert reader.is_done() and (load.failures, load.lost(new.dir(HOST))) == ([], [])
     assert (home.root / "var/lib/haproxy/rehome/routes.map").read_text().split() == [
         HOST, f"127.0.0.1,{new.port}"]

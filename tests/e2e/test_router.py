@@ -62,8 +62,8 @@ def routed_pair(cluster, *proxies, app=None, **config):
     a, b = cluster.box("ie-1", region="ie", app=app), cluster.box("uk-1", region="uk", app=app)
     wire([a, b], *proxies, **config)
     a.start().create()
-    for proxy in proxies:
-        proxy.add(a)
+    for proxy in [] if "apps" in config else proxies:
+        until(proxy.route)
     return a, b.start()
 
 
@@ -117,8 +117,9 @@ def test_clients_of_two_haproxys_see_no_failure_in_an_abort_a_move_and_a_move_ba
 def test_held_requests_reach_the_new_box_whole_while_another_host_is_served(cluster, proxy, later):
     a, b = echo_pair(cluster, proxy)
     neighbour = cluster.box("us-1", region="us", app={"command": a.config["apps"]["ledger"]["command"]})
+    wire([neighbour], proxy)
     neighbour.start().create(host="acme-example.com")
-    proxy.add(neighbour, "acme-example.com")
+    until(lambda: proxy.route("acme-example.com"))
     kept_alive = proxy.connect()
     assert post(kept_alive) == a.port
     cluster.advance(b, "stopping")
@@ -235,6 +236,29 @@ def plain_haproxy(cluster):
     process = cluster.own(subprocess.Popen([PROGRAM, "-db", "-f", config], stdin=subprocess.DEVNULL))
     yield str(admin)
     process.kill()
+
+
+def test_routes_come_and_go_with_their_instances_also_while_haproxy_is_down(cluster, proxy):
+    replace(proxy.map, "# by hand\nother.example.com 192.0.2.1,80\n")
+    until(lambda: proxy.route("other.example.com"))
+    by_hand = saved(proxy)
+    a, b = routed_pair(cluster, proxy)
+    until(lambda: saved(proxy) == [*by_hand, f"{HOST} 127.0.0.1,{a.port}"])
+    a.run("instance", "delete", HOST)
+    until(lambda: saved(proxy) == by_hand)
+    assert post(proxy.connect()) == 404
+
+    proxy.kill()
+    b.create()
+    proxy.start()
+    until(lambda: saved(proxy) == [*by_hand, f"{HOST} 127.0.0.1,{b.port}"])
+    assert proxy.route() == ["127.0.0.1", str(b.port)]
+
+
+def test_a_script_that_is_wired_to_the_group_gets_only_the_three_steps_of_a_move(cluster):
+    cluster.ops.configure(hooks={"route": {"exec": ["/bin/true"]}})
+    wired = {hook["hook"] for hook in cluster.ops.json("hooks") if "/bin/true" in hook["provider"]}
+    assert wired == {"route.pause", "route.point", "route.resume"}
 
 
 def test_an_app_that_is_not_behind_haproxy_moves_without_it(cluster, proxy):

@@ -1,11 +1,12 @@
 // router-haproxy: holds a host's requests in HAProxy while its app moves, and then points them at the new
-// box. It implements the route hooks on every configured HAProxy, and keeps no state of its own.
+// box. It also adds and removes routes as instances come and go. It does this on every configured HAProxy,
+// and keeps no state of its own.
 #include <algorithm>
 #include <future>
 #include <thread>
 
 #include "plugins/routers/router-haproxy/route.h"
-#include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::haproxy {
@@ -13,9 +14,12 @@ namespace {
 
 constexpr Duration drain_interval = 1ms;
 
+bool covers(const Config& config, const AppName& app) {
+  return config.apps.empty() || std::ranges::count(config.apps, app) > 0;
+}
+
 bool is_routed(const Config& config, const MoveMoment& moment) {
-  if (config.apps.empty()) return moment.port != 0;
-  return std::find(config.apps.begin(), config.apps.end(), moment.app) != config.apps.end();
+  return covers(config, moment.app) && (!config.apps.empty() || moment.port != 0);
 }
 
 Result<std::string> address_of(const Config& config, const BoxName& box) {
@@ -93,6 +97,24 @@ Status resume(Call& call, const MoveMoment& moment) {
   });
 }
 
+// Each box looks after the routes of the hosts that it holds, since only it knows their ports. During a move,
+// the three hooks above do.
+Status update(Call& call, const RouteUpdate& update) {
+  const auto& config = call.state<Config>();
+  const std::string address = TRY(address_of(config, call.box().name));
+  return on_each(config, [&](size_t i) -> Status {
+    for (const HostRoute& told : update.routes) {
+      const bool rests_here =
+          told.revision != 0 && told.holder == call.box().name && told.state == State::none && !told.held;
+      const bool is_deleted = told.wish == Wish::deleted;
+      if (!rests_here || !covers(config, told.app) || (told.port == 0 && !is_deleted)) continue;
+      Route route = TRY(Route::open(call, config.admin[i], config, told.host));
+      TRY(is_deleted ? route.remove(address) : route.settle(address, told.port));
+    }
+    return {};
+  });
+}
+
 Result<std::shared_ptr<void>> start(const Setup& setup) {
   auto config = std::make_shared<Config>(TRY(parse_config(setup.config)));
   // Refuse to start if this box has no address. The source of a move cannot see that the target's config
@@ -108,6 +130,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::route_pause, pause);
   provider.provide(hooks::route_point, point);
   provider.provide(hooks::route_resume, resume);
+  provider.provide(hooks::route_update, update);
   return provider.plugin();
 }
 

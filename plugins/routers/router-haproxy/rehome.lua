@@ -44,11 +44,14 @@ local function entries_in(content)
   return entries
 end
 
+local function line_pattern(host)
+  return "\n[ \t]*" .. host:gsub("%p", "%%%0") .. "[ \t][^\n]*"
+end
+
 -- Every other line stays as it is.
 local function with_entry(content, host, entry)
   local line = "\n" .. entry
-  local pattern = "\n[ \t]*" .. host:gsub("%p", "%%%0") .. "[ \t][^\n]*"
-  local changed, count = ("\n" .. content):gsub(pattern, function() return line end)
+  local changed, count = ("\n" .. content):gsub(line_pattern(host), function() return line end)
   if count == 0 then changed = changed:gsub("\n$", "") .. line .. "\n" end
   return changed:sub(2)
 end
@@ -84,11 +87,19 @@ local function follow_file()
   return true
 end
 
+local function save_removal(host)
+  local content = ("\n" .. known):gsub(line_pattern(host), ""):sub(2)
+  if content == known or routes:lookup(host) then return true end
+  local written, failure = replace_file(content)
+  if written then known = content end
+  return written, failure
+end
+
 local function save(host)
   local route = routes:lookup(host)
-  if not route then return nil, "no route" end
   local followed, problem = follow_file()
   if not followed then return nil, problem end
+  if not route then return save_removal(host) end
   if routes:lookup(host) ~= route then core.set_map(path, host, route) end
   local entry = string.format("%s %-" .. route_width .. "s", host, route)
   local at = ("\n" .. known):find("\n" .. host .. " ", 1, true)

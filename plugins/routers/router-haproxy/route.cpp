@@ -148,6 +148,19 @@ Status Route::point(const std::string& address, int64_t port) {
   return write();
 }
 
+Status Route::settle(const std::string& address, int64_t port) {
+  if (!pause_id_.empty()) return {};
+  if (destination_ != text("{},{}", address, port)) return point(address, port);
+  // An earlier attempt may have changed the map and not its file.
+  return check_saved(TRY(session_.run_commands({text("rehome save {}", host_)})).front());
+}
+
+Status Route::remove(const std::string& address) {
+  if (listed_ && !destination_.starts_with(address + ",")) return {};
+  if (listed_) TRY(session_.run_commands({text("del map {} {}", map_, host_)}));
+  return check_saved(TRY(session_.run_commands({text("rehome save {}", host_)})).front());
+}
+
 Status Route::resume() {
   TRY(require_destination());
   pause_id_.clear();

@@ -52,6 +52,11 @@ class Route {
   Status point(const std::string& address, int64_t port);
   // Releases the held requests. Fails with Code::not_found if there is no route.
   Status resume();
+  // For a host that is not in a move: like `point`, but it leaves a route alone that is paused or right
+  // already.
+  Status settle(const std::string& address, int64_t port);
+  // Removes the route if it leads to `address`.
+  Status remove(const std::string& address);
   // Returns how many requests got past the pause and have not ended. It may count too many, but never too
   // few.
   Result<int64_t> in_flight();
