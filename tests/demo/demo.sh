@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Moves a real `fossil server` between two local boxes while a client writes to it, then fails a move back so
-# that it is rolled back, and counts the writes that were lost.
+# Moves a real `fossil server` between two local boxes while a client writes to it through the first box's edge, then
+# fails a move back so that it is rolled back, and counts the requests that failed and the writes that were lost.
 # usage: demo.sh PATH/TO/rehome
 set -euo pipefail
 
@@ -20,7 +20,7 @@ shown() {
   on "$@"
 }
 
-get() { curl --silent --fail --noproxy '*' --max-time 10 "http://127.0.0.1:$1$2" "${@:3}"; }
+get() { curl --silent --fail --noproxy '*' --max-time 60 -H "Host: $host" "http://127.0.0.1:$edge_port$1" "${@:2}"; }
 
 await() {
   local deadline=$((SECONDS + 60))
@@ -33,22 +33,29 @@ await() {
   done
 }
 
-free_port() {
-  local port
-  while port=$((10000 + RANDOM % 10000)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
-  echo "$port"
+# Prints the first of six free ports in a row.
+free_ports() {
+  local first port
+  while first=$((10000 + RANDOM % 10000)); do
+    for ((port = first; port < first + 6; ++port)); do
+      ! (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null || continue 2
+    done
+    break
+  done
+  echo "$first"
 }
 
-# Makes one wiki page after another on whichever port answers, for five minutes at most.
+# Makes one wiki page after another, for five minutes at most. It never retries.
 write() {
-  local page=0 port=$1 other=$2 end=$((SECONDS + 300))
+  local page=0 answer end=$((SECONDS + 300))
   while [[ ! -e $work/enough ]] && ((SECONDS < end)); do
     page=$((page + 1))
-    if get "$port" /wikiajax/save --cookie "$work/cookies" --referer "http://127.0.0.1:$port/" \
-      --data "page=Page$page&content=$page&isnew=1&mimetype=text/plain" | grep -qF "\"Page$page\""; then
-      echo "Page$page $port" >>"$work/acknowledged"
+    answer=$(get /wikiajax/save --cookie "$work/cookies" --referer "http://$host/" --write-out ' %{time_total}' \
+      --data "page=Page$page&content=$page&isnew=1&mimetype=text/plain") || true
+    if [[ $answer == *"\"Page$page\""* ]]; then
+      echo "Page$page ${answer##* }" >>"$work/acknowledged"
     else
-      read -r port other <<<"$other $port"
+      echo "Page$page" >>"$work/failed"
     fi
     sleep 0.01
   done
@@ -60,22 +67,26 @@ stop_writing() {
   writer=""
 }
 
-writes_on() { grep -c " $1\$" "$work/acknowledged" || true; }
+writes() { wc -l <"$work/acknowledged"; }
 
-has_taken() { (($(writes_on "$1") >= $2)); }
+has_written() { (($(writes) >= $1)); }
 
-await_writes_on() { await has_taken "$1" $(($(writes_on "$1") + 20)); }
+await_writes() { await has_written $(($(writes) + 20)); }
 
-# Prints what the last move cost, and fails if the server on that port lacks an acknowledged page.
+# Prints what the moves have cost so far, and fails if a request has failed or an acknowledged page is missing.
 account() {
   local acknowledged lost
   acknowledged=$(cut -d ' ' -f 1 "$work/acknowledged" | sort)
-  lost=$(comm -23 <(echo "$acknowledged") <(get "$1" /wcontent | grep -oE 'Page[0-9]+' | sort -u) | wc -l)
+  lost=$(comm -23 <(echo "$acknowledged") <(get /wcontent | grep -oE 'Page[0-9]+' | sort -u) | wc -l)
   echo "pause:               $(on ie-1 --json move status "$host" | grep -oE '"pause_ms": *[0-9]+' | tr -dc 0-9) ms"
+  echo "slowest answer:      $(LC_ALL=C awk '$2 > most { most = $2 } END { printf "%d", most * 1000 }' "$work/acknowledged") ms"
+  echo "requests failed:     $(wc -l <"$work/failed")"
   echo "writes acknowledged: $(wc -l <<<"$acknowledged")"
   echo "writes lost:         $lost"
-  ((lost == 0))
+  ((lost == 0)) && [[ ! -s $work/failed ]]
 }
+
+is_probing() { on ie-1 --json move status "$host" | grep -qE '"phase": *"probing"'; }
 
 # Apps outlive their agents, so the instance is deleted while the agents still run.
 clean_up() {
@@ -89,12 +100,14 @@ clean_up() {
     kill "${agents[@]}" 2>/dev/null || true
     wait
   fi
+  # The edges end when their sockets are removed.
   rm -rf "$work"
   exit "$status"
 }
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 
+# Takes the box, its region, the first of its three ports, and its app's soak.
 start_box() {
   local user=""
   # fossil jails itself when it runs as root.
@@ -109,13 +122,19 @@ store: file://$work/store
 apps:
   fossil:
     command: [$(command -v fossil), server, wiki.fossil, --port, "127.0.0.1:{port}"]
-    port: $3
+    port: $(($3 + 2))
     env: {HOME: "{dir}"}
     health:
       command: [/bin/sh, -c, "test ! -e $work/$1/sick && curl -sf --noproxy '*' http://127.0.0.1:{port}/home"]
       soak: $4
     version: [$(command -v fossil), version]
     $user
+plugins:
+  edge:
+    library: edge
+    config: {listen: "127.0.0.1:$3", peer_listen: "127.0.0.1:$(($3 + 1))"}
+hooks:
+  route: edge
 END
   "$rehome" --config "$work/$1/rehome.yaml" store create >/dev/null
   setsid "$rehome" --config "$work/$1/rehome.yaml" agent >"$work/$1/agent.log" 2>&1 </dev/null &
@@ -124,16 +143,15 @@ END
 }
 
 chmod 755 "$work"
-old_port=$(free_port)
-while new_port=$(free_port) && ((new_port == old_port)); do :; done
+edge_port=$(free_ports)
 
 step "Two boxes that share a store and a key"
 "$rehome" keygen "$work/key.txt" >/dev/null
-start_box ie-1 ie "$old_port" 1m
-start_box uk-1 uk "$new_port" 0s
+start_box ie-1 ie "$edge_port" 1m
+start_box uk-1 uk $((edge_port + 3)) 0s
 shown ie-1 box list
 
-step "A fossil repository on ie-1, and a client that keeps adding wiki pages"
+step "A fossil repository on ie-1, and a client that keeps adding wiki pages through ie-1's edge"
 mkdir "$work/site"
 password=$(head -c 12 /dev/urandom | od -An -tx1 | tr -dc 0-9a-f)
 {
@@ -142,31 +160,31 @@ password=$(head -c 12 /dev/urandom | od -An -tx1 | tr -dc 0-9a-f)
   fossil user password demo "$password" -R "$work/site/wiki.fossil"
 } >/dev/null
 shown ie-1 instance create "$host" --app fossil --from "$work/site" | sed -n 1p
-await get "$old_port" /login --data "u=demo&p=$password" --cookie-jar "$work/cookies"
-touch "$work/acknowledged"
-write "$old_port" "$new_port" &
+await get /login --data "u=demo&p=$password" --cookie-jar "$work/cookies"
+touch "$work/acknowledged" "$work/failed"
+write &
 writer=$!
-await_writes_on "$old_port"
+await_writes
 
 step "A live move"
 shown ie-1 move run "$host" --to uk-1
-await_writes_on "$new_port"
+await_writes
 echo
-account "$new_port"
+account
 echo "ie-1 has parked its copy: $(cd "$work" && echo ie-1/data/parked/*/*/data)"
 
 step "A move back, in which the app takes writes on ie-1 and then fails its health check"
-before=$(writes_on "$old_port")
 shown ie-1 move start "$host" --to ie-1 | sed -n 1,2p
-await_writes_on "$old_port"
+await is_probing
+await_writes
 touch "$work/ie-1/sick"
 shown ie-1 move follow "$host" || (($? == 4))
-await_writes_on "$new_port"
+await_writes
 stop_writing
 echo
-account "$new_port"
-echo "uk-1 serves again, with the $(($(writes_on "$old_port") - before)) writes that ie-1 took meanwhile."
+account
+echo "uk-1 serves again, with the writes that ie-1 took meanwhile."
 on uk-1 instance stop "$host" >/dev/null
 fossil test-integrity -R "$work/uk-1/data/instances/$host/data/wiki.fossil" 2>&1 | tr '\r' '\n' | tail -n 2
 
-step "The content arrived, and no write was lost."
+step "The content arrived, no request failed, and no write was lost."

@@ -11,6 +11,7 @@ import shutil
 import signal
 import socket
 import sqlite3
+import struct
 import subprocess
 import tempfile
 import time
@@ -126,6 +127,16 @@ def end_supervisor(supervisor):
         with contextlib.suppress(ProcessLookupError):
             os.kill(supervisor["pid"], signal.SIGTERM)
         until(lambda: not is_alive(supervisor))
+
+
+def edge_pids(data_dir):
+    """Oldest first."""
+    pids = []
+    for path in matching(data_dir, "daemons/*/*.sock"):
+        with socket.socket(socket.AF_UNIX) as control:
+            if control.connect_ex(str(path)) == 0:
+                pids.append(struct.unpack("3i", control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+    return pids
 
 
 def rehome(*arguments, status=0, **options):
@@ -453,6 +464,10 @@ class Cluster:
         for process in self.children + [box.agent for box in self.boxes if box.agent]:
             process.kill()
             process.communicate()
+        for box in self.boxes:
+            for pid in edge_pids(box.data):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
         for state in self.root.glob("*/data/run/*/process.json"):
             end_supervisor(read_json(state)["supervisor"])
         two_writers = (self.witness / "two-writers").exists()

@@ -1,6 +1,6 @@
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz-targets STATIC ${targets})
-target_link_libraries(fuzz-targets PUBLIC rehome_protocol archive-parts replica-parts)
+target_link_libraries(fuzz-targets PUBLIC rehome_protocol archive-parts replica-parts rehome_edge_rules)
 rehome_compile_as_one(fuzz-targets)
 
 add_executable(fuzz_test engine/seeds_test.cpp)

@@ -21,14 +21,15 @@ struct Target {
 Target age_target();
 Target env_target();
 Target files_target();
+Target http_target();
 Target pages_target();
 Target record_target();
 Target seal_target();
 Target wal_target();
 
 inline std::vector<Target> all_targets() {
-  return {age_target(),    env_target(),  files_target(), pages_target(),
-          record_target(), seal_target(), wal_target()};
+  return {age_target(),   env_target(),    files_target(), http_target(),
+          pages_target(), record_target(), seal_target(),  wal_target()};
 }
 
 // Aborts with the text `promise` unless `holds`.

@@ -1,0 +1,190 @@
+#include "plugins/routers/edge/rules/route_table.h"
+
+#include "plugins/routers/edge/address.h"
+
+namespace rehome::edge {
+
+RouteTable::RouteTable(const Settings& settings, const Snapshot& snapshot)
+    : box_(settings.box), is_complete_(snapshot.complete) {
+  for (const std::string& address : {settings.listen, settings.peer_listen})
+    own_ports_.push_back(Endpoint::parse(address).value_or(Endpoint()).port);
+  for (const Route& route : snapshot.routes) give_port(routes_[route.host.str()] = route, route.port);
+  for (const HostPort& claim : snapshot.claims) claims_[claim.port] = claim.host;
+  for (const Peer& peer : snapshot.peers) set_peer(peer);
+  for (const auto& [host, at] : snapshot.saved.forwarded) forwarded_[host.str()] = at;
+  for (const StandIn& stand_in : snapshot.saved.stand_ins) {
+    if (std::ranges::count(settings.stand_in, stand_in.app) > 0) set_stand_in(stand_in);
+  }
+}
+
+bool RouteTable::is_apps_port(const Route& route) const {
+  const auto claim = claims_.find(route.port);
+  const auto stand_in = stand_ins_.find(route.port);
+  return (claim == claims_.end() || claim->second == route.host) &&
+         (stand_in == stand_ins_.end() || !stand_in->second.active) &&
+         std::ranges::count(own_ports_, route.port) == 0;
+}
+
+Destination RouteTable::destination(const std::string& host, int64_t known_to_sender) const {
+  using Kind = Destination::Kind;
+  const auto found = routes_.find(host);
+  if (found == routes_.end()) return {is_complete_ && known_to_sender == 0 ? Kind::unknown : Kind::hold};
+  const Route& route = found->second;
+  const bool is_behind = route.revision < known_to_sender;
+  if (route.wish == Wish::deleted) return {is_behind ? Kind::hold : Kind::unknown};
+  if (route.wish == Wish::stopped) return {is_behind ? Kind::hold : Kind::stopped};
+  if (route.holder != box_) {
+    const std::vector<std::string>* addresses = addresses_of(route.holder);
+    if (route.revision <= known_to_sender || addresses == nullptr) return {Kind::hold};
+    // A move may still come back here.
+    if (addresses->empty()) return {route.moving ? Kind::hold : Kind::no_path, 0, route.holder};
+    return {Kind::peer, 0, route.holder, route.revision};
+  }
+  if (route.paused || route.starting) return {Kind::hold};
+  if (route.port == 0) return {route.moving || is_behind ? Kind::hold : Kind::stopped};
+  return is_apps_port(route) ? Destination{Kind::app, route.port} : Destination{Kind::hold};
+}
+
+void RouteTable::give_port(Route& route, int64_t port) {
+  if (route.port != port) {
+    users_.erase(route.port);
+    if (const auto claim = claims_.find(route.port); claim != claims_.end() && claim->second == route.host)
+      claims_.erase(claim);
+  }
+  route.port = port;
+  if (port == 0) return;
+  const HostName earlier = std::exchange(users_[port], route.host);
+  if (const auto other = routes_.find(earlier.str()); earlier != route.host && other != routes_.end())
+    other->second.port = 0;
+}
+
+void RouteTable::end_stand_in(const HostName& host, bool even_if_active) {
+  std::erase_if(stand_ins_, [&](const auto& entry) {
+    return entry.second.host == host && (even_if_active || !entry.second.active);
+  });
+}
+
+void RouteTable::update_one(const HostRoute& told) {
+  const auto [found, is_new] =
+      routes_.try_emplace(told.host.str(), Route{.host = told.host, .holder = told.holder});
+  Route& route = found->second;
+  const bool is_moving = told.revision == 0 ? told.held : told.state != State::none;
+  const bool is_other_instance = !route.incarnation.empty() && route.incarnation != told.incarnation.str();
+  if (is_new) {
+    // The pauses and resumes of a move in flight went to an earlier process. An app on trial has been
+    // resumed, or is about to be.
+    route.paused = told.held && told.state != State::probing;
+    route.moving = is_moving;
+  }
+  if (told.revision == 0) {
+    if (is_other_instance) return;
+  } else if (is_other_instance || told.generation >= route.generation) {
+    // A box that becomes the holder in a move has no app to send requests to until route.resume.
+    if (route.holder != told.holder) route.paused = told.holder == box_;
+    if (!is_moving && !told.held) route.paused = false;
+    route.holder = told.holder;
+    if (told.holder != box_) holders_.insert(told.holder);
+    route.generation = told.generation;
+    route.revision = told.revision;
+    route.wish = told.wish;
+    route.moving = is_moving;
+    const bool rests_here = told.holder == box_ && !is_moving && !told.held;
+    if (rests_here || is_other_instance || told.wish == Wish::deleted) {
+      end_stand_in(told.host, true);
+      forwarded_.erase(told.host.str());
+    }
+  } else {
+    // route.point has overtaken this update.
+    return;
+  }
+  route.incarnation = told.incarnation.str();
+  route.starting = told.starting;
+  give_port(route, told.port);
+}
+
+void RouteTable::update(const RouteUpdate& update) {
+  for (const HostRoute& told : update.routes) update_one(told);
+  if (!update.complete) return;
+  is_complete_ = true;
+  std::set<HostName> listed;
+  for (const HostRoute& told : update.routes) listed.insert(told.host);
+  for (auto entry = routes_.begin(); entry != routes_.end();) {
+    const bool is_gone = !listed.contains(entry->second.host);
+    if (is_gone) {
+      give_port(entry->second, 0);
+      end_stand_in(entry->second.host, true);
+    }
+    entry = is_gone ? routes_.erase(entry) : std::next(entry);
+  }
+}
+
+Route& RouteTable::route_of(const MoveMoment& moment) {
+  return routes_.try_emplace(moment.host.str(), Route{.host = moment.host, .holder = box_, .moving = true})
+      .first->second;
+}
+
+void RouteTable::pause(const MoveMoment& moment) { route_of(moment).paused = true; }
+
+void RouteTable::point(const MoveMoment& moment) {
+  Route& route = route_of(moment);
+  if (moment.generation < route.generation) return;
+  route.holder = box_;
+  route.generation = moment.generation;
+  give_port(route, moment.port);
+}
+
+void RouteTable::resume(const MoveMoment& moment) {
+  Route& route = route_of(moment);
+  if (moment.generation < route.generation) return;
+  route.paused = route.starting = false;
+  end_stand_in(moment.host, false);
+}
+
+// A stand-in for another host keeps its port, since that host's clients would otherwise reach this app.
+void RouteTable::claim_port(const HostPort& claim) {
+  end_stand_in(claim.host, true);
+  claims_[claim.port] = claim.host;
+  if (const auto found = routes_.find(claim.host.str()); found != routes_.end()) {
+    found->second.starting = true;
+    give_port(found->second, claim.port);
+  }
+}
+
+bool RouteTable::forget_starts() {
+  bool had_any = false;
+  for (auto& [host, route] : routes_) had_any = std::exchange(route.starting, false) || had_any;
+  return had_any;
+}
+
+void RouteTable::note_forwarded(const std::string& host, Time at) { forwarded_[host] = at; }
+
+const std::vector<std::string>* RouteTable::addresses_of(const BoxName& box) const {
+  const auto found = peers_.find(box);
+  return found != peers_.end() ? &found->second : nullptr;
+}
+
+std::vector<BoxName> RouteTable::holders_without_address() const {
+  std::vector<BoxName> boxes;
+  std::ranges::copy_if(holders_, std::back_inserter(boxes),
+                       [this](const BoxName& box) { return !peers_.contains(box); });
+  return boxes;
+}
+
+SavedState RouteTable::saved_state() const {
+  SavedState state;
+  for (const auto& [port, stand_in] : stand_ins_) state.stand_ins.push_back(stand_in);
+  for (const auto& [host, at] : forwarded_) {
+    if (const Result<HostName> name = HostName::parse(host)) state.forwarded.push_back({*name, at});
+  }
+  return state;
+}
+
+Snapshot RouteTable::snapshot() const {
+  Snapshot all{.saved = saved_state(), .complete = is_complete_};
+  for (const auto& [host, route] : routes_) all.routes.push_back(route);
+  for (const auto& [port, host] : claims_) all.claims.push_back({host, port});
+  for (const auto& [box, addresses] : peers_) all.peers.push_back({box, addresses});
+  return all;
+}
+
+}  // namespace rehome::edge

@@ -1,0 +1,70 @@
+// Decides where a request goes, from what the agent has told the edge. It does no I/O.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "plugins/routers/edge/messages.h"
+
+namespace rehome::edge {
+
+struct Destination {
+  enum class Kind { app, peer, hold, unknown, stopped, no_path };
+  Kind kind = Kind::hold;
+  int64_t port = 0;      // For `app`: its port on this box.
+  BoxName peer;          // For `peer` and `no_path`: the holder.
+  int64_t revision = 0;  // For `peer`: the revision of the record that says so.
+};
+
+// Not thread-safe.
+class RouteTable {
+ public:
+  // Stand-ins for apps that `settings` does not list are dropped.
+  RouteTable(const Settings& settings, const Snapshot& snapshot);
+
+  // `known_to_sender` is the revision on which another edge has forwarded the request, or 0. A request is
+  // forwarded again only on a higher revision, so it cannot go round in a circle. It is held until then.
+  Destination destination(const std::string& host, int64_t known_to_sender = 0) const;
+
+  void update(const RouteUpdate& update);
+  void pause(const MoveMoment& moment);
+  void point(const MoveMoment& moment);
+  void resume(const MoveMoment& moment);
+  void claim_port(const HostPort& claim);
+  void set_stand_in(const StandIn& stand_in) { stand_ins_.insert_or_assign(stand_in.port, stand_in); }
+  void set_peer(const Peer& peer) { peers_[peer.box] = peer.addresses; }
+  // Stops waiting for health checks, as no agent is left to make them. Returns whether there were any.
+  bool forget_starts();
+  void note_forwarded(const std::string& host, Time at);
+
+  bool has_route(const std::string& host) const { return routes_.contains(host); }
+  const std::map<int64_t, StandIn>& stand_ins() const { return stand_ins_; }
+  // Returns null if the box has not been looked up.
+  const std::vector<std::string>* addresses_of(const BoxName& box) const;
+  // Returns the boxes that hold a host, and have not been looked up.
+  std::vector<BoxName> holders_without_address() const;
+  SavedState saved_state() const;
+  // Leaves the counters and the listeners empty.
+  Snapshot snapshot() const;
+
+ private:
+  void update_one(const HostRoute& told);
+  Route& route_of(const MoveMoment& moment);
+  void give_port(Route& route, int64_t port);
+  void end_stand_in(const HostName& host, bool even_if_active);
+  bool is_apps_port(const Route& route) const;
+
+  BoxName box_;
+  std::vector<int64_t> own_ports_;  // Those of `listen` and `peer_listen`.
+  std::unordered_map<std::string, Route> routes_;
+  bool is_complete_;
+  std::map<int64_t, HostName> users_;  // By port: the one host whose route has it.
+  // By port: the host whose app was last started there. An update that was under way cannot override it.
+  std::map<int64_t, HostName> claims_;
+  std::map<int64_t, StandIn> stand_ins_;  // By port.
+  std::set<BoxName> holders_;             // Every other box that a route has named.
+  std::map<BoxName, std::vector<std::string>> peers_;
+  std::unordered_map<std::string, Time> forwarded_;
+};
+
+}  // namespace rehome::edge

@@ -1,0 +1,1 @@
+rehome_test(edge_test LINK rehome_edge_rules)
