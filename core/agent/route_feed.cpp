@@ -73,7 +73,7 @@ std::optional<HostRoute> RouteFeed::route_of(const HostName& host, const Row* ro
           : HostRoute{.host = host, .app = row->app, .incarnation = row->incarnation, .holder = box};
   if (row != nullptr && row->incarnation == route.incarnation) {
     route.port = row->port;
-    route.held = !row->hold.empty() && !is_placement_hold(row->hold);
+    route.row_held = !row->hold.empty() && !is_placement_hold(row->hold);
     route.starting = starting_.contains(host);
   }
   return route;

@@ -1,4 +1,6 @@
-"""The edge beside nginx and Caddy as plain proxies. Each has one core, and the client and the app share another."""
+"""The edge beside nginx and Caddy as plain proxies. Each has one core, and the client and the app share
+another.
+"""
 import contextlib
 import os
 import re
@@ -23,7 +25,8 @@ SERVER = 'keepalive_requests 1000000000; server { listen 127.0.0.1:PORT; return 
 PROXY = """keepalive_requests 1000000000;
 upstream app {{ server 127.0.0.1:{app}; keepalive 64; keepalive_requests 1000000000; }}
 server {{ listen 127.0.0.1:{port}; location / {{
-proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $http_host;
+proxy_pass http://app; proxy_http_version 1.1;
+proxy_set_header Connection ""; proxy_set_header Host $http_host;
 proxy_set_header X-Forwarded-For $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
 proxy_set_header X-Forwarded-Host $http_host; }} }}"""
 CADDY = "{{\nadmin off\n}}\nhttp://:{port} {{\nbind 127.0.0.1\nreverse_proxy 127.0.0.1:{app}\n}}\n"
@@ -43,8 +46,10 @@ def start_peer(cluster, core, app, config, *command):
 
 def load(port, core, connections, seconds):
     """Returns the requests a second, and the median latency in milliseconds."""
-    report = subprocess.check_output(["taskset", "-c", str(core), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s",
-                                      "--latency", "-H", f"Host: {HOST}", f"http://127.0.0.1:{port}/"], text=True)
+    report = subprocess.check_output([
+        "taskset", "-c",
+        str(core), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--latency", "-H", f"Host: {HOST}",
+        f"http://127.0.0.1:{port}/"], text=True)
     assert "Non-2xx" not in report and "Socket errors" not in report, report
     median, unit = re.search(r"50%\s+([\d.]+)(\w+)", report).groups()
     return (float(re.search(r"Requests/sec:\s+(\S+)", report)[1]),
@@ -63,8 +68,9 @@ def speed(suite, cluster, edge, proxy_core, other_core):
                             "--config", "config"),
         "the edge": (edge.port, pid)}
     rates, costs, delays = ({name: Row(f"{what}, {name}", [], unit) for name in proxies}
-                            for what, unit in (("Requests a second", "/s"), ("Processor time of a request", "us"),
-                                               ("Added at the median", "ms")))
+                            for what, unit in (("Requests a second", "/s"), ("Processor time of a request",
+                                                                             "us"), ("Added at the median",
+                                                                                     "ms")))
     for _ in range(suite.runs):
         direct = load(app, other_core, 1, 1)[1]
         for name, (port, process) in proxies.items():
@@ -89,7 +95,8 @@ def memory(suite, cluster, edge, other):
         copy_document(cluster.record_file(), cluster.record_file(host), host=host, holder="us-1")
     cluster.advance(other.box, "sealed")
     until(lambda: edge.ask(f"/.rehome/ask?domain={hosts - 1}.{HOST}", host="127.0.0.1") == 200)
-    request = b"POST / HTTP/1.1\r\nHost: HOST\r\nConnection: close\r\nContent-Length: 1000\r\nCookie: %s\r\n\r\n%s"
+    request = b"POST / HTTP/1.1\r\nHost: HOST\r\nConnection: close\r\nContent-Length: 1000\r\n"
+    request += b"Cookie: %s\r\n\r\n%s"
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(edge.open(request % (b"c" * 500, b"b" * 1000))) for _ in range(held)]
         edge.await_held(held)
@@ -106,8 +113,8 @@ def measure(suite):
     with running(Cluster()) as cluster:
         program = cluster.root / "app.sh"
         program.write_text(APP.format(NGINX.format(SERVER), cores[1]))
-        edge, other = (Edge(cluster, name, app={"command": ["/bin/sh", str(program)], "outside": ["*"]}).start()
-                       for name in ("ie-1", "uk-1"))
+        edge, other = (Edge(cluster, name, app={"command": ["/bin/sh", str(program)], "outside":
+                                                ["*"]}).start() for name in ("ie-1", "uk-1"))
         edge.create()
         yield from speed(suite, cluster, edge, *cores[:2])
         yield from memory(suite, cluster, edge, other)

@@ -59,7 +59,8 @@ class Front:
             connection.request(method, path, body, {"Host": host, **headers})
             response = connection.getresponse()
             content = response.read()
-            return json.loads(content) if response.status == 200 and content.startswith(b"{") else response.status
+            return json.loads(
+                content) if response.status == 200 and content.startswith(b"{") else response.status
 
 
 class Edge(Front):
@@ -70,10 +71,11 @@ class Edge(Front):
         program = shutil.copy(Path(__file__).with_name("web_app.py"), cluster.root)
         self.box = box or cluster.box(name, region=name[:2], app={
             "command": ["/usr/bin/python3", "-S", program], "databases": [], **(app or {})})
-        self.box.write_config(metrics={"listen": f"127.0.0.1:{self.metrics_port}"}, hooks={"route": "edge"}, plugins={
-            "edge": {"library": "edge", "config": {"listen": f"127.0.0.1:{self.port}"}}})
-        self.box.write_config(**self.changes(**{"peer_listen": f"127.0.0.1:{self.peer_port}", "hold": f"{PATIENCE}s",
-                                                **config}))
+        self.box.write_config(
+            metrics={"listen": f"127.0.0.1:{self.metrics_port}"}, hooks={"route": "edge"},
+            plugins={"edge": {"library": "edge", "config": {"listen": f"127.0.0.1:{self.port}"}}})
+        self.box.write_config(**self.changes(
+            **{"peer_listen": f"127.0.0.1:{self.peer_port}", "hold": f"{PATIENCE}s", **config}))
 
     @staticmethod
     def changes(**config):
@@ -147,7 +149,8 @@ class Caddy(TlsFront):
         self.run("caddy", "run", "--config", "Caddyfile")
 
 
-NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {{ worker_connections 4096; }}
+NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{ worker_connections 4096; }}
 http {{
 access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
 scgi_temp_path .;
@@ -158,9 +161,11 @@ scgi_temp_path .;
 class Nginx(TlsFront):
     def __init__(self, cluster, edge):
         super().__init__(cluster, "nginx")
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={HOST}",
-                        "-keyout", "key.pem", "-out", "chain.pem"], cwd=self.root, check=True, capture_output=True)
+        subprocess.run([
+            "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={HOST}", "-keyout",
+            "key.pem", "-out", "chain.pem"], cwd=self.root, check=True, capture_output=True)
         config = (EXAMPLES / "nginx.conf").read_text().replace("8000", str(edge.port))
-        config = config.replace("listen 443", f"listen 127.0.0.1:{self.port}").replace("/etc/ssl/rehome", str(self.root))
+        config = config.replace("listen 443",
+                                f"listen 127.0.0.1:{self.port}").replace("/etc/ssl/rehome", str(self.root))
         (self.root / "nginx.conf").write_text(NGINX.format(config))
         self.run("nginx", "-p", self.root, "-e", "stderr", "-c", "nginx.conf")

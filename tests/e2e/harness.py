@@ -135,7 +135,8 @@ def edge_pids(data_dir):
     for path in matching(data_dir, "daemons/*/*.sock"):
         with socket.socket(socket.AF_UNIX) as control:
             if control.connect_ex(str(path)) == 0:
-                pids.append(struct.unpack("3i", control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+                pids.append(
+                    struct.unpack("3i", control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
     return pids
 
 

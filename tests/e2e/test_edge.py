@@ -38,7 +38,8 @@ def pair(cluster, **config):
 
 
 def post(target):
-    return b"POST %s HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % target.encode()
+    return b"POST %s HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % target.encode(
+    )
 
 
 def move(cluster, edge):
@@ -67,6 +68,20 @@ def test_routes_follow_the_records_on_every_box(cluster):
     assert a.ask()["port"] == b.box.port
 
 
+def test_a_request_whose_connection_waits_never_reaches_the_next_instance_on_that_port(cluster, a):
+    """The kernel retries the connections that the ledger's short listen queue has no room for."""
+    edge = Edge(cluster, "", box=a)
+    a.configure(app={"stop_timeout": "100ms"})
+    until(lambda: edge.ask() == 200)
+    os.kill(a.json("instance", "show", HOST)["pid"], signal.SIGSTOP)
+    clients = [edge.open(post(f"/write/{100 + number}")) for number in range(20)]
+    until(lambda: edge.metric("requests_total") > 20)
+    a.run("instance", "delete", HOST)
+    a.create(host="next.example.com")
+    assert b"HTTP/1.1 200" not in {receive_all(client)[:12] for client in clients}
+    assert ledger.query(a.dir("next.example.com"), "SELECT n FROM ledger") == []
+
+
 def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_gone(cluster):
     a, b = pair(cluster)
     cluster.advance(b.box, "sealed")
@@ -85,7 +100,8 @@ def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_go
     assert [b'"port": %d' % b.box.port in receive_all(client) for client in clients] == [True] * 4
     # Those after the first are on their way together, and the app has a thread for each.
     assert b.seen()[0] == "/0" and sorted(b.seen()) == ["/0", "/1", "/4", "/5"]
-    assert (a.metric("forwarded_total"), a.metric("holds_total")) == (5, 6) and a.metric("held_seconds_total") > 0
+    assert (a.metric("forwarded_total"),
+            a.metric("holds_total")) == (5, 6) and a.metric("held_seconds_total") > 0
     (forwarded, ) = until(lambda: cluster.ops.json("instance", "show", HOST)["forwarded"])
     assert forwarded["box"] == "ie-1"
     assert "by ie-1, last at 20" in cluster.ops.run("instance", "show", HOST).stdout
@@ -159,6 +175,15 @@ def test_a_pause_waits_for_a_request_in_flight_but_not_for_streams(cluster, late
     assert "in flight" not in a.box.log() and receive_all(websocket) == b""
 
 
+def test_a_long_poll_holds_no_pause_up_and_is_answered_by_the_new_holder(cluster, later):
+    a, b = pair(cluster)
+    poll = later(a.ask, "/gated")
+    until((cluster.witness / "at-gate").exists)
+    move(cluster, b)
+    (cluster.witness / "gate").touch()
+    assert poll.result()["port"] == b.box.port and "in flight" not in a.box.log()
+
+
 def test_requests_wait_while_a_crashed_app_starts_and_until_it_is_healthy(cluster, later):
     edge = alone(cluster)
     sick = cluster.witness / f"sick-{edge.box.port}"
@@ -204,6 +229,14 @@ def test_the_agent_replaces_an_edge_that_dies_or_hangs_and_no_connection_is_refu
         os.kill(pid, how)
         assert edge.ask()["port"] == a.box.port
         assert pid not in edge.pids()
+
+
+def test_an_edge_that_is_restarted_without_the_store_still_forwards(cluster):
+    a, b = pair(cluster)
+    until(lambda: b.ask("/healthz") == 200 and (b.box.data / "edge/edge.json").exists())
+    cluster.store.rename(cluster.root / "away")
+    os.kill(b.pids()[0], signal.SIGKILL)
+    assert b.ask()["port"] == a.box.port
 
 
 def test_after_a_reboot_without_the_store_the_boxs_own_hosts_are_served(cluster):
@@ -266,8 +299,9 @@ def test_a_peer_without_the_key_is_refused(cluster):
     a = alone(cluster)
     with contextlib.suppress(ConnectionResetError):
         assert not Front(a.peer_port).send(post("/plain")).startswith(b"HTTP")
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=rehome edges",
-                    "-keyout", "own.pem", "-out", "own.pem"], cwd=cluster.root, check=True, capture_output=True)
+    subprocess.run([
+        "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=rehome edges", "-keyout",
+        "own.pem", "-out", "own.pem"], cwd=cluster.root, check=True, capture_output=True)
     for certificate in (None, cluster.root / "own.pem"):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -322,6 +356,55 @@ def test_it_stands_in_on_the_apps_port_through_an_abort_a_move_a_reboot_and_a_mo
     assert direct.ask()["port"] == b.box.port
     move(cluster, a)
     assert direct.ask()["port"] == Front(b.box.port).ask()["port"] == a.box.port
+
+
+def test_a_stand_in_outlasts_an_edge_that_dies_in_the_pause_and_keeps_its_port_from_others(cluster):
+    a, b = pair(cluster, stand_in=["ledger"])
+    a.box.with_faults()
+    with a.box.blocked_at("source/runtime.stop"):
+        cluster.verb("start", "--to", "uk-1")
+        until(lambda: a.box.json("instance", "show", HOST)["pid"] is None)
+        os.kill(a.pids()[0], signal.SIGKILL)
+    until(lambda: cluster.state() == "none" and is_listening(a.box.port))
+    a.box.run("instance", "create", "next.example.com", "--app", "ledger")
+    until(lambda: f"stands in for {HOST}" in cluster.view("next.example.com")["problem"])
+    assert Front(a.box.port).ask()["port"] == b.box.port
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="taking a port over without a gap takes root")
+def test_clients_of_the_apps_own_port_see_no_error_in_a_move_a_rollback_and_a_move_back(cluster):
+    a, b = pair(cluster, stand_in=["ledger"])
+    with Writes([Front(a.box.port)], keep_alive=False) as load:
+        load.await_more()
+        b.box.rewire(app={"health": {"soak": "1h"}})
+        cluster.verb("start", "--to", "uk-1")
+        until(lambda: cluster.state() == "probing")
+        load.await_more()
+        cluster.verb("abort")
+        until(lambda: cluster.state() == "none")
+        b.box.rewire(app={"health": {"soak": "0s"}})
+        for edge in (b, a):
+            load.await_more()
+            move(cluster, edge)
+        load.await_more()
+    assert load.failures == []
+    assert sorted(a.seen()) == sorted(f"/write/{n}" for n, _, _ in load.acked)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="copying an app's sockets takes root")
+def test_the_stop_waits_for_a_direct_request_and_closes_an_idle_connection_first(cluster, later):
+    a, b = pair(cluster, stand_in=["ledger"])
+    direct = Front(a.box.port)
+    idle = direct.connect()
+    direct.ask(connection=idle)
+    busy = later(direct.ask, "/gated", "POST", b"")
+    until((cluster.witness / "at-gate").exists)
+    cluster.verb("start", "--to", "uk-1")
+    assert idle.sock.recv(1) == b""
+    new = direct.open(post("/new"))
+    (cluster.witness / "gate").touch()
+    assert busy.result()["port"] == a.box.port
+    assert b'"port": %d' % b.box.port in receive_all(new)
 
 
 def test_it_gives_the_port_back_for_a_rollback(cluster):

@@ -59,7 +59,8 @@ def test_pipelined_requests_are_answered_in_order(edge):
 
 
 def test_both_bodies_stream_at_once(edge):
-    with edge.open(b"POST /duplex HTTP/1.1\r\nHost: HOST\r\nTransfer-Encoding: chunked\r\n\r\n") as connection:
+    with edge.open(
+            b"POST /duplex HTTP/1.1\r\nHost: HOST\r\nTransfer-Encoding: chunked\r\n\r\n") as connection:
         for word in (b"one", b"two"):
             connection.sendall(b"3\r\n%s\r\n" % word)
             receive_until(connection, word)

@@ -1,4 +1,6 @@
-"""Clients that never retry, behind real Caddy and nginx on the first box, while their app goes back and forth."""
+"""Clients that never retry, behind real Caddy and nginx on the first box, while their app goes back and
+forth.
+"""
 import collections
 import hashlib
 import os
@@ -23,7 +25,10 @@ def test_the_example_passes_the_clients_address_and_streams_through_two_edges(cl
     b.create()
     until(lambda: a.ask("/healthz") == 200)
     front = kind(cluster, a)
-    headers = dict(front.ask(**{"X-Forwarded-For": "192.0.2.1"})["headers"])
+    claims = dict.fromkeys(["X-Forwarded-For", "X-Real-IP", "Forwarded"], "192.0.2.1")
+    headers = dict(front.ask(**claims)["headers"])
+    assert "192.0.2.1" not in headers.values()
+    assert front.ask(f"/.rehome/ask?domain={HOST}", host="other.example.com") != 200
     assert (headers["x-forwarded-for"], headers["x-forwarded-proto"]) == ("127.0.0.9", "https")
     with front.open(b"GET /events HTTP/1.1\r\nHost: HOST\r\n\r\n") as events:
         receive_until(events, b"first")
@@ -48,13 +53,15 @@ def upload(front, number, has_begun, outcomes):
             time.sleep(1 / count)
 
     answer = front.ask(f"/upload/{number}", "PUT", pieces(), **{"Content-Length": str(len(piece) * count)})
-    outcomes.append(answer if isinstance(answer, int) else answer["sha256"] == hashlib.sha256(piece * count).hexdigest())
+    outcomes.append(answer if isinstance(answer, int) else answer["sha256"] ==
+                    hashlib.sha256(piece * count).hexdigest())
 
 
 def take_turn(cluster, load, source, target, plan, chance):
     """One move, in which an agent is killed at a random moment. Returns the outcome."""
     target.box.rewire(app={"health": {"soak": "1h" if plan == "rollback" else "0s"}})
-    until(lambda: cluster.ops.run("move", "start", HOST, "--to", target.box.name, status=None).returncode == 0)
+    until(
+        lambda: cluster.ops.run("move", "start", HOST, "--to", target.box.name, status=None).returncode == 0)
     time.sleep(chance.random() * 0.6)
     victim = chance.choice([source, target]).box
     victim.kill()
@@ -82,7 +89,8 @@ def test_moves_aborts_and_rollbacks_fail_no_request_while_agents_are_killed(clus
             uploader = threading.Thread(target=upload, args=(front, number, has_begun, uploads), daemon=True)
             uploader.start()
             has_begun.wait()
-            source, target = sorted(edges.values(), key=lambda edge: edge.box.name != cluster.record()["holder"])
+            source, target = sorted(edges.values(),
+                                    key=lambda edge: edge.box.name != cluster.record()["holder"])
             outcomes[take_turn(cluster, load, source, target, plans[number % len(plans)], chance)] += 1
             uploader.join()
             load.await_more()

@@ -1,4 +1,4 @@
-"""An app that shows what a proxy does to requests. It serves HTTP/1.1 on 127.0.0.1:$PORT, a thread to a connection.
+"""An app that shows what a proxy does to requests. It serves HTTP/1.1 on 127.0.0.1:$PORT, with threads.
 
 Each request's target is first appended to ./seen, which moves with the app. Then, by its path:
   /gated     waits for the file $WITNESS/gate, and goes on as any other
@@ -68,10 +68,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
         for piece in self.pieces():
             digest.update(piece)
             size += len(piece)
-        self.answer(200, json.dumps({
-            "port": PORT, "host": os.environ["REHOME_HOST"], "target": self.path, "size": size,
-            "sha256": digest.hexdigest(), "headers": [[name.lower(), value] for name, value in self.headers.items()],
-            "connection": self.client_address[1]}).encode())
+        self.answer(
+            200,
+            json.dumps({
+                "port": PORT, "host": os.environ["REHOME_HOST"], "target": self.path, "size": size, "sha256":
+                digest.hexdigest(), "headers": [[name.lower(), value] for name, value in self.headers.items()
+                                                ], "connection": self.client_address[1]}).encode())
 
     def serve(self):
         path = self.path.split("?")[0]

@@ -14,13 +14,14 @@ class Writes:
     They take turns among `proxies`, which need a method `connect`.
     Every other one keeps its connection alive; each request has a body.
     """
-    def __init__(self, proxies, host=HOST, clients=4, rate=100, seconds=1800):
+    def __init__(self, proxies, host=HOST, clients=4, rate=100, seconds=1800, keep_alive=True):
         self.host, self.interval, self.until = host, clients / rate, time.monotonic() + seconds
         self.acked = []  # (entry, time, seconds that it took)
         self.failures = []  # (entry, a status or an exception)
         self.entries = itertools.count(1000)
         self.clients = [
-            threading.Thread(target=self.run, args=(proxies[i // 2 % len(proxies)], i % 2 == 0), daemon=True)
+            threading.Thread(target=self.run, daemon=True,
+                             args=(proxies[i // 2 % len(proxies)], keep_alive and i % 2 == 0))
             for i in range(clients)
         ]
 

@@ -80,15 +80,11 @@ bool pass_http(std::string_view input) { return pass_request(input) || pass_resp
 
 std::vector<std::string> http_seeds() {
   return {
-      "GET /a?b=c HTTP/1.1\r\nHost: shop.example.com:80\r\nX-Forwarded-For: 10.0.0.1\r\nRehome-Edge: 7 "
-      "0\r\n\r\n",
-      "POST http://a.example/ HTTP/1.1\r\nHost: a.example\r\nContent-Length: 5\r\nExpect: "
-      "100-continue\r\n\r\nhello",
-      "PUT / HTTP/1.1\r\nHost: [::1]\r\nTransfer-Encoding: chunked\r\n\r\n3;x=\"y\"\r\nabc\r\n0\r\nSum: "
-      "1\r\n\r\n",
-      "GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade, X-Own\r\nUpgrade: websocket\r\nX-Own: a\r\n "
-      "b\r\n\r\n",
-      "OPTIONS * HTTP/1.0\r\nHost: a\r\nConnection: keep-alive\r\n\r\n",
+      "GET /a?b=c HTTP/1.1\r\nHost: a.example:80\r\nX-Forwarded-For: 10.0.0.1\r\nRehome-Edge: 7 0\r\n\r\n",
+      "POST http://a/ HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\nhello",
+      "PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1;x=\"y\"\r\na\r\n0\r\nS: 1\r\n\r\n",
+      "GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade, X\r\nUpgrade: websocket\r\nX: a\r\n b\r\n\r\n",
+      "OPTIONS * HTTP/1.0\r\nHost: [::1]\r\nConnection: keep-alive\r\n\r\n",
       "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 1\r\n\r\n",
       "HTTP/1.0 404 Not Found\r\nContent-Length: 2\r\nConnection: close\r\n\r\nno"};
 }

@@ -43,7 +43,7 @@ Result<Sockets> tcp_sockets(const Path& proc, int64_t port, bool (*wants_state)(
       const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
       if (words.size() > 9 && wants_state(words[3]) &&
           (port == 0 || words[column].ends_with(text(":{:04X}", port))))
-        sockets[text("socket:[{}]", words[9])] = split(words[column], ':').front();
+        sockets[text("socket:[{}]", words[9])] = words[column];
     }
   }
   return sockets;
@@ -169,16 +169,25 @@ Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Proces
 }
 
 // The table shows an address as 32-bit words in this machine's byte order.
-Result<std::map<std::string, std::string>> listening_addresses(int64_t port) {
-  Sockets sockets = TRY(tcp_sockets("/proc/self", port, is_listening));
-  for (auto& [name, address] : sockets) {
-    const std::string shown = std::exchange(address, "");
-    for (size_t at = 0; at < shown.size(); at += 8) {
-      const auto word = static_cast<uint32_t>(parse_digits(shown.substr(at, 8), 16).value_or(0));
-      address.append(reinterpret_cast<const char*>(&word), sizeof word);
+Result<std::map<std::string, LocalAddress>> listening_addresses(int64_t port) {
+  std::map<std::string, LocalAddress> found;
+  for (const auto& [name, shown] : TRY(tcp_sockets("/proc/self", port, is_listening))) {
+    const auto [ip, digits] = split_once(shown, ":");
+    LocalAddress& address = found[name] = {"", parse_digits(digits, 16).value_or(0)};
+    for (size_t at = 0; at < ip.size(); at += 8) {
+      const auto word = static_cast<uint32_t>(parse_digits(ip.substr(at, 8), 16).value_or(0));
+      address.ip.append(reinterpret_cast<const char*>(&word), sizeof word);
     }
   }
-  return sockets;
+  return found;
+}
+
+Result<std::set<std::string>> connections_to(int64_t port) {
+  const auto is_open = [](std::string_view state) { return state == "01" || state == "08"; };
+  std::set<std::string> names;
+  for (const auto& [name, address] : TRY(tcp_sockets("/proc/self", port, is_open))) names.insert(name);
+  names.erase("socket:[0]");
+  return names;
 }
 
 std::optional<std::set<std::string>> loopback_listeners(int64_t port) {

@@ -27,9 +27,15 @@ uint16_t local_port_of(int socket);
 // Returns those of `processes` that listen on `port` in this process's network namespace.
 Result<std::vector<Process>> listeners_on(int64_t port, const std::vector<Process>& processes);
 
-// Returns the sockets that listen on `port` in this process's network namespace, named as in /proc/PID/fd.
-// Each comes with the 4 or 16 bytes of its IP address.
-Result<std::map<std::string, std::string>> listening_addresses(int64_t port);
+struct LocalAddress {
+  std::string ip;  // 4 or 16 bytes.
+  int64_t port = 0;
+};
+// Returns the sockets that listen on `port`, or on any if that is 0, in this process's network namespace.
+// They are named as in /proc/PID/fd.
+Result<std::map<std::string, LocalAddress>> listening_addresses(int64_t port);
+// Returns the names of the accepted connections to `port`.
+Result<std::set<std::string>> connections_to(int64_t port);
 
 // Returns the sockets that would get a connection to `port` of 127.0.0.1, named as in /proc/PID/fd. Returns
 // nothing if the kernel has no socket diagnostics. This is fast enough for a pause.

@@ -246,11 +246,11 @@ class TargetSide {
   // Holds requests back if it can. A failure is only logged, because nothing may keep the writes from
   // returning.
   Status pause_route() const {
-    offer_port(call_, moment(), false);
     const Status paused = call_.call_if_wired(hooks::route_pause, moment());
     // If the call was only interrupted, try again instead of stopping the app in the middle of its requests.
     TRY(call_.check_not_cancelled());
     if (!paused) call_.log(Level::warning, text("{}: route.pause: {}", record_.host, paused.error()));
+    offer_port(call_, moment(), false);
     return {};
   }
 

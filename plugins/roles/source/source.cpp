@@ -222,12 +222,12 @@ class Source {
     TRY(hold_and_fence());
     const bool was_proven = report_of(Part::source) != nullptr && report_of(Part::source)->findings.stopped;
     const bool cuts_traffic = is_holder_ && move_.state == State::stopping && !was_proven;
-    if (cuts_traffic) offer_port(call_, moment(), false);
     if (!journal_->paused_at && is_holder_) {
       journal_->paused_at = call_.now();
       TRY(journal_.save("pausing"));
     }
     if (cuts_traffic) TRY(call_.call_if_wired(hooks::route_pause, moment()));
+    if (cuts_traffic) offer_port(call_, moment(), false);
     if (!was_proven) TRY(call_.call(hooks::runtime_stop, {instance_}));
     if (cuts_traffic) offer_port(call_, moment(), true);
 

@@ -36,7 +36,7 @@ Result<std::string> public_address(const Value& config, const std::string& peer_
 }
 
 Result<Duration> positive_duration(const Value& config, const char* key) {
-  const Result<Duration> limit = parse_duration(config[key].as_string());
+  Result<Duration> limit = parse_duration(config[key].as_string());
   if (limit && *limit > 0ms) return limit;
   return bad_value(key, config[key].as_string(), "is not a duration above 0, such as 30s");
 }

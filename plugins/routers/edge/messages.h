@@ -71,12 +71,13 @@ struct Counters {
   REHOME_FIELDS(requests, held, held_us, forwarded, errors)
 };
 
-// What the plugin keeps on disk, since no record has it.
+// What the plugin keeps on disk, for the next process.
 struct SavedState {
   static constexpr int64_t format = 1;
   std::vector<StandIn> stand_ins;
   std::vector<ForwardedHost> forwarded;
-  REHOME_FIELDS(stand_ins, forwarded)
+  std::vector<Peer> peers;  // So that a new process can forward while the store is out of reach.
+  REHOME_FIELDS(stand_ins, forwarded, peers)
 };
 
 // All that a process passes to its successor. The listening sockets travel with it.
@@ -85,10 +86,9 @@ struct Snapshot {
   std::vector<Route> routes;
   bool complete = false;  // `routes` has every host.
   std::vector<HostPort> claims;
-  std::vector<Peer> peers;
   Counters counters;
   std::vector<std::string> listeners;  // The address of each socket.
-  REHOME_FIELDS(saved, routes, complete, claims, peers, counters, listeners)
+  REHOME_FIELDS(saved, routes, complete, claims, counters, listeners)
 };
 
 struct Start {
@@ -104,7 +104,8 @@ struct EdgeStatus {
   std::vector<std::string> listeners;
   int64_t held = 0;
   Counters counters;
-  REHOME_FIELDS(accepting, settings, stand_ins, listeners, held, counters)
+  std::vector<Peer> peers;
+  REHOME_FIELDS(accepting, settings, stand_ins, listeners, held, counters, peers)
 };
 
 // What has come up since the plugin last asked.

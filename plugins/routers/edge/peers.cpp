@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "plugins/routers/edge/address.h"
+#include "plugins/routers/edge/stand_in.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::edge {
@@ -64,10 +65,7 @@ Status check_ports(const Config& config, const Path& folder, const RouteCheck& c
     if (!each.active || each.host == moment.host || each.port < check.ports.first ||
         each.port > check.ports.last)
       continue;
-    return failure(Code::conflict,
-                   "the edge on box {} stands in for {} on port {}; take app {} out of `stand_in` there once "
-                   "no client needs that",
-                   moment.box, each.host, each.port, each.app);
+    return port_is_stood_in(moment.box, each);
   }
   return {};
 }

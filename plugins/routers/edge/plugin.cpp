@@ -64,7 +64,7 @@ Status stand_in(Call& call, const StandInRequest& request) {
   const auto& edge = call.state<Edge>();
   const MoveMoment& moment = request.moment;
   if (moment.port == 0 || std::ranges::count(edge.config.stand_in, moment.app) == 0) return {};
-  return request.stopped ? begin_stand_in(edge.folder, moment.host) : prepare_stand_in(edge.folder, moment);
+  return request.stopped ? begin_stand_in(edge, moment.host) : prepare_stand_in(call, edge, moment);
 }
 
 std::string metrics_of(const EdgeStatus& status, int64_t held) {
@@ -130,7 +130,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::route_point, pass_on<verbs::point>);
   provider.provide(hooks::route_resume, pass_on<verbs::resume>);
   provider.provide(hooks::route_update, pass_on<verbs::update>);
-  provider.provide(hooks::route_claim_port, pass_on<verbs::claim_port>);
+  provider.provide(hooks::route_claim_port, claim_port);
   provider.provide(hooks::route_check, check, {hooks::store_get});
   provider.provide(hooks::route_stand_in, stand_in);
   provider.provide(hooks::route_status, status);

@@ -79,10 +79,10 @@ Result<std::optional<Value>> EdgeProcesses::exchange(const Path& socket, const C
 }
 
 Result<std::optional<EdgeProcesses::Current>> EdgeProcesses::current() const {
-  for (auto socket = sockets_.rbegin(); socket != sockets_.rend(); ++socket) {
-    if (const std::optional<EdgeStatus> status = TRY(ask(*socket, verbs::status, {}));
-        status && status->accepting)
-      return Current{*socket, *status};
+  for (size_t left = sockets_.size(); left > 0; --left) {
+    const Path& socket = sockets_[left - 1];
+    const std::optional<EdgeStatus> status = TRY(ask(socket, verbs::status, {}));
+    if (status && status->accepting) return Current{socket, *status};
   }
   return std::nullopt;
 }

@@ -1,45 +1,21 @@
 #include "plugins/routers/edge/stand_in.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include "plugins/lib/process/open_files.h"
 #include "plugins/lib/runtime/listening.h"
 #include "plugins/routers/edge/address.h"
-#include "sdk/internal/os/process.h"
+#include "plugins/routers/edge/app_sockets.h"
+#include "sdk/internal/store/document.h"
 
 namespace rehome::edge {
 namespace {
 
-// Returns a copy of the socket that `descriptor` was in `process`, or an empty Fd.
-Fd copy_socket(const Process& process, const Descriptor& descriptor) {
-  const Fd handle = open_process(static_cast<pid_t>(process.id.pid));
-  Fd copy(static_cast<int>(::syscall(SYS_pidfd_getfd, handle.get(), descriptor.number, 0)));
-  struct stat status {};
-  const bool is_same =
-      ::fstat(copy.get(), &status) == 0 && descriptor.target == text("socket:[{}]", status.st_ino);
-  return is_same ? std::move(copy) : Fd();
-}
+// All clients are held meanwhile, and the edge cannot tell a slow request from a connection that only
+// listens.
+constexpr Duration longest_direct_drain = 5s;
 
-// Takes the address of each wanted socket by its name, and returns the copies that it could make, by address.
-Result<std::map<std::string, Fd>> copy_sockets(std::map<std::string, std::string> wanted) {
-  std::map<std::string, Fd> copies;
-  for (const Process& process : TRY(list_processes())) {
-    if (wanted.empty()) break;
-    for (const Descriptor& each : TRY(descriptors_of(process)).value_or(std::vector<Descriptor>())) {
-      const auto found = wanted.find(each.target);
-      Fd copy = found != wanted.end() ? copy_socket(process, each) : Fd();
-      if (!copy) continue;
-      copies.emplace(found->second, std::move(copy));
-      wanted.erase(found);
-    }
-  }
-  return copies;
-}
-
-// Only the current process gets the sockets. The others learn that the port is no longer the app's.
+// Only the current process gets the sockets, which are moved out of `sockets`. The others learn that the port
+// is no longer the app's.
 Status tell_stand_in(const EdgeProcesses& processes, const Path& current, const StandIn& stand_in,
-                     std::map<std::string, Fd> sockets) {
+                     std::map<std::string, Fd>& sockets) {
   StandInSockets message{stand_in};
   for (const Path& socket : processes.sockets()) {
     if (socket != current) TRY(processes.ask(socket, verbs::stand_in, message));
@@ -53,34 +29,91 @@ Status tell_stand_in(const EdgeProcesses& processes, const Path& current, const 
   return {};
 }
 
-}  // namespace
-
-Status prepare_stand_in(const Path& folder, const MoveMoment& moment) {
-  std::map<std::string, std::string> listening = TRY(runtime::listening_addresses(moment.port));
-  StandIn stand_in{moment.host, moment.app, moment.port};
-  for (auto& [name, address] : listening) {
-    address = Endpoint{ip_text(ip_from_bytes(address)), static_cast<uint16_t>(moment.port)}.str();
-    if (std::ranges::count(stand_in.addresses, address) == 0) stand_in.addresses.push_back(address);
-  }
-  const EdgeProcesses processes = TRY(EdgeProcesses::open(folder));
-  const std::optional<EdgeProcesses::Current> current = TRY(processes.current());
-  if (!current || listening.empty()) return {};
-  // The sockets may be the edge's own, if the call is repeated after the stop.
-  const auto has_port = [&](const StandIn& each) { return each.active && each.port == moment.port; };
-  if (std::ranges::any_of(current->status.stand_ins, has_port)) return {};
-  return tell_stand_in(processes, current->socket, stand_in, TRY(copy_sockets(listening)));
+SavedState saved_state_of(const Edge& edge) {
+  return load_document<SavedState>(edge.state_file).value_or(std::nullopt).value_or(SavedState());
 }
 
-Status begin_stand_in(const Path& folder, const HostName& host) {
-  const EdgeProcesses processes = TRY(EdgeProcesses::open(folder));
+// Requires the lock of EdgeProcesses.
+Status save_stand_in(const Edge& edge, const StandIn& stand_in) {
+  SavedState state = saved_state_of(edge);
+  std::erase_if(state.stand_ins, [&](const StandIn& each) { return each.port == stand_in.port; });
+  state.stand_ins.push_back(stand_in);
+  return save_document(edge.state_file, state);
+}
+
+// The app's listening sockets.
+struct AppListeners {
+  std::map<std::string, std::vector<std::string>> names;  // By address.
+  std::map<std::string, Fd> copies;                       // By name, as far as they could be copied.
+
+  static Result<AppListeners> on(int64_t port) {
+    AppListeners found;
+    std::set<std::string> all;
+    for (const auto& [name, local] : TRY(runtime::listening_addresses(port))) {
+      found.names[Endpoint{ip_text(ip_from_bytes(local.ip)), static_cast<uint16_t>(port)}.str()].push_back(
+          name);
+      all.insert(name);
+    }
+    found.copies = TRY(copy_sockets(all));
+    return found;
+  }
+
+  // Returns the new sockets by address.
+  std::map<std::string, Fd> divert() const {
+    std::map<std::string, Fd> own;
+    for (const auto& [address, group] : names) {
+      std::vector<const Fd*> sockets;
+      for (const std::string& name : group) {
+        if (copies.contains(name)) sockets.push_back(&copies.at(name));
+      }
+      if (Fd socket = sockets.size() == group.size() ? divert_connections(sockets) : Fd())
+        own.emplace(address, std::move(socket));
+    }
+    return own;
+  }
+};
+
+// Returns whether new connections now go to the edge.
+Result<bool> divert_to_edge(const Edge& edge, const MoveMoment& moment, const AppListeners& app) {
+  const EdgeProcesses processes = TRY(EdgeProcesses::open(edge.folder));
+  const std::optional<EdgeProcesses::Current> current = TRY(processes.current());
+  // If the call is a repeat, some of those sockets are the edge's own.
+  const auto is_the_edges = [&](const std::string& address) { return app.names.contains(address); };
+  if (current && std::ranges::any_of(current->status.listeners, is_the_edges)) return false;
+  StandIn stand_in{moment.host, moment.app, moment.port};
+  for (const auto& [address, group] : app.names) stand_in.addresses.push_back(address);
+  TRY(save_stand_in(edge, stand_in));
+  if (!current) return false;
+  std::map<std::string, Fd> sockets = app.divert();
+  TRY(tell_stand_in(processes, current->socket, stand_in, sockets));
+  return !sockets.empty();
+}
+
+}  // namespace
+
+Status prepare_stand_in(const Context& context, const Edge& edge, const MoveMoment& moment) {
+  const AppListeners app = TRY(AppListeners::on(moment.port));
+  if (app.names.empty() || !TRY(divert_to_edge(edge, moment, app))) return {};
+  const Deadline deadline(std::min(edge.config.drain, longest_direct_drain));
+  if (const size_t busy = TRY(drain_connections(context, moment.port, app.copies, deadline)); busy > 0)
+    context.log(Level::warning, text("{}: the stop may cut connections to port {} that are still busy: {}",
+                                     moment.host, moment.port, busy));
+  return {};
+}
+
+Status begin_stand_in(const Edge& edge, const HostName& host) {
+  const EdgeProcesses processes = TRY(EdgeProcesses::open(edge.folder));
   std::optional<EdgeProcesses::Current> current = TRY(processes.current());
-  if (!current) return {};
-  const auto prepared = std::ranges::find(current->status.stand_ins, host, &StandIn::host);
-  if (prepared == current->status.stand_ins.end()) return {};
+  std::vector<StandIn> known = current ? current->status.stand_ins : saved_state_of(edge).stand_ins;
+  const auto prepared = std::ranges::find(known, host, &StandIn::host);
+  if (prepared == known.end()) return {};
   prepared->active = true;
-  TRY(tell_stand_in(processes, current->socket, *prepared, {}));
+  if (std::map<std::string, Fd> none; current)
+    TRY(tell_stand_in(processes, current->socket, *prepared, none));
   current = TRY(processes.current());
-  return current ? bind_stand_ins(processes, *current) : Status();
+  Status bound = current ? bind_stand_ins(processes, *current) : Status();
+  TRY(save_stand_in(edge, *prepared));
+  return bound;
 }
 
 Status bind_stand_ins(const EdgeProcesses& processes, const EdgeProcesses::Current& current) {
@@ -96,9 +129,28 @@ Status bind_stand_ins(const EdgeProcesses& processes, const EdgeProcesses::Curre
         all = Failure(socket.error());
       }
     }
-    if (!sockets.empty()) TRY(tell_stand_in(processes, current.socket, stand_in, std::move(sockets)));
+    if (!sockets.empty()) TRY(tell_stand_in(processes, current.socket, stand_in, sockets));
   }
   return all;
+}
+
+Status claim_port(Call& call, const HostPort& claim) {
+  auto& edge = call.state<Edge>();
+  const EdgeProcesses processes = TRY(EdgeProcesses::open(edge.folder));
+  const auto tell = [&]() -> Status {
+    TRY(processes.ask_all(verbs::claim_port, claim));
+    return {};
+  };
+  if (edge.config.stand_in.empty()) return tell();
+  const std::optional<EdgeProcesses::Current> current = TRY(processes.current());
+  SavedState saved = saved_state_of(edge);
+  const std::vector<StandIn> known = current ? current->status.stand_ins : saved.stand_ins;
+  const auto found = std::ranges::find(known, claim.port, &StandIn::port);
+  if (found == known.end() || std::ranges::count(edge.config.stand_in, found->app) == 0) return tell();
+  if (found->host != claim.host && found->active) return port_is_stood_in(call.box().name, *found);
+  TRY(current ? edge.covers.give_back_under_cover(claim.port, tell) : tell());
+  std::erase_if(saved.stand_ins, [&](const StandIn& each) { return each.port == claim.port; });
+  return save_document(edge.state_file, saved);
 }
 
 }  // namespace rehome::edge

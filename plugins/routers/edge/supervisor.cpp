@@ -149,16 +149,16 @@ class Supervisor {
     return saved.value_or(std::nullopt).value_or(SavedState());
   }
 
+  // A change of the stand-ins or the peers is saved at once.
   void save_state(const EdgeProcesses& processes, const Current& current) {
-    const Value stand_ins = encode(current.status.stand_ins);
-    if (std::exchange(last_stand_ins_, stand_ins) == stand_ins && !next_save_.passed()) return;
+    const Value urgent = encode(SavedState{current.status.stand_ins, {}, current.status.peers});
+    if (std::exchange(last_urgent_state_, urgent) == urgent && !next_save_.passed()) return;
+    next_save_ = Deadline(save_interval);
     const std::optional<SavedState> state =
         processes.ask(current.socket, verbs::saved_state, {}).value_or(std::nullopt);
-    next_save_ = Deadline(save_interval);
-    if (!state || encode(*state) == saved_) return;
+    if (!state || encode(*state) == encode(load_state())) return;
     if (const Status saved = save_document(edge_.state_file, *state); !saved)
-      return call_.log(Level::warning, text("the edge's state cannot be saved: {}", saved.error()));
-    saved_ = encode(*state);
+      call_.log(Level::warning, text("the edge's state cannot be saved: {}", saved.error()));
   }
 
   // The store or DNS may hang, so this has a thread of its own. The edge asks again after a failure.
@@ -180,8 +180,7 @@ class Supervisor {
   std::optional<Settings> settings_;
   std::map<std::string, Fd> listeners_;  // By address.
   bool has_listeners_ = false;
-  Value saved_ = encode(SavedState());
-  Value last_stand_ins_;
+  Value last_urgent_state_;
   Deadline next_save_;
   std::set<BoxName> wanted_peers_;
   Deadline next_lookup_;

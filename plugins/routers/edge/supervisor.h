@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plugins/routers/edge/config.h"
-#include "sdk/cpp/base/mutex.h"
+#include "plugins/routers/edge/port_cover.h"
 #include "sdk/cpp/plugin/context.h"
 
 namespace rehome::edge {
@@ -22,6 +22,7 @@ class Edge {
   const Config config;
   const Path folder;      // See EdgeProcesses.
   const Path state_file;  // Holds the SavedState.
+  PortCovers covers;
 
  private:
   mutable Mutex mutex_;

@@ -105,7 +105,7 @@ Status update(Call& call, const RouteUpdate& update) {
   return on_each(config, [&](size_t i) -> Status {
     for (const HostRoute& told : update.routes) {
       const bool rests_here =
-          told.revision != 0 && told.holder == call.box().name && told.state == State::none && !told.held;
+          told.revision != 0 && told.holder == call.box().name && told.state == State::none && !told.row_held;
       const bool is_deleted = told.wish == Wish::deleted;
       if (!rests_here || !covers(config, told.app) || (told.port == 0 && !is_deleted)) continue;
       Route route = TRY(Route::open(call, config.admin[i], config, told.host));

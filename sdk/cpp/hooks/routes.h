@@ -20,9 +20,9 @@ struct HostRoute {
   Wish wish = Wish::running;
   State state = State::none;
   int64_t port = 0;       // The instance's port on this box, or 0 if it has none here.
-  bool held = false;      // A move holds the instance's row on this box.
+  bool row_held = false;  // A move holds the instance's row on this box.
   bool starting = false;  // The agent has started the app, and its first health check has not ended.
-  REHOME_FIELDS(host, app, incarnation, revision, generation, holder, wish, state, port, held, starting)
+  REHOME_FIELDS(host, app, incarnation, revision, generation, holder, wish, state, port, row_held, starting)
   bool operator==(const HostRoute&) const = default;
 };
 
@@ -75,13 +75,14 @@ inline constexpr Hook<RouteCheck> route_check{
 inline constexpr Hook<HostPort> route_claim_port{
     "route.claim_port", trait::leaf | trait::by_name,
     "Is called before each start of an app that has a port. Once it is ok, the router does not listen on "
-    "that port in the app's place, and sends no other host's requests there."};
+    "that port in the app's place, and sends no other host's requests there. Fails with conflict if it needs "
+    "the port for another host."};
 
 // Its error is only logged.
 inline constexpr Hook<StandInRequest> route_stand_in{
     "route.stand_in", trait::leaf | trait::by_name,
-    "Lets the router listen on the app's port in its place. A move calls it before it stops the app, and "
-    "again afterwards."};
+    "Lets the router listen on the app's port in its place. A move calls it between route.pause and the "
+    "stop, and again afterwards."};
 
 inline constexpr Hook<Nothing, RouterStatus> route_status{
     "route.status", trait::leaf | trait::by_name,

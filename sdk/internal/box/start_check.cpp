@@ -78,6 +78,7 @@ Result<RunState> start_app(Context& context, const Instance& instance) {
   if (instance.port != 0) {
     const Status claimed = context.call_if_wired(hooks::route_claim_port, {instance.host, instance.port});
     TRY(context.check_not_cancelled());
+    if (failed_with(claimed, Code::conflict)) TRY(claimed);
     if (!claimed)
       context.log(Level::warning, text("{}: route.claim_port: {}", instance.host, claimed.error()));
   }

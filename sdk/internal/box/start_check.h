@@ -34,8 +34,8 @@ Status prepare_start(Context& context, const BoxInfo& box, const DiskId& disk, c
 Result<Instance> with_program(Context& context, const Record& record, Instance instance);
 // The same with the program that last ran here. It needs no store, and records nothing.
 Result<Instance> with_last_program(Context& context, Instance instance);
-// Has the router leave the instance's port to it, and starts the app. A router that fails does not keep the
-// app down, so its error is only logged.
+// Has the router leave the instance's port to it, and starts the app. Unless the router says that the port is
+// another host's, its error is only logged, so that it keeps no app down.
 Result<RunState> start_app(Context& context, const Instance& instance);
 // Prepares an instance for a probe. Only a health command can refer to the program, so this looks it up only
 // for an app that has one.

@@ -140,6 +140,11 @@ std::optional<PeerNote> peer_note_of(const Head& request) {
   return std::nullopt;
 }
 
+bool has_forwarding_field(const Head& request) {
+  return std::ranges::any_of(
+      request.fields, [&](const Head::Field& field) { return is_forwarding_field(request.name(field)); });
+}
+
 bool is_repeatable(const Head& request) {
   return (request.method == "GET" || request.method == "HEAD" || request.method == "OPTIONS") &&
          !request.is_chunked && request.length.value_or(0) == 0;

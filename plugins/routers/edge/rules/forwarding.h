@@ -25,6 +25,8 @@ struct PeerNote {
 std::optional<std::string> host_of(const Head& request);
 // Returns nothing unless the request has a valid note. Only a peer's can be trusted.
 std::optional<PeerNote> peer_note_of(const Head& request);
+// Whether it has a field such as X-Forwarded-For.
+bool has_forwarding_field(const Head& request);
 // Whether the request only reads, and has no body. No other is ever sent twice.
 bool is_repeatable(const Head& request);
 // Whether the request asks for another protocol, such as WebSocket, that the edge passes on.

@@ -10,7 +10,7 @@ RouteTable::RouteTable(const Settings& settings, const Snapshot& snapshot)
     own_ports_.push_back(Endpoint::parse(address).value_or(Endpoint()).port);
   for (const Route& route : snapshot.routes) give_port(routes_[route.host.str()] = route, route.port);
   for (const HostPort& claim : snapshot.claims) claims_[claim.port] = claim.host;
-  for (const Peer& peer : snapshot.peers) set_peer(peer);
+  for (const Peer& peer : snapshot.saved.peers) set_peer(peer);
   for (const auto& [host, at] : snapshot.saved.forwarded) forwarded_[host.str()] = at;
   for (const StandIn& stand_in : snapshot.saved.stand_ins) {
     if (std::ranges::count(settings.stand_in, stand_in.app) > 0) set_stand_in(stand_in);
@@ -25,6 +25,20 @@ bool RouteTable::is_apps_port(const Route& route) const {
          std::ranges::count(own_ports_, route.port) == 0;
 }
 
+bool RouteTable::has_port(const std::string& host, int64_t port) const {
+  const auto found = routes_.find(host);
+  return found != routes_.end() && found->second.port == port && is_apps_port(found->second);
+}
+
+Destination RouteTable::way_to_holder(const Route& route, int64_t known_to_sender) const {
+  using Kind = Destination::Kind;
+  const std::vector<std::string>* addresses = addresses_of(route.holder);
+  if (route.revision <= known_to_sender || addresses == nullptr) return {Kind::hold};
+  // A move may still come back here.
+  if (addresses->empty()) return {route.moving ? Kind::hold : Kind::no_path, 0, route.holder};
+  return {Kind::peer, 0, route.holder, route.revision};
+}
+
 Destination RouteTable::destination(const std::string& host, int64_t known_to_sender) const {
   using Kind = Destination::Kind;
   const auto found = routes_.find(host);
@@ -33,13 +47,7 @@ Destination RouteTable::destination(const std::string& host, int64_t known_to_se
   const bool is_behind = route.revision < known_to_sender;
   if (route.wish == Wish::deleted) return {is_behind ? Kind::hold : Kind::unknown};
   if (route.wish == Wish::stopped) return {is_behind ? Kind::hold : Kind::stopped};
-  if (route.holder != box_) {
-    const std::vector<std::string>* addresses = addresses_of(route.holder);
-    if (route.revision <= known_to_sender || addresses == nullptr) return {Kind::hold};
-    // A move may still come back here.
-    if (addresses->empty()) return {route.moving ? Kind::hold : Kind::no_path, 0, route.holder};
-    return {Kind::peer, 0, route.holder, route.revision};
-  }
+  if (route.holder != box_) return way_to_holder(route, known_to_sender);
   if (route.paused || route.starting) return {Kind::hold};
   if (route.port == 0) return {route.moving || is_behind ? Kind::hold : Kind::stopped};
   return is_apps_port(route) ? Destination{Kind::app, route.port} : Destination{Kind::hold};
@@ -68,12 +76,12 @@ void RouteTable::update_one(const HostRoute& told) {
   const auto [found, is_new] =
       routes_.try_emplace(told.host.str(), Route{.host = told.host, .holder = told.holder});
   Route& route = found->second;
-  const bool is_moving = told.revision == 0 ? told.held : told.state != State::none;
+  const bool is_moving = told.revision == 0 ? told.row_held : told.state != State::none;
   const bool is_other_instance = !route.incarnation.empty() && route.incarnation != told.incarnation.str();
   if (is_new) {
     // The pauses and resumes of a move in flight went to an earlier process. An app on trial has been
     // resumed, or is about to be.
-    route.paused = told.held && told.state != State::probing;
+    route.paused = told.row_held && told.state != State::probing;
     route.moving = is_moving;
   }
   if (told.revision == 0) {
@@ -81,14 +89,14 @@ void RouteTable::update_one(const HostRoute& told) {
   } else if (is_other_instance || told.generation >= route.generation) {
     // A box that becomes the holder in a move has no app to send requests to until route.resume.
     if (route.holder != told.holder) route.paused = told.holder == box_;
-    if (!is_moving && !told.held) route.paused = false;
+    if (!is_moving && !told.row_held) route.paused = false;
     route.holder = told.holder;
     if (told.holder != box_) holders_.insert(told.holder);
     route.generation = told.generation;
     route.revision = told.revision;
     route.wish = told.wish;
     route.moving = is_moving;
-    const bool rests_here = told.holder == box_ && !is_moving && !told.held;
+    const bool rests_here = told.holder == box_ && !is_moving && !told.row_held;
     if (rests_here || is_other_instance || told.wish == Wish::deleted) {
       end_stand_in(told.host, true);
       forwarded_.erase(told.host.str());
@@ -170,8 +178,15 @@ std::vector<BoxName> RouteTable::holders_without_address() const {
   return boxes;
 }
 
+std::vector<Peer> RouteTable::peers() const {
+  std::vector<Peer> all;
+  all.reserve(peers_.size());
+  for (const auto& [box, addresses] : peers_) all.push_back({box, addresses});
+  return all;
+}
+
 SavedState RouteTable::saved_state() const {
-  SavedState state;
+  SavedState state{.peers = peers()};
   for (const auto& [port, stand_in] : stand_ins_) state.stand_ins.push_back(stand_in);
   for (const auto& [host, at] : forwarded_) {
     if (const Result<HostName> name = HostName::parse(host)) state.forwarded.push_back({*name, at});
@@ -183,7 +198,6 @@ Snapshot RouteTable::snapshot() const {
   Snapshot all{.saved = saved_state(), .complete = is_complete_};
   for (const auto& [host, route] : routes_) all.routes.push_back(route);
   for (const auto& [port, host] : claims_) all.claims.push_back({host, port});
-  for (const auto& [box, addresses] : peers_) all.peers.push_back({box, addresses});
   return all;
 }
 

@@ -26,6 +26,9 @@ class RouteTable {
   // forwarded again only on a higher revision, so it cannot go round in a circle. It is held until then.
   Destination destination(const std::string& host, int64_t known_to_sender = 0) const;
 
+  // Whether the port is still that host's, even if it is paused.
+  bool has_port(const std::string& host, int64_t port) const;
+
   void update(const RouteUpdate& update);
   void pause(const MoveMoment& moment);
   void point(const MoveMoment& moment);
@@ -43,6 +46,7 @@ class RouteTable {
   const std::vector<std::string>* addresses_of(const BoxName& box) const;
   // Returns the boxes that hold a host, and have not been looked up.
   std::vector<BoxName> holders_without_address() const;
+  std::vector<Peer> peers() const;
   SavedState saved_state() const;
   // Leaves the counters and the listeners empty.
   Snapshot snapshot() const;
@@ -52,6 +56,7 @@ class RouteTable {
   Route& route_of(const MoveMoment& moment);
   void give_port(Route& route, int64_t port);
   void end_stand_in(const HostName& host, bool even_if_active);
+  Destination way_to_holder(const Route& route, int64_t known_to_sender) const;
   bool is_apps_port(const Route& route) const;
 
   BoxName box_;

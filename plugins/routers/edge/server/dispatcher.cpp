@@ -159,6 +159,10 @@ void Visit::count_in_flight(Duration longest) {
   in_flight_ = traffic_->in_flight.insert(traffic_->in_flight.end(), this);
 }
 
+bool Visit::has_lost_app() const {
+  return destination_.kind == Kind::app && dispatcher_.table_.destination(host_).kind != Kind::app;
+}
+
 void Visit::stop_counting() {
   if (in_flight_) traffic_->in_flight.erase(*in_flight_);
   in_flight_.reset();

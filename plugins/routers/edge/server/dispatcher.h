@@ -42,6 +42,12 @@ class Visit {
   void note_taken();
   // Makes a pause wait for the visit, for at most `longest` from now.
   void count_in_flight(Duration longest = no_timeout);
+  // Shortens that wait, if there is one.
+  void limit_counting(Duration longest) { counted_until_ = std::min(counted_until_, Clock::now() + longest); }
+  // Whether it went to the app here, which has since been paused or has left.
+  bool has_lost_app() const;
+  // For a request that is sent again: its time to be held starts now.
+  void begin_anew() { arrived_ = Clock::now(); }
   // A pause need not wait for it.
   void stop_counting();
 

@@ -23,6 +23,9 @@ constexpr Duration idle_timeout = 5min;
 constexpr Duration linger_time = 5s;
 // How long a client that has gone may take to refuse an interim response, also by way of another edge.
 constexpr Duration probe_time = 300ms;
+// A pause waits no longer than this for a request that is sent again if the stop cuts it, such as a long
+// poll, or for one whose client has closed its side.
+constexpr Duration brief_patience = 1s;
 constexpr std::string_view ask_path = "/.rehome/ask?domain=";
 
 constexpr Complaint malformed{400, "bad_request", "The request is malformed, or its length is ambiguous."};
@@ -139,8 +142,10 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     }
     if (!host) co_return complain(malformed);
     if (is_from_peer && note.revision == 0) co_return answer(200, "This edge accepts you.");
-    if (request_.target.starts_with(ask_path) && !proxy_.dispatcher.table().has_route(*host))
-      co_return answer_ask();
+    // Only the proxy itself may ask, and not a client through it.
+    const bool is_from_proxy = request_.target.starts_with(ask_path) && sender_.kind == Sender::Kind::proxy &&
+                               !has_forwarding_field(request_);
+    if (is_from_proxy && !proxy_.dispatcher.table().has_route(*host)) co_return answer_ask();
     Visit& visit = visit_.emplace(proxy_.dispatcher, *host, note);
     probed_at_.reset();
     client_->on_hang_up([this](OtherSide side) { note_hang_up(side); });
@@ -167,8 +172,9 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     } else if (side == OtherSide::gone) {
       client_->abort();
       upstream_->abort();
-    } else if (is_request_sent_) {
+    } else if (is_request_sent_ && !std::exchange(has_client_finished_, true)) {
       is_upstream_reusable_ = false;
+      if (visit_) visit_->limit_counting(brief_patience);
       upstream_->finish_sending();
     }
   }
@@ -191,7 +197,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
       if (!is_there) co_return complain(complaint_about(Visit::Refusal::client_gone));
     }
     SharedStream upstream = may_reuse ? proxy_.upstreams.reuse(visit, is_repeatable(request_)) : nullptr;
-    const bool may_resend = upstream && is_repeatable(request_);
+    const bool is_reused = upstream != nullptr;
     if (!upstream) upstream = co_await proxy_.upstreams.connect(visit);
     if (!upstream) {
       visit.note_unreachable();
@@ -203,7 +209,8 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     const Parsed body = take_body(output_);
     if (body != Parsed::done && body != Parsed::needs_more) co_return complain(malformed);
     upstream_ = upstream;
-    is_request_sent_ = false;
+    is_request_sent_ = has_client_finished_ = false;
+    if (is_repeatable(request_)) visit.limit_counting(brief_patience);
     upload_problem_.reset();
     // An app may answer and close before it has read everything, so a response is looked for even after a
     // failure.
@@ -215,7 +222,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
       proxy_.note_forwarded(visit);
       visit.note_taken();
     }
-    co_return co_await relay_response(visit, may_resend);
+    co_return co_await relay_response(visit, is_reused);
   }
 
   Parsed take_body(std::string& output) {
@@ -248,8 +255,8 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     session->is_uploading_ = false;
   }
 
-  Async<Next> relay_response(Visit& visit, bool may_resend) {
-    while (true) {
+  Async<Next> relay_response(Visit& visit, bool is_reused) {
+    for (bool may_resend = is_repeatable(request_);;) {
       ResponseParser parser(response_, request_.method == "HEAD");
       Parsed parsed = Parsed::needs_more;
       for (Read read = Read::data; read == Read::data; read = co_await upstream_->fill(no_timeout)) {
@@ -259,14 +266,16 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
         upstream_->consume_up_to(input);
         if (parsed != Parsed::needs_more) break;
       }
-      if (parsed != Parsed::done || response_.status < 100) co_return without_response(may_resend);
+      if (parsed != Parsed::done || response_.status < 100)
+        co_return without_response(visit, may_resend && (is_reused || visit.has_lost_app()));
       visit.note_taken();
       if (response_.status >= 200) co_return co_await relay_body(visit, parser);
       if (response_.status == 101 && !asks_for_upgrade(request_)) co_return complain(no_answer);
       output_.clear();
       if (!request_.is_old) write_response_head(request_, response_, {}, output_);
       const bool is_written = co_await client_->write(output_, timeout_);
-      // A peer that holds the request asks in this way whether the client is still there.
+      // The interim response may be from another edge's has_client_gone(). A client that has left has refused
+      // it by now.
       if (!is_written || client_->other_side() == OtherSide::gone) co_return Next::abort;
       if (request_.is_old && client_->other_side() == OtherSide::finished) co_return Next::abort;
       if (response_.status != 101) continue;
@@ -275,15 +284,20 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     }
   }
 
-  Next without_response(bool may_resend) {
+  Next without_response(Visit& visit, bool may_resend) {
     if (client_->other_side() == OtherSide::gone) return Next::abort;
     if (upload_problem_) return complain(*upload_problem_);
-    return may_resend ? Next::resend : complain(no_answer);
+    if (!may_resend) return complain(no_answer);
+    visit.begin_anew();
+    return Next::resend;
   }
 
   Async<Next> relay_body(Visit& visit, ResponseParser& parser) {
-    if (boost::beast::iequals(response_.find(FieldName::content_type).substr(0, 17), "text/event-stream"))
+    if (boost::beast::iequals(response_.find(FieldName::content_type).substr(0, 17), "text/event-stream")) {
       visit.stop_counting();
+    } else if (!has_client_finished_) {
+      visit.count_in_flight();
+    }
     // The next request can be read only if this one's body has been.
     const Delivery delivery =
         delivery_of(request_, response_, !parser.is_done(), is_request_sent_ && !proxy_.is_retired);
@@ -345,6 +359,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
   SharedStream upstream_;  // Set from when the request is sent.
   bool is_upstream_reusable_ = false;
   bool is_request_sent_ = false;
+  bool has_client_finished_ = false;
   bool is_uploading_ = false;
   bool is_responding_ = false;  // The response has begun during the upload, which may then rest for any time.
   std::optional<Complaint> upload_problem_;

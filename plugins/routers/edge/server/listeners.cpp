@@ -1,6 +1,7 @@
 #include "plugins/routers/edge/server/listeners.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
 
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 
@@ -9,10 +10,11 @@ namespace {
 
 using Watcher = asio::posix::basic_stream_descriptor<Executor>;
 
-bool is_listening(const Fd& socket) {
-  int listens = 0;
-  socklen_t size = sizeof listens;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0;
+// Sends new connections to the app's own socket again, which is the first of those that share the address.
+void end_diversion(const Fd& socket) {
+  sock_filter first{BPF_RET | BPF_K, 0, 0, 0};
+  const sock_fprog filter{1, &first};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter, sizeof filter);
 }
 
 Ip ip_of(const asio::ip::address& address) {
@@ -45,6 +47,7 @@ void Listeners::add(const std::vector<std::string>& addresses, std::vector<Fd> s
   for (size_t i = 0; i < std::min(addresses.size(), sockets.size()); ++i) {
     std::shared_ptr<Listener>& listener = listeners_[addresses[i]];
     if (listener) listener->close();
+    ::fcntl(sockets[i].get(), F_SETFL, O_NONBLOCK);
     listener = std::make_shared<Listener>(Listener{addresses[i], std::move(sockets[i])});
   }
 }
@@ -56,16 +59,15 @@ void Listeners::review() {
     const auto stand_in =
         is_own ? stand_ins.end() : stand_ins.find(Endpoint::parse(address).value_or(Endpoint()).port);
     const bool is_wanted = is_own || stand_in != stand_ins.end();
-    if (!is_wanted && listener->watcher) {
+    if (is_wanted && !is_own) listener->host = stand_in->second.host.str();
+    if (!is_wanted && !listener->host.empty()) {
+      end_diversion(listener->socket);
       // Connections that wait in the kernel would be reset.
       for (int left = SOMAXCONN; left > 0 && accept_one(*listener);) --left;
     }
-    // An app may shut its socket down as it exits.
-    if (!is_wanted || proxy_.is_retired || !is_listening(listener->socket)) {
+    if (!is_wanted || proxy_.is_retired) {
       listener->close();
     } else if (!listener->watcher && (is_own || stand_in->second.active)) {
-      if (!is_own) listener->host = stand_in->second.host.str();
-      ::fcntl(listener->socket.get(), F_SETFL, O_NONBLOCK);
       listener->watcher.emplace(proxy_.loop.executor(), listener->socket.get());
       proxy_.loop.spawn(accept_all(listener));
     }

@@ -12,8 +12,8 @@ class Listeners {
 
   // Takes the sockets, each with its address. Call review() afterwards.
   void add(const std::vector<std::string>& addresses, std::vector<Fd> sockets);
-  // Accepts on the sockets that the settings and the route table want, and closes the others. A socket that
-  // is still shared with its app is only kept. A retired edge closes all.
+  // Accepts on the sockets that the settings and the route table want, and closes the others. A stand-in's
+  // connections wait in the kernel until its app has stopped. A retired edge closes all.
   void review();
 
   std::vector<std::string> addresses() const;

@@ -6,9 +6,9 @@
 namespace rehome::edge {
 
 struct Proxy {
-  Proxy(Loop& event_loop, const Settings& given, const Snapshot& snapshot)
+  Proxy(Loop& event_loop, Settings given, const Snapshot& snapshot)
       : loop(event_loop),
-        settings(given),
+        settings(std::move(given)),
         dispatcher(loop, settings, snapshot),
         upstreams(loop, settings, dispatcher.table()) {}
 

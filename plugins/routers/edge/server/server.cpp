@@ -62,6 +62,7 @@ void Server::declare_process_verbs() {
         proxy.dispatcher.held(), proxy.dispatcher.counters()};
     for (const auto& [port, stand_in] : proxy.dispatcher.table().stand_ins())
       status.stand_ins.push_back(stand_in);
+    status.peers = proxy.dispatcher.table().peers();
     return status;
   });
   handle(verbs::news, [this](Nothing, Descriptors&) {

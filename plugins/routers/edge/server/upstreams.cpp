@@ -61,7 +61,8 @@ Async<bool> Upstreams::accept_peer(Stream& stream) const {
   if (tls) SSL_set_accept_state(tls.get());
   stream.keep_alive(peer_patience_);
   const std::string problem = co_await stream.start_tls(std::move(tls), handshake_timeout);
-  co_return problem.empty();
+  const bool has_proven_key = problem.empty();
+  co_return has_proven_key;
 }
 
 Async<Upstreams::Connected> Upstreams::connect_to_peer(Peer peer) {
@@ -93,7 +94,8 @@ Async<SharedStream> Upstreams::connect(const Visit& visit) {
     const asio::ip::tcp::endpoint to(asio::ip::address_v4::loopback(),
                                      static_cast<uint16_t>(destination.port));
     const std::string problem = co_await stream->connect(to, app_connect_timeout);
-    co_return problem.empty() ? stream : nullptr;
+    // While the kernel was retrying, the port may have gone to another instance.
+    co_return problem.empty() && table_.has_port(visit.host(), destination.port) ? stream : nullptr;
   }
   Peer peer{destination.peer, *table_.addresses_of(destination.peer)};
   std::ranges::stable_partition(peer.addresses,
