@@ -197,10 +197,11 @@ def bindings() -> Json:
 
 
 def entries_of(catalogue: list[Json]) -> dict[str, list[Json]]:
-    """Each hook and group, with the hooks that it covers."""
+    """Each hook and group, with the hooks that it covers. A group leaves out those that are wired by name."""
     entries: dict[str, list[Json]] = {}
     for hook in catalogue:
-        for name in dict.fromkeys([hook["hook"].split(".")[0], hook["hook"]]):
+        groups = [] if "by-name" in hook["traits"] else [hook["hook"].split(".")[0]]
+        for name in dict.fromkeys([*groups, hook["hook"]]):
             entries.setdefault(name, []).append(hook)
     return entries
 
@@ -210,7 +211,7 @@ def binding_for(name: str, covered: list[Json]) -> str:
     shared = set.intersection(*(set(hook["traits"]) for hook in covered))
     form = next((trait for trait in ("leaf", "repeatable") if trait in shared), "unrepeatable")
     forms = ["off", "plugin", form] + [f"{form}s"] * ("observer" in shared)
-    return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead")))
+    return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead", "resend_routes")))
 
 
 def config_schema(catalogue: list[Json]) -> Json:

@@ -38,8 +38,7 @@ def pair(cluster, **config):
 
 
 def post(target):
-    return b"POST %s HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % target.encode(
-    )
+    return f"POST {target} HTTP/1.1\r\nHost: HOST\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
 
 
 def move(cluster, edge):

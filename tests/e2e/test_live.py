@@ -229,8 +229,8 @@ def test_the_pause_has_no_report_listing_fleet_entry_or_event_in_its_way(live):
 def test_behind_haproxy_no_request_fails_through_a_move_or_a_rollback(live):
     a, b, cluster = live.a, live.b, live.cluster
     with HAProxy(cluster) as proxy:
-        proxy.add(a)
         wire([a, b], proxy)
+        until(proxy.route)
         with proxy.writes() as load:
             load.await_more()
             live.to_probing()

@@ -173,7 +173,7 @@ def test_a_box_that_returns_amid_a_later_move_parks_its_old_copy_before_it_takes
 
 def test_the_route_pauses_before_the_stop_and_resumes_on_the_box_that_serves(cluster, a, b):
     for box in (a, b):
-        box.recording("route", "before_cut", "after_open")
+        box.recording("route.pause", "route.point", "route.resume", "before_cut", "after_open")
     cluster.advance(b, "landed")
     cluster.abort()
     assert (a.heard(), b.heard()) == (["before_cut", "route.pause", "route.point", "route.resume"], [])

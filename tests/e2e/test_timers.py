@@ -66,7 +66,8 @@ def test_the_stop_waits_for_a_timer_that_is_running(cluster, a, b):
 def test_a_timer_that_is_due_at_open_does_not_hold_the_route_up(cluster, a, b):
     add(a, "gated", "1h")
     cluster.advance(b, "landed")
-    b.recording("route").configure(hooks={"clock": {"stub": "ok", "result": {"offset": 3600_000}}})
+    b.recording("route.pause", "route.point", "route.resume")
+    b.configure(hooks={"clock": {"stub": "ok", "result": {"offset": 3600_000}}})
     cluster.verb("open")
     until((cluster.witness / "at-gate").exists)
     assert b.heard() == ["route.point", "route.resume"]

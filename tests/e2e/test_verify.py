@@ -40,8 +40,9 @@ ALWAYS_RUN = ["exports", "description", "schema", "calls"]
 
 # The pagers need a service, and test_pagers.py verifies each with one. test_contracts.py runs the suites.
 @pytest.mark.parametrize("name", [name for name in BUNDLED if name not in PAGERS])
-def test_a_bundled_plugin_passes(bench, name):
-    configs = {"router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}},
+def test_a_bundled_plugin_passes(bench, cluster, name):
+    configs = {"edge": {"listen": f"127.0.0.1:{cluster.free_port()}"},
+               "router-haproxy": {"admin": [str(bench.root / "admin")], "boxes": {"verify": "127.0.0.1"}},
                "runtime-command": {"start": ["touch", "{dir}/up"], "stop": ["rm", "-f", "{dir}/up"],
                                    "status": ["sh", "-c", "test -e {dir}/up || exit 3"]}}
     options = ["--allow-effects", "--config", bench.file(configs[name])] if name in configs else []

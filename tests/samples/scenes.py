@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
+from edges import Edge, Front  # noqa: E402
 from harness import (BUILD, HOST, Cluster, end_supervisor, matching, read_json, replace,  # noqa: E402
                      slow_sealer, until)
 from paged import Pager, refuse_start, wired  # noqa: E402
@@ -161,6 +162,16 @@ def unheard(cluster):
     a.create("--stopped")
     cluster.move(b)
     until(lambda: matching(b.data, "outbox/notices/*.json"))
+
+
+def forwarding(cluster):
+    """A move is over, and the source's edge stands in on the app's port."""
+    (cluster.root / "trust").write_text(cluster.ops.run("build", "keygen").stdout.strip())
+    a, b = (Edge(cluster, name, stand_in=["ledger"]).start() for name in "ab")
+    a.create()
+    cluster.verb("run", "--to", "b")
+    Front(a.box.port).ask()
+    until(lambda: read_json(a.box.data / "edge/edge.json")["forwarded"])
 
 
 def relocate(root, old, new):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from edges import Edge, is_listening
 from harness import HOST, editing, matching, read_json, until
 from paged import Pager, wired
 from scenes import SERVICE, restore
@@ -33,7 +34,7 @@ FORMATS = {
     "StandbyCopy": "store/standby/*", "Stopping": "*/stopping.json", "Usage": "*/usage.json",
     "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
     "SourceFacts": "*/facts.age", "CheckQuestion": "*.question.age", "CheckReply": "*.reply.age",
-    "Notice": "*/outbox/notices/*",
+    "Notice": "*/outbox/notices/*", "SavedState": "*/edge/edge.json",
 }
 
 
@@ -147,6 +148,15 @@ def test_a_stored_notice_is_delivered(cluster):
     b.recording("after_open").start()
     assert [moment["host"] for moment in until(lambda: b.heard("after_open"))] == [HOST]
     until(lambda: not matching(b.data, "outbox/notices/*"))
+
+
+def test_a_stored_stand_in_takes_its_port_again(cluster):
+    a, _ = restore(HERE / "edge" / "forwarding.tar.xz", cluster)
+    port = cluster.free_port()
+    with editing(a.data / "edge/edge.json") as saved:
+        saved["stand_ins"][0].update(port=port, addresses=[f"127.0.0.1:{port}"])
+    Edge(cluster, "", box=a, stand_in=["ledger"]).start()
+    until(lambda: is_listening(port))
 
 
 def test_every_format_has_a_sample():
