@@ -21,6 +21,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
+# The tarball and `rehome box add` put the libraries that a machine lacks into lib/rehome-libraries. Unlike RUNPATH, a
+# program's RPATH also serves what it loads, even a pinned plugin that has no path.
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/rehome-libraries;$ORIGIN/../rehome-libraries")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+add_link_options(-Wl,--disable-new-dtags)
+
 set(REHOME_SANITIZE "" CACHE STRING "What follows -fsanitize=, such as address,undefined or thread")
 if(REHOME_SANITIZE)
   include(tests/sanitize/sanitize.cmake)

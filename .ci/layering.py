@@ -30,9 +30,10 @@ SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "http", "t
               *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "store", "box"))]
 CORE_LAYERS = [*(f"core/{name}" for name in ("config", "host", "protocol", "notify", "agent")),
                *(f"core/tools/{name}"
-                 for name in ("operations", "sandbox", "contracts", "verify", "console", "cli"))]
+                 for name in ("operations", "machines", "sandbox", "contracts", "verify", "console", "cli"))]
 PLUGIN_LAYERS = [f"plugins/lib/{name}"
-                 for name in ("sqlite", "files", "store", "process", "role", "transfer", "runtime")]
+                 for name in ("sqlite", "files", "store", "process", "role", "transfer", "runtime",
+                              "service")]
 
 
 def is_of_a_pager(file: Path) -> bool:

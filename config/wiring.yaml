@@ -11,6 +11,7 @@ plugins:
   archive: {library: archive}
   store-dir: {library: store-dir}
   store-s3: {library: store-s3}
+  store-ssh: {library: store-ssh}
   registry: {library: registry}
   settings: {library: settings}
   builds: {library: builds}

@@ -11,11 +11,12 @@ rehome_library(protocol protocol PUBLIC rehome_host)
 rehome_library(notify notify PUBLIC rehome_protocol)
 rehome_library(agent agent PUBLIC rehome_notify)
 rehome_library(operations tools/operations PUBLIC rehome_agent)
+rehome_library(machines tools/machines PUBLIC rehome_operations)
 rehome_library(console tools/console PUBLIC rehome_operations rehome_http Poco::Net Poco::NetSSL)
 rehome_library(sandbox tools/sandbox PUBLIC rehome_host rehome_http)
 rehome_library(contracts tools/contracts PUBLIC rehome_sandbox rehome_operations)
 rehome_library(verify tools/verify PUBLIC rehome_contracts)
-rehome_library(cli tools/cli PUBLIC rehome_console rehome_verify CLI11::CLI11)
+rehome_library(cli tools/cli PUBLIC rehome_console rehome_machines rehome_verify CLI11::CLI11)
 
 # Isolated plugins and scripts run under this program, which lies with the bundled plugins.
 add_executable(plugin-helper host/helper/main.cpp)
@@ -28,6 +29,8 @@ target_link_libraries(rehome PRIVATE rehome_cli)
 set_target_properties(rehome PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_BIN_DIR})
 
 configure_file(${PROJECT_SOURCE_DIR}/config/wiring.yaml ${REHOME_SHARE_DIR}/wiring.yaml COPYONLY)
+# `rehome box add` writes the unit from this copy.
+configure_file(${PROJECT_SOURCE_DIR}/config/systemd/rehome-agent.service ${REHOME_SHARE_DIR} COPYONLY)
 file(REMOVE_RECURSE ${REHOME_SHARE_DIR}/page)
 rehome_lay_out(${REHOME_SHARE_DIR}/page tools/console/page *.html *.css *.js *.svg)
 

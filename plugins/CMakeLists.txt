@@ -6,6 +6,7 @@ rehome_library(lib_process lib/process PUBLIC rehome_lib_files)
 rehome_library(lib_role lib/role PUBLIC rehome_lib_files)
 rehome_library(lib_transfer lib/transfer PUBLIC rehome_lib_role PRIVATE zstd::libzstd_shared)
 rehome_library(lib_runtime lib/runtime PUBLIC rehome_lib_process rehome_lib_role PRIVATE rehome_http)
+rehome_library(lib_service lib/service PUBLIC rehome_lib_runtime)
 
 add_custom_target(plugins)
 # Only what the demo loads, since a new user waits for its build.

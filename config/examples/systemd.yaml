@@ -1,4 +1,4 @@
-# A service that systemd runs, with its data in /var/lib/shop. docs/existing-service.md goes through it.
+# A service that systemd runs, with its data in /var/lib/shop. docs/adopting.md goes through it.
 # The unit needs systemd-guard.conf as a drop-in, on every box.
 #
 #   rehome instance adopt shop.example.com --app shop

@@ -248,6 +248,7 @@ void Agent::on_record_changed(const Record& record) {
 
 Status Agent::read_records(Task& task) {
   for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
+    if (object.key == keys::store_move) store_move_.note_announcement(object.stamp);
     const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
     if (!name || stamps_[object.key] == object.stamp) continue;
     status_.note_loop_progress();
@@ -466,7 +467,7 @@ void Agent::pass(Task& task) {
 Status Agent::run(const std::stop_token& stop) {
   services_.heartbeat.start();
   restart_serial_watcher();
-  while (!stop.stop_requested() && !services_.heartbeat.was_displaced()) {
+  while (!stop.stop_requested() && !services_.heartbeat.was_displaced() && !has_store_moved()) {
     pass(ScopedTask(services_.wiring, stop).task());
     schedule_responder();
     waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(),

@@ -14,6 +14,7 @@
 #include "core/agent/plugin_services.h"
 #include "core/agent/role_runner.h"
 #include "core/agent/service_checker.h"
+#include "core/agent/store_move_follower.h"
 #include "core/agent/store_prover.h"
 
 namespace rehome {
@@ -33,7 +34,7 @@ class Agent {
   // Cancels all turns and waits for them. Apps are left running.
   ~Agent();
 
-  // Runs the main loop until `stop`. Fails if another disk takes the box's name.
+  // Runs the main loop until `stop`, or until has_store_moved(). Fails if another disk takes the box's name.
   Status run(const std::stop_token& stop);
 
   // Any thread may call the rest.
@@ -44,6 +45,8 @@ class Agent {
   // See AgentStatus.
   std::string metrics() const { return status_.metrics(); }
   std::vector<std::string> problems() const { return status_.problems(); }
+  // Whether the agent has to be started anew, to use the store's new address.
+  bool has_store_moved() const { return store_move_.has_moved(); }
   // Whether the main loop is still making progress.
   bool is_turning() const { return status_.is_loop_alive(); }
 
@@ -98,6 +101,7 @@ class Agent {
   std::map<HostName, Host*> awake_;  // All hosts but those with nothing to do until they are prompted.
   StoreProver prover_{services_.wiring, services_.heartbeat, services_.disk_id};
   PluginServices plugin_services_{services_.wiring};
+  StoreMoveFollower store_move_{services_.wiring, waker_};
   std::jthread watcher_;  // Runs watch_serial().
 };
 

@@ -1,9 +1,11 @@
 #include "core/config/config.h"
 
 #include <algorithm>
+#include <list>
 
 #include "core/config/sections.h"
 #include "sdk/cpp/hooks/observers.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome {
 namespace config {
@@ -54,7 +56,12 @@ void read_box(Section& top, Config& config) {
   read_store(store, box.store);
   config.has_data_store = !is_off(data_store);
   if (config.has_data_store) read_store(data_store, box.data_store);
-  if (box.data_store == box.store) box.data_store.clear();
+  config.written_store = box.store;
+  // A user who may not read the redirect goes to the old store, which then says that it has moved.
+  const auto redirect =
+      load_document<StoreRedirect>(Disk(box.data_dir).store_redirect()).value_or(std::nullopt);
+  if (redirect && redirect->from == box.store) box.store = redirect->to;
+  if (box.data_store == box.store || box.data_store == config.written_store) box.data_store.clear();
 }
 
 void read_deadlines(const Setting& setting, Deadlines& deadlines) {
@@ -120,7 +127,8 @@ void read_metrics(const Setting& setting, Config& config) {
   read_listen(section.required("listen"), config.metrics.emplace());
 }
 
-Config read_config(const Setting& box_file, const Setting& default_wiring, const Path& plugin_dir) {
+Config read_config(const Setting& box_file, const std::vector<Setting>& drop_ins,
+                   const Setting& default_wiring, const Path& plugin_dir) {
   Config config{.file = box_file.origin().file, .plugin_dir = plugin_dir};
   Section top(box_file, "x-");
   read_box(top, config);
@@ -135,11 +143,21 @@ Config read_config(const Setting& box_file, const Setting& default_wiring, const
   WiringReader wiring(config, plugin_dir);
   Section defaults(default_wiring);
   wiring.read(defaults);
+  std::vector<Setting> apps;
+  for (const Setting& file : drop_ins) {
+    Section section(file, "x-");
+    for (const Setting& entry : section["plugins"].entries()) wiring.read_plugin(entry);
+    std::ranges::copy(section["apps"].entries(), std::back_inserter(apps));
+  }
   wiring.read(top);
   bind_own_stores(config);
 
-  for (const Setting& entry : top["apps"].entries())
+  std::ranges::copy(top["apps"].entries(), std::back_inserter(apps));
+  for (const Setting& entry : apps) {
+    if (config.apps.contains(entry.node().key))
+      entry.complain("another file declares this app too; keep one");
     config.apps[entry.node().key] = read_app(entry, config, wiring);
+  }
   wiring.read_items(top["items"]);
   return config;
 }
@@ -158,14 +176,26 @@ tl::expected<Config, Problems> load_config(const Path& file, const Installation&
   config::Source defaults{config::absolute_path(installation.default_wiring)};
   const std::optional<config::Node> box_root = parse_yaml(box);
   const config::Node default_root = parse_yaml(defaults).value_or(config::Node());
+  std::list<config::Source> drop_in_sources;
+  std::list<config::Node> drop_in_roots;
+  std::vector<config::Setting> drop_ins;
+  const Path folder = drop_in_folder(box.file);
+  for (const std::string& name : list_directory(folder).value_or(std::vector<std::string>())) {
+    if (!name.ends_with(".yaml") || name.starts_with('.')) continue;
+    config::Source& source = drop_in_sources.emplace_back(config::Source{folder / name});
+    if (std::optional<config::Node> root = parse_yaml(source))
+      drop_ins.emplace_back(source, drop_in_roots.emplace_back(std::move(*root)));
+  }
   Config loaded;
   if (box_root) {
-    loaded = config::read_config({box, *box_root}, {defaults, default_root},
+    loaded = config::read_config({box, *box_root}, drop_ins, {defaults, default_root},
                                  config::absolute_path(installation.plugin_dir));
   }
 
   Problems problems;
-  for (const config::Source* source : {&defaults, &box}) {
+  std::vector<const config::Source*> sources{&defaults, &box};
+  for (const config::Source& source : drop_in_sources) sources.push_back(&source);
+  for (const config::Source* source : sources) {
     for (const auto& [line, what] : source->problems) {
       problems.push_back(text("{}: {}", Origin{source->file, line}, what));
     }

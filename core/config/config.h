@@ -124,6 +124,7 @@ struct ConsoleSettings {
 struct Config {
   Path file;
   BoxInfo box;
+  std::string written_store;   // As the file has it. `box.store` differs after `rehome store move`.
   bool has_data_store = true;  // False under `data_store: off`: nothing can move here.
   std::map<std::string, App> apps;
   MoveSettings moves;
@@ -154,8 +155,11 @@ struct Installation {
 // Messages for the operator. Each is one line: "FILE:LINE: what is wrong; what to do".
 using Problems = std::vector<std::string>;
 
-// Reads `file` and the default wiring, and returns either the config or every problem found in them. It
-// writes nothing, reads no secret and loads no plugin.
+// Returns the folder whose *.yaml files add `plugins` and `apps` to the config `file`.
+inline Path drop_in_folder(const Path& file) { return file.native() + ".d"; }
+
+// Reads `file`, its drop-ins and the default wiring, and returns either the config or every problem found in
+// them. It writes nothing, reads no secret and loads no plugin.
 tl::expected<Config, Problems> load_config(const Path& file, const Installation& installation);
 
 // Returns the parts of each binding under `hooks:` and then under `items:`, with their hook's name. They

@@ -18,9 +18,10 @@ class WiringReader {
   // Reads the name of a plugin entry or of a bundled plugin. A bundled plugin that has no entry is given one.
   // Returns false if the setting is absent or names no plugin.
   bool read_plugin_name(const Setting& setting, std::string& out);
+  // Reads one entry under `plugins:`.
+  void read_plugin(const Setting& entry);
 
  private:
-  void read_plugin(const Setting& entry);
   void read_hooks(const Setting& hooks);
   void apply_entry(const Setting& hooks, const Setting& entry, Binding binding);
   std::optional<Binding> read_part(const Setting& item);

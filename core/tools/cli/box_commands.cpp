@@ -241,6 +241,7 @@ Refusable<Exit> drain_box(Cli& cli, const CommandArgs& args) {
 void add_box_commands(const CommandBuilder& top) {
   const CommandBuilder box = top.group("box", "The machines that run an agent");
   box.command("list", "Show each box, whether it is heard from, and its armed roles", list_boxes);
+  add_box_add_command(box);
   box.command("forget", "Drop a box that is gone, so that moves stop waiting for it and its name is free",
               forget_box)
       .argument("NAME", "The box")

@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 
+#include "core/agent/placement.h"
 #include "core/tools/cli/cli.h"
 
 namespace rehome {
@@ -98,6 +99,7 @@ CommandSpec all_commands();
 Exit run_command_line(const std::vector<std::string>& arguments);
 
 // Each of these declares some top-level commands. all_commands() calls them in the order of the help.
+void add_migrate_command(const CommandBuilder& top);
 void add_setup_commands(const CommandBuilder& top);
 void add_hook_commands(const CommandBuilder& top);
 void add_agent_command(const CommandBuilder& top);
@@ -115,6 +117,12 @@ void add_copy_commands(const CommandBuilder& top);
 
 // Declares `reload`, for add_agent_command().
 void add_reload_command(const CommandBuilder& top);
+// These declare the commands of machine_commands.cpp in their groups.
+void add_box_add_command(const CommandBuilder& box);
+void add_store_commands(const CommandBuilder& store);
+void add_release_command(const CommandBuilder& instance);
+// For `instance adopt --unit`: declares the service's app, adopts it, and guards its units.
+Refusable<Record> adopt_unit(Cli& cli, const CommandArgs& args, NewInstance wanted);
 // Declares `new` in the group `plugin`, for add_plugin_commands().
 void add_plugin_new_command(const CommandBuilder& plugin);
 

@@ -125,7 +125,7 @@ Refusable<Path> path_given(const CommandArgs& args, const char* option) {
 Refusable<NewInstance> instance_wanted(const CommandArgs& args) {
   NewInstance wanted;
   wanted.host = TRY(args.host());
-  wanted.app = TRY(args.as<AppName>("--app"));
+  if (!args.has("--unit")) wanted.app = TRY(args.as<AppName>("--app"));
   wanted.account = args.has("--account") ? TRY(args.as<AccountName>("--account")).str() : "default";
   wanted.from = TRY(path_given(args, "--from"));
   wanted.env_file = args["--env-file"];
@@ -165,11 +165,17 @@ void warn_about_adopted(Task& task, const Record& record) {
 }
 
 Refusable<Exit> adopt_instance(Cli& cli, const CommandArgs& args) {
+  if (!args.has("--unit") && (!args.has("--app") || args.has("--dir")))
+    return refuse(RefusalCode::invalid_request, "give --unit, or else --app with no --dir");
   NewInstance wanted = TRY(instance_wanted(args));
   wanted.adopts = true;
-  Task& task = *TRY(cli.task());
-  const Record record = TRY(create_instance(task, cli.config(), wanted));
-  warn_about_adopted(task, record);
+  // The config is loaded only after adopt_unit() has added to it.
+  const auto adopt_app = [&]() -> Refusable<Record> {
+    Task& task = *TRY(cli.task());
+    return create_instance(task, cli.config(), wanted);
+  };
+  const Record record = TRY(args.has("--unit") ? adopt_unit(cli, args, wanted) : adopt_app());
+  warn_about_adopted(*TRY(cli.task()), record);
   return print_instance(cli, record);
 }
 
@@ -355,13 +361,17 @@ void add_instance_commands(const CommandBuilder& top) {
       .command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart",
                adopt_instance)
       .argument("HOST", host_help)
-      .required("--app", "APP", "One of the config's apps, with a `dir`")
+      .option("--unit", "UNIT", "A systemd service; rehome writes its app's config and its guard")
+      .option("--app", "APP",
+              "One of the config's apps, with a `dir`; or with --unit, a name for the new one")
+      .option("--dir", "DIR", "With --unit: its data directory, if that cannot be found out")
       .option("--env-file", "FILE", "Copy its variables from this file, so that they move with it")
       .option("--env-format", "FORMAT", env_format_help)
       .option("--account", "NAME", "Whose it is")
       .option("--port", "PORT", "Which of the app's ports it runs on")
       .flag("--stopped", "Have it stopped")
-      .example("shop.example.com --app shop");
+      .example("shop.example.com --unit shop.service");
+  add_release_command(instance);
   instance
       .command("replicate", "Keep a standby copy in the data store; give this on the instance's box",
                replicate)

@@ -1,6 +1,8 @@
 // The `move` commands. They work through the move API, so each also works with --console.
+#include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
+#include "core/tools/machines/service_setup.h"
 
 namespace rehome {
 namespace {
@@ -12,12 +14,24 @@ Refusable<Exit> dry_run(Cli& cli, MoveApi& api, const CommandArgs& args) {
   return plan.ok ? Exit::done : Exit::refused;
 }
 
+// Only a dry run brings the two boxes' comparison of a systemd service back to the command.
+void say_differences(Cli& cli, MoveApi& api, const CommandArgs& args) {
+  const std::vector<ServiceDeclaration> services = services_in(cli.config());
+  if (services.empty()) return;
+  const HostName host = args.host().value();
+  const std::optional<Record> record = read_record(*cli.task().value(), host).value_or(std::nullopt);
+  if (!record || std::ranges::count(services, record->app, &ServiceDeclaration::app) == 0) return;
+  const Plan plan = api.plan(host, mode_in(args), destination_in(args)).value_or(Plan());
+  for (const std::string& note : plan.notes) Cli::say("note: " + note);
+}
+
 Action start_action(bool and_follow) {
   return [and_follow](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
     if (!args.has("--dry-run")) block_stop_signals();
     const HostName host = TRY(args.host());
     MoveApi& api = *TRY(cli.move_api());
     if (args.has("--dry-run")) return dry_run(cli, api, args);
+    if (!args.has("--console")) say_differences(cli, api, args);
     const View view = TRY(api.start(host, mode_in(args), destination_in(args)));
     return and_follow ? follow_to_end(cli, api, view) : print_view(cli, view);
   };

@@ -45,21 +45,24 @@ std::optional<Duration> watchdog_interval() {
   return std::max(10ms, Duration(microseconds / 1000 / 4));
 }
 
-// Tells systemd that the process is ready, and blocks until SIGTERM or SIGINT. It pings the watchdog only
-// while `is_responsive` returns true. block_stop_signals() must have been called.
-void serve_until_terminated(const std::function<void()>& on_sighup,
-                            const std::function<bool()>& is_responsive) {
+// Tells systemd that the process is ready, and blocks until SIGTERM, SIGINT, or a SIGHUP for which
+// `on_sighup` returns false. Returns that signal. It pings the watchdog only while `is_responsive` returns
+// true. block_stop_signals() must have been called.
+int serve_until_terminated(const std::function<bool()>& on_sighup,
+                           const std::function<bool()>& is_responsive) {
   const std::optional<Duration> watchdog = watchdog_interval();
   notify_manager("READY=1");
-  for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = await_signal(watchdog.value_or(1h))) {
+  int signal = 0;
+  for (; signal != SIGTERM && signal != SIGINT; signal = await_signal(watchdog.value_or(1h))) {
     if (signal == SIGHUP) {
       notify_manager("RELOADING=1");
-      on_sighup();
+      if (!on_sighup()) return signal;
       notify_manager("READY=1");
     }
     if (watchdog && is_responsive()) notify_manager("WATCHDOG=1");
   }
   notify_manager("STOPPING=1");
+  return signal;
 }
 
 void log_to(const CurrentWiring& current_wiring, Level level, std::string_view message) {
@@ -93,8 +96,8 @@ Refusable<Exit> guard(Cli& cli, const CommandArgs& args) {
   return cli.print(encode(GuardVerdict{host}), text("{} may start on box {}", host, cli.config().box.name));
 }
 
-Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
-  block_stop_signals();
+// Returns whether the agent has ended because its store has moved.
+Refusable<bool> run_agent_once(Cli& cli) {
   CurrentWiring current_wiring(TRY(cli.load()));
   warn_of_problems(current_wiring);
   const std::unique_ptr<Agent> agent = TRY(locally(Agent::join(current_wiring)));
@@ -112,12 +115,23 @@ Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
   Status outcome;
   std::jthread passes([&](const std::stop_token& stop) {
     outcome = agent->run(stop);
-    if (!stop.stop_requested()) ::kill(::getpid(), SIGTERM);
+    if (!stop.stop_requested()) ::kill(::getpid(), agent->has_store_moved() ? SIGHUP : SIGTERM);
   });
-  serve_until_terminated([&] { reloader.reload(); }, [&] { return agent->is_turning(); });
+  const auto reload = [&] {
+    if (!agent->has_store_moved()) reloader.reload();
+    return !agent->has_store_moved();
+  };
+  const int signal = serve_until_terminated(reload, [&] { return agent->is_turning(); });
   passes = {};
   TRY(locally(outcome));
+  if (signal == SIGHUP) return true;
   log_to(current_wiring, Level::info, "the agent ends; apps keep running");
+  return false;
+}
+
+Refusable<Exit> run_agent(Cli& cli, const CommandArgs& /*args*/) {
+  block_stop_signals();
+  for (bool goes_on = true; goes_on;) goes_on = TRY(run_agent_once(cli));
   return Exit::done;
 }
 
@@ -144,7 +158,10 @@ Refusable<Exit> run_console(Cli& cli, const CommandArgs& /*args*/) {
     task.log(Level::warning, "tokens cross the network in clear; set console.tls, or listen on 127.0.0.1");
   }
   serve_until_terminated(
-      [&] { task.log(Level::warning, "the console reads its config only at its start; restart it"); },
+      [&] {
+        task.log(Level::warning, "the console reads its config only at its start; restart it");
+        return true;
+      },
       [&] { return server.is_responsive(); });
   task.log(Level::info, "shutting down");
   return Exit::done;

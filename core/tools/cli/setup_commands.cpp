@@ -271,8 +271,9 @@ void add_setup_commands(const CommandBuilder& top) {
   top.command("keygen", "Make a deployment's key, an age identity", keygen)
       .argument("FILE", "Where to write it")
       .example("key.txt");
-  top.group("store", "Where the boxes meet")
-      .command("create", "Create the store of a new deployment, or this box's new data store", create_store);
+  const CommandBuilder store = top.group("store", "Where the boxes meet");
+  store.command("create", "Create the store of a new deployment, or this box's new data store", create_store);
+  add_store_commands(store);
   top.command("check", "Try the config, plugins, key and store, and show which roles are armed", check_box);
 }
 

@@ -22,6 +22,11 @@ constexpr Duration shutdown_grace = 2s;
 constexpr Duration longest_poll_gap = 1min;
 constexpr int backlog = 512;
 
+// Debian's Poco defaults to a group that OpenSSL refuses. The tarball's is newer, and has no such switch.
+void use_long_dh_group(auto& params) {
+  if constexpr (requires { params.dhUse2048Bits; }) params.dhUse2048Bits = true;
+}
+
 // Returns null if the settings have no certificate.
 Result<net::Context::Ptr> tls_for(const ConsoleSettings& settings) {
   if (settings.certificate_file.empty()) return net::Context::Ptr();
@@ -30,7 +35,7 @@ Result<net::Context::Ptr> tls_for(const ConsoleSettings& settings) {
   params.privateKeyFile = settings.private_key_file;
   params.verificationMode = net::Context::VERIFY_NONE;
   params.cipherList = "ECDHE+AESGCM:ECDHE+CHACHA20";
-  params.dhUse2048Bits = true;
+  use_long_dh_group(params);
   try {
     net::Context::Ptr tls = new net::Context(net::Context::TLS_SERVER_USE, params);
     tls->requireMinimumProtocol(net::Context::PROTO_TLSV1_2);

@@ -39,6 +39,13 @@ Result<std::string> why_cannot_start(Context& context, const Instance& instance)
   return TRY(found).cannot_start;
 }
 
+Result<std::map<std::string, std::string>> parts_of(Context& context, const Instance& instance) {
+  if (instance.app.runtime.empty()) return {};
+  const Result<RuntimeWarnings> found = context.call(hooks::runtime_check, {instance});
+  if (failed_with(found, Code::not_wired)) return {};
+  return TRY(found).parts;
+}
+
 Status check_route(Call& call, const Record& record, const Instance& instance) {
   if (!record.move.value().lost.empty()) return {};
   return call.call_if_wired(hooks::route_check,

@@ -23,6 +23,9 @@ std::vector<Item> run_checks(Context& context, const HostName& host, const std::
 // no reason, or has no such check.
 Result<std::string> why_cannot_start(Context& context, const Instance& instance);
 
+// Returns RuntimeWarnings::parts, which is empty for an app that is not a service.
+Result<std::map<std::string, std::string>> parts_of(Context& context, const Instance& instance);
+
 // Has the router test that requests could follow the record's move.
 Status check_route(Call& call, const Record& record, const Instance& instance);
 

@@ -18,8 +18,9 @@
 namespace rehome::landing {
 namespace {
 
-std::set<std::string> differing_names(const std::map<std::string, Digest>& one,
-                                      const std::map<std::string, Digest>& other) {
+template <class Hash>
+std::set<std::string> differing_names(const std::map<std::string, Hash>& one,
+                                      const std::map<std::string, Hash>& other) {
   std::set<std::string> names;
   for (const auto& [name, hash] : one) {
     if (!other.contains(name) || other.at(name) != hash) names.insert(name);
@@ -52,6 +53,7 @@ class TargetChecks {
     checks.push_back({"permissions", [&] { return check_permissions(source.survey); }});
     checks.push_back({items::env_pin.id, [&] { return check_variables(source); }});
     checks.push_back({items::release.id, [&] { return check_build(source); }});
+    checks.push_back({"service", [&] { return compare_parts(source); }});
     std::set<std::string> extras(source.items.begin(), source.items.end());
     extras.insert(instance_.app.items.begin(), instance_.app.items.end());
     for (const std::string& name : extras) {
@@ -169,6 +171,24 @@ class TargetChecks {
     }
     notes_.push_back(difference);
     return {};
+  }
+
+  // Two boxes may have reasons for different configs, so only another program blocks the move.
+  Status compare_parts(const SourceFacts& source) {
+    const std::map<std::string, std::string> here = TRY(parts_of(call_, instance_));
+    if (here.empty() || source.parts.empty()) return {};
+    const std::set<std::string> differing = differing_names(source.parts, here);
+    for (const std::string& name : differing) {
+      const bool is_on_both = here.contains(name) && source.parts.contains(name);
+      notes_.push_back(
+          is_on_both ? text("{} differs between the boxes", name)
+                     : text("only box {} has {}", here.contains(name) ? move_.target : move_.source, name));
+    }
+    if (!differing.contains(program_part) || move_.allow_upgrade) return {};
+    return failure(Code::conflict,
+                   "box {} has another version of the service's program; install the same build there, or "
+                   "move with --allow-upgrade",
+                   move_.target);
   }
 
   Call& call_;

@@ -90,6 +90,7 @@ Result<StopEvidence> SourceChecks::obstacles() const {
 Status SourceChecks::describe_launch() {
   facts_.dir = instance_.dir;
   facts_.items = instance_.app.items;
+  facts_.parts = TRY(parts_of(call_, instance_));
   if (!instance_.app.version.empty())
     facts_.build = TRY(call_.call(hooks::runtime_version, {instance_})).build;
   TRY(describe_variables());

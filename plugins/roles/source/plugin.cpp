@@ -20,8 +20,8 @@ sdk::Plugin describe() {
       {registry_row, registry_rows, registry_timers, registry_ensure_row, registry_release_hold,
        registry_delete_if_held, runtime_status, runtime_fence, runtime_stop, runtime_stop_evidence,
        runtime_start, runtime_environment, archive_survey, store_get, store_put},
-      {runtime_outside_databases, runtime_version, store_list, store_remove, before_cut, after_stop,
-       route_pause, route_point, route_resume, route_check, route_stand_in, replica_readers,
+      {runtime_outside_databases, runtime_version, runtime_check, store_list, store_remove, before_cut,
+       after_stop, route_pause, route_point, route_resume, route_check, route_stand_in, replica_readers,
        registry_hand_over_hold, settings_read});
   provider.provide(
       source_check, check,

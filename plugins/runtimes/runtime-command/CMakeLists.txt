@@ -1,1 +1,1 @@
-rehome_bundled_plugin(rehome_lib_runtime)
+rehome_bundled_plugin(rehome_lib_service)

@@ -6,6 +6,7 @@
 #include "sdk/cpp/hooks/checks.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/data.h"
+#include "sdk/cpp/hooks/discovery.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
@@ -66,13 +67,13 @@ const std::vector<CataloguedHook>& catalogue() {
         registry_build_copy, registry_set_build_copy, runtime_start, runtime_stop, runtime_status,
         runtime_fence, runtime_stop_evidence, runtime_outside_databases, runtime_observe, runtime_probe,
         runtime_environment, runtime_post, runtime_watch_port, runtime_version, runtime_check,
-        replica_checkpoint, replica_send, replica_readers, replica_unfollow, replica_apply, replica_patch,
-        replica_digest, replica_verify, archive_survey, archive_send, archive_apply, archive_patch,
-        archive_assemble, archive_check_permissions, archive_digest, archive_copy, settings_read,
-        settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry, builds_expect,
-        builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote, builds_wish,
-        builds_list, standby_send, standby_find, standby_seal, export_copy, prune, route_pause, route_point,
-        route_resume, route_update, route_check, route_claim_port, route_stand_in, route_status,
+        service_discover, replica_checkpoint, replica_send, replica_readers, replica_unfollow, replica_apply,
+        replica_patch, replica_digest, replica_verify, archive_survey, archive_send, archive_apply,
+        archive_patch, archive_assemble, archive_check_permissions, archive_digest, archive_copy,
+        settings_read, settings_change, settings_render, builds_before_exec, builds_last_ran, builds_carry,
+        builds_expect, builds_adopt, builds_refresh, builds_install, builds_publish, builds_promote,
+        builds_wish, builds_list, standby_send, standby_find, standby_seal, export_copy, prune, route_pause,
+        route_point, route_resume, route_update, route_check, route_claim_port, route_stand_in, route_status,
         resend_routes, before_cut, after_stop, before_start, before_open, item_seal, item_land, page,
         log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   };

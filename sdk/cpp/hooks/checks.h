@@ -23,8 +23,9 @@ struct SourceFacts {
   // The variables on which the two boxes' configs need not agree: those in `box_env`, and those that the
   // instance sets itself.
   std::vector<std::string> exempt_variables;
-  Variables variables;  // The instance's own variables whose values mention `dir`.
-  REHOME_FIELDS(survey, dir, build, items, environment, exempt_variables, variables)
+  Variables variables;                       // The instance's own variables whose values mention `dir`.
+  std::map<std::string, std::string> parts;  // See RuntimeWarnings::parts.
+  REHOME_FIELDS(survey, dir, build, items, environment, exempt_variables, variables, parts)
 };
 
 struct CheckRequest {

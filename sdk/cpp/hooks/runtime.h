@@ -134,6 +134,9 @@ struct BuildName {
   REHOME_FIELDS(build)
 };
 
+// The name of the part that is the program. A move needs --allow-upgrade if that differs.
+constexpr const char* program_part = "the program";
+
 struct RuntimeWarnings {
   std::vector<std::string> warnings;  // One sentence each.
   // Why something could start the app here despite its fence, as a clause, or empty if nothing could. It
@@ -142,7 +145,10 @@ struct RuntimeWarnings {
   bool runs_past_fence = false;  // This box stopped and fenced the app, and something has started it again.
   // Why a start would fail here even with the data in place, as a sentence. Empty if no reason is known.
   std::string cannot_start;
-  REHOME_FIELDS(warnings, unguarded, runs_past_fence, cannot_start)
+  // What a service runs with that does not move, such as its unit and its config files: a digest of each, by
+  // a name for people. A move shows those that differ between its boxes.
+  std::map<std::string, std::string> parts;
+  REHOME_FIELDS(warnings, unguarded, runs_past_fence, cannot_start, parts)
 };
 
 namespace hooks {

@@ -16,6 +16,8 @@ class Disk {
   const Path& root() const { return root_; }
   // Holds the DiskIdentity.
   Path identity_file() const { return root_ / "disk.json"; }
+  // Holds the StoreRedirect.
+  Path store_redirect() const { return root_ / "store.json"; }
   Path agent_lock() const { return root_ / "agent.lock"; }
   Path agent_socket() const { return root_ / "agent.sock"; }
   // Has a folder for each plugin whose processes outlive the agent, under the plugin's name in the config.
@@ -90,6 +92,14 @@ struct DiskIdentity {
   // for a new, empty store.
   std::vector<std::string> stores;
   REHOME_FIELDS(id, box, stores)
+};
+
+// Left by `rehome store move`: while the config names the store `from`, the box uses `to`.
+struct StoreRedirect {
+  static constexpr int64_t format = 1;
+  std::string from;
+  std::string to;
+  REHOME_FIELDS(from, to)
 };
 
 // A file beside an instance's data that says which incarnation and generation the data belongs to. The app

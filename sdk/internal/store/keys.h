@@ -23,6 +23,8 @@ constexpr const char* cordons = "cordons.json";
 // Rewritten on every change to a record or a report. Agents watch this one object instead of polling all
 // records.
 constexpr const char* serial = "serial";
+// Announces `rehome store move`. It is among the records, so that agents find it without another request.
+constexpr const char* store_move = "records/store.moving";
 // Says which watcher pages about which cause.
 constexpr const char* watch_claims = "watch.json";
 

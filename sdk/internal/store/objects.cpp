@@ -45,6 +45,12 @@ Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddre
   if (failed_with(got, Code::not_found)) return std::nullopt;
   if (failed_with(got, Code::corrupt)) return unreadable(address.key, got.error().reason);
   stored.version = TRY(std::move(got)).version;
+  if (stored.bytes.starts_with(moved_object_mark)) {
+    return waiting(
+        Code::unavailable,
+        "the store has moved, or is being moved; set `store` to its new address, or run `rehome store "
+        "move` again if that was cut short");
+  }
   return stored;
 }
 

@@ -25,7 +25,12 @@ struct StoredBytes {
   std::string version;
 };
 
-// Returns nullopt if the object is absent. Fails with Code::corrupt if it is larger than `limit`.
+// `rehome store move` leaves an object that begins with this in place of each one that it has moved. No
+// release can parse it, and so none writes over it.
+constexpr std::string_view moved_object_mark = "This object has been moved by `rehome store move`.\n";
+
+// Returns nullopt if the object is absent. Fails with Code::corrupt if it is larger than `limit`, and waits
+// if it has been moved to another store.
 Result<std::optional<StoredBytes>> get_bytes(Context& context, const ObjectAddress& address,
                                              size_t limit = control_object_limit);
 // Polls `is_visible` for up to 10 s, and returns whether it became true. Use it for an object that is known

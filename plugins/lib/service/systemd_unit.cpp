@@ -1,4 +1,4 @@
-#include "plugins/runtimes/runtime-command/systemd_unit.h"
+#include "plugins/lib/service/systemd_unit.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -15,27 +15,6 @@ constexpr const char* wanted_properties =
     "--property=Id,LoadState,User,Group,SupplementaryGroups,DynamicUser,RootDirectory,RootImage,BindPaths,"
     "BindReadOnlyPaths,ExecStart,ExecStartPre,WorkingDirectory,EnvironmentFiles,RuntimeDirectory,"
     "StateDirectory,CacheDirectory,LogsDirectory,ConfigurationDirectory";
-
-// The output of `systemctl show`, in which a property with several values has a line for each.
-class Properties {
- public:
-  explicit Properties(std::string_view output) {
-    for (const std::string_view line : split(output, '\n')) {
-      const size_t equals = line.find('=');
-      if (equals != std::string_view::npos && equals + 1 < line.size())
-        values_[std::string(line.substr(0, equals))].emplace_back(line.substr(equals + 1));
-    }
-  }
-
-  std::vector<std::string> all(const std::string& name) const {
-    const auto found = values_.find(name);
-    return found != values_.end() ? found->second : std::vector<std::string>();
-  }
-  std::string one(const std::string& name) const { return join(all(name), " "); }
-
- private:
-  std::map<std::string, std::vector<std::string>> values_;
-};
 
 // Returns false only if the lookup worked and found no such user or group.
 template <class Entry>
@@ -131,7 +110,14 @@ std::optional<SystemdUnit> SystemdUnit::started_by(const Call& call, const Insta
 Arguments SystemdUnit::command(const char* verb, const std::string& unit) const {
   Arguments words = start_;
   words.at(verb_) = verb;
-  words.back() = unit;
+  // The start command may name the unit's sockets and timers before it.
+  const auto is_trigger = [](const std::string& word) {
+    return word.ends_with(".socket") || word.ends_with(".timer") || word.ends_with(".path");
+  };
+  words.pop_back();
+  words.erase(std::remove_if(words.begin() + static_cast<ptrdiff_t>(verb_), words.end(), is_trigger),
+              words.end());
+  words.push_back(unit);
   return words;
 }
 

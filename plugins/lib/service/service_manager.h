@@ -1,4 +1,4 @@
-// runtime-command's access to the service manager, such as systemd or Docker: running the configured
+// Access to the service manager, such as systemd or Docker: running the configured
 // commands, and finding out which processes belong to a service.
 #pragma once
 
@@ -16,7 +16,7 @@ namespace rehome::runtime {
 
 using Arguments = std::vector<std::string>;
 
-// The plugin's config. The schema in plugin.cpp describes each command. An optional one is empty if it is not
+// runtime-command's config, whose schema describes each command. An optional one is empty if it is not
 // set.
 struct ManagerCommands {
   Arguments start;

@@ -1,4 +1,4 @@
-// runtime-command's handlers for starting, stopping and fencing a service, and for reporting what of it runs.
+// The handlers for starting, stopping and fencing a service, and for reporting what of it runs.
 // They act only through the configured commands, and never signal a process. The first three take the run
 // directory's lock, so any thread may call them.
 #pragma once

@@ -1,4 +1,4 @@
-#include "plugins/runtimes/runtime-command/lifecycle.h"
+#include "plugins/lib/service/lifecycle.h"
 
 #include <algorithm>
 #include <thread>
@@ -6,8 +6,8 @@
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/run_dir.h"
 #include "plugins/lib/runtime/stop_evidence.h"
-#include "plugins/runtimes/runtime-command/service_manager.h"
-#include "plugins/runtimes/runtime-command/systemd_unit.h"
+#include "plugins/lib/service/service_manager.h"
+#include "plugins/lib/service/systemd_unit.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/document.h"
 
@@ -112,7 +112,8 @@ Result<bool> has_stopped_and_fenced(const Instance& instance) {
 Status refuse_builds(const App& app) {
   if (!app.builds) return {};
   return failure(Code::invalid,
-                 "runtime-command cannot run app {}, which has `builds`; give it a `version` instead",
+                 "runtime-command cannot run app {}, which has `builds`, and nor can runtime-systemd; give "
+                 "it a `version` instead",
                  app.name);
 }
 

@@ -1,10 +1,31 @@
-// runtime-command's special handling of systemd. It applies when the `start` command has the form `systemctl
+// The special handling of systemd. It applies when the `start` command has the form `systemctl
 // ... start ... UNIT`, and derives its other systemctl commands from that one.
 #pragma once
 
-#include "plugins/runtimes/runtime-command/service_manager.h"
+#include "plugins/lib/service/service_manager.h"
 
 namespace rehome::runtime {
+
+// The output of `systemctl show`, in which a property with several values has a line for each.
+class Properties {
+ public:
+  explicit Properties(std::string_view output) {
+    for (const std::string_view line : split(output, '\n')) {
+      const size_t equals = line.find('=');
+      if (equals != std::string_view::npos && equals + 1 < line.size())
+        values_[std::string(line.substr(0, equals))].emplace_back(line.substr(equals + 1));
+    }
+  }
+
+  std::vector<std::string> all(const std::string& name) const {
+    const auto found = values_.find(name);
+    return found != values_.end() ? found->second : std::vector<std::string>();
+  }
+  std::string one(const std::string& name) const { return join(all(name), " "); }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
 
 // Lives for one hook call, and borrows the call and the instance. Each query runs systemctl.
 class SystemdUnit {

@@ -1,4 +1,4 @@
-#include "plugins/runtimes/runtime-command/service_manager.h"
+#include "plugins/lib/service/service_manager.h"
 
 #include <algorithm>
 #include <charconv>
