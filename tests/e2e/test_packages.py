@@ -1,5 +1,6 @@
 """The packages, unpacked far from the checkout."""
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ import harness
 from harness import BUILD, SANITIZERS, Cluster
 from live import Live
 from test_sdk import ROOT, assert_delivers_a_page, shell, shell_blocks
+
+TARBALL = os.environ.get("REHOME_TEST_TARBALL")
 
 
 def output_of(*command):
@@ -53,10 +56,35 @@ def check_debs(folder, use):
     live.assert_only(live.b, [1])
 
 
-def check_tarball(folder, use):
-    prefix = folder / "any where"
+@pytest.fixture
+def use(tmp_path, monkeypatch, request):
+    """Takes a prefix, and gives a cluster that runs the rehome in it."""
+    def cluster_of(prefix):
+        monkeypatch.setattr(harness, "REHOME", prefix / "bin/rehome")
+        cluster = Cluster()
+        request.addfinalizer(cluster.close)
+        return cluster
+
+    request.addfinalizer(lambda: shutil.rmtree(tmp_path))
+    return cluster_of
+
+
+@pytest.mark.long
+@pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized build is not packaged")
+@pytest.mark.thorough
+def test_the_debs_move_an_app_and_their_sdk_builds_a_pager(tmp_path, use):
+    assert len(output_of(ROOT / ".ci/package", BUILD, tmp_path).splitlines()) == 2
+    check_debs(tmp_path, use)
+    install(2, tmp_path, tmp_path / "installed")
+    assert output_of(tmp_path / "installed/bin/rehome", "--version").startswith("rehome ")
+
+
+@pytest.mark.skipif(not TARBALL, reason="./dev test --all builds the tarball, if micromamba is there")
+def test_the_tarball_moves_an_app_with_no_library_of_the_system_but_glibc(tmp_path, use):
+    shutil.copy(TARBALL, tmp_path)
+    prefix = tmp_path / "any where"
     prefix.mkdir()
-    install(1, folder, prefix)
+    install(1, tmp_path, prefix)
     pin = hashlib.sha256((prefix / "lib/rehome/archive.so").read_bytes()).hexdigest()
     live = Live(use(prefix), plugins={"archive": {"library": "archive", "sha256": pin}})
     live.run()
@@ -66,22 +94,4 @@ def check_tarball(folder, use):
     foreign = {Path(path).name.split(".")[0] for path in loaded if not path.startswith(str(prefix))}
     foreign = {name for name in foreign if not name.startswith("memfd")}
     assert {name for name in foreign if not name.startswith("ld-")} <= {
-        "libc", "libm", "libresolv", "libgcc_s", "libstdc++", "libssl", "libcrypto", "faults", "recorder"}
-
-
-@pytest.mark.long
-@pytest.mark.skipif(bool(SANITIZERS), reason="a sanitized build is not packaged")
-@pytest.mark.thorough
-def test_the_debs_and_the_tarball_each_move_an_app_and_the_sdk_builds_a_pager(tmp_path, monkeypatch, request):
-    def use(prefix):
-        monkeypatch.setattr(harness, "REHOME", prefix / "bin/rehome")
-        cluster = Cluster()
-        request.addfinalizer(cluster.close)
-        return cluster
-
-    request.addfinalizer(lambda: shutil.rmtree(tmp_path))
-    assert len(output_of(ROOT / ".ci/package", BUILD, tmp_path).splitlines()) == 3
-    check_debs(tmp_path, use)
-    check_tarball(tmp_path, use)
-    install(2, tmp_path, tmp_path / "installed")
-    assert output_of(tmp_path / "installed/bin/rehome", "--version").startswith("rehome ")
+        "libc", "libm", "libresolv", "libdl", "libpthread", "librt", "faults", "recorder"}
