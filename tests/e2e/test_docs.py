@@ -17,7 +17,7 @@ NEVER_SHOWN = re.compile("|".join([
     "a setting's name", "the settings of .* would be", "has a NUL byte, which", "is longer than a variable",
     "no port to send", "it is not zstd", "a plugin may call", "there is no hook",
     "^the program", "the signing key", "is published", "--allow-older", "has run no build", "is pinned to",
-    "is not in the fleet", r"^(peer_address|stand_in|user): ", r"^\{\}: '\{\}' \{\}$"
+    "is not in the fleet", "is not the name of a", r"^(peer_address|stand_in|user): ", r"^\{\}: '\{\}' \{\}$"
 ]))
 
 

@@ -32,7 +32,8 @@ def test_each_command_has_an_example_that_it_accepts(tmp_path):
         assert tuple(words[:len(path)]) == path
         folder = tmp_path / "-".join(path)
         folder.mkdir()
-        done = rehome("--config", folder / "none.yaml", *words, status=None, cwd=folder)
+        done = rehome("--config", folder / "none.yaml", *words, status=None, cwd=folder,
+                      stdin=subprocess.DEVNULL)
         # It gets as far as looking for a file that is not there.
         missing = re.search(r"none\.yaml|oncall\.so|page\.json|signing-key", done.stdout + done.stderr)
         assert done.returncode == 0 or missing, done

@@ -52,7 +52,8 @@ def deployed(cluster, page, *names, more=""):
 def test_the_readme_moves_an_app(cluster):
     reader = Reader(cluster, "README.md", "ie-1", "uk-1")
     old, new = reader.boxes
-    # These two build first, and the second is what runs this.
+    # tests/systemd gives the first. The other two build, and the last is what runs this.
+    reader.take("rehome migrate")
     reader.take("./dev demo")
     reader.take("./dev test")
     join(reader)
@@ -66,7 +67,7 @@ def test_the_readme_moves_an_app(cluster):
 
 
 def test_an_existing_service_moves_to_a_new_vm(cluster, request):
-    reader = Reader(cluster, "docs/existing-service.md", "old-1", "new-1")
+    reader = Reader(cluster, "docs/adopting.md", "old-1", "new-1")
     old, new = reader.boxes
 
     def systemctl(box, verb):

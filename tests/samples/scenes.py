@@ -174,6 +174,12 @@ def forwarding(cluster):
     until(lambda: read_json(a.box.data / "edge/edge.json")["forwarded"])
 
 
+def moved_store(cluster):
+    """The store has been moved into the operator's `data_dir`, and no config names the new one."""
+    joined(cluster)
+    cluster.ops.run("store", "move", cluster.ops.data / "store")
+
+
 def relocate(root, old, new):
     """Only plain documents, links and the registries hold absolute paths."""
     for path in list(root.rglob("*")):

@@ -35,6 +35,8 @@ FORMATS = {
     "ParkedNote": "*/parked.json", "SourceNotes": "*.source.json", "SealerNotes": "*.sealer.json",
     "SourceFacts": "*/facts.age", "CheckQuestion": "*.question.age", "CheckReply": "*.reply.age",
     "Notice": "*/outbox/notices/*", "SavedState": "*/edge/edge.json",
+    "StoreMove": "store/records/store.moving", "StoreMoveAnswer": "store/store-moves/*/answers/*",
+    "StoreRedirect": "*/data/store.json", "Migration": "etc/rehome/migration.json",
 }
 
 
@@ -157,6 +159,12 @@ def test_a_stored_stand_in_takes_its_port_again(cluster):
         saved["stand_ins"][0].update(port=port, addresses=[f"127.0.0.1:{port}"])
     Edge(cluster, "", box=a, stand_in=["ledger"]).start()
     until(lambda: is_listening(port))
+
+
+def test_a_stored_redirect_leads_to_the_moved_store(cluster):
+    a, _ = restore(HERE / "moved-store" / "moved_store.tar.xz", cluster)
+    assert [box["box"] for box in a.json("box", "list")] == ["a", "b"]
+    assert "is being moved to" in cluster.ops.run("store", "move", cluster.root / "third", status=3).stderr
 
 
 def test_every_format_has_a_sample():

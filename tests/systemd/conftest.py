@@ -29,3 +29,12 @@ def image():
 def site(image):
     with contextlib.closing(Site(image)) as made:
         yield made
+
+
+@pytest.fixture
+def bare_site():
+    """Its machines have never seen rehome."""
+    if "REHOME_TEST_DEBIAN" not in os.environ:
+        pytest.skip("run these through ./dev test --all")
+    with contextlib.closing(Site(os.environ["REHOME_TEST_DEBIAN"])) as made:
+        yield made

@@ -1,4 +1,4 @@
-"""Two machines, set up with the commands and files that docs/existing-service.md shows."""
+"""Two machines, set up with the commands and files that docs/adopting.md shows."""
 import json
 import re
 from pathlib import Path
@@ -34,7 +34,7 @@ HASTE = "moves: {heartbeat: 1s}\n"
 
 
 def blocks(language):
-    guide = (HERE.parents[1] / "docs/existing-service.md").read_text()
+    guide = (HERE.parents[1] / "docs/adopting.md").read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", guide, re.MULTILINE | re.DOTALL)
 
 

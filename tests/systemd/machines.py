@@ -1,4 +1,4 @@
-"""Boxes that boot systemd as PID 1, in systemd-nspawn containers with no network but their own loopback."""
+"""Boxes that boot systemd as PID 1, in systemd-nspawn containers that reach at most each other."""
 import contextlib
 import json
 import os
@@ -35,7 +35,7 @@ class Machine:
         self.disk = self.home / "disk"
         self.cgroups = [top / f"{site.root.name}-{name}" for top in CGROUP_TOPS
                         if (top / "cgroup.procs").exists()]
-        self.container = self.init = None
+        self.container = self.init = self.network = None
         for folder in ("disk", "upper", "work"):
             (self.home / folder).mkdir(parents=True)
         layers = f"lowerdir={site.image},upperdir={self.home}/upper,workdir={self.home}/work"
@@ -52,7 +52,10 @@ class Machine:
     def boot(self):
         nspawn = shlex.join([
             "systemd-nspawn", "--quiet", "--boot", f"--directory={self.disk}", f"--machine={self.name}",
-            f"--bind={self.shared}:{SHARED}", "--register=no", "--keep-unit", "--private-network",
+            *([f"--network-namespace-path={self.network}"] if self.network else
+              ["--private-network", f"--bind={self.shared}:{SHARED}"]),
+            "--register=no", "--keep-unit", f"--hostname={self.name}", "--system-call-filter=bpf pidfd_getfd",
+            "--capability=CAP_NET_ADMIN",
             "--link-journal=no", "--resolv-conf=off", "--timezone=off", "--console=passive"])
         # With a cgroup and a /run of its own, it needs no systemd on the host.
         steps = [f"mkdir {group} && echo $$ >{group}/cgroup.procs" for group in self.cgroups]
@@ -87,8 +90,8 @@ class Machine:
     def run(self, script, status=0):
         enter = ["nsenter", f"--target={self.init}", "--all", "--root", "--wd"]
         done = subprocess.run([*enter, "/bin/sh", "-ec", script], capture_output=True, text=True,
-                              env={"PATH": "/usr/sbin:/usr/bin", "HOME": "/root"}, stdin=subprocess.DEVNULL,
-                              timeout=PATIENCE)
+                              env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "HOME":
+                                   "/root"}, stdin=subprocess.DEVNULL, timeout=PATIENCE)
         assert status in (None, done.returncode), f"{script}: {done.returncode}\n{done.stdout}{done.stderr}"
         return done
 
@@ -110,14 +113,15 @@ class Machine:
 
     def close(self):
         if self.init:
-            log = self.run("journalctl -n 80 -o short-precise -u 'rehome*' -u 'shop*'", status=None)
+            log = self.run("journalctl -n 80 -o short-precise -u 'rehome*' -u 'shop*' -u 'wiki*'",
+                           status=None)
             print(f"--- the journal of {self.name}\n{log.stdout}")
             self.power_off(cut=True)
         elif self.container:
             self.container.kill()
             self.container.wait()
         self.remove_cgroups()
-        subprocess.run(["umount", self.disk], check=True)
+        subprocess.run(["umount", self.disk, *([self.network] if self.network else [])], check=True)
 
 
 class Site:
@@ -132,6 +136,20 @@ class Site:
     def machine(self, name):
         self.machines.append(Machine(self, name))
         return self.machines[-1]
+
+    def cabled(self, *names):
+        """Two machines at 10.99.0.1 and 10.99.0.2, which can reach only each other and share no folder."""
+        pair = [self.machine(name) for name in names]
+        for machine in pair:
+            (machine.home / "network").touch()
+            subprocess.run(["unshare", f"--net={machine.home}/network", "ip", "link", "set", "lo", "up"],
+                           check=True)
+            machine.network = machine.home / "network"
+        steps = [f"ip link add name eth0 type veth peer name eth0 netns {pair[1].network}; ", ""]
+        for number, (machine, first) in enumerate(zip(pair, steps), start=1):
+            script = f"{first}ip address add 10.99.0.{number}/24 dev eth0; ip link set eth0 up"
+            subprocess.run(["nsenter", f"--net={machine.network}", "sh", "-ec", script], check=True)
+        return pair
 
     def close(self):
         with contextlib.ExitStack() as stack:
