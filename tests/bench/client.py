@@ -27,6 +27,10 @@ class Client(ledger.Load):
         pairs = zip(self.acked, self.acked[1:])
         return [1000 * (then - at) for (_, at, old), (_, then, new) in pairs if old != new]
 
+    def first_write_on(self, port):
+        """By the wall clock."""
+        return next(at for _, at, by in self.acked if by == port) + time.time() - time.monotonic()
+
     def rate_between(self, begin, end):
         """Writes a second, between two times of the wall clock."""
         offset = time.time() - time.monotonic()

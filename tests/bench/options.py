@@ -13,6 +13,7 @@ CASES = {
     "size": "the pause and memory with ten times the database",
     "memory": "each agent with its helpers, also in the live moves of the cases above",
     "whole": "a whole move through MinIO, against tar, zstd, age and rclone",
+    "ssh": "a move over SSH with 30 ms of delay and 100 Mbit/s, against rsync with compression",
     "incremental": "the bytes of a round after a small change",
     "bandwidth": "the rate of a round under a limit",
     "offline": "offline moves, staged and not, and a dirty rollback",
