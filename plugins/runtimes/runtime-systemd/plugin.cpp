@@ -68,10 +68,12 @@ class FileDigests {
     const File file = TRY(File::open(path, O_RDONLY));
     Sha256 hasher;
     std::string buffer(size_t{256} << 10U, '\0');
-    for (int64_t at = 0; const size_t count = TRY(file.read_at(at, buffer));
-         at += static_cast<int64_t>(count))
+    for (int64_t at = 0;;) {
+      const size_t count = TRY(file.read_at(at, buffer));
+      if (count == 0) return hasher.finish().str();
       hasher.update({buffer.data(), count});
-    return hasher.finish().str();
+      at += static_cast<int64_t>(count);
+    }
   }
 
   Mutex mutex_;

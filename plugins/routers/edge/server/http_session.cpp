@@ -274,14 +274,18 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
       output_.clear();
       if (!request_.is_old) write_response_head(request_, response_, {}, output_);
       const bool is_written = co_await client_->write(output_, timeout_);
-      // The interim response may be from another edge's has_client_gone(). A client that has left has refused
-      // it by now.
-      if (!is_written || client_->other_side() == OtherSide::gone) co_return Next::abort;
-      if (request_.is_old && client_->other_side() == OtherSide::finished) co_return Next::abort;
+      if (!is_written || has_refused_interim_response()) co_return Next::abort;
       if (response_.status != 101) continue;
       join_streams(proxy_, client_, std::exchange(upstream_, nullptr), nullptr);
       co_return Next::leave;
     }
+  }
+
+  // The interim response may be from another edge's has_client_gone(). A client that has left has refused it
+  // by now.
+  bool has_refused_interim_response() {
+    const OtherSide side = client_->other_side();
+    return side == OtherSide::gone || (request_.is_old && side == OtherSide::finished);
   }
 
   Next without_response(Visit& visit, bool may_resend) {
