@@ -22,8 +22,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
 add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro,-z,now)
 
 # The tarball and `rehome box add` put the libraries that a machine lacks into lib/rehome-libraries. Unlike RUNPATH, a
-# program's RPATH also serves what it loads, even a pinned plugin that has no path.
-set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/rehome-libraries;$ORIGIN/../rehome-libraries")
+# program's RPATH also serves what it loads, even a pinned plugin that has no path. A plugin gets none, since one
+# that uses $ORIGIN has to be loaded from its own file, and would not survive that being overwritten.
+set(REHOME_PROGRAM_RPATH "$ORIGIN/../lib/rehome-libraries;$ORIGIN/../rehome-libraries")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_link_options(-Wl,--disable-new-dtags)
 
