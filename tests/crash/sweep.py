@@ -11,7 +11,7 @@ import json
 import os
 import re
 
-from harness import HOST, PATIENCE, matching, read_json, replace, sample, until
+from harness import HOST, PATIENCE, THOROUGH, matching, read_json, replace, sample, until
 
 # Threads of their own pass these, or whichever box is first. So each is tried once, and need not come.
 BACKGROUND = {
@@ -156,7 +156,9 @@ def sweep(swept, record_property, name, scenario, only=""):
         points, _ = swept.run(scenario)
     known = [fault for fault in faults_in(points) if re.search(only, fault[1])]
     runs = -(-len(known) // KILLS_PER_RUN)
-    batches = sample((known[first::runs] for first in range(runs)), SAMPLED_RUNS)
+    batches = [known[first::runs] for first in range(runs)]
+    # The points vary with timing, so a sample could be a batch in which no kill is certain.
+    batches = sample((each for each in batches if THOROUGH or any(map(must_be_reached, each))), SAMPLED_RUNS)
     faults, killed = sum(batches, []), 0
     for batch in batches:
         print("killing at", batch)
