@@ -131,7 +131,7 @@ void add_migration_notes(const Machine& there, const ExaminedService& service, C
     changes.notes.emplace_back(
         "the service will see forwarded connections come from 127.0.0.1; check that it does not trust that "
         "address");
-  if (there.test(R"sh([ -n "$(ls -A "$1")" ])sh", {declared.dir}).value_or(false))
+  if (there.has_files_in(declared.dir).value_or(false))
     changes.notes.push_back(
         text("{} has files in {} already; the service is stopped there, and they are parked", there.name(),
              declared.dir));
@@ -177,7 +177,7 @@ Refusable<Exit> migrate_to(Cli& cli, const CommandArgs& args, std::optional<Migr
   const std::unique_ptr<Machine> there = TRY(locally(Machine::connect(login)));
   if (!migration) migration = TRY(begin_migration(here, *there, login, service.declaration));
   Changes changes;
-  TRY(locally(plan_migration(here, *there, *migration, &service, args.has("--allow-upgrade"), changes)));
+  TRY(locally(plan_migration(here, *there, *migration, service, args.has("--allow-upgrade"), changes)));
   add_migration_notes(*there, service, changes);
   changes.add(
       here,

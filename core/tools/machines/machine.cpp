@@ -118,6 +118,10 @@ Result<bool> Machine::test(const std::string& script, const std::vector<std::str
   return TRY(try_run(script, arguments)).exit_status == 0;
 }
 
+Result<bool> Machine::has_files_in(const Path& folder) const {
+  return test(R"sh([ -n "$(ls -A "$1")" ])sh", {folder});
+}
+
 Result<std::optional<std::string>> Machine::read(const Path& file) const {
   const std::string output = TRY(run(R"(if [ -e "$1" ]; then printf +; cat -- "$1"; fi)", {file}));
   return output.empty() ? std::nullopt : std::optional(output.substr(1));

@@ -38,6 +38,8 @@ class Machine {
   // Returns whether the script exits with 0.
   Result<bool> test(const std::string& script, const std::vector<std::string>& arguments = {}) const;
 
+  // Returns whether the folder exists and is not empty.
+  Result<bool> has_files_in(const Path& folder) const;
   // Returns nothing if the file is absent.
   Result<std::optional<std::string>> read(const Path& file) const;
   // Replaces the file atomically and durably, and creates its folders.

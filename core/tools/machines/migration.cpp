@@ -23,6 +23,10 @@ Result<std::optional<Migration>> migration_on(const Machine& machine) {
   return TRY(from_document<Migration>(*stored, migration_file.native()));
 }
 
+Result<bool> is_in_migration(const Machine* machine, const Migration& migration) {
+  return machine != nullptr && TRY(migration_on(*machine)).value_or(Migration()).id == migration.id;
+}
+
 Status save_migration(const Machine& machine, Migration migration, bool is_on_old) {
   migration.is_on_old = is_on_old;
   return machine.write(migration_file, to_document(migration), private_file);
@@ -180,7 +184,7 @@ for unit; do rm -f "$unit.d/{0}"; rmdir "$unit.d" 2>/dev/null || true; done; sys
 Status check_final_holder(const Machine& machine, bool is_holder, const Migration& migration,
                           Changes& changes) {
   const ServiceDeclaration& service = migration.service;
-  if (is_holder && !TRY(machine.test(R"sh([ -n "$(ls -A "$1")" ])sh", {service.dir})))
+  if (is_holder && !TRY(machine.has_files_in(service.dir)))
     changes.blockers.push_back(
         text("{} is to keep {}, and has no data in {}", machine.name(), service.unit, service.dir));
   const bool is_old = migration.final_holder == migration.new_end.box;
@@ -257,7 +261,7 @@ Refusable<Migration> begin_migration(const Machine& here, const Machine& there, 
 }
 
 Status plan_migration(const Machine& here, const Machine& there, Migration& migration,
-                      const ExaminedService* service, bool allows_upgrade, Changes& changes) {
+                      const ExaminedService& service, bool allows_upgrade, Changes& changes) {
   for (const Machine* machine : {&here, &there}) TRY(check_platform(*machine, changes));
   const std::optional<Migration> theirs = TRY(migration_on(there));
   if (theirs && theirs->id != migration.id)
@@ -271,10 +275,10 @@ Status plan_migration(const Machine& here, const Machine& there, Migration& migr
     end->is_own_program = end->is_own_program || changes.list().size() > before;
   }
   TRY(plan_key(here, there, changes));
-  if (service != nullptr) TRY(plan_service_files(here, there, *service, allows_upgrade, changes));
+  TRY(plan_service_files(here, there, service, allows_upgrade, changes));
   // Later the move checks for itself, and the new machine's edge may have the port.
-  if (service != nullptr && !migration.was_adopted) {
-    TRY(check_data_outside(there, *service, changes));
+  if (!migration.was_adopted) {
+    TRY(check_data_outside(there, service, changes));
     TRY(check_room_and_port(here, there, migration.service, changes));
   }
   TRY(plan_new_machine(there, migration, changes));
@@ -289,15 +293,14 @@ Status plan_migration(const Machine& here, const Machine& there, Migration& migr
 }
 
 Result<bool> has_migration_store(const Machine* there, const Migration& migration) {
-  return there != nullptr && TRY(migration_on(*there)).value_or(Migration()).id == migration.id &&
+  return TRY(is_in_migration(there, migration)) &&
          TRY(there->read(migration_store / "deployment.json")).has_value();
 }
 
 Status plan_finish(const Machine& here, const Machine* there, const Migration& migration, Changes& changes) {
   const Machine* old_machine = migration.is_on_old ? &here : nullptr;
   // The other machine may have been cleared already, by an earlier run or from there.
-  const bool is_there_left =
-      there != nullptr && TRY(migration_on(*there)).value_or(Migration()).id == migration.id;
+  const bool is_there_left = TRY(is_in_migration(there, migration));
   const Machine* new_machine = migration.is_on_old ? (is_there_left ? there : nullptr) : &here;
   const auto save = [&] { return save_migration(here, migration, migration.is_on_old); };
   const bool has_store = !migration.is_on_old || TRY(has_migration_store(there, migration));

@@ -44,10 +44,9 @@ Result<std::optional<Migration>> read_migration();
 Refusable<Migration> begin_migration(const Machine& here, const Machine& there, const SshLogin& login,
                                      const ServiceDeclaration& service);
 
-// Adds whatever is left to do before the move. `service` is given if the service is still on this machine,
-// and its files are then compared. Both machines must outlive `changes`.
+// Adds whatever is left to do before the move. Both machines must outlive `changes`.
 Status plan_migration(const Machine& here, const Machine& there, Migration& migration,
-                      const ExaminedService* service, bool allows_upgrade, Changes& changes);
+                      const ExaminedService& service, bool allows_upgrade, Changes& changes);
 
 // Plans the end: the holder's service is released, the other machine's is masked, and rehome is removed from
 // both. `there` is null if the new machine is this one, or is out of reach. Requires Migration::final_holder.

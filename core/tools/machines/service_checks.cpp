@@ -62,8 +62,7 @@ Status check_data_outside(const Machine& to, const ExaminedService& service, Cha
   for (const Path& folder : folders) {
     const auto is_in_it = [&](const Path& file) { return leads_into(file, folder); };
     if (!stays_behind(folder) || belongs_to_the_system(folder) || is_in_it(declared.dir) ||
-        std::ranges::any_of(service.found.config_files, is_in_it) ||
-        TRY(to.test(R"sh([ -n "$(ls -A "$1")" ])sh", {folder})))
+        std::ranges::any_of(service.found.config_files, is_in_it) || TRY(to.has_files_in(folder)))
       continue;
     block(text("the service's config names the folder {}", folder), folder);
   }
