@@ -53,6 +53,14 @@ struct BuildSource {
   REHOME_FIELDS(channel, trust)
 };
 
+// What one instance's processes may use together. 0 means no limit.
+struct Limits {
+  int64_t memory = 0;       // In bytes.
+  int64_t cpu_percent = 0;  // 100 is one core.
+  int64_t processes = 0;    // Threads count too.
+  REHOME_FIELDS(memory, cpu_percent, processes)
+};
+
 // One entry under `apps:`. The commands and variables still hold the placeholders {port}, {host}, {build} and
 // {dir}, which the runtime fills in.
 struct App {
@@ -76,9 +84,14 @@ struct App {
   std::vector<std::string> items;         // The entries under `items:` that apply to this app.
   std::optional<BuildSource> builds;      // Set if the app's program is published to the store.
   std::vector<std::string> opens_lazily;  // Patterns for databases that a healthy app need not have opened.
-  bool block_on_damage = false;  // If true, a database that fails the `integrity` check may not land here.
+  bool block_on_damage = false;    // If true, a database that fails the `integrity` check may not land here.
+  bool user_per_instance = false;  // Each instance runs as a uid of its own, which is then in `user`.
+  Limits limits;
+  // The interval between standby copies, for the instances that have no setting of their own.
+  std::optional<Duration> replication;
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
-                regions, movable, stop_timeout, runtime, items, builds, opens_lazily, block_on_damage)
+                regions, movable, stop_timeout, runtime, items, builds, opens_lazily, block_on_damage,
+                user_per_instance, limits, replication)
 
   // Returns false for the placeholder that stands for an app which this box's config does not declare.
   bool is_known() const { return !command.empty() || !runtime.empty(); }

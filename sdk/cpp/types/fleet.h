@@ -122,9 +122,10 @@ struct FleetEntry {
   // and "item.land NAME". Empty for the agents of early releases.
   std::map<std::string, HookWiring> wiring;
   std::optional<PublishedRouter> router;  // Unset unless route.status is wired.
+  bool takes_restarts = false;            // Its agent acts on Record::restart.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring, router)
+                proves_store, wiring, router, takes_restarts)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }

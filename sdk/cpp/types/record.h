@@ -159,6 +159,22 @@ struct Event {
 // that no compare-and-swap ever meets a missing key.
 REHOME_ENUM(Wish, running, stopped, deleted)
 
+// `undone` means that an upgrade went back to the old build and the old data.
+REHOME_ENUM(RestartOutcome, pending, done, undone, failed)
+
+// A restart or an upgrade that an operator has asked of the holder. No move starts while it is pending.
+struct Restart {
+  std::string id;
+  std::string version;       // The published build to upgrade to. Empty for a plain restart.
+  bool allow_older = false;  // That build may be older than the one that last ran.
+  std::string requested_by;
+  Time requested_at;
+  RestartOutcome outcome = RestartOutcome::pending;
+  std::string reason;               // Why it was undone or has failed.
+  std::optional<int64_t> pause_ms;  // How long the app did not serve.
+  REHOME_FIELDS(id, version, allow_older, requested_by, requested_at, outcome, reason, pause_ms)
+};
+
 struct Record {
   static constexpr int64_t format = 1;
   HostName host;
@@ -178,9 +194,11 @@ struct Record {
   // The generation at which a relocation began. It is cleared once the app may have run on another box. If
   // the relocation is given up before that, the lost box's data of this generation is still the instance's.
   std::optional<int64_t> relocated_from;
+  std::optional<Restart> restart;  // The newest one.
   REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
-                last, history, relocated_from)
+                last, history, relocated_from, restart)
 
+  bool is_restarting() const { return restart && restart->outcome == RestartOutcome::pending; }
   State state() const { return move ? move->state : State::none; }
 };
 
