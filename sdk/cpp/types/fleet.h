@@ -54,6 +54,14 @@ struct ServedHost {
                 env_format)
 };
 
+// The standby copy of an instance that the box replicates.
+struct FleetStandby {
+  HostName host;
+  std::optional<Time> at;  // When the copy was made. Unset if the agent has made none since it started.
+  bool overdue = false;    // It is so old that the box pages about it.
+  REHOME_FIELDS(host, at, overdue)
+};
+
 // A role is armed when it is wired, and so is every hook that it needs.
 struct RoleState {
   bool armed = false;
@@ -123,9 +131,11 @@ struct FleetEntry {
   std::map<std::string, HookWiring> wiring;
   std::optional<PublishedRouter> router;  // Unset unless route.status is wired.
   bool takes_restarts = false;            // Its agent acts on Record::restart.
+  std::vector<FleetStandby> standby;
+  Duration heartbeat = 0s;  // How often the box writes this entry. Zero for the agents of early releases.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring, router, takes_restarts)
+                proves_store, wiring, router, takes_restarts, standby, heartbeat)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }

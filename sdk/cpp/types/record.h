@@ -79,6 +79,13 @@ struct Rollback {
   REHOME_FIELDS(id, lane, recovered, serves_sealed)
 };
 
+// Writes that the app took on a move's target, and that a rollback did not bring back.
+struct DroppedWrites {
+  BoxName box;
+  Path path;  // Where `box` parks its copy, once its agent runs. Empty if it never said.
+  REHOME_FIELDS(box, path)
+};
+
 // A move that is in flight.
 struct Move {
   MoveId id;
@@ -115,9 +122,13 @@ struct Move {
   // Set only in a relocation, which lands a standby copy because the source is lost: when that copy was made.
   std::optional<Time> copied_at;
   std::vector<Stub> stubs;  // Every stub that a participating box has had wired since the move began.
+  std::optional<DroppedWrites> dropped;
+  // There was a further pause that no box could measure, such as one that began with the loss of the target.
+  bool pause_is_partial = false;
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
-                difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs)
+                difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs, dropped,
+                pause_is_partial)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
@@ -136,7 +147,24 @@ struct LastMove {
   std::string warning;
   std::string upgrade;
   std::vector<Stub> stubs;
-  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade, stubs)
+  std::optional<DroppedWrites> dropped;
+  bool pause_is_partial = false;
+  REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade, stubs,
+                dropped, pause_is_partial)
+};
+
+// One entry in an instance's timeline of moves. It is only displayed, and decides nothing.
+struct PastMove {
+  MoveId id;
+  Mode mode = Mode::offline;
+  MoveOutcome outcome = MoveOutcome::done;
+  BoxName source;
+  BoxName target;
+  Time started_at;
+  Time ended_at;
+  std::optional<int64_t> pause_ms;
+  bool pause_is_partial = false;
+  REHOME_FIELDS(id, mode, outcome, source, target, started_at, ended_at, pause_ms, pause_is_partial)
 };
 
 // One transition of a move, as `rehome move log` shows it.
@@ -195,8 +223,9 @@ struct Record {
   // the relocation is given up before that, the lost box's data of this generation is still the instance's.
   std::optional<int64_t> relocated_from;
   std::optional<Restart> restart;  // The newest one.
+  std::vector<PastMove> recent;    // The last few moves that ended, the oldest first.
   REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
-                last, history, relocated_from, restart)
+                last, history, relocated_from, restart, recent)
 
   bool is_restarting() const { return restart && restart->outcome == RestartOutcome::pending; }
   State state() const { return move ? move->state : State::none; }

@@ -89,7 +89,9 @@ struct Report {
   std::optional<Time> resumed_at;  // When the app was healthy on this box.
   int64_t revision = 0;            // The revision of the record that the box acted on.
   std::vector<Stub> stubs;         // The stubs that the box had wired during this pass.
-  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision, stubs)
+  Path parks_at;  // From a target on which the app may have run: where a rollback would park its directory.
+  REHOME_FIELDS(host, operation, role, box, at, state, findings, stubbed, resumed_at, revision, stubs,
+                parks_at)
 };
 
 // Returns null if `box` has no report for that part.
