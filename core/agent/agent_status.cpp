@@ -43,6 +43,8 @@ std::string AgentStatus::metrics() const {
   metrics.gauge("standby_age_seconds", "How old the standby copy of each replicated instance is.");
   for (const auto& [host, copy] : standby_.copies())
     metrics.add((now - copy.at) / 1s, label("host", host.str()));
+  metrics.gauge("standby_overdue", "Standby copies that are so old that the box pages about them.")
+      .add(std::ranges::count(services_.heartbeat.standby_copies(), true, &FleetStandby::overdue));
   return metrics.str() + router_status(scoped.task()).metrics;
 }
 

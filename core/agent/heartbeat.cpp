@@ -119,6 +119,24 @@ void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>
   }
 }
 
+void Heartbeat::set_standby(const HostName& host, const std::optional<FleetStandby>& copy) {
+  const Lock lock(mutex_);
+  if (!copy) {
+    if (standby_.erase(host) > 0) mark_stale();
+    return;
+  }
+  const FleetStandby before = std::exchange(standby_[host], *copy);
+  if (before.overdue != copy->overdue || before.at.has_value() != copy->at.has_value()) mark_stale();
+}
+
+std::vector<FleetStandby> Heartbeat::standby_copies() const {
+  const Lock lock(mutex_);
+  std::vector<FleetStandby> copies;
+  copies.reserve(standby_.size());
+  for (const auto& [host, copy] : standby_) copies.push_back(copy);
+  return copies;
+}
+
 void Heartbeat::set_unguarded(std::vector<UnguardedService> services) {
   const Lock lock(mutex_);
   if (encode(services) == encode(unguarded_)) return;
@@ -165,6 +183,8 @@ FleetEntry Heartbeat::entry(Task& task) {
   for (const auto& [name, app] : config.apps)
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
   entry.hosts = served_hosts();
+  entry.standby = standby_copies();
+  entry.heartbeat = config.moves.heartbeat;
   entry.pending_pages = pending_pages_;
   if (task.is_wired(hooks::route_status)) {
     if (Result<RouterStatus> router = task.call(hooks::route_status, {}))

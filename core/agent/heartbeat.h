@@ -25,6 +25,10 @@ class Heartbeat {
   // Sets what the entry says about one instance. Pass nothing if the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
   std::vector<ServedHost> served_hosts() const;
+  // Sets what the entry says about one instance's standby copy. Pass nothing if it has none. A newer copy
+  // goes out with the next write, and does not cause one.
+  void set_standby(const HostName& host, const std::optional<FleetStandby>& copy);
+  std::vector<FleetStandby> standby_copies() const;
   // Sets the list of services that lack their guard.
   void set_unguarded(std::vector<UnguardedService> services);
   // The count goes out with the next write, and does not cause one.
@@ -56,6 +60,7 @@ class Heartbeat {
 
   mutable Mutex mutex_;
   std::map<HostName, ServedHost> served_ GUARDED_BY(mutex_);
+  std::map<HostName, FleetStandby> standby_ GUARDED_BY(mutex_);
   std::vector<UnguardedService> unguarded_ GUARDED_BY(mutex_);
 
   Mutex publishing_;  // Held for the whole of a write. Taken before `mutex_`.

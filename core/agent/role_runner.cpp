@@ -10,6 +10,7 @@
 #include "core/notify/rules.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/stub_rules.h"
+#include "sdk/internal/box/parking.h"
 
 namespace rehome {
 namespace {
@@ -301,6 +302,10 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
   add_stubs(report.stubs, stubs_for_app(stubs_of(task.wiring()), record.app));
   if (record.move && phase == Phase::opened) {
     if (const auto script = saved_restore_script(task, record)) report.findings.left.push_back(*script);
+  }
+  if (report.role == Part::target && properties(record.state()).target_may_have_run) {
+    report.parks_at = Parking(task, services_.disk, request.instance, record.move->id.str() + "-rolled-back")
+                          .place_of(request.instance.dir);
   }
   // By the time the report is read, the app then serves, or the fleet entry no longer lists it.
   if (record.move && (answer.released ? answer.again || is_new_phase : answer.findings->held))

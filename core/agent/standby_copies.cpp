@@ -24,8 +24,28 @@ std::map<HostName, StandbyCopies::Copy> StandbyCopies::copies() const {
 
 void StandbyCopies::note_pass(const HostName& host, const StandbyPass& pass) {
   const Lock lock(mutex_);
-  copies_.erase(host);
-  if (pass.copied_at) copies_[host] = {*pass.copied_at, true, pass.stretched_interval.value_or(0ms)};
+  if (pass.copied_at) {
+    Copy& copy = copies_[host];
+    copy = {*pass.copied_at, true, pass.stretched_interval.value_or(0ms),
+            copy.is_overdue && copy.at == *pass.copied_at};
+  } else {
+    copies_.erase(host);
+  }
+  publish(host);
+}
+
+void StandbyCopies::note_overdue(const HostName& host, bool is_overdue) {
+  const Lock lock(mutex_);
+  if (const auto copy = copies_.find(host); copy != copies_.end()) copy->second.is_overdue = is_overdue;
+  publish(host);
+}
+
+void StandbyCopies::publish(const HostName& host) {
+  const auto found = copies_.find(host);
+  if (found == copies_.end()) return services_.heartbeat.set_standby(host, std::nullopt);
+  const Copy& copy = found->second;
+  services_.heartbeat.set_standby(
+      host, FleetStandby{host, copy.is_made ? std::optional(copy.at) : std::nullopt, copy.is_overdue});
 }
 
 // Calls the hook. Returns nothing during a move, in which the copy only ages. Sets `interval` as soon as it
@@ -84,6 +104,7 @@ void StandbyCopies::page_overdue(Task& task, const std::map<HostName, Record>& r
       // An agent that has just started does not know how old the copy is.
       if (alert.ended && !copy->second.is_made) continue;
     }
+    note_overdue(host, !alert.ended);
     if (alert.ended) services_.paging.raise({host, "", alert});
     if (!alert.ended) services_.paging.raise_local({host, "", alert});
   }

@@ -17,6 +17,7 @@ class StandbyCopies {
     Time at;
     bool is_made = false;   // If false, `at` is when this agent began to try.
     Duration period = 0ms;  // The instance's interval, if that has been stretched to spare the app.
+    bool is_overdue = false;
   };
 
   // One turn of copying. It runs beside the instance's supervisor, without the host's lock. An instance that
@@ -36,6 +37,8 @@ class StandbyCopies {
   Result<std::optional<StandbyPass>> send(Task& task, const HostName& host,
                                           std::optional<Duration>& interval);
   void note_pass(const HostName& host, const StandbyPass& pass);
+  void note_overdue(const HostName& host, bool is_overdue);
+  void publish(const HostName& host) REQUIRES(mutex_);
 
   AgentServices& services_;
   mutable Mutex mutex_;

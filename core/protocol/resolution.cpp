@@ -163,6 +163,14 @@ Refusable<ResolutionPlan> plan_resolution(Resolution resolution, const Resolutio
   return lose_sources(facts, TRY(sources_to_declare_lost(facts.evidence)));
 }
 
+// Returns whether a resolution that takes the move back gives up what the app wrote on the target.
+bool drops_writes(Resolution resolution, const Move& move) {
+  const bool has_recovered = move.state == State::rolling_back && move.rollback->recovered;
+  return resolution == Resolution::serve_sealed ||
+         (resolution == Resolution::target_lost && properties(move.state).target_may_have_run &&
+          !has_recovered);
+}
+
 std::string confirmation_text(const ResolutionPlan& plan, const Evidence& evidence) {
   std::string sentence = plan.loss;
   if (!plan.lost.empty())
@@ -218,7 +226,13 @@ Refusable<Record> apply_resolution(const ResolveRequest& request, const Resoluti
   if (request.resolution == Resolution::serve_sealed) move.rollback.value().serves_sealed = true;
   const bool goes_back =
       plan.to == State::none ? !properties(move.state).is_committed() : properties(plan.to).goes_back();
-  if (!goes_back) move.reason.clear();
+  if (!goes_back) {
+    move.reason.clear();
+    move.dropped.reset();
+  } else if (drops_writes(request.resolution, move)) {
+    const Report* target = evidence.report(Part::target, move.target);
+    move.dropped = {move.target, target != nullptr ? target->parks_at : Path()};
+  }
   if (goes_back && move.reason.empty()) move.reason = text("{} declared {} lost", by, join(plan.lost));
   return enter_state(plan.to, std::move(record), enum_named<Step>(name_of(request.resolution)).value(), by,
                      evidence.now);

@@ -129,6 +129,7 @@ Status copy_step_fields(Move& move, const Transition& transition) {
     case Step::finish:
       move.left = given.left;
       move.pause_ms = given.pause_ms;
+      move.pause_is_partial = given.pause_is_partial;
       if (move.state == State::open) move.warning = given.warning;
       break;
     default:
@@ -156,20 +157,39 @@ std::string warning_with_database_findings(const Evidence& evidence) {
   return join(warnings, "; ");
 }
 
-// Returns the time from the source's stop until the app was healthy again, by the clocks of the two boxes. A
+// Sets the time from the source's stop until the app was healthy again, by the clocks of the two boxes. A
 // rollback from a target that served has two pauses, and this is the longer one.
-std::optional<int64_t> measured_pause_ms(const Evidence& evidence) {
-  const Move& move = evidence.move();
+void measure_pause(const Evidence& evidence, Move& move) {
   const Report* source = evidence.report(Part::source, move.source);
   const Report* target = evidence.report(Part::target, move.target);
   // If a rollback was turned forward again, there was a second pause whose end no box recorded.
-  if (move.rollback && move.state != State::rolling_back) return std::nullopt;
+  if (move.rollback && move.state != State::rolling_back) return move.pause_ms.reset();
   std::optional<int64_t> pause = gap_between(source, target);
   if (properties(move.state).goes_back()) {
+    // A lost target never says when its app stopped serving, and it may have served until the very end.
     const std::optional<int64_t> back = gap_between(target, source);
-    pause = pause && back ? std::max(pause, back) : gap_between(source, source);
+    move.pause_is_partial = pause && !back;
+    pause = pause ? std::max(pause, back) : gap_between(source, source);
   }
-  return pause ? pause : move.pause_ms;
+  if (pause) move.pause_ms = pause;
+}
+
+// Keeps the result of the record's move, which has ended in the state `from`.
+void record_result(Record& record, State from, Time at) {
+  constexpr size_t most_recent_moves = 10;
+  const Move& move = record.move.value();
+  std::vector<std::string> warnings{move.warning};
+  if (move.dropped) warnings.push_back(describe_dropped(*move.dropped));
+  if (move.pause_is_partial)
+    warnings.push_back(text("the pause leaves out any time for which the app was down on {}", move.target));
+  std::erase(warnings, "");
+  record.last = {move.id,      outcome_from(from),   move.source,  move.target,
+                 at,           move.pause_ms,        move.left,    move.reason,
+                 move.lost,    join(warnings, "; "), move.upgrade, move.stubs,
+                 move.dropped, move.pause_is_partial};
+  if (record.recent.size() >= most_recent_moves) record.recent.erase(record.recent.begin());
+  record.recent.push_back({move.id, move.mode, outcome_from(from), move.source, move.target, move.started_at,
+                           at, move.pause_ms, move.pause_is_partial});
 }
 
 // Returns the one source box that has the data, or the first source box if none has.
@@ -194,7 +214,7 @@ Transition transition_for(Step step, Actor actor, const Evidence& evidence, cons
   if (step == Step::abort) move.reason = text("{} aborted it", by);
   if (step == Step::finish) {
     move.left = left_behind(evidence);
-    move.pause_ms = measured_pause_ms(evidence);
+    measure_pause(evidence, move);
     if (move.state == State::open) move.warning = warning_with_database_findings(evidence);
   }
   return transition;
@@ -233,10 +253,14 @@ Record enter_state(State state, Record record, Step step, const std::string& by,
   record.history.push_back(
       {record.host, record.incarnation, ++record.revision, move.id, step, from, state, by, at});
   if (state != State::none) return record;
-  record.last = {move.id,   outcome_from(from), move.source, move.target,  at,           move.pause_ms,
-                 move.left, move.reason,        move.lost,   move.warning, move.upgrade, move.stubs};
+  record_result(record, from, at);
   record.move.reset();
   return record;
+}
+
+std::string describe_dropped(const DroppedWrites& dropped) {
+  return text("any writes that the app took on {0} were dropped, and {0} parks them {1} once its agent runs",
+              dropped.box, dropped.path.empty() ? "under its parked/" : text("at {}", dropped.path));
 }
 
 bool may_take_step(const Move& move, Step step, Actor actor) {

@@ -75,4 +75,7 @@ bool can_abort(const Move& move);
 // for a live move that can be aborted and whose source is not lost.
 bool aborts_automatically(const Move& move);
 
+// Returns a clause that says which writes a rollback dropped, and where they are.
+std::string describe_dropped(const DroppedWrites& dropped);
+
 }  // namespace rehome

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from edges import Edge
 from harness import HOST, PATIENCE, REHOME, until
 from paged import Pager, wired
 
@@ -61,6 +62,21 @@ def test_agent_and_console_count_moves_and_promtool_accepts_both(cluster, a, b):
     assert metrics(target)['round_bytes_total{direction="received"}'] > 0
     until(lambda: f'standby_age_seconds{{host="{HOST}"}}' in metrics(target))
     assert not re.search("acme|ie-1", get(console + "/metrics")[1])
+
+
+def test_promtool_accepts_the_alerts_and_the_dashboard_and_they_use_only_real_metrics(cluster, tmp_path):
+    alerts = CONFIG / "monitoring" / "alerts.yaml"
+    panels = json.loads((CONFIG / "monitoring" / "dashboard.json").read_text())["panels"]
+    queries = [target["expr"].replace("$__rate_interval", "5m") for each in panels for target in each["targets"]]
+    rules = [{"record": f"panel:{number}", "expr": query} for number, query in enumerate(queries)]
+    (tmp_path / "panels.json").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
+    subprocess.run(["promtool", "check", "rules", alerts, tmp_path / "panels.json"], check=True)
+    subprocess.run(["promtool", "test", "rules", Path(__file__).with_name("alerts_test.yaml")], check=True)
+
+    edge = Edge(cluster, "ie-1").start()
+    exposed = get(f"http://127.0.0.1:{edge.metrics_port}/metrics")[1] + get(cluster.console() + "/metrics")[1]
+    used = set(re.findall(r"\b(rehome_\w+?)(?:_bucket)?\b", alerts.read_text() + " ".join(queries)))
+    assert len(used) > 15 and used - set(re.findall(r"# TYPE (\w+)", exposed)) == set()
 
 
 def test_health_follows_the_store_and_no_other_route_is_open(cluster, a):

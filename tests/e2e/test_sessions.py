@@ -111,7 +111,7 @@ def test_the_pages_files_need_no_token_and_nothing_else_is_served(console):
         assert console.ask("GET", path)[0] == 404
 
 
-@pytest.mark.parametrize("query", ["page=0", "page=x", "limit=5", "search=%zz"])
+@pytest.mark.parametrize("query", ["page=0", "page=x", "limit=5", "health=fine", "search=%zz"])
 def test_a_bad_query_is_refused(cluster, console, query):
     status, _, body = console.ask("GET", f"/v1/instances?{query}", **console.log_in(token_for(cluster)))
     assert status == 400 and b"search=WORDS" in body

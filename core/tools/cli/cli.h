@@ -11,7 +11,7 @@
 namespace rehome {
 
 // The exit status of the program. docs/commands.md and the man page document these numbers.
-enum class Exit { done = 0, error = 1, usage = 2, refused = 3, move_failed = 4 };
+enum class Exit { done = 0, error = 1, usage = 2, refused = 3, move_failed = 4, unwell = 5 };
 
 // The cells of a table, row by row. See table().
 using TableRows = std::vector<std::vector<std::string>>;

@@ -100,6 +100,7 @@ Exit run_command_line(const std::vector<std::string>& arguments);
 
 // Each of these declares some top-level commands. all_commands() calls them in the order of the help.
 void add_migrate_command(const CommandBuilder& top);
+void add_status_command(const CommandBuilder& top);
 void add_setup_commands(const CommandBuilder& top);
 void add_hook_commands(const CommandBuilder& top);
 void add_agent_command(const CommandBuilder& top);
@@ -121,6 +122,10 @@ void add_reload_command(const CommandBuilder& top);
 void add_box_add_command(const CommandBuilder& box);
 void add_store_commands(const CommandBuilder& store);
 void add_release_command(const CommandBuilder& instance);
+// Declares `list`, for add_instance_commands().
+void add_instance_list_command(const CommandBuilder& instance);
+// Returns the JSON fields that every `instance` command prints: the record's, and what this box has of it.
+Refusable<Value> instance_fields(Task& task, const Record& record);
 // For `instance adopt --unit`: declares the service's app, adopts it, and guards its units.
 Refusable<Record> adopt_unit(Cli& cli, const CommandArgs& args, NewInstance wanted);
 // Declares `new` in the group `plugin`, for add_plugin_commands().

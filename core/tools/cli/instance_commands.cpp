@@ -85,8 +85,6 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
   const InstanceLine line = TRY(instance_line(task, record));
   Value fields = encode(line);
-  // The holder's fleet entry and the standby copy each cost requests to the store, so `instance list` leaves
-  // them out.
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
   const ServedHost* served = holder ? holder->served(record.host) : nullptr;
   const ServedHost health = served != nullptr ? *served : ServedHost();
@@ -182,21 +180,6 @@ Refusable<Exit> adopt_instance(Cli& cli, const CommandArgs& args) {
 Refusable<Exit> show_instance(Cli& cli, const CommandArgs& args) {
   const HostName host = TRY(args.host());
   return print_instance(cli, TRY(read_instance(*TRY(cli.task()), host)));
-}
-
-Refusable<Exit> list_instances(Cli& cli, const CommandArgs& /*args*/) {
-  Task& task = *TRY(cli.task());
-  TRY(check_store_exists(task, cli.config().box));
-  std::vector<InstanceLine> lines;
-  TableRows rows{{"HOST", "APP", "BOX", "REGION", "WANTED", "MOVE"}};
-  std::vector<HostName> unreadable;
-  for (const Record& record : TRY(read_instances(task, &unreadable))) {
-    lines.push_back(TRY(instance_line(task, record)));
-    rows.push_back({record.host.str(), record.app.str(), record.holder.str(), record.region.str(),
-                    std::string(name_of(record.wish)),
-                    record.move ? std::string(name_of(record.state())) : ""});
-  }
-  return cli.print_list(encode(lines), table(rows), unreadable.empty());
 }
 
 bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>& holder) {
@@ -344,6 +327,10 @@ Refusable<Exit> rebuild(Cli& cli, const CommandArgs& args) {
 
 }  // namespace
 
+Refusable<Value> instance_fields(Task& task, const Record& record) {
+  return encode(TRY(instance_line(task, record)));
+}
+
 void add_instance_commands(const CommandBuilder& top) {
   constexpr const char* host_help = "The instance's host name";
   constexpr const char* env_format_help = "Which reader that file is for: shell, systemd or dotenv";
@@ -389,7 +376,7 @@ void add_instance_commands(const CommandBuilder& top) {
       .list("--claim", "HOST", "Vouch that this box has the newest copy of a doubtful instance")
       .flag("--yes", "Write the records, and create the store if need be")
       .example("--yes");
-  instance.command("list", "Show every instance", list_instances);
+  add_instance_list_command(instance);
   instance.command("show", "Show where an instance is, and what this box has of it", show_instance)
       .argument("HOST", host_help)
       .example("shop.example.com");

@@ -145,10 +145,10 @@ CommandSpec all_commands() {
       .flag("--json", "Print one JSON document on standard output")
       .option("--console", "URL", "Give move commands through this console, with the token in $REHOME_TOKEN")
       .option("--ca-file", "FILE", "The authority that vouches for the console's certificate");
-  for (const auto add : {add_migrate_command, add_setup_commands, add_hook_commands, add_agent_command,
-                         add_box_commands, add_instance_commands, add_move_commands, add_copy_commands,
-                         add_timer_commands, add_setting_commands, add_console_commands, add_plugin_commands,
-                         add_sandbox_command, add_page_commands, add_build_commands}) {
+  for (const auto add : {add_status_command, add_migrate_command, add_setup_commands, add_hook_commands,
+                         add_agent_command, add_box_commands, add_instance_commands, add_move_commands,
+                         add_copy_commands, add_timer_commands, add_setting_commands, add_console_commands,
+                         add_plugin_commands, add_sandbox_command, add_page_commands, add_build_commands}) {
     add(top);
   }
   return all;
@@ -161,7 +161,7 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
   app.footer(
       "Example:\n  rehome move run shop.example.com --to uk-1\n\n"
       "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move went back, failed an item "
-      "or is stuck.");
+      "or is stuck; 5 `status` found an error.");
   ParsedCommand parsed;
   declare(app, all, parsed);
 

@@ -11,31 +11,26 @@
 namespace rehome::console {
 namespace {
 
-std::optional<ListedInstance> summary_of(const Record& record) {
-  if (record.wish == Wish::deleted) return std::nullopt;
-  return ListedInstance{record.host,
-                        record.app,
-                        record.holder,
-                        record.region,
-                        record.wish,
-                        record.state(),
-                        record.move && record.move->stuck};
-}
+constexpr int64_t page_size = 50;
 
-bool has_words(const ListedInstance& instance, const std::vector<std::string_view>& words) {
-  const std::string named = Poco::toLower(
-      text(" host:{} app:{} box:{} region:{} ", instance.host, instance.app, instance.box, instance.region));
-  const std::string values = Poco::toLower(text(
-      "{} {} {} {} {} {} {}", instance.host, instance.app, instance.box, instance.region, instance.wanted,
-      instance.move_state == State::none ? "" : name_of(instance.move_state), instance.stuck ? "stuck" : ""));
+bool has_words(const InstanceStatus& instance, const std::vector<std::string_view>& words) {
+  const std::string named = Poco::toLower(text(" host:{} app:{} box:{} region:{} health:{} ", instance.host,
+                                               instance.app, instance.box, instance.region, instance.health));
+  const std::string values = Poco::toLower(
+      text("{} {} {} {} {} {} {} {}", instance.host, instance.app, instance.box, instance.region,
+           instance.wanted, instance.move ? name_of(instance.move_state) : "", instance.stuck ? "stuck" : "",
+           instance.move && instance.move->failed ? "failed" : ""));
+  // The health must match from its beginning, so that "healthy" does not find the unhealthy.
   return std::ranges::all_of(words, [&](std::string_view word) {
-    return values.find(word) != std::string::npos || named.find(text(" {} ", word)) != std::string::npos;
+    return values.find(word) != std::string::npos || named.find(text(" {} ", word)) != std::string::npos ||
+           name_of(instance.health).starts_with(word);
   });
 }
 
-int urgency_of(const ListedInstance* instance) {
-  if (instance->stuck) return 2;
-  return instance->move_state == State::none ? 0 : 1;
+int urgency_of(const InstanceStatus* instance) {
+  if (!instance->problems.empty() && instance->problems.front().severity == Severity::error) return 3;
+  if (instance->needs_attention()) return 2;
+  return instance->move ? 1 : 0;
 }
 
 }  // namespace
@@ -56,20 +51,33 @@ Status InstanceIndex::refresh(Context& context, const Deadline& deadline,
     const bool is_unreadable = failed_with(read, Code::corrupt);
     const std::optional<Record> record = is_unreadable ? std::nullopt : TRY(read);
     if (record) on_record(*record);
-    entry = {object.stamp, record ? summary_of(*record) : std::nullopt, is_unreadable};
+    entry = {object.stamp, record && record->wish != Wish::deleted ? record : std::nullopt, is_unreadable};
   }
   std::erase_if(entries_, [&](const auto& entry) { return !listed.contains(entry.first); });
   return {};
 }
 
-InstancePage InstanceIndex::page(const InstanceQuery& query) const {
+Result<FleetSnapshot> InstanceIndex::snapshot(Context& context, const Config& config) const {
+  std::vector<Record> records;
+  std::vector<HostName> unreadable;
+  for (const auto& [host, entry] : entries_) {
+    if (entry.is_unreadable) unreadable.push_back(host);
+    if (entry.record) records.push_back(*entry.record);
+  }
+  FleetSnapshot snapshot = TRY(read_snapshot(context, config, records));
+  snapshot.unreadable = std::move(unreadable);
+  return snapshot;
+}
+
+InstancePage search_instances(const FleetSnapshot& snapshot, const InstanceQuery& query) {
   const std::string search = Poco::toLower(query.search);
   const std::vector<std::string_view> words = split(search, ' ');
-  InstancePage page{.complete = is_complete_};
-  std::vector<const ListedInstance*> found;
-  for (const auto& [host, entry] : entries_) {
-    if (entry.is_unreadable) page.unreadable.push_back(host);
-    if (entry.instance && has_words(*entry.instance, words)) found.push_back(&*entry.instance);
+  InstancePage page{.unreadable = snapshot.unreadable};
+  std::vector<const InstanceStatus*> found;
+  for (const InstanceStatus& instance : snapshot.instances) {
+    if ((!query.health || instance.health == query.health) &&
+        (!query.needs_attention || instance.needs_attention()) && has_words(instance, words))
+      found.push_back(&instance);
   }
   std::ranges::stable_sort(found, std::greater(), urgency_of);
   page.total = std::ssize(found);

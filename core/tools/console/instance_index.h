@@ -1,36 +1,26 @@
-// An in-memory summary of every instance, from which the console answers searches without reading each record
-// again.
+// An in-memory copy of every record, so that the console need not read each one again for every request; and
+// the search of the instances.
 #pragma once
 
 #include <functional>
 #include <map>
 
-#include "sdk/cpp/plugin/context.h"
-#include "sdk/cpp/types/record.h"
+#include "core/protocol/overview.h"
 
 namespace rehome::console {
-
-struct ListedInstance {
-  HostName host;
-  AppName app;
-  BoxName box;
-  Region region;
-  Wish wanted = Wish::running;
-  State move_state = State::none;
-  bool stuck = false;
-  REHOME_FIELDS(host, app, box, region, wanted, move_state, stuck)
-};
 
 struct InstanceQuery {
   // Words separated by spaces, which must all match. A word matches a part of any field, or a whole named
   // field as in "box:ie-1". Letter case does not matter.
   std::string search;
-  int64_t page = 1;  // Counted from 1. A number past the end gives the last page.
+  std::optional<HealthState> health;
+  bool needs_attention = false;  // Only instances for which InstanceStatus says so.
+  int64_t page = 1;              // Counted from 1. A number past the end gives the last page.
 };
 
 // One page of the results of a search.
 struct InstancePage {
-  std::vector<ListedInstance> instances;  // Stuck instances first, then moving ones, then the rest.
+  std::vector<InstanceStatus> instances;  // Those with errors, with warnings, that move, and then the rest.
   int64_t total = 0;                      // The number of matches on all pages.
   int64_t page = 1;
   int64_t pages = 1;
@@ -39,21 +29,25 @@ struct InstancePage {
   REHOME_FIELDS(instances, total, page, pages, complete, unreadable)
 };
 
+// Pure. It leaves `complete` to the caller.
+InstancePage search_instances(const FleetSnapshot& snapshot, const InstanceQuery& query);
+
 // Not thread-safe.
 class InstanceIndex {
  public:
-  static constexpr int64_t page_size = 50;
-
   // Lists the records, and reads those that have changed, passing each to `on_record`. Whatever is still
   // unread at the deadline is left for the next call.
   Status refresh(Context& context, const Deadline& deadline,
                  const std::function<void(const Record&)>& on_record);
-  InstancePage page(const InstanceQuery& query) const;
+  // Judges the instances of the last refresh by what the fleet and their moves' reports say now.
+  Result<FleetSnapshot> snapshot(Context& context, const Config& config) const;
+  // Returns false if the last refresh left some records unread.
+  bool is_complete() const { return is_complete_; }
 
  private:
   struct Entry {
-    std::string stamp;                       // The record's stamp in the listing when it was last read.
-    std::optional<ListedInstance> instance;  // Unset if the instance is deleted, or its record is unreadable.
+    std::string stamp;             // The record's stamp in the listing when it was last read.
+    std::optional<Record> record;  // Unset if the instance is deleted, or its record is unreadable.
     bool is_unreadable = false;
   };
 

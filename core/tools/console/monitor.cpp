@@ -15,7 +15,7 @@ struct HealthReply {
 // A scraper usually gives up after 10 s. Records that are not read in time are read for the next scrape.
 constexpr Duration store_read_timeout = 8s;
 // The page searches again at every keystroke.
-constexpr Duration index_lifetime = 1s;
+constexpr Duration snapshot_lifetime = 1s;
 
 void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silent_after,
                   Exposition& metrics) {
@@ -73,16 +73,33 @@ Status FleetMonitor::read_store(Task& task) {
 }
 
 Status FleetMonitor::read_records(Task& task) {
-  TRY(index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveMetrics::see, &moves_)));
-  index_fresh_until_ = Deadline(index_lifetime);
+  return index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveMetrics::see, &moves_));
+}
+
+Status FleetMonitor::refresh_snapshot(Task& task) {
+  if (!snapshot_fresh_until_.passed()) return {};
+  Task for_records(task, store_read_timeout);
+  TRY(read_records(for_records));
+  Task for_fleet(task, store_read_timeout);
+  snapshot_ = TRY(index_.snapshot(for_fleet, task.wiring().config()));
+  snapshot_fresh_until_ = Deadline(snapshot_lifetime);
   return {};
+}
+
+Result<Overview> FleetMonitor::overview(Task& task) {
+  const Lock lock(mutex_);
+  TRY(refresh_snapshot(task));
+  Overview overview = overview_of(snapshot_);
+  overview.complete = index_.is_complete();
+  return overview;
 }
 
 Result<InstancePage> FleetMonitor::instances(Task& task, const InstanceQuery& query) {
   const Lock lock(mutex_);
-  Task bounded(task, store_read_timeout);
-  if (index_fresh_until_.passed()) TRY(read_records(bounded));
-  return index_.page(query);
+  TRY(refresh_snapshot(task));
+  InstancePage page = search_instances(snapshot_, query);
+  page.complete = index_.is_complete();
+  return page;
 }
 
 std::string FleetMonitor::metrics(Task& task) {

@@ -29,7 +29,8 @@ class FleetMonitor {
  public:
   // Returns the sources for monitor_reply(), which read the store through `task`. They must not outlive it.
   Monitor monitor_for(Task& task);
-  // Searches the instances, after refreshing the index if that is over a second old.
+  // Both answer from a snapshot, which they first read again if it is over a second old.
+  Result<Overview> overview(Task& task);
   Result<InstancePage> instances(Task& task, const InstanceQuery& query);
 
  private:
@@ -37,12 +38,14 @@ class FleetMonitor {
   void refresh(Task& task) REQUIRES(mutex_);
   Status read_store(Task& task) REQUIRES(mutex_);
   Status read_records(Task& task) REQUIRES(mutex_);
+  Status refresh_snapshot(Task& task) REQUIRES(mutex_);
   std::string metrics(Task& task);
 
   Mutex mutex_;
   Deadline fresh_until_ GUARDED_BY(mutex_);
   bool is_store_up_ GUARDED_BY(mutex_) = false;
-  Deadline index_fresh_until_ GUARDED_BY(mutex_);
+  Deadline snapshot_fresh_until_ GUARDED_BY(mutex_);
+  FleetSnapshot snapshot_ GUARDED_BY(mutex_);
   InstanceIndex index_ GUARDED_BY(mutex_);
   Fleet fleet_ GUARDED_BY(mutex_);
   MoveMetrics moves_ GUARDED_BY(mutex_);

@@ -9,7 +9,9 @@
 #include "core/config/setting.h"
 #include "core/host/wiring.h"
 #include "core/protocol/fleet.h"
+#include "core/protocol/records.h"
 #include "core/tools/operations/store_move_api.h"
+#include "core/tools/operations/wishes.h"
 
 namespace rehome::console {
 namespace {
@@ -36,6 +38,44 @@ Refusable<Value> boxes(const RouteContext& context, const RouteArguments& /*give
 
 Refusable<Value> instances(const RouteContext& context, const RouteArguments& given) {
   return encode(TRY(context.fleet.instances(context.task, given.query)));
+}
+
+Refusable<Value> overview(const RouteContext& context, const RouteArguments& /*given*/) {
+  return encode(TRY(context.fleet.overview(context.task)));
+}
+
+Refusable<Value> details(const RouteContext& context, const RouteArguments& given) {
+  const Record record = TRY(read_instance(context.task, given.host));
+  const Evidence evidence = TRY(gather_evidence(context.task, context.task.wiring().config(), record));
+  return encode(InstanceDetails{instance_status(evidence), view_with_progress(context.task, evidence),
+                                record.recent, record.restart,
+                                record.move ? record.move->dropped : std::nullopt});
+}
+
+template <Wish wish>
+Refusable<Value> set_wish(const RouteContext& context, const RouteArguments& given) {
+  TRY(change_wish(context.task, given.host, wish));
+  return encode(Nothing());
+}
+
+Refusable<Value> list_drains(const RouteContext& context, const RouteArguments& /*given*/) {
+  return encode(context.drains.list());
+}
+
+Refusable<Value> start_drain(const RouteContext& context, const RouteArguments& given) {
+  return encoded(context.drains.start(context.task, given.box, given.drain, context.operator_name));
+}
+
+Refusable<Value> stop_drain(const RouteContext& context, const RouteArguments& given) {
+  context.drains.stop(given.box);
+  return encode(Nothing());
+}
+
+// It also stops the box's drain, which would otherwise move away whatever comes there.
+Refusable<Value> uncordon(const RouteContext& context, const RouteArguments& given) {
+  context.drains.stop(given.box);
+  TRY(set_cordon(context.task, given.box, false));
+  return encode(Nothing());
 }
 
 Refusable<Value> choices(const RouteContext& context, const RouteArguments& given) {
@@ -70,9 +110,17 @@ Refusable<Value> give(const RouteContext& context, const RouteArguments& given) 
 }
 
 constexpr std::array table{
+    Route{"GET", "/v1/overview", Body::none, 200, overview},
     Route{"GET", "/v1/boxes", Body::none, 200, boxes},
+    Route{"POST", "/v1/boxes/{box}/drain", Body::drain, 202, start_drain},
+    Route{"POST", "/v1/boxes/{box}/drain/stop", Body::none, 202, stop_drain},
+    Route{"POST", "/v1/boxes/{box}/uncordon", Body::none, 202, uncordon},
+    Route{"GET", "/v1/drains", Body::none, 200, list_drains},
     Route{"GET", "/v1/instances", Body::none, 200, instances, true},
     Route{"GET", "/v1/moves", Body::none, 200, list},
+    Route{"GET", "/v1/instances/{host}", Body::none, 200, details},
+    Route{"POST", "/v1/instances/{host}/start", Body::none, 202, set_wish<Wish::running>},
+    Route{"POST", "/v1/instances/{host}/stop", Body::none, 202, set_wish<Wish::stopped>},
     Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
@@ -92,21 +140,21 @@ constexpr std::array table{
     Route{"POST", "/v1/instances/{host}/move/offline/abort", Body::none, 202, give<Verb::abort>},
 };
 
-// Returns nullopt if the path is not the route's. Otherwise returns its {host} segment, which is empty if the
-// route has none.
+// Returns nullopt if the path is not the route's. Otherwise returns its {host} or {box} segment, which is
+// empty if the route has none.
 std::optional<std::string_view> match(const Route& route, std::string_view path) {
   const std::vector<std::string_view> wanted = split(route.path, '/');
   const std::vector<std::string_view> given = split(path, '/');
   if (wanted.size() != given.size()) return std::nullopt;
-  std::string_view host;
+  std::string_view name;
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i] == "{host}" && !given[i].empty()) {
-      host = given[i];
+    if (wanted[i].starts_with('{') && !given[i].empty()) {
+      name = given[i];
     } else if (wanted[i] != given[i]) {
       return std::nullopt;
     }
   }
-  return host;
+  return name;
 }
 
 // Refuses an unknown key. Ignoring one such as {"dry_run": true} would stop an app that the client meant to
@@ -121,7 +169,9 @@ Refusable<T> body_as(std::string_view body, RefusalCode code, std::string_view e
 }
 
 Refusable<InstanceQuery> query_in(std::string_view written) {
-  const auto refused = refuse(RefusalCode::invalid_request, "the query takes search=WORDS and page=NUMBER");
+  const auto refused =
+      refuse(RefusalCode::invalid_request,
+             "the query takes search=WORDS, health=STATE or health=problem, and page=NUMBER");
   Poco::URI::QueryParameters parameters;
   try {
     Poco::URI uri;
@@ -134,6 +184,9 @@ Refusable<InstanceQuery> query_in(std::string_view written) {
   for (const auto& [name, value] : parameters) {
     if (name == "search") {
       query.search = value;
+    } else if (name == "health" && (value == "problem" || enum_named<HealthState>(value))) {
+      query.health = enum_named<HealthState>(value);
+      query.needs_attention = !query.health;
     } else if (const std::optional<int64_t> page = config::whole_number(value); name == "page" && page > 0) {
       query.page = *page;
     } else {
@@ -143,16 +196,23 @@ Refusable<InstanceQuery> query_in(std::string_view written) {
   return query;
 }
 
-Refusable<Value> serve(const RouteContext& context, const Route& route, std::string_view host,
+template <class NameType>
+Refusable<NameType> segment_as(std::string_view segment) {
+  const Result<NameType> name = NameType::parse(segment);
+  if (!name) return refuse(RefusalCode::invalid_request, "{}", name.error().reason);
+  return *name;
+}
+
+Refusable<Value> serve(const RouteContext& context, const Route& route, std::string_view name,
                        std::string_view query, std::string_view body) {
   RouteArguments arguments;
   if (!query.empty() && !route.takes_query)
     return refuse(RefusalCode::invalid_request, "this route takes no query; leave it out");
   if (!query.empty()) arguments.query = TRY(query_in(query.substr(1)));
-  if (!host.empty()) {
-    const Result<HostName> name = HostName::parse(host);
-    if (!name) return refuse(RefusalCode::invalid_request, "{}", name.error().reason);
-    arguments.host = *name;
+  if (route.path.starts_with("/v1/boxes/")) {
+    arguments.box = TRY(segment_as<BoxName>(name));
+  } else if (!name.empty()) {
+    arguments.host = TRY(segment_as<HostName>(name));
   }
   if (route.body == Body::destination) {
     arguments.destination = TRY(
@@ -168,6 +228,10 @@ Refusable<Value> serve(const RouteContext& context, const Route& route, std::str
     arguments.choice =
         TRY(body_as<MoveChoice>(body, RefusalCode::invalid_request, R"({"name": NAME, "mark": MARK})"));
   }
+  if (route.body == Body::drain) {
+    arguments.drain = TRY(body_as<DrainRequest>(body, RefusalCode::invalid_request,
+                                                R"({"to": [NAME, ...], "keep_going": true or false})"));
+  }
   return route.serve(context, arguments);
 }
 
@@ -180,11 +244,11 @@ Reply answer(const RouteContext& context, std::string_view method, std::string_v
   const std::string_view path = target.substr(0, target.find('?'));
   std::vector<std::string_view> allowed;
   for (const Route& route : table) {
-    const std::optional<std::string_view> host = match(route, path);
-    if (!host) continue;
+    const std::optional<std::string_view> name = match(route, path);
+    if (!name) continue;
     allowed.push_back(route.method);
     if (route.method != method) continue;
-    Refusable<Value> served = serve(context, route, *host, target.substr(path.size()), body);
+    Refusable<Value> served = serve(context, route, *name, target.substr(path.size()), body);
     return served ? Reply{route.status, std::move(*served)} : reply_of(served.error());
   }
   if (allowed.empty()) return no_such_route();

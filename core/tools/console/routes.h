@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "core/tools/console/drains.h"
 #include "core/tools/console/exchange.h"
 #include "core/tools/console/monitor.h"
 #include "core/tools/operations/choices.h"
@@ -16,24 +17,37 @@ struct RouteContext {
   MoveApi& api;
   Task& task;
   FleetMonitor& fleet;
+  Drains& drains;
   std::string operator_name;  // The name of the request's token, under which its steps are recorded.
 };
 
 // The parsed parts of a request. Only those that the route takes are filled in.
 struct RouteArguments {
   HostName host;
+  BoxName box;
   Destination destination;
   ResolveRequest resolution;
   MoveChoice choice;
   InstanceQuery query;
+  DrainRequest drain;
+};
+
+// All that the page shows of one instance, apart from its event log.
+struct InstanceDetails {
+  InstanceStatus status;
+  View view;
+  std::vector<PastMove> recent;  // Its last few moves, the oldest first.
+  std::optional<Restart> restart;
+  std::optional<DroppedWrites> dropped;  // By the move in flight.
+  REHOME_FIELDS(status, view, recent, restart, dropped)
 };
 
 // Which member of RouteArguments the request's body is parsed into.
-enum class Body { none, destination, resolution, choice };
+enum class Body { none, destination, resolution, choice, drain };
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // "{host}" stands for one segment.
+  std::string_view path;  // "{host}" or "{box}" stands for one segment.
   Body body;
   int status;  // The HTTP status of a request that is not refused.
   Refusable<Value> (*serve)(const RouteContext& context, const RouteArguments& arguments);

@@ -96,7 +96,7 @@ class Console {
       return ended ? *ended : console::reply_of(ended.error());
     }
     const std::unique_ptr<MoveApi> api = open_api_(task, name.str());
-    return console::answer({*api, task, monitor_, name.str()}, head.method, head.target, body);
+    return console::answer({*api, task, monitor_, drains_, name.str()}, head.method, head.target, body);
   }
 
   Reply logged(std::string_view who, const RequestHead& head, Reply reply) {
@@ -112,6 +112,7 @@ class Console {
   OpenMoveApi open_api_;
   Key key_;
   console::FleetMonitor monitor_;
+  console::Drains drains_;
 };
 
 }  // namespace

@@ -78,7 +78,13 @@ tl::unexpected<Refusal> refuse_outdated(const HostName& host) {
 }
 
 Refusable<View> view_from_store(Task& task, const Record& record) {
-  const Evidence evidence = TRY(gather_evidence(task, config_of(task), record));
+  return view_with_progress(task, TRY(gather_evidence(task, config_of(task), record)));
+}
+
+}  // namespace
+
+View view_with_progress(Task& task, const Evidence& evidence) {
+  const Record& record = evidence.record;
   View view = view_of(evidence);
   if (const std::optional<BoxName> busy = busy_box(evidence)) {
     view.progress = get_object<Progress>(task, keys::progress(record.host, operation_of(record), *busy))
@@ -88,8 +94,6 @@ Refusable<View> view_from_store(Task& task, const Record& record) {
   }
   return view;
 }
-
-}  // namespace
 
 Refusable<View> StoreMoveApi::status(const HostName& host) {
   const Record record = TRY(read_instance(task_, host));

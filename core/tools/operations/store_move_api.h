@@ -13,6 +13,9 @@
 
 namespace rehome {
 
+// Returns view_of(evidence), with the progress that the store has for it.
+View view_with_progress(Task& task, const Evidence& evidence);
+
 // Cheap to construct. Not thread-safe.
 class StoreMoveApi final : public MoveApi {
  public:

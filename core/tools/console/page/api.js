@@ -5,6 +5,7 @@ import {textOf} from './format.js';
 
 const proofKey = `rehome-proof ${location.pathname}`;
 const patience = 30000;
+const longestPath = 3000;
 
 export class Refusal extends Error {
   /**
@@ -23,6 +24,14 @@ export class Refusal extends Error {
  */
 export function isTurnedAway(error) {
   return error instanceof Refusal && error.code === 'not_found';
+}
+
+/**
+ * Whether the console or its store could not be reached, as opposed to a refusal of the request itself.
+ * @param {unknown} error
+ */
+export function isOutage(error) {
+  return error instanceof Refusal && ['no_answer', 'store_unavailable'].includes(error.code);
 }
 
 /** @param {unknown} error */
@@ -58,14 +67,23 @@ async function send(path, request) {
  * @param {string} path Below v1/.
  * @param {object} [body]
  */
-export function ask(method, path, body) {
+export async function ask(method, path, body) {
+  // The console would not read so long a request, and its answer would look like the end of the session.
+  if (path.length > longestPath) throw new Refusal('invalid_request', 'that is too long a name or search');
   const headers = {'Rehome-Proof': localStorage.getItem(proofKey) || ''};
   return send(path, {method, headers, body: body && JSON.stringify(body)});
 }
 
 /** @param {string} host */
+export function instancePath(host) {
+  // A browser would resolve "." and ".." to another route.
+  if (/^\.+$/.test(host)) throw new Refusal('invalid_request', 'that is not a host name');
+  return `instances/${encodeURIComponent(host)}`;
+}
+
+/** @param {string} host */
 export function movePath(host) {
-  return `instances/${encodeURIComponent(host)}/move`;
+  return `${instancePath(host)}/move`;
 }
 
 export function hasSession() {

@@ -1,25 +1,24 @@
-// The read-only sections of a move's pane.
+// The read-only sections of an instance's pane.
 
 import {badge, el, facts, quoted, table} from './dom.js';
-import {duration, moment, size, spaced} from './format.js';
+import {age, duration, moment, size, spaced} from './format.js';
 import {courses} from './timeline.js';
 
 /** @type {Record<string, Tone>} */
 const tones = {
   ok: 'good',
-  running: 'good',
   done: 'good',
   waiting: 'busy',
-  starting: 'busy',
+  pending: 'busy',
+  undone: 'warn',
   stubbed: 'warn',
   aborted: 'warn',
-  rolled_back: 'warn',
+  rolled_back: 'bad',
   failed: 'bad',
-  unhealthy: 'bad',
 };
 
 /** @param {string} name */
-function badgeOf(name) {
+export function badgeOf(name) {
   return badge(spaced(name), tones[name] || 'dim');
 }
 
@@ -45,43 +44,60 @@ function pauseOf(view, events) {
   return isUnderWay ? `since ${moment(stop.at)}` : 'shown when the move ends';
 }
 
+/** @param {Restart} restart */
+function restartOf(restart) {
+  const what = restart.version ? `upgrade to ${restart.version}` : 'restart';
+  const pause = restart.pause_ms === null ? '' : `, pause ${duration(restart.pause_ms)}`;
+  return el(
+      'span', {}, quoted(`${what} at ${moment(restart.requested_at)}${pause}`), ' ',
+      badgeOf(restart.outcome));
+}
+
+/** @param {Details} details */
+export function app({status, restart}) {
+  const exit = status.last_exit_at && `; last exit at ${moment(status.last_exit_at)}: ${status.last_exit}`;
+  return facts({
+    'Health': el('span', {}, status.health, status.reason !== '' && ': ', quoted(status.reason)),
+    'Restarts': `${status.restarts}${exit || ''}`,
+    'Asked for': restart && restartOf(restart),
+    'App': status.app,
+    'Box': `${status.box}, in ${status.region}`,
+    'Size': status.bytes !== null && size(status.bytes),
+    'Standby': status.standby_age_ms === null ? 'no copy' : `${age(status.standby_age_ms)} old`,
+  });
+}
+
 /**
  * @param {View} view
  * @param {MoveEvent[]} events The events of the move in flight.
  */
 export function summary(view, events) {
-  const holder = el('span', {}, `${view.holder} `, !view.id && badgeOf(view.serving));
-  const staged = view.staging && `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`;
-  if (view.id) {
-    return facts({
-      'Move': `${view.copied_at ? 'relocation' : view.mode}, from ${view.source} to ${view.target}`,
-      'Data': view.copied_at && `the standby copy of ${moment(view.copied_at)}`,
-      'Id': view.id,
-      'Asked by': quoted(view.requested_by),
-      'Holder': holder,
-      'Pause': pauseOf(view, events),
-      'Goes back': quoted(view.reason),
-      'Lost': view.lost.join(', '),
-    });
-  }
-  const last = view.last;
-  return facts({
-    'Holder': holder,
-    'Problem': quoted(view.problem),
-    'Restarts': view.restarts > 0 && `${view.restarts}; last exit: ${view.last_exit}`,
-    'Staged': staged,
-    'Last move': last && el('span', {}, `from ${last.source} to ${last.target} `, badgeOf(last.outcome)),
-    'Pause': last && last.pause_ms !== null && duration(last.pause_ms),
-    'Reason': last && quoted(last.reason),
-    'Warning': last && quoted(last.warning),
-  });
+  if (view.staging)
+    return facts({'Staged': `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`});
+  return view.id !== null && facts({
+           'Move': `${view.copied_at ? 'relocation' : view.mode}, from ${view.source} to ${view.target}`,
+           'Data': view.copied_at && `the standby copy of ${moment(view.copied_at)}`,
+           'Id': view.id,
+           'Asked by': quoted(view.requested_by),
+           'Pause': pauseOf(view, events),
+           'Goes back': quoted(view.reason),
+           'Lost': view.lost.join(', '),
+         });
 }
 
 /** @param {View} view */
 export function obstacle(view) {
   if (view.stuck !== null) return el('p', {class: 'bad'}, 'Stuck: ', quoted(view.stuck));
   if (view.failed) return el('p', {class: 'bad'}, 'Failed: ', quoted(view.waiting));
-  return view.waiting !== '' && el('p', {class: 'dim'}, 'Waiting: ', quoted(view.waiting));
+  if (view.waiting !== '') return el('p', {class: 'dim'}, 'Waiting: ', quoted(view.waiting));
+  // The agents close a live move themselves, unless one of its boxes is lost.
+  if (view.next !== 'finish' || (view.mode === 'live' && view.lost.length === 0)) return false;
+  const what = view.state === 'reverting' ?
+      `The move is aborted, and the instance is back on ${view.source}` :
+      `The instance is on ${view.target}`;
+  return el(
+      'p', {class: 'warn'},
+      `${what}. The move waits for you to click Finish, and blocks other moves until then.`);
 }
 
 /** @param {Progress} progress */
@@ -141,7 +157,7 @@ export function eventLog(events) {
   const rows = events.slice(-most).reverse().map(
       event =>
           [moment(event.at), spaced(event.step), `${spaced(event.from)} → ${spaced(event.to)}`,
-           quoted(event.by), event.move]);
+           quoted(event.by), quoted(event.move)]);
   const more = events.length > most && el('p', {class: 'dim'}, '“rehome move log” has the older ones.');
   return rows.length > 0 && el('div', {}, table(['When', 'Step', 'State', 'By', 'Move'], rows), more);
 }

@@ -42,6 +42,7 @@ export function badge(word, tone) {
 }
 
 /**
+ * The second click of a double click does nothing, since by then another button may be in this one's place.
  * @param {string} id
  * @param {string} label
  * @param {string} look
@@ -49,7 +50,7 @@ export function badge(word, tone) {
  */
 export function button(id, label, look, action) {
   const made = el('button', {id, type: 'button', class: look}, label);
-  made.addEventListener('click', action);
+  made.addEventListener('click', event => event.detail > 1 || action());
   return made;
 }
 
@@ -74,23 +75,43 @@ export function facts(values) {
 }
 
 /**
- * Gives an element new content. Whatever is unchanged stays, so that a click, a selection and the keyboard's
- * focus survive an update. Two equal elements must therefore have equivalent event handlers.
- * @param {HTMLElement} parent
- * @param {Child[]} children
+ * Whether two nodes are elements that differ at most in their content. Buttons have handlers, so they never
+ * are.
+ * @param {Node} present
+ * @param {Node} wanted
  */
-export function show(parent, ...children) {
-  const focused = document.activeElement;
-  const wanted = [...el('div', {}, ...children).childNodes];
+function haveSameShell(present, wanted) {
+  return present instanceof Element && !(present instanceof HTMLButtonElement) &&
+      present.cloneNode().isEqualNode(wanted.cloneNode());
+}
+
+/**
+ * @param {Node} parent
+ * @param {ChildNode[]} wanted
+ */
+function update(parent, wanted) {
   wanted.forEach((node, at) => {
     const present = parent.childNodes[at];
     if (!present) {
-      parent.append(node);
+      parent.appendChild(node);
+    } else if (haveSameShell(present, node)) {
+      update(present, [...node.childNodes]);
     } else if (!present.isEqualNode(node)) {
       present.replaceWith(node);
     }
   });
   for (const extra of [...parent.childNodes].slice(wanted.length)) extra.remove();
+}
+
+/**
+ * Gives an element new content. Whatever is unchanged stays, at any depth, so that a click, a selection and
+ * the keyboard's focus survive an update. Two equal buttons must therefore have equivalent event handlers.
+ * @param {HTMLElement} parent
+ * @param {Child[]} children
+ */
+export function show(parent, ...children) {
+  const focused = document.activeElement;
+  update(parent, [...el('div', {}, ...children).childNodes]);
   if (!focused || focused.isConnected) return;
   const successor = document.getElementById(focused.id) || document.querySelector('h1');
   if (successor) successor.focus({preventScroll: true});

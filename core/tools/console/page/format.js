@@ -31,6 +31,25 @@ export function duration(milliseconds) {
 }
 
 /**
+ * Formats an age in its largest whole unit.
+ * @param {number} milliseconds
+ */
+export function age(milliseconds) {
+  const seconds = Math.floor(milliseconds / 1000);
+  if (seconds < 120) return `${seconds} s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 172800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86400)} days`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/**
  * Formats a time in the reader's time zone, with the date unless it is today's.
  * @param {string} time
  */

@@ -3,9 +3,14 @@
 import {forgetSession, hasSession, isTurnedAway, logOut, sentenceOf} from './api.js';
 import {boxesPane} from './boxes.js';
 import {byId, show} from './dom.js';
+import {moment} from './format.js';
+import {instancePane} from './instance.js';
 import {instancesPane} from './instances.js';
 import {loginForm} from './login.js';
-import {movePane} from './move.js';
+import {overviewPane} from './overview.js';
+
+// After this long without an answer, what the page shows can no longer be trusted.
+const longestSilence = 3000;
 
 /** @type {Pane|null} */
 let current = null;
@@ -26,18 +31,37 @@ function rest(interval) {
   });
 }
 
+/**
+ * Says why the page is out of date and drains its colours, so that nothing old passes for healthy.
+ * @param {string} why Empty if it is up to date.
+ * @param {string|null} since When it last was.
+ */
+function showTrouble(why, since) {
+  show(
+      byId('trouble'),
+      why && `This is not up to date: ${why}.${since ? ` It is from ${moment(since)}.` : ''}`);
+  byId('main').classList.toggle('stale', why !== '');
+}
+
 /** @param {Pane} pane */
 async function keepUpToDate(pane) {
+  /** @type {string|null} */
+  let updatedAt = null;
+  const showSilence = () =>
+      current === pane && showTrouble('the console or its store does not answer', updatedAt);
   while (current === pane) {
     isHurried = false;
+    const alarm = setTimeout(showSilence, longestSilence);
     const error = await pane.refresh().catch(thrown => thrown);
+    clearTimeout(alarm);
     if (current !== pane) return;
     if (isTurnedAway(error)) {
       forgetSession();
       showLogin('The session has ended.');
       return;
     }
-    show(byId('trouble'), error && `This is not up to date: ${sentenceOf(error)}.`);
+    if (!error) updatedAt = new Date().toISOString();
+    showTrouble(error ? sentenceOf(error) : '', updatedAt);
     if (!isHurried) await rest(pane.interval);
   }
 }
@@ -49,7 +73,7 @@ async function keepUpToDate(pane) {
 function replaceAll(title, nodes) {
   document.title = `${title} · rehome`;
   byId('nav').hidden = !hasSession();
-  show(byId('trouble'));
+  showTrouble('', null);
   byId('main').replaceChildren(...nodes);
   const first = byId('main').querySelector('[autofocus]') || byId('main').querySelector('h1');
   if (first instanceof HTMLElement) first.focus();
@@ -68,14 +92,14 @@ function route() {
   }
   const [path, query] = location.hash.split('?');
   const [, section, host] = path.split('/');
-  const showsBoxes = section === 'boxes';
-  if (showsBoxes) {
-    current = boxesPane();
+  const shown = ['instances', 'boxes'].includes(section) ? section : 'overview';
+  if (shown === 'instances') {
+    current = host ? instancePane(host, hurry) : instancesPane(new URLSearchParams(query), hurry);
   } else {
-    current = host ? movePane(host, hurry) : instancesPane(new URLSearchParams(query), hurry);
+    current = shown === 'boxes' ? boxesPane(hurry) : overviewPane();
   }
-  byId(showsBoxes ? 'to-instances' : 'to-boxes').removeAttribute('aria-current');
-  byId(showsBoxes ? 'to-boxes' : 'to-instances').setAttribute('aria-current', 'page');
+  for (const link of byId('nav').querySelectorAll('a')) link.removeAttribute('aria-current');
+  byId(`to-${shown}`).setAttribute('aria-current', 'page');
   replaceAll(current.title, current.nodes);
   keepUpToDate(current);
 }

@@ -1,6 +1,6 @@
 // Starting a move. A button appears only for a mode whose dry run finds no blocker.
 
-import {ask, movePath, sentenceOf} from './api.js';
+import {ask, isOutage, movePath, sentenceOf} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
 import {leftBehind, stubs, titled} from './details.js';
 import {button, el, quoted, show} from './dom.js';
@@ -39,8 +39,9 @@ export class Starter {
     /** @type {{live: Plan, offline: Plan}|null} */
     this.plans = null;
     this.plannedAt = 0;
+    this.holder = '';
     this.target.addEventListener('change', () => {
-      show(this.offers);
+      show(this.offers, this.target.value !== '' && el('p', {class: 'dim'}, 'Checking both boxes…'));
       this.plan();
     });
   }
@@ -55,9 +56,17 @@ export class Starter {
       show(this.offers);
       return;
     }
-    if (Date.now() - this.plannedAt < planLifetime) return;
+    // A whole move may have come and gone between two updates.
+    if (view.holder !== this.holder) {
+      withdrawQuestion();
+      this.node.hidden = true;
+      show(this.offers);
+    } else if (Date.now() - this.plannedAt < planLifetime) {
+      return;
+    }
     /** @type {Box[]} */
     const boxes = await ask('GET', 'boxes');
+    this.holder = view.holder;
     const chosen = this.target.value;
     const others = boxes.filter(box => box.box !== view.holder);
     const options = others.map(box => el('option', {value: box.box}, `${box.box}, in ${box.region}`));
@@ -66,7 +75,8 @@ export class Starter {
         ...options);
     this.target.value = others.some(box => box.box === chosen) ? chosen : '';
     this.node.hidden = false;
-    await this.plan();
+    // A dry run can take many seconds, and must not hold up the rest of the pane.
+    this.plan();
   }
 
   async plan() {
@@ -80,6 +90,9 @@ export class Starter {
       this.plans = box ? {live, offline} : null;
       show(this.offers, ...box ? this.offersFor(live, offline) : []);
     } catch (error) {
+      if (box !== this.target.value) return;
+      // The next update shows that the outage is over, and then plans again.
+      if (isOutage(error)) this.plannedAt = 0;
       show(this.offers, el('p', {class: 'bad'}, `The dry run failed: ${sentenceOf(error)}.`));
     }
   }

@@ -9,6 +9,8 @@ export const courses = {
   live: ['preparing', 'stopping', 'sealing', 'sealed', 'landing', 'landed', 'probing', 'open', 'finishing'],
 };
 
+const waysBack = ['reverting', 'rolling_back'];
+
 /**
  * @param {string} name
  * @param {string} look
@@ -16,7 +18,7 @@ export const courses = {
  */
 function stop(name, look, note) {
   const made = el('li', {class: look}, el('span', {}, spaced(name)), el('span', {class: 'dim'}, note));
-  if (look === 'now') made.setAttribute('aria-current', 'step');
+  if (look.includes('now')) made.setAttribute('aria-current', 'step');
   return made;
 }
 
@@ -29,12 +31,19 @@ export function timeline(view, events) {
   const entered = events.filter(event => event.to !== event.from);
   const stops = entered.map((event, at) => {
     const next = entered[at + 1];
-    // Two boxes' clocks may disagree.
-    if (next)
-      return stop(event.to, 'past', duration(Math.max(0, Date.parse(next.at) - Date.parse(event.at))));
-    if (event.to === 'none')
-      return stop(view.last && !view.id ? view.last.outcome : 'ended', 'past', moment(event.at));
-    return stop(event.to, 'now', `since ${moment(event.at)}`);
+    if (next) {
+      // Two boxes' clocks may disagree.
+      const length = duration(Math.max(0, Date.parse(next.at) - Date.parse(event.at)));
+      if (waysBack.includes(event.to)) return stop(event.to, 'back', length);
+      const isCutShort = waysBack.includes(next.to) || (next.to === 'none' && next.step !== 'finish');
+      return isCutShort ? stop(event.to, 'failed', `given up after ${length}`) :
+                          stop(event.to, 'past', length);
+    }
+    if (event.to !== 'none')
+      return stop(
+          event.to, view.failed || view.stuck !== null ? 'now failed' : 'now', `since ${moment(event.at)}`);
+    const outcome = view.last && !view.id ? view.last.outcome : 'ended';
+    return stop(outcome, outcome === 'done' ? 'past' : 'back', moment(event.at));
   });
   const course = view.mode ? courses[view.mode] : [];
   const reached = entered.length > 0 ? course.indexOf(entered[entered.length - 1].to) : -1;

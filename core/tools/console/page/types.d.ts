@@ -18,14 +18,11 @@ interface Stub {
 interface Box {
   box: string;
   region: string;
-  fresh: boolean;
   cordoned: boolean;
-  seen_at: string;
   version: string;
   roles: string[];
   unarmed: Record<string, string[]>;
   apps: string[];
-  hosts: string[];
   stubs: Stub[];
 }
 
@@ -37,6 +34,96 @@ interface Instance {
   wanted: string;
   move_state: string;
   stuck: boolean;
+  move: {mode: Mode, source: string, target: string, age_ms: number, failed: boolean}|null;
+  health: string;
+  reason: Bytes;
+  restarts: number;
+  last_exit: string;
+  last_exit_at: string|null;
+  bytes: number|null;
+  standby_age_ms: number|null;
+  standby_overdue: boolean;
+  problems: Problem[];
+}
+
+interface Problem {
+  severity: 'warning'|'error';
+  kind: string;
+  host: string|null;
+  box: string|null;
+  summary: Bytes;
+  command: Bytes;
+  run_on: string|null;
+}
+
+interface BoxStatus {
+  box: string;
+  region: string;
+  contact: 'heard'|'late'|'silent'|'ended';
+  heard_ms: number;
+  cordoned: boolean;
+  instances: number;
+  moving: number;
+}
+
+interface Overview {
+  problems: Problem[];
+  boxes: BoxStatus[];
+  instances: number;
+  health: Record<string, number>;
+  moves: Instance[];
+  standby_copies: number;
+  standby_overdue: number;
+  pending_pages: number;
+  complete: boolean;
+}
+
+interface DrainEntry {
+  host: string;
+  result: string;
+  target: string|null;
+  bytes: number;
+  pause_ms: number|null;
+  reason: Bytes;
+}
+
+interface Drain {
+  box: string;
+  to: string[];
+  running: boolean;
+  trouble: Bytes;
+  instances: DrainEntry[];
+}
+
+interface DroppedWrites {
+  box: string;
+  path: Bytes;
+}
+
+interface PastMove {
+  mode: Mode;
+  outcome: string;
+  source: string;
+  target: string;
+  started_at: string;
+  ended_at: string;
+  pause_ms: number|null;
+  pause_is_partial: boolean;
+}
+
+interface Restart {
+  version: string;
+  requested_at: string;
+  outcome: string;
+  pause_ms: number|null;
+}
+
+interface Details {
+  status: Instance;
+  view: View;
+  recent: PastMove[];
+  restart: Restart|null;
+  dropped: DroppedWrites|null;
 }
 
 interface InstancePage {
@@ -59,8 +146,13 @@ interface LastMove {
   outcome: string;
   source: string;
   target: string;
+  ended_at: string;
   pause_ms: number|null;
+  pause_is_partial: boolean;
   reason: Bytes;
+  lost: string[];
+  dropped: DroppedWrites|null;
+  upgrade: Bytes;
   warning: Bytes;
   left: LeftBehind[];
   stubs: Stub[];
@@ -82,10 +174,7 @@ interface View {
   source: string|null;
   target: string|null;
   holder: string;
-  serving: string;
-  problem: Bytes;
-  restarts: number;
-  last_exit: string;
+  next: string;
   requested_by: Bytes;
   waiting: Bytes;
   reason: Bytes;

@@ -3,13 +3,14 @@
 import {movePath} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
 import {button, el, show} from './dom.js';
-import {moment} from './format.js';
+import {counted, moment, textOf} from './format.js';
 
 /**
  * @typedef {object} Verb
  * @property {string} label
  * @property {string} look
- * @property {(view: View) => string} [warning] For an irreversible action, if the console names no loss.
+ * @property {(view: View) => string} [effect] What it does, for the button's second line.
+ * @property {(view: View, app: Instance) => string} [warning] What to confirm, if the console names no loss.
  * @property {boolean} [isLastResort]
  */
 
@@ -29,14 +30,57 @@ function warningOfOpen(view) {
   return `The app starts on ${view.target}${copy}. After that there is no way back but a new move.`;
 }
 
+/**
+ * Returns a warning if the app has trouble on the box where a finished move would leave it, and otherwise ''.
+ * @param {View} view
+ * @param {Instance} app
+ */
+function warningOfFinish(view, app) {
+  if (view.holder !== view.target || app.wanted !== 'running') return '';
+  const advice = 'Finish does not mend that. It closes the move, and only then can you move the app back.';
+  if (app.health !== 'healthy') {
+    const reason = app.reason === '' ? '' : `: ${textOf(app.reason)}`;
+    return `The app is ${app.health} on ${view.target}${reason}. ${advice}`;
+  }
+  return app.restarts > 0 ?
+      `The app has had ${counted(app.restarts, 'restart')} on ${view.target}. ${advice}` :
+      '';
+}
+
+/** @param {View} view */
+function effectOfFinish(view) {
+  if (view.state === 'open')
+    return `Step 1 of 2. ${view.source} lets go of the instance, and keeps its parked copy.`;
+  if (view.state === 'finishing') return `Step 2 of 2. ${view.source} has let go, so this closes the move.`;
+  return 'Closes the aborted move, so that another can start.';
+}
+
+/** @param {View} view */
+function effectOfAbort(view) {
+  return view.staging ? 'Drops the copy that was sent ahead.' : `Takes the app back to ${view.source}.`;
+}
+
 /** @type {Record<string, Verb>} */
 const verbs = {
-  seal: {label: 'Seal', look: 'primary'},
-  flip: {label: 'Flip', look: 'primary'},
-  open: {label: 'Open', look: 'primary', warning: warningOfOpen},
-  finish: {label: 'Finish', look: 'primary'},
-  abort: {label: 'Abort', look: 'danger', warning: warningOfAbort},
-  retry: {label: 'Retry', look: 'primary'},
+  seal: {
+    label: 'Seal',
+    look: 'primary',
+    effect: view => `Sends the stopped app’s data from ${view.source}, with a record to check it by.`,
+  },
+  flip: {
+    label: 'Flip',
+    look: 'primary',
+    effect: view => `Hands the instance to ${view.target}, which checks the data. The app stays stopped.`,
+  },
+  open: {
+    label: 'Open',
+    look: 'primary',
+    effect: view => `Starts the app on ${view.target}. After this there is no abort.`,
+    warning: warningOfOpen,
+  },
+  finish: {label: 'Finish', look: 'primary', effect: effectOfFinish, warning: warningOfFinish},
+  abort: {label: 'Abort', look: 'danger', effect: effectOfAbort, warning: warningOfAbort},
+  retry: {label: 'Retry', look: 'primary', effect: () => 'Runs the stuck step again, and loses nothing.'},
   accept_difference: {label: 'Accept the difference', look: 'danger'},
   serve_sealed: {label: 'Serve the sealed copy', look: 'danger'},
   target_lost: {label: 'Declare the target lost', look: 'danger', isLastResort: true},
@@ -47,30 +91,43 @@ export class Verbs {
   /** @param {(path: string, body?: object) => Promise<void>} give */
   constructor(give) {
     this.give = give;
-    this.usual = el('div', {class: 'row'});
+    this.usual = el('div', {class: 'steps'});
     this.lastResorts = el('div', {class: 'row'});
     this.folded =
         el('details', {hidden: ''}, el('summary', {}, 'If a box is gone for good'), this.lastResorts);
     this.node = el('div', {id: 'verbs'}, this.usual, this.folded);
-    /** @type {View|null} */
-    this.view = null;
+    /** @type {Details|null} */
+    this.details = null;
     /** @type {Choice[]} */
     this.choices = [];
     this.askedMark = '';
   }
 
   /**
-   * @param {View} view
+   * @param {string} name
+   * @param {Details} details
+   */
+  buttonFor(name, {view, status}) {
+    const {label, look, effect} = verbs[name];
+    const isRisky = name === 'finish' && warningOfFinish(view, status) !== '';
+    const made = button(name, '', isRisky ? 'danger' : look, () => this.choose(name));
+    made.append(el('span', {class: 'label'}, label));
+    if (effect)
+      made.append(el('small', {}, isRisky ? `The app has trouble on ${view.target}. ` : '', effect(view)));
+    return made;
+  }
+
+  /**
+   * @param {Details} details
    * @param {Choice[]} choices
    */
-  update(view, choices) {
-    this.view = view;
+  update(details, choices) {
+    this.details = details;
     this.choices = choices.filter(choice => choice.name in verbs);
     /** @param {boolean} isLastResort */
-    const buttons = isLastResort =>
-        this.choices.map(choice => choice.name)
-            .filter(name => Boolean(verbs[name].isLastResort) === isLastResort)
-            .map(name => button(name, verbs[name].label, verbs[name].look, () => this.choose(name)));
+    const buttons = isLastResort => this.choices.map(choice => choice.name)
+                                        .filter(name => Boolean(verbs[name].isLastResort) === isLastResort)
+                                        .map(name => this.buttonFor(name, details));
     show(this.usual, ...buttons(false));
     show(this.lastResorts, ...buttons(true));
     this.folded.hidden = !this.lastResorts.hasChildNodes();
@@ -79,11 +136,12 @@ export class Verbs {
 
   /** @param {string} name */
   async choose(name) {
-    const view = this.view;
     const choice = this.choices.find(each => each.name === name);
-    if (!view || !choice) return;
+    if (!this.details || !choice) return;
+    const {view, status} = this.details;
     const verb = verbs[name];
-    const warning = choice.loss ? `If you go ahead, ${choice.loss}.` : verb.warning && verb.warning(view);
+    const warning =
+        choice.loss ? `If you go ahead, ${choice.loss}.` : verb.warning && verb.warning(view, status);
     if (warning) {
       this.askedMark = choice.mark;
       const goesAhead = await confirmed(verb.label, view.host, el('p', {}, warning));

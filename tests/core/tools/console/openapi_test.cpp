@@ -93,6 +93,10 @@ TEST_F(OpenApi, HasTheFieldsAndValuesOfEveryBody) {
   expect_documented<Plan>("Plan");
   expect_documented<BoxView>("Box");
   expect_documented<console::InstancePage>("InstancePage");
+  expect_documented<console::InstanceDetails>("InstanceDetails");
+  expect_documented<Overview>("Overview");
+  expect_documented<console::DrainRequest>("DrainRequest");
+  expect_documented<console::DrainProgress>("Drain");
   expect_documented<MoveChoice>("Choice");
   expect_documented<Event>("Event");
   expect_documented<Destination>("Destination");
