@@ -1,4 +1,5 @@
 """Live moves that go through, and those that go back before the app has started on the target."""
+import contextlib
 import os
 import sqlite3
 import subprocess
@@ -7,7 +8,7 @@ import pytest
 
 import ledger
 from haproxy import HAProxy, wire
-from harness import HOST, SANITIZERS, THOROUGH, matching, until
+from harness import HOST, SANITIZERS, THOROUGH, matching, snapshot, until
 from live import FOREVER
 
 
@@ -249,3 +250,20 @@ def test_behind_haproxy_no_request_fails_through_a_move_or_a_rollback(live):
             assert live.run()["last"]["outcome"] == "done"
             load.await_more()
         assert (load.failures, load.lost(b.dir())) == ([], [])
+
+
+def test_the_target_checks_the_first_rounds_databases_while_its_files_are_still_to_be_sent(live):
+    with contextlib.closing(sqlite3.connect(live.a.dir() / "large.db")) as db, db:
+        db.execute("CREATE TABLE t AS SELECT randomblob(5000000)")
+    (live.a.dir() / "upload").write_bytes(os.urandom(5_000_000))
+    before = snapshot(live.a.dir())
+    files, checked = live.cluster.root / "files-may-go", live.cluster.root / "checked"
+    wait = {"exec": ["/bin/sh", "-c", f"until test -e {files}; do sleep 0.05; done"]}
+    live.a.rewire(hooks={"archive.send": {"plugin": "archive", "before": [wait]}})
+    live.b.rewire(
+        hooks={"replica.verify": {"plugin": "replica", "after": [{"exec": ["touch", str(checked)]}]}})
+    live.start()
+    until(checked.exists)
+    files.touch()
+    assert live.end()["outcome"] == "done"
+    assert all(snapshot(live.b.dir())[name] == before[name] for name in ("large.db", "upload"))

@@ -11,7 +11,7 @@ namespace {
 // Enough to keep two cores busy while one segment waits for the store. Each holds at most three forms of its
 // bytes at a time, which bounds the memory of a transfer.
 constexpr size_t most_in_flight = 3;
-constexpr int compression_level = 1;
+constexpr std::array compression_levels{1, 3, 6};
 // Leaves room for the longest age header, and for the tags of the chunks.
 constexpr size_t stored_limit = ZSTD_COMPRESSBOUND(segment_limit) + (size_t{128} << 10U);
 
@@ -33,9 +33,16 @@ class Zstd {
     if (!packer_) packer_.reset(ZSTD_createCCtx());
     if (!packer_) throw std::bad_alloc();
     const size_t size = ZSTD_compressCCtx(packer_.get(), room(), stored_limit, plaintext.data(),
-                                          plaintext.size(), compression_level);
+                                          plaintext.size(), compression_levels.at(effort_));
     if (ZSTD_isError(size) == 0) return std::string_view(room(), size);
     return caused_by(waiting(Code::unavailable, "cannot compress a segment"), ZSTD_getErrorName(size));
+  }
+
+  // Spends more time on compression while the store is far slower than that, as it is behind a slow link,
+  // and less once it is not. Each level costs two to three times as much as the one before.
+  void adapt(std::chrono::nanoseconds compressing, std::chrono::nanoseconds storing) {
+    if (storing > 8 * compressing && effort_ + 1 < compression_levels.size()) ++effort_;
+    if (storing < 2 * compressing && effort_ > 0) --effort_;
   }
 
   Result<std::string_view> decompress(std::string_view packed) {
@@ -56,6 +63,7 @@ class Zstd {
 
   std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> packer_{nullptr, ZSTD_freeCCtx};
   std::unique_ptr<Room> room_;
+  size_t effort_ = 0;  // An index into `compression_levels`.
 };
 
 // Segment N uses the element N % most_in_flight. Results are taken in order, so that element's previous user
@@ -66,9 +74,13 @@ namespace {
 
 Result<Segment> store_segment(Context& context, const Key& key, const PutRequest& request, Zstd& zstd,
                               std::string plaintext) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point began = Clock::now();
   const std::string_view packed = TRY(zstd.compress(std::string(std::move(plaintext))));
+  const Clock::time_point compressed = Clock::now();
   const std::string bytes = key.encrypt(packed);
   TRY(context.call(hooks::store_put, request, Streams::from(bytes)));
+  zstd.adapt(compressed - began, Clock::now() - compressed);
   return Segment{request.key, static_cast<int64_t>(bytes.size()), sha256(bytes)};
 }
 

@@ -137,6 +137,7 @@ struct Chain {
   int64_t request = 0;  // The stage request that the last round met.
   std::vector<Round> rounds;
   // In a live move: the seal as it would be now, without its rounds, and the record's revision at that time.
+  // While `rounds` is empty, the forecast has one round: the first, with its databases and no files yet.
   std::optional<Seal> forecast;
   int64_t revision = 0;
   REHOME_FIELDS(host, incarnation, lane, request, rounds, forecast, revision)

@@ -6,6 +6,7 @@
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/lib/transfer/segments.h"
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -52,6 +53,7 @@ Result<Seal> SealBuilder::forecast() {
   }));
   TRY(sender_.begin(instance_, survey_, {.live = true}));
   TRY(sender_.send_databases(call_));
+  if (sender_.rounds().empty()) TRY(announce_databases());
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.
   const FileLock lock = TRY(Disk(call_.box().data_dir).lock_host(record_.host));
@@ -59,6 +61,18 @@ Result<Seal> SealBuilder::forecast() {
   TRY(describe_launch(call_));
   TRY(sender_.commit(sender_.request_met()));
   return seal_;
+}
+
+// Lets the target apply and check the first round's databases while its files are still being sent. A round
+// with little of either is not worth the request.
+Status SealBuilder::announce_databases() {
+  const Round round = sender_.round();
+  const int64_t least = std::min(round.database_bytes(), survey_.bytes - round.database_bytes());
+  if (least < int64_t{segment_target}) return {};
+  Seal partial = seal_;
+  partial.rounds = {round};
+  return put_chain(call_, key_,
+                   {record_.host, record_.incarnation, move_.lane.id, 0, {}, partial, record_.revision});
 }
 
 Seal SealBuilder::run() {

@@ -28,6 +28,7 @@ class SealBuilder {
   // These run `step` as a part of `item`, on this thread or on a new one.
   Item check(Call& call, const ItemInfo& item, const Step& step) const;
   std::future<Item> check_async(const ItemInfo& item, Step step) const;
+  Status announce_databases();
   void run_offline();
   void run_live();
   std::vector<Item> send_last_round(bool is_surveyed);
