@@ -26,8 +26,15 @@ struct Row {
   Path dir;                      // No two rows have the same directory or nested ones, unless it is empty.
   std::string hold;              // The operation that holds the row, or empty.
   std::optional<Time> next_due;  // When the earliest timer is due. Unset if there are no timers.
-  std::optional<Duration> replication;  // The interval between standby copies. Unset if none are made.
+  // The instance's own interval between standby copies. Zero turns them off, and unset leaves it to the app.
+  std::optional<Duration> replication;
   REHOME_FIELDS(host, app, incarnation, port, dir, hold, next_due, replication)
+
+  // Returns the interval that applies, given the app's setting, or nothing if no copies are made.
+  std::optional<Duration> standby_interval(const App& its_app) const {
+    if (!replication) return its_app.replication;
+    return *replication > 0ms ? replication : std::nullopt;
+  }
 };
 
 // A recurring HTTP POST to the app.
@@ -59,8 +66,8 @@ struct EnsureRowRequest {
   HostName host;
   AppName app;
   Incarnation incarnation;
-  // A row keeps its port if that is in the range, and otherwise takes the lowest free one. With an empty
-  // range it keeps whatever it has.
+  // A row keeps its port if that is in the range, and otherwise takes the free one that has been unused for
+  // longest. With an empty range it keeps whatever it has.
   PortRange ports;
   Path dir;          // If empty, the row keeps its directory.
   std::string hold;  // If empty, a new row is not held, and an existing row keeps its hold.
@@ -127,7 +134,7 @@ struct NextDueRequest {
 struct ReplicationRequest {
   HostName host;
   std::string operation;  // Must equal the row's hold, so it is empty for a row that is not held.
-  std::optional<Duration> replication;  // Unset turns standby copies off.
+  std::optional<Duration> replication;  // As in Row.
   REHOME_FIELDS(host, operation, replication)
 };
 

@@ -50,10 +50,16 @@ struct Seal {
   std::optional<Time> copied_at;
   Path dir;                                  // The instance's directory on the box that sealed it.
   std::vector<UsedDatabase> used_databases;  // The databases that the app used on that box.
+  // The row's `replication` is zero. That is not put into `replication`, where an older rehome would take it
+  // for an interval.
+  bool replication_off = false;
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
                 replication, build, items, extras, build_state, published_build, copied_at, dir,
-                used_databases)
+                used_databases, replication_off)
+
+  // Returns what the target's row is to have as its `replication`.
+  std::optional<Duration> row_replication() const { return replication_off ? 0ms : replication; }
 
   // Returns every stored object that the seal cites.
   std::vector<Segment> objects() const {
