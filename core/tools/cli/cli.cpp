@@ -6,7 +6,6 @@
 #include <cstdio>
 
 #include "core/config/setting.h"
-#include "core/tools/console/client.h"
 #include "core/tools/operations/store_move_api.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/os/system_info.h"
@@ -64,7 +63,9 @@ Refusable<Config> Cli::load() const {
 
 Refusable<Task*> Cli::task() {
   if (!task_) {
-    wiring_ = std::make_unique<Wiring>(TRY(load()));
+    Config config = TRY(load());
+    if (hides_info_log_ && config.log_level == Level::info) config.log_level = Level::warning;
+    wiring_ = std::make_unique<Wiring>(std::move(config));
     task_ = std::make_unique<Task>(*wiring_);
   }
   return task_.get();
@@ -73,8 +74,7 @@ Refusable<Task*> Cli::task() {
 Refusable<MoveApi*> Cli::move_api() {
   if (api_) return api_.get();
   if (args_.has("--console")) {
-    api_ =
-        TRY(open_console_client({args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]}));
+    api_ = TRY(open_console_client(console_address()));
   } else {
     Task& own = *TRY(task());
     api_ = std::make_unique<StoreMoveApi>(own, operator_name());
@@ -82,8 +82,14 @@ Refusable<MoveApi*> Cli::move_api() {
   return api_.get();
 }
 
+ConsoleAddress Cli::console_address() const {
+  return {args_["--console"], from_environment("REHOME_TOKEN"), args_["--ca-file"]};
+}
+
 Exit Cli::print(const Value& json, std::string_view lines) const {
-  if (wants_json()) {
+  if (captured_ != nullptr) {
+    *captured_ = {json, std::string(lines)};
+  } else if (wants_json()) {
     std::puts(to_json(json, JsonStyle::indented).c_str());
     std::fflush(stdout);
   } else if (!lines.empty()) {
@@ -99,16 +105,30 @@ Exit Cli::print_list(const Value& json, std::string_view lines, bool is_complete
 
 void Cli::say(std::string_view line) { write_lines(stderr, line); }
 
+void Cli::advise(const std::string& line) {
+  if (advised_.insert(line).second) say(line);
+}
+
 Exit Cli::report_refusal(const Refusal& refusal) const {
   if (wants_json()) print(encode(refusal), "");
-  const std::string cause = refusal.cause.empty() ? "" : text(" ({})", refusal.cause);
-  if (refusal.code == RefusalCode::invalid_config) {
-    say(refusal.error);
-    return Exit::usage;
-  }
+  say(refusal.code == RefusalCode::invalid_config ? refusal.error : "rehome: " + describe_refusal(refusal));
+  return exit_status_of(refusal);
+}
+
+bool Cli::is_interrupted() {
+  is_interrupted_ = is_interrupted_ || await_signal(0ms) != 0;
+  return is_interrupted_;
+}
+
+std::string describe_refusal(const Refusal& refusal) {
   const bool is_plain = refusal.code == RefusalCode::invalid_request || refusal.code == RefusalCode::failed;
-  say(text("rehome: {}{}{}", refusal.error, cause, is_plain ? "" : text(" [{}]", refusal.code)));
-  if (refusal.code == RefusalCode::invalid_request) return Exit::usage;
+  return text("{}{}{}", refusal.error, refusal.cause.empty() ? "" : text(" ({})", refusal.cause),
+              is_plain ? "" : text(" [{}]", refusal.code));
+}
+
+Exit exit_status_of(const Refusal& refusal) {
+  if (refusal.code == RefusalCode::invalid_config || refusal.code == RefusalCode::invalid_request)
+    return Exit::usage;
   return http_status(refusal.code) < 500 ? Exit::refused : Exit::error;
 }
 

@@ -4,8 +4,10 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "core/host/wiring.h"
+#include "core/tools/console/client.h"
 #include "core/tools/operations/move_api.h"
 
 namespace rehome {
@@ -21,6 +23,11 @@ using TableRows = std::vector<std::vector<std::string>>;
 class CommandArgs {
  public:
   void add(const std::string& name, std::string word) { given_[name].push_back(std::move(word)); }
+  // Replaces the parameter's values. With none, it counts as not given.
+  void set(const std::string& name, const std::vector<std::string>& words) {
+    given_.erase(name);
+    for (const std::string& word : words) add(name, word);
+  }
 
   bool has(const std::string& name) const { return given_.contains(name); }
   // Returns every value of a list parameter.
@@ -46,6 +53,12 @@ class CommandArgs {
   std::map<std::string, std::vector<std::string>> given_;
 };
 
+// A command's result, in both forms.
+struct Printed {
+  Value json;
+  std::string lines;
+};
+
 // One run of the program. It loads the config and the plugins on first use, so commands that need neither
 // work without them. Not thread-safe.
 class Cli {
@@ -59,11 +72,16 @@ class Cli {
   Refusable<Config> load() const;
   // Returns the context for calling hooks, which this object owns. The first call loads the config.
   Refusable<Task*> task();
+  // Keeps `info` lines out of the log, for a command that says in its own words what it does. Call it before
+  // task(). It changes nothing under `log_level: debug`.
+  void hide_info_log() { hides_info_log_ = true; }
   // Requires that task() has succeeded.
   const Config& config() const { return wiring_->config(); }
   // Returns the API for the move commands, which this object owns. It talks to the console that --console
   // names, or else directly to the store.
   Refusable<MoveApi*> move_api();
+  // Requires --console.
+  ConsoleAddress console_address() const;
 
   bool wants_json() const { return args_.has("--json"); }
   // Prints the command's result on standard output: `json` with --json, and otherwise `lines`. A command
@@ -73,15 +91,33 @@ class Cli {
   Exit print_list(const Value& json, std::string_view lines, bool is_complete) const;
   // Prints progress or advice on standard error.
   static void say(std::string_view line);
+  // Like say(), but only once, however many hosts the command runs for.
+  void advise(const std::string& line);
   // Prints the refusal on standard error, and with --json on standard output too. Returns its exit status.
   Exit report_refusal(const Refusal& refusal) const;
 
+  // Makes print() fill `printed` instead, until this is called with null.
+  void capture_into(Printed* printed) { captured_ = printed; }
+  // Returns whether the command is running for one of several hosts, and so should keep its lines short.
+  bool is_for_several() const { return captured_ != nullptr; }
+
+  // Returns whether a stop signal has arrived since block_stop_signals(). It does not block.
+  bool is_interrupted();
+
  private:
   const CommandArgs& args_;
+  Printed* captured_ = nullptr;
+  std::set<std::string> advised_;
+  bool is_interrupted_ = false;
+  bool hides_info_log_ = false;
   std::unique_ptr<Wiring> wiring_;
   std::unique_ptr<Task> task_;
   std::unique_ptr<MoveApi> api_;
 };
+
+// Returns the refusal's sentence, with its cause and its code where those help.
+std::string describe_refusal(const Refusal& refusal);
+Exit exit_status_of(const Refusal& refusal);
 
 // Returns a warning if this box's agent is running with another config than `config`, and otherwise nothing.
 std::optional<std::string> warning_of_stale_agent(const Config& config);

@@ -83,13 +83,12 @@ class CommandBuilder {
   const CommandBuilder& required_list(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true, true});
   }
-
- private:
   const CommandBuilder& with(Parameter parameter) const {
     command_->parameters.push_back(std::move(parameter));
     return *this;
   }
 
+ private:
   CommandSpec* command_;
 };
 

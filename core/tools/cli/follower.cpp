@@ -29,7 +29,7 @@ Refusable<Exit> Follower::until(const Check& check) {
     if (view_.stuck) return end(Exit::move_failed, stuck_advice(view_));
     if (has_failed())
       return end(Exit::move_failed, advice_to_continue("The move cannot go on as it is. Mend that"));
-    if (await_signal(0ms) != 0)
+    if (cli_.is_interrupted())
       return end(Exit::error,
                  advice_to_continue(view_.mode == Mode::live ? "Interrupted. The move goes on by itself; wait"
                                                              : "Interrupted. The move stays as it is; wait"));

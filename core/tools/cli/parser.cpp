@@ -106,7 +106,13 @@ std::string footer_of(const CommandSpec& command) {
 }
 
 void declare(CLI::App& app, const CommandSpec& command, ParsedCommand& parsed) {
-  for (const Parameter& parameter : command.parameters) declare(app, parameter, parsed.args);
+  // A list of arguments takes all the words, so the command itself finds those of any argument after it.
+  bool is_after_list = false;
+  for (Parameter parameter : command.parameters) {
+    if (parameter.is_argument() && is_after_list) parameter.is_required = false;
+    if (parameter.is_argument() && parameter.is_list) is_after_list = true;
+    declare(app, parameter, parsed.args);
+  }
   if (!command.action) app.require_subcommand(1);
   // The innermost command's callback runs first.
   app.callback([&parsed, &command] {

@@ -29,6 +29,13 @@ std::optional<std::string> ask_on_terminal(const std::string& question) {
 
 }  // namespace
 
+Refusable<void> confirm(const CommandArgs& args, const std::string& question) {
+  if (args.has("--yes")) return {};
+  const std::string answer = ascii_lower(ask_on_terminal(question + " [y/N]").value_or(""));
+  if (answer == "y" || answer == "yes") return {};
+  return refuse(RefusalCode::confirmation_needed, "nothing was changed; answer y, or add --yes");
+}
+
 Refusable<std::optional<Exit>> agree_to(const Cli& cli, const CommandArgs& args, const std::string& heading,
                                         const Changes& changes) {
   const ShownPlan plan{changes.blockers.empty(), changes.list(), changes.notes, changes.blockers};
@@ -42,10 +49,8 @@ Refusable<std::optional<Exit>> agree_to(const Cli& cli, const CommandArgs& args,
     return plan.ok ? Exit::done : Exit::refused;
   }
   Cli::say(lines);
-  if (args.has("--yes") || plan.changes.empty()) return std::nullopt;
-  const std::string answer = ascii_lower(ask_on_terminal("Go on? [y/N]").value_or(""));
-  if (answer == "y" || answer == "yes") return std::nullopt;
-  return refuse(RefusalCode::confirmation_needed, "nothing was changed; answer y, or add --yes");
+  if (!plan.changes.empty()) TRY(confirm(args, "Go on?"));
+  return std::nullopt;
 }
 
 Refusable<ServiceChoices> service_choices(const CommandArgs& args, const std::string& unit) {

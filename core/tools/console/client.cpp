@@ -52,6 +52,21 @@ class ConsoleClient final : public MoveApi {
     std::this_thread::sleep_for(std::min(patience, console_poll_interval));
   }
 
+  // Returns nothing if the console has not read every record yet, or the order changed between two pages.
+  Refusable<std::optional<console::InstancePage>> all_instances() {
+    std::map<HostName, console::ListedInstance> found;
+    console::InstancePage last;
+    for (int64_t page = 1; page <= last.pages; ++page) {
+      last = TRY(ask<console::InstancePage>("GET", text("/v1/instances?page={}", page)));
+      if (!last.complete) return std::nullopt;
+      for (const console::ListedInstance& each : last.instances) found[each.host] = each;
+    }
+    if (std::ssize(found) != last.total) return std::nullopt;
+    last.instances.clear();
+    for (const auto& [host, each] : found) last.instances.push_back(each);
+    return last;
+  }
+
  private:
   template <class Answer>
   Refusable<Answer> ask(const std::string& method, const std::string& path, const std::string& body = "") {
@@ -114,9 +129,7 @@ Refusable<http::Url> parse_console_url(std::string_view written) {
                 "write the console's URL as http://HOST:PORT or https://HOST:PORT, with no user or query");
 }
 
-}  // namespace
-
-Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& address) {
+Refusable<std::unique_ptr<ConsoleClient>> checked_console_client(const ConsoleAddress& address) {
   const http::Url url = TRY(parse_console_url(address.url));
   const std::string token(trim(address.token));
   if (!is_ascii_word(token)) {
@@ -132,6 +145,20 @@ Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& ad
     }
   }
   return std::make_unique<ConsoleClient>(url, token, address.ca_file);
+}
+
+}  // namespace
+
+Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& address) {
+  return TRY(checked_console_client(address));
+}
+
+Refusable<console::InstancePage> list_console_instances(const ConsoleAddress& address) {
+  const std::unique_ptr<ConsoleClient> client = TRY(checked_console_client(address));
+  for (const Deadline deadline(30s); !deadline.passed(); client->await_change(console_poll_interval)) {
+    if (std::optional<console::InstancePage> all = TRY(client->all_instances())) return std::move(*all);
+  }
+  return refuse(RefusalCode::failed, "the console has no complete list of instances yet; name the hosts");
 }
 
 }  // namespace rehome

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/tools/console/instance_index.h"
 #include "core/tools/operations/move_api.h"
 
 namespace rehome {
@@ -16,5 +17,8 @@ struct ConsoleAddress {
 // Checks the address without connecting, and refuses a bad one with RefusalCode::invalid_request. Each call
 // on the result makes a new connection, follows no redirect and uses no proxy.
 Refusable<std::unique_ptr<MoveApi>> open_console_client(const ConsoleAddress& address);
+
+// Returns all of the console's instances as one page. Refuses if it cannot get a list without gaps.
+Refusable<console::InstancePage> list_console_instances(const ConsoleAddress& address);
 
 }  // namespace rehome
