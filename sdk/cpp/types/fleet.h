@@ -34,8 +34,10 @@ struct FleetApp {
   Duration soak = 0s;
   std::string runtime;
   std::vector<std::string> items;
+  // How many more instances its ports and its `dir` allow. Unset if there is no limit, or it is not known.
+  std::optional<int64_t> places_left;
   REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak, runtime,
-                items)
+                items, places_left)
 };
 
 // An instance that the box serves, which is one whose registry row no operation holds.
