@@ -9,13 +9,6 @@
 namespace rehome {
 namespace {
 
-// The content of the serial. Agents look only at the object's version.
-struct Serial {
-  static constexpr int64_t format = 1;
-  Time at;
-  REHOME_FIELDS(at)
-};
-
 // Checks the invariants that readers rely on: a move has the sealer, seal and rollback that its state needs,
 // and is never in flight together with a staging.
 bool is_coherent(const Record& record) {
@@ -150,12 +143,6 @@ Refusable<Record> change_record(Context& context, const HostName& host, const De
 
 Result<std::string> put_record_over(Context& context, const std::string& version, const Record& next) {
   return TRY(put_over(context, keys::record(next.host), StoredBytes{"", version}, to_document(next))).version;
-}
-
-void bump_serial(Context& context) {
-  const Status bumped = put_object(context, keys::control(keys::serial), Serial{context.now()});
-  if (!bumped)
-    context.log(Level::warning, text("other boxes may be slow to notice a change: {}", bumped.error()));
 }
 
 }  // namespace rehome

@@ -12,6 +12,7 @@
 #include "core/protocol/refusal.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/cpp/types/record.h"
+#include "sdk/internal/store/serial.h"
 
 namespace rehome {
 
@@ -62,9 +63,5 @@ inline Refusable<Record> touch_record(Context& context, const HostName& host) {
 // request: it does not read, retry, raise the revision or bump the serial. After any error the write may have
 // taken effect, and `change_record` finds out.
 Result<std::string> put_record_over(Context& context, const std::string& version, const Record& next);
-
-// Rewrites the serial, the one object that agents watch instead of polling all records. An error is only
-// logged, because agents also poll slowly, so a missed bump only delays them.
-void bump_serial(Context& context);
 
 }  // namespace rehome

@@ -252,18 +252,20 @@ def test_behind_haproxy_no_request_fails_through_a_move_or_a_rollback(live):
         assert (load.failures, load.lost(b.dir())) == ([], [])
 
 
-def test_the_target_checks_the_first_rounds_databases_while_its_files_are_still_to_be_sent(live):
+def test_the_target_applies_the_first_parts_of_a_large_instance_while_the_rest_is_still_to_be_sent(live):
     with contextlib.closing(sqlite3.connect(live.a.dir() / "large.db")) as db, db:
-        db.execute("CREATE TABLE t AS SELECT randomblob(5000000)")
-    (live.a.dir() / "upload").write_bytes(os.urandom(5_000_000))
+        db.execute("CREATE TABLE t AS SELECT randomblob(17000000)")
+    for number in range(10):
+        (live.a.dir() / f"upload{number}").write_bytes(os.urandom(2_000_000))
     before = snapshot(live.a.dir())
-    files, checked = live.cluster.root / "files-may-go", live.cluster.root / "checked"
-    wait = {"exec": ["/bin/sh", "-c", f"until test -e {files}; do sleep 0.05; done"]}
-    live.a.rewire(hooks={"archive.send": {"plugin": "archive", "before": [wait]}})
-    live.b.rewire(
-        hooks={"replica.verify": {"plugin": "replica", "after": [{"exec": ["touch", str(checked)]}]}})
+    rounds, rest = live.cluster.root / "rounds", live.cluster.root / "the-rest-may-go"
+    script = f"echo >>{rounds}; until test $(wc -l <{rounds}) -lt 3 -o -e {rest}; do sleep 0.05; done"
+    live.a.rewire(hooks={"archive.send": {"before": [{"exec": ["/bin/sh", "-c", script]}]}})
     live.start()
-    until(checked.exists)
-    files.touch()
+    until(lambda: len(matching(live.b.data, "staging/**/*/*/upload*")) == 8)
+    refused = live.cluster.ops.run("export", HOST, live.cluster.root / "out", status=None)
+    assert refused.returncode != 0 and "upload8" in refused.stderr
+    rest.touch()
     assert live.end()["outcome"] == "done"
-    assert all(snapshot(live.b.dir())[name] == before[name] for name in ("large.db", "upload"))
+    after = snapshot(live.b.dir())
+    assert all(after[name] == before[name] for name in before if name.startswith(("large", "upload")))

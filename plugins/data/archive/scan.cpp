@@ -125,6 +125,7 @@ class TreeScanner {
     }
     while (base_.current() && comes_before(base_.current()->entry.path, found.path)) TRY(remove_current());
     if (found.type != EntryType::file || entry_reader_.is_link(found)) return take_plain(found);
+    if (!earlier(found) && plan_.budget && scanned_.bytes >= *plan_.budget) return postpone(found);
     return is_unchanged(found) ? carry_over(found) : read(found);
   }
 
@@ -211,6 +212,12 @@ class TreeScanner {
     if (!earlier(found)) return changes_.put(*entry);
     if (earlier(found)->entry != *entry) TRY(changes_.put(*entry));
     return entry->kind == Kind::directory ? base_.next() : skip_current();
+  }
+
+  // Leaves a new file out. Listing it as torn keeps the round from passing for a complete copy.
+  Status postpone(const WalkEntry& found) {
+    if (scanned_.torn.empty()) scanned_.torn.emplace_back(found.path);
+    return {};
   }
 
   // Handles an unchanged file by copying its entry and block hashes from the base.

@@ -24,6 +24,7 @@ struct ScanPlan {
   // SendRequest::surveyed_at. It requires `database_check`. A database that the scope lacks is left out if it
   // is newer than this, and is otherwise read as a torn file.
   std::optional<Time> surveyed_at;
+  std::optional<int64_t> budget;  // SendRequest::file_budget. It cannot be combined with `stat_cache`.
   // Each pointer may be null. Without `limits` nothing is refused, and an entry that would have been changes
   // the digest instead.
   TreeLimits* limits = nullptr;

@@ -56,6 +56,7 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   // In a live move a later round corrects a torn file, and reading twice would only delay the cut.
   plan.reads_twice = !request.stopped && !request.live;
   plan.surveyed_at = request.surveyed_at;
+  if (request.live && !request.stopped) plan.budget = request.file_budget;
   plan.limits = &limits;
   plan.changes = &packer;
   plan.database_check = &database_check;
@@ -88,7 +89,7 @@ Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, File
   std::optional<Digest> metadata_hash;
   if (is_exact) metadata_hash = TRY(hash_metadata(call, scope));
   std::optional<StatCache> stat_cache;
-  if (request.live && !request.stopped) stat_cache.emplace(scope);
+  if (request.live && !request.stopped && !request.file_budget) stat_cache.emplace(scope);
   SentFiles sent = TRY(send_changes(call, request,
                                     {.base = std::move(base),
                                      .read_all = is_exact || !trusts_base,

@@ -32,6 +32,7 @@ struct RoundOptions {
   std::vector<ProcessId> app_processes;
   std::optional<Time> surveyed_at;
   int64_t headroom = 0;  // The bytes to leave free in a directory store, besides the box's reserve.
+  std::optional<int64_t> file_budget;
 };
 
 // Makes the rounds of one lane. Its journal lists every round before the first of its objects is written, so
@@ -137,7 +138,6 @@ struct Chain {
   int64_t request = 0;  // The stage request that the last round met.
   std::vector<Round> rounds;
   // In a live move: the seal as it would be now, without its rounds, and the record's revision at that time.
-  // While `rounds` is empty, the forecast has one round: the first, with its databases and no files yet.
   std::optional<Seal> forecast;
   int64_t revision = 0;
   REHOME_FIELDS(host, incarnation, lane, request, rounds, forecast, revision)

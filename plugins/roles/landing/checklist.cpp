@@ -166,15 +166,4 @@ std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item
   return check_against(call, ahead, row, std::move(forecast)).items;
 }
 
-void check_databases_early(Call& call, const RoleRequest& request, const Seal& forecast) {
-  if (forecast.rounds.empty()) return;
-  const RoundId& round = forecast.rounds.back().id;
-  if (std::exchange(memory_of(call, request.record).checked_early, round) == round) return;
-  static_cast<void>(call.call(hooks::landing_db, {.record = request.record,
-                                                  .instance = request.instance,
-                                                  .disk = request.disk,
-                                                  .seal = forecast,
-                                                  .ahead = true}));
-}
-
 }  // namespace rehome::landing

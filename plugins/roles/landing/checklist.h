@@ -27,8 +27,5 @@ Checked check_all_items(Call& call, const RoleRequest& request);
 // Checks the items against a forecast of the seal, while the source still serves. `row` must have passed in
 // this same pass.
 std::vector<Item> check_ahead(Call& call, const RoleRequest& request, const Item& row, Seal forecast);
-// Runs only the `db` item, once, on a first round whose files are still being sent. This only saves time, and
-// reports nothing: the source may yet give that round up, and `check_ahead` repeats whatever has not passed.
-void check_databases_early(Call& call, const RoleRequest& request, const Seal& forecast);
 
 }  // namespace rehome::landing

@@ -130,8 +130,7 @@ class DirectoryLanding {
     // SQLite's check uses one core, so the files are staged on another meanwhile. Their result is ignored
     // here, because the files item repeats the call and reports it.
     std::future<Status> files;
-    const bool has_files = last_.files != Digest();  // A first round's databases are announced before them.
-    if (has_files && journal_->sound.empty() && !databases.empty())
+    if (journal_->sound.empty() && !databases.empty())
       files = std::async(std::launch::async, [this] { return stage_files_ahead(); });
     for (const DatabaseFile& staged : databases) TRY(verify({staged}));
     return {};

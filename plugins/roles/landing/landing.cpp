@@ -49,10 +49,9 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
   const Key key = TRY(load_box_key(call.box()));
   std::optional<Chain> chain = TRY(get_chain(call, key, record, record.move.value().lane.id));
   // A new revision of the record may mean a new setting, and the source answers it with a new round.
-  const bool is_current = chain && chain->forecast && chain->forecast->move == record.move->id &&
-                          chain->revision == record.revision;
-  if (is_current && chain->rounds.empty()) check_databases_early(call, request, *chain->forecast);
-  if (!is_current || chain->rounds.empty()) return answer_from({row}, Phase::preparing, Phase::preparing);
+  if (!chain || !chain->forecast || chain->forecast->move != record.move->id || chain->rounds.empty() ||
+      chain->revision != record.revision)
+    return answer_from({row}, Phase::preparing, Phase::preparing);
   const int64_t rounds = std::ssize(chain->rounds);
   if (const std::optional<Report>& last = request.stored_report;
       last && last->findings.ready && last->findings.staged == rounds)

@@ -56,7 +56,6 @@ struct LandingMemory {
   bool uses_its_data = false;
   Deadline first_requests;
 
-  std::optional<RoundId> checked_early;  // The round that `check_databases_early` has had.
   SeenLease lease;  // As the lease item read it, which saves the start of the app a round trip.
   SealCache seal_cache;
 };

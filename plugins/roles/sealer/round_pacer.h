@@ -4,11 +4,17 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <vector>
 
 #include "sdk/cpp/base/time.h"
 
 namespace rehome::sealer {
+
+// Returns the SendRequest::file_budget of a live move's round. A target applies a round only once all of it
+// is stored. So a large instance is sent in parts, and the target works on each while the next one travels:
+// the databases, then most of the files, and then the rest.
+std::optional<int64_t> budget_of_round(size_t earlier_rounds, int64_t database_bytes, int64_t all_bytes);
 
 // It does no I/O and reads no clock. It is not thread-safe.
 class RoundPacer {
@@ -20,13 +26,14 @@ class RoundPacer {
   // target has applied and checked every round. `revision` is the record's: a new one may mean a new setting,
   // and so calls for a new round.
   Advice advise(bool caught_up, int64_t revision, Moment now);
-  // Call this after each round, with the bytes that it stored.
-  void note_round(int64_t bytes, int64_t revision, Moment now);
+  // Call this after each round, with the bytes that it stored and the time that sending it took.
+  void note_round(int64_t bytes, Duration took, int64_t revision, Moment now);
 
  private:
   int64_t rounds_ = 0;
   int64_t revision_ = 0;
   int64_t last_bytes_ = 0;
+  Duration last_took_ = 0ms;
   Moment sent_at_;
   bool is_enough_ = false;
   bool has_caught_up_ = false;

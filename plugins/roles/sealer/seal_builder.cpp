@@ -6,7 +6,7 @@
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
-#include "plugins/lib/transfer/segments.h"
+#include "plugins/roles/sealer/round_pacer.h"
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -51,9 +51,9 @@ Result<Seal> SealBuilder::forecast() {
   survey_ = TRY(in_background([&] {
     return call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
   }));
-  TRY(sender_.begin(instance_, survey_, {.live = true}));
+  file_budget_ = budget_of_round(sender_.rounds().size(), TRY(database_bytes()), survey_.bytes);
+  TRY(sender_.begin(instance_, survey_, {.live = true, .file_budget = file_budget_}));
   TRY(sender_.send_databases(call_));
-  if (sender_.rounds().empty()) TRY(announce_databases());
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.
   const FileLock lock = TRY(Disk(call_.box().data_dir).lock_host(record_.host));
@@ -63,16 +63,12 @@ Result<Seal> SealBuilder::forecast() {
   return seal_;
 }
 
-// Lets the target apply and check the first round's databases while its files are still being sent. A round
-// with little of either is not worth the request.
-Status SealBuilder::announce_databases() {
-  const Round round = sender_.round();
-  const int64_t least = std::min(round.database_bytes(), survey_.bytes - round.database_bytes());
-  if (least < int64_t{segment_target}) return {};
-  Seal partial = seal_;
-  partial.rounds = {round};
-  return put_chain(call_, key_,
-                   {record_.host, record_.incarnation, move_.lane.id, 0, {}, partial, record_.revision});
+Result<int64_t> SealBuilder::database_bytes() const {
+  int64_t sum = 0;
+  for (const Path& path : survey_.databases) {
+    if (const std::optional<struct stat> found = TRY(inspect(instance_.dir / path))) sum += found->st_size;
+  }
+  return sum;
 }
 
 Seal SealBuilder::run() {

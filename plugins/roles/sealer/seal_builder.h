@@ -19,6 +19,8 @@ class SealBuilder {
   Seal run();
   // Sends and commits one round while the app runs. Returns the seal as it would be now, without its rounds.
   Result<Seal> forecast();
+  // After `forecast`: whether the round may have left files to the next.
+  bool is_partial() const { return file_budget_.has_value(); }
   // After an offline `run`: the `stamp_of` the databases as the audit read them.
   const std::string& audited_stamp() const { return audited_stamp_; }
 
@@ -28,7 +30,7 @@ class SealBuilder {
   // These run `step` as a part of `item`, on this thread or on a new one.
   Item check(Call& call, const ItemInfo& item, const Step& step) const;
   std::future<Item> check_async(const ItemInfo& item, Step step) const;
-  Status announce_databases();
+  Result<int64_t> database_bytes() const;
   void run_offline();
   void run_live();
   std::vector<Item> send_last_round(bool is_surveyed);
@@ -51,6 +53,7 @@ class SealBuilder {
   const Instance& instance_;
   Sender& sender_;
   Survey survey_;
+  std::optional<int64_t> file_budget_;
   Seal seal_;
   std::string audited_stamp_;
 };

@@ -13,6 +13,7 @@
 #include "sdk/internal/store/lease.h"
 #include "sdk/internal/store/objects.h"
 #include "sdk/internal/store/seals.h"
+#include "sdk/internal/store/serial.h"
 
 namespace rehome::sealer {
 namespace {
@@ -56,6 +57,23 @@ Result<RoleAnswer> send_ahead(Call& call, const RoleRequest& request) {
   return RoleAnswer{Findings{.phase = Phase::sealed, .staged = sender.request_met()}};
 }
 
+// Sends a round and tells the target of it. If the round was partial, the next follows at once. Returns how
+// long the last one took.
+Result<Duration> send_live_round(Call& call, const Key& key, const RoleRequest& request, Sender& sender) {
+  const Record& record = request.record;
+  while (true) {
+    const Stopwatch clock;
+    SealBuilder builder(call, key, request, sender);
+    const Seal forecast = TRY(builder.forecast());
+    TRY(put_chain(call, key,
+                  {record.host, record.incarnation, record.move->lane.id, sender.request_met(),
+                   sender.rounds(), forecast, record.revision}));
+    if (!builder.is_partial()) return clock.elapsed();
+    // The target would otherwise hear of the round only with the next report.
+    bump_serial(call);
+  }
+}
+
 // While a live move prepares: sends one round if the pacer asks for it, and reports whether the cut may
 // begin.
 Result<RoleAnswer> prepare(Call& call, const RoleRequest& request, Journal<Entries>& journal) {
@@ -76,17 +94,12 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request, Journal<Entri
       pacer.advise(caught_up, record.revision, std::chrono::steady_clock::now());
   if (advice == RoundPacer::Advice::send) {
     memory.last_round.reset();
-    const Result<Seal> forecast = SealBuilder(call, key, request, sender).forecast();
-    const Status told = forecast.and_then([&](const Seal& seal) {
-      return put_chain(call, key,
-                       {record.host, record.incarnation, move.lane.id, sender.request_met(), sender.rounds(),
-                        seal, record.revision});
-    });
+    const Result<Duration> told = send_live_round(call, key, request, sender);
     // The target may not have heard of the last round, and would then never catch up with it. A new pacer
     // asks for more rounds.
     if (!told) pacer = {};
-    TRY(told);
-    pacer.note_round(sender.rounds().back().stored_bytes(), record.revision,
+    const Duration took = TRY(told);
+    pacer.note_round(sender.rounds().back().stored_bytes(), took, record.revision,
                      std::chrono::steady_clock::now());
   }
   const bool is_ready = advice == RoundPacer::Advice::cut;

@@ -86,8 +86,11 @@ struct SendRequest {
   int64_t reserve = 0;  // The bytes that the segments must leave free in a directory store.
   // For a standby round: when its survey began. A database that was created later is left out of the round.
   std::optional<Time> surveyed_at;
+  // For a `live` round of a running app: once the tree has this many bytes of files, the archive may leave
+  // further new files to a later round. It then lists at least one of them as torn.
+  std::optional<int64_t> file_budget;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
-                last, locked, app_processes, reserve, surveyed_at)
+                last, locked, app_processes, reserve, surveyed_at, file_budget)
 };
 
 struct SentDatabases {

@@ -13,7 +13,7 @@ class Pacing : public ::testing::Test {
   size_t rounds_until_cut(const std::vector<int64_t>& sizes) {
     size_t sent = 0;
     for (; pacer.advise(true, 1, now) == RoundPacer::Advice::send; now += 1s)
-      pacer.note_round(sizes.at(sent++), 1, now);
+      pacer.note_round(sizes.at(sent++), 0ms, 1, now);
     return sent;
   }
 
@@ -30,9 +30,9 @@ TEST_F(Pacing, RoundsThatStopShrinkingEndToo) {
 }
 
 TEST_F(Pacing, TheSecondRoundGoesAtOnceAndTheThirdWaitsForTheTarget) {
-  pacer.note_round(mebibyte, 1, now);
+  pacer.note_round(mebibyte, 0ms, 1, now);
   EXPECT_EQ(pacer.advise(false, 1, now), RoundPacer::Advice::send);
-  pacer.note_round(mebibyte, 1, now);
+  pacer.note_round(mebibyte, 0ms, 1, now);
   EXPECT_EQ(pacer.advise(false, 1, now + 1h), RoundPacer::Advice::wait);
   EXPECT_EQ(pacer.advise(false, 2, now), RoundPacer::Advice::send) << "a setting may have changed";
 }
@@ -41,7 +41,7 @@ TEST_F(Pacing, ACutThatIsHeldUpForHoursGetsFewFreshRounds) {
   int rounds = 0;
   for (const RoundPacer::Moment end = now + 6h; now < end; now += 1s) {
     if (pacer.advise(true, 1, now) != RoundPacer::Advice::send) continue;
-    pacer.note_round(0, 1, now);
+    pacer.note_round(0, 0ms, 1, now);
     ++rounds;
   }
   EXPECT_GT(rounds, 10);
