@@ -1,4 +1,5 @@
 """Live moves that go through, and those that go back before the app has started on the target."""
+import contextlib
 import os
 import sqlite3
 import subprocess
@@ -7,7 +8,7 @@ import pytest
 
 import ledger
 from haproxy import HAProxy, wire
-from harness import HOST, SANITIZERS, THOROUGH, matching, until
+from harness import HOST, SANITIZERS, THOROUGH, matching, snapshot, until
 from live import FOREVER
 
 
@@ -249,3 +250,22 @@ def test_behind_haproxy_no_request_fails_through_a_move_or_a_rollback(live):
             assert live.run()["last"]["outcome"] == "done"
             load.await_more()
         assert (load.failures, load.lost(b.dir())) == ([], [])
+
+
+def test_the_target_applies_the_first_parts_of_a_large_instance_while_the_rest_is_still_to_be_sent(live):
+    with contextlib.closing(sqlite3.connect(live.a.dir() / "large.db")) as db, db:
+        db.execute("CREATE TABLE t AS SELECT randomblob(17000000)")
+    for number in range(10):
+        (live.a.dir() / f"upload{number}").write_bytes(os.urandom(2_000_000))
+    before = snapshot(live.a.dir())
+    rounds, rest = live.cluster.root / "rounds", live.cluster.root / "the-rest-may-go"
+    script = f"echo >>{rounds}; until test $(wc -l <{rounds}) -lt 3 -o -e {rest}; do sleep 0.05; done"
+    live.a.rewire(hooks={"archive.send": {"before": [{"exec": ["/bin/sh", "-c", script]}]}})
+    live.start()
+    until(lambda: len(matching(live.b.data, "staging/**/*/*/upload*")) == 8)
+    refused = live.cluster.ops.run("export", HOST, live.cluster.root / "out", status=None)
+    assert refused.returncode != 0 and "upload8" in refused.stderr
+    rest.touch()
+    assert live.end()["outcome"] == "done"
+    after = snapshot(live.b.dir())
+    assert all(after[name] == before[name] for name in before if name.startswith(("large", "upload")))

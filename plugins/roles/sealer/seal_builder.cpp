@@ -6,6 +6,7 @@
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/roles/sealer/round_pacer.h"
 #include "plugins/roles/sealer/sealer.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -50,7 +51,8 @@ Result<Seal> SealBuilder::forecast() {
   survey_ = TRY(in_background([&] {
     return call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
   }));
-  TRY(sender_.begin(instance_, survey_, {.live = true}));
+  file_budget_ = budget_of_round(sender_.rounds().size(), TRY(database_bytes()), survey_.bytes);
+  TRY(sender_.begin(instance_, survey_, {.live = true, .file_budget = file_budget_}));
   TRY(sender_.send_databases(call_));
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.
@@ -59,6 +61,14 @@ Result<Seal> SealBuilder::forecast() {
   TRY(describe_launch(call_));
   TRY(sender_.commit(sender_.request_met()));
   return seal_;
+}
+
+Result<int64_t> SealBuilder::database_bytes() const {
+  int64_t sum = 0;
+  for (const Path& path : survey_.databases) {
+    if (const std::optional<struct stat> found = TRY(inspect(instance_.dir / path))) sum += found->st_size;
+  }
+  return sum;
 }
 
 Seal SealBuilder::run() {
