@@ -46,7 +46,7 @@ Refusable<HostSelection> select_by_filter(Cli& cli, const CommandArgs& args, Hos
                   "--all means every instance; leave it out, or --app and --box");
   const console::InstancePage listing = TRY(list_candidates(cli, args, source));
   HostSelection selection{.unreadable = listing.unreadable};
-  for (const console::ListedInstance& each : listing.instances) {
+  for (const InstanceStatus& each : listing.instances) {
     if ((!app || each.app == *app) && (!box || each.box == *box)) selection.hosts.push_back(each.host);
   }
   std::ranges::sort(selection.hosts);

@@ -54,12 +54,12 @@ class ConsoleClient final : public MoveApi {
 
   // Returns nothing if the console has not read every record yet, or the order changed between two pages.
   Refusable<std::optional<console::InstancePage>> all_instances() {
-    std::map<HostName, console::ListedInstance> found;
+    std::map<HostName, InstanceStatus> found;
     console::InstancePage last;
     for (int64_t page = 1; page <= last.pages; ++page) {
       last = TRY(ask<console::InstancePage>("GET", text("/v1/instances?page={}", page)));
       if (!last.complete) return std::nullopt;
-      for (const console::ListedInstance& each : last.instances) found[each.host] = each;
+      for (const InstanceStatus& each : last.instances) found[each.host] = each;
     }
     if (std::ssize(found) != last.total) return std::nullopt;
     last.instances.clear();
