@@ -241,8 +241,8 @@ void Agent::on_record_changed(const Record& record) {
   each.has_postponed_cut = has_just_given_up_cut(record);
   each.supervising.cancel();
   each.prompt_supervisor();
-  // A move needs the WAL follower and the bandwidth for itself.
-  if (record.move || record.wish == Wish::deleted) each.replicating.cancel();
+  // A move needs the WAL follower and the bandwidth for itself, and an upgrade's data may yet be undone.
+  if (record.move || record.is_restarting() || record.wish == Wish::deleted) each.replicating.cancel();
   if (!record.move) each.replicating.prompt();
 }
 

@@ -158,6 +158,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.wiring = wiring_to_publish(task.wiring());
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.answers_dry_runs = true;
+  entry.takes_restarts = true;
   entry.proves_store = can_prove_store(task, config.box);
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");

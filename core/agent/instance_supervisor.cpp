@@ -133,7 +133,10 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   next_turn_ = Task::no_deadline;
   measured_.reset();
   const int64_t acted_on = served_ ? served_->revision : 0;
-  const Status reconciled = reconcile(task);
+  Status reconciled = reconcile(task);
+  if (!failed_with(reconciled, Code::cancelled)) {
+    if (Status finished = restarts_.finish(task, reconciled); reconciled) reconciled = std::move(finished);
+  }
   if (reconciled) {
     retries_.reset();
   } else if (!failed_with(reconciled, Code::cancelled)) {
@@ -152,9 +155,20 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   return next_turn_;
 }
 
+// Returns the row, after ending an upgrade that was interrupted.
+Result<std::optional<Row>> InstanceSupervisor::settled_row(Task& task) {
+  std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  if (!row || !is_upgrade_hold(row->hold)) return row;
+  if (!served_) served_ = ServedHost{host_};
+  served_->running = false;
+  TRY(restarts_.settle_upgrade(task, locate_instance(task.wiring().config(), host_, row->app, row)));
+  row->hold.clear();
+  return row;
+}
+
 // Compares the row with the record, and supervises or retires the instance accordingly.
 Status InstanceSupervisor::reconcile(Task& task) {
-  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  const std::optional<Row> row = TRY(settled_row(task));
   const bool is_held = row && !row->hold.empty();
   if (!row || is_held) stop_supervising();
   if (is_held && !is_placement_hold(row->hold)) return supervise_held(task, *row);
@@ -249,6 +263,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   TRY(release_any_hold(task, host_, found));
   if (!served_) served_ = ServedHost{host_};
   Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
+  if (restarts_.is_due(record)) TRY(restarts_.begin(task, record, instance));
   watch_as_wished(services_.monitor, record, instance);
   served_->env_format = published_env_format(instance);
   const bool running = TRY(is_running(task, instance));

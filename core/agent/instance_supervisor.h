@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/agent/agent_services.h"
+#include "core/agent/restart_runner.h"
 #include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {
@@ -42,6 +43,7 @@ class InstanceSupervisor {
  private:
   Duration reconcile_and_report(Task& task);
   Status reconcile(Task& task);
+  Result<std::optional<Row>> settled_row(Task& task);
   void stop_supervising();
   Status supervise_held(Task& task, const Row& row);
   Status supervise(Task& task, const Record& record, const std::optional<Row>& found);
@@ -64,6 +66,7 @@ class InstanceSupervisor {
 
   AgentServices& services_;
   HostName host_;
+  RestartRunner restarts_{services_, host_};
   Extent extent_ = Extent::whole;     // Of the present turn.
   std::optional<ServedHost> served_;  // What the fleet entry should say, while the instance is served here.
   std::optional<Instance> measured_;  // Set while the app is healthy and as its record says.

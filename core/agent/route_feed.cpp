@@ -58,6 +58,18 @@ void RouteFeed::set_starting(const HostName& host, bool is_starting) {
   waker_.wake();
 }
 
+void RouteFeed::set_restarting(const HostName& host, bool is_restarting) {
+  if (!is_restarting) {
+    const Lock lock(mutex_);
+    restarting_.erase(host);
+  } else {
+    const Lock sending(sending_);
+    const Lock lock(mutex_);
+    restarting_.insert(host);
+  }
+  note_row(host);
+}
+
 void RouteFeed::resend() {
   const Lock lock(mutex_);
   must_send_all_ = true;
@@ -73,7 +85,7 @@ std::optional<HostRoute> RouteFeed::route_of(const HostName& host, const Row* ro
           : HostRoute{.host = host, .app = row->app, .incarnation = row->incarnation, .holder = box};
   if (row != nullptr && row->incarnation == route.incarnation) {
     route.port = row->port;
-    route.row_held = !row->hold.empty() && !is_placement_hold(row->hold);
+    route.row_held = restarting_.contains(host) || (!row->hold.empty() && !is_placement_hold(row->hold));
     route.starting = starting_.contains(host);
   }
   return route;
@@ -81,6 +93,7 @@ std::optional<HostRoute> RouteFeed::route_of(const HostName& host, const Row* ro
 
 Status RouteFeed::send(Task& task, std::set<HostName> hosts, bool sends_all) {
   if ((hosts.empty() && !sends_all) || !task.is_wired(hooks::route_update)) return {};
+  const Lock sending(sending_);
   const std::map<HostName, Row> rows = TRY(rows_of(task, hosts, sends_all));
   Lock lock(mutex_);
   RouteUpdate update{.complete = sends_all && has_all_records_};

@@ -12,7 +12,7 @@
 
 namespace rehome {
 
-// Any thread may use it, and no method blocks.
+// Any thread may use it, and only set_restarting() blocks.
 class RouteFeed {
  public:
   explicit RouteFeed(const CurrentWiring& current_wiring);
@@ -26,6 +26,9 @@ class RouteFeed {
   // Says that the host's row may have changed.
   void note_row(const HostName& host);
   void set_starting(const HostName& host, bool is_starting);
+  // While this is set, the host's row counts as held. Setting it waits for an update that is under way,
+  // which the router would otherwise take for the end of a pause.
+  void set_restarting(const HostName& host, bool is_restarting);
   // Sends every host again.
   void resend();
 
@@ -36,9 +39,11 @@ class RouteFeed {
       REQUIRES(mutex_);
 
   const CurrentWiring& wiring_;
+  Mutex sending_;  // Held while an update is made and sent. Taken before `mutex_`.
   Mutex mutex_;
   std::map<HostName, HostRoute> recorded_ GUARDED_BY(mutex_);  // Only the fields that a record decides.
   std::set<HostName> starting_ GUARDED_BY(mutex_);
+  std::set<HostName> restarting_ GUARDED_BY(mutex_);
   std::set<HostName> changed_ GUARDED_BY(mutex_);
   bool has_all_records_ GUARDED_BY(mutex_) = false;
   bool must_send_all_ GUARDED_BY(mutex_) = true;

@@ -39,7 +39,7 @@ Result<std::optional<StandbyPass>> StandbyCopies::send(Task& task, const HostNam
   if (interval) expect_copy(host, task.now());
   const std::optional<Record> record = TRY(read_record(task, host));
   if (!record) return StandbyPass();
-  if (record->move) return std::nullopt;
+  if (record->move || record->is_restarting()) return std::nullopt;
   task.intercept_with(services_.throttle);
   return task.call(hooks::standby_send,
                    {*record, locate_instance(task.wiring().config(), host, record->app, row)});

@@ -139,6 +139,8 @@ class Planner {
             record_.host, record_.move->id, record_.state(), record_.host);
       std::erase_if(slots, [&](const Slot& slot) { return slot.host == record_.host; });
     }
+    if (record_.is_restarting() && !is_relocation())
+      block(RefusalCode::move_in_flight, "{} is being restarted or upgraded; wait for that", record_.host);
     if (auto objection = objection_to_slot(slots, record_.host, evidence_.config.moves.max_moves)) {
       plan_.blockers.push_back(*objection);
     }

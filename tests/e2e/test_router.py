@@ -255,6 +255,24 @@ def test_routes_come_and_go_with_their_instances_also_while_haproxy_is_down(clus
     assert proxy.route() == ["127.0.0.1", str(b.port)]
 
 
+def test_an_haproxy_that_has_lost_its_last_changes_is_given_its_routes_again(cluster, proxy):
+    a, _ = routed_pair(cluster, proxy)
+    until(lambda: saved(proxy) == [f"{HOST} 127.0.0.1,{a.port}"])
+    proxy.kill()
+    replace(proxy.map, f"{HOST} 127.0.0.1,{cluster.free_port()}\n")
+    proxy.start()
+    until(lambda: proxy.route() == ["127.0.0.1", str(a.port)])
+
+
+def test_a_restart_fails_no_request_through_haproxy(cluster, proxy):
+    a, _ = routed_pair(cluster, proxy)
+    with Writes([proxy]) as load:
+        load.await_more()
+        a.run("instance", "restart", HOST)
+        load.await_more()
+    assert (load.failures, load.lost(a.dir())) == ([], [])
+
+
 def test_a_script_that_is_wired_to_the_group_gets_only_the_three_steps_of_a_move(cluster):
     cluster.ops.configure(hooks={"route": {"exec": ["/bin/true"]}})
     wired = {hook["hook"] for hook in cluster.ops.json("hooks") if "/bin/true" in hook["provider"]}

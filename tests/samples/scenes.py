@@ -174,6 +174,15 @@ def forwarding(cluster):
     until(lambda: read_json(a.box.data / "edge/edge.json")["forwarded"])
 
 
+def on_trial(cluster):
+    """An upgrade was interrupted just before its new build was to start."""
+    a, _ = deploy(cluster)
+    cluster.ops.run("build", "publish", "ledger", "v2", cluster.root / "program")
+    replace(a.faults / "kill", "upgrade.trying 1")
+    cluster.ops.spawn("upgrade", HOST, "--to", "v2")
+    until(a.agent.poll)
+
+
 def moved_store(cluster):
     """The store has been moved into the operator's `data_dir`, and no config names the new one."""
     joined(cluster)

@@ -37,6 +37,7 @@ FORMATS = {
     "Notice": "*/outbox/notices/*", "SavedState": "*/edge/edge.json",
     "StoreMove": "store/records/store.moving", "StoreMoveAnswer": "store/store-moves/*/answers/*",
     "StoreRedirect": "*/data/store.json", "Migration": "etc/rehome/migration.json",
+    "UpgradeJournal": "*/upgrade.json",
 }
 
 
@@ -150,6 +151,13 @@ def test_a_stored_notice_is_delivered(cluster):
     b.recording("after_open").start()
     assert [moment["host"] for moment in until(lambda: b.heard("after_open"))] == [HOST]
     until(lambda: not matching(b.data, "outbox/notices/*"))
+
+
+def test_a_stored_upgrade_is_undone(cluster):
+    a, _ = restore(HERE / "upgrade" / "on_trial.tar.xz", cluster)
+    a.start()
+    until(lambda: cluster.record()["restart"]["outcome"] == "undone")
+    assert a.serves() and a.entries() == [50]
 
 
 def test_a_stored_stand_in_takes_its_port_again(cluster):

@@ -115,6 +115,8 @@ Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) 
   if (args.has("VERSION")) request.version = TRY(args.as<VersionName>("VERSION"));
   if (!may_change_build_state(request.record))
     return refuse(RefusalCode::move_in_flight, "{} is moving; give this again when the move has ended", host);
+  if (request.record.is_restarting())
+    return refuse(RefusalCode::move_in_flight, "{} is being restarted or upgraded; wait for that", host);
   // A rollback with no writes would drop the pin or the hold, and the source could then run a newer build.
   if (request.record.state() == State::probing && (what == BuildWish::pin || what == BuildWish::hold)) {
     return refuse(RefusalCode::move_in_flight,

@@ -114,6 +114,9 @@ void add_page_commands(const CommandBuilder& top);
 void add_build_commands(const CommandBuilder& top);
 void add_copy_commands(const CommandBuilder& top);
 
+// These declare the commands of restart_commands.cpp.
+void add_restart_command(const CommandBuilder& instance);
+void add_upgrade_command(const CommandBuilder& top);
 // Declares `reload`, for add_agent_command().
 void add_reload_command(const CommandBuilder& top);
 // These declare the commands of machine_commands.cpp in their groups.

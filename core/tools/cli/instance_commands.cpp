@@ -393,6 +393,7 @@ void add_instance_commands(const CommandBuilder& top) {
   instance.command("show", "Show where an instance is, and what this box has of it", show_instance)
       .argument("HOST", host_help)
       .example("shop.example.com");
+  add_restart_command(instance);
   for (const CommandBuilder& command :
        {instance.command("start", "Have its box run it", set_wish_action(Wish::running)),
         instance.command("stop", "Have its box stop it", set_wish_action(Wish::stopped)),

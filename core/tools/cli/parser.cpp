@@ -154,7 +154,7 @@ CommandSpec all_commands() {
   for (const auto add : {add_migrate_command, add_setup_commands, add_hook_commands, add_agent_command,
                          add_box_commands, add_instance_commands, add_move_commands, add_copy_commands,
                          add_timer_commands, add_setting_commands, add_console_commands, add_plugin_commands,
-                         add_sandbox_command, add_page_commands, add_build_commands}) {
+                         add_sandbox_command, add_page_commands, add_upgrade_command, add_build_commands}) {
     add(top);
   }
   return all;

@@ -98,6 +98,7 @@ Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
                     seen.host);
     record.move = sealed.move;
     record.staging.reset();
+    record.restart.reset();
     record.history.clear();
     return enter_state(State::landing, std::move(record), Step::relocate, relocation.move.requested_by,
                        task.now());

@@ -5,6 +5,7 @@
 #include "plugins/features/builds/build_cache.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/cpp/hooks/upgrades.h"
 #include "sdk/cpp/plugin/context.h"
 
 namespace rehome::builds {
@@ -41,6 +42,9 @@ Status adopt(Call& call, const ArrivalRequest& request);
 // builds.install, in install_pass.cpp. Runs the installer for the given instances. An error with one instance
 // is logged, and does not affect the others.
 Status install(Call& call, const InstallRequest& request);
+
+// builds.upgrade, in upgrade.cpp.
+Result<UpgradeResult> upgrade(Call& call, const UpgradeRequest& request);
 
 // The last two serve an operator on any box, and are in commands.cpp.
 //

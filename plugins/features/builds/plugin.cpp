@@ -1,7 +1,10 @@
 // The builds plugin: decides which published program an instance runs, so that an old program never opens
 // newer data. docs/builds.md has the rules, and handlers.h is the place to start reading.
 #include "plugins/features/builds/handlers.h"
+#include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/hooks/routes.h"
+#include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/internal/crypto/key.h"
 
@@ -52,6 +55,12 @@ sdk::Plugin describe() {
   provider.provide(builds_promote, promote, {store_get, store_put, store_list});
   provider.provide(builds_wish, apply_command, {store_get, store_put, store_list});
   provider.provide(builds_list, list, {store_get, store_list});
+  provider.provide(builds_upgrade, upgrade,
+                   with_state({registry_row, registry_hold, registry_release_hold, runtime_start,
+                               runtime_stop, runtime_status, runtime_fence, runtime_stop_evidence,
+                               runtime_probe, archive_survey, archive_copy}),
+                   {runtime_watch_port, replica_readers, replica_unfollow, route_pause, route_resume,
+                    route_stand_in, route_claim_port});
   return provider.plugin();
 }
 

@@ -13,6 +13,7 @@ namespace rehome::haproxy {
 namespace {
 
 constexpr Duration drain_interval = 1ms;
+constexpr Duration restart_check_interval = 2s;
 
 bool covers(const Config& config, const AppName& app) {
   return config.apps.empty() || std::ranges::count(config.apps, app) > 0;
@@ -115,6 +116,33 @@ Status update(Call& call, const RouteUpdate& update) {
   });
 }
 
+// Returns the HAProxy's process id as it spells it, or an empty string if it does not answer.
+std::string process_of(const Call& call, const Config& config, const Endpoint& admin) {
+  const Result<std::vector<std::string>> info =
+      Session(call, admin, config.timeout).run_commands({"show info"});
+  for (const std::string_view line : info ? split(info->front(), '\n') : std::vector<std::string_view>()) {
+    if (line.starts_with("Pid:")) return std::string(line);
+  }
+  return "";
+}
+
+// HAProxy cannot sync its map's file, so a power loss may take its last changes back. Whenever an HAProxy
+// turns out to have been started anew, the agent is asked for all routes again.
+Status follow_restarts(Call& call) {
+  const auto& config = call.state<Config>();
+  std::vector<std::string> known(config.admin.size());
+  for (Deadline next_look; call.check_not_cancelled(); std::this_thread::sleep_for(50ms)) {
+    if (!next_look.passed()) continue;
+    for (size_t i = 0; i < known.size(); ++i) {
+      const std::string process = process_of(call, config, config.admin[i]);
+      if (std::exchange(known[i], process) != process && !process.empty())
+        TRY(call.call_if_wired(hooks::resend_routes, {}));
+    }
+    next_look = Deadline(restart_check_interval);
+  }
+  return {};
+}
+
 Result<std::shared_ptr<void>> start(const Setup& setup) {
   auto config = std::make_shared<Config>(TRY(parse_config(setup.config)));
   // Refuse to start if this box has no address. The source of a move cannot see that the target's config
@@ -127,6 +155,7 @@ sdk::Plugin describe() {
   Provider provider("router-haproxy");
   provider.config_schema(config_schema());
   provider.keep(start);
+  provider.service(follow_restarts);
   provider.provide(hooks::route_pause, pause);
   provider.provide(hooks::route_point, point);
   provider.provide(hooks::route_resume, resume);
