@@ -5,6 +5,7 @@
 #include "core/protocol/gates.h"
 #include "core/protocol/status.h"
 #include "core/protocol/transitions.h"
+#include "sdk/cpp/hooks/upgrades.h"
 
 namespace rehome {
 namespace {
@@ -174,7 +175,8 @@ std::optional<Problem> problem_of_restart(const Record& record, Time now) {
   const Restart& restart = *record.restart;
   const bool is_undone = restart.outcome == RestartOutcome::undone;
   if (!is_undone && restart.outcome != RestartOutcome::failed) return std::nullopt;
-  const std::string what = restart.version.empty() ? "restart" : text("upgrade to {}", restart.version);
+  std::string what = restart.version.empty() ? "restart" : "upgrade";
+  if (!restart.version.empty() && restart.version != channels_build) what += " to " + restart.version;
   return problem_of(record.host, Severity::warning, ProblemKind::restart_failed,
                     text("its {} failed{}: {}", what,
                          is_undone ? ", and it is back on its old build and data" : "", restart.reason),

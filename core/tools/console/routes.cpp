@@ -10,6 +10,7 @@
 #include "core/host/wiring.h"
 #include "core/protocol/fleet.h"
 #include "core/protocol/records.h"
+#include "core/tools/operations/restart.h"
 #include "core/tools/operations/store_move_api.h"
 #include "core/tools/operations/wishes.h"
 
@@ -55,6 +56,11 @@ Refusable<Value> details(const RouteContext& context, const RouteArguments& give
 template <Wish wish>
 Refusable<Value> set_wish(const RouteContext& context, const RouteArguments& given) {
   TRY(change_wish(context.task, given.host, wish));
+  return encode(Nothing());
+}
+
+Refusable<Value> restart(const RouteContext& context, const RouteArguments& given) {
+  TRY(request_restart(context.task, given.host, {context.operator_name}));
   return encode(Nothing());
 }
 
@@ -121,6 +127,7 @@ constexpr std::array table{
     Route{"GET", "/v1/instances/{host}", Body::none, 200, details},
     Route{"POST", "/v1/instances/{host}/start", Body::none, 202, set_wish<Wish::running>},
     Route{"POST", "/v1/instances/{host}/stop", Body::none, 202, set_wish<Wish::stopped>},
+    Route{"POST", "/v1/instances/{host}/restart", Body::none, 202, restart},
     Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
