@@ -81,7 +81,7 @@ void show_problems(Screen& screen, const Overview& overview, size_t limit) {
 
 void show_boxes(Screen& screen, const Overview& overview) {
   if (overview.boxes.empty()) return screen.add_line({{"No box has joined. Run `rehome agent` on one."}});
-  SpanRows rows{column_heads({"BOX", "REGION", "LAST HEARD", "INSTANCES", "VERSION"})};
+  SpanRows rows{column_heads({"BOX", "REGION", "LAST HEARD", "INSTANCES", "MOVES", "VERSION"})};
   for (const BoxStatus& box : overview.boxes) {
     Span heard{short_age(box.heard_ms) + " ago", Ink::green};
     if (box.contact != Contact::heard)
@@ -90,7 +90,8 @@ void show_boxes(Screen& screen, const Overview& overview) {
     rows.push_back({{box.box.str()},
                     {box.region.str()},
                     heard,
-                    {text("{}{}", box.instances, box.moving > 0 ? text(" ({} moving)", box.moving) : "")},
+                    {text("{}", box.instances)},
+                    {text("{}", box.moving)},
                     {box.version},
                     {box.cordoned ? "cordoned" : "", Ink::amber}});
   }

@@ -62,7 +62,7 @@ export function boxesPane(hurry) {
            box.cordoned && !isDraining && button(`uncordon-${name}`, 'Uncordon', '', uncordon));
     return [
       el('span', {}, `${name} `, box.cordoned && badge('cordoned', 'warn')), box.region, heardBadge(status),
-      instanceCount(status), rolesOf(box), box.apps.join(', '), box.version,
+      instanceCount(status), `${status.moving}`, rolesOf(box), box.apps.join(', '), box.version,
       actions.hasChildNodes() && actions
     ];
   }
@@ -77,7 +77,8 @@ export function boxesPane(hurry) {
     requests.noteRead(JSON.stringify(drains.map(each => [each.box, each.running])));
     const rows = fleet.flatMap(
         status => boxes.filter(box => box.box === status.box).map(box => rowOf(status, box, drains)));
-    const columns = ['Box', 'Region', 'Last heard', 'Instances', 'Armed', 'Apps', 'Version', 'Actions'];
+    const columns =
+        ['Box', 'Region', 'Last heard', 'Instances', 'Moves', 'Armed', 'Apps', 'Version', 'Actions'];
     show(list, rows.length > 0 ? table(columns, rows) : 'No box has joined. Run “rehome agent” on one.');
     const sections = drains.map(
         each =>

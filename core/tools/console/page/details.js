@@ -64,7 +64,7 @@ export function app({status, restart}) {
     'App': status.app,
     'Box': `${status.box}, in ${status.region}`,
     'Size': status.bytes !== null && size(status.bytes),
-    'Standby': status.standby_age_ms === null ? 'no copy' : `${age(status.standby_age_ms)} old`,
+    'Standby': status.standby_age_ms === null ? 'none reported' : `${age(status.standby_age_ms)} old`,
   });
 }
 
@@ -158,7 +158,7 @@ export function eventLog(events) {
   const rows = events.slice(-most).reverse().map(
       event =>
           [moment(event.at), spaced(event.step), `${spaced(event.from)} → ${spaced(event.to)}`,
-           quoted(event.by), quoted(event.move)]);
+           quoted(event.by), el('span', {title: event.move}, `${event.move.slice(0, 9)}…`)]);
   const more = events.length > most && el('p', {class: 'dim'}, '“rehome move log” has the older ones.');
   return rows.length > 0 && el('div', {}, table(['When', 'Step', 'State', 'By', 'Move'], rows), more);
 }

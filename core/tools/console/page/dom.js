@@ -81,6 +81,9 @@ export function facts(values) {
  * @param {Node} wanted
  */
 function haveSameShell(present, wanted) {
+  // What the operator has unfolded stays so.
+  if (present instanceof HTMLDetailsElement && wanted instanceof HTMLDetailsElement)
+    wanted.open = present.open;
   return present instanceof Element && !(present instanceof HTMLButtonElement) &&
       present.cloneNode().isEqualNode(wanted.cloneNode());
 }

@@ -28,7 +28,7 @@ export async function askForDrain(box, targets) {
   if (ticks.length === 1) ticks[0].checked = true;
   const keepGoing = el('input', {id: 'keep-going', type: 'checkbox'});
   const what =
-      `${box.box} is cordoned, and its ${counted(box.instances, 'instance')} moved live, each to the ` +
+      `This cordons ${box.box}, and moves its ${counted(box.instances, 'instance')} live, each to the ` +
       'ticked box with the most room. Each app pauses for a moment.';
   const choices = targets.map((each, at) => el('label', {}, ticks[at], ` ${each.box}, in ${each.region}`));
   const goesAhead = await confirmed(

@@ -55,8 +55,7 @@ export function heardBadge(box) {
 /** @param {BoxStatus} box */
 export function instanceCount(box) {
   const href = `#/instances?${new URLSearchParams({search: `box:${box.box}`})}`;
-  const link = el('a', {id: `box-${box.box}`, href}, `${box.instances}`);
-  return el('span', {}, link, box.moving > 0 && ` (${box.moving} moving)`);
+  return el('a', {id: `box-${box.box}`, href}, `${box.instances}`);
 }
 
 /**

@@ -44,8 +44,8 @@ export function instancePane(host, hurry) {
   const columns =
       el('div', {class: 'columns', hidden: ''},
          el('div', {class: 'stack'}, el('section', {class: 'stack'}, problems, app, power),
-            el('section', {class: 'stack'}, summary, status, progress, verbs.node, starter.node), states),
-         el('div', {class: 'stack'}, result, items, reports, stubs, left, recent, eventLog));
+            el('section', {class: 'stack'}, summary, status, progress, verbs.node, starter.node), result),
+         el('div', {class: 'stack'}, states, items, reports, stubs, left, recent, eventLog));
 
   /** @param {Details} found */
   function showApp(found) {

@@ -63,8 +63,8 @@ function boxesOf(boxes) {
   const rows = boxes.map(
       box =>
           [el('span', {}, `${box.box} `, box.cordoned && badge('cordoned', 'warn')), box.region,
-           heardBadge(box), instanceCount(box)]);
-  return rows.length > 0 ? table(['Box', 'Region', 'Last heard', 'Instances'], rows) :
+           heardBadge(box), instanceCount(box), `${box.moving}`]);
+  return rows.length > 0 ? table(['Box', 'Region', 'Last heard', 'Instances', 'Moves'], rows) :
                            'No box has joined. Run “rehome agent” on one.';
 }
 

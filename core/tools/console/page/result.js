@@ -47,6 +47,15 @@ function nextStep(view, last) {
       'div', {}, advice, commandLine(`rehome move run ${view.host} --to ${last.target} --dry-run`, null));
 }
 
+/**
+ * The warning of a move that dropped writes mostly repeats what is said above it, so it starts folded.
+ * @param {LastMove} last
+ */
+function warningOf(last) {
+  const words = el('span', {class: 'warn'}, quoted(last.warning));
+  return last.dropped ? el('details', {}, el('summary', {}, 'In full'), words) : words;
+}
+
 /** @param {View} view */
 export function lastResult(view) {
   const last = view.last;
@@ -58,7 +67,7 @@ export function lastResult(view) {
     'Reason': quoted(last.reason),
     'Lost': last.lost.join(', '),
     'Build': quoted(last.upgrade),
-    'Warning': last.warning !== '' && el('span', {class: 'warn'}, quoted(last.warning)),
+    'Warning': last.warning !== '' && warningOf(last),
     'Next': nextStep(view, last),
   });
   return el('div', {class: 'stack'}, last.dropped && droppedWrites(view.host, last.dropped), result);
