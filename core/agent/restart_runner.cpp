@@ -102,7 +102,7 @@ Status RestartRunner::upgrade(Task& task, const std::optional<Record>& record, c
 // From here on the router holds requests because the app is starting. The monitor ends that with the first
 // health check, and starts the app itself if the supervisor is kept waiting by the store.
 void RestartRunner::await_start(const Instance& instance, const MoveMoment& moment) {
-  stopped_ = {instance, moment};
+  stopped_ = moment;
   services_.routes.set_starting(host_, true);
   services_.routes.set_restarting(host_, false);
   services_.monitor.watch(instance);
@@ -115,7 +115,10 @@ void RestartRunner::fail(const std::string& reason) {
 }
 
 Status RestartRunner::resume(Task& task, const Status& supervised) {
-  const auto& [instance, moment] = stopped_.value();
+  // The start may have given the instance another port.
+  const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  const Instance instance = locate_instance(task.wiring().config(), host_, stopped_->app, row);
+  stopped_->port = instance.port;
   if (std::optional<Stopwatch> pause = std::exchange(pause_, std::nullopt); pause || is_unwritten_) {
     const bool is_running = services_.monitor.refresh(task, instance).value_or(false);
     const Status healthy = is_running ? services_.monitor.await_health(task, instance) : supervised;
@@ -124,7 +127,7 @@ Status RestartRunner::resume(Task& task, const Status& supervised) {
     if (pause && ended_->outcome == RestartOutcome::done) ended_->pause_ms = pause->elapsed().count();
   }
   services_.routes.set_starting(host_, false);
-  TRY(task.call_if_wired(hooks::route_resume, moment));
+  TRY(task.call_if_wired(hooks::route_resume, *stopped_));
   stopped_.reset();
   return {};
 }

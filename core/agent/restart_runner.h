@@ -36,17 +36,11 @@ class RestartRunner {
   void fail(const std::string& reason);
   Status write_outcome(Task& task);
 
-  // An app that has been stopped, and whose requests are held.
-  struct Stopped {
-    Instance instance;
-    MoveMoment moment;
-  };
-
   AgentServices& services_;
   HostName host_;
   std::optional<Restart> ended_;  // The last restart, with its outcome so far.
   bool is_unwritten_ = false;     // The record does not have that outcome yet.
-  std::optional<Stopped> stopped_;
+  std::optional<MoveMoment> stopped_;  // Set while the app is to be started, and its requests are held.
   std::optional<Stopwatch> pause_;
 };
 

@@ -106,6 +106,14 @@ def test_a_restart_from_another_machine_fails_no_request_and_counts_as_no_crash(
     shop.check_serves("v1")
 
 
+def test_a_restart_applies_a_new_port_and_new_settings(cluster, a):
+    a.port = cluster.free_port()
+    a.rewire(app={"port": a.port})
+    a.run("setting", "set", HOST, "COLOUR=green")
+    cluster.ops.run("instance", "restart", HOST)
+    assert a.environment()["COLOUR"] == "green"
+
+
 def test_a_restart_that_could_not_end_in_a_start_stops_nothing(cluster, a):
     pid = a.json("instance", "show", HOST)["pid"]
     (a.home() / "marker.json").unlink()

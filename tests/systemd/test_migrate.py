@@ -238,7 +238,7 @@ def test_a_service_that_stayed_home_is_never_given_up_and_can_be_migrated_again(
     assert cannot_start(new, "wiki")
 
 
-def test_data_outside_a_taken_port_and_a_strict_ssh_server_block_the_plan(bare_site):
+def test_data_outside_a_taken_port_a_small_disk_and_a_strict_ssh_server_block_the_plan(bare_site):
     wiki = Wiki(bare_site)
     old, new = wiki.old, wiki.new
     old.run("""mkdir /srv/uploads /srv/accounts; touch /srv/uploads/photo
@@ -247,12 +247,13 @@ def test_data_outside_a_taken_port_and_a_strict_ssh_server_block_the_plan(bare_s
         systemctl restart wiki""")
     new.run("systemd-run --unit=other python3 -m http.server --bind 127.0.0.1 8081")
     new.write("/etc/ssh/sshd_config.d/strict.conf", "AllowTcpForwarding no\n")
+    new.run("mkdir -p /srv/wiki; mount -t tmpfs -o size=4k small /srv/wiki")
     until(lambda: new.run("curl -s 127.0.0.1:8081", status=None).returncode == 0)
     plan = wiki.migrate("--dir /srv/wiki --yes", status=3).stdout
     for blocker in ("--outside /srv/uploads", "--outside /srv/accounts/users.db", "listens on port 8081",
-                    "AllowTcpForwarding"):
+                    "AllowTcpForwarding", "free for /srv/wiki"):
         assert blocker in plan
     assert traces_on(old) == traces_on(new) == []
-    new.run("systemctl stop other; rm /etc/ssh/sshd_config.d/strict.conf")
+    new.run("systemctl stop other; rm /etc/ssh/sshd_config.d/strict.conf; umount /srv/wiki; rmdir /srv/wiki")
     wiki.migrate("--dir /srv/wiki --outside /srv/uploads /srv/accounts --yes")
     assert wiki.record()["holder"] == "new-1"
