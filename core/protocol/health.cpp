@@ -76,7 +76,7 @@ HealthVerdict health_in_move(const Evidence& evidence) {
   if (target->findings.phase == Phase::failed) return {HealthState::down, target->findings.reason};
   // While it probes, the move checks the app's health itself, and goes back at the first failure.
   const bool is_probed = move.mode == Mode::live && has_served &&
-                         evidence.fleet.find(move.target)->served(evidence.record.host) == nullptr;
+                         evidence.fleet.find(evidence.record.holder)->served(evidence.record.host) == nullptr;
   return {is_probed ? HealthState::healthy : HealthState::starting};
 }
 
@@ -187,12 +187,9 @@ std::optional<Problem> problem_of_restart(const Record& record, Time now) {
 void add_own_problems(InstanceStatus& status, const Record& record, const Fleet& fleet, Time now) {
   const HostName& host = status.host;
   if (status.health == HealthState::unhealthy) {
-    const std::string restarts =
-        status.restarts > 0 ? text(" after {} restart{}", status.restarts, status.restarts > 1 ? "s" : "")
-                            : "";
+    const std::string restarts = status.restarts > 0 ? text("; restarts so far: {}", status.restarts) : "";
     status.problems.push_back(problem_of(host, Severity::error, ProblemKind::app_unhealthy,
-                                         text("it is unhealthy{}: {}", restarts, status.reason),
-                                         text("rehome logs {}", host), status.box));
+                                         status.reason + restarts, text("rehome logs {}", host), status.box));
   }
   if (status.standby_overdue && status.health != HealthState::unknown) {
     status.problems.push_back(

@@ -45,7 +45,7 @@ def test_a_crashing_app_comes_first_with_its_command_and_is_red_only_on_a_termin
     until(lambda: "keeps exiting" in await_problem(cluster, "app_unhealthy")["summary"])
 
     piped = cluster.ops.run("status", status=5).stdout
-    assert re.match(rf"Problems: 1 error\n  error +{CRASHING}: it is unhealthy after \d+ restarts: .*\n"
+    assert re.match(rf"Problems: 1 error\n  error +{CRASHING}: the app keeps .*; restarts so far: \d+\n"
                     rf" +run on ie-1: rehome logs {CRASHING}\n", piped)
     assert re.search(r"\nie-1 +ie +\d+s ago +2 ", piped) and "1 healthy, 1 unhealthy" in piped
     assert "\x1b" not in piped + cluster.ops.run("instance", "list").stdout

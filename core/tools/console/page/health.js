@@ -87,7 +87,7 @@ export function problemList(problems, namesSubject) {
     const tone = problem.severity === 'error' ? 'bad' : 'warn';
     const head = el('div', {class: 'row'}, badge(problem.severity, tone), namesSubject && subject);
     return el(
-        'li', {class: `callout ${tone}-edge`}, head, el('p', {class: 'sentence'}, quoted(problem.summary)),
+        'li', {class: `callout ${tone}-edge`}, head, el('p', {}, quoted(problem.summary)),
         commandLine(problem.command, problem.run_on));
   });
   return entries.length > 0 && el('ul', {class: 'problems'}, ...entries);
