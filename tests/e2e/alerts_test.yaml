@@ -1,5 +1,5 @@
 # For `promtool test rules`: the rules whose expressions do more than compare one gauge.
-rule_files: [../../config/monitoring/alerts.yaml]
+rule_files: [../../config/monitoring/alerts.yml]
 tests:
   - interval: 1m
     input_series:

@@ -65,9 +65,10 @@ def test_agent_and_console_count_moves_and_promtool_accepts_both(cluster, a, b):
 
 
 def test_promtool_accepts_the_alerts_and_the_dashboard_and_they_use_only_real_metrics(cluster, tmp_path):
-    alerts = CONFIG / "monitoring" / "alerts.yaml"
+    alerts = CONFIG / "monitoring" / "alerts.yml"
     panels = json.loads((CONFIG / "monitoring" / "dashboard.json").read_text())["panels"]
-    queries = [target["expr"].replace("$__rate_interval", "5m") for each in panels for target in each["targets"]]
+    queries = [
+        target["expr"].replace("$__rate_interval", "5m") for each in panels for target in each["targets"]]
     rules = [{"record": f"panel:{number}", "expr": query} for number, query in enumerate(queries)]
     (tmp_path / "panels.json").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
     subprocess.run(["promtool", "check", "rules", alerts, tmp_path / "panels.json"], check=True)

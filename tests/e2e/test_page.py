@@ -320,7 +320,8 @@ def test_a_lost_targets_result_names_the_dropped_writes_the_true_pause_and_the_n
     page.click("#go-ahead")
     page.await_text("#result", "rolled back")
     page.await_text("#result #dropped", "The writes on uk-1 were dropped")
-    assert "Pause\nat least" in page.texts("#result")[0] and "Next\nIt is back on ie-1" in page.texts("#result")[0]
+    assert "Pause\nat least" in page.texts("#result")[0] and "Next\nIt is back on ie-1" in page.texts(
+        "#result")[0]
     assert page.texts("#states .failed > :first-child") == ["probing"]
     stopped = next(event["at"] for event in cluster.verb("log") if event["to"] == "stopping")
     assert datetime.fromisoformat(stopped).timestamp() + cluster.view()["last"]["pause_ms"] / 1000 < served_at
@@ -438,7 +439,8 @@ def test_the_page_turns_grey_while_the_store_hangs(s3, minio, chromium):
     cluster.proxy.down = "silent"
     # Only the page's own alarm says this. A request that times out says that the console "did not" answer.
     chromium.await_text("#trouble", "the console or its store does not answer")
-    assert chromium.run("return getComputedStyle(document.querySelector('#problems')).filter") == "grayscale(1)"
+    assert chromium.run(
+        "return getComputedStyle(document.querySelector('#problems')).filter") == "grayscale(1)"
     cluster.proxy.down = None
     until(lambda: not "".join(chromium.texts("#trouble, .stale")))
     chromium.driver.get("about:blank")

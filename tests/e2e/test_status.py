@@ -81,7 +81,8 @@ def test_a_standby_copy_shows_its_age_and_is_an_error_while_it_is_overdue(cluste
 def test_a_move_that_has_the_app_down_is_an_error_and_its_command_ends_it(cluster, a, b):
     cluster.advance(b, "sealed")
     shown = cluster.ops.run("status", status=5).stdout
-    assert "the move waits for `flip`" in shown and re.search(r"ie-1 to uk-1 +offline +sealed +app down", shown)
+    assert "the move waits for `flip`" in shown and re.search(r"ie-1 to uk-1 +offline +sealed +app down",
+                                                              shown)
     assert listed(cluster, "--moving") == [HOST]
     cluster.ops.run(*await_problem(cluster, "app_down")["command"].split()[1:])
     assert cluster.ops.json("status")["health"] == {"healthy": 1}

@@ -57,6 +57,8 @@ std::string suggest_word(const CommandSpec& all, const std::string& path, std::s
     command = &*inner;
   }
   if (word.starts_with('-')) return guess_among(word, options);
+  // `rehome status` takes no host, but `rehome move status` does.
+  if (path == "rehome status") return guess_group(all, command->name());
   if (std::string guess = guess_group(*command, word); !guess.empty()) return guess;
   NameList commands;
   for (const CommandSpec& each : command->subcommands) commands.push_back(each.name());
