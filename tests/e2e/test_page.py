@@ -302,6 +302,8 @@ def test_a_box_turns_amber_before_it_is_silent_and_counts_a_moving_instance_whic
             entry["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - age))
         page.await_text(f"#boxes tr:last-child .badge{look}", "late" if age == 60 else "60 min ago, silent")
     assert page.texts("#boxes [data-column=Instances], #boxes [data-column=Moves]") == ["1", "1", "0", "1"]
+    page.emulate(768)
+    assert page.run("return document.documentElement.scrollWidth") <= 768
 
 
 def test_a_lost_targets_result_names_the_dropped_writes_the_true_pause_and_the_next_step(cluster, live, page):
