@@ -69,7 +69,13 @@ def app() -> Json:
         "port": key({**count(65535), "pattern": "^[0-9]+( *- *[0-9]+)?$"}, "A port, or a range: 8000-8099."),
         "env": key("variables", "Variables that must agree between boxes."),
         "box_env": key("variables", "Variables that may differ between boxes."),
-        "user": key("text", "Who runs the app and owns its files. A root agent needs it."),
+        "user": key("text", "Who runs the app and owns its files, or per-instance. A root agent needs it."),
+        "limits": key(section({
+            "memory": key("size", "The memory of all its processes."),
+            "cpu": key({"type": ["number", "string"], "minimum": 0.01, "maximum": 10000,
+                        "pattern": "^[0-9]*[.]?[0-9]+%?$"}, "A number of cores, or a share of one: 50%."),
+            "processes": key(count(2**22), "Its processes and threads."),
+        }), "What each instance may use, through cgroup v2."),
         "dir": key("path", "The instance's directory, which may hold {host}; else under data_dir."),
         "version": key("command", "Prints the name of the build. Both boxes must print the same."),
         "builds": key(section({

@@ -8,6 +8,14 @@ rehome_library(lib_transfer lib/transfer PUBLIC rehome_lib_role PRIVATE zstd::li
 rehome_library(lib_runtime lib/runtime PUBLIC rehome_lib_process rehome_lib_role PRIVATE rehome_http)
 rehome_library(lib_service lib/service PUBLIC rehome_lib_runtime)
 
+# Runs the commands of `rehome instance exec`, for every runtime.
+add_executable(app-exec lib/runtime/app_exec/main.cpp lib/runtime/app_exec/terminal.cpp
+                        lib/runtime/process_tree.cpp lib/process/processes.cpp)
+target_link_libraries(app-exec PRIVATE rehome_os)
+rehome_compile_as_one(app-exec)
+set_target_properties(app-exec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${REHOME_PLUGIN_DIR})
+add_dependencies(rehome_lib_runtime app-exec)
+
 add_custom_target(plugins)
 # Only what the demo loads, since a new user waits for its build.
 add_custom_target(demo-plugins)

@@ -28,6 +28,8 @@ plugins:
           ids=$(docker compose --project-directory /srv/{app} ps --quiet) || exit 1
           [ -n "$ids" ] || exit 3
           exec docker inspect --format '{{.State.Pid}}' $ids
+      logs: [docker, compose, --project-directory, "/srv/{app}", logs, --no-log-prefix, --tail, "{lines}"]
+      exec: [docker, compose, --project-directory, "/srv/{app}", exec, "{app}"]
       # The images must be here before a move stops the app on its source.
       startable:
         - sh

@@ -9,7 +9,8 @@ data_store: file:///mnt/bulk-no/rehome # this region's bulk data
 
 # Keys that begin with x- are yours, for anchors.
 x-tenant: &tenant
-  user: tenants
+  user: per-instance # no tenant can read another's files
+  limits: {memory: 512MiB, cpu: 0.5, processes: 200}
   dir: /srv/tenants/{host}
   env: {PORT: "{port}", PUBLIC_URL: "https://{host}"} # must agree between boxes
   health: {http: /healthz, timeout: 1m}

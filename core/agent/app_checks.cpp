@@ -9,6 +9,7 @@
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/os/process.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/os/xattrs.h"
@@ -31,6 +32,34 @@ std::vector<Instance> instances_to_check(Task& task, const App& app) {
     break;
   }
   return instances;
+}
+
+Result<User> user_to_check(const App& app) {
+  return app.user_per_instance ? sample_instance_user() : find_user(app.user);
+}
+
+// Appends the runtime's warnings about the app's `limits` and `user: per-instance`.
+void check_isolation(Task& task, const App& app, std::vector<std::string>& warnings) {
+  const Limits& limits = app.limits;
+  if (!app.user_per_instance && limits.memory == 0 && limits.cpu_percent == 0 && limits.processes == 0)
+    return;
+  if (is_service(task.wiring(), app.name)) {
+    warnings.push_back(
+        text("app {} has `limits` or `user: per-instance`, which only runtime-process is known "
+             "to apply, and this box wires another runtime",
+             app.name));
+    return;
+  }
+  std::vector<Instance> instances = instances_to_check(task, app);
+  if (instances.empty())
+    instances.push_back(
+        Disk(task.wiring().config().box.data_dir).locate(*HostName::parse("none.invalid"), app));
+  for (const Instance& instance : instances) {
+    const Result<std::vector<std::string>> found = warnings_of_runtime(task, instance);
+    for (const std::string& warning : found ? *found : std::vector{found.error().str()}) {
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+    }
+  }
 }
 
 std::string guard_advice(const Config& config, const Instance& instance, const std::string& why) {
@@ -140,7 +169,10 @@ Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance&
 
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {
   for (const auto& [name, app] : task.wiring().config().apps) {
-    if (app.runtime.empty()) continue;
+    if (app.runtime.empty()) {
+      check_isolation(task, app, warnings);
+      continue;
+    }
     for (const Instance& instance : instances_to_check(task, app)) {
       const Result<RuntimeWarnings> found = check_runtime(task, instance);
       if (found) std::ranges::copy(warnings_in(*found), std::back_inserter(warnings));
@@ -151,7 +183,7 @@ void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& wa
 }
 
 std::string problem_with(const App& app) {
-  const Result<User> user = find_user(app.user);
+  const Result<User> user = user_to_check(app);
   if (!user && !app.user.empty()) {
     return text("its {} {} does not exist there; create it",
                 app.user.find(':') == std::string::npos ? "user" : "user or group", app.user);
@@ -176,7 +208,7 @@ Status require_runnable(const Instance& instance) {
     return failure(Code::invalid, "the target does not know app {}; add it to `apps` there", app.name);
   std::string problem = problem_with(app);
   if (problem.empty() && !app.command.empty()) {
-    const User user = find_user(app.user).value_or(User());
+    const User user = user_to_check(app).value_or(User());
     if (const Path closed = first_closed_to(user, instance.dir.parent_path()); !closed.empty())
       problem =
           text("the user {} cannot enter {} there; check the mode of {}", user.name, instance.dir, closed);

@@ -32,8 +32,9 @@ Status require_guard(Task& task, const Instance& instance);
 // Returns the warnings of check_runtime(), including the one about the guard.
 Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance);
 
-// Checks each app that names its own runtime, and appends what it finds. It checks every instance of the app
-// on this box or, if there is none, one instance that could move here.
+// Checks each app that names its own runtime or has `limits` or `user: per-instance`, and appends what it
+// finds. It checks every instance of the app on this box or, if there is none, one instance that could move
+// here.
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings);
 
 }  // namespace rehome

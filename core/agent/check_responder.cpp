@@ -6,6 +6,7 @@
 #include "core/agent/app_checks.h"
 #include "core/protocol/dry_run_messages.h"
 #include "core/protocol/locate.h"
+#include "sdk/internal/box/instance_user.h"
 
 namespace rehome {
 namespace {
@@ -23,6 +24,7 @@ Result<CheckAnswer> run_checks(Task& task, const DiskId& disk, const CheckQuesti
   const bool is_source = question.part == Part::source;
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {record.host})).row;
   Instance instance = locate_instance(config, record.host, record.app, row);
+  find_own_user(Disk(config.box.data_dir), record.incarnation, instance);
   if (!is_source) TRY(require_runnable(instance));
   if (is_source && row) TRY(check_data_in_one_place(config, *row));
 

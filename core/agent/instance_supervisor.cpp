@@ -9,6 +9,7 @@
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/box/start_check.h"
 #include "sdk/internal/env/env_file.h"
 #include "sdk/internal/os/system_info.h"
@@ -290,6 +291,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   if (!served_->running || healthy_since()) measure(task, instance);
   if (served_->running && healthy_since()) measured_ = instance;
   TRY(render_settings(task, record, instance));
+  if (!record.move) TRY(keep_private(services_.disk, instance, served_->running));
   if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
   return record.wish == Wish::stopped ? Status() : one_place;
 }
@@ -342,7 +344,10 @@ Status InstanceSupervisor::stop(Task& task, const Instance& instance) {
   if (const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file))) {
     TRY(note_start_check(task, instance, *marker, ""));
   }
-  TRY(task.call(hooks::runtime_stop, {instance}));
+  // Each stop also ends the commands of `instance exec`, which may have begun since the last one.
+  if (served_->running || stopped_revision_ != served_->revision)
+    TRY(task.call(hooks::runtime_stop, {instance}));
+  stopped_revision_ = served_->revision;
   if (served_->running) task.log(Level::info, text("{}: stopped", host_));
   served_->running = false;
   return LeaseSlot(task, services_.box, host_).give_up(services_.disk_id);

@@ -74,6 +74,7 @@ class InstanceSupervisor {
   Deadline reconciled_until_;      // When to reconcile again, even if nothing has changed.
   bool is_refused_ = false;        // The last turn decided that the app may not start.
   int64_t rendered_revision_ = 0;  // The revision of the record at which the settings were last rendered.
+  std::optional<int64_t> stopped_revision_;  // That of the record for which the app was last stopped.
   Duration next_turn_ = Task::no_deadline;
   Backoff retries_{200ms, 10s};
   std::optional<Deadline> unchecked_until_;  // When to page that the start check cannot be made.

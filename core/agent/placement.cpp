@@ -11,6 +11,7 @@
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/box/launch_texts.h"
 #include "sdk/internal/box/parking.h"
 #include "sdk/internal/box/start_check.h"
@@ -80,6 +81,7 @@ Status make_directory(Context& context, const Disk& disk, const Instance& instan
       context.log(Level::warning, text("{}: {}", wanted.from / note.path, note.reason));
     }
   }
+  if (instance.app.user_per_instance) TRY(make_private(copy));
   return put_in_place(context, copy, instance.dir);
 }
 
@@ -275,6 +277,7 @@ Refusable<Record> create_instance(Context& context, const Config& config, const 
   const Record record{
       host, wanted.account, wanted.app, Incarnation::random(), config.box.region, config.box.name, 1,
       0,    wanted.wish};
+  TRY(locally(claim_own_user(disk, record.incarnation, instance)));
   const char* hold = wanted.adopts ? adoption_hold : creation_hold;
   const PortRange ports = wanted.port ? PortRange{*wanted.port, *wanted.port} : instance.app.ports;
   const Result<Row> row = context.call(hooks::registry_ensure_row,

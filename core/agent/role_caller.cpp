@@ -6,6 +6,7 @@
 #include "core/host/arming.h"
 #include "core/protocol/evidence.h"
 #include "core/protocol/locate.h"
+#include "sdk/internal/box/instance_user.h"
 
 namespace rehome {
 namespace {
@@ -40,8 +41,13 @@ std::vector<AssignedRole> assigned_roles(const Record& record, const BoxName& bo
 
 Result<RoleRequest> RoleCaller::request_for(Task& task, const Record& record) const {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+  Instance instance = locate_instance(task.wiring().config(), host_, record.app, row);
+  // A target stages files under the instance's uid before it has a row. A full disk must not keep a role from
+  // undoing its work, and the start of the app claims the uid again.
+  if (!claim_own_user(services_.disk, record.incarnation, instance))
+    find_own_user(services_.disk, record.incarnation, instance);
   return RoleRequest{.record = record,
-                     .instance = locate_instance(task.wiring().config(), host_, record.app, row),
+                     .instance = std::move(instance),
                      .disk = services_.disk_id,
                      .wiring = task.wiring().serial()};
 }

@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "core/config/sections.h"
 #include "sdk/cpp/types/builds.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/crypto/signing.h"
 #include "sdk/internal/env/env_file.h"
 
@@ -112,6 +115,47 @@ void check_dir(const Setting& setting, const Path& dir, const Config& config) {
     setting.complain("only {host} is filled in here");
 }
 
+// Takes a number of cores, such as 1.5, or a share of one, such as 50%.
+void read_cpu(const Setting& setting, int64_t& percent) {
+  std::string written;
+  if (!setting.read(written)) return;
+  const bool is_share = written.ends_with('%');
+  const char* end = written.data() + written.size() - (is_share ? 1 : 0);
+  double amount = 0;
+  const bool is_number = std::from_chars(written.data(), end, amount, std::chars_format::fixed).ptr == end;
+  if (!is_share) amount *= 100;
+  if (is_number && amount >= 1 && amount <= 1'000'000) {
+    percent = std::llround(amount);
+  } else {
+    setting.complain(text("{} is not a number of cores from 0.01 to 10000, or a share of one such as 50%",
+                          shown(written)));
+  }
+}
+
+// A service manager has its own settings for both, and starts the app without rehome's.
+void read_isolation(Section& section, App& app) {
+  constexpr int64_t least_memory = int64_t{1} << 20U;
+  constexpr int64_t most_processes = int64_t{1} << 22U;
+  const Setting user = section["user"];
+  app.user_per_instance = user.read(app.user) && app.user == per_instance_user;
+  if (app.user.starts_with(text("{}:", per_instance_user)))
+    user.complain("per-instance takes no group, since each instance gets a group of its own");
+  if (app.user_per_instance && !app.runtime.empty())
+    user.complain("per-instance is not for an app with a 'runtime'; under systemd, give each unit its User=");
+
+  const Setting setting = section["limits"];
+  if (setting.present() && !app.runtime.empty()) {
+    setting.complain(
+        "these are not for an app with a 'runtime'; under systemd, set MemoryMax=, CPUQuota= and TasksMax=");
+  }
+  Section limits(setting);
+  if (const Setting memory = limits["memory"];
+      memory.read_size(app.limits.memory) && app.limits.memory < least_memory)
+    memory.complain("no program runs in less than 1MiB; give a unit, as in 256MiB");
+  read_cpu(limits["cpu"], app.limits.cpu_percent);
+  limits["processes"].read(app.limits.processes, 1, most_processes);
+}
+
 void read_selection(Section& section, Selection& selection) {
   section["exclude"].read(selection.exclude);
   section["databases"].read(selection.databases);
@@ -139,7 +183,7 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   read_variables(section["env"], app.env);
   read_variables(section["box_env"], app.box_env);
   read_health(section["health"], port.present(), app.health);
-  section["user"].read(app.user);
+  read_isolation(section, app);
   Path dir;
   if (const Setting setting = section["dir"]; setting.read(dir)) check_dir(setting, dir, config);
   app.dir = dir;

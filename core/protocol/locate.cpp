@@ -1,6 +1,7 @@
 #include "core/protocol/locate.h"
 
 #include "sdk/internal/box/disk.h"
+#include "sdk/internal/box/instance_user.h"
 
 namespace rehome {
 
@@ -11,6 +12,7 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
       Disk(config.box.data_dir).locate(host, known != config.apps.end() ? known->second : App{app});
   if (!row) return instance;
   instance.port = row->port;
+  find_own_user(Disk(config.box.data_dir), row->incarnation, instance);
   // Changing `dir` in the config moves no data, so the new directory is used only once the old one is gone.
   if (!row->dir.empty() && is_present(row->dir).value_or(true)) instance.dir = resolve_last_symlink(row->dir);
   return instance;

@@ -7,9 +7,9 @@
 
 namespace rehome {
 
-// Returns the instance's app, paths and port on this box. Pass the row if the box has one: it gives the port,
-// and the directory that it names takes precedence over the config's for as long as it exists. If the config
-// does not have `app`, the result has an app with an empty command.
+// Returns the instance's app, paths and port on this box. Pass the row if the box has one: it gives the port
+// and, with `user: per-instance`, the uid. The directory that it names takes precedence over the config's for
+// as long as it exists. If the config does not have `app`, the result has an app with an empty command.
 Instance locate_instance(const Config& config, const HostName& host, const AppName& app,
                          const std::optional<Row>& row);
 

@@ -22,6 +22,27 @@ def test_a_service_moves_there_and_back_and_only_its_holder_starts_it_at_boot(si
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_exec_and_logs_reach_a_service(site, kind):
+    guide = Guide(site, kind)
+    old, run = guide.old, f"rehome instance exec {HOST} --"
+    old.write("/etc/shop.env", "FROM_FILE='c d'\n")
+    old.write(f"{UNIT}.d/more.conf",
+              '[Service]\nEnvironment="FROM_UNIT=a \\"b\\"" PLAIN=1\nEnvironmentFile=/etc/shop.env\n')
+    old.run("systemctl daemon-reload; systemctl restart shop.service")
+    until(lambda: orders(old))
+    uid = old.run(f"stat -c %u /proc/{old.show('shop.service', 'MainPID')}").stdout.strip()
+    look = f"""{run} sh -c 'echo $(id -u) $FROM_UNIT $PLAIN $FROM_FILE $LISTEN_FDS; ls shop.db'"""
+    assert old.run(look).stdout == f'{uid} a "b" 1 c d\nshop.db\n'
+    assert "Started shop.service" in old.run(f"rehome logs {HOST} -n 5").stdout
+    old.run(f"rehome instance stop {HOST}")
+    stopped = old.run(look, status=None)
+    if kind == "dynamic-user":
+        assert "no user until it is started" in stopped.stderr
+    else:
+        assert stopped.stdout == f'{uid} a "b" 1 c d\nshop.db\n'
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_service_that_its_installation_has_started_on_the_target_makes_way(site, kind):
     guide = Guide(site, kind, runs_on_new=True)
     assert guide.move("run", "--to new-1 --dry-run")["ok"]

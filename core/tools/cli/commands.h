@@ -22,7 +22,8 @@ struct Parameter {
   std::string placeholder;  // Stands for an option's value in the help. Empty for an argument or a flag.
   std::string help;
   bool is_required = false;
-  bool is_list = false;  // It takes several values.
+  bool is_list = false;      // It takes several values.
+  std::string abbreviation;  // Such as "-f", or empty.
 
   bool is_argument() const { return !name.starts_with("--"); }
 };
@@ -72,6 +73,11 @@ class CommandBuilder {
   const CommandBuilder& option(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help});
   }
+  // Gives the flag or option that was added last a short name too.
+  const CommandBuilder& abbreviated(const char* name) const {
+    command_->parameters.back().abbreviation = name;
+    return *this;
+  }
   // An option that must be given.
   const CommandBuilder& required(const char* name, const char* placeholder, const char* help) const {
     return with({name, placeholder, help, true});
@@ -114,6 +120,9 @@ void add_page_commands(const CommandBuilder& top);
 void add_build_commands(const CommandBuilder& top);
 void add_copy_commands(const CommandBuilder& top);
 
+// These declare the commands of access_commands.cpp, for add_instance_commands().
+void add_logs_command(const CommandBuilder& top);
+void add_exec_command(const CommandBuilder& instance);
 // These declare the commands of restart_commands.cpp.
 void add_restart_command(const CommandBuilder& instance);
 void add_upgrade_command(const CommandBuilder& top);

@@ -372,6 +372,8 @@ void add_instance_commands(const CommandBuilder& top) {
       .flag("--stopped", "Have it stopped")
       .example("shop.example.com --unit shop.service");
   add_release_command(instance);
+  add_exec_command(instance);
+  add_logs_command(top);
   instance
       .command("replicate", "Keep a standby copy in the data store; give this on the instance's box",
                replicate)

@@ -83,9 +83,26 @@ struct ParsedCommand {
   CommandArgs args;
 };
 
+// CLI11 gives a meaning to words such as `[a,b]` and `++`, even after `--`. So each word after `--` is parsed
+// with this before it, which no argument can contain.
+constexpr char verbatim_mark = '\0';
+
+// Returns the arguments as CLI11 takes them, which is last first.
+std::vector<std::string> words_to_parse(std::vector<std::string> arguments) {
+  bool is_verbatim = false;
+  for (std::string& word : arguments) {
+    if (is_verbatim) word.insert(word.begin(), verbatim_mark);
+    is_verbatim = is_verbatim || word == "--";
+  }
+  return {arguments.rbegin(), arguments.rend()};
+}
+
+std::string unmarked(const std::string& word) { return word.substr(word.starts_with(verbatim_mark) ? 1 : 0); }
+
 void declare(CLI::App& app, const Parameter& parameter, CommandArgs& args) {
-  const std::string& name = parameter.name;
-  const auto add = [&args, name](const std::string& word) { args.add(name, word); };
+  const auto add = [&args, key = parameter.name](const std::string& word) { args.add(key, unmarked(word)); };
+  const std::string name =
+      parameter.abbreviation.empty() ? parameter.name : parameter.abbreviation + "," + parameter.name;
   if (!parameter.is_argument() && parameter.placeholder.empty()) {
     app.add_flag_callback(name, std::bind_front(add, ""), parameter.help);
     return;
@@ -173,7 +190,7 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
 
   Cli cli(parsed.args);
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    app.parse(words_to_parse(arguments));
   } catch (const CLI::ParseError& stopped) {
     if (stopped.get_exit_code() == 0) return static_cast<Exit>(app.exit(stopped));
     if (std::find(arguments.begin(), arguments.end(), "--json") != arguments.end())
@@ -181,7 +198,7 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
     const std::string path = command_given(app);
     const std::vector<std::string> unknown = app.remaining(true);
     const std::string what =
-        unknown.empty() ? stopped.what() : describe_unknown(all, path, split(unknown[0], '=')[0]);
+        unknown.empty() ? stopped.what() : describe_unknown(all, path, split(unmarked(unknown[0]), '=')[0]);
     return cli.report_refusal(refusal(RefusalCode::invalid_request, "{}; see `{} --help`", what, path));
   }
   if (parsed.args.has("--console") && !app.got_subcommand("move"))

@@ -4,24 +4,13 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
-#include <sstream>
 
+#include "plugins/lib/process/credentials.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/internal/os/xattrs.h"
 
 namespace rehome {
 namespace {
-
-// Reads the numbers in a line of /proc/PID/status, such as "Uid: REAL EFFECTIVE SAVED FILESYSTEM".
-std::vector<int64_t> numbers_after(std::string_view label, std::string_view status, bool is_hex = false) {
-  const size_t at = status.find(text("\n{}:", label));
-  if (at == std::string_view::npos) return {};
-  status.remove_prefix(at + label.size() + 2);
-  std::istringstream line{std::string(status.substr(0, status.find('\n')))};
-  std::vector<int64_t> numbers;
-  for (int64_t number = 0; line >> (is_hex ? std::hex : std::dec) >> number;) numbers.push_back(number);
-  return numbers;
-}
 
 // Returns true if the process has `dir` mounted read-only, as under systemd's ProtectSystem. A container may
 // have another directory at the same path, which does not count.
@@ -49,16 +38,13 @@ bool can_write(const AppIdentity& who, const Path& dir, const Path& database) {
 Result<std::vector<AppIdentity>> identities_of(const std::vector<Process>& processes, const Path& dir) {
   std::vector<AppIdentity> identities;
   for (const Process& process : processes) {
-    const std::string status = TRY(read_proc_file(process.proc / "status")).value_or("");
-    const std::vector<int64_t> uids = numbers_after("Uid", status);
-    const std::vector<int64_t> gids = numbers_after("Gid", status);
-    const std::vector<int64_t> capabilities = numbers_after("CapEff", status, true);
-    if (uids.empty() || gids.empty() || capabilities.empty()) continue;
-    AppIdentity identity{.uid = uids.back(),
-                         .groups = numbers_after("Groups", status),
-                         .privileged = (static_cast<uint64_t>(capabilities[0]) >> CAP_DAC_OVERRIDE & 1U) != 0,
+    const std::optional<Credentials> own = TRY(credentials_of(process));
+    if (!own) continue;
+    AppIdentity identity{.uid = own->uid,
+                         .groups = own->groups,
+                         .privileged = (own->capabilities >> CAP_DAC_OVERRIDE & 1U) != 0,
                          .read_only = is_read_only_for(process, dir)};
-    identity.groups.push_back(gids.back());
+    identity.groups.push_back(own->gid);
     if (std::ranges::count(identities, identity) == 0) identities.push_back(std::move(identity));
   }
   return identities;

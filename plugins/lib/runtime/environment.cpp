@@ -117,6 +117,7 @@ Result<Variables> launch_variables(const Instance& instance) {
 Result<Command> command_of(const Instance& instance, const std::vector<std::string>& arguments) {
   Command command{.arguments = fill_placeholders(arguments, instance), .directory = instance.dir};
   command.user = TRY(find_user(instance.app.user));
+  if (instance.app.user_per_instance) command.user->home = instance.dir;
   command.environment = basic_variables(instance, *command.user);
   overlay(*command.environment, TRY(launch_variables(instance)));
   return command;

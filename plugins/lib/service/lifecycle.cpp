@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/execs.h"
 #include "plugins/lib/runtime/run_dir.h"
 #include "plugins/lib/runtime/stop_evidence.h"
 #include "plugins/lib/service/service_manager.h"
@@ -121,6 +122,9 @@ Result<RunState> start_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
   auto& manager = call.state<ServiceManager>();
   TRY(refuse_builds(instance.app));
+  if (instance.app.user_per_instance)
+    return failure(Code::invalid, "app {} is a service, so it cannot have `user: per-instance`",
+                   instance.app.name);
   const RunDir run_dir(instance);
   const FileLock lock = TRY(run_dir.lock(call));
   if (TRY(run_dir.is_fenced()))
@@ -148,6 +152,7 @@ Status stop_service(Call& call, const InstanceRequest& request) {
   const Instance& instance = request.instance;
   auto& manager = call.state<ServiceManager>();
   const FileLock lock = TRY(RunDir(instance).lock(call));
+  TRY(end_execs(call, instance));
   const ServiceState before = TRY(manager.query_state(call, instance));
   if (!before.mains.empty() || (has_service(call, instance) && !TRY(is_present(stopping_file(instance)))))
     TRY(note_stopping(instance, before.mains));
@@ -201,14 +206,16 @@ Result<RunState> service_status(Call& call, const InstanceRequest& request) {
 Result<StopEvidence> service_evidence(Call& call, const EvidenceRequest& request) {
   const ServiceState state = TRY(call.state<ServiceManager>().query_state(call, request.instance));
   const std::vector<Process> processes = TRY(list_processes());
-  const std::vector<Process> members = TRY(service_members(state.mains, processes));
+  std::vector<Process> members = TRY(service_members(state.mains, processes));
+  const bool has_known_members = !members.empty();
+  for (Process& member : TRY(exec_members(request.instance, processes))) members.push_back(std::move(member));
   std::vector<Process> others = TRY(strays_among(processes, members, request));
-  if (state.running && members.empty()) {
+  if (state.running && !has_known_members) {
     // The status command named no pid. Until the service has stopped, assume that any process which uses the
     // data belongs to it.
     const auto survivors =
         others.empty() ? std::vector<FoundProcess>{{0, "the service"}} : to_found_processes(others);
-    return with_hidden_writers({survivors}, processes, members, request);
+    return with_hidden_writers({survivors}, processes, {}, request);
   }
   for (const Process& left : with_descendants(TRY(processes_told_to_stop(request.instance)), processes)) {
     if (!is_among(members, left) && !is_among(others, left)) others.push_back(left);

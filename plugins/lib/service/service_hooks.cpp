@@ -5,6 +5,7 @@
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/running_app.h"
 #include "plugins/lib/service/lifecycle.h"
+#include "plugins/lib/service/service_access.h"
 #include "plugins/lib/service/service_manager.h"
 #include "plugins/lib/service/systemd_unit.h"
 
@@ -134,6 +135,8 @@ void provide_service_hooks(Provider& provider) {
     return Result<PortUse>(call.state<ServiceManager>().tracker().port_watches().begin_or_end(request));
   });
   provider.provide(hooks::runtime_version, version);
+  provider.provide(hooks::runtime_logs, service_logs);
+  provider.provide(hooks::runtime_exec, exec_in_service);
 }
 
 }  // namespace rehome::runtime

@@ -22,12 +22,9 @@ constexpr Duration longest_status = 20s;
 
 // The command runs as the agent's user, so none of the instance's own variables may reach it.
 Result<Finished> execute(const Call& call, const Instance& instance, Arguments arguments, Duration longest) {
-  for (std::string& argument : arguments) {
-    argument = replace_all(argument, "{app}", instance.app.name.str());
-    argument =
-        replace_all(fill_placeholders(argument, instance), "{env_file}", launch_file(instance).native());
-  }
-  Command command{.arguments = std::move(arguments), .directory = "/", .timeout = longest};
+  Command command{.arguments = fill_manager_placeholders(std::move(arguments), instance),
+                  .directory = "/",
+                  .timeout = longest};
   command.environment = basic_variables(instance, TRY(find_user("")));
   command.output_limit = size_t{16} << 10U;
   command.cancelled = [&] { return !call.check_not_cancelled(); };
@@ -109,6 +106,15 @@ std::optional<std::vector<std::string>> ServiceManager::known_triggers(const Hos
 void ServiceManager::note_triggers(const HostName& host, std::vector<std::string> triggers) {
   const Lock lock(mutex_);
   triggers_[host] = std::move(triggers);
+}
+
+Arguments fill_manager_placeholders(Arguments arguments, const Instance& instance) {
+  for (std::string& argument : arguments) {
+    argument = replace_all(argument, "{app}", instance.app.name.str());
+    argument =
+        replace_all(fill_placeholders(argument, instance), "{env_file}", launch_file(instance).native());
+  }
+  return arguments;
 }
 
 Status run_manager_command(const Call& call, const Instance& instance, const char* name,

@@ -26,7 +26,9 @@ struct ManagerCommands {
   Arguments unfence;
   Arguments guarded;
   Arguments startable;
-  REHOME_FIELDS(start, stop, status, fence, unfence, guarded, startable)
+  Arguments logs;
+  Arguments exec;
+  REHOME_FIELDS(start, stop, status, fence, unfence, guarded, startable, logs, exec)
 };
 
 // The answer of the status command.
@@ -64,6 +66,9 @@ class ServiceManager {
   std::map<HostName, std::vector<ProcessId>> last_mains_ GUARDED_BY(mutex_);
   std::map<HostName, std::vector<std::string>> triggers_ GUARDED_BY(mutex_);
 };
+
+// Fills in {app} and {env_file}, and the placeholders of an app's own command.
+Arguments fill_manager_placeholders(Arguments arguments, const Instance& instance);
 
 // Runs a command as the agent's user, for at most `longest`, and fails unless it exits with 0. `name` is its
 // key in the config. Does nothing if `arguments` is empty or `has_service` is false.

@@ -165,6 +165,21 @@ bool SystemdUnit::manages_this_box() const {
          });
 }
 
+Result<std::optional<Properties>> SystemdUnit::execution_properties() const {
+  if (!manages_this_box() || std::ranges::count(start_, "--user") > 0) return std::nullopt;
+  const Arguments show{
+      "systemctl", "show",
+      "--property=User,Group,SupplementaryGroups,DynamicUser,UMask,Environment,EnvironmentFiles",
+      start_.back()};
+  return Properties(TRY(output_of(call_, instance_, "start", show)));
+}
+
+Arguments SystemdUnit::journal_command() const {
+  if (!manages_this_box()) return {};
+  const char* option = std::ranges::count(start_, "--user") > 0 ? "--user-unit=" : "--unit=";
+  return {"journalctl", "--no-pager", "--lines={lines}", option + start_.back()};
+}
+
 Result<std::string> SystemdUnit::why_cannot_start(bool may_be_masked) const {
   Arguments show = command("show", wanted_properties);
   show.push_back(start_.back());

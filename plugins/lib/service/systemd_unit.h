@@ -50,6 +50,12 @@ class SystemdUnit {
   // empty string if no reason is known.
   Result<std::string> why_cannot_start(bool may_be_masked) const;
 
+  // Returns the properties that say as whom and with which variables the unit's commands run. Returns nothing
+  // if it is not a unit of this box's system manager.
+  Result<std::optional<Properties>> execution_properties() const;
+  // Returns the journalctl command for the last {lines} of its log, or nothing if it is not on this box.
+  Arguments journal_command() const;
+
  private:
   SystemdUnit(const Call& call, const Instance& instance, Arguments start, size_t verb)
       : call_(call), instance_(instance), start_(std::move(start)), verb_(verb) {}

@@ -18,7 +18,11 @@ constexpr const char* schema = R"({
     "guarded": {"type": "array", "minItems": 1, "items": {"type": "string"},
                 "description": "Exits with 0 if it cannot start unless rehome allows that."},
     "startable": {"type": "array", "minItems": 1, "items": {"type": "string"},
-                  "description": "Exits with 0 if this box has all that a start needs, the data aside."}
+                  "description": "Exits with 0 if this box has all that a start needs, the data aside."},
+    "logs": {"type": "array", "minItems": 1, "items": {"type": "string"},
+             "description": "Prints the last {lines} lines of its log. To follow that, --follow is added."},
+    "exec": {"type": "array", "minItems": 1, "items": {"type": "string"},
+             "description": "Runs the words that are added to it as a command inside the service."}
   }
 })";
 

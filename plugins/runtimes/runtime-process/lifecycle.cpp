@@ -3,20 +3,19 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
-#include <csignal>
-#include <cstring>
 #include <thread>
 
 #include "plugins/lib/process/helper_program.h"
 #include "plugins/lib/runtime/environment.h"
+#include "plugins/lib/runtime/execs.h"
 #include "plugins/lib/runtime/running_app.h"
 #include "plugins/lib/runtime/stop_evidence.h"
+#include "plugins/lib/runtime/tree_stop.h"
 #include "plugins/runtimes/runtime-process/supervisor_channel.h"
-#include "sdk/cpp/base/digest.h"
+#include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/os/process.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/document.h"
@@ -46,12 +45,23 @@ constexpr const char* supervisor_name = "app-supervisor";
 constexpr timeval answer_timeout{.tv_sec = 30};
 constexpr Duration abandon_timeout = 1s;
 
-// Returns a value for Tree::mark, far above any limit that somebody would set on purpose.
-int64_t random_mark() {
-  constexpr int64_t least = int64_t{1} << 61U;
-  int64_t bits = 0;
-  std::memcpy(&bits, random_bytes(sizeof bits).data(), sizeof bits);
-  return least | (bits & (least - 1));
+// What a tenant makes outside its directory, as in /tmp, is private too.
+int64_t umask_of(const App& app) { return app.user_per_instance ? 077 : 022; }
+
+// Gives the directory to the app's user if that has changed, and makes the instance's cgroup, which it
+// returns. The caller holds the run directory's lock, and the app is not running.
+Result<Path> prepare_surroundings(Call& call, const Instance& instance) {
+  const std::vector<Path> kept = TRY(hand_over_directory(Disk(call.box().data_dir), instance));
+  if (!kept.empty()) {
+    call.log(
+        Level::warning,
+        text("{}: {} files keep their owner, as they have hard links outside its directory; the first is {}",
+             instance.host, kept.size(), escape_controls(kept.front().native())));
+  }
+  const InstanceGroups& groups = control_groups(call);
+  if (const std::string warning = groups.warning_about(instance.app); !warning.empty())
+    call.log(Level::warning, text("{}: {}", instance.host, warning));
+  return groups.prepare(instance);
 }
 
 Result<SupervisorChannel> start_supervisor(const Instance& instance) {
@@ -96,7 +106,7 @@ Status record_and_release(Context& context, const Instance& instance, const Tree
 
 // Starts the app under a new supervisor, and returns once its program runs. The caller holds the run
 // directory's lock, and the last tree has ended.
-Result<Tree> launch(Context& context, const Instance& instance, const Command& command) {
+Result<Tree> launch(Context& context, const Instance& instance, const Command& command, const Path& group) {
   const std::string boot = TRY(boot_id());
   const LaunchRequest request{.version = channel_version,
                               .arguments = command.arguments,
@@ -105,13 +115,19 @@ Result<Tree> launch(Context& context, const Instance& instance, const Command& c
                               .user = instance.app.user,
                               .log = log_file(instance),
                               .stop_timeout = instance.app.stop_timeout,
-                              .mark = random_mark()};
+                              .mark = random_mark(),
+                              .umask = umask_of(instance.app),
+                              .control_group = group};
   SupervisorChannel channel = TRY(start_supervisor(instance));
   const std::optional<LaunchReply> ready = TRY(exchange(channel, request));
   if (!ready)
     return waiting(Code::unavailable, "the supervisor of {} ended before the app began", instance.host);
 
-  Tree tree{.boot = boot, .supervisor = ready->supervisor, .main = ready->main, .mark = request.mark};
+  Tree tree{.boot = boot,
+            .supervisor = ready->supervisor,
+            .main = ready->main,
+            .mark = request.mark,
+            .user = text("{}:{}", command.user->uid, command.user->gid)};
   const Status released = record_and_release(context, instance, tree, channel);
   if (released) return tree;
   // Wait for the supervisor to exit. Until then, the process that was to become the app would be mistaken for
@@ -122,48 +138,9 @@ Result<Tree> launch(Context& context, const Instance& instance, const Command& c
   return Failure(released.error());
 }
 
-// A process's exit ends each wait at once. This only bounds how late a cancellation or a new process is
-// noticed.
-constexpr Duration scan_interval = 10ms;
-constexpr Duration supervisor_allowance = 1s;
-constexpr Duration kill_allowance = 5s;
-
-// The supervisor completes the stop even if this process dies, and exits when it has no child left.
-Status end_through_supervisor(const Context& context, const Tree& tree, Duration grace) {
-  const std::optional<ProcessHandle> supervisor = TRY(ProcessHandle::open(tree.supervisor));
-  if (!supervisor) return {};
-  supervisor->signal(SIGTERM, static_cast<int>(std::min<int64_t>(grace.count(), INT_MAX)));
-  supervisor->signal(SIGCONT);
-  const Deadline deadline(grace + supervisor_allowance);
-  while (!supervisor->await_exit(scan_interval) && !deadline.passed()) TRY(context.check_not_cancelled());
-  return {};
-}
-
-Status end_orphans(const Context& context, const Instance& instance, const Tree& tree, Duration grace) {
-  TreeTerminator terminator(tree, grace);
-  const Deadline deadline(grace + kill_allowance);
-  while (true) {
-    std::vector<Process> left = TRY(terminator.send_due_signals());
-    // One scan can miss a process that forks and exits while /proc is being listed.
-    if (left.empty()) left = TRY(terminator.send_due_signals());
-    if (left.empty()) return {};
-    if (deadline.passed()) {
-      return waiting(
-          Code::unavailable,
-          "process {} of {} has outlived SIGKILL; see whether a disk hangs or it is another user's",
-          left.front().id.pid, instance.host);
-    }
-    TRY(context.check_not_cancelled());
-    if (const auto handle = TRY(ProcessHandle::open(left.front().id))) handle->await_exit(scan_interval);
-  }
-}
-
 Status end_last_tree(const Context& context, const Instance& instance) {
   const std::optional<Tree> tree = TRY(last_tree(instance));
-  if (!tree) return {};
-  const Deadline grace(instance.app.stop_timeout);
-  TRY(end_through_supervisor(context, *tree, grace.left()));
-  return end_orphans(context, instance, *tree, grace.left());
+  return tree ? end_tree(context, instance.host, *tree, Deadline(instance.app.stop_timeout)) : Status();
 }
 
 }  // namespace
@@ -172,6 +149,23 @@ Result<std::optional<Tree>> last_tree(const Instance& instance) {
   std::optional<Tree> tree = TRY(load_document<Tree>(tree_file(instance)));
   if (tree && tree->boot != TRY(boot_id())) return std::nullopt;
   return tree;
+}
+
+Result<Instance> as_it_runs(const Call& call, Instance instance) {
+  const std::optional<Tree> tree = TRY(last_tree(instance));
+  if (!tree || !TRY(is_alive(tree->main))) return instance;
+  // The process's own ids are no guide, since it may have executed a setuid program.
+  std::string user = tree->user;
+  if (user.empty()) {
+    const std::optional<struct stat> dir = TRY(inspect(instance.dir));
+    if (!dir || dir->st_uid == 0) return instance;
+    user = text("{}:{}", dir->st_uid, dir->st_gid);
+  }
+  const bool has_own_uid = is_instance_uid(Disk(call.box().data_dir), TRY(find_user(user)).uid);
+  if (has_own_uid == instance.app.user_per_instance) return instance;
+  instance.app.user = user;
+  instance.app.user_per_instance = has_own_uid;
+  return instance;
 }
 
 AppRun run_of(const Tree& tree) { return {{tree.supervisor, tree.main}}; }
@@ -191,7 +185,7 @@ Result<RunState> start(Call& call, const InstanceRequest& request) {
   TRY(end_last_tree(call, instance));
   auto& tracker = call.state<FileUseTracker>();
   tracker.start_thread();
-  const Tree tree = TRY(launch(call, instance, command));
+  const Tree tree = TRY(launch(call, instance, command, TRY(prepare_surroundings(call, instance))));
   tracker.observe(instance, run_of(tree), true);
   return RunState{.running = true, .pid = tree.main.pid};
 }
@@ -200,7 +194,23 @@ Status stop(Call& call, const InstanceRequest& request) {
   const RunDir run_dir(request.instance);
   if (!TRY(run_dir.exists())) return {};
   const FileLock lock = TRY(run_dir.lock(call));
-  return end_last_tree(call, request.instance);
+  TRY(end_execs(call, request.instance));
+  TRY(end_last_tree(call, request.instance));
+  control_groups(call).remove(request.instance);
+  return {};
+}
+
+Result<ExecProgram> exec(Call& call, const ExecRequest& request) {
+  const FileLock lock = TRY(RunDir(request.instance).lock(call));
+  TRY(refuse_exec_if_fenced(request.instance));
+  const Instance instance = TRY(as_it_runs(call, request.instance));
+  Command command = TRY(command_of(instance, {}));
+  command.arguments = request.command;
+  ExecPlan plan = plan_of(command);
+  plan.umask = umask_of(instance.app);
+  plan.control_group = TRY(status(call, {instance})).running ? control_groups(call).find(instance)
+                                                             : TRY(prepare_surroundings(call, instance));
+  return begin_exec(request, command, plan);
 }
 
 Status fence(Call& call, const FenceRequest& request) {
@@ -226,6 +236,7 @@ Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& reques
   const std::vector<Process> processes = TRY(list_processes());
   std::vector<Process> survivors;
   if (tree) survivors = TRY(members_among(processes, *tree));
+  for (Process& member : TRY(exec_members(instance, processes))) survivors.push_back(std::move(member));
   const std::vector<Process> strays = TRY(strays_among(processes, survivors, request));
   return with_hidden_writers({to_found_processes(survivors), to_found_processes(strays)}, processes,
                              survivors, request);

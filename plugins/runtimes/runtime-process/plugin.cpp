@@ -56,7 +56,9 @@ class RunningTree final : public RunningApp {
   int64_t port_;
 };
 
-Status probe(Call& call, const ProbeRequest& request) {
+Status probe(Call& call, ProbeRequest request) {
+  if (!request.instance.app.health.command.empty())
+    request.instance = TRY(as_it_runs(call, request.instance));
   const std::unique_ptr<RunningApp> app = TRY(RunningTree::find(request.instance));
   return probe_app(call, call.state<FileUseTracker>(), request, app.get(),
                    log_file(request.instance).native());
@@ -77,9 +79,42 @@ Status post(Call& call, const PostRequest& request) {
   return post_timer(call, request, app.get());
 }
 
+Result<BuildName> version_as_it_runs(Call& call, const InstanceRequest& request) {
+  if (request.instance.app.version.empty()) return BuildName();
+  return version(call, {TRY(as_it_runs(call, request.instance))});
+}
+
+Result<RuntimeWarnings> check(Call& call, const InstanceRequest& request) {
+  const Instance& instance = request.instance;
+  RuntimeWarnings found;
+  if (std::string warning = control_groups(call).warning_about(instance.app); !warning.empty())
+    found.warnings.push_back(std::move(warning));
+  if (instance.app.user_per_instance && !TRY(as_it_runs(call, instance)).app.user_per_instance) {
+    found.warnings.push_back(
+        text("{0} still runs as a shared user; it gets its own with `rehome instance restart {0}`",
+             instance.host));
+  }
+  return found;
+}
+
+constexpr const char* schema = R"({
+  "type": "object", "additionalProperties": false,
+  "properties": {
+    "cgroup": {"type": "string", "pattern": "^/",
+               "description": "The cgroup v2 directory below which instances with `limits` get their groups."}
+  }
+})";
+
+Result<std::shared_ptr<void>> make_state(const Setup& setup) {
+  const Path parent = Path(setup.config["cgroup"].as_string()).lexically_normal();
+  return std::shared_ptr<FileUseTracker>(
+      std::make_shared<ProcessRuntime>(parent.has_filename() ? parent : parent.parent_path()));
+}
+
 sdk::Plugin describe() {
   Provider provider("runtime-process");
-  provider.keep([](const Setup&) { return std::make_shared<FileUseTracker>(); });
+  provider.config_schema(schema);
+  provider.keep(make_state);
   provider.provide(hooks::runtime_start, start, {}, {hooks::fault});
   provider.provide(hooks::runtime_stop, stop);
   provider.provide(hooks::runtime_status, status);
@@ -93,9 +128,12 @@ sdk::Plugin describe() {
   provider.provide(hooks::runtime_watch_port, [](Call& call, const PortWatchRequest& request) {
     return Result<PortUse>(call.state<FileUseTracker>().port_watches().begin_or_end(request));
   });
-  provider.provide(hooks::runtime_version, version);
-  provider.provide(hooks::runtime_check,
-                   [](Call&, const InstanceRequest&) { return Result<RuntimeWarnings>(); });
+  provider.provide(hooks::runtime_version, version_as_it_runs);
+  provider.provide(hooks::runtime_check, check);
+  provider.provide(hooks::runtime_logs, [](Call&, const LogRequest& request) {
+    return Result<LogSource>({.file = log_file(request.instance)});
+  });
+  provider.provide(hooks::runtime_exec, exec);
   return provider.plugin();
 }
 

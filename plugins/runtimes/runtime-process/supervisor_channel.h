@@ -10,7 +10,7 @@
 // disk.
 #pragma once
 
-#include "plugins/runtimes/runtime-process/process_tree.h"
+#include "plugins/lib/runtime/process_tree.h"
 #include "sdk/internal/env/env_file.h"
 
 namespace rehome::runtime {
@@ -28,8 +28,16 @@ struct LaunchRequest {
   Path log;
   Duration stop_timeout{};
   int64_t mark = 0;
-  REHOME_FIELDS(version, arguments, environment, directory, user, log, stop_timeout, mark)
+  int64_t umask = 022;
+  Path control_group;  // The cgroup that the app joins, or empty.
+  REHOME_FIELDS(version, arguments, environment, directory, user, log, stop_timeout, mark, umask,
+                control_group)
 };
+
+// When the app exits by itself, its supervisor writes how to this file, as one line that begins with
+// `exit_note_prefix`.
+inline Path exit_note_beside(const Path& log) { return log.parent_path() / "last-exit"; }
+inline std::string exit_note_prefix(const ProcessId& main) { return text("{}: ", main.pid); }
 
 // Holds either the two process ids, or the fields of an Error.
 struct LaunchReply {

@@ -44,6 +44,8 @@ ManagerCommands commands_for(const Units& units) {
     std::ranges::copy(units.companions, std::back_inserter(*each));
   for (Arguments* each : {&commands.start, &commands.stop, &commands.status, &commands.guarded})
     each->push_back(units.unit);
+  commands.logs = {"journalctl", "--no-pager", "--lines={lines}", "--unit=" + units.unit};
+  for (const std::string& companion : units.companions) commands.logs.push_back("--unit=" + companion);
   return commands;
 }
 

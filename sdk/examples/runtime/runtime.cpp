@@ -56,11 +56,11 @@ sdk::Plugin describe() {
   provider.keep(read_settings);
   wrap(provider, hooks::runtime_start, start_app);
   wrap(provider, hooks::runtime_check, check);
-  for (const HookInfo& hook :
-       Provider::Hooks{hooks::runtime_stop, hooks::runtime_status, hooks::runtime_fence,
-                       hooks::runtime_stop_evidence, hooks::runtime_outside_databases, hooks::runtime_observe,
-                       hooks::runtime_probe, hooks::runtime_environment, hooks::runtime_post,
-                       hooks::runtime_watch_port, hooks::runtime_version})
+  for (const HookInfo& hook : Provider::Hooks{
+           hooks::runtime_stop, hooks::runtime_status, hooks::runtime_fence, hooks::runtime_stop_evidence,
+           hooks::runtime_outside_databases, hooks::runtime_observe, hooks::runtime_probe,
+           hooks::runtime_environment, hooks::runtime_post, hooks::runtime_watch_port, hooks::runtime_version,
+           hooks::runtime_logs, hooks::runtime_exec})
     pass_on(provider, hook);
   return provider.plugin();
 }

@@ -5,6 +5,7 @@
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/os/system_info.h"
 
 namespace rehome {
@@ -82,7 +83,15 @@ Result<RunState> start_app(Context& context, const Instance& instance) {
     if (!claimed)
       context.log(Level::warning, text("{}: route.claim_port: {}", instance.host, claimed.error()));
   }
-  return context.call(hooks::runtime_start, {instance});
+  Instance starting = instance;
+  if (instance.app.user_per_instance) {
+    const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+    if (!marker) return failure(Code::forbidden, "its marker is missing");
+    // The run directory is data_dir/run/HOST.
+    const Disk disk(instance.run_dir.parent_path().parent_path());
+    TRY(claim_own_user(disk, marker->incarnation, starting));
+  }
+  return context.call(hooks::runtime_start, {starting});
 }
 
 Result<Instance> with_health_program(Context& context, const Instance& instance) {

@@ -8,6 +8,7 @@
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/mutex.h"
+#include "sdk/cpp/hooks/access.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/checks.h"

@@ -295,7 +295,28 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
             R"("selection":{"exclude":["*.log"],"databases":[],"max_entries":1000,"max_bytes":2000000},)"
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"
             R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"],)"
-            R"("block_on_damage":false})");
+            R"("block_on_damage":false,"user_per_instance":false,)"
+            R"("limits":{"memory":0,"cpu_percent":0,"processes":0},"replication":null})");
+}
+
+TEST_F(ConfigTest, LimitsAndUsersOfInstancesAreReadOrRefused) {
+  const Config config = good(R"(apps:
+  a: {command: [x], user: per-instance, limits: {memory: 2MiB, cpu: 1.15, processes: 9}}
+  b: {command: [x], limits: {cpu: 50%}}
+)");
+  EXPECT_TRUE(config.apps.at("a").user_per_instance);
+  EXPECT_EQ(to_json(encode(config.apps.at("a").limits)),
+            R"({"memory":2097152,"cpu_percent":115,"processes":9})");
+  EXPECT_EQ(config.apps.at("b").limits.cpu_percent, 50);
+  expect_problems({{"apps: {a: {command: [x], limits: {memory: 512}}}", "give a unit"},
+                   {"apps: {a: {command: [x], limits: {cpu: fast}}}", "is not a number of cores"},
+                   {"apps: {a: {command: [x], limits: {cpu: nan}}}", "is not a number of cores"},
+                   {"apps: {a: {command: [x], limits: {cpu: 0}}}", "is not a number of cores"},
+                   {"apps: {a: {command: [x], limits: {processes: 0}}}", "limits.processes"},
+                   {"apps: {a: {command: [x], limits: {memroy: 1GiB}}}", "did you mean 'memory'"},
+                   {"apps: {a: {command: [x], user: 'per-instance:www'}}", "takes no group"},
+                   {"apps: {a: {runtime: land, user: per-instance}}", "give each unit its User="},
+                   {"apps: {a: {runtime: land, limits: {cpu: 1}}}", "MemoryMax="}});
 }
 
 TEST_F(ConfigTest, AnAppThatCouldNotWorkIsRefused) {

@@ -11,7 +11,8 @@ std::string in_roff(const std::string& words) {
 }
 
 std::string spelling_of(const Parameter& parameter) {
-  const std::string spelling(trim(parameter.name + " " + parameter.placeholder));
+  std::string spelling(trim(parameter.name + " " + parameter.placeholder));
+  if (!parameter.abbreviation.empty()) spelling = parameter.abbreviation + ", " + spelling;
   return parameter.is_list ? spelling + "..." : spelling;
 }
 

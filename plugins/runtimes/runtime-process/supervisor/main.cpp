@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "plugins/lib/runtime/control_group.h"
 #include "plugins/runtimes/runtime-process/supervisor_channel.h"
 #include "sdk/cpp/base/time.h"
 #include "sdk/internal/os/files.h"
@@ -24,7 +25,6 @@ namespace rehome::runtime {
 namespace {
 
 constexpr off_t log_size_limit = off_t{8} << 20U;
-constexpr mode_t app_umask = 022;
 
 // The app's output on disk. A full log is renamed to NAME.1, replacing the previous one. Output that cannot
 // be written is dropped, because a full disk is no reason to block the app.
@@ -81,9 +81,10 @@ std::string describe_exit(int status) {
 }
 
 // Overwrites the file in place and does not sync it, so that this is quick and works on a full disk.
-void note_exit(const Path& file, const ProcessId& main, int status) {
-  const std::string how =
+void note_exit(const Path& file, const ProcessId& main, int status, bool is_out_of_memory) {
+  std::string how =
       WIFSIGNALED(status) ? text("signal {}", WTERMSIG(status)) : text("exit status {}", WEXITSTATUS(status));
+  if (is_out_of_memory) how = "out of memory, " + how;
   if (const Result<File> note = File::open(file, O_WRONLY | O_CREAT))
     std::ignore = note->write_at(0, text("{:<47}\n", exit_note_prefix(main) + how));
 }
@@ -92,13 +93,16 @@ void note_exit(const Path& file, const ProcessId& main, int status) {
 // exits, and on SIGTERM, whose value may give the grace period in milliseconds.
 class Supervisor {
  public:
-  Supervisor(const LaunchRequest& request, Tree tree, Fd signals, Fd output)
+  // `oom_kills` is the cgroup's count from before the app began.
+  Supervisor(const LaunchRequest& request, Tree tree, Fd signals, Fd output, int64_t oom_kills)
       : tree_(std::move(tree)),
         stop_timeout_(request.stop_timeout),
         log_(request.log),
         exit_note_(exit_note_beside(request.log)),
         signals_(std::move(signals)),
-        output_(std::move(output)) {}
+        output_(std::move(output)),
+        control_group_(request.control_group),
+        oom_kills_(oom_kills) {}
 
   void run() {
     log_.note(text("starting the app as process {}", tree_.main.pid));
@@ -148,8 +152,12 @@ class Supervisor {
       next_scan_ = Deadline();
       if (pid != tree_.main.pid || std::exchange(main_has_exited_, true)) continue;
       copy_output();
+      // The victim may have been a worker, whose death the main process did not survive.
+      const bool is_out_of_memory = status != 0 && oom_kills_in(control_group_) > oom_kills_;
+      if (is_out_of_memory)
+        log_.note("out of memory: the kernel has killed a process of the app; see `limits`");
       log_.note(describe_exit(status));
-      if (!terminator_) note_exit(exit_note_, tree_.main, status);
+      if (!terminator_) note_exit(exit_note_, tree_.main, status, is_out_of_memory);
       if (!terminator_) end_within(stop_timeout_);
     }
   }
@@ -175,6 +183,8 @@ class Supervisor {
   Path exit_note_;
   Fd signals_;
   Fd output_;
+  Path control_group_;
+  int64_t oom_kills_;
   std::optional<TreeTerminator> terminator_;
   Deadline next_scan_;
   bool main_has_exited_ = false;
@@ -203,6 +213,7 @@ Result<ProcessId> identify(pid_t pid) {
 Status become_app(const SupervisorChannel& channel, const LaunchRequest& request, const User& user,
                   ProcessId supervisor, int output) {
   TRY(mark_this_process(request.mark));
+  TRY(join_control_group(request.control_group));
   const File nothing = TRY(File::open("/dev/null", O_RDONLY));
   const ProcessId self = TRY(identify(::getpid()));
   TRY(channel.send(LaunchReply{.supervisor = supervisor, .main = self}));
@@ -220,7 +231,7 @@ Status supervise(SupervisorChannel& channel) {
   if (request->version != channel_version) {
     return failure(Code::invalid, "app-supervisor is of another release than the agent; restart the agent");
   }
-  ::umask(app_umask);
+  ::umask(static_cast<mode_t>(request->umask));
   if (::setsid() < 0 || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
     return os_error(errno, "cannot set up", "the app's supervisor");
   }
@@ -229,6 +240,7 @@ Status supervise(SupervisorChannel& channel) {
   Pipe output = TRY(Pipe::make_for(user));
   Tree tree{.mark = request->mark};
   tree.supervisor = TRY(identify(::getpid()));
+  const int64_t oom_kills = oom_kills_in(request->control_group);
 
   const pid_t pid = ::fork();
   if (pid < 0) return os_error(errno, "cannot make a process for", "the app");
@@ -237,7 +249,7 @@ Status supervise(SupervisorChannel& channel) {
   output.writer = Fd();
   // It may have exited already, and then its pid is all that matters.
   tree.main = identify(pid).value_or(ProcessId{.pid = pid});
-  Supervisor(*request, tree, std::move(signals), std::move(output.reader)).run();
+  Supervisor(*request, tree, std::move(signals), std::move(output.reader), oom_kills).run();
   return {};
 }
 

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "plugins/runtimes/runtime-process/process_tree.h"
+#include "plugins/lib/runtime/process_tree.h"
 #include "sdk/internal/store/document.h"
 #include "tests/plugins/runtimes/runtime-process/fixture.h"
 

@@ -1,5 +1,5 @@
-// Finds and terminates the processes that result from one start of an app. Both runtime-process and
-// app-supervisor are built with this.
+// Finds and terminates the processes that result from one start of an app, or from one `rehome instance
+// exec`. app-supervisor and app-exec compile process_tree.cpp by itself.
 #pragma once
 
 #include <set>
@@ -8,7 +8,7 @@
 
 namespace rehome::runtime {
 
-// Identifies the processes of one start. It is stored as process.json in the run directory.
+// Identifies the processes of one start. An app's is stored as process.json in the run directory.
 struct Tree {
   static constexpr int64_t format = 1;
   std::string boot;  // The boot id. Process ids mean nothing in another boot.
@@ -19,13 +19,9 @@ struct Tree {
   // enforce that limit, and unlike a variable or a session it survives setsid, a cleared environment and a
   // rewritten process title.
   int64_t mark = 0;
-  REHOME_FIELDS(boot, supervisor, main, mark)
+  std::string user;  // As whom the app was started, as UID:GID. Empty if an older release started it.
+  REHOME_FIELDS(boot, supervisor, main, mark, user)
 };
-
-// When the app exits by itself, its supervisor writes how to this file, as one line that begins with
-// `exit_note_prefix`.
-inline Path exit_note_beside(const Path& log) { return log.parent_path() / "last-exit"; }
-inline std::string exit_note_prefix(const ProcessId& main) { return text("{}: ", main.pid); }
 
 // Sets the mark on this process, and so on all that it starts. Fails if the hard limit on file locks is too
 // low.

@@ -1,4 +1,4 @@
-#include "plugins/runtimes/runtime-process/process_tree.h"
+#include "plugins/lib/runtime/process_tree.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
