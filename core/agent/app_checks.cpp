@@ -40,9 +40,7 @@ Result<User> user_to_check(const App& app) {
 
 // Appends the runtime's warnings about the app's `limits` and `user: per-instance`.
 void check_isolation(Task& task, const App& app, std::vector<std::string>& warnings) {
-  const Limits& limits = app.limits;
-  if (!app.user_per_instance && limits.memory == 0 && limits.cpu_percent == 0 && limits.processes == 0)
-    return;
+  if (!app.user_per_instance && !app.limits) return;
   if (is_service(task.wiring(), app.name)) {
     warnings.push_back(
         text("app {} has `limits` or `user: per-instance`, which only runtime-process is known "

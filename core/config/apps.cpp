@@ -148,12 +148,14 @@ void read_isolation(Section& section, App& app) {
     setting.complain(
         "these are not for an app with a 'runtime'; under systemd, set MemoryMax=, CPUQuota= and TasksMax=");
   }
+  if (!setting.present()) return;
+  Limits& wanted = app.limits.emplace();
   Section limits(setting);
   if (const Setting memory = limits["memory"];
-      memory.read_size(app.limits.memory) && app.limits.memory < least_memory)
+      memory.read_size(wanted.memory) && wanted.memory < least_memory)
     memory.complain("no program runs in less than 1MiB; give a unit, as in 256MiB");
-  read_cpu(limits["cpu"], app.limits.cpu_percent);
-  limits["processes"].read(app.limits.processes, 1, most_processes);
+  read_cpu(limits["cpu"], wanted.cpu_percent);
+  limits["processes"].read(wanted.processes, 1, most_processes);
 }
 
 void read_selection(Section& section, Selection& selection) {

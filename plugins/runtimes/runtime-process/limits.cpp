@@ -18,7 +18,8 @@ struct Control {
   std::string value;
 };
 
-std::array<Control, 3> controls_of(const Limits& limits) {
+std::array<Control, 3> controls_of(const App& app) {
+  const Limits limits = app.limits.value_or(Limits());
   constexpr int64_t period_us = 100'000;
   const auto or_max = [](int64_t amount) { return amount != 0 ? std::to_string(amount) : "max"; };
   return {{{"memory", "memory", "memory.max", limits.memory != 0, or_max(limits.memory)},
@@ -83,7 +84,7 @@ Path InstanceGroups::parent() const {
 std::string InstanceGroups::warning_about(const App& app) const {
   std::vector<std::string> keys;
   std::string first_reason;
-  for (const Control& control : controls_of(app.limits)) {
+  for (const Control& control : controls_of(app)) {
     const std::string why = control.is_set ? why_no_controller(parent(), control.controller) : "";
     if (!why.empty()) keys.emplace_back(control.key);
     if (first_reason.empty()) first_reason = why;
@@ -95,7 +96,7 @@ std::string InstanceGroups::warning_about(const App& app) const {
 
 Result<Path> InstanceGroups::prepare(const Instance& instance) const {
   const Path above = parent();
-  const std::array controls = controls_of(instance.app.limits);
+  const std::array controls = controls_of(instance.app);
   std::vector<const char*> controllers;
   for (const Control& control : controls) {
     if (control.is_set && why_no_controller(above, control.controller).empty())
@@ -121,7 +122,7 @@ Result<Path> InstanceGroups::prepare(const Instance& instance) const {
   }
   // Otherwise an app that is over its limit would fill the swap instead.
   if (has_file(group / "memory.swap.max"))
-    TRY(write_control_file(group / "memory.swap.max", instance.app.limits.memory != 0 ? "0" : "max"));
+    TRY(write_control_file(group / "memory.swap.max", instance.app.limits->memory != 0 ? "0" : "max"));
   return group;
 }
 

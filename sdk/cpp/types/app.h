@@ -86,7 +86,7 @@ struct App {
   std::vector<std::string> opens_lazily;  // Patterns for databases that a healthy app need not have opened.
   bool block_on_damage = false;    // If true, a database that fails the `integrity` check may not land here.
   bool user_per_instance = false;  // Each instance runs as a uid of its own, which is then in `user`.
-  Limits limits;
+  std::optional<Limits> limits;
   // The interval between standby copies, for the instances that have no setting of their own.
   std::optional<Duration> replication;
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,

@@ -296,7 +296,7 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"
             R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"],)"
             R"("block_on_damage":false,"user_per_instance":false,)"
-            R"("limits":{"memory":0,"cpu_percent":0,"processes":0},"replication":null})");
+            R"("limits":null,"replication":null})");
 }
 
 TEST_F(ConfigTest, LimitsAndUsersOfInstancesAreReadOrRefused) {
@@ -307,7 +307,7 @@ TEST_F(ConfigTest, LimitsAndUsersOfInstancesAreReadOrRefused) {
   EXPECT_TRUE(config.apps.at("a").user_per_instance);
   EXPECT_EQ(to_json(encode(config.apps.at("a").limits)),
             R"({"memory":2097152,"cpu_percent":115,"processes":9})");
-  EXPECT_EQ(config.apps.at("b").limits.cpu_percent, 50);
+  EXPECT_EQ(config.apps.at("b").limits->cpu_percent, 50);
   expect_problems({{"apps: {a: {command: [x], limits: {memory: 512}}}", "give a unit"},
                    {"apps: {a: {command: [x], limits: {cpu: fast}}}", "is not a number of cores"},
                    {"apps: {a: {command: [x], limits: {cpu: nan}}}", "is not a number of cores"},
