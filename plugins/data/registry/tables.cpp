@@ -1,6 +1,7 @@
 #include "plugins/data/registry/tables.h"
 
 #include <algorithm>
+#include <set>
 
 #include "sdk/internal/store/document.h"
 
@@ -43,6 +44,43 @@ Status expect_named(const std::string& operation) {
   return {};
 }
 
+// The table is made on first use, and an older rehome ignores it. So it needs no new format.
+Status note_freed_port(const Connection& db, int64_t port) {
+  if (port == 0) return {};
+  TRY(db.run_script(
+      "CREATE TABLE IF NOT EXISTS freed_ports (port INTEGER PRIMARY KEY, turn INTEGER NOT NULL)"));
+  return db.run("INSERT OR REPLACE INTO freed_ports SELECT ?, coalesce(max(turn), 0) + 1 FROM freed_ports",
+                {port});
+}
+
+// Returns the ports in the range that rows have given up, the earliest first. Some may be taken again.
+Result<std::vector<int64_t>> freed_ports(const Connection& db, const PortRange& range) {
+  std::vector<int64_t> ports;
+  if (!TRY(db.number("SELECT 1 FROM sqlite_schema WHERE name = 'freed_ports'"))) return ports;
+  TRY(db.each("SELECT port FROM freed_ports WHERE port BETWEEN ? AND ? ORDER BY turn",
+              {range.first, range.last}, [&](const Columns& columns) -> Status {
+                ports.push_back(columns.number(0).value_or(0));
+                return {};
+              }));
+  return ports;
+}
+
+// A proxy or a client may still send an instance's requests to the port that it gave up. So a port that was
+// never used comes first, and then the one that was given up longest ago.
+Result<std::optional<int64_t>> free_port(const Connection& db, const PortRange& range, const Rows& taken) {
+  std::set<int64_t> in_use;
+  for (const Row& other : taken.rows) in_use.insert(other.port);
+  const std::vector<int64_t> freed = TRY(freed_ports(db, range));
+  const std::set<int64_t> used_before(freed.begin(), freed.end());
+  for (int64_t port = range.first; port <= range.last; ++port) {
+    if (!in_use.contains(port) && !used_before.contains(port)) return port;
+  }
+  for (const int64_t port : freed) {
+    if (!in_use.contains(port)) return port;
+  }
+  return std::nullopt;
+}
+
 Result<int64_t> choose_port(const Connection& db, const Row& row, const PortRange& range) {
   if (range.first == 0 && range.last == 0) return row.port;
   if (range.first < 1 || range.last < range.first || range.last > highest_port) {
@@ -51,11 +89,7 @@ Result<int64_t> choose_port(const Connection& db, const Row& row, const PortRang
   if (row.port >= range.first && row.port <= range.last) return row.port;
   const Rows taken = TRY(
       select_rows(db, "WHERE port > 0 AND port BETWEEN ? AND ? ORDER BY port", {range.first, range.last}));
-  int64_t port = range.first;
-  for (const Row& other : taken.rows) {
-    if (other.port == port) ++port;
-  }
-  if (port <= range.last) return port;
+  if (const std::optional<int64_t> port = TRY(free_port(db, range, taken))) return *port;
   return failure(
       Code::conflict, "no port is free for {}: {} has {}{}; give the app {} a wider range of ports", row.host,
       taken.rows.front().host, range.first,
@@ -156,6 +190,7 @@ Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
   }
   row.app = request.app;
   row.port = TRY(choose_port(db, row, request.ports));
+  if (present.row && present.row->port != row.port) TRY(note_freed_port(db, present.row->port));
   if (!request.dir.empty() && request.dir != row.dir) {
     TRY(expect_dir_free(db, row.host, request.dir));
     row.dir = request.dir;
@@ -192,7 +227,7 @@ Status release_hold(const Connection& db, const HoldRequest& request) {
 Status delete_if_held(const Connection& db, const HoldRequest& request) {
   const Result<Row> row = row_held_by(db, request.host, request.operation);
   if (failed_with(row, Code::not_found)) return {};
-  TRY(row);
+  TRY(note_freed_port(db, TRY(row).port));
   TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
   TRY(db.run("DELETE FROM builds WHERE host = ?", {request.host.str()}));
   return db.run("DELETE FROM instances WHERE host = ?", {request.host.str()});

@@ -193,6 +193,19 @@ TEST_F(Registry, ARowKeepsAPortInTheRangeAndOtherwiseTakesTheLowestFree) {
   EXPECT_EQ(error_in(ensure("f", {9, 8})).code, Code::invalid);
 }
 
+TEST_F(Registry, APortThatWasGivenUpIsTakenLastAndTheOldestFirst) {
+  const PortRange range{100, 103};
+  for (const char* name : {"a", "b", "c"}) must(ensure(name, range, "", "mv_1"));
+  must(call(hooks::registry_delete_if_held, {host("c"), "mv_1"}));
+  EXPECT_EQ(must(ensure("a", {200, 200})).port, 200);
+  EXPECT_EQ(must(ensure("d", range)).port, 103);
+  EXPECT_EQ(must(ensure("e", range, "", "mv_2")).port, 102);
+  must(call(hooks::registry_delete_if_held, {host("e"), "mv_2"}));
+  EXPECT_EQ(must(ensure("f", range)).port, 100);
+  EXPECT_EQ(must(ensure("g", range)).port, 102);
+  EXPECT_EQ(error_in(ensure("h", range)).code, Code::conflict);
+}
+
 TEST_F(Registry, AConflictOverPortsOrDirectoriesNamesTheOtherHost) {
   must(ensure("first.example", {100, 100}, "/srv/shop"));
   for (const Error& error :
