@@ -88,6 +88,7 @@ def app() -> Json:
         "max_entries": key(count(10**9), "A directory with more entries is refused.", 10**6),
         "max_bytes": key("size", "A larger directory is refused.", "256GiB"),
         "regions": key(list_of(ref("name")), "The regions that its instances may move to; else any."),
+        "replication": key("duration", "The interval between standby copies of each instance; else none."),
         "movable": key("truth", "With false, every move is refused.", True),
         "runtime": key("plugin", "A plugin that serves the runtime hooks for this app."),
     })

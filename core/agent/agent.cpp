@@ -185,7 +185,7 @@ Status Agent::load_local_state(Task& task) {
       const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
       if (is_meant_to_run(row, instance)) services_.monitor.watch(instance);
       services_.monitor.report(row.host, ServedHost{row.host});
-      if (row.replication) standby_.expect_copy(row.host, task.now());
+      if (row.standby_interval(instance.app)) standby_.expect_copy(row.host, task.now());
     }
     host(row.host).prompt_supervisor();
   }
@@ -448,6 +448,8 @@ void Agent::pass(Task& task) {
     for (auto& [name, each] : hosts_) {
       host(name).prompt_supervisor();
       if (each->moving.is_running() || each->roles) each->moving.prompt();
+      // An app's `replication` may have changed.
+      if (each->state == State::none) each->replicating.prompt();
     }
   }
   if (store_changed_.exchange(false) || relist_at_.passed()) {

@@ -45,6 +45,15 @@ std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& r
   return on_ports;
 }
 
+std::optional<int64_t> places_left_for(const App& app, const std::vector<Row>& rows) {
+  if (!hosts_in_the_way(app, rows).empty()) return 0;
+  if (app.has_one_dir()) return 1;
+  if (app.ports.first == 0) return std::nullopt;
+  return app.ports.last - app.ports.first + 1 - std::ranges::count_if(rows, [&](const Row& row) {
+           return row.port >= app.ports.first && row.port <= app.ports.last;
+         });
+}
+
 FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> filled_by) {
   const Config& config = wiring.config();
   const std::string problem = problem_with(app);
@@ -141,7 +150,10 @@ void Heartbeat::refresh_capacity(Task& task) {
   const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
   next_capacity_refresh_ =
       Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));
-  for (const auto& [name, app] : config.apps) filled_by_[app.name] = hosts_in_the_way(app, rows);
+  for (const auto& [name, app] : config.apps) {
+    filled_by_[app.name] = hosts_in_the_way(app, rows);
+    places_left_[app.name] = places_left_for(app, rows);
+  }
 }
 
 FleetEntry Heartbeat::entry(Task& task) {
@@ -162,8 +174,10 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");
   refresh_capacity(task);
-  for (const auto& [name, app] : config.apps)
+  for (const auto& [name, app] : config.apps) {
     entry.apps.push_back(describe(app, task.wiring(), filled_by_[app.name]));
+    entry.apps.back().places_left = places_left_[app.name];
+  }
   entry.hosts = served_hosts();
   entry.pending_pages = pending_pages_;
   if (task.is_wired(hooks::route_status)) {

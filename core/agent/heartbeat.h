@@ -65,6 +65,7 @@ class Heartbeat {
   Digest written_ GUARDED_BY(publishing_);
   // For each app that has no room for another instance: the hosts that use that room.
   std::map<AppName, std::vector<HostName>> filled_by_ GUARDED_BY(publishing_);
+  std::map<AppName, std::optional<int64_t>> places_left_ GUARDED_BY(publishing_);
   Deadline next_capacity_refresh_ GUARDED_BY(publishing_);
   int64_t capacity_wiring_ GUARDED_BY(publishing_) = 0;  // The serial of the wiring that `filled_by_` is for.
 

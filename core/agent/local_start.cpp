@@ -13,8 +13,9 @@ namespace {
 // An instance of this generation has never been on another box.
 constexpr int64_t first_generation = 1;
 
-Result<bool> keeps_standby(const Disk& disk, const Row& row) {
-  return row.replication || !TRY(disk.operations_of(row.host, hooks::standby_send.name)).empty();
+Result<bool> keeps_standby(const Config& config, const Row& row) {
+  return standby_interval_of(config, row) ||
+         !TRY(Disk(config.box.data_dir).operations_of(row.host, hooks::standby_send.name)).empty();
 }
 
 // A box writes a journal before it takes any step of a move, and removes it only when the move has ended.
@@ -28,9 +29,10 @@ Result<bool> has_move_journal(const Disk& disk, const HostName& host) {
 
 }  // namespace
 
-Result<std::string> why_may_be_elsewhere(const Disk& disk, const Row& row, const Marker& marker) {
-  if (!row.hold.empty() || TRY(has_move_journal(disk, row.host))) return "it is in a move";
-  if (marker.had_standby.value_or(false) || TRY(keeps_standby(disk, row)))
+Result<std::string> why_may_be_elsewhere(const Config& config, const Row& row, const Marker& marker) {
+  if (!row.hold.empty() || TRY(has_move_journal(Disk(config.box.data_dir), row.host)))
+    return "it is in a move";
+  if (marker.had_standby.value_or(false) || TRY(keeps_standby(config, row)))
     return "it has had a standby copy, and may have been relocated";
   if (!marker.had_standby && marker.generation != first_generation)
     return "an earlier holder may have made a standby copy of it";
@@ -49,7 +51,7 @@ Result<Marker> check_local_start(const Config& config, const Row& row, const Ins
   const Marker marker = TRY(matching_marker(instance, row.incarnation, found->generation));
   TRY(check_data_in_one_place(config, row));
   if (marker.checked_in_boot == TRY(boot_id())) return marker;
-  const std::string doubt = TRY(why_may_be_elsewhere(Disk(config.box.data_dir), row, marker));
+  const std::string doubt = TRY(why_may_be_elsewhere(config, row, marker));
   if (doubt.empty()) return marker;
   return failure(Code::forbidden, "{}; see `rehome instance force-start {}`", doubt, row.host);
 }
@@ -57,7 +59,7 @@ Result<Marker> check_local_start(const Config& config, const Row& row, const Ins
 Status note_standby_history(Task& task, const Row& row, const Instance& instance) {
   std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
   if (!marker || marker->incarnation != row.incarnation || marker->had_standby.value_or(false)) return {};
-  if (TRY(keeps_standby(Disk(task.wiring().config().box.data_dir), row))) {
+  if (TRY(keeps_standby(task.wiring().config(), row))) {
     marker->had_standby = true;
   } else if (!marker->had_standby && marker->generation != first_generation) {
     // A box leaves its object under this prefix even after it has dropped its copy.

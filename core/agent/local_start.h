@@ -12,8 +12,8 @@
 namespace rehome {
 
 // Returns why another box may have been given the instance without this box's knowledge, as a clause, or an
-// empty string if none can have. It reads only this box's disk.
-Result<std::string> why_may_be_elsewhere(const Disk& disk, const Row& row, const Marker& marker);
+// empty string if none can have. It reads only this box's disk and config.
+Result<std::string> why_may_be_elsewhere(const Config& config, const Row& row, const Marker& marker);
 
 // Whether the app was running, or being started, when its supervisor last read the record.
 bool is_meant_to_run(const Row& row, const Instance& instance);

@@ -33,7 +33,7 @@ void StandbyCopies::note_pass(const HostName& host, const StandbyPass& pass) {
 Result<std::optional<StandbyPass>> StandbyCopies::send(Task& task, const HostName& host,
                                                        std::optional<Duration>& interval) {
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row;
-  if (row) interval = row->replication;
+  if (row) interval = standby_interval_of(task.wiring().config(), *row);
   if (!interval && TRY(services_.disk.operations_of(host, hooks::standby_send.name)).empty())
     return StandbyPass();
   if (interval) expect_copy(host, task.now());
@@ -68,7 +68,8 @@ void StandbyCopies::page_overdue(Task& task, const std::map<HostName, Record>& r
     const auto record = records.find(host);
     const Result<MaybeRow> found = task.call(hooks::registry_row, {host});
     if (!found || (record != records.end() && record->second.move)) continue;
-    const std::optional<Duration> interval = found->row ? found->row->replication : std::nullopt;
+    const std::optional<Duration> interval =
+        found->row ? standby_interval_of(task.wiring().config(), *found->row) : std::nullopt;
     const auto copy = known.find(host);
     Alert alert{
         .rule = standby_overdue_rule, .command = text("rehome instance show {}", host), .ended = true};

@@ -74,6 +74,8 @@ Status save_restore_script(Task& task, const Record& record, const Report& repor
   if (lacks_replication && seal.replication)
     commands += text("{} instance replicate {} --every {}\n", program, record.host,
                      format_duration(*seal.replication));
+  if (lacks_replication && seal.replication_off)
+    commands += text("{} instance replicate {} --off\n", program, record.host);
   if (commands.empty()) return {};
   TRY(make_directories(file.parent_path(), 0700));
   TRY(write_durably(file, text("# Restores what stubs kept out of move {}. Run it with sh on box {}.\n"

@@ -112,6 +112,13 @@ void check_dir(const Setting& setting, const Path& dir, const Config& config) {
     setting.complain("only {host} is filled in here");
 }
 
+void read_replication(const Setting& setting, const Config& config, App& app) {
+  Duration interval = 0ms;
+  if (!setting.read(interval, 100ms)) return;
+  app.replication = interval;
+  if (!config.has_data_store) setting.complain("standby copies need a data store, and 'data_store' is off");
+}
+
 void read_selection(Section& section, Selection& selection) {
   section["exclude"].read(selection.exclude);
   section["databases"].read(selection.databases);
@@ -151,6 +158,7 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   section["block_on_damage"].read(app.block_on_damage);
   section["regions"].read(app.regions);
   section["movable"].read(app.movable);
+  read_replication(section["replication"], config, app);
   section["stop_timeout"].read(app.stop_timeout, 0ms);
   read_builds(section["builds"], app);
   for (const char* key : {"command", "env", "box_env", "health", "version"}) {

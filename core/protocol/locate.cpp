@@ -16,6 +16,11 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
   return instance;
 }
 
+std::optional<Duration> standby_interval_of(const Config& config, const Row& row) {
+  const auto known = config.apps.find(row.app.str());
+  return known != config.apps.end() ? row.standby_interval(known->second) : row.standby_interval(App());
+}
+
 Status check_data_in_one_place(const Config& config, const Row& row) {
   const Instance configured = locate_instance(config, row.host, row.app, std::nullopt);
   std::error_code absent;

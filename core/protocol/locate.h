@@ -18,4 +18,8 @@ Instance locate_instance(const Config& config, const HostName& host, const AppNa
 // last write, so the caller must neither start nor move the instance.
 Status check_data_in_one_place(const Config& config, const Row& row);
 
+// Returns the interval between the instance's standby copies, from its row or else from its app, or nothing
+// if none are made.
+std::optional<Duration> standby_interval_of(const Config& config, const Row& row);
+
 }  // namespace rehome

@@ -101,7 +101,7 @@ Refusable<RebuiltRecord> rebuild_record(Task& task, const Row& row, bool is_clai
     return with(RebuildResult::present,
                 text("the record has generation {} on box {}", (*read)->generation, (*read)->holder));
   if (!marker) return with(RebuildResult::unusable, marker.error().reason);
-  const std::string doubt = TRY(locally(why_may_be_elsewhere(Disk(config.box.data_dir), row, *marker)));
+  const std::string doubt = TRY(locally(why_may_be_elsewhere(config, row, *marker)));
   if (!doubt.empty() && !is_claimed) return with(RebuildResult::doubtful, doubt);
   if (!is_confirmed) return line;
   TRY(write_record(task, row, instance, *marker));

@@ -233,10 +233,13 @@ Result<StandbyPass> update_copy(Call& call, const PlacedInstance& placed) {
   StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
   Copier copier(call, placed, std::move(key), std::move(slot));
   if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.stop_copying();
-  // If the registry was lost, it is not known whether the operator wants a copy, so leave the copy as it is.
-  if (!row || row->incarnation != record.incarnation)
+  // If the registry was lost, or the app is missing from the config, it is not known whether the operator
+  // wants a copy. So leave the copy as it is.
+  const App& app = placed.instance.app;
+  if (!row || row->incarnation != record.incarnation || (!row->replication && !app.is_known()))
     return StandbyPass{.come_back = call.box().silent_after};
-  return row->replication ? copier.update(*row->replication) : copier.stop_copying();
+  const std::optional<Duration> interval = row->standby_interval(app);
+  return interval ? copier.update(*interval) : copier.stop_copying();
 }
 
 }  // namespace rehome::standby

@@ -97,7 +97,8 @@ Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal
   seal.timers = hash_timers(key, carry.timers);
   if (const std::optional<Row> row = TRY(context.call(hooks::registry_row, {seal.host})).row) {
     seal.next_due = row->next_due;
-    seal.replication = row->replication;
+    seal.replication_off = row->replication == 0ms;
+    seal.replication = seal.replication_off ? std::nullopt : row->replication;
   }
   return {};
 }

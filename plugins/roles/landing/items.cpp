@@ -233,7 +233,7 @@ ItemResult next_due_item(Call& call, const ItemInput& request) {
 
 ItemResult replication_item(Call& call, const ItemInput& request) {
   const Seal& seal = request.seal.value();
-  return set_in_row(call, seal, hooks::registry_set_replication, &Row::replication, seal.replication,
+  return set_in_row(call, seal, hooks::registry_set_replication, &Row::replication, seal.row_replication(),
                     "replication setting");
 }
 
