@@ -10,14 +10,20 @@ import pytest
 from harness import BUILD, rehome
 
 
+def sections(text):
+    """The commands under each heading."""
+    listed = re.findall(r"(?ms)^(?!Options|Positionals|Example|Usage)([A-Z][^\n]*):\n(.*?)\n\n", text)
+    return {title: re.findall(r"(?m)^  (\S+)", lines) for title, lines in listed}
+
+
 @functools.cache
 def helps(*path):
     """Of a command and all below it."""
     own = rehome(*path, "--help").stdout
-    listed = re.search(r"Subcommands:\n(.*?)\n\n", own, re.DOTALL)
     found = {path: own}
-    for name in re.findall(r"^  (\S+)", listed[1], re.MULTILINE) if listed else ():
-        found |= helps(*path, name)
+    for names in sections(own).values():
+        for name in names:
+            found |= helps(*path, name)
     return found
 
 
@@ -37,6 +43,12 @@ def test_each_command_has_an_example_that_it_accepts(tmp_path):
         # It gets as far as looking for a file that is not there.
         missing = re.search(r"none\.yaml|oncall\.so|page\.json|signing-key", done.stdout + done.stderr)
         assert done.returncode == 0 or missing, done
+
+
+def test_every_top_level_command_is_in_a_group():
+    groups = sections(helps()[()])
+    assert list(groups)[:2] == ["Running apps", "Moving apps"] and "move" in groups["Moving apps"]
+    assert not {"Subcommands", "Other commands"} & set(groups)
 
 
 def test_the_man_page_has_every_command_and_option_and_renders_with_no_warning():

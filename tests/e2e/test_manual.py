@@ -127,6 +127,8 @@ def test_a_standby_copy_is_relocated_and_exported(cluster):
     assert "--yes" in reader.give("rehome relocate", on=new, status=3)
     reader.give("rehome relocate", on=new)
     assert entries(new.dir(HOST)) == [1]
+    assert "Nothing was changed" in reader.give("rehome box recover", on=new)
+    assert "no instance to recover" in reader.give("rehome box recover", on=new)
 
     reader.words["s3://bucket/prefix"] = f"file://{cluster.root}/shared/rehome"
     shutil.copy(cluster.key, old.root)

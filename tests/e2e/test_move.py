@@ -2,7 +2,6 @@
 import hashlib
 import json
 import os
-import pty
 import pwd
 import shutil
 import signal
@@ -72,7 +71,7 @@ def test_the_demo_moves_fossil_and_cleans_up(cluster):
     done = subprocess.run([Path(__file__).parents[1] / "demo" / "demo.sh", REHOME], capture_output=True,
                           text=True, env={**os.environ, "TMPDIR": str(scratch)}, timeout=PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("writes lost:         0") == 2 and ", rolled_back, " in done.stdout
+    assert done.stdout.count("writes lost:         0") == 2 and "was rolled back" in done.stdout
     assert list(scratch.iterdir()) == []
 
 
@@ -202,27 +201,12 @@ def test_move_run_exits_with_4_when_somebody_aborts(cluster, a, b):
 def test_interrupting_move_run_leaves_the_move_going_and_says_how_to_follow_it(cluster, a, b):
     a.kill()
     run = cluster.ops.spawn("move", "run", HOST, "--to", b.name, "--offline")
-    assert "stopping" in run.stderr.readline()
+    assert run.stderr.readline().startswith("Moving") and "Stopping the app" in run.stderr.readline()
     run.send_signal(signal.SIGINT)
     assert f"rehome move follow {HOST}" in run.stderr.read()
     assert run.wait() == 1 and cluster.state() == "stopping"
     a.start()
     assert cluster.verb("follow")["last"]["outcome"] == "done"
-
-
-def test_progress_redraws_on_a_terminal_and_is_plain_lines_elsewhere(cluster, a, b):
-    plain = cluster.ops.run("move", "run", HOST, "--to", b.name, "--offline")
-    assert "\x1b" not in plain.stderr and "  db: ok\n" in plain.stderr and "done" in plain.stdout
-    ours, theirs = pty.openpty()
-    run = cluster.ops.spawn("move", "run", HOST, "--to", a.name, "--offline", stderr=theirs,
-                            env={**os.environ, "TERM": "xterm"})
-    os.close(theirs)
-    screen = b""
-    with pytest.raises(OSError):
-        while True:
-            screen += os.read(ours, 4096)
-    os.close(ours)
-    assert run.wait() == 0 and b"\x1b[J" in screen and b"+warm-cache" in screen
 
 
 def test_the_status_shows_how_many_bytes_are_done(cluster, a, b):

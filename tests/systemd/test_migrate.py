@@ -35,7 +35,9 @@ def test_one_command_fails_no_request_and_the_new_machine_needs_nothing_of_the_o
     assert "--yes" in wiki.migrate("", status=3).stderr
     assert traces_on(old) == traces_on(new) == []
 
-    wiki.migrate()
+    done = wiki.migrate()
+    assert "[2/4] Pausing the app" in done.stderr and "wiki.service runs on new-1" in done.stdout
+    assert "warm-cache" not in done.stdout + done.stderr and "rehome prune" not in done.stdout
     wiki.await_writes()
     assert "old-1 last forwarded a connection" in old.run("rehome migrate --status").stdout
     assert new.run("stat -c '%U %G %a' /etc/default/wiki").stdout == "root wiki 640\n"
@@ -194,7 +196,7 @@ def test_a_box_is_added_and_takes_a_service_and_then_the_store_and_the_service_i
     old.run(f"rehome store move ssh://{NEW}/srv/moved")
     old.power_off()
     pid = new.show("shop", "MainPID")
-    new.run("rehome instance release shop.example.com")
+    assert " info: " not in new.run("rehome instance release shop.example.com").stderr
     assert new.rehome("instance list") == [] and new.show("shop", "MainPID") == pid
     assert new.run("ls /etc/rehome/rehome.yaml.d/* /etc/systemd/system/*.d/rehome.conf",
                    status=None).stdout == ""

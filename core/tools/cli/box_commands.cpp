@@ -10,6 +10,7 @@
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
 #include "core/tools/cli/move_text.h"
+#include "core/tools/cli/recover_command.h"
 #include "core/tools/operations/drain.h"
 #include "core/tools/operations/store_move_api.h"
 #include "sdk/internal/store/fleet_entries.h"
@@ -261,6 +262,7 @@ void add_box_commands(const CommandBuilder& top) {
       .flag("--allow-upgrade", "Let a target run another build than the source, and record that")
       .flag("--dry-run", "Change nothing; show where each would go, or why it could not")
       .example("ie-1 --to uk-1 uk-2 --keep-going");
+  add_box_recover_command(box);
 }
 
 }  // namespace rehome

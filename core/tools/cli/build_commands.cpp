@@ -3,6 +3,7 @@
 
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/crypto/signing.h"
 
@@ -126,9 +127,9 @@ Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) 
     return refuse(RefusalCode::move_in_flight,
                   "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
   }
-  Cli::say("This counts from the instance's next start.");
+  cli.advise("This counts from the instance's next start.");
   if (record.state() == State::probing)
-    Cli::say("Its move is still on probe. If that rolls back, give this again.");
+    Cli::say(text("The move of {} is still on probe. If that rolls back, give this again.", host));
   return cli.print(encode(changed), instances_table({changed}));
 }
 
@@ -176,20 +177,20 @@ void add_build_commands(const CommandBuilder& top) {
       .option("--channel", "NAME", "Else stable")
       .flag("--allow-older", older_help)
       .example("shop 1.4.0");
-  const auto host_command = [&](const char* name, const char* help, BuildWish what) {
-    return build.command(name, help, change_build_action(what))
-        .argument("HOST", "The instance")
-        .example("shop.example.com");
+  const auto host_command = [&](const char* name, const char* help, BuildWish what,
+                                const char* version_help = nullptr) {
+    HostRules rules;
+    if (version_help != nullptr) rules.then = Parameter{"VERSION", "", version_help};
+    return add_host_command(build, name, help, change_build_action(what), rules);
   };
-  host_command("pin", "Have an instance run one build, whatever else says", BuildWish::pin)
-      .optional_argument("VERSION", "Else the build that it last ran")
+  host_command("pin", "Have an instance run one build, whatever else says", BuildWish::pin,
+               "Else the build that it last ran")
       .flag("--allow-older", older_help)
       .example("shop.example.com 1.4.0");
   host_command("unpin", "Lift an instance's pin", BuildWish::unpin);
   host_command("hold", "Make an instance's updates manual", BuildWish::hold);
   host_command("unhold", "Have an instance follow its channel again", BuildWish::unhold);
-  host_command("update", "Ask for an instance to run a build", BuildWish::update)
-      .optional_argument("VERSION", "Else its channel's")
+  host_command("update", "Ask for an instance to run a build", BuildWish::update, "Else its channel's")
       .flag("--allow-older", older_help);
   build.command("list", "Show the builds, their channels, and what each instance has run", list_builds)
       .optional_argument("APP", "Else all")

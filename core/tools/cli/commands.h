@@ -97,7 +97,8 @@ CommandSpec all_commands();
 // Parses the arguments, which exclude the program's name, runs the command and prints any error.
 Exit run_command_line(const std::vector<std::string>& arguments);
 
-// Each of these declares some top-level commands. all_commands() calls them in the order of the help.
+// Each of these declares some top-level commands. `help_sections` in parser.cpp gives each its place in the
+// help.
 void add_migrate_command(const CommandBuilder& top);
 void add_setup_commands(const CommandBuilder& top);
 void add_hook_commands(const CommandBuilder& top);

@@ -6,31 +6,35 @@
 #include "core/protocol/resolution.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
-#include "core/tools/operations/relocation.h"
+#include "core/tools/cli/host_selection.h"
+#include "core/tools/cli/recover_command.h"
 #include "sdk/cpp/hooks/copies.h"
-#include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {
 
 Refusable<Exit> relocate(Cli& cli, const CommandArgs& args) {
-  const HostName host = TRY(args.host());
+  const HostSelection selection = TRY(select_hosts(cli, args));
+  if (!selection.is_single) {
+    RecoveryOptions options{.hosts = selection.hosts};
+    options.hosts.insert(options.hosts.end(), selection.unreadable.begin(), selection.unreadable.end());
+    return recover_instances(cli, args, std::move(options));
+  }
+  const HostName& host = selection.hosts.front();
   Task& task = *TRY(cli.task());
   const Relocation relocation = TRY(plan_relocation(task, host, destination_in(args), operator_name()));
   const std::string loss = describe_relocation_loss(relocation, task.now());
   say_stubs(relocation.move.stubs);
   if (!args.has("--yes")) return refuse_unconfirmed(loss);
   Cli::say(loss + ".");
-  TRY(check_holder_is_dead(task, relocation.record));
+  TRY(await_silence(task, TRY(read_last_heartbeat(task, relocation.record.holder))));
   block_stop_signals();
   TRY(begin_relocation(task, relocation));
   MoveApi& api = *TRY(cli.move_api());
   View first = TRY(api.status(host));
   first.id = relocation.move.id;
-  Refusable<Exit> ended = follow_to_end(cli, api, first);
-  // In an ordinary move the sealer removes the seal, but a relocation has no sealer.
-  if (ended == Exit::done)
-    static_cast<void>(task.call(hooks::store_remove, keys::seal(host, relocation.move.id)));
+  Refusable<Exit> ended = follow_to_end(cli, api, first, wording_in(args));
+  if (ended == Exit::done) remove_relocation_seal(task, host, relocation.move.id);
   return ended;
 }
 
@@ -39,6 +43,12 @@ Refusable<Exit> export_with(Cli& cli, Task& task, const CommandArgs& args) {
   request.host = TRY(args.host());
   if (args["DIR"].empty()) return refuse(RefusalCode::invalid_request, "name the folder to export to");
   request.dir = config::absolute_path(args["DIR"]);
+  if (cli.is_for_several()) {
+    if (args.has("--env-file"))
+      return refuse(RefusalCode::invalid_request, "--env-file belongs to one instance; export one at a time");
+    TRY(locally(make_directories(request.dir, 0700)));
+    request.dir /= request.host.str();
+  }
   if (!args["--env-file"].empty()) request.env_file = config::absolute_path(args["--env-file"]);
   Result<std::optional<Record>> read = read_record(task, request.host);
   if (failed_with(read, Code::corrupt))
@@ -105,8 +115,8 @@ Refusable<Exit> prune(Cli& cli, const CommandArgs& args) {
   if (request.remove && !request.older_than)
     return refuse(RefusalCode::invalid_request,
                   "--yes deletes only with --older-than, such as --older-than 30d");
-  if (args.has("HOST")) request.only = TRY(args.host());
   if (args.has("--discard")) request.discard = TRY(args.as<HostName>("--discard"));
+  if (args.has("HOST")) request.only = TRY(args.host());
   Task& task = *TRY(cli.task());
   for (const auto& [name, app] : cli.config().apps) request.apps.push_back(app);
   const Result<Leftovers> asked = task.call(hooks::prune, request);
@@ -130,27 +140,36 @@ Refusable<Exit> prune(Cli& cli, const CommandArgs& args) {
   return bytes.contains(LeftoverFate::failed) ? Exit::error : printed;
 }
 
+// With no host, and with --all, one pass covers everything, which includes what deleted instances have left.
+Refusable<Exit> prune_chosen(Cli& cli, const CommandArgs& args) {
+  if (!args.has("HOST") && !args.has("--app") && !args.has("--box")) return prune(cli, args);
+  const HostSelection selection = TRY(select_hosts(cli, args));
+  HostResults results(cli, selection);
+  for (const HostName& host : selection.hosts) run_for_host(cli, args, host, prune, results);
+  return results.finish();
+}
+
 }  // namespace
 
 void add_copy_commands(const CommandBuilder& top) {
-  top.command("relocate", "Recover an instance from a dead box, from its standby copy", relocate)
-      .argument("HOST", "The instance")
+  takes_hosts(top.command("relocate", "Recover an instance from a dead box, from its standby copy", relocate))
       .required("--to", "DEST", "A box, or a region with one box")
       .flag("--allow-upgrade", "Let the target run another build than the dead box, and record that")
       .flag("--yes", "Vouch that the box is off, and accept the loss of what the copy lacks")
+      .flag("--verbose", verbose_help)
       .example("shop.example.com --to uk-1");
-  top.command("export", "Write a standby or staged copy out as plain files", export_files)
-      .argument("HOST", "The instance")
-      .argument("DIR", "A new folder")
+  add_host_command(
+      top, "export", "Write a standby or staged copy out as plain files", export_files,
+      {.then = Parameter{"DIR", "", "A new folder; with several instances, each gets one in it", true}})
       .flag("--ltx", "Write each database as a snapshot that `litestream restore` reads")
       .flag("--staged", "Take the staged copy, even if there is a standby copy")
       .option("--env-file", "FILE", "Write the instance's env file here")
       .option("--store", "URL", "With --key, in place of a config")
       .option("--key", "FILE", "The deployment's key")
       .example("shop.example.com ./shop");
-  top.command("prune", "List what is parked on this box or left in its stores, and delete it if told to",
-              prune)
-      .optional_argument("HOST", "Only this instance's")
+  takes_hosts(top.command("prune",
+                          "List what is parked on this box or left in its stores, and delete it if told to",
+                          prune_chosen))
       .option("--older-than", "DURATION", "What is at least this old is due, such as 30d")
       .option("--discard", "HOST",
               "This instance's data is due even if it is open, has changed, or exists nowhere else")

@@ -13,9 +13,19 @@ Destination destination_in(const CommandArgs& args) {
   return {.to = args["--to"], .allow_upgrade = args.has("--allow-upgrade")};
 }
 
-Exit print_view(const Cli& cli, const View& view) { return cli.print(encode(view), describe(view)); }
+MoveWording wording_in(const CommandArgs& args) { return {.is_verbose = args.has("--verbose")}; }
 
-Follower::Follower(Cli& cli, MoveApi& api, View first) : cli_(cli), api_(api), view_(std::move(first)) {
+Exit print_view(const Cli& cli, const View& view, bool is_verbose) {
+  return cli.print(encode(view), is_verbose ? describe(view) : describe_briefly(view));
+}
+
+Follower::Follower(Cli& cli, MoveApi& api, View first, MoveWording wording)
+    : cli_(cli),
+      api_(api),
+      view_(std::move(first)),
+      wording_(std::move(wording)),
+      followed_(view_.id),
+      display_(wording_.name.empty() ? view_.host.str() : wording_.name, wording_.is_verbose) {
   if (view_.failed) initial_failure_ = failure_stamp();
 }
 
@@ -52,7 +62,7 @@ Refusable<bool> Follower::try_to_give(Verb verb) {
 
 Refusable<void> Follower::tolerate_outage(const Refusal& refused) {
   if (refused.code != RefusalCode::store_unavailable) return tl::unexpected(refused);
-  display_.say("  waiting: " + refused.error);
+  display_.say("      waiting: " + refused.error);
   return {};
 }
 
@@ -81,21 +91,29 @@ std::string Follower::advice_to_continue(std::string_view beginning) const {
 
 Exit Follower::end(Exit status, const std::string& advice) {
   display_.clear();
-  print_view(cli_, view_);
+  // A verb that was given leaves the move in flight, and the operator then needs the next verb.
+  if (status == Exit::done && view_.id && view_.id == followed_) {
+    print_view(cli_, view_, wording_.is_verbose);
+  } else {
+    cli_.print(encode(view_), summarize(view_, followed_, wording_));
+  }
   if (!advice.empty()) Cli::say(advice);
   return status;
 }
 
-Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first) {
-  Follower follower(cli, api, first);
+Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first, const MoveWording& wording) {
+  Follower follower(cli, api, first, wording);
   return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
     if (view.id != first.id) {
       if (!view.last || view.last->id != first.id || view.last->outcome != MoveOutcome::done)
         return Exit::move_failed;
       if (view.serving != Serving::unhealthy) return Exit::done;
-      Cli::say(text(
-          "The data has moved, but the app is not healthy on box {}; `rehome instance show {}` says why.",
-          view.holder, view.host));
+      // Without --json, the summary says this.
+      if (cli.wants_json()) {
+        Cli::say(text(
+            "The data has moved, but the app is not healthy on box {}; `rehome instance show {}` says why.",
+            view.holder, view.host));
+      }
       return Exit::error;
     }
     if (const std::optional<Verb> verb = verb_to_give(view)) TRY(follower.try_to_give(*verb));

@@ -7,6 +7,7 @@
 
 #include "core/tools/cli/cli.h"
 #include "core/tools/cli/move_text.h"
+#include "core/tools/cli/progress_display.h"
 
 namespace rehome {
 
@@ -14,8 +15,11 @@ namespace rehome {
 Mode mode_in(const CommandArgs& args);
 // Reads --to and --allow-upgrade.
 Destination destination_in(const CommandArgs& args);
+// Reads --verbose.
+MoveWording wording_in(const CommandArgs& args);
+constexpr const char* verbose_help = "Show every state and item of the move";
 // Prints a move's status as the command's result.
-Exit print_view(const Cli& cli, const View& view);
+Exit print_view(const Cli& cli, const View& view, bool is_verbose);
 
 // Polls one instance's status until a command is done. block_stop_signals() must have been called.
 class Follower {
@@ -25,7 +29,7 @@ class Follower {
   using Check = std::function<Refusable<std::optional<Exit>>(View&)>;
 
   // `first` is the status to begin with.
-  Follower(Cli& cli, MoveApi& api, View first);
+  Follower(Cli& cli, MoveApi& api, View first, MoveWording wording);
 
   // Blocks until `check` returns an exit status, the move is stuck or has failed, or a signal arrives. It
   // then prints the last status, with advice on how to go on. It keeps trying through a store outage, and
@@ -46,6 +50,8 @@ class Follower {
   Cli& cli_;
   MoveApi& api_;
   View view_;
+  MoveWording wording_;
+  std::optional<MoveId> followed_;  // The move that was in flight at the start.
   // The failure_stamp() from before this command began, if the move had failed.
   std::string initial_failure_;
   int64_t changes_ = 0;  // The number of verbs given so far.
@@ -54,6 +60,6 @@ class Follower {
 
 // Follows the move in `first` until it has ended, and gives each verb that it needs. Returns Exit::done only
 // if the move completed and the app is not unhealthy.
-Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first);
+Refusable<Exit> follow_to_end(Cli& cli, MoveApi& api, const View& first, const MoveWording& wording);
 
 }  // namespace rehome

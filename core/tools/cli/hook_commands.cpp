@@ -10,6 +10,7 @@
 #include "core/protocol/start_gate.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
+#include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/catalogue.h"
 
 namespace rehome {
@@ -168,8 +169,8 @@ std::optional<std::string> warning_of_stale_agent(const Config& config) {
 void add_hook_commands(const CommandBuilder& top) {
   const CommandBuilder hooks =
       top.command("hooks", "Show every hook, its provider, and where that was set", list_hooks);
-  hooks.command("plan", "Show a move's steps in order, with what each box has wired to them", plan_hooks)
-      .argument("HOST", "The instance")
+  add_host_command(hooks, "plan", "Show a move's steps in order, with what each box has wired to them",
+                   plan_hooks)
       .required("--to", "DEST", "A box or a region")
       .flag("--offline", "For an offline move")
       .example("shop.example.com --to uk-1");

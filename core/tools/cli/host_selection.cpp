@@ -235,10 +235,13 @@ CommandBuilder add_host_command(const CommandBuilder& group, const char* name, c
                                 Action action, HostRules rules) {
   const auto run = [action = std::move(action), rules](Cli& cli,
                                                        const CommandArgs& given) -> Refusable<Exit> {
+    if (rules.hides_info_log) cli.hide_info_log();
     const CommandArgs args = TRY(with_following_argument(cli, given, rules));
     const HostSelection selection = TRY(select_hosts(cli, args, rules.source));
     if (selection.is_single) return action(cli, args);
-    if (rules.deed != nullptr && (rules.deed_flag == nullptr || args.has(rules.deed_flag)))
+    const auto is_given = [&](const std::string& flag) { return args.has(flag); };
+    if (rules.deed != nullptr &&
+        (rules.deed_flags.empty() || std::ranges::any_of(rules.deed_flags, is_given)))
       TRY(confirm_hosts(args, selection, rules.deed));
     return run_for_each_host(cli, args, selection, action, rules);
   };

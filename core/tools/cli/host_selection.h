@@ -80,12 +80,13 @@ void run_for_host(Cli& cli, CommandArgs args, const HostName& host, const Action
 struct HostRules {
   // Set for a destructive command, as for confirm_hosts(). --yes is then declared.
   const char* deed = nullptr;
-  const char* deed_flag = nullptr;  // If set, the command is destructive only with this flag.
+  std::vector<std::string> deed_flags;  // If there are any, the command is destructive only with one of them.
   // An argument that follows the hosts, such as a timer's name.
   std::optional<Parameter> then;
   // A host that --app, --box or --all has matched is skipped if the command refuses it with this code.
   std::optional<RefusalCode> skips;
   HostSource source = HostSource::store;
+  bool hides_info_log = false;  // See Cli::hide_info_log().
 };
 
 // Declares a command whose `action` handles the one host in HOST, and is run for each chosen host in turn.

@@ -9,6 +9,7 @@
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/host_selection.h"
 #include "core/tools/operations/store_loss.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/registry.h"
@@ -57,7 +58,8 @@ Refusable<InstanceLine> instance_line(Task& task, const Record& record) {
   if (const auto format = load_env_format(instance.env_format_file))
     line.env_format = format->value_or(EnvFormat::shell);
   if (instance.app.runtime.empty()) line.log = instance.run_dir / "app.log";
-  if (row->replication) line.replication = format_duration(*row->replication);
+  if (const auto interval = row->standby_interval(instance.app))
+    line.replication = format_duration(*interval);
   return line;
 }
 
@@ -114,6 +116,11 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   return cli.print(fields, table(rows));
 }
 
+// Among several hosts, one line says enough about an instance that has been changed.
+Refusable<Exit> print_change(Cli& cli, const Record& record, const std::string& line) {
+  return cli.is_for_several() && !cli.wants_json() ? cli.print({}, line) : print_instance(cli, record);
+}
+
 Refusable<Path> path_given(const CommandArgs& args, const char* option) {
   if (!args.has(option)) return Path();
   std::error_code error;
@@ -146,7 +153,8 @@ Refusable<NewInstance> instance_wanted(const CommandArgs& args) {
 Refusable<Exit> create_new_instance(Cli& cli, const CommandArgs& args) {
   const NewInstance wanted = TRY(instance_wanted(args));
   Task& task = *TRY(cli.task());
-  return print_instance(cli, TRY(create_instance(task, cli.config(), wanted)));
+  const Record record = TRY(create_instance(task, cli.config(), wanted));
+  return print_change(cli, record, text("created on box {}", record.holder));
 }
 
 // Warns now about whatever would later keep the instance from moving, or from staying on its new box.
@@ -167,6 +175,9 @@ void warn_about_adopted(Task& task, const Record& record) {
 Refusable<Exit> adopt_instance(Cli& cli, const CommandArgs& args) {
   if (!args.has("--unit") && (!args.has("--app") || args.has("--dir")))
     return refuse(RefusalCode::invalid_request, "give --unit, or else --app with no --dir");
+  if (cli.is_for_several() && (args.has("--unit") || args.has("--port")))
+    return refuse(RefusalCode::invalid_request,
+                  "--unit and --port belong to one instance; adopt one at a time");
   NewInstance wanted = TRY(instance_wanted(args));
   wanted.adopts = true;
   // The config is loaded only after adopt_unit() has added to it.
@@ -208,24 +219,24 @@ bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>
 }
 
 // Blocks until the holder has acted on the record. Its fleet entry says which revision it last acted on, and
-// with what result.
-Refusable<void> await_holder(Cli& cli, const Record& record) {
+// with what result. Returns false at once if the holder has no agent.
+Refusable<bool> await_holder(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
   for (const Deadline deadline(5min); !deadline.passed(); TRY(cli.move_api())->await_change(25ms)) {
     const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
     if (!has_agent(task, record, holder)) {
-      Cli::say(text("box {} has no agent running; it will do this when it has", record.holder));
-      return {};
+      cli.advise(text("box {} has no agent running; it will do this when it has", record.holder));
+      return false;
     }
     const ServedHost* served = holder->served(record.host);
-    if (served == nullptr && record.wish == Wish::deleted) return {};
+    if (served == nullptr && record.wish == Wish::deleted) return true;
     if (served == nullptr || served->revision < record.revision) continue;
     if (!served->problem.empty() && record.wish == Wish::deleted) {
       return refuse(RefusalCode::failed, "{} is deleted, and box {} will park its data once it can: {}",
                     record.host, record.holder, served->problem);
     }
     if (!served->problem.empty()) return refuse(RefusalCode::failed, "{}: {}", record.host, served->problem);
-    return {};
+    return true;
   }
   return refuse(RefusalCode::failed, "the record is written, but box {} has not acted on it yet; see its log",
                 record.holder);
@@ -245,27 +256,54 @@ Refusable<void> check_holder_knows_app(Task& task, const Record& record) {
       record.holder, record.app);
 }
 
+Refusable<Record> write_wish(Task& task, const HostName& host, Wish wish) {
+  const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
+    Record record = TRY(existing(present, host));
+    // An open offline move waits for the app to stay up, and fixing an app that does not may take a stop
+    // and a start.
+    const bool awaits_app = record.state() == State::open && record.move->mode == Mode::offline;
+    if (record.move && (wish == Wish::deleted || !awaits_app)) {
+      return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
+                    record.move->id);
+    }
+    if (wish == Wish::deleted) TRY(check_holder_knows_app(task, record));
+    record.wish = wish;
+    if (wish == Wish::deleted) record.staging.reset();
+    return record;
+  };
+  return change_record(task, host, with_wish);
+}
+
+Refusable<Exit> await_wish(Cli& cli, const CommandArgs& args, const Record& record, bool is_single) {
+  const bool is_done = !args.has("--no-wait") && TRY(await_holder(cli, record));
+  if (record.wish == Wish::deleted)
+    cli.advise(
+        text("box {} keeps the data, under parked/{}", record.holder, is_single ? record.host.str() : ""));
+  if (is_single) return print_instance(cli, record);
+  return print_change(cli, record,
+                      text("{}{} on box {}", is_done ? "" : "to be ", record.wish, record.holder));
+}
+
+// Writes all records before it waits for any, so that the boxes work on their instances together.
 Action set_wish_action(Wish wish) {
   return [wish](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
-    const HostName host = TRY(args.host());
-    const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
-      Record record = TRY(existing(present, host));
-      // An open offline move waits for the app to stay up, and fixing an app that does not may take a stop
-      // and a start.
-      const bool awaits_app = record.state() == State::open && record.move->mode == Mode::offline;
-      if (record.move && (wish == Wish::deleted || !awaits_app)) {
-        return refuse(RefusalCode::move_in_flight, "{} is in move {}; finish or abort that first", host,
-                      record.move->id);
-      }
-      if (wish == Wish::deleted) TRY(check_holder_knows_app(*TRY(cli.task()), record));
-      record.wish = wish;
-      if (wish == Wish::deleted) record.staging.reset();
-      return record;
-    };
-    const Record record = TRY(change_record(*TRY(cli.task()), host, with_wish));
-    if (!args.has("--no-wait")) TRY(await_holder(cli, record));
-    if (wish == Wish::deleted) Cli::say(text("box {} keeps the data, under parked/{}", record.holder, host));
-    return print_instance(cli, record);
+    const HostSelection selection = TRY(select_hosts(cli, args));
+    Task& task = *TRY(cli.task());
+    if (wish != Wish::running) TRY(confirm_hosts(args, selection, wish == Wish::stopped ? "stop" : "delete"));
+    HostResults results(cli, selection);
+    std::vector<Record> written;
+    for (const HostName& host : selection.hosts) {
+      Refusable<Record> record = write_wish(task, host, wish);
+      if (record) written.push_back(std::move(*record));
+      if (!record) results.add(host, record.error());
+    }
+    for (const Record& record : written) {
+      const auto await = [&](Cli&, const CommandArgs&) {
+        return await_wish(cli, args, record, selection.is_single);
+      };
+      run_for_host(cli, args, record.host, await, results);
+    }
+    return results.finish();
   };
 }
 
@@ -290,21 +328,28 @@ Refusable<void> check_can_replicate(const Task& task) {
 
 Refusable<Exit> replicate(Cli& cli, const CommandArgs& args) {
   const HostName host = TRY(args.host());
-  const std::optional<Duration> every = TRY(args.duration("--every", shortest_replication));
-  if (every.has_value() == args.has("--off"))
-    return refuse(RefusalCode::invalid_request, "give one of --every DURATION and --off");
+  Row wanted{.replication = TRY(args.duration("--every", shortest_replication))};
+  if (std::ranges::count(std::array{args.has("--every"), args.has("--off"), args.has("--inherit")}, true) !=
+      1)
+    return refuse(RefusalCode::invalid_request, "give one of --every DURATION, --off and --inherit");
+  if (args.has("--off")) wanted.replication = 0ms;
   Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
   if (record.holder != cli.config().box.name)
     return refuse(RefusalCode::wrong_box, "the replication of {} is set on box {}; run this there", host,
                   record.holder);
+  const App app = locate_instance(cli.config(), host, record.app, std::nullopt).app;
+  const std::optional<Duration> every = wanted.standby_interval(app);
   if (every) TRY(check_can_replicate(task));
-  const Result<Nothing> set = record.move ? failure(Code::conflict, "it is moving")
-                                          : task.call(hooks::registry_set_replication, {host, "", every});
+  const Result<Nothing> set =
+      record.move ? failure(Code::conflict, "it is moving")
+                  : task.call(hooks::registry_set_replication, {host, "", wanted.replication});
   if (failed_with(set, Code::conflict))
     return refuse(RefusalCode::move_in_flight, "{} is held by a move; try again when that has ended", host);
   TRY(locally(set));
   TRY(touch_record(task, host));
+  if (!every && app.replication)
+    cli.advise(text("This overrides `replication` of app {}, until you give --inherit.", app.name));
   const auto shown = every ? std::optional(format_duration(*every)) : std::nullopt;
   return cli.print(
       encode(Replication{host, shown}),
@@ -345,11 +390,10 @@ Refusable<Exit> rebuild(Cli& cli, const CommandArgs& args) {
 }  // namespace
 
 void add_instance_commands(const CommandBuilder& top) {
-  constexpr const char* host_help = "The instance's host name";
   constexpr const char* env_format_help = "Which reader that file is for: shell, systemd or dotenv";
   const CommandBuilder instance = top.group("instance", "Copies of an app, each with its data");
-  instance.command("create", "Make an instance on this box; its agent starts it", create_new_instance)
-      .argument("HOST", host_help)
+  add_host_command(instance, "create", "Make an instance on this box; its agent starts it",
+                   create_new_instance, {.source = HostSource::none})
       .required("--app", "APP", "One of the config's apps")
       .option("--from", "DIR", "Copy its data from this directory")
       .option("--env-file", "FILE", "Copy its variables from this file")
@@ -357,10 +401,9 @@ void add_instance_commands(const CommandBuilder& top) {
       .option("--account", "NAME", "Whose it is")
       .flag("--stopped", "Do not start it")
       .example("shop.example.com --app shop");
-  instance
-      .command("adopt", "Take charge of an app's `dir` where it is, with no copy and no restart",
-               adopt_instance)
-      .argument("HOST", host_help)
+  add_host_command(instance, "adopt",
+                   "Take charge of an app's `dir` where it is, with no copy and no restart", adopt_instance,
+                   {.source = HostSource::none})
       .option("--unit", "UNIT", "A systemd service; rehome writes its app's config and its guard")
       .option("--app", "APP",
               "One of the config's apps, with a `dir`; or with --unit, a name for the new one")
@@ -372,15 +415,15 @@ void add_instance_commands(const CommandBuilder& top) {
       .flag("--stopped", "Have it stopped")
       .example("shop.example.com --unit shop.service");
   add_release_command(instance);
-  instance
-      .command("replicate", "Keep a standby copy in the data store; give this on the instance's box",
-               replicate)
-      .argument("HOST", "The instance's host name")
+  add_host_command(instance, "replicate",
+                   "Keep a standby copy in the data store; give this on the instance's box", replicate,
+                   {.deed = "drop the standby copies of", .deed_flags = {"--off", "--inherit"}})
       .option("--every", "DURATION", "How old the copy may get while the instance is not moving, such as 10s")
-      .flag("--off", "Stop, and drop the copy")
+      .flag("--off", "Stop, and drop the copy, whatever the app's `replication` says")
+      .flag("--inherit", "Follow the app's `replication` again; if it has none, drop the copy")
       .example("shop.example.com --every 10s");
-  instance.command("force-start", "Start it on this box while the store is out of reach", start_by_force)
-      .argument("HOST", "The instance's host name")
+  add_host_command(instance, "force-start", "Start it on this box while the store is out of reach",
+                   start_by_force, {.source = HostSource::this_box})
       .flag("--yes", "Vouch that no other box runs it")
       .example("shop.example.com --yes");
   instance
@@ -390,16 +433,15 @@ void add_instance_commands(const CommandBuilder& top) {
       .flag("--yes", "Write the records, and create the store if need be")
       .example("--yes");
   instance.command("list", "Show every instance", list_instances);
-  instance.command("show", "Show where an instance is, and what this box has of it", show_instance)
-      .argument("HOST", host_help)
-      .example("shop.example.com");
+  add_host_command(instance, "show", "Show where an instance is, and what this box has of it", show_instance);
   for (const CommandBuilder& command :
        {instance.command("start", "Have its box run it", set_wish_action(Wish::running)),
         instance.command("stop", "Have its box stop it", set_wish_action(Wish::stopped)),
         instance.command("delete", "Have its box stop it and park its data",
                          set_wish_action(Wish::deleted))}) {
-    command.argument("HOST", host_help)
+    takes_hosts(command)
         .flag("--no-wait", "Return as soon as the record is written")
+        .flag("--yes", "Do not ask before stopping or deleting several instances")
         .example("shop.example.com");
   }
 }

@@ -3,6 +3,7 @@
 #include "core/agent/control_socket.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/host_selection.h"
 #include "core/tools/cli/questions.h"
 #include "core/tools/machines/installation.h"
 #include "core/tools/machines/new_box.h"
@@ -155,10 +156,9 @@ void add_store_commands(const CommandBuilder& store) {
 }
 
 void add_release_command(const CommandBuilder& instance) {
-  instance
-      .command("release", "Undo an adoption, and leave the service running; give this on its box", release)
-      .argument("HOST", "The instance's host name")
-      .example("shop.example.com");
+  add_host_command(instance, "release",
+                   "Undo an adoption, and leave the service running; give this on its box", release,
+                   {.deed = "release", .hides_info_log = true});
 }
 
 }  // namespace rehome

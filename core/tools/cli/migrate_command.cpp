@@ -101,19 +101,22 @@ Refusable<Exit> bring_to(Cli& cli, const CommandArgs& args, const Migration& mig
   if (!view->id)
     view = TRY(start_when_ready(cli, api, migration.host,
                                 {.box = box.str(), .allow_upgrade = args.has("--allow-upgrade")}));
-  const Exit status = view ? TRY(follow_to_end(cli, api, *view)) : Exit::refused;
+  const MoveWording wording{args.has("--verbose"), migration.service.unit, true};
+  const Exit status = view ? TRY(follow_to_end(cli, api, *view, wording)) : Exit::refused;
   if (status != Exit::done) {
     Cli::say(ways_on);
   } else if (view->target == migration.new_end.box) {
     const std::string forwarding =
         migration.service.port == 0
             ? ""
-            : text(", and {} forwards port {} to it", migration.old_end.box, migration.service.port);
+            : text(" Until then, {} forwards port {} to it.", migration.old_end.box, migration.service.port);
     Cli::say(
-        text("{} runs on {}{}.\nPoint your clients there. `rehome migrate --status` says when the last one "
-             "came by the old way,\n"
+        text("Next, point your clients at {}.{}\n"
+             "`rehome migrate --status` says when the last one came by the old way,\n"
              "`--back` brings the service home, and `--finish` ends the forwarding and removes rehome.",
-             migration.service.unit, migration.new_end.box, forwarding));
+             migration.new_end.box, forwarding));
+  } else {
+    Cli::say("Next, `rehome migrate --finish` removes rehome, or `--to` moves the service again.");
   }
   return status;
 }
@@ -192,6 +195,7 @@ Refusable<Exit> migrate_to(Cli& cli, const CommandArgs& args, std::optional<Migr
   TRY(locally(applied));
   // An earlier look may have loaded a config that was not complete.
   Cli fresh(args);
+  if (!args.has("--verbose")) fresh.hide_info_log();
   return bring_to(fresh, args, *migration, migration->new_end.box);
 }
 
@@ -265,6 +269,7 @@ Refusable<Exit> migrate(Cli& cli, const CommandArgs& args) {
     return refuse(RefusalCode::invalid_request, "a migration keeps its config in {}, and not in {}",
                   layout::config, cli.config_file());
   if (::geteuid() != 0) return refuse(RefusalCode::invalid_request, "run this as root");
+  if (!args.has("--verbose")) cli.hide_info_log();
   std::optional<Migration> migration = TRY(locally(read_migration()));
   if (args.has("--to")) return migrate_to(cli, args, std::move(migration));
   if (!migration) return refuse(RefusalCode::no_move, "this machine is in no migration");
@@ -285,6 +290,7 @@ void add_migrate_command(const CommandBuilder& top) {
       .flag("--allow-upgrade", "Let the other machine run another version of the program")
       .flag("--yes", "Do not ask")
       .flag("--dry-run", "Only show the plan")
+      .flag("--verbose", verbose_help)
       .flag("--status", "Say where the service is, and when a connection was last forwarded")
       .flag("--back", "Move it home again, with its writes")
       .flag("--finish", "End the forwarding, and remove rehome from both machines")

@@ -2,14 +2,22 @@
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
+#include "core/tools/cli/host_selection.h"
 #include "core/tools/machines/service_setup.h"
 
 namespace rehome {
 namespace {
 
+Exit print_status(const Cli& cli, const CommandArgs& args, const View& view) {
+  return print_view(cli, view, args.has("--verbose"));
+}
+
 Refusable<Exit> dry_run(Cli& cli, MoveApi& api, const CommandArgs& args) {
   const HostName host = TRY(args.host());
   const Plan plan = TRY(api.plan(host, mode_in(args), destination_in(args)));
+  // An instance that --app, --box or --all has matched is skipped if it is there already, as in a real run.
+  if (!plan.ok && cli.is_for_several() && plan.blockers.front().code == RefusalCode::already_there)
+    return tl::unexpected(plan.blockers.front());
   cli.print(encode(plan), describe(plan));
   return plan.ok ? Exit::done : Exit::refused;
 }
@@ -33,7 +41,7 @@ Action start_action(bool and_follow) {
     if (args.has("--dry-run")) return dry_run(cli, api, args);
     if (!args.has("--console")) say_differences(cli, api, args);
     const View view = TRY(api.start(host, mode_in(args), destination_in(args)));
-    return and_follow ? follow_to_end(cli, api, view) : print_view(cli, view);
+    return and_follow ? follow_to_end(cli, api, view, wording_in(args)) : print_status(cli, args, view);
   };
 }
 
@@ -45,14 +53,14 @@ Refusable<Exit> follow_move(Cli& cli, const CommandArgs& args) {
   if (!view.id)
     return refuse(RefusalCode::no_move,
                   "{} is not moving; `rehome move status {}` shows how its last move ended", host, host);
-  return follow_to_end(cli, api, view);
+  return follow_to_end(cli, api, view, wording_in(args));
 }
 
 Refusable<Exit> stage_move(Cli& cli, const CommandArgs& args) {
   block_stop_signals();
   const HostName host = TRY(args.host());
   MoveApi& api = *TRY(cli.move_api());
-  return Follower(cli, api, TRY(api.stage(host, destination_in(args))))
+  return Follower(cli, api, TRY(api.stage(host, destination_in(args))), wording_in(args))
       .until([](View& view) -> std::optional<Exit> {
         if (view.staging) return view.staging->ready ? std::optional(Exit::done) : std::nullopt;
         Cli::say(view.id ? "A move has begun, and takes over what was staged."
@@ -66,8 +74,8 @@ Action verb_action(Verb verb) {
     block_stop_signals();
     const HostName host = TRY(args.host());
     MoveApi& api = *TRY(cli.move_api());
-    if (!args.has("--wait")) return print_view(cli, TRY(api.give(host, verb)));
-    Follower follower(cli, api, TRY(api.status(host)));
+    if (!args.has("--wait")) return print_status(cli, args, TRY(api.give(host, verb)));
+    Follower follower(cli, api, TRY(api.status(host)), wording_in(args));
     return follower.until([&](View& view) -> Refusable<std::optional<Exit>> {
       // Waiting cannot open the gate of a verb that is not next. Give the verb now, so that the API says why.
       if (view.next != name_of(verb)) {
@@ -102,12 +110,12 @@ Refusable<Exit> resolve_move(Cli& cli, const CommandArgs& args) {
     Cli::say(loss.substr(0, loss.rfind(';')) + ".");
     view = api.resolve(host, {given.front(), true});
   }
-  return print_view(cli, TRY(std::move(view)));
+  return print_status(cli, args, TRY(std::move(view)));
 }
 
 Refusable<Exit> show_move_status(Cli& cli, const CommandArgs& args) {
   const HostName host = TRY(args.host());
-  return print_view(cli, TRY(TRY(cli.move_api())->status(host)));
+  return print_view(cli, TRY(TRY(cli.move_api())->status(host)), true);
 }
 
 Refusable<Exit> list_moves(Cli& cli, const CommandArgs& /*args*/) {
@@ -140,23 +148,26 @@ Refusable<Exit> show_move_log(Cli& cli, const CommandArgs& args) {
 
 void add_move_commands(const CommandBuilder& top) {
   const CommandBuilder move = top.group("move", "Take an instance to another box");
-  const auto host_command = [&](const char* name, const char* help, const Action& action) {
-    return move.command(name, help, action).argument("HOST", "The instance").example("shop.example.com");
-  };
-  constexpr const char* to_help = "A box, or a region with one box";
-  for (const CommandBuilder& command :
-       {host_command("run", "Start a move, and follow it to its end", start_action(true)),
-        host_command("start", "Start a move, and return", start_action(false))}) {
-    command.required("--to", "DEST", to_help)
-        .flag("--offline", "Stop the app first, and copy then")
-        .flag("--allow-upgrade", "Let the target run another build than the source, and record that")
-        .flag("--dry-run", "Change nothing; have both boxes check, and list the blockers and what would stay")
+  const auto start_command = [&](const char* name, const char* help, const Action& action) {
+    return add_host_command(move, name, help, action, {.skips = RefusalCode::already_there})
+        .required("--to", "DEST", "A box, or a region with one box")
+        .flag("--verbose", verbose_help)
         .example("shop.example.com --to uk-1");
+  };
+  const auto host_command = [&](const char* name, const char* help, const Action& action) {
+    return add_host_command(move, name, help, action, {.skips = RefusalCode::no_move})
+        .flag("--verbose", verbose_help);
+  };
+  for (const CommandBuilder& command :
+       {start_command("run", "Start a move, and follow it to its end", start_action(true)),
+        start_command("start", "Start a move, and return", start_action(false))}) {
+    command.flag("--offline", "Stop the app first, and copy then")
+        .flag("--allow-upgrade", "Let the target run another build than the source, and record that")
+        .flag("--dry-run",
+              "Change nothing; have both boxes check, and list the blockers and what would stay");
   }
-  host_command("stage", "Copy ahead while the app serves, so that the move has little left to send",
-               stage_move)
-      .required("--to", "DEST", to_help)
-      .example("shop.example.com --to uk-1");
+  start_command("stage", "Copy ahead while the app serves, so that the move has little left to send",
+                stage_move);
   host_command("follow", "Take a move that has started to its end", follow_move);
   for (const CommandBuilder& command :
        {host_command("seal", "Send the stopped data, and seal it", verb_action(Verb::seal)),
@@ -179,8 +190,9 @@ void add_move_commands(const CommandBuilder& top) {
             "Go on despite a failed audit, or a database that the target no longer has")
       .flag("--yes", "Accept the loss that the last four describe")
       .example("shop.example.com --retry");
-  host_command("status", "Show a move: its state, what it waits for, and every item", show_move_status);
-  host_command("log", "Show every transition, with who made it and when", show_move_log);
+  add_host_command(move, "status", "Show a move: its state, what it waits for, and every item",
+                   show_move_status);
+  add_host_command(move, "log", "Show every transition, with who made it and when", show_move_log);
   move.command("list", "Show the moves in flight, and staged copies", list_moves);
 }
 

@@ -1,14 +1,33 @@
-// Formats a move's status, a dry run's plan and a move's progress for people to read. The output of --json
+// Formats a move's status, its closing summary and a dry run's plan for people to read. The output of --json
 // does not pass through here.
 #pragma once
-
-#include <set>
 
 #include "core/protocol/api_types.h"
 
 namespace rehome {
 
+// How a command words a move.
+struct MoveWording {
+  bool is_verbose = false;      // Show every state and item, under its own name.
+  std::string name;             // What the operator calls the app. Empty means its host name.
+  bool has_own_advice = false;  // The command itself says what to do after a move that has completed.
+};
+
+// Returns the whole status, with every item and report.
 std::string describe(const View& view);
+// Returns the status without those tables. It names an item only if that has failed.
+std::string describe_briefly(const View& view);
+// Returns the result of following the move `followed`: where the app runs, the pause, what stayed behind and
+// what to do next. For a move that is still in flight, it says what holds that up.
+std::string summarize(const View& view, const std::optional<MoveId>& followed, const MoveWording& wording);
+
+// Returns one line with the item's status, and a sentence on what it checks.
+std::string describe(const ItemView& item);
+// "sending 512.0 MiB of 1.2 GiB, 210.3 MiB/s, 3s left". A rate of 0 is unknown, and is left out.
+std::string describe(const Progress& progress, int64_t bytes_per_second);
+// Returns why the move waits, without naming an item, or "" if its boxes are simply at work.
+std::string cause_of_wait(const View& view);
+
 std::string describe(const Plan& plan);
 // Returns one line for each stub.
 std::string describe(const std::vector<Stub>& stubs);
@@ -16,29 +35,5 @@ std::string describe(const std::vector<Stub>& stubs);
 void say_stubs(const std::vector<Stub>& stubs);
 // Returns what an operator can do about a stuck move.
 std::string stuck_advice(const View& view);
-
-// Shows a move's progress on standard error. On a terminal that is a block which is redrawn in place, and
-// elsewhere it is plain lines. Not thread-safe.
-class ProgressDisplay {
- public:
-  ProgressDisplay();
-  ProgressDisplay(const ProgressDisplay&) = delete;
-  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
-  ~ProgressDisplay() { clear(); }
-
-  void show(const View& view);
-  // Prints a line that stays on the screen, unless the same line was printed before.
-  void say(const std::string& line);
-  // Erases the block, so that other output can follow.
-  void clear();
-
- private:
-  void draw(const View& view);
-
-  bool on_terminal_;
-  size_t lines_drawn_ = 0;
-  std::set<std::string> said_;
-  Deadline next_progress_line_;
-};
 
 }  // namespace rehome

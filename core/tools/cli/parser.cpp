@@ -78,6 +78,30 @@ std::string suggest_name(Cli& cli, const std::string& command, const CommandArgs
   return guess_among(args["--app"], apps);
 }
 
+// A heading in `rehome --help`, and the top-level commands under it.
+struct HelpSection {
+  std::string_view title;
+  std::string_view commands;
+};
+
+constexpr std::array help_sections{
+    HelpSection{"Running apps", "status logs instance upgrade build setting timer"},
+    HelpSection{"Moving apps", "migrate move box"},
+    HelpSection{"Copies of an app's data", "relocate export prune"},
+    HelpSection{"Setting up a box", "init keygen store check agent reload guard"},
+    HelpSection{"The console and paging", "console token page"},
+    HelpSection{"Plugins and hooks", "plugin hooks sandbox"},
+    HelpSection{"Other commands", ""}};
+
+// Returns the index of a top-level command's section, and its position there.
+std::pair<size_t, size_t> place_in_help(const CommandSpec& command) {
+  for (size_t section = 0; section < help_sections.size(); ++section) {
+    const size_t at = text(" {} ", help_sections[section].commands).find(text(" {} ", command.name()));
+    if (at != std::string::npos) return {section, at};
+  }
+  return {help_sections.size() - 1, 0};
+}
+
 struct ParsedCommand {
   Action action;
   CommandArgs args;
@@ -157,6 +181,8 @@ CommandSpec all_commands() {
                          add_sandbox_command, add_page_commands, add_build_commands}) {
     add(top);
   }
+  all.subcommands.sort(
+      [](const CommandSpec& a, const CommandSpec& b) { return place_in_help(a) < place_in_help(b); });
   return all;
 }
 
@@ -170,6 +196,8 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
       "or is stuck.");
   ParsedCommand parsed;
   declare(app, all, parsed);
+  for (const CommandSpec& each : all.subcommands)
+    app.get_subcommand(each.name())->group(std::string(help_sections[place_in_help(each).first].title));
 
   Cli cli(parsed.args);
   try {

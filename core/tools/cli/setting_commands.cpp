@@ -2,6 +2,7 @@
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/internal/env/env_file.h"
 
@@ -42,9 +43,11 @@ Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variabl
   const StateProperties& state = properties(record.state());
   const bool is_sealed = (!state.app_may_run() && state.seal != SealStatus::absent) ||
                          (record.state() == State::open && record.move->mode == Mode::offline);
-  Cli::say(is_sealed ? "A move has sealed this instance. Until the target has opened, settings that differ "
-                       "from the sealed ones fail its item env-pin."
-                     : "The app gets this at its next start.");
+  cli.advise(is_sealed
+                 ? text("A move has sealed {}. Until the target has opened, settings that differ from the "
+                        "sealed ones fail its item env-pin.",
+                        host)
+                 : "The app gets this at its next start.");
   return print_settings(cli, record, false);
 }
 
@@ -75,18 +78,14 @@ Refusable<Exit> list_settings(Cli& cli, const CommandArgs& args) {
 
 void add_setting_commands(const CommandBuilder& top) {
   const CommandBuilder setting = top.group("setting", "An instance's variables, kept encrypted in the store");
-  setting.command("set", "Set variables", set_settings)
-      .argument("HOST", "The instance")
-      .arguments("SETTING", "NAME=VALUE")
+  add_host_command(setting, "set", "Set variables", set_settings,
+                   {.deed = "set variables of", .then = Parameter{"SETTING", "", "NAME=VALUE", true, true}})
       .example("shop.example.com LOG_LEVEL=debug");
-  setting.command("unset", "Remove variables", unset_settings)
-      .argument("HOST", "The instance")
-      .arguments("NAME", "A variable")
+  add_host_command(setting, "unset", "Remove variables", unset_settings,
+                   {.deed = "remove variables of", .then = Parameter{"NAME", "", "A variable", true, true}})
       .example("shop.example.com LOG_LEVEL");
-  setting.command("list", "Show the variables' names", list_settings)
-      .argument("HOST", "The instance")
-      .flag("--values", "Show their values too")
-      .example("shop.example.com");
+  add_host_command(setting, "list", "Show the variables' names", list_settings)
+      .flag("--values", "Show their values too");
 }
 
 }  // namespace rehome

@@ -4,6 +4,7 @@
 #include "core/protocol/records.h"
 #include "core/protocol/stub_rules.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {
@@ -99,18 +100,14 @@ Refusable<Exit> list_timers(Cli& cli, const CommandArgs& args) {
 
 void add_timer_commands(const CommandBuilder& top) {
   const CommandBuilder timer = top.group("timer", "Scheduled POSTs to an instance; give these on its box");
-  timer.command("add", "Add a timer, or replace the one of that name", add_timer)
-      .argument("HOST", "The instance")
-      .argument("NAME", "The timer")
+  const Parameter name{"NAME", "", "The timer", true};
+  add_host_command(timer, "add", "Add a timer, or replace the one of that name", add_timer, {.then = name})
       .required("--every", "DURATION", "Such as 30s, 5m or 1d")
       .required("--post", "PATH", "Such as /cron/hourly")
       .example("shop.example.com cleanup --every 1h --post /cron/cleanup");
-  timer.command("list", "Show an instance's timers", list_timers)
-      .argument("HOST", "The instance")
-      .example("shop.example.com");
-  timer.command("remove", "Remove a timer", remove_timer)
-      .argument("HOST", "The instance")
-      .argument("NAME", "The timer")
+  add_host_command(timer, "list", "Show an instance's timers", list_timers);
+  add_host_command(timer, "remove", "Remove a timer", remove_timer,
+                   {.deed = "remove the timer of", .then = name, .skips = RefusalCode::not_found})
       .example("shop.example.com cleanup");
 }
 

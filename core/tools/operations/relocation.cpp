@@ -4,7 +4,6 @@
 #include "core/notify/events.h"
 #include "core/protocol/fleet.h"
 #include "core/protocol/records.h"
-#include "core/protocol/start_gate.h"
 #include "core/protocol/transitions.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
@@ -22,31 +21,41 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
         "`rehome move resolve`",
         host, record.move->id);
   }
+  const StandbySummary copy = TRY(find_copy_to_relocate(task, record));
+  return relocation_from(
+      TRY(gather_for_start(task, task.wiring().config(), record, Mode::offline, destination)), copy, by);
+}
+
+Refusable<StandbySummary> find_copy_to_relocate(Task& task, const Record& record) {
   TRY(load_shared_key(task, task.wiring().config(), record.holder));
   const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
   if (!copy) {
     return refuse(RefusalCode::no_copy,
                   "{} has no standby copy; bring box {} back, or see with `rehome prune` what an earlier "
                   "holder has parked",
-                  host, record.holder);
+                  record.host, record.holder);
   }
-  StartEvidence evidence =
-      TRY(gather_for_start(task, task.wiring().config(), record, Mode::offline, destination));
+  return *copy;
+}
+
+Refusable<Relocation> relocation_from(StartEvidence evidence, const StandbySummary& copy,
+                                      const std::string& by) {
+  const Record& record = evidence.record;
   evidence.slots.clear();
-  evidence.copy_bytes = copy->bytes;
+  evidence.copy_bytes = copy.bytes;
   const Plan plan = plan_move(evidence);
   if (!plan.ok) return tl::unexpected(plan.blockers.front());
 
   const FleetEntry& target = *evidence.fleet.find(plan.target.value());
   Move move{MoveId::random(), Mode::offline,     State::none, record.region,
             target.region,    record.holder,     target.box,  {record.holder},
-            copy->lane,       record.generation, by,          evidence.now,
+            copy.lane,        record.generation, by,          evidence.now,
             record.holder};
   move.lost = {record.holder};
-  move.allow_upgrade = destination.allow_upgrade;
-  move.copied_at = copy->at;
+  move.allow_upgrade = evidence.destination.allow_upgrade;
+  move.copied_at = copy.at;
   move.stubs = plan.stubs;
-  return Relocation{record, *copy, std::move(move)};
+  return Relocation{record, copy, std::move(move)};
 }
 
 std::string describe_relocation_loss(const Relocation& relocation, Time now) {
@@ -68,19 +77,26 @@ std::string describe_relocation_loss(const Relocation& relocation, Time now) {
       copy.at, format_bytes(copy.bytes), rest);
 }
 
-Refusable<void> check_holder_is_dead(Task& task, const Record& record) {
+Result<LastHeartbeat> read_last_heartbeat(Task& task, const BoxName& box) {
   const Config& config = task.wiring().config();
-  const ObjectAddress address = keys::fleet_entry(record.holder);
-  const std::optional<StoredBytes> seen = TRY(get_bytes(task, address));
-  const std::optional<FleetEntry> entry = read_fleet_entry(task, record.holder).value_or(std::nullopt);
-  if (!seen || !entry || !entry->is_fresh(task.now(), config.box.silent_after)) return {};
-  const Duration timeout = config.moves.heartbeat * 3 / 2;
-  task.log(Level::info, text("box {} was heard from at {}; listening for {} to be sure that it is dead",
-                             record.holder, entry->at, format_duration(timeout)));
-  if (!TRY(await_heartbeat(task, record.holder, seen->version, timeout))) return {};
-  return refuse(RefusalCode::box_in_use,
-                "box {} is alive; `rehome move run {}` moves the instance with no write lost", record.holder,
-                record.host);
+  const std::optional<StoredBytes> seen = TRY(get_bytes(task, keys::fleet_entry(box)));
+  LastHeartbeat last{box, seen ? seen->version : ""};
+  const Result<std::optional<FleetEntry>> entry = read_fleet_entry(task, box);
+  if (failed_with(entry, Code::corrupt) || !TRY(entry)) return last;
+  last.at = (*entry)->at;
+  if ((*entry)->is_fresh(task.now(), config.box.silent_after))
+    last.listen_until = Deadline(config.moves.heartbeat * 3 / 2);
+  return last;
+}
+
+Refusable<void> check_box_is_dead(Task& task, const LastHeartbeat& last) {
+  TRY(await_heartbeat(task, last.box, last.version, last.listen_until.left()));
+  const std::optional<StoredBytes> seen = TRY(get_bytes(task, keys::fleet_entry(last.box)));
+  if (!seen || seen->version == last.version) return {};
+  return refuse(
+      RefusalCode::box_in_use,
+      "box {0} is alive; `rehome move run` and `rehome box drain {0}` move instances with no write lost",
+      last.box);
 }
 
 Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
@@ -105,6 +121,10 @@ Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
   const Record written = TRY(change_record(task, seen.host, relocated));
   announce_event(task, Disk(task.wiring().config().box.data_dir), written.history.front());
   return {};
+}
+
+void remove_relocation_seal(Task& task, const HostName& host, const MoveId& move) {
+  static_cast<void>(task.call(hooks::store_remove, keys::seal(host, move)));
 }
 
 }  // namespace rehome

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/host/task.h"
+#include "core/protocol/start_gate.h"
 #include "core/tools/operations/move_api.h"
 #include "sdk/cpp/hooks/copies.h"
 
@@ -23,18 +24,36 @@ struct Relocation {
 Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const Destination& destination,
                                       const std::string& by);
 
+// The two halves of plan_relocation(), for a caller that tries several targets. The second reads nothing.
+Refusable<StandbySummary> find_copy_to_relocate(Task& task, const Record& record);
+Refusable<Relocation> relocation_from(StartEvidence evidence, const StandbySummary& copy,
+                                      const std::string& by);
+
 // Returns the sentence that the operator must confirm: that the holder is off, and which writes are lost.
 // Pure.
 std::string describe_relocation_loss(const Relocation& relocation, Time now);
 
-// Refuses with box_in_use if the holder's agent is alive. If the holder's fleet entry is fresh, this blocks
-// for up to one and a half heartbeats to see whether it is rewritten. It cannot tell whether the app still
-// runs.
-Refusable<void> check_holder_is_dead(Task& task, const Record& record);
+// A box's fleet entry at one moment, against which a later sign of life is noticed.
+struct LastHeartbeat {
+  BoxName box;
+  std::string version;     // Empty if the box has no entry.
+  std::optional<Time> at;  // Unset if it has none that is readable.
+  Deadline listen_until;   // If the entry was fresh: one and a half heartbeats after it was read.
+};
+
+Result<LastHeartbeat> read_last_heartbeat(Task& task, const BoxName& box);
+
+// Refuses with box_in_use if the box's agent has written its entry since `last`. Blocks until `listen_until`
+// to see whether it does. It cannot tell whether an app still runs.
+Refusable<void> check_box_is_dead(Task& task, const LastHeartbeat& last);
 
 // Seals the standby copy, and writes the record that makes the target the holder. The caller then follows the
 // move like any offline one. Refuses with move_in_flight if the instance has moved, or begun to, since the
 // plan.
 Refusable<void> begin_relocation(Task& task, const Relocation& relocation);
+
+// Call it once the move is done. In an ordinary move the sealer removes the seal, but a relocation has none.
+// Errors are ignored, since `rehome prune` finds what is left.
+void remove_relocation_seal(Task& task, const HostName& host, const MoveId& move);
 
 }  // namespace rehome
