@@ -99,7 +99,7 @@ def test_an_apps_setting_applies_at_a_reload_and_off_overrides_it_on_every_box(c
     b.rewire(app={"replication": None})
     until(lambda: not copied_at(cluster))
     b.write_config(app={"replication": "1ms"})
-    assert "replication" in b.run("check", status=2).stdout
+    assert "replication: it must be at least 100ms" in b.run("check", status=2).stderr
 
 
 def test_an_apps_setting_keeps_an_instance_from_starting_without_the_store_after_a_reboot(cluster, a):

@@ -133,7 +133,7 @@ void declare(CLI::App& app, const CommandSpec& command, ParsedCommand& parsed) {
   // A list of arguments takes all the words, so the command itself finds those of any argument after it.
   bool is_after_list = false;
   for (Parameter parameter : command.parameters) {
-    if (parameter.is_argument() && is_after_list) parameter.is_required = false;
+    if (parameter.is_argument() && is_after_list) parameter.is_required = parameter.is_list = false;
     if (parameter.is_argument() && parameter.is_list) is_after_list = true;
     declare(app, parameter, parsed.args);
   }
