@@ -202,7 +202,7 @@ void HostResults::add(const HostName& host, const Refusal& refusal) {
 }
 
 void HostResults::skip(const HostName& host, const std::string& why) {
-  if (!cli_.wants_json()) cli_.print({}, text("{}: skipped ({})", host, why.substr(0, why.find(';'))));
+  if (!cli_.wants_json()) cli_.print({}, under_host(host, why.substr(0, why.find(';')) + "; skipped"));
   entries_.push_back({.host = host, .skipped = why});
 }
 

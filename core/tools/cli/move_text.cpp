@@ -230,7 +230,9 @@ std::string summary_of_ended(const View& view, const LastMove& last, const std::
   rows.add("Warning", last.warning);
   if (is_done) add_what_stayed(last, rows);
   if (is_done && !wording.has_own_advice) add_next_steps(view, last, rows);
-  if (!is_done) rows.add("Next", "mend the cause, and give the command again");
+  if (!is_done && !wording.has_own_advice && !has_lost(last, last.source))
+    rows.add("Next", text("`rehome move run {} --to {} --dry-run` shows whether it could move now", view.host,
+                          last.target));
   const std::string heading = is_done ? text("The move is done: {} {}.\n", name, whereabouts(view))
                                       : text("The move to {} was {}: {} {}.\n", last.target,
                                              last.outcome == MoveOutcome::aborted ? "aborted" : "rolled back",

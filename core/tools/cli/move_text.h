@@ -10,7 +10,7 @@ namespace rehome {
 struct MoveWording {
   bool is_verbose = false;      // Show every state and item, under its own name.
   std::string name;             // What the operator calls the app. Empty means its host name.
-  bool has_own_advice = false;  // The command itself says what to do after a move that has completed.
+  bool has_own_advice = false;  // The command itself says what to do after the move has ended.
 };
 
 // Returns the whole status, with every item and report.

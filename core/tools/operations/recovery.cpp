@@ -61,6 +61,13 @@ void book_place(FleetEntry& box, const HostName& host, const AppName& app, int64
   }
 }
 
+// What SQLite's check has found does not hold a relocation up, but the operator should hear of it.
+void note_database_findings(const View& view, RecoveryEntry& entry) {
+  for (const ItemView& item : view.items) {
+    if (item.id == items::db.id && item.status == ItemStatus::ok) entry.reason = item.detail;
+  }
+}
+
 void record_relocation_end(const View& view, RecoveryEntry& entry) {
   const bool is_last = view.last && view.last->id == entry.move;
   if (is_last) entry.stubs = view.last->stubs;
@@ -69,7 +76,7 @@ void record_relocation_end(const View& view, RecoveryEntry& entry) {
   } else if (view.serving == Serving::unhealthy) {
     end_as(RecoveryResult::unhealthy, view.problem, entry);
   } else {
-    end_as(RecoveryResult::recovered, is_last ? view.last->warning : "", entry);
+    entry.result = RecoveryResult::recovered;
   }
 }
 
@@ -238,6 +245,7 @@ void Recovery::follow(RecoveryEntry& entry, const std::stop_token& stop) const {
     const Refusable<View> view = api.status(entry.host);
     if (view) {
       if (view->id != entry.move) return record_relocation_end(*view, entry);
+      note_database_findings(*view, entry);
       std::string now =
           text("{} {} {}", view->state, view->waiting, view->progress ? view->progress->bytes : 0);
       if (std::exchange(shown, now) != now) unchanged = {};

@@ -35,7 +35,7 @@ struct RecoveryEntry {
   int64_t bytes = 0;
   std::optional<Time> copied_at;     // What was written after this is lost to the instance.
   std::optional<BoxName> copied_on;  // The box that made the copy, which may be an earlier holder.
-  std::string reason;                // Why it has not been recovered.
+  std::string reason;                // Why it has not been recovered, or what SQLite's check found.
   std::vector<Stub> stubs;
   REHOME_FIELDS(host, result, source, target, move, bytes, copied_at, copied_on, reason, stubs)
 
