@@ -215,7 +215,7 @@ void add_box_recover_command(const CommandBuilder& box) {
               recover_box)
       .argument("NAME", "The dead box")
       .required_list("--to", "DEST", "Boxes or regions; each instance goes where there are fewest")
-      .option("--parallel", "N", "How many are recovered at once; else 16")
+      .option("--parallel", "N", "How many land their data at once; else 16")
       .flag("--allow-upgrade", "Let a target run another build than the dead box, and record that")
       .flag("--dry-run", "Change nothing; show what each would lose, and where it would go")
       .flag("--yes", "Vouch that the box is off, and accept the loss of what the copies lack")

@@ -91,6 +91,25 @@ std::string why_held_up(const View& view, Duration unchanged_for, const Config& 
 
 }  // namespace
 
+// One of the `parallel` places. An instance gives it up once its data has landed, so that the next need not
+// wait for its app to start and to soak.
+class Recovery::LandingSlot {
+ public:
+  explicit LandingSlot(std::counting_semaphore<>& slots) : slots_(&slots) {
+    while (!slots.try_acquire()) std::this_thread::sleep_for(50ms);
+  }
+  LandingSlot(const LandingSlot&) = delete;
+  LandingSlot& operator=(const LandingSlot&) = delete;
+  ~LandingSlot() { release(); }
+
+  void release() {
+    if (slots_ != nullptr) std::exchange(slots_, nullptr)->release();
+  }
+
+ private:
+  std::counting_semaphore<>* slots_;
+};
+
 Refusable<std::vector<Recovery::Candidate>> Recovery::find_candidates(const Fleet& fleet) const {
   std::vector<Candidate> found;
   const auto add_refused = [&](const HostName& host, const std::string& reason) {
@@ -208,12 +227,14 @@ void Recovery::publish(size_t index, const RecoveryEntry& entry) {
 }
 
 void Recovery::run(const std::stop_token& stop) {
-  for_each_in_parallel(planned_.size(), options_.parallel, [&](size_t index) { recover(index, stop); });
+  for_each_in_parallel(planned_.size(), 2 * options_.parallel, [&](size_t index) { recover(index, stop); });
 }
 
 void Recovery::recover(size_t index, const std::stop_token& stop) {
   RecoveryEntry entry = planned_[index].entry;
-  if (entry.has_ended() || stop.stop_requested()) return;
+  if (entry.has_ended()) return;
+  LandingSlot slot(landing_slots_);
+  if (stop.stop_requested()) return;
   if (const std::optional<Relocation>& relocation = planned_[index].relocation) {
     // The box is checked again for each instance, since it may come back during a long recovery.
     const Refusable<void> begun =
@@ -228,14 +249,14 @@ void Recovery::recover(size_t index, const std::stop_token& stop) {
     entry.move = relocation->move.id;
     publish(index, entry);
   }
-  follow(entry, stop);
+  follow(entry, slot, stop);
   if (entry.result == RecoveryResult::recovered || entry.result == RecoveryResult::unhealthy)
     remove_relocation_seal(task_, entry.host, entry.move.value());
   publish(index, entry);
 }
 
 // Gives each verb as its gate opens, until the relocation has ended or needs an operator.
-void Recovery::follow(RecoveryEntry& entry, const std::stop_token& stop) const {
+void Recovery::follow(RecoveryEntry& entry, LandingSlot& slot, const std::stop_token& stop) const {
   const Config& config = task_.wiring().config();
   StoreMoveApi api(task_, options_.by);
   std::string shown;
@@ -246,6 +267,7 @@ void Recovery::follow(RecoveryEntry& entry, const std::stop_token& stop) const {
     if (view) {
       if (view->id != entry.move) return record_relocation_end(*view, entry);
       note_database_findings(*view, entry);
+      if (properties(view->state).is_committed()) slot.release();
       std::string now =
           text("{} {} {}", view->state, view->waiting, view->progress ? view->progress->bytes : 0);
       if (std::exchange(shown, now) != now) unchanged = {};

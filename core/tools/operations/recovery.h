@@ -5,6 +5,7 @@
 // continues one that was interrupted.
 #pragma once
 
+#include <semaphore>
 #include <stop_token>
 
 #include "core/tools/operations/relocation.h"
@@ -17,7 +18,7 @@ struct RecoveryOptions {
   std::vector<HostName> hosts;            // or else these instances.
   std::vector<std::string> destinations;  // Names of boxes and regions.
   bool allow_upgrade = false;
-  int64_t parallel = 1;  // How many instances are worked on at once.
+  int64_t parallel = 1;  // How many instances land their data at once.
   std::string by;        // The operator.
 };
 
@@ -46,7 +47,8 @@ struct RecoveryEntry {
 class Recovery {
  public:
   // `task` must outlive this object.
-  Recovery(Task& task, RecoveryOptions options) : task_(task), options_(std::move(options)) {}
+  Recovery(Task& task, RecoveryOptions options)
+      : task_(task), options_(std::move(options)), landing_slots_(options_.parallel) {}
 
   // Finds each instance's copy, and gives it a target or the reason why it has none. Writes nothing.
   Refusable<void> plan();
@@ -58,6 +60,7 @@ class Recovery {
   std::vector<RecoveryEntry> instances() const;
 
  private:
+  class LandingSlot;
   struct Candidate {
     RecoveryEntry entry;
     std::optional<Record> record;
@@ -69,11 +72,12 @@ class Recovery {
   void find_copy(Candidate& candidate) const;
   Refusable<void> place_all(std::vector<Candidate>& candidates, const std::vector<BoxName>& targets) const;
   void recover(size_t index, const std::stop_token& stop);
-  void follow(RecoveryEntry& entry, const std::stop_token& stop) const;
+  void follow(RecoveryEntry& entry, LandingSlot& slot, const std::stop_token& stop) const;
   void publish(size_t index, const RecoveryEntry& entry);
 
   Task& task_;
   RecoveryOptions options_;
+  std::counting_semaphore<> landing_slots_;
   std::map<BoxName, LastHeartbeat> dead_boxes_;
   std::vector<Candidate> planned_;
   mutable Mutex mutex_;
