@@ -113,3 +113,17 @@ def test_an_apps_setting_keeps_an_instance_from_starting_without_the_store_after
     assert not a.serves()
     a.run("instance", "force-start", "--all", "--yes")
     until(a.serves)
+
+
+def test_a_copy_that_meets_the_first_start_has_the_key_that_it_cites(cluster, b):
+    a = cluster.box("ie-1")
+    a.create("--stopped")
+    # The first copy reads the environment before its data and after. The key appears just before the second.
+    mint = 'if [ -e "$1" ]; then echo minted >"$2"; fi; touch "$1"'
+    script = ["/bin/sh", "-c", mint, "-", str(a.root / "read-once"), str(a.home() / "instance.key")]
+    a.write_config(app={"replication": "1h"}, hooks={"runtime.environment": {"before": [{"exec": script}]}})
+    a.start()
+    until(lambda: copied_at(cluster))
+    a.stop()
+    assert cluster.ops.json("box", "recover", "ie-1", "--to", "uk", "--yes")["ok"]
+    assert (b.home() / "instance.key").read_text() == "minted\n"

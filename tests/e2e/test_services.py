@@ -69,6 +69,14 @@ def services(cluster):
         each.ctl("stop")
 
 
+def test_a_release_leaves_the_service_running_and_prints_no_log_line(services):
+    old = services[0]
+    pid = old.pid()
+    old.adopt()
+    done = old.box.run("instance", "release", HOST)
+    assert "no longer rehome's" in done.stdout and " info: " not in done.stderr and old.pid() == pid
+
+
 def in_charge(cluster, services, *options):
     services[0].adopt(*options)
     for each in services:

@@ -152,6 +152,12 @@ Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& 
   Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
   TRY(describe_carry(call, key, carry, seal));
   TRY(describe_environment(call, key, instance, seal));
+  // An instance's first start mints its key. A copy that cited a key which it does not carry could never
+  // land.
+  if (!carry.minted_key) {
+    carry.minted_key = TRY(read_if_present(instance.key_file));
+    if (carry.minted_key) TRY(describe_environment(call, key, instance, seal));
+  }
   TRY(describe_build(call, instance, seal));
   return carry;
 }
