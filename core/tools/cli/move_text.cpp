@@ -41,8 +41,10 @@ static_assert(item_purposes.size() == sealer_items.size() + landing_items.size()
               "each item needs a purpose, and so do the three that only the status view has");
 
 std::string_view purpose_of(std::string_view id) {
-  const auto found = std::ranges::find(item_purposes, id, &ItemPurpose::id);
-  return found != item_purposes.end() ? found->clause : "this entry under `items:` arrived";
+  for (const ItemPurpose& each : item_purposes) {
+    if (each.id == id) return each.clause;
+  }
+  return "this entry under `items:` arrived";
 }
 
 // A box gives an item's trouble as "ID: DETAIL", and a move that has ended keeps only that text. Returns

@@ -80,6 +80,11 @@ void record_relocation_end(const View& view, RecoveryEntry& entry) {
   }
 }
 
+// Returns a string that changes whenever the relocation gets further.
+std::string progress_stamp(const View& view) {
+  return text("{} {} {}", view.state, view.waiting, view.progress ? view.progress->bytes : 0);
+}
+
 // Returns why the relocation needs an operator, or "". `unchanged_for` is how long it has shown no progress.
 std::string why_held_up(const View& view, Duration unchanged_for, const Config& config) {
   if (view.stuck) return *view.stuck;
@@ -268,8 +273,7 @@ void Recovery::follow(RecoveryEntry& entry, LandingSlot& slot, const std::stop_t
       if (view->id != entry.move) return record_relocation_end(*view, entry);
       note_database_findings(*view, entry);
       if (properties(view->state).is_committed()) slot.release();
-      std::string now =
-          text("{} {} {}", view->state, view->waiting, view->progress ? view->progress->bytes : 0);
+      const std::string now = progress_stamp(*view);
       if (std::exchange(shown, now) != now) unchanged = {};
       if (const std::string why = why_held_up(*view, unchanged.elapsed(), config); !why.empty())
         return end_as(RecoveryResult::held_up, why, entry);
