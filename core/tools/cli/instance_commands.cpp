@@ -434,6 +434,7 @@ void add_instance_commands(const CommandBuilder& top) {
       .example("--yes");
   instance.command("list", "Show every instance", list_instances);
   add_host_command(instance, "show", "Show where an instance is, and what this box has of it", show_instance);
+  add_restart_command(instance);
   for (const CommandBuilder& command :
        {instance.command("start", "Have its box run it", set_wish_action(Wish::running)),
         instance.command("stop", "Have its box stop it", set_wish_action(Wish::stopped)),
