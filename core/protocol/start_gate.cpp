@@ -274,7 +274,17 @@ class Planner {
             join(regions_with_data_store()));
     }
     if (app != nullptr) check_room(*app);
+    if (app != nullptr) check_tenants_stay_apart(*app);
     check_env_format();
+  }
+
+  void check_tenants_stay_apart(const FleetApp& there) {
+    const FleetApp* here = app_on(evidence_.fleet.find(record_.holder));
+    if (here == nullptr || !here->user_per_instance || there.user_per_instance) return;
+    block(RefusalCode::app_unknown,
+          "on box {}, other instances of app {} could read this one's data; give the app `user: "
+          "per-instance` there too",
+          target_->box, record_.app);
   }
 
   // The target must be able to read the env file. In a relocation, its format comes from the lost box's last

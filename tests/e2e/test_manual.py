@@ -127,6 +127,8 @@ def test_a_standby_copy_is_relocated_and_exported(cluster):
     assert "--yes" in reader.give("rehome relocate", on=new, status=3)
     reader.give("rehome relocate", on=new)
     assert entries(new.dir(HOST)) == [1]
+    assert "Nothing was changed" in reader.give("rehome box recover", on=new)
+    assert "no instance to recover" in reader.give("rehome box recover", on=new)
 
     reader.words["s3://bucket/prefix"] = f"file://{cluster.root}/shared/rehome"
     shutil.copy(cluster.key, old.root)
@@ -190,8 +192,13 @@ def test_a_program_is_published_and_runs(cluster):
     for block in reader.blocks("yaml"):
         amend(reader, block)
     home.run("instance", "start", HOST)
-    assert reader.is_done() and home.serves()
     assert [each["executed"] for each in home.json("build", "list")["instances"]] == ["1.4.0"]
+    reader.give("rehome build publish")
+    reader.words["--to 1.5.0"] = "--to 1.5.0 --yes"
+    reader.give("rehome upgrade")
+    reader.give("rehome build promote")
+    assert reader.is_done() and home.serves()
+    until(lambda: [each["executed"] for each in home.json("build", "list")["instances"]] == ["1.5.0"])
 
 
 def test_the_runbook_brings_parked_data_back(cluster):

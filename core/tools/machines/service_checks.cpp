@@ -8,12 +8,6 @@
 namespace rehome {
 namespace {
 
-bool leads_into(const Path& path, const Path& folder) {
-  std::error_code error;
-  return is_within(std::filesystem::weakly_canonical(path, error),
-                   std::filesystem::weakly_canonical(folder, error));
-}
-
 // These hold programs, config, and what a machine can do without.
 bool belongs_to_the_system(const Path& path) {
   return std::ranges::any_of(std::array{"/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys",

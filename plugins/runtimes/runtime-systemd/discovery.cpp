@@ -65,9 +65,9 @@ Path directory_of(const Unit& unit, const std::vector<Path>& databases) {
     const bool has_all =
         databases.empty()
             ? !databases_directly_in(dir).empty()
-            : std::ranges::all_of(databases, [&](const Path& each) { return lies_in(each, dir); });
+            : std::ranges::all_of(databases, [&](const Path& each) { return leads_into(each, dir); });
     // The program must be on a box before the data is.
-    if (has_all && may_be_data_directory(dir) && !lies_in(unit.program(), dir)) return dir;
+    if (has_all && may_be_data_directory(dir) && !leads_into(unit.program(), dir)) return dir;
   }
   return {};
 }
@@ -123,7 +123,7 @@ Status add_neighbours(Call& call, const std::string& unit, DiscoveredService& se
         std::ranges::copy(other.files(), std::back_inserter(service.unit_files));
         std::ranges::copy(other.config_files(service.dir), std::back_inserter(service.config_files));
         if (!is_within(other.program(), "/usr/bin") && !is_within(other.program(), "/bin") &&
-            !lies_in(other.program(), service.dir))
+            !leads_into(other.program(), service.dir))
           service.config_files.push_back(other.program());
         TRY(add_triggers(call, other, service));
         continue;

@@ -109,7 +109,7 @@ Result<RuntimeWarnings> check_unit(Call& call, const InstanceRequest& request) {
     if (pattern != manager.units.unit) continue;
     found.parts["the user"] = text("{} {} {}", unit.properties().one("User"), unit.properties().one("Group"),
                                    unit.properties().one("SupplementaryGroups"));
-    if (!lies_in(unit.program(), instance.dir))
+    if (!leads_into(unit.program(), instance.dir))
       found.parts[program_part] = manager.digests.of(unit.program());
   }
   return found;

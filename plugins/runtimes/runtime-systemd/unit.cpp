@@ -41,12 +41,6 @@ bool is_database(const Path& path) {
          }).value_or(false);
 }
 
-bool lies_in(const Path& path, const Path& directory) {
-  std::error_code error;
-  return !directory.empty() &&
-         is_within(fs::weakly_canonical(path, error), fs::weakly_canonical(directory, error));
-}
-
 Result<Unit> Unit::show(const Context& context, const std::string& name) {
   const Finished shown = TRY(run_command({.arguments = {"systemctl", "show", "--", name},
                                           .cancelled = [&] { return context.time_left() == 0ms; }}));
@@ -122,7 +116,8 @@ std::vector<Path> Unit::config_files(const Path& dir) const {
     }
   }
   std::erase_if(files, [&](const Path& file) {
-    return file == program() || file.filename() == "launch.env" || lies_in(file, dir) || !may_be_config(file);
+    return file == program() || file.filename() == "launch.env" || leads_into(file, dir) ||
+           !may_be_config(file);
   });
   return {files.begin(), files.end()};
 }

@@ -33,8 +33,7 @@ class Unit {
   Properties properties_;
 };
 
-// These follow symlinks, and return false for a path that cannot be read.
+// It follows symlinks, and returns false for a path that cannot be read.
 bool is_database(const Path& path);
-bool lies_in(const Path& path, const Path& directory);
 
 }  // namespace rehome::runtime

@@ -36,8 +36,9 @@ struct FleetApp {
   std::vector<std::string> items;
   // How many more instances its ports and its `dir` allow. Unset if there is no limit, or it is not known.
   std::optional<int64_t> places_left;
+  bool user_per_instance = false;
   REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak, runtime,
-                items, places_left)
+                items, places_left, user_per_instance)
 };
 
 // An instance that the box serves, which is one whose registry row no operation holds.

@@ -193,7 +193,7 @@ REHOME_ENUM(RestartOutcome, pending, done, undone, failed)
 // A restart or an upgrade that an operator has asked of the holder. No move starts while it is pending.
 struct Restart {
   std::string id;
-  std::string version;       // The published build to upgrade to. Empty for a plain restart.
+  std::string version;       // The build to upgrade to, or `channels_build`. Empty for a plain restart.
   bool allow_older = false;  // That build may be older than the one that last ran.
   std::string requested_by;
   Time requested_at;

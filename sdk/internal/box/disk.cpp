@@ -82,6 +82,12 @@ bool is_within(const Path& path, const Path& directory) {
   return std::mismatch(directory.begin(), directory.end(), path.begin(), path.end()).first == directory.end();
 }
 
+bool leads_into(const Path& path, const Path& directory) {
+  std::error_code error;
+  return !directory.empty() && is_within(std::filesystem::weakly_canonical(path, error),
+                                         std::filesystem::weakly_canonical(directory, error));
+}
+
 std::string why_not_renamable(const Path& dir) {
   const Path parent = nearest_present(dir.parent_path());
   if (differ_in_mount(dir, parent)) return "it is a mount point";

@@ -75,6 +75,8 @@ Result<bool> holds_anything(const Path& path);
 // Returns whether `path` is `directory` or lies below it. It only compares components, and resolves no
 // symlink.
 bool is_within(const Path& path, const Path& directory);
+// Like is_within(), after resolving the symlinks in both. Nothing leads into an empty path.
+bool leads_into(const Path& path, const Path& directory);
 // Returns why this process could not rename `dir`, or rename another directory to it, as a clause for a
 // message. Returns an empty string if it could.
 std::string why_not_renamable(const Path& dir);
