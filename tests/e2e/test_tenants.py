@@ -142,6 +142,11 @@ def test_an_instance_gets_another_uid_on_a_box_that_has_given_its_own_away(clust
     b.write(1)
 
 
+def test_a_tenant_does_not_move_to_a_box_where_instances_share_a_user(cluster, a, b):
+    a.rewire(app={"user": "per-instance"})
+    assert "user: per-instance" in cluster.ops.refusal("move", "start", HOST, "--to", b.name)["error"]
+
+
 def test_turning_it_on_and_off_takes_effect_at_each_instances_next_start(cluster):
     a = use_own_users(cluster.box("ie-1"), user="nobody")
     a.write_config(app={"health": {"http": None, "command": ["test", "-w", "app.db"], "interval": "100ms"}})

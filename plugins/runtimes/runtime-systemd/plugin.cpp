@@ -8,6 +8,7 @@
 #include "plugins/runtimes/runtime-systemd/unit.h"
 #include "sdk/cpp/base/digest.h"
 #include "sdk/cpp/base/encoding.h"
+#include "sdk/internal/box/disk.h"
 
 namespace rehome::runtime {
 namespace {
