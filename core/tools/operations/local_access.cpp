@@ -56,7 +56,7 @@ Status check_data_is_current(Task& task, const std::optional<Record>& record, co
   const std::optional<Marker> found = TRY(load_document<Marker>(instance.marker_file));
   const Marker marker = TRY(matching_marker(instance, row.incarnation, found ? found->generation : 0));
   if (marker.checked_in_boot == TRY(boot_id())) return {};
-  const std::string doubt = TRY(why_may_be_elsewhere(Disk(config.box.data_dir), row, marker));
+  const std::string doubt = TRY(why_may_be_elsewhere(config, row, marker));
   return doubt.empty() ? Status() : failure(Code::forbidden, "its record cannot be read, and {}", doubt);
 }
 
