@@ -28,14 +28,20 @@ RoundPacer::Advice RoundPacer::advise(bool caught_up, int64_t revision, Moment n
     stale_after_ *= 2;
     return Advice::send;
   }
+  // A round that followed a long one holds the changes of all that time. The cut will have only those since
+  // the round began, and takes about as long again to come.
+  const std::chrono::duration<double> until_cut = 2 * (age + last_took_);
+  const double share = until_cut < last_covered_ ? until_cut / last_covered_ : 1;
+  const bool leaves_little = static_cast<double>(last_bytes_) * share <= small_round;
   // Over a slow link, another round would be about as old by the time that the target had confirmed it.
-  const bool is_small = last_bytes_ <= small_round && (!sizes_.empty() || age < 500ms + 2 * last_took_);
+  const bool is_small = leaves_little && (!sizes_.empty() || age < 500ms + 2 * last_took_);
   const bool shrinks = sizes_.size() < 2 || sizes_.back() < sizes_.at(sizes_.size() - 2) / 4 * 3;
   is_enough_ = is_enough_ || is_small || !shrinks;
   return is_enough_ ? Advice::cut : Advice::send;
 }
 
 void RoundPacer::note_round(int64_t bytes, Duration took, int64_t revision, Moment now) {
+  last_covered_ = rounds_ > 0 ? (now - took) - (sent_at_ - last_took_) : Moment::duration();
   ++rounds_;
   is_enough_ = false;
   revision_ = revision;

@@ -34,6 +34,7 @@ class RoundPacer {
   int64_t revision_ = 0;
   int64_t last_bytes_ = 0;
   Duration last_took_ = 0ms;
+  Moment::duration last_covered_{};  // From the start of the round before it to the start of the last round.
   Moment sent_at_;
   bool is_enough_ = false;
   bool has_caught_up_ = false;

@@ -37,6 +37,25 @@ TEST_F(Pacing, TheSecondRoundGoesAtOnceAndTheThirdWaitsForTheTarget) {
   EXPECT_EQ(pacer.advise(false, 2, now), RoundPacer::Advice::send) << "a setting may have changed";
 }
 
+TEST_F(Pacing, ARoundThatHoldsTheChangesOfALongTimeIsJudgedByItsRate) {
+  pacer.note_round(900 * mebibyte, 20s, 1, now);
+  RoundPacer busier = pacer;
+  pacer.note_round(mebibyte, 400ms, 1, now + 400ms);
+  EXPECT_EQ(pacer.advise(true, 1, now + 1s), RoundPacer::Advice::cut);
+  busier.note_round(10 * mebibyte, 400ms, 1, now + 400ms);
+  EXPECT_EQ(busier.advise(true, 1, now + 1s), RoundPacer::Advice::send);
+}
+
+TEST(Parts, OnlyALargeInstanceIsSentInPartsAndItsLastHasNoBudget) {
+  constexpr int64_t large = 100 * mebibyte;
+  EXPECT_EQ(budget_of_round(0, large, 2 * large), 0);
+  EXPECT_EQ(budget_of_round(1, large, 2 * large), 80 * mebibyte);
+  EXPECT_EQ(budget_of_round(2, large, 2 * large), std::nullopt);
+  EXPECT_EQ(budget_of_round(0, 0, large), 80 * mebibyte);
+  EXPECT_EQ(budget_of_round(1, 0, large), std::nullopt);
+  EXPECT_EQ(budget_of_round(0, large, large + mebibyte), std::nullopt);
+}
+
 TEST_F(Pacing, ACutThatIsHeldUpForHoursGetsFewFreshRounds) {
   int rounds = 0;
   for (const RoundPacer::Moment end = now + 6h; now < end; now += 1s) {
