@@ -102,6 +102,14 @@ def test_an_apps_setting_applies_at_a_reload_and_off_overrides_it_on_every_box(c
     assert "replication: it must be at least 100ms" in b.run("check", status=2).stderr
 
 
+def test_copies_go_on_after_a_move_to_a_box_whose_app_asks_for_none(cluster, a, b):
+    a.rewire(app={"replication": "1h"})
+    first = until(lambda: copied_at(cluster))
+    cluster.move(b)
+    assert b.json("instance", "show", HOST)["replication"] == "1h"
+    until(lambda: copied_at(cluster) != first)
+
+
 def test_an_apps_setting_keeps_an_instance_from_starting_without_the_store_after_a_reboot(cluster, a):
     power_off(a)
     with editing(a.home() / "marker.json") as marker:

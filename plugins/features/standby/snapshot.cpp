@@ -151,6 +151,7 @@ Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& 
                                     const MoveMoment& moment, Seal& seal) {
   Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
   TRY(describe_carry(call, key, carry, seal));
+  seal.app_replication = instance.app.replication;
   TRY(describe_environment(call, key, instance, seal));
   // An instance's first start mints its key. A copy that cited a key which it does not carry could never
   // land.

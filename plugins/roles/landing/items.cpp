@@ -233,8 +233,8 @@ ItemResult next_due_item(Call& call, const ItemInput& request) {
 
 ItemResult replication_item(Call& call, const ItemInput& request) {
   const Seal& seal = request.seal.value();
-  return set_in_row(call, seal, hooks::registry_set_replication, &Row::replication, seal.row_replication(),
-                    "replication setting");
+  return set_in_row(call, seal, hooks::registry_set_replication, &Row::replication,
+                    seal.row_replication(request.instance.app), "replication setting");
 }
 
 // Compares the sealed build with `here`, the one that this box would run.

@@ -45,6 +45,7 @@ SealBuilder::SealBuilder(Call& call, const Key& key, const RoleRequest& request,
             call_.box().name, move_.target, move_.id,     move_.lane} {
   seal_.selection = instance_.app.selection;
   seal_.dir = instance_.dir;
+  seal_.app_replication = instance_.app.replication;
 }
 
 Result<Seal> SealBuilder::forecast() {

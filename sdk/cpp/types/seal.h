@@ -53,13 +53,18 @@ struct Seal {
   // The row's `replication` is zero. That is not put into `replication`, where an older rehome would take it
   // for an interval.
   bool replication_off = false;
+  std::optional<Duration> app_replication;  // The app's interval of standby copies on the sealing box.
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
                 replication, build, items, extras, build_state, published_build, copied_at, dir,
-                used_databases, replication_off)
+                used_databases, replication_off, app_replication)
 
-  // Returns what the target's row is to have as its `replication`.
-  std::optional<Duration> row_replication() const { return replication_off ? 0ms : replication; }
+  // Returns what the target's row is to have as its `replication`. An instance that had standby copies by its
+  // app's setting keeps that interval as its own if the app has none there.
+  std::optional<Duration> row_replication(const App& there) const {
+    if (replication_off) return 0ms;
+    return replication || there.replication ? replication : app_replication;
+  }
 
   // Returns every stored object that the seal cites.
   std::vector<Segment> objects() const {
