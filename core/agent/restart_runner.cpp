@@ -4,6 +4,7 @@
 #include "core/notify/rules.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
+#include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/box/start_check.h"
 
 namespace rehome {
@@ -12,6 +13,11 @@ namespace {
 void offer_port_to_router(Task& task, const MoveMoment& moment, bool is_stopped) {
   if (const Status offered = task.call_if_wired(hooks::route_stand_in, {moment, is_stopped}); !offered)
     task.log(Level::warning, text("{}: route.stand_in: {}", moment.host, offered.error()));
+}
+
+// Returns the published build that last ran here, or an empty string.
+std::string build_of(Task& task, const Instance& instance) {
+  return instance.app.builds ? task.call(hooks::builds_last_ran, instance).value_or(Program()).build : "";
 }
 
 }  // namespace
@@ -46,6 +52,7 @@ Status RestartRunner::begin(const Task& turn, const Record& record, const Instan
 
 Status RestartRunner::stop(Task& task, const Record& record, const Instance& instance) {
   const MoveMoment moment = moment_of_restart(record, instance);
+  last_build_ = build_of(task, instance);
   pause_.emplace();
   Status stopped = task.call_if_wired(hooks::route_pause, moment);
   if (stopped) {
@@ -125,6 +132,10 @@ Status RestartRunner::resume(Task& task, const Status& supervised) {
     if (!healthy || !is_running)
       fail("the app has not come back: " + (healthy ? "it has exited" : healthy.error().reason));
     if (pause && ended_->outcome == RestartOutcome::done) ended_->pause_ms = pause->elapsed().count();
+    if (const std::string build = pause ? build_of(task, instance) : last_build_; build != last_build_) {
+      ended_->reason += text("{}this start has changed its build from {} to {}",
+                             ended_->reason.empty() ? "" : "; ", last_build_, build);
+    }
   }
   services_.routes.set_starting(host_, false);
   TRY(task.call_if_wired(hooks::route_resume, *stopped_));

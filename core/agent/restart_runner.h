@@ -38,10 +38,12 @@ class RestartRunner {
 
   AgentServices& services_;
   HostName host_;
-  std::optional<Restart> ended_;  // The last restart, with its outcome so far.
-  bool is_unwritten_ = false;     // The record does not have that outcome yet.
+  std::optional<Restart> ended_;       // The last restart, with its outcome so far.
+  bool is_unwritten_ = false;          // The record does not have that outcome yet.
   std::optional<MoveMoment> stopped_;  // Set while the app is to be started, and its requests are held.
+  // These two are for a plain restart.
   std::optional<Stopwatch> pause_;
+  std::string last_build_;
 };
 
 }  // namespace rehome

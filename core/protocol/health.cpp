@@ -178,8 +178,7 @@ std::optional<Problem> problem_of_restart(const Record& record, Time now) {
   std::string what = restart.version.empty() ? "restart" : "upgrade";
   if (!restart.version.empty() && restart.version != channels_build) what += " to " + restart.version;
   return problem_of(record.host, Severity::warning, ProblemKind::restart_failed,
-                    text("its {} failed{}: {}", what,
-                         is_undone ? ", and it is back on its old build and data" : "", restart.reason),
+                    text("its {} {}: {}", what, is_undone ? "was undone" : "failed", restart.reason),
                     text("rehome logs {}", record.host), record.holder);
 }
 

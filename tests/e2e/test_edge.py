@@ -1,6 +1,7 @@
 """The edge's routes, its holding and forwarding, and its life beside the agent's."""
 import concurrent.futures
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -96,9 +97,12 @@ def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_go
     clients.pop(2).close()
     b.await_held(4)
     cluster.advance(b.box, "open")
-    assert [b'"port": %d' % b.box.port in receive_all(client) for client in clients] == [True] * 4
-    # Those after the first are on their way together, and the app has a thread for each.
-    assert b.seen()[0] == "/0" and sorted(b.seen()) == ["/0", "/1", "/4", "/5"]
+    answers = [json.loads(re.search(rb"\{.*\}", receive_all(client))[0]) for client in clients]
+    assert [answer["port"] for answer in answers] == [b.box.port] * 4
+    # The app has a thread for each connection, so only the order in which it accepts them is the edge's. Those
+    # after the first are on their way together.
+    assert min(answers, key=lambda answer: answer["accepted"])["target"] == "/0"
+    assert sorted(b.seen()) == ["/0", "/1", "/4", "/5"]
     assert (a.metric("forwarded_total"),
             a.metric("holds_total")) == (5, 6) and a.metric("held_seconds_total") > 0
     (forwarded, ) = until(lambda: cluster.ops.json("instance", "show", HOST)["forwarded"])

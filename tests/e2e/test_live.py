@@ -264,7 +264,7 @@ def test_the_target_applies_the_first_parts_of_a_large_instance_while_the_rest_i
     live.start()
     until(lambda: len(matching(live.b.data, "staging/**/*/*/upload*")) == 8)
     refused = live.cluster.ops.run("export", HOST, live.cluster.root / "out", status=None)
-    assert refused.returncode != 0 and "upload8" in refused.stderr
+    assert refused.returncode != 0 and "lacks 2 of its files" in refused.stderr
     rest.touch()
     assert live.end()["outcome"] == "done"
     after = snapshot(live.b.dir())

@@ -11,12 +11,12 @@ import pytest
 
 import upgradable
 from edges import Edge, Front
-from harness import HOST, THOROUGH, matching, replace, snapshot, until
+from harness import HOST, THOROUGH, editing, matching, replace, snapshot, until
 
 
 class Shop:
     """Tenants of upgradable.py on one box, behind an edge unless `routed` is false."""
-    def __init__(self, cluster, tenants=1, routed=True, soak="1s", **app):
+    def __init__(self, cluster, tenants=1, routed=True, soak="1s", mounted=False, **app):
         self.cluster, self.ops = cluster, cluster.ops
         self.program = shutil.copy(upgradable.__file__, cluster.root)
         first = cluster.ports.take_range(tenants + 1)
@@ -24,6 +24,8 @@ class Shop:
                "port": f"{first}-{first + tenants}", "health": {"soak": soak}, **app}
         self.box = cluster.box("ie-1", app=app).with_faults().recording("page")
         (self.box.root / "heard").touch()
+        if mounted:
+            cluster.mount(self.box.dir())
         self.front = Edge(cluster, "ie-1", box=self.box) if routed else Front(first)
         (self.front if routed else self.box).start()
         self.publish("v1", promote=True)
@@ -91,6 +93,10 @@ class Shop:
         return self.box.json("instance", "show", HOST)["pid"]
 
 
+def own_files(box):
+    return {name: content for name, content in snapshot(box.dir()).items() if not name.startswith(".rehome")}
+
+
 @pytest.fixture
 def shop(cluster):
     return Shop(cluster)
@@ -155,6 +161,7 @@ def test_a_bad_build_leaves_every_tenant_on_its_old_data_and_a_good_one_fails_no
 @pytest.mark.every_case
 @pytest.mark.parametrize("build, options", [
     ("v2-crashes", {}),
+    ("v2-crashes", {"mounted": True}),
     ("v2-unhealthy", {"routed": False, "health": {"timeout": "3s", "soak": "0s"}}),
 ])
 def test_an_undo_brings_back_every_file_and_parks_what_the_new_build_made(cluster, build, options):
@@ -162,10 +169,48 @@ def test_an_undo_brings_back_every_file_and_parks_what_the_new_build_made(cluste
     shop.write()
     replace(shop.box.dir() / "cache/page", "kept")
     os.symlink("cache/page", shop.box.dir() / "link")
-    before = snapshot(shop.box.dir())
+    before = own_files(shop.box)
     assert shop.upgrade(build, status=4)["outcome"] == "undone"
-    assert snapshot(shop.box.dir()) == before
+    assert own_files(shop.box) == before
     assert b"purchases" in shop.box.parked("data/shop.db")[0].read_bytes()
+    shop.check_serves("v1")
+    shop.upgrade("v3")
+    shop.check_serves("v3")
+    fates = {
+        each["place"].split("-")[-2]: each["fate"]
+        for each in shop.box.json("prune", "--older-than", "0s")["items"]}
+    assert fates == {"before": "due", "failed": "kept"}
+
+
+def test_a_build_that_opens_another_way_in_is_never_undone(cluster):
+    other = cluster.free_port()
+    shop = Shop(cluster, env={"OTHER_PORT": str(other)}, health={"timeout": "3s", "soak": "0s"})
+    result = shop.upgrade("v2-listens.elsewhere", status=4)
+    assert result["outcome"] == "failed" and "clients may have reached" in result["reason"]
+    assert b"purchases" in (shop.box.dir() / "shop.db").read_bytes()
+
+
+def test_a_volume_below_the_directory_keeps_an_upgrade_from_beginning(shop):
+    shop.cluster.mount(shop.box.dir() / "uploads")
+    assert "uploads is a mount point" in shop.upgrade("v2", status=4)["reason"]
+    shop.check_serves("v1")
+
+
+def test_a_restart_says_that_it_has_changed_the_build(shop):
+    shop.publish("v2", promote=True)
+    until(lambda: "/v2/" in os.readlink(shop.box.data / "builds/hosts" / HOST / "current"))
+    assert "from v1 to v2" in shop.ops.json("instance", "restart", HOST)["reason"]
+
+
+def test_a_box_that_comes_back_late_does_not_begin_an_upgrade(shop):
+    shop.publish("v2")
+    shop.box.kill()
+    shop.ops.spawn("upgrade", HOST, "--to", "v2")
+    until(lambda: shop.cluster.record()["restart"])
+    with editing(shop.cluster.record_file()) as record:
+        record["restart"]["requested_at"] = "2020-01-01T00:00:00.000Z"
+    shop.box.start()
+    assert "too long ago" in until(lambda: shop.cluster.record()["restart"]["reason"])
     shop.check_serves("v1")
 
 

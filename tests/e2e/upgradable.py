@@ -49,6 +49,8 @@ if __name__ == "__main__":
     if FAULT == "crashes":
         os._exit(3)
     server = http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler)
+    if FAULT == "listens.elsewhere":
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ["OTHER_PORT"])), Handler)
     if FAULT == "crashes.soon":
         threading.Timer(0.3, os._exit, [3]).start()
     server.serve_forever()

@@ -13,6 +13,7 @@ Each request's target is first appended to ./seen, which moves with the app. The
 """
 import hashlib
 import http.server
+import itertools
 import json
 import os
 import time
@@ -73,7 +74,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             json.dumps({
                 "port": PORT, "host": os.environ["REHOME_HOST"], "target": self.path, "size": size, "sha256":
                 digest.hexdigest(), "headers": [[name.lower(), value] for name, value in self.headers.items()
-                                                ], "connection": self.client_address[1]}).encode())
+                                                ], "connection": self.client_address[1],
+                "accepted": self.server.accepted[self.client_address]}).encode())
 
     def serve(self):
         path = self.path.split("?")[0]
@@ -97,5 +99,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-http.server.ThreadingHTTPServer.request_queue_size = 128
-http.server.ThreadingHTTPServer(("127.0.0.1", PORT), Handler).serve_forever()
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 128
+    accepted = {}  # Each connection's place in the order of acceptance, by the client's address.
+    counter = itertools.count()
+
+    def process_request(self, request, client_address):
+        self.accepted[client_address] = next(self.counter)
+        super().process_request(request, client_address)
+
+
+Server(("127.0.0.1", PORT), Handler).serve_forever()

@@ -55,7 +55,8 @@ Refusable<Exit> publish(Cli& cli, const CommandArgs& args) {
                   request.signing_key);
   }
   const PublishedBuild build = TRY(as_refusal(TRY(cli.task())->call(hooks::builds_publish, request)));
-  return cli.print(encode(build), text("published {0} {1}, {2}\nNext: rehome build promote {0} {1}",
+  return cli.print(encode(build), text("published {0} {1}, {2}\nNext: `rehome upgrade --app {0} --to {1}` "
+                                       "for instances that run, and then `rehome build promote {0} {1}`",
                                        build.app, build.version, format_bytes(build.bytes)));
 }
 

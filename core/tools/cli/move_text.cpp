@@ -180,11 +180,6 @@ std::string whereabouts(const View& view) {
   return text("is on {}, which does not say whether it runs", view.holder);
 }
 
-std::string format_pause(int64_t milliseconds) {
-  if (milliseconds < 1000) return text("{} ms", milliseconds);
-  return text("{}.{} s", milliseconds / 1000, milliseconds % 1000 / 100);
-}
-
 // The labelled lines of a summary. A label with several values is written once.
 class SummaryRows {
  public:
@@ -323,6 +318,11 @@ std::string describe(const Plan& plan) {
   for (const Refusal& blocker : plan.blockers) lines += text("  {} [{}]\n", blocker.error, blocker.code);
   for (const std::string& note : plan.notes) lines += text("  note: {}\n", note);
   return lines + describe(plan.stubs) + left_lines(plan.left);
+}
+
+std::string format_pause(int64_t milliseconds) {
+  if (milliseconds < 1000) return text("{} ms", milliseconds);
+  return text("{}.{} s", milliseconds / 1000, milliseconds % 1000 / 100);
 }
 
 }  // namespace rehome

@@ -36,4 +36,7 @@ void say_stubs(const std::vector<Stub>& stubs);
 // Returns what an operator can do about a stuck move.
 std::string stuck_advice(const View& view);
 
+// Such as "210 ms" or "5.3 s".
+std::string format_pause(int64_t milliseconds);
+
 }  // namespace rehome

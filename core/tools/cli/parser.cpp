@@ -212,7 +212,8 @@ Exit run_command_line(const std::vector<std::string>& arguments) {
   app.fallthrough()->set_version_flag("--version", text("rehome {}", release_version()));
   app.footer(
       "Example:\n  rehome move run shop.example.com --to uk-1\n\n"
-      "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 the move went back, failed an item "
+      "Exit status: 0 done; 1 error; 2 bad usage or config; 3 refused; 4 a move, restart or upgrade went "
+      "back, failed "
       "or is stuck; 5 `status` found an error.");
   ParsedCommand parsed;
   declare(app, all, parsed);

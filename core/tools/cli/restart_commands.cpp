@@ -4,6 +4,7 @@
 
 #include "core/protocol/records.h"
 #include "core/tools/cli/host_selection.h"
+#include "core/tools/cli/move_text.h"
 #include "core/tools/operations/restart.h"
 #include "sdk/cpp/hooks/builds.h"
 
@@ -27,13 +28,14 @@ struct RestartLine {
 std::string describe_restart(const RestartLine& line) {
   const std::string deed = line.version ? text("upgrade to {}", *line.version) : "restart";
   if (line.outcome != RestartOutcome::done) {
-    return text("{0}: the {1} {2}: {3}\nSee `rehome logs {0}` on box {4}.", line.host, deed,
-                line.outcome == RestartOutcome::undone ? "was undone" : "failed", line.reason, line.box);
+    return text("{0}: the {1} {2}: {3}\nFor the app's own output, run `rehome logs {0}` on box {4}.",
+                line.host, deed, line.outcome == RestartOutcome::undone ? "was undone" : "failed",
+                line.reason, line.box);
   }
   if (!line.pause_ms) return text("{}: {}", line.host, line.reason);
   return text("{}: {} on box {}, with a pause of {}{}", line.host,
               line.version ? "upgraded to " + *line.version : "restarted", line.box,
-              format_duration(Duration(*line.pause_ms)), line.reason.empty() ? "" : "; " + line.reason);
+              format_pause(*line.pause_ms), line.reason.empty() ? "" : "; " + line.reason);
 }
 
 class RollOut {
@@ -70,6 +72,8 @@ class RollOut {
     const HostName host = waiting_.front();
     waiting_.pop_front();
     Refusable<Record> requested = request_restart(task_, host, wish_);
+    if (requested && !wish_.version.empty() && !cli_.wants_json())
+      Cli::say(text("{}: upgrading on box {}", host, requested->holder));
     if (requested) return under_way_.push_back(std::move(*requested));
     if (!is_by_name_ && requested.error().code == RefusalCode::wrong_state)
       return results_.skip(host, "it is stopped");

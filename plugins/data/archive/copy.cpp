@@ -10,6 +10,7 @@
 #include "plugins/data/archive/staged_tree.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/sealed_data.h"
+#include "sdk/internal/box/instance_dir.h"
 
 namespace rehome::archiving {
 namespace {
@@ -21,7 +22,9 @@ Status check_paths(const Path& from, const Path& to) {
   if (error) return os_error(error.value(), "cannot open", from.native());
   const Path real_to = std::filesystem::weakly_canonical(to, error);
   if (error) return os_error(error.value(), "cannot inspect", to.native());
-  if (is_below(real_to.relative_path().native(), real_from.relative_path().native())) {
+  // The copy leaves out the work directory of a mount point, so it may be made in there.
+  if (is_below(real_to.relative_path().native(), real_from.relative_path().native()) &&
+      !is_within(real_to, real_from / work_dir_name)) {
     return failure(Code::invalid, "{} cannot be copied to {}, which is inside it", from, to);
   }
   return {};

@@ -214,9 +214,10 @@ class TreeScanner {
     return entry->kind == Kind::directory ? base_.next() : skip_current();
   }
 
-  // Leaves a new file out. Listing it as torn keeps the round from passing for a complete copy.
+  // Leaves a new file out. Listing the first as torn keeps even an older rehome from taking the round for a
+  // complete copy.
   Status postpone(const WalkEntry& found) {
-    if (scanned_.torn.empty()) scanned_.torn.emplace_back(found.path);
+    if (++scanned_.unsent == 1) scanned_.torn.emplace(scanned_.torn.begin(), found.path);
     return {};
   }
 

@@ -44,6 +44,7 @@ struct ScanResult {
   int64_t bytes = 0;                // The content of all files, without holes.
   std::vector<Note> notes;          // What stays behind.
   std::vector<Path> torn;           // See Round::torn_files.
+  int64_t unsent = 0;               // The files that `budget` has left out.
   std::set<std::string> databases;  // The scope's databases that exist. Only set with `surveyed_at`.
 };
 

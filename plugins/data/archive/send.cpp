@@ -74,7 +74,8 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
                    .confirms_databases = request.last && database_check.confirms(),
                    .torn = scanned.torn,
                    .vanished = std::move(vanished),
-                   .carries_acls = true};
+                   .carries_acls = true,
+                   .unsent_files = scanned.unsent};
 }
 
 Result<SentFiles> send_and_remember(Call& call, const SendRequest& request, FileListReader base) {

@@ -5,25 +5,56 @@
 
 #include <algorithm>
 #include <sstream>
+#include <thread>
 
 #include "plugins/lib/runtime/listening.h"
+#include "sdk/internal/box/stop_proof.h"
 
 namespace rehome::builds {
 namespace {
 
-// Returns the listening Unix sockets, named as in /proc/PID/fd.
-Result<std::set<std::string>> unix_listeners() {
+constexpr Duration look_interval = 20ms;
+
+// Listening sockets by their names in /proc/PID/fd, each with its TCP port, or 0 for a Unix socket.
+using Listeners = std::map<std::string, int64_t>;
+
+Result<Listeners> listeners_but(int64_t port) {
   constexpr std::string_view accepts_connections = "00010000";
-  std::set<std::string> names;
+  Listeners names;
   std::istringstream lines(TRY(read_file("/proc/net/unix")));
   for (std::string line; std::getline(lines, line);) {
     std::string skipped;
     std::string flags;
     std::string inode;
     std::istringstream(line) >> skipped >> skipped >> skipped >> flags >> skipped >> skipped >> inode;
-    if (flags == accepts_connections) names.insert(text("socket:[{}]", inode));
+    if (flags == accepts_connections) names[text("socket:[{}]", inode)] = 0;
+  }
+  for (const auto& [name, address] : TRY(runtime::listening_addresses(0))) {
+    if (address.port != port) names[name] = address.port;
   }
   return names;
+}
+
+bool has_any_open(const std::vector<FoundProcess>& processes, const Listeners& sockets) {
+  for (const FoundProcess& process : processes) {
+    const Path folder = text("/proc/{}/fd", process.pid);
+    for (const std::string& descriptor : list_directory(folder).value_or(std::vector<std::string>())) {
+      std::error_code closed;
+      if (sockets.contains(std::filesystem::read_symlink(folder / descriptor, closed))) return true;
+    }
+  }
+  return false;
+}
+
+// Finding the app's processes costs far more than listing sockets, so it is done only when one is new.
+Result<bool> has_new_listener(Context& context, const Instance& instance, int64_t real_port,
+                              Listeners& known) {
+  Listeners fresh = TRY(listeners_but(instance.port));
+  const Listeners before = std::exchange(known, fresh);
+  std::erase_if(fresh, [&](const auto& each) { return before.contains(each.first); });
+  if (fresh.empty()) return false;
+  return std::ranges::any_of(fresh, [&](const auto& each) { return each.second == real_port; }) ||
+         has_any_open(TRY(stop_evidence(context, instance, std::vector<Path>())).survivors, fresh);
 }
 
 }  // namespace
@@ -45,18 +76,25 @@ Result<int64_t> unused_port() {
 }
 
 Result<bool> listens_elsewhere(const std::vector<FoundProcess>& processes, int64_t port) {
-  std::set<std::string> others = TRY(unix_listeners());
-  for (const auto& [name, address] : TRY(runtime::listening_addresses(0))) {
-    if (address.port != port) others.insert(name);
-  }
-  for (const FoundProcess& process : processes) {
-    const Path folder = text("/proc/{}/fd", process.pid);
-    for (const std::string& descriptor : list_directory(folder).value_or(std::vector<std::string>())) {
-      std::error_code closed;
-      if (others.contains(std::filesystem::read_symlink(folder / descriptor, closed))) return true;
+  return has_any_open(processes, TRY(listeners_but(port)));
+}
+
+WatchedRun run_watched(Context& context, const Instance& instance, int64_t real_port,
+                       const std::function<Status()>& run, const std::function<void()>& on_found) {
+  WatchedRun watched;
+  Listeners known = listeners_but(instance.port).value_or(Listeners());
+  std::jthread watcher([&](const std::stop_token& stop) {
+    // The last look comes after `run` has returned.
+    for (bool is_last = false; !is_last && !watched.has_listened_elsewhere;) {
+      std::this_thread::sleep_for(look_interval);
+      is_last = stop.stop_requested();
+      watched.has_listened_elsewhere = has_new_listener(context, instance, real_port, known).value_or(true);
     }
-  }
-  return false;
+    if (watched.has_listened_elsewhere) on_found();
+  });
+  watched.result = run();
+  watcher = {};
+  return watched;
 }
 
 }  // namespace rehome::builds

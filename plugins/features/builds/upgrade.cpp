@@ -10,6 +10,8 @@
 #include "plugins/features/builds/installer.h"
 #include "plugins/features/builds/trial_port.h"
 #include "plugins/lib/files/disk_reserve.h"
+#include "plugins/lib/files/tree_walk.h"
+#include "plugins/lib/role/parked_note.h"
 #include "plugins/lib/role/starting.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/registry.h"
@@ -23,6 +25,8 @@ namespace {
 
 // Clients wait for this part of the soak, so it stays well below the time for which a router holds them.
 constexpr Duration longest_held_soak = 10s;
+// A box that has been away does not begin an upgrade that nobody is watching any more.
+constexpr Duration request_lifetime = 10min;
 constexpr Duration check_interval = 100ms;
 
 // What an upgrade may have done so far, and so what remains to be done after a crash:
@@ -42,11 +46,20 @@ struct UpgradeJournal {
   Path undo_point;
   UpgradePhase phase = UpgradePhase::stopping;
   bool needs_person = false;
-  REHOME_FIELDS(record, from, to, undo_point, phase, needs_person)
+  int64_t trial_port = 0;
+  REHOME_FIELDS(record, from, to, undo_point, phase, needs_person, trial_port)
 };
 
 Path journal_file(const BoxInfo& box, const HostName& host) {
   return Disk(box.data_dir).live_link(host).replace_filename("upgrade.json");
+}
+
+// Parking the directory would take such a volume along, and the app would go on without it.
+Status require_no_mount_below(const Path& dir) {
+  return walk_tree(dir, [&](const Path& path, std::filesystem::file_type type) -> Result<Descend> {
+    if (type == std::filesystem::file_type::symlink || !is_mount_point(dir / path)) return Descend::yes;
+    return failure(Code::forbidden, "its data could not be put back, as {} is a mount point", dir / path);
+  });
 }
 
 class Upgrade {
@@ -69,9 +82,24 @@ class Upgrade {
     return settle(soaked ? "" : soaked.error().reason);
   }
 
+  // Ends an upgrade that an earlier call has left. Nobody has watched a build that is still on trial.
+  Result<UpgradeResult> resume() {
+    if (journal_.phase == UpgradePhase::trying) {
+      const StopEvidence evidence = TRY(stop_evidence(call_, instance_, std::vector<Path>()));
+      if (TRY(listens_elsewhere(evidence.survivors, journal_.trial_port))) TRY(enter(UpgradePhase::serving));
+    }
+    // The agent starts the app again, on its real port.
+    if (journal_.phase == UpgradePhase::serving) TRY(call_.call(hooks::runtime_stop, {instance_}));
+    return settle(journal_.phase == UpgradePhase::ended ? "" : "the upgrade was interrupted");
+  }
+
   // Takes the upgrade from any phase to its end. `failure` is empty if the new build has passed.
   Result<UpgradeResult> settle(const std::string& failure) {
-    if (restart().reason.empty()) restart().reason = failure;
+    if (restart().reason.empty() && !failure.empty()) {
+      restart().reason = failure;
+      // This only keeps the cause for a later call, so a full disk may prevent it.
+      static_cast<void>(save_document(journal_file(call_.box(), instance_.host), journal_));
+    }
     if (journal_.phase == UpgradePhase::trying) TRY(fence_and_stop(call_, instance_));
     if (journal_.phase != UpgradePhase::ended) TRY(release_rollback_reserve(call_.box(), instance_));
     if (journal_.phase == UpgradePhase::stopping) TRY(end(RestartOutcome::failed, "nothing was changed"));
@@ -80,8 +108,7 @@ class Upgrade {
     if (journal_.phase == UpgradePhase::restoring) TRY(restore());
     const std::optional<Row> row = TRY(call_.call(hooks::registry_row, {instance_.host})).row;
     const bool is_held = row && row->hold == restart().id;
-    if (is_held && journal_.needs_person) TRY(parking("before").park(journal_.undo_point));
-    if (is_held) TRY(remove_undo_folder());
+    if (is_held) TRY(clear_undo_point());
     if (is_held) TRY(unfence_and_release(call_, instance_, restart().id));
     return UpgradeResult{restart(), journal_.needs_person, !has_resumed_};
   }
@@ -162,7 +189,10 @@ class Upgrade {
   Result<bool> prepare() {
     if (!instance_.app.builds)
       return failure(Code::invalid, "app {} has no `builds` on box {}", instance_.app.name, call_.box().name);
+    if (call_.now() - restart().requested_at > request_lifetime)
+      return failure(Code::invalid, "it was asked for at {}, which is too long ago", restart().requested_at);
     if (!TRY(stage_builds())) return false;
+    TRY(require_no_mount_below(instance_.dir));
     if (const std::string why = why_no_landing(instance_.dir); !why.empty())
       return failure(Code::forbidden, "its data could not be put back, as {}", why);
     journal_.undo_point = Disk(call_.box().data_dir).work_dir_for(instance_.dir) / "staging" / restart().id /
@@ -209,15 +239,31 @@ class Upgrade {
   }
 
   // Runs the new build on a port that no client knows. Without a router, clients are refused meanwhile, so it
-  // then only has to become healthy.
+  // then only has to become healthy. If it turns out to listen elsewhere too, the trial is ended at once.
   Status try_unseen() {
     if (!has_one_entrance_ || !takes_its_port(instance_.app)) return {};
-    const Instance unseen = with_new_build(TRY(unused_port()));
-    const Health& health = instance_.app.health;
-    TRY(call_.call(hooks::runtime_start, {unseen}));
-    TRY(call_.call(hooks::runtime_probe, {unseen, health.timeout}));
-    if (call_.is_wired(hooks::route_pause)) TRY(soak(unseen, std::min(health.soak, longest_held_soak)));
-    TRY(call_.call(hooks::runtime_stop, {unseen}));
+    journal_.trial_port = TRY(unused_port());
+    TRY(enter(UpgradePhase::trying));
+    const Instance unseen = with_new_build(journal_.trial_port);
+    const auto stop = [&] { return call_.call(hooks::runtime_stop, {unseen}).map([](const Nothing&) {}); };
+    const auto run = [&]() -> Status {
+      Status passed = start_healthy(unseen);
+      if (passed && call_.is_wired(hooks::route_pause))
+        passed = soak(unseen, std::min(instance_.app.health.soak, longest_held_soak));
+      const Status stopped = stop();
+      return passed ? stopped : passed;
+    };
+    const WatchedRun tried =
+        run_watched(call_, unseen, instance_.port, run, [&] { static_cast<void>(stop()); });
+    if (!tried.has_listened_elsewhere) return tried.result;
+    has_one_entrance_ = false;
+    return enter(UpgradePhase::serving);
+  }
+
+  Status start_healthy(const Instance& running) {
+    TRY(running.port == instance_.port ? start_app(call_, running)
+                                       : call_.call(hooks::runtime_start, {running}));
+    TRY(call_.call(hooks::runtime_probe, {running, instance_.app.health.timeout}));
     return {};
   }
 
@@ -225,18 +271,19 @@ class Upgrade {
     const Instance serving = with_new_build(instance_.port);
     static_cast<void>(call_.call(hooks::runtime_watch_port, {serving, true}));
     TRY(enter(UpgradePhase::serving));
-    const Status healthy =
-        make_current(journal_.to)
-            .and_then([&](bool) { return start_app(call_, serving); })
-            .and_then([&](const RunState&) -> Status {
-              TRY(call_.call(hooks::runtime_probe, {serving, instance_.app.health.timeout}));
-              return {};
-            });
-    // A build that is still starting could begin to listen after the watch has ended.
-    const bool is_stopped = !healthy && fence_and_stop(call_, instance_);
+    TRY(make_current(journal_.to));
+    bool is_stopped = false;
+    const auto run = [&] {
+      Status healthy = start_healthy(serving);
+      // A build that is still starting could begin to listen after the watches have ended.
+      is_stopped = !healthy && fence_and_stop(call_, instance_);
+      return healthy;
+    };
+    const WatchedRun started = run_watched(call_, serving, instance_.port, run, [] {});
     const PortUse use = call_.call(hooks::runtime_watch_port, {serving, false}).value_or(PortUse());
-    if (is_stopped && use.unused && has_one_entrance_) TRY(enter(UpgradePhase::trying));
-    TRY(healthy);
+    if (is_stopped && use.unused && has_one_entrance_ && !started.has_listened_elsewhere)
+      TRY(enter(UpgradePhase::trying));
+    TRY(started.result);
     TRY(call_.call_if_wired(hooks::route_resume, moment()));
     has_resumed_ = true;
     return {};
@@ -298,7 +345,18 @@ class Upgrade {
              journal_.to.version, parking("failed").place_of(instance_.dir), updates));
   }
 
-  Status remove_undo_folder() const { return remove_durably(journal_.undo_point.parent_path()); }
+  // Parks the undo point if the new build stays, since that may yet turn out to have harmed the data.
+  Status clear_undo_point() {
+    const bool has_passed = restart().outcome == RestartOutcome::done;
+    const Parking before = parking("before");
+    if (has_passed || journal_.needs_person) TRY(before.park(journal_.undo_point));
+    if (has_passed) {
+      Instance whole = instance_;
+      whole.app.selection.exclude.clear();
+      mark_prunable(call_, before, whole, std::nullopt);
+    }
+    return remove_durably(journal_.undo_point.parent_path());
+  }
 
   Call& call_;
   const Key& key_;
@@ -316,11 +374,8 @@ Result<UpgradeResult> upgrade(Call& call, const UpgradeRequest& request) {
   const Path file = journal_file(call.box(), instance.host);
   std::optional<UpgradeJournal> last = TRY(load_document<UpgradeJournal>(file));
   if (last && last->record.restart &&
-      (!request.record || request.record->restart.value().id == last->record.restart->id)) {
-    const bool has_ended = last->phase == UpgradePhase::ended;
-    return Upgrade(call, key, instance, std::move(*last))
-        .settle(has_ended ? "" : "the upgrade was interrupted");
-  }
+      (!request.record || request.record->restart.value().id == last->record.restart->id))
+    return Upgrade(call, key, instance, std::move(*last)).resume();
   if (!request.record)
     return failure(Code::not_found, "an upgrade holds it, and its journal {} is missing", file);
   return Upgrade(call, key, instance, {*request.record}).run();

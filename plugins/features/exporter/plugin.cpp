@@ -91,6 +91,12 @@ Found staged_copy(Context& context, const Key& key, const ExportRequest& request
   const Lane& lane = record->staging ? record->staging->lane : record->move->lane;
   const std::optional<Chain> chain = TRY(get_chain(context, key, *record, lane.id));
   if (!chain || chain->rounds.empty()) return std::nullopt;
+  if (const int64_t unsent = chain->rounds.back().unsent_files; unsent > 0 && !request.staged) {
+    return failure(Code::not_found,
+                   "the store has no standby copy of {}, and its staged copy lacks {} of its files; to take "
+                   "that all the same, add --staged",
+                   request.host, unsent);
+  }
   if (const std::vector<Path> torn = torn_paths(chain->rounds.back()); !torn.empty() && !request.staged) {
     return failure(Code::not_found,
                    "the store has no standby copy of {}, and its staged copy may be torn in {}; to take that "
@@ -132,6 +138,9 @@ Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
   std::vector<Note> warnings;
   for (const Path& path : torn_paths(round))
     warnings.push_back({path, "it was read while the app wrote, and may be torn"});
+  if (round.unsent_files > 0 && !warnings.empty())
+    warnings.front().reason =
+        text("it had not been sent yet; {} such files are missing in all", round.unsent_files);
   Verified checked = TRY(call.call(hooks::replica_verify, {.databases = databases, .lists_damage = true}));
   for (Damage& damage : checked.damage) warnings.push_back({damage.path, std::move(damage.reason)});
   for (Note& note : checked.warnings) warnings.push_back(std::move(note));

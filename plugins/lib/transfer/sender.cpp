@@ -123,6 +123,7 @@ Round Sender::round() const {
   round.bytes = round.database_bytes() + files_.bytes;
   round.torn_files = files_.torn;
   round.carries_acls = files_.carries_acls;
+  round.unsent_files = files_.unsent_files;
   return round;
 }
 

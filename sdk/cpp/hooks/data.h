@@ -87,7 +87,7 @@ struct SendRequest {
   // For a standby round: when its survey began. A database that was created later is left out of the round.
   std::optional<Time> surveyed_at;
   // For a `live` round of a running app: once the tree has this many bytes of files, the archive may leave
-  // further new files to a later round. It then lists at least one of them as torn.
+  // further new files to a later round. It counts them in `unsent_files`.
   std::optional<int64_t> file_budget;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
                 last, locked, app_processes, reserve, surveyed_at, file_budget)
@@ -116,8 +116,10 @@ struct SentFiles {
   // With `surveyed_at`: those of the request's `databases` that no longer existed, and so are not in the
   // tree.
   std::vector<Path> vanished;
-  bool carries_acls = false;  // As in Round.
-  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished, carries_acls)
+  bool carries_acls = false;  // This and the next are as in Round.
+  int64_t unsent_files = 0;
+  REHOME_FIELDS(segments, digest, bytes, confirms_databases, only_walk, torn, vanished, carries_acls,
+                unsent_files)
 };
 
 // The arguments of both replica.apply and archive.apply. Rounds must be applied in the order of their chain,
@@ -287,7 +289,7 @@ struct TreeDigest {
 
 struct CopyRequest {
   Path from;
-  Path to;           // Must be absent, and not inside `from`.
+  Path to;           // Must be absent, and not inside `from` except in its `.rehome`.
   std::string user;  // As in AssembleRequest.
   REHOME_FIELDS(from, to, user)
 };

@@ -49,7 +49,9 @@ struct Round {
   // Whether the sender reads ACLs and file capabilities. If not, an entry may have had some that the round
   // omits.
   bool carries_acls = false;
-  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files, carries_acls)
+  int64_t unsent_files = 0;  // How many files were left to a later round. The first is also in `torn_files`.
+  REHOME_FIELDS(id, base, database_segments, file_segments, databases, files, bytes, torn_files, carries_acls,
+                unsent_files)
 
   int64_t database_bytes() const {
     int64_t sum = 0;
