@@ -392,6 +392,34 @@ def test_an_app_is_stopped_started_and_restarted_and_a_deleted_one_is_gone(clust
         page.await_text("#missing", "Show all instances")
 
 
+def test_a_stop_that_no_agent_has_heard_says_that_the_app_may_still_run(cluster, a, page):
+    a.stop()
+    open_instance(page)
+    page.click("#app-stop")
+    page.click("#go-ahead")
+    page.await_text("#app", "stopped; the app may still run until the agent of ie-1 is back")
+    assert a.serves()
+    a.start()
+    page.await_text("#health", "stopped")
+    assert "may still run" not in page.texts("#app")[0]
+
+
+def test_a_drain_needs_a_ticked_box_and_marks_a_late_one_and_the_boxes_fit_a_tablet(cluster, a, b, page):
+    cluster.box("uk-2", region="uk").start().kill()
+    with editing(cluster.store / "fleet" / "uk-2.json") as entry:
+        entry["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 60))
+    cluster.ops.run("box", "cordon", a.name)
+    page.emulate(768)
+    page.log_in(f"{page.url}/#/boxes", page.token)
+    page.await_text("#boxes", "late")
+    assert page.run("return boxes.scrollWidth <= boxes.clientWidth")
+    page.click("#drain-ie-1")
+    page.await_text("dialog label:has(#to-uk-2)", "late")
+    assert page.texts("#go-ahead:disabled") == ["Drain"]
+    page.click("#to-uk-1")
+    assert page.texts("#go-ahead:enabled") == ["Drain"]
+
+
 def test_a_box_is_drained_with_its_progress_and_uncordoned(cluster, live, page):
     live.gate.touch()
     page.log_in(f"{page.url}/#/boxes", page.token)

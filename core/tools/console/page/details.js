@@ -54,11 +54,22 @@ function restartOf(restart) {
       badgeOf(restart.outcome));
 }
 
+/**
+ * Says what an operator last asked for while the health cannot show whether the box has done it.
+ * @param {Instance} instance
+ */
+function wishOf({health, wanted, box}) {
+  if (health !== 'unknown') return false;
+  if (wanted === 'running') return wanted;
+  return el('span', {class: 'warn'}, `${wanted}; the app may still run until the agent of ${box} is back`);
+}
+
 /** @param {Details} details */
 export function app({status, restart}) {
   const exit = status.last_exit_at && `; last exit at ${moment(status.last_exit_at)}: ${status.last_exit}`;
   return facts({
     'Health': el('span', {}, status.health, status.reason !== '' && ': ', quoted(status.reason)),
+    'Wanted': wishOf(status),
     'Restarts': `${status.restarts}${exit || ''}`,
     'Asked for': restart && restartOf(restart),
     'App': status.app,

@@ -1,9 +1,9 @@
 // Starting the drain of a box, and showing its progress.
 
 import {confirmed} from './confirm.js';
-import {badge, button, el, quoted, table} from './dom.js';
+import {badge, button, byId, el, quoted, table} from './dom.js';
 import {counted, duration, size} from './format.js';
-import {hostLink} from './health.js';
+import {heardBadge, hostLink} from './health.js';
 
 /** @type {Record<string, [string, Tone]>} */
 const results = {
@@ -30,11 +30,17 @@ export async function askForDrain(box, targets) {
   const what =
       `This cordons ${box.box}, and moves its ${counted(box.instances, 'instance')} live, each to the ` +
       'ticked box with the most room. Each app pauses for a moment.';
-  const choices = targets.map((each, at) => el('label', {}, ticks[at], ` ${each.box}, in ${each.region}`));
-  const goesAhead = await confirmed(
+  const choices = targets.map(
+      (each, at) =>
+          el('label', {}, ticks[at], ` ${each.box}, in ${each.region} `,
+             each.contact !== 'heard' && heardBadge(each)));
+  const answer = confirmed(
       'Drain', box.box, el('p', {}, what), el('fieldset', {}, el('legend', {}, 'Move them to'), ...choices),
       el('label', {}, keepGoing, ' Go on with the others if one fails'));
-  if (!goesAhead) return null;
+  const requireTick = () => byId('go-ahead').toggleAttribute('disabled', !ticks.some(tick => tick.checked));
+  for (const tick of ticks) tick.addEventListener('change', requireTick);
+  requireTick();
+  if (!await answer) return null;
   return {to: ticks.filter(tick => tick.checked).map(tick => tick.value), keep_going: keepGoing.checked};
 }
 

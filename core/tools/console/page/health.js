@@ -63,7 +63,9 @@ export function instanceCount(box) {
  * @param {string} place Makes the id unique, by which a link keeps the focus through an update.
  */
 export function hostLink(host, place) {
-  return el('a', {id: `${place}-${host}`, href: `#/instances/${host}`}, host);
+  // A narrow column then breaks the name at a dot, and not within a word.
+  const labels = host.split(/(?=\.)/).flatMap(label => [label, el('wbr')]);
+  return el('a', {id: `${place}-${host}`, href: `#/instances/${host}`}, ...labels);
 }
 
 /**

@@ -66,7 +66,7 @@ export function instancesPane(query, hurry) {
   const count = el('span', {id: 'count', class: 'dim', role: 'status'});
   const list = el('section', {id: 'instances'});
   const turners = el('div', {class: 'row'});
-  let page = Math.max(1, parseInt(query.get('page') || '', 10) || 1);
+  let page = Math.min(Math.max(1, parseInt(query.get('page') || '', 10) || 1), Number.MAX_SAFE_INTEGER);
   const wanted = () =>
       new URLSearchParams({search: search.value, ...filter.value && {health: filter.value}, page: `${page}`})
           .toString();

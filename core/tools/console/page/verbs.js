@@ -112,8 +112,8 @@ export class Verbs {
     const isRisky = name === 'finish' && warningOfFinish(view, status) !== '';
     const made = button(name, '', isRisky ? 'danger' : look, () => this.choose(name));
     made.append(el('span', {class: 'label'}, label));
-    if (effect)
-      made.append(el('small', {}, isRisky ? `The app has trouble on ${view.target}. ` : '', effect(view)));
+    const trouble = `The app ${status.health === 'healthy' ? 'has had' : 'has'} trouble on ${view.target}. `;
+    if (effect) made.append(el('small', {}, isRisky && trouble, effect(view)));
     return made;
   }
 
