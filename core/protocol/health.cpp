@@ -155,15 +155,23 @@ bool has_gone_back_by_itself(const Record& record, const Fleet& fleet) {
   });
 }
 
+// A later move does not end this, since the writes are still to be looked at.
+std::optional<Problem> problem_of_dropped_writes(const Record& record, Time now) {
+  std::optional<Problem> newest;
+  for (const PastMove& move : record.recent) {
+    if (!move.dropped || now - move.ended_at >= warning_lifetime) continue;
+    newest =
+        problem_of(record.host, Severity::warning, ProblemKind::writes_dropped,
+                   describe_dropped(*move.dropped), text("rehome prune {}", record.host), move.dropped->box);
+  }
+  return newest;
+}
+
 std::optional<Problem> problem_of_last_move(const Record& record, const Fleet& fleet, Time now) {
   if (record.move || !record.last || now - record.last->ended_at >= warning_lifetime) return std::nullopt;
   const LastMove& last = *record.last;
-  if (last.dropped) {
-    return problem_of(record.host, Severity::warning, ProblemKind::writes_dropped,
-                      describe_dropped(*last.dropped), text("rehome prune {}", record.host),
-                      last.dropped->box);
-  }
-  if (last.outcome == MoveOutcome::done || !has_gone_back_by_itself(record, fleet)) return std::nullopt;
+  if (last.outcome == MoveOutcome::done || last.dropped || !has_gone_back_by_itself(record, fleet))
+    return std::nullopt;
   return problem_of(
       record.host, Severity::warning, ProblemKind::move_went_back,
       text("its move to {} failed, and it is back on {}: {}", last.target, last.source, last.reason),
@@ -198,7 +206,8 @@ void add_own_problems(InstanceStatus& status, const Record& record, const Fleet&
                        : "its standby copy is overdue, and none has been made since its agent started",
                    "journalctl -u rehome-agent -g standby", status.box));
   }
-  for (const auto& past : {problem_of_last_move(record, fleet, now), problem_of_restart(record, now)}) {
+  for (const auto& past : {problem_of_dropped_writes(record, now), problem_of_last_move(record, fleet, now),
+                           problem_of_restart(record, now)}) {
     if (past) status.problems.push_back(*past);
   }
   std::ranges::stable_sort(status.problems, std::greater(), &Problem::severity);

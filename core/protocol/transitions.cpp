@@ -189,7 +189,7 @@ void record_result(Record& record, State from, Time at) {
                  move.dropped, move.pause_is_partial};
   if (record.recent.size() >= most_recent_moves) record.recent.erase(record.recent.begin());
   record.recent.push_back({move.id, move.mode, outcome_from(from), move.source, move.target, move.started_at,
-                           at, move.pause_ms, move.pause_is_partial});
+                           at, move.pause_ms, move.pause_is_partial, move.dropped});
 }
 
 // Returns the one source box that has the data, or the first source box if none has.

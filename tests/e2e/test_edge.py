@@ -99,8 +99,8 @@ def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_go
     cluster.advance(b.box, "open")
     answers = [json.loads(re.search(rb"\{.*\}", receive_all(client))[0]) for client in clients]
     assert [answer["port"] for answer in answers] == [b.box.port] * 4
-    # The app has a thread for each connection, so only the order in which it accepts them is the edge's. Those
-    # after the first are on their way together.
+    # The app has a thread for each connection, so only the order in which it accepts them is the edge's.
+    # Those after the first are on their way together.
     assert min(answers, key=lambda answer: answer["accepted"])["target"] == "/0"
     assert sorted(b.seen()) == ["/0", "/1", "/4", "/5"]
     assert (a.metric("forwarded_total"),

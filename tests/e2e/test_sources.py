@@ -240,3 +240,14 @@ def test_no_box_is_forgotten_while_a_record_is_unreadable(cluster, a):
     a.stop()
     cluster.record_file().write_text("{")
     assert cluster.ops.json("box", "forget", a.name, status=1)["code"] == "unreadable_object"
+
+
+def test_the_app_serves_until_every_source_box_has_been_heard(cluster, a, b):
+    other = cluster.box("ie-2", region="ie").start()
+    other.kill()
+    cluster.verb("start", "--to", b.name, "--offline")
+    until(lambda: "box ie-2 has yet to run its checks" in str(cluster.view()["reports"]))
+    a.write(2)
+    other.start()
+    cluster.verb("follow")
+    assert b.entries() == [1, 2]

@@ -13,13 +13,21 @@ namespace {
 
 constexpr int64_t page_size = 50;
 
+bool has_failed(const InstanceStatus& instance) {
+  const auto is_past_failure = [](const Problem& problem) {
+    return problem.kind == ProblemKind::move_went_back || problem.kind == ProblemKind::writes_dropped ||
+           problem.kind == ProblemKind::restart_failed;
+  };
+  return (instance.move && instance.move->failed) || std::ranges::any_of(instance.problems, is_past_failure);
+}
+
 bool has_words(const InstanceStatus& instance, const std::vector<std::string_view>& words) {
   const std::string named = Poco::toLower(text(" host:{} app:{} box:{} region:{} health:{} ", instance.host,
                                                instance.app, instance.box, instance.region, instance.health));
-  const std::string values = Poco::toLower(
-      text("{} {} {} {} {} {} {} {}", instance.host, instance.app, instance.box, instance.region,
-           instance.wanted, instance.move ? name_of(instance.move_state) : "", instance.stuck ? "stuck" : "",
-           instance.move && instance.move->failed ? "failed" : ""));
+  const std::string values =
+      Poco::toLower(text("{} {} {} {} {} {} {} {}", instance.host, instance.app, instance.box,
+                         instance.region, instance.wanted, instance.move ? name_of(instance.move_state) : "",
+                         instance.stuck ? "stuck" : "", has_failed(instance) ? "failed" : ""));
   // The health must match from its beginning, so that "healthy" does not find the unhealthy.
   return std::ranges::all_of(words, [&](std::string_view word) {
     return values.find(word) != std::string::npos || named.find(text(" {} ", word)) != std::string::npos ||

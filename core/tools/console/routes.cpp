@@ -119,15 +119,15 @@ constexpr std::array table{
     Route{"GET", "/v1/overview", Body::none, 200, overview},
     Route{"GET", "/v1/boxes", Body::none, 200, boxes},
     Route{"POST", "/v1/boxes/{box}/drain", Body::drain, 202, start_drain},
-    Route{"POST", "/v1/boxes/{box}/drain/stop", Body::none, 202, stop_drain},
-    Route{"POST", "/v1/boxes/{box}/uncordon", Body::none, 202, uncordon},
+    Route{"POST", "/v1/boxes/{box}/drain/stop", Body::empty, 202, stop_drain},
+    Route{"POST", "/v1/boxes/{box}/uncordon", Body::empty, 202, uncordon},
     Route{"GET", "/v1/drains", Body::none, 200, list_drains},
     Route{"GET", "/v1/instances", Body::none, 200, instances, true},
     Route{"GET", "/v1/moves", Body::none, 200, list},
     Route{"GET", "/v1/instances/{host}", Body::none, 200, details},
-    Route{"POST", "/v1/instances/{host}/start", Body::none, 202, set_wish<Wish::running>},
-    Route{"POST", "/v1/instances/{host}/stop", Body::none, 202, set_wish<Wish::stopped>},
-    Route{"POST", "/v1/instances/{host}/restart", Body::none, 202, restart},
+    Route{"POST", "/v1/instances/{host}/start", Body::empty, 202, set_wish<Wish::running>},
+    Route{"POST", "/v1/instances/{host}/stop", Body::empty, 202, set_wish<Wish::stopped>},
+    Route{"POST", "/v1/instances/{host}/restart", Body::empty, 202, restart},
     Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},
@@ -221,6 +221,8 @@ Refusable<Value> serve(const RouteContext& context, const Route& route, std::str
   } else if (!name.empty()) {
     arguments.host = TRY(segment_as<HostName>(name));
   }
+  if (route.body == Body::empty && !trim(body).empty() && trim(body) != "{}")
+    return refuse(RefusalCode::invalid_request, "this route takes no body; leave it out");
   if (route.body == Body::destination) {
     arguments.destination = TRY(
         body_as<Destination>(body, RefusalCode::invalid_destination, R"({"region": NAME} or {"box": NAME})"));

@@ -43,7 +43,8 @@ struct InstanceDetails {
 };
 
 // Which member of RouteArguments the request's body is parsed into.
-enum class Body { none, destination, resolution, choice, drain };
+// `none` ignores a body, and `empty` refuses any but {}.
+enum class Body { none, empty, destination, resolution, choice, drain };
 
 struct Route {
   std::string_view method;

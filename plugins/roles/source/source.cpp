@@ -121,6 +121,18 @@ class Source {
     return has_sent_facts && target.checked == false ? target_has_not_checked() : "";
   }
 
+  // Nothing is sealed until every source box has reported. So the app keeps serving while one of them has
+  // not.
+  Result<std::string> await_other_sources() const {
+    for (const BoxName& box : move_.boxes) {
+      if (box == call_.box().name || move_.is_lost(box) || move_.state != State::stopping) continue;
+      if (!TRY(get_object<Report>(call_,
+                                  keys::report(record_.host, move_.id.str(), name_of(Part::source), box))))
+        return text("box {} has yet to run its checks", box);
+    }
+    return "";
+  }
+
   // Returns whether the app may be stopped. If not, `result` gets the reason.
   Result<bool> is_cleared_to_stop(RoleAnswer& result) {
     SourceChecks checks(call_, record_, instance_);
@@ -128,6 +140,7 @@ class Source {
     TRY(is_here ? check_data(checks).and_then([&] { return send_facts(checks); }) : check_has_no_timers());
     if (!explain_stop(TRY(checks.obstacles()), call_.box().name, result)) return false;
     result.findings->reason = TRY(await_target(is_here));
+    if (result.findings->reason.empty()) result.findings->reason = TRY(await_other_sources());
     if (!result.findings->reason.empty()) return false;
     TRY(call_.call_if_wired(hooks::before_cut, moment()));
     return true;

@@ -164,7 +164,8 @@ struct PastMove {
   Time ended_at;
   std::optional<int64_t> pause_ms;
   bool pause_is_partial = false;
-  REHOME_FIELDS(id, mode, outcome, source, target, started_at, ended_at, pause_ms, pause_is_partial)
+  std::optional<DroppedWrites> dropped;
+  REHOME_FIELDS(id, mode, outcome, source, target, started_at, ended_at, pause_ms, pause_is_partial, dropped)
 };
 
 // One transition of a move, as `rehome move log` shows it.

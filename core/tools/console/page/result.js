@@ -110,7 +110,11 @@ export function recentMoves(moves) {
            el('div', {class: 'spread'}, title, el('span', {class: 'dim'}, moment(move.started_at))),
            bars(lengths[at], move.pause_ms || 0, Math.max(...lengths)),
            el('div', {class: 'dim'}, `${move.mode}, took ${duration(lengths[at])}`,
-              pause && el('span', {class: 'warn'}, `, pause ${pause}`))));
+              pause && el('span', {class: 'warn'}, `, pause ${pause}`)),
+           move.dropped &&
+               el('div', {class: 'warn'},
+                  `The writes on ${move.dropped.box} were dropped, and are parked there`,
+                  move.dropped.path && ` in ${move.dropped.path}`)));
   });
   return entries.length > 0 && el('ol', {class: 'timeline'}, ...entries.reverse());
 }

@@ -109,6 +109,7 @@ interface PastMove {
   ended_at: string;
   pause_ms: number|null;
   pause_is_partial: boolean;
+  dropped: DroppedWrites|null;
 }
 
 interface Restart {
