@@ -43,7 +43,8 @@ def test_it_lists_the_losses_and_asks_once_and_one_failure_hides_no_other_result
     assert site.recover("--yes", status=3)["code"] == "box_in_use"
     cluster.ops.configure(moves={"heartbeat": "500ms"})
     site.power_off()
-    segment = matching(cluster.store, "lanes/t2.example.com/*/*/db-*")[0]
+    # The one copy may have been made before the app had created its database.
+    segment = matching(cluster.store, "lanes/t2.example.com/*/*/files-*")[0]
     replace(segment, segment.read_bytes()[:-1] + bytes([segment.read_bytes()[-1] ^ 1]))
 
     records = snapshot(cluster.store / "records")

@@ -107,6 +107,7 @@ def test_the_uid_survives_a_rollback_a_move_a_reboot_and_a_relocation(cluster):
     live.run()
     reboot(b)
     b.start()
+    until(b.serves)
     assert_private(b, uid)
 
     replicate(b)

@@ -116,7 +116,7 @@ def test_a_file_that_is_no_whole_library_is_a_finding(bench, length, finding):
 def test_a_case_that_could_not_be_run_says_why_and_is_not_counted_as_passed(bench):
     said = bench.run("verify", "router-haproxy").stdout
     assert "not run  it needs a config; give --config FILE" in said
-    assert "3 passed, 0 failed, 14 not run; it is only partly verified" in said
+    assert "3 passed, 0 failed, 15 not run; it is only partly verified" in said
     report = bench.verify(fake("failing-start"))
     assert not report["complete"] and "its licence server is down" in cases_with("not_run", report)["calls"]
 
