@@ -86,10 +86,12 @@ class Upgrade {
   Result<UpgradeResult> resume() {
     if (journal_.phase == UpgradePhase::trying) {
       const StopEvidence evidence = TRY(stop_evidence(call_, instance_, std::vector<Path>()));
-      if (TRY(listens_elsewhere(evidence.survivors, journal_.trial_port))) TRY(enter(UpgradePhase::serving));
+      if (TRY(listens_elsewhere(evidence.survivors, journal_.trial_port))) {
+        TRY(enter(UpgradePhase::serving));
+        // The agent starts it again, on its real port.
+        TRY(call_.call(hooks::runtime_stop, {instance_}));
+      }
     }
-    // The agent starts the app again, on its real port.
-    if (journal_.phase == UpgradePhase::serving) TRY(call_.call(hooks::runtime_stop, {instance_}));
     return settle(journal_.phase == UpgradePhase::ended ? "" : "the upgrade was interrupted");
   }
 
