@@ -287,9 +287,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
     TRY(check_start_late(task, record, instance));
   }
   if (served_->running) TRY(serve_running_app(task, instance));
-  // A starting app may still be creating its files, so it is measured once it is healthy.
-  if (!served_->running || healthy_since()) measure(task, instance);
-  if (served_->running && healthy_since()) measured_ = instance;
+  measure_if_settled(task, instance);
   TRY(render_settings(task, record, instance));
   if (!record.move) TRY(keep_private(services_.disk, instance, served_->running));
   if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
@@ -426,6 +424,12 @@ Status InstanceSupervisor::fire_timers(Task& task, const Instance& instance, con
   if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
     come_back_in(*wait);
   return {};
+}
+
+// A starting app may still be creating its files, so it is measured once it is healthy.
+void InstanceSupervisor::measure_if_settled(Task& task, const Instance& instance) {
+  if (!served_->running || healthy_since()) measure(task, instance);
+  if (served_->running && healthy_since()) measured_ = instance;
 }
 
 // Measures the instance's size for the fleet entry, which the start gate compares with a target's free space.

@@ -61,6 +61,7 @@ class InstanceSupervisor {
   void check_use_of_data(Task& task, const Instance& instance);
   Status serve_running_app(Task& task, const Instance& instance);
   Status fire_timers(Task& task, const Instance& instance, const std::string& hold);
+  void measure_if_settled(Task& task, const Instance& instance);
   void measure(Task& task, const Instance& instance);
   void come_back_in(Duration wait) { next_turn_ = std::min(next_turn_, wait); }
 

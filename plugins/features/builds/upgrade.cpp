@@ -171,7 +171,7 @@ class Upgrade {
       TRY(local.refresh());
       state = local.copy().value().state;
       // This notes the channel in the decision file, for `make_current`.
-      TRY(installer.install(state, [&] { return channel; }));
+      TRY(installer.install(state, [&] { return Result<Channel>(channel); }));
     }
     if (!state.executed || state.arrived_with)
       return failure(Code::invalid, "it has not run on this box yet, so there is no build to go back to");
