@@ -63,7 +63,8 @@ TEST_F(OpenApi, HasExactlyTheRoutesOfTheTable) {
     SCOPED_TRACE(text("{} {}", route.method, route.path));
     const Value& operation = operation_of(route);
     EXPECT_FALSE(resolved(operation["responses"][std::to_string(route.status)])["content"].is_null());
-    EXPECT_EQ(!resolved(operation["requestBody"]).is_null(), route.body != console::Body::none);
+    EXPECT_EQ(!resolved(operation["requestBody"]).is_null(),
+              route.body != console::Body::none && route.body != console::Body::empty);
   }
 }
 
