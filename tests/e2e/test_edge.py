@@ -84,6 +84,8 @@ def test_a_request_whose_connection_waits_never_reaches_the_next_instance_on_tha
 
 def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_gone(cluster):
     a, b = pair(cluster)
+    # The set-up's own requests are held if they come before the edge has its routes, or while the app starts.
+    earlier = a.metric("holds_total")
     cluster.advance(b.box, "sealed")
     clients = []
     for number in range(6):
@@ -103,8 +105,8 @@ def test_held_requests_follow_the_move_in_order_except_those_whose_client_has_go
     # Those after the first are on their way together.
     assert min(answers, key=lambda answer: answer["accepted"])["target"] == "/0"
     assert sorted(b.seen()) == ["/0", "/1", "/4", "/5"]
-    assert (a.metric("forwarded_total"),
-            a.metric("holds_total")) == (5, 6) and a.metric("held_seconds_total") > 0
+    assert (a.metric("forwarded_total"), a.metric("holds_total") - earlier) == (5, 6)
+    assert a.metric("held_seconds_total") > 0
     (forwarded, ) = until(lambda: cluster.ops.json("instance", "show", HOST)["forwarded"])
     assert forwarded["box"] == "ie-1"
     assert "by ie-1, last at 20" in cluster.ops.run("instance", "show", HOST).stdout
