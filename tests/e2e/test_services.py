@@ -110,7 +110,8 @@ def test_a_service_that_fails_its_probe_comes_home_with_its_writes(cluster, serv
     old, new = in_charge(cluster, services)
     new.box.configure(app={"health": {"soak": "1h"}})
     cluster.verb("start", "--to", "uk-1")
-    until(new.box.serves)
+    # An app that is sick before its first health check would be given all of `health.timeout`.
+    until(lambda: any(report["phase"] == "probing" for report in cluster.view()["reports"]))
     new.box.write(2)
     (cluster.witness / f"sick-{new.box.port}").touch()
     until(lambda: cluster.state() == "none" and old.box.serves())

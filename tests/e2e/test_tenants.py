@@ -107,6 +107,8 @@ def test_the_uid_survives_a_rollback_a_move_a_reboot_and_a_relocation(cluster):
     live.run()
     reboot(b)
     b.start()
+    # The box does not reuse the port that the rollback gave up.
+    b.port = shown(b)["port"]
     until(b.serves)
     assert_private(b, uid)
 
