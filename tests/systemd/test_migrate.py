@@ -65,7 +65,7 @@ def test_a_rollback_and_the_way_back_fail_no_request_and_finishing_leaves_nothin
         until(lambda: wiki.state() == "probing" or command.done() and command.result())
         wiki.await_writes(3)
         new.run("rehome move abort wiki")
-        assert "rolled_back" in command.result().stdout
+        assert "was rolled back" in command.result().stdout
     wiki.await_writes()
     wiki.migrate()
     wiki.await_writes()
