@@ -5,15 +5,11 @@
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "sdk/cpp/hooks/builds.h"
+#include "sdk/internal/box/port_offer.h"
 #include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 namespace {
-
-void offer_port_to_router(Task& task, const MoveMoment& moment, bool is_stopped) {
-  if (const Status offered = task.call_if_wired(hooks::route_stand_in, {moment, is_stopped}); !offered)
-    task.log(Level::warning, text("{}: route.stand_in: {}", moment.host, offered.error()));
-}
 
 // Returns the published build that last ran here, or an empty string.
 std::string build_of(Task& task, const Instance& instance) {
@@ -56,10 +52,10 @@ Status RestartRunner::stop(Task& task, const Record& record, const Instance& ins
   pause_.emplace();
   Status stopped = task.call_if_wired(hooks::route_pause, moment);
   if (stopped) {
-    offer_port_to_router(task, moment, false);
+    offer_port(task, moment, false);
     services_.monitor.unwatch(host_);
     stopped = task.call(hooks::runtime_stop, {instance}).map([](const Nothing&) {});
-    offer_port_to_router(task, moment, true);
+    offer_port(task, moment, true);
   }
   await_start(instance, moment);
   return stopped;

@@ -2,7 +2,7 @@
 //
 // The new build first runs on a port that no client knows, while the router holds requests. Until it is
 // started on its real port, its data can be exchanged for the undo point, a copy from just after the stop.
-// From then on that is allowed only with proof that it never listened.
+// From then on that needs proof that it never listened. A build that listens elsewhere too is never undone.
 #include <thread>
 
 #include "plugins/features/builds/build_state.h"
@@ -17,6 +17,7 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/parking.h"
+#include "sdk/internal/box/port_offer.h"
 #include "sdk/internal/box/start_check.h"
 #include "sdk/internal/box/stop_proof.h"
 

@@ -29,11 +29,6 @@ Status route_here(Context& context, const MoveMoment& moment) {
   return context.call_if_wired(hooks::route_resume, moment);
 }
 
-void offer_port(Context& context, const MoveMoment& moment, bool is_stopped) {
-  if (const Status offered = context.call_if_wired(hooks::route_stand_in, {moment, is_stopped}); !offered)
-    context.log(Level::warning, text("{}: route.stand_in: {}", moment.host, offered.error()));
-}
-
 std::optional<MoveMoment> last_move_if_lost_holder(const Record& record, const Instance& instance,
                                                    const BoxName& box) {
   const std::optional<LastMove>& last = record.last;

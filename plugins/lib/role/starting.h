@@ -17,10 +17,6 @@ Status unfence_and_release(Context& context, const Instance& instance, const std
 // Points the host's route at this box and resumes it. Route hooks that are not wired are skipped.
 Status route_here(Context& context, const MoveMoment& moment);
 
-// Lets the router listen on the app's port in its place. Call it before the app is stopped, and again with
-// `is_stopped` afterwards. A failure is only logged.
-void offer_port(Context& context, const MoveMoment& moment, bool is_stopped);
-
 // Describes the last move, if it ended with `box` declared lost and yet the holder. That box then has the
 // only copy, and must serve it when it returns. Returns nothing otherwise, or if the instance has been
 // deleted or is now moving to `box`.

@@ -14,6 +14,7 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/port_offer.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"

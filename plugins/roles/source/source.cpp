@@ -14,6 +14,7 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/port_offer.h"
 #include "sdk/internal/box/start_check.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/lease.h"
