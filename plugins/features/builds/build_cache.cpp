@@ -134,13 +134,25 @@ Status BuildCache::prune(const BoxInfo& box, const AppName& app, const std::set<
     if (const auto version = VersionName::parse(name); version && !needed.contains(*version))
       unneeded.insert(name);
   }
-  Lock lock(mutex_);
+  // The lock is kept, so that no reservation begins amid the removals.
+  const Lock lock(mutex_);
+  if (reservations_[app] > 0) unneeded.clear();
   const std::set<std::string> before = std::exchange(unneeded_[app], unneeded);
-  lock.unlock();
   for (const std::string& name : unneeded) {
     if (before.contains(name)) TRY(remove_durably(folder / name));
   }
   return {};
+}
+
+BuildCache::Reservation::Reservation(BuildCache& cache, AppName app) : cache_(cache), app_(std::move(app)) {
+  const Lock lock(cache_.mutex_);
+  ++cache_.reservations_[app_];
+  cache_.unneeded_.erase(app_);
+}
+
+BuildCache::Reservation::~Reservation() {
+  const Lock lock(cache_.mutex_);
+  --cache_.reservations_[app_];
 }
 
 }  // namespace rehome::builds

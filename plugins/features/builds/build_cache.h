@@ -28,6 +28,20 @@ class BuildCache {
   // that a start has only just staged.
   Status prune(const BoxInfo& box, const AppName& app, const std::set<VersionName>& needed);
 
+  // While one of these lives, none of the app's builds is pruned. An upgrade needs that, because no build
+  // state names its new build yet.
+  class Reservation {
+   public:
+    Reservation(BuildCache& cache, AppName app);
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
+
+   private:
+    BuildCache& cache_;
+    AppName app_;
+  };
+
  private:
   struct Refusal {
     std::vector<std::string> trust;
@@ -42,6 +56,7 @@ class BuildCache {
   std::map<Path, Refusal> refused_ GUARDED_BY(mutex_);
   // The versions that the previous call of `prune` found unneeded.
   std::map<AppName, std::set<std::string>> unneeded_ GUARDED_BY(mutex_);
+  std::map<AppName, int> reservations_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::builds

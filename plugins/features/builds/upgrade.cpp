@@ -374,6 +374,7 @@ class Upgrade {
 Result<UpgradeResult> upgrade(Call& call, const UpgradeRequest& request) {
   const Key key = TRY(load_box_key(call.box()));
   const Instance& instance = request.instance;
+  const BuildCache::Reservation reserved(call.state<PluginState>().cache, instance.app.name);
   const Path file = journal_file(call.box(), instance.host);
   std::optional<UpgradeJournal> last = TRY(load_document<UpgradeJournal>(file));
   if (last && last->record.restart &&
