@@ -218,7 +218,7 @@ def binding_for(name: str, covered: list[Json]) -> str:
     shared = set.intersection(*(set(hook["traits"]) for hook in covered))
     form = next((trait for trait in ("leaf", "repeatable") if trait in shared), "unrepeatable")
     forms = ["off", "plugin", form] + [f"{form}s"] * ("observer" in shared)
-    return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead", "resend_routes")))
+    return "-or-".join(forms + ["core"] * (name in ("progress", "read_ahead", "resend_routes", "wake")))
 
 
 def config_schema(catalogue: list[Json]) -> Json:

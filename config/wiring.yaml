@@ -42,3 +42,4 @@ hooks:
   progress: core
   read_ahead: core
   resend_routes: core
+  wake: core

@@ -165,6 +165,31 @@ void read_replication(const Setting& setting, const Config& config, App& app) {
   if (!config.has_data_store) setting.complain("standby copies need a data store, and 'data_store' is off");
 }
 
+void read_ignored(const Setting& setting, bool are_paths, std::vector<std::string>& patterns) {
+  for (const Setting& item : setting.items()) {
+    if (!item.read(patterns.emplace_back())) continue;
+    if (are_paths && (!patterns.back().starts_with('/') || patterns.back().find('?') != std::string::npos))
+      item.complain("expected a path such as /healthz or /status/*, with no query");
+    if (trim(patterns.back()).empty()) item.complain("an empty name would match every request");
+  }
+}
+
+void read_sleep(const Setting& setting, const Config& config, App& app) {
+  if (!setting.present()) return;
+  SleepRules& rules = app.sleep.emplace();
+  Section section(setting);
+  section.required("after").read(rules.after);
+  const Setting evict_after = section["evict_after"];
+  if (Duration period = 0ms; evict_after.read(period)) rules.evict_after = period;
+  if (rules.evict_after && !config.has_data_store)
+    evict_after.complain("an evicted instance is kept in the data store, and 'data_store' is off");
+  read_ignored(section["ignore_paths"], true, rules.ignore_paths);
+  read_ignored(section["ignore_user_agents"], false, rules.ignore_user_agents);
+  if (app.ports.first == 0) setting.complain("no request could wake an app without a port; give it a 'port'");
+  if (!app.runtime.empty())
+    setting.complain("this is not for an app with a 'runtime', whose manager would start it without a wake");
+}
+
 void read_selection(Section& section, Selection& selection) {
   section["exclude"].read(selection.exclude);
   section["databases"].read(selection.databases);
@@ -205,6 +230,7 @@ App read_app(const Setting& entry, const Config& config, WiringReader& wiring) {
   section["regions"].read(app.regions);
   section["movable"].read(app.movable);
   read_replication(section["replication"], config, app);
+  read_sleep(section["sleep"], config, app);
   section["stop_timeout"].read(app.stop_timeout, 0ms);
   read_builds(section["builds"], app);
   for (const char* key : {"command", "env", "box_env", "health", "version"}) {

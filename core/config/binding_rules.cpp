@@ -5,17 +5,17 @@
 #include "sdk/cpp/hooks/catalogue.h"
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/seams.h"
+#include "sdk/cpp/hooks/sleep.h"
 
 namespace rehome::config {
 namespace {
 
 Status check_provider(const Config& config, const HookInfo& hook, const Binding& binding) {
   const std::string_view name = hook.name;
-  if (std::ranges::count(binding.plugins, core_provider) > 0 && name != hooks::progress.name &&
-      name != hooks::read_ahead.name && name != hooks::resend_routes.name) {
-    return failure(Code::invalid, "'core' serves only {}, {} and {}; name a plugin", hooks::progress.name,
-                   hooks::read_ahead.name, hooks::resend_routes.name);
-  }
+  const std::vector<std::string> served{hooks::progress.name, hooks::read_ahead.name,
+                                        hooks::resend_routes.name, hooks::wake.name};
+  if (std::ranges::count(binding.plugins, core_provider) > 0 && std::ranges::count(served, name) == 0)
+    return failure(Code::invalid, "'core' serves only {}; name a plugin", join(served));
   if (binding.kind == Binding::Kind::script && !hook.is(trait::leaf)) {
     return failure(Code::invalid,
                    "a script cannot serve {}, which is not a leaf hook; name a plugin, or put the script "

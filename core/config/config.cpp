@@ -136,6 +136,7 @@ Config read_config(const Setting& box_file, const std::vector<Setting>& drop_ins
   top["log_format"].read(config.log_format);
   config.traced = read_trace(top["trace"]);
   read_moves(top["moves"], config);
+  top["max_wakes"].read(config.max_wakes, 1, 1000);
   read_console(top["console"], config.console);
   read_metrics(top["metrics"], config);
 

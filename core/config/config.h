@@ -128,6 +128,7 @@ struct Config {
   bool has_data_store = true;  // False under `data_store: off`: nothing can move here.
   std::map<std::string, App> apps;
   MoveSettings moves;
+  int64_t max_wakes = 8;  // How many sleeping instances may be starting at once.
   ConsoleSettings console;
   std::optional<ConsoleSettings> metrics;  // The agent's metrics endpoint, if it has one.
   Level log_level = Level::info;

@@ -12,6 +12,7 @@ constexpr const char* move_blocked_rule = "move-blocked";
 constexpr const char* app_unhealthy_rule = "app-unhealthy";
 constexpr const char* app_crashing_rule = "app-crashing";
 constexpr const char* upgrade_failed_rule = "upgrade-failed";
+constexpr const char* wake_failed_rule = "wake-failed";
 constexpr const char* standby_overdue_rule = "standby-overdue";
 
 // Attaches `alert` to the record's host, and to its move if one is in flight.

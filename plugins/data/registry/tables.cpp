@@ -176,8 +176,12 @@ Result<MaybeRow> find_row(const Connection& db, const HostRequest& request) {
   return MaybeRow{std::move(found.rows.front())};
 }
 
-Result<Rows> all_rows(const Connection& db, const Nothing& /*request*/) {
-  return select_rows(db, "ORDER BY host", {});
+Result<Rows> all_rows(const Connection& db, const RowQuery& query) {
+  const int64_t limit = query.limit > 0 ? query.limit : -1;
+  if (!query.due_by) return select_rows(db, "WHERE host > ? ORDER BY host LIMIT ?", {query.after, limit});
+  // The + keeps SQLite from scanning all rows by their key.
+  return select_rows(db, "WHERE next_due <= ? AND +host > ? ORDER BY +host LIMIT ?",
+                     {query.due_by->unix_ms, query.after, limit});
 }
 
 Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {

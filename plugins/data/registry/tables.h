@@ -9,7 +9,7 @@ namespace rehome::registry {
 
 // Rows and their holds.
 Result<MaybeRow> find_row(const Connection& db, const HostRequest& request);
-Result<Rows> all_rows(const Connection& db, const Nothing& request);
+Result<Rows> all_rows(const Connection& db, const RowQuery& query);
 Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request);
 Status hold_row(const Connection& db, const HoldRequest& request);
 Status hand_over_hold(const Connection& db, const HandOverRequest& request);

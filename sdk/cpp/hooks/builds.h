@@ -59,7 +59,10 @@ struct InstallRequest {
   std::vector<PlacedInstance> instances;
   // `instances` are all that this box holds, so builds that none of them needs may be deleted.
   bool full = false;
-  REHOME_FIELDS(instances, full)
+  // The apps that have sleeping instances here. A full request leaves those instances out, so that they cost
+  // nothing. One is named only when its record changes, or while it is awake.
+  std::vector<App> sleeping_apps;
+  REHOME_FIELDS(instances, full, sleeping_apps)
 };
 
 struct PublishRequest {
@@ -136,6 +139,11 @@ inline constexpr Hook<PlacedInstance, Program> builds_before_exec{
     "builds.before_exec", guarding_builds | trait::effect,
     "Chooses the build that may run, and records it in the build state. The caller has the lease, and starts "
     "that build next. Fails with forbidden if no build may run."};
+
+inline constexpr Hook<PlacedInstance, Program> builds_before_wake{
+    "builds.before_wake", guarding_builds | trait::effect | trait::by_name,
+    "Does the same for a wake, from what the installer last read, and without a request to the store. Waits "
+    "if that is not enough to choose."};
 
 inline constexpr Hook<Instance, Program> builds_last_ran{
     "builds.last_ran", trait::safety,

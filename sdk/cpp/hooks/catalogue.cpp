@@ -15,6 +15,7 @@
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/cpp/hooks/sleep.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/hooks/upgrades.h"
 
@@ -60,25 +61,25 @@ std::vector<std::string> CataloguedHook::trait_names() const {
 const std::vector<CataloguedHook>& catalogue() {
   using namespace hooks;
   const auto with_items = [](const auto*... item) {
-    return list(source, sealer, landing, rollback, watch, *item..., source_check, landing_check,
-                store_prepare, store_probe, store_prove, store_get, store_put, store_list, store_remove,
-                store_wait, registry_row, registry_rows, registry_ensure_row, registry_hold,
-                registry_hand_over_hold, registry_release_hold, registry_delete_if_held, registry_timers,
-                registry_put_timer, registry_remove_timer, registry_reschedule_timer, registry_load_timers,
-                registry_set_next_due, registry_set_replication, registry_build_copy, registry_set_build_copy,
-                runtime_start, runtime_stop, runtime_status, runtime_fence, runtime_stop_evidence,
-                runtime_outside_databases, runtime_observe, runtime_probe, runtime_environment, runtime_post,
-                runtime_watch_port, runtime_version, runtime_check, runtime_logs, runtime_exec,
-                service_discover, replica_checkpoint, replica_send, replica_readers, replica_unfollow,
-                replica_apply, replica_patch, replica_digest, replica_verify, archive_survey, archive_send,
-                archive_apply, archive_patch, archive_assemble, archive_check_permissions, archive_digest,
-                archive_copy, settings_read, settings_change, settings_render, builds_before_exec,
-                builds_last_ran, builds_carry, builds_expect, builds_adopt, builds_refresh, builds_install,
-                builds_publish, builds_promote, builds_wish, builds_list, builds_upgrade, standby_send,
-                standby_find, standby_seal, export_copy, prune, route_pause, route_point, route_resume,
-                route_update, route_check, route_claim_port, route_stand_in, route_status, resend_routes,
-                before_cut, after_stop, before_start, before_open, item_seal, item_land, page, log_event,
-                after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
+    return list(
+        source, sealer, landing, rollback, watch, *item..., source_check, landing_check, store_prepare,
+        store_probe, store_prove, store_get, store_put, store_list, store_remove, store_wait, registry_row,
+        registry_rows, registry_ensure_row, registry_hold, registry_hand_over_hold, registry_release_hold,
+        registry_delete_if_held, registry_timers, registry_put_timer, registry_remove_timer,
+        registry_reschedule_timer, registry_load_timers, registry_set_next_due, registry_set_replication,
+        registry_build_copy, registry_set_build_copy, runtime_start, runtime_stop, runtime_status,
+        runtime_fence, runtime_stop_evidence, runtime_outside_databases, runtime_observe, runtime_probe,
+        runtime_environment, runtime_post, runtime_watch_port, runtime_version, runtime_check, runtime_logs,
+        runtime_exec, service_discover, replica_checkpoint, replica_send, replica_readers, replica_unfollow,
+        replica_apply, replica_patch, replica_digest, replica_verify, archive_survey, archive_send,
+        archive_apply, archive_patch, archive_assemble, archive_check_permissions, archive_digest,
+        archive_copy, settings_read, settings_change, settings_render, builds_before_exec, builds_before_wake,
+        builds_last_ran, builds_carry, builds_expect, builds_adopt, builds_refresh, builds_install,
+        builds_publish, builds_promote, builds_wish, builds_list, builds_upgrade, standby_send, standby_find,
+        standby_seal, export_copy, prune, route_pause, route_point, route_resume, route_update, route_check,
+        route_claim_port, route_stand_in, route_status, route_doze, route_awake_url, wake, resend_routes,
+        before_cut, after_stop, before_start, before_open, item_seal, item_land, page, log_event, after_open,
+        after_rollback, hooks::clock, fault, progress, read_ahead);
   };
   static const std::vector<CataloguedHook> all = std::apply(with_items, all_landing_items);
   return all;

@@ -57,6 +57,15 @@ struct MaybeRow {
   REHOME_FIELDS(row)
 };
 
+// Narrows the answer of registry.rows. It only saves work: a provider may return more rows than were asked
+// for.
+struct RowQuery {
+  std::string after;           // Only the hosts that sort after this.
+  int64_t limit = 0;           // At most this many rows. 0 means all.
+  std::optional<Time> due_by;  // Only the rows with a timer that is due at this time.
+  REHOME_FIELDS(after, limit, due_by)
+};
+
 struct Rows {
   std::vector<Row> rows;
   REHOME_FIELDS(rows)
@@ -67,11 +76,13 @@ struct EnsureRowRequest {
   AppName app;
   Incarnation incarnation;
   // A row keeps its port if that is in the range, and otherwise takes the free one that has been unused for
-  // longest. With an empty range it keeps whatever it has.
+  // longest. If none is free, it takes that of a sleeping instance. With an empty range it keeps whatever it
+  // has.
   PortRange ports;
-  Path dir;          // If empty, the row keeps its directory.
-  std::string hold;  // If empty, a new row is not held, and an existing row keeps its hold.
-  REHOME_FIELDS(host, app, incarnation, ports, dir, hold)
+  Path dir;                       // If empty, the row keeps its directory.
+  std::string hold;               // If empty, a new row is not held, and an existing row keeps its hold.
+  bool needs_other_port = false;  // Another process is using the row's port.
+  REHOME_FIELDS(host, app, incarnation, ports, dir, hold, needs_other_port)
 };
 
 struct HoldRequest {
@@ -148,8 +159,8 @@ namespace hooks {
 inline constexpr Hook<HostRequest, MaybeRow> registry_row{
     "registry.row", trait::safety, "Returns the host's row, or none if it has no row."};
 
-inline constexpr Hook<Nothing, Rows> registry_rows{"registry.rows", trait::safety,
-                                                   "Returns every row, sorted by host."};
+inline constexpr Hook<RowQuery, Rows> registry_rows{
+    "registry.rows", trait::safety, "Returns every row, or those that the query asks for, sorted by host."};
 
 // It writes nothing if the row is already right, so that an app can restart on a full disk.
 inline constexpr Hook<EnsureRowRequest, Row> registry_ensure_row{

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/observers.h"
+#include "sdk/cpp/types/app.h"
 #include "sdk/cpp/types/fleet.h"
 
 namespace rehome {
@@ -22,14 +23,22 @@ struct HostRoute {
   int64_t port = 0;       // The instance's port on this box, or 0 if it has none here.
   bool row_held = false;  // A move holds the instance's row on this box.
   bool starting = false;  // The agent has started the app, and its first health check has not ended.
-  REHOME_FIELDS(host, app, incarnation, revision, generation, holder, wish, state, port, row_held, starting)
+  bool asleep = false;    // The app is stopped until a request or a timer wakes it. See sleep.h.
+  // Set from a failed wake until the app is healthy: when a request may next wake it.
+  std::optional<Time> retry_wake_at;
+  REHOME_FIELDS(host, app, incarnation, revision, generation, holder, wish, state, port, row_held, starting,
+                asleep, retry_wake_at)
   bool operator==(const HostRoute&) const = default;
 };
 
 struct RouteUpdate {
   std::vector<HostRoute> routes;
   bool complete = false;  // `routes` has every host of the deployment.
-  REHOME_FIELDS(routes, complete)
+  // In a deployment of over 2,000 hosts, all hosts are sent in several updates, none of which is `complete`.
+  // This marks the last of them.
+  bool completes = false;
+  std::map<std::string, SleepRules> sleep;  // By name: every app whose instances sleep on this box.
+  REHOME_FIELDS(routes, complete, completes, sleep)
 };
 
 struct RouteCheck {

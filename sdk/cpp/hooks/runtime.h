@@ -25,7 +25,9 @@ struct RunState {
   bool fenced = false;  // Starting the app is banned on this box.
   // If the app is not running: how it ended, such as "exit status 1", if that is known.
   std::string last_exit;
-  REHOME_FIELDS(running, pid, fenced, last_exit)
+  // For an app with `sleep`: a command of `rehome instance exec` is running, which a stop would end.
+  bool has_commands = false;
+  REHOME_FIELDS(running, pid, fenced, last_exit, has_commands)
 };
 
 struct FenceRequest {

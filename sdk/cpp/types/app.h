@@ -61,6 +61,17 @@ struct Limits {
   REHOME_FIELDS(memory, cpu_percent, processes)
 };
 
+// When an app's idle instances are stopped until they are needed. See docs/sleep.md.
+struct SleepRules {
+  Duration after = 5min;                // How long an instance must have been idle.
+  std::optional<Duration> evict_after;  // How long it may sleep before only its copy in the store is kept.
+  // Requests that neither wake an instance nor keep it awake: by shell globs on the path, and by parts of
+  // the User-Agent header.
+  std::vector<std::string> ignore_paths;
+  std::vector<std::string> ignore_user_agents;
+  REHOME_FIELDS(after, evict_after, ignore_paths, ignore_user_agents)
+};
+
 // One entry under `apps:`. The commands and variables still hold the placeholders {port}, {host}, {build} and
 // {dir}, which the runtime fills in.
 struct App {
@@ -89,9 +100,10 @@ struct App {
   std::optional<Limits> limits;
   // The interval between standby copies, for the instances that have no setting of their own.
   std::optional<Duration> replication;
+  std::optional<SleepRules> sleep;  // Unset if its instances never sleep.
   REHOME_FIELDS(name, command, ports, env, box_env, health, user, dir, version, selection, outside, integrity,
                 regions, movable, stop_timeout, runtime, items, builds, opens_lazily, block_on_damage,
-                user_per_instance, limits, replication)
+                user_per_instance, limits, replication, sleep)
 
   // Returns false for the placeholder that stands for an app which this box's config does not declare.
   bool is_known() const { return !command.empty() || !runtime.empty(); }

@@ -37,8 +37,9 @@ struct FleetApp {
   // How many more instances its ports and its `dir` allow. Unset if there is no limit, or it is not known.
   std::optional<int64_t> places_left;
   bool user_per_instance = false;
+  bool sleeps = false;  // Its idle instances sleep on this box.
   REHOME_FIELDS(name, movable, regions, problem, filled_by, free_bytes, exclude, outside, soak, runtime,
-                items, places_left, user_per_instance)
+                items, places_left, user_per_instance, sleeps)
 };
 
 // An instance that the box serves, which is one whose registry row no operation holds.
@@ -53,8 +54,9 @@ struct ServedHost {
   std::string last_exit;  // How the app last ended, such as "exit status 1".
   std::optional<Time> last_exit_at;
   std::string env_format;  // The format of its env file. Empty means shell.
+  bool asleep = false;     // The app was stopped because it was idle, and a request or a timer starts it.
   REHOME_FIELDS(host, running, bytes, revision, problem, soaking, restarts, last_exit, last_exit_at,
-                env_format)
+                env_format, asleep)
 };
 
 // The standby copy of an instance that the box replicates.
@@ -136,9 +138,12 @@ struct FleetEntry {
   bool takes_restarts = false;            // Its agent acts on Record::restart.
   std::vector<FleetStandby> standby;
   Duration heartbeat = 0s;  // How often the box writes this entry. Zero for the agents of early releases.
+  // How many sleeping instances `hosts` and `standby` leave out, so that the entry stays small. They are
+  // those that have slept longest, and have no problem.
+  int64_t unlisted_asleep = 0;
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring, router, takes_restarts, standby, heartbeat)
+                proves_store, wiring, router, takes_restarts, standby, heartbeat, unlisted_asleep)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
@@ -155,6 +160,15 @@ struct FleetEntry {
   const ServedHost* served(const HostName& host) const {
     const auto found = std::ranges::find(hosts, host, &ServedHost::host);
     return found != hosts.end() ? &*found : nullptr;
+  }
+  // Like served(), but it also describes a sleeping instance that the entry leaves out. Its size is unknown.
+  std::optional<ServedHost> served_or_asleep(const Record& record) const {
+    if (const ServedHost* listed = served(record.host)) return *listed;
+    const FleetApp* its_app = app(record.app);
+    if (unlisted_asleep == 0 || its_app == nullptr || !its_app->sleeps || record.holder != box ||
+        record.wish != Wish::running || !properties(record.state()).is_before_stop())
+      return std::nullopt;
+    return ServedHost{.host = record.host, .asleep = true};
   }
 };
 

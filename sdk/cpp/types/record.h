@@ -191,6 +191,9 @@ REHOME_ENUM(Wish, running, stopped, deleted)
 // `undone` means that an upgrade went back to the old build and the old data.
 REHOME_ENUM(RestartOutcome, pending, done, undone, failed)
 
+// What `instance sleep` and `instance wake` ask for.
+REHOME_ENUM(SleepOrder, sleep, wake)
+
 // A restart or an upgrade that an operator has asked of the holder. No move starts while it is pending.
 struct Restart {
   std::string id;
@@ -201,7 +204,8 @@ struct Restart {
   RestartOutcome outcome = RestartOutcome::pending;
   std::string reason;               // Why it was undone or has failed.
   std::optional<int64_t> pause_ms;  // How long the app did not serve.
-  REHOME_FIELDS(id, version, allow_older, requested_by, requested_at, outcome, reason, pause_ms)
+  std::optional<SleepOrder> order;  // If set, the holder does this in place of a restart.
+  REHOME_FIELDS(id, version, allow_older, requested_by, requested_at, outcome, reason, pause_ms, order)
 };
 
 struct Record {
