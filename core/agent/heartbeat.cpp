@@ -191,6 +191,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.answers_dry_runs = true;
   entry.takes_restarts = true;
+  entry.knows_eviction = true;
   entry.proves_store = can_prove_store(task, config.box);
   entry.signed_off = signed_off_;
   entry.boot = boot_id().value_or("");

@@ -26,7 +26,9 @@ struct StandbySummary {
   int64_t bytes = 0;  // The size of the instance.
   Lane lane;
   std::optional<Duration> stretched_interval;  // As in StandbyPass.
-  REHOME_FIELDS(box, generation, at, bytes, lane, stretched_interval)
+  // Only for an evicted copy: the record's revision when its variables and timers were last described.
+  int64_t revision = 0;
+  REHOME_FIELDS(box, generation, at, bytes, lane, stretched_interval, revision)
 };
 
 struct MaybeStandby {
@@ -39,8 +41,8 @@ struct RelocationSeal {
   REHOME_FIELDS(digest)
 };
 
-// Where an export came from: a move's seal, a standby copy, or rounds that were sent ahead.
-REHOME_ENUM(CopyKind, sealed, standby, staged)
+// Where an export came from: a move's seal, a standby copy, rounds that were sent ahead, or an eviction.
+REHOME_ENUM(CopyKind, sealed, standby, staged, evicted)
 
 struct ExportRequest {
   HostName host;
@@ -49,7 +51,9 @@ struct ExportRequest {
   bool staged = false;           // Export the staged copy even if there is a standby copy.
   bool ltx = false;              // Write each database as a snapshot that Litestream can restore.
   Path env_file;  // Where to write the env file, outside `dir`. It must be absent. If empty, none is written.
-  REHOME_FIELDS(host, record, dir, staged, ltx, env_file)
+  // Export the evicted copy in this lane, even if the record no longer cites it.
+  std::optional<LaneId> evicted;
+  REHOME_FIELDS(host, record, dir, staged, ltx, env_file, evicted)
 };
 
 struct Exported {
@@ -119,8 +123,8 @@ inline constexpr Hook<ExportRequest, Exported> export_copy{
     "Writes a copy from the store to a directory as plain, verified files, and changes nothing in the store. "
     "Fails with conflict if the destination is in use, and with not_found if there is no copy."};
 
-// This is the only hook that deletes instance data. A leftover that cannot be removed is listed as `failed`,
-// and does not fail the call.
+// Besides eviction.clear, this is the only hook that deletes instance data. A leftover that cannot be removed
+// is listed as `failed`, and does not fail the call.
 inline constexpr Hook<PruneRequest, Leftovers> prune{
     "prune", data_writer,
     "Lists what is parked on this box or left in its stores. If asked to, it deletes what is due and no "

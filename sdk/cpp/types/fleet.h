@@ -141,9 +141,11 @@ struct FleetEntry {
   // How many sleeping instances `hosts` and `standby` leave out, so that the entry stays small. They are
   // those that have slept longest, and have no problem.
   int64_t unlisted_asleep = 0;
+  bool knows_eviction = false;  // Its agent can read the record of an evicted instance.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring, router, takes_restarts, standby, heartbeat, unlisted_asleep)
+                proves_store, wiring, router, takes_restarts, standby, heartbeat, unlisted_asleep,
+                knows_eviction)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }

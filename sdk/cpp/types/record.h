@@ -50,6 +50,16 @@ struct Staging {
   REHOME_FIELDS(lane, target, request)
 };
 
+// Says that an instance's only copy is in the store, and no longer on its holder's disk. See
+// docs/eviction.md.
+struct Eviction {
+  Lane lane;
+  int64_t generation = 0;  // The record's generation when the copy was made.
+  Time at;
+  int64_t bytes = 0;  // The size of the instance.
+  REHOME_FIELDS(lane, generation, at, bytes)
+};
+
 // A path that does not move with the instance, and stays on `box`.
 struct LeftBehind {
   BoxName box;
@@ -125,10 +135,12 @@ struct Move {
   std::optional<DroppedWrites> dropped;
   // There was a further pause that no box could measure, such as one that began with the loss of the target.
   bool pause_is_partial = false;
+  // This relocation lands an evicted instance's copy, so it loses no write and its source need not be off.
+  bool from_eviction = false;
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
                 difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs, dropped,
-                pause_is_partial)
+                pause_is_partial, from_eviction)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };
@@ -209,7 +221,7 @@ struct Restart {
 };
 
 struct Record {
-  static constexpr int64_t format = 1;
+  static constexpr int64_t format = 2;
   HostName host;
   std::string account;  // Whose instance it is, from `--account`.
   AppName app;
@@ -229,9 +241,13 @@ struct Record {
   std::optional<int64_t> relocated_from;
   std::optional<Restart> restart;  // The newest one.
   std::vector<PastMove> recent;    // The last few moves that ended, the oldest first.
+  // Set until the holder has restored the data, or a move has opened on another box. It outlasts a deletion.
+  std::optional<Eviction> eviction;
   REHOME_FIELDS(host, account, app, incarnation, region, holder, generation, revision, wish, staging, move,
-                last, history, relocated_from, restart, recent)
+                last, history, relocated_from, restart, recent, eviction)
 
+  // An older rehome must refuse an evicted instance's record, since it would drop that field when it writes.
+  int64_t written_format() const { return eviction ? 2 : 1; }
   bool is_restarting() const { return restart && restart->outcome == RestartOutcome::pending; }
   State state() const { return move ? move->state : State::none; }
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sdk/cpp/types/app.h"
+#include "sdk/cpp/types/record.h"
 #include "sdk/internal/os/files.h"
 #include "sdk/internal/store/document.h"
 
@@ -120,7 +121,11 @@ struct Marker {
   std::vector<UsedDatabase> awaited_databases;
   // Whether any box has ever made a standby copy of the instance. Unset if that has not been looked up yet.
   std::optional<bool> had_standby;
-  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop, awaited_databases, had_standby)
+  // Set while the directory may be gone, because the data is in this copy. `generation` is then 0, so that an
+  // older rehome refuses the marker too.
+  std::optional<Eviction> eviction;
+  REHOME_FIELDS(incarnation, generation, checked_in_boot, had_workshop, awaited_databases, had_standby,
+                eviction)
 };
 
 }  // namespace rehome

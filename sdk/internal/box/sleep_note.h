@@ -25,7 +25,12 @@ struct SleepNote {
   std::optional<Time> copied_at;  // When its standby copy was brought up to date, if it has one.
   std::string copied_config;      // A digest of the app's config at that time.
   std::string failure;            // Why the last wake failed, if it did.
-  REHOME_FIELDS(incarnation, generation, phase, since, revision, bytes, copied_at, copied_config, failure)
+  // In the phase `evicted`: the local data is gone, and the store describes the instance as of `revision`.
+  bool is_eviction_complete = false;
+  std::string eviction_obstacle;               // Why the last attempt to evict it has failed, if it has.
+  std::optional<Time> eviction_failing_since;  // When the first of those attempts failed.
+  REHOME_FIELDS(incarnation, generation, phase, since, revision, bytes, copied_at, copied_config, failure,
+                is_eviction_complete, eviction_obstacle, eviction_failing_since)
 };
 
 inline Path sleep_notes(const Disk& disk) { return disk.root() / "asleep"; }

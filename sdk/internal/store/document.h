@@ -19,9 +19,14 @@ Result<Value> unwrap_document(std::string_view bytes, int64_t newest_format);
 // Returns the Code::corrupt error for an object or file that cannot be used. `name` is its key or path.
 Failure unreadable(std::string_view name, std::string_view why);
 
+// A struct that needs its newest format only for some values says with `written_format()` which one to write.
 template <class T>
 std::string to_document(const T& object) {
-  return wrap_document(encode(object), T::format);
+  if constexpr (requires { object.written_format(); }) {
+    return wrap_document(encode(object), object.written_format());
+  } else {
+    return wrap_document(encode(object), T::format);
+  }
 }
 
 // Fails with Code::corrupt, in a reason that includes `name`, unless the bytes are a valid T.

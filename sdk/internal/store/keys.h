@@ -11,6 +11,9 @@ namespace rehome::keys {
 constexpr const char* records = "records/";
 constexpr const char* fleet = "fleet/";
 constexpr const char* lanes = "lanes/";
+// Holds the lanes of evicted instances. They are apart from the others, where neither an older `rehome prune`
+// nor a cleanup of `lanes/` finds them.
+constexpr const char* evicted_lanes = "evicted/";
 constexpr const char* moves = "moves/";
 constexpr const char* standby_copies = "standby/";
 constexpr const char* tokens = "tokens/";
@@ -95,8 +98,12 @@ inline ObjectAddress standby_copy(const HostName& host, const BoxName& box) {
 inline std::string lease(const HostName& host, const BoxName& box) {
   return text("leases/{}/{}.json", host, box);
 }
+// The id of an evicted instance's lane begins with this.
+inline std::string evicted_lane_mark() { return text("{}evicted-", name_kinds::Lane::prefix); }
 // The prefix of a lane's segments, in a data store.
-inline std::string lane(const HostName& host, const LaneId& id) { return text("{}{}/{}/", lanes, host, id); }
+inline std::string lane(const HostName& host, const LaneId& id) {
+  return text("{}{}/{}/", id.str().starts_with(evicted_lane_mark()) ? evicted_lanes : lanes, host, id);
+}
 
 // Extracts the name from a key that consists of `prefix`, a name and `suffix`. Returns nullopt for any other
 // key, and for a name that is not in its canonical spelling.
