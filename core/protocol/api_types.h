@@ -103,9 +103,11 @@ struct View {
   int64_t restarts = 0;
   std::string last_exit;
   std::optional<Time> last_exit_at;
+  bool from_eviction = false;  // The relocation lands an evicted instance's copy, and loses no write.
   REHOME_FIELDS(host, id, mode, state, from, to, source, target, sealer, boxes, requested_by, next, waiting,
                 can_abort, failed, stuck, items, reports, left, last, holder, serving, staging, progress,
-                reason, rollback, lost, upgrade, copied_at, stubs, problem, restarts, last_exit, last_exit_at)
+                reason, rollback, lost, upgrade, copied_at, stubs, problem, restarts, last_exit, last_exit_at,
+                from_eviction)
 };
 
 // The result of `rehome move list`.

@@ -161,8 +161,9 @@ struct LastMove {
   std::vector<Stub> stubs;
   std::optional<DroppedWrites> dropped;
   bool pause_is_partial = false;
+  bool from_eviction = false;
   REHOME_FIELDS(id, outcome, source, target, ended_at, pause_ms, left, reason, lost, warning, upgrade, stubs,
-                dropped, pause_is_partial)
+                dropped, pause_is_partial, from_eviction)
 };
 
 // One entry in an instance's timeline of moves. It is only displayed, and decides nothing.
