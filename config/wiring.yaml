@@ -16,6 +16,7 @@ plugins:
   settings: {library: settings}
   builds: {library: builds}
   standby: {library: standby}
+  evictor: {library: evictor}
   exporter: {library: exporter}
   pruner: {library: pruner}
   runtime-process: {library: runtime-process}
@@ -35,6 +36,7 @@ hooks:
   builds: builds
   builds.refresh: {plugin: builds, timeout: 5s}
   standby: standby
+  eviction: evictor
   export: exporter
   prune: pruner
   runtime: runtime-process

@@ -20,7 +20,7 @@ add_custom_target(plugins)
 # Only what the demo loads, since a new user waits for its build.
 add_custom_target(demo-plugins)
 add_dependencies(demo-plugins source sealer landing rollback watch replica archive store-dir registry settings
-                 builds standby exporter pruner runtime-process event-log edge)
+                 builds standby evictor exporter pruner runtime-process event-log edge)
 
 # Builds the folder's sources as the bundled plugin of the folder's name. The arguments are the libraries
 # that it links. Everything but plugin.cpp also forms the library NAME-parts, for unit tests.

@@ -327,7 +327,7 @@ void RoleRunner::report_on(Task& task, const RoleRequest& request, const RoleAns
 // Takes the transition that follows from a role's pass, and returns whether there was one.
 Result<bool> RoleRunner::advance(Task& task, const Report& report, const std::optional<Proposal>& proposal) {
   const Record& record = cursor_.record().value();
-  if (report.findings.phase == Phase::failed && aborts_automatically(record.move.value())) {
+  if (report.findings.phase == Phase::failed && aborts_on_failure(record.move.value(), box_)) {
     TRY(driver_.abort(task, text("on box {}, {}", report.box, report.findings.reason)));
     return true;
   }

@@ -4,6 +4,7 @@
 
 #include "sdk/cpp/hooks/seams.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 
 namespace rehome {
 namespace {
@@ -44,7 +45,7 @@ HookReply Throttle::take(const Task& caller, std::string_view hook, const Value&
                          const Forward& forward) {
   const bool moves_bytes = hook == hooks::store_put.name || hook == hooks::store_get.name;
   const std::string_view key = args["key"].as_string();
-  if (!moves_bytes || !key.starts_with(keys::lanes)) return forward(streams);
+  if (!moves_bytes || !keys::is_in_lane(key)) return forward(streams);
   const Clock::time_point began = Clock::now();
   int64_t bytes = 0;
   HookReply reply = forward(counted(streams, bytes));

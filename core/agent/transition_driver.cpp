@@ -9,6 +9,7 @@
 #include "core/protocol/status.h"
 #include "core/protocol/stub_rules.h"
 #include "core/protocol/transitions.h"
+#include "sdk/internal/store/keys.h"
 
 namespace rehome {
 namespace {
@@ -104,7 +105,8 @@ Transition TransitionDriver::make_transition(Task& task, Step step, Actor actor)
 }
 
 Status TransitionDriver::abort(Task& task, const std::string& reason) {
-  Transition step = make_transition(task, Step::abort, Actor::watcher);
+  const bool is_handover = cursor_.record()->move.value().from_eviction;
+  Transition step = make_transition(task, Step::abort, is_handover ? Actor::target : Actor::watcher);
   step.move.reason = reason;
   task.log(Level::warning, text("{}: the move goes back: {}", cursor_.record()->host, reason));
   return take(task, step);
@@ -135,7 +137,10 @@ void TransitionDriver::clean_up_last_move(Task& task, const Record& record) {
   if (!record.last || std::exchange(cleaned_up_, record.last->id) == record.last->id) return;
   free_slot_uninterrupted(task, record.last->id);
   static_cast<void>(reporter_.remove_reports(task, record.last->id.str()));
-  if (record.move || !was_live) return;
+  // A relocation has no sealer to remove its seal. After an error, `rehome prune` finds it.
+  if (record.last->from_eviction)
+    static_cast<void>(task.call(hooks::store_remove, keys::seal(record.host, record.last->id)));
+  if (record.move || !(was_live || record.last->from_eviction)) return;
   for (const Event& event : unlogged_events(task, record).value_or(std::vector<Event>())) {
     if (event.by == services_.box.name.str()) services_.events.log_event(event);
   }

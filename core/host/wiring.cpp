@@ -10,6 +10,7 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 
 namespace rehome {
 namespace {
@@ -258,8 +259,7 @@ Status Wiring::check_passed_on(const HookInfo& hook, const Value& given, const V
 Result<Value> Wiring::call_provider(const BoundProvider& provider, Task& task, const Value& args,
                                     const Streams& streams) {
   const auto began = std::chrono::steady_clock::now();
-  const bool carries_round =
-      (streams.read || streams.write) && args["key"].as_string().starts_with(keys::lanes);
+  const bool carries_round = (streams.read || streams.write) && keys::is_in_lane(args["key"].as_string());
   const Binding* stub = interim_stub(*provider.binding);
   Result<Value> result = stub != nullptr ? stub_answer(task, *stub)
                          : carries_round ? run_provider(provider, task, args, meter_->counting(streams))

@@ -44,6 +44,7 @@ class Planner {
     choose_sources();
     for (const BoxName& box : plan_.boxes) check_participant(*evidence_.fleet.find(box), "source", "sealer");
     if (target_ != nullptr) check_participant(*target_, "landing", "landing");
+    check_eviction();
     check_stubs();
     check_keys();
     if (target_ != nullptr && target_ != holder_) check_target();
@@ -216,6 +217,19 @@ class Planner {
             missing == std::vector{name} ? "" : ", for want of " + join(missing),
             name == "rollback" ? "a live move needs it, so wire it or move with --offline"
                                : "run `rehome check` there");
+    }
+  }
+
+  void check_eviction() {
+    if (!record_.eviction) return;
+    if (!is_relocation()) {
+      block(RefusalCode::wrong_state,
+            "{0} is evicted, so box {1} has no data to send; `rehome move run {0}` needs none", record_.host,
+            record_.holder);
+    } else if (target_ != nullptr && !target_->knows_eviction) {
+      block(RefusalCode::box_too_old,
+            "box {} runs rehome {}, which cannot take an evicted instance; upgrade it", target_->box,
+            target_->version);
     }
   }
 

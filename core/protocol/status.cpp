@@ -97,6 +97,7 @@ void describe_move(const Evidence& evidence, View& view) {
   view.lost = move.lost;
   view.upgrade = move.upgrade;
   view.copied_at = move.copied_at;
+  view.from_eviction = move.from_eviction;
   view.stubs = stubs_of_move(evidence);
   if (move.rollback) view.rollback = move.rollback->id;
   if (const std::optional<Verb> next = next_verb(evidence.record)) view.next = name_of(*next);
@@ -141,7 +142,7 @@ View view_of(const Evidence& evidence) {
     view.failed = view.failed || fails_move(report, record);
   }
   // The agents will abort such a move themselves, so no operator needs to step in.
-  if (record.move && aborts_automatically(*record.move)) view.failed = false;
+  if (record.move && aborts_on_failure(*record.move, record.move->target)) view.failed = false;
   return view;
 }
 

@@ -59,9 +59,12 @@ constexpr std::array rules{
 const Rule* rule_for(const Move& move, Step step, Actor actor) {
   // The table lists the rules for rolling back and for getting stuck only once, under the live mode.
   const Mode mode = move.state == State::rolling_back || step == Step::stuck ? Mode::live : move.mode;
+  // Requests wait while an evicted instance changes boxes, so the target takes the operator's steps too.
+  const bool acts_as_person = move.from_eviction && actor == Actor::target;
   const auto* found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
     return rule.mode == mode && rule.step == step && rule.from == move.state &&
-           (rule.actor == actor || rule.actor == Actor::watcher);
+           (rule.actor == actor || rule.actor == Actor::watcher ||
+            (rule.actor == Actor::person && acts_as_person));
   });
   return found != rules.end() ? found : nullptr;
 }
@@ -183,10 +186,10 @@ void record_result(Record& record, State from, Time at) {
   if (move.pause_is_partial)
     warnings.push_back(text("the pause leaves out any time for which the app was down on {}", move.target));
   std::erase(warnings, "");
-  record.last = {move.id,      outcome_from(from),   move.source,  move.target,
-                 at,           move.pause_ms,        move.left,    move.reason,
-                 move.lost,    join(warnings, "; "), move.upgrade, move.stubs,
-                 move.dropped, move.pause_is_partial};
+  record.last = {move.id,      outcome_from(from),    move.source,       move.target,
+                 at,           move.pause_ms,         move.left,         move.reason,
+                 move.lost,    join(warnings, "; "),  move.upgrade,      move.stubs,
+                 move.dropped, move.pause_is_partial, move.from_eviction};
   if (record.recent.size() >= most_recent_moves) record.recent.erase(record.recent.begin());
   record.recent.push_back({move.id, move.mode, outcome_from(from), move.source, move.target, move.started_at,
                            at, move.pause_ms, move.pause_is_partial, move.dropped});
@@ -246,7 +249,8 @@ Record enter_state(State state, Record record, Step step, const std::string& by,
   set_holder(record, target_holds ? move.target : move.source, target_holds ? move.to : move.from);
   if (step == Step::relocate && !record.relocated_from) record.relocated_from = move.generation;
   if (state == State::probing || state == State::open) record.relocated_from.reset();
-  if (state == State::open && move.copied_at)
+  if (state == State::open) record.eviction.reset();
+  if (state == State::open && move.copied_at && !move.from_eviction)
     move.warning = text("it was relocated from a copy of {}, and later writes are only on {}",
                         *move.copied_at, move.source);
   if (state == State::rolling_back && !move.rollback) move.rollback = rollback_of(move, record.incarnation);
@@ -268,6 +272,7 @@ bool may_take_step(const Move& move, Step step, Actor actor) {
 }
 
 std::optional<Step> automatic_step(const Move& move, Actor actor) {
+  if (move.from_eviction && may_take_step(move, Step::open, actor)) return Step::open;
   for (const Step step : {Step::cut, Step::seal, Step::flip, Step::probe, Step::finish}) {
     if (may_take_step(move, step, actor)) return step;
   }
@@ -277,6 +282,10 @@ std::optional<Step> automatic_step(const Move& move, Actor actor) {
 bool can_abort(const Move& move) {
   return may_take_step(move, Step::abort, Actor::person) &&
          (!properties(move.state).target_may_have_run || !move.is_lost(move.source));
+}
+
+bool aborts_on_failure(const Move& move, const BoxName& failed) {
+  return move.from_eviction ? failed == move.target && can_abort(move) : aborts_automatically(move);
 }
 
 bool aborts_automatically(const Move& move) {

@@ -75,6 +75,10 @@ bool can_abort(const Move& move);
 // for a live move that can be aborted and whose source is not lost.
 bool aborts_automatically(const Move& move);
 
+// Returns whether a box on which a role has failed aborts the move. That also holds for the target of an
+// evicted instance, although such a move has no deadline.
+bool aborts_on_failure(const Move& move, const BoxName& failed);
+
 // Returns a clause that says which writes a rollback dropped, and where they are.
 std::string describe_dropped(const DroppedWrites& dropped);
 

@@ -49,6 +49,9 @@ Refusable<Exit> export_with(Cli& cli, Task& task, const CommandArgs& args) {
     TRY(locally(make_directories(request.dir, 0700)));
     request.dir /= request.host.str();
   }
+  if (args.has("--evicted")) request.evicted = TRY(args.as<LaneId>("--evicted"));
+  if (request.evicted && request.staged)
+    return refuse(RefusalCode::invalid_request, "give either --evicted or --staged");
   if (!args["--env-file"].empty()) request.env_file = config::absolute_path(args["--env-file"]);
   Result<std::optional<Record>> read = read_record(task, request.host);
   if (failed_with(read, Code::corrupt))
@@ -159,10 +162,11 @@ void add_copy_commands(const CommandBuilder& top) {
       .flag("--verbose", verbose_help)
       .example("shop.example.com --to uk-1");
   add_host_command(
-      top, "export", "Write a standby or staged copy out as plain files", export_files,
+      top, "export", "Write a standby, staged or evicted copy out as plain files", export_files,
       {.then = Parameter{"DIR", "", "A new folder; with several instances, each gets one in it", true}})
       .flag("--ltx", "Write each database as a snapshot that `litestream restore` reads")
       .flag("--staged", "Take the staged copy, even if there is a standby copy")
+      .option("--evicted", "LANE", "Take this evicted copy, of those that `rehome prune` lists")
       .option("--env-file", "FILE", "Write the instance's env file here")
       .option("--store", "URL", "With --key, in place of a config")
       .option("--key", "FILE", "The deployment's key")

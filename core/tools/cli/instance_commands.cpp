@@ -228,7 +228,10 @@ Refusable<bool> await_holder(Cli& cli, const Record& record) {
 
 Refusable<Exit> await_wish(Cli& cli, const CommandArgs& args, const Record& record, bool is_single) {
   const bool is_done = !args.has("--no-wait") && TRY(await_holder(cli, record));
-  if (record.wish == Wish::deleted)
+  if (record.wish == Wish::deleted && record.eviction)
+    cli.advise(text("it was evicted, so the store keeps the data; `rehome export {} DIR` gets it back",
+                    record.host));
+  if (record.wish == Wish::deleted && !record.eviction)
     cli.advise(
         text("box {} keeps the data, under parked/{}", record.holder, is_single ? record.host.str() : ""));
   if (is_single) return print_instance(cli, record);

@@ -198,6 +198,7 @@ bool has_lost(const LastMove& last, const BoxName& box) { return std::ranges::co
 
 void add_what_stayed(const LastMove& last, SummaryRows& rows) {
   const std::string label = "Stayed behind";
+  if (last.from_eviction) return rows.add(label, "the evicted copy, in the store; `rehome prune` lists it");
   rows.add(label, has_lost(last, last.source)
                       ? text("whatever only {} has; it parks that if it returns", last.source)
                       : text("the old copy of the data, parked on {}", last.source));
@@ -223,7 +224,7 @@ std::string summary_of_ended(const View& view, const LastMove& last, const std::
   rows.add("Reason", last.reason);
   if (last.pause_ms) rows.add("Pause", format_pause(*last.pause_ms));
   rows.add("Build", last.upgrade);
-  rows.add("Declared lost", join(last.lost));
+  if (!last.from_eviction) rows.add("Declared lost", join(last.lost));
   rows.add("Warning", last.warning);
   if (is_done) add_what_stayed(last, rows);
   if (is_done && !wording.has_own_advice) add_next_steps(view, last, rows);

@@ -31,7 +31,9 @@ std::vector<Stage> stages_of(const View& view) {
   const BoxName& source = view.source.value();
   const BoxName& target = view.target.value();
   if (view.copied_at) {
-    return {{{landing, landed}, text("Restoring the standby copy on {}, and verifying it", target)},
+    return {{{landing, landed},
+             text("Restoring the {} copy on {}, and verifying it", view.from_eviction ? "evicted" : "standby",
+                  target)},
             {{open, finishing}, text("Starting the app on {}", target)}};
   }
   if (view.mode == Mode::live) {
@@ -126,8 +128,8 @@ void ProgressDisplay::show_stages(const View& view) {
       move_ = view.id;
       for (const Stage& stage : stages) stages_.push_back(stage.title);
       stages_shown_ = std::max<size_t>(reached, 1) - 1;
-      say(text("{} {} from {} to {}", view.copied_at ? "Recovering" : "Moving", name_, *view.source,
-               *view.target));
+      say(text("{} {} from {} to {}", view.copied_at && !view.from_eviction ? "Recovering" : "Moving", name_,
+               *view.source, *view.target));
     }
     if (properties(view.state).goes_back()) say(text("Going back to {}", *view.source));
   } else if (view.last && view.last->id == move_ && view.last->outcome == MoveOutcome::done) {

@@ -41,6 +41,7 @@ std::string time_since(Time then, Time now) {
 }
 
 std::string loss_of(const RecoveryEntry& entry, Time now) {
+  if (entry.evicted) return "nothing, as it is evicted";
   std::string loss =
       text("what was written after {} ({} ago)", entry.copied_at.value(), time_since(*entry.copied_at, now));
   if (entry.result == RecoveryResult::recovering) return loss + "; its relocation has begun already";

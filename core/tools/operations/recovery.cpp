@@ -43,6 +43,7 @@ std::optional<RecoveryEntry> entry_for(const Record& record, const std::optional
   if (box && move.source != *box && move.target != *box) return std::nullopt;
   RecoveryEntry entry{record.host, RecoveryResult::recovering, move.source, move.target, move.id};
   entry.copied_at = move.copied_at;
+  entry.evicted = move.from_eviction;
   if (move.copied_at && (!box || move.source == *box)) return entry;
   const char* flag = move.source == box ? "--source-lost" : "--target-lost";
   end_as(RecoveryResult::refused,
@@ -153,6 +154,7 @@ void Recovery::find_copy(Candidate& candidate) const {
     entry.bytes = copy->bytes;
     entry.copied_at = copy->at;
     entry.copied_on = copy->box;
+    entry.evicted = candidate.record->eviction.has_value();
   } else if (copy.error().code == RefusalCode::no_copy) {
     end_as(RecoveryResult::no_copy, text("it has no standby copy, so it stays on {}", *entry.source), entry);
   } else {
@@ -242,7 +244,7 @@ void Recovery::recover(size_t index, const std::stop_token& stop) {
   if (stop.stop_requested()) return;
   if (const std::optional<Relocation>& relocation = planned_[index].relocation) {
     // The box is checked again for each instance, since it may come back during a long recovery.
-    const Refusable<void> begun =
+    const Refusable<Record> begun =
         check_box_is_dead(task_, dead_boxes_.at(relocation->record.holder)).and_then([&] {
           return begin_relocation(task_, *relocation);
         });

@@ -38,7 +38,8 @@ struct RecoveryEntry {
   std::optional<BoxName> copied_on;  // The box that made the copy, which may be an earlier holder.
   std::string reason;                // Why it has not been recovered, or what SQLite's check found.
   std::vector<Stub> stubs;
-  REHOME_FIELDS(host, result, source, target, move, bytes, copied_at, copied_on, reason, stubs)
+  bool evicted = false;  // The copy is that of an eviction, so nothing was written after it.
+  REHOME_FIELDS(host, result, source, target, move, bytes, copied_at, copied_on, reason, stubs, evicted)
 
   bool has_ended() const { return result != RecoveryResult::waiting && result != RecoveryResult::recovering; }
 };

@@ -29,6 +29,11 @@ Refusable<Relocation> plan_relocation(Task& task, const HostName& host, const De
 Refusable<StandbySummary> find_copy_to_relocate(Task& task, const Record& record) {
   TRY(load_shared_key(task, task.wiring().config(), record.holder));
   const std::optional<StandbySummary> copy = TRY(task.call(hooks::standby_find, record)).copy;
+  if (record.eviction && (!copy || copy->lane.id != record.eviction->lane.id)) {
+    return refuse(RefusalCode::no_copy,
+                  "{} is evicted, and the plugin that serves standby.find does not know its copy",
+                  record.host);
+  }
   if (!copy) {
     return refuse(RefusalCode::no_copy,
                   "{} has no standby copy; bring box {} back, or see with `rehome prune` what an earlier "
@@ -54,6 +59,7 @@ Refusable<Relocation> relocation_from(StartEvidence evidence, const StandbySumma
   move.lost = {record.holder};
   move.allow_upgrade = evidence.destination.allow_upgrade;
   move.copied_at = copy.at;
+  move.from_eviction = record.eviction.has_value();
   move.stubs = plan.stubs;
   return Relocation{record, copy, std::move(move)};
 }
@@ -62,6 +68,9 @@ std::string describe_relocation_loss(const Relocation& relocation, Time now) {
   const StandbySummary& copy = relocation.copy;
   const Duration age = std::max(0ms, now - copy.at);
   const BoxName& holder = relocation.record.holder;
+  if (relocation.move.from_eviction)
+    return text("you vouch that {} is off: the instance has been evicted since {}, so no write is lost",
+                holder, copy.at);
   const std::string rest =
       copy.box == holder
           ? text("whatever was written after that is only on {}", holder)
@@ -99,7 +108,7 @@ Refusable<void> check_box_is_dead(Task& task, const LastHeartbeat& last) {
       last.box);
 }
 
-Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
+Refusable<Record> begin_relocation(Task& task, const Relocation& relocation) {
   const Record& seen = relocation.record;
   Record sealed = seen;
   sealed.move = relocation.move;
@@ -112,6 +121,8 @@ Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
     if (record.move || record.incarnation != seen.incarnation || record.generation != seen.generation)
       return refuse(RefusalCode::move_in_flight, "{} has begun to move meanwhile; look, and try again",
                     seen.host);
+    if ((record.eviction || seen.eviction) && record.revision != seen.revision)
+      return refuse(RefusalCode::move_in_flight, "{} has changed meanwhile; look, and try again", seen.host);
     record.move = sealed.move;
     record.staging.reset();
     record.restart.reset();
@@ -121,7 +132,7 @@ Refusable<void> begin_relocation(Task& task, const Relocation& relocation) {
   };
   const Record written = TRY(change_record(task, seen.host, relocated));
   announce_event(task, Disk(task.wiring().config().box.data_dir), written.history.front());
-  return {};
+  return written;
 }
 
 void remove_relocation_seal(Task& task, const HostName& host, const MoveId& move) {

@@ -49,8 +49,8 @@ Refusable<void> check_box_is_dead(Task& task, const LastHeartbeat& last);
 
 // Seals the standby copy, and writes the record that makes the target the holder. The caller then follows the
 // move like any offline one. Refuses with move_in_flight if the instance has moved, or begun to, since the
-// plan.
-Refusable<void> begin_relocation(Task& task, const Relocation& relocation);
+// plan, or if it was or is evicted and its record has changed at all.
+Refusable<Record> begin_relocation(Task& task, const Relocation& relocation);
 
 // Call it once the move is done. In an ordinary move the sealer removes the seal, but a relocation has none.
 // Errors are ignored, since `rehome prune` finds what is left.

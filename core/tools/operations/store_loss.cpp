@@ -36,6 +36,15 @@ Result<Marker> marker_of_usable_copy(const Config& config, const Row& row, const
   return matching_marker(instance, row.incarnation, marker->generation);
 }
 
+// The marker of an evicted instance cites the copy, which is still there unless the data store was lost too.
+Result<Marker> marker_to_rebuild_from(const Config& config, const Row& row, const Instance& instance) {
+  std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (!marker || !marker->eviction || marker->incarnation != row.incarnation || is_placement_hold(row.hold))
+    return marker_of_usable_copy(config, row, instance);
+  marker->generation = marker->eviction->generation;
+  return *marker;
+}
+
 std::string risk_of_forced_start(const Row& row) {
   const std::string promise = text("you vouch that no other box runs {}", row.host);
   if (row.hold.empty())
@@ -72,9 +81,10 @@ Refusable<void> write_record(Task& task, const Row& row, const Instance& instanc
   const FileLock lock = TRY(locally(disk.lock_host(row.host)));
   TRY(restore_settings(task, row, instance));
   TRY(locally(abandon_move(task, disk, row, instance)));
-  const Wish wish = marker.checked_in_boot.empty() ? Wish::stopped : Wish::running;
-  const Record record{row.host,          "default", row.app, row.incarnation, box.region, box.name,
-                      marker.generation, 0,         wish};
+  const Wish wish = marker.checked_in_boot.empty() && !marker.eviction ? Wish::stopped : Wish::running;
+  Record record{row.host,          "default", row.app, row.incarnation, box.region, box.name,
+                marker.generation, 0,         wish};
+  record.eviction = marker.eviction;
   TRY(change_record(task, row.host,
                     [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
                       if (!present) return record;
@@ -89,7 +99,7 @@ Refusable<void> write_record(Task& task, const Row& row, const Instance& instanc
 Refusable<RebuiltRecord> rebuild_record(Task& task, const Row& row, bool is_claimed, bool is_confirmed) {
   const Config& config = task.wiring().config();
   const Instance instance = locate_instance(config, row.host, row.app, row);
-  const Result<Marker> marker = marker_of_usable_copy(config, row, instance);
+  const Result<Marker> marker = marker_to_rebuild_from(config, row, instance);
   RebuiltRecord line{row.host, marker ? marker->generation : 0};
   const auto with = [&](RebuildResult result, const std::string& reason) {
     return RebuiltRecord{line.host, line.generation, result, reason};
@@ -101,7 +111,8 @@ Refusable<RebuiltRecord> rebuild_record(Task& task, const Row& row, bool is_clai
     return with(RebuildResult::present,
                 text("the record has generation {} on box {}", (*read)->generation, (*read)->holder));
   if (!marker) return with(RebuildResult::unusable, marker.error().reason);
-  const std::string doubt = TRY(locally(why_may_be_elsewhere(config, row, *marker)));
+  const std::string doubt = marker->eviction ? "it is evicted, and may have been given to another box"
+                                             : TRY(locally(why_may_be_elsewhere(config, row, *marker)));
   if (!doubt.empty() && !is_claimed) return with(RebuildResult::doubtful, doubt);
   if (!is_confirmed) return line;
   TRY(write_record(task, row, instance, *marker));

@@ -13,6 +13,7 @@
 #include "core/protocol/status.h"
 #include "core/protocol/transitions.h"
 #include "core/tools/operations/dry_run.h"
+#include "core/tools/operations/handover.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
@@ -122,12 +123,18 @@ Refusable<std::vector<Event>> StoreMoveApi::log(const HostName& host) {
 
 Refusable<Plan> StoreMoveApi::plan(const HostName& host, Mode mode, const Destination& destination) {
   const Record record = TRY(read_instance(task_, host));
+  if (record.eviction) return plan_handover(task_, record, destination);
   return run_dry_run(task_, TRY(gather_when_ready(task_, record, mode, destination, std::nullopt)), operator_,
                      unresponsive_);
 }
 
 Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Destination& destination) {
-  const Record seen = TRY(read_instance(task_, host));
+  Record seen = TRY(read_instance(task_, host));
+  if (seen.eviction) {
+    if (const auto begun = TRY(begin_handover(task_, seen, destination, operator_)))
+      return view_after(*begun);
+    seen = TRY(read_instance(task_, host));
+  }
   StartEvidence evidence = TRY(gather_when_ready(task_, seen, mode, destination, measure_here(task_, seen)));
   TRY(require_ok(plan_move(evidence)));
   const MoveId id = MoveId::random();

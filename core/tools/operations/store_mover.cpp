@@ -11,6 +11,7 @@
 #include "core/protocol/records.h"
 #include "core/protocol/store_move.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 
 namespace rehome {
 namespace {
@@ -20,7 +21,7 @@ constexpr size_t largest_object = size_t{1} << 30U;
 
 // These objects never change once they are written, so they are copied while the old store still serves.
 bool is_immutable(std::string_view key) {
-  return key.starts_with(keys::lanes) || key.starts_with("programs/") || key.starts_with("events/");
+  return keys::is_in_lane(key) || key.starts_with("programs/") || key.starts_with("events/");
 }
 
 bool stays_behind(std::string_view key) {

@@ -6,9 +6,11 @@
 #include "plugins/features/exporter/ltx.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/carry.h"
+#include "plugins/lib/transfer/evicted_copy.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/lib/transfer/sender.h"
 #include "plugins/lib/transfer/standby_copy.h"
+#include "plugins/lib/transfer/unpack.h"
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/types/fleet.h"
@@ -82,6 +84,37 @@ Found standby_copy(Context& context, const Key& key, const ExportRequest& reques
                     contents.rounds,   contents.selection, copy->carry};
 }
 
+// Returns the store of each evicted copy of the host in the control store and in this box's data store.
+Result<std::map<LaneId, std::string>> evicted_lanes_of(Call& call, const HostName& host) {
+  std::map<LaneId, std::string> lanes;
+  const std::string prefix = text("{}{}/", keys::evicted_lanes, host);
+  for (const std::string& store : std::set<std::string>{"", call.box().data_store}) {
+    for (const ListedObject& object : TRY(call.call(hooks::store_list, {store, prefix})).objects) {
+      const Result<LaneId> lane = LaneId::parse(split(object.key, '/').at(2));
+      if (lane && object.key == evicted_copy_address(store, host, *lane).key) lanes[*lane] = store;
+    }
+  }
+  return lanes;
+}
+
+Found evicted_copy(Call& call, const Key& key, const ExportRequest& request) {
+  std::optional<Lane> lane;
+  if (request.record && request.record->eviction && !request.staged) lane = request.record->eviction->lane;
+  if (request.evicted && (!lane || lane->id != request.evicted)) {
+    const std::map<LaneId, std::string> lanes = TRY(evicted_lanes_of(call, request.host));
+    if (!lanes.contains(*request.evicted))
+      return failure(Code::not_found, "the store has no evicted copy {} of {}; `rehome prune {}` lists them",
+                     *request.evicted, request.host, request.host);
+    lane = Lane{*request.evicted, sign_data_store(key, lanes.at(*request.evicted))};
+  }
+  if (!lane) return std::nullopt;
+  EvictedCopy copy =
+      TRY(read_latest_evicted_copy(call, key, TRY(trusted_url(key, lane->store)), request.host, lane->id));
+  const Seal& contents = copy.contents;
+  return StoredCopy{CopyKind::evicted, contents.copied_at, *lane,
+                    contents.rounds,   contents.selection, copy.carry};
+}
+
 Found staged_copy(Context& context, const Key& key, const ExportRequest& request) {
   const std::optional<Record>& record = request.record;
   if (!record) return std::nullopt;
@@ -106,12 +139,20 @@ Found staged_copy(Context& context, const Key& key, const ExportRequest& request
   return StoredCopy{CopyKind::staged, std::nullopt, lane, chain->rounds};
 }
 
-// Prefers what a move has sealed, since no write is newer than that; then the standby copy; then the rounds
-// that were sent ahead. Those may be torn only if the request asks for the staged copy.
-Result<StoredCopy> find_copy(Context& context, const Key& key, const ExportRequest& request) {
+// Prefers an evicted copy or what a move has sealed, since no write is newer than those; then the standby
+// copy; then the rounds that were sent ahead. Those may be torn only if the request asks for the staged copy.
+Result<StoredCopy> find_copy(Call& call, const Key& key, const ExportRequest& request) {
+  if (std::optional<StoredCopy> found = TRY(evicted_copy(call, key, request))) return std::move(*found);
   for (const auto look : {sealed_copy, standby_copy, staged_copy}) {
-    if (std::optional<StoredCopy> found = TRY(look(context, key, request))) return std::move(*found);
+    if (std::optional<StoredCopy> found = TRY(look(call, key, request))) return std::move(*found);
   }
+  std::vector<LaneId> earlier;
+  for (const auto& [lane, store] : TRY(evicted_lanes_of(call, request.host))) earlier.push_back(lane);
+  if (!earlier.empty() && !request.staged)
+    return failure(
+        Code::not_found,
+        "the store has only evicted copies of {} that no record cites; name one with --evicted: {}",
+        request.host, join(earlier));
   return failure(
       Code::not_found,
       "the store has no {} copy of {}; `rehome instance replicate` and `rehome move stage` each make one",
@@ -121,16 +162,6 @@ Result<StoredCopy> find_copy(Context& context, const Key& key, const ExportReque
 // While an export reads a standby copy, the holder may replace it and delete its lane. The export then starts
 // again.
 constexpr int tries = 3;
-
-Result<std::vector<DatabaseFile>> apply_rounds(Call& call, const HostName& host, const std::string& store,
-                                               const StoredCopy& copy, const Path& scratch) {
-  std::vector<DatabaseFile> databases;
-  for (const Round& round : copy.rounds) {
-    databases = TRY(call.call(hooks::replica_apply, {host, store, round, scratch / "databases"})).databases;
-    TRY(call.call(hooks::archive_apply, {host, store, round, scratch / "files"}));
-  }
-  return databases;
-}
 
 // The user should get whatever the copy holds, so damage in the original data is only a warning.
 Result<std::vector<Note>> warnings_about(Call& call, const Round& round,
@@ -171,21 +202,17 @@ Status make_private(const Assembled& assembled, Exported& exported) {
   return {};
 }
 
+Path key_file_of(const Path& env_file) { return env_file.native() + ".key"; }
+
 Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& request, const StoredCopy& copy,
                              const Path& scratch) {
   const HostName& host = request.host;
   const Round& last = copy.rounds.back();
-  for (const char* part : {"databases", "files"}) TRY(make_directories(scratch / part));
-  const std::vector<DatabaseFile> databases =
-      TRY(apply_rounds(call, host, TRY(trusted_url(key, copy.lane.store)), copy, scratch));
+  const auto [assembled, databases] = TRY(unpack_copy(
+      call, {host, TRY(trusted_url(key, copy.lane.store)), copy.rounds, copy.selection, scratch, 0, true}));
   Exported exported{host, request.dir, copy.kind, copy.at, last.bytes, database_paths(last)};
   exported.warnings = TRY(warnings_about(call, last, databases));
-  const Assembled assembled = TRY(call.call(
-      hooks::archive_assemble, {.staging = scratch / "files", .databases = databases, .best_effort = true}));
   const Path& tree = assembled.tree;
-  if (!TRY(have_digests_of(call, host, last, databases)) ||
-      !TRY(has_files_of(call, host, last, tree, copy.selection, scratch / "hashes")))
-    return failure(Code::corrupt, "the exported data does not have the copy's digests");
   if (!assembled.left_out.empty()) TRY(make_private(assembled, exported));
   for (const DatabaseFile& database : request.ltx ? databases : std::vector<DatabaseFile>()) {
     if (TRY(DatabaseHead::read(TRY(File::open(database.file, O_RDONLY)))).is_opaque) {
@@ -202,6 +229,9 @@ Result<Exported> export_from(Call& call, const Key& key, const ExportRequest& re
   } else if (!request.env_file.empty()) {
     exported.warnings.push_back({request.env_file, "it is not written, as this copy has no env file"});
   }
+  // The app may have encrypted its data with the key, and no box need have that any more.
+  if (!request.env_file.empty() && copy.kind == CopyKind::evicted && copy.carry->minted_key)
+    TRY(write_durably(key_file_of(request.env_file), *copy.carry->minted_key));
   ::rmdir(request.dir.c_str());
   TRY(rename_durably(tree, request.dir));
   return exported;
@@ -214,7 +244,8 @@ Status check_is_free(const ExportRequest& request) {
     return failure(Code::conflict, "{} is in use, and an export replaces nothing; name a new folder",
                    request.dir);
   if (request.env_file.empty()) return {};
-  for (const Path& file : {request.env_file, format_file_of(request.env_file)}) {
+  for (const Path& file :
+       {request.env_file, format_file_of(request.env_file), key_file_of(request.env_file)}) {
     if (TRY(is_present(file)) || is_within(file, request.dir))
       return failure(Code::conflict, "the env file {} must be new, and outside the exported folder", file);
   }

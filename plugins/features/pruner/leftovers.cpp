@@ -1,5 +1,6 @@
 #include "plugins/features/pruner/leftovers.h"
 
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 #include "sdk/internal/store/objects.h"
 
@@ -15,6 +16,15 @@ Result<HostRecord> read_host_record(Call& call, const HostName& host) {
   if (!host_record.record) host_record.why_all_is_kept = "the store has no record of the host";
   if (host_record.record && host_record.record->move) host_record.why_all_is_kept = "a move is in flight";
   return host_record;
+}
+
+Result<std::string> why_kept_for_holder(Call& call, const Record& record) {
+  const Result<std::optional<FleetEntry>> read = read_fleet_entry(call, record.holder);
+  const std::optional<FleetEntry> holder = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
+  if (!holder || !holder->is_fresh(call.now(), call.box().silent_after))
+    return "its holder is not heard from";
+  const std::optional<ServedHost> served = holder->served_or_asleep(record);
+  return served && served->problem.empty() ? "" : "it is not well on its holder";
 }
 
 std::string reason_unless_discarded(const std::string& reason, const HostName& host,

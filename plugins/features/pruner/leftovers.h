@@ -19,6 +19,10 @@ struct HostRecord {
 // then certainly ended.
 Result<HostRecord> read_host_record(Call& call, const HostName& host);
 
+// Until the instance is known to be healthy on its holder, what an earlier holder has left may be the only
+// usable copy. Returns that reason, or an empty string.
+Result<std::string> why_kept_for_holder(Call& call, const Record& record);
+
 // For a leftover that may be the only copy of something. Returns `reason` with a hint about --discard.
 // Returns an empty string if `reason` is empty or the request discards this host.
 std::string reason_unless_discarded(const std::string& reason, const HostName& host,

@@ -9,17 +9,12 @@
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
-#include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "sdk/internal/box/rows.h"
 #include "sdk/internal/box/start_check.h"
-#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome::pruning {
 namespace {
-
-// A folder is renamed with this suffix before it is emptied, so that what a crash leaves of it cannot be
-// mistaken for a whole copy.
-constexpr std::string_view half_removed = ".pruned";
 
 // Returns true for a real directory that this user owns. An app may be able to write to the folder above a
 // .rehome folder, and a symlink there must not redirect a deletion.
@@ -34,9 +29,9 @@ Result<bool> is_own_folder(const Path& path) {
 // instances' directories. Hosts that have left the box are found by their run directories, which stay behind.
 Result<std::set<Path>> work_dirs_of(Call& call, const Disk& disk, const std::vector<App>& apps) {
   std::set<Path> dirs;
-  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows) {
+  TRY(for_each_row(call, [&](const Row& row) {
     if (!row.dir.empty()) dirs.insert(row.dir);
-  }
+  }));
   for (const Path& folder : {disk.root() / "run", disk.root() / "parked"}) {
     for (const std::string& name : TRY(list_directory(folder))) {
       const Result<HostName> host = HostName::parse(name);
@@ -95,16 +90,6 @@ Contents contents_of(const Path& folder) {
   return contents;
 }
 
-// Until the instance is known to be healthy on its holder, the data parked here may be the only usable copy.
-Result<std::string> why_kept_for(Call& call, const Record& record) {
-  const Result<std::optional<FleetEntry>> read = read_fleet_entry(call, record.holder);
-  const std::optional<FleetEntry> holder = failed_with(read, Code::corrupt) ? std::nullopt : TRY(read);
-  if (!holder || !holder->is_fresh(call.now(), call.box().silent_after))
-    return "its holder is not heard from";
-  const ServedHost* served = holder->served(record.host);
-  return served != nullptr && served->problem.empty() ? "" : "it is not well on its holder";
-}
-
 Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host) {
   const HostRecord host_record = TRY(read_host_record(call, host));
   if (!host_record.why_all_is_kept.empty()) return host_record.why_all_is_kept;
@@ -115,7 +100,7 @@ Result<std::string> why_kept(Call& call, const Disk& disk, const HostName& host)
   }
   const std::optional<Record>& record = host_record.record;
   if (record->wish == Wish::deleted) return "";
-  if (record->holder != call.box().name) return why_kept_for(call, *record);
+  if (record->holder != call.box().name) return why_kept_for_holder(call, *record);
   Instance instance = disk.locate(host, App());
   if (const std::optional<Row> row = TRY(call.call(hooks::registry_row, {host})).row) instance.dir = row->dir;
   return matching_marker(instance, record->incarnation, record->generation)
@@ -147,8 +132,8 @@ Result<std::string> why_not_expendable(const Path& folder, const std::set<std::s
 }
 
 Status remove_parked(const Path& folder) {
-  const bool was_begun = folder.native().ends_with(half_removed);
-  const Path renamed = was_begun ? folder : Path(folder.native() + std::string(half_removed));
+  const bool was_begun = folder.native().ends_with(half_removed_suffix);
+  const Path renamed = was_begun ? folder : Path(folder.native() + std::string(half_removed_suffix));
   if (!was_begun) TRY(remove_durably(renamed).and_then([&] { return rename_durably(folder, renamed); }));
   TRY(remove_durably(renamed));
   ::rmdir(folder.parent_path().c_str());
@@ -171,7 +156,7 @@ Result<std::vector<Leftover>> prune_parked(Call& call, const PruneRequest& reque
       const Contents contents = contents_of(folder);
       Leftover& leftover = all.emplace_back(Leftover{host, LeftoverKind::parked, folder, contents.bytes});
       leftover.age_ms = std::max(0ms, call.now() - Time::of(found->st_mtim));
-      const bool was_begun = folder.native().ends_with(half_removed);
+      const bool was_begun = folder.native().ends_with(half_removed_suffix);
       std::string why = contents.has_mount ? "a volume is mounted inside it" : reason;
       if (why.empty() && !was_begun)
         why = reason_unless_discarded(TRY(why_not_expendable(folder, open)), host, request);

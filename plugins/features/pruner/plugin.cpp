@@ -1,5 +1,5 @@
-// The pruner plugin: implements `rehome prune`. It is the only part of rehome that deletes instance data, and
-// does so only when an operator asks.
+// The pruner plugin: implements `rehome prune`. Besides the evictor, it is the only part of rehome that
+// deletes instance data, and does so only when an operator asks.
 #include "plugins/features/pruner/leftovers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/store.h"

@@ -1,4 +1,5 @@
 #include "plugins/features/pruner/leftovers.h"
+#include "plugins/lib/transfer/evicted_copy.h"
 #include "plugins/lib/transfer/standby_copy.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/keys.h"
@@ -43,10 +44,24 @@ Status add_folders(Call& call, const std::string& store, const char* prefix, Lef
   return {};
 }
 
-std::string why_kept(const Folder& folder, const HostRecord& host_record,
-                     const std::vector<StandbyCopy>& copies, const PruneRequest& request) {
+// For the segments of an evicted copy, and for its description in the control store.
+Result<std::string> why_evicted_is_kept(Call& call, const std::string& lane, const Record& record,
+                                        const PruneRequest& request) {
+  const std::optional<int64_t> generation = generation_of_evicted_lane(lane, record.incarnation);
+  if (!generation || record.wish == Wish::deleted)
+    return reason_unless_discarded("it may be the only copy of a deleted instance", record.host, request);
+  if (record.eviction && record.eviction->lane.id.str() == lane)
+    return "it is the only copy of an evicted instance";
+  if (*generation >= record.relocated_from.value_or(record.generation))
+    return "the holder may be evicting it";
+  return why_kept_for_holder(call, record);
+}
+
+Result<std::string> why_kept(Call& call, const Folder& folder, const HostRecord& host_record,
+                             const std::vector<StandbyCopy>& copies, const PruneRequest& request) {
   if (!host_record.why_all_is_kept.empty()) return host_record.why_all_is_kept;
   const Record& record = *host_record.record;
+  if (is_evicted_lane(folder.operation)) return why_evicted_is_kept(call, folder.operation, record, request);
   const std::optional<StandbyCopy> newest = newest_of(copies, record.incarnation);
   const bool is_newest = newest && newest->contents->lane.id.str() == folder.operation;
   // When an instance is deleted, a live holder parks the data and removes its standby copy. A copy that
@@ -83,9 +98,11 @@ Result<std::vector<Leftover>> prune_stored(Call& call, const PruneRequest& reque
   const Key key = TRY(load_box_key(call.box()));
   Folders by_host;
   TRY(add_folders(call, "", keys::moves, LeftoverKind::move, by_host));
-  TRY(add_folders(call, "", keys::lanes, LeftoverKind::lane, by_host));
-  if (const std::string& own = call.box().data_store; !own.empty())
-    TRY(add_folders(call, own, keys::lanes, LeftoverKind::lane, by_host));
+  for (const char* prefix : {keys::lanes, keys::evicted_lanes}) {
+    TRY(add_folders(call, "", prefix, LeftoverKind::lane, by_host));
+    if (const std::string& own = call.box().data_store; !own.empty())
+      TRY(add_folders(call, own, prefix, LeftoverKind::lane, by_host));
+  }
 
   std::vector<Leftover> all;
   for (auto& [host, folders] : by_host) {
@@ -98,7 +115,7 @@ Result<std::vector<Leftover>> prune_stored(Call& call, const PruneRequest& reque
       host_record.why_all_is_kept = std::exchange(copies, {}).error().reason;
     TRY(copies);
     for (Folder& folder : folders) {
-      set_fate(folder.leftover, why_kept(folder, host_record, *copies, request), request);
+      set_fate(folder.leftover, TRY(why_kept(call, folder, host_record, *copies, request)), request);
       if (request.remove && folder.leftover.fate == LeftoverFate::due)
         note_removal(folder.leftover, remove_folder(call, key, folder, *copies));
       all.push_back(folder.leftover);

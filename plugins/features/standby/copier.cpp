@@ -233,6 +233,7 @@ Result<StandbyPass> update_copy(Call& call, const PlacedInstance& placed) {
   StandbySlot slot = TRY(StandbySlot::read(call, key, record.host, call.box().name));
   Copier copier(call, placed, std::move(key), std::move(slot));
   if (record.holder != call.box().name || record.wish == Wish::deleted) return copier.stop_copying();
+  if (record.eviction) return StandbyPass();
   // If the registry was lost, or the app is missing from the config, it is not known whether the operator
   // wants a copy. So leave the copy as it is.
   const App& app = placed.instance.app;

@@ -1,6 +1,7 @@
 // The standby plugin: sends a running instance to the data store at an interval, so that it can be relocated
 // if its box dies. docs/standby.md describes the behaviour, and copier.h is the place to start reading.
 #include "plugins/features/standby/copier.h"
+#include "plugins/lib/transfer/evicted_copy.h"
 #include "sdk/cpp/plugin/provider.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/crypto/key.h"
@@ -11,12 +12,28 @@
 namespace rehome::standby {
 namespace {
 
+Result<EvictedCopy> evicted_copy_of(Call& call, const Key& key, const Record& record) {
+  const Lane& lane = record.eviction.value().lane;
+  return read_latest_evicted_copy(call, key, TRY(trusted_url(key, lane.store)), record.host, lane.id);
+}
+
+// An evicted instance's copy has all of its data, so no standby copy is newer.
 Result<std::optional<StandbyCopy>> newest_copy(Call& call, const Key& key, const Record& record) {
+  if (record.eviction) {
+    EvictedCopy copy = TRY(evicted_copy_of(call, key, record));
+    return StandbyCopy{record.host, copy.contents.sealer, copy.contents, std::move(copy.carry)};
+  }
   return newest_of(TRY(standby_copies(call, key, record.host)), record.incarnation);
 }
 
 Result<MaybeStandby> find(Call& call, const Record& record) {
-  const std::optional<StandbyCopy> copy = TRY(newest_copy(call, TRY(load_box_key(call.box())), record));
+  const Key key = TRY(load_box_key(call.box()));
+  if (const std::optional<Eviction>& eviction = record.eviction) {
+    return MaybeStandby{StandbySummary{record.holder, eviction->generation, eviction->at, eviction->bytes,
+                                       eviction->lane, std::nullopt,
+                                       TRY(evicted_copy_of(call, key, record)).revision}};
+  }
+  const std::optional<StandbyCopy> copy = TRY(newest_copy(call, key, record));
   if (!copy) return MaybeStandby();
   const Seal& contents = *copy->contents;
   return MaybeStandby{StandbySummary{copy->box, contents.generation, *contents.copied_at,
@@ -27,7 +44,8 @@ Result<MaybeStandby> find(Call& call, const Record& record) {
 Result<RelocationSeal> seal(Call& call, const Record& record) {
   const Key key = TRY(load_box_key(call.box()));
   std::optional<StandbyCopy> copy = TRY(newest_copy(call, key, record));
-  if (!record.move || !copy || copy->contents->copied_at != record.move->copied_at)
+  if (!record.move || !copy || copy->contents->copied_at != record.move->copied_at ||
+      copy->contents->incarnation != record.incarnation)
     return failure(Code::conflict, "the standby copy of {} has changed just now, so its box is not dead",
                    record.host);
   const Move& move = *record.move;

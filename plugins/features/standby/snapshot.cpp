@@ -133,36 +133,6 @@ Result<std::vector<Round>> send_whole_round(Call& call, const Instance& instance
                  torn.empty() ? "every database" : join(torn));
 }
 
-// Call this after the round, so that the build it names is at least as new as any that has opened the data.
-Status describe_build(Call& call, const Instance& instance, Seal& seal) {
-  if (!instance.app.builds) {
-    seal.build = TRY(call.call(hooks::runtime_version, {instance})).build;
-    return {};
-  }
-  const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {instance.host})).copy;
-  if (!copy) return {};
-  seal.build_state = copy->state;
-  seal.published_build = copy->state.arrived_with ? copy->state.arrived_with : copy->state.executed;
-  if (seal.published_build) seal.build = seal.published_build->version.str();
-  return {};
-}
-
-Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& instance,
-                                    const MoveMoment& moment, Seal& seal) {
-  Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
-  TRY(describe_carry(call, key, carry, seal));
-  seal.app_replication = instance.app.replication;
-  TRY(describe_environment(call, key, instance, seal));
-  // An instance's first start mints its key. A copy that cited a key which it does not carry could never
-  // land.
-  if (!carry.minted_key) {
-    carry.minted_key = TRY(read_if_present(instance.key_file));
-    if (carry.minted_key) TRY(describe_environment(call, key, instance, seal));
-  }
-  TRY(describe_build(call, instance, seal));
-  return carry;
-}
-
 }  // namespace
 
 Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
@@ -172,22 +142,14 @@ Status send_first_round(Call& call, const Instance& instance, Sender& sender) {
 
 Result<StandbyCopy> take_snapshot(Call& call, const Key& key, const PlacedInstance& placed, const Lane& lane,
                                   Sender& sender, int64_t headroom) {
-  const auto& [record, instance] = placed;
-  const BoxName& box = call.box().name;
-  // The lane's id and this box stand in for the move and the target that a relocation will have.
-  const MoveId stand_in = TRY(MoveId::parse(lane.id.str()));
-  Seal seal{record.account,    record.app, record.host, record.incarnation, stand_in,
-            record.generation, box,        box,         stand_in,           lane};
-  seal.selection = instance.app.selection;
-  seal.dir = instance.dir;
-  const MoveMoment moment{record.host, record.app, stand_in,     Mode::offline, box,
-                          box,         box,        instance.dir, instance.port};
+  const Instance& instance = placed.instance;
+  Seal seal = begin_copy_seal(call, placed, lane);
   // Try this before the first round too. If it failed only afterwards, every retry would send all the data
   // again.
-  if (sender.rounds().empty()) TRY(describe_all_but_data(call, key, instance, moment, seal));
+  if (sender.rounds().empty()) TRY(describe_all_but_data(call, key, instance, seal));
   seal.rounds = TRY(send_whole_round(call, instance, sender, headroom, seal.copied_at.emplace()));
-  Carry carry = TRY(describe_all_but_data(call, key, instance, moment, seal));
-  return StandbyCopy{record.host, box, std::move(seal), std::move(carry)};
+  Carry carry = TRY(describe_all_but_data(call, key, instance, seal));
+  return StandbyCopy{instance.host, call.box().name, std::move(seal), std::move(carry)};
 }
 
 }  // namespace rehome::standby

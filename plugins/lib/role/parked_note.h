@@ -6,6 +6,10 @@
 
 namespace rehome {
 
+// A parked folder is renamed with this suffix before it is emptied, so that what a crash leaves of it cannot
+// be mistaken for a whole copy.
+constexpr std::string_view half_removed_suffix = ".pruned";
+
 // Writes the note into the folders of `parking`. Call it after the last path has been parked under that
 // label, and only for data that is known to be complete elsewhere.
 //

@@ -7,6 +7,7 @@
 #include "sdk/cpp/types/seal.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 #include "sdk/internal/store/objects.h"
 
 namespace rehome {
@@ -24,8 +25,7 @@ Result<Carry> get_carry(Context& context, const Key& key, const Seal& seal) {
   // A store may be slow to show a new object, so wait for it. But no sealer writes outside a lane, so an
   // object with any other key is not worth waiting for.
   const std::optional<StoredBytes> stored =
-      TRY(address.key.starts_with(keys::lanes) ? get_expected_bytes(context, address)
-                                               : get_bytes(context, address));
+      TRY(keys::is_in_lane(address.key) ? get_expected_bytes(context, address) : get_bytes(context, address));
   if (!stored || sha256(stored->bytes) != seal.carry.digest) {
     return failure(Code::corrupt, "the staged object {} is missing or not the sealed one", seal.carry.key);
   }

@@ -14,7 +14,50 @@ std::string lane_prefix(int64_t generation) {
   return text("{}standby-{}-", name_kinds::Lane::prefix, generation);
 }
 
+Status describe_executed_build(Call& call, const Instance& instance, Seal& seal) {
+  if (!instance.app.builds) {
+    seal.build = TRY(call.call(hooks::runtime_version, {instance})).build;
+    return {};
+  }
+  const std::optional<BuildCopy> copy = TRY(call.call(hooks::registry_build_copy, {instance.host})).copy;
+  if (!copy) return {};
+  seal.build_state = copy->state;
+  seal.published_build = copy->state.arrived_with ? copy->state.arrived_with : copy->state.executed;
+  if (seal.published_build) seal.build = seal.published_build->version.str();
+  return {};
+}
+
 }  // namespace
+
+Seal begin_copy_seal(const Call& call, const PlacedInstance& placed, const Lane& lane) {
+  const auto& [record, instance] = placed;
+  const BoxName& box = call.box().name;
+  // The lane's id and this box stand in for the move and the target that a relocation will have.
+  const MoveId stand_in = MoveId::parse(lane.id.str()).value();
+  Seal seal{record.account,    record.app, record.host, record.incarnation, stand_in,
+            record.generation, box,        box,         stand_in,           lane};
+  seal.selection = instance.app.selection;
+  seal.dir = instance.dir;
+  return seal;
+}
+
+Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& instance, Seal& seal) {
+  const BoxName& box = call.box().name;
+  const MoveMoment moment{seal.host, seal.app, seal.move,    Mode::offline, box,
+                          box,       box,      instance.dir, instance.port};
+  Carry carry = TRY(gather_carry(call, key, instance, moment, seal));
+  TRY(describe_carry(call, key, carry, seal));
+  seal.app_replication = instance.app.replication;
+  TRY(describe_environment(call, key, instance, seal));
+  // An instance's first start mints its key. A copy that cited a key which it does not carry could never
+  // land.
+  if (!carry.minted_key) {
+    carry.minted_key = TRY(read_if_present(instance.key_file));
+    if (carry.minted_key) TRY(describe_environment(call, key, instance, seal));
+  }
+  TRY(describe_executed_build(call, instance, seal));
+  return carry;
+}
 
 Result<StandbySlot> StandbySlot::read(Context& context, const Key& key, const HostName& host,
                                       const BoxName& box) {

@@ -31,6 +31,12 @@ struct StandbyCopy {
   REHOME_FIELDS(host, box, contents, carry, turned_off, stretched_interval)
 };
 
+// Returns the seal of a copy that this box makes outside a move, with only the fields that say whose it is.
+Seal begin_copy_seal(const Call& call, const PlacedInstance& placed, const Lane& lane);
+// Gathers the carry, and describes it, the launch environment and the build in `seal`. If the app runs, call
+// it after the last round, so that the build is at least as new as any that has opened the data.
+Result<Carry> describe_all_but_data(Call& call, const Key& key, const Instance& instance, Seal& seal);
+
 // One box's object for one host, with the version at which it was last read or written. Not thread-safe.
 class StandbySlot {
  public:

@@ -4,6 +4,7 @@
 
 #include "sdk/cpp/types/box.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 
 namespace rehome::s3 {
 namespace {
@@ -18,7 +19,7 @@ constexpr Duration between_limited_writes = 50ms;
 
 // Each segment is written once. A 429 for one is about the load, and is left to the caller's growing pauses.
 bool may_meet_write_limit(const Request& request) {
-  return request.method == "DELETE" || (request.method == "PUT" && !request.key.starts_with(keys::lanes));
+  return request.method == "DELETE" || (request.method == "PUT" && !keys::is_in_lane(request.key));
 }
 
 // A body that only the end of the connection ends cannot be told from one that was cut short.

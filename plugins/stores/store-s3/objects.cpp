@@ -5,6 +5,7 @@
 #include "plugins/lib/store/store_contract.h"
 #include "sdk/cpp/base/ascii.h"
 #include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/lane_keys.h"
 
 namespace rehome::s3 {
 namespace {
@@ -19,7 +20,7 @@ class Download {
       : context_(context), bucket_(bucket), key_(key), output_(output), retries_(context, bucket) {}
 
   Result<std::string> run() {
-    if (key_.starts_with("lanes/")) retries_.extend_for_segment();
+    if (keys::is_in_lane(key_)) retries_.extend_for_segment();
     return retries_.run([this] { return attempt(); });
   }
 

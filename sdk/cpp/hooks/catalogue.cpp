@@ -8,6 +8,7 @@
 #include "sdk/cpp/hooks/copies.h"
 #include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/discovery.h"
+#include "sdk/cpp/hooks/eviction.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/roles.h"
@@ -76,10 +77,11 @@ const std::vector<CataloguedHook>& catalogue() {
         archive_copy, settings_read, settings_change, settings_render, builds_before_exec, builds_before_wake,
         builds_last_ran, builds_carry, builds_expect, builds_adopt, builds_refresh, builds_install,
         builds_publish, builds_promote, builds_wish, builds_list, builds_upgrade, standby_send, standby_find,
-        standby_seal, export_copy, prune, route_pause, route_point, route_resume, route_update, route_check,
-        route_claim_port, route_stand_in, route_status, route_doze, route_awake_url, wake, resend_routes,
-        before_cut, after_stop, before_start, before_open, item_seal, item_land, page, log_event, after_open,
-        after_rollback, hooks::clock, fault, progress, read_ahead);
+        standby_seal, eviction_check, eviction_store, eviction_vacate, eviction_clear, eviction_describe,
+        eviction_restore, eviction_drop, export_copy, prune, route_pause, route_point, route_resume,
+        route_update, route_check, route_claim_port, route_stand_in, route_status, route_doze,
+        route_awake_url, wake, resend_routes, before_cut, after_stop, before_start, before_open, item_seal,
+        item_land, page, log_event, after_open, after_rollback, hooks::clock, fault, progress, read_ahead);
   };
   static const std::vector<CataloguedHook> all = std::apply(with_items, all_landing_items);
   return all;

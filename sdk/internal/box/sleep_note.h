@@ -29,8 +29,9 @@ struct SleepNote {
   bool is_eviction_complete = false;
   std::string eviction_obstacle;               // Why the last attempt to evict it has failed, if it has.
   std::optional<Time> eviction_failing_since;  // When the first of those attempts failed.
+  std::optional<Time> eviction_retry_at;       // Its data is not sent again before this time.
   REHOME_FIELDS(incarnation, generation, phase, since, revision, bytes, copied_at, copied_config, failure,
-                is_eviction_complete, eviction_obstacle, eviction_failing_since)
+                is_eviction_complete, eviction_obstacle, eviction_failing_since, eviction_retry_at)
 };
 
 inline Path sleep_notes(const Disk& disk) { return disk.root() / "asleep"; }

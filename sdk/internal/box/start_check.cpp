@@ -27,6 +27,7 @@ Result<Marker> matching_marker(const Instance& instance, const Incarnation& inca
   if (marker->incarnation != incarnation) {
     return failure(Code::forbidden, "its data belongs to an earlier instance of that name");
   }
+  if (marker->eviction) return failure(Code::forbidden, "it is evicted, so its data is only in the store");
   if (marker->generation != generation) {
     return failure(Code::forbidden, "its data is of generation {}, and the record has {}", marker->generation,
                    generation);

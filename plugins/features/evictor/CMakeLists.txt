@@ -1,0 +1,1 @@
+rehome_bundled_plugin(rehome_lib_process rehome_lib_transfer)
