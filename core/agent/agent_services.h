@@ -8,6 +8,8 @@
 #include "core/agent/notices.h"
 #include "core/agent/paging.h"
 #include "core/agent/progress_publisher.h"
+#include "core/agent/record_view.h"
+#include "core/agent/sleepers.h"
 #include "core/agent/store_interceptors.h"
 #include "sdk/internal/box/disk.h"
 
@@ -20,12 +22,12 @@ struct AgentServices {
         disk(box.data_dir),
         disk_id(id),
         progress(wiring),
-        heartbeat(wiring, id),
+        heartbeat(wiring, id, sleepers),
         events(wiring),
         notices(wiring),
         paging(wiring),
         throttle(wiring),
-        routes(wiring),
+        routes(wiring, records, sleepers),
         monitor(wiring, heartbeat, paging, routes) {}
 
   CurrentWiring& wiring;
@@ -35,6 +37,9 @@ struct AgentServices {
   Disk disk;
   DiskId disk_id;
   std::atomic<int64_t> reloads = 0;  // How many reloads have been applied.
+  Waker main_loop;
+  RecordView records;
+  Sleepers sleepers{main_loop};
   ProgressPublisher progress;
   Heartbeat heartbeat;
   EventDispatcher events;

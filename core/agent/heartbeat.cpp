@@ -12,7 +12,9 @@
 #include "core/protocol/store_proof.h"
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/routes.h"
+#include "sdk/cpp/hooks/sleep.h"
 #include "sdk/internal/box/disk.h"
+#include "sdk/internal/box/rows.h"
 #include "sdk/internal/env/env_file.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/store/fleet_entries.h"
@@ -24,7 +26,10 @@ namespace {
 
 // Up to this many rows are read at every heartbeat. More are read less often, so that the cost of an idle
 // agent does not grow.
-constexpr size_t rows_to_a_beat = 1000;
+constexpr int64_t rows_to_a_beat = 1000;
+constexpr size_t most_listed_asleep = 500;
+// With more instances than this, changes are gathered for a time that grows with their number.
+constexpr int64_t hosts_published_at_once = 100;
 
 int64_t free_bytes_at(const Path& path) {
   struct statvfs found {};
@@ -48,7 +53,7 @@ std::vector<HostName> hosts_in_the_way(const App& app, const std::vector<Row>& r
 std::optional<int64_t> places_left_for(const App& app, const std::vector<Row>& rows) {
   if (!hosts_in_the_way(app, rows).empty()) return 0;
   if (app.has_one_dir()) return 1;
-  if (app.ports.first == 0) return std::nullopt;
+  if (app.ports.first == 0 || app.sleep) return std::nullopt;
   return app.ports.last - app.ports.first + 1 - std::ranges::count_if(rows, [&](const Row& row) {
            return row.port >= app.ports.first && row.port <= app.ports.last;
          });
@@ -72,7 +77,8 @@ FleetApp describe(const App& app, const Wiring& wiring, std::vector<HostName> fi
           app.runtime,
           app.items,
           std::nullopt,
-          app.user_per_instance};
+          app.user_per_instance,
+          app.sleep && wiring.is_wired(hooks::route_doze.name) && wiring.is_wired(hooks::wake.name)};
 }
 
 // Whether the change must be published at once. A change of size alone can wait for the next heartbeat.
@@ -83,8 +89,8 @@ bool is_news(const ServedHost& before, ServedHost now) {
 
 }  // namespace
 
-Heartbeat::Heartbeat(const CurrentWiring& current_wiring, DiskId disk)
-    : wiring_(current_wiring), disk_(std::move(disk)) {}
+Heartbeat::Heartbeat(const CurrentWiring& current_wiring, DiskId disk, const Sleepers& sleepers)
+    : wiring_(current_wiring), disk_(std::move(disk)), sleepers_(sleepers) {}
 
 void Heartbeat::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
@@ -110,6 +116,10 @@ void Heartbeat::beat(const std::stop_token& stop) {
     if (!flushed && !stop.stop_requested())
       wiring_.current()->log().write(Level::warning,
                                      text("the fleet entry cannot be written: {}", flushed.error()));
+    Lock lock(mutex_);
+    const Duration rest((std::ssize(served_) - hosts_published_at_once) / 2);
+    lock.unlock();
+    if (rest > 0ms) Waker().sleep(stop, std::min(rest, interval / 4));
     waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
   }
 }
@@ -122,22 +132,49 @@ void Heartbeat::mark_stale() {
 void Heartbeat::set_served(const HostName& host, const std::optional<ServedHost>& served) {
   const Lock lock(mutex_);
   const auto present = served_.find(host);
+  const bool is_listed = present != served_.end();
+  if (is_listed && present->second.asleep) std::erase(listed_asleep_, host);
+  const bool is_routine = served && (served->asleep || routine_.contains(host));
+  if (!served || served->asleep) routine_.erase(host);
   if (!served) {
     if (served_.erase(host) > 0) mark_stale();
-  } else {
-    if (present == served_.end() || is_news(present->second, *served)) mark_stale();
-    served_[host] = *served;
+    return;
   }
+  if (is_routine ? served->problem != (is_listed ? present->second.problem : "")
+                 : !is_listed || is_news(present->second, *served))
+    mark_stale();
+  served_[host] = *served;
+  if (served->asleep && served->problem.empty()) list_sleeper(host);
+}
+
+void Heartbeat::list_sleeper(const HostName& host) {
+  listed_asleep_.push_back(host);
+  if (listed_asleep_.size() <= most_listed_asleep) return;
+  served_.erase(listed_asleep_.front());
+  listed_asleep_.pop_front();
+}
+
+void Heartbeat::set_routine(const HostName& host, bool is_routine) {
+  const Lock lock(mutex_);
+  if (is_routine) routine_.insert(host);
+  if (!is_routine && routine_.erase(host) > 0) mark_stale();
+}
+
+int64_t Heartbeat::unlisted_asleep() const {
+  const Lock lock(mutex_);
+  const auto is_listed_sleeper = [this](const auto& entry) { return sleepers_.contains(entry.first); };
+  return sleepers_.count() - std::ranges::count_if(served_, is_listed_sleeper);
 }
 
 void Heartbeat::set_standby(const HostName& host, const std::optional<FleetStandby>& copy) {
   const Lock lock(mutex_);
   if (!copy) {
-    if (standby_.erase(host) > 0) mark_stale();
+    if (standby_.erase(host) > 0 && !sleepers_.contains(host)) mark_stale();
     return;
   }
   const FleetStandby before = std::exchange(standby_[host], *copy);
-  if (before.overdue != copy->overdue || before.at.has_value() != copy->at.has_value()) mark_stale();
+  const bool is_first = before.at.has_value() != copy->at.has_value() && !routine_.contains(host);
+  if (before.overdue != copy->overdue || is_first) mark_stale();
 }
 
 std::vector<FleetStandby> Heartbeat::standby_copies() const {
@@ -165,11 +202,19 @@ std::vector<ServedHost> Heartbeat::served_hosts() const {
 
 void Heartbeat::refresh_capacity(Task& task) {
   const bool is_rewired = std::exchange(capacity_wiring_, task.wiring().serial()) != task.wiring().serial();
+  if (!is_rewired && !earliest_capacity_refresh_.passed()) return;
   if (!rows_changed_.exchange(false) && !is_rewired && !next_capacity_refresh_.passed()) return;
   const Config& config = task.wiring().config();
-  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows{}).rows;
-  next_capacity_refresh_ =
-      Deadline(config.moves.heartbeat * static_cast<int64_t>(rows.size() / rows_to_a_beat));
+  std::vector<Row> rows;
+  int64_t count = 0;
+  static_cast<void>(for_each_row(task, [&](const Row& row) {
+    ++count;
+    // A sleeping instance gives its port up to one that needs it.
+    const auto app = config.apps.find(row.app.str());
+    if (!sleepers_.contains(row.host) || (app != config.apps.end() && app->second.has_one_dir())) rows.push_back(row);
+  }));
+  next_capacity_refresh_ = Deadline(config.moves.heartbeat * (count / rows_to_a_beat));
+  earliest_capacity_refresh_ = Deadline(Duration(2 * (count - hosts_published_at_once)));
   for (const auto& [name, app] : config.apps) {
     filled_by_[app.name] = hosts_in_the_way(app, rows);
     places_left_[app.name] = places_left_for(app, rows);
@@ -200,6 +245,7 @@ FleetEntry Heartbeat::entry(Task& task) {
     entry.apps.back().places_left = places_left_[app.name];
   }
   entry.hosts = served_hosts();
+  entry.unlisted_asleep = unlisted_asleep();
   entry.standby = standby_copies();
   entry.heartbeat = config.moves.heartbeat;
   entry.pending_pages = pending_pages_;

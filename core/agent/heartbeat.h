@@ -4,9 +4,11 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <thread>
 
 #include "core/agent/current_wiring.h"
+#include "core/agent/sleepers.h"
 #include "core/agent/waker.h"
 #include "sdk/cpp/types/fleet.h"
 
@@ -15,7 +17,7 @@ namespace rehome {
 // Any thread may use it, but only the agent calls start() and sign_off().
 class Heartbeat {
  public:
-  Heartbeat(const CurrentWiring& current_wiring, DiskId disk);
+  Heartbeat(const CurrentWiring& current_wiring, DiskId disk, const Sleepers& sleepers);
 
   // Starts a thread that writes the entry at every `moves.heartbeat`, and soon after every change.
   void start();
@@ -24,7 +26,12 @@ class Heartbeat {
 
   // Sets what the entry says about one instance. Pass nothing if the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
+  // While this is set, only a change of the host's problem causes a write, and the rest goes out with the next.
+  // It is for an instance that wakes and sleeps, and ends when it is reported asleep.
+  void set_routine(const HostName& host, bool is_routine);
+  // These two are as in FleetEntry.
   std::vector<ServedHost> served_hosts() const;
+  int64_t unlisted_asleep() const;
   // Sets what the entry says about one instance's standby copy. Pass nothing if it has none. A newer copy
   // goes out with the next write, and does not cause one.
   void set_standby(const HostName& host, const std::optional<FleetStandby>& copy);
@@ -51,15 +58,19 @@ class Heartbeat {
 
  private:
   void refresh_capacity(Task& task) REQUIRES(publishing_);
+  void list_sleeper(const HostName& host) REQUIRES(mutex_);
   FleetEntry entry(Task& task) REQUIRES(publishing_);
   Status check_is_own(const BoxName& box, const std::string& stored);
   void beat(const std::stop_token& stop);
 
   const CurrentWiring& wiring_;
   DiskId disk_;
+  const Sleepers& sleepers_;
 
   mutable Mutex mutex_;
   std::map<HostName, ServedHost> served_ GUARDED_BY(mutex_);
+  std::set<HostName> routine_ GUARDED_BY(mutex_);
+  std::deque<HostName> listed_asleep_ GUARDED_BY(mutex_);  // Those with no problem. The newest is last.
   std::map<HostName, FleetStandby> standby_ GUARDED_BY(mutex_);
   std::vector<UnguardedService> unguarded_ GUARDED_BY(mutex_);
 
@@ -72,6 +83,7 @@ class Heartbeat {
   std::map<AppName, std::vector<HostName>> filled_by_ GUARDED_BY(publishing_);
   std::map<AppName, std::optional<int64_t>> places_left_ GUARDED_BY(publishing_);
   Deadline next_capacity_refresh_ GUARDED_BY(publishing_);
+  Deadline earliest_capacity_refresh_ GUARDED_BY(publishing_);
   int64_t capacity_wiring_ GUARDED_BY(publishing_) = 0;  // The serial of the wiring that `filled_by_` is for.
 
   std::atomic<bool> rows_changed_ = true;

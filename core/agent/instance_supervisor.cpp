@@ -3,6 +3,7 @@
 #include "core/agent/app_checks.h"
 #include "core/agent/local_start.h"
 #include "core/agent/placement.h"
+#include "core/agent/timer_firing.h"
 #include "core/notify/rules.h"
 #include "core/protocol/records.h"
 #include "core/protocol/transitions.h"
@@ -20,23 +21,6 @@ namespace {
 
 Duration measuring_interval(const Config& config) {
   return std::min<Duration>(5min, 15 * config.moves.heartbeat);
-}
-
-// Whether a store or a disk has failed, rather than a check.
-bool is_outage(const Error& error) {
-  return error.code == Code::unavailable || error.outcome == Outcome::unknown;
-}
-
-// An abandoned relocation raises the record's generation although no other box ran the app. This raises the
-// marker's to match, so that the start check passes when this box returns.
-Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance) {
-  std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
-  if (!marker || marker->incarnation != record.incarnation || marker->generation < record.relocated_from ||
-      marker->generation >= record.generation)
-    return {};
-  marker->generation = record.generation;
-  TRY(save_marker(instance, *marker));
-  return task.fault_point("core.marker");
 }
 
 bool is_moving_from(const BoxName& box, const std::optional<Record>& record, const Row& row) {
@@ -70,43 +54,6 @@ std::string observe(Task& task, const Instance& instance) {
   return failed_with(observed, Code::invalid) ? observed.error().reason : "";
 }
 
-// Returns the timer's first scheduled time after `now`, or after its due time if the clock has gone back.
-Time next_after(const Timer& timer, Time now) {
-  const Duration every = std::max(timer.every, 1ms);
-  return timer.due + every * (std::max(now - timer.due, 0ms) / every + 1);
-}
-
-Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, const std::string& hold) {
-  const Time next = next_after(timer, context.now());
-  TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, timer.due, next, hold}));
-  const Result<Nothing> answered =
-      context.call(hooks::runtime_post, {instance, timer.post, timer.name, timer.due});
-  if (answered) return next;
-  if (answered.error().outcome == Outcome::wait) {
-    TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, next, timer.due, hold}));
-    return Failure(answered.error());
-  }
-  context.log(Level::warning, text("{}: timer {}: {}", instance.host, timer.name, answered.error()));
-  return next;
-}
-
-// Fires each timer that is due, once however many times were missed, and returns the time until the next. A
-// timer's next due time is stored before its request is sent, so no firing is ever repeated, here or on
-// another box. Requires the host's lock. Cancelling `context` ends it between two timers, and the requests
-// themselves run in `firing`. `hold` is the row's hold.
-Result<std::optional<Duration>> fire_due_timers(Context& context, Context& firing, const Instance& instance,
-                                                const std::string& hold) {
-  if (!context.is_wired(hooks::registry_timers)) return std::nullopt;
-  std::optional<Time> earliest;
-  for (const Timer& timer : TRY(context.call(hooks::registry_timers, {instance.host})).timers) {
-    TRY(context.check_not_cancelled());
-    const Time due = timer.due <= context.now() ? TRY(fire(firing, instance, timer, hold)) : timer.due;
-    earliest = std::min(earliest.value_or(due), due);
-  }
-  if (!earliest) return std::nullopt;
-  return std::max(0ms, *earliest - context.now());
-}
-
 // Returns the format as ServedHost::env_format has it.
 std::string_view published_env_format(const Instance& instance) {
   const EnvFormat format =
@@ -116,6 +63,10 @@ std::string_view published_env_format(const Instance& instance) {
 
 }  // namespace
 
+bool lets_app_start(const Record& record, const Instance& instance) {
+  return properties(record.state()).app_may_run() || awaits_offline_stop(record, instance);
+}
+
 Duration InstanceSupervisor::turn(Task& task, Extent extent) {
   extent_ = extent;
   if (extent == Extent::whole && !expects_change_.exchange(false) && measured_ &&
@@ -123,16 +74,18 @@ Duration InstanceSupervisor::turn(Task& task, Extent extent) {
     measure(task, *measured_);
   } else {
     reconciled_until_ = Deadline(reconcile_and_report(task));
-    services_.routes.note_row(host_);
+    services_.routes.note_change(host_);
   }
-  services_.monitor.report(host_, served_, is_refused_);
-  return std::min(reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline);
+  const Duration until_idle = extent == Extent::whole && may_sleep_ ? sleep_if_idle(task) : Task::no_deadline;
+  report();
+  return std::min({reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline, until_idle});
 }
 
 // Reconciles, and puts the outcome into `served_`. Returns the time until it must be called again.
 Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   next_turn_ = Task::no_deadline;
   measured_.reset();
+  may_sleep_.reset();
   const int64_t acted_on = served_ ? served_->revision : 0;
   Status reconciled = reconcile(task);
   if (!failed_with(reconciled, Code::cancelled)) {
@@ -144,11 +97,14 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
     task.log(Level::warning, text("{}: {}", host_, reconciled.error()));
   }
   if (!reconciled) come_back_in(retries_.next());
+  is_dispensable_ = reconciled && is_dispensable_;
   if (!served_) {
     measured_until_ = {};
   } else if (failed_with(reconciled, Code::cancelled)) {
     // A cancelled turn has learnt nothing, so the previous revision and problem still stand.
     served_->revision = acted_on;
+  } else if (sleep_.note()) {
+    served_->problem = reconciled || is_outage(reconciled.error()) ? "" : reconciled.error().reason;
   } else {
     served_->problem = reconciled || (served_->running && healthy_since()) ? "" : reconciled.error().reason;
     is_refused_ = !reconciled && !served_->running && !is_outage(reconciled.error());
@@ -167,15 +123,40 @@ Result<std::optional<Row>> InstanceSupervisor::settled_row(Task& task) {
   return row;
 }
 
+// Returns the record as the store has it. For an app that sleeps, the agent's view stands in while it is current.
+// A wake also goes by a view that is out of date if the store does not answer, as the app would be running had it
+// not slept. The view is only trusted to say that the instance stays here as it is.
+Result<std::optional<Record>> InstanceSupervisor::record_to_follow(Task& task, const std::optional<Row>& row) const {
+  if (!row || extent_ == Extent::start_only || sleep_.is_evicted()) return read_record(task, host_);
+  const Instance instance = locate_instance(task.wiring().config(), host_, row->app, row);
+  if (!instance.app.sleep) return read_record(task, host_);
+  const RecordView& view = services_.records;
+  const bool is_current = view.is_current(host_);
+  std::optional<Record> seen = view.find(host_);
+  if (seen && (!is_at_rest(*seen) || seen->eviction || seen->holder != services_.box.name ||
+               seen->wish != Wish::running || !matching_marker(instance, seen->incarnation, seen->generation)))
+    seen.reset();
+  const bool may_be_old = extent_ == Extent::wake;
+  if (seen && (is_current || (may_be_old && view.is_store_out_of_reach()))) return seen;
+  if (!sleep_.note()) return read_record(task, host_);
+  Task brief(task, wake_store_patience);
+  Result<std::optional<Record>> read = read_record(brief, host_);
+  if (read || failed_with(read, Code::corrupt) || !task.check_not_cancelled()) return read;
+  if (seen && may_be_old) return seen;
+  return caused_by(waiting(Code::unavailable, "the store does not answer"), read.error().str());
+}
+
 // Compares the row with the record, and supervises or retires the instance accordingly.
 Status InstanceSupervisor::reconcile(Task& task) {
+  is_dispensable_ = false;
   const std::optional<Row> row = TRY(settled_row(task));
+  TRY(sleep_.load(row));
   const bool is_held = row && !row->hold.empty();
   if (!row || is_held) stop_supervising();
   if (is_held && !is_placement_hold(row->hold)) return supervise_held(task, *row);
   if (row && !is_held && !served_) served_ = ServedHost{host_};
 
-  const Result<std::optional<Record>> read = read_record(task, host_);
+  const Result<std::optional<Record>> read = record_to_follow(task, row);
   if (!read) return served_ ? supervise_without_store(task, *row, read.error()) : Failure(read.error());
   const std::optional<Record>& record = *read;
   if (record) unchecked_until_.reset();
@@ -184,6 +165,7 @@ Status InstanceSupervisor::reconcile(Task& task) {
   if (is_placed_here && (!row || (row->incarnation == record->incarnation && row->hold != retirement_hold))) {
     return supervise(task, *record, row);
   }
+  is_dispensable_ = !row;
   if (!row) return {};
   // Only a record can take an instance away. If the store has lost the record, the instance stays.
   if (!record && !is_held) {
@@ -248,7 +230,7 @@ Status InstanceSupervisor::supervise_held(Task& task, const Row& row) {
     come_back_in(1s);
     return {};
   }
-  if (extent_ == Extent::start_only || !row.next_due) return {};
+  if (extent_ != Extent::whole || !row.next_due) return {};
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
   if (const RunState state = TRY(task.call(hooks::runtime_status, {instance}));
       !state.running || state.fenced)
@@ -263,8 +245,19 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   if (!found && record.move) return {};
   TRY(release_any_hold(task, host_, found));
   if (!served_) served_ = ServedHost{host_};
-  Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
-  if (restarts_.is_due(record)) TRY(restarts_.begin(task, record, instance));
+  const Instance instance = locate_instance(task.wiring().config(), host_, record.app, found);
+  if (found && record.eviction) sleep_.take_as_evicted(record);
+  if (found && sleep_.note()) return supervise_sleeper(task, record, *found, instance);
+  if (served_->revision != record.revision) services_.heartbeat.set_routine(host_, false);
+  Status supervised = supervise_awake(task, record, found, instance);
+  if (restarts_.is_due(record) && record.restart->order && extent_ == Extent::whole)
+    follow_sleep_order(task, record, instance);
+  return sleep_.note() ? Status() : supervised;
+}
+
+Status InstanceSupervisor::supervise_awake(Task& task, const Record& record, const std::optional<Row>& found,
+                                           Instance instance) {
+  if (restarts_.is_due(record) && !record.restart->order) TRY(restarts_.begin(task, record, instance));
   watch_as_wished(services_.monitor, record, instance);
   served_->env_format = published_env_format(instance);
   const bool running = TRY(is_running(task, instance));
@@ -274,13 +267,12 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
     instance.port = TRY(task.call(hooks::registry_ensure_row, wanted)).port;
   }
   served_->revision = record.revision;
-  if (record.relocated_from) TRY(update_marker_after_relocation(task, record, instance));
+  TRY(update_marker_after_relocation(task, record, instance));
   if (running || record.wish == Wish::stopped) resolve_start_check_page();
 
   if (record.wish == Wish::stopped) {
     TRY(stop(task, instance));
-  } else if (!running &&
-             (properties(record.state()).app_may_run() || awaits_offline_stop(record, instance))) {
+  } else if (!running && lets_app_start(record, instance)) {
     TRY(one_place);
     TRY(start_checked(task, record, instance));
   } else if (running && !record.move) {
@@ -289,6 +281,7 @@ Status InstanceSupervisor::supervise(Task& task, const Record& record, const std
   if (served_->running) TRY(serve_running_app(task, instance));
   measure_if_settled(task, instance);
   TRY(render_settings(task, record, instance));
+  if (!is_at_rest(record)) may_sleep_.reset();
   if (!record.move) TRY(keep_private(services_.disk, instance, served_->running));
   if (found && extent_ == Extent::whole && !record.move) TRY(note_standby_history(task, *found, instance));
   return record.wish == Wish::stopped ? Status() : one_place;
@@ -305,6 +298,7 @@ Status InstanceSupervisor::render_settings(Task& task, const Record& record, con
 // store is out of reach, not corrupt, and the local start check allows it. A fence still prevents the start.
 Status InstanceSupervisor::supervise_without_store(Task& task, const Row& row, const Error& outage) {
   const Instance instance = locate_instance(task.wiring().config(), host_, row.app, row);
+  if (sleep_.note()) return supervise_sleeper_without_store(task, row, instance, outage);
   const bool should_run = is_meant_to_run(row, instance);
   if (should_run) services_.monitor.watch(instance);
   if (!TRY(is_running(task, instance)) && should_run) TRY(restart_without_store(task, row, instance, outage));
@@ -351,7 +345,7 @@ Status InstanceSupervisor::stop(Task& task, const Instance& instance) {
   return LeaseSlot(task, services_.box, host_).give_up(services_.disk_id);
 }
 
-Status InstanceSupervisor::start_checked(Task& task, const Record& record, const Instance& instance) {
+Status InstanceSupervisor::clear_for_start(Task& task, const Record& record, const Instance& instance) {
   Result<Marker> marker = matching_marker(instance, record.incarnation, record.generation);
   if (!marker && marker.error().outcome == Outcome::fail) {
     marker.error().reason =
@@ -360,9 +354,29 @@ Status InstanceSupervisor::start_checked(Task& task, const Record& record, const
   }
   TRY(marker);
   resolve_start_check_page();
-  TRY(task.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file}));
-  rendered_revision_ = record.revision;
-  TRY(prepare_start(task, services_.box, services_.disk_id, instance, *marker));
+  // A sleeping instance keeps its lease and its settings file, and any change to either changes the record.
+  if (is_waking_ && cleared_revision_ == record.revision && TRY(is_present(instance.config_file)) ==
+                                                                 task.is_wired(hooks::settings_render)) {
+    rendered_revision_ = record.revision;
+    return note_start_check(task, instance, *marker, TRY(boot_id()));
+  }
+  Task bounded(task, is_waking_ || sleep_.note() ? 2 * wake_store_patience : Task::no_deadline);
+  Status cleared = bounded.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file});
+  if (cleared) rendered_revision_ = record.revision;
+  if (cleared) cleared = prepare_start(bounded, services_.box, services_.disk_id, instance, *marker);
+  if (failed_with(cleared, Code::cancelled) && task.check_not_cancelled())
+    return waiting(Code::unavailable, "the store does not answer");
+  return cleared;
+}
+
+Status InstanceSupervisor::start_checked(Task& task, const Record& record, const Instance& instance) {
+  const Status cleared = clear_for_start(task, record, instance);
+  // The monitor would step in for any other start. A wake is over before that.
+  if (!cleared && is_waking_ && is_outage(cleared.error())) {
+    const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
+    if (row && check_local_start(task.wiring().config(), *row, instance)) return launch(task, instance, nullptr);
+  }
+  TRY(cleared);
   return launch(task, instance, &record);
 }
 
@@ -389,10 +403,14 @@ Status InstanceSupervisor::launch(Task& task, Instance instance, const Record* r
     come_back_in(wait);
     return {};
   }
-  instance =
-      TRY(record != nullptr ? with_program(task, *record, instance) : with_last_program(task, instance));
+  if (record == nullptr) {
+    instance = TRY(with_last_program(task, instance));
+  } else {
+    instance = TRY(is_waking_ ? with_program_to_wake(task, *record, instance) : with_program(task, *record, instance));
+  }
   TRY(services_.monitor.launch(task, instance));
   served_->running = true;
+  sleep_.note_activity();
   return {};
 }
 
@@ -405,7 +423,8 @@ void InstanceSupervisor::check_use_of_data(Task& task, const Instance& instance)
 
 // Fires the timers of a healthy app. If it is not yet healthy, the monitor prompts another turn when it is.
 Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instance) {
-  if (extent_ == Extent::start_only) {
+  if (is_waking_) return services_.monitor.await_health(task, instance);
+  if (extent_ != Extent::whole) {
     // The result is not needed here, because the monitor reports an unhealthy app.
     static_cast<void>(services_.monitor.await_health(task, instance));
     return task.check_not_cancelled();
@@ -414,15 +433,15 @@ Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instanc
   if (!healthy_since()) return {};
   std::optional<Marker> marker = load_document<Marker>(instance.marker_file).value_or(std::nullopt);
   if (marker && !std::exchange(marker->awaited_databases, {}).empty()) TRY(save_marker(instance, *marker));
+  sleep_.note_healthy();
+  if (can_sleep(task, instance.app)) may_sleep_ = instance;
   return fire_timers(task, instance, "");
 }
 
 Status InstanceSupervisor::fire_timers(Task& task, const Instance& instance, const std::string& hold) {
-  // A timer's request is never cancelled. A move waits for the host's lock, and so for the request, before it
-  // stops the app.
-  Task uninterrupted(task.wiring());
-  if (const std::optional<Duration> wait = TRY(fire_due_timers(task, uninterrupted, instance, hold)))
-    come_back_in(*wait);
+  const FiredTimers fired = TRY(fire_due_timers(task, instance, hold));
+  if (fired.any) sleep_.note_activity();
+  come_back_in(fired.time_to_next);
   return {};
 }
 

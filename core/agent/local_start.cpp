@@ -13,11 +13,6 @@ namespace {
 // An instance of this generation has never been on another box.
 constexpr int64_t first_generation = 1;
 
-Result<bool> keeps_standby(const Config& config, const Row& row) {
-  return standby_interval_of(config, row) ||
-         !TRY(Disk(config.box.data_dir).operations_of(row.host, hooks::standby_send.name)).empty();
-}
-
 // A box writes a journal before it takes any step of a move, and removes it only when the move has ended.
 Result<bool> has_move_journal(const Disk& disk, const HostName& host) {
   for (const std::string& name : TRY(list_directory(disk.journals() / host.str()))) {
@@ -28,6 +23,11 @@ Result<bool> has_move_journal(const Disk& disk, const HostName& host) {
 }
 
 }  // namespace
+
+Result<bool> keeps_standby(const Config& config, const Row& row) {
+  return standby_interval_of(config, row) ||
+         !TRY(Disk(config.box.data_dir).operations_of(row.host, hooks::standby_send.name)).empty();
+}
 
 Result<std::string> why_may_be_elsewhere(const Config& config, const Row& row, const Marker& marker) {
   if (!row.hold.empty() || TRY(has_move_journal(Disk(config.box.data_dir), row.host)))
@@ -54,6 +54,17 @@ Result<Marker> check_local_start(const Config& config, const Row& row, const Ins
   const std::string doubt = TRY(why_may_be_elsewhere(config, row, marker));
   if (doubt.empty()) return marker;
   return failure(Code::forbidden, "{}; see `rehome instance force-start {}`", doubt, row.host);
+}
+
+Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance) {
+  if (!record.relocated_from) return {};
+  std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
+  if (!marker || marker->incarnation != record.incarnation || marker->generation < record.relocated_from ||
+      marker->generation >= record.generation)
+    return {};
+  marker->generation = record.generation;
+  TRY(save_marker(instance, *marker));
+  return task.fault_point("core.marker");
 }
 
 Status note_standby_history(Task& task, const Row& row, const Instance& instance) {

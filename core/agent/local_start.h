@@ -7,6 +7,7 @@
 #include "core/config/config.h"
 #include "core/host/task.h"
 #include "sdk/cpp/hooks/registry.h"
+#include "sdk/cpp/types/record.h"
 #include "sdk/internal/box/disk.h"
 
 namespace rehome {
@@ -22,6 +23,13 @@ bool is_meant_to_run(const Row& row, const Instance& instance);
 // the full check has passed in this boot or no other box can have the instance. A refusal by these rules has
 // Code::forbidden and a clause as its reason. It changes nothing, and leaves the fence to the runtime.
 Result<Marker> check_local_start(const Config& config, const Row& row, const Instance& instance);
+
+// An abandoned relocation raises the record's generation although no other box ran the app. This raises the
+// marker's to match, so that the start check passes when this box returns.
+Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance);
+
+// Whether this box makes standby copies of the instance, or still has one to remove.
+Result<bool> keeps_standby(const Config& config, const Row& row);
 
 // Updates the marker's `had_standby`, durably, since an instance that has had a standby copy may be
 // relocated. Requires the host's lock. It asks the store once after each move.

@@ -46,6 +46,13 @@ Status RestartRunner::begin(const Task& turn, const Record& record, const Instan
   return {};
 }
 
+void RestartRunner::conclude(const Record& record, const Status& outcome, const std::string& remark) {
+  ended_ = record.restart.value();
+  ended_->outcome = outcome ? RestartOutcome::done : RestartOutcome::failed;
+  ended_->reason = outcome ? remark : outcome.error().reason;
+  is_unwritten_ = true;
+}
+
 Status RestartRunner::stop(Task& task, const Record& record, const Instance& instance) {
   const MoveMoment moment = moment_of_restart(record, instance);
   last_build_ = build_of(task, instance);
@@ -153,8 +160,9 @@ Status RestartRunner::write_outcome(Task& task) {
   is_unwritten_ = false;
   if (ended_->outcome != RestartOutcome::failed)
     services_.paging.raise({host_, "", {.rule = upgrade_failed_rule, .ended = true}});
+  const std::string plain = ended_->order ? text("order to {}", *ended_->order) : "restart";
   task.log(ended_->outcome == RestartOutcome::done ? Level::info : Level::warning,
-           text("{}: {} {}{}", host_, ended_->version.empty() ? "restart" : "upgrade to " + ended_->version,
+           text("{}: {} {}{}", host_, ended_->version.empty() ? plain : "upgrade to " + ended_->version,
                 ended_->outcome, ended_->reason.empty() ? "" : ": " + ended_->reason));
   return {};
 }

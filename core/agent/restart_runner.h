@@ -22,6 +22,8 @@ class RestartRunner {
   // Requires `is_due`, and a row that is not held. After an error the row may be held, and `settle_upgrade`
   // takes over.
   Status begin(const Task& turn, const Record& record, const Instance& instance);
+  // Requires `is_due`. Ends a request that the supervisor has dealt with itself, such as one to sleep.
+  void conclude(const Record& record, const Status& outcome, const std::string& remark);
   // Ends an upgrade that was interrupted, and releases its hold. It needs no store.
   Status settle_upgrade(const Task& turn, const Instance& instance);
   // Call it after each turn that was not cancelled, with that turn's result. After an error, call it again.

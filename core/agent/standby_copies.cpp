@@ -1,5 +1,6 @@
 #include "core/agent/standby_copies.h"
 
+#include "core/agent/eviction.h"
 #include "core/notify/rules.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
@@ -9,8 +10,17 @@ namespace {
 
 // A copy is overdue after this many of its intervals, or of heartbeats if those are longer.
 constexpr int64_t periods_until_overdue = 3;
+constexpr int most_evictions_at_once = 2;
 
 }  // namespace
+
+bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now) {
+  if (sleeper.phase != SleepPhase::settled && sleeper.phase != SleepPhase::evicted) return false;
+  if (sleeper.is_eviction_complete || sleeper.is_waking) return false;
+  const auto app = config.apps.find(sleeper.app.str());
+  if (app == config.apps.end() || !app->second.sleep || !app->second.sleep->evict_after) return false;
+  return now - sleeper.since >= *app->second.sleep->evict_after && sleeper.next_eviction.passed();
+}
 
 void StandbyCopies::expect_copy(const HostName& host, Time now) {
   const Lock lock(mutex_);
@@ -65,7 +75,83 @@ Result<std::optional<StandbyPass>> StandbyCopies::send(Task& task, const HostNam
                    {*record, locate_instance(task.wiring().config(), host, record->app, row)});
 }
 
-Duration StandbyCopies::update(Task& task, const HostName& host) {
+// Notes that the copy has everything, unless the instance has woken or its record has changed since `copied`.
+Status StandbyCopies::settle(Task& task, const Row& row, const SleepNote& copied, std::optional<Time> at) {
+  const FileLock lock = TRY(services_.disk.try_lock_host(row.host));
+  std::optional<SleepNote> note = TRY(load_sleep_note(services_.disk, row.host, row.incarnation));
+  if (!note || encode(*note) != encode(copied)) return {};
+  TRY(task.call_if_wired(hooks::replica_unfollow, {row.host}));
+  note->phase = SleepPhase::settled;
+  note->copied_at = at;
+  TRY(save_sleep_note(services_.disk, row.host, *note));
+  services_.sleepers.set(row.host, row.app, *note);
+  note_pass(row.host, {});
+  return task.fault_point("sleep.settled");
+}
+
+Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote& note) {
+  const std::optional<Sleeper> sleeper = services_.sleepers.find(row.host);
+  if (!sleeper || !is_due_for_eviction(*sleeper, task.wiring().config(), task.now())) return Task::no_deadline;
+  const bool has_slot = ++evictions_ <= most_evictions_at_once;
+  const Result<Duration> again = has_slot ? evict(task, services_, row.host) : 0ms;
+  --evictions_;
+  if (!has_slot) return 100ms;
+  if (!again && !failed_with(again, Code::cancelled))
+    task.log(Level::warning, text("{}: it is not evicted: {}", row.host, again.error()));
+  const Result<FileLock> lock = services_.disk.lock_host(row.host);
+  const std::optional<SleepNote> now = load_sleep_note(services_.disk, row.host, note.incarnation).value_or(std::nullopt);
+  if (now && services_.sleepers.contains(row.host)) services_.sleepers.set(row.host, row.app, *now);
+  services_.sleepers.change(row.host, [&](Sleeper& each) {
+    each.next_eviction = Deadline(again.value_or(3 * task.wiring().config().moves.heartbeat));
+  });
+  return Task::no_deadline;
+}
+
+Result<Duration> StandbyCopies::tend_sleeper(Task& task, const Row& row, const SleepNote& note) {
+  if (note.phase == SleepPhase::drowsy) return Task::no_deadline;
+  if (note.phase != SleepPhase::stopped) {
+    note_pass(row.host, {});
+    return evict_if_due(task, row, note);
+  }
+  const Time began = task.now();
+  std::optional<Duration> interval;
+  const std::optional<StandbyPass> pass = TRY(send(task, row.host, interval));
+  if (!pass) return Task::no_deadline;
+  note_pass(row.host, *pass);
+  if (interval && pass->copied_at < began) return pass->come_back.value_or(*interval);
+  const Status settled = settle(task, row, note, pass->copied_at);
+  if (failed_with(settled, Code::conflict)) return 200ms;
+  TRY(settled);
+  return Task::no_deadline;
+}
+
+Duration StandbyCopies::update(Task& task, const HostName& host, bool has_woken) {
+  const std::optional<Row> row = task.call(hooks::registry_row, {host}).value_or(MaybeRow()).row;
+  const std::optional<Record> record = services_.records.find(host);
+  const bool stays_here = row && (!record || (record->holder == services_.box.name &&
+                                              record->incarnation == row->incarnation && record->wish != Wish::deleted));
+  if (!stays_here) return copy_once(task, host);
+  const Result<std::optional<SleepNote>> note = load_sleep_note(services_.disk, host, row->incarnation);
+  if (note && !*note && !(record && record->eviction)) {
+    const std::optional<Duration> interval = standby_interval_of(task.wiring().config(), *row);
+    if (!has_woken || !interval || is_ageing(host)) return copy_once(task, host);
+    note_pass(host, {task.now()});
+    return *interval;
+  }
+  if (!note || !*note) return Task::no_deadline;
+  const Result<Duration> wait = tend_sleeper(task, *row, **note);
+  if (!wait && !failed_with(wait, Code::cancelled))
+    task.log(Level::warning, text("{}: the standby copy is not up to date: {}", host, wait.error()));
+  return wait.value_or(task.wiring().config().moves.heartbeat);
+}
+
+// False for a copy that was made after its instance fell asleep.
+bool StandbyCopies::is_ageing(const HostName& host) const {
+  const Lock lock(mutex_);
+  return copies_.contains(host);
+}
+
+Duration StandbyCopies::copy_once(Task& task, const HostName& host) {
   const Stopwatch clock;
   std::optional<Duration> interval;
   const Result<std::optional<StandbyPass>> pass = send(task, host, interval);
@@ -80,20 +166,22 @@ Duration StandbyCopies::update(Task& task, const HostName& host) {
                   std::min<Duration>(clock.elapsed(), 10min));
 }
 
-void StandbyCopies::page_overdue(Task& task, const std::map<HostName, Record>& records) {
+void StandbyCopies::page_overdue(Task& task) {
   const std::map<HostName, Copy> known = copies();
   std::set<HostName> hosts = services_.paging.hosts_with_open(standby_overdue_rule);
   for (const auto& [host, copy] : known) hosts.insert(host);
   for (const HostName& host : hosts) {
-    const auto record = records.find(host);
+    const std::optional<Record> record = services_.records.find(host);
     const Result<MaybeRow> found = task.call(hooks::registry_row, {host});
-    if (!found || (record != records.end() && record->second.move)) continue;
+    if (!found || (record && record->move)) continue;
     const std::optional<Duration> interval =
         found->row ? standby_interval_of(task.wiring().config(), *found->row) : std::nullopt;
     const auto copy = known.find(host);
     Alert alert{
         .rule = standby_overdue_rule, .command = text("rehome instance show {}", host), .ended = true};
-    if (interval) {
+    const std::optional<Sleeper> sleeper = services_.sleepers.find(host);
+    const bool is_final = sleeper && (sleeper->phase == SleepPhase::settled || sleeper->phase == SleepPhase::evicted);
+    if (interval && !is_final) {
       if (copy == known.end()) continue;
       const Duration period =
           std::max({*interval, copy->second.period, task.wiring().config().moves.heartbeat});

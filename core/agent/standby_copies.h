@@ -8,6 +8,9 @@
 
 namespace rehome {
 
+// Whether the sleeper has slept for the app's `evict_after`, and eviction has work left.
+bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now);
+
 // Any thread may use it.
 class StandbyCopies {
  public:
@@ -23,24 +26,33 @@ class StandbyCopies {
   // One turn of copying. It runs beside the instance's supervisor, without the host's lock. An instance that
   // has no replication, and had none here, costs no request to the store. Errors are logged. Returns the time
   // until the next turn is due, or Task::no_deadline if none is before the record changes.
-  Duration update(Task& task, const HostName& host);
+  //
+  // A sleeping instance gets one more copy, and none from then on. When it is due, it is also evicted here.
+  // `has_woken` says that it has just stopped sleeping, so that its copy begins to age now.
+  Duration update(Task& task, const HostName& host, bool has_woken);
   // Notes that the host should have a copy. If none is known, its age counts from `now`.
   void expect_copy(const HostName& host, Time now);
   std::map<HostName, Copy> copies() const;
 
   // Raises `standby-overdue` for each copy that is overdue, and resolves it for each that no longer is.
-  // Copying pauses during a move, so an instance that `records` shows in a move is skipped. It never calls
+  // Copying pauses during a move, so an instance in a move is skipped. It never calls
   // the store.
-  void page_overdue(Task& task, const std::map<HostName, Record>& records);
+  void page_overdue(Task& task);
 
  private:
   Result<std::optional<StandbyPass>> send(Task& task, const HostName& host,
                                           std::optional<Duration>& interval);
+  Duration copy_once(Task& task, const HostName& host);
+  Result<Duration> tend_sleeper(Task& task, const Row& row, const SleepNote& note);
+  Status settle(Task& task, const Row& row, const SleepNote& copied, std::optional<Time> at);
+  Duration evict_if_due(Task& task, const Row& row, const SleepNote& note);
+  bool is_ageing(const HostName& host) const;
   void note_pass(const HostName& host, const StandbyPass& pass);
   void note_overdue(const HostName& host, bool is_overdue);
   void publish(const HostName& host) REQUIRES(mutex_);
 
   AgentServices& services_;
+  std::atomic<int> evictions_ = 0;  // Those under way.
   mutable Mutex mutex_;
   std::map<HostName, Copy> copies_ GUARDED_BY(mutex_);
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sdk/cpp/hooks/routes.h"
+#include "sdk/cpp/hooks/sleep.h"
 
 namespace rehome::edge {
 
@@ -26,8 +27,9 @@ struct Settings {
   int64_t max_held = 0;
   Identity identity;
   std::string program;  // Identifies the file that the process was started from, and its user.
+  std::string lease_secret;  // Each app's token for keeping itself awake derives from it.
   REHOME_FIELDS(box, listen, peer_listen, trusted_proxies, stand_in, hold, client_timeout, max_held, identity,
-                program)
+                program, lease_secret)
 };
 
 // What the edge knows about one host.
@@ -42,7 +44,21 @@ struct Route {
   bool moving = false;
   bool paused = false;
   bool starting = false;
-  REHOME_FIELDS(host, incarnation, holder, generation, revision, wish, port, moving, paused, starting)
+  bool asleep = false;
+  std::optional<Time> retry_wake_at;  // As in HostRoute.
+  std::string app;
+  std::optional<Duration> used_at;  // When its last request ended, on the monotonic clock.
+  REHOME_FIELDS(host, incarnation, holder, generation, revision, wish, port, moving, paused, starting, asleep,
+                retry_wake_at, app, used_at)
+};
+
+constexpr Duration longest_awake_lease = 1h;
+
+// An app has asked not to be put to sleep before `until`.
+struct AwakeLease {
+  HostName host;
+  Time until;
+  REHOME_FIELDS(host, until)
 };
 
 // An app's port on which the edge listens in its place, or is about to.
@@ -77,7 +93,8 @@ struct SavedState {
   std::vector<StandIn> stand_ins;
   std::vector<ForwardedHost> forwarded;
   std::vector<Peer> peers;  // So that a new process can forward while the store is out of reach.
-  REHOME_FIELDS(stand_ins, forwarded, peers)
+  std::vector<AwakeLease> leases;
+  REHOME_FIELDS(stand_ins, forwarded, peers, leases)
 };
 
 // All that a process passes to its successor. The listening sockets travel with it.
@@ -88,7 +105,13 @@ struct Snapshot {
   std::vector<HostPort> claims;
   Counters counters;
   std::vector<std::string> listeners;  // The address of each socket.
-  REHOME_FIELDS(saved, routes, complete, claims, counters, listeners)
+  std::map<std::string, SleepRules> sleep;
+  REHOME_FIELDS(saved, routes, complete, claims, counters, listeners, sleep)
+};
+
+struct SnapshotRequest {
+  bool without_routes = false;  // The caller only wants the sockets.
+  REHOME_FIELDS(without_routes)
 };
 
 struct Start {
@@ -112,7 +135,8 @@ struct EdgeStatus {
 struct News {
   std::vector<BoxName> wanted_peers;  // Boxes whose address is unknown, or has not answered.
   std::vector<std::string> warnings;
-  REHOME_FIELDS(wanted_peers, warnings)
+  std::vector<HostName> wanted_wakes;  // As in WakeRequest. They are named until they no longer sleep.
+  REHOME_FIELDS(wanted_peers, warnings, wanted_wakes)
 };
 
 struct InFlightQuery {
@@ -143,7 +167,7 @@ struct Verb {
 namespace verbs {
 
 inline constexpr Verb<Start> start{"start"};
-inline constexpr Verb<Nothing, Snapshot> snapshot{"snapshot"};
+inline constexpr Verb<SnapshotRequest, Snapshot> snapshot{"snapshot"};
 // Closes the listening sockets. The process ends with its last connection.
 inline constexpr Verb<Nothing> retire{"retire"};
 inline constexpr Verb<Nothing, EdgeStatus> status{"status"};
@@ -156,6 +180,9 @@ inline constexpr Verb<MoveMoment> resume{"resume"};
 inline constexpr Verb<HostPort> claim_port{"claim_port"};
 // Counts the host's requests that its app here is working on.
 inline constexpr Verb<InFlightQuery, int64_t> in_flight{"in_flight"};
+inline constexpr Verb<DozeRequest, DozeAnswer> doze{"doze"};
+// Passes an eventfd, which the process signals when a request waits for a sleeping host.
+inline constexpr Verb<Nothing> doorbell{"doorbell"};
 inline constexpr Verb<StandInSockets> stand_in{"stand_in"};
 inline constexpr Verb<Peer> set_peer{"set_peer"};
 // Begins the trial of that id, or returns its outcome once there is one: a problem, or an empty string.

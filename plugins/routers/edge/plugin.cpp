@@ -2,10 +2,11 @@
 // them to the box that has it. The proxy is a process of its own, which outlives the agent. It is in server/,
 // and its rules are in rules/. This plugin keeps it running, and passes the route hooks on to it.
 //
-// If no process runs, the hooks succeed. No request can then go astray, and the next process is sent all
+// If no process runs, the hooks succeed, but no instance falls asleep. No request can then go astray, and the next process is sent all
 // routes.
 #include <thread>
 
+#include "plugins/routers/edge/awake_url.h"
 #include "plugins/routers/edge/peers.h"
 #include "plugins/routers/edge/stand_in.h"
 #include "plugins/routers/edge/supervisor.h"
@@ -53,6 +54,25 @@ Status pause(Call& call, const MoveMoment& moment) {
                   format_duration(limit), left == 1 ? "1 request" : text("{} requests", left)));
   }
   return {};
+}
+
+// The host is idle only if it is so in every process. If it is not, the agent's next update undoes the rest.
+Result<DozeAnswer> doze(Call& call, const DozeRequest& request) {
+  const std::vector<DozeAnswer> answers =
+      TRY(TRY(EdgeProcesses::open(call.state<Edge>().folder)).ask_all(verbs::doze, request));
+  if (answers.empty()) return waiting(Code::unavailable, "the edge does not run");
+  DozeAnswer all{true};
+  for (const DozeAnswer& each : answers) all = {all.is_holding && each.is_holding, std::max(all.retry_in, each.retry_in)};
+  if (all.is_holding && request.forced) {
+    const Deadline deadline(std::min(call.state<Edge>().config.drain, call.time_left() * 9 / 10));
+    if (TRY(drain(call, request.host, 0ms, deadline)) > 0) return DozeAnswer();
+  }
+  return all;
+}
+
+Result<AwakeUrl> awake_url(Call& call, const HostRequest& request) {
+  const std::string secret = derive_lease_secret(TRY(load_box_key(call.box())), call.box().name);
+  return AwakeUrl{awake_url_of(call.state<Edge>().config, secret, request.host)};
 }
 
 Status check(Call& call, const RouteCheck& asked) {
@@ -134,6 +154,8 @@ sdk::Plugin describe() {
   provider.provide(hooks::route_check, check, {hooks::store_get});
   provider.provide(hooks::route_stand_in, stand_in);
   provider.provide(hooks::route_status, status);
+  provider.provide(hooks::route_doze, doze);
+  provider.provide(hooks::route_awake_url, awake_url);
   return provider.plugin();
 }
 

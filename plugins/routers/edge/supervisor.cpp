@@ -1,14 +1,16 @@
 #include "plugins/routers/edge/supervisor.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <future>
 #include <set>
-#include <thread>
 
 #include "plugins/lib/process/helper_program.h"
 #include "plugins/routers/edge/address.h"
+#include "plugins/routers/edge/awake_url.h"
 #include "plugins/routers/edge/identity.h"
 #include "plugins/routers/edge/peers.h"
 #include "plugins/routers/edge/stand_in.h"
@@ -34,7 +36,7 @@ class Supervisor {
         call_.log(Level::error, looked.error().str());
       look_up_wanted_peers();
       for (const Deadline next(look_interval); !next.passed() && call_.time_left() > 0ms;)
-        std::this_thread::sleep_for(std::min(next.left(), look_interval / 2));
+        answer_doorbell(next.left());
     }
   }
 
@@ -44,6 +46,7 @@ class Supervisor {
   Result<Settings> wanted_settings() const {
     const Config& config = edge_.config;
     const struct stat file = TRY(TRY(File::open(program_, O_PATH)).status());
+    const Key key = TRY(load_box_key(call_.box()));
     return Settings{call_.box().name,
                     config.listen,
                     config.peer_listen,
@@ -52,8 +55,9 @@ class Supervisor {
                     config.hold,
                     config.client_timeout,
                     config.max_held,
-                    derive_identity(TRY(load_box_key(call_.box())), call_.box().name),
-                    text("{} {} {} {}", file.st_ino, file.st_size, Time::of(file.st_mtim), config.user)};
+                    derive_identity(key, call_.box().name),
+                    text("{} {} {} {}", file.st_ino, file.st_size, Time::of(file.st_mtim), config.user),
+ derive_lease_secret(key, call_.box().name)};
   }
 
   Status look() {
@@ -71,13 +75,41 @@ class Supervisor {
     for (const Path& socket : processes.sockets()) {
       if (socket != current->socket) TRY(processes.ask(socket, verbs::retire, {}));
     }
-    for (const News& news : TRY(processes.ask_all(verbs::news, {}))) {
-      wanted_peers_.insert(news.wanted_peers.begin(), news.wanted_peers.end());
-      for (const std::string& warning : news.warnings) call_.log(Level::warning, "the edge: " + warning);
-    }
+    hand_out_doorbell(processes);
+    TRY(take_news(processes));
     const Status bound = bind_stand_ins(processes, *current);
     save_state(processes, *current);
     return replaced ? bound : replaced;
+  }
+
+  // A process of an older release refuses it, and has no sleeping hosts.
+  void hand_out_doorbell(const EdgeProcesses& processes) {
+    if (have_doorbell_ == processes.sockets()) return;
+    have_doorbell_ = processes.sockets();
+    for (const Path& socket : have_doorbell_) {
+      std::vector<Fd> copy;
+      copy.emplace_back(::fcntl(doorbell_.get(), F_DUPFD_CLOEXEC, 0));
+      static_cast<void>(processes.ask(socket, verbs::doorbell, {}, &copy));
+    }
+  }
+
+  // After an error, the next look finds the same requests waiting.
+  void answer_doorbell(Duration patience) {
+    pollfd rung{doorbell_.get(), POLLIN};
+    eventfd_t count = 0;
+    if (::poll(&rung, 1, static_cast<int>(patience.count())) <= 0 || ::eventfd_read(doorbell_.get(), &count) != 0)
+      return;
+    if (const Result<EdgeProcesses> processes = EdgeProcesses::open(edge_.folder))
+      static_cast<void>(take_news(*processes));
+  }
+
+  Status take_news(const EdgeProcesses& processes) {
+    for (const News& news : TRY(processes.ask_all(verbs::news, {}))) {
+      if (!news.wanted_wakes.empty()) TRY(call_.call_if_wired(hooks::wake, {news.wanted_wakes}));
+      wanted_peers_.insert(news.wanted_peers.begin(), news.wanted_peers.end());
+      for (const std::string& warning : news.warnings) call_.log(Level::warning, "the edge: " + warning);
+    }
+    return {};
   }
 
   // Reads the state of the process that runs, or else what was saved, and starts another process with it
@@ -85,14 +117,15 @@ class Supervisor {
   Status take_over(EdgeProcesses& processes, const Settings& settings,
                    const std::optional<Current>& current) {
     std::vector<Fd> inherited;
+    const bool is_kept = current && current->status.settings == digest_of(settings);
     const std::optional<Snapshot> taken =
-        current ? TRY(processes.ask(current->socket, verbs::snapshot, {}, &inherited)) : std::nullopt;
+        current ? TRY(processes.ask(current->socket, verbs::snapshot, {is_kept}, &inherited)) : std::nullopt;
     Snapshot snapshot = taken ? *taken : Snapshot{load_state()};
     std::map<std::string, Fd> sockets;
     for (size_t i = 0; i < snapshot.listeners.size(); ++i)
       sockets[snapshot.listeners[i]] = std::move(inherited.at(i));
     TRY(keep_listeners(processes, sockets));
-    if (taken && current->status.settings == digest_of(settings)) return {};
+    if (taken && is_kept) return {};
 
     snapshot.listeners.clear();
     std::vector<Fd> passed;
@@ -103,6 +136,7 @@ class Supervisor {
     const Path socket = TRY(processes.spawn(program_, TRY(user_to_become())));
     if (!TRY(processes.ask(socket, verbs::start, {settings, snapshot}, &passed)))
       return waiting(Code::unavailable, "the edge has ended as it started");
+    have_doorbell_.clear();
     call_.log(Level::info, taken ? "a new edge has taken over" : "the edge has started");
     return call_.call_if_wired(hooks::resend_routes, {});
   }
@@ -180,6 +214,8 @@ class Supervisor {
   std::optional<Settings> settings_;
   std::map<std::string, Fd> listeners_;  // By address.
   bool has_listeners_ = false;
+  const Fd doorbell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  std::vector<Path> have_doorbell_;  // The sockets of the processes that were given it.
   Value last_urgent_state_;
   Deadline next_save_;
   std::set<BoxName> wanted_peers_;

@@ -4,6 +4,7 @@
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/hooks/sleep.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/instance_user.h"
 #include "sdk/internal/os/system_info.h"
@@ -84,6 +85,8 @@ Result<RunState> start_app(Context& context, const Instance& instance) {
       context.log(Level::warning, text("{}: route.claim_port: {}", instance.host, claimed.error()));
   }
   Instance starting = instance;
+  if (instance.app.sleep && context.is_wired(hooks::route_awake_url))
+    starting.app.box_env[awake_url_variable] = TRY(context.call(hooks::route_awake_url, {instance.host})).url;
   if (instance.app.user_per_instance) {
     const std::optional<Marker> marker = TRY(load_document<Marker>(instance.marker_file));
     if (!marker) return failure(Code::forbidden, "its marker is missing");

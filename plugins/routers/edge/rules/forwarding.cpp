@@ -1,5 +1,7 @@
 #include "plugins/routers/edge/rules/forwarding.h"
 
+#include <fnmatch.h>
+
 #include <boost/beast/http/rfc7230.hpp>
 #include <boost/beast/http/status.hpp>
 
@@ -150,6 +152,15 @@ bool is_repeatable(const Head& request) {
          !request.is_chunked && request.length.value_or(0) == 0;
 }
 
+bool is_ignored(const Head& request, const SleepRules& rules) {
+  if (!is_repeatable(request) || request.upgrades) return false;
+  const std::string path(split_once(request.target, "?").first);
+  const std::string agent = rules.ignore_user_agents.empty() ? "" : ascii_lower(request.find(FieldName::user_agent));
+  const auto is_path = [&](const std::string& glob) { return ::fnmatch(glob.c_str(), path.c_str(), 0) == 0; };
+  const auto is_agent = [&](const std::string& part) { return agent.find(ascii_lower(part)) != std::string::npos; };
+  return std::ranges::any_of(rules.ignore_paths, is_path) || std::ranges::any_of(rules.ignore_user_agents, is_agent);
+}
+
 // After an upgrade to HTTP/2, the client's further requests would reach the app unchecked and could not be
 // held.
 bool asks_for_upgrade(const Head& request) {
@@ -206,13 +217,14 @@ void write_response_head(const Head& request, const Head& response, const Delive
   output.append("\r\n");
 }
 
-std::string own_response(const Head& request, int status, std::string_view sentence) {
+std::string own_response(const Head& request, int status, std::string_view sentence, Duration retry_after) {
   namespace http = boost::beast::http;
   const std::string_view reason = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));
+  const int64_t seconds = std::max<int64_t>(1, std::chrono::ceil<std::chrono::seconds>(retry_after).count());
   return text(
       "HTTP/1.1 {} {}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nCache-Control: no-store\r\n{}"
       "Connection: close\r\n\r\n{}",
-      status, reason, sentence.size() + 1, status == 503 ? "Retry-After: 5\r\n" : "",
+      status, reason, sentence.size() + 1, status == 503 ? text("Retry-After: {}\r\n", seconds) : "",
       request.method == "HEAD" ? "" : std::string(sentence) + "\n");
 }
 

@@ -4,6 +4,7 @@
 
 #include "plugins/routers/edge/rules/message_parser.h"
 #include "sdk/cpp/base/time.h"
+#include "sdk/cpp/types/app.h"
 
 namespace rehome::edge {
 
@@ -29,6 +30,9 @@ std::optional<PeerNote> peer_note_of(const Head& request);
 bool has_forwarding_field(const Head& request);
 // Whether the request only reads, and has no body. No other is ever sent twice.
 bool is_repeatable(const Head& request);
+// Whether the request neither wakes the app nor keeps it awake. One that may write is never ignored, since the
+// edge would answer it in the app's place.
+bool is_ignored(const Head& request, const SleepRules& rules);
 // Whether the request asks for another protocol, such as WebSocket, that the edge passes on.
 bool asks_for_upgrade(const Head& request);
 
@@ -48,6 +52,7 @@ Delivery delivery_of(const Head& request, const Head& response, bool has_body, b
 void write_response_head(const Head& request, const Head& response, const Delivery& delivery,
                          std::string& output);
 // Returns a whole response of the edge's own, with `sentence` as its body. The connection closes after it.
-std::string own_response(const Head& request, int status, std::string_view sentence);
+// `retry_after` is for status 503.
+std::string own_response(const Head& request, int status, std::string_view sentence, Duration retry_after = 5s);
 
 }  // namespace rehome::edge

@@ -3,15 +3,27 @@
 #include "plugins/routers/edge/address.h"
 
 namespace rehome::edge {
+namespace {
+
+// The agent never backs off for longer, so a later time is due to a clock that was set back.
+constexpr Duration longest_wake_backoff = 2min;
+
+Duration backoff_left(const Route& route) {
+  const Duration left = route.retry_wake_at ? *route.retry_wake_at - Time::now() : 0ms;
+  return left > longest_wake_backoff ? 0ms : std::max(left, 0ms);
+}
+
+}  // namespace
 
 RouteTable::RouteTable(const Settings& settings, const Snapshot& snapshot)
-    : box_(settings.box), is_complete_(snapshot.complete) {
+    : box_(settings.box), is_complete_(snapshot.complete), sleep_(snapshot.sleep) {
   for (const std::string& address : {settings.listen, settings.peer_listen})
     own_ports_.push_back(Endpoint::parse(address).value_or(Endpoint()).port);
   for (const Route& route : snapshot.routes) give_port(routes_[route.host.str()] = route, route.port);
   for (const HostPort& claim : snapshot.claims) claims_[claim.port] = claim.host;
   for (const Peer& peer : snapshot.saved.peers) set_peer(peer);
   for (const auto& [host, at] : snapshot.saved.forwarded) forwarded_[host.str()] = at;
+  for (const auto& [host, until] : snapshot.saved.leases) leases_[host] = until;
   for (const StandIn& stand_in : snapshot.saved.stand_ins) {
     if (std::ranges::count(settings.stand_in, stand_in.app) > 0) set_stand_in(stand_in);
   }
@@ -39,7 +51,14 @@ Destination RouteTable::way_to_holder(const Route& route, int64_t known_to_sende
   return {Kind::peer, 0, route.holder, route.revision};
 }
 
-Destination RouteTable::destination(const std::string& host, int64_t known_to_sender) const {
+// An uptime checker is told of a failed wake for as long as the app has not been healthy since.
+Destination RouteTable::way_to_sleeper(const Route& route, bool may_wake) {
+  using Kind = Destination::Kind;
+  if (route.retry_wake_at && (!route.asleep || !may_wake || backoff_left(route) > 0ms)) return {Kind::wake_failed};
+  return {may_wake ? Kind::hold : Kind::asleep};
+}
+
+Destination RouteTable::destination(const std::string& host, int64_t known_to_sender, bool may_wake) const {
   using Kind = Destination::Kind;
   const auto found = routes_.find(host);
   if (found == routes_.end()) return {is_complete_ && known_to_sender == 0 ? Kind::unknown : Kind::hold};
@@ -49,6 +68,7 @@ Destination RouteTable::destination(const std::string& host, int64_t known_to_se
   if (route.wish == Wish::stopped) return {is_behind ? Kind::hold : Kind::stopped};
   if (route.holder != box_) return way_to_holder(route, known_to_sender);
   if (route.paused || route.starting) return {Kind::hold};
+  if (route.asleep || route.retry_wake_at) return way_to_sleeper(route, may_wake);
   if (route.port == 0) return {route.moving || is_behind ? Kind::hold : Kind::stopped};
   return is_apps_port(route) ? Destination{Kind::app, route.port} : Destination{Kind::hold};
 }
@@ -106,14 +126,18 @@ void RouteTable::update_one(const HostRoute& told) {
     return;
   }
   route.incarnation = told.incarnation.str();
+  route.app = told.app.str();
   route.starting = told.starting;
+  route.asleep = told.asleep;
+  route.retry_wake_at = told.retry_wake_at;
   give_port(route, told.port);
 }
 
 void RouteTable::update(const RouteUpdate& update) {
   for (const HostRoute& told : update.routes) update_one(told);
+  sleep_ = update.sleep;
+  is_complete_ = is_complete_ || update.complete || update.completes;
   if (!update.complete) return;
-  is_complete_ = true;
   std::set<HostName> listed;
   for (const HostRoute& told : update.routes) listed.insert(told.host);
   for (auto entry = routes_.begin(); entry != routes_.end();) {
@@ -151,9 +175,11 @@ void RouteTable::resume(const MoveMoment& moment) {
 // A stand-in for another host keeps its port, since that host's clients would otherwise reach this app.
 void RouteTable::claim_port(const HostPort& claim) {
   end_stand_in(claim.host, true);
+  leases_.erase(claim.host);
   claims_[claim.port] = claim.host;
   if (const auto found = routes_.find(claim.host.str()); found != routes_.end()) {
     found->second.starting = true;
+    found->second.asleep = false;
     give_port(found->second, claim.port);
   }
 }
@@ -165,6 +191,51 @@ bool RouteTable::forget_starts() {
 }
 
 void RouteTable::note_forwarded(const std::string& host, Time at) { forwarded_[host] = at; }
+
+const SleepRules* RouteTable::sleep_rules_of(const std::string& host) const {
+  const auto route = sleep_.empty() ? routes_.end() : routes_.find(host);
+  const auto rules = route != routes_.end() ? sleep_.find(route->second.app) : sleep_.end();
+  return rules != sleep_.end() ? &rules->second : nullptr;
+}
+
+bool RouteTable::needs_wake(const std::string& host) const {
+  return destination(host, 0, false).kind == Destination::Kind::asleep ||
+         (destination(host, 0, false).kind == Destination::Kind::wake_failed &&
+          destination(host).kind == Destination::Kind::hold);
+}
+
+Duration RouteTable::time_to_next_wake(const std::string& host) const {
+  const auto found = routes_.find(host);
+  return found != routes_.end() ? backoff_left(found->second) : 0ms;
+}
+
+void RouteTable::note_used(const std::string& host, Duration at) {
+  if (const auto found = routes_.find(host); found != routes_.end()) found->second.used_at = at;
+}
+
+bool RouteTable::set_lease(const AwakeLease& lease) {
+  const auto found = routes_.find(lease.host.str());
+  if (found == routes_.end() || found->second.asleep || found->second.holder != box_) return false;
+  leases_[lease.host] = lease.until;
+  return true;
+}
+
+DozeAnswer RouteTable::doze(const DozeRequest& request, Duration now) {
+  const auto found = routes_.find(request.host.str());
+  // A process that has just started has not been sent its routes yet.
+  if (found == routes_.end()) return {false, 1s};
+  Route& route = found->second;
+  Duration left = route.used_at ? *route.used_at + request.idle_for - now : 0ms;
+  if (const auto lease = leases_.find(request.host); lease != leases_.end()) {
+    lease->second = std::min(lease->second, Time::now() + longest_awake_lease);
+    // The app may end its lease early.
+    left = std::max(left, std::min(lease->second - Time::now(), std::max<Duration>(request.idle_for, 1s)));
+  }
+  if (left > 0ms && !request.forced) return {false, left};
+  leases_.erase(request.host);
+  route.asleep = true;
+  return {true};
+}
 
 const std::vector<std::string>* RouteTable::addresses_of(const BoxName& box) const {
   const auto found = peers_.find(box);
@@ -191,11 +262,15 @@ SavedState RouteTable::saved_state() const {
   for (const auto& [host, at] : forwarded_) {
     if (const Result<HostName> name = HostName::parse(host)) state.forwarded.push_back({*name, at});
   }
+  for (const auto& [host, until] : leases_) {
+    if (until > Time::now()) state.leases.push_back({host, until});
+  }
   return state;
 }
 
-Snapshot RouteTable::snapshot() const {
-  Snapshot all{.saved = saved_state(), .complete = is_complete_};
+Snapshot RouteTable::snapshot(const SnapshotRequest& request) const {
+  Snapshot all{.saved = saved_state(), .complete = is_complete_, .sleep = sleep_};
+  if (request.without_routes) return all;
   for (const auto& [host, route] : routes_) all.routes.push_back(route);
   for (const auto& [port, host] : claims_) all.claims.push_back({host, port});
   return all;

@@ -9,7 +9,8 @@
 namespace rehome::edge {
 
 struct Destination {
-  enum class Kind { app, peer, hold, unknown, stopped, no_path };
+  // `asleep` is only for a request that must not wake the app. Any other is held.
+  enum class Kind { app, peer, hold, unknown, stopped, no_path, asleep, wake_failed };
   Kind kind = Kind::hold;
   int64_t port = 0;      // For `app`: its port on this box.
   BoxName peer;          // For `peer` and `no_path`: the holder.
@@ -24,7 +25,7 @@ class RouteTable {
 
   // `known_to_sender` is the revision on which another edge has forwarded the request, or 0. A request is
   // forwarded again only on a higher revision, so it cannot go round in a circle. It is held until then.
-  Destination destination(const std::string& host, int64_t known_to_sender = 0) const;
+  Destination destination(const std::string& host, int64_t known_to_sender = 0, bool may_wake = true) const;
 
   // Whether the port is still that host's, even if it is paused.
   bool has_port(const std::string& host, int64_t port) const;
@@ -40,6 +41,19 @@ class RouteTable {
   bool forget_starts();
   void note_forwarded(const std::string& host, Time at);
 
+  // Returns the rules of the host's app, or null if that does not sleep on this box.
+  const SleepRules* sleep_rules_of(const std::string& host) const;
+  // Whether the host's held requests wait for nothing but a wake.
+  bool needs_wake(const std::string& host) const;
+  // Returns how long a client should wait after a failed wake.
+  Duration time_to_next_wake(const std::string& host) const;
+  // `at` is on the monotonic clock, as is `now` below.
+  void note_used(const std::string& host, Duration at);
+  // Returns false if the app is not running here, or is being put to sleep.
+  bool set_lease(const AwakeLease& lease);
+  // For a host that has no request in flight: marks it as asleep, if it has been idle for long enough.
+  DozeAnswer doze(const DozeRequest& request, Duration now);
+
   bool has_route(const std::string& host) const { return routes_.contains(host); }
   const std::map<int64_t, StandIn>& stand_ins() const { return stand_ins_; }
   // Returns null if the box has not been looked up.
@@ -49,7 +63,7 @@ class RouteTable {
   std::vector<Peer> peers() const;
   SavedState saved_state() const;
   // Leaves the counters and the listeners empty.
-  Snapshot snapshot() const;
+  Snapshot snapshot(const SnapshotRequest& request = {}) const;
 
  private:
   void update_one(const HostRoute& told);
@@ -57,6 +71,7 @@ class RouteTable {
   void give_port(Route& route, int64_t port);
   void end_stand_in(const HostName& host, bool even_if_active);
   Destination way_to_holder(const Route& route, int64_t known_to_sender) const;
+  static Destination way_to_sleeper(const Route& route, bool may_wake);
   bool is_apps_port(const Route& route) const;
 
   BoxName box_;
@@ -70,6 +85,8 @@ class RouteTable {
   std::set<BoxName> holders_;             // Every other box that a route has named.
   std::map<BoxName, std::vector<std::string>> peers_;
   std::unordered_map<std::string, Time> forwarded_;
+  std::map<std::string, SleepRules> sleep_;  // By app.
+  std::map<HostName, Time> leases_;
 };
 
 }  // namespace rehome::edge

@@ -1,5 +1,6 @@
 #include "plugins/routers/edge/server/dispatcher.h"
 
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 namespace rehome::edge {
@@ -18,8 +19,12 @@ constexpr Duration longest_retry = 200ms;
 Visit::Refusal refusal_for(Kind kind) {
   if (kind == Kind::unknown) return Visit::Refusal::unknown_host;
   if (kind == Kind::stopped) return Visit::Refusal::stopped;
+  if (kind == Kind::asleep) return Visit::Refusal::asleep;
+  if (kind == Kind::wake_failed) return Visit::Refusal::wake_failed;
   return kind == Kind::no_path ? Visit::Refusal::no_path : Visit::Refusal::none;
 }
+
+Duration monotonic_now() { return std::chrono::duration_cast<Duration>(Clock::now().time_since_epoch()); }
 
 // Held requests must leave descriptors for those that are served.
 int64_t most_held_within_limits(int64_t wanted) {
@@ -43,9 +48,18 @@ struct HostTraffic {
   Timer timer;
   bool is_timer_set = false;
   bool has_taken_any = false;  // Since the timer was set.
+  int64_t uses = 0;                 // How many HostUse objects there are.
+  std::optional<Duration> used_at;  // When the last of them ended.
+  bool has_asked_for_wake = false;
 };
 
-Visit::Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& note)
+HostUse::HostUse(std::shared_ptr<HostTraffic> traffic) : traffic_(std::move(traffic)) { ++traffic_->uses; }
+
+HostUse::~HostUse() {
+  if (--traffic_->uses == 0) traffic_->used_at = monotonic_now();
+}
+
+Visit::Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& note, bool is_ignored)
     : dispatcher_(dispatcher),
       host_(host),
       known_to_sender_(note.revision),
@@ -53,6 +67,7 @@ Visit::Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& no
   std::shared_ptr<HostTraffic>& traffic = dispatcher.traffic_[host];
   if (!traffic) traffic = std::make_shared<HostTraffic>(dispatcher.loop_, host);
   traffic_ = traffic;
+  if (!is_ignored) use_.emplace(traffic);
   ++dispatcher.counters_.requests;
 }
 
@@ -62,9 +77,13 @@ Visit::~Visit() {
   give_up_turn();
 }
 
+Destination Visit::look_up() const {
+  return dispatcher_.table_.destination(host_, known_to_sender_, use_.has_value());
+}
+
 Async<Visit::Refusal> Visit::admit() {
   stop_counting();
-  Destination found = dispatcher_.table_.destination(host_, known_to_sender_);
+  Destination found = look_up();
   if (const Refusal refused = refusal_for(found.kind); refused != Refusal::none) co_return refused;
   if (found.kind != Kind::hold && traffic_->held.empty() && traffic_->retry_delay == 0ms) {
     go_to(std::move(found));
@@ -186,7 +205,14 @@ bool Dispatcher::make_room_for(const HostTraffic& traffic) {
   return true;
 }
 
+void Dispatcher::ask_for_wake_if_needed(HostTraffic& traffic) const {
+  const bool is_needed = !traffic.held.empty() && table_.needs_wake(traffic.host);
+  if (!std::exchange(traffic.has_asked_for_wake, is_needed) && is_needed && doorbell_)
+    ::eventfd_write(doorbell_.get(), 1);
+}
+
 void Dispatcher::release(const std::shared_ptr<HostTraffic>& traffic) {
+  ask_for_wake_if_needed(*traffic);
   if (traffic->held.empty()) return;
   if (table_.destination(traffic->host).kind == Kind::hold) {
     traffic->window = 1;
@@ -195,7 +221,7 @@ void Dispatcher::release(const std::shared_ptr<HostTraffic>& traffic) {
   const Clock::time_point now = Clock::now();
   for (auto next = traffic->held.begin(); next != traffic->held.end();) {
     Visit& visit = **next++;
-    Destination found = table_.destination(traffic->host, visit.known_to_sender_);
+    Destination found = visit.look_up();
     if (found.kind == Kind::hold) continue;
     if (const Visit::Refusal refused = refusal_for(found.kind); refused != Visit::Refusal::none) {
       visit.refuse(refused);
@@ -225,12 +251,47 @@ void Dispatcher::release_later(const std::shared_ptr<HostTraffic>& traffic, Cloc
 void Dispatcher::review() {
   for (const auto& [host, traffic] : traffic_) {
     traffic->retry_at = {};
+    answer_ignored_visits(*traffic);
     release(traffic);
   }
 }
 
+// A move or a start may have held these before the host turned out to be asleep.
+void Dispatcher::answer_ignored_visits(HostTraffic& traffic) const {
+  if (traffic.held.empty() || !table_.needs_wake(traffic.host)) return;
+  for (auto next = traffic.held.begin(); next != traffic.held.end();) {
+    if (Visit& visit = **next++; !visit.use_) visit.refuse(refusal_for(visit.look_up().kind));
+  }
+}
+
 void Dispatcher::sweep() {
+  for (const auto& [host, traffic] : traffic_) {
+    if (traffic->used_at) table_.note_used(host, traffic->uses > 0 ? monotonic_now() : *traffic->used_at);
+  }
   std::erase_if(traffic_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+DozeAnswer Dispatcher::doze(const DozeRequest& request) {
+  if (const auto found = traffic_.find(request.host.str()); found != traffic_.end() && !request.forced) {
+    const HostTraffic& traffic = *found->second;
+    if (traffic.uses > 0) return {false, request.idle_for};
+    // An ignored request is not cut short, unless it has become a stream.
+    if (!traffic.held.empty() || in_flight({request.host}) > 0) return {false, longest_retry};
+    if (traffic.used_at) table_.note_used(traffic.host, *traffic.used_at);
+  }
+  return table_.doze(request, monotonic_now());
+}
+
+std::vector<HostName> Dispatcher::wanted_wakes() const {
+  std::multimap<Clock::time_point, HostName> by_arrival;
+  for (const auto& [host, traffic] : traffic_) {
+    if (traffic->held.empty() || !table_.needs_wake(host)) continue;
+    if (const Result<HostName> name = HostName::parse(host)) by_arrival.emplace(traffic->held.front()->arrived_, *name);
+  }
+  std::vector<HostName> hosts;
+  hosts.reserve(by_arrival.size());
+  for (const auto& [arrived, host] : by_arrival) hosts.push_back(host);
+  return hosts;
 }
 
 int64_t Dispatcher::in_flight(const InFlightQuery& query) const {

@@ -13,14 +13,26 @@ namespace rehome::edge {
 struct HostTraffic;
 class Dispatcher;
 
+// While one lives, its host is not idle.
+class HostUse {
+ public:
+  explicit HostUse(std::shared_ptr<HostTraffic> traffic);
+  HostUse(const HostUse&) = delete;
+  HostUse& operator=(const HostUse&) = delete;
+  ~HostUse();
+
+ private:
+  std::shared_ptr<HostTraffic> traffic_;
+};
+
 // One request, or one plain connection, from its arrival to its end.
 class Visit {
  public:
   // Why it goes nowhere.
-  enum class Refusal { none, unknown_host, stopped, no_path, held_too_long, too_many_held, client_gone };
+  enum class Refusal { none, unknown_host, stopped, no_path, held_too_long, too_many_held, client_gone, asleep, wake_failed };
 
-  // `note` is what a peer has said about it.
-  Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& note);
+  // `note` is what a peer has said about it. An ignored visit neither wakes the app nor keeps it awake.
+  Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& note, bool is_ignored = false);
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
   ~Visit();
@@ -32,6 +44,8 @@ class Visit {
   // Returns the note for the next edge, or nothing if the destination is the app.
   std::optional<PeerNote> note() const;
   const std::string& host() const { return host_; }
+  // For a connection that outlasts the visit, such as a WebSocket.
+  std::shared_ptr<HostUse> keep_host_awake() const { return std::make_shared<HostUse>(traffic_); }
   bool was_held() const { return held_for_ != Clock::duration::zero(); }
 
   // Ends the wait of admit(), if there is one.
@@ -54,6 +68,7 @@ class Visit {
  private:
   friend class Dispatcher;
 
+  Destination look_up() const;
   void hold();
   void leave_queue();
   void go_to(Destination destination);
@@ -62,6 +77,7 @@ class Visit {
   Dispatcher& dispatcher_;
   std::string host_;
   std::shared_ptr<HostTraffic> traffic_;
+  std::optional<HostUse> use_;  // Unset if it is ignored.
   int64_t known_to_sender_;
   Clock::time_point arrived_;  // At the first edge.
   Clock::duration held_for_{};
@@ -86,6 +102,13 @@ class Dispatcher {
   // Forgets the hosts that have no visit.
   void sweep();
 
+  // Marks the host as asleep if it is idle. Its requests are then held.
+  DozeAnswer doze(const DozeRequest& request);
+  // Returns the sleeping hosts that have held requests. The one that has waited longest is first.
+  std::vector<HostName> wanted_wakes() const;
+  // Takes an eventfd, to signal when there is a new one among those.
+  void set_doorbell(Fd doorbell) { doorbell_ = std::move(doorbell); }
+
   int64_t in_flight(const InFlightQuery& query) const;
   int64_t held() const { return held_; }
   Counters& counters() { return counters_; }
@@ -97,6 +120,8 @@ class Dispatcher {
   void release(const std::shared_ptr<HostTraffic>& traffic);
   void release_later(const std::shared_ptr<HostTraffic>& traffic, Clock::time_point at);
   bool make_room_for(const HostTraffic& traffic);
+  void answer_ignored_visits(HostTraffic& traffic) const;
+  void ask_for_wake_if_needed(HostTraffic& traffic) const;
 
   Loop& loop_;
   RouteTable table_;
@@ -105,6 +130,7 @@ class Dispatcher {
   std::unordered_map<std::string, std::shared_ptr<HostTraffic>> traffic_;
   int64_t held_ = 0;
   Counters counters_;
+  Fd doorbell_;
 };
 
 }  // namespace rehome::edge

@@ -1,5 +1,6 @@
 // One client's HTTP connection. Its requests are served one after another: read the head, wait for a
 // destination, connect, and then pass the body on while the response comes back.
+#include "plugins/routers/edge/awake_url.h"
 #include "plugins/routers/edge/server/proxy.h"
 #include "sdk/cpp/base/ascii.h"
 
@@ -91,6 +92,15 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     return Next::close;
   }
 
+  Next answer_refusal(const Visit& visit, Visit::Refusal refusal) {
+    if (refusal == Visit::Refusal::asleep) return answer(200, "The app is asleep.");
+    if (refusal != Visit::Refusal::wake_failed) return complain(complaint_about(refusal));
+    proxy_.dispatcher.count_error("wake_failed");
+    last_words_ = own_response(request_, 503, "The app could not be started.",
+                               proxy_.dispatcher.table().time_to_next_wake(visit.host()));
+    return Next::close;
+  }
+
   Async<> close() {
     const bool is_written = co_await client_->write(last_words_, timeout_);
     client_->finish_sending();
@@ -131,6 +141,15 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
                                                : answer(503, "The hosts are not known yet.");
   }
 
+  Next answer_lease_request() {
+    const Result<LeaseRequest> asked = parse_lease_request(request_.target, proxy_.settings.lease_secret);
+    if (!asked) return answer(failed_with(asked, Code::forbidden) ? 403 : 400, asked.error().reason);
+    if (request_.method != "POST") return answer(405, "A lease is taken with POST.");
+    const AwakeLease lease{asked->host, Time::now() + asked->length};
+    if (!proxy_.dispatcher.table().set_lease(lease)) return answer(409, "The app is being stopped.");
+    return answer(200, text("The app is kept awake until {}.", lease.until));
+  }
+
   Async<Next> serve_request() {
     const std::optional<std::string> host = host_of(request_);
     const bool is_from_peer = sender_.kind == Sender::Kind::peer;
@@ -146,7 +165,11 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     const bool is_from_proxy = request_.target.starts_with(ask_path) && sender_.kind == Sender::Kind::proxy &&
                                !has_forwarding_field(request_);
     if (is_from_proxy && !proxy_.dispatcher.table().has_route(*host)) co_return answer_ask();
-    Visit& visit = visit_.emplace(proxy_.dispatcher, *host, note);
+    if (request_.target.starts_with(awake_path) && !is_from_peer && !has_forwarding_field(request_) &&
+        !proxy_.dispatcher.table().has_route(*host))
+      co_return answer_lease_request();
+    const SleepRules* rules = proxy_.dispatcher.table().sleep_rules_of(*host);
+    Visit& visit = visit_.emplace(proxy_.dispatcher, *host, note, rules != nullptr && is_ignored(request_, *rules));
     probed_at_.reset();
     client_->on_hang_up([this](OtherSide side) { note_hang_up(side); });
     for (bool may_reuse = true;; may_reuse = false) {
@@ -191,7 +214,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     // The holder may have been given an address since it was looked up.
     if (refusal == Visit::Refusal::no_path)
       proxy_.upstreams.want_peer(proxy_.dispatcher.table().destination(visit.host()).peer);
-    if (refusal != Visit::Refusal::none) co_return complain(complaint_about(refusal));
+    if (refusal != Visit::Refusal::none) co_return answer_refusal(visit, refusal);
     if (visit.was_held()) {
       const bool is_there = co_await is_client_still_there();
       if (!is_there) co_return complain(complaint_about(Visit::Refusal::client_gone));
@@ -276,7 +299,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
       const bool is_written = co_await client_->write(output_, timeout_);
       if (!is_written || has_refused_interim_response()) co_return Next::abort;
       if (response_.status != 101) continue;
-      join_streams(proxy_, client_, std::exchange(upstream_, nullptr), nullptr);
+      join_streams(proxy_, client_, std::exchange(upstream_, nullptr), visit.keep_host_awake(), nullptr);
       co_return Next::leave;
     }
   }

@@ -44,8 +44,8 @@ void Server::declare_process_verbs() {
     started().listeners.add(start.snapshot.listeners, std::exchange(sockets, {}));
     review();
   });
-  handle(verbs::snapshot, [this](Nothing, Descriptors& sockets) {
-    Snapshot snapshot = started().proxy.dispatcher.table().snapshot();
+  handle(verbs::snapshot, [this](const SnapshotRequest& request, Descriptors& sockets) {
+    Snapshot snapshot = started().proxy.dispatcher.table().snapshot(request);
     snapshot.counters = started().proxy.dispatcher.counters();
     snapshot.listeners = started().listeners.addresses();
     sockets = started().listeners.copies();
@@ -70,7 +70,13 @@ void Server::declare_process_verbs() {
     Proxy& proxy = started().proxy;
     for (const BoxName& box : proxy.dispatcher.table().holders_without_address())
       proxy.upstreams.want_peer(box);
-    return proxy.upstreams.take_news();
+    News news = proxy.upstreams.take_news();
+    news.wanted_wakes = proxy.dispatcher.wanted_wakes();
+    return news;
+  });
+  handle(verbs::doorbell, [this](Nothing, Descriptors& passed) {
+    if (!passed.empty()) started().proxy.dispatcher.set_doorbell(std::move(passed.front()));
+    passed.clear();
   });
   handle(verbs::saved_state,
          [this](Nothing, Descriptors&) { return started().proxy.dispatcher.table().saved_state(); });
@@ -99,6 +105,12 @@ void Server::declare_route_verbs() {
     started().proxy.dispatcher.table().set_stand_in(message.stand_in);
     started().listeners.add(message.listeners, std::exchange(sockets, {}));
     review();
+  });
+  handle(verbs::doze, [this](const DozeRequest& request, Descriptors&) {
+    const DozeAnswer answer = started().proxy.dispatcher.doze(request);
+    // This closes the idle connections to the app, which could delay its exit.
+    if (answer.is_holding) review();
+    return answer;
   });
   handle(verbs::in_flight, [this](const InFlightQuery& query, Descriptors&) {
     return started().proxy.dispatcher.in_flight(query);

@@ -28,7 +28,7 @@ Async<> copy_to_upstream(Proxy& proxy, SharedStream client, SharedStream upstrea
   upstream->finish_sending();
 }
 
-Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_ptr<Visit> visit) {
+Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_ptr<HostUse> /*use*/, std::shared_ptr<Visit> visit) {
   for (Stream::Read read = Stream::Read::data; read == Stream::Read::data;
        read = co_await upstream->fill(no_timeout)) {
     if (upstream->unread().empty()) continue;
@@ -48,11 +48,11 @@ Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_p
 }  // namespace
 
 void join_streams(Proxy& proxy, const SharedStream& client, const SharedStream& upstream,
-                  const std::shared_ptr<Visit>& visit) {
+                  const std::shared_ptr<HostUse>& use, const std::shared_ptr<Visit>& visit) {
   client->on_hang_up(nullptr);
   client->keep_alive(tunnel_patience);
   proxy.loop.spawn(copy_to_upstream(proxy, client, upstream, visit));
-  proxy.loop.spawn(copy_to_client(client, upstream, visit));
+  proxy.loop.spawn(copy_to_client(client, upstream, use, visit));
 }
 
 Async<> serve_plain(Proxy& proxy, SharedStream client, std::string host, PeerNote note) {
@@ -85,7 +85,7 @@ Async<> serve_plain(Proxy& proxy, SharedStream client, std::string host, PeerNot
     visit->note_taken();
   }
   visit->count_in_flight(answer_patience);
-  join_streams(proxy, client, upstream, visit);
+  join_streams(proxy, client, upstream, nullptr, visit);
 }
 
 }  // namespace rehome::edge
