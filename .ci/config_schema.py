@@ -113,7 +113,8 @@ def moves() -> Json:
     return section({
         "modes": key(list_of(one_of("offline", "live")), "The kinds of move that may be started here.",
                      ["offline", "live"]),
-        "max_moves": key(count(1000), "How many moves the deployment may have in flight.", 1),
+        "max_moves": key(count(1000), "How many instances that are awake may be moving at once.", 1),
+        "max_sleeping_moves": key(count(1000), "How many sleeping instances may be moving at once.", 16),
         "heartbeat": key("duration", "How often the agent writes its fleet entry.", "20s"),
         "silent_after": key("duration", "When a box counts as silent. At least 3 times heartbeat.", "2m"),
         "reserve": key("size", "The disk space that a move must leave free on this box.", "64MiB"),

@@ -80,6 +80,7 @@ void read_moves(const Setting& setting, Config& config) {
   Section section(setting);
   section["modes"].read(config.moves.modes);
   section["max_moves"].read(config.moves.max_moves, 1, 1000);
+  section["max_sleeping_moves"].read(config.moves.max_sleeping_moves, 1, 1000);
   section["reserve"].read_size(config.box.reserve_bytes);
   section["bandwidth"].read_rate(config.moves.bandwidth);
   read_deadlines(section["deadlines"], config.moves.deadlines);

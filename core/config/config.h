@@ -107,6 +107,7 @@ struct MoveSettings {
   Duration heartbeat = 20s;
   int64_t bandwidth = 0;  // Bytes per second for rounds sent while the app serves. 0 means no limit.
   Deadlines deadlines;
+  int64_t max_sleeping_moves = 16;  // Moves of sleeping instances count against this, and not `max_moves`.
 };
 
 REHOME_ENUM(LogFormat, text, json)

@@ -32,6 +32,7 @@ struct Destination {
   std::optional<std::string> to;  // Names a box or, if no box has that name, a region.
   bool allow_upgrade = false;     // The target may run another build than the source.
   REHOME_FIELDS(box, region, to, allow_upgrade)
+  bool shares_trial = false;  // See Move::shares_trial. Only a drain sets it, so it is no part of the API.
 };
 
 // One line of the manifest, which lists what a move checks (see sdk/cpp/types/items.h).

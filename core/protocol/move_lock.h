@@ -16,9 +16,10 @@ namespace rehome {
 struct Slot {
   HostName host;
   MoveId move;
-  std::string by;  // The operator who started the move.
-  Time at;         // When the slot was taken.
-  REHOME_FIELDS(host, move, by, at)
+  std::string by;       // The operator who started the move.
+  Time at;              // When the slot was taken.
+  bool asleep = false;  // The instance slept at that time.
+  REHOME_FIELDS(host, move, by, at, asleep)
 };
 
 // The stored object. It can hold slots that are no longer active.

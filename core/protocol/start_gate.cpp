@@ -77,7 +77,7 @@ class Planner {
   }
 
   void resolve_destination() {
-    const auto& [box, region, either, allow_upgrade] = evidence_.destination;
+    const auto& [box, region, either, allow_upgrade, shares_trial] = evidence_.destination;
     const std::array given{box.has_value(), region.has_value(), either.has_value()};
     if (std::count(given.begin(), given.end(), true) != 1) {
       return block(RefusalCode::invalid_destination, "name exactly one destination: a box or a region");
@@ -387,6 +387,7 @@ Move planned_move(const StartEvidence& evidence, const Plan& plan, const MoveId&
             operator_name,
             evidence.now};
   move.allow_upgrade = evidence.destination.allow_upgrade;
+  move.shares_trial = evidence.destination.shares_trial;
   move.stubs = plan.stubs;
   move.source_store = evidence.fleet.find(record.holder)->data_store;
   if (const FleetApp* app = target.app(record.app)) move.soak = app->soak;

@@ -89,8 +89,10 @@ struct SendRequest {
   // For a `live` round of a running app: once the tree has this many bytes of files, the archive may leave
   // further new files to a later round. It counts them in `unsent_files`.
   std::optional<int64_t> file_budget;
+  // For a `live` round: the instance sleeps, so no database needs to be followed. It may still wake.
+  bool asleep = false;
   REHOME_FIELDS(host, dir, selection, databases, store, prefix, round, base, state_dir, stopped, live, learnt,
-                last, locked, app_processes, reserve, surveyed_at, file_budget)
+                last, locked, app_processes, reserve, surveyed_at, file_budget, asleep)
 };
 
 struct SentDatabases {

@@ -63,7 +63,8 @@ struct RowQuery {
   std::string after;           // Only the hosts that sort after this.
   int64_t limit = 0;           // At most this many rows. 0 means all.
   std::optional<Time> due_by;  // Only the rows with a timer that is due at this time.
-  REHOME_FIELDS(after, limit, due_by)
+  Path dir;                    // If not empty, only the row that has this directory.
+  REHOME_FIELDS(after, limit, due_by, dir)
 };
 
 struct Rows {

@@ -125,10 +125,13 @@ struct Move {
   std::optional<DroppedWrites> dropped;
   // There was a further pause that no box could measure, such as one that began with the loss of the target.
   bool pause_is_partial = false;
+  // If the instance is asleep at the cut, a target that has lately proven the same app and build need not
+  // start it. A drain sets this.
+  bool shares_trial = false;
   REHOME_FIELDS(id, mode, state, from, to, source, target, boxes, lane, generation, requested_by, started_at,
                 sealer, seal, stuck, left, pause_ms, source_store, soak, reason, rollback, retries, lost,
                 difference_accepted, warning, allow_upgrade, upgrade, copied_at, stubs, dropped,
-                pause_is_partial)
+                pause_is_partial, shares_trial)
 
   bool is_lost(const BoxName& box) const { return std::find(lost.begin(), lost.end(), box) != lost.end(); }
 };

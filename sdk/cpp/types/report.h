@@ -71,8 +71,11 @@ struct Findings {
   // copy.
   bool serves_sealed = false;
 
+  // From a target that has opened: the instance has arrived asleep, so its app need not run.
+  bool asleep = false;
+
   REHOME_FIELDS(phase, reason, items, left, held, fenced, stopped, process_left, has_data, unfinished,
-                paused_at, tombstone, cleared_to_open, staged, ready, build, serves_sealed, checked)
+                paused_at, tombstone, cleared_to_open, staged, ready, build, serves_sealed, checked, asleep)
 };
 
 // One box's latest findings for one part of one operation.

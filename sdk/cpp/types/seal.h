@@ -54,10 +54,11 @@ struct Seal {
   // for an interval.
   bool replication_off = false;
   std::optional<Duration> app_replication;  // The app's interval of standby copies on the sealing box.
+  std::optional<Time> asleep_since;         // Set if the instance slept on the sealing box.
   REHOME_FIELDS(account, app, host, incarnation, move, generation, sealer, target, tombstone, lane, rounds,
                 carry, selection, env_file, instance_key, environment, box_variables, timers, next_due,
                 replication, build, items, extras, build_state, published_build, copied_at, dir,
-                used_databases, replication_off, app_replication)
+                used_databases, replication_off, app_replication, asleep_since)
 
   // Returns what the target's row is to have as its `replication`. An instance that had standby copies by its
   // app's setting keeps that interval as its own if the app has none there.
