@@ -52,6 +52,7 @@ find_package(LibArchive REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(absl REQUIRED)
 find_package(Poco REQUIRED COMPONENTS Net NetSSL XML)
 
 # The build tree has the layout of an installation, so the program finds its parts the same way in both.

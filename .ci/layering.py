@@ -27,7 +27,7 @@ TYPED_SDK = ["sdk/include", "sdk/cpp", "sdk/internal/os/files.h", "plugins/lib/p
 PLUGIN_LIBRARIES = {"libsqlite3": "sqlite3_", "libzstd": "ZSTD_", "libarchive": "archive_"}
 
 SDK_LAYERS = ["sdk/include", *(f"sdk/cpp/{name}" for name in ("base", "http", "types", "hooks", "plugin")),
-              *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "store", "box"))]
+              *(f"sdk/internal/{name}" for name in ("os", "crypto", "env", "schedule", "store", "box"))]
 CORE_LAYERS = [*(f"core/{name}" for name in ("config", "host", "protocol", "notify", "agent")),
                *(f"core/tools/{name}"
                  for name in ("operations", "machines", "sandbox", "contracts", "verify", "console", "cli"))]

@@ -9,7 +9,7 @@ rehome_library(host host PUBLIC rehome_config spdlog::spdlog ${CMAKE_DL_LIBS}
 set_source_files_properties(host/validator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Og)
 rehome_library(protocol protocol PUBLIC rehome_host)
 rehome_library(notify notify PUBLIC rehome_protocol)
-rehome_library(agent agent PUBLIC rehome_notify)
+rehome_library(agent agent PUBLIC rehome_notify rehome_schedule)
 rehome_library(operations tools/operations PUBLIC rehome_agent)
 rehome_library(machines tools/machines PUBLIC rehome_operations)
 rehome_library(console tools/console PUBLIC rehome_operations rehome_http Poco::Net Poco::NetSSL)

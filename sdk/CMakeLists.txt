@@ -16,6 +16,7 @@ rehome_library(plugin cpp/plugin PUBLIC rehome_types rehome_sdk)
 rehome_library(os internal/os PUBLIC rehome_base)
 rehome_library(crypto internal/crypto PUBLIC rehome_os PRIVATE OpenSSL::Crypto)
 rehome_library(env internal/env PUBLIC rehome_os)
+rehome_library(schedule internal/schedule PUBLIC rehome_os rehome_types PRIVATE absl::time)
 rehome_library(store internal/store PUBLIC rehome_crypto rehome_plugin)
 rehome_library(box internal/box PUBLIC rehome_store rehome_env)
 

@@ -63,8 +63,9 @@ struct StagingView {
 };
 
 // Whether the holder runs the app, according to its fleet entry. It is `unknown` if that entry is missing or
-// stale, or the agent has ended.
-REHOME_ENUM(Serving, running, stopped, starting, unhealthy, unknown)
+// stale, or the agent has ended. An app that is `asleep` starts at the next request, and so does one that is
+// `evicted`, whose data is only in the store.
+REHOME_ENUM(Serving, running, stopped, starting, unhealthy, unknown, asleep, evicted)
 
 // The status of an instance and of its move, as `rehome move status` shows it. The fields about the move are
 // empty when none is in flight. status.h computes it.

@@ -71,7 +71,10 @@ struct BoxView {
   // The other roles, with the hooks that each lacks.
   std::map<std::string, std::vector<std::string>> unarmed;
   std::vector<Stub> stubs;
-  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed, stubs)
+  int64_t asleep = 0;    // How many of its instances sleep.
+  int64_t unlisted = 0;  // How many of those `hosts` leaves out.
+  REHOME_FIELDS(box, region, fresh, roles, seen_at, version, disk, apps, hosts, cordoned, unarmed, stubs,
+                asleep, unlisted)
 };
 
 // Returns a view of each readable entry in `fleet`, ordered by name. Reads the cordons from the store.

@@ -10,9 +10,9 @@ namespace rehome {
 
 // `unhealthy` means that the app fails its check, keeps exiting or cannot start. `paused` means that a live
 // move has stopped it for a moment, and `down` that a move keeps it stopped for longer. `unknown` means that
-// the box which would know is not heard from.
-REHOME_ENUM(HealthState, healthy, starting, restarting, upgrading, paused, stopping, stopped, unhealthy, down,
-            unknown)
+// the box which would know is not heard from. `asleep` and `evicted` are as in Serving, and are healthy.
+REHOME_ENUM(HealthState, healthy, asleep, evicted, starting, restarting, upgrading, paused, stopping, stopped,
+            unhealthy, down, unknown)
 
 // An error means that an app or its data is at risk now. A warning is worth knowing, and can wait.
 REHOME_ENUM(Severity, warning, error)

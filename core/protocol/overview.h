@@ -35,7 +35,8 @@ struct BoxStatus {
   int64_t moving = 0;     // Those that are moving to it or from it.
   int64_t pending_pages = 0;
   std::string version;
-  REHOME_FIELDS(box, region, contact, heard_ms, cordoned, instances, moving, pending_pages, version)
+  int64_t asleep = 0;  // Those of its instances that are asleep or evicted.
+  REHOME_FIELDS(box, region, contact, heard_ms, cordoned, instances, moving, pending_pages, version, asleep)
 };
 
 struct Overview {

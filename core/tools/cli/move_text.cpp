@@ -170,6 +170,10 @@ std::string whereabouts(const View& view) {
       return text("runs on {}", view.holder);
     case Serving::starting:
       return text("is starting on {}", view.holder);
+    case Serving::asleep:
+      return text("is asleep on {}", view.holder);
+    case Serving::evicted:
+      return text("is asleep on {}, with its data evicted to the store", view.holder);
     case Serving::stopped:
       return text("is stopped, on {}", view.holder);
     case Serving::unhealthy:

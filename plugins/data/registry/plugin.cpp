@@ -1,8 +1,9 @@
 // The registry plugin stores this box's instances (rows), their timers and their build state, in the SQLite
-// database data_dir/registry.db. Each hook is one function of tables.h, which registry_file.h runs in a
-// transaction.
+// database data_dir/registry.db. Each hook is one function of tables.h or timers.h, which registry_file.h
+// runs in a transaction.
 #include "plugins/data/registry/registry_file.h"
 #include "plugins/data/registry/tables.h"
+#include "plugins/data/registry/timers.h"
 #include "sdk/cpp/plugin/provider.h"
 
 namespace rehome::registry {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "plugins/data/registry/timers.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::registry {
@@ -112,16 +113,18 @@ Status expect_dir_free(const Connection& db, const HostName& host, const Path& d
   return {};
 }
 
-Result<Row> existing_row(const Connection& db, const HostName& host) {
-  MaybeRow found = TRY(find_row(db, {host}));
-  if (!found.row) return failure(Code::not_found, "this box has no row for {}", host);
-  return std::move(*found.row);
-}
-
 Status expect_incarnation(const Row& row, const Incarnation& incarnation) {
   if (row.incarnation == incarnation) return {};
   return failure(Code::conflict, "the row of {} belongs to another instance of that name ({})", row.host,
                  row.incarnation);
+}
+
+}  // namespace
+
+Result<Row> existing_row(const Connection& db, const HostName& host) {
+  MaybeRow found = TRY(find_row(db, {host}));
+  if (!found.row) return failure(Code::not_found, "this box has no row for {}", host);
+  return std::move(*found.row);
 }
 
 Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold) {
@@ -135,7 +138,6 @@ Result<Row> row_held_by(const Connection& db, const HostName& host, const std::s
   return row_with_hold(db, host, operation);
 }
 
-// Writes nothing if the stored row is already equal to `row`.
 Status save_row(const Connection& db, const Row& row) {
   const MaybeRow present = TRY(find_row(db, {row.host}));
   if (encode(present.row) == encode(row)) return {};
@@ -148,27 +150,6 @@ Status save_row(const Connection& db, const Row& row) {
       {row.host.str(), row.app.str(), row.incarnation.str(), row.port, row.dir.native(), row.hold, due,
        replication});
 }
-
-Status write_timer(const Connection& db, const HostName& host, const Timer& timer) {
-  if (timer.every <= 0ms)
-    return failure(Code::invalid, "the timer {} needs an interval above zero", timer.name);
-  return db.run("INSERT OR REPLACE INTO timers VALUES (?, ?, ?, ?, ?)",
-                {host.str(), timer.name.str(), timer.every.count(), timer.post, timer.due.unix_ms});
-}
-
-// Returns nothing if there is no such timer.
-Result<std::optional<int64_t>> due_of(const Connection& db, const HostName& host, const TimerName& name) {
-  return db.number("SELECT due FROM timers WHERE host = ? AND name = ?", {host.str(), name.str()});
-}
-
-Status update_next_due(const Connection& db, Row row) {
-  const std::optional<int64_t> earliest =
-      TRY(db.number("SELECT min(due) FROM timers WHERE host = ?", {row.host.str()}));
-  row.next_due = earliest ? std::optional(Time{*earliest}) : std::nullopt;
-  return save_row(db, row);
-}
-
-}  // namespace
 
 Result<MaybeRow> find_row(const Connection& db, const HostRequest& request) {
   Rows found = TRY(select_rows(db, "WHERE host = ?", {request.host.str()}));
@@ -232,7 +213,7 @@ Status delete_if_held(const Connection& db, const HoldRequest& request) {
   const Result<Row> row = row_held_by(db, request.host, request.operation);
   if (failed_with(row, Code::not_found)) return {};
   TRY(note_freed_port(db, TRY(row).port));
-  TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
+  TRY(delete_timers(db, request.host));
   TRY(db.run("DELETE FROM builds WHERE host = ?", {request.host.str()}));
   return db.run("DELETE FROM instances WHERE host = ?", {request.host.str()});
 }
@@ -247,54 +228,6 @@ Status set_replication(const Connection& db, const ReplicationRequest& request) 
   Row row = TRY(row_with_hold(db, request.host, request.operation));
   row.replication = request.replication;
   return save_row(db, row);
-}
-
-Result<Timers> timers_of(const Connection& db, const HostRequest& request) {
-  TRY(existing_row(db, request.host));
-  Timers found;
-  const auto add = [&](const Columns& columns) -> Status {
-    const Result<TimerName> name = TimerName::parse(columns.bytes(0));
-    if (!name) return unreadable(db.path().native(), name.error().reason);
-    found.timers.push_back({*name, Duration(columns.number(1).value_or(0)), columns.bytes(2),
-                            Time{columns.number(3).value_or(0)}});
-    return {};
-  };
-  TRY(db.each("SELECT name, every, post, due FROM timers WHERE host = ? ORDER BY name", {request.host.str()},
-              add));
-  return found;
-}
-
-Status put_timer(const Connection& db, const PutTimerRequest& request) {
-  const Row row = TRY(row_with_hold(db, request.host, request.operation));
-  TRY(write_timer(db, request.host, request.timer));
-  return update_next_due(db, row);
-}
-
-Status remove_timer(const Connection& db, const RemoveTimerRequest& request) {
-  const Row row = TRY(row_with_hold(db, request.host, request.operation));
-  if (!TRY(due_of(db, request.host, request.name))) {
-    return failure(Code::not_found, "{} has no timer named {}", request.host, request.name);
-  }
-  TRY(db.run("DELETE FROM timers WHERE host = ? AND name = ?", {request.host.str(), request.name.str()}));
-  return update_next_due(db, row);
-}
-
-Status reschedule_timer(const Connection& db, const RescheduleRequest& request) {
-  const Row row = TRY(row_with_hold(db, request.host, request.operation));
-  if (TRY(due_of(db, request.host, request.name)) != request.from.unix_ms) {
-    return failure(Code::conflict, "the timer {} of {} has changed since it was read", request.name,
-                   request.host);
-  }
-  TRY(db.run("UPDATE timers SET due = ? WHERE host = ? AND name = ?",
-             {request.to.unix_ms, request.host.str(), request.name.str()}));
-  return update_next_due(db, row);
-}
-
-Status load_timers(const Connection& db, const LoadTimersRequest& request) {
-  TRY(row_held_by(db, request.host, request.operation));
-  TRY(db.run("DELETE FROM timers WHERE host = ?", {request.host.str()}));
-  for (const Timer& timer : request.timers) TRY(write_timer(db, request.host, timer));
-  return {};
 }
 
 Result<MaybeBuildCopy> build_copy(const Connection& db, const HostRequest& request) {

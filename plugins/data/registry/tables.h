@@ -18,15 +18,15 @@ Status delete_if_held(const Connection& db, const HoldRequest& request);
 Status set_next_due(const Connection& db, const NextDueRequest& request);
 Status set_replication(const Connection& db, const ReplicationRequest& request);
 
-// A row's timers.
-Result<Timers> timers_of(const Connection& db, const HostRequest& request);
-Status put_timer(const Connection& db, const PutTimerRequest& request);
-Status remove_timer(const Connection& db, const RemoveTimerRequest& request);
-Status reschedule_timer(const Connection& db, const RescheduleRequest& request);
-Status load_timers(const Connection& db, const LoadTimersRequest& request);
-
 // A row's copy of its build state.
 Result<MaybeBuildCopy> build_copy(const Connection& db, const HostRequest& request);
 Status set_build_copy(const Connection& db, const BuildCopy& copy);
+
+// For the queries of timers.h. The first three fail if there is no row, or if it has another hold.
+Result<Row> existing_row(const Connection& db, const HostName& host);
+Result<Row> row_with_hold(const Connection& db, const HostName& host, const std::string& hold);
+Result<Row> row_held_by(const Connection& db, const HostName& host, const std::string& operation);
+// Writes nothing if the stored row is already equal to `row`.
+Status save_row(const Connection& db, const Row& row);
 
 }  // namespace rehome::registry

@@ -25,7 +25,8 @@ struct SourceFacts {
   std::vector<std::string> exempt_variables;
   Variables variables;                       // The instance's own variables whose values mention `dir`.
   std::map<std::string, std::string> parts;  // See RuntimeWarnings::parts.
-  REHOME_FIELDS(survey, dir, build, items, environment, exempt_variables, variables, parts)
+  std::vector<std::string> time_zones;       // Those of the instance's cron timers.
+  REHOME_FIELDS(survey, dir, build, items, environment, exempt_variables, variables, parts, time_zones)
 };
 
 struct CheckRequest {

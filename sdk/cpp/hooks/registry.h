@@ -40,10 +40,13 @@ struct Row {
 // A recurring HTTP POST to the app.
 struct Timer {
   TimerName name;
-  Duration every = 0ms;  // The interval, which must be above zero.
+  Duration every = 0ms;  // The interval, which must be above zero. It is zero for a cron timer.
   std::string post;      // The path to post to.
   Time due;              // When it fires next.
-  REHOME_FIELDS(name, every, post, due)
+  // For a cron timer: its expression, and the IANA name of the zone in which that is read.
+  std::string cron;
+  std::string time_zone;
+  REHOME_FIELDS(name, every, post, due, cron, time_zone)
   bool operator==(const Timer&) const = default;
 };
 

@@ -141,9 +141,12 @@ struct FleetEntry {
   // How many sleeping instances `hosts` and `standby` leave out, so that the entry stays small. They are
   // those that have slept longest, and have no problem.
   int64_t unlisted_asleep = 0;
+  int64_t unlisted_standby = 0;    // How many of those have a standby copy.
+  bool fires_cron_timers = false;  // False for the agents of early releases.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,
-                proves_store, wiring, router, takes_restarts, standby, heartbeat, unlisted_asleep)
+                proves_store, wiring, router, takes_restarts, standby, heartbeat, unlisted_asleep,
+                unlisted_standby, fires_cron_timers)
 
   // Returns whether the box has not written its entry for `silent_after`.
   bool is_silent(Time now, Duration silent_after) const { return now - at >= silent_after; }
