@@ -12,7 +12,7 @@
 #include "core/protocol/evidence.h"
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
-#include "sdk/cpp/hooks/builds.h"
+#include "sdk/internal/box/rows.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
@@ -32,7 +32,9 @@ constexpr Duration relist_pause = 1s;
 // shorter wait.
 constexpr Duration wait_in_a_live_move = 750ms;
 // A bucket lists this many objects in one request.
-constexpr size_t records_to_a_page = 1000;
+constexpr int64_t records_to_a_page = 1000;
+// With more records than this, a listing is followed by a rest that grows with their number.
+constexpr int64_t records_listed_at_once = 100;
 
 // Gives the supervisor a turn if the host's lock is free. Returns the time until the next turn is due.
 Duration supervise_if_unlocked(Task& task, const Disk& disk, const HostName& host,
@@ -44,57 +46,18 @@ Duration supervise_if_unlocked(Task& task, const Disk& disk, const HostName& hos
 
 bool may_have_instances(Task& task, const Disk& disk) {
   if (!is_present(disk.identity_file()).value_or(true)) return false;
-  const Result<Rows> rows = task.call(hooks::registry_rows, {});
+  const Result<Rows> rows = task.call(hooks::registry_rows, {.limit = 1});
   return !rows || !rows->rows.empty();
 }
 
 }  // namespace
 
-// The schedule of one worker: when its next turn is due, and the thread that runs the turn. Only the main
-// loop calls its methods.
-class Agent::Job {
- public:
-  // Makes a turn due now. If one is running, another follows it.
-  void prompt() { prompted_ = true; }
-  void cancel() { thread_.request_stop(); }
-  bool is_running() const { return thread_.joinable(); }
-  Duration time_to_turn() const { return prompted_ ? 0ms : due_.left(); }
-  bool awaits_prompt() const { return !is_running() && time_to_turn() > Task::no_deadline / 2; }
-
-  // Runs `turn` on a new thread, and wakes `waker` when it ends. `turn` returns the time until the next is
-  // due.
-  void start(const CurrentWiring& current_wiring, Waker& waker, std::function<Duration(Task&)> turn) {
-    prompted_ = done_ = false;
-    thread_ =
-        std::jthread([this, &current_wiring, &waker, take = std::move(turn)](const std::stop_token& stop) {
-          wait_ = take(ScopedTask(current_wiring, stop).task());
-          done_ = true;
-          waker.wake();
-        });
-  }
-
-  // Joins the thread of a turn that has ended, and returns whether there was one.
-  bool collect() {
-    if (!is_running() || !done_) return false;
-    thread_.join();
-    due_ = Deadline(wait_);
-    return true;
-  }
-
- private:
-  bool prompted_ = false;
-  Deadline due_{Task::no_deadline};
-  Duration wait_ = 0ms;
-  std::atomic<bool> done_ = false;
-  std::jthread thread_;
-};
-
 // The workers of one instance, and what the main loop remembers of its last record.
 struct Agent::Host {
-  Host(AgentServices& services, const HostName& name) : supervisor(services, name) {}
+  explicit Host(std::shared_ptr<InstanceSupervisor> its_supervisor) : supervisor(std::move(its_supervisor)) {}
 
   void prompt_supervisor() {
-    supervisor.expect_change();
+    supervisor->expect_change();
     supervising.prompt();
   }
 
@@ -108,12 +71,17 @@ struct Agent::Host {
     return operation.empty() && supervising.awaits_prompt() && moving.awaits_prompt() &&
            replicating.awaits_prompt();
   }
+  bool has_turn_due() const {
+    return supervising.is_running() || replicating.is_running() || supervising.time_to_turn() == 0ms ||
+           replicating.time_to_turn() == 0ms;
+  }
 
-  InstanceSupervisor supervisor;
+  std::shared_ptr<InstanceSupervisor> supervisor;
   std::unique_ptr<RoleRunner> roles;  // Made at its first turn, since most instances never move.
   std::string operation;              // The move or staging that this box takes part in, if any.
   State state = State::none;
   bool has_postponed_cut = false;
+  std::atomic<bool> has_woken = false;  // Since the last turn of `replicating`.
   int64_t retries = 0;
   Job supervising;
   Job moving;
@@ -132,8 +100,9 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
   // The monitor and the router start before the next call to the store, so that a store which hangs keeps no
   // app down.
   AppMonitor& monitor = agent->services_.monitor;
-  monitor.start(agent->waker_);
+  monitor.start(agent->services_.main_loop);
   agent->services_.routes.start();
+  agent->wakes_.start();
   agent->plugin_services_.follow_wiring();
   TRY(check_is_no_clone(task, wiring.config(), id, [&] { monitor.note_store_answered(); }));
   // If the store is out of reach, the agent still starts, so that it can supervise its apps.
@@ -148,18 +117,16 @@ Result<std::unique_ptr<Agent>> Agent::join(CurrentWiring& current_wiring) {
 Agent::Agent(CurrentWiring& current_wiring, std::unique_ptr<DataDirLock> lock, const DiskId& disk)
     : data_dir_lock_(std::move(lock)),
       services_(current_wiring, disk),
-      watching_(std::make_unique<Job>()),
-      installing_(std::make_unique<Job>()),
-      checking_services_(std::make_unique<Job>()),
-      responding_(std::make_unique<Job>()) {}
+      wakes_(services_, [this](Task& task, const HostName& name) {
+        supervisors_.of(name)->turn(task, InstanceSupervisor::Extent::wake);
+        services_.monitor.prompt(name);
+      }) {}
 
 Agent::~Agent() {
+  wakes_.stop();
   services_.monitor.stop();
   watcher_ = {};
-  watching_.reset();
-  installing_.reset();
-  checking_services_.reset();
-  responding_.reset();
+  box_jobs_.reset();
   for (auto& [name, each] : hosts_) {
     each->supervising.cancel();
     each->moving.cancel();
@@ -171,16 +138,19 @@ Agent::~Agent() {
 
 Agent::Host& Agent::host(const HostName& name) {
   std::unique_ptr<Host>& found = hosts_[name];
-  if (!found) found = std::make_unique<Host>(services_, name);
-  awake_[name] = found.get();
+  if (!found) found = std::make_unique<Host>(supervisors_.of(name));
+  active_[name] = found.get();
   return *found;
 }
 
 // Schedules work for the instances and journals on this box's disk. It does not depend on the store.
 Status Agent::load_local_state(Task& task) {
   std::vector<Path> places{services_.disk.root()};
-  for (const Row& row : TRY(task.call(hooks::registry_rows, {})).rows) {
-    if (!row.dir.empty()) places.push_back(row.dir);
+  const std::vector<std::string> asleep = TRY(list_directory(sleep_notes(services_.disk)));
+  TRY(for_each_row(task, [&](const Row& row) {
+    const bool sleeps = std::ranges::binary_search(asleep, row.host.str());
+    if (!row.dir.empty() && !(sleeps && is_within(row.dir, services_.disk.root()))) places.push_back(row.dir);
+    if (sleeps && row.hold.empty()) return services_.sleepers.add(row.host, row.app);
     if (row.hold.empty()) {
       const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
       if (is_meant_to_run(row, instance)) services_.monitor.watch(instance);
@@ -188,9 +158,13 @@ Status Agent::load_local_state(Task& task) {
       if (row.standby_interval(instance.app)) standby_.expect_copy(row.host, task.now());
     }
     host(row.host).prompt_supervisor();
-  }
+  }));
+  find_sleepers_that_need_turn(task);
   for (const std::string& name : TRY(list_directory(services_.disk.journals()))) {
-    if (const Result<HostName> known = HostName::parse(name)) host(*known).moving.prompt();
+    const Result<HostName> known = HostName::parse(name);
+    // A sleeping instance's standby copy has a journal, which leaves nothing to do.
+    if (known && (!services_.sleepers.contains(*known) || has_move_journal(services_.disk, *known).value_or(true)))
+      host(*known).moving.prompt();
   }
   // A disk that is full or failing must not keep the agent from its apps.
   if (const Status taken = data_dir_lock_->sync_after_crash(places); !taken)
@@ -208,23 +182,26 @@ void Agent::watch_serial(const std::stop_token& stop) {
     const Duration period =
         std::min<Duration>(30s, 10 * services_.wiring.current()->config().moves.heartbeat);
     const Duration timeout = is_in_live_move_ ? std::min(period, wait_in_a_live_move) : period;
-    if (next_listing.passed()) next_listing = Deadline(period * pages_of_records_.load());
+    if (next_listing.passed()) next_listing = Deadline(period * (1 + static_cast<int64_t>(services_.records.size()) / records_to_a_page));
     const Result<ObjectVersion> seen = ScopedTask(services_.wiring, stop)
                                            .task()
                                            .call(hooks::store_wait, {"", keys::serial, version, timeout});
+    if (!stop.stop_requested()) services_.records.note_store_answers(seen.has_value());
     if (!seen) never.sleep(stop, rewait_pause);
     const bool is_bumped = seen && std::exchange(version, seen->version) != seen->version;
     if (seen && !is_bumped && !next_listing.passed()) continue;
+    if (is_bumped) services_.records.note_announcement();
     store_changed_ = true;
-    if (is_bumped) may_have_question_ = true;
-    waker_.wake();
+    if (is_bumped) box_jobs_->note_question();
+    services_.main_loop.wake();
   }
 }
 
 void Agent::on_record_changed(const Record& record) {
   const BoxName& box = services_.box.name;
   const std::string operation = assigned_roles(record, box).empty() ? "" : operation_of(record);
-  if (record.holder != box && operation.empty() && !hosts_.contains(record.host)) return;
+  if (record.holder != box && operation.empty() && !hosts_.contains(record.host) &&
+      !services_.sleepers.contains(record.host)) return;
   Host& each = host(record.host);
   services_.monitor.note_record(record);
   services_.throttle.set_exempt(record.host, !properties(record.state()).is_before_stop());
@@ -246,135 +223,99 @@ void Agent::on_record_changed(const Record& record) {
   if (!record.move) each.replicating.prompt();
 }
 
-Status Agent::read_records(Task& task) {
-  for (const ListedObject& object : TRY(task.call(hooks::store_list, {"", keys::records})).objects) {
-    if (object.key == keys::store_move) store_move_.note_announcement(object.stamp);
-    const std::optional<HostName> name = keys::name_in<HostName>(object.key, keys::records);
-    if (!name || stamps_[object.key] == object.stamp) continue;
-    status_.note_loop_progress();
-    const Result<std::optional<Record>> read = read_record(task, *name);
-    if (!read) task.log(Level::warning, read.error().str());
-    if (!read && !failed_with(read, Code::corrupt)) relist_at_ = Deadline(relist_pause);
-    if (!read || !*read) continue;
-    stamps_[object.key] = object.stamp;
-    records_.insert_or_assign(*name, **read);
-    to_install_.insert(*name);
-    if (is_service(task.wiring(), (*read)->app)) checking_services_->prompt();
-    if (services_.paging.has_any_for(*name)) watching_->prompt();
-    status_.note_record(**read);
-    services_.routes.note_record(**read);
-    on_record_changed(**read);
+// Returns whether the instance sleeps here, and has acted on this record already. It reads the note the first
+// time, so that a start of the agent need not wait for all of them.
+bool Agent::can_sleep_on(Task& task, const Record& record) {
+  std::optional<Sleeper> sleeper = services_.sleepers.find(record.host);
+  if (!sleeper || hosts_.contains(record.host) || !is_at_rest(record)) return false;
+  if (!sleeper->revision) {
+    const Result<FileLock> lock = services_.disk.try_lock_host(record.host);
+    const std::optional<SleepNote> note =
+        load_sleep_note(services_.disk, record.host, record.incarnation).value_or(std::nullopt);
+    if (!lock || !note) return false;
+    services_.sleepers.set(record.host, record.app, *note);
+    services_.heartbeat.set_served(record.host, served_of(record.host, *note));
+    sleeper = services_.sleepers.find(record.host);
   }
-  if (relist_at_.left() > relist_pause) services_.routes.note_all_records();
-  pages_of_records_ = static_cast<int>(1 + records_.size() / records_to_a_page);
-  is_in_live_move_ = std::ranges::any_of(records_, [this](const auto& entry) {
-    const std::optional<Move>& move = entry.second.move;
-    return move && move->mode == Mode::live && !move->stuck &&
-           !assigned_roles(entry.second, services_.box.name).empty();
+  return sleeper && sleeper->revision == record.revision && !needs_turn_(task, *sleeper);
+}
+
+void Agent::on_record_read(Task& task, const Record& record) {
+  box_jobs_->note_record(task, record);
+  status_.note_record(record);
+  services_.routes.note_change(record.host);
+  if (can_sleep_on(task, record)) return;
+  box_jobs_->install_for(record.host);
+  if (services_.sleepers.contains(record.host) && !hosts_.contains(record.host) && is_at_rest(record)) {
+    backlog_.insert(record.host);
+  } else {
+    on_record_changed(record);
+  }
+}
+
+void Agent::list_records(Task& task) {
+  list_at_ = Deadline(Task::no_deadline);
+  const Result<std::optional<std::string>> store_move =
+      services_.records.list(task, [this](const HostName& name) { return services_.sleepers.contains(name); });
+  if (store_move && *store_move) store_move_.note_announcement(**store_move);
+  if (!store_move) {
+    task.log(Level::warning, text("the records cannot be listed: {}", store_move.error()));
+    list_at_ = Deadline(relist_pause);
+  }
+  const auto count = static_cast<int64_t>(services_.records.size());
+  earliest_listing_ = Deadline(Duration((count - records_listed_at_once) / 16));
+  if (count > records_to_a_page) ::malloc_trim(0);
+  has_listed_ = has_listed_ || store_move;
+}
+
+// Reads the records that have changed. A move does not wait for the next listing.
+void Agent::follow_store(Task& task) {
+  RecordView& records = services_.records;
+  const bool has_changed = store_changed_.exchange(false);
+  if (has_changed) list_at_ = {};
+  const bool lists = list_at_.passed() && earliest_listing_.passed();
+  if (!has_changed && !lists && !records.has_unread()) return;
+  if (lists) list_records(task);
+  for (const Record& moving : has_changed && !lists ? records.moving() : std::vector<Record>()) {
+    if (assigned_roles(moving, services_.box.name).empty()) continue;
+    if (const std::optional<Record> record = records.read_again(task, moving.host)) on_record_read(task, *record);
+  }
+  for (const Record& record : records.read_some(task)) on_record_read(task, record);
+  if (records.has_missed_any() && list_at_.left() > relist_pause) list_at_ = Deadline(relist_pause);
+  if (has_listed_ && !records.has_unread()) {
+    if (!records.has_missed_any()) services_.routes.note_all_records();
+    box_jobs_->note_all_records();
+  }
+  is_in_live_move_ = std::ranges::any_of(records.moving(), [this](const Record& record) {
+    return record.move->mode == Mode::live && !record.move->stuck && !assigned_roles(record, services_.box.name).empty();
   });
-  if (!std::exchange(has_listed_, true)) watching_->prompt();
+  if (!has_changed && !lists) return;
   // The change may also have been to another box's report, which the roles wait for.
-  for (auto& [name, each] : awake_) {
+  for (auto& [name, each] : active_) {
     if (!each->operation.empty() && !each->has_failed_to_move()) each->moving.prompt();
   }
-  return {};
-}
-
-// Runs the watch role, which pages about overdue moves and silent boxes.
-Duration Agent::schedule_watch() {
-  watching_->collect();
-  if (watching_->is_running() || !services_.heartbeat.has_joined()) return Task::no_deadline;
-  if (const Duration left = watching_->time_to_turn(); left > 0ms) return left;
-  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
-  if (std::exchange(watched_under_, wiring).lock() != wiring) holders_of_interest_.reset();
-  const auto is_of_interest = [this](const BoxName& holder) {
-    return !holders_of_interest_ || std::ranges::count(*holders_of_interest_, holder) > 0;
-  };
-  std::vector<Record> instances;
-  for (const auto& [name, record] : records_) {
-    if (record.wish != Wish::deleted && (record.move || is_of_interest(record.holder)))
-      instances.push_back(record);
-  }
-  watching_->start(services_.wiring, waker_,
-                   [this, is_of_interest, records = std::move(instances)](Task& task) mutable {
-                     const bool is_large = records.size() > records_to_a_page;
-                     std::optional<std::vector<BoxName>> wanted =
-                         services_.paging.run_watch_role(task, std::move(records));
-                     services_.heartbeat.set_pending_pages(services_.paging.pending());
-                     // The call copied each record several times, and malloc would keep that memory.
-                     if (is_large) ::malloc_trim(0);
-                     const bool missed_some = wanted && !std::ranges::all_of(*wanted, is_of_interest);
-                     holders_of_interest_ = std::move(wanted);
-                     return missed_some ? 0ms : task.wiring().config().moves.heartbeat;
-                   });
-  return Task::no_deadline;
-}
-
-// Runs the installer of builds: for all instances at each heartbeat, and in between for those whose records
-// change.
-Duration Agent::schedule_installer() {
-  installing_->collect();
-  if (installing_->is_running() || !has_listed_ || !services_.heartbeat.has_joined())
-    return Task::no_deadline;
-  InstallRequest request{.full = next_full_install_.passed()};
-  if (!request.full && to_install_.empty()) return next_full_install_.left();
-  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
-  const Config& config = wiring->config();
-  if (request.full) next_full_install_ = Deadline(config.moves.heartbeat);
-  const std::set<HostName> changed = std::exchange(to_install_, {});
-  if (std::ranges::none_of(config.apps, [](const auto& app) { return app.second.builds.has_value(); }))
-    return next_full_install_.left();
-  for (const auto& [name, record] : records_) {
-    if (record.holder != config.box.name || record.wish == Wish::deleted) continue;
-    if (!request.full && !changed.contains(name)) continue;
-    Instance instance = locate_instance(config, name, record.app, std::nullopt);
-    if (instance.app.builds) request.instances.push_back({record, std::move(instance)});
-  }
-  if (!request.full && request.instances.empty()) return next_full_install_.left();
-  installing_->start(services_.wiring, waker_, [request](Task& task) {
-    const Result<Nothing> done = task.call(hooks::builds_install, request);
-    if (!done && !failed_with(done, Code::cancelled))
-      task.log(Level::warning, text("the installer: {}", done.error()));
-    return Task::no_deadline;
-  });
-  return Task::no_deadline;
-}
-
-// Runs the ServiceChecker.
-Duration Agent::schedule_service_checks() {
-  checking_services_->collect();
-  if (checking_services_->is_running()) return Task::no_deadline;
-  if (const Duration left = checking_services_->time_to_turn(); left > 0ms) return left;
-  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
-  std::vector<Record> services;
-  for (const auto& [name, record] : records_) {
-    if (record.wish != Wish::deleted && is_service(*wiring, record.app)) services.push_back(record);
-  }
-  checking_services_->start(services_.wiring, waker_, [this, records = std::move(services)](Task& task) {
-    const Duration wait = service_checker_.check_all(task, records);
-    return records.empty() ? Task::no_deadline : wait;
-  });
-  return Task::no_deadline;
+  if (lists && !is_in_live_cut()) prover_.look_for_invitations();
 }
 
 bool Agent::is_in_live_cut() const {
-  return std::ranges::any_of(awake_, [this](const auto& entry) {
-    const auto record = records_.find(entry.first);
-    return record != records_.end() && (is_in_pause(record->second, services_.box.name) ||
-                                        awaits_cut(record->second, services_.box.name));
+  return std::ranges::any_of(active_, [this](const auto& entry) {
+    const std::optional<Record> record =
+        entry.second->operation.empty() ? std::nullopt : services_.records.find(entry.first);
+    return record && (is_in_pause(*record, services_.box.name) || awaits_cut(*record, services_.box.name));
   });
 }
 
-// A dry run keeps bumping the serial until it is answered. So an idle agent need not look for questions, and
-// a live cut can go first.
-void Agent::schedule_responder() {
-  responding_->collect();
-  if (responding_->is_running() || is_in_live_cut() || !may_have_question_.exchange(false)) return;
-  responding_->start(services_.wiring, waker_, [this](Task& task) {
-    if (const Status looked = responder_.answer_new_questions(task); !looked)
-      task.log(Level::debug, text("the questions of dry runs cannot be listed: {}", looked.error()));
-    return Task::no_deadline;
-  });
+// An instance that sleeps, or has left, keeps no workers.
+void Agent::retire_idle_workers() {
+  for (auto next = active_.begin(); next != active_.end();) {
+    const auto [name, each] = *next++;
+    if (!each->is_at_rest()) continue;
+    active_.erase(name);
+    if (!each->supervisor->is_dispensable() || has_move_journal(services_.disk, name).value_or(true)) continue;
+    hosts_.erase(name);
+    supervisors_.drop(name);
+    services_.monitor.forget_record(name);
+  }
 }
 
 // Runs the workers of each instance.
@@ -382,7 +323,7 @@ Duration Agent::schedule() {
   int supervising = 0;
   int moving = 0;
   int replicating = 0;
-  for (auto& [name, each] : awake_) {
+  for (auto& [name, each] : active_) {
     each->supervising.collect();
     each->replicating.collect();
     if (each->moving.collect()) each->prompt_supervisor();
@@ -390,7 +331,7 @@ Duration Agent::schedule() {
     moving += each->moving.is_running() ? 1 : 0;
     replicating += each->replicating.is_running() ? 1 : 0;
   }
-  std::erase_if(awake_, [](const auto& entry) { return entry.second->is_at_rest(); });
+  retire_idle_workers();
   Duration wait = Task::no_deadline;
   const auto consider = [&](Job& job, int& running, bool needs_slot, const auto& turn) {
     if (job.is_running() || (needs_slot && running >= most_jobs_of_a_kind)) return;
@@ -398,23 +339,23 @@ Duration Agent::schedule() {
       wait = std::min(wait, left);
       return;
     }
-    job.start(services_.wiring, waker_, turn);
+    job.start(services_.wiring, services_.main_loop, turn);
     ++running;
   };
-  for (auto& entry : awake_) {
+  for (auto& entry : active_) {
     Host& each = *entry.second;
     if (services_.heartbeat.has_joined()) {
       consider(each.moving, moving, !each.is_in_cut(), [this, &each, name = entry.first](Task& task) {
-        if (!each.roles) each.roles = std::make_unique<RoleRunner>(services_, name, each.supervisor);
+        if (!each.roles) each.roles = std::make_unique<RoleRunner>(services_, name, *each.supervisor);
         return each.roles->turn(task);
       });
       consider(each.replicating, replicating, true,
-               [this, name = entry.first](Task& task) { return standby_.update(task, name); });
+               [this, &each, name = entry.first](Task& task) { return standby_.update(task, name, each.has_woken.exchange(false)); });
     }
     // The supervisor fires timers, which must not run between two steps of a move.
     if (each.moving.is_running() && !properties(each.state).is_before_stop()) continue;
     consider(each.supervising, supervising, true, [this, &each, name = entry.first](Task& task) {
-      return supervise_if_unlocked(task, services_.disk, name, each.supervisor);
+      return supervise_if_unlocked(task, services_.disk, name, *each.supervisor);
     });
   }
   return wait;
@@ -430,7 +371,7 @@ Problems Agent::apply_reload() {
   services_.paging.on_reload();
   services_.routes.resend();
   rewired_ = true;
-  waker_.wake();
+  services_.main_loop.wake();
   return plugin_services_.follow_wiring();
 }
 
@@ -438,32 +379,57 @@ void Agent::restart_serial_watcher() {
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch_serial(stop); });
 }
 
+void Agent::find_sleepers_that_need_turn(const Task& task) {
+  const auto needs_turn = [&](const Sleeper& sleeper) { return needs_turn_(task, sleeper); };
+  for (const HostName& name : services_.sleepers.select(needs_turn)) backlog_.insert(name);
+}
+
+void Agent::follow_reload(Task& task) {
+  // The watcher's long wait would keep the old wiring, and so the old plugins, alive.
+  restart_serial_watcher();
+  box_jobs_->note_reload();
+  for (auto& [name, each] : hosts_) {
+    host(name).prompt_supervisor();
+    if (each->moving.is_running() || each->roles) each->moving.prompt();
+    // An app's `replication` may have changed.
+    if (each->state == State::none) each->replicating.prompt();
+  }
+  find_sleepers_that_need_turn(task);
+}
+
+// Gives workers to the instances that have woken or fallen asleep, and to the next few of the backlog.
+void Agent::follow_sleepers() {
+  for (const HostName& name : services_.sleepers.take_changes()) {
+    Host& each = host(name);
+    if (!services_.sleepers.contains(name)) {
+      each.has_woken = true;
+      each.replicating.cancel();
+      box_jobs_->install_for(name);
+    }
+    if (each.state == State::none) each.replicating.prompt();
+  }
+  if (backlog_.empty()) return;
+  int64_t waiting = std::ranges::count_if(active_, [](const auto& entry) { return entry.second->has_turn_due(); });
+  for (; waiting < 2 * most_jobs_of_a_kind && !backlog_.empty(); ++waiting) {
+    const HostName name = backlog_.extract(backlog_.begin()).value();
+    Host& each = host(name);
+    each.prompt_supervisor();
+    each.replicating.prompt();
+  }
+}
+
 // One iteration of the main loop: finds out what has changed, and prompts the workers that it concerns.
 void Agent::pass(Task& task) {
   status_.note_loop_progress();
-  if (rewired_.exchange(false)) {
-    // The watcher's long wait would keep the old wiring, and so the old plugins, alive.
-    restart_serial_watcher();
-    checking_services_->prompt();
-    for (auto& [name, each] : hosts_) {
-      host(name).prompt_supervisor();
-      if (each->moving.is_running() || each->roles) each->moving.prompt();
-      // An app's `replication` may have changed.
-      if (each->state == State::none) each->replicating.prompt();
-    }
-  }
-  if (store_changed_.exchange(false) || relist_at_.passed()) {
-    relist_at_ = Deadline(Task::no_deadline);
-    const Status read = read_records(task);
-    if (!read) task.log(Level::warning, text("the records cannot be listed: {}", read.error()));
-    if (!read) relist_at_ = Deadline(relist_pause);
-    if (!is_in_live_cut()) prover_.look_for_invitations();
-  }
+  if (rewired_.exchange(false)) follow_reload(task);
+  follow_store(task);
   for (const HostName& name : services_.monitor.take_hosts_to_prompt()) host(name).prompt_supervisor();
   if (next_standby_check_.passed()) {
-    standby_.page_overdue(task, records_);
+    standby_.page_overdue(task);
+    for (const HostName& name : standby_.due_for_eviction(task)) backlog_.insert(name);
     next_standby_check_ = Deadline(std::min(longest_sleep, task.wiring().config().moves.heartbeat));
   }
+  follow_sleepers();
 }
 
 Status Agent::run(const std::stop_token& stop) {
@@ -471,9 +437,9 @@ Status Agent::run(const std::stop_token& stop) {
   restart_serial_watcher();
   while (!stop.stop_requested() && !services_.heartbeat.was_displaced() && !has_store_moved()) {
     pass(ScopedTask(services_.wiring, stop).task());
-    schedule_responder();
-    waker_.sleep(stop, std::min({schedule(), schedule_watch(), schedule_installer(),
-                                 schedule_service_checks(), next_standby_check_.left(), relist_at_.left()}));
+    const Duration to_listing = std::max(list_at_.left(), earliest_listing_.left());
+    services_.main_loop.sleep(stop, std::min({box_jobs_->schedule(is_in_live_cut()), schedule(), next_standby_check_.left(),
+                                 services_.records.has_unread() ? 0ms : to_listing}));
   }
   return services_.heartbeat.was_displaced() ? services_.heartbeat.flush() : Status();
 }

@@ -60,6 +60,10 @@ Problems orphaned_instances(Wiring& old, const Config& next) {
   Task task(old);
   Problems problems;
   std::set<AppName> named;
+  const auto has_same_runtime = [&](const auto& app) {
+    return next.apps.contains(app.first) && next.apps.at(app.first).runtime == app.second.runtime;
+  };
+  if (std::ranges::all_of(old.config().apps, has_same_runtime)) return problems;
   for (const Row& row : task.call(hooks::registry_rows, {}).value_or(Rows()).rows) {
     const auto before = old.config().apps.find(row.app.str());
     const auto now = next.apps.find(row.app.str());

@@ -13,6 +13,10 @@ constexpr Duration longest_wake_backoff = 1min;
 // When something other than a request keeps the instance awake, it is looked at again this often at most.
 constexpr Duration recheck_interval = 10s;
 
+bool has_copy_to_make(const SleepNote& note) {
+  return note.phase == SleepPhase::stopped || (note.phase == SleepPhase::evicted && !note.is_eviction_complete);
+}
+
 }  // namespace
 
 Status SleepRunner::load(const std::optional<Row>& row) {
@@ -88,7 +92,7 @@ Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& in
 // that has no room to say so.
 Status SleepRunner::fall_asleep(Task& task, const Row& row, const Instance& instance, const ServedHost& served) {
   const Marker marker = TRY(load_document<Marker>(instance.marker_file)).value_or(Marker());
-  TRY(save(task, row, instance,
+  TRY(save(task, row,
            {row.incarnation, marker.generation, SleepPhase::drowsy, task.now(), served.revision, served.bytes}));
   services_.heartbeat.set_routine(host_, true);
   services_.monitor.unwatch(host_);
@@ -97,11 +101,11 @@ Status SleepRunner::fall_asleep(Task& task, const Row& row, const Instance& inst
   return {};
 }
 
-Status SleepRunner::save(Task& task, const Row& row, const Instance& instance, SleepNote note) {
+Status SleepRunner::save(Task& task, const Row& row, SleepNote note) {
   TRY(save_sleep_note(services_.disk, host_, note));
   note_ = std::move(note);
   services_.sleepers.set(host_, row.app, *note_);
-  if (note_->phase == SleepPhase::stopped) services_.sleepers.announce(instance.host);
+  if (has_copy_to_make(*note_)) services_.sleepers.announce(host_);
   return task.fault_point(text("sleep.{}", note_->phase));
 }
 
@@ -118,9 +122,10 @@ Status SleepRunner::stay_asleep(Task& task, const Row& row, const Instance& inst
     const bool needs_copy = TRY(keeps_standby(task.wiring().config(), row));
     next.phase = needs_copy ? SleepPhase::stopped : SleepPhase::settled;
   }
+  if (is_evicted() && (has_changed || next.copied_config != config)) next.is_eviction_complete = false;
   next.copied_config = config;
-  if (encode(next) != encode(*note_)) return save(task, row, instance, std::move(next));
-  if (next.phase == SleepPhase::stopped) services_.sleepers.announce(host_);
+  if (encode(next) != encode(*note_)) return save(task, row, std::move(next));
+  if (has_copy_to_make(next)) services_.sleepers.announce(host_);
   return {};
 }
 
@@ -140,7 +145,7 @@ Status SleepRunner::sleep_again(Task& task, const Instance& instance, const std:
   SleepNote next = kept.value_or(before_wake_.value());
   if (!kept) next = {next.incarnation, next.generation, SleepPhase::drowsy, task.now(), next.revision, next.bytes};
   next.failure = failure;
-  TRY(save(task, *row, instance, std::move(next)));
+  TRY(save(task, *row, std::move(next)));
   services_.monitor.unwatch(host_);
   return stay_asleep(task, *row, instance, std::nullopt);
 }

@@ -43,7 +43,7 @@ class SleepRunner {
  private:
   Status check_may_stop(Task& task, const Row& row, const Instance& instance) const;
   Status fall_asleep(Task& task, const Row& row, const Instance& instance, const ServedHost& served);
-  Status save(Task& task, const Row& row, const Instance& instance, SleepNote note);
+  Status save(Task& task, const Row& row, SleepNote note);
   Status sleep_again(Task& task, const Instance& instance, const std::string& failure);
   void back_off(const std::string& failure, bool is_running);
   void unlist();

@@ -8,9 +8,6 @@
 
 namespace rehome {
 
-// Whether the sleeper has slept for the app's `evict_after`, and eviction has work left.
-bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now);
-
 // Any thread may use it.
 class StandbyCopies {
  public:
@@ -38,10 +35,13 @@ class StandbyCopies {
   // Copying pauses during a move, so an instance in a move is skipped. It never calls
   // the store.
   void page_overdue(Task& task);
+  // Returns some of the sleeping instances that update() would evict.
+  std::vector<HostName> due_for_eviction(Task& task) const;
 
  private:
   Result<std::optional<StandbyPass>> send(Task& task, const HostName& host,
                                           std::optional<Duration>& interval);
+  Duration update_copy(Task& task, const HostName& host, bool has_woken);
   Duration copy_once(Task& task, const HostName& host);
   Result<Duration> tend_sleeper(Task& task, const Row& row, const SleepNote& note);
   Status settle(Task& task, const Row& row, const SleepNote& copied, std::optional<Time> at);
