@@ -32,6 +32,7 @@ struct Destination {
   std::optional<std::string> to;  // Names a box or, if no box has that name, a region.
   bool allow_upgrade = false;     // The target may run another build than the source.
   REHOME_FIELDS(box, region, to, allow_upgrade)
+  bool shares_trial = false;  // See Move::shares_trial. Only a drain sets it, so it is no part of the API.
 };
 
 // One line of the manifest, which lists what a move checks (see sdk/cpp/types/items.h).
@@ -63,8 +64,9 @@ struct StagingView {
 };
 
 // Whether the holder runs the app, according to its fleet entry. It is `unknown` if that entry is missing or
-// stale, or the agent has ended.
-REHOME_ENUM(Serving, running, stopped, starting, unhealthy, unknown)
+// stale, or the agent has ended. An app that is `asleep` starts at the next request, and so does one that is
+// `evicted`, whose data is only in the store.
+REHOME_ENUM(Serving, running, stopped, starting, unhealthy, unknown, asleep, evicted)
 
 // The status of an instance and of its move, as `rehome move status` shows it. The fields about the move are
 // empty when none is in flight. status.h computes it.

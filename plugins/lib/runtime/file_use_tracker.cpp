@@ -110,6 +110,7 @@ struct FileUseTracker::TrackedRun {
   std::vector<Path> outside_databases;
   Usage usage;
   bool is_saved = true;
+  bool has_ended = false;
 };
 
 Time start_time_of(const std::vector<ProcessId>& processes) {
@@ -171,6 +172,14 @@ void FileUseTracker::observe(const Instance& instance, const AppRun& run, bool h
   for (const ProcessId& root : run.roots) by_root_[root] = next;
   for (const std::string& group : run.control_groups) by_group_[group] = next;
   owners_.clear();
+}
+
+void FileUseTracker::forget(const HostName& host) {
+  const Lock lock(mutex_);
+  const auto found = runs_.find(host);
+  if (found == runs_.end()) return;
+  found->second->has_ended = true;
+  wake();
 }
 
 bool FileUseTracker::sees_writes_of(const HostName& host) const {
@@ -276,6 +285,10 @@ void FileUseTracker::save_changes() {
   for (const auto& [file, usage] : changed) {
     if (is_present(file.parent_path()).value_or(false)) static_cast<void>(save_document(file, usage));
   }
+  const Lock lock(mutex_);
+  const auto is_done = [](const auto& entry) { return entry.second->has_ended && entry.second->is_saved; };
+  std::erase_if(by_root_, is_done);
+  std::erase_if(runs_, is_done);
 }
 
 void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {

@@ -58,6 +58,8 @@ class FileUseTracker {
   void start_thread();
   // Attributes the writes of `run` to the instance from now on, in place of an earlier run. Idempotent.
   void observe(const Instance& instance, const AppRun& run, bool has_just_started = false);
+  // Frees what is kept of an instance whose app has stopped, once its Usage is saved.
+  void forget(const HostName& host);
 
   // Returns true if this process is being told of the app's writes.
   bool sees_writes_of(const HostName& host) const;

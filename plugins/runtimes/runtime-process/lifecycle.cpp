@@ -197,6 +197,8 @@ Status stop(Call& call, const InstanceRequest& request) {
   TRY(end_execs(call, request.instance));
   TRY(end_last_tree(call, request.instance));
   control_groups(call).remove(request.instance);
+  // A box may have far more sleeping instances than it could run.
+  if (request.instance.app.sleep) call.state<FileUseTracker>().forget(request.instance.host);
   return {};
 }
 
