@@ -73,7 +73,7 @@ std::string labelled(std::string_view label, const std::string& value) {
 std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
               last.pause_ms ? text(", with a pause of {} ms", *last.pause_ms) : "") +
-         labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
+         labelled("reason", last.reason) + labelled("lost", last.from_eviction ? "" : join(last.lost)) +
          labelled("warning", last.warning) + labelled("upgrade", last.upgrade) + describe(last.stubs);
 }
 
@@ -150,7 +150,7 @@ std::string progress_line(const Progress& progress) {
 std::string status_lines(const View& view, const std::string& waiting) {
   std::string lines = headline(view) + "\n";
   lines +=
-      labelled("reason", view.reason) + labelled("lost", join(view.lost)) + labelled("upgrade", view.upgrade);
+      labelled("reason", view.reason) + labelled("lost", view.from_eviction ? "" : join(view.lost)) + labelled("upgrade", view.upgrade);
   if (waiting.find(view.problem) == std::string::npos) lines += labelled("problem", view.problem);
   if (view.last_exit_at)
     lines += text("restarts: {}; last exit at {}: {}\n", view.restarts, *view.last_exit_at, view.last_exit);

@@ -37,6 +37,7 @@ export function titled(heading, content) {
  */
 function pauseOf(view, events) {
   const stop = events.find(event => event.to === 'stopping');
+  if (view.from_eviction) return 'requests wait until the data has landed';
   if (view.copied_at) return 'since the source was lost';
   if (!stop) return 'none; the app has not been stopped';
   const paused = courses.live.slice(courses.live.indexOf('stopping'), courses.live.indexOf('probing'));
@@ -88,12 +89,12 @@ export function summary(view, events) {
     return facts({'Staged': `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`});
   return view.id !== null && facts({
            'Move': `${view.copied_at ? 'relocation' : view.mode}, from ${view.source} to ${view.target}`,
-           'Data': view.copied_at && `the standby copy of ${moment(view.copied_at)}`,
+           'Data': view.copied_at && `the ${view.from_eviction ? 'evicted' : 'standby'} copy of ${moment(view.copied_at)}`,
            'Id': view.id,
            'Asked by': quoted(view.requested_by),
            'Pause': pauseOf(view, events),
            'Goes back': quoted(view.reason),
-           'Lost': view.lost.join(', '),
+           'Lost': view.from_eviction ? '' : view.lost.join(', '),
          });
 }
 

@@ -32,7 +32,7 @@ export function droppedWrites(host, {box, path}) {
  */
 function nextStep(view, last) {
   if (last.outcome === 'done') return false;
-  if (last.lost.includes(view.holder)) {
+  if (last.lost.includes(view.holder) && !last.from_eviction) {
     const advice =
         `Nothing serves the instance until ${view.holder} is back. If it has a standby copy, land that:`;
     return el('div', {}, advice, commandLine(`rehome relocate ${view.host} --to DEST`, null));
@@ -65,7 +65,7 @@ export function lastResult(view) {
     'Ended': moment(last.ended_at),
     'Pause': pauseOf(last),
     'Reason': quoted(last.reason),
-    'Lost': last.lost.join(', '),
+    'Lost': last.from_eviction ? '' : last.lost.join(', '),
     'Build': quoted(last.upgrade),
     'Warning': last.warning !== '' && warningOf(last),
     'Next': nextStep(view, last),

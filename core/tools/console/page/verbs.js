@@ -17,6 +17,7 @@ import {counted, moment, textOf} from './format.js';
 /** @param {View} view */
 function warningOfAbort(view) {
   if (view.staging) return `The copy that was sent ahead to ${view.staging.target} is dropped.`;
+  if (view.from_eviction) return `The instance stays evicted, and ${view.source} is its holder again.`;
   if (view.source && view.lost.includes(view.source)) {
     return `${view.source} is the holder again. It is lost, so nothing serves the instance until it is back.`;
   }
@@ -26,7 +27,7 @@ function warningOfAbort(view) {
 /** @param {View} view */
 function warningOfOpen(view) {
   const copy =
-      view.copied_at ? `, with the standby copy of ${moment(view.copied_at)} and no later write` : '';
+      view.copied_at && !view.from_eviction ? `, with the standby copy of ${moment(view.copied_at)} and no later write` : '';
   return `The app starts on ${view.target}${copy}. After that there is no way back but a new move.`;
 }
 
