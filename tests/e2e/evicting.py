@@ -9,8 +9,12 @@ WRITTEN = [50, 51]
 class EvictingEdge(SleepyEdge):
     """It runs the ledger, and evicts nothing until it is told to."""
     def __init__(self, cluster, name, app=None, **config):
-        command = ["/usr/bin/python3", "-S", str(cluster.root / "ledger.py")]
-        super().__init__(cluster, name, app={"command": command, "databases": None, **(app or {})}, **config)
+        app = {"command": self.command(cluster), "databases": None, **(app or {})}
+        super().__init__(cluster, name, app=app, **config)
+
+    @staticmethod
+    def command(cluster):
+        return ["/usr/bin/python3", "-S", str(cluster.root / "ledger.py")]
 
     def with_data(self, *options):
         self.create(HOST, *options)

@@ -176,8 +176,8 @@ def test_a_write_at_the_last_moment_is_parked_and_not_deleted(edge):
 @pytest.mark.parametrize("what", ["request", "answer"])
 def test_a_record_write_with_an_unknown_outcome_loses_nothing(cluster, edge, what):
     box = edge.put_to_sleep().box
-    box.rewire(plugins={"lossy": {"library": fake("lossy_store"), "config": {"loses": "records/", "what": what}}},
-               hooks={"store.put": {"around": "lossy"}})
+    box.rewire(plugins={"lossy": {"library": fake("lossy-store"), "config": {"loses": "records/", "what": what}}},
+               hooks={"store.put": "lossy"})
     edge.allow_eviction()
     until(lambda: note_of(box)["eviction_obstacle"] or note_of(box)["is_eviction_complete"])
     assert box.dir().exists() or cluster.record()["eviction"]

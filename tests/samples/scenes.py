@@ -14,6 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
 from edges import Edge, Front  # noqa: E402
+from evicting import EvictingEdge  # noqa: E402
 from harness import (BUILD, HOST, Cluster, end_supervisor, matching, read_json, replace,  # noqa: E402
                      slow_sealer, until)
 from paged import Pager, refuse_start, wired  # noqa: E402
@@ -187,6 +188,12 @@ def moved_store(cluster):
     """The store has been moved into the operator's `data_dir`, and no config names the new one."""
     joined(cluster)
     cluster.ops.run("store", "move", cluster.ops.data / "store")
+
+
+def evicted(cluster):
+    """The instance's only copy is in the store."""
+    (cluster.root / "trust").write_text(cluster.ops.run("build", "keygen").stdout.strip())
+    EvictingEdge(cluster, "a").start().with_data().evict()
 
 
 def relocate(root, old, new):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from edges import Edge, is_listening
+from evicting import EvictingEdge, assert_whole as assert_has_data
 from harness import HOST, editing, matching, read_json, until
 from paged import Pager, wired
 from scenes import SERVICE, restore
@@ -37,7 +38,7 @@ FORMATS = {
     "Notice": "*/outbox/notices/*", "SavedState": "*/edge/edge.json",
     "StoreMove": "store/records/store.moving", "StoreMoveAnswer": "store/store-moves/*/answers/*",
     "StoreRedirect": "*/data/store.json", "Migration": "etc/rehome/migration.json",
-    "UpgradeJournal": "*/upgrade.json",
+    "EvictedCopy": "store/evicted/*/copy.age", "UpgradeJournal": "*/upgrade.json",
 }
 
 
@@ -167,6 +168,17 @@ def test_a_stored_stand_in_takes_its_port_again(cluster):
         saved["stand_ins"][0].update(port=port, addresses=[f"127.0.0.1:{port}"])
     Edge(cluster, "", box=a, stand_in=["ledger"]).start()
     until(lambda: is_listening(port))
+
+
+def test_a_stored_evicted_copy_is_exported_and_restored(cluster):
+    a, _ = restore(HERE / "eviction" / "evicted.tar.xz", cluster)
+    cluster.ops.run("export", HOST, cluster.root / "out")
+    assert_has_data(cluster.root / "out")
+    a.write_config(app={"builds": None})
+    Edge(cluster, "", box=a)
+    a.write_config(app={"command": EvictingEdge.command(cluster), "sleep": {"after": "1h"}})
+    a.start().run("instance", "wake", HOST)
+    assert a.entries() == [50, 51]
 
 
 def test_a_stored_redirect_leads_to_the_moved_store(cluster):

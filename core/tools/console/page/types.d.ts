@@ -157,6 +157,7 @@ interface LastMove {
   warning: Bytes;
   left: LeftBehind[];
   stubs: Stub[];
+  from_eviction: boolean;
 }
 
 interface Progress {
@@ -183,6 +184,7 @@ interface View {
   stuck: Bytes|null;
   lost: string[];
   copied_at: string|null;
+  from_eviction: boolean;
   items: {id: string, owner: string, status: string, detail: Bytes}[];
   reports: {role: string, box: string, phase: string, at: string, fresh: boolean, reason: Bytes}[];
   left: LeftBehind[];
