@@ -95,6 +95,13 @@ def app() -> Json:
         "max_bytes": key("size", "A larger directory is refused.", "256GiB"),
         "regions": key(list_of(ref("name")), "The regions that its instances may move to; else any."),
         "replication": key("duration", "The interval between standby copies of each instance; else none."),
+        "sleep": key(section({
+            "after": key("duration", "How long an instance must be idle before it is stopped."),
+            "evict_after": key("duration", "How long it may sleep before only its copy in the store is kept."),
+            "ignore_paths": key(list_of({"type": "string", "pattern": "^/[^?]*$"}),
+                                "Globs of paths whose requests neither wake it nor keep it awake."),
+            "ignore_user_agents": key("texts", "The same for parts of the User-Agent header."),
+        }, "after"), "Stops idle instances, and starts them for a request or a timer. It needs the edge."),
         "movable": key("truth", "With false, every move is refused.", True),
         "runtime": key("plugin", "A plugin that serves the runtime hooks for this app."),
     })
@@ -250,6 +257,7 @@ def config_schema(catalogue: list[Json]) -> Json:
         "log_format": key(one_of("text", "json"), "How each line of the log is written.", "text"),
         "metrics": key(section({"listen": key({"type": "string", "pattern": "^.+:[0-9]+$"}, "HOST:PORT.")},
                                "listen"), "Has the agent serve /metrics and /healthz."),
+        "max_wakes": key(count(1000), "How many sleeping instances may be starting at once.", 8),
         "trace": key({"anyOf": [ref("truth"), list_of(one_of(*entries))]},
                      "Logs each call to every hook, or to the listed hooks and groups.", False),
         "allow_unsafe_stubs": key("truth", "Lets a safety hook be stubbed to succeed.", False),

@@ -11,10 +11,11 @@ namespace {
 constexpr Duration first_wake_backoff = 1s;
 constexpr Duration longest_wake_backoff = 1min;
 // When something other than a request keeps the instance awake, it is looked at again this often at most.
-constexpr Duration recheck_interval = 10s;
+constexpr Duration busy_recheck_interval = 10s;
 
 bool has_copy_to_make(const SleepNote& note) {
-  return note.phase == SleepPhase::stopped || (note.phase == SleepPhase::evicted && !note.is_eviction_complete);
+  return note.phase == SleepPhase::stopped ||
+         (note.phase == SleepPhase::evicted && !note.is_eviction_complete);
 }
 
 }  // namespace
@@ -66,10 +67,11 @@ Status SleepRunner::check_may_stop(Task& task, const Row& row, const Instance& i
   return {};
 }
 
-Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& instance, const ServedHost& served,
-                                            bool is_ordered) {
+Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& instance,
+                                            const ServedHost& served, bool is_ordered) {
   const Duration after = instance.app.sleep.value().after;
-  if (!is_ordered && since_activity_ && since_activity_->elapsed() < after) return after - since_activity_->elapsed();
+  if (!is_ordered && since_activity_ && since_activity_->elapsed() < after)
+    return after - since_activity_->elapsed();
   // Once requests are held, a cancellation must not leave the work half done.
   Task task(turn.wiring());
   const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
@@ -77,7 +79,7 @@ Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& in
   const Status may_stop = check_may_stop(task, *row, instance);
   if (is_ordered) TRY(may_stop);
   const bool has_timer_due = row->next_due && *row->next_due <= task.now();
-  if (!may_stop || (has_timer_due && !is_ordered)) return std::min(after, recheck_interval);
+  if (!may_stop || (has_timer_due && !is_ordered)) return std::min(after, busy_recheck_interval);
 
   const DozeAnswer answer = TRY(services_.routes.doze(task, instance.app.name, {host_, after, is_ordered}));
   if (!answer.is_holding && is_ordered) return waiting(Code::conflict, "its requests have not ended");
@@ -88,12 +90,14 @@ Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& in
   return Task::no_deadline;
 }
 
-// The router is holding the instance's requests. The note comes first, so that an app is not stopped on a disk
-// that has no room to say so.
-Status SleepRunner::fall_asleep(Task& task, const Row& row, const Instance& instance, const ServedHost& served) {
+// The router is holding the instance's requests. The note comes first, so that an app is not stopped on a
+// disk that has no room to say so.
+Status SleepRunner::fall_asleep(Task& task, const Row& row, const Instance& instance,
+                                const ServedHost& served) {
   const Marker marker = TRY(load_document<Marker>(instance.marker_file)).value_or(Marker());
-  TRY(save(task, row,
-           {row.incarnation, marker.generation, SleepPhase::drowsy, task.now(), served.revision, served.bytes}));
+  TRY(save(
+      task, row,
+      {row.incarnation, marker.generation, SleepPhase::drowsy, task.now(), served.revision, served.bytes}));
   services_.heartbeat.set_routine(host_, true);
   services_.monitor.unwatch(host_);
   TRY(stay_asleep(task, row, instance, std::nullopt));
@@ -143,7 +147,8 @@ Status SleepRunner::sleep_again(Task& task, const Instance& instance, const std:
   std::optional<SleepNote> kept = load_sleep_note(services_.disk, host_, row->incarnation).value_or(note_);
   if (!kept && is_evicted()) kept = note_;
   SleepNote next = kept.value_or(before_wake_.value());
-  if (!kept) next = {next.incarnation, next.generation, SleepPhase::drowsy, task.now(), next.revision, next.bytes};
+  if (!kept)
+    next = {next.incarnation, next.generation, SleepPhase::drowsy, task.now(), next.revision, next.bytes};
   next.failure = failure;
   TRY(save(task, *row, std::move(next)));
   services_.monitor.unwatch(host_);

@@ -102,13 +102,10 @@ void serve_one(sqlite3* database, int client) {
   ::send(client, response.data(), response.size(), MSG_NOSIGNAL);
 }
 
-int serve(sqlite3* database, const std::string& port) {
-  std::error_code exists;
-  std::filesystem::create_directory("files", exists);
-  if (!query(database,
-             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-             "CREATE TABLE IF NOT EXISTS entries (name TEXT PRIMARY KEY)"))
-    return 1;
+// Returns -1 after an error, which it prints. Under socket activation, the listening socket is inherited.
+int listen_on(const std::string& port) {
+  constexpr int inherited = 3;
+  if (std::getenv("LISTEN_FDS") != nullptr) return inherited;
   const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
   const int yes = 1;
   ::setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
@@ -118,8 +115,20 @@ int serve(sqlite3* database, const std::string& port) {
   if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       ::listen(listener, SOMAXCONN) != 0) {
     std::perror("sample-app: cannot listen");
-    return 1;
+    return -1;
   }
+  return listener;
+}
+
+int serve(sqlite3* database, const std::string& port) {
+  std::error_code exists;
+  std::filesystem::create_directory("files", exists);
+  if (!query(database,
+             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+             "CREATE TABLE IF NOT EXISTS entries (name TEXT PRIMARY KEY)"))
+    return 1;
+  const int listener = listen_on(port);
+  if (listener < 0) return 1;
   while (true) {
     const int client = ::accept(listener, nullptr, nullptr);
     if (client < 0) continue;

@@ -34,11 +34,15 @@ def populate(box, count):
     box.start().create("--stopped")
     until(lambda: box.cluster.view()["serving"] == "stopped")
     box.stop()
+    insert_clones(box, count, clone)
+
+
+def insert_clones(box, count, make):
     with contextlib.closing(sqlite3.connect(box.data / "registry.db")) as db, db:
         db.row_factory = sqlite3.Row
         row = dict(db.execute("SELECT * FROM instances").fetchone())
         db.executemany(f"INSERT INTO instances VALUES({', '.join(f':{column}' for column in row)})",
-                       [clone(box, row, number) for number in range(1, count)])
+                       [make(box, row, number) for number in range(1, count)])
 
 
 def settle(box, count):

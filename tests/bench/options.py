@@ -21,6 +21,8 @@ CASES = {
     "restart": "an app's restart beside unhealthy ones, with no store, and with a full disk",
     "recover": "`box recover` of 30 tenants, under load through the edge",
     "idle": "an agent with 10,000 stopped instances",
+    "wake": "a request to a sleeping instance, against a direct start and socket activation",
+    "density": "a box with 50,000 sleeping instances: memory, processor, a restart and wakes",
     "edge": "the edge as a proxy on one core, against nginx and Caddy, and its memory",
     "hook": "an in-process hook call",
 }

@@ -22,6 +22,16 @@ auto transaction(Intent intent, Result<Answer> (*work)(const Connection&, const 
   };
 }
 
+Result<Row> ensure_row_in_transaction(Call& call, const EnsureRowRequest& request) {
+  PortChooser ports(Disk(call.box().data_dir));
+  Row row;
+  TRY(call.state<RegistryFile>().transact(Intent::create, call, [&](const Connection& db) -> Status {
+    row = TRY(ensure_row(db, request, ports));
+    return {};
+  }));
+  return row;
+}
+
 sdk::Plugin describe() {
   Provider provider("registry");
   provider.keep(
@@ -29,7 +39,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::registry_row, transaction(Intent::read, find_row));
   provider.provide(hooks::registry_rows, transaction(Intent::read, all_rows));
   provider.provide(hooks::registry_timers, transaction(Intent::read, timers_of));
-  provider.provide(hooks::registry_ensure_row, transaction(Intent::create, ensure_row));
+  provider.provide(hooks::registry_ensure_row, ensure_row_in_transaction);
   provider.provide(hooks::registry_hold, transaction(Intent::change, hold_row));
   provider.provide(hooks::registry_hand_over_hold, transaction(Intent::change, hand_over_hold));
   provider.provide(hooks::registry_release_hold, transaction(Intent::change, release_hold));

@@ -1,15 +1,13 @@
 #include "plugins/data/registry/tables.h"
 
 #include <algorithm>
-#include <set>
 
+#include "plugins/data/registry/ports.h"
 #include "plugins/data/registry/timers.h"
 #include "sdk/internal/store/document.h"
 
 namespace rehome::registry {
 namespace {
-
-constexpr int64_t highest_port = 65535;
 
 Result<Row> row_in(const Columns& columns) {
   Row row{.port = columns.number(3).value_or(0), .dir = columns.bytes(4), .hold = columns.bytes(5)};
@@ -43,58 +41,6 @@ Status expect_hold(const Row& row, const std::string& hold) {
 Status expect_named(const std::string& operation) {
   if (operation.empty()) return failure(Code::invalid, "a hold needs the name of an operation");
   return {};
-}
-
-// The table is made on first use, and an older rehome ignores it. So it needs no new format.
-Status note_freed_port(const Connection& db, int64_t port) {
-  if (port == 0) return {};
-  TRY(db.run_script(
-      "CREATE TABLE IF NOT EXISTS freed_ports (port INTEGER PRIMARY KEY, turn INTEGER NOT NULL)"));
-  return db.run("INSERT OR REPLACE INTO freed_ports SELECT ?, coalesce(max(turn), 0) + 1 FROM freed_ports",
-                {port});
-}
-
-// Returns the ports in the range that rows have given up, the earliest first. Some may be taken again.
-Result<std::vector<int64_t>> freed_ports(const Connection& db, const PortRange& range) {
-  std::vector<int64_t> ports;
-  if (!TRY(db.number("SELECT 1 FROM sqlite_schema WHERE name = 'freed_ports'"))) return ports;
-  TRY(db.each("SELECT port FROM freed_ports WHERE port BETWEEN ? AND ? ORDER BY turn",
-              {range.first, range.last}, [&](const Columns& columns) -> Status {
-                ports.push_back(columns.number(0).value_or(0));
-                return {};
-              }));
-  return ports;
-}
-
-// A proxy or a client may still send an instance's requests to the port that it gave up. So a port that was
-// never used comes first, and then the one that was given up longest ago.
-Result<std::optional<int64_t>> free_port(const Connection& db, const PortRange& range, const Rows& taken) {
-  std::set<int64_t> in_use;
-  for (const Row& other : taken.rows) in_use.insert(other.port);
-  const std::vector<int64_t> freed = TRY(freed_ports(db, range));
-  const std::set<int64_t> used_before(freed.begin(), freed.end());
-  for (int64_t port = range.first; port <= range.last; ++port) {
-    if (!in_use.contains(port) && !used_before.contains(port)) return port;
-  }
-  for (const int64_t port : freed) {
-    if (!in_use.contains(port)) return port;
-  }
-  return std::nullopt;
-}
-
-Result<int64_t> choose_port(const Connection& db, const Row& row, const PortRange& range) {
-  if (range.first == 0 && range.last == 0) return row.port;
-  if (range.first < 1 || range.last < range.first || range.last > highest_port) {
-    return failure(Code::invalid, "{}-{} is not a range of ports", range.first, range.last);
-  }
-  if (row.port >= range.first && row.port <= range.last) return row.port;
-  const Rows taken = TRY(
-      select_rows(db, "WHERE port > 0 AND port BETWEEN ? AND ? ORDER BY port", {range.first, range.last}));
-  if (const std::optional<int64_t> port = TRY(free_port(db, range, taken))) return *port;
-  return failure(
-      Code::conflict, "no port is free for {}: {} has {}{}; give the app {} a wider range of ports", row.host,
-      taken.rows.front().host, range.first,
-      taken.rows.size() > 1 ? text(", and others have the rest up to {}", range.last) : "", row.app);
 }
 
 bool overlap(const Path& one, const Path& other) {
@@ -143,6 +89,9 @@ Status save_row(const Connection& db, const Row& row) {
   if (encode(present.row) == encode(row)) return {};
   const auto due = row.next_due ? std::optional(row.next_due->unix_ms) : std::nullopt;
   const auto replication = row.replication ? std::optional(row.replication->count()) : std::nullopt;
+  // An agent looks for sleeping instances' timers twice a second. An older rehome ignores the index.
+  TRY(db.run("CREATE INDEX IF NOT EXISTS instances_by_due ON instances (next_due) WHERE next_due IS NOT NULL",
+             {}));
   // Not INSERT OR REPLACE, which would settle a clash of ports by deleting the other row.
   return db.run(
       "INSERT INTO instances VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (host) DO UPDATE "
@@ -165,7 +114,7 @@ Result<Rows> all_rows(const Connection& db, const RowQuery& query) {
                      {query.due_by->unix_ms, query.after, limit});
 }
 
-Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
+Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request, PortChooser& ports) {
   const MaybeRow present = TRY(find_row(db, {request.host}));
   Row row = present.row.value_or(Row{.host = request.host, .incarnation = request.incarnation});
   TRY(expect_incarnation(row, request.incarnation));
@@ -174,7 +123,7 @@ Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request) {
     row.hold = request.hold;
   }
   row.app = request.app;
-  row.port = TRY(choose_port(db, row, request.ports));
+  row.port = TRY(ports.choose(db, row, request));
   if (present.row && present.row->port != row.port) TRY(note_freed_port(db, present.row->port));
   if (!request.dir.empty() && request.dir != row.dir) {
     TRY(expect_dir_free(db, row.host, request.dir));

@@ -2,6 +2,7 @@
 // contracts. plugin.cpp runs each function in a transaction, which it rolls back if the function fails.
 #pragma once
 
+#include "plugins/data/registry/ports.h"
 #include "plugins/data/registry/sql.h"
 #include "sdk/cpp/hooks/registry.h"
 
@@ -10,7 +11,7 @@ namespace rehome::registry {
 // Rows and their holds.
 Result<MaybeRow> find_row(const Connection& db, const HostRequest& request);
 Result<Rows> all_rows(const Connection& db, const RowQuery& query);
-Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request);
+Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request, PortChooser& ports);
 Status hold_row(const Connection& db, const HoldRequest& request);
 Status hand_over_hold(const Connection& db, const HandOverRequest& request);
 Status release_hold(const Connection& db, const HoldRequest& request);

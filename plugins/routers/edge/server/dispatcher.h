@@ -7,6 +7,7 @@
 #include "plugins/routers/edge/rules/forwarding.h"
 #include "plugins/routers/edge/rules/route_table.h"
 #include "plugins/routers/edge/server/stream.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::edge {
 
