@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <map>
+#include <set>
+
 #include "plugins/features/exporter/ltx.h"
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/carry.h"
