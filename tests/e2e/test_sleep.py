@@ -38,9 +38,15 @@ def through_script(cluster, script):
     return {"command": ["/bin/sh", "-c", f"{script}; exec /usr/bin/python3 -S {cluster.root}/web_app.py"]}
 
 
+def before_store_calls(script):
+    return {f"store.{verb}": {"plugin": "store-dir", "before": [{"exec": ["/bin/sh", "-c", script]}]}
+            for verb in ("get", "put", "list")}
+
+
 def variable(box, name, host=HOST):
     pid = read_json(box.data / "run" / host / "process.json")["main"]["pid"]
-    return dict(line.split("=", 1) for line in Path(f"/proc/{pid}/environ").read_text().split("\0")[:-1])[name]
+    return dict(line.split("=", 1)
+                for line in Path(f"/proc/{pid}/environ").read_text().split("\0")[:-1])[name]
 
 
 def outlasts_its_neighbour(edge):
@@ -100,16 +106,17 @@ def test_requests_that_meet_the_moment_of_falling_asleep_succeed_exactly_once(cl
 
 
 def test_a_request_that_arrives_during_the_stop_waits_and_wakes_the_app_again(cluster):
-    edge = awake(cluster)
-    edge.box.with_faults()
-    with edge.box.blocked_at("sleep.drowsy"):
-        edge.set_after("50ms")
-        until(lambda: note_of(edge.box))
-        first = main_process(edge.box)
-        client = edge.open(PLAIN)
+    linger = f"while [ ! -e {cluster.witness}/gate ]; do sleep 0.02; done"
+    script = f"trap '{linger}' TERM; /usr/bin/python3 -S {cluster.root}/web_app.py & wait"
+    edge = awake(cluster, app={"command": ["/bin/sh", "-c", script], "stop_timeout": "10m"})
+    first = main_process(edge.box)
+    edge.set_after("50ms")
+    until(lambda: note_of(edge.box))
+    with edge.open(PLAIN) as client:
         edge.await_held(1)
-        assert edge.seen() == []
-    with client:
+        await_beats(edge.box, 2)
+        assert edge.seen() == [] and is_alive(first)
+        (cluster.witness / "gate").touch()
         assert receive_all(client).startswith(b"HTTP/1.1 200")
     assert not is_alive(first)
 
@@ -172,21 +179,20 @@ def test_a_timer_wakes_the_instance_also_after_a_restart_of_the_agent(cluster):
 
 def test_neither_sleeping_nor_a_wake_asks_the_store_about_the_instance(cluster):
     edge = asleep(cluster, app={"replication": "1h"})
-    edge.box.configure(trace=["store"])
-    until(lambda: edge.served().get("asleep"))
-    await_beats(edge.box)
-    before = len(edge.box.log())
+    calls = cluster.witness / "calls"
+    edge.box.configure(hooks=before_store_calls(f"cat >> {calls}"))
+    until(lambda: edge.served().get("asleep") and edge.ask(host=OTHER) == 404)
+    assert HOST in calls.read_text()
+    calls.write_text("")
     await_beats(edge.box)
     assert edge.ask("/one", "POST")["host"] == HOST
     until(lambda: edge.served().get("running"))
-    callers = set(re.findall(r"trace: (store\.\w+)[^\n]*" + re.escape(HOST), edge.box.log()[before:]))
-    assert callers == set()
-    assert "trace: store.put" in edge.box.log()[before:]
+    assert "fleet/ie-1" in calls.read_text() and HOST not in calls.read_text()
 
 
 def test_a_wake_has_the_current_settings_and_obeys_a_stop(cluster):
     edge = asleep(cluster)
-    cluster.ops.run("config", "set", HOST, "COLOUR=green")
+    cluster.ops.run("setting", "set", HOST, "COLOUR=green")
     until(lambda: note_of(edge.box)["revision"] == cluster.record()["revision"])
     assert starts(edge.box) == 1
     assert edge.ask()["host"] == HOST
@@ -204,7 +210,8 @@ def test_the_start_check_and_the_fence_refuse_a_wake(cluster, obstacle):
         with editing(edge.box.home() / "marker.json") as marker:
             marker["generation"] += 1
     else:
-        replace(edge.box.data / "run" / HOST / "fence", "")
+        replace(edge.box.data / "run" / HOST / "fence.json",
+                '{"format": 1, "at": "2027-01-01T00:00:00.000Z"}')
     assert edge.ask() == 503
     assert {"marker": "generation", "fence": "fenced"}[obstacle] in await_asleep(edge.box)["failure"]
     assert starts(edge.box) == 1
@@ -233,11 +240,12 @@ def test_a_wake_in_a_store_outage_follows_the_rule_for_a_restart(cluster):
 def test_a_wake_does_not_wait_for_a_store_that_hangs(cluster):
     edge = asleep(cluster)
     hang = cluster.witness / "hang"
-    script = f"while [ -e {hang} ]; do sleep 0.05; done"
-    edge.box.rewire(hooks={hook: {"plugin": "store-dir", "before": [{"exec": ["/bin/sh", "-c", script]}]}
-                           for hook in ("store.get", "store.list")})
+    waiting = cluster.witness / "waiting"
+    edge.box.rewire(hooks=before_store_calls(
+        f"while [ -e {hang} ]; do grep -q records/ && touch {waiting}; sleep 0.05; done"))
     hang.touch()
     replace(cluster.store / "serial", '{"format": 1, "at": "2027-01-01T00:00:00.000Z"}')
+    until(waiting.exists)
     assert edge.ask()["host"] == HOST
     hang.unlink()
 
@@ -275,7 +283,8 @@ def test_an_app_that_is_slow_to_become_healthy_is_left_to_finish(cluster):
 
 def test_wakes_are_bounded_and_taken_in_the_order_of_the_hosts_first_requests(cluster):
     slow = cluster.witness / "slow"
-    edge = SleepyEdge(cluster, "ie-1", app=through_script(cluster, f"while [ -e {slow} ]; do sleep 0.02; done"))
+    edge = SleepyEdge(cluster, "ie-1", app=through_script(cluster,
+                                                          f"while [ -e {slow} ]; do sleep 0.02; done"))
     edge.box.write_config(max_wakes=1)
     edge.start()
     hosts = ["c.example.com", "a.example.com", "b.example.com"]
@@ -287,7 +296,8 @@ def test_wakes_are_bounded_and_taken_in_the_order_of_the_hosts_first_requests(cl
     with contextlib.ExitStack() as stack:
         clients = []
         for host in hosts:
-            clients += [stack.enter_context(edge.open(PLAIN.replace(b"HOST", host.encode()))) for _ in range(3)]
+            clients += [
+                stack.enter_context(edge.open(PLAIN.replace(b"HOST", host.encode()))) for _ in range(3)]
             edge.await_held(len(clients))
         await_beats(edge.box, 2)
         assert re.findall(r"(\S+): started as", edge.box.log()[before:]) == hosts[:1]
