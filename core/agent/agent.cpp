@@ -163,7 +163,8 @@ Status Agent::load_local_state(Task& task) {
   for (const std::string& name : TRY(list_directory(services_.disk.journals()))) {
     const Result<HostName> known = HostName::parse(name);
     // A sleeping instance's standby copy has a journal, which leaves nothing to do.
-    if (known && (!services_.sleepers.contains(*known) || has_move_journal(services_.disk, *known).value_or(true)))
+    if (known &&
+        (!services_.sleepers.contains(*known) || has_move_journal(services_.disk, *known).value_or(true)))
       host(*known).moving.prompt();
   }
   // A disk that is full or failing must not keep the agent from its apps.
@@ -182,7 +183,9 @@ void Agent::watch_serial(const std::stop_token& stop) {
     const Duration period =
         std::min<Duration>(30s, 10 * services_.wiring.current()->config().moves.heartbeat);
     const Duration timeout = is_in_live_move_ ? std::min(period, wait_in_a_live_move) : period;
-    if (next_listing.passed()) next_listing = Deadline(period * (1 + static_cast<int64_t>(services_.records.size()) / records_to_a_page));
+    if (next_listing.passed())
+      next_listing =
+          Deadline(period * (1 + static_cast<int64_t>(services_.records.size()) / records_to_a_page));
     const Result<ObjectVersion> seen = ScopedTask(services_.wiring, stop)
                                            .task()
                                            .call(hooks::store_wait, {"", keys::serial, version, timeout});
@@ -201,7 +204,8 @@ void Agent::on_record_changed(const Record& record) {
   const BoxName& box = services_.box.name;
   const std::string operation = assigned_roles(record, box).empty() ? "" : operation_of(record);
   if (record.holder != box && operation.empty() && !hosts_.contains(record.host) &&
-      !services_.sleepers.contains(record.host)) return;
+      !services_.sleepers.contains(record.host))
+    return;
   Host& each = host(record.host);
   services_.monitor.note_record(record);
   services_.throttle.set_exempt(record.host, !properties(record.state()).is_before_stop());
@@ -244,8 +248,10 @@ void Agent::on_record_read(Task& task, const Record& record) {
   box_jobs_->note_record(task, record);
   status_.note_record(record);
   services_.routes.note_change(record.host);
-  if (can_sleep_on(task, record)) return;
-  box_jobs_->install_for(record.host);
+  const bool is_first_read = !services_.sleepers.find(record.host).value_or(Sleeper()).revision;
+  const bool sleeps_on = can_sleep_on(task, record);
+  if (!sleeps_on || !is_first_read) box_jobs_->install_for(record.host);
+  if (sleeps_on) return;
   if (services_.sleepers.contains(record.host) && !hosts_.contains(record.host) && is_at_rest(record)) {
     backlog_.insert(record.host);
   } else {
@@ -255,8 +261,8 @@ void Agent::on_record_read(Task& task, const Record& record) {
 
 void Agent::list_records(Task& task) {
   list_at_ = Deadline(Task::no_deadline);
-  const Result<std::optional<std::string>> store_move =
-      services_.records.list(task, [this](const HostName& name) { return services_.sleepers.contains(name); });
+  const Result<std::optional<std::string>> store_move = services_.records.list(
+      task, [this](const HostName& name) { return services_.sleepers.contains(name); });
   if (store_move && *store_move) store_move_.note_announcement(**store_move);
   if (!store_move) {
     task.log(Level::warning, text("the records cannot be listed: {}", store_move.error()));
@@ -278,7 +284,8 @@ void Agent::follow_store(Task& task) {
   if (lists) list_records(task);
   for (const Record& moving : has_changed && !lists ? records.moving() : std::vector<Record>()) {
     if (assigned_roles(moving, services_.box.name).empty()) continue;
-    if (const std::optional<Record> record = records.read_again(task, moving.host)) on_record_read(task, *record);
+    if (const std::optional<Record> record = records.read_again(task, moving.host))
+      on_record_read(task, *record);
   }
   for (const Record& record : records.read_some(task)) on_record_read(task, record);
   if (records.has_missed_any() && list_at_.left() > relist_pause) list_at_ = Deadline(relist_pause);
@@ -287,7 +294,8 @@ void Agent::follow_store(Task& task) {
     box_jobs_->note_all_records();
   }
   is_in_live_move_ = std::ranges::any_of(records.moving(), [this](const Record& record) {
-    return record.move->mode == Mode::live && !record.move->stuck && !assigned_roles(record, services_.box.name).empty();
+    return record.move->mode == Mode::live && !record.move->stuck &&
+           !assigned_roles(record, services_.box.name).empty();
   });
   if (!has_changed && !lists) return;
   // The change may also have been to another box's report, which the roles wait for.
@@ -311,7 +319,8 @@ void Agent::retire_idle_workers() {
     const auto [name, each] = *next++;
     if (!each->is_at_rest()) continue;
     active_.erase(name);
-    if (!each->supervisor->is_dispensable() || has_move_journal(services_.disk, name).value_or(true)) continue;
+    if (!each->supervisor->is_dispensable() || has_move_journal(services_.disk, name).value_or(true))
+      continue;
     hosts_.erase(name);
     supervisors_.drop(name);
     services_.monitor.forget_record(name);
@@ -349,8 +358,9 @@ Duration Agent::schedule() {
         if (!each.roles) each.roles = std::make_unique<RoleRunner>(services_, name, *each.supervisor);
         return each.roles->turn(task);
       });
-      consider(each.replicating, replicating, true,
-               [this, &each, name = entry.first](Task& task) { return standby_.update(task, name, each.has_woken.exchange(false)); });
+      consider(each.replicating, replicating, true, [this, &each, name = entry.first](Task& task) {
+        return standby_.update(task, name, each.has_woken.exchange(false));
+      });
     }
     // The supervisor fires timers, which must not run between two steps of a move.
     if (each.moving.is_running() && !properties(each.state).is_before_stop()) continue;
@@ -409,7 +419,8 @@ void Agent::follow_sleepers() {
     if (each.state == State::none) each.replicating.prompt();
   }
   if (backlog_.empty()) return;
-  int64_t waiting = std::ranges::count_if(active_, [](const auto& entry) { return entry.second->has_turn_due(); });
+  int64_t waiting =
+      std::ranges::count_if(active_, [](const auto& entry) { return entry.second->has_turn_due(); });
   for (; waiting < 2 * most_jobs_of_a_kind && !backlog_.empty(); ++waiting) {
     const HostName name = backlog_.extract(backlog_.begin()).value();
     Host& each = host(name);
@@ -438,8 +449,9 @@ Status Agent::run(const std::stop_token& stop) {
   while (!stop.stop_requested() && !services_.heartbeat.was_displaced() && !has_store_moved()) {
     pass(ScopedTask(services_.wiring, stop).task());
     const Duration to_listing = std::max(list_at_.left(), earliest_listing_.left());
-    services_.main_loop.sleep(stop, std::min({box_jobs_->schedule(is_in_live_cut()), schedule(), next_standby_check_.left(),
-                                 services_.records.has_unread() ? 0ms : to_listing}));
+    services_.main_loop.sleep(
+        stop, std::min({box_jobs_->schedule(is_in_live_cut()), schedule(), next_standby_check_.left(),
+                        services_.records.has_unread() ? 0ms : to_listing}));
   }
   return services_.heartbeat.was_displaced() ? services_.heartbeat.flush() : Status();
 }

@@ -78,7 +78,8 @@ Duration InstanceSupervisor::turn(Task& task, Extent extent) {
   }
   const Duration until_idle = extent == Extent::whole && may_sleep_ ? sleep_if_idle(task) : Task::no_deadline;
   report();
-  return std::min({reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline, until_idle});
+  return std::min(
+      {reconciled_until_.left(), measured_ ? measured_until_.left() : Task::no_deadline, until_idle});
 }
 
 // Reconciles, and puts the outcome into `served_`. Returns the time until it must be called again.
@@ -107,7 +108,8 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   } else if (sleep_.note()) {
     served_->problem = reconciled || is_outage(reconciled.error()) ? "" : reconciled.error().reason;
   } else {
-    served_->problem = reconciled || (served_->running && healthy_since()) ? timer_problem_ : reconciled.error().reason;
+    served_->problem =
+        reconciled || (served_->running && healthy_since()) ? timer_problem_ : reconciled.error().reason;
     is_refused_ = !reconciled && !served_->running && !is_outage(reconciled.error());
   }
   return next_turn_;
@@ -124,18 +126,20 @@ Result<std::optional<Row>> InstanceSupervisor::settled_row(Task& task) {
   return row;
 }
 
-// Returns the record as the store has it. For an app that sleeps, the agent's view stands in while it is current.
-// A wake also goes by a view that is out of date if the store does not answer, as the app would be running had it
-// not slept. The view is only trusted to say that the instance stays here as it is.
-Result<std::optional<Record>> InstanceSupervisor::record_to_follow(Task& task, const std::optional<Row>& row) const {
+// Returns the record as the store has it. For an app that sleeps, the agent's view stands in while it is
+// current. A wake also goes by a view that is out of date if the store does not answer, as the app would be
+// running had it not slept. The view is only trusted to say that the instance stays here as it is.
+Result<std::optional<Record>> InstanceSupervisor::record_to_follow(Task& task,
+                                                                   const std::optional<Row>& row) const {
   if (!row || extent_ == Extent::start_only || sleep_.is_evicted()) return read_record(task, host_);
   const Instance instance = locate_instance(task.wiring().config(), host_, row->app, row);
   if (!instance.app.sleep) return read_record(task, host_);
   const RecordView& view = services_.records;
   const bool is_current = view.is_current(host_);
   std::optional<Record> seen = view.find(host_);
-  if (seen && (!is_at_rest(*seen) || seen->eviction || seen->holder != services_.box.name ||
-               seen->wish != Wish::running || !matching_marker(instance, seen->incarnation, seen->generation)))
+  if (seen &&
+      (!is_at_rest(*seen) || seen->eviction || seen->holder != services_.box.name ||
+       seen->wish != Wish::running || !matching_marker(instance, seen->incarnation, seen->generation)))
     seen.reset();
   const bool may_be_old = extent_ == Extent::wake;
   if (seen && (is_current || (may_be_old && view.is_store_out_of_reach()))) return seen;
@@ -356,13 +360,14 @@ Status InstanceSupervisor::clear_for_start(Task& task, const Record& record, con
   TRY(marker);
   resolve_start_check_page();
   // A sleeping instance keeps its lease and its settings file, and any change to either changes the record.
-  if (is_waking_ && cleared_revision_ == record.revision && TRY(is_present(instance.config_file)) ==
-                                                                 task.is_wired(hooks::settings_render)) {
+  if (is_waking_ && cleared_revision_ == record.revision &&
+      TRY(is_present(instance.config_file)) == task.is_wired(hooks::settings_render)) {
     rendered_revision_ = record.revision;
     return note_start_check(task, instance, *marker, TRY(boot_id()));
   }
   Task bounded(task, is_waking_ || sleep_.note() ? 2 * wake_store_patience : Task::no_deadline);
-  Status cleared = bounded.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file});
+  Status cleared =
+      bounded.call_if_wired(hooks::settings_render, {host_, record.incarnation, instance.config_file});
   if (cleared) rendered_revision_ = record.revision;
   if (cleared) cleared = prepare_start(bounded, services_.box, services_.disk_id, instance, *marker);
   if (failed_with(cleared, Code::cancelled) && task.check_not_cancelled())
@@ -375,7 +380,8 @@ Status InstanceSupervisor::start_checked(Task& task, const Record& record, const
   // The monitor would step in for any other start. A wake is over before that.
   if (!cleared && is_waking_ && is_outage(cleared.error())) {
     const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host_})).row;
-    if (row && check_local_start(task.wiring().config(), *row, instance)) return launch(task, instance, nullptr);
+    if (row && check_local_start(task.wiring().config(), *row, instance))
+      return launch(task, instance, nullptr);
   }
   TRY(cleared);
   return launch(task, instance, &record);
@@ -407,7 +413,8 @@ Status InstanceSupervisor::launch(Task& task, Instance instance, const Record* r
   if (record == nullptr) {
     instance = TRY(with_last_program(task, instance));
   } else {
-    instance = TRY(is_waking_ ? with_program_to_wake(task, *record, instance) : with_program(task, *record, instance));
+    instance = TRY(is_waking_ ? with_program_to_wake(task, *record, instance)
+                              : with_program(task, *record, instance));
   }
   TRY(services_.monitor.launch(task, instance));
   served_->running = true;
@@ -424,7 +431,8 @@ void InstanceSupervisor::check_use_of_data(Task& task, const Instance& instance)
 
 // Fires the timers of a healthy app. If it is not yet healthy, the monitor prompts another turn when it is.
 Status InstanceSupervisor::serve_running_app(Task& task, const Instance& instance) {
-  if (is_waking_) return services_.monitor.await_health(task, instance);
+  if (is_waking_)
+    return sleep_.sync_removal().and_then([&] { return services_.monitor.await_health(task, instance); });
   if (extent_ != Extent::whole) {
     // The result is not needed here, because the monitor reports an unhealthy app.
     static_cast<void>(services_.monitor.await_health(task, instance));

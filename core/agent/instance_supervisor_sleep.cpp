@@ -1,4 +1,5 @@
-// The part of InstanceSupervisor that decides about a sleeping instance. start_sleeper() has the steps of a wake.
+// The part of InstanceSupervisor that decides about a sleeping instance. start_sleeper() has the steps of a
+// wake.
 #include "core/agent/eviction.h"
 #include "core/agent/instance_supervisor.h"
 #include "core/agent/local_start.h"
@@ -44,12 +45,14 @@ Status InstanceSupervisor::supervise_sleeper(Task& task, const Record& record, c
   }
   TRY(keep_asleep(task, record, row, instance));
   if (asked && asked->order) end_sleep_order(record, {});
-  if (asked && !asked->order) restarts_.conclude(record, {}, "it is asleep, and starts anew at its next wake");
+  if (asked && !asked->order)
+    restarts_.conclude(record, {}, "it is asleep, and starts anew at its next wake");
   return {};
 }
 
 // Does all of a start that needs the store, whenever the record has changed, so that a wake need not.
-Status InstanceSupervisor::keep_asleep(Task& task, const Record& record, const Row& row, const Instance& instance) {
+Status InstanceSupervisor::keep_asleep(Task& task, const Record& record, const Row& row,
+                                       const Instance& instance) {
   services_.monitor.unwatch(host_);
   served_->running = false;
   TRY(sleep_.stay_asleep(task, row, instance, std::nullopt));
@@ -75,8 +78,8 @@ Status InstanceSupervisor::keep_asleep(Task& task, const Record& record, const R
   return {};
 }
 
-Status InstanceSupervisor::supervise_sleeper_without_store(Task& task, const Row& row, const Instance& instance,
-                                                           const Error& outage) {
+Status InstanceSupervisor::supervise_sleeper_without_store(Task& task, const Row& row,
+                                                           const Instance& instance, const Error& outage) {
   if (outage.code == Code::cancelled) return Failure(outage);
   if (!sleep_.is_evicted() && TRY(task.call(hooks::runtime_status, {instance})).running) {
     TRY(sleep_.forget());
@@ -126,15 +129,18 @@ Status InstanceSupervisor::start_sleeper(Task& task, const Record* record, Row r
   row = TRY(with_free_port(task, row, instance));
   instance.port = row.port;
   TRY(sleep_.remove_note());
+  // An upgrade lets requests through by itself.
+  if (record != nullptr && record->is_restarting()) TRY(sleep_.sync_removal());
   TRY(task.fault_point("sleep.ended"));
   if (record != nullptr) return supervise_awake(task, *record, row, instance);
   services_.monitor.watch(instance);
   TRY(is_running(task, instance));
   TRY(launch(task, instance, nullptr));
-  return services_.monitor.await_health(task, instance);
+  return serve_running_app(task, instance);
 }
 
-Result<Instance> InstanceSupervisor::with_program_to_wake(Task& task, const Record& record, Instance instance) const {
+Result<Instance> InstanceSupervisor::with_program_to_wake(Task& task, const Record& record,
+                                                          Instance instance) const {
   if (!instance.app.builds) return instance;
   if (task.is_wired(hooks::builds_before_wake)) {
     const Result<Program> chosen = task.call(hooks::builds_before_wake, {record, instance});
@@ -181,8 +187,8 @@ void InstanceSupervisor::end_sleep_order(const Record& record, const Status& out
 Duration InstanceSupervisor::sleep_if_idle(Task& task) {
   if (!served_ || !healthy_since()) return Task::no_deadline;
   const Instance instance = may_sleep_.value();
-  const Result<Duration> wait =
-      sleep_.sleep_if_idle(task, instance, {.host = host_, .bytes = served_->bytes, .revision = rendered_revision_});
+  const Result<Duration> wait = sleep_.sleep_if_idle(
+      task, instance, {.host = host_, .bytes = served_->bytes, .revision = rendered_revision_});
   if (!wait) task.log(Level::warning, text("{}: it cannot fall asleep: {}", host_, wait.error()));
   if (!sleep_.note()) return wait.value_or(std::max(instance.app.sleep.value().after, retries_.next()));
   may_sleep_.reset();

@@ -1,5 +1,7 @@
 #include "core/agent/sleep_runner.h"
 
+#include <unistd.h>
+
 #include "core/agent/local_start.h"
 #include "core/notify/rules.h"
 #include "sdk/cpp/hooks/sleep.h"
@@ -48,16 +50,22 @@ void SleepRunner::unlist() {
 Status SleepRunner::forget() {
   // The instance slept before its move, so the start on trial is no reason to stay awake.
   if (note_ && note_->phase == SleepPhase::drowsy) since_activity_.reset();
-  if (!is_evicted()) TRY(remove_note());
+  if (!is_evicted()) TRY(remove_durably(sleep_note_file(services_.disk, host_)));
   note_.reset();
   unlist();
   return {};
 }
 
 Status SleepRunner::remove_note() {
-  TRY(remove_durably(sleep_note_file(services_.disk, host_)));
+  const Path file = sleep_note_file(services_.disk, host_);
+  if (::unlink(file.c_str()) != 0 && errno != ENOENT) return os_error(errno, "cannot remove", file.native());
   note_.reset();
   return {};
+}
+
+Status SleepRunner::sync_removal() const {
+  const Path folder = sleep_notes(services_.disk);
+  return TRY(is_present(folder)) ? sync_directory(folder) : Status();
 }
 
 Status SleepRunner::check_may_stop(Task& task, const Row& row, const Instance& instance) const {

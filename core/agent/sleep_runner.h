@@ -34,6 +34,8 @@ class SleepRunner {
   // before the start. If the wake has failed and the app is not running, the instance sleeps again.
   void begin_wake(const Instance& instance);
   Status remove_note();
+  // Makes that durable. It may wait until the app is starting, but must come before any request reaches it.
+  Status sync_removal() const;
   void end_wake(const Task& turn, const Instance& instance, const Status& woken);
   // Ends the consequences of a failed wake, once the app is healthy.
   void note_healthy();

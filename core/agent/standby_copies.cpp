@@ -28,8 +28,8 @@ std::vector<HostName> StandbyCopies::due_for_eviction(Task& task) const {
   constexpr size_t most_at_once = 64;
   const Config& config = task.wiring().config();
   const Time now = task.now();
-  return services_.sleepers.select([&](const Sleeper& each) { return is_due_for_eviction(each, config, now); },
-                                   most_at_once);
+  return services_.sleepers.select(
+      [&](const Sleeper& each) { return is_due_for_eviction(each, config, now); }, most_at_once);
 }
 
 void StandbyCopies::expect_copy(const HostName& host, Time now) {
@@ -101,7 +101,8 @@ Status StandbyCopies::settle(Task& task, const Row& row, const SleepNote& copied
 
 Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote& note) {
   const std::optional<Sleeper> sleeper = services_.sleepers.find(row.host);
-  if (!sleeper || !is_due_for_eviction(*sleeper, task.wiring().config(), task.now())) return Task::no_deadline;
+  if (!sleeper || !is_due_for_eviction(*sleeper, task.wiring().config(), task.now()))
+    return Task::no_deadline;
   const bool has_slot = ++evictions_ <= most_evictions_at_once;
   const Result<Duration> again = has_slot ? evict(task, services_, row.host) : 0ms;
   --evictions_;
@@ -109,11 +110,14 @@ Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote
   if (!again && !failed_with(again, Code::cancelled))
     task.log(Level::warning, text("{}: it is not evicted: {}", row.host, again.error()));
   const Result<FileLock> lock = services_.disk.lock_host(row.host);
-  const std::optional<SleepNote> now = load_sleep_note(services_.disk, row.host, note.incarnation).value_or(std::nullopt);
+  const std::optional<SleepNote> now =
+      load_sleep_note(services_.disk, row.host, note.incarnation).value_or(std::nullopt);
   if (now && services_.sleepers.contains(row.host)) services_.sleepers.set(row.host, row.app, *now);
   services_.sleepers.change(row.host, [&](Sleeper& each) {
-    const Duration retry = failed_with(again, Code::cancelled) ? 0ms : 3 * task.wiring().config().moves.heartbeat;
-    each.next_eviction = Deadline(each.is_eviction_complete ? 0ms : std::min<Duration>(again.value_or(retry), 24h));
+    const Duration retry =
+        failed_with(again, Code::cancelled) ? 0ms : 3 * task.wiring().config().moves.heartbeat;
+    each.next_eviction =
+        Deadline(each.is_eviction_complete ? 0ms : std::min<Duration>(again.value_or(retry), 24h));
   });
   return Task::no_deadline;
 }
@@ -124,6 +128,9 @@ Result<Duration> StandbyCopies::tend_sleeper(Task& task, const Row& row, const S
     note_pass(row.host, {});
     return evict_if_due(task, row, note);
   }
+  // What a command of `instance exec` writes belongs in the copy.
+  const Instance instance = locate_instance(task.wiring().config(), row.host, row.app, row);
+  if (TRY(task.call(hooks::runtime_status, {instance})).has_commands) return 1s;
   const Time began = task.now();
   std::optional<Duration> interval;
   const std::optional<StandbyPass> pass = TRY(send(task, row.host, interval));
@@ -145,8 +152,9 @@ Duration StandbyCopies::update(Task& task, const HostName& host, bool has_woken)
 Duration StandbyCopies::update_copy(Task& task, const HostName& host, bool has_woken) {
   const std::optional<Row> row = task.call(hooks::registry_row, {host}).value_or(MaybeRow()).row;
   const std::optional<Record> record = services_.records.find(host);
-  const bool stays_here = row && (!record || (record->holder == services_.box.name &&
-                                              record->incarnation == row->incarnation && record->wish != Wish::deleted));
+  const bool stays_here =
+      row && (!record || (record->holder == services_.box.name && record->incarnation == row->incarnation &&
+                          record->wish != Wish::deleted));
   if (!stays_here) return copy_once(task, host);
   const Result<std::optional<SleepNote>> note = load_sleep_note(services_.disk, host, row->incarnation);
   if (note && !*note && !(record && record->eviction)) {
@@ -197,7 +205,8 @@ void StandbyCopies::page_overdue(Task& task) {
     Alert alert{
         .rule = standby_overdue_rule, .command = text("rehome instance show {}", host), .ended = true};
     const std::optional<Sleeper> sleeper = services_.sleepers.find(host);
-    const bool is_final = sleeper && (sleeper->phase == SleepPhase::settled || sleeper->phase == SleepPhase::evicted);
+    const bool is_final =
+        sleeper && (sleeper->phase == SleepPhase::settled || sleeper->phase == SleepPhase::evicted);
     if (interval && !is_final) {
       if (copy == known.end()) continue;
       const Duration period =

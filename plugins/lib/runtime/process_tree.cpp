@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <sstream>
 
 namespace rehome::runtime {
 namespace {
@@ -52,6 +53,26 @@ Result<std::vector<Process>> members_among(const std::vector<Process>& processes
 
 Result<std::vector<Process>> members_of(const Tree& tree) {
   return members_among(TRY(list_processes()), tree);
+}
+
+Result<std::vector<Process>> descendants_in(const Tree& tree) {
+  const std::optional<Process> supervisor = TRY(find_process(tree.supervisor.pid));
+  if (!supervisor || supervisor->id != tree.supervisor) return members_of(tree);
+  std::vector<Process> members{*supervisor};
+  for (size_t next = 0; next < members.size(); ++next) {
+    const Path tasks = text("/proc/{}/task", members[next].id.pid);
+    for (const int64_t thread : TRY(list_proc_numbers(tasks)).value_or(std::vector<int64_t>())) {
+      const std::optional<std::string> children =
+          TRY(read_proc_file(tasks / std::to_string(thread) / "children"));
+      // A kernel may be built without these lists.
+      if (!children && next == 0) return members_of(tree);
+      std::istringstream pids(children.value_or(""));
+      for (int64_t pid = 0; pids >> pid;) {
+        if (std::optional<Process> child = TRY(find_process(pid))) members.push_back(std::move(*child));
+      }
+    }
+  }
+  return members;
 }
 
 Result<std::vector<Process>> TreeTerminator::send_due_signals() {

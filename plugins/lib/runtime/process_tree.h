@@ -31,6 +31,9 @@ Status mark_this_process(int64_t mark);
 // second scans /proc.
 Result<std::vector<Process>> members_among(const std::vector<Process>& processes, const Tree& tree);
 Result<std::vector<Process>> members_of(const Tree& tree);
+// The same without looking at every process of the box, for as long as the supervisor lives. It may miss a
+// process whose parent is just exiting, so it is no evidence of a stop.
+Result<std::vector<Process>> descendants_in(const Tree& tree);
 
 // Terminates a tree. Each process gets SIGTERM once, and SIGKILL when the grace period is over. Not
 // thread-safe.

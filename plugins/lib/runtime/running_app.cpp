@@ -68,7 +68,7 @@ Status check_health(const ProbeRequest& request, const RunningApp& app, const Gi
 
 // Returns the delay before the next health check. It grows with the time spent, so that a quick app is seen
 // at once and a slow one is not flooded.
-Duration pause_after(Duration spent) { return std::clamp<Duration>(spent / 20, 2ms, 100ms); }
+Duration pause_after(Duration spent) { return std::clamp<Duration>(spent / 20, 1ms, 100ms); }
 
 Status await_health(Call& call, const ProbeRequest& request, const RunningApp* app, std::string_view log) {
   const Instance& instance = request.instance;

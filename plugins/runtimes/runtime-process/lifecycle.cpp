@@ -1,10 +1,13 @@
 #include "plugins/runtimes/runtime-process/lifecycle.h"
 
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <thread>
 
 #include "plugins/lib/process/helper_program.h"
@@ -25,8 +28,17 @@ namespace {
 
 Path tree_file(const Instance& instance) { return instance.run_dir / "process.json"; }
 
+// The file means nothing after a reboot, so a start need not wait for a sync. A power loss may leave it
+// blank.
 Status record_tree(const Instance& instance, const Tree& tree) {
-  return write_json_even_if_full(tree_file(instance), to_document(tree));
+  const Path file = tree_file(instance);
+  const std::string document = to_document(tree);
+  const Status drafted =
+      File::open(temporary_of(file), O_WRONLY | O_CREAT | O_TRUNC).and_then([&](const File& draft) {
+        return draft.write_at(0, document);
+      });
+  if (drafted && ::rename(temporary_of(file).c_str(), file.c_str()) == 0) return {};
+  return write_json_even_if_full(file, document);
 }
 
 // Returns how the main process ended if it exited by itself, or an empty string if that is not known.
@@ -64,6 +76,35 @@ Result<Path> prepare_surroundings(Call& call, const Instance& instance) {
   return groups.prepare(instance);
 }
 
+// Unlike spawn(), this does not copy the agent's address space, which takes milliseconds on a box with many
+// instances. The supervisor closes the descriptors that it inherits, and ignores the host argument, which is
+// there to be seen in `ps`.
+Result<pid_t> spawn_supervisor(const Instance& instance, const Fd& channel) {
+  std::string program = helper_program(supervisor_name);
+  std::string host = instance.host.str();
+  const std::array<char*, 3> arguments{program.data(), host.data(), nullptr};
+  posix_spawn_file_actions_t streams;
+  ::posix_spawn_file_actions_init(&streams);
+  ::posix_spawn_file_actions_adddup2(&streams, channel.get(), STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    ::posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
+  posix_spawnattr_t settings;
+  ::posix_spawnattr_init(&settings);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&settings, &signals);
+  ::sigfillset(&signals);
+  ::posix_spawnattr_setsigdefault(&settings, &signals);
+  ::posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t pid = 0;
+  const int error =
+      ::posix_spawn(&pid, program.c_str(), &streams, &settings, arguments.data(), &arguments.back());
+  ::posix_spawnattr_destroy(&settings);
+  ::posix_spawn_file_actions_destroy(&streams);
+  if (error != 0) return os_error(error, "cannot run", program);
+  return pid;
+}
+
 Result<SupervisorChannel> start_supervisor(const Instance& instance) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -74,15 +115,10 @@ Result<SupervisorChannel> start_supervisor(const Instance& instance) {
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     ::setsockopt(ours.get(), SOL_SOCKET, option, &answer_timeout, sizeof answer_timeout);
   }
-  const File nowhere = TRY(File::open("/dev/null", O_RDWR));
-  // The supervisor ignores the host argument, which is there to be seen in `ps`.
-  const Command command{.arguments = {helper_program(supervisor_name), instance.host.str()},
-                        .directory = "/",
-                        .environment = Variables()};
-  Child child = TRY(spawn(command, {theirs.get(), nowhere.fd(), nowhere.fd()}));
+  const pid_t first = TRY(spawn_supervisor(instance, theirs));
   // The supervisor forks and its first process exits at once, so the agent has no child to reap later.
-  if (TRY(child.wait()) != 0)
-    return waiting(Code::unavailable, "{} could not start", command.arguments.front());
+  if (int status = 0; TEMP_FAILURE_RETRY(::waitpid(first, &status, 0)) != first || status != 0)
+    return waiting(Code::unavailable, "{} could not start", helper_program(supervisor_name));
   return SupervisorChannel(std::move(ours));
 }
 
@@ -146,8 +182,10 @@ Status end_last_tree(const Context& context, const Instance& instance) {
 }  // namespace
 
 Result<std::optional<Tree>> last_tree(const Instance& instance) {
-  std::optional<Tree> tree = TRY(load_document<Tree>(tree_file(instance)));
-  if (tree && tree->boot != TRY(boot_id())) return std::nullopt;
+  const std::string document = TRY(read_if_present(tree_file(instance))).value_or("");
+  if (document.find_first_not_of('\0') == std::string::npos) return std::nullopt;
+  Tree tree = TRY(from_document<Tree>(document, tree_file(instance).native()));
+  if (tree.boot != TRY(boot_id())) return std::nullopt;
   return tree;
 }
 

@@ -25,7 +25,7 @@ class RunningTree final : public RunningApp {
       : tree_(std::move(tree)), main_(std::move(main)), port_(port) {}
 
   bool await_exit(Duration patience) const override { return main_.await_exit(patience); }
-  Result<std::vector<Process>> members() const override { return members_of(tree_); }
+  Result<std::vector<Process>> members() const override { return descendants_in(tree_); }
 
   Result<AppRun> run() const override { return run_of(tree_); }
 
@@ -36,7 +36,7 @@ class RunningTree final : public RunningApp {
     if (!sockets) return {};
     if (sockets->empty()) return waiting(Code::unavailable, "nothing listens on 127.0.0.1:{}", port_);
     bool has_hidden_member = false;
-    for (const Process& member : TRY(members_of(tree_))) {
+    for (const Process& member : TRY(descendants_in(tree_))) {
       const auto descriptors = TRY(descriptors_of(member));
       if (!descriptors) {
         if (TRY(is_alive(member.id))) has_hidden_member = true;

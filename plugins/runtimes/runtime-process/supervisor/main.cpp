@@ -259,6 +259,7 @@ int run() {
     std::fputs("app-supervisor is run by the rehome agent; use `rehome instance start`\n", stderr);
     return 2;
   }
+  if (::close_range(STDERR_FILENO + 1, ~0U, 0) != 0 || ::chdir("/") != 0) return 1;
   // Fork and exit, so that the supervisor is not a child of the agent.
   if (const pid_t pid = ::fork(); pid != 0) return pid < 0 ? 1 : 0;
 
