@@ -196,7 +196,7 @@ class Evictor {
   }
 
   Result<Duration> begin() {
-    if (!is_left_alone(record_) || record_.eviction) return Task::no_deadline;
+    if (!is_left_alone(record_) || record_.eviction) return eviction_overtaken();
     const Duration rest = note_.eviction_retry_at.value_or(Time()) - task_.now();
     if (rest > 0ms && rest <= longest_eviction_backoff) return rest;
     TRY(require_fleet_can_follow());
@@ -238,7 +238,8 @@ class Evictor {
   }
 
   Result<Duration> resume() {
-    if (note_.is_eviction_complete || record_.move) return Task::no_deadline;
+    if (note_.is_eviction_complete && note_.revision == record_.revision) return Task::no_deadline;
+    if (record_.move) return eviction_overtaken();
     {
       const FileLock lock = TRY(lock_while_asleep());
       if (note_.phase != SleepPhase::evicted) return eviction_overtaken();
@@ -261,29 +262,37 @@ class Evictor {
                               {record_.host, record_.incarnation, instance_.config_file}));
     }
     const Result<Nothing> described = task_.call(hooks::eviction_describe, evicted());
-    TRY(task_.call(hooks::eviction_clear, evicted()));
+    const Result<Nothing> cleared = task_.call(hooks::eviction_clear, evicted());
+    if (!cleared && cleared.error().outcome != Outcome::fail) TRY(cleared);
     TRY(described);
     const FileLock lock = TRY(lock_while_asleep());
     if (note_.phase != SleepPhase::evicted) return eviction_overtaken();
     if (note_.revision > record_.revision) return 0ms;
     note_.is_eviction_complete = true;
-    note_.eviction_obstacle.clear();
+    // A stopped instance is not supervised as a sleeper, so nothing else keeps this up to date.
+    if (record_.wish == Wish::stopped) note_.revision = record_.revision;
+    if (cleared) note_.eviction_obstacle.clear();
+    if (!cleared) log_obstacle(cleared.error());
     note_.eviction_failing_since = note_.eviction_retry_at = std::nullopt;
     TRY(save_note());
     return Task::no_deadline;
   }
 
-  // Logs a reason that is new, and returns a delay that doubles with each failure. If data was sent, the
-  // delay is kept in the note, so that neither a restart nor a change of the record has it all sent again
-  // early.
-  Result<Duration> back_off(const Error& error) {
-    const Time now = task_.now();
-    const FileLock lock = TRY(lock_while_asleep());
+  // Logs a reason only if it is new. The caller saves the note.
+  void log_obstacle(const Error& error) {
     if (std::exchange(note_.eviction_obstacle, error.reason) != error.reason) {
       const char* what =
           note_.phase == SleepPhase::evicted ? "its eviction is not complete" : "it is not evicted";
       task_.log(Level::warning, text("{}: {}: {}", record_.host, what, error));
     }
+  }
+
+  // Returns a delay that doubles with each failure. If data was sent, the delay is kept in the note, so that
+  // a restart of the agent does not have it all sent again early.
+  Result<Duration> back_off(const Error& error) {
+    const Time now = task_.now();
+    const FileLock lock = TRY(lock_while_asleep());
+    log_obstacle(error);
     if (!note_.eviction_failing_since) note_.eviction_failing_since = now;
     const Duration delay =
         std::min(longest_eviction_backoff,
@@ -312,8 +321,8 @@ Result<Duration> evict(Task& task, AgentServices& services, const HostName& host
   if (!note || (note->phase != SleepPhase::settled && note->phase != SleepPhase::evicted))
     return Task::no_deadline;
   const std::optional<Record> record = TRY(read_record(task, host));
-  if (!record || record->incarnation != row->incarnation || record->holder != services.box.name ||
-      record->wish == Wish::deleted)
+  if (!record || record->incarnation != row->incarnation || record->wish == Wish::deleted ||
+      (record->holder != services.box.name && !record->move))
     return Task::no_deadline;
   Result<Duration> again = Evictor(task, services, *record, *row, *note).run();
   // A copy that is not used may have taken the last room in the store.

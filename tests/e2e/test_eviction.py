@@ -296,6 +296,13 @@ def test_a_target_that_cannot_take_it_gives_it_back_evicted(cluster, edge, other
     until(lambda: not evicted_objects(cluster))
 
 
+def test_a_stopped_instance_moves_and_stays_stopped(cluster, edge, other):
+    edge.evict().box.run("instance", "stop", HOST)
+    edge.box.run("setting", "set", HOST, "COLOUR=green")
+    assert cluster.verb("run", "--to", "uk-1")["serving"] == "stopped"
+    assert_whole(other.box.dir())
+
+
 def test_a_drain_leaves_it_asleep_on_the_target(cluster, edge, other):
     edge.evict()
     assert cluster.ops.json("box", "drain", "ie-1", "--to", "uk-1")["ok"]

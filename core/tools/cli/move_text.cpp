@@ -149,8 +149,8 @@ std::string progress_line(const Progress& progress) {
 
 std::string status_lines(const View& view, const std::string& waiting) {
   std::string lines = headline(view) + "\n";
-  lines +=
-      labelled("reason", view.reason) + labelled("lost", view.from_eviction ? "" : join(view.lost)) + labelled("upgrade", view.upgrade);
+  lines += labelled("reason", view.reason) + labelled("lost", view.from_eviction ? "" : join(view.lost)) +
+           labelled("upgrade", view.upgrade);
   if (waiting.find(view.problem) == std::string::npos) lines += labelled("problem", view.problem);
   if (view.last_exit_at)
     lines += text("restarts: {}; last exit at {}: {}\n", view.restarts, *view.last_exit_at, view.last_exit);
