@@ -56,6 +56,7 @@ struct AppMonitor::Watched {
   ServedHost reported;  // As the supervisor last reported it.
   ServedHost published;
   bool is_refused = false;
+  std::string timer_problem;
   Deadline supervisor_deadline{first_supervisor_timeout};
   Backoff attempts{1s, 10s};
   std::string ending_cause;  // While the monitor stops an unhealthy app.
@@ -151,13 +152,15 @@ void AppMonitor::unwatch(const HostName& host) {
   }
 }
 
-void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused) {
+void AppMonitor::report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused,
+                        const std::string& timer_problem) {
   if (!served) unwatch(host);
   const std::shared_ptr<Watched> app = find(host);
   const Lock lock(mutex_);
   if (!app || !served) return heartbeat_.set_served(host, served);
   app->reported = *served;
   app->is_refused = is_refused;
+  app->timer_problem = timer_problem;
   publish(*app);
   if (!app->health.is_judged()) waker_.wake();
 }
@@ -171,6 +174,7 @@ void AppMonitor::publish(Watched& app) {
   if (!health.is_judged()) served.revision = app.published.revision;
   if (const std::string problem = health.problem(); health.healthy_since() || served.problem.empty())
     served.problem = problem;
+  if (served.problem.empty()) served.problem = app.timer_problem;
   served.soaking = health.is_soaking();
   served.restarts = health.history().restarts;
   served.last_exit = health.history().last_exit;

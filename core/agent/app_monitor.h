@@ -52,8 +52,9 @@ class AppMonitor {
   void unwatch(const HostName& host);
   // Publishes the supervisor's findings in the fleet entry, together with the monitor's own. With no
   // findings, it also unwatches the app. `is_refused` says that the supervisor has decided not to start the
-  // app, so the monitor must not either.
-  void report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused = false);
+  // app, so the monitor must not either. `timer_problem` is shown even while the app is healthy.
+  void report(const HostName& host, const std::optional<ServedHost>& served, bool is_refused = false,
+              const std::string& timer_problem = "");
 
   // Asks the runtime whether the app runs. If the app is watched, this also notes a start or an exit.
   Result<bool> refresh(Task& task, const Instance& instance);

@@ -108,8 +108,7 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   } else if (sleep_.note()) {
     served_->problem = reconciled || is_outage(reconciled.error()) ? "" : reconciled.error().reason;
   } else {
-    served_->problem =
-        reconciled || (served_->running && healthy_since()) ? timer_problem_ : reconciled.error().reason;
+    served_->problem = reconciled || (served_->running && healthy_since()) ? "" : reconciled.error().reason;
     is_refused_ = !reconciled && !served_->running && !is_outage(reconciled.error());
   }
   return next_turn_;

@@ -202,7 +202,7 @@ Duration InstanceSupervisor::sleep_if_idle(Task& task) {
 // Publishes what the turn has found.
 void InstanceSupervisor::report() {
   const std::optional<SleepNote>& note = sleep_.note();
-  if (!served_ || !note) return services_.monitor.report(host_, served_, is_refused_);
+  if (!served_ || !note) return services_.monitor.report(host_, served_, is_refused_, timer_problem_);
   served_->running = false;
   ServedHost asleep = served_of(host_, *note);
   asleep.revision = std::max(asleep.revision, served_->revision);

@@ -4,12 +4,14 @@
 
 #include "core/agent/local_start.h"
 #include "core/notify/rules.h"
+#include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/sleep.h"
 #include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 namespace {
 
+constexpr Duration measuring_patience = 200ms;
 constexpr Duration first_wake_backoff = 1s;
 constexpr Duration longest_wake_backoff = 1min;
 // When something other than a request keeps the instance awake, it is looked at again this often at most.
@@ -126,7 +128,14 @@ Status SleepRunner::stay_asleep(Task& task, const Row& row, const Instance& inst
   SleepNote next = note_.value();
   services_.sleepers.set(host_, row.app, next);
   services_.monitor.forget_record(host_);
-  if (next.phase == SleepPhase::drowsy) TRY(task.call(hooks::runtime_stop, {instance}));
+  if (next.phase == SleepPhase::drowsy) {
+    TRY(task.call(hooks::runtime_stop, {instance}));
+    // A request may be waiting for the stop to end, so a large directory keeps the size that it had.
+    Task brief(task, measuring_patience);
+    if (const Result<Survey> survey =
+            brief.call(hooks::archive_survey, {instance.dir, instance.app.selection}))
+      next.bytes = survey->bytes;
+  }
   const bool has_changed = revision.value_or(next.revision) != next.revision;
   next.revision = revision.value_or(next.revision);
   const std::string config = standby_config_of(instance.app);

@@ -24,9 +24,10 @@ bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now)
 }  // namespace
 
 std::vector<HostName> StandbyCopies::due_for_eviction(Task& task) const {
-  if (services_.sleepers.count() == 0) return {};
   constexpr size_t most_at_once = 64;
   const Config& config = task.wiring().config();
+  const auto evicts = [](const auto& app) { return app.second.sleep && app.second.sleep->evict_after; };
+  if (std::ranges::none_of(config.apps, evicts)) return {};
   const Time now = task.now();
   return services_.sleepers.select(
       [&](const Sleeper& each) { return is_due_for_eviction(each, config, now); }, most_at_once);
@@ -101,6 +102,9 @@ Status StandbyCopies::settle(Task& task, const Row& row, const SleepNote& copied
 
 Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote& note) {
   const std::optional<Sleeper> sleeper = services_.sleepers.find(row.host);
+  // A stopped instance is not listed as a sleeper. If it is evicted, a move still needs its description.
+  if (!sleeper && note.phase == SleepPhase::evicted)
+    return evict(task, services_, row.host).value_or(task.wiring().config().moves.heartbeat);
   if (!sleeper || !is_due_for_eviction(*sleeper, task.wiring().config(), task.now()))
     return Task::no_deadline;
   const bool has_slot = ++evictions_ <= most_evictions_at_once;

@@ -15,12 +15,14 @@ from sleeping import await_asleep
 from wakes import added_rows, direct_ms, first_answer, sleepy_edge, wake_ms
 
 
-def clone_asleep(box, row, number):
-    """All ports but the first few go to other instances by the time that a box has this many."""
-    row = clone(box, row, number)
+def clone_asleep(box, row, number, is_woken):
+    """Writes what an instance leaves as it falls asleep. Those that are never woken share their data files."""
+    row = clone(box, row, number, shutil.copy2 if is_woken else os.link)
     host = row["host"]
     copy_document(box.data / "asleep" / HOST, box.data / "asleep" / host, incarnation=row["incarnation"])
-    (box.data / "run" / host).mkdir()
+    if is_woken:
+        shutil.copytree(box.data / "run" / HOST, box.data / "run" / host)
+    # By the time that a box has this many, most have given up their ports.
     return {**row, "port": row["port"] if number < 1000 else 0}
 
 
@@ -56,9 +58,10 @@ def measure(suite):
         await_asleep(box)
         copy, port = shutil.copytree(box.dir(), cluster.root / "copy"), cluster.free_port()
         box.stop()
-        insert_clones(box, count, clone_asleep)
+        chosen = random.sample(range(1, count), wakes + suite.runs)
+        insert_clones(box, count, lambda _, row, number: clone_asleep(box, row, number, number in chosen))
         os.sync()
-        hosts = [f"{number}.{HOST}" for number in random.sample(range(1, count), wakes + suite.runs)]
+        hosts = [f"{number}.{HOST}" for number in chosen]
         box.start()
         settle(edge, count)
         restarts = []

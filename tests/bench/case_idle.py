@@ -19,10 +19,10 @@ def copy_document(source, destination, **changes):
     destination.write_text(json.dumps({**read_json(source), "nonce": secrets.token_hex(8), **changes}))
 
 
-def clone(box, row, number):
+def clone(box, row, number, copy_file=shutil.copy2):
     """Writes what `instance create --stopped` would have, and gives the row for the registry."""
     host, incarnation = f"{number}.{HOST}", f"in_{secrets.token_hex(10)}"
-    shutil.copytree(box.home(), box.home(host))
+    shutil.copytree(box.home(), box.home(host), copy_function=copy_file, ignore=lambda *_: ["marker.json"])
     copy_document(box.home() / "marker.json", box.home(host) / "marker.json", incarnation=incarnation)
     cluster = box.cluster
     copy_document(cluster.record_file(), cluster.record_file(host), host=host, incarnation=incarnation)
