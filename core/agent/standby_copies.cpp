@@ -123,7 +123,10 @@ Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote
     each.next_eviction =
         Deadline(each.is_eviction_complete ? 0ms : std::min<Duration>(again.value_or(retry), 24h));
   });
-  return Task::no_deadline;
+  // due_for_eviction() may not find it again, if `evict_after` has been taken out of the config.
+  const bool is_half_evicted = now && now->phase == SleepPhase::evicted && !now->is_eviction_complete;
+  return is_half_evicted ? services_.sleepers.find(row.host).value_or(Sleeper()).next_eviction.left() + 100ms
+                         : Task::no_deadline;
 }
 
 Result<Duration> StandbyCopies::tend_sleeper(Task& task, const Row& row, const SleepNote& note) {

@@ -255,11 +255,12 @@ def test_routes_come_and_go_with_their_instances_also_while_haproxy_is_down(clus
     assert proxy.route() == ["127.0.0.1", str(b.port)]
 
 
-def test_an_haproxy_that_has_lost_its_last_changes_is_given_its_routes_again(cluster, proxy):
+@pytest.mark.parametrize("pause", ["", ",paused-before_the_power_loss"])
+def test_an_haproxy_that_has_lost_its_last_changes_is_given_its_routes_again(cluster, proxy, pause):
     a, _ = routed_pair(cluster, proxy)
     until(lambda: saved(proxy) == [f"{HOST} 127.0.0.1,{a.port}"])
     proxy.kill()
-    replace(proxy.map, f"{HOST} 127.0.0.1,{cluster.free_port()}\n")
+    replace(proxy.map, f"{HOST} 127.0.0.1,{cluster.free_port()}{pause}\n")
     proxy.start()
     until(lambda: proxy.route() == ["127.0.0.1", str(a.port)])
 

@@ -392,3 +392,16 @@ def test_a_deleted_sleeper_is_parked_and_leaves_no_note(cluster):
     cluster.ops.run("instance", "delete", HOST, "--yes")
     until(lambda: not matching(edge.box.data, "asleep/*") and edge.ask() == 404)
     assert edge.box.parked("data") and starts(edge.box) == 1
+
+
+@pytest.mark.parametrize("app, problem", [
+    ({"sleep": {}}, "after"),
+    ({"sleep": {"after": "0s"}}, "after"),
+    ({"sleep": {"after": "5m", "ignore_paths": ["healthz"]}}, "expected a path"),
+    ({"sleep": {"after": "5m", "ignore_user_agents": [" "]}}, "every request"),
+    ({"sleep": {"after": "5m"}, "port": None, "env": None, "health": None}, "without a port"),
+    ({"sleep": {"after": "5m"}, "runtime": "runtime-process"}, "'runtime'"),
+])
+def test_a_bad_config_is_refused(cluster, app, problem):
+    refused = cluster.box("ie-1", app=app).run("check", status=None)
+    assert refused.returncode != 0 and problem in refused.stdout + refused.stderr

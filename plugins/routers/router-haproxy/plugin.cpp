@@ -1,11 +1,12 @@
 // router-haproxy: holds a host's requests in HAProxy while its app moves, and then points them at the new
-// box. It also adds and removes routes as instances come and go. It does this on every configured HAProxy,
-// and keeps no state of its own.
+// box. It also adds and removes routes as instances come and go. It does this on every configured HAProxy.
 #include <algorithm>
 #include <future>
 #include <thread>
 
 #include "plugins/routers/router-haproxy/route.h"
+#include "sdk/cpp/base/mutex.h"
+#include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/plugin/provider.h"
 
@@ -14,6 +15,14 @@ namespace {
 
 constexpr Duration drain_interval = 1ms;
 constexpr Duration restart_check_interval = 2s;
+
+struct Router {
+  explicit Router(Config parsed) : config(std::move(parsed)) {}
+
+  const Config config;
+  // Orders the beginning of a pause and the end of a stale one.
+  Mutex pausing;
+};
 
 bool covers(const Config& config, const AppName& app) {
   return config.apps.empty() || std::ranges::count(config.apps, app) > 0;
@@ -57,7 +66,7 @@ Result<int64_t> drain(Route& route, Duration limit) {
 }
 
 Status pause(Call& call, const MoveMoment& moment) {
-  const auto& config = call.state<Config>();
+  const auto& config = call.state<Router>().config;
   if (!is_routed(config, moment)) return {};
   // Check everything before pausing anything. After a failure here, every HAProxy still sends requests to the
   // running app.
@@ -69,6 +78,8 @@ Status pause(Call& call, const MoveMoment& moment) {
   }));
 
   return on_each(config, [&](size_t i) -> Status {
+    // Wait for the end of a stale pause, so that it cannot undo this one. No other can begin, as the row is held.
+    { const Lock after_stale_pause(call.state<Router>().pausing); }
     TRY(routes[i]->pause());
     if (const int64_t left = TRY(drain(*routes[i], config.drain)); left > 0) {
       call.log(Level::warning,
@@ -81,7 +92,7 @@ Status pause(Call& call, const MoveMoment& moment) {
 }
 
 Status point(Call& call, const MoveMoment& moment) {
-  const auto& config = call.state<Config>();
+  const auto& config = call.state<Router>().config;
   if (!is_routed(config, moment)) return {};
   TRY(check_port(moment));
   const std::string address = TRY(address_of(config, moment.box));
@@ -91,17 +102,28 @@ Status point(Call& call, const MoveMoment& moment) {
 }
 
 Status resume(Call& call, const MoveMoment& moment) {
-  const auto& config = call.state<Config>();
+  const auto& config = call.state<Router>().config;
   if (!is_routed(config, moment)) return {};
   return on_each(config, [&](size_t i) -> Status {
     return TRY(Route::open(call, config.admin[i], config, moment.host)).resume();
   });
 }
 
+// A power loss of HAProxy's machine may keep a pause, and lose the resume. The update may be older than a move's
+// pause, but a move holds the row first.
+Status end_stale_pause(Call& call, Route& route, const HostRoute& told, const std::string& address) {
+  const Lock lock(call.state<Router>().pausing);
+  const std::optional<Row> row = TRY(call.call(hooks::registry_row, {told.host})).row;
+  if (!row || !row->hold.empty() || told.starting) return {};
+  call.log(Level::warning, text("{}: HAProxy has kept a pause that was over, so it is ended", told.host));
+  TRY(route.point(address, row->port));
+  return route.resume();
+}
+
 // Each box looks after the routes of the hosts that it holds, since only it knows their ports. During a move,
 // the three hooks above do.
 Status update(Call& call, const RouteUpdate& update) {
-  const auto& config = call.state<Config>();
+  const auto& config = call.state<Router>().config;
   const std::string address = TRY(address_of(config, call.box().name));
   return on_each(config, [&](size_t i) -> Status {
     for (const HostRoute& told : update.routes) {
@@ -110,7 +132,11 @@ Status update(Call& call, const RouteUpdate& update) {
       const bool is_deleted = told.wish == Wish::deleted;
       if (!rests_here || !covers(config, told.app) || (told.port == 0 && !is_deleted)) continue;
       Route route = TRY(Route::open(call, config.admin[i], config, told.host));
-      TRY(is_deleted ? route.remove(address) : route.settle(address, told.port));
+      if (is_deleted) {
+        TRY(route.remove(address));
+      } else {
+        TRY(route.is_paused() ? end_stale_pause(call, route, told, address) : route.settle(address, told.port));
+      }
     }
     return {};
   });
@@ -129,7 +155,7 @@ std::string process_of(const Call& call, const Config& config, const Endpoint& a
 // HAProxy cannot sync its map's file, so a power loss may take its last changes back. Whenever an HAProxy
 // turns out to have been started anew, the agent is asked for all routes again.
 Status follow_restarts(Call& call) {
-  const auto& config = call.state<Config>();
+  const auto& config = call.state<Router>().config;
   std::vector<std::string> known(config.admin.size());
   for (Deadline next_look; call.check_not_cancelled(); std::this_thread::sleep_for(50ms)) {
     if (!next_look.passed()) continue;
@@ -144,11 +170,11 @@ Status follow_restarts(Call& call) {
 }
 
 Result<std::shared_ptr<void>> start(const Setup& setup) {
-  auto config = std::make_shared<Config>(TRY(parse_config(setup.config)));
+  auto router = std::make_shared<Router>(TRY(parse_config(setup.config)));
   // Refuse to start if this box has no address. The source of a move cannot see that the target's config
   // lacks it.
-  TRY(address_of(*config, setup.box.name));
-  return config;
+  TRY(address_of(router->config, setup.box.name));
+  return router;
 }
 
 sdk::Plugin describe() {
@@ -159,7 +185,7 @@ sdk::Plugin describe() {
   provider.provide(hooks::route_pause, pause);
   provider.provide(hooks::route_point, point);
   provider.provide(hooks::route_resume, resume);
-  provider.provide(hooks::route_update, update);
+  provider.provide(hooks::route_update, update, {hooks::registry_row});
   return provider.plugin();
 }
 

@@ -149,7 +149,6 @@ Status Route::point(const std::string& address, int64_t port) {
 }
 
 Status Route::settle(const std::string& address, int64_t port) {
-  if (!pause_id_.empty()) return {};
   if (destination_ != text("{},{}", address, port)) return point(address, port);
   // An earlier attempt may have changed the map and not its file.
   return check_saved(TRY(session_.run_commands({text("rehome save {}", host_)})).front());

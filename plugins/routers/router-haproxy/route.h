@@ -52,8 +52,8 @@ class Route {
   Status point(const std::string& address, int64_t port);
   // Releases the held requests. Fails with Code::not_found if there is no route.
   Status resume();
-  // For a host that is not in a move: like `point`, but it leaves a route alone that is paused or right
-  // already.
+  bool is_paused() const { return !pause_id_.empty(); }
+  // Like `point`, but it leaves a route alone that is right already.
   Status settle(const std::string& address, int64_t port);
   // Removes the route if it leads to `address`.
   Status remove(const std::string& address);

@@ -47,6 +47,48 @@ TEST_F(RouteTableTest, AHostIsUnknownOnlyOnceAllRecordsHaveBeenRead) {
   EXPECT_EQ(kind("a", 1), Kind::hold);
 }
 
+TEST_F(RouteTableTest, AHostDozesOnlyOnceItHasBeenIdleForLongEnough) {
+  tell(told("a", here, 1, 1, 9000));
+  table.note_used("a", 100s);
+  EXPECT_EQ(table.doze({name("a"), 1min}, 130s).retry_in, 30s);
+  EXPECT_EQ(kind("a"), Kind::app);
+  EXPECT_TRUE(table.doze({name("a"), 1min}, 160s).is_holding);
+  EXPECT_EQ(kind("a"), Kind::hold);
+  EXPECT_TRUE(table.needs_wake("a"));
+  EXPECT_EQ(table.destination("a", 0, false).kind, Kind::asleep);
+  table.claim_port({name("a"), 9001});
+  EXPECT_FALSE(table.needs_wake("a"));
+}
+
+TEST_F(RouteTableTest, ALeaseOutlastsTheProcessButNotAnOrderToSleep) {
+  tell(told("a", here, 1, 1, 9000));
+  ASSERT_TRUE(table.set_lease({name("a"), Time::now() + 10min}));
+  RouteTable next(settings, {table.saved_state()});
+  next.update({{told("a", here, 1, 1, 9000)}});
+  EXPECT_FALSE(next.doze({name("a"), 1min}, 1h).is_holding);
+  EXPECT_TRUE(next.doze({name("a"), 1min, true}, 1h).is_holding);
+  EXPECT_FALSE(next.set_lease({name("a"), Time::now() + 10min}));
+}
+
+TEST_F(RouteTableTest, AFailedWakeIsTriedAgainAfterItsBackoffEvenIfTheClockWasSetBack) {
+  HostRoute route = told("a", here, 1, 1, 9000);
+  route.asleep = true;
+  for (const Duration left : {Duration(-1s), Duration(1min), Duration(2h)}) {
+    route.retry_wake_at = Time::now() + left;
+    tell(route);
+    EXPECT_EQ(kind("a"), left == 1min ? Kind::wake_failed : Kind::hold);
+    EXPECT_EQ(table.needs_wake("a"), left != 1min);
+  }
+}
+
+TEST_F(RouteTableTest, TheLastOfSeveralUpdatesCompletesTheTableAndRemovesNoHost) {
+  RouteTable fresh(settings, {});
+  fresh.update({{told("a", here, 1, 1, 9000)}});
+  fresh.update({.routes = {told("b", here, 1, 1, 9001)}, .completes = true});
+  EXPECT_EQ(fresh.destination("a").kind, Kind::app);
+  EXPECT_EQ(fresh.destination("c").kind, Kind::unknown);
+}
+
 TEST_F(RouteTableTest, ARequestIsForwardedAgainOnlyOnANewerRecord) {
   tell(told("a", there, 2, 7));
   EXPECT_EQ(table.destination("a").revision, 7);
