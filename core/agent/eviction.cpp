@@ -187,12 +187,11 @@ class Evictor {
     return {};
   }
 
-  // Requires the host's lock.
-  Result<Marker> check_directory(const std::optional<Digest>& stamp) {
-    if (note_.phase != SleepPhase::settled) return eviction_overtaken();
-    const Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
+  // This walks the whole tree, so it runs without the lock, for which a wake would have to wait.
+  Status check_directory(const std::optional<Digest>& stamp) {
+    TRY(matching_marker(instance_, record_.incarnation, record_.generation));
     TRY(call_unstubbed(task_, hooks::eviction_check, {instance_, stamp}));
-    return marker;
+    return {};
   }
 
   Result<Duration> begin() {
@@ -201,10 +200,7 @@ class Evictor {
     if (rest > 0ms && rest <= longest_eviction_backoff) return rest;
     TRY(require_fleet_can_follow());
     TRY(drop_copies(task_, services_, record_.host));
-    {
-      const FileLock lock = TRY(lock_while_asleep());
-      TRY(check_directory(std::nullopt));
-    }
+    TRY(check_directory(std::nullopt));
     has_sent_ = true;
     Task sending(task_, Task::no_deadline);
     sending.intercept_with(services_.throttle);
@@ -217,8 +213,12 @@ class Evictor {
   }
 
   Status give_up_directory(const VerifiedCopy& copy) {
+    TRY(check_directory(copy.stamp));
     const FileLock lock = TRY(lock_while_asleep());
-    Marker marker = TRY(check_directory(copy.stamp));
+    const RunState state = TRY(task_.call(hooks::runtime_status, {instance_}));
+    if (note_.phase != SleepPhase::settled || state.running || state.has_commands)
+      return eviction_overtaken();
+    Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
     note_.phase = SleepPhase::evicted;
     note_.is_eviction_complete = false;
     TRY(save_note());
@@ -226,8 +226,6 @@ class Evictor {
     // This keeps an agent that knows no notes from starting the app during a store outage.
     TRY(note_start_check(task_, instance_, marker, ""));
     record_ = TRY(write_eviction(task_, record_, copy.eviction, is_left_alone));
-    // A wake that waits for the lock finds the directory as it was.
-    TRY(task_.check_not_cancelled());
     marker.generation = 0;
     marker.checked_in_boot.clear();
     marker.eviction = copy.eviction;

@@ -29,7 +29,8 @@ class EvictingEdge(SleepyEdge):
         self.box.rewire(app={"sleep": {"evict_after": after}})
 
     def await_evicted(self):
-        until(lambda: (note_of(self.box) or {}).get("is_eviction_complete"), f"an eviction on {self.box.name}")
+        until(lambda: (note_of(self.box) or {}).get("is_eviction_complete"),
+              f"an eviction on {self.box.name}")
 
     def evict(self):
         """Leaves the config as it was, so that the instance is not evicted again."""
@@ -54,7 +55,8 @@ def assert_whole(directory, entries=WRITTEN):
 
 
 def evicted_objects(cluster, pattern="*.age"):
-    return matching(cluster.store, f"evicted/*/*/{pattern}") + matching(cluster.store, f"evicted/*/*/*/{pattern}")
+    return matching(cluster.store, f"evicted/*/*/{pattern}") + matching(cluster.store,
+                                                                        f"evicted/*/*/*/{pattern}")
 
 
 def files_with_metadata(directory):

@@ -9,7 +9,7 @@ import pytest
 
 import ledger
 from evicting import WRITTEN, EvictingEdge, assert_whole, evicted_objects, files_with_metadata
-from harness import HOST, editing, fake, matching, read_json, replace, sample, snapshot, until
+from harness import HOST, editing, fake, matching, read_json, rehome, replace, sample, snapshot, until
 from outages import fill
 from sleeping import await_asleep, note_of, starts
 from standby import export, relocate, replicate
@@ -58,6 +58,28 @@ def test_the_data_leaves_the_disk_and_a_request_brings_all_of_it_back(cluster, e
 
     edge.write(52)
     edge.evict().assert_serves_all(WRITTEN + [52])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a user for each instance takes root")
+def test_a_tenants_data_comes_back_as_its_own_and_private(cluster):
+    edge = EvictingEdge(cluster, "ie-1", app={"user": "per-instance"}).start().with_data()
+    before = edge.box.dir().stat()
+    edge.evict().box.run("instance", "stop", HOST)
+    edge.box.run("instance", "start", HOST)
+    edge.write(52)
+    after = edge.box.dir().stat()
+    assert (after.st_uid, after.st_mode) == (before.st_uid, before.st_mode) and after.st_uid != 0
+    edge.assert_serves_all(WRITTEN + [52])
+
+
+def test_the_data_store_and_the_key_are_enough_to_get_the_data_back(cluster):
+    edge, bulk = EvictingEdge(cluster, "ie-1"), cluster.root / "bulk"
+    edge.box.write_config(data_store=f"file://{bulk}")
+    edge.start().with_data().evict().box.stop()
+    shutil.rmtree(cluster.store)
+    lane = matching(bulk, f"evicted/{HOST}/*")[0].name
+    rehome("export", HOST, cluster.root / "out", "--store", bulk, "--key", cluster.key, "--evicted", lane)
+    assert_whole(cluster.root / "out")
 
 
 def test_a_timer_restores_it(edge):
@@ -139,9 +161,13 @@ def test_a_fleet_with_an_older_box_evicts_nothing(cluster, edge, other):
     edge.await_evicted()
 
 
+def fault_script(point, command):
+    """A `fault` hook that runs a shell command each time that a fault point is passed."""
+    return {"exec": ["/bin/sh", "-c", f"grep -q '{point}\"' && {{ {command}; }}; exit 0"]}
+
+
 def at_point(box, point, command):
-    """Runs a shell command each time that the box's agent passes a fault point."""
-    box.rewire(hooks={"fault": {"exec": ["/bin/sh", "-c", f"grep -q '{point}\"' && {{ {command}; }}; exit 0"]}})
+    box.rewire(hooks={"fault": fault_script(point, command)})
 
 
 @pytest.mark.parametrize("harm", ["printf x | dd conv=notrunc bs=1 seek=300 of=$f", "rm $f"])
@@ -176,8 +202,9 @@ def test_a_write_at_the_last_moment_is_parked_and_not_deleted(edge):
 @pytest.mark.parametrize("what", ["request", "answer"])
 def test_a_record_write_with_an_unknown_outcome_loses_nothing(cluster, edge, what):
     box = edge.put_to_sleep().box
-    box.rewire(plugins={"lossy": {"library": fake("lossy-store"), "config": {"loses": "records/", "what": what}}},
-               hooks={"store.put": "lossy"})
+    box.rewire(
+        plugins={"lossy": {"library": fake("lossy-store"), "config": {"loses": "records/", "what": what}}},
+        hooks={"store.put": "lossy"})
     edge.allow_eviction()
     until(lambda: note_of(box)["eviction_obstacle"] or note_of(box)["is_eviction_complete"])
     assert box.dir().exists() or cluster.record()["eviction"]
@@ -327,6 +354,29 @@ def test_a_wake_and_a_move_race_with_one_winner_and_no_write_lost(cluster, edge,
         holder, target = target, holder
 
 
+def test_a_request_whose_restore_loses_to_a_move_is_served_by_the_target(cluster, edge, other):
+    def hold_at(name):
+        return f"touch {cluster.root}/{name}; until [ -e {cluster.root}/{name}.go ]; do sleep 0.02; done"
+
+    edge.evict()
+    at_point(edge.box, "eviction.placed", hold_at("restoring"))
+    cluster.ops.configure(hooks={"fault": fault_script("standby.seal", hold_at("sealing"))})
+    move = cluster.ops.spawn("move", "run", HOST, "--to", "uk-1")
+    until((cluster.root / "sealing").exists)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        held = pool.submit(edge.ask, "/write/52", "POST")
+        until((cluster.root / "restoring").exists)
+        other.box.stop()
+        (cluster.root / "sealing.go").touch()
+        until(lambda: cluster.state() == "landing")
+        (cluster.root / "restoring.go").touch()
+        until(lambda: "restored" in edge.box.log())
+        other.start()
+        assert held.result() == 200
+    assert move.wait() == 0 and starts(edge.box) == 1 and "the wake has failed" not in edge.box.log()
+    other.assert_serves_all(WRITTEN + [52])
+
+
 @pytest.mark.parametrize("how", ["recover", "relocate after forget"])
 def test_a_dead_box_loses_no_write_and_starts_nothing_when_it_returns(cluster, edge, other, how):
     box = edge.box
@@ -382,7 +432,8 @@ def test_an_eviction_and_a_restore_survive_a_kill_at_every_fault_point(cluster, 
     assert not box.dir().exists() and not matching(box.data, "parked/*/*") and len(kills) > 12
     with concurrent.futures.ThreadPoolExecutor() as pool:
         woken = pool.submit(edge.ask, "/healthz")
-        outlives(lambda: woken.done() and not evicted_objects(cluster) and not matching(box.data, "journals/*"))
+        outlives(
+            lambda: woken.done() and not evicted_objects(cluster) and not matching(box.data, "journals/*"))
     (box.faults / "sweep").unlink()
     revive(box)
     edge.assert_serves_all()
@@ -390,8 +441,9 @@ def test_an_eviction_and_a_restore_survive_a_kill_at_every_fault_point(cluster, 
     assert not matching(box.data, "staging/*") and not matching(box.data, "parked/*/*")
 
 
-KILLS = [(point, then) for point in ("eviction.store", "eviction.note", "store.put/records", "eviction.marker",
-                                     "eviction.vacate", "eviction.doomed") for then in ("wake", "move", "delete")]
+KILLS = [(point, then) for point in ("eviction.store", "eviction.note", "store.put/records",
+                                     "eviction.marker", "eviction.vacate", "eviction.doomed")
+         for then in ("wake", "move", "delete")]
 
 
 @pytest.mark.parametrize("point, then", sample(KILLS, 4))

@@ -175,9 +175,9 @@ def test_a_stored_evicted_copy_is_exported_and_restored(cluster):
     cluster.ops.run("export", HOST, cluster.root / "out")
     assert_has_data(cluster.root / "out")
     a.write_config(app={"builds": None})
-    Edge(cluster, "", box=a)
+    edge = Edge(cluster, "", box=a)
     a.write_config(app={"command": EvictingEdge.command(cluster), "sleep": {"after": "1h"}})
-    a.start().run("instance", "wake", HOST)
+    assert edge.start().ask("/healthz") == 200
     assert a.entries() == [50, 51]
 
 

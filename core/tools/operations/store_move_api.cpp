@@ -129,12 +129,22 @@ Refusable<Plan> StoreMoveApi::plan(const HostName& host, Mode mode, const Destin
 }
 
 Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Destination& destination) {
-  Record seen = TRY(read_instance(task_, host));
-  if (seen.eviction) {
-    if (const auto begun = TRY(begin_handover(task_, seen, destination, operator_)))
-      return view_after(*begun);
-    seen = TRY(read_instance(task_, host));
-  }
+  const Record seen = TRY(read_instance(task_, host));
+  Refusable<View> started =
+      seen.eviction ? hand_over(seen, mode, destination) : start_move(seen, mode, destination);
+  if (started || seen.eviction || started.error().code != RefusalCode::wrong_state) return started;
+  // The instance may have been evicted since it was read.
+  const Record now = TRY(read_instance(task_, host));
+  return now.eviction ? hand_over(now, mode, destination) : started;
+}
+
+Refusable<View> StoreMoveApi::hand_over(const Record& seen, Mode mode, const Destination& destination) {
+  if (const auto begun = TRY(begin_handover(task_, seen, destination, operator_))) return view_after(*begun);
+  return start_move(TRY(read_instance(task_, seen.host)), mode, destination);
+}
+
+Refusable<View> StoreMoveApi::start_move(const Record& seen, Mode mode, const Destination& destination) {
+  const HostName& host = seen.host;
   StartEvidence evidence = TRY(gather_when_ready(task_, seen, mode, destination, measure_here(task_, seen)));
   TRY(require_ok(plan_move(evidence)));
   const MoveId id = MoveId::random();

@@ -42,6 +42,8 @@ class StoreMoveApi final : public MoveApi {
   Refusable<View> give_if_unchanged(const HostName& host, Verb verb, const std::string& mark);
   Refusable<View> resolve_if_unchanged(const HostName& host, const ResolveRequest& request,
                                        const std::string& mark);
+  Refusable<View> start_move(const Record& seen, Mode mode, const Destination& destination);
+  Refusable<View> hand_over(const Record& seen, Mode mode, const Destination& destination);
   View view_after(const Record& written);
 
   Task& task_;

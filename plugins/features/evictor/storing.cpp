@@ -26,6 +26,19 @@ Status require_no_outside_database(Call& call, const Instance& instance) {
       escape_controls(join(outside)));
 }
 
+// This writes to the databases, so the lock must keep the app from starting.
+Status prepare_databases(Call& call, const Instance& instance) {
+  const Survey survey = TRY(call.call(hooks::archive_survey, {instance.dir, instance.app.selection}));
+  const Result<FileLock> lock = Disk(call.box().data_dir).try_lock_host(instance.host);
+  if (failed_with(lock, Code::conflict))
+    return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
+  if (!lock) return Failure(lock.error());
+  TRY(require_stop(TRY(stop_evidence(call, instance, survey.databases))));
+  if (is_unrenamable_dir(instance.dir)) TRY(claim_work_dir(instance.dir));
+  TRY(call.call(hooks::replica_checkpoint, {databases_in(instance.dir, survey.databases)}));
+  return {};
+}
+
 // Evictions are needed most on a disk that has run into its reserve. So the read-back may use that, as long
 // as it leaves as much free as it takes.
 int64_t reserve_for_read_back(const Call& call, int64_t bytes) {
@@ -88,9 +101,7 @@ Status check_directory(Call& call, const EvictionCheck& request) {
     return waiting(Code::conflict, "its data has changed while it was copied");
   }
   TRY(require_no_outside_database(call, instance));
-  if (is_unrenamable_dir(instance.dir)) TRY(claim_work_dir(instance.dir));
-  TRY(survey_stopped(call, instance.dir, instance.app.selection));
-  return {};
+  return prepare_databases(call, instance);
 }
 
 Result<VerifiedCopy> store_and_verify(Call& call, const PlacedInstance& placed) {

@@ -34,7 +34,7 @@ Status for_each_entry(const Context& context, const Path& dir, const EntryVisito
 }
 
 Failure obstacle_at(const Path& path, std::string_view what) {
-  return failure(Code::forbidden, "{} {}", path.empty() ? "its directory" : escape_controls(path.native()),
+  return failure(Code::forbidden, "the entry {} {}", path.empty() ? "." : escape_controls(path.native()),
                  what);
 }
 

@@ -29,7 +29,7 @@ struct EvictedInstance {
 
 namespace hooks {
 
-// The caller holds the host's lock. Without a stamp, it also rolls back the databases' hot journals.
+// Without a stamp, it also rolls back the databases' hot journals, for which it takes the host's lock.
 inline constexpr Hook<EvictionCheck> eviction_check{"eviction.check", data_writer,
                                                     "Fails if a stopped instance's directory is in use, "
                                                     "holds something that a copy would not bring back, or no "
