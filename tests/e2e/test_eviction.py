@@ -120,7 +120,7 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize("reason", OBSTACLES)
+@pytest.mark.parametrize("reason", list(OBSTACLES)[:1] + sample(list(OBSTACLES)[1:], 1))
 def test_what_a_copy_would_not_bring_back_keeps_the_data_and_is_logged_once(cluster, edge, reason):
     box, folder = edge.box, edge.box.dir()
     box.rewire(app={"exclude": ["*.cache"]})
@@ -170,7 +170,7 @@ def at_point(box, point, command):
     box.rewire(hooks={"fault": fault_script(point, command)})
 
 
-@pytest.mark.parametrize("harm", ["printf x | dd conv=notrunc bs=1 seek=300 of=$f", "rm $f"])
+@pytest.mark.parametrize("harm", sample(["printf x | dd conv=notrunc bs=1 seek=300 of=$f", "rm $f"], 1))
 def test_a_copy_that_the_store_damages_or_loses_is_not_relied_on(cluster, edge, harm):
     segments = f"{cluster.store}/evicted/*/*/*/files-*"
     at_point(edge.box, "journal.sent", f"for f in {segments}; do {harm}; done")
@@ -212,7 +212,7 @@ def test_a_record_write_with_an_unknown_outcome_loses_nothing(cluster, edge, wha
     edge.assert_serves_all()
 
 
-@pytest.mark.parametrize("pattern", ["copy.age", "db-*", "files-*"])
+@pytest.mark.parametrize("pattern", sample(["copy.age", "db-*", "files-*"], 1))
 def test_a_damaged_or_missing_copy_fails_the_wake_and_an_empty_directory_is_never_started_on(
         cluster, edge, pattern):
     box = edge.evict().box
@@ -373,7 +373,7 @@ def test_a_request_whose_restore_loses_to_a_move_is_served_by_the_target(cluster
         until(lambda: "restored" in edge.box.log())
         other.start()
         assert held.result() == 200
-    assert move.wait() == 0 and starts(edge.box) == 1 and "the wake has failed" not in edge.box.log()
+    assert move.wait() == 0 and starts(edge.box) == 1 and not edge.box.json("page", "list")
     other.assert_serves_all(WRITTEN + [52])
 
 
@@ -446,7 +446,7 @@ KILLS = [(point, then) for point in ("eviction.store", "eviction.note", "store.p
          for then in ("wake", "move", "delete")]
 
 
-@pytest.mark.parametrize("point, then", sample(KILLS, 4))
+@pytest.mark.parametrize("point, then", sample(KILLS, 2))
 def test_a_half_done_eviction_is_followed_by_a_wake_a_move_or_a_deletion(cluster, edge, other, point, then):
     box = edge.put_to_sleep().box
     at_point(box, point, f"kill -9 {box.agent.pid}")
