@@ -152,10 +152,9 @@ Result<StoredCopy> find_copy(Call& call, const Key& key, const ExportRequest& re
   std::vector<LaneId> earlier;
   for (const auto& [lane, store] : TRY(evicted_lanes_of(call, request.host))) earlier.push_back(lane);
   if (!earlier.empty() && !request.staged)
-    return failure(
-        Code::not_found,
-        "the store has only evicted copies of {} that no record cites; name one with --evicted: {}",
-        request.host, join(earlier));
+    return failure(Code::not_found,
+                   "the store has no copy of {} that a record cites; name an evicted one with --evicted: {}",
+                   request.host, join(earlier));
   return failure(
       Code::not_found,
       "the store has no {} copy of {}; `rehome instance replicate` and `rehome move stage` each make one",
