@@ -143,7 +143,7 @@ class Evictor {
         note_(std::move(note)) {}
 
   Result<Duration> run() {
-    const Result<Duration> done = note_.phase == SleepPhase::evicted ? resume() : begin();
+    Result<Duration> done = note_.phase == SleepPhase::evicted ? resume() : begin();
     if (done) return done;
     TRY(task_.check_not_cancelled());
     return failed_with(done, Code::cancelled) && !has_sent_ ? heartbeat() : back_off(done.error());

@@ -86,7 +86,7 @@ Status restore_directory(Call& call, const EvictedInstance& evicted) {
   if (!journal.exists()) TRY(journal.save("begun"));
   const Path scratch = scratch_of(call, instance, eviction.lane.id.str());
   TRY(remove_durably(scratch));
-  const Status placed = put_data_in_place(call, evicted, store, seal, scratch);
+  Status placed = put_data_in_place(call, evicted, store, seal, scratch);
   TRY(remove_durably(scratch));
   return placed;
 }
