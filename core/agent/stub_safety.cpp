@@ -67,9 +67,11 @@ Status save_restore_script(Task& task, const Record& record, const Report& repor
   const std::string program = "rehome --config " + shell_word(config.file);
   std::string commands;
   for (const Timer& timer : lacks_timers ? TRY(sealed_timers(task, key, seal)) : std::vector<Timer>()) {
-    commands +=
-        text("{} timer add {} {} --every {} --post {}  # It was next due at {}.\n", program, record.host,
-             timer.name, format_duration(timer.every), shell_word(timer.post), timer.due);
+    const std::string schedule = timer.cron.empty() ? "--every " + format_duration(timer.every)
+                                                    : text("--cron {} --time-zone {}", shell_word(timer.cron),
+                                                           shell_word(timer.time_zone));
+    commands += text("{} timer add {} {} {} --post {}  # It was next due at {}.\n", program, record.host,
+                     timer.name, schedule, shell_word(timer.post), timer.due);
   }
   if (lacks_replication && seal.replication)
     commands += text("{} instance replicate {} --every {}\n", program, record.host,

@@ -18,11 +18,13 @@ def named(stubs):
 
 def add_timer(box):
     box.run("timer", "add", HOST, "daily", "--every", "1d", "--post", "/timer/it's?a=$b&c")
+    box.run("timer", "add", HOST, "leap", "--cron", "0 0 29 2 *", "--tz", "Asia/Tokyo", "--post",
+            "/timer/leap")
     return timers(box)
 
 
 def timers(box):
-    return [(timer["name"], timer["every"], timer["post"]) for timer in box.json("timer", "list", HOST)]
+    return [{**timer, "next_due": None} for timer in box.json("timer", "list", HOST)]
 
 
 def restore(last):

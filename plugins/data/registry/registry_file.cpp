@@ -9,7 +9,6 @@ namespace rehome::registry {
 namespace {
 
 constexpr int64_t application_id = 0x72686d52;  // "rhmR"
-constexpr int64_t format = 1;
 
 // Not WAL: the agent and commands both write, and up to SQLite 3.51.2 a checkpoint that races a writer can
 // corrupt the file. Unlike a deleted journal, a truncated one is synced, which makes the commit durable.
@@ -37,16 +36,16 @@ Result<bool> has_tables(const Connection& connection) {
   if (id != application_id) {
     return failure(Code::corrupt, "{} is not a rehome registry; move it away", connection.path());
   }
-  if (version > format) {
+  if (version > format_with_cron) {
     return failure(Code::corrupt, "{} has format {}, and this rehome reads up to {}; {}", connection.path(),
-                   version, format, newer_format_advice);
+                   version, format_with_cron, newer_format_advice);
   }
   return true;
 }
 
 Status create_tables(const Connection& connection) {
   const std::string script =
-      text("{} PRAGMA application_id = {}; PRAGMA user_version = {};", schema, application_id, format);
+      text("{} PRAGMA application_id = {}; PRAGMA user_version = {};", schema, application_id, first_format);
   return connection.run_script(script.c_str());
 }
 

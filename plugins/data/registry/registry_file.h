@@ -7,6 +7,11 @@
 
 namespace rehome::registry {
 
+// The values of the file's `user_version`. It has the second only while it has a cron timer, which an older
+// rehome would fire without a pause, or lose in a move.
+constexpr int64_t first_format = 1;
+constexpr int64_t format_with_cron = 2;
+
 enum class Intent {
   read,
   change,  // Changes existing rows, so it does not create the file.

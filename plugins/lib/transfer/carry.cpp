@@ -62,6 +62,8 @@ Digest hash_timers(const Key& key, const std::vector<Timer>& timers) {
   for (const Timer& timer : timers) {
     lines += text("{} {} {} {}:{}\n", timer.name, timer.every.count(), timer.due.unix_ms, timer.post.size(),
                   timer.post);
+    // A release that knows no cron timers leaves this out, and so refuses to land one.
+    if (!timer.cron.empty()) lines += text("  in {} at {}\n", timer.time_zone, timer.cron);
   }
   return key.keyed_hash("timers", lines);
 }

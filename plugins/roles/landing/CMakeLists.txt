@@ -1,1 +1,1 @@
-rehome_bundled_plugin(rehome_lib_transfer)
+rehome_bundled_plugin(rehome_lib_transfer rehome_schedule)

@@ -12,6 +12,7 @@
 #include "sdk/internal/box/stop_proof.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/os/system_info.h"
+#include "sdk/internal/schedule/cron.h"
 #include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/lease.h"
 
@@ -29,6 +30,15 @@ std::set<std::string> differing_names(const std::map<std::string, Hash>& one,
     if (!one.contains(name)) names.insert(name);
   }
   return names;
+}
+
+Status check_time_zones(const SourceFacts& source) {
+  for (const std::string& zone : source.time_zones) {
+    if (check_time_zone(zone)) continue;
+    return failure(Code::invalid,
+                   "a cron timer needs the time zone {}; install or upgrade tzdata on the target", zone);
+  }
+  return {};
 }
 
 class TargetChecks {
@@ -53,6 +63,7 @@ class TargetChecks {
     checks.push_back({"permissions", [&] { return check_permissions(source.survey); }});
     checks.push_back({items::env_pin.id, [&] { return check_variables(source); }});
     checks.push_back({items::release.id, [&] { return check_build(source); }});
+    checks.push_back({items::timers.id, [&] { return check_time_zones(source); }});
     checks.push_back({"service", [&] { return compare_parts(source); }});
     std::set<std::string> extras(source.items.begin(), source.items.end());
     extras.insert(instance_.app.items.begin(), instance_.app.items.end());

@@ -1,6 +1,7 @@
 #include "plugins/roles/source/checks.h"
 
 #include <algorithm>
+#include <set>
 
 #include "plugins/lib/process/write_permission.h"
 #include "plugins/lib/role/findings.h"
@@ -19,6 +20,7 @@ std::vector<Check> SourceChecks::of_data() {
   return {{"rollback", [this] { return check_rollback_can_land(); }},
           {items::archive.id, [this] { return survey_directory(); }},
           {"outside-paths", [this] { return check_outside_use(); }},
+          {items::timers.id, [this] { return check_cron_timers(); }},
           {"route", [this] { return check_route(call_, record_, instance_); }}};
 }
 
@@ -39,6 +41,22 @@ Status SourceChecks::check_rollback_can_land() const {
   if (why.empty()) return {};
   return failure(Code::invalid, "a rollback could not land at {}, as {}; move with --offline", instance_.dir,
                  why);
+}
+
+// The target checks the time zones itself, if it knows cron timers at all.
+Status SourceChecks::check_cron_timers() {
+  const Result<Timers> found = call_.call(hooks::registry_timers, {record_.host});
+  if (failed_with(found, Code::not_found)) return {};
+  std::set<std::string> zones;
+  for (const Timer& timer : TRY(found).timers) {
+    if (!timer.cron.empty()) zones.insert(timer.time_zone);
+  }
+  facts_.time_zones.assign(zones.begin(), zones.end());
+  if (zones.empty()) return {};
+  const std::optional<FleetEntry> target = TRY(read_fleet_entry(call_, move_.target));
+  if (!target || target->fires_cron_timers) return {};
+  return failure(Code::invalid, "box {} runs rehome {}, which cannot fire a cron timer; upgrade it",
+                 move_.target, target->version);
 }
 
 Status SourceChecks::survey_directory() {

@@ -31,6 +31,7 @@ class SourceChecks {
 
  private:
   Status check_rollback_can_land() const;
+  Status check_cron_timers();
   Status survey_directory();
   Status check_outside_use();
   Status describe_launch();

@@ -23,11 +23,11 @@ sdk::Plugin describe() {
       {runtime_outside_databases, runtime_version, runtime_check, store_list, store_remove, before_cut,
        after_stop, route_pause, route_point, route_resume, route_check, route_stand_in, replica_readers,
        registry_hand_over_hold, settings_read});
-  provider.provide(
-      source_check, check,
-      {runtime_status, runtime_stop_evidence, runtime_environment, archive_survey, store_get, store_put},
-      {runtime_outside_databases, runtime_version, runtime_check, store_list, store_remove, replica_readers,
-       settings_read, route_check});
+  provider.provide(source_check, check,
+                   {registry_timers, runtime_status, runtime_stop_evidence, runtime_environment,
+                    archive_survey, store_get, store_put},
+                   {runtime_outside_databases, runtime_version, runtime_check, store_list, store_remove,
+                    replica_readers, settings_read, route_check});
   return provider.plugin();
 }
 

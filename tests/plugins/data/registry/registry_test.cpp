@@ -116,7 +116,7 @@ TEST_F(Registry, ANewerForeignOrDamagedFileIsRefusedAndLeftAlone) {
     }
     EXPECT_TRUE(must(read_file(file)) == before);
   };
-  run_sql("PRAGMA user_version = 2");
+  run_sql("PRAGMA user_version = 3");
   expect_refused("upgrade rehome");
   run_sql("PRAGMA user_version = 0; PRAGMA application_id = 0");
   expect_refused("not a rehome registry");
@@ -287,6 +287,32 @@ TEST_F(Registry, OnlyItsHolderDeletesARowAndItsTimersGoWithIt) {
   EXPECT_FALSE(must(call(hooks::registry_row, {shop})).row);
   must(ensure("shop"));
   EXPECT_THAT(timers(), IsEmpty());
+}
+
+TEST_F(Registry, ItHasTheNewerFormatExactlyWhileItHasACronTimer) {
+  // The last byte of `user_version`, in SQLite's header.
+  const auto format = [&] { return int{must(read_file(file)).at(63)}; };
+  const Timer nightly{timer("a", 0).name, 0ms, "/tick", Time{5}, "0 2 * * *", "Europe/Berlin"};
+  must(ensure("shop"));
+  must(call(hooks::registry_put_timer, {shop, timer("b", 7)}));
+  const std::vector<std::function<void()>> removals{
+      [&] {
+        must(call(hooks::registry_remove_timer, {shop, nightly.name}));
+      },
+      [&] {
+        must(call(hooks::registry_put_timer, {shop, timer("a", 5)}));
+      },
+      [&] {
+        must(call(hooks::registry_hold, {shop, "mv_1"}));
+        must(call(hooks::registry_delete_if_held, {shop, "mv_1"}));
+      }};
+  for (const auto& remove : removals) {
+    must(call(hooks::registry_put_timer, {shop, nightly}));
+    EXPECT_THAT(timers(), ElementsAre(nightly, timer("b", 7)));
+    EXPECT_EQ(format(), 2);
+    remove();
+    EXPECT_EQ(format(), 1);
+  }
 }
 
 TEST_F(Registry, NextDueFollowsTheEarliestTimer) {

@@ -1,0 +1,1 @@
+rehome_test(schedule_test LINK rehome_schedule)
