@@ -105,6 +105,13 @@ groups:
           summary: "The edge on {{ $labels.instance }} accepts no connections."
           command: rehome check
 
+      - alert: RehomeWakeFailed
+        expr: rate(rehome_edge_errors_total{kind="wake_failed"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The edge on {{ $labels.instance }} has refused requests for an instance that did not wake."
+          command: rehome instance list --health unhealthy
+
       - alert: RehomeEdgeRefusesHeldRequests
         expr: rate(rehome_edge_errors_total{kind="held_too_long"}[5m]) > 0
         labels: {severity: warning}

@@ -29,9 +29,11 @@ std::string AgentStatus::metrics() const {
   const Wiring& wiring = scoped.task().wiring();
   Exposition metrics;
   BoxGauges gauges(services_.heartbeat.is_published());
-  gauges.add_box(services_.heartbeat.served_hosts(), arming_of_roles(wiring), services_.paging.pending());
+  gauges.add_box(services_.heartbeat.served_hosts(), services_.heartbeat.unlisted_asleep(),
+                 arming_of_roles(wiring), services_.paging.pending());
   gauges.expose(metrics);
   moves_.expose(metrics);
+  evictions_.expose(metrics);
   wiring.meter().expose(metrics);
 
   metrics.counter("app_restarts_total", "Restarts of each app that has had any since it came to this box.");

@@ -11,10 +11,13 @@ namespace rehome {
 class AgentStatus {
  public:
   AgentStatus(const AgentServices& services, const StandbyCopies& standby)
-      : services_(services), standby_(standby), moves_(services.box.name) {}
+      : services_(services), standby_(standby), moves_(services.box.name), evictions_(services.box.name) {}
 
-  // Counts the record's move in the metrics.
-  void note_record(const Record& record) { moves_.see(record); }
+  // Counts the record's move and eviction in the metrics.
+  void note_record(const Record& record) {
+    moves_.see(record);
+    evictions_.see(record);
+  }
 
   // The main loop calls this before each of its steps, none of which takes longer than a few hook calls.
   void note_loop_progress();
@@ -32,6 +35,7 @@ class AgentStatus {
   const AgentServices& services_;
   const StandbyCopies& standby_;
   MoveMetrics moves_;
+  EvictionGauge evictions_;
   mutable Mutex mutex_;
   Deadline progress_due_ GUARDED_BY(mutex_){longest_step};
 };

@@ -3,13 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "sdk/cpp/hooks/runtime.h"
+#include "sdk/cpp/hooks/sleep.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/instance_dir.h"
 #include "sdk/internal/box/instance_user.h"
+#include "sdk/internal/box/rows.h"
+#include "sdk/internal/box/sleep_note.h"
 #include "sdk/internal/os/process.h"
 #include "sdk/internal/os/system_info.h"
 #include "sdk/internal/os/xattrs.h"
@@ -17,21 +21,33 @@
 namespace rehome {
 namespace {
 
-std::vector<Instance> instances_to_check(Task& task, const App& app) {
+using InstancesByApp = std::map<AppName, std::vector<Instance>>;
+
+// Returns this box's instances. Nothing runs for those that sleep, so one of each app stands for them all.
+InstancesByApp local_instances_to_check(Task& task) {
   const Config& config = task.wiring().config();
-  std::vector<Instance> instances;
-  const std::vector<Row> rows = task.call(hooks::registry_rows, {}).value_or(Rows()).rows;
-  for (const Row& row : rows) {
-    if (row.app == app.name) instances.push_back(locate_instance(config, row.host, row.app, row));
-  }
-  if (!instances.empty()) return instances;
+  const std::vector<std::string> notes =
+      list_directory(sleep_notes(Disk(config.box.data_dir))).value_or(std::vector<std::string>());
+  const std::set<std::string_view> asleep(notes.begin(), notes.end());
+  InstancesByApp instances;
+  // Other checks report a registry that cannot be read.
+  static_cast<void>(for_each_row(task, [&](const Row& row) {
+    std::vector<Instance>& of_app = instances[row.app];
+    if (of_app.empty() || !asleep.contains(row.host.str()))
+      of_app.push_back(locate_instance(config, row.host, row.app, row));
+  }));
+  return instances;
+}
+
+// Returns one instance of the app that could move here, if there is any.
+std::vector<Instance> foreign_instance_to_check(Task& task, const App& app) {
   for (const Record& record : read_instances(task).value_or(std::vector<Record>())) {
     if (record.app != app.name) continue;
-    instances.push_back(locate_instance(config, record.host, record.app, std::nullopt));
-    instances.back().port = app.ports.first;
-    break;
+    Instance instance = locate_instance(task.wiring().config(), record.host, record.app, std::nullopt);
+    instance.port = app.ports.first;
+    return {instance};
   }
-  return instances;
+  return {};
 }
 
 Result<User> user_to_check(const App& app) {
@@ -39,7 +55,8 @@ Result<User> user_to_check(const App& app) {
 }
 
 // Appends the runtime's warnings about the app's `limits` and `user: per-instance`.
-void check_isolation(Task& task, const App& app, std::vector<std::string>& warnings) {
+void check_isolation(Task& task, const App& app, std::vector<Instance> instances,
+                     std::vector<std::string>& warnings) {
   if (!app.user_per_instance && !app.limits) return;
   if (is_service(task.wiring(), app.name)) {
     warnings.push_back(
@@ -48,7 +65,6 @@ void check_isolation(Task& task, const App& app, std::vector<std::string>& warni
              app.name));
     return;
   }
-  std::vector<Instance> instances = instances_to_check(task, app);
   if (instances.empty())
     instances.push_back(
         Disk(task.wiring().config().box.data_dir).locate(*HostName::parse("none.invalid"), app));
@@ -166,12 +182,21 @@ Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance&
 }
 
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings) {
+  InstancesByApp local = local_instances_to_check(task);
   for (const auto& [name, app] : task.wiring().config().apps) {
+    if (app.sleep && !task.is_wired(hooks::route_doze)) {
+      warnings.push_back(
+          text("app {} has `sleep`, but its instances stay awake, since `route.doze` is off and "
+               "no request could wake them; set up the edge, with `route: edge` under `hooks`",
+               name));
+    }
+    std::vector<Instance>& instances = local[app.name];
     if (app.runtime.empty()) {
-      check_isolation(task, app, warnings);
+      check_isolation(task, app, std::move(instances), warnings);
       continue;
     }
-    for (const Instance& instance : instances_to_check(task, app)) {
+    if (instances.empty()) instances = foreign_instance_to_check(task, app);
+    for (const Instance& instance : instances) {
       const Result<RuntimeWarnings> found = check_runtime(task, instance);
       if (found) std::ranges::copy(warnings_in(*found), std::back_inserter(warnings));
       const std::string problem = found ? found->cannot_start : found.error().str();

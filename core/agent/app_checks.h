@@ -33,8 +33,8 @@ Status require_guard(Task& task, const Instance& instance);
 Result<std::vector<std::string>> warnings_of_runtime(Task& task, const Instance& instance);
 
 // Checks each app that names its own runtime or has `limits` or `user: per-instance`, and appends what it
-// finds. It checks every instance of the app on this box or, if there is none, one instance that could move
-// here.
+// finds. It checks every instance of the app that is awake on this box or, if it has none, one instance that
+// could move here. It also warns about an app whose `sleep` has no effect on this box.
 void check_runtimes(Task& task, Problems& problems, std::vector<std::string>& warnings);
 
 }  // namespace rehome

@@ -57,4 +57,8 @@ Status DataDirLock::sync_after_crash(const std::vector<Path>& places) {
   return {};
 }
 
+bool has_running_agent(const Disk& disk) {
+  return is_present(disk.agent_lock()).value_or(true) && !FileLock::try_take(disk.agent_lock());
+}
+
 }  // namespace rehome

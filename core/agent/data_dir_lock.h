@@ -31,4 +31,7 @@ class DataDirLock {
   bool is_synced_ = false;
 };
 
+// Returns whether an agent has the lock. A command may call it.
+bool has_running_agent(const Disk& disk);
+
 }  // namespace rehome

@@ -38,14 +38,30 @@ void MoveMetrics::expose(Exposition& metrics) const {
       .add(pauses_);
 }
 
+void EvictionGauge::see(const Record& record) {
+  const Lock lock(mutex_);
+  if (record.eviction && record.wish != Wish::deleted && (!box_ || box_ == record.holder)) {
+    evicted_.insert(record.host);
+  } else {
+    evicted_.erase(record.host);
+  }
+}
+
+void EvictionGauge::expose(Exposition& metrics) const {
+  const Lock lock(mutex_);
+  metrics.gauge("instances_evicted", "Instances whose only copy is in the store.").add(std::ssize(evicted_));
+}
+
 BoxGauges::BoxGauges(bool is_store_up) : is_store_up_(is_store_up) {
   for (const HookInfo* role : hooks::all_roles) unarmed_[role->name] = 0;
 }
 
-void BoxGauges::add_box(const std::vector<ServedHost>& hosts, const std::map<std::string, RoleState>& roles,
-                        int64_t pending_pages) {
+void BoxGauges::add_box(const std::vector<ServedHost>& hosts, int64_t unlisted_asleep,
+                        const std::map<std::string, RoleState>& roles, int64_t pending_pages) {
+  asleep_ += unlisted_asleep;
   for (const ServedHost& served : hosts) {
-    ++(served.running ? running_ : stopped_);
+    int64_t& not_running = served.asleep ? asleep_ : stopped_;
+    ++(served.running ? running_ : not_running);
     unhealthy_ += served.problem.empty() ? 0 : 1;
   }
   for (auto& [role, count] : unarmed_) count += roles.contains(role) && roles.at(role).armed ? 0 : 1;
@@ -54,8 +70,9 @@ void BoxGauges::add_box(const std::vector<ServedHost>& hosts, const std::map<std
 
 void BoxGauges::expose(Exposition& metrics) const {
   metrics.gauge("store_up", "Whether the store answered when it was last asked.").add(is_store_up_ ? 1 : 0);
-  metrics.gauge("instances", "Instances that no move holds, by whether their app runs.");
+  metrics.gauge("instances", "Instances that no move holds, by whether their app runs or sleeps.");
   metrics.add(running_, label("state", "running"));
+  metrics.add(asleep_, label("state", "asleep"));
   metrics.add(stopped_, label("state", "stopped"));
   metrics.gauge("instances_unhealthy", "Those of them that have a problem.").add(unhealthy_);
   metrics.gauge("pages_pending", "Pages that a pager has yet to take.").add(pending_pages_);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "core/host/metrics.h"
 #include "sdk/cpp/base/mutex.h"
@@ -43,19 +44,36 @@ class MoveMetrics {
   Histogram pauses_ GUARDED_BY(mutex_);
 };
 
+// Counts the evicted instances, from the records that the process reads. Thread-safe.
+class EvictionGauge {
+ public:
+  // If `box` is given, only the instances that it holds are counted.
+  explicit EvictionGauge(std::optional<BoxName> box = std::nullopt) : box_(std::move(box)) {}
+
+  void see(const Record& record);
+  void expose(Exposition& metrics) const;
+
+ private:
+  std::optional<BoxName> box_;
+  mutable Mutex mutex_;
+  std::set<HostName> evicted_ GUARDED_BY(mutex_);
+};
+
 // Sums up the instances, pending pages and unarmed roles of one or more boxes. Make one for each scrape, call
 // `add_box` for each box, and then `expose`. Not thread-safe.
 class BoxGauges {
  public:
   explicit BoxGauges(bool is_store_up);
 
-  void add_box(const std::vector<ServedHost>& hosts, const std::map<std::string, RoleState>& roles,
-               int64_t pending_pages);
+  // `unlisted_asleep` is as in FleetEntry.
+  void add_box(const std::vector<ServedHost>& hosts, int64_t unlisted_asleep,
+               const std::map<std::string, RoleState>& roles, int64_t pending_pages);
   void expose(Exposition& metrics) const;
 
  private:
   bool is_store_up_;
   int64_t running_ = 0;
+  int64_t asleep_ = 0;
   int64_t stopped_ = 0;
   int64_t unhealthy_ = 0;
   int64_t pending_pages_ = 0;

@@ -19,6 +19,8 @@ BoxView view_of_box(const FleetEntry& entry, bool is_fresh, bool is_cordoned) {
   }
   for (const FleetApp& app : entry.apps) view.apps.push_back(app.name);
   for (const ServedHost& served : entry.hosts) view.hosts.push_back(served.host);
+  view.unlisted = entry.unlisted_asleep;
+  view.asleep = entry.unlisted_asleep + std::ranges::count(entry.hosts, true, &ServedHost::asleep);
   for (const FleetStub& wired : entry.stubs) view.stubs.push_back(wired.stub);
   return view;
 }

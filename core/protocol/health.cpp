@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/protocol/gates.h"
+#include "core/protocol/served.h"
 #include "core/protocol/status.h"
 #include "core/protocol/transitions.h"
 #include "sdk/cpp/hooks/upgrades.h"
@@ -23,13 +24,6 @@ struct HealthVerdict {
   std::string reason;
 };
 
-// An agent publishes its instances in order. Searching one by one would make a list of them all quadratic.
-template <class Entry>
-const Entry* entry_for(const std::vector<Entry>& sorted, const HostName& host) {
-  const auto found = std::ranges::lower_bound(sorted, host, {}, &Entry::host);
-  return found != sorted.end() && found->host == host ? &*found : nullptr;
-}
-
 // Judges by what the holder's agent says, which covers every instance that no move holds.
 HealthVerdict health_on_holder(const Record& record, const FleetEntry* holder, Time now,
                                Duration silent_after) {
@@ -38,12 +32,15 @@ HealthVerdict health_on_holder(const Record& record, const FleetEntry* holder, T
     return {HealthState::unknown, holder->signed_off ? text("the agent of box {} has ended", holder->box)
                                                      : text("box {} is silent", holder->box)};
   }
-  const ServedHost* served = entry_for(holder->hosts, record.host);
-  const bool has_problem = served != nullptr && !served->problem.empty();
-  if (record.is_restarting() && (!has_problem || now - record.restart->requested_at < restart_grace))
+  const std::optional<ServedHost> served = find_served(*holder, record);
+  const bool has_problem = served && !served->problem.empty();
+  if (record.is_restarting() && !record.restart->order &&
+      (!has_problem || now - record.restart->requested_at < restart_grace))
     return {record.restart->version.empty() ? HealthState::restarting : HealthState::upgrading};
   if (has_problem) return {HealthState::unhealthy, served->problem};
-  const bool is_running = served != nullptr && served->running;
+  const bool is_running = served && served->running;
+  if (record.wish == Wish::running && served && served->asleep)
+    return {record.eviction ? HealthState::evicted : HealthState::asleep};
   if (record.wish == Wish::running) return {is_running ? HealthState::healthy : HealthState::starting};
   return {is_running ? HealthState::stopping : HealthState::stopped};
 }
@@ -74,6 +71,7 @@ HealthVerdict health_in_move(const Evidence& evidence) {
   }
   if (!properties(move.state).target_holds() || target == nullptr) return {HealthState::starting};
   if (target->findings.phase == Phase::failed) return {HealthState::down, target->findings.reason};
+  if (target->findings.asleep) return {HealthState::asleep};
   // While it probes, the move checks the app's health itself, and goes back at the first failure.
   const bool is_probed = move.mode == Mode::live && has_served &&
                          evidence.fleet.find(evidence.record.holder)->served(evidence.record.host) == nullptr;
@@ -93,15 +91,19 @@ InstanceStatus status_on_holder(const Record& record, const Fleet& fleet, Time n
   HealthVerdict verdict = health_on_holder(record, holder, now, silent_after);
   status.health = verdict.health;
   status.reason = std::move(verdict.reason);
+  if (record.eviction) status.bytes = record.eviction->bytes;
   if (holder == nullptr) return status;
+  bool is_asleep = false;
   if (const ServedHost* served = entry_for(holder->hosts, record.host)) {
     status.restarts = served->restarts;
     status.last_exit = served->last_exit;
     status.last_exit_at = served->last_exit_at;
+    is_asleep = served->asleep;
     if (served->bytes > 0) status.bytes = served->bytes;
   }
   if (const FleetStandby* copy = entry_for(holder->standby, record.host)) {
-    if (copy->at) status.standby_age_ms = std::max(0ms, now - *copy->at);
+    // Nothing writes to an instance while it sleeps, so its copy does not age.
+    if (copy->at) status.standby_age_ms = is_asleep && !copy->overdue ? 0ms : std::max(0ms, now - *copy->at);
     status.standby_overdue = copy->overdue && !record.move;
   }
   return status;
@@ -181,6 +183,8 @@ std::optional<Problem> problem_of_last_move(const Record& record, const Fleet& f
 std::optional<Problem> problem_of_restart(const Record& record, Time now) {
   if (!record.restart || now - record.restart->requested_at >= warning_lifetime) return std::nullopt;
   const Restart& restart = *record.restart;
+  // A failed wake shows in the instance's health, and an instance that stays awake is no problem.
+  if (restart.order) return std::nullopt;
   const bool is_undone = restart.outcome == RestartOutcome::undone;
   if (!is_undone && restart.outcome != RestartOutcome::failed) return std::nullopt;
   std::string what = restart.version.empty() ? "restart" : "upgrade";

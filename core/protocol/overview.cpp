@@ -72,8 +72,11 @@ void add_box_problems(const BoxStatus& box, std::vector<Problem>& problems) {
 void add_boxes(const FleetSnapshot& snapshot, Overview& overview) {
   std::map<BoxName, int64_t> held;
   std::map<BoxName, int64_t> moving;
+  std::map<BoxName, int64_t> asleep;
   for (const InstanceStatus& instance : snapshot.instances) {
     ++held[instance.box];
+    if (instance.health == HealthState::asleep || instance.health == HealthState::evicted)
+      ++asleep[instance.box];
     if (!instance.move) continue;
     ++moving[instance.move->source];
     ++moving[instance.move->target];
@@ -81,7 +84,8 @@ void add_boxes(const FleetSnapshot& snapshot, Overview& overview) {
   for (const auto& [name, entry] : snapshot.fleet.boxes) {
     overview.boxes.push_back({name, entry.region, contact_with(entry, snapshot.now, snapshot.silent_after),
                               std::max(0ms, snapshot.now - entry.at), snapshot.cordons.has(name), held[name],
-                              moving[name], entry.pending_pages, entry.version});
+                              moving[name], entry.pending_pages, entry.version, asleep[name]});
+    overview.standby_copies += entry.unlisted_standby;
     overview.pending_pages += entry.pending_pages;
     add_box_problems(overview.boxes.back(), overview.problems);
   }

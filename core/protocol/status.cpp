@@ -45,9 +45,11 @@ Serving serving(const Evidence& evidence) {
   const Record& record = evidence.record;
   const FleetEntry* holder = evidence.fleet.find(record.holder);
   if (holder == nullptr || !holder->is_fresh(evidence.now, evidence.silent_after)) return Serving::unknown;
-  const ServedHost* served = holder->served(record.host);
-  if (served != nullptr && !served->problem.empty()) return Serving::unhealthy;
-  if (served != nullptr && served->running) return Serving::running;
+  const std::optional<ServedHost> served = holder->served_or_asleep(record);
+  if (served && !served->problem.empty()) return Serving::unhealthy;
+  if (served && served->running) return Serving::running;
+  if (served && served->asleep && record.wish == Wish::running && properties(record.state()).app_may_run())
+    return record.eviction ? Serving::evicted : Serving::asleep;
   const bool awaits_data = record.state() == State::rolling_back && !record.move->rollback->recovered;
   return record.wish == Wish::running && properties(record.state()).app_may_run() && !awaits_data
              ? Serving::starting

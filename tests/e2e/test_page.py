@@ -16,6 +16,7 @@ from selenium.webdriver.common.keys import Keys
 from browser import Browser
 from harness import HOST, Ports, editing, end_supervisor, read_json, replace, slow_sealer, until
 from outages import crash, main_process, store_unmounted
+from sleeping import SleepyEdge
 from standby import entries, power_off, replicate
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -367,6 +368,20 @@ def test_a_double_click_takes_one_step_and_shows_no_error(cluster, a, b, page):
     ActionChains(page.driver).double_click(page.driver.find_element(By.ID, "flip")).perform()
     await_buttons(page, "Open", "Abort")
     assert page.texts("#answer, dialog") == []
+
+
+def test_a_sleeping_instance_is_shown_as_well_and_is_woken(cluster, page):
+    box = SleepyEdge(cluster, "ie-1").start().create().box
+    box.run("instance", "sleep", HOST)
+    page.log_in(page.url, page.token)
+    page.await_text("#total-asleep.good", "asleep")
+    page.await_text("#problems", "All is well")
+    page.await_text("#box-ie-1", "1 (1 asleep)")
+    page.driver.get(f"{page.url}/#/instances/{HOST}")
+    page.await_text("#health", "asleep")
+    page.click("#app-wake")
+    page.await_text("#health", "healthy")
+    page.await_text("#app", "wake at")
 
 
 def test_an_app_is_stopped_started_and_restarted_and_a_deleted_one_is_gone(cluster, a, page):

@@ -186,7 +186,7 @@ Refusable<Exit> exec_in_instance(Cli& cli, const CommandArgs& args) {
   const bool has_terminal =
       std::ranges::any_of(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, ::isatty);
   ExecProgram program = TRY(prepare_exec(*TRY(cli.task()), host, args.all("COMMAND"),
-                                         has_terminal ? from_environment("TERM") : ""));
+                                         has_terminal ? from_environment("TERM") : "", operator_name()));
   if (program.arguments.empty()) return refuse(RefusalCode::failed, "runtime.exec has named no program");
   std::vector<std::string> variables;
   for (const auto& [name, value] : program.environment) variables.push_back(text("{}={}", name, value));

@@ -9,6 +9,7 @@
 #include "core/protocol/stub_rules.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/follower.h"
+#include "core/tools/cli/host_selection.h"
 #include "core/tools/cli/move_text.h"
 #include "core/tools/cli/recover_command.h"
 #include "core/tools/operations/drain.h"
@@ -45,8 +46,10 @@ Refusable<Exit> list_boxes(Cli& cli, const CommandArgs& /*args*/) {
     const char* absence = fleet.find(box.box)->signed_off ? "ended" : "silent";
     std::string agent = box.fresh ? "fresh" : text("{} since {}", absence, box.seen_at);
     if (box.cordoned) agent += ", cordoned";
-    rows.push_back({box.box.str(), box.region.str(), agent, std::to_string(box.hosts.size()),
-                    join(box.roles, ","), join(box.apps, ",")});
+    const std::string asleep = box.asleep > 0 ? text(" ({} asleep)", box.asleep) : "";
+    rows.push_back({box.box.str(), box.region.str(), agent,
+                    text("{}{}", std::ssize(box.hosts) + box.unlisted, asleep), join(box.roles, ","),
+                    join(box.apps, ",")});
   }
   return cli.print_list(encode(boxes), table(rows) + (stubs.empty() ? "" : "\n" + stubs),
                         fleet.unreadable.empty());
@@ -86,7 +89,7 @@ Refusable<Exit> forget_box(Cli& cli, const CommandArgs& args) {
   };
   TRY(swap_object<FleetEntry>(task, keys::fleet_entry(box), forget));
   if (refused) return tl::unexpected(*refused);
-  const std::string held = text("; the records still place {} there", join(forgotten.holds));
+  const std::string held = text("; the records still place {} there", first_hosts(forgotten.holds));
   return cli.print(encode(forgotten), text("forgot box {}{}", box, forgotten.holds.empty() ? "" : held));
 }
 

@@ -10,6 +10,7 @@
 
 #include "core/agent/placement.h"
 #include "core/tools/cli/cli.h"
+#include "sdk/cpp/hooks/registry.h"
 
 namespace rehome {
 
@@ -127,6 +128,7 @@ void add_logs_command(const CommandBuilder& top);
 void add_exec_command(const CommandBuilder& instance);
 // These declare the commands of restart_commands.cpp.
 void add_restart_command(const CommandBuilder& instance);
+void add_sleep_commands(const CommandBuilder& instance);
 void add_upgrade_command(const CommandBuilder& top);
 // Declares `reload`, for add_agent_command().
 void add_reload_command(const CommandBuilder& top);
@@ -137,7 +139,7 @@ void add_release_command(const CommandBuilder& instance);
 // Declares `list`, for add_instance_commands().
 void add_instance_list_command(const CommandBuilder& instance);
 // Returns the JSON fields that every `instance` command prints: the record's, and what this box has of it.
-Refusable<Value> instance_fields(Task& task, const Record& record);
+Refusable<Value> instance_fields(Task& task, const Record& record, const std::optional<Row>& row);
 // For `instance adopt --unit`: declares the service's app, adopts it, and guards its units.
 Refusable<Record> adopt_unit(Cli& cli, const CommandArgs& args, NewInstance wanted);
 // Declares `new` in the group `plugin`, for add_plugin_commands().

@@ -1,6 +1,8 @@
 #include "core/tools/cli/host_selection.h"
 
 #include <algorithm>
+#include <set>
+#include <span>
 
 #include "core/agent/deployment.h"
 #include "core/config/setting.h"
@@ -154,19 +156,27 @@ Refusable<HostSelection> select_hosts(Cli& cli, const CommandArgs& args, HostSou
   }
   if (!args.has("HOST")) return select_by_filter(cli, args, source);
   HostSelection selection{.is_single = args.all("HOST").size() == 1, .is_by_name = true};
+  std::set<HostName> named;
   for (const std::string& word : args.all("HOST")) {
     const Result<HostName> host = HostName::parse(word);
     if (!host) return refuse(RefusalCode::invalid_request, "{}", host.error().reason);
-    if (std::ranges::count(selection.hosts, *host) == 0) selection.hosts.push_back(*host);
+    if (named.insert(*host).second) selection.hosts.push_back(*host);
   }
   return selection;
+}
+
+std::string first_hosts(const std::vector<HostName>& hosts, std::string_view separator) {
+  constexpr size_t most_named = 50;
+  if (hosts.size() <= most_named) return join(hosts, separator);
+  return text("{}{}and {} more", join(std::span(hosts).first(most_named), separator), separator,
+              hosts.size() - most_named);
 }
 
 Refusable<void> confirm_hosts(const CommandArgs& args, const HostSelection& selection,
                               std::string_view deed) {
   if (selection.is_single || selection.hosts.empty()) return {};
   Cli::say(text("To {} {}:\n  {}", deed, count_of_instances(selection.hosts.size()),
-                join(selection.hosts, "\n  ")));
+                first_hosts(selection.hosts, "\n  ")));
   return confirm(args, "Go on?");
 }
 
@@ -217,8 +227,8 @@ Exit HostResults::finish() const {
     if (entry.exit != 0) failed.push_back(entry.host);
   }
   if (!failed.empty())
-    Cli::say(
-        text("Failed for {} of {}: {}", failed.size(), count_of_instances(entries_.size()), join(failed)));
+    Cli::say(text("Failed for {} of {}: {}", failed.size(), count_of_instances(entries_.size()),
+                  first_hosts(failed)));
   const Exit written = cli_.print(encode(Document{failed.empty(), entries_}), "");
   return worst == Exit::done ? written : worst;
 }
@@ -236,14 +246,18 @@ CommandBuilder add_host_command(const CommandBuilder& group, const char* name, c
   const auto run = [action = std::move(action), rules](Cli& cli,
                                                        const CommandArgs& given) -> Refusable<Exit> {
     if (rules.hides_info_log) cli.hide_info_log();
+    const auto finish = [&](Refusable<Exit> status) {
+      if (rules.afterwards) rules.afterwards(cli);
+      return status;
+    };
     const CommandArgs args = TRY(with_following_argument(cli, given, rules));
     const HostSelection selection = TRY(select_hosts(cli, args, rules.source));
-    if (selection.is_single) return action(cli, args);
+    if (selection.is_single) return finish(action(cli, args));
     const auto is_given = [&](const std::string& flag) { return args.has(flag); };
     if (rules.deed != nullptr &&
         (rules.deed_flags.empty() || std::ranges::any_of(rules.deed_flags, is_given)))
       TRY(confirm_hosts(args, selection, rules.deed));
-    return run_for_each_host(cli, args, selection, action, rules);
+    return finish(run_for_each_host(cli, args, selection, action, rules));
   };
   const CommandBuilder command = group.command(name, help, run);
   if (rules.source == HostSource::none) {

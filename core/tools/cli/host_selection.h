@@ -34,6 +34,9 @@ CommandBuilder takes_hosts(const CommandBuilder& command);
 Refusable<HostSelection> select_hosts(Cli& cli, const CommandArgs& args,
                                       HostSource source = HostSource::store);
 
+// Joins the hosts, but only counts those beyond the first 50.
+std::string first_hosts(const std::vector<HostName>& hosts, std::string_view separator = ", ");
+
 // Lists the hosts under "To `deed` 3 instances:", and asks once unless --yes was given. The command must
 // declare --yes. Does nothing for a single host.
 Refusable<void> confirm_hosts(const CommandArgs& args, const HostSelection& selection, std::string_view deed);
@@ -86,7 +89,8 @@ struct HostRules {
   // A host that --app, --box or --all has matched is skipped if the command refuses it with this code.
   std::optional<RefusalCode> skips;
   HostSource source = HostSource::store;
-  bool hides_info_log = false;  // See Cli::hide_info_log().
+  bool hides_info_log = false;           // See Cli::hide_info_log().
+  std::function<void(Cli&)> afterwards;  // Called once, after the last host.
 };
 
 // Declares a command whose `action` handles the one host in HOST, and is run for each chosen host in turn.

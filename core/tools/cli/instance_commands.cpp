@@ -9,6 +9,7 @@
 #include "core/protocol/locate.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/holder_watch.h"
 #include "core/tools/cli/host_selection.h"
 #include "core/tools/operations/store_loss.h"
 #include "core/tools/operations/wishes.h"
@@ -16,6 +17,7 @@
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/types/fleet.h"
+#include "sdk/internal/box/sleep_note.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
@@ -44,13 +46,22 @@ struct InstanceLine {
                 running, pid, env_file, log, replication, env_format)
 };
 
-Refusable<InstanceLine> instance_line(Task& task, const Record& record) {
+// Returns the instance's sleep note, if its app has been stopped on this box for it to sleep.
+std::optional<SleepNote> note_of_sleeper(const Config& config, const Record& record) {
+  std::optional<SleepNote> note =
+      load_sleep_note(Disk(config.box.data_dir), record.host, record.incarnation).value_or(std::nullopt);
+  return note && note->phase != SleepPhase::drowsy ? note : std::nullopt;
+}
+
+Refusable<InstanceLine> instance_line(Task& task, const Record& record, const std::optional<Row>& row) {
   InstanceLine line{record.host,    record.app,         record.holder, record.region, record.generation,
                     record.account, record.incarnation, record.wish,   record.state()};
-  const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {record.host}))).row;
   if (!row) return line;
   const Instance instance = locate_instance(task.wiring().config(), record.host, row->app, row);
-  const RunState state = TRY(locally(task.call(hooks::runtime_status, {instance})));
+  // Asking the runtime about each sleeping instance would take most of the time of a long list.
+  const RunState state = note_of_sleeper(task.wiring().config(), record)
+                             ? RunState()
+                             : TRY(locally(task.call(hooks::runtime_status, {instance})));
   line.dir = instance.dir;
   if (instance.port != 0) line.port = instance.port;
   line.running = state.running;
@@ -84,13 +95,25 @@ std::vector<Forwarder> forwarders_of(Task& task, const Record& record) {
   return found;
 }
 
+// The holder has the sleep note, which is up to a heartbeat ahead of its fleet entry.
+void add_sleep_fields(const Config& config, const Record& record, const ServedHost& served, Value& fields) {
+  const std::optional<SleepNote> note = note_of_sleeper(config, record);
+  const bool is_asleep =
+      record.wish == Wish::running && (record.holder == config.box.name ? note.has_value() : served.asleep);
+  fields.add("asleep", encode(is_asleep));
+  fields.add("asleep_since", is_asleep && note ? encode(note->since) : Value());
+  fields.add("evicted_at", record.eviction ? encode(record.eviction->at) : Value());
+  fields.add("eviction_obstacle", encode(note ? note->eviction_obstacle : ""));
+}
+
 Refusable<Exit> print_instance(Cli& cli, const Record& record) {
   Task& task = *TRY(cli.task());
-  const InstanceLine line = TRY(instance_line(task, record));
+  const std::optional<Row> row = TRY(locally(task.call(hooks::registry_row, {record.host}))).row;
+  const InstanceLine line = TRY(instance_line(task, record, row));
   Value fields = encode(line);
   const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
-  const ServedHost* served = holder ? holder->served(record.host) : nullptr;
-  const ServedHost health = served != nullptr ? *served : ServedHost();
+  const ServedHost health = (holder ? holder->served_or_asleep(record) : std::nullopt).value_or(ServedHost());
+  add_sleep_fields(cli.config(), record, health, fields);
   fields.add("problem", encode(health.problem));
   fields.add("restarts", encode(health.restarts));
   fields.add("last_exit", encode(health.last_exit));
@@ -105,7 +128,8 @@ Refusable<Exit> print_instance(Cli& cli, const Record& record) {
     const Value& field = fields.items()[i];
     const std::string shown = field.kind() == Value::Kind::string ? field.as_string() : to_json(field);
     // For an instance on another box, "running false" would mislead.
-    const bool applies = fields.keys()[i] != "running" || line.dir;
+    const bool applies =
+        (fields.keys()[i] != "running" || line.dir) && (fields.keys()[i] != "asleep" || shown == "true");
     if (applies && !field.is_null() && !shown.empty()) rows.push_back({fields.keys()[i], shown});
   }
   const std::vector<Forwarder> forwarders = forwarders_of(task, record);
@@ -194,43 +218,15 @@ Refusable<Exit> show_instance(Cli& cli, const CommandArgs& args) {
   return print_instance(cli, TRY(read_instance(*TRY(cli.task()), host)));
 }
 
-bool has_agent(Task& task, const Record& record, const std::optional<FleetEntry>& holder) {
-  const BoxInfo& here = task.wiring().config().box;
-  const Path lock = Disk(here.data_dir).agent_lock();
-  if (record.holder == here.name && (!is_present(lock).value_or(true) || FileLock::try_take(lock)))
-    return false;
-  return holder && holder->is_fresh(task.now(), here.silent_after);
-}
-
-// Blocks until the holder has acted on the record. Its fleet entry says which revision it last acted on, and
-// with what result. Returns false at once if the holder has no agent.
-Refusable<bool> await_holder(Cli& cli, const Record& record) {
-  Task& task = *TRY(cli.task());
-  for (const Deadline deadline(5min); !deadline.passed(); TRY(cli.move_api())->await_change(25ms)) {
-    const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
-    if (!has_agent(task, record, holder)) {
-      cli.advise(text("box {} has no agent running; it will do this when it has", record.holder));
-      return false;
-    }
-    const ServedHost* served = holder->served(record.host);
-    if (served == nullptr && record.wish == Wish::deleted) return true;
-    if (served == nullptr || served->revision < record.revision) continue;
-    if (!served->problem.empty() && record.wish == Wish::deleted) {
-      return refuse(RefusalCode::failed, "{} is deleted, and box {} will park its data once it can: {}",
-                    record.host, record.holder, served->problem);
-    }
-    if (!served->problem.empty()) return refuse(RefusalCode::failed, "{}: {}", record.host, served->problem);
-    return true;
-  }
-  return refuse(RefusalCode::failed, "the record is written, but box {} has not acted on it yet; see its log",
-                record.holder);
-}
-
-Refusable<Exit> await_wish(Cli& cli, const CommandArgs& args, const Record& record, bool is_single) {
-  const bool is_done = !args.has("--no-wait") && TRY(await_holder(cli, record));
+Refusable<Exit> await_wish(Cli& cli, const CommandArgs& args, HolderWatch& watch, const Record& record,
+                           bool is_single) {
+  const bool is_done = !args.has("--no-wait") && TRY(watch.await_wish(record));
   if (record.wish == Wish::deleted)
     cli.advise(
         text("box {} keeps the data, under parked/{}", record.holder, is_single ? record.host.str() : ""));
+  // A wake may have restored an evicted instance since.
+  if (is_single && record.eviction && record.wish == Wish::running)
+    return print_instance(cli, read_instance(*TRY(cli.task()), record.host).value_or(record));
   if (is_single) return print_instance(cli, record);
   return print_change(cli, record,
                       text("{}{} on box {}", is_done ? "" : "to be ", record.wish, record.holder));
@@ -245,13 +241,17 @@ Action set_wish_action(Wish wish) {
     HostResults results(cli, selection);
     std::vector<Record> written;
     for (const HostName& host : selection.hosts) {
-      Refusable<Record> record = change_wish(task, host, wish);
+      // Only an instance that is named is woken, since a box may hold far more than it can run at once.
+      const bool wakes = wish == Wish::running && selection.is_by_name;
+      Refusable<Record> record =
+          wakes ? start_and_wake(task, host, operator_name()) : change_wish(task, host, wish);
       if (record) written.push_back(std::move(*record));
       if (!record) results.add(host, record.error());
     }
+    HolderWatch watch(cli, task);
     for (const Record& record : written) {
       const auto await = [&](Cli&, const CommandArgs&) {
-        return await_wish(cli, args, record, selection.is_single);
+        return await_wish(cli, args, watch, record, selection.is_single);
       };
       run_for_host(cli, args, record.host, await, results);
     }
@@ -341,8 +341,8 @@ Refusable<Exit> rebuild(Cli& cli, const CommandArgs& args) {
 
 }  // namespace
 
-Refusable<Value> instance_fields(Task& task, const Record& record) {
-  return encode(TRY(instance_line(task, record)));
+Refusable<Value> instance_fields(Task& task, const Record& record, const std::optional<Row>& row) {
+  return encode(TRY(instance_line(task, record, row)));
 }
 
 void add_instance_commands(const CommandBuilder& top) {
@@ -393,8 +393,10 @@ void add_instance_commands(const CommandBuilder& top) {
   add_instance_list_command(instance);
   add_host_command(instance, "show", "Show where an instance is, and what this box has of it", show_instance);
   add_restart_command(instance);
+  add_sleep_commands(instance);
   for (const CommandBuilder& command :
-       {instance.command("start", "Have its box run it", set_wish_action(Wish::running)),
+       {instance.command("start", "Have its box run it, and wake it if it sleeps",
+                         set_wish_action(Wish::running)),
         instance.command("stop", "Have its box stop it", set_wish_action(Wish::stopped)),
         instance.command("delete", "Have its box stop it and park its data",
                          set_wish_action(Wish::deleted))}) {

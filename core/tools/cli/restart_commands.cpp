@@ -1,5 +1,5 @@
 // `instance restart` and `upgrade`. Both go through their hosts a few at a time, and stop at the first
-// failure.
+// failure. `instance sleep` and `wake` reach the holder in the same way, but go on after a failure.
 #include <deque>
 
 #include "core/protocol/records.h"
@@ -12,6 +12,7 @@ namespace rehome {
 namespace {
 
 constexpr int64_t usual_parallel = 4;
+constexpr int64_t usual_parallel_orders = 16;
 // How long the store may be out of reach before the command stops waiting. The holders go on without it.
 constexpr Duration store_patience = 1min;
 
@@ -38,6 +39,15 @@ std::string describe_restart(const RestartLine& line) {
               format_pause(*line.pause_ms), line.reason.empty() ? "" : "; " + line.reason);
 }
 
+std::string describe_order(const RestartLine& line, SleepOrder order) {
+  const bool is_wake = order == SleepOrder::wake;
+  if (line.outcome == RestartOutcome::done)
+    return text("{}: {} on box {}", line.host, is_wake ? "awake" : "asleep", line.box);
+  if (!is_wake) return text("{}: it stays awake: {}", line.host, line.reason);
+  return text("{0}: the wake failed: {1}\nFor the app's own output, run `rehome logs {0}` on box {2}.",
+              line.host, line.reason, line.box);
+}
+
 class RollOut {
  public:
   RollOut(Cli& cli, Task& task, const HostSelection& selection, RestartWish wish)
@@ -46,7 +56,8 @@ class RollOut {
         is_by_name_(selection.is_by_name),
         wish_(std::move(wish)),
         results_(cli, selection),
-        waiting_(selection.hosts.begin(), selection.hosts.end()) {}
+        waiting_(selection.hosts.begin(), selection.hosts.end()),
+        has_passed_(wish_.order.has_value()) {}
 
   // The first instance goes alone, so that a bad build or config meets only one.
   Refusable<Exit> run(int64_t parallel) {
@@ -76,9 +87,9 @@ class RollOut {
       Cli::say(text("{}: upgrading on box {}", host, requested->holder));
     if (requested) return under_way_.push_back(std::move(*requested));
     if (!is_by_name_ && requested.error().code == RefusalCode::wrong_state)
-      return results_.skip(host, "it is stopped");
+      return results_.skip(host, wish_.order ? requested.error().error : "it is stopped");
     results_.add(host, requested.error());
-    has_failed_ = true;
+    has_failed_ = !wish_.order || requested.error().code == RefusalCode::store_unavailable;
   }
 
   bool has_ended(const Record& requested) {
@@ -87,7 +98,7 @@ class RollOut {
     if (!is_outage) last_answer_ = Stopwatch();
     if ((found && !*found) || (is_outage && last_answer_.elapsed() < store_patience)) return false;
     const bool is_done = found && (*found)->outcome == RestartOutcome::done;
-    has_failed_ = has_failed_ || !is_done;
+    has_failed_ = has_failed_ || (wish_.order ? is_outage : !is_done);
     if (!found) {
       results_.add(requested.host, found.error());
       return true;
@@ -98,7 +109,8 @@ class RollOut {
                      restart.version, restart.pause_ms, restart.reason};
     if (restart.version.empty()) line.version.reset();
     if (restart.version == channels_build) line.version = "the channel's build";
-    results_.add(line.host, is_done ? Exit::done : Exit::move_failed, {encode(line), describe_restart(line)});
+    results_.add(line.host, is_done ? Exit::done : Exit::move_failed,
+                 {encode(line), wish_.order ? describe_order(line, *wish_.order) : describe_restart(line)});
     return true;
   }
 
@@ -109,7 +121,7 @@ class RollOut {
   HostResults results_;
   std::deque<HostName> waiting_;
   std::vector<Record> under_way_;
-  bool has_passed_ = false;  // An instance has been restarted, and has come back.
+  bool has_passed_;  // An instance has been restarted and has come back, or none needs to go first.
   bool has_failed_ = false;
   Stopwatch last_answer_;
 };
@@ -119,6 +131,16 @@ Refusable<Exit> restart_instances(Cli& cli, const CommandArgs& args) {
   const HostSelection selection = TRY(select_hosts(cli, args));
   TRY(confirm_hosts(args, selection, "restart"));
   return RollOut(cli, *TRY(cli.task()), selection, {operator_name()}).run(parallel);
+}
+
+Action order_action(SleepOrder order) {
+  return [order](Cli& cli, const CommandArgs& args) -> Refusable<Exit> {
+    const int64_t parallel = TRY(args.number("--parallel", 1, 1000)).value_or(usual_parallel_orders);
+    const HostSelection selection = TRY(select_hosts(cli, args));
+    TRY(confirm_hosts(args, selection, order == SleepOrder::wake ? "wake" : "put to sleep"));
+    return RollOut(cli, *TRY(cli.task()), selection, {.requested_by = operator_name(), .order = order})
+        .run(parallel);
+  };
 }
 
 // Refuses a version that is not published, and leaves out the matches whose app has no published build.
@@ -171,6 +193,19 @@ void add_restart_command(const CommandBuilder& instance) {
   rolls_out(instance.command("restart", "Stop and start the app, and hold its requests meanwhile",
                              restart_instances))
       .example("shop.example.com");
+}
+
+void add_sleep_commands(const CommandBuilder& instance) {
+  for (const CommandBuilder& command :
+       {instance.command("sleep", "Stop the app now, until a request or a timer wakes it",
+                         order_action(SleepOrder::sleep)),
+        instance.command("wake", "Start a sleeping instance, and wait until it is healthy",
+                         order_action(SleepOrder::wake))}) {
+    takes_hosts(command)
+        .option("--parallel", "N", "How many at a time; else 16")
+        .flag("--yes", "Do not ask before working on several instances")
+        .example("shop.example.com");
+  }
 }
 
 void add_upgrade_command(const CommandBuilder& top) {

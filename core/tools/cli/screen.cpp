@@ -10,7 +10,8 @@
 namespace rehome {
 
 Ink ink_of(HealthState health) {
-  if (health == HealthState::healthy) return Ink::green;
+  if (health == HealthState::healthy || health == HealthState::asleep || health == HealthState::evicted)
+    return Ink::green;
   if (health == HealthState::unhealthy || health == HealthState::down) return Ink::red;
   return health == HealthState::stopped ? Ink::dim : Ink::amber;
 }

@@ -2,6 +2,7 @@
 #include "core/protocol/evidence.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
+#include "core/tools/cli/holder_watch.h"
 #include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/settings.h"
 #include "sdk/internal/env/env_file.h"
@@ -29,7 +30,7 @@ Refusable<Exit> print_settings(Cli& cli, const Record& record, bool with_values)
 }
 
 Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variables& set,
-                                const std::vector<std::string>& unset) {
+                                const std::vector<std::string>& unset, std::vector<Record>& touched) {
   const HostName host = TRY(args.host());
   Task& task = *TRY(cli.task());
   const Record record = TRY(read_instance(task, host));
@@ -39,7 +40,7 @@ Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variabl
   if (failed_with(changed, Code::invalid))
     return refuse(RefusalCode::invalid_request, "{}", changed.error().reason);
   TRY(changed);
-  TRY(touch_record(task, host));
+  touched.push_back(TRY(touch_record(task, host)));
   const StateProperties& state = properties(record.state());
   const bool is_sealed = (!state.app_may_run() && state.seal != SealStatus::absent) ||
                          (record.state() == State::open && record.move->mode == Mode::offline);
@@ -51,7 +52,7 @@ Refusable<Exit> change_settings(Cli& cli, const CommandArgs& args, const Variabl
   return print_settings(cli, record, false);
 }
 
-Refusable<Exit> set_settings(Cli& cli, const CommandArgs& args) {
+Refusable<Exit> set_settings(Cli& cli, const CommandArgs& args, std::vector<Record>& touched) {
   Variables variables;
   for (const std::string& assignment : args.all("SETTING")) {
     const size_t equals = assignment.find('=');
@@ -62,11 +63,11 @@ Refusable<Exit> set_settings(Cli& cli, const CommandArgs& args) {
     }
     variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
   }
-  return change_settings(cli, args, variables, {});
+  return change_settings(cli, args, variables, {}, touched);
 }
 
-Refusable<Exit> unset_settings(Cli& cli, const CommandArgs& args) {
-  return change_settings(cli, args, {}, args.all("NAME"));
+Refusable<Exit> unset_settings(Cli& cli, const CommandArgs& args, std::vector<Record>& touched) {
+  return change_settings(cli, args, {}, args.all("NAME"), touched);
 }
 
 Refusable<Exit> list_settings(Cli& cli, const CommandArgs& args) {
@@ -74,15 +75,32 @@ Refusable<Exit> list_settings(Cli& cli, const CommandArgs& args) {
   return print_settings(cli, TRY(read_instance(*TRY(cli.task()), host)), args.has("--values"));
 }
 
+// Declares a command that changes settings. Once it has returned, a wake starts the app with them.
+CommandBuilder add_changing_command(const CommandBuilder& setting, const char* name, const char* help,
+                                    decltype(&set_settings) change, HostRules rules) {
+  const auto touched = std::make_shared<std::vector<Record>>();
+  rules.afterwards = [touched](Cli& cli) {
+    if (!touched->empty() &&
+        !HolderWatch(cli, *cli.task().value()).await_sleepers(std::exchange(*touched, {})))
+      Cli::say("warning: not every holder has confirmed this, so a wake may still use the old settings");
+  };
+  const auto action = [change, touched](Cli& cli, const CommandArgs& args) {
+    return change(cli, args, *touched);
+  };
+  return add_host_command(setting, name, help, action, std::move(rules));
+}
+
 }  // namespace
 
 void add_setting_commands(const CommandBuilder& top) {
   const CommandBuilder setting = top.group("setting", "An instance's variables, kept encrypted in the store");
-  add_host_command(setting, "set", "Set variables", set_settings,
-                   {.deed = "set variables of", .then = Parameter{"SETTING", "", "NAME=VALUE", true, true}})
+  add_changing_command(
+      setting, "set", "Set variables", set_settings,
+      {.deed = "set variables of", .then = Parameter{"SETTING", "", "NAME=VALUE", true, true}})
       .example("shop.example.com LOG_LEVEL=debug");
-  add_host_command(setting, "unset", "Remove variables", unset_settings,
-                   {.deed = "remove variables of", .then = Parameter{"NAME", "", "A variable", true, true}})
+  add_changing_command(
+      setting, "unset", "Remove variables", unset_settings,
+      {.deed = "remove variables of", .then = Parameter{"NAME", "", "A variable", true, true}})
       .example("shop.example.com LOG_LEVEL");
   add_host_command(setting, "list", "Show the variables' names", list_settings)
       .flag("--values", "Show their values too");

@@ -5,8 +5,10 @@
 #include "core/host/store_deadline.h"
 #include "core/protocol/overview.h"
 #include "core/protocol/records.h"
+#include "core/protocol/served.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/screen.h"
+#include "sdk/internal/box/rows.h"
 
 namespace rehome {
 namespace {
@@ -90,7 +92,7 @@ void show_boxes(Screen& screen, const Overview& overview) {
     rows.push_back({{box.box.str()},
                     {box.region.str()},
                     heard,
-                    {text("{}", box.instances)},
+                    {text("{}{}", box.instances, box.asleep > 0 ? text(" ({} asleep)", box.asleep) : "")},
                     {text("{}", box.moving)},
                     {box.version},
                     {box.cordoned ? "cordoned" : "", Ink::amber}});
@@ -189,8 +191,12 @@ Refusable<void> check_filter_names(const InstanceFilter& filter, const FleetSnap
   return {};
 }
 
-std::vector<Span> instance_row(const InstanceStatus& instance) {
-  Span standby{instance.standby_age_ms ? short_age(*instance.standby_age_ms) : "-"};
+std::vector<Span> instance_row(const InstanceStatus& instance, const Fleet& fleet) {
+  // A box publishes neither size nor standby copy of the instances that have slept longest.
+  const bool is_unlisted = instance.health == HealthState::asleep &&
+                           entry_for(fleet.find(instance.box)->hosts, instance.host) == nullptr;
+  const char* absent = is_unlisted ? "?" : "-";
+  Span standby{instance.standby_age_ms ? short_age(*instance.standby_age_ms) : absent};
   if (instance.standby_overdue)
     standby = {instance.standby_age_ms ? standby.words + ", overdue" : "overdue", Ink::red};
   return {{instance.host.str()},
@@ -198,13 +204,14 @@ std::vector<Span> instance_row(const InstanceStatus& instance) {
           {instance.box.str()},
           {text("{}", instance.health), ink_of(instance.health)},
           {text("{}", instance.restarts)},
-          {instance.bytes ? format_bytes(*instance.bytes) : "-"},
+          {instance.bytes ? format_bytes(*instance.bytes) : absent},
           standby,
           move_state_span(instance)};
 }
 
-Refusable<Value> listed_fields(Task& task, const Record& record, const InstanceStatus& instance) {
-  Value fields = TRY(instance_fields(task, record));
+Refusable<Value> listed_fields(Task& task, const Record& record, const InstanceStatus& instance,
+                               const std::optional<Row>& row) {
+  Value fields = TRY(instance_fields(task, record, row));
   const Value status = encode(instance);
   for (const char* name : {"health", "reason", "restarts", "last_exit", "last_exit_at", "bytes",
                            "standby_age_ms", "standby_overdue", "problems"})
@@ -216,18 +223,23 @@ Refusable<Exit> list_instance_health(Cli& cli, const CommandArgs& args) {
   const InstanceFilter filter = TRY(instance_filter_in(args));
   const Inventory inventory = TRY(read_inventory(cli));
   TRY(check_filter_names(filter, inventory.snapshot));
-  std::vector<Value> listed;
+  Task& task = *TRY(cli.task());
+  std::map<HostName, std::optional<Row>> local_rows;
+  if (cli.wants_json()) TRY(locally(for_each_row(task, [&](const Row& row) { local_rows[row.host] = row; })));
+  Value listed = Value::list();
   SpanRows rows{column_heads({"HOST", "APP", "BOX", "HEALTH", "RESTARTS", "SIZE", "STANDBY", "MOVE"})};
   for (size_t i = 0; i < inventory.records.size(); ++i) {
     const InstanceStatus& instance = inventory.snapshot.instances.at(i);
     if (!filter.matches(instance)) continue;
-    rows.push_back(instance_row(instance));
-    if (cli.wants_json())
-      listed.push_back(TRY(listed_fields(*TRY(cli.task()), inventory.records[i], instance)));
+    if (cli.wants_json()) {
+      listed.append(TRY(listed_fields(task, inventory.records[i], instance, local_rows[instance.host])));
+    } else {
+      rows.push_back(instance_row(instance, inventory.snapshot.fleet));
+    }
   }
   Screen screen;
   screen.add_table(rows);
-  const Exit printed = cli.wants_json() ? cli.print(encode(listed), "") : screen.print();
+  const Exit printed = cli.wants_json() ? cli.print(listed, "") : screen.print();
   return inventory.snapshot.unreadable.empty() ? printed : Exit::error;
 }
 
@@ -242,7 +254,7 @@ void add_status_command(const CommandBuilder& top) {
 void add_instance_list_command(const CommandBuilder& instance) {
   instance
       .command("list", "Show each instance's health, restarts, size and standby age", list_instance_health)
-      .list("--health", "STATE", "Only those in one of these states, such as unhealthy, down or stopped")
+      .list("--health", "STATE", "Only those in one of these states, such as unhealthy, stopped or asleep")
       .option("--app", "APP", "Only this app's")
       .option("--box", "NAME", "Only those that this box holds")
       .flag("--moving", "Only those with a move in flight")

@@ -25,7 +25,7 @@ void expose_fleet(const Fleet& fleet, bool is_store_up, Time now, Duration silen
   for (const auto& [box, entry] : fleet.boxes) {
     if (!entry.is_fresh(now, silent_after)) continue;
     ++fresh;
-    gauges.add_box(entry.hosts, entry.roles, entry.pending_pages);
+    gauges.add_box(entry.hosts, entry.unlisted_asleep, entry.roles, entry.pending_pages);
     for (const ServedHost& served : entry.hosts) bytes += served.bytes;
   }
   gauges.expose(metrics);
@@ -73,7 +73,10 @@ Status FleetMonitor::read_store(Task& task) {
 }
 
 Status FleetMonitor::read_records(Task& task) {
-  return index_.refresh(task, Deadline(store_read_timeout / 2), std::bind_front(&MoveMetrics::see, &moves_));
+  return index_.refresh(task, Deadline(store_read_timeout / 2), [this](const Record& record) {
+    moves_.see(record);
+    evictions_.see(record);
+  });
 }
 
 Status FleetMonitor::refresh_snapshot(Task& task) {
@@ -108,6 +111,7 @@ std::string FleetMonitor::metrics(Task& task) {
   Exposition metrics;
   expose_fleet(fleet_, is_store_up_, task.now(), task.wiring().config().box.silent_after, metrics);
   moves_.expose(metrics);
+  evictions_.expose(metrics);
   task.wiring().meter().expose(metrics);
   return metrics.str();
 }

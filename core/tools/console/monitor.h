@@ -49,6 +49,7 @@ class FleetMonitor {
   InstanceIndex index_ GUARDED_BY(mutex_);
   Fleet fleet_ GUARDED_BY(mutex_);
   MoveMetrics moves_ GUARDED_BY(mutex_);
+  EvictionGauge evictions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace rehome::console

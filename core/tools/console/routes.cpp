@@ -53,14 +53,24 @@ Refusable<Value> details(const RouteContext& context, const RouteArguments& give
                                 record.move ? record.move->dropped : std::nullopt});
 }
 
-template <Wish wish>
-Refusable<Value> set_wish(const RouteContext& context, const RouteArguments& given) {
-  TRY(change_wish(context.task, given.host, wish));
+Refusable<Value> start_app(const RouteContext& context, const RouteArguments& given) {
+  TRY(start_and_wake(context.task, given.host, context.operator_name));
+  return encode(Nothing());
+}
+
+Refusable<Value> stop_app(const RouteContext& context, const RouteArguments& given) {
+  TRY(change_wish(context.task, given.host, Wish::stopped));
   return encode(Nothing());
 }
 
 Refusable<Value> restart(const RouteContext& context, const RouteArguments& given) {
   TRY(request_restart(context.task, given.host, {context.operator_name}));
+  return encode(Nothing());
+}
+
+template <SleepOrder order>
+Refusable<Value> give_order(const RouteContext& context, const RouteArguments& given) {
+  TRY(request_restart(context.task, given.host, {.requested_by = context.operator_name, .order = order}));
   return encode(Nothing());
 }
 
@@ -125,9 +135,11 @@ constexpr std::array table{
     Route{"GET", "/v1/instances", Body::none, 200, instances, true},
     Route{"GET", "/v1/moves", Body::none, 200, list},
     Route{"GET", "/v1/instances/{host}", Body::none, 200, details},
-    Route{"POST", "/v1/instances/{host}/start", Body::empty, 202, set_wish<Wish::running>},
-    Route{"POST", "/v1/instances/{host}/stop", Body::empty, 202, set_wish<Wish::stopped>},
+    Route{"POST", "/v1/instances/{host}/start", Body::empty, 202, start_app},
+    Route{"POST", "/v1/instances/{host}/stop", Body::empty, 202, stop_app},
     Route{"POST", "/v1/instances/{host}/restart", Body::empty, 202, restart},
+    Route{"POST", "/v1/instances/{host}/sleep", Body::empty, 202, give_order<SleepOrder::sleep>},
+    Route{"POST", "/v1/instances/{host}/wake", Body::empty, 202, give_order<SleepOrder::wake>},
     Route{"GET", "/v1/instances/{host}/move", Body::none, 200, status},
     Route{"POST", "/v1/instances/{host}/move", Body::destination, 202, start<Mode::live>},
     Route{"POST", "/v1/instances/{host}/move/plan", Body::destination, 200, plan<Mode::live>},

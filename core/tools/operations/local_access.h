@@ -13,7 +13,8 @@ Refusable<Instance> find_held_instance(Task& task, const HostName& host);
 
 // Makes this process one of the app's, and returns the program that it must now execute to run `command`.
 // Refuses while a move, a restart or any other operation has the instance. `terminal` is as in ExecRequest.
+// It first has a sleeping instance woken, in the name of `requested_by`.
 Refusable<ExecProgram> prepare_exec(Task& task, const HostName& host, std::vector<std::string> command,
-                                    std::string terminal);
+                                    std::string terminal, const std::string& requested_by);
 
 }  // namespace rehome

@@ -2,6 +2,8 @@
 
 #include "core/host/wiring.h"
 #include "core/protocol/records.h"
+#include "core/protocol/served.h"
+#include "sdk/cpp/hooks/upgrades.h"
 #include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
@@ -21,9 +23,15 @@ Refusable<void> check_holder_knows_app(Task& task, const Record& record) {
       record.holder, record.app);
 }
 
-}  // namespace
+bool holder_would_wake(Task& task, const Record& record) {
+  if (record.move || record.is_restarting()) return false;
+  const std::optional<FleetEntry> holder = read_fleet_entry(task, record.holder).value_or(std::nullopt);
+  return holder && holder->is_fresh(task.now(), task.wiring().config().box.silent_after) &&
+         lets_sleep(*holder, record.app);
+}
 
-Refusable<Record> change_wish(Task& task, const HostName& host, Wish wish) {
+Refusable<Record> write_wish(Task& task, const HostName& host, Wish wish,
+                             const std::optional<Restart>& wake) {
   const auto with_wish = [&](const std::optional<Record>& present) -> Refusable<std::optional<Record>> {
     Record record = TRY(existing(present, host));
     // An open offline move waits for the app to stay up, and fixing an app that does not may take a stop
@@ -35,10 +43,25 @@ Refusable<Record> change_wish(Task& task, const HostName& host, Wish wish) {
     }
     if (wish == Wish::deleted) TRY(check_holder_knows_app(task, record));
     record.wish = wish;
+    if (wake && holder_would_wake(task, record)) record.restart = wake;
     if (wish == Wish::deleted) record.staging.reset();
     return record;
   };
   return change_record(task, host, with_wish);
+}
+
+}  // namespace
+
+Refusable<Record> change_wish(Task& task, const HostName& host, Wish wish) {
+  return write_wish(task, host, wish, std::nullopt);
+}
+
+Refusable<Record> start_and_wake(Task& task, const HostName& host, const std::string& requested_by) {
+  const Restart wake{.id = random_id(restart_prefix),
+                     .requested_by = requested_by,
+                     .requested_at = task.now(),
+                     .order = SleepOrder::wake};
+  return write_wish(task, host, Wish::running, wake);
 }
 
 }  // namespace rehome

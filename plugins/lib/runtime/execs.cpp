@@ -76,6 +76,13 @@ Result<ExecProgram> begin_exec(const ExecRequest& request, const Command& comman
   return program;
 }
 
+Result<bool> has_running_exec(const Instance& instance) {
+  for (const Tree& tree : TRY(listed_execs(instance))) {
+    if (TRY(is_alive(tree.supervisor))) return true;
+  }
+  return false;
+}
+
 Status end_execs(const Context& context, const Instance& instance) {
   const std::vector<Tree> trees = TRY(listed_execs(instance));
   const Deadline grace(std::min(exec_grace, instance.app.stop_timeout));

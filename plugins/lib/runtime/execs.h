@@ -22,6 +22,8 @@ Status refuse_exec_if_fenced(const Instance& instance);
 // `plan` says. The run directory's lock must have been held since refuse_exec_if_fenced().
 Result<ExecProgram> begin_exec(const ExecRequest& request, const Command& command, ExecPlan plan);
 
+// Returns whether one of the instance's commands is running. It lists no processes.
+Result<bool> has_running_exec(const Instance& instance);
 // Ends all of the instance's commands, and returns once they are gone. Requires the run directory's lock.
 Status end_execs(const Context& context, const Instance& instance);
 // Returns those of `processes` that belong to one of the instance's commands.

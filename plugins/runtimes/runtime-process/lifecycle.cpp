@@ -264,10 +264,12 @@ Result<RunState> status(Call& /*call*/, const InstanceRequest& request) {
   const RunDir run_dir(request.instance);
   const bool fenced = TRY(run_dir.is_fenced());
   const std::optional<Tree> tree = TRY(last_tree(request.instance));
+  const bool has_commands = request.instance.app.sleep && TRY(has_running_exec(request.instance));
   if (tree && TRY(is_alive(tree->main)))
-    return RunState{.running = true, .pid = tree->main.pid, .fenced = fenced};
+    return RunState{.running = true, .pid = tree->main.pid, .fenced = fenced, .has_commands = has_commands};
   return RunState{.fenced = fenced,
-                  .last_exit = tree && !fenced ? TRY(last_exit(request.instance, *tree)) : ""};
+                  .last_exit = tree && !fenced ? TRY(last_exit(request.instance, *tree)) : "",
+                  .has_commands = has_commands};
 }
 
 Result<StopEvidence> stop_evidence(Call& /*call*/, const EvidenceRequest& request) {

@@ -3,6 +3,7 @@
 
 #include "core/protocol/overview.h"
 #include "core/protocol/resolution.h"
+#include "core/protocol/status.h"
 #include "core/protocol/transitions.h"
 #include "tests/core/protocol/builders.h"
 
@@ -75,6 +76,60 @@ TEST(InstanceHealth, FollowsTheHoldersEntryAndWhatTheOperatorAskedFor) {
     change(evidence.fleet.boxes.at(ie1), evidence.record);
     EXPECT_EQ(verdict_on(evidence), verdict);
   }
+}
+
+// The holder lets the app sleep, and lists the instance as asleep.
+Evidence sleeping() {
+  Evidence evidence = evidence_in(State::none);
+  FleetEntry& entry = evidence.fleet.boxes.at(ie1);
+  entry.apps = {{.name = evidence.record.app, .sleeps = true}};
+  entry.hosts = {{.host = acme, .asleep = true}};
+  return evidence;
+}
+
+TEST(InstanceHealth, SleepIsHealthyUntilAWakeFails) {
+  const std::vector<std::tuple<const char*, Serving, void (*)(FleetEntry&, Record&)>> cases{
+      {"asleep", Serving::asleep, [](FleetEntry&, Record&) {}},
+      {"evicted", Serving::evicted, [](FleetEntry&, Record& record) { record.eviction.emplace(); }},
+      {"stopped", Serving::stopped, [](FleetEntry&, Record& record) { record.wish = Wish::stopped; }},
+      {"unknown", Serving::unknown, [](FleetEntry& entry, Record&) { entry.at = stale_time; }},
+      {"unhealthy error app_unhealthy", Serving::unhealthy,
+       [](FleetEntry& entry, Record&) { entry.hosts[0].problem = "its wake has failed"; }},
+      {"asleep", Serving::asleep,
+       [](FleetEntry&, Record& record) {
+         record.restart = {.requested_at = test_time, .order = SleepOrder::wake};
+       }},
+      {"asleep", Serving::asleep,
+       [](FleetEntry&, Record& record) {
+         record.restart = {
+             .requested_at = test_time, .outcome = RestartOutcome::failed, .order = SleepOrder::sleep};
+       }},
+      {"asleep", Serving::asleep,
+       [](FleetEntry& entry, Record&) {
+         entry.hosts.clear();
+         entry.unlisted_asleep = 1;
+       }},
+      {"starting", Serving::starting, [](FleetEntry& entry, Record&) {
+         entry.hosts.clear();
+         entry.unlisted_asleep = 1;
+         entry.apps[0].sleeps = false;
+       }}};
+  for (const auto& [verdict, serving, change] : cases) {
+    Evidence evidence = sleeping();
+    change(evidence.fleet.boxes.at(ie1), evidence.record);
+    EXPECT_EQ(verdict_on(evidence), verdict);
+    EXPECT_EQ(view_of(evidence).serving, serving) << verdict;
+  }
+}
+
+TEST(InstanceHealth, TheCopyOfASleepingInstanceAgesOnlyIfItsBoxCouldNotMakeTheLast) {
+  Evidence evidence = sleeping();
+  std::vector<FleetStandby>& copies = evidence.fleet.boxes.at(ie1).standby;
+  copies = {{acme, test_time - 72h}};
+  EXPECT_EQ(instance_status(evidence).standby_age_ms, 0ms);
+  copies[0].overdue = true;
+  EXPECT_EQ(instance_status(evidence).standby_age_ms, 72h);
+  EXPECT_EQ(verdict_on(evidence), "asleep error standby_overdue");
 }
 
 TEST(InstanceHealth, AnOfflineMoveHasTheAppDownUntilItOpensAndThenWaitsForFinish) {

@@ -47,7 +47,7 @@ function pauseOf(view, events) {
 /** @param {Restart} restart */
 function restartOf(restart) {
   const build = restart.version === '@channel' ? 'the channel’s build' : restart.version;
-  const what = build ? `upgrade to ${build}` : 'restart';
+  const what = restart.order || (build ? `upgrade to ${build}` : 'restart');
   const pause = restart.pause_ms === null ? '' : `, pause ${duration(restart.pause_ms)}`;
   return el(
       'span', {}, quoted(`${what} at ${moment(restart.requested_at)}${pause}`), ' ',

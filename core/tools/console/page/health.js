@@ -15,12 +15,19 @@ export const healthTones = {
   paused: 'busy',
   stopping: 'busy',
   healthy: 'good',
+  asleep: 'good',
+  evicted: 'good',
   stopped: 'dim',
 };
 
 /** @param {Instance} instance */
 export function healthBadge(instance) {
   return badge(instance.health, healthTones[instance.health] || 'dim');
+}
+
+/** @param {Instance} instance */
+export function isAsleep(instance) {
+  return instance.health === 'asleep' || instance.health === 'evicted';
 }
 
 /** @param {Instance} instance */
@@ -55,7 +62,8 @@ export function heardBadge(box) {
 /** @param {BoxStatus} box */
 export function instanceCount(box) {
   const href = `#/instances?${new URLSearchParams({search: `box:${box.box}`})}`;
-  return el('a', {id: `box-${box.box}`, href}, `${box.instances}`);
+  const asleep = box.asleep > 0 ? ` (${box.asleep} asleep)` : '';
+  return el('a', {id: `box-${box.box}`, href}, `${box.instances}${asleep}`);
 }
 
 /**

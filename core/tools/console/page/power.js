@@ -1,11 +1,13 @@
-// The buttons that start, stop and restart an instance's app.
+// The buttons that start, wake, stop and restart an instance's app.
 
 import {instancePath} from './api.js';
 import {confirmed} from './confirm.js';
 import {button, el} from './dom.js';
+import {isAsleep} from './health.js';
 
 const actions = {
   start: {label: 'Start', look: 'primary', warning: ''},
+  wake: {label: 'Wake', look: 'primary', warning: ''},
   restart: {
     label: 'Restart',
     look: '',
@@ -23,7 +25,8 @@ function offered({status, view, restart}) {
   // An offline move that is open waits for the app to stay up, and mending the app may take a stop.
   if (view.id && (view.state !== 'open' || view.mode !== 'offline')) return [];
   if (status.wanted !== 'running') return ['start'];
-  return view.id || (restart && restart.outcome === 'pending') ? ['stop'] : ['restart', 'stop'];
+  if (view.id || (restart && restart.outcome === 'pending')) return ['stop'];
+  return [isAsleep(status) ? 'wake' : 'restart', 'stop'];
 }
 
 /**

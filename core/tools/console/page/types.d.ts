@@ -64,6 +64,7 @@ interface BoxStatus {
   cordoned: boolean;
   instances: number;
   moving: number;
+  asleep: number;
 }
 
 interface Overview {
@@ -113,6 +114,7 @@ interface PastMove {
 }
 
 interface Restart {
+  order: 'sleep'|'wake'|null;
   version: string;
   requested_at: string;
   outcome: string;

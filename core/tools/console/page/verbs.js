@@ -4,6 +4,7 @@ import {movePath} from './api.js';
 import {confirmed, withdrawQuestion} from './confirm.js';
 import {button, el, show} from './dom.js';
 import {counted, moment, textOf} from './format.js';
+import {isAsleep} from './health.js';
 
 /**
  * @typedef {object} Verb
@@ -38,7 +39,7 @@ function warningOfOpen(view) {
 function warningOfFinish(view, app) {
   if (view.holder !== view.target || app.wanted !== 'running') return '';
   const advice = 'Finish does not mend that. It closes the move, and only then can you move the app back.';
-  if (app.health !== 'healthy') {
+  if (app.health !== 'healthy' && !isAsleep(app)) {
     const reason = app.reason === '' ? '' : `: ${textOf(app.reason)}`;
     return `The app is ${app.health} on ${view.target}${reason}. ${advice}`;
   }
@@ -112,7 +113,8 @@ export class Verbs {
     const isRisky = name === 'finish' && warningOfFinish(view, status) !== '';
     const made = button(name, '', isRisky ? 'danger' : look, () => this.choose(name));
     made.append(el('span', {class: 'label'}, label));
-    const trouble = `The app ${status.health === 'healthy' ? 'has had' : 'has'} trouble on ${view.target}. `;
+    const isWell = status.health === 'healthy' || isAsleep(status);
+    const trouble = `The app ${isWell ? 'has had' : 'has'} trouble on ${view.target}. `;
     if (effect) made.append(el('small', {}, isRisky && trouble, effect(view)));
     return made;
   }
