@@ -140,11 +140,11 @@ class TlsFront(Front):
 
 class Caddy(TlsFront):
     """Its certificates come from an authority of its own."""
-    def __init__(self, cluster, edge):
+    def __init__(self, cluster, edge, caddyfile=None):
         super().__init__(cluster, "caddy")
         local = (f"{{\nadmin off\nlocal_certs\nskip_install_trust\nauto_https disable_redirects\n"
                  f"default_bind 127.0.0.1\nhttps_port {self.port}\nhttp_port {cluster.free_port()}\n")
-        config = (EXAMPLES / "Caddyfile").read_text().replace("8000", str(edge.port))
+        config = (caddyfile or (EXAMPLES / "Caddyfile").read_text()).replace("8000", str(edge.port))
         (self.root / "Caddyfile").write_text(config.replace("\n{\n", "\n" + local, 1))
         self.run("caddy", "run", "--config", "Caddyfile")
 
