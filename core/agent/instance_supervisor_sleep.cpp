@@ -107,9 +107,9 @@ Status InstanceSupervisor::wake(Task& task, const Record* record, const Row& row
   is_waking_ = false;
   extent_ = extent;
   sleep_.end_wake(task, instance, woken);
-  task.log(woken ? Level::info : Level::warning,
-           woken ? text("{}: awake after {}", host_, format_duration(clock.elapsed()))
-                 : text("{}: the wake has failed: {}", host_, woken.error()));
+  if (woken) task.log(Level::info, text("{}: awake after {}", host_, format_duration(clock.elapsed())));
+  if (!woken && !failed_with(woken, Code::cancelled))
+    task.log(Level::warning, text("{}: the wake has failed: {}", host_, woken.error()));
   // The next turn fires the timers.
   come_back_in(0ms);
   return woken;

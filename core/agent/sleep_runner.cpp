@@ -189,7 +189,8 @@ void SleepRunner::back_off(const std::string& failure, bool is_running) {
 void SleepRunner::end_wake(const Task& turn, const Instance& instance, const Status& woken) {
   note_activity();
   if (woken) return unlist();
-  if (!turn.check_not_cancelled()) {
+  // A restore is also cancelled if it loses the race against a move.
+  if (!turn.check_not_cancelled() || (is_evicted() && failed_with(woken, Code::cancelled))) {
     services_.sleepers.change(host_, [](Sleeper& sleeper) { sleeper.is_waking = false; });
     return;
   }
