@@ -142,7 +142,7 @@ class Caddy(TlsFront):
     """Its certificates come from an authority of its own."""
     def __init__(self, cluster, edge, caddyfile=None):
         super().__init__(cluster, "caddy")
-        local = (f"{{\nadmin off\nlocal_certs\nskip_install_trust\nauto_https disable_redirects\n"
+        local = (f"{{\nlocal_certs\nskip_install_trust\nauto_https disable_redirects\n"
                  f"default_bind 127.0.0.1\nhttps_port {self.port}\nhttp_port {cluster.free_port()}\n")
         config = (caddyfile or (EXAMPLES / "Caddyfile").read_text()).replace("8000", str(edge.port))
         (self.root / "Caddyfile").write_text(config.replace("\n{\n", "\n" + local, 1))

@@ -60,7 +60,7 @@ Status pause(Call& call, const MoveMoment& moment) {
 Result<DozeAnswer> doze(Call& call, const DozeRequest& request) {
   const std::vector<DozeAnswer> answers =
       TRY(TRY(EdgeProcesses::open(call.state<Edge>().folder)).ask_all(verbs::doze, request));
-  if (answers.empty()) return waiting(Code::unavailable, "the edge does not run");
+  if (answers.empty()) return waiting(Code::unavailable, "the edge on box {} does not run", call.box().name);
   DozeAnswer all{true};
   for (const DozeAnswer& each : answers) all = {all.is_holding && each.is_holding, std::max(all.retry_in, each.retry_in)};
   if (all.is_holding && request.forced) {
