@@ -39,6 +39,7 @@ FORMATS = {
     "StoreMove": "store/records/store.moving", "StoreMoveAnswer": "store/store-moves/*/answers/*",
     "StoreRedirect": "*/data/store.json", "Migration": "etc/rehome/migration.json",
     "EvictedCopy": "store/evicted/*/copy.age", "UpgradeJournal": "*/upgrade.json",
+    "SleepNote": "*/asleep/*",
 }
 
 
