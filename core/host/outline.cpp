@@ -109,7 +109,7 @@ Outline outline_of(const Config& config) {
   const MoveSettings& moves = config.moves;
   const Deadlines& limits = moves.deadlines;
   outline["moves"] = part_with(
-      "", list_of(moves.modes, moves.max_moves, moves.heartbeat, moves.bandwidth, config.box.reserve_bytes,
+      "", list_of(moves.modes, moves.max_moves, moves.max_sleeping_moves, moves.heartbeat, moves.bandwidth, config.box.reserve_bytes,
                   limits.preparing, limits.cut, limits.landing, limits.release, limits.stall, limits.outage));
   BoxInfo box = config.box;
   box.reserve_bytes = 0;

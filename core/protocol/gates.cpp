@@ -187,6 +187,8 @@ const FleetEntry* target_with_unsteady_app(const Evidence& evidence) {
       move.is_lost(move.target) || target == nullptr ||
       !target->is_fresh(evidence.now, evidence.silent_after))
     return nullptr;
+  const Report* report = evidence.report(Part::target, move.target);
+  if (report != nullptr && report->findings.asleep) return nullptr;
   const ServedHost* served = target->served(evidence.record.host);
   return served == nullptr || !served->running || served->soaking ? target : nullptr;
 }

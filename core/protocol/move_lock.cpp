@@ -33,16 +33,18 @@ Result<std::vector<Slot>> read_active_slots(Context& context) {
   return active_slots(context, lock);
 }
 
-std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const HostName& host,
-                                         int64_t max_moves) {
-  if (std::cmp_greater_equal(active.size(), max_moves)) {
-    std::vector<std::string> holders;
-    holders.reserve(active.size());
-    for (const Slot& slot : active) holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
+std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const Slot& wanted,
+                                         const MoveSettings& limits) {
+  const HostName& host = wanted.host;
+  std::vector<std::string> holders;
+  for (const Slot& slot : active) {
+    if (slot.asleep == wanted.asleep) holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
+  }
+  if (std::ssize(holders) >= (wanted.asleep ? limits.max_sleeping_moves : limits.max_moves)) {
     return refusal(
         RefusalCode::too_many_moves,
-        "no move slot is free, as the lock is held for {}; finish a move first, or raise moves.max_moves",
-        join(holders));
+        "no move slot is free, as the lock is held for {}; finish a move first, or raise moves.{}",
+        join(holders), wanted.asleep ? "max_sleeping_moves" : "max_moves");
   }
   for (const Slot& slot : active) {
     if (slot.host == host) {
@@ -54,13 +56,13 @@ std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const 
   return std::nullopt;
 }
 
-Refusable<void> take_slot(Context& context, const Slot& slot, int64_t max_moves) {
+Refusable<void> take_slot(Context& context, const Slot& slot, const MoveSettings& limits) {
   std::optional<Refusal> refused;
   const auto add_slot = [&](const std::optional<MoveLock>& lock) -> Result<std::optional<MoveLock>> {
     std::vector<Slot> slots = TRY(active_slots(context, lock));
     const auto is_this_one = [&](const Slot& each) { return each.move == slot.move; };
     if (std::any_of(slots.begin(), slots.end(), is_this_one)) return std::nullopt;
-    refused = objection_to_slot(slots, slot.host, max_moves);
+    refused = objection_to_slot(slots, slot, limits);
     if (refused) return std::nullopt;
     slots.push_back(slot);
     return MoveLock{slots};

@@ -141,7 +141,8 @@ class Planner {
     }
     if (record_.is_restarting() && !is_relocation())
       block(RefusalCode::move_in_flight, "{} is being restarted or upgraded; wait for that", record_.host);
-    if (auto objection = objection_to_slot(slots, record_.host, evidence_.config.moves.max_moves)) {
+    const Slot wanted{.host = record_.host, .asleep = evidence_.is_asleep()};
+    if (auto objection = objection_to_slot(slots, wanted, evidence_.config.moves)) {
       plan_.blockers.push_back(*objection);
     }
   }
@@ -305,9 +306,10 @@ class Planner {
         evidence_.measured_bytes.value_or(served != nullptr ? served->bytes : 0));
     // Data that is staged on the target already occupies its space.
     const bool is_staged = record_.staging && record_.staging->target == target_->box;
+    const bool needs_port = !app.sleeps || !evidence_.is_asleep();
     // If this host itself fills the target, its row is left from an aborted move, and is removed before this
     // move begins.
-    if (!app.filled_by.empty() && !has(app.filled_by, record_.host)) {
+    if (needs_port && !app.filled_by.empty() && !has(app.filled_by, record_.host)) {
       block(RefusalCode::no_space,
             "box {} has no port or directory left for app {}; give it a port range, and {{host}} in `dir`",
             target_->box, record_.app);
@@ -347,6 +349,11 @@ class Planner {
 };
 
 }  // namespace
+
+bool StartEvidence::is_asleep() const {
+  const FleetEntry* holder = fleet.find(record.holder);
+  return holder != nullptr && holder->served_or_asleep(record).value_or(ServedHost()).asleep;
+}
 
 Refusable<StartEvidence> gather_for_start(Context& context, const Config& config, const Record& record,
                                           Mode mode, const Destination& destination) {

@@ -30,6 +30,9 @@ struct StartEvidence {
   std::optional<int64_t> measured_bytes;
   // Why the store is not known to be safe between the holder and the target (see store_proof.h).
   std::optional<Refusal> store_objection;
+
+  // Returns whether the holder's fleet entry shows the instance asleep.
+  bool is_asleep() const;
 };
 
 // Reads the move lock, the fleet, the cordons, this box's key and the store proof. Writes nothing. It leaves

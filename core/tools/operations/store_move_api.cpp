@@ -131,7 +131,7 @@ Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Desti
   StartEvidence evidence = TRY(gather_when_ready(task_, seen, mode, destination, measure_here(task_, seen)));
   TRY(require_ok(plan_move(evidence)));
   const MoveId id = MoveId::random();
-  TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
+  TRY(take_slot(task_, {host, id, operator_, evidence.now, evidence.is_asleep()}, config_of(task_).moves));
 
   // Check the gate again on the record that is replaced. The move has its slot now, so the slots no longer
   // matter.

@@ -33,8 +33,12 @@ struct LandingEntries {
   // Copied from the seal, for the steps that follow the last check of the items.
   Path source_dir;
   std::vector<UsedDatabase> used_databases;
+  std::string build;
+  std::optional<Time> asleep_since;
+  // The instance arrives asleep with a build that has been proven here, so `probing` does not start the app.
+  bool skips_probe = false;
   REHOME_FIELDS(dir, identity, verified, warnings, repairs, opening, released, items, store, staged_archive,
-                sound, files, at_source, source_dir, used_databases)
+                sound, files, at_source, source_dir, used_databases, build, asleep_since, skips_probe)
 };
 
 // Reads the journal of the move with the id `move`.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "sdk/cpp/base/mutex.h"
@@ -30,8 +31,15 @@ class MoveMemory {
   T& of(const Record& record) {
     const Lock lock(mutex_);
     Memory& memory = hosts_[record.host];
-    if (std::exchange(memory.move, record.move.value().id) != record.move->id) memory.kept = T();
-    return memory.kept;
+    if (std::exchange(memory.move, record.move.value().id) != record.move->id || !memory.kept)
+      memory.kept = std::make_unique<T>();
+    return *memory.kept;
+  }
+
+  // Frees the T of the move with the id `move`, which has ended. The caller must hold the host's lock.
+  void forget(const HostName& host, const std::string& move) {
+    const Lock lock(mutex_);
+    if (Memory& memory = hosts_[host]; memory.move.str() == move) memory.kept.reset();
   }
 
  private:
@@ -39,7 +47,7 @@ class MoveMemory {
     // Guards `kept`. It is recursive because a role calls hooks that its own plugin provides.
     std::recursive_mutex mutex;
     MoveId move;
-    T kept;
+    std::unique_ptr<T> kept;
   };
 
   Mutex mutex_;

@@ -239,7 +239,9 @@ Result<OutsideDatabases> find_files_used(FileUseTracker& tracker, const Instance
     const Usage usage = tracker.usage_of(instance);
     outside.add_observed(usage);
     const std::set<Path> touched = tracker.touched_inside(instance.host);
-    if (app != nullptr && outside.databases().empty()) TRY(check_has_database(instance, usage));
+    // An app that sleeps has shown by its last run where it keeps its data.
+    const bool has_run = app != nullptr || (instance.app.sleep && usage.used_at_start);
+    if (has_run && outside.databases().empty()) TRY(check_has_database(instance, usage));
     return OutsideDatabases{outside.databases(), outside.others(),
                             TRY(databases_with_open_times(instance, directory, processes, touched, usage)),
                             TRY(identities_of(processes, instance.dir))};

@@ -1,5 +1,6 @@
 #include "plugins/lib/transfer/carry.h"
 
+#include "plugins/lib/role/sleeping.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/runtime.h"
@@ -80,13 +81,14 @@ Result<std::string> seal_extra_item(Context& context, const std::string& item, c
   return TRY(std::move(sealed)).data;
 }
 
-Result<Carry> gather_carry(Context& context, const Key& key, const Instance& instance,
+Result<Carry> gather_carry(Call& call, const Key& key, const Instance& instance,
                            const MoveMoment& moment, Seal& seal) {
   Carry carry = TRY(read_env_files(instance));
   carry.minted_key = TRY(read_if_present(instance.key_file));
-  carry.timers = TRY(context.call(hooks::registry_timers, {instance.host})).timers;
+  carry.timers = TRY(call.call(hooks::registry_timers, {instance.host})).timers;
+  seal.asleep_since = asleep_since(call, instance.host, seal.incarnation);
   for (const std::string& item : instance.app.items) {
-    carry.extras[item] = TRY(seal_extra_item(context, item, moment));
+    carry.extras[item] = TRY(seal_extra_item(call, item, moment));
     seal.extras[item] = hash_secret(key, carry.extras[item]).value();
   }
   return carry;

@@ -33,6 +33,7 @@ struct RoundOptions {
   std::optional<Time> surveyed_at;
   int64_t headroom = 0;  // The bytes to leave free in a directory store, besides the box's reserve.
   std::optional<int64_t> file_budget;
+  bool asleep = false;
 };
 
 // Makes the rounds of one lane. Its journal lists every round before the first of its objects is written, so

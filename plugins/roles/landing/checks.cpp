@@ -9,6 +9,7 @@
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/disk.h"
 #include "sdk/internal/box/launch_texts.h"
+#include "sdk/internal/box/rows.h"
 #include "sdk/internal/box/stop_proof.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/os/system_info.h"
@@ -90,15 +91,19 @@ class TargetChecks {
 
   // Returns the port of the instance's row, or else the one that a new row would get.
   Result<int64_t> likely_port() const {
-    std::set<int64_t> taken;
-    for (const Row& row : TRY(call_.call(hooks::registry_rows, {})).rows) {
-      if (row.host != instance_.host) taken.insert(row.port);
-    }
     const PortRange& range = instance_.app.ports;
-    if (instance_.port >= range.first && instance_.port <= range.last) return instance_.port;
+    const std::optional<Row> own = TRY(call_.call(hooks::registry_row, {instance_.host})).row;
+    const int64_t own_port = own ? own->port : 0;
+    if ((own_port >= range.first && own_port <= range.last) || (own && own->hold == move_.id.str()))
+      return own_port;
+    std::set<int64_t> taken;
+    TRY(for_each_row(call_, [&](const Row& row) {
+      if (row.host != instance_.host) taken.insert(row.port);
+    }));
     int64_t port = range.first;
     while (port < range.last && taken.contains(port)) ++port;
-    return port;
+    // Where instances sleep, one of them gives up its port.
+    return taken.contains(port) && instance_.app.sleep ? 0 : port;
   }
 
   // An earlier copy of the app that still runs here is no obstacle, since the move stops it.

@@ -275,6 +275,8 @@ class DirectoryLanding {
     journal_->dir = dir_;
     journal_->source_dir = seal_.dir;
     journal_->used_databases = seal_.used_databases;
+    journal_->build = seal_.build;
+    journal_->asleep_since = seal_.asleep_since;
     journal_->identity = TRY(identity_of(tree));
     TRY(journal_.save("placing"));
     const std::string stamp_before = stamp_of(databases_in(tree, database_paths(last_)), false);

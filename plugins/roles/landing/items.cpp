@@ -5,6 +5,7 @@
 #include "plugins/lib/sqlite/sqlite_files.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/sealed_data.h"
+#include "plugins/roles/landing/arriving_asleep.h"
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/builds.h"
@@ -34,8 +35,14 @@ ItemResult row_item(Call& call, const ItemInput& request) {
   const bool has_port_of_app =
       found && found->port >= instance.app.ports.first && found->port <= instance.app.ports.last;
   if (!found || found->hold != move || (!has_port_of_app && instance.app.ports.first != 0)) {
-    TRY(call.call(hooks::registry_ensure_row,
-                  {record.host, record.app, record.incarnation, instance.app.ports, instance.dir, move}));
+    EnsureRowRequest wanted{record.host, record.app, record.incarnation, instance.app.ports, instance.dir, move};
+    Result<Row> row = call.call(hooks::registry_ensure_row, wanted);
+    // An instance that arrives asleep needs no port. For any other, `await_port` holds the cut up.
+    if (failed_with(row, Code::conflict) && can_sleep_here(call, instance.app)) {
+      wanted.ports = {};
+      row = call.call(hooks::registry_ensure_row, wanted);
+    }
+    TRY(row);
   }
   TRY(fence(call, instance));
   TRY(make_room_for(instance));
@@ -288,7 +295,7 @@ void provide_item(Provider& provider, const ItemHook& hook, ItemResult (*check)(
                           request.seed});
     };
     if (!request.record.move) return check_with(request.seal);
-    const auto lock = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(request.record.host));
+    const auto lock = TRY(call.state<LandingState>().moves.try_lock(request.record.host));
     SealCache& cache = memory_of(call, request.record).seal_cache;
     cache.add_reader(hook);
     return check_with(cache.seal_for(request));

@@ -3,9 +3,11 @@
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/parked_note.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/transfer/sender.h"
+#include "plugins/roles/landing/arriving_asleep.h"
 #include "plugins/roles/landing/checklist.h"
 #include "plugins/roles/landing/checks.h"
 #include "plugins/roles/landing/items.h"
@@ -60,6 +62,8 @@ Result<RoleAnswer> check_rounds_ahead(Call& call, const RoleRequest& request, co
   // A rollback would send its writes to the source's data store, and the app would be down until it had.
   if (const Move& move = *record.move; move.source_store && *move.source_store != move.lane.store)
     TRY(check_reach(call, call.box(), move.id, *move.source_store, move.source));
+  if (!may_skip_probe(call, request, chain->forecast->asleep_since, chain->forecast->build))
+    TRY(await_port(call, request.instance));
   chain->forecast->rounds = std::move(chain->rounds);
   std::vector<Item> items = check_ahead(call, request, row, std::move(*chain->forecast));
   std::erase_if(items, [](const Item& item) {
@@ -102,6 +106,7 @@ Status undo(Call& call, const RoleRequest& request, const Journal<LandingEntries
   TRY(parking.park_files());
   // The app never ran on this copy, so the source has all of it.
   if (!journal->opening) mark_prunable(call, parking, instance, std::nullopt);
+  TRY(forget_sleep(call, host));
   TRY(call.call(hooks::registry_delete_if_held, {host, move}));
   return {};
 }
@@ -161,6 +166,7 @@ class Landing {
   Status begin_journal() const {
     Journal<LandingEntries> entries = TRY(journal());
     if (entries.exists()) return {};
+    TRY(forget_sleep(call_, record_.host));  // An earlier stay may have left its note.
     entries->dir = request_.instance.dir;
     return entries.save("begun");
   }
@@ -275,17 +281,20 @@ class Landing {
       TRY(call_before_start(call_, record_, instance, entries->source_dir));
     // A live move's probe has written the marker already, so only an offline move awaits these databases.
     TRY(write_marker(call_, record_, instance, entries->used_databases));
+    if (arrives_asleep(call_, request_, entries->asleep_since))
+      TRY(leave_asleep(call_, request_, *entries->asleep_since));
     TRY(unfence_and_release(call_, instance, id_));
     entries->released = true;
     return entries.save("released");
   }
 
-  // Takes three passes. The first releases the hold, and the agent then starts the app. The second routes
+  // Takes three passes. The first releases the hold, and the agent then starts the app unless it sleeps. The second routes
   // requests here, and the agent then stores the report. The third removes the staged data.
   Result<RoleAnswer> continue_opening(Journal<LandingEntries>& entries) const {
     RoleAnswer answer{
         .findings = Findings{.phase = Phase::opened, .items = entries->items, .cleared_to_open = true},
         .released = true};
+    answer.findings->asleep = arrives_asleep(call_, request_, entries->asleep_since);
     if (!entries->released) {
       TRY(release(entries));
       answer.findings->phase = move_.mode == Mode::live ? Phase::probing : Phase::landed;
@@ -327,9 +336,10 @@ class Landing {
 }  // namespace
 
 Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
-  const auto lock = TRY(call.state<MoveMemory<LandingMemory>>().try_lock(request.record.host));
+  const auto lock = TRY(call.state<LandingState>().moves.try_lock(request.record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, request));
+    call.state<LandingState>().moves.forget(request.record.host, request.settle);
     return RoleAnswer{};
   }
   if (request.record.move) return Landing(call, request).run_pass();

@@ -16,7 +16,7 @@
 
 namespace rehome::landing {
 
-// Provides the hook `landing`. The plugin's state must be a MoveMemory<LandingMemory>.
+// Provides the hook `landing`. The plugin's state must be a LandingState.
 Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request);
 
 // One pass in the state `probing`. It proposes `open` once the app has stayed healthy for its soak. An app

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "plugins/lib/role/move_memory.h"
+#include "plugins/roles/landing/proven_builds.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/plugin/context.h"
 #include "sdk/internal/store/lease.h"
@@ -60,9 +61,15 @@ struct LandingMemory {
   SealCache seal_cache;
 };
 
+// The plugin's state.
+struct LandingState {
+  MoveMemory<LandingMemory> moves;
+  ProvenBuilds proven;
+};
+
 // The record must have a move, and the caller must hold the host's lock.
 inline LandingMemory& memory_of(const Call& call, const Record& record) {
-  return call.state<MoveMemory<LandingMemory>>().of(record);
+  return call.state<LandingState>().moves.of(record);
 }
 
 }  // namespace rehome::landing

@@ -8,6 +8,7 @@
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/cpp/hooks/settings.h"
+#include "sdk/cpp/hooks/sleep.h"
 #include "sdk/cpp/hooks/store.h"
 #include "sdk/cpp/plugin/provider.h"
 
@@ -17,7 +18,7 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("landing");
-  provider.keep([](const Setup&) { return std::make_shared<MoveMemory<LandingMemory>>(); });
+  provider.keep([](const Setup&) { return std::make_shared<LandingState>(); });
   Provider::Hooks needs{
       store_get,     store_put,     store_remove,   registry_row,  registry_rows, registry_release_hold,
       runtime_fence, runtime_start, runtime_status, replica_apply, archive_apply, registry_delete_if_held};
@@ -30,6 +31,7 @@ sdk::Plugin describe() {
                     route_check,
                     route_claim_port,
                     route_status,
+                    route_doze,
                     runtime_probe,
                     runtime_stop,
                     runtime_stop_evidence,
@@ -44,7 +46,7 @@ sdk::Plugin describe() {
                     replica_readers,
                     runtime_check,
                     archive_check_permissions});
-  provider.provide(landing_check, check, {store_get, registry_rows, runtime_stop_evidence},
+  provider.provide(landing_check, check, {store_get, registry_row, registry_rows, runtime_stop_evidence},
                    {store_put, store_list, store_remove, runtime_check, runtime_environment, runtime_version,
                     replica_readers, archive_check_permissions, route_check, route_status});
 

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "plugins/lib/role/starting.h"
+#include "plugins/roles/landing/arriving_asleep.h"
 #include "plugins/roles/landing/checklist.h"
 #include "plugins/roles/landing/items.h"
 #include "plugins/roles/landing/landing.h"
@@ -34,8 +35,9 @@ class Probing {
       TRY(record_opening(checked.findings->items));
     }
     RoleAnswer answer{Findings{.phase = Phase::probing, .items = journal_->items, .cleared_to_open = true}};
-    const Status tried =
-        record_.wish == Wish::running ? try_app(answer) : write_marker(call_, record_, instance_);
+    const bool runs = record_.wish == Wish::running && !journal_->skips_probe;
+    const Status tried = runs ? try_app(answer) : write_marker(call_, record_, instance_);
+    if (runs && !answer.come_back) note_proof(tried);
     // With the source lost there is no way back. So the move opens even if the app failed, and the agent
     // keeps trying to run it.
     if (!tried && (tried.error().outcome != Outcome::fail || !record_.move->is_lost(record_.move->source)))
@@ -47,6 +49,12 @@ class Probing {
   }
 
  private:
+  void note_proof(const Status& tried) const {
+    ProvenBuilds& proven = call_.state<LandingState>().proven;
+    if (tried && record_.move->upgrade.empty()) proven.add(record_.app, journal_->build, request_.wiring);
+    if (!tried && tried.error().outcome == Outcome::fail) proven.remove(record_.app, journal_->build);
+  }
+
   // Checks the items before the app first starts. The result of the pass that proposed `landed` is reused if
   // that was the last thing this agent did, which shows in its report not being stored yet.
   RoleAnswer last_check() const {
@@ -67,7 +75,9 @@ class Probing {
       TRY(record_own_file(*journal_, file));
     journal_->opening = true;
     journal_->items = items;
+    journal_->skips_probe = may_skip_probe(call_, request_, journal_->asleep_since, journal_->build);
     TRY(journal_.save("opening"));
+    if (journal_->skips_probe) return {};
     // A rollback can be sure that no client reached the app only if the port was watched from before its
     // first start.
     static_cast<void>(call_.call(hooks::runtime_watch_port, {instance_, true}));
@@ -77,6 +87,8 @@ class Probing {
   Status start() {
     if (TRY(row_of(call_, record_.host)).hold != moment_.move.str())
       return failure(Code::conflict, "the instance is not held and fenced for this move");
+    if (instance_.port == 0 && instance_.app.ports.first != 0)
+      return failure(Code::conflict, "no port is free for the probe; give the app a wider range of ports");
     TRY(write_marker(call_, record_, instance_));
     const Marker marker = TRY(matching_marker(instance_, record_.incarnation, record_.generation));
     // After an agent restart the app may be running already. No build must then be recorded, since none will

@@ -1,5 +1,6 @@
 // Removes what a rolled-back move made on its target, once the source needs none of it.
 #include "plugins/lib/role/parked_note.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/transfer/sender.h"
 #include "plugins/roles/rollback/rollback.h"
 #include "sdk/cpp/hooks/registry.h"
@@ -70,6 +71,7 @@ Status clean(Call& call, const RoleRequest& request, const std::string& move, Jo
       journal->parked = true;
       TRY(journal.save("parked"));
     }
+    TRY(forget_sleep(call, host));
     TRY(call.call(hooks::registry_delete_if_held, {host, journal->hold}));
   }
   journal->phase = Phase::cleaned;

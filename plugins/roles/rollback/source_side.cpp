@@ -4,6 +4,7 @@
 
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/lib/transfer/sealed_data.h"
@@ -120,7 +121,7 @@ class SourceSide {
       return answer;
     }
     TRY(LeaseSlot(call_, call_.box(), record_.host).lift_tombstone(move_.id));
-    if (journal_->returned && record_.wish == Wish::running) {
+    if (journal_->returned && record_.wish == Wish::running && !is_asleep(call_, record_)) {
       const TrialResult trial = TRY(try_returned_data());
       if (!trial.failure.empty()) return after_failed(trial);
     }
@@ -214,10 +215,15 @@ class SourceSide {
     const int64_t growth = returned.rounds.back().bytes - sealed.rounds.back().bytes;
     if (journal_->unreached && !journal_->returned && growth > TRY(writable_bytes(instance_.dir)) / 2)
       return failure(Code::unavailable, "the disk of {} has no room for the returned changes", instance_.dir);
+    const bool has_changes = !have_same_data(sealed.rounds.back(), returned.rounds.back());
+    // A sleeping instance is not woken to try the changes, so it takes only those that a client may have made.
+    if (journal_->unreached && has_changes && !journal_->returned && is_asleep(call_, record_))
+      return Failure(Error{.reason = "the instance sleeps, so the app is not tried on what it changed there"});
     TRY(check_build(returned));
+    // Only a start shows whether the app can use another schema, while the sealed copy can still be chosen.
+    if (!migration.empty()) TRY(forget_sleep(call_, record_.host));
     ItemRequest landing{record_, instance_, request_.disk, returned};
     landing.base = sealed;
-    const bool has_changes = !have_same_data(sealed.rounds.back(), returned.rounds.back());
     if (!has_own) {
       TRY(land_directory(landing));
     } else if (has_changes && !journal_->returned) {

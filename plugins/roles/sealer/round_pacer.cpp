@@ -19,9 +19,10 @@ std::optional<int64_t> budget_of_round(size_t earlier_rounds, int64_t database_b
   return earlier_rounds < rounds_of_databases ? 0 : file_bytes / 5 * 4;
 }
 
-RoundPacer::Advice RoundPacer::advise(bool caught_up, int64_t revision, Moment now) {
-  if (rounds_ < least_rounds || revision != revision_) return Advice::send;
+RoundPacer::Advice RoundPacer::advise(bool caught_up, int64_t revision, Moment now, bool is_asleep) {
+  if (rounds_ < (is_asleep ? 1 : least_rounds) || revision != revision_) return Advice::send;
   if (!caught_up) return Advice::wait;
+  if (is_asleep) return Advice::cut;
   has_caught_up_ = true;
   const auto age = now - sent_at_;
   if (age > stale_after_) {

@@ -24,8 +24,8 @@ class RoundPacer {
 
   // Says whether to send another round, wait for the target, or begin the cut. `caught_up` means that the
   // target has applied and checked every round. `revision` is the record's: a new one may mean a new setting,
-  // and so calls for a new round.
-  Advice advise(bool caught_up, int64_t revision, Moment now);
+  // and so calls for a new round. Nothing writes to an instance that `is_asleep`, so one round is enough.
+  Advice advise(bool caught_up, int64_t revision, Moment now, bool is_asleep = false);
   // Call this after each round, with the bytes that it stored and the time that sending it took.
   void note_round(int64_t bytes, Duration took, int64_t revision, Moment now);
 

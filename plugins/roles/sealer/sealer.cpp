@@ -3,6 +3,7 @@
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/transfer/sealed_data.h"
 #include "plugins/lib/transfer/sender.h"
@@ -91,7 +92,7 @@ Result<RoleAnswer> prepare(Call& call, const RoleRequest& request, Journal<Entri
   SealerMemory& memory = memory_of(call, record);
   RoundPacer& pacer = memory.pacer;
   const RoundPacer::Advice advice =
-      pacer.advise(caught_up, record.revision, std::chrono::steady_clock::now());
+      pacer.advise(caught_up, record.revision, std::chrono::steady_clock::now(), is_asleep(call, record));
   if (advice == RoundPacer::Advice::send) {
     memory.last_round.reset();
     const Result<Duration> told = send_live_round(call, key, request, sender);
@@ -350,6 +351,7 @@ Result<RoleAnswer> run_pass(Call& call, const RoleRequest& request) {
   const auto lock = TRY(call.state<MoveMemory<SealerMemory>>().try_lock(record.host));
   if (!request.settle.empty()) {
     TRY(settle(call, request));
+    call.state<MoveMemory<SealerMemory>>().forget(record.host, request.settle);
     return RoleAnswer{};
   }
   if (!record.move) return record.staging ? send_ahead(call, request) : RoleAnswer{};

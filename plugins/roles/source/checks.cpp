@@ -4,6 +4,7 @@
 
 #include "plugins/lib/process/write_permission.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/base/encoding.h"
 #include "sdk/cpp/hooks/settings.h"
@@ -68,9 +69,10 @@ Status SourceChecks::check_outside_use() {
   used_databases_ = used.inside;
   std::erase_if(used_databases_,
                 [&](const UsedDatabase& each) { return std::ranges::count(databases, each.path) == 0; });
-  // An app that has had no request yet may have opened no database. It will need one of those in its
+  // An app that sleeps, or has had no request yet, may have no database open. It will need one of those in its
   // directory.
-  if (used_databases_.empty() && TRY(call_.call(hooks::runtime_status, {instance_})).running) {
+  if (used_databases_.empty() &&
+      (is_asleep(call_, record_) || TRY(call_.call(hooks::runtime_status, {instance_})).running)) {
     constexpr size_t most_named = 100;
     for (const Path& database : databases) {
       if (used_databases_.size() < most_named) used_databases_.push_back({database});

@@ -1,6 +1,7 @@
 // Settles the source role's journal of a move that has ended. Usually only the journal is left to remove,
 // because a move waits for its sources unless they were declared lost. The rest is for a box that returns
 // after that.
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/roles/source/source.h"
@@ -38,6 +39,7 @@ Status settle_held_row(Call& call, const RoleRequest& request, const Journal<Ent
       row.incarnation != record.incarnation) {
     TRY(fence_and_stop(call, instance));
     if (journal->paused_at) TRY(source_parking(call, instance, request.settle).park_all());
+    TRY(forget_sleep(call, record.host));
     TRY(call.call(hooks::registry_delete_if_held, {record.host, request.settle}));
     return {};
   }

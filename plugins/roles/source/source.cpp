@@ -6,6 +6,7 @@
 #include "plugins/lib/role/findings.h"
 #include "plugins/lib/role/journal.h"
 #include "plugins/lib/role/parked_note.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/role/starting.h"
 #include "plugins/roles/source/checks.h"
@@ -241,9 +242,11 @@ class Source {
       TRY(journal_.save("pausing"));
     }
     if (cuts_traffic) TRY(call_.call_if_wired(hooks::route_pause, moment()));
-    if (cuts_traffic) offer_port(call_, moment(), false);
+    // No client connects to the port of a sleeping instance, which may not even have one.
+    const bool offers_port = cuts_traffic && !is_asleep(call_, record_);
+    if (offers_port) offer_port(call_, moment(), false);
     if (!was_proven) TRY(call_.call(hooks::runtime_stop, {instance_}));
-    if (cuts_traffic) offer_port(call_, moment(), true);
+    if (offers_port) offer_port(call_, moment(), true);
 
     RoleAnswer result = answer(Phase::stopping);
     Findings& findings = *result.findings;
@@ -337,6 +340,7 @@ class Source {
   Result<RoleAnswer> finish() {
     if (RoleAnswer result = answer(Phase::stopped); !TRY(is_fit_to_park(result))) return result;
     TRY(park_once());
+    TRY(forget_sleep(call_, record_.host));
     TRY(call_.call(hooks::registry_delete_if_held, hold()));
     return answer(Phase::gone);
   }
@@ -414,7 +418,7 @@ Status serve_own_copy(Call& call, const Record& record, const Instance& instance
 
 Status ignore_foreign_directory(Call& call, Instance& instance) {
   bool is_foreign = instance.app.has_one_dir() && !TRY(is_present(instance.marker_file));
-  for (const Row& row : TRY(call.call(hooks::registry_rows, {})).rows)
+  for (const Row& row : TRY(call.call(hooks::registry_rows, {.dir = instance.dir})).rows)
     is_foreign = is_foreign || (row.host != instance.host && row.dir == instance.dir);
   if (is_foreign) instance.dir = Disk(call.box().data_dir).usual_dir(instance.host);
   return {};
