@@ -3,19 +3,20 @@
 // one. A turn is one run of a worker, on a thread of its own.
 //
 // Each instance has three workers: InstanceSupervisor keeps the app as its record says, RoleRunner does this
-// box's part in a move, and StandbyCopies updates the standby copy. The box as a whole has four more: the
-// watch role, the installer of builds, ServiceChecker and CheckResponder. AgentServices has what they all
-// share.
+// box's part in a move, and StandbyCopies updates the standby copy. A sleeping instance has none, until its
+// record changes or WakeQueue wakes it. BoxJobs has the workers of the box as a whole, and AgentServices what
+// they all share.
 #pragma once
 
 #include "core/agent/agent_status.h"
-#include "core/agent/check_responder.h"
+#include "core/agent/box_jobs.h"
 #include "core/agent/data_dir_lock.h"
 #include "core/agent/plugin_services.h"
 #include "core/agent/role_runner.h"
-#include "core/agent/service_checker.h"
 #include "core/agent/store_move_follower.h"
 #include "core/agent/store_prover.h"
+#include "core/agent/supervisors.h"
+#include "core/agent/wake_queue.h"
 
 namespace rehome {
 
@@ -51,57 +52,50 @@ class Agent {
   bool is_turning() const { return status_.is_loop_alive(); }
 
  private:
-  class Job;
   struct Host;
 
-  // Returns the instance's workers, which it creates if need be, and adds them to `awake_`.
+  // Returns the instance's workers, which it creates if need be, and adds them to `active_`.
   Host& host(const HostName& name);
   void watch_serial(const std::stop_token& stop);
   void restart_serial_watcher();
+  void on_record_read(Task& task, const Record& record);
+  bool can_sleep_on(Task& task, const Record& record);
   void on_record_changed(const Record& record);
-  Status read_records(Task& task);
+  void list_records(Task& task);
+  void follow_store(Task& task);
   Status load_local_state(Task& task);
   bool is_in_live_cut() const;
+  void find_sleepers_that_need_turn(const Task& task);
+  void follow_reload(Task& task);
+  void follow_sleepers();
   void pass(Task& task);
-  // These start the turns that are due. Each Duration is the time until the function must be called again.
+  void retire_idle_workers();
+  // Starts the turns that are due, and returns the time until it must be called again.
   Duration schedule();
-  Duration schedule_watch();
-  Duration schedule_installer();
-  Duration schedule_service_checks();
-  void schedule_responder();
 
   // Only the main loop's thread uses a member, unless it is atomic, thread-safe, or says otherwise.
   std::unique_ptr<DataDirLock> data_dir_lock_;
   AgentServices services_;
   StandbyCopies standby_{services_};
   AgentStatus status_{services_, standby_};
-  Waker waker_;
+  Supervisors supervisors_{services_};
+  WakeQueue wakes_;
+  std::optional<BoxJobs> box_jobs_{std::in_place, services_};
   Deadline next_standby_check_;
-  Deadline relist_at_{Task::no_deadline};  // When to retry after the records could not be read.
+  Deadline list_at_;           // When a listing of the records is due.
+  Deadline earliest_listing_;  // Listings of many records are spaced out.
+  bool has_listed_ = false;
+  SleeperCheck needs_turn_;
   std::atomic<bool> store_changed_ = true;
   std::atomic<bool> rewired_ = false;
   std::atomic<bool> is_in_live_move_ = false;
-  std::atomic<int> pages_of_records_ = 1;      // How many requests it takes to list the records.
-  std::map<std::string, std::string> stamps_;  // By key: each record's stamp when it was last read.
-  std::map<HostName, Record> records_;
-  bool has_listed_ = false;
-  std::unique_ptr<Job> watching_;
-  // What the watch role last asked for, and under which wiring. While `watching_` runs, only it uses these.
-  std::optional<std::vector<BoxName>> holders_of_interest_;
-  std::weak_ptr<Wiring> watched_under_;
-  std::unique_ptr<Job> installing_;
-  std::set<HostName> to_install_;  // The hosts whose records have changed since the installer saw them.
-  Deadline next_full_install_;
-  ServiceChecker service_checker_{services_};  // Only `checking_services_` uses it.
-  std::unique_ptr<Job> checking_services_;
-  std::atomic<bool> may_have_question_ = false;  // The serial has changed since the responder last ran.
-  CheckResponder responder_{services_};          // Only `responding_` uses it.
-  std::unique_ptr<Job> responding_;
   std::map<HostName, std::unique_ptr<Host>> hosts_;
-  std::map<HostName, Host*> awake_;  // All hosts but those with nothing to do until they are prompted.
+  std::map<HostName, Host*> active_;  // All hosts but those with nothing to do until they are prompted.
+  // Sleeping instances that need a turn. Only a few get workers at a time, since there may be very many.
+  std::set<HostName> backlog_;
   StoreProver prover_{services_.wiring, services_.heartbeat, services_.disk_id};
   PluginServices plugin_services_{services_.wiring};
-  StoreMoveFollower store_move_{services_.wiring, waker_};
+  StoreMoveFollower store_move_{services_.wiring, services_.main_loop};
   std::jthread watcher_;  // Runs watch_serial().
 };
 

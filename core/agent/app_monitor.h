@@ -33,6 +33,11 @@ class AppMonitor {
   // healthy, or a timer is due.
   std::set<HostName> take_hosts_to_prompt();
 
+  void prompt(const HostName& host) {
+    const Lock lock(mutex_);
+    prompt_supervisor(host);
+  }
+
   // From now on, the monitor starts an app that this agent has not seen running only once it has its record.
   void note_store_answered() { has_store_answered_ = true; }
   // Gives the monitor the newest record. It starts nothing that this record forbids.

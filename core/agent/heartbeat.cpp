@@ -236,6 +236,7 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.env_formats.assign(names_of<EnvFormat>().begin(), names_of<EnvFormat>().end());
   entry.answers_dry_runs = true;
   entry.takes_restarts = true;
+  entry.fires_cron_timers = true;
   entry.knows_eviction = true;
   entry.proves_store = can_prove_store(task, config.box);
   entry.signed_off = signed_off_;
@@ -248,6 +249,14 @@ FleetEntry Heartbeat::entry(Task& task) {
   entry.hosts = served_hosts();
   entry.unlisted_asleep = unlisted_asleep();
   entry.standby = standby_copies();
+  entry.unlisted_standby = sleepers_.count_with_standby_copy();
+  for (const ServedHost& served : entry.hosts) {
+    if (!served.asleep || !sleepers_.find(served.host).value_or(Sleeper()).has_standby_copy) continue;
+    --entry.unlisted_standby;
+    // The copy has all of the instance's writes, and so is as good as new.
+    if (std::ranges::count(entry.standby, served.host, &FleetStandby::host) == 0)
+      entry.standby.push_back({served.host, entry.at});
+  }
   entry.heartbeat = config.moves.heartbeat;
   entry.pending_pages = pending_pages_;
   if (task.is_wired(hooks::route_status)) {

@@ -86,6 +86,7 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   next_turn_ = Task::no_deadline;
   measured_.reset();
   may_sleep_.reset();
+  timer_problem_.clear();
   const int64_t acted_on = served_ ? served_->revision : 0;
   Status reconciled = reconcile(task);
   if (!failed_with(reconciled, Code::cancelled)) {
@@ -106,7 +107,7 @@ Duration InstanceSupervisor::reconcile_and_report(Task& task) {
   } else if (sleep_.note()) {
     served_->problem = reconciled || is_outage(reconciled.error()) ? "" : reconciled.error().reason;
   } else {
-    served_->problem = reconciled || (served_->running && healthy_since()) ? "" : reconciled.error().reason;
+    served_->problem = reconciled || (served_->running && healthy_since()) ? timer_problem_ : reconciled.error().reason;
     is_refused_ = !reconciled && !served_->running && !is_outage(reconciled.error());
   }
   return next_turn_;
@@ -442,7 +443,8 @@ Status InstanceSupervisor::fire_timers(Task& task, const Instance& instance, con
   const FiredTimers fired = TRY(fire_due_timers(task, instance, hold));
   if (fired.any) sleep_.note_activity();
   come_back_in(fired.time_to_next);
-  return {};
+  timer_problem_ = fired.unschedulable ? "" : fired.unschedulable.error().reason;
+  return fired.unschedulable;
 }
 
 // A starting app may still be creating its files, so it is measured once it is healthy.

@@ -101,6 +101,7 @@ class InstanceSupervisor {
   RestartRunner restarts_{services_, host_};
   SleepRunner sleep_{services_, host_};
   std::optional<Instance> may_sleep_;  // Set while the app is healthy, has `sleep`, and nothing is under way.
+  std::string timer_problem_;
   bool is_waking_ = false;
   // While it is waking: the revision for which the instance was cleared to start before it slept.
   int64_t cleared_revision_ = 0;

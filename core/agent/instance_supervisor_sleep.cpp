@@ -55,7 +55,10 @@ Status InstanceSupervisor::keep_asleep(Task& task, const Record& record, const R
   TRY(sleep_.stay_asleep(task, row, instance, std::nullopt));
   if (record.move) return {};
   const bool has_changed = sleep_.note().value().revision != record.revision;
-  if (has_changed && !sleep_.is_evicted()) {
+  if (has_changed && sleep_.is_evicted()) {
+    Task bounded(task, 2 * wake_store_patience);
+    TRY(render_settings(bounded, record, instance));
+  } else if (has_changed) {
     TRY(update_marker_after_relocation(task, record, instance));
     TRY(clear_for_start(task, record, instance));
     TRY(keep_private(services_.disk, instance, false));

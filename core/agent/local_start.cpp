@@ -13,7 +13,8 @@ namespace {
 // An instance of this generation has never been on another box.
 constexpr int64_t first_generation = 1;
 
-// A box writes a journal before it takes any step of a move, and removes it only when the move has ended.
+}  // namespace
+
 Result<bool> has_move_journal(const Disk& disk, const HostName& host) {
   for (const std::string& name : TRY(list_directory(disk.journals() / host.str()))) {
     const std::string operation = name.substr(0, name.find('.'));
@@ -21,8 +22,6 @@ Result<bool> has_move_journal(const Disk& disk, const HostName& host) {
   }
   return false;
 }
-
-}  // namespace
 
 Result<bool> keeps_standby(const Config& config, const Row& row) {
   return standby_interval_of(config, row) ||

@@ -28,6 +28,8 @@ Result<Marker> check_local_start(const Config& config, const Row& row, const Ins
 // marker's to match, so that the start check passes when this box returns.
 Status update_marker_after_relocation(Task& task, const Record& record, const Instance& instance);
 
+// A box writes a journal before it takes any step of a move, and removes it only when the move has ended.
+Result<bool> has_move_journal(const Disk& disk, const HostName& host);
 // Whether this box makes standby copies of the instance, or still has one to remove.
 Result<bool> keeps_standby(const Config& config, const Row& row);
 

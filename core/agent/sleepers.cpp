@@ -1,5 +1,6 @@
 #include "core/agent/sleepers.h"
 
+#include "core/host/wiring.h"
 #include "sdk/cpp/hooks/sleep.h"
 
 namespace rehome {
@@ -11,7 +12,8 @@ bool can_sleep(const Task& task, const App& app) {
 std::string standby_config_of(const App& app) {
   // A string of this length needs no allocation.
   constexpr size_t digits = 15;
-  return app.replication ? sha256(to_json(encode(app.env)) + to_json(encode(app.selection))).str().substr(0, digits)
+  const bool may_have_copy = app.replication || (app.sleep && app.sleep->evict_after);
+  return may_have_copy ? sha256(to_json(encode(app.env)) + to_json(encode(app.selection))).str().substr(0, digits)
                          : "";
 }
 
@@ -19,8 +21,22 @@ ServedHost served_of(const HostName& host, const SleepNote& note) {
   return {.host = host, .bytes = note.bytes, .revision = note.revision, .problem = note.failure, .asleep = true};
 }
 
+bool SleeperCheck::operator()(const Task& task, const Sleeper& sleeper) {
+  if (std::exchange(wiring_, task.wiring().serial()) != task.wiring().serial()) {
+    configs_.clear();
+    for (const auto& [name, app] : task.wiring().config().apps)
+      configs_[app.name] = can_sleep(task, app) ? std::optional(standby_config_of(app)) : std::nullopt;
+  }
+  const auto config = configs_.find(sleeper.app);
+  if (config == configs_.end() || !config->second) return true;
+  const bool is_final = sleeper.phase == SleepPhase::settled || sleeper.phase == SleepPhase::evicted;
+  return sleeper.revision && (!is_final || sleeper.copied_config != config->second);
+}
+
 void Sleepers::tally(const Sleeper& sleeper, int64_t change) {
-  if (!sleeper.is_awake && (counts_[sleeper.app] += change) == 0) counts_.erase(sleeper.app);
+  if (sleeper.is_awake) return;
+  if (sleeper.has_standby_copy) with_standby_copy_ += change;
+  if ((counts_[sleeper.app] += change) == 0) counts_.erase(sleeper.app);
 }
 
 std::optional<Sleeper> Sleepers::find(const HostName& host) const {
@@ -72,6 +88,7 @@ void Sleepers::set(const HostName& host, const AppName& app, const SleepNote& no
     sleeper.since = note.since;
     sleeper.copied_config = note.copied_config;
     sleeper.is_eviction_complete = note.is_eviction_complete;
+    sleeper.has_standby_copy = note.copied_at.has_value();
     sleeper.is_awake = false;
     if (!note.failure.empty() && !sleeper.retry_at) sleeper.retry_at = Time::now();
   });

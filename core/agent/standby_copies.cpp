@@ -12,14 +12,24 @@ namespace {
 constexpr int64_t periods_until_overdue = 3;
 constexpr int most_evictions_at_once = 2;
 
-}  // namespace
-
 bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now) {
   if (sleeper.phase != SleepPhase::settled && sleeper.phase != SleepPhase::evicted) return false;
   if (sleeper.is_eviction_complete || sleeper.is_waking) return false;
+  if (sleeper.phase == SleepPhase::evicted) return sleeper.next_eviction.passed();
   const auto app = config.apps.find(sleeper.app.str());
   if (app == config.apps.end() || !app->second.sleep || !app->second.sleep->evict_after) return false;
   return now - sleeper.since >= *app->second.sleep->evict_after && sleeper.next_eviction.passed();
+}
+
+}  // namespace
+
+std::vector<HostName> StandbyCopies::due_for_eviction(Task& task) const {
+  if (services_.sleepers.count() == 0) return {};
+  constexpr size_t most_at_once = 64;
+  const Config& config = task.wiring().config();
+  const Time now = task.now();
+  return services_.sleepers.select([&](const Sleeper& each) { return is_due_for_eviction(each, config, now); },
+                                   most_at_once);
 }
 
 void StandbyCopies::expect_copy(const HostName& host, Time now) {
@@ -102,7 +112,8 @@ Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote
   const std::optional<SleepNote> now = load_sleep_note(services_.disk, row.host, note.incarnation).value_or(std::nullopt);
   if (now && services_.sleepers.contains(row.host)) services_.sleepers.set(row.host, row.app, *now);
   services_.sleepers.change(row.host, [&](Sleeper& each) {
-    each.next_eviction = Deadline(again.value_or(3 * task.wiring().config().moves.heartbeat));
+    const Duration retry = failed_with(again, Code::cancelled) ? 0ms : 3 * task.wiring().config().moves.heartbeat;
+    each.next_eviction = Deadline(each.is_eviction_complete ? 0ms : std::min<Duration>(again.value_or(retry), 24h));
   });
   return Task::no_deadline;
 }
@@ -126,6 +137,12 @@ Result<Duration> StandbyCopies::tend_sleeper(Task& task, const Row& row, const S
 }
 
 Duration StandbyCopies::update(Task& task, const HostName& host, bool has_woken) {
+  const Deadline next_drop(drop_unused_evicted_copies(task, services_, host));
+  const Duration next_copy = update_copy(task, host, has_woken);
+  return std::min(next_copy, next_drop.left());
+}
+
+Duration StandbyCopies::update_copy(Task& task, const HostName& host, bool has_woken) {
   const std::optional<Row> row = task.call(hooks::registry_row, {host}).value_or(MaybeRow()).row;
   const std::optional<Record> record = services_.records.find(host);
   const bool stays_here = row && (!record || (record->holder == services_.box.name &&

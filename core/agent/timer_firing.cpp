@@ -2,13 +2,12 @@
 
 #include "sdk/cpp/hooks/registry.h"
 #include "sdk/cpp/hooks/runtime.h"
-#include "NEXT_FIRING"
+#include "sdk/internal/schedule/next_firing.h"
 
 namespace rehome {
 namespace {
 
-Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, const std::string& hold) {
-  const Time next = TRY(next_firing(timer, context.now()));
+Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, Time next, const std::string& hold) {
   TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, timer.due, next, hold}));
   const Result<Nothing> answered =
       context.call(hooks::runtime_post, {instance, timer.post, timer.name, timer.due});
@@ -31,7 +30,10 @@ Result<FiredTimers> fire_due_timers(Task& task, const Instance& instance, const 
   for (const Timer& timer : TRY(task.call(hooks::registry_timers, {instance.host})).timers) {
     TRY(task.check_not_cancelled());
     const bool is_due = timer.due <= task.now();
-    const Time due = is_due ? TRY(fire(uninterrupted, instance, timer, hold)) : timer.due;
+    const Result<Time> next = is_due ? next_firing(timer, task.now()) : timer.due;
+    if (!next) fired.unschedulable = Failure(next.error());
+    if (!next) continue;
+    const Time due = is_due ? TRY(fire(uninterrupted, instance, timer, *next, hold)) : timer.due;
     fired.any = fired.any || is_due;
     earliest = std::min(earliest.value_or(due), due);
   }

@@ -9,6 +9,7 @@ namespace rehome {
 struct FiredTimers {
   bool any = false;
   Duration time_to_next = Task::no_deadline;
+  Status unschedulable;  // Why a timer was left unfired, as when this box lacks its time zone.
 };
 
 // Fires each timer that is due, once however many times were missed. A timer's next due time is stored before

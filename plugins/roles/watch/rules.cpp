@@ -39,7 +39,10 @@ std::vector<BoxName> awaited_boxes(const Move& move) {
 std::string some_of(const std::vector<HostName>& hosts) {
   constexpr size_t most_named = 5;
   if (hosts.size() <= most_named) return join(hosts);
-  return text("{} and {} more", join(std::span(hosts).first(most_named)), hosts.size() - most_named);
+  // The agent passes on no more of one holder's instances than this.
+  constexpr size_t most_known = 1000;
+  return text("{} and {}{} more", join(std::span(hosts).first(most_named)),
+              hosts.size() >= most_known ? "at least " : "", hosts.size() - most_named);
 }
 
 }  // namespace
