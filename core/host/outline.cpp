@@ -108,9 +108,10 @@ Outline outline_of(const Config& config) {
   for (const auto& [name, app] : config.apps) outline["app " + name] = part_with("", encode(app));
   const MoveSettings& moves = config.moves;
   const Deadlines& limits = moves.deadlines;
-  outline["moves"] = part_with(
-      "", list_of(moves.modes, moves.max_moves, moves.max_sleeping_moves, moves.heartbeat, moves.bandwidth, config.box.reserve_bytes,
-                  limits.preparing, limits.cut, limits.landing, limits.release, limits.stall, limits.outage));
+  outline["moves"] =
+      part_with("", list_of(moves.modes, moves.max_moves, moves.max_sleeping_moves, moves.heartbeat,
+                            moves.bandwidth, config.box.reserve_bytes, limits.preparing, limits.cut,
+                            limits.landing, limits.release, limits.stall, limits.outage));
   BoxInfo box = config.box;
   box.reserve_bytes = 0;
   outline["box"] = part_with("", list_of(box, config.has_data_store));

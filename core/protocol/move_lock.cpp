@@ -38,13 +38,13 @@ std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const 
   const HostName& host = wanted.host;
   std::vector<std::string> holders;
   for (const Slot& slot : active) {
-    if (slot.asleep == wanted.asleep) holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
+    if (slot.asleep == wanted.asleep)
+      holders.push_back(text("{} ({}, by {})", slot.host, slot.move, slot.by));
   }
   if (std::ssize(holders) >= (wanted.asleep ? limits.max_sleeping_moves : limits.max_moves)) {
-    return refusal(
-        RefusalCode::too_many_moves,
-        "no move slot is free, as the lock is held for {}; finish a move first, or raise moves.{}",
-        join(holders), wanted.asleep ? "max_sleeping_moves" : "max_moves");
+    return refusal(RefusalCode::too_many_moves,
+                   "no move slot is free, as the lock is held for {}; finish a move first, or raise moves.{}",
+                   join(holders), wanted.asleep ? "max_sleeping_moves" : "max_moves");
   }
   for (const Slot& slot : active) {
     if (slot.host == host) {

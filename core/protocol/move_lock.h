@@ -1,6 +1,6 @@
-// The move lock, which limits the moves in flight to `moves.max_moves`, and those of sleeping instances to `moves.max_sleeping_moves`. It is one object in the control
-// store, with a slot for each move. A start takes a slot before it writes the record, and whoever ends the
-// move frees it.
+// The move lock, which limits the moves in flight to `moves.max_moves`, and those of sleeping instances to
+// `moves.max_sleeping_moves`. It is one object in the control store, with a slot for each move. A start takes
+// a slot before it writes the record, and whoever ends the move frees it.
 //
 // A process can die between those writes, so a slot counts only while it is active. It is active while the
 // record shows its move in flight and not stuck, and during `slot_grace`.
@@ -37,7 +37,8 @@ constexpr Duration slot_grace = 2min;
 // Reads the lock and the record of each slot, and returns the active slots.
 Result<std::vector<Slot>> read_active_slots(Context& context);
 
-// Returns why a move cannot have the slot `wanted`: all of its kind are taken, or its host already has one. Pure.
+// Returns why a move cannot have the slot `wanted`: all of its kind are taken, or its host already has one.
+// Pure.
 std::optional<Refusal> objection_to_slot(const std::vector<Slot>& active, const Slot& wanted,
                                          const MoveSettings& limits);
 

@@ -214,12 +214,14 @@ Refusable<Exit> drain_box(Cli& cli, const CommandArgs& args) {
   Task& task = *TRY(cli.task());
   const int64_t slots = cli.config().moves.max_moves;
   if (asked > slots)
-    Cli::say(
-        text("moves.max_moves is {}, so no more move at once; raise it in {}", slots, cli.config().file));
+    Cli::say(text("moves.max_moves is {}, so no more that are awake move at once; raise it in {}", slots,
+                  cli.config().file));
+  const int64_t sleeping_slots = cli.config().moves.max_sleeping_moves;
   StoreMoveApi api(task, operator_name() + std::string(drain_operator_suffix));
   Drain drain = TRY(Drain::prepare(task, api,
                                    {box, args.all("--to"), mode_in(args), args.has("--allow-upgrade"),
-                                    std::min(slots, asked.value_or(slots)), args.has("--keep-going")}));
+                                    std::min(slots, asked.value_or(slots)), args.has("--keep-going"),
+                                    std::min(sleeping_slots, asked.value_or(sleeping_slots))}));
   if (args.has("--dry-run")) {
     TRY(drain.dry_run());
     return print_report(cli, drain, {.box = box, .dry_run = true});
@@ -256,7 +258,8 @@ void add_box_commands(const CommandBuilder& top) {
   box.command("drain", "Cordon a box, and move every instance off it; run it again to go on", drain_box)
       .argument("NAME", "The box")
       .required_list("--to", "DEST", "Boxes or regions; each instance goes where there is most room")
-      .option("--parallel", "N", "How many move at once; at most, and by default, moves.max_moves")
+      .option("--parallel", "N",
+              "How many move at once; at most, and by default, moves.max_moves, or max_sleeping_moves")
       .flag("--keep-going", "Go on with the others when one fails or is refused")
       .flag("--offline", "Stop each app first, and copy then")
       .flag("--allow-upgrade", "Let a target run another build than the source, and record that")

@@ -1,11 +1,13 @@
 // build keygen, publish, promote, pin, unpin, hold, unhold, update and list.
 #include <thread>
 
+#include "core/host/wiring.h"
 #include "core/protocol/records.h"
 #include "core/tools/cli/commands.h"
 #include "core/tools/cli/host_selection.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/internal/crypto/signing.h"
+#include "sdk/internal/store/fleet_entries.h"
 
 namespace rehome {
 namespace {
@@ -109,6 +111,25 @@ Refusable<InstanceBuild> call_wish_with_retries(Task& task, const WishRequest& r
   return as_refusal(changed);
 }
 
+// A wake does not ask the store, so a holder that has not seen the touched record yet would wake the instance
+// without the change.
+Refusable<void> await_sleepers_holder(Task& task, const Record& record) {
+  const Duration silent_after = task.wiring().config().box.silent_after;
+  for (const Deadline deadline(1min); !deadline.passed(); std::this_thread::sleep_for(50ms)) {
+    const std::optional<FleetEntry> holder = TRY(read_fleet_entry(task, record.holder));
+    const FleetApp* app = holder ? holder->app(record.app) : nullptr;
+    if (app == nullptr || !app->sleeps || record.move || !holder->is_fresh(task.now(), silent_after))
+      return {};
+    if (const ServedHost* served = holder->served(record.host);
+        served != nullptr && served->revision >= record.revision)
+      return {};
+  }
+  return refuse(
+      RefusalCode::failed,
+      "the change is stored, but box {} has not seen it yet, and may wake {} without it; see its log",
+      record.holder, record.host);
+}
+
 Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) {
   const HostName host = TRY(args.host());
   Task& task = *TRY(cli.task());
@@ -130,6 +151,7 @@ Refusable<Exit> change_build(Cli& cli, const CommandArgs& args, BuildWish what) 
     return refuse(RefusalCode::move_in_flight,
                   "{} moved meanwhile, perhaps without this; give it again when the move has ended", host);
   }
+  TRY(await_sleepers_holder(task, record));
   cli.advise("This counts from the instance's next start.");
   if (record.state() == State::probing)
     Cli::say(text("The move of {} is still on probe. If that rolls back, give this again.", host));

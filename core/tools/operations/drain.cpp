@@ -9,6 +9,9 @@
 namespace rehome {
 namespace {
 
+// How often the whole status of a live move is read, and the drained box's fleet entry.
+constexpr Duration between_looks = 3s;
+
 // Returns whether the refusal may go away by itself: an agent may be restarting, or the previous move may not
 // have freed its slot or its row yet.
 bool is_transient(RefusalCode code) {
@@ -127,11 +130,12 @@ Refusable<bool> Drain::find_instances() {
   std::vector<HostName> unreadable;
   for (const Record& record : TRY(read_instances(*task_, &unreadable))) {
     if (!concerns(record, options_.box) || !apps_.emplace(record.host, record.app).second) continue;
-    const ServedHost* served = source.served(record.host);
-    const int64_t bytes = served != nullptr ? served->bytes : 0;
+    const ServedHost served = source.served_or_asleep(record).value_or(ServedHost());
+    const int64_t bytes = served.bytes;
     instances_.push_back(record.move ? DrainEntry{record.host, DrainResult::moving, record.move->target,
                                                   record.move->id, bytes}
                                      : DrainEntry{.host = record.host, .bytes = bytes});
+    instances_.back().is_asleep = served.asleep;
   }
   for (const HostName& host : unreadable) {
     if (source.served(host) != nullptr && apps_.emplace(host, AppName()).second)
@@ -164,7 +168,8 @@ std::vector<BoxName> Drain::targets_for(const DrainEntry& instance) const {
 Refusable<std::optional<Refusal>> Drain::place(DrainEntry& instance, bool for_real) {
   std::optional<Refusal> refused;
   for (const BoxName& box : targets_for(instance)) {
-    const Destination destination{.box = box.str(), .allow_upgrade = options_.allow_upgrade};
+    const Destination destination{
+        .box = box.str(), .allow_upgrade = options_.allow_upgrade, .shares_trial = instance.is_asleep};
     std::vector<Refusal> blockers;
     std::vector<Stub> stubs;
     if (for_real) {
@@ -211,7 +216,12 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   // effect.
   const std::optional<Record> record = TRY(read_record(*task_, instance.host));
   if (record && record->move) {
-    instance = {instance.host, DrainResult::moving, record->move->target, record->move->id, instance.bytes};
+    instance = {.host = instance.host,
+                .result = DrainResult::moving,
+                .target = record->move->target,
+                .move = record->move->id,
+                .bytes = instance.bytes,
+                .is_asleep = instance.is_asleep};
     return true;
   }
   if (record && (record->holder != options_.box || record->wish == Wish::deleted)) {
@@ -223,6 +233,7 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   if (refused && is_transient(refused->code) && (count(DrainResult::moving) > 0 || !retry_deadline_.passed()))
     return false;
   instance.result = refused ? DrainResult::refused : DrainResult::moving;
+  if (!refused) next_look_[instance.host] = Deadline(between_looks);
   return true;
 }
 
@@ -250,7 +261,23 @@ bool Drain::has_stalled(const View& view) {
          since.elapsed() >= task_->wiring().config().moves.deadlines.cut;
 }
 
+// The agents take a live move to its end, so its record is usually enough. The whole status costs several
+// more requests, among them the boxes' fleet entries.
+bool Drain::needs_look(const DrainEntry& instance) {
+  Deadline& next = next_look_[instance.host];
+  if (!next.passed()) {
+    const std::optional<Record> record = read_record(*task_, instance.host).value_or(std::nullopt);
+    const Move* move = record && record->move ? &*record->move : nullptr;
+    if (move != nullptr && move->id == instance.move && move->mode == Mode::live && !move->stuck &&
+        move->lost.empty())
+      return false;
+  }
+  next = Deadline(between_looks);
+  return true;
+}
+
 Refusable<void> Drain::follow(DrainEntry& instance) {
+  if (!needs_look(instance)) return {};
   const Refusable<View> seen = api_->status(instance.host);
   if (!seen && seen.error().code == RefusalCode::store_unavailable) return tl::unexpected(seen.error());
   if (!seen) {
@@ -262,6 +289,10 @@ Refusable<void> Drain::follow(DrainEntry& instance) {
   if (view.id != instance.move) {
     retry_deadline_ = Deadline(task_->wiring().config().box.silent_after);
     record_move_end(instance, view, options_.box);
+    if (instance.is_asleep && instance.result == DrainResult::moved)
+      proven_.emplace(apps_.at(instance.host), view.holder);
+    next_look_.erase(instance.host);
+    last_change_.erase(instance.host);
     return {};
   }
   if (!instance.is_aborted_by_drain) instance.reason = view.waiting;
@@ -275,16 +306,70 @@ Refusable<void> Drain::follow(DrainEntry& instance) {
   return {};
 }
 
+// Instances wake and fall asleep while they wait for their turn.
+Refusable<void> Drain::update_who_sleeps() {
+  if (!next_look_at_sleepers_.passed()) return {};
+  Fleet now;
+  TRY(add_to_fleet(*task_, options_.box, now));
+  next_look_at_sleepers_ = Deadline(between_looks);
+  const FleetEntry* source = now.find(options_.box);
+  if (source == nullptr) return {};
+  std::map<HostName, bool> listed;
+  for (const ServedHost& served : source->hosts) listed[served.host] = served.asleep;
+  for (DrainEntry& instance : instances_) {
+    if (instance.result != DrainResult::waiting) continue;
+    const auto found = listed.find(instance.host);
+    instance.is_asleep = found != listed.end() ? found->second : source->unlisted_asleep > 0;
+  }
+  return {};
+}
+
+// The first sleeping instance of an app goes to each box alone. The others can then rely on its probe, and if
+// that fails, only one move has to go back.
+bool Drain::awaits_first_probe(const DrainEntry& instance) const {
+  const AppName& app = apps_.at(instance.host);
+  if (options_.mode != Mode::live || !instance.is_asleep || targets_.empty()) return false;
+  const BoxName target = targets_for(instance).front();
+  return !proven_.contains({app, target}) && std::ranges::any_of(instances_, [&](const DrainEntry& other) {
+    return other.result == DrainResult::moving && other.is_asleep && other.target == target &&
+           apps_.at(other.host) == app;
+  });
+}
+
+// Starts as many moves as it may, either of sleeping instances or of the others.
+Refusable<void> Drain::start_moves(bool of_sleepers) {
+  const int64_t limit =
+      of_sleepers ? options_.parallel_asleep.value_or(task_->wiring().config().moves.max_sleeping_moves)
+                  : options_.parallel;
+  int64_t moving = std::ranges::count_if(instances_, [&](const DrainEntry& each) {
+    return each.result == DrainResult::moving && each.is_asleep == of_sleepers;
+  });
+  std::set<AppName> postponed;
+  for (DrainEntry& instance : instances_) {
+    if (moving >= limit) break;
+    if (instance.result != DrainResult::waiting || instance.is_asleep != of_sleepers ||
+        postponed.contains(apps_.at(instance.host)))
+      continue;
+    if (awaits_first_probe(instance)) {
+      postponed.insert(apps_.at(instance.host));
+      continue;
+    }
+    if (!drain_may_continue(options_, instances_) || !TRY(start(instance))) break;
+    if (instance.result == DrainResult::moving) ++moving;
+  }
+  return {};
+}
+
 Refusable<bool> Drain::advance() {
   for (DrainEntry& instance : instances_) {
     if (instance.result == DrainResult::moving) TRY(follow(instance));
   }
-  const auto may_start = [this] { return drain_may_continue(options_, instances_); };
-  for (DrainEntry& instance : instances_) {
-    if (instance.result != DrainResult::waiting) continue;
-    if (count(DrainResult::moving) >= options_.parallel || !may_start() || !TRY(start(instance))) break;
-  }
-  if (count(DrainResult::moving) > 0 || (count(DrainResult::waiting) > 0 && may_start())) return true;
+  TRY(update_who_sleeps());
+  TRY(start_moves(/*of_sleepers=*/false));
+  TRY(start_moves(/*of_sleepers=*/true));
+  if (count(DrainResult::moving) > 0 ||
+      (count(DrainResult::waiting) > 0 && drain_may_continue(options_, instances_)))
+    return true;
   // Look again before ending, since an instance may have been on its way here when the box was cordoned.
   return find_instances();
 }

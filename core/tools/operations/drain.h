@@ -5,6 +5,8 @@
 // I/O.
 #pragma once
 
+#include <set>
+
 #include "core/host/task.h"
 #include "core/protocol/evidence.h"
 #include "core/tools/operations/move_api.h"
@@ -21,8 +23,10 @@ struct DrainOptions {
   std::vector<std::string> destinations;  // Names of boxes and regions.
   Mode mode = Mode::live;
   bool allow_upgrade = false;
-  int64_t parallel = 1;     // How many instances may move at once.
+  int64_t parallel = 1;     // How many instances that are awake may move at once.
   bool keep_going = false;  // Start more moves after one has failed or was refused.
+  // How many sleeping instances may move beside those. Unset means `moves.max_sleeping_moves`.
+  std::optional<int64_t> parallel_asleep;
 };
 
 // What has become of an instance. `unhealthy` means that it has moved, but its app is not healthy. `back`
@@ -43,6 +47,7 @@ struct DrainEntry {
   REHOME_FIELDS(host, result, target, move, bytes, pause_ms, reason, stubs)
   // The drain has decided to abort the move. `reason` then keeps the cause, which the record does not have.
   bool is_aborted_by_drain = false;
+  bool is_asleep = false;  // As the drained box last said before the move began.
 };
 
 // Returns the boxes that the destinations name, each once. A name stands for the box of that name, or else
@@ -92,6 +97,10 @@ class Drain {
       : task_(&task), api_(&api), options_(std::move(options)) {}
 
   Refusable<bool> find_instances();
+  Refusable<void> update_who_sleeps();
+  Refusable<void> start_moves(bool of_sleepers);
+  bool awaits_first_probe(const DrainEntry& instance) const;
+  bool needs_look(const DrainEntry& instance);
   bool has_stalled(const View& view);
   int64_t room_on(const BoxName& box, const HostName& host) const;
   std::vector<BoxName> targets_for(const DrainEntry& instance) const;
@@ -109,6 +118,11 @@ class Drain {
   std::vector<DrainEntry> instances_;
   // For each move: a summary of its last status, and the time since that changed.
   std::map<HostName, std::pair<std::string, Stopwatch>> last_change_;
+  // For each live move: when its whole status is next read.
+  std::map<HostName, Deadline> next_look_;
+  Deadline next_look_at_sleepers_;
+  // The apps of which a sleeping instance has moved to that box, which has thereby proven the app.
+  std::set<std::pair<AppName, BoxName>> proven_;
   // Until this passes, a start that meets a transient refusal is retried. It restarts when a move ends.
   Deadline retry_deadline_;
 };

@@ -192,7 +192,8 @@ class RoundSender {
 std::shared_ptr<ChangeTracker> tracker_for(const Context& context, const SendRequest& request,
                                            Followers& followers) {
   if (!request.live) return nullptr;
-  if (request.stopped || request.asleep || request.databases.empty()) return followers.find(request.host, request.dir);
+  if (request.stopped || request.asleep || request.databases.empty())
+    return followers.find(request.host, request.dir);
   Result<std::shared_ptr<ChangeTracker>> tracker = followers.find_or_start(request.host, request.dir);
   if (tracker) return *tracker;
   context.log(Level::warning,

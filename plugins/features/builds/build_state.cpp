@@ -17,6 +17,10 @@ BuildState new_state(const Record& record) { return {record.host, record.incarna
 
 std::string states_prefix_of(const BoxName& box) { return text("build-states/{}/", box); }
 
+Path build_lock_file(const BoxInfo& box, const HostName& host) {
+  return Disk(box.data_dir).live_link(host).replace_filename("lock");
+}
+
 StoredBuildState::StoredBuildState(Context& context, const Key& key, const Record& record, std::string store,
                                    const BoxName& box)
     : context_(context),
@@ -70,9 +74,9 @@ LocalBuildState::LocalBuildState(Call& call, const Key& key, const Record& recor
       lock_(std::move(lock)) {}
 
 Result<LocalBuildState> LocalBuildState::open(Call& call, const Key& key, const Record& record) {
-  const Path folder = Disk(call.box().data_dir).live_link(record.host).parent_path();
-  TRY(make_directories(folder, passable_directory));
-  LocalBuildState local(call, key, record, TRY(FileLock::take(folder / "lock")));
+  const Path lock = build_lock_file(call.box(), record.host);
+  TRY(make_directories(lock.parent_path(), passable_directory));
+  LocalBuildState local(call, key, record, TRY(FileLock::take(lock)));
   local.copy_ = TRY(call.call(hooks::registry_build_copy, {record.host})).copy;
   if (local.copy_ && local.copy_->state.incarnation != record.incarnation) local.copy_.reset();
   return local;
@@ -80,7 +84,7 @@ Result<LocalBuildState> LocalBuildState::open(Call& call, const Key& key, const 
 
 Result<BuildState> LocalBuildState::effective_state(const std::optional<BuildState>& stored) const {
   if (copy_ && !(stored && is_newer(*stored, copy_->state))) return copy_->state;
-  if (stored) return *stored;
+  if (stored) return copy_ && copy_->is_staged ? with_unstored_start(*stored, copy_->state) : *stored;
   if (record_.generation == new_state(record_).generation) return new_state(record_);
   return failure(
       Code::not_found,

@@ -11,6 +11,7 @@
 #include "sdk/cpp/types/builds.h"
 #include "sdk/cpp/types/record.h"
 #include "sdk/internal/crypto/key.h"
+#include "sdk/internal/os/files.h"
 
 namespace rehome::builds {
 
@@ -24,6 +25,8 @@ struct VersionedState {
 BuildState new_state(const Record& record);
 // Returns the key prefix of a box's build states. One listing of it shows which have changed.
 std::string states_prefix_of(const BoxName& box);
+// Returns the file of the host's build lock. See LocalBuildState.
+Path build_lock_file(const BoxInfo& box, const HostName& host);
 
 // The object in the store, which any box may change. It borrows `context` and `key`.
 class StoredBuildState {

@@ -51,6 +51,15 @@ BuildState after_exec(BuildState state, const Build& build) {
   return state;
 }
 
+BuildState with_unstored_start(BuildState stored, const BuildState& local) {
+  if (stored.generation != local.generation || local.arrived_with || !local.executed || !stored.executed ||
+      stored.executed == local.executed)
+    return stored;
+  if (stored.pin && stored.pin != local.pin && stored.pin->is_older_than(*local.executed))
+    stored.pin = local.executed;
+  return after_exec(std::move(stored), *local.executed);
+}
+
 bool is_newer(const BuildState& one, const BuildState& other) {
   return std::pair(one.generation, one.counter) > std::pair(other.generation, other.counter);
 }

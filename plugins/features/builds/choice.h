@@ -39,6 +39,9 @@ BuildState with_request_outcome(BuildState state, const std::optional<UpdateRequ
 // Returns the state after `build` has been started. A pending request is done if it asked for that build, and
 // fails if it asked for an older one.
 BuildState after_exec(BuildState state, const Build& build);
+// Returns `stored`, which an operator has changed, with a start that only the holder's `local` state knows
+// of. A new pin or request does not go back behind that start, since the operator could not vouch for it.
+BuildState with_unstored_start(BuildState stored, const BuildState& local);
 // Compares two states of one instance by generation, and then by counter.
 bool is_newer(const BuildState& one, const BuildState& other);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugins/features/builds/build_cache.h"
+#include "plugins/features/builds/wake.h"
 #include "sdk/cpp/base/mutex.h"
 #include "sdk/cpp/hooks/builds.h"
 #include "sdk/cpp/hooks/upgrades.h"
@@ -15,10 +16,13 @@ struct PluginState {
   // How long one pass of the installer may spend on reading build states.
   Duration refresh_budget = 20s;
   BuildCache cache;
+  KnownChannels channels;
   // Held for the whole of each pass of the installer.
   Mutex pass_mutex;
   // The last host that a full pass refreshed. The next pass resumes after it.
   HostName refreshed_to GUARDED_BY(pass_mutex);
+  // For each app: the builds that were kept when its rows were last read, and until when that stands.
+  std::map<AppName, std::pair<std::set<VersionName>, Deadline>> kept GUARDED_BY(pass_mutex);
 };
 
 // The next six serve a start or a move, and are in start_and_move.cpp.

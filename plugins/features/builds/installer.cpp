@@ -88,7 +88,8 @@ Result<Decision> Installer::decide(BuildState state, const std::optional<Build>&
   }
 }
 
-Result<Decision> Installer::install(const BuildState& state, const ReadChannel& channel) const {
+Result<Decision> Installer::install(const BuildState& state, const ReadChannel& channel,
+                                    bool is_current) const {
   const std::optional<Decision> last = TRY(read_decision(call_.box(), record_));
   const BuildState known = last ? with_request_outcome(state, last->request) : state;
   const bool asks_for_channel = is_pending(known.request) && !known.request->build;
@@ -96,8 +97,10 @@ Result<Decision> Installer::install(const BuildState& state, const ReadChannel& 
   const auto as_last_read = [&]() -> Result<Channel> {
     return stands && last->channel && last->channel->build ? *last->channel : read_channel();
   };
-  const Decision decision = TRY(decide(known, last ? last->build : std::nullopt,
-                                       channel ? channel : as_last_read, stands ? last : std::nullopt));
+  Decision decision = TRY(decide(known, last ? last->build : std::nullopt, channel ? channel : as_last_read,
+                                 stands ? last : std::nullopt));
+  if (last) decision.revision = last->revision;
+  if (is_current && app_.sleep) decision.revision = record_.revision;
   if (decision.build) TRY(point_link(*decision.build));
   if (last && encode(*last) == encode(decision)) return decision;
   if (!decision.failure.empty()) call_.log(Level::warning, text("{}: {}", record_.host, decision.failure));

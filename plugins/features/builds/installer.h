@@ -29,7 +29,10 @@ struct Decision {
   std::optional<Build> build;
   std::string failure;  // Why `wanted` is missing or could not be staged.
   std::optional<UpdateRequest> request;
-  REHOME_FIELDS(account, app, incarnation, settings, channel, wanted, build, failure, request)
+  // For an app with `sleep`: the record's revision when the build state was last read from the store. Each
+  // command that changes that state raises the revision afterwards.
+  int64_t revision = 0;
+  REHOME_FIELDS(account, app, incarnation, settings, channel, wanted, build, failure, request, revision)
 };
 
 // Reads the decision file. Returns nothing if it is absent, or belongs to another account, app or
@@ -58,8 +61,10 @@ class Installer {
 
   // Decides, and then durably updates the live link and the decision file. Requires the host's build lock. If
   // `channel` is not given and the settings have not changed, it reuses the channel and the failure in the
-  // decision file, so that a usual start makes no request to the store.
-  Result<Decision> install(const BuildState& state, const ReadChannel& channel = {}) const;
+  // decision file, so that a usual start makes no request to the store. `is_current` says that
+  // `state` was read from the store after the record was.
+  Result<Decision> install(const BuildState& state, const ReadChannel& channel = {},
+                           bool is_current = false) const;
 
  private:
   Policy policy_of(const BuildState& state) const;

@@ -45,12 +45,13 @@ sdk::Plugin describe() {
     return more;
   };
   provider.provide(builds_before_exec, before_exec, with_state({builds_refresh}));
+  provider.provide(builds_before_wake, before_wake, {registry_build_copy, registry_set_build_copy});
   provider.provide(builds_last_ran, last_ran, {registry_build_copy});
   provider.provide(builds_refresh, refresh, with_state({}));
   provider.provide(builds_carry, carry, with_state({registry_row}));
   provider.provide(builds_expect, expect, {store_get});
   provider.provide(builds_adopt, adopt, with_state({}));
-  provider.provide(builds_install, install, with_state({store_list, registry_rows}));
+  provider.provide(builds_install, install, with_state({store_list, registry_row, registry_rows}));
   provider.provide(builds_publish, publish, {store_get, store_put, store_list, store_remove});
   provider.provide(builds_promote, promote, {store_get, store_put, store_list});
   provider.provide(builds_wish, apply_command, {store_get, store_put, store_list});

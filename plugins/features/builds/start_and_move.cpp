@@ -60,9 +60,17 @@ Result<Program> before_exec(Call& call, const PlacedInstance& placed) {
 
   const Installer installer(call, key, call.state<PluginState>().cache, placed);
   LocalBuildState local = TRY(LocalBuildState::open(call, key, record));
+  // After a sleep, the channel in the decision file may be of any age.
+  const auto newest_channel = [&]() -> Result<Channel> {
+    const std::optional<KnownChannels::Known> known =
+        call.state<PluginState>().channels.find(placed.instance.app);
+    return known && known->channel.build ? known->channel : installer.read_channel();
+  };
+  const Installer::ReadChannel channel =
+      placed.instance.app.sleep ? newest_channel : Installer::ReadChannel();
   // The compare-and-swap confirms the choice. If the state has changed meanwhile, the choice is made again.
   const BuildState written = TRY(local.change([&](const BuildState& state) -> Result<BuildState> {
-    const Decision decision = TRY(installer.install(state));
+    const Decision decision = TRY(installer.install(state, channel));
     BuildState next = after_exec(with_request_outcome(state, decision.request), TRY(build_in(decision)));
     ++next.counter;
     return next;
@@ -127,9 +135,9 @@ Status adopt(Call& call, const ArrivalRequest& request) {
   TRY(local.stage(std::move(state)));
   // Write the state to the store too: if the registry were lost, the state of an earlier stay on this box
   // would apply. In a live move's pause that is skipped, because the start follows at once under the same
-  // hold, and writes it.
+  // hold, and writes it. A move that shares a trial may have no such start.
   const Record& record = request.record;
-  const bool starts_next = record.move && record.move->mode == Mode::live &&
+  const bool starts_next = record.move && record.move->mode == Mode::live && !record.move->shares_trial &&
                            !properties(record.state()).is_decided() && record.wish == Wish::running;
   if (!starts_next && local.copy().value().is_staged)
     TRY(local.change([](BuildState staged) { return staged; }));

@@ -7,8 +7,8 @@
 
 namespace rehome {
 
-// Returns since when the instance has slept on this box, or nothing if it is awake. A note that cannot be read
-// counts as none, which costs only a start of the app.
+// Returns since when the instance has slept on this box, or nothing if it is awake. A note that cannot be
+// read counts as none, which costs only a start of the app.
 inline std::optional<Time> asleep_since(const Call& call, const HostName& host,
                                         const Incarnation& incarnation) {
   const std::optional<SleepNote> note =

@@ -81,8 +81,8 @@ Result<std::string> seal_extra_item(Context& context, const std::string& item, c
   return TRY(std::move(sealed)).data;
 }
 
-Result<Carry> gather_carry(Call& call, const Key& key, const Instance& instance,
-                           const MoveMoment& moment, Seal& seal) {
+Result<Carry> gather_carry(Call& call, const Key& key, const Instance& instance, const MoveMoment& moment,
+                           Seal& seal) {
   Carry carry = TRY(read_env_files(instance));
   carry.minted_key = TRY(read_if_present(instance.key_file));
   carry.timers = TRY(call.call(hooks::registry_timers, {instance.host})).timers;

@@ -46,10 +46,10 @@ std::optional<std::string> instance_key_in(const LaunchEnvironment& environment)
 
 // Calls item.seal for one item from YAML, and returns its data. Fails if that exceeds `item_data_limit`.
 Result<std::string> seal_extra_item(Context& context, const std::string& item, const MoveMoment& moment);
-// Reads the whole carry from this box, and sets `seal.extras` and `seal.asleep_since`. `moment` is passed to the
-// items from YAML.
-Result<Carry> gather_carry(Call& call, const Key& key, const Instance& instance,
-                           const MoveMoment& moment, Seal& seal);
+// Reads the whole carry from this box, and sets `seal.extras` and `seal.asleep_since`. `moment` is passed to
+// the items from YAML.
+Result<Carry> gather_carry(Call& call, const Key& key, const Instance& instance, const MoveMoment& moment,
+                           Seal& seal);
 // Sets the seal's fields for the env file and the timers, and copies `next_due` and `replication` from the
 // row.
 Status describe_carry(Context& context, const Key& key, const Carry& carry, Seal& seal);

@@ -110,7 +110,7 @@ Status Sender::begin(const Instance& instance, const Survey& survey, const Round
               .reserve = options.last ? 0 : reserve_ + options.headroom,
               .surveyed_at = options.surveyed_at,
               .file_budget = options.file_budget,
- .asleep = options.asleep};
+              .asleep = options.asleep};
   follows_ = options.follows;
   if (after_) request_.base = after_->round;
   if (!rounds().empty()) request_.base = rounds().back().id;

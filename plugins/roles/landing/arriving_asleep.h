@@ -21,8 +21,8 @@ bool may_skip_probe(const Call& call, const RoleRequest& request, const std::opt
 // Waits until the instance's row has a port, if its app needs one. The item `row` takes one when it is free.
 Status await_port(Call& call, const Instance& instance);
 
-// Takes the lease, which a wake expects to have, and writes the sleep note. Call it after the marker is written
-// and before the row's hold is released. It can be repeated.
+// Takes the lease, which a wake expects to have, and writes the sleep note. Call it after the marker is
+// written and before the row's hold is released. It can be repeated.
 Status leave_asleep(Call& call, const RoleRequest& request, Time since);
 
 }  // namespace rehome::landing

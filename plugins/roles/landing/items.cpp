@@ -35,7 +35,8 @@ ItemResult row_item(Call& call, const ItemInput& request) {
   const bool has_port_of_app =
       found && found->port >= instance.app.ports.first && found->port <= instance.app.ports.last;
   if (!found || found->hold != move || (!has_port_of_app && instance.app.ports.first != 0)) {
-    EnsureRowRequest wanted{record.host, record.app, record.incarnation, instance.app.ports, instance.dir, move};
+    EnsureRowRequest wanted{record.host,        record.app,   record.incarnation,
+                            instance.app.ports, instance.dir, move};
     Result<Row> row = call.call(hooks::registry_ensure_row, wanted);
     // An instance that arrives asleep needs no port. For any other, `await_port` holds the cut up.
     if (failed_with(row, Code::conflict) && can_sleep_here(call, instance.app)) {

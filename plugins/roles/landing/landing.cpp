@@ -288,8 +288,8 @@ class Landing {
     return entries.save("released");
   }
 
-  // Takes three passes. The first releases the hold, and the agent then starts the app unless it sleeps. The second routes
-  // requests here, and the agent then stores the report. The third removes the staged data.
+  // Takes three passes. The first releases the hold, and the agent then starts the app unless it sleeps. The
+  // second routes requests here, and the agent then stores the report. The third removes the staged data.
   Result<RoleAnswer> continue_opening(Journal<LandingEntries>& entries) const {
     RoleAnswer answer{
         .findings = Findings{.phase = Phase::opened, .items = entries->items, .cleared_to_open = true},

@@ -216,9 +216,11 @@ class SourceSide {
     if (journal_->unreached && !journal_->returned && growth > TRY(writable_bytes(instance_.dir)) / 2)
       return failure(Code::unavailable, "the disk of {} has no room for the returned changes", instance_.dir);
     const bool has_changes = !have_same_data(sealed.rounds.back(), returned.rounds.back());
-    // A sleeping instance is not woken to try the changes, so it takes only those that a client may have made.
+    // A sleeping instance is not woken to try the changes, so it takes only those that a client may have
+    // made.
     if (journal_->unreached && has_changes && !journal_->returned && is_asleep(call_, record_))
-      return Failure(Error{.reason = "the instance sleeps, so the app is not tried on what it changed there"});
+      return Failure(
+          Error{.reason = "the instance sleeps, so the app is not tried on what it changed there"});
     TRY(check_build(returned));
     // Only a start shows whether the app can use another schema, while the sealed copy can still be chosen.
     if (!migration.empty()) TRY(forget_sleep(call_, record_.host));

@@ -21,8 +21,8 @@ namespace {
 // A write that comes after the last walk of the directory is found only by the audit, after open. So the walk
 // should not be much older than this when the seal is made.
 constexpr Duration oldest_walk = 50ms;
-// A sleeping instance's databases are compared in full in the cut if they have at most this many bytes. Larger
-// ones are followed, because a request may arrive and have to wait for that.
+// A sleeping instance's databases are compared in full in the cut if they have at most this many bytes.
+// Larger ones are followed, because a request may arrive and have to wait for that.
 constexpr int64_t quickly_compared = int64_t{16} << 20U;
 
 Failure changed_while_sent() {
@@ -59,7 +59,8 @@ Result<Seal> SealBuilder::forecast() {
   const int64_t databases = TRY(database_bytes());
   file_budget_ = budget_of_round(sender_.rounds().size(), databases, survey_.bytes);
   const bool needs_no_follower = databases <= quickly_compared && is_asleep(call_, record_);
-  TRY(sender_.begin(instance_, survey_, {.live = true, .file_budget = file_budget_, .asleep = needs_no_follower}));
+  TRY(sender_.begin(instance_, survey_,
+                    {.live = true, .file_budget = file_budget_, .asleep = needs_no_follower}));
   TRY(sender_.send_databases(call_));
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.

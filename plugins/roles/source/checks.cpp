@@ -69,8 +69,8 @@ Status SourceChecks::check_outside_use() {
   used_databases_ = used.inside;
   std::erase_if(used_databases_,
                 [&](const UsedDatabase& each) { return std::ranges::count(databases, each.path) == 0; });
-  // An app that sleeps, or has had no request yet, may have no database open. It will need one of those in its
-  // directory.
+  // An app that sleeps, or has had no request yet, may have no database open. It will need one of those in
+  // its directory.
   if (used_databases_.empty() &&
       (is_asleep(call_, record_) || TRY(call_.call(hooks::runtime_status, {instance_})).running)) {
     constexpr size_t most_named = 100;
