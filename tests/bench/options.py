@@ -20,6 +20,7 @@ CASES = {
     "stalls": "how long the app is down when the store, the target or a backup holds a cut up",
     "restart": "an app's restart beside unhealthy ones, with no store, and with a full disk",
     "recover": "`box recover` of 30 tenants, under load through the edge",
+    "drain": "`box drain` of 1,000 small sleeping instances",
     "idle": "an agent with 10,000 stopped instances",
     "edge": "the edge as a proxy on one core, against nginx and Caddy, and its memory",
     "hook": "an in-process hook call",

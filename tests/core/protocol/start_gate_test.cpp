@@ -71,6 +71,24 @@ TEST(StartGate, AnOfflineMoveHasTheHoldersRegionAsItsSourcesAndALiveMoveOnlyTheH
   }
 }
 
+TEST(StartGate, ASleepingInstanceHasSlotsOfItsOwnAndNeedsNoPort) {
+  for (const bool is_listed : {true, false}) {
+    StartRequest request;
+    request.config.moves.max_sleeping_moves = 1;
+    request.app_on(ie1).sleeps = request.app_on(uk1).sleeps = true;
+    request.app_on(uk1).filled_by = {must(HostName::parse("busy.example.com"))};
+    request.evidence.slots = {slot_for("other.example.com")};
+    EXPECT_EQ(request.blockers(), "too_many_moves, no_space");
+
+    request.box(ie1).hosts.clear();
+    if (is_listed) request.box(ie1).hosts = {{.host = acme, .asleep = true}};
+    request.box(ie1).unlisted_asleep = 1;
+    EXPECT_EQ(request.blockers(), "");
+    request.evidence.slots.front().asleep = true;
+    EXPECT_EQ(request.blockers(), "too_many_moves");
+  }
+}
+
 TEST(StartGate, TheDestinationMustNameExactlyOneOtherBox) {
   const std::vector<std::pair<Destination, const char*>> cases{
       {{.region = "uk"}, ""},

@@ -74,6 +74,97 @@ class Builds : public ::testing::Test {
   PlacedInstance shop = place("shop.example");
 };
 
+// The instance has run v1, and sleeps.
+class BuildsOfASleeper : public Builds {
+ protected:
+  BuildsOfASleeper() {
+    app.sleep.emplace();
+    shop.instance.app = app;
+    must(start());
+    install(false);
+  }
+
+  void heartbeat() { must(context.call(hooks::builds_install, {{}, true, {app}})); }
+  void release(const char* version) {
+    publish(version);
+    promote(version);
+    heartbeat();
+  }
+  void command(BuildWish wish, const char* version = nullptr) {
+    must(context.call(hooks::builds_wish,
+                      {shop.record, wish, version != nullptr ? std::optional(named(version)) : std::nullopt}));
+    ++shop.record.revision;
+  }
+  // The store is away meanwhile.
+  Result<Program> wake() {
+    must(rename_durably(box.store_dir(), box.scratch() / "away"));
+    Result<Program> program = context.call(hooks::builds_before_wake, shop);
+    must(rename_durably(box.scratch() / "away", box.store_dir()));
+    return program;
+  }
+  BuildState stored() { return must(stored_state(shop.record).read()).state.value(); }
+};
+
+TEST_F(BuildsOfASleeper, APromotionRunsAtTheNextWakeAndAPassStoresThatWithoutNamingTheInstance) {
+  const BuildCopy before = copy_of(shop.record);
+  EXPECT_EQ(must(wake()).build, "v1");
+  EXPECT_EQ(copy_of(shop.record), before);
+  release("v2");
+  EXPECT_EQ(must(read_file(must(wake()).path)), "this is v2");
+  EXPECT_EQ(must(context.call(hooks::builds_last_ran, shop.instance)).build, "v2");
+  EXPECT_EQ(stored().executed->version, named("v1"));
+  heartbeat();
+  EXPECT_EQ(stored().executed->version, named("v2"));
+}
+
+TEST_F(BuildsOfASleeper, AWakeThatFallsBackToTheStoreGetsThePromotionToo) {
+  release("v2");
+  EXPECT_EQ(must(start()).build, "v2");
+}
+
+TEST_F(BuildsOfASleeper, AWakeWaitsUntilTheInstallerHasSeenACommand) {
+  release("v2");
+  command(BuildWish::hold);
+  EXPECT_EQ(error_in(wake()).outcome, Outcome::wait);
+  install(false);
+  EXPECT_EQ(must(wake()).build, "v1");
+  command(BuildWish::update);
+  install(false);
+  EXPECT_EQ(must(wake()).build, "v2");
+  heartbeat();
+  EXPECT_EQ(stored().request->status, RequestStatus::done);
+}
+
+TEST_F(BuildsOfASleeper, ACommandThatMissedAWakeIsKeptAndBringsNoOlderBuildBack) {
+  release("v2");
+  must(wake());
+  command(BuildWish::hold);
+  command(BuildWish::pin);
+  EXPECT_EQ(stored().pin->version, named("v1"));
+  install(false);
+  EXPECT_EQ(must(wake()).build, "v2");
+  EXPECT_TRUE(stored().manual);
+  EXPECT_EQ(stored().pin->version, named("v2"));
+  EXPECT_EQ(stored().executed->version, named("v2"));
+}
+
+TEST_F(BuildsOfASleeper, ABuildThatFailsItsVerificationLeavesTheLastOneToWake) {
+  publish("v2");
+  alter_manifest("v2", [](Manifest& manifest) { manifest.signature.clear(); });
+  promote("v2");
+  heartbeat();
+  EXPECT_EQ(must(wake()).build, "v1");
+}
+
+TEST_F(BuildsOfASleeper, WhatItLastRanOrIsPinnedToIsNotPruned) {
+  release("v2");
+  command(BuildWish::pin, "v2");
+  install(false);
+  for (const char* version : {"v3", "v4"}) release(version);
+  for (int passes = 0; passes < 3; ++passes) heartbeat();
+  EXPECT_THAT(cached_builds(), ElementsAre("v1", "v2", "v4"));
+}
+
 TEST_F(Builds, AnUnsignedOrAlteredBuildIsNeverStagedAndTheLastOneGoesOn) {
   must(start());
   const Manifest first = must(Catalogue(context, box.key()).manifest(app.name, named("v1")));

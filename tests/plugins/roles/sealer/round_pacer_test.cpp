@@ -37,6 +37,14 @@ TEST_F(Pacing, TheSecondRoundGoesAtOnceAndTheThirdWaitsForTheTarget) {
   EXPECT_EQ(pacer.advise(false, 2, now), RoundPacer::Advice::send) << "a setting may have changed";
 }
 
+TEST_F(Pacing, ASleepingInstanceNeedsOneRoundUnlessItWakes) {
+  EXPECT_EQ(pacer.advise(true, 1, now, true), RoundPacer::Advice::send);
+  pacer.note_round(900 * mebibyte, 0ms, 1, now);
+  EXPECT_EQ(pacer.advise(false, 1, now, true), RoundPacer::Advice::wait);
+  EXPECT_EQ(pacer.advise(true, 1, now + 1h, true), RoundPacer::Advice::cut);
+  EXPECT_EQ(pacer.advise(true, 1, now, false), RoundPacer::Advice::send);
+}
+
 TEST_F(Pacing, ARoundThatHoldsTheChangesOfALongTimeIsJudgedByItsRate) {
   pacer.note_round(900 * mebibyte, 20s, 1, now);
   RoundPacer busier = pacer;
