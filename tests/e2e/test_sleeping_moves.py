@@ -51,7 +51,7 @@ class Site:
         assert self.write(2, host) == 200
         assert self.starts() == [*before, edge.box.name]
         assert standby.entries(edge.box.dir(host))[:2] == [1, 2]
-        lease = read_json(self.cluster.store / "leases" / edge.box.name / f"{host}.json")
+        lease = read_json(self.cluster.store / "leases" / host / f"{edge.box.name}.json")
         assert lease["state"] == "taken"
 
 
