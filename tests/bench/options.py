@@ -22,6 +22,8 @@ CASES = {
     "recover": "`box recover` of 30 tenants, under load through the edge",
     "drain": "`box drain` of 1,000 small sleeping instances",
     "idle": "an agent with 10,000 stopped instances",
+    "wake": "a request to a sleeping instance, against a direct start and socket activation",
+    "density": "a box with 50,000 sleeping instances: memory, processor, a restart and wakes",
     "edge": "the edge as a proxy on one core, against nginx and Caddy, and its memory",
     "hook": "an in-process hook call",
 }
