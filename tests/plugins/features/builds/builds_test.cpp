@@ -91,8 +91,9 @@ class BuildsOfASleeper : public Builds {
     heartbeat();
   }
   void command(BuildWish wish, const char* version = nullptr) {
-    must(context.call(hooks::builds_wish,
-                      {shop.record, wish, version != nullptr ? std::optional(named(version)) : std::nullopt}));
+    must(
+        context.call(hooks::builds_wish,
+                     {shop.record, wish, version != nullptr ? std::optional(named(version)) : std::nullopt}));
     ++shop.record.revision;
   }
   // The store is away meanwhile.
