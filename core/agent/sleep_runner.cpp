@@ -1,13 +1,17 @@
 #include "core/agent/sleep_runner.h"
 
+#include <unistd.h>
+
 #include "core/agent/local_start.h"
 #include "core/notify/rules.h"
+#include "sdk/cpp/hooks/data.h"
 #include "sdk/cpp/hooks/sleep.h"
 #include "sdk/internal/box/start_check.h"
 
 namespace rehome {
 namespace {
 
+constexpr Duration measuring_patience = 200ms;
 constexpr Duration first_wake_backoff = 1s;
 constexpr Duration longest_wake_backoff = 1min;
 // When something other than a request keeps the instance awake, it is looked at again this often at most.
@@ -48,16 +52,22 @@ void SleepRunner::unlist() {
 Status SleepRunner::forget() {
   // The instance slept before its move, so the start on trial is no reason to stay awake.
   if (note_ && note_->phase == SleepPhase::drowsy) since_activity_.reset();
-  if (!is_evicted()) TRY(remove_note());
+  if (!is_evicted()) TRY(remove_durably(sleep_note_file(services_.disk, host_)));
   note_.reset();
   unlist();
   return {};
 }
 
 Status SleepRunner::remove_note() {
-  TRY(remove_durably(sleep_note_file(services_.disk, host_)));
+  const Path file = sleep_note_file(services_.disk, host_);
+  if (::unlink(file.c_str()) != 0 && errno != ENOENT) return os_error(errno, "cannot remove", file.native());
   note_.reset();
   return {};
+}
+
+Status SleepRunner::sync_removal() const {
+  const Path folder = sleep_notes(services_.disk);
+  return TRY(is_present(folder)) ? sync_directory(folder) : Status();
 }
 
 Status SleepRunner::check_may_stop(Task& task, const Row& row, const Instance& instance) const {
@@ -118,7 +128,14 @@ Status SleepRunner::stay_asleep(Task& task, const Row& row, const Instance& inst
   SleepNote next = note_.value();
   services_.sleepers.set(host_, row.app, next);
   services_.monitor.forget_record(host_);
-  if (next.phase == SleepPhase::drowsy) TRY(task.call(hooks::runtime_stop, {instance}));
+  if (next.phase == SleepPhase::drowsy) {
+    TRY(task.call(hooks::runtime_stop, {instance}));
+    // A request may be waiting for the stop to end, so a large directory keeps the size that it had.
+    Task brief(task, measuring_patience);
+    if (const Result<Survey> survey =
+            brief.call(hooks::archive_survey, {instance.dir, instance.app.selection}))
+      next.bytes = survey->bytes;
+  }
   const bool has_changed = revision.value_or(next.revision) != next.revision;
   next.revision = revision.value_or(next.revision);
   const std::string config = standby_config_of(instance.app);
