@@ -8,7 +8,8 @@
 
 namespace rehome {
 
-Status Reporter::switch_to(Task& task, const std::string& operation) {
+Status Reporter::switch_to(Task& task, const std::string& operation, bool is_one_of_many) {
+  is_one_of_many_ = is_one_of_many;
   if (operation == operation_) return {};
   unpublished_.clear();
   if (!operation_.empty()) TRY(remove_reports(task, operation_));
@@ -57,7 +58,7 @@ void Reporter::add(const std::vector<Event>& events) {
 
 Status Reporter::flush(Task& task) {
   for (const Event& event : std::exchange(events_, {})) services_.events.log_event(event);
-  if (std::exchange(has_new_phase_, false)) services_.heartbeat.mark_stale();
+  if (std::exchange(has_new_phase_, false) && !is_one_of_many_) services_.heartbeat.mark_stale();
   Status published;
   while (published && !unpublished_.empty()) {
     published = publish(task, unpublished_.begin()->second);
@@ -75,11 +76,15 @@ Status Reporter::publish(Task& task, Report report) {
   // the entry, and its write would not be bound by the cut's store deadline.
   const bool is_in_cut =
       task.store_deadline() != nullptr && task.store_deadline()->is_set() && report.state != State::reverting;
-  if (!is_in_cut) TRY(services_.heartbeat.flush());
+  if (!is_in_cut && !is_one_of_many_) TRY(services_.heartbeat.flush());
   const std::optional<Report> previous = stored_[report.role];
   // Skips a write that would only refresh the time. On a store that limits writes to one key, it would delay
   // this turn and the next report.
-  if (previous && std::chrono::abs(task.now() - previous->at) < 2 * services_.heartbeat.write_interval()) {
+  const Duration stays_fresh =
+      is_one_of_many_ ? std::min(task.wiring().config().moves.heartbeat, services_.box.silent_after / 4)
+                      : 0ms;
+  if (previous && std::chrono::abs(task.now() - previous->at) <
+                      std::max(stays_fresh, 2 * services_.heartbeat.write_interval())) {
     report.at = previous->at;
     if (encode(report) == encode(*previous)) return {};
   }

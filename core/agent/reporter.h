@@ -15,8 +15,10 @@ class Reporter {
 
   // The id of the operation that the reports are about, or an empty string.
   const std::string& operation() const { return operation_; }
-  // If `operation` is another one, drops the buffered reports and deletes the stored ones of the last.
-  Status switch_to(Task& task, const std::string& operation);
+  // If `operation` is another one, drops the buffered reports and deletes the stored ones of the last. The
+  // reports of a move that `is_one_of_many` do not wait for the fleet entry, and are refreshed only once in a
+  // heartbeat.
+  Status switch_to(Task& task, const std::string& operation, bool is_one_of_many);
   // Deletes this box's reports and progress for an operation from the store, and its source facts.
   // Idempotent.
   Status remove_reports(Task& task, const std::string& operation) const;
@@ -43,6 +45,7 @@ class Reporter {
   std::map<Part, std::optional<Report>> stored_;  // Has a part once its report has been read or written.
   std::map<Part, Report> unpublished_;
   std::vector<Event> events_;
+  bool is_one_of_many_ = false;
   bool has_news_ = false;       // The serial needs a bump.
   bool has_new_phase_ = false;  // The fleet entry needs a refresh.
 };

@@ -9,8 +9,11 @@
 #include "core/host/arming.h"
 #include "core/notify/rules.h"
 #include "core/protocol/evidence.h"
+#include "core/protocol/records.h"
 #include "core/protocol/stub_rules.h"
 #include "sdk/internal/box/parking.h"
+#include "sdk/internal/store/keys.h"
+#include "sdk/internal/store/objects.h"
 
 namespace rehome {
 namespace {
@@ -21,6 +24,22 @@ constexpr Duration pace_in_a_move = 2s;
 // Whether this box's roles work while the app serves and the supervisor runs, and so without the host's lock.
 bool works_beside_app(const Record& record, const BoxName& box) {
   return !record.move || (record.state() == State::preparing && record.move->source == box);
+}
+
+// Whether this is one of the moves of sleeping instances that a drain runs together.
+bool is_one_of_many(const Record& record) { return record.move && record.move->shares_trial; }
+
+// Returns the versions of the other box's reports, as one string.
+Result<std::string> versions_of_other_reports(Task& task, const Record& record, const BoxName& box) {
+  const Move& move = record.move.value();
+  std::string versions;
+  for (const auto& [part, reporter] :
+       {std::pair{Part::source, move.source}, {Part::sealer, move.source}, {Part::target, move.target}}) {
+    if (reporter == box) continue;
+    const ObjectAddress address = keys::report(record.host, move.id.str(), name_of(part), reporter);
+    versions += TRY(get_bytes(task, address)).value_or(StoredBytes()).version + " ";
+  }
+  return versions;
 }
 
 // Returns the findings for a role whose call failed. It keeps its phase unless the error is final, and claims
@@ -66,6 +85,7 @@ Duration RoleRunner::turn(Task& task) {
   const Stopwatch clock;
   has_begun_turn_ = false;
   task.bound_store_calls(&cut_.store_deadline());
+  if (has_nothing_new(task)) return next_turn_.left();
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // Even a cancelled turn publishes what it has done.
@@ -86,7 +106,25 @@ Duration RoleRunner::turn(Task& task) {
   }
   cut_.store_deadline().begin_anew();
   lock_.reset();
-  return time_to_next_turn(task, !next || *next != Next::rest, clock.elapsed());
+  const bool was_cut_short = !next || *next != Next::rest;
+  const Duration wait = time_to_next_turn(task, was_cut_short, clock.elapsed());
+  next_turn_ = was_cut_short ? Deadline() : Deadline(wait);
+  return wait;
+}
+
+// Each change in the store prompts every move, so the work of many moves at once would grow with the square
+// of their number. Such a move first looks whether the change is its own.
+bool RoleRunner::has_nothing_new(Task& task) {
+  const std::optional<Record>& known = cursor_.record();
+  const std::optional<std::string> before = std::exchange(seen_, std::nullopt);
+  if (!known || !is_one_of_many(*known) || is_in_pause(*known, box_) || awaits_cut(*known, box_))
+    return false;
+  const Result<std::string> reports = versions_of_other_reports(task, *known, box_);
+  if (!reports) return false;
+  seen_ = text("{} {}", task.wiring().serial(), *reports);
+  if (seen_ != before || next_turn_.passed()) return false;
+  const std::optional<Record> record = read_record(task, host_).value_or(std::nullopt);
+  return record && record->revision == acted_on_;
 }
 
 // A turn that took long is repeated less often, but often enough to keep the reports fresh.
@@ -111,7 +149,8 @@ Result<RoleRunner::Next> RoleRunner::step(Task& task, Next how) {
   const Record record = *cursor_.record();
   task.set_subject({host_.str(), record.app.str(), record.move ? record.move->id.str() : ""});
   const std::vector<AssignedRole> roles = assigned_roles(record, box_);
-  TRY(reporter_.switch_to(task, roles.empty() ? "" : operation_of(record)));
+  TRY(reporter_.switch_to(task, roles.empty() ? "" : operation_of(record), is_one_of_many(record)));
+  acted_on_ = record.revision;
   active_ = !roles.empty();
   if (properties(record.state()).is_before_stop()) cut_.forget_resumption();
   if (!active_) TRY(settled_);

@@ -29,6 +29,7 @@ class RoleRunner {
     go_on,  // Take another step with the record that the cursor has.
   };
 
+  bool has_nothing_new(Task& task);
   Result<Next> step(Task& task, Next how);
   Status load_record(Task& task, bool read);
   void announce_close(const Record& record);
@@ -59,6 +60,12 @@ class RoleRunner {
   Status settled_;                    // The result of cleaning up after earlier moves.
   bool has_begun_turn_ = false;
   Backoff retries_{100ms, 5s};
+
+  // For has_nothing_new(): the wiring and the other box's reports when the last turn began, the revision of
+  // the record in its last step, and when the next is due anyway.
+  std::optional<std::string> seen_;
+  int64_t acted_on_ = 0;
+  Deadline next_turn_;
 
   // What the last step found.
   bool active_ = false;   // The record assigns a role to this box.

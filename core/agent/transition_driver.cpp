@@ -20,6 +20,20 @@ void free_slot_uninterrupted(Task& task, const MoveId& move) {
   free_slot(bounded, move);
 }
 
+// Fleet entries are large, and no gate of a live move opens because of one. So a drain's many moves read them
+// only when the reports would let them go on.
+Result<bool> do_reports_close_gate(Task& task, const Record& record) {
+  const Move& move = record.move.value();
+  if (!move.shares_trial || move.mode != Mode::live) return false;
+  Evidence evidence{record, task.now(), task.wiring().config().box.silent_after};
+  for (const auto& [part, box] :
+       {std::pair{Part::source, move.source}, {Part::sealer, move.source}, {Part::target, move.target}}) {
+    if (std::optional<Report> report = TRY(read_report(task, record.host, move.id.str(), part, box)))
+      evidence.reports.push_back(std::move(*report));
+  }
+  return objection_to_advancing(evidence).has_value();
+}
+
 }  // namespace
 
 const Deadlines& deadlines_of(const Task& task) { return task.wiring().config().moves.deadlines; }
@@ -87,6 +101,7 @@ Result<std::optional<Transition>> TransitionDriver::check_proposal(Task& task, A
 Result<std::optional<Transition>> TransitionDriver::pass_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
   if (!automatic_step(*record.move, actor)) return std::nullopt;
+  if (TRY(do_reports_close_gate(task, record))) return std::nullopt;
   return pass_gate(TRY(gather_evidence(task, task.wiring().config(), record)), actor);
 }
 

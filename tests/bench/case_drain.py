@@ -6,12 +6,14 @@ import time
 
 from case_density import clone_asleep, settle
 from case_idle import insert_clones
-from harness import HOST, Cluster, matching
+from harness import HOST, Cluster, matching, until
 from pair import running
 from processes import cpu_seconds
 from rows import Row
 from sleeping import await_asleep, starts
 from wakes import first_answer, sleepy_edge
+
+ENTRIES = 5  # Each is a row of the database and a file.
 
 
 def linked_edge(cluster, name, ports):
@@ -24,6 +26,8 @@ def populate(cluster, count):
     """Returns the two boxes' edges. The first has the instances."""
     source, target = linked_edge(cluster, "a", "10000-10999"), linked_edge(cluster, "b", "11000-11999")
     source.box.run("instance", "create", HOST, "--app", "ledger")
+    for entry in range(ENTRIES):
+        until(lambda: source.ask(f"/entries/e{entry}", "POST") == 200)
     await_asleep(source.box)
     source.box.stop()
     insert_clones(source.box, count, clone_asleep)
@@ -45,11 +49,12 @@ def drain_once(count):
     with running(Cluster()) as cluster:
         source, target = edges = populate(cluster, count)
         hosts = [HOST, *(f"{number}.{HOST}" for number in range(1, count))]
+        woken = starts(source.box)
         spent, began = processor_seconds(edges), time.monotonic()
         report = cluster.ops.json("box", "drain", "a", "--to", "b")
         seconds, spent = time.monotonic() - began, processor_seconds(edges) - spent
         assert report["moved"] == count == len(matching(target.box.data, "asleep/*"))
-        assert sum(starts(source.box, f" {host}") for host in hosts) == 1, "an instance woke on the source"
+        assert sum(starts(source.box, f" {host}") for host in hosts) == woken, "an instance woke on the source"
         for host in random.sample(hosts, 10):
             first_answer(source.port, host)
         return seconds, 1000 * spent / count

@@ -46,7 +46,7 @@ class Site:
     def check_sleeps_on(self, edge, host=HOST):
         """It does, and a request wakes it on its data."""
         await_asleep(edge.box, host)
-        until(lambda: self.cluster.view(host)["serving"] == "asleep")
+        until(lambda: edge.served(host).get("asleep"))
         before = self.starts()
         assert self.write(2, host) == 200
         assert self.starts() == [*before, edge.box.name]
@@ -60,7 +60,7 @@ def test_only_a_live_move_starts_it_and_only_on_the_target_where_it_sleeps_again
     site = Site(cluster)
     since = note_of(site.source.box)["since"]
     assert site.move(*options)["last"]["outcome"] == "done"
-    assert await_asleep(site.target.box)["since"] == since
+    assert (await_asleep(site.target.box)["since"] == since) == (not starts)
     assert site.starts() == starts and note_of(site.source.box) is None
     site.check_sleeps_on(site.target)
 
@@ -184,5 +184,4 @@ def test_each_build_is_proven_once_and_promotions_and_pins_count_from_the_next_w
     until(lambda: {each["host"]: each["executed"]
                    for each in cluster.ops.json("build", "list")["instances"]}[following] == "v3")
     shop.wish("unpin")
-    cluster.ops.run("instance", "wake", pinned)
-    assert ran()[-1] == "v3"
+    assert site.write(3, pinned) == 200 and ran()[-4:] == ["v1", "v3", "v3", "v3"]

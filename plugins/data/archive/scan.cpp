@@ -92,7 +92,7 @@ class TreeScanner {
         hash_(plan.stat_cache
                   ? TreeHash::Listener([&](const Digest& digest) { plan.stat_cache->close(digest); })
                   : nullptr) {
-    if (plan.file_list && !plan.unchanged) settled_files_.emplace();
+    if (plan.file_list && !plan.unchanged && !plan.settles_nothing) settled_files_.emplace();
   }
 
   Result<bool> skips(const WalkEntry& directory, std::string_view name) {

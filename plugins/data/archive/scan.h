@@ -35,6 +35,8 @@ struct ScanPlan {
   // The subtrees to skip. `base` must then be its changed_entries(), and `file_list` null or a patch over its
   // list. Nothing should be changing the tree, and the scan waits with Code::conflict if it notices a change.
   UnchangedSubtrees* unchanged = nullptr;
+  // Count no file as settled, so that the next scan reads them all. That saves reading /proc.
+  bool settles_nothing = false;
 };
 
 // The digest, the new list and the changes all describe the same tree, even if the real one changes

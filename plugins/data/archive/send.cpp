@@ -53,6 +53,7 @@ Result<SentFiles> send_changes(Call& call, const SendRequest& request, ScanPlan 
   plan.host = request.host;
   plan.scope = scope;
   plan.stopped = request.stopped;
+  plan.settles_nothing = request.asleep;
   // In a live move a later round corrects a torn file, and reading twice would only delay the cut.
   plan.reads_twice = !request.stopped && !request.live;
   plan.surveyed_at = request.surveyed_at;

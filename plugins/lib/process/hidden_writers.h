@@ -24,6 +24,11 @@ struct LeaseFindings {
 Result<LeaseFindings> try_leases(const Path& directory, const std::optional<std::vector<Path>>& files,
                                  const std::vector<std::string>& exclude);
 
+// Returns true if the kernel shows that no process has any file below `directory` open or mapped, not even
+// for reading. It returns false on any doubt, and for a directory of more than a few hundred entries. A
+// process that opens a file at that very moment is held up briefly, so it is not for an app that runs.
+bool is_surely_unused(const Path& directory);
+
 // Returns the pids, of any user, that hold a POSIX lock on one of `files`. A connection to a WAL database
 // always holds one. Reading /proc/locks takes some milliseconds, so avoid this during a pause.
 Result<std::set<int64_t>> lock_holders(const Path& directory, const std::vector<Path>& files);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sdk/cpp/plugin/context.h"
-#include "sdk/cpp/types/record.h"
+#include "sdk/cpp/types/seal.h"
 #include "sdk/internal/box/sleep_note.h"
 
 namespace rehome {
@@ -18,6 +18,15 @@ inline std::optional<Time> asleep_since(const Call& call, const HostName& host,
 
 inline bool is_asleep(const Call& call, const Record& record) {
   return asleep_since(call, record.host, record.incarnation).has_value();
+}
+
+// A sleeping instance of at most this many bytes is read in full each time that it is compared. That costs
+// less than following its databases and caching what is known of its files, which takes a look at every
+// process.
+constexpr int64_t small_sleeper_bytes = int64_t{16} << 20U;
+
+inline bool is_small_sleeper(const Seal& seal) {
+  return seal.asleep_since && seal.rounds.back().bytes <= small_sleeper_bytes;
 }
 
 // Durably removes the instance's sleep note, if it has one. Requires the host's lock.

@@ -43,6 +43,9 @@ bool is_among(const std::vector<Process>& processes, const Process& one) {
 
 Result<std::vector<Process>> strays_among(std::vector<Process> processes, const std::vector<Process>& own,
                                           const EvidenceRequest& request) {
+  // Reading the descriptors and mappings of all processes would be most of the work of moving a sleeping
+  // instance.
+  if (request.instance.app.sleep && own.empty() && is_surely_unused(request.instance.dir)) return {};
   std::erase_if(processes, [&](const Process& each) {
     return is_among(own, each) || std::ranges::find(request.readers, each.id) != request.readers.end();
   });

@@ -65,7 +65,7 @@ bool are_digests_of(const Round& round, const DatabaseFiles& found) {
 
 Result<bool> has_files_of(Context& context, const HostName& host, const Round& round, const Path& dir,
                           const Selection& selection, const Path& cache, bool in_pause) {
-  TRY(make_directories(cache.parent_path()));
+  if (!cache.empty()) TRY(make_directories(cache.parent_path()));
   const Result<TreeDigest> found =
       context.call(hooks::archive_digest, {host, dir, selection, database_paths(round), cache, in_pause});
   // A tree that the archive refuses to send cannot be the one that it sent.

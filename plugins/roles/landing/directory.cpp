@@ -3,6 +3,7 @@
 // and starts over.
 #include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/transfer/progress.h"
 #include "plugins/lib/transfer/receiver.h"
 #include "plugins/lib/transfer/sealed_data.h"
@@ -252,8 +253,8 @@ class DirectoryLanding {
 
   Result<bool> is_sealed(const Path& tree) {
     begin_activity(call_, seal_.host, "checking files", last_.file_bytes());
-    return has_files_of(call_, seal_.host, last_, tree, seal_.selection,
-                        file_hash_cache(call_, seal_.move.str()), is_in_cut_);
+    const Path cache = is_small_sleeper(seal_) ? Path() : file_hash_cache(call_, seal_.move.str());
+    return has_files_of(call_, seal_.host, last_, tree, seal_.selection, cache, is_in_cut_);
   }
 
   // Parks a landed directory that has changed, so that it can be landed again.

@@ -21,9 +21,6 @@ namespace {
 // A write that comes after the last walk of the directory is found only by the audit, after open. So the walk
 // should not be much older than this when the seal is made.
 constexpr Duration oldest_walk = 50ms;
-// A sleeping instance's databases are compared in full in the cut if they have at most this many bytes.
-// Larger ones are followed, because a request may arrive and have to wait for that.
-constexpr int64_t quickly_compared = int64_t{16} << 20U;
 
 Failure changed_while_sent() {
   return waiting(Code::conflict, "the stopped data changed while it was sent, so it is sent again");
@@ -56,11 +53,10 @@ Result<Seal> SealBuilder::forecast() {
   survey_ = TRY(in_background([&] {
     return call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
   }));
-  const int64_t databases = TRY(database_bytes());
-  file_budget_ = budget_of_round(sender_.rounds().size(), databases, survey_.bytes);
-  const bool needs_no_follower = databases <= quickly_compared && is_asleep(call_, record_);
+  file_budget_ = budget_of_round(sender_.rounds().size(), TRY(database_bytes()), survey_.bytes);
+  const bool sleeps_and_is_small = survey_.bytes <= small_sleeper_bytes && is_asleep(call_, record_);
   TRY(sender_.begin(instance_, survey_,
-                    {.live = true, .file_budget = file_budget_, .asleep = needs_no_follower}));
+                    {.live = true, .file_budget = file_budget_, .asleep = sleeps_and_is_small}));
   TRY(sender_.send_databases(call_));
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.

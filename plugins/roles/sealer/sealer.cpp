@@ -172,8 +172,8 @@ Result<std::optional<std::string>> find_difference(Call& call, const RoleRequest
   const std::string before = journal->audited;
   // A file's mtime lags the system's clock by up to a tick.
   const Time began = Time::now() + -10ms;
-  std::optional<std::string> difference = TRY(
-      difference_from(call, sealed, dir, audit_cache(call.box(), *request.record.move), journal->audited));
+  const Path cache = is_small_sleeper(sealed) ? Path() : audit_cache(call.box(), *request.record.move);
+  std::optional<std::string> difference = TRY(difference_from(call, sealed, dir, cache, journal->audited));
   if (journal->audited == before && !before.empty()) return difference;
   if (!difference) journal->compared_at = std::max(journal->compared_at, std::optional(began));
   TRY(journal.save("audited"));
