@@ -30,7 +30,7 @@ def populate(cluster, count):
         until(lambda: source.ask(f"/entries/e{entry}", "POST") == 200)
     await_asleep(source.box)
     source.box.stop()
-    insert_clones(source.box, count, clone_asleep)
+    insert_clones(source.box, count, lambda *each: clone_asleep(*each, is_woken=True))
     os.sync()
     source.box.start()
     settle(source, count)
