@@ -20,18 +20,16 @@ void free_slot_uninterrupted(Task& task, const MoveId& move) {
   free_slot(bounded, move);
 }
 
-// Fleet entries are large, and no gate of a live move opens because of one. So a drain's many moves read them
-// only when the reports would let them go on.
-Result<bool> do_reports_close_gate(Task& task, const Record& record) {
+// Returns a live move's evidence without the fleet entries.
+Result<Evidence> gather_reports(Task& task, const Record& record) {
   const Move& move = record.move.value();
-  if (!move.shares_trial || move.mode != Mode::live) return false;
   Evidence evidence{record, task.now(), task.wiring().config().box.silent_after};
   for (const auto& [part, box] :
        {std::pair{Part::source, move.source}, {Part::sealer, move.source}, {Part::target, move.target}}) {
     if (std::optional<Report> report = TRY(read_report(task, record.host, move.id.str(), part, box)))
       evidence.reports.push_back(std::move(*report));
   }
-  return objection_to_advancing(evidence).has_value();
+  return evidence;
 }
 
 }  // namespace
@@ -101,7 +99,12 @@ Result<std::optional<Transition>> TransitionDriver::check_proposal(Task& task, A
 Result<std::optional<Transition>> TransitionDriver::pass_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
   if (!automatic_step(*record.move, actor)) return std::nullopt;
-  if (TRY(do_reports_close_gate(task, record))) return std::nullopt;
+  // Fleet entries are large, and only the gate before the cut depends on them. So a drain's many live moves
+  // read them once, when nothing else keeps that gate closed.
+  if (record.move->shares_trial && record.move->mode == Mode::live && !gate_checks_seal(record.state())) {
+    const std::optional<Transition> step = pass_gate(TRY(gather_reports(task, record)), actor);
+    if (!step || record.state() != State::preparing) return step;
+  }
   return pass_gate(TRY(gather_evidence(task, task.wiring().config(), record)), actor);
 }
 

@@ -11,6 +11,8 @@ namespace {
 
 // How often the whole status of a live move is read, and the drained box's fleet entry.
 constexpr Duration between_looks = 3s;
+// Most moves of sleeping instances have ended by then, however many run at once.
+constexpr Duration first_look_at_sleeper = 10s;
 
 // Returns whether the refusal may go away by itself: an agent may be restarting, or the previous move may not
 // have freed its slot or its row yet.
@@ -233,7 +235,8 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   if (refused && is_transient(refused->code) && (count(DrainResult::moving) > 0 || !retry_deadline_.passed()))
     return false;
   instance.result = refused ? DrainResult::refused : DrainResult::moving;
-  if (!refused) next_look_[instance.host] = Deadline(between_looks);
+  if (!refused)
+    next_look_[instance.host] = Deadline(instance.is_asleep ? first_look_at_sleeper : between_looks);
   return true;
 }
 

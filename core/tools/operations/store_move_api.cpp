@@ -150,7 +150,8 @@ Refusable<View> StoreMoveApi::start(const HostName& host, Mode mode, const Desti
   if (!written && http_status(written.error().code) < 500) free_slot(task_, id);
   const Record record = TRY(std::move(written));
   announce_event(task_, Disk(config_of(task_).box.data_dir), record.history.front());
-  return view_after(record);
+  // A drain needs only the move's id and stubs, and starts too many to read the fleet again for each.
+  return destination.shares_trial ? view_of({record, task_.now()}) : view_after(record);
 }
 
 Refusable<View> StoreMoveApi::stage(const HostName& host, const Destination& destination) {

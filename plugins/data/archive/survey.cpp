@@ -120,9 +120,11 @@ class Surveyor {
     const SurveyedFile* known = find_cached(found);
     if (known && !known->has_xattrs && examples_.has_like(found.status) && !entry_reader_.is_link(found))
       return count(found, Kind::file, *known, true);
-    // Reading /proc is slow, so it is done only once a file has to be opened. It must come before that file
-    // is read.
-    if (!settled_files_ && found.type == EntryType::file) settled_files_.emplace();
+    // Reading /proc takes as long as opening many files, so the first few are not remembered. It must come
+    // before a file that is to be remembered is read.
+    constexpr int few_files = 32;
+    if (!settled_files_ && found.type == EntryType::file && ++files_opened_ > few_files)
+      settled_files_.emplace();
     const std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (!entry) return {};
     TRY(limits_.admit(*entry));
@@ -216,6 +218,7 @@ class Surveyor {
   EntryReader entry_reader_;
   SurveyCache earlier_;
   std::map<Inode, SurveyedFile> files_;
+  int files_opened_ = 0;  // Counted until `settled_files_` is set.
   std::optional<SettledFiles> settled_files_;
   std::vector<Candidate> candidates_;
   PermissionExamples examples_;

@@ -1,7 +1,6 @@
 #include "plugins/lib/role/checks.h"
 
 #include "plugins/lib/role/findings.h"
-#include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/hooks/runtime.h"
 #include "sdk/internal/crypto/key.h"
 #include "sdk/internal/store/keys.h"
@@ -44,12 +43,6 @@ Result<std::map<std::string, std::string>> parts_of(Context& context, const Inst
   const Result<RuntimeWarnings> found = context.call(hooks::runtime_check, {instance});
   if (failed_with(found, Code::not_wired)) return {};
   return TRY(found).parts;
-}
-
-Status check_route(Call& call, const Record& record, const Instance& instance) {
-  if (!record.move.value().lost.empty()) return {};
-  return call.call_if_wired(hooks::route_check,
-                            {moment_of(record, instance, call.box().name), instance.app.ports});
 }
 
 Instance without_own_variables(Instance instance) {

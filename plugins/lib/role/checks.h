@@ -26,9 +26,6 @@ Result<std::string> why_cannot_start(Context& context, const Instance& instance)
 // Returns RuntimeWarnings::parts, which is empty for an app that is not a service.
 Result<std::map<std::string, std::string>> parts_of(Context& context, const Instance& instance);
 
-// Has the router test that requests could follow the record's move.
-Status check_route(Call& call, const Record& record, const Instance& instance);
-
 // Returns the instance without its env file, settings and key, so that only the app's `env` decides its
 // variables.
 Instance without_own_variables(Instance instance);

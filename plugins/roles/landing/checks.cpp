@@ -5,6 +5,7 @@
 
 #include "plugins/lib/files/disk_reserve.h"
 #include "plugins/lib/transfer/carry.h"
+#include "plugins/roles/landing/memory.h"
 #include "sdk/cpp/hooks/routes.h"
 #include "sdk/cpp/types/fleet.h"
 #include "sdk/internal/box/disk.h"
@@ -43,11 +44,13 @@ class TargetChecks {
   }
 
   std::vector<Check> all() {
-    std::vector<Check> checks{of_runtime(),
-                              {items::warm_cache.id, [this] { return check_place_is_free(); }},
-                              {items::lease.id, [this] { return check_lease(); }},
-                              {"store", [this] { return check_return_store(); }},
-                              {"route", [this] { return check_route(call_, request_.record, instance_); }}};
+    std::vector<Check> checks{
+        of_runtime(),
+        {items::warm_cache.id, [this] { return check_place_is_free(); }},
+        {items::lease.id, [this] { return check_lease(); }},
+        {"store", [this] { return check_return_store(); }},
+        {"route",
+         [this] { return call_.state<LandingState>().routes.check(call_, request_.record, instance_); }}};
     if (!request_.source) return checks;
     const SourceFacts& source = *request_.source;
     checks.push_back({"room", [&] { return check_room(source.survey); }});

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "plugins/lib/role/move_memory.h"
+#include "plugins/lib/role/route_checks.h"
 #include "plugins/roles/landing/proven_builds.h"
 #include "sdk/cpp/hooks/roles.h"
 #include "sdk/cpp/plugin/context.h"
@@ -65,6 +66,7 @@ struct LandingMemory {
 struct LandingState {
   MoveMemory<LandingMemory> moves;
   ProvenBuilds proven;
+  RouteChecks routes;
 };
 
 // The record must have a move, and the caller must hold the host's lock.

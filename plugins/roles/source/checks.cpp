@@ -4,6 +4,7 @@
 
 #include "plugins/lib/process/write_permission.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/route_checks.h"
 #include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/transfer/carry.h"
 #include "sdk/cpp/base/encoding.h"
@@ -20,7 +21,7 @@ std::vector<Check> SourceChecks::of_data() {
   return {{"rollback", [this] { return check_rollback_can_land(); }},
           {items::archive.id, [this] { return survey_directory(); }},
           {"outside-paths", [this] { return check_outside_use(); }},
-          {"route", [this] { return check_route(call_, record_, instance_); }}};
+          {"route", [this] { return call_.state<RouteChecks>().check(call_, record_, instance_); }}};
 }
 
 std::vector<Check> SourceChecks::of_launch() {

@@ -1,4 +1,5 @@
 // The source plugin: the hooks that it provides, and those that it calls.
+#include "plugins/lib/role/route_checks.h"
 #include "plugins/roles/source/checks.h"
 #include "plugins/roles/source/source.h"
 #include "sdk/cpp/hooks/data.h"
@@ -15,6 +16,7 @@ namespace {
 sdk::Plugin describe() {
   using namespace hooks;
   Provider provider("source");
+  provider.keep([](const Setup&) { return std::make_shared<RouteChecks>(); });
   provider.provide(
       hooks::source, run_pass,
       {registry_row, registry_rows, registry_timers, registry_ensure_row, registry_release_hold,
