@@ -16,7 +16,7 @@ from wakes import first_answer, sleepy_edge
 ENTRIES = 5  # Each is a row of the database and a file.
 
 
-def linked_edge(cluster, name, ports):
+def started_edge(cluster, name, ports):
     edge = sleepy_edge(cluster, name, ports)
     edge.box.write_config(app={"sleep": {"after": "1s"}})
     return edge.start()
@@ -24,13 +24,16 @@ def linked_edge(cluster, name, ports):
 
 def populate(cluster, count):
     """Returns the two boxes' edges. The first has the instances."""
-    source, target = linked_edge(cluster, "a", "10000-10999"), linked_edge(cluster, "b", "11000-11999")
+    source, target = started_edge(cluster, "a", "10000-10999"), started_edge(cluster, "b", "11000-11999")
     source.box.run("instance", "create", HOST, "--app", "ledger")
     for entry in range(ENTRIES):
         until(lambda: source.ask(f"/entries/e{entry}", "POST") == 200)
     await_asleep(source.box)
     source.box.stop()
     insert_clones(source.box, count, lambda *each: clone_asleep(*each, is_woken=True))
+    # With the mark that the store's own writes leave in a file's time. Otherwise each listing hashes every record.
+    for record in matching(cluster.store, "records/*.json"):
+        os.utime(record, ns=(time.time_ns() // 1000 * 1000 + 777, ) * 2)
     os.sync()
     source.box.start()
     settle(source, count)
