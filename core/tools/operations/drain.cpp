@@ -9,7 +9,7 @@
 namespace rehome {
 namespace {
 
-// How often the whole status of a live move is read, and the drained box's fleet entry.
+// How often the whole status of a sleeping instance's live move is read, and the drained box's fleet entry.
 constexpr Duration between_looks = 3s;
 // Most moves of sleeping instances have ended by then, however many run at once.
 constexpr Duration first_look_at_sleeper = 10s;
@@ -235,8 +235,7 @@ Refusable<bool> Drain::start(DrainEntry& instance) {
   if (refused && is_transient(refused->code) && (count(DrainResult::moving) > 0 || !retry_deadline_.passed()))
     return false;
   instance.result = refused ? DrainResult::refused : DrainResult::moving;
-  if (!refused)
-    next_look_[instance.host] = Deadline(instance.is_asleep ? first_look_at_sleeper : between_looks);
+  if (!refused) next_look_[instance.host] = Deadline(first_look_at_sleeper);
   return true;
 }
 
@@ -280,7 +279,7 @@ bool Drain::needs_look(const DrainEntry& instance) {
 }
 
 Refusable<void> Drain::follow(DrainEntry& instance) {
-  if (!needs_look(instance)) return {};
+  if (instance.is_asleep && !needs_look(instance)) return {};
   const Refusable<View> seen = api_->status(instance.host);
   if (!seen && seen.error().code == RefusalCode::store_unavailable) return tl::unexpected(seen.error());
   if (!seen) {

@@ -118,7 +118,7 @@ class Drain {
   std::vector<DrainEntry> instances_;
   // For each move: a summary of its last status, and the time since that changed.
   std::map<HostName, std::pair<std::string, Stopwatch>> last_change_;
-  // For each live move: when its whole status is next read.
+  // For each move of a sleeping instance: when its whole status is next read.
   std::map<HostName, Deadline> next_look_;
   Deadline next_look_at_sleepers_;
   // The apps of which a sleeping instance has moved to that box, which has thereby proven the app.

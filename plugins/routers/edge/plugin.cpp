@@ -2,8 +2,8 @@
 // them to the box that has it. The proxy is a process of its own, which outlives the agent. It is in server/,
 // and its rules are in rules/. This plugin keeps it running, and passes the route hooks on to it.
 //
-// If no process runs, the hooks succeed, but no instance falls asleep. No request can then go astray, and the next process is sent all
-// routes.
+// If no process runs, the hooks succeed, but no instance falls asleep. No request can then go astray, and the
+// next process is sent all routes.
 #include <thread>
 
 #include "plugins/routers/edge/awake_url.h"
@@ -62,7 +62,8 @@ Result<DozeAnswer> doze(Call& call, const DozeRequest& request) {
       TRY(TRY(EdgeProcesses::open(call.state<Edge>().folder)).ask_all(verbs::doze, request));
   if (answers.empty()) return waiting(Code::unavailable, "the edge does not run");
   DozeAnswer all{true};
-  for (const DozeAnswer& each : answers) all = {all.is_holding && each.is_holding, std::max(all.retry_in, each.retry_in)};
+  for (const DozeAnswer& each : answers)
+    all = {all.is_holding && each.is_holding, std::max(all.retry_in, each.retry_in)};
   if (all.is_holding && request.forced) {
     const Deadline deadline(std::min(call.state<Edge>().config.drain, call.time_left() * 9 / 10));
     if (TRY(drain(call, request.host, 0ms, deadline)) > 0) return DozeAnswer();
