@@ -35,6 +35,8 @@ constexpr Duration wait_in_a_live_move = 750ms;
 constexpr int64_t records_to_a_page = 1000;
 // With more records than this, a listing is followed by a rest that grows with their number.
 constexpr int64_t records_listed_at_once = 100;
+// So is one while this many moves are in flight here, which change the serial all the time.
+constexpr int64_t moves_of_a_drain = 4;
 
 // Gives the supervisor a turn if the host's lock is free. Returns the time until the next turn is due.
 Duration supervise_if_unlocked(Task& task, const Disk& disk, const HostName& host,
@@ -269,7 +271,10 @@ void Agent::list_records(Task& task) {
     list_at_ = Deadline(relist_pause);
   }
   const auto count = static_cast<int64_t>(services_.records.size());
-  earliest_listing_ = Deadline(Duration((count - records_listed_at_once) / 16));
+  const auto is_moving = [](const auto& entry) { return !entry.second->operation.empty(); };
+  const bool is_draining = std::ranges::count_if(active_, is_moving) >= moves_of_a_drain;
+  earliest_listing_ =
+      Deadline(std::max(Duration((count - records_listed_at_once) / 16), is_draining ? 250ms : 0ms));
   if (count > records_to_a_page) ::malloc_trim(0);
   has_listed_ = has_listed_ || store_move;
 }

@@ -29,7 +29,7 @@ namespace {
 constexpr int64_t rows_to_a_beat = 1000;
 constexpr size_t most_listed_asleep = 500;
 // With more instances than this, changes are gathered for a time that grows with their number.
-constexpr int64_t hosts_published_at_once = 100;
+constexpr int64_t hosts_published_at_once = 50;
 
 int64_t free_bytes_at(const Path& path) {
   struct statvfs found {};
@@ -117,7 +117,7 @@ void Heartbeat::beat(const std::stop_token& stop) {
       wiring_.current()->log().write(Level::warning,
                                      text("the fleet entry cannot be written: {}", flushed.error()));
     Lock lock(mutex_);
-    const Duration rest((std::ssize(served_) - hosts_published_at_once) / 2);
+    const Duration rest = std::min(500ms, 2ms * (std::ssize(served_) - hosts_published_at_once));
     lock.unlock();
     if (rest > 0ms) Waker().sleep(stop, std::min(rest, interval / 4));
     waker_.sleep(stop, flushed ? next.left() : std::min<Duration>(1s, interval));
@@ -211,7 +211,8 @@ void Heartbeat::refresh_capacity(Task& task) {
     ++count;
     // A sleeping instance gives its port up to one that needs it.
     const auto app = config.apps.find(row.app.str());
-    if (!sleepers_.contains(row.host) || (app != config.apps.end() && app->second.has_one_dir())) rows.push_back(row);
+    if (!sleepers_.contains(row.host) || (app != config.apps.end() && app->second.has_one_dir()))
+      rows.push_back(row);
   }));
   next_capacity_refresh_ = Deadline(config.moves.heartbeat * (count / rows_to_a_beat));
   earliest_capacity_refresh_ = Deadline(Duration(2 * (count - hosts_published_at_once)));

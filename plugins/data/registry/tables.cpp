@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plugins/data/registry/directories.h"
 #include "plugins/data/registry/ports.h"
 #include "plugins/data/registry/timers.h"
 #include "sdk/internal/store/document.h"
@@ -40,22 +41,6 @@ Status expect_hold(const Row& row, const std::string& hold) {
 
 Status expect_named(const std::string& operation) {
   if (operation.empty()) return failure(Code::invalid, "a hold needs the name of an operation");
-  return {};
-}
-
-bool overlap(const Path& one, const Path& other) {
-  const std::string a = (one / "").lexically_normal();
-  const std::string b = (other / "").lexically_normal();
-  return a.starts_with(b) || b.starts_with(a);
-}
-
-Status expect_dir_free(const Connection& db, const HostName& host, const Path& dir) {
-  for (const Row& other : TRY(select_rows(db, "WHERE dir != '' AND host != ?", {host.str()})).rows) {
-    if (!overlap(dir, other.dir)) continue;
-    return failure(Code::conflict,
-                   "{} cannot have the directory {}, because {} has {}; put {{host}} in the app's dir", host,
-                   dir, other.host, other.dir);
-  }
   return {};
 }
 
@@ -108,6 +93,7 @@ Result<MaybeRow> find_row(const Connection& db, const HostRequest& request) {
 
 Result<Rows> all_rows(const Connection& db, const RowQuery& query) {
   const int64_t limit = query.limit > 0 ? query.limit : -1;
+  if (!query.dir.empty()) return select_rows(db, "WHERE dir = ?", {query.dir.native()});
   if (!query.due_by) return select_rows(db, "WHERE host > ? ORDER BY host LIMIT ?", {query.after, limit});
   // The + keeps SQLite from scanning all rows by their key.
   return select_rows(db, "WHERE next_due <= ? AND +host > ? ORDER BY +host LIMIT ?",
@@ -126,7 +112,7 @@ Result<Row> ensure_row(const Connection& db, const EnsureRowRequest& request, Po
   row.port = TRY(ports.choose(db, row, request));
   if (present.row && present.row->port != row.port) TRY(note_freed_port(db, present.row->port));
   if (!request.dir.empty() && request.dir != row.dir) {
-    TRY(expect_dir_free(db, row.host, request.dir));
+    TRY(expect_no_overlap(db, row.host, request.dir));
     row.dir = request.dir;
   }
   // Do not write an unchanged row, since restarting an app must work on a full disk.
