@@ -31,9 +31,6 @@ def populate(cluster, count):
     await_asleep(source.box)
     source.box.stop()
     insert_clones(source.box, count, lambda *each: clone_asleep(*each, is_woken=True))
-    # With the mark that the store's own writes leave in a file's time. Otherwise each listing hashes every record.
-    for record in matching(cluster.store, "records/*.json"):
-        os.utime(record, ns=(time.time_ns() // 1000 * 1000 + 777, ) * 2)
     os.sync()
     source.box.start()
     settle(source, count)
