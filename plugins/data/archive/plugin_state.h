@@ -2,6 +2,7 @@
 // only time.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 
@@ -43,10 +44,13 @@ class SurveyCaches {
   std::optional<SurveyCache> take(const Path& directory);
   // Stores a cache, and evicts the oldest ones if a limit is exceeded.
   void keep(const Path& directory, SurveyCache cache);
+  // Returns whether more directories have been surveyed than there are caches.
+  bool is_crowded() const { return is_crowded_; }
 
  private:
   Mutex mutex_;
   std::list<std::pair<Path, SurveyCache>> latest_first_ GUARDED_BY(mutex_);
+  std::atomic<bool> is_crowded_ = false;
 };
 
 // All hook calls share one. Each member is thread-safe.

@@ -87,12 +87,14 @@ Result<std::set<std::string>> find_databases(const Context& context, const TreeR
 // new cache.
 class Surveyor {
  public:
-  Surveyor(const TreeRequest& request, const DatabaseRecognizer& recognizer, SurveyCache earlier)
+  Surveyor(const TreeRequest& request, const DatabaseRecognizer& recognizer, SurveyCache earlier,
+           int unremembered_files)
       : scope_{request.dir, request.selection.exclude, earlier.databases},
         recognizer_(recognizer),
         limits_(request.dir, request.selection),
         entry_reader_(scope_),
-        earlier_(std::move(earlier)) {}
+        earlier_(std::move(earlier)),
+        unremembered_files_(unremembered_files) {}
 
   Status run(const Context& context) {
     return walk(context, scope_, [&](const WalkEntry& found) { return visit(found); });
@@ -120,10 +122,9 @@ class Surveyor {
     const SurveyedFile* known = find_cached(found);
     if (known && !known->has_xattrs && examples_.has_like(found.status) && !entry_reader_.is_link(found))
       return count(found, Kind::file, *known, true);
-    // Reading /proc takes as long as opening many files, so the first few are not remembered. It must come
-    // before a file that is to be remembered is read.
-    constexpr int few_files = 32;
-    if (!settled_files_ && found.type == EntryType::file && ++files_opened_ > few_files)
+    // Reading /proc is slow, so it is done only once a file that is to be remembered has to be opened. It
+    // must come before that file is read.
+    if (!settled_files_ && found.type == EntryType::file && unremembered_files_-- == 0)
       settled_files_.emplace();
     const std::optional<Entry> entry = TRY(entry_reader_.describe(found));
     if (!entry) return {};
@@ -218,7 +219,7 @@ class Surveyor {
   EntryReader entry_reader_;
   SurveyCache earlier_;
   std::map<Inode, SurveyedFile> files_;
-  int files_opened_ = 0;  // Counted until `settled_files_` is set.
+  int unremembered_files_;  // How many more files are opened before any is remembered.
   std::optional<SettledFiles> settled_files_;
   std::vector<Candidate> candidates_;
   PermissionExamples examples_;
@@ -242,6 +243,7 @@ void SurveyCaches::keep(const Path& directory, SurveyCache cache) {
   constexpr size_t max_directories = 16;
   const Lock lock(mutex_);
   latest_first_.emplace_front(directory, std::move(cache));
+  if (latest_first_.size() > max_directories) is_crowded_ = true;
   size_t files = 0;
   for (const auto& [path, each] : latest_first_) files += each.files.size();
   while (latest_first_.size() > max_directories || files > SurveyCache::max_files) {
@@ -259,10 +261,12 @@ Result<Survey> survey(Call& call, const TreeRequest& request) {
                               request.known_databases);
   };
   const DatabaseRecognizer recognizer = new_recognizer();
+  // On a box with many instances a cache is soon evicted, and a few files are not worth the reading of /proc.
+  const int unremembered_files = survey_caches.is_crowded() ? 32 : 0;
   std::optional<Surveyor> surveyor;
   SurveyCache cache;
   if (std::optional<SurveyCache> earlier = survey_caches.take(request.dir)) {
-    surveyor.emplace(request, recognizer, std::move(*earlier));
+    surveyor.emplace(request, recognizer, std::move(*earlier), unremembered_files);
     // If the cached databases are wrong, a refusal may be wrong too, so an error also leads to the two walks.
     if (!surveyor->run(call) || !surveyor->confirms_databases()) {
       cache = surveyor->take_cache();
@@ -272,7 +276,7 @@ Result<Survey> survey(Call& call, const TreeRequest& request) {
   if (!surveyor) {
     // A new recognizer also knows a database whose sidecars the walk above saw only for a moment.
     cache.databases = TRY(find_databases(call, request, new_recognizer()));
-    TRY(surveyor.emplace(request, recognizer, std::move(cache)).run(call));
+    TRY(surveyor.emplace(request, recognizer, std::move(cache), unremembered_files).run(call));
   }
   cache = surveyor->take_cache();
   recognizer.forget_all_but(cache.databases);

@@ -174,8 +174,6 @@ TEST_F(ArchiveLive, AStagingOfTheFirstFormatIsCarriedOn) {
 
 TEST_F(ArchiveLive, ASurveyThatRemembersAgreesWithOneThatDoesNot) {
   fill();
-  // A survey does not remember the first few files.
-  for (int number = 0; number < 32; ++number) write_file(source / text(".{}", number), "early");
   write_file(source / "late", "no database, for now");
   write_file(source / "late-wal", std::string(32, '\0'));
   write_file(source / ".app.db-litestream/copy", database_bytes());
