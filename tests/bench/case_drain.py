@@ -54,7 +54,7 @@ def drain_once(count):
         report = cluster.ops.json("box", "drain", "a", "--to", "b")
         seconds, spent = time.monotonic() - began, processor_seconds(edges) - spent
         assert report["moved"] == count == len(matching(target.box.data, "asleep/*"))
-        assert sum(starts(source.box, f" {host}") for host in hosts) == woken, "an instance woke on the source"
+        assert sum(starts(source.box, f" {host}") for host in hosts) == woken, "one woke on the source"
         for host in random.sample(hosts, 10):
             first_answer(source.port, host)
         return seconds, 1000 * spent / count

@@ -17,9 +17,9 @@ class Site:
     def __init__(self, cluster, count=1, before="", ports=4, **app):
         self.cluster, self.hosts = cluster, [HOST, *(f"t{n}.example.com" for n in range(1, count))]
         command = ["/bin/sh", "-c", NOTING.format(before=before, program=cluster.root / "ledger.py")]
-        self.source, self.target = (
-            SleepyEdge(cluster, name, {"command": command, "databases": None, "box_env": {"BOX": name}, **app},
-                       ports=size) for name, size in (("ie-1", count), ("uk-1", ports)))
+        app = {"command": command, "databases": None, **app}
+        self.source = SleepyEdge(cluster, "ie-1", {"box_env": {"BOX": "ie-1"}, **app}, ports=count)
+        self.target = SleepyEdge(cluster, "uk-1", {"box_env": {"BOX": "uk-1"}, **app}, ports=ports)
         for edge in (self.source, self.target):
             edge.box.with_faults()
             edge.start()

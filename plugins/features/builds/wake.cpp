@@ -19,7 +19,7 @@ Failure needs_store(const char* why) {
 
 // Follows Installer::decide, but downloads nothing.
 Result<Build> choose_staged(Call& call, const App& app, const BuildState& state, const Decision& last) {
-  PluginState& plugin = call.state<PluginState>();
+  auto& plugin = call.state<PluginState>();
   if (is_pending(state.request) && !state.request->build) return needs_store("an update has been requested");
   std::optional<Choice> choice = choose(state, std::nullopt, last.build);
   if (!choice) {
