@@ -73,7 +73,7 @@ std::string labelled(std::string_view label, const std::string& value) {
 std::string last_line(const LastMove& last) {
   return text("last move: {} from {} to {}, {}{}\n", last.id, last.source, last.target, last.outcome,
               last.pause_ms ? text(", with a pause of {} ms", *last.pause_ms) : "") +
-         labelled("reason", last.reason) + labelled("lost", join(last.lost)) +
+         labelled("reason", last.reason) + labelled("lost", last.from_eviction ? "" : join(last.lost)) +
          labelled("warning", last.warning) + labelled("upgrade", last.upgrade) + describe(last.stubs);
 }
 
@@ -150,7 +150,7 @@ std::string progress_line(const Progress& progress) {
 std::string status_lines(const View& view, const std::string& waiting) {
   std::string lines = headline(view) + "\n";
   lines +=
-      labelled("reason", view.reason) + labelled("lost", join(view.lost)) + labelled("upgrade", view.upgrade);
+      labelled("reason", view.reason) + labelled("lost", view.from_eviction ? "" : join(view.lost)) + labelled("upgrade", view.upgrade);
   if (waiting.find(view.problem) == std::string::npos) lines += labelled("problem", view.problem);
   if (view.last_exit_at)
     lines += text("restarts: {}; last exit at {}: {}\n", view.restarts, *view.last_exit_at, view.last_exit);
@@ -202,6 +202,7 @@ bool has_lost(const LastMove& last, const BoxName& box) { return std::ranges::co
 
 void add_what_stayed(const LastMove& last, SummaryRows& rows) {
   const std::string label = "Stayed behind";
+  if (last.from_eviction) return rows.add(label, "the evicted copy, in the store; `rehome prune` lists it");
   rows.add(label, has_lost(last, last.source)
                       ? text("whatever only {} has; it parks that if it returns", last.source)
                       : text("the old copy of the data, parked on {}", last.source));
@@ -227,7 +228,7 @@ std::string summary_of_ended(const View& view, const LastMove& last, const std::
   rows.add("Reason", last.reason);
   if (last.pause_ms) rows.add("Pause", format_pause(*last.pause_ms));
   rows.add("Build", last.upgrade);
-  rows.add("Declared lost", join(last.lost));
+  if (!last.from_eviction) rows.add("Declared lost", join(last.lost));
   rows.add("Warning", last.warning);
   if (is_done) add_what_stayed(last, rows);
   if (is_done && !wording.has_own_advice) add_next_steps(view, last, rows);
