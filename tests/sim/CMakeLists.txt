@@ -9,7 +9,7 @@ target_link_libraries(sim-machine PUBLIC SQLite::SQLite3 OpenSSL::Crypto ${CMAKE
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(sim ${sources})
-target_link_libraries(sim PRIVATE sim-machine rehome_operations runtime-process-parts)
+target_link_libraries(sim PRIVATE sim-machine rehome_operations rehome_edge_rules runtime-process-parts)
 target_compile_definitions(sim PRIVATE REHOME_BUILD_DIR="${PROJECT_BINARY_DIR}")
 set_target_properties(sim PROPERTIES ENABLE_EXPORTS ON)
 rehome_compile_as_one(sim)

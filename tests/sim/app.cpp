@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "core/host/wiring.h"
+#include "sdk/cpp/hooks/copies.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -25,13 +27,14 @@ class Ledger {
  public:
   Ledger(Box& box, Path dir) : box_(box), dir_(std::move(dir)), judge_(world().judge) {}
 
-  Status check() {
+  Status check() { return check(judge_.acknowledged()); }
+  Status check(const std::vector<int64_t>& acknowledged) {
     TRY(open());
     if (const std::string found = join(TRY(run("PRAGMA integrity_check"))); found != "ok")
       return failure(Code::corrupt, "its database is corrupt: {}", found);
     const std::set<std::string> found = TRY(rows());
     const int64_t newest = std::atoll(TRY(read_file(dir_ / "newest")).c_str());
-    for (const int64_t write : judge_.acknowledged()) {
+    for (const int64_t write : acknowledged) {
       if (!found.contains(std::to_string(write)))
         return failure(Code::not_found, "the row of write {} is lost", write);
       if (overwrites(write) && newest < write)
@@ -50,6 +53,31 @@ class Ledger {
   Status serve() {
     TRY(check());
     box_.app_is_up = true;
+    box_.is_waking = false;
+    TRY(world().has_edges ? answer_requests() : write_by_itself());
+    // Many apps leave their last commits in the WAL.
+    if (dice().one_in(2)) sqlite3_close(database_);
+    return {};
+  }
+
+ private:
+  Status answer_requests() {
+    while (!box_.app_is_told_to_stop) {
+      if (box_.inbox.empty()) {
+        scheduler().wait(&box_.inbox);
+        continue;
+      }
+      const std::shared_ptr<AppRequest> request = box_.inbox.front();
+      box_.inbox.pop_front();
+      scheduler().sleep(request->work);
+      TRY(write(judge_.begin_write()));
+      request->is_answered = true;
+      scheduler().wake(request.get());
+    }
+    return {};
+  }
+
+  Status write_by_itself() {
     while (!box_.app_is_told_to_stop) {
       for (uint64_t burst = 1 + dice().below(2); burst > 0 && !box_.app_is_told_to_stop; --burst) {
         if (world().is_read_only_on != &box_) TRY(write(judge_.begin_write()));
@@ -60,12 +88,9 @@ class Ledger {
           scheduler().now() + dice().between(world().write_interval / 4, world().write_interval * 4);
       if (!box_.app_is_told_to_stop) scheduler().wait(judge_.news(), next);
     }
-    // Many apps leave their last commits in the WAL.
-    if (dice().one_in(2)) sqlite3_close(database_);
     return {};
   }
 
- private:
   Path upload(int64_t write) const { return dir_ / "files" / std::to_string(write); }
 
   Result<std::set<std::string>> run(const std::string& sql) {
@@ -94,7 +119,7 @@ class Ledger {
   Status keep(const Path& path) {
     const std::optional<struct stat> found = TRY(inspect(path));
     if (!found) return failure(Code::not_found, "{} is missing", path);
-    judge_.guard(box_.machine.disk.inode(found->st_ino));
+    world().copy_judge.guard(box_.machine.disk.inode(found->st_ino));
     return {};
   }
 
@@ -149,7 +174,7 @@ void find_copies(const Inode& folder, const Path& path, std::vector<Path>& copie
 Status inspect_disk(Box& box) {
   Judge& judge = world().judge;
   const Path data_dir = "/box/data";
-  if (judge.record().holder.str() == box.name() && !judge.is_abandoned())
+  if (judge.record().holder.str() == box.name() && !judge.is_abandoned() && !judge.record().eviction)
     TRY(Ledger(box, data_dir / "instances" / host.str() / "data").check());
   const std::vector<int64_t> given_up = judge.given_up_with(box);
   if (given_up.empty()) return {};
@@ -166,7 +191,26 @@ Status inspect_disk(Box& box) {
   return {};
 }
 
+Status inspect_export(const Record& record, const std::vector<int64_t>& acknowledged) {
+  Wiring wiring(TRY(load_own_config()));
+  const Path dir = text("/export-{}", Scheduler::caller()->id);
+  TRY(Task(wiring).call(hooks::export_copy, {host, record, dir}));
+  return Ledger(*world().desk, dir).check(acknowledged);
+}
+
 }  // namespace
+
+void inspect_stored_copy(const char* what) {
+  Judge& judge = world().judge;
+  const auto inspect = [what, &judge, record = judge.record(), acknowledged = judge.acknowledged()] {
+    if (const Status whole = inspect_export(record, acknowledged); !whole)
+      judge.violation("in {}, {}", what, whole.error());
+    count("sleep", text("{} is inspected", what));
+    world().store.snapshots.erase(Scheduler::caller());
+  };
+  world().store.snapshots[&scheduler().start_process(world().desk->machine, "inspector", inspect)] =
+      world().store.objects;
+}
 
 void inspect_data(Box& box) {
   scheduler().wait(&scheduler().start_process(box.machine, "inspector", [&box] {
@@ -177,7 +221,9 @@ void inspect_data(Box& box) {
 
 void start_app(Box& box, const Path& dir) {
   box.app_is_up = box.app_is_told_to_stop = false;
+  box.inbox.clear();
   world().judge.see_start(box);
+  world().sleep_judge.see_start(box);
   box.app = &scheduler().start_process(box.machine, "app", [&box, dir] {
     if (const Status served = Ledger(box, dir).serve(); !served)
       world().judge.violation("the app on {} finds that {}", box.name(), served.error());
@@ -188,7 +234,7 @@ void stop_app(Box& box) {
   if (!box.runs_app()) return;
   Process& app = *box.app;
   box.app_is_told_to_stop = true;
-  scheduler().wake(world().judge.news());
+  scheduler().wake(world().has_edges ? &box.inbox : world().judge.news());
   // As a supervisor does, this sees the stop through even if the agent dies.
   scheduler().after(dice().between(200us, 200ms), [&app] {
     if (app.is_alive) count("rare", "the app is killed as it stops");

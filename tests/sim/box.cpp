@@ -2,6 +2,7 @@
 
 #include "core/agent/agent.h"
 #include "sdk/internal/box/instance_dir.h"
+#include "tests/sim/edge.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -16,7 +17,6 @@ moves:
   heartbeat: 5s
   silent_after: 20s
   deadlines: {preparing: 40s, cut: 15s, landing: 8s, release: 20s, stall: 3s, outage: 1s}
-hooks: {store: world, clock: world, runtime: world, fault: world, page: world}
 )";
 
 Inode& make_path(SimulatedDisk& disk, std::string_view path, mode_t last_mode) {
@@ -45,9 +45,39 @@ std::string content_of(const Inode* inode, Inode::State Inode::*state = &Inode::
   return all;
 }
 
-Status run_agent(const std::stop_token& stop) {
+std::string config_of(const Box& box, std::string_view app, std::string_view more_hooks) {
+  return text(
+      "box: {}\n{}{}apps: {{ledger: {{{}, health: {{timeout: 2s, soak: {}ms}}}}}}\n"
+      "hooks: {{store: world, clock: world, runtime: world, fault: world, page: world{}}}\n"
+      "plugins: {{world: {{library: '{}/tests/fakes/sim-world.so', isolation: none}}}}\n",
+      box.name(), box.settings, shared_settings, app, box.soak.count(), more_hooks, REHOME_BUILD_DIR);
+}
+
+// Does what the edge plugin's service and a SIGHUP do in a real agent.
+void answer_doorbell(Box& box, CurrentWiring& current_wiring, Agent& agent, const std::stop_token& stop) {
+  const std::stop_callback ring(stop, [&box] { scheduler().wake(&box.doorbell); });
+  while (!stop.stop_requested()) {
+    if (std::exchange(box.has_new_config, false)) {
+      if (current_wiring.reload().empty()) {
+        agent.apply_reload();
+      } else {
+        box.has_new_config = true;
+      }
+    }
+    const Duration wait = tend_edge(ScopedTask(current_wiring).task(), box);
+    if (!stop.stop_requested())
+      scheduler().wait(&box.doorbell, scheduler().now() + std::min<Duration>(wait, 1s));
+  }
+}
+
+Status run_agent(Box& box, const std::stop_token& stop) {
+  box.has_new_config = false;
   CurrentWiring current_wiring(TRY(load_own_config()));
-  return TRY(Agent::join(current_wiring))->run(stop);
+  const std::unique_ptr<Agent> agent = TRY(Agent::join(current_wiring));
+  std::jthread helper;
+  if (world().has_edges)
+    helper = std::jthread([&](const std::stop_token& end) { answer_doorbell(box, current_wiring, *agent, end); });
+  return agent->run(stop);
 }
 
 Moment moment_of(FileOperation operation) {
@@ -64,12 +94,26 @@ Result<Config> load_own_config() {
   return std::move(*config);
 }
 
-Box::Box(const std::string& name, const std::string& settings, const std::string& key_file) : machine{name} {
+Box::Box(const std::string& name, std::string own_settings, Duration apps_soak, const std::string& key_file)
+    : machine{name}, settings(std::move(own_settings)), soak(apps_soak) {
   put_file(machine.disk, "box/key.txt", key_file);
-  put_file(
-      machine.disk, "box/rehome.yaml",
-      text("box: {}\n{}{}plugins: {{world: {{library: '{}/tests/fakes/sim-world.so', isolation: none}}}}\n",
-           name, settings, shared_settings, REHOME_BUILD_DIR));
+  put_file(machine.disk, "box/rehome.yaml", config_of(*this, "runtime: world", ""));
+}
+
+void Box::configure(const SleepConfig& config) {
+  lets_app_sleep = config.after > 0ms;
+  has_lacked_sleep = !lets_app_sleep || has_lacked_sleep;
+  std::string app = "command: [/bin/ledger], port: 7000-7001";
+  if (config.replication) app += text(", replication: {}ms", config.replication->count());
+  const std::string eviction = config.evict_after ? text(", evict_after: {}ms", config.evict_after->count()) : "";
+  if (lets_app_sleep) app += text(", sleep: {{after: {}ms{}}}", config.after.count(), eviction);
+  tell("the app's config on {} is {}", name(), app);
+  Inode& file = make_path(machine.disk, "box/rehome.yaml", S_IFREG);
+  file.resize(0);
+  file.write(0, config_of(*this, app, ", route: world"));
+  machine.disk.sync(file);
+  has_new_config = true;
+  scheduler().wake(&doorbell);
 }
 
 Inode* Box::peek(std::string_view path_in_data_dir) {
@@ -99,11 +143,12 @@ void Box::set_copy_aside() {
 }
 
 void Box::start() {
+  if (is_kept_off) return;
   if (!std::exchange(is_on, true)) put_file(machine.disk, "proc/sys/kernel/random/boot_id", random_hex(16));
   if (runs_agent()) return;
   agent_end = {};
   agent = &scheduler().start_process(machine, "agent", [this, stop = agent_end.get_token()] {
-    if (const Status ran = run_agent(stop); !ran) tell("the agent of {} ends: {}", name(), ran.error());
+    if (const Status ran = run_agent(*this, stop); !ran) tell("the agent of {} ends: {}", name(), ran.error());
     // As a service manager would.
     scheduler().after(1s, [this] {
       if (is_on) start();
@@ -130,6 +175,7 @@ void Box::kill_app() const {
 
 void Box::cut_power() {
   if (!std::exchange(is_on, false)) return;
+  if (edge) kill_edge(*this);
   scheduler().halt(machine, [this, is_stopped = has_proven_stop] {
     const Inode* dir = is_stopped ? peek_data() : nullptr;
     const std::string before = content_of(dir);

@@ -119,6 +119,10 @@ int Faults::strike(Fault fault, Box& box) {
   const Micros lasts = duration();
   const Micros until = scheduler().now() + lasts;
   count("fault", name_of(fault));
+  world().sleep_judge.see_trouble();
+  if (fault == Fault::clock_jump || fault == Fault::unsteady_clock) world().sleep_judge.see_wrong_clock();
+  if (fault <= Fault::kill_then_power_loss && box.name() == world().judge.record().holder.str())
+    SleepJudge::count_race(fault == Fault::kill_then_power_loss ? "kill" : name_of(fault));
   if (fault == Fault::partition || fault == Fault::unreliable_store) {
     box.store_faults_end = std::max(box.store_faults_end, until);
   } else if (fault != Fault::stray) {
@@ -192,6 +196,7 @@ void Faults::calm() {
   mend();
   world().desk->cut_off_until = world().desk->unreliable_until = 0us;
   world().desk->clock_offset = 0ms;
+  world().store.spoils_evicted_until = 0us;
   for (Box& box : world().boxes) {
     box.cut_off_until = box.unreliable_until = box.disk_full_until = box.sick_until = box.stray_until = 0us;
     box.machine.frozen_until = box.unsteady_until = 0us;

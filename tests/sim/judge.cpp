@@ -5,6 +5,7 @@
 #include "core/protocol/records.h"
 #include "sdk/cpp/types/report.h"
 #include "sdk/internal/store/keys.h"
+#include "tests/sim/edge.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -13,6 +14,11 @@ namespace {
 // The judge lists states itself, so that it would notice a mistake in the product's table of them.
 bool is_among(State state, std::initializer_list<State> states) {
   return std::ranges::count(states, state) > 0;
+}
+
+// A sleeping app is owed only to a request that waits for it, and not while a failed wake backs off.
+bool may_sleep_on(Box& box) {
+  return has_sleep_note(box) && (!box.edge || box.edge->held == 0 || world().sleep_judge.has_failed_wake());
 }
 
 const Rule* rule_of(const Event& event, const Move& move) {
@@ -34,9 +40,7 @@ std::string name_of_rule(const Rule& rule) {
 
 void Judge::check_step() {
   if (std::ranges::count_if(world().boxes, &Box::runs_app) > 1) violation("the app runs on two boxes");
-  for (const Inode* inode : guarded_) {
-    if (inode->names == 0) violation("a file of the app's was deleted");
-  }
+  world().copy_judge.check_step();
   check_source_comes_back();
 }
 
@@ -47,8 +51,8 @@ void Judge::check_source_comes_back() {
   const bool can_go_back =
       move && move->mode == Mode::live && move->lost.empty() && record_.wish == Wish::running &&
       !is_among(move->state, {State::probing, State::open, State::finishing, State::rolling_back});
-  const Box* source = can_go_back ? world().find(move->source) : nullptr;
-  if (source == nullptr || source->runs_app() || damage_ != Damage::none) {
+  Box* source = can_go_back ? world().find(move->source) : nullptr;
+  if (source == nullptr || source->runs_app() || may_sleep_on(*source) || damage_ != Damage::none) {
     down_since_ = scheduler().now();
     return;
   }
@@ -107,14 +111,18 @@ void Judge::see_damage(Damage damage) {
 
 void Judge::see_event(const Event& event, const Move& move) {
   tell("RECORD {} by {}: {} -> {}", event.step, event.by, event.from, event.to);
-  if (event.step == Step::start) {
+  if (event.step == Step::start || event.step == Step::relocate) {
     move_began_ = scheduler().now();
     sealed_at_ = never;
     // A staged segment may have rotted in an earlier move.
     damage_ = is_mended_ ? Damage::none : std::min(damage_, Damage::mendable);
   }
   if (event.step == Step::retry && is_mended_ && damage_ == Damage::mendable) damage_ = Damage::repairable;
-  if (event.to == State::none) ++moves_ended_;
+  if (event.to == State::none) {
+    ++moves_ended_;
+    see_relocation_end();
+  }
+  if (event.step == Step::relocate) return see_relocation(move);
   if (is_resolution(event.step))
     return count("resolution", text("{}, {} -> {}", event.step, event.from, event.to));
   const Rule* rule = rule_of(event, move);
@@ -140,9 +148,28 @@ void Judge::give_up(Box& box, const Move& move) {
   on_lost(box);
 }
 
+// A standby copy has all that was written before its time. An evicted copy has everything.
+void Judge::see_relocation(const Move& move) {
+  count("sleep", move.from_eviction ? "an evicted copy goes to another box" : "a standby copy is relocated");
+  if (move.from_eviction) return;
+  timers_fired_.clear();
+  const Micros age = Micros(scheduler().wall_time()) - Micros(move.copied_at.value() - Time());
+  const Micros since = world().sleep_judge.has_seen_wrong_clock() ? 0us : scheduler().now() - age;
+  const auto is_newer = [&](const Write& write) { return write.at >= since; };
+  std::ranges::copy_if(writes_, std::back_inserter(not_relocated_), is_newer);
+  std::erase_if(writes_, is_newer);
+}
+
+void Judge::see_relocation_end() {
+  const bool is_done = record_.last.value().outcome == MoveOutcome::done;
+  std::ranges::copy(std::exchange(not_relocated_, {}), std::back_inserter(is_done ? given_up_ : writes_));
+}
+
 void Judge::see_record(Record next) {
   const Record before = std::exchange(record_, std::move(next));
   scheduler().wake(news());
+  world().sleep_judge.see_record(before, record_);
+  world().copy_judge.see_record(before, record_);
   for (Box& box : world().boxes) box.was_asked_to_stop = box.was_asked_to_stop || asks_to_stop(box);
   if (record_.revision <= before.revision) violation("the record's revision has not risen");
   if (record_.generation < before.generation + (record_.holder != before.holder ? 1 : 0))
@@ -165,7 +192,8 @@ void Judge::see_record(Record next) {
 bool Judge::asks_to_stop(const Box& box) const {
   const bool is_in_cut = is_among(
       record_.state(), {State::stopping, State::sealing, State::sealed, State::landing, State::landed});
-  return is_in_cut || record_.wish != Wish::running || record_.holder.str() != box.name();
+  const bool is_restart = record_.is_restarting() && !record_.restart->order;
+  return is_in_cut || is_restart || record_.wish != Wish::running || record_.holder.str() != box.name();
 }
 
 void Judge::see_start(Box& box) const {

@@ -51,8 +51,6 @@ class Judge {
   std::vector<int64_t> acknowledged() const;
   std::vector<int64_t> given_up_with(const Box& box) const;
   Micros last_acknowledgement() const { return writes_.empty() ? 0us : writes_.back().at; }
-  // From now on, it must keep a name on its disk.
-  void guard(const Inode& inode) { guarded_.insert(&inode); }
   void see_damage(Damage damage);
   void see_mending() { is_mended_ = true; }
   // In the move in flight.
@@ -88,6 +86,8 @@ class Judge {
   void see_handover(const std::string& key);
   bool asks_to_stop(const Box& box) const;
   void give_up(Box& box, const Move& move);
+  void see_relocation(const Move& move);
+  void see_relocation_end();
 
   std::string verdict_;
   Record record_;
@@ -96,7 +96,7 @@ class Judge {
   int64_t writes_begun_ = 0;
   std::vector<Write> writes_;
   std::vector<Write> given_up_;
-  std::set<const Inode*> guarded_;
+  std::vector<Write> not_relocated_;  // What the relocation in flight leaves behind, unless it is aborted.
   std::optional<Variables> environment_;
   std::set<Time> timers_fired_;
   Micros move_began_{0};

@@ -11,14 +11,16 @@
 namespace rehome::sim {
 namespace {
 
-constexpr const char* usage = R"(usage: ./dev sim COMMAND
+constexpr const char* usage = R"(usage: ./dev sim [sleeping] COMMAND
 
   seeds FIRST COUNT [SECONDS]   tell the stories of these seeds, or as many as fit the time, and count what they reach
   seed SEED                     tell one, with all that happens
   sweep [STEP [SCRIPT]]         strike each script with each kind of disk fault at every moment, or every STEPth
   script SCRIPT FAULT MOMENT    tell one of those, with all that happens
 
+With `sleeping`, the stories are about an app that sleeps behind an edge, and may be evicted.
 SCRIPT is live, offline, staged, abort, clean_rollback, dirty_rollback or mounted.
+With `sleeping`, it is sleep, evict, evict_mounted, move_asleep, abort_asleep or hand_over.
 FAULT is power_loss, kill_then_power_loss, full_disk, io_error or io_error_then_power_loss.
 Each violation is printed as the command that replays it. The status is 1 if there is any.
 )";
@@ -40,6 +42,16 @@ std::optional<int64_t> number_from(std::string_view written) {
   int64_t number = -1;
   const bool is_whole = std::from_chars(written.begin(), written.end(), number).ptr == written.end();
   return is_whole && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
+Theme theme_on_stage() { return world().has_edges ? Theme::sleeping : Theme::moving; }
+
+// Returns the words that replay a story.
+std::string on_this_stage(const std::string& command) { return world().has_edges ? "sleeping " + command : command; }
+
+std::optional<Script> script_named(std::string_view name) {
+  const std::optional<Script> script = enum_named<Script>(name);
+  return script && theme_of(*script) == theme_on_stage() ? script : std::nullopt;
 }
 
 Runner runner_for_all_cores() {
@@ -67,7 +79,7 @@ int run_seeds(Stage& stage, int64_t first, int64_t count, Duration time) {
   Runner runner = runner_for_all_cores();
   const Deadline deadline(time);
   for (int64_t seed = first; seed - first < count && !deadline.passed(); ++seed)
-    runner.add(text("seed {}", seed), static_cast<uint64_t>(seed), [&] { tell_random_story(stage); });
+    runner.add(on_this_stage(text("seed {}", seed)), static_cast<uint64_t>(seed), [&] { tell_random_story(stage); });
   runner.finish();
   std::map<std::string, int64_t> tally = runner.tally();
   for (const Rule& rule : transition_table()) tally.emplace("transition: " + name_of_rule(rule), 0);
@@ -76,7 +88,7 @@ int run_seeds(Stage& stage, int64_t first, int64_t count, Duration time) {
 }
 
 void sweep_script(Stage& stage, Runner& runner, Script script, Fault fault, int64_t step) {
-  const std::string name = text("script {} {}", script, fault);
+  const std::string name = on_this_stage(text("script {} {}", script, fault));
   runner.add(name + " 0", 0, [&] { world().tally[name] = tell_scripted_story(stage, script, fault, 0); });
   runner.finish();
   const int64_t moments = runner.tally().contains(name) ? runner.tally().at(name) : 0;
@@ -91,9 +103,9 @@ void sweep_script(Stage& stage, Runner& runner, Script script, Fault fault, int6
 int sweep(Stage& stage, int64_t step, std::optional<Script> only = {}) {
   Runner runner = runner_for_all_cores();
   for (const Fault fault : disk_faults) {
-    for (int script = 0; script <= static_cast<int>(Script::mounted); ++script) {
-      if (!only || only == static_cast<Script>(script))
-        sweep_script(stage, runner, static_cast<Script>(script), fault, step);
+    for (int number = 0; number <= static_cast<int>(Script::hand_over); ++number) {
+      const auto script = static_cast<Script>(number);
+      if (only ? only == script : theme_of(script) == theme_on_stage()) sweep_script(stage, runner, script, fault, step);
     }
   }
   return conclude(runner);
@@ -110,10 +122,10 @@ std::optional<int> carry_out(Stage& stage, const std::vector<std::string_view>& 
     return replay(static_cast<uint64_t>(*number(1)), [&] { tell_random_story(stage); });
   if (command == "sweep" && words.size() == (number(1) > 0 ? 2 : 1))
     return sweep(stage, number(1).value_or(1));
-  if (command == "sweep" && words.size() == 3 && number(1) > 0 && enum_named<Script>(words[2]))
-    return sweep(stage, *number(1), enum_named<Script>(words[2]));
+  if (command == "sweep" && words.size() == 3 && number(1) > 0 && script_named(words[2]))
+    return sweep(stage, *number(1), script_named(words[2]));
   if (command != "script" || words.size() != 4 || !number(3)) return std::nullopt;
-  const std::optional<Script> script = enum_named<Script>(words[1]);
+  const std::optional<Script> script = script_named(words[1]);
   const std::optional<Fault> fault = enum_named<Fault>(words[2]);
   if (!script || std::ranges::count(disk_faults, fault) == 0) return std::nullopt;
   return replay(0, [&] {
@@ -122,11 +134,13 @@ std::optional<int> carry_out(Stage& stage, const std::vector<std::string_view>& 
   });
 }
 
-int run_simulator(const std::vector<std::string_view>& words) {
+int run_simulator(std::vector<std::string_view> words) {
   if (words == std::vector<std::string_view>{"help"}) return std::fputs(usage, stdout) < 0 ? 1 : 0;
   FILE* const errors = stderr;
   take_over_log();
-  Stage stage;
+  const bool is_sleeping = !words.empty() && words.front() == "sleeping";
+  if (is_sleeping) words.erase(words.begin());
+  Stage stage(is_sleeping ? Theme::sleeping : Theme::moving);
   if (const std::string& verdict = world().judge.verdict(); !verdict.empty()) {
     fmt::print("before any story, {}\n", verdict);
     return 1;

@@ -1,6 +1,9 @@
 #include "tests/sim/operator.h"
 
 #include "core/protocol/records.h"
+#include "core/tools/operations/relocation.h"
+#include "sdk/cpp/hooks/settings.h"
+#include "sdk/cpp/hooks/upgrades.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -20,8 +23,10 @@ bool Operator::ask(std::string_view what, const Request& request) {
 }
 
 bool Operator::start(Mode mode, const Box& target) {
-  return ask(text("start {} to {}", mode, target.name()),
-             [&] { return desk_.start(host, mode, {target.name()}); });
+  SleepJudge::count_race("move");
+  Destination destination{target.name()};
+  destination.shares_trial = world().has_edges && dice().one_in(2);
+  return ask(text("start {} to {}", mode, target.name()), [&] { return desk_.start(host, mode, destination); });
 }
 
 bool Operator::stage(const Box& target) {
@@ -29,6 +34,7 @@ bool Operator::stage(const Box& target) {
 }
 
 bool Operator::give(Verb verb) {
+  if (verb == Verb::abort && world().judge.record().move) SleepJudge::count_race("abort");
   return ask(name_of(verb), [&] { return desk_.give(host, verb); });
 }
 
@@ -43,6 +49,38 @@ bool Operator::wish(Wish wanted) {
     return record;
   };
   return ask(text("wish it {}", wanted), [&] { return change_record(task_, host, with_wish); });
+}
+
+bool Operator::order(std::optional<SleepOrder> order) {
+  SleepJudge::count_race("order");
+  const Restart restart{.id = random_id(restart_prefix), .requested_by = "operator", .requested_at = task_.now(), .order = order};
+  const auto with_order = [&](std::optional<Record> record) -> Refusable<std::optional<Record>> {
+    if (record.value().restart && record->restart->id == restart.id) return std::nullopt;
+    if (record->move || record->is_restarting() || record->wish != Wish::running) return refuse(RefusalCode::move_in_flight, "it is moving");
+    record->restart = restart;
+    return record;
+  };
+  return ask(order ? name_of(*order) : "restart", [&] { return change_record(task_, host, with_order); });
+}
+
+bool Operator::change_setting(int64_t number) {
+  SleepJudge::count_race("setting");
+  const Micros began = scheduler().now();
+  const bool is_done = ask(text("set {} to {}", setting_name, number), [&]() -> Refusable<Record> {
+    const Incarnation incarnation = world().judge.record().incarnation;
+    TRY(task_.call(hooks::settings_change, {host, incarnation, {{setting_name, std::to_string(number)}}}));
+    return touch_record(task_, host);
+  });
+  if (is_done && world().desk->store_faults_end < began) world().sleep_judge.see_setting(number);
+  return is_done;
+}
+
+bool Operator::relocate(const Box& dead, const Box& target) {
+  return ask("relocate to " + target.name(), [&]() -> Refusable<Record> {
+    const Relocation relocation = TRY(plan_relocation(task_, host, {target.name()}, "operator"));
+    if (relocation.record.holder.str() != dead.name()) return refuse(RefusalCode::box_in_use, "it has moved");
+    return begin_relocation(task_, relocation);
+  });
 }
 
 void Operator::free_stuck(const Move& move) {

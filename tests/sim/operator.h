@@ -17,6 +17,11 @@ class Operator {
   bool give(Verb verb);
   bool resolve(Resolution resolution);
   bool wish(Wish wanted);
+  // Without an order, it asks for a restart.
+  bool order(std::optional<SleepOrder> order);
+  bool change_setting(int64_t number);
+  // It does nothing unless `dead`, which is off, holds the instance.
+  bool relocate(const Box& dead, const Box& target);
 
   // Does what a careful person would to bring the instance to rest, if there is anything to do.
   void tend();

@@ -1,3 +1,4 @@
+#include "tests/sim/sleep_plot.h"
 #include "tests/sim/stories.h"
 #include "tests/sim/world.h"
 
@@ -16,13 +17,14 @@ class RandomStory {
  public:
   explicit RandomStory(Stage& stage) : stage_(stage), judge_(world().judge) {
     for (uint64_t kinds = 1 + dice().below(4); kinds > 0; --kinds)
-      kinds_.push_back(any_up_to(Fault::segment_rotten));
+      kinds_.push_back(any_up_to(world().has_edges ? Fault::stray : Fault::segment_rotten));
     stage.faults().longest = dice().one_of<Micros>({100ms, 2s, 30s});
     world().store.longest_trip = dice().one_of<Micros>({200us, 2ms, 20ms});
     world().uses_wal = !dice().one_in(3);
     for (Box& box : world().boxes) {
       if (dice().one_in(4)) box.mount_volume();
     }
+    if (world().has_edges && !plot_.emplace(stage).has_faults()) faults_left_ = 0;
   }
 
   void play() {
@@ -30,20 +32,25 @@ class RandomStory {
     const Process* meddler = nullptr;
     if (dice().one_in(2))
       meddler = &scheduler().start_process(world().desk->machine, "meddler", [this] { meddle(); });
+    if (plot_) plot_->begin();
     lead();
     is_over_ = true;
     scheduler().wake(judge_.news());
     while (meddler != nullptr && meddler->is_alive) scheduler().wait(meddler);
-    stage_.end();
+    if (plot_) plot_->end();
+    if (!plot_) stage_.end();
     // Most stories do without, as it costs much time.
-    if (dice().one_in(8)) stage_.settle();
+    if (dice().one_in(plot_ ? 3 : 8)) stage_.settle();
   }
 
  private:
+  // A quarter of the stories about sleep have none, so that no request may fail.
+  bool has_faults() const { return !plot_ || plot_->has_faults(); }
   bool has_kind(Fault fault) const { return std::ranges::count(kinds_, fault) > 0; }
 
   // The box that is at work, more often than not.
   int tempt_fate(Box& box, Moment moment) {
+    if (!has_faults()) return 0;
     hold_up_for_abort(box, moment);
     let_backup_in(box);
     if (moment == Moment::store_call && dice().one_in(16)) tempt_vandal();
@@ -59,12 +66,21 @@ class RandomStory {
   }
 
   void begin_move(Operator& person) {
+    if (plot_ && !plot_->prepare_move(person)) return choose_abort();
     Box& target = another_box();
     if (dice().one_in(8) && person.stage(dice().one_in(4) ? another_box() : target))
       scheduler().sleep(dice().between(1ms, 1s));
     if (dice().one_in(30)) person.wish(Wish::stopped);
-    if (dice().one_in(6)) target.sick_until = scheduler().now() + 5s;
+    if (dice().one_in(6) && has_faults()) {
+      target.sick_until = scheduler().now() + 5s;
+      world().sleep_judge.see_trouble();
+    }
     has_backup_in_cut_ = dice().one_in(12);
+    choose_abort();
+    person.start(dice().one_in(3) ? Mode::offline : Mode::live, target);
+  }
+
+  void choose_abort() {
     abort_in_.reset();
     if (dice().one_in(2)) {
       abort_in_ =
@@ -75,7 +91,6 @@ class RandomStory {
     if (has_kind(Fault::source_copy_changed) || has_kind(Fault::database_hidden)) {
       if (dice().one_in(2)) abort_in_ = State::probing;
     }
-    person.start(dice().one_in(3) ? Mode::offline : Mode::live, target);
   }
 
   // A live move shows `sealing`, `sealed` and `landed` only if it has to wait there: for a full disk, or for
@@ -95,6 +110,8 @@ class RandomStory {
       return;
     }
     held_up_ = move->id;
+    world().sleep_judge.see_trouble();
+    if (abort_in_ != State::sealing) world().sleep_judge.see_wrong_clock();
   }
 
   // A stray seldom comes in the moment between the last look and the stop, and lasts for longer than a stall.
@@ -149,7 +166,7 @@ class RandomStory {
   // A second operator, who does not look first.
   void meddle() {
     Operator person(stage_.desk_wiring(), stage_.faults());
-    const bool gives_boxes_up = dice().one_in(2);
+    const bool gives_boxes_up = dice().one_in(2) && has_faults();
     while (!is_over_) {
       await_news(2s);
       if (dice().one_in(2)) continue;
@@ -169,6 +186,7 @@ class RandomStory {
   std::vector<Fault> kinds_;
   uint64_t faults_left_ = 1 + dice().below(6);
   uint64_t odds_ = dice().one_of<uint64_t>({100, 300, 1000});
+  std::optional<SleepPlot> plot_;
   std::optional<State> abort_in_;
   MoveId held_up_;
   bool has_backup_in_cut_ = false;

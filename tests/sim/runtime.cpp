@@ -1,4 +1,4 @@
-// The plugin that a simulated box wires: the runtime, the store, the clock, fault points and a pager.
+// The plugin that a simulated box wires: the runtime, the store, the clock, the router, fault points and a pager.
 // The fence and the environment are the real runtime's.
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/run_dir.h"
@@ -6,6 +6,7 @@
 #include "sdk/cpp/hooks/observers.h"
 #include "sdk/cpp/hooks/seams.h"
 #include "tests/sim/app.h"
+#include "tests/sim/edge.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -22,9 +23,13 @@ Result<RunState> start_instance(Call& call, const InstanceRequest& request) {
   const RunState found = TRY(run_state(call, request));
   if (found.fenced) return failure(Code::forbidden, "{} is fenced on this box, so it may not start", host);
   if (found.running) return found;
-  world().judge.see_environment(TRY(runtime::portable_environment(request.instance)).variables);
+  Variables variables = TRY(runtime::portable_environment(request.instance)).variables;
+  const auto setting = variables.extract(setting_name);
+  world().judge.see_environment(variables);
   Box& box = world().own_box();
+  box.app_port = request.instance.port;
   start_app(box, request.instance.dir);
+  world().sleep_judge.see_setting_at_start(box, setting ? std::stoll(setting.mapped()) : 0);
   return RunState{true, box.app->id};
 }
 
@@ -32,7 +37,9 @@ Status stop_instance(Call& call, const InstanceRequest& request) {
   Box& box = world().own_box();
   if (!box.runs_app()) return {};
   const FileLock lock = TRY(runtime::RunDir(request.instance).lock(call));
-  world().judge.see_stop(box);
+  const bool is_for_sleep = has_sleep_note(box) && !TRY(runtime::RunDir(request.instance).is_fenced());
+  if (is_for_sleep) world().sleep_judge.see_stop_for_sleep(box);
+  if (!is_for_sleep) world().judge.see_stop(box);
   stop_app(box);
   return {};
 }
@@ -70,6 +77,7 @@ Status hear_timer(Call& /*call*/, const PostRequest& request) {
   const Box& box = world().own_box();
   if (!box.runs_app() || !box.app_is_up) return waiting(Code::unavailable, "the app does not listen");
   world().judge.see_timer(request.due);
+  world().sleep_judge.see_timer(request.due);
   return {};
 }
 
@@ -79,10 +87,20 @@ Result<ClockReading> read_clock(Call& /*call*/, const Nothing& /*request*/) {
   return ClockReading{.offset = box.clock_offset + leap};
 }
 
+void pass_step_of_sleep(Box& box, std::string_view point) {
+  if (point == "sleep.ended") box.is_waking = true;
+  if (point == "sleep.settled") CopyJudge::see_settled(box);
+  scheduler().wake(world().cue());
+  // That gives an operator's request, which takes several trips to the store, the time to get in between.
+  if (world().dawdles_at_points && dice().one_in(4)) scheduler().sleep(dice().between(5ms, 300ms));
+}
+
 Status pass_fault_point(Call& /*call*/, const FaultPoint& fault) {
   count("point", fault.point);
   tell("at {}", fault.point);
   if (fault.point == "sealer.journal.sealed") world().own_box().may_have_sealed = true;
+  if (fault.point.starts_with("sleep.") || fault.point.find("eviction.") != std::string::npos)
+    pass_step_of_sleep(world().own_box(), fault.point);
   world().reach(world().own_box(), Moment::fault_point);
   scheduler().sleep(dice().between(1us, 200us));
   return {};
@@ -97,6 +115,7 @@ Result<std::optional<PageReceipt>> hear_page(Call& /*call*/, const Page& page) {
 sdk::Plugin describe_world() {
   Provider provider("world");
   provide_store(provider);
+  provide_router(provider);
   provider.provide(hooks::runtime_start, start_instance);
   provider.provide(hooks::runtime_stop, stop_instance);
   provider.provide(hooks::runtime_status, run_state);

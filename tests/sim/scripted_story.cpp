@@ -53,23 +53,31 @@ MoveOutcome outcome_of(Script script) {
   return script == Script::abort ? MoveOutcome::aborted : MoveOutcome::rolled_back;
 }
 
+bool follow_move_script(Script script, Operator& person, const std::function<void()>& arm) {
+  arm();
+  follow(script, person);
+  // What the boxes do once the move has ended is part of it.
+  scheduler().sleep(200ms);
+  const std::optional<LastMove>& last = world().judge.record().last;
+  return last && last->outcome == outcome_of(script);
+}
+
 }  // namespace
 
 int64_t tell_scripted_story(Stage& stage, Script script, Fault fault, int64_t moment) {
   int64_t moments = 0;
   bool is_sealed = false;
   stage.faults().longest = 200ms;
-  world().at_moment = [&](Box& box, Moment kind) {
+  const auto at_moment = [&](Box& box, Moment kind) {
     if (world().judge.has_seen_seal() && !std::exchange(is_sealed, true)) expect_sealers_journal_synced();
     const bool strikes = &box != &*world().desk && fits(fault, kind) && ++moments == moment;
     return strikes ? stage.faults().strike(fault, box) : 0;
   };
   Operator person(stage.desk_wiring(), stage.faults());
-  follow(script, person);
-  // What the boxes do once the move has ended is part of it.
-  scheduler().sleep(200ms);
-  const std::optional<LastMove>& last = world().judge.record().last;
-  if (moment == 0 && (!last || last->outcome != outcome_of(script)))
+  const auto arm = [&] { world().at_moment = at_moment; };
+  const bool is_by_the_book = theme_of(script) == Theme::sleeping ? follow_sleep_script(script, person, arm)
+                                                                  : follow_move_script(script, person, arm);
+  if (moment == 0 && !is_by_the_book)
     world().judge.violation("the script {} does not end as it should", script);
   stage.end();
   return moments;

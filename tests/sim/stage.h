@@ -6,10 +6,17 @@
 
 namespace rehome::sim {
 
+// Which stories are told: those of an app that always runs, or of one that sleeps behind an edge.
+enum class Theme { moving, sleeping };
+
 class Stage {
  public:
   // Starts three agents, and an instance that serves on the first. It does so the same way each time.
-  Stage();
+  explicit Stage(Theme theme);
+
+  // These two are for a story about sleep, as it begins.
+  static void let_app_sleep(const SleepConfig& config);
+  static void add_timer(Duration every);
 
   Wiring& desk_wiring() { return *desk_wiring_; }
   Faults& faults() { return faults_; }
@@ -20,6 +27,7 @@ class Stage {
   void settle();
   // A story's end: all settles, and then the power fails everywhere.
   void end();
+  static void inspect_after_power_loss();
 
  private:
   std::unique_ptr<Wiring> desk_wiring_;

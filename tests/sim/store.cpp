@@ -14,7 +14,13 @@ std::string name_in(const Call& call, const std::string& store, const std::strin
 
 Micros trip() { return dice().between(50us, world().store.longest_trip); }
 
+std::map<std::string, Store::Object>& objects_for_caller() {
+  const auto snapshot = world().store.snapshots.find(Scheduler::caller());
+  return snapshot != world().store.snapshots.end() ? snapshot->second : world().store.objects;
+}
+
 Fate fate_of_request(bool writes) {
+  if (world().store.snapshots.contains(Scheduler::caller())) return Fate::answered;
   Box& box = world().own_box();
   world().reach(box, Moment::store_call);
   if (scheduler().now() < box.cut_off_until) return Fate::request_lost;
@@ -91,6 +97,12 @@ Result<ObjectVersion> put_object(Call& call, const PutRequest& request) {
   std::array<char, 8192> chunk{};
   while (const size_t size = call.streams().read ? TRY(call.streams().read(chunk)) : 0)
     bytes.append(chunk.data(), size);
+  const bool is_evicted = request.key.starts_with(keys::evicted_lanes) && !bytes.empty();
+  if (is_evicted) scheduler().wake(world().cue());
+  if (is_evicted && scheduler().now() < world().store.spoils_evicted_until && dice().one_in(2)) {
+    count("fault", "evicted_copy_spoiled");
+    bytes[dice().below(bytes.size())] ^= 1;
+  }
   return writing(call, request, std::move(bytes));
 }
 
@@ -101,7 +113,7 @@ Status remove_object(Call& call, const ObjectAddress& address) {
 
 Result<ObjectVersion> get_object(Call& call, const ObjectAddress& address) {
   const Store::Object object = TRY(reading(call, [&]() -> Result<Store::Object> {
-    return world().store.objects[name_in(call, address.store, address.key)];
+    return objects_for_caller()[name_in(call, address.store, address.key)];
   }));
   if (object.version.empty()) return waiting(Code::not_found, "there is no object {}", address.key);
   if (call.streams().write) TRY(call.streams().write(object.bytes));
@@ -110,7 +122,7 @@ Result<ObjectVersion> get_object(Call& call, const ObjectAddress& address) {
 
 Result<Listing> list_objects(Call& call, const ListRequest& request) {
   return reading(call, [&]() -> Result<Listing> {
-    const auto& objects = world().store.objects;
+    const auto& objects = objects_for_caller();
     const std::string prefix = name_in(call, request.store, request.prefix);
     Listing listing;
     for (auto each = objects.lower_bound(prefix); each != objects.end() && each->first.starts_with(prefix);

@@ -20,6 +20,10 @@ struct Store {
 
   // By URL and key, with a space between.
   std::map<std::string, Object> objects;
+  // A process that is listed reads these in place of `objects`, and no fault strikes it.
+  std::map<const Process*, std::map<std::string, Object>> snapshots;
+  // Until then, an object of an evicted copy may be stored with a wrong bit.
+  Micros spoils_evicted_until{0};
   int64_t last_version = 0;
   Micros longest_trip = 1ms;
   int writes_on_their_way = 0;

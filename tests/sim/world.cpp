@@ -5,21 +5,14 @@
 #include "sdk/internal/crypto/key.h"
 
 namespace rehome::sim {
-namespace {
-
-std::string app_with(const char* soak) {
-  return text("apps: {{ledger: {{runtime: world, health: {{timeout: 2s, soak: {}}}}}}}\n", soak);
-}
-
-}  // namespace
 
 // An offline move from the north has two source boxes, and one to the south has a data store of its own.
 World::World() {
   const std::string key = Key::generate().file_text();
-  boxes.emplace_back("a", "region: north\n" + app_with("0s"), key);
-  boxes.emplace_back("b", "region: north\n" + app_with("100ms"), key);
-  boxes.emplace_back("c", "region: south\ndata_store: sim://south\n" + app_with("300ms"), key);
-  desk.emplace("desk", "", key);
+  boxes.emplace_back("a", "region: north\n", 0ms, key);
+  boxes.emplace_back("b", "region: north\n", 100ms, key);
+  boxes.emplace_back("c", "region: south\ndata_store: sim://south\n", 300ms, key);
+  desk.emplace("desk", "", 0ms, key);
 }
 
 Box* World::find(const BoxName& name) {

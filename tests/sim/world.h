@@ -4,7 +4,9 @@
 #include <deque>
 
 #include "tests/sim/box.h"
+#include "tests/sim/copy_judge.h"
 #include "tests/sim/judge.h"
+#include "tests/sim/sleep_judge.h"
 #include "tests/sim/store.h"
 
 namespace rehome::sim {
@@ -18,16 +20,24 @@ struct World {
   Box& own_box();
   // Gives an errno for a file operation that is to fail. The caller may not survive it.
   int reach(Box& box, Moment moment) const { return at_moment ? at_moment(box, moment) : 0; }
+  // It is woken at each step of a sleep, a wake or an eviction.
+  const void* cue() const { return &sleep_judge; }
 
   std::deque<Box> boxes;
   std::optional<Box> desk;
   Store store;
   Judge judge;
+  CopyJudge copy_judge;
+  SleepJudge sleep_judge;
   std::function<int(Box&, Moment)> at_moment;
   // How the app behaves.
   bool uses_wal = true;
   Micros write_interval = 1s;
   const Box* is_read_only_on = nullptr;
+  // In a story about sleep, each box has an edge, and the app writes only for a client.
+  bool has_edges = false;
+  Micros sleep_after{0};
+  bool dawdles_at_points = false;  // An agent may be slow at the steps that wake cue().
 
   // How often each transition, fault point, fault and so on was reached, by "KIND: NAME".
   std::map<std::string, int64_t> tally;

@@ -165,13 +165,14 @@ STAND_IN(time_t, time, (time_t * reading)) {
   return now.tv_sec;
 }
 
-// Every simulated process is root's, on two cores, and can start no other program.
+// Every simulated process is root's, on two cores, and can start no other program and open no socket.
 STAND_IN(pid_t, getpid, ()) { return is_simulated() ? Scheduler::caller()->id : REAL(getpid)(); }
 STAND_IN(uid_t, geteuid, ()) { return is_simulated() ? 0 : REAL(geteuid)(); }
 STAND_IN(gid_t, getegid, ()) { return is_simulated() ? 0 : REAL(getegid)(); }
 STAND_IN(int, get_nprocs, ()) { return is_simulated() ? 2 : REAL(get_nprocs)(); }
 STAND_IN(int, setpriority, (int /*kind*/, id_t /*who*/, int /*niceness*/)) { return 0; }
 STAND_IN(pid_t, fork, ()) { return is_simulated() ? failing_with(ENOSYS) : REAL(fork)(); }
+STAND_IN(int, socket, (int /*domain*/, int /*type*/, int /*protocol*/)) { return failing_with(ENOSYS); }
 STAND_IN(int, socketpair, (int /*domain*/, int /*type*/, int /*protocol*/, int* /*ends*/)) {
   return failing_with(ENOSYS);
 }
