@@ -193,7 +193,7 @@ Status inspect_disk(Box& box) {
 
 Status inspect_export(const Record& record, const std::vector<int64_t>& acknowledged) {
   Wiring wiring(TRY(load_own_config()));
-  const Path dir = text("/export-{}", Scheduler::caller()->id);
+  const Path dir = text("/box/export-{}", Scheduler::caller()->id);
   TRY(Task(wiring).call(hooks::export_copy, {host, record, dir}));
   return Ledger(*world().desk, dir).check(acknowledged);
 }

@@ -58,11 +58,10 @@ void answer_doorbell(Box& box, CurrentWiring& current_wiring, Agent& agent, cons
   const std::stop_callback ring(stop, [&box] { scheduler().wake(&box.doorbell); });
   while (!stop.stop_requested()) {
     if (std::exchange(box.has_new_config, false)) {
-      if (current_wiring.reload().empty()) {
-        agent.apply_reload();
-      } else {
-        box.has_new_config = true;
-      }
+      const Problems problems = current_wiring.reload();
+      if (problems.empty()) agent.apply_reload();
+      if (!problems.empty()) tell("the reload is refused: {}", join(problems, "; "));
+      box.has_new_config = box.has_new_config || !problems.empty();
     }
     const Duration wait = tend_edge(ScopedTask(current_wiring).task(), box);
     if (!stop.stop_requested())
@@ -100,17 +99,27 @@ Box::Box(const std::string& name, std::string own_settings, Duration apps_soak, 
   put_file(machine.disk, "box/rehome.yaml", config_of(*this, "runtime: world", ""));
 }
 
+void Box::install_app() {
+  make_path(machine.disk, "box/ledger", S_IFREG | 0755);
+  // An eviction looks for processes that have a file open, and distrusts an empty /proc.
+  make_path(machine.disk, "proc/1", S_IFDIR | 0755);
+  // A reload finds the default wiring by this.
+  machine.disk.create({&make_path(machine.disk, "proc/self", S_IFDIR | 0755), "exe"}, S_IFLNK | 0777, REHOME_BUILD_DIR "/bin/rehome");
+  machine.disk.sync_all();
+  configure({});
+}
+
 void Box::configure(const SleepConfig& config) {
   lets_app_sleep = config.after > 0ms;
   has_lacked_sleep = !lets_app_sleep || has_lacked_sleep;
-  std::string app = "command: [/bin/ledger], port: 7000-7001";
-  if (config.replication) app += text(", replication: {}ms", config.replication->count());
+  std::string keys = "command: [/box/ledger], user: root, port: 7000-7001";
+  if (config.replication) keys += text(", replication: {}ms", config.replication->count());
   const std::string eviction = config.evict_after ? text(", evict_after: {}ms", config.evict_after->count()) : "";
-  if (lets_app_sleep) app += text(", sleep: {{after: {}ms{}}}", config.after.count(), eviction);
-  tell("the app's config on {} is {}", name(), app);
+  if (lets_app_sleep) keys += text(", sleep: {{after: {}ms{}}}", config.after.count(), eviction);
+  tell("the app's config on {} is {}", name(), keys);
   Inode& file = make_path(machine.disk, "box/rehome.yaml", S_IFREG);
   file.resize(0);
-  file.write(0, config_of(*this, app, ", route: world"));
+  file.write(0, config_of(*this, keys, ", route: world"));
   machine.disk.sync(file);
   has_new_config = true;
   scheduler().wake(&doorbell);

@@ -34,7 +34,9 @@ struct Box {
   // Its disk gets a config, and the key.
   Box(const std::string& name, std::string own_settings, Duration apps_soak, const std::string& key_file);
 
-  // Puts the app behind an edge, with these settings. An agent that runs is reloaded.
+  // Makes the app one that has a program and a port, and puts it behind an edge.
+  void install_app();
+  // Gives that app these settings. An agent that runs is reloaded.
   void configure(const SleepConfig& config);
 
   const std::string& name() const { return machine.name; }

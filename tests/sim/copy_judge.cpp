@@ -58,7 +58,7 @@ void CopyJudge::see_return(const Record& record) {
 
 void CopyJudge::see_settled(const Box& box) {
   const Record& record = world().judge.record();
-  if (!record.move && !record.eviction && record.holder.str() == box.name())
+  if (world().sleep_config.replication && !record.move && !record.eviction && record.holder.str() == box.name())
     inspect_stored_copy("the sleeping instance's standby copy");
 }
 

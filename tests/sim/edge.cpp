@@ -143,7 +143,7 @@ Duration tend_edge(Context& context, Box& box) {
   }
   if (box.edge->held == 0) return Task::no_deadline;
   if (box.edge->table.needs_wake(host.str())) {
-    world().sleep_judge.see_cause("a request");
+    world().sleep_judge.see_wake_asked();
     static_cast<void>(context.call(hooks::wake, {{host}}));
   }
   return look_interval;

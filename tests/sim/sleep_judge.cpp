@@ -13,6 +13,9 @@ constexpr Micros rounding = 2ms;
 constexpr Micros time_to_hear = 1s;
 constexpr Micros time_to_catch_up = 15s;
 
+// A wake waits a second for the host's lock, and the app may have woken and fallen asleep again by then.
+constexpr Micros longest_queued_wake = 1500ms;
+
 bool has_journal_of(Box& box, std::string_view hook) {
   const Inode* folder = box.peek("journals/" + host.str());
   return folder != nullptr && std::ranges::any_of(folder->now.entries, [&](const auto& entry) {
@@ -78,8 +81,15 @@ void SleepJudge::see_cause(std::string_view cause) {
   if (cause_.empty()) cause_ = cause;
 }
 
+void SleepJudge::see_wake_asked() {
+  see_cause("a request");
+  wake_asked_at_ = scheduler().now();
+}
+
 std::string SleepJudge::cause_of_start(const Box& box) const {
   if (!cause_.empty()) return cause_;
+  if (scheduler().now() < std::max(wake_asked_at_, box.machine.frozen_until) + longest_queued_wake)
+    return "a request that another wake has served";
   if (box.has_lacked_sleep) return "a config without sleep";
   if (is_ordered(world().judge.record(), SleepOrder::wake)) return "an order";
   return timer_ && (has_seen_wrong_clock_ || timer_->due <= Time::now()) ? "a timer" : "";
@@ -109,7 +119,7 @@ void SleepJudge::see_stop_for_sleep(Box& box) {
   if (!judge.record().move) trial_boxes_.clear();
   if (box.edge && box.edge->in_flight > 0) judge.violation("the app is put to sleep with a request in flight");
   if (is_ordered_to_sleep_) return;
-  const auto is_recent = [](Micros at) { return scheduler().now() + rounding < at + world().sleep_after; };
+  const auto is_recent = [](Micros at) { return scheduler().now() + rounding < at + world().sleep_config.after; };
   if (is_recent(box.last_used)) judge.violation("the app is put to sleep too soon after a request");
   // One that slept before its move sleeps again at once.
   if (!has_started_in_move_ && is_recent(std::max(last_start_, last_firing_)))

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "sdk/cpp/hooks/registry.h"
 #include "tests/sim/box.h"
 
 namespace rehome::sim {
@@ -40,6 +41,7 @@ class SleepJudge {
   void see_doze() { cause_.clear(); }
   // Something has happened that may start a sleeping app.
   void see_cause(std::string_view cause);
+  void see_wake_asked();
   void see_start(Box& box);
   // The app is stopped on a box that has a sleep note and no fence.
   void see_stop_for_sleep(Box& box);
@@ -66,6 +68,7 @@ class SleepJudge {
   std::set<const Box*> trial_boxes_;  // The targets of live moves since it fell asleep.
   bool is_ordered_to_sleep_ = false;  // Since the app last started.
   bool has_started_in_move_ = false;
+  Micros wake_asked_at_{0};
   Micros last_start_{0};
   Micros last_firing_{0};
   std::optional<Timer> timer_;  // It is not due before its `due`.

@@ -98,7 +98,7 @@ Stage::Stage(Theme theme) {
   prepare_sqlite();
   world().has_edges = theme == Theme::sleeping;
   for (Box& box : world().boxes) {
-    if (world().has_edges) box.configure({});
+    if (world().has_edges) box.install_app();
   }
   world().judge.on_lost = [this](Box& box) {
     faults_.mend();
@@ -119,7 +119,7 @@ Stage::Stage(Theme theme) {
 }
 
 void Stage::let_app_sleep(const SleepConfig& config) {
-  world().sleep_after = config.after;
+  world().sleep_config = config;
   for (Box& box : world().boxes) {
     box.configure(config);
     box.has_lacked_sleep = false;

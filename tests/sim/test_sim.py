@@ -19,8 +19,13 @@ def sim(*words):
     return done.stdout
 
 
-def test_a_seed_tells_the_same_story_each_time_and_another_seed_another():
-    assert sim("seed", 1) == sim("seed", 1) != sim("seed", 2)
+def reached_in(output):
+    return {line.split(maxsplit=1)[1] for line in output.splitlines() if re.match(r" *[1-9]\d* \w+: ", line)}
+
+
+@pytest.mark.parametrize("theme", [[], ["sleeping"]], ids=["moving", "sleeping"])
+def test_a_seed_tells_the_same_story_each_time_and_another_seed_another(theme):
+    assert sim(*theme, "seed", 1) == sim(*theme, "seed", 1) != sim(*theme, "seed", 2)
 
 
 def test_a_journal_whose_sync_has_failed_is_synced_before_the_seal_is_built_on_it():

@@ -36,7 +36,7 @@ struct World {
   const Box* is_read_only_on = nullptr;
   // In a story about sleep, each box has an edge, and the app writes only for a client.
   bool has_edges = false;
-  Micros sleep_after{0};
+  SleepConfig sleep_config;
   bool dawdles_at_points = false;  // An agent may be slow at the steps that wake cue().
 
   // How often each transition, fault point, fault and so on was reached, by "KIND: NAME".

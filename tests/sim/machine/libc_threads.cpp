@@ -172,6 +172,10 @@ STAND_IN(gid_t, getegid, ()) { return is_simulated() ? 0 : REAL(getegid)(); }
 STAND_IN(int, get_nprocs, ()) { return is_simulated() ? 2 : REAL(get_nprocs)(); }
 STAND_IN(int, setpriority, (int /*kind*/, id_t /*who*/, int /*niceness*/)) { return 0; }
 STAND_IN(pid_t, fork, ()) { return is_simulated() ? failing_with(ENOSYS) : REAL(fork)(); }
+// No thread gets a descriptor table of its own, and the simulator's real descriptors must stay open.
+STAND_IN(int, close_range, (unsigned first, unsigned last, int flags)) {
+  return is_simulated() ? 0 : REAL(close_range)(first, last, flags);
+}
 STAND_IN(int, socket, (int /*domain*/, int /*type*/, int /*protocol*/)) { return failing_with(ENOSYS); }
 STAND_IN(int, socketpair, (int /*domain*/, int /*type*/, int /*protocol*/, int* /*ends*/)) {
   return failing_with(ENOSYS);
