@@ -107,9 +107,9 @@ Status InstanceSupervisor::wake(Task& task, const Record* record, const Row& row
   is_waking_ = false;
   extent_ = extent;
   sleep_.end_wake(task, instance, woken);
-  task.log(woken ? Level::info : Level::warning,
-           woken ? text("{}: awake after {}", host_, format_duration(clock.elapsed()))
-                 : text("{}: the wake has failed: {}", host_, woken.error()));
+  if (woken) task.log(Level::info, text("{}: awake after {}", host_, format_duration(clock.elapsed())));
+  if (!woken && !failed_with(woken, Code::cancelled))
+    task.log(Level::warning, text("{}: the wake has failed: {}", host_, woken.error()));
   // The next turn fires the timers.
   come_back_in(0ms);
   return woken;
@@ -202,7 +202,7 @@ Duration InstanceSupervisor::sleep_if_idle(Task& task) {
 // Publishes what the turn has found.
 void InstanceSupervisor::report() {
   const std::optional<SleepNote>& note = sleep_.note();
-  if (!served_ || !note) return services_.monitor.report(host_, served_, is_refused_);
+  if (!served_ || !note) return services_.monitor.report(host_, served_, is_refused_, timer_problem_);
   served_->running = false;
   ServedHost asleep = served_of(host_, *note);
   asleep.revision = std::max(asleep.revision, served_->revision);
