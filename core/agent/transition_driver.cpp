@@ -21,6 +21,18 @@ void free_slot_uninterrupted(Task& task, const MoveId& move) {
   free_slot(bounded, move);
 }
 
+// Returns a live move's evidence without the fleet entries.
+Result<Evidence> gather_reports(Task& task, const Record& record) {
+  const Move& move = record.move.value();
+  Evidence evidence{record, task.now(), task.wiring().config().box.silent_after};
+  for (const auto& [part, box] :
+       {std::pair{Part::source, move.source}, {Part::sealer, move.source}, {Part::target, move.target}}) {
+    if (std::optional<Report> report = TRY(read_report(task, record.host, move.id.str(), part, box)))
+      evidence.reports.push_back(std::move(*report));
+  }
+  return evidence;
+}
+
 }  // namespace
 
 const Deadlines& deadlines_of(const Task& task) { return task.wiring().config().moves.deadlines; }
@@ -88,6 +100,12 @@ Result<std::optional<Transition>> TransitionDriver::check_proposal(Task& task, A
 Result<std::optional<Transition>> TransitionDriver::pass_gate(Task& task, Actor actor) {
   const Record& record = cursor_.record().value();
   if (!automatic_step(*record.move, actor)) return std::nullopt;
+  // Fleet entries are large, and only the gate before the cut depends on them. So a drain's many live moves
+  // read them once, when nothing else keeps that gate closed.
+  if (record.move->shares_trial && record.move->mode == Mode::live && !gate_checks_seal(record.state())) {
+    const std::optional<Transition> step = pass_gate(TRY(gather_reports(task, record)), actor);
+    if (!step || record.state() != State::preparing) return step;
+  }
   return pass_gate(TRY(gather_evidence(task, task.wiring().config(), record)), actor);
 }
 

@@ -148,7 +148,7 @@ Refusable<View> StoreMoveApi::start_move(const Record& seen, Mode mode, const De
   StartEvidence evidence = TRY(gather_when_ready(task_, seen, mode, destination, measure_here(task_, seen)));
   TRY(require_ok(plan_move(evidence)));
   const MoveId id = MoveId::random();
-  TRY(take_slot(task_, {host, id, operator_, evidence.now}, config_of(task_).moves.max_moves));
+  TRY(take_slot(task_, {host, id, operator_, evidence.now, evidence.is_asleep()}, config_of(task_).moves));
 
   // Check the gate again on the record that is replaced. The move has its slot now, so the slots no longer
   // matter.
@@ -167,7 +167,8 @@ Refusable<View> StoreMoveApi::start_move(const Record& seen, Mode mode, const De
   if (!written && http_status(written.error().code) < 500) free_slot(task_, id);
   const Record record = TRY(std::move(written));
   announce_event(task_, Disk(config_of(task_).box.data_dir), record.history.front());
-  return view_after(record);
+  // A drain needs only the move's id and stubs, and starts too many to read the fleet again for each.
+  return destination.shares_trial ? view_of({record, task_.now()}) : view_after(record);
 }
 
 Refusable<View> StoreMoveApi::stage(const HostName& host, const Destination& destination) {

@@ -2,6 +2,7 @@
 
 #include "plugins/lib/files/worker_threads.h"
 #include "plugins/lib/role/findings.h"
+#include "plugins/lib/role/sleeping.h"
 #include "plugins/lib/role/source_notes.h"
 #include "plugins/lib/transfer/carry.h"
 #include "plugins/lib/transfer/progress.h"
@@ -53,7 +54,9 @@ Result<Seal> SealBuilder::forecast() {
     return call_.call(hooks::archive_survey, {instance_.dir, seal_.selection});
   }));
   file_budget_ = budget_of_round(sender_.rounds().size(), TRY(database_bytes()), survey_.bytes);
-  TRY(sender_.begin(instance_, survey_, {.live = true, .file_budget = file_budget_}));
+  const bool sleeps_and_is_small = survey_.bytes <= small_sleeper_bytes && is_asleep(call_, record_);
+  TRY(sender_.begin(instance_, survey_,
+                    {.live = true, .file_budget = file_budget_, .asleep = sleeps_and_is_small}));
   TRY(sender_.send_databases(call_));
   TRY(sender_.send_files(call_));
   // The agent's supervision of the running app renders the settings too, under this lock.
