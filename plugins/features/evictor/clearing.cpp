@@ -102,7 +102,10 @@ Status drop_unused(Call& call, const PlacedInstance& placed) {
     for (const std::string& name : TRY(Disk(call.box().data_dir).operations_of(record.host, hook.name))) {
       const LaneId lane = TRY(LaneId::parse(name));
       auto journal = TRY(Journal<Sender::Entries>::open(call, record.host, name, hook));
-      TRY(remove_durably(scratch_of(call, instance, name)));
+      const Path scratch = scratch_of(call, instance, name);
+      TRY(remove_durably(scratch));
+      // An earlier removal may have failed to sync. Without the journal, nothing would repeat it.
+      if (TRY(is_present(scratch.parent_path()))) TRY(sync_directory(scratch.parent_path()));
       // Any other copy may be the only one of something, and is left to `rehome prune`.
       if (has_data && generation_of_evicted_lane(name, record.incarnation))
         TRY(delete_copy(call, journal->store, record.host, lane));
