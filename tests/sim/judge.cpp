@@ -168,6 +168,9 @@ void Judge::see_relocation_end() {
 void Judge::see_record(Record next) {
   const Record before = std::exchange(record_, std::move(next));
   scheduler().wake(news());
+  Record touched = before;
+  touched.revision = record_.revision;
+  was_only_touched_ = encode(touched) == encode(record_);
   world().sleep_judge.see_record(before, record_);
   world().copy_judge.see_record(before, record_);
   for (Box& box : world().boxes) box.was_asked_to_stop = box.was_asked_to_stop || asks_to_stop(box);

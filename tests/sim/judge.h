@@ -60,6 +60,8 @@ class Judge {
 
   // As it stands in the store.
   const Record& record() const { return record_; }
+  // Whether its last write changed only its revision.
+  bool was_record_only_touched() const { return was_only_touched_; }
   // It is woken with each new record.
   const void* news() const { return &record_; }
   // Of the move in flight.
@@ -103,6 +105,7 @@ class Judge {
   Micros down_since_{0};
   Micros sealed_at_ = never;
   Damage damage_ = Damage::none;
+  bool was_only_touched_ = false;
   bool is_mended_ = true;
   bool is_abandoned_ = false;
 };

@@ -2,8 +2,8 @@
 
 #include "core/protocol/records.h"
 #include "core/tools/operations/relocation.h"
+#include "core/tools/operations/restart.h"
 #include "sdk/cpp/hooks/settings.h"
-#include "sdk/cpp/hooks/upgrades.h"
 #include "tests/sim/world.h"
 
 namespace rehome::sim {
@@ -53,14 +53,8 @@ bool Operator::wish(Wish wanted) {
 
 bool Operator::order(std::optional<SleepOrder> order) {
   SleepJudge::count_race("order");
-  const Restart restart{.id = random_id(restart_prefix), .requested_by = "operator", .requested_at = task_.now(), .order = order};
-  const auto with_order = [&](std::optional<Record> record) -> Refusable<std::optional<Record>> {
-    if (record.value().restart && record->restart->id == restart.id) return std::nullopt;
-    if (record->move || record->is_restarting() || record->wish != Wish::running) return refuse(RefusalCode::move_in_flight, "it is moving");
-    record->restart = restart;
-    return record;
-  };
-  return ask(order ? name_of(*order) : "restart", [&] { return change_record(task_, host, with_order); });
+  return ask(order ? name_of(*order) : "restart",
+             [&] { return request_restart(task_, host, {.requested_by = "operator", .order = order}); });
 }
 
 bool Operator::change_setting(int64_t number) {

@@ -69,6 +69,7 @@ void SleepJudge::see_record(const Record& before, const Record& record) {
     see_cause("a wish");
   }
   if (record.eviction && !before.eviction) count("sleep", "evicted");
+  was_evicted_ = was_evicted_ || record.eviction;
   if (before.move && !record.move && is_asleep_)
     count("sleep", text("a sleeping instance's {} move is {}", before.move->mode, record.last.value().outcome));
   if (!record.move) return;
@@ -103,6 +104,7 @@ void SleepJudge::see_start(Box& box) {
   if (!is_asleep_) return;
   if (const std::string cause = cause_of_start(box); !cause.empty()) {
     count("sleep", "woken by " + cause);
+    if (cause == "a timer" && was_evicted_) count("sleep", "restored for a timer");
     is_asleep_ = false;
   } else if (trial_boxes_.contains(&box)) {
     count("sleep", "tried on a move's target");
@@ -116,6 +118,7 @@ void SleepJudge::see_stop_for_sleep(Box& box) {
   tell("the app falls asleep on {}", box.name());
   count("sleep", is_ordered_to_sleep_ ? "stopped by order" : "stopped when idle");
   is_asleep_ = true;
+  was_evicted_ = false;
   if (!judge.record().move) trial_boxes_.clear();
   if (box.edge && box.edge->in_flight > 0) judge.violation("the app is put to sleep with a request in flight");
   if (is_ordered_to_sleep_) return;

@@ -54,6 +54,15 @@ struct StoreWrite {
   std::optional<Result<ObjectVersion>> answer;
 };
 
+// Whether a request may make this write, which has just arrived, and still be refused. Any move takes a slot.
+// A relocation stores its seal. Giving an evicted instance away also has its holder describe it anew.
+bool only_prepares(const std::string& key) {
+  if (key == keys::move_lock) return true;
+  if (!world().has_edges) return false;
+  if (key == keys::record(host).key) return world().judge.was_record_only_touched();
+  return key == keys::serial || key.ends_with("/seal.age") || key.ends_with("/carry.age");
+}
+
 Result<ObjectVersion> arrive(const StoreWrite& write) {
   Store& store = world().store;
   const PutRequest& request = write.request;
@@ -62,13 +71,13 @@ Result<ObjectVersion> arrive(const StoreWrite& write) {
     return waiting(Code::conflict, "{} has changed", request.key);
   object = {write.bytes.value_or(""), write.bytes ? std::to_string(++store.last_version) : "",
             write.is_late || !write.writer->is_alive};
-  if (int64_t& newest = store.newest_write[write.writer]; request.key != keys::move_lock)
-    newest = std::max(newest, write.number);
   if (object.came_late) count("rare", "a write takes effect after its writer gave up or died");
   tell("{} {} by {}{}", write.bytes ? "put" : "removed", request.key, write.writer->machine->name,
        object.came_late ? ", late" : "");
   scheduler().wake(&object);
   if (write.bytes) world().judge.see_stored(request.key, *write.bytes);
+  if (int64_t& newest = store.newest_write[write.writer]; !only_prepares(request.key))
+    newest = std::max(newest, write.number);
   return ObjectVersion{object.version};
 }
 

@@ -28,7 +28,7 @@ struct Store {
   Micros longest_trip = 1ms;
   int writes_on_their_way = 0;
   int64_t writes_sent = 0;
-  // The number of each process's newest write that took effect, the move lock's aside.
+  // The number of each process's newest write that took effect, and did more than prepare a move.
   std::map<const Process*, int64_t> newest_write;
 };
 

@@ -8,6 +8,22 @@ import pytest
 
 from harness import BUILD, SANITIZERS, SEED, THOROUGH
 
+SITUATIONS = ["awake", "falling_asleep", "asleep", "waking", "evicting", "evicted", "restoring"]
+# What a sample of the stories about sleep must reach.
+COMMON = {f"sleep: {name}" for name in [
+    "stopped when idle", "stopped by order", "woken by a request", "woken by a timer", "tried on a move's target",
+    "the evicted copy is inspected", "the sleeping instance's standby copy is inspected", "a standby copy is relocated"]}
+# What the first of them must reach besides.
+RARE = {f"race: {what} while {situation}" for situation in SITUATIONS
+        for what in ["request", "order", "move", "relocation", "kill", "power_loss"]}
+RARE |= {f"race: abort while {situation}" for situation in ["awake", "falling_asleep", "asleep", "evicting"]}
+RARE |= {f"sleep: a sleeping instance's {move}" for move in [
+    "live move is done", "live move is aborted", "live move is rolled_back", "offline move is done", "offline move is aborted"]}
+RARE |= {f"sleep: {name}" for name in [
+    "woken by an order", "woken by a config without sleep", "restored for a timer", "started with a changed setting",
+    "an evicted copy goes to another box"]}
+RARE |= {"race: request while a sleeping instance moves", "reply: wake_failed", "fault: edge_crash", "fault: evicted_copy_spoiled"}
+
 
 def sim(*words):
     # To make a folder for its reports, ASan would call the simulator's mkdir before it has started.
@@ -68,3 +84,25 @@ def test_moves_survive_power_loss_a_full_disk_and_an_io_error_at_a_sample_of_mom
     lines = sim("sweep", 397 if THOROUGH else 2003).splitlines()
     assert not [line for line in lines if " at 0 of " in line]
     record_property("figure", "simulator, disk faults: " + lines[-1])
+
+
+def test_a_sample_of_stories_about_sleep_breaks_no_promise():
+    output = sim("sleeping", "seeds", 1 + 50 * (int(SEED) - 1), 50)
+    assert output.splitlines()[-1] == "50 stories, 0 with a violation"
+    assert COMMON - reached_in(output) == set()
+
+
+@pytest.mark.long
+@pytest.mark.thorough
+@pytest.mark.skipif(SANITIZERS != "", reason="a story takes ten times as long there, and reaches nothing new")
+def test_the_first_stories_about_sleep_break_no_promise_and_reach_every_race(record_property):
+    output = sim("sleeping", "seeds", 1, 800)
+    assert (COMMON | RARE) - reached_in(output) == set()
+    record_property("figure", f"simulator, sleep: {output.splitlines()[-1]}")
+
+
+@pytest.mark.long
+def test_sleep_and_eviction_survive_disk_faults_at_a_sample_of_moments(record_property):
+    lines = sim("sleeping", "sweep", 97 if THOROUGH else 2003).splitlines()
+    assert not [line for line in lines if " at 0 of " in line]
+    record_property("figure", "simulator, disk faults in sleep: " + lines[-1])
