@@ -75,7 +75,8 @@ Status run_agent(Box& box, const std::stop_token& stop) {
   const std::unique_ptr<Agent> agent = TRY(Agent::join(current_wiring));
   std::jthread helper;
   if (world().has_edges)
-    helper = std::jthread([&](const std::stop_token& end) { answer_doorbell(box, current_wiring, *agent, end); });
+    helper =
+        std::jthread([&](const std::stop_token& end) { answer_doorbell(box, current_wiring, *agent, end); });
   return agent->run(stop);
 }
 
@@ -104,7 +105,8 @@ void Box::install_app() {
   // An eviction looks for processes that have a file open, and distrusts an empty /proc.
   make_path(machine.disk, "proc/1", S_IFDIR | 0755);
   // A reload finds the default wiring by this.
-  machine.disk.create({&make_path(machine.disk, "proc/self", S_IFDIR | 0755), "exe"}, S_IFLNK | 0777, REHOME_BUILD_DIR "/bin/rehome");
+  machine.disk.create({&make_path(machine.disk, "proc/self", S_IFDIR | 0755), "exe"}, S_IFLNK | 0777,
+                      REHOME_BUILD_DIR "/bin/rehome");
   machine.disk.sync_all();
   configure({});
 }
@@ -114,7 +116,8 @@ void Box::configure(const SleepConfig& config) {
   has_lacked_sleep = !lets_app_sleep || has_lacked_sleep;
   std::string keys = "command: [/box/ledger], user: root, port: 7000-7001";
   if (config.replication) keys += text(", replication: {}ms", config.replication->count());
-  const std::string eviction = config.evict_after ? text(", evict_after: {}ms", config.evict_after->count()) : "";
+  const std::string eviction =
+      config.evict_after ? text(", evict_after: {}ms", config.evict_after->count()) : "";
   if (lets_app_sleep) keys += text(", sleep: {{after: {}ms{}}}", config.after.count(), eviction);
   tell("the app's config on {} is {}", name(), keys);
   Inode& file = make_path(machine.disk, "box/rehome.yaml", S_IFREG);
@@ -157,7 +160,8 @@ void Box::start() {
   if (runs_agent()) return;
   agent_end = {};
   agent = &scheduler().start_process(machine, "agent", [this, stop = agent_end.get_token()] {
-    if (const Status ran = run_agent(*this, stop); !ran) tell("the agent of {} ends: {}", name(), ran.error());
+    if (const Status ran = run_agent(*this, stop); !ran)
+      tell("the agent of {} ends: {}", name(), ran.error());
     // As a service manager would.
     scheduler().after(1s, [this] {
       if (is_on) start();

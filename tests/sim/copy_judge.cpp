@@ -43,7 +43,8 @@ void CopyJudge::see_eviction(const Record& record) {
     if (name.find(lane) != std::string::npos) only_copy_[name] = object.version;
   }
   inspect_stored_copy("the evicted copy");
-  for_each_below(world().find(record.holder)->peek_data(), [this](const Inode& each) { guarded_.erase(&each); });
+  for_each_below(world().find(record.holder)->peek_data(),
+                 [this](const Inode& each) { guarded_.erase(&each); });
 }
 
 void CopyJudge::see_return(const Record& record) {
@@ -58,7 +59,8 @@ void CopyJudge::see_return(const Record& record) {
 
 void CopyJudge::see_settled(const Box& box) {
   const Record& record = world().judge.record();
-  if (world().sleep_config.replication && !record.move && !record.eviction && record.holder.str() == box.name())
+  if (world().sleep_config.replication && !record.move && !record.eviction &&
+      record.holder.str() == box.name())
     inspect_stored_copy("the sleeping instance's standby copy");
 }
 

@@ -83,7 +83,8 @@ class Visit {
       }
       if (found.kind == Way::wake_failed) return Reply::wake_failed;
       if (found.kind == Way::stopped) return Reply::stopped;
-      if (found.kind != Way::hold && found.kind != Way::app && found.kind != Way::peer) return Reply::no_route;
+      if (found.kind != Way::hold && found.kind != Way::app && found.kind != Way::peer)
+        return Reply::no_route;
       hold(found.kind == Way::app ? 10ms : look_interval);
     }
     return Reply::cut;

@@ -47,7 +47,9 @@ std::optional<int64_t> number_from(std::string_view written) {
 Theme theme_on_stage() { return world().has_edges ? Theme::sleeping : Theme::moving; }
 
 // Returns the words that replay a story.
-std::string on_this_stage(const std::string& command) { return world().has_edges ? "sleeping " + command : command; }
+std::string on_this_stage(const std::string& command) {
+  return world().has_edges ? "sleeping " + command : command;
+}
 
 std::optional<Script> script_named(std::string_view name) {
   const std::optional<Script> script = enum_named<Script>(name);
@@ -79,7 +81,8 @@ int run_seeds(Stage& stage, int64_t first, int64_t count, Duration time) {
   Runner runner = runner_for_all_cores();
   const Deadline deadline(time);
   for (int64_t seed = first; seed - first < count && !deadline.passed(); ++seed)
-    runner.add(on_this_stage(text("seed {}", seed)), static_cast<uint64_t>(seed), [&] { tell_random_story(stage); });
+    runner.add(on_this_stage(text("seed {}", seed)), static_cast<uint64_t>(seed),
+               [&] { tell_random_story(stage); });
   runner.finish();
   std::map<std::string, int64_t> tally = runner.tally();
   for (const Rule& rule : transition_table()) tally.emplace("transition: " + name_of_rule(rule), 0);
@@ -105,7 +108,8 @@ int sweep(Stage& stage, int64_t step, std::optional<Script> only = {}) {
   for (const Fault fault : disk_faults) {
     for (int number = 0; number <= static_cast<int>(Script::hand_over); ++number) {
       const auto script = static_cast<Script>(number);
-      if (only ? only == script : theme_of(script) == theme_on_stage()) sweep_script(stage, runner, script, fault, step);
+      if (only ? only == script : theme_of(script) == theme_on_stage())
+        sweep_script(stage, runner, script, fault, step);
     }
   }
   return conclude(runner);

@@ -26,7 +26,8 @@ bool Operator::start(Mode mode, const Box& target) {
   SleepJudge::count_race("move");
   Destination destination{target.name()};
   destination.shares_trial = world().has_edges && dice().one_in(2);
-  return ask(text("start {} to {}", mode, target.name()), [&] { return desk_.start(host, mode, destination); });
+  return ask(text("start {} to {}", mode, target.name()),
+             [&] { return desk_.start(host, mode, destination); });
 }
 
 bool Operator::stage(const Box& target) {

@@ -1,5 +1,5 @@
-// The plugin that a simulated box wires: the runtime, the store, the clock, the router, fault points and a pager.
-// The fence and the environment are the real runtime's.
+// The plugin that a simulated box wires: the runtime, the store, the clock, the router, fault points and a
+// pager. The fence and the environment are the real runtime's.
 #include "plugins/lib/runtime/environment.h"
 #include "plugins/lib/runtime/run_dir.h"
 #include "plugins/runtimes/runtime-process/lifecycle.h"

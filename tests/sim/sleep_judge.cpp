@@ -35,7 +35,8 @@ Situation situation_on(Box& box) {
   const Inode* file = box.peek("asleep/" + host.str());
   if (file == nullptr) return box.is_waking ? Situation::waking : Situation::awake;
   const SleepNote note = from_document<SleepNote>(file->now.bytes, "the note").value_or(SleepNote());
-  if (note.phase == SleepPhase::evicted && has_journal_of(box, "eviction.restore")) return Situation::restoring;
+  if (note.phase == SleepPhase::evicted && has_journal_of(box, "eviction.restore"))
+    return Situation::restoring;
   if (note.phase == SleepPhase::evicted)
     return note.is_eviction_complete ? Situation::evicted : Situation::evicting;
   if (note.phase != SleepPhase::settled) return Situation::falling_asleep;
@@ -71,7 +72,8 @@ void SleepJudge::see_record(const Record& before, const Record& record) {
   if (record.eviction && !before.eviction) count("sleep", "evicted");
   was_evicted_ = was_evicted_ || record.eviction;
   if (before.move && !record.move && is_asleep_)
-    count("sleep", text("a sleeping instance's {} move is {}", before.move->mode, record.last.value().outcome));
+    count("sleep",
+          text("a sleeping instance's {} move is {}", before.move->mode, record.last.value().outcome));
   if (!record.move) return;
   // A standby copy may be older than the sleep.
   if (!record.move->lost.empty() && !record.move->from_eviction) see_cause("a lost box");
@@ -120,9 +122,12 @@ void SleepJudge::see_stop_for_sleep(Box& box) {
   is_asleep_ = true;
   was_evicted_ = false;
   if (!judge.record().move) trial_boxes_.clear();
-  if (box.edge && box.edge->in_flight > 0) judge.violation("the app is put to sleep with a request in flight");
+  if (box.edge && box.edge->in_flight > 0)
+    judge.violation("the app is put to sleep with a request in flight");
   if (is_ordered_to_sleep_) return;
-  const auto is_recent = [](Micros at) { return scheduler().now() + rounding < at + world().sleep_config.after; };
+  const auto is_recent = [](Micros at) {
+    return scheduler().now() + rounding < at + world().sleep_config.after;
+  };
   if (is_recent(box.last_used)) judge.violation("the app is put to sleep too soon after a request");
   // One that slept before its move sleeps again at once.
   if (!has_started_in_move_ && is_recent(std::max(last_start_, last_firing_)))

@@ -63,7 +63,7 @@ class SleepJudge {
   bool has_seen_trouble_ = false;
   bool has_failed_wake_ = false;
   bool has_seen_wrong_clock_ = false;
-  bool is_asleep_ = false;  // From a stop for sleep until a start that is no move's trial.
+  bool is_asleep_ = false;    // From a stop for sleep until a start that is no move's trial.
   bool was_evicted_ = false;  // Since it fell asleep.
   std::string cause_;
   std::set<const Box*> trial_boxes_;  // The targets of live moves since it fell asleep.

@@ -26,7 +26,8 @@ SleepPlot::SleepPlot(Stage& stage) : stage_(stage) {
 }
 
 void SleepPlot::begin() {
-  players_.push_back(&scheduler().start_process(world().desk->machine, "clients", [this] { send_requests(); }));
+  players_.push_back(
+      &scheduler().start_process(world().desk->machine, "clients", [this] { send_requests(); }));
   players_.push_back(&scheduler().start_process(world().desk->machine, "keeper", [this] { keep_house(); }));
 }
 
@@ -130,7 +131,8 @@ void SleepPlot::expect_rest() const {
   const Micros began = scheduler().now();
   const std::optional<Timer>& timer = sleep_judge.timer();
   const Situation goal = config_.evict_after && !timer ? Situation::evicted : Situation::asleep;
-  for (; situation_on(holder) != goal && situation_on(holder) != Situation::evicted; scheduler().sleep(100ms)) {
+  for (; situation_on(holder) != goal && situation_on(holder) != Situation::evicted;
+       scheduler().sleep(100ms)) {
     if (scheduler().now() > began + time_to_rest)
       return judge.violation("the idle instance is {}, and never {}", situation_on(holder), goal);
   }

@@ -44,7 +44,8 @@ bool follow_move_of_sleeper(Script script, Operator& person, Box& target) {
   const bool has_ended = await_step([&] { return !record.move; });
   // What the boxes do once the move has ended is part of it.
   scheduler().sleep(500ms);
-  return has_ended && record.last.value().outcome == (goes_back ? MoveOutcome::rolled_back : MoveOutcome::done) &&
+  return has_ended &&
+         record.last.value().outcome == (goes_back ? MoveOutcome::rolled_back : MoveOutcome::done) &&
          !target.runs_app() && !world().boxes.front().runs_app();
 }
 
@@ -53,7 +54,8 @@ bool follow_move_of_sleeper(Script script, Operator& person, Box& target) {
 bool follow_sleep_script(Script script, Operator& person, const std::function<void()>& arm) {
   Box& home = world().boxes.front();
   const bool moves = script >= Script::move_asleep;
-  const bool evicts = script == Script::evict || script == Script::evict_mounted || script == Script::hand_over;
+  const bool evicts =
+      script == Script::evict || script == Script::evict_mounted || script == Script::hand_over;
   if (script == Script::evict_mounted) {
     world().uses_wal = false;
     home.mount_volume();

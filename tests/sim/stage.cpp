@@ -112,7 +112,8 @@ Stage::Stage(Theme theme) {
     desk_wiring_ = std::make_unique<Wiring>(std::move(*config));
     world().write_interval = 20ms;
     settle();
-    for (; world().judge.writes_begun() < 20; scheduler().sleep(10ms)) send_request(world().boxes.front(), 1ms);
+    for (; world().judge.writes_begun() < 20; scheduler().sleep(10ms))
+      send_request(world().boxes.front(), 1ms);
     world().write_interval = 1s;
   });
   world().tally.clear();
@@ -158,7 +159,8 @@ void Stage::settle() {
     person.tend();
     const SleepJudge& sleep_judge = world().sleep_judge;
     const bool has_served = world().judge.last_acknowledgement() >= began;
-    if (!has_served && sleep_judge.open_requests() == 0) send_request(*world().find(world().judge.record().holder), 1ms);
+    if (!has_served && sleep_judge.open_requests() == 0)
+      send_request(*world().find(world().judge.record().holder), 1ms);
     const std::string found = unrest(person, began);
     if (found.empty() || (world().judge.is_abandoned() && scheduler().now() > began + 20s)) return;
     const Micros recovery = longest_recovery + (sleep_judge.has_failed_wake() ? longest_wake_backoff : 0us);
@@ -180,7 +182,8 @@ void Stage::end() {
 void Stage::inspect_after_power_loss() {
   world().sleep_judge.see_trouble();
   for (Box& box : world().boxes) box.cut_power();
-  while (!world().store.snapshots.empty() || (world().has_edges && world().store.writes_on_their_way > 0)) scheduler().sleep(10ms);
+  while (!world().store.snapshots.empty() || (world().has_edges && world().store.writes_on_their_way > 0))
+    scheduler().sleep(10ms);
   for (Box& box : world().boxes) inspect_data(box);
 }
 

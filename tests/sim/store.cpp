@@ -60,7 +60,7 @@ bool only_prepares(const std::string& key) {
   if (key == keys::move_lock) return true;
   if (!world().has_edges) return false;
   if (key == keys::record(host).key) return world().judge.was_record_only_touched();
-  return key == keys::serial || key.ends_with("/seal.age") || key.ends_with("/carry.age");
+  return key == keys::serial || key.ends_with("/seal.age") || key.find("/carry-") != std::string::npos;
 }
 
 Result<ObjectVersion> arrive(const StoreWrite& write) {

@@ -10,19 +10,26 @@ from harness import BUILD, SANITIZERS, SEED, THOROUGH
 
 SITUATIONS = ["awake", "falling_asleep", "asleep", "waking", "evicting", "evicted", "restoring"]
 # What a sample of the stories about sleep must reach.
-COMMON = {f"sleep: {name}" for name in [
-    "stopped when idle", "stopped by order", "woken by a request", "woken by a timer", "tried on a move's target",
-    "the evicted copy is inspected", "the sleeping instance's standby copy is inspected", "a standby copy is relocated"]}
+COMMON = {
+    f"sleep: {name}" for name in [
+        "stopped when idle", "stopped by order", "woken by a request", "woken by a timer",
+        "tried on a move's target", "the evicted copy is inspected",
+        "the sleeping instance's standby copy is inspected", "a standby copy is relocated"]}
 # What the first of them must reach besides.
 RARE = {f"race: {what} while {situation}" for situation in SITUATIONS
         for what in ["request", "order", "move", "relocation", "kill", "power_loss"]}
 RARE |= {f"race: abort while {situation}" for situation in ["awake", "falling_asleep", "asleep", "evicting"]}
-RARE |= {f"sleep: a sleeping instance's {move}" for move in [
-    "live move is done", "live move is aborted", "live move is rolled_back", "offline move is done", "offline move is aborted"]}
-RARE |= {f"sleep: {name}" for name in [
-    "woken by an order", "woken by a config without sleep", "restored for a timer", "started with a changed setting",
-    "an evicted copy goes to another box"]}
-RARE |= {"race: request while a sleeping instance moves", "reply: wake_failed", "fault: edge_crash", "fault: evicted_copy_spoiled"}
+RARE |= {
+    f"sleep: a sleeping instance's {move}" for move in [
+        "live move is done", "live move is aborted", "live move is rolled_back", "offline move is done",
+        "offline move is aborted"]}
+RARE |= {
+    f"sleep: {name}" for name in [
+        "woken by an order", "woken by a config without sleep", "restored for a timer",
+        "started with a changed setting", "an evicted copy goes to another box"]}
+RARE |= {
+    "race: request while a sleeping instance moves", "reply: wake_failed", "fault: edge_crash",
+    "fault: evicted_copy_spoiled"}
 
 
 def sim(*words):
