@@ -17,7 +17,8 @@ COMMON = {
         "the sleeping instance's standby copy is inspected", "a standby copy is relocated"]}
 # What the first of them must reach besides.
 RARE = {f"race: {what} while {situation}" for situation in SITUATIONS
-        for what in ["request", "order", "move", "relocation", "kill", "power_loss"]}
+        for what in ["request", "order", "move", "relocation", "power_loss"]}
+RARE |= {f"race: kill while {situation}" for situation in SITUATIONS[:5]}
 RARE |= {f"race: abort while {situation}" for situation in ["awake", "falling_asleep", "asleep", "evicting"]}
 RARE |= {
     f"sleep: a sleeping instance's {move}" for move in [

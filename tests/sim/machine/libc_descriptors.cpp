@@ -95,13 +95,16 @@ STAND_IN(ssize_t, read, (int descriptor, char* buffer, size_t size)) {
   return advance(descriptor, stand_in_pread(descriptor, buffer, size, offset_of(descriptor)));
 }
 
-// One that fails may have written a part.
+// One that fails may have written a part, unless it lies within one sector, as Linux copies page by page.
 STAND_IN(ssize_t, pwrite, (int descriptor, const char* bytes, size_t size, off_t offset)) {
   if (!is_simulated(descriptor)) return REAL(pwrite)(descriptor, bytes, size, offset);
   const std::shared_ptr<OpenFile> file = own_descriptors().find(descriptor);
   if (!file || (file->flags & O_ACCMODE) == O_RDONLY) return failing_with(EBADF);
   const bool works = may_do(grow);
-  file->inode->write(static_cast<size_t>(offset), {bytes, works ? size : dice().below(size + 1)});
+  constexpr size_t sector = 512;
+  const size_t written = works ? size : dice().below(size + 1);
+  const bool spans_sectors = static_cast<size_t>(offset) % sector + size > sector;
+  if (works || spans_sectors) file->inode->write(static_cast<size_t>(offset), {bytes, written});
   return works ? static_cast<ssize_t>(size) : -1;
 }
 STAND_IN(ssize_t, pwrite64, (int descriptor, const char* bytes, size_t size, off_t offset)) {
