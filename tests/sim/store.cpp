@@ -14,7 +14,13 @@ std::string name_in(const Call& call, const std::string& store, const std::strin
 
 Micros trip() { return dice().between(50us, world().store.longest_trip); }
 
+std::map<std::string, Store::Object>& objects_for_caller() {
+  const auto snapshot = world().store.snapshots.find(Scheduler::caller());
+  return snapshot != world().store.snapshots.end() ? snapshot->second : world().store.objects;
+}
+
 Fate fate_of_request(bool writes) {
+  if (world().store.snapshots.contains(Scheduler::caller())) return Fate::answered;
   Box& box = world().own_box();
   world().reach(box, Moment::store_call);
   if (scheduler().now() < box.cut_off_until) return Fate::request_lost;
@@ -48,6 +54,15 @@ struct StoreWrite {
   std::optional<Result<ObjectVersion>> answer;
 };
 
+// Whether a request may make this write, which has just arrived, and still be refused. Any move takes a slot.
+// A relocation stores its seal. Giving an evicted instance away also has its holder describe it anew.
+bool only_prepares(const std::string& key) {
+  if (key == keys::move_lock) return true;
+  if (!world().has_edges) return false;
+  if (key == keys::record(host).key) return world().judge.was_record_only_touched();
+  return key == keys::serial || key.ends_with("/seal.age") || key.find("/carry-") != std::string::npos;
+}
+
 Result<ObjectVersion> arrive(const StoreWrite& write) {
   Store& store = world().store;
   const PutRequest& request = write.request;
@@ -56,13 +71,13 @@ Result<ObjectVersion> arrive(const StoreWrite& write) {
     return waiting(Code::conflict, "{} has changed", request.key);
   object = {write.bytes.value_or(""), write.bytes ? std::to_string(++store.last_version) : "",
             write.is_late || !write.writer->is_alive};
-  if (int64_t& newest = store.newest_write[write.writer]; request.key != keys::move_lock)
-    newest = std::max(newest, write.number);
   if (object.came_late) count("rare", "a write takes effect after its writer gave up or died");
   tell("{} {} by {}{}", write.bytes ? "put" : "removed", request.key, write.writer->machine->name,
        object.came_late ? ", late" : "");
   scheduler().wake(&object);
   if (write.bytes) world().judge.see_stored(request.key, *write.bytes);
+  if (int64_t& newest = store.newest_write[write.writer]; !only_prepares(request.key))
+    newest = std::max(newest, write.number);
   return ObjectVersion{object.version};
 }
 
@@ -91,6 +106,12 @@ Result<ObjectVersion> put_object(Call& call, const PutRequest& request) {
   std::array<char, 8192> chunk{};
   while (const size_t size = call.streams().read ? TRY(call.streams().read(chunk)) : 0)
     bytes.append(chunk.data(), size);
+  const bool is_evicted = request.key.starts_with(keys::evicted_lanes) && !bytes.empty();
+  if (is_evicted) scheduler().wake(world().cue());
+  if (is_evicted && scheduler().now() < world().store.spoils_evicted_until && dice().one_in(2)) {
+    count("fault", "evicted_copy_spoiled");
+    bytes[dice().below(bytes.size())] ^= 1;
+  }
   return writing(call, request, std::move(bytes));
 }
 
@@ -101,7 +122,7 @@ Status remove_object(Call& call, const ObjectAddress& address) {
 
 Result<ObjectVersion> get_object(Call& call, const ObjectAddress& address) {
   const Store::Object object = TRY(reading(call, [&]() -> Result<Store::Object> {
-    return world().store.objects[name_in(call, address.store, address.key)];
+    return objects_for_caller()[name_in(call, address.store, address.key)];
   }));
   if (object.version.empty()) return waiting(Code::not_found, "there is no object {}", address.key);
   if (call.streams().write) TRY(call.streams().write(object.bytes));
@@ -110,7 +131,7 @@ Result<ObjectVersion> get_object(Call& call, const ObjectAddress& address) {
 
 Result<Listing> list_objects(Call& call, const ListRequest& request) {
   return reading(call, [&]() -> Result<Listing> {
-    const auto& objects = world().store.objects;
+    const auto& objects = objects_for_caller();
     const std::string prefix = name_in(call, request.store, request.prefix);
     Listing listing;
     for (auto each = objects.lower_bound(prefix); each != objects.end() && each->first.starts_with(prefix);
