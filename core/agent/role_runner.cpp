@@ -1,6 +1,7 @@
 #include "core/agent/role_runner.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/agent/placement.h"
 #include "core/agent/store_interceptors.h"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr int most_steps = 32;
 constexpr Duration pace_in_a_move = 2s;
+constexpr Duration rest_after_idle_turn = 100ms;
 
 // Whether this box's roles work while the app serves and the supervisor runs, and so without the host's lock.
 bool works_beside_app(const Record& record, const BoxName& box) {
@@ -85,7 +87,11 @@ Duration RoleRunner::turn(Task& task) {
   const Stopwatch clock;
   has_begun_turn_ = false;
   task.bound_store_calls(&cut_.store_deadline());
-  if (has_nothing_new(task)) return next_turn_.left();
+  if (has_nothing_new(task)) {
+    // The prompts that come meanwhile then make one turn, instead of one each.
+    std::this_thread::sleep_for(std::min(rest_after_idle_turn, next_turn_.left()));
+    return next_turn_.left();
+  }
   Result<Next> next = Next::read;
   for (int steps = 0; next && *next != Next::rest && steps < most_steps; ++steps) next = step(task, *next);
   // Even a cancelled turn publishes what it has done.
