@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 #include "plugins/lib/process/helper_program.h"
@@ -93,7 +95,8 @@ Result<pid_t> spawn_supervisor(const Instance& instance, const Fd& channel) {
   sigset_t signals;
   ::sigemptyset(&signals);
   ::posix_spawnattr_setsigmask(&settings, &signals);
-  ::sigfillset(&signals);
+  // sigfillset() leaves out the C library's own two signals, which the app would then inherit as ignored.
+  std::memset(&signals, UCHAR_MAX, sizeof signals);
   ::posix_spawnattr_setsigdefault(&settings, &signals);
   ::posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   pid_t pid = 0;

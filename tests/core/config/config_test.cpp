@@ -296,7 +296,21 @@ TEST_F(ConfigTest, EveryFieldOfAnAppIsRead) {
             R"("outside":["/usr/share/*.db"],"integrity":"full","regions":["ie"],"movable":false,)"
             R"("stop_timeout":60000,"runtime":"land","items":[],"builds":null,"opens_lazily":["cache.db"],)"
             R"("block_on_damage":false,"user_per_instance":false,)"
-            R"("limits":null,"replication":null})");
+            R"("limits":null,"replication":null,"sleep":null})");
+}
+
+TEST_F(ConfigTest, TheRulesForSleepAreRead) {
+  const Config config = good(R"(max_wakes: 3
+apps:
+  a:
+    command: [x]
+    port: 8000
+    sleep: {after: 5m, evict_after: 30d, ignore_paths: [/up], ignore_user_agents: [Pingdom]}
+)");
+  EXPECT_EQ(config.max_wakes, 3);
+  EXPECT_EQ(
+      to_json(encode(config.apps.at("a").sleep)),
+      R"({"after":300000,"evict_after":2592000000,"ignore_paths":["/up"],"ignore_user_agents":["Pingdom"]})");
 }
 
 TEST_F(ConfigTest, LimitsAndUsersOfInstancesAreReadOrRefused) {

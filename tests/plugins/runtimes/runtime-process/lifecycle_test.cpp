@@ -277,8 +277,10 @@ TEST_F(Runtime, TheLogIsBoundedAndKeepsTheNewestOutput) {
   awaited("ready");
   stop();
   EXPECT_NE(log().find("newest\n"), std::string::npos);
-  EXPECT_THAT(must(list_directory(instance.run_dir)),
-              ElementsAre("app.log", "app.log.1", "process.json", "runtime.lock"));
+  std::vector<std::string> names = must(list_directory(instance.run_dir));
+  // That is saved 200 ms after the start, which may be before or after this.
+  std::erase_if(names, [](const std::string& name) { return name.find("usage.json") != std::string::npos; });
+  EXPECT_THAT(names, ElementsAre("app.log", "app.log.1", "process.json", "runtime.lock"));
   for (const char* name : {"app.log", "app.log.1"})
     EXPECT_LE(must(inspect(instance.run_dir / name))->st_size, 8 << 20);
 }
