@@ -1,6 +1,7 @@
 // Keeps one instance on this box as its record says, whenever no move holds it. It creates the instance's
 // row, starts the app after the start check, stops it, fires its timers, and retires the instance once the
-// record places it elsewhere. It puts an idle instance to sleep, and wakes it. Between its turns, AppMonitor watches the app.
+// record places it elsewhere. It puts an idle instance to sleep, and wakes it. Between its turns, AppMonitor
+// watches the app.
 //
 // The agent's main loop gives it turns. So do RoleRunner and LiveCut, when a role has released its hold and
 // the app must be started, and WakeQueue.
@@ -62,7 +63,8 @@ class InstanceSupervisor {
   void stop_supervising();
   Status supervise_held(Task& task, const Row& row);
   Status supervise(Task& task, const Record& record, const std::optional<Row>& found);
-  Status supervise_awake(Task& task, const Record& record, const std::optional<Row>& found, Instance instance);
+  Status supervise_awake(Task& task, const Record& record, const std::optional<Row>& found,
+                         Instance instance);
   Status render_settings(Task& task, const Record& record, const Instance& instance);
   Status supervise_without_store(Task& task, const Row& row, const Error& outage);
   Status restart_without_store(Task& task, const Row& row, const Instance& instance, const Error& outage);
@@ -84,10 +86,13 @@ class InstanceSupervisor {
 
   // These are in instance_supervisor_sleep.cpp.
   Status supervise_sleeper(Task& task, const Record& record, const Row& row, const Instance& instance);
-  Status supervise_sleeper_without_store(Task& task, const Row& row, const Instance& instance, const Error& outage);
+  Status supervise_sleeper_without_store(Task& task, const Row& row, const Instance& instance,
+                                         const Error& outage);
   Status keep_asleep(Task& task, const Record& record, const Row& row, const Instance& instance);
-  Status wake(Task& task, const Record* record, const Row& row, const Instance& instance, const Error& outage);
-  Status start_sleeper(Task& task, const Record* record, Row row, Instance instance, const Error& outage);
+  Status wake(Task& task, const Record* record, const Row& row, const Instance& instance,
+              const Error& outage);
+  Status start_sleeper(Task& task, const Record* record, const Row& row, Instance instance,
+                       const Error& outage);
   Result<Instance> with_program_to_wake(Task& task, const Record& record, Instance instance) const;
   void follow_sleep_order(Task& task, const Record& record, const Instance& instance);
   void end_sleep_order(const Record& record, const Status& outcome);

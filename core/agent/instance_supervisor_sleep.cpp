@@ -97,12 +97,15 @@ Status InstanceSupervisor::supervise_sleeper_without_store(Task& task, const Row
 Status InstanceSupervisor::wake(Task& task, const Record* record, const Row& row, const Instance& instance,
                                 const Error& outage) {
   const Stopwatch clock;
+  const Result<Row> placed = with_free_port(task, row, instance);
+  if (failed_with(placed, Code::conflict) && extent_ == Extent::wake && sleep_.may_wait_for_port(instance))
+    return waiting(Code::cancelled, "the work was interrupted, and will be taken up again");
   const Extent extent = std::exchange(extent_, Extent::wake);
   cleared_revision_ = sleep_.is_evicted() ? 0 : sleep_.note().value().revision;
   served_->bytes = sleep_.note().value().bytes;
   sleep_.begin_wake(instance);
   is_waking_ = true;
-  Status woken = start_sleeper(task, record, row, instance, outage);
+  Status woken = placed ? start_sleeper(task, record, *placed, instance, outage) : Failure(placed.error());
   if (woken && !healthy_since()) woken = failure(Code::unavailable, "the app has not started");
   is_waking_ = false;
   extent_ = extent;
@@ -115,7 +118,7 @@ Status InstanceSupervisor::wake(Task& task, const Record* record, const Row& row
   return woken;
 }
 
-Status InstanceSupervisor::start_sleeper(Task& task, const Record* record, Row row, Instance instance,
+Status InstanceSupervisor::start_sleeper(Task& task, const Record* record, const Row& row, Instance instance,
                                          const Error& outage) {
   std::optional<Record> restored;
   if (record == nullptr) {
@@ -125,8 +128,9 @@ Status InstanceSupervisor::start_sleeper(Task& task, const Record* record, Row r
   } else if (sleep_.is_evicted()) {
     restored = TRY(restore_evicted(task, services_, *record, instance));
     record = &*restored;
+    if (record->wish != Wish::running)
+      return waiting(Code::cancelled, "it was stopped while it was restored");
   }
-  row = TRY(with_free_port(task, row, instance));
   instance.port = row.port;
   TRY(sleep_.remove_note());
   // An upgrade lets requests through by itself.

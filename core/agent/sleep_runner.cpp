@@ -150,6 +150,16 @@ Status SleepRunner::stay_asleep(Task& task, const Row& row, const Instance& inst
   return {};
 }
 
+bool SleepRunner::may_wait_for_port(const Instance& instance) {
+  bool may_wait = false;
+  services_.sleepers.change(host_, [&](Sleeper& sleeper) {
+    if (!sleeper.port_patience) sleeper.port_patience.emplace(instance.app.health.timeout);
+    may_wait = !sleeper.port_patience->passed();
+    if (!may_wait) sleeper.port_patience.reset();
+  });
+  return may_wait;
+}
+
 void SleepRunner::begin_wake(const Instance& instance) {
   before_wake_ = note_;
   services_.heartbeat.set_routine(host_, true);

@@ -30,6 +30,9 @@ class SleepRunner {
   // made and the settings have been rendered for that record.
   Status stay_asleep(Task& task, const Row& row, const Instance& instance, std::optional<int64_t> revision);
 
+  // For a wake that finds all ports in use. Returns whether it should be left for the router or the timer to
+  // ask again, since another instance may fall asleep. That lasts for the app's `health.timeout`.
+  bool may_wait_for_port(const Instance& instance);
   // The instance's requests are held from the first until the last of these. `remove_note` comes in between,
   // before the start. If the wake has failed and the app is not running, the instance sleeps again.
   void begin_wake(const Instance& instance);

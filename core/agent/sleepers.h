@@ -1,5 +1,5 @@
-// The instances that sleep on this box, in memory. This is all that the agent keeps of one, beside the summary
-// of its record. The notes on disk are the authority; see sleep_note.h.
+// The instances that sleep on this box, in memory. This is all that the agent keeps of one, beside the
+// summary of its record. The notes on disk are the authority; see sleep_note.h.
 #pragma once
 
 #include <atomic>
@@ -36,12 +36,13 @@ struct Sleeper {
   // After a failed wake: when the next may begin, by the system's clock, and the delay that led to that.
   std::optional<Time> retry_at;
   Duration retry_delay = 0ms;
-  bool is_awake = false;  // A wake has started the app, which has not become healthy.
+  bool is_awake = false;                  // A wake has started the app, which has not become healthy.
+  std::optional<Deadline> port_patience;  // Set while a wake waits for a port.
   Deadline next_eviction;
 };
 
-// Says whether a sleeper needs its supervisor although its record has not changed: because it has not finished
-// falling asleep, or because its app's config has changed. Not thread-safe.
+// Says whether a sleeper needs its supervisor although its record has not changed: because it has not
+// finished falling asleep, or because its app's config has changed. Not thread-safe.
 class SleeperCheck {
  public:
   bool operator()(const Task& task, const Sleeper& sleeper);
@@ -64,7 +65,8 @@ class Sleepers {
   int64_t count() const;
   int64_t count_with_standby_copy() const { return with_standby_copy_; }
   // Returns up to `most` of the hosts that `wanted` accepts. It must not use this object.
-  std::vector<HostName> select(const std::function<bool(const Sleeper&)>& wanted, size_t most = SIZE_MAX) const;
+  std::vector<HostName> select(const std::function<bool(const Sleeper&)>& wanted,
+                               size_t most = SIZE_MAX) const;
   std::set<AppName> apps() const;
 
   // Adds an instance whose note has not been read yet.

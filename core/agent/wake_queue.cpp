@@ -15,6 +15,12 @@ bool is_backing_off(const Sleeper& sleeper) {
   return left > 0ms && left <= sleeper.retry_delay;
 }
 
+// With the default `health.timeout`, this is 2 s.
+Duration slot_time(const Config& config, const AppName& name) {
+  const auto app = config.apps.find(name.str());
+  return std::max<Duration>(1s, app != config.apps.end() ? app->second.health.timeout / 15 : 0ms);
+}
+
 }  // namespace
 
 WakeQueue::WakeQueue(AgentServices& services, Wake wake) : services_(services), wake_(std::move(wake)) {
@@ -30,16 +36,17 @@ void WakeQueue::start() {
 void WakeQueue::ask(const HostName& host, bool is_for_request) {
   const std::optional<Sleeper> sleeper = services_.sleepers.find(host);
   if (!sleeper || sleeper->is_awake || sleeper->is_waking || is_backing_off(*sleeper)) return;
-  const Lane lane = is_for_request && sleeper->phase != SleepPhase::evicted ? Lane::request : Lane::background;
+  const Lane usual = is_for_request ? Lane::request : Lane::timer;
+  const Lane lane = sleeper->phase == SleepPhase::evicted ? Lane::restore : usual;
   const Lock lock(mutex_);
   const auto [found, is_new] = asked_.try_emplace(host, lane);
-  if (!is_new && (lane == Lane::background || std::exchange(found->second, lane) == lane)) return;
-  (lane == Lane::request ? requests_ : background_).push_back(host);
+  if (!is_new && (lane != Lane::request || std::exchange(found->second, lane) == lane)) return;
+  queues_[lane].push_back(host);
   waker_.wake();
 }
 
-// Returns the time until the next look. That grows with the number of due rows, since those of stopped instances
-// come up every time.
+// Returns the time until the next look. That grows with the number of due rows, since those of stopped
+// instances come up every time.
 Duration WakeQueue::ask_for_due_timers(Task& task) {
   if (services_.sleepers.count() == 0) return timer_poll_interval;
   int64_t seen = 0;
@@ -67,24 +74,37 @@ void WakeQueue::wake_when_unlocked(const HostName& host, const std::stop_token& 
   }
 }
 
-void WakeQueue::start_next(std::list<Running>& running, int64_t most) {
+std::optional<WakeQueue::Lane> WakeQueue::next_lane(const std::list<Running>& running, int64_t slots) {
+  const auto has_slot = [](const Running& each) { return !each.slot_until.passed(); };
+  const int64_t taken = std::ranges::count_if(running, has_slot);
+  if (taken >= slots) return std::nullopt;
+  const bool has_requests = !queues_[Lane::request].empty();
+  for (const Lane lane : {Lane::timer, Lane::restore}) {
+    // A restore uses the network and the disk for as long as it lasts.
+    const int64_t in_lane = std::ranges::count_if(running, [&](const Running& each) {
+      return each.lane == lane && (lane == Lane::restore || has_slot(each));
+    });
+    // One slot goes to each of these first, so that a flood of requests keeps no timer from firing.
+    const bool goes_first = !has_requests || (in_lane == 0 && taken > 0);
+    if (!queues_[lane].empty() && goes_first && in_lane < std::max<int64_t>(1, slots / 2)) return lane;
+  }
+  return has_requests ? std::optional(Lane::request) : std::nullopt;
+}
+
+void WakeQueue::start_next(std::list<Running>& running, const Config& config) {
   const Lock lock(mutex_);
-  while (std::ssize(running) < most) {
-    const int64_t in_background = std::ranges::count(running, Lane::background, &Running::lane);
-    // One slot goes to the background first, so that a flood of requests keeps no timer from firing.
-    const bool is_backgrounds_turn = !background_.empty() && in_background < std::max<int64_t>(1, most / 2) &&
-                                     (requests_.empty() || (in_background == 0 && !running.empty()));
-    if (!is_backgrounds_turn && requests_.empty()) return;
-    const Lane lane = is_backgrounds_turn ? Lane::background : Lane::request;
-    std::deque<HostName>& queue = is_backgrounds_turn ? background_ : requests_;
-    const HostName host = std::move(queue.front());
-    queue.pop_front();
+  while (const std::optional<Lane> found = next_lane(running, config.max_wakes)) {
+    const Lane lane = *found;
+    const HostName host = std::move(queues_[lane].front());
+    queues_[lane].pop_front();
     const auto asked = asked_.find(host);
-    if (asked == asked_.end() || asked->second != lane || std::ranges::count(running, host, &Running::host) > 0)
+    if (asked == asked_.end() || asked->second != lane ||
+        std::ranges::count(running, host, &Running::host) > 0)
       continue;
     Running& next = running.emplace_back();
     next.host = host;
     next.lane = lane;
+    next.slot_until = Deadline(slot_time(config, services_.sleepers.find(host).value_or(Sleeper()).app));
     next.thread = std::jthread([this, &next](const std::stop_token& stop) {
       wake_when_unlocked(next.host, stop);
       const Lock ending(mutex_);
@@ -100,7 +120,7 @@ void WakeQueue::run(const std::stop_token& stop) {
   for (Deadline next_poll; !stop.stop_requested(); waker_.sleep(stop, next_poll.left())) {
     running.remove_if([](const Running& each) { return each.is_done.load(); });
     ScopedTask scoped(services_.wiring, stop);
-    start_next(running, scoped.task().wiring().config().max_wakes);
+    start_next(running, scoped.task().wiring().config());
     if (next_poll.passed()) next_poll = Deadline(ask_for_due_timers(scoped.task()));
   }
   for (Running& each : running) each.thread.request_stop();

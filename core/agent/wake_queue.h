@@ -1,9 +1,10 @@
-// Decides when each sleeping instance that is needed gets its wake, and runs those on threads of its own, so that
-// nothing that the main loop does delays one. It also finds the sleepers whose timers are due.
+// Decides when each sleeping instance that is needed gets its wake, and runs those on threads of its own, so
+// that nothing that the main loop does delays one. It also finds the sleepers whose timers are due.
 //
-// At most `max_wakes` run at once. A host has one place in the queue, however many requests wait for it, and
-// hosts take their turns in order. Wakes for timers, and those that first restore an evicted instance, get half
-// of the slots at most.
+// There are `max_wakes` slots. A host has one place in the queue, however many requests wait for it, and
+// hosts take their turns in order. Wakes for timers get half of the slots at most, and so do those that first
+// restore an evicted instance. A wake that takes long gives its slot up, so that apps which hang keep no
+// other from waking.
 #pragma once
 
 #include <deque>
@@ -26,10 +27,11 @@ class WakeQueue {
   void stop() { thread_ = {}; }
 
  private:
-  enum class Lane { request, background };
+  enum class Lane { request, timer, restore };
   struct Running {
     HostName host;
     Lane lane = Lane::request;
+    Deadline slot_until;
     std::atomic<bool> is_done = false;
     std::jthread thread;
   };
@@ -37,16 +39,16 @@ class WakeQueue {
   void ask(const HostName& host, bool is_for_request);
   void run(const std::stop_token& stop);
   Duration ask_for_due_timers(Task& task);
-  void start_next(std::list<Running>& running, int64_t most);
+  std::optional<Lane> next_lane(const std::list<Running>& running, int64_t slots) REQUIRES(mutex_);
+  void start_next(std::list<Running>& running, const Config& config);
   void wake_when_unlocked(const HostName& host, const std::stop_token& stop) const;
 
   AgentServices& services_;
   Wake wake_;
   Mutex mutex_;
   std::map<HostName, Lane> asked_ GUARDED_BY(mutex_);  // Those that wait or run.
-  // A host that has moved up to `requests_` may still be in `background_`.
-  std::deque<HostName> requests_ GUARDED_BY(mutex_);
-  std::deque<HostName> background_ GUARDED_BY(mutex_);
+  // A host that has moved up to the lane of requests may still be in that of timers.
+  std::map<Lane, std::deque<HostName>> queues_ GUARDED_BY(mutex_);
   Waker waker_;
   std::jthread thread_;
 };

@@ -384,6 +384,7 @@ def test_a_dead_box_loses_no_write_and_starts_nothing_when_it_returns(cluster, e
     edge.write(52)
     edge.evict()
     box.stop()
+    cluster.ops.run("setting", "set", HOST, "COLOUR=green")
     if how == "recover":
         done = cluster.ops.run("box", "recover", "ie-1", "--to", "uk-1", "--yes")
         assert "nothing, as it is evicted" in done.stderr
@@ -391,9 +392,25 @@ def test_a_dead_box_loses_no_write_and_starts_nothing_when_it_returns(cluster, e
         cluster.ops.run("box", "forget", "ie-1")
         assert relocate(cluster)["last"]["warning"] == ""
     other.assert_serves_all(WRITTEN + [52])
+    assert other.ask("/env")["COLOUR"] == "green"
     box.start()
     until(lambda: box.parked("marker.json"))
     assert starts(box) == 1
+
+
+@pytest.mark.parametrize("moves", [False, True], ids=["wake", "move"])
+def test_a_copy_is_found_after_its_data_store_has_been_given_another_address(cluster, other, moves):
+    edge = EvictingEdge(cluster, "ie-1")
+    edge.box.write_config(data_store=f"file://{cluster.root}/old")
+    edge.start().with_data().evict().box.stop()
+    (cluster.root / "old").rename(cluster.root / "new")
+    edge.box.write_config(data_store=f"file://{cluster.root}/new")
+    edge.start()
+    edge.box.run("export", HOST, cluster.root / "out")
+    assert_whole(cluster.root / "out")
+    if moves:
+        cluster.verb("run", "--to", "uk-1")
+    (other if moves else edge).assert_serves_all()
 
 
 def test_a_lost_record_is_rebuilt_with_its_eviction(cluster, edge):

@@ -147,6 +147,9 @@ def test_uptime_checkers_neither_wake_an_instance_nor_keep_it_awake(cluster):
     assert (edge.ask("/status/db"), edge.ask("/", "HEAD", **checker), starts(edge.box)) == (200, 200, 1)
     # The edge must not answer for a write.
     assert edge.ask("/status/db", "POST", **checker)["host"] == HOST
+    await_asleep(edge.box)
+    edge.box.kill()
+    until(lambda: edge.ask("/status/db") == 503)
 
 
 def test_an_app_keeps_itself_awake_with_a_lease_and_cannot_do_so_for_another(cluster):
@@ -162,6 +165,9 @@ def test_an_app_keeps_itself_awake_with_a_lease_and_cannot_do_so_for_another(clu
     assert lease(path + "?for=1h", **{"X-Forwarded-For": "192.0.2.1"}) == 404
     assert lease(path + "?for=1h") == 200
     edge.box.rewire(app={"sleep": {"after": "50ms"}}, **edge.changes(max_held=777))
+    assert outlasts_its_neighbour(edge)
+    os.kill(edge.pids()[-1], signal.SIGKILL)
+    until(lambda: "the edge has started" in edge.box.log().split("a new edge has taken over")[-1])
     assert outlasts_its_neighbour(edge)
     assert lease(path + "?for=0") == 200
     await_asleep(edge.box)
@@ -285,7 +291,7 @@ def test_wakes_are_bounded_and_taken_in_the_order_of_the_hosts_first_requests(cl
     slow = cluster.witness / "slow"
     edge = SleepyEdge(cluster, "ie-1", app=through_script(cluster,
                                                           f"while [ -e {slow} ]; do sleep 0.02; done"))
-    edge.box.write_config(max_wakes=1)
+    edge.box.write_config(max_wakes=1, app={"health": {"timeout": "10h"}})
     edge.start()
     hosts = ["c.example.com", "a.example.com", "b.example.com"]
     for host in hosts:
@@ -304,6 +310,27 @@ def test_wakes_are_bounded_and_taken_in_the_order_of_the_hosts_first_requests(cl
         slow.unlink()
         assert all(receive_all(client).startswith(b"HTTP/1.1 200") for client in clients)
     assert re.findall(r"(\S+): started as", edge.box.log()[before:]) == hosts
+
+
+def test_an_app_that_hangs_as_it_starts_keeps_no_other_from_waking(cluster):
+    edge = SleepyEdge(cluster, "ie-1", app=through_script(cluster, "[ -e hang ] && exec sleep 600"))
+    edge.box.write_config(max_wakes=1, app={"health": {"timeout": "45s"}})
+    edge.start().create().create(OTHER).put_to_sleep()
+    (edge.box.dir() / "hang").touch()
+    with edge.open(PLAIN):
+        until(lambda: starts(edge.box) == 2)
+        assert edge.ask(host=OTHER)["host"] == OTHER
+        assert "the wake has failed" not in edge.box.log()
+
+
+def test_a_wake_waits_for_a_port(cluster):
+    edge = asleep(cluster, ports=1).create(OTHER)
+    with edge.open(PLAIN) as client:
+        edge.await_held(1)
+        await_beats(edge.box, 2)
+        edge.set_after("50ms")
+        assert receive_all(client).startswith(b"HTTP/1.1 200")
+    assert "the wake has failed" not in edge.box.log()
 
 
 def test_more_instances_sleep_than_there_are_ports_and_a_port_in_use_is_avoided(cluster):

@@ -316,10 +316,10 @@ std::string stuck_advice(const View& view) {
 }
 
 std::string describe(const Plan& plan) {
-  std::string lines =
-      plan.ok ? text("{} can move from {} to {}: about {}; it would be stopped on {}\n", plan.host,
-                     *plan.source, *plan.target, format_bytes(plan.bytes), join(plan.boxes))
-              : text("{} cannot move:\n", plan.host);
+  std::string lines = plan.ok ? text("{} can move from {} to {}: about {}{}\n", plan.host, *plan.source,
+                                     *plan.target, format_bytes(plan.bytes),
+                                     plan.boxes.empty() ? "" : "; it would be stopped on " + join(plan.boxes))
+                              : text("{} cannot move:\n", plan.host);
   for (const Refusal& blocker : plan.blockers) lines += text("  {} [{}]\n", blocker.error, blocker.code);
   for (const std::string& note : plan.notes) lines += text("  note: {}\n", note);
   return lines + describe(plan.stubs) + left_lines(plan.left);

@@ -34,7 +34,9 @@ std::vector<Stage> stages_of(const View& view) {
     return {{{landing, landed},
              text("Restoring the {} copy on {}, and verifying it", view.from_eviction ? "evicted" : "standby",
                   target)},
-            {{open, finishing}, text("Starting the app on {}", target)}};
+            {{open, finishing},
+             view.from_eviction ? text("Leaving it asleep on {}, where the app is not tried", target)
+                                : text("Starting the app on {}", target)}};
   }
   if (view.mode == Mode::live) {
     return {{{preparing}, text("Copying the data to {} while the app serves", target)},

@@ -29,7 +29,6 @@ Plan handover_plan(StartEvidence evidence) {
     if (applies && std::ranges::count(plan.blockers, each.error, &Refusal::error) == 0)
       plan.blockers.push_back(each);
   }
-  plan.left = as_move.left;
   plan.ok = plan.blockers.empty();
   plan.notes.emplace_back("it is evicted, so the target takes its data from the store");
   return plan;
@@ -64,8 +63,8 @@ Refusable<std::optional<Record>> begin_handover(Task& task, const Record& record
   }
   return refuse(
       RefusalCode::box_silent,
-      "box {} has not described the evicted instance {} within {}; see its log, or use `rehome relocate` "
-      "if it is dead",
+      "box {} has not described the evicted instance {} within {}; its log says why, as when the copy is "
+      "missing from the store. If the box is dead, use `rehome relocate`",
       record.holder, record.host, format_duration(description_patience));
 }
 

@@ -73,7 +73,8 @@ Status put_data_in_place(Call& call, const EvictedInstance& evicted, const std::
 Status restore_directory(Call& call, const EvictedInstance& evicted) {
   const auto& [record, instance, eviction] = evicted;
   const Key key = TRY(load_box_key(call.box()));
-  const std::string store = TRY(trusted_url(key, eviction.lane.store));
+  const Lane lane = TRY(locate_evicted_lane(call, key, call.box(), record.host, eviction.lane));
+  const std::string store = TRY(trusted_url(key, lane.store));
   const Seal seal = TRY(read_evicted_copy(call, key, store, record.host, eviction.lane.id)).contents;
   if (seal.incarnation != record.incarnation)
     return failure(Code::corrupt, "the copy belongs to an earlier instance of that name");

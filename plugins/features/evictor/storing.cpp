@@ -123,9 +123,10 @@ Result<VerifiedCopy> store_and_verify(Call& call, const PlacedInstance& placed) 
 Status describe_again(Call& call, const EvictedInstance& evicted) {
   const Key key = TRY(load_box_key(call.box()));
   const Record& record = evicted.record;
-  const Lane& lane = evicted.eviction.lane;
+  const Lane lane = TRY(locate_evicted_lane(call, key, call.box(), record.host, evicted.eviction.lane));
   EvictedCopy copy =
       TRY(read_evicted_copy(call, key, TRY(trusted_url(key, lane.store)), record.host, lane.id));
+  copy.contents.lane = lane;
   Instance instance = evicted.instance;
   // The app's `version` command may need the directory. The build that it named last then stands.
   const std::string last_build = copy.contents.build;

@@ -111,6 +111,7 @@ Found evicted_copy(Call& call, const Key& key, const ExportRequest& request) {
     lane = Lane{*request.evicted, sign_data_store(key, lanes.at(*request.evicted))};
   }
   if (!lane) return std::nullopt;
+  lane = TRY(locate_evicted_lane(call, key, call.box(), request.host, *lane));
   EvictedCopy copy =
       TRY(read_latest_evicted_copy(call, key, TRY(trusted_url(key, lane->store)), request.host, lane->id));
   const Seal& contents = copy.contents;

@@ -13,8 +13,9 @@ namespace rehome::standby {
 namespace {
 
 Result<EvictedCopy> evicted_copy_of(Call& call, const Key& key, const Record& record) {
-  const Lane& lane = record.eviction.value().lane;
-  return read_latest_evicted_copy(call, key, TRY(trusted_url(key, lane.store)), record.host, lane.id);
+  const Lane& cited = record.eviction.value().lane;
+  // The holder's description says where it last found the data.
+  return read_latest_evicted_copy(call, key, TRY(trusted_url(key, cited.store)), record.host, cited.id);
 }
 
 // An evicted instance's copy has all of its data, so no standby copy is newer.
@@ -29,9 +30,9 @@ Result<std::optional<StandbyCopy>> newest_copy(Call& call, const Key& key, const
 Result<MaybeStandby> find(Call& call, const Record& record) {
   const Key key = TRY(load_box_key(call.box()));
   if (const std::optional<Eviction>& eviction = record.eviction) {
+    const EvictedCopy latest = TRY(evicted_copy_of(call, key, record));
     return MaybeStandby{StandbySummary{record.holder, eviction->generation, eviction->at, eviction->bytes,
-                                       eviction->lane, std::nullopt,
-                                       TRY(evicted_copy_of(call, key, record)).revision}};
+                                       latest.contents.lane, std::nullopt, latest.revision}};
   }
   const std::optional<StandbyCopy> copy = TRY(newest_copy(call, key, record));
   if (!copy) return MaybeStandby();

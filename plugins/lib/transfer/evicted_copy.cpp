@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "sdk/internal/store/fleet_entries.h"
 #include "sdk/internal/store/keys.h"
 
 namespace rehome {
@@ -60,6 +61,16 @@ Result<EvictedCopy> read_evicted_copy(Context& context, const Key& key, const st
                                       const HostName& host, const LaneId& lane) {
   const ObjectAddress address = evicted_copy_address(store, host, lane);
   return open_evicted_copy(key, TRY(get_bytes(context, address)), address, host, lane);
+}
+
+Result<Lane> locate_evicted_lane(Context& context, const Key& key, const BoxInfo& box, const HostName& host,
+                                 const Lane& cited) {
+  const std::string store = TRY(trusted_url(key, cited.store));
+  const Result<EvictedCopy> there = read_evicted_copy(context, key, store, host, cited.id);
+  if (there) return cited;
+  if (store != box.data_store && read_evicted_copy(context, key, box.data_store, host, cited.id))
+    return Lane{cited.id, sign_data_store(key, box.data_store)};
+  return Failure(there.error());
 }
 
 Result<EvictedCopy> read_latest_evicted_copy(Context& context, const Key& key, const std::string& store,

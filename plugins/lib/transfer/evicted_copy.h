@@ -29,6 +29,12 @@ std::optional<int64_t> generation_of_evicted_lane(std::string_view lane, const I
 ObjectAddress evicted_copy_address(const std::string& store, const HostName& host, const LaneId& lane);
 ObjectAddress evicted_description_address(const HostName& host, const LaneId& lane);
 
+// Returns the lane in the store that has its copy. That is the one that it cites, or else the box's data
+// store, to which an operator may have copied the old one. If neither has it, the error is that of the cited
+// store.
+Result<Lane> locate_evicted_lane(Context& context, const Key& key, const BoxInfo& box, const HostName& host,
+                                 const Lane& cited);
+
 Status put_evicted_copy(Context& context, const Key& key, const ObjectAddress& address,
                         const EvictedCopy& copy);
 

@@ -194,7 +194,15 @@ ItemResult env_pin_item(Call& call, const ItemInput& request) {
   const LaunchEnvironment here = TRY(call.call(hooks::runtime_environment, {request.instance}));
   if (!call.is_wired(hooks::before_start))
     TRY(require_no_old_path(request.instance, here.variables, seal.dir));
-  TRY(require_same_variables(key, seal.environment, seal.box_variables, here));
+  std::vector<std::string> exempt = seal.box_variables;
+  // An evicted instance takes the current settings, as it would at a wake. Its dead box could not describe
+  // them.
+  if (request.record.move && request.record.move->from_eviction && call.is_wired(hooks::settings_read)) {
+    for (const auto& [name, value] :
+         TRY(call.call(hooks::settings_read, {seal.host, seal.incarnation})).variables)
+      exempt.push_back(name);
+  }
+  TRY(require_same_variables(key, seal.environment, exempt, here));
   return {};
 }
 
@@ -321,7 +329,7 @@ void provide_items(Provider& provider) {
                 archive_digest});
   provide_item(provider, landing_config, config_item, {settings_render});
   provide_item(provider, landing_env, env_item, {runtime_environment});
-  provide_item(provider, landing_env_pin, env_pin_item, {runtime_environment}, {before_start});
+  provide_item(provider, landing_env_pin, env_pin_item, {runtime_environment}, {before_start, settings_read});
   provide_item(provider, landing_timers, timers_item, {store_get, registry_timers, registry_load_timers});
   provide_item(provider, landing_next_due, next_due_item, {registry_row, registry_set_next_due});
   provide_item(provider, landing_replication, replication_item, {registry_row, registry_set_replication});

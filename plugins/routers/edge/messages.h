@@ -26,7 +26,7 @@ struct Settings {
   Duration client_timeout{};
   int64_t max_held = 0;
   Identity identity;
-  std::string program;  // Identifies the file that the process was started from, and its user.
+  std::string program;       // Identifies the file that the process was started from, and its user.
   std::string lease_secret;  // Each app's token for keeping itself awake derives from it.
   REHOME_FIELDS(box, listen, peer_listen, trusted_proxies, stand_in, hold, client_timeout, max_held, identity,
                 program, lease_secret)
@@ -51,6 +51,11 @@ struct Route {
   REHOME_FIELDS(host, incarnation, holder, generation, revision, wish, port, moving, paused, starting, asleep,
                 retry_wake_at, app, used_at)
 };
+
+// The clock is the same for all processes of one boot.
+inline Duration monotonic_now() {
+  return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+}
 
 constexpr Duration longest_awake_lease = 1h;
 
@@ -106,7 +111,9 @@ struct Snapshot {
   Counters counters;
   std::vector<std::string> listeners;  // The address of each socket.
   std::map<std::string, SleepRules> sleep;
-  REHOME_FIELDS(saved, routes, complete, claims, counters, listeners, sleep)
+  // When an earlier process was found dead, on the monotonic clock. Any host may have been in use until then.
+  std::optional<Duration> lost_use_at;
+  REHOME_FIELDS(saved, routes, complete, claims, counters, listeners, sleep, lost_use_at)
 };
 
 struct SnapshotRequest {
@@ -128,7 +135,8 @@ struct EdgeStatus {
   int64_t held = 0;
   Counters counters;
   std::vector<Peer> peers;
-  REHOME_FIELDS(accepting, settings, stand_ins, listeners, held, counters, peers)
+  std::vector<AwakeLease> leases;
+  REHOME_FIELDS(accepting, settings, stand_ins, listeners, held, counters, peers, leases)
 };
 
 // What has come up since the plugin last asked.

@@ -57,7 +57,7 @@ class Supervisor {
                     config.max_held,
                     derive_identity(key, call_.box().name),
                     text("{} {} {} {}", file.st_ino, file.st_size, Time::of(file.st_mtim), config.user),
- derive_lease_secret(key, call_.box().name)};
+                    derive_lease_secret(key, call_.box().name)};
   }
 
   Status look() {
@@ -97,7 +97,8 @@ class Supervisor {
   void answer_doorbell(Duration patience) {
     pollfd rung{doorbell_.get(), POLLIN};
     eventfd_t count = 0;
-    if (::poll(&rung, 1, static_cast<int>(patience.count())) <= 0 || ::eventfd_read(doorbell_.get(), &count) != 0)
+    if (::poll(&rung, 1, static_cast<int>(patience.count())) <= 0 ||
+        ::eventfd_read(doorbell_.get(), &count) != 0)
       return;
     if (const Result<EdgeProcesses> processes = EdgeProcesses::open(edge_.folder))
       static_cast<void>(take_news(*processes));
@@ -121,6 +122,7 @@ class Supervisor {
     const std::optional<Snapshot> taken =
         current ? TRY(processes.ask(current->socket, verbs::snapshot, {is_kept}, &inherited)) : std::nullopt;
     Snapshot snapshot = taken ? *taken : Snapshot{load_state()};
+    if (!taken && has_listeners_) snapshot.lost_use_at = monotonic_now();
     std::map<std::string, Fd> sockets;
     for (size_t i = 0; i < snapshot.listeners.size(); ++i)
       sockets[snapshot.listeners[i]] = std::move(inherited.at(i));
@@ -183,9 +185,10 @@ class Supervisor {
     return saved.value_or(std::nullopt).value_or(SavedState());
   }
 
-  // A change of the stand-ins or the peers is saved at once.
+  // A change of the stand-ins, the peers or the leases is saved at once.
   void save_state(const EdgeProcesses& processes, const Current& current) {
-    const Value urgent = encode(SavedState{current.status.stand_ins, {}, current.status.peers});
+    const Value urgent =
+        encode(SavedState{current.status.stand_ins, {}, current.status.peers, current.status.leases});
     if (std::exchange(last_urgent_state_, urgent) == urgent && !next_save_.passed()) return;
     next_save_ = Deadline(save_interval);
     const std::optional<SavedState> state =

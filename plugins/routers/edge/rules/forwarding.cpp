@@ -155,10 +155,16 @@ bool is_repeatable(const Head& request) {
 bool is_ignored(const Head& request, const SleepRules& rules) {
   if (!is_repeatable(request) || request.upgrades) return false;
   const std::string path(split_once(request.target, "?").first);
-  const std::string agent = rules.ignore_user_agents.empty() ? "" : ascii_lower(request.find(FieldName::user_agent));
+  // The app may take such a path for another.
+  if (path.find("..") != std::string::npos) return false;
+  const std::string agent =
+      rules.ignore_user_agents.empty() ? "" : ascii_lower(request.find(FieldName::user_agent));
   const auto is_path = [&](const std::string& glob) { return ::fnmatch(glob.c_str(), path.c_str(), 0) == 0; };
-  const auto is_agent = [&](const std::string& part) { return agent.find(ascii_lower(part)) != std::string::npos; };
-  return std::ranges::any_of(rules.ignore_paths, is_path) || std::ranges::any_of(rules.ignore_user_agents, is_agent);
+  const auto is_agent = [&](const std::string& part) {
+    return agent.find(ascii_lower(part)) != std::string::npos;
+  };
+  return std::ranges::any_of(rules.ignore_paths, is_path) ||
+         std::ranges::any_of(rules.ignore_user_agents, is_agent);
 }
 
 // After an upgrade to HTTP/2, the client's further requests would reach the app unchecked and could not be

@@ -16,7 +16,10 @@ Duration backoff_left(const Route& route) {
 }  // namespace
 
 RouteTable::RouteTable(const Settings& settings, const Snapshot& snapshot)
-    : box_(settings.box), is_complete_(snapshot.complete), sleep_(snapshot.sleep) {
+    : box_(settings.box),
+      is_complete_(snapshot.complete),
+      sleep_(snapshot.sleep),
+      lost_use_at_(snapshot.lost_use_at) {
   for (const std::string& address : {settings.listen, settings.peer_listen})
     own_ports_.push_back(Endpoint::parse(address).value_or(Endpoint()).port);
   for (const Route& route : snapshot.routes) give_port(routes_[route.host.str()] = route, route.port);
@@ -52,9 +55,11 @@ Destination RouteTable::way_to_holder(const Route& route, int64_t known_to_sende
 }
 
 // An uptime checker is told of a failed wake for as long as the app has not been healthy since.
-Destination RouteTable::way_to_sleeper(const Route& route, bool may_wake) {
+Destination RouteTable::way_to_sleeper(const Route& route, bool may_wake) const {
   using Kind = Destination::Kind;
-  if (route.retry_wake_at && (!route.asleep || !may_wake || backoff_left(route) > 0ms)) return {Kind::wake_failed};
+  if (is_agent_away_ && !may_wake) return {Kind::wake_failed};
+  if (route.retry_wake_at && (!route.asleep || !may_wake || backoff_left(route) > 0ms))
+    return {Kind::wake_failed};
   return {may_wake ? Kind::hold : Kind::asleep};
 }
 
@@ -225,7 +230,8 @@ DozeAnswer RouteTable::doze(const DozeRequest& request, Duration now) {
   // A process that has just started has not been sent its routes yet.
   if (found == routes_.end()) return {false, 1s};
   Route& route = found->second;
-  Duration left = route.used_at ? *route.used_at + request.idle_for - now : 0ms;
+  const std::optional<Duration> used_at = std::max(route.used_at, lost_use_at_);
+  Duration left = used_at ? *used_at + request.idle_for - now : 0ms;
   if (const auto lease = leases_.find(request.host); lease != leases_.end()) {
     lease->second = std::min(lease->second, Time::now() + longest_awake_lease);
     // The app may end its lease early.
@@ -262,14 +268,21 @@ SavedState RouteTable::saved_state() const {
   for (const auto& [host, at] : forwarded_) {
     if (const Result<HostName> name = HostName::parse(host)) state.forwarded.push_back({*name, at});
   }
-  for (const auto& [host, until] : leases_) {
-    if (until > Time::now()) state.leases.push_back({host, until});
-  }
+  state.leases = leases();
   return state;
 }
 
+std::vector<AwakeLease> RouteTable::leases() const {
+  std::vector<AwakeLease> current;
+  for (const auto& [host, until] : leases_) {
+    if (until > Time::now()) current.push_back({host, until});
+  }
+  return current;
+}
+
 Snapshot RouteTable::snapshot(const SnapshotRequest& request) const {
-  Snapshot all{.saved = saved_state(), .complete = is_complete_, .sleep = sleep_};
+  Snapshot all{
+      .saved = saved_state(), .complete = is_complete_, .sleep = sleep_, .lost_use_at = lost_use_at_};
   if (request.without_routes) return all;
   for (const auto& [host, route] : routes_) all.routes.push_back(route);
   for (const auto& [port, host] : claims_) all.claims.push_back({host, port});

@@ -49,6 +49,9 @@ class RouteTable {
   Duration time_to_next_wake(const std::string& host) const;
   // `at` is on the monotonic clock, as is `now` below.
   void note_used(const std::string& host, Duration at);
+  // Nothing wakes while the agent is away.
+  void set_agent_away(bool is_away) { is_agent_away_ = is_away; }
+  std::vector<AwakeLease> leases() const;
   // Returns false if the app is not running here, or is being put to sleep.
   bool set_lease(const AwakeLease& lease);
   // For a host that has no request in flight: marks it as asleep, if it has been idle for long enough.
@@ -71,7 +74,7 @@ class RouteTable {
   void give_port(Route& route, int64_t port);
   void end_stand_in(const HostName& host, bool even_if_active);
   Destination way_to_holder(const Route& route, int64_t known_to_sender) const;
-  static Destination way_to_sleeper(const Route& route, bool may_wake);
+  Destination way_to_sleeper(const Route& route, bool may_wake) const;
   bool is_apps_port(const Route& route) const;
 
   BoxName box_;
@@ -87,6 +90,8 @@ class RouteTable {
   std::unordered_map<std::string, Time> forwarded_;
   std::map<std::string, SleepRules> sleep_;  // By app.
   std::map<HostName, Time> leases_;
+  std::optional<Duration> lost_use_at_;
+  bool is_agent_away_ = false;
 };
 
 }  // namespace rehome::edge

@@ -24,8 +24,6 @@ Visit::Refusal refusal_for(Kind kind) {
   return kind == Kind::no_path ? Visit::Refusal::no_path : Visit::Refusal::none;
 }
 
-Duration monotonic_now() { return std::chrono::duration_cast<Duration>(Clock::now().time_since_epoch()); }
-
 // Held requests must leave descriptors for those that are served.
 int64_t most_held_within_limits(int64_t wanted) {
   rlimit files{};
@@ -47,7 +45,7 @@ struct HostTraffic {
   Duration retry_delay = 0ms;
   Timer timer;
   bool is_timer_set = false;
-  bool has_taken_any = false;  // Since the timer was set.
+  bool has_taken_any = false;       // Since the timer was set.
   int64_t uses = 0;                 // How many HostUse objects there are.
   std::optional<Duration> used_at;  // When the last of them ended.
   bool has_asked_for_wake = false;
@@ -286,7 +284,8 @@ std::vector<HostName> Dispatcher::wanted_wakes() const {
   std::multimap<Clock::time_point, HostName> by_arrival;
   for (const auto& [host, traffic] : traffic_) {
     if (traffic->held.empty() || !table_.needs_wake(host)) continue;
-    if (const Result<HostName> name = HostName::parse(host)) by_arrival.emplace(traffic->held.front()->arrived_, *name);
+    if (const Result<HostName> name = HostName::parse(host))
+      by_arrival.emplace(traffic->held.front()->arrived_, *name);
   }
   std::vector<HostName> hosts;
   hosts.reserve(by_arrival.size());

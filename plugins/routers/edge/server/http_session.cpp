@@ -146,7 +146,8 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     if (!asked) return answer(failed_with(asked, Code::forbidden) ? 403 : 400, asked.error().reason);
     if (request_.method != "POST") return answer(405, "A lease is taken with POST.");
     const AwakeLease lease{asked->host, Time::now() + asked->length};
-    if (!proxy_.dispatcher.table().set_lease(lease)) return answer(409, "The app is being stopped.");
+    if (!proxy_.dispatcher.table().set_lease(lease))
+      return answer(409, "The app is asleep, or is being stopped.");
     return answer(200, text("The app is kept awake until {}.", lease.until));
   }
 
@@ -169,7 +170,8 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
         !proxy_.dispatcher.table().has_route(*host))
       co_return answer_lease_request();
     const SleepRules* rules = proxy_.dispatcher.table().sleep_rules_of(*host);
-    Visit& visit = visit_.emplace(proxy_.dispatcher, *host, note, rules != nullptr && is_ignored(request_, *rules));
+    Visit& visit =
+        visit_.emplace(proxy_.dispatcher, *host, note, rules != nullptr && is_ignored(request_, *rules));
     probed_at_.reset();
     client_->on_hang_up([this](OtherSide side) { note_hang_up(side); });
     for (bool may_reuse = true;; may_reuse = false) {

@@ -63,11 +63,13 @@ void Server::declare_process_verbs() {
     for (const auto& [port, stand_in] : proxy.dispatcher.table().stand_ins())
       status.stand_ins.push_back(stand_in);
     status.peers = proxy.dispatcher.table().peers();
+    status.leases = proxy.dispatcher.table().leases();
     return status;
   });
   handle(verbs::news, [this](Nothing, Descriptors&) {
     since_news_ = {};
     Proxy& proxy = started().proxy;
+    proxy.dispatcher.table().set_agent_away(false);
     for (const BoxName& box : proxy.dispatcher.table().holders_without_address())
       proxy.upstreams.want_peer(box);
     News news = proxy.upstreams.take_news();
@@ -168,6 +170,7 @@ Async<> Server::sweep_forever() {
     started().proxy.dispatcher.sweep();
     if (since_news_.elapsed() < agent_absence) continue;
     since_news_ = {};
+    started().proxy.dispatcher.table().set_agent_away(true);
     if (started().proxy.dispatcher.table().forget_starts()) review();
   }
 }
