@@ -120,7 +120,8 @@ Status SleepRunner::save(Task& task, const Row& row, SleepNote note) {
   note_ = std::move(note);
   services_.sleepers.set(host_, row.app, *note_);
   if (has_copy_to_make(*note_)) services_.sleepers.announce(host_);
-  return task.fault_point(text("sleep.{}", note_->phase));
+  if (note_->phase == SleepPhase::drowsy) return task.fault_point("sleep.drowsy");
+  return task.fault_point(note_->phase == SleepPhase::stopped ? "sleep.stopped" : "sleep.settled");
 }
 
 Status SleepRunner::stay_asleep(Task& task, const Row& row, const Instance& instance,

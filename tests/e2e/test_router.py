@@ -217,8 +217,8 @@ def test_each_misconfiguration_is_named_before_a_request_is_held_or_the_app_is_s
             is_named("has not loaded rehome.lua", admin=[admin])
         proxy.map.parent.rename(proxy.root / "away")
         is_named("cannot save its routes")
-        (proxy.root / "away").rename(proxy.map.parent)
         with a.away():
+            (proxy.root / "away").rename(proxy.map.parent)
             replace(proxy.map, "# no hosts")
             until(lambda: proxy.route() is None)
         is_named(f"has no route for {HOST}")

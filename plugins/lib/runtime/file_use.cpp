@@ -269,6 +269,7 @@ Status check_databases_of(const Call& call, FileUseTracker& tracker, const Probe
   std::optional<Deadline> allowance;
   while (true) {
     const std::vector<Process> members = TRY(app.members());
+    tracker.catch_up();
     TRY(check_can_write(instance, members, request.databases));
     OutsideUse outside(instance, directory, started);
     const std::vector<UsedDatabase> in_use =

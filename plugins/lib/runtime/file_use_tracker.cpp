@@ -193,6 +193,15 @@ bool FileUseTracker::take_first_health(const HostName& host) {
   return found != runs_.end() && std::exchange(found->second->awaits_first_health, false);
 }
 
+void FileUseTracker::catch_up() {
+  Lock lock(mutex_);
+  if (!is_watching_) return;
+  const std::future<void> done = catching_up_.emplace_back().get_future();
+  wake();
+  lock.unlock();
+  done.wait_for(1s);
+}
+
 std::set<Path> FileUseTracker::touched_inside(const HostName& host) const {
   const Lock lock(mutex_);
   const auto found = runs_.find(host);
@@ -291,6 +300,29 @@ void FileUseTracker::save_changes() {
   std::erase_if(runs_, is_done);
 }
 
+bool FileUseTracker::record_pending_writes(const WriteWatch& watch) {
+  // More than the kernel's queue holds, so that a steady stream of writes cannot keep this from returning.
+  constexpr int most_reads = 256;
+  Lock taking(mutex_);
+  std::vector<std::promise<void>> waiting = std::exchange(catching_up_, {});
+  taking.unlock();
+  bool has_changed = false;
+  pollfd pending{watch.fd(), POLLIN};
+  for (int reads = 0; reads<most_reads&& ::poll(&pending, 1, 0)> 0; ++reads) {
+    watch.read_events([&](int64_t pid, const WriteWatch::Locate& locate) {
+      Lock lock(mutex_);
+      const std::shared_ptr<TrackedRun> owner = owner_of(pid);
+      if (!owner) return;
+      lock.unlock();
+      record_write(*owner, locate());
+      lock.lock();
+      has_changed = has_changed || !owner->is_saved;
+    });
+  }
+  for (std::promise<void>& each : waiting) each.set_value();
+  return has_changed;
+}
+
 void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<bool>& watching) {
   // This thread opens databases, so it needs a private descriptor table. open_files.h explains why.
   const bool has_own_descriptors = unshare_descriptors_but(static_cast<unsigned>(wake_up));
@@ -306,17 +338,7 @@ void FileUseTracker::run(const std::stop_token& stop, int wake_up, std::promise<
     eventfd_t changes = 0;
     bool needs_saving = waits[0].revents != 0 && ::eventfd_read(wake_up, &changes) == 0;
     if (watch && waits[2].revents != 0) watch->mark_file_systems();
-    if (watch && waits[1].revents != 0) {
-      watch->read_events([&](int64_t pid, const WriteWatch::Locate& locate) {
-        Lock lock(mutex_);
-        const std::shared_ptr<TrackedRun> owner = owner_of(pid);
-        if (!owner) return;
-        lock.unlock();
-        record_write(*owner, locate());
-        lock.lock();
-        needs_saving = needs_saving || !owner->is_saved;
-      });
-    }
+    if (watch && record_pending_writes(*watch)) needs_saving = true;
     if (needs_saving && !save_at) save_at = Deadline(save_delay);
     if (save_at && save_at->passed()) {
       save_at.reset();

@@ -16,6 +16,8 @@
 
 namespace rehome::runtime {
 
+class WriteWatch;
+
 // Identifies one run of an app. Its processes descend from one of `roots`, or are in one of `control_groups`.
 struct AppRun {
   std::vector<ProcessId> roots;
@@ -65,6 +67,8 @@ class FileUseTracker {
   bool sees_writes_of(const HostName& host) const;
   // Returns true once for each run that was tracked from its start. Call it after a good health check.
   bool take_first_health(const HostName& host);
+  // Waits briefly until the writes that were made before the call have been recorded.
+  void catch_up();
   // Returns the files in the instance's directory that the current run has written or opened for writing, as
   // relative paths. A sidecar is listed as its database. The set is bounded, and so may be incomplete.
   std::set<Path> touched_inside(const HostName& host) const;
@@ -86,6 +90,8 @@ class FileUseTracker {
   void wake() const REQUIRES(mutex_);
   std::shared_ptr<TrackedRun> owner_of(int64_t pid) REQUIRES(mutex_);
   void record_write(TrackedRun& tracked, const Path& path);
+  // Returns whether a Usage has changed.
+  bool record_pending_writes(const WriteWatch& watch);
   void save_changes();
 
   PortWatches port_watches_;
@@ -96,6 +102,7 @@ class FileUseTracker {
   // Caches which run a pid belongs to, if any. Pids are reused, so it is cleared every second.
   std::map<int64_t, std::shared_ptr<TrackedRun>> owners_ GUARDED_BY(mutex_);
   Deadline owners_expire_ GUARDED_BY(mutex_);
+  std::vector<std::promise<void>> catching_up_ GUARDED_BY(mutex_);
   bool is_watching_ GUARDED_BY(mutex_) = false;
   Fd wake_up_ GUARDED_BY(mutex_);
   std::jthread thread_ GUARDED_BY(mutex_);
