@@ -180,21 +180,20 @@ Status Agent::load_local_state(Task& task) {
 // number, so the rate of requests stays the same.
 void Agent::watch_serial(const std::stop_token& stop) {
   Waker never;
-  Deadline next_listing;
+  Stopwatch since_listing;
   for (std::string version; !stop.stop_requested();) {
     const Duration period =
         std::min<Duration>(30s, 10 * services_.wiring.current()->config().moves.heartbeat);
     const Duration timeout = is_in_live_move_ ? std::min(period, wait_in_a_live_move) : period;
-    if (next_listing.passed())
-      next_listing =
-          Deadline(period * (1 + static_cast<int64_t>(services_.records.size()) / records_to_a_page));
     const Result<ObjectVersion> seen = ScopedTask(services_.wiring, stop)
                                            .task()
                                            .call(hooks::store_wait, {"", keys::serial, version, timeout});
     if (!stop.stop_requested()) services_.records.note_store_answers(seen.has_value());
     if (!seen) never.sleep(stop, rewait_pause);
     const bool is_bumped = seen && std::exchange(version, seen->version) != seen->version;
-    if (seen && !is_bumped && !next_listing.passed()) continue;
+    const int64_t pages = 1 + static_cast<int64_t>(services_.records.size()) / records_to_a_page;
+    if (seen && !is_bumped && since_listing.elapsed() < period * pages) continue;
+    since_listing = {};
     if (is_bumped) services_.records.note_announcement();
     store_changed_ = true;
     if (is_bumped) box_jobs_->note_question();
@@ -249,10 +248,12 @@ bool Agent::can_sleep_on(Task& task, const Record& record) {
 void Agent::on_record_read(Task& task, const Record& record) {
   box_jobs_->note_record(task, record);
   status_.note_record(record);
-  services_.routes.note_change(record.host);
   const bool is_first_read = !services_.sleepers.find(record.host).value_or(Sleeper()).revision;
   const bool sleeps_on = can_sleep_on(task, record);
-  if (!sleeps_on || !is_first_read) box_jobs_->install_for(record.host);
+  // The router is sent all hosts once every record has been read.
+  if (sleeps_on && is_first_read && !services_.routes.has_all_records()) return;
+  services_.routes.note_change(record.host);
+  box_jobs_->install_for(record.host);
   if (sleeps_on) return;
   if (services_.sleepers.contains(record.host) && !hosts_.contains(record.host) && is_at_rest(record)) {
     backlog_.insert(record.host);
@@ -279,7 +280,16 @@ void Agent::list_records(Task& task) {
   has_listed_ = has_listed_ || store_move;
 }
 
-// Reads the records that have changed. A move does not wait for the next listing.
+// A move does not wait for the next listing.
+void Agent::read_own_moves(Task& task) {
+  for (const Record& moving : services_.records.moving()) {
+    if (assigned_roles(moving, services_.box.name).empty()) continue;
+    if (const std::optional<Record> record = services_.records.read_again(task, moving.host))
+      on_record_read(task, *record);
+  }
+}
+
+// Reads the records that have changed.
 void Agent::follow_store(Task& task) {
   RecordView& records = services_.records;
   const bool has_changed = store_changed_.exchange(false);
@@ -287,11 +297,7 @@ void Agent::follow_store(Task& task) {
   const bool lists = list_at_.passed() && earliest_listing_.passed();
   if (!has_changed && !lists && !records.has_unread()) return;
   if (lists) list_records(task);
-  for (const Record& moving : has_changed && !lists ? records.moving() : std::vector<Record>()) {
-    if (assigned_roles(moving, services_.box.name).empty()) continue;
-    if (const std::optional<Record> record = records.read_again(task, moving.host))
-      on_record_read(task, *record);
-  }
+  if (has_changed && !lists) read_own_moves(task);
   for (const Record& record : records.read_some(task)) on_record_read(task, record);
   if (records.has_missed_any() && list_at_.left() > relist_pause) list_at_ = Deadline(relist_pause);
   if (has_listed_ && !records.has_unread()) {
@@ -426,7 +432,7 @@ void Agent::follow_sleepers() {
   if (backlog_.empty()) return;
   int64_t waiting =
       std::ranges::count_if(active_, [](const auto& entry) { return entry.second->has_turn_due(); });
-  for (; waiting < 2 * most_jobs_of_a_kind && !backlog_.empty(); ++waiting) {
+  for (; waiting < int64_t{2} * most_jobs_of_a_kind && !backlog_.empty(); ++waiting) {
     const HostName name = backlog_.extract(backlog_.begin()).value();
     Host& each = host(name);
     each.prompt_supervisor();
@@ -456,7 +462,8 @@ Status Agent::run(const std::stop_token& stop) {
     const Duration to_listing = std::max(list_at_.left(), earliest_listing_.left());
     services_.main_loop.sleep(
         stop, std::min({box_jobs_->schedule(is_in_live_cut()), schedule(), next_standby_check_.left(),
-                        services_.records.has_unread() ? 0ms : to_listing}));
+                        services_.records.has_unread() ? 0ms : to_listing,
+                        backlog_.empty() ? longest_sleep : 20ms}));
   }
   return services_.heartbeat.was_displaced() ? services_.heartbeat.flush() : Status();
 }

@@ -62,6 +62,7 @@ class Agent {
   bool can_sleep_on(Task& task, const Record& record);
   void on_record_changed(const Record& record);
   void list_records(Task& task);
+  void read_own_moves(Task& task);
   void follow_store(Task& task);
   Status load_local_state(Task& task);
   bool is_in_live_cut() const;

@@ -9,7 +9,8 @@
 namespace rehome {
 namespace {
 
-// Of each holder's instances that are not moving, the watch role gets this many. It only pages about their box.
+// Of each holder's instances that are not moving, the watch role gets this many. It only pages about their
+// box.
 constexpr int most_watched_of_a_holder = 1000;
 constexpr size_t most_installed_at_once = 500;
 
@@ -27,7 +28,8 @@ void BoxJobs::note_record(const Task& task, const Record& record) {
 // Runs the watch role, which pages about overdue moves and silent boxes.
 Duration BoxJobs::schedule_watch() {
   watching_.collect();
-  if (watching_.is_running() || !has_all_records_ || !services_.heartbeat.has_joined()) return Task::no_deadline;
+  if (watching_.is_running() || !has_all_records_ || !services_.heartbeat.has_joined())
+    return Task::no_deadline;
   if (const Duration left = watching_.time_to_turn(); left > 0ms) return left;
   const std::shared_ptr<Wiring> wiring = services_.wiring.current();
   if (std::exchange(watched_under_, wiring).lock() != wiring) holders_of_interest_.reset();
@@ -59,23 +61,11 @@ Duration BoxJobs::schedule_watch() {
   return Task::no_deadline;
 }
 
-// Runs the installer of builds: for all instances that are awake at each heartbeat, and in between for those whose
-// records change, or that have woken.
-Duration BoxJobs::schedule_installer() {
-  installing_.collect();
-  if (installing_.is_running() || !has_all_records_ || !services_.heartbeat.has_joined()) return Task::no_deadline;
-  InstallRequest request{.full = next_full_install_.passed()};
-  if (!request.full && to_install_.empty()) return next_full_install_.left();
-  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
-  const Config& config = wiring->config();
-  if (request.full) next_full_install_ = Deadline(config.moves.heartbeat);
-  if (std::ranges::none_of(config.apps, [](const auto& app) { return app.second.builds.has_value(); })) {
-    to_install_.clear();
-    return next_full_install_.left();
-  }
+void BoxJobs::fill_install_request(const Config& config, InstallRequest& request) {
   std::map<HostName, Record> records;
   while (!to_install_.empty() && records.size() < most_installed_at_once) {
-    if (std::optional<Record> record = services_.records.find(to_install_.extract(to_install_.begin()).value()))
+    if (std::optional<Record> record =
+            services_.records.find(to_install_.extract(to_install_.begin()).value()))
       records.emplace(record->host, *record);
   }
   if (request.full) {
@@ -93,7 +83,26 @@ Duration BoxJobs::schedule_installer() {
     const auto app = config.apps.find(name.str());
     if (app != config.apps.end() && app->second.builds) request.sleeping_apps.push_back(app->second);
   }
-  if (!request.full && request.instances.empty()) return to_install_.empty() ? next_full_install_.left() : 0ms;
+}
+
+// Runs the installer of builds: for all instances that are awake at each heartbeat, and in between for those
+// whose records change, or that have woken.
+Duration BoxJobs::schedule_installer() {
+  installing_.collect();
+  if (installing_.is_running() || !has_all_records_ || !services_.heartbeat.has_joined())
+    return Task::no_deadline;
+  InstallRequest request{.full = next_full_install_.passed()};
+  if (!request.full && to_install_.empty()) return next_full_install_.left();
+  const std::shared_ptr<Wiring> wiring = services_.wiring.current();
+  const Config& config = wiring->config();
+  if (request.full) next_full_install_ = Deadline(config.moves.heartbeat);
+  if (std::ranges::none_of(config.apps, [](const auto& app) { return app.second.builds.has_value(); })) {
+    to_install_.clear();
+    return next_full_install_.left();
+  }
+  fill_install_request(config, request);
+  if (!request.full && request.instances.empty())
+    return to_install_.empty() ? next_full_install_.left() : 0ms;
   installing_.start(services_.wiring, services_.main_loop, [request](Task& task) {
     const Result<Nothing> done = task.call(hooks::builds_install, request);
     if (!done && !failed_with(done, Code::cancelled))
@@ -110,10 +119,11 @@ Duration BoxJobs::schedule_service_checks() {
   const std::shared_ptr<Wiring> wiring = services_.wiring.current();
   std::vector<Record> services = services_.records.select(
       [&](const HostName&, const RecordSummary& record) { return is_service(*wiring, record.app); });
-  checking_services_.start(services_.wiring, services_.main_loop, [this, records = std::move(services)](Task& task) {
-    const Duration wait = service_checker_.check_all(task, records);
-    return records.empty() ? Task::no_deadline : wait;
-  });
+  checking_services_.start(services_.wiring, services_.main_loop,
+                           [this, records = std::move(services)](Task& task) {
+                             const Duration wait = service_checker_.check_all(task, records);
+                             return records.empty() ? Task::no_deadline : wait;
+                           });
   return Task::no_deadline;
 }
 

@@ -1,11 +1,12 @@
-// The workers that the agent has for the box as a whole, and their schedules: the watch role, the installer of
-// builds, ServiceChecker and CheckResponder.
+// The workers that the agent has for the box as a whole, and their schedules: the watch role, the installer
+// of builds, ServiceChecker and CheckResponder.
 #pragma once
 
 #include "core/agent/agent_services.h"
 #include "core/agent/check_responder.h"
 #include "core/agent/job.h"
 #include "core/agent/service_checker.h"
+#include "sdk/cpp/hooks/builds.h"
 
 namespace rehome {
 
@@ -29,6 +30,7 @@ class BoxJobs {
 
  private:
   Duration schedule_watch();
+  void fill_install_request(const Config& config, InstallRequest& request);
   Duration schedule_installer();
   Duration schedule_service_checks();
   void schedule_responder();

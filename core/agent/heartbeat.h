@@ -26,8 +26,8 @@ class Heartbeat {
 
   // Sets what the entry says about one instance. Pass nothing if the host is not served here.
   void set_served(const HostName& host, const std::optional<ServedHost>& served);
-  // While this is set, only a change of the host's problem causes a write, and the rest goes out with the next.
-  // It is for an instance that wakes and sleeps, and ends when it is reported asleep.
+  // While this is set, only a change of the host's problem causes a write, and the rest goes out with the
+  // next. It is for an instance that wakes and sleeps, and ends when it is reported asleep.
   void set_routine(const HostName& host, bool is_routine);
   // These two are as in FleetEntry.
   std::vector<ServedHost> served_hosts() const;

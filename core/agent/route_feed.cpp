@@ -11,7 +11,7 @@ constexpr size_t most_routes_in_an_update = 2000;
 }  // namespace
 
 RouteFeed::RouteFeed(const CurrentWiring& current_wiring, const RecordView& records, Sleepers& sleepers)
- : wiring_(current_wiring), records_(records), sleepers_(sleepers) {
+    : wiring_(current_wiring), records_(records), sleepers_(sleepers) {
   current_wiring.current()->serve(hooks::resend_routes, [this](const Value&) { resend(); });
 }
 
@@ -24,6 +24,11 @@ void RouteFeed::note_all_records() {
   if (std::exchange(has_all_records_, true)) return;
   must_send_all_ = true;
   waker_.wake();
+}
+
+bool RouteFeed::has_all_records() {
+  const Lock lock(mutex_);
+  return has_all_records_;
 }
 
 void RouteFeed::note_change(const HostName& host) {
@@ -69,9 +74,11 @@ Result<DozeAnswer> RouteFeed::doze(Task& task, const AppName& app, const DozeReq
 std::optional<HostRoute> RouteFeed::route_of(const HostName& host, const Row* row, const BoxName& box) const {
   const std::optional<Record> record = records_.find(host);
   if (!record && row == nullptr) return std::nullopt;
-  HostRoute route = record ? HostRoute{host, record->app, record->incarnation, record->revision,
-                                       record->generation, record->holder, record->wish, record->state()}
-                           : HostRoute{.host = host, .app = row->app, .incarnation = row->incarnation, .holder = box};
+  HostRoute route =
+      record
+          ? HostRoute{host,           record->app,  record->incarnation, record->revision, record->generation,
+                      record->holder, record->wish, record->state()}
+          : HostRoute{.host = host, .app = row->app, .incarnation = row->incarnation, .holder = box};
   if (row == nullptr || row->incarnation != route.incarnation) return route;
   route.port = row->port;
   route.row_held = restarting_.contains(host) || (!row->hold.empty() && !is_placement_hold(row->hold));
@@ -103,17 +110,16 @@ Status RouteFeed::send_changed(Task& task, const std::set<HostName>& hosts) {
   const Lock sending(sending_);
   std::map<HostName, Row> rows;
   for (const HostName& host : hosts) {
-    if (const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row) rows.emplace(host, *row);
+    if (const std::optional<Row> row = TRY(task.call(hooks::registry_row, {host})).row)
+      rows.emplace(host, *row);
   }
   return hosts.empty() ? Status() : send(task, {hosts.begin(), hosts.end()}, rows, {});
 }
 
-// Goes through the hosts of the rows and of the records, in order. Changes are sent between the parts, so that no
-// wake waits for the whole.
+// Goes through the hosts of the rows and of the records, in order. Changes are sent between the parts, so
+// that no wake waits for the whole.
 Status RouteFeed::send_all(Task& task) {
-  Lock lock(mutex_);
-  const bool has_all_records = has_all_records_;
-  lock.unlock();
+  const bool has_all = has_all_records();
   for (HostName after;;) {
     Lock sending(sending_);
     std::map<HostName, Row> rows;
@@ -129,11 +135,11 @@ Status RouteFeed::send_all(Task& task) {
     if (!is_last) hosts.resize(most_routes_in_an_update);
     const bool is_only = is_last && after == HostName();
     TRY(send(task, hosts, rows,
-             {.complete = has_all_records && is_only, .completes = has_all_records && is_last && !is_only}));
+             {.complete = has_all && is_only, .completes = has_all && is_last && !is_only}));
     if (is_last) return {};
     after = hosts.back();
     sending.unlock();
-    lock.lock();
+    Lock lock(mutex_);
     const std::set<HostName> changed = std::exchange(changed_, {});
     lock.unlock();
     TRY(send_changed(task, changed));
@@ -151,7 +157,9 @@ void RouteFeed::run(const std::stop_token& stop) {
     const Status sent = [&] {
       ScopedTask scoped(wiring_, stop);
       if (!scoped.task().is_wired(hooks::route_update)) return Status();
-      return send_changed(scoped.task(), hosts).and_then([&] { return sends_all ? send_all(scoped.task()) : Status(); });
+      return send_changed(scoped.task(), hosts).and_then([&] {
+        return sends_all ? send_all(scoped.task()) : Status();
+      });
     }();
     if (sent) {
       retries.reset();

@@ -25,14 +25,15 @@ class RouteFeed {
 
   // Says that the view has every record, so that a router may refuse all other hosts.
   void note_all_records();
+  bool has_all_records();
   // Says that the host's record, its row or its sleep may have changed.
   void note_change(const HostName& host);
   void set_starting(const HostName& host, bool is_starting);
   // While this is set, the host's row counts as held. Setting it waits for an update that is under way,
   // which the router would otherwise take for the end of a pause.
   void set_restarting(const HostName& host, bool is_restarting);
-  // Calls route.doze between two updates. If the router then holds the host's requests, the host is added to the
-  // sleepers before the next.
+  // Calls route.doze between two updates. If the router then holds the host's requests, the host is added to
+  // the sleepers before the next.
   Result<DozeAnswer> doze(Task& task, const AppName& app, const DozeRequest& request);
   // Sends every host again.
   void resend();
@@ -41,8 +42,8 @@ class RouteFeed {
   void run(const std::stop_token& stop);
   Status send_changed(Task& task, const std::set<HostName>& hosts);
   Status send_all(Task& task);
-  Status send(Task& task, const std::vector<HostName>& hosts, const std::map<HostName, Row>& rows, RouteUpdate update)
-      REQUIRES(sending_);
+  Status send(Task& task, const std::vector<HostName>& hosts, const std::map<HostName, Row>& rows,
+              RouteUpdate update) REQUIRES(sending_);
   std::optional<HostRoute> route_of(const HostName& host, const Row* row, const BoxName& box) const
       REQUIRES(mutex_);
 

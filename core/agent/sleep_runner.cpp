@@ -22,6 +22,13 @@ bool has_copy_to_make(const SleepNote& note) {
          (note.phase == SleepPhase::evicted && !note.is_eviction_complete);
 }
 
+Status check_may_stop(Task& task, const Row& row, const Instance& instance) {
+  if (!row.hold.empty()) return waiting(Code::conflict, "{} holds it", row.hold);
+  if (TRY(task.call(hooks::runtime_status, {instance})).has_commands)
+    return waiting(Code::conflict, "a command of `rehome instance exec` is running");
+  return {};
+}
+
 }  // namespace
 
 Status SleepRunner::load(const std::optional<Row>& row) {
@@ -68,13 +75,6 @@ Status SleepRunner::remove_note() {
 Status SleepRunner::sync_removal() const {
   const Path folder = sleep_notes(services_.disk);
   return TRY(is_present(folder)) ? sync_directory(folder) : Status();
-}
-
-Status SleepRunner::check_may_stop(Task& task, const Row& row, const Instance& instance) const {
-  if (!row.hold.empty()) return waiting(Code::conflict, "{} holds it", row.hold);
-  if (TRY(task.call(hooks::runtime_status, {instance})).has_commands)
-    return waiting(Code::conflict, "a command of `rehome instance exec` is running");
-  return {};
 }
 
 Result<Duration> SleepRunner::sleep_if_idle(const Task& turn, const Instance& instance,

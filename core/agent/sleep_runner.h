@@ -46,7 +46,6 @@ class SleepRunner {
   Status forget();
 
  private:
-  Status check_may_stop(Task& task, const Row& row, const Instance& instance) const;
   Status fall_asleep(Task& task, const Row& row, const Instance& instance, const ServedHost& served);
   Status save(Task& task, const Row& row, SleepNote note);
   Status sleep_again(Task& task, const Instance& instance, const std::string& failure);

@@ -13,12 +13,14 @@ std::string standby_config_of(const App& app) {
   // A string of this length needs no allocation.
   constexpr size_t digits = 15;
   const bool may_have_copy = app.replication || (app.sleep && app.sleep->evict_after);
-  return may_have_copy ? sha256(to_json(encode(app.env)) + to_json(encode(app.selection))).str().substr(0, digits)
-                         : "";
+  return may_have_copy
+             ? sha256(to_json(encode(app.env)) + to_json(encode(app.selection))).str().substr(0, digits)
+             : "";
 }
 
 ServedHost served_of(const HostName& host, const SleepNote& note) {
-  return {.host = host, .bytes = note.bytes, .revision = note.revision, .problem = note.failure, .asleep = true};
+  return {
+      .host = host, .bytes = note.bytes, .revision = note.revision, .problem = note.failure, .asleep = true};
 }
 
 bool SleeperCheck::operator()(const Task& task, const Sleeper& sleeper) {
@@ -36,7 +38,8 @@ bool SleeperCheck::operator()(const Task& task, const Sleeper& sleeper) {
 void Sleepers::tally(const Sleeper& sleeper, int64_t change) {
   if (sleeper.is_awake) return;
   if (sleeper.has_standby_copy) with_standby_copy_ += change;
-  if ((counts_[sleeper.app] += change) == 0) counts_.erase(sleeper.app);
+  counts_[sleeper.app] += change;
+  if (counts_[sleeper.app] == 0) counts_.erase(sleeper.app);
 }
 
 std::optional<Sleeper> Sleepers::find(const HostName& host) const {

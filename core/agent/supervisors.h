@@ -1,5 +1,5 @@
-// The InstanceSupervisor of each instance that needs one. A sleeping instance has none until it is woken or its
-// record changes.
+// The InstanceSupervisor of each instance that needs one. A sleeping instance has none until it is woken or
+// its record changes.
 #pragma once
 
 #include "core/agent/instance_supervisor.h"
@@ -22,7 +22,8 @@ class Supervisors {
   // Destroys the supervisor, unless somebody is using it.
   void drop(const HostName& host) {
     const Lock lock(mutex_);
-    if (const auto found = all_.find(host); found != all_.end() && found->second.use_count() == 1) all_.erase(found);
+    if (const auto found = all_.find(host); found != all_.end() && found->second.use_count() == 1)
+      all_.erase(found);
   }
 
  private:

@@ -7,7 +7,8 @@
 namespace rehome {
 namespace {
 
-Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, Time next, const std::string& hold) {
+Result<Time> fire(Context& context, const Instance& instance, const Timer& timer, Time next,
+                  const std::string& hold) {
   TRY(context.call(hooks::registry_reschedule_timer, {instance.host, timer.name, timer.due, next, hold}));
   const Result<Nothing> answered =
       context.call(hooks::runtime_post, {instance, timer.post, timer.name, timer.due});

@@ -13,8 +13,8 @@ struct FiredTimers {
 };
 
 // Fires each timer that is due, once however many times were missed. A timer's next due time is stored before
-// its request is sent, so no firing is ever repeated, here or on another box. Requires the host's lock. `hold`
-// is the row's hold.
+// its request is sent, so no firing is ever repeated, here or on another box. Requires the host's lock.
+// `hold` is the row's hold.
 //
 // Cancelling `task` ends it between two timers, and never a request. A move waits for the host's lock, and so
 // for the request, before it stops the app.

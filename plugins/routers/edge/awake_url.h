@@ -17,8 +17,8 @@ struct LeaseRequest {
   HostName host;
   Duration length{};  // Zero ends the lease.
 };
-// Reads a request's target, which begins with `awake_path`. Fails with Code::forbidden if the token is not the
-// host's, and with Code::invalid if the length is missing or out of range. The reason is a sentence.
+// Reads a request's target, which begins with `awake_path`. Fails with Code::forbidden if the token is not
+// the host's, and with Code::invalid if the length is missing or out of range. The reason is a sentence.
 Result<LeaseRequest> parse_lease_request(std::string_view target, const std::string& secret);
 
 }  // namespace rehome::edge

@@ -78,7 +78,8 @@ Status pause(Call& call, const MoveMoment& moment) {
   }));
 
   return on_each(config, [&](size_t i) -> Status {
-    // Wait for the end of a stale pause, so that it cannot undo this one. No other can begin, as the row is held.
+    // Wait for the end of a stale pause, so that it cannot undo this one. No other can begin, as the row is
+    // held.
     { const Lock after_stale_pause(call.state<Router>().pausing); }
     TRY(routes[i]->pause());
     if (const int64_t left = TRY(drain(*routes[i], config.drain)); left > 0) {
@@ -109,8 +110,8 @@ Status resume(Call& call, const MoveMoment& moment) {
   });
 }
 
-// A power loss of HAProxy's machine may keep a pause, and lose the resume. The update may be older than a move's
-// pause, but a move holds the row first.
+// A power loss of HAProxy's machine may keep a pause, and lose the resume. The update may be older than a
+// move's pause, but a move holds the row first.
 Status end_stale_pause(Call& call, Route& route, const HostRoute& told, const std::string& address) {
   const Lock lock(call.state<Router>().pausing);
   const std::optional<Row> row = TRY(call.call(hooks::registry_row, {told.host})).row;
@@ -135,7 +136,8 @@ Status update(Call& call, const RouteUpdate& update) {
       if (is_deleted) {
         TRY(route.remove(address));
       } else {
-        TRY(route.is_paused() ? end_stale_pause(call, route, told, address) : route.settle(address, told.port));
+        TRY(route.is_paused() ? end_stale_pause(call, route, told, address)
+                              : route.settle(address, told.port));
       }
     }
     return {};

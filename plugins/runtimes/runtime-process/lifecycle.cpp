@@ -39,6 +39,8 @@ Status record_tree(const Instance& instance, const Tree& tree) {
       File::open(temporary_of(file), O_WRONLY | O_CREAT | O_TRUNC).and_then([&](const File& draft) {
         return draft.write_at(0, document);
       });
+  // The last tree has ended. A rename that replaces a file would make ext4 write the new one out first.
+  if (drafted) ::unlink(file.c_str());
   if (drafted && ::rename(temporary_of(file).c_str(), file.c_str()) == 0) return {};
   return write_json_even_if_full(file, document);
 }

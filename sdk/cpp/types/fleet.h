@@ -142,7 +142,7 @@ struct FleetEntry {
   // those that have slept longest, and have no problem.
   int64_t unlisted_asleep = 0;
   int64_t unlisted_standby = 0;    // How many of those have a standby copy.
-  bool knows_eviction = false;  // Its agent can read the record of an evicted instance.
+  bool knows_eviction = false;     // Its agent can read the record of an evicted instance.
   bool fires_cron_timers = false;  // False for the agents of early releases.
   REHOME_FIELDS(box, region, disk, at, version, protocols, key_fingerprint, data_store, roles, apps, hosts,
                 signed_off, forgotten, boot, pending_pages, unguarded, stubs, env_formats, answers_dry_runs,

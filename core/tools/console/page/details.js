@@ -89,7 +89,8 @@ export function summary(view, events) {
     return facts({'Staged': `to ${view.staging.target}, ${view.staging.ready ? 'ready' : 'being sent'}`});
   return view.id !== null && facts({
            'Move': `${view.copied_at ? 'relocation' : view.mode}, from ${view.source} to ${view.target}`,
-           'Data': view.copied_at && `the ${view.from_eviction ? 'evicted' : 'standby'} copy of ${moment(view.copied_at)}`,
+           'Data': view.copied_at &&
+               `the ${view.from_eviction ? 'evicted' : 'standby'} copy of ${moment(view.copied_at)}`,
            'Id': view.id,
            'Asked by': quoted(view.requested_by),
            'Pause': pauseOf(view, events),

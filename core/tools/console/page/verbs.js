@@ -27,8 +27,9 @@ function warningOfAbort(view) {
 
 /** @param {View} view */
 function warningOfOpen(view) {
-  const copy =
-      view.copied_at && !view.from_eviction ? `, with the standby copy of ${moment(view.copied_at)} and no later write` : '';
+  const copy = view.copied_at && !view.from_eviction ?
+      `, with the standby copy of ${moment(view.copied_at)} and no later write` :
+      '';
   return `The app starts on ${view.target}${copy}. After that there is no way back but a new move.`;
 }
 

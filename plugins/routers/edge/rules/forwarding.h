@@ -30,8 +30,8 @@ std::optional<PeerNote> peer_note_of(const Head& request);
 bool has_forwarding_field(const Head& request);
 // Whether the request only reads, and has no body. No other is ever sent twice.
 bool is_repeatable(const Head& request);
-// Whether the request neither wakes the app nor keeps it awake. One that may write is never ignored, since the
-// edge would answer it in the app's place.
+// Whether the request neither wakes the app nor keeps it awake. One that may write is never ignored, since
+// the edge would answer it in the app's place.
 bool is_ignored(const Head& request, const SleepRules& rules);
 // Whether the request asks for another protocol, such as WebSocket, that the edge passes on.
 bool asks_for_upgrade(const Head& request);
@@ -53,6 +53,7 @@ void write_response_head(const Head& request, const Head& response, const Delive
                          std::string& output);
 // Returns a whole response of the edge's own, with `sentence` as its body. The connection closes after it.
 // `retry_after` is for status 503.
-std::string own_response(const Head& request, int status, std::string_view sentence, Duration retry_after = 5s);
+std::string own_response(const Head& request, int status, std::string_view sentence,
+                         Duration retry_after = 5s);
 
 }  // namespace rehome::edge

@@ -30,7 +30,17 @@ class HostUse {
 class Visit {
  public:
   // Why it goes nowhere.
-  enum class Refusal { none, unknown_host, stopped, no_path, held_too_long, too_many_held, client_gone, asleep, wake_failed };
+  enum class Refusal {
+    none,
+    unknown_host,
+    stopped,
+    no_path,
+    held_too_long,
+    too_many_held,
+    client_gone,
+    asleep,
+    wake_failed
+  };
 
   // `note` is what a peer has said about it. An ignored visit neither wakes the app nor keeps it awake.
   Visit(Dispatcher& dispatcher, const std::string& host, const PeerNote& note, bool is_ignored = false);

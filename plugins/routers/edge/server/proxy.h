@@ -30,8 +30,8 @@ Async<> serve_http(Proxy& proxy, SharedStream client, Sender sender);
 // Joins the connection to the host's app, wherever that is, as plain TCP. `note` is given if it comes from a
 // peer.
 Async<> serve_plain(Proxy& proxy, SharedStream client, std::string host, PeerNote note);
-// Copies bytes both ways until both sides have finished, and keeps `use` that long. `visit` is given for a plain connection, and a pause
-// then waits briefly for the app to answer what it was last sent.
+// Copies bytes both ways until both sides have finished, and keeps `use` that long. `visit` is given for a
+// plain connection, and a pause then waits briefly for the app to answer what it was last sent.
 void join_streams(Proxy& proxy, const SharedStream& client, const SharedStream& upstream,
                   const std::shared_ptr<HostUse>& use, const std::shared_ptr<Visit>& visit);
 

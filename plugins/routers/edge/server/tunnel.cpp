@@ -28,7 +28,8 @@ Async<> copy_to_upstream(Proxy& proxy, SharedStream client, SharedStream upstrea
   upstream->finish_sending();
 }
 
-Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_ptr<HostUse> /*use*/, std::shared_ptr<Visit> visit) {
+Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_ptr<HostUse> use,
+                       std::shared_ptr<Visit> visit) {
   for (Stream::Read read = Stream::Read::data; read == Stream::Read::data;
        read = co_await upstream->fill(no_timeout)) {
     if (upstream->unread().empty()) continue;
@@ -42,6 +43,7 @@ Async<> copy_to_client(SharedStream client, SharedStream upstream, std::shared_p
     upstream->consume_up_to({});
   }
   if (visit) visit->stop_counting();
+  use.reset();
   client->finish_sending();
 }
 
