@@ -97,7 +97,7 @@ def app() -> Json:
         "replication": key("duration", "The interval between standby copies of each instance; else none."),
         "sleep": key(section({
             "after": key("duration", "How long an instance must be idle before it is stopped."),
-            "evict_after": key("duration", "How long it may sleep before only its copy in the store is kept."),
+            "evict_after": key("duration", "How long it may sleep before only its stored copy is kept."),
             "ignore_paths": key(list_of({"type": "string", "pattern": "^/[^?]*$"}),
                                 "Globs of paths whose requests neither wake it nor keep it awake."),
             "ignore_user_agents": key("texts", "The same for parts of the User-Agent header."),

@@ -16,7 +16,7 @@ from wakes import added_rows, direct_ms, first_answer, sleepy_edge, wake_ms
 
 
 def clone_asleep(box, row, number, is_woken):
-    """Writes what an instance leaves as it falls asleep. Those that are never woken share their data files."""
+    """Writes what an instance leaves as it falls asleep. Those never woken share their data files."""
     row = clone(box, row, number, shutil.copy2 if is_woken else os.link)
     host = row["host"]
     copy_document(box.data / "asleep" / HOST, box.data / "asleep" / host, incarnation=row["incarnation"])
@@ -71,7 +71,8 @@ def measure(suite):
         yield Row(f"Restart until a wake is served, {count:,} asleep", restarts, "s").at_most(10, max)
 
         pids = [box.agent.pid, *edge.pids()]
-        yield Row(f"Share of a core over {seconds} s, agent and edge", [100 * cpu_share(pids, seconds)], "%").under(1)
+        share = 100 * cpu_share(pids, seconds)
+        yield Row(f"Share of a core over {seconds} s, agent and edge", [share], "%").under(1)
         directs, woken = zip(*[(direct_ms(copy, port), wake_ms(edge, host)) for host in hosts])
         direct = Row("Starting the app directly", list(directs), "ms")
         yield direct

@@ -56,8 +56,8 @@ def direct_ms(directory, port):
 
 def activated_ms(directory, port):
     """With systemd's own tool for it, which becomes the app at the first connection."""
-    with subprocess.Popen(["systemd-socket-activate", f"--listen=127.0.0.1:{port}", SAMPLE_APP, "serve", str(port)],
-                          cwd=directory, stderr=subprocess.PIPE) as app:
+    command = ["systemd-socket-activate", f"--listen=127.0.0.1:{port}", SAMPLE_APP, "serve", str(port)]
+    with subprocess.Popen(command, cwd=directory, stderr=subprocess.PIPE) as app:
         until(lambda: b"Listening" in app.stderr.readline())
         time.sleep(REST_SECONDS)
         began = time.perf_counter()
