@@ -359,8 +359,8 @@ Status InstanceSupervisor::clear_for_start(Task& task, const Record& record, con
   TRY(marker);
   resolve_start_check_page();
   // A sleeping instance keeps its lease and its settings file, and any change to either changes the record.
-  if (is_waking_ && cleared_revision_ == record.revision &&
-      TRY(is_present(instance.config_file)) == task.is_wired(hooks::settings_render)) {
+  const bool has_settings = !task.is_wired(hooks::settings_render) || TRY(is_present(instance.config_file));
+  if (is_waking_ && cleared_revision_ == record.revision && has_settings) {
     rendered_revision_ = record.revision;
     return note_start_check(task, instance, *marker, TRY(boot_id()));
   }

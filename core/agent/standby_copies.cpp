@@ -21,6 +21,12 @@ bool is_due_for_eviction(const Sleeper& sleeper, const Config& config, Time now)
   return now - sleeper.since >= *app->second.sleep->evict_after && sleeper.next_eviction.passed();
 }
 
+// due_for_eviction() may not find an eviction that is half done, if `evict_after` has left the config.
+Duration time_to_finish(const Sleeper& sleeper) {
+  const bool is_half_done = sleeper.phase == SleepPhase::evicted && !sleeper.is_eviction_complete;
+  return is_half_done ? std::max(sleeper.next_eviction.left(), 500ms) : Task::no_deadline;
+}
+
 }  // namespace
 
 std::vector<HostName> StandbyCopies::due_for_eviction(Task& task) const {
@@ -105,28 +111,24 @@ Duration StandbyCopies::evict_if_due(Task& task, const Row& row, const SleepNote
   // A stopped instance is not listed as a sleeper. If it is evicted, a move still needs its description.
   if (!sleeper && note.phase == SleepPhase::evicted)
     return evict(task, services_, row.host).value_or(task.wiring().config().moves.heartbeat);
-  if (!sleeper || !is_due_for_eviction(*sleeper, task.wiring().config(), task.now()))
-    return Task::no_deadline;
+  if (!sleeper) return Task::no_deadline;
+  if (!is_due_for_eviction(*sleeper, task.wiring().config(), task.now())) return time_to_finish(*sleeper);
   const bool has_slot = ++evictions_ <= most_evictions_at_once;
   const Result<Duration> again = has_slot ? evict(task, services_, row.host) : 0ms;
   --evictions_;
   if (!has_slot) return 100ms;
-  if (!again && !failed_with(again, Code::cancelled))
+  const bool was_cancelled = failed_with(again, Code::cancelled);
+  if (!again && !was_cancelled)
     task.log(Level::warning, text("{}: it is not evicted: {}", row.host, again.error()));
   const Result<FileLock> lock = services_.disk.lock_host(row.host);
   const std::optional<SleepNote> now =
       load_sleep_note(services_.disk, row.host, note.incarnation).value_or(std::nullopt);
   if (now && services_.sleepers.contains(row.host)) services_.sleepers.set(row.host, row.app, *now);
-  services_.sleepers.change(row.host, [&](Sleeper& each) {
-    const Duration retry =
-        failed_with(again, Code::cancelled) ? 0ms : 3 * task.wiring().config().moves.heartbeat;
-    each.next_eviction =
-        Deadline(each.is_eviction_complete ? 0ms : std::min<Duration>(again.value_or(retry), 24h));
-  });
-  // due_for_eviction() may not find it again, if `evict_after` has been taken out of the config.
-  const bool is_half_evicted = now && now->phase == SleepPhase::evicted && !now->is_eviction_complete;
-  return is_half_evicted ? services_.sleepers.find(row.host).value_or(Sleeper()).next_eviction.left() + 100ms
-                         : Task::no_deadline;
+  // A change of the record may already have left new work for an eviction that has just been completed.
+  const bool may_go_on = was_cancelled || again == Task::no_deadline;
+  const Duration rest = may_go_on ? 0ms : again.value_or(3 * task.wiring().config().moves.heartbeat);
+  services_.sleepers.change(row.host, [&](Sleeper& each) { each.next_eviction = Deadline(rest); });
+  return time_to_finish(services_.sleepers.find(row.host).value_or(Sleeper()));
 }
 
 Result<Duration> StandbyCopies::tend_sleeper(Task& task, const Row& row, const SleepNote& note) {

@@ -74,6 +74,7 @@ Status FleetMonitor::read_store(Task& task) {
 
 Status FleetMonitor::read_records(Task& task) {
   return index_.refresh(task, Deadline(store_read_timeout / 2), [this](const Record& record) {
+    mutex_.assume_held();
     moves_.see(record);
     evictions_.see(record);
   });
