@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import HOST, IN_LANDING, snapshot, until
+from harness import HOST, IN_LANDING, read_json, snapshot, until
 from tenants import Tenants
 
 
@@ -97,11 +97,10 @@ def test_destinations_are_chosen_by_their_room_and_a_dry_run_writes_nothing(clus
                    "--from", folder)
     source.start()
 
-    def plan():
-        report = cluster.ops.json("box", "drain", "ie-1", "--to", "uk", "--dry-run", status=None)
-        return all(each["bytes"] for each in report["instances"]) and report
-
-    report = until(plan)
+    # A drain orders the instances by the sizes that the entry has when it begins.
+    entry = cluster.store / "fleet" / "ie-1.json"
+    until(lambda: sum(host["bytes"] > 0 for host in read_json(entry)["hosts"]) == 5)
+    report = cluster.ops.json("box", "drain", "ie-1", "--to", "uk", "--dry-run", status=None)
     assert {each["host"][:2]: each["target"] for each in report["instances"]} == {
         "t0": None, "t1": "uk-1", "t2": "uk-2", "t3": "uk-2", "t4": "uk-1"}
     assert results(report)["t0"] == "refused" and not report["ok"]

@@ -47,7 +47,7 @@ void SleepPlot::await_cue() const {
 
 void SleepPlot::send_requests() const {
   constexpr int most_open_requests = 6;
-  const Micros longest_pause = dice().one_of<Micros>({2s, 8s, 20s});
+  const auto longest_pause = dice().one_of<Micros>({2s, 8s, 20s});
   while (true) {
     const uint64_t timing = dice().below(4);
     if (timing == 0) scheduler().wait(&is_over_, scheduler().now() + dice().between(500ms, longest_pause));
