@@ -158,7 +158,9 @@ def test_holding_has_a_limit_in_time_and_in_number(cluster):
     assert re.match(rb"(?s)HTTP/1.1 503 .*Retry-After: \d", a.send(post("/one-too-many")))
     a.box.rewire(**a.changes(hold="200ms"))
     until(lambda: len(a.pids()) == 2 and "taken over" in a.box.log())
-    assert re.match(rb"(?s)HTTP/1.1 503 .*Retry-After: \d", a.send(post("/too-long")))
+    # The old process, which is full, takes connections too until it has been retired.
+    answer = until(lambda: (sent := a.send(post("/too-long"))) and b"in time" in sent and sent)
+    assert re.match(rb"(?s)HTTP/1.1 503 .*Retry-After: \d", answer)
     assert (a.errors("too_many_held"), a.errors("held_too_long")) == (1, 1)
     cluster.abort()
     assert {receive_all(client)[:12] for client in held} == {b"HTTP/1.1 200"}
